@@ -1,0 +1,71 @@
+# Programs are installed under .local/, at these versions, when a target first needs them.
+PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
+	temporalio-cli=1.7.0 vault=2.0.1 gitea=1.25.5
+LINTER := golangci-lint=2.12.2
+CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
+
+.PHONY: help build demo up down test test-unit bench histories lint generate programs linter
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/pawl
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
+
+demo: programs build ## Start the stack and Pawl, and run the examples
+	@go build -o .local/bin/stack ./test/cmd/stack
+	@.local/bin/stack demo
+
+up: programs build ## Start the stack without Pawl, and write .local/env
+	@go build -o .local/bin/stack ./test/cmd/stack
+	@.local/bin/stack up
+
+down: ## Stop what demo or up started
+	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
+
+test: programs build ## Run all tests, those on the real stack included
+	go test -count=1 -timeout 15m ./...
+
+test-unit: ## Run the tests that need no server
+	go test $$(go list ./... | grep -v /test/)
+
+bench: programs build ## Time Pawl beside plain clients
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
+
+histories: programs build ## Add fresh histories to those that the tests replay
+	go test -count=1 -run TestRunsReplay ./test/e2e -args -record
+
+lint: linter ## Run the linters, and check that generated files are up to date
+	go vet ./...
+	.local/linter/bin/golangci-lint run
+	go run $(WORKFLOWCHECK) -config .workflowcheck.yaml ./workflows/...
+	@rm -rf .local/generated
+	$(call controller-gen,.local/generated/api,.local/generated/crds)
+	@diff -u api/v1alpha1/zz_generated.deepcopy.go .local/generated/api && diff -ru deploy/crds .local/generated/crds \
+		|| { echo "Generated files are out of date: run make generate." >&2; exit 1; }
+	go mod tidy -diff
+
+generate: ## Generate the CRDs and deep copies from api/
+	$(call controller-gen,api/v1alpha1,deploy/crds)
+
+programs:
+	$(call conda-install,.local/programs,$(PROGRAMS))
+
+linter:
+	$(call conda-install,.local/linter,$(LINTER))
+
+controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2)
+
+# Installs the packages $(2) in the folder $(1), unless exactly those are there.
+define conda-install
+	@[ "$$(cat $(1)/.pinned 2>/dev/null)" = "$(2)" ] || { \
+		[ -n "$(CONDA)" ] || { echo "micromamba, mamba or conda is needed to install $(2)." >&2; \
+			echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2; exit 1; }; \
+		echo "Installing $(2)"; rm -rf $(1); \
+		$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels --channel conda-forge $(2) \
+			&& echo "$(2)" > $(1)/.pinned; }
+endef

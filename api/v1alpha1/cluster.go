@@ -1,0 +1,205 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Cluster is a Kubernetes cluster of a Tenant. Pawl gives it a catalog repo, a ServiceAccount
+// whose token is stored in Vault, and a bootstrap token.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pawl
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="metadata.name becomes part of Vault paths and labels: shorten it to 63 characters"
+// +kubebuilder:printcolumn:name="Display name",type=string,JSONPath=`.spec.displayName`,priority=1
+// +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenantRef.name`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.status.gitRepoURL`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is what the Cluster should be.
+	Spec ClusterSpec `json:"spec"`
+
+	// Status is what Pawl last saw, and what the cluster's own agent reports.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// ClusterSpec is what a Cluster should be.
+type ClusterSpec struct {
+	RunSpec `json:",inline"`
+
+	// DisplayName is a name for people. It may change freely.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	DisplayName string `json:"displayName,omitempty"`
+
+	// TenantRef names the Tenant that owns this Cluster. It cannot change.
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="tenantRef cannot change, because the Cluster's Vault path is under its Tenant's: create a new Cluster for the other Tenant"
+	TenantRef TenantReference `json:"tenantRef"`
+
+	// GitRepoTemplate describes the catalog repo. Without it Pawl makes none.
+	// +optional
+	GitRepoTemplate *GitRepoTemplate `json:"gitRepoTemplate,omitempty"`
+
+	// GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule=`!self.matches('^[A-Za-z+]+://[^/]*:[^/]*@')`,message="must not hold a password or token, because it is copied to the status: remove it from the URL"
+	// +optional
+	GitRepoURL string `json:"gitRepoURL,omitempty"`
+
+	// GitHostKeys are the SSH host keys for gitRepoURL. They are copied to the status.
+	// +kubebuilder:validation:MaxLength=16384
+	// +optional
+	GitHostKeys string `json:"gitHostKeys,omitempty"`
+
+	// TokenLifeTime is how long after it was issued the bootstrap token expires, as a Go duration. Defaults to 24h.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self == '' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))`,message="must be a positive duration in h, m or s, such as 30m or 24h (for 7 days write 168h)"
+	// +optional
+	TokenLifeTime string `json:"tokenLifeTime,omitempty"`
+
+	// Facts describe the cluster, such as its cloud or region, for its agent and other tools to read.
+	// +optional
+	Facts map[string]string `json:"facts,omitempty"`
+
+	// DeletionPolicy says what deleting this Cluster does to its repo and to everything under its
+	// Vault path: Archive (the default), Delete or Retain.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// CreationPolicy says what happens when the repo, Vault secret or ServiceAccount already exists:
+	// Create (the default) reports a conflict, and Adopt takes it over.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+}
+
+// ClusterStatus is what Pawl last saw of a Cluster, and what its agent reports.
+type ClusterStatus struct {
+	RunStatus `json:",inline"`
+
+	// GitRepoURL is the SSH URL of the catalog repo.
+	// +optional
+	GitRepoURL string `json:"gitRepoURL,omitempty"`
+
+	// GitHostKeys are the SSH host keys for gitRepoURL.
+	// +optional
+	GitHostKeys string `json:"gitHostKeys,omitempty"`
+
+	// ServiceAccountRef names the Cluster's ServiceAccount, and the Secret of the same name that holds its token.
+	// +optional
+	ServiceAccountRef *NamespacedReference `json:"serviceAccountRef,omitempty"`
+
+	// VaultPath is where that token is stored, under the key "token".
+	// +optional
+	VaultPath string `json:"vaultPath,omitempty"`
+
+	// BootstrapToken describes the token with which the cluster's agent is installed.
+	// +optional
+	BootstrapToken *BootstrapToken `json:"bootstrapToken,omitempty"`
+
+	// Facts are reported by the cluster's agent.
+	// +kubebuilder:validation:MaxProperties=256
+	// +kubebuilder:validation:XValidation:rule=`self.all(k, size(k) <= 253)`,message="a fact's name is limited to 253 characters"
+	// +optional
+	Facts map[string]ReportedText `json:"facts,omitempty"`
+
+	// CompileMeta is reported by the catalog compiler.
+	// +optional
+	CompileMeta *CompileMeta `json:"compileMeta,omitempty"`
+}
+
+// BootstrapToken describes a bootstrap token without holding it.
+// +kubebuilder:validation:XValidation:rule=`oldSelf.tokenValid || !self.tokenValid || self.validUntil != oldSelf.validUntil`,message="a bootstrap token that was spent cannot become valid again"
+type BootstrapToken struct {
+	// SecretRef names the Secret that holds the value under the key "token", for as long as it is valid.
+	// +optional
+	SecretRef *NamespacedReference `json:"secretRef,omitempty"`
+
+	// ValidUntil is when the token expires.
+	ValidUntil metav1.Time `json:"validUntil"`
+
+	// TokenValid is false once the token has expired or was spent. Whoever redeems it may set that.
+	TokenValid bool `json:"tokenValid"`
+}
+
+// ReportedText is a value that another program writes into a status.
+// +kubebuilder:validation:MaxLength=4096
+type ReportedText string
+
+// CompileMeta describes the last compilation of a Cluster's catalog.
+type CompileMeta struct {
+	// LastCompile is when the catalog was last compiled.
+	// +kubebuilder:validation:Format=date-time
+	// +optional
+	LastCompile string `json:"lastCompile,omitempty"`
+
+	// CommodoreBuildInfo describes the compiler.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	CommodoreBuildInfo map[string]ReportedText `json:"commodoreBuildInfo,omitempty"`
+
+	// Global is the version of the global configuration.
+	// +optional
+	Global *CompiledVersion `json:"global,omitempty"`
+
+	// Tenant is the version of the Tenant's configuration.
+	// +optional
+	Tenant *CompiledVersion `json:"tenant,omitempty"`
+
+	// Packages are the versions of the configuration packages, by name.
+	// +kubebuilder:validation:MaxProperties=512
+	// +optional
+	Packages map[string]CompiledVersion `json:"packages,omitempty"`
+
+	// Instances are the versions of the component instances, by name.
+	// +kubebuilder:validation:MaxProperties=512
+	// +optional
+	Instances map[string]CompiledInstance `json:"instances,omitempty"`
+}
+
+// CompiledVersion is a git revision that went into a catalog.
+type CompiledVersion struct {
+	// URL of the repo.
+	// +optional
+	URL ReportedText `json:"url,omitempty"`
+
+	// GitSHA is the commit.
+	// +optional
+	GitSHA ReportedText `json:"gitSha,omitempty"`
+
+	// Version is the ref that was asked for.
+	// +optional
+	Version ReportedText `json:"version,omitempty"`
+
+	// Path is the folder within the repo.
+	// +optional
+	Path ReportedText `json:"path,omitempty"`
+}
+
+// CompiledInstance is an instance of a component that went into a catalog.
+type CompiledInstance struct {
+	CompiledVersion `json:",inline"`
+
+	// Component is the name of the component.
+	// +optional
+	Component ReportedText `json:"component,omitempty"`
+}
+
+// ClusterList is a list of Clusters.
+// +kubebuilder:object:root=true
+type ClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Cluster `json:"items"`
+}
+
+// GetRunSpec implements Object.
+func (c *Cluster) GetRunSpec() RunSpec { return c.Spec.RunSpec }
+
+// GetRunStatus implements Object.
+func (c *Cluster) GetRunStatus() *RunStatus { return &c.Status.RunStatus }

@@ -1,0 +1,24 @@
+package v1alpha1
+
+// Finalizer keeps an object until its teardown has run.
+const Finalizer = "pawl.dev/teardown"
+
+// Annotations that steer the runs of an object.
+const (
+	// AnnotationProtectedDelete holds back the whole teardown unless it is "false".
+	AnnotationProtectedDelete = "pawl.dev/protected-delete"
+	// AnnotationLieutenantProtectedDelete is honoured like AnnotationProtectedDelete.
+	AnnotationLieutenantProtectedDelete = "syn.tools/protected-delete"
+	// AnnotationCancelled stops the object while it equals "<uid>/<generation>".
+	AnnotationCancelled = "pawl.dev/cancelled"
+	// AnnotationReplay starts a run whenever its value changes.
+	AnnotationReplay = "pawl.dev/replay"
+)
+
+// Marks on the Kubernetes objects that Pawl makes.
+const (
+	// LabelManaged is "object" on what a step made, and "record" on a record.
+	LabelManaged = "pawl.dev/managed-as"
+	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
+	AnnotationOwner = "pawl.dev/owner"
+)

@@ -1,0 +1,89 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// The kstatus conditions that every kind reports.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+)
+
+// Object is what all kinds have in common.
+// +kubebuilder:object:generate=false
+type Object interface {
+	metav1.Object
+	runtime.Object
+	GetRunSpec() RunSpec
+	GetRunStatus() *RunStatus
+}
+
+// RunStatus holds the status fields that every kind has.
+type RunStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+	// and Stalled (nothing more happens until something changes).
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// LastRun is the last run that changed something.
+	// +optional
+	LastRun *LastRun `json:"lastRun,omitempty"`
+
+	// LastHandledReplay is the value of the annotation pawl.dev/replay that this status answers.
+	// +optional
+	LastHandledReplay string `json:"lastHandledReplay,omitempty"`
+
+	// Fingerprint is an opaque summary of the inputs that this status answers.
+	// +optional
+	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// Watched lists the objects that Pawl made, as it last saw them. A change to one starts a run.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Watched []WatchedObject `json:"watched,omitempty"`
+}
+
+// LastRun describes a run that changed something.
+type LastRun struct {
+	// RunID identifies the run in Temporal.
+	RunID string `json:"runID"`
+
+	// Reason says why the run started.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// Time is when its changes were reported.
+	Time metav1.Time `json:"time"`
+
+	// Changes lists what it did.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Changes []string `json:"changes"`
+}
+
+// WatchedObject is a Kubernetes object that Pawl made.
+type WatchedObject struct {
+	// Kind of the object.
+	Kind string `json:"kind"`
+
+	// Namespace of the object, if it has one.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// Name of the object.
+	Name string `json:"name"`
+
+	// Digest is a keyed hash of its content.
+	Digest string `json:"digest"`
+}

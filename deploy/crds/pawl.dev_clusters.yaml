@@ -1,0 +1,557 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clusters.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Cluster
+    listKind: ClusterList
+    plural: clusters
+    singular: cluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.displayName
+      name: Display name
+      priority: 1
+      type: string
+    - jsonPath: .spec.tenantRef.name
+      name: Tenant
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.gitRepoURL
+      name: Repo
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Cluster is a Kubernetes cluster of a Tenant. Pawl gives it a catalog repo, a ServiceAccount
+          whose token is stored in Vault, and a bootstrap token.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what the Cluster should be.
+            properties:
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when the repo, Vault secret or ServiceAccount already exists:
+                  Create (the default) reports a conflict, and Adopt takes it over.
+                enum:
+                - Create
+                - Adopt
+                type: string
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what deleting this Cluster does to its repo and to everything under its
+                  Vault path: Archive (the default), Delete or Retain.
+                enum:
+                - Archive
+                - Delete
+                - Retain
+                type: string
+              displayName:
+                description: DisplayName is a name for people. It may change freely.
+                maxLength: 255
+                type: string
+              facts:
+                additionalProperties:
+                  type: string
+                description: Facts describe the cluster, such as its cloud or region,
+                  for its agent and other tools to read.
+                type: object
+              gitHostKeys:
+                description: GitHostKeys are the SSH host keys for gitRepoURL. They
+                  are copied to the status.
+                maxLength: 16384
+                type: string
+              gitRepoTemplate:
+                description: GitRepoTemplate describes the catalog repo. Without it
+                  Pawl makes none.
+                properties:
+                  apiSecretRef:
+                    description: APISecretRef names the Secret that holds the git
+                      host's endpoint, token and type.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: Namespace of the object. Defaults to Pawl's system
+                          namespace.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  creationPolicy:
+                    description: CreationPolicy overrides the owner's for this repo.
+                    enum:
+                    - Create
+                    - Adopt
+                    type: string
+                  deletionPolicy:
+                    description: DeletionPolicy overrides the owner's for this repo.
+                    enum:
+                    - Archive
+                    - Delete
+                    - Retain
+                    type: string
+                  displayName:
+                    description: DisplayName becomes the repo's description. Defaults
+                      to the owner's displayName.
+                    maxLength: 255
+                    type: string
+                  path:
+                    description: Path is the organisation, group or user that holds
+                      the repo.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must name an organisation, group or user on the git
+                        host: use letters, digits, ''_'', ''-'' and ''.'', with ''/''
+                        only between groups'
+                      rule: self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$')
+                  repoName:
+                    description: RepoName is the name of the repo.
+                    maxLength: 100
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'is not a valid repo name: use only letters, digits,
+                        ''_'', ''-'' and single dots, and leave out the ending .git'
+                      rule: self.matches('^[A-Za-z0-9_.-]+$') && !self.contains('..')
+                        && self != '.' && !self.endsWith('.git')
+                  repoType:
+                    description: RepoType is auto (the default), or unmanaged for
+                      a repo that Pawl never touches.
+                    enum:
+                    - auto
+                    - unmanaged
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: 'a managed repo needs apiSecretRef, path and repoName:
+                    add what is missing, or set repoType to unmanaged'
+                  rule: (has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef)
+                    && has(self.path) && has(self.repoName))
+              gitRepoURL:
+                description: GitRepoURL is the URL of a catalog repo that Pawl does
+                  not manage. It is copied to the status.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: 'must not hold a password or token, because it is copied
+                    to the status: remove it from the URL'
+                  rule: '!self.matches(''^[A-Za-z+]+://[^/]*:[^/]*@'')'
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+              tenantRef:
+                description: TenantRef names the Tenant that owns this Cluster. It
+                  cannot change.
+                properties:
+                  name:
+                    description: Name of the Tenant. It is also the first folder of
+                      the Vault path.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Tenant''s name, which becomes part of a
+                        Vault path: use lower-case letters, digits, ''-'' and single
+                        dots, and begin and end with a letter or digit'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: 'tenantRef cannot change, because the Cluster''s Vault
+                    path is under its Tenant''s: create a new Cluster for the other
+                    Tenant'
+                  rule: self == oldSelf
+              tokenLifeTime:
+                description: TokenLifeTime is how long after it was issued the bootstrap
+                  token expires, as a Go duration. Defaults to 24h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a positive duration in h, m or s, such as 30m or
+                    24h (for 7 days write 168h)
+                  rule: self == '' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                    && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))
+            required:
+            - tenantRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw, and what the cluster's own
+              agent reports.
+            properties:
+              bootstrapToken:
+                description: BootstrapToken describes the token with which the cluster's
+                  agent is installed.
+                properties:
+                  secretRef:
+                    description: SecretRef names the Secret that holds the value under
+                      the key "token", for as long as it is valid.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: Namespace of the object. Defaults to Pawl's system
+                          namespace.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  tokenValid:
+                    description: TokenValid is false once the token has expired or
+                      was spent. Whoever redeems it may set that.
+                    type: boolean
+                  validUntil:
+                    description: ValidUntil is when the token expires.
+                    format: date-time
+                    type: string
+                required:
+                - tokenValid
+                - validUntil
+                type: object
+                x-kubernetes-validations:
+                - message: a bootstrap token that was spent cannot become valid again
+                  rule: oldSelf.tokenValid || !self.tokenValid || self.validUntil
+                    != oldSelf.validUntil
+              compileMeta:
+                description: CompileMeta is reported by the catalog compiler.
+                properties:
+                  commodoreBuildInfo:
+                    additionalProperties:
+                      description: ReportedText is a value that another program writes
+                        into a status.
+                      maxLength: 4096
+                      type: string
+                    description: CommodoreBuildInfo describes the compiler.
+                    maxProperties: 64
+                    type: object
+                  global:
+                    description: Global is the version of the global configuration.
+                    properties:
+                      gitSha:
+                        description: GitSHA is the commit.
+                        maxLength: 4096
+                        type: string
+                      path:
+                        description: Path is the folder within the repo.
+                        maxLength: 4096
+                        type: string
+                      url:
+                        description: URL of the repo.
+                        maxLength: 4096
+                        type: string
+                      version:
+                        description: Version is the ref that was asked for.
+                        maxLength: 4096
+                        type: string
+                    type: object
+                  instances:
+                    additionalProperties:
+                      description: CompiledInstance is an instance of a component
+                        that went into a catalog.
+                      properties:
+                        component:
+                          description: Component is the name of the component.
+                          maxLength: 4096
+                          type: string
+                        gitSha:
+                          description: GitSHA is the commit.
+                          maxLength: 4096
+                          type: string
+                        path:
+                          description: Path is the folder within the repo.
+                          maxLength: 4096
+                          type: string
+                        url:
+                          description: URL of the repo.
+                          maxLength: 4096
+                          type: string
+                        version:
+                          description: Version is the ref that was asked for.
+                          maxLength: 4096
+                          type: string
+                      type: object
+                    description: Instances are the versions of the component instances,
+                      by name.
+                    maxProperties: 512
+                    type: object
+                  lastCompile:
+                    description: LastCompile is when the catalog was last compiled.
+                    format: date-time
+                    type: string
+                  packages:
+                    additionalProperties:
+                      description: CompiledVersion is a git revision that went into
+                        a catalog.
+                      properties:
+                        gitSha:
+                          description: GitSHA is the commit.
+                          maxLength: 4096
+                          type: string
+                        path:
+                          description: Path is the folder within the repo.
+                          maxLength: 4096
+                          type: string
+                        url:
+                          description: URL of the repo.
+                          maxLength: 4096
+                          type: string
+                        version:
+                          description: Version is the ref that was asked for.
+                          maxLength: 4096
+                          type: string
+                      type: object
+                    description: Packages are the versions of the configuration packages,
+                      by name.
+                    maxProperties: 512
+                    type: object
+                  tenant:
+                    description: Tenant is the version of the Tenant's configuration.
+                    properties:
+                      gitSha:
+                        description: GitSHA is the commit.
+                        maxLength: 4096
+                        type: string
+                      path:
+                        description: Path is the folder within the repo.
+                        maxLength: 4096
+                        type: string
+                      url:
+                        description: URL of the repo.
+                        maxLength: 4096
+                        type: string
+                      version:
+                        description: Version is the ref that was asked for.
+                        maxLength: 4096
+                        type: string
+                    type: object
+                type: object
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              facts:
+                additionalProperties:
+                  description: ReportedText is a value that another program writes
+                    into a status.
+                  maxLength: 4096
+                  type: string
+                description: Facts are reported by the cluster's agent.
+                maxProperties: 256
+                type: object
+                x-kubernetes-validations:
+                - message: a fact's name is limited to 253 characters
+                  rule: self.all(k, size(k) <= 253)
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              gitHostKeys:
+                description: GitHostKeys are the SSH host keys for gitRepoURL.
+                type: string
+              gitRepoURL:
+                description: GitRepoURL is the SSH URL of the catalog repo.
+                type: string
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              serviceAccountRef:
+                description: ServiceAccountRef names the Cluster's ServiceAccount,
+                  and the Secret of the same name that holds its token.
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  namespace:
+                    description: Namespace of the object. Defaults to Pawl's system
+                      namespace.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - name
+                type: object
+              vaultPath:
+                description: VaultPath is where that token is stored, under the key
+                  "token".
+                type: string
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'metadata.name becomes part of Vault paths and labels: shorten
+            it to 63 characters'
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
