@@ -1,0 +1,132 @@
+// Package cluster holds the steps of the Cluster workflow. Each reads the Cluster, and hands
+// what its spec asks for to the package of an outside system.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/step"
+)
+
+// The keys of a Cluster's record.
+const (
+	entryRepo      = "repo"
+	entryVault     = "vault"
+	entryBootstrap = "bootstrap-token"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube   *kube.Client
+	Reader kube.Reader
+	Git    *git.Hosts
+	// Vault is nil when none is configured.
+	Vault    *vault.Client
+	Settings settings.Settings
+}
+
+// Outline is what the workflow needs in order to choose and name its steps.
+type Outline struct {
+	Tenant string `json:"tenant"`
+
+	// Repo and VaultPath are empty where there is nothing for Pawl to do.
+	Repo        string                  `json:"repo,omitempty"`
+	RepoPolicy  v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
+	VaultPath   string                  `json:"vaultPath,omitempty"`
+	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
+
+	TokenIssued bool `json:"tokenIssued,omitempty"`
+	TokenDue    bool `json:"tokenDue,omitempty"`
+}
+
+// OutlineCluster returns an Outline of what the spec asks for, and the status fields of the steps that it does not.
+func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Result, error) {
+	c, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	due, isDue := cluster.BootstrapTokenDue(c)
+	outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: isDue && !time.Now().Before(due)}
+	status := map[string]any{}
+	if template := c.Spec.GitRepoTemplate; template.Managed() {
+		outline.Repo = path.Join(template.Path, template.RepoName)
+	} else {
+		status["gitRepoURL"], status["gitHostKeys"] = c.Spec.GitRepoURL, c.Spec.GitHostKeys
+	}
+	if a.Vault != nil {
+		outline.VaultPath = a.vaultPath(c)
+	} else {
+		status["vaultPath"] = nil
+	}
+	return step.Result{Output: outline, Status: status}, nil
+}
+
+// OutlineClusterTeardown returns an Outline of what the record says is Pawl's.
+func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) (step.Result, error) {
+	c, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	var repo git.Claim
+	if err := a.record(in).Entry(entryRepo).Load(ctx, &repo); err != nil {
+		return step.Result{}, err
+	}
+	var folder vault.Claim
+	if err := a.record(in).Entry(entryVault).Load(ctx, &folder); err != nil {
+		return step.Result{}, err
+	}
+	outline := Outline{Tenant: c.Spec.TenantRef.Name}
+	if template := cluster.RepoTemplate(c, a.Settings.SystemNamespace); template != nil && repo.Exists() {
+		outline.Repo, outline.RepoPolicy = repo.String(), template.DeletionPolicy
+	}
+	if folder.Folder == cluster.VaultFolder(c) {
+		outline.VaultPath, outline.VaultPolicy = path.Join(folder.Mount, folder.Folder), cluster.DeletionPolicy(c)
+	}
+	return step.Result{Output: outline}, nil
+}
+
+// AwaitClusterTenant waits until the Cluster's Tenant exists.
+func (a *Activities) AwaitClusterTenant(ctx context.Context, in step.Input) (step.Result, error) {
+	c, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	tenant, err := a.Kube.GetObject(ctx, cluster.Tenant(c))
+	if tenant != nil || err != nil {
+		return step.Result{}, err
+	}
+	return step.Result{Waiting: &step.Wait{
+		Reason:  "WaitingForTenant",
+		Message: fmt.Sprintf("%s does not exist: create it, or, if spec.tenantRef is wrong, delete this Cluster and apply it again", cluster.Tenant(c)),
+	}}, nil
+}
+
+func (a *Activities) read(ctx context.Context, in step.Input) (*v1alpha1.Cluster, error) {
+	obj, err := a.Reader.Read(ctx, in.Target)
+	if err != nil {
+		return nil, err
+	}
+	c, ok := obj.(*v1alpha1.Cluster)
+	if !ok {
+		return nil, step.Permanent("InternalError", "%s is not a %s", in.Target, object.Cluster.Name)
+	}
+	return c, nil
+}
+
+func (a *Activities) record(in step.Input) kube.Record {
+	return kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
+}
+
+func (a *Activities) owned(c *v1alpha1.Cluster, in step.Input) kube.Owned {
+	return kube.Owned{Client: a.Kube, Step: in, Adopt: cluster.Adopts(c)}
+}

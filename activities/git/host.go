@@ -1,0 +1,74 @@
+// Package git keeps repos on git hosts. What is the same on every host is here;
+// a package below it for each host implements Host.
+package git
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Host is a git host's API. Every error that it returns is sorted.
+type Host interface {
+	// Find returns the repo at a location, or nil. A repo that only used to be there does not count.
+	Find(ctx context.Context, location Location) (*Repo, error)
+	// FindByID returns the repo with the host's own id, wherever it is now, or nil.
+	FindByID(ctx context.Context, id int64) (*Repo, error)
+	// Create makes an empty private repo.
+	Create(ctx context.Context, location Location, description string) (*Repo, error)
+	SetDescription(ctx context.Context, repo *Repo, description string) error
+	SetArchived(ctx context.Context, repo *Repo, archived bool) error
+	// Delete succeeds if the repo is already gone.
+	Delete(ctx context.Context, repo *Repo) error
+}
+
+// Location is where a repo is on its host.
+type Location struct {
+	Path string `json:"path,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+func (l Location) String() string { return l.Path + "/" + l.Name }
+
+// Is compares as the hosts do, without regard to case.
+func (l Location) Is(other Location) bool { return strings.EqualFold(l.String(), other.String()) }
+
+// Repo is a repo as its host describes it.
+type Repo struct {
+	Location
+	ID          int64
+	Created     time.Time
+	Description string
+	Archived    bool
+	// SSHURL is the host's own idea of it, as a URL or in scp's form.
+	SSHURL string
+}
+
+// Claim is the entry of an object's record which says that a repo is Pawl's, or is about to be.
+type Claim struct {
+	Endpoint string `json:"endpoint,omitempty"`
+	// Location is what the spec asked for. The repo may since have been renamed on the host.
+	Location
+
+	// ID alone would also match a stranger's repo on another host, or on one that was set up anew.
+	ID      int64     `json:"id,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+
+	// Mark is in the description of a new repo until its id is recorded. That tells Pawl's own
+	// creation, whose answer was lost, from a repo that someone else made at the same moment.
+	Mark string `json:"mark,omitempty"`
+	// LandsBy is when the last creation that was announced can be taken to be over.
+	LandsBy time.Time `json:"landsBy,omitzero"`
+}
+
+// OutsideID implements step.Holding.
+func (c Claim) OutsideID() string {
+	if c.ID == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d@%d", c.ID, c.Created.Unix())
+}
+
+// Exists reports whether the claim names a repo at all.
+func (c Claim) Exists() bool { return c.ID != 0 || c.Mark != "" }

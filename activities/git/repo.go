@@ -1,0 +1,191 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+var markPattern = regexp.MustCompile(`^\[pawl:[0-9a-f]+\] ?`)
+
+// ManagedRepo is the repo that one object asks for.
+type ManagedRepo struct {
+	Host        Host
+	Credentials Credentials
+	// Template has its defaults filled in.
+	Template *v1alpha1.GitRepoTemplate
+	Ledger   step.Ledger
+	Step     step.Input
+}
+
+// Ensure makes the repo exist, and returns it. In a dry run a repo that would be created is nil.
+func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
+	claim, repo, err := m.findClaimed(ctx)
+	var result step.Result
+	switch {
+	case err != nil:
+		return nil, result, err
+	case repo == nil:
+		if repo, result, err = m.acquire(ctx, claim); repo == nil {
+			return nil, result, err
+		}
+	case !claim.Is(m.location()) && !repo.Is(m.location()):
+		return nil, result, step.Permanent("RepoPinned", "spec.gitRepoTemplate names %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
+			"change the spec back, or move the repo on the host and run `pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())
+	case claim.Mark != "":
+		result = step.Changed(step.Create, describe(repo.Location), "") // An attempt whose answer was lost made it.
+	}
+	if held := m.claimOn(repo); held != claim {
+		// Without its id on record, the mark is all that proves the repo Pawl's, so this is not interrupted.
+		if err := m.Ledger.Save(context.WithoutCancel(ctx), held); err != nil {
+			return nil, result, err
+		}
+	}
+	description := cmp.Or(m.description(), markPattern.ReplaceAllString(repo.Description, ""))
+	if description == repo.Description || repo.Archived {
+		return repo, result, nil
+	}
+	if err := m.write(func() error { return m.Host.SetDescription(ctx, repo, description) }); err != nil {
+		return nil, result, err
+	}
+	if len(result.Changes) == 0 {
+		result = step.Changed(step.Update, describe(repo.Location), "description")
+	}
+	return repo, result, nil
+}
+
+// Retire archives or deletes the repo, if it is Pawl's.
+func (m ManagedRepo) Retire(ctx context.Context) (step.Result, error) {
+	claim, repo, err := m.findClaimed(ctx)
+	var result step.Result
+	switch policy := m.Template.DeletionPolicy; {
+	case err != nil, policy == v1alpha1.DeletionPolicyRetain:
+	case repo == nil && time.Now().Before(claim.LandsBy):
+		result = step.AwaitLanding(describe(claim.Location), claim.LandsBy)
+	case repo == nil:
+	case policy == v1alpha1.DeletionPolicyDelete:
+		result = step.Changed(step.Delete, describe(repo.Location), "")
+		err = m.write(func() error { return m.Host.Delete(ctx, repo) })
+	case !repo.Archived:
+		result = step.Changed(step.Update, describe(repo.Location), "archived")
+		err = m.write(func() error { return m.Host.SetArchived(ctx, repo, true) })
+	}
+	if err != nil {
+		return step.Result{}, err
+	}
+	return result, nil
+}
+
+// findClaimed returns the record's claim, and the repo that it proves to be Pawl's, if there is one.
+func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
+	var claim Claim
+	if err := m.Ledger.Load(ctx, &claim); err != nil {
+		return claim, nil, err
+	}
+	if claim.ID != 0 {
+		repo, err := m.Host.FindByID(ctx, claim.ID)
+		if err != nil || (repo != nil && repo.Created.Equal(claim.Created)) {
+			return claim, repo, err
+		}
+		if claim.Endpoint != m.Credentials.Endpoint {
+			return claim, nil, step.Permanent("RepoPinned", "repo %s was made at %s, and is not at %s, which %s now names: point that back at the first host",
+				claim.Location, claim.Endpoint, m.Credentials.Endpoint, m.Credentials.Secret)
+		}
+	}
+	if claim.Mark != "" {
+		repo, err := m.Host.Find(ctx, claim.Location)
+		if err != nil || (repo != nil && strings.HasPrefix(repo.Description, claim.Mark)) {
+			return claim, repo, err
+		}
+	}
+	return claim, nil, nil
+}
+
+// acquire creates or adopts the repo at the location that the spec names.
+func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Result, error) {
+	if !claim.Is(m.location()) && time.Now().Before(claim.LandsBy) {
+		return nil, step.AwaitLanding(describe(claim.Location), claim.LandsBy), nil
+	}
+	repo, err := m.Host.Find(ctx, m.location())
+	switch {
+	case err != nil:
+		return nil, step.Result{}, err
+	case repo == nil:
+		return m.create(ctx, claim)
+	case strings.HasPrefix(repo.Description, m.mark(claim)):
+		return repo, step.Changed(step.Create, describe(repo.Location), ""), nil // An earlier attempt has just landed.
+	}
+	return m.adopt(ctx, repo)
+}
+
+func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Result, error) {
+	created := step.Changed(step.Create, describe(m.location()), "")
+	if m.Step.DryRun {
+		return nil, created, nil
+	}
+	// The old id stays until there is a new one: the repo may only be hidden from this token.
+	intent := claim
+	intent.Endpoint, intent.Location, intent.Mark, intent.LandsBy = m.Credentials.Endpoint, m.location(), m.mark(claim), step.LandsBy(WriteTimeout)
+	var repo *Repo
+	err := step.WithIntent(ctx, m.Ledger, claim, intent, func() (err error) {
+		repo, err = m.Host.Create(ctx, m.location(), strings.TrimSpace(intent.Mark+" "+m.description()))
+		return err
+	})
+	if err != nil {
+		return nil, step.Result{}, err
+	}
+	return repo, created, nil
+}
+
+func (m ManagedRepo) adopt(ctx context.Context, repo *Repo) (*Repo, step.Result, error) {
+	holder, err := m.Ledger.Holder(ctx, m.claimOn(repo).OutsideID())
+	switch {
+	case err != nil:
+	case holder != "":
+		err = step.Permanent("Conflict", "repo %s exists and belongs to %s: choose another repoName", repo.Location, holder)
+	case m.Template.CreationPolicy != v1alpha1.CreationPolicyAdopt:
+		state := "exists"
+		if repo.Archived {
+			state = "exists, archived,"
+		}
+		err = step.Permanent("Conflict", "repo %s %s and is not ours. Set spec.creationPolicy to Adopt to take it over, or choose another repoName", repo.Location, state)
+	case repo.Archived:
+		err = m.write(func() error { return m.Host.SetArchived(ctx, repo, false) })
+		repo.Archived = false
+	}
+	if err != nil {
+		return nil, step.Result{}, err
+	}
+	return repo, step.Changed(step.Update, describe(repo.Location), "adopted"), nil
+}
+
+func (m ManagedRepo) claimOn(repo *Repo) Claim {
+	return Claim{Endpoint: m.Credentials.Endpoint, Location: m.location(), ID: repo.ID, Created: repo.Created.UTC()}
+}
+
+// mark is the same for every attempt, so that two which overlap know each other's work.
+func (m ManagedRepo) mark(claim Claim) string {
+	return cmp.Or(claim.Mark, "[pawl:"+text.Hash(string(m.Step.Target.UID))+"]")
+}
+
+func (m ManagedRepo) write(call func() error) error {
+	if m.Step.DryRun {
+		return nil
+	}
+	return call()
+}
+
+func (m ManagedRepo) location() Location {
+	return Location{Path: m.Template.Path, Name: m.Template.RepoName}
+}
+
+// description is one line, as the hosts store it.
+func (m ManagedRepo) description() string { return text.Line(m.Template.DisplayName, 1024) }
+
+func describe(location Location) string { return "repo " + location.String() }

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/util/retry"
+
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+)
+
+const reasonRaced = "ConcurrentChange"
+
+// sortError turns the error of a request, such as "create" of ref, into a failure.
+func sortError(err error, verb string, ref object.Ref) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if meta.IsNoMatchError(err) {
+		return step.Transient("NotInstalled", "Kubernetes does not serve the kind %s: run `pawl install`", ref.Kind)
+	}
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return step.Transient("KubernetesUnavailable", "cannot %s %s: the API server is unreachable (%s)", verb, ref, step.NetworkCause(err))
+	}
+	cause := status.Error()
+	if ref.Kind == "Secret" && verb != "read" {
+		cause = causeWithoutValues(status)
+	}
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+		return step.Transient(reasonRaced, "cannot %s %s: someone else changed it at the same time", verb, ref)
+	case apierrors.IsNotFound(err) && verb == "create":
+		return step.Transient("NamespaceNotFound", "cannot create %s, because its namespace does not exist: create it, as `pawl install` does for the system namespace", ref)
+	case apierrors.IsNotFound(err):
+		return step.Transient(reasonRaced, "cannot %s %s: someone else deleted it at the same time", verb, ref)
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return step.Permanent("KubernetesRefused", "cannot %s %s: %s", verb, ref, cause)
+	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+		// Nothing would wake the object when the right is granted, so this is retried.
+		return step.Transient("KubernetesDenied", "cannot %s %s: %s. Check Pawl's RBAC, quotas and admission policies", verb, ref, cause)
+	}
+	failure := step.Transient("KubernetesUnavailable", "cannot %s %s: %s", verb, ref, cause)
+	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+		failure.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return failure
+}
+
+// causeWithoutValues leaves out the server's own words, in which it or a webhook may repeat a Secret's values.
+func causeWithoutValues(status *apierrors.StatusError) string {
+	cause := "the API server answered " + string(status.ErrStatus.Reason)
+	var fields []string
+	if details := status.ErrStatus.Details; details != nil {
+		for _, detail := range details.Causes {
+			if detail.Field != "" {
+				fields = append(fields, detail.Field)
+			}
+		}
+	}
+	if len(fields) > 0 {
+		cause += " for " + strings.Join(fields, ", ")
+	}
+	return cause
+}
+
+// RetryRaces repeats a read and write for as long as another writer gets in between, a few times at most.
+func RetryRaces(readAndWrite func() error) error {
+	return retry.OnError(retry.DefaultRetry, func(err error) bool {
+		failure, ok := errors.AsType[*step.Failure](err)
+		return ok && failure.Reason == reasonRaced
+	}, readAndWrite)
+}

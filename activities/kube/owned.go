@@ -1,0 +1,199 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
+type Owned struct {
+	Client *Client
+	Step   step.Input
+	// Adopt takes over an object of the same name that Pawl did not make.
+	Adopt bool
+}
+
+// Apply makes each object exist as desired, in order.
+func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
+	return o.each(ctx, objects, o.apply)
+}
+
+// Create makes an object that holds a generated value. Unlike Apply, it never overwrites one that is there.
+func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, error) {
+	desired, err := o.marked(obj)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return o.write(ctx, step.Create, desired, "")
+}
+
+// Remove deletes each object, in order. One that is not the owner's is left alone.
+func (o Owned) Remove(ctx context.Context, objects ...client.Object) (step.Result, error) {
+	return o.each(ctx, objects, o.remove)
+}
+
+// Get fills obj with the live object of its name, and returns its entry for status.watched.
+// It returns no entry if there is no such object, and a conflict if it is not the owner's.
+func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedObject, error) {
+	_, live, err := o.look(ctx, obj)
+	if live == nil {
+		return nil, err
+	}
+	if !o.owns(live) {
+		return nil, conflict(live, "Delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
+	}
+	return []v1alpha1.WatchedObject{object.Watch(live)}, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj)
+}
+
+type action func(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error)
+
+func (o Owned) each(ctx context.Context, objects []client.Object, act action) (step.Result, error) {
+	var total step.Result
+	for _, obj := range objects {
+		err := RetryRaces(func() error {
+			desired, live, err := o.look(ctx, obj)
+			if err != nil {
+				return err
+			}
+			result, err := act(ctx, desired, live)
+			total.Add(result)
+			return err
+		})
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// look returns obj with the owner's marks, and the live object of its name, if there is one.
+func (o Owned) look(ctx context.Context, obj client.Object) (desired, live *unstructured.Unstructured, err error) {
+	if desired, err = o.marked(obj); err != nil {
+		return nil, nil, err
+	}
+	live = &unstructured.Unstructured{}
+	live.SetGroupVersionKind(desired.GroupVersionKind())
+	if found, err := o.Client.Get(ctx, refOf(desired), live); !found {
+		return desired, nil, err
+	}
+	return desired, live, nil
+}
+
+func (o Owned) marked(obj client.Object) (*unstructured.Unstructured, error) {
+	kind, err := o.Client.api.GroupVersionKindFor(obj)
+	if err != nil {
+		return nil, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, err
+	}
+	marked := &unstructured.Unstructured{Object: content}
+	marked.SetGroupVersionKind(kind)
+	object.Mark(marked, o.Step.Target.Ref, object.ManagedAsObject)
+	return marked, nil
+}
+
+func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+	switch {
+	case live == nil:
+		return o.write(ctx, step.Create, desired, "")
+	case !o.owns(live):
+		return o.adopt(ctx, desired, live)
+	case object.Deleting(live):
+		return step.Result{}, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", refOf(live))
+	case object.Covers(live.Object, desired.Object):
+		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
+	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]):
+		// A binding's role cannot be edited.
+		if _, err := o.remove(ctx, desired, live); err != nil {
+			return step.Result{}, err
+		}
+		return o.write(ctx, step.Create, desired, "replaced")
+	}
+	object.Overlay(live.Object, desired.Object)
+	return o.write(ctx, step.Update, live, "")
+}
+
+func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+	if why := unadoptable(desired, live); why != "" {
+		return step.Result{}, conflict(live, fmt.Sprintf("It cannot be adopted, because %s: give the %s another name", why, o.Step.Target.Kind))
+	}
+	if !o.Adopt {
+		return step.Result{}, conflict(live, "Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
+	}
+	// Its former owner's garbage collection must not take it.
+	live.SetOwnerReferences(nil)
+	object.Overlay(live.Object, desired.Object)
+	return o.write(ctx, step.Update, live, "adopted")
+}
+
+// unadoptable says why taking over live would hand out rights or secrets that are not the owner's to have.
+func unadoptable(desired, live *unstructured.Unstructured) string {
+	manager := live.GetLabels()[object.LabelManagedBy]
+	account := corev1.ServiceAccountNameKey
+	switch {
+	case object.OwnerOf(live) != "":
+		return "it belongs to " + object.OwnerOf(live)
+	case !slices.Contains([]string{"", "pawl", "lieutenant"}, manager):
+		return "it is managed by " + manager
+	case live.GetKind() == "ServiceAccount" && live.GetName() == "default":
+		return "every pod of the namespace may run as it"
+	case !object.Covers(live.Object["type"], desired.Object["type"]), live.GetAnnotations()[account] != desired.GetAnnotations()[account]:
+		return "it holds something else"
+	}
+	return ""
+}
+
+func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {
+	ref := refOf(obj)
+	result := step.Changed(action, ref.String(), detail)
+	if o.Step.DryRun {
+		return result, nil
+	}
+	var err error
+	if action == step.Create {
+		err = o.Client.api.Create(ctx, obj)
+	} else {
+		err = o.Client.api.Update(ctx, obj)
+	}
+	if err != nil {
+		return step.Result{}, sortError(err, string(action), ref)
+	}
+	result.Watched = []v1alpha1.WatchedObject{object.Watch(obj)}
+	return result, nil
+}
+
+func (o Owned) remove(ctx context.Context, _, live *unstructured.Unstructured) (step.Result, error) {
+	if live == nil || !o.owns(live) || object.Deleting(live) {
+		return step.Result{}, nil
+	}
+	if !o.Step.DryRun {
+		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
+			return step.Result{}, sortError(err, "delete", refOf(live))
+		}
+	}
+	return step.Changed(step.Delete, refOf(live).String(), ""), nil
+}
+
+func (o Owned) owns(live *unstructured.Unstructured) bool {
+	return object.OwnerOf(live) == o.Step.Target.ID()
+}
+
+func conflict(live *unstructured.Unstructured, cure string) error {
+	return step.Permanent("Conflict", "%s exists and is not ours. %s", refOf(live), cure)
+}
+
+func refOf(obj *unstructured.Unstructured) object.Ref {
+	return object.Ref{Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}

@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// Record holds an object's intents and outside ids, in a ConfigMap of the system namespace.
+// It is found by the object's name, so it outlives a restore that brings a new UID and no status.
+type Record struct {
+	Client    *Client
+	Namespace string
+	Step      step.Input
+}
+
+// Entry returns the part of the record that one step keeps.
+func (r Record) Entry(key string) step.Ledger { return recordEntry{Record: r, key: key} }
+
+// Delete removes the record, once nothing that it lists is Pawl's any more.
+func (r Record) Delete(ctx context.Context) error {
+	_, err := Owned{Client: r.Client, Step: r.Step}.Remove(ctx, &corev1.ConfigMap{ObjectMeta: r.metadata()})
+	return err
+}
+
+func (r Record) ref() object.Ref {
+	owner := r.Step.Target
+	// A namespace holds no dot, so no two objects share a record.
+	name := "pawl-record." + strings.ReplaceAll(owner.ID(), "/", ".")
+	return object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: name}
+}
+
+func (r Record) metadata() metav1.ObjectMeta {
+	metadata := metav1.ObjectMeta{Namespace: r.Namespace, Name: r.ref().Name}
+	object.Mark(&metadata, r.Step.Target.Ref, object.ManagedAsRecord)
+	return metadata
+}
+
+type recordEntry struct {
+	Record
+	key string
+}
+
+func (e recordEntry) Load(ctx context.Context, entry any) error {
+	var record corev1.ConfigMap
+	if found, err := e.Client.Get(ctx, e.ref(), &record); !found {
+		return err
+	}
+	if object.OwnerOf(&record) != e.Step.Target.ID() {
+		return step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: delete it and run `pawl replay %s`", e.ref(), e.Step.Target.Arguments())
+	}
+	if saved, ok := record.Data[e.key]; ok && json.Unmarshal([]byte(saved), entry) != nil {
+		return step.Permanent("RecordDamaged", "the key %s of %s cannot be read: restore it from a backup and run `pawl replay %s`", e.key, e.ref(), e.Step.Target.Arguments())
+	}
+	return nil
+}
+
+// Save applies the entry under a field manager of its own, so that steps side by side do not undo each other.
+func (e recordEntry) Save(ctx context.Context, entry any) error {
+	if e.Step.DryRun {
+		return nil
+	}
+	encoded, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	metadata := e.metadata()
+	if holding, ok := entry.(step.Holding); ok && holding.OutsideID() != "" {
+		metadata.Labels[e.holdsLabel()] = text.Hash(holding.OutsideID())
+	}
+	record := corev1ac.ConfigMap(metadata.Name, metadata.Namespace).
+		WithLabels(metadata.Labels).WithAnnotations(metadata.Annotations).WithData(map[string]string{e.key: string(encoded)})
+	return sortError(e.Client.api.Apply(ctx, record, client.FieldOwner(fieldManager+"-"+e.key), client.ForceOwnership), "create", e.ref())
+}
+
+func (e recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {
+	var records corev1.ConfigMapList
+	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord, e.holdsLabel(): text.Hash(outsideID)}
+	if err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding); err != nil {
+		return "", sortError(err, "list the records beside", e.ref())
+	}
+	for _, record := range records.Items {
+		if owner := object.OwnerOf(&record); owner != e.Step.Target.ID() {
+			return owner, nil
+		}
+	}
+	return "", nil
+}
+
+func (e recordEntry) holdsLabel() string { return v1alpha1.GroupVersion.Group + "/holds-" + e.key }

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Report writes the status that follows from a report, and the event that tells of it.
+// It writes nothing if the status already says so, and keeps the fields that others own.
+func (c *Client) Report(ctx context.Context, report status.Report) error {
+	return RetryRaces(func() error { return c.report(ctx, report) })
+}
+
+func (c *Client) report(ctx context.Context, report status.Report) error {
+	target := report.Target
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
+	found, err := c.Get(ctx, target.Ref, obj)
+	if err != nil {
+		return err
+	}
+	if !found || !target.Is(obj) {
+		return step.Superseded()
+	}
+	stored, _ := obj.Object["status"].(map[string]any)
+	var before v1alpha1.RunStatus
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored, &before); err != nil {
+		return err
+	}
+	after := status.Apply(before, report, time.Now())
+	next, err := mergeStatus(stored, before, after, report.Fields)
+	if err != nil || equality.Semantic.DeepEqual(stored, next) {
+		return err
+	}
+	obj.Object["status"] = next
+	if err := c.api.Status().Update(ctx, obj); err != nil {
+		return sortError(err, "write the status of", target.Ref)
+	}
+	if event, ok := status.EventFor(before, after, report.Outcome); ok {
+		c.Emit(ctx, obj, event)
+	}
+	return nil
+}
+
+// mergeStatus returns stored with after in place of before, and with the steps' fields set or removed.
+func mergeStatus(stored map[string]any, before, after v1alpha1.RunStatus, fields map[string]any) (map[string]any, error) {
+	var layers [3]map[string]any
+	for i, value := range []any{before, after, fields} {
+		encoded, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		// This decoder gives numbers the types that they have in stored.
+		if err := utiljson.Unmarshal(encoded, &layers[i]); err != nil {
+			return nil, err
+		}
+	}
+	next := map[string]any{}
+	maps.Copy(next, stored)
+	for field := range layers[0] {
+		delete(next, field)
+	}
+	maps.Copy(next, layers[1])
+	maps.Copy(next, layers[2])
+	maps.DeleteFunc(next, func(_ string, value any) bool { return value == nil || value == "" })
+	return next, nil
+}

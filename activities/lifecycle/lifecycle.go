@@ -1,0 +1,105 @@
+// Package lifecycle holds the activities of the run loop itself, which are the same for every kind.
+package lifecycle
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube     *kube.Client
+	Reader   kube.Reader
+	Settings settings.Settings
+}
+
+// Snapshot is what the run loop needs to know about its object. The spec stays out, as it can hold secrets.
+type Snapshot struct {
+	// Gone is set when there is no object, or none that Pawl still holds.
+	Gone   bool        `json:"gone,omitempty"`
+	Target step.Target `json:"target,omitzero"`
+
+	Deleting    bool        `json:"deleting,omitempty"`
+	Hold        object.Hold `json:"hold,omitempty"`
+	HoldMessage string      `json:"holdMessage,omitempty"`
+	Replay      string      `json:"replay,omitempty"`
+
+	// Unreported is set while the status describes an older generation.
+	Unreported bool `json:"unreported,omitempty"`
+}
+
+// BeginPass returns a Snapshot of the object as its output. It adds the finalizer before any step can make something.
+func (a *Activities) BeginPass(ctx context.Context, in step.Input) (step.Result, error) {
+	var snapshot Snapshot
+	err := kube.RetryRaces(func() error {
+		ref := in.Target.Ref
+		obj, err := a.Kube.GetObject(ctx, ref)
+		if obj == nil || object.Released(obj) {
+			snapshot = Snapshot{Gone: true}
+			return err
+		}
+		snapshot = Snapshot{
+			Target:     step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration()},
+			Deleting:   object.Deleting(obj),
+			Replay:     object.ReplayRequest(obj),
+			Unreported: obj.GetRunStatus().ObservedGeneration != obj.GetGeneration(),
+		}
+		snapshot.Hold, snapshot.HoldMessage = object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
+		if in.DryRun || snapshot.Hold != "" || controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) {
+			return nil
+		}
+		return a.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.AddFinalizer(obj, v1alpha1.Finalizer) })
+	})
+	return step.Result{Output: snapshot}, err
+}
+
+// ReportStatus writes the object's status and event.
+func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (step.Result, error) {
+	return step.Result{}, a.Kube.Report(ctx, report)
+}
+
+// ReleaseObject ends a teardown: it deletes the record, removes the finalizer, and tells what the run did.
+func (a *Activities) ReleaseObject(ctx context.Context, report status.Report) (step.Result, error) {
+	return step.Result{}, kube.RetryRaces(func() error {
+		obj, err := a.Reader.Read(ctx, report.Target)
+		if err != nil {
+			return err
+		}
+		record := kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: step.Input{Target: report.Target}}
+		if err := record.Delete(ctx); err != nil {
+			return err
+		}
+		err = a.Kube.EditMetadata(ctx, report.Target.Ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) })
+		if err != nil {
+			return err
+		}
+		event := status.Event{Type: corev1.EventTypeNormal, Reason: report.Outcome.Reason, Message: report.Outcome.Message}
+		if len(report.Changes) > 0 {
+			event.Message += ": " + strings.Join(report.Changes, ", ")
+		}
+		a.Kube.Emit(ctx, obj, event)
+		return nil
+	})
+}
+
+// StoreCancellation keeps a cancellation that was asked for in Temporal on the object, as `pawl cancel` does.
+// A newer spec or a deletion outranks it.
+func (a *Activities) StoreCancellation(ctx context.Context, in step.Input) (step.Result, error) {
+	return step.Result{}, kube.RetryRaces(func() error {
+		obj, err := a.Kube.GetObject(ctx, in.Target.Ref)
+		if obj == nil || in.DryRun || (in.Target.UID != "" && !in.Target.Is(obj)) {
+			return err
+		}
+		return a.Kube.EditMetadata(ctx, in.Target.Ref, obj, func() { object.Cancel(obj) })
+	})
+}

@@ -1,0 +1,118 @@
+// Package vault keeps secrets in Vault's KV version 2 engine. Every error that it returns is sorted.
+package vault
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/vault/api"
+
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+const callTimeout = 10 * time.Second
+
+// Client talks to one Vault.
+type Client struct {
+	api *api.Client
+	// address is without a user or password, and so fit for a message.
+	address string
+	// checkedMount is the last mount that was seen to be KV version 2.
+	checkedMount atomic.Value
+}
+
+// New returns a client for the Vault at address, with the token, namespace and TLS settings
+// of Vault's standard environment variables. It does not connect yet.
+func New(address string) (*Client, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https" && parsed.Scheme != "unix") {
+		return nil, errors.New("VAULT_ADDR is not a URL: write it as in https://vault.example.com:8200")
+	}
+	config := api.DefaultConfig()
+	if config.Error != nil {
+		return nil, fmt.Errorf("read the VAULT_* settings: %w", config.Error)
+	}
+	config.Address = address
+	config.MaxRetries = 0 // Temporal retries, where it can be seen.
+	if transport, ok := config.HttpClient.Transport.(*http.Transport); ok {
+		transport.MaxIdleConnsPerHost = 32
+	}
+	client, err := api.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("read the VAULT_* settings: %w", err)
+	}
+	client.SetToken(text.Trim(os.Getenv(api.EnvVaultToken)))
+	parsed.User = nil
+	return &Client{api: client, address: parsed.String()}, nil
+}
+
+// read returns the data of a GET. A secret that does not exist has none, and a deleted one has only metadata.
+// It bypasses the library's own reading, which takes a missing mount for a missing secret.
+func (c *Client) read(ctx context.Context, path string, query url.Values) (map[string]any, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	response, err := c.api.Logical().ReadRawWithDataWithContext(ctx, path, query)
+	if response != nil {
+		defer response.Body.Close()
+	}
+	if err != nil && !isAbsent(err) {
+		return nil, c.sortError(err, "read", path)
+	}
+	secret, err := api.ParseSecret(response.Body)
+	if err != nil {
+		return nil, step.Transient(reasonUnavailable, "what answers at %s is not Vault's API: check VAULT_ADDR", c.address)
+	}
+	if secret == nil {
+		return nil, nil
+	}
+	return secret.Data, nil
+}
+
+func (c *Client) write(ctx context.Context, path string, body map[string]any) error {
+	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
+	defer cancel()
+	// Through the library's own writing, a 404 would pass for success.
+	request, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	response, err := c.api.Logical().WriteRawWithContext(ctx, path, request)
+	if response != nil {
+		defer response.Body.Close()
+	}
+	return c.sortError(err, "write", path)
+}
+
+func (c *Client) delete(ctx context.Context, path string) error {
+	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
+	defer cancel()
+	_, err := c.api.Logical().DeleteWithContext(ctx, path)
+	return c.sortError(err, "delete", path)
+}
+
+// checkMount refuses an engine of version 1, which would take every write and store it at the wrong path.
+func (c *Client) checkMount(ctx context.Context, mount string) error {
+	if c.checkedMount.Load() == mount {
+		return nil
+	}
+	engine, err := c.read(ctx, "sys/internal/ui/mounts/"+mount, nil)
+	if step.WasRefused(err) {
+		return nil // The call that follows is refused too, with a better message.
+	}
+	if err != nil {
+		return err
+	}
+	if options, _ := engine["options"].(map[string]any); engine != nil && options["version"] != "2" {
+		return step.Transient(reasonMount, "%s/ in Vault is not a KV version 2 engine: run `vault kv enable-versioning %s`, or set --vault-mount", mount, mount)
+	}
+	c.checkedMount.Store(mount)
+	return nil
+}

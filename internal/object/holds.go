@@ -1,0 +1,91 @@
+package object
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/text"
+)
+
+// Hold is a user's wish that Pawl leave an object alone. It is "" when there is none.
+type Hold string
+
+// The holds. Each is also the reason of the object's Ready condition.
+const (
+	Cancelled Hold = "Cancelled"
+	Suspended Hold = "Suspended"
+	Protected Hold = "DeletionProtected"
+)
+
+// HoldOn returns what keeps Pawl from working on obj, and a sentence on how to lift it.
+func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) {
+	work := "Nothing is done"
+	if Deleting(obj) {
+		work = "The teardown is held back"
+	}
+	switch {
+	case obj.GetAnnotations()[v1alpha1.AnnotationCancelled] == cancellationOf(obj):
+		return Cancelled, fmt.Sprintf("The run was cancelled. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments())
+	case obj.GetRunSpec().Suspend:
+		return Suspended, work + " while spec.suspend is true"
+	case Deleting(obj):
+		if cause, annotation := protection(obj, protectByDefault); cause != "" {
+			return Protected, fmt.Sprintf("%s by %s. To go ahead: `kubectl annotate --overwrite %s %s=false`", work, cause, ref.Arguments(), annotation)
+		}
+	}
+	return "", ""
+}
+
+// Cancel annotates obj so that it stays stopped.
+func Cancel(obj metav1.Object) {
+	obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationCancelled: cancellationOf(obj)}))
+}
+
+// RequestReplay annotates obj so that it runs again, even if it was cancelled.
+func RequestReplay(obj metav1.Object, request string) {
+	annotations := with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationReplay: request})
+	delete(annotations, v1alpha1.AnnotationCancelled)
+	obj.SetAnnotations(annotations)
+}
+
+// ReplayRequest returns the latest request for a replay, as the status repeats it.
+func ReplayRequest(obj metav1.Object) string {
+	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationReplay], 128)
+}
+
+// cancellationOf returns the value of the cancel annotation that stops obj as it is now.
+// A new spec and a deletion both raise the generation, so either ends the cancellation.
+func cancellationOf(obj metav1.Object) string {
+	return fmt.Sprintf("%s/%d", obj.GetUID(), obj.GetGeneration())
+}
+
+// protection returns what protects obj from a teardown, and the annotation that would lift it.
+// A value that is no boolean protects, so that a typo deletes nothing.
+func protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
+	for _, annotation := range []string{v1alpha1.AnnotationProtectedDelete, v1alpha1.AnnotationLieutenantProtectedDelete} {
+		value, isSet := obj.GetAnnotations()[annotation]
+		if !isSet {
+			continue
+		}
+		if protected, err := strconv.ParseBool(value); protected || err != nil {
+			return "the annotation " + annotation, annotation
+		}
+		byDefault = false
+	}
+	if byDefault {
+		return "the setting --protect-by-default", v1alpha1.AnnotationProtectedDelete
+	}
+	return "", ""
+}
+
+// Deleting reports whether obj was deleted and waits for its finalizers.
+func Deleting(obj metav1.Object) bool { return obj.GetDeletionTimestamp() != nil }
+
+// Released reports whether obj was deleted and Pawl has nothing left to do for it.
+func Released(obj metav1.Object) bool {
+	return Deleting(obj) && !slices.Contains(obj.GetFinalizers(), v1alpha1.Finalizer)
+}

@@ -1,0 +1,60 @@
+package object
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/api/v1alpha1"
+)
+
+// The values of the label v1alpha1.LabelManaged.
+const (
+	ManagedAsObject = "object"
+	ManagedAsRecord = "record"
+)
+
+// LabelManagedBy is Kubernetes' own label for the tool that looks after an object.
+const LabelManagedBy = "app.kubernetes.io/managed-by"
+
+// Mark declares that Pawl made obj for owner. It uses the owner's name and no owner reference:
+// after a restore from backup the owner has a new UID, and the garbage collector would take obj.
+func Mark(obj metav1.Object, owner Ref, managedAs string) {
+	obj.SetLabels(with(obj.GetLabels(), map[string]string{v1alpha1.LabelManaged: managedAs, LabelManagedBy: "pawl"}))
+	obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationOwner: owner.ID()}))
+}
+
+// OwnerOf returns the ID of the object that obj was made for, or "" if Pawl did not make it.
+func OwnerOf(obj metav1.Object) string { return obj.GetAnnotations()[v1alpha1.AnnotationOwner] }
+
+func with(base, extra map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, base)
+	maps.Copy(merged, extra)
+	return merged
+}
+
+// Watch returns the entry of status.watched for obj. Its digest leaves out metadata and status,
+// which others change freely, and is keyed by the UID, so that it confirms no guess at a secret.
+func Watch(obj *unstructured.Unstructured) v1alpha1.WatchedObject {
+	content := maps.Clone(obj.Object)
+	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(content, field)
+	}
+	hash := hmac.New(sha256.New, []byte(obj.GetUID()))
+	_ = json.NewEncoder(hash).Encode(content) // It was decoded from JSON, and a hash takes any write.
+	return v1alpha1.WatchedObject{
+		Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(),
+		Digest: hex.EncodeToString(hash.Sum(nil)[:8]),
+	}
+}
+
+// WatchedRef returns the name of a watched object.
+func WatchedRef(watched v1alpha1.WatchedObject) Ref {
+	return Ref{Kind: watched.Kind, Namespace: watched.Namespace, Name: watched.Name}
+}

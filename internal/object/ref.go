@@ -1,0 +1,103 @@
+// Package object names Pawl's objects, and reads what their metadata asks for.
+package object
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pawl.dev/pawl/api/v1alpha1"
+)
+
+// Kind is a kind that Pawl runs workflows for. Its name is also the workflow's type.
+type Kind struct {
+	Name       string
+	Plural     string
+	Namespaced bool
+	New        func() v1alpha1.Object
+}
+
+// The kinds that Pawl runs workflows for.
+var (
+	Cluster = Kind{Name: "Cluster", Plural: "clusters", New: func() v1alpha1.Object { return &v1alpha1.Cluster{} }}
+	Tenant  = Kind{Name: "Tenant", Plural: "tenants", New: func() v1alpha1.Object { return &v1alpha1.Tenant{} }}
+
+	Kinds = []Kind{Cluster, Tenant}
+)
+
+// Resource returns where the API server serves the kind.
+func (k Kind) Resource() schema.GroupVersionResource {
+	return v1alpha1.GroupVersion.WithResource(k.Plural)
+}
+
+// Ref returns the name of an object of this kind.
+func (k Kind) Ref(namespace, name string) Ref {
+	if !k.Namespaced {
+		namespace = ""
+	}
+	return Ref{Kind: k.Name, Namespace: namespace, Name: name}
+}
+
+// FindKind takes a kind as kubectl does: in any case, singular or plural, with or without its group.
+func FindKind(word string) (Kind, error) {
+	bare := strings.TrimSuffix(strings.ToLower(word), "."+v1alpha1.GroupVersion.Group)
+	bare = strings.TrimSuffix(bare, "."+v1alpha1.GroupVersion.Version)
+	var known []string
+	for _, kind := range Kinds {
+		singular := strings.ToLower(kind.Name)
+		if bare == singular || bare == kind.Plural {
+			return kind, nil
+		}
+		known = append(known, singular)
+	}
+	return Kind{}, fmt.Errorf("unknown kind %q: use one of %s", word, strings.Join(known, ", "))
+}
+
+// Ref names a Kubernetes object.
+type Ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// ParseRef reads KIND/NAME. The namespace counts only for a namespaced kind.
+func ParseRef(text, namespace string) (Ref, error) {
+	word, name, _ := strings.Cut(text, "/")
+	if name == "" {
+		return Ref{}, fmt.Errorf("%q does not name an object: write KIND/NAME, as in cluster/c-prod", text)
+	}
+	kind, err := FindKind(word)
+	if err != nil {
+		return Ref{}, err
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'", name, kind.Name)
+	}
+	return kind.Ref(namespace, name), nil
+}
+
+// ID returns "<kind>/[<namespace>/]<name>" in lower case. It is the ID of the object's workflow.
+func (r Ref) ID() string { return path.Join(strings.ToLower(r.Kind), r.Namespace, r.Name) }
+
+// String names the object in a sentence, as in "Secret pawl-system/gitea".
+func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
+
+// Arguments names the object on a command line of pawl or kubectl.
+func (r Ref) Arguments() string {
+	arguments := strings.ToLower(r.Kind) + "/" + r.Name
+	if r.Namespace != "" {
+		arguments += " -n " + r.Namespace
+	}
+	return arguments
+}
+
+// ParseID is the reverse of Ref.ID, for Pawl's own kinds.
+func ParseID(id string) (Ref, error) {
+	if parts := strings.Split(id, "/"); len(parts) == 3 {
+		return ParseRef(parts[0]+"/"+parts[2], parts[1])
+	}
+	return ParseRef(id, "")
+}

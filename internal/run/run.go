@@ -1,0 +1,47 @@
+// Package run is the contract between the workflows and those who start and inspect them.
+// All of it is stored in Temporal's histories: it holds no secret, and its JSON may only grow.
+package run
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+// The names that every workflow answers to.
+const (
+	SignalWake    = "wake"
+	QueryProgress = "progress"
+	// MemoReason holds why the run started.
+	MemoReason = "reason"
+)
+
+// The search attributes of every run.
+var (
+	AttributeKind      = temporal.NewSearchAttributeKeyKeyword("PawlKind")
+	AttributeNamespace = temporal.NewSearchAttributeKeyKeyword("PawlNamespace")
+	AttributeName      = temporal.NewSearchAttributeKeyKeyword("PawlName")
+	AttributeTenant    = temporal.NewSearchAttributeKeyKeyword("PawlTenant")
+
+	Attributes = []temporal.SearchAttributeKeyKeyword{AttributeKind, AttributeNamespace, AttributeName, AttributeTenant}
+)
+
+// Request is the argument of every workflow.
+type Request struct {
+	Object object.Ref `json:"object"`
+
+	// The rest is set only by a run that continues as new.
+	Wake         Wake      `json:"wake,omitzero"`
+	Progress     Progress  `json:"progress,omitzero"`
+	BlockedSince time.Time `json:"blockedSince,omitzero"`
+}
+
+// Wake is the signal that means "look again". It decides nothing: the run reads the object itself.
+type Wake struct {
+	Reason string `json:"reason"`
+
+	// Fingerprint is the trigger's summary of the object's inputs, for the run to store in the status.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}

@@ -1,0 +1,60 @@
+// Package settings holds what an administrator decides for a whole installation.
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Settings must be the same for the trigger and the workers.
+type Settings struct {
+	// SystemNamespace holds credentials, records, and the accounts and Secrets of Clusters.
+	SystemNamespace string
+	// SecretNamespaces are the other namespaces that an apiSecretRef may name.
+	SecretNamespaces []string
+	// ProtectByDefault holds back the teardown of objects that have no protected-delete annotation.
+	ProtectByDefault bool
+	// Resync is how often an unchanged object is checked for drift that cannot be watched. Zero means never.
+	Resync time.Duration
+	// TaskQueue is Temporal's task queue.
+	TaskQueue string
+	// VaultAddress is empty when no Vault is configured.
+	VaultAddress string
+	// VaultMount is the path of the KV version 2 engine.
+	VaultMount string
+}
+
+// Default returns the settings of an installation that sets none.
+func Default() Settings {
+	return Settings{SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv"}
+}
+
+// CredentialNamespaces returns every namespace that an apiSecretRef may name.
+func (s Settings) CredentialNamespaces() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{s.SystemNamespace}, s.SecretNamespaces...))))
+}
+
+// Validate returns the first setting that cannot work, named by its flag.
+func (s Settings) Validate() error {
+	for _, namespace := range s.CredentialNamespaces() {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fmt.Errorf("%q in --system-namespace or --secret-namespaces cannot be a namespace: use lower-case letters, digits and '-'", namespace)
+		}
+	}
+	if s.Resync != 0 && s.Resync < time.Second {
+		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)
+	}
+	if s.TaskQueue == "" {
+		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)
+	}
+	for folder := range strings.SplitSeq(s.VaultMount, "/") {
+		if folder == "" || folder == "." || folder == ".." {
+			return fmt.Errorf("--vault-mount is %q: name the path of a KV version 2 engine, such as kv", s.VaultMount)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package step is the contract between the run loop and the activities that do its steps.
+// All of it is stored in Temporal's histories: it holds no secret, and its JSON may only grow.
+package step
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+)
+
+// Func is a step. It looks first, writes only a difference, and returns what it did.
+// A step that fails halfway returns its error together with what it did until then.
+type Func func(context.Context, Input) (Result, error)
+
+// Input tells a step which object to work for.
+type Input struct {
+	Target Target `json:"target"`
+
+	// DryRun makes the step return the changes that it would make, and write nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Target is one version of an object. A step that finds another version does nothing.
+type Target struct {
+	object.Ref
+	UID        types.UID `json:"uid,omitempty"`
+	Generation int64     `json:"generation,omitempty"`
+}
+
+// Is reports whether obj is this version of the object.
+func (t Target) Is(obj metav1.Object) bool {
+	return obj.GetUID() == t.UID && obj.GetGeneration() == t.Generation
+}
+
+// Result is what a step did and saw.
+type Result struct {
+	Changes []Change `json:"changes,omitempty"`
+
+	// Waiting is set when the steps after this one cannot start yet.
+	Waiting *Wait `json:"waiting,omitempty"`
+
+	// Status holds fields of the object's status, by their JSON names. A nil value removes the field.
+	Status map[string]any `json:"status,omitempty"`
+
+	// Watched lists the Kubernetes objects that the step keeps in shape or waits for.
+	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
+
+	// Output is what the workflow needs in order to choose its next steps.
+	Output any `json:"output,omitempty"`
+
+	// Retries counts the failed attempts before this one. The activity boundary sets it.
+	Retries int `json:"retries,omitempty"`
+}
+
+// Wait says what a step is waiting for.
+type Wait struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+
+	// For is how long the wait lasts, where that is known. Otherwise a signal ends it.
+	For time.Duration `json:"for,omitempty"`
+}
+
+// Action is a way in which a step changes something.
+type Action string
+
+// The actions. A step that changes nothing returns no Change.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Change is one thing that a step changed, or would change.
+type Change struct {
+	Action Action `json:"action"`
+	What   string `json:"what"`
+
+	// Detail says more, as in "archived" or "adopted".
+	Detail string `json:"detail,omitempty"`
+}
+
+// String describes the change, as in "created repo catalogs/c-prod".
+func (c Change) String() string {
+	sentence := string(c.Action) + "d " + c.What
+	if c.Detail != "" {
+		sentence += " (" + c.Detail + ")"
+	}
+	return sentence
+}
+
+// Changed returns the result of a step that made one change.
+func Changed(action Action, what, detail string) Result {
+	return Result{Changes: []Change{{Action: action, What: what, Detail: detail}}}
+}
+
+// Add takes in a later result. Of two entries for one watched object, the later stays.
+func (r *Result) Add(later Result) {
+	r.Changes = append(r.Changes, later.Changes...)
+	if len(later.Status) > 0 && r.Status == nil {
+		r.Status = map[string]any{}
+	}
+	maps.Copy(r.Status, later.Status) //workflowcheck:ignore the order of a copy has no effect
+	for _, watched := range later.Watched {
+		r.watch(watched)
+	}
+}
+
+func (r *Result) watch(watched v1alpha1.WatchedObject) {
+	for i, earlier := range r.Watched {
+		if object.WatchedRef(earlier) == object.WatchedRef(watched) {
+			r.Watched[i] = watched
+			return
+		}
+	}
+	r.Watched = append(r.Watched, watched)
+}

@@ -1,0 +1,59 @@
+package step
+
+import (
+	"context"
+	"time"
+)
+
+// A server may still act on a request for a moment after its client has given up.
+const landingMargin = 5 * time.Second
+
+// Uninterruptible returns the context for a write to an outside system. Hanging up on a write would
+// leave its outcome unknown, so only its own timeout ends it.
+func Uninterruptible(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), timeout)
+}
+
+// LandsBy returns the time after which a write that starts now can be taken to be over.
+func LandsBy(timeout time.Duration) time.Time {
+	return time.Now().Add(timeout + landingMargin).UTC().Truncate(time.Second)
+}
+
+// AwaitLanding returns the result of a step that must not yet conclude that what does not exist,
+// because a write whose answer was lost may still create it.
+func AwaitLanding(what string, landsBy time.Time) Result {
+	return Result{Waiting: &Wait{
+		Reason:  "WaitingForCall",
+		Message: "a call that creates " + what + " may still be under way, until " + landsBy.Format(time.RFC3339),
+		For:     min(time.Until(landsBy), landingMargin),
+	}}
+}
+
+// Ledger is one entry in an object's record, where a step notes what is Pawl's.
+type Ledger interface {
+	// Load leaves entry as it is if nothing was saved.
+	Load(ctx context.Context, entry any) error
+	Save(ctx context.Context, entry any) error
+	// Holder returns the ID of another object whose entry holds the outside thing, or "".
+	Holder(ctx context.Context, outsideID string) (string, error)
+}
+
+// Holding is an entry that holds an outside thing, which no other object may then adopt.
+type Holding interface {
+	OutsideID() string
+}
+
+// WithIntent notes intent before write, so that a retry after a crash knows its own work.
+// If the write is refused outright, the entry goes back to what it was before.
+func WithIntent(ctx context.Context, ledger Ledger, before, intent any, write func() error) error {
+	if err := ledger.Save(ctx, intent); err != nil {
+		return err
+	}
+	err := write()
+	if WasRefused(err) {
+		if undoErr := ledger.Save(context.WithoutCancel(ctx), before); undoErr != nil {
+			return undoErr
+		}
+	}
+	return err
+}
