@@ -1,0 +1,86 @@
+package trigger
+
+import (
+	"time"
+)
+
+const (
+	firstRecheck = 10 * time.Second
+	lastRecheck  = 5 * time.Minute
+
+	// Drift that comes back within this time is repaired ever more slowly: something may be undoing each repair.
+	driftMemory = time.Minute
+)
+
+// need is why an object is not settled. The zero value means that it is.
+type need struct {
+	reason string
+	// cause tells this need from the next, so that each is signalled once. It is empty when the object
+	// needs nothing but an open run.
+	cause string
+	drift bool
+}
+
+// memory is what the trigger keeps about an object. Losing it costs no more than a repeated signal.
+type memory struct {
+	signalled string
+	recheckAt time.Time
+	recheckIn time.Duration
+
+	resyncAt time.Time
+
+	driftAt    time.Time
+	driftPause time.Duration
+}
+
+type action int
+
+const (
+	doNothing action = iota
+	// signal wakes the object's run, or starts one.
+	signal
+	// ensureOpen starts a run only if none is open. That mends a run which was terminated,
+	// or lost with Temporal's database.
+	ensureOpen
+)
+
+type decision struct {
+	action action
+	reason string
+	// lookAgainAt is zero if only a change should bring the object back.
+	lookAgainAt time.Time
+}
+
+// decide returns what to do about a need, and the memory to keep once that is done.
+func decide(n need, m memory, now time.Time) (decision, memory) {
+	switch {
+	case n == need{}:
+		m.signalled, m.recheckAt, m.recheckIn = "", time.Time{}, 0
+		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
+			m.resyncAt = time.Time{}
+			return decision{action: signal, reason: "the resync is due", lookAgainAt: now}, m
+		}
+		return decision{lookAgainAt: m.resyncAt}, m
+
+	case n.cause != "" && n.cause != m.signalled:
+		if n.drift {
+			if allowed := m.driftAt.Add(m.driftPause); now.Before(allowed) {
+				return decision{lookAgainAt: allowed}, m
+			}
+			if now.Sub(m.driftAt) > m.driftPause+driftMemory {
+				m.driftPause = 0
+			}
+			m.driftAt, m.driftPause = now, min(max(2*m.driftPause, 100*time.Millisecond), driftMemory)
+		}
+		m.signalled, m.recheckIn, m.recheckAt = n.cause, firstRecheck, now.Add(firstRecheck)
+		return decision{action: signal, reason: n.reason, lookAgainAt: m.recheckAt}, m
+	}
+
+	m.signalled = n.cause
+	if now.Before(m.recheckAt) {
+		return decision{lookAgainAt: m.recheckAt}, m
+	}
+	m.recheckIn = min(max(2*m.recheckIn, firstRecheck), lastRecheck)
+	m.recheckAt = now.Add(m.recheckIn)
+	return decision{action: ensureOpen, reason: n.reason, lookAgainAt: m.recheckAt}, m
+}

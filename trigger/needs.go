@@ -1,0 +1,60 @@
+package trigger
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/status"
+)
+
+// needOf compares an object with what its status answers.
+func (t *Trigger) needOf(ctx context.Context, obj v1alpha1.Object, inputs fingerprint, i interests, now time.Time) (need, error) {
+	reported := obj.GetRunStatus()
+	if reason := inputs.change(reported.Fingerprint); reason != "" {
+		if reported.Fingerprint == "" && !object.Deleting(obj) {
+			reason = "it is new"
+		}
+		return need{reason: reason, cause: inputs.String()}, nil
+	}
+	if !i.due.IsZero() && !now.Before(i.due) {
+		return need{reason: i.dueReason, cause: i.due.String()}, nil
+	}
+	for _, watched := range reported.Watched {
+		if drift, err := t.driftOf(ctx, watched); drift.drift || err != nil {
+			return drift, err
+		}
+	}
+	if status.Unfinished(*reported) {
+		return need{reason: "it is unfinished, and no run was open"}, nil
+	}
+	return need{}, nil
+}
+
+// driftOf returns a need if something that Pawl made is not as the last pass saw it.
+// That is also how a run that waits for it learns that it is ready.
+func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (need, error) {
+	ref := object.WatchedRef(watched)
+	made, known := madeKinds[ref.Kind]
+	if !known || t.caches.digest(ref) == watched.Digest {
+		return need{}, nil
+	}
+	// The cache of this kind may just be behind that of the status.
+	live, err := t.caches.dynamic.Resource(made.resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	drift := need{cause: watched.Digest, drift: true}
+	switch {
+	case apierrors.IsNotFound(err):
+		drift.reason = ref.String() + " was deleted"
+	case err != nil:
+		return need{}, err
+	case object.Watch(live).Digest != watched.Digest || live.GetLabels()[v1alpha1.LabelManaged] != object.ManagedAsObject:
+		drift.reason = ref.String() + " changed"
+	default:
+		return need{}, nil
+	}
+	return drift, nil
+}

@@ -1,0 +1,47 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+)
+
+// After a worker is killed, the workflow task that it held is retried this soon.
+const workflowTaskTimeout = 3 * time.Second
+
+// wake signals the object's run, and starts one if none is open.
+func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant string, wake run.Wake) error {
+	attributes := []temporal.SearchAttributeUpdate{
+		run.AttributeKind.ValueSet(ref.Kind), run.AttributeName.ValueSet(ref.Name),
+	}
+	if tenant != "" {
+		attributes = append(attributes, run.AttributeTenant.ValueSet(tenant))
+	}
+	if ref.Namespace != "" {
+		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
+	}
+	_, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), run.SignalWake, wake, client.StartWorkflowOptions{
+		TaskQueue:             t.settings.TaskQueue,
+		WorkflowTaskTimeout:   workflowTaskTimeout,
+		StaticSummary:         ref.String() + ": " + wake.Reason,
+		Memo:                  map[string]any{run.MemoReason: wake.Reason},
+		TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
+	}, ref.Kind, run.Request{Object: ref})
+	return err
+}
+
+func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
+	latest, err := t.temporal.DescribeWorkflowExecution(ctx, ref.ID(), "")
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return false, nil
+	}
+	return latest.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}

@@ -1,0 +1,73 @@
+package trigger
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
+)
+
+// table says what wakes an object of each kind, beyond what wakes them all: its own spec and annotations,
+// its deletion, a change to something that was made for it, and the resync.
+var table = []row{
+	rowFor(object.Tenant, func(t *v1alpha1.Tenant, _ settings.Settings) interests {
+		return interests{tenant: t.Name}
+	}),
+	rowFor(object.Cluster, func(c *v1alpha1.Cluster, s settings.Settings) interests {
+		i := interests{
+			tenant:   c.Spec.TenantRef.Name,
+			inputs:   cluster.Inputs(c, s.SystemNamespace),
+			settings: append([]string{s.VaultAddress, s.VaultMount}, s.CredentialNamespaces()...),
+		}
+		if due, ok := cluster.BootstrapTokenDue(c); ok {
+			i.due, i.dueReason = due, "the bootstrap token is over"
+		}
+		return i
+	}),
+}
+
+// madeKinds are the kinds that may appear in status.watched.
+var madeKinds = map[string]madeKind{
+	"ServiceAccount":     {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), inSystemNamespace: true},
+	"Secret":             {resource: secrets, inSystemNamespace: true},
+	"ClusterRole":        {resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles")},
+	"ClusterRoleBinding": {resource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")},
+}
+
+var (
+	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
+	configMaps = corev1.SchemeGroupVersion.WithResource("configmaps")
+)
+
+type row struct {
+	kind      object.Kind
+	interests func(v1alpha1.Object, settings.Settings) interests
+}
+
+// interests are what one object's run depends on.
+type interests struct {
+	// tenant is only for finding the run.
+	tenant string
+	// inputs are the other objects that its steps read.
+	inputs []object.Ref
+	// settings are those that its steps obey.
+	settings []string
+	// due is when it needs a run even though nothing has changed.
+	due       time.Time
+	dueReason string
+}
+
+type madeKind struct {
+	resource          schema.GroupVersionResource
+	inSystemNamespace bool
+}
+
+func rowFor[T v1alpha1.Object](kind object.Kind, of func(T, settings.Settings) interests) row {
+	return row{kind: kind, interests: func(obj v1alpha1.Object, s settings.Settings) interests { return of(obj.(T), s) }}
+}

@@ -1,0 +1,210 @@
+// Package trigger watches Kubernetes and wakes the workflows of the objects that need a run.
+// It never calls git or Vault.
+package trigger
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.temporal.io/sdk/client"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/status"
+)
+
+const (
+	lookers     = 8
+	lookTimeout = 5 * time.Second
+	// Changes that come together, as from one `kubectl apply`, make one signal.
+	settleTime = 50 * time.Millisecond
+)
+
+// Events records Kubernetes events.
+type Events interface {
+	Emit(context.Context, kubeclient.Object, status.Event)
+}
+
+// Options are what a Trigger works with.
+type Options struct {
+	Kubernetes *rest.Config
+	Temporal   client.Client
+	// ExplainTemporal turns an error from Temporal into its cause and cure.
+	ExplainTemporal func(error) error
+	Events          Events
+	Metrics         prometheus.Registerer
+	Settings        settings.Settings
+}
+
+// Trigger decides when each object needs a run.
+type Trigger struct {
+	temporal client.Client
+	explain  func(error) error
+	events   Events
+	settings settings.Settings
+
+	caches *caches
+	queue  workqueue.TypedRateLimitingInterface[object.Ref]
+	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
+	tracked sync.Map
+	ready   atomic.Bool
+	wakes   *prometheus.CounterVec
+}
+
+type tracked struct {
+	memory
+	// failing is set once a failure to wake the object has been reported.
+	failing    bool
+	vanishedAt time.Time
+	orphaned   bool
+}
+
+// New returns a trigger that has not started.
+func New(options Options) (*Trigger, error) {
+	t := &Trigger{
+		temporal: options.Temporal, explain: options.ExplainTemporal, events: options.Events, settings: options.Settings,
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
+		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
+	}
+	t.caches = &caches{settings: options.Settings, changed: func(ref object.Ref) { t.queue.AddAfter(ref, settleTime) }}
+	var err error
+	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
+		return nil, err
+	}
+	if t.caches.metadata, err = metadata.NewForConfig(options.Kubernetes); err != nil {
+		return nil, err
+	}
+	orphans := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "pawl_orphaned_records", Help: "Records whose object vanished without a teardown."}, t.orphans)
+	return t, errors.Join(t.caches.build(), options.Metrics.Register(t.wakes), options.Metrics.Register(orphans))
+}
+
+// Run watches until ctx ends.
+func (t *Trigger) Run(ctx context.Context) {
+	defer context.AfterFunc(ctx, t.queue.ShutDown)()
+	// Until every cache is full, an input that is only not listed yet would look deleted.
+	if !t.caches.start(ctx) {
+		return
+	}
+	t.ready.Store(true)
+	slog.InfoContext(ctx, "The trigger is watching")
+	var group sync.WaitGroup
+	for range lookers {
+		group.Go(func() {
+			for t.lookAtNext(ctx) {
+			}
+		})
+	}
+	group.Wait()
+}
+
+// Ready reports whether the trigger has seen every object.
+func (t *Trigger) Ready() bool { return t.ready.Load() }
+
+func (t *Trigger) lookAtNext(ctx context.Context) bool {
+	ref, ended := t.queue.Get()
+	if ended {
+		return false
+	}
+	defer t.queue.Done(ref)
+	lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+
+	stored, _ := t.tracked.LoadOrStore(ref, &tracked{})
+	state := stored.(*tracked)
+	var again time.Time
+	var err error
+	obj, exists := lookUp(t.caches.objects[ref.Kind], ref).(v1alpha1.Object)
+	if exists {
+		again, err = t.look(lookCtx, ref, obj, state, time.Now())
+	} else {
+		again, err = t.lookAtVanished(lookCtx, ref, state, time.Now())
+	}
+	if err != nil {
+		if ctx.Err() == nil && !state.failing {
+			t.reportFailure(ctx, ref, obj, err)
+		}
+		state.failing = true
+		t.queue.AddRateLimited(ref)
+		return true
+	}
+	state.failing = false
+	t.queue.Forget(ref)
+	if !again.IsZero() {
+		t.queue.AddAfter(ref, time.Until(again))
+	}
+	return true
+}
+
+// look wakes the object if it needs a run, and returns when to look again even if nothing changes.
+func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object, state *tracked, now time.Time) (time.Time, error) {
+	state.vanishedAt, state.orphaned = time.Time{}, false
+	if object.Released(obj) {
+		return time.Time{}, nil
+	}
+	i := table[slices.IndexFunc(table, func(r row) bool { return r.kind.Name == ref.Kind })].interests(obj, t.settings)
+	hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault)
+	switch {
+	case hold != "":
+		i, state.resyncAt = interests{tenant: i.tenant}, time.Time{} // Only lifting the hold can make a difference.
+	case state.resyncAt.IsZero():
+		state.resyncAt = nextResync(obj, t.settings.Resync, now)
+	}
+	if object.Deleting(obj) {
+		i.due = time.Time{}
+	}
+	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.inputVersion)
+	n, err := t.needOf(ctx, obj, inputs, i, now)
+	if err != nil {
+		return time.Time{}, err
+	}
+	d, remembered := decide(n, state.memory, now)
+	if err := t.carryOut(ctx, d, ref, i.tenant, inputs); err != nil {
+		return time.Time{}, t.explain(err)
+	}
+	state.memory = remembered
+	if i.due.After(now) && (d.lookAgainAt.IsZero() || i.due.Before(d.lookAgainAt)) {
+		return i.due, nil
+	}
+	return d.lookAgainAt, nil
+}
+
+func (t *Trigger) carryOut(ctx context.Context, d decision, ref object.Ref, tenant string, inputs fingerprint) error {
+	if d.action == doNothing {
+		return nil
+	}
+	if d.action == ensureOpen {
+		if open, err := t.isOpen(ctx, ref); open || err != nil {
+			return err
+		}
+	}
+	if err := t.wake(ctx, ref, tenant, run.Wake{Reason: d.reason, Fingerprint: inputs.String()}); err != nil {
+		return err
+	}
+	t.wakes.WithLabelValues(ref.Kind).Inc()
+	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "reason", d.reason)
+	return nil
+}
+
+// reportFailure also tells those who only have kubectl: without a run, nothing writes the status.
+func (t *Trigger) reportFailure(ctx context.Context, ref object.Ref, obj v1alpha1.Object, err error) {
+	slog.ErrorContext(ctx, "Cannot start a run, and will keep trying", "object", ref.ID(), "error", err)
+	if obj != nil {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		t.events.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "CannotStartRun", Message: err.Error()})
+	}
+}

@@ -1,0 +1,55 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+)
+
+// By this time a teardown that removed the finalizer has closed its run, and the caches agree about its record.
+const afterVanishing = 3 * time.Second
+
+// lookAtVanished deals with an object that is gone. If its finalizer was removed by hand, a run may still be
+// waiting for it, and its record still lists what was made. That is reported, never acted on.
+func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tracked, now time.Time) (time.Time, error) {
+	if state.vanishedAt.IsZero() {
+		*state = tracked{vanishedAt: now}
+	}
+	if settled := state.vanishedAt.Add(afterVanishing); now.Before(settled) {
+		return settled, nil
+	}
+	record := t.caches.recordOf(ref)
+	if record != nil && !state.orphaned {
+		state.orphaned = true
+		message := ref.String() + " vanished without a teardown, so what its record lists is still there. " +
+			"Apply it again to take that back, or clean up by hand and delete ConfigMap " + record.Namespace + "/" + record.Name
+		slog.WarnContext(ctx, message, "object", ref.ID())
+		t.events.Emit(ctx, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}, status.Event{Type: corev1.EventTypeWarning, Reason: "Orphaned", Message: message})
+	}
+	err := t.temporal.SignalWorkflow(ctx, ref.ID(), "", run.SignalWake, run.Wake{Reason: "it is gone"})
+	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {
+		return time.Time{}, err
+	}
+	t.tracked.Delete(ref)
+	return time.Time{}, nil
+}
+
+// orphans counts the records whose object is gone.
+func (t *Trigger) orphans() float64 {
+	var count float64
+	for _, record := range t.caches.records.GetStore().List() {
+		owner, err := object.ParseID(record.(*stub).owner)
+		if err == nil && lookUp(t.caches.objects[owner.Kind], owner) == nil {
+			count++
+		}
+	}
+	return count
+}

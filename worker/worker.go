@@ -1,0 +1,72 @@
+// Package worker builds the clients of the outside systems, and registers the workflows and activities.
+package worker
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+	"k8s.io/client-go/rest"
+
+	"pawl.dev/pawl/activities/cluster"
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/git/gitea"
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/lifecycle"
+	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/workflows"
+)
+
+// Activities holds every activity, wired to the outside systems.
+type Activities struct {
+	Lifecycle *lifecycle.Activities
+	Cluster   *cluster.Activities
+}
+
+// NewActivities builds the clients. None of them connects yet.
+func NewActivities(config *rest.Config, s settings.Settings) (Activities, error) {
+	kubeClient, err := kube.New(config)
+	if err != nil {
+		return Activities{}, err
+	}
+	var vaultClient *vault.Client
+	if s.VaultAddress != "" {
+		if vaultClient, err = vault.New(s.VaultAddress); err != nil {
+			return Activities{}, err
+		}
+	}
+	reader := kube.LiveReader{Client: kubeClient, ProtectByDefault: s.ProtectByDefault}
+	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
+	return Activities{
+		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
+		Cluster:   &cluster.Activities{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s},
+	}, nil
+}
+
+// New returns a worker that has not started.
+func New(temporal client.Client, activities Activities, taskQueue string, onFatalError func(error)) worker.Worker {
+	w := worker.New(temporal, taskQueue, worker.Options{
+		Interceptors: []interceptor.WorkerInterceptor{&boundary{}},
+		OnFatalError: onFatalError,
+
+		// Local activities run within a workflow task, so this bounds the load on the API server,
+		// and keeps each task of a burst well inside its timeout.
+		MaxConcurrentWorkflowTaskExecutionSize: 32,
+		MaxConcurrentWorkflowTaskPollers:       8,
+		MaxConcurrentActivityTaskPollers:       4,
+
+		// After a worker is killed, its workflows move to another this quickly.
+		StickyScheduleToStartTimeout: time.Second,
+		// An activity learns from its heartbeat that it was interrupted.
+		MaxHeartbeatThrottleInterval: heartbeatInterval,
+		// The default of a second mistakes a starved CPU for a deadlock.
+		DeadlockDetectionTimeout: 10 * time.Second,
+		WorkerStopTimeout:        10 * time.Second,
+	})
+	workflows.Register(w)
+	w.RegisterActivity(activities.Lifecycle)
+	w.RegisterActivity(activities.Cluster)
+	return w
+}

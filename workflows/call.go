@@ -1,0 +1,85 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/step"
+)
+
+const (
+	// After this many attempts the loop shows the cause on the object, and backs off.
+	attempts = 3
+
+	localTimeout      = 15 * time.Second
+	localFirstTimeout = 2 * time.Second
+	remoteTimeout     = 3 * time.Minute
+	// A step whose worker was killed is retried after this. Shorter would time out healthy steps under load.
+	heartbeatTimeout = 5 * time.Second
+)
+
+// call is one execution of an activity, with its retries.
+type call struct {
+	summary  string
+	activity any
+	input    any
+	// output, if set, receives the result's Output.
+	output any
+}
+
+// caller runs a call in one of the ways that Temporal offers. After a failure, the result is what was done until then.
+type caller func(workflow.Context, *pass, call) (step.Result, *step.Failure)
+
+func callLocal(ctx workflow.Context, _ *pass, c call) (step.Result, *step.Failure) {
+	return c.locally(ctx, localTimeout, attempts)
+}
+
+func callLocalFirst(ctx workflow.Context, p *pass, c call) (step.Result, *step.Failure) {
+	if p.progress.Passes > 1 {
+		return callRemote(ctx, p, c)
+	}
+	result, failure := c.locally(ctx, localFirstTimeout, 1)
+	if failure == nil || failure.Class != step.ClassTransient || failure.RetryAfter > 0 || p.interrupted {
+		return result, failure
+	}
+	result, failure = callRemote(ctx, p, c)
+	result.Retries++
+	return result, failure
+}
+
+func callRemote(ctx workflow.Context, p *pass, c call) (step.Result, *step.Failure) {
+	// Only a regular activity can be interrupted and still waited for.
+	interruptible := workflow.WithActivityOptions(p.interruptible, workflow.ActivityOptions{
+		Summary:             c.summary,
+		ActivityID:          run.ActivityID(p.progress.Passes, c.summary),
+		StartToCloseTimeout: remoteTimeout,
+		HeartbeatTimeout:    heartbeatTimeout,
+		WaitForCancellation: true,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: attempts},
+	})
+	p.remoteCalls++
+	defer func() { p.remoteCalls-- }()
+	return c.await(ctx, workflow.ExecuteActivity(interruptible, c.activity, c.input))
+}
+
+func (c call) locally(ctx workflow.Context, timeout time.Duration, attempts int32) (step.Result, *step.Failure) {
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary:                c.summary,
+		StartToCloseTimeout:    timeout,
+		ScheduleToCloseTimeout: time.Duration(attempts+1) * timeout,
+		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: attempts},
+	})
+	return c.await(ctx, workflow.ExecuteLocalActivity(ctx, c.activity, c.input))
+}
+
+func (c call) await(ctx workflow.Context, future workflow.Future) (step.Result, *step.Failure) {
+	result := step.Result{Output: c.output}
+	if err := future.Get(ctx, &result); err != nil {
+		failure := step.Decode(err)
+		return failure.Partial, failure
+	}
+	return result, nil
+}

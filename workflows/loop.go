@@ -1,0 +1,240 @@
+package workflows
+
+import (
+	"cmp"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/activities/lifecycle"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// A history of this many events still replays quickly, and can still be read in the UI.
+const longestHistory = 500
+
+// lifecycles only names the activities. The worker supplies the instance that runs them.
+var lifecycles *lifecycle.Activities
+
+// kind is all that a workflow supplies to the loop.
+type kind struct {
+	steps    task
+	teardown task
+}
+
+// loop is a run: it makes passes until the object is settled and no signal is left.
+type loop struct {
+	run.Request
+	kind    kind
+	signals workflow.ReceiveChannel
+
+	// root is cancelled from Temporal's own UI or CLI. The work goes on under a context that is not.
+	root                                 workflow.Context
+	cancellationSeen, cancellationStored bool
+	// target is the version of the object that the latest pass was for.
+	target step.Target
+}
+
+func runLoop(root workflow.Context, request run.Request, k kind) (run.Progress, error) {
+	l := &loop{Request: request, kind: k, root: root, signals: workflow.GetSignalChannel(root, run.SignalWake)}
+	l.target.Ref = request.Object
+	if err := workflow.SetQueryHandler(root, run.QueryProgress, func() (run.Progress, error) { return l.Progress, nil }); err != nil {
+		return l.Progress, err
+	}
+	ctx, _ := workflow.NewDisconnectedContext(root)
+	for {
+		// Nothing may block between a look at the signals and a return, or a signal could be lost.
+		l.takeSignals()
+		if historyIsLong(ctx) && !l.mustStoreCancellation() {
+			return l.Progress, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, l.Request)
+		}
+		p := l.makePass(ctx)
+		switch {
+		case p.interrupted || l.woken():
+		case l.Progress.Outcome.State.Unfinished():
+			l.backOff(ctx, p)
+		default:
+			return l.finish()
+		}
+	}
+}
+
+// takeSignals coalesces all that have arrived into the latest.
+func (l *loop) takeSignals() {
+	l.cancellationSeen = l.root.Err() != nil
+	for {
+		var wake run.Wake
+		if !l.signals.ReceiveAsync(&wake) {
+			return
+		}
+		l.Wake = run.Wake{Reason: wake.Reason, Fingerprint: cmp.Or(wake.Fingerprint, l.Wake.Fingerprint)}
+		l.Progress.Reason, l.BlockedSince = wake.Reason, time.Time{}
+	}
+}
+
+func (l *loop) woken() bool {
+	return l.signals.Len() > 0 || (l.root.Err() != nil && !l.cancellationSeen)
+}
+
+func (l *loop) mustStoreCancellation() bool { return l.cancellationSeen && !l.cancellationStored }
+
+func historyIsLong(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > longestHistory
+}
+
+// makePass reads the object, does what it asks for, and reports the outcome unless it was interrupted.
+func (l *loop) makePass(ctx workflow.Context) *pass {
+	l.Progress.Passes++
+	l.Progress.NextPass = time.Time{}
+	p := &pass{target: l.target, progress: &l.Progress}
+	snapshot, ok := l.readObject(ctx, p)
+	if !ok {
+		l.Progress.Outcome = p.outcome()
+		return p
+	}
+	outcome := l.act(ctx, p, snapshot)
+	if p.interrupted {
+		return p
+	}
+	if !snapshot.Gone {
+		outcome = l.conclude(ctx, p, outcome)
+	}
+	if !p.interrupted {
+		p.dropStaleLines()
+		l.Progress.Outcome = outcome
+	}
+	return p
+}
+
+func (l *loop) readObject(ctx workflow.Context, p *pass) (lifecycle.Snapshot, bool) {
+	var snapshot lifecycle.Snapshot
+	if l.mustStoreCancellation() {
+		l.cancellationStored = p.do(ctx, call{summary: "Store the cancellation", activity: lifecycles.StoreCancellation}, callLocal)
+		if !l.cancellationStored {
+			return snapshot, false
+		}
+	}
+	if !p.do(ctx, call{summary: "Read " + l.Object.String(), activity: lifecycles.BeginPass, output: &snapshot}, callLocal) {
+		return snapshot, false
+	}
+	if !snapshot.Gone {
+		l.target, p.target = snapshot.Target, snapshot.Target
+		l.Progress.Replay = snapshot.Replay
+	}
+	return snapshot, true
+}
+
+// act runs the steps or the teardown, unless the object is on hold.
+func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) run.Outcome {
+	held := run.Outcome{Reason: string(snapshot.Hold), Message: snapshot.HoldMessage}
+	switch {
+	case snapshot.Gone:
+		return run.Outcome{State: run.Gone, Reason: "Deleted", Message: "The object is gone"}
+	case snapshot.Hold == object.Cancelled:
+		held.State = run.Cancelled
+		return held
+	case snapshot.Hold == object.Suspended:
+		held.State = run.Suspended
+		return held
+	case snapshot.Hold != "":
+		held.State = run.Stalled
+		return held
+	case !snapshot.Deleting:
+		l.supervise(ctx, p, l.kind.steps, snapshot)
+		return p.outcome()
+	case l.supervise(ctx, p, l.kind.teardown, snapshot):
+		return run.Outcome{State: run.Gone, Reason: "Deleted", Message: "Torn down"}
+	}
+	outcome := p.outcome()
+	if outcome.State != run.Waiting {
+		outcome.Message += ". To let the object go and leave these behind, set its deletionPolicy to Retain"
+	}
+	return outcome
+}
+
+// supervise runs a task, and interrupts it when the run is woken. Even then it waits for the calls in flight,
+// or a create could land after the teardown.
+func (l *loop) supervise(ctx workflow.Context, p *pass, work task, snapshot lifecycle.Snapshot) bool {
+	var cancel workflow.CancelFunc
+	p.interruptible, cancel = workflow.WithCancel(ctx)
+	var ended, done, reported bool
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		done = work(ctx, p)
+		ended = true
+	})
+	hasNews := func() bool {
+		return !reported && p.onlySlowStepsLeft() && (snapshot.Unreported || len(p.sum.Changes) > 0)
+	}
+	for !ended {
+		await(ctx, func() bool { return ended || p.interrupted || l.woken() || hasNews() })
+		switch {
+		case ended:
+		case p.interrupted || l.woken():
+			p.interrupted = true
+			cancel()
+			await(ctx, func() bool { return ended })
+		default:
+			reported = true
+			// If this fails, the report at the end of the pass makes up for it.
+			_, _ = callLocal(ctx, p, call{summary: "Report progress", activity: lifecycles.ReportStatus, input: l.report(ctx, p, p.working())})
+		}
+	}
+	return done
+}
+
+// conclude writes the outcome to the object, or lets the object go. It returns the outcome, or why that failed.
+func (l *loop) conclude(ctx workflow.Context, p *pass, outcome run.Outcome) run.Outcome {
+	if outcome.State == run.Gone {
+		if p.do(ctx, call{summary: "Remove the finalizer", activity: lifecycles.ReleaseObject, input: l.report(ctx, p, outcome)}, callLocal) {
+			return outcome
+		}
+		outcome = p.outcome()
+	}
+	if p.do(ctx, call{summary: "Report the status", activity: lifecycles.ReportStatus, input: l.report(ctx, p, outcome)}, callLocal) {
+		return outcome
+	}
+	return p.outcome()
+}
+
+func (l *loop) report(ctx workflow.Context, p *pass, outcome run.Outcome) status.Report {
+	var sum step.Result
+	sum.Add(p.sum) // A copy, because steps may go on while the report is written.
+	return status.Report{
+		Target: p.target, Outcome: outcome, Wake: l.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
+		Replay: l.Progress.Replay, Changes: l.Progress.Changes, Fields: sum.Status, Watched: sum.Watched,
+	}
+}
+
+// backOff waits for a signal, or for the time of the next pass.
+func (l *loop) backOff(ctx workflow.Context, p *pass) {
+	now := workflow.Now(ctx)
+	if l.BlockedSince.IsZero() {
+		l.BlockedSince = now
+	}
+	delay := backoff(now.Sub(l.BlockedSince), p.blockers)
+	l.Progress.NextPass = now.Add(delay)
+	timerCtx, cancel := workflow.WithCancel(ctx)
+	defer cancel()
+	timer := workflow.NewTimerWithOptions(timerCtx, delay, workflow.TimerOptions{Summary: l.Progress.Outcome.Reason + ": wait for a change, then try again"})
+	await(ctx, func() bool { return timer.IsReady() || l.woken() })
+}
+
+// finish closes the run so that Temporal lists it as completed, failed or cancelled.
+func (l *loop) finish() (run.Progress, error) {
+	switch outcome := l.Progress.Outcome; outcome.State {
+	case run.Stalled:
+		return l.Progress, temporal.NewNonRetryableApplicationError(outcome.Message, outcome.Reason, nil, l.Progress)
+	case run.Cancelled:
+		return l.Progress, temporal.NewCanceledError(l.Progress)
+	default:
+		return l.Progress, nil
+	}
+}
+
+// await is for the loop's own context, which nothing cancels, so that it cannot fail.
+func await(ctx workflow.Context, condition func() bool) { _ = workflow.Await(ctx, condition) }

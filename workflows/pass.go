@@ -1,0 +1,155 @@
+package workflows
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// pass is one trip through the steps, for one version of the object.
+type pass struct {
+	target   step.Target
+	progress *run.Progress
+
+	// interruptible is cancelled when the pass is interrupted.
+	interruptible workflow.Context
+	interrupted   bool
+
+	// calls counts the steps under way, and remoteCalls those of them that are regular activities.
+	calls, remoteCalls int
+
+	// sum adds up the steps' results.
+	sum      step.Result
+	blockers []blocker
+	skips    []string
+}
+
+// blocker is why a step did not get done.
+type blocker struct {
+	run.Outcome
+	// notBefore and notAfter bound the time to the next pass. Zero means no bound.
+	notBefore, notAfter time.Duration
+}
+
+// do runs one step, notes what came of it, and reports whether it got done.
+func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
+	if p.interrupted {
+		return false
+	}
+	if c.input == nil {
+		c.input = step.Input{Target: p.target}
+	}
+	started := workflow.Now(ctx)
+	p.begin(c.summary).Started = started
+	p.calls++
+	result, failure := how(ctx, p, c)
+	p.calls--
+	p.sum.Add(result)
+
+	line := p.line(c.summary)
+	line.Duration = workflow.Now(ctx).Sub(started)
+	line.Attempts += 1 + result.Retries
+	for _, change := range result.Changes {
+		line.Changes = appendChange(line.Changes, change)
+		p.progress.Changes = appendChange(p.progress.Changes, change)
+	}
+	switch wait := result.Waiting; {
+	case failure == nil && wait == nil:
+		line.State = run.StepDone
+	case failure == nil:
+		line.State, line.Note = run.StepWaiting, wait.Message
+		p.block(c.summary, run.Waiting, wait.Reason, wait.Message).notAfter = wait.For
+	case failure.Class == step.ClassSuperseded:
+		line.State, p.interrupted = run.StepInterrupted, true
+	case failure.Class == step.ClassPermanent:
+		line.State, line.LastError = run.StepFailed, failure.Message
+		p.block(c.summary, run.Stalled, failure.Reason, failure.Message)
+	default:
+		line.State, line.LastError = run.StepRetrying, failure.Message
+		p.block(c.summary, run.Retrying, failure.Reason, failure.Message).notBefore = failure.RetryAfter
+	}
+	return line.State == run.StepDone
+}
+
+func (p *pass) skip(summary, why string) {
+	line := p.begin(summary)
+	line.State, line.Note = run.StepSkipped, why
+	p.skips = append(p.skips, "Skipped \""+summary+"\": "+why)
+}
+
+func (p *pass) block(summary string, state run.State, reason, message string) *blocker {
+	p.blockers = append(p.blockers, blocker{Outcome: run.Outcome{State: state, Reason: reason, Message: summary + ": " + message}})
+	return &p.blockers[len(p.blockers)-1]
+}
+
+// begin marks a step as running. One that an earlier pass got done starts its count of attempts anew.
+func (p *pass) begin(summary string) *run.Step {
+	line := p.line(summary)
+	if line.State == run.StepDone {
+		line.Attempts, line.LastError = 0, ""
+	}
+	line.State, line.Pass, line.Duration, line.Note = run.StepRunning, p.progress.Passes, 0, ""
+	return line
+}
+
+// line returns a step's place in the checklist, which is valid until the caller next blocks.
+func (p *pass) line(summary string) *run.Step {
+	steps := &p.progress.Steps
+	i := slices.IndexFunc(*steps, func(line run.Step) bool { return line.Summary == summary })
+	if i < 0 {
+		i, *steps = len(*steps), append(*steps, run.Step{Summary: summary})
+	}
+	return &(*steps)[i]
+}
+
+// dropStaleLines removes the steps that this pass did not reach, unless they changed something earlier in the run.
+func (p *pass) dropStaleLines() {
+	p.progress.Steps = slices.DeleteFunc(p.progress.Steps, func(line run.Step) bool {
+		return line.Pass != p.progress.Passes && (len(line.Changes) == 0 || line.State != run.StepDone)
+	})
+}
+
+func appendChange(changes []string, change step.Change) []string {
+	if len(changes) == status.MaxChanges || slices.Contains(changes, change.String()) {
+		return changes
+	}
+	return append(changes, change.String())
+}
+
+// onlySlowStepsLeft reports whether everything under way is waiting on an outside system.
+func (p *pass) onlySlowStepsLeft() bool { return p.calls > 0 && p.calls == p.remoteCalls }
+
+// working returns the outcome so far of a pass that has steps under way.
+func (p *pass) working() run.Outcome {
+	var running []string
+	for _, line := range p.progress.Steps {
+		if line.State == run.StepRunning {
+			running = append(running, line.Summary)
+		}
+	}
+	return run.Outcome{State: run.Working, Reason: "Progressing", Message: strings.Join(running, "; ")}
+}
+
+// outcome returns how the pass ended. While any step can still succeed by itself, the run goes on.
+// The order of the blockers does not depend on which ended first, so that the same trouble gives the same status.
+func (p *pass) outcome() run.Outcome {
+	if len(p.blockers) == 0 {
+		return run.Outcome{State: run.Ready, Reason: "Succeeded", Message: strings.Join(append([]string{"Up to date"}, p.skips...), ". ")}
+	}
+	urgency := []run.State{run.Retrying, run.Waiting, run.Stalled}
+	slices.SortFunc(p.blockers, func(a, b blocker) int {
+		return cmp.Or(cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State)), strings.Compare(a.Message, b.Message))
+	})
+	outcome := p.blockers[0].Outcome
+	for _, other := range p.blockers[1:] {
+		outcome.Message += ". " + other.Message
+	}
+	return outcome
+}

@@ -1,0 +1,88 @@
+package workflows
+
+import (
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/step"
+)
+
+// task is a step, or an arrangement of steps. It reports whether what comes after it may start.
+// Why not is noted on the pass.
+type task func(workflow.Context, *pass) bool
+
+// inOrder runs tasks one after another, up to the first that does not get done.
+func inOrder(tasks ...task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		for _, next := range tasks {
+			if next != nil && !next(ctx, p) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// sideBySide runs independent tasks at once. One that fails does not stop the others.
+func sideBySide(tasks ...task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		done, branches := true, workflow.NewWaitGroup(ctx)
+		for _, branch := range slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return t == nil }) {
+			branches.Go(ctx, func(ctx workflow.Context) {
+				if !branch(ctx, p) {
+					done = false
+				}
+			})
+		}
+		branches.Wait(ctx)
+		return done
+	}
+}
+
+// when leaves a task out unless the condition holds.
+func when(condition bool, t task) task {
+	if !condition {
+		return nil
+	}
+	return t
+}
+
+// basedOn runs a local step, and then the task that follows from its output.
+func basedOn[T any](summary string, activity step.Func, then func(T) task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		var output T
+		return p.do(ctx, call{summary: summary, activity: activity, output: &output}, callLocal) && then(output)(ctx, p)
+	}
+}
+
+// local is a step that makes a few short calls to Kubernetes. It runs as a local activity,
+// at a fraction of what a regular one costs the Temporal server.
+func local(summary string, activity step.Func) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return p.do(ctx, call{summary: summary, activity: activity}, callLocal)
+	}
+}
+
+// remote is a step that calls an outside system, which may be slow. It runs as a regular activity.
+func remote(summary string, activity step.Func) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return p.do(ctx, call{summary: summary, activity: activity}, callRemote)
+	}
+}
+
+// localFirst is a step that calls an outside system which is quick as a rule. It gets one short try
+// as a local activity; after that it runs as a regular one, and so holds up no other workflow.
+func localFirst(summary string, activity step.Func) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return p.do(ctx, call{summary: summary, activity: activity}, callLocalFirst)
+	}
+}
+
+// skipped is a step that is not done, for a reason that the status repeats.
+func skipped(summary, why string) task {
+	return func(_ workflow.Context, p *pass) bool {
+		p.skip(summary, why)
+		return true
+	}
+}

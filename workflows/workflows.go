@@ -1,0 +1,22 @@
+// Package workflows holds the order of each kind's steps, and the run loop that they share. It does no I/O.
+//
+// A change to the steps or to the loop must leave recorded histories replayable: guard it with
+// workflow.GetVersion, and add fresh histories with `make histories`.
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+// Registry is a worker, a replayer or a test environment.
+type Registry interface {
+	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
+}
+
+// Register adds each kind's workflow, under the name of the kind.
+func Register(registry Registry) {
+	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
+	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
+}
