@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+func newCancelCommand(g *globals) *cobra.Command {
+	var o followOptions
+	cmd := &cobra.Command{
+		Use:   "cancel KIND/NAME",
+		Short: "Stop an object's run, and keep it stopped",
+		Long: `Stop an object's run once its calls in flight have ended. Nothing is undone. The object shows
+Ready=False with the reason Cancelled, and stays stopped until its spec changes, it is deleted, or it is replayed.`,
+		Example: `  # Stop retrying while the git host is being repaired, then go on
+  pawl cancel cluster/c-prod
+  pawl replay cluster/c-prod`,
+		Args:              oneObject,
+		ValidArgsFunction: g.completeObject,
+		RunE:              func(cmd *cobra.Command, args []string) error { return g.cancel(cmd.Context(), args, o) },
+	}
+	o.addFlags(cmd, time.Minute)
+	return cmd
+}
+
+func (g *globals) cancel(ctx context.Context, args []string, o followOptions) error {
+	ref, err := g.parseRef(args)
+	if err != nil {
+		return err
+	}
+	kubeClient, err := g.kubeClient()
+	if err != nil {
+		return err
+	}
+	// Stored first, so that it holds even if Temporal or Pawl is down just now.
+	if err := annotate(ctx, kubeClient, ref, object.Cancel); err != nil {
+		return err
+	}
+	const stored = "%w. The cancellation is stored, and no further step will start"
+	i, err := g.newInspector(ctx, o.ui)
+	if err != nil {
+		return fmt.Errorf(stored, err)
+	}
+	defer i.temporal.Close()
+	d, err := g.awaitSettled(ctx, i, ref, o.timeout, func(description) {})
+	if err != nil {
+		return fmt.Errorf(stored, err)
+	}
+	if d.Reason != string(object.Cancelled) {
+		return fail(exitNo, "%s was changed, replayed or deleted meanwhile, which ended the cancellation", ref)
+	}
+	return o.output.print(g.stdout, d, func() error {
+		_, err := fmt.Fprintln(g.stdout, ref.ID(), "cancelled")
+		return err
+	})
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/internal/run"
+)
+
+type describeOptions struct {
+	followOptions
+	watch bool
+	runID string
+}
+
+func newDescribeCommand(g *globals) *cobra.Command {
+	var o describeOptions
+	cmd := &cobra.Command{
+		Use:   "describe KIND/NAME",
+		Short: "Show the steps of an object's latest run",
+		Long: `Show an object's state, and the steps of its latest run with their state, duration, attempts
+and last error. With --watch, follow the run to its end, and exit 1 unless it leaves the object Ready or deleted.`,
+		Example: `  # Why is this Cluster not ready?
+  pawl describe cluster/c-prod
+
+  # Follow a run as it happens
+  kubectl apply -f cluster.yaml && pawl describe cluster/c-prod --watch`,
+		Args:              oneObject,
+		ValidArgsFunction: g.completeObject,
+		RunE:              func(cmd *cobra.Command, args []string) error { return g.describe(cmd.Context(), args, o) },
+	}
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Follow the run until it ends")
+	cmd.Flags().StringVar(&o.runID, "run", "", "Show the run with this `ID` (from pawl runs -o wide) in place of the latest")
+	o.addFlags(cmd, 0)
+	return cmd
+}
+
+func (g *globals) describe(ctx context.Context, args []string, o describeOptions) error {
+	ref, err := g.parseRef(args)
+	if err != nil {
+		return err
+	}
+	if o.runID != "" && (o.watch || uuid.Validate(o.runID) != nil) {
+		return fail(exitUsage, "--run takes a whole run ID from `pawl runs -o wide`, and does not go with --watch")
+	}
+	i, err := g.newInspector(ctx, o.ui)
+	if err != nil {
+		return err
+	}
+	defer i.temporal.Close()
+	d, err := i.describe(ctx, ref, o.runID)
+	switch {
+	case err != nil:
+		return err
+	case d.Run == nil && o.runID != "":
+		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, ref)
+	case d.Run == nil && !d.Exists:
+		return notFound(ref)
+	case o.watch:
+		return g.follow(ctx, i, ref, o.followOptions)
+	}
+	if err := o.output.print(g.stdout, d, func() error { return printDescription(g.stdout, d, time.Now()) }); err != nil {
+		return err
+	}
+	if !d.Exists && o.runID == "" {
+		return fail(exitNotFound, "%s no longer exists; that was its last run", ref)
+	}
+	return nil
+}
+
+func printDescription(out io.Writer, d description, now time.Time) error {
+	if err := printTable(out, headRows(d, now)); err != nil || d.Run == nil || len(d.Run.Steps) == 0 {
+		return err
+	}
+	lines := "\n" + stepsHeading
+	for _, step := range d.Run.Steps {
+		lines += stepLines(step)
+	}
+	_, err := io.WriteString(out, lines)
+	return err
+}
+
+func headRows(d description, now time.Time) [][]string {
+	ready := string(d.Ready)
+	switch {
+	case !d.Exists:
+		ready = "Deleted"
+	case d.Reason != "":
+		ready += " (" + d.Reason + ")"
+	}
+	rows := [][]string{{"Object:", d.ID()}, {"Ready:", ready}}
+	add := func(label, value string) {
+		if value != "" {
+			rows = append(rows, []string{label, value})
+		}
+	}
+	add("Message:", d.Message)
+	if d.Run == nil {
+		add("Run:", "none that Temporal remembers")
+		return rows
+	}
+	add("Run:", fmt.Sprintf("%s, started %s because %s (%s)", d.Run.Status, ago(d.Run.Started, now), cmp.Or(d.Run.Reason, "someone started it"), took(d.Run.Seconds)))
+	if d.Run.NextPass.After(now) {
+		add("Next pass:", "in "+took(d.Run.NextPass.Sub(now).Seconds())+", or as soon as something changes")
+	}
+	add("Steps:", d.Run.Incomplete)
+	add("Temporal UI:", d.Run.URL)
+	return rows
+}
+
+// The columns have fixed widths, so that lines which are printed one by one line up.
+const stepColumns = "%-12s %-9s %-9s %s\n"
+
+var stepsHeading = fmt.Sprintf(stepColumns, "STATE", "DURATION", "ATTEMPTS", "STEP")
+
+func stepLines(step describedStep) string {
+	duration, attempts := took(step.Seconds), fmt.Sprint(step.Attempts)
+	if step.State == run.StepSkipped {
+		duration, attempts = "-", "-"
+	}
+	var lines strings.Builder
+	fmt.Fprintf(&lines, stepColumns, step.State, duration, attempts, step.Summary)
+	details := slices.Clone(step.Changes)
+	if step.Note != "" {
+		details = append(details, step.Note)
+	}
+	if step.LastError != "" {
+		details = append(details, "last error: "+step.LastError)
+	}
+	for _, detail := range details {
+		fmt.Fprintf(&lines, stepColumns, "", "", "", "  "+detail)
+	}
+	return lines.String()
+}

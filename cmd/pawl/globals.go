@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+// globals are the streams and flags that every command has.
+type globals struct {
+	stdout, stderr io.Writer
+	// started is set once the command line has been accepted.
+	started bool
+
+	kubeconfig    string
+	kubeOverrides clientcmd.ConfigOverrides
+
+	temporalAddress   string
+	temporalNamespace string
+}
+
+func (g *globals) addFlags(flags *pflag.FlagSet) {
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = "Namespace of the object, for a namespaced kind"
+	clientcmd.BindOverrideFlags(&g.kubeOverrides, flags, names)
+	flags.StringVar(&g.kubeconfig, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file ($KUBECONFIG)")
+	// The rest of kubectl's flags work too, but would bury Pawl's own in the help.
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
+	})
+	flags.StringVar(&g.temporalAddress, "temporal-address", "", "Temporal's host and port ($TEMPORAL_ADDRESS)")
+	flags.StringVar(&g.temporalNamespace, "temporal-namespace", "", "Temporal's namespace ($TEMPORAL_NAMESPACE)")
+}
+
+const environmentAnnotation = "environment"
+
+// fromEnvironment lets PAWL_SOME_FLAG stand in for each named --some-flag.
+func fromEnvironment(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flag, variable := flags.Lookup(name), "PAWL_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		flag.Usage += " ($" + variable + ")"
+		flag.Annotations = map[string][]string{environmentAnnotation: {variable}}
+	}
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	var first error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[environmentAnnotation] {
+			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !flag.Changed {
+				if err := flag.Value.Set(value); err != nil {
+					first = cmp.Or(first, fmt.Errorf("%s is %q, which is no valid %s: %w", variable, value, flag.Value.Type(), err))
+				}
+			}
+		}
+	})
+	return first
+}
+
+// oneObject accepts KIND/NAME or, as kubectl does, KIND NAME.
+func oneObject(_ *cobra.Command, args []string) error {
+	if len(args) == 0 || len(args) > 2 || (len(args) == 2 && strings.Contains(args[0], "/")) {
+		return fmt.Errorf("name one object as KIND/NAME, as in cluster/c-prod")
+	}
+	return nil
+}
+
+// parseRef reads the arguments that oneObject has accepted.
+func (g *globals) parseRef(args []string) (object.Ref, error) {
+	namespace, _, _ := g.clientConfig().Namespace() // With no kubeconfig, connecting says so.
+	ref, err := object.ParseRef(strings.Join(args, "/"), cmp.Or(namespace, "default"))
+	if err != nil {
+		return ref, exitCodeError{error: err, code: exitUsage}
+	}
+	return ref, nil
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflow/v1"
+	"go.temporal.io/sdk/temporal"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+)
+
+// A query that no worker answers in this time is given up.
+const queryTimeout = 4 * time.Second
+
+// description is an object and one of its runs, as `describe -o json` prints it.
+type description struct {
+	object.Ref
+	// Exists is false for an object that was deleted, whose runs Temporal may still remember.
+	Exists  bool                   `json:"exists"`
+	Ready   metav1.ConditionStatus `json:"ready"`
+	Reason  string                 `json:"reason,omitempty"`
+	Message string                 `json:"message,omitempty"`
+	// Settled is true when the status answers the latest spec and requests, and no run is at work.
+	Settled bool `json:"settled"`
+
+	Run *describedRun `json:"run,omitempty"`
+}
+
+type describedRun struct {
+	runSummary
+	URL      string          `json:"url,omitempty"`
+	Passes   int             `json:"passes,omitempty"`
+	NextPass time.Time       `json:"nextPass,omitzero"`
+	Steps    []describedStep `json:"steps"`
+	// Incomplete says why the steps are not all there.
+	Incomplete string `json:"incomplete,omitempty"`
+}
+
+type describedStep struct {
+	Summary   string        `json:"summary"`
+	State     run.StepState `json:"state"`
+	Seconds   float64       `json:"durationSeconds"`
+	Attempts  int           `json:"attempts"`
+	LastError string        `json:"lastError,omitempty"`
+	Changes   []string      `json:"changes,omitempty"`
+	Note      string        `json:"note,omitempty"`
+}
+
+// inspector reads an object from Kubernetes, and its runs from Temporal.
+type inspector struct {
+	kube     *kube.Client
+	temporal temporalClient
+	ui       string
+}
+
+func (g *globals) newInspector(ctx context.Context, ui string) (inspector, error) {
+	kubeClient, err := g.kubeClient()
+	if err != nil {
+		return inspector{}, err
+	}
+	temporalClient, err := g.connectTemporal(ctx)
+	return inspector{kube: kubeClient, temporal: temporalClient, ui: ui}, err
+}
+
+// describe takes the object's latest run if runID is empty.
+func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (description, error) {
+	// The object comes first: a run that is read after it is at least as far along as its status.
+	obj, err := i.kube.GetObject(ctx, ref)
+	if err != nil {
+		return description{}, err
+	}
+	d := description{Ref: ref, Exists: obj != nil, Ready: metav1.ConditionUnknown, Settled: true}
+	if obj != nil {
+		ready := status.Ready(*obj.GetRunStatus())
+		d.Ready, d.Reason, d.Message, d.Settled = ready.Status, ready.Reason, ready.Message, isAnswered(obj, ref)
+	}
+	if d.Run, err = i.describeRun(ctx, ref, runID); d.Run != nil && d.Run.open() {
+		d.Settled = false
+	}
+	return d, i.temporal.explain(err)
+}
+
+// isAnswered reports whether the status is the last word on what the object now asks for.
+func isAnswered(obj v1alpha1.Object, ref object.Ref) bool {
+	reported := obj.GetRunStatus()
+	hold, _ := object.HoldOn(obj, ref, false)
+	return object.Released(obj) || (reported.ObservedGeneration == obj.GetGeneration() && !status.Unfinished(*reported) &&
+		reported.LastHandledReplay == object.ReplayRequest(obj) &&
+		(hold == object.Cancelled) == (status.Ready(*reported).Reason == string(object.Cancelled)))
+}
+
+func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string) (*describedRun, error) {
+	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
+	defer cancel()
+	execution, err := i.temporal.DescribeWorkflowExecution(ctx, ref.ID(), runID)
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	summary := summarise(execution.GetWorkflowExecutionInfo())
+	described := &describedRun{runSummary: summary, URL: i.temporal.link(i.ui, summary.WorkflowID, summary.RunID), Steps: []describedStep{}}
+	progress, known := i.progressOf(ctx, summary)
+	if !known {
+		described.Incomplete = "no worker answers for this run: check that `pawl run` or `pawl worker` is running"
+	}
+	described.Passes = progress.Passes
+	if summary.open() {
+		described.NextPass = progress.NextPass
+	}
+	for _, line := range progress.Steps {
+		described.Steps = append(described.Steps, describeStep(line, execution.GetPendingActivities(), time.Now()))
+	}
+	return described, nil
+}
+
+// progressOf reads the checklist from the end of a closed run, which needs no worker, or else asks the run for it.
+func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Progress, bool) {
+	var progress run.Progress
+	if !summary.open() && summary.Status != "Continued" {
+		err := i.temporal.GetWorkflow(ctx, summary.WorkflowID, summary.RunID).Get(ctx, &progress)
+		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.HasDetails() {
+			err = failed.Details(&progress)
+		} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok && cancelled.HasDetails() {
+			err = cancelled.Details(&progress)
+		}
+		if err == nil {
+			return progress, true
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	answer, err := i.temporal.QueryWorkflow(ctx, summary.WorkflowID, summary.RunID, run.QueryProgress)
+	known := err == nil && answer.Get(&progress) == nil
+	return progress, known
+}
+
+// describeStep adds what only the server knows of a step that is under way: Temporal's own retries.
+func describeStep(line run.Step, pending []*workflow.PendingActivityInfo, now time.Time) describedStep {
+	if line.State == run.StepRunning {
+		line.Duration = now.Sub(line.Started)
+		attempts := 1
+		for _, activity := range pending {
+			if activity.GetActivityId() == run.ActivityID(line.Pass, line.Summary) && activity.GetLastFailure() != nil {
+				attempts, line.LastError = int(activity.GetAttempt()), activity.GetLastFailure().GetMessage()
+			}
+		}
+		line.Attempts += attempts
+	}
+	return describedStep{
+		Summary: line.Summary, State: line.State, Seconds: max(line.Duration, 0).Round(time.Millisecond).Seconds(),
+		Attempts: line.Attempts, LastError: line.LastError, Changes: line.Changes, Note: line.Note,
+	}
+}

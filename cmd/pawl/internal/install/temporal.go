@@ -1,0 +1,84 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"pawl.dev/pawl/internal/run"
+)
+
+// retention is how long a namespace that Pawl creates keeps closed runs.
+const retention = 72 * time.Hour
+
+// Temporal creates the namespace and the search attributes that are missing, and waits until they can be used.
+func Temporal(ctx context.Context, temporal client.Client, namespace string, tell Tell) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	outcome, err := ensureNamespace(ctx, temporal, namespace)
+	if err != nil {
+		return err
+	}
+	tell("temporal namespace "+namespace, outcome)
+	for _, attribute := range run.Attributes {
+		if outcome, err = ensureAttribute(ctx, temporal, namespace, attribute.GetName()); err != nil {
+			return err
+		}
+		tell("temporal search attribute "+attribute.GetName(), outcome)
+	}
+	// Temporal's caches take a moment to learn of both.
+	var last error
+	err = wait.PollUntilContextCancel(ctx, 3*pollInterval, true, func(ctx context.Context) (bool, error) {
+		last = useAttribute(ctx, temporal, namespace, run.Attributes[len(run.Attributes)-1].GetName())
+		return last == nil, nil
+	})
+	return errors.Join(err, last)
+}
+
+func ensureNamespace(ctx context.Context, temporal client.Client, namespace string) (string, error) {
+	_, err := temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
+	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); !missing {
+		return "unchanged", err
+	}
+	_, err = temporal.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(retention),
+	})
+	return "created", err
+}
+
+// ensureAttribute tries the attribute first, which needs no operator's rights: a hosted Temporal may not grant them.
+func ensureAttribute(ctx context.Context, temporal client.Client, namespace, name string) (string, error) {
+	if useAttribute(ctx, temporal, namespace, name) == nil {
+		return "unchanged", nil
+	}
+	err := wait.PollUntilContextCancel(ctx, 3*pollInterval, true, func(ctx context.Context) (bool, error) {
+		_, err := temporal.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{
+			Namespace: namespace, SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
+		})
+		if _, tooNew := errors.AsType[*serviceerror.NamespaceNotFound](err); tooNew {
+			return false, nil
+		}
+		if _, exists := errors.AsType[*serviceerror.AlreadyExists](err); exists {
+			return true, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot add the Keyword attribute %s, which an operator of Temporal may have to do: %w", name, err)
+	}
+	return "created", nil
+}
+
+func useAttribute(ctx context.Context, temporal client.Client, namespace, name string) error {
+	_, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Namespace: namespace, PageSize: 1, Query: name + " = 'none'"})
+	return err
+}

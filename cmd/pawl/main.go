@@ -1,0 +1,84 @@
+// Command pawl runs Pawl, and inspects and steers its runs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// execute runs a command line and returns its exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	g := &globals{stdout: stdout, stderr: stderr}
+	root := newRootCommand(g)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		return exitInterrupted
+	}
+	fmt.Fprintln(stderr, "error:", err)
+	code := exitError
+	if coded, ok := errors.AsType[exitCodeError](err); ok {
+		code = coded.code
+	}
+	if !g.started {
+		code = exitUsage // Cobra refused the command, its flags or its arguments.
+	}
+	if code == exitUsage {
+		fmt.Fprintf(stderr, "See `%s --help`.\n", cmd.CommandPath())
+	}
+	return code
+}
+
+func newRootCommand(g *globals) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pawl",
+		Short: "Pawl runs durable workflows for the objects of a Kubernetes platform",
+		Long: `Pawl watches Clusters and Tenants, and runs a Temporal workflow for each change.
+
+It finds Kubernetes as kubectl does, Temporal through TEMPORAL_ADDRESS and Temporal's other
+standard settings, and Vault through VAULT_ADDR and VAULT_TOKEN.
+
+` + exitCodesHelp,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			g.started = true
+			return nil
+		},
+	}
+	g.addFlags(root.PersistentFlags())
+	addGroup(root, "Inspect and steer runs:", newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g))
+	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
+	root.AddCommand(newVersionCommand(g))
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}

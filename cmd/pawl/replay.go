@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+type replayOptions struct {
+	followOptions
+	verify bool
+	files  []string
+	limit  int
+}
+
+func newReplayCommand(g *globals) *cobra.Command {
+	var o replayOptions
+	cmd := &cobra.Command{
+		Use:   "replay (KIND/NAME | --verify [KIND[/NAME]])",
+		Short: "Run an object's workflow again, or check histories against this binary",
+		Long: `Run an object's workflow again now, and follow it to the end. This also ends a cancellation.
+It exits 1 unless the run leaves the object Ready or deleted.
+
+With --verify nothing is run or written. The histories of every open run, and of the latest closed ones,
+are replayed against the workflow code of this binary. Do that with a new binary before you deploy it.`,
+		Example: `  # Try again after mending something that Pawl cannot watch
+  pawl replay cluster/c-prod
+
+  # Would this binary carry on the runs that are open?
+  pawl replay --verify
+
+  # Check a history that was downloaded from the Temporal UI
+  pawl replay --verify -f history.json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case o.verify && len(o.files) > 0 && len(args) > 0:
+				return errors.New("name either files or objects, not both")
+			case o.verify:
+				return cobra.MaximumNArgs(2)(cmd, args)
+			case len(o.files) > 0 || cmd.Flags().Changed("limit"):
+				return errors.New("--filename and --limit go with --verify")
+			}
+			return oneObject(cmd, args)
+		},
+		ValidArgsFunction: g.completeObject,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.verify {
+				return g.verify(cmd.Context(), args, o)
+			}
+			return g.replay(cmd.Context(), args, o.followOptions)
+		},
+	}
+	cmd.Flags().BoolVar(&o.verify, "verify", false, "Replay recorded histories against this binary, with no side effect")
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "With --verify: a history in JSON, in place of those in Temporal")
+	cmd.Flags().IntVar(&o.limit, "limit", 100, "With --verify: how many closed runs to check; 0 for all")
+	o.addFlags(cmd, 5*time.Minute)
+	return cmd
+}
+
+func (g *globals) replay(ctx context.Context, args []string, o followOptions) error {
+	ref, err := g.parseRef(args)
+	if err != nil {
+		return err
+	}
+	i, err := g.newInspector(ctx, o.ui)
+	if err != nil {
+		return err
+	}
+	defer i.temporal.Close()
+	request := time.Now().UTC().Format(time.RFC3339Nano)
+	if err := annotate(ctx, i.kube, ref, func(obj metav1.Object) { object.RequestReplay(obj, request) }); err != nil {
+		return err
+	}
+	return g.follow(ctx, i, ref, o)
+}

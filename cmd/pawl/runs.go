@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+)
+
+type runsOptions struct {
+	tenant string
+	status choice
+	since  time.Duration
+	limit  int
+	output format
+}
+
+func newRunsCommand(g *globals) *cobra.Command {
+	var o runsOptions
+	cmd := &cobra.Command{
+		Use:   "runs [KIND[/NAME]]",
+		Short: "List runs",
+		Long:  "List the runs that Temporal remembers: open ones first, then the most recent.",
+		Example: `  # The latest runs of all objects
+  pawl runs
+
+  # Every run of one Cluster, with run IDs
+  pawl runs cluster/c-prod -o wide
+
+  # What failed for a tenant today
+  pawl runs --tenant t-acme --status failed --since 24h`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: g.completeObject,
+		RunE:              func(cmd *cobra.Command, args []string) error { return g.runs(cmd.Context(), args, o) },
+	}
+	cmd.Flags().StringVar(&o.tenant, "tenant", "", "Only the runs of this Tenant and its objects")
+	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", slices.Sorted(maps.Keys(statusFilters))...)
+	cmd.Flags().DurationVar(&o.since, "since", 0, "Only runs that started within this time, such as 30m")
+	cmd.Flags().IntVar(&o.limit, "limit", 50, "The most runs to list; 0 for all")
+	o.output.addFlag(cmd, "wide")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return startingWith(typed, g.objectNames(cmd.Context(), object.Tenant.Name, "")), cobra.ShellCompDirectiveNoFileComp
+	}))
+	return cmd
+}
+
+// statusFilters holds Temporal's name for each value of --status.
+var statusFilters = map[string]string{
+	"running": "Running", "completed": "Completed", "failed": "Failed",
+	"cancelled": "Canceled", "terminated": "Terminated", "continued": "ContinuedAsNew",
+}
+
+func (g *globals) runs(ctx context.Context, args []string, o runsOptions) error {
+	conditions, err := g.runConditions(args, o)
+	if err != nil {
+		return err
+	}
+	temporal, err := g.connectTemporal(ctx)
+	if err != nil {
+		return err
+	}
+	defer temporal.Close()
+	runs, more, err := temporal.listRuns(ctx, conditions, o.limit)
+	if err != nil {
+		return err
+	}
+	if more {
+		defer fmt.Fprintf(g.stderr, "There are more than these %d: raise --limit, or narrow the list.\n", len(runs))
+	}
+	return o.output.print(g.stdout, map[string]any{"items": runs}, func() error {
+		if len(runs) == 0 {
+			fmt.Fprintln(g.stderr, "No runs found.")
+			return nil
+		}
+		return printTable(g.stdout, runRows(runs, o.output.value == "wide", time.Now()))
+	})
+}
+
+// runConditions builds Temporal's query only from names that have been validated, so that none can break out of its quotes.
+func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) {
+	conditions, err := g.objectConditions(args)
+	if err != nil {
+		return nil, err
+	}
+	if o.limit < 0 || o.since < 0 {
+		return nil, fail(exitUsage, "--limit and --since cannot be negative")
+	}
+	if o.tenant != "" {
+		if _, err := object.ParseRef(object.Tenant.Name+"/"+o.tenant, ""); err != nil {
+			return nil, exitCodeError{error: err, code: exitUsage}
+		}
+		conditions = append(conditions, equals(run.AttributeTenant.GetName(), o.tenant))
+	}
+	if o.status.value != "" {
+		conditions = append(conditions, equals("ExecutionStatus", statusFilters[o.status.value]))
+	}
+	if o.since > 0 {
+		conditions = append(conditions, "StartTime >= '"+time.Now().Add(-o.since).UTC().Format(time.RFC3339Nano)+"'")
+	}
+	return conditions, nil
+}
+
+// objectConditions selects the runs of all objects, of one KIND, or of one KIND/NAME.
+func (g *globals) objectConditions(args []string) ([]string, error) {
+	switch {
+	case len(args) == 0:
+		return []string{run.AttributeKind.GetName() + " IS NOT NULL"}, nil
+	case len(args) == 1 && !strings.Contains(args[0], "/"):
+		kind, err := object.FindKind(args[0])
+		if err != nil {
+			return nil, exitCodeError{error: err, code: exitUsage}
+		}
+		return []string{equals(run.AttributeKind.GetName(), kind.Name)}, nil
+	}
+	ref, err := g.parseRef(args)
+	return []string{equals("WorkflowId", ref.ID())}, err
+}
+
+func equals(attribute, value string) string { return attribute + " = '" + value + "'" }
+
+func runRows(runs []runSummary, wide bool, now time.Time) [][]string {
+	rows := [][]string{{"OBJECT", "TENANT", "STATUS", "STARTED", "DURATION", "WHY", "RUN"}}
+	for _, r := range runs {
+		rows = append(rows, []string{r.WorkflowID, r.Tenant, r.Status, ago(r.Started, now), took(r.Seconds), r.Reason, r.RunID})
+	}
+	if !wide {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
+	}
+	return rows
+}

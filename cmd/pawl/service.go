@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/cmd/pawl/internal/install"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/trigger"
+	"pawl.dev/pawl/worker"
+)
+
+const startRetryInterval = time.Second
+
+// role prepares one part of a service, which then runs until its context ends.
+type (
+	role func(*service) (part, error)
+	part func(context.Context) error
+)
+
+// service is a long-running process of Pawl.
+type service struct {
+	roles    []role
+	settings settings.Settings
+	listen   string
+	logging  logging
+
+	config   *rest.Config
+	temporal temporalClient
+	health   health
+}
+
+func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Command {
+	s := &service{roles: roles, settings: settings.Default()}
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context(), g) }
+
+	flags := cmd.Flags()
+	addSystemNamespaceFlag(flags, &s.settings)
+	flags.StringSliceVar(&s.settings.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
+	flags.BoolVar(&s.settings.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
+	flags.DurationVar(&s.settings.Resync, "resync", s.settings.Resync, "How often an unchanged object is checked for drift in git and Vault; 0 for never")
+	flags.StringVar(&s.settings.TaskQueue, "task-queue", s.settings.TaskQueue, "Temporal's task queue")
+	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
+	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
+	s.logging.addFlags(cmd)
+	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "listen")
+	return cmd
+}
+
+func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {
+	flags.StringVar(&s.SystemNamespace, "system-namespace", s.SystemNamespace, "Namespace of credentials, records and the Clusters' accounts")
+	fromEnvironment(flags, "system-namespace")
+}
+
+func (s *service) run(ctx context.Context, g *globals) (err error) {
+	s.settings.VaultAddress = strings.TrimRight(text.Trim(os.Getenv("VAULT_ADDR")), "/")
+	s.settings.VaultMount = strings.Trim(s.settings.VaultMount, "/")
+	if err := s.settings.Validate(); err != nil {
+		return exitCodeError{error: err, code: exitUsage}
+	}
+	libraryLogger := s.logging.start(g.stderr)
+	if s.config, err = g.restConfig(); err != nil {
+		return err
+	}
+	if s.temporal, err = g.lazyTemporal(libraryLogger); err != nil {
+		return err
+	}
+	defer s.temporal.Close()
+	s.health.add("temporal", s.temporal.ping)
+
+	var parts []part
+	for _, prepare := range s.roles {
+		part, err := prepare(s)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, part)
+	}
+	slog.InfoContext(ctx, "Starting", "version", buildVersion(), "temporal", s.temporal.address, "vault", s.settings.VaultAddress != "")
+	group, groupCtx := errgroup.WithContext(ctx)
+	if s.listen != "" {
+		group.Go(func() error { return s.health.serve(groupCtx, s.listen) })
+	}
+	group.Go(func() error {
+		if err := s.awaitKubernetes(groupCtx); err != nil {
+			return err
+		}
+		for _, part := range parts {
+			group.Go(func() error { return part(groupCtx) })
+		}
+		return nil
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func triggerRole(s *service) (part, error) {
+	events, err := kube.New(s.config)
+	if err != nil {
+		return nil, err
+	}
+	t, err := trigger.New(trigger.Options{
+		Kubernetes: s.config, Temporal: s.temporal, ExplainTemporal: s.temporal.explain,
+		Events: events, Metrics: prometheus.DefaultRegisterer, Settings: s.settings,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.health.addFlag("trigger", t.Ready)
+	return func(ctx context.Context) error {
+		// The trigger does not wait for Temporal, so that it can say on each object why no run starts.
+		if len(s.roles) == 1 {
+			go func() { _ = keepTrying(ctx, s.temporal.ping) }() // Only for its log line, which a worker would write.
+		}
+		t.Run(ctx)
+		return nil
+	}, nil
+}
+
+func workerRole(s *service) (part, error) {
+	activities, err := worker.NewActivities(s.config, s.settings)
+	if err != nil {
+		return nil, exitCodeError{error: err, code: exitUsage}
+	}
+	var polling atomic.Bool
+	s.health.addFlag("worker", polling.Load)
+	return func(ctx context.Context) error {
+		ctx, abort := context.WithCancelCause(ctx)
+		defer abort(nil)
+		var stop func()
+		err := keepTrying(ctx, func(ctx context.Context) error {
+			if err := s.temporal.ping(ctx); err != nil {
+				return err
+			}
+			w := worker.New(s.temporal.Client, activities, s.settings.TaskQueue, abort)
+			stop = w.Stop
+			return s.temporal.explain(w.Start())
+		})
+		if err != nil {
+			return err
+		}
+		defer stop()
+		polling.Store(true)
+		slog.InfoContext(ctx, "The worker is polling", "taskQueue", s.settings.TaskQueue)
+		<-ctx.Done()
+		return s.temporal.explain(context.Cause(ctx))
+	}, nil
+}
+
+// awaitKubernetes waits out an outage, but returns at once what only an administrator can mend.
+func (s *service) awaitKubernetes(ctx context.Context) error {
+	var refusal error
+	err := keepTrying(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
+		defer cancel()
+		err := install.CheckKubernetes(ctx, s.config)
+		if errors.Is(err, install.ErrNotInstalled) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+			refusal = err
+			return nil
+		}
+		return explainKubernetes(s.config, err)
+	})
+	return errors.Join(err, refusal)
+}
+
+// keepTrying calls attempt until it succeeds or ctx ends, and logs each new cause of failure.
+func keepTrying(ctx context.Context, attempt func(context.Context) error) error {
+	var logged string
+	for {
+		err := attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		if err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
+			slog.ErrorContext(ctx, "Cannot start yet, and will keep trying", "error", logged)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(startRetryInterval):
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+	"google.golang.org/grpc/codes"
+)
+
+// temporalTimeout bounds each call, since the SDK would retry an unreachable server for a minute.
+const temporalTimeout = 10 * time.Second
+
+// temporalClient is a connection to Temporal that can say what is wrong with it.
+type temporalClient struct {
+	client.Client
+	address, namespace string
+}
+
+// lazyTemporal returns a client that connects at its first call.
+func (g *globals) lazyTemporal(logger *slog.Logger) (temporalClient, error) {
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return temporalClient{}, fail(exitUsage, "read the TEMPORAL_* settings: %v", err)
+	}
+	options.HostPort = cmp.Or(g.temporalAddress, options.HostPort, client.DefaultHostPort)
+	options.Namespace = cmp.Or(g.temporalNamespace, options.Namespace, client.DefaultNamespace)
+	options.Logger = log.NewStructuredLogger(logger)
+	if strings.HasPrefix(options.HostPort, "http://") || strings.HasPrefix(options.HostPort, "https://") {
+		return temporalClient{}, fail(exitUsage, "Temporal's address is a URL: write HOST:PORT, as in %s, and set TEMPORAL_TLS=true for TLS", client.DefaultHostPort)
+	}
+	lazy, err := client.NewLazyClient(options)
+	return temporalClient{Client: lazy, address: options.HostPort, namespace: options.Namespace}, err
+}
+
+// connectTemporal returns a client that has reached Temporal.
+func (g *globals) connectTemporal(ctx context.Context) (temporalClient, error) {
+	temporal, err := g.lazyTemporal(slog.New(slog.DiscardHandler))
+	if err != nil {
+		return temporal, err
+	}
+	if err := temporal.ping(ctx); err != nil {
+		temporal.Close()
+		return temporal, err
+	}
+	return temporal, nil
+}
+
+func (t temporalClient) ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, temporalTimeout/2)
+	defer cancel()
+	_, err := t.CheckHealth(ctx, &client.CheckHealthRequest{})
+	return t.explain(err)
+}
+
+// networkCause picks the few words that matter from gRPC's nested message.
+var networkCause = regexp.MustCompile(`connection refused|no such host|no route to host|network is unreachable|i/o timeout|connection reset|produced zero addresses|tls: [^"]+|error reading server preface`)
+
+// explain names the cause and cure of an error from Temporal.
+func (t temporalClient) explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
+		return fmt.Errorf("the Temporal at %s has no namespace %q: run `pawl install`, or set TEMPORAL_NAMESPACE", t.address, t.namespace)
+	}
+	code := codes.Unknown
+	if answer, ok := errors.AsType[serviceerror.ServiceError](err); ok {
+		code = answer.Status().Code()
+	}
+	switch {
+	case strings.Contains(err.Error(), "search attribute"):
+		return fmt.Errorf("the Temporal at %s lacks Pawl's search attributes (%w): run `pawl install`", t.address, err)
+	case code == codes.PermissionDenied, code == codes.Unauthenticated:
+		return fmt.Errorf("the Temporal at %s denies access (%w): check TEMPORAL_API_KEY and the TEMPORAL_TLS_* settings", t.address, err)
+	case code == codes.Unavailable, code == codes.DeadlineExceeded, errors.Is(err, context.DeadlineExceeded):
+		cause := cmp.Or(networkCause.FindString(err.Error()), "no answer in time")
+		return fmt.Errorf("cannot reach Temporal at %s (%s): check that it runs, and TEMPORAL_ADDRESS", t.address, cause)
+	}
+	return fmt.Errorf("the Temporal at %s answers: %w", t.address, err)
+}
+
+func addUIFlag(flags *pflag.FlagSet, ui *string) {
+	flags.StringVar(ui, "ui-url", "", "Address of Temporal's web UI, for links")
+	fromEnvironment(flags, "ui-url")
+}
+
+// link returns the address of a run in the web UI, or "" if that of the UI is not known.
+func (t temporalClient) link(ui, workflowID, runID string) string {
+	host, port, _ := net.SplitHostPort(t.address)
+	if number, err := strconv.Atoi(port); ui == "" && err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+		ui = "http://" + net.JoinHostPort(host, strconv.Itoa(number+1000)) // As Temporal's dev server does.
+	}
+	if ui == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/timeline", strings.TrimRight(ui, "/"), url.PathEscape(t.namespace), url.PathEscape(workflowID), runID)
+}
