@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"pawl.dev/pawl/test/stack"
+)
+
+const demoCluster = "cluster/c-prod"
+
+const closingWords = `
+Repo          %s
+Vault path    %s
+Temporal UI   %s
+Gitea         %s (sign in with GITEA_USER and GITEA_PASSWORD from .local/env)
+
+Try next:
+  . .local/env
+  kubectl get pawl
+  vault kv get %[2]s
+  pawl runs
+  pawl replay %[5]s
+  kubectl delete %[5]s
+  make down
+`
+
+func demo(ctx context.Context, local *stack.Stack) error {
+	if err := up(ctx, local); err != nil {
+		return err
+	}
+	fmt.Println("Starting Pawl, which logs to .local/stack/logs/pawl.log")
+	// One that is running may be an older build.
+	if err := local.Stop(stack.Pawl); err != nil {
+		return err
+	}
+	if err := local.StartPawl(ctx, stack.PawlProcess{}); err != nil {
+		return err
+	}
+	for _, line := range [][]string{
+		{"kubectl", "apply", "-f", "examples/"},
+		{"pawl", "describe", demoCluster, "--watch", "--timeout=2m"},
+		{"kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "-f", "examples/"},
+	} {
+		if err := show(ctx, local, line); err != nil {
+			return err
+		}
+	}
+	status, err := local.Command(ctx, "kubectl", "get", demoCluster, "-o=jsonpath={.status.gitRepoURL}|{.status.vaultPath}").Output()
+	if err != nil {
+		return fmt.Errorf("read %s: %w", demoCluster, err)
+	}
+	repo, vaultPath, _ := strings.Cut(string(status), "|")
+	fmt.Printf(closingWords, repo, vaultPath, local.TemporalUI(), local.GiteaURL(), demoCluster)
+	return nil
+}
+
+// show runs a command as if the user had typed it.
+func show(ctx context.Context, local *stack.Stack, line []string) error {
+	fmt.Println("\n$", strings.Join(line, " "))
+	cmd := local.Command(ctx, line[0], line[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = local.Root(), os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s: %w", filepath.Base(cmd.Path), err)
+	}
+	return nil
+}

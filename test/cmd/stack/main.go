@@ -1,0 +1,80 @@
+// Command stack is what `make up`, `make demo` and `make down` run.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"pawl.dev/pawl/test/stack"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	local, err := stack.Local()
+	if err != nil {
+		return err
+	}
+	switch strings.Join(args, " ") {
+	case "up":
+		if err := up(ctx, local); err != nil {
+			return err
+		}
+		fmt.Println("\nThe stack is up. To run Pawl on it:\n\n  . .local/env\n  pawl run")
+		return nil
+	case "demo":
+		return demo(ctx, local)
+	case "down":
+		if err := local.Down(); err != nil {
+			return err
+		}
+		fmt.Println("Stopped. The data stays in .local/stack; delete that folder to start afresh.")
+		return nil
+	}
+	return errors.New("usage: stack up|demo|down")
+}
+
+func up(ctx context.Context, local *stack.Stack) error {
+	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, Temporal, Vault and Gitea")
+	if err := local.Up(ctx); err != nil {
+		return fmt.Errorf("%w\n`make down` stops what did start", err)
+	}
+	if err := writeEnv(local); err != nil {
+		return err
+	}
+	fmt.Println("Installing Pawl's CRDs")
+	return local.InstallPawl(ctx)
+}
+
+func writeEnv(local *stack.Stack) error {
+	// Only these go on the PATH: the programs' own folder would also replace the user's git, perl and openssl.
+	links := filepath.Join(local.Root(), ".local", "path")
+	if err := errors.Join(os.RemoveAll(links), os.MkdirAll(links, 0o755)); err != nil {
+		return err
+	}
+	for _, program := range []string{"pawl", "kubectl", "temporal", "vault"} {
+		if err := os.Symlink(local.Program(program), filepath.Join(links, program)); err != nil {
+			return err
+		}
+	}
+	script := fmt.Appendf(nil, "export PATH=%s:\"$PATH\"\n", shellQuote(links))
+	for _, setting := range local.Env() {
+		name, value, _ := strings.Cut(setting, "=")
+		script = fmt.Appendf(script, "export %s=%s\n", name, shellQuote(value))
+	}
+	return os.WriteFile(filepath.Join(local.Root(), ".local", "env"), script, 0o600)
+}
+
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -1,0 +1,41 @@
+package stack
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path"
+)
+
+// Write is a request to change something in Kubernetes, whether or not it did.
+type Write struct {
+	Verb     string
+	Resource string // with its subresource, as in "clusters/status"
+	Name     string
+}
+
+// Writes returns all that user has sent to the API server, from its audit log.
+func (s *Stack) Writes(user string) ([]Write, error) {
+	log, err := os.ReadFile(s.LogFile("audit"))
+	if err != nil {
+		return nil, err
+	}
+	var writes []Write
+	for line := range bytes.Lines(log) {
+		if !bytes.HasSuffix(line, []byte("\n")) {
+			break // It is being written.
+		}
+		var event struct {
+			Verb      string
+			User      struct{ Username string }
+			ObjectRef struct{ Resource, Subresource, Name string }
+		}
+		if err := json.Unmarshal(line, &event); err != nil {
+			return nil, err
+		}
+		if target := event.ObjectRef; event.User.Username == user {
+			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Name})
+		}
+	}
+	return writes, nil
+}

@@ -1,0 +1,66 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// GiteaSecret is the Secret in the system namespace that holds the credentials for the stack's Gitea.
+const GiteaSecret = "gitea"
+
+// InstallPawl runs `pawl install`, and stores the credentials for Gitea.
+func (s *Stack) InstallPawl(ctx context.Context) error {
+	if _, err := output(s.Command(ctx, "pawl", "install")); err != nil {
+		return err
+	}
+	apply := s.Command(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-")
+	apply.Stdin = strings.NewReader(fmt.Sprintf(`
+apiVersion: v1
+kind: Secret
+metadata: {name: %s, namespace: pawl-system}
+stringData: {type: gitea, endpoint: %q, token: %q}
+`, GiteaSecret, s.GiteaURL(), s.GiteaToken()))
+	_, err := output(apply)
+	return err
+}
+
+// PawlProcess describes one process of Pawl. The zero value is `pawl run`.
+type PawlProcess struct {
+	Command string   // run, trigger or worker
+	Args    []string // further flags
+	Env     []string // settings that override the stack's
+}
+
+// Name returns the name under which the stack knows the process.
+func (p PawlProcess) Name() string {
+	if p.Command == "" {
+		return Pawl
+	}
+	return Pawl + "-" + p.Command
+}
+
+// LaunchPawl starts a process of Pawl without waiting for it.
+func (s *Stack) LaunchPawl(ctx context.Context, p PawlProcess) error {
+	if err := s.reservePorts(ctx, p.Name()); err != nil {
+		return err
+	}
+	args := []string{"run", "--listen=" + s.address(p.Name())}
+	if p.Command != "" {
+		args[0] = p.Command
+	}
+	cmd := s.daemon(ctx, "pawl", append(args, p.Args...)...)
+	cmd.Env = append(append(cmd.Env, "KUBECONFIG="+s.Kubeconfig(PawlUser)), p.Env...)
+	return s.launch(p.Name(), cmd)
+}
+
+// StartPawl starts a process of Pawl, and waits until it is ready.
+func (s *Stack) StartPawl(ctx context.Context, p PawlProcess) error {
+	if err := s.LaunchPawl(ctx, p); err != nil {
+		return err
+	}
+	return s.await(ctx, p.Name(), answers(s.PawlURL(p)+"/readyz"))
+}
+
+// PawlURL returns the address at which a process of Pawl serves its health and metrics.
+func (s *Stack) PawlURL(p PawlProcess) string { return "http://" + s.address(p.Name()) }

@@ -1,0 +1,179 @@
+// Package stack runs the real programs that Pawl works with, on loopback, for the demo,
+// the end-to-end tests and the benchmarks.
+package stack
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Stack is one set of running programs with its state.
+type Stack struct {
+	root string // the checkout
+	dir  string // data, logs and process ids
+
+	// temporary stacks take random ports and end with the process that started them.
+	temporary bool
+
+	mu    sync.Mutex
+	state state
+}
+
+// state is what a later `make up` or `make down` needs to know.
+type state struct {
+	Ports   map[string]int    `json:"ports"`
+	Secrets map[string]string `json:"secrets"`
+}
+
+// Local opens the checkout's own stack, which keeps its state in .local/stack and outlives the caller.
+func Local() (*Stack, error) {
+	root, err := checkoutRoot()
+	if err != nil {
+		return nil, err
+	}
+	return open(root, filepath.Join(root, ".local", "stack"), false)
+}
+
+// Temporary opens a new stack in dir, for one run of tests or benchmarks.
+func Temporary(dir string) (*Stack, error) {
+	root, err := checkoutRoot()
+	if err != nil {
+		return nil, err
+	}
+	return open(root, dir, true)
+}
+
+func open(root, dir string, temporary bool) (*Stack, error) {
+	s := &Stack{root: root, dir: dir, temporary: temporary}
+	s.state = state{Ports: map[string]int{}, Secrets: map[string]string{}}
+	for _, folder := range []string{"logs", "run"} {
+		if err := os.MkdirAll(s.path(folder), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	saved, err := os.ReadFile(s.path("state.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, json.Unmarshal(saved, &s.state)
+}
+
+// Up starts whatever is not running, and returns when all of it answers.
+func (s *Stack) Up(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.startGitea} {
+		group.Go(func() error { return start(ctx) })
+	}
+	return group.Wait()
+}
+
+// Down stops every program that this stack started. Their data stays.
+func (s *Stack) Down() error {
+	locks, err := filepath.Glob(s.path("run", "*.pid"))
+	if err != nil {
+		return err
+	}
+	// Clients go before the servers that they would otherwise wait for.
+	last := []string{ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
+	var names []string
+	for _, lock := range locks {
+		if name := strings.TrimSuffix(filepath.Base(lock), ".pid"); !slices.Contains(last, name) {
+			names = append(names, name)
+		}
+	}
+	var failures []error
+	for _, name := range append(names, last...) {
+		failures = append(failures, s.Stop(name))
+	}
+	return errors.Join(failures...)
+}
+
+// Env returns the settings with which Pawl, kubectl, temporal and vault reach this stack.
+func (s *Stack) Env() []string {
+	return []string{
+		"KUBECONFIG=" + s.Kubeconfig(AdminUser),
+		"TEMPORAL_ADDRESS=" + s.TemporalAddress(),
+		"TEMPORAL_NAMESPACE=default",
+		"PAWL_UI_URL=" + s.TemporalUI(),
+		"VAULT_ADDR=" + s.VaultURL(),
+		"VAULT_TOKEN=" + s.VaultToken(),
+		"GITEA_URL=" + s.GiteaURL(),
+		"GITEA_USER=" + GiteaUser,
+		"GITEA_PASSWORD=" + s.GiteaPassword(),
+		"GITEA_TOKEN=" + s.GiteaToken(),
+	}
+}
+
+// Root returns the folder of the checkout.
+func (s *Stack) Root() string { return s.root }
+
+// Program returns the path of an installed program, or of pawl.
+func (s *Stack) Program(name string) string {
+	if name == "pawl" {
+		return filepath.Join(s.root, "bin", name)
+	}
+	return filepath.Join(s.root, ".local", "programs", "bin", name)
+}
+
+func (s *Stack) path(elements ...string) string {
+	return filepath.Join(append([]string{s.dir}, elements...)...)
+}
+
+// secret returns a stored secret, or "" if there is none yet.
+func (s *Stack) secret(name string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Secrets[name]
+}
+
+// generateSecrets gives each name a random value, unless it has one.
+func (s *Stack) generateSecrets(names ...string) error {
+	return s.update(func(st *state) {
+		for _, name := range names {
+			if st.Secrets[name] == "" {
+				st.Secrets[name] = rand.Text()
+			}
+		}
+	})
+}
+
+func (s *Stack) update(change func(*state)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.state)
+	encoded, err := json.MarshalIndent(s.state, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(s.path("state.json.new"), encoded, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(s.path("state.json.new"), s.path("state.json"))
+}
+
+func checkoutRoot() (string, error) {
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not inside a checkout of Pawl", start)
+}

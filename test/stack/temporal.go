@@ -1,0 +1,50 @@
+package stack
+
+import (
+	"context"
+	"log/slog"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+)
+
+const temporalUI = "temporal-ui"
+
+// TemporalAddress returns the address of Temporal's frontend.
+func (s *Stack) TemporalAddress() string { return s.address(Temporal) }
+
+// TemporalUI returns the address of Temporal's web UI.
+func (s *Stack) TemporalUI() string { return "http://" + s.address(temporalUI) }
+
+// DialTemporal connects to Temporal's default namespace.
+func (s *Stack) DialTemporal(ctx context.Context) (client.Client, error) {
+	return client.DialContext(ctx, client.Options{
+		HostPort: s.TemporalAddress(),
+		Logger:   log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+	})
+}
+
+func (s *Stack) startTemporal(ctx context.Context) error {
+	if !s.Running(Temporal) {
+		if err := s.launchTemporal(ctx); err != nil {
+			return err
+		}
+	}
+	return s.await(ctx, Temporal, answers(s.TemporalUI()+"/api/v1/namespaces/default"))
+}
+
+func (s *Stack) launchTemporal(ctx context.Context) error {
+	if err := s.reservePorts(ctx, Temporal, temporalUI); err != nil {
+		return err
+	}
+	return s.launch(Temporal, s.daemon(ctx, Temporal, "server", "start-dev",
+		"--ip=127.0.0.1", "--port="+s.port(Temporal), "--ui-port="+s.port(temporalUI),
+		"--db-filename="+s.path("temporal.db"),
+		"--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=NORMAL",
+		// With its one shard, the default rate adds 100 ms to every regular activity.
+		"--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
+		"--dynamic-config-value=system.enableActivityEagerExecution=true",
+		// With more partitions, queued workflows can sit for a minute after a crash.
+		"--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
+		"--dynamic-config-value=matching.numTaskqueueWritePartitions=1"))
+}
