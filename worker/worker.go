@@ -37,7 +37,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 			return Activities{}, err
 		}
 	}
-	reader := kube.LiveReader{Client: kubeClient, ProtectByDefault: s.ProtectByDefault}
+	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
 	return Activities{
 		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},

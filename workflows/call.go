@@ -1,12 +1,12 @@
 package workflows
 
 import (
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -51,10 +51,14 @@ func callLocalFirst(ctx workflow.Context, p *pass, c call) (step.Result, *step.F
 }
 
 func callRemote(ctx workflow.Context, p *pass, c call) (step.Result, *step.Failure) {
+	// A replay compares the ID, so it holds no wording.
+	p.activities++
+	id := fmt.Sprintf("%d.%d", p.progress.Passes, p.activities)
+	p.line(c.summary).ActivityID = id
 	// Only a regular activity can be interrupted and still waited for.
 	interruptible := workflow.WithActivityOptions(p.interruptible, workflow.ActivityOptions{
 		Summary:             c.summary,
-		ActivityID:          run.ActivityID(p.progress.Passes, c.summary),
+		ActivityID:          id,
 		StartToCloseTimeout: remoteTimeout,
 		HeartbeatTimeout:    heartbeatTimeout,
 		WaitForCancellation: true,

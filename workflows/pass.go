@@ -24,6 +24,8 @@ type pass struct {
 
 	// calls counts the steps under way, and remoteCalls those of them that are regular activities.
 	calls, remoteCalls int
+	// activities counts the regular activities that were started.
+	activities int
 
 	// sum adds up the steps' results.
 	sum      step.Result
@@ -95,7 +97,7 @@ func (p *pass) begin(summary string) *run.Step {
 	if line.State == run.StepDone {
 		line.Attempts, line.LastError = 0, ""
 	}
-	line.State, line.Pass, line.Duration, line.Note = run.StepRunning, p.progress.Passes, 0, ""
+	line.State, line.Pass, line.Duration, line.Note, line.ActivityID = run.StepRunning, p.progress.Passes, 0, "", ""
 	return line
 }
 

@@ -19,7 +19,7 @@ import (
 // Activities are registered under their method names, which histories record.
 type Activities struct {
 	Kube     *kube.Client
-	Reader   kube.Reader
+	Reader   *kube.LiveReader
 	Settings settings.Settings
 }
 
@@ -41,26 +41,33 @@ type Snapshot struct {
 // BeginPass returns a Snapshot of the object as its output. It adds the finalizer before any step can make something.
 func (a *Activities) BeginPass(ctx context.Context, in step.Input) (step.Result, error) {
 	var snapshot Snapshot
-	err := kube.RetryRaces(func() error {
-		ref := in.Target.Ref
-		obj, err := a.Kube.GetObject(ctx, ref)
-		if obj == nil || object.Released(obj) {
-			snapshot = Snapshot{Gone: true}
-			return err
-		}
-		snapshot = Snapshot{
-			Target:     step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration()},
-			Deleting:   object.Deleting(obj),
-			Replay:     object.ReplayRequest(obj),
-			Unreported: obj.GetRunStatus().ObservedGeneration != obj.GetGeneration(),
-		}
-		snapshot.Hold, snapshot.HoldMessage = object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
-		if in.DryRun || snapshot.Hold != "" || controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) {
-			return nil
-		}
-		return a.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.AddFinalizer(obj, v1alpha1.Finalizer) })
+	err := kube.RetryRaces(func() (err error) {
+		snapshot, err = a.begin(ctx, in)
+		return err
 	})
 	return step.Result{Output: snapshot}, err
+}
+
+func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error) {
+	ref := in.Target.Ref
+	obj, err := a.Kube.GetObject(ctx, ref)
+	if obj == nil || object.Released(obj) {
+		return Snapshot{Gone: true}, err
+	}
+	hold, holdMessage := object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
+	if hold == "" && !in.DryRun && !controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) {
+		if err := a.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.AddFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion()}
+	if hold == "" {
+		a.Reader.Share(target, obj)
+	}
+	return Snapshot{
+		Target: target, Deleting: object.Deleting(obj), Hold: hold, HoldMessage: holdMessage, Replay: object.ReplayRequest(obj),
+		Unreported: obj.GetRunStatus().ObservedGeneration != obj.GetGeneration(),
+	}, nil
 }
 
 // ReportStatus writes the object's status and event.

@@ -150,7 +150,7 @@ func describeStep(line run.Step, pending []*workflow.PendingActivityInfo, now ti
 		line.Duration = now.Sub(line.Started)
 		attempts := 1
 		for _, activity := range pending {
-			if activity.GetActivityId() == run.ActivityID(line.Pass, line.Summary) && activity.GetLastFailure() != nil {
+			if activity.GetActivityId() == line.ActivityID && activity.GetLastFailure() != nil {
 				attempts, line.LastError = int(activity.GetAttempt()), activity.GetLastFailure().GetMessage()
 			}
 		}

@@ -1,9 +1,6 @@
 package run
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Progress is the checklist of a run. An open run answers QueryProgress with it,
 // and a closed one holds it as its result or as the details of its error.
@@ -47,12 +44,11 @@ type Step struct {
 	Attempts  int      `json:"attempts,omitempty"`
 	LastError string   `json:"lastError,omitempty"`
 	Changes   []string `json:"changes,omitempty"`
+	// ActivityID finds the retries of a regular activity that is under way.
+	ActivityID string `json:"activityID,omitempty"`
 	// Note says what the step waits for, or why it was skipped.
 	Note string `json:"note,omitempty"`
 }
-
-// ActivityID returns the ID of the regular activity that does a step, by which its retries can be found.
-func ActivityID(pass int, summary string) string { return fmt.Sprintf("%s (pass %d)", summary, pass) }
 
 // State is what a pass means for its object.
 type State string

@@ -31,6 +31,9 @@ type Target struct {
 	object.Ref
 	UID        types.UID `json:"uid,omitempty"`
 	Generation int64     `json:"generation,omitempty"`
+
+	// ReadAt is the resource version at which the pass began. It only finds that read again.
+	ReadAt string `json:"readAt,omitempty"`
 }
 
 // Is reports whether obj is this version of the object.

@@ -7,11 +7,16 @@ import (
 	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
 )
 
 // The API server's users. All are administrators; their names tell them apart in the audit log.
@@ -44,6 +49,19 @@ func (s *Stack) RESTConfig() (*rest.Config, error) {
 	}
 	config.QPS = -1
 	return config, nil
+}
+
+// KubeClient returns an administrator's client that knows Pawl's kinds.
+func (s *Stack) KubeClient() (client.WithWatch, error) {
+	config, err := s.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	kinds := runtime.NewScheme()
+	if err := errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: kinds})
 }
 
 func (s *Stack) startKubernetes(ctx context.Context) error {
