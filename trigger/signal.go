@@ -39,9 +39,9 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant string, wake 
 }
 
 func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
-	latest, err := t.temporal.DescribeWorkflowExecution(ctx, ref.ID(), "")
+	latest, err := t.temporal.DescribeWorkflow(ctx, ref.ID(), "")
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return false, nil
 	}
-	return latest.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
 }

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,6 +67,10 @@ type interests struct {
 type madeKind struct {
 	resource          schema.GroupVersionResource
 	inSystemNamespace bool
+}
+
+func interestsOf(ref object.Ref, obj v1alpha1.Object, s settings.Settings) interests {
+	return table[slices.IndexFunc(table, func(r row) bool { return r.kind.Name == ref.Kind })].interests(obj, s)
 }
 
 func rowFor[T v1alpha1.Object](kind object.Kind, of func(T, settings.Settings) interests) row {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -155,7 +154,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 	if object.Released(obj) {
 		return time.Time{}, nil
 	}
-	i := table[slices.IndexFunc(table, func(r row) bool { return r.kind.Name == ref.Kind })].interests(obj, t.settings)
+	i := interestsOf(ref, obj, t.settings)
 	hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault)
 	switch {
 	case hold != "":

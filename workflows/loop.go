@@ -123,6 +123,9 @@ func (l *loop) readObject(ctx workflow.Context, p *pass) (lifecycle.Snapshot, bo
 		return snapshot, false
 	}
 	if !snapshot.Gone {
+		if l.target.UID != "" && l.target.UID != snapshot.Target.UID {
+			l.Progress.Changes = nil // They were those of a namesake that was deleted.
+		}
 		l.target, p.target = snapshot.Target, snapshot.Target
 		l.Progress.Replay = snapshot.Replay
 	}

@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -50,6 +49,8 @@ func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
 	}
 	started := workflow.Now(ctx)
 	p.begin(c.summary).Started = started
+	p.show(ctx)
+	defer p.show(ctx)
 	p.calls++
 	result, failure := how(ctx, p, c)
 	p.calls--
@@ -89,40 +90,6 @@ func (p *pass) skip(summary, why string) {
 func (p *pass) block(summary string, state run.State, reason, message string) *blocker {
 	p.blockers = append(p.blockers, blocker{Outcome: run.Outcome{State: state, Reason: reason, Message: summary + ": " + message}})
 	return &p.blockers[len(p.blockers)-1]
-}
-
-// begin marks a step as running. One that an earlier pass got done starts its count of attempts anew.
-func (p *pass) begin(summary string) *run.Step {
-	line := p.line(summary)
-	if line.State == run.StepDone {
-		line.Attempts, line.LastError = 0, ""
-	}
-	line.State, line.Pass, line.Duration, line.Note, line.ActivityID = run.StepRunning, p.progress.Passes, 0, "", ""
-	return line
-}
-
-// line returns a step's place in the checklist, which is valid until the caller next blocks.
-func (p *pass) line(summary string) *run.Step {
-	steps := &p.progress.Steps
-	i := slices.IndexFunc(*steps, func(line run.Step) bool { return line.Summary == summary })
-	if i < 0 {
-		i, *steps = len(*steps), append(*steps, run.Step{Summary: summary})
-	}
-	return &(*steps)[i]
-}
-
-// dropStaleLines removes the steps that this pass did not reach, unless they changed something earlier in the run.
-func (p *pass) dropStaleLines() {
-	p.progress.Steps = slices.DeleteFunc(p.progress.Steps, func(line run.Step) bool {
-		return line.Pass != p.progress.Passes && (len(line.Changes) == 0 || line.State != run.StepDone)
-	})
-}
-
-func appendChange(changes []string, change step.Change) []string {
-	if len(changes) == status.MaxChanges || slices.Contains(changes, change.String()) {
-		return changes
-	}
-	return append(changes, change.String())
 }
 
 // onlySlowStepsLeft reports whether everything under way is waiting on an outside system.

@@ -74,7 +74,7 @@ func baseURL(endpoint *url.URL) string {
 
 // CloneURL returns a repo's URL in the form ssh://user@host/path/name.git.
 func (c Credentials) CloneURL(repo *Repo) string {
-	clone := url.URL{Scheme: "ssh", User: url.User("git"), Path: "/" + repo.Location.String() + ".git"}
+	clone := url.URL{Scheme: "ssh", User: url.User("git"), Path: "/" + repo.String() + ".git"}
 	if endpoint, err := url.Parse(c.Endpoint); err == nil {
 		clone.Host = endpoint.Hostname()
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"pawl.dev/pawl/internal/step"
@@ -18,10 +17,7 @@ const (
 	WriteTimeout = 30 * time.Second
 )
 
-const (
-	maxAnswer     = 8 << 20
-	maxRetryAfter = time.Hour
-)
+const maxAnswer = 8 << 20
 
 // HTTPClient is the client for every host. It follows no redirect: after one, a POST would arrive
 // as a GET and look like a success, and a repo's old location would pass for its present one.
@@ -82,17 +78,7 @@ func (c Call) SortError(err error, response *http.Response, words string) error 
 	default:
 		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, c.Purpose, code, words)
 	}
-	failure.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
+	failure.RetryAfter = step.RetryAfter(response.Header)
 	failure.Refused = response.StatusCode >= http.StatusMultipleChoices && response.StatusCode < http.StatusInternalServerError
 	return failure
-}
-
-func retryAfter(header string) time.Duration {
-	var delay time.Duration
-	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		delay = time.Duration(seconds) * time.Second
-	} else if when, err := http.ParseTime(header); err == nil {
-		delay = time.Until(when)
-	}
-	return min(max(delay, 0), maxRetryAfter)
 }

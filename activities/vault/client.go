@@ -64,7 +64,7 @@ func (c *Client) read(ctx context.Context, path string, query url.Values) (map[s
 		defer response.Body.Close()
 	}
 	if err != nil && !isAbsent(err) {
-		return nil, c.sortError(err, "read", path)
+		return nil, c.sortError(err, response, "read", path)
 	}
 	secret, err := api.ParseSecret(response.Body)
 	if err != nil {
@@ -76,10 +76,10 @@ func (c *Client) read(ctx context.Context, path string, query url.Values) (map[s
 	return secret.Data, nil
 }
 
+// write bypasses the library's own writing, through which a 404 can pass for success.
 func (c *Client) write(ctx context.Context, path string, body map[string]any) error {
 	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
 	defer cancel()
-	// Through the library's own writing, a 404 would pass for success.
 	request, err := json.Marshal(body)
 	if err != nil {
 		return err
@@ -88,14 +88,17 @@ func (c *Client) write(ctx context.Context, path string, body map[string]any) er
 	if response != nil {
 		defer response.Body.Close()
 	}
-	return c.sortError(err, "write", path)
+	return c.sortError(err, response, "write", path)
 }
 
 func (c *Client) delete(ctx context.Context, path string) error {
 	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
 	defer cancel()
-	_, err := c.api.Logical().DeleteWithContext(ctx, path)
-	return c.sortError(err, "delete", path)
+	response, err := c.api.Logical().DeleteRawWithContext(ctx, path)
+	if response != nil {
+		defer response.Body.Close()
+	}
+	return c.sortError(err, response, "delete", path)
 }
 
 // checkMount refuses an engine of version 1, which would take every write and store it at the wrong path.
@@ -104,7 +107,7 @@ func (c *Client) checkMount(ctx context.Context, mount string) error {
 		return nil
 	}
 	engine, err := c.read(ctx, "sys/internal/ui/mounts/"+mount, nil)
-	if step.WasRefused(err) {
+	if failure, ok := errors.AsType[*step.Failure](err); ok && failure.Reason != reasonUnavailable {
 		return nil // The call that follows is refused too, with a better message.
 	}
 	if err != nil {

@@ -24,7 +24,7 @@ func isAbsent(err error) bool {
 
 // sortError turns the error of a call into a failure. A missing right or mount counts as transient,
 // because nothing that the trigger watches changes when it is mended.
-func (c *Client) sortError(err error, verb, path string) error {
+func (c *Client) sortError(err error, response *api.Response, verb, path string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -52,6 +52,9 @@ func (c *Client) sortError(err error, verb, path string) error {
 		failure = step.Transient("ConcurrentChange", "cannot write %s in Vault: someone else changed it at the same time", path)
 	default:
 		failure = step.Transient(reasonUnavailable, "Vault at %s answers %d (%s)", c.address, code, words)
+	}
+	if response != nil {
+		failure.RetryAfter = step.RetryAfter(response.Header)
 	}
 	failure.Refused = answer.StatusCode < http.StatusInternalServerError
 	return failure

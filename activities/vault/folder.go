@@ -109,8 +109,14 @@ func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stor
 	if err != nil {
 		return step.Result{}, err
 	}
-	if stored = path.Join(f.Path, stored); time.Now().Before(claim.LandsBy) && !slices.Contains(secrets, stored) {
-		return step.AwaitLanding(f.describe(stored), claim.LandsBy), nil
+	if time.Now().Before(claim.LandsBy) {
+		if stored = path.Join(f.Path, stored); !slices.Contains(secrets, stored) {
+			return step.AwaitLanding(f.describe(stored), claim.LandsBy), nil
+		}
+		// It has landed. Without this note, a later pass would wait for what this one deletes.
+		if err := f.Ledger.Save(ctx, Claim{Mount: claim.Mount, Folder: claim.Folder}); err != nil {
+			return step.Result{}, err
+		}
 	}
 	retire := f.archive
 	if policy == v1alpha1.DeletionPolicyDelete {

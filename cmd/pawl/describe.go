@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -128,14 +127,7 @@ func stepLines(step describedStep) string {
 	}
 	var lines strings.Builder
 	fmt.Fprintf(&lines, stepColumns, step.State, duration, attempts, step.Summary)
-	details := slices.Clone(step.Changes)
-	if step.Note != "" {
-		details = append(details, step.Note)
-	}
-	if step.LastError != "" {
-		details = append(details, "last error: "+step.LastError)
-	}
-	for _, detail := range details {
+	for _, detail := range (run.Step{Changes: step.Changes, Note: step.Note, LastError: step.LastError}).Details() {
 		fmt.Fprintf(&lines, stepColumns, "", "", "", "  "+detail)
 	}
 	return lines.String()

@@ -29,7 +29,8 @@ type followOptions struct {
 
 func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
 	o.output.addFlag(cmd)
-	cmd.Flags().DurationVar(&o.timeout, "timeout", timeout, "How long to follow the run; 0 for no limit")
+	o.timeout = timeout
+	cmd.Flags().Var(span{&o.timeout}, "timeout", "How long to follow the run; 0 for no limit")
 	addUIFlag(cmd.Flags(), &o.ui)
 }
 

@@ -2,9 +2,8 @@ package main
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -42,35 +41,10 @@ func (g *globals) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&g.temporalNamespace, "temporal-namespace", "", "Temporal's namespace ($TEMPORAL_NAMESPACE)")
 }
 
-const environmentAnnotation = "environment"
-
-// fromEnvironment lets PAWL_SOME_FLAG stand in for each named --some-flag.
-func fromEnvironment(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		flag, variable := flags.Lookup(name), "PAWL_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		flag.Usage += " ($" + variable + ")"
-		flag.Annotations = map[string][]string{environmentAnnotation: {variable}}
-	}
-}
-
-func flagsFromEnvironment(flags *pflag.FlagSet) error {
-	var first error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		for _, variable := range flag.Annotations[environmentAnnotation] {
-			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !flag.Changed {
-				if err := flag.Value.Set(value); err != nil {
-					first = cmp.Or(first, fmt.Errorf("%s is %q, which is no valid %s: %w", variable, value, flag.Value.Type(), err))
-				}
-			}
-		}
-	})
-	return first
-}
-
 // oneObject accepts KIND/NAME or, as kubectl does, KIND NAME.
 func oneObject(_ *cobra.Command, args []string) error {
 	if len(args) == 0 || len(args) > 2 || (len(args) == 2 && strings.Contains(args[0], "/")) {
-		return fmt.Errorf("name one object as KIND/NAME, as in cluster/c-prod")
+		return errors.New("name one object as KIND/NAME, as in cluster/c-prod")
 	}
 	return nil
 }

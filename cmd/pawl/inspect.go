@@ -100,13 +100,14 @@ func isAnswered(obj v1alpha1.Object, ref object.Ref) bool {
 func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string) (*describedRun, error) {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
-	execution, err := i.temporal.DescribeWorkflowExecution(ctx, ref.ID(), runID)
+	answer, err := i.temporal.DescribeWorkflow(ctx, ref.ID(), runID)
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	execution := answer.RawResponse
 	summary := summarise(execution.GetWorkflowExecutionInfo())
 	described := &describedRun{runSummary: summary, URL: i.temporal.link(i.ui, summary.WorkflowID, summary.RunID), Steps: []describedStep{}}
 	progress, known := i.progressOf(ctx, summary)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,29 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 )
-
-// choice is a flag that takes one of a few words.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "string" }
-
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.allowed, strings.ToLower(value)) {
-		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
-	}
-	c.value = strings.ToLower(value)
-	return nil
-}
-
-func addChoiceFlag(cmd *cobra.Command, c *choice, name, shorthand, usage string, allowed ...string) {
-	c.allowed = allowed
-	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(allowed, ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
-}
 
 // format is the flag -o.
 type format struct{ choice }

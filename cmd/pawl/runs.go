@@ -42,7 +42,7 @@ func newRunsCommand(g *globals) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.tenant, "tenant", "", "Only the runs of this Tenant and its objects")
 	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", slices.Sorted(maps.Keys(statusFilters))...)
-	cmd.Flags().DurationVar(&o.since, "since", 0, "Only runs that started within this time, such as 30m")
+	cmd.Flags().Var(span{&o.since}, "since", "Only runs that started within this time, such as 30m")
 	cmd.Flags().IntVar(&o.limit, "limit", 50, "The most runs to list; 0 for all")
 	o.output.addFlag(cmd, "wide")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -89,8 +89,8 @@ func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	if o.limit < 0 || o.since < 0 {
-		return nil, fail(exitUsage, "--limit and --since cannot be negative")
+	if o.limit < 0 {
+		return nil, fail(exitUsage, "--limit cannot be negative")
 	}
 	if o.tenant != "" {
 		if _, err := object.ParseRef(object.Tenant.Name+"/"+o.tenant, ""); err != nil {

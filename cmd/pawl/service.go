@@ -53,7 +53,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	addSystemNamespaceFlag(flags, &s.settings)
 	flags.StringSliceVar(&s.settings.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
 	flags.BoolVar(&s.settings.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
-	flags.DurationVar(&s.settings.Resync, "resync", s.settings.Resync, "How often an unchanged object is checked for drift in git and Vault; 0 for never")
+	flags.Var(span{&s.settings.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
 	flags.StringVar(&s.settings.TaskQueue, "task-queue", s.settings.TaskQueue, "Temporal's task queue")
 	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")

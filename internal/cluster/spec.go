@@ -46,7 +46,10 @@ func Tenant(c *v1alpha1.Cluster) object.Ref { return object.Tenant.Ref("", c.Spe
 
 // Inputs returns the other objects that the Cluster's steps read.
 func Inputs(c *v1alpha1.Cluster, systemNamespace string) []object.Ref {
-	inputs := []object.Ref{Tenant(c)}
+	var inputs []object.Ref
+	if !object.Deleting(c) {
+		inputs = append(inputs, Tenant(c))
+	}
 	if template := RepoTemplate(c, systemNamespace); template != nil {
 		inputs = append(inputs, object.Ref{Kind: "Secret", Namespace: template.APISecretRef.Namespace, Name: template.APISecretRef.Name})
 	}

@@ -1,6 +1,9 @@
 package run
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Progress is the checklist of a run. An open run answers QueryProgress with it,
 // and a closed one holds it as its result or as the details of its error.
@@ -48,6 +51,18 @@ type Step struct {
 	ActivityID string `json:"activityID,omitempty"`
 	// Note says what the step waits for, or why it was skipped.
 	Note string `json:"note,omitempty"`
+}
+
+// Details returns what there is to say beside the step's state, a line each.
+func (s Step) Details() []string {
+	details := slices.Clone(s.Changes)
+	if s.Note != "" {
+		details = append(details, s.Note)
+	}
+	if s.LastError != "" {
+		details = append(details, "last error: "+s.LastError)
+	}
+	return details
 }
 
 // State is what a pass means for its object.

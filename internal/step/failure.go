@@ -3,9 +3,6 @@ package step
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"os"
 	"time"
 
 	"pawl.dev/pawl/internal/text"
@@ -71,28 +68,4 @@ func newFailure(class Class, reason, format string, args ...any) *Failure {
 func WasRefused(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)
 	return ok && failure.Refused
-}
-
-// NetworkCause says why a request got no answer. It leaves out the URL, which may hold a secret,
-// and the local port, which would make the message differ at every attempt.
-func NetworkCause(err error) string {
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return "no answer in time"
-	}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return "cannot look up its name: " + lookup.Err
-	}
-	if call, ok := errors.AsType[*os.SyscallError](err); ok {
-		return call.Err.Error()
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err.Error()
-	}
-	return err.Error()
-}
-
-// NeverSent reports whether a request failed before it had a connection.
-func NeverSent(err error) bool {
-	operation, ok := errors.AsType[*net.OpError](err)
-	return ok && operation.Op == "dial"
 }

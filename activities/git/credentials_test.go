@@ -1,0 +1,96 @@
+package git_test
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/seeded"
+	"pawl.dev/pawl/internal/step"
+)
+
+func parse(data map[string]string) (git.Credentials, error) {
+	raw := map[string][]byte{}
+	for key, value := range data {
+		raw[key] = []byte(value)
+	}
+	return git.ParseCredentials(object.Ref{Kind: "Secret", Namespace: "ns", Name: "git"}, raw)
+}
+
+func TestCredentialsAsPeopleSaveThem(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		saved := func(value string) string {
+			return rapid.SampledFrom([]string{"", " ", "\uFEFF"}).Draw(t, "before") + value + rapid.SampledFrom([]string{"", "\n", "\r\n", " \n\n"}).Draw(t, "after")
+		}
+		endpoint := rapid.StringMatching(`https?://[a-z]{1,8}(:[1-9][0-9]{1,3})?(/sub)?`).Draw(t, "endpoint")
+		token := rapid.StringMatching(`[!-~]{1,40}`).Draw(t, "token")
+		credentials, err := parse(map[string]string{
+			"endpoint": saved(endpoint + rapid.SampledFrom([]string{"", "/", "//", "/api/v1", "/api/v4/"}).Draw(t, "suffix")),
+			"token":    saved(token), "type": saved(rapid.SampledFrom([]string{"gitea", "Gitea"}).Draw(t, "type")),
+		})
+		require.NoError(t, err)
+		assert.Equal(t, []string{endpoint, token, "gitea"}, []string{credentials.Endpoint, credentials.Token, credentials.Type})
+	})
+}
+
+func TestNoValueOfTheSecretIsRepeatedInAnError(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		data := map[string]string{"endpoint": "https://git.example.com", "token": "t"}
+		key := rapid.SampledFrom([]string{"endpoint", "token", "sshEndpoint"}).Draw(t, "key")
+		data[key] = rapid.SampledFrom([]string{"", "https://u:", "https://h?token=", "%", "a b"}).Draw(t, "prefix") + "SECRET" +
+			rapid.SampledFrom([]string{"", "@h", ":x", "\x00"}).Draw(t, "suffix")
+		credentials, err := parse(data)
+		if err != nil {
+			assert.NotContains(t, err.Error(), "SECRET")
+			assert.Contains(t, err.Error(), `the key "`+key+`" of Secret ns/git`)
+		}
+		assert.NotContains(t, credentials.Endpoint, "SECRET")
+	})
+}
+
+func TestCloneURL(t *testing.T) {
+	for _, c := range []struct{ reported, sshEndpoint, want string }{
+		{"gitea@host:org/repo.git", "", "ssh://gitea@host/org/repo.git"},
+		{"ssh://git@host:2222/org/repo.git", "", "ssh://git@host:2222/org/repo.git"},
+		{"", "", "ssh://git@web/org/repo.git"},
+		{"gitea@host:org/repo.git", "other", "ssh://gitea@other/org/repo.git"},
+		{"gitea@host:org/repo.git", "ssh://me:password@other:22/", "ssh://me@other:22/org/repo.git"},
+	} {
+		credentials, err := parse(map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint})
+		require.NoError(t, err)
+		assert.Equal(t, c.want, credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}))
+	}
+}
+
+func TestAnswersAreSorted(t *testing.T) {
+	type sorted struct {
+		class      step.Class
+		refused    bool
+		retryAfter time.Duration
+	}
+	for _, c := range []struct {
+		code       int
+		retryAfter string
+		want       sorted
+	}{
+		{http.StatusOK, "", sorted{step.ClassTransient, false, 0}},
+		{http.StatusFound, "", sorted{step.ClassPermanent, true, 0}},
+		{http.StatusUnauthorized, "", sorted{step.ClassPermanent, true, 0}},
+		{http.StatusTooManyRequests, "30", sorted{step.ClassTransient, true, 30 * time.Second}},
+		{http.StatusTooManyRequests, "-1", sorted{step.ClassTransient, true, 0}},
+		{http.StatusServiceUnavailable, "Fri, 01 Jan 2100 00:00:00 GMT", sorted{step.ClassTransient, false, time.Hour}},
+		{http.StatusGatewayTimeout, "soon", sorted{step.ClassTransient, false, 0}},
+	} {
+		var failure *step.Failure
+		response := &http.Response{StatusCode: c.code, Header: http.Header{"Retry-After": {c.retryAfter}}}
+		require.ErrorAs(t, git.Call{}.SortError(errors.New("failed"), response, ""), &failure)
+		assert.Equal(t, c.want, sorted{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
+	}
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "string" }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, strings.ToLower(value)) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = strings.ToLower(value)
+	return nil
+}
+
+func addChoiceFlag(cmd *cobra.Command, c *choice, name, shorthand, usage string, allowed ...string) {
+	c.allowed = allowed
+	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(allowed, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// span is a flag that takes a duration, and says how to write one.
+type span struct{ value *time.Duration }
+
+func (s span) Type() string { return "duration" }
+
+func (s span) String() string {
+	if *s.value == 0 {
+		return "0"
+	}
+	return duration.ShortHumanDuration(*s.value)
+}
+
+func (s span) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed < 0 {
+		return errors.New("use a duration in h, m or s, such as 30m or 24h")
+	}
+	*s.value = parsed
+	return nil
+}
+
+const environmentAnnotation = "environment"
+
+// fromEnvironment lets PAWL_SOME_FLAG stand in for each named --some-flag.
+func fromEnvironment(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flag, variable := flags.Lookup(name), "PAWL_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		flag.Usage += " ($" + variable + ")"
+		flag.Annotations = map[string][]string{environmentAnnotation: {variable}}
+	}
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	var first error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[environmentAnnotation] {
+			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !flag.Changed {
+				if err := flag.Value.Set(value); err != nil {
+					first = cmp.Or(first, fmt.Errorf("%s is %q: %w", variable, value, err))
+				}
+			}
+		}
+	})
+	return first
+}

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/temporalproto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/test/faults"
+)
+
+var record = flag.Bool("record", false, "add the histories of TestRunsReplay to workflows/testdata")
+
+// TestRunsReplay takes each workflow down its paths, and checks the histories with `replay --verify`.
+func TestRunsReplay(t *testing.T) {
+	s := alone(t)
+	histories := map[string][]byte{}
+	keep := func(name, workflowID string, status enums.WorkflowExecutionStatus) {
+		recorded, err := historyOf(s.ctx, workflowID, s.awaitRun(workflowID, status))
+		require.NoError(t, err)
+		histories[name], err = temporalproto.CustomJSONMarshalOptions{}.Marshal(recorded)
+		require.NoError(t, err)
+	}
+	const completed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED
+
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("late")}}
+	waiting := s.cluster("waiting", func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name, c.Spec.TokenLifeTime = tenant.Name, "6s" })
+	s.await(waiting, "WaitingForTenant")
+	s.must("pawl", "replay", "--verify")
+	s.create(tenant)
+	s.awaitReady(waiting, tenant)
+	keep("cluster-created", id(waiting), completed)
+	keep("tenant-created", "tenant/"+tenant.Name, completed)
+	s.must("kubectl", "wait", id(waiting), "--for=jsonpath={.status.bootstrapToken.tokenValid}=false", "--timeout=2m")
+	keep("cluster-token-expired", id(waiting), completed)
+	s.deleteAndWait(waiting)
+	s.deleteAndWait(tenant)
+	keep("cluster-archived", id(waiting), completed)
+	keep("tenant-deleted", "tenant/"+tenant.Name, completed)
+
+	stalled := s.cluster("stalled", withSecret("absent"))
+	keep("cluster-stalled", id(stalled), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
+
+	stuck, proxy := s.stuck()
+	s.must("pawl", "cancel", id(stuck))
+	keep("cluster-retried-and-cancelled", id(stuck), enums.WORKFLOW_EXECUTION_STATUS_CANCELED)
+	proxy.Heal()
+	gate := faults.NewGate(t)
+	proxy.Once(http.MethodGet, "/", gate.Before)
+	s.patch(stuck, `{"spec": {"displayName": "first"}}`)
+	gate.AwaitRequest()
+	s.patch(stuck, `{"spec": {"displayName": "second"}}`)
+	s.awaitReady(stuck)
+	keep("cluster-interrupted", id(stuck), completed)
+
+	before := s.writesByPawl("")
+	assert.Regexp(t, `^([1-9]\d*) of \d+ histories replay`, s.must("pawl", "replay", "--verify", "--limit=0"))
+	assert.Equal(t, before, s.writesByPawl(""))
+	if *record {
+		s.record(histories)
+	}
+}
+
+var machineName = regexp.MustCompile(`"(identity|name)": ?"(\d+@[^"]*|[^":]+:[0-9a-f-]{36})"`)
+
+// record adds a folder, and never replaces one: old histories are what prove that an upgrade is safe.
+func (s *scene) record(histories map[string][]byte) {
+	parent := filepath.Join(env.Root(), "workflows", "testdata", "histories")
+	earlier, _ := os.ReadDir(parent)
+	folder := filepath.Join(parent, fmt.Sprintf("%03d", len(earlier)+1))
+	require.NoError(s, os.MkdirAll(folder, 0o755))
+	for name, history := range histories {
+		history = machineName.ReplaceAll(history, []byte(`"$1":"worker"`))
+		require.NoError(s, os.WriteFile(filepath.Join(folder, name+".json"), append(history, '\n'), 0o644))
+	}
+}

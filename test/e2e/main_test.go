@@ -1,0 +1,122 @@
+// Package e2e tests the pawl binary on the real stack, through kubectl and its own CLI.
+//
+// One stack and one Pawl serve all tests. A test that stops or reconfigures either runs alone;
+// the others run in parallel, each with a Tenant of its own.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	vault "github.com/hashicorp/vault/api"
+	temporalclient "go.temporal.io/sdk/client"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/test/stack"
+)
+
+const namespace = "pawl-system"
+
+var env struct {
+	*stack.Stack
+	kube     client.WithWatch
+	vault    *vault.Client
+	temporal temporalclient.Client
+	// vaultToken is Pawl's, and has only the policy that the manual gives.
+	vaultToken string
+	secrets    secretsSeen
+}
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	// These tests mostly wait, so more of them than there are cores can run at once.
+	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
+		_ = parallel.Value.Set("6")
+	}
+	if err := runOnStack(m); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		os.Exit(1)
+	}
+}
+
+func runOnStack(m *testing.M) (err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	dir, err := os.MkdirTemp("", "pawl-e2e-")
+	if err != nil {
+		return err
+	}
+	if env.Stack, err = stack.Temporary(dir); err != nil {
+		return err
+	}
+	defer func() {
+		if err = errors.Join(err, env.Down()); err == nil {
+			err = os.RemoveAll(dir)
+		} else {
+			err = fmt.Errorf("%w\nThe logs are in %s/logs", err, dir)
+		}
+	}()
+	if err := setUp(ctx); err != nil {
+		return err
+	}
+	if m.Run() != 0 {
+		return errors.New("a test failed")
+	}
+	// Whatever the tests have put Pawl through must replay, and must have leaked nothing.
+	if output, err := env.Command(ctx, "pawl", "replay", "--verify", "--limit=0").CombinedOutput(); err != nil {
+		return fmt.Errorf("replay every history: %w\n%s", err, output)
+	}
+	sources, err := everythingPawlWrote(ctx)
+	return errors.Join(err, env.secrets.leaksIn(sources))
+}
+
+func setUp(ctx context.Context) (err error) {
+	if err := env.Up(ctx); err != nil {
+		return err
+	}
+	if err := env.InstallPawl(ctx); err != nil {
+		return err
+	}
+	if env.kube, err = env.KubeClient(); err != nil {
+		return err
+	}
+	if env.temporal, err = env.DialTemporal(ctx); err != nil {
+		return err
+	}
+	if env.vault, err = env.VaultClient(); err != nil {
+		return err
+	}
+	if env.vaultToken, err = tokenWithDocumentedPolicy(ctx); err != nil {
+		return err
+	}
+	env.secrets.add(env.vaultToken, env.VaultToken(), env.GiteaToken(), env.GiteaPassword())
+	if err := env.secrets.collect(ctx); err != nil {
+		return err
+	}
+	return env.StartPawl(ctx, configured(stack.PawlProcess{}))
+}
+
+// configured adds what every Pawl in these tests has.
+func configured(p stack.PawlProcess) stack.PawlProcess {
+	p.Env = append([]string{"VAULT_TOKEN=" + env.vaultToken, "PAWL_LOG_LEVEL=debug"}, p.Env...)
+	return p
+}
+
+func tokenWithDocumentedPolicy(ctx context.Context) (string, error) {
+	policy, err := os.ReadFile(env.Root() + "/deploy/vault-policy.hcl")
+	if err != nil {
+		return "", err
+	}
+	if err := env.vault.Sys().PutPolicyWithContext(ctx, "pawl", string(policy)); err != nil {
+		return "", err
+	}
+	token, err := env.vault.Auth().Token().CreateWithContext(ctx, &vault.TokenCreateRequest{Policies: []string{"pawl"}})
+	if err != nil {
+		return "", err
+	}
+	return token.Auth.ClientToken, nil
+}

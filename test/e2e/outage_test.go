@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+func TestGiteaDown(t *testing.T) {
+	s := alone(t)
+	s.kill(stack.Gitea)
+	c, other := s.cluster("c"), s.cluster("other", noRepo)
+
+	message := s.await(c, "GitHostUnavailable")
+	assert.Contains(t, message, "Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)")
+	assert.True(t, meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionReconciling))
+	assert.Equal(t, corev1.EventTypeWarning, s.awaitEvent(c, "GitHostUnavailable").Type)
+	s.requireTokenInVault(c, 1)
+	s.awaitReady(other)
+
+	s.revive()
+	s.awaitReady(c)
+	assert.NotNil(t, s.repo(c.Name))
+}
+
+func TestVaultDown(t *testing.T) {
+	s := alone(t)
+	s.kill(stack.Vault)
+	c := s.cluster("c")
+	assert.Contains(t, s.await(c, "VaultUnavailable"), "Vault at "+env.VaultURL()+" is unreachable (connection refused)")
+	assert.NotNil(t, s.repo(c.Name))
+	assert.NotEmpty(t, c.Status.GitRepoURL)
+	s.revive()
+	s.awaitReady(c)
+	s.requireTokenInVault(c, 1)
+
+	require.NoError(t, env.vault.Sys().SealWithContext(s.ctx))
+	s.delete(c)
+	assert.Contains(t, s.await(c, "VaultUnavailable"), "Vault is sealed")
+	s.revive()
+	s.awaitGone(c)
+	assert.Nil(t, s.stored(vaultPath(c, "steward")).Data)
+}
+
+func TestVaultThatIsSetUpWrongly(t *testing.T) {
+	s := alone(t)
+	s.must("vault", "secrets", "enable", "-path="+s.name("v1-"), "-version=1", "kv")
+	env.secrets.add("hvs.wrong-but-still-secret")
+	c := s.draft("c", noRepo)
+	for i, wrong := range []struct{ token, mount, says string }{
+		{"", "kv", "needs a token: set VAULT_TOKEN"},
+		{"hvs.wrong-but-still-secret", "kv", "wrong or has expired"},
+		{env.vaultToken, "other", "does not let Pawl read other/data/"},
+		{env.VaultToken(), "other", "has no engine for other/data/"},
+		{env.VaultToken(), s.name("v1-"), "is not a KV version 2 engine"},
+	} {
+		s.restartPawl(stack.PawlProcess{Env: []string{"VAULT_TOKEN=" + wrong.token, "PAWL_VAULT_MOUNT=" + wrong.mount}})
+		if i == 0 {
+			s.create(c)
+		}
+		s.eventually(func(t *assert.CollectT) {
+			require.Contains(t, s.must("kubectl", "get", id(c)), wrong.says)
+		})
+	}
+	s.restartPawl(stack.PawlProcess{})
+	s.awaitReady(c)
+}
+
+func TestCorrectingTheSecretRefInterruptsAHangingCall(t *testing.T) {
+	s := parallel(t)
+	proxy, viaProxy := s.giteaProxy()
+	gate := faults.NewGate(t)
+	proxy.Always(http.MethodGet, "/", gate.Before)
+	c := s.cluster("c", viaProxy)
+	gate.AwaitRequest()
+
+	s.patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
+	s.awaitReady(c)
+	assert.Len(t, proxy.Requests(), 1, "the wrong host was not tried again")
+}
+
+// The host asks for an hour's pause, so only an interruption can end the wait within the test.
+func TestCorrectingTheSecretRefInterruptsABackoff(t *testing.T) {
+	s := parallel(t)
+	proxy, viaProxy := s.giteaProxy()
+	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusTooManyRequests, "Retry later", "Retry-After", "3600"))
+	c := s.cluster("c", viaProxy)
+	s.await(c, "GitHostRateLimited")
+	s.eventually(func(t *assert.CollectT) {
+		require.WithinDuration(t, time.Now().Add(time.Hour), s.describe(id(c)).Run.NextPass, patience)
+	})
+
+	s.patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
+	s.awaitReady(c)
+	assert.Len(t, proxy.Requests(), 1)
+}
+
+func TestTemporalDown(t *testing.T) {
+	s := alone(t)
+	waiting := s.cluster("waiting", func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
+	s.await(waiting, "WaitingForTenant")
+	s.kill(stack.Temporal)
+	explanation := "cannot reach Temporal at " + env.TemporalAddress() + " (connection refused): check that it runs, and TEMPORAL_ADDRESS"
+
+	for _, args := range [][]string{{"runs"}, {"describe", id(waiting)}, {"replay", id(waiting)}, {"cancel", id(waiting)}, {"install"}} {
+		o := s.tryPawl(args...)
+		assert.Equal(t, 3, o.code, args)
+		assert.Contains(t, o.stderr, explanation, args)
+	}
+	require.NoError(t, env.Stop(stack.Pawl))
+	require.NoError(t, env.LaunchPawl(s.ctx, configured(stack.PawlProcess{})))
+	c := s.cluster("c", noRepo)
+	assert.Contains(t, s.awaitEvent(c, "CannotStartRun").Message, "cannot reach Temporal at "+env.TemporalAddress())
+	assert.Contains(t, env.LogTail(stack.Pawl), explanation)
+	code, body := s.get(env.PawlURL(stack.PawlProcess{}) + "/readyz")
+	assert.Equal(t, http.StatusServiceUnavailable, code)
+	assert.Contains(t, body, "cannot reach Temporal")
+
+	s.revive()
+	s.awaitReady(c)
+	s.await(waiting, "Cancelled")
+}

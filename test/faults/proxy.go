@@ -1,0 +1,123 @@
+// Package faults puts a proxy in front of a real server, to delay, lose or replace chosen requests.
+package faults
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Fault handles a request in place of the server. It may pass the request on with forward.
+type Fault func(w http.ResponseWriter, forward func(http.ResponseWriter))
+
+// Proxy passes every request on, but for those that a fault is set for.
+type Proxy struct {
+	URL string
+
+	server   *httputil.ReverseProxy
+	mu       sync.Mutex
+	rules    []*rule
+	requests []string
+}
+
+type rule struct {
+	method, pathPart string
+	fault            Fault
+	once             bool
+}
+
+// NewProxy starts a proxy on loopback that lasts as long as the test.
+func NewProxy(tb testing.TB, target string) *Proxy {
+	tb.Helper()
+	parsed, err := url.Parse(target)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	p := &Proxy{server: httputil.NewSingleHostReverseProxy(parsed)}
+	listener := httptest.NewServer(p)
+	tb.Cleanup(listener.Close)
+	p.URL = listener.URL
+	return p
+}
+
+// Once sets a fault for the next request with the method whose path holds pathPart.
+func (p *Proxy) Once(method, pathPart string, fault Fault) {
+	p.add(&rule{method, pathPart, fault, true})
+}
+
+// Always sets a fault for all such requests, until Heal.
+func (p *Proxy) Always(method, pathPart string, fault Fault) {
+	p.add(&rule{method, pathPart, fault, false})
+}
+
+func (p *Proxy) add(r *rule) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rules = append(p.rules, r)
+}
+
+// Heal removes every fault.
+func (p *Proxy) Heal() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rules = nil
+}
+
+// Requests returns the method and path of every request so far.
+func (p *Proxy) Requests() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.requests)
+}
+
+// Writes returns those of Requests that are no GET.
+func (p *Proxy) Writes() []string {
+	var writes []string
+	for _, request := range p.Requests() {
+		if !strings.HasPrefix(request, http.MethodGet) {
+			writes = append(writes, request)
+		}
+	}
+	return writes
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return // The client is gone.
+	}
+	// A request that was sent reaches the server even if its client dies meanwhile.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
+	defer cancel()
+	request = request.WithContext(ctx)
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	forward := func(w http.ResponseWriter) { p.server.ServeHTTP(w, request) }
+	if fault := p.faultFor(request); fault != nil {
+		fault(w, forward)
+	} else {
+		forward(w)
+	}
+}
+
+func (p *Proxy) faultFor(request *http.Request) Fault {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.requests = append(p.requests, request.Method+" "+request.URL.Path)
+	for i, r := range p.rules {
+		if r.method == request.Method && strings.Contains(request.URL.Path, r.pathPart) {
+			if r.once {
+				p.rules = slices.Delete(p.rules, i, i+1)
+			}
+			return r.fault
+		}
+	}
+	return nil
+}

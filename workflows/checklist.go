@@ -1,0 +1,60 @@
+package workflows
+
+import (
+	"slices"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// begin marks a step as running. One that an earlier pass got done starts its count of attempts anew.
+func (p *pass) begin(summary string) *run.Step {
+	line := p.line(summary)
+	if line.State == run.StepDone {
+		line.Attempts, line.LastError = 0, ""
+	}
+	line.State, line.Pass, line.Duration, line.Note, line.ActivityID = run.StepRunning, p.progress.Passes, 0, "", ""
+	return line
+}
+
+// line returns a step's place in the checklist, which is valid until the caller next blocks.
+func (p *pass) line(summary string) *run.Step {
+	steps := &p.progress.Steps
+	i := slices.IndexFunc(*steps, func(line run.Step) bool { return line.Summary == summary })
+	if i < 0 {
+		i, *steps = len(*steps), append(*steps, run.Step{Summary: summary})
+	}
+	return &(*steps)[i]
+}
+
+// dropStaleLines removes the steps that this pass did not reach, unless they changed something earlier in the run.
+func (p *pass) dropStaleLines() {
+	p.progress.Steps = slices.DeleteFunc(p.progress.Steps, func(line run.Step) bool {
+		return line.Pass != p.progress.Passes && (len(line.Changes) == 0 || line.State != run.StepDone)
+	})
+}
+
+func appendChange(changes []string, change step.Change) []string {
+	if len(changes) == status.MaxChanges || slices.Contains(changes, change.String()) {
+		return changes
+	}
+	return append(changes, change.String())
+}
+
+// show puts the checklist in the "User Metadata" tab of Temporal's UI. It is not stored in the history.
+func (p *pass) show(ctx workflow.Context) {
+	// The UI reads Markdown. In a code block, a name or an error stays text.
+	const indent = "    "
+	var text strings.Builder
+	for _, line := range p.progress.Steps {
+		text.WriteString(indent + string(line.State) + ": " + line.Summary + "\n")
+		for _, detail := range line.Details() {
+			text.WriteString(indent + indent + detail + "\n")
+		}
+	}
+	workflow.SetCurrentDetails(ctx, text.String())
+}
