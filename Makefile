@@ -34,7 +34,7 @@ test-unit: ## Run the tests that need no server
 	go test $$(go list ./... | grep -v /test/)
 
 bench: programs build ## Time Pawl beside plain clients
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
+	go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
 
 histories: programs build ## Add fresh histories to those that the tests replay
 	go test -count=1 -run TestRunsReplay ./test/e2e -args -record

@@ -53,7 +53,7 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 
 		// Local activities run within a workflow task, so this bounds the load on the API server,
 		// and keeps each task of a burst well inside its timeout.
-		MaxConcurrentWorkflowTaskExecutionSize: 32,
+		MaxConcurrentWorkflowTaskExecutionSize: 16,
 		MaxConcurrentWorkflowTaskPollers:       8,
 		MaxConcurrentActivityTaskPollers:       4,
 

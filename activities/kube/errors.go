@@ -71,8 +71,10 @@ func causeWithoutValues(status *apierrors.StatusError) string {
 
 // RetryRaces repeats a read and write for as long as another writer gets in between, a few times at most.
 func RetryRaces(readAndWrite func() error) error {
-	return retry.OnError(retry.DefaultRetry, func(err error) bool {
-		failure, ok := errors.AsType[*step.Failure](err)
-		return ok && failure.Reason == reasonRaced
-	}, readAndWrite)
+	return retry.OnError(retry.DefaultRetry, raced, readAndWrite)
+}
+
+func raced(err error) bool {
+	failure, ok := errors.AsType[*step.Failure](err)
+	return ok && failure.Reason == reasonRaced
 }

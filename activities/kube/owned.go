@@ -25,10 +25,22 @@ type Owned struct {
 
 // Apply makes each object exist as desired, in order.
 func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
-	return o.each(ctx, objects, o.apply)
+	return each(objects, func(obj client.Object) (step.Result, error) {
+		// For a new owner the create is also the look: the API server refuses it if the name is taken.
+		if o.Step.Target.New && !o.Step.DryRun {
+			if result, err := o.Create(ctx, obj); !raced(err) {
+				return result, err
+			}
+		}
+		desired, live, err := o.look(ctx, obj)
+		if err != nil {
+			return step.Result{}, err
+		}
+		return o.apply(ctx, desired, live)
+	})
 }
 
-// Create makes an object that holds a generated value. Unlike Apply, it never overwrites one that is there.
+// Create never overwrites an object that is there, which suits one that holds a generated value.
 func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, error) {
 	desired, err := o.marked(obj)
 	if err != nil {
@@ -39,7 +51,13 @@ func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, erro
 
 // Remove deletes each object, in order. One that is not the owner's is left alone.
 func (o Owned) Remove(ctx context.Context, objects ...client.Object) (step.Result, error) {
-	return o.each(ctx, objects, o.remove)
+	return each(objects, func(obj client.Object) (step.Result, error) {
+		_, live, err := o.look(ctx, obj)
+		if live == nil {
+			return step.Result{}, err
+		}
+		return o.remove(ctx, live)
+	})
 }
 
 // Get fills obj with the live object of its name, and returns its entry for status.watched.
@@ -55,17 +73,11 @@ func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedOb
 	return []v1alpha1.WatchedObject{object.Watch(live)}, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj)
 }
 
-type action func(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error)
-
-func (o Owned) each(ctx context.Context, objects []client.Object, act action) (step.Result, error) {
+func each(objects []client.Object, act func(client.Object) (step.Result, error)) (step.Result, error) {
 	var total step.Result
 	for _, obj := range objects {
 		err := RetryRaces(func() error {
-			desired, live, err := o.look(ctx, obj)
-			if err != nil {
-				return err
-			}
-			result, err := act(ctx, desired, live)
+			result, err := act(obj)
 			total.Add(result)
 			return err
 		})
@@ -116,7 +128,7 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
 	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]):
 		// A binding's role cannot be edited.
-		if _, err := o.remove(ctx, desired, live); err != nil {
+		if _, err := o.remove(ctx, live); err != nil {
 			return step.Result{}, err
 		}
 		return o.write(ctx, step.Create, desired, "replaced")
@@ -174,8 +186,8 @@ func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.
 	return result, nil
 }
 
-func (o Owned) remove(ctx context.Context, _, live *unstructured.Unstructured) (step.Result, error) {
-	if live == nil || !o.owns(live) || object.Deleting(live) {
+func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
+	if !o.owns(live) || object.Deleting(live) {
 		return step.Result{}, nil
 	}
 	if !o.Step.DryRun {

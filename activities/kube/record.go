@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -25,7 +24,7 @@ type Record struct {
 }
 
 // Entry returns the part of the record that one step keeps.
-func (r Record) Entry(key string) step.Ledger { return recordEntry{Record: r, key: key} }
+func (r Record) Entry(key string) step.Ledger { return &recordEntry{Record: r, key: key} }
 
 // Delete removes the record, once nothing that it lists is Pawl's any more.
 func (r Record) Delete(ctx context.Context) error {
@@ -49,11 +48,14 @@ func (r Record) metadata() metav1.ObjectMeta {
 type recordEntry struct {
 	Record
 	key string
+	// exists is what was last seen of the record.
+	exists bool
 }
 
-func (e recordEntry) Load(ctx context.Context, entry any) error {
+func (e *recordEntry) Load(ctx context.Context, entry any) error {
 	var record corev1.ConfigMap
-	if found, err := e.Client.Get(ctx, e.ref(), &record); !found {
+	var err error
+	if e.exists, err = e.Client.Get(ctx, e.ref(), &record); !e.exists {
 		return err
 	}
 	if object.OwnerOf(&record) != e.Step.Target.ID() {
@@ -65,8 +67,8 @@ func (e recordEntry) Load(ctx context.Context, entry any) error {
 	return nil
 }
 
-// Save applies the entry under a field manager of its own, so that steps side by side do not undo each other.
-func (e recordEntry) Save(ctx context.Context, entry any) error {
+// Save patches only the entry's own key, so that steps side by side do not undo each other.
+func (e *recordEntry) Save(ctx context.Context, entry any) error {
 	if e.Step.DryRun {
 		return nil
 	}
@@ -74,16 +76,26 @@ func (e recordEntry) Save(ctx context.Context, entry any) error {
 	if err != nil {
 		return err
 	}
-	metadata := e.metadata()
+	record := &corev1.ConfigMap{ObjectMeta: e.metadata(), Data: map[string]string{e.key: string(encoded)}}
 	if holding, ok := entry.(step.Holding); ok && holding.OutsideID() != "" {
-		metadata.Labels[e.holdsLabel()] = text.Hash(holding.OutsideID())
+		record.Labels[e.holdsLabel()] = text.Hash(holding.OutsideID())
 	}
-	record := corev1ac.ConfigMap(metadata.Name, metadata.Namespace).
-		WithLabels(metadata.Labels).WithAnnotations(metadata.Annotations).WithData(map[string]string{e.key: string(encoded)})
-	return sortError(e.Client.api.Apply(ctx, record, client.FieldOwner(fieldManager+"-"+e.key), client.ForceOwnership), "create", e.ref())
+	return RetryRaces(func() (err error) {
+		if e.exists {
+			err = sortError(e.Client.api.Patch(ctx, record.DeepCopy(), client.Merge), "update", e.ref())
+		} else {
+			err = sortError(e.Client.api.Create(ctx, record.DeepCopy()), "create", e.ref())
+		}
+		if raced(err) {
+			e.exists = !e.exists
+		} else if err == nil {
+			e.exists = true
+		}
+		return err
+	})
 }
 
-func (e recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {
+func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {
 	var records corev1.ConfigMapList
 	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord, e.holdsLabel(): text.Hash(outsideID)}
 	if err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding); err != nil {
@@ -97,4 +109,4 @@ func (e recordEntry) Holder(ctx context.Context, outsideID string) (string, erro
 	return "", nil
 }
 
-func (e recordEntry) holdsLabel() string { return v1alpha1.GroupVersion.Group + "/holds-" + e.key }
+func (e *recordEntry) holdsLabel() string { return v1alpha1.GroupVersion.Group + "/holds-" + e.key }

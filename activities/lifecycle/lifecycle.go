@@ -55,12 +55,13 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 		return Snapshot{Gone: true}, err
 	}
 	hold, holdMessage := object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
-	if hold == "" && !in.DryRun && !controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) {
+	isNew := hold == "" && !in.DryRun && !controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer)
+	if isNew {
 		if err := a.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.AddFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
 			return Snapshot{}, err
 		}
 	}
-	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion()}
+	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion(), New: isNew}
 	if hold == "" {
 		a.Reader.Share(target, obj)
 	}

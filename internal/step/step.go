@@ -34,6 +34,8 @@ type Target struct {
 
 	// ReadAt is the resource version at which the pass began. It only finds that read again.
 	ReadAt string `json:"readAt,omitempty"`
+	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
+	New bool `json:"new,omitempty"`
 }
 
 // Is reports whether obj is this version of the object.

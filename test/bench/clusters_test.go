@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -50,16 +50,16 @@ func BenchmarkClusters(b *testing.B) {
 	require.LessOrEqual(b, median(ratios), targetRatio)
 }
 
-// timePawl stops the clock when every Cluster is Ready, which is after its token has reached Vault.
+// timePawl stops the clock at each Cluster's event, which is the last write for it, as it is for the plain clients.
 func (e *environment) timePawl(b *testing.B, names []string) measurement {
 	ctx := b.Context()
 	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{}))
 	defer func() { require.NoError(b, e.Stop(stack.Pawl)) }()
-	var existing v1alpha1.ClusterList
-	require.NoError(b, e.kube.List(ctx, &existing, client.Limit(1)))
-	changes, err := e.kube.Watch(ctx, &v1alpha1.ClusterList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: existing.ResourceVersion}})
+	var earlier corev1.EventList
+	require.NoError(b, e.kube.List(ctx, &earlier, client.Limit(1)))
+	events, err := e.kube.Watch(ctx, &corev1.EventList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: earlier.ResourceVersion}})
 	require.NoError(b, err)
-	defer changes.Stop()
+	defer events.Stop()
 
 	return e.measure(b, names, func() {
 		created := make(chan error, 1)
@@ -71,11 +71,11 @@ func (e *environment) timePawl(b *testing.B, names []string) measurement {
 			select {
 			case err := <-created:
 				require.NoError(b, err)
-			case change := <-changes.ResultChan():
-				c, ok := change.Object.(*v1alpha1.Cluster)
+			case change := <-events.ResultChan():
+				event, ok := change.Object.(*corev1.Event)
 				require.True(b, ok, "the watch ended: %v", change.Object)
-				if slices.Contains(names, c.Name) && status.Ready(c.Status.RunStatus).Status == metav1.ConditionTrue {
-					ready[c.Name] = true
+				if event.Reason == "Succeeded" && slices.Contains(names, event.InvolvedObject.Name) {
+					ready[event.InvolvedObject.Name] = true
 				}
 			case <-deadline:
 				b.Fatalf("only %d Clusters are Ready\n%s", len(ready), e.LogTail(stack.Pawl))
