@@ -109,7 +109,7 @@ Ready:         False (GitHostUnavailable)
 Message:       Create repo org/c: down
 Run:           Running, started 5m ago because it is new (5m)
 Next pass:     in 20.0s, or as soon as something changes
-Temporal UI:   http://localhost:8233/namespaces/default/workflows/cluster%2Fc/id/history
+Temporal UI:   http://localhost:8233/namespaces/default/workflows/cluster%2Fc/id/history?sort=ascending
 
 STATE        DURATION  ATTEMPTS  STEP
 Done         12ms      1         Create the ServiceAccount

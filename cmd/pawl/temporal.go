@@ -107,5 +107,5 @@ func (t temporalClient) link(ui, workflowID, runID string) string {
 	if ui == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/history", strings.TrimRight(ui, "/"), url.PathEscape(t.namespace), url.PathEscape(workflowID), runID)
+	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/history?sort=ascending", strings.TrimRight(ui, "/"), url.PathEscape(t.namespace), url.PathEscape(workflowID), runID)
 }
