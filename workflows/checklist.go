@@ -31,8 +31,17 @@ func (p *pass) line(summary string) *run.Step {
 	return &(*steps)[i]
 }
 
-// dropStaleLines removes the steps that this pass did not reach, unless they changed something earlier in the run.
-func (p *pass) dropStaleLines() {
+// settleLines deals with the steps that this pass did not reach. After a hold they stay, to show where the run
+// was stopped. Otherwise they go, unless they changed something earlier in the run.
+func (p *pass) settleLines(held bool) {
+	if held {
+		for i, line := range p.progress.Steps {
+			if line.Pass != p.progress.Passes && (line.State == run.StepWaiting || line.State == run.StepRetrying) {
+				p.progress.Steps[i].State = run.StepInterrupted
+			}
+		}
+		return
+	}
 	p.progress.Steps = slices.DeleteFunc(p.progress.Steps, func(line run.Step) bool {
 		return line.Pass != p.progress.Passes && (len(line.Changes) == 0 || line.State != run.StepDone)
 	})

@@ -93,11 +93,12 @@ func (l *loop) makePass(ctx workflow.Context) *pass {
 	l.Progress.NextPass = time.Time{}
 	p := &pass{target: l.target, progress: &l.Progress}
 	snapshot, ok := l.readObject(ctx, p)
-	if !ok {
-		l.Progress.Outcome = p.outcome()
-		return p
+	outcome := p.outcome()
+	if ok {
+		outcome = l.act(ctx, p, snapshot)
+	} else {
+		p.target = step.Target{Ref: l.Object} // The failure is reported on whichever version is there.
 	}
-	outcome := l.act(ctx, p, snapshot)
 	if p.interrupted {
 		return p
 	}
@@ -105,7 +106,7 @@ func (l *loop) makePass(ctx workflow.Context) *pass {
 		outcome = l.conclude(ctx, p, outcome)
 	}
 	if !p.interrupted {
-		p.dropStaleLines()
+		p.settleLines(snapshot.Hold != "")
 		l.Progress.Outcome = outcome
 	}
 	return p
@@ -149,15 +150,10 @@ func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) r
 		return held
 	case !snapshot.Deleting:
 		l.supervise(ctx, p, l.kind.steps, snapshot)
-		return p.outcome()
 	case l.supervise(ctx, p, l.kind.teardown, snapshot):
 		return run.Outcome{State: run.Gone, Reason: "Deleted", Message: "Torn down"}
 	}
-	outcome := p.outcome()
-	if outcome.State != run.Waiting {
-		outcome.Message += ". To let the object go and leave these behind, set its deletionPolicy to Retain"
-	}
-	return outcome
+	return p.outcome()
 }
 
 // supervise runs a task, and interrupts it when the run is woken. Even then it waits for the calls in flight,

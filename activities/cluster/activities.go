@@ -25,6 +25,12 @@ const (
 	entryBootstrap = "bootstrap-token"
 )
 
+// The ways out of a teardown that is stuck.
+const (
+	leaveRepo    = "To leave the repo behind instead, set spec.gitRepoTemplate.deletionPolicy to Retain"
+	leaveSecrets = "To leave the secrets behind instead, set spec.deletionPolicy to Retain"
+)
+
 // Activities are registered under their method names, which histories record.
 type Activities struct {
 	Kube   *kube.Client
@@ -77,20 +83,26 @@ func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) 
 	if err != nil {
 		return step.Result{}, err
 	}
-	var repo git.Claim
-	if err := a.record(in).Entry(entryRepo).Load(ctx, &repo); err != nil {
-		return step.Result{}, err
+	// Under Retain not even the record is read, so that nothing can stand in its way.
+	outline := Outline{Tenant: c.Spec.TenantRef.Name, VaultPolicy: cluster.DeletionPolicy(c)}
+	if template := cluster.RepoTemplate(c, a.Settings.SystemNamespace); template != nil {
+		outline.RepoPolicy = template.DeletionPolicy
+		var repo git.Claim
+		if outline.RepoPolicy == v1alpha1.DeletionPolicyRetain {
+			outline.Repo = path.Join(template.Path, template.RepoName)
+		} else if err := a.record(in).Entry(entryRepo).Load(ctx, &repo); err != nil {
+			return step.Result{}, step.WithWayOut(err, leaveRepo)
+		} else if repo.Exists() {
+			outline.Repo = repo.String()
+		}
 	}
 	var folder vault.Claim
-	if err := a.record(in).Entry(entryVault).Load(ctx, &folder); err != nil {
-		return step.Result{}, err
-	}
-	outline := Outline{Tenant: c.Spec.TenantRef.Name}
-	if template := cluster.RepoTemplate(c, a.Settings.SystemNamespace); template != nil && repo.Exists() {
-		outline.Repo, outline.RepoPolicy = repo.String(), template.DeletionPolicy
-	}
-	if folder.Folder == cluster.VaultFolder(c) {
-		outline.VaultPath, outline.VaultPolicy = path.Join(folder.Mount, folder.Folder), cluster.DeletionPolicy(c)
+	if outline.VaultPolicy == v1alpha1.DeletionPolicyRetain {
+		outline.VaultPath = path.Dir(a.vaultPath(c))
+	} else if err := a.record(in).Entry(entryVault).Load(ctx, &folder); err != nil {
+		return step.Result{}, step.WithWayOut(err, leaveSecrets)
+	} else if folder.Folder == cluster.VaultFolder(c) {
+		outline.VaultPath = path.Join(folder.Mount, folder.Folder)
 	}
 	return step.Result{Output: outline}, nil
 }

@@ -26,7 +26,8 @@ func (a *Activities) EnsureClusterRepo(ctx context.Context, in step.Input) (step
 
 // RetireClusterRepo archives or deletes the catalog repo.
 func (a *Activities) RetireClusterRepo(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.withRepo(ctx, in, func(managed git.ManagedRepo) (step.Result, error) { return managed.Retire(ctx) })
+	result, err := a.withRepo(ctx, in, func(managed git.ManagedRepo) (step.Result, error) { return managed.Retire(ctx) })
+	return result, step.WithWayOut(err, leaveRepo)
 }
 
 func (a *Activities) withRepo(ctx context.Context, in step.Input, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {

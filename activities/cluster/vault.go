@@ -23,7 +23,7 @@ func (a *Activities) StoreClusterToken(ctx context.Context, in step.Input) (step
 	case token == "":
 		return result, err
 	}
-	stored, err := folder.Store(ctx, vault.Value{Secret: cluster.VaultTokenSecret, Key: cluster.TokenKey, Text: token, Adopt: cluster.Adopts(c)})
+	stored, err := folder.Store(ctx, tokenValue(c, token))
 	result.Add(stored)
 	if err == nil {
 		result.Status = map[string]any{"vaultPath": a.vaultPath(c)}
@@ -35,9 +35,18 @@ func (a *Activities) StoreClusterToken(ctx context.Context, in step.Input) (step
 func (a *Activities) RetireClusterSecrets(ctx context.Context, in step.Input) (step.Result, error) {
 	c, folder, err := a.vaultFolder(ctx, in)
 	if err != nil {
-		return step.Result{}, err
+		return step.Result{}, step.WithWayOut(err, leaveSecrets)
 	}
-	return folder.Retire(ctx, cluster.DeletionPolicy(c), cluster.VaultTokenSecret)
+	token, _, err := a.accountToken(ctx, c, in)
+	if err != nil {
+		return step.Result{}, step.WithWayOut(err, leaveSecrets)
+	}
+	result, err := folder.Retire(ctx, cluster.DeletionPolicy(c), tokenValue(c, token))
+	return result, step.WithWayOut(err, leaveSecrets)
+}
+
+func tokenValue(c *v1alpha1.Cluster, token string) vault.Value {
+	return vault.Value{Secret: cluster.VaultTokenSecret, Key: cluster.TokenKey, Text: token, Adopt: cluster.Adopts(c)}
 }
 
 func (a *Activities) vaultFolder(ctx context.Context, in step.Input) (*v1alpha1.Cluster, vault.Folder, error) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Host is a git host's API. Every error that it returns is sorted.
@@ -51,6 +53,9 @@ type Claim struct {
 	// Location is what the spec asked for. The repo may since have been renamed on the host.
 	Location
 
+	// Owner is the UID of the object that last asked for the repo. A namesake inherits the record.
+	Owner types.UID `json:"owner,omitempty"`
+
 	// ID alone would also match a stranger's repo on another host, or on one that was set up anew.
 	ID      int64     `json:"id,omitempty"`
 	Created time.Time `json:"created,omitzero"`
@@ -58,14 +63,16 @@ type Claim struct {
 	// Mark is in the description of a new repo until its id is recorded. That tells Pawl's own
 	// creation, whose answer was lost, from a repo that someone else made at the same moment.
 	Mark string `json:"mark,omitempty"`
+	// Adopting is the OutsideID of a repo that is about to be adopted. It gives no right to that repo.
+	Adopting string `json:"adopting,omitempty"`
 	// LandsBy is when the last creation that was announced can be taken to be over.
 	LandsBy time.Time `json:"landsBy,omitzero"`
 }
 
 // OutsideID implements step.Holding.
 func (c Claim) OutsideID() string {
-	if c.ID == 0 {
-		return ""
+	if c.ID == 0 || c.Adopting != "" {
+		return c.Adopting
 	}
 	return fmt.Sprintf("%d@%d", c.ID, c.Created.Unix())
 }

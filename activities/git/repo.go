@@ -51,7 +51,7 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 	if description == repo.Description || repo.Archived {
 		return repo, result, nil
 	}
-	if err := m.write(func() error { return m.Host.SetDescription(ctx, repo, description) }); err != nil {
+	if err := m.write(ctx, func() error { return m.Host.SetDescription(ctx, repo, description) }); err != nil {
 		return nil, result, err
 	}
 	if len(result.Changes) == 0 {
@@ -66,15 +66,19 @@ func (m ManagedRepo) Retire(ctx context.Context) (step.Result, error) {
 	var result step.Result
 	switch policy := m.Template.DeletionPolicy; {
 	case err != nil, policy == v1alpha1.DeletionPolicyRetain:
+	case claim.Owner != m.Step.Target.UID && !claim.Is(m.location()):
+		// It is the repo of a namesake that vanished, and this object never asked for it.
+	case repo == nil && claim.Mark != "" && claim.Endpoint != m.Credentials.Endpoint:
+		err = m.elsewhere(claim)
 	case repo == nil && time.Now().Before(claim.LandsBy):
 		result = step.AwaitLanding(describe(claim.Location), claim.LandsBy)
 	case repo == nil:
 	case policy == v1alpha1.DeletionPolicyDelete:
 		result = step.Changed(step.Delete, describe(repo.Location), "")
-		err = m.write(func() error { return m.Host.Delete(ctx, repo) })
+		err = m.write(ctx, func() error { return m.Host.Delete(ctx, repo) })
 	case !repo.Archived:
 		result = step.Changed(step.Update, describe(repo.Location), "archived")
-		err = m.write(func() error { return m.Host.SetArchived(ctx, repo, true) })
+		err = m.write(ctx, func() error { return m.Host.SetArchived(ctx, repo, true) })
 	}
 	if err != nil {
 		return step.Result{}, err
@@ -94,8 +98,7 @@ func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
 			return claim, repo, err
 		}
 		if claim.Endpoint != m.Credentials.Endpoint {
-			return claim, nil, step.Permanent("RepoPinned", "repo %s was made at %s, and is not at %s, which %s now names: point that back at the first host",
-				claim.Location, claim.Endpoint, m.Credentials.Endpoint, m.Credentials.Secret)
+			return claim, nil, m.elsewhere(claim)
 		}
 	}
 	if claim.Mark != "" {
@@ -105,6 +108,11 @@ func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
 		}
 	}
 	return claim, nil, nil
+}
+
+func (m ManagedRepo) elsewhere(claim Claim) error {
+	return step.Permanent("RepoPinned", "repo %s was asked for at %s, and is not at %s, which %s now names: point that back at the first host",
+		claim.Location, claim.Endpoint, m.Credentials.Endpoint, m.Credentials.Secret)
 }
 
 // acquire creates or adopts the repo at the location that the spec names.
@@ -121,17 +129,22 @@ func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Resu
 	case strings.HasPrefix(repo.Description, m.mark(claim)):
 		return repo, step.Changed(step.Create, describe(repo.Location), ""), nil // An earlier attempt has just landed.
 	}
-	return m.adopt(ctx, repo)
+	return m.adopt(ctx, claim, repo)
 }
 
 func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Result, error) {
-	created := step.Changed(step.Create, describe(m.location()), "")
+	var warning string
+	if claim.Mark != "" && claim.Endpoint != m.Credentials.Endpoint {
+		warning = "a call that got no answer may have left " + claim.String() + " at " + claim.Endpoint
+	}
+	created := step.Changed(step.Create, describe(m.location()), warning)
 	if m.Step.DryRun {
 		return nil, created, nil
 	}
 	// The old id stays until there is a new one: the repo may only be hidden from this token.
 	intent := claim
-	intent.Endpoint, intent.Location, intent.Mark, intent.LandsBy = m.Credentials.Endpoint, m.location(), m.mark(claim), step.LandsBy(WriteTimeout)
+	intent.Endpoint, intent.Location, intent.Owner = m.Credentials.Endpoint, m.location(), m.Step.Target.UID
+	intent.Mark, intent.LandsBy, intent.Adopting = m.mark(claim), step.LandsBy(WriteTimeout), ""
 	var repo *Repo
 	err := step.WithIntent(ctx, m.Ledger, claim, intent, func() (err error) {
 		repo, err = m.Host.Create(ctx, m.location(), strings.TrimSpace(intent.Mark+" "+m.description()))
@@ -143,30 +156,8 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 	return repo, created, nil
 }
 
-func (m ManagedRepo) adopt(ctx context.Context, repo *Repo) (*Repo, step.Result, error) {
-	holder, err := m.Ledger.Holder(ctx, m.claimOn(repo).OutsideID())
-	switch {
-	case err != nil:
-	case holder != "":
-		err = step.Permanent("Conflict", "repo %s exists and belongs to %s: choose another repoName", repo.Location, holder)
-	case m.Template.CreationPolicy != v1alpha1.CreationPolicyAdopt:
-		state := "exists"
-		if repo.Archived {
-			state = "exists, archived,"
-		}
-		err = step.Permanent("Conflict", "repo %s %s and is not ours. Set spec.creationPolicy to Adopt to take it over, or choose another repoName", repo.Location, state)
-	case repo.Archived:
-		err = m.write(func() error { return m.Host.SetArchived(ctx, repo, false) })
-		repo.Archived = false
-	}
-	if err != nil {
-		return nil, step.Result{}, err
-	}
-	return repo, step.Changed(step.Update, describe(repo.Location), "adopted"), nil
-}
-
 func (m ManagedRepo) claimOn(repo *Repo) Claim {
-	return Claim{Endpoint: m.Credentials.Endpoint, Location: m.location(), ID: repo.ID, Created: repo.Created.UTC()}
+	return Claim{Endpoint: m.Credentials.Endpoint, Location: m.location(), Owner: m.Step.Target.UID, ID: repo.ID, Created: repo.Created.UTC()}
 }
 
 // mark is the same for every attempt, so that two which overlap know each other's work.
@@ -174,9 +165,9 @@ func (m ManagedRepo) mark(claim Claim) string {
 	return cmp.Or(claim.Mark, "[pawl:"+text.Hash(string(m.Step.Target.UID))+"]")
 }
 
-func (m ManagedRepo) write(call func() error) error {
-	if m.Step.DryRun {
-		return nil
+func (m ManagedRepo) write(ctx context.Context, call func() error) error {
+	if m.Step.DryRun || ctx.Err() != nil {
+		return ctx.Err()
 	}
 	return call()
 }

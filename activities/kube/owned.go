@@ -2,10 +2,7 @@ package kube
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -135,36 +132,6 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 	}
 	object.Overlay(live.Object, desired.Object)
 	return o.write(ctx, step.Update, live, "")
-}
-
-func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
-	if why := unadoptable(desired, live); why != "" {
-		return step.Result{}, conflict(live, fmt.Sprintf("It cannot be adopted, because %s: give the %s another name", why, o.Step.Target.Kind))
-	}
-	if !o.Adopt {
-		return step.Result{}, conflict(live, "Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
-	}
-	// Its former owner's garbage collection must not take it.
-	live.SetOwnerReferences(nil)
-	object.Overlay(live.Object, desired.Object)
-	return o.write(ctx, step.Update, live, "adopted")
-}
-
-// unadoptable says why taking over live would hand out rights or secrets that are not the owner's to have.
-func unadoptable(desired, live *unstructured.Unstructured) string {
-	manager := live.GetLabels()[object.LabelManagedBy]
-	account := corev1.ServiceAccountNameKey
-	switch {
-	case object.OwnerOf(live) != "":
-		return "it belongs to " + object.OwnerOf(live)
-	case !slices.Contains([]string{"", "pawl", "lieutenant"}, manager):
-		return "it is managed by " + manager
-	case live.GetKind() == "ServiceAccount" && live.GetName() == "default":
-		return "every pod of the namespace may run as it"
-	case !object.Covers(live.Object["type"], desired.Object["type"]), live.GetAnnotations()[account] != desired.GetAnnotations()[account]:
-		return "it holds something else"
-	}
-	return ""
 }
 
 func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -48,51 +49,84 @@ func (r Record) metadata() metav1.ObjectMeta {
 type recordEntry struct {
 	Record
 	key string
-	// exists is what was last seen of the record.
-	exists bool
+	// seen is the record as it was last read or written, or nil if there was none.
+	seen *corev1.ConfigMap
 }
 
-func (e *recordEntry) Load(ctx context.Context, entry any) error {
-	var record corev1.ConfigMap
-	var err error
-	if e.exists, err = e.Client.Get(ctx, e.ref(), &record); !e.exists {
+func (e *recordEntry) Load(ctx context.Context, entry any) (err error) {
+	if e.seen, err = e.read(ctx); err != nil {
 		return err
 	}
-	if object.OwnerOf(&record) != e.Step.Target.ID() {
-		return step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: delete it and run `pawl replay %s`", e.ref(), e.Step.Target.Arguments())
-	}
-	if saved, ok := record.Data[e.key]; ok && json.Unmarshal([]byte(saved), entry) != nil {
+	if saved := e.valueIn(e.seen); saved != "" && json.Unmarshal([]byte(saved), entry) != nil {
 		return step.Permanent("RecordDamaged", "the key %s of %s cannot be read: restore it from a backup and run `pawl replay %s`", e.key, e.ref(), e.Step.Target.Arguments())
 	}
 	return nil
 }
 
-// Save patches only the entry's own key, so that steps side by side do not undo each other.
+func (e *recordEntry) read(ctx context.Context) (*corev1.ConfigMap, error) {
+	record := &corev1.ConfigMap{}
+	if found, err := e.Client.Get(ctx, e.ref(), record); !found {
+		return nil, err
+	}
+	if object.OwnerOf(record) != e.Step.Target.ID() {
+		return nil, step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: delete it and run `pawl replay %s`", e.ref(), e.Step.Target.Arguments())
+	}
+	return record, nil
+}
+
+func (e *recordEntry) valueIn(record *corev1.ConfigMap) string {
+	if record == nil {
+		return ""
+	}
+	return record.Data[e.key]
+}
+
+// Save gives way to a change of its own key, and works around those of the steps beside it.
 func (e *recordEntry) Save(ctx context.Context, entry any) error {
 	if e.Step.DryRun {
 		return nil
 	}
+	return RetryRaces(func() error {
+		err := e.write(ctx, entry)
+		if !raced(err) {
+			return err
+		}
+		current, readErr := e.read(ctx)
+		if readErr != nil {
+			return readErr
+		}
+		if e.valueIn(current) != e.valueIn(e.seen) {
+			return step.Transient("OverlappingAttempt", "another attempt at this step changed %s first", e.ref())
+		}
+		e.seen = current
+		return err
+	})
+}
+
+func (e *recordEntry) write(ctx context.Context, entry any) error {
 	encoded, err := json.Marshal(entry)
 	if err != nil {
 		return err
 	}
-	record := &corev1.ConfigMap{ObjectMeta: e.metadata(), Data: map[string]string{e.key: string(encoded)}}
+	record := cmp.Or(e.seen.DeepCopy(), &corev1.ConfigMap{ObjectMeta: e.metadata()})
+	object.Mark(record, e.Step.Target.Ref, object.ManagedAsRecord)
+	if record.Data == nil {
+		record.Data = map[string]string{}
+	}
+	record.Data[e.key] = string(encoded)
+	delete(record.Labels, e.holdsLabel())
 	if holding, ok := entry.(step.Holding); ok && holding.OutsideID() != "" {
 		record.Labels[e.holdsLabel()] = text.Hash(holding.OutsideID())
 	}
-	return RetryRaces(func() (err error) {
-		if e.exists {
-			err = sortError(e.Client.api.Patch(ctx, record.DeepCopy(), client.Merge), "update", e.ref())
-		} else {
-			err = sortError(e.Client.api.Create(ctx, record.DeepCopy()), "create", e.ref())
-		}
-		if raced(err) {
-			e.exists = !e.exists
-		} else if err == nil {
-			e.exists = true
-		}
-		return err
-	})
+	if e.seen == nil {
+		err = sortError(e.Client.api.Create(ctx, record), "create", e.ref())
+	} else {
+		err = sortError(e.Client.api.Update(ctx, record), "update", e.ref())
+	}
+	if err == nil {
+		e.seen = record
+	}
+	return err
 }
 
 func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -30,7 +31,11 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	if err != nil {
 		return err
 	}
-	if !found || !target.Is(obj) {
+	if target.UID == "" {
+		// The pass failed before it knew which version it was for.
+		report.Target.UID, report.Target.Generation = obj.GetUID(), obj.GetGeneration()
+	}
+	if !found || !report.Target.Is(obj) {
 		return step.Superseded()
 	}
 	stored, _ := obj.Object["status"].(map[string]any)
@@ -44,7 +49,10 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		return err
 	}
 	obj.Object["status"] = next
-	if err := c.api.Status().Update(ctx, obj); err != nil {
+	if err := c.api.Status().Update(ctx, obj); apierrors.IsInvalid(err) {
+		// A rule of the CRD protects what another writer has put there since the steps looked. The next pass sees it.
+		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
+	} else if err != nil {
 		return sortError(err, "write the status of", target.Ref)
 	}
 	if event, ok := status.EventFor(before, after, report.Outcome); ok {

@@ -25,6 +25,8 @@ type Client struct {
 	api *api.Client
 	// address is without a user or password, and so fit for a message.
 	address string
+	// silentSince is when a call timed out, in Unix seconds, or 0 if the last one was answered.
+	silentSince atomic.Int64
 	// checkedMount is the last mount that was seen to be KV version 2.
 	checkedMount atomic.Value
 }
@@ -57,23 +59,47 @@ func New(address string) (*Client, error) {
 // read returns the data of a GET. A secret that does not exist has none, and a deleted one has only metadata.
 // It bypasses the library's own reading, which takes a missing mount for a missing secret.
 func (c *Client) read(ctx context.Context, path string, query url.Values) (map[string]any, error) {
+	if c.wouldHoldUp(ctx) {
+		return nil, c.sortError(context.DeadlineExceeded, nil, "read", path)
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	response, err := c.api.Logical().ReadRawWithDataWithContext(ctx, path, query)
 	if response != nil {
 		defer response.Body.Close()
+		c.silentSince.Store(0)
+	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.silentSince.Store(time.Now().Unix())
 	}
-	if err != nil && !isAbsent(err) {
+	if err != nil && !isPlainNotFound(err) {
 		return nil, c.sortError(err, response, "read", path)
 	}
-	secret, err := api.ParseSecret(response.Body)
-	if err != nil {
-		return nil, step.Transient(reasonUnavailable, "what answers at %s is not Vault's API: check VAULT_ADDR", c.address)
+	var body struct {
+		Data   map[string]any `json:"data"`
+		Errors []string       `json:"errors"`
 	}
-	if secret == nil {
-		return nil, nil
+	decoder := json.NewDecoder(response.Body)
+	decoder.UseNumber()
+	// Vault always sends one of the two. A gateway's own 404 must not pass for an empty folder.
+	if decoder.Decode(&body) != nil || (body.Data == nil && body.Errors == nil) {
+		return nil, step.Transient(reasonUnavailable, "what answers at %s is not Vault's API: check that Vault runs, and VAULT_ADDR", c.address)
 	}
-	return secret.Data, nil
+	return body.Data, nil
+}
+
+// wouldHoldUp reports whether a caller that is in a hurry should not even try, because Vault has just been silent.
+// Such a caller is a local activity, which holds one of the worker's few workflow tasks while it waits.
+func (c *Client) wouldHoldUp(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return bounded && time.Until(deadline) < callTimeout && time.Since(time.Unix(c.silentSince.Load(), 0)) < time.Minute
+}
+
+// identity tells this Vault from another, as far as its settings can.
+func (c *Client) identity() string {
+	if namespace := c.api.Namespace(); namespace != "" {
+		return c.address + " (namespace " + namespace + ")"
+	}
+	return c.address
 }
 
 // write bypasses the library's own writing, through which a 404 can pass for success.

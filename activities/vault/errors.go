@@ -14,10 +14,11 @@ import (
 
 const (
 	reasonUnavailable = "VaultUnavailable"
+	reasonRaced       = "ConcurrentChange"
 	reasonMount       = "VaultMountUnusable"
 )
 
-func isAbsent(err error) bool {
+func isPlainNotFound(err error) bool {
 	answer, ok := errors.AsType[*api.ResponseError](err)
 	return ok && answer.StatusCode == http.StatusNotFound && !answer.RawError && len(answer.Errors) == 0
 }
@@ -46,10 +47,10 @@ func (c *Client) sortError(err error, response *api.Response, verb, path string)
 		failure = step.Transient("VaultDenied", "Vault at %s does not accept Pawl's token, which is wrong or has expired: set VAULT_TOKEN to a valid one", c.address)
 	case code == http.StatusForbidden:
 		failure = step.Transient("VaultDenied", "Vault at %s does not let Pawl %s %s: allow that in the policy of its token", c.address, verb, path)
-	case code == http.StatusNotFound:
+	case code == http.StatusNotFound && strings.Contains(words, "no handler for route"):
 		failure = step.Transient(reasonMount, "Vault at %s has no engine for %s: mount one with `vault secrets enable -path=MOUNT kv-v2`, or set --vault-mount", c.address, path)
 	case strings.Contains(words, "check-and-set"):
-		failure = step.Transient("ConcurrentChange", "cannot write %s in Vault: someone else changed it at the same time", path)
+		failure = step.Transient(reasonRaced, "cannot write %s in Vault: someone else changed it at the same time", path)
 	default:
 		failure = step.Transient(reasonUnavailable, "Vault at %s answers %d (%s)", c.address, code, words)
 	}

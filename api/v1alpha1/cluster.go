@@ -46,9 +46,10 @@ type ClusterSpec struct {
 	// +optional
 	GitRepoTemplate *GitRepoTemplate `json:"gitRepoTemplate,omitempty"`
 
-	// GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status.
+	// GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status,
+	// unless gitRepoTemplate asks for a managed repo.
 	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule=`!self.matches('^[A-Za-z+]+://[^/]*:[^/]*@')`,message="must not hold a password or token, because it is copied to the status: remove it from the URL"
+	// +kubebuilder:validation:XValidation:rule=`!self.matches('(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]')`,message="must not hold a password or token, because it is copied to the status: leave out any query, and for HTTP the user"
 	// +optional
 	GitRepoURL string `json:"gitRepoURL,omitempty"`
 
@@ -114,7 +115,7 @@ type ClusterStatus struct {
 }
 
 // BootstrapToken describes a bootstrap token without holding it.
-// +kubebuilder:validation:XValidation:rule=`oldSelf.tokenValid || !self.tokenValid || self.validUntil != oldSelf.validUntil`,message="a bootstrap token that was spent cannot become valid again"
+// +kubebuilder:validation:XValidation:rule=`oldSelf.tokenValid || !self.tokenValid`,message="a bootstrap token that was spent cannot become valid again"
 type BootstrapToken struct {
 	// SecretRef names the Secret that holds the value under the key "token", for as long as it is valid.
 	// +optional

@@ -172,14 +172,15 @@ spec:
                   rule: (has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef)
                     && has(self.path) && has(self.repoName))
               gitRepoURL:
-                description: GitRepoURL is the URL of a catalog repo that Pawl does
-                  not manage. It is copied to the status.
+                description: |-
+                  GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status,
+                  unless gitRepoTemplate asks for a managed repo.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
                 - message: 'must not hold a password or token, because it is copied
-                    to the status: remove it from the URL'
-                  rule: '!self.matches(''^[A-Za-z+]+://[^/]*:[^/]*@'')'
+                    to the status: leave out any query, and for HTTP the user'
+                  rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
               suspend:
                 description: Suspend stops all work on this object, its teardown included,
                   until it is set to false.
@@ -261,8 +262,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: a bootstrap token that was spent cannot become valid again
-                  rule: oldSelf.tokenValid || !self.tokenValid || self.validUntil
-                    != oldSelf.validUntil
+                  rule: oldSelf.tokenValid || !self.tokenValid
               compileMeta:
                 description: CompileMeta is reported by the catalog compiler.
                 properties:

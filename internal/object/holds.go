@@ -29,7 +29,7 @@ func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) 
 	}
 	switch {
 	case obj.GetAnnotations()[v1alpha1.AnnotationCancelled] == cancellationOf(obj):
-		return Cancelled, fmt.Sprintf("The run was cancelled. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments())
+		return Cancelled, fmt.Sprintf("Cancelled by request. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments())
 	case obj.GetRunSpec().Suspend:
 		return Suspended, work + " while spec.suspend is true"
 	case Deleting(obj):

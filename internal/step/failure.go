@@ -64,6 +64,14 @@ func newFailure(class Class, reason, format string, args ...any) *Failure {
 	return &Failure{Class: class, Reason: reason, Message: text.Line(fmt.Sprintf(format, args...), maxMessage)}
 }
 
+// WithWayOut adds a sentence to the message of a failure. Any other error stays as it is.
+func WithWayOut(err error, sentence string) error {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Class != ClassSuperseded {
+		failure.Message += ". " + sentence
+	}
+	return err
+}
+
 // WasRefused reports whether err proves that the call changed nothing.
 func WasRefused(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)

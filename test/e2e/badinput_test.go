@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 )
@@ -23,23 +24,25 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 		return s.command("# YAML\n"+manifest, "kubectl", "create", "--dry-run=server", "-f", "-")
 	}
 	for spec, says := range map[string]string{
-		"displayName: no tenant":                              "spec.tenantRef: Required value",
-		"tenantRef: {name: ../other}":                         "becomes part of a Vault path: use lower-case letters",
-		"tenantRef: {name: a/b}":                              "becomes part of a Vault path",
-		"tenantRef: {name: ''}":                               "becomes part of a Vault path",
-		"tenantRef: {name: t}, tokenLifeTime: 7d":             "for 7 days write 168h",
-		"tenantRef: {name: t}, tokenLifeTime: '24'":           "must be a positive duration",
-		"tenantRef: {name: t}, tokenLifeTime: 0s":             "must be a positive duration",
-		"tenantRef: {name: t}, tokenLifeTime: -1h":            "must be a positive duration",
-		"tenantRef: {name: t}, tokenLifeTime: 99999999999h":   "must be a positive duration",
-		"tenantRef: {name: t}, deletionPolicy: archive":       `supported values: "Archive", "Delete", "Retain"`,
-		"tenantRef: {name: t}, gitRepoTemplate: {path: a}":    "needs apiSecretRef, path and repoName",
-		"tenantRef: {name: t}, gitRepoURL: 'https://u:p@h/r'": "must not hold a password or token",
-		repo("catalogs", "my repo"):                           "is not a valid repo name: use only letters",
-		repo("catalogs", "../x"):                              "is not a valid repo name",
-		repo("catalogs", "x.git"):                             "leave out the ending .git",
-		repo("../admin", "x"):                                 "must name an organisation, group or user",
-		repo("catalogs/", "x"):                                "must name an organisation, group or user",
+		"displayName: no tenant":                                  "spec.tenantRef: Required value",
+		"tenantRef: {name: ../other}":                             "becomes part of a Vault path: use lower-case letters",
+		"tenantRef: {name: a/b}":                                  "becomes part of a Vault path",
+		"tenantRef: {name: ''}":                                   "becomes part of a Vault path",
+		"tenantRef: {name: t}, tokenLifeTime: 7d":                 "for 7 days write 168h",
+		"tenantRef: {name: t}, tokenLifeTime: '24'":               "must be a positive duration",
+		"tenantRef: {name: t}, tokenLifeTime: 0s":                 "must be a positive duration",
+		"tenantRef: {name: t}, tokenLifeTime: -1h":                "must be a positive duration",
+		"tenantRef: {name: t}, tokenLifeTime: 99999999999h":       "must be a positive duration",
+		"tenantRef: {name: t}, deletionPolicy: archive":           `supported values: "Archive", "Delete", "Retain"`,
+		"tenantRef: {name: t}, gitRepoTemplate: {path: a}":        "needs apiSecretRef, path and repoName",
+		"tenantRef: {name: t}, gitRepoURL: 'https://u:p@h/r'":     "must not hold a password or token",
+		"tenantRef: {name: t}, gitRepoURL: 'HTTPS://token@h/r'":   "must not hold a password or token",
+		"tenantRef: {name: t}, gitRepoURL: 'https://h/r?token=t'": "must not hold a password or token",
+		repo("catalogs", "my repo"):                               "is not a valid repo name: use only letters",
+		repo("catalogs", "../x"):                                  "is not a valid repo name",
+		repo("catalogs", "x.git"):                                 "leave out the ending .git",
+		repo("../admin", "x"):                                     "must name an organisation, group or user",
+		repo("catalogs/", "x"):                                    "must name an organisation, group or user",
 	} {
 		assert.Contains(t, apply("c", spec).stderr, says, spec)
 	}
@@ -98,4 +101,34 @@ func TestMendingTheSecretWakesTheCluster(t *testing.T) {
 	s.patch(secret(credentials), `{"stringData": {"token": %q}}`, env.GiteaToken())
 	s.awaitReady(c)
 	require.NotNil(t, s.repo(c.Name))
+}
+
+func TestRefusedFinalizerShowsOnTheObject(t *testing.T) {
+	s := parallel(t)
+	c := s.draft("c", noRepo)
+	policy := fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [pawl.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clusters], resourceNames: [%[1]s]}]
+  validations: [{expression: "!has(object.metadata.finalizers)", message: no finalizers here, reason: Forbidden}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, c.Name)
+	require.Zero(t, s.command(policy, "kubectl", "apply", "-f", "-").code)
+	s.eventually(func(t *assert.CollectT) {
+		probe := c.DeepCopy()
+		probe.Finalizers = []string{v1alpha1.Finalizer}
+		require.ErrorContains(t, env.kube.Create(s.ctx, probe, client.DryRunAll), "no finalizers here")
+	})
+
+	s.create(c)
+	assert.Contains(t, s.await(c, "KubernetesDenied"), "no finalizers here")
+	require.Zero(t, s.command(policy, "kubectl", "delete", "-f", "-").code)
+	s.awaitReady(c)
 }

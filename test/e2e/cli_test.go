@@ -168,6 +168,10 @@ func TestCancelHoldsUntilSomethingEndsIt(t *testing.T) {
 			assert.Equal(t, "False Cancelled", s.must("kubectl", "get", id(c), `-o=jsonpath={range .status.conditions[?(@.type=="Ready")]}{.status} {.reason}{end}`))
 			cancelled := s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_CANCELED)
 
+			stopped := s.describe(id(c)).step("Create repo catalogs/" + c.Name)
+			assert.Equal(t, "Interrupted", stopped.State)
+			assert.Contains(t, stopped.LastError, "503")
+
 			proxy.Heal()
 			s.patch(secret(c.Spec.GitRepoTemplate.APISecretRef.Name), `{"stringData": {"hostKeys": "changed"}}`)
 			s.letTriggerCatchUp()

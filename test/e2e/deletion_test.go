@@ -139,9 +139,9 @@ func TestTeardownWithoutCredentialsStallsAndOffersAWayOut(t *testing.T) {
 	s.awaitReady(c)
 	s.delete(secret(credentials))
 	s.delete(c)
-	assert.Contains(t, s.await(c, "SecretNotFound"), "set its deletionPolicy to Retain")
+	assert.Contains(t, s.await(c, "SecretNotFound"), "set spec.gitRepoTemplate.deletionPolicy to Retain")
 
-	s.patch(c, `{"spec": {"deletionPolicy": "Retain"}}`)
+	s.patch(c, `{"spec": {"gitRepoTemplate": {"deletionPolicy": "Retain"}}}`)
 	s.awaitGone(c)
 	assert.False(t, s.repo(c.Name).Archived)
 }
@@ -195,4 +195,15 @@ func TestCreateThatLandsAfterACrashAndADeletionLeavesNoRepo(t *testing.T) {
 	s.awaitGone(c)
 	assert.Contains(t, proxy.Writes(), "DELETE /api/v1/repos/catalogs/"+c.Name)
 	assert.Nil(t, s.repo(c.Name))
+}
+
+func TestRetainGetsPastADamagedRecord(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c")
+	s.settle(c)
+	s.patch(recordOf(c), `{"data": {"repo": "{", "vault": "{"}}`)
+	s.delete(c)
+	s.await(c, "RecordDamaged")
+	s.patch(c, `{"spec": {"deletionPolicy": "Retain"}}`)
+	s.awaitGone(c)
 }

@@ -259,3 +259,20 @@ func TestTriggerAndWorkerRunApart(t *testing.T) {
 	s.awaitReady(c)
 	s.requireTokenInVault(c, 1)
 }
+
+func TestTokenRedeemedDuringARunStaysSpent(t *testing.T) {
+	s := parallel(t)
+	proxy, viaProxy := s.giteaProxy()
+	c := s.cluster("c", viaProxy)
+	s.settle(c)
+	gate := faults.NewGate(t)
+	proxy.Once(http.MethodGet, "/", gate.Before)
+	s.patch(c, `{"spec": {"tokenLifeTime": "48h"}}`)
+	gate.AwaitRequest()
+
+	s.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", "-p", `{"status": {"bootstrapToken": {"tokenValid": false}}}`)
+	gate.Open()
+	s.settle(c)
+	assert.False(t, c.Status.BootstrapToken.TokenValid)
+	assert.False(t, s.exists(secret(c.Name+"-bootstrap-token")))
+}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -112,7 +113,10 @@ func TestAdoptionHandsOutNoOtherRightsOrSecrets(t *testing.T) {
 	s.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: s.name("helm"), Labels: map[string]string{"app.kubernetes.io/managed-by": "Helm"},
 	}})
+	s.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("mighty")}})
+	s.must("kubectl", "create", "clusterrolebinding", s.name("mighty"), "--clusterrole=view", "--serviceaccount="+namespace+":"+s.name("mighty"))
 	for name, why := range map[string]string{
+		s.name("mighty"):            "it has other rights through ClusterRoleBinding",
 		s.name("helm"):              "it is managed by Helm",
 		"default":                   "every pod of the namespace may run as it",
 		s.credentials("taken", nil): "it holds something else",
@@ -123,7 +127,7 @@ func TestAdoptionHandsOutNoOtherRightsOrSecrets(t *testing.T) {
 	}
 }
 
-// Removing the finalizer and applying the manifest again is what a restore from backup amounts to.
+// Removing the finalizer and applying the manifest again gives a new UID and no status, as a restore from backup does.
 func TestVanishedClusterIsReportedAndTakesItsThingsBack(t *testing.T) {
 	s := parallel(t)
 	proxy, viaProxy := s.giteaProxy()
@@ -131,10 +135,7 @@ func TestVanishedClusterIsReportedAndTakesItsThingsBack(t *testing.T) {
 	s.settle(c)
 	token, writes, bootstrap := s.requireTokenInVault(c, 1), proxy.Writes(), c.Status.BootstrapToken.DeepCopy()
 
-	s.patch(c, `{"spec": {"suspend": true}}`)
-	s.await(c, "Suspended")
-	s.patch(c, `{"metadata": {"finalizers": null}}`)
-	s.deleteAndWait(c)
+	s.vanish(c)
 	assert.Contains(t, s.awaitEvent(recordOf(c), "Orphaned").Message, "vanished without a teardown")
 
 	c = s.cluster("c", viaProxy, deleting)
@@ -143,4 +144,82 @@ func TestVanishedClusterIsReportedAndTakesItsThingsBack(t *testing.T) {
 	assert.Equal(t, token, s.requireTokenInVault(c, 1))
 	assert.Equal(t, writes, proxy.Writes())
 	assert.Equal(t, bootstrap, c.Status.BootstrapToken)
+}
+
+func TestNamesakeDoesNotDeleteARepoThatItNeverAskedFor(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c")
+	s.awaitReady(c)
+	s.vanish(c)
+
+	namesake := s.cluster("c", deleting, withRepoName(c.Name+"-other"))
+	s.await(namesake, "RepoPinned")
+	s.deleteAndWait(namesake)
+	assert.False(t, s.repo(c.Name).Archived)
+}
+
+func TestOnlyOneOfManyAdoptsARepo(t *testing.T) {
+	s := parallel(t)
+	wanted := s.strangersRepo(s.name("wanted"))
+	// All see the repo at the same moment.
+	proxy, viaProxy := s.giteaProxy()
+	gate := faults.NewGate(t)
+	proxy.Always(http.MethodGet, wanted.Name, gate.Before)
+	var rivals []*v1alpha1.Cluster
+	for _, stem := range []string{"a", "b", "c"} {
+		rivals = append(rivals, s.cluster(stem, viaProxy, adopting, withRepoName(wanted.Name)))
+	}
+	s.eventually(func(t *assert.CollectT) { require.GreaterOrEqual(t, len(proxy.Requests()), len(rivals)) })
+	gate.Open()
+
+	s.eventually(func(t *assert.CollectT) {
+		var reasons []string
+		for _, c := range rivals {
+			require.True(t, s.exists(c))
+			reasons = append(reasons, status.Ready(c.Status.RunStatus).Reason)
+		}
+		require.ElementsMatch(t, []string{"Succeeded", "Conflict", "Conflict"}, reasons)
+	})
+}
+
+func TestNamesakeDoesNotDestroyAnArchiveInVault(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", noRepo)
+	s.awaitReady(c)
+	archived := s.requireTokenInVault(c, 1)
+	s.deleteAndWait(c)
+
+	c = s.cluster("c", noRepo, deleting)
+	s.awaitReady(c)
+	s.requireTokenInVault(c, 2)
+	s.deleteAndWait(c)
+	assert.Nil(t, s.stored(vaultPath(c, "steward")).Data)
+	s.must("vault", "kv", "undelete", "-versions=1", "kv/"+vaultPath(c, "steward"))
+	assert.Equal(t, archived, s.must("vault", "kv", "get", "-version=1", "-field=token", "kv/"+vaultPath(c, "steward")))
+}
+
+// A proxy gives the same Vault another address, where a secret with another value can only be a stranger's.
+func TestClaimHoldsInOneVaultOnly(t *testing.T) {
+	s := alone(t)
+	same, other := s.cluster("same", noRepo, deleting), s.cluster("other", noRepo, deleting)
+	s.settle(same)
+	s.settle(other)
+	s.store(vaultPath(other, "steward"), map[string]any{"token": "theirs"})
+	s.restartPawl(stack.PawlProcess{Env: []string{"VAULT_ADDR=" + faults.NewProxy(t, env.VaultURL()).URL}})
+
+	s.await(other, "Conflict")
+	s.delete(other)
+	assert.Contains(t, s.await(other, "VaultPinned"), "set spec.deletionPolicy to Retain")
+	assert.Equal(t, "theirs", s.stored(vaultPath(other, "steward")).Data["token"])
+	s.requireTokenInVault(same, 1)
+	s.deleteAndWait(same)
+	assert.Nil(t, s.stored(vaultPath(same, "steward")))
+}
+
+// vanish removes a Cluster without a teardown.
+func (s *scene) vanish(c *v1alpha1.Cluster) {
+	s.patch(c, `{"spec": {"suspend": true}}`)
+	s.await(c, "Suspended")
+	s.patch(c, `{"metadata": {"finalizers": null}}`)
+	s.deleteAndWait(c)
 }

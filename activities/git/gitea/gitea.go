@@ -83,8 +83,8 @@ func (h host) Create(ctx context.Context, location git.Location, description str
 	case http.StatusUnprocessableEntity:
 		failure = step.Permanent("InvalidSpec", "%v. Choose another spec.gitRepoTemplate.repoName", err)
 	case http.StatusConflict:
-		// The next attempt looks again, and finds out whose it is.
-		failure = step.Transient("Conflict", "%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
+		// It may be the work of an attempt beside this one, so the intent stays. The next look tells.
+		return nil, step.Transient("Conflict", "%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
 	default:
 		return repo, err
 	}

@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/worker"
+)
+
+// byHand calls a Cluster's steps directly, with Pawl stopped, for what a workflow cannot be made to do on cue.
+type byHand struct {
+	*scene
+	worker.Activities
+	cluster              *v1alpha1.Cluster
+	gitProxy, vaultProxy *faults.Proxy
+}
+
+func newByHand(t *testing.T, options ...option) byHand {
+	s := alone(t)
+	gitProxy, viaProxy := s.giteaProxy()
+	h := byHand{scene: s, gitProxy: gitProxy, vaultProxy: faults.NewProxy(t, env.VaultURL())}
+	s.restartPawl()
+	t.Setenv("VAULT_TOKEN", env.vaultToken)
+	config, err := env.RESTConfig()
+	require.NoError(t, err)
+	chosen := settings.Default()
+	chosen.VaultAddress = h.vaultProxy.URL
+	h.Activities, err = worker.NewActivities(config, chosen)
+	require.NoError(t, err)
+	h.cluster = s.cluster("c", append(options, viaProxy)...)
+	return h
+}
+
+func (h byHand) input(dryRun bool) step.Input {
+	c := h.cluster
+	require.True(h, h.exists(c))
+	return step.Input{Target: step.Target{Ref: object.Cluster.Ref("", c.Name), UID: c.UID, Generation: c.Generation}, DryRun: dryRun}
+}
+
+// run gets each step done, and returns their changes.
+func (h byHand) run(dryRun bool, steps ...step.Func) (changes []step.Change) {
+	in := h.input(dryRun)
+	for _, do := range steps {
+		h.eventually(func(t *assert.CollectT) {
+			result, err := do(h.ctx, in)
+			require.NoError(t, err)
+			require.Nil(t, result.Waiting)
+			changes = append(changes, result.Changes...)
+		})
+	}
+	return changes
+}
+
+func (h byHand) makeAccount() {
+	h.run(false, h.Lifecycle.BeginPass, h.Cluster.EnsureClusterAccount, h.Cluster.AwaitClusterToken)
+}
+
+func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
+	for _, policy := range []v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete} {
+		t.Run(string(policy), func(t *testing.T) {
+			h := newByHand(t, func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = policy })
+			writes := func() []any {
+				inKubernetes, err := env.Writes(stack.AdminUser)
+				require.NoError(t, err)
+				return []any{inKubernetes, h.gitProxy.Writes(), h.vaultProxy.Writes()}
+			}
+			check := func(count int, steps ...step.Func) {
+				before := writes()
+				planned := h.run(true, steps...)
+				assert.Equal(t, before, writes())
+				assert.Len(t, planned, count)
+				assert.Equal(t, planned, h.run(false, steps...))
+				assert.Empty(t, h.run(true, steps...), "a second time there is nothing to do")
+			}
+
+			a := h.Cluster
+			check(7, h.Lifecycle.BeginPass, a.EnsureClusterRepo, a.EnsureClusterAccount, a.GrantClusterAccess,
+				a.AwaitClusterToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
+			h.delete(h.cluster)
+			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, a.RemoveClusterAccount, a.RetireClusterRepo)
+		})
+	}
+}
+
+// An attempt whose heartbeat timed out goes on beside its retry, and here it loses the race.
+func TestOverlappingAttemptsKeepTheClaim(t *testing.T) {
+	h := newByHand(t, deleting)
+	h.makeAccount()
+	overlap := func(proxy *faults.Proxy, method string, do step.Func) {
+		gate, ended, in := faults.NewGate(t), make(chan struct{}), h.input(false)
+		proxy.Once(method, "/", gate.Before)
+		go func() {
+			defer close(ended)
+			_, _ = do(h.ctx, in)
+		}()
+		gate.AwaitRequest()
+		require.Len(t, h.run(false, do), 1)
+		gate.Open()
+		<-ended
+	}
+	overlap(h.gitProxy, http.MethodPost, h.Cluster.EnsureClusterRepo)
+	overlap(h.vaultProxy, http.MethodPut, h.Cluster.StoreClusterToken)
+	h.requireTokenInVault(h.cluster, 1)
+
+	h.delete(h.cluster)
+	h.run(false, h.Cluster.RetireClusterRepo, h.Cluster.RetireClusterSecrets)
+	assert.Nil(t, h.repo(h.cluster.Name))
+	assert.Nil(t, h.stored(vaultPath(h.cluster, "steward")))
+}
+
+func TestVaultTeardownIsNeitherFooledNorUnstoppable(t *testing.T) {
+	h := newByHand(t, deleting)
+	h.makeAccount()
+	h.run(false, h.Cluster.StoreClusterToken)
+	h.store(vaultPath(h.cluster, "backup"), map[string]any{"key": "value"})
+	h.delete(h.cluster)
+
+	h.vaultProxy.Once(http.MethodGet, "/", faults.Answer(http.StatusNotFound, `{"message": "no Route matched"}`))
+	_, err := h.Cluster.RetireClusterSecrets(h.ctx, h.input(false))
+	assert.ErrorContains(t, err, "is not Vault's API")
+
+	ctx, interrupt := context.WithCancel(h.ctx)
+	defer interrupt()
+	h.vaultProxy.Once(http.MethodDelete, "/", func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		interrupt()
+		forward(w)
+	})
+	result, err := h.Cluster.RetireClusterSecrets(ctx, h.input(false))
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.Len(t, result.Changes, 1)
+	h.requireTokenInVault(h.cluster, 1)
+}
+
+func TestQuickTriesSpareAVaultThatHangs(t *testing.T) {
+	h := newByHand(t)
+	h.makeAccount()
+	h.vaultProxy.Always(http.MethodGet, "/", faults.NewGate(t).Before)
+	for range 3 {
+		ctx, cancel := context.WithTimeout(h.ctx, 2*time.Second)
+		_, err := h.Cluster.StoreClusterToken(ctx, h.input(false))
+		cancel()
+		assert.ErrorContains(t, err, "no answer in time")
+	}
+	assert.Len(t, h.vaultProxy.Requests(), 1)
+
+	h.vaultProxy.Heal()
+	assert.Len(t, h.run(false, h.Cluster.StoreClusterToken), 1)
+}
