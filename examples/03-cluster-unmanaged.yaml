@@ -11,3 +11,4 @@ spec:
   gitRepoTemplate:
     repoType: unmanaged
   tokenLifeTime: 30m
+  deletionPolicy: Delete

@@ -41,7 +41,7 @@ func (g *globals) cancel(ctx context.Context, args []string, o followOptions) er
 	if err := annotate(ctx, kubeClient, ref, object.Cancel); err != nil {
 		return err
 	}
-	const stored = "%w. The cancellation is stored, and no further step will start"
+	const stored = "%w. The cancellation is stored, and holds from now on"
 	i, err := g.newInspector(ctx, o.ui)
 	if err != nil {
 		return fmt.Errorf(stored, err)

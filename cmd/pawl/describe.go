@@ -102,6 +102,9 @@ func headRows(d description, now time.Time) [][]string {
 		}
 	}
 	add("Message:", d.Message)
+	if !d.Settled && (d.Run == nil || !d.Run.open()) {
+		add("Waiting:", whyIdle(d))
+	}
 	if d.Run == nil {
 		add("Run:", "none that Temporal remembers")
 		return rows

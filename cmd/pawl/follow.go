@@ -111,6 +111,8 @@ type checklist struct {
 	printed map[string]string
 	// followed is the run that was last seen open.
 	followed string
+	// announced is the time of the next pass that was last printed.
+	announced time.Time
 }
 
 func (c *checklist) update(d description) {
@@ -134,5 +136,9 @@ func (c *checklist) update(d description) {
 		}
 		c.printed[key] = news
 		fmt.Fprint(c.out, stepLines(step))
+	}
+	if wait := time.Until(d.Run.NextPass); wait > 0 && !d.Run.NextPass.Equal(c.announced) {
+		c.announced = d.Run.NextPass
+		fmt.Fprintf(c.out, "Pass %d ended with %s. The next is in %s, or as soon as something changes.\n", d.Run.Passes, d.Reason, took(wait.Seconds()))
 	}
 }

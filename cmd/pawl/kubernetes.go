@@ -34,7 +34,7 @@ func (g *globals) restConfig() (*rest.Config, error) {
 		return nil, errors.New("no Kubernetes cluster is configured: set KUBECONFIG, or pass --kubeconfig")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+		return nil, fail(exitUsage, "read the kubeconfig: %w", err)
 	}
 	config.QPS = -1 // The API server's own priority and fairness does the limiting.
 	config.UserAgent = "pawl/" + buildVersion()

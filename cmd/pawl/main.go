@@ -25,8 +25,6 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	g := &globals{stdout: stdout, stderr: stderr}
 	root := newRootCommand(g)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -54,10 +52,12 @@ func newRootCommand(g *globals) *cobra.Command {
 		Short: "Pawl runs durable workflows for the objects of a Kubernetes platform",
 		Long: `Pawl watches Clusters and Tenants, and runs a Temporal workflow for each change.
 
-It finds Kubernetes as kubectl does, Temporal through TEMPORAL_ADDRESS and Temporal's other
-standard settings, and Vault through VAULT_ADDR and VAULT_TOKEN.
+It finds Kubernetes as kubectl does, and takes its connection flags (--as, --server, --token and
+the rest). It finds Temporal through TEMPORAL_ADDRESS and Temporal's other standard settings,
+and Vault through VAULT_ADDR and VAULT_TOKEN.
 
 ` + exitCodesHelp,
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -72,7 +72,23 @@ standard settings, and Vault through VAULT_ADDR and VAULT_TOKEN.
 	addGroup(root, "Inspect and steer runs:", newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g))
 	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
 	root.AddCommand(newVersionCommand(g))
+	root.SetOut(g.stdout)
+	root.SetErr(g.stderr)
+	refuseUnknownShells(root)
 	return root
+}
+
+// refuseUnknownShells keeps `source <(pawl completion bsh)` from running a help page.
+func refuseUnknownShells(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.Example = "  source <(pawl completion bash)"
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return fail(exitUsage, "name a shell: bash, zsh, fish or powershell")
+			}
+		}
+	}
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

@@ -15,11 +15,12 @@ import (
 )
 
 type runsOptions struct {
-	tenant string
-	status choice
-	since  time.Duration
-	limit  int
-	output format
+	tenant    string
+	status    choice
+	since     time.Duration
+	limit     int
+	output    format
+	noHeaders bool
 }
 
 func newRunsCommand(g *globals) *cobra.Command {
@@ -44,7 +45,8 @@ func newRunsCommand(g *globals) *cobra.Command {
 	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", slices.Sorted(maps.Keys(statusFilters))...)
 	cmd.Flags().Var(span{&o.since}, "since", "Only runs that started within this time, such as 30m")
 	cmd.Flags().IntVar(&o.limit, "limit", 50, "The most runs to list; 0 for all")
-	o.output.addFlag(cmd, "wide")
+	o.output.addFlag(cmd, "wide", "name")
+	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the table's heading")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return startingWith(typed, g.objectNames(cmd.Context(), object.Tenant.Name, "")), cobra.ShellCompDirectiveNoFileComp
 	}))
@@ -72,14 +74,18 @@ func (g *globals) runs(ctx context.Context, args []string, o runsOptions) error 
 		return err
 	}
 	if more {
-		defer fmt.Fprintf(g.stderr, "There are more than these %d: raise --limit, or narrow the list.\n", len(runs))
+		defer fmt.Fprintf(g.stderr, "The list stops at --limit %d: raise that, or narrow the list.\n", o.limit)
 	}
 	return o.output.print(g.stdout, map[string]any{"items": runs}, func() error {
 		if len(runs) == 0 {
 			fmt.Fprintln(g.stderr, "No runs found.")
 			return nil
 		}
-		return printTable(g.stdout, runRows(runs, o.output.value == "wide", time.Now()))
+		rows := runRows(runs, o.output.value, time.Now())
+		if o.noHeaders || o.output.value == "name" {
+			rows = rows[1:]
+		}
+		return printTable(g.stdout, rows)
 	})
 }
 
@@ -125,13 +131,16 @@ func (g *globals) objectConditions(args []string) ([]string, error) {
 
 func equals(attribute, value string) string { return attribute + " = '" + value + "'" }
 
-func runRows(runs []runSummary, wide bool, now time.Time) [][]string {
+func runRows(runs []runSummary, format string, now time.Time) [][]string {
 	rows := [][]string{{"OBJECT", "TENANT", "STATUS", "STARTED", "DURATION", "WHY", "RUN"}}
 	for _, r := range runs {
 		rows = append(rows, []string{r.WorkflowID, r.Tenant, r.Status, ago(r.Started, now), took(r.Seconds), r.Reason, r.RunID})
 	}
-	if !wide {
-		for i, row := range rows {
+	for i, row := range rows {
+		switch format {
+		case "name":
+			rows[i] = row[:1]
+		case "":
 			rows[i] = row[:len(row)-1]
 		}
 	}

@@ -57,7 +57,7 @@ func (s *Stack) daemon(ctx context.Context, program string, args ...string) *exe
 // launch starts cmd in the background. The process inherits a lock on the file that holds its id,
 // so a locked file proves that the id has not passed to a stranger since.
 func (s *Stack) launch(name string, cmd *exec.Cmd) error {
-	lock, err := os.OpenFile(s.path("run", name+".pid"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := os.OpenFile(s.pidFile(name), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *Stack) launch(name string, cmd *exec.Cmd) error {
 
 // Running reports whether the named process is alive.
 func (s *Stack) Running(name string) bool {
-	lock, err := os.Open(s.path("run", name+".pid"))
+	lock, err := os.Open(s.pidFile(name))
 	if err != nil {
 		return false
 	}
@@ -104,7 +104,7 @@ func (s *Stack) Running(name string) bool {
 
 // PID returns the id of the named process.
 func (s *Stack) PID(name string) (int, error) {
-	text, err := os.ReadFile(s.path("run", name+".pid"))
+	text, err := os.ReadFile(s.pidFile(name))
 	if err != nil {
 		return 0, err
 	}
@@ -142,6 +142,8 @@ func (s *Stack) signalAndWait(name string, signal syscall.Signal) error {
 	}
 	return nil
 }
+
+func (s *Stack) pidFile(name string) string { return filepath.Join(s.pids, name+".pid") }
 
 // LogFile returns the path of the named process's output.
 func (s *Stack) LogFile(name string) string { return s.path("logs", name+".log") }

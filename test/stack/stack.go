@@ -21,7 +21,9 @@ import (
 // Stack is one set of running programs with its state.
 type Stack struct {
 	root string // the checkout
-	dir  string // data, logs and process ids
+	dir  string // data and logs
+	// pids holds the process ids. They are apart from the data, so that deleting that orphans no process.
+	pids string
 
 	// temporary stacks take random ports and end with the process that started them.
 	temporary bool
@@ -42,7 +44,7 @@ func Local() (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(root, filepath.Join(root, ".local", "stack"), false)
+	return open(&Stack{root: root, dir: filepath.Join(root, ".local", "stack"), pids: filepath.Join(root, ".local", "run")})
 }
 
 // Temporary opens a new stack in dir, for one run of tests or benchmarks.
@@ -51,14 +53,13 @@ func Temporary(dir string) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(root, dir, true)
+	return open(&Stack{root: root, dir: dir, pids: filepath.Join(dir, "run"), temporary: true})
 }
 
-func open(root, dir string, temporary bool) (*Stack, error) {
-	s := &Stack{root: root, dir: dir, temporary: temporary}
+func open(s *Stack) (*Stack, error) {
 	s.state = state{Ports: map[string]int{}, Secrets: map[string]string{}}
-	for _, folder := range []string{"logs", "run"} {
-		if err := os.MkdirAll(s.path(folder), 0o700); err != nil {
+	for _, folder := range []string{s.path("logs"), s.pids} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, err
 		}
 	}
@@ -74,6 +75,12 @@ func open(root, dir string, temporary bool) (*Stack, error) {
 
 // Up starts whatever is not running, and returns when all of it answers.
 func (s *Stack) Up(ctx context.Context) error {
+	// Whatever still runs without a state has lost its data.
+	if s.port(Etcd) == "0" {
+		if err := s.Down(); err != nil {
+			return err
+		}
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.startGitea} {
 		group.Go(func() error { return start(ctx) })
@@ -83,23 +90,25 @@ func (s *Stack) Up(ctx context.Context) error {
 
 // Down stops every program that this stack started. Their data stays.
 func (s *Stack) Down() error {
-	locks, err := filepath.Glob(s.path("run", "*.pid"))
-	if err != nil {
-		return err
-	}
-	// Clients go before the servers that they would otherwise wait for.
-	last := []string{ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
-	var names []string
-	for _, lock := range locks {
-		if name := strings.TrimSuffix(filepath.Base(lock), ".pid"); !slices.Contains(last, name) {
-			names = append(names, name)
-		}
-	}
 	var failures []error
-	for _, name := range append(names, last...) {
+	for _, name := range s.Processes() {
 		failures = append(failures, s.Stop(name))
 	}
 	return errors.Join(failures...)
+}
+
+// Processes returns the names of those that run, each before the servers that it would wait for if they stopped first.
+func (s *Stack) Processes() []string {
+	files, _ := os.ReadDir(s.pids) // With no folder, nothing runs.
+	var names []string
+	for _, file := range files {
+		if name := strings.TrimSuffix(file.Name(), ".pid"); s.Running(name) {
+			names = append(names, name)
+		}
+	}
+	servers := []string{ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
+	slices.SortFunc(names, func(a, b string) int { return slices.Index(servers, a) - slices.Index(servers, b) })
+	return names
 }
 
 // Env returns the settings with which Pawl, kubectl, temporal and vault reach this stack.

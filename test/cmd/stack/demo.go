@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -16,7 +17,7 @@ const closingWords = `
 Repo          %s
 Vault path    %s
 Temporal UI   %s
-Gitea         %s (sign in with GITEA_USER and GITEA_PASSWORD from .local/env)
+Gitea         %s/catalogs/c-prod (sign in with GITEA_USER and GITEA_PASSWORD from .local/env)
 
 Try next:
   . .local/env
@@ -40,13 +41,21 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	if err := local.StartPawl(ctx, stack.PawlProcess{}); err != nil {
 		return err
 	}
-	for _, line := range [][]string{
-		{"kubectl", "apply", "-f", "examples/"},
-		{"pawl", "describe", demoCluster, "--watch", "--timeout=2m"},
-		{"kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "-f", "examples/"},
-	} {
+	known, err := local.Command(ctx, "kubectl", "get", "--ignore-not-found", "-o=name", "-f", filepath.Join(local.Root(), "examples")).Output()
+	if err != nil {
+		return fmt.Errorf("look for the examples: %w", err)
+	}
+	script := [][]string{{"kubectl", "apply", "-f", "examples/"}}
+	// Applying changes nothing for an example that is already there, so a replay shows its steps, and ends a cancellation.
+	for name := range strings.FieldsSeq(strings.ReplaceAll(string(known), ".pawl.dev", "")) {
+		script = append(script, []string{"pawl", "replay", name, "--timeout=2m"})
+	}
+	if !strings.Contains(string(known), path.Base(demoCluster)) {
+		script = append(script, []string{"pawl", "describe", demoCluster, "--watch", "--timeout=2m"})
+	}
+	for _, line := range append(script, []string{"kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "-f", "examples/"}) {
 		if err := show(ctx, local, line); err != nil {
-			return err
+			return fmt.Errorf("%w\nThe stack is still running: `. .local/env` to mend the example, or `make down` and delete .local/stack to start afresh", err)
 		}
 	}
 	status, err := local.Command(ctx, "kubectl", "get", demoCluster, "-o=jsonpath={.status.gitRepoURL}|{.status.vaultPath}").Output()

@@ -37,17 +37,13 @@ func run(args []string) error {
 	case "demo":
 		return demo(ctx, local)
 	case "down":
-		if err := local.Down(); err != nil {
-			return err
-		}
-		fmt.Println("Stopped. The data stays in .local/stack; delete that folder to start afresh.")
-		return nil
+		return down(local)
 	}
 	return errors.New("usage: stack up|demo|down")
 }
 
 func up(ctx context.Context, local *stack.Stack) error {
-	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, Temporal, Vault and Gitea")
+	fmt.Println("Starting what is not running of etcd, kube-apiserver, kube-controller-manager, Temporal, Vault and Gitea")
 	if err := local.Up(ctx); err != nil {
 		return fmt.Errorf("%w\n`make down` stops what did start", err)
 	}
@@ -56,6 +52,20 @@ func up(ctx context.Context, local *stack.Stack) error {
 	}
 	fmt.Println("Installing Pawl's CRDs")
 	return local.InstallPawl(ctx)
+}
+
+func down(local *stack.Stack) error {
+	running := local.Processes()
+	if len(running) == 0 {
+		fmt.Println("Nothing is running.")
+		return nil
+	}
+	fmt.Println("Stopping", strings.Join(running, ", "))
+	if err := local.Down(); err != nil {
+		return err
+	}
+	fmt.Println("Stopped. To start afresh next time, delete .local/stack.")
+	return nil
 }
 
 func writeEnv(local *stack.Stack) error {
