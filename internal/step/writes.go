@@ -15,8 +15,9 @@ func Uninterruptible(ctx context.Context, timeout time.Duration) (context.Contex
 }
 
 // LandsBy returns the time after which a write that starts now can be taken to be over.
+// It is not rounded, so that it also tells the intents of two attempts apart.
 func LandsBy(timeout time.Duration) time.Time {
-	return time.Now().Add(timeout + landingMargin).UTC().Truncate(time.Second)
+	return time.Now().Add(timeout + landingMargin).UTC()
 }
 
 // AwaitLanding returns the result of a step that must not yet conclude that what does not exist,

@@ -93,30 +93,41 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 	}
 }
 
-// An attempt whose heartbeat timed out goes on beside its retry, and here it loses the race.
+// An attempt whose heartbeat timed out goes on beside its retry, and here its write comes second.
 func TestOverlappingAttemptsKeepTheClaim(t *testing.T) {
-	h := newByHand(t, deleting)
-	h.makeAccount()
-	overlap := func(proxy *faults.Proxy, method string, do step.Func) {
-		gate, ended, in := faults.NewGate(t), make(chan struct{}), h.input(false)
-		proxy.Once(method, "/", gate.Before)
-		go func() {
-			defer close(ended)
-			_, _ = do(h.ctx, in)
-		}()
-		gate.AwaitRequest()
-		require.Len(t, h.run(false, do), 1)
-		gate.Open()
-		<-ended
-	}
-	overlap(h.gitProxy, http.MethodPost, h.Cluster.EnsureClusterRepo)
-	overlap(h.vaultProxy, http.MethodPut, h.Cluster.StoreClusterToken)
-	h.requireTokenInVault(h.cluster, 1)
+	for name, late := range map[string]faults.Fault{
+		"it arrives":    func(w http.ResponseWriter, forward func(http.ResponseWriter)) { forward(w) },
+		"it is refused": faults.Answer(http.StatusTooManyRequests, ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newByHand(t, deleting)
+			h.makeAccount()
+			h.overlap(h.gitProxy, http.MethodPost, late, h.Cluster.EnsureClusterRepo)
+			h.overlap(h.vaultProxy, http.MethodPut, late, h.Cluster.StoreClusterToken)
+			h.requireTokenInVault(h.cluster, 1)
 
-	h.delete(h.cluster)
-	h.run(false, h.Cluster.RetireClusterRepo, h.Cluster.RetireClusterSecrets)
-	assert.Nil(t, h.repo(h.cluster.Name))
-	assert.Nil(t, h.stored(vaultPath(h.cluster, "steward")))
+			h.delete(h.cluster)
+			h.run(false, h.Cluster.RetireClusterRepo, h.Cluster.RetireClusterSecrets)
+			assert.Nil(t, h.repo(h.cluster.Name))
+			assert.Nil(t, h.stored(vaultPath(h.cluster, "steward")))
+		})
+	}
+}
+
+// overlap holds the write of one attempt at a step until a second attempt is done.
+func (h byHand) overlap(proxy *faults.Proxy, method string, late faults.Fault, do step.Func) {
+	gate, ended, in := faults.NewGate(h), make(chan struct{}), h.input(false)
+	proxy.Once(method, "/", func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		gate.Before(w, func(w http.ResponseWriter) { late(w, forward) })
+	})
+	go func() {
+		defer close(ended)
+		_, _ = do(h.ctx, in)
+	}()
+	gate.AwaitRequest()
+	require.Len(h, h.run(false, do), 1)
+	gate.Open()
+	<-ended
 }
 
 func TestVaultTeardownIsNeitherFooledNorUnstoppable(t *testing.T) {
