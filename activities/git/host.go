@@ -13,7 +13,7 @@ import (
 
 // Host is a git host's API. Every error that it returns is sorted.
 type Host interface {
-	// Find returns the repo at a location, or nil. A repo that only used to be there does not count.
+	// Find returns the repo at a location, or nil. One that was moved away from there does not count.
 	Find(ctx context.Context, location Location) (*Repo, error)
 	// FindByID returns the repo with the host's own id, wherever it is now, or nil.
 	FindByID(ctx context.Context, id int64) (*Repo, error)

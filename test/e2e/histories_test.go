@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/test/faults"
 )
 
@@ -83,4 +84,26 @@ func (s *scene) record(histories map[string][]byte) {
 		history = machineName.ReplaceAll(history, []byte(`"$1":"worker"`))
 		require.NoError(s, os.WriteFile(filepath.Join(folder, name+".json"), append(history, '\n'), 0o644))
 	}
+}
+
+func TestLongRunContinuesAsNewAndStillEnds(t *testing.T) {
+	s := parallel(t)
+	late := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("late")}}
+	c := s.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = late.Name })
+	s.await(c, "WaitingForTenant")
+	first := s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)
+	s.eventually(func(t *assert.CollectT) {
+		for range 20 {
+			require.NoError(t, env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "a test asked"}))
+		}
+		require.NotEqual(t, first, s.latestRun(id(c)).GetExecution().GetRunId())
+	})
+	assert.Equal(t, "Continued", s.describe(id(c), "--run", first).Run.Status)
+	assert.Equal(t, "it is new", s.describe(id(c)).Run.Reason)
+
+	s.create(late)
+	last := s.settle(c)
+	s.eventually(func(t *assert.CollectT) {
+		require.Contains(t, s.must("pawl", "runs", "--tenant", late.Name, "-o", "wide"), last)
+	})
 }
