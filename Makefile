@@ -8,6 +8,9 @@ WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
 
+# The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
+
 .PHONY: help build demo up down test test-unit bench histories lint generate programs linter
 
 help: ## List the targets
