@@ -1,6 +1,9 @@
 # Programs are installed under .local/, at these versions, when a target first needs them.
 PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
-	temporalio-cli=1.7.0 vault=2.0.1 gitea=1.25.5
+	temporalio-cli=1.7.0 vault=2.0.1 gitea=1.25.5 postgresql=18.6 python=3.12.15
+# These come from PyPI, each into a virtual environment of its own.
+SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
+HEISENBRIDGE := heisenbridge==1.15.4
 LINTER := golangci-lint=2.12.2
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
@@ -11,7 +14,7 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
-.PHONY: help build demo up down test test-unit bench histories lint generate programs linter
+.PHONY: help build demo up down test test-unit bench histories lint generate stack programs linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -19,27 +22,25 @@ help: ## List the targets
 build: ## Build bin/pawl
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
 
-demo: programs build ## Start the stack and Pawl, and run the examples
-	@go build -o .local/bin/stack ./test/cmd/stack
+demo: stack ## Start the stack and Pawl, and run the examples
 	@.local/bin/stack demo
 
-up: programs build ## Start the stack without Pawl, and write .local/env
-	@go build -o .local/bin/stack ./test/cmd/stack
+up: stack ## Start the stack without Pawl, and write .local/env
 	@.local/bin/stack up
 
 down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
 
-test: programs build ## Run all tests, those on the real stack included
-	go test -count=1 -timeout 15m ./...
+test: stack ## Run all tests, those on the real stack included
+	go test -count=1 -timeout 25m ./...
 
 test-unit: ## Run the tests that need no server
 	go test $$(go list ./... | grep -v /test/)
 
-bench: programs build ## Time Pawl beside plain clients
+bench: stack ## Time Pawl beside plain clients
 	go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
 
-histories: programs build ## Add fresh histories to those that the tests replay
+histories: stack ## Add fresh histories to those that the tests replay
 	go test -count=1 -run TestRunsReplay ./test/e2e -args -record
 
 lint: linter ## Run the linters, and check that generated files are up to date
@@ -55,8 +56,13 @@ lint: linter ## Run the linters, and check that generated files are up to date
 generate: ## Generate the CRDs and deep copies from api/
 	$(call controller-gen,api/v1alpha1,deploy/crds)
 
+stack: programs build ## Install and build all that the stack runs
+	@go build -o .local/bin/ ./test/cmd/...
+
 programs:
 	$(call conda-install,.local/programs,$(PROGRAMS))
+	$(call pip-install,.local/programs/synapse,$(SYNAPSE))
+	$(call pip-install,.local/programs/heisenbridge,$(HEISENBRIDGE))
 
 linter:
 	$(call conda-install,.local/linter,$(LINTER))
@@ -71,4 +77,11 @@ define conda-install
 		echo "Installing $(2)"; rm -rf $(1); \
 		$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels --channel conda-forge $(2) \
 			&& echo "$(2)" > $(1)/.pinned; }
+endef
+
+# Installs the Python packages $(2) in the virtual environment $(1), unless exactly those are there.
+define pip-install
+	@[ "$$(cat $(1)/.pinned 2>/dev/null)" = "$(2)" ] || { \
+		echo "Installing $(2)"; .local/programs/bin/python -m venv --clear $(1) \
+			&& $(1)/bin/pip install --quiet --disable-pip-version-check $(2) && echo "$(2)" > $(1)/.pinned; }
 endef

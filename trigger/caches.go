@@ -3,7 +3,9 @@ package trigger
 import (
 	"context"
 	"log/slog"
-	"path"
+	"maps"
+	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +25,8 @@ import (
 const (
 	// byDependency finds Pawl's objects by the ID of an input, or of something that was made for them.
 	byDependency = "dependency"
+	// byServed finds Pawl's objects by the ID of the one that they serve.
+	byServed = "served"
 	// byOwner finds a record by the ID of its object.
 	byOwner = "owner"
 )
@@ -36,17 +40,18 @@ type caches struct {
 	// changed is called with every object that should be looked at.
 	changed func(object.Ref)
 
-	objects     map[string]cache.SharedIndexInformer // by kind
-	made        map[string]cache.SharedIndexInformer // by kind
-	credentials map[string]cache.SharedIndexInformer // by namespace
-	records     cache.SharedIndexInformer
-	all         []cache.SharedIndexInformer
+	// These three are by kind.
+	objects, made, inputs map[string]cache.SharedIndexInformer
+	records               cache.SharedIndexInformer
+	// startOptional has a function for each optional kind, which starts its cache once.
+	startOptional map[string]func()
 }
 
 // stub stands for an object whose content is not kept.
 type stub struct {
 	metav1.ObjectMeta
 	version string
+	state   string
 	owner   string
 }
 
@@ -58,34 +63,21 @@ func stubOf(obj metav1.Object, version string) *stub {
 }
 
 func (c *caches) build() error {
-	c.objects, c.made, c.credentials = map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}
+	c.objects, c.made, c.inputs = map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}
 	for _, row := range table {
-		indexers := cache.Indexers{byDependency: func(obj any) ([]string, error) { return c.dependencies(row, obj), nil }}
-		c.objects[row.kind.Name] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, row.kind.Resource(), "", 0, indexers, nil).Informer()
-		err := c.add(c.objects[row.kind.Name], decodeAs(row.kind), func(obj metav1.Object) {
-			ref := row.kind.Ref(obj.GetNamespace(), obj.GetName())
-			c.changed(ref)
-			c.wakeDependants(ref)
-		})
-		if err != nil {
+		if err := c.addObjects(row); err != nil {
 			return err
 		}
 	}
 	for kind, made := range madeKinds {
-		namespace := ""
-		if made.inSystemNamespace {
-			namespace = c.settings.SystemNamespace
-		}
-		c.made[kind] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, made.resource, namespace, 0, nil, managedAs(object.ManagedAsObject)).Informer()
+		c.made[kind] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, made.resource, "", 0, nil, managedAs(object.ManagedAsObject)).Informer()
 		if err := c.add(c.made[kind], keepDigest, c.dependencyChanged(kind)); err != nil {
 			return err
 		}
 	}
-	for _, namespace := range c.settings.CredentialNamespaces() {
-		c.credentials[namespace] = c.metadataInformer(secrets, namespace, nil, func(options *metav1.ListOptions) {
-			options.LabelSelector = v1alpha1.LabelManaged + "!=" + object.ManagedAsObject
-		})
-		if err := c.add(c.credentials[namespace], keepVersion, c.dependencyChanged("Secret")); err != nil {
+	for kind, resource := range map[string]schema.GroupVersionResource{"Secret": secrets, "ConfigMap": configMaps} {
+		c.inputs[kind] = c.metadataInformer(resource, "", nil, func(options *metav1.ListOptions) { options.LabelSelector = "!" + v1alpha1.LabelManaged })
+		if err := c.add(c.inputs[kind], keepVersion, c.dependencyChanged(kind)); err != nil {
 			return err
 		}
 	}
@@ -94,6 +86,22 @@ func (c *caches) build() error {
 	return c.add(c.records, keepVersion, func(record metav1.Object) {
 		if owner, err := object.ParseID(record.(*stub).owner); err == nil {
 			c.changed(owner)
+		}
+	})
+}
+
+func (c *caches) addObjects(r row) error {
+	indexers := cache.Indexers{
+		byDependency: func(obj any) ([]string, error) { return c.dependencies(r, obj), nil },
+		byServed:     func(obj any) ([]string, error) { return []string{c.served(r, obj).ID()}, nil },
+	}
+	c.objects[r.kind.Name] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, r.kind.Resource(), "", 0, indexers, nil).Informer()
+	return c.add(c.objects[r.kind.Name], decodeAs(r.kind), func(obj metav1.Object) {
+		ref := r.kind.Ref(obj.GetNamespace(), obj.GetName())
+		c.changed(ref)
+		c.wakeDependants(ref)
+		if served := c.served(r, obj); served != (object.Ref{}) {
+			c.changed(served)
 		}
 	})
 }
@@ -107,7 +115,6 @@ func managedAs(value string) func(*metav1.ListOptions) {
 }
 
 func (c *caches) add(informer cache.SharedIndexInformer, reduce cache.TransformFunc, changed func(metav1.Object)) error {
-	c.all = append(c.all, informer)
 	if err := informer.SetTransform(reduce); err != nil {
 		return err
 	}
@@ -145,7 +152,10 @@ func decodeAs(kind object.Kind) cache.TransformFunc {
 
 func keepDigest(obj any) (any, error) {
 	if raw, ok := obj.(*unstructured.Unstructured); ok {
-		return stubOf(raw, object.Watch(raw).Digest), nil
+		watched := object.Watch(raw)
+		made := stubOf(raw, watched.Digest)
+		made.state = watched.State
+		return made, nil
 	}
 	return obj, nil
 }
@@ -157,80 +167,21 @@ func keepVersion(obj any) (any, error) {
 	return obj, nil
 }
 
-func (c *caches) dependencies(r row, cached any) []string {
-	obj, ok := cached.(v1alpha1.Object)
-	if !ok {
-		return nil
-	}
-	var ids []string
-	for _, input := range r.interests(obj, c.settings).inputs {
-		ids = append(ids, input.ID())
-	}
-	for _, watched := range obj.GetRunStatus().Watched {
-		ids = append(ids, object.WatchedRef(watched).ID())
-	}
-	return ids
-}
-
-func (c *caches) dependencyChanged(kind string) func(metav1.Object) {
-	return func(obj metav1.Object) {
-		c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
-	}
-}
-
-func (c *caches) wakeDependants(dependency object.Ref) {
-	for _, row := range table {
-		dependants, _ := c.objects[row.kind.Name].GetIndexer().ByIndex(byDependency, dependency.ID()) // The index exists.
-		for _, dependant := range dependants {
-			obj := dependant.(metav1.Object)
-			c.changed(row.kind.Ref(obj.GetNamespace(), obj.GetName()))
-		}
-	}
-}
-
 // start returns once every cache is full, or with false if ctx ends first.
 func (c *caches) start(ctx context.Context) bool {
+	required := slices.Concat([]cache.SharedIndexInformer{c.records}, slices.Collect(maps.Values(c.objects)), slices.Collect(maps.Values(c.inputs)))
+	c.startOptional = map[string]func(){}
+	for kind, informer := range c.made {
+		if madeKinds[kind].optional {
+			c.startOptional[kind] = sync.OnceFunc(func() { go informer.RunWithContext(ctx) })
+		} else {
+			required = append(required, informer)
+		}
+	}
 	var full []cache.InformerSynced
-	for _, informer := range c.all {
+	for _, informer := range required {
 		go informer.RunWithContext(ctx)
 		full = append(full, informer.HasSynced)
 	}
 	return cache.WaitForCacheSync(ctx.Done(), full...)
-}
-
-func lookUp(informer cache.SharedIndexInformer, ref object.Ref) any {
-	if informer == nil {
-		return nil
-	}
-	obj, _, _ := informer.GetStore().GetByKey(path.Join(ref.Namespace, ref.Name)) // A cache in memory cannot fail.
-	return obj
-}
-
-// inputVersion returns what the fingerprint takes from an input, or "" if it does not exist.
-// Of one of Pawl's own objects the steps need only that it is there.
-func (c *caches) inputVersion(ref object.Ref) string {
-	if obj, ok := lookUp(c.objects[ref.Kind], ref).(metav1.Object); ok {
-		return string(obj.GetUID())
-	}
-	if secret, ok := lookUp(c.credentials[ref.Namespace], ref).(*stub); ok && ref.Kind == "Secret" {
-		return secret.version
-	}
-	return ""
-}
-
-// digest returns the digest of something that Pawl made, or "" if it does not exist.
-func (c *caches) digest(ref object.Ref) string {
-	if made, ok := lookUp(c.made[ref.Kind], ref).(*stub); ok {
-		return made.version
-	}
-	return ""
-}
-
-// recordOf returns the record of an object, or nil.
-func (c *caches) recordOf(ref object.Ref) *stub {
-	records, _ := c.records.GetIndexer().ByIndex(byOwner, ref.ID()) // The index exists.
-	if len(records) == 0 {
-		return nil
-	}
-	return records[0].(*stub)
 }

@@ -1,7 +1,9 @@
 package trigger
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -14,14 +16,16 @@ import (
 // the stored one also tells what changed, even after a restart.
 type fingerprint []part
 
+// ownParts is how many parts come before those of the inputs.
+const ownParts = 4
+
 type part struct {
 	hash string
 	// reason is why a run starts if this part differs.
 	reason string
 }
 
-// fingerprintOf takes versionOf to return "" for an input that does not exist.
-func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.Settings, versionOf func(object.Ref) string) fingerprint {
+func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.Settings, newsOf func(object.Ref, v1alpha1.Object) news) fingerprint {
 	specReason := fmt.Sprintf("the spec changed (generation %d)", obj.GetGeneration())
 	if object.Deleting(obj) {
 		specReason = "it is being deleted"
@@ -41,11 +45,11 @@ func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.
 		{text.Hash(append([]string{s.SystemNamespace}, i.settings...)...), "Pawl's settings changed"},
 	}
 	for _, input := range i.inputs {
-		version, reason := versionOf(input), input.String()+" was created or changed"
-		if version == "" {
-			reason = input.String() + " is gone"
+		n := newsOf(input, obj)
+		if n.version == "" {
+			n.words = "is gone"
 		}
-		parts = append(parts, part{text.Hash(input.ID(), version), reason})
+		parts = append(parts, part{text.Hash(input.ID(), n.version), input.String() + " " + cmp.Or(n.words, "was created or changed")})
 	}
 	return parts
 }
@@ -65,9 +69,10 @@ func (f fingerprint) change(stored string) string {
 	}
 	hashes := strings.Split(stored, ".")
 	for i, part := range f {
-		if i >= len(hashes) || hashes[i] != part.hash {
+		// The parts of inputs move when one before them comes or goes.
+		if i < ownParts && (i >= len(hashes) || hashes[i] != part.hash) || !slices.Contains(hashes, part.hash) {
 			return part.reason
 		}
 	}
-	return "its inputs changed"
+	return "one of its inputs is gone"
 }

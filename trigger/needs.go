@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -25,7 +26,7 @@ func (t *Trigger) needOf(ctx context.Context, obj v1alpha1.Object, inputs finger
 		return need{reason: i.dueReason, cause: i.due.String()}, nil
 	}
 	for _, watched := range reported.Watched {
-		if drift, err := t.driftOf(ctx, watched); drift.drift || err != nil {
+		if drift, err := t.driftOf(ctx, watched); drift != (need{}) || err != nil {
 			return drift, err
 		}
 	}
@@ -40,21 +41,25 @@ func (t *Trigger) needOf(ctx context.Context, obj v1alpha1.Object, inputs finger
 func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (need, error) {
 	ref := object.WatchedRef(watched)
 	made, known := madeKinds[ref.Kind]
-	if !known || t.caches.digest(ref) == watched.Digest {
+	if !known || t.caches.watched(ref) == watched {
 		return need{}, nil
 	}
 	// The cache of this kind may just be behind that of the status.
 	live, err := t.caches.dynamic.Resource(made.resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	drift := need{cause: watched.Digest, drift: true}
-	switch {
-	case apierrors.IsNotFound(err):
+	drift := need{cause: ref.ID() + watched.Digest, drift: !made.comesAndGoes}
+	if apierrors.IsNotFound(err) && watched.Digest != "" {
 		drift.reason = ref.String() + " was deleted"
-	case err != nil:
-		return need{}, err
-	case object.Watch(live).Digest != watched.Digest || live.GetLabels()[v1alpha1.LabelManaged] != object.ManagedAsObject:
-		drift.reason = ref.String() + " changed"
-	default:
-		return need{}, nil
+		return drift, nil
 	}
-	return drift, nil
+	if err != nil {
+		return need{}, client.IgnoreNotFound(err)
+	}
+	switch now := object.Watch(live); {
+	case now.Digest != watched.Digest || live.GetLabels()[v1alpha1.LabelManaged] != object.ManagedAsObject:
+		drift.reason = ref.String() + " changed"
+		return drift, nil
+	case now.State != watched.State:
+		return need{reason: ref.String() + " " + now.State, cause: ref.ID() + watched.State + now.State}, nil
+	}
+	return need{}, nil
 }

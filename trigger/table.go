@@ -4,14 +4,19 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/cluster"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/postgres"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/synapse"
+	"pawl.dev/pawl/internal/workload"
 )
 
 // table says what wakes an object of each kind, beyond what wakes them all: its own spec and annotations,
@@ -31,14 +36,34 @@ var table = []row{
 		}
 		return i
 	}),
+	rowFor(object.Synapse, func(s *v1alpha1.Synapse, chosen settings.Settings) interests {
+		return interests{inputs: synapse.Reads(s), settings: []string{string(workload.PlatformOf(s, chosen))}}
+	}),
+	rowFor(object.Heisenbridge, bridgeInterests),
+	rowFor(object.MautrixSignal, bridgeInterests),
+	rowFor(object.Bridge, bridgeInterests),
+}
+
+func bridgeInterests(obj v1alpha1.Appservice, _ settings.Settings) interests {
+	b := bridge.Of(obj)
+	return interests{inputs: workload.Refs(obj.GetNamespace(), b.Synapse, b.ConfigMap, b.Secret), serves: b.Serves()}
 }
 
 // madeKinds are the kinds that may appear in status.watched.
 var madeKinds = map[string]madeKind{
-	"ServiceAccount":     {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), inSystemNamespace: true},
-	"Secret":             {resource: secrets, inSystemNamespace: true},
-	"ClusterRole":        {resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles")},
-	"ClusterRoleBinding": {resource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")},
+	"ServiceAccount":        {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts")},
+	"Secret":                {resource: secrets},
+	"ConfigMap":             {resource: configMaps},
+	"Service":               {resource: corev1.SchemeGroupVersion.WithResource("services")},
+	"PersistentVolumeClaim": {resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")},
+	"Deployment":            {resource: appsv1.SchemeGroupVersion.WithResource("deployments")},
+	"Pod":                   {resource: corev1.SchemeGroupVersion.WithResource("pods"), comesAndGoes: true},
+	"RoleBinding":           {resource: rbacv1.SchemeGroupVersion.WithResource("rolebindings")},
+	"ClusterRole":           {resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles")},
+	"ClusterRoleBinding":    {resource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")},
+
+	postgres.Crunchy.Kind.GroupKind().String():     {resource: postgres.Crunchy.Resource(), optional: true},
+	postgres.CloudNative.Kind.GroupKind().String(): {resource: postgres.CloudNative.Resource(), optional: true},
 }
 
 var (
@@ -57,6 +82,8 @@ type interests struct {
 	tenant string
 	// inputs are the other objects that its steps read.
 	inputs []object.Ref
+	// serves names an object whose steps read this one, without knowing its name beforehand.
+	serves object.Ref
 	// settings are those that its steps obey.
 	settings []string
 	// due is when it needs a run even though nothing has changed.
@@ -65,8 +92,11 @@ type interests struct {
 }
 
 type madeKind struct {
-	resource          schema.GroupVersionResource
-	inSystemNamespace bool
+	resource schema.GroupVersionResource
+	// optional kinds may not be installed, so they are watched only once a status lists one.
+	optional bool
+	// comesAndGoes is set where a deletion is progress, and not someone undoing Pawl's work.
+	comesAndGoes bool
 }
 
 func interestsOf(ref object.Ref, obj v1alpha1.Object, s settings.Settings) interests {

@@ -155,6 +155,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 		return time.Time{}, nil
 	}
 	i := interestsOf(ref, obj, t.settings)
+	i.inputs = append(i.inputs, t.caches.serving(ref)...)
 	hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault)
 	switch {
 	case hold != "":
@@ -165,7 +166,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 	if object.Deleting(obj) {
 		i.due = time.Time{}
 	}
-	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.inputVersion)
+	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.newsOf)
 	n, err := t.needOf(ctx, obj, inputs, i, now)
 	if err != nil {
 		return time.Time{}, err

@@ -43,7 +43,7 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 		}
 		change(&w)
 		ref := object.Cluster.Ref("", "c")
-		return fingerprintOf(w.cluster, ref, interestsOf(ref, w.cluster, w.settings), w.settings, func(input object.Ref) string { return w.versions[input.ID()] })
+		return fingerprintOf(w.cluster, ref, interestsOf(ref, w.cluster, w.settings), w.settings, func(input object.Ref, _ v1alpha1.Object) news { return news{version: w.versions[input.ID()]} })
 	}
 	stored := take(func(*world) {}).String()
 	for want, change := range map[string]func(*world){

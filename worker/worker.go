@@ -9,11 +9,14 @@ import (
 	"go.temporal.io/sdk/worker"
 	"k8s.io/client-go/rest"
 
+	"pawl.dev/pawl/activities/bridge"
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/git/gitea"
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/lifecycle"
+	"pawl.dev/pawl/activities/matrix"
+	"pawl.dev/pawl/activities/synapse"
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/workflows"
@@ -23,6 +26,8 @@ import (
 type Activities struct {
 	Lifecycle *lifecycle.Activities
 	Cluster   *cluster.Activities
+	Synapse   *synapse.Activities
+	Bridge    *bridge.Activities
 }
 
 // NewActivities builds the clients. None of them connects yet.
@@ -37,11 +42,17 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 			return Activities{}, err
 		}
 	}
+	homeservers, err := matrix.New(s.ServiceProxy)
+	if err != nil {
+		return Activities{}, err
+	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
 	return Activities{
 		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
 		Cluster:   &cluster.Activities{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s},
+		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
+		Bridge:    &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 	}, nil
 }
 
@@ -68,5 +79,7 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	workflows.Register(w)
 	w.RegisterActivity(activities.Lifecycle)
 	w.RegisterActivity(activities.Cluster)
+	w.RegisterActivity(activities.Synapse)
+	w.RegisterActivity(activities.Bridge)
 	return w
 }

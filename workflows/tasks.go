@@ -40,6 +40,13 @@ func sideBySide(tasks ...task) task {
 	}
 }
 
+// orElse runs a fallback if a task does not get done. What blocked the task still shows on the object.
+func orElse(first, fallback task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return first(ctx, p) || fallback != nil && fallback(ctx, p)
+	}
+}
+
 // when leaves a task out unless the condition holds.
 func when(condition bool, t task) task {
 	if !condition {

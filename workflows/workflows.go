@@ -19,4 +19,8 @@ type Registry interface {
 func Register(registry Registry) {
 	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
 	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
+	registry.RegisterWorkflowWithOptions(synapseWorkflow, workflow.RegisterOptions{Name: object.Synapse.Name})
+	for _, kind := range object.BridgeKinds {
+		registry.RegisterWorkflowWithOptions(bridgeWorkflow, workflow.RegisterOptions{Name: kind.Name})
+	}
 }

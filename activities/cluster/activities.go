@@ -13,7 +13,6 @@ import (
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/cluster"
-	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
 )
@@ -124,15 +123,7 @@ func (a *Activities) AwaitClusterTenant(ctx context.Context, in step.Input) (ste
 }
 
 func (a *Activities) read(ctx context.Context, in step.Input) (*v1alpha1.Cluster, error) {
-	obj, err := a.Reader.Read(ctx, in.Target)
-	if err != nil {
-		return nil, err
-	}
-	c, ok := obj.(*v1alpha1.Cluster)
-	if !ok {
-		return nil, step.Permanent("InternalError", "%s is not a %s", in.Target, object.Cluster.Name)
-	}
-	return c, nil
+	return kube.ReadAs[*v1alpha1.Cluster](ctx, a.Reader, in.Target)
 }
 
 func (a *Activities) record(in step.Input) kube.Record {

@@ -16,9 +16,12 @@ import (
 
 func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
 	why := unadoptable(desired, live)
+	if why == "" && o.NeverAdopts {
+		return step.Result{}, conflict(live, fmt.Sprintf("Give the %s another name, or delete it and run `pawl replay %s`", o.Step.Target.Kind, o.Step.Target.Arguments()))
+	}
 	if why == "" && live.GetKind() == rbacv1.ServiceAccountKind {
 		var err error
-		if why, err = o.otherRights(ctx, refOf(live)); err != nil {
+		if why, err = o.otherRights(ctx, object.RefOf(live)); err != nil {
 			return step.Result{}, err
 		}
 	}

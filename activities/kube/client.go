@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,7 +30,7 @@ type Client struct {
 // New returns a client. It does not connect yet.
 func New(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	api, err := client.New(config, client.Options{Scheme: scheme})
@@ -56,6 +60,40 @@ func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object
 		return nil, err
 	}
 	return obj, nil
+}
+
+// ListObjects returns Pawl's own objects of a kind in a namespace.
+func (c *Client) ListObjects(ctx context.Context, kind object.Kind, namespace string) ([]v1alpha1.Object, error) {
+	listed, err := c.list(ctx, v1alpha1.GroupVersion.WithKind(kind.Name), namespace, nil)
+	objects := make([]v1alpha1.Object, len(listed))
+	for i, item := range listed {
+		objects[i] = kind.New()
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, objects[i]); err != nil {
+			return nil, err
+		}
+	}
+	return objects, err
+}
+
+func (c *Client) list(ctx context.Context, kind schema.GroupVersionKind, namespace string, labels map[string]string) ([]unstructured.Unstructured, error) {
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(kind)
+	err := c.api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels(labels))
+	return list.Items, sortError(err, "list the kind", object.Ref{Kind: kind.Kind, Name: "in " + namespace})
+}
+
+// DeleteObject deletes one of Pawl's own objects, and not a namesake that has replaced it.
+func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
+	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})), "delete", ref)
+}
+
+// Serves reports whether the API server knows another project's kind.
+func (c *Client) Serves(kind schema.GroupVersionKind) (bool, error) {
+	_, err := c.api.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
+		return false, nil
+	}
+	return err == nil, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
 }
 
 // EditMetadata applies edit to obj and stores the difference. It fails if obj has changed since it was read.

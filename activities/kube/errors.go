@@ -74,7 +74,4 @@ func RetryRaces(readAndWrite func() error) error {
 	return retry.OnError(retry.DefaultRetry, raced, readAndWrite)
 }
 
-func raced(err error) bool {
-	failure, ok := errors.AsType[*step.Failure](err)
-	return ok && failure.Reason == reasonRaced
-}
+func raced(err error) bool { return step.HasReason(err, reasonRaced) }

@@ -18,6 +18,8 @@ type Owned struct {
 	Step   step.Input
 	// Adopt takes over an object of the same name that Pawl did not make.
 	Adopt bool
+	// NeverAdopts is for objects to which spec.creationPolicy does not apply, so that a conflict does not suggest it.
+	NeverAdopts bool
 }
 
 // Apply makes each object exist as desired, in order.
@@ -92,7 +94,7 @@ func (o Owned) look(ctx context.Context, obj client.Object) (desired, live *unst
 	}
 	live = &unstructured.Unstructured{}
 	live.SetGroupVersionKind(desired.GroupVersionKind())
-	if found, err := o.Client.Get(ctx, refOf(desired), live); !found {
+	if found, err := o.Client.Get(ctx, object.RefOf(desired), live); !found {
 		return desired, nil, err
 	}
 	return desired, live, nil
@@ -107,7 +109,8 @@ func (o Owned) marked(obj client.Object) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	marked := &unstructured.Unstructured{Object: content}
+	marked := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}
+	delete(marked.Object, "status")
 	marked.SetGroupVersionKind(kind)
 	object.Mark(marked, o.Step.Target.Ref, object.ManagedAsObject)
 	return marked, nil
@@ -120,22 +123,26 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 	case !o.owns(live):
 		return o.adopt(ctx, desired, live)
 	case object.Deleting(live):
-		return step.Result{}, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", refOf(live))
+		return step.Result{}, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", object.RefOf(live))
 	case object.Covers(live.Object, desired.Object):
 		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
-	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]):
-		// A binding's role cannot be edited.
+	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]), live.Object["immutable"] == true && !object.Covers(live.Object["data"], desired.Object["data"]):
+		// Neither a binding's role nor immutable data can be edited.
 		if _, err := o.remove(ctx, live); err != nil {
 			return step.Result{}, err
 		}
 		return o.write(ctx, step.Create, desired, "replaced")
+	}
+	if hash := v1alpha1.AnnotationSpecHash; live.GetAnnotations()[hash] != desired.GetAnnotations()[hash] {
+		// An overlay would keep what Pawl has set before, and no longer wants.
+		live.Object["spec"] = desired.Object["spec"]
 	}
 	object.Overlay(live.Object, desired.Object)
 	return o.write(ctx, step.Update, live, "")
 }
 
 func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {
-	ref := refOf(obj)
+	ref := object.RefOf(obj)
 	result := step.Changed(action, ref.String(), detail)
 	if o.Step.DryRun {
 		return result, nil
@@ -159,10 +166,10 @@ func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (ste
 	}
 	if !o.Step.DryRun {
 		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
-			return step.Result{}, sortError(err, "delete", refOf(live))
+			return step.Result{}, sortError(err, "delete", object.RefOf(live))
 		}
 	}
-	return step.Changed(step.Delete, refOf(live).String(), ""), nil
+	return step.Changed(step.Delete, object.RefOf(live).String(), ""), nil
 }
 
 func (o Owned) owns(live *unstructured.Unstructured) bool {
@@ -170,9 +177,5 @@ func (o Owned) owns(live *unstructured.Unstructured) bool {
 }
 
 func conflict(live *unstructured.Unstructured, cure string) error {
-	return step.Permanent("Conflict", "%s exists and is not ours. %s", refOf(live), cure)
-}
-
-func refOf(obj *unstructured.Unstructured) object.Ref {
-	return object.Ref{Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	return step.Permanent("Conflict", "%s exists and is not ours. %s", object.RefOf(live), cure)
 }

@@ -24,6 +24,16 @@ type Reader interface {
 	Read(ctx context.Context, target step.Target) (v1alpha1.Object, error)
 }
 
+// ReadAs is Read for a step that knows its kind.
+func ReadAs[T v1alpha1.Object](ctx context.Context, reader Reader, target step.Target) (T, error) {
+	obj, err := reader.Read(ctx, target)
+	typed, ok := obj.(T)
+	if err == nil && !ok {
+		err = step.Permanent("InternalError", "%s was handed to a step for another kind", target)
+	}
+	return typed, err
+}
+
 // LiveReader reads the object from the API server.
 type LiveReader struct {
 	client           *Client

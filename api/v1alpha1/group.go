@@ -19,6 +19,10 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Cluster{}, &ClusterList{},
 		&Tenant{}, &TenantList{},
+		&Synapse{}, &SynapseList{},
+		&Heisenbridge{}, &HeisenbridgeList{},
+		&MautrixSignal{}, &MautrixSignalList{},
+		&Bridge{}, &BridgeList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -21,4 +21,14 @@ const (
 	LabelManaged = "pawl.dev/managed-as"
 	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
 	AnnotationOwner = "pawl.dev/owner"
+	// AnnotationSpecHash tells whether the spec that Pawl wants is the one that it last wrote.
+	AnnotationSpecHash = "pawl.dev/spec-hash"
+	// LabelWorkload selects the pod of a Deployment.
+	LabelWorkload = "pawl.dev/workload"
+	// AnnotationRevision names the config with which a pod was started.
+	AnnotationRevision = "pawl.dev/revision"
+	// AnnotationServerName says which homeserver a volume belongs to.
+	AnnotationServerName = "pawl.dev/server-name"
+	// AnnotationDatabase says in which database the rest of that homeserver's data is.
+	AnnotationDatabase = "pawl.dev/database"
 )

@@ -84,6 +84,10 @@ type WatchedObject struct {
 	// Name of the object.
 	Name string `json:"name"`
 
-	// Digest is a keyed hash of its content.
+	// Digest is a keyed hash of its content. It is empty for an object that is missing.
 	Digest string `json:"digest"`
+
+	// State says how far the object has come, for a kind that Pawl waits for.
+	// +optional
+	State string `json:"state,omitempty"`
 }

@@ -56,9 +56,11 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.Var(span{&s.settings.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
 	flags.StringVar(&s.settings.TaskQueue, "task-queue", s.settings.TaskQueue, "Temporal's task queue")
 	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
+	flags.StringSliceVar(&s.settings.AnyUIDNamespaces, "anyuid-namespaces", nil, "Namespaces in which a Synapse and its bridges may use OpenShift's anyuid")
+	flags.StringVar(&s.settings.ServiceProxy, "service-proxy", "", "HTTP proxy through which a worker outside the cluster reaches a Synapse's Service")
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "listen")
+	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen")
 	return cmd
 }
 

@@ -179,7 +179,8 @@ spec:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
                     digest:
-                      description: Digest is a keyed hash of its content.
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -189,6 +190,10 @@ spec:
                       type: string
                     namespace:
                       description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
                       type: string
                   required:
                   - digest

@@ -1,14 +1,9 @@
 package object
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/api/v1alpha1"
 )
@@ -37,24 +32,4 @@ func with(base, extra map[string]string) map[string]string {
 	maps.Copy(merged, base)
 	maps.Copy(merged, extra)
 	return merged
-}
-
-// Watch returns the entry of status.watched for obj. Its digest leaves out metadata and status,
-// which others change freely, and is keyed by the UID, so that it confirms no guess at a secret.
-func Watch(obj *unstructured.Unstructured) v1alpha1.WatchedObject {
-	content := maps.Clone(obj.Object)
-	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
-		delete(content, field)
-	}
-	hash := hmac.New(sha256.New, []byte(obj.GetUID()))
-	_ = json.NewEncoder(hash).Encode(content) // It was decoded from JSON, and a hash takes any write.
-	return v1alpha1.WatchedObject{
-		Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Digest: hex.EncodeToString(hash.Sum(nil)[:8]),
-	}
-}
-
-// WatchedRef returns the name of a watched object.
-func WatchedRef(watched v1alpha1.WatchedObject) Ref {
-	return Ref{Kind: watched.Kind, Namespace: watched.Namespace, Name: watched.Name}
 }

@@ -25,7 +25,15 @@ var (
 	Cluster = Kind{Name: "Cluster", Plural: "clusters", New: func() v1alpha1.Object { return &v1alpha1.Cluster{} }}
 	Tenant  = Kind{Name: "Tenant", Plural: "tenants", New: func() v1alpha1.Object { return &v1alpha1.Tenant{} }}
 
-	Kinds = []Kind{Cluster, Tenant}
+	Synapse       = Kind{Name: "Synapse", Plural: "synapses", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Synapse{} }}
+	Heisenbridge  = Kind{Name: "Heisenbridge", Plural: "heisenbridges", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Heisenbridge{} }}
+	MautrixSignal = Kind{Name: "MautrixSignal", Plural: "mautrixsignals", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.MautrixSignal{} }}
+	Bridge        = Kind{Name: "Bridge", Plural: "bridges", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Bridge{} }}
+
+	// BridgeKinds are those whose objects are a v1alpha1.Appservice.
+	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
+
+	Kinds = append([]Kind{Cluster, Tenant, Synapse}, BridgeKinds...)
 )
 
 // Resource returns where the API server serves the kind.
@@ -75,6 +83,9 @@ func ParseRef(text, namespace string) (Ref, error) {
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'", name, kind.Name)
+	}
+	if kind.Namespaced && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return Ref{}, fmt.Errorf("%q cannot be a namespace: names hold lower-case letters, digits and '-'", namespace)
 	}
 	return kind.Ref(namespace, name), nil
 }

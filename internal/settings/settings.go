@@ -2,7 +2,9 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +28,10 @@ type Settings struct {
 	VaultAddress string
 	// VaultMount is the path of the KV version 2 engine.
 	VaultMount string
+	// AnyUIDNamespaces are those in which a Synapse and its bridges may be given OpenShift's anyuid.
+	AnyUIDNamespaces []string
+	// ServiceProxy is an HTTP proxy through which a worker outside the cluster reaches Services. It is empty for one inside.
+	ServiceProxy string
 }
 
 // Default returns the settings of an installation that sets none.
@@ -40,10 +46,13 @@ func (s Settings) CredentialNamespaces() []string {
 
 // Validate returns the first setting that cannot work, named by its flag.
 func (s Settings) Validate() error {
-	for _, namespace := range s.CredentialNamespaces() {
+	for _, namespace := range append(s.CredentialNamespaces(), s.AnyUIDNamespaces...) {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return fmt.Errorf("%q in --system-namespace or --secret-namespaces cannot be a namespace: use lower-case letters, digits and '-'", namespace)
+			return fmt.Errorf("%q in --system-namespace, --secret-namespaces or --anyuid-namespaces cannot be a namespace: use lower-case letters, digits and '-'", namespace)
 		}
+	}
+	if proxy, err := url.Parse(s.ServiceProxy); s.ServiceProxy != "" && (err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
+		return errors.New("--service-proxy must be a URL that begins with http://, https:// or socks5://")
 	}
 	if s.Resync != 0 && s.Resync < time.Second {
 		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)

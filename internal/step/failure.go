@@ -72,6 +72,12 @@ func WithWayOut(err error, sentence string) error {
 	return err
 }
 
+// HasReason reports whether err is a failure with that reason.
+func HasReason(err error, reason string) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.Reason == reason
+}
+
 // WasRefused reports whether err proves that the call changed nothing.
 func WasRefused(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)

@@ -105,6 +105,19 @@ func Changed(action Action, what, detail string) Result {
 	return Result{Changes: []Change{{Action: action, What: what, Detail: detail}}}
 }
 
+// Sequence does the parts of a step in order, up to the first that fails or waits, and adds up their results.
+func Sequence(parts ...func() (Result, error)) (Result, error) {
+	var total Result
+	for _, part := range parts {
+		result, err := part()
+		total.Add(result)
+		if total.Waiting = result.Waiting; err != nil || total.Waiting != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
 // Add takes in a later result. Of two entries for one watched object, the later stays.
 func (r *Result) Add(later Result) {
 	r.Changes = append(r.Changes, later.Changes...)

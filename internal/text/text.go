@@ -21,11 +21,13 @@ func Line(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
 
+const redacted = "[redacted]"
+
 // Redact returns s without any of the secrets.
 func Redact(s string, secrets ...string) string {
 	for _, secret := range secrets {
 		if secret != "" {
-			s = strings.ReplaceAll(s, secret, "[redacted]")
+			s = strings.ReplaceAll(s, secret, redacted)
 		}
 	}
 	return s
@@ -36,7 +38,7 @@ func Trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
 }
 
-// Hash returns a short, stable name for the parts. It has no key, so no part may be a secret.
+// Hash returns a short, stable name for the parts. A part may be a secret only beside another that is random and secret.
 func Hash(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:6])

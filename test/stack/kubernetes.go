@@ -75,7 +75,7 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	if !s.Running(APIServer) {
-		if err := errors.Join(s.Kill(ControllerManager), s.launchAPIServer(ctx)); err != nil {
+		if err := errors.Join(s.Kill(Kubelet), s.Kill(ControllerManager), s.launchAPIServer(ctx)); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,10 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.await(ctx, ControllerManager, s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default"))
+	if err := s.await(ctx, ControllerManager, s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default")); err != nil {
+		return err
+	}
+	return s.startKubelet(ctx)
 }
 
 func (s *Stack) launchEtcd(ctx context.Context) error {
@@ -124,7 +127,8 @@ func (s *Stack) launchControllerManager(ctx context.Context) error {
 	return s.launch(ControllerManager, s.daemon(ctx, ControllerManager,
 		"--kubeconfig="+s.Kubeconfig(controllerUser), "--secure-port=0", "--leader-elect=false",
 		"--controllers=garbage-collector-controller,namespace-controller,serviceaccount-controller,"+
-			"serviceaccount-token-controller,clusterrole-aggregation-controller,validatingadmissionpolicy-status-controller",
+			"serviceaccount-token-controller,clusterrole-aggregation-controller,validatingadmissionpolicy-status-controller,"+
+			"deployment-controller,replicaset-controller,persistentvolumeclaim-protection-controller",
 		"--service-account-private-key-file="+s.path("kubernetes", "accounts.key"),
 		"--root-ca-file="+s.path("kubernetes", "apiserver.crt"),
 		// At the default rate, filling 200 token Secrets takes 19 s.

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ const (
 	Etcd              = "etcd"
 	APIServer         = "kube-apiserver"
 	ControllerManager = "kube-controller-manager"
+	Kubelet           = "kubelet"
 	Temporal          = "temporal"
 	Vault             = "vault"
 	Gitea             = "gitea"
@@ -75,9 +77,10 @@ func (s *Stack) launch(name string, cmd *exec.Cmd) error {
 	defer log.Close()
 
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = s.dir, log, log, []*os.File{lock}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
 	if s.temporary {
-		dieWithParent(cmd.SysProcAttr)
+		DieWithParent(cmd.SysProcAttr)
 	}
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start %s (`make programs build` installs it): %w", name, err)

@@ -4,5 +4,7 @@ package stack
 
 import "syscall"
 
-// dieWithParent does nothing, because only Linux can tie a process to its parent.
-func dieWithParent(*syscall.SysProcAttr) {}
+// DieWithParent does nothing, because only Linux can tie a process to its parent.
+func DieWithParent(*syscall.SysProcAttr) {}
+
+func appearAsNobody(*syscall.SysProcAttr) {}

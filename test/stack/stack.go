@@ -106,7 +106,7 @@ func (s *Stack) Processes() []string {
 			names = append(names, name)
 		}
 	}
-	servers := []string{ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
+	servers := []string{Kubelet, ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
 	slices.SortFunc(names, func(a, b string) int { return slices.Index(servers, a) - slices.Index(servers, b) })
 	return names
 }
@@ -118,6 +118,7 @@ func (s *Stack) Env() []string {
 		"TEMPORAL_ADDRESS=" + s.TemporalAddress(),
 		"TEMPORAL_NAMESPACE=default",
 		"PAWL_UI_URL=" + s.TemporalUI(),
+		"PAWL_SERVICE_PROXY=" + s.ServiceProxy(),
 		"VAULT_ADDR=" + s.VaultURL(),
 		"VAULT_TOKEN=" + s.VaultToken(),
 		"GITEA_URL=" + s.GiteaURL(),
@@ -132,8 +133,11 @@ func (s *Stack) Root() string { return s.root }
 
 // Program returns the path of an installed program, or of pawl.
 func (s *Stack) Program(name string) string {
-	if name == "pawl" {
+	switch name {
+	case Pawl:
 		return filepath.Join(s.root, "bin", name)
+	case Kubelet:
+		return filepath.Join(s.root, ".local", "bin", name)
 	}
 	return filepath.Join(s.root, ".local", "programs", "bin", name)
 }

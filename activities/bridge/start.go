@@ -1,0 +1,91 @@
+package bridge
+
+import (
+	"context"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/bridge"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/synapse"
+	"pawl.dev/pawl/internal/workload"
+)
+
+// onceRegistered runs a step only if the Synapse has confirmed the very registration that the step is given.
+// Every step that follows the handshake goes through here, as the user's files may change between two of them.
+func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(subject, bridge.Rendered) (step.Result, error)) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		s, rollout, err := b.homeserver(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		var homeserver bridge.Homeserver
+		if s != nil && rollout.Good != nil {
+			homeserver = bridge.Homeserver{ServerName: rollout.Good.Base.ServerName, Platform: workload.PlatformOf(s, a.Settings)}
+		}
+		rendered, err := b.render(ctx, homeserver)
+		switch {
+		case err != nil:
+			return step.Result{}, err
+		case in.DryRun:
+			return do(b, rendered)
+		case s == nil || object.Released(s):
+			return waitFor(nil, b.SynapseRef().String()+" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
+		}
+		standing := rollout.Standing(b.Key())
+		switch {
+		case standing.Registration != bridge.HashOf(rendered.Offer), standing.State == v1alpha1.RegistrationRegistering:
+			return waitFor(s, "the registration is prepared, and "+b.SynapseRef().String()+" has not loaded it yet"), nil
+		case standing.State == v1alpha1.RegistrationRefused:
+			return step.Result{}, step.Permanent("RegistrationRefused", "%s", standing.Message)
+		}
+		return do(b, rendered)
+	})
+}
+
+// AwaitBridgeRegistration waits until Synapse has restarted with the registration, and has accepted its token.
+func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(_ subject, rendered bridge.Rendered) (step.Result, error) {
+		return step.Result{Status: map[string]any{"botUserID": rendered.BotUserID}}, nil
+	})
+}
+
+// StartBridge creates the config, the ServiceAccount and the Deployment.
+func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
+			func() (step.Result, error) { return b.owned.Apply(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
+		)
+	})
+}
+
+// AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
+func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		if in.DryRun {
+			return step.Result{}, nil
+		}
+		pod, err := b.owned.Rollout(ctx, b.Names, rendered.Process.Revision)
+		result := step.Result{Watched: pod.Watched}
+		if err == nil && !pod.Ready {
+			result.Waiting = &step.Wait{Reason: "WaitingForPod", Message: pod.Describe(rendered.Secrets)}
+			if pod.Crashing || pod.Refused {
+				result.Waiting.Reason = "BridgeFailing"
+			}
+		}
+		return result, err
+	})
+}
+
+// PingBridge has Synapse call the bridge.
+func (a *Activities) PingBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		if in.DryRun {
+			return step.Result{}, nil
+		}
+		homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
+		return step.Result{}, a.Matrix.Ping(ctx, homeserver, rendered.Registration.ID, rendered.Registration.ASToken, b.PingUnsupported)
+	})
+}

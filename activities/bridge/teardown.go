@@ -1,0 +1,52 @@
+package bridge
+
+import (
+	"context"
+
+	"pawl.dev/pawl/internal/bridge"
+	"pawl.dev/pawl/internal/step"
+)
+
+// WithdrawBridge stops the bridge, and takes back the registration that it offered.
+func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.Stop(ctx, b.Names) },
+			func() (step.Result, error) { return b.owned.Remove(ctx, b.OfferSecret(nil)) },
+			func() (step.Result, error) { return step.Result{Status: map[string]any{"registration": nil}}, nil },
+		)
+	})
+}
+
+// AwaitBridgeUnregistration waits until Synapse runs without the registration, unless Synapse itself is going.
+func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		s, rollout, err := b.homeserver(ctx)
+		if s != nil && bridge.IsGoing(s, a.Settings.ProtectByDefault) {
+			return step.Result{}, nil
+		}
+		if s == nil || err != nil || in.DryRun || !rollout.Holds(b.Key()) {
+			return step.Result{}, err
+		}
+		return waitFor(s, b.SynapseRef().String()+" has not restarted without the registration yet"), nil
+	})
+}
+
+// RemoveBridgeConfig deletes all that can be made again, once the pod has ended.
+func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.AwaitStopped(ctx, b.Names) },
+			func() (step.Result, error) {
+				return b.owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
+			},
+		)
+	})
+}
+
+// DeleteBridgeData deletes the volume and the keys. They go or stay together, as the keys may encrypt the data.
+func (a *Activities) DeleteBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return b.kept.Remove(ctx, b.Names.Volume(nil), b.Names.KeysSecret())
+	})
+}

@@ -1,0 +1,142 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/readiness"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/workload"
+)
+
+// ApplyAccount makes a workload's ServiceAccount, and binds it to anyuid or takes that away.
+func (o Owned) ApplyAccount(ctx context.Context, n workload.Names, platform workload.Platform) (step.Result, error) {
+	if platform == workload.OpenShiftAnyUID {
+		return o.Apply(ctx, n.ServiceAccount(), n.AnyUIDBinding())
+	}
+	return step.Sequence(
+		func() (step.Result, error) { return o.Apply(ctx, n.ServiceAccount()) },
+		func() (step.Result, error) { return o.Remove(ctx, n.AnyUIDBinding()) },
+	)
+}
+
+// ApplyDeployment is Apply that also removes what an earlier spec had and this one has not.
+func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deployment) (step.Result, error) {
+	spec, err := json.Marshal(deployment.Spec)
+	if err != nil {
+		return step.Result{}, err
+	}
+	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSpecHash, text.Hash(string(spec)))
+	return o.Apply(ctx, deployment)
+}
+
+// Rollout is how far a Deployment has come.
+type Rollout struct {
+	readiness.Progress
+	// Subject is what Progress is about, the Deployment or its pod.
+	Subject string
+	// Watched wakes the run when that moves on.
+	Watched []v1alpha1.WatchedObject
+}
+
+// Describe returns the progress as a sentence, without any of the secrets.
+func (r Rollout) Describe(secrets []string) string {
+	sentence := r.Subject + " " + r.State
+	if detail := text.LastWords(r.Detail, secrets); detail != "" {
+		sentence += ": " + strings.TrimSuffix(detail, ".")
+	}
+	return sentence
+}
+
+// Rollout looks at the Deployment that ApplyDeployment has written, and at its pod while that is not ready.
+func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (Rollout, error) {
+	_, live, err := o.look(ctx, &appsv1.Deployment{ObjectMeta: n.Meta("")})
+	if err != nil {
+		return Rollout{}, err
+	}
+	if live == nil || revisionOf(live, "spec", "template") != revision {
+		return Rollout{}, step.Transient(reasonRaced, "someone else changed %s at the same time", n.Ref("Deployment"))
+	}
+	rollout := Rollout{Progress: readiness.Of(live), Subject: "the Deployment", Watched: []v1alpha1.WatchedObject{object.Watch(live)}}
+	if rollout.Ready {
+		return rollout, nil
+	}
+	pods, err := o.pods(ctx, n)
+	for _, pod := range pods {
+		if !object.Deleting(pod) && revisionOf(pod) == revision {
+			rollout.Watched = append(rollout.Watched, object.Watch(pod))
+			if progress := readiness.Of(pod); !progress.Ready {
+				rollout.Progress, rollout.Subject = progress, "the pod"
+			}
+			break
+		}
+	}
+	return rollout, err
+}
+
+func revisionOf(obj *unstructured.Unstructured, within ...string) string {
+	revision, _, _ := unstructured.NestedString(obj.Object, append(within, "metadata", "annotations", v1alpha1.AnnotationRevision)...)
+	return revision
+}
+
+// pods returns those of the workload that run, or may yet.
+func (o Owned) pods(ctx context.Context, n workload.Names) ([]*unstructured.Unstructured, error) {
+	labels := n.Selector()
+	labels[v1alpha1.LabelManaged] = object.ManagedAsObject
+	listed, err := o.Client.list(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), n.Namespace, labels)
+	var pods []*unstructured.Unstructured
+	for _, pod := range listed {
+		if phase, _, _ := unstructured.NestedString(pod.Object, "status", "phase"); phase != string(corev1.PodFailed) && phase != string(corev1.PodSucceeded) {
+			pods = append(pods, &pod)
+		}
+	}
+	return pods, err
+}
+
+// Stop deletes the Deployment.
+func (o Owned) Stop(ctx context.Context, n workload.Names) (step.Result, error) {
+	return o.Remove(ctx, &appsv1.Deployment{ObjectMeta: n.Meta("")})
+}
+
+// AwaitStopped waits until the pod has ended, so that a namesake's cannot start beside it on the same data.
+func (o Owned) AwaitStopped(ctx context.Context, n workload.Names) (step.Result, error) {
+	pods, err := o.pods(ctx, n)
+	if len(pods) == 0 || o.Step.DryRun {
+		return step.Result{}, err
+	}
+	return step.Result{
+		Watched: []v1alpha1.WatchedObject{object.Watch(pods[0])},
+		Waiting: &step.Wait{Reason: "WaitingForPod", Message: object.RefOf(pods[0]).String() + " has not ended yet"},
+	}, nil
+}
+
+// RemoveRevisions deletes the workload's ConfigMaps and Secrets that are marked as a revision, but for those named.
+func (o Owned) RemoveRevisions(ctx context.Context, n workload.Names, keep ...string) (step.Result, error) {
+	var total step.Result
+	for _, kind := range []string{"ConfigMap", "Secret"} {
+		listed, err := o.Client.list(ctx, corev1.SchemeGroupVersion.WithKind(kind), n.Namespace, n.Selector())
+		if err != nil {
+			return total, err
+		}
+		for _, obj := range listed {
+			if revisionOf(&obj) != obj.GetName() || slices.Contains(keep, obj.GetName()) {
+				continue
+			}
+			result, err := o.remove(ctx, &obj)
+			if total.Add(result); err != nil {
+				return total, err
+			}
+		}
+	}
+	return total, nil
+}

@@ -1,0 +1,192 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Synapse is a Matrix homeserver. Pawl runs it, and registers the bridges that name it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=synapses,categories=pawl
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')`,message="metadata.name becomes part of a Service's name: use up to 40 lower-case letters, digits and '-', and begin with a letter"
+// +kubebuilder:validation:XValidation:rule=`!has(self.spec.createNewPostgreSQL) || !self.spec.createNewPostgreSQL || self.metadata.name.size() <= 31`,message="with createNewPostgreSQL, metadata.name becomes part of the database pods' names: shorten it to 31 characters"
+// +kubebuilder:printcolumn:name="Server name",type=string,JSONPath=`.status.homeserverConfiguration.serverName`
+// +kubebuilder:printcolumn:name="Database",type=string,JSONPath=`.status.database`,priority=1
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Synapse struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is what the Synapse should be.
+	Spec SynapseSpec `json:"spec"`
+
+	// Status is what Pawl last saw.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status SynapseStatus `json:"status,omitzero"`
+}
+
+// SynapseSpec is what a Synapse should be.
+// +kubebuilder:validation:XValidation:rule=`!(has(self.createNewPostgreSQL) && self.createNewPostgreSQL && has(self.database) && (has(self.database.secretRef) || has(self.database.name)))`,message="createNewPostgreSQL makes a database, and database.secretRef and database.name name one that exists: keep one or the other"
+type SynapseSpec struct {
+	RunSpec      `json:",inline"`
+	WorkloadSpec `json:",inline"`
+	DataSpec     `json:",inline"`
+
+	// Homeserver is where homeserver.yaml comes from.
+	Homeserver Homeserver `json:"homeserver"`
+
+	// CreateNewPostgreSQL creates a database with Crunchy's operator or CloudNativePG, whichever is installed.
+	// +optional
+	CreateNewPostgreSQL bool `json:"createNewPostgreSQL,omitempty"`
+
+	// Database names an existing PostgreSQL, and confirms a move between databases.
+	// +optional
+	Database *Database `json:"database,omitempty"`
+
+	// IsOpenshift fits the pods of this Synapse and its bridges to OpenShift's security context constraints.
+	// +optional
+	IsOpenshift bool `json:"isOpenshift,omitempty"`
+}
+
+// Homeserver is where homeserver.yaml comes from.
+// +kubebuilder:validation:XValidation:rule=`has(self.values) != has(self.configMap)`,message="set exactly one of values and configMap"
+// +kubebuilder:validation:XValidation:rule=`!has(self.secret) || has(self.configMap)`,message="secret holds files that your own homeserver.yaml names, so it needs configMap"
+type Homeserver struct {
+	// Values are the few settings from which Pawl writes the file.
+	// +optional
+	Values *HomeserverValues `json:"values,omitempty"`
+
+	// ConfigMap holds your own file under the key homeserver.yaml. Pawl works on a copy.
+	// Its other keys are the files that homeserver.yaml names, such as registrations or the log config.
+	// +optional
+	ConfigMap *LocalReference `json:"configMap,omitempty"`
+
+	// Secret holds more of the files that homeserver.yaml names, such as the signing key.
+	// +optional
+	Secret *LocalReference `json:"secret,omitempty"`
+}
+
+// HomeserverValues are the few settings from which Pawl writes homeserver.yaml.
+type HomeserverValues struct {
+	// ServerName is the domain in every user ID. It cannot change.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:[0-9]{1,5})?$')`,message="must be a host name with an optional port, such as example.com"
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="serverName cannot change, because it is part of every user ID and event: create another Synapse for the new name"
+	ServerName string `json:"serverName"`
+
+	// ReportStats sends anonymous usage statistics to matrix.org.
+	ReportStats bool `json:"reportStats"`
+
+	// EnableRegistration lets people sign up who hold a registration token.
+	// +optional
+	EnableRegistration bool `json:"enableRegistration,omitempty"`
+
+	// EnableRegistrationWithoutVerification lets anyone sign up where enableRegistration is set. Spammers will.
+	// +optional
+	EnableRegistrationWithoutVerification bool `json:"enableRegistrationWithoutVerification,omitempty"`
+}
+
+// Database names an existing PostgreSQL, and confirms a move between databases.
+// +kubebuilder:validation:XValidation:rule=`!has(self.name) || has(self.secretRef)`,message="name stands in for the key dbname of a Secret, so it needs secretRef"
+type Database struct {
+	// SecretRef names a Secret with the keys host, user (or username), password and dbname, and optionally port and sslmode.
+	// +optional
+	SecretRef *LocalReference `json:"secretRef,omitempty"`
+
+	// Name of the database, in place of the Secret's dbname.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// DataMovedTo confirms that the data was moved to another database. The status gives the value to set.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	DataMovedTo string `json:"dataMovedTo,omitempty"`
+}
+
+// SynapseStatus is what Pawl last saw of a Synapse.
+type SynapseStatus struct {
+	RunStatus `json:",inline"`
+
+	// HomeserverConfiguration repeats the main settings of the last homeserver.yaml that could be read.
+	// +optional
+	HomeserverConfiguration *HomeserverConfiguration `json:"homeserverConfiguration,omitempty"`
+
+	// URL is where the homeserver answers inside the cluster.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// Revision names the ConfigMap and the Secret of the last config that was seen to work.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Database is where that revision keeps its data.
+	// +optional
+	Database string `json:"database,omitempty"`
+
+	// Bridges says what has become of each bridge's registration.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	// +optional
+	Bridges []BridgeStanding `json:"bridges,omitempty"`
+}
+
+// HomeserverConfiguration repeats the main settings of homeserver.yaml.
+type HomeserverConfiguration struct {
+	// ServerName is the domain in every user ID.
+	ServerName string `json:"serverName"`
+
+	// ReportStats says whether usage statistics are sent.
+	ReportStats bool `json:"reportStats"`
+
+	// RegistrationEnabled says whether people can sign up.
+	RegistrationEnabled bool `json:"registrationEnabled"`
+}
+
+// RegistrationState says what has become of a bridge's registration.
+type RegistrationState string
+
+// The states of a registration.
+const (
+	RegistrationRegistering   RegistrationState = "Registering"
+	RegistrationRegistered    RegistrationState = "Registered"
+	RegistrationRefused       RegistrationState = "Refused"
+	RegistrationUnregistering RegistrationState = "Unregistering"
+)
+
+// BridgeStanding says what has become of one bridge's registration.
+type BridgeStanding struct {
+	// Kind of the bridge.
+	Kind string `json:"kind"`
+
+	// Name of the bridge.
+	Name string `json:"name"`
+
+	// State is Registering, Registered, Refused or Unregistering.
+	State RegistrationState `json:"state"`
+
+	// Registration is the hash of the registration that the state is about.
+	// +optional
+	Registration string `json:"registration,omitempty"`
+
+	// Message says why it was refused.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// SynapseList is a list of Synapses.
+// +kubebuilder:object:root=true
+type SynapseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Synapse `json:"items"`
+}
+
+// GetRunSpec implements Object.
+func (s *Synapse) GetRunSpec() RunSpec { return s.Spec.RunSpec }
+
+// GetRunStatus implements Object.
+func (s *Synapse) GetRunStatus() *RunStatus { return &s.Status.RunStatus }

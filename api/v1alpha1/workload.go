@@ -1,0 +1,69 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// LocalReference names an object in the same namespace.
+type LocalReference struct {
+	// Name of the object.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Name string `json:"name"`
+
+	// Namespace may be left out. Any other than this object's own is refused.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// WorkloadSpec holds the spec fields of every kind that runs a pod.
+type WorkloadSpec struct {
+	// Image is the container image. A generic Bridge must name one; the other kinds have a default.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^\s]*$`
+	// +optional
+	Image string `json:"image,omitempty"`
+
+	// ImagePullSecrets name the Secrets with which the image is pulled.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+
+	// Resources are the container's requests and limits.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+}
+
+// DataSpec holds the spec fields of every kind that keeps data in a volume.
+type DataSpec struct {
+	// Storage describes the volume that is mounted at /data.
+	// +optional
+	Storage *Storage `json:"storage,omitempty"`
+
+	// DeletionPolicy says what deleting this object does to its data and keys: Retain (the default) or Delete.
+	// +kubebuilder:validation:XValidation:rule=`self != 'Archive'`,message="a volume cannot be archived: use Retain or Delete"
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
+	// Create (the default) reports a conflict, and Adopt takes it over as it is.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+}
+
+// Storage describes a ReadWriteOnce volume.
+type Storage struct {
+	// Size of the volume. Defaults to 5Gi. It can grow where the storage class allows that.
+	// +kubebuilder:validation:XValidation:rule=`quantity(string(self)).isGreaterThan(quantity('0'))`,message="must be a positive size, such as 10Gi"
+	// +optional
+	Size *resource.Quantity `json:"size,omitempty"`
+
+	// StorageClassName is the class with which the volume is created. Defaults to the cluster's default class.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	StorageClassName string `json:"storageClassName,omitempty"`
+}

@@ -1,0 +1,425 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: mautrixsignals.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: MautrixSignal
+    listKind: MautrixSignalList
+    plural: mautrixsignals
+    singular: mautrixsignal
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.synapse.name
+      name: Synapse
+      type: string
+    - jsonPath: .status.botUserID
+      name: Bot
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: MautrixSignal is a bridge between a Synapse and Signal.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what the MautrixSignal should be.
+            properties:
+              admins:
+                description: Admins may administer the bridge. Every user of the homeserver
+                  may use it, unless your config says otherwise.
+                items:
+                  description: UserID is a Matrix user, as in @alice:example.com.
+                  maxLength: 255
+                  pattern: ^@[!-9;-~]+:[-A-Za-z0-9.:]+$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              botName:
+                description: BotName is the local part of the bot's user ID. Defaults
+                  to one that follows from this object's name.
+                maxLength: 64
+                pattern: ^[-a-z0-9_./]*$
+                type: string
+              configMap:
+                description: ConfigMap holds your own config under the key config.yaml.
+                  Pawl sets the addresses and the tokens in a copy.
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  namespace:
+                    description: Namespace may be left out. Any other than this object's
+                      own is refused.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - name
+                type: object
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
+                  Create (the default) reports a conflict, and Adopt takes it over as it is.
+                enum:
+                - Create
+                - Adopt
+                type: string
+              deletionPolicy:
+                description: 'DeletionPolicy says what deleting this object does to
+                  its data and keys: Retain (the default) or Delete.'
+                enum:
+                - Archive
+                - Delete
+                - Retain
+                type: string
+                x-kubernetes-validations:
+                - message: 'a volume cannot be archived: use Retain or Delete'
+                  rule: self != 'Archive'
+              id:
+                description: ID of the registration, unique on the homeserver. Defaults
+                  to one that follows from this object's name.
+                maxLength: 64
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?$
+                type: string
+              image:
+                description: Image is the container image. A generic Bridge must name
+                  one; the other kinds have a default.
+                maxLength: 512
+                pattern: ^[^\s]*$
+                type: string
+              imagePullSecrets:
+                description: ImagePullSecrets name the Secrets with which the image
+                  is pulled.
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              resources:
+                description: Resources are the container's requests and limits.
+                properties:
+                  claims:
+                    description: |-
+                      Claims lists the names of resources, defined in spec.resourceClaims,
+                      that are used by this container.
+
+                      This field depends on the
+                      DynamicResourceAllocation feature gate.
+
+                      This field is immutable. It can only be set for containers.
+                    items:
+                      description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                      properties:
+                        name:
+                          description: |-
+                            Name must match the name of one entry in pod.spec.resourceClaims of
+                            the Pod where this field is used. It makes that resource available
+                            inside a container.
+                          type: string
+                        request:
+                          description: |-
+                            Request is the name chosen for a request in the referenced claim.
+                            If empty, everything from the claim is made available, otherwise
+                            only the result of this request.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Limits describes the maximum amount of compute resources allowed.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                  requests:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Requests describes the minimum amount of compute resources required.
+                      If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                      otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                type: object
+              storage:
+                description: Storage describes the volume that is mounted at /data.
+                properties:
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Size of the volume. Defaults to 5Gi. It can grow
+                      where the storage class allows that.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a positive size, such as 10Gi
+                      rule: quantity(string(self)).isGreaterThan(quantity('0'))
+                  storageClassName:
+                    description: StorageClassName is the class with which the volume
+                      is created. Defaults to the cluster's default class.
+                    maxLength: 253
+                    type: string
+                type: object
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+              synapse:
+                description: Synapse names the homeserver, which is in the same namespace.
+                  It cannot change.
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  namespace:
+                    description: Namespace may be left out. Any other than this object's
+                      own is refused.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: 'synapse.name cannot change, because a bridge''s rooms
+                    and users belong to one homeserver: create a new bridge for the
+                    other'
+                  rule: self.name == oldSelf.name
+              userPrefix:
+                description: UserPrefix begins the names of the users that stand for
+                  Signal users.
+                maxLength: 64
+                pattern: ^[-a-z0-9_]+_$
+                type: string
+            required:
+            - synapse
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw.
+            properties:
+              botUserID:
+                description: BotUserID is the user to invite in order to talk to the
+                  bridge.
+                type: string
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              registration:
+                description: Registration is a keyed hash of the registration that
+                  the bridge offers to its Synapse.
+                type: string
+              url:
+                description: URL is where Synapse reaches the bridge.
+                type: string
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'metadata.name becomes part of a Service''s name: use up to 40
+            lower-case letters, digits and ''-'', and begin with a letter'
+          rule: self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

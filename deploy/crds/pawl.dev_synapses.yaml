@@ -1,0 +1,539 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: synapses.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Synapse
+    listKind: SynapseList
+    plural: synapses
+    singular: synapse
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.homeserverConfiguration.serverName
+      name: Server name
+      type: string
+    - jsonPath: .status.database
+      name: Database
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Synapse is a Matrix homeserver. Pawl runs it, and registers the
+          bridges that name it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what the Synapse should be.
+            properties:
+              createNewPostgreSQL:
+                description: CreateNewPostgreSQL creates a database with Crunchy's
+                  operator or CloudNativePG, whichever is installed.
+                type: boolean
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
+                  Create (the default) reports a conflict, and Adopt takes it over as it is.
+                enum:
+                - Create
+                - Adopt
+                type: string
+              database:
+                description: Database names an existing PostgreSQL, and confirms a
+                  move between databases.
+                properties:
+                  dataMovedTo:
+                    description: DataMovedTo confirms that the data was moved to another
+                      database. The status gives the value to set.
+                    maxLength: 1024
+                    type: string
+                  name:
+                    description: Name of the database, in place of the Secret's dbname.
+                    maxLength: 63
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret with the keys host, user
+                      (or username), password and dbname, and optionally port and
+                      sslmode.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: Namespace may be left out. Any other than this
+                          object's own is refused.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: name stands in for the key dbname of a Secret, so it needs
+                    secretRef
+                  rule: '!has(self.name) || has(self.secretRef)'
+              deletionPolicy:
+                description: 'DeletionPolicy says what deleting this object does to
+                  its data and keys: Retain (the default) or Delete.'
+                enum:
+                - Archive
+                - Delete
+                - Retain
+                type: string
+                x-kubernetes-validations:
+                - message: 'a volume cannot be archived: use Retain or Delete'
+                  rule: self != 'Archive'
+              homeserver:
+                description: Homeserver is where homeserver.yaml comes from.
+                properties:
+                  configMap:
+                    description: |-
+                      ConfigMap holds your own file under the key homeserver.yaml. Pawl works on a copy.
+                      Its other keys are the files that homeserver.yaml names, such as registrations or the log config.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: Namespace may be left out. Any other than this
+                          object's own is refused.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  secret:
+                    description: Secret holds more of the files that homeserver.yaml
+                      names, such as the signing key.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: Namespace may be left out. Any other than this
+                          object's own is refused.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  values:
+                    description: Values are the few settings from which Pawl writes
+                      the file.
+                    properties:
+                      enableRegistration:
+                        description: EnableRegistration lets people sign up who hold
+                          a registration token.
+                        type: boolean
+                      enableRegistrationWithoutVerification:
+                        description: EnableRegistrationWithoutVerification lets anyone
+                          sign up where enableRegistration is set. Spammers will.
+                        type: boolean
+                      reportStats:
+                        description: ReportStats sends anonymous usage statistics
+                          to matrix.org.
+                        type: boolean
+                      serverName:
+                        description: ServerName is the domain in every user ID. It
+                          cannot change.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a host name with an optional port, such
+                            as example.com
+                          rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:[0-9]{1,5})?$')
+                        - message: 'serverName cannot change, because it is part of
+                            every user ID and event: create another Synapse for the
+                            new name'
+                          rule: self == oldSelf
+                    required:
+                    - reportStats
+                    - serverName
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of values and configMap
+                  rule: has(self.values) != has(self.configMap)
+                - message: secret holds files that your own homeserver.yaml names,
+                    so it needs configMap
+                  rule: '!has(self.secret) || has(self.configMap)'
+              image:
+                description: Image is the container image. A generic Bridge must name
+                  one; the other kinds have a default.
+                maxLength: 512
+                pattern: ^[^\s]*$
+                type: string
+              imagePullSecrets:
+                description: ImagePullSecrets name the Secrets with which the image
+                  is pulled.
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              isOpenshift:
+                description: IsOpenshift fits the pods of this Synapse and its bridges
+                  to OpenShift's security context constraints.
+                type: boolean
+              resources:
+                description: Resources are the container's requests and limits.
+                properties:
+                  claims:
+                    description: |-
+                      Claims lists the names of resources, defined in spec.resourceClaims,
+                      that are used by this container.
+
+                      This field depends on the
+                      DynamicResourceAllocation feature gate.
+
+                      This field is immutable. It can only be set for containers.
+                    items:
+                      description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                      properties:
+                        name:
+                          description: |-
+                            Name must match the name of one entry in pod.spec.resourceClaims of
+                            the Pod where this field is used. It makes that resource available
+                            inside a container.
+                          type: string
+                        request:
+                          description: |-
+                            Request is the name chosen for a request in the referenced claim.
+                            If empty, everything from the claim is made available, otherwise
+                            only the result of this request.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Limits describes the maximum amount of compute resources allowed.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                  requests:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Requests describes the minimum amount of compute resources required.
+                      If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                      otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                type: object
+              storage:
+                description: Storage describes the volume that is mounted at /data.
+                properties:
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Size of the volume. Defaults to 5Gi. It can grow
+                      where the storage class allows that.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a positive size, such as 10Gi
+                      rule: quantity(string(self)).isGreaterThan(quantity('0'))
+                  storageClassName:
+                    description: StorageClassName is the class with which the volume
+                      is created. Defaults to the cluster's default class.
+                    maxLength: 253
+                    type: string
+                type: object
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+            required:
+            - homeserver
+            type: object
+            x-kubernetes-validations:
+            - message: 'createNewPostgreSQL makes a database, and database.secretRef
+                and database.name name one that exists: keep one or the other'
+              rule: '!(has(self.createNewPostgreSQL) && self.createNewPostgreSQL &&
+                has(self.database) && (has(self.database.secretRef) || has(self.database.name)))'
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw.
+            properties:
+              bridges:
+                description: Bridges says what has become of each bridge's registration.
+                items:
+                  description: BridgeStanding says what has become of one bridge's
+                    registration.
+                  properties:
+                    kind:
+                      description: Kind of the bridge.
+                      type: string
+                    message:
+                      description: Message says why it was refused.
+                      type: string
+                    name:
+                      description: Name of the bridge.
+                      type: string
+                    registration:
+                      description: Registration is the hash of the registration that
+                        the state is about.
+                      type: string
+                    state:
+                      description: State is Registering, Registered, Refused or Unregistering.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - state
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              database:
+                description: Database is where that revision keeps its data.
+                type: string
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              homeserverConfiguration:
+                description: HomeserverConfiguration repeats the main settings of
+                  the last homeserver.yaml that could be read.
+                properties:
+                  registrationEnabled:
+                    description: RegistrationEnabled says whether people can sign
+                      up.
+                    type: boolean
+                  reportStats:
+                    description: ReportStats says whether usage statistics are sent.
+                    type: boolean
+                  serverName:
+                    description: ServerName is the domain in every user ID.
+                    type: string
+                required:
+                - registrationEnabled
+                - reportStats
+                - serverName
+                type: object
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              revision:
+                description: Revision names the ConfigMap and the Secret of the last
+                  config that was seen to work.
+                type: string
+              url:
+                description: URL is where the homeserver answers inside the cluster.
+                type: string
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'metadata.name becomes part of a Service''s name: use up to 40
+            lower-case letters, digits and ''-'', and begin with a letter'
+          rule: self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+        - message: 'with createNewPostgreSQL, metadata.name becomes part of the database
+            pods'' names: shorten it to 31 characters'
+          rule: '!has(self.spec.createNewPostgreSQL) || !self.spec.createNewPostgreSQL
+            || self.metadata.name.size() <= 31'
+    served: true
+    storage: true
+    subresources:
+      status: {}

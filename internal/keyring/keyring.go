@@ -1,0 +1,45 @@
+// Package keyring holds the secrets that Pawl generates once for a homeserver or a bridge.
+package keyring
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/base64"
+	"strings"
+)
+
+// Keys are the values of a Secret, by name.
+type Keys map[string]string
+
+// Once returns the named key, and generates it if there is none.
+func (k Keys) Once(name string, generate func() string) string {
+	if k[name] == "" {
+		k[name] = generate()
+	}
+	return k[name]
+}
+
+// Token returns 256 random bits, as letters and digits that need no quoting in any format.
+func Token() string { return "p" + rand.Text() + rand.Text() }
+
+// SigningKey returns a new key in Synapse's format.
+func SigningKey() string {
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed) // It never fails.
+	return "ed25519 a_" + rand.Text()[:4] + " " + base64.RawStdEncoding.EncodeToString(seed)
+}
+
+// IsSigningKey reports whether each line of text is a key in Synapse's format.
+func IsSigningKey(text string) bool {
+	for line := range strings.SplitSeq(text, "\n") {
+		fields := strings.Fields(line)
+		if len(fields) != 3 || fields[0] != "ed25519" {
+			return false
+		}
+		standard := strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(fields[2])
+		if seed, err := base64.RawStdEncoding.DecodeString(standard); err != nil || len(seed) != ed25519.SeedSize {
+			return false
+		}
+	}
+	return true
+}

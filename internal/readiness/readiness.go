@@ -1,0 +1,125 @@
+// Package readiness reads from an object's status how far it has come.
+// The trigger and the steps share it, so that a run is woken exactly when its step would see a difference.
+package readiness
+
+import (
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Progress is how far an object has come. It is the zero value for a kind that nobody waits for.
+type Progress struct {
+	// State follows the object's name in a sentence, as in "is ready".
+	State string
+	Ready bool
+	// Crashing is set for a pod whose process keeps ending, and Refused for a Deployment whose pod is not admitted.
+	Crashing, Refused bool
+	// Exits counts how often a pod's process has ended.
+	Exits int
+	// Detail is what Kubernetes or the process said. It may hold secrets.
+	Detail string
+}
+
+var (
+	ready    = Progress{State: "is ready", Ready: true}
+	starting = Progress{State: "is starting"}
+)
+
+// Of returns the progress of obj.
+func Of(obj *unstructured.Unstructured) Progress {
+	switch obj.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps":
+		return decoded(obj, ofDeployment)
+	case "Pod":
+		return decoded(obj, ofPod)
+	case "PostgresCluster.postgres-operator.crunchydata.com":
+		return decoded(obj, ofCrunchyCluster)
+	case "Cluster.postgresql.cnpg.io":
+		return decoded(obj, ofCloudNativeCluster)
+	}
+	return Progress{}
+}
+
+func decoded[T any](obj *unstructured.Unstructured, of func(*T) Progress) Progress {
+	var typed T
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &typed); err != nil {
+		return Progress{State: "has a status that cannot be read"}
+	}
+	return of(&typed)
+}
+
+func ofDeployment(d *appsv1.Deployment) Progress {
+	status := d.Status
+	waiting := Progress{State: "has no pod yet"}
+	if status.ObservedGeneration < d.Generation {
+		return waiting
+	}
+	if status.UpdatedReplicas > 0 && status.UpdatedReplicas == status.Replicas {
+		if status.ReadyReplicas == status.Replicas {
+			return ready
+		}
+		waiting = Progress{State: "has a pod that is not ready"}
+	}
+	for _, c := range status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			return Progress{State: "cannot create its pod", Refused: true, Detail: c.Message}
+		}
+	}
+	return waiting
+}
+
+// A container waits for these reasons in the normal course of things.
+var usualWaits = []string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
+
+func ofPod(pod *corev1.Pod) Progress {
+	if pod.DeletionTimestamp != nil {
+		return Progress{State: "is stopping"}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			return ready
+		}
+		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
+			return Progress{State: "cannot be scheduled yet", Detail: c.Message}
+		}
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		if progress := ofContainer(container); progress != starting {
+			return progress
+		}
+	}
+	return starting
+}
+
+func ofContainer(c corev1.ContainerStatus) Progress {
+	if waiting := c.State.Waiting; waiting != nil && !slices.Contains(usualWaits, waiting.Reason) {
+		if waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff" {
+			return Progress{State: "cannot pull its image " + c.Image}
+		}
+		return Progress{State: "cannot start (" + waiting.Reason + ")", Detail: waiting.Message}
+	}
+	last, exits := c.LastTerminationState.Terminated, int(c.RestartCount)
+	if c.State.Terminated != nil {
+		last = c.State.Terminated
+	}
+	if last == nil {
+		return starting
+	}
+	if c.State.Running == nil {
+		exits++
+	}
+	how := fmt.Sprintf("with code %d", last.ExitCode)
+	if last.Reason == "OOMKilled" {
+		how = "for lack of memory"
+	}
+	// One exit may be bad luck, and Kubernetes restarts it at once.
+	if exits < 2 {
+		return Progress{State: "has exited " + how, Exits: exits, Detail: last.Message}
+	}
+	return Progress{State: "keeps exiting " + how, Crashing: true, Exits: exits, Detail: last.Message}
+}

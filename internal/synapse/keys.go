@@ -1,0 +1,69 @@
+package synapse
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// The keys of a Synapse's Secret. All but the first are named after their setting.
+const (
+	KeySigning      = "signing.key"
+	keyMacaroon     = "macaroon_secret_key"
+	keyForm         = "form_secret"
+	keyRegistration = "registration_shared_secret"
+)
+
+// takeKeys removes the keys from the file, and notes those that it gives, inline or as a file that was supplied.
+func (c *Config) takeKeys() error {
+	c.doc.Default(c.Summary.ServerName+".signing.key", "signing_key_path")
+	for _, name := range []string{KeySigning, keyMacaroon, keyForm, keyRegistration} {
+		setting := strings.ReplaceAll(name, ".", "_")
+		inline, file := c.doc.Delete(setting), c.doc.Delete(setting+"_path")
+		// Without this one, Synapse lets nobody register users with a shared secret. That stays so.
+		if name == keyRegistration && inline.Text() == "" && file.Text() == "" {
+			continue
+		}
+		c.needs = append(c.needs, name)
+		value := inline.Text()
+		if source, key, found := c.find(file.Text()); found && value == "" {
+			decoded, err := text.Decode(source.Data[key])
+			if err != nil {
+				return source.Invalid(key, err)
+			}
+			value = text.Trim(decoded)
+		}
+		if value == "" {
+			continue
+		}
+		if name == KeySigning && !keyring.IsSigningKey(value) {
+			return cmp.Or(inline, file).Errorf("the signing key must be a line of `ed25519 <id> <32 bytes in base64>`")
+		}
+		c.given[name] = value
+	}
+	return nil
+}
+
+// GivesSigningKey reports whether the user supplied one.
+func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" }
+
+// FillKeys adds what the config gives or needs to the stored keys. A signing key is never replaced, and only made for a new server.
+func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
+	stored, given := text.Trim(keys[KeySigning]), c.given[KeySigning]
+	if len(keys) > 0 && !keyring.IsSigningKey(stored) {
+		return step.Permanent("KeysLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
+	}
+	if stored != "" && given != "" && stored != given {
+		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, which other servers know: "+
+			"remove it from the config, or, to replace the key, put the new one in that Secret too", secret)
+	}
+	keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
+	for _, name := range c.needs[1:] {
+		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
+	}
+	return nil
+}

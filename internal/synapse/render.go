@@ -1,0 +1,70 @@
+package synapse
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/workload"
+	"pawl.dev/pawl/internal/yamldoc"
+)
+
+// Other people's code reads these sections, so the names of their settings tell nothing.
+var alwaysSecret = []string{"modules", "password_providers", "media_storage_providers", "spam_checker", "third_party_event_rules", "opentracing"}
+
+// Render returns all of a revision but its bridges. It uses up the config.
+func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Files) {
+	base := Base{
+		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own,
+		Pod: workload.Settings{WorkloadSpec: c.spec.WorkloadSpec, Port: c.port, Platform: platform},
+	}
+	base.Pod.Image = cmp.Or(base.Pod.Image, DefaultImage)
+
+	c.doc.Set(path.Join(secretsDir, KeySigning), "signing_key_path")
+	for _, name := range c.needs[1:] {
+		c.doc.Set(keys[name], name)
+	}
+	public, secret := splitSecrets(c.doc)
+	files := Files{
+		Public: map[string]string{homeserverFile: public.String(), logFile: defaultLogConfig},
+		Secret: maps.Clone(c.files),
+	}
+	files.Secret[secretsFile], files.Secret[KeySigning] = []byte(secret.String()), []byte(text.Trim(keys[KeySigning])+"\n")
+
+	// The signing key is part of it, so the hash confirms no guess at another secret.
+	encoded, _ := json.Marshal([]any{base, files}) // Plain data always encodes.
+	base.Hash = text.Hash(string(encoded))
+	return base, files
+}
+
+// splitSecrets moves whole sections, because Synapse merges its files only at the top level.
+func splitSecrets(doc *yamldoc.Node) (public, secret *yamldoc.Node) {
+	secrets := map[string]bool{}
+	for _, value := range doc.Secrets() {
+		secrets[value] = true
+	}
+	return doc.Split(func(key string, section *yamldoc.Node) bool {
+		holdsOne := slices.Contains(alwaysSecret, key) || len(yamldoc.From(yamldoc.Map{key: section}).Secrets()) > 0
+		// An anchor may have given a secret its value in a section of any name.
+		section.Walk(func(_ []string, scalar *yamldoc.Node) { holdsOne = holdsOne || secrets[scalar.Text()] })
+		return holdsOne
+	})
+}
+
+// Secrets returns what must not be repeated from the log of a Synapse that has these files.
+func (f Files) Secrets() []string {
+	var secrets []string
+	for _, key := range slices.Sorted(maps.Keys(f.Secret)) {
+		if doc, err := yamldoc.Parse(f.Secret[key]); err == nil {
+			secrets = append(secrets, doc.Secrets()...)
+		} else {
+			secrets = append(secrets, strings.TrimSpace(string(f.Secret[key])))
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,32 @@
+package yamldoc
+
+import (
+	"regexp"
+	"slices"
+)
+
+var (
+	secretKey = regexp.MustCompile(`(?i)secret|pass(word|wd|phrase|$)|pwd|token|key|pepper|salt|dsn|credential|authorization`)
+	// These only say where a secret is, or how it is used.
+	aboutSecretKey = regexp.MustCompile(`(?i)_(path|file|lifetime|interval|endpoint|method|validity)$`)
+	urlPassword    = regexp.MustCompile(`(?i)(?:://[^/:@\s]*:([^@\s]+)@|password=([^&\s]+)|^[^/:@\s]+:([^/@\s]+)@)`)
+)
+
+// Secrets returns the values that look like secrets, by the name of their key or as the password in a URL.
+// It errs on the side of too many.
+func (n *Node) Secrets() []string {
+	var secrets []string
+	n.Walk(func(keys []string, scalar *Node) {
+		if len(keys) == 0 || scalar.Text() == "" || scalar.IsBool() {
+			return
+		}
+		key := keys[len(keys)-1]
+		if (secretKey.MatchString(key) && !aboutSecretKey.MatchString(key)) || slices.Contains(keys, "secrets") {
+			secrets = append(secrets, scalar.text)
+		}
+		if match := urlPassword.FindStringSubmatch(scalar.text); match != nil {
+			secrets = append(secrets, match[1]+match[2]+match[3])
+		}
+	})
+	return secrets
+}

@@ -1,0 +1,108 @@
+package trigger
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+)
+
+func (c *caches) dependencies(r row, cached any) []string {
+	obj, ok := cached.(v1alpha1.Object)
+	if !ok {
+		return nil
+	}
+	var ids []string
+	for _, input := range r.interests(obj, c.settings).inputs {
+		ids = append(ids, input.ID())
+	}
+	for _, watched := range obj.GetRunStatus().Watched {
+		ids = append(ids, object.WatchedRef(watched).ID())
+	}
+	return ids
+}
+
+func (c *caches) dependencyChanged(kind string) func(metav1.Object) {
+	return func(obj metav1.Object) {
+		c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
+	}
+}
+
+func (c *caches) wakeDependants(dependency object.Ref) {
+	for _, row := range table {
+		dependants, _ := c.objects[row.kind.Name].GetIndexer().ByIndex(byDependency, dependency.ID()) // The index exists.
+		for _, dependant := range dependants {
+			obj := dependant.(metav1.Object)
+			c.changed(row.kind.Ref(obj.GetNamespace(), obj.GetName()))
+		}
+	}
+}
+
+func (c *caches) served(r row, cached any) object.Ref {
+	if obj, ok := cached.(v1alpha1.Object); ok {
+		return r.interests(obj, c.settings).serves
+	}
+	return object.Ref{}
+}
+
+// serving returns the objects that serve one, in a fixed order.
+func (c *caches) serving(served object.Ref) []object.Ref {
+	var refs []object.Ref
+	for _, row := range table {
+		found, _ := c.objects[row.kind.Name].GetIndexer().ByIndex(byServed, served.ID()) // The index exists.
+		for _, cached := range found {
+			if obj := cached.(metav1.Object); !object.Released(obj) {
+				refs = append(refs, row.kind.Ref(obj.GetNamespace(), obj.GetName()))
+			}
+		}
+	}
+	slices.SortFunc(refs, func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) })
+	return refs
+}
+
+func lookUp(informer cache.SharedIndexInformer, ref object.Ref) any {
+	if informer == nil {
+		return nil
+	}
+	obj, _, _ := informer.GetStore().GetByKey(path.Join(ref.Namespace, ref.Name)) // A cache in memory cannot fail.
+	return obj
+}
+
+// newsOf returns what the steps of reader would find in an input.
+func (c *caches) newsOf(input object.Ref, reader v1alpha1.Object) news {
+	if obj, ok := lookUp(c.objects[input.Kind], input).(v1alpha1.Object); ok {
+		return newsFrom(obj, reader, c.settings)
+	}
+	for _, informer := range []cache.SharedIndexInformer{c.inputs[input.Kind], c.made[input.Kind]} {
+		if cached, ok := lookUp(informer, input).(*stub); ok {
+			return news{version: cached.version}
+		}
+	}
+	return news{}
+}
+
+// watched returns what a pass would now note of something that Pawl made.
+func (c *caches) watched(ref object.Ref) v1alpha1.WatchedObject {
+	if start := c.startOptional[ref.Kind]; start != nil {
+		start()
+	}
+	watched := object.Missing(ref)
+	if made, ok := lookUp(c.made[ref.Kind], ref).(*stub); ok {
+		watched.Digest, watched.State = made.version, made.state
+	}
+	return watched
+}
+
+// recordOf returns the record of an object, or nil.
+func (c *caches) recordOf(ref object.Ref) *stub {
+	records, _ := c.records.GetIndexer().ByIndex(byOwner, ref.ID()) // The index exists.
+	if len(records) == 0 {
+		return nil
+	}
+	return records[0].(*stub)
+}
