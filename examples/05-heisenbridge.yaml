@@ -3,7 +3,6 @@ apiVersion: pawl.dev/v1alpha1
 kind: Heisenbridge
 metadata:
   name: irc
-  namespace: matrix
 spec:
   synapse:
     name: chat

@@ -73,6 +73,9 @@ func judge(rollout *synapse.Rollout, progress readiness.Progress, description st
 			wait.For = atOnce
 		}
 	}
+	if rollout.Batch != nil && wait.For == 0 {
+		wait.For = batchWait(rollout.Batch, time.Now()).For // What is collected may be the cure.
+	}
 	if rollout.Suspicion != nil {
 		wait.Reason, wait.Message = "RollingBack", "the last good revision is coming back, because the new one failed: "+rollout.Suspicion.Failure
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -53,6 +54,14 @@ func (a *Activities) RollSynapseBridges(ctx context.Context, in step.Input) (ste
 		}
 		if !found || volume == nil || object.Deleting(volume) {
 			return step.Result{}, step.Permanent("DataLost", "Synapse is not restarted, because its volume or the files of its revision are gone or going")
+		}
+		var deployment appsv1.Deployment
+		if found, err = s.Kube.Get(ctx, s.names.Ref("Deployment"), &deployment); err != nil {
+			return step.Result{}, err
+		}
+		if found && *deployment.Spec.Replicas == 0 {
+			// That is how a move between databases begins.
+			return step.Result{}, step.Permanent("Stopped", "the Deployment was scaled to 0, and stays so until the spec can be used")
 		}
 		return s.roll(ctx, rollout, running.Base, files)
 	})

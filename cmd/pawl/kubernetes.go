@@ -72,7 +72,7 @@ func annotate(ctx context.Context, client *kube.Client, ref object.Ref, edit fun
 }
 
 func notFound(ref object.Ref) error {
-	return fail(exitNotFound, "%s does not exist: `kubectl get pawl` lists what does", ref)
+	return fail(exitNotFound, "%s does not exist: `kubectl get pawl -A` lists what does", ref)
 }
 
 // completeObject completes KIND/, and then the names of that kind's objects.

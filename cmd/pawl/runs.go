@@ -35,6 +35,9 @@ func newRunsCommand(g *globals) *cobra.Command {
   # Every run of one Cluster, with run IDs
   pawl runs cluster/c-prod -o wide
 
+  # The runs of one namespace's homeservers and bridges
+  pawl runs -n matrix
+
   # What failed for a tenant today
   pawl runs --tenant t-acme --status failed --since 24h`,
 		Args:              cobra.MaximumNArgs(2),
@@ -94,6 +97,13 @@ func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) 
 	conditions, err := g.objectConditions(args)
 	if err != nil {
 		return nil, err
+	}
+	// Unlike kubectl it lists every namespace by default, as the cluster-scoped kinds are in none.
+	if namespace := g.kubeOverrides.Context.Namespace; namespace != "" && !strings.Contains(strings.Join(args, "/"), "/") {
+		if err := object.CheckNamespace(namespace); err != nil {
+			return nil, exitCodeError{error: err, code: exitUsage}
+		}
+		conditions = append(conditions, equals(run.AttributeNamespace.GetName(), namespace))
 	}
 	if o.limit < 0 {
 		return nil, fail(exitUsage, "--limit cannot be negative")

@@ -84,10 +84,18 @@ func ParseRef(text, namespace string) (Ref, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'", name, kind.Name)
 	}
-	if kind.Namespaced && len(validation.IsDNS1123Label(namespace)) > 0 {
-		return Ref{}, fmt.Errorf("%q cannot be a namespace: names hold lower-case letters, digits and '-'", namespace)
+	if err := CheckNamespace(namespace); kind.Namespaced && err != nil {
+		return Ref{}, err
 	}
 	return kind.Ref(namespace, name), nil
+}
+
+// CheckNamespace returns an error if no namespace can have the name.
+func CheckNamespace(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%q cannot be a namespace: names hold lower-case letters, digits and '-'", name)
+	}
+	return nil
 }
 
 // ID returns "<kind>/[<namespace>/]<name>" in lower case. It is the ID of the object's workflow.

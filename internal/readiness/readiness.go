@@ -32,6 +32,9 @@ var (
 
 // Of returns the progress of obj.
 func Of(obj *unstructured.Unstructured) Progress {
+	if obj.GetDeletionTimestamp() != nil {
+		return Progress{State: "is being deleted"}
+	}
 	switch obj.GroupVersionKind().GroupKind().String() {
 	case "Deployment.apps":
 		return decoded(obj, ofDeployment)
@@ -77,9 +80,6 @@ func ofDeployment(d *appsv1.Deployment) Progress {
 var usualWaits = []string{"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
 
 func ofPod(pod *corev1.Pod) Progress {
-	if pod.DeletionTimestamp != nil {
-		return Progress{State: "is stopping"}
-	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 			return ready

@@ -55,7 +55,7 @@ func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" }
 func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	stored, given := text.Trim(keys[KeySigning]), c.given[KeySigning]
 	if len(keys) > 0 && !keyring.IsSigningKey(stored) {
-		return step.Permanent("KeysLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
+		return step.Permanent("DataLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
 	}
 	if stored != "" && given != "" && stored != given {
 		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, which other servers know: "+

@@ -78,7 +78,8 @@ func (r *Rollout) Running() *Revision { return cmp.Or(r.Trial, r.Good) }
 
 // Pardon gives what was rejected another try, once for each request for a replay.
 func (r *Rollout) Pardon(replay string) {
-	if replay != r.Replay {
+	// With nothing at stake the request is not noted, so that a replay of a settled Synapse writes nothing.
+	if replay != r.Replay && (len(r.Rejected) > 0 || r.Trial != nil || r.Suspicion != nil) {
 		r.Replay, r.Rejected = replay, nil
 	}
 }
@@ -96,7 +97,8 @@ func (r *Rollout) Plan(wish Wish, now time.Time) {
 		r.Batch = nil
 	case next.Hash() == r.Good.Hash():
 		r.try(nil)
-	case r.batchIsDue(next, wish.MoreToCome, now):
+	// Once the data has moved, Synapse must not run on the old database for another moment.
+	case r.Good != nil && next.Base.Database != r.Running().Base.Database, r.batchIsDue(next, wish.MoreToCome, now):
 		r.try(next)
 	}
 	r.Behind = wanted.Hash() != r.Running().Hash()

@@ -127,6 +127,7 @@ func (left *expansion) expand(source *yaml.Node, depth int) (*Node, error) {
 // and a map's own keys outrank those that << merges in.
 func (n *Node) pairUp() error {
 	var merged, own [][2]*Node
+	hasMerged := false
 	for pair := range slices.Chunk(n.values, 2) {
 		key, value := pair[0], pair[1]
 		if !key.is(yaml.ScalarNode) {
@@ -136,6 +137,10 @@ func (n *Node) pairUp() error {
 			own = append(own, [2]*Node{key, value})
 			continue
 		}
+		if hasMerged {
+			return key.Errorf("a map has a second <<, on which versions of Synapse disagree: write one, as in <<: [*first, *second]")
+		}
+		hasMerged = true
 		sources := []*Node{value}
 		if value.IsList() {
 			sources = value.values

@@ -3,13 +3,14 @@ package yamldoc
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 var (
 	secretKey = regexp.MustCompile(`(?i)secret|pass(word|wd|phrase|$)|pwd|token|key|pepper|salt|dsn|credential|authorization`)
 	// These only say where a secret is, or how it is used.
 	aboutSecretKey = regexp.MustCompile(`(?i)_(path|file|lifetime|interval|endpoint|method|validity)$`)
-	urlPassword    = regexp.MustCompile(`(?i)(?:://[^/:@\s]*:([^@\s]+)@|password=([^&\s]+)|^[^/:@\s]+:([^/@\s]+)@)`)
+	urlPassword    = regexp.MustCompile(`(?i)(?:://[^/:@\s]*:([^@\s]+)@|password=([^&\s]+))`)
 )
 
 // Secrets returns the values that look like secrets, by the name of their key or as the password in a URL.
@@ -24,8 +25,12 @@ func (n *Node) Secrets() []string {
 		if (secretKey.MatchString(key) && !aboutSecretKey.MatchString(key)) || slices.Contains(keys, "secrets") {
 			secrets = append(secrets, scalar.text)
 		}
-		if match := urlPassword.FindStringSubmatch(scalar.text); match != nil {
-			secrets = append(secrets, match[1]+match[2]+match[3])
+		address := scalar.text
+		if strings.HasSuffix(key, "_proxy") && !strings.Contains(address, "://") {
+			address = "http://" + address
+		}
+		if match := urlPassword.FindStringSubmatch(address); match != nil {
+			secrets = append(secrets, match[1]+match[2])
 		}
 	})
 	return secrets

@@ -10,12 +10,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
@@ -30,11 +32,13 @@ import (
 	"pawl.dev/pawl/test/faults"
 )
 
-// secretsSeen holds every secret that any test or Pawl has used, and every status that a Cluster has had.
+// secretsSeen holds every secret that any test or Pawl has used, and every status that an object has had.
 type secretsSeen struct {
 	values   sync.Map
 	mu       sync.Mutex
 	statuses []byte
+	// made holds every ConfigMap and Deployment that Pawl has written.
+	made []byte
 }
 
 func (s *secretsSeen) add(values ...string) {
@@ -50,26 +54,38 @@ func (s *secretsSeen) has(value string) bool {
 	return ok
 }
 
-// collect watches Secrets and Clusters until ctx ends, so that those which are deleted meanwhile count too.
+// collect watches Secrets and Pawl's objects until ctx ends, so that those which are deleted meanwhile count too.
 func (s *secretsSeen) collect(ctx context.Context) error {
 	config, err := env.RESTConfig()
 	if err != nil {
 		return err
 	}
 	note := func(obj any) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		switch obj := obj.(type) {
+		case *corev1.ConfigMap:
+			if object.OwnerOf(obj) != "" {
+				s.made = fmt.Appendln(s.made, obj.Data)
+			}
+		case *appsv1.Deployment:
+			s.made = fmt.Appendln(s.made, obj)
 		case *corev1.Secret:
-			s.add(string(bytes.TrimSpace(obj.Data["token"])))
+			for key, value := range obj.Data {
+				if words := bytes.Fields(value); len(words) > 0 && (key == "token" || key == "password" || strings.HasSuffix(obj.Name, "-keys")) {
+					s.add(string(words[len(words)-1])) // Of a signing key, that is the seed.
+				}
+			}
 		case *unstructured.Unstructured:
-			s.mu.Lock()
-			defer s.mu.Unlock()
 			s.statuses = fmt.Appendln(s.statuses, obj.Object["status"])
 		}
 	}
-	for _, informer := range []cache.SharedIndexInformer{
-		informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0).Core().V1().Secrets().Informer(),
-		dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).ForResource(object.Cluster.Resource()).Informer(),
-	} {
+	core := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)
+	watched := []cache.SharedIndexInformer{core.Core().V1().Secrets().Informer(), core.Core().V1().ConfigMaps().Informer(), core.Apps().V1().Deployments().Informer()}
+	for _, kind := range object.Kinds {
+		watched = append(watched, dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).ForResource(kind.Resource()).Informer())
+	}
+	for _, informer := range watched {
 		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }}); err != nil {
 			return err
 		}
@@ -101,7 +117,7 @@ func (s *secretsSeen) leaksIn(sources map[string][]byte) error {
 
 func everythingPawlWrote(ctx context.Context) (map[string][]byte, error) {
 	env.secrets.mu.Lock()
-	sources := map[string][]byte{"statuses": bytes.Clone(env.secrets.statuses)}
+	sources := map[string][]byte{"statuses": bytes.Clone(env.secrets.statuses), "ConfigMaps and Deployments": bytes.Clone(env.secrets.made)}
 	env.secrets.mu.Unlock()
 
 	runs, err := allRuns(ctx, "")
@@ -118,7 +134,7 @@ func everythingPawlWrote(ctx context.Context) (map[string][]byte, error) {
 		}
 	}
 	for name, list := range map[string]client.ObjectList{
-		"events": &corev1.EventList{}, "ConfigMaps": &corev1.ConfigMapList{}, "Clusters": &v1alpha1.ClusterList{}, "Tenants": &v1alpha1.TenantList{},
+		"events": &corev1.EventList{}, "Clusters": &v1alpha1.ClusterList{}, "Tenants": &v1alpha1.TenantList{},
 	} {
 		if err := env.kube.List(ctx, list); err != nil {
 			return nil, err

@@ -12,9 +12,11 @@ import (
 	"os"
 	"testing"
 
+	"github.com/go-logr/logr"
 	vault "github.com/hashicorp/vault/api"
 	temporalclient "go.temporal.io/sdk/client"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pawl.dev/pawl/test/stack"
 )
@@ -33,6 +35,7 @@ var env struct {
 
 func TestMain(m *testing.M) {
 	flag.Parse()
+	log.SetLogger(logr.Discard())
 	// These tests mostly wait, so more of them than there are cores can run at once.
 	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
 		_ = parallel.Value.Set("6")

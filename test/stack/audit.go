@@ -9,9 +9,10 @@ import (
 
 // Write is a request to change something in Kubernetes, whether or not it did.
 type Write struct {
-	Verb     string
-	Resource string // with its subresource, as in "clusters/status"
-	Name     string
+	Verb      string
+	Resource  string // with its subresource, as in "clusters/status"
+	Namespace string
+	Name      string
 }
 
 // Writes returns all that user has sent to the API server, from its audit log.
@@ -28,13 +29,13 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 		var event struct {
 			Verb      string
 			User      struct{ Username string }
-			ObjectRef struct{ Resource, Subresource, Name string }
+			ObjectRef struct{ Resource, Subresource, Namespace, Name string }
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
 		if target := event.ObjectRef; event.User.Username == user {
-			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Name})
+			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name})
 		}
 	}
 	return writes, nil

@@ -18,6 +18,7 @@ Repo          %s
 Vault path    %s
 Temporal UI   %s
 Gitea         %s/catalogs/c-prod (sign in with GITEA_USER and GITEA_PASSWORD from .local/env)
+Homeserver    %[6]s (sign in as %[7]s with MATRIX_PASSWORD from .local/env)
 
 Try next:
   . .local/env
@@ -25,6 +26,7 @@ Try next:
   vault kv get %[2]s
   pawl runs
   pawl replay %[5]s
+  pawl describe heisenbridge/irc
   kubectl delete %[5]s
   make down
 `
@@ -62,8 +64,12 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w", demoCluster, err)
 	}
+	homeserver, err := talkToBridge(ctx, local)
+	if err != nil {
+		return fmt.Errorf("talk to the IRC bridge: %w\nThe pods' logs are in %s", err, local.PodLogs())
+	}
 	repo, vaultPath, _ := strings.Cut(string(status), "|")
-	fmt.Printf(closingWords, repo, vaultPath, local.TemporalUI(), local.GiteaURL(), demoCluster)
+	fmt.Printf(closingWords, repo, vaultPath, local.TemporalUI(), local.GiteaURL(), demoCluster, homeserver, demoUser)
 	return nil
 }
 
