@@ -18,14 +18,17 @@ func synapseWorkflow(ctx workflow.Context, request run.Request) (run.Progress, e
 }
 
 func synapseSteps(s synapse.Outline) task {
+	service := local("Create the Service and ServiceAccount", synapses.EnsureSynapseService)
 	return inOrder(
+		// A server that runs needs them even while its spec cannot be used.
+		when(s.Started, service),
 		orElse(
 			inOrder(
 				local("Check homeserver.yaml", synapses.CheckSynapseConfig),
 				local("Generate the signing key and secrets", synapses.EnsureSynapseKeys),
 				sideBySide(
 					local("Create the volume", synapses.EnsureSynapseVolume),
-					local("Create the Service and ServiceAccount", synapses.EnsureSynapseService),
+					when(!s.Started, service),
 					when(s.AnyUIDDenied, skipped("Bind anyuid", "--anyuid-namespaces does not list this namespace, so OpenShift chooses the user")),
 					when(s.NewPostgreSQL, inOrder(
 						local("Create the PostgreSQL cluster", synapses.EnsureSynapseDatabase),

@@ -4,9 +4,12 @@ import (
 	"context"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -23,7 +26,13 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 		if err != nil {
 			return step.Result{}, err
 		}
+		var volume corev1.PersistentVolumeClaim
+		if _, err := b.Kube.Get(ctx, b.Names.Ref("PersistentVolumeClaim"), &volume); err != nil {
+			return step.Result{}, err
+		}
 		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
+			// The keys come before the volume, so one that was retained proves that there were keys.
+			made = made || object.OwnerOf(&volume) == b.Ref.ID()
 			return b.kept.KeepKeys(ctx, b.Names.KeysSecret(), made, func(keys keyring.Keys) error {
 				sources.Keys = keys
 				_, err := b.Render(sources)
@@ -51,7 +60,7 @@ func (b subject) once(ctx context.Context, entry string, keep func(made bool) (s
 	}
 	result, err := keep(made)
 	if step.HasReason(err, "DataLost") {
-		return result, step.WithWayOut(err, "To start afresh instead, delete the bridge and apply it again")
+		return result, step.WithWayOut(err, "To start afresh instead, delete the bridge and any volume of its, and apply it again")
 	}
 	if err == nil && !made {
 		err = ledger.Save(ctx, true)
@@ -67,7 +76,11 @@ func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Resul
 		if err != nil {
 			return step.Result{}, err
 		}
-		result, err := b.owned.Apply(ctx, b.Service(), b.OfferSecret(rendered.Offer))
+		result, err := step.Sequence(
+			// A Service that is there keeps its port until Synapse has taken the registration that names a new one.
+			func() (step.Result, error) { return b.owned.Keep(ctx, b.Service(), false) },
+			func() (step.Result, error) { return b.owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
+		)
 		if err == nil {
 			result.Status = map[string]any{"registration": bridge.HashOf(rendered.Offer), "url": b.URL()}
 		}

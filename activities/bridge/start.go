@@ -3,11 +3,14 @@ package bridge
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/synapse"
+	"pawl.dev/pawl/internal/text"
 	"pawl.dev/pawl/internal/workload"
 )
 
@@ -55,10 +58,19 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
 		return step.Sequence(
 			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
+			func() (step.Result, error) { return b.updateService(ctx) },
 			func() (step.Result, error) { return b.owned.Apply(ctx, b.ConfigSecret(rendered.Files)) },
 			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
 		)
 	})
+}
+
+// updateService leaves creating it to OfferBridge, so that a preview names that once.
+func (b subject) updateService(ctx context.Context) (step.Result, error) {
+	if watched, err := b.owned.Get(ctx, b.Service()); watched == nil {
+		return step.Result{}, err
+	}
+	return b.owned.Apply(ctx, b.Service())
 }
 
 // AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
@@ -70,13 +82,34 @@ func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Resul
 		pod, err := b.owned.Rollout(ctx, b.Names, rendered.Process.Revision)
 		result := step.Result{Watched: pod.Watched}
 		if err == nil && !pod.Ready {
-			result.Waiting = &step.Wait{Reason: "WaitingForPod", Message: pod.Describe(rendered.Secrets)}
+			secrets, err := b.secretsOf(ctx, rendered)
+			if err != nil {
+				return result, err
+			}
+			result.Waiting = &step.Wait{Reason: "WaitingForPod", Message: pod.Describe(secrets)}
 			if pod.Crashing || pod.Refused {
 				result.Waiting.Reason = "BridgeFailing"
 			}
 		}
 		return result, err
 	})
+}
+
+// secretsOf returns what must not be repeated from the bridge's log, with the values that its environment takes from Secrets.
+func (b subject) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]string, error) {
+	secrets := rendered.Secrets
+	for _, variable := range rendered.Process.Env {
+		if variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef == nil {
+			continue
+		}
+		var secret corev1.Secret
+		from := variable.ValueFrom.SecretKeyRef
+		if _, err := b.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: from.Name}, &secret); err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, text.Value(secret.Data[from.Key]))
+	}
+	return secrets, nil
 }
 
 // PingBridge has Synapse call the bridge.

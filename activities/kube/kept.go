@@ -70,6 +70,9 @@ func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist boo
 		}
 		keys, secret := maps.Clone(stored), empty.DeepCopy()
 		fillErr := fill(keys)
+		if mustExist && len(stored) == 0 {
+			fillErr = step.Permanent("DataLost", "Secret %s/%s is empty, and Pawl makes no new keys in place of the old: restore it from a backup", secret.Namespace, secret.Name)
+		}
 		if fillErr != nil && read.UID == "" && !mustExist {
 			return step.Result{}, fillErr
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -38,6 +39,13 @@ func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deploymen
 	}
 	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSpecHash, text.Hash(string(spec)))
 	return o.Apply(ctx, deployment)
+}
+
+// TryDeployment returns the API server's objection to ApplyDeployment, and changes nothing.
+func (o Owned) TryDeployment(ctx context.Context, deployment *appsv1.Deployment) error {
+	o.Client = &Client{api: client.NewDryRunClient(o.Client.api)}
+	_, err := o.ApplyDeployment(ctx, deployment)
+	return err
 }
 
 // Rollout is how far a Deployment has come.

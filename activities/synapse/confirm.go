@@ -82,7 +82,7 @@ func judge(rollout *synapse.Rollout, progress readiness.Progress, description st
 	return wait
 }
 
-// noteDatabase marks the volume with where the data is, from the moment that Synapse may have written there.
+// noteDatabase marks the volume with where the data is, once Synapse has come up on it.
 func (s server) noteDatabase(ctx context.Context, database string) (step.Result, error) {
 	volume, err := s.volume(ctx)
 	if volume == nil || object.Deleting(volume) || volume.Annotations[v1alpha1.AnnotationDatabase] == database {

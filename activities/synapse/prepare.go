@@ -45,7 +45,8 @@ func (s server) config(ctx context.Context) (*synapse.Config, *corev1.Persistent
 	}
 	if pinned := volume.Annotations[v1alpha1.AnnotationServerName]; pinned != "" && pinned != config.Summary.ServerName {
 		return nil, nil, step.Permanent("ServerNameChanged", "the server name is %s, but the data in %s belongs to %s, which is part of every user ID and event: "+
-			"change it back, or create a Synapse of another name", config.Summary.ServerName, s.names.Ref("PersistentVolumeClaim"), pinned)
+			"change it back, or create a Synapse of another name. If it never ran under that name, remove the volume's annotation %s",
+			config.Summary.ServerName, s.names.Ref("PersistentVolumeClaim"), pinned, v1alpha1.AnnotationServerName)
 	}
 	return config, volume, nil
 }

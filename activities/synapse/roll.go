@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
@@ -28,7 +29,13 @@ func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Resul
 		if err != nil {
 			return step.Result{}, err
 		}
-		rollout.Wanted = base.Hash
+		// A trial that Kubernetes refuses would never start, and so never end.
+		if running := rollout.Running(); running != nil && !equality.Semantic.DeepEqual(running.Base.Pod, base.Pod) {
+			if err := s.owned.TryDeployment(ctx, synapse.Deployment(s.names, synapse.Revision{Base: base})); err != nil {
+				return step.Result{}, err
+			}
+		}
+		rollout.Want(base)
 		return s.roll(ctx, rollout, base, files)
 	})
 }

@@ -212,7 +212,7 @@ spec:
                   rule: self.name == oldSelf.name
               userPrefix:
                 description: UserPrefix begins the names of the users that stand for
-                  IRC users. Heisenbridge refuses to start once it has changed.
+                  IRC users. It cannot change once the bridge is registered.
                 maxLength: 64
                 pattern: ^[-a-z0-9_]+_$
                 type: string
@@ -377,6 +377,10 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
+        - message: 'spec.userPrefix cannot change once the bridge is registered, as
+            Heisenbridge would refuse to start: add a bridge of another name'
+          rule: '!oldSelf.?status.botUserID.hasValue() || self.spec.?userPrefix ==
+            oldSelf.spec.?userPrefix'
         - message: 'metadata.name becomes part of a Service''s name: use up to 40
             lower-case letters, digits and ''-'', and begin with a letter'
           rule: self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')

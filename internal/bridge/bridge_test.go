@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
@@ -35,6 +36,23 @@ func TestOfferIsTheSameWhateverTheHomeserver(t *testing.T) {
 		assert.Equal(t, before.Offer, after.Offer)
 		assert.NotContains(t, after.Registration.File, "${")
 	}
+}
+
+func TestPickleKeyIsNeverReplaced(t *testing.T) {
+	signal, keys := Of(&v1alpha1.MautrixSignal{ObjectMeta: named}), keyring.Keys{"encryption.pickle_key": "first"}
+	_, err := signal.Render(Sources{Keys: keys, ConfigMap: files(signalFile, "encryption: {pickle_key: second}")})
+	assert.ErrorContains(t, err, "gives another encryption.pickle_key than Secret b-mautrixsignal-keys")
+	assert.Equal(t, "first", keys["encryption.pickle_key"])
+}
+
+func TestSecretsAreFoundInTheEnvironmentAndInTOML(t *testing.T) {
+	rendered, err := Of(&v1alpha1.Bridge{ObjectMeta: named, Spec: v1alpha1.BridgeSpec{
+		Env:    []corev1.EnvVar{{Name: "API_TOKEN", Value: "from the environment"}, {Name: "MODE", Value: "plain"}},
+		Config: &v1alpha1.BridgeConfig{Template: "[remote]\npassword = \"from the file\"\nmode = \"plain\"\n"},
+	}}).Render(Sources{Keys: keyring.Keys{}})
+	require.NoError(t, err)
+	assert.Subset(t, rendered.Secrets, []string{"from the environment", "from the file"})
+	assert.NotContains(t, rendered.Secrets, "plain")
 }
 
 func TestSignalsExampleConfigIsMadeToWork(t *testing.T) {

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -37,6 +38,9 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		Command: spec.Command, Args: spec.Args, Env: spec.Env, User: cmp.Or(spec.RunAsUser, defaultUser),
 		UnknownImage: true, ReadyPath: spec.ReadinessPath,
 	}
+	for _, variable := range spec.Env {
+		r.noteSetting(variable.Name, variable.Value)
+	}
 	if spec.Config == nil {
 		return nil
 	}
@@ -62,7 +66,17 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 	if doc, err := yamldoc.Parse([]byte(file)); err == nil {
 		r.secrets = append(r.secrets, doc.Secrets()...)
 	}
+	for _, match := range assignment.FindAllStringSubmatch(file, -1) {
+		r.noteSetting(match[1], match[2])
+	}
 	return r.Sources.ConfigMap.Invalid(name, err)
+}
+
+// assignment finds the settings of TOML, INI and the like.
+var assignment = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*["']?([^"'\r\n]+)`)
+
+func (r *rendering) noteSetting(name, value string) {
+	r.secrets = append(r.secrets, yamldoc.From(yamldoc.Map{name: value}).Secrets()...)
 }
 
 func namespaceList(namespaces []v1alpha1.Namespace) []any {

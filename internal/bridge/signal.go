@@ -86,6 +86,10 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 			continue
 		}
 		if given != "" && given != "generate" {
+			if stored := r.Keys[name]; key.setting == "pickle_key" && stored != "" && stored != given {
+				return step.Permanent("PickleKeyDiffers", "%s gives another %s than Secret %s, and the bridge's data may be encrypted with that one: "+
+					"remove it from the config, or, to replace the key, put the new one in that Secret too", signalFile, name, r.Names.KeysSecret().Name)
+			}
 			r.Keys[name] = given
 		}
 		doc.Set(r.Keys.Once(name, key.generate), key.section, key.setting)

@@ -114,3 +114,14 @@ func TestOpenRegistrationIsAskedForByName(t *testing.T) {
 		assert.Equal(t, open, doc.Get("enable_registration_without_verification").Truthy())
 	}
 }
+
+func TestModulesConfigIsKeptOutOfMessages(t *testing.T) {
+	files, _ := render(t, mustRead(t, minimal+"modules: [{module: ldap.Auth, config: {bind: hunter22}}]\n", nil), keyring.Keys{})
+	assert.Contains(t, files.Secrets(), "hunter22")
+	assert.NotContains(t, files.Secrets(), "ldap.Auth")
+}
+
+func TestDSNIsRefused(t *testing.T) {
+	c := mustRead(t, minimal+"database: {name: psycopg2, args: {dsn: host=db}}\n", nil)
+	assert.ErrorContains(t, c.CheckDatabase("", ""), "database.args.dsn")
+}

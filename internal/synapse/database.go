@@ -46,6 +46,9 @@ func (c *Config) Database() string {
 
 // CheckDatabase refuses to leave the database that holds the data, until the user says that it was moved.
 func (c *Config) CheckDatabase(current, movedTo string) error {
+	if c.doc.Get("database", "args", "dsn") != nil {
+		return step.Permanent("InvalidConfig", "database.args.dsn in homeserver.yaml hides where the data is: use host, port, dbname, user and password")
+	}
 	next := c.Database()
 	if current == "" || current == next || movedTo == next {
 		return nil

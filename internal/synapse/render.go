@@ -17,13 +17,15 @@ import (
 // Other people's code reads these sections, so the names of their settings tell nothing.
 var alwaysSecret = []string{"modules", "password_providers", "media_storage_providers", "spam_checker", "third_party_event_rules", "opentracing"}
 
+const shortestSecret = 6
+
 // Render returns all of a revision but its bridges. It uses up the config.
 func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Files) {
 	base := Base{
 		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own,
 		Pod: workload.Settings{WorkloadSpec: c.spec.WorkloadSpec, Port: c.port, Platform: platform},
 	}
-	base.Pod.Image = cmp.Or(base.Pod.Image, DefaultImage)
+	base.Pod.Image = ""
 
 	c.doc.Set(path.Join(secretsDir, KeySigning), "signing_key_path")
 	for _, name := range c.needs[1:] {
@@ -38,7 +40,8 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Fi
 
 	// The signing key is part of it, so the hash confirms no guess at another secret.
 	encoded, _ := json.Marshal([]any{base, files}) // Plain data always encodes.
-	base.Hash = text.Hash(string(encoded))
+	base.Config, base.Pod.Image = text.Hash(string(encoded)), cmp.Or(c.spec.Image, DefaultImage)
+	base.Hash = text.Hash(base.Config, base.Pod.Image)
 	return base, files
 }
 
@@ -62,6 +65,12 @@ func (f Files) Secrets() []string {
 	for _, key := range slices.Sorted(maps.Keys(f.Secret)) {
 		if doc, err := yamldoc.Parse(f.Secret[key]); err == nil {
 			secrets = append(secrets, doc.Secrets()...)
+			doc.Walk(func(keys []string, scalar *yamldoc.Node) {
+				// Short values, such as numbers, would blot out the whole message.
+				if len(keys) > 1 && slices.Contains(alwaysSecret, keys[0]) && slices.Contains(keys, "config") && len(scalar.Text()) >= shortestSecret {
+					secrets = append(secrets, scalar.Text())
+				}
+			})
 		} else {
 			secrets = append(secrets, strings.TrimSpace(string(f.Secret[key])))
 		}

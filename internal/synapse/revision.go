@@ -24,6 +24,8 @@ type Base struct {
 	ServerName string            `json:"serverName"`
 	Database   string            `json:"database"`
 	Pod        workload.Settings `json:"pod"`
+	// Config is a hash of all that Hash covers but the image.
+	Config string `json:"config,omitempty"`
 	// Own lists the user's own registrations.
 	Own []string `json:"own,omitempty"`
 }

@@ -49,6 +49,8 @@ type Rollout struct {
 	Wanted  string            `json:"wanted,omitempty"`
 	Offered Bridges           `json:"offered,omitempty"`
 	Refused map[string]string `json:"refused,omitempty"`
+	// WantedConfig is the Config of the Base that is Wanted.
+	WantedConfig string `json:"wantedConfig,omitempty"`
 }
 
 // Batch is a revision that is waiting for more changes.
@@ -75,6 +77,14 @@ type Wish struct {
 
 // Running returns the revision that the Deployment should have, or nil before the first.
 func (r *Rollout) Running() *Revision { return cmp.Or(r.Trial, r.Good) }
+
+// Want notes what the spec asks for. A config that was rejected stays so with another image, from which there would be no way back.
+func (r *Rollout) Want(base Base) {
+	if failure := r.Rejected[r.Wanted]; failure != "" && base.Config == r.WantedConfig {
+		r.Rejected[base.Hash] = failure
+	}
+	r.Wanted, r.WantedConfig = base.Hash, base.Config
+}
 
 // Pardon gives what was rejected another try, once for each request for a replay.
 func (r *Rollout) Pardon(replay string) {

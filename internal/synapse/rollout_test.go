@@ -1,6 +1,7 @@
 package synapse
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ func (w *world) plan(moreToCome bool) {
 		}
 	}
 	before := w.Running().Hash()
-	w.Wanted = w.base.Hash
+	w.Want(Base{Hash: w.base.Hash, Config: cmp.Or(w.base.Config, w.base.Hash)})
 	w.Plan(wish, w.now)
 	w.noteStart(before)
 }
@@ -96,6 +97,23 @@ func TestWhatComesTogetherCostsOneRestart(t *testing.T) {
 	}
 	assert.Equal(t, 1, w.settle(t))
 	assert.Len(t, w.started, 2)
+}
+
+func TestRejectedConfigDoesNotGoOutWithANewImage(t *testing.T) {
+	w := newWorld()
+	w.settle(t)
+	w.base = Base{Hash: "bad", Config: "typo"}
+	w.settle(t)
+	w.base.Hash, w.base.Pod.Image = "bad with another image", "next"
+	assert.Zero(t, w.settle(t))
+	w.base.Hash, w.base.Config = "corrected", "corrected"
+	assert.Equal(t, 1, w.settle(t))
+}
+
+func TestRefusalsAreJudgedAgainOnceATrialIsConfirmed(t *testing.T) {
+	r := Rollout{Trial: &Revision{}, Refused: map[string]string{"b": "it has the id of Bridge a"}}
+	r.Confirmed()
+	assert.True(t, r.Behind)
 }
 
 func TestBatchWaitsForASlowBridgeButNotForEver(t *testing.T) {

@@ -93,6 +93,7 @@ func (r *Rollout) Confirmed() []step.Change {
 	}
 	changes := r.changesIn(r.Trial)
 	r.Alone = slices.DeleteFunc(r.Alone, func(change string) bool { return slices.Contains(changes, change) })
+	r.Behind = r.Behind || len(r.Refused) > 0 // What a registration clashed with may just have gone.
 	r.Good, r.Trial, r.Unwell, r.Failing, r.WaitingSince = r.Trial, nil, false, false, time.Time{}
 	return report
 }

@@ -13,6 +13,7 @@ import (
 func TestLastWordsAreTheComplaint(t *testing.T) {
 	for log, want := range map[string]string{
 		"":                                       "",
+		"error: no postgres://u:pw@db/x\n":       "error: no postgres://u:[redacted]@db/x",
 		"starting\nbye\n":                        "bye",
 		"2026-01-02T03:04:05Z FTL no database\n": "FTL no database",
 		"Traceback:\n  File x\n    ^^^\nValueError: bad\n  and more\n There may be more information in the logs.\n*****\n": "ValueError: bad and more",

@@ -112,6 +112,41 @@ func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	assert.Equal(t, 5, m.starts("chat"))
 }
 
+func TestWhatRunsOutlivesBadEditsAndLostKeys(t *testing.T) {
+	m := withMatrix(parallel(t))
+	s, b, irc := m.synapse(), m.bridge("b"), m.heisenbridge("irc")
+	m.settled(b, irc, s)
+	edit := m.command("", "kubectl", "patch", "-n", m.namespace, "heisenbridge/irc", "--type=merge", `-p={"spec": {"userPrefix": "other_"}}`)
+	assert.Contains(t, edit.stderr, "spec.userPrefix cannot change once the bridge is registered")
+
+	m.patch(b, `{"spec": {"port": 9999, "id": "irc"}}`)
+	m.await(b, "RegistrationRefused")
+	m.requirePing(b, "b")
+
+	m.patch(s, `{"spec": {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}}`)
+	assert.Contains(t, m.await(s, "KubernetesRefused"), "must be less than or equal to cpu limit")
+	service := &corev1.Service{ObjectMeta: m.meta("chat")}
+	m.delete(service)
+	m.eventually(func(t *assert.CollectT) { require.True(t, m.exists(service)) })
+	m.deleteAndWait(irc)
+
+	m.patch(&corev1.Secret{ObjectMeta: m.meta("chat-keys")}, `{"data": null}`)
+	m.patch(&corev1.Secret{ObjectMeta: m.meta("b-bridge-keys")}, `{"data": null}`)
+	assert.Contains(t, m.await(s, "DataLost"), "is empty")
+	m.await(b, "DataLost")
+	assert.Empty(t, m.secretData("chat-keys"))
+	assert.Empty(t, m.secretData("b-bridge-keys"))
+}
+
+func TestRetainedBridgeDataGetsNoNewKeys(t *testing.T) {
+	m := withMatrix(parallel(t))
+	signal := m.signal("signal")
+	m.await(signal, "WaitingForSynapse")
+	m.deleteAndWait(signal)
+	m.delete(&corev1.Secret{ObjectMeta: m.meta("signal-mautrixsignal-keys")})
+	assert.Contains(t, m.await(m.signal("signal"), "DataLost"), "any volume of its")
+}
+
 func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 	m := withMatrix(parallel(t))
 	theirs := &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat"), Spec: corev1.PersistentVolumeClaimSpec{
