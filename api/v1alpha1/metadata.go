@@ -3,6 +3,12 @@ package v1alpha1
 // Finalizer keeps an object until its teardown has run.
 const Finalizer = "pawl.dev/teardown"
 
+// LabelTenant names the Tenant that a namespace belongs to, unless Pawl's --tenant-label names another label.
+const LabelTenant = "pawl.dev/tenant"
+
+// VerbJoin is the right on a Tenant that it takes to add a namespace to it, or to take one out.
+const VerbJoin = "join"
+
 // Annotations that steer the runs of an object.
 const (
 	// AnnotationProtectedDelete holds back the whole teardown unless it is "false".
@@ -17,12 +23,18 @@ const (
 
 // Marks on the Kubernetes objects that Pawl makes.
 const (
-	// LabelManaged is "object" on what a step made, and "record" on a record.
+	// LabelManaged is "object" on what a step made, "copy" on a copy, and "record" on a record.
 	LabelManaged = "pawl.dev/managed-as"
 	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
 	AnnotationOwner = "pawl.dev/owner"
 	// AnnotationSpecHash tells whether the spec that Pawl wants is the one that it last wrote.
 	AnnotationSpecHash = "pawl.dev/spec-hash"
+	// LabelCopiedFor finds the copies of one owner. It holds a hash of the owner's name.
+	LabelCopiedFor = "pawl.dev/copied-for"
+	// AnnotationStamp tells which place and content a copy was written for.
+	AnnotationStamp = "pawl.dev/stamp"
+	// AnnotationAdopted is on a copy that was there before its owner, and so is never deleted.
+	AnnotationAdopted = "pawl.dev/adopted"
 	// LabelWorkload selects the pod of a Deployment.
 	LabelWorkload = "pawl.dev/workload"
 	// AnnotationRevision names the config with which a pod was started.

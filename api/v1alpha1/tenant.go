@@ -1,14 +1,18 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
-// Tenant is a team or customer that owns Clusters.
+// Tenant is a team or customer that owns Clusters and namespaces.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pawl
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="metadata.name becomes part of Vault paths and labels: shorten it to 63 characters"
 // +kubebuilder:printcolumn:name="Display name",type=string,JSONPath=`.spec.displayName`
+// +kubebuilder:printcolumn:name="Namespaces",type=integer,JSONPath=`.status.namespaces`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -29,17 +33,82 @@ type Tenant struct {
 
 // TenantSpec is what a Tenant should be.
 type TenantSpec struct {
-	RunSpec `json:",inline"`
+	RunSpec         `json:",inline"`
+	ReplicationSpec `json:",inline"`
 
 	// DisplayName is a name for people. It may change freely.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
+
+	// Owners may add namespaces to the Tenant, and have their roles in each of them.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Owners []Owner `json:"owners,omitempty"`
+
+	// AdditionalRoleBindings are made in each of the Tenant's namespaces.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	AdditionalRoleBindings []AdditionalRoleBinding `json:"additionalRoleBindings,omitempty"`
+
+	// DeletionPolicy says what deleting this Tenant does to its copies: Retain leaves them, and Archive (the default)
+	// and Delete remove them. Its namespaces always stay.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// CreationPolicy says what happens when something of the same name already exists:
+	// Create (the default) reports a conflict, and Adopt takes it over.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+}
+
+// Owner is a user, group or ServiceAccount that owns a Tenant.
+// +kubebuilder:validation:XValidation:rule=`self.kind != 'ServiceAccount' || self.name.matches('^system:serviceaccount:[^:]+:[^:]+$')`,message="a ServiceAccount is named system:serviceaccount:NAMESPACE:NAME"
+type Owner struct {
+	// Kind of the owner.
+	// +kubebuilder:validation:Enum=User;Group;ServiceAccount
+	Kind string `json:"kind"`
+
+	// Name of the owner. That of a ServiceAccount is system:serviceaccount:NAMESPACE:NAME.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Name string `json:"name"`
+
+	// ClusterRoles are bound for the owner in each namespace. Defaults to admin; an empty list binds none.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	// +optional
+	ClusterRoles []RoleName `json:"clusterRoles,omitzero"`
+
+	// ExtraMetadata is added to those bindings.
+	ExtraMetadata `json:",inline"`
+}
+
+// AdditionalRoleBinding gives subjects a ClusterRole in each of a Tenant's namespaces.
+type AdditionalRoleBinding struct {
+	// ClusterRoleName names the role.
+	ClusterRoleName RoleName `json:"clusterRoleName"`
+
+	// Subjects get the role. A ServiceAccount with no namespace is the one of that name in each namespace.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	Subjects []rbacv1.Subject `json:"subjects"`
+
+	// ExtraMetadata is added to the bindings.
+	ExtraMetadata `json:",inline"`
 }
 
 // TenantStatus is what Pawl last saw of a Tenant.
 type TenantStatus struct {
-	RunStatus `json:",inline"`
+	RunStatus         `json:",inline"`
+	ReplicationStatus `json:",inline"`
+
+	// Replication is the state of the workflow that keeps the Tenant's copies. The conditions above include it.
+	// +optional
+	Replication RunStatus `json:"replication,omitzero"`
 }
 
 // TenantList is a list of Tenants.
@@ -55,3 +124,6 @@ func (t *Tenant) GetRunSpec() RunSpec { return t.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (t *Tenant) GetRunStatus() *RunStatus { return &t.Status.RunStatus }
+
+// GetReplicationStatus implements Replicator.
+func (t *Tenant) GetReplicationStatus() *ReplicationStatus { return &t.Status.ReplicationStatus }

@@ -58,9 +58,16 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
 	flags.StringSliceVar(&s.settings.AnyUIDNamespaces, "anyuid-namespaces", nil, "Namespaces in which a Synapse and its bridges may use OpenShift's anyuid")
 	flags.StringVar(&s.settings.ServiceProxy, "service-proxy", "", "HTTP proxy through which a worker outside the cluster reaches a Synapse's Service")
+	flags.StringVar(&s.settings.TenantLabel, "tenant-label", s.settings.TenantLabel, "Label of a namespace that names its Tenant")
+	flags.StringSliceVar(&s.settings.ProtectedNamespaces, "protected-namespaces", nil, "Further namespaces that never belong to a Tenant")
+	flags.StringVar(&s.settings.Trust.Namespace, "trust-namespace", "", "Namespace of Bundle sources, in place of the system namespace")
+	flags.StringVar(&s.settings.Trust.DefaultPackage, "default-package-location", "", "File with the public roots for useDefaultCAs, in place of the system's")
+	flags.BoolVar(&s.settings.Trust.FilterExpired, "filter-expired-certificates", false, "Leave expired certificates out of the Bundles that do not say")
+	flags.BoolVar(&s.settings.Trust.FilterNonCA, "filter-non-ca-certs", false, "Leave certificates that are not a CA's out of the Bundles that do not say")
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen")
+	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen",
+		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
 	return cmd
 }
 

@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.displayName
       name: Display name
       type: string
+    - jsonPath: .status.namespaces
+      name: Namespaces
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -35,7 +38,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Tenant is a team or customer that owns Clusters.
+        description: Tenant is a team or customer that owns Clusters and namespaces.
         properties:
           apiVersion:
             description: |-
@@ -57,10 +60,423 @@ spec:
           spec:
             description: Spec is what the Tenant should be.
             properties:
+              additionalResources:
+                description: AdditionalResources are objects to keep in each namespace.
+                properties:
+                  copyFrom:
+                    description: CopyFrom names live objects to copy. The copies follow
+                      their edits.
+                    items:
+                      description: CopySource names live objects of one kind in one
+                        namespace.
+                      properties:
+                        apiVersion:
+                          description: APIVersion of the objects. Defaults to v1.
+                          maxLength: 317
+                          type: string
+                        kind:
+                          description: Kind of the objects.
+                          maxLength: 63
+                          pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                          type: string
+                        name:
+                          description: Name of one object. If it goes missing, its
+                            copies stay and that is reported.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace of the objects. Defaults to a TenantResource's
+                            own, and otherwise to Pawl's system namespace.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                          type: string
+                        selector:
+                          description: Selector picks objects by their labels. The
+                            copies of one that stops matching are pruned.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  items:
+                    description: Items are copied as they are. Each is an object,
+                      or a string with one or more objects in YAML.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  namespaceSelector:
+                    description: NamespaceSelector narrows the Tenant's namespaces.
+                      Without it, all of them get the objects.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  onImmutableChange:
+                    description: |-
+                      OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
+                      and Recreate deletes it and creates it again. A RoleBinding is always recreated.
+                    enum:
+                    - Report
+                    - Recreate
+                    type: string
+                  templates:
+                    description: Templates are like items, with each CEL expression
+                      in ${…} filled in, such as ${tenant.metadata.name} or ${ns.metadata.name}.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              additionalRoleBindings:
+                description: AdditionalRoleBindings are made in each of the Tenant's
+                  namespaces.
+                items:
+                  description: AdditionalRoleBinding gives subjects a ClusterRole
+                    in each of a Tenant's namespaces.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to add.
+                      maxProperties: 64
+                      type: object
+                    clusterRoleName:
+                      description: ClusterRoleName names the role.
+                      maxLength: 200
+                      pattern: ^[^/%]+$
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to add.
+                      maxProperties: 64
+                      type: object
+                    subjects:
+                      description: Subjects get the role. A ServiceAccount with no
+                        namespace is the one of that name in each namespace.
+                      items:
+                        description: |-
+                          Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
+                          or a value for non-objects such as user and group names.
+                        properties:
+                          apiGroup:
+                            description: |-
+                              apiGroup holds the API group of the referenced subject.
+                              Defaults to "" for ServiceAccount subjects.
+                              Defaults to "rbac.authorization.k8s.io" for User and Group subjects.
+                            type: string
+                          kind:
+                            description: |-
+                              kind of object being referenced. Values defined by this API group are "User", "Group", and "ServiceAccount".
+                              If the Authorizer does not recognized the kind value, the Authorizer should report an error.
+                            type: string
+                          name:
+                            description: name of the object being referenced.
+                            type: string
+                          namespace:
+                            description: |-
+                              namespace of the referenced object.  If the object kind is non-namespace, such as "User" or "Group", and this value is not empty
+                              the Authorizer should report an error.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - clusterRoleName
+                  - subjects
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              clusterRoles:
+                description: ClusterRoles are roles to bind in each namespace.
+                properties:
+                  items:
+                    description: Items each become a RoleBinding.
+                    items:
+                      description: ClusterRoleGrant gives subjects a ClusterRole within
+                        a namespace.
+                      properties:
+                        name:
+                          description: Name of the ClusterRole.
+                          maxLength: 200
+                          pattern: ^[^/%]+$
+                          type: string
+                        subjects:
+                          description: Subjects get the role. A ServiceAccount with
+                            no namespace is the one of that name in each namespace.
+                          items:
+                            description: |-
+                              Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
+                              or a value for non-objects such as user and group names.
+                            properties:
+                              apiGroup:
+                                description: |-
+                                  apiGroup holds the API group of the referenced subject.
+                                  Defaults to "" for ServiceAccount subjects.
+                                  Defaults to "rbac.authorization.k8s.io" for User and Group subjects.
+                                type: string
+                              kind:
+                                description: |-
+                                  kind of object being referenced. Values defined by this API group are "User", "Group", and "ServiceAccount".
+                                  If the Authorizer does not recognized the kind value, the Authorizer should report an error.
+                                type: string
+                              name:
+                                description: name of the object being referenced.
+                                type: string
+                              namespace:
+                                description: |-
+                                  namespace of the referenced object.  If the object kind is non-namespace, such as "User" or "Group", and this value is not empty
+                                  the Authorizer should report an error.
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      - subjects
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  namespaceSelector:
+                    description: NamespaceSelector narrows the Tenant's namespaces.
+                      Without it, all of them get the bindings.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when something of the same name already exists:
+                  Create (the default) reports a conflict, and Adopt takes it over.
+                enum:
+                - Create
+                - Adopt
+                type: string
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what deleting this Tenant does to its copies: Retain leaves them, and Archive (the default)
+                  and Delete remove them. Its namespaces always stay.
+                enum:
+                - Archive
+                - Delete
+                - Retain
+                type: string
               displayName:
                 description: DisplayName is a name for people. It may change freely.
                 maxLength: 255
                 type: string
+              owners:
+                description: Owners may add namespaces to the Tenant, and have their
+                  roles in each of them.
+                items:
+                  description: Owner is a user, group or ServiceAccount that owns
+                    a Tenant.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to add.
+                      maxProperties: 64
+                      type: object
+                    clusterRoles:
+                      description: ClusterRoles are bound for the owner in each namespace.
+                        Defaults to admin; an empty list binds none.
+                      items:
+                        description: RoleName names a ClusterRole.
+                        maxLength: 200
+                        pattern: ^[^/%]+$
+                        type: string
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    kind:
+                      description: Kind of the owner.
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to add.
+                      maxProperties: 64
+                      type: object
+                    name:
+                      description: Name of the owner. That of a ServiceAccount is
+                        system:serviceaccount:NAMESPACE:NAME.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a ServiceAccount is named system:serviceaccount:NAMESPACE:NAME
+                    rule: self.kind != 'ServiceAccount' || self.name.matches('^system:serviceaccount:[^:]+:[^:]+$')
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              resyncPeriod:
+                description: |-
+                  ResyncPeriod is how often all copies are checked although nothing was seen to change, as a Go duration.
+                  0s means never. Defaults to Pawl's --resync.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in h, m or s of at least 1s, such as
+                    60s or 1h, or 0s for never
+                  rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                    && !self.matches('[0-9]{7}h') && (duration(self) == duration('0s')
+                    || duration(self) >= duration('1s')))
               suspend:
                 description: Suspend stops all work on this object, its teardown included,
                   until it is set to false.
@@ -134,6 +550,24 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              copiedKinds:
+                description: CopiedKinds lists the kinds of which there may be copies.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              copies:
+                description: Copies is how many copies are up to date.
+                format: int32
+                type: integer
+              copiesDigest:
+                description: CopiesDigest is an opaque summary of the namespaces and
+                  copies that this status answers.
+                type: string
+              failed:
+                description: Failed is how many problems there are.
+                format: int32
+                type: integer
               fingerprint:
                 description: Fingerprint is an opaque summary of the inputs that this
                   status answers.
@@ -167,11 +601,161 @@ spec:
                 - runID
                 - time
                 type: object
+              namespaces:
+                description: Namespaces is how many namespaces are matched.
+                format: int32
+                type: integer
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
+              problems:
+                description: Problems describes the first of them.
+                items:
+                  type: string
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              replication:
+                description: Replication is the state of the workflow that keeps the
+                  Tenant's copies. The conditions above include it.
+                properties:
+                  conditions:
+                    description: |-
+                      Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                      and Stalled (nothing more happens until something changes).
+                    items:
+                      description: Condition contains details for one aspect of the
+                        current state of this API Resource.
+                      properties:
+                        lastTransitionTime:
+                          description: |-
+                            lastTransitionTime is the last time the condition transitioned from one status to another.
+                            This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                          format: date-time
+                          type: string
+                        message:
+                          description: |-
+                            message is a human readable message indicating details about the transition.
+                            This may be an empty string.
+                          maxLength: 32768
+                          type: string
+                        observedGeneration:
+                          description: |-
+                            observedGeneration represents the .metadata.generation that the condition was set based upon.
+                            For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                            with respect to the current state of the instance.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        reason:
+                          description: |-
+                            reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                            Producers of specific condition types may define expected values and meanings for this field,
+                            and whether the values are considered a guaranteed API.
+                            The value should be a CamelCase string.
+                            This field may not be empty.
+                          maxLength: 1024
+                          minLength: 1
+                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False,
+                            Unknown.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          maxLength: 316
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  fingerprint:
+                    description: Fingerprint is an opaque summary of the inputs that
+                      this status answers.
+                    type: string
+                  lastHandledReplay:
+                    description: LastHandledReplay is the value of the annotation
+                      pawl.dev/replay that this status answers.
+                    type: string
+                  lastRun:
+                    description: LastRun is the last run that changed something.
+                    properties:
+                      changes:
+                        description: Changes lists what it did.
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      reason:
+                        description: Reason says why the run started.
+                        type: string
+                      runID:
+                        description: RunID identifies the run in Temporal.
+                        type: string
+                      time:
+                        description: Time is when its changes were reported.
+                        format: date-time
+                        type: string
+                    required:
+                    - changes
+                    - runID
+                    - time
+                    type: object
+                  observedGeneration:
+                    description: ObservedGeneration is the generation that this status
+                      describes.
+                    format: int64
+                    type: integer
+                  watched:
+                    description: Watched lists the objects that Pawl made, as it last
+                      saw them. A change to one starts a run.
+                    items:
+                      description: WatchedObject is a Kubernetes object that Pawl
+                        made.
+                      properties:
+                        digest:
+                          description: Digest is a keyed hash of its content. It is
+                            empty for an object that is missing.
+                          type: string
+                        kind:
+                          description: Kind of the object.
+                          type: string
+                        name:
+                          description: Name of the object.
+                          type: string
+                        namespace:
+                          description: Namespace of the object, if it has one.
+                          type: string
+                        state:
+                          description: State says how far the object has come, for
+                            a kind that Pawl waits for.
+                          type: string
+                      required:
+                      - digest
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to one starts a run.

@@ -11,6 +11,7 @@ import (
 // The values of the label v1alpha1.LabelManaged.
 const (
 	ManagedAsObject = "object"
+	ManagedAsCopy   = "copy"
 	ManagedAsRecord = "record"
 )
 

@@ -25,6 +25,10 @@ var (
 	Cluster = Kind{Name: "Cluster", Plural: "clusters", New: func() v1alpha1.Object { return &v1alpha1.Cluster{} }}
 	Tenant  = Kind{Name: "Tenant", Plural: "tenants", New: func() v1alpha1.Object { return &v1alpha1.Tenant{} }}
 
+	TenantResource       = Kind{Name: "TenantResource", Plural: "tenantresources", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.TenantResource{} }}
+	GlobalTenantResource = Kind{Name: "GlobalTenantResource", Plural: "globaltenantresources", New: func() v1alpha1.Object { return &v1alpha1.GlobalTenantResource{} }}
+	Bundle               = Kind{Name: "Bundle", Plural: "bundles", New: func() v1alpha1.Object { return &v1alpha1.Bundle{} }}
+
 	Synapse       = Kind{Name: "Synapse", Plural: "synapses", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Synapse{} }}
 	Heisenbridge  = Kind{Name: "Heisenbridge", Plural: "heisenbridges", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Heisenbridge{} }}
 	MautrixSignal = Kind{Name: "MautrixSignal", Plural: "mautrixsignals", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.MautrixSignal{} }}
@@ -33,7 +37,7 @@ var (
 	// BridgeKinds are those whose objects are a v1alpha1.Appservice.
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
-	Kinds = append([]Kind{Cluster, Tenant, Synapse}, BridgeKinds...)
+	Kinds = append([]Kind{Cluster, Tenant, TenantResource, GlobalTenantResource, Bundle, Synapse}, BridgeKinds...)
 )
 
 // Resource returns where the API server serves the kind.

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pawl.dev/pawl/api/v1alpha1"
 )
 
 // Settings must be the same for the trigger and the workers.
@@ -32,11 +35,27 @@ type Settings struct {
 	AnyUIDNamespaces []string
 	// ServiceProxy is an HTTP proxy through which a worker outside the cluster reaches Services. It is empty for one inside.
 	ServiceProxy string
+	// TenantLabel is the label of a namespace that names its Tenant.
+	TenantLabel string
+	// ProtectedNamespaces belong to no Tenant, beside those that IsSystem always names.
+	ProtectedNamespaces []string
+	// Trust holds the settings of Bundles.
+	Trust Trust
+}
+
+// Trust holds the settings of Bundles.
+type Trust struct {
+	// Namespace holds their sources. If it is empty, the system namespace does.
+	Namespace string
+	// DefaultPackage is a file with the public roots. If it is empty, the system's are used.
+	DefaultPackage string
+	// FilterExpired and FilterNonCA are for the Bundles that do not say.
+	FilterExpired, FilterNonCA bool
 }
 
 // Default returns the settings of an installation that sets none.
 func Default() Settings {
-	return Settings{SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv"}
+	return Settings{SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant}
 }
 
 // CredentialNamespaces returns every namespace that an apiSecretRef may name.
@@ -44,12 +63,33 @@ func (s Settings) CredentialNamespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{s.SystemNamespace}, s.SecretNamespaces...))))
 }
 
+// TrustNamespace returns the namespace of Bundle sources.
+func (s Settings) TrustNamespace() string { return cmp.Or(s.Trust.Namespace, s.SystemNamespace) }
+
+// IsSystem reports whether a namespace is one that never belongs to a Tenant, whatever its labels say.
+func (s Settings) IsSystem(namespace string) bool {
+	return strings.HasPrefix(namespace, "kube-") || strings.HasPrefix(namespace, "openshift-") ||
+		slices.Contains([]string{"default", "openshift", s.SystemNamespace, s.Trust.Namespace}, namespace) ||
+		slices.Contains(s.SecretNamespaces, namespace) || slices.Contains(s.ProtectedNamespaces, namespace)
+}
+
 // Validate returns the first setting that cannot work, named by its flag.
 func (s Settings) Validate() error {
-	for _, namespace := range append(s.CredentialNamespaces(), s.AnyUIDNamespaces...) {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return fmt.Errorf("%q in --system-namespace, --secret-namespaces or --anyuid-namespaces cannot be a namespace: use lower-case letters, digits and '-'", namespace)
+	for _, flag := range []struct {
+		name       string
+		namespaces []string
+	}{
+		{"system-namespace", []string{s.SystemNamespace}}, {"secret-namespaces", s.SecretNamespaces}, {"anyuid-namespaces", s.AnyUIDNamespaces},
+		{"protected-namespaces", s.ProtectedNamespaces}, {"trust-namespace", []string{s.TrustNamespace()}},
+	} {
+		for _, namespace := range flag.namespaces {
+			if len(validation.IsDNS1123Label(namespace)) > 0 {
+				return fmt.Errorf("%q in --%s cannot be a namespace: use lower-case letters, digits and '-'", namespace, flag.name)
+			}
 		}
+	}
+	if len(validation.IsQualifiedName(s.TenantLabel)) > 0 {
+		return fmt.Errorf("--tenant-label is %q: name the key of a label, such as %s", s.TenantLabel, v1alpha1.LabelTenant)
 	}
 	if proxy, err := url.Parse(s.ServiceProxy); s.ServiceProxy != "" && (err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
 		return errors.New("--service-proxy must be a URL that begins with http://, https:// or socks5://")

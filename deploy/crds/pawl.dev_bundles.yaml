@@ -1,0 +1,647 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: bundles.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Bundle
+    listKind: BundleList
+    plural: bundles
+    singular: bundle
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.certificates
+      name: Certificates
+      type: integer
+    - jsonPath: .status.earliestExpiry
+      name: Expires
+      type: string
+    - jsonPath: .status.namespaces
+      name: Namespaces
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Bundle gathers CA certificates, and keeps them in a ConfigMap
+          or Secret of its own name in many namespaces.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what the Bundle should be.
+            properties:
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when an object of a copy's name already exists: Create (the default) reports a
+                  conflict, and Adopt takes it over. What was adopted is never deleted.
+                enum:
+                - Create
+                - Adopt
+                type: string
+              deletionPolicy:
+                description: 'DeletionPolicy says what deleting this object does to
+                  its copies: Delete (the default) or Retain.'
+                enum:
+                - Archive
+                - Delete
+                - Retain
+                type: string
+                x-kubernetes-validations:
+                - message: 'copies cannot be archived: use Delete or Retain'
+                  rule: self != 'Archive'
+              filterExpiredCertificates:
+                description: FilterExpiredCertificates leaves out each certificate
+                  from the moment that it expires. Defaults to Pawl's flag of that
+                  name.
+                type: boolean
+              filterNonCACerts:
+                description: FilterNonCACerts leaves out certificates that are not
+                  a CA's. Defaults to Pawl's flag of that name.
+                type: boolean
+              keepRemovedFor:
+                description: |-
+                  KeepRemovedFor is how long a certificate stays trusted after it has left the sources, as a Go duration.
+                  By default it goes at once, as a revocation needs.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in h, m or s, such as 30m or 24h (for
+                    7 days write 168h)
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h')
+                    && duration(self) >= duration('0s')
+              sources:
+                description: Sources hold the certificates.
+                items:
+                  description: BundleSource is one place that holds certificates.
+                  properties:
+                    configMap:
+                      description: ConfigMap reads ConfigMaps in the namespace of
+                        Bundle sources.
+                      properties:
+                        includeAllKeys:
+                          description: IncludeAllKeys reads every key. It is refused
+                            for a Secret of the type kubernetes.io/tls.
+                          type: boolean
+                        key:
+                          description: Key holds the certificates. Every object must
+                            have it.
+                          maxLength: 253
+                          pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: Name of one object, which must exist.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        selector:
+                          description: Selector picks any number of objects by their
+                            labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                      - message: set either key or includeAllKeys
+                        rule: has(self.key) != (has(self.includeAllKeys) && self.includeAllKeys)
+                    inLine:
+                      description: InLine holds certificates as PEM.
+                      maxLength: 1048576
+                      type: string
+                    secret:
+                      description: Secret reads Secrets in the namespace of Bundle
+                        sources.
+                      properties:
+                        includeAllKeys:
+                          description: IncludeAllKeys reads every key. It is refused
+                            for a Secret of the type kubernetes.io/tls.
+                          type: boolean
+                        key:
+                          description: Key holds the certificates. Every object must
+                            have it.
+                          maxLength: 253
+                          pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: Name of one object, which must exist.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        selector:
+                          description: Selector picks any number of objects by their
+                            labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                      - message: set either key or includeAllKeys
+                        rule: has(self.key) != (has(self.includeAllKeys) && self.includeAllKeys)
+                    useDefaultCAs:
+                      description: 'UseDefaultCAs adds the public roots: those of
+                        Pawl''s --default-package-location, or else of the worker''s
+                        system.'
+                      type: boolean
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap, secret, inLine and useDefaultCAs
+                    rule: '[has(self.configMap), has(self.secret), has(self.inLine),
+                      has(self.useDefaultCAs)].exists_one(set, set)'
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: useDefaultCAs may be given only once
+                  rule: self.filter(s, has(s.useDefaultCAs)).size() <= 1
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+              target:
+                description: Target says where the certificates go. Without it, they
+                  are only checked and counted.
+                properties:
+                  additionalFormats:
+                    description: AdditionalFormats adds trust stores beside the PEM.
+                    properties:
+                      jks:
+                        description: JKS adds a Java key store.
+                        properties:
+                          key:
+                            description: Key holds the store.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          password:
+                            description: Password of the store. Defaults to changeit.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        type: object
+                      pkcs12:
+                        description: PKCS12 adds a PKCS#12 trust store.
+                        properties:
+                          key:
+                            description: Key holds the store.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          password:
+                            description: Password of the store. Without one it is
+                              neither encrypted nor signed, whatever the profile.
+                            maxLength: 128
+                            type: string
+                          profile:
+                            description: Profile chooses the algorithms. Defaults
+                              to LegacyRC2, which OpenSSL 3 reads only with -legacy.
+                            enum:
+                            - LegacyRC2
+                            - LegacyDES
+                            - Modern2023
+                            type: string
+                        required:
+                        - key
+                        type: object
+                    type: object
+                  configMap:
+                    description: ConfigMap puts them in a ConfigMap.
+                    properties:
+                      key:
+                        description: Key holds the PEM.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      metadata:
+                        description: Metadata is added to the object.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add.
+                            maxProperties: 64
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to add.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                    required:
+                    - key
+                    type: object
+                  namespaceSelector:
+                    description: NamespaceSelector picks the namespaces. Without it,
+                      every namespace is picked.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  secret:
+                    description: Secret puts them in a Secret.
+                    properties:
+                      key:
+                        description: Key holds the PEM.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      metadata:
+                        description: Metadata is added to the object.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add.
+                            maxProperties: 64
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to add.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                    required:
+                    - key
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: additionalFormats needs configMap or secret
+                  rule: '!has(self.additionalFormats) || has(self.configMap) || has(self.secret)'
+                - message: each format needs a key of its own
+                  rule: '[self.?additionalFormats.jks.key, self.?additionalFormats.pkcs12.key].all(k,
+                    !k.hasValue() || (k != self.?configMap.key && k != self.?secret.key))
+                    && (!self.?additionalFormats.jks.hasValue() || self.?additionalFormats.jks.key
+                    != self.?additionalFormats.pkcs12.key)'
+            required:
+            - sources
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw.
+            properties:
+              certificates:
+                description: Certificates is how many it holds.
+                format: int32
+                type: integer
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              copiedKinds:
+                description: CopiedKinds lists the kinds of which there may be copies.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              copies:
+                description: Copies is how many copies are up to date.
+                format: int32
+                type: integer
+              copiesDigest:
+                description: CopiesDigest is an opaque summary of the namespaces and
+                  copies that this status answers.
+                type: string
+              defaultCAVersion:
+                description: DefaultCAVersion names the public roots, if it uses them.
+                type: string
+              earliestExpiry:
+                description: EarliestExpiry is when the first of them expires.
+                format: date-time
+                type: string
+              expiredCertificates:
+                description: ExpiredCertificates is how many were left out because
+                  they have expired.
+                format: int32
+                type: integer
+              failed:
+                description: Failed is how many problems there are.
+                format: int32
+                type: integer
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              keptCertificates:
+                description: KeptCertificates is how many of them have left the sources,
+                  and stay for spec.keepRemovedFor.
+                format: int32
+                type: integer
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              namespaces:
+                description: Namespaces is how many namespaces are matched.
+                format: int32
+                type: integer
+              nextChange:
+                description: NextChange is when a certificate is next due to be dropped.
+                format: date-time
+                type: string
+              nonCACertificates:
+                description: NonCACertificates is how many were left out because they
+                  are not a CA's.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              problems:
+                description: Problems describes the first of them.
+                items:
+                  type: string
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: shorten metadata.name to 200 characters
+          rule: self.metadata.name.size() <= 200
+    served: true
+    storage: true
+    subresources:
+      status: {}
