@@ -1,0 +1,134 @@
+package trust
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/step"
+)
+
+const (
+	reasonInvalidSpec   = "InvalidSpec"
+	reasonInvalidSource = "InvalidSource"
+	reasonNotFound      = "SourceNotFound"
+	reasonTooLarge      = "BundleTooLarge"
+)
+
+// Builder makes prototypes.
+type Builder struct {
+	Objects  Objects
+	Settings settings.Settings
+	Defaults *Defaults
+}
+
+// recipe is all that decides a prototype, apart from the time and the prototype before it.
+type recipe struct {
+	Sources  []v1alpha1.BundleSource
+	Picks    []pick
+	Defaults string
+	Policy   policy
+	Formats  v1alpha1.BundleFormats
+	Layout   layout
+}
+
+// Build returns the prototype that a Bundle should have, given the last one or nil.
+// If nothing that it was built from has changed, that is last itself, and no source's content is read.
+func (b Builder) Build(ctx context.Context, bundle *v1alpha1.Bundle, last *corev1.Secret, now time.Time) (*corev1.Secret, error) {
+	r, err := b.recipeFor(ctx, bundle)
+	if err != nil {
+		return nil, err
+	}
+	if m, intact := open(bundle.Name, last); intact && !isDue(m.Content, now) && last.Annotations[annotationBuiltFrom] == r.stamp(bundle, last.Data) {
+		return last, nil
+	}
+	sourced, err := b.gather(ctx, bundle, r.Picks)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := r.Policy.choose(sourced, lastSelection(bundle.Name, last), now)
+	if err != nil {
+		return nil, err
+	}
+	data, err := r.encode(bundle.Name, chosen)
+	if err != nil {
+		return nil, err
+	}
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: b.Settings.SystemNamespace, Name: PrototypeName(bundle.Name),
+			Annotations: map[string]string{annotationBuiltFrom: r.stamp(bundle, data)},
+		},
+		Type: corev1.SecretTypeOpaque,
+		Data: data,
+	}, nil
+}
+
+func (b Builder) recipeFor(ctx context.Context, bundle *v1alpha1.Bundle) (r recipe, err error) {
+	r.Sources, r.Formats = bundle.Spec.Sources, *cmp.Or(bundle.Spec.Target.AdditionalFormats, &v1alpha1.BundleFormats{})
+	if err := checkFormats(r.Formats); err != nil {
+		return r, err
+	}
+	if r.Layout, err = layoutOf(bundle.Spec.Target, r.Formats); err != nil {
+		return r, err
+	}
+	if r.Policy, err = policyOf(bundle.Spec, b.Settings.Trust); err != nil {
+		return r, err
+	}
+	if usesDefaults(bundle) {
+		if err := b.Defaults.check(); err != nil {
+			return r, err
+		}
+		r.Defaults = b.Defaults.Version()
+	}
+	r.Picks, err = b.find(ctx, bundle)
+	return r, err
+}
+
+// stamp ties the recipe to the data that came of it. The recipe holds passwords, so it is keyed by the Bundle's UID.
+func (r recipe) stamp(bundle *v1alpha1.Bundle, data map[string][]byte) string {
+	hash := hmac.New(sha256.New, []byte(bundle.UID))
+	_ = json.NewEncoder(hash).Encode([]any{r, data[keyChecksums]}) // It is plain data, and a hash takes any write.
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+func (r recipe) encode(bundle string, chosen selection) (map[string][]byte, error) {
+	data := map[string][]byte{keyPEM: chosen.certificates.pem()}
+	chosen.content.DefaultCAVersion = r.Defaults
+	var errs [3]error
+	data[keyManifest], errs[0] = json.Marshal(manifest{Bundle: bundle, Layout: r.Layout, Content: chosen.content, RemovedAt: chosen.removedAt})
+	if r.Formats.JKS != nil {
+		data[keyJKS], errs[1] = chosen.certificates.jks(*r.Formats.JKS)
+	}
+	if r.Formats.PKCS12 != nil {
+		data[keyPKCS12], errs[2] = chosen.certificates.pkcs12(*r.Formats.PKCS12)
+	}
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, step.Permanent("InternalError", "cannot encode the bundle: %v", err)
+	}
+	data[keyChecksums] = checksums(data)
+
+	// A target holds a part of this data, so it fits if the prototype does.
+	size := 0
+	for _, value := range data {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		cure := "drop a format or some sources, or split the Bundle"
+		if len(chosen.removedAt) > 0 {
+			cure = "shorten spec.keepRemovedFor, " + cure
+		}
+		return nil, step.Permanent(reasonTooLarge, "the %d certificates take %d bytes in the formats asked for, and an object holds at most %d (1 MiB): %s",
+			len(chosen.certificates), size, corev1.MaxSecretSize, cure)
+	}
+	return data, nil
+}
