@@ -37,6 +37,8 @@ type blocker struct {
 	run.Outcome
 	// notBefore and notAfter bound the time to the next pass. Zero means no bound.
 	notBefore, notAfter time.Duration
+	// rank is higher for a consequence than for its cause.
+	rank int
 }
 
 // do runs one step, notes what came of it, and reports whether it got done.
@@ -114,7 +116,7 @@ func (p *pass) outcome() run.Outcome {
 	}
 	urgency := []run.State{run.Retrying, run.Waiting, run.Stalled}
 	slices.SortFunc(p.blockers, func(a, b blocker) int {
-		return cmp.Or(cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State)), strings.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State)), cmp.Compare(a.rank, b.rank), strings.Compare(a.Message, b.Message))
 	})
 	outcome := p.blockers[0].Outcome
 	for _, other := range p.blockers[1:] {

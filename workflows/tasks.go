@@ -40,10 +40,19 @@ func sideBySide(tasks ...task) task {
 	}
 }
 
-// orElse runs a fallback if a task does not get done. What blocked the task still shows on the object.
+// orElse runs a fallback if a task does not get done. What blocked the task still shows on the object,
+// ahead of what blocks the fallback.
 func orElse(first, fallback task) task {
 	return func(ctx workflow.Context, p *pass) bool {
-		return first(ctx, p) || fallback != nil && fallback(ctx, p)
+		if done := first(ctx, p); done || fallback == nil {
+			return done
+		}
+		causes := len(p.blockers)
+		done := fallback(ctx, p)
+		for i := causes; i < len(p.blockers); i++ {
+			p.blockers[i].rank++
+		}
+		return done
 	}
 }
 
