@@ -3,7 +3,7 @@ package deploy
 
 import "embed"
 
-// Manifests holds the generated CRDs and the admission policies.
+// Manifests holds the generated CRDs, the admission policies, and the roles for users.
 //
-//go:embed crds/*.yaml policies/*.yaml
+//go:embed crds/*.yaml policies/*.yaml roles/*.yaml
 var Manifests embed.FS

@@ -2,19 +2,19 @@ package trigger
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/dynamic/dynamicinformer"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -32,20 +32,26 @@ const (
 )
 
 // caches watch Pawl's objects, their inputs and what was made for them. Of all but the first
-// they keep only a name and a version, so no Secret's content stays in memory.
+// they keep only names and versions, so no Secret's content stays in memory.
 type caches struct {
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
+	watches
 	settings settings.Settings
-	// changed is called with every object that should be looked at.
-	changed func(object.Ref)
+	// changedSoon is called with every object that should be looked at, and mend with every namespace.
+	changedSoon func(object.Ref, time.Duration)
+	mend        func(namespace string, e errand)
 
-	// These three are by kind.
-	objects, made, inputs map[string]cache.SharedIndexInformer
-	records               cache.SharedIndexInformer
+	// These two are by kind.
+	objects, made             map[string]cache.SharedIndexInformer
+	records, namespaces, crds cache.SharedIndexInformer
+	kinds                     kindCaches
+	owners                    owners
 	// startOptional has a function for each optional kind, which starts its cache once.
 	startOptional map[string]func()
+	// full is set once all that start waits for has been listed. Every object is looked at after that.
+	full atomic.Bool
 }
+
+func (c *caches) changed(ref object.Ref) { c.changedSoon(ref, settleTime) }
 
 // stub stands for an object whose content is not kept.
 type stub struct {
@@ -57,80 +63,62 @@ type stub struct {
 
 func stubOf(obj metav1.Object, version string) *stub {
 	return &stub{
-		ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion(), Generation: obj.GetGeneration()},
 		version:    version, owner: object.OwnerOf(obj),
 	}
 }
 
 func (c *caches) build() error {
-	c.objects, c.made, c.inputs = map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}
+	c.objects, c.made = map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}
+	c.kinds.watches, c.kinds.changed, c.kinds.synced, c.kinds.running = &c.watches, c.entryChanged, c.kindSynced, map[schema.GroupKind]*kindCache{}
+	var errs []error
 	for _, row := range table {
-		if err := c.addObjects(row); err != nil {
-			return err
-		}
+		errs = append(errs, c.addObjects(row))
 	}
 	for kind, made := range madeKinds {
-		c.made[kind] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, made.resource, "", 0, nil, managedAs(object.ManagedAsObject)).Informer()
-		if err := c.add(c.made[kind], keepDigest, c.dependencyChanged(kind)); err != nil {
-			return err
-		}
+		c.made[kind] = c.whole(watched{resource: made.resource, selector: managedAs(object.ManagedAsObject)})
+		errs = append(errs, handle(c.made[kind], keepDigest, func(before, after metav1.Object, _ bool) {
+			obj := latest(before, after)
+			c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
+		}))
 	}
-	for kind, resource := range map[string]schema.GroupVersionResource{"Secret": secrets, "ConfigMap": configMaps} {
-		c.inputs[kind] = c.metadataInformer(resource, "", nil, func(options *metav1.ListOptions) { options.LabelSelector = "!" + v1alpha1.LabelManaged })
-		if err := c.add(c.inputs[kind], keepVersion, c.dependencyChanged(kind)); err != nil {
-			return err
-		}
-	}
-	owners := cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }}
-	c.records = c.metadataInformer(configMaps, c.settings.SystemNamespace, owners, managedAs(object.ManagedAsRecord))
-	return c.add(c.records, keepVersion, func(record metav1.Object) {
-		if owner, err := object.ParseID(record.(*stub).owner); err == nil {
-			c.changed(owner)
-		}
+	c.namespaces, c.crds = c.metadataOnly(watched{resource: namespaces}), c.metadataOnly(watched{resource: crds})
+	c.records = c.metadataOnly(watched{
+		resource: configMaps, namespace: c.settings.SystemNamespace, selector: managedAs(object.ManagedAsRecord),
+		indexers: cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }},
 	})
+	return errors.Join(append(errs,
+		handle(c.namespaces, keepNamespace, c.namespaceChanged), handle(c.crds, keepVersion, c.crdChanged),
+		handle(c.records, keepVersion, func(before, after metav1.Object, _ bool) {
+			if owner, err := object.ParseID(latest(before, after).(*stub).owner); err == nil {
+				c.changed(owner)
+			}
+		}))...)
 }
 
 func (c *caches) addObjects(r row) error {
-	indexers := cache.Indexers{
+	c.objects[r.kind.Name] = c.whole(watched{resource: r.kind.Resource(), indexers: cache.Indexers{
 		byDependency: func(obj any) ([]string, error) { return c.dependencies(r, obj), nil },
 		byServed:     func(obj any) ([]string, error) { return []string{c.served(r, obj).ID()}, nil },
-	}
-	c.objects[r.kind.Name] = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, r.kind.Resource(), "", 0, indexers, nil).Informer()
-	return c.add(c.objects[r.kind.Name], decodeAs(r.kind), func(obj metav1.Object) {
+	}})
+	return handle(c.objects[r.kind.Name], decodeAs(r.kind), func(before, after metav1.Object, _ bool) {
+		obj := latest(before, after)
 		ref := r.kind.Ref(obj.GetNamespace(), obj.GetName())
+		if o, ok := c.ownerOf(ref, obj); ok {
+			o.stale.Store(true) // Its status may list other kinds.
+		}
 		c.changed(ref)
 		c.wakeDependants(ref)
 		if served := c.served(r, obj); served != (object.Ref{}) {
 			c.changed(served)
 		}
+		if r.kind.Name == object.Tenant.Name {
+			c.tenantChanged(before, after)
+		}
 	})
 }
 
-func (c *caches) metadataInformer(resource schema.GroupVersionResource, namespace string, indexers cache.Indexers, filter func(*metav1.ListOptions)) cache.SharedIndexInformer {
-	return metadatainformer.NewFilteredMetadataInformer(c.metadata, resource, namespace, 0, indexers, filter).Informer()
-}
-
-func managedAs(value string) func(*metav1.ListOptions) {
-	return func(options *metav1.ListOptions) { options.LabelSelector = v1alpha1.LabelManaged + "=" + value }
-}
-
-func (c *caches) add(informer cache.SharedIndexInformer, reduce cache.TransformFunc, changed func(metav1.Object)) error {
-	if err := informer.SetTransform(reduce); err != nil {
-		return err
-	}
-	notify := func(obj any) {
-		if deleted, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-			obj = deleted.Obj
-		}
-		if obj, ok := obj.(metav1.Object); ok {
-			changed(obj)
-		}
-	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }, DeleteFunc: notify,
-	})
-	return err
-}
+func managedAs(value string) string { return v1alpha1.LabelManaged + "=" + value }
 
 func decodeAs(kind object.Kind) cache.TransformFunc {
 	return func(obj any) (any, error) {
@@ -167,9 +155,9 @@ func keepVersion(obj any) (any, error) {
 	return obj, nil
 }
 
-// start returns once every cache is full, or with false if ctx ends first.
-func (c *caches) start(ctx context.Context) bool {
-	required := slices.Concat([]cache.SharedIndexInformer{c.records}, slices.Collect(maps.Values(c.objects)), slices.Collect(maps.Values(c.inputs)))
+// start returns once every cache is full, or with an error if ctx ends first.
+func (c *caches) start(ctx context.Context) error {
+	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.namespaces, c.crds}, maps.Values(c.objects))
 	c.startOptional = map[string]func(){}
 	for kind, informer := range c.made {
 		if madeKinds[kind].optional {
@@ -183,5 +171,18 @@ func (c *caches) start(ctx context.Context) bool {
 		go informer.RunWithContext(ctx)
 		full = append(full, informer.HasSynced)
 	}
-	return cache.WaitForCacheSync(ctx.Done(), full...)
+	c.kinds.ctx = ctx
+	for kind, resource := range map[schema.GroupKind]schema.GroupVersionResource{secretKind: secrets, configMapKind: configMaps} {
+		started, err := c.kinds.start(kind, resource)
+		if err != nil {
+			return err
+		}
+		full = append(full, started.HasSynced)
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), full...) {
+		return ctx.Err()
+	}
+	c.full.Store(true)
+	go wait.Until(c.dropUnusedKinds, time.Minute, ctx.Done())
+	return nil
 }

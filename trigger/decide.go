@@ -27,10 +27,21 @@ type memory struct {
 	recheckAt time.Time
 	recheckIn time.Duration
 
-	resyncAt time.Time
+	resyncAt     time.Time
+	resyncPeriod time.Duration
 
 	driftAt    time.Time
 	driftPause time.Duration
+}
+
+// driftAllowed returns when the next repair may start.
+func (m *memory) driftAllowed() time.Time { return m.driftAt.Add(m.driftPause) }
+
+func (m *memory) noteDrift(now time.Time) {
+	if now.Sub(m.driftAt) > m.driftPause+driftMemory {
+		m.driftPause = 0
+	}
+	m.driftAt, m.driftPause = now, min(max(2*m.driftPause, 100*time.Millisecond), driftMemory)
 }
 
 type action int
@@ -39,6 +50,8 @@ const (
 	doNothing action = iota
 	// signal wakes the object's run, or starts one.
 	signal
+	// nudge is signal, but lets a pass that is under way finish.
+	nudge
 	// ensureOpen starts a run only if none is open. That mends a run which was terminated,
 	// or lost with Temporal's database.
 	ensureOpen
@@ -58,19 +71,16 @@ func decide(n need, m memory, now time.Time) (decision, memory) {
 		m.signalled, m.recheckAt, m.recheckIn = "", time.Time{}, 0
 		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
 			m.resyncAt = time.Time{}
-			return decision{action: signal, reason: "the resync is due", lookAgainAt: now}, m
+			return decision{action: nudge, reason: "the resync is due", lookAgainAt: now}, m
 		}
 		return decision{lookAgainAt: m.resyncAt}, m
 
 	case n.cause != "" && n.cause != m.signalled:
 		if n.drift {
-			if allowed := m.driftAt.Add(m.driftPause); now.Before(allowed) {
+			if allowed := m.driftAllowed(); now.Before(allowed) {
 				return decision{lookAgainAt: allowed}, m
 			}
-			if now.Sub(m.driftAt) > m.driftPause+driftMemory {
-				m.driftPause = 0
-			}
-			m.driftAt, m.driftPause = now, min(max(2*m.driftPause, 100*time.Millisecond), driftMemory)
+			m.noteDrift(now)
 		}
 		m.signalled, m.recheckIn, m.recheckAt = n.cause, firstRecheck, now.Add(firstRecheck)
 		return decision{action: signal, reason: n.reason, lookAgainAt: m.recheckAt}, m

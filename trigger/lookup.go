@@ -1,15 +1,18 @@
 package trigger
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
 )
 
 func (c *caches) dependencies(r row, cached any) []string {
@@ -21,16 +24,18 @@ func (c *caches) dependencies(r row, cached any) []string {
 	for _, input := range r.interests(obj, c.settings).inputs {
 		ids = append(ids, input.ID())
 	}
-	for _, watched := range obj.GetRunStatus().Watched {
+	ref := r.kind.Ref(obj.GetNamespace(), obj.GetName())
+	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && ref == replica.RunFor(ref) {
+		for _, source := range sourcesOf(owner, c.settings) {
+			dependency := anyOf(source.Kind.GroupKind(), source.Namespace)
+			dependency.Name = cmp.Or(source.Name, dependency.Name)
+			ids = append(ids, dependency.ID())
+		}
+	}
+	for _, watched := range ref.StatusOf(obj).Watched {
 		ids = append(ids, object.WatchedRef(watched).ID())
 	}
 	return ids
-}
-
-func (c *caches) dependencyChanged(kind string) func(metav1.Object) {
-	return func(obj metav1.Object) {
-		c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
-	}
 }
 
 func (c *caches) wakeDependants(dependency object.Ref) {
@@ -76,11 +81,14 @@ func lookUp(informer cache.SharedIndexInformer, ref object.Ref) any {
 // newsOf returns what the steps of reader would find in an input.
 func (c *caches) newsOf(input object.Ref, reader v1alpha1.Object) news {
 	if obj, ok := lookUp(c.objects[input.Kind], input).(v1alpha1.Object); ok {
+		if input != input.Whole() {
+			return newsOfPart(*input.StatusOf(obj))
+		}
 		return newsFrom(obj, reader, c.settings)
 	}
-	for _, informer := range []cache.SharedIndexInformer{c.inputs[input.Kind], c.made[input.Kind]} {
-		if cached, ok := lookUp(informer, input).(*stub); ok {
-			return news{version: cached.version}
+	if kind := c.kinds.get(schema.ParseGroupKind(input.Kind)); kind != nil {
+		if cached, ok := lookUp(kind, input).(*entry); ok {
+			return news{version: cached.ResourceVersion}
 		}
 	}
 	return news{}

@@ -14,8 +14,8 @@ import (
 )
 
 // needOf compares an object with what its status answers.
-func (t *Trigger) needOf(ctx context.Context, obj v1alpha1.Object, inputs fingerprint, i interests, now time.Time) (need, error) {
-	reported := obj.GetRunStatus()
+func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Object, inputs fingerprint, i interests, now time.Time) (need, error) {
+	reported := ref.StatusOf(obj)
 	if reason := inputs.change(reported.Fingerprint); reason != "" {
 		if reported.Fingerprint == "" && !object.Deleting(obj) {
 			reason = "it is new"

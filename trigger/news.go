@@ -6,7 +6,9 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/workload"
 )
 
@@ -39,6 +41,18 @@ func newsFrom(input, reader v1alpha1.Object, s settings.Settings) news {
 		}
 	}
 	return n
+}
+
+// newsOfPart returns what the run of a whole object repeats from the run that does a part of its work.
+func newsOfPart(reported v1alpha1.RunStatus) news {
+	ready := status.Ready(reported)
+	if ready.Reason == run.ReasonWorking {
+		ready.Reason, ready.Message = "", "" // The run of the whole says that by itself.
+	}
+	if ready.Reason == "" {
+		return news{version: "at work", words: "is at work"}
+	}
+	return news{version: fmt.Sprint(reported.ObservedGeneration, reported.LastHandledReplay, ready.Reason, ready.Message), words: "reported " + ready.Reason}
 }
 
 func newsForBridge(input *v1alpha1.Synapse, b bridge.Bridge, s settings.Settings) news {

@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -18,7 +19,7 @@ import (
 const workflowTaskTimeout = 3 * time.Second
 
 // wake signals the object's run, and starts one if none is open.
-func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant string, wake run.Wake) error {
+func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal string, wake run.Wake) error {
 	attributes := []temporal.SearchAttributeUpdate{
 		run.AttributeKind.ValueSet(ref.Kind), run.AttributeName.ValueSet(ref.Name),
 	}
@@ -28,14 +29,19 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant string, wake 
 	if ref.Namespace != "" {
 		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
 	}
-	_, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), run.SignalWake, wake, client.StartWorkflowOptions{
+	_, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
 		TaskQueue:             t.settings.TaskQueue,
 		WorkflowTaskTimeout:   workflowTaskTimeout,
 		StaticSummary:         ref.String() + ": " + wake.Reason,
 		Memo:                  map[string]any{run.MemoReason: wake.Reason},
 		TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
 	}, ref.Kind, run.Request{Object: ref})
-	return err
+	if err != nil {
+		return t.explain(err)
+	}
+	t.wakes.WithLabelValues(ref.Kind).Inc()
+	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "reason", wake.Reason)
+	return nil
 }
 
 func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
@@ -43,5 +49,5 @@ func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return false, nil
 	}
-	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, t.explain(err)
 }

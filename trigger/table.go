@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"pawl.dev/pawl/internal/cluster"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/postgres"
+	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/synapse"
 	"pawl.dev/pawl/internal/workload"
@@ -23,7 +25,24 @@ import (
 // its deletion, a change to something that was made for it, and the resync.
 var table = []row{
 	rowFor(object.Tenant, func(t *v1alpha1.Tenant, _ settings.Settings) interests {
-		return interests{tenant: t.Name}
+		return interests{tenant: t.Name, inputs: []object.Ref{object.TenantReplication.Ref("", t.Name)}}
+	}),
+	rowFor(object.TenantReplication, func(t *v1alpha1.Tenant, s settings.Settings) interests {
+		i := copyInterests(t, s)
+		i.tenant = t.Name
+		return i
+	}),
+	rowFor(object.TenantResource, copyInterests),
+	rowFor(object.GlobalTenantResource, copyInterests),
+	rowFor(object.Bundle, func(b *v1alpha1.Bundle, s settings.Settings) interests {
+		i := interests{settings: []string{s.TrustNamespace(), fmt.Sprint(s.Trust.FilterExpired, s.Trust.FilterNonCA)}}
+		if slices.ContainsFunc(b.Spec.Sources, func(source v1alpha1.BundleSource) bool { return source.UseDefaultCAs != nil }) {
+			i.settings = append(i.settings, s.Trust.DefaultVersion)
+		}
+		if b.Status.NextChange != nil {
+			i.due, i.dueReason = b.Status.NextChange.Time, "a certificate is due to be dropped"
+		}
+		return i
 	}),
 	rowFor(object.Cluster, func(c *v1alpha1.Cluster, s settings.Settings) interests {
 		i := interests{
@@ -42,6 +61,15 @@ var table = []row{
 	rowFor(object.Heisenbridge, bridgeInterests),
 	rowFor(object.MautrixSignal, bridgeInterests),
 	rowFor(object.Bridge, bridgeInterests),
+}
+
+// copyInterests leaves out the sources, the namespaces and the copies, which every kind that keeps copies has.
+func copyInterests(obj v1alpha1.Replicator, s settings.Settings) interests {
+	i := interests{settings: []string{s.TenantLabel}}
+	if period, ok := replica.OwnerOf(obj).Resync(); ok {
+		i.resync = &period
+	}
+	return i
 }
 
 func bridgeInterests(obj v1alpha1.Appservice, _ settings.Settings) interests {
@@ -69,6 +97,8 @@ var madeKinds = map[string]madeKind{
 var (
 	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
 	configMaps = corev1.SchemeGroupVersion.WithResource("configmaps")
+	namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
+	crds       = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 )
 
 type row struct {
@@ -86,6 +116,8 @@ type interests struct {
 	serves object.Ref
 	// settings are those that its steps obey.
 	settings []string
+	// resync takes the place of the setting.
+	resync *time.Duration
 	// due is when it needs a run even though nothing has changed.
 	due       time.Time
 	dueReason string

@@ -3,21 +3,23 @@
 package trigger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/client"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -60,12 +62,13 @@ type Trigger struct {
 	queue  workqueue.TypedRateLimitingInterface[object.Ref]
 	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
 	tracked sync.Map
-	ready   atomic.Bool
+	errands *errands
 	wakes   *prometheus.CounterVec
 }
 
 type tracked struct {
 	memory
+	recounting recounting
 	// failing is set once a failure to wake the object has been reported.
 	failing    bool
 	vanishedAt time.Time
@@ -79,7 +82,15 @@ func New(options Options) (*Trigger, error) {
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
 		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
 	}
-	t.caches = &caches{settings: options.Settings, changed: func(ref object.Ref) { t.queue.AddAfter(ref, settleTime) }}
+	t.errands = newErrands()
+	t.caches = &caches{settings: options.Settings, changedSoon: t.queue.AddAfter, mend: t.errands.add}
+	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) {
+		httpClient, err := rest.HTTPClientFor(options.Kubernetes)
+		if err != nil {
+			return nil, err
+		}
+		return apiutil.NewDynamicRESTMapper(options.Kubernetes, httpClient)
+	}
 	var err error
 	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
 		return nil, err
@@ -92,26 +103,36 @@ func New(options Options) (*Trigger, error) {
 }
 
 // Run watches until ctx ends.
-func (t *Trigger) Run(ctx context.Context) {
+func (t *Trigger) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.queue.ShutDown)()
+	defer context.AfterFunc(ctx, t.errands.queue.ShutDown)()
 	// Until every cache is full, an input that is only not listed yet would look deleted.
-	if !t.caches.start(ctx) {
-		return
+	if err := t.caches.start(ctx); err != nil {
+		return err
 	}
-	t.ready.Store(true)
 	slog.InfoContext(ctx, "The trigger is watching")
 	var group sync.WaitGroup
-	for range lookers {
-		group.Go(func() {
-			for t.lookAtNext(ctx) {
-			}
-		})
+	repeat := func(count int, next func(context.Context) bool) {
+		for range count {
+			group.Go(func() {
+				for next(ctx) {
+				}
+			})
+		}
 	}
+	repeat(lookers, t.lookAtNext)
+	repeat(errandRunners, t.runNextErrand)
 	group.Wait()
+	return nil
 }
 
-// Ready reports whether the trigger has seen every object.
-func (t *Trigger) Ready() bool { return t.ready.Load() }
+// Check returns nil once the trigger has seen every object, and for as long as no watch stays down.
+func (t *Trigger) Check(context.Context) error {
+	if err := t.caches.check(time.Now()); err != nil || t.caches.full.Load() {
+		return err
+	}
+	return errors.New("has not started yet")
+}
 
 func (t *Trigger) lookAtNext(ctx context.Context) bool {
 	ref, ended := t.queue.Get()
@@ -154,49 +175,79 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 	if object.Released(obj) {
 		return time.Time{}, nil
 	}
-	i := interestsOf(ref, obj, t.settings)
-	i.inputs = append(i.inputs, t.caches.serving(ref)...)
-	hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault)
-	switch {
-	case hold != "":
-		i, state.resyncAt = interests{tenant: i.tenant}, time.Time{} // Only lifting the hold can make a difference.
-	case state.resyncAt.IsZero():
-		state.resyncAt = nextResync(obj, t.settings.Resync, now)
-	}
-	if object.Deleting(obj) {
-		i.due = time.Time{}
-	}
+	i, held := t.interestsNow(ref, obj, state, now)
 	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.newsOf)
-	n, err := t.needOf(ctx, obj, inputs, i, now)
+	o, keepsCopies := t.caches.ownerOf(ref, obj)
+	if keepsCopies && !held && !object.Deleting(obj) {
+		if until := t.caches.awaitKinds(o, now); !until.IsZero() {
+			return until, nil
+		}
+		inputs = append(inputs, t.caches.partsOf(o)...)
+	}
+	if home, _ := t.caches.namespace(ref.Namespace); home.Tenant != nil {
+		i.tenant = home.Tenant.Name
+	}
+	wake := func(signal, reason string) error {
+		return t.wake(ctx, ref, i.tenant, signal, run.Wake{Reason: reason, Fingerprint: inputs.String()})
+	}
+	n, err := t.needOf(ctx, ref, obj, inputs, i, now)
 	if err != nil {
 		return time.Time{}, err
 	}
 	d, remembered := decide(n, state.memory, now)
-	if err := t.carryOut(ctx, d, ref, i.tenant, inputs); err != nil {
-		return time.Time{}, t.explain(err)
+	if err := t.carryOut(ctx, d, ref, wake); err != nil {
+		return time.Time{}, err
 	}
 	state.memory = remembered
-	if i.due.After(now) && (d.lookAgainAt.IsZero() || i.due.Before(d.lookAgainAt)) {
-		return i.due, nil
+	again := d.lookAgainAt
+	if i.due.After(now) {
+		again = earlier(again, i.due)
 	}
-	return d.lookAgainAt, nil
+	if !keepsCopies || n.cause != "" {
+		state.recounting = recounting{}
+		return again, nil
+	}
+	recountAt, err := t.recount(o, &state.recounting, wake, now)
+	return earlier(again, recountAt), err
 }
 
-func (t *Trigger) carryOut(ctx context.Context, d decision, ref object.Ref, tenant string, inputs fingerprint) error {
-	if d.action == doNothing {
-		return nil
+// interestsNow leaves out what can make no difference as things are, and sets the time of the next resync.
+func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *tracked, now time.Time) (_ interests, held bool) {
+	i := interestsOf(ref, obj, t.settings)
+	i.inputs = append(i.inputs, t.caches.serving(ref)...)
+	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" {
+		state.resyncAt = time.Time{}
+		return interests{tenant: i.tenant}, true
 	}
-	if d.action == ensureOpen {
+	if period := *cmp.Or(i.resync, &t.settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
+		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
+	}
+	if object.Deleting(obj) {
+		i.due = time.Time{}
+	}
+	return i, false
+}
+
+// earlier takes the zero time to mean never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (t *Trigger) carryOut(ctx context.Context, d decision, ref object.Ref, wake func(signal, reason string) error) error {
+	switch d.action {
+	case doNothing:
+		return nil
+	case nudge:
+		return wake(run.SignalNudge, d.reason)
+	case ensureOpen:
 		if open, err := t.isOpen(ctx, ref); open || err != nil {
 			return err
 		}
 	}
-	if err := t.wake(ctx, ref, tenant, run.Wake{Reason: d.reason, Fingerprint: inputs.String()}); err != nil {
-		return err
-	}
-	t.wakes.WithLabelValues(ref.Kind).Inc()
-	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "reason", d.reason)
-	return nil
+	return wake(run.SignalWake, d.reason)
 }
 
 // reportFailure also tells those who only have kubectl: without a run, nothing writes the status.

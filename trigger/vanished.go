@@ -39,6 +39,7 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 		return time.Time{}, err
 	}
 	t.tracked.Delete(ref)
+	t.caches.owners.Delete(ref)
 	return time.Time{}, nil
 }
 

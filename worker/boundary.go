@@ -31,7 +31,9 @@ type boundedActivity struct {
 func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	info := activity.GetInfo(ctx)
 	if !info.IsLocalActivity {
-		defer keepAlive(ctx)()
+		var measured func() *step.Meter
+		ctx, measured = step.WithMeter(ctx)
+		defer keepAlive(ctx, measured)()
 	}
 	returned, err := a.Next.ExecuteActivity(ctx, in)
 	result, _ := returned.(step.Result)
@@ -61,7 +63,7 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 
 // keepAlive sends heartbeats until the returned function is called. They go on after an interruption,
 // so that the workflow waits for a write that is still in flight.
-func keepAlive(ctx context.Context) (stop func()) {
+func keepAlive(ctx context.Context, measured func() *step.Meter) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		ticker := time.NewTicker(heartbeatInterval / 2)
@@ -71,7 +73,7 @@ func keepAlive(ctx context.Context) (stop func()) {
 			case <-stopped:
 				return
 			case <-ticker.C:
-				activity.RecordHeartbeat(context.WithoutCancel(ctx))
+				activity.RecordHeartbeat(context.WithoutCancel(ctx), measured())
 			}
 		}
 	}()

@@ -10,15 +10,19 @@ import (
 	"k8s.io/client-go/rest"
 
 	"pawl.dev/pawl/activities/bridge"
+	"pawl.dev/pawl/activities/bundle"
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/git/gitea"
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/lifecycle"
 	"pawl.dev/pawl/activities/matrix"
+	"pawl.dev/pawl/activities/replicate"
 	"pawl.dev/pawl/activities/synapse"
+	"pawl.dev/pawl/activities/tenant"
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/trust"
 	"pawl.dev/pawl/workflows"
 )
 
@@ -26,6 +30,9 @@ import (
 type Activities struct {
 	Lifecycle *lifecycle.Activities
 	Cluster   *cluster.Activities
+	Tenant    *tenant.Activities
+	Copies    *replicate.Activities
+	Bundle    *bundle.Activities
 	Synapse   *synapse.Activities
 	Bridge    *bridge.Activities
 }
@@ -46,11 +53,18 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	if err != nil {
 		return Activities{}, err
 	}
+	defaultCAs, err := trust.LoadDefaults(s.Trust.DefaultPackage)
+	if err != nil {
+		return Activities{}, err
+	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
 	return Activities{
 		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
 		Cluster:   &cluster.Activities{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s},
+		Tenant:    &tenant.Activities{Kube: kubeClient, Reader: reader},
+		Copies:    replicate.New(kubeClient, reader, s),
+		Bundle:    &bundle.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
 		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 		Bridge:    &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 	}, nil
@@ -79,6 +93,9 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	workflows.Register(w)
 	w.RegisterActivity(activities.Lifecycle)
 	w.RegisterActivity(activities.Cluster)
+	w.RegisterActivity(activities.Tenant)
+	w.RegisterActivity(activities.Copies)
+	w.RegisterActivity(activities.Bundle)
 	w.RegisterActivity(activities.Synapse)
 	w.RegisterActivity(activities.Bridge)
 	return w

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -17,6 +18,7 @@ const (
 	localTimeout      = 15 * time.Second
 	localFirstTimeout = 2 * time.Second
 	remoteTimeout     = 3 * time.Minute
+	lengthyTimeout    = 6 * time.Hour
 	// A step whose worker was killed is retried after this. Shorter would time out healthy steps under load.
 	heartbeatTimeout = 5 * time.Second
 )
@@ -28,6 +30,8 @@ type call struct {
 	input    any
 	// output, if set, receives the result's Output.
 	output any
+	// timeout, if set, takes the place of remoteTimeout.
+	timeout time.Duration
 }
 
 // caller runs a call in one of the ways that Temporal offers. After a failure, the result is what was done until then.
@@ -59,7 +63,7 @@ func callRemote(ctx workflow.Context, p *pass, c call) (step.Result, *step.Failu
 	interruptible := workflow.WithActivityOptions(p.interruptible, workflow.ActivityOptions{
 		Summary:             c.summary,
 		ActivityID:          id,
-		StartToCloseTimeout: remoteTimeout,
+		StartToCloseTimeout: cmp.Or(c.timeout, remoteTimeout),
 		HeartbeatTimeout:    heartbeatTimeout,
 		WaitForCancellation: true,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: attempts},

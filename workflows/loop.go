@@ -29,8 +29,8 @@ type kind struct {
 // loop is a run: it makes passes until the object is settled and no signal is left.
 type loop struct {
 	run.Request
-	kind    kind
-	signals workflow.ReceiveChannel
+	kind            kind
+	signals, nudges workflow.ReceiveChannel
 
 	// root is cancelled from Temporal's own UI or CLI. The work goes on under a context that is not.
 	root                                 workflow.Context
@@ -40,9 +40,9 @@ type loop struct {
 }
 
 func runLoop(root workflow.Context, request run.Request, k kind) (run.Progress, error) {
-	l := &loop{Request: request, kind: k, root: root, signals: workflow.GetSignalChannel(root, run.SignalWake)}
+	l := &loop{Request: request, kind: k, root: root}
 	l.target.Ref = request.Object
-	if err := workflow.SetQueryHandler(root, run.QueryProgress, func() (run.Progress, error) { return l.Progress, nil }); err != nil {
+	if err := l.listen(root); err != nil {
 		return l.Progress, err
 	}
 	ctx, _ := workflow.NewDisconnectedContext(root)
@@ -50,11 +50,11 @@ func runLoop(root workflow.Context, request run.Request, k kind) (run.Progress, 
 		// Nothing may block between a look at the signals and a return, or a signal could be lost.
 		l.takeSignals()
 		if historyIsLong(ctx) && !l.mustStoreCancellation() {
-			return l.Progress, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, l.Request)
+			return l.Progress, l.continueAsNew(ctx)
 		}
 		p := l.makePass(ctx)
 		switch {
-		case p.interrupted || l.woken():
+		case p.interrupted || l.signalled():
 		case l.Progress.Outcome.State.Unfinished():
 			l.backOff(ctx, p)
 		default:
@@ -63,12 +63,22 @@ func runLoop(root workflow.Context, request run.Request, k kind) (run.Progress, 
 	}
 }
 
+func (l *loop) listen(ctx workflow.Context) error {
+	l.signals, l.nudges = workflow.GetSignalChannel(ctx, run.SignalWake), workflow.GetSignalChannel(ctx, run.SignalNudge)
+	return workflow.SetQueryHandler(ctx, run.QueryProgress, func() (run.Progress, error) { return l.Progress, nil })
+}
+
+func (l *loop) continueAsNew(ctx workflow.Context) error {
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, l.Request)
+}
+
 // takeSignals coalesces all that have arrived into the latest.
 func (l *loop) takeSignals() {
 	l.cancellationSeen = l.root.Err() != nil
 	for {
 		var wake run.Wake
-		if !l.signals.ReceiveAsync(&wake) {
+		// A nudge is sent only for the fingerprint that is stored, so a wake beside it has the newer one.
+		if !l.nudges.ReceiveAsync(&wake) && !l.signals.ReceiveAsync(&wake) {
 			return
 		}
 		l.Wake = run.Wake{Reason: wake.Reason, Fingerprint: cmp.Or(wake.Fingerprint, l.Wake.Fingerprint)}
@@ -79,6 +89,8 @@ func (l *loop) takeSignals() {
 func (l *loop) woken() bool {
 	return l.signals.Len() > 0 || (l.root.Err() != nil && !l.cancellationSeen)
 }
+
+func (l *loop) signalled() bool { return l.woken() || l.nudges.Len() > 0 }
 
 func (l *loop) mustStoreCancellation() bool { return l.cancellationSeen && !l.cancellationStored }
 
@@ -220,7 +232,7 @@ func (l *loop) backOff(ctx workflow.Context, p *pass) {
 	timerCtx, cancel := workflow.WithCancel(ctx)
 	defer cancel()
 	timer := workflow.NewTimerWithOptions(timerCtx, delay, workflow.TimerOptions{Summary: l.Progress.Outcome.Reason + ": wait for a change, then try again"})
-	await(ctx, func() bool { return timer.IsReady() || l.woken() })
+	await(ctx, func() bool { return timer.IsReady() || l.signalled() })
 }
 
 // finish closes the run so that Temporal lists it as completed, failed or cancelled.

@@ -105,7 +105,7 @@ func (p *pass) working() run.Outcome {
 			running = append(running, line.Summary)
 		}
 	}
-	return run.Outcome{State: run.Working, Reason: "Progressing", Message: strings.Join(running, "; ")}
+	return run.Outcome{State: run.Working, Reason: run.ReasonWorking, Message: strings.Join(running, "; ")}
 }
 
 // outcome returns how the pass ended. While any step can still succeed by itself, the run goes on.

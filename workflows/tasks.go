@@ -56,6 +56,14 @@ func orElse(first, fallback task) task {
 	}
 }
 
+// regardless runs a second task after the first, whether or not that got done.
+func regardless(first, second task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		done := first(ctx, p)
+		return second(ctx, p) && done
+	}
+}
+
 // when leaves a task out unless the condition holds.
 func when(condition bool, t task) task {
 	if !condition {
@@ -84,6 +92,13 @@ func local(summary string, activity step.Func) task {
 func remote(summary string, activity step.Func) task {
 	return func(ctx workflow.Context, p *pass) bool {
 		return p.do(ctx, call{summary: summary, activity: activity}, callRemote)
+	}
+}
+
+// lengthy is a remote step whose time grows with the cluster. Its heartbeats show that it is alive, and how far it has come.
+func lengthy(summary string, activity step.Func) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return p.do(ctx, call{summary: summary, activity: activity, timeout: lengthyTimeout}, callRemote)
 	}
 }
 

@@ -19,6 +19,11 @@ type Registry interface {
 func Register(registry Registry) {
 	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
 	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
+	for _, kind := range []object.Kind{object.TenantReplication, object.TenantResource, object.GlobalTenantResource} {
+		registry.RegisterWorkflowWithOptions(copiesWorkflow, workflow.RegisterOptions{Name: kind.Name})
+	}
+	registry.RegisterWorkflowWithOptions(bundleWorkflow, workflow.RegisterOptions{Name: object.Bundle.Name})
+	registry.RegisterWorkflowWithOptions(namespaceWorkflow, workflow.RegisterOptions{Name: object.Namespace.Name})
 	registry.RegisterWorkflowWithOptions(synapseWorkflow, workflow.RegisterOptions{Name: object.Synapse.Name})
 	for _, kind := range object.BridgeKinds {
 		registry.RegisterWorkflowWithOptions(bridgeWorkflow, workflow.RegisterOptions{Name: kind.Name})

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,13 +17,15 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
 )
 
 const fieldManager = "pawl"
 
 // Client talks to the API server. It has no cache, so a step sees what the step before it wrote.
 type Client struct {
-	api client.Client
+	api    client.Client
+	config *rest.Config
 }
 
 // New returns a client. It does not connect yet.
@@ -37,7 +38,7 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: client.WithFieldOwner(api, fieldManager)}, nil
+	return &Client{api: client.WithFieldOwner(api, fieldManager), config: config}, nil
 }
 
 // Get fills obj with the named object, and reports whether there is one.
@@ -54,6 +55,9 @@ func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object
 	kind, err := object.FindKind(ref.Kind)
 	if err != nil {
 		return nil, err
+	}
+	if kind.New == nil {
+		return nil, step.Permanent("InvalidSpec", "%s is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds", ref)
 	}
 	obj := kind.New()
 	if found, err := c.Get(ctx, ref, obj); !found {
@@ -89,11 +93,8 @@ func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj v1alpha1.
 
 // Serves reports whether the API server knows another project's kind.
 func (c *Client) Serves(kind schema.GroupVersionKind) (bool, error) {
-	_, err := c.api.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) {
-		return false, nil
-	}
-	return err == nil, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
+	_, served, err := c.Resolve(kind)
+	return served, err
 }
 
 // EditMetadata applies edit to obj and stores the difference. It fails if obj has changed since it was read.

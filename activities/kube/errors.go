@@ -29,7 +29,7 @@ func sortError(err error, verb string, ref object.Ref) error {
 		return step.Transient("KubernetesUnavailable", "cannot %s %s: the API server is unreachable (%s)", verb, ref, step.NetworkCause(err))
 	}
 	cause := status.Error()
-	if ref.Kind == "Secret" && verb != "read" {
+	if ref.Kind == "Secret" && verb != "read" && verb != "list" {
 		cause = causeWithoutValues(status)
 	}
 	switch {
@@ -40,7 +40,7 @@ func sortError(err error, verb string, ref object.Ref) error {
 	case apierrors.IsNotFound(err):
 		return step.Transient(reasonRaced, "cannot %s %s: someone else deleted it at the same time", verb, ref)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		return step.Permanent("KubernetesRefused", "cannot %s %s: %s", verb, ref, cause)
+		return step.Permanent(ReasonRefused, "cannot %s %s: %s", verb, ref, cause)
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 		// Nothing would wake the object when the right is granted, so this is retried.
 		return step.Transient("KubernetesDenied", "cannot %s %s: %s. Check that account's RBAC, and quotas and admission policies", verb, ref, cause)

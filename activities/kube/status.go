@@ -17,6 +17,10 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
+// partField is where a run reports that does only a part of an object's work. Its events tell only of its changes:
+// the run of the whole repeats its outcome.
+const partField = "replication"
+
 // Report writes the status that follows from a report, and the event that tells of it.
 // It writes nothing if the status already says so, and keeps the fields that others own.
 func (c *Client) Report(ctx context.Context, report status.Report) error {
@@ -26,7 +30,7 @@ func (c *Client) Report(ctx context.Context, report status.Report) error {
 func (c *Client) report(ctx context.Context, report status.Report) error {
 	target := report.Target
 	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Whole().Kind))
 	found, err := c.Get(ctx, target.Ref, obj)
 	if err != nil {
 		return err
@@ -39,12 +43,20 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		return step.Superseded()
 	}
 	stored, _ := obj.Object["status"].(map[string]any)
+	own, isPart := stored, target.Ref != target.Whole()
+	if isPart {
+		own, _ = stored[partField].(map[string]any)
+	}
 	var before v1alpha1.RunStatus
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored, &before); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own, &before); err != nil {
 		return err
 	}
 	after := status.Apply(before, report, time.Now())
-	next, err := mergeStatus(stored, before, after, report.Fields)
+	var replaced, replacement any = before, after
+	if isPart {
+		replaced, replacement = nil, map[string]any{partField: after}
+	}
+	next, err := mergeStatus(stored, replaced, replacement, report.Fields)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {
 		return err
 	}
@@ -55,14 +67,14 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	} else if err != nil {
 		return sortError(err, "write the status of", target.Ref)
 	}
-	if event, ok := status.EventFor(before, after, report.Outcome); ok {
+	if event, ok := status.EventFor(before, after, report.Outcome); ok && (!isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)) {
 		c.Emit(ctx, obj, event)
 	}
 	return nil
 }
 
 // mergeStatus returns stored with after in place of before, and with the steps' fields set or removed.
-func mergeStatus(stored map[string]any, before, after v1alpha1.RunStatus, fields map[string]any) (map[string]any, error) {
+func mergeStatus(stored map[string]any, before, after any, fields map[string]any) (map[string]any, error) {
 	var layers [3]map[string]any
 	for i, value := range []any{before, after, fields} {
 		encoded, err := json.Marshal(value)

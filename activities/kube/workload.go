@@ -43,7 +43,7 @@ func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deploymen
 
 // TryDeployment returns the API server's objection to ApplyDeployment, and changes nothing.
 func (o Owned) TryDeployment(ctx context.Context, deployment *appsv1.Deployment) error {
-	o.Client = &Client{api: client.NewDryRunClient(o.Client.api)}
+	o.Client = &Client{api: client.NewDryRunClient(o.Client.api), config: o.Client.config}
 	_, err := o.ApplyDeployment(ctx, deployment)
 	return err
 }

@@ -67,7 +67,7 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 	}
 	return Snapshot{
 		Target: target, Deleting: object.Deleting(obj), Hold: hold, HoldMessage: holdMessage, Replay: object.ReplayRequest(obj),
-		Unreported: obj.GetRunStatus().ObservedGeneration != obj.GetGeneration(),
+		Unreported: ref.StatusOf(obj).ObservedGeneration != obj.GetGeneration(),
 	}, nil
 }
 
@@ -77,6 +77,7 @@ func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (st
 }
 
 // ReleaseObject ends a teardown: it deletes the record, removes the finalizer, and tells what the run did.
+// A run that does only a part of the object's work leaves the finalizer to the one that waits for its report.
 func (a *Activities) ReleaseObject(ctx context.Context, report status.Report) (step.Result, error) {
 	return step.Result{}, kube.RetryRaces(func() error {
 		obj, err := a.Reader.Read(ctx, report.Target)
@@ -86,6 +87,9 @@ func (a *Activities) ReleaseObject(ctx context.Context, report status.Report) (s
 		record := kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: step.Input{Target: report.Target}}
 		if err := record.Delete(ctx); err != nil {
 			return err
+		}
+		if ref := report.Target.Ref; ref != ref.Whole() {
+			return a.Kube.Report(ctx, report)
 		}
 		err = a.Kube.EditMetadata(ctx, report.Target.Ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) })
 		if err != nil {

@@ -111,7 +111,8 @@ type DataKey string
 
 // BundleTarget says where a Bundle's certificates go.
 // +kubebuilder:validation:XValidation:rule=`!has(self.additionalFormats) || has(self.configMap) || has(self.secret)`,message="additionalFormats needs configMap or secret"
-// +kubebuilder:validation:XValidation:rule=`[self.?additionalFormats.jks.key, self.?additionalFormats.pkcs12.key].all(k, !k.hasValue() || (k != self.?configMap.key && k != self.?secret.key)) && (!self.?additionalFormats.jks.hasValue() || self.?additionalFormats.jks.key != self.?additionalFormats.pkcs12.key)`,message="each format needs a key of its own"
+// +kubebuilder:validation:XValidation:rule=`!self.?additionalFormats.jks.hasValue() || ((!has(self.configMap) || self.configMap.key != self.additionalFormats.jks.key) && (!has(self.secret) || self.secret.key != self.additionalFormats.jks.key))`,message="jks needs a key of its own"
+// +kubebuilder:validation:XValidation:rule=`!self.?additionalFormats.pkcs12.hasValue() || ((!has(self.configMap) || self.configMap.key != self.additionalFormats.pkcs12.key) && (!has(self.secret) || self.secret.key != self.additionalFormats.pkcs12.key) && (!has(self.additionalFormats.jks) || self.additionalFormats.jks.key != self.additionalFormats.pkcs12.key))`,message="pkcs12 needs a key of its own"
 type BundleTarget struct {
 	// ConfigMap puts them in a ConfigMap.
 	// +optional

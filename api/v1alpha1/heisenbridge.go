@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=heisenbridges,categories=pawl
 // +kubebuilder:subresource:status
-// +kubebuilder:validation:XValidation:rule=`!oldSelf.?status.botUserID.hasValue() || self.spec.?userPrefix == oldSelf.spec.?userPrefix`,message="spec.userPrefix cannot change once the bridge is registered, as Heisenbridge would refuse to start: add a bridge of another name"
+// +kubebuilder:validation:XValidation:rule=`!has(oldSelf.status) || !has(oldSelf.status.botUserID) || (has(self.spec.userPrefix) ? has(oldSelf.spec.userPrefix) && self.spec.userPrefix == oldSelf.spec.userPrefix : !has(oldSelf.spec.userPrefix))`,message="spec.userPrefix cannot change once the bridge is registered, as Heisenbridge would refuse to start: add a bridge of another name"
 // +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')`,message="metadata.name becomes part of a Service's name: use up to 40 lower-case letters, digits and '-', and begin with a letter"
 // +kubebuilder:printcolumn:name="Synapse",type=string,JSONPath=`.spec.synapse.name`
 // +kubebuilder:printcolumn:name="Bot",type=string,JSONPath=`.status.botUserID`

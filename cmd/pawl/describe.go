@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
 )
 
@@ -61,6 +62,8 @@ func (g *globals) describe(ctx context.Context, args []string, o describeOptions
 		return err
 	case d.Run == nil && o.runID != "":
 		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, ref)
+	case d.Run == nil && ref.Kind == object.Namespace.Name:
+		return fail(exitNotFound, "Temporal remembers no run of %s: a namespace has one only when it is filled or repaired", ref)
 	case d.Run == nil && !d.Exists:
 		return notFound(ref)
 	case o.watch:
@@ -80,8 +83,13 @@ func printDescription(out io.Writer, d description, now time.Time) error {
 		return err
 	}
 	lines := "\n" + stepsHeading
-	for _, step := range d.Run.Steps {
-		lines += stepLines(step)
+	for _, r := range d.runs() {
+		for _, step := range r.Steps {
+			lines += stepLines(step)
+			if step.Progress != nil {
+				lines += barLine(*step.Progress) + "\n"
+			}
+		}
 	}
 	_, err := io.WriteString(out, lines)
 	return err
@@ -102,20 +110,31 @@ func headRows(d description, now time.Time) [][]string {
 		}
 	}
 	add("Message:", d.Message)
-	if !d.Settled && (d.Run == nil || !d.Run.open()) {
+	for _, problem := range d.Problems {
+		add("Problem:", problem)
+	}
+	if !d.Settled && !d.isAtWork() {
 		add("Waiting:", whyIdle(d))
 	}
 	if d.Run == nil {
 		add("Run:", "none that Temporal remembers")
 		return rows
 	}
-	add("Run:", fmt.Sprintf("%s, started %s because %s (%s)", d.Run.Status, ago(d.Run.Started, now), cmp.Or(d.Run.Reason, "someone started it"), took(d.Run.Seconds)))
+	add("Run:", runSentence(d.Run, now))
 	if d.Run.NextPass.After(now) {
 		add("Next pass:", "in "+took(d.Run.NextPass.Sub(now).Seconds())+", or as soon as something changes")
 	}
 	add("Steps:", d.Run.Incomplete)
 	add("Temporal UI:", d.Run.URL)
+	if r := d.Replication; r != nil {
+		add("Copies' run:", runSentence(r, now))
+		add("Temporal UI:", r.URL)
+	}
 	return rows
+}
+
+func runSentence(r *describedRun, now time.Time) string {
+	return fmt.Sprintf("%s, started %s because %s (%s)", r.Status, ago(r.Started, now), cmp.Or(r.Reason, "someone started it"), took(r.Seconds))
 }
 
 // The columns have fixed widths, so that lines which are printed one by one line up.

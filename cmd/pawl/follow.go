@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
 )
 
 const (
@@ -36,11 +34,12 @@ func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
 
 // follow prints an object's steps as they end, and then its state. It fails unless that is Ready or deleted.
 func (g *globals) follow(ctx context.Context, i inspector, ref object.Ref, o followOptions) error {
-	live := &checklist{out: g.stdout, printed: map[string]string{}}
+	live := newChecklist(g.stdout)
 	if o.output.structured() {
-		live.out = g.stderr
+		live = newChecklist(g.stderr)
 	}
 	d, err := g.awaitSettled(ctx, i, ref, o.timeout, live.update)
+	live.bar.clear()
 	if err != nil {
 		return err
 	}
@@ -98,47 +97,8 @@ func whyIdle(d description) string {
 	switch {
 	case d.Name == "":
 		return "no worker answered: check that `pawl run` or `pawl worker` is running"
-	case d.Run == nil || !d.Run.open():
+	case d.Run == nil || !d.isAtWork():
 		return "no run has started: check that `pawl run` or `pawl trigger` is running"
 	}
 	return d.Run.Incomplete
-}
-
-// checklist prints each step when there is something new to say about it.
-type checklist struct {
-	out io.Writer
-	// printed holds the last thing said about each step of each run.
-	printed map[string]string
-	// followed is the run that was last seen open.
-	followed string
-	// announced is the time of the next pass that was last printed.
-	announced time.Time
-}
-
-func (c *checklist) update(d description) {
-	// A closed run of an unsettled object is from before the change that is being waited for.
-	if d.Run == nil || (!d.Run.open() && !d.Settled && d.Run.RunID != c.followed) {
-		return
-	}
-	c.followed = d.Run.RunID
-	for _, step := range d.Run.Steps {
-		key, news := d.Run.RunID+step.Summary, string(step.State)+step.LastError
-		if step.State == run.StepDone {
-			news = string(step.State)
-		}
-		// A step that is under way is worth a line only once it is slow.
-		quiet := step.State == run.StepRunning && (step.Seconds < 1 || c.printed[key] != "")
-		if quiet || c.printed[key] == news {
-			continue
-		}
-		if len(c.printed) == 0 {
-			fmt.Fprint(c.out, stepsHeading)
-		}
-		c.printed[key] = news
-		fmt.Fprint(c.out, stepLines(step))
-	}
-	if wait := time.Until(d.Run.NextPass); wait > 0 && !d.Run.NextPass.Equal(c.announced) {
-		c.announced = d.Run.NextPass
-		fmt.Fprintf(c.out, "Pass %d ended with %s. The next is in %s, or as soon as something changes.\n", d.Run.Passes, d.Reason, took(wait.Seconds()))
-	}
 }

@@ -3,18 +3,22 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 )
 
 // A query that no worker answers in this time is given up.
@@ -31,7 +35,12 @@ type description struct {
 	// Settled is true when the status answers the latest spec and requests, and no run is at work.
 	Settled bool `json:"settled"`
 
+	// Problems are the first of those that keep copies from being made.
+	Problems []string `json:"problems,omitempty"`
+
 	Run *describedRun `json:"run,omitempty"`
+	// Replication is the latest run that keeps a Tenant's copies.
+	Replication *describedRun `json:"replication,omitempty"`
 }
 
 type describedRun struct {
@@ -52,6 +61,8 @@ type describedStep struct {
 	LastError string        `json:"lastError,omitempty"`
 	Changes   []string      `json:"changes,omitempty"`
 	Note      string        `json:"note,omitempty"`
+	// Progress is how far a long step that is under way has come.
+	Progress *step.Meter `json:"progress,omitempty"`
 }
 
 // inspector reads an object from Kubernetes, and its runs from Temporal.
@@ -72,6 +83,9 @@ func (g *globals) newInspector(ctx context.Context, ui string) (inspector, error
 
 // describe takes the object's latest run if runID is empty.
 func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (description, error) {
+	if ref.Kind == object.Namespace.Name {
+		return i.describeNamespace(ctx, ref, runID)
+	}
 	// The object comes first: a run that is read after it is at least as far along as its status.
 	obj, err := i.kube.GetObject(ctx, ref)
 	if err != nil {
@@ -79,18 +93,44 @@ func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (
 	}
 	d := description{Ref: ref, Exists: obj != nil, Ready: metav1.ConditionUnknown, Settled: true}
 	if obj != nil {
-		ready := status.Ready(*obj.GetRunStatus())
+		ready := status.Ready(*ref.StatusOf(obj))
 		d.Ready, d.Reason, d.Message, d.Settled = ready.Status, ready.Reason, ready.Message, isAnswered(obj, ref)
 	}
-	if d.Run, err = i.describeRun(ctx, ref, runID); d.Run != nil && d.Run.open() {
-		d.Settled = false
+	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && owner.GetReplicationStatus().Failed > 1 {
+		d.Problems = owner.GetReplicationStatus().Problems
+	}
+	if part := replica.RunFor(ref); part != ref && runID == "" {
+		if d.Replication, err = i.describeRun(ctx, part, ""); err != nil {
+			return d, i.temporal.explain(err)
+		}
+	}
+	d.Run, err = i.describeRun(ctx, ref, runID)
+	d.Settled = d.Settled && !d.isAtWork()
+	return d, i.temporal.explain(err)
+}
+
+// describeNamespace has only the run to go by.
+func (i inspector) describeNamespace(ctx context.Context, ref object.Ref, runID string) (description, error) {
+	latest, err := i.describeRun(ctx, ref, runID)
+	d := description{Ref: ref, Run: latest, Exists: latest != nil, Ready: metav1.ConditionUnknown}
+	if d.Settled = !d.isAtWork(); d.Exists && d.Settled {
+		if d.Ready = metav1.ConditionFalse; latest.Status == "Completed" {
+			d.Ready = metav1.ConditionTrue
+		}
 	}
 	return d, i.temporal.explain(err)
 }
 
+// runs returns those that there are, in the order in which they end.
+func (d description) runs() []*describedRun {
+	return slices.DeleteFunc([]*describedRun{d.Replication, d.Run}, func(r *describedRun) bool { return r == nil })
+}
+
+func (d description) isAtWork() bool { return slices.ContainsFunc(d.runs(), (*describedRun).open) }
+
 // isAnswered reports whether the status is the last word on what the object now asks for.
 func isAnswered(obj v1alpha1.Object, ref object.Ref) bool {
-	reported := obj.GetRunStatus()
+	reported := ref.StatusOf(obj)
 	hold, _ := object.HoldOn(obj, ref, false)
 	return object.Released(obj) || (reported.ObservedGeneration == obj.GetGeneration() && !status.Unfinished(*reported) &&
 		reported.LastHandledReplay == object.ReplayRequest(obj) &&
@@ -145,20 +185,25 @@ func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Prog
 	return progress, known
 }
 
-// describeStep adds what only the server knows of a step that is under way: Temporal's own retries.
+// describeStep adds what only the server knows of a step that is under way: Temporal's own retries, and its heartbeat.
 func describeStep(line run.Step, pending []*workflow.PendingActivityInfo, now time.Time) describedStep {
+	var progress *step.Meter
 	if line.State == run.StepRunning {
 		line.Duration = now.Sub(line.Started)
 		attempts := 1
 		for _, activity := range pending {
-			if activity.GetActivityId() == line.ActivityID && activity.GetLastFailure() != nil {
+			if activity.GetActivityId() != line.ActivityID {
+				continue
+			}
+			if activity.GetLastFailure() != nil {
 				attempts, line.LastError = int(activity.GetAttempt()), activity.GetLastFailure().GetMessage()
 			}
+			_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &progress) // Most steps measure nothing.
 		}
 		line.Attempts += attempts
 	}
 	return describedStep{
 		Summary: line.Summary, State: line.State, Seconds: max(line.Duration, 0).Round(time.Millisecond).Seconds(),
-		Attempts: line.Attempts, LastError: line.LastError, Changes: line.Changes, Note: line.Note,
+		Attempts: line.Attempts, LastError: line.LastError, Changes: line.Changes, Note: line.Note, Progress: progress,
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/trust"
 	"pawl.dev/pawl/trigger"
 	"pawl.dev/pawl/worker"
 )
@@ -82,6 +83,11 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 	if err := s.settings.Validate(); err != nil {
 		return exitCodeError{error: err, code: exitUsage}
 	}
+	defaultCAs, err := trust.LoadDefaults(s.settings.Trust.DefaultPackage)
+	if err != nil {
+		return exitCodeError{error: err, code: exitUsage}
+	}
+	s.settings.Trust.DefaultVersion = defaultCAs.Version()
 	libraryLogger := s.logging.start(g.stderr)
 	if s.config, err = g.restConfig(); err != nil {
 		return err
@@ -132,14 +138,13 @@ func triggerRole(s *service) (part, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.health.addFlag("trigger", t.Ready)
+	s.health.add("trigger", t.Check)
 	return func(ctx context.Context) error {
 		// The trigger does not wait for Temporal, so that it can say on each object why no run starts.
 		if len(s.roles) == 1 {
 			go func() { _ = keepTrying(ctx, s.temporal.ping) }() // Only for its log line, which a worker would write.
 		}
-		t.Run(ctx)
-		return nil
+		return t.Run(ctx)
 	}, nil
 }
 

@@ -430,11 +430,16 @@ spec:
                 x-kubernetes-validations:
                 - message: additionalFormats needs configMap or secret
                   rule: '!has(self.additionalFormats) || has(self.configMap) || has(self.secret)'
-                - message: each format needs a key of its own
-                  rule: '[self.?additionalFormats.jks.key, self.?additionalFormats.pkcs12.key].all(k,
-                    !k.hasValue() || (k != self.?configMap.key && k != self.?secret.key))
-                    && (!self.?additionalFormats.jks.hasValue() || self.?additionalFormats.jks.key
-                    != self.?additionalFormats.pkcs12.key)'
+                - message: jks needs a key of its own
+                  rule: '!self.?additionalFormats.jks.hasValue() || ((!has(self.configMap)
+                    || self.configMap.key != self.additionalFormats.jks.key) && (!has(self.secret)
+                    || self.secret.key != self.additionalFormats.jks.key))'
+                - message: pkcs12 needs a key of its own
+                  rule: '!self.?additionalFormats.pkcs12.hasValue() || ((!has(self.configMap)
+                    || self.configMap.key != self.additionalFormats.pkcs12.key) &&
+                    (!has(self.secret) || self.secret.key != self.additionalFormats.pkcs12.key)
+                    && (!has(self.additionalFormats.jks) || self.additionalFormats.jks.key
+                    != self.additionalFormats.pkcs12.key))'
             required:
             - sources
             type: object

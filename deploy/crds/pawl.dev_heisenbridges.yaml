@@ -379,8 +379,9 @@ spec:
         x-kubernetes-validations:
         - message: 'spec.userPrefix cannot change once the bridge is registered, as
             Heisenbridge would refuse to start: add a bridge of another name'
-          rule: '!oldSelf.?status.botUserID.hasValue() || self.spec.?userPrefix ==
-            oldSelf.spec.?userPrefix'
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.botUserID) || (has(self.spec.userPrefix)
+            ? has(oldSelf.spec.userPrefix) && self.spec.userPrefix == oldSelf.spec.userPrefix
+            : !has(oldSelf.spec.userPrefix))'
         - message: 'metadata.name becomes part of a Service''s name: use up to 40
             lower-case letters, digits and ''-'', and begin with a letter'
           rule: self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')

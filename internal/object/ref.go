@@ -4,6 +4,7 @@ package object
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,7 +38,13 @@ var (
 	// BridgeKinds are those whose objects are a v1alpha1.Appservice.
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
+	// Kinds are those of the API.
 	Kinds = append([]Kind{Cluster, Tenant, TenantResource, GlobalTenantResource, Bundle, Synapse}, BridgeKinds...)
+
+	// TenantReplication is a Tenant, as the workflow that keeps its copies sees it. That reports in status.replication.
+	TenantReplication = Kind{Name: "TenantReplication", Plural: Tenant.Plural, New: Tenant.New}
+	// Namespace has workflows, but is no object of Pawl's.
+	Namespace = Kind{Name: "Namespace", Plural: "namespaces"}
 )
 
 // Resource returns where the API server serves the kind.
@@ -57,13 +64,14 @@ func (k Kind) Ref(namespace, name string) Ref {
 func FindKind(word string) (Kind, error) {
 	bare := strings.TrimSuffix(strings.ToLower(word), "."+v1alpha1.GroupVersion.Group)
 	bare = strings.TrimSuffix(bare, "."+v1alpha1.GroupVersion.Version)
-	var known []string
-	for _, kind := range Kinds {
-		singular := strings.ToLower(kind.Name)
-		if bare == singular || bare == kind.Plural {
+	for _, kind := range slices.Concat(Kinds, []Kind{TenantReplication, Namespace}) {
+		if bare == strings.ToLower(kind.Name) || bare == kind.Plural {
 			return kind, nil
 		}
-		known = append(known, singular)
+	}
+	var known []string
+	for _, kind := range Kinds {
+		known = append(known, strings.ToLower(kind.Name))
 	}
 	return Kind{}, fmt.Errorf("unknown kind %q: use one of %s", word, strings.Join(known, ", "))
 }
@@ -110,11 +118,27 @@ func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Na
 
 // Arguments names the object on a command line of pawl or kubectl.
 func (r Ref) Arguments() string {
-	arguments := strings.ToLower(r.Kind) + "/" + r.Name
+	arguments := strings.ToLower(r.Whole().Kind) + "/" + r.Name
 	if r.Namespace != "" {
 		arguments += " -n " + r.Namespace
 	}
 	return arguments
+}
+
+// Whole returns the object that a run is for. That is r itself, unless the run does only a part of the object's work.
+func (r Ref) Whole() Ref {
+	if r.Kind == TenantReplication.Name {
+		r.Kind = Tenant.Name
+	}
+	return r
+}
+
+// StatusOf returns where the run that r names reports.
+func (r Ref) StatusOf(obj v1alpha1.Object) *v1alpha1.RunStatus {
+	if r != r.Whole() {
+		return &obj.(*v1alpha1.Tenant).Status.Replication
+	}
+	return obj.GetRunStatus()
 }
 
 // ParseID is the reverse of Ref.ID, for Pawl's own kinds.

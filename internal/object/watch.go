@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/readiness"
@@ -41,11 +42,16 @@ func WatchedRef(watched v1alpha1.WatchedObject) Ref {
 	return Ref{Kind: watched.Kind, Namespace: watched.Namespace, Name: watched.Name}
 }
 
+// IsCustom reports whether a kind comes from another project than Kubernetes.
+func IsCustom(kind schema.GroupKind) bool {
+	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
+}
+
 // RefOf names any object. Another project's kind is given with its group, as it may share its name with one of Pawl's.
 func RefOf(obj *unstructured.Unstructured) Ref {
 	ref := Ref{Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	kind := obj.GroupVersionKind().GroupKind()
-	if strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") && kind.Group != v1alpha1.GroupVersion.Group {
+	if IsCustom(kind) && kind.Group != v1alpha1.GroupVersion.Group {
 		ref.Kind = kind.String()
 	}
 	return ref

@@ -81,6 +81,9 @@ const (
 	Gone      State = "Gone"
 )
 
+// ReasonWorking is the reason of the state Working.
+const ReasonWorking = "Progressing"
+
 // Unfinished reports whether the run goes on in this state.
 func (s State) Unfinished() bool { return s == Working || s == Waiting || s == Retrying }
 

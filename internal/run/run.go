@@ -12,7 +12,9 @@ import (
 
 // The names that every workflow answers to.
 const (
-	SignalWake    = "wake"
+	SignalWake = "wake"
+	// SignalNudge is SignalWake for what can wait: it lets a pass that is under way finish.
+	SignalNudge   = "nudge"
 	QueryProgress = "progress"
 	// MemoReason holds why the run started.
 	MemoReason = "reason"
@@ -44,4 +46,7 @@ type Wake struct {
 
 	// Fingerprint is the trigger's summary of the object's inputs, for the run to store in the status.
 	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// Owners tells the run of a namespace whose copies to look at, in order.
+	Owners []object.Ref `json:"owners,omitempty"`
 }

@@ -49,6 +49,8 @@ type Trust struct {
 	Namespace string
 	// DefaultPackage is a file with the public roots. If it is empty, the system's are used.
 	DefaultPackage string
+	// DefaultVersion names those roots. It is no flag, but read from them at the start.
+	DefaultVersion string
 	// FilterExpired and FilterNonCA are for the Bundles that do not say.
 	FilterExpired, FilterNonCA bool
 }

@@ -115,6 +115,11 @@ func Ready(status v1alpha1.RunStatus) metav1.Condition {
 	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown}
 }
 
+// Stalled reports whether nothing more happens until something changes.
+func Stalled(status v1alpha1.RunStatus) bool {
+	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled)
+}
+
 // Unfinished reports whether a run should be open for the object.
 func Unfinished(status v1alpha1.RunStatus) bool {
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling)

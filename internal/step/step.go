@@ -22,6 +22,9 @@ type Func func(context.Context, Input) (Result, error)
 type Input struct {
 	Target Target `json:"target"`
 
+	// Namespace confines a step that works on many to one.
+	Namespace string `json:"namespace,omitempty"`
+
 	// DryRun makes the step return the changes that it would make, and write nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }

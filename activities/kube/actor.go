@@ -1,0 +1,183 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+const (
+	metadataPerPage = 2000
+	objectsPerPage  = 50
+
+	// NoObject is a resource version that no object has. An apply with it creates, and never takes over what is there.
+	NoObject = "1"
+)
+
+// Resource is a kind as the API server serves it.
+type Resource struct {
+	Kind       schema.GroupVersionKind
+	Namespaced bool
+	path       schema.GroupVersionResource
+}
+
+// Namespaces is the resource of that name.
+var Namespaces = ClusterScoped(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "namespaces")
+
+// ClusterScoped returns a resource that need not be looked up.
+func ClusterScoped(kind schema.GroupVersionKind, plural string) Resource {
+	return Resource{Kind: kind, path: kind.GroupVersion().WithResource(plural)}
+}
+
+func (r Resource) ref(namespace, name string) object.Ref {
+	return object.Ref{Kind: r.Kind.Kind, Namespace: namespace, Name: name}
+}
+
+// Resolve reports whether a kind is served. With no version, it takes the preferred one.
+func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
+	var versions []string
+	if kind.Version != "" {
+		versions = append(versions, kind.Version)
+	}
+	mapping, err := c.api.RESTMapper().RESTMapping(kind.GroupKind(), versions...)
+	if meta.IsNoMatchError(err) {
+		return Resource{}, false, nil
+	}
+	if err != nil {
+		return Resource{}, false, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
+	}
+	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
+}
+
+// Actor reads and writes objects of any kind, with the rights of one user.
+type Actor struct {
+	user     string
+	metadata metadata.Interface
+	dynamic  dynamic.Interface
+}
+
+// As returns an Actor that impersonates a user. With "" it has Pawl's own rights.
+func (c *Client) As(user string) (*Actor, error) {
+	config := rest.CopyConfig(c.config)
+	// A warning would come once for each copy.
+	config.WarningHandler = rest.NoWarnings{}
+	if user != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: user}
+	}
+	a := &Actor{user: user}
+	var err error
+	if a.metadata, err = metadata.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	a.dynamic, err = dynamic.NewForConfig(config)
+	return a, err
+}
+
+// Query is a list of the objects with some labels, in one namespace or, with "", in all.
+type Query struct {
+	Resource
+	Namespace, Selector string
+	// Whole asks for *unstructured.Unstructured in place of only the metadata.
+	Whole bool
+}
+
+// Visit goes through a list page by page, so that its length costs no memory. It returns the version of the list.
+func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (string, error) {
+	for options := (metav1.ListOptions{LabelSelector: q.Selector}); ; {
+		var page client.ObjectList
+		var err error
+		if q.Whole {
+			options.Limit = objectsPerPage
+			page, err = a.dynamic.Resource(q.path).Namespace(q.Namespace).List(ctx, options)
+		} else {
+			options.Limit = metadataPerPage
+			page, err = a.metadata.Resource(q.path).Namespace(q.Namespace).List(ctx, options)
+		}
+		if err == nil {
+			err = meta.EachListItem(page, func(obj runtime.Object) error {
+				visit(obj.(metav1.Object))
+				return nil
+			})
+		}
+		if err != nil {
+			return "", a.sort(err, "list", q.ref(q.Namespace, "*"))
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// Watch reports the changes to a list since that version of it.
+func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Interface, error) {
+	changes, err := a.metadata.Resource(q.path).Namespace(q.Namespace).Watch(ctx, metav1.ListOptions{LabelSelector: q.Selector, ResourceVersion: version})
+	return changes, a.sort(err, "watch", q.ref(q.Namespace, "*"))
+}
+
+// Look returns the metadata of an object, or nil if there is none.
+func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+	live, err := a.metadata.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
+	}
+	return live, nil
+}
+
+// Read returns a whole object, or nil if there is none.
+func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
+	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
+	}
+	return live, nil
+}
+
+// Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
+func (a *Actor) Apply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*metav1.PartialObjectMetadata, error) {
+	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: manager, Force: new(true)})
+	return written, a.sort(err, "write", r.ref(namespace, name))
+}
+
+// CouldCreate returns nil if only the name, which is taken, keeps an object from being created. It changes nothing.
+func (a *Actor) CouldCreate(ctx context.Context, r Resource, namespace string, body []byte) error {
+	obj := &unstructured.Unstructured{}
+	if err := obj.UnmarshalJSON(body); err != nil {
+		return err
+	}
+	_, err := a.dynamic.Resource(r.path).Namespace(namespace).Create(ctx, obj, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	// A quota that the old object fills has room once that is gone.
+	if apierrors.IsAlreadyExists(err) || isOverQuota(err) {
+		return nil
+	}
+	return a.sort(err, "write", r.ref(namespace, obj.GetName()))
+}
+
+// Delete removes that very object, and not one that has replaced it.
+func (a *Actor) Delete(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
+	// With no policy, a Job's pods would be left behind.
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return a.sort(client.IgnoreNotFound(a.metadata.Resource(r.path).Namespace(namespace).Delete(ctx, name, options)), "delete", r.ref(namespace, name))
+}
+
+// PatchMetadata merges fields into the metadata of an object.
+func (a *Actor) PatchMetadata(ctx context.Context, r Resource, namespace, name string, fields map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": fields})
+	if err == nil {
+		_, err = a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	}
+	return a.sort(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
+}

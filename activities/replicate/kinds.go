@@ -1,0 +1,52 @@
+package replicate
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/step"
+)
+
+// recordedKinds is the entry of an owner's record that says where to look for its copies. A kind is noted before its
+// first copy is written, so pruning needs no list of copies, and misses none after a crash.
+type recordedKinds struct {
+	Kinds []string `json:"kinds"`
+
+	ledger step.Ledger
+}
+
+func (s *trip) loadKinds(ctx context.Context) (*recordedKinds, error) {
+	r := &recordedKinds{ledger: kube.Record{Client: s.kube, Namespace: s.settings.SystemNamespace, Step: s.in}.Entry("copies")}
+	return r, r.ledger.Load(ctx, r)
+}
+
+func (r *recordedKinds) save(ctx context.Context, kinds []string) error {
+	if kinds = slices.Compact(slices.Sorted(slices.Values(kinds))); slices.Equal(kinds, r.Kinds) {
+		return nil
+	}
+	r.Kinds = kinds
+	return r.ledger.Save(ctx, r)
+}
+
+// plannedKinds returns those that the plan may write.
+func (s *trip) plannedKinds() []string {
+	var kinds []string
+	for kind := range maps.Keys(s.resources) {
+		kinds = append(kinds, kind.GroupKind().String())
+	}
+	return kinds
+}
+
+// resourceOf prefers the version that the plan uses, in which a copy can be compared with it.
+func (s *trip) resourceOf(kind schema.GroupKind) (kube.Resource, bool, error) {
+	for _, planned := range s.plan.Kinds() {
+		if resource, ok := s.resources[planned]; ok && planned.GroupKind() == kind {
+			return resource, true, nil
+		}
+	}
+	return s.kube.Resolve(kind.WithVersion(""))
+}

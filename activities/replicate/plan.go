@@ -1,0 +1,137 @@
+package replicate
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/trust"
+)
+
+// A selector may pick no more than this, since a pass holds them all in memory.
+const maxPicked = 100
+
+// readPlan sets s.plan to what the owner asks for. It leaves it nil for a Bundle that has never been built.
+func (s *trip) readPlan(ctx context.Context, obj v1alpha1.Replicator) (*step.Wait, error) {
+	if object.Deleting(obj) {
+		s.plan = &replica.Plan{Owner: s.owner}
+		return nil, nil
+	}
+	plan, err := replica.Parse(obj, s.settings.SystemNamespace)
+	if err != nil {
+		return nil, err
+	}
+	switch obj.(type) {
+	case *v1alpha1.Bundle:
+		if built, err := s.addTargets(ctx, plan); !built {
+			return nil, err
+		}
+	case *v1alpha1.TenantResource:
+		if wait, err := s.findTenant(ctx, plan); wait != nil || err != nil {
+			return wait, err
+		}
+	}
+	s.resolveKinds(plan)
+	for _, source := range plan.Sources {
+		if found, err := s.readSource(ctx, plan, source); err != nil {
+			plan.AddUnread(source, err)
+		} else {
+			plan.AddFound(source, found)
+		}
+	}
+	s.plan = plan
+	return nil, nil
+}
+
+func (s *trip) addTargets(ctx context.Context, plan *replica.Plan) (bool, error) {
+	var prototype corev1.Secret
+	if found, err := s.kube.Get(ctx, trust.PrototypeRef(s.owner.Ref.Name, s.settings.SystemNamespace), &prototype); !found || object.OwnerOf(&prototype) != s.owner.Ref.ID() {
+		return false, err
+	}
+	targets, err := trust.Targets(s.owner.Ref.Name, &prototype)
+	if err == nil {
+		err = plan.AddTargets(targets)
+	}
+	return err == nil, err
+}
+
+// findTenant confines a TenantResource to the Tenant of its own namespace.
+func (s *trip) findTenant(ctx context.Context, plan *replica.Plan) (*step.Wait, error) {
+	home, err := s.pawl.Look(ctx, kube.Namespaces, "", s.owner.Ref.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if home != nil {
+		plan.Reach.Tenant = replica.TenantNameOf(replica.MetadataOf(home), s.settings)
+	}
+	if plan.Reach.Tenant == "" {
+		plan.Sources = nil
+		plan.Problems = append(plan.Problems, step.Permanent("NoTenant", "namespace %s belongs to no Tenant, so this reaches no namespace: "+
+			"a namespace that is not a system's joins one by the label %s", s.owner.Ref.Namespace, s.settings.TenantLabel))
+		return nil, nil
+	}
+	// Without its Tenant the account has lost the rights that pruning would take, so nothing is touched.
+	if tenant, err := s.tenant(ctx, plan.Reach.Tenant); tenant != nil || err != nil {
+		return nil, err
+	}
+	return &step.Wait{Reason: "WaitingForTenant", Message: "namespace " + home.Name + " names Tenant " + plan.Reach.Tenant + ", which does not exist: create it"}, nil
+}
+
+// resolveKinds looks up every kind that the plan names, and withholds those that cannot be copied.
+func (s *trip) resolveKinds(plan *replica.Plan) {
+	for _, kind := range plan.Kinds() {
+		resource, served, err := s.kube.Resolve(kind)
+		switch {
+		case err != nil:
+			plan.Withhold(kind, func(string) error { return err })
+		case !served:
+			plan.Withhold(kind, func(field string) error {
+				return step.Transient(kube.ReasonNotServed, "%s: Kubernetes does not serve the kind %s of %s: install its CRD, or correct the item", field, kind.Kind, kind.GroupVersion())
+			})
+		case !resource.Namespaced:
+			plan.Withhold(kind, func(field string) error {
+				return step.Permanent("InvalidItem", "%s: a %s is cluster-scoped, and only what lives in a namespace can be copied", field, kind.Kind)
+			})
+		default:
+			s.resources[kind] = resource
+		}
+	}
+}
+
+func (s *trip) readSource(ctx context.Context, plan *replica.Plan, source replica.Source) ([]*unstructured.Unstructured, error) {
+	if s.owner.Account != "" && source.Namespace != s.owner.Ref.Namespace {
+		ns, live, err := s.namespace(ctx, source.Namespace, plan.Reach)
+		if err != nil {
+			return nil, err
+		}
+		if !live || !plan.Reach.Includes(ns) {
+			return nil, step.Permanent("InvalidItem", "%s: %s is no namespace of Tenant %s, and a TenantResource reads only from those", source.Field, source.Namespace, plan.Reach.Tenant)
+		}
+	}
+	resource := s.resources[source.Kind]
+	if source.Selector == nil {
+		live, err := s.actor.Read(ctx, resource, source.Namespace, source.Name)
+		if live == nil && err == nil {
+			missing := object.Ref{Kind: source.Kind.Kind, Namespace: source.Namespace, Name: source.Name}
+			err = step.Permanent("SourceNotFound", "%s: %s does not exist. Any copies of it stay: create it, or remove the entry", source.Field, missing)
+		}
+		return []*unstructured.Unstructured{live}, err
+	}
+	var found []*unstructured.Unstructured
+	_, err := s.actor.Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
+		if len(found) <= maxPicked {
+			found = append(found, obj.(*unstructured.Unstructured))
+		}
+	})
+	if len(found) > maxPicked {
+		err = step.Permanent("InvalidItem", "%s: the selector picks more than the limit of %d objects: narrow it", source.Field, maxPicked)
+	}
+	return found, err
+}

@@ -1,0 +1,197 @@
+package replicate
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
+)
+
+// trip is one pass through an owner's copies.
+type trip struct {
+	*Activities
+	in    step.Input
+	owner replica.Owner
+	plan  *replica.Plan
+	tally *tally
+	// actor reads the sources and writes the copies. With pawl, only namespaces, Tenants and the owner's own copies are listed.
+	actor, pawl *kube.Actor
+
+	resources map[schema.GroupVersionKind]kube.Resource
+	// tenants holds a *replica.Metadata for each name that was looked up.
+	tenants sync.Map
+}
+
+func (a *Activities) newTrip(in step.Input, obj v1alpha1.Replicator) (_ *trip, err error) {
+	s := &trip{Activities: a, in: in, owner: replica.OwnerOf(obj), tally: &tally{}, resources: map[schema.GroupVersionKind]kube.Resource{}}
+	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
+		s.tenants.Store(tenant.Name, replica.TenantMetadata(tenant))
+	}
+	if s.pawl, err = a.kube.As(""); err != nil {
+		return nil, err
+	}
+	s.actor, err = a.kube.As(s.owner.Account)
+	return s, err
+}
+
+// everywhere looks at all namespaces and copies, and writes the difference.
+func (s *trip) everywhere(ctx context.Context) (step.Result, error) {
+	record, err := s.loadKinds(ctx)
+	if err == nil {
+		err = record.save(ctx, slices.Concat(record.Kinds, s.plannedKinds()))
+	}
+	if err != nil {
+		return step.Result{}, err
+	}
+	namespaces, err := s.listNamespaces(ctx)
+	if err != nil {
+		return step.Result{}, err
+	}
+	copies, inUse := s.findCopies(ctx, record.Kinds, "", namespaces.live)
+	s.tally.addProblems(s.plan.Problems...)
+	s.rollOut(ctx, namespaces, copies)
+	if ctx.Err() != nil {
+		return step.Result{Changes: s.tally.changes()}, step.Superseded()
+	}
+	// A kind leaves the record in the pass after its last copy, by when no namespace's own run can still be writing one.
+	if err := record.save(ctx, append(inUse, s.plannedKinds()...)); err != nil {
+		s.tally.addProblems(err)
+	}
+	return s.tally.report(record.Kinds)
+}
+
+func (s *trip) rollOut(ctx context.Context, namespaces *roster, copies inventory) {
+	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(namespaces.live)), maps.Keys(copies.found)))))
+	names = slices.DeleteFunc(names, func(name string) bool { return namespaces.ending[name] })
+	followCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	follow := sync.OnceFunc(func() { go namespaces.follow(followCtx, s.pawl) })
+
+	var group errgroup.Group
+	var done atomic.Int64
+	group.SetLimit(namespacesPerRollout)
+	for _, name := range names {
+		if ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			defer func() { step.Measure(ctx, step.Meter{Done: int(done.Add(1)), Total: len(names), Unit: "namespaces"}) }()
+			ns, listed := namespaces.live[name]
+			v := s.visit(name, ns, listed, copies)
+			if !v.hasWork() {
+				v.carryOut(ctx)
+				return nil
+			}
+			if s.slots.Acquire(ctx, 1) != nil {
+				return nil //nolint:nilerr // It was interrupted, which the caller sees too.
+			}
+			defer s.slots.Release(1)
+			if follow(); namespaces.isStale(name) {
+				s.revisit(ctx, name, copies.kinds)
+			} else {
+				v.carryOut(ctx)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are in the tally.
+}
+
+// within looks at one namespace and its copies, and writes the difference.
+func (s *trip) within(ctx context.Context, namespace string) (step.Result, error) {
+	record, err := s.loadKinds(ctx)
+	if err != nil {
+		return step.Result{}, err
+	}
+	s.revisit(ctx, namespace, record.Kinds)
+	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
+}
+
+// revisit is a visit that relies on no earlier read.
+func (s *trip) revisit(ctx context.Context, name string, kinds []string) {
+	ns, live, err := s.namespace(ctx, name, s.plan.Reach)
+	if !live {
+		s.tally.addProblems(err)
+		return
+	}
+	copies, _ := s.findCopies(ctx, kinds, name, map[string]replica.Namespace{name: ns})
+	s.visit(name, ns, true, copies).carryOut(ctx)
+}
+
+// inventory is an owner's copies, by namespace.
+type inventory struct {
+	found map[string]map[replica.Key]*found
+	// kinds are those that were listed. No other may be written.
+	kinds []string
+}
+
+// findCopies also returns the kinds of which there may be copies.
+func (s *trip) findCopies(ctx context.Context, kinds []string, namespace string, live map[string]replica.Namespace) (all inventory, inUse []string) {
+	all.found = map[string]map[replica.Key]*found{}
+	for _, name := range kinds {
+		kind := schema.ParseGroupKind(name)
+		count, err := s.findKind(ctx, kind, namespace, live, all)
+		if err == nil {
+			all.kinds = append(all.kinds, name)
+		} else if !step.HasReason(err, kube.ReasonNotServed) || slices.Contains(s.plannedKinds(), name) {
+			s.tally.addProblems(err)
+		}
+		if count > 0 || err != nil {
+			inUse = append(inUse, name)
+		}
+	}
+	return all, inUse
+}
+
+func (s *trip) findKind(ctx context.Context, kind schema.GroupKind, namespace string, live map[string]replica.Namespace, all inventory) (count int, err error) {
+	resource, served, err := s.resourceOf(kind)
+	if !served || !resource.Namespaced {
+		return 0, err
+	}
+	// A list is in the order of the namespaces, so each is worked out once.
+	var wanted replica.Wanted
+	var wantedIn string
+	query := kube.Query{Resource: resource, Namespace: namespace, Selector: s.owner.Selector(), Whole: replica.NeedsContent(kind)}
+	_, err = s.pawl.Visit(ctx, query, func(obj metav1.Object) {
+		if !s.owner.Has(obj) {
+			return
+		}
+		if name := obj.GetNamespace(); name != wantedIn {
+			wanted, wantedIn = replica.Wanted{}, name
+			if ns, listed := live[name]; listed {
+				wanted = s.plan.For(ns)
+			}
+		}
+		key := replica.Key{Kind: kind, Name: obj.GetName()}
+		if all.found[wantedIn] == nil {
+			all.found[wantedIn] = map[replica.Key]*found{}
+		}
+		all.found[wantedIn][key] = s.examine(resource, obj, wanted.Find(key))
+		count++
+	})
+	return count, err
+}
+
+// examine reduces a copy to what a visit needs. Content is nil if the copy is not wanted.
+func (s *trip) examine(resource kube.Resource, obj metav1.Object, content *replica.Content) *found {
+	f := &found{
+		resource: &resource, uid: obj.GetUID(), version: obj.GetResourceVersion(), deleting: object.Deleting(obj),
+		adopted: obj.GetAnnotations()[v1alpha1.AnnotationAdopted] != "",
+	}
+	if replica.CopiedFor(obj) == s.owner.Ref.ID() && !f.deleting {
+		f.digest = replica.See(resource.Kind.GroupKind(), obj, s.owner.Ref.ID()).Digest
+	}
+	f.intact = content != nil && replica.Placed{Content: content, Owner: s.owner, Namespace: obj.GetNamespace(), Adopted: f.adopted}.IsIntact(obj)
+	return f
+}

@@ -1,0 +1,240 @@
+package replicate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
+)
+
+const writeTimeout = 30 * time.Second
+
+// found is a copy that is there.
+type found struct {
+	resource *kube.Resource
+	uid      types.UID
+	version  string
+	digest   replica.Digest
+
+	intact, adopted, deleting bool
+	// foreign is set for an object that is about to be adopted.
+	foreign bool
+}
+
+// visit is the work for one namespace.
+type visit struct {
+	*trip
+	name    string
+	matched bool
+	digest  replica.Digest
+	wanted  replica.Wanted
+	found   map[replica.Key]*found
+	kinds   []string
+}
+
+func (s *trip) visit(name string, ns replica.Namespace, listed bool, copies inventory) *visit {
+	v := &visit{trip: s, name: name, found: copies.found[name], kinds: copies.kinds}
+	if listed {
+		v.matched, v.digest, v.wanted = s.plan.Reach.Includes(ns), s.plan.DigestOf(ns), s.plan.For(ns)
+	}
+	if v.found == nil {
+		v.found = map[replica.Key]*found{}
+	}
+	return v
+}
+
+func (v *visit) writable() []*replica.Content {
+	return slices.DeleteFunc(slices.Clone(v.wanted.Copies), func(c *replica.Content) bool { return !slices.Contains(v.kinds, c.Kind.String()) })
+}
+
+func (v *visit) unwanted() []replica.Key {
+	var keys []replica.Key
+	for key, f := range v.found {
+		if !v.wanted.Keeps(key) && !f.deleting {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (v *visit) hasWork() bool {
+	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), func(c *replica.Content) bool { return v.found[c.Key] == nil || !v.found[c.Key].intact })
+}
+
+// carryOut writes before it prunes, so that a rename leaves no gap. One copy's failure stops no other.
+func (v *visit) carryOut(ctx context.Context) {
+	problems, upToDate := v.wanted.Problems, 0
+	for _, content := range v.writable() {
+		switch err := v.ensure(ctx, content); {
+		case step.HasReason(err, kube.ReasonNamespaceGone):
+			return
+		case err != nil:
+			problems = append(problems, err)
+		default:
+			upToDate++
+		}
+	}
+	for _, key := range v.unwanted() {
+		problems = append(problems, v.prune(ctx, key))
+	}
+	for _, f := range v.found {
+		v.digest += f.digest
+	}
+	v.tally.addNamespace(v.matched, upToDate, v.digest)
+	v.tally.addProblems(problems...)
+}
+
+// ensure costs one request as a rule. Only if the name is taken, or the copy has changed since the list, does it look again.
+func (v *visit) ensure(ctx context.Context, content *replica.Content) error {
+	mustLook := v.in.DryRun && v.found[content.Key] == nil
+	return kube.RetryRaces(func() error {
+		if mustLook {
+			if err := v.look(ctx, content); err != nil {
+				return err
+			}
+		}
+		mustLook = true
+		switch f := v.found[content.Key]; {
+		case f != nil && f.deleting:
+			return step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", content.In(v.name))
+		case f != nil && f.intact:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		}
+		return v.write(ctx, content)
+	})
+}
+
+func (v *visit) resource(content *replica.Content) kube.Resource {
+	return v.resources[content.Kind.WithVersion(content.Version)]
+}
+
+func (v *visit) look(ctx context.Context, content *replica.Content) error {
+	delete(v.found, content.Key)
+	live, err := v.actor.Look(ctx, v.resource(content), v.name, content.Name)
+	if live == nil {
+		return err
+	}
+	f := v.examine(v.resource(content), live, content)
+	if !v.owner.Has(live) {
+		if err := v.conflict(content, live); err != nil {
+			return err
+		}
+		f.intact, f.adopted, f.foreign = false, true, true
+	}
+	v.found[content.Key] = f
+	return nil
+}
+
+// conflict returns nil if the object may be adopted.
+func (v *visit) conflict(content *replica.Content, live metav1.Object) error {
+	ref := content.In(v.name)
+	switch other := object.OwnerOf(live); {
+	case other != "" && other != v.owner.Ref.ID():
+		return step.Permanent("Conflict", "%s exists and belongs to %s: give one of the two another name", ref, other)
+	case !v.owner.Adopt:
+		return step.Permanent("Conflict", "%s exists and is not ours: delete it, or set spec.creationPolicy to Adopt to take it over", ref)
+	}
+	return nil
+}
+
+func (v *visit) write(ctx context.Context, content *replica.Content) error {
+	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	defer cancel()
+	f := v.found[content.Key]
+	if f == nil {
+		return v.apply(ctx, content, &found{version: kube.NoObject}, step.Create, "")
+	}
+	var detail string
+	if f.foreign {
+		detail = "adopted"
+	}
+	err := v.apply(ctx, content, f, step.Update, detail)
+	if step.HasReason(err, kube.ReasonRefused) {
+		return v.recreate(ctx, content, err)
+	}
+	return err
+}
+
+func (v *visit) apply(ctx context.Context, content *replica.Content, before *found, action step.Action, detail string) error {
+	if v.in.DryRun {
+		v.tally.addChange(action, content.In(v.name), detail)
+		return nil
+	}
+	body, err := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name, Adopted: before.adopted}.Body(before.version)
+	if err != nil {
+		return err
+	}
+	written, err := v.actor.Apply(ctx, v.resource(content), v.name, content.Name, v.owner.FieldManager(), body)
+	if err != nil {
+		return err
+	}
+	if written.ResourceVersion != before.version {
+		v.tally.addChange(action, content.In(v.name), detail)
+	}
+	v.found[content.Key] = v.examine(v.resource(content), written, nil)
+	return nil
+}
+
+// recreate follows an edit that was refused. If a new object would be taken, then it is only the edit that is not allowed.
+func (v *visit) recreate(ctx context.Context, content *replica.Content, refusal error) error {
+	f := v.found[content.Key]
+	body, err := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name}.Body("")
+	if err == nil {
+		err = v.actor.CouldCreate(ctx, v.resource(content), v.name, body)
+	}
+	switch {
+	case err != nil:
+		return err
+	case f.adopted && !content.IsBinding():
+		return step.Permanent("Immutable", "%v. It is not recreated, because it was there first: delete it yourself", refusal)
+	case !content.Recreate:
+		return step.Permanent("Immutable", "%v. Delete it, or set %s", refusal, "spec.additionalResources.onImmutableChange to Recreate")
+	}
+	if err := v.actor.Delete(ctx, v.resource(content), v.name, content.Name, f.uid); err != nil {
+		return err
+	}
+	delete(v.found, content.Key)
+	return v.apply(ctx, content, &found{version: kube.NoObject}, step.Update, "recreated")
+}
+
+// prune deletes a copy. One that was adopted only loses Pawl's marks.
+func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	defer cancel()
+	f, action, detail := v.found[key], step.Delete, ""
+	if f.adopted {
+		action, detail = step.Update, "released"
+	}
+	switch {
+	case v.in.DryRun:
+	case f.adopted:
+		err = v.release(ctx, key, f)
+	default:
+		err = v.actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
+	}
+	if err == nil {
+		delete(v.found, key)
+		v.tally.addChange(action, key.In(v.name), detail)
+	}
+	return err
+}
+
+func (v *visit) release(ctx context.Context, key replica.Key, f *found) error {
+	live, err := v.actor.Look(ctx, *f.resource, v.name, key.Name)
+	if live == nil || live.UID != f.uid {
+		return err
+	}
+	return v.actor.PatchMetadata(ctx, *f.resource, v.name, key.Name, v.owner.Release(live))
+}

@@ -1,0 +1,55 @@
+// Package tenant holds the steps of the Tenant workflow.
+package tenant
+
+import (
+	"context"
+	"slices"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube   *kube.Client
+	Reader kube.Reader
+}
+
+// SyncTenantOwners gives the owners the right to add namespaces to the Tenant, and takes it from those who are none any more.
+func (a *Activities) SyncTenantOwners(ctx context.Context, in step.Input) (step.Result, error) {
+	t, err := kube.ReadAs[*v1alpha1.Tenant](ctx, a.Reader, in.Target)
+	if err != nil {
+		return step.Result{}, err
+	}
+	owned := kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}
+	role, binding := replica.JoinRights(t)
+	if len(t.Spec.Owners) == 0 || object.Deleting(t) {
+		return owned.Remove(ctx, binding, role)
+	}
+	return owned.Apply(ctx, role, binding)
+}
+
+// AwaitTenantCopies ends as the workflow that keeps the Tenant's copies has ended, so that the Tenant's conditions speak for both.
+func (a *Activities) AwaitTenantCopies(ctx context.Context, in step.Input) (step.Result, error) {
+	t, err := kube.ReadAs[*v1alpha1.Tenant](ctx, a.Reader, in.Target)
+	if err != nil || in.DryRun {
+		return step.Result{}, err
+	}
+	copies := t.Status.Replication
+	ready := status.Ready(copies)
+	wasHeld := slices.Contains([]object.Hold{object.Cancelled, object.Suspended, object.Protected}, object.Hold(ready.Reason))
+	switch {
+	case copies.ObservedGeneration != t.Generation, copies.LastHandledReplay != object.ReplayRequest(t), wasHeld, ready.Reason == run.ReasonWorking:
+		return step.Result{Waiting: &step.Wait{Reason: "WaitingForCopies", Message: "the run " + replica.RunFor(in.Target.Ref).ID() + " is at work"}}, nil
+	case status.Unfinished(copies):
+		return step.Result{Waiting: &step.Wait{Reason: ready.Reason, Message: ready.Message}}, nil
+	case status.Stalled(copies):
+		return step.Result{}, step.Permanent(ready.Reason, "%s", ready.Message)
+	}
+	return step.Result{}, nil
+}

@@ -1,0 +1,19 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/activities/bundle"
+	"pawl.dev/pawl/internal/run"
+)
+
+// bundles only names the activities. The worker supplies the instance that runs them.
+var bundles *bundle.Activities
+
+func bundleWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
+	return runLoop(ctx, request, kind{
+		// After a bad edit, the last good prototype is still what every namespace gets.
+		steps:    regardless(local("Build the prototype", bundles.BuildBundle), copyEverywhere()),
+		teardown: inOrder(retireCopies(), local("Delete the prototype", bundles.RemoveBundlePrototype)),
+	})
+}

@@ -1,0 +1,27 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/activities/replicate"
+	"pawl.dev/pawl/internal/run"
+)
+
+// copies only names the activities. The worker supplies the instance that runs them.
+var copies *replicate.Activities
+
+// copiesWorkflow serves a TenantResource, a GlobalTenantResource, and the replication of a Tenant.
+func copiesWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
+	return runLoop(ctx, request, kind{steps: copyEverywhere(), teardown: retireCopies()})
+}
+
+func copyEverywhere() task { return lengthy("Copy to each namespace", copies.SyncCopies) }
+
+func retireCopies() task {
+	return basedOn("Read the spec", copies.OutlineCopiesTeardown, func(o replicate.Outline) task {
+		if o.Retain {
+			return skipped("Retain the copies", "left as they are")
+		}
+		return lengthy("Delete the copies", copies.SyncCopies)
+	})
+}
