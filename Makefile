@@ -4,7 +4,7 @@ PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
 # These come from PyPI, each into a virtual environment of its own.
 SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
 HEISENBRIDGE := heisenbridge==1.15.4
-LINTER := golangci-lint=2.12.2
+LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 
@@ -46,6 +46,8 @@ histories: stack ## Add fresh histories to those that the tests replay
 lint: linter ## Run the linters, and check that generated files are up to date
 	go vet ./...
 	.local/linter/bin/golangci-lint run
+	.local/linter/bin/ruff check --quiet --no-cache test
+	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance
 	go run $(WORKFLOWCHECK) ./workflows/...
 	@rm -rf .local/generated
 	$(call controller-gen,.local/generated/api,.local/generated/crds)

@@ -28,8 +28,10 @@ func (c *caches) entryChanged(kind schema.GroupKind, before, after *entry, liste
 	case was.copiedFor == "" && after == nil:
 		c.wayCleared(e.Namespace, key)
 	default:
-		if o, ok := c.findOwner(is.copiedFor); ok {
-			c.recount(o)
+		if is.copiedFor != was.copiedFor {
+			if o, ok := c.findOwner(is.copiedFor); ok {
+				c.recount(o)
+			}
 		}
 		c.copyChanged(key, was, after)
 	}

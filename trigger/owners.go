@@ -89,6 +89,9 @@ func (c *caches) eachOwner(visit func(owner) bool) {
 }
 
 func (c *caches) findOwner(id string) (owner, bool) {
+	if id == "" {
+		return owner{}, false
+	}
 	ref, err := object.ParseID(id)
 	if err != nil {
 		return owner{}, false

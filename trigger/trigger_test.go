@@ -106,7 +106,7 @@ func TestEachNeedIsSignalledOnceAndThenOnlyChecked(t *testing.T) {
 		{32 * time.Second, unfinished, ensureOpen},
 		{time.Minute, need{}, doNothing},
 		{time.Minute, edit, signal},
-		{time.Hour, need{}, signal},
+		{time.Hour, need{}, nudge},
 		{time.Hour, need{}, doNothing},
 	} {
 		var d decision

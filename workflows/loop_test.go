@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -36,6 +37,14 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 	assert.Equal(t, "f1", report.Wake.Fingerprint)
 	assert.Equal(t, map[string]any{"gitRepoURL": "ssh://repo"}, report.Fields)
 	assert.Equal(t, []string{"created repo org/c"}, lineOf(progress, "Create repo org/c").Changes)
+}
+
+func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
+	s := newScript(t)
+	s.OnActivity("EnsureClusterRepo", mock.Anything, mock.Anything).After(time.Second).Return(step.Changed(step.Create, "repo", ""), nil)
+	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) }, time.Second/2)
+	assert.Equal(t, "a recount", s.mustRun().Reason)
+	assert.Equal(t, []time.Duration{0, time.Second}, s.passes)
 }
 
 func TestNoRepoAndNoVaultMeanNoSuchSteps(t *testing.T) {

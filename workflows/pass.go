@@ -70,7 +70,11 @@ func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
 		line.State = run.StepDone
 	case failure == nil:
 		line.State, line.Note = run.StepWaiting, wait.Message
-		p.block(c.summary, run.Waiting, wait.Reason, wait.Message).notAfter = wait.For
+		state := run.Waiting
+		if wait.Reason == run.ReasonWorking {
+			state = run.Working
+		}
+		p.block(c.summary, state, wait.Reason, wait.Message).notAfter = wait.For
 	case failure.Class == step.ClassSuperseded:
 		line.State, p.interrupted = run.StepInterrupted, true
 	case failure.Class == step.ClassPermanent:
@@ -114,7 +118,7 @@ func (p *pass) outcome() run.Outcome {
 	if len(p.blockers) == 0 {
 		return run.Outcome{State: run.Ready, Reason: "Succeeded", Message: strings.Join(append([]string{"Up to date"}, p.skips...), ". ")}
 	}
-	urgency := []run.State{run.Retrying, run.Waiting, run.Stalled}
+	urgency := []run.State{run.Retrying, run.Waiting, run.Working, run.Stalled}
 	slices.SortFunc(p.blockers, func(a, b blocker) int {
 		return cmp.Or(cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State)), cmp.Compare(a.rank, b.rank), strings.Compare(a.Message, b.Message))
 	})

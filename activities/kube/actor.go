@@ -148,7 +148,9 @@ func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*
 
 // Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
 func (a *Actor) Apply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*metav1.PartialObjectMetadata, error) {
-	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: manager, Force: new(true)})
+	// An apply refuses unknown fields in any case. Validating would only have the API server parse it a second time.
+	options := metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
+	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, options)
 	return written, a.sort(err, "write", r.ref(namespace, name))
 }
 

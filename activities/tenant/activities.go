@@ -45,7 +45,7 @@ func (a *Activities) AwaitTenantCopies(ctx context.Context, in step.Input) (step
 	wasHeld := slices.Contains([]object.Hold{object.Cancelled, object.Suspended, object.Protected}, object.Hold(ready.Reason))
 	switch {
 	case copies.ObservedGeneration != t.Generation, copies.LastHandledReplay != object.ReplayRequest(t), wasHeld, ready.Reason == run.ReasonWorking:
-		return step.Result{Waiting: &step.Wait{Reason: "WaitingForCopies", Message: "the run " + replica.RunFor(in.Target.Ref).ID() + " is at work"}}, nil
+		return step.Result{Waiting: &step.Wait{Reason: run.ReasonWorking, Message: "the run " + replica.RunFor(in.Target.Ref).ID() + " is at work"}}, nil
 	case status.Unfinished(copies):
 		return step.Result{Waiting: &step.Wait{Reason: ready.Reason, Message: ready.Message}}, nil
 	case status.Stalled(copies):

@@ -15,7 +15,7 @@ func newInstallCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Apply the CRDs, create the system namespace and prepare Temporal",
-		Long: `Apply the CRDs and the admission policy, create the system namespace, and create Temporal's
+		Long: `Apply the CRDs, admission policies and roles, create the system namespace, and create Temporal's
 namespace and search attributes. It is safe to repeat, and is how the CRDs are upgraded.`,
 		Example: `  # Install in the current context's cluster
   pawl install

@@ -41,8 +41,10 @@ func (o Owner) Has(obj metav1.Object) bool {
 	if id := CopiedFor(obj); id != "" {
 		return id == o.Ref.ID()
 	}
-	fields := fieldsOf(obj, o.FieldManager())
-	return fields != nil && !holdsStamp(fields)
+	place, _, _ := strings.Cut(obj.GetAnnotations()[v1alpha1.AnnotationStamp], ".")
+	here := placeOf(obj.GetNamespace(), obj.GetName())
+	isClone := len(place) == len(here) && place != here
+	return !isClone && fieldsOf(obj, o.FieldManager()) != nil
 }
 
 // Release returns the patch of its metadata after which obj is no copy of the owner's, and keeps its content.

@@ -81,7 +81,7 @@ const (
 	Gone      State = "Gone"
 )
 
-// ReasonWorking is the reason of the state Working.
+// ReasonWorking is the reason of the state Working. A step that waits with it, for a run that does a part of the work, is no news.
 const ReasonWorking = "Progressing"
 
 // Unfinished reports whether the run goes on in this state.

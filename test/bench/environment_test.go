@@ -73,14 +73,19 @@ func (e *environment) measure(b *testing.B, names []string, work func()) measure
 
 func (e *environment) writes(b *testing.B) map[string]int {
 	counts := map[string]int{}
+	for _, write := range e.allWrites(b) {
+		counts[write.Resource]++
+	}
+	return counts
+}
+
+func (e *environment) allWrites(b *testing.B) (all []stack.Write) {
 	for _, user := range []string{stack.AdminUser, stack.PawlUser} {
 		writes, err := e.Writes(user)
 		require.NoError(b, err)
-		for _, write := range writes {
-			counts[write.Resource]++
-		}
+		all = append(all, writes...)
 	}
-	return counts
+	return all
 }
 
 func inParallel(names []string, work func(string) error) error {

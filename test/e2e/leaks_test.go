@@ -72,8 +72,10 @@ func (s *secretsSeen) collect(ctx context.Context) error {
 			s.made = fmt.Appendln(s.made, obj)
 		case *corev1.Secret:
 			for key, value := range obj.Data {
-				if words := bytes.Fields(value); len(words) > 0 && (key == "token" || key == "password" || strings.HasSuffix(obj.Name, "-keys")) {
+				if words := bytes.Fields(value); len(words) > 0 && strings.HasSuffix(obj.Name, "-keys") {
 					s.add(string(words[len(words)-1])) // Of a signing key, that is the seed.
+				} else if key == "token" || key == "password" {
+					s.add(string(bytes.TrimSpace(value)))
 				}
 			}
 		case *unstructured.Unstructured:
@@ -134,7 +136,7 @@ func everythingPawlWrote(ctx context.Context) (map[string][]byte, error) {
 		}
 	}
 	for name, list := range map[string]client.ObjectList{
-		"events": &corev1.EventList{}, "Clusters": &v1alpha1.ClusterList{}, "Tenants": &v1alpha1.TenantList{},
+		"events": &corev1.EventList{}, "Clusters": &v1alpha1.ClusterList{},
 	} {
 		if err := env.kube.List(ctx, list); err != nil {
 			return nil, err

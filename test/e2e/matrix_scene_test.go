@@ -23,7 +23,6 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/test/chat"
 	"pawl.dev/pawl/test/stack"
 )
@@ -222,19 +221,6 @@ func (m matrix) settled(objects ...v1alpha1.Object) {
 		m.awaitRun(m.ref(obj).ID(), enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 	}
 	m.awaitReady(objects...)
-}
-
-// awaitMessage waits until the Ready condition has the reason and says something, and returns all that it says.
-func (m matrix) awaitMessage(obj v1alpha1.Object, reason, part string) (message string) {
-	m.Helper()
-	m.eventually(func(t *assert.CollectT) {
-		require.NoError(t, env.kube.Get(m.ctx, client.ObjectKeyFromObject(obj), obj))
-		ready := status.Ready(*obj.GetRunStatus())
-		require.Equal(t, reason, ready.Reason, ready.Message)
-		require.Contains(t, ready.Message, part)
-		message = ready.Message
-	})
-	return message
 }
 
 func (m matrix) replay(objects ...v1alpha1.Object) {

@@ -23,7 +23,12 @@ import (
 func TestExamplesBecomeReady(t *testing.T) {
 	s := parallel(t)
 	s.must("kubectl", "apply", "-f", "examples/")
-	s.must("kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "-f", "examples/")
+	wait, err := env.AwaitExamples()
+	require.NoError(t, err)
+	s.must("kubectl", wait...)
+	s.eventually(func(t *assert.CollectT) {
+		require.Equal(t, "public-roots team-settings whereami", s.must("kubectl", "get", "configmaps", "-n", "acme-db", "-o=jsonpath={.items[*].metadata.name}"))
+	})
 
 	c := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c-prod"}}
 	require.True(t, s.exists(c))

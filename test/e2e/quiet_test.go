@@ -49,7 +49,7 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 	s.letTriggerCatchUp()
 	assert.Equal(t, before, observe())
 	_, metrics := s.get(env.PawlURL(pawl) + "/metrics")
-	assert.Contains(t, metrics, `pawl_wakes_total{kind="Tenant"} 2`+"\n", "only the test's own two replays")
+	assert.Contains(t, metrics, `pawl_wakes_total{kind="TenantReplication"} 2`+"\n", "only the test's own two replays")
 	assert.NotContains(t, metrics, `pawl_wakes_total{kind="Cluster"}`)
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -30,7 +31,10 @@ const (
 	glance   = 100 * time.Millisecond
 )
 
-var scenes atomic.Int32
+var (
+	longestWait = flag.Duration("patience", patience, "how long a test waits for a condition before it fails")
+	scenes      atomic.Int32
+)
 
 // scene is one test's corner of the stack: a Tenant, and names that no other test uses.
 type scene struct {
@@ -145,19 +149,32 @@ func (s *scene) giteaProxy() (*faults.Proxy, option) {
 
 func (s *scene) eventually(check func(*assert.CollectT)) {
 	s.Helper()
-	require.EventuallyWithT(s, check, patience, glance)
+	require.EventuallyWithT(s, check, *longestWait, glance)
 }
 
-// await waits until the Ready condition of the object's present generation has the reason, and returns its message.
+// requireReason reads obj afresh, and returns the message of the Ready condition if that is for its present generation and has the reason.
+func requireReason(t require.TestingT, s *scene, obj v1alpha1.Object, reason string) string {
+	require.NoError(t, env.kube.Get(s.ctx, client.ObjectKeyFromObject(obj), obj))
+	ready := status.Ready(*obj.GetRunStatus())
+	require.Equal(t, reason, ready.Reason, "%s: %s", obj.GetName(), ready.Message)
+	require.Equal(t, obj.GetGeneration(), ready.ObservedGeneration)
+	return ready.Message
+}
+
+// await waits until the Ready condition has the reason, and returns its message.
 func (s *scene) await(obj v1alpha1.Object, reason string) string {
 	s.Helper()
+	return s.awaitMessage(obj, reason, "")
+}
+
+// awaitMessage also waits until the message says something.
+func (s *scene) awaitMessage(obj v1alpha1.Object, reason, part string) (message string) {
+	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
-		require.NoError(t, env.kube.Get(s.ctx, client.ObjectKeyFromObject(obj), obj))
-		ready := status.Ready(*obj.GetRunStatus())
-		require.Equal(t, reason, ready.Reason, "%s: %s", obj.GetName(), ready.Message)
-		require.Equal(t, obj.GetGeneration(), ready.ObservedGeneration)
+		message = requireReason(t, s, obj, reason)
+		require.Contains(t, message, part)
 	})
-	return status.Ready(*obj.GetRunStatus()).Message
+	return message
 }
 
 func (s *scene) awaitReady(objects ...v1alpha1.Object) {

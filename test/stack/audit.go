@@ -13,6 +13,7 @@ type Write struct {
 	Resource  string // with its subresource, as in "clusters/status"
 	Namespace string
 	Name      string
+	As        string // the user who was impersonated, if any
 }
 
 // Writes returns all that user has sent to the API server, from its audit log.
@@ -27,15 +28,15 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 			break // It is being written.
 		}
 		var event struct {
-			Verb      string
-			User      struct{ Username string }
-			ObjectRef struct{ Resource, Subresource, Namespace, Name string }
+			Verb                   string
+			User, ImpersonatedUser struct{ Username string }
+			ObjectRef              struct{ Resource, Subresource, Namespace, Name string }
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
 		if target := event.ObjectRef; event.User.Username == user {
-			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name})
+			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name, event.ImpersonatedUser.Username})
 		}
 	}
 	return writes, nil

@@ -3,6 +3,9 @@ package stack
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +26,13 @@ stringData: {type: gitea, endpoint: %q, token: %q}
 `, GiteaSecret, s.GiteaURL(), s.GiteaToken()))
 	_, err := output(apply)
 	return err
+}
+
+// AwaitExamples returns the arguments with which kubectl, in the project's root, waits for the examples that can be Ready.
+func (s *Stack) AwaitExamples() ([]string, error) {
+	files, err := fs.Glob(os.DirFS(s.Root()), "examples/*.yaml")
+	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "-namespaces.yaml") })
+	return []string{"wait", "--for=condition=Ready", "--timeout=2m", "-f", strings.Join(files, ",")}, err
 }
 
 // PawlProcess describes one process of Pawl. The zero value is `pawl run`.

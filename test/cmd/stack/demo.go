@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -22,7 +24,8 @@ Homeserver    %[6]s (sign in as %[7]s with MATRIX_PASSWORD from .local/env)
 
 Try next:
   . .local/env
-  kubectl get pawl
+  kubectl get pawl -A
+  kubectl get configmaps,rolebindings -n acme-db
   vault kv get %[2]s
   pawl runs
   pawl replay %[5]s
@@ -43,19 +46,23 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	if err := local.StartPawl(ctx, stack.PawlProcess{}); err != nil {
 		return err
 	}
-	known, err := local.Command(ctx, "kubectl", "get", "--ignore-not-found", "-o=name", "-f", filepath.Join(local.Root(), "examples")).Output()
+	known, err := examplesThere(ctx, local)
 	if err != nil {
-		return fmt.Errorf("look for the examples: %w", err)
+		return err
 	}
 	script := [][]string{{"kubectl", "apply", "-f", "examples/"}}
 	// Applying changes nothing for an example that is already there, so a replay shows its steps, and ends a cancellation.
-	for name := range strings.FieldsSeq(strings.ReplaceAll(string(known), ".pawl.dev", "")) {
-		script = append(script, []string{"pawl", "replay", name, "--timeout=2m"})
+	for _, ref := range known {
+		script = append(script, strings.Fields("pawl replay "+ref.Arguments()+" --timeout=2m"))
 	}
-	if !strings.Contains(string(known), path.Base(demoCluster)) {
+	if !slices.ContainsFunc(known, func(ref object.Ref) bool { return ref.ID() == demoCluster }) {
 		script = append(script, []string{"pawl", "describe", demoCluster, "--watch", "--timeout=2m"})
 	}
-	for _, line := range append(script, []string{"kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "-f", "examples/"}) {
+	wait, err := local.AwaitExamples()
+	if err != nil {
+		return err
+	}
+	for _, line := range append(script, append([]string{"kubectl"}, wait...)) {
 		if err := show(ctx, local, line); err != nil {
 			return fmt.Errorf("%w\nThe stack is still running: `. .local/env` to mend the example, or `make down` and delete .local/stack to start afresh", err)
 		}
@@ -71,6 +78,22 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	repo, vaultPath, _ := strings.Cut(string(status), "|")
 	fmt.Printf(closingWords, repo, vaultPath, local.TemporalUI(), local.GiteaURL(), demoCluster, homeserver, demoUser)
 	return nil
+}
+
+// examplesThere returns those of Pawl's objects in the examples that exist.
+func examplesThere(ctx context.Context, local *stack.Stack) ([]object.Ref, error) {
+	listed, err := local.Command(ctx, "kubectl", "get", "--ignore-not-found", "--no-headers", "-f", filepath.Join(local.Root(), "examples"),
+		"-o=custom-columns=GROUP:.apiVersion,KIND:.kind,NAMESPACE:.metadata.namespace,NAME:.metadata.name").Output()
+	if err != nil {
+		return nil, fmt.Errorf("look for the examples: %w", err)
+	}
+	var refs []object.Ref
+	for line := range strings.Lines(string(listed)) {
+		if columns := strings.Fields(line); len(columns) == 4 && columns[0] == v1alpha1.GroupVersion.String() {
+			refs = append(refs, object.Ref{Kind: columns[1], Namespace: strings.TrimPrefix(columns[2], "<none>"), Name: columns[3]})
+		}
+	}
+	return refs, nil
 }
 
 // show runs a command as if the user had typed it.

@@ -1,0 +1,269 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	temporalclient "go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/fakes/crowd"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/worker"
+)
+
+// holdWrites stops rollouts at the namespaces with the label "hold", until the gate is opened.
+func (e estate) holdWrites() *faults.Gate {
+	e.Helper()
+	webhook, gate := faults.HoldWrites(e, e.tenant, &metav1.LabelSelector{MatchLabels: map[string]string{"hold": e.tenant}})
+	e.create(webhook)
+	e.Cleanup(func() { e.delete(webhook) })
+	e.namespace("probe", v1alpha1.LabelTenant, "", "hold", e.tenant)
+	e.eventually(func(t *assert.CollectT) {
+		require.NotZero(t, e.kubectl("", "create", "configmap", "probe", "-n", e.ns("probe"), "--dry-run=server", "--request-timeout=1s").code)
+	})
+	return gate
+}
+
+// awaitBar follows a run until it shows a progress bar that has come that far.
+func (e estate) awaitBar(object, progress string) {
+	e.Helper()
+	e.eventually(func(t *assert.CollectT) { require.Contains(t, e.must("pawl", "describe", object), progress) })
+	cmd := env.Command(e.ctx, "pawl", "describe", object, "--watch", "--timeout=2m")
+	output, err := cmd.StdoutPipe()
+	require.NoError(e, err)
+	require.NoError(e, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if strings.Contains(lines.Text(), progress) {
+			return
+		}
+	}
+	e.Fatal("describe --watch showed no progress")
+}
+
+func versioned(version int) string {
+	return fmt.Sprintf(`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {version: "%d"}}]}`, version)
+}
+
+func TestUnchangedBindingsAreNotRewritten(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	e.numbered(0, 100)
+	e.awaitCounts(e.owner, 100, 0)
+	assert.Len(t, e.writesDuring(func() {
+		e.set(e.owner, `additionalRoleBindings: [{clusterRoleName: view, subjects: [{kind: Group, name: a}]}, {clusterRoleName: edit, subjects: [{kind: User, name: b}]}]`)
+		e.awaitCounts(e.owner, 100, 200)
+	}), 200)
+	assert.Empty(t, e.writesDuring(func() {
+		e.set(e.owner, `resyncPeriod: 1s`)
+		e.eventually(func(t *assert.CollectT) {
+			require.GreaterOrEqual(t, strings.Count(e.must("pawl", "runs", "tenantreplication/"+e.tenant, "--status=completed"), "the resync is due"), 2)
+		})
+		e.set(e.owner, `resyncPeriod: 0s`)
+		e.awaitReady(e.owner)
+	}))
+	writes := e.writesDuring(func() {
+		e.namespace("new")
+		e.awaitCounts(e.owner, 101, 202)
+	})
+	assert.Len(t, writes, 2)
+	assert.Equal(t, []string{e.ns("new")}, namespacesOf(writes))
+}
+
+func TestNamespacesComeAndGoDuringARollout(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.numbered(100, 200, "hold", e.tenant)
+	pin := &corev1.Secret{ObjectMeta: e.in(190, "pin")}
+	pin.Finalizers = []string{"example.test/pin"}
+	e.create(pin)
+	e.awaitCounts(e.owner, 100, 0)
+	gate := e.holdWrites()
+	e.set(e.owner, versioned(1))
+	e.eventually(func(t *assert.CollectT) {
+		require.Contains(t, e.must("pawl", "describe", "tenant/"+e.tenant), "Running")
+	})
+
+	// The rollout is at its first 16.
+	for _, i := range []int{100, 101, 102, 150, 151, 152, 153, 154, 155, 156, 190} {
+		e.delete(e.namespaceObject(i))
+	}
+	e.deleteAndWait(e.namespaceObject(160))
+	e.namespace(160)
+	e.patch(e.namespaceObject(170), `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	writes := e.writesDuring(func() {
+		gate.Open()
+		e.awaitCounts(e.owner, 88, 88)
+	})
+	assert.NotContains(t, namespacesOf(writes), e.ns(170), "it left the Tenant before its turn")
+	assert.Equal(t, map[string]string{"version": "1"}, e.data(160, "c"))
+	e.awaitRun("tenantreplication/"+e.tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	e.patch(pin, `{"metadata": {"finalizers": null}}`)
+}
+
+// One test serves both, as the namespaces take long to make.
+func TestAThousandNamespaces(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.numbered(1000, 1500)
+	e.numbered(1500, 2000, "hold", e.tenant)
+	e.awaitCounts(e.owner, 1000, 0)
+	assert.Len(t, e.writesDuring(func() {
+		e.set(e.owner, "resyncPeriod: 1h\n"+versioned(1))
+		e.awaitCounts(e.owner, 1000, 1000)
+	}), 1000)
+	assert.Equal(t, []string{"created ConfigMap c in 1000 namespaces"}, e.owner.Status.Replication.LastRun.Changes)
+
+	t.Log("a new namespace and a repair do not queue behind a rollout")
+	gate := e.holdWrites()
+	e.set(e.owner, versioned(2))
+	e.awaitBar("tenant/"+e.tenant, "[##########          ] 500/1000 namespaces")
+	e.namespace("new")
+	e.delete(&corev1.ConfigMap{ObjectMeta: e.in(1000, "c")})
+	e.awaitData("new", "c", map[string]string{"version": "2"})
+	e.awaitData(1000, "c", map[string]string{"version": "2"})
+	assert.Equal(t, map[string]string{"version": "1"}, e.data(1999, "c"))
+
+	t.Log("the rollout outlives a kill")
+	e.kill(stack.Pawl)
+	gate.Open()
+	e.must("kubectl", "patch", "validatingwebhookconfiguration", e.tenant, "--type=json", `-p=[{"op": "remove", "path": "/webhooks"}]`)
+	e.revive()
+	e.awaitCounts(e.owner, 1001, 1001)
+	assert.Equal(t, map[string]string{"version": "2"}, e.data(1999, "c"))
+
+	t.Log("no copy is ever without a bundle")
+	ca := certs.CA("root", time.Now().AddDate(1, 0, 0))
+	b := e.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: first.pem}}}`, ca.PEM))
+	e.awaitCounts(b, 1001, 1001)
+	key, value, _ := strings.Cut(replica.OwnerOf(b).Selector(), "=")
+	changes, err := env.kube.Watch(e.ctx, &corev1.ConfigMapList{}, client.MatchingLabels{key: value},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: b.ResourceVersion, TimeoutSeconds: new(int64(patience.Seconds()))}})
+	require.NoError(t, err)
+	defer changes.Stop()
+	e.set(b, `target: {configMap: {key: second.pem}}`)
+	for range 1001 {
+		change := <-changes.ResultChan()
+		require.EqualValues(t, "MODIFIED", change.Type)
+		require.Equal(t, map[string]string{"second.pem": ca.PEM}, change.Object.(*corev1.ConfigMap).Data)
+	}
+	e.awaitReady(b)
+	assert.Empty(t, e.writesDuring(func() {
+		e.set(b, `{sources: [{configMap: {name: absent, key: ca.crt}}], target: {configMap: {key: third.pem}}}`)
+		e.awaitMessage(b, "SourceNotFound", "ConfigMap pawl-system/absent")
+	}))
+	e.namespace("newer")
+	e.awaitData("newer", b.Name, map[string]string{"second.pem": ca.PEM})
+}
+
+func TestCopiesAreCheckedAfterARestartWithoutARun(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.numbered(0, 2)
+	e.set(e.owner, versioned(1))
+	e.awaitCounts(e.owner, 2, 2)
+	last := e.awaitRun("tenantreplication/"+e.tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	e.restartPawl(stack.PawlProcess{})
+	// This one's recount takes as long as a needless one of the first would.
+	witness := withNamespaces(alone(t))
+	witness.awaitCounts(witness.owner, 0, 0)
+	witness.namespace(0)
+	witness.awaitCounts(witness.owner, 1, 0)
+	assert.Equal(t, last, e.latestRun("tenantreplication/"+e.tenant).GetExecution().GetRunId())
+
+	for _, damage := range []func(){
+		func() { e.patch(&corev1.ConfigMap{ObjectMeta: e.in(0, "c")}, `{"data": {"version": "edited"}}`) },
+		func() { e.delete(&corev1.ConfigMap{ObjectMeta: e.in(0, "c")}) },
+	} {
+		e.kill(stack.Pawl)
+		damage()
+		e.revive()
+		e.awaitData(0, "c", map[string]string{"version": "1"})
+	}
+}
+
+func TestWatchThatStaysDownShowsAndLosesNothing(t *testing.T) {
+	e := withNamespaces(alone(t))
+	config, err := env.RESTConfig()
+	require.NoError(t, err)
+	proxy, kubeconfig := faults.NewWatchCutter(t, config), filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
+		`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, proxy.URL), 0o600))
+	pawl := stack.PawlProcess{Env: []string{"KUBECONFIG=" + kubeconfig}}
+	e.restartPawl(pawl)
+	e.namespace("home")
+	e.namespace("old")
+	source := &corev1.ConfigMap{ObjectMeta: e.in("home", "source"), Data: map[string]string{"version": "1"}}
+	e.create(source)
+	e.set(e.owner, `additionalResources: {copyFrom: [{kind: ConfigMap, namespace: TENANT-home, name: source}]}`)
+	e.awaitCounts(e.owner, 2, 1)
+
+	proxy.Cut()
+	e.patch(source, `{"data": {"version": "2"}}`)
+	e.namespace("new")
+	e.eventually(func(t *assert.CollectT) {
+		code, body := e.get(env.PawlURL(pawl) + "/readyz")
+		require.Equal(t, http.StatusServiceUnavailable, code)
+		require.Contains(t, body, "the watch of namespaces is down")
+	})
+	assert.Nil(t, e.data("new", "source"))
+	proxy.Heal()
+	e.awaitData("old", "source", source.Data)
+	e.awaitData("new", "source", source.Data)
+	assert.Positive(t, proxy.Expired.Load())
+}
+
+func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.restartPawl()
+	var large strings.Builder
+	for large.Len() < 500_000 {
+		large.WriteString(certs.CA(strings.Repeat("n", 1000), time.Now().AddDate(1, 0, 0)).PEM)
+	}
+	b := e.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: ca.pem}}}`, large.String()))
+	sizes := func(count int) (history, events, status int) {
+		fake := crowd.New(count, b.Spec.Target.NamespaceSelector.MatchLabels)
+		config, err := env.RESTConfig()
+		require.NoError(t, err)
+		config.Wrap(fake.Wrap)
+		activities, err := worker.NewActivities(config, settings.Default())
+		require.NoError(t, err)
+		w := worker.New(env.temporal, activities, e.ns(count), func(error) {})
+		require.NoError(t, w.Start())
+		defer w.Stop()
+		ref := object.Bundle.Ref("", b.Name)
+		started, err := env.temporal.ExecuteWorkflow(e.ctx, temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.ns(count)}, ref.Kind, run.Request{Object: ref})
+		require.NoError(t, err)
+		require.NoError(t, started.Get(e.ctx, nil))
+		e.awaitCounts(b, count, count)
+		written, smallest := fake.Written()
+		assert.Equal(t, count, written)
+		assert.Greater(t, smallest, int64(500_000))
+		recorded, err := historyOf(e.ctx, ref.ID(), started.GetRunID())
+		require.NoError(t, err)
+		return proto.Size(recorded), len(recorded.GetEvents()), len(e.must("kubectl", "get", ref.ID(), "-o=jsonpath={.status}"))
+	}
+	fewHistory, fewEvents, fewStatus := sizes(10)
+	history, events, status := sizes(10_000)
+	assert.Less(t, fewHistory, 20_000)
+	assert.LessOrEqual(t, history, fewHistory+100)
+	assert.LessOrEqual(t, events, fewEvents)
+	assert.LessOrEqual(t, status, fewStatus+100)
+	e.revive()
+}
