@@ -36,7 +36,7 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Name: "c", UID: "uid", Generation: 1},
 				Spec: v1alpha1.ClusterSpec{
 					TenantRef:       v1alpha1.TenantReference{Name: "t"},
-					GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}},
+					ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}}},
 				},
 			},
 			settings: settings.Default(), versions: map[string]string{"tenant/t": "1", "secret/pawl-system/git": "1"},

@@ -8,6 +8,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pawl
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.tenantRef.name`
 // +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="metadata.name becomes part of Vault paths and labels: shorten it to 63 characters"
 // +kubebuilder:printcolumn:name="Display name",type=string,JSONPath=`.spec.displayName`,priority=1
 // +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenantRef.name`
@@ -31,16 +32,20 @@ type Cluster struct {
 
 // ClusterSpec is what a Cluster should be.
 type ClusterSpec struct {
-	RunSpec `json:",inline"`
-
-	// DisplayName is a name for people. It may change freely.
-	// +kubebuilder:validation:MaxLength=255
-	// +optional
-	DisplayName string `json:"displayName,omitempty"`
+	RunSpec         `json:",inline"`
+	ClusterSettings `json:",inline"`
 
 	// TenantRef names the Tenant that owns this Cluster. It cannot change.
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="tenantRef cannot change, because the Cluster's Vault path is under its Tenant's: create a new Cluster for the other Tenant"
 	TenantRef TenantReference `json:"tenantRef"`
+}
+
+// ClusterSettings are the fields of a Cluster that its Tenant's clusterTemplate can fill.
+type ClusterSettings struct {
+	// DisplayName is a name for people. It may change freely.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	DisplayName string `json:"displayName,omitempty"`
 
 	// GitRepoTemplate describes the catalog repo. Without it Pawl makes none.
 	// +optional
@@ -48,25 +53,44 @@ type ClusterSpec struct {
 
 	// GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status,
 	// unless gitRepoTemplate asks for a managed repo.
-	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule=`!self.matches('(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]')`,message="must not hold a password or token, because it is copied to the status: leave out any query, and for HTTP the user"
 	// +optional
-	GitRepoURL string `json:"gitRepoURL,omitempty"`
+	GitRepoURL RepoURL `json:"gitRepoURL,omitempty"`
 
 	// GitHostKeys are the SSH host keys for gitRepoURL. They are copied to the status.
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
 	GitHostKeys string `json:"gitHostKeys,omitempty"`
 
+	// TenantGitRepoRevision is the ref of the Tenant's repo for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	TenantGitRepoRevision string `json:"tenantGitRepoRevision,omitempty"`
+
+	// GlobalGitRepoRevision is the ref of the global repo for the catalog compiler. Defaults to the Tenant's.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+
 	// TokenLifeTime is how long after it was issued the bootstrap token expires, as a Go duration. Defaults to 24h.
-	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule=`self == '' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))`,message="must be a positive duration in h, m or s, such as 30m or 24h (for 7 days write 168h)"
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule=`self == '' || self.contains('{{') || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))`,message="must be a positive duration in h, m or s, such as 30m or 24h (for 7 days write 168h)"
 	// +optional
 	TokenLifeTime string `json:"tokenLifeTime,omitempty"`
 
 	// Facts describe the cluster, such as its cloud or region, for its agent and other tools to read.
 	// +optional
 	Facts map[string]string `json:"facts,omitempty"`
+
+	// EnableCompilePipeline includes the Cluster in its Tenant's compile pipeline.
+	// +optional
+	EnableCompilePipeline *bool `json:"enableCompilePipeline,omitempty"`
+
+	// Secrets are stored in Vault, under <tenant>/<cluster>/.
+	// +listType=map
+	// +listMapKey=path
+	// +kubebuilder:validation:MaxItems=50
+	// +optional
+	Secrets []VaultSecret `json:"secrets,omitempty"`
 
 	// DeletionPolicy says what deleting this Cluster does to its repo and to everything under its
 	// Vault path: Archive (the default), Delete or Retain.
@@ -81,7 +105,12 @@ type ClusterSpec struct {
 
 // ClusterStatus is what Pawl last saw of a Cluster, and what its agent reports.
 type ClusterStatus struct {
-	RunStatus `json:",inline"`
+	RunStatus  `json:",inline"`
+	RepoStatus `json:",inline"`
+
+	// Effective holds the fields that other tools read, with the templates and defaults applied.
+	// +optional
+	Effective *EffectiveCluster `json:"effective,omitempty"`
 
 	// GitRepoURL is the SSH URL of the catalog repo.
 	// +optional
@@ -114,8 +143,27 @@ type ClusterStatus struct {
 	CompileMeta *CompileMeta `json:"compileMeta,omitempty"`
 }
 
+// EffectiveCluster holds fields of a Cluster's spec, with the templates and defaults applied.
+type EffectiveCluster struct {
+	// DisplayName is the name for people.
+	// +optional
+	DisplayName string `json:"displayName,omitempty"`
+
+	// Facts are those of the spec and the template.
+	// +optional
+	Facts map[string]string `json:"facts,omitempty"`
+
+	// TenantGitRepoRevision is the ref of the Tenant's repo. Empty means HEAD.
+	// +optional
+	TenantGitRepoRevision string `json:"tenantGitRepoRevision,omitempty"`
+
+	// GlobalGitRepoRevision is the ref of the global repo. Empty means HEAD.
+	// +optional
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+}
+
 // BootstrapToken describes a bootstrap token without holding it.
-// +kubebuilder:validation:XValidation:rule=`oldSelf.tokenValid || !self.tokenValid`,message="a bootstrap token that was spent cannot become valid again"
+// +kubebuilder:validation:XValidation:rule=`oldSelf.tokenValid || !self.tokenValid || (has(self.rotation) && (!has(oldSelf.rotation) || self.rotation != oldSelf.rotation))`,message="a bootstrap token that was spent cannot become valid again"
 type BootstrapToken struct {
 	// SecretRef names the Secret that holds the value under the key "token", for as long as it is valid.
 	// +optional
@@ -126,6 +174,11 @@ type BootstrapToken struct {
 
 	// TokenValid is false once the token has expired or was spent. Whoever redeems it may set that.
 	TokenValid bool `json:"tokenValid"`
+
+	// Rotation is the request for which this token was issued in place of an earlier one.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	Rotation string `json:"rotation,omitempty"`
 }
 
 // ReportedText is a value that another program writes into a status.

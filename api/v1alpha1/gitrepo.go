@@ -1,53 +1,67 @@
 package v1alpha1
 
-// RepoType says whether Pawl manages a repo.
-// +kubebuilder:validation:Enum=auto;unmanaged
-type RepoType string
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// The repo types.
-const (
-	RepoTypeAuto      RepoType = "auto"
-	RepoTypeUnmanaged RepoType = "unmanaged"
-)
+// GitRepo is a private repo that belongs to no Cluster or Tenant.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pawl
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="shorten metadata.name to 63 characters"
+// +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.status.gitHostType`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type GitRepo struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-// GitRepoTemplate describes a private repo on a git host.
-// +kubebuilder:validation:XValidation:rule=`(has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef) && has(self.path) && has(self.repoName))`,message="a managed repo needs apiSecretRef, path and repoName: add what is missing, or set repoType to unmanaged"
-type GitRepoTemplate struct {
-	// APISecretRef names the Secret that holds the git host's endpoint, token and type.
+	// Spec is what the repo should be.
+	// +kubebuilder:validation:XValidation:rule=`(has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef) && has(self.path) && has(self.repoName))`,message="a managed repo needs apiSecretRef, path and repoName: add what is missing, or set repoType to unmanaged"
+	Spec GitRepoSpec `json:"spec"`
+
+	// Status is what Pawl last saw.
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
-	APISecretRef *NamespacedReference `json:"apiSecretRef,omitempty"`
-
-	// Path is the organisation, group or user that holds the repo.
-	// +kubebuilder:validation:MaxLength=255
-	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$')`,message="must name an organisation, group or user on the git host: use letters, digits, '_', '-' and '.', with '/' only between groups"
-	// +optional
-	Path string `json:"path,omitempty"`
-
-	// RepoName is the name of the repo.
-	// +kubebuilder:validation:MaxLength=100
-	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9_.-]+$') && !self.contains('..') && self != '.' && !self.endsWith('.git')`,message="is not a valid repo name: use only letters, digits, '_', '-' and single dots, and leave out the ending .git"
-	// +optional
-	RepoName string `json:"repoName,omitempty"`
-
-	// RepoType is auto (the default), or unmanaged for a repo that Pawl never touches.
-	// +optional
-	RepoType RepoType `json:"repoType,omitempty"`
-
-	// DisplayName becomes the repo's description. Defaults to the owner's displayName.
-	// +kubebuilder:validation:MaxLength=255
-	// +optional
-	DisplayName string `json:"displayName,omitempty"`
-
-	// DeletionPolicy overrides the owner's for this repo.
-	// +optional
-	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-
-	// CreationPolicy overrides the owner's for this repo.
-	// +optional
-	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+	Status GitRepoStatus `json:"status,omitzero"`
 }
 
-// Managed reports whether the template asks for a repo that Pawl looks after. A nil template does not.
-func (t *GitRepoTemplate) Managed() bool {
-	return t != nil && t.RepoType != RepoTypeUnmanaged
+// GitRepoSpec is what a repo should be.
+type GitRepoSpec struct {
+	RunSpec         `json:",inline"`
+	GitRepoTemplate `json:",inline"`
+
+	// TenantRef lists the repo's runs among those of a Tenant, which need not exist.
+	// +optional
+	TenantRef *TenantReference `json:"tenantRef,omitempty"`
 }
+
+// GitRepoStatus is what Pawl last saw of a repo.
+type GitRepoStatus struct {
+	RunStatus  `json:",inline"`
+	RepoStatus `json:",inline"`
+
+	// URL is the repo's SSH URL.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// HostKeys are the SSH host keys for that URL.
+	// +optional
+	HostKeys string `json:"hostKeys,omitempty"`
+}
+
+// GitRepoList is a list of GitRepos.
+// +kubebuilder:object:root=true
+type GitRepoList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []GitRepo `json:"items"`
+}
+
+// GetRunSpec implements Object.
+func (r *GitRepo) GetRunSpec() RunSpec { return r.Spec.RunSpec }
+
+// GetRunStatus implements Object.
+func (r *GitRepo) GetRunStatus() *RunStatus { return &r.Status.RunStatus }

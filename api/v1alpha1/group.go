@@ -19,6 +19,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Cluster{}, &ClusterList{},
 		&Tenant{}, &TenantList{},
+		&TenantTemplate{}, &TenantTemplateList{},
+		&GitRepo{}, &GitRepoList{},
 		&TenantResource{}, &TenantResourceList{},
 		&GlobalTenantResource{}, &GlobalTenantResourceList{},
 		&Bundle{}, &BundleList{},

@@ -19,6 +19,8 @@ const (
 	AnnotationCancelled = "pawl.dev/cancelled"
 	// AnnotationReplay starts a run whenever its value changes.
 	AnnotationReplay = "pawl.dev/replay"
+	// AnnotationRotate replaces the object's tokens whenever its value changes. On what holds a token, it names the last request.
+	AnnotationRotate = "pawl.dev/rotate"
 )
 
 // Marks on the Kubernetes objects that Pawl makes.

@@ -12,6 +12,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="metadata.name becomes part of Vault paths and labels: shorten it to 63 characters"
 // +kubebuilder:printcolumn:name="Display name",type=string,JSONPath=`.spec.displayName`
+// +kubebuilder:printcolumn:name="Clusters",type=integer,JSONPath=`.status.clusters`
 // +kubebuilder:printcolumn:name="Namespaces",type=integer,JSONPath=`.status.namespaces`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -33,13 +34,57 @@ type Tenant struct {
 
 // TenantSpec is what a Tenant should be.
 type TenantSpec struct {
-	RunSpec         `json:",inline"`
+	RunSpec        `json:",inline"`
+	TenantSettings `json:",inline"`
+}
+
+// TenantSettings are the fields of a Tenant that the TenantTemplate can fill.
+type TenantSettings struct {
 	ReplicationSpec `json:",inline"`
 
 	// DisplayName is a name for people. It may change freely.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
+
+	// GitRepoTemplate describes the Tenant's own repo, which gets common.yml and a file for each Cluster. Without it Pawl makes none.
+	// +optional
+	GitRepoTemplate *GitRepoTemplate `json:"gitRepoTemplate,omitempty"`
+
+	// GitRepoURL is the URL of a repo that Pawl does not manage. It is copied to the status,
+	// unless gitRepoTemplate asks for a managed repo.
+	// +optional
+	GitRepoURL RepoURL `json:"gitRepoURL,omitempty"`
+
+	// GitRepoRevision is the ref of that repo for the catalog compiler. Empty means HEAD.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	GitRepoRevision string `json:"gitRepoRevision,omitempty"`
+
+	// GlobalGitRepoURL is the repo with the configuration of all Tenants. Defaults to Pawl's --default-global-git-repo-url.
+	// +optional
+	GlobalGitRepoURL RepoURL `json:"globalGitRepoURL,omitempty"`
+
+	// GlobalGitRepoRevision is the ref of that repo. Empty means HEAD.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+
+	// ClusterTemplate fills the fields that the Tenant's Clusters leave empty. Each string is a Go template
+	// whose root is the Cluster, as in {{ .Name }} or {{ .Tenant.Spec.DisplayName }}.
+	// +optional
+	ClusterTemplate *ClusterSettings `json:"clusterTemplate,omitempty"`
+
+	// CompilePipeline has the Tenant's repo compile the catalogs of its Clusters.
+	// +optional
+	CompilePipeline *CompilePipeline `json:"compilePipeline,omitempty"`
+
+	// Secrets are stored in Vault, under <tenant>/.
+	// +listType=map
+	// +listMapKey=path
+	// +kubebuilder:validation:MaxItems=50
+	// +optional
+	Secrets []VaultSecret `json:"secrets,omitempty"`
 
 	// Owners may add namespaces to the Tenant, and have their roles in each of them.
 	// +listType=atomic
@@ -53,8 +98,8 @@ type TenantSpec struct {
 	// +optional
 	AdditionalRoleBindings []AdditionalRoleBinding `json:"additionalRoleBindings,omitempty"`
 
-	// DeletionPolicy says what deleting this Tenant does to its copies: Retain leaves them, and Archive (the default)
-	// and Delete remove them. Its namespaces always stay.
+	// DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default), Delete or Retain.
+	// Only Retain leaves its copies. Its namespaces always stay.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
@@ -62,6 +107,18 @@ type TenantSpec struct {
 	// Create (the default) reports a conflict, and Adopt takes it over.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+}
+
+// CompilePipeline describes the CI pipeline of a Tenant's repo.
+type CompilePipeline struct {
+	// Enabled adds the pipeline's files and variables to the repo. Turning it off removes them.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// PipelineFiles are created if they are absent, and never overwritten.
+	// +kubebuilder:validation:MaxProperties=50
+	// +optional
+	PipelineFiles map[string]string `json:"pipelineFiles,omitempty"`
 }
 
 // Owner is a user, group or ServiceAccount that owns a Tenant.
@@ -106,9 +163,62 @@ type TenantStatus struct {
 	RunStatus         `json:",inline"`
 	ReplicationStatus `json:",inline"`
 
+	RepoStatus `json:",inline"`
+
+	// GitRepoURL is the SSH URL of the Tenant's repo.
+	// +optional
+	GitRepoURL string `json:"gitRepoURL,omitempty"`
+
+	// GitHostKeys are the SSH host keys for gitRepoURL.
+	// +optional
+	GitHostKeys string `json:"gitHostKeys,omitempty"`
+
+	// ServiceAccountRef names the Tenant's ServiceAccount, and the Secret of the same name that holds its token.
+	// +optional
+	ServiceAccountRef *NamespacedReference `json:"serviceAccountRef,omitempty"`
+
+	// Clusters is how many Clusters it has.
+	// +optional
+	Clusters *int32 `json:"clusters,omitempty"`
+
+	// CompilePipeline is set while that is enabled.
+	// +optional
+	CompilePipeline *CompilePipelineStatus `json:"compilePipeline,omitempty"`
+
+	// Effective holds the fields that other tools read, with the template and defaults applied.
+	// +optional
+	Effective *EffectiveTenant `json:"effective,omitempty"`
+
 	// Replication is the state of the workflow that keeps the Tenant's copies. The conditions above include it.
 	// +optional
 	Replication RunStatus `json:"replication,omitzero"`
+}
+
+// CompilePipelineStatus describes a compile pipeline.
+type CompilePipelineStatus struct {
+	// Clusters are the names of those that it compiles, in order.
+	// +listType=atomic
+	// +optional
+	Clusters []string `json:"clusters,omitempty"`
+}
+
+// EffectiveTenant holds fields of a Tenant's spec, with the template and defaults applied.
+type EffectiveTenant struct {
+	// DisplayName is the name for people.
+	// +optional
+	DisplayName string `json:"displayName,omitempty"`
+
+	// GitRepoRevision is the ref of the Tenant's repo. Empty means HEAD.
+	// +optional
+	GitRepoRevision string `json:"gitRepoRevision,omitempty"`
+
+	// GlobalGitRepoURL is the repo with the configuration of all Tenants.
+	// +optional
+	GlobalGitRepoURL string `json:"globalGitRepoURL,omitempty"`
+
+	// GlobalGitRepoRevision is the ref of that repo. Empty means HEAD.
+	// +optional
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
 }
 
 // TenantList is a list of Tenants.

@@ -88,6 +88,10 @@ spec:
                 description: DisplayName is a name for people. It may change freely.
                 maxLength: 255
                 type: string
+              enableCompilePipeline:
+                description: EnableCompilePipeline includes the Cluster in its Tenant's
+                  compile pipeline.
+                type: boolean
               facts:
                 additionalProperties:
                   type: string
@@ -103,6 +107,16 @@ spec:
                 description: GitRepoTemplate describes the catalog repo. Without it
                   Pawl makes none.
                 properties:
+                  accessToken:
+                    description: AccessToken asks for a token that may push to the
+                      repo, and is renewed before it expires. Only GitLab has them.
+                    properties:
+                      secretRef:
+                        description: SecretRef is the name of the Secret in the system
+                          namespace that gets it, under the key "token".
+                        maxLength: 253
+                        type: string
+                    type: object
                   apiSecretRef:
                     description: APISecretRef names the Secret that holds the git
                       host's endpoint, token and type.
@@ -110,17 +124,92 @@ spec:
                       name:
                         description: Name of the object.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
                         type: string
                       namespace:
                         description: Namespace of the object. Defaults to Pawl's system
                           namespace.
                         maxLength: 63
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
                         type: string
                     required:
                     - name
                     type: object
+                  ciVariables:
+                    description: CIVariables are set on the repo. Variables of other
+                      names are left alone.
+                    items:
+                      description: |-
+                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
+                        and otherwise an Actions variable.
+                      properties:
+                        gitlabOptions:
+                          description: GitlabOptions are GitLab's settings for the
+                            variable.
+                          properties:
+                            description:
+                              description: Description of the variable.
+                              maxLength: 255
+                              type: string
+                            masked:
+                              description: Masked hides it in job logs.
+                              type: boolean
+                            protected:
+                              description: Protected gives it only to pipelines of
+                                protected branches and tags.
+                              type: boolean
+                            raw:
+                              description: Raw keeps $ in the value from being expanded.
+                              type: boolean
+                          type: object
+                        name:
+                          description: Name of the variable.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        value:
+                          description: Value of the variable.
+                          type: string
+                        valueFrom:
+                          description: ValueFrom takes the value from a Secret, and
+                            follows its edits.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret in
+                                the system namespace.
+                              properties:
+                                key:
+                                  description: Key within the Secret.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name of the Secret.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                optional:
+                                  description: Optional makes the value empty if the
+                                    Secret or the key is missing.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secretKeyRef
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set value or valueFrom, not both
+                        rule: '!has(self.value) || !has(self.valueFrom)'
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   creationPolicy:
                     description: CreationPolicy overrides the owner's for this repo.
                     enum:
@@ -134,30 +223,72 @@ spec:
                     - Delete
                     - Retain
                     type: string
+                  deployKeys:
+                    additionalProperties:
+                      description: DeployKey is a public SSH key.
+                      properties:
+                        key:
+                          description: Key is the part in base64.
+                          maxLength: 8192
+                          type: string
+                        type:
+                          description: Type of the key, such as ssh-ed25519. It may
+                            be left out if key holds a whole line of authorized_keys.
+                          maxLength: 64
+                          type: string
+                        writeAccess:
+                          description: WriteAccess lets the key push.
+                          type: boolean
+                      required:
+                      - key
+                      type: object
+                    description: DeployKeys are public SSH keys that may reach the
+                      repo, by their titles. Keys of other titles are left alone.
+                    maxProperties: 200
+                    type: object
                   displayName:
                     description: DisplayName becomes the repo's description. Defaults
                       to the owner's displayName.
                     maxLength: 255
                     type: string
+                  generatedDeployKeys:
+                    additionalProperties:
+                      description: GeneratedDeployKey describes a key for Pawl to
+                        generate.
+                      properties:
+                        type:
+                          description: Type is ssh-rsa for RSA. Anything else means
+                            Ed25519.
+                          maxLength: 64
+                          type: string
+                        writeAccess:
+                          description: WriteAccess lets the key push.
+                          type: boolean
+                      type: object
+                    description: GeneratedDeployKeys are generated once. Each is in
+                      the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                    maxProperties: 20
+                    type: object
                   path:
                     description: Path is the organisation, group or user that holds
                       the repo.
-                    maxLength: 255
+                    maxLength: 1024
                     type: string
                     x-kubernetes-validations:
                     - message: 'must name an organisation, group or user on the git
-                        host: use letters, digits, ''_'', ''-'' and ''.'', with ''/''
-                        only between groups'
-                      rule: self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$')
+                        host: use up to 255 letters, digits, ''_'', ''-'' and ''.'',
+                        with ''/'' only between groups'
+                      rule: self.contains('{{') || (self.size() <= 255 && self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$'))
                   repoName:
                     description: RepoName is the name of the repo.
-                    maxLength: 100
+                    maxLength: 1024
                     type: string
                     x-kubernetes-validations:
-                    - message: 'is not a valid repo name: use only letters, digits,
-                        ''_'', ''-'' and single dots, and leave out the ending .git'
-                      rule: self.matches('^[A-Za-z0-9_.-]+$') && !self.contains('..')
-                        && self != '.' && !self.endsWith('.git')
+                    - message: 'is not a valid repo name: use only up to 100 letters,
+                        digits, ''_'', ''-'' and single dots, and leave out the ending
+                        .git'
+                      rule: self.contains('{{') || (self.size() <= 100 && self.matches('^[A-Za-z0-9_.-]+$')
+                        && !self.contains('..') && self != '.' && !self.endsWith('.git'))
                   repoType:
                     description: RepoType is auto (the default), or unmanaged for
                       a repo that Pawl never touches.
@@ -165,12 +296,14 @@ spec:
                     - auto
                     - unmanaged
                     type: string
+                  templateFiles:
+                    additionalProperties:
+                      type: string
+                    description: TemplateFiles are created if they are absent, and
+                      never overwritten. The content {delete} removes a file.
+                    maxProperties: 200
+                    type: object
                 type: object
-                x-kubernetes-validations:
-                - message: 'a managed repo needs apiSecretRef, path and repoName:
-                    add what is missing, or set repoType to unmanaged'
-                  rule: (has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef)
-                    && has(self.path) && has(self.repoName))
               gitRepoURL:
                 description: |-
                   GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status,
@@ -181,10 +314,81 @@ spec:
                 - message: 'must not hold a password or token, because it is copied
                     to the status: leave out any query, and for HTTP the user'
                   rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
+              globalGitRepoRevision:
+                description: GlobalGitRepoRevision is the ref of the global repo for
+                  the catalog compiler. Defaults to the Tenant's.
+                maxLength: 255
+                type: string
+              secrets:
+                description: Secrets are stored in Vault, under <tenant>/<cluster>/.
+                items:
+                  description: VaultSecret is a further secret under the Vault path
+                    of a Cluster or a Tenant. Keys that others write to it survive.
+                  properties:
+                    fromSecret:
+                      description: FromSecret takes keys from a Kubernetes Secret,
+                        and keeps them in step with it.
+                      properties:
+                        keys:
+                          description: Keys to take. Defaults to all of them.
+                          items:
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Defaults to Pawl's
+                            system namespace.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    generate:
+                      additionalProperties:
+                        description: GeneratedType is a kind of value that Pawl can
+                          generate. An SSHKey also gives the key <name>.pub.
+                        enum:
+                        - Password
+                        - Token
+                        - SSHKey
+                        type: string
+                      description: Generate names the keys that are generated once,
+                        each with its type.
+                      maxProperties: 20
+                      type: object
+                    path:
+                      description: Path of the secret, below its owner's. That of
+                        a Tenant holds no '/', as the folders there are its Clusters'.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set generate, fromSecret or both
+                    rule: has(self.generate) || has(self.fromSecret)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               suspend:
                 description: Suspend stops all work on this object, its teardown included,
                   until it is set to false.
                 type: boolean
+              tenantGitRepoRevision:
+                description: TenantGitRepoRevision is the ref of the Tenant's repo
+                  for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+                maxLength: 255
+                type: string
               tenantRef:
                 description: TenantRef names the Tenant that owns this Cluster. It
                   cannot change.
@@ -210,12 +414,12 @@ spec:
               tokenLifeTime:
                 description: TokenLifeTime is how long after it was issued the bootstrap
                   token expires, as a Go duration. Defaults to 24h.
-                maxLength: 32
+                maxLength: 255
                 type: string
                 x-kubernetes-validations:
                 - message: must be a positive duration in h, m or s, such as 30m or
                     24h (for 7 days write 168h)
-                  rule: self == '' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                  rule: self == '' || self.contains('{{') || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                     && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))
             required:
             - tenantRef
@@ -226,10 +430,31 @@ spec:
             description: Status is what Pawl last saw, and what the cluster's own
               agent reports.
             properties:
+              accessToken:
+                description: AccessToken describes the present access token without
+                  holding it.
+                properties:
+                  expiresAt:
+                    description: ExpiresAt is when it stops working.
+                    format: date-time
+                    type: string
+                  renewAt:
+                    description: RenewAt is when Pawl issues the next.
+                    format: date-time
+                    type: string
+                required:
+                - expiresAt
+                - renewAt
+                type: object
               bootstrapToken:
                 description: BootstrapToken describes the token with which the cluster's
                   agent is installed.
                 properties:
+                  rotation:
+                    description: Rotation is the request for which this token was
+                      issued in place of an earlier one.
+                    maxLength: 128
+                    type: string
                   secretRef:
                     description: SecretRef names the Secret that holds the value under
                       the key "token", for as long as it is valid.
@@ -237,13 +462,13 @@ spec:
                       name:
                         description: Name of the object.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
                         type: string
                       namespace:
                         description: Namespace of the object. Defaults to Pawl's system
                           namespace.
                         maxLength: 63
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
                         type: string
                     required:
                     - name
@@ -262,7 +487,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: a bootstrap token that was spent cannot become valid again
-                  rule: oldSelf.tokenValid || !self.tokenValid
+                  rule: oldSelf.tokenValid || !self.tokenValid || (has(self.rotation)
+                    && (!has(oldSelf.rotation) || self.rotation != oldSelf.rotation))
               compileMeta:
                 description: CompileMeta is reported by the catalog compiler.
                 properties:
@@ -439,6 +665,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              effective:
+                description: Effective holds the fields that other tools read, with
+                  the templates and defaults applied.
+                properties:
+                  displayName:
+                    description: DisplayName is the name for people.
+                    type: string
+                  facts:
+                    additionalProperties:
+                      type: string
+                    description: Facts are those of the spec and the template.
+                    type: object
+                  globalGitRepoRevision:
+                    description: GlobalGitRepoRevision is the ref of the global repo.
+                      Empty means HEAD.
+                    type: string
+                  tenantGitRepoRevision:
+                    description: TenantGitRepoRevision is the ref of the Tenant's
+                      repo. Empty means HEAD.
+                    type: string
+                type: object
               facts:
                 additionalProperties:
                   description: ReportedText is a value that another program writes
@@ -455,8 +702,51 @@ spec:
                 description: Fingerprint is an opaque summary of the inputs that this
                   status answers.
                 type: string
+              generatedDeployKeys:
+                additionalProperties:
+                  description: GeneratedDeployKeyStatus describes a generated key.
+                  properties:
+                    key:
+                      description: Key is the part in base64.
+                      maxLength: 8192
+                      type: string
+                    secretRef:
+                      description: SecretRef names the Secret with publicKey and privateKey.
+                      properties:
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Defaults to Pawl's
+                            system namespace.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type:
+                      description: Type of the key, such as ssh-ed25519. It may be
+                        left out if key holds a whole line of authorized_keys.
+                      maxLength: 64
+                      type: string
+                    writeAccess:
+                      description: WriteAccess lets the key push.
+                      type: boolean
+                  required:
+                  - key
+                  - secretRef
+                  type: object
+                description: GeneratedDeployKeys holds the public half of each, by
+                  its title.
+                type: object
               gitHostKeys:
                 description: GitHostKeys are the SSH host keys for gitRepoURL.
+                type: string
+              gitHostType:
+                description: GitHostType is gitlab, github or gitea.
                 type: string
               gitRepoURL:
                 description: GitRepoURL is the SSH URL of the catalog repo.
@@ -502,13 +792,13 @@ spec:
                   name:
                     description: Name of the object.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
                     type: string
                   namespace:
                     description: Namespace of the object. Defaults to Pawl's system
                       namespace.
                     maxLength: 63
-                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
                     type: string
                 required:
                 - name
@@ -556,6 +846,8 @@ spec:
         - message: 'metadata.name becomes part of Vault paths and labels: shorten
             it to 63 characters'
           rule: self.metadata.name.size() <= 63
+    selectableFields:
+    - jsonPath: .spec.tenantRef.name
     served: true
     storage: true
     subresources:

@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.displayName
       name: Display name
       type: string
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
     - jsonPath: .status.namespaces
       name: Namespaces
       type: integer
@@ -391,6 +394,364 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                 type: object
+              clusterTemplate:
+                description: |-
+                  ClusterTemplate fills the fields that the Tenant's Clusters leave empty. Each string is a Go template
+                  whose root is the Cluster, as in {{ .Name }} or {{ .Tenant.Spec.DisplayName }}.
+                properties:
+                  creationPolicy:
+                    description: |-
+                      CreationPolicy says what happens when the repo, Vault secret or ServiceAccount already exists:
+                      Create (the default) reports a conflict, and Adopt takes it over.
+                    enum:
+                    - Create
+                    - Adopt
+                    type: string
+                  deletionPolicy:
+                    description: |-
+                      DeletionPolicy says what deleting this Cluster does to its repo and to everything under its
+                      Vault path: Archive (the default), Delete or Retain.
+                    enum:
+                    - Archive
+                    - Delete
+                    - Retain
+                    type: string
+                  displayName:
+                    description: DisplayName is a name for people. It may change freely.
+                    maxLength: 255
+                    type: string
+                  enableCompilePipeline:
+                    description: EnableCompilePipeline includes the Cluster in its
+                      Tenant's compile pipeline.
+                    type: boolean
+                  facts:
+                    additionalProperties:
+                      type: string
+                    description: Facts describe the cluster, such as its cloud or
+                      region, for its agent and other tools to read.
+                    type: object
+                  gitHostKeys:
+                    description: GitHostKeys are the SSH host keys for gitRepoURL.
+                      They are copied to the status.
+                    maxLength: 16384
+                    type: string
+                  gitRepoTemplate:
+                    description: GitRepoTemplate describes the catalog repo. Without
+                      it Pawl makes none.
+                    properties:
+                      accessToken:
+                        description: AccessToken asks for a token that may push to
+                          the repo, and is renewed before it expires. Only GitLab
+                          has them.
+                        properties:
+                          secretRef:
+                            description: SecretRef is the name of the Secret in the
+                              system namespace that gets it, under the key "token".
+                            maxLength: 253
+                            type: string
+                        type: object
+                      apiSecretRef:
+                        description: APISecretRef names the Secret that holds the
+                          git host's endpoint, token and type.
+                        properties:
+                          name:
+                            description: Name of the object.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                            type: string
+                          namespace:
+                            description: Namespace of the object. Defaults to Pawl's
+                              system namespace.
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      ciVariables:
+                        description: CIVariables are set on the repo. Variables of
+                          other names are left alone.
+                        items:
+                          description: |-
+                            CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
+                            and otherwise an Actions variable.
+                          properties:
+                            gitlabOptions:
+                              description: GitlabOptions are GitLab's settings for
+                                the variable.
+                              properties:
+                                description:
+                                  description: Description of the variable.
+                                  maxLength: 255
+                                  type: string
+                                masked:
+                                  description: Masked hides it in job logs.
+                                  type: boolean
+                                protected:
+                                  description: Protected gives it only to pipelines
+                                    of protected branches and tags.
+                                  type: boolean
+                                raw:
+                                  description: Raw keeps $ in the value from being
+                                    expanded.
+                                  type: boolean
+                              type: object
+                            name:
+                              description: Name of the variable.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            value:
+                              description: Value of the variable.
+                              type: string
+                            valueFrom:
+                              description: ValueFrom takes the value from a Secret,
+                                and follows its edits.
+                              properties:
+                                secretKeyRef:
+                                  description: SecretKeyRef names a key of a Secret
+                                    in the system namespace.
+                                  properties:
+                                    key:
+                                      description: Key within the Secret.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    name:
+                                      description: Name of the Secret.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    optional:
+                                      description: Optional makes the value empty
+                                        if the Secret or the key is missing.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set value or valueFrom, not both
+                            rule: '!has(self.value) || !has(self.valueFrom)'
+                        maxItems: 200
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      creationPolicy:
+                        description: CreationPolicy overrides the owner's for this
+                          repo.
+                        enum:
+                        - Create
+                        - Adopt
+                        type: string
+                      deletionPolicy:
+                        description: DeletionPolicy overrides the owner's for this
+                          repo.
+                        enum:
+                        - Archive
+                        - Delete
+                        - Retain
+                        type: string
+                      deployKeys:
+                        additionalProperties:
+                          description: DeployKey is a public SSH key.
+                          properties:
+                            key:
+                              description: Key is the part in base64.
+                              maxLength: 8192
+                              type: string
+                            type:
+                              description: Type of the key, such as ssh-ed25519. It
+                                may be left out if key holds a whole line of authorized_keys.
+                              maxLength: 64
+                              type: string
+                            writeAccess:
+                              description: WriteAccess lets the key push.
+                              type: boolean
+                          required:
+                          - key
+                          type: object
+                        description: DeployKeys are public SSH keys that may reach
+                          the repo, by their titles. Keys of other titles are left
+                          alone.
+                        maxProperties: 200
+                        type: object
+                      displayName:
+                        description: DisplayName becomes the repo's description. Defaults
+                          to the owner's displayName.
+                        maxLength: 255
+                        type: string
+                      generatedDeployKeys:
+                        additionalProperties:
+                          description: GeneratedDeployKey describes a key for Pawl
+                            to generate.
+                          properties:
+                            type:
+                              description: Type is ssh-rsa for RSA. Anything else
+                                means Ed25519.
+                              maxLength: 64
+                              type: string
+                            writeAccess:
+                              description: WriteAccess lets the key push.
+                              type: boolean
+                          type: object
+                        description: GeneratedDeployKeys are generated once. Each
+                          is in the Secret <owner>-deploy-key-<name>, and has the
+                          title generated-<name>.
+                        maxProperties: 20
+                        type: object
+                      path:
+                        description: Path is the organisation, group or user that
+                          holds the repo.
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must name an organisation, group or user on the
+                            git host: use up to 255 letters, digits, ''_'', ''-''
+                            and ''.'', with ''/'' only between groups'
+                          rule: self.contains('{{') || (self.size() <= 255 && self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$'))
+                      repoName:
+                        description: RepoName is the name of the repo.
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'is not a valid repo name: use only up to 100 letters,
+                            digits, ''_'', ''-'' and single dots, and leave out the
+                            ending .git'
+                          rule: self.contains('{{') || (self.size() <= 100 && self.matches('^[A-Za-z0-9_.-]+$')
+                            && !self.contains('..') && self != '.' && !self.endsWith('.git'))
+                      repoType:
+                        description: RepoType is auto (the default), or unmanaged
+                          for a repo that Pawl never touches.
+                        enum:
+                        - auto
+                        - unmanaged
+                        type: string
+                      templateFiles:
+                        additionalProperties:
+                          type: string
+                        description: TemplateFiles are created if they are absent,
+                          and never overwritten. The content {delete} removes a file.
+                        maxProperties: 200
+                        type: object
+                    type: object
+                  gitRepoURL:
+                    description: |-
+                      GitRepoURL is the URL of a catalog repo that Pawl does not manage. It is copied to the status,
+                      unless gitRepoTemplate asks for a managed repo.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must not hold a password or token, because it is copied
+                        to the status: leave out any query, and for HTTP the user'
+                      rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
+                  globalGitRepoRevision:
+                    description: GlobalGitRepoRevision is the ref of the global repo
+                      for the catalog compiler. Defaults to the Tenant's.
+                    maxLength: 255
+                    type: string
+                  secrets:
+                    description: Secrets are stored in Vault, under <tenant>/<cluster>/.
+                    items:
+                      description: VaultSecret is a further secret under the Vault
+                        path of a Cluster or a Tenant. Keys that others write to it
+                        survive.
+                      properties:
+                        fromSecret:
+                          description: FromSecret takes keys from a Kubernetes Secret,
+                            and keeps them in step with it.
+                          properties:
+                            keys:
+                              description: Keys to take. Defaults to all of them.
+                              items:
+                                type: string
+                              maxItems: 100
+                              type: array
+                              x-kubernetes-list-type: set
+                            name:
+                              description: Name of the object.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                              type: string
+                            namespace:
+                              description: Namespace of the object. Defaults to Pawl's
+                                system namespace.
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        generate:
+                          additionalProperties:
+                            description: GeneratedType is a kind of value that Pawl
+                              can generate. An SSHKey also gives the key <name>.pub.
+                            enum:
+                            - Password
+                            - Token
+                            - SSHKey
+                            type: string
+                          description: Generate names the keys that are generated
+                            once, each with its type.
+                          maxProperties: 20
+                          type: object
+                        path:
+                          description: Path of the secret, below its owner's. That
+                            of a Tenant holds no '/', as the folders there are its
+                            Clusters'.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set generate, fromSecret or both
+                        rule: has(self.generate) || has(self.fromSecret)
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - path
+                    x-kubernetes-list-type: map
+                  tenantGitRepoRevision:
+                    description: TenantGitRepoRevision is the ref of the Tenant's
+                      repo for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+                    maxLength: 255
+                    type: string
+                  tokenLifeTime:
+                    description: TokenLifeTime is how long after it was issued the
+                      bootstrap token expires, as a Go duration. Defaults to 24h.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in h, m or s, such as 30m
+                        or 24h (for 7 days write 168h)
+                      rule: self == '' || self.contains('{{') || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))
+                type: object
+              compilePipeline:
+                description: CompilePipeline has the Tenant's repo compile the catalogs
+                  of its Clusters.
+                properties:
+                  enabled:
+                    description: Enabled adds the pipeline's files and variables to
+                      the repo. Turning it off removes them.
+                    type: boolean
+                  pipelineFiles:
+                    additionalProperties:
+                      type: string
+                    description: PipelineFiles are created if they are absent, and
+                      never overwritten.
+                    maxProperties: 50
+                    type: object
+                type: object
               creationPolicy:
                 description: |-
                   CreationPolicy says what happens when something of the same name already exists:
@@ -401,8 +762,8 @@ spec:
                 type: string
               deletionPolicy:
                 description: |-
-                  DeletionPolicy says what deleting this Tenant does to its copies: Retain leaves them, and Archive (the default)
-                  and Delete remove them. Its namespaces always stay.
+                  DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default), Delete or Retain.
+                  Only Retain leaves its copies. Its namespaces always stay.
                 enum:
                 - Archive
                 - Delete
@@ -412,6 +773,237 @@ spec:
                 description: DisplayName is a name for people. It may change freely.
                 maxLength: 255
                 type: string
+              gitRepoRevision:
+                description: GitRepoRevision is the ref of that repo for the catalog
+                  compiler. Empty means HEAD.
+                maxLength: 255
+                type: string
+              gitRepoTemplate:
+                description: GitRepoTemplate describes the Tenant's own repo, which
+                  gets common.yml and a file for each Cluster. Without it Pawl makes
+                  none.
+                properties:
+                  accessToken:
+                    description: AccessToken asks for a token that may push to the
+                      repo, and is renewed before it expires. Only GitLab has them.
+                    properties:
+                      secretRef:
+                        description: SecretRef is the name of the Secret in the system
+                          namespace that gets it, under the key "token".
+                        maxLength: 253
+                        type: string
+                    type: object
+                  apiSecretRef:
+                    description: APISecretRef names the Secret that holds the git
+                      host's endpoint, token and type.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                        type: string
+                      namespace:
+                        description: Namespace of the object. Defaults to Pawl's system
+                          namespace.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  ciVariables:
+                    description: CIVariables are set on the repo. Variables of other
+                      names are left alone.
+                    items:
+                      description: |-
+                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
+                        and otherwise an Actions variable.
+                      properties:
+                        gitlabOptions:
+                          description: GitlabOptions are GitLab's settings for the
+                            variable.
+                          properties:
+                            description:
+                              description: Description of the variable.
+                              maxLength: 255
+                              type: string
+                            masked:
+                              description: Masked hides it in job logs.
+                              type: boolean
+                            protected:
+                              description: Protected gives it only to pipelines of
+                                protected branches and tags.
+                              type: boolean
+                            raw:
+                              description: Raw keeps $ in the value from being expanded.
+                              type: boolean
+                          type: object
+                        name:
+                          description: Name of the variable.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        value:
+                          description: Value of the variable.
+                          type: string
+                        valueFrom:
+                          description: ValueFrom takes the value from a Secret, and
+                            follows its edits.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret in
+                                the system namespace.
+                              properties:
+                                key:
+                                  description: Key within the Secret.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name of the Secret.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                optional:
+                                  description: Optional makes the value empty if the
+                                    Secret or the key is missing.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secretKeyRef
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set value or valueFrom, not both
+                        rule: '!has(self.value) || !has(self.valueFrom)'
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  creationPolicy:
+                    description: CreationPolicy overrides the owner's for this repo.
+                    enum:
+                    - Create
+                    - Adopt
+                    type: string
+                  deletionPolicy:
+                    description: DeletionPolicy overrides the owner's for this repo.
+                    enum:
+                    - Archive
+                    - Delete
+                    - Retain
+                    type: string
+                  deployKeys:
+                    additionalProperties:
+                      description: DeployKey is a public SSH key.
+                      properties:
+                        key:
+                          description: Key is the part in base64.
+                          maxLength: 8192
+                          type: string
+                        type:
+                          description: Type of the key, such as ssh-ed25519. It may
+                            be left out if key holds a whole line of authorized_keys.
+                          maxLength: 64
+                          type: string
+                        writeAccess:
+                          description: WriteAccess lets the key push.
+                          type: boolean
+                      required:
+                      - key
+                      type: object
+                    description: DeployKeys are public SSH keys that may reach the
+                      repo, by their titles. Keys of other titles are left alone.
+                    maxProperties: 200
+                    type: object
+                  displayName:
+                    description: DisplayName becomes the repo's description. Defaults
+                      to the owner's displayName.
+                    maxLength: 255
+                    type: string
+                  generatedDeployKeys:
+                    additionalProperties:
+                      description: GeneratedDeployKey describes a key for Pawl to
+                        generate.
+                      properties:
+                        type:
+                          description: Type is ssh-rsa for RSA. Anything else means
+                            Ed25519.
+                          maxLength: 64
+                          type: string
+                        writeAccess:
+                          description: WriteAccess lets the key push.
+                          type: boolean
+                      type: object
+                    description: GeneratedDeployKeys are generated once. Each is in
+                      the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                    maxProperties: 20
+                    type: object
+                  path:
+                    description: Path is the organisation, group or user that holds
+                      the repo.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must name an organisation, group or user on the git
+                        host: use up to 255 letters, digits, ''_'', ''-'' and ''.'',
+                        with ''/'' only between groups'
+                      rule: self.contains('{{') || (self.size() <= 255 && self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$'))
+                  repoName:
+                    description: RepoName is the name of the repo.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'is not a valid repo name: use only up to 100 letters,
+                        digits, ''_'', ''-'' and single dots, and leave out the ending
+                        .git'
+                      rule: self.contains('{{') || (self.size() <= 100 && self.matches('^[A-Za-z0-9_.-]+$')
+                        && !self.contains('..') && self != '.' && !self.endsWith('.git'))
+                  repoType:
+                    description: RepoType is auto (the default), or unmanaged for
+                      a repo that Pawl never touches.
+                    enum:
+                    - auto
+                    - unmanaged
+                    type: string
+                  templateFiles:
+                    additionalProperties:
+                      type: string
+                    description: TemplateFiles are created if they are absent, and
+                      never overwritten. The content {delete} removes a file.
+                    maxProperties: 200
+                    type: object
+                type: object
+              gitRepoURL:
+                description: |-
+                  GitRepoURL is the URL of a repo that Pawl does not manage. It is copied to the status,
+                  unless gitRepoTemplate asks for a managed repo.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: 'must not hold a password or token, because it is copied
+                    to the status: leave out any query, and for HTTP the user'
+                  rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
+              globalGitRepoRevision:
+                description: GlobalGitRepoRevision is the ref of that repo. Empty
+                  means HEAD.
+                maxLength: 255
+                type: string
+              globalGitRepoURL:
+                description: GlobalGitRepoURL is the repo with the configuration of
+                  all Tenants. Defaults to Pawl's --default-global-git-repo-url.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: 'must not hold a password or token, because it is copied
+                    to the status: leave out any query, and for HTTP the user'
+                  rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
               owners:
                 description: Owners may add namespaces to the Tenant, and have their
                   roles in each of them.
@@ -477,6 +1069,67 @@ spec:
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                     && !self.matches('[0-9]{7}h') && (duration(self) == duration('0s')
                     || duration(self) >= duration('1s')))
+              secrets:
+                description: Secrets are stored in Vault, under <tenant>/.
+                items:
+                  description: VaultSecret is a further secret under the Vault path
+                    of a Cluster or a Tenant. Keys that others write to it survive.
+                  properties:
+                    fromSecret:
+                      description: FromSecret takes keys from a Kubernetes Secret,
+                        and keeps them in step with it.
+                      properties:
+                        keys:
+                          description: Keys to take. Defaults to all of them.
+                          items:
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Defaults to Pawl's
+                            system namespace.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    generate:
+                      additionalProperties:
+                        description: GeneratedType is a kind of value that Pawl can
+                          generate. An SSHKey also gives the key <name>.pub.
+                        enum:
+                        - Password
+                        - Token
+                        - SSHKey
+                        type: string
+                      description: Generate names the keys that are generated once,
+                        each with its type.
+                      maxProperties: 20
+                      type: object
+                    path:
+                      description: Path of the secret, below its owner's. That of
+                        a Tenant holds no '/', as the folders there are its Clusters'.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set generate, fromSecret or both
+                    rule: has(self.generate) || has(self.fromSecret)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               suspend:
                 description: Suspend stops all work on this object, its teardown included,
                   until it is set to false.
@@ -487,6 +1140,37 @@ spec:
               observedGeneration: -1
             description: Status is what Pawl last saw.
             properties:
+              accessToken:
+                description: AccessToken describes the present access token without
+                  holding it.
+                properties:
+                  expiresAt:
+                    description: ExpiresAt is when it stops working.
+                    format: date-time
+                    type: string
+                  renewAt:
+                    description: RenewAt is when Pawl issues the next.
+                    format: date-time
+                    type: string
+                required:
+                - expiresAt
+                - renewAt
+                type: object
+              clusters:
+                description: Clusters is how many Clusters it has.
+                format: int32
+                type: integer
+              compilePipeline:
+                description: CompilePipeline is set while that is enabled.
+                properties:
+                  clusters:
+                    description: Clusters are the names of those that it compiles,
+                      in order.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               conditions:
                 description: |-
                   Conditions are Ready, Reconciling (a run is working, waiting or retrying)
@@ -564,6 +1248,26 @@ spec:
                 description: CopiesDigest is an opaque summary of the namespaces and
                   copies that this status answers.
                 type: string
+              effective:
+                description: Effective holds the fields that other tools read, with
+                  the template and defaults applied.
+                properties:
+                  displayName:
+                    description: DisplayName is the name for people.
+                    type: string
+                  gitRepoRevision:
+                    description: GitRepoRevision is the ref of the Tenant's repo.
+                      Empty means HEAD.
+                    type: string
+                  globalGitRepoRevision:
+                    description: GlobalGitRepoRevision is the ref of that repo. Empty
+                      means HEAD.
+                    type: string
+                  globalGitRepoURL:
+                    description: GlobalGitRepoURL is the repo with the configuration
+                      of all Tenants.
+                    type: string
+                type: object
               failed:
                 description: Failed is how many problems there are.
                 format: int32
@@ -571,6 +1275,55 @@ spec:
               fingerprint:
                 description: Fingerprint is an opaque summary of the inputs that this
                   status answers.
+                type: string
+              generatedDeployKeys:
+                additionalProperties:
+                  description: GeneratedDeployKeyStatus describes a generated key.
+                  properties:
+                    key:
+                      description: Key is the part in base64.
+                      maxLength: 8192
+                      type: string
+                    secretRef:
+                      description: SecretRef names the Secret with publicKey and privateKey.
+                      properties:
+                        name:
+                          description: Name of the object.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Defaults to Pawl's
+                            system namespace.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type:
+                      description: Type of the key, such as ssh-ed25519. It may be
+                        left out if key holds a whole line of authorized_keys.
+                      maxLength: 64
+                      type: string
+                    writeAccess:
+                      description: WriteAccess lets the key push.
+                      type: boolean
+                  required:
+                  - key
+                  - secretRef
+                  type: object
+                description: GeneratedDeployKeys holds the public half of each, by
+                  its title.
+                type: object
+              gitHostKeys:
+                description: GitHostKeys are the SSH host keys for gitRepoURL.
+                type: string
+              gitHostType:
+                description: GitHostType is gitlab, github or gitea.
+                type: string
+              gitRepoURL:
+                description: GitRepoURL is the SSH URL of the Tenant's repo.
                 type: string
               lastHandledReplay:
                 description: LastHandledReplay is the value of the annotation pawl.dev/replay
@@ -755,6 +1508,24 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                type: object
+              serviceAccountRef:
+                description: ServiceAccountRef names the Tenant's ServiceAccount,
+                  and the Secret of the same name that holds its token.
+                properties:
+                  name:
+                    description: Name of the object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                    type: string
+                  namespace:
+                    description: Namespace of the object. Defaults to Pawl's system
+                      namespace.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                    type: string
+                required:
+                - name
                 type: object
               watched:
                 description: Watched lists the objects that Pawl made, as it last

@@ -12,10 +12,10 @@ import (
 )
 
 func TestRepoTemplateFallsBackToTheClusterAndLeavesTheSpecAlone(t *testing.T) {
-	c := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{
+	c := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{
 		DisplayName: "Prod", CreationPolicy: v1alpha1.CreationPolicyAdopt,
 		GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}},
-	}}
+	}}}
 	before := c.DeepCopy()
 	assert.Equal(t, &v1alpha1.GitRepoTemplate{
 		APISecretRef: &v1alpha1.NamespacedReference{Name: "git", Namespace: "system"},
@@ -52,6 +52,6 @@ func TestBootstrapTokenAt(t *testing.T) {
 }
 
 func TestBadLifeTimeThatPassedAnOlderSchemaIsNamed(t *testing.T) {
-	_, err := cluster.TokenLifeTime(&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{TokenLifeTime: "7d"}})
+	_, err := cluster.TokenLifeTime(&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{TokenLifeTime: "7d"}}})
 	assert.EqualError(t, err, `spec.tokenLifeTime is "7d": use a positive duration in h, m or s, such as 24h`)
 }

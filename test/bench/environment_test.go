@@ -4,12 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	vault "github.com/hashicorp/vault/api"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/test/stack"
@@ -28,6 +30,7 @@ type environment struct {
 }
 
 func start(b *testing.B) *environment {
+	log.SetLogger(logr.Discard())
 	s, err := stack.Temporary(b.TempDir())
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, s.Down()) })
@@ -102,7 +105,7 @@ func newCluster(name string) *v1alpha1.Cluster {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.ClusterSpec{
 			TenantRef:       v1alpha1.TenantReference{Name: tenant},
-			GitRepoTemplate: &v1alpha1.GitRepoTemplate{RepoType: v1alpha1.RepoTypeUnmanaged},
+			ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{RepoType: v1alpha1.RepoTypeUnmanaged}},
 		},
 	}
 }

@@ -100,9 +100,9 @@ func (s *scene) draft(stem string, options ...option) *v1alpha1.Cluster {
 		ObjectMeta: metav1.ObjectMeta{Name: s.name(stem), Labels: map[string]string{"scene": s.tenant}},
 		Spec: v1alpha1.ClusterSpec{
 			TenantRef: v1alpha1.TenantReference{Name: s.tenant},
-			GitRepoTemplate: &v1alpha1.GitRepoTemplate{
+			ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{
 				APISecretRef: &v1alpha1.NamespacedReference{Name: stack.GiteaSecret}, Path: stack.GiteaOrg, RepoName: s.name(stem),
-			},
+			}},
 		},
 	}
 	for _, apply := range options {

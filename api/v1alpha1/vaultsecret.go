@@ -1,0 +1,41 @@
+package v1alpha1
+
+// VaultSecret is a further secret under the Vault path of a Cluster or a Tenant. Keys that others write to it survive.
+// +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.fromSecret)`,message="set generate, fromSecret or both"
+type VaultSecret struct {
+	// Path of the secret, below its owner's. That of a Tenant holds no '/', as the folders there are its Clusters'.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	Path string `json:"path"`
+
+	// Generate names the keys that are generated once, each with its type.
+	// +kubebuilder:validation:MaxProperties=20
+	// +optional
+	Generate map[string]GeneratedType `json:"generate,omitempty"`
+
+	// FromSecret takes keys from a Kubernetes Secret, and keeps them in step with it.
+	// +optional
+	FromSecret *VaultSecretSource `json:"fromSecret,omitempty"`
+}
+
+// GeneratedType is a kind of value that Pawl can generate. An SSHKey also gives the key <name>.pub.
+// +kubebuilder:validation:Enum=Password;Token;SSHKey
+type GeneratedType string
+
+// The kinds of generated value.
+const (
+	GeneratedPassword GeneratedType = "Password"
+	GeneratedToken    GeneratedType = "Token"
+	GeneratedSSHKey   GeneratedType = "SSHKey"
+)
+
+// VaultSecretSource names keys of a Kubernetes Secret.
+type VaultSecretSource struct {
+	NamespacedReference `json:",inline"`
+
+	// Keys to take. Defaults to all of them.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Keys []string `json:"keys,omitempty"`
+}
