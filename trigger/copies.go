@@ -23,18 +23,18 @@ func (c *caches) entryChanged(kind schema.GroupKind, before, after *entry, liste
 
 	key := replica.Key{Kind: kind, Name: e.Name}
 	was, is := cmp.Or(before, &entry{}), cmp.Or(after, &entry{})
-	switch {
-	case was.copiedFor == is.copiedFor && was.seen == is.seen && (after != nil || was.copiedFor != ""):
-	case was.copiedFor == "" && after == nil:
-		c.wayCleared(e.Namespace, key)
-	default:
-		if is.copiedFor != was.copiedFor {
-			if o, ok := c.findOwner(is.copiedFor); ok {
-				c.recount(o)
-			}
-		}
-		c.copyChanged(key, was, after)
+	if after == nil {
+		c.wayCleared(e.Namespace, key, was.copiedFor)
 	}
+	if was.copiedFor == is.copiedFor && was.seen == is.seen {
+		return
+	}
+	if is.copiedFor != was.copiedFor {
+		if o, ok := c.findOwner(is.copiedFor); ok {
+			c.recount(o)
+		}
+	}
+	c.copyChanged(key, was, after)
 }
 
 func (c *caches) copyChanged(key replica.Key, was, is *entry) {
@@ -54,12 +54,13 @@ func (c *caches) copyChanged(key replica.Key, was, is *entry) {
 	}
 }
 
-// wayCleared is for an object that was no copy, and may have kept one from being made.
-func (c *caches) wayCleared(namespace string, key replica.Key) {
+// wayCleared is for a deleted object, which may have kept the copy of another owner than its own from being made.
+func (c *caches) wayCleared(namespace string, key replica.Key, copiedFor string) {
 	var blocked []object.Ref
 	for o := range c.eachOwner {
-		if o.GetReplicationStatus().Failed > 0 && c.isActive(o) && c.wants(o, namespace, key) {
+		if len(o.GetReplicationStatus().Blocked) > 0 && o.run.Whole().ID() != copiedFor && c.isActive(o) && c.wants(o, namespace, key) {
 			blocked = append(blocked, o.run)
+			c.recount(o)
 		}
 	}
 	c.mend(namespace, errand{reason: key.In(namespace).String() + " is out of the way", owners: blocked, drift: true})

@@ -118,7 +118,7 @@ func (k *kindCaches) start(kind schema.GroupKind, resource schema.GroupVersionRe
 	if running := k.running[kind]; running != nil {
 		return running, nil
 	}
-	informer := k.watches.metadataOnly(watched{resource: resource, indexers: cache.Indexers{
+	informer := k.watches.metadataOnly(watched{resource: resource, optional: kind != secretKind && kind != configMapKind, indexers: cache.Indexers{
 		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
 		byCopyOwner:          func(obj any) ([]string, error) { return nonEmpty(obj.(*entry).copiedFor), nil },
 	}})

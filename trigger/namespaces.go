@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,23 +51,9 @@ func (c *caches) namespaceChanged(before, after metav1.Object, listed bool) {
 	if wasLive == isLive && !isNew && was.Equal(is.Metadata) {
 		return
 	}
-	var leaving, others []object.Ref
-	for o := range c.eachOwner {
-		if !c.isActive(o) {
-			continue
-		}
-		plan := c.planOf(o)
-		reached, reaches := wasLive && plan.Reach.Includes(was), isLive && plan.Reach.Includes(is)
-		if reached || reaches || o.run.Namespace != "" && slices.Contains([]string{was.Name, is.Name}, o.run.Namespace) {
-			c.recount(o)
-		}
-		switch {
-		case !isLive || len(o.GetReplicationStatus().CopiedKinds) == 0 && len(o.kinds) == 0:
-		case reached && !reaches:
-			leaving = append(leaving, o.run)
-		case reaches && (!reached || isNew || plan.DigestOf(was) != plan.DigestOf(is)):
-			others = append(others, o.run)
-		}
+	leaving, others := c.ownersConcerned(was, is, isNew)
+	if !isLive {
+		return
 	}
 	reason := "its labels or annotations changed"
 	if isNew {
@@ -75,6 +62,29 @@ func (c *caches) namespaceChanged(before, after metav1.Object, listed bool) {
 	// Teardown runs in reverse: a TenantResource prunes while the Tenant's role bindings are still there.
 	slices.Reverse(leaving)
 	c.mend(is.Name, errand{reason: reason, owners: append(leaving, others...)})
+}
+
+// ownersConcerned recounts those that a namespace's change matters to, and returns the ones that have copies to write or prune there.
+// A namespace that is not live has no name.
+func (c *caches) ownersConcerned(was, is replica.Namespace, isNew bool) (leaving, others []object.Ref) {
+	for o := range c.eachOwner {
+		if !c.isActive(o) {
+			continue
+		}
+		plan := c.planOf(o)
+		reached, reaches := was.Name != "" && plan.Reach.Includes(was), is.Name != "" && plan.Reach.Includes(is)
+		if reached || reaches || o.run.Namespace == cmp.Or(was.Name, is.Name) {
+			c.recount(o)
+		}
+		switch {
+		case len(o.watchedKinds()) == 0:
+		case reached && !reaches:
+			leaving = append(leaving, o.run)
+		case reaches && (!reached || isNew || plan.DigestOf(was) != plan.DigestOf(is)):
+			others = append(others, o.run)
+		}
+	}
+	return leaving, others
 }
 
 // tenantChanged tells the owners whose reach depends on Tenants.

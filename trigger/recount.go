@@ -62,6 +62,12 @@ func (c *caches) digestOf(o owner) string {
 			}
 		}
 	}
+	for _, place := range o.GetReplicationStatus().Blocked {
+		ref := replica.Blocked(place).Ref()
+		if kind := c.kinds.get(schema.ParseGroupKind(ref.Kind)); kind != nil && lookUp(kind, ref) == nil {
+			sum++
+		}
+	}
 	o.digest = sum.String()
 	return o.digest
 }

@@ -9,9 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/text"
 )
 
@@ -43,6 +45,9 @@ func (c *caches) picked(source replica.Source) []*entry {
 // Until they are full, a source that is only not listed yet would look deleted.
 func (c *caches) awaitKinds(o owner, now time.Time) time.Time {
 	var until time.Time
+	if home, _ := c.namespace(o.run.Namespace); o.run.Namespace != "" && home.Tenant == nil {
+		return until // Outside a Tenant, nobody can make Pawl watch a kind.
+	}
 	for _, kind := range o.watchedKinds() {
 		// The run meets the same error, and reports it.
 		if running, _ := c.kinds.ensure(kind); running != nil && !running.HasSynced() {
@@ -70,7 +75,6 @@ func (c *caches) partsOf(o owner) []part {
 	for _, source := range o.sources {
 		versions := []string{source.Field}
 		for _, e := range c.picked(source) {
-			// Outside its Tenant, not even the time of a change is a tenant's to know.
 			if c.mayRead(o, source) {
 				versions = append(versions, e.Name, e.ResourceVersion)
 			}
@@ -80,9 +84,15 @@ func (c *caches) partsOf(o owner) []part {
 	return parts
 }
 
+// mayRead keeps the fingerprint from telling a tenant about what its account cannot read, even when that changes.
+// So the sources of a TenantResource count only once a pass has not been denied.
 func (c *caches) mayRead(o owner, source replica.Source) bool {
 	if o.run.Namespace == "" {
 		return true
+	}
+	reported := *o.GetRunStatus()
+	if reported.ObservedGeneration != o.generation || status.Unfinished(reported) && status.Ready(reported).Reason != kube.ReasonNotServed {
+		return false
 	}
 	ns, live := c.namespace(source.Namespace)
 	return live && o.plan != nil && c.planOf(o).Reach.Includes(ns)

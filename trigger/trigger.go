@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
@@ -84,13 +84,7 @@ func New(options Options) (*Trigger, error) {
 	}
 	t.errands = newErrands()
 	t.caches = &caches{settings: options.Settings, changedSoon: t.queue.AddAfter, mend: t.errands.add}
-	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) {
-		httpClient, err := rest.HTTPClientFor(options.Kubernetes)
-		if err != nil {
-			return nil, err
-		}
-		return apiutil.NewDynamicRESTMapper(options.Kubernetes, httpClient)
-	}
+	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
 	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
 		return nil, err

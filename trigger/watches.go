@@ -38,6 +38,8 @@ type watched struct {
 	resource            schema.GroupVersionResource
 	namespace, selector string
 	indexers            cache.Indexers
+	// optional is set for a kind that a user has named, whose trouble is that user's and shows on the object.
+	optional bool
 }
 
 type outage struct {
@@ -97,7 +99,7 @@ func (w *watches) fail(ctx context.Context, what *watched, err error) {
 func (w *watches) check(now time.Time) error {
 	var problems []string
 	for what, o := range w.down.Range {
-		if o := o.(outage); now.Sub(o.since) > longestOutage {
+		if o := o.(outage); now.Sub(o.since) > longestOutage && !what.(*watched).optional {
 			problems = append(problems, fmt.Sprintf("the watch of %s is down (%s)", what.(*watched).resource.GroupResource(), o.cause))
 		}
 	}

@@ -20,8 +20,8 @@ func namespaceWorkflow(ctx workflow.Context, request run.Request) (run.Progress,
 	for l.signals.Len() > 0 || len(l.Wake.Owners) > 0 {
 		for wake := (run.Wake{}); l.signals.ReceiveAsync(&wake); wake = (run.Wake{}) {
 			// The latest order counts, as that is the one for the namespace as it is now.
-			earlier := slices.DeleteFunc(l.Wake.Owners, func(owner object.Ref) bool { return slices.Contains(wake.Owners, owner) })
-			l.Progress.Reason, l.Wake.Owners = wake.Reason, append(earlier, wake.Owners...)
+			l.Wake.Owners = slices.DeleteFunc(l.Wake.Owners, func(owner object.Ref) bool { return slices.Contains(wake.Owners, owner) })
+			l.Progress.Reason, l.Wake.Owners = wake.Reason, append(l.Wake.Owners, wake.Owners...)
 		}
 		if historyIsLong(ctx) {
 			return l.Progress, l.continueAsNew(ctx)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"pawl.dev/pawl/internal/object"
 )
@@ -53,7 +54,11 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 	if kind.Version != "" {
 		versions = append(versions, kind.Version)
 	}
-	mapping, err := c.api.RESTMapper().RESTMapping(kind.GroupKind(), versions...)
+	mapper := c.api.RESTMapper()
+	if renewed := c.mapper.Load(); renewed != nil {
+		mapper = *renewed
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), versions...)
 	if meta.IsNoMatchError(err) {
 		return Resource{}, false, nil
 	}
@@ -61,6 +66,24 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 		return Resource{}, false, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
 	}
 	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
+}
+
+// ForgetKinds makes Resolve ask the API server again, as after a CRD has lost a version.
+func (c *Client) ForgetKinds() error {
+	mapper, err := NewMapper(c.config)
+	if err == nil {
+		c.mapper.Store(&mapper)
+	}
+	return err
+}
+
+// NewMapper returns one that looks up each API group when it is first asked for it.
+func NewMapper(config *rest.Config) (meta.RESTMapper, error) {
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return apiutil.NewDynamicRESTMapper(config, httpClient)
 }
 
 // Actor reads and writes objects of any kind, with the rights of one user.

@@ -17,6 +17,7 @@ import (
 const (
 	ReasonRefused       = "KubernetesRefused"
 	ReasonNamespaceGone = "NamespaceGone"
+	ReasonDenied        = "KubernetesDenied"
 	ReasonNotServed     = "WaitingForKind"
 )
 
@@ -33,14 +34,14 @@ func (a *Actor) sort(err error, verb string, ref object.Ref) error {
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), apierrors.IsNotFound(err) && details != nil && details.Kind == "namespaces":
 		return step.Transient(ReasonNamespaceGone, "namespace %s is being deleted", ref.Namespace)
-	case apierrors.IsNotFound(err) && (details == nil || details.Name == "" || details.Name == ref.Name):
+	case apierrors.IsMethodNotSupported(err), apierrors.IsNotFound(err) && (details == nil || details.Name == "" || details.Name == ref.Name):
 		return step.Transient(ReasonNotServed, "Kubernetes does not serve the kind %s: install its CRD", ref.Kind)
 	case apierrors.IsNotFound(err):
-		return step.Transient("KubernetesDenied", "cannot %s %s: %s %s does not exist", verb, ref, details.Kind, details.Name)
+		return step.Transient(ReasonDenied, "cannot %s %s: %s %s does not exist", verb, ref, details.Kind, details.Name)
 	case strings.Contains(message, "failed to create typed patch object"):
 		return step.Permanent("InvalidItem", "%s does not fit the schema of its kind: %s", ref, cmp.Or(strings.Join(misfit.FindAllString(message, 5), ", "), "check its fields"))
 	case apierrors.IsForbidden(err) && a.user != "" && strings.Contains(message, `User "`+a.user+`" cannot `):
-		return step.Transient("KubernetesDenied", "%s may not %s %s: bind it to a role that allows that, or name another in spec.serviceAccount", a.user, verb, ref)
+		return step.Transient(ReasonDenied, "%s may not %s %s: bind it to a role that allows that, or name another in spec.serviceAccount", a.user, verb, ref)
 	}
 	return sortError(err, verb, ref)
 }

@@ -4,11 +4,13 @@ package kube
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +28,8 @@ const fieldManager = "pawl"
 type Client struct {
 	api    client.Client
 	config *rest.Config
+	// mapper takes the place of api's own in Resolve, once that is out of date.
+	mapper atomic.Pointer[meta.RESTMapper]
 }
 
 // New returns a client. It does not connect yet.

@@ -43,7 +43,7 @@ func sortError(err error, verb string, ref object.Ref) error {
 		return step.Permanent(ReasonRefused, "cannot %s %s: %s", verb, ref, cause)
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 		// Nothing would wake the object when the right is granted, so this is retried.
-		return step.Transient("KubernetesDenied", "cannot %s %s: %s. Check that account's RBAC, and quotas and admission policies", verb, ref, cause)
+		return step.Transient(ReasonDenied, "cannot %s %s: %s. Check that account's RBAC, and quotas and admission policies", verb, ref, cause)
 	}
 	failure := step.Transient("KubernetesUnavailable", "cannot %s %s: %s", verb, ref, cause)
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {

@@ -84,19 +84,19 @@ func (a *Activities) SyncNamespace(ctx context.Context, in step.Input) (step.Res
 	if wait, err := s.readPlan(ctx, obj); wait != nil || err != nil || s.plan == nil {
 		return step.Result{}, err
 	}
-	result, err := s.within(ctx, in.Namespace)
-	if len(result.Changes) == 0 || in.DryRun {
-		return result, err
+	record, err := s.loadKinds(ctx)
+	if err != nil {
+		return step.Result{}, err
 	}
-	// A teardown that began meanwhile may have missed what was just written.
-	now, readErr := a.kube.GetObject(ctx, in.Target.Ref)
-	if readErr == nil && (now == nil || object.Released(now) || a.isTearingDown(now, in.Target.Ref)) && !s.owner.Retain {
-		s.plan, s.tally = &replica.Plan{Owner: s.owner}, &tally{}
-		undone, err := s.within(ctx, in.Namespace)
-		result.Add(undone)
-		return result, err
+	s.revisit(ctx, in.Namespace, record.Kinds)
+	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain {
+		// A teardown that began meanwhile may have missed what was just written.
+		if now, err := a.kube.GetObject(ctx, in.Target.Ref); err == nil && (now == nil || a.isTearingDown(now, in.Target.Ref)) {
+			s.plan, s.tearsDown = &replica.Plan{Owner: s.owner}, true
+			s.revisit(ctx, in.Namespace, record.Kinds)
+		}
 	}
-	return result, err
+	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
 }
 
 // activeOwner returns nil for an owner that is gone or on hold.

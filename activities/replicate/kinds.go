@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
 
@@ -15,13 +16,20 @@ import (
 // first copy is written, so pruning needs no list of copies, and misses none after a crash.
 type recordedKinds struct {
 	Kinds []string `json:"kinds"`
+	// Nonce is that of replica.Owner.
+	Nonce string `json:"nonce,omitempty"`
 
 	ledger step.Ledger
 }
 
 func (s *trip) loadKinds(ctx context.Context) (*recordedKinds, error) {
 	r := &recordedKinds{ledger: kube.Record{Client: s.kube, Namespace: s.settings.SystemNamespace, Step: s.in}.Entry("copies")}
-	return r, r.ledger.Load(ctx, r)
+	err := r.ledger.Load(ctx, r)
+	if r.Nonce == "" && len(r.Kinds) == 0 && s.owner.Account != "" {
+		r.Nonce = rand.Text() // It is saved with the first kind.
+	}
+	s.owner.Nonce = r.Nonce
+	return r, err
 }
 
 func (r *recordedKinds) save(ctx context.Context, kinds []string) error {
@@ -44,8 +52,10 @@ func (s *trip) plannedKinds() []string {
 // resourceOf prefers the version that the plan uses, in which a copy can be compared with it.
 func (s *trip) resourceOf(kind schema.GroupKind) (kube.Resource, bool, error) {
 	for _, planned := range s.plan.Kinds() {
-		if resource, ok := s.resources[planned]; ok && planned.GroupKind() == kind {
-			return resource, true, nil
+		if _, ok := s.resources[planned]; ok && planned.GroupKind() == kind {
+			if resource, served, err := s.kube.Resolve(planned); served || err != nil {
+				return resource, served, err
+			}
 		}
 	}
 	return s.kube.Resolve(kind.WithVersion(""))

@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +15,6 @@ import (
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/trust"
 )
-
-// A selector may pick no more than this, since a pass holds them all in memory.
-const maxPicked = 100
 
 // readPlan sets s.plan to what the owner asks for. It leaves it nil for a Bundle that has never been built.
 func (s *trip) readPlan(ctx context.Context, obj v1alpha1.Replicator) (*step.Wait, error) {
@@ -40,10 +38,8 @@ func (s *trip) readPlan(ctx context.Context, obj v1alpha1.Replicator) (*step.Wai
 	}
 	s.resolveKinds(plan)
 	for _, source := range plan.Sources {
-		if found, err := s.readSource(ctx, plan, source); err != nil {
+		if err := s.addSource(ctx, plan, source); err != nil {
 			plan.AddUnread(source, err)
-		} else {
-			plan.AddFound(source, found)
 		}
 	}
 	s.plan = plan
@@ -105,33 +101,28 @@ func (s *trip) resolveKinds(plan *replica.Plan) {
 	}
 }
 
-func (s *trip) readSource(ctx context.Context, plan *replica.Plan, source replica.Source) ([]*unstructured.Unstructured, error) {
+func (s *trip) addSource(ctx context.Context, plan *replica.Plan, source replica.Source) error {
 	if s.owner.Account != "" && source.Namespace != s.owner.Ref.Namespace {
 		ns, live, err := s.namespace(ctx, source.Namespace, plan.Reach)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if !live || !plan.Reach.Includes(ns) {
-			return nil, step.Permanent("InvalidItem", "%s: %s is no namespace of Tenant %s, and a TenantResource reads only from those", source.Field, source.Namespace, plan.Reach.Tenant)
+			return step.Permanent("InvalidItem", "%s: %s is no namespace of Tenant %s, and a TenantResource reads only from those", source.Field, source.Namespace, plan.Reach.Tenant)
 		}
 	}
 	resource := s.resources[source.Kind]
-	if source.Selector == nil {
-		live, err := s.actor.Read(ctx, resource, source.Namespace, source.Name)
-		if live == nil && err == nil {
-			missing := object.Ref{Kind: source.Kind.Kind, Namespace: source.Namespace, Name: source.Name}
-			err = step.Permanent("SourceNotFound", "%s: %s does not exist. Any copies of it stay: create it, or remove the entry", source.Field, missing)
-		}
-		return []*unstructured.Unstructured{live}, err
+	if source.Selector != nil {
+		var refusal error
+		_, err := s.actor.Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
+			refusal = cmp.Or(refusal, plan.AddFound(source, obj.(*unstructured.Unstructured)))
+		})
+		return cmp.Or(err, refusal)
 	}
-	var found []*unstructured.Unstructured
-	_, err := s.actor.Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
-		if len(found) <= maxPicked {
-			found = append(found, obj.(*unstructured.Unstructured))
-		}
-	})
-	if len(found) > maxPicked {
-		err = step.Permanent("InvalidItem", "%s: the selector picks more than the limit of %d objects: narrow it", source.Field, maxPicked)
+	live, err := s.actor.Read(ctx, resource, source.Namespace, source.Name)
+	if live != nil {
+		return plan.AddFound(source, live)
 	}
-	return found, err
+	missing := object.Ref{Kind: source.Kind.Kind, Namespace: source.Namespace, Name: source.Name}
+	return cmp.Or(err, error(step.Permanent("SourceNotFound", "%s: %s does not exist. Any copies of it stay: create it, or remove the entry", source.Field, missing)))
 }

@@ -23,6 +23,7 @@ type tally struct {
 	digest                     replica.Digest
 	// problems holds the most pressing, in an order that does not depend on which came first.
 	problems []*step.Failure
+	blocked  []replica.Blocked
 	changed  map[step.Change]*changed
 }
 
@@ -75,6 +76,13 @@ func (t *tally) addProblems(problems ...error) {
 	}
 }
 
+func (t *tally) addBlocked(place replica.Blocked) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.blocked = slices.Sorted(slices.Values(append(t.blocked, place)))
+	t.blocked = t.blocked[:min(len(t.blocked), maxProblems)]
+}
+
 // urgency puts first what a retry may mend, and last what only has to be waited for.
 func urgency(f *step.Failure) int {
 	switch {
@@ -122,7 +130,8 @@ func (t *tally) report(kinds []string) (step.Result, error) {
 		messages = append(messages, problem.Message)
 	}
 	result := step.Result{Changes: t.changes(), Status: map[string]any{
-		"namespaces": t.namespaces, "copies": t.copies, "failed": nil, "problems": messages, "copiedKinds": kinds, "copiesDigest": t.digest.String(),
+		"namespaces": t.namespaces, "copies": t.copies, "failed": nil, "problems": messages, "blocked": t.blocked,
+		"copiedKinds": kinds, "copiesDigest": t.digest.String(),
 	}}
 	err := t.failure()
 	if err != nil {

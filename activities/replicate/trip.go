@@ -25,6 +25,8 @@ type trip struct {
 	owner replica.Owner
 	plan  *replica.Plan
 	tally *tally
+	// tearsDown is set when the owner is going.
+	tearsDown bool
 	// actor reads the sources and writes the copies. With pawl, only namespaces, Tenants and the owner's own copies are listed.
 	actor, pawl *kube.Actor
 
@@ -34,7 +36,7 @@ type trip struct {
 }
 
 func (a *Activities) newTrip(in step.Input, obj v1alpha1.Replicator) (_ *trip, err error) {
-	s := &trip{Activities: a, in: in, owner: replica.OwnerOf(obj), tally: &tally{}, resources: map[schema.GroupVersionKind]kube.Resource{}}
+	s := &trip{Activities: a, in: in, owner: replica.OwnerOf(obj), tally: &tally{}, tearsDown: object.Deleting(obj), resources: map[schema.GroupVersionKind]kube.Resource{}}
 	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
 		s.tenants.Store(tenant.Name, replica.TenantMetadata(tenant))
 	}
@@ -58,6 +60,9 @@ func (s *trip) everywhere(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
+	followCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	go namespaces.follow(followCtx, s.pawl)
 	copies, inUse := s.findCopies(ctx, record.Kinds, "", namespaces.live)
 	s.tally.addProblems(s.plan.Problems...)
 	s.rollOut(ctx, namespaces, copies)
@@ -74,10 +79,6 @@ func (s *trip) everywhere(ctx context.Context) (step.Result, error) {
 func (s *trip) rollOut(ctx context.Context, namespaces *roster, copies inventory) {
 	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(namespaces.live)), maps.Keys(copies.found)))))
 	names = slices.DeleteFunc(names, func(name string) bool { return namespaces.ending[name] })
-	followCtx, stop := context.WithCancel(ctx)
-	defer stop()
-	follow := sync.OnceFunc(func() { go namespaces.follow(followCtx, s.pawl) })
-
 	var group errgroup.Group
 	var done atomic.Int64
 	group.SetLimit(namespacesPerRollout)
@@ -86,36 +87,34 @@ func (s *trip) rollOut(ctx context.Context, namespaces *roster, copies inventory
 			break
 		}
 		group.Go(func() error {
-			defer func() { step.Measure(ctx, step.Meter{Done: int(done.Add(1)), Total: len(names), Unit: "namespaces"}) }()
-			ns, listed := namespaces.live[name]
-			v := s.visit(name, ns, listed, copies)
-			if !v.hasWork() {
-				v.carryOut(ctx)
-				return nil
-			}
-			if s.slots.Acquire(ctx, 1) != nil {
-				return nil //nolint:nilerr // It was interrupted, which the caller sees too.
-			}
-			defer s.slots.Release(1)
-			if follow(); namespaces.isStale(name) {
-				s.revisit(ctx, name, copies.kinds)
-			} else {
-				v.carryOut(ctx)
-			}
+			s.rollOutTo(ctx, name, namespaces, copies)
+			step.Measure(ctx, step.Meter{Done: int(done.Add(1)), Total: len(names), Unit: "namespaces"})
 			return nil
 		})
 	}
 	_ = group.Wait() // Failures are in the tally.
 }
 
-// within looks at one namespace and its copies, and writes the difference.
-func (s *trip) within(ctx context.Context, namespace string) (step.Result, error) {
-	record, err := s.loadKinds(ctx)
-	if err != nil {
-		return step.Result{}, err
+func (s *trip) rollOutTo(ctx context.Context, name string, namespaces *roster, copies inventory) {
+	ns, listed := namespaces.live[name]
+	v := s.visit(name, ns, listed, copies)
+	if v.hasWork() {
+		if s.slots.Acquire(ctx, 1) != nil {
+			return
+		}
+		defer s.slots.Release(1)
+		// Nothing is deleted on the word of a list, after which the namespace may have come, and been filled by its own run.
+		if namespaces.isStale(name) || len(v.unwanted()) > 0 && !s.tearsDown && !(listed && s.isUnchanged(ctx, ns)) {
+			s.revisit(ctx, name, copies.kinds)
+			return
+		}
 	}
-	s.revisit(ctx, namespace, record.Kinds)
-	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
+	v.carryOut(ctx)
+}
+
+func (s *trip) isUnchanged(ctx context.Context, listed replica.Namespace) bool {
+	now, live, _ := s.namespace(ctx, listed.Name, s.plan.Reach)
+	return live && now.Equal(listed.Metadata)
 }
 
 // revisit is a visit that relies on no earlier read.
@@ -142,12 +141,19 @@ func (s *trip) findCopies(ctx context.Context, kinds []string, namespace string,
 	for _, name := range kinds {
 		kind := schema.ParseGroupKind(name)
 		count, err := s.findKind(ctx, kind, namespace, live, all)
-		if err == nil {
-			all.kinds = append(all.kinds, name)
-		} else if !step.HasReason(err, kube.ReasonNotServed) || slices.Contains(s.plannedKinds(), name) {
-			s.tally.addProblems(err)
+		if step.HasReason(err, kube.ReasonNotServed) && s.kube.ForgetKinds() == nil {
+			count, err = s.findKind(ctx, kind, namespace, live, all)
 		}
-		if count > 0 || err != nil {
+		switch {
+		case step.HasReason(err, kube.ReasonNotServed):
+			if slices.Contains(s.plannedKinds(), name) {
+				s.tally.addProblems(step.Permanent("InvalidItem", "the kind %s cannot be listed, and so not be copied", kind.Kind))
+			}
+			continue
+		case err == nil:
+			all.kinds = append(all.kinds, name)
+		}
+		if s.tally.addProblems(err); count > 0 || err != nil {
 			inUse = append(inUse, name)
 		}
 	}
@@ -187,7 +193,7 @@ func (s *trip) findKind(ctx context.Context, kind schema.GroupKind, namespace st
 func (s *trip) examine(resource kube.Resource, obj metav1.Object, content *replica.Content) *found {
 	f := &found{
 		resource: &resource, uid: obj.GetUID(), version: obj.GetResourceVersion(), deleting: object.Deleting(obj),
-		adopted: obj.GetAnnotations()[v1alpha1.AnnotationAdopted] != "",
+		adopted: s.owner.Adopted(obj), proven: s.owner.Proves(obj),
 	}
 	if replica.CopiedFor(obj) == s.owner.Ref.ID() && !f.deleting {
 		f.digest = replica.See(resource.Kind.GroupKind(), obj, s.owner.Ref.ID()).Digest

@@ -24,6 +24,8 @@ type found struct {
 	digest   replica.Digest
 
 	intact, adopted, deleting bool
+	// proven is unset for what anyone could have marked as a copy of a TenantResource.
+	proven bool
 	// foreign is set for an object that is about to be adopted.
 	foreign bool
 }
@@ -57,7 +59,7 @@ func (v *visit) writable() []*replica.Content {
 func (v *visit) unwanted() []replica.Key {
 	var keys []replica.Key
 	for key, f := range v.found {
-		if !v.wanted.Keeps(key) && !f.deleting {
+		if !v.wanted.Keeps(key) && !f.deleting && (v.matched || f.proven) {
 			keys = append(keys, key)
 		}
 	}
@@ -68,7 +70,7 @@ func (v *visit) hasWork() bool {
 	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), func(c *replica.Content) bool { return v.found[c.Key] == nil || !v.found[c.Key].intact })
 }
 
-// carryOut writes before it prunes, so that a rename leaves no gap. One copy's failure stops no other.
+// carryOut prunes a copy only once its successor is there, so that a rename leaves no gap. One copy's failure stops no other.
 func (v *visit) carryOut(ctx context.Context) {
 	problems, upToDate := v.wanted.Problems, 0
 	for _, content := range v.writable() {
@@ -82,7 +84,9 @@ func (v *visit) carryOut(ctx context.Context) {
 		}
 	}
 	for _, key := range v.unwanted() {
-		problems = append(problems, v.prune(ctx, key))
+		if !slices.ContainsFunc(v.wanted.Copies, func(c *replica.Content) bool { return v.found[c.Key] == nil && c.MayReplace(key) }) {
+			problems = append(problems, v.prune(ctx, key))
+		}
 	}
 	for _, f := range v.found {
 		v.digest += f.digest
@@ -126,6 +130,7 @@ func (v *visit) look(ctx context.Context, content *replica.Content) error {
 	f := v.examine(v.resource(content), live, content)
 	if !v.owner.Has(live) {
 		if err := v.conflict(content, live); err != nil {
+			v.tally.addBlocked(replica.BlockedAt(content.Key, v.name))
 			return err
 		}
 		f.intact, f.adopted, f.foreign = false, true, true
@@ -169,11 +174,12 @@ func (v *visit) apply(ctx context.Context, content *replica.Content, before *fou
 		v.tally.addChange(action, content.In(v.name), detail)
 		return nil
 	}
-	body, err := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name, Adopted: before.adopted}.Body(before.version)
+	placed := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name, Adopted: before.adopted}
+	body, err := placed.Body(before.version)
 	if err != nil {
 		return err
 	}
-	written, err := v.actor.Apply(ctx, v.resource(content), v.name, content.Name, v.owner.FieldManager(), body)
+	written, err := v.actor.Apply(ctx, v.resource(content), v.name, content.Name, placed.FieldManager(), body)
 	if err != nil {
 		return err
 	}
@@ -217,12 +223,12 @@ func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
 	if f.adopted {
 		action, detail = step.Update, "released"
 	}
-	switch {
-	case v.in.DryRun:
-	case f.adopted:
-		err = v.release(ctx, key, f)
-	default:
-		err = v.actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
+	if !v.in.DryRun {
+		err = v.remove(ctx, v.actor, key, f)
+	}
+	if step.HasReason(err, kube.ReasonDenied) && !v.matched && !v.tearsDown {
+		// The account lost its rights when the namespace left. What Pawl provably wrote must not stay with the next tenant.
+		err = v.remove(ctx, v.pawl, key, f)
 	}
 	if err == nil {
 		delete(v.found, key)
@@ -231,10 +237,13 @@ func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
 	return err
 }
 
-func (v *visit) release(ctx context.Context, key replica.Key, f *found) error {
-	live, err := v.actor.Look(ctx, *f.resource, v.name, key.Name)
+func (v *visit) remove(ctx context.Context, actor *kube.Actor, key replica.Key, f *found) error {
+	if !f.adopted {
+		return actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
+	}
+	live, err := actor.Look(ctx, *f.resource, v.name, key.Name)
 	if live == nil || live.UID != f.uid {
 		return err
 	}
-	return v.actor.PatchMetadata(ctx, *f.resource, v.name, key.Name, v.owner.Release(live))
+	return actor.PatchMetadata(ctx, *f.resource, v.name, key.Name, v.owner.Release(live))
 }

@@ -164,6 +164,12 @@ type ReplicationStatus struct {
 	// +optional
 	Problems []string `json:"problems,omitempty"`
 
+	// Blocked lists the first objects that are in a copy's way. The deletion of one starts a run.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	Blocked []string `json:"blocked,omitempty"`
+
 	// CopiedKinds lists the kinds of which there may be copies.
 	// +listType=atomic
 	// +optional

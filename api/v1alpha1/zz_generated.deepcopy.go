@@ -1790,6 +1790,11 @@ func (in *ReplicationStatus) DeepCopyInto(out *ReplicationStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.Blocked != nil {
+		in, out := &in.Blocked, &out.Blocked
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.CopiedKinds != nil {
 		in, out := &in.CopiedKinds, &out.CopiedKinds
 		*out = make([]string, len(*in))

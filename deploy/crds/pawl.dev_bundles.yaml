@@ -448,6 +448,14 @@ spec:
               observedGeneration: -1
             description: Status is what Pawl last saw.
             properties:
+              blocked:
+                description: Blocked lists the first objects that are in a copy's
+                  way. The deletion of one starts a run.
+                items:
+                  type: string
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               certificates:
                 description: Certificates is how many it holds.
                 format: int32

@@ -1156,6 +1156,14 @@ spec:
                 - expiresAt
                 - renewAt
                 type: object
+              blocked:
+                description: Blocked lists the first objects that are in a copy's
+                  way. The deletion of one starts a run.
+                items:
+                  type: string
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               clusters:
                 description: Clusters is how many Clusters it has.
                 format: int32

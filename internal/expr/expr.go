@@ -24,9 +24,17 @@ const (
 // Env knows the variables that expressions may use. It offers no function that reads anything else.
 type Env struct{ cel *cel.Env }
 
-// NewEnv returns an environment with variables of any type.
-func NewEnv(variables ...string) (*Env, error) {
-	options := []cel.EnvOption{cel.OptionalTypes(), ext.Strings(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}
+// NewEnv returns an environment with variables of any type, for administrators' expressions.
+func NewEnv(variables ...string) (*Env, error) { return newEnv(variables, ext.Strings()) }
+
+// NewPlainEnv is NewEnv without loops and the string extensions. With those, a short expression can build a huge value
+// before the cost limit stops it.
+func NewPlainEnv(variables ...string) (*Env, error) {
+	return newEnv(variables, cel.ClearMacros(), cel.Macros(cel.HasMacro))
+}
+
+func newEnv(variables []string, more ...cel.EnvOption) (*Env, error) {
+	options := append([]cel.EnvOption{cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}, more...)
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -34,35 +42,46 @@ func NewEnv(variables ...string) (*Env, error) {
 	return &Env{cel: env}, err
 }
 
-type expression struct {
-	source  string
-	program cel.Program
+// Scope is what templates are filled in with.
+type Scope struct {
+	Variables map[string]any
+	// Room is how many more bytes their expressions may give.
+	Room int
 }
 
-func (e *Env) compile(source string) (*expression, error) {
+// Error never holds an expression, which may hold a secret. Its cause may repeat a word of one.
+type Error struct {
+	// Place is the path within the value, and "" for the value itself.
+	Place string
+	Cause error
+}
+
+func (e *Error) Error() string { return strings.TrimPrefix(e.Place+": "+e.Cause.Error(), ": ") }
+
+func (e *Env) compile(source string) (cel.Program, error) {
 	checked, issues := e.cel.Compile(source)
 	if issues.Err() != nil {
 		cause, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
-		return nil, fmt.Errorf("${%s}: %s. For a literal ${ write $${", source, cause)
+		return nil, fmt.Errorf("%s. For a literal ${ write $${", cause)
 	}
-	program, err := e.cel.Program(checked, cel.CostLimit(costLimit))
-	return &expression{source: source, program: program}, err
+	return e.cel.Program(checked, cel.CostLimit(costLimit))
 }
 
-func (e *expression) evaluate(variables map[string]any) (any, error) {
-	result, _, err := e.program.Eval(variables)
-	var value any
-	if err == nil {
-		value, err = plain(result)
-	}
+func (s *Scope) evaluate(program cel.Program) (any, error) {
+	result, _, err := program.Eval(s.Variables)
 	if err != nil {
-		return nil, fmt.Errorf("${%s}: %w", e.source, err)
+		return nil, err
 	}
-	return value, nil
+	return s.plain(result)
 }
 
 // plain returns a result in the types of decoded JSON.
-func plain(value ref.Val) (any, error) {
+func (s *Scope) plain(value ref.Val) (any, error) {
+	const perValue = 16
+	text, _ := value.(types.String)
+	if s.Room -= perValue + len(text); s.Room < 0 {
+		return nil, errors.New("the expressions give more than the limit")
+	}
 	switch value := value.(type) {
 	case types.Null:
 		return nil, nil
@@ -70,15 +89,15 @@ func plain(value ref.Val) (any, error) {
 		return value.Value(), nil
 	case types.Double:
 		if math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
-			return nil, errors.New("it gives no finite number")
+			return nil, errors.New("the expression gives no finite number")
 		}
 		return value.Value(), nil
 	case traits.Mapper:
-		return plainMap(value)
+		return s.plainMap(value)
 	case traits.Lister:
 		list := []any{}
 		for items := value.Iterator(); items.HasNext() == types.True; {
-			item, err := plain(items.Next())
+			item, err := s.plain(items.Next())
 			if err != nil {
 				return nil, err
 			}
@@ -86,18 +105,19 @@ func plain(value ref.Val) (any, error) {
 		}
 		return list, nil
 	}
-	return nil, fmt.Errorf("it gives a value of the type %s, which JSON does not have: convert it, as with string()", value.Type().TypeName())
+	return nil, fmt.Errorf("the expression gives a value of the type %s, which JSON does not have: convert it, as with string()", value.Type().TypeName())
 }
 
-func plainMap(value traits.Mapper) (any, error) {
+func (s *Scope) plainMap(value traits.Mapper) (any, error) {
 	entries := map[string]any{}
 	for keys := value.Iterator(); keys.HasNext() == types.True; {
 		key, isText := keys.Next().(types.String)
 		if !isText {
-			return nil, errors.New("it gives a map whose keys are not strings")
+			return nil, errors.New("the expression gives a map whose keys are not strings")
 		}
 		var err error
-		if entries[string(key)], err = plain(value.Get(key)); err != nil {
+		s.Room -= len(key)
+		if entries[string(key)], err = s.plain(value.Get(key)); err != nil {
 			return nil, err
 		}
 	}

@@ -18,7 +18,7 @@ func fill(t require.TestingT, value, x any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return template(map[string]any{"x": x})
+	return template(&Scope{Variables: map[string]any{"x": x}, Room: 1 << 20})
 }
 
 func TestExpressionsAreFilledIn(t *testing.T) {
@@ -51,7 +51,9 @@ func TestErrorsNameTheirPlaceAndNotTheTextAround(t *testing.T) {
 		"${x.absent}": "no such key: absent",
 		"${x}":        "only a string, a number or a boolean",
 		"${b'a'}":     "which JSON does not have",
-		"${1.0/0.0}":  "no finite number",
+		"${[0]" + strings.Repeat(".map(a, [a, a])", 40) + "}": "more than the limit",
+		"${'hunter2' + x.absent}":                             "no such key",
+		"${1.0/0.0}":                                          "no finite number",
 		"${" + strings.Repeat(ten+".map(i, ", 8) + "i" + strings.Repeat(")", 8) + "}": "cost limit exceeded",
 	} {
 		_, err := fill(t, map[string]any{"data": []any{"hunter2 " + template}}, map[string]any{})
@@ -61,6 +63,17 @@ func TestErrorsNameTheirPlaceAndNotTheTextAround(t *testing.T) {
 	}
 	_, err := fill(t, map[string]any{"a": 1, "${x}": 2}, "a")
 	assert.ErrorContains(t, err, `two keys become "a"`)
+}
+
+func TestPlainEnvHasNoWayToMultiplyAValue(t *testing.T) {
+	env, err := NewPlainEnv("x")
+	require.NoError(t, err)
+	for _, source := range []string{"${[0].map(a, [a, a])}", "${optional.of(0).optMap(a, [a, a])}", "${x.replace('', x)}", "${'%s'.format([x])}"} {
+		_, err := env.Compile(source)
+		assert.ErrorContains(t, err, "undeclared reference", source)
+	}
+	_, err = env.Compile("${has(x.a) ? x.?b.orValue('c') : base64.encode(b'd')}")
+	assert.NoError(t, err)
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Template returns a new value for the variables. An error names its place in the value.
-type Template func(variables map[string]any) (any, error)
+// Template returns a new value for the scope. It fails with an *Error.
+type Template func(scope *Scope) (any, error)
 
 // Compile checks every expression in the strings and keys of a decoded JSON value.
 func (e *Env) Compile(value any) (Template, error) { return e.compileAt("", value) }
@@ -17,8 +17,8 @@ func (e *Env) compileAt(place string, value any) (Template, error) {
 	switch value := value.(type) {
 	case string:
 		t, err := e.compileText(value)
-		return func(variables map[string]any) (any, error) {
-			filled, err := t.fill(variables)
+		return func(scope *Scope) (any, error) {
+			filled, err := t.fill(scope)
 			return filled, at(place, err)
 		}, at(place, err)
 	case []any:
@@ -26,7 +26,7 @@ func (e *Env) compileAt(place string, value any) (Template, error) {
 	case map[string]any:
 		return e.compileMap(place, value)
 	}
-	return func(map[string]any) (any, error) { return value, nil }, nil
+	return func(*Scope) (any, error) { return value, nil }, nil
 }
 
 func (e *Env) compileList(place string, list []any) (_ Template, err error) {
@@ -36,10 +36,10 @@ func (e *Env) compileList(place string, list []any) (_ Template, err error) {
 			return nil, err
 		}
 	}
-	return func(variables map[string]any) (_ any, err error) {
+	return func(scope *Scope) (_ any, err error) {
 		filled := make([]any, len(items))
 		for i, item := range items {
-			if filled[i], err = item(variables); err != nil {
+			if filled[i], err = item(scope); err != nil {
 				return nil, err
 			}
 		}
@@ -57,17 +57,17 @@ func (e *Env) compileMap(place string, entries map[string]any) (_ Template, err 
 			return nil, err
 		}
 	}
-	return func(variables map[string]any) (any, error) {
+	return func(scope *Scope) (any, error) {
 		filled := make(map[string]any, len(keys))
 		for i, value := range values {
-			key, err := keys[i].join(variables)
+			key, err := keys[i].join(scope)
 			if _, taken := filled[key]; err == nil && taken {
 				err = fmt.Errorf("two keys become %q", key)
 			}
 			if err != nil {
 				return nil, at(place, err)
 			}
-			if filled[key], err = value(variables); err != nil {
+			if filled[key], err = value(scope); err != nil {
 				return nil, err
 			}
 		}
@@ -76,8 +76,8 @@ func (e *Env) compileMap(place string, entries map[string]any) (_ Template, err 
 }
 
 func at(place string, err error) error {
-	if err == nil || place == "" {
-		return err
+	if err == nil {
+		return nil
 	}
-	return fmt.Errorf("%s: %w", strings.TrimPrefix(place, "."), err)
+	return &Error{Place: strings.TrimPrefix(place, "."), Cause: err}
 }

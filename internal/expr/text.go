@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"cel.dev/cel-go/cel"
 )
 
 // text is a string as literal pieces, with an expression between each two.
 type text struct {
 	literals    []string
-	expressions []*expression
+	expressions []cel.Program
 }
 
 func (e *Env) compileText(s string) (text, error) {
@@ -67,26 +69,26 @@ func closingBrace(s string) int {
 }
 
 // fill keeps the type of an expression that is the whole string.
-func (t text) fill(variables map[string]any) (any, error) {
+func (t text) fill(scope *Scope) (any, error) {
 	if len(t.expressions) == 1 && t.literals[0] == "" && t.literals[1] == "" {
-		return t.expressions[0].evaluate(variables)
+		return scope.evaluate(t.expressions[0])
 	}
-	return t.join(variables)
+	return t.join(scope)
 }
 
-func (t text) join(variables map[string]any) (string, error) {
+func (t text) join(scope *Scope) (string, error) {
 	if len(t.expressions) == 0 {
 		return t.literals[0], nil
 	}
 	var joined strings.Builder
 	for i, e := range t.expressions {
-		value, err := e.evaluate(variables)
+		value, err := scope.evaluate(e)
 		if err != nil {
 			return "", err
 		}
 		switch value.(type) {
 		case nil, []any, map[string]any:
-			return "", fmt.Errorf("${%s}: only a string, a number or a boolean can be part of a text", e.source)
+			return "", errors.New("only a string, a number or a boolean can be part of a text")
 		}
 		joined.WriteString(t.literals[i] + fmt.Sprint(value))
 	}

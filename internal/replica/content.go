@@ -189,7 +189,24 @@ func (p Placed) Body(resourceVersion string) ([]byte, error) {
 	return slices.Concat([]byte(`{"metadata":`), encoded, []byte(","), p.encoded[1:]), err
 }
 
-func (p Placed) stamp() string { return placeOf(p.Namespace, p.Name) + "." + p.hash }
+// FieldManager returns the name under which to apply it.
+func (p Placed) FieldManager() string {
+	if p.Adopted {
+		return managerPrefix + p.Owner.key() + adoptedSuffix
+	}
+	return managerPrefix + p.Owner.key()
+}
+
+func (p Placed) stamp() string {
+	return placeOf(p.Namespace, p.Name) + "." + p.hash + p.Owner.proofAt(p.Namespace, p.Name)
+}
+
+func (o Owner) proofAt(namespace, name string) string {
+	if o.Nonce == "" {
+		return ""
+	}
+	return "." + text.Hash(o.Nonce, namespace, name)
+}
 
 func placeOf(namespace, name string) string { return text.Hash(namespace, name) }
 

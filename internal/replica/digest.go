@@ -3,7 +3,9 @@ package replica
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/text"
 )
 
@@ -17,6 +19,22 @@ func digestOf(parts ...string) Digest {
 }
 
 func (d Digest) String() string { return strconv.FormatUint(uint64(d), 16) }
+
+// Blocked is the place of something that keeps a copy from being made, as status.blocked lists it.
+type Blocked string
+
+// BlockedAt returns the place of a copy.
+func BlockedAt(key Key, namespace string) Blocked {
+	return Blocked(key.Kind.String() + "/" + namespace + "/" + key.Name)
+}
+
+// Ref returns the place. Its kind is given with the group.
+func (b Blocked) Ref() (ref object.Ref) {
+	var rest string
+	ref.Kind, rest, _ = strings.Cut(string(b), "/")
+	ref.Namespace, ref.Name, _ = strings.Cut(rest, "/")
+	return ref
+}
 
 // DigestOf returns the share of a namespace: nothing if it is out of reach, and otherwise all that decides its copies.
 func (p *Plan) DigestOf(ns Namespace) Digest {

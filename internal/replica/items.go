@@ -16,11 +16,8 @@ import (
 	"pawl.dev/pawl/internal/text"
 )
 
-// An item may be no larger than etcd takes, also once its anchors are expanded.
-const maxItem = 1536 << 10
-
 // decodeItem returns the objects in an entry of items or templates. No error repeats a value, which may be a secret.
-func decodeItem(raw []byte) ([]map[string]any, error) {
+func (b *budget) decodeItem(raw []byte) ([]map[string]any, error) {
 	var item any
 	if len(raw) > 0 {
 		if err := utiljson.Unmarshal(raw, &item); err != nil {
@@ -29,9 +26,10 @@ func decodeItem(raw []byte) ([]map[string]any, error) {
 	}
 	documents, isText := item.(string)
 	if !isText {
+		b.bytes += len(raw)
 		return objectsIn(item)
 	}
-	objects, err := decodeDocuments(documents)
+	objects, err := b.decodeDocuments(documents)
 	if err == nil && len(objects) == 0 {
 		err = errors.New("it holds no object")
 	}
@@ -39,7 +37,7 @@ func decodeItem(raw []byte) ([]map[string]any, error) {
 }
 
 // decodeDocuments reads YAML as kubectl does.
-func decodeDocuments(file string) ([]map[string]any, error) {
+func (b *budget) decodeDocuments(file string) ([]map[string]any, error) {
 	file, err := text.Decode([]byte(strings.ReplaceAll(file, "\n\uFEFF", "\n")))
 	if err != nil {
 		return nil, err
@@ -54,7 +52,7 @@ func decodeDocuments(file string) ([]map[string]any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("document %d: only a comment may follow --- on its line", number)
 		}
-		found, err := decodeDocument(document)
+		found, err := b.decodeDocument(document)
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)
 		}
@@ -65,8 +63,8 @@ func decodeDocuments(file string) ([]map[string]any, error) {
 // The parser's words up to the first sign of a value.
 var yamlCause = regexp.MustCompile(`line \d+: [a-z][a-z ]*('[-:,\]}]'( or '[\]}]')?)?|unknown anchor|excessive aliasing|invalid map key`)
 
-func decodeDocument(document []byte) ([]map[string]any, error) {
-	if err := checkExpansion(document); err != nil {
+func (b *budget) decodeDocument(document []byte) ([]map[string]any, error) {
+	if err := b.takeDocument(document); err != nil {
 		return nil, err
 	}
 	encoded, err := yaml.YAMLToJSON(document)

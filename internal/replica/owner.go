@@ -4,7 +4,10 @@ package replica
 
 import (
 	"cmp"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -21,6 +24,9 @@ type Owner struct {
 	// Account is the user whose rights must be used in place of Pawl's, or "".
 	Account       string
 	Adopt, Retain bool
+
+	// Nonce, from a TenantResource's record, tells its copies from what another tenant has marked as one.
+	Nonce string
 
 	spec v1alpha1.ReplicationSpec
 }
@@ -54,12 +60,15 @@ func (o Owner) Resync() (time.Duration, bool) {
 // Selector finds the owner's copies.
 func (o Owner) Selector() string { return v1alpha1.LabelCopiedFor + "=" + o.key() }
 
-// FieldManager is the name under which the API server notes the fields that were written for the owner.
-func (o Owner) FieldManager() string { return managerPrefix + o.key() }
-
 func (o Owner) key() string { return keyOf(o.Ref.ID()) }
 
-const managerPrefix = "pawl-copy-"
+// The name under which the API server notes the fields that Pawl wrote holds the owner's key. It also says
+// that a copy was adopted, since an edit can take the annotation away.
+const managerPrefix, adoptedSuffix = "pawl-copy-", "-adopted"
+
+func (o Owner) wrote(entry metav1.ManagedFieldsEntry) bool {
+	return strings.HasPrefix(entry.Manager, managerPrefix+o.key())
+}
 
 // keyOf is long enough that no tenant can choose a name with another owner's key.
 func keyOf(ownerID string) string { return text.Hash(ownerID) + text.Hash(ownerID, "more") }

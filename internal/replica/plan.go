@@ -2,8 +2,10 @@ package replica
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -19,7 +21,10 @@ import (
 
 const resourcesField = "spec.additionalResources"
 
-var templateEnv = sync.OnceValues(func() (*expr.Env, error) { return expr.NewEnv("tenant", "ns") })
+var (
+	adminsEnv  = sync.OnceValues(func() (*expr.Env, error) { return expr.NewEnv("tenant", "ns") })
+	tenantsEnv = sync.OnceValues(func() (*expr.Env, error) { return expr.NewPlainEnv("tenant", "ns") })
+)
 
 // Plan is what an owner asks for. With only Owner set, it asks for nothing.
 type Plan struct {
@@ -29,9 +34,11 @@ type Plan struct {
 	// Problems are those that do not depend on the namespace. What they concern is neither written nor pruned.
 	Problems []error
 
-	resources, clusterRoles labels.Selector
-	recreate, hasTemplates  bool
-	items                   []item
+	resources, clusterRoles    labels.Selector
+	recreate, hasTemplates     bool
+	items                      []item
+	budget                     budget
+	sourceBytes, sourceObjects int
 }
 
 // item is one object of the spec. With neither content nor template, it only keeps the copies that it may stand for.
@@ -45,9 +52,11 @@ type item struct {
 	name string
 	// home is the namespace of the live object that it is read from.
 	home string
+	// misspelt is set if its kind may be a slip of the pen.
+	misspelt bool
 }
 
-// Parse reads an owner's spec. It fails only if there is no telling which namespaces are meant.
+// Parse reads an owner's spec. It fails only if that is too large, or there is no telling which namespaces are meant.
 func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error) {
 	p := &Plan{Owner: OwnerOf(obj)}
 	resources, roles := cmp.Or(p.spec.AdditionalResources, &v1alpha1.AdditionalResources{}), cmp.Or(p.spec.ClusterRoles, &v1alpha1.ClusterRoles{})
@@ -72,6 +81,12 @@ func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error)
 	}
 	p.addItems("items", resources.Items, p.addObject)
 	p.addItems("templates", resources.Templates, p.addTemplate)
+	if err = p.budget.check(); err == nil && len(p.Kinds()) > maxKinds {
+		err = fmt.Errorf("it is over the limit of %d kinds", maxKinds)
+	}
+	if err != nil {
+		return nil, step.Permanent("InvalidSpec", "%s: %v", resourcesField, err)
+	}
 	return p, nil
 }
 
@@ -109,7 +124,10 @@ func (p *Plan) addBinding(field string, applies func(*Plan, Namespace) bool, rol
 func (p *Plan) addItems(list string, entries []apiextensionsv1.JSON, add func(item, map[string]any) error) {
 	for i, entry := range entries {
 		base := item{field: fmt.Sprintf("%s.%s[%d]", resourcesField, list, i), applies: (*Plan).inResources}
-		objects, err := decodeItem(entry.Raw)
+		objects, err := p.budget.decodeItem(entry.Raw)
+		if p.budget.objects += len(objects); p.budget.check() != nil {
+			return
+		}
 		if err != nil {
 			p.hold(base, invalidItem(base.field, err))
 		}
@@ -148,34 +166,51 @@ func (p *Plan) addObject(it item, obj map[string]any) error {
 }
 
 func (p *Plan) addTemplate(it item, obj map[string]any) error {
-	env, err := templateEnv()
-	if err != nil {
+	newEnv := adminsEnv
+	if p.Account != "" {
+		newEnv = tenantsEnv
+	}
+	env, err := newEnv()
+	if err = cmp.Or(err, p.budget.takeExpressions(obj)); err != nil {
 		return err
 	}
 	if it.kind, err = kindOf(obj["apiVersion"], obj["kind"]); err != nil {
 		return err
 	}
 	if it.template, err = env.Compile(obj); err != nil {
-		return err
+		return it.discreet(err)
+	}
+	if name, _, _ := unstructured.NestedString(obj, "metadata", "name"); !strings.Contains(name, "${") {
+		it.name = cmp.Or(name, p.Ref.Name)
 	}
 	p.items, p.hasTemplates = append(p.items, it), true
 	return nil
 }
 
-// AddFound adds the live objects that a source names.
-func (p *Plan) AddFound(s Source, found []*unstructured.Unstructured) {
-	for _, live := range found {
-		var salt string
-		if s.Kind.Kind == "Secret" {
-			salt = string(live.GetUID())
-		}
-		it := item{field: s.Field, applies: (*Plan).inResources, home: s.Namespace, kind: s.Kind, name: live.GetName()}
-		if content, err := newContent(detach(live), "", salt); err != nil {
-			p.hold(it, invalidItem(s.Field, err))
-		} else {
-			p.add(it, content)
-		}
+// discreet leaves out the cause of a Secret's error, which may repeat a word of the expression.
+func (it item) discreet(err error) error {
+	if failed, ok := errors.AsType[*expr.Error](err); ok && it.kind.Kind == "Secret" {
+		return fmt.Errorf("%s: an expression fails. The cause is not shown for a Secret: try it in a ConfigMap. For a literal ${ write $${", failed.Place)
 	}
+	return err
+}
+
+// AddFound adds a live object that a source names. It fails once there are too many to hold in memory.
+func (p *Plan) AddFound(s Source, live *unstructured.Unstructured) error {
+	if p.sourceObjects++; p.sourceBytes > maxSourceBytes || p.sourceObjects > maxObjects {
+		return invalidItem(s.Field, fmt.Errorf("copyFrom is over the limit of %d objects or %d MiB: narrow it", maxObjects, maxSourceBytes>>20))
+	}
+	var salt string
+	if s.Kind.Kind == "Secret" {
+		salt = string(live.GetUID())
+	}
+	content, err := newContent(detach(live), "", salt)
+	if err != nil {
+		return invalidItem(s.Field, err)
+	}
+	p.sourceBytes += len(content.encoded) + len(fmt.Sprint(content.metadata))
+	p.add(item{field: s.Field, applies: (*Plan).inResources, home: s.Namespace}, content)
+	return nil
 }
 
 // AddUnread keeps the copies of a source that cannot be read.
@@ -214,12 +249,12 @@ func (p *Plan) Kinds() []schema.GroupVersionKind {
 func (p *Plan) Withhold(kind schema.GroupVersionKind, why func(field string) error) {
 	for i, it := range p.items {
 		if it.kind == kind {
-			p.items[i], p.Problems = item{field: it.field, applies: it.applies, name: it.name}, append(p.Problems, why(it.field))
+			p.items[i], p.Problems = item{field: it.field, applies: it.applies, kind: kind, name: it.name, misspelt: true}, append(p.Problems, why(it.field))
 		}
 	}
 	p.Sources = slices.DeleteFunc(p.Sources, func(s Source) bool {
 		if s.Kind == kind {
-			p.hold(item{field: s.Field, applies: (*Plan).inResources, name: s.Name}, why(s.Field))
+			p.hold(item{field: s.Field, applies: (*Plan).inResources, kind: kind, name: s.Name, misspelt: true}, why(s.Field))
 		}
 		return s.Kind == kind
 	})

@@ -25,6 +25,12 @@ var (
 )
 
 func planOf(t require.TestingT, spec string, items ...any) *Plan {
+	plan, err := parse(t, spec, items...)
+	require.NoError(t, err)
+	return plan
+}
+
+func parse(t require.TestingT, spec string, items ...any) (*Plan, error) {
 	tenant := &v1alpha1.Tenant{}
 	require.NoError(t, yaml.UnmarshalStrict([]byte("{metadata: {name: t}, spec: "+spec+"}"), tenant))
 	for _, item := range items {
@@ -32,9 +38,7 @@ func planOf(t require.TestingT, spec string, items ...any) *Plan {
 		require.NoError(t, err)
 		tenant.Spec.AdditionalResources.Items = append(tenant.Spec.AdditionalResources.Items, apiextensionsv1.JSON{Raw: raw})
 	}
-	plan, err := Parse(tenant, "pawl-system")
-	require.NoError(t, err)
-	return plan
+	return Parse(tenant, "pawl-system")
 }
 
 const noItemsYet = `{additionalResources: {}}`
@@ -86,12 +90,30 @@ func TestNoErrorRepeatsAValue(t *testing.T) {
 	})
 }
 
-func TestAnchorsThatExpandPastTheLimitAreRefused(t *testing.T) {
-	bomb := "apiVersion: v1\nkind: ConfigMap\na: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 100) + "]"
-	for _, item := range []string{bomb, "a: &a [*a]"} {
-		problems := planOf(t, noItemsYet, item).Problems
+func TestItemsPastALimitAreRefused(t *testing.T) {
+	small := "apiVersion: v1\nkind: ConfigMap\na: &a " + strings.Repeat("x", 2000) + "\nb: [" + strings.Repeat("*a,", 500) + "]\n---\n"
+	var kinds string
+	for i := range maxKinds + 1 {
+		kinds += fmt.Sprintf("{apiVersion: g%d.test/v1, kind: K}\n---\n", i)
+	}
+	for item, want := range map[string]string{
+		strings.Repeat(small, 600): "limit of 4 MiB", "a: &a [*a]": "limit of 4 MiB", kinds: "limit of 50 kinds",
+		strings.Repeat("{apiVersion: v1, kind: ConfigMap}\n---\n", maxObjects+1): "limit of 1000 objects",
+	} {
+		_, err := parse(t, noItemsYet, item)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := parse(t, `{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, a: "`+strings.Repeat("${1}", maxExpressions+1)+`"}]}}`)
+	assert.ErrorContains(t, err, "limit of 1000 expressions")
+}
+
+func TestSecretsTemplateKeepsItsWordsToItself(t *testing.T) {
+	for _, value := range []string{"pass${hunter2}", "${ns.hunter2}", "${'hunter2' 'x'}"} {
+		p := planOf(t, `{additionalResources: {templates: [{apiVersion: v1, kind: Secret, stringData: {a: "`+value+`"}}]}}`)
+		problems := append(p.Problems, p.For(member).Problems...)
 		require.Len(t, problems, 1)
-		assert.ErrorContains(t, problems[0], "over the limit")
+		assert.Contains(t, problems[0].Error(), "stringData.a: an expression fails")
+		assert.NotContains(t, problems[0].Error(), "hunter2")
 	}
 }
 
@@ -109,7 +131,11 @@ func TestWhatIsUnknownKeepsOnlyWhatItMayStandFor(t *testing.T) {
 	broken := planOf(t, noItemsYet, "{")
 	assert.Equal(t, []Key{a, b, secret}, kept(broken, member))
 	assert.Empty(t, kept(broken, Namespace{Metadata: member.Metadata}), "a namespace that has left keeps nothing")
-	assert.Equal(t, []Key{a, b}, kept(planOf(t, `{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, data: "${ns.x}"}]}}`), member))
+	assert.Equal(t, []Key{a, b}, kept(planOf(t, `{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, metadata: {name: "${ns.x}"}}]}}`), member))
+
+	awaited := planOf(t, `{additionalResources: {templates: [{apiVersion: a.test/v1, kind: Widget, metadata: {name: "${ns.metadata.name}"}}]}}`)
+	awaited.Withhold(awaited.Kinds()[0], func(string) error { return assert.AnError })
+	assert.Empty(t, kept(awaited, member))
 
 	named := planOf(t, `{additionalResources: {copyFrom: [{kind: ConfigMap, name: a}]}}`)
 	named.AddUnread(named.Sources[0], assert.AnError)
@@ -136,11 +162,13 @@ func TestCopyOfALiveObjectLosesWhatTiesItToItsPlace(t *testing.T) {
     annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}", meta.helm.sh/release-name: r}},
   spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], ports: [{port: 80, nodePort: 30080}]}}`), live))
 	p := planOf(t, `{additionalResources: {copyFrom: [{kind: Service, namespace: home, name: s}]}}`)
-	p.AddFound(p.Sources[0], []*unstructured.Unstructured{live})
+	require.NoError(t, p.AddFound(p.Sources[0], live))
 	content := p.For(member).Copies[0]
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}`, string(content.encoded))
 	assert.Equal(t, map[string]any{"labels": map[string]any{"team": "a"}}, content.metadata)
-	assert.Empty(t, p.For(Namespace{Metadata: Metadata{Name: "home"}, Tenant: member.Tenant}).Copies)
+	atHome := p.For(Namespace{Metadata: Metadata{Name: "home"}, Tenant: member.Tenant})
+	assert.Empty(t, atHome.Copies)
+	assert.True(t, atHome.Keeps(content.Key))
 }
 
 func TestSystemNamespacesBelongToNoTenant(t *testing.T) {

@@ -44,12 +44,24 @@ func (o Owner) Has(obj metav1.Object) bool {
 	place, _, _ := strings.Cut(obj.GetAnnotations()[v1alpha1.AnnotationStamp], ".")
 	here := placeOf(obj.GetNamespace(), obj.GetName())
 	isClone := len(place) == len(here) && place != here
-	return !isClone && fieldsOf(obj, o.FieldManager()) != nil
+	return !isClone && fieldsOf(obj, o.key()) != nil
+}
+
+// Proves reports whether a copy's stamp is beyond forgery, or need not be.
+func (o Owner) Proves(obj metav1.Object) bool {
+	return o.Account == "" || o.Nonce != "" && strings.HasSuffix(obj.GetAnnotations()[v1alpha1.AnnotationStamp], o.proofAt(obj.GetNamespace(), obj.GetName()))
+}
+
+// Adopted reports whether a copy was there before the owner.
+func (o Owner) Adopted(obj metav1.Object) bool {
+	return obj.GetAnnotations()[v1alpha1.AnnotationAdopted] != "" || slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return o.wrote(entry) && strings.HasSuffix(entry.Manager, adoptedSuffix)
+	})
 }
 
 // Release returns the patch of its metadata after which obj is no copy of the owner's, and keeps its content.
 func (o Owner) Release(obj metav1.Object) map[string]any {
-	others := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == o.FieldManager() })
+	others := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), o.wrote)
 	if len(others) == 0 {
 		others = []metav1.ManagedFieldsEntry{{}} // The API server ignores an empty list.
 	}
@@ -62,7 +74,7 @@ func (o Owner) Release(obj metav1.Object) map[string]any {
 
 // See looks at a copy of the owner with that ID.
 func See(kind schema.GroupKind, obj metav1.Object, ownerID string) Seen {
-	fields := fieldsOf(obj, managerPrefix+keyOf(ownerID))
+	fields := fieldsOf(obj, keyOf(ownerID))
 	seen := Seen{Fields: len(fields)}
 	if holdsStamp(fields) {
 		seen.Stamp = obj.GetAnnotations()[v1alpha1.AnnotationStamp]
@@ -80,9 +92,9 @@ func holdsStamp(fields []byte) bool {
 	return bytes.Contains(fields, []byte(`"f:`+v1alpha1.AnnotationStamp+`"`))
 }
 
-func fieldsOf(obj metav1.Object, manager string) []byte {
+func fieldsOf(obj metav1.Object, ownerKey string) []byte {
 	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+		if strings.HasPrefix(entry.Manager, managerPrefix+ownerKey) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
 			return entry.FieldsV1.GetRawBytes()
 		}
 	}
@@ -96,13 +108,13 @@ func NeedsContent(kind schema.GroupKind) bool { return object.IsCustom(kind) }
 // IsIntact reports whether live was written with this content, and still has all of it.
 func (p Placed) IsIntact(live metav1.Object) bool {
 	var ours fieldSet
-	if live.GetAnnotations()[v1alpha1.AnnotationStamp] != p.stamp() || json.Unmarshal(fieldsOf(live, p.Owner.FieldManager()), &ours) != nil {
+	if live.GetAnnotations()[v1alpha1.AnnotationStamp] != p.stamp() || json.Unmarshal(fieldsOf(live, p.Owner.key()), &ours) != nil {
 		return false
 	}
 	var others []fieldSet
 	for _, entry := range live.GetManagedFields() {
 		var theirs fieldSet
-		if entry.Manager != p.Owner.FieldManager() && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) == nil {
+		if !p.Owner.wrote(entry) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) == nil {
 			others = append(others, theirs)
 		}
 	}

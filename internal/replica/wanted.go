@@ -3,7 +3,9 @@ package replica
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"pawl.dev/pawl/internal/expr"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -23,14 +25,22 @@ func (p *Plan) For(ns Namespace) Wanted {
 	if !p.Reach.Includes(ns) {
 		return w
 	}
-	first := map[Key]item{}
+	first, scope := map[Key]item{}, &expr.Scope{Room: maxItemBytes}
+	if p.hasTemplates {
+		scope.Variables = p.variables(ns)
+	}
 	for _, it := range p.items {
-		if !it.applies(p, ns) || it.home == ns.Name {
+		if it.home == ns.Name {
+			// The source may itself be one of the owner's copies.
+			w.unknown = append(w.unknown, it)
+			continue
+		}
+		if !it.applies(p, ns) {
 			continue
 		}
 		if it.template != nil {
 			var err error
-			if it.content, err = p.render(it, ns); err != nil {
+			if it.content, err = p.render(it, scope); err != nil {
 				w.Problems = append(w.Problems, invalidItem(it.field+", in namespace "+ns.Name, err))
 			}
 		}
@@ -64,10 +74,10 @@ func rank(c *Content) int {
 	return len(writeOrder)
 }
 
-func (p *Plan) render(it item, ns Namespace) (*Content, error) {
-	filled, err := it.template(p.variables(ns))
+func (p *Plan) render(it item, scope *expr.Scope) (*Content, error) {
+	filled, err := it.template(scope)
 	if err != nil {
-		return nil, err
+		return nil, it.discreet(err)
 	}
 	content, err := newContent(filled.(map[string]any), p.Ref.Name, "")
 	if err == nil {
@@ -98,7 +108,18 @@ func (w Wanted) Find(key Key) *Content {
 
 // Keeps reports whether a copy must not be pruned. A fault in an item never keeps a role that was taken away.
 func (w Wanted) Keeps(key Key) bool {
-	return w.Find(key) != nil || !key.isGrant() && slices.ContainsFunc(w.unknown, func(it item) bool {
-		return (it.kind.Empty() || it.kind.GroupKind() == key.Kind) && (it.name == "" || it.name == key.Name)
-	})
+	return w.Find(key) != nil || !key.isGrant() && slices.ContainsFunc(w.unknown, func(it item) bool { return it.mayStandFor(key) })
+}
+
+func (it item) mayStandFor(key Key) bool {
+	sameKind := it.kind.Empty() || strings.EqualFold(it.kind.Kind, key.Kind.Kind)
+	if it.name == "" {
+		return sameKind
+	}
+	return it.name == key.Name && (sameKind || it.misspelt && !key.IsBinding())
+}
+
+// MayReplace reports whether a copy could be the successor of another, under a new name or as a new kind.
+func (c *Content) MayReplace(old Key) bool {
+	return !old.isGrant() && (c.Kind == old.Kind || c.Name == old.Name)
 }

@@ -38,7 +38,7 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 		"tenantRef: {name: t}, gitRepoURL: 'https://u:p@h/r'":     "must not hold a password or token",
 		"tenantRef: {name: t}, gitRepoURL: 'HTTPS://token@h/r'":   "must not hold a password or token",
 		"tenantRef: {name: t}, gitRepoURL: 'https://h/r?token=t'": "must not hold a password or token",
-		repo("catalogs", "my repo"):                               "is not a valid repo name: use only letters",
+		repo("catalogs", "my repo"):                               "is not a valid repo name: use only up to 100 letters",
 		repo("catalogs", "../x"):                                  "is not a valid repo name",
 		repo("catalogs", "x.git"):                                 "leave out the ending .git",
 		repo("../admin", "x"):                                     "must name an organisation, group or user",

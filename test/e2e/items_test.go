@@ -19,7 +19,9 @@ func TestBadItemsNameTheirCauseAndPruneNothing(t *testing.T) {
 	good := &corev1.Secret{ObjectMeta: e.in("one", e.tenant)}
 	for resources, want := range map[string]string{
 		`items: [5]`: "items[0]: it must be an object",
-		`items: ["kind: Secret\nstringData:\n  password: TENANT in the spec: x"]`: "items[0]: document 1: it is not valid YAML: line 3: mapping values are not allowed",
+		`items: ["kind: Secret\nstringData:\n  password: TENANT in the spec: x"]`:                      "items[0]: document 1: it is not valid YAML: line 3: mapping values are not allowed",
+		`items: [{apiVersion: v1, kind: Secret, metadata: {name: renamed}, dta: {}}]`:                  "/renamed does not fit the schema",
+		`items: [{apiVersion: v1, kind: Binding}]`:                                                     "the kind Binding cannot be listed",
 		`items: [{kind: Secret}]`:                                                                      "items[0]: apiVersion must be set",
 		`items: [{apiVersion: v1, kind: Namespace}]`:                                                   "a Namespace is cluster-scoped",
 		`items: [{apiVersion: v1, kind: Secret, dta: {password: TENANT in the spec}}]`:                 ".dta: field not declared in schema",
@@ -27,7 +29,7 @@ func TestBadItemsNameTheirCauseAndPruneNothing(t *testing.T) {
 		`items: [{apiVersion: v1, kind: Secret, metadata: {labels: {pawl.dev/managed-as: record}}}]`:   "pawl.dev/managed-as is Pawl's own mark",
 		`items: [{apiVersion: v1, kind: Secret, metadata: {name: ../../x}}]`:                           "cannot be the name of an object",
 		`items: [{apiVersion: v1, kind: Secret}, {apiVersion: v1, kind: Secret, type: other}]`:         "items[1] both give Secret",
-		`templates: [{apiVersion: v1, kind: Secret, stringData: {a: "${nss.metadata.name}"}}]`:         "templates[0]: stringData.a: ${nss.metadata.name}: undeclared reference",
+		`templates: [{apiVersion: v1, kind: ConfigMap, data: {a: "${nss.metadata.name}"}}]`:            "templates[0]: data.a: undeclared reference to 'nss'",
 		`templates: [{apiVersion: v1, kind: Secret, stringData: {a: "${ns.metadata.labels.absent}"}}]`: "in namespace " + e.ns("one") + ": stringData.a",
 	} {
 		other := "templates: null"

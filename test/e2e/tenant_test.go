@@ -175,6 +175,9 @@ func TestClashEndsByDeletionOrAdoption(t *testing.T) {
 
 	e.set(e.owner, `creationPolicy: Adopt`)
 	e.awaitCounts(e.owner, 2, 2)
+	stripped := &corev1.ConfigMap{ObjectMeta: e.in("adopted", "shared")}
+	e.patch(stripped, `{"metadata": {"labels": null, "annotations": null}}`)
+	e.eventually(func(t *assert.CollectT) { require.True(t, e.exists(stripped) && len(stripped.Labels) > 0) })
 	e.set(e.owner, `{creationPolicy: Create, additionalResources: null}`)
 	e.awaitCounts(e.owner, 2, 0)
 	assert.Nil(t, e.data("deleted", "shared"))
@@ -186,6 +189,28 @@ func TestClashEndsByDeletionOrAdoption(t *testing.T) {
 
 	e.set(e.owner, `additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}}]}`)
 	e.awaitMessage(e.owner, "Conflict", e.ns("adopted"))
+}
+
+func TestCopyMovesFromOneOwnerToAnother(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.numbered(0, 2)
+	e.set(e.owner, versioned(1))
+	e.awaitCounts(e.owner, 2, 2)
+	global := &v1alpha1.GlobalTenantResource{ObjectMeta: metav1.ObjectMeta{Name: e.name("global")}}
+	e.createWith(global, "tenantSelector: {matchLabels: {scene: TENANT}}\n"+versioned(2))
+	e.awaitMessage(global, "Conflict", "belongs to tenant/"+e.tenant)
+	e.set(e.owner, `additionalResources: null`)
+	e.awaitCounts(global, 2, 2)
+
+	t.Log("what was in the way goes while Pawl is down")
+	e.set(global, `deletionPolicy: Retain`)
+	e.deleteAndWait(global)
+	e.set(e.owner, versioned(3))
+	e.await(e.owner, "Conflict")
+	e.kill(stack.Pawl)
+	e.delete(&corev1.ConfigMap{ObjectMeta: e.in(0, "c")})
+	e.revive()
+	e.awaitData(0, "c", map[string]string{"version": "3"})
 }
 
 func TestLosingTheTenantDestroysNoWorkload(t *testing.T) {

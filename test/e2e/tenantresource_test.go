@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/test/stack"
 )
 
 func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
@@ -94,6 +96,29 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 			assert.Equal(t, []string{e.ns("closed"), e.expand(account)}, []string{write.Namespace, write.As})
 		}
 	}
+}
+
+func TestOnlyProvenCopiesArePrunedOutsideTheTenant(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.namespace("home")
+	leaving, forged := e.namespace("leaving"), e.namespace("forged", v1alpha1.LabelTenant, "")
+	e.set(e.owner, `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:default"}]`)
+	r := e.resource("home", "r", versioned(1))
+	e.awaitCounts(r, 2, 2)
+	forgery := &corev1.ConfigMap{ObjectMeta: e.in("home", "c")}
+	require.True(t, e.exists(forgery))
+	forgery.ObjectMeta = metav1.ObjectMeta{Namespace: forged.Name, Name: "c", Labels: forgery.Labels, Annotations: forgery.Annotations}
+	forgery.Annotations[v1alpha1.AnnotationStamp] = text.Hash(forged.Name, "c") + ".0.0"
+	e.create(forgery)
+
+	e.kill(stack.Pawl)
+	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.must("kubectl", "delete", "rolebindings", "--all", "-n", leaving.Name)
+	e.revive()
+	e.awaitCounts(r, 1, 1)
+	assert.Nil(t, e.data("leaving", "c"))
+	e.deleteAndWait(r)
+	assert.True(t, e.exists(forgery))
 }
 
 func TestTenantResourceNeedsATenant(t *testing.T) {
