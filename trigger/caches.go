@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// byDependency finds Pawl's objects by the ID of an input, or of something that was made for them.
-	byDependency = "dependency"
+	// byTenant finds the Clusters of a Tenant, by its name.
+	byTenant = "tenant"
 	// byServed finds Pawl's objects by the ID of the one that they serve.
 	byServed = "served"
 	// byOwner finds a record by the ID of its object.
@@ -41,10 +41,11 @@ type caches struct {
 	mend        func(namespace string, e errand)
 
 	// These two are by kind.
-	objects, made             map[string]cache.SharedIndexInformer
-	records, namespaces, crds cache.SharedIndexInformer
-	kinds                     kindCaches
-	owners                    owners
+	objects, made                        map[string]cache.SharedIndexInformer
+	records, namespaces, crds, templates cache.SharedIndexInformer
+	kinds                                kindCaches
+	owners                               owners
+	dependants                           dependants
 	// startOptional has a function for each optional kind, which starts its cache once.
 	startOptional map[string]func()
 	// full is set once all that start waits for has been listed. Every object is looked at after that.
@@ -83,11 +84,13 @@ func (c *caches) build() error {
 		}))
 	}
 	c.namespaces, c.crds = c.metadataOnly(watched{resource: namespaces}), c.metadataOnly(watched{resource: crds})
+	c.templates = c.whole(watched{resource: v1alpha1.GroupVersion.WithResource("tenanttemplates")})
 	c.records = c.metadataOnly(watched{
 		resource: configMaps, namespace: c.settings.SystemNamespace, selector: managedAs(object.ManagedAsRecord),
 		indexers: cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }},
 	})
 	return errors.Join(append(errs,
+		handle(c.templates, decodeAs(object.TenantTemplate.Kind, func() any { return &v1alpha1.TenantTemplate{} }), c.templateChanged),
 		handle(c.namespaces, keepNamespace, c.namespaceChanged), handle(c.crds, keepVersion, c.crdChanged),
 		handle(c.records, keepVersion, func(before, after metav1.Object, _ bool) {
 			if owner, err := object.ParseID(latest(before, after).(*stub).owner); err == nil {
@@ -98,10 +101,10 @@ func (c *caches) build() error {
 
 func (c *caches) addObjects(r row) error {
 	c.objects[r.kind.Name] = c.whole(watched{resource: r.kind.Resource(), indexers: cache.Indexers{
-		byDependency: func(obj any) ([]string, error) { return c.dependencies(r, obj), nil },
-		byServed:     func(obj any) ([]string, error) { return []string{c.served(r, obj).ID()}, nil },
+		byTenant: tenantOf,
+		byServed: func(obj any) ([]string, error) { return []string{c.served(r, obj).ID()}, nil },
 	}})
-	return handle(c.objects[r.kind.Name], decodeAs(r.kind), func(before, after metav1.Object, _ bool) {
+	return handle(c.objects[r.kind.Name], decodeAs(r.kind.Name, func() any { return r.kind.New() }), func(before, after metav1.Object, _ bool) {
 		obj := latest(before, after)
 		ref := r.kind.Ref(obj.GetNamespace(), obj.GetName())
 		if o, ok := c.ownerOf(ref, obj); ok {
@@ -112,15 +115,18 @@ func (c *caches) addObjects(r row) error {
 		if served := c.served(r, obj); served != (object.Ref{}) {
 			c.changed(served)
 		}
-		if r.kind.Name == object.Tenant.Name {
+		switch r.kind.Name {
+		case object.Tenant.Name:
 			c.tenantChanged(before, after)
+		case object.Cluster.Name:
+			c.clusterChanged(before, after)
 		}
 	})
 }
 
 func managedAs(value string) string { return v1alpha1.LabelManaged + "=" + value }
 
-func decodeAs(kind object.Kind) cache.TransformFunc {
+func decodeAs(kind string, empty func() any) cache.TransformFunc {
 	return func(obj any) (any, error) {
 		raw, ok := obj.(*unstructured.Unstructured)
 		if !ok {
@@ -128,10 +134,10 @@ func decodeAs(kind object.Kind) cache.TransformFunc {
 		}
 		raw.SetManagedFields(nil)
 		unstructured.RemoveNestedField(raw.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-		typed := kind.New()
+		typed := empty()
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, typed); err != nil {
 			// An error here would stop the watch of the whole kind.
-			slog.Error("Cannot decode an object, which is left alone", "object", kind.Ref(raw.GetNamespace(), raw.GetName()).ID(), "error", err)
+			slog.Error("Cannot decode an object, which is left alone", "object", object.Ref{Kind: kind, Namespace: raw.GetNamespace(), Name: raw.GetName()}.ID(), "error", err)
 			return stubOf(raw, ""), nil
 		}
 		return typed, nil
@@ -157,7 +163,7 @@ func keepVersion(obj any) (any, error) {
 
 // start returns once every cache is full, or with an error if ctx ends first.
 func (c *caches) start(ctx context.Context) error {
-	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.namespaces, c.crds}, maps.Values(c.objects))
+	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.namespaces, c.crds, c.templates}, maps.Values(c.objects))
 	c.startOptional = map[string]func(){}
 	for kind, informer := range c.made {
 		if madeKinds[kind].optional {

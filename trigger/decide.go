@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"time"
 )
 
@@ -10,6 +11,9 @@ const (
 
 	// Drift that comes back within this time is repaired ever more slowly: something may be undoing each repair.
 	driftMemory = time.Minute
+
+	// A batch ends once nothing has changed for a moment, or has been open for long enough.
+	batchQuiet, longestBatch = time.Second, 15 * time.Second
 )
 
 // need is why an object is not settled. The zero value means that it is.
@@ -19,6 +23,8 @@ type need struct {
 	// needs nothing but an open run.
 	cause string
 	drift bool
+	// batched waits for more of the same.
+	batched bool
 }
 
 // memory is what the trigger keeps about an object. Losing it costs no more than a repeated signal.
@@ -30,8 +36,23 @@ type memory struct {
 	resyncAt     time.Time
 	resyncPeriod time.Duration
 
+	batch batch
+
 	driftAt    time.Time
 	driftPause time.Duration
+}
+
+type batch struct {
+	cause           string
+	opened, changed time.Time
+}
+
+// endsAt takes in the latest cause.
+func (b *batch) endsAt(cause string, now time.Time) time.Time {
+	if b.cause != cause {
+		b.cause, b.opened, b.changed = cause, cmp.Or(b.opened, now), now
+	}
+	return earlier(b.changed.Add(batchQuiet), b.opened.Add(longestBatch))
 }
 
 // driftAllowed returns when the next repair may start.
@@ -68,7 +89,7 @@ type decision struct {
 func decide(n need, m memory, now time.Time) (decision, memory) {
 	switch {
 	case n == need{}:
-		m.signalled, m.recheckAt, m.recheckIn = "", time.Time{}, 0
+		m.signalled, m.recheckAt, m.recheckIn, m.batch = "", time.Time{}, 0, batch{}
 		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
 			m.resyncAt = time.Time{}
 			return decision{action: nudge, reason: "the resync is due", lookAgainAt: now}, m
@@ -76,6 +97,12 @@ func decide(n need, m memory, now time.Time) (decision, memory) {
 		return decision{lookAgainAt: m.resyncAt}, m
 
 	case n.cause != "" && n.cause != m.signalled:
+		if n.batched {
+			if end := m.batch.endsAt(n.cause, now); now.Before(end) {
+				return decision{lookAgainAt: end}, m
+			}
+		}
+		m.batch = batch{}
 		if n.drift {
 			if allowed := m.driftAllowed(); now.Before(allowed) {
 				return decision{lookAgainAt: allowed}, m

@@ -17,7 +17,7 @@ import (
 type fingerprint []part
 
 // ownParts is how many parts come before those of the inputs.
-const ownParts = 4
+const ownParts = 5
 
 type part struct {
 	hash string
@@ -40,6 +40,7 @@ func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.
 	}
 	parts := fingerprint{
 		{text.Hash(string(obj.GetUID()), fmt.Sprint(obj.GetGeneration())), specReason},
+		{text.Hash(object.RotationRequest(obj)), "a rotation was requested"},
 		{text.Hash(object.ReplayRequest(obj)), "a replay was requested"},
 		{text.Hash(string(hold)), holdReason},
 		{text.Hash(append([]string{s.SystemNamespace}, i.settings...)...), "Pawl's settings changed"},
@@ -51,7 +52,7 @@ func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.
 		}
 		parts = append(parts, part{text.Hash(input.ID(), n.version), input.String() + " " + cmp.Or(n.words, "was created or changed")})
 	}
-	return parts
+	return append(parts, i.parts...)
 }
 
 func (f fingerprint) String() string {

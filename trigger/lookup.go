@@ -12,39 +12,27 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
 )
 
-func (c *caches) dependencies(r row, cached any) []string {
-	obj, ok := cached.(v1alpha1.Object)
-	if !ok {
-		return nil
-	}
-	var ids []string
-	for _, input := range r.interests(obj, c.settings).inputs {
-		ids = append(ids, input.ID())
-	}
-	ref := r.kind.Ref(obj.GetNamespace(), obj.GetName())
-	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && ref == replica.RunFor(ref) {
-		for _, source := range sourcesOf(owner, c.settings) {
+// dependenciesOf returns all whose change should have an object looked at.
+func (c *caches) dependenciesOf(ref object.Ref, obj v1alpha1.Object, i interests) []object.Ref {
+	dependencies := slices.Clone(i.inputs)
+	if o, ok := c.ownerOf(ref, obj); ok {
+		for _, source := range o.sources {
 			dependency := anyOf(source.Kind.GroupKind(), source.Namespace)
 			dependency.Name = cmp.Or(source.Name, dependency.Name)
-			ids = append(ids, dependency.ID())
+			dependencies = append(dependencies, dependency)
 		}
 	}
 	for _, watched := range ref.StatusOf(obj).Watched {
-		ids = append(ids, object.WatchedRef(watched).ID())
+		dependencies = append(dependencies, object.WatchedRef(watched))
 	}
-	return ids
+	return dependencies
 }
 
 func (c *caches) wakeDependants(dependency object.Ref) {
-	for _, row := range table {
-		dependants, _ := c.objects[row.kind.Name].GetIndexer().ByIndex(byDependency, dependency.ID()) // The index exists.
-		for _, dependant := range dependants {
-			obj := dependant.(metav1.Object)
-			c.changed(row.kind.Ref(obj.GetNamespace(), obj.GetName()))
-		}
+	for _, dependant := range c.dependants.of(dependency) {
+		c.changed(dependant)
 	}
 }
 

@@ -20,7 +20,7 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 		if reported.Fingerprint == "" && !object.Deleting(obj) {
 			reason = "it is new"
 		}
-		return need{reason: reason, cause: inputs.String()}, nil
+		return need{reason: reason, cause: inputs.String(), batched: reason == reasonMembers}, nil
 	}
 	if !i.due.IsZero() && !now.Before(i.due) {
 		return need{reason: i.dueReason, cause: i.due.String()}, nil

@@ -10,6 +10,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/trust"
@@ -27,6 +28,7 @@ type owner struct {
 type parsed struct {
 	uid        types.UID
 	generation int64
+	template   *v1alpha1.TenantTemplate
 	// plan is nil if the spec is past understanding.
 	plan    *replica.Plan
 	sources []replica.Source
@@ -47,8 +49,17 @@ func (c *caches) ownerOf(run object.Ref, cached any) (owner, bool) {
 	}
 	known, _ := c.owners.Load(run)
 	p, _ := known.(*parsed)
-	if p == nil || p.uid != obj.GetUID() || p.generation != obj.GetGeneration() {
-		p = parse(obj, c.settings)
+	var template *v1alpha1.TenantTemplate
+	if run != run.Whole() {
+		template = c.tenantTemplate()
+	}
+	if p == nil || p.uid != obj.GetUID() || p.generation != obj.GetGeneration() || p.template != template {
+		filled := obj
+		if template != nil {
+			filled = onboard.WithTenantTemplate(obj.(*v1alpha1.Tenant), template)
+		}
+		p = parse(filled, c.settings)
+		p.template = template
 		c.owners.Store(run, p)
 	}
 	return owner{Replicator: obj, run: run, parsed: p}, true

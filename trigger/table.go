@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/cluster"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/postgres"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
@@ -22,10 +24,15 @@ import (
 )
 
 // table says what wakes an object of each kind, beyond what wakes them all: its own spec and annotations,
-// its deletion, a change to something that was made for it, and the resync.
+// its deletion, what it inherits, a change to something that was made for it, and the resync.
 var table = []row{
-	rowFor(object.Tenant, func(t *v1alpha1.Tenant, _ settings.Settings) interests {
-		return interests{tenant: t.Name, inputs: []object.Ref{object.TenantReplication.Ref("", t.Name)}}
+	rowFor(object.Tenant, func(t *v1alpha1.Tenant, s settings.Settings) interests {
+		i := onboardInterests(t, t.Name, s)
+		i.inputs, i.settings = append(i.inputs, object.TenantReplication.Ref("", t.Name)), append(i.settings, s.GlobalGitRepoURL, s.CommodoreAPIURL)
+		return i
+	}),
+	rowFor(object.GitRepo, func(r *v1alpha1.GitRepo, s settings.Settings) interests {
+		return onboardInterests(r, cmp.Or(r.Spec.TenantRef, &v1alpha1.TenantReference{}).Name, s)
 	}),
 	rowFor(object.TenantReplication, func(t *v1alpha1.Tenant, s settings.Settings) interests {
 		i := copyInterests(t, s)
@@ -45,12 +52,11 @@ var table = []row{
 		return i
 	}),
 	rowFor(object.Cluster, func(c *v1alpha1.Cluster, s settings.Settings) interests {
-		i := interests{
-			tenant:   c.Spec.TenantRef.Name,
-			inputs:   cluster.Inputs(c, s.SystemNamespace),
-			settings: append([]string{s.VaultAddress, s.VaultMount}, s.CredentialNamespaces()...),
+		i := onboardInterests(c, c.Spec.TenantRef.Name, s)
+		if !object.Deleting(c) {
+			i.inputs = append([]object.Ref{cluster.Tenant(c)}, i.inputs...)
 		}
-		if due, ok := cluster.BootstrapTokenDue(c); ok {
+		if due, ok := cluster.BootstrapTokenDue(c); ok && earlier(i.due, due).Equal(due) {
 			i.due, i.dueReason = due, "the bootstrap token is over"
 		}
 		return i
@@ -61,6 +67,18 @@ var table = []row{
 	rowFor(object.Heisenbridge, bridgeInterests),
 	rowFor(object.MautrixSignal, bridgeInterests),
 	rowFor(object.Bridge, bridgeInterests),
+}
+
+func onboardInterests(obj v1alpha1.Object, tenant string, s settings.Settings) interests {
+	subject := onboard.SubjectOf(obj, s)
+	i := interests{
+		tenant: tenant, inputs: subject.Inputs(s.SystemNamespace),
+		settings: append([]string{s.VaultAddress, s.VaultMount, string(s.CreationPolicy), string(s.DeletionPolicy)}, s.CredentialNamespaces()...),
+	}
+	if token := subject.RepoStatus.AccessToken; token != nil {
+		i.due, i.dueReason = token.RenewAt.Time, "the access token is due for renewal"
+	}
+	return i
 }
 
 // copyInterests leaves out the sources, the namespaces and the copies, which every kind that keeps copies has.
@@ -116,6 +134,8 @@ type interests struct {
 	serves object.Ref
 	// settings are those that its steps obey.
 	settings []string
+	// parts are those of its fingerprint that only the caches can tell.
+	parts []part
 	// resync takes the place of the setting.
 	resync *time.Duration
 	// due is when it needs a run even though nothing has changed.

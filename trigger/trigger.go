@@ -93,7 +93,7 @@ func New(options Options) (*Trigger, error) {
 		return nil, err
 	}
 	orphans := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "pawl_orphaned_records", Help: "Records whose object vanished without a teardown."}, t.orphans)
-	return t, errors.Join(t.caches.build(), options.Metrics.Register(t.wakes), options.Metrics.Register(orphans))
+	return t, errors.Join(t.caches.build(), options.Metrics.Register(t.wakes), options.Metrics.Register(orphans), options.Metrics.Register(inventory{t.caches}))
 }
 
 // Run watches until ctx ends.
@@ -207,8 +207,18 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 
 // interestsNow leaves out what can make no difference as things are, and sets the time of the next resync.
 func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *tracked, now time.Time) (_ interests, held bool) {
-	i := interestsOf(ref, obj, t.settings)
+	filled, inherited := t.caches.withTemplates(obj)
+	i := interestsOf(ref, filled, t.settings)
+	if t.caches.dependants.set(ref, t.caches.dependenciesOf(ref, obj, i)) {
+		t.caches.changed(ref)
+	}
 	i.inputs = append(i.inputs, t.caches.serving(ref)...)
+	if !object.Deleting(obj) {
+		i.parts = inherited
+	}
+	if ref.Kind == object.Tenant.Name || ref != ref.Whole() && object.Deleting(obj) {
+		i.parts = append(i.parts, t.caches.membersOf(ref))
+	}
 	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" {
 		state.resyncAt = time.Time{}
 		return interests{tenant: i.tenant}, true

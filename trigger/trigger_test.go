@@ -63,6 +63,28 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 	}
 }
 
+func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
+	signalsOf := func(changes int) (at []time.Duration) {
+		var m memory
+		for tick := range 200 {
+			d, next := decide(need{reason: reasonMembers, cause: fmt.Sprint(min(tick, changes)), batched: true}, m, start.Add(time.Duration(tick)*time.Second/10))
+			if m = next; d.action == signal {
+				at = append(at, time.Duration(tick)*time.Second/10)
+			}
+		}
+		return at
+	}
+	assert.Equal(t, []time.Duration{4 * time.Second}, signalsOf(30))
+	assert.Equal(t, []time.Duration{longestBatch}, signalsOf(1000))
+}
+
+func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
+	c := &v1alpha1.Cluster{}
+	c.Status.AccessToken = &v1alpha1.AccessTokenStatus{RenewAt: metav1.NewTime(start)}
+	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{TokenValid: true, SecretRef: &v1alpha1.NamespacedReference{}, ValidUntil: metav1.NewTime(start.Add(time.Hour))}
+	assert.Equal(t, start, interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).due)
+}
+
 func TestResyncSlotsAreFixedAndOnePeriodApart(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		obj := &metav1.ObjectMeta{UID: types.UID(rapid.String().Draw(t, "uid")), CreationTimestamp: metav1.NewTime(start)}

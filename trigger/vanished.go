@@ -40,6 +40,7 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 	}
 	t.tracked.Delete(ref)
 	t.caches.owners.Delete(ref)
+	t.caches.dependants.set(ref, nil)
 	return time.Time{}, nil
 }
 

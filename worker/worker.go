@@ -17,6 +17,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/lifecycle"
 	"pawl.dev/pawl/activities/matrix"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/activities/replicate"
 	"pawl.dev/pawl/activities/synapse"
 	"pawl.dev/pawl/activities/tenant"
@@ -29,6 +30,7 @@ import (
 // Activities holds every activity, wired to the outside systems.
 type Activities struct {
 	Lifecycle *lifecycle.Activities
+	Onboard   *onboard.Activities
 	Cluster   *cluster.Activities
 	Tenant    *tenant.Activities
 	Copies    *replicate.Activities
@@ -59,10 +61,12 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
+	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	return Activities{
+		Onboard:   &onboard.Activities{Systems: systems},
 		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
-		Cluster:   &cluster.Activities{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s},
-		Tenant:    &tenant.Activities{Kube: kubeClient, Reader: reader},
+		Cluster:   &cluster.Activities{Systems: systems},
+		Tenant:    &tenant.Activities{Systems: systems},
 		Copies:    replicate.New(kubeClient, reader, s),
 		Bundle:    &bundle.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
 		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
@@ -92,6 +96,7 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	})
 	workflows.Register(w)
 	w.RegisterActivity(activities.Lifecycle)
+	w.RegisterActivity(activities.Onboard)
 	w.RegisterActivity(activities.Cluster)
 	w.RegisterActivity(activities.Tenant)
 	w.RegisterActivity(activities.Copies)

@@ -4,9 +4,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/activities/cluster"
-	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
 )
 
 // clusters only names the activities. The worker supplies the instance that runs them.
@@ -23,19 +22,18 @@ func clusterSteps(c cluster.Outline) task {
 	return sideBySide(
 		// A token expires on time even while its Tenant is missing.
 		when(c.TokenDue, local("Expire the bootstrap token", clusters.SyncClusterBootstrapToken)),
-		when(c.TokenIssued && !c.TokenDue, local("Check the bootstrap token", clusters.SyncClusterBootstrapToken)),
 		inOrder(
 			local("Wait for Tenant "+c.Tenant, clusters.AwaitClusterTenant),
 			sideBySide(
-				when(c.Repo != "", remote("Create repo "+c.Repo, clusters.EnsureClusterRepo)),
+				repoSteps(c.Outline),
 				inOrder(
-					local("Create the ServiceAccount", clusters.EnsureClusterAccount),
-					local("Let it read its Cluster and report facts", clusters.GrantClusterAccess),
-					local("Wait for its token", clusters.AwaitClusterToken),
+					accountSteps("Let it read its Cluster and report facts"),
 					when(c.VaultPath != "", localFirst("Store the token in Vault at "+c.VaultPath, clusters.StoreClusterToken)),
 					when(c.VaultPath == "", skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")),
 				),
+				secretsStep(c.Outline),
 				when(!c.TokenIssued, local("Issue the bootstrap token", clusters.SyncClusterBootstrapToken)),
+				when(c.TokenIssued && !c.TokenDue, local("Check the bootstrap token", clusters.SyncClusterBootstrapToken)),
 			),
 		),
 	)
@@ -45,18 +43,29 @@ func clusterTeardown(c cluster.Outline) task {
 	return sideBySide(
 		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
 		inOrder(
+			secretsTeardown(c.Outline),
 			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, clusters.RetireClusterSecrets)),
-			local("Delete the ServiceAccount and its rights", clusters.RemoveClusterAccount),
+			local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
 		),
-		when(c.Repo != "", retire(c.RepoPolicy, "repo "+c.Repo, clusters.RetireClusterRepo)),
+		repoTeardown(c.Outline),
 	)
 }
 
-// retire calls no outside system for Retain, which makes that policy the way out of a teardown that is stuck.
-func retire(policy v1alpha1.DeletionPolicy, what string, activity step.Func) task {
-	summary := string(policy) + " " + what
-	if policy == v1alpha1.DeletionPolicyRetain {
-		return skipped(summary, "left as it is")
-	}
-	return remote(summary, activity)
+// The steps below serve a Tenant too.
+
+func accountSteps(rights string) task {
+	return inOrder(
+		local("Create the ServiceAccount", shared.EnsureAccount),
+		local(rights, shared.GrantAccess),
+		local("Wait for its token", shared.AwaitToken),
+	)
+}
+
+func secretsStep(o onboard.Outline) task {
+	return when(o.Secrets, remote("Store spec.secrets in Vault", shared.SyncSecrets))
+}
+
+// secretsTeardown runs under Retain too, for the copies that Kubernetes holds of generated values.
+func secretsTeardown(o onboard.Outline) task {
+	return when(o.Secrets, remote(string(o.VaultPolicy)+" spec.secrets in Vault", shared.RetireSecrets))
 }

@@ -10,7 +10,7 @@ import (
 // copies only names the activities. The worker supplies the instance that runs them.
 var copies *replicate.Activities
 
-// copiesWorkflow serves a TenantResource, a GlobalTenantResource, and the replication of a Tenant.
+// copiesWorkflow serves a TenantResource and a GlobalTenantResource.
 func copiesWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
 	return runLoop(ctx, request, kind{steps: copyEverywhere(), teardown: retireCopies()})
 }

@@ -21,7 +21,7 @@ import (
 
 func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 	s := newScript(t)
-	s.answers["EnsureClusterRepo"] = func() (step.Result, *step.Failure) {
+	s.answers["EnsureRepo"] = func() (step.Result, *step.Failure) {
 		result := step.Changed(step.Create, "repo org/c", "")
 		result.Status = map[string]any{"gitRepoURL": "ssh://repo"}
 		return result, nil
@@ -29,8 +29,8 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 	s.wakeAt(0, "f1", nil)
 	progress := s.mustRun()
 
-	s.requireOrder("BeginPass", "AwaitClusterTenant", "EnsureClusterAccount", "GrantClusterAccess", "AwaitClusterToken", "StoreClusterToken")
-	s.requireOrder("AwaitClusterTenant", "EnsureClusterRepo")
+	s.requireOrder("BeginPass", "AwaitClusterTenant", "EnsureAccount", "GrantAccess", "AwaitToken", "StoreClusterToken")
+	s.requireOrder("AwaitClusterTenant", "EnsureRepo")
 	s.requireOrder("AwaitClusterTenant", "SyncClusterBootstrapToken")
 	report := s.lastReport()
 	assert.Equal(t, run.Outcome{State: run.Ready, Reason: "Succeeded", Message: "Up to date"}, report.Outcome)
@@ -41,7 +41,7 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 
 func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
 	s := newScript(t)
-	s.OnActivity("EnsureClusterRepo", mock.Anything, mock.Anything).After(time.Second).Return(step.Changed(step.Create, "repo", ""), nil)
+	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).After(time.Second).Return(step.Changed(step.Create, "repo", ""), nil)
 	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) }, time.Second/2)
 	assert.Equal(t, "a recount", s.mustRun().Reason)
 	assert.Equal(t, []time.Duration{0, time.Second}, s.passes)
@@ -51,21 +51,21 @@ func TestNoRepoAndNoVaultMeanNoSuchSteps(t *testing.T) {
 	s := newScript(t)
 	s.outline.Repo, s.outline.VaultPath = "", ""
 	progress := s.mustRun()
-	assert.Zero(t, s.count("EnsureClusterRepo")+s.count("StoreClusterToken"))
+	assert.Zero(t, s.count("EnsureRepo")+s.count("StoreClusterToken"))
 	assert.Equal(t, run.StepSkipped, lineOf(progress, "Store the token in Vault").State)
 	assert.Contains(t, s.lastReport().Outcome.Message, "no Vault is configured")
 }
 
 func TestPermanentFailureStallsWithoutRetryAndStopsNoOtherBranch(t *testing.T) {
 	s := newScript(t)
-	s.failUntil("EnsureClusterRepo", time.Hour, step.Permanent("Conflict", "not ours"))
+	s.failUntil("EnsureRepo", time.Hour, step.Permanent("Conflict", "not ours"))
 	_, err := s.run()
 
 	var failed *temporal.ApplicationError
 	require.ErrorAs(t, err, &failed)
 	assert.Equal(t, "Conflict", failed.Type())
 	assert.Equal(t, run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "Create repo org/c: not ours"}, s.lastReport().Outcome)
-	assert.Equal(t, 1, s.count("EnsureClusterRepo"))
+	assert.Equal(t, 1, s.count("EnsureRepo"))
 	assert.Equal(t, 1, s.count("StoreClusterToken"))
 }
 
@@ -86,7 +86,7 @@ func TestTransientFailureBacksOffAndRecovers(t *testing.T) {
 
 func TestRunGoesOnWhileAnyStepCanStillSucceed(t *testing.T) {
 	s := newScript(t)
-	s.failUntil("EnsureClusterRepo", time.Hour, step.Permanent("Conflict", "not ours"))
+	s.failUntil("EnsureRepo", time.Hour, step.Permanent("Conflict", "not ours"))
 	s.failUntil("StoreClusterToken", time.Minute, step.Transient("VaultUnavailable", "sealed"))
 	_, err := s.run()
 
@@ -101,9 +101,9 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	s := newScript(t)
 	limited := step.Transient("GitHostRateLimited", "slow down")
 	limited.RetryAfter = 20 * time.Minute
-	s.failUntil("EnsureClusterRepo", time.Minute, limited)
+	s.failUntil("EnsureRepo", time.Minute, limited)
 	s.mustRun()
-	assert.Equal(t, 2, s.count("EnsureClusterRepo"))
+	assert.Equal(t, 2, s.count("EnsureRepo"))
 	assert.GreaterOrEqual(t, s.passes[1], 20*time.Minute)
 }
 
@@ -122,7 +122,7 @@ func TestSignalEndsAWait(t *testing.T) {
 	require.Len(t, s.passes, 2)
 	assert.Less(t, s.passes[1], shortestWait)
 	assert.Equal(t, "f2", s.lastReport().Wake.Fingerprint)
-	assert.Equal(t, 1, s.count("EnsureClusterRepo"))
+	assert.Equal(t, 1, s.count("EnsureRepo"))
 }
 
 func TestTimerEndsAWaitWhoseSignalIsLost(t *testing.T) {
@@ -135,7 +135,7 @@ func TestTimerEndsAWaitWhoseSignalIsLost(t *testing.T) {
 func TestSignalDuringTheLastStepIsNotLost(t *testing.T) {
 	for _, failure := range []*step.Failure{nil, step.Permanent("Conflict", "not ours")} {
 		s := newScript(t)
-		s.answers["EnsureClusterRepo"] = func() (step.Result, *step.Failure) { return step.Result{}, failure }
+		s.answers["EnsureRepo"] = func() (step.Result, *step.Failure) { return step.Result{}, failure }
 		s.answers["ReportStatus"] = func() (step.Result, *step.Failure) {
 			if len(s.reports) == 1 {
 				for i := range 3 {
@@ -153,20 +153,20 @@ func TestSignalDuringTheLastStepIsNotLost(t *testing.T) {
 
 func TestStepThatFindsANewerObjectRestartsThePass(t *testing.T) {
 	s := newScript(t)
-	s.answers["GrantClusterAccess"] = func() (step.Result, *step.Failure) {
-		delete(s.answers, "GrantClusterAccess")
+	s.answers["GrantAccess"] = func() (step.Result, *step.Failure) {
+		delete(s.answers, "GrantAccess")
 		s.snapshot.Target.Generation = 2
 		return step.Result{}, step.Superseded()
 	}
 	s.mustRun()
 	require.Len(t, s.reports, 1)
 	assert.EqualValues(t, 2, s.reports[0].Target.Generation)
-	assert.Equal(t, 1, s.count("AwaitClusterToken"))
+	assert.Equal(t, 1, s.count("AwaitToken"))
 }
 
 func TestDeletionInterruptsRetriesAndTearsDownInReverse(t *testing.T) {
 	s := newScript(t)
-	s.failUntil("EnsureClusterRepo", time.Hour, step.Transient("GitHostUnavailable", "down"))
+	s.failUntil("EnsureRepo", time.Hour, step.Transient("GitHostUnavailable", "down"))
 	s.wakeAt(20*time.Minute, "deleted", func() {
 		s.snapshot.Deleting = true
 		s.outline.RepoPolicy, s.outline.VaultPolicy = v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyArchive
@@ -175,14 +175,14 @@ func TestDeletionInterruptsRetriesAndTearsDownInReverse(t *testing.T) {
 
 	assert.Equal(t, run.Gone, progress.Outcome.State)
 	assert.InDelta(t, 20, s.passes[len(s.passes)-1].Minutes(), 0.1)
-	s.requireOrder("RetireClusterSecrets", "RemoveClusterAccount", "ReleaseObject")
-	assert.Zero(t, s.count("RetireClusterRepo"))
+	s.requireOrder("RetireClusterSecrets", "RemoveAccount", "ReleaseObject")
+	assert.Zero(t, s.count("RetireRepo"))
 }
 
 func TestFailedTeardownKeepsTheFinalizer(t *testing.T) {
 	s := newScript(t)
 	s.snapshot.Deleting = true
-	s.failUntil("RetireClusterRepo", time.Hour, step.Permanent("GitHostDenied", "no"))
+	s.failUntil("RetireRepo", time.Hour, step.Permanent("GitHostDenied", "no"))
 	_, err := s.run()
 	require.Error(t, err)
 	assert.Zero(t, s.count("ReleaseObject"))

@@ -59,8 +59,8 @@ func orElse(first, fallback task) task {
 // regardless runs a second task after the first, whether or not that got done.
 func regardless(first, second task) task {
 	return func(ctx workflow.Context, p *pass) bool {
-		done := first(ctx, p)
-		return second(ctx, p) && done
+		done := inOrder(first)(ctx, p)
+		return inOrder(second)(ctx, p) && done
 	}
 }
 

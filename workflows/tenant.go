@@ -3,6 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/activities/tenant"
 	"pawl.dev/pawl/internal/run"
 )
@@ -13,13 +14,33 @@ var tenants *tenant.Activities
 // tenantWorkflow leaves the copies to a workflow of their own, so that neither waits for the other's slow steps.
 func tenantWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
 	return runLoop(ctx, request, kind{
-		steps: sideBySide(
-			local("Let the owners add namespaces", tenants.SyncTenantOwners),
-			local("Wait for the copies", tenants.AwaitTenantCopies),
-		),
-		teardown: sideBySide(
-			local("Take the owners' right to add namespaces", tenants.SyncTenantOwners),
-			local("Wait for the teardown of the copies", tenants.AwaitTenantCopies),
-		),
+		steps:    basedOn("Read the spec and the Clusters", tenants.OutlineTenant, tenantSteps),
+		teardown: inOrder(awaitClusters(), basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown)),
 	})
+}
+
+func tenantReplicationWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
+	return runLoop(ctx, request, kind{steps: copyEverywhere(), teardown: inOrder(awaitClusters(), retireCopies())})
+}
+
+func tenantSteps(o onboard.Outline) task {
+	return sideBySide(
+		local("Let the owners add namespaces", tenants.SyncTenantOwners),
+		local("Wait for the copies", tenants.AwaitTenantCopies),
+		secretsStep(o),
+		// The pipeline's variables hold the account's token.
+		regardless(accountSteps("Let it read the Tenant and its Clusters"), repoSteps(o)),
+	)
+}
+
+func awaitClusters() task { return local("Wait for its Clusters to go", tenants.AwaitTenantClusters) }
+
+func tenantTeardown(o onboard.Outline) task {
+	return sideBySide(
+		local("Take the owners' right to add namespaces", tenants.SyncTenantOwners),
+		local("Wait for the teardown of the copies", tenants.AwaitTenantCopies),
+		secretsTeardown(o),
+		repoTeardown(o),
+		local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
+	)
 }

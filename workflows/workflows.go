@@ -19,7 +19,9 @@ type Registry interface {
 func Register(registry Registry) {
 	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
 	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
-	for _, kind := range []object.Kind{object.TenantReplication, object.TenantResource, object.GlobalTenantResource} {
+	registry.RegisterWorkflowWithOptions(tenantReplicationWorkflow, workflow.RegisterOptions{Name: object.TenantReplication.Name})
+	registry.RegisterWorkflowWithOptions(gitRepoWorkflow, workflow.RegisterOptions{Name: object.GitRepo.Name})
+	for _, kind := range []object.Kind{object.TenantResource, object.GlobalTenantResource} {
 		registry.RegisterWorkflowWithOptions(copiesWorkflow, workflow.RegisterOptions{Name: kind.Name})
 	}
 	registry.RegisterWorkflowWithOptions(bundleWorkflow, workflow.RegisterOptions{Name: object.Bundle.Name})

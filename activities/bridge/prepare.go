@@ -34,6 +34,7 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 			// The keys come before the volume, so one that was retained proves that there were keys.
 			made = made || object.OwnerOf(&volume) == b.Ref.ID()
 			return b.kept.KeepKeys(ctx, b.Names.KeysSecret(), made, func(keys keyring.Keys) error {
+				bridge.Rotate(keys, b.Rotation)
 				sources.Keys = keys
 				_, err := b.Render(sources)
 				return err

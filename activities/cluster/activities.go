@@ -1,5 +1,4 @@
-// Package cluster holds the steps of the Cluster workflow. Each reads the Cluster, and hands
-// what its spec asks for to the package of an outside system.
+// Package cluster holds the steps that only a Cluster has.
 package cluster
 
 import (
@@ -8,128 +7,98 @@ import (
 	"path"
 	"time"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/cluster"
-	"pawl.dev/pawl/internal/settings"
+	wishes "pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
 )
 
-// The keys of a Cluster's record.
-const (
-	entryRepo      = "repo"
-	entryVault     = "vault"
-	entryBootstrap = "bootstrap-token"
-)
-
-// The ways out of a teardown that is stuck.
-const (
-	leaveRepo    = "To leave the repo behind instead, set spec.gitRepoTemplate.deletionPolicy to Retain"
-	leaveSecrets = "To leave the secrets behind instead, set spec.deletionPolicy to Retain"
-)
-
 // Activities are registered under their method names, which histories record.
-type Activities struct {
-	Kube   *kube.Client
-	Reader kube.Reader
-	Git    *git.Hosts
-	// Vault is nil when none is configured.
-	Vault    *vault.Client
-	Settings settings.Settings
-}
+type Activities struct{ Systems *onboard.Systems }
 
 // Outline is what the workflow needs in order to choose and name its steps.
 type Outline struct {
+	onboard.Outline
 	Tenant string `json:"tenant"`
-
-	// Repo and VaultPath are empty where there is nothing for Pawl to do.
-	Repo        string                  `json:"repo,omitempty"`
-	RepoPolicy  v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
-	VaultPath   string                  `json:"vaultPath,omitempty"`
-	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
+	// VaultPath is empty where there is nothing for Pawl to do.
+	VaultPath string `json:"vaultPath,omitempty"`
 
 	TokenIssued bool `json:"tokenIssued,omitempty"`
 	TokenDue    bool `json:"tokenDue,omitempty"`
 }
 
+type subject struct {
+	onboard.Subject
+	cluster *v1alpha1.Cluster
+}
+
+func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (step.Result, error)) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
+		c, ok := s.Object.(*v1alpha1.Cluster)
+		if !ok {
+			return step.Result{}, step.Permanent("InternalError", "%s was handed to a step for a Cluster", s.Ref)
+		}
+		return do(subject{Subject: s, cluster: c})
+	})
+}
+
 // OutlineCluster returns an Outline of what the spec asks for, and the status fields of the steps that it does not.
 func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Result, error) {
-	c, err := a.read(ctx, in)
-	if err != nil {
-		return step.Result{}, err
-	}
-	due, isDue := cluster.BootstrapTokenDue(c)
-	outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: isDue && !time.Now().Before(due)}
-	status := map[string]any{}
-	if template := c.Spec.GitRepoTemplate; template.Managed() {
-		outline.Repo = path.Join(template.Path, template.RepoName)
-	} else {
-		status["gitRepoURL"], status["gitHostKeys"] = c.Spec.GitRepoURL, c.Spec.GitHostKeys
-	}
-	if a.Vault != nil {
-		outline.VaultPath = a.vaultPath(c)
-	} else {
-		status["vaultPath"] = nil
-	}
-	return step.Result{Output: outline, Status: status}, nil
+	return a.with(ctx, in, func(s subject) (step.Result, error) {
+		c := s.cluster
+		due, isDue := cluster.BootstrapTokenDue(c)
+		outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: isDue && !time.Now().Before(due)}
+		if s.Tenant == nil || s.TemplateErr != nil {
+			return step.Result{Output: outline}, nil // Only the wait for the Tenant follows.
+		}
+		shared, status, err := s.Outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
+		if err != nil {
+			return step.Result{}, err
+		}
+		outline.Outline, status["effective"] = shared, wishes.EffectiveCluster(c, s.Tenant)
+		if s.Vault != nil {
+			outline.VaultPath = s.vaultPath()
+		} else {
+			status["vaultPath"] = nil
+		}
+		return step.Result{Output: outline, Status: status}, nil
+	})
 }
 
 // OutlineClusterTeardown returns an Outline of what the record says is Pawl's.
 func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) (step.Result, error) {
-	c, err := a.read(ctx, in)
-	if err != nil {
-		return step.Result{}, err
-	}
-	// Under Retain not even the record is read, so that nothing can stand in its way.
-	outline := Outline{Tenant: c.Spec.TenantRef.Name, VaultPolicy: cluster.DeletionPolicy(c)}
-	if template := cluster.RepoTemplate(c, a.Settings.SystemNamespace); template != nil {
-		outline.RepoPolicy = template.DeletionPolicy
-		var repo git.Claim
-		if outline.RepoPolicy == v1alpha1.DeletionPolicyRetain {
-			outline.Repo = path.Join(template.Path, template.RepoName)
-		} else if err := a.record(in).Entry(entryRepo).Load(ctx, &repo); err != nil {
-			return step.Result{}, step.WithWayOut(err, leaveRepo)
-		} else if repo.Exists() {
-			outline.Repo = repo.String()
+	return a.with(ctx, in, func(s subject) (step.Result, error) {
+		shared, err := s.TeardownOutline(ctx)
+		if err != nil {
+			return step.Result{}, err
 		}
-	}
-	var folder vault.Claim
-	if outline.VaultPolicy == v1alpha1.DeletionPolicyRetain {
-		outline.VaultPath = path.Dir(a.vaultPath(c))
-	} else if err := a.record(in).Entry(entryVault).Load(ctx, &folder); err != nil {
-		return step.Result{}, step.WithWayOut(err, leaveSecrets)
-	} else if folder.Folder == cluster.VaultFolder(c) {
-		outline.VaultPath = path.Join(folder.Mount, folder.Folder)
-	}
-	return step.Result{Output: outline}, nil
+		outline := Outline{Outline: shared, Tenant: s.cluster.Spec.TenantRef.Name}
+		var folder vault.Claim
+		if outline.VaultPolicy == v1alpha1.DeletionPolicyRetain {
+			outline.VaultPath = path.Dir(s.vaultPath())
+		} else if err := s.Record().Entry(onboard.EntryVault).Load(ctx, &folder); err != nil {
+			return step.Result{}, step.WithWayOut(err, onboard.LeaveSecrets)
+		} else if folder.Folder == s.VaultFolder {
+			outline.VaultPath = path.Join(folder.Mount, folder.Folder)
+		}
+		return step.Result{Output: outline}, nil
+	})
 }
 
-// AwaitClusterTenant waits until the Cluster's Tenant exists.
+// AwaitClusterTenant waits until the Cluster's Tenant exists and its template can be applied, and notes what the Cluster inherits.
 func (a *Activities) AwaitClusterTenant(ctx context.Context, in step.Input) (step.Result, error) {
-	c, err := a.read(ctx, in)
-	if err != nil {
-		return step.Result{}, err
-	}
-	tenant, err := a.Kube.GetObject(ctx, cluster.Tenant(c))
-	if tenant != nil || err != nil {
-		return step.Result{}, err
-	}
-	return step.Result{Waiting: &step.Wait{
-		Reason:  "WaitingForTenant",
-		Message: fmt.Sprintf("%s does not exist: create it, or, if spec.tenantRef is wrong, delete this Cluster and apply it again", cluster.Tenant(c)),
-	}}, nil
-}
-
-func (a *Activities) read(ctx context.Context, in step.Input) (*v1alpha1.Cluster, error) {
-	return kube.ReadAs[*v1alpha1.Cluster](ctx, a.Reader, in.Target)
-}
-
-func (a *Activities) record(in step.Input) kube.Record {
-	return kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
-}
-
-func (a *Activities) owned(c *v1alpha1.Cluster, in step.Input) kube.Owned {
-	return kube.Owned{Client: a.Kube, Step: in, Adopt: cluster.Adopts(c)}
+	return a.with(ctx, in, func(s subject) (step.Result, error) {
+		switch {
+		case s.Tenant == nil:
+			return step.Result{Waiting: &step.Wait{
+				Reason:  "WaitingForTenant",
+				Message: fmt.Sprintf("%s does not exist: create it, or, if spec.tenantRef is wrong, delete this Cluster and apply it again", cluster.Tenant(s.cluster)),
+			}}, nil
+		case s.TemplateErr != nil:
+			return step.Result{}, s.TemplateErr
+		}
+		return step.Result{}, s.SavePin(ctx)
+	})
 }

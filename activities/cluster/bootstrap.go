@@ -2,73 +2,104 @@ package cluster
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 )
+
+const entryBootstrap = "bootstrap-token"
 
 // issuedToken is the entry of a Cluster's record that keeps its bootstrap token from being issued twice.
 type issuedToken struct {
 	At time.Time `json:"issued,omitzero"`
+	// Rotation is the request for which it was issued.
+	Rotation string `json:"rotation,omitempty"`
 }
 
-// SyncClusterBootstrapToken issues the bootstrap token once, and deletes its value when it is over.
+// SyncClusterBootstrapToken issues the bootstrap token once and for each rotation, and deletes its value when it is over.
 func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
-	c, err := a.read(ctx, in)
-	if err != nil {
-		return step.Result{}, err
-	}
-	lifeTime, err := cluster.TokenLifeTime(c)
-	if err != nil {
-		return step.Result{}, err
-	}
-	ledger := a.record(in).Entry(entryBootstrap)
-	var issued issuedToken
-	if err := ledger.Load(ctx, &issued); err != nil {
-		return step.Result{}, err
-	}
-	// A stranger's Secret is never adopted as a credential.
-	owned, namespace := kube.Owned{Client: a.Kube, Step: in}, a.Settings.SystemNamespace
-	secret := cluster.BootstrapSecret(c, namespace)
-	var result step.Result
-	if result.Watched, err = owned.Get(ctx, secret); err != nil {
-		return result, err
-	}
-	stored, created := result.Watched != nil, secret.CreationTimestamp.Time
-	if !stored && issued.At.IsZero() && c.Status.BootstrapToken == nil {
-		if result, err = owned.Create(ctx, cluster.NewBootstrapSecret(c, namespace)); err != nil {
+	return a.with(ctx, in, func(s subject) (step.Result, error) {
+		lifeTime, err := cluster.TokenLifeTime(s.cluster)
+		if err != nil {
+			return step.Result{}, err
+		}
+		issued, stored, result, err := s.issueBootstrapToken(ctx)
+		if err != nil {
 			return result, err
 		}
-		stored, created = true, time.Now()
+		reported := s.cluster.Status.BootstrapToken
+		if reported != nil && reported.Rotation != issued.Rotation && issued.Rotation != "" {
+			reported = nil // It tells of the token before this one.
+		}
+		token, secret := cluster.BootstrapTokenAt(time.Now(), reported, issued.At, lifeTime, stored), s.bootstrapSecret()
+		token.Rotation = issued.Rotation
+		if token.TokenValid {
+			token.SecretRef = &v1alpha1.NamespacedReference{Name: secret.Name, Namespace: secret.Namespace}
+		} else if stored {
+			if result, err = s.credentials().Remove(ctx, secret); err != nil {
+				return result, err
+			}
+		}
+		result.Status = map[string]any{"bootstrapToken": token}
+		return result, nil
+	})
+}
+
+// issueBootstrapToken also reports whether the token's Secret is there.
+func (s subject) issueBootstrapToken(ctx context.Context) (issued issuedToken, stored bool, result step.Result, err error) {
+	ledger, secret := s.Record().Entry(entryBootstrap), s.bootstrapSecret()
+	if err := ledger.Load(ctx, &issued); err != nil {
+		return issued, false, result, err
+	}
+	if result.Watched, err = s.credentials().Get(ctx, secret); err != nil {
+		return issued, false, result, err
+	}
+	stored = result.Watched != nil
+	isFirst := !stored && issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
+	if isFirst || s.mustRotate(issued) && object.RotationRequest(secret) != s.Rotation() {
+		if stored {
+			if result, err = s.credentials().Remove(ctx, secret); err != nil {
+				return issued, false, result, err
+			}
+		}
+		secret = cluster.NewBootstrapSecret(s.cluster, secret.Namespace)
+		object.MarkRotated(secret, s.Rotation())
+		created, err := s.credentials().Create(ctx, secret)
+		if result.Add(created); err != nil {
+			return issued, false, result, err
+		}
+		stored, secret.CreationTimestamp.Time = true, time.Now()
 	}
 	// The Secret comes first: a record without one means a token that is over.
-	if stored && issued.At.IsZero() {
-		issued.At = created.UTC().Truncate(time.Second)
-		if err := ledger.Save(ctx, issued); err != nil {
-			return result, err
-		}
+	if rotation := object.RotationRequest(secret); stored && (issued.At.IsZero() || issued.Rotation != rotation) {
+		issued = issuedToken{At: secret.CreationTimestamp.UTC().Truncate(time.Second), Rotation: rotation}
+		err = ledger.Save(ctx, issued)
 	}
+	return issued, stored, result, err
+}
 
-	token := cluster.BootstrapTokenAt(time.Now(), c.Status.BootstrapToken, issued.At, lifeTime, stored)
-	if token.TokenValid {
-		token.SecretRef = &v1alpha1.NamespacedReference{Name: secret.Name, Namespace: namespace}
-	} else if stored {
-		if result, err = owned.Remove(ctx, secret); err != nil {
-			return result, err
-		}
-	}
-	result.Status = map[string]any{"bootstrapToken": token}
-	return result, nil
+// mustRotate revives a token that is over only if that was asked for.
+func (s subject) mustRotate(issued issuedToken) bool {
+	reported, request := s.cluster.Status.BootstrapToken, s.Rotation()
+	isValid := reported != nil && reported.TokenValid && time.Now().Before(reported.ValidUntil.Time)
+	return request != "" && request != issued.Rotation && (isValid || strings.HasSuffix(request, v1alpha1.RotateBootstrapToken))
+}
+
+// credentials never adopts a stranger's Secret.
+func (s subject) credentials() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In} }
+
+func (s subject) bootstrapSecret() *corev1.Secret {
+	return cluster.BootstrapSecret(s.cluster, s.Settings.SystemNamespace)
 }
 
 // RevokeClusterBootstrapToken deletes the bootstrap token's value.
 func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
-	c, err := a.read(ctx, in)
-	if err != nil {
-		return step.Result{}, err
-	}
-	return a.owned(c, in).Remove(ctx, cluster.BootstrapSecret(c, a.Settings.SystemNamespace))
+	return a.with(ctx, in, func(s subject) (step.Result, error) { return s.credentials().Remove(ctx, s.bootstrapSecret()) })
 }

@@ -27,6 +27,15 @@ type Record struct {
 // Entry returns the part of the record that one step keeps.
 func (r Record) Entry(key string) step.Ledger { return &recordEntry{Record: r, key: key} }
 
+// Entries returns all of the record, or nil if there is none that is Pawl's.
+func (r Record) Entries(ctx context.Context) (map[string]string, error) {
+	record := &corev1.ConfigMap{}
+	if found, err := r.Client.Get(ctx, r.ref(), record); !found || object.OwnerOf(record) != r.Step.Target.ID() {
+		return nil, err
+	}
+	return record.Data, nil
+}
+
 // Delete removes the record, once nothing that it lists is Pawl's any more.
 func (r Record) Delete(ctx context.Context) error {
 	_, err := Owned{Client: r.Client, Step: r.Step}.Remove(ctx, &corev1.ConfigMap{ObjectMeta: r.metadata()})

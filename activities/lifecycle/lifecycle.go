@@ -3,6 +3,7 @@ package lifecycle
 
 import (
 	"context"
+	"crypto/rand"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,7 +62,7 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 			return Snapshot{}, err
 		}
 	}
-	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion(), New: isNew}
+	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion() + "." + rand.Text()[:8], New: isNew}
 	if hold == "" {
 		a.Reader.Share(target, obj)
 	}

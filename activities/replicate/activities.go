@@ -9,6 +9,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
@@ -40,7 +41,7 @@ type Outline struct {
 
 // OutlineCopiesTeardown returns an Outline that depends on nothing but the deletion policy, so that nothing can stand in its way.
 func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (step.Result, error) {
-	obj, err := kube.ReadAs[v1alpha1.Replicator](ctx, a.reader, in.Target)
+	obj, err := a.read(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -49,7 +50,7 @@ func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (
 
 // SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces. For an owner that is being deleted, it prunes them all.
 func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result, error) {
-	obj, err := kube.ReadAs[v1alpha1.Replicator](ctx, a.reader, in.Target)
+	obj, err := a.read(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -109,7 +110,27 @@ func (a *Activities) activeOwner(ctx context.Context, ref object.Ref) (v1alpha1.
 	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" {
 		return nil, nil
 	}
-	return owner, nil
+	return a.withTemplate(ctx, owner)
+}
+
+func (a *Activities) read(ctx context.Context, in step.Input) (v1alpha1.Replicator, error) {
+	obj, err := kube.ReadAs[v1alpha1.Replicator](ctx, a.reader, in.Target)
+	if err != nil {
+		return nil, err
+	}
+	return a.withTemplate(ctx, obj)
+}
+
+func (a *Activities) withTemplate(ctx context.Context, obj v1alpha1.Replicator) (v1alpha1.Replicator, error) {
+	tenant, isTenant := obj.(*v1alpha1.Tenant)
+	if !isTenant {
+		return obj, nil
+	}
+	defaults, err := a.kube.TenantTemplate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return onboard.WithTenantTemplate(tenant, defaults), nil
 }
 
 func (a *Activities) isTearingDown(obj v1alpha1.Object, ref object.Ref) bool {

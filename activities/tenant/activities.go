@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
@@ -15,28 +16,23 @@ import (
 )
 
 // Activities are registered under their method names, which histories record.
-type Activities struct {
-	Kube   *kube.Client
-	Reader kube.Reader
-}
+type Activities struct{ Systems *onboard.Systems }
 
 // SyncTenantOwners gives the owners the right to add namespaces to the Tenant, and takes it from those who are none any more.
 func (a *Activities) SyncTenantOwners(ctx context.Context, in step.Input) (step.Result, error) {
-	t, err := kube.ReadAs[*v1alpha1.Tenant](ctx, a.Reader, in.Target)
-	if err != nil {
-		return step.Result{}, err
-	}
-	owned := kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}
-	role, binding := replica.JoinRights(t)
-	if len(t.Spec.Owners) == 0 || object.Deleting(t) {
-		return owned.Remove(ctx, binding, role)
-	}
-	return owned.Apply(ctx, role, binding)
+	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
+		owned := kube.Owned{Client: s.Kube, Step: in, NeverAdopts: true}
+		role, binding := replica.JoinRights(s.Tenant)
+		if len(s.Tenant.Spec.Owners) == 0 || object.Deleting(s.Tenant) {
+			return owned.Remove(ctx, binding, role)
+		}
+		return owned.Apply(ctx, role, binding)
+	})
 }
 
 // AwaitTenantCopies ends as the workflow that keeps the Tenant's copies has ended, so that the Tenant's conditions speak for both.
 func (a *Activities) AwaitTenantCopies(ctx context.Context, in step.Input) (step.Result, error) {
-	t, err := kube.ReadAs[*v1alpha1.Tenant](ctx, a.Reader, in.Target)
+	t, err := kube.ReadAs[*v1alpha1.Tenant](ctx, a.Systems.Reader, in.Target)
 	if err != nil || in.DryRun {
 		return step.Result{}, err
 	}

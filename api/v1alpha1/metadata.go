@@ -23,6 +23,9 @@ const (
 	AnnotationRotate = "pawl.dev/rotate"
 )
 
+// RotateBootstrapToken, at the end of a value of AnnotationRotate, asks for a new bootstrap token even if the last one is over.
+const RotateBootstrapToken = "+bootstrap-token"
+
 // Marks on the Kubernetes objects that Pawl makes.
 const (
 	// LabelManaged is "object" on what a step made, "copy" on a copy, and "record" on a record.

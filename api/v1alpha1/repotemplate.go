@@ -214,6 +214,12 @@ type GeneratedDeployKeyStatus struct {
 
 // AccessTokenStatus describes an access token.
 type AccessTokenStatus struct {
+	// SecretRef names the Secret that holds it, under the key "token".
+	SecretRef NamespacedReference `json:"secretRef"`
+
+	// ID is the host's.
+	ID int64 `json:"id"`
+
 	// ExpiresAt is when it stops working.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 

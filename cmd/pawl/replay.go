@@ -67,13 +67,18 @@ func (g *globals) replay(ctx context.Context, args []string, o followOptions) er
 	if err != nil {
 		return err
 	}
+	return g.requestAndFollow(ctx, ref, newRequest(), object.RequestReplay, o)
+}
+
+func newRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+
+func (g *globals) requestAndFollow(ctx context.Context, ref object.Ref, request string, note func(metav1.Object, string), o followOptions) error {
 	i, err := g.newInspector(ctx, o.ui)
 	if err != nil {
 		return err
 	}
 	defer i.temporal.Close()
-	request := time.Now().UTC().Format(time.RFC3339Nano)
-	if err := annotate(ctx, i.kube, ref, func(obj metav1.Object) { object.RequestReplay(obj, request) }); err != nil {
+	if err := annotate(ctx, i.kube, ref, func(obj metav1.Object) { note(obj, request) }); err != nil {
 		return err
 	}
 	return g.follow(ctx, i, ref, o)

@@ -59,6 +59,10 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
 	flags.StringSliceVar(&s.settings.AnyUIDNamespaces, "anyuid-namespaces", nil, "Namespaces in which a Synapse and its bridges may use OpenShift's anyuid")
 	flags.StringVar(&s.settings.ServiceProxy, "service-proxy", "", "HTTP proxy through which a worker outside the cluster reaches a Synapse's Service")
+	flags.StringVar((*string)(&s.settings.DeletionPolicy), "default-deletion-policy", string(s.settings.DeletionPolicy), "For the Clusters, Tenants and GitRepos that have none")
+	flags.StringVar((*string)(&s.settings.CreationPolicy), "default-creation-policy", string(s.settings.CreationPolicy), "For the Clusters, Tenants and GitRepos that have none")
+	flags.StringVar(&s.settings.GlobalGitRepoURL, "default-global-git-repo-url", "", "For the Tenants that have no globalGitRepoURL")
+	flags.StringVar(&s.settings.CommodoreAPIURL, "commodore-api-url", s.settings.CommodoreAPIURL, "What a compile pipeline gets as COMMODORE_API_URL")
 	flags.StringVar(&s.settings.TenantLabel, "tenant-label", s.settings.TenantLabel, "Label of a namespace that names its Tenant")
 	flags.StringSliceVar(&s.settings.ProtectedNamespaces, "protected-namespaces", nil, "Further namespaces that never belong to a Tenant")
 	flags.StringVar(&s.settings.Trust.Namespace, "trust-namespace", "", "Namespace of Bundle sources, in place of the system namespace")
@@ -68,6 +72,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
 	s.logging.addFlags(cmd)
 	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen",
+		"default-deletion-policy", "default-creation-policy", "default-global-git-repo-url", "commodore-api-url",
 		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/synapse"
 	"pawl.dev/pawl/internal/text"
@@ -24,6 +25,8 @@ const (
 	// The tokens are always Pawl's own. One that has been in a ConfigMap, or in a public template, is no secret.
 	keyASToken = "as_token"
 	keyHSToken = "hs_token"
+	// keyRotation is a hash of the request that those answer. It is written with them, so each request replaces them once.
+	keyRotation = "rotation"
 )
 
 // Bridge is a bridge of any kind, as far as its spec alone tells.
@@ -40,6 +43,9 @@ type Bridge struct {
 	PingUnsupported bool
 
 	Synapse, ConfigMap, Secret workload.Input
+
+	// Rotation is the latest request to replace its tokens.
+	Rotation string
 
 	hasOffered bool
 	// stem is what the defaults of its id and its users begin with.
@@ -61,9 +67,19 @@ func Of(obj v1alpha1.Appservice) Bridge {
 		panic(fmt.Sprintf("%T is missing from bridge.Of", obj))
 	}
 	b.Spec, b.hasOffered = obj.GetAppserviceSpec(), obj.GetAppserviceStatus().URL != ""
+	b.Rotation = object.RotationRequest(obj)
 	b.Names = workload.Names{Namespace: b.Ref.Namespace, Name: b.Ref.Name + "-" + strings.ToLower(b.Ref.Kind), App: strings.ToLower(b.Ref.Kind)}
 	b.Synapse = workload.Input{Field: "spec.synapse", Kind: object.Synapse.Name, Reference: &b.Spec.Synapse}
 	return b
+}
+
+// Rotate drops the tokens from before a request, so that Render makes new ones.
+func Rotate(keys keyring.Keys, request string) {
+	if answer := text.Hash(keyRotation, request); request != "" && keys[keyRotation] != answer {
+		delete(keys, keyASToken)
+		delete(keys, keyHSToken)
+		keys[keyRotation] = answer
+	}
 }
 
 // stemOf makes sure that a name says which network it is for, as in "irc-libera".

@@ -57,6 +57,24 @@ func ReplayRequest(obj metav1.Object) string {
 	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationReplay], 128)
 }
 
+// RequestRotation annotates obj so that its tokens are replaced, in a run that starts even if it was cancelled.
+func RequestRotation(obj metav1.Object, request string) {
+	RequestReplay(obj, request)
+	MarkRotated(obj, request)
+}
+
+// RotationRequest returns the latest request of an object for a rotation, or the one that a token's holder answers.
+func RotationRequest(obj metav1.Object) string {
+	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationRotate], 128)
+}
+
+// MarkRotated notes the request, if there is one.
+func MarkRotated(obj metav1.Object, request string) {
+	if request != "" {
+		obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationRotate: request}))
+	}
+}
+
 // cancellationOf returns the value of the cancel annotation that stops obj as it is now.
 // A new spec and a deletion both raise the generation, so either ends the cancellation.
 func cancellationOf(obj metav1.Object) string {

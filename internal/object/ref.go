@@ -26,6 +26,8 @@ var (
 	Cluster = Kind{Name: "Cluster", Plural: "clusters", New: func() v1alpha1.Object { return &v1alpha1.Cluster{} }}
 	Tenant  = Kind{Name: "Tenant", Plural: "tenants", New: func() v1alpha1.Object { return &v1alpha1.Tenant{} }}
 
+	GitRepo = Kind{Name: "GitRepo", Plural: "gitrepos", New: func() v1alpha1.Object { return &v1alpha1.GitRepo{} }}
+
 	TenantResource       = Kind{Name: "TenantResource", Plural: "tenantresources", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.TenantResource{} }}
 	GlobalTenantResource = Kind{Name: "GlobalTenantResource", Plural: "globaltenantresources", New: func() v1alpha1.Object { return &v1alpha1.GlobalTenantResource{} }}
 	Bundle               = Kind{Name: "Bundle", Plural: "bundles", New: func() v1alpha1.Object { return &v1alpha1.Bundle{} }}
@@ -39,13 +41,16 @@ var (
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
 	// Kinds are those of the API.
-	Kinds = append([]Kind{Cluster, Tenant, TenantResource, GlobalTenantResource, Bundle, Synapse}, BridgeKinds...)
+	Kinds = append([]Kind{Cluster, Tenant, GitRepo, TenantResource, GlobalTenantResource, Bundle, Synapse}, BridgeKinds...)
 
 	// TenantReplication is a Tenant, as the workflow that keeps its copies sees it. That reports in status.replication.
 	TenantReplication = Kind{Name: "TenantReplication", Plural: Tenant.Plural, New: Tenant.New}
 	// Namespace has workflows, but is no object of Pawl's.
 	Namespace = Kind{Name: "Namespace", Plural: "namespaces"}
 )
+
+// TenantTemplate names the one that applies. It has no runs of its own.
+var TenantTemplate = Ref{Kind: "TenantTemplate", Name: v1alpha1.DefaultTenantTemplate}
 
 // Resource returns where the API server serves the kind.
 func (k Kind) Resource() schema.GroupVersionResource {

@@ -35,6 +35,13 @@ type Settings struct {
 	AnyUIDNamespaces []string
 	// ServiceProxy is an HTTP proxy through which a worker outside the cluster reaches Services. It is empty for one inside.
 	ServiceProxy string
+	// DeletionPolicy and CreationPolicy are for the Clusters, Tenants and GitRepos that have none, not from a template either.
+	DeletionPolicy v1alpha1.DeletionPolicy
+	CreationPolicy v1alpha1.CreationPolicy
+	// GlobalGitRepoURL is for the Tenants that name none.
+	GlobalGitRepoURL string
+	// CommodoreAPIURL is what a compile pipeline gets as COMMODORE_API_URL.
+	CommodoreAPIURL string
 	// TenantLabel is the label of a namespace that names its Tenant.
 	TenantLabel string
 	// ProtectedNamespaces belong to no Tenant, beside those that IsSystem always names.
@@ -57,7 +64,10 @@ type Trust struct {
 
 // Default returns the settings of an installation that sets none.
 func Default() Settings {
-	return Settings{SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant}
+	return Settings{
+		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
+		SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
+	}
 }
 
 // CredentialNamespaces returns every namespace that an apiSecretRef may name.
@@ -98,6 +108,15 @@ func (s Settings) Validate() error {
 	}
 	if s.Resync != 0 && s.Resync < time.Second {
 		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)
+	}
+	if !slices.Contains([]v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}, s.DeletionPolicy) {
+		return fmt.Errorf("--default-deletion-policy is %q: use Archive, Delete or Retain", s.DeletionPolicy)
+	}
+	if s.CreationPolicy != v1alpha1.CreationPolicyCreate && s.CreationPolicy != v1alpha1.CreationPolicyAdopt {
+		return fmt.Errorf("--default-creation-policy is %q: use Create or Adopt", s.CreationPolicy)
+	}
+	if strings.HasPrefix(s.GlobalGitRepoURL, "http") && strings.ContainsAny(s.GlobalGitRepoURL, "@?") {
+		return errors.New("--default-global-git-repo-url must hold no user or token, because it is copied to each Tenant's status")
 	}
 	if s.TaskQueue == "" {
 		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)

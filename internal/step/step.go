@@ -35,7 +35,7 @@ type Target struct {
 	UID        types.UID `json:"uid,omitempty"`
 	Generation int64     `json:"generation,omitempty"`
 
-	// ReadAt is the resource version at which the pass began. It only finds that read again.
+	// ReadAt names the read with which the pass began. It only finds that read again, and what was worked out from it.
 	ReadAt string `json:"readAt,omitempty"`
 	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
 	New bool `json:"new,omitempty"`

@@ -1,0 +1,118 @@
+package onboard
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Kubernetes fills a token Secret within milliseconds as a rule. Looking again a few times
+// costs much less than a wait for the trigger's signal, which is what follows.
+var tokenPolls = []time.Duration{20 * time.Millisecond, 60 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond}
+
+func (s Subject) account() onboard.Account {
+	return onboard.Account{Owner: s.Ref, Namespace: s.Settings.SystemNamespace, Rotation: s.Rotation()}
+}
+
+// EnsureAccount creates the ServiceAccount and its token Secret, and replaces both for a rotation.
+func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		account := s.account()
+		return step.Sequence(
+			// With an RSA key, Kubernetes signs the very same token again unless the account has a new UID.
+			func() (step.Result, error) { return s.removeUnrotated(ctx, account.TokenSecret()) },
+			func() (step.Result, error) { return s.removeUnrotated(ctx, account.ServiceAccount()) },
+			func() (step.Result, error) {
+				return s.Owned().Apply(ctx, account.ServiceAccount(), account.TokenSecret())
+			},
+			func() (step.Result, error) {
+				return step.Result{Status: map[string]any{"serviceAccountRef": v1alpha1.NamespacedReference{Name: s.Ref.Name, Namespace: account.Namespace}}}, nil
+			},
+		)
+	})
+}
+
+func (s Subject) removeUnrotated(ctx context.Context, obj client.Object) (step.Result, error) {
+	if s.Rotation() == "" {
+		return step.Result{}, nil
+	}
+	watched, err := s.Owned().Get(ctx, obj)
+	if step.HasReason(err, "Conflict") {
+		return step.Result{}, nil // It may yet be adopted.
+	}
+	if watched == nil || object.RotationRequest(obj) == s.Rotation() {
+		return step.Result{}, err
+	}
+	return s.Owned().Remove(ctx, obj)
+}
+
+// GrantAccess gives the ServiceAccount its rights. Subjects that people add to a Tenant's binding stay.
+func (a *Activities) GrantAccess(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		account := s.account()
+		clusters, binding := []string{s.Ref.Name}, account.RoleBinding()
+		if s.isTenant() {
+			live := account.RoleBinding()
+			if _, err := s.Kube.Get(ctx, object.Ref{Kind: "ClusterRoleBinding", Name: live.Name}, live); err != nil {
+				return step.Result{}, err
+			}
+			if !slices.Contains(live.Subjects, binding.Subjects[0]) {
+				live.Subjects = append(live.Subjects, binding.Subjects[0])
+			}
+			clusters, binding.Subjects = onboard.Names(s.Members), live.Subjects
+		}
+		return s.Owned().Apply(ctx, account.Role(clusters), binding)
+	})
+}
+
+// AwaitToken waits until Kubernetes has put the token in its Secret.
+func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		if in.DryRun {
+			return step.Result{}, nil
+		}
+		token, result, err := s.AccountToken(ctx)
+		for _, pause := range tokenPolls {
+			if token != "" || err != nil {
+				break
+			}
+			time.Sleep(pause)
+			token, result, err = s.AccountToken(ctx)
+		}
+		return result, err
+	})
+}
+
+// AccountToken returns the ServiceAccount's token, or a result that waits for it.
+func (s Subject) AccountToken(ctx context.Context) (string, step.Result, error) {
+	secret := s.account().TokenSecret()
+	watched, err := s.Owned().Get(ctx, secret)
+	if err != nil {
+		return "", step.Result{}, err
+	}
+	token, result := string(secret.Data[corev1.ServiceAccountTokenKey]), step.Result{Watched: watched}
+	if token == "" {
+		result.Waiting = &step.Wait{
+			Reason: "WaitingForToken",
+			Message: "Kubernetes has not put a token in Secret " + secret.Namespace + "/" + secret.Name +
+				" yet: if that lasts, check that kube-controller-manager runs",
+		}
+	}
+	return token, result, nil
+}
+
+// RemoveAccount takes away the rights, the token and the ServiceAccount, whatever the deletion policy.
+func (a *Activities) RemoveAccount(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		account := s.account()
+		return s.Owned().Remove(ctx, account.RoleBinding(), account.Role(nil), account.TokenSecret(), account.ServiceAccount())
+	})
+}

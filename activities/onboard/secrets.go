@@ -1,0 +1,31 @@
+package onboard
+
+import (
+	"context"
+
+	"pawl.dev/pawl/activities/secrets"
+	"pawl.dev/pawl/internal/step"
+)
+
+// LeaveSecrets is the way out of a teardown that is stuck at Vault.
+const LeaveSecrets = "To leave the secrets behind instead, set spec.deletionPolicy to Retain"
+
+// SyncSecrets stores what spec.secrets asks for in Vault.
+func (a *Activities) SyncSecrets(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		if s.Vault == nil {
+			return step.Result{}, step.Permanent("VaultNotConfigured", "spec.secrets needs a Vault, and this worker has none: set VAULT_ADDR")
+		}
+		return s.keeper().Sync(ctx, s.Secrets)
+	})
+}
+
+// RetireSecrets archives, deletes or retains those secrets.
+func (a *Activities) RetireSecrets(ctx context.Context, in step.Input) (step.Result, error) {
+	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) { return s.keeper().Retire(ctx, s.DeletionPolicy) })
+	return result, step.WithWayOut(err, LeaveSecrets)
+}
+
+func (s Subject) keeper() secrets.Keeper {
+	return secrets.Keeper{Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Step: s.In, Folder: s.VaultFolder, Adopt: s.Adopts}
+}

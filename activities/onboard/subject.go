@@ -1,0 +1,127 @@
+package onboard
+
+import (
+	"context"
+	"encoding/json"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Subject is what every step starts from.
+type Subject struct {
+	*Systems
+	onboard.Pinned
+	In step.Input
+
+	// Tenant is the object itself, or a Cluster's. It has its template applied, and is nil if it does not exist.
+	Tenant *v1alpha1.Tenant
+	// Members are a Tenant's Clusters, by name.
+	Members []onboard.Member
+	// TemplateErr is why a Cluster has only its own spec to go by.
+	TemplateErr error
+
+	// recorded is the record as it was when the pass began, where that was read.
+	recorded map[string]string
+	made     onboard.Made
+}
+
+func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
+	written, err := y.Reader.Read(ctx, in.Target)
+	if err != nil {
+		return Subject{}, err
+	}
+	if shared, ok := y.subjects.Get(in); ok {
+		return shared.(Subject), nil
+	}
+	s := Subject{Systems: y, In: in}
+	filled, inherited, err := s.applyTemplates(ctx, written)
+	if err != nil {
+		return s, err
+	}
+	subject := onboard.SubjectOf(filled, y.Settings)
+	inheritsNothing := inherited == nil && y.Settings.DeletionPolicy == v1alpha1.DeletionPolicyArchive
+	// With no repo, now or before, and nothing inherited, the record has nothing to add.
+	if object.Deleting(written) || subject.Repo != nil || subject.RepoStatus.GitHostType != "" || !inheritsNothing {
+		if err := s.readRecord(ctx); err != nil {
+			return s, err
+		}
+	}
+	s.Pinned = subject.Pinned(written, inherited, s.made, y.Settings)
+	if in.Target.ReadAt != "" && !object.Deleting(written) {
+		y.subjects.Add(in, s, sharedFor)
+	}
+	return s, nil
+}
+
+// applyTemplates also returns what those give for the policies, or nil if there is none.
+func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (filled v1alpha1.Object, inherited *v1alpha1.ClusterSettings, err error) {
+	switch written := written.(type) {
+	case *v1alpha1.Cluster:
+		tenant, err := s.Kube.GetObject(ctx, object.Tenant.Ref("", written.Spec.TenantRef.Name))
+		if tenant == nil || object.Released(tenant) {
+			return written, nil, err
+		}
+		defaults, err := s.Kube.TenantTemplate(ctx)
+		s.Tenant = onboard.WithTenantTemplate(tenant.(*v1alpha1.Tenant), defaults)
+		filled, s.TemplateErr = onboard.WithClusterTemplate(written, s.Tenant)
+		return filled, s.Tenant.Spec.ClusterTemplate, err
+	case *v1alpha1.Tenant:
+		defaults, err := s.Kube.TenantTemplate(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		if s.Tenant = onboard.WithTenantTemplate(written, defaults); defaults != nil {
+			inherited = &v1alpha1.ClusterSettings{DeletionPolicy: defaults.Spec.DeletionPolicy, GitRepoTemplate: defaults.Spec.GitRepoTemplate}
+		}
+		return s.Tenant, inherited, s.Kube.VisitClusters(ctx, written.Name, func(c *v1alpha1.Cluster) {
+			if member, ok := onboard.MemberOf(c); ok {
+				s.Members = append(s.Members, member)
+			}
+		})
+	}
+	return written, nil, nil
+}
+
+// readRecord leaves a record that is damaged, or not Pawl's, to the steps that need it: Retain must get past one.
+func (s *Subject) readRecord(ctx context.Context) (err error) {
+	if s.recorded, err = s.Record().Entries(ctx); err != nil {
+		return err
+	}
+	var claim git.Claim
+	if json.Unmarshal([]byte(s.recorded[entryRepo]), &claim) == nil && claim.Exists() {
+		s.made.RepoPath, s.made.RepoName = claim.Path, claim.Name
+	}
+	if pin := s.recorded[entryPin]; pin != "" && json.Unmarshal([]byte(pin), &s.made.Pin) != nil {
+		s.made.Pin = onboard.Pin{Policy: v1alpha1.DeletionPolicyRetain, RepoPolicy: v1alpha1.DeletionPolicyRetain}
+	}
+	s.made.InVault = s.recorded[EntryVault] != "" || s.recorded[entrySecrets] != ""
+	return nil
+}
+
+// SavePin comes before any step makes something under what the object inherits.
+func (s Subject) SavePin(ctx context.Context) error {
+	if s.Pin == s.made.Pin {
+		return nil
+	}
+	ledger := s.Record().Entry(entryPin)
+	if err := ledger.Load(ctx, &onboard.Pin{}); err != nil {
+		return err
+	}
+	return ledger.Save(ctx, s.Pin)
+}
+
+// Record returns the object's record.
+func (s Subject) Record() kube.Record {
+	return kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.In}
+}
+
+// Owned makes the object's things in Kubernetes.
+func (s Subject) Owned() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In, Adopt: s.Adopts} }
+
+// Rotation returns the latest request to replace the object's tokens.
+func (s Subject) Rotation() string { return object.RotationRequest(s.Object) }

@@ -1,0 +1,113 @@
+package onboard
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/step"
+)
+
+// The annotations of the Secret that holds an access token, and those that Lieutenant has left on one that is adopted.
+const (
+	annotationTokenID           = "pawl.dev/access-token-id"
+	annotationTokenExpiry       = "pawl.dev/access-token-expires-at"
+	annotationLieutenantTokenID = "lieutenant.syn.tools/accessTokenUID"
+	annotationLieutenantExpiry  = "lieutenant.syn.tools/accessTokenExpiresAt"
+)
+
+// SyncAccessToken issues, renews or rotates the repo's access token, or revokes it once the spec asks for none.
+func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) {
+				if s.TokenSecret() != "" {
+					return s.issueToken(ctx, managed, repo)
+				}
+				result, err := managed.RevokeAccessTokens(ctx, repo, s.Record().Entry(entryTokens))
+				if err == nil {
+					result.Status = map[string]any{"accessToken": nil}
+				}
+				return result, err
+			},
+			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, []string{s.TokenSecret()}) },
+		)
+	})
+}
+
+func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	store := &tokenStore{owned: s.Owned(), rotation: s.Rotation(), secret: s.secret(s.TokenSecret())}
+	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
+	made, err := s.loadNames(ctx, entryToken)
+	if err == nil {
+		err = made.add(ctx, store.secret.Name)
+	}
+	if err == nil {
+		err = store.open(ctx)
+	}
+	if err != nil {
+		return store.result, err
+	}
+	rotate := s.Rotation() != "" && s.Rotation() != object.RotationRequest(store.secret)
+	token, result, err := managed.SyncAccessToken(ctx, repo, s.Record().Entry(entryTokens), git.TokenWish{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate})
+	if result.Add(store.result); err == nil && token.ID != 0 {
+		result.Status = map[string]any{"accessToken": v1alpha1.AccessTokenStatus{
+			SecretRef: v1alpha1.NamespacedReference{Name: store.secret.Name, Namespace: store.secret.Namespace},
+			ID:        token.ID, ExpiresAt: metav1.NewTime(token.Expires), RenewAt: metav1.NewTime(token.RenewAt()),
+		}}
+	}
+	return result, err
+}
+
+// tokenStore is a git.TokenStore on a Secret, whose other keys stay.
+type tokenStore struct {
+	owned    kube.Owned
+	rotation string
+	secret   *corev1.Secret
+	result   step.Result
+}
+
+// open finds a conflict before a token is issued that could not be stored.
+func (t *tokenStore) open(ctx context.Context) error {
+	found, err := t.owned.Client.Get(ctx, object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name}, t.secret)
+	if !found {
+		t.result.Watched = []v1alpha1.WatchedObject{object.Missing(object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name})}
+		return err
+	}
+	if id := cmp.Or(t.secret.Annotations[annotationTokenID], t.secret.Annotations[annotationLieutenantTokenID]); id == "" && len(t.secret.Data[onboard.TokenKey]) > 0 {
+		return step.Permanent("Conflict", "Secret %s/%s holds another token, which would be lost: name another Secret in accessToken.secretRef", t.secret.Namespace, t.secret.Name)
+	}
+	t.result, err = t.owned.Keep(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.secret.Namespace, Name: t.secret.Name}}, true)
+	return err
+}
+
+func (t *tokenStore) Load(context.Context) (git.AccessToken, error) {
+	annotations := t.secret.Annotations
+	// A token whose annotations cannot be read is replaced, as a missing one is.
+	id, _ := strconv.ParseInt(cmp.Or(annotations[annotationTokenID], annotations[annotationLieutenantTokenID]), 10, 64)
+	expires, _ := time.Parse(time.RFC3339, cmp.Or(annotations[annotationTokenExpiry], annotations[annotationLieutenantExpiry]))
+	if value := string(t.secret.Data[onboard.TokenKey]); id != 0 && value != "" {
+		return git.AccessToken{ID: id, Value: value, Expires: expires}, nil
+	}
+	return git.AccessToken{}, nil
+}
+
+func (t *tokenStore) Save(ctx context.Context, token git.AccessToken) error {
+	secret := &corev1.Secret{Data: map[string][]byte{onboard.TokenKey: []byte(token.Value)}, ObjectMeta: metav1.ObjectMeta{
+		Namespace: t.secret.Namespace, Name: t.secret.Name,
+		Annotations: map[string]string{annotationTokenID: strconv.FormatInt(token.ID, 10), annotationTokenExpiry: token.Expires.UTC().Format(time.RFC3339)},
+	}}
+	object.MarkRotated(secret, t.rotation)
+	result, err := t.owned.Apply(ctx, secret)
+	t.result.Add(result)
+	return err
+}

@@ -1,0 +1,64 @@
+package onboard
+
+import (
+	"context"
+	"slices"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// SyncVariables makes the repo have the CI variables of the spec, and those of a Tenant's compile pipeline.
+func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+		variables := slices.Clone(s.Repo.CIVariables)
+		if s.isTenant() {
+			for _, variable := range onboard.PipelineVariables(s.Tenant, s.Members, s.Settings) {
+				if !slices.ContainsFunc(s.Repo.CIVariables, func(own v1alpha1.CIVariable) bool { return own.Name == variable.Name }) {
+					variables = append(variables, variable)
+				}
+			}
+		}
+		wanted := make([]git.Variable, len(variables))
+		for i, variable := range variables {
+			value, err := s.valueOf(ctx, variable)
+			if err != nil {
+				return step.Result{}, err
+			}
+			options := variable.GitlabOptions
+			wanted[i] = git.Variable{
+				Name: variable.Name, Value: value, Secret: variable.ValueFrom != nil,
+				Description: options.Description, Protected: options.Protected, Masked: options.Masked, Raw: options.Raw,
+			}
+		}
+		return managed.SyncVariables(ctx, repo, s.Record().Entry(entryVariables), wanted)
+	})
+}
+
+func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (string, error) {
+	if variable.ValueFrom == nil {
+		return variable.Value, nil
+	}
+	from := variable.ValueFrom.SecretKeyRef
+	ref, secret := object.Ref{Kind: "Secret", Namespace: s.Settings.SystemNamespace, Name: from.Name}, s.secret(from.Name)
+	found, err := s.Kube.Get(ctx, ref, secret)
+	value, hasKey := secret.Data[from.Key]
+	switch {
+	case err != nil, from.Optional && !hasKey:
+		return "", err
+	case !hasKey && s.In.DryRun && !found:
+		return "unknown-so-far", nil // An earlier step may be about to make it.
+	case !hasKey && (from.Name == s.Ref.Name || slices.ContainsFunc(s.Members, func(m onboard.Member) bool { return m.TokenSecret == from.Name })):
+		return "", step.Transient("WaitingForToken", "the variable %s needs the token in %s, which is not there just now", variable.Name, ref)
+	case !hasKey:
+		return "", step.Permanent("SecretNotFound", "the variable %s needs the key %q of %s, which does not exist: create it, or mark the reference as optional", variable.Name, from.Key, ref)
+	case variable.GitlabOptions.Masked:
+		// A masked value can hold no line end, so one at its end comes from an editor.
+		return text.Value(value), nil
+	}
+	return string(value), nil
+}

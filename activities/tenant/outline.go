@@ -1,0 +1,45 @@
+package tenant
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"pawl.dev/pawl/activities/onboard"
+	"pawl.dev/pawl/api/v1alpha1"
+	wishes "pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/step"
+)
+
+const namedClusters = 20
+
+// OutlineTenant returns an Outline of what the spec asks for, and the status fields that follow from the spec and the Clusters alone.
+func (a *Activities) OutlineTenant(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
+		outline, status, err := s.Outline(ctx, s.Tenant.Spec.GitRepoURL, "")
+		if err != nil {
+			return step.Result{}, err
+		}
+		status["effective"], status["clusters"], status["compilePipeline"] = wishes.EffectiveTenant(s.Tenant, s.Settings), len(s.Members), nil
+		if wishes.HasPipeline(s.Tenant) {
+			status["compilePipeline"] = v1alpha1.CompilePipelineStatus{Clusters: wishes.Names(wishes.InPipeline(s.Tenant, s.Members))}
+		}
+		return step.Result{Output: outline, Status: status}, s.SavePin(ctx)
+	})
+}
+
+// AwaitTenantClusters holds back a teardown for as long as the Tenant has Clusters.
+func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
+		result := step.Result{Status: map[string]any{"clusters": len(s.Members)}}
+		if len(s.Members) == 0 {
+			return result, nil
+		}
+		names := strings.Join(wishes.Names(s.Members[:min(len(s.Members), namedClusters)]), ", ")
+		if more := len(s.Members) - namedClusters; more > 0 {
+			names += fmt.Sprintf(" and %d more", more)
+		}
+		result.Waiting = &step.Wait{Reason: "WaitingForClusters", Message: "it still has the Clusters " + names + ": delete them, and it goes by itself"}
+		return result, nil
+	})
+}
