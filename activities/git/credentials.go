@@ -2,7 +2,13 @@ package git
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"pawl.dev/pawl/internal/object"
@@ -12,6 +18,10 @@ import (
 
 const maxHostKeys = 16384
 
+// bareEndpoint is a host without a scheme. It needs a domain, an address or a port, or else
+// a token under the wrong key would be looked up as a name and repeated in messages.
+var bareEndpoint = regexp.MustCompile(`(?i)^((localhost|([a-z0-9-]+\.)+[a-z]{2,}|(\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|[a-z0-9.-]+:\d+)(/|$)`)
+
 // Credentials say how to reach a git host.
 type Credentials struct {
 	// Secret is where they came from, for messages.
@@ -19,57 +29,134 @@ type Credentials struct {
 	Type   string
 	// Endpoint is the host's base URL, without the path of its API.
 	Endpoint string
+	// Token is empty if App is set.
 	Token    string
+	App      *App
 	HostKeys string
 
 	sshEndpoint *url.URL
+	// authorities are certificates in PEM, trusted beside the system's.
+	authorities string
 }
 
-// ParseCredentials reads the data of an API Secret. Its errors repeat no value,
+// apiSecret is the content of an API Secret. Its errors repeat no value,
 // because a token may have been put under the wrong key.
-func ParseCredentials(secret object.Ref, data map[string][]byte) (Credentials, error) {
-	value := func(key string) string { return text.Trim(string(data[key])) }
-	invalid := func(key, problem string) (Credentials, error) {
-		return Credentials{}, step.Permanent("InvalidCredentials", "the key %q of %s %s", key, secret, problem)
+type apiSecret struct {
+	ref  object.Ref
+	data map[string][]byte
+}
+
+func (s apiSecret) value(key string) string { return text.Trim(string(s.data[key])) }
+
+func (s apiSecret) invalid(key, problem string) error {
+	return step.Permanent("InvalidCredentials", "the key %q of %s %s", key, s.ref, problem)
+}
+
+// ParseCredentials reads the data of an API Secret. Its errors repeat no value.
+func ParseCredentials(ref object.Ref, data map[string][]byte) (Credentials, error) {
+	secret := apiSecret{ref, data}
+	c := Credentials{
+		Secret: ref, Type: cmp.Or(strings.ToLower(secret.value("type")), "gitlab"),
+		HostKeys: strings.ReplaceAll(secret.value("hostKeys"), "\r\n", "\n"), authorities: secret.value("ca.crt"),
 	}
-	credentials := Credentials{
-		Secret: secret, Type: cmp.Or(strings.ToLower(value("type")), "gitlab"), Token: value("token"),
-		HostKeys: strings.ReplaceAll(value("hostKeys"), "\r\n", "\n"),
+	if err := cmp.Or(c.readEndpoint(secret), c.readSignIn(secret), c.readSSHEndpoint(secret)); err != nil {
+		return Credentials{}, err
 	}
-	endpoint, err := url.Parse(value("endpoint"))
 	switch {
-	case value("endpoint") == "":
-		return invalid("endpoint", "is missing or empty: add it, with the git host's URL")
+	case len(c.HostKeys) > maxHostKeys:
+		return Credentials{}, secret.invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
+	case c.authorities != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(c.authorities)):
+		return Credentials{}, secret.invalid("ca.crt", "holds no certificate: store the CA's certificate there, as PEM")
+	}
+	return c, nil
+}
+
+func (c *Credentials) readEndpoint(secret apiSecret) error {
+	typed := secret.value("endpoint")
+	if bareEndpoint.MatchString(typed) && !strings.HasPrefix(typed, "glpat-") {
+		typed = "https://" + typed
+	}
+	endpoint, err := url.Parse(typed)
+	switch {
+	case typed == "":
+		return secret.invalid("endpoint", "is missing or empty: add it, with the git host's URL")
 	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "":
-		return invalid("endpoint", "is not a URL: write it as in https://git.example.com")
+		return secret.invalid("endpoint", "is not a URL: write it as in https://git.example.com")
 	case endpoint.User != nil || endpoint.RawQuery != "":
-		return invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
-	case credentials.Token == "":
-		return invalid("token", "is missing or empty: add it, with an API token that may create repos")
-	case strings.ContainsFunc(credentials.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
-	case len(credentials.HostKeys) > maxHostKeys:
-		return invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
+		return secret.invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
 	}
-	credentials.Endpoint = baseURL(endpoint)
-	if ssh := value("sshEndpoint"); ssh != "" {
-		if !strings.Contains(ssh, "://") {
-			ssh = "ssh://" + ssh
-		}
-		if credentials.sshEndpoint, err = url.Parse(ssh); err != nil || credentials.sshEndpoint.Hostname() == "" {
-			return invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
-		}
-	}
-	return credentials, nil
+	c.Endpoint = baseURL(endpoint)
+	return nil
 }
 
 // baseURL keeps a sub-path under which the host is served, and drops the path of its API.
 func baseURL(endpoint *url.URL) string {
+	host := strings.ToLower(endpoint.Host)
+	if site := strings.TrimPrefix(strings.TrimPrefix(host, "api."), "www."); IsGitHubCloud(site) {
+		return "https://" + site
+	}
 	path := strings.TrimRight(endpoint.EscapedPath(), "/")
 	for _, api := range []string{"/api/v1", "/api/v3", "/api/v4"} {
 		path = strings.TrimSuffix(path, api)
 	}
-	return endpoint.Scheme + "://" + strings.ToLower(endpoint.Host) + path
+	return endpoint.Scheme + "://" + host + path
+}
+
+// IsGitHubCloud reports whether GitHub itself runs the host, whose API is then at api.<host>.
+func IsGitHubCloud(host string) bool {
+	return host == "github.com" || strings.HasSuffix(host, ".ghe.com")
+}
+
+func (c *Credentials) readSignIn(secret apiSecret) (err error) {
+	c.Token = secret.value("token")
+	isApp := secret.value("appID") != "" || secret.value("privateKey") != ""
+	switch {
+	case isApp && c.Token == "" && c.Type == "github":
+		c.App, err = readApp(secret)
+		return err
+	case isApp && c.Token == "":
+		return secret.invalid("type", "must be github for signing in as an App: set it, or add the key \"token\"")
+	case secret.value("appID") != "" && c.Type == "github":
+		return secret.invalid("token", "stands beside \"appID\": keep either the token or the App")
+	case c.Token == "":
+		return secret.invalid("token", "is missing or empty: add it, with an API token that may create repos")
+	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return secret.invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
+	}
+	return nil
+}
+
+func (c *Credentials) readSSHEndpoint(secret apiSecret) (err error) {
+	ssh := secret.value("sshEndpoint")
+	if ssh == "" {
+		return nil
+	}
+	if !strings.Contains(ssh, "://") {
+		ssh = "ssh://" + ssh
+	}
+	if c.sshEndpoint, err = url.Parse(ssh); err != nil || c.sshEndpoint.Hostname() == "" {
+		return secret.invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
+	}
+	return nil
+}
+
+// Digest returns a hash of the parts that is keyed with the token or the App's key, so that it tells nothing to others.
+func (c Credentials) Digest(parts ...string) string {
+	key := c.Token
+	if c.App != nil {
+		key = c.App.pem
+	}
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// signIn names what Pawl signs in with, for messages.
+func (c Credentials) signIn() string {
+	if c.App != nil {
+		return "the App in " + c.Secret.String()
+	}
+	return "the token in " + c.Secret.String()
 }
 
 // CloneURL returns a repo's URL in the form ssh://user@host/path/name.git.

@@ -5,10 +5,13 @@ package git
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/internal/step"
 )
 
 // Host is a git host's API. Every error that it returns is sorted.
@@ -23,6 +26,26 @@ type Host interface {
 	SetArchived(ctx context.Context, repo *Repo, archived bool) error
 	// Delete succeeds if the repo is already gone.
 	Delete(ctx context.Context, repo *Repo) error
+
+	Traits() Traits
+	KeyHost
+	VariableHost
+	FileHost
+}
+
+// Traits are the ways in which hosts differ that the shared logic must know of.
+type Traits struct {
+	// Product names the kind of host, as in "Gitea".
+	Product string
+	// Actions is set where variables are those of Actions: their names are in upper case, secrets are
+	// a set of their own and cannot be read back, and none is empty or kept to protected branches.
+	Actions bool
+	// VariableDescriptions is set where a variable can have a description.
+	VariableDescriptions bool
+	// UnixLineEnds is set where the host turns CR LF in a variable's value into LF.
+	UnixLineEnds bool
+	// LoneFirstFile is set where the first commit of a repo can hold only one file.
+	LoneFirstFile bool
 }
 
 // Location is where a repo is on its host.
@@ -36,6 +59,19 @@ func (l Location) String() string { return l.Path + "/" + l.Name }
 // Is compares as the hosts do, without regard to case.
 func (l Location) Is(other Location) bool { return strings.EqualFold(l.String(), other.String()) }
 
+var locationPattern = regexp.MustCompile(`^(\w[\w.-]*/)+[\w.-]+$`)
+
+// check refuses what a host would read as another URL, or store under another name.
+// A template can render what the schema would not have let in.
+func (l Location) check() error {
+	if !locationPattern.MatchString(l.String()) || strings.Contains(l.Name, "/") || strings.Contains(l.Name, "..") ||
+		l.Name == "." || strings.HasSuffix(l.Name, ".git") {
+		return step.Permanent("InvalidSpec", "path %q and repoName %q do not name a repo: use only letters, digits, '_', '-' and single dots, "+
+			"with '/' only between groups, and leave out the ending .git", l.Path, l.Name)
+	}
+	return nil
+}
+
 // Repo is a repo as its host describes it.
 type Repo struct {
 	Location
@@ -45,7 +81,11 @@ type Repo struct {
 	Archived    bool
 	// SSHURL is the host's own idea of it, as a URL or in scp's form.
 	SSHURL string
+	// DefaultBranch need not exist while the repo is empty.
+	DefaultBranch string
 }
+
+func (r *Repo) outsideID() string { return Claim{ID: r.ID, Created: r.Created}.OutsideID() }
 
 // Claim is the entry of an object's record which says that a repo is Pawl's, or is about to be.
 type Claim struct {

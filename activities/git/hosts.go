@@ -29,8 +29,8 @@ type Hosts struct {
 func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func(), error) {
 	open, supported := h.Types[credentials.Type]
 	if !supported {
-		return nil, nil, step.Permanent("InvalidCredentials", "the key \"type\" of %s must be %s: it is missing, which means gitlab, "+
-			"or names a host that Pawl does not support", credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
+		return nil, nil, step.Permanent("InvalidCredentials", "the key \"type\" of %s must be %s",
+			credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
 	}
 	stored, _ := h.slots.LoadOrStore(credentials.Endpoint, make(chan struct{}, stepsPerHost))
 	slots := stored.(chan struct{})

@@ -1,84 +1,79 @@
 package git
 
 import (
-	"context"
-	"errors"
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net/http"
-	"time"
-
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
-)
-
-// How long a call may take. Creating a repo is slow on a busy host.
-const (
-	ReadTimeout  = 10 * time.Second
-	WriteTimeout = 30 * time.Second
+	"strings"
+	"sync"
 )
 
 const maxAnswer = 8 << 20
 
-// HTTPClient is the client for every host. It follows no redirect: after one, a POST would arrive
+// transports holds one for each set of private CAs, so that steps share connections.
+var transports sync.Map
+
+// HTTPClient returns a client for the host. It follows no redirect: after one, a POST would arrive
 // as a GET and look like a success, and a repo's old location would pass for its present one.
-var HTTPClient = &http.Client{
-	Transport:     boundedAnswers{http.DefaultTransport},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+func (c Credentials) HTTPClient() *http.Client {
+	return &http.Client{
+		Transport:     observer{transportTrusting(c.authorities)},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
-type boundedAnswers struct{ http.RoundTripper }
-
-func (b boundedAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.LimitReader(response.Body, maxAnswer), response.Body}
+func transportTrusting(authorities string) http.RoundTripper {
+	if authorities == "" {
+		return http.DefaultTransport
 	}
-	return response, err
+	known, found := transports.Load(authorities)
+	if !found {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		roots.AppendCertsFromPEM([]byte(authorities))
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+		known, _ = transports.LoadOrStore(authorities, transport)
+	}
+	return known.(http.RoundTripper)
 }
 
-// Call describes a request to a host, for SortError.
-type Call struct {
-	Credentials Credentials
-	// Product names the kind of host, as in "Gitea".
-	Product string
-	// Purpose completes "may not …", as in "create repo catalogs/c-prod".
-	Purpose string
+// exchange is what went over the wire for one call. Each client library wraps errors in its
+// own way and drops parts of them, so they are sorted from this.
+type exchange struct {
+	// credential is what the request signed in with.
+	credential string
+	response   *http.Response
+	// complaint is the body of an answer that is no success.
+	complaint []byte
 }
 
-// SortError turns the error of a call into a failure. response is nil if there was none,
-// and words are what the host said in it.
-func (c Call) SortError(err error, response *http.Response, words string) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
+type exchangeKey struct{}
+
+// observer bounds the size of answers, and fills in the exchange in a request's context.
+type observer struct{ http.RoundTripper }
+
+func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := o.RoundTripper.RoundTrip(request)
+	if err != nil {
+		return nil, err
 	}
-	host, secret := c.Product+" at "+c.Credentials.Endpoint, c.Credentials.Secret
-	if response == nil {
-		failure := step.Transient("GitHostUnavailable", "%s is unreachable (%s): check that it runs, and the endpoint in %s", host, step.NetworkCause(err), secret)
-		failure.Refused = step.NeverSent(err)
-		return failure
+	body := io.LimitReader(response.Body, maxAnswer)
+	if seen, ok := request.Context().Value(exchangeKey{}).(*exchange); ok {
+		seen.response = response
+		_, seen.credential, _ = strings.Cut(request.Header.Get("Authorization"), " ")
+		if response.StatusCode >= http.StatusMultipleChoices {
+			seen.complaint, _ = io.ReadAll(body) // The status says enough if the body breaks off.
+			body = bytes.NewReader(seen.complaint)
+		}
 	}
-	words = text.Line(text.Redact(words, c.Credentials.Token), 200)
-	var failure *step.Failure
-	switch code := response.StatusCode; {
-	case code == http.StatusTooManyRequests:
-		failure = step.Transient("GitHostRateLimited", "%s is limiting Pawl's requests", host)
-	case code >= http.StatusInternalServerError, code == http.StatusRequestTimeout:
-		failure = step.Transient("GitHostUnavailable", "%s answers %d (%s)", host, code, words)
-	case code < http.StatusMultipleChoices:
-		failure = step.Transient("GitHostUnavailable", "the answer from %s cannot be read: check the endpoint and type in %s", host, secret)
-	case code < http.StatusBadRequest:
-		failure = step.Permanent("InvalidCredentials", "%s redirects elsewhere: put the URL that it redirects to in the endpoint of %s", host, secret)
-	case code == http.StatusUnauthorized:
-		failure = step.Permanent("GitHostDenied", "%s does not accept the token in %s: replace it with a valid one", host, secret)
-	case code == http.StatusForbidden:
-		failure = step.Permanent("GitHostDenied", "the token in %s may not %s on %s (%s): use one that may, or grant the right and replay", secret, c.Purpose, host, words)
-	default:
-		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, c.Purpose, code, words)
-	}
-	failure.RetryAfter = step.RetryAfter(response.Header)
-	failure.Refused = response.StatusCode >= http.StatusMultipleChoices && response.StatusCode < http.StatusInternalServerError
-	return failure
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return response, nil
 }

@@ -36,7 +36,7 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 			return nil, result, err
 		}
 	case !claim.Is(m.location()) && !repo.Is(m.location()):
-		return nil, result, step.Permanent("RepoPinned", "spec.gitRepoTemplate names %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
+		return nil, result, step.Permanent("RepoPinned", "path and repoName name %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
 			"change the spec back, or move the repo on the host and run `pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())
 	case claim.Mark != "":
 		result = step.Changed(step.Create, describe(repo.Location), "") // An attempt whose answer was lost made it.
@@ -60,14 +60,26 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 	return repo, result, nil
 }
 
+// Claimed returns the repo that the record proves to be Pawl's, or nil. It writes nothing.
+func (m ManagedRepo) Claimed(ctx context.Context) (*Repo, error) {
+	claim, repo, err := m.findClaimed(ctx)
+	if err != nil || m.isNamesakes(claim) {
+		return nil, err
+	}
+	return repo, nil
+}
+
+// isNamesakes reports whether the claim is that of a namesake that vanished, on a repo which this object never asked for.
+func (m ManagedRepo) isNamesakes(claim Claim) bool {
+	return claim.Owner != m.Step.Target.UID && !claim.Is(m.location())
+}
+
 // Retire archives or deletes the repo, if it is Pawl's.
 func (m ManagedRepo) Retire(ctx context.Context) (step.Result, error) {
 	claim, repo, err := m.findClaimed(ctx)
 	var result step.Result
 	switch policy := m.Template.DeletionPolicy; {
-	case err != nil, policy == v1alpha1.DeletionPolicyRetain:
-	case claim.Owner != m.Step.Target.UID && !claim.Is(m.location()):
-		// It is the repo of a namesake that vanished, and this object never asked for it.
+	case err != nil, policy == v1alpha1.DeletionPolicyRetain, m.isNamesakes(claim):
 	case repo == nil && claim.Mark != "" && claim.Endpoint != m.Credentials.Endpoint:
 		err = m.elsewhere(claim)
 	case repo == nil && time.Now().Before(claim.LandsBy):
@@ -119,6 +131,9 @@ func (m ManagedRepo) elsewhere(claim Claim) error {
 func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Result, error) {
 	if !claim.Is(m.location()) && time.Now().Before(claim.LandsBy) {
 		return nil, step.AwaitLanding(describe(claim.Location), claim.LandsBy), nil
+	}
+	if err := m.location().check(); err != nil {
+		return nil, step.Result{}, err
 	}
 	repo, err := m.Host.Find(ctx, m.location())
 	switch {

@@ -3,169 +3,148 @@ package gitea
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 
 	sdk "code.gitea.io/sdk/gitea"
 
 	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/internal/step"
 )
 
-type host struct {
-	credentials git.Credentials
-}
+const (
+	product  = "Gitea"
+	pageSize = 50
+)
+
+type host struct{ api git.API }
 
 // New returns the Gitea that the credentials name.
-func New(credentials git.Credentials) git.Host { return host{credentials} }
+func New(credentials git.Credentials) git.Host {
+	h := &host{git.API{Credentials: credentials, Product: product}}
+	h.api.Probe = h.request(func(client *sdk.Client) error {
+		_, _, err := client.ServerVersion()
+		return err
+	})
+	return h
+}
 
-func (h host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
+func (h *host) Traits() git.Traits {
+	return git.Traits{Product: product, Actions: true, VariableDescriptions: true, UnixLineEnds: true}
+}
+
+// request gives each request a client of its own, because the SDK keeps the context in the client.
+func (h *host) request(send func(*sdk.Client) error) git.Request {
+	credentials := h.api.Credentials
+	return func(ctx context.Context) error {
+		client, err := sdk.NewClient(credentials.Endpoint, sdk.SetToken(credentials.Token),
+			sdk.SetHTTPClient(credentials.HTTPClient()), sdk.SetContext(ctx), sdk.SetGiteaVersion(""))
+		if err != nil {
+			return err
+		}
+		return send(client)
+	}
+}
+
+func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, read func(*sdk.Client, sdk.ListOptions) ([]T, *sdk.Response, error)) ([]T, error) {
+	all, _, err := git.List(ctx, h.api.In(repo), purpose, func(ctx context.Context, page int) (items []T, err error) {
+		err = h.request(func(client *sdk.Client) (err error) {
+			items, _, err = read(client, sdk.ListOptions{Page: page, PageSize: pageSize})
+			return err
+		})(ctx)
+		return items, err
+	})
+	return all, err
+}
+
+func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
 	if strings.Contains(location.Path, "/") {
-		return nil, step.Permanent("InvalidSpec", "spec.gitRepoTemplate.path is %q, but Gitea has no nested groups: name one organisation or user", location.Path)
+		return nil, git.Unsupported(product, "nested groups", fmt.Sprintf("the repo's path is %q, and must name one organisation or user", location.Path))
 	}
-	return h.find(ctx, "read repo "+location.String(), func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		return api.GetRepo(location.Path, location.Name)
+	return h.find(ctx, "read repo "+location.String(), func(client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
+		return client.GetRepo(location.Path, location.Name)
 	})
 }
 
-func (h host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
-	return h.find(ctx, "read the repo", func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		return api.GetRepoByID(id)
+func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
+	return h.find(ctx, "read the repo", func(client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
+		return client.GetRepoByID(id)
 	})
 }
 
-func (h host) find(ctx context.Context, purpose string, get request) (*git.Repo, error) {
-	ctx, cancel := context.WithTimeout(ctx, git.ReadTimeout)
-	defer cancel()
-	repo, code, err := h.call(ctx, purpose, get)
-	// Gitea redirects from where a repo or its owner was before a rename.
-	if code != http.StatusNotFound && code != http.StatusMovedPermanently && code != http.StatusTemporaryRedirect {
-		return repo, err
+func (h *host) find(ctx context.Context, purpose string, get func(*sdk.Client) (*sdk.Repository, *sdk.Response, error)) (*git.Repo, error) {
+	var repo *sdk.Repository
+	found, err := h.api.Lookup(ctx, purpose, h.request(func(client *sdk.Client) (err error) {
+		repo, _, err = get(client)
+		return err
+	}))
+	if !found {
+		return nil, err
 	}
-	// A proxy without a route, or a wrong endpoint, answers the same. Only Gitea's own word counts.
-	return nil, h.confirmGitea(ctx)
+	return h.convert(repo)
 }
 
-func (h host) confirmGitea(ctx context.Context) error {
-	_, code, err := h.call(ctx, "read its version", func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		_, response, err := api.ServerVersion()
-		return nil, response, err
-	})
-	if code == http.StatusNotFound {
-		return step.Transient("GitHostUnavailable", "what answers at %s is not Gitea's API: check that Gitea runs, and the endpoint in %s", h.credentials.Endpoint, h.credentials.Secret)
+func (h *host) convert(repo *sdk.Repository) (*git.Repo, error) {
+	if repo.ID == 0 || repo.Owner == nil {
+		return nil, h.api.Foreign()
 	}
-	return err
+	return &git.Repo{
+		Location: git.Location{Path: repo.Owner.UserName, Name: repo.Name}, ID: repo.ID, Created: repo.Created,
+		Description: repo.Description, Archived: repo.Archived, SSHURL: repo.SSHURL, DefaultBranch: repo.DefaultBranch,
+	}, nil
 }
 
-func (h host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
-	ctx, cancel := step.Uninterruptible(ctx, git.WriteTimeout)
-	defer cancel()
+func (h *host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
 	options := sdk.CreateRepoOption{Name: location.Name, Description: description, Private: true}
-	repo, code, err := h.call(ctx, "create repo "+location.String(), func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		repo, response, err := api.CreateOrgRepo(location.Path, options)
-		if statusOf(response) != http.StatusNotFound {
-			return repo, response, err
-		}
-		user, userResponse, userErr := api.GetMyUserInfo()
-		switch {
-		case userErr == nil && strings.EqualFold(user.UserName, location.Path):
-			return api.CreateRepo(options)
-		case userErr != nil && statusOf(userResponse) != http.StatusForbidden:
-			return nil, userResponse, userErr
-		}
-		return nil, response, err
+	var repo *sdk.Repository
+	answer, err := h.api.CreateUnderOwner(ctx, location, git.OwnerRequests{
+		InOrganisation: h.request(func(client *sdk.Client) (err error) {
+			repo, _, err = client.CreateOrgRepo(location.Path, options)
+			return err
+		}),
+		ReadUser: func(login *string) git.Request {
+			return h.request(func(client *sdk.Client) error {
+				user, _, err := client.GetMyUserInfo()
+				if err == nil {
+					*login = user.UserName
+				}
+				return err
+			})
+		},
+		ForUser: h.request(func(client *sdk.Client) (err error) {
+			repo, _, err = client.CreateRepo(options)
+			return err
+		}),
 	})
-	var failure *step.Failure
-	switch code {
-	case http.StatusNotFound:
-		failure = step.Permanent("GitHostRefused", "Gitea at %s has no organisation %q that the token in %s can see: "+
-			"correct spec.gitRepoTemplate.path, or create the organisation and replay", h.credentials.Endpoint, location.Path, h.credentials.Secret)
-	case http.StatusUnprocessableEntity:
-		failure = step.Permanent("InvalidSpec", "%v. Choose another spec.gitRepoTemplate.repoName", err)
-	case http.StatusConflict:
-		// It may be the work of an attempt beside this one, so the intent stays. The next look tells.
-		return nil, step.Transient("Conflict", "%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
-	default:
-		return repo, err
+	switch {
+	case answer.Code == http.StatusUnprocessableEntity:
+		return nil, git.BadName(err)
+	case answer.Code == http.StatusConflict:
+		return nil, git.NameTaken(err)
+	case err != nil:
+		return nil, err
 	}
-	failure.Refused = true
-	return nil, failure
+	return h.convert(repo)
 }
 
-func (h host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
+func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
 	return h.edit(ctx, repo, sdk.EditRepoOption{Description: &description})
 }
 
-func (h host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {
+func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {
 	return h.edit(ctx, repo, sdk.EditRepoOption{Archived: &archived})
 }
 
-func (h host) edit(ctx context.Context, repo *git.Repo, options sdk.EditRepoOption) error {
-	ctx, cancel := step.Uninterruptible(ctx, git.WriteTimeout)
-	defer cancel()
-	_, code, err := h.call(ctx, "edit repo "+repo.String(), func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		return api.EditRepo(repo.Path, repo.Name, options)
-	})
-	if code == http.StatusNotFound {
-		return step.Transient("ConcurrentChange", "repo %s was moved or deleted while Pawl was editing it", repo.Location)
-	}
-	return err
+func (h *host) edit(ctx context.Context, repo *git.Repo, options sdk.EditRepoOption) error {
+	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
+		_, _, err := client.EditRepo(repo.Path, repo.Name, options)
+		return err
+	}))
 }
 
-func (h host) Delete(ctx context.Context, repo *git.Repo) error {
-	ctx, cancel := step.Uninterruptible(ctx, git.WriteTimeout)
-	defer cancel()
-	_, code, err := h.call(ctx, "delete repo "+repo.String(), func(api *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		response, err := api.DeleteRepo(repo.Path, repo.Name)
-		return nil, response, err
-	})
-	if code == http.StatusNotFound {
-		return h.confirmGitea(ctx)
-	}
-	return err
-}
-
-type request func(*sdk.Client) (*sdk.Repository, *sdk.Response, error)
-
-// call sends a request, and returns the repo in its answer, the status code, and a sorted error.
-func (h host) call(ctx context.Context, purpose string, send request) (*git.Repo, int, error) {
-	api, err := sdk.NewClient(h.credentials.Endpoint, sdk.SetToken(h.credentials.Token),
-		sdk.SetHTTPClient(git.HTTPClient), sdk.SetContext(ctx), sdk.SetGiteaVersion(""))
-	if err != nil {
-		return nil, 0, err
-	}
-	repo, response, err := send(api)
-	if err != nil {
-		var raw *http.Response
-		if response != nil {
-			raw = response.Response
-		}
-		call := git.Call{Credentials: h.credentials, Product: "Gitea", Purpose: purpose}
-		return nil, statusOf(response), call.SortError(err, raw, words(err, response))
-	}
-	if repo == nil {
-		return nil, statusOf(response), nil
-	}
-	if repo.ID == 0 || repo.Owner == nil {
-		return nil, 0, step.Transient("GitHostUnavailable", "what answers at %s is not Gitea's API: check the endpoint in %s", h.credentials.Endpoint, h.credentials.Secret)
-	}
-	return &git.Repo{
-		Location: git.Location{Path: repo.Owner.UserName, Name: repo.Name},
-		ID:       repo.ID, Created: repo.Created, Description: repo.Description, Archived: repo.Archived, SSHURL: repo.SSHURL,
-	}, statusOf(response), nil
-}
-
-// words returns Gitea's own message. Any other body, such as a proxy's error page, stays out.
-func words(err error, response *sdk.Response) string {
-	if statusOf(response) == 0 || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") || err.Error() == "" {
-		return http.StatusText(statusOf(response))
-	}
-	return err.Error()
-}
-
-func statusOf(response *sdk.Response) int {
-	if response == nil || response.Response == nil {
-		return 0
-	}
-	return response.StatusCode
+func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
+	return h.api.Remove(ctx, "delete repo "+repo.String(), h.request(func(client *sdk.Client) error {
+		_, err := client.DeleteRepo(repo.Path, repo.Name)
+		return err
+	}))
 }
