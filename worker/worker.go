@@ -14,6 +14,8 @@ import (
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/git/gitea"
+	"pawl.dev/pawl/activities/git/github"
+	"pawl.dev/pawl/activities/git/gitlab"
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/lifecycle"
 	"pawl.dev/pawl/activities/matrix"
@@ -58,7 +60,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 		return Activities{}, err
 	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
-	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New}}
+	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}}
 	return Activities{
 		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
 		Cluster:   &cluster.Activities{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s},

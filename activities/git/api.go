@@ -29,6 +29,8 @@ type API struct {
 	Product string
 	// Probe asks for something that every such host has.
 	Probe Request
+	// Rejected, if set, takes the place of the error when the host does not accept the sign-in.
+	Rejected func() error
 
 	repo *Repo
 }
@@ -144,6 +146,9 @@ func (a API) send(ctx context.Context, purpose string, request Request, secrets 
 	var answer Answer
 	if seen.response != nil {
 		answer = Answer{Code: seen.response.StatusCode, header: seen.response.Header, words: seen.words()}
+	}
+	if answer.Code == http.StatusUnauthorized && a.Rejected != nil {
+		return answer, a.Rejected()
 	}
 	call := Call{Credentials: a.Credentials, Product: a.Product, Purpose: purpose}
 	return answer, call.SortError(err, seen.response, redact(answer.words, append(secrets, seen.credential)...))

@@ -14,7 +14,7 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// Host is a git host's API. Every error that it returns is sorted.
+// Host is a git host's API, for one step at a time. Every error that it returns is sorted.
 type Host interface {
 	// Find returns the repo at a location, or nil. One that was moved away from there does not count.
 	Find(ctx context.Context, location Location) (*Repo, error)
