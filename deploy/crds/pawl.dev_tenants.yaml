@@ -1148,13 +1148,37 @@ spec:
                     description: ExpiresAt is when it stops working.
                     format: date-time
                     type: string
+                  id:
+                    description: ID is the host's.
+                    format: int64
+                    type: integer
                   renewAt:
                     description: RenewAt is when Pawl issues the next.
                     format: date-time
                     type: string
+                  secretRef:
+                    description: SecretRef names the Secret that holds it, under the
+                      key "token".
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\{\{
+                        type: string
+                      namespace:
+                        description: Namespace of the object. Defaults to Pawl's system
+                          namespace.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$|\{\{
+                        type: string
+                    required:
+                    - name
+                    type: object
                 required:
                 - expiresAt
+                - id
                 - renewAt
+                - secretRef
                 type: object
               blocked:
                 description: Blocked lists the first objects that are in a copy's
