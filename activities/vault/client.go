@@ -94,6 +94,9 @@ func (c *Client) wouldHoldUp(ctx context.Context) bool {
 	return bounded && time.Until(deadline) < callTimeout && time.Since(time.Unix(c.silentSince.Load(), 0)) < time.Minute
 }
 
+// Silent reports whether the last call timed out, after which a step with many calls to make had better stop.
+func (c *Client) Silent() bool { return c.silentSince.Load() != 0 }
+
 // identity tells this Vault from another, as far as its settings can.
 func (c *Client) identity() string {
 	if namespace := c.api.Namespace(); namespace != "" {

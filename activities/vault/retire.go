@@ -21,16 +21,12 @@ func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stor
 		return step.Result{}, err
 	}
 	f.Mount = claim.Mount
-	secrets, err := f.walk(ctx, f.Path)
+	secrets, err := f.walk(ctx, ".")
 	if err != nil {
 		return step.Result{}, err
 	}
 	if result, err := f.confirm(ctx, claim, stored, secrets); err != nil || result.Waiting != nil {
 		return result, err
-	}
-	retire := f.archive
-	if policy == v1alpha1.DeletionPolicyDelete && (!claim.OverArchive || stored.Adopt) {
-		retire = f.destroy
 	}
 	var total step.Result
 	for _, secret := range secrets {
@@ -38,7 +34,7 @@ func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stor
 		if ctx.Err() != nil {
 			return total, ctx.Err()
 		}
-		result, err := retire(ctx, secret)
+		result, err := f.RetireSecret(ctx, secret, claim.Limit(policy, stored.Adopt))
 		if err != nil {
 			return total, err
 		}
@@ -49,19 +45,18 @@ func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stor
 
 // confirm settles the claim's open questions, and notes the answers: the teardown removes the evidence for them.
 func (f Folder) confirm(ctx context.Context, claim Claim, stored Value, secrets []string) (step.Result, error) {
-	secret, moved, landing := path.Join(f.Path, stored.Secret), claim.Vault != f.Client.identity(), time.Now().Before(claim.LandsBy)
+	secret, moved, landing := stored.Secret, !f.Holds(claim), time.Now().Before(claim.LandsBy)
 	if moved {
-		data, _, err := f.readSecret(ctx, secret)
+		found, err := f.Read(ctx, secret)
 		if err != nil {
 			return step.Result{}, err
 		}
-		if data[stored.Key] != stored.Text {
-			return step.Result{}, step.Permanent("VaultPinned", "%s was stored at %s, and %s does not hold its value: point VAULT_ADDR back at the first",
-				f.describe(secret), claim.Vault, f.Client.identity())
+		if found.Data[stored.Key] != stored.Text {
+			return step.Result{}, f.Pinned(secret, claim)
 		}
 	}
 	if landing && !slices.Contains(secrets, secret) {
-		return step.AwaitLanding(f.describe(secret), claim.LandsBy), nil
+		return step.AwaitLanding(f.Describe(secret), claim.LandsBy), nil
 	}
 	if !moved && !landing {
 		return step.Result{}, nil
@@ -70,9 +65,9 @@ func (f Folder) confirm(ctx context.Context, claim Claim, stored Value, secrets 
 	return step.Result{}, f.Ledger.Save(ctx, claim)
 }
 
-// walk lists the secrets under folder. Deleting a folder's own path would succeed and remove nothing.
+// walk names the secrets under a folder within f. Deleting a folder's own path would succeed and remove nothing.
 func (f Folder) walk(ctx context.Context, folder string) ([]string, error) {
-	listing, err := f.Client.read(ctx, path.Join(f.Mount, "metadata", folder), url.Values{"list": {"true"}})
+	listing, err := f.Client.read(ctx, f.endpoint("metadata", folder), url.Values{"list": {"true"}})
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +76,7 @@ func (f Folder) walk(ctx context.Context, folder string) ([]string, error) {
 	for _, key := range keys {
 		name, _ := key.(string)
 		switch child := path.Join(folder, name); {
-		case path.Dir(child) != folder: // A name such as ".." must not lead out of the folder.
+		case path.Dir(child) != folder || child == "." || child == "..": // A name such as ".." must not lead out of the folder.
 		case strings.HasSuffix(name, "/"):
 			below, err := f.walk(ctx, child)
 			if err != nil {
@@ -95,9 +90,17 @@ func (f Folder) walk(ctx context.Context, folder string) ([]string, error) {
 	return secrets, nil
 }
 
+// RetireSecret destroys one secret under the policy Delete, and otherwise archives it.
+func (f Folder) RetireSecret(ctx context.Context, name string, policy v1alpha1.DeletionPolicy) (step.Result, error) {
+	if policy == v1alpha1.DeletionPolicyDelete {
+		return f.destroy(ctx, name)
+	}
+	return f.archive(ctx, name)
+}
+
 // archive hides every version of a secret. `vault kv undelete` brings them back.
 func (f Folder) archive(ctx context.Context, secret string) (step.Result, error) {
-	metadata, err := f.Client.read(ctx, path.Join(f.Mount, "metadata", secret), nil)
+	metadata, err := f.Client.read(ctx, f.endpoint("metadata", secret), nil)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -112,9 +115,9 @@ func (f Folder) archive(ctx context.Context, secret string) (step.Result, error)
 		return step.Result{}, nil
 	}
 	if !f.Step.DryRun {
-		err = f.Client.write(ctx, path.Join(f.Mount, "delete", secret), map[string]any{"versions": readable})
+		err = f.Client.write(ctx, f.endpoint("delete", secret), map[string]any{"versions": readable})
 	}
-	return step.Changed(step.Update, f.describe(secret), "archived"), err
+	return step.Changed(step.Update, f.Describe(secret), "archived"), err
 }
 
 func isReadable(version map[string]any) bool {
@@ -127,7 +130,7 @@ func isReadable(version map[string]any) bool {
 func (f Folder) destroy(ctx context.Context, secret string) (step.Result, error) {
 	var err error
 	if !f.Step.DryRun {
-		err = f.Client.delete(ctx, path.Join(f.Mount, "metadata", secret))
+		err = f.Client.delete(ctx, f.endpoint("metadata", secret))
 	}
-	return step.Changed(step.Delete, f.describe(secret), ""), err
+	return step.Changed(step.Delete, f.Describe(secret), ""), err
 }

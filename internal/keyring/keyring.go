@@ -1,4 +1,4 @@
-// Package keyring holds the secrets that Pawl generates once for a homeserver or a bridge.
+// Package keyring makes the secrets that Pawl generates once.
 package keyring
 
 import (
@@ -21,6 +21,19 @@ func (k Keys) Once(name string, generate func() string) string {
 
 // Token returns 256 random bits, as letters and digits that need no quoting in any format.
 func Token() string { return "p" + rand.Text() + rand.Text() }
+
+// Password returns 32 random letters and digits, with both cases and a digit among them, as password rules ask.
+func Password() string {
+	random := make([]byte, 24)
+	for {
+		_, _ = rand.Read(random) // It never fails.
+		password := base64.StdEncoding.EncodeToString(random)
+		if !strings.ContainsAny(password, "+/") && strings.ContainsAny(password, "0123456789") &&
+			password != strings.ToLower(password) && password != strings.ToUpper(password) {
+			return password
+		}
+	}
+}
 
 // SigningKey returns a new key in Synapse's format.
 func SigningKey() string {

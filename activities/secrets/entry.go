@@ -1,0 +1,113 @@
+package secrets
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// entry is one wanted secret on its way through Sync.
+type entry struct {
+	v1alpha1.VaultSecret
+	// claim and found are what the record and Vault held at first.
+	claim claim
+	found vault.Secret
+	// ours is set if the claim is for the secret that was found.
+	ours, adopting bool
+
+	// values are those of Pawl's keys. Of them, taken come from a Kubernetes Secret, which has lost those in dropped.
+	values         keyring.Keys
+	taken, dropped []string
+	err            error
+}
+
+// store writes the entry to Vault if that holds something else, and brings the record up to date.
+func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Result, error) {
+	folder := k.folder()
+	data, changed := e.merged()
+	if e.found.Data == nil && len(changed) == 0 {
+		return step.Result{}, nil // A Secret without keys gives nothing to store.
+	}
+	result := e.change(folder, changed)
+	if k.Step.DryRun {
+		return result, nil
+	}
+	ours := e.nextClaim(folder)
+	if len(changed) > 0 {
+		// Until the write is known to be over, the keys that it removes are still Pawl's to remove.
+		intent := ours
+		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped), e.found.Version
+		intent.AnnounceWrite()
+		if err := record.withIntent(ctx, e.Path, intent, func() error { return folder.Write(ctx, e.found, data) }); err != nil {
+			return step.Result{}, err
+		}
+	} else if e.claim.awaitsWrite(e.found) {
+		ours.LandsBy, ours.Replaces = e.claim.LandsBy, e.claim.Replaces
+	}
+	if ours.CreatedAt == "" {
+		var err error
+		if ours.CreatedAt, err = folder.CreatedAt(ctx, e.Path); err != nil {
+			return result, err
+		}
+	}
+	return result, record.set(ctx, e.Path, ours)
+}
+
+// merged returns what the secret shall hold, other people's keys included, and the keys in which that is a change.
+func (e *entry) merged() (data map[string]any, changed []string) {
+	data = map[string]any{}
+	maps.Copy(data, e.found.Data)
+	for key, value := range e.values {
+		if data[key] != value {
+			data[key], changed = value, append(changed, key)
+		}
+	}
+	for _, key := range e.dropped {
+		if _, present := data[key]; present && !e.adopting {
+			delete(data, key)
+			changed = append(changed, key)
+		}
+	}
+	return data, union(changed)
+}
+
+func (e *entry) change(folder vault.Folder, changed []string) step.Result {
+	switch secret := folder.Describe(e.Path); {
+	case e.found.Data == nil:
+		return step.Changed(step.Create, secret, "")
+	case e.adopting:
+		return step.Changed(step.Update, secret, "adopted")
+	case len(changed) > 0:
+		return step.Changed(step.Update, secret, text.Line("changed its "+strings.Join(changed, ", "), 200))
+	}
+	return step.Result{}
+}
+
+// nextClaim returns the claim for when Vault holds the entry.
+func (e *entry) nextClaim(folder vault.Folder) claim {
+	earlier, generated := e.claim.Claim, generatedKeys(e.VaultSecret)
+	next := claim{Claim: folder.ClaimOn(e.found, earlier), Generated: union(e.claim.Generated, generated)}
+	if e.ours {
+		next.OverArchive = earlier.OverArchive // What is deleted there is this object's own.
+	}
+	if e.ours && e.found.Exists() {
+		next.CreatedAt = e.claim.CreatedAt
+	}
+	stillTaken := slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool {
+		return e.adopting || slices.Contains(e.dropped, key) || slices.Contains(generated, key)
+	})
+	next.Taken = union(stillTaken, e.taken)
+	return next
+}
+
+// union is sorted, and nil if it is empty, as a list that was read from the record is.
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}

@@ -1,0 +1,75 @@
+// Package secrets keeps the Vault secrets that spec.secrets of a Cluster or a Tenant asks for.
+package secrets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Keeper looks after the secrets of one object.
+type Keeper struct {
+	Kube *kube.Client
+	// Vault is nil when none is configured.
+	Vault    *vault.Client
+	Settings settings.Settings
+	Step     step.Input
+	// Folder is "<tenant>/<cluster>" or "<tenant>", within Settings.VaultMount.
+	Folder string
+	// Adopt takes over a secret that someone else wrote.
+	Adopt bool
+}
+
+// InUse reports whether Retire has anything to do: the record lists a secret, or there is a copy of generated values.
+func (k Keeper) InUse(ctx context.Context) (bool, error) {
+	record, err := k.loadRecord(ctx)
+	if err != nil || len(record.claims) > 0 {
+		return err == nil, err
+	}
+	return k.hasCopy(ctx)
+}
+
+func (k Keeper) folder() vault.Folder {
+	return vault.Folder{Client: k.Vault, Mount: k.Settings.VaultMount, Path: k.Folder, Step: k.Step}
+}
+
+func notConfigured() error {
+	return step.Permanent("VaultNotConfigured", "this worker has no Vault configured: set VAULT_ADDR")
+}
+
+// failures collects what went wrong with single secrets, while the others go on.
+type failures []error
+
+// add reports whether there is any point in going on to the next secret.
+func (f *failures) add(ctx context.Context, client *vault.Client, err error) bool {
+	if err != nil {
+		*f = append(*f, err)
+	}
+	if ctx.Err() != nil && err == nil {
+		*f = append(*f, ctx.Err())
+	}
+	return ctx.Err() == nil && (err == nil || !client.Silent())
+}
+
+// summary returns the first failure that a retry may mend, if there is one, so that a permanent one cannot stall it.
+func (f failures) summary() error {
+	if len(f) == 0 {
+		return nil
+	}
+	chosen := f[0]
+	for _, err := range f {
+		if failure, sorted := errors.AsType[*step.Failure](err); !sorted || failure.Class != step.ClassPermanent {
+			chosen = err
+			break
+		}
+	}
+	if len(f) == 1 {
+		return chosen
+	}
+	return step.WithWayOut(chosen, fmt.Sprintf("In all, %d secrets fail", len(f)))
+}
