@@ -16,6 +16,7 @@ import (
 
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/lifecycle"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/status"
@@ -45,7 +46,7 @@ func newScript(t *testing.T) *script {
 	s := &script{
 		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t,
 		snapshot: lifecycle.Snapshot{Target: step.Target{Ref: ref, UID: "uid", Generation: 1}},
-		outline:  cluster.Outline{Tenant: "t", Repo: "org/c", VaultPath: "kv/t/c/steward"},
+		outline:  cluster.Outline{Tenant: "t", Outline: onboard.Outline{Repo: "org/c"}, VaultPath: "kv/t/c/steward"},
 		answers:  map[string]func() (step.Result, *step.Failure){},
 	}
 	s.SetTestTimeout(time.Minute)
@@ -57,7 +58,7 @@ func newScript(t *testing.T) *script {
 	}
 	outline := func() (step.Result, *step.Failure) { return step.Result{Output: s.outline}, nil }
 	s.answers["OutlineCluster"], s.answers["OutlineClusterTeardown"] = outline, outline
-	for _, activities := range []any{clusters, lifecycles} {
+	for _, activities := range []any{clusters, shared, lifecycles} {
 		for method := range reflect.TypeOf(activities).Methods() {
 			s.RegisterActivityWithOptions(s.scripted(method.Name), activity.RegisterOptions{Name: method.Name})
 		}

@@ -92,7 +92,7 @@ func (s Subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.
 		return step.Result{}, err
 	}
 	defer done()
-	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: s.Repo, Field: s.RepoField, Ledger: s.Record().Entry(entryRepo), Step: s.In})
+	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: s.Repo, Ledger: s.Record().Entry(entryRepo), Step: s.In})
 }
 
 // credentials follows a template to another Secret, but not to another host.

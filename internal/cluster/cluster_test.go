@@ -11,22 +11,6 @@ import (
 	"pawl.dev/pawl/internal/cluster"
 )
 
-func TestRepoTemplateFallsBackToTheClusterAndLeavesTheSpecAlone(t *testing.T) {
-	c := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{
-		DisplayName: "Prod", CreationPolicy: v1alpha1.CreationPolicyAdopt,
-		GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}},
-	}}}
-	before := c.DeepCopy()
-	assert.Equal(t, &v1alpha1.GitRepoTemplate{
-		APISecretRef: &v1alpha1.NamespacedReference{Name: "git", Namespace: "system"},
-		DisplayName:  "Prod", DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyAdopt,
-	}, cluster.RepoTemplate(c, "system"))
-	assert.Equal(t, before, c)
-
-	c.Spec.GitRepoTemplate.RepoType = v1alpha1.RepoTypeUnmanaged
-	assert.Nil(t, cluster.RepoTemplate(c, "system"))
-}
-
 func TestBootstrapTokenAt(t *testing.T) {
 	issued := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	token := func(hours int, valid bool) *v1alpha1.BootstrapToken {

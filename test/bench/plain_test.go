@@ -14,23 +14,26 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
 )
 
 // onboardPlainly makes the writes that Pawl makes for a Cluster, and waits for the same token.
 // It reads nothing else, and takes the cheapest request for each write.
 func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 	c := newCluster(name)
-	token := cluster.TokenSecret(c, namespace)
+	account := onboard.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
+	token := account.TokenSecret()
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"bootstrap-token": "issued"}}
 	err := errors.Join(
 		e.kube.Create(ctx, c),
 		e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": ["pawl.dev/teardown"]}}`)),
-		e.kube.Create(ctx, cluster.ServiceAccount(c, namespace)),
+		e.kube.Create(ctx, account.ServiceAccount()),
 		e.kube.Create(ctx, token),
 		e.kube.Create(ctx, cluster.NewBootstrapSecret(c, namespace)),
 		e.kube.Create(ctx, record),
-		e.kube.Create(ctx, cluster.Role(c)),
-		e.kube.Create(ctx, cluster.RoleBinding(c, namespace)),
+		e.kube.Create(ctx, account.Role([]string{name})),
+		e.kube.Create(ctx, account.RoleBinding()),
 		e.kube.Patch(ctx, record, mergePatch(`{"data": {"vault": "claimed"}}`)),
 		wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 			err := e.kube.Get(ctx, client.ObjectKeyFromObject(token), token)

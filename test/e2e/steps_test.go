@@ -63,7 +63,7 @@ func (h byHand) run(dryRun bool, steps ...step.Func) (changes []step.Change) {
 }
 
 func (h byHand) makeAccount() {
-	h.run(false, h.Lifecycle.BeginPass, h.Cluster.EnsureAccount, h.Cluster.AwaitToken)
+	h.run(false, h.Lifecycle.BeginPass, h.Onboard.EnsureAccount, h.Onboard.AwaitToken)
 }
 
 func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
@@ -85,10 +85,10 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 			}
 
 			a := h.Cluster
-			check(7, h.Lifecycle.BeginPass, a.EnsureRepo, a.EnsureAccount, a.GrantAccess,
-				a.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
+			check(7, h.Lifecycle.BeginPass, h.Onboard.EnsureRepo, h.Onboard.EnsureAccount, h.Onboard.GrantAccess,
+				h.Onboard.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
 			h.delete(h.cluster)
-			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, a.RemoveAccount, a.RetireRepo)
+			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, h.Onboard.RemoveAccount, h.Onboard.RetireRepo)
 		})
 	}
 }
@@ -102,12 +102,12 @@ func TestOverlappingAttemptsKeepTheClaim(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newByHand(t, deleting)
 			h.makeAccount()
-			h.overlap(h.gitProxy, http.MethodPost, late, h.Cluster.EnsureRepo)
+			h.overlap(h.gitProxy, http.MethodPost, late, h.Onboard.EnsureRepo)
 			h.overlap(h.vaultProxy, http.MethodPut, late, h.Cluster.StoreClusterToken)
 			h.requireTokenInVault(h.cluster, 1)
 
 			h.delete(h.cluster)
-			h.run(false, h.Cluster.RetireRepo, h.Cluster.RetireClusterSecrets)
+			h.run(false, h.Onboard.RetireRepo, h.Cluster.RetireClusterSecrets)
 			assert.Nil(t, h.repo(h.cluster.Name))
 			assert.Nil(t, h.stored(vaultPath(h.cluster, "steward")))
 		})
