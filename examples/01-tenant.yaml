@@ -4,6 +4,18 @@ metadata:
   name: t-acme
 spec:
   displayName: Acme Corp.
+  # It gets common.yml, and a file for each Cluster.
+  gitRepoTemplate:
+    apiSecretRef: {name: gitea}
+    path: catalogs
+    repoName: t-acme
+    deletionPolicy: Delete
+  clusterTemplate:
+    facts:
+      contact: "{{ .Tenant.Name }}@example.com"
+    secrets:
+      - path: backup
+        generate: {password: Password}
   owners:
     - {kind: Group, name: acme-admins}
     - {kind: ServiceAccount, name: "system:serviceaccount:acme-web:replicator", clusterRoles: [edit]}

@@ -84,7 +84,7 @@ func (c *caches) build() error {
 		}))
 	}
 	c.namespaces, c.crds = c.metadataOnly(watched{resource: namespaces}), c.metadataOnly(watched{resource: crds})
-	c.templates = c.whole(watched{resource: v1alpha1.GroupVersion.WithResource("tenanttemplates")})
+	c.templates = c.whole(watched{resource: v1alpha1.GroupVersion.WithResource(object.TenantTemplates)})
 	c.records = c.metadataOnly(watched{
 		resource: configMaps, namespace: c.settings.SystemNamespace, selector: managedAs(object.ManagedAsRecord),
 		indexers: cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }},

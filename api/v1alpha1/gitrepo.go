@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // GitRepo is a private repo that belongs to no Cluster or Tenant.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=pawl
+// +kubebuilder:resource:path=gitrepos,scope=Cluster,categories=pawl
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="shorten metadata.name to 63 characters"
 // +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.status.gitHostType`

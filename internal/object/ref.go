@@ -49,6 +49,9 @@ var (
 	Namespace = Kind{Name: "Namespace", Plural: "namespaces"}
 )
 
+// TenantTemplates is the plural of that kind.
+const TenantTemplates = "tenanttemplates"
+
 // TenantTemplate names the one that applies. It has no runs of its own.
 var TenantTemplate = Ref{Kind: "TenantTemplate", Name: v1alpha1.DefaultTenantTemplate}
 

@@ -22,10 +22,10 @@ import (
 
 func root(name string) certs.Certificate { return certs.CA(name, time.Now().AddDate(1, 0, 0)) }
 
-// source creates or replaces the Secret that is named after the Tenant, in the system namespace.
+// source creates or replaces the Secret TENANT-ca in the system namespace.
 func (e estate) source(content string) {
 	e.Helper()
-	s := secret(e.tenant)
+	s := secret(e.ns("ca"))
 	exists := e.exists(s)
 	s.Data = map[string][]byte{"ca.crt": []byte(content)}
 	if exists {
@@ -35,7 +35,7 @@ func (e estate) source(content string) {
 	}
 }
 
-const fromSource = `{secret: {name: TENANT, key: ca.crt}}`
+const fromSource = `{secret: {name: TENANT-ca, key: ca.crt}}`
 
 func (e estate) awaitTrusted(b *v1alpha1.Bundle, want ...certs.Certificate) {
 	e.Helper()
@@ -142,7 +142,7 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 		for block, content := range []string{one.PEM[:200], one.PEM + strings.Replace(two.PEM, "MII", "M!I", 1), one.PEM + two.PEM + two.KeyPEM} {
 			e.source(content)
 			message := e.awaitMessage(b, "InvalidSource", fmt.Sprintf("block %d", block+1))
-			assert.Contains(t, message, "Secret pawl-system/"+e.tenant)
+			assert.Contains(t, message, "Secret pawl-system/"+e.ns("ca"))
 			assert.Contains(t, message, "ca.crt")
 			assert.NotContains(t, message, keyLine)
 		}

@@ -36,7 +36,7 @@ func withNamespaces(s *scene) estate {
 // retireAtEnd leaves the namespaces, which take long to delete and are in nobody's way.
 func (e estate) retireAtEnd(obj client.Object) {
 	e.Cleanup(func() {
-		if e.exists(obj) {
+		if e.removeClusters(); e.exists(obj) {
 			e.patch(obj, `{"spec": {"deletionPolicy": "Retain", "suspend": false}}`)
 			require.NoError(e, client.IgnoreNotFound(env.kube.Delete(e.ctx, obj)))
 			e.awaitGone(obj)
@@ -89,11 +89,16 @@ func (e estate) set(obj client.Object, spec string) {
 	e.patch(obj, `{"spec": %s}`, encoded)
 }
 
-func (e estate) createWith(obj client.Object, spec string) {
+func (e estate) decodeSpec(obj client.Object, spec string) {
 	e.Helper()
 	encoded, err := yaml.YAMLToJSON([]byte(e.expand(spec)))
 	require.NoError(e, err)
 	require.NoError(e, yaml.UnmarshalStrict(fmt.Appendf(nil, `{"spec": %s}`, encoded), obj))
+}
+
+func (e estate) createWith(obj client.Object, spec string) {
+	e.Helper()
+	e.decodeSpec(obj, spec)
 	e.create(obj)
 	e.retireAtEnd(obj)
 }

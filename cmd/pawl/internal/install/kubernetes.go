@@ -72,7 +72,7 @@ func CheckKubernetes(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	for _, kind := range object.Kinds {
+	for _, kind := range append([]object.Kind{{Plural: object.TenantTemplates}}, object.Kinds...) {
 		err := api.RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), kind.Plural).Param("limit", "1").Do(ctx).Error()
 		if apierrors.IsNotFound(err) {
 			return ErrNotInstalled

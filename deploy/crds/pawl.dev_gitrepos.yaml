@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-  name: gitrepoes.pawl.dev
+  name: gitrepos.pawl.dev
 spec:
   group: pawl.dev
   names:
@@ -12,7 +12,7 @@ spec:
     - pawl
     kind: GitRepo
     listKind: GitRepoList
-    plural: gitrepoes
+    plural: gitrepos
     singular: gitrepo
   scope: Cluster
   versions:

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	host := e.onGitLab()
+	c := e.member("c", `gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token}}`)
+	e.settle(c)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: c.Name}}
+	tokens := func(version int) []string {
+		require.True(t, e.exists(account))
+		return []string{e.requireTokenInVault(c, version), e.secretValue(e.ns("token"), "token"), e.secretValue(c.Name+"-bootstrap-token", "token"), string(account.UID)}
+	}
+	old := tokens(1)
+	e.must("pawl", "rotate", id(c))
+	rotated := tokens(2)
+	for i := range old {
+		assert.NotEqual(t, old[i], rotated[i])
+	}
+	assert.Equal(t, []bool{false, true}, []bool{host.TokenWorks(old[1]), host.TokenWorks(rotated[1])})
+	e.must("kubectl", "--token="+rotated[0], "get", id(c))
+	assert.Contains(t, e.command("", "kubectl", "--token="+old[0], "get", id(c)).stderr, "You must be logged in")
+	e.must("pawl", "replay", id(c))
+	assert.Equal(t, rotated, tokens(2), "one request replaces them once")
+
+	t.Log("a bootstrap token that was spent comes back only if that is asked for")
+	e.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", `-p={"status": {"bootstrapToken": {"tokenValid": false}}}`)
+	e.awaitGone(secret(c.Name + "-bootstrap-token"))
+	e.must("pawl", "rotate", id(c))
+	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))
+	e.must("pawl", "rotate", id(c), "--bootstrap-token")
+	e.awaitReady(c)
+	assert.True(t, c.Status.BootstrapToken.TokenValid)
+	assert.NotEqual(t, rotated[2], tokens(4)[2])
+	e.deleteAndWait(secret(c.Name + "-bootstrap-token"))
+	e.must("pawl", "replay", id(c))
+	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))
+
+	last := e.secretValue(e.ns("token"), "token")
+	e.deleteAndWait(c)
+	assert.False(t, host.TokenWorks(last), "an archive keeps no token")
+	assert.Equal(t, 2, e.tryPawl("rotate", "bundle/x").code)
+}
+
+func TestRotationReplacesABridgesTokens(t *testing.T) {
+	m := withMatrix(parallel(t))
+	s, irc := m.synapse(), m.heisenbridge("irc")
+	m.settled(irc, s)
+	old, starts := m.token(irc), m.starts("chat")
+	m.must("pawl", "rotate", "heisenbridge/irc", "-n", m.namespace)
+	assert.Equal(t, []int{http.StatusUnauthorized, http.StatusOK}, []int{m.whoami(old), m.whoami(m.token(irc))})
+	m.requirePing(irc, "irc")
+	m.settled(irc, s)
+	assert.Equal(t, starts+1, m.starts("chat"))
+}
+
+func TestFurtherSecretIsWrittenOnceAcrossAKill(t *testing.T) {
+	e := withNamespaces(alone(t))
+	proxy := faults.NewProxy(t, env.VaultURL())
+	pawl := stack.PawlProcess{Env: []string{"VAULT_ADDR=" + proxy.URL}}
+	e.restartPawl(pawl)
+	gate := faults.NewGate(t)
+	proxy.Once(http.MethodPut, "/backup", gate.After)
+	c := e.member("c", `{deletionPolicy: Delete, secrets: [{path: backup, generate: {password: Password}}]}`)
+	gate.AwaitRequest()
+	written := e.stored(vaultPath(c, "backup")).Data
+	env.secrets.add(written["password"].(string))
+	require.NoError(t, env.Kill(stack.Pawl))
+	require.NoError(t, env.StartPawl(e.ctx, configured(pawl)))
+	e.settle(c)
+	stored := e.stored(vaultPath(c, "backup"))
+	assert.Equal(t, []any{written, 1}, []any{stored.Data, stored.VersionMetadata.Version})
+
+	t.Log("it comes back, and a Tenant's follows its source")
+	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(e.ctx, vaultPath(c, "backup")))
+	e.must("pawl", "replay", id(c))
+	assert.Equal(t, written, e.stored(vaultPath(c, "backup")).Data)
+	source := secret(e.ns("registry"))
+	source.StringData = map[string]string{"password": "the first of " + e.tenant}
+	e.create(source)
+	e.set(e.owner, `{deletionPolicy: Delete, secrets: [{path: registry, fromSecret: {name: TENANT-registry}}]}`)
+	e.awaitReady(e.owner)
+	e.patch(source, `{"stringData": {"password": "the second of %s"}}`, e.tenant)
+	e.eventually(func(t *assert.CollectT) {
+		require.Equal(t, map[string]any{"password": "the second of " + e.tenant}, e.stored(e.tenant+"/registry").Data)
+	})
+
+	retained := e.member("retained", `deletionPolicy: Retain`)
+	e.awaitReady(retained)
+	e.deleteAndWait(c)
+	e.deleteAndWait(retained)
+	e.deleteAndWait(e.owner)
+	assert.Nil(t, e.stored(vaultPath(c, "backup")))
+	assert.Nil(t, e.stored(e.tenant+"/registry"))
+	assert.NotNil(t, e.stored(vaultPath(retained, "steward")).Data, "a Tenant takes only its own")
+	assert.NotContains(t, e.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), c.Name)
+}
