@@ -112,10 +112,25 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 	if err != nil {
 		return "", err
 	}
+	// Empty content in a tree may pass for none, so empty files share one blob.
+	var empty *sdk.Blob
+	if slices.ContainsFunc(commit.Files, func(file git.File) bool { return !file.Delete && file.Content == "" }) {
+		_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
+			empty, _, err = client.Git.CreateBlob(ctx, repo.Path, repo.Name, &sdk.Blob{Content: new(""), Encoding: new("utf-8")})
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
 	var entries []*sdk.TreeEntry
 	for _, file := range commit.Files {
 		entry := &sdk.TreeEntry{Path: &file.Path, Mode: new("100644"), Type: new("blob")}
-		if !file.Delete {
+		switch {
+		case file.Delete:
+		case file.Content == "":
+			entry.SHA = new(empty.GetSHA())
+		default:
 			entry.Content = &file.Content
 		}
 		entries = append(entries, entry)
