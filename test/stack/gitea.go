@@ -67,7 +67,8 @@ func (s *Stack) GiteaClient(ctx context.Context) (*gitea.Client, error) {
 	return gitea.NewClient(s.GiteaURL(), gitea.SetToken(s.GiteaToken()), gitea.SetContext(ctx), gitea.SetGiteaVersion(""))
 }
 
-func (s *Stack) startGitea(ctx context.Context) error {
+// StartGitea starts Gitea alone, unless it runs, and returns when it answers.
+func (s *Stack) StartGitea(ctx context.Context) error {
 	if !s.Running(Gitea) {
 		if err := s.launchGitea(ctx); err != nil {
 			return err

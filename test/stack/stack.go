@@ -82,7 +82,7 @@ func (s *Stack) Up(ctx context.Context) error {
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.startGitea} {
+	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.StartGitea} {
 		group.Go(func() error { return start(ctx) })
 	}
 	return group.Wait()

@@ -1,0 +1,181 @@
+package github
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"strings"
+
+	"pawl.dev/pawl/test/fakes/forge"
+)
+
+const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+type commit struct {
+	forge.Commit
+	tree, parent string
+}
+
+type person struct{ Name, Email string }
+
+func (p person) String() string { return p.Name + " <" + p.Email + ">" }
+
+func headOf(repo *forge.Repo) string { return forge.SHA(repo.ID, repo.Commits, repo.Files) }
+
+func (s *Server) storeTree(files map[string]string) string {
+	if len(files) == 0 {
+		return emptyTree
+	}
+	sha := forge.SHA(files)
+	s.trees[sha] = maps.Clone(files)
+	return sha
+}
+
+// filled guards the routes to git's objects, which an empty repo does not have.
+// It makes the head's objects here, so that a test is free to tamper with the files.
+func (s *Server) filled(handler func(*forge.Call, *forge.Repo)) func(*forge.Call, *forge.Repo) {
+	return func(c *forge.Call, repo *forge.Repo) {
+		if len(repo.Commits) == 0 {
+			c.Refuse(http.StatusConflict, "Git Repository is empty.")
+			return
+		}
+		s.commits[headOf(repo)] = commit{tree: s.storeTree(repo.Files)}
+		handler(c, repo)
+	}
+}
+
+func putContents(c *forge.Call, repo *forge.Repo) {
+	var body struct {
+		Message string
+		Content *[]byte
+		Author  person
+	}
+	path := c.Request.PathValue("path")
+	switch _, exists := repo.Files[path]; {
+	case !c.Decode(&body):
+	case body.Content == nil:
+		c.Refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"content\" wasn't supplied.")
+	case exists:
+		c.Refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"sha\" wasn't supplied.")
+	default:
+		repo.Files[path] = string(*body.Content)
+		repo.Commits = append(repo.Commits, forge.Commit{Author: body.Author.String(), Message: body.Message})
+		c.Reply(http.StatusCreated, forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": headOf(repo)}})
+	}
+}
+
+func getRef(c *forge.Call, repo *forge.Repo) {
+	if c.Request.PathValue("branch") != repo.DefaultBranch {
+		notFound(c)
+		return
+	}
+	c.Reply(http.StatusOK, forge.Object{"ref": "refs/heads/" + repo.DefaultBranch, "object": forge.Object{"type": "commit", "sha": headOf(repo)}})
+}
+
+func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
+	var body struct {
+		SHA   string
+		Force bool
+	}
+	if !c.Decode(&body) {
+		return
+	}
+	switch next, exists := s.commits[body.SHA]; {
+	case c.Request.PathValue("branch") != repo.DefaultBranch:
+		c.Refuse(http.StatusUnprocessableEntity, "Reference does not exist")
+	case !exists:
+		c.Refuse(http.StatusUnprocessableEntity, "Object does not exist")
+	case next.parent != headOf(repo) && !body.Force:
+		c.Refuse(http.StatusUnprocessableEntity, "Update is not a fast forward")
+	default:
+		repo.Files, repo.Commits = maps.Clone(s.trees[next.tree]), append(repo.Commits, next.Commit)
+		getRef(c, repo)
+	}
+}
+
+func (s *Server) getCommit(c *forge.Call, _ *forge.Repo) {
+	sha := c.Request.PathValue("sha")
+	if found, exists := s.commits[sha]; exists {
+		c.Reply(http.StatusOK, forge.Object{"sha": sha, "tree": forge.Object{"sha": found.tree}})
+	} else {
+		notFound(c)
+	}
+}
+
+func (s *Server) createCommit(c *forge.Call, _ *forge.Repo) {
+	var body struct {
+		Message, Tree string
+		Parents       []string
+		Author        person
+	}
+	switch {
+	case !c.Decode(&body):
+	case s.trees[body.Tree] == nil:
+		c.Refuse(http.StatusUnprocessableEntity, "Tree SHA does not exist")
+	default:
+		created := commit{forge.Commit{Author: body.Author.String(), Message: body.Message}, body.Tree, strings.Join(body.Parents, " ")}
+		s.commits[forge.SHA(created)] = created
+		c.Reply(http.StatusCreated, forge.Object{"sha": forge.SHA(created), "tree": forge.Object{"sha": body.Tree}})
+	}
+}
+
+func (s *Server) createBlob(c *forge.Call, _ *forge.Repo) {
+	var body struct{ Content string }
+	if c.Decode(&body) {
+		s.blobs[forge.SHA(body.Content)] = body.Content
+		c.Reply(http.StatusCreated, forge.Object{"sha": forge.SHA(body.Content)})
+	}
+}
+
+func (s *Server) getTree(c *forge.Call, _ *forge.Repo) {
+	sha := c.Request.PathValue("sha")
+	sha = cmp.Or(s.commits[sha].tree, sha)
+	if len(s.trees[sha]) == 0 {
+		notFound(c)
+		return
+	}
+	var entries []forge.Object
+	for _, entry := range forge.List(s.trees[sha], c.Request.URL.Query().Has("recursive")) {
+		entries = append(entries, forge.Object{"path": entry.Path, "mode": entry.Mode, "type": entry.Type, "sha": entry.SHA})
+	}
+	c.Reply(http.StatusOK, forge.Object{"sha": sha, "tree": entries, "truncated": false})
+}
+
+// createTree overwrites without a word, as GitHub does.
+func (s *Server) createTree(c *forge.Call, _ *forge.Repo) {
+	var body struct {
+		Base string `json:"base_tree"`
+		Tree []struct {
+			Path         string
+			SHA, Content *string
+		}
+	}
+	if !c.Decode(&body) {
+		return
+	}
+	files, valid := maps.Clone(s.trees[cmp.Or(body.Base, emptyTree)]), true
+	if files == nil {
+		c.Refuse(http.StatusUnprocessableEntity, "base_tree is not a valid tree oid")
+		return
+	}
+	for _, entry := range body.Tree {
+		switch {
+		case entry.Content != nil:
+			files[entry.Path] = *entry.Content
+		case entry.SHA != nil:
+			files[entry.Path], valid = s.blobs[*entry.SHA]
+		default:
+			_, valid = files[entry.Path]
+			delete(files, entry.Path)
+		}
+		if !valid {
+			c.Refuse(http.StatusUnprocessableEntity, "GitRPC::BadObjectState")
+			return
+		}
+	}
+	if len(files) == 0 {
+		notFound(c)
+		return
+	}
+	c.Reply(http.StatusCreated, forge.Object{"sha": s.storeTree(files)})
+}
