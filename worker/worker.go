@@ -45,7 +45,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	}
 	var vaultClient *vault.Client
 	if s.VaultAddress != "" {
-		if vaultClient, err = vault.New(s.VaultAddress); err != nil {
+		if vaultClient, err = vault.New(s.VaultAddress, s.VaultAuth); err != nil {
 			return Activities{}, err
 		}
 	}

@@ -53,7 +53,7 @@ func (f *failures) add(ctx context.Context, client *vault.Client, err error) boo
 	if ctx.Err() != nil && err == nil {
 		*f = append(*f, ctx.Err())
 	}
-	return ctx.Err() == nil && (err == nil || !client.Silent())
+	return ctx.Err() == nil && !client.WentSilent(err)
 }
 
 // summary returns the first failure that a retry may mend, if there is one, so that a permanent one cannot stall it.

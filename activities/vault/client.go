@@ -3,26 +3,25 @@ package vault
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/vault/api"
 
+	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
 )
 
 const callTimeout = 10 * time.Second
 
 // Client talks to one Vault.
 type Client struct {
-	api *api.Client
+	api    *api.Client
+	tokens tokenSource
 	// address is without a user or password, and so fit for a message.
 	address string
 	// silentSince is when a call timed out, in Unix seconds, or 0 if the last one was answered.
@@ -31,9 +30,12 @@ type Client struct {
 	checkedMount atomic.Value
 }
 
-// New returns a client for the Vault at address, with the token, namespace and TLS settings
+// New returns a client for the Vault at address, with the namespace and TLS settings
 // of Vault's standard environment variables. It does not connect yet.
-func New(address string) (*Client, error) {
+func New(address string, auth settings.VaultAuth) (*Client, error) {
+	if err := auth.Validate(); err != nil {
+		return nil, err
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https" && parsed.Scheme != "unix") {
 		return nil, errors.New("VAULT_ADDR is not a URL: write it as in https://vault.example.com:8200")
@@ -51,37 +53,30 @@ func New(address string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the VAULT_* settings: %w", err)
 	}
-	client.SetToken(text.Trim(os.Getenv(api.EnvVaultToken)))
+	client.ClearToken() // Each request brings its own.
 	parsed.User = nil
-	return &Client{api: client, address: parsed.String()}, nil
+	c := &Client{api: client, address: parsed.String()}
+	c.tokens = newTokenSource(c, auth)
+	return c, nil
 }
 
 // read returns the data of a GET. A secret that does not exist has none, and a deleted one has only metadata.
-// It bypasses the library's own reading, which takes a missing mount for a missing secret.
 func (c *Client) read(ctx context.Context, path string, query url.Values) (map[string]any, error) {
 	if c.wouldHoldUp(ctx) {
-		return nil, c.sortError(context.DeadlineExceeded, nil, "read", path)
+		return nil, c.unreachable(context.DeadlineExceeded)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	response, err := c.api.Logical().ReadRawWithDataWithContext(ctx, path, query)
-	if response != nil {
-		defer response.Body.Close()
-		c.silentSince.Store(0)
-	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		c.silentSince.Store(time.Now().Unix())
-	}
-	if err != nil && !isPlainNotFound(err) {
-		return nil, c.sortError(err, response, "read", path)
+	answer, err := c.call(ctx, request{method: http.MethodGet, path: path, query: query})
+	if err != nil {
+		return nil, err
 	}
 	var body struct {
 		Data   map[string]any `json:"data"`
 		Errors []string       `json:"errors"`
 	}
-	decoder := json.NewDecoder(response.Body)
-	decoder.UseNumber()
 	// Vault always sends one of the two. A gateway's own 404 must not pass for an empty folder.
-	if decoder.Decode(&body) != nil || (body.Data == nil && body.Errors == nil) {
+	if answer.decode(&body) != nil || (body.Data == nil && body.Errors == nil) {
 		return nil, step.Transient(reasonUnavailable, "what answers at %s is not Vault's API: check that Vault runs, and VAULT_ADDR", c.address)
 	}
 	return body.Data, nil
@@ -94,8 +89,10 @@ func (c *Client) wouldHoldUp(ctx context.Context) bool {
 	return bounded && time.Until(deadline) < callTimeout && time.Since(time.Unix(c.silentSince.Load(), 0)) < time.Minute
 }
 
-// Silent reports whether the last call timed out, after which a step with many calls to make had better stop.
-func (c *Client) Silent() bool { return c.silentSince.Load() != 0 }
+// WentSilent reports whether err is that of a call which timed out. A step with many more to make had better stop.
+func (c *Client) WentSilent(err error) bool {
+	return step.HasReason(err, reasonUnavailable) && c.silentSince.Load() != 0
+}
 
 // identity tells this Vault from another, as far as its settings can.
 func (c *Client) identity() string {
@@ -105,29 +102,21 @@ func (c *Client) identity() string {
 	return c.address
 }
 
-// write bypasses the library's own writing, through which a 404 can pass for success.
-func (c *Client) write(ctx context.Context, path string, body map[string]any) error {
-	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
-	defer cancel()
-	request, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	response, err := c.api.Logical().WriteRawWithContext(ctx, path, request)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	return c.sortError(err, response, "write", path)
+// write keeps the secrets, which are in the body, out of its error.
+func (c *Client) write(ctx context.Context, path string, body map[string]any, secrets ...string) error {
+	return c.change(ctx, request{method: http.MethodPut, path: path, body: body, secrets: secrets})
 }
 
 func (c *Client) delete(ctx context.Context, path string) error {
+	return c.change(ctx, request{method: http.MethodDelete, path: path})
+}
+
+// change has one timeout for a login and both tries, so that a claim's LandsBy holds.
+func (c *Client) change(ctx context.Context, r request) error {
 	ctx, cancel := step.Uninterruptible(ctx, callTimeout)
 	defer cancel()
-	response, err := c.api.Logical().DeleteRawWithContext(ctx, path)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	return c.sortError(err, response, "delete", path)
+	_, err := c.call(ctx, r)
+	return err
 }
 
 // checkMount refuses an engine of version 1, which would take every write and store it at the wrong path.

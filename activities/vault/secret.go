@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"reflect"
+	"slices"
 
 	"pawl.dev/pawl/internal/step"
 )
@@ -39,7 +40,15 @@ func (f Folder) Read(ctx context.Context, name string) (Secret, error) {
 
 // Write adds a version that holds data, unless there is a newer one than was read.
 func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) error {
-	err := f.Client.write(ctx, f.endpoint("data", read.Name), map[string]any{"data": data, "options": map[string]any{"cas": read.Version}})
+	var values []string
+	for _, value := range data {
+		if text, ok := value.(string); ok {
+			values = append(values, text)
+		}
+	}
+	// The longest first, or redacting a value that is part of another would leave the rest of that.
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	err := f.Client.write(ctx, f.endpoint("data", read.Name), map[string]any{"data": data, "options": map[string]any{"cas": read.Version}}, values...)
 	if !step.HasReason(err, reasonRaced) {
 		return err
 	}

@@ -66,6 +66,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.BoolVar(&s.settings.Trust.FilterExpired, "filter-expired-certificates", false, "Leave expired certificates out of the Bundles that do not say")
 	flags.BoolVar(&s.settings.Trust.FilterNonCA, "filter-non-ca-certs", false, "Leave certificates that are not a CA's out of the Bundles that do not say")
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
+	addVaultAuthFlags(cmd, &s.settings.VaultAuth)
 	s.logging.addFlags(cmd)
 	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen",
 		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
@@ -158,6 +159,9 @@ func workerRole(s *service) (part, error) {
 	return func(ctx context.Context) error {
 		ctx, abort := context.WithCancelCause(ctx)
 		defer abort(nil)
+		if vault := activities.Cluster.Vault; vault != nil {
+			go vault.StaySignedIn(ctx)
+		}
 		var stop func()
 		err := keepTrying(ctx, func(ctx context.Context) error {
 			if err := s.temporal.ping(ctx); err != nil {

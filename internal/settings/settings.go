@@ -31,6 +31,8 @@ type Settings struct {
 	VaultAddress string
 	// VaultMount is the path of the KV version 2 engine.
 	VaultMount string
+	// VaultAuth says how a worker signs in. The trigger has no use for it.
+	VaultAuth VaultAuth
 	// AnyUIDNamespaces are those in which a Synapse and its bridges may be given OpenShift's anyuid.
 	AnyUIDNamespaces []string
 	// ServiceProxy is an HTTP proxy through which a worker outside the cluster reaches Services. It is empty for one inside.
