@@ -164,7 +164,7 @@ func workerRole(s *service) (part, error) {
 	return func(ctx context.Context) error {
 		ctx, abort := context.WithCancelCause(ctx)
 		defer abort(nil)
-		if vault := activities.Cluster.Vault; vault != nil {
+		if vault := activities.Onboard.Systems.Vault; vault != nil {
 			go vault.StaySignedIn(ctx)
 		}
 		var stop func()

@@ -34,7 +34,6 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 		"tenantRef: {name: t}, tokenLifeTime: -1h":                "must be a positive duration",
 		"tenantRef: {name: t}, tokenLifeTime: 99999999999h":       "must be a positive duration",
 		"tenantRef: {name: t}, deletionPolicy: archive":           `supported values: "Archive", "Delete", "Retain"`,
-		"tenantRef: {name: t}, gitRepoTemplate: {path: a}":        "needs apiSecretRef, path and repoName",
 		"tenantRef: {name: t}, gitRepoURL: 'https://u:p@h/r'":     "must not hold a password or token",
 		"tenantRef: {name: t}, gitRepoURL: 'HTTPS://token@h/r'":   "must not hold a password or token",
 		"tenantRef: {name: t}, gitRepoURL: 'https://h/r?token=t'": "must not hold a password or token",
@@ -69,15 +68,16 @@ func TestBadInputStallsWithCauseAndCure(t *testing.T) {
 	}{
 		"no endpoint":  {credentials(map[string]string{"endpoint": ""}), "InvalidCredentials", `the key "endpoint" of Secret pawl-system/bad-api\d+ is missing or empty: add it`},
 		"no token":     {credentials(map[string]string{"token": ""}), "InvalidCredentials", `the key "token" of Secret .* is missing or empty: add it`},
-		"no type":      {credentials(map[string]string{"type": ""}), "InvalidCredentials", `the key "type" of Secret .* must be gitea`},
+		"unknown type": {credentials(map[string]string{"type": "svn"}), "InvalidCredentials", `the key "type" of Secret .* must be gitea`},
+		"no repoName":  {template(func(t *v1alpha1.GitRepoTemplate) { t.RepoName = "" }), "InvalidSpec", "needs apiSecretRef, path and repoName"},
 		"wrong token":  {credentials(map[string]string{"token": "0123456789abcdef0123456789abcdef01234567"}), "GitHostDenied", "does not accept the token in Secret .*: replace it"},
 		"keys swapped": {credentials(map[string]string{"endpoint": env.GiteaToken()}), "InvalidCredentials", "is not a URL: write it as in"},
 		"namespace": {
 			template(func(t *v1alpha1.GitRepoTemplate) { t.APISecretRef.Namespace = "kube-system" }), "InvalidSpec", "add its namespace to --secret-namespaces",
 		},
-		"no organisation": {template(func(t *v1alpha1.GitRepoTemplate) { t.Path = "absent" }), "GitHostRefused", `no organisation "absent".*correct spec.gitRepoTemplate.path`},
-		"nested group":    {template(func(t *v1alpha1.GitRepoTemplate) { t.Path = "a/b" }), "InvalidSpec", "Gitea has no nested groups"},
-		"reserved name":   {template(func(t *v1alpha1.GitRepoTemplate) { t.RepoName = "x.wiki" }), "InvalidSpec", "Choose another spec.gitRepoTemplate.repoName"},
+		"no organisation": {template(func(t *v1alpha1.GitRepoTemplate) { t.Path = "absent" }), "GitHostRefused", `no organisation "absent".*correct the repo's path`},
+		"nested group":    {template(func(t *v1alpha1.GitRepoTemplate) { t.Path = "a/b" }), "Unsupported", "Gitea has no nested groups"},
+		"reserved name":   {template(func(t *v1alpha1.GitRepoTemplate) { t.RepoName = "x.wiki" }), "InvalidSpec", "Choose another repoName"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)

@@ -139,7 +139,7 @@ func TestRunsListsAndFilters(t *testing.T) {
 		return ids
 	}
 	s.eventually(func(t *assert.CollectT) {
-		require.Equal(t, map[string]bool{id(good): true, id(bad): true, "tenant/" + s.tenant: true}, list("--tenant", s.tenant, "--since", "1h"))
+		require.Equal(t, map[string]bool{id(good): true, id(bad): true, "tenant/" + s.tenant: true, "tenantreplication/" + s.tenant: true}, list("--tenant", s.tenant, "--since", "1h"))
 		require.Equal(t, map[string]bool{id(bad): true}, list("--tenant", s.tenant, "--status", "failed"))
 	})
 	assert.Equal(t, map[string]bool{id(good): true, id(bad): true}, list("clusters", "--tenant", s.tenant))

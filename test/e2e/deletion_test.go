@@ -57,7 +57,7 @@ func TestDeletionPolicyDelete(t *testing.T) {
 	s := parallel(t)
 	c, inside, neighbour := s.clusterWithSecrets(deleting)
 	// A Cluster does not need its Tenant in order to go.
-	s.deleteAndWait(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}})
+	s.loseTenant()
 	s.deleteAndWait(c)
 
 	assert.Nil(t, s.repo(c.Name))

@@ -201,10 +201,11 @@ func TestBootstrapTokenExpiresOnTimeAndOnlyOnce(t *testing.T) {
 	assert.WithinDuration(t, value.CreationTimestamp.Time, issued, patience)
 
 	// It expires even while the Cluster is held up by something else.
-	s.deleteAndWait(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}})
-	s.await(c, "WaitingForTenant")
-	lifeTime := time.Since(issued).Truncate(time.Second) + 8*time.Second
+	lifeTime := time.Since(issued).Truncate(time.Second) + 12*time.Second
 	s.patch(c, `{"spec": {"tokenLifeTime": %q}}`, lifeTime)
+	s.awaitReady(c)
+	s.loseTenant()
+	s.await(c, "WaitingForTenant")
 	s.awaitGone(value)
 	assert.False(t, time.Now().Before(issued.Add(lifeTime)), "it was revoked early")
 	s.eventually(func(t *assert.CollectT) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +39,9 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 	s.letTriggerCatchUp()
 
 	observe := func() []any {
-		seen := []any{s.writesByPawl(s.tenant), gitProxy.Requests(), vaultProxy.Requests()}
+		// A worker asks how long its token lasts.
+		inVault := slices.DeleteFunc(vaultProxy.Requests(), func(request string) bool { return strings.HasSuffix(request, "/lookup-self") })
+		seen := []any{s.writesByPawl(s.tenant), gitProxy.Requests(), inVault}
 		for _, c := range []*v1alpha1.Cluster{ready, stalled, suspended, cancelled, protected} {
 			seen = append(seen, s.latestRun(id(c)).GetExecution().GetRunId())
 		}
@@ -78,8 +81,9 @@ func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
 	vaultProxy := faults.NewProxy(t, env.VaultURL())
 	s.restartPawl(stack.PawlProcess{Args: []string{"--resync=3s"}, Env: []string{"VAULT_ADDR=" + vaultProxy.URL}})
 	c := s.cluster("c", viaProxy)
-	last := s.settle(c)
 	s.awaitEvent(c, "Succeeded")
+	s.letTriggerCatchUp()
+	last := s.settle(c)
 
 	observe := func() []any { return []any{s.writesByPawl(""), gitProxy.Writes(), vaultProxy.Writes()} }
 	before := observe()

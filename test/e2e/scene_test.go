@@ -198,6 +198,16 @@ func (s *scene) deleteAndWait(obj client.Object) {
 	s.awaitGone(obj)
 }
 
+// loseTenant makes it vanish, which a deletion would not while it has Clusters.
+func (s *scene) loseTenant() {
+	s.Helper()
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	s.delete(tenant)
+	s.await(tenant, "WaitingForClusters")
+	s.patch(tenant, `{"metadata": {"finalizers": null}}`)
+	s.awaitGone(tenant)
+}
+
 // removeClusters takes the way out that the manual gives, whatever state the test left them in.
 func (s *scene) removeClusters() {
 	var clusters v1alpha1.ClusterList

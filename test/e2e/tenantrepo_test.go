@@ -179,8 +179,7 @@ clusterTemplate:
 	assert.Empty(t, other.Requests())
 
 	t.Log("the teardown needs no Tenant")
-	e.patch(e.owner, `{"metadata": {"finalizers": null}}`)
-	e.deleteAndWait(e.owner)
+	e.loseTenant()
 	e.await(c, "WaitingForTenant")
 	e.deleteAndWait(c)
 	require.Len(t, host.Repos(), 1)
