@@ -102,7 +102,7 @@ func (s *fileSync) admit(files []File) {
 		earlier, repeated := first[file.Path]
 		switch {
 		case !isPlainPath(file.Path):
-			s.fail(refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/', the parts '.', '..' and '.git', "+
+			s.fail(refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/' or '-', the parts '.', '..' and '.git', "+
 				"backslashes, control characters, and spaces around a name", quotePath(file.Path)))
 		case !utf8.ValidString(file.Content):
 			s.fail(refusal("InvalidSpec", "the content of file %s is not UTF-8 text", quotePath(file.Path)))
@@ -124,7 +124,8 @@ func isPlainPath(name string) bool {
 			return false
 		}
 	}
-	return utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
+	// Gitea answers a leading dash with a server error, which would be retried for ever.
+	return name[0] != '-' && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
 }
 
 func quotePath(name string) string { return fmt.Sprintf("%.100q", name) }
