@@ -1,7 +1,12 @@
 package git_test
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"maps"
 	"net/http"
 	"testing"
 	"time"
@@ -93,4 +98,44 @@ func TestAnswersAreSorted(t *testing.T) {
 		require.ErrorAs(t, git.Call{}.SortError(errors.New("failed"), response, ""), &failure)
 		assert.Equal(t, c.want, sorted{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
 	}
+}
+
+func TestEndpointSpellings(t *testing.T) {
+	for typed, want := range map[string]string{
+		"git.example.com":                   "https://git.example.com",
+		"Git.Example.com:8443/sub/api/v4/":  "https://git.example.com:8443/sub",
+		"gitea:3000":                        "https://gitea:3000",
+		"https://github.com/":               "https://github.com",
+		"https://api.github.com":            "https://github.com",
+		"api.acme.ghe.com":                  "https://acme.ghe.com",
+		"https://api.example.com/api/v3":    "https://api.example.com",
+		"0123456789abcdef0123456789abcdef":  "",
+		"glpat-0123456789abcdef.01.0wabcde": "",
+		"glpat-0123456789abcdef.01.abcdefg": "",
+	} {
+		credentials, err := parse(map[string]string{"endpoint": typed, "token": "t"})
+		assert.Equal(t, want, credentials.Endpoint, typed)
+		assert.Equal(t, want == "", err != nil, typed)
+	}
+}
+
+func TestBadAppsAndAuthoritiesAreNamed(t *testing.T) {
+	generated, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	der, err := x509.MarshalPKCS8PrivateKey(generated)
+	require.NoError(t, err)
+	good := map[string]string{"type": "github", "endpoint": "github.com", "appID": "1", "privateKey": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))}
+	_, err = parse(good)
+	require.NoError(t, err)
+	for key, value := range map[string]string{"type": "gitea", "token": "SECRET", "appID": "a SECRET", "privateKey": "SECRET", "installationID": "SECRET", "ca.crt": "SECRET"} {
+		data := maps.Clone(good)
+		data[key] = value
+		_, err := parse(data)
+		require.ErrorContains(t, err, `the key "`+key+`" of Secret ns/git`)
+		assert.NotContains(t, err.Error(), "SECRET")
+	}
+}
+
+func TestADigestDependsOnTheCredential(t *testing.T) {
+	assert.NotEqual(t, git.Credentials{Token: "a"}.Digest("value"), git.Credentials{Token: "b"}.Digest("value"))
 }

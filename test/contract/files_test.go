@@ -1,0 +1,140 @@
+package contract
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/test/faults"
+)
+
+func (s *scene) filesConverged(files ...git.File) {
+	s.Helper()
+	s.converged(func() (step.Result, error) { return s.syncFiles(files...) })
+}
+
+func contents(files ...git.File) map[string]string {
+	all := map[string]string{}
+	for _, file := range files {
+		if !file.Delete {
+			all[file.Path] = file.Content
+		}
+	}
+	return all
+}
+
+func TestARecreatedRepoGetsEachFileWithItsOwnContentAndNoDeletionMarker(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		files := []git.File{{Path: "common.yml"}, {Path: "a.yml", Content: "a\n"}, {Path: "b.yml", Content: "b\n"}, {Path: "c.yml", Content: "c\n"}}
+		assert.Equal(s, []string{"created 4 files"}, s.changes(s.created().syncFiles(files...)))
+		files[2] = git.File{Path: "b.yml", Content: "{delete}", Delete: true}
+		s.remove(s.name)
+		assert.Equal(s, []string{"created files common.yml, a.yml, c.yml"}, s.changes(s.created().syncFiles(files...)))
+		assert.Equal(s, map[string]string{"common.yml": "", "a.yml": "a\n", "c.yml": "c\n"}, s.files(s.name))
+		s.filesConverged(files...)
+	})
+}
+
+func TestFilesAreNeverOverwrittenAndChangeInOneCommit(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created().push(s.name, "edited.yml", "theirs")
+		s.push(s.name, "old/gone.yml", "old")
+		files := []git.File{{Path: "edited.yml", Content: "ours"}, {Path: "old/gone.yml", Delete: true}, {Path: "deep/er/empty.yml"}}
+		assert.Equal(s, []string{"created file deep/er/empty.yml", "deleted file old/gone.yml"}, s.changes(s.syncFiles(files...)))
+		assert.Equal(s, map[string]string{"edited.yml": "theirs", "deep/er/empty.yml": ""}, s.files(s.name))
+		commits := s.repo(s.name).Commits
+		if assert.Len(s, commits, 3) {
+			assert.Equal(s, "Pawl <pawl@pawl.dev>", commits[2].Author)
+		}
+		s.filesConverged(files...)
+
+		last := []git.File{{Path: "edited.yml", Delete: true}, {Path: "deep/er/empty.yml", Delete: true}}
+		s.changes(s.syncFiles(last...))
+		assert.Empty(s, s.files(s.name))
+		s.filesConverged(last...)
+		s.changes(s.syncFiles(files...))
+		assert.Equal(s, contents(files...), s.files(s.name))
+	})
+}
+
+func TestManyFilesCostOneCommitAndAFewRequests(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		var files []git.File
+		for i := range 120 {
+			files = append(files, git.File{Path: fmt.Sprintf("clusters/c-%d.yml", i), Content: "classes: []\n"})
+		}
+		before := len(s.created().proxy.Requests())
+		assert.Equal(s, []string{"created 120 files"}, s.changes(s.syncFiles(files...)))
+		assert.LessOrEqual(s, len(s.proxy.Requests())-before, 10)
+		assert.Len(s, s.repo(s.name).Commits, map[string]int{onGitea: 1, onGitLab: 1, onGitHub: 2}[s.host])
+		assert.Equal(s, contents(files...), s.files(s.name))
+		s.filesConverged(files...)
+	})
+}
+
+func TestOddNamesAndContentStayAsTheyAre(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		files := []git.File{
+			{Path: "a b/c?d#e%2F&f.yml", Content: "\"q\" 'r'\r\n../é\n"}, {Path: `"q" é.yml`, Content: "{delete}"},
+			{Path: ".gitlab-ci.yml"}, {Path: ".github/CODEOWNERS"}, {Path: "a..b"}, {Path: "a/-b"},
+		}
+		s.changes(s.created().syncFiles(files...))
+		assert.Equal(s, contents(files...), s.files(s.name))
+		s.filesConverged(files...)
+	})
+}
+
+func TestPathsThatCannotWorkDelayNoOther(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created().push(s.name, "folder/file", "theirs")
+		s.writesNothing(func() {
+			for _, path := range []string{"", "/etc/x", "../x", "a/../b", "a//b", "a/", "./a", ".git/config", "a/.GIT/b", `a\b`, "a\nb", "a\x00", " a", "-rf", "\xff"} {
+				assert.Contains(s, s.stalls("InvalidSpec", errorOf(s.syncFiles(git.File{Path: path}))), "is not a path inside a repo")
+			}
+			for _, file := range []git.File{{Path: "folder"}, {Path: "folder", Delete: true}, {Path: "folder/file/below"}} {
+				s.stalls("Conflict", errorOf(s.syncFiles(file)))
+			}
+		})
+		result, err := s.syncFiles(git.File{Path: "../x"}, git.File{Path: "fine"}, git.File{Path: "fine/below"})
+		s.stalls("InvalidSpec", err)
+		assert.Equal(s, []string{"created file fine"}, s.described(result))
+		assert.Equal(s, map[string]string{"folder/file": "theirs", "fine": ""}, s.files(s.name))
+	})
+}
+
+// committing is the method of the request that moves the branch of a repo which is not empty.
+func (s *scene) committing() string {
+	if s.host == onGitHub {
+		return http.MethodPatch
+	}
+	return http.MethodPost
+}
+
+func TestALostReplyMakesNoCommitTwice(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		files := []git.File{{Path: "a", Content: "a"}, {Path: "b", Content: "b"}}
+		s.created().proxy.Once(s.committing(), "", faults.LoseReply)
+		assert.Equal(s, step.ClassTransient, s.failure(s.syncFiles(files...)).Class)
+		s.filesConverged(files...)
+		assert.Equal(s, contents(files...), s.files(s.name))
+	})
+}
+
+func TestAFileThatSomeoneCommitsAtTheSameMomentSurvives(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created().push(s.name, "first", "1")
+		s.proxy.Once(s.committing(), "", func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+			s.push(s.name, "raced", "theirs")
+			forward(w)
+		})
+		files := []git.File{{Path: "raced", Content: "ours"}, {Path: "other", Content: "ours"}}
+		failure := s.failure(s.syncFiles(files...))
+		assert.Equal(s, []any{step.ClassTransient, "ConcurrentChange"}, []any{failure.Class, failure.Reason})
+		s.changes(s.syncFiles(files...))
+		assert.Equal(s, map[string]string{"first": "1", "raced": "theirs", "other": "ours"}, s.files(s.name))
+	})
+}

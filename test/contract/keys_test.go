@@ -1,0 +1,164 @@
+package contract
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/test/fakes/forge"
+	"pawl.dev/pawl/test/faults"
+)
+
+func TestADeployKeyThatIsChangedInPlaceIsUpdated(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		assert.Equal(s, []string{`created deploy key "steward"`}, s.changes(s.created().syncKeys(s.newKey("steward"))))
+		key := s.newKey("steward")
+		for _, key.Write = range []bool{false, true} {
+			assert.Equal(s, []string{`updated deploy key "steward"`}, s.changes(s.syncKeys(key)))
+			assert.Equal(s, []git.DeployKey{key}, s.keys())
+		}
+		kind, encoded, _ := strings.Cut(key.Key, " ")
+		for _, spelling := range []string{
+			key.Key + "\n", " " + kind + "\t " + encoded + " me@home\r\n", `restrict,command="a b" ` + key.Key, kind + " " + encoded[:30] + "\n" + encoded[30:],
+		} {
+			s.converged(func() (step.Result, error) {
+				return s.syncKeys(git.DeployKey{Title: "steward\n", Key: spelling, Write: true})
+			})
+		}
+	})
+}
+
+func TestOnlyKeysThatTheSpecNamedAreTouched(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		theirs, earlier, ours := s.created().newKey("theirs"), s.newKey("earlier"), s.newKey(`"a/../b?c" & <d>`)
+		s.addKey(s.name, theirs.Title, theirs.Key)
+		s.addKey(s.name, earlier.Title, earlier.Key+" with a comment")
+		assert.Len(s, s.changes(s.syncKeys(earlier, ours)), 1)
+		assert.True(s, s.uses(&s.keyLedger))
+
+		s.removeKey(s.name, ours.Title)
+		s.changes(s.syncKeys(earlier, ours))
+		assert.ElementsMatch(s, []git.DeployKey{theirs, earlier, ours}, s.keys())
+
+		s.writesNothing(func() {
+			s.keyLedger.refuse = func() error { return assert.AnError }
+			assert.ErrorIs(s, errorOf(s.syncKeys(s.newKey("unnoted"))), assert.AnError)
+			s.keyLedger.refuse = nil
+		})
+		assert.Contains(s, s.stalls("Conflict", errorOf(s.syncKeys(git.DeployKey{Title: "mine", Key: theirs.Key}))), `already there as deploy key "theirs"`)
+		s.changes(s.syncKeys())
+		assert.Equal(s, []git.DeployKey{theirs}, s.keys())
+		assert.False(s, s.uses(&s.keyLedger))
+	})
+}
+
+func TestKeysCanSwapAndChangeTheirTitles(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		a, b, c := s.created().newKey("a"), s.newKey("b"), s.newKey("c")
+		s.changes(s.syncKeys(a, b, c))
+		a.Key, b.Key, c.Title = b.Key, a.Key, "d"
+		s.changes(s.syncKeys(a, b, c))
+		assert.ElementsMatch(s, []git.DeployKey{a, b, c}, s.keys())
+	})
+}
+
+func TestWhatWasNotedForOneRepoGivesNoRightInItsSuccessor(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.changes(s.created().syncKeys(s.newKey("ci")))
+		s.remove(s.name)
+		theirs := s.created().newKey("ci")
+		s.addKey(s.name, theirs.Title, theirs.Key)
+		assert.Empty(s, s.changes(s.syncKeys()))
+		assert.Equal(s, []git.DeployKey{theirs}, s.keys())
+		assert.False(s, s.uses(&s.keyLedger))
+	})
+}
+
+func TestABadKeyLeavesTheOldOneAndDelaysNoOther(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		old, other := s.created().newKey("steward"), s.newKey("other")
+		s.changes(s.syncKeys(old))
+		result, err := s.syncKeys(git.DeployKey{Title: "steward", Key: "-----BEGIN OPENSSH PRIVATE KEY----- c2VjcmV0"}, s.newKey("two\nlines"), other)
+		message := s.stalls("InvalidSpec", err)
+		assert.Regexp(s, `"steward" is not a public SSH key.*"two lines" must be one line`, message)
+		assert.NotContains(s, message, "c2VjcmV0")
+		assert.Equal(s, []string{`created deploy key "other"`}, s.described(result))
+		assert.ElementsMatch(s, []git.DeployKey{old, other}, s.keys())
+	})
+}
+
+func TestAKeyThatTheHostRefusesLeavesTheOldOne(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		old, refused := s.created().newKey("steward"), s.newKey("steward")
+		s.changes(s.syncKeys(old))
+		if s.host == onGitea {
+			weak, err := rsa.GenerateKey(rand.Reader, 1024)
+			require.NoError(s, err)
+			refused.Key = s.authorized(&weak.PublicKey)
+		} else {
+			s.create("elsewhere")
+			s.addKey("elsewhere", "known", refused.Key)
+		}
+		failure := s.failure(s.syncKeys(refused))
+		assert.Equal(s, step.ClassPermanent, failure.Class)
+		assert.Contains(s, failure.Message, map[string]string{onGitea: "key length", onGitHub: "only one repo", onGitLab: `as deploy key "known"`}[s.host])
+		assert.Equal(s, []git.DeployKey{old}, s.keys())
+	})
+}
+
+func TestLostRepliesMakeNoKeyTwice(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created()
+		for _, method := range []string{http.MethodPost, http.MethodDelete, http.MethodPost} {
+			key := s.newKey("steward")
+			s.proxy.Once(method, "keys", faults.LoseReply)
+			assert.Equal(s, step.ClassTransient, s.failure(s.syncKeys(key)).Class)
+			s.changes(s.syncKeys(key))
+			assert.Equal(s, []git.DeployKey{key}, s.keys())
+		}
+		s.proxy.Once(http.MethodPost, "keys", faults.LoseReply)
+		s.failure(s.syncKeys(s.newKey("short-lived")))
+		s.changes(s.syncKeys())
+		assert.Empty(s, s.keys())
+	})
+}
+
+func TestOursAreFoundOnTheLastPage(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		const others = 120
+		s.created()
+		for i := range others {
+			s.addKey(s.name, fmt.Sprint("theirs-", i), s.newKey("").Key)
+			s.addVariable(s.name, fmt.Sprint("A", i), "theirs")
+		}
+		// One of ours is at each end, whichever way a host sorts.
+		earliest, key := s.keys()[0], s.newKey("zz")
+		variables := []git.Variable{{Name: "A0", Value: "theirs"}, {Name: "ZZ", Value: "ours"}}
+		assert.Len(s, s.changes(s.syncKeys(earliest, key)), 1)
+		assert.Len(s, s.changes(s.syncVariables(variables...)), 1)
+		s.converged(func() (step.Result, error) { return s.syncKeys(earliest, key) })
+		s.converged(func() (step.Result, error) { return s.syncVariables(variables...) })
+		assert.Len(s, s.keys(), others+1)
+		assert.Len(s, s.variables(), others+1)
+
+		if s.host == onGitLab {
+			s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) {
+				for range others {
+					r.Tokens = append(r.Tokens, forge.Token{Name: s.name, Expires: s.nextYear()})
+				}
+			})
+			var store tokenStore
+			assert.Len(s, s.changes(s.syncToken(&store, false)), 1)
+			s.converged(func() (step.Result, error) { return s.syncToken(&store, false) })
+			assert.Len(s, s.liveTokens(), others+1)
+		}
+	})
+}

@@ -1,0 +1,181 @@
+package contract
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/fakes/forge"
+	fakegithub "pawl.dev/pawl/test/fakes/github"
+	"pawl.dev/pawl/test/faults"
+)
+
+var apiPaths = map[string]string{onGitea: "/api/v1", onGitHub: "/api/v3", onGitLab: "/api/v4"}
+
+// behindTLS puts the host under a sub-path of an HTTPS server with a private CA, and returns that server.
+func (s *scene) behindTLS() *forge.Server {
+	front := forge.Start(s, "", forge.WithTLS(), forge.WithSubPath("/tools/git"))
+	front.Handle("/", func(c *forge.Call) { s.proxy.ServeHTTP(c.Writer, c.Request) })
+	return front
+}
+
+func TestEndpointsAndTokensAsPeopleTypeThem(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		front, api := s.behindTLS(), apiPaths[s.host]
+		s.secret["endpoint"], s.secret["ca.crt"] = front.URL, front.CA
+		s.secret["token"] += "\n"
+		variable := git.Variable{Name: "A", Value: "1"}
+		s.changes(s.created().syncVariables(variable))
+		for _, endpoint := range []string{front.URL + "/", front.URL + api, " " + front.URL + api + "/\r\n", strings.TrimPrefix(front.URL, "https://")} {
+			s.secret["endpoint"] = endpoint
+			s.converged(s.ensure)
+			s.variablesConverged(variable)
+		}
+	})
+}
+
+func TestACertificateOfAnotherCAIsNotTrusted(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.secret["endpoint"] = s.behindTLS().URL
+		for _, s.secret["ca.crt"] = range []string{"", certs.CA("another", time.Now().Add(time.Hour)).PEM} {
+			assert.Regexp(s, `is not trusted .* "ca.crt" in Secret pawl-system/git`, s.failure(s.ensure()).Message)
+		}
+		assert.Empty(s, s.proxy.Requests())
+	})
+}
+
+func TestAWrongTokenStalls(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.secret["token"] = "0123456789abcdef0123456789abcdef01234567"
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), "does not accept the token in Secret pawl-system/git")
+	})
+}
+
+func TestOnlyTheHostItselfCanSayThatARepoIsGone(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created().proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusNotFound, "<html>no route</html>"))
+		s.writesNothing(func() {
+			assert.Equal(s, "GitHostUnavailable", s.failure(s.retire()).Reason)
+			s.proxy.Heal()
+			s.proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusOK, "{}"))
+			assert.Equal(s, "GitHostUnavailable", s.failure(s.ensure()).Reason)
+			s.proxy.Heal()
+			s.proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusMovedPermanently, "", "Location", s.proxy.URL+"/elsewhere"))
+			assert.Contains(s, s.stalls("InvalidCredentials", errorOf(s.retire())), "redirects elsewhere")
+		})
+	})
+}
+
+func TestAHostOfAnotherTypeIsNamed(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.secret["type"] = everyHost[(slices.Index(everyHost, s.host)+1)%len(everyHost)]
+		assert.Contains(s, s.failure(s.ensure()).Message, "the endpoint and type in Secret")
+	})
+}
+
+func TestARateLimitIsPassedOnAndNoLibraryWaitsOrRetries(t *testing.T) {
+	t.Parallel()
+	const pause = 90 * time.Second
+	for name, c := range map[string]struct {
+		host  string
+		limit func(*scene)
+		wait  time.Duration
+	}{
+		"Gitea's proxy": {onGitea, func(s *scene) {
+			s.proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusTooManyRequests, "", "Retry-After", "90"))
+		}, pause},
+		"GitLab":                         {onGitLab, func(s *scene) { s.gitlab.Limit(pause) }, pause},
+		"GitLab without headers":         {onGitLab, func(s *scene) { s.gitlab.Limit(0) }, 0},
+		"GitHub primary 403":             {onGitHub, func(s *scene) { s.github.LimitPrimary(http.StatusForbidden, pause) }, pause},
+		"GitHub primary 429":             {onGitHub, func(s *scene) { s.github.LimitPrimary(http.StatusTooManyRequests, pause) }, pause},
+		"GitHub secondary 403":           {onGitHub, func(s *scene) { s.github.LimitSecondary(http.StatusForbidden, pause) }, pause},
+		"GitHub secondary 429":           {onGitHub, func(s *scene) { s.github.LimitSecondary(http.StatusTooManyRequests, pause) }, pause},
+		"GitHub secondary without pause": {onGitHub, func(s *scene) { s.github.LimitSecondary(http.StatusForbidden, 0) }, time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.host)
+			c.limit(s)
+			managed := s.managed()
+			_, _, err := managed.Ensure(t.Context())
+			failure := s.failure(step.Result{}, err)
+			assert.Equal(t, []any{step.ClassTransient, "GitHostRateLimited"}, []any{failure.Class, failure.Reason})
+			assert.InDelta(t, c.wait.Seconds(), failure.RetryAfter.Seconds(), 10)
+			assert.Len(t, s.proxy.Requests(), 1)
+
+			if s.proxy.Heal(); s.fake != nil {
+				s.fake.Unlimit()
+			}
+			_, _, err = managed.Ensure(t.Context())
+			assert.NoError(t, err)
+		})
+	}
+}
+
+func TestAnOutageEndsASyncAtOnceAndWhatWasDoneIsReported(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created().proxy.Once(http.MethodPost, "keys", func(w http.ResponseWriter, forward func(http.ResponseWriter)) { forward(w) })
+		s.proxy.Always(http.MethodPost, "keys", faults.Answer(http.StatusServiceUnavailable, ""))
+		before := len(s.proxy.Writes())
+		result, err := s.syncKeys(s.newKey("a"), s.newKey("b"), s.newKey("c"))
+		assert.Equal(s, "GitHostUnavailable", s.failure(result, err).Reason)
+		assert.Equal(s, []string{`created deploy key "a"`}, s.described(result))
+		assert.Len(s, s.proxy.Writes(), before+2)
+	})
+}
+
+func (s *scene) signInAsApp(accounts ...string) {
+	delete(s.secret, "token")
+	s.secret["appID"], s.secret["privateKey"] = fakegithub.AppID+"\n", s.github.AddApp(accounts...)
+}
+
+func (s *scene) signIns() int {
+	return len(slices.DeleteFunc(s.fake.Requests(), func(request string) bool { return !strings.HasSuffix(request, "/access_tokens") }))
+}
+
+func TestAnAppFindsItsInstallationAndKeepsItsToken(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.signInAsApp("another", org)
+		secret := git.Variable{Name: "A", Value: "1", Secret: true}
+		s.changes(s.created().syncVariables(secret))
+		s.variablesConverged(secret)
+		assert.Equal(s, 2, s.signIns(), "one for each installation")
+
+		s.claim, s.template.Path = ledger{}, "elsewhere"
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), `is not installed on "elsewhere"`)
+	})
+}
+
+func TestAnAppRenewsItsToken(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.signInAsApp("another", org)
+		s.secret["installationID"] = "2"
+		// By a clock that is behind, a new token is about to end.
+		s.fake.Advance(-58 * time.Minute)
+		before := s.created().signIns()
+		s.fake.Advance(58 * time.Minute)
+		s.changes(s.ensure())
+		s.changes(s.ensure())
+		assert.Equal(s, before+1, s.signIns())
+
+		s.github.EndSessions()
+		assert.Equal(s, step.ClassTransient, s.failure(s.ensure()).Class)
+		s.changes(s.ensure())
+	})
+}
+
+func TestAnAppThatCannotSignInStalls(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.signInAsApp(org)
+		s.secret["installationID"] = "7"
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), "is not installed with the id 7")
+		s.github.AddApp(org)
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), "does not accept the App in Secret pawl-system/git")
+	})
+}
