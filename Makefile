@@ -32,7 +32,7 @@ down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
 
 test: stack ## Run all tests, those on the real stack included
-	go test -count=1 -timeout 25m ./...
+	go test -count=1 -timeout 40m ./...
 
 test-unit: ## Run the tests that need no server
 	go test $$(go list ./... | grep -v /test/)

@@ -1,6 +1,6 @@
 // Package e2e tests the pawl binary on the real stack, through kubectl and its own CLI.
 //
-// One stack and one Pawl serve all tests. A test that stops or reconfigures either runs alone;
+// One stack and one Pawl serve many tests. A test that stops or reconfigures either runs alone;
 // the others run in parallel, each with a Tenant of its own.
 package e2e
 
@@ -40,7 +40,16 @@ func TestMain(m *testing.M) {
 	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
 		_ = parallel.Value.Set("6")
 	}
-	if err := runOnStack(m); err != nil {
+	var err error
+	switch {
+	case flag.Lookup("test.list").Value.String() != "":
+		os.Exit(m.Run())
+	case flag.Lookup("test.run").Value.String() == "":
+		err = runShards(context.Background())
+	default:
+		err = runOnStack(m)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
 		os.Exit(1)
 	}
