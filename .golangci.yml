@@ -35,6 +35,12 @@ linters:
       disable:
         # A table of cases reports all that fail, not only the first.
         - require-error
+  exclusions:
+    rules:
+      # The library has moved to another module. Only this package imports it.
+      - path: activities/git/gitlab/
+        linters: [staticcheck]
+        text: SA1019
 formatters:
   enable:
     - gofmt

@@ -51,7 +51,7 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 		due, isDue := cluster.BootstrapTokenDue(c)
 		outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: isDue && !time.Now().Before(due)}
 		if s.Tenant == nil || s.TemplateErr != nil {
-			return step.Result{Output: outline}, nil // Only the wait for the Tenant follows.
+			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}
 		shared, status, err := s.Outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
 		if err != nil {

@@ -104,7 +104,7 @@ func (s *trip) rollOutTo(ctx context.Context, name string, namespaces *roster, c
 		}
 		defer s.slots.Release(1)
 		// Nothing is deleted on the word of a list, after which the namespace may have come, and been filled by its own run.
-		if namespaces.isStale(name) || len(v.unwanted()) > 0 && !s.tearsDown && !(listed && s.isUnchanged(ctx, ns)) {
+		if namespaces.isStale(name) || len(v.unwanted()) > 0 && !s.tearsDown && (!listed || !s.isUnchanged(ctx, ns)) {
 			s.revisit(ctx, name, copies.kinds)
 			return
 		}

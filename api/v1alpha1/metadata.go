@@ -23,7 +23,7 @@ const (
 	AnnotationRotate = "pawl.dev/rotate"
 )
 
-// RotateBootstrapToken, at the end of a value of AnnotationRotate, asks for a new bootstrap token even if the last one is over.
+// RotateBootstrapToken ends a value of AnnotationRotate that asks for a new bootstrap token even if the last one is over.
 const RotateBootstrapToken = "+bootstrap-token"
 
 // Marks on the Kubernetes objects that Pawl makes.

@@ -38,18 +38,19 @@ func TestClusterTemplateFillsOnlyWhatIsEmpty(t *testing.T) {
   gitRepoTemplate: {path: 'catalogs/{{ index .Spec.Facts "cloud" }}', repoName: '{{ .Name }}', apiSecretRef: {name: git},
     deployKeys: {ci: {key: theirs, writeAccess: true}, backup: {key: b}}, ciVariables: [{name: A}, {name: B}]}}`)
 	c := clusterOf(t, `{enableCompilePipeline: false, facts: {cloud: aws, note: '{{ .Name }}'}, gitRepoTemplate: {deployKeys: {ci: {key: own}}, ciVariables: [{name: C}]}}`)
-	before := []any{c.DeepCopy(), tenant.DeepCopy()}
+	writtenCluster, writtenTenant := c.DeepCopy(), tenant.DeepCopy()
 	filled, err := WithClusterTemplate(c, tenant)
 	require.NoError(t, err)
 	assert.Equal(t, clusterOf(t, `{
   displayName: c of Acme in prod, enableCompilePipeline: false, facts: {cloud: aws, note: '{{ .Name }}', owner: t},
   gitRepoTemplate: {path: catalogs/aws, repoName: c, apiSecretRef: {name: git}, deployKeys: {ci: {key: own}, backup: {key: b}}, ciVariables: [{name: C}]}}`), filled)
-	assert.Equal(t, before, []any{c, tenant})
+	assert.Equal(t, writtenCluster, c)
+	assert.Equal(t, writtenTenant, tenant)
 }
 
 func TestTemplateThatFailsNamesItsField(t *testing.T) {
 	for template, want := range map[string]string{
-		`{gitRepoTemplate: {repoName: "{{ .Nmae }}"}}`:              "gitRepoTemplate.repoName:1:3: executing",
+		`{gitRepoTemplate: {repoName: "{{ .Absent }}"}}`:              "gitRepoTemplate.repoName:1:3: executing",
 		`{facts: {a: "{{ .Name"}}`:                                  "facts.a:1: unclosed action",
 		`{facts: {a: "{{ env \"HOME\" }}"}}`:                        `function "env" not defined`,
 		`{facts: {a: "{{ range 10000000 }}{{ $.Name }}{{ end }}"}}`: "facts.a: it gives more than the limit",

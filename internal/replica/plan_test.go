@@ -3,6 +3,7 @@ package replica
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,7 +111,7 @@ func TestItemsPastALimitAreRefused(t *testing.T) {
 func TestSecretsTemplateKeepsItsWordsToItself(t *testing.T) {
 	for _, value := range []string{"pass${hunter2}", "${ns.hunter2}", "${'hunter2' 'x'}"} {
 		p := planOf(t, `{additionalResources: {templates: [{apiVersion: v1, kind: Secret, stringData: {a: "`+value+`"}}]}}`)
-		problems := append(p.Problems, p.For(member).Problems...)
+		problems := slices.Concat(p.Problems, p.For(member).Problems)
 		require.Len(t, problems, 1)
 		assert.Contains(t, problems[0].Error(), "stringData.a: an expression fails")
 		assert.NotContains(t, problems[0].Error(), "hunter2")

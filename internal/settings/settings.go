@@ -111,6 +111,13 @@ func (s Settings) Validate() error {
 	if s.Resync != 0 && s.Resync < time.Second {
 		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)
 	}
+	if s.TaskQueue == "" {
+		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)
+	}
+	return s.validateOnboarding()
+}
+
+func (s Settings) validateOnboarding() error {
 	if !slices.Contains([]v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}, s.DeletionPolicy) {
 		return fmt.Errorf("--default-deletion-policy is %q: use Archive, Delete or Retain", s.DeletionPolicy)
 	}
@@ -119,9 +126,6 @@ func (s Settings) Validate() error {
 	}
 	if strings.HasPrefix(s.GlobalGitRepoURL, "http") && strings.ContainsAny(s.GlobalGitRepoURL, "@?") {
 		return errors.New("--default-global-git-repo-url must hold no user or token, because it is copied to each Tenant's status")
-	}
-	if s.TaskQueue == "" {
-		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)
 	}
 	for folder := range strings.SplitSeq(s.VaultMount, "/") {
 		if folder == "" || folder == "." || folder == ".." {

@@ -171,7 +171,7 @@ clusterTemplate:
 
 	e.set(c, `facts: {region: us}`)
 	assert.Contains(t, e.await(c, "Succeeded"), `Skipped "Move the repo to acme/catalogs/us"`)
-	e.set(e.owner, `clusterTemplate: {displayName: "{{ .Nmae }}"}`)
+	e.set(e.owner, `clusterTemplate: {displayName: "{{ .Absent }}"}`)
 	e.awaitMessage(c, "InvalidTemplate", "spec.clusterTemplate of Tenant "+e.tenant+": displayName:1:3")
 	e.set(e.owner, `clusterTemplate: {displayName: renamed, deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, deletionPolicy: Delete}}`)
 	e.awaitMessage(c, "Succeeded", "Move the repo to acme/us")

@@ -39,7 +39,6 @@ func (h *host) Traits() git.Traits { return git.Traits{Product: product, Variabl
 func (h *host) request(send func(*sdk.Client) error) git.Request {
 	credentials := h.api.Credentials
 	return func(ctx context.Context) error {
-		//nolint:staticcheck // Pawl is bound to this module, and only this package would change for its successor.
 		client, err := sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint), sdk.WithHTTPClient(credentials.HTTPClient()),
 			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)), sdk.WithRequestOptions(sdk.WithContext(ctx)))
 		if err != nil {
