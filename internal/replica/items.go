@@ -61,7 +61,7 @@ func (b *budget) decodeDocuments(file string) ([]map[string]any, error) {
 }
 
 // The parser's words up to the first sign of a value.
-var yamlCause = regexp.MustCompile(`line \d+: [a-z][a-z ]*('[-:,\]}]'( or '[\]}]')?)?|unknown anchor|excessive aliasing|invalid map key`)
+var yamlCause = regexp.MustCompile(`found character that cannot start any token|line \d+: [a-z][a-z ]*('[-:,\]}]'( or '[\]}]')?)?|unknown anchor|excessive aliasing|invalid map key`)
 
 func (b *budget) decodeDocument(document []byte) ([]map[string]any, error) {
 	if err := b.takeDocument(document); err != nil {
