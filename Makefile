@@ -46,8 +46,8 @@ histories: stack ## Add fresh histories to those that the tests replay
 lint: linter ## Run the linters, and check that generated files are up to date
 	go vet ./...
 	.local/linter/bin/golangci-lint run
-	.local/linter/bin/ruff check --quiet --no-cache test
-	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance
+	.local/linter/bin/ruff check --quiet --no-cache test internal
+	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance internal/synapse
 	go run $(WORKFLOWCHECK) ./workflows/...
 	@rm -rf .local/generated
 	$(call controller-gen,.local/generated/api,.local/generated/crds)

@@ -12,6 +12,7 @@ import (
 
 const (
 	sqliteDriver   = "sqlite3"
+	sqlitePrefix   = "sqlite:"
 	postgresDriver = "psycopg2"
 )
 
@@ -38,7 +39,7 @@ func (c *Config) UsePostgreSQL(connection postgres.Connection) {
 func (c *Config) Database() string {
 	arg := func(name string) string { return c.doc.Get("database", "args", name).Text() }
 	if c.doc.Get("database", "name").Text() == sqliteDriver {
-		return "sqlite:" + arg("database")
+		return sqlitePrefix + arg("database")
 	}
 	server := net.JoinHostPort(cmp.Or(arg("host"), arg("hostaddr")), cmp.Or(arg("port"), strconv.Itoa(postgres.DefaultPort)))
 	return "postgresql://" + server + "/" + cmp.Or(arg("dbname"), arg("database"), arg("user"))

@@ -3,7 +3,9 @@ package synapse
 
 import (
 	"cmp"
+	_ "embed"
 	"path"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -27,6 +29,9 @@ const (
 	logFile        = "log.config"
 	secretsFile    = "secrets.yaml"
 )
+
+//go:embed launcher.py
+var sqliteLauncher string
 
 // Names returns the names of what is made for a Synapse.
 func Names(s object.Ref) workload.Names {
@@ -65,8 +70,12 @@ func DatabaseSpec(s *v1alpha1.Synapse) v1alpha1.Database {
 // Deployment runs a revision. One update of it switches the list of registrations and their files together.
 func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 	name := r.Meta(n).Name
+	var command []string
+	if file, ok := strings.CutPrefix(r.Base.Database, sqlitePrefix); ok {
+		command = []string{"python", "-c", sqliteLauncher, file, "/start.py"}
+	}
 	return n.Deployment(workload.Process{
-		Settings: r.Base.Pod, User: user, Revision: name,
+		Settings: r.Base.Pod, User: user, Revision: name, Command: command,
 		Args:       []string{"run", "-c", path.Join(configDir, homeserverFile), "-c", path.Join(secretsDir, secretsFile)},
 		ConfigMaps: map[string]string{configDir: name}, Secrets: map[string]string{secretsDir: name}, HasVolume: true,
 		LivePath: "/health", ReadyPath: "/health",

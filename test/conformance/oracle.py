@@ -23,7 +23,7 @@ def answer(question: str, text: str) -> str:
         file.write(text.encode())
         file.flush()
         if question == "registration":
-            return load_appservices("chat.test", [file.name])[0].id
+            return str(load_appservices("chat.test", [file.name])[0].id)
         with open(file.name, encoding="utf-8") as stream:  # As Synapse opens it.
             return meaning(yaml.safe_load(stream))
 
@@ -32,5 +32,5 @@ logging.disable()
 for line in sys.stdin:
     try:
         print(json.dumps({"value": answer(*json.loads(line))}), flush=True)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - The test compares whatever goes wrong.
         print(json.dumps({"error": repr(error)}), flush=True)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
 	"testing"
 
@@ -49,6 +50,24 @@ func TestUserTalksToHeisenbridgeWhicheverCameFirst(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestBridgeGetsEveryMessageAfterSynapseRestartsOnSQLite(t *testing.T) {
+	m := withMatrix(parallel(t))
+	s, irc := m.synapse(), m.heisenbridge("irc")
+	m.awaitReady(irc, s)
+	alice := m.user("alice")
+	_, err := alice.Ask(m.ctx, irc.Status.BotUserID, "version")
+	require.NoError(t, err)
+
+	m.restartPod("chat")
+	m.awaitReady(irc, s)
+	ctx, cancel := context.WithTimeout(m.ctx, *longestWait)
+	defer cancel()
+	reply, err := alice.Ask(ctx, irc.Status.BotUserID, "version")
+	require.NoError(t, err)
+	assert.Equal(t, "heisenbridge v1.15.4", reply)
+	assert.Equal(t, 1, m.starts("irc-heisenbridge"))
 }
 
 func TestBridgesAddedTogetherCostOneRestartAndGoOneByOne(t *testing.T) {

@@ -53,12 +53,9 @@ func (w *podWorker) run(ctx context.Context, s sandbox, image image) corev1.Cont
 }
 
 func (w *podWorker) start(ctx context.Context, s sandbox, image image) (*exec.Cmd, *os.File, error) {
-	line, err := image.command(w.container, w.Programs)
+	line, err := image.command(w.container, w.Programs, s.mapped)
 	if err != nil {
 		return nil, nil, err
-	}
-	for i := 1; i < len(line); i++ {
-		line[i] = s.mapped(strings.ReplaceAll(line[i], "$$", "$"))
 	}
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir = cmp.Or(s.folders[w.container.WorkingDir], w.podDir(w.pod))

@@ -24,7 +24,10 @@ type image struct {
 var images = map[string]image{
 	"matrixdotorg/synapse": {
 		entrypoint: []string{"/start.py"},
-		programs:   map[string][]string{"/start.py run": {"programs/synapse/bin/python", "-m", "synapse.app.homeserver"}},
+		programs: map[string][]string{
+			"/start.py run": {"programs/synapse/bin/python", "-m", "synapse.app.homeserver"},
+			"python":        {"programs/synapse/bin/python"},
+		},
 	},
 	"hif1/heisenbridge": {
 		entrypoint: []string{"python", "-m", "heisenbridge", "-l", "0.0.0.0"},
@@ -43,11 +46,26 @@ func imageOf(container corev1.Container) (image, bool) {
 }
 
 // command returns the container's command line as it is run here.
-func (i image) command(container corev1.Container, local string) ([]string, error) {
+func (i image) command(container corev1.Container, local string, mapped func(string) string) ([]string, error) {
 	line := slices.Concat(i.entrypoint, container.Args)
 	if len(container.Command) > 0 {
 		line = slices.Concat(container.Command, container.Args)
 	}
+	for n := 1; n < len(line); n++ {
+		line[n] = mapped(strings.ReplaceAll(line[n], "$$", "$"))
+	}
+	// A launcher is given the image's entrypoint among its arguments.
+	if n := slices.Index(line, i.entrypoint[0]); n > 0 {
+		launched, err := i.here(line[n:], local)
+		if err != nil {
+			return nil, err
+		}
+		line = slices.Concat(line[:n], launched)
+	}
+	return i.here(line, local)
+}
+
+func (i image) here(line []string, local string) ([]string, error) {
 	for program, here := range i.programs {
 		if words := strings.Fields(program); len(line) >= len(words) && slices.Equal(line[:len(words)], words) {
 			return slices.Concat([]string{filepath.Join(local, here[0])}, here[1:], line[len(words):]), nil
