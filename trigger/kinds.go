@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
 )
@@ -93,7 +94,7 @@ func (k *kindCaches) resolve(kind schema.GroupKind, versions ...string) (_ *meta
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := mapper.RESTMapping(kind, versions...)
+	mapping, err := kube.MappingOf(mapper, kind, versions...)
 	if meta.IsNoMatchError(err) || err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
 		return nil, nil
 	}

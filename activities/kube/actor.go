@@ -3,6 +3,8 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -58,7 +60,7 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 	if renewed := c.mapper.Load(); renewed != nil {
 		mapper = *renewed
 	}
-	mapping, err := mapper.RESTMapping(kind.GroupKind(), versions...)
+	mapping, err := MappingOf(mapper, kind.GroupKind(), versions...)
 	if meta.IsNoMatchError(err) {
 		return Resource{}, false, nil
 	}
@@ -66,6 +68,18 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 		return Resource{}, false, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
 	}
 	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
+}
+
+// MappingOf finds a kind only in its proper spelling. A mapper also knows it in lower case, which the API server refuses.
+func MappingOf(mapper meta.RESTMapper, kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	mapping, err := mapper.RESTMapping(kind, versions...)
+	if err != nil || kind.Kind != strings.ToLower(kind.Kind) {
+		return mapping, err
+	}
+	if served, err := mapper.KindsFor(mapping.Resource); err != nil || slices.Contains(served, mapping.GroupVersionKind) {
+		return mapping, err
+	}
+	return nil, &meta.NoKindMatchError{GroupKind: kind, SearchedVersions: versions}
 }
 
 // ForgetKinds makes Resolve ask the API server again, as after a CRD has lost a version.

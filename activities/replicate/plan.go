@@ -89,7 +89,7 @@ func (s *trip) resolveKinds(plan *replica.Plan) {
 			plan.Withhold(kind, func(string) error { return err })
 		case !served:
 			plan.Withhold(kind, func(field string) error {
-				return step.Transient(kube.ReasonNotServed, "%s: Kubernetes does not serve the kind %s of %s: install its CRD, or correct the item", field, kind.Kind, kind.GroupVersion())
+				return step.Transient(kube.ReasonNotServed, "%s: Kubernetes does not serve the kind %s of %s: install its CRD, or correct the item. Case counts, as in ConfigMap", field, kind.Kind, kind.GroupVersion())
 			})
 		case !resource.Namespaced:
 			plan.Withhold(kind, func(field string) error {

@@ -71,6 +71,23 @@ spec:
     - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `
 
+func TestKindInLowerCaseIsReportedAndCostsNoCopy(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	e.namespace("one")
+	e.create(secret(e.tenant + "-pull"))
+	resources := func(item, source string) string {
+		return `additionalResources: {items: [{apiVersion: v1, kind: ` + item + `}], copyFrom: [{kind: ` + source + `, name: TENANT-pull}]}`
+	}
+	e.set(e.owner, resources("ConfigMap", "Secret"))
+	e.awaitCounts(e.owner, 1, 2)
+	e.set(e.owner, resources("ConfigMap", "secret"))
+	e.awaitMessage(e.owner, "WaitingForKind", "copyFrom[0]: Kubernetes does not serve the kind secret")
+	assert.True(t, e.exists(&corev1.Secret{ObjectMeta: e.in("one", e.tenant+"-pull")}))
+	e.set(e.owner, resources("configmap", "Secret"))
+	e.awaitMessage(e.owner, "WaitingForKind", "items[0]: Kubernetes does not serve the kind configmap")
+	assert.Len(t, e.configMapsOf(e.owner), 1)
+}
+
 func TestCustomKindIsAwaitedCopiedAndRepaired(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	e.namespace("one")
