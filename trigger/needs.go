@@ -22,13 +22,16 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 		}
 		return need{reason: reason, cause: inputs.String(), batched: reason == reasonMembers}, nil
 	}
-	if !i.due.IsZero() && !now.Before(i.due) {
-		return need{reason: i.dueReason, cause: i.due.String()}, nil
-	}
+	overdue := i.deadlines.passed(now)
 	for _, watched := range reported.Watched {
 		if drift, err := t.driftOf(ctx, watched); drift != (need{}) || err != nil {
+			// Either may last while the object is stalled, and must not hide the other.
+			drift.cause += overdue.cause
 			return drift, err
 		}
+	}
+	if overdue != (need{}) {
+		return overdue, nil
 	}
 	if status.Unfinished(*reported) {
 		return need{reason: "it is unfinished, and no run was open"}, nil

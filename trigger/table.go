@@ -47,7 +47,7 @@ var table = []row{
 			i.settings = append(i.settings, s.Trust.DefaultVersion)
 		}
 		if b.Status.NextChange != nil {
-			i.due, i.dueReason = b.Status.NextChange.Time, "a certificate is due to be dropped"
+			i.deadlines = deadlines{{b.Status.NextChange.Time, "a certificate is due to be dropped"}}
 		}
 		return i
 	}),
@@ -56,8 +56,8 @@ var table = []row{
 		if !object.Deleting(c) {
 			i.inputs = append([]object.Ref{cluster.Tenant(c)}, i.inputs...)
 		}
-		if due, ok := cluster.BootstrapTokenDue(c); ok && earlier(i.due, due).Equal(due) {
-			i.due, i.dueReason = due, "the bootstrap token is over"
+		if due, ok := cluster.BootstrapTokenDue(c); ok {
+			i.deadlines = append(i.deadlines, deadline{due, "the bootstrap token is over"})
 		}
 		return i
 	}),
@@ -76,7 +76,7 @@ func onboardInterests(obj v1alpha1.Object, tenant string, s settings.Settings) i
 		settings: append([]string{s.VaultAddress, s.VaultMount, string(s.CreationPolicy), string(s.DeletionPolicy)}, s.CredentialNamespaces()...),
 	}
 	if token := subject.RepoStatus.AccessToken; token != nil {
-		i.due, i.dueReason = token.RenewAt.Time, "the access token is due for renewal"
+		i.deadlines = deadlines{{token.RenewAt.Time, "the access token is due for renewal"}}
 	}
 	return i
 }
@@ -137,10 +137,8 @@ type interests struct {
 	// parts are those of its fingerprint that only the caches can tell.
 	parts []part
 	// resync takes the place of the setting.
-	resync *time.Duration
-	// due is when it needs a run even though nothing has changed.
-	due       time.Time
-	dueReason string
+	resync    *time.Duration
+	deadlines deadlines
 }
 
 type madeKind struct {

@@ -193,10 +193,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 		return time.Time{}, err
 	}
 	state.memory = remembered
-	again := d.lookAgainAt
-	if i.due.After(now) {
-		again = earlier(again, i.due)
-	}
+	again := earlier(d.lookAgainAt, i.deadlines.next(now))
 	if !keepsCopies || n.cause != "" {
 		state.recounting = recounting{}
 		return again, nil
@@ -227,7 +224,7 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
 	}
 	if object.Deleting(obj) {
-		i.due = time.Time{}
+		i.deadlines = nil
 	}
 	return i, false
 }

@@ -82,7 +82,12 @@ func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 	c := &v1alpha1.Cluster{}
 	c.Status.AccessToken = &v1alpha1.AccessTokenStatus{RenewAt: metav1.NewTime(start)}
 	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{TokenValid: true, SecretRef: &v1alpha1.NamespacedReference{}, ValidUntil: metav1.NewTime(start.Add(time.Hour))}
-	assert.Equal(t, start, interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).due)
+	due := interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).deadlines
+	assert.Equal(t, start, due.next(start.Add(-time.Second)))
+	assert.Zero(t, due.passed(start.Add(-time.Second)))
+	assert.Equal(t, "the access token is due for renewal", due.passed(start).reason)
+	assert.Equal(t, start.Add(time.Hour), due.next(start), "a renewal that fails does not hide the next deadline")
+	assert.Equal(t, "the bootstrap token is over", due.passed(start.Add(time.Hour)).reason)
 }
 
 func TestResyncSlotsAreFixedAndOnePeriodApart(t *testing.T) {
