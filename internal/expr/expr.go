@@ -22,7 +22,10 @@ const (
 )
 
 // Env knows the variables that expressions may use. It offers no function that reads anything else.
-type Env struct{ cel *cel.Env }
+type Env struct {
+	cel       *cel.Env
+	variables []string
+}
 
 // NewEnv returns an environment with variables of any type, for administrators' expressions.
 func NewEnv(variables ...string) (*Env, error) { return newEnv(variables, ext.Strings()) }
@@ -39,7 +42,7 @@ func newEnv(variables []string, more ...cel.EnvOption) (*Env, error) {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	env, err := cel.NewEnv(options...)
-	return &Env{cel: env}, err
+	return &Env{cel: env, variables: variables}, err
 }
 
 // Scope is what templates are filled in with.
@@ -62,7 +65,7 @@ func (e *Env) compile(source string) (cel.Program, error) {
 	checked, issues := e.cel.Compile(source)
 	if issues.Err() != nil {
 		cause, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
-		return nil, fmt.Errorf("%s. For a literal ${ write $${", cause)
+		return nil, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s", cause, strings.Join(e.variables, ", "))
 	}
 	return e.cel.Program(checked, cel.CostLimit(costLimit))
 }

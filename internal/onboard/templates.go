@@ -38,6 +38,7 @@ func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha
 		rendered, err := render(field, text, data)
 		if err != nil {
 			cause := strings.TrimPrefix(err.Error(), "template: ")
+			cause = strings.Replace(cause, " in type onboard.root", ": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
 			return "", step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
 		}
 		return rendered, nil
