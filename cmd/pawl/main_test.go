@@ -85,7 +85,7 @@ func TestVerifyTellsAHistoryThatNoLongerFits(t *testing.T) {
 		assert.Contains(t, output, "1 of 1 histories replay")
 	}
 
-	code, output := verify(bytes.ReplaceAll(recorded, []byte("EnsureClusterRepo"), []byte("AnotherStep")))
+	code, output := verify(bytes.ReplaceAll(recorded, []byte("EnsureRepo"), []byte("AnotherStep")))
 	assert.Equal(t, exitNo, code)
 	assert.Contains(t, output, "nondeterministic")
 }

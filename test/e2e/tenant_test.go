@@ -41,7 +41,7 @@ additionalResources:
 	assert.Equal(t, map[string]string{"text": "${x} {{x}} \x7f\u0085\u2028"}, e.data("one", e.tenant))
 	assert.Equal(t, map[string]string{"tenant": e.tenant, "tier": "one"}, e.data("one", "for-"+one.Name))
 	assert.Nil(t, e.data("two", e.tenant))
-	assert.Regexp(t, e.tenant+` +2 +True`, e.must("kubectl", "get", "tenant", e.tenant))
+	assert.Regexp(t, e.tenant+` +0 +2 +True`, e.must("kubectl", "get", "tenant", e.tenant))
 
 	t.Log("an edit of the source follows")
 	copied := &corev1.Secret{ObjectMeta: e.in("one", pull.Name)}
