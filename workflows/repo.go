@@ -24,6 +24,7 @@ func repoSteps(o onboard.Outline) task {
 	return inOrder(when(o.Repo != "", inOrder(
 		remote("Create repo "+o.Repo, shared.EnsureRepo),
 		when(o.Unmoved != "", skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
+		when(o.Bare, skipped("Update its keys, token and variables", "its template is gone, so they stay as they are")),
 		sideBySide(
 			when(o.DeployKeys, remote("Set its deploy keys", shared.SyncDeployKeys)),
 			when(o.Files, remote("Commit its files", shared.SyncFiles)),

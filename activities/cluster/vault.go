@@ -36,6 +36,7 @@ func (a *Activities) RetireClusterSecrets(ctx context.Context, in step.Input) (s
 		if err != nil {
 			return step.Result{}, err
 		}
+		s.Adopts = s.ChoseAdopt
 		return folder.Retire(ctx, s.DeletionPolicy, s.tokenValue(token))
 	})
 	return result, step.WithWayOut(err, onboard.LeaveSecrets)

@@ -89,6 +89,19 @@ func (m ManagedRepo) SyncFiles(ctx context.Context, repo *Repo, files []File) (s
 	return s.outcome()
 }
 
+// Present returns those of the paths that the repo has.
+func (m ManagedRepo) Present(ctx context.Context, repo *Repo, paths []string) ([]string, error) {
+	s := fileSync{job: job{ManagedRepo: m, repo: repo}}
+	for _, name := range paths {
+		s.wanted = append(s.wanted, File{Path: name})
+	}
+	tree, err := s.look(ctx)
+	return slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
+		_, exists := tree.Entries[name]
+		return !exists
+	}), err
+}
+
 type fileSync struct {
 	job
 	// wanted has the removals first, since they can make room for the others.

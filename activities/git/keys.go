@@ -20,6 +20,8 @@ import (
 type DeployKey struct {
 	Title, Key string
 	Write      bool
+	// Unknown is set if the key cannot be read just now. What the host has under the title stays.
+	Unknown bool
 }
 
 // HostedKey is a deploy key as its host has it.
@@ -107,6 +109,7 @@ func (s *keySync) admit(keys []DeployKey) map[string]bool {
 		key = key.normal()
 		twin := slices.IndexFunc(s.wanted, func(other DeployKey) bool { return other.Key == key.Key || other.Title == key.Title })
 		switch {
+		case key.Unknown:
 		case key.Title == "" || len(key.Title) > 255 || strings.ContainsFunc(key.Title, unicode.IsControl):
 			s.fail(refusal("InvalidSpec", "the title of %s must be one line of 1 to 255 bytes", key.Name()))
 		case key.Key == "":

@@ -35,6 +35,11 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 		if repo, result, err = m.acquire(ctx, claim); repo == nil {
 			return nil, result, err
 		}
+	case !claim.Is(m.location()) && !repo.Is(m.location()) && claim.ID == 0 && !m.Step.DryRun:
+		// A call whose answer was lost made it. With its id on record, the next pass knows that its place is pinned.
+		held := m.claimOn(repo)
+		held.Location, held.Owner = claim.Location, claim.Owner
+		return nil, result, cmp.Or[error](m.Ledger.Save(context.WithoutCancel(ctx), held), step.Superseded())
 	case !claim.Is(m.location()) && !repo.Is(m.location()):
 		return nil, result, step.Permanent("RepoPinned", "path and repoName name %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
 			"change the spec back, or move the repo on the host and run `pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())

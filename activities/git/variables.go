@@ -23,6 +23,8 @@ const secretSlot = "secret:"
 type Variable struct {
 	Name, Value, Description       string
 	Secret, Protected, Masked, Raw bool
+	// Unknown is set if the value cannot be read just now. What the host has under the name stays.
+	Unknown bool
 }
 
 // HostedVariable is a variable as its host has it.
@@ -125,6 +127,7 @@ func (s *variableSync) admit(variables []Variable) map[string]int {
 		stored := variable.storedAs(s.traits)
 		name := fmt.Sprintf("%q", text.Line(variable.Name, 100))
 		switch {
+		case variable.Unknown:
 		case !variableName.MatchString(variable.Name):
 			s.fail(refusal("InvalidSpec", "ciVariables names %s: use only letters, digits and '_'", name))
 		case named[stored.Name] > 1:

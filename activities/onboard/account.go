@@ -27,6 +27,7 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		account := s.account()
 		return step.Sequence(
+			func() (step.Result, error) { return s.adoptForRotation(ctx) },
 			// With an RSA key, Kubernetes signs the very same token again unless the account has a new UID.
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.TokenSecret()) },
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.ServiceAccount()) },
@@ -40,13 +41,32 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 	})
 }
 
+// adoptForRotation takes the account over as it is. Adopted with the rotation's mark, it would keep its old token.
+func (s Subject) adoptForRotation(ctx context.Context) (step.Result, error) {
+	if s.Rotation() == "" || !s.Adopts || s.In.DryRun {
+		return step.Result{}, nil
+	}
+	account := s.account()
+	account.Rotation = ""
+	var foreign []client.Object
+	for _, obj := range []client.Object{account.ServiceAccount(), account.TokenSecret()} {
+		if _, err := s.Owned().Get(ctx, obj.DeepCopyObject().(client.Object)); step.HasReason(err, "Conflict") {
+			foreign = append(foreign, obj)
+		} else if err != nil {
+			return step.Result{}, err
+		}
+	}
+	result, err := s.Owned().Apply(ctx, foreign...)
+	return step.Result{Changes: result.Changes}, err
+}
+
 func (s Subject) removeUnrotated(ctx context.Context, obj client.Object) (step.Result, error) {
 	if s.Rotation() == "" {
 		return step.Result{}, nil
 	}
 	watched, err := s.Owned().Get(ctx, obj)
 	if step.HasReason(err, "Conflict") {
-		return step.Result{}, nil // It may yet be adopted.
+		return step.Result{}, nil // The next step says what to do about it.
 	}
 	if watched == nil || object.RotationRequest(obj) == s.Rotation() {
 		return step.Result{}, err

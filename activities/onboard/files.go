@@ -21,8 +21,12 @@ func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result,
 			return managed.SyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles))
 		}
 		derived := onboard.TenantFiles(s.Tenant, s.Members)
-		keep := slices.Collect(maps.Keys(derived))
 		made, err := s.loadNames(ctx, entryFiles)
+		var theirs []string
+		if err == nil {
+			theirs, err = managed.Present(ctx, repo, s.unclaimedPipelineFiles(made))
+		}
+		keep := slices.DeleteFunc(slices.Collect(maps.Keys(derived)), func(name string) bool { return slices.Contains(theirs, name) })
 		if err == nil {
 			err = made.add(ctx, keep...)
 		}
@@ -32,7 +36,7 @@ func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result,
 				continue
 			}
 			var orphaned bool
-			if orphaned, err = s.isOrphans(ctx, name); orphaned {
+			if orphaned, err = s.isOrphans(ctx, name); orphaned || s.Bare {
 				keep = append(keep, name)
 			} else {
 				files[name] = v1alpha1.DeleteFile
@@ -42,13 +46,27 @@ func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result,
 			return step.Result{}, err
 		}
 		maps.Copy(files, derived)
-		maps.Copy(files, s.Repo.TemplateFiles)
+		for name, content := range s.Repo.TemplateFiles {
+			// Lieutenant leaves such an entry behind for each Cluster that went, and a namesake needs its file.
+			if content != v1alpha1.DeleteFile || !slices.ContainsFunc(s.Members, func(m onboard.Member) bool { return onboard.FileOf(m.Name) == name }) {
+				files[name] = content
+			}
+		}
 		result, err := managed.SyncFiles(ctx, repo, filesOf(files))
 		if err == nil {
 			err = made.set(ctx, keep)
 		}
 		return result, err
 	})
+}
+
+// unclaimedPipelineFiles are those that become Pawl's to remove only if Pawl creates them.
+func (s Subject) unclaimedPipelineFiles(made *names) []string {
+	if s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt {
+		return nil
+	}
+	pipeline := slices.Collect(maps.Keys(onboard.TenantFiles(s.Tenant, nil)))
+	return slices.DeleteFunc(pipeline, func(name string) bool { return slices.Contains(made.list, name) })
 }
 
 // isOrphans reports whether a file is that of a Cluster which vanished without a teardown, as it has during a restore. People edit those files.

@@ -23,26 +23,27 @@ const (
 // SyncDeployKeys generates the keys that are missing, and makes the repo have those that the spec names.
 func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
-		keys := map[string]v1alpha1.DeployKey{}
-		maps.Copy(keys, s.Repo.DeployKeys)
+		made, err := s.loadNames(ctx, entryGenerated)
+		if err != nil {
+			return step.Result{}, err
+		}
+		keys, total, unread := s.generateKeys(ctx, made)
+		for title, key := range s.Repo.DeployKeys {
+			keys[title] = git.DeployKey{Title: title, Key: lineOf(key), Write: key.WriteAccess, Unknown: keys[title].Unknown}
+		}
 		var secrets []string
-		return step.Sequence(
+		for name := range s.Repo.GeneratedDeployKeys {
+			secrets = append(secrets, s.KeySecret(name))
+		}
+		wanted := slices.SortedFunc(maps.Values(keys), func(a, b git.DeployKey) int { return cmp.Compare(a.Title, b.Title) })
+		result, err := step.Sequence(
 			func() (step.Result, error) {
-				generated, result, err := s.generateKeys(ctx)
-				for title, key := range generated {
-					keys[title], secrets = key.DeployKey, append(secrets, key.SecretRef.Name)
-				}
-				return result, err
-			},
-			func() (step.Result, error) {
-				var wanted []git.DeployKey
-				for _, title := range slices.Sorted(maps.Keys(keys)) {
-					wanted = append(wanted, git.DeployKey{Title: title, Key: lineOf(keys[title]), Write: keys[title].WriteAccess})
-				}
 				return managed.SyncDeployKeys(ctx, repo, s.Record().Entry(entryKeys), wanted)
 			},
 			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, secrets) },
 		)
+		total.Add(result)
+		return total, firstToRetry(err, unread)
 	})
 }
 
@@ -55,25 +56,28 @@ func lineOf(key v1alpha1.DeployKey) string {
 	return keyType + " " + line
 }
 
-func (s Subject) generateKeys(ctx context.Context) (map[string]v1alpha1.GeneratedDeployKeyStatus, step.Result, error) {
-	var total step.Result
-	made, err := s.loadNames(ctx, entryGenerated)
-	if err != nil {
-		return nil, total, err
-	}
+// generateKeys returns the keys by title. One that fails does not stop the others, and keeps its place in the status.
+func (s Subject) generateKeys(ctx context.Context, made *names) (keys map[string]git.DeployKey, total step.Result, failed error) {
+	keys = map[string]git.DeployKey{}
 	var generated map[string]v1alpha1.GeneratedDeployKeyStatus
 	for _, name := range slices.Sorted(maps.Keys(s.Repo.GeneratedDeployKeys)) {
+		title := generatedPrefix + name
 		key, result, err := s.generateKey(ctx, name, made)
-		if total.Add(result); err != nil {
-			return nil, total, err
+		total.Add(result)
+		keys[title] = git.DeployKey{Title: title, Key: lineOf(key.DeployKey), Write: key.WriteAccess, Unknown: err != nil}
+		if err != nil {
+			failed, key = firstToRetry(failed, err), s.RepoStatus.GeneratedDeployKeys[title]
+		}
+		if key.Key == "" {
+			continue
 		}
 		if generated == nil {
 			generated = map[string]v1alpha1.GeneratedDeployKeyStatus{}
 		}
-		generated[generatedPrefix+name] = key
+		generated[title] = key
 	}
 	total.Status = map[string]any{"generatedDeployKeys": generated}
-	return generated, total, nil
+	return keys, total, failed
 }
 
 func (s Subject) generateKey(ctx context.Context, name string, made *names) (v1alpha1.GeneratedDeployKeyStatus, step.Result, error) {

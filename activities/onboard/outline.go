@@ -17,6 +17,8 @@ type Outline struct {
 	// Unmoved is where a template now puts the repo, if that is not where it is.
 	Unmoved    string                  `json:"unmoved,omitempty"`
 	RepoPolicy v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
+	// Bare is set once the repo's template has gone.
+	Bare bool `json:"bare,omitempty"`
 
 	DeployKeys  bool `json:"deployKeys,omitempty"`
 	Files       bool `json:"files,omitempty"`
@@ -58,6 +60,9 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 	r := s.Repo
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
+	if o.Bare = s.Bare; o.Bare {
+		return o, map[string]any{}, nil
+	}
 	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
 	o.AccessToken = s.TokenSecret() != "" || s.RepoStatus.AccessToken != nil
 	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboard.HasPipeline(s.Tenant)

@@ -1,6 +1,7 @@
 package onboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -21,6 +22,12 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 		if repo != nil {
 			result.Status = s.urlFields(managed.Credentials.CloneURL(repo), managed.Credentials.HostKeys)
 			result.Status["gitHostType"] = managed.Credentials.Type
+		}
+		used := v1alpha1.NamespacedReference{Name: managed.Credentials.Secret.Name, Namespace: managed.Credentials.Secret.Namespace}
+		if pinned := s.Pin.Credentials; repo != nil && pinned.Name != "" && pinned != used && !s.NamesCredentials {
+			// A template's new Secret has reached the repo, so the one before it is free to go.
+			s.Pin.Credentials = used
+			err = cmp.Or(err, s.SavePin(ctx))
 		}
 		return result, err
 	})

@@ -22,7 +22,10 @@ func (a *Activities) SyncSecrets(ctx context.Context, in step.Input) (step.Resul
 
 // RetireSecrets archives, deletes or retains those secrets.
 func (a *Activities) RetireSecrets(ctx context.Context, in step.Input) (step.Result, error) {
-	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) { return s.keeper().Retire(ctx, s.DeletionPolicy) })
+	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		s.Adopts = s.ChoseAdopt
+		return s.keeper().Retire(ctx, s.DeletionPolicy)
+	})
 	return result, step.WithWayOut(err, LeaveSecrets)
 }
 

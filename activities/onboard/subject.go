@@ -28,6 +28,8 @@ type Subject struct {
 	// recorded is the record as it was when the pass began, where that was read.
 	recorded map[string]string
 	made     onboard.Made
+	// foreign is set while the record holds the repo of a namesake that vanished from another Tenant.
+	foreign bool
 }
 
 func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
@@ -47,7 +49,7 @@ func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
 	inheritsNothing := inherited == nil && y.Settings.DeletionPolicy == v1alpha1.DeletionPolicyArchive
 	// With no repo, now or before, and nothing inherited, the record has nothing to add.
 	if object.Deleting(written) || subject.Repo != nil || subject.RepoStatus.GitHostType != "" || !inheritsNothing {
-		if err := s.readRecord(ctx); err != nil {
+		if err := s.readRecord(ctx, written); err != nil {
 			return s, err
 		}
 	}
@@ -88,16 +90,19 @@ func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (
 }
 
 // readRecord leaves a record that is damaged, or not Pawl's, to the steps that need it: Retain must get past one.
-func (s *Subject) readRecord(ctx context.Context) (err error) {
+func (s *Subject) readRecord(ctx context.Context, written v1alpha1.Object) (err error) {
 	if s.recorded, err = s.Record().Entries(ctx); err != nil {
 		return err
 	}
 	var claim git.Claim
 	if json.Unmarshal([]byte(s.recorded[entryRepo]), &claim) == nil && claim.Exists() {
-		s.made.RepoPath, s.made.RepoName = claim.Path, claim.Name
+		s.made.RepoPath, s.made.RepoName, s.made.Unconfirmed = claim.Path, claim.Name, claim.ID == 0
 	}
 	if pin := s.recorded[entryPin]; pin != "" && json.Unmarshal([]byte(pin), &s.made.Pin) != nil {
 		s.made.Pin = onboard.Pin{Policy: v1alpha1.DeletionPolicyRetain, RepoPolicy: v1alpha1.DeletionPolicyRetain}
+	}
+	if s.foreign = claim.Exists() && claim.Owner != written.GetUID() && s.made.Tenant != onboard.TenantOf(written); s.foreign {
+		s.made.RepoPath, s.made.RepoName, s.made.Credentials = "", "", v1alpha1.NamespacedReference{}
 	}
 	s.made.InVault = s.recorded[EntryVault] != "" || s.recorded[entrySecrets] != ""
 	return nil
@@ -105,7 +110,7 @@ func (s *Subject) readRecord(ctx context.Context) (err error) {
 
 // SavePin comes before any step makes something under what the object inherits.
 func (s Subject) SavePin(ctx context.Context) error {
-	if s.Pin == s.made.Pin {
+	if s.Pin == s.made.Pin || s.foreign {
 		return nil
 	}
 	ledger := s.Record().Entry(entryPin)

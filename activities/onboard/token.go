@@ -3,6 +3,7 @@ package onboard
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -49,10 +50,7 @@ func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *
 	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
 	made, err := s.loadNames(ctx, entryToken)
 	if err == nil {
-		err = made.add(ctx, store.secret.Name)
-	}
-	if err == nil {
-		err = store.open(ctx)
+		err = store.open(ctx, made)
 	}
 	if err != nil {
 		return store.result, err
@@ -77,14 +75,22 @@ type tokenStore struct {
 }
 
 // open finds a conflict before a token is issued that could not be stored.
-func (t *tokenStore) open(ctx context.Context) error {
-	found, err := t.owned.Client.Get(ctx, object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name}, t.secret)
-	if !found {
-		t.result.Watched = []v1alpha1.WatchedObject{object.Missing(object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name})}
+func (t *tokenStore) open(ctx context.Context, made *names) error {
+	ref := object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name}
+	found, err := t.owned.Client.Get(ctx, ref, t.secret)
+	if err != nil {
 		return err
 	}
-	if id := cmp.Or(t.secret.Annotations[annotationTokenID], t.secret.Annotations[annotationLieutenantTokenID]); id == "" && len(t.secret.Data[onboard.TokenKey]) > 0 {
-		return step.Permanent("Conflict", "Secret %s/%s holds another token, which would be lost: name another Secret in accessToken.secretRef", t.secret.Namespace, t.secret.Name)
+	if cmp.Or(t.secret.Annotations[annotationTokenID], t.secret.Annotations[annotationLieutenantTokenID]) == "" {
+		// What is on the list gets deleted with the token, so no Secret that Pawl made for another purpose may get there.
+		servesOtherwise := object.OwnerOf(t.secret) == t.owned.Step.Target.ID() && !slices.Contains(made.list, ref.Name)
+		if servesOtherwise || len(t.secret.Data[onboard.TokenKey]) > 0 {
+			return step.Permanent("Conflict", "%s holds another token or key, which would be lost: name another Secret in accessToken.secretRef", ref)
+		}
+	}
+	if err := made.add(ctx, ref.Name); err != nil || !found {
+		t.result.Watched = []v1alpha1.WatchedObject{object.Missing(ref)}
+		return err
 	}
 	t.result, err = t.owned.Keep(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.secret.Namespace, Name: t.secret.Name}}, true)
 	return err

@@ -1,7 +1,9 @@
 package onboard
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"pawl.dev/pawl/activities/git"
@@ -24,19 +26,30 @@ func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Res
 			}
 		}
 		wanted := make([]git.Variable, len(variables))
+		var unread error
 		for i, variable := range variables {
 			value, err := s.valueOf(ctx, variable)
-			if err != nil {
-				return step.Result{}, err
-			}
+			unread = firstToRetry(unread, err)
 			options := variable.GitlabOptions
 			wanted[i] = git.Variable{
-				Name: variable.Name, Value: value, Secret: variable.ValueFrom != nil,
+				Name: variable.Name, Value: value, Secret: variable.ValueFrom != nil, Unknown: err != nil,
 				Description: options.Description, Protected: options.Protected, Masked: options.Masked, Raw: options.Raw,
 			}
 		}
-		return managed.SyncVariables(ctx, repo, s.Record().Entry(entryVariables), wanted)
+		result, err := managed.SyncVariables(ctx, repo, s.Record().Entry(entryVariables), wanted)
+		return result, firstToRetry(err, unread)
 	})
+}
+
+// firstToRetry prefers an error that a retry may mend, so that a permanent one cannot stall it.
+func firstToRetry(first, second error) error {
+	failure, sorted := errors.AsType[*step.Failure](first)
+	if sorted && failure.Class == step.ClassPermanent {
+		if failure, sorted = errors.AsType[*step.Failure](second); !sorted || failure.Class != step.ClassPermanent {
+			return cmp.Or(second, first)
+		}
+	}
+	return cmp.Or(first, second)
 }
 
 func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (string, error) {
@@ -48,6 +61,8 @@ func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 	found, err := s.Kube.Get(ctx, ref, secret)
 	value, hasKey := secret.Data[from.Key]
 	switch {
+	case found && s.isTenant() && from.Name == s.Ref.Name && object.OwnerOf(secret) != s.In.Target.ID() && !s.In.DryRun:
+		return "", step.Permanent("Conflict", "the variable %s needs the Tenant's own token, and %s is not ours", variable.Name, ref)
 	case err != nil, from.Optional && !hasKey:
 		return "", err
 	case !hasKey && s.In.DryRun && !found:

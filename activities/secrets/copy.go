@@ -19,9 +19,8 @@ import (
 type copyData map[string][]byte
 
 // copyKey hashes the path, which may hold slashes and be longer than a key of a Secret.
-func copyKey(path, key string) string { return text.Hash(path) + "." + key }
-
-func (c copyData) value(path, key string) string { return string(c[copyKey(path, key)]) }
+// With the folder in it, a namesake in another Tenant gets none of the values.
+func (k Keeper) copyKey(path, key string) string { return text.Hash(k.Folder+"/"+path) + "." + key }
 
 func (k Keeper) copyRef() object.Ref {
 	name := "pawl-secrets." + strings.ReplaceAll(k.Step.Target.ID(), "/", ".")

@@ -30,10 +30,10 @@ func (k Keeper) generate(e *entry, copied copyData) (keyring.Keys, error) {
 		if !isText && e.found.Data[key] != nil {
 			return nil, step.Permanent(reasonValue, "the key %q of %s is not a string: store it as one and run `pawl replay %s`", key, secret, k.Step.Target.Arguments())
 		}
-		values[key] = cmp.Or(inVault, copied.value(e.Path, key))
+		values[key] = cmp.Or(inVault, string(copied[k.copyKey(e.Path, key)]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Generate)) {
-		if values[key] == "" && slices.Contains(e.claim.Generated, key) {
+		if values[key] == "" && e.claim.Folder == k.Folder && slices.Contains(e.claim.Generated, key) {
 			return nil, step.Permanent("DataLost", "the key %q of %s is gone, as is its copy in %s, and Pawl generates no other in its place: "+
 				"restore either one or put a new value in Vault, and run `pawl replay %s`. To have a value generated, give the key another name",
 				key, secret, k.copyRef(), k.Step.Target.Arguments())

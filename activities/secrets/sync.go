@@ -86,7 +86,7 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 			}
 			maps.Copy(e.values, values)
 			for key, value := range values {
-				copied[copyKey(e.Path, key)] = []byte(value)
+				copied[k.copyKey(e.Path, key)] = []byte(value)
 			}
 		}
 	})
@@ -102,7 +102,7 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 func (k Keeper) admit(e *entry, copied copyData) error {
 	// Only Pawl knew a generated value. Others may know a Secret's, so those count only beside a claim under another address.
 	knewValue := slices.ContainsFunc(generatedKeys(e.VaultSecret), func(key string) bool {
-		value := copied.value(e.Path, key)
+		value := string(copied[k.copyKey(e.Path, key)])
 		return value != "" && e.found.Data[key] == value
 	})
 	migrated := k.folder().Names(e.claim.Claim) && len(e.taken) > 0 &&

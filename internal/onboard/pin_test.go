@@ -61,6 +61,22 @@ func TestOwnSpecOutranksThePin(t *testing.T) {
 	assert.Equal(t, "elsewhere", pinned(t, clusterOf(t, `{}`), tenant, Made{}).Repo.Path, "before the repo exists, a template can be corrected")
 }
 
+func TestRepoThatATemplateLetGoOfIsRetainedForGood(t *testing.T) {
+	c, managing := clusterOf(t, `{}`), tenantWith(t, `{deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`)
+	made := madeFrom(pinned(t, c, managing, Made{}))
+	released := pinned(t, c, tenantWith(t, `{deletionPolicy: Delete, gitRepoTemplate: {repoType: unmanaged}}`), made)
+	require.Nil(t, released.Repo)
+	made.Pin = released.Pin
+	assert.Equal(t, v1alpha1.DeletionPolicyRetain, pinned(t, c, managing, made).Repo.DeletionPolicy)
+}
+
+func TestTemplateCanBeCorrectedUntilTheHostHasConfirmedTheRepo(t *testing.T) {
+	c := clusterOf(t, `{}`)
+	made := madeFrom(pinned(t, c, tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: typo, repoName: b}}`), Made{}))
+	made.Unconfirmed = true
+	assert.Equal(t, "a", pinned(t, c, tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`), made).Repo.Path)
+}
+
 func TestObjectThatInheritsNothingNeedsNoPin(t *testing.T) {
 	p := pinned(t, clusterOf(t, `{displayName: Prod, creationPolicy: Adopt, deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: git}}}`), nil, Made{})
 	assert.Zero(t, p.Pin)

@@ -54,6 +54,20 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 	assert.Equal(t, 2, e.tryPawl("rotate", "bundle/x").code)
 }
 
+func TestRotationReachesAnAccountThatIsOnlyJustAdopted(t *testing.T) {
+	s := parallel(t)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("c")}}
+	s.create(account)
+	old := account.UID
+	c := s.cluster("c", noRepo)
+	s.await(c, "Conflict")
+	s.tryPawl("rotate", id(c))
+	s.patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
+	s.awaitReady(c)
+	require.True(t, s.exists(account))
+	assert.NotEqual(t, old, account.UID)
+}
+
 func TestRotationReplacesABridgesTokens(t *testing.T) {
 	m := withMatrix(parallel(t))
 	s, irc := m.synapse(), m.heisenbridge("irc")
