@@ -72,9 +72,9 @@ func (s *secretsSeen) collect(ctx context.Context) error {
 			s.made = fmt.Appendln(s.made, obj)
 		case *corev1.Secret:
 			for key, value := range obj.Data {
-				if words := bytes.Fields(value); len(words) > 0 && strings.HasSuffix(obj.Name, "-keys") {
-					s.add(string(words[len(words)-1])) // Of a signing key, that is the seed.
-				} else if key == "token" || key == "password" {
+				if words := bytes.Fields(value); len(words) > 0 && key == "signing.key" {
+					s.add(string(words[len(words)-1])) // That is the seed.
+				} else if key == "token" || key == "password" || strings.HasSuffix(obj.Name, "-keys") {
 					s.add(string(bytes.TrimSpace(value)))
 				}
 			}
