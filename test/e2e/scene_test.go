@@ -27,7 +27,8 @@ import (
 
 const (
 	// patience only bounds how long a failing test takes. No test measures time with it.
-	patience = 2 * time.Minute
+	// The longest wait spans seven starts of Synapse, each of which can take 20 seconds on a busy machine.
+	patience = 5 * time.Minute
 	glance   = 100 * time.Millisecond
 )
 
