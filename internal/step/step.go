@@ -92,6 +92,10 @@ type Change struct {
 
 	// Detail says more, as in "archived" or "adopted".
 	Detail string `json:"detail,omitempty"`
+
+	// Before and After show the thing to someone who reads a plan, with its secrets masked. Only a dry run sets them,
+	// and no history holds them.
+	Before, After string `json:"-"`
 }
 
 // String describes the change, as in "created repo catalogs/c-prod".
