@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/yamldoc"
+)
+
+// These repeat the content or are a hash of it, or are on all that Pawl makes.
+var unshownMarks = []string{
+	corev1.LastAppliedConfigAnnotation, v1alpha1.AnnotationSpecHash, v1alpha1.AnnotationStamp,
+	v1alpha1.AnnotationOwner, v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor,
+}
+
+// Objects returns two versions of a Kubernetes object as YAML with its secrets masked. Either may be nil.
+// Its kind, name and status are left out, so that copies in many namespaces read the same.
+func Objects(before, after map[string]any) (string, string) { return objects(before, after, false) }
+
+// Inputs is Objects for a user's own ConfigMap, which may hold any secret in any form: it shows only the keys.
+func Inputs(before, after map[string]any) (string, string) { return objects(before, after, true) }
+
+func objects(before, after map[string]any, keysOnly bool) (string, string) {
+	m := newMask()
+	earlier := m.object(before, keysOnly)
+	m.turn()
+	later := m.object(after, keysOnly)
+	nameSettings(before, after, later)
+	return asYAML(earlier), asYAML(later)
+}
+
+func (m *mask) object(obj map[string]any, keysOnly bool) map[string]any {
+	if obj == nil {
+		return nil
+	}
+	shown, metadata := maps.Clone(obj), map[string]any{}
+	for _, field := range []string{"labels", "annotations"} {
+		entries := maps.Clone(mapAt(mapAt(obj, "metadata"), field))
+		maps.DeleteFunc(entries, func(key string, value any) bool {
+			return slices.Contains(unshownMarks, key) || key == object.LabelManagedBy && value == "pawl"
+		})
+		if len(entries) > 0 {
+			metadata[field] = entries
+		}
+	}
+	shown["metadata"] = metadata
+	shown = m.fields("", shown, keysOnly)
+	maps.DeleteFunc(shown, func(field string, _ any) bool {
+		return field == "apiVersion" || field == "kind" || field == "status" || field == "metadata" && len(metadata) == 0
+	})
+	return shown
+}
+
+// fields also finds the objects within an object, such as a Secret among a Tenant's items.
+func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[string]any {
+	shown, within := map[string]any{}, path.Base(strings.TrimRight(place, "]"))
+	keysOnly = keysOnly || fields["kind"] == "Secret"
+	for name, value := range fields {
+		at := place + "/" + name
+		entries, isMap := value.(map[string]any)
+		switch {
+		case value == nil:
+		case name == "binaryData", keysOnly && (name == "data" || name == "stringData"):
+			if shown[name] = m.hide(at, value); isMap {
+				shown[name] = hideEach(m, at, entries)
+			}
+		case name == corev1.LastAppliedConfigAnnotation, holdsSecret(within, name, value):
+			shown[name] = m.hide(at, value)
+		default:
+			shown[name] = m.value(at, value)
+		}
+	}
+	return shown
+}
+
+// holdsSecret goes by the name of a field, and by that of the map or list that it is in.
+func holdsSecret(within, name string, value any) bool {
+	switch value.(type) {
+	case map[string]any, []any, bool:
+		return false
+	}
+	list, _, _ := strings.Cut(within, "[")
+	if name == "value" {
+		return list == "ciVariables" || list == "env" || strings.HasSuffix(strings.ToLower(list), "headers")
+	}
+	return secretName.MatchString(name) && name != "topologyKey" && within != "generate"
+}
+
+func (m *mask) value(place string, value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		return m.fields(place, value, false)
+	case []any:
+		shown := make([]any, len(value))
+		for i, item := range value {
+			// By its name, an item is still itself when another is put before it.
+			fields, _ := item.(map[string]any)
+			name, _ := fields["name"].(string)
+			shown[i] = m.value(place+"["+text.Hash(cmp.Or(name, fmt.Sprint(i)))+"]", item)
+		}
+		return shown
+	case string:
+		return m.text(place, value)
+	}
+	return value
+}
+
+// nameSettings says which settings differ in a hidden YAML file that Pawl has rendered, such as a bridge's config.
+func nameSettings(before, after, shown map[string]any) {
+	if after["kind"] != "Secret" || mapAt(mapAt(after, "metadata"), "labels")[v1alpha1.LabelManaged] != object.ManagedAsObject {
+		return
+	}
+	data := mapAt(shown, "data")
+	for key := range data {
+		if data[key] != Changed || path.Ext(key) != ".yaml" {
+			continue
+		}
+		was, is := settingsIn(mapAt(before, "data")[key]), settingsIn(mapAt(after, "data")[key])
+		names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Equal(was[name], is[name]) })
+		if slices.Sort(names); len(names) > 0 {
+			data[key] = "(hidden, changed in " + text.Line(strings.Join(slices.Compact(names), ", "), 500) + ")"
+		}
+	}
+}
+
+// settingsIn goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
+func settingsIn(encoded any) map[string][]string {
+	file, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // What is no base64 is no YAML either.
+	settings := map[string][]string{}
+	if doc, err := yamldoc.Parse(file); err == nil {
+		doc.Walk(func(keys []string, scalar *yamldoc.Node) {
+			depth := min(len(keys), 2)
+			if depth == 2 && secretName.MatchString(keys[0]) {
+				depth = 1
+			}
+			name := strings.Join(keys[:depth], ".")
+			settings[name] = append(settings[name], fmt.Sprint(keys, scalar.Text()))
+		})
+	}
+	return settings
+}
+
+func mapAt(fields map[string]any, name string) map[string]any {
+	entries, _ := fields[name].(map[string]any)
+	return entries
+}
+
+func asYAML(fields map[string]any) string {
+	if len(fields) == 0 {
+		return ""
+	}
+	var file strings.Builder
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := encoder.Encode(fields); err != nil {
+		return "(cannot be shown)\n"
+	}
+	return file.String()
+}
