@@ -28,6 +28,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Heisenbridge{}, &HeisenbridgeList{},
 		&MautrixSignal{}, &MautrixSignalList{},
 		&Bridge{}, &BridgeList{},
+		&Automation{}, &AutomationList{},
+		&AutomationRun{}, &AutomationRunList{},
+		&Approval{}, &ApprovalList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

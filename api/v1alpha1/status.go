@@ -90,4 +90,12 @@ type WatchedObject struct {
 	// State says how far the object has come, for a kind that Pawl waits for.
 	// +optional
 	State string `json:"state,omitempty"`
+
+	// Version is that of the kind. It is set for an object of any kind that an Automation reads or applies.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// Fields are the parts of such an object that the digest covers.
+	// +optional
+	Fields string `json:"fields,omitempty"`
 }

@@ -390,6 +390,10 @@ spec:
                       description: Digest is a keyed hash of its content. It is empty
                         for an object that is missing.
                       type: string
+                    fields:
+                      description: Fields are the parts of such an object that the
+                        digest covers.
+                      type: string
                     kind:
                       description: Kind of the object.
                       type: string
@@ -402,6 +406,10 @@ spec:
                     state:
                       description: State says how far the object has come, for a kind
                         that Pawl waits for.
+                      type: string
+                    version:
+                      description: Version is that of the kind. It is set for an object
+                        of any kind that an Automation reads or applies.
                       type: string
                   required:
                   - digest

@@ -13,6 +13,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
 )
 
 const (
@@ -50,6 +51,9 @@ type Scope struct {
 	Variables map[string]any
 	// Room is how many more bytes their expressions may give.
 	Room int
+	// AsText, if set, makes text of whatever an expression gives, and may escape or refuse it.
+	// Lone is set for an expression that is its whole string.
+	AsText func(piece string, lone bool) (string, error)
 }
 
 // Error never holds an expression, which may hold a secret. Its cause may repeat a word of one.
@@ -72,6 +76,9 @@ func (e *Env) compile(source string) (cel.Program, error) {
 
 func (s *Scope) evaluate(program cel.Program) (any, error) {
 	result, _, err := program.Eval(s.Variables)
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+		return nil, fmt.Errorf("the expression is over the cost limit of %d: simplify it, or loop over less", costLimit)
+	}
 	if err != nil {
 		return nil, err
 	}

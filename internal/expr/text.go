@@ -14,34 +14,47 @@ type text struct {
 	expressions []cel.Program
 }
 
-func (e *Env) compileText(s string) (text, error) {
-	var t text
+func (e *Env) compileText(s string) (t text, err error) {
+	var sources []string
+	if t.literals, sources, err = split(s); err != nil {
+		return t, err
+	}
+	t.expressions = make([]cel.Program, len(sources))
+	for i, source := range sources {
+		if t.expressions[i], err = e.compile(source); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func split(s string) (literals, sources []string, err error) {
 	var literal strings.Builder
 	for {
 		before, after, found := strings.Cut(s, "${")
 		literal.WriteString(before)
 		switch {
 		case !found:
-			t.literals = append(t.literals, literal.String())
-			return t, nil
+			return append(literals, literal.String()), sources, nil
 		case strings.HasSuffix(before, "$"):
 			literal.WriteString("{")
 			s = after
 			continue
 		}
 		end := closingBrace(after)
+		if end < 0 && len(after) > maxLength {
+			return nil, nil, fmt.Errorf("a ${ is not closed within %d characters, the limit of an expression. For a literal ${ write $${", maxLength)
+		}
 		if end < 0 {
-			return t, errors.New("a ${ is never closed. For a literal ${ write $${")
+			return nil, nil, errors.New("a ${ is never closed. For a literal ${ write $${")
 		}
-		compiled, err := e.compile(after[:end])
-		if err != nil {
-			return t, err
-		}
-		t.literals, t.expressions = append(t.literals, literal.String()), append(t.expressions, compiled)
+		literals, sources = append(literals, literal.String()), append(sources, after[:end])
 		literal.Reset()
 		s = after[end+1:]
 	}
 }
+
+func isLone(literals []string) bool { return len(literals) == 2 && literals[0]+literals[1] == "" }
 
 // closingBrace returns where an expression ends, past the braces of its own maps and strings, or -1.
 func closingBrace(s string) int {
@@ -70,7 +83,7 @@ func closingBrace(s string) int {
 
 // fill keeps the type of an expression that is the whole string.
 func (t text) fill(scope *Scope) (any, error) {
-	if len(t.expressions) == 1 && t.literals[0] == "" && t.literals[1] == "" {
+	if isLone(t.literals) && scope.AsText == nil {
 		return scope.evaluate(t.expressions[0])
 	}
 	return t.join(scope)
@@ -90,7 +103,13 @@ func (t text) join(scope *Scope) (string, error) {
 		case nil, []any, map[string]any:
 			return "", errors.New("only a string, a number or a boolean can be part of a text")
 		}
-		joined.WriteString(t.literals[i] + fmt.Sprint(value))
+		piece := fmt.Sprint(value)
+		if scope.AsText != nil {
+			if piece, err = scope.AsText(piece, isLone(t.literals)); err != nil {
+				return "", err
+			}
+		}
+		joined.WriteString(t.literals[i] + piece)
 	}
 	return joined.String() + t.literals[len(t.expressions)], nil
 }

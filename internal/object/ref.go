@@ -37,6 +37,9 @@ var (
 	MautrixSignal = Kind{Name: "MautrixSignal", Plural: "mautrixsignals", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.MautrixSignal{} }}
 	Bridge        = Kind{Name: "Bridge", Plural: "bridges", Namespaced: true, New: func() v1alpha1.Object { return &v1alpha1.Bridge{} }}
 
+	Automation    = Kind{Name: "Automation", Plural: "automations", New: func() v1alpha1.Object { return &v1alpha1.Automation{} }}
+	AutomationRun = Kind{Name: "AutomationRun", Plural: "automationruns", New: func() v1alpha1.Object { return &v1alpha1.AutomationRun{} }}
+
 	// BridgeKinds are those whose objects are a v1alpha1.Appservice.
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 

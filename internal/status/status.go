@@ -51,7 +51,7 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
 	next.LastHandledReplay = report.Replay
 	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
-		return strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID())
+		return cmp.Or(strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID()), strings.Compare(a.Fields, b.Fields))
 	})
 	if len(report.Changes) > 0 && !recorded(next.LastRun, report) {
 		next.LastRun = &v1alpha1.LastRun{RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes}

@@ -25,6 +25,10 @@ type Input struct {
 	// Namespace confines a step that works on many to one.
 	Namespace string `json:"namespace,omitempty"`
 
+	// Step names one of an Automation's steps, and Reading sums up what the pass first read of the matched object.
+	Step    string `json:"step,omitempty"`
+	Reading string `json:"reading,omitempty"`
+
 	// DryRun makes the step return the changes that it would make, and write nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -139,7 +143,7 @@ func (r *Result) Add(later Result) {
 
 func (r *Result) watch(watched v1alpha1.WatchedObject) {
 	for i, earlier := range r.Watched {
-		if object.WatchedRef(earlier) == object.WatchedRef(watched) {
+		if object.WatchedRef(earlier) == object.WatchedRef(watched) && earlier.Fields == watched.Fields {
 			r.Watched[i] = watched
 			return
 		}

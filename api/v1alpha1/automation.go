@@ -1,0 +1,150 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Automation runs steps for every object of a kind, and undoes them when the object goes.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pawl
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="shorten metadata.name to 63 characters"
+// +kubebuilder:printcolumn:name="For",type=string,JSONPath=`.spec.for.kind`
+// +kubebuilder:printcolumn:name="Runs",type=integer,JSONPath=`.status.runs.total`
+// +kubebuilder:printcolumn:name="Done",type=integer,JSONPath=`.status.runs.done`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Automation struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what to do, and for which objects.
+	Spec AutomationSpec `json:"spec"`
+
+	// Status is what Pawl last saw.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status AutomationStatus `json:"status,omitzero"`
+}
+
+// AutomationSpec says what to do, and for which objects.
+type AutomationSpec struct {
+	RunSpec              `json:",inline"`
+	AutomationDefinition `json:",inline"`
+
+	// Rollout says how fast an edit reaches the objects.
+	// +optional
+	Rollout AutomationRollout `json:"rollout,omitzero"`
+}
+
+// AutomationDefinition is the part of the spec of which each edit is a revision.
+type AutomationDefinition struct {
+	// For picks the objects.
+	For AutomationSubjects `json:"for"`
+
+	// ServiceAccountName names the account, in Pawl's system namespace, whose rights the steps apply and wait have.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
+	// Steps run side by side, but for those that name or refer to others.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=30
+	Steps []AutomationStep `json:"steps"`
+}
+
+// AutomationSubjects picks objects of one kind.
+type AutomationSubjects struct {
+	KindReference `json:",inline"`
+
+	// Selector picks objects by their labels.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// NamespaceSelector picks objects by the labels of their namespace.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// When is a condition in CEL on `object`.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	When string `json:"when,omitempty"`
+}
+
+// KindReference names a kind.
+type KindReference struct {
+	// APIVersion of the kind, as in v1 or pawl.dev/v1alpha1.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$`
+	APIVersion string `json:"apiVersion"`
+
+	// Kind, as in Cluster.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][A-Za-z0-9-]*$`
+	Kind string `json:"kind"`
+}
+
+// AutomationRollout says how fast an edit reaches the objects.
+type AutomationRollout struct {
+	// MaxInFlight is how many objects may be on their way to a new revision at once. Defaults to 5.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxInFlight int32 `json:"maxInFlight,omitempty"`
+
+	// MaxFailures is how many may fail on it before the rollout pauses. Defaults to 0.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MaxFailures int32 `json:"maxFailures,omitempty"`
+}
+
+// AutomationStatus is what Pawl last saw of an Automation.
+type AutomationStatus struct {
+	RunStatus `json:",inline"`
+
+	// Revision names the last spec that passed the checks, which is the one that is rolled out.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Runs counts its AutomationRuns.
+	// +optional
+	Runs *AutomationRunCounts `json:"runs,omitempty"`
+}
+
+// AutomationRunCounts counts the runs of an Automation.
+type AutomationRunCounts struct {
+	// Total is all of them.
+	Total int32 `json:"total"`
+
+	// Done are those that are Ready on the revision.
+	Done int32 `json:"done"`
+
+	// Waiting are those that wait for an approval or an object, or are held back.
+	Waiting int32 `json:"waiting"`
+
+	// Failing are those that are stalled or retrying.
+	Failing int32 `json:"failing"`
+
+	// Outdated are those that the revision has not reached.
+	Outdated int32 `json:"outdated"`
+
+	// Undecided counts the objects for which spec.for.when fails. None gets a run, and none loses one.
+	Undecided int32 `json:"undecided"`
+}
+
+// AutomationList is a list of Automations.
+// +kubebuilder:object:root=true
+type AutomationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Automation `json:"items"`
+}
+
+// GetRunSpec implements Object.
+func (a *Automation) GetRunSpec() RunSpec { return a.Spec.RunSpec }
+
+// GetRunStatus implements Object.
+func (a *Automation) GetRunStatus() *RunStatus { return &a.Status.RunStatus }

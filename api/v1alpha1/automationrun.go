@@ -1,0 +1,169 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Marks of Automations.
+const (
+	// AnnotationManaged keeps every Automation from an object if it is "false".
+	AnnotationManaged = "pawl.dev/managed"
+	// AnnotationMadeThrough lists the Automations that led to an object. None of them matches it, or they could go on for ever.
+	AnnotationMadeThrough = "pawl.dev/made-through"
+	// LabelAutomation names the Automation of a run or a revision.
+	LabelAutomation = "pawl.dev/automation"
+	// LabelObject finds the runs for an object. It holds a hash of the object's namespace and name.
+	LabelObject = "pawl.dev/object"
+	// LabelRun names the AutomationRun of an Approval.
+	LabelRun = "pawl.dev/run"
+)
+
+// AutomationRun is the work of one Automation for one object. Pawl creates it, and its deletion undoes that work.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pawl
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.size() <= 63`,message="shorten metadata.name to 63 characters"
+// +kubebuilder:printcolumn:name="Automation",type=string,JSONPath=`.spec.automation`
+// +kubebuilder:printcolumn:name="Object",type=string,JSONPath=`.spec.object.name`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.spec.revision`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type AutomationRun struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what the run is for.
+	Spec AutomationRunSpec `json:"spec"`
+
+	// Status is how far it has come.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status AutomationRunStatus `json:"status,omitzero"`
+}
+
+// AutomationRunSpec says what a run is for. Only suspend and onDelete are for people to set.
+type AutomationRunSpec struct {
+	RunSpec `json:",inline"`
+
+	// Automation is the name of the Automation.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change"
+	Automation string `json:"automation"`
+
+	// Object is the one that it matched.
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change"
+	Object MatchedObject `json:"object"`
+
+	// Revision is that of the Automation which the rollout has given this run.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{12}$`
+	Revision string `json:"revision"`
+
+	// OnDelete Retain leaves behind whatever is still to be undone. It is the way out of an undo that is stuck.
+	// +kubebuilder:validation:XValidation:rule=`self == 'Retain'`,message="can only be Retain: the steps say what is deleted"
+	// +optional
+	OnDelete UndoPolicy `json:"onDelete,omitempty"`
+}
+
+// MatchedObject names an object of any kind, in whichever version.
+type MatchedObject struct {
+	// Group of its kind.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// Kind of the object.
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	// Namespace of the object, if it has one.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// Name of the object.
+	// +kubebuilder:validation:MaxLength=1024
+	Name string `json:"name"`
+}
+
+// AutomationRunStatus is how far a run has come. Pawl acts on its own record, never on this.
+type AutomationRunStatus struct {
+	RunStatus `json:",inline"`
+
+	// SucceededRevision is the last revision of which every step got done.
+	// +optional
+	SucceededRevision string `json:"succeededRevision,omitempty"`
+
+	// Steps are those of the revision, as the last pass left them.
+	// +listType=atomic
+	// +optional
+	Steps []AutomationStepStatus `json:"steps,omitempty"`
+
+	// Made lists what the steps have made, in the order in which it would be undone.
+	// +listType=atomic
+	// +optional
+	Made []MadeThing `json:"made,omitempty"`
+
+	// Approvals are the requests that have not been approved, by the name of their step.
+	// +optional
+	Approvals map[string]ApprovalRequest `json:"approvals,omitempty"`
+}
+
+// AutomationStepStatus is how far a step has come.
+type AutomationStepStatus struct {
+	// Name of the step.
+	Name string `json:"name"`
+
+	// State is Pending, Done, Skipped, Waiting, Retrying or Failed.
+	State string `json:"state"`
+
+	// Message says why it is not done.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// MadeThing is something that a step has made.
+type MadeThing struct {
+	// Step is the name of that step.
+	Step string `json:"step"`
+
+	// What names the thing.
+	What string `json:"what"`
+
+	// OnDelete says what its undo does.
+	OnDelete UndoPolicy `json:"onDelete"`
+}
+
+// ApprovalRequest asks for the approval of one plan.
+type ApprovalRequest struct {
+	// Plan names the plan. An answer counts only for that one.
+	Plan string `json:"plan"`
+
+	// Diff shows it, with its secrets masked.
+	Diff string `json:"diff"`
+
+	// Message is that of the step.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Since is when the request was made.
+	Since metav1.Time `json:"since"`
+
+	// Expires is when it can no longer be answered.
+	// +optional
+	Expires *metav1.Time `json:"expires,omitempty"`
+}
+
+// AutomationRunList is a list of AutomationRuns.
+// +kubebuilder:object:root=true
+type AutomationRunList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AutomationRun `json:"items"`
+}
+
+// GetRunSpec implements Object.
+func (r *AutomationRun) GetRunSpec() RunSpec { return r.Spec.RunSpec }
+
+// GetRunStatus implements Object.
+func (r *AutomationRun) GetRunStatus() *RunStatus { return &r.Status.RunStatus }

@@ -1,0 +1,293 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// StepDuration is a time such as 30s or 72h.
+// +kubebuilder:validation:MaxLength=32
+// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,6}(ms|s|m|h))+$')`,message="must be a time such as 30s, 10m or 72h"
+type StepDuration string
+
+// UndoPolicy says what becomes of what a step made, once that is no longer wanted.
+// +kubebuilder:validation:Enum=Delete;Retain
+type UndoPolicy string
+
+// The undo policies.
+const (
+	UndoDelete UndoPolicy = "Delete"
+	UndoRetain UndoPolicy = "Retain"
+)
+
+// AutomationStep is one step. Its texts may hold expressions in CEL, written as ${…}.
+// +kubebuilder:validation:XValidation:rule=`[has(self.apply), has(self.wait), has(self.gitRepo), has(self.gitFile), has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x, x)`,message="set exactly one of apply, wait, gitRepo, gitFile, vaultSecret, http, approval and activity"
+// +kubebuilder:validation:XValidation:rule=`!has(self.readyWhen) || has(self.apply) || has(self.wait) && !has(self.wait.duration)`,message="readyWhen goes with apply, or with a wait for an object"
+type AutomationStep struct {
+	// Name by which other steps refer to this one.
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^[a-z][A-Za-z0-9_-]*$`
+	Name string `json:"name"`
+
+	// When is a condition in CEL. While it is false, the step is skipped and what it made is undone.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	When string `json:"when,omitempty"`
+
+	// After names steps that must be done or skipped first, beside those that this one refers to.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	After []string `json:"after,omitempty"`
+
+	// Timeout is how long apply, wait and approval may wait, and how long one attempt at any other step may take.
+	// +optional
+	Timeout StepDuration `json:"timeout,omitempty"`
+
+	// Retry ends the retries of a step, which otherwise go on for as long as its failure may pass.
+	// +optional
+	Retry *StepRetry `json:"retry,omitempty"`
+
+	// OnDelete defaults to Retain for a repo, a Vault secret and whatever was adopted, and otherwise to Delete.
+	// +optional
+	OnDelete UndoPolicy `json:"onDelete,omitempty"`
+
+	// CreationPolicy Adopt takes over what already exists. With the default, Create, that is a conflict.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+
+	// Apply is a Kubernetes object to keep.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Apply *runtime.RawExtension `json:"apply,omitempty"`
+
+	// Wait is for a Kubernetes object, or for a time.
+	// +optional
+	Wait *WaitStep `json:"wait,omitempty"`
+
+	// ReadyWhen is a condition in CEL on `self`, the object that is applied or waited for. The step is done once it holds.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	ReadyWhen string `json:"readyWhen,omitempty"`
+
+	// GitRepo is a private repo to keep.
+	// +optional
+	GitRepo *GitRepoStep `json:"gitRepo,omitempty"`
+
+	// GitFile is a file to keep on the default branch of a repo.
+	// +optional
+	GitFile *GitFileStep `json:"gitFile,omitempty"`
+
+	// VaultSecret is a secret to keep in Vault.
+	// +optional
+	VaultSecret *VaultSecretStep `json:"vaultSecret,omitempty"`
+
+	// HTTP is something to keep, or only to read, through an HTTP API.
+	// +optional
+	HTTP *HTTPStep `json:"http,omitempty"`
+
+	// Approval holds back the steps after it until someone approves their plan.
+	// +optional
+	Approval *ApprovalStep `json:"approval,omitempty"`
+
+	// Activity is a Temporal activity that another worker runs.
+	// +optional
+	Activity *ActivityStep `json:"activity,omitempty"`
+}
+
+// StepRetry limits the retries of a step.
+type StepRetry struct {
+	// Attempts is how often the step is tried before its run stalls.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=20
+	Attempts int32 `json:"attempts"`
+
+	// Interval is the time between two attempts. Defaults to 1s.
+	// +optional
+	Interval StepDuration `json:"interval,omitempty"`
+}
+
+// WaitStep waits for a Kubernetes object, or for a time.
+// +kubebuilder:validation:XValidation:rule=`has(self.duration) ? !has(self.apiVersion) && !has(self.kind) && !has(self.name) : has(self.apiVersion) && has(self.kind) && has(self.name)`,message="set either apiVersion, kind and name, or duration"
+type WaitStep struct {
+	// APIVersion of the object.
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+
+	// Kind of the object.
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// Namespace of the object. Defaults to that of the matched object.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// Name of the object.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Duration is a time to wait, once.
+	// +optional
+	Duration StepDuration `json:"duration,omitempty"`
+}
+
+// SystemSecretReference names a Secret in the system namespace. It takes no expression, so no object can choose another.
+type SystemSecretReference struct {
+	// Name of the Secret.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+}
+
+// GitRepoStep keeps a private repo.
+type GitRepoStep struct {
+	// APISecretRef names the Secret with the git host's endpoint, token and type.
+	APISecretRef SystemSecretReference `json:"apiSecretRef"`
+
+	// Path is the organisation, group or user that holds the repo.
+	Path string `json:"path"`
+
+	// RepoName is the name of the repo.
+	RepoName string `json:"repoName"`
+
+	// DisplayName becomes the repo's description.
+	// +optional
+	DisplayName string `json:"displayName,omitempty"`
+}
+
+// GitFileStep keeps a file.
+type GitFileStep struct {
+	// APISecretRef names the Secret with the git host's endpoint, token and type.
+	APISecretRef SystemSecretReference `json:"apiSecretRef"`
+
+	// Repo is where the repo is on its host, as in catalogs/c-prod.
+	Repo string `json:"repo"`
+
+	// Path of the file in the repo.
+	Path string `json:"path"`
+
+	// Content of the file.
+	Content string `json:"content"`
+}
+
+// VaultSecretStep keeps a secret in Vault. Keys that others write to it survive.
+// +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.data)`,message="set generate, data or both"
+type VaultSecretStep struct {
+	// Path of the secret within Pawl's mount.
+	Path string `json:"path"`
+
+	// Generate names keys that get a random password, once.
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=20
+	// +optional
+	Generate []string `json:"generate,omitempty"`
+
+	// Data are further keys, whose values may be the secrets of other steps.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=100
+	// +optional
+	Data map[string]string `json:"data,omitempty"`
+}
+
+// HTTPStep keeps something through an HTTP API. With nothing but look, it only reads.
+// +kubebuilder:validation:XValidation:rule=`has(self.create) || !has(self.update) && !has(self.delete)`,message="update and delete go with create"
+type HTTPStep struct {
+	// ConnectionRef names the Secret with the API's base URL and credentials.
+	ConnectionRef SystemSecretReference `json:"connectionRef"`
+
+	// Look finds the thing. Its method defaults to GET.
+	Look HTTPLook `json:"look"`
+
+	// Create is sent if look finds nothing. Its method defaults to POST.
+	// +optional
+	Create *HTTPRequest `json:"create,omitempty"`
+
+	// Update is sent if what look finds differs from its body. Its method defaults to PUT.
+	// +optional
+	Update *HTTPRequest `json:"update,omitempty"`
+
+	// Delete undoes the step. Its method defaults to DELETE.
+	// +optional
+	Delete *HTTPRequest `json:"delete,omitempty"`
+
+	// Outputs are values for other steps, taken from `found` or `created`.
+	// +kubebuilder:validation:MaxProperties=50
+	// +optional
+	Outputs map[string]string `json:"outputs,omitempty"`
+
+	// Secrets are outputs that other steps may only pass on.
+	// +kubebuilder:validation:MaxProperties=50
+	// +optional
+	Secrets map[string]string `json:"secrets,omitempty"`
+}
+
+// HTTPLook is a request that changes nothing.
+type HTTPLook struct {
+	HTTPRequest `json:",inline"`
+
+	// Select is an expression in CEL that picks `found` out of `reply`, the body of the answer, and defaults to all of that.
+	// Of a list it takes the one item. An empty list, null and the status 404 mean that there is nothing.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Select string `json:"select,omitempty"`
+}
+
+// HTTPRequest is a request to the API of a connection.
+type HTTPRequest struct {
+	// Method of the request.
+	// +kubebuilder:validation:Enum=GET;POST;PUT;PATCH;DELETE
+	// +optional
+	Method string `json:"method,omitempty"`
+
+	// Path below the base URL. What an expression gives is escaped, and stays within one segment.
+	Path string `json:"path"`
+
+	// Query holds the parameters of the URL.
+	// +optional
+	Query map[string]string `json:"query,omitempty"`
+
+	// Headers are sent beside the connection's.
+	// +optional
+	Headers map[string]string `json:"headers,omitempty"`
+
+	// Body is sent as JSON.
+	// +optional
+	Body *apiextensionsv1.JSON `json:"body,omitempty"`
+}
+
+// ApprovalStep asks for an approval.
+type ApprovalStep struct {
+	// Timeout is how long the request stays open. Defaults to for ever.
+	// +optional
+	Timeout StepDuration `json:"timeout,omitempty"`
+
+	// Message is shown to whoever is asked.
+	// +kubebuilder:validation:MaxLength=1000
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ActivityStep calls a Temporal activity whenever its input changes.
+type ActivityStep struct {
+	// Name of the activity.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=200
+	Name string `json:"name"`
+
+	// TaskQueue that its worker polls, in Pawl's Temporal namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=200
+	TaskQueue string `json:"taskQueue"`
+
+	// Undo names the activity that undoes it.
+	// +kubebuilder:validation:MaxLength=200
+	// +optional
+	Undo string `json:"undo,omitempty"`
+
+	// Input is handed to both, and so stored in Temporal. A secret in it becomes a reference.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Input *runtime.RawExtension `json:"input,omitempty"`
+}
+

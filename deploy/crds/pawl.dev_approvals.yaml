@@ -1,0 +1,103 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: approvals.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Approval
+    listKind: ApprovalList
+    plural: approvals
+    singular: approval
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.decision
+      name: Decision
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.comment
+      name: Comment
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Approval answers one request of an AutomationRun. It is an object
+          of its own, so that the right to answer is no right to edit a run.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the answer.
+            properties:
+              automation:
+                description: Automation is that of the run.
+                maxLength: 63
+                type: string
+              by:
+                description: By is the name of the user who answers. The API server
+                  refuses any other.
+                maxLength: 512
+                type: string
+              comment:
+                description: Comment may say why.
+                maxLength: 1000
+                type: string
+              decision:
+                description: Decision is Approved or Rejected.
+                enum:
+                - Approved
+                - Rejected
+                type: string
+              plan:
+                description: Plan is the one that was shown, from the run's status.approvals.
+                maxLength: 63
+                type: string
+              run:
+                description: Run is the name of the AutomationRun.
+                maxLength: 63
+                type: string
+            required:
+            - automation
+            - by
+            - decision
+            - plan
+            - run
+            type: object
+            x-kubernetes-validations:
+            - message: 'cannot change: delete the answer and give another'
+              rule: self == oldSelf
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be <spec.run>.<spec.plan>
+          rule: self.metadata.name == self.spec.run + '.' + self.spec.plan
+    served: true
+    storage: true
+    subresources: {}

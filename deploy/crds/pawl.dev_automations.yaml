@@ -1,0 +1,844 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: automations.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Automation
+    listKind: AutomationList
+    plural: automations
+    singular: automation
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.for.kind
+      name: For
+      type: string
+    - jsonPath: .status.runs.total
+      name: Runs
+      type: integer
+    - jsonPath: .status.runs.done
+      name: Done
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Automation runs steps for every object of a kind, and undoes
+          them when the object goes.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says what to do, and for which objects.
+            properties:
+              for:
+                description: For picks the objects.
+                properties:
+                  apiVersion:
+                    description: APIVersion of the kind, as in v1 or pawl.dev/v1alpha1.
+                    maxLength: 317
+                    pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$
+                    type: string
+                  kind:
+                    description: Kind, as in Cluster.
+                    maxLength: 63
+                    pattern: ^[A-Za-z][A-Za-z0-9-]*$
+                    type: string
+                  namespaceSelector:
+                    description: NamespaceSelector picks objects by the labels of
+                      their namespace.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  selector:
+                    description: Selector picks objects by their labels.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  when:
+                    description: When is a condition in CEL on `object`.
+                    maxLength: 4096
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                type: object
+              rollout:
+                description: Rollout says how fast an edit reaches the objects.
+                properties:
+                  maxFailures:
+                    description: MaxFailures is how many may fail on it before the
+                      rollout pauses. Defaults to 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  maxInFlight:
+                    description: MaxInFlight is how many objects may be on their way
+                      to a new revision at once. Defaults to 5.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
+              serviceAccountName:
+                description: ServiceAccountName names the account, in Pawl's system
+                  namespace, whose rights the steps apply and wait have.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              steps:
+                description: Steps run side by side, but for those that name or refer
+                  to others.
+                items:
+                  description: AutomationStep is one step. Its texts may hold expressions
+                    in CEL, written as ${…}.
+                  properties:
+                    activity:
+                      description: Activity is a Temporal activity that another worker
+                        runs.
+                      properties:
+                        input:
+                          description: Input is handed to both, and so stored in Temporal.
+                            A secret in it becomes a reference.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Name of the activity.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        taskQueue:
+                          description: TaskQueue that its worker polls, in Pawl's
+                            Temporal namespace.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        undo:
+                          description: Undo names the activity that undoes it.
+                          maxLength: 200
+                          type: string
+                      required:
+                      - name
+                      - taskQueue
+                      type: object
+                    after:
+                      description: After names steps that must be done or skipped
+                        first, beside those that this one refers to.
+                      items:
+                        type: string
+                      maxItems: 30
+                      type: array
+                      x-kubernetes-list-type: set
+                    apply:
+                      description: Apply is a Kubernetes object to keep.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    approval:
+                      description: Approval holds back the steps after it until someone
+                        approves their plan.
+                      properties:
+                        message:
+                          description: Message is shown to whoever is asked.
+                          maxLength: 1000
+                          type: string
+                        timeout:
+                          description: Timeout is how long the request stays open.
+                            Defaults to for ever.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time such as 30s, 10m or 72h
+                            rule: self.matches('^([0-9]{1,6}(ms|s|m|h))+$')
+                      type: object
+                    creationPolicy:
+                      description: CreationPolicy Adopt takes over what already exists.
+                        With the default, Create, that is a conflict.
+                      enum:
+                      - Create
+                      - Adopt
+                      type: string
+                    gitFile:
+                      description: GitFile is a file to keep on the default branch
+                        of a repo.
+                      properties:
+                        apiSecretRef:
+                          description: APISecretRef names the Secret with the git
+                            host's endpoint, token and type.
+                          properties:
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        content:
+                          description: Content of the file.
+                          type: string
+                        path:
+                          description: Path of the file in the repo.
+                          type: string
+                        repo:
+                          description: Repo is where the repo is on its host, as in
+                            catalogs/c-prod.
+                          type: string
+                      required:
+                      - apiSecretRef
+                      - content
+                      - path
+                      - repo
+                      type: object
+                    gitRepo:
+                      description: GitRepo is a private repo to keep.
+                      properties:
+                        apiSecretRef:
+                          description: APISecretRef names the Secret with the git
+                            host's endpoint, token and type.
+                          properties:
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        displayName:
+                          description: DisplayName becomes the repo's description.
+                          type: string
+                        path:
+                          description: Path is the organisation, group or user that
+                            holds the repo.
+                          type: string
+                        repoName:
+                          description: RepoName is the name of the repo.
+                          type: string
+                      required:
+                      - apiSecretRef
+                      - path
+                      - repoName
+                      type: object
+                    http:
+                      description: HTTP is something to keep, or only to read, through
+                        an HTTP API.
+                      properties:
+                        connectionRef:
+                          description: ConnectionRef names the Secret with the API's
+                            base URL and credentials.
+                          properties:
+                            name:
+                              description: Name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        create:
+                          description: Create is sent if look finds nothing. Its method
+                            defaults to POST.
+                          properties:
+                            body:
+                              description: Body is sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are sent beside the connection's.
+                              type: object
+                            method:
+                              description: Method of the request.
+                              enum:
+                              - GET
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              type: string
+                            path:
+                              description: Path below the base URL. What an expression
+                                gives is escaped, and stays within one segment.
+                              type: string
+                            query:
+                              additionalProperties:
+                                type: string
+                              description: Query holds the parameters of the URL.
+                              type: object
+                          required:
+                          - path
+                          type: object
+                        delete:
+                          description: Delete undoes the step. Its method defaults
+                            to DELETE.
+                          properties:
+                            body:
+                              description: Body is sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are sent beside the connection's.
+                              type: object
+                            method:
+                              description: Method of the request.
+                              enum:
+                              - GET
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              type: string
+                            path:
+                              description: Path below the base URL. What an expression
+                                gives is escaped, and stays within one segment.
+                              type: string
+                            query:
+                              additionalProperties:
+                                type: string
+                              description: Query holds the parameters of the URL.
+                              type: object
+                          required:
+                          - path
+                          type: object
+                        look:
+                          description: Look finds the thing. Its method defaults to
+                            GET.
+                          properties:
+                            body:
+                              description: Body is sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are sent beside the connection's.
+                              type: object
+                            method:
+                              description: Method of the request.
+                              enum:
+                              - GET
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              type: string
+                            path:
+                              description: Path below the base URL. What an expression
+                                gives is escaped, and stays within one segment.
+                              type: string
+                            query:
+                              additionalProperties:
+                                type: string
+                              description: Query holds the parameters of the URL.
+                              type: object
+                            select:
+                              description: |-
+                                Select is an expression in CEL that picks `found` out of `reply`, the body of the answer, and defaults to all of that.
+                                Of a list it takes the one item. An empty list, null and the status 404 mean that there is nothing.
+                              maxLength: 4096
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        outputs:
+                          additionalProperties:
+                            type: string
+                          description: Outputs are values for other steps, taken from
+                            `found` or `created`.
+                          maxProperties: 50
+                          type: object
+                        secrets:
+                          additionalProperties:
+                            type: string
+                          description: Secrets are outputs that other steps may only
+                            pass on.
+                          maxProperties: 50
+                          type: object
+                        update:
+                          description: Update is sent if what look finds differs from
+                            its body. Its method defaults to PUT.
+                          properties:
+                            body:
+                              description: Body is sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are sent beside the connection's.
+                              type: object
+                            method:
+                              description: Method of the request.
+                              enum:
+                              - GET
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              type: string
+                            path:
+                              description: Path below the base URL. What an expression
+                                gives is escaped, and stays within one segment.
+                              type: string
+                            query:
+                              additionalProperties:
+                                type: string
+                              description: Query holds the parameters of the URL.
+                              type: object
+                          required:
+                          - path
+                          type: object
+                      required:
+                      - connectionRef
+                      - look
+                      type: object
+                      x-kubernetes-validations:
+                      - message: update and delete go with create
+                        rule: has(self.create) || !has(self.update) && !has(self.delete)
+                    name:
+                      description: Name by which other steps refer to this one.
+                      maxLength: 40
+                      pattern: ^[a-z][A-Za-z0-9_-]*$
+                      type: string
+                    onDelete:
+                      description: OnDelete defaults to Retain for a repo, a Vault
+                        secret and whatever was adopted, and otherwise to Delete.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    readyWhen:
+                      description: ReadyWhen is a condition in CEL on `self`, the
+                        object that is applied or waited for. The step is done once
+                        it holds.
+                      maxLength: 4096
+                      type: string
+                    retry:
+                      description: Retry ends the retries of a step, which otherwise
+                        go on for as long as its failure may pass.
+                      properties:
+                        attempts:
+                          description: Attempts is how often the step is tried before
+                            its run stalls.
+                          format: int32
+                          maximum: 20
+                          minimum: 1
+                          type: integer
+                        interval:
+                          description: Interval is the time between two attempts.
+                            Defaults to 1s.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time such as 30s, 10m or 72h
+                            rule: self.matches('^([0-9]{1,6}(ms|s|m|h))+$')
+                      required:
+                      - attempts
+                      type: object
+                    timeout:
+                      description: Timeout is how long apply, wait and approval may
+                        wait, and how long one attempt at any other step may take.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time such as 30s, 10m or 72h
+                        rule: self.matches('^([0-9]{1,6}(ms|s|m|h))+$')
+                    vaultSecret:
+                      description: VaultSecret is a secret to keep in Vault.
+                      properties:
+                        data:
+                          additionalProperties:
+                            type: string
+                          description: Data are further keys, whose values may be
+                            the secrets of other steps.
+                          maxProperties: 100
+                          minProperties: 1
+                          type: object
+                        generate:
+                          description: Generate names keys that get a random password,
+                            once.
+                          items:
+                            type: string
+                          maxItems: 20
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        path:
+                          description: Path of the secret within Pawl's mount.
+                          type: string
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set generate, data or both
+                        rule: has(self.generate) || has(self.data)
+                    wait:
+                      description: Wait is for a Kubernetes object, or for a time.
+                      properties:
+                        apiVersion:
+                          description: APIVersion of the object.
+                          type: string
+                        duration:
+                          description: Duration is a time to wait, once.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time such as 30s, 10m or 72h
+                            rule: self.matches('^([0-9]{1,6}(ms|s|m|h))+$')
+                        kind:
+                          description: Kind of the object.
+                          type: string
+                        name:
+                          description: Name of the object.
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Defaults to that of
+                            the matched object.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either apiVersion, kind and name, or duration
+                        rule: 'has(self.duration) ? !has(self.apiVersion) && !has(self.kind)
+                          && !has(self.name) : has(self.apiVersion) && has(self.kind)
+                          && has(self.name)'
+                    when:
+                      description: When is a condition in CEL. While it is false,
+                        the step is skipped and what it made is undone.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of apply, wait, gitRepo, gitFile, vaultSecret,
+                      http, approval and activity
+                    rule: '[has(self.apply), has(self.wait), has(self.gitRepo), has(self.gitFile),
+                      has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x,
+                      x)'
+                  - message: readyWhen goes with apply, or with a wait for an object
+                    rule: '!has(self.readyWhen) || has(self.apply) || has(self.wait)
+                      && !has(self.wait.duration)'
+                maxItems: 30
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+            required:
+            - for
+            - steps
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw.
+            properties:
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              revision:
+                description: Revision names the last spec that passed the checks,
+                  which is the one that is rolled out.
+                type: string
+              runs:
+                description: Runs counts its AutomationRuns.
+                properties:
+                  done:
+                    description: Done are those that are Ready on the revision.
+                    format: int32
+                    type: integer
+                  failing:
+                    description: Failing are those that are stalled or retrying.
+                    format: int32
+                    type: integer
+                  outdated:
+                    description: Outdated are those that the revision has not reached.
+                    format: int32
+                    type: integer
+                  total:
+                    description: Total is all of them.
+                    format: int32
+                    type: integer
+                  undecided:
+                    description: Undecided counts the objects for which spec.for.when
+                      fails. None gets a run, and none loses one.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: Waiting are those that wait for an approval or an
+                      object, or are held back.
+                    format: int32
+                    type: integer
+                required:
+                - done
+                - failing
+                - outdated
+                - total
+                - undecided
+                - waiting
+                type: object
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
+                      type: string
+                    fields:
+                      description: Fields are the parts of such an object that the
+                        digest covers.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
+                      type: string
+                    version:
+                      description: Version is that of the kind. It is set for an object
+                        of any kind that an Automation reads or applies.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: shorten metadata.name to 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
