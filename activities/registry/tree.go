@@ -1,0 +1,186 @@
+package registry
+
+import (
+	"archive/tar"
+	"path"
+	"strings"
+)
+
+const (
+	maxPath  = 4096
+	maxDepth = 64
+	maxHops  = 40
+	// nameBytes is how long an entry's name and link may be on average, which bounds the tree's memory.
+	nameBytes = 256
+
+	whiteout = ".wh."
+	opaque   = ".wh..wh..opq"
+)
+
+// node is a folder, a file, a symbolic link or, with none of their fields set, a device or a pipe.
+type node struct {
+	children map[string]*node
+	file     *file
+	link     string
+	// layer is the last that added it or anything in it.
+	layer int
+}
+
+// place is where in the image a file's bytes are.
+type place struct{ layer, entry int }
+
+type file struct {
+	place
+	size int64
+	// offset is where the spool has the bytes, once stored is set.
+	offset int64
+	stored bool
+}
+
+// tree is an image's file system without the files' bytes. No name from an image is ever given to the operating system.
+type tree struct {
+	root           *node
+	limit          int
+	entries, names int
+}
+
+func newFolder() *node { return &node{children: map[string]*node{}} }
+
+// add applies one entry of a layer, and returns the file if it brings bytes.
+func (t *tree) add(header *tar.Header, at place) (*file, error) {
+	if err := t.count(len(header.Name) + len(header.Linkname)); err != nil {
+		return nil, err
+	}
+	name := path.Clean(strings.TrimLeft(header.Name, "/"))
+	switch {
+	case len(header.Name) > maxPath || len(header.Linkname) > maxPath:
+		return nil, invalid("the name or link of %s is longer than %d bytes. Shorten it", quoted(name), maxPath)
+	case name == ".." || strings.HasPrefix(name, "../"):
+		return nil, invalid("the entry %s lies outside the image. Build it again without that entry", quoted(header.Name))
+	case name == "." || header.Typeflag == tar.TypeXGlobalHeader:
+		return nil, nil
+	}
+	parent, err := t.makeFolder(path.Dir(name), at.layer)
+	if err != nil {
+		return nil, err
+	}
+	base, added := strings.Clone(path.Base(name)), &node{layer: at.layer}
+	switch {
+	case base == opaque:
+		for child := range parent.children {
+			parent.hide(child, at.layer)
+		}
+		return nil, nil
+	case strings.HasPrefix(base, whiteout):
+		parent.hide(strings.TrimPrefix(base, whiteout), at.layer)
+		return nil, nil
+	}
+	var brought *file
+	switch header.Typeflag {
+	case tar.TypeDir:
+		if added.children = parent.children[base].folder(); added.children == nil {
+			added.children = map[string]*node{}
+		}
+	case tar.TypeReg, tar.TypeGNUSparse:
+		brought = &file{place: at, size: header.Size}
+		added.file = brought
+	case tar.TypeSymlink:
+		added.link = strings.Clone(header.Linkname)
+	case tar.TypeLink:
+		target := t.find(path.Dir(header.Linkname)).folder()[path.Base(header.Linkname)]
+		if target == nil {
+			return nil, invalid("the hard link %s leads to nothing in the image. Build it again", quoted(name))
+		}
+		added.file, added.link = target.file, target.link
+	}
+	parent.children[base] = added
+	return brought, nil
+}
+
+func (t *tree) count(nameLength int) error {
+	t.entries++
+	t.names += nameLength
+	switch {
+	case t.entries > t.limit:
+		return tooLarge("its number of files passes", t.limit)
+	case t.names > t.limit*nameBytes:
+		return tooLarge("the names of its files pass", size(t.limit*nameBytes))
+	}
+	return nil
+}
+
+// folder returns the children of a folder, and nil for anything else.
+func (n *node) folder() map[string]*node {
+	if n == nil {
+		return nil
+	}
+	return n.children
+}
+
+// hide removes what lower layers put at a name. A whiteout does not act on its own layer, wherever in it it stands.
+func (n *node) hide(name string, layer int) {
+	child := n.children[name]
+	if child == nil || child.layer < layer {
+		delete(n.children, name)
+		return
+	}
+	for inner := range child.children {
+		child.hide(inner, layer)
+	}
+}
+
+// makeFolder returns the folder of that name, and makes those that a layer leaves out.
+func (t *tree) makeFolder(name string, layer int) (*node, error) {
+	var full error
+	found := t.walk(name, func(parent *node, name string) {
+		if parent.children[name] == nil && full == nil {
+			if full = t.count(len(name)); full == nil {
+				parent.children[strings.Clone(name)] = newFolder()
+			}
+		}
+		if child := parent.children[name]; child.folder() != nil {
+			child.layer = layer
+		}
+	})
+	if full == nil && found.folder() == nil {
+		return nil, invalid("%s has files in it, but is no folder or lies more than %d deep. Build the image again", quoted(name), maxDepth)
+	}
+	return found, full
+}
+
+// find returns what a name leads to, or nil.
+func (t *tree) find(name string) *node { return t.walk(name, func(*node, string) {}) }
+
+// walk follows links as a container would, for which nothing lies above the image's root. It calls before ahead of each step down.
+func (t *tree) walk(name string, before func(parent *node, name string)) *node {
+	trail, hops := []*node{t.root}, 0
+	for name != "" {
+		var next string
+		next, name, _ = strings.Cut(name, "/")
+		here := trail[len(trail)-1]
+		switch {
+		case here.children == nil || len(trail) > maxDepth:
+			return nil
+		case next == "" || next == ".":
+			continue
+		case next == "..":
+			trail = trail[:max(len(trail)-1, 1)]
+			continue
+		}
+		before(here, next)
+		switch child := here.children[next]; {
+		case child == nil:
+			return nil
+		case child.link == "":
+			trail = append(trail, child)
+		default:
+			if hops, name = hops+1, child.link+"/"+name; hops > maxHops || len(name) > 2*maxPath {
+				return nil
+			}
+			if path.IsAbs(child.link) {
+				trail = trail[:1]
+			}
+		}
+	}
+	return trail[len(trail)-1]
+}
