@@ -1,0 +1,76 @@
+package olm
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+const defaultAccount = "default"
+
+var readNamespaces = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}}
+
+// rulesByAccount joins the entries of one account, so that a role's name need not depend on their order.
+func rulesByAccount(permissions []permission) map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, p := range permissions {
+		account := cmp.Or(p.Account, defaultAccount)
+		rules[account] = append(rules[account], p.Rules...)
+	}
+	return rules
+}
+
+func (r *rendering) accounts() []runtime.Object {
+	install := r.csv.Spec.Install.Spec
+	var objects []runtime.Object
+	for account := range rulesByAccount(slices.Concat(install.Permissions, install.ClusterPermissions)) {
+		if account != defaultAccount && !r.hasExtra("ServiceAccount", account) {
+			objects = append(objects, &corev1.ServiceAccount{TypeMeta: typed("v1", "ServiceAccount"), ObjectMeta: r.meta(account)})
+		}
+	}
+	return objects
+}
+
+func (r *rendering) roles() []runtime.Object {
+	install := r.csv.Spec.Install.Spec
+	var objects []runtime.Object
+	for account, rules := range rulesByAccount(install.ClusterPermissions) {
+		objects = append(objects, r.grant(account, "cluster", "", rules)...)
+	}
+	for account, rules := range rulesByAccount(install.Permissions) {
+		if len(r.targets) == 0 {
+			objects = append(objects, r.grant(account, "watch", "", append(rules, readNamespaces))...)
+			continue
+		}
+		// An operator elects its leader in its own namespace, whichever it watches.
+		if !slices.Contains(r.targets, r.namespace) {
+			objects = append(objects, r.grant(account, "watch", r.namespace, rules)...)
+		}
+		for _, namespace := range r.targets {
+			objects = append(objects, r.grant(account, "watch", namespace, rules)...)
+		}
+	}
+	return objects
+}
+
+// grant returns a role and its binding: in a namespace, or with none, in the cluster.
+func (r *rendering) grant(account, purpose, namespace string, rules []rbacv1.PolicyRule) []runtime.Object {
+	kind, version := "Role", rbacv1.SchemeGroupVersion.String()
+	if namespace == "" {
+		kind = "ClusterRole"
+	}
+	meta := metav1.ObjectMeta{Name: generatedName(r.Package, purpose, account), Namespace: namespace}
+	// The cluster's kinds have the same fields as these.
+	return []runtime.Object{
+		&rbacv1.Role{TypeMeta: typed(version, kind), ObjectMeta: meta, Rules: rules},
+		&rbacv1.RoleBinding{
+			TypeMeta: typed(version, kind+"Binding"), ObjectMeta: meta,
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacGroup, Kind: kind, Name: meta.Name},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.namespace}},
+		},
+	}
+}
