@@ -55,7 +55,7 @@ type part struct {
 
 var (
 	catalogPart = part{
-		limits{download: 4 << 30, unpacked: 16 << 30, entries: 250_000, content: 2 << 30, files: 50_000},
+		limits{download: 4 << 30, unpacked: 16 << 30, entries: 250_000, content: 512 << 20, files: 50_000},
 		func(config *v1.ConfigFile) (string, []string, error) {
 			if folder := config.Config.Labels[LabelConfigs]; folder != "" {
 				return folder, nil, nil

@@ -64,11 +64,13 @@ func (b *Bundle) readCSV(source value) error {
 	if suggested := metadata.Annotations["operatorframework.io/suggested-namespace"]; len(validation.IsDNS1123Label(suggested)) == 0 {
 		b.SuggestedNamespace = suggested
 	}
-	for _, known := range installModes {
-		for _, mode := range spec.InstallModes {
-			if mode.Type == known && mode.Supported && !b.supports(known) {
-				b.InstallModes = append(b.InstallModes, known)
-			}
+	for i, item := range source.at("spec", "installModes").items() {
+		switch mode := spec.InstallModes[i]; {
+		case !mode.Supported || b.supports(mode.Type):
+		case modeWords[mode.Type] == "":
+			return item.at("type").errorf("it must be %s, %s, %s or %s", AllNamespaces, OwnNamespace, SingleNamespace, MultiNamespace)
+		default:
+			b.InstallModes = append(b.InstallModes, mode.Type)
 		}
 	}
 	apiServices := source.at("spec", "apiservicedefinitions", "owned")

@@ -87,6 +87,9 @@ func locate(content string, failure error) error {
 		_, err := decodeYAML(content[:ends[i]])
 		return err != nil && err.Error() == failure.Error()
 	})
+	if start := append([]int{0}, ends...)[line-1]; strings.HasPrefix(strings.TrimLeft(content[start:], " "), "\t") {
+		return fmt.Errorf("line %d: it is indented with a tab: use spaces", line)
+	}
 	problem := libraryPrefix.ReplaceAllString(failure.Error(), "")
 	if strings.HasPrefix(problem, "unknown anchor") {
 		problem = "* refers to an anchor that is not defined" // The library quotes the value, which may be a Secret's.

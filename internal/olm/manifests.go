@@ -10,7 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-const rbacGroup = "rbac.authorization.k8s.io"
+const (
+	rbacGroup       = "rbac.authorization.k8s.io"
+	schedulingGroup = "scheduling.k8s.io"
+)
 
 var crdKind = schema.GroupKind{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition"}
 
@@ -21,7 +24,7 @@ type extraKind struct {
 
 // extraKinds is what a bundle may hold beside its CSV and CRDs, in the order in which it is applied.
 var extraKinds = []extraKind{
-	{group: "scheduling.k8s.io", kind: "PriorityClass"},
+	{group: schedulingGroup, kind: "PriorityClass"},
 	{kind: "ServiceAccount", namespaced: true},
 	{kind: "Secret", namespaced: true},
 	{kind: "ConfigMap", namespaced: true},

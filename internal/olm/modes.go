@@ -21,8 +21,6 @@ const (
 	MultiNamespace  InstallMode = "MultiNamespace"
 )
 
-var installModes = []InstallMode{AllNamespaces, OwnNamespace, SingleNamespace, MultiNamespace}
-
 var modeWords = map[InstallMode]string{
 	AllNamespaces:   "all namespaces",
 	OwnNamespace:    "its own namespace",

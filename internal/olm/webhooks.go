@@ -22,7 +22,7 @@ const (
 )
 
 // vitalGroups have the kinds through which an operator's pods are started, reached and mended.
-var vitalGroups = []string{"", "apps", "discovery.k8s.io", rbacGroup, "networking.k8s.io", "policy"}
+var vitalGroups = []string{"", "apps", "discovery.k8s.io", "networking.k8s.io", "policy", rbacGroup, crdKind.Group, schedulingGroup}
 
 // webhook is an entry of a CSV's webhookdefinitions.
 type webhook struct {
@@ -160,10 +160,12 @@ func (r *rendering) admissionWebhook(w webhook) admissionv1.MutatingWebhook {
 	return made
 }
 
-// notOwnObject keeps a webhook whose pods are down from refusing their replacements.
-// It holds only in the install namespace, since anyone elsewhere could set the label to get past the webhook.
+// notOwnObject keeps a webhook whose pods are down from refusing their replacements, or the upgrade that mends them.
+// It holds only where it takes an administrator to write, since anyone else could set the label to get past the webhook.
 func (r *rendering) notOwnObject() string {
-	return fmt.Sprintf(`!(has(request.namespace) && request.namespace == %q && [object, oldObject].exists(o, `+
-		`o != null && has(o.metadata) && has(o.metadata.labels) && %[2]q in o.metadata.labels && o.metadata.labels[%[2]q] == %q))`,
-		r.namespace, LabelPackage, r.Package)
+	place := fmt.Sprintf(`(has(request.namespace) && request.namespace != "" ? request.namespace == %q : request.resource.group in [%q, %q, %q])`,
+		r.namespace, rbacGroup, crdKind.Group, schedulingGroup)
+	labelled := fmt.Sprintf(`o != null && has(o.metadata) && has(o.metadata.labels) && %[1]q in o.metadata.labels && o.metadata.labels[%[1]q] == %q`,
+		LabelPackage, r.Package)
+	return fmt.Sprintf("!(%s && [object, oldObject].exists(o, %s))", place, labelled)
 }

@@ -59,7 +59,7 @@ spec:
     - type: ValidatingAdmissionWebhook
       generateName: validate.postcard.example.com
       deploymentName: postcard
-      targetPort: 9443
+      containerPort: 9443
       webhookPath: /validate
       admissionReviewVersions: [v1]
       sideEffects: None
