@@ -97,6 +97,7 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 		WorkerStopTimeout:        10 * time.Second,
 	})
 	workflows.Register(w)
+	w.RegisterActivity(newPreview(&activities))
 	w.RegisterActivity(activities.Lifecycle)
 	w.RegisterActivity(activities.Onboard)
 	w.RegisterActivity(activities.Cluster)

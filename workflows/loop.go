@@ -40,6 +40,10 @@ type loop struct {
 }
 
 func runLoop(root workflow.Context, request run.Request, k kind) (run.Progress, error) {
+	if question, asked := root.(*kindQuestion); asked {
+		question.answer = k
+		return run.Progress{}, nil
+	}
 	l := &loop{Request: request, kind: k, root: root}
 	l.target.Ref = request.Object
 	if err := l.listen(root); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"pawl.dev/pawl/activities/preview"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
@@ -16,6 +17,8 @@ import (
 type pass struct {
 	target   step.Target
 	progress *run.Progress
+	// visitor is set outside Temporal, where it does the steps of a plan.
+	visitor preview.Visitor
 
 	// interruptible is cancelled when the pass is interrupted.
 	interruptible workflow.Context
@@ -43,6 +46,9 @@ type blocker struct {
 
 // do runs one step, notes what came of it, and reports whether it got done.
 func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
+	if p.visitor != nil {
+		return p.visitor.Do(c.summary, c.activity, c.input, c.output)
+	}
 	if p.interrupted {
 		return false
 	}
@@ -88,6 +94,10 @@ func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
 }
 
 func (p *pass) skip(summary, why string) {
+	if p.visitor != nil {
+		p.visitor.Skip(summary, why)
+		return
+	}
 	line := p.begin(summary)
 	line.State, line.Note = run.StepSkipped, why
 	p.skips = append(p.skips, "Skipped \""+summary+"\": "+why)

@@ -27,6 +27,9 @@ func inOrder(tasks ...task) task {
 // sideBySide runs independent tasks at once. One that fails does not stop the others.
 func sideBySide(tasks ...task) task {
 	return func(ctx workflow.Context, p *pass) bool {
+		if p.visitor != nil {
+			return len(tasks) == 0 || regardless(tasks[0], sideBySide(tasks[1:]...))(ctx, p)
+		}
 		done, branches := true, workflow.NewWaitGroup(ctx)
 		for _, branch := range slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return t == nil }) {
 			branches.Go(ctx, func(ctx workflow.Context) {

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 )
 
 // Registry is a worker, a replayer or a test environment.
@@ -17,6 +18,7 @@ type Registry interface {
 
 // Register adds each kind's workflow, under the name of the kind.
 func Register(registry Registry) {
+	registry.RegisterWorkflowWithOptions(planWorkflow, workflow.RegisterOptions{Name: plan.Workflow})
 	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
 	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
 	registry.RegisterWorkflowWithOptions(tenantReplicationWorkflow, workflow.RegisterOptions{Name: object.TenantReplication.Name})

@@ -5,9 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/synapse"
 	"pawl.dev/pawl/internal/text"
@@ -30,7 +32,7 @@ func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(
 		switch {
 		case err != nil:
 			return step.Result{}, err
-		case in.DryRun:
+		case !kube.Writes(ctx, in):
 			return do(b, rendered)
 		case s == nil || object.Released(s):
 			return waitFor(nil, b.SynapseRef().String()+" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
@@ -56,6 +58,9 @@ func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input)
 // StartBridge creates the config, the ServiceAccount and the Deployment.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		if kube.SketchIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
+			plan.StandIn(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
+		}
 		return step.Sequence(
 			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
 			func() (step.Result, error) { return b.updateService(ctx) },
@@ -76,9 +81,6 @@ func (b subject) updateService(ctx context.Context) (step.Result, error) {
 // AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
 func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
-		if in.DryRun {
-			return step.Result{}, nil
-		}
 		pod, err := b.owned.Rollout(ctx, b.Names, rendered.Process.Revision)
 		result := step.Result{Watched: pod.Watched}
 		if err == nil && !pod.Ready {

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/step"
 )
@@ -25,7 +26,7 @@ func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Inpu
 		if s != nil && bridge.IsGoing(s, a.Settings.ProtectByDefault) {
 			return step.Result{}, nil
 		}
-		if s == nil || err != nil || in.DryRun || !rollout.Holds(b.Key()) {
+		if s == nil || err != nil || !kube.Writes(ctx, in) || !rollout.Holds(b.Key()) {
 			return step.Result{}, err
 		}
 		return waitFor(s, b.SynapseRef().String()+" has not restarted without the registration yet"), nil

@@ -11,6 +11,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/trust"
@@ -52,6 +53,9 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 	next, err := trust.Builder{Objects: a.Kube, Settings: a.Settings, Defaults: a.Defaults}.Build(ctx, bundle, last, now)
 	if err != nil {
 		return result, err
+	}
+	for _, builtFrom := range next.Annotations {
+		plan.StandIn(ctx, builtFrom) // It follows from the versions that the sources will have.
 	}
 	written, err := owned.ReplaceSecret(ctx, last, next)
 	result.Add(written)

@@ -206,6 +206,9 @@ func (s *fileSync) commit(ctx context.Context, base Tree, files []File) []File {
 }
 
 func (s *fileSync) summary(files []File) []step.Change {
+	if s.Step.DryRun {
+		return s.foretell(files)
+	}
 	var changes []step.Change
 	created, removed := pathsOf(files)
 	if len(created) > 0 {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
@@ -154,13 +155,17 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 		return
 	}
 	change := step.Change{Action: step.Create, What: s.what(key.Name())}
+	var before map[string]any
 	for _, other := range inTheWay {
 		if other.Title == key.Title {
-			change.Action = step.Update
+			change.Action, before = step.Update, other.shown()
 		} else if !slices.ContainsFunc(s.wanted, func(wanted DeployKey) bool { return wanted.Title == other.Title }) {
 			s.fail(refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on the host", change.What, other.Name()))
 			return
 		}
+	}
+	if s.Step.DryRun {
+		change.Before, change.After = plan.Fields(before, key.shown())
 	}
 	if s.apply(ctx, change, func() error {
 		if err := s.remove(ctx, inTheWay); err != nil || isThere {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
@@ -60,7 +61,7 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 		return nil, result, err
 	}
 	if len(result.Changes) == 0 {
-		result = step.Changed(step.Update, describe(repo.Location), "description")
+		result = m.described(step.Changed(step.Update, describe(repo.Location), "description"), repo.Description, description)
 	}
 	return repo, result, nil
 }
@@ -159,7 +160,7 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 	}
 	created := step.Changed(step.Create, describe(m.location()), warning)
 	if m.Step.DryRun {
-		return nil, created, nil
+		return nil, m.described(created, "", m.description()), nil
 	}
 	// The old id stays until there is a new one: the repo may only be hidden from this token.
 	intent := claim
@@ -174,6 +175,14 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 		return nil, step.Result{}, err
 	}
 	return repo, created, nil
+}
+
+// described shows a plan the description that a change leads to.
+func (m ManagedRepo) described(result step.Result, before, after string) step.Result {
+	if m.Step.DryRun {
+		result.Changes[0].Before, result.Changes[0].After = plan.Fields(map[string]any{"description": before}, map[string]any{"description": after})
+	}
+	return result
 }
 
 func (m ManagedRepo) claimOn(repo *Repo) Claim {

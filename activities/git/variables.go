@@ -186,6 +186,9 @@ func (s *variableSync) put(ctx context.Context, variable Variable) bool {
 	if exists {
 		change.Action = step.Update
 	}
+	if s.Step.DryRun {
+		change.Before, change.After = compareVariables(present, exists, variable)
+	}
 	return s.apply(ctx, change, func() error {
 		err := s.Host.SetVariable(ctx, s.repo, variable, exists)
 		if err == nil && (variable.Secret || present.Unreadable) {

@@ -134,6 +134,9 @@ type Query struct {
 
 // Visit goes through a list page by page, so that its length costs no memory. It returns the version of the list.
 func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (string, error) {
+	if SketchIn(ctx) != nil {
+		return a.visitSketched(ctx, q, visit)
+	}
 	for options := (metav1.ListOptions{LabelSelector: q.Selector}); ; {
 		var page client.ObjectList
 		var err error
@@ -167,6 +170,9 @@ func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Inter
 
 // Look returns the metadata of an object, or nil if there is none.
 func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+	if obj, known := inSketch(ctx, r, namespace, name); known {
+		return metadataOf(obj)
+	}
 	live, err := a.metadata.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
@@ -176,6 +182,9 @@ func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*
 
 // Read returns a whole object, or nil if there is none.
 func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
+	if obj, known := inSketch(ctx, r, namespace, name); known {
+		return obj, nil
+	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))

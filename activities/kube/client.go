@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -38,11 +39,13 @@ func New(config *rest.Config) (*Client, error) {
 	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return planGuard{next} })
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: client.WithFieldOwner(api, fieldManager), config: config}, nil
+	return &Client{api: sketching{client.WithFieldOwner(api, fieldManager)}, config: config}, nil
 }
 
 // Get fills obj with the named object, and reports whether there is one.

@@ -21,6 +21,9 @@ func sortError(err error, verb string, ref object.Ref) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
+	if errors.Is(err, errWriteInPlan) {
+		return step.Permanent("InternalError", "cannot %s %s: %v", verb, ref, errWriteInPlan)
+	}
 	if meta.IsNoMatchError(err) {
 		return step.Transient("NotInstalled", "Kubernetes does not serve the kind %s: run `pawl install`", ref.Kind)
 	}
@@ -30,7 +33,7 @@ func sortError(err error, verb string, ref object.Ref) error {
 	}
 	cause := status.Error()
 	if ref.Kind == "Secret" && verb != "read" && verb != "list" {
-		cause = causeWithoutValues(status)
+		cause = CauseWithoutValues(status)
 	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
@@ -52,8 +55,8 @@ func sortError(err error, verb string, ref object.Ref) error {
 	return failure
 }
 
-// causeWithoutValues leaves out the server's own words, in which it or a webhook may repeat a Secret's values.
-func causeWithoutValues(status *apierrors.StatusError) string {
+// CauseWithoutValues leaves out the server's own words, in which it or a webhook may repeat a Secret's values.
+func CauseWithoutValues(status *apierrors.StatusError) string {
 	cause := "the API server answered " + string(status.ErrStatus.Reason)
 	var fields []string
 	if details := status.ErrStatus.Details; details != nil {

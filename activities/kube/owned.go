@@ -9,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -128,10 +129,7 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
 	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]), live.Object["immutable"] == true && !object.Covers(live.Object["data"], desired.Object["data"]):
 		// Neither a binding's role nor immutable data can be edited.
-		if _, err := o.remove(ctx, live); err != nil {
-			return step.Result{}, err
-		}
-		return o.write(ctx, step.Create, desired, "replaced")
+		return o.replace(ctx, desired, live)
 	}
 	if hash := v1alpha1.AnnotationSpecHash; live.GetAnnotations()[hash] != desired.GetAnnotations()[hash] {
 		// An overlay would keep what Pawl has set before, and no longer wants.
@@ -141,30 +139,42 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 	return o.write(ctx, step.Update, live, "")
 }
 
+func (o Owned) replace(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+	if _, err := o.remove(ctx, live); err != nil {
+		return step.Result{}, err
+	}
+	result, err := o.write(ctx, step.Create, desired, "replaced")
+	if err == nil && o.Step.DryRun {
+		result.Changes[0].Before, result.Changes[0].After = plan.Objects(live.Object, desired.Object)
+	}
+	return result, err
+}
+
 func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {
-	ref := object.RefOf(obj)
-	result := step.Changed(action, ref.String(), detail)
 	if o.Step.DryRun {
-		return result, nil
+		return o.tryWrite(ctx, action, obj, detail)
 	}
-	var err error
-	if action == step.Create {
-		err = o.Client.api.Create(ctx, obj)
-	} else {
-		err = o.Client.api.Update(ctx, obj)
-	}
-	if err != nil {
-		return step.Result{}, sortError(err, string(action), ref)
+	result := step.Changed(action, object.RefOf(obj).String(), detail)
+	if err := o.send(ctx, action, obj); err != nil {
+		return step.Result{}, err
 	}
 	result.Watched = []v1alpha1.WatchedObject{object.Watch(obj)}
 	return result, nil
+}
+
+func (o Owned) send(ctx context.Context, action step.Action, obj *unstructured.Unstructured) error {
+	ref := object.RefOf(obj)
+	if action == step.Create {
+		return sortError(o.Client.api.Create(ctx, obj), string(action), ref)
+	}
+	return sortError(o.Client.api.Update(ctx, obj), string(action), ref)
 }
 
 func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
 	if !o.owns(live) || object.Deleting(live) {
 		return step.Result{}, nil
 	}
-	if !o.Step.DryRun {
+	if Writes(ctx, o.Step) {
 		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
 			return step.Result{}, sortError(err, "delete", object.RefOf(live))
 		}

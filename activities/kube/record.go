@@ -92,7 +92,7 @@ func (e *recordEntry) valueIn(record *corev1.ConfigMap) string {
 
 // Save gives way to a change of its own key, and works around those of the steps beside it.
 func (e *recordEntry) Save(ctx context.Context, entry any) error {
-	if e.Step.DryRun {
+	if !Writes(ctx, e.Step) {
 		return nil
 	}
 	return RetryRaces(func() error {

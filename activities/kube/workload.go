@@ -14,6 +14,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/readiness"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
@@ -43,6 +44,9 @@ func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deploymen
 
 // TryDeployment returns the API server's objection to ApplyDeployment, and changes nothing.
 func (o Owned) TryDeployment(ctx context.Context, deployment *appsv1.Deployment) error {
+	if SketchIn(ctx) != nil {
+		ctx, o.Step.DryRun = WithSketch(ctx, nil), false // The try must not stay in the sketch.
+	}
 	o.Client = &Client{api: client.NewDryRunClient(o.Client.api), config: o.Client.config}
 	_, err := o.ApplyDeployment(ctx, deployment)
 	return err
@@ -68,6 +72,9 @@ func (r Rollout) Describe(secrets []string) string {
 
 // Rollout looks at the Deployment that ApplyDeployment has written, and at its pod while that is not ready.
 func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (Rollout, error) {
+	if o.Step.DryRun {
+		return o.foretellRollout(ctx, n, revision)
+	}
 	_, live, err := o.look(ctx, &appsv1.Deployment{ObjectMeta: n.Meta("")})
 	if err != nil {
 		return Rollout{}, err
@@ -90,6 +97,18 @@ func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (
 		}
 	}
 	return rollout, err
+}
+
+// foretellRollout takes a pod to come up, unless it is seen to fail and would stay as it is.
+func (o Owned) foretellRollout(ctx context.Context, n workload.Names, revision string) (Rollout, error) {
+	if sketch := SketchIn(ctx); sketch != nil && !sketch.Touches(appsv1.GroupName, n.Ref("Deployment")) {
+		o.Step.DryRun = false // It only reads.
+		if now, err := o.Rollout(ctx, n, revision); err != nil || now.Ready || now.Crashing || now.Refused {
+			return now, err
+		}
+	}
+	plan.Note(ctx, "whether the pod gets ready cannot be known beforehand: the plan assumes that it does")
+	return Rollout{Progress: readiness.Progress{Ready: true}}, nil
 }
 
 func revisionOf(obj *unstructured.Unstructured, within ...string) string {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
@@ -43,7 +44,7 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 
 // adoptForRotation takes the account over as it is. Adopted with the rotation's mark, it would keep its old token.
 func (s Subject) adoptForRotation(ctx context.Context) (step.Result, error) {
-	if s.Rotation() == "" || !s.Adopts || s.In.DryRun {
+	if s.Rotation() == "" || !s.Adopts || !kube.Writes(ctx, s.In) {
 		return step.Result{}, nil
 	}
 	account := s.account()

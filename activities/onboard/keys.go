@@ -10,6 +10,7 @@ import (
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -91,6 +92,7 @@ func (s Subject) generateKey(ctx context.Context, name string, made *names) (v1a
 	result, err := owned.KeepKeys(ctx, secret, slices.Contains(made.list, secret.Name), func(stored keyring.Keys) error {
 		if len(stored) == 0 {
 			stored[privateKey], stored[publicKey] = keyring.SSHKey(wish.Type == rsaKey)
+			plan.StandIn(ctx, strings.Fields(stored[publicKey])[1])
 		}
 		words := strings.Fields(stored[publicKey])
 		if len(words) == 1 {

@@ -3,6 +3,7 @@ package onboard
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -57,6 +59,9 @@ func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *
 	}
 	rotate := s.Rotation() != "" && s.Rotation() != object.RotationRequest(store.secret)
 	token, result, err := managed.SyncAccessToken(ctx, repo, s.Record().Entry(entryTokens), git.TokenWish{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate})
+	if s.In.DryRun && err == nil && slices.ContainsFunc(result.Changes, func(c step.Change) bool { return c.Action == step.Create }) {
+		token, err = store.pretend(ctx)
+	}
 	if result.Add(store.result); err == nil && token.ID != 0 {
 		result.Status = map[string]any{"accessToken": v1alpha1.AccessTokenStatus{
 			SecretRef: v1alpha1.NamespacedReference{Name: store.secret.Name, Namespace: store.secret.Namespace},
@@ -94,6 +99,14 @@ func (t *tokenStore) open(ctx context.Context, made *names) error {
 	}
 	t.result, err = t.owned.Keep(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.secret.Namespace, Name: t.secret.Name}}, true)
 	return err
+}
+
+// pretend stores a token that no host has issued, so that a plan goes on to show what would hold the real one.
+func (t *tokenStore) pretend(ctx context.Context) (git.AccessToken, error) {
+	token := git.AccessToken{ID: math.MaxInt64, Value: "a-token-yet-to-be-issued", Expires: time.Unix(math.MaxInt32, 0).UTC()}
+	plan.StandIn(ctx, strconv.FormatInt(token.ID, 10))
+	plan.StandIn(ctx, token.Expires.Format(time.RFC3339))
+	return token, t.Save(ctx, token)
 }
 
 func (t *tokenStore) Load(context.Context) (git.AccessToken, error) {

@@ -61,12 +61,10 @@ func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 	found, err := s.Kube.Get(ctx, ref, secret)
 	value, hasKey := secret.Data[from.Key]
 	switch {
-	case found && s.isTenant() && from.Name == s.Ref.Name && object.OwnerOf(secret) != s.In.Target.ID() && !s.In.DryRun:
+	case found && s.isTenant() && from.Name == s.Ref.Name && object.OwnerOf(secret) != s.In.Target.ID():
 		return "", step.Permanent("Conflict", "the variable %s needs the Tenant's own token, and %s is not ours", variable.Name, ref)
 	case err != nil, from.Optional && !hasKey:
 		return "", err
-	case !hasKey && s.In.DryRun && !found:
-		return "unknown-so-far", nil // An earlier step may be about to make it.
 	case !hasKey && (from.Name == s.Ref.Name || slices.ContainsFunc(s.Members, func(m onboard.Member) bool { return m.TokenSecret == from.Name })):
 		return "", step.Transient("WaitingForToken", "the variable %s needs the token in %s, which is not there just now", variable.Name, ref)
 	case !hasKey:

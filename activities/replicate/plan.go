@@ -114,12 +114,12 @@ func (s *trip) addSource(ctx context.Context, plan *replica.Plan, source replica
 	resource := s.resources[source.Kind]
 	if source.Selector != nil {
 		var refusal error
-		_, err := s.actor.Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
+		_, err := s.actorIn(ctx, source.Namespace).Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
 			refusal = cmp.Or(refusal, plan.AddFound(source, obj.(*unstructured.Unstructured)))
 		})
 		return cmp.Or(err, refusal)
 	}
-	live, err := s.actor.Read(ctx, resource, source.Namespace, source.Name)
+	live, err := s.actorIn(ctx, source.Namespace).Read(ctx, resource, source.Namespace, source.Name)
 	if live != nil {
 		return plan.AddFound(source, live)
 	}

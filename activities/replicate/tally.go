@@ -25,6 +25,8 @@ type tally struct {
 	problems []*step.Failure
 	blocked  []replica.Blocked
 	changed  map[step.Change]*changed
+	// foretold takes the place of changed in a dry run, and does grow with the copies.
+	foretold []foretold
 }
 
 // changed counts the copies of one kind to which the same was done.
@@ -108,7 +110,7 @@ func (t *tally) changes() []step.Change {
 			changes[i].What = fmt.Sprintf("%d %s objects", c.count, c.first.Kind)
 		}
 	}
-	return changes
+	return append(changes, t.foretoldChanges()...)
 }
 
 // failure returns the most pressing problem, or nil.

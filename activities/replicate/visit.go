@@ -14,7 +14,10 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-const writeTimeout = 30 * time.Second
+const (
+	writeTimeout = 30 * time.Second
+	recreated    = "recreated"
+)
 
 // found is a copy that is there.
 type found struct {
@@ -123,7 +126,7 @@ func (v *visit) resource(content *replica.Content) kube.Resource {
 
 func (v *visit) look(ctx context.Context, content *replica.Content) error {
 	delete(v.found, content.Key)
-	live, err := v.actor.Look(ctx, v.resource(content), v.name, content.Name)
+	live, err := v.actorIn(ctx, v.name).Look(ctx, v.resource(content), v.name, content.Name)
 	if live == nil {
 		return err
 	}
@@ -170,14 +173,13 @@ func (v *visit) write(ctx context.Context, content *replica.Content) error {
 }
 
 func (v *visit) apply(ctx context.Context, content *replica.Content, before *found, action step.Action, detail string) error {
-	if v.in.DryRun {
-		v.tally.addChange(action, content.In(v.name), detail)
-		return nil
-	}
 	placed := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name, Adopted: before.adopted}
 	body, err := placed.Body(before.version)
 	if err != nil {
 		return err
+	}
+	if v.in.DryRun {
+		return v.tryApply(ctx, placed, body, action, detail)
 	}
 	written, err := v.actor.Apply(ctx, v.resource(content), v.name, content.Name, placed.FieldManager(), body)
 	if err != nil {
@@ -195,7 +197,7 @@ func (v *visit) recreate(ctx context.Context, content *replica.Content, refusal 
 	f := v.found[content.Key]
 	body, err := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name}.Body("")
 	if err == nil {
-		err = v.actor.CouldCreate(ctx, v.resource(content), v.name, body)
+		err = v.actorIn(ctx, v.name).CouldCreate(ctx, v.resource(content), v.name, body)
 	}
 	switch {
 	case err != nil:
@@ -205,45 +207,9 @@ func (v *visit) recreate(ctx context.Context, content *replica.Content, refusal 
 	case !content.Recreate:
 		return step.Permanent("Immutable", "%v. Delete it, or set %s", refusal, "spec.additionalResources.onImmutableChange to Recreate")
 	}
-	if err := v.actor.Delete(ctx, v.resource(content), v.name, content.Name, f.uid); err != nil {
+	if err := v.delete(ctx, v.actorIn(ctx, v.name), v.resource(content), content.Name, f); err != nil {
 		return err
 	}
 	delete(v.found, content.Key)
-	return v.apply(ctx, content, &found{version: kube.NoObject}, step.Update, "recreated")
-}
-
-// prune deletes a copy. One that was adopted only loses Pawl's marks.
-func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
-	defer cancel()
-	f, action, detail := v.found[key], step.Delete, ""
-	if f.adopted {
-		action, detail = step.Update, "released"
-	}
-	if !v.in.DryRun {
-		err = v.remove(ctx, v.actor, key, f)
-	}
-	if step.HasReason(err, kube.ReasonDenied) && !v.matched && !v.tearsDown {
-		// The account lost its rights when the namespace left. What Pawl provably wrote must not stay with the next tenant.
-		err = v.remove(ctx, v.pawl, key, f)
-	}
-	if err == nil {
-		delete(v.found, key)
-		v.tally.addChange(action, key.In(v.name), detail)
-	}
-	return err
-}
-
-func (v *visit) remove(ctx context.Context, actor *kube.Actor, key replica.Key, f *found) error {
-	if !f.adopted {
-		return actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
-	}
-	live, err := actor.Look(ctx, *f.resource, v.name, key.Name)
-	if live == nil || live.UID != f.uid {
-		return err
-	}
-	return actor.PatchMetadata(ctx, *f.resource, v.name, key.Name, v.owner.Release(live))
+	return v.apply(ctx, content, &found{version: kube.NoObject}, step.Update, recreated)
 }

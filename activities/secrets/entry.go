@@ -9,6 +9,7 @@ import (
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
@@ -37,6 +38,9 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	}
 	result := e.change(folder, changed)
 	if k.Step.DryRun {
+		for i := range result.Changes {
+			result.Changes[i].Before, result.Changes[i].After = plan.Values(e.found.Data, data)
+		}
 		return result, nil
 	}
 	ours := e.nextClaim(folder)

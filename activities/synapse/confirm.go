@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/appservice"
 	"pawl.dev/pawl/internal/object"
@@ -19,11 +20,11 @@ import (
 // atOnce is the wait of a step that has left work for the next pass.
 const atOnce = 100 * time.Millisecond
 
-// withRunning runs a step on the revision that the Deployment has. A preview has started none, so it stops here.
+// withRunning runs a step on the revision that the Deployment has. A dry run outside a plan has noted none, so it stops here.
 func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(server, *recordedRollout) (step.Result, error)) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		rollout, err := s.loadRollout(ctx)
-		if err != nil || in.DryRun {
+		if err != nil || !kube.Writes(ctx, in) {
 			return step.Result{}, err
 		}
 		if rollout.Running() == nil {
@@ -109,6 +110,9 @@ func (a *Activities) ConfirmSynapseTokens(ctx context.Context, in step.Input) (s
 			return step.Result{}, err
 		}
 		maps.Copy(before, after)
+		if in.DryRun {
+			clear(before) // Synapse has not restarted, so there is nothing to ask it.
+		}
 		for _, token := range slices.Sorted(maps.Keys(before)) {
 			known, err := s.Matrix.Knows(ctx, s.names.URL(synapse.Port), token)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/postgres"
 	"pawl.dev/pawl/internal/readiness"
 	"pawl.dev/pawl/internal/step"
@@ -106,7 +107,8 @@ func (s server) connect(ctx context.Context, config *synapse.Config) error {
 	}
 	secret, err := s.Kube.ReadInput(ctx, s.Namespace, input)
 	if s.in.DryRun && s.Spec.CreateNewPostgreSQL && step.HasReason(err, "SecretNotFound") {
-		config.UsePostgreSQL(postgres.Connection{Host: postgres.ClusterName(s.names), Port: postgres.DefaultPort, Database: database})
+		plan.Note(ctx, "the database's address and password are only known once its operator has created it")
+		config.UsePostgreSQL(postgres.Connection{Host: plan.Unknown, Port: postgres.DefaultPort, Database: database})
 		return nil
 	}
 	if err != nil || !secret.Named() {

@@ -135,7 +135,11 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 	return step.Sequence(
 		func() (step.Result, error) {
 			if configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], wish.Admission.Files()); complete {
-				return s.owned.Apply(ctx, secret, configMap)
+				result, err := s.owned.Apply(ctx, secret, configMap)
+				if err == nil && s.in.DryRun && len(result.Changes) > 0 {
+					err = cmp.Or(s.compareRevisions(ctx, result.Changes, rollout.Good, running), s.noteUnknownName(ctx, running))
+				}
+				return result, err
 			}
 			return step.Result{}, nil // It was written before, and is about to be replaced.
 		},

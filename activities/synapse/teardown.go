@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/postgres"
@@ -25,14 +26,14 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 			if object.Deleting(obj) {
 				continue
 			}
-			if !in.DryRun {
+			if kube.Writes(ctx, in) {
 				if err := s.Kube.DeleteObject(ctx, b.Ref, obj); err != nil {
 					return result, err
 				}
 			}
 			result.Add(step.Changed(step.Delete, b.Ref.String(), ""))
 		}
-		if len(left) > 0 && !in.DryRun {
+		if len(left) > 0 && kube.Writes(ctx, in) {
 			result.Waiting = &step.Wait{
 				Reason:  "WaitingForBridges",
 				Message: "not gone yet: " + strings.Join(left, ", ") + ". If that lasts, see whether they are protected or suspended",

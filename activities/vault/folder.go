@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -50,14 +51,16 @@ func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	case !value.Adopt:
 		return step.Result{}, f.Conflict(value.Secret)
 	}
-	if !f.Step.DryRun {
-		next := map[string]any{}
-		maps.Copy(next, secret.Data)
-		next[value.Key] = value.Text
-		ours.AnnounceWrite()
-		if err := step.WithIntent(ctx, f.Ledger, claim, ours, func() error { return f.Write(ctx, secret, next) }); err != nil {
-			return step.Result{}, err
-		}
+	result, next := step.Changed(action, f.Describe(value.Secret), detail), map[string]any{}
+	maps.Copy(next, secret.Data)
+	next[value.Key] = value.Text
+	if f.Step.DryRun {
+		result.Changes[0].Before, result.Changes[0].After = plan.Values(secret.Data, next)
+		return result, nil
 	}
-	return step.Changed(action, f.Describe(value.Secret), detail), nil
+	ours.AnnounceWrite()
+	if err := step.WithIntent(ctx, f.Ledger, claim, ours, func() error { return f.Write(ctx, secret, next) }); err != nil {
+		return step.Result{}, err
+	}
+	return result, nil
 }

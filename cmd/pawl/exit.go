@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 const (
 	exitNo          = 1
@@ -8,22 +11,29 @@ const (
 	exitError       = 3
 	exitNotFound    = 4
 	exitTimeout     = 5
+	exitProblems    = 6
 	exitInterrupted = 130
 )
 
 const exitCodesHelp = `Exit codes:
   0  success
-  1  the run did not succeed, or a history does not replay
+  1  the run did not succeed, a history does not replay, or a plan has changes
   2  the command line or a setting is wrong
   3  Kubernetes or Temporal cannot be reached, or refused
   4  the object does not exist
-  5  --timeout has passed`
+  5  --timeout has passed
+  6  a plan has a step that would fail or wait`
+
+// errSaid is for an exit code whose cause the output has already shown.
+var errSaid = errors.New("see the output")
 
 // exitCodeError is an error with an exit code other than exitError.
 type exitCodeError struct {
 	error
 	code int
 }
+
+func (e exitCodeError) Unwrap() error { return e.error }
 
 func fail(code int, format string, args ...any) error {
 	return exitCodeError{error: fmt.Errorf(format, args...), code: code}

@@ -32,10 +32,12 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	}
-	fmt.Fprintln(stderr, "error:", err)
 	code := exitError
 	if coded, ok := errors.AsType[exitCodeError](err); ok {
 		code = coded.code
+	}
+	if !errors.Is(err, errSaid) {
+		fmt.Fprintln(stderr, "error:", err)
 	}
 	if !g.started {
 		code = exitUsage // Cobra refused the command, its flags or its arguments.
@@ -69,7 +71,7 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 		},
 	}
 	g.addFlags(root.PersistentFlags())
-	addGroup(root, "Inspect and steer runs:", newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g))
+	addGroup(root, "Inspect and steer runs:", newPlanCommand(g), newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g))
 	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
 	root.AddCommand(newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)

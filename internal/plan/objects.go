@@ -152,6 +152,16 @@ func settingsIn(encoded any) map[string][]string {
 	return settings
 }
 
+// Fields returns two versions of a few settings as YAML, without those that are empty or false. It masks nothing.
+func Fields(before, after map[string]any) (string, string) {
+	set := func(fields map[string]any) string {
+		fields = maps.Clone(fields)
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == "" || value == false })
+		return asYAML(fields)
+	}
+	return set(before), set(after)
+}
+
 func mapAt(fields map[string]any, name string) map[string]any {
 	entries, _ := fields[name].(map[string]any)
 	return entries

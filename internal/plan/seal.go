@@ -57,6 +57,11 @@ type Subject struct {
 // Ref names the object.
 func (s Subject) Ref() object.Ref { return object.RefOf(s.Object) }
 
+// IsInput reports whether an object is of one of Kubernetes' own kinds that belong in a plan, because steps read them.
+func IsInput(ref object.Ref) bool {
+	return ref.Kind == "Secret" || ref.Kind == "ConfigMap" || ref.Kind == object.Namespace.Name
+}
+
 // Key seals requests and answers, because they hold specs, and pass through a history.
 type Key struct{ aead cipher.AEAD }
 
@@ -67,7 +72,7 @@ func NewKeyText() string { return rand.Text() + rand.Text() }
 func ParseKey(stored []byte) (Key, error) {
 	secret := text.Trim(string(stored))
 	if len(secret) < shortestKey {
-		return Key{}, fmt.Errorf("Secret %s needs a key %q of %d random characters or more: delete it and run `pawl install`", KeySecret, KeyField, shortestKey)
+		return Key{}, fmt.Errorf("needs a key %q of %d random characters or more: delete it and run `pawl install`", KeyField, shortestKey)
 	}
 	sum := sha256.Sum256([]byte(secret))
 	block, err := aes.NewCipher(sum[:])

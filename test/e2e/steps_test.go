@@ -56,7 +56,9 @@ func (h byHand) run(dryRun bool, steps ...step.Func) (changes []step.Change) {
 			result, err := do(h.ctx, in)
 			require.NoError(t, err)
 			require.Nil(t, result.Waiting)
-			changes = append(changes, result.Changes...)
+			for _, change := range result.Changes {
+				changes = append(changes, step.Change{Action: change.Action, What: change.What, Detail: change.Detail})
+			}
 		})
 	}
 	return changes

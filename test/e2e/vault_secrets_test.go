@@ -76,7 +76,7 @@ func (k *keeping) foretold(do func(secrets.Keeper) (step.Result, error)) (change
 	done, err := do(k.Keeper)
 	require.NoError(k, err)
 	require.Nil(k, done.Waiting)
-	require.Equal(k, planned.Changes, done.Changes)
+	require.Equal(k, fmt.Sprint(planned.Changes), fmt.Sprint(done.Changes))
 
 	before = k.versions()
 	again, err := do(k.Keeper)

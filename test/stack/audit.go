@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path"
+	"strings"
 )
 
 // Write is a request to change something in Kubernetes, whether or not it did.
@@ -14,6 +15,7 @@ type Write struct {
 	Namespace string
 	Name      string
 	As        string // the user who was impersonated, if any
+	DryRun    bool
 }
 
 // Writes returns all that user has sent to the API server, from its audit log.
@@ -28,7 +30,7 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 			break // It is being written.
 		}
 		var event struct {
-			Verb                   string
+			Verb, RequestURI       string
 			User, ImpersonatedUser struct{ Username string }
 			ObjectRef              struct{ Resource, Subresource, Namespace, Name string }
 		}
@@ -36,7 +38,8 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 			return nil, err
 		}
 		if target := event.ObjectRef; event.User.Username == user {
-			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name, event.ImpersonatedUser.Username})
+			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name, event.ImpersonatedUser.Username,
+				strings.Contains(event.RequestURI, "dryRun=All")})
 		}
 	}
 	return writes, nil

@@ -23,6 +23,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 )
 
 const (
@@ -36,7 +37,7 @@ type Tell func(what, outcome string)
 // ErrNotInstalled is what CheckKubernetes returns when a CRD is missing.
 var ErrNotInstalled = errors.New("the CRDs of pawl.dev are not installed: run `pawl install`")
 
-// Kubernetes applies the system namespace, the CRDs and the admission policies, and waits until the kinds are served.
+// Kubernetes applies the system namespace, the CRDs, the admission policies and the key for plans, and waits until the kinds are served.
 func Kubernetes(ctx context.Context, config *rest.Config, systemNamespace string, tell Tell) error {
 	api, err := client.New(config, client.Options{})
 	if err != nil {
@@ -57,6 +58,11 @@ func Kubernetes(ctx context.Context, config *rest.Config, systemNamespace string
 		}
 		tell(what, outcome)
 	}
+	outcome, err := ensurePlanKey(ctx, api, systemNamespace)
+	if err != nil {
+		return fmt.Errorf("create secret/%s: %w", plan.KeySecret, err)
+	}
+	tell("secret/"+plan.KeySecret, outcome)
 	return wait.PollUntilContextTimeout(ctx, pollInterval, readyTimeout, true, func(ctx context.Context) (bool, error) {
 		err := CheckKubernetes(ctx, config)
 		if errors.Is(err, ErrNotInstalled) {

@@ -1,0 +1,163 @@
+package preview
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
+)
+
+const (
+	objectsAtOnce = 8
+	// The longest exchange, that of a Synapse and its bridges, takes three rounds.
+	maxRounds = 6
+)
+
+// planner does what the trigger and the run loop would: it walks each object, wakes those that this concerns,
+// and walks one again that has waited or failed, for as long as the sketch changes.
+type planner struct {
+	*Activities
+	sketch *kube.Sketch
+	jobs   []*job
+	byRef  map[object.Ref]*job
+	// now and then read the cluster without the plan, and with it.
+	now, then *view
+}
+
+func (a *Activities) newPlanner() *planner {
+	p := &planner{Activities: a, sketch: kube.NewSketch(), byRef: map[object.Ref]*job{}}
+	p.now, p.then = &view{client: a.Kube}, &view{client: a.Kube, sketch: p.sketch}
+	return p
+}
+
+func (p *planner) plan(ctx context.Context, request plan.Request) (plan.Plan, error) {
+	ctx = kube.WithSketch(ctx, p.sketch)
+	for _, subject := range request.Subjects {
+		p.admit(subject)
+	}
+	for _, j := range slices.Clone(p.jobs) {
+		if err := p.wakeReaders(ctx, j); err != nil {
+			return plan.Plan{}, err
+		}
+	}
+	for round := 0; round < maxRounds && slices.ContainsFunc(p.jobs, p.isDue); round++ {
+		for _, kind := range walkingOrder() {
+			if err := p.walkAll(ctx, kind); err != nil {
+				return plan.Plan{}, err
+			}
+		}
+	}
+	return p.report(ctx), ctx.Err()
+}
+
+// walkingOrder puts first those whose work others take up: a bridge's registration, a Cluster's token, a Tenant's role bindings.
+func walkingOrder() []object.Kind {
+	return slices.Concat(object.BridgeKinds, slices.DeleteFunc(slices.Clone(object.Kinds), isBridge))
+}
+
+func isBridge(kind object.Kind) bool {
+	return slices.ContainsFunc(object.BridgeKinds, func(bridge object.Kind) bool { return bridge.Name == kind.Name })
+}
+
+// admit takes in an object that the user named.
+func (p *planner) admit(subject plan.Subject) {
+	j := p.add(subject, "")
+	summary, change := ownChange(subject)
+	j.record(summary, change, nil, nil)
+	switch kind := subject.Object.GetKind(); {
+	case subject.Deleting:
+		if p.sketch.Delete(subject.Object); kind == object.Namespace.Name {
+			j.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}
+		}
+	case len(change.Changes) > 0 && (kind == "Secret" || kind == "ConfigMap"):
+		// A dry run leaves the version as it is, and a Bundle would take that to mean the same content.
+		edited := subject.Object.DeepCopy()
+		edited.SetResourceVersion("planned")
+		p.sketch.Put(edited, true)
+	case len(change.Changes) > 0 || j.kind.New != nil:
+		p.sketch.Put(subject.Object, subject.Live == nil)
+	}
+}
+
+func (p *planner) add(subject plan.Subject, because string) *job {
+	j := &job{Subject: subject, because: because, seen: map[step.Change]int{}}
+	j.Deleting = j.Deleting || object.Deleting(subject.Object)
+	if i := slices.IndexFunc(object.Kinds, func(k object.Kind) bool { return k.Name == subject.Ref().Kind }); i >= 0 && isPawls(subject.Object) &&
+		!slices.Contains(p.Unwalked, subject.Ref().Kind) {
+		j.kind = object.Kinds[i]
+	}
+	p.jobs, p.byRef[subject.Ref()] = append(p.jobs, j), j
+	return j
+}
+
+func isPawls(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
+}
+
+func (p *planner) isDue(j *job) bool {
+	return j.kind.New != nil && (j.walks == 0 || !j.settled && j.edits != p.sketch.Edits())
+}
+
+func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
+	due := slices.DeleteFunc(slices.Clone(p.jobs), func(j *job) bool { return j.kind.Name != kind.Name || !p.isDue(j) })
+	if len(due) == 0 {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(objectsAtOnce)
+	for _, j := range due {
+		j.begin(p.sketch.Edits())
+		group.Go(func() error {
+			j.failure = guarded(func() error { return p.walk(ctx, j) })
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, j := range due {
+		if err := p.wakePartners(ctx, j); err != nil {
+			return err
+		}
+	}
+	return p.wakeWritten(ctx)
+}
+
+func (p *planner) walk(ctx context.Context, j *job) error {
+	ref := j.Ref()
+	obj, err := p.Kube.GetObject(ctx, ref)
+	if j.settled = err == nil; obj == nil || object.Released(obj) {
+		return err
+	}
+	j.Deleting = object.Deleting(obj)
+	if hold, message := object.HoldOn(obj, ref, p.Settings.ProtectByDefault); hold != "" && j.Deleting {
+		j.record("Tear it down", step.Result{Waiting: &step.Wait{Reason: string(hold), Message: message}}, nil, nil)
+		return nil
+	} else if hold != "" {
+		j.notes = []string{message}
+		return nil
+	}
+	status := map[string]any{}
+	for _, run := range slices.Compact([]object.Ref{ref, replica.RunFor(ref)}) {
+		w := &walk{Activities: p.Activities, ctx: ctx, job: j, target: step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}}
+		done, err := p.Walk(run, j.Deleting, w)
+		if j.settled = j.settled && done; err != nil {
+			return err
+		}
+		maps.Copy(status, w.sum.Status)
+	}
+	if j.Deleting && j.settled {
+		p.sketch.Drop(j.Object)
+		return nil
+	}
+	return p.sketch.Report(j.Object, status)
+}

@@ -1,0 +1,73 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/step"
+)
+
+// report has a section for each object that was named, and for each other that the plan changes.
+func (p *planner) report(ctx context.Context) plan.Plan {
+	report := plan.Plan{Sections: []plan.Section{}}
+	var standIns []string
+	for _, j := range p.jobs {
+		standIns = append(standIns, j.standIns...)
+		own := j.section()
+		others := p.extend(ctx, j.Subject, &own)
+		isExtended := len(others) > 0 || len(own.Steps) > len(j.steps) || len(own.Notes) > len(j.notes) || own.Error != ""
+		switch {
+		case !isPawls(j.Object) && !plan.IsInput(j.Ref()) && !isExtended:
+			report.Skipped = append(report.Skipped, j.Ref())
+		case j.because == "" || plan.Count(own) != plan.Totals{}:
+			report.Sections = append(report.Sections, own)
+		}
+		report.Sections = append(report.Sections, others...)
+	}
+	report.Blank(standIns)
+	findRivals(report.Sections)
+	return report
+}
+
+// extend adds to an object's own section what the extensions have for it, and returns their other sections.
+func (p *planner) extend(ctx context.Context, subject plan.Subject, own *plan.Section) (others []plan.Section) {
+	for _, extension := range p.Extensions {
+		var sections []plan.Section
+		err := guarded(func() (err error) {
+			sections, err = extension(ctx, subject)
+			return err
+		})
+		own.Error = cmp.Or(own.Error, plan.StepOf("", step.Result{}, err).Error)
+		for _, section := range sections {
+			if section.Object != own.Object {
+				others = append(others, section)
+				continue
+			}
+			own.Steps, own.Notes, own.Error = append(own.Steps, section.Steps...), append(own.Notes, section.Notes...), cmp.Or(own.Error, section.Error)
+		}
+	}
+	return others
+}
+
+// findRivals fails the second of two objects that would create the same repo, secret or copy. No dry run of either can see that.
+func findRivals(sections []plan.Section) {
+	creators := map[string]object.Ref{}
+	for _, section := range sections {
+		for i, s := range section.Steps {
+			for _, change := range s.Changes {
+				if change.Action != step.Create {
+					continue
+				}
+				for _, what := range change.Things() {
+					if creators[what] = cmp.Or(creators[what], section.Object); creators[what] != section.Object {
+						conflict := fmt.Sprintf("%s would create %s too, and only one can have it: give the other another name", creators[what], what)
+						section.Steps[i].Error = cmp.Or(section.Steps[i].Error, conflict)
+					}
+				}
+			}
+		}
+	}
+}

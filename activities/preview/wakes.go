@@ -1,0 +1,191 @@
+package preview
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/bridge"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/synapse"
+)
+
+// wake has an object walked, or walked again. It returns nil if there is no such object.
+func (p *planner) wake(ctx context.Context, ref object.Ref, because string) (*job, error) {
+	if j := p.byRef[ref]; j != nil {
+		j.settled = false
+		return j, nil
+	}
+	var versions [2]*unstructured.Unstructured
+	for i, sketch := range []*kube.Sketch{nil, p.sketch} {
+		obj := &unstructured.Unstructured{}
+		obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(ref.Kind))
+		if found, err := p.Kube.Get(kube.WithSketch(ctx, sketch), ref, obj); err != nil {
+			return nil, err
+		} else if found {
+			versions[i] = obj
+		}
+	}
+	if versions[1] == nil {
+		return nil, nil
+	}
+	// It stays this version for the whole plan.
+	p.sketch.Put(versions[1], versions[0] == nil)
+	return p.add(plan.Subject{Live: versions[0], Object: versions[1]}, because), nil
+}
+
+// wakeWhere wakes the objects of some kinds for which the condition holds.
+func (p *planner) wakeWhere(ctx context.Context, because string, holds func(v1alpha1.Object) bool, kinds ...object.Kind) error {
+	for _, kind := range kinds {
+		objects, err := p.then.list(ctx, kind)
+		if err != nil {
+			return err
+		}
+		for _, obj := range objects {
+			if !holds(obj) {
+				continue
+			}
+			if _, err := p.wake(ctx, kind.Ref(obj.GetNamespace(), obj.GetName()), because); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// wakeReaders wakes those that read an object which the user changes.
+func (p *planner) wakeReaders(ctx context.Context, j *job) error {
+	if len(j.steps[0].result.Changes) == 0 {
+		return nil
+	}
+	switch ref := j.Ref(); {
+	case ref == object.TenantTemplate:
+		return p.wakeHeirs(ctx, ref, object.Tenant, object.Cluster)
+	case ref.Kind == object.Tenant.Name:
+		return p.wakeHeirs(ctx, ref, object.Cluster)
+	case isPawls(j.Object):
+		return nil
+	}
+	if err := p.then.readTemplates(ctx); err != nil {
+		return err
+	}
+	return p.wakeWhere(ctx, "it reads "+j.Ref().String(), func(obj v1alpha1.Object) bool {
+		filled, _ := p.then.filled(obj)
+		return p.reads(filled, j.Object) || j.Live != nil && p.reads(filled, j.Live)
+	}, object.Kinds...)
+}
+
+// wakeHeirs shows what each inherits, where a template changes that.
+func (p *planner) wakeHeirs(ctx context.Context, template object.Ref, kinds ...object.Kind) error {
+	if err := errors.Join(p.now.readTemplates(ctx), p.then.readTemplates(ctx)); err != nil {
+		return err
+	}
+	for _, kind := range kinds {
+		heirs, err := p.then.list(ctx, kind)
+		if err != nil {
+			return err
+		}
+		for _, heir := range heirs {
+			if c, ok := heir.(*v1alpha1.Cluster); ok && template != object.TenantTemplate && c.Spec.TenantRef.Name != template.Name {
+				continue
+			}
+			_, before := p.now.filled(heir)
+			_, after := p.then.filled(heir)
+			if reflect.DeepEqual(before, after) {
+				continue
+			}
+			j, err := p.wake(ctx, kind.Ref("", heir.GetName()), "it inherits from "+template.String())
+			if err != nil {
+				return err
+			}
+			if j != nil && j.Live != nil && !j.Deleting && before != nil && after != nil {
+				j.record("Inherit", inherited(j.Ref(), before, after), nil, nil)
+			}
+		}
+	}
+	return nil
+}
+
+func inherited(ref object.Ref, before, after map[string]any) step.Result {
+	var plain [2]map[string]any
+	encoded, _ := json.Marshal([]any{before, after}) // A spec was decoded from JSON.
+	_ = json.Unmarshal(encoded, &plain)
+	change := step.Change{Action: step.Update, What: "what " + ref.String() + " inherits"}
+	if change.Before, change.After = plan.Objects(plain[0], plain[1]); change.Before == change.After {
+		return step.Result{}
+	}
+	return step.Result{Changes: []step.Change{change}}
+}
+
+// wakePartners wakes those that take up what a walk has done.
+func (p *planner) wakePartners(ctx context.Context, j *job) (err error) {
+	before := j.kind.New()
+	if j.Live == nil {
+		before = nil
+	} else if err := runtime.DefaultUnstructuredConverter.FromUnstructured(j.Live.Object, before); err != nil {
+		return err
+	}
+	after, err := p.Kube.GetObject(ctx, j.Ref())
+	if err != nil || before == nil && after == nil {
+		return err
+	}
+	either, comesOrGoes := after, before == nil || after == nil
+	if after == nil {
+		either = before
+	}
+	switch obj := either.(type) {
+	case *v1alpha1.Cluster:
+		if comesOrGoes || memberOf(before) != memberOf(after) {
+			_, err = p.wake(ctx, object.Tenant.Ref("", obj.Spec.TenantRef.Name), "its Clusters change")
+		}
+	case *v1alpha1.Tenant:
+		if comesOrGoes || !replica.MetadataOf(before).Equal(replica.MetadataOf(after)) {
+			err = p.wakeWhere(ctx, "it may reach the namespaces of "+j.Ref().String(), func(v1alpha1.Object) bool { return true }, object.GlobalTenantResource, object.TenantResource)
+		}
+	case v1alpha1.Appservice:
+		b := bridge.Of(obj)
+		if offer := b.OfferSecret(nil); b.Serves().Name != "" && p.sketch.Touches("", object.Ref{Kind: "Secret", Namespace: offer.Namespace, Name: offer.Name}) {
+			_, err = p.wake(ctx, b.Serves(), "its bridges change")
+		}
+	case *v1alpha1.Synapse:
+		if !j.Deleting && p.sketch.Touches(appsv1.GroupName, synapse.Names(j.Ref()).Ref("Deployment")) {
+			err = p.wakeWhere(ctx, "its Synapse changes", func(b v1alpha1.Object) bool { return bridge.Of(b.(v1alpha1.Appservice)).Serves() == j.Ref() }, object.BridgeKinds...)
+		}
+	}
+	return err
+}
+
+func memberOf(cluster v1alpha1.Object) onboard.Member {
+	member, _ := onboard.MemberOf(cluster.(*v1alpha1.Cluster))
+	return member
+}
+
+// wakeWritten wakes Pawl's own objects that a step has created, edited or deleted, as a Synapse's teardown does its bridges.
+func (p *planner) wakeWritten(ctx context.Context) error {
+	for _, obj := range p.sketch.Objects(v1alpha1.GroupVersion.Group) {
+		j := p.byRef[object.RefOf(obj)]
+		if j != nil && (j.Deleting || !object.Deleting(obj)) || !slices.ContainsFunc(object.Kinds, func(k object.Kind) bool { return k.Name == obj.GetKind() }) {
+			continue
+		}
+		because := "a step writes it"
+		if object.Deleting(obj) {
+			because = "a step deletes it"
+		}
+		if _, err := p.wake(ctx, object.RefOf(obj), because); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+// Package manifest reads the files of a plan, and asks the API server what applying them would store.
+package manifest
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/text"
+)
+
+// Stdin is the file name that stands for standard input.
+const Stdin = "-"
+
+var extensions = []string{".yaml", ".yml", ".json"}
+
+// Reader gathers the objects of files and folders, in order.
+type Reader struct {
+	Stdin io.Reader
+	// Recursive also reads the folders in a folder.
+	Recursive bool
+
+	objects []*unstructured.Unstructured
+	bytes   int64
+}
+
+// Read returns an error that names the file, and the document in it.
+func (r *Reader) Read(names ...string) ([]*unstructured.Unstructured, error) {
+	for _, name := range names {
+		if err := r.readPath(name); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.objects) == 0 {
+		return nil, fmt.Errorf("%s: there is no object in it. In a folder, the files that end in %s count", strings.Join(names, ", "), strings.Join(extensions, ", "))
+	}
+	return r.objects, nil
+}
+
+func (r *Reader) readPath(name string) error {
+	if name == Stdin {
+		return r.readStream("standard input", r.Stdin)
+	}
+	if info, err := os.Stat(name); err != nil || !info.IsDir() {
+		return r.readFile(name)
+	}
+	return fs.WalkDir(os.DirFS(name), ".", func(path string, entry fs.DirEntry, err error) error {
+		// Editors and archivers leave hidden files beside the real ones.
+		isHidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", name, err)
+		case entry.IsDir() && path != "." && (isHidden || !r.Recursive):
+			return fs.SkipDir
+		case entry.IsDir(), isHidden, !slices.Contains(extensions, strings.ToLower(filepath.Ext(path))):
+			return nil
+		}
+		return r.readFile(filepath.Join(name, path))
+	})
+}
+
+func (r *Reader) readFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return r.readStream(name, file)
+}
+
+func (r *Reader) readStream(name string, stream io.Reader) error {
+	content, err := io.ReadAll(io.LimitReader(stream, plan.MaxBytes-r.bytes+1))
+	if r.bytes += int64(len(content)); r.bytes > plan.MaxBytes {
+		err = fmt.Errorf("the files of a plan may have %d MiB in all: plan fewer at once", plan.MaxBytes>>20)
+	}
+	if err == nil {
+		err = r.parse(content)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func (r *Reader) parse(file []byte) error {
+	content, err := text.Decode(file)
+	if err != nil {
+		return err
+	}
+	next := documentsOf(content)
+	for number := 1; ; number++ {
+		document, err := next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		var value any
+		if err == nil {
+			err = utiljson.Unmarshal(document, &value)
+		}
+		if err == nil && value != nil {
+			err = r.add(value)
+		}
+		if err != nil {
+			return fmt.Errorf("document %d: %s", number, text.Line(err.Error(), 300))
+		}
+	}
+}
+
+// documentsOf returns each as JSON. Like kubectl, it takes a stream of JSON objects, or YAML.
+func documentsOf(content string) func() ([]byte, error) {
+	var first json.RawMessage
+	if json.NewDecoder(strings.NewReader(content)).Decode(&first) == nil && first[0] == '{' && !strings.Contains(content, "\n---") {
+		decoder := json.NewDecoder(strings.NewReader(content))
+		return func() ([]byte, error) {
+			var document json.RawMessage
+			err := decoder.Decode(&document)
+			return document, err
+		}
+	}
+	// Files that were joined keep their byte-order marks.
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.ReplaceAll(content, "\n\uFEFF", "\n"))))
+	return func() ([]byte, error) {
+		document, err := reader.Read()
+		if err != nil {
+			return nil, err
+		}
+		return yaml.YAMLToJSON(document)
+	}
+}
+
+func (r *Reader) add(value any) error {
+	fields, isObject := value.(map[string]any)
+	obj := &unstructured.Unstructured{Object: fields}
+	switch items, hasItems := fields["items"].([]any); {
+	case !isObject:
+		return errors.New("it is no Kubernetes object, which has apiVersion, kind and metadata")
+	case obj.GetKind() == "" || obj.GroupVersionKind().Version == "":
+		return errors.New("it needs a kind, and an apiVersion such as pawl.dev/v1alpha1")
+	case obj.GetKind() == "List" || hasItems && strings.HasSuffix(obj.GetKind(), "List"):
+		for i, item := range items {
+			if err := r.add(item); err != nil {
+				return fmt.Errorf("items[%d]: %w", i, err)
+			}
+		}
+	case obj.GetName() == "":
+		return fmt.Errorf("the %s needs a metadata.name, as a string", obj.GetKind())
+	case len(r.objects) == plan.MaxObjects:
+		return fmt.Errorf("a plan may name %d objects: plan fewer at once", plan.MaxObjects)
+	default:
+		r.objects = append(r.objects, obj)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/text"
+)
+
+const triesAtOnce = 8
+
+// Request returns what to ask a worker about the objects of some files, and the part of the plan for those that it need not see.
+// Only a server that cannot be reached is an error.
+func (s *Server) Request(ctx context.Context, objects []*unstructured.Unstructured, deleting bool) (request plan.Request, rest plan.Plan, err error) {
+	subjects, failures := make([]plan.Subject, len(objects)), make([]error, len(objects))
+	named := map[object.Ref]bool{}
+	for i, obj := range objects {
+		if failures[i] = s.Place(obj); failures[i] == nil && named[object.RefOf(obj)] {
+			failures[i] = errors.New("it is in the files twice, and the plan is for the first: keep one")
+		} else if isOutage(failures[i]) {
+			return request, rest, failures[i]
+		}
+		named[object.RefOf(obj)] = true
+	}
+	// Namespaces come first, so that it is known which are new.
+	created := map[string]bool{}
+	for _, namespaces := range []bool{true, false} {
+		var group errgroup.Group
+		group.SetLimit(triesAtOnce)
+		for i, obj := range objects {
+			if failures[i] != nil || isNamespace(obj) != namespaces {
+				continue
+			}
+			group.Go(func() error {
+				if deleting {
+					subjects[i], failures[i] = s.Delete(ctx, obj)
+				} else {
+					subjects[i], failures[i] = s.Apply(ctx, obj, created[obj.GetNamespace()])
+				}
+				return nil
+			})
+		}
+		_ = group.Wait() // Each has its own failure.
+		for i, obj := range objects {
+			if isNamespace(obj) && failures[i] == nil && subjects[i].Live == nil {
+				created[obj.GetName()] = true
+			}
+		}
+	}
+	if i := slices.IndexFunc(failures, isOutage); i >= 0 {
+		return request, rest, failures[i]
+	}
+	for i, obj := range objects {
+		if failures[i] == nil {
+			request.Subjects = append(request.Subjects, subjects[i])
+		} else {
+			leaveOut(&rest, obj, failures[i])
+		}
+	}
+	return request, rest, nil
+}
+
+func leaveOut(rest *plan.Plan, obj *unstructured.Unstructured, err error) {
+	section, kind := plan.Section{Object: object.RefOf(obj)}, obj.GroupVersionKind()
+	isPawls := kind.Group == v1alpha1.GroupVersion.Group
+	switch {
+	case errors.Is(err, ErrNotFound):
+		section.Notes = []string{"it does not exist, so there is nothing to delete"}
+	case !isPawls && !plan.IsInput(section.Object):
+		rest.Skipped = append(rest.Skipped, section.Object)
+		rest.Notes = append(rest.Notes, fmt.Sprintf("no step of the plan sees %s: %s", section.Object, Cause(obj, err)))
+		return
+	case isPawls && meta.IsNoMatchError(err):
+		section.Error = Cause(obj, err) + ": correct it, or run `pawl install`"
+	default:
+		section.Error = Cause(obj, err)
+	}
+	rest.Sections = append(rest.Sections, section)
+}
+
+// Cause says why the API server has refused an object, without the values of a Secret.
+func Cause(obj *unstructured.Unstructured, err error) string {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case meta.IsNoMatchError(err):
+		return fmt.Sprintf("Kubernetes does not serve the kind %s of %s", obj.GetKind(), obj.GetAPIVersion())
+	case answered && obj.GetKind() == "Secret" && !apierrors.IsNotFound(err):
+		return kube.CauseWithoutValues(status)
+	}
+	return text.Line(err.Error(), 1000)
+}
+
+func isNamespace(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind() == kube.Namespaces.Kind
+}
+
+func isOutage(err error) bool {
+	_, unanswered := errors.AsType[*url.Error](err)
+	return unanswered || apierrors.IsUnauthorized(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
