@@ -59,7 +59,7 @@ generate: ## Generate the CRDs and deep copies from api/
 	$(call controller-gen,api/v1alpha1,deploy/crds)
 
 stack: programs build ## Install and build all that the stack runs
-	@go build -o .local/bin/ ./test/cmd/...
+	@go build -o .local/bin/ ./test/cmd/... ./examples/automations/ipam-worker
 
 programs:
 	$(call conda-install,.local/programs,$(PROGRAMS))

@@ -46,6 +46,7 @@ type caches struct {
 	kinds                                kindCaches
 	owners                               owners
 	dependants                           dependants
+	subjects                             subjects
 	// startOptional has a function for each optional kind, which starts its cache once.
 	startOptional map[string]func()
 	// full is set once all that start waits for has been listed. Every object is looked at after that.
@@ -101,7 +102,7 @@ func (c *caches) build() error {
 
 func (c *caches) addObjects(r row) error {
 	c.objects[r.kind.Name] = c.whole(watched{resource: r.kind.Resource(), indexers: cache.Indexers{
-		byTenant: tenantOf,
+		byTenant: tenantOf, byAutomation: automationOf,
 		byServed: func(obj any) ([]string, error) { return []string{c.served(r, obj).ID()}, nil },
 	}})
 	return handle(c.objects[r.kind.Name], decodeAs(r.kind.Name, func() any { return r.kind.New() }), func(before, after metav1.Object, _ bool) {
@@ -118,6 +119,10 @@ func (c *caches) addObjects(r row) error {
 		switch r.kind.Name {
 		case object.Tenant.Name:
 			c.tenantChanged(before, after)
+		case object.AutomationRun.Name:
+			if r, ok := obj.(*v1alpha1.AutomationRun); ok {
+				c.changed(object.Automation.Ref("", r.Spec.Automation))
+			}
 		case object.Cluster.Name:
 			c.clusterChanged(before, after)
 		}

@@ -23,7 +23,7 @@ func (c *caches) entryChanged(kind schema.GroupKind, before, after *entry, liste
 
 	key := replica.Key{Kind: kind, Name: e.Name}
 	was, is := cmp.Or(before, &entry{}), cmp.Or(after, &entry{})
-	if after == nil {
+	if after == nil && e.Namespace != "" {
 		c.wayCleared(e.Namespace, key, was.copiedFor)
 	}
 	if was.copiedFor == is.copiedFor && was.seen == is.seen {
@@ -68,6 +68,7 @@ func (c *caches) wayCleared(namespace string, key replica.Key, copiedFor string)
 
 // kindSynced looks at the owners that waited for the cache of a kind.
 func (c *caches) kindSynced(kind schema.GroupKind) {
+	c.wakeDependants(groupOf(kind.Group))
 	for o := range c.eachOwner {
 		if slices.Contains(o.watchedKinds(), kind) {
 			o.stale.Store(true)
@@ -84,8 +85,11 @@ func (c *caches) crdChanged(before, after metav1.Object, listed bool) {
 	name := latest(before, after).GetName()
 	if before == nil || after == nil || before.GetGeneration() != after.GetGeneration() {
 		c.kinds.forget(name)
+		c.subjects.stopIf(func(_ string, s *subjectCache) bool { return s.resource.GroupResource().String() == name })
 	}
 	_, group, _ := strings.Cut(name, ".")
+	c.wakeDependants(groupOf(group))
+	c.lookAtAutomations()
 	for o := range c.eachOwner {
 		if slices.ContainsFunc(o.watchedKinds(), func(kind schema.GroupKind) bool { return kind.Group == group }) {
 			c.changed(o.run)
@@ -103,5 +107,6 @@ func (c *caches) dropUnusedKinds() {
 			needed[kind] = true
 		}
 	}
+	c.kindsRead(needed)
 	c.kinds.stopUnless(func(kind schema.GroupKind, _ *kindCache) bool { return needed[kind] })
 }

@@ -84,7 +84,16 @@ func (k *kindCaches) get(kind schema.GroupKind) *kindCache {
 }
 
 // resolve returns nil for a kind that is not served, or not in namespaces.
-func (k *kindCaches) resolve(kind schema.GroupKind, versions ...string) (_ *meta.RESTMapping, err error) {
+func (k *kindCaches) resolve(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	mapping, err := k.mappingOf(kind, versions...)
+	if mapping == nil || mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return nil, err
+	}
+	return mapping, nil
+}
+
+// mappingOf returns nil for a kind that is not served.
+func (k *kindCaches) mappingOf(kind schema.GroupKind, versions ...string) (_ *meta.RESTMapping, err error) {
 	k.mu.Lock()
 	if k.mapper == nil {
 		k.mapper, err = k.newMapper()
@@ -95,7 +104,7 @@ func (k *kindCaches) resolve(kind schema.GroupKind, versions ...string) (_ *meta
 		return nil, err
 	}
 	mapping, err := kube.MappingOf(mapper, kind, versions...)
-	if meta.IsNoMatchError(err) || err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+	if meta.IsNoMatchError(err) {
 		return nil, nil
 	}
 	return mapping, err

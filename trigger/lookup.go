@@ -25,7 +25,9 @@ func (c *caches) dependenciesOf(ref object.Ref, obj v1alpha1.Object, i interests
 		}
 	}
 	for _, watched := range ref.StatusOf(obj).Watched {
-		dependencies = append(dependencies, object.WatchedRef(watched))
+		if dependencies = append(dependencies, object.WatchedRef(watched)); watched.Version != "" {
+			dependencies = append(dependencies, groupOf(schema.ParseGroupKind(watched.Kind).Group))
+		}
 	}
 	return dependencies
 }

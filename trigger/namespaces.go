@@ -51,6 +51,7 @@ func (c *caches) namespaceChanged(before, after metav1.Object, listed bool) {
 	if wasLive == isLive && !isNew && was.Equal(is.Metadata) {
 		return
 	}
+	c.lookAtAutomations()
 	leaving, others := c.ownersConcerned(was, is, isNew)
 	if !isLive {
 		return

@@ -20,7 +20,7 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 		if reported.Fingerprint == "" && !object.Deleting(obj) {
 			reason = "it is new"
 		}
-		return need{reason: reason, cause: inputs.String(), batched: reason == reasonMembers}, nil
+		return need{reason: reason, cause: inputs.String(), batched: reason == reasonRuns || reason == reasonMembers}, nil
 	}
 	overdue := i.deadlines.passed(now)
 	for _, watched := range reported.Watched {
@@ -42,6 +42,9 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 // driftOf returns a need if something that Pawl made is not as the last pass saw it.
 // That is also how a run that waits for it learns that it is ready.
 func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (need, error) {
+	if watched.Version != "" {
+		return t.changeOfRead(ctx, watched)
+	}
 	ref := object.WatchedRef(watched)
 	made, known := madeKinds[ref.Kind]
 	if !known || t.caches.watched(ref) == watched {

@@ -67,6 +67,11 @@ var table = []row{
 	rowFor(object.Heisenbridge, bridgeInterests),
 	rowFor(object.MautrixSignal, bridgeInterests),
 	rowFor(object.Bridge, bridgeInterests),
+	// What wakes these two is in dispatch.go and reads.go.
+	rowFor(object.Automation, func(*v1alpha1.Automation, settings.Settings) interests { return interests{} }),
+	rowFor(object.AutomationRun, func(_ *v1alpha1.AutomationRun, s settings.Settings) interests {
+		return interests{settings: []string{s.VaultAddress, s.VaultMount}}
+	}),
 }
 
 func onboardInterests(obj v1alpha1.Object, tenant string, s settings.Settings) interests {

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/client"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -63,6 +64,8 @@ type Trigger struct {
 	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
 	tracked sync.Map
 	errands *errands
+	// digests holds a string for each digestKey.
+	digests *cache.LRUExpireCache
 	wakes   *prometheus.CounterVec
 }
 
@@ -82,7 +85,7 @@ func New(options Options) (*Trigger, error) {
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
 		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
 	}
-	t.errands = newErrands()
+	t.errands, t.digests = newErrands(), cache.NewLRUExpireCache(knownDigests)
 	t.caches = &caches{settings: options.Settings, changedSoon: t.queue.AddAfter, mend: t.errands.add}
 	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
@@ -180,6 +183,16 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 	}
 	if home, _ := t.caches.namespace(ref.Namespace); home.Tenant != nil {
 		i.tenant = home.Tenant.Name
+	}
+	switch obj := obj.(type) {
+	case *v1alpha1.AutomationRun:
+		i.tenant = t.caches.tenantOfRun(obj)
+	case *v1alpha1.Automation:
+		runs, err := t.dispatch(ctx, obj, held)
+		if err != nil {
+			return time.Time{}, err
+		}
+		inputs = append(inputs, runs...)
 	}
 	wake := func(signal, reason string) error {
 		return t.wake(ctx, ref, i.tenant, signal, run.Wake{Reason: reason, Fingerprint: inputs.String()})

@@ -38,6 +38,9 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {
 		return time.Time{}, err
 	}
+	if ref.Kind == object.Automation.Name {
+		t.caches.subjects.stop(ref.Name)
+	}
 	t.tracked.Delete(ref)
 	t.caches.owners.Delete(ref)
 	t.caches.dependants.set(ref, nil)

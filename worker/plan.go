@@ -2,6 +2,7 @@ package worker
 
 import (
 	"pawl.dev/pawl/activities/preview"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/workflows"
 )
 
@@ -9,6 +10,6 @@ import (
 func newPreview(all *Activities) *preview.Activities {
 	return &preview.Activities{
 		Kube: all.Lifecycle.Kube, Settings: all.Lifecycle.Settings, Walk: workflows.Walk, Steps: all,
-		Extensions: []preview.Extension{},
+		Extensions: []preview.Extension{all.Automate.Systems.Plan}, Unwalked: []string{object.AutomationRun.Name},
 	}
 }

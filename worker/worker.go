@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"k8s.io/client-go/rest"
 
+	"pawl.dev/pawl/activities/automate"
 	"pawl.dev/pawl/activities/bridge"
 	"pawl.dev/pawl/activities/bundle"
 	"pawl.dev/pawl/activities/cluster"
@@ -39,6 +40,7 @@ type Activities struct {
 	Bundle    *bundle.Activities
 	Synapse   *synapse.Activities
 	Bridge    *bridge.Activities
+	Automate  *automate.Activities
 }
 
 // NewActivities builds the clients. None of them connects yet.
@@ -73,6 +75,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 		Bundle:    &bundle.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
 		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 		Bridge:    &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
+		Automate:  automate.New(automate.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
 	}, nil
 }
 
@@ -106,5 +109,6 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	w.RegisterActivity(activities.Bundle)
 	w.RegisterActivity(activities.Synapse)
 	w.RegisterActivity(activities.Bridge)
+	w.RegisterActivity(activities.Automate)
 	return w
 }

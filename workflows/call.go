@@ -32,6 +32,9 @@ type call struct {
 	output any
 	// timeout, if set, takes the place of remoteTimeout.
 	timeout time.Duration
+	// attempts, if set, are made at even intervals, in place of the usual few.
+	attempts int32
+	interval time.Duration
 }
 
 // caller runs a call in one of the ways that Temporal offers. After a failure, the result is what was done until then.
@@ -55,22 +58,30 @@ func callLocalFirst(ctx workflow.Context, p *pass, c call) (step.Result, *step.F
 }
 
 func callRemote(ctx workflow.Context, p *pass, c call) (step.Result, *step.Failure) {
+	// Only a regular activity can be interrupted and still waited for.
+	interruptible := workflow.WithActivityOptions(p.interruptible, c.remoteOptions(p))
+	p.remoteCalls++
+	defer func() { p.remoteCalls-- }()
+	return c.await(ctx, workflow.ExecuteActivity(interruptible, c.activity, c.input))
+}
+
+func (c call) remoteOptions(p *pass) workflow.ActivityOptions {
 	// A replay compares the ID, so it holds no wording.
 	p.activities++
 	id := fmt.Sprintf("%d.%d", p.progress.Passes, p.activities)
 	p.line(c.summary).ActivityID = id
-	// Only a regular activity can be interrupted and still waited for.
-	interruptible := workflow.WithActivityOptions(p.interruptible, workflow.ActivityOptions{
+	retries := &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: attempts}
+	if c.attempts > 0 {
+		retries = &temporal.RetryPolicy{InitialInterval: c.interval, BackoffCoefficient: 1, MaximumAttempts: c.attempts}
+	}
+	return workflow.ActivityOptions{
 		Summary:             c.summary,
 		ActivityID:          id,
 		StartToCloseTimeout: cmp.Or(c.timeout, remoteTimeout),
 		HeartbeatTimeout:    heartbeatTimeout,
 		WaitForCancellation: true,
-		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: attempts},
-	})
-	p.remoteCalls++
-	defer func() { p.remoteCalls-- }()
-	return c.await(ctx, workflow.ExecuteActivity(interruptible, c.activity, c.input))
+		RetryPolicy:         retries,
+	}
 }
 
 func (c call) locally(ctx workflow.Context, timeout time.Duration, attempts int32) (step.Result, *step.Failure) {

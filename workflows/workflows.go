@@ -27,6 +27,8 @@ func Register(registry Registry) {
 		registry.RegisterWorkflowWithOptions(copiesWorkflow, workflow.RegisterOptions{Name: kind.Name})
 	}
 	registry.RegisterWorkflowWithOptions(bundleWorkflow, workflow.RegisterOptions{Name: object.Bundle.Name})
+	registry.RegisterWorkflowWithOptions(automationWorkflow, workflow.RegisterOptions{Name: object.Automation.Name})
+	registry.RegisterWorkflowWithOptions(automationRunWorkflow, workflow.RegisterOptions{Name: object.AutomationRun.Name})
 	registry.RegisterWorkflowWithOptions(namespaceWorkflow, workflow.RegisterOptions{Name: object.Namespace.Name})
 	registry.RegisterWorkflowWithOptions(synapseWorkflow, workflow.RegisterOptions{Name: object.Synapse.Name})
 	for _, kind := range object.BridgeKinds {

@@ -25,6 +25,8 @@ const (
 type File struct {
 	Path, Content string
 	Delete        bool
+	// Replace is set for a file that the repo has with other content.
+	Replace bool
 }
 
 // Tree is what the default branch holds. An empty repo has the zero Tree.
@@ -40,7 +42,7 @@ type TreeEntry struct {
 	Folder bool
 }
 
-// Commit is a change to the default branch. Its files to create are not in Base, and those to delete are.
+// Commit is a change to the default branch. Its files to create are not in Base, and those to replace or delete are.
 type Commit struct {
 	Base    Tree
 	Message string
@@ -60,6 +62,8 @@ func (c Commit) Contents() []string {
 type FileHost interface {
 	// Tree lists the top folder, or with deep all folders.
 	Tree(ctx context.Context, repo *Repo, deep bool) (Tree, error)
+	// Blob returns the content of a file, by the SHA that Tree gave.
+	Blob(ctx context.Context, repo *Repo, sha string) (string, error)
 	// Commit is refused rather than overwrite a file that has appeared since its Base.
 	Commit(ctx context.Context, repo *Repo, commit Commit) error
 }
@@ -222,6 +226,8 @@ func (s *fileSync) summary(files []File) []step.Change {
 
 func commitMessage(files []File) string {
 	switch created, removed := pathsOf(files); {
+	case files[0].Replace:
+		return "Update " + sumUp(created)
 	case len(removed) == 0:
 		return "Add " + sumUp(created)
 	case len(created) == 0:

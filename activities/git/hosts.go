@@ -23,6 +23,7 @@ type Hosts struct {
 	Types map[string]func(Credentials) Host
 
 	slots sync.Map // endpoint → chan struct{}
+	turns sync.Map // endpoint and repo → *sync.Mutex
 }
 
 // Open returns the host that the credentials name, and a function to call when done with it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -123,9 +124,9 @@ func (e *recordEntry) write(ctx context.Context, entry any) error {
 		record.Data = map[string]string{}
 	}
 	record.Data[e.key] = string(encoded)
-	delete(record.Labels, e.holdsLabel())
+	maps.DeleteFunc(record.Labels, func(label, entry string) bool { return strings.HasPrefix(label, holdsPrefix) && entry == e.key })
 	if holding, ok := entry.(step.Holding); ok && holding.OutsideID() != "" {
-		record.Labels[e.holdsLabel()] = text.Hash(holding.OutsideID())
+		record.Labels[holdsLabel(holding.OutsideID())] = e.key
 	}
 	if e.seen == nil {
 		err = sortError(e.Client.api.Create(ctx, record), "create", e.ref())
@@ -140,8 +141,8 @@ func (e *recordEntry) write(ctx context.Context, entry any) error {
 
 func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {
 	var records corev1.ConfigMapList
-	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord, e.holdsLabel(): text.Hash(outsideID)}
-	if err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding); err != nil {
+	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord}
+	if err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding, client.HasLabels{holdsLabel(outsideID)}); err != nil {
 		return "", sortError(err, "list the records beside", e.ref())
 	}
 	for _, record := range records.Items {
@@ -152,4 +153,7 @@ func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, err
 	return "", nil
 }
 
-func (e *recordEntry) holdsLabel() string { return v1alpha1.GroupVersion.Group + "/holds-" + e.key }
+// A record has a label for each outside thing that it holds, whose value is the key of the entry.
+const holdsPrefix = "pawl.dev/holds-"
+
+func holdsLabel(outsideID string) string { return holdsPrefix + text.Hash(outsideID) }

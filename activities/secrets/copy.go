@@ -24,7 +24,7 @@ func (k Keeper) copyKey(path, key string) string { return text.Hash(k.Folder+"/"
 
 func (k Keeper) copyRef() object.Ref {
 	name := "pawl-secrets." + strings.ReplaceAll(k.Step.Target.ID(), "/", ".")
-	return object.Ref{Kind: "Secret", Namespace: k.Settings.SystemNamespace, Name: name}
+	return object.Ref{Kind: "Secret", Namespace: k.Settings.SystemNamespace, Name: k.partOf(name)}
 }
 
 func (k Keeper) copySecret(data copyData) *corev1.Secret {

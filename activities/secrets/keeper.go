@@ -8,6 +8,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
 )
@@ -23,6 +24,9 @@ type Keeper struct {
 	Folder string
 	// Adopt takes over a secret that someone else wrote.
 	Adopt bool
+	// Part is set where one object has several keepers, and Given holds the further keys of SyncOne.
+	Part  string
+	Given keyring.Keys
 }
 
 // InUse reports whether Retire has anything to do: the record lists a secret, or there is a copy of generated values.

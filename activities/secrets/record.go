@@ -40,7 +40,7 @@ type record struct {
 }
 
 func (k Keeper) loadRecord(ctx context.Context) (*record, error) {
-	r := &record{ledger: kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}.Entry(recordEntry)}
+	r := &record{ledger: kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}.Entry(k.partOf(recordEntry))}
 	return r, r.ledger.Load(ctx, &r.claims)
 }
 

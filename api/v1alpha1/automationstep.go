@@ -290,4 +290,3 @@ type ActivityStep struct {
 	// +optional
 	Input *runtime.RawExtension `json:"input,omitempty"`
 }
-

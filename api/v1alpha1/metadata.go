@@ -28,7 +28,7 @@ const RotateBootstrapToken = "+bootstrap-token"
 
 // Marks on the Kubernetes objects that Pawl makes.
 const (
-	// LabelManaged is "object" on what a step made, "copy" on a copy, and "record" on a record.
+	// LabelManaged is "object" on what a step made, "copy" on a copy, "applied" on what an Automation applies, and "record" on a record.
 	LabelManaged = "pawl.dev/managed-as"
 	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
 	AnnotationOwner = "pawl.dev/owner"

@@ -27,7 +27,8 @@ func newDescribeCommand(g *globals) *cobra.Command {
 		Use:   "describe KIND/NAME",
 		Short: "Show the steps of an object's latest run",
 		Long: `Show an object's state, and the steps of its latest run with their state, duration, attempts
-and last error. With --watch, follow the run to its end, and exit 1 unless it leaves the object Ready or deleted.`,
+and last error, and then the steps of its Automations. An object of another project's has only those.
+With --watch, follow the run to its end, and exit 1 unless it leaves the object Ready or deleted.`,
 		Example: `  # Why is this Cluster not ready?
   pawl describe cluster/c-prod
 
@@ -44,6 +45,9 @@ and last error. With --watch, follow the run to its end, and exit 1 unless it le
 }
 
 func (g *globals) describe(ctx context.Context, args []string, o describeOptions) error {
+	if matched, isForeign := g.parseForeign(args); isForeign {
+		return g.describeForeign(ctx, matched, o)
+	}
 	ref, err := g.parseRef(args)
 	if err != nil {
 		return err
@@ -57,11 +61,16 @@ func (g *globals) describe(ctx context.Context, args []string, o describeOptions
 	}
 	defer i.temporal.Close()
 	d, err := i.describe(ctx, ref, o.runID)
+	if err == nil {
+		d.Automations, err = describeAutomations(ctx, i.kube, matchedAs(ref))
+	}
 	switch {
 	case err != nil:
 		return err
 	case d.Run == nil && o.runID != "":
 		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, ref)
+	case d.Run == nil && ref.Kind == object.Namespace.Name && len(d.Automations) > 0:
+		return g.describeForeign(ctx, matchedAs(ref), o)
 	case d.Run == nil && ref.Kind == object.Namespace.Name:
 		return fail(exitNotFound, "Temporal remembers no run of %s: a namespace has one only when it is filled or repaired", ref)
 	case d.Run == nil && !d.Exists:
@@ -79,10 +88,13 @@ func (g *globals) describe(ctx context.Context, args []string, o describeOptions
 }
 
 func printDescription(out io.Writer, d description, now time.Time) error {
-	if err := printTable(out, headRows(d, now)); err != nil || d.Run == nil || len(d.Run.Steps) == 0 {
+	if err := printTable(out, headRows(d, now)); err != nil {
 		return err
 	}
-	lines := "\n" + stepsHeading
+	var lines string
+	if d.Run != nil && len(d.Run.Steps) > 0 {
+		lines = "\n" + stepsHeading
+	}
 	for _, r := range d.runs() {
 		for _, step := range r.Steps {
 			lines += stepLines(step)
@@ -91,7 +103,7 @@ func printDescription(out io.Writer, d description, now time.Time) error {
 			}
 		}
 	}
-	_, err := io.WriteString(out, lines)
+	_, err := io.WriteString(out, lines+automationLines(d.Automations))
 	return err
 }
 

@@ -41,6 +41,8 @@ type description struct {
 	Run *describedRun `json:"run,omitempty"`
 	// Replication is the latest run that keeps a Tenant's copies.
 	Replication *describedRun `json:"replication,omitempty"`
+	// Automations are the AutomationRuns for the object.
+	Automations []describedAutomation `json:"automations,omitempty"`
 }
 
 type describedRun struct {

@@ -71,7 +71,7 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 		},
 	}
 	g.addFlags(root.PersistentFlags())
-	addGroup(root, "Inspect and steer runs:", newPlanCommand(g), newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g))
+	addGroup(root, "Inspect and steer runs:", newPlanCommand(g), newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g), newApproveCommand(g), newRejectCommand(g))
 	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
 	root.AddCommand(newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)

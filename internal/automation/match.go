@@ -65,8 +65,24 @@ func selectorOf(place string, spec *metav1.LabelSelector) (selector labels.Selec
 	return selector, reads, nil
 }
 
+// Selector returns spec.for.selector as a list takes it.
+func (m *Matcher) Selector() string { return m.objects.String() }
+
 // Mismatch returns why an object is not one for the Automation, or "" if it is. An error decides neither way.
 func (m *Matcher) Mismatch(automation string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error) {
+	if !m.MatchesNamespace(namespaceLabels) {
+		return "does not match spec.for.namespaceSelector", nil
+	}
+	return m.OwnMismatch(automation, obj)
+}
+
+// MatchesNamespace reports whether objects in a namespace with these labels can match.
+func (m *Matcher) MatchesNamespace(namespaceLabels map[string]string) bool {
+	return m.namespaces.Matches(labels.Set(namespaceLabels))
+}
+
+// OwnMismatch is as much of Mismatch as the object alone decides.
+func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured) (string, error) {
 	chain := MadeThrough(obj)
 	switch {
 	case strings.EqualFold(text.Trim(obj.GetAnnotations()[v1alpha1.AnnotationManaged]), "false"):
@@ -75,8 +91,6 @@ func (m *Matcher) Mismatch(automation string, obj *unstructured.Unstructured, na
 		return "comes from Pawl's own work for Automations", nil
 	case !m.objects.Matches(labels.Set(obj.GetLabels())):
 		return "does not match spec.for.selector", nil
-	case !m.namespaces.Matches(labels.Set(namespaceLabels)):
-		return "does not match spec.for.namespaceSelector", nil
 	}
 	if holds, err := m.when.holds(Variables{VarObject: Visible(obj)}); holds || err != nil {
 		return "", err

@@ -127,9 +127,14 @@ func (s *Step) IsReady(variables Variables) (bool, error) {
 }
 
 // Reads returns the fields of the variables that the step's expressions read.
-func (s *Step) Reads() (reads Fields) {
+func (s *Step) Reads() Fields { return s.ReadsIn("") }
+
+// ReadsIn is Reads for the fields of the step that begin with a prefix.
+func (s *Step) ReadsIn(prefix string) (reads Fields) {
 	for _, use := range s.uses() {
-		reads = append(reads, use.Path)
+		if strings.HasPrefix(use.Place, s.Place(prefix)) {
+			reads = append(reads, use.Path)
+		}
 	}
 	return reads
 }
@@ -177,4 +182,10 @@ func (s *Step) Request(name string) (*v1alpha1.HTTPRequest, string) {
 func Duration(written v1alpha1.StepDuration) time.Duration {
 	duration, _ := time.ParseDuration(string(written)) // checkTimes has seen it.
 	return duration
+}
+
+// NamesNamespace reports whether the step says in which namespace its object is.
+func (s *Step) NamesNamespace() bool {
+	written := Decoded(s.AutomationStep)
+	return fieldOf(written, "apply.metadata.namespace") != nil || fieldOf(written, "wait.namespace") != nil
 }

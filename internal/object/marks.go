@@ -12,7 +12,9 @@ import (
 const (
 	ManagedAsObject = "object"
 	ManagedAsCopy   = "copy"
-	ManagedAsRecord = "record"
+	// ManagedAsApplied is on what a step of an Automation applies.
+	ManagedAsApplied = "applied"
+	ManagedAsRecord  = "record"
 )
 
 // LabelManagedBy is Kubernetes' own label for the tool that looks after an object.

@@ -44,7 +44,7 @@ var (
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
 	// Kinds are those of the API.
-	Kinds = append([]Kind{Cluster, Tenant, GitRepo, TenantResource, GlobalTenantResource, Bundle, Synapse}, BridgeKinds...)
+	Kinds = append([]Kind{Cluster, Tenant, GitRepo, TenantResource, GlobalTenantResource, Bundle, Automation, AutomationRun, Synapse}, BridgeKinds...)
 
 	// TenantReplication is a Tenant, as the workflow that keeps its copies sees it. That reports in status.replication.
 	TenantReplication = Kind{Name: "TenantReplication", Plural: Tenant.Plural, New: Tenant.New}

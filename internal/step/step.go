@@ -29,6 +29,9 @@ type Input struct {
 	Step    string `json:"step,omitempty"`
 	Reading string `json:"reading,omitempty"`
 
+	// Revision is that of an Automation which an earlier step of the pass has stored.
+	Revision string `json:"revision,omitempty"`
+
 	// DryRun makes the step return the changes that it would make, and write nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }

@@ -10,10 +10,13 @@ import (
 // A longer Retry-After is left to the run loop, which shows the cause on the object meanwhile.
 const longestRetryInActivity = 5 * time.Second
 
+// LeavesRetryToLoop reports whether the failure asks for a longer pause than an activity makes.
+func (f *Failure) LeavesRetryToLoop() bool { return f.RetryAfter > longestRetryInActivity }
+
 // Encode returns the failure as an activity returns it to Temporal.
 func (f *Failure) Encode() error {
 	options := temporal.ApplicationErrorOptions{
-		NonRetryable:   f.Class != ClassTransient || f.RetryAfter > longestRetryInActivity,
+		NonRetryable:   f.Class != ClassTransient || f.LeavesRetryToLoop(),
 		NextRetryDelay: f.RetryAfter,
 		Details:        []any{*f},
 	}

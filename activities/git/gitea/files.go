@@ -39,12 +39,26 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	}
 }
 
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.api.In(repo).Read(ctx, "read a file", h.request(func(client *sdk.Client) error {
+		blob, _, err := client.GetBlob(repo.Path, repo.Name, sha)
+		if err == nil {
+			content, err = base64.StdEncoding.DecodeString(blob.Content)
+		}
+		return err
+	}))
+	return string(content), err
+}
+
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	author, now := sdk.Identity{Name: git.AuthorName, Email: git.AuthorEmail}, time.Now()
 	options := sdk.ChangeFilesOptions{Message: commit.Message, Author: author, Committer: author, Dates: sdk.CommitDateOptions{Author: now, Committer: now}}
 	for _, file := range commit.Files {
 		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: base64.StdEncoding.EncodeToString([]byte(file.Content))}
-		if file.Delete {
+		if file.Replace {
+			operation.Operation, operation.SHA = "update", commit.Base.Entries[file.Path].SHA
+		} else if file.Delete {
 			operation = &sdk.ChangeFileOperation{Operation: "delete", Path: file.Path, SHA: commit.Base.Entries[file.Path].SHA}
 		}
 		options.Files = append(options.Files, operation)

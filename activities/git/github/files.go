@@ -52,6 +52,15 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	return tree, nil
 }
 
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.read(ctx, repo, "read a file", func(ctx context.Context, client *sdk.Client) (err error) {
+		content, _, err = client.Git.GetBlobRaw(ctx, repo.Path, repo.Name, sha)
+		return err
+	})
+	return string(content), err
+}
+
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	var err error
 	if commit.Base.Head == "" {

@@ -25,6 +25,15 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	return tree, err
 }
 
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.api.In(repo).Read(ctx, "read a file", h.request(func(client *sdk.Client) (err error) {
+		content, _, err = client.Repositories.RawBlobContent(int(repo.ID), sha)
+		return err
+	}))
+	return string(content), err
+}
+
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	options := &sdk.CreateCommitOptions{
 		Branch: &repo.DefaultBranch, CommitMessage: &commit.Message, AuthorName: new(git.AuthorName), AuthorEmail: new(git.AuthorEmail),
@@ -34,6 +43,9 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		if !file.Delete {
 			// As text, GitLab would change its line ends.
 			action.Action, action.Encoding, action.Content = new(sdk.FileCreate), new("base64"), new(base64.StdEncoding.EncodeToString([]byte(file.Content)))
+		}
+		if file.Replace {
+			action.Action = new(sdk.FileUpdate)
 		}
 		options.Actions = append(options.Actions, action)
 	}

@@ -28,6 +28,8 @@ Try next:
   kubectl get configmaps,rolebindings -n acme-db
   vault kv get %[2]s
   pawl runs
+  pawl describe %[5]s
+  pawl approve %[5]s
   pawl replay %[5]s
   pawl describe heisenbridge/irc
   kubectl delete %[5]s

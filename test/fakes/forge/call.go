@@ -106,3 +106,14 @@ func Page[T any](c *Call, paging Paging, items []T, show func(T) Object) []Objec
 	}
 	return shown
 }
+
+// ServeBlob answers with the content of the file whose id is in the path.
+func ServeBlob(c *Call, repo *Repo) {
+	for _, content := range repo.Files {
+		if SHA(content) == c.Request.PathValue("sha") {
+			_, _ = c.Writer.Write([]byte(content))
+			return
+		}
+	}
+	c.Refuse(http.StatusNotFound, "404 Blob Not Found")
+}

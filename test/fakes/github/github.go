@@ -67,7 +67,7 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 		"PUT /contents/{path...}": writable(putContents), "POST /git/blobs": writable(s.filled(s.createBlob)),
 		"GET /git/ref/heads/{branch...}": s.filled(getRef), "PATCH /git/refs/heads/{branch...}": writable(s.filled(s.updateRef)),
 		"GET /git/commits/{sha}": s.filled(s.getCommit), "POST /git/commits": writable(s.filled(s.createCommit)),
-		"GET /git/trees/{sha}": s.filled(s.getTree), "POST /git/trees": writable(s.filled(s.createTree)),
+		"GET /git/blobs/{sha}": s.filled(forge.ServeBlob), "GET /git/trees/{sha}": s.filled(s.getTree), "POST /git/trees": writable(s.filled(s.createTree)),
 	} {
 		s.route(strings.Replace(pattern, " ", " /repos/{owner}/{repo}", 1), inRepo(handler))
 	}

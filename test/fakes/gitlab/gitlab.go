@@ -37,7 +37,7 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 		"POST /archive": setArchived(true), "POST /unarchive": setArchived(false),
 		"GET /deploy_keys": listKeys, "POST /deploy_keys": addKey, "DELETE /deploy_keys/{id}": deleteKey,
 		"GET /variables": listVariables, "POST /variables": createVariable, "PUT /variables/{key}": updateVariable, "DELETE /variables/{key}": deleteVariable,
-		"GET /repository/tree": listTree, "POST /repository/commits": createCommit,
+		"GET /repository/tree": listTree, "GET /repository/blobs/{sha}/raw": forge.ServeBlob, "POST /repository/commits": createCommit,
 		"GET /access_tokens": s.listTokens, "POST /access_tokens": s.createToken, "DELETE /access_tokens/{id}": revokeToken,
 	} {
 		s.route(strings.Replace(pattern, " ", " /projects/{project}", 1), inProject(handler))

@@ -1,0 +1,113 @@
+package automate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/internal/automation"
+)
+
+// The keys of a run's state. Their JSON is stored, so it may only grow.
+const (
+	keyHead     = "run"
+	prefixMemo  = "step."
+	prefixThing = "made."
+)
+
+// head is what the state says of the whole run.
+type head struct {
+	// Key makes digests useless to those who can read only the status.
+	Key string `json:"key"`
+	// Run and CRD are the UIDs of the run and of the object's CRD when the object was last seen.
+	// With others, as after a restore, an object that is missing may only not be back yet.
+	Run types.UID `json:"run"`
+	CRD types.UID `json:"crd,omitempty"`
+}
+
+// memo is what a step leaves for the steps after it, and for its own next pass.
+type memo struct {
+	// Outputs holds those that other steps read.
+	Outputs map[string]any `json:"outputs,omitempty"`
+	// Store says where an activity finds the step's secrets.
+	Store map[string]any `json:"store,omitempty"`
+	// Thing is the key of what it keeps.
+	Thing string `json:"thing,omitempty"`
+
+	// Since is when its wait began, and Replay the request for a replay that was then the latest.
+	Since  time.Time `json:"since,omitzero"`
+	Replay string    `json:"replay,omitempty"`
+
+	// Asked is a digest of the plan whose approval is asked for. Approved is one of the steps that By let go ahead.
+	Asked    string `json:"asked,omitempty"`
+	Approved string `json:"approved,omitempty"`
+	By       string `json:"by,omitempty"`
+}
+
+// thing is something that a step has made, or is about to. It holds all that its undo needs, as by then the step and the object may be gone.
+type thing struct {
+	// key follows from what the thing is, not from its step, so a step can be renamed.
+	key string
+
+	Step string          `json:"step"`
+	Type automation.Type `json:"type"`
+	What string          `json:"what"`
+	// Rank is the place of its step in the order of all.
+	Rank    int  `json:"rank"`
+	Retain  bool `json:"retain,omitempty"`
+	Adopted bool `json:"adopted,omitempty"`
+	// For names the revision and the reading of the object for which it was last wanted.
+	For string `json:"for"`
+
+	// LandsBy is when a write that was announced, and whose outcome is unknown, can be taken to be over.
+	LandsBy time.Time `json:"landsBy,omitzero"`
+	// Digest is that of what was last written.
+	Digest string `json:"digest,omitempty"`
+
+	Object    *objectPlace `json:"object,omitempty"`
+	VaultPath string       `json:"vaultPath,omitempty"`
+	Git       *gitPlace    `json:"git,omitempty"`
+	HTTP      *httpThing   `json:"http,omitempty"`
+	Call      *callThing   `json:"call,omitempty"`
+}
+
+func (s *state) head() (h head) {
+	s.get(keyHead, &h)
+	return h
+}
+
+func (s *state) memo(name string) (m memo) {
+	s.get(prefixMemo+name, &m)
+	return m
+}
+
+// thing reports whether there is one. Either way the result has the key.
+func (s *state) thing(key string) (thing, bool) {
+	t := thing{key: key}
+	exists := s.get(prefixThing+key, &t)
+	return t, exists
+}
+
+// things returns all, in the order of their undo.
+func (s *state) things() (things []thing) {
+	for name := range s.secret.Data {
+		if key, isThing := strings.CutPrefix(name, prefixThing); isThing {
+			t, _ := s.thing(key)
+			things = append(things, t)
+		}
+	}
+	slices.SortFunc(things, func(a, b thing) int { return cmp.Or(cmp.Compare(b.Rank, a.Rank), strings.Compare(a.key, b.key)) })
+	return things
+}
+
+// findThing returns the first that a test picks, or else the one with a key, which need not exist.
+func (s *state) findThing(key string, picks func(thing) bool) (thing, bool) {
+	things := s.things()
+	if i := slices.IndexFunc(things, picks); i >= 0 {
+		return things[i], true
+	}
+	return s.thing(key)
+}

@@ -1,0 +1,177 @@
+package automate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// Tally is the output of FollowAutomationRuns.
+type Tally struct {
+	// Undecided tells of the objects for which spec.for.when fails.
+	Undecided string `json:"undecided,omitempty"`
+}
+
+// FollowAutomationRuns reports how the runs are doing, and deletes the revisions that none is on. The trigger starts them.
+func (a *Activities) FollowAutomationRuns(ctx context.Context, in step.Input) (step.Result, error) {
+	y := a.Systems
+	written, err := kube.ReadAs[*v1alpha1.Automation](ctx, y.Reader, in.Target)
+	if err != nil || in.DryRun {
+		return step.Result{}, err
+	}
+	revision := cmp.Or(in.Revision, written.Status.Revision)
+	program, err := y.program(ctx, written.Name, revision)
+	if program == nil {
+		return step.Result{}, err
+	}
+	runs, err := y.runsOf(ctx, written.Name)
+	if err != nil {
+		return step.Result{}, err
+	}
+	rollout := automation.RolloutOf(revision, written.Spec.Rollout, runs)
+	inUse, started := []string{revision, written.Status.Revision}, map[string]bool{}
+	for _, r := range runs {
+		inUse, started[r.Name] = append(inUse, r.Spec.Revision), true
+	}
+	var tally Tally
+	var unstarted int
+	err = y.visitObjects(ctx, written.Name, program, func(obj *unstructured.Unstructured, mismatch string, err error) {
+		if err != nil {
+			rollout.Counts.Undecided++
+			tally.Undecided = cmp.Or(tally.Undecided, fmt.Sprintf("%s: %v", object.RefOf(obj), err))
+		} else if mismatch == "" && !object.Deleting(obj) && !started[automation.RunName(written.Name, automation.Matched(obj))] {
+			unstarted++
+		}
+	})
+	result := step.Result{Status: map[string]any{"runs": rollout.Counts}, Output: tally}
+	if err = cmp.Or(err, y.dropRevisions(ctx, in, inUse)); err != nil {
+		return result, err
+	}
+	result.Waiting, err = verdictOn(rollout, unstarted)
+	return result, err
+}
+
+func verdictOn(rollout automation.Rollout, unstarted int) (*step.Wait, error) {
+	counts := rollout.Counts
+	switch {
+	case rollout.Paused:
+		return nil, step.Permanent("RolloutPaused", "the rollout is paused with %d of %d runs on an earlier revision, because %s. Mend or revert the edit, or raise spec.rollout.maxFailures",
+			counts.Outdated, counts.Total, failuresOf(rollout.Broken))
+	case counts.Outdated > 0:
+		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("the revision has reached %d of %d runs", counts.Total-counts.Outdated, counts.Total)}, nil
+	case unstarted+rollout.Working > 0:
+		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)}, nil
+	case counts.Failing > 0:
+		return nil, step.Permanent("RunsFailing", "%s", failuresOf(rollout.Failing))
+	}
+	return nil, nil
+}
+
+func failuresOf(runs []*v1alpha1.AutomationRun) string {
+	first := fmt.Sprintf("automationrun/%s fails (%s)", runs[0].Name, text.Line(status.Ready(runs[0].Status.RunStatus).Message, 500))
+	if len(runs) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s, as do %d more", first, len(runs)-1)
+}
+
+// UndoAutomationRuns deletes the runs, and waits until each has undone its steps.
+func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (step.Result, error) {
+	y := a.Systems
+	if _, err := y.Reader.Read(ctx, in.Target); err != nil || in.DryRun {
+		return step.Result{}, err
+	}
+	runs, err := y.runsOf(ctx, in.Target.Name)
+	for _, r := range runs {
+		if err == nil && !object.Deleting(r) {
+			err = y.Kube.DeleteObject(ctx, object.AutomationRun.Ref("", r.Name), r)
+		}
+	}
+	if err != nil {
+		return step.Result{}, err
+	}
+	if len(runs) == 0 {
+		return step.Result{}, y.dropRevisions(ctx, in, nil)
+	}
+	rollout := automation.RolloutOf("", v1alpha1.AutomationRollout{}, runs)
+	result := waiting("WaitingForRuns", "%d runs are still being undone", len(runs))
+	if failing := slices.DeleteFunc(rollout.Failing, func(r *v1alpha1.AutomationRun) bool { return !object.Deleting(r) }); len(failing) > 0 {
+		result.Waiting.Message += ", and " + failuresOf(failing)
+	}
+	return result, nil
+}
+
+func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.AutomationRun, err error) {
+	actor, err := y.actor("")
+	if err != nil {
+		return nil, err
+	}
+	var decodeErr error
+	_, err = actor.Visit(ctx, kube.Query{Resource: runResource, Selector: v1alpha1.LabelAutomation + "=" + name, Whole: true}, func(listed metav1.Object) {
+		r := &v1alpha1.AutomationRun{}
+		decodeErr = cmp.Or(decodeErr, runtime.DefaultUnstructuredConverter.FromUnstructured(listed.(*unstructured.Unstructured).Object, r))
+		// So that a large fleet costs little memory.
+		r.ManagedFields, r.Status.Watched, r.Status.Approvals, r.Status.Made, r.Status.LastRun = nil, nil, nil, nil, nil
+		if r.Spec.Automation == name {
+			runs = append(runs, r)
+		}
+	})
+	return runs, cmp.Or(err, decodeErr)
+}
+
+// visitObjects goes through all objects of the program's kind, with why each does not match.
+func (y *Systems) visitObjects(ctx context.Context, name string, program *automation.Program, visit func(_ *unstructured.Unstructured, mismatch string, _ error)) error {
+	resource, err := y.resolve(program.Kind)
+	actor, actorErr := y.actor("")
+	if err = cmp.Or(err, actorErr); err != nil {
+		return err
+	}
+	labelsOf := map[string]map[string]string{}
+	if program.NamespaceReads != nil {
+		if _, err := actor.Visit(ctx, kube.Query{Resource: kube.Namespaces}, func(ns metav1.Object) { labelsOf[ns.GetName()] = ns.GetLabels() }); err != nil {
+			return err
+		}
+	}
+	_, err = actor.Visit(ctx, kube.Query{Resource: resource, Selector: program.Selector(), Whole: true}, func(listed metav1.Object) {
+		obj := listed.(*unstructured.Unstructured)
+		mismatch, err := program.Mismatch(name, obj, labelsOf[obj.GetNamespace()])
+		visit(obj, mismatch, err)
+	})
+	return err
+}
+
+func (y *Systems) dropRevisions(ctx context.Context, in step.Input, inUse []string) error {
+	actor, err := y.actor("")
+	if err != nil {
+		return err
+	}
+	var unused []metav1.ObjectMeta
+	query := kube.Query{Resource: secretResource, Namespace: y.Settings.SystemNamespace, Selector: v1alpha1.LabelAutomation + "=" + in.Target.Name}
+	_, err = actor.Visit(ctx, query, func(secret metav1.Object) {
+		if revision, ok := strings.CutPrefix(secret.GetName(), automation.RevisionName(in.Target.Name, "")); ok && !slices.Contains(inUse, revision) {
+			unused = append(unused, metav1.ObjectMeta{Namespace: secret.GetNamespace(), Name: secret.GetName()})
+		}
+	})
+	for _, secret := range unused {
+		if err == nil {
+			_, err = kube.Owned{Client: y.Kube, Step: in}.Remove(ctx, &corev1.Secret{ObjectMeta: secret})
+		}
+	}
+	return err
+}

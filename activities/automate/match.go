@@ -1,0 +1,193 @@
+package automate
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Outline is what the workflow of a run needs to know. It is stored in histories, so it holds no template.
+type Outline struct {
+	// Ending says why the run has to be undone. It then has no steps.
+	Ending   string    `json:"ending,omitempty"`
+	Revision string    `json:"revision,omitempty"`
+	Reading  string    `json:"reading,omitempty"`
+	Steps    []Planned `json:"steps,omitempty"`
+}
+
+// Planned is a step, or the undo of a thing.
+type Planned struct {
+	// Name is that of the step, or the key of the thing.
+	Name    string          `json:"name"`
+	Summary string          `json:"summary"`
+	Type    automation.Type `json:"type"`
+	Needs   []string        `json:"needs,omitempty"`
+
+	// Timeout is for one attempt.
+	Timeout  time.Duration `json:"timeout,omitempty"`
+	Attempts int32         `json:"attempts,omitempty"`
+	Interval time.Duration `json:"interval,omitempty"`
+}
+
+func planned(s *automation.Step) Planned {
+	p := Planned{Name: s.Name, Summary: s.Name + " (" + string(s.Type) + ")", Type: s.Type, Needs: s.Needs}
+	if !s.Waits() {
+		p.Timeout = s.Limit()
+	}
+	if s.Retry != nil {
+		p.Attempts, p.Interval = s.Retry.Attempts, automation.Duration(s.Retry.Interval)
+	}
+	return p
+}
+
+// OutlineAutomationRun reads the object, and returns an Outline as its output.
+func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		ending, result, err := j.judge(ctx)
+		if result.Output = (Outline{Ending: ending}); ending != "" || result.Waiting != nil || err != nil {
+			return result, err
+		}
+		o := Outline{Revision: j.program.Revision, Reading: j.reading()}
+		for _, s := range j.program.Steps {
+			o.Steps = append(o.Steps, planned(s))
+		}
+		return step.Result{Output: o}, nil
+	})
+}
+
+// EndAutomationRun deletes a run whose object is gone or no longer matches, which starts its undo.
+func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		ending, _, err := j.judge(ctx)
+		if err == nil && ending != "" && !in.DryRun {
+			err = j.Kube.DeleteObject(ctx, in.Target.Ref, j.run)
+		}
+		if err == nil && ending == "" {
+			err = step.Superseded()
+		}
+		return step.Result{}, err
+	})
+}
+
+// judge returns why the run has to be undone, or else what keeps its steps from running. Only a fresh read that succeeds ends a run.
+func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error) {
+	spec, name := j.run.Spec, object.Automation.Ref("", j.run.Spec.Automation)
+	if proper := automation.RunName(spec.Automation, spec.Object); j.run.Name != proper {
+		return "", step.Result{}, step.Permanent(automation.ReasonInvalid, "Pawl did not make this run, and would name it %s: delete it", proper)
+	}
+	a, err := j.readAutomation(ctx, automation.Fields{{"spec", "suspend"}})
+	switch {
+	case err != nil:
+		return "", step.Result{}, err
+	case a == nil && j.state.exists():
+		return "", step.Result{}, j.unproven(name.String() + " is missing, and had no teardown")
+	case a == nil:
+		return name.String() + " is gone", step.Result{}, nil
+	case a.Spec.Suspend:
+		return "", waiting(automation.ReasonAutomationSuspended, "nothing is done while %s is suspended", name), nil
+	}
+	if hold, _ := object.HoldOn(a, name, j.Settings.ProtectByDefault); object.Deleting(a) && hold == "" {
+		return name.String() + " is being deleted", step.Result{}, nil
+	}
+	if j.program, err = j.Systems.program(ctx, spec.Automation, spec.Revision); j.program == nil {
+		return "", waiting(automation.ReasonNotReady, "the revision %s of %s is not stored", spec.Revision, name), err
+	}
+	return j.judgeObject(ctx)
+}
+
+func (j *job) judgeObject(ctx context.Context) (ending string, _ step.Result, _ error) {
+	matched := j.run.Spec.Object
+	ref := automation.RefOf(matched)
+	if automation.KindOf(matched) != j.program.Kind.GroupKind() {
+		return "spec.for names another kind", step.Result{}, nil
+	}
+	resource, err := j.readObject(ctx)
+	if err != nil {
+		return "", step.Result{}, err
+	}
+	// The CRD is read second, so that one whose deletion took the object is seen to be going.
+	crd, err := j.crdOf(ctx, resource)
+	switch known := j.state.head(); {
+	case err != nil:
+		return "", step.Result{}, err
+	case j.object == nil && j.state.exists() && known.CRD != crd:
+		return "", step.Result{}, j.unproven(ref.String() + " went with its CRD")
+	case j.object == nil && j.state.exists() && known.Run != j.run.UID:
+		return "", step.Result{}, j.unproven(ref.String() + " has not been there since this run was restored")
+	case j.object == nil:
+		return ref.String() + " was deleted", step.Result{}, nil
+	}
+	mismatch, err := j.mismatch(ctx)
+	if mismatch != "" && !object.Deleting(j.object) {
+		return ref.String() + " " + mismatch, step.Result{}, nil
+	}
+	if noteErr := j.noteSeen(ctx, crd); noteErr != nil {
+		return "", step.Result{}, noteErr
+	}
+	// Its own teardown may be held back, or need what the steps have made.
+	if object.Deleting(j.object) {
+		return "", waiting(automation.ReasonObjectDeleting, "%s is being deleted, and the undo starts once it is gone", ref), nil
+	}
+	if encoded, _ := json.Marshal(automation.Visible(j.object)); len(encoded) > automation.MaxObject {
+		err = step.Permanent(automation.ReasonTooLarge, "%s is over the limit of %d KiB: make it smaller and run `pawl replay %s`", ref, automation.MaxObject>>10, j.in.Target.Arguments())
+	}
+	return "", step.Result{}, err
+}
+
+func (j *job) unproven(what string) error {
+	return step.Permanent("ObjectMissing", "%s, which is no proof of a deletion, so nothing is undone. Apply it again, or to undo the steps `kubectl delete %s`", what, j.in.Target.Arguments())
+}
+
+// crdOf returns "" for a kind that has no CRD, or one that is being deleted.
+func (j *job) crdOf(ctx context.Context, r kube.Resource) (types.UID, error) {
+	actor, err := j.actor("")
+	if err != nil || r.CRDName() == "" {
+		return "", err
+	}
+	crd, err := actor.Look(ctx, kube.CRDs, "", r.CRDName())
+	if crd == nil || object.Deleting(crd) && j.object == nil {
+		return "", err
+	}
+	return crd.UID, nil
+}
+
+func (j *job) mismatch(ctx context.Context) (string, error) {
+	var namespaceLabels map[string]string
+	if name := j.object.GetNamespace(); name != "" && j.program.NamespaceReads != nil {
+		namespace, err := j.read(ctx, "", kube.Namespaces, "", name, j.program.NamespaceReads)
+		if err != nil {
+			return "", err
+		}
+		if namespace == nil {
+			return "", step.Transient(run.ReasonWorking, "namespace %s is gone", name)
+		}
+		namespaceLabels = namespace.GetLabels()
+	}
+	return j.program.Mismatch(j.run.Spec.Automation, j.object, namespaceLabels)
+}
+
+// noteSeen also starts the record, by which the trigger notices a run that vanishes without its undo.
+func (j *job) noteSeen(ctx context.Context, crd types.UID) error {
+	h := j.state.head()
+	if h.Key == "" && !j.in.DryRun {
+		h.Key = rand.Text()
+		ledger, listed := j.record().Entry("steps"), ""
+		if err := ledger.Load(ctx, &listed); err != nil {
+			return err
+		}
+		if err := ledger.Save(ctx, stateRef(j.Settings.SystemNamespace, j.run.Name).String()); err != nil {
+			return err
+		}
+	}
+	h.Run, h.CRD = j.run.UID, crd
+	return j.state.put(ctx, keyHead, h)
+}

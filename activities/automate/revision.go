@@ -1,0 +1,89 @@
+package automate
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+)
+
+// StoreAutomationRevision checks the spec, and stores it for the runs. After a bad edit they keep the revision before it.
+func (a *Activities) StoreAutomationRevision(ctx context.Context, in step.Input) (step.Result, error) {
+	y := a.Systems
+	written, err := kube.ReadAs[*v1alpha1.Automation](ctx, y.Reader, in.Target)
+	if err != nil {
+		return step.Result{}, err
+	}
+	program, err := automation.Compile(written.Spec.AutomationDefinition)
+	if err == nil && program.Revision != written.Status.Revision {
+		err = y.checkAgainstCluster(ctx, program)
+	}
+	if err != nil {
+		return step.Result{}, err
+	}
+	result, err := kube.Owned{Client: y.Kube, Step: in, NeverAdopts: true}.Apply(ctx, program.RevisionSecret(y.Settings.SystemNamespace, written.Name))
+	if result.Changes = nil; err == nil && program.Revision != written.Status.Revision {
+		result.Add(step.Changed(step.Create, "revision "+program.Revision, ""))
+		result.Status = map[string]any{"revision": program.Revision}
+	}
+	return result, err
+}
+
+// checkAgainstCluster finds misspelt kinds and fields. With a kind that is not served, every object would seem to have stopped matching.
+func (y *Systems) checkAgainstCluster(ctx context.Context, program *automation.Program) error {
+	resource, err := y.resolve(program.Kind)
+	if err != nil {
+		return reword(err, "Kubernetes does", "spec.for: Kubernetes does")
+	}
+	if !resource.Namespaced && program.NamespaceReads != nil {
+		return step.Permanent(automation.ReasonInvalid, "spec.for.namespaceSelector: a %s is in no namespace", program.Kind.Kind)
+	}
+	for _, s := range program.Steps {
+		if err := y.checkStep(program, s, resource); err != nil {
+			return err
+		}
+	}
+	documents := map[schema.GroupVersion]*automation.Schemas{}
+	var readErr error
+	err = program.CheckFields(func(version schema.GroupVersion) *automation.Schemas {
+		if _, known := documents[version]; !known && readErr == nil {
+			var document []byte
+			var schemas automation.Schemas
+			if document, readErr = y.Kube.OpenAPI(ctx, version); json.Unmarshal(document, &schemas) == nil {
+				documents[version] = &schemas
+			}
+		}
+		return documents[version]
+	})
+	if readErr != nil {
+		return readErr
+	}
+	return err
+}
+
+func (y *Systems) checkStep(program *automation.Program, s *automation.Step, matched kube.Resource) error {
+	if s.Type == automation.Activity && strings.HasPrefix(s.Activity.TaskQueue+"/", y.Settings.TaskQueue+"/") {
+		return step.Permanent(automation.ReasonInvalid, "%s: that is Pawl's own: give your worker a task queue of its own", s.Place("activity.taskQueue"))
+	}
+	// A step before it may install the kind.
+	mayCome := object.IsCustom(s.Kind.GroupKind()) && slices.ContainsFunc(program.Before(s), func(earlier *automation.Step) bool { return !earlier.Kind.Empty() })
+	if s.Kind.Empty() {
+		return nil
+	}
+	resource, err := y.resolve(s.Kind)
+	switch {
+	case mayCome && step.HasReason(err, kube.ReasonNotServed):
+		return nil
+	case err == nil && resource.Namespaced && !matched.Namespaced && !s.NamesNamespace():
+		return step.Permanent(automation.ReasonInvalid, "%s: a %s needs a namespace, and a %s has none to lend", s.Place(string(s.Type)), s.Kind.Kind, program.Kind.Kind)
+	}
+	return reword(err, "Kubernetes does", s.Place(string(s.Type))+": Kubernetes does")
+}

@@ -1,0 +1,225 @@
+package automate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
+)
+
+// Outcome is the output of a step or an undo.
+type Outcome struct {
+	Skipped bool `json:"skipped,omitempty"`
+	// Call is an activity that the workflow has to run, before it asks again.
+	Call *Call `json:"call,omitempty"`
+}
+
+// task is one step on its way through a pass.
+type task struct {
+	*job
+	step      *automation.Step
+	variables automation.Variables
+	memo      memo
+	// outputs are the fields of steps.NAME.
+	outputs map[string]any
+}
+
+// DoAutomationStep does one step, and returns an Outcome as its output.
+func (a *Activities) DoAutomationStep(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		if err := j.resume(ctx); err != nil {
+			return step.Result{}, err
+		}
+		return j.do(ctx, j.program.Step(in.Step))
+	})
+}
+
+func (j *job) do(ctx context.Context, s *automation.Step) (step.Result, error) {
+	t := &task{job: j, step: s, memo: j.state.memo(s.Name), outputs: map[string]any{automation.OutSkipped: false}}
+	t.variables = j.variablesFor(s, nil)
+	holds, err := s.Holds("when", t.variables)
+	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
+		t.outputs[automation.OutSkipped], t.memo = true, memo{}
+		return step.Result{Output: Outcome{Skipped: true}}, t.finish(ctx, true)
+	}
+	var result step.Result
+	if err == nil {
+		result, err = t.act(ctx)
+	}
+	if step.HasReason(err, automation.ReasonExpression) || errors.Is(err, errUnknown) {
+		result, err = t.explain(result, err)
+	}
+	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
+		t.assumeOutputs()
+	}
+	done := err == nil && (result.Waiting == nil || j.in.DryRun)
+	if finishErr := t.finish(ctx, done); err == nil {
+		err = finishErr
+	}
+	return result, t.sanitize(err)
+}
+
+func (t *task) act(ctx context.Context) (step.Result, error) {
+	switch t.step.Type {
+	case automation.Apply:
+		return t.apply(ctx)
+	case automation.Wait:
+		return t.wait(ctx)
+	case automation.GitRepo:
+		return t.keepRepo(ctx)
+	case automation.GitFile:
+		return t.keepFile(ctx)
+	case automation.VaultSecret:
+		return t.keepSecret(ctx)
+	case automation.HTTP:
+		return t.keepOverHTTP(ctx)
+	case automation.Approval:
+		return t.awaitApproval(ctx)
+	default:
+		return t.call(ctx)
+	}
+}
+
+// finish stores what the step leaves. One that is not done keeps its earlier outputs.
+func (t *task) finish(ctx context.Context, done bool) error {
+	if done {
+		t.memo.Outputs = append(t.program.OutputReads(t.step.Name), []string{automation.OutSkipped}).Pick(t.outputs).(map[string]any)
+	}
+	return t.state.put(ctx, prefixMemo+t.step.Name, t.memo)
+}
+
+// variablesFor returns what a step's expressions see. standIn, if set, gives what takes the place of each secret.
+func (j *job) variablesFor(s *automation.Step, standIn func(source memo, key string) any) automation.Variables {
+	steps := map[string]any{}
+	for _, name := range s.Needs {
+		source := j.state.memo(name)
+		if secrets, _ := source.Outputs[automation.OutSecrets].(map[string]any); standIn != nil {
+			for key := range secrets {
+				secrets[key] = standIn(source, key)
+			}
+		}
+		steps[name] = source.Outputs
+	}
+	return automation.Variables{automation.VarObject: automation.Visible(j.object), automation.VarSteps: steps}
+}
+
+// secrets returns the values that the step has been handed or has found.
+func (t *task) secrets() (values []string) {
+	sources := []any{t.outputs}
+	for _, outputs := range t.variables[automation.VarSteps].(map[string]any) {
+		sources = append(sources, outputs)
+	}
+	for _, source := range sources {
+		outputs, _ := source.(map[string]any)
+		secrets, _ := outputs[automation.OutSecrets].(map[string]any)
+		for _, value := range secrets {
+			// Hiding a shorter one would garble the message, and so give it away.
+			if value, _ := value.(string); len(value) >= 6 && !t.isUnknown(value) {
+				values = append(values, value)
+			}
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	return values
+}
+
+func (t *task) sanitize(err error) error {
+	if failure, ok := errors.AsType[*step.Failure](err); ok {
+		failure.Message = text.Redact(failure.Message, t.secrets()...)
+	}
+	return reword(err, "spec.creationPolicy", t.step.Place("creationPolicy"), "spec.serviceAccount", "spec.serviceAccountName")
+}
+
+// explain deals with an expression that fails for lack of something that may still come.
+func (t *task) explain(sofar step.Result, err error) (step.Result, error) {
+	if t.isUnknown(t.step.Reads().Pick(map[string]any(t.variables))) {
+		return t.foretell(), nil
+	}
+	for _, path := range t.step.Reads() {
+		_, found, _ := unstructured.NestedFieldNoCopy(t.variables, path...)
+		switch {
+		case found || len(path) < 2 || !strings.Contains(err.Error(), "no such key"):
+		case path[0] == automation.VarSteps && t.state.memo(path[1]).Outputs[automation.OutSkipped] == true:
+			return sofar, step.Permanent(automation.ReasonExpression, "%s reads %s, but that step is skipped: give this one the condition !%s.skipped", t.step.Place(""), path, path[:2])
+		case path[0] == automation.VarObject && path[1] == "status" && t.in.DryRun:
+			return t.foretell(), nil
+		case path[0] == automation.VarObject && path[1] == "status":
+			sofar.Waiting = waiting(automation.ReasonNotReady, "%s is not set yet", path).Waiting
+			return sofar, nil
+		}
+	}
+	return sofar, err
+}
+
+// names fills in fields that say which thing is meant.
+func (t *task) names(fields ...string) (names []string, _ error) {
+	for _, field := range fields {
+		value, err := t.step.Fill(field, t.variables)
+		if err != nil {
+			return nil, err
+		}
+		if t.isUnknown(value) {
+			return nil, errUnknown
+		}
+		name, _ := value.(string)
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// claim notes that the step keeps a thing. It comes before the first write, so that no crash can lose what was made.
+func (t *task) claim(ctx context.Context, made *thing) error {
+	version := t.program.Revision + "." + t.reading()
+	if made.For == version && made.Step != t.step.Name {
+		return step.Permanent("Conflict", "step %s keeps %s too: only one step can", made.Step, made.What)
+	}
+	made.Step, made.Type, made.For = t.step.Name, t.step.Type, version
+	made.Rank, made.Retain = slices.Index(t.program.Steps, t.step), t.step.Retains(made.Adopted)
+	err := t.state.put(ctx, prefixThing+made.key, made)
+	if err == nil {
+		t.memo.Thing = made.key
+	}
+	return err
+}
+
+// disclaim takes back a claim under which nothing was made.
+func (t *task) disclaim(ctx context.Context, made thing) error {
+	t.memo.Thing = ""
+	return t.state.put(ctx, prefixThing+made.key, nil)
+}
+
+func (t *task) conflict(what string) error {
+	return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay %s`", what, t.in.Target.Arguments())
+}
+
+func (t *task) digest(values ...any) string { return automation.Digest(t.state.head().Key, values...) }
+
+// waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
+func (t *task) waitedFor() time.Duration {
+	if replay := object.ReplayRequest(t.run); t.memo.Since.IsZero() || t.memo.Replay != replay {
+		t.memo.Since, t.memo.Replay = time.Now().UTC(), replay
+	}
+	return time.Since(t.memo.Since)
+}
+
+// within makes a wait end at the step's timeout.
+func (t *task) within(result step.Result) (step.Result, error) {
+	limit := t.step.Limit()
+	if limit == 0 || t.in.DryRun {
+		return result, nil
+	}
+	if result.Waiting.For = limit - t.waitedFor(); result.Waiting.For > 0 {
+		return result, nil
+	}
+	cause := result.Waiting.Message
+	result.Waiting = nil
+	return result, step.Permanent("TimedOut", "after %s, %s. The run goes on if that changes, and `pawl replay %s` starts the clock again", t.step.Timeout, cause, t.in.Target.Arguments())
+}

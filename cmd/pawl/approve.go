@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+)
+
+type answerOptions struct {
+	decision                        v1alpha1.Decision
+	verb                            string
+	automation, step, plan, comment string
+	yes                             bool
+}
+
+// question is an open request of a run.
+type question struct {
+	v1alpha1.ApprovalRequest
+	run  v1alpha1.AutomationRun
+	step string
+}
+
+func newApproveCommand(g *globals) *cobra.Command {
+	return newAnswerCommand(g, answerOptions{decision: v1alpha1.Approved, verb: "Approve"}, &cobra.Command{
+		Use:   "approve KIND/NAME",
+		Short: "Show the plan that an Automation waits with, and approve it",
+		Example: `  # Read the plan, and answer
+  pawl approve cluster/c-prod
+
+  # Approve exactly the plan that was reviewed
+  pawl approve cluster/c-prod --plan 5c1f0e2ab97d3344 --comment "change 1234"`,
+	})
+}
+
+func newRejectCommand(g *globals) *cobra.Command {
+	return newAnswerCommand(g, answerOptions{decision: v1alpha1.Rejected, verb: "Reject"}, &cobra.Command{
+		Use:     "reject KIND/NAME",
+		Short:   "Show the plan that an Automation waits with, and reject it",
+		Example: `  pawl reject cluster/c-prod --comment "not during the freeze"`,
+	})
+}
+
+func newAnswerCommand(g *globals, o answerOptions, cmd *cobra.Command) *cobra.Command {
+	cmd.Long = cmd.Short + `.
+
+Name the AutomationRun, or the object that it is for, of whatever kind. The answer is stored in Kubernetes
+under your name, and counts only for the plan that was shown. This needs the ClusterRole pawl:approver, and no Temporal.`
+	cmd.Args, cmd.ValidArgsFunction = oneObject, g.completeObject
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return g.answer(cmd.Context(), args, o) }
+	cmd.Flags().StringVar(&o.automation, "automation", "", "The `name` of the Automation, if several wait")
+	cmd.Flags().StringVar(&o.step, "step", "", "The `name` of the step, if several wait")
+	cmd.Flags().StringVar(&o.plan, "plan", "", "Answer without asking, if the plan is still the one with this `ID`")
+	cmd.Flags().StringVarP(&o.comment, "comment", "m", "", "Say why")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Answer without asking, whatever the plan is")
+	return cmd
+}
+
+func (g *globals) answer(ctx context.Context, args []string, o answerOptions) error {
+	client, err := g.kubeClient()
+	if err != nil {
+		return err
+	}
+	runs, err := g.runsNamed(ctx, client, args)
+	if err != nil {
+		return err
+	}
+	q, err := pickQuestion(runs, strings.Join(args, "/"), o)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(g.stdout, "Automation %s, step %s, for %s\n", q.run.Spec.Automation, q.step, automation.RefOf(q.run.Spec.Object))
+	if q.Message != "" {
+		fmt.Fprintln(g.stdout, q.Message)
+	}
+	fmt.Fprintf(g.stdout, "\n%s\nPlan %s\n", q.Diff, q.Plan)
+	if !o.yes && o.plan == "" {
+		if err := g.confirm(ctx, o.verb, q.Plan); err != nil {
+			return err
+		}
+	}
+	user, err := client.WhoAmI(ctx)
+	if err != nil {
+		return err
+	}
+	err = client.Answer(ctx, &v1alpha1.Approval{
+		ObjectMeta: metav1.ObjectMeta{Name: automation.ApprovalName(q.run.Name, q.Plan), Labels: map[string]string{v1alpha1.LabelRun: q.run.Name}},
+		Spec:       v1alpha1.ApprovalSpec{Automation: q.run.Spec.Automation, Run: q.run.Name, Plan: q.Plan, Decision: o.decision, By: user, Comment: o.comment},
+	})
+	if err == nil {
+		fmt.Fprintf(g.stdout, "%s by %s\n", o.decision, user)
+	}
+	return err
+}
+
+// runsNamed returns an AutomationRun, or those for an object.
+func (g *globals) runsNamed(ctx context.Context, client *kube.Client, args []string) ([]v1alpha1.AutomationRun, error) {
+	if matched, isForeign := g.parseForeign(args); isForeign {
+		return runsFor(ctx, client, matched)
+	}
+	ref, err := g.parseRef(args)
+	switch {
+	case err != nil:
+		return nil, err
+	case ref.Kind == object.Automation.Name:
+		return client.AutomationRuns(ctx, v1alpha1.LabelAutomation, ref.Name)
+	case ref.Kind != object.AutomationRun.Name:
+		return runsFor(ctx, client, matchedAs(ref))
+	}
+	obj, err := client.GetObject(ctx, ref)
+	if obj == nil && err == nil {
+		err = notFound(ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return []v1alpha1.AutomationRun{*obj.(*v1alpha1.AutomationRun)}, nil
+}
+
+func pickQuestion(runs []v1alpha1.AutomationRun, named string, o answerOptions) (question, error) {
+	var open []question
+	var choices []string
+	for _, r := range runs {
+		for _, step := range slices.Sorted(maps.Keys(r.Status.Approvals)) {
+			if (o.automation == "" || o.automation == r.Spec.Automation) && (o.step == "" || o.step == step) {
+				open = append(open, question{r.Status.Approvals[step], r, step})
+				choices = append(choices, fmt.Sprintf("automationrun/%s --step %s", r.Name, step))
+			}
+		}
+	}
+	if len(open) == 0 {
+		return question{}, fail(exitNotFound, "nothing waits for an approval at %s: `pawl describe %s` shows its steps", named, named)
+	}
+	if o.plan != "" {
+		if open = slices.DeleteFunc(open, func(q question) bool { return q.Plan != o.plan }); len(open) == 0 {
+			return question{}, fmt.Errorf("the plan is no longer %s: leave out --plan to see the present one", o.plan)
+		}
+	}
+	switch q := open[0]; {
+	case len(open) > 1:
+		return q, fail(exitUsage, "%d requests are open. Name one:\n  %s", len(open), strings.Join(choices[:min(len(choices), 20)], "\n  "))
+	case q.Expires != nil && time.Now().After(q.Expires.Time):
+		return q, fmt.Errorf("the request expired %s: `pawl replay automationrun/%s` asks again", ago(q.Expires.Time, time.Now()), q.run.Name)
+	case object.Deleting(&q.run):
+		return q, fmt.Errorf("automationrun/%s is being undone", q.run.Name)
+	default:
+		return q, nil
+	}
+}
+
+func (g *globals) confirm(ctx context.Context, verb, plan string) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return fail(exitUsage, "there is no terminal to ask on: add --plan %s to answer for this plan", plan)
+	}
+	fmt.Fprintf(g.stderr, "%s this plan? [y/N] ", verb)
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // With no line, the answer is no.
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case line := <-typed:
+		if line != "y" && line != "yes" {
+			return errors.New("no answer was stored")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// describedAutomation is an AutomationRun, as the description of its object shows it.
+type describedAutomation struct {
+	Automation string                          `json:"automation"`
+	Run        string                          `json:"run"`
+	Reason     string                          `json:"reason,omitempty"`
+	Message    string                          `json:"message,omitempty"`
+	Steps      []v1alpha1.AutomationStepStatus `json:"steps,omitempty"`
+	Made       []v1alpha1.MadeThing            `json:"made,omitempty"`
+}
+
+// runsFor returns the AutomationRuns for an object, by their Automations.
+func runsFor(ctx context.Context, client *kube.Client, matched v1alpha1.MatchedObject) ([]v1alpha1.AutomationRun, error) {
+	runs, err := client.AutomationRuns(ctx, v1alpha1.LabelObject, automation.ObjectLabel(matched.Namespace, matched.Name))
+	runs = slices.DeleteFunc(runs, func(r v1alpha1.AutomationRun) bool { return r.Spec.Object != matched })
+	slices.SortFunc(runs, func(a, b v1alpha1.AutomationRun) int { return strings.Compare(a.Spec.Automation, b.Spec.Automation) })
+	return runs, err
+}
+
+func describeAutomations(ctx context.Context, client *kube.Client, matched v1alpha1.MatchedObject) (described []describedAutomation, _ error) {
+	runs, err := runsFor(ctx, client, matched)
+	if step.HasReason(err, kube.ReasonDenied) || step.HasReason(err, "NotInstalled") {
+		return nil, nil // Whoever may not see them still gets the rest.
+	}
+	for _, r := range runs {
+		ready := status.Ready(r.Status.RunStatus)
+		described = append(described, describedAutomation{r.Spec.Automation, r.Name, ready.Reason, ready.Message, r.Status.Steps, r.Status.Made})
+	}
+	return described, err
+}
+
+func matchedAs(ref object.Ref) v1alpha1.MatchedObject {
+	matched := v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	if ref.Kind == object.Namespace.Name {
+		matched.Group = ""
+	}
+	return matched
+}
+
+// parseForeign reads KIND/NAME for another project's kind, as kubectl does. It reports false for one of Pawl's, and one that is not served.
+func (g *globals) parseForeign(args []string) (v1alpha1.MatchedObject, bool) {
+	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
+	if _, err := object.FindKind(word); err == nil || name == "" {
+		return v1alpha1.MatchedObject{}, false
+	}
+	client, err := g.kubeClient()
+	if err != nil {
+		return v1alpha1.MatchedObject{}, false
+	}
+	resource, served := client.ResolveWord(schema.ParseGroupResource(strings.ToLower(word)))
+	matched := v1alpha1.MatchedObject{Group: resource.Kind.Group, Kind: resource.Kind.Kind, Name: name}
+	if namespace, _, _ := g.clientConfig().Namespace(); resource.Namespaced {
+		matched.Namespace = cmp.Or(namespace, "default")
+	}
+	return matched, served
+}
+
+// describeForeign shows what Automations do for an object that has no run of its own.
+func (g *globals) describeForeign(ctx context.Context, matched v1alpha1.MatchedObject, o describeOptions) error {
+	if o.watch || o.runID != "" {
+		return fail(exitUsage, "a %s has no run of its own: leave out --watch and --run, or name one of its AutomationRuns", matched.Kind)
+	}
+	client, err := g.kubeClient()
+	if err != nil {
+		return err
+	}
+	described, err := describeAutomations(ctx, client, matched)
+	if err != nil {
+		return err
+	}
+	if len(described) == 0 {
+		return fail(exitNotFound, "no Automation has a run for %s: `kubectl get automationruns` lists those there are", automation.RefOf(matched))
+	}
+	shown := struct {
+		v1alpha1.MatchedObject
+		Automations []describedAutomation `json:"automations"`
+	}{matched, described}
+	return o.output.print(g.stdout, shown, func() error {
+		_, err := fmt.Fprintf(g.stdout, "Object:   %s\n%s", automation.RefOf(matched), automationLines(described))
+		return err
+	})
+}
+
+func automationLines(described []describedAutomation) string {
+	var lines strings.Builder
+	for _, a := range described {
+		fmt.Fprintf(&lines, "\nAutomation %s: %s (automationrun/%s)\n", a.Automation, cmp.Or(a.Reason, "not started yet"), a.Run)
+		explained := a.Reason == "Succeeded"
+		for _, s := range a.Steps {
+			fmt.Fprintf(&lines, "%-12s %s\n", s.State, s.Name)
+			for _, made := range a.Made {
+				if made.Step == s.Name {
+					fmt.Fprintf(&lines, "%-12s   %s\n", "", made.What)
+				}
+			}
+			if s.Message != "" {
+				fmt.Fprintf(&lines, "%-12s   %s\n", "", s.Message)
+				explained = explained || strings.Contains(a.Message, s.Message)
+			}
+		}
+		if !explained && a.Message != "" {
+			fmt.Fprintln(&lines, a.Message)
+		}
+	}
+	return lines.String()
+}

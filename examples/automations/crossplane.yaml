@@ -1,0 +1,50 @@
+# A Crossplane claim for every namespace with the label example.com/database, and a Secret with the URL of what it brings.
+# PostgreSQLInstance is a kind that your own CompositeResourceDefinition offers.
+apiVersion: pawl.dev/v1alpha1
+kind: Automation
+metadata:
+  name: database
+spec:
+  for:
+    apiVersion: v1
+    kind: Namespace
+    selector: {matchExpressions: [{key: example.com/database, operator: In, values: [small, large]}]}
+  serviceAccountName: database-automation
+  steps:
+    - name: claim
+      readyWhen: self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+      apply:
+        apiVersion: database.example.com/v1alpha1
+        kind: PostgreSQLInstance
+        metadata: {name: main, namespace: "${object.metadata.name}"}
+        spec:
+          parameters: {storageGB: "${object.metadata.labels['example.com/database'] == 'large' ? 200 : 20}"}
+          writeConnectionSecretToRef: {name: main-connection}
+    - name: connection
+      after: [claim]
+      wait: {apiVersion: v1, kind: Secret, namespace: "${object.metadata.name}", name: main-connection}
+    - name: url
+      apply:
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: database-url, namespace: "${object.metadata.name}"}
+        stringData:
+          url: postgres://${steps.connection.secrets.username}:${steps.connection.secrets.password}@${steps.connection.secrets.endpoint}/app
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: database-automation, namespace: pawl-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: database-automation}
+rules:
+  - {apiGroups: [database.example.com], resources: [postgresqlinstances], verbs: [get, create, patch, delete]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [main-connection], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [database-url], verbs: [get, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: database-automation}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: database-automation}
+subjects: [{kind: ServiceAccount, name: database-automation, namespace: pawl-system}]
