@@ -221,7 +221,7 @@ func (l *loop) report(ctx workflow.Context, p *pass, outcome run.Outcome) status
 	sum.Add(p.sum) // A copy, because steps may go on while the report is written.
 	return status.Report{
 		Target: p.target, Outcome: outcome, Wake: l.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
-		Replay: l.Progress.Replay, Changes: l.Progress.Changes, Fields: sum.Status, Watched: sum.Watched,
+		Replay: l.Progress.Replay, Changes: l.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions, Watched: sum.Watched,
 	}
 }
 

@@ -32,9 +32,10 @@ type Report struct {
 	Replay  string      `json:"replay,omitempty"`
 	Changes []string    `json:"changes,omitempty"`
 
-	// Fields and Watched are the sum of what the pass's steps returned.
-	Fields  map[string]any           `json:"fields,omitempty"`
-	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
+	// These are the sum of what the pass's steps returned.
+	Conditions []step.Condition         `json:"conditions,omitempty"`
+	Fields     map[string]any           `json:"fields,omitempty"`
+	Watched    []v1alpha1.WatchedObject `json:"watched,omitempty"`
 }
 
 // Apply returns the status after the report. Applying a report twice changes nothing more.
@@ -82,6 +83,12 @@ func setConditions(status *v1alpha1.RunStatus, report Report, now time.Time) {
 	set(v1alpha1.ConditionReady, state == run.Ready)
 	set(v1alpha1.ConditionReconciling, state.Unfinished())
 	set(v1alpha1.ConditionStalled, state == run.Stalled || state == run.Cancelled)
+	for _, c := range report.Conditions {
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: c.Type, Status: c.Status, Reason: c.Reason, Message: text.Line(c.Message, maxMessage),
+			ObservedGeneration: report.Target.Generation, LastTransitionTime: metav1.NewTime(now),
+		})
+	}
 }
 
 // Event is a Kubernetes event about an object.

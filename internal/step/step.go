@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,9 @@ type Input struct {
 
 	// Revision is that of an Automation which an earlier step of the pass has stored.
 	Revision string `json:"revision,omitempty"`
+
+	// Item names the one of several like things that the step is for, such as a package.
+	Item string `json:"item,omitempty"`
 
 	// DryRun makes the step return the changes that it would make, and write nothing.
 	DryRun bool `json:"dryRun,omitempty"`
@@ -63,6 +67,9 @@ type Result struct {
 	// Status holds fields of the object's status, by their JSON names. A nil value removes the field.
 	Status map[string]any `json:"status,omitempty"`
 
+	// Conditions are those that the kind has beside the usual ones. Of two of one type, the later counts.
+	Conditions []Condition `json:"conditions,omitempty"`
+
 	// Watched lists the Kubernetes objects that the step keeps in shape or waits for.
 	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
 
@@ -71,6 +78,14 @@ type Result struct {
 
 	// Retries counts the failed attempts before this one. The activity boundary sets it.
 	Retries int `json:"retries,omitempty"`
+}
+
+// Condition is one for the status, which adds the generation and the time.
+type Condition struct {
+	Type    string                 `json:"type"`
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message,omitempty"`
 }
 
 // Wait says what a step is waiting for.
@@ -135,6 +150,9 @@ func Sequence(parts ...func() (Result, error)) (Result, error) {
 // Add takes in a later result. Of two entries for one watched object, the later stays.
 func (r *Result) Add(later Result) {
 	r.Changes = append(r.Changes, later.Changes...)
+	for _, condition := range later.Conditions {
+		r.Conditions = append(slices.DeleteFunc(r.Conditions, func(c Condition) bool { return c.Type == condition.Type }), condition)
+	}
 	if len(later.Status) > 0 && r.Status == nil {
 		r.Status = map[string]any{}
 	}
