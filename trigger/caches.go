@@ -43,6 +43,7 @@ type caches struct {
 	// These two are by kind.
 	objects, made                        map[string]cache.SharedIndexInformer
 	records, namespaces, crds, templates cache.SharedIndexInformer
+	operatorRecords                      cache.SharedIndexInformer
 	kinds                                kindCaches
 	owners                               owners
 	dependants                           dependants
@@ -78,7 +79,7 @@ func (c *caches) build() error {
 		errs = append(errs, c.addObjects(row))
 	}
 	for kind, made := range madeKinds {
-		c.made[kind] = c.whole(watched{resource: made.resource, selector: managedAs(object.ManagedAsObject)})
+		c.made[kind] = c.whole(watched{resource: made.resource, selector: managedAs(object.ManagedAsObject), optional: made.optional})
 		errs = append(errs, handle(c.made[kind], keepDigest, func(before, after metav1.Object, _ bool) {
 			obj := latest(before, after)
 			c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
@@ -90,7 +91,7 @@ func (c *caches) build() error {
 		resource: configMaps, namespace: c.settings.SystemNamespace, selector: managedAs(object.ManagedAsRecord),
 		indexers: cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }},
 	})
-	return errors.Join(append(errs,
+	return errors.Join(append(errs, c.watchOperatorRecords(),
 		handle(c.templates, decodeAs(object.TenantTemplate.Kind, func() any { return &v1alpha1.TenantTemplate{} }), c.templateChanged),
 		handle(c.namespaces, keepNamespace, c.namespaceChanged), handle(c.crds, keepVersion, c.crdChanged),
 		handle(c.records, keepVersion, func(before, after metav1.Object, _ bool) {
@@ -125,6 +126,8 @@ func (c *caches) addObjects(r row) error {
 			}
 		case object.Cluster.Name:
 			c.clusterChanged(before, after)
+		case object.Catalog.Name, object.Operator.Name:
+			c.operatorsChanged()
 		}
 	})
 }
@@ -168,7 +171,7 @@ func keepVersion(obj any) (any, error) {
 
 // start returns once every cache is full, or with an error if ctx ends first.
 func (c *caches) start(ctx context.Context) error {
-	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.namespaces, c.crds, c.templates}, maps.Values(c.objects))
+	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.operatorRecords, c.namespaces, c.crds, c.templates}, maps.Values(c.objects))
 	c.startOptional = map[string]func(){}
 	for kind, informer := range c.made {
 		if madeKinds[kind].optional {

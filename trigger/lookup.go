@@ -24,7 +24,7 @@ func (c *caches) dependenciesOf(ref object.Ref, obj v1alpha1.Object, i interests
 			dependencies = append(dependencies, dependency)
 		}
 	}
-	for _, watched := range ref.StatusOf(obj).Watched {
+	for _, watched := range slices.Concat(ref.StatusOf(obj).Watched, i.watched) {
 		if dependencies = append(dependencies, object.WatchedRef(watched)); watched.Version != "" {
 			dependencies = append(dependencies, groupOf(schema.ParseGroupKind(watched.Kind).Group))
 		}
@@ -100,7 +100,7 @@ func (c *caches) watched(ref object.Ref) v1alpha1.WatchedObject {
 func (c *caches) recordOf(ref object.Ref) *stub {
 	records, _ := c.records.GetIndexer().ByIndex(byOwner, ref.ID()) // The index exists.
 	if len(records) == 0 {
-		return nil
+		return c.operatorRecordOf(ref)
 	}
 	return records[0].(*stub)
 }

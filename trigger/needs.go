@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +24,7 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 		return need{reason: reason, cause: inputs.String(), batched: reason == reasonRuns || reason == reasonMembers}, nil
 	}
 	overdue := i.deadlines.passed(now)
-	for _, watched := range reported.Watched {
+	for _, watched := range slices.Concat(reported.Watched, i.watched) {
 		if drift, err := t.driftOf(ctx, watched); drift != (need{}) || err != nil {
 			// Either may last while the object is stalled, and must not hide the other.
 			drift.cause += overdue.cause

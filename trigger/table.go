@@ -64,6 +64,8 @@ var table = []row{
 	rowFor(object.Synapse, func(s *v1alpha1.Synapse, chosen settings.Settings) interests {
 		return interests{inputs: synapse.Reads(s), settings: []string{string(workload.PlatformOf(s, chosen))}}
 	}),
+	rowFor(object.Catalog, catalogInterests),
+	rowFor(object.Operator, func(*v1alpha1.Operator, settings.Settings) interests { return interests{} }),
 	rowFor(object.Heisenbridge, bridgeInterests),
 	rowFor(object.MautrixSignal, bridgeInterests),
 	rowFor(object.Bridge, bridgeInterests),
@@ -101,7 +103,7 @@ func bridgeInterests(obj v1alpha1.Appservice, _ settings.Settings) interests {
 }
 
 // madeKinds are the kinds that may appear in status.watched.
-var madeKinds = map[string]madeKind{
+var madeKinds = withBundleKinds(map[string]madeKind{
 	"ServiceAccount":        {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts")},
 	"Secret":                {resource: secrets},
 	"ConfigMap":             {resource: configMaps},
@@ -115,7 +117,7 @@ var madeKinds = map[string]madeKind{
 
 	postgres.Crunchy.Kind.GroupKind().String():     {resource: postgres.Crunchy.Resource(), optional: true},
 	postgres.CloudNative.Kind.GroupKind().String(): {resource: postgres.CloudNative.Resource(), optional: true},
-}
+})
 
 var (
 	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
@@ -141,6 +143,10 @@ type interests struct {
 	settings []string
 	// parts are those of its fingerprint that only the caches can tell.
 	parts []part
+	// watched adds to status.watched, from a record.
+	watched []v1alpha1.WatchedObject
+	// notBefore puts its run off.
+	notBefore time.Time
 	// resync takes the place of the setting.
 	resync    *time.Duration
 	deadlines deadlines

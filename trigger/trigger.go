@@ -76,6 +76,8 @@ type tracked struct {
 	failing    bool
 	vanishedAt time.Time
 	orphaned   bool
+	// askedAt is since when an Operator has been without a verdict.
+	askedAt time.Time
 }
 
 // New returns a trigger that has not started.
@@ -145,9 +147,12 @@ func (t *Trigger) lookAtNext(ctx context.Context) bool {
 	var again time.Time
 	var err error
 	obj, exists := lookUp(t.caches.objects[ref.Kind], ref).(v1alpha1.Object)
-	if exists {
+	switch {
+	case exists:
 		again, err = t.look(lookCtx, ref, obj, state, time.Now())
-	} else {
+	case ref == object.TheResolution:
+		again, err = t.lookAtResolution(lookCtx, state, time.Now())
+	default:
 		again, err = t.lookAtVanished(lookCtx, ref, state, time.Now())
 	}
 	if err != nil {
@@ -173,6 +178,9 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 		return time.Time{}, nil
 	}
 	i, held := t.interestsNow(ref, obj, state, now)
+	if now.Before(i.notBefore) {
+		return i.notBefore, nil
+	}
 	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.newsOf)
 	o, keepsCopies := t.caches.ownerOf(ref, obj)
 	if keepsCopies && !held && !object.Deleting(obj) {
@@ -219,12 +227,15 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *tracked, now time.Time) (_ interests, held bool) {
 	filled, inherited := t.caches.withTemplates(obj)
 	i := interestsOf(ref, filled, t.settings)
+	if o, ok := obj.(*v1alpha1.Operator); ok {
+		i = t.caches.operatorInterests(o, state, now)
+	}
 	if t.caches.dependants.set(ref, t.caches.dependenciesOf(ref, obj, i)) {
 		t.caches.changed(ref)
 	}
 	i.inputs = append(i.inputs, t.caches.serving(ref)...)
 	if !object.Deleting(obj) {
-		i.parts = inherited
+		i.parts = append(i.parts, inherited...)
 	}
 	if ref.Kind == object.Tenant.Name || ref != ref.Whole() && object.Deleting(obj) {
 		i.parts = append(i.parts, t.caches.membersOf(ref))

@@ -12,6 +12,7 @@ import (
 	"pawl.dev/pawl/activities/automate"
 	"pawl.dev/pawl/activities/bridge"
 	"pawl.dev/pawl/activities/bundle"
+	"pawl.dev/pawl/activities/catalog"
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/git/gitea"
@@ -21,6 +22,7 @@ import (
 	"pawl.dev/pawl/activities/lifecycle"
 	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/activities/onboard"
+	"pawl.dev/pawl/activities/operator"
 	"pawl.dev/pawl/activities/replicate"
 	"pawl.dev/pawl/activities/synapse"
 	"pawl.dev/pawl/activities/tenant"
@@ -38,6 +40,8 @@ type Activities struct {
 	Tenant    *tenant.Activities
 	Copies    *replicate.Activities
 	Bundle    *bundle.Activities
+	Catalog   *catalog.Activities
+	Operator  *operator.Activities
 	Synapse   *synapse.Activities
 	Bridge    *bridge.Activities
 	Automate  *automate.Activities
@@ -64,6 +68,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 		return Activities{}, err
 	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
+	catalogs := &catalog.Cache{}
 	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}}
 	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	return Activities{
@@ -73,6 +78,8 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 		Tenant:    &tenant.Activities{Systems: systems},
 		Copies:    replicate.New(kubeClient, reader, s),
 		Bundle:    &bundle.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
+		Catalog:   &catalog.Activities{Kube: kubeClient, Reader: reader, Cache: catalogs, Settings: s},
+		Operator:  operator.New(kubeClient, reader, catalogs, s),
 		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 		Bridge:    &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 		Automate:  automate.New(automate.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
@@ -107,6 +114,8 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	w.RegisterActivity(activities.Tenant)
 	w.RegisterActivity(activities.Copies)
 	w.RegisterActivity(activities.Bundle)
+	w.RegisterActivity(activities.Catalog)
+	w.RegisterActivity(activities.Operator)
 	w.RegisterActivity(activities.Synapse)
 	w.RegisterActivity(activities.Bridge)
 	w.RegisterActivity(activities.Automate)

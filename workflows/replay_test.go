@@ -17,7 +17,7 @@ import (
 func TestRecordedHistoriesReplay(t *testing.T) {
 	replayer := worker.NewWorkflowReplayer()
 	Register(replayer)
-	for _, kind := range append([]object.Kind{object.TenantReplication, object.Namespace}, object.Kinds...) {
+	for _, kind := range append([]object.Kind{object.TenantReplication, object.Namespace, object.Resolution}, object.Kinds...) {
 		files, err := filepath.Glob("testdata/histories/*/" + strings.ToLower(kind.Name) + "-*.json")
 		require.NoError(t, err)
 		require.NotEmpty(t, files, "record histories of the %s workflow with `make histories`", kind.Name)

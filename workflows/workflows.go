@@ -30,6 +30,9 @@ func Register(registry Registry) {
 	registry.RegisterWorkflowWithOptions(automationWorkflow, workflow.RegisterOptions{Name: object.Automation.Name})
 	registry.RegisterWorkflowWithOptions(automationRunWorkflow, workflow.RegisterOptions{Name: object.AutomationRun.Name})
 	registry.RegisterWorkflowWithOptions(namespaceWorkflow, workflow.RegisterOptions{Name: object.Namespace.Name})
+	registry.RegisterWorkflowWithOptions(catalogWorkflow, workflow.RegisterOptions{Name: object.Catalog.Name})
+	registry.RegisterWorkflowWithOptions(operatorWorkflow, workflow.RegisterOptions{Name: object.Operator.Name})
+	registry.RegisterWorkflowWithOptions(resolutionWorkflow, workflow.RegisterOptions{Name: object.Resolution.Name})
 	registry.RegisterWorkflowWithOptions(synapseWorkflow, workflow.RegisterOptions{Name: object.Synapse.Name})
 	for _, kind := range object.BridgeKinds {
 		registry.RegisterWorkflowWithOptions(bridgeWorkflow, workflow.RegisterOptions{Name: kind.Name})

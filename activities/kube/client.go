@@ -63,6 +63,9 @@ func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object
 	if err != nil {
 		return nil, err
 	}
+	if kind.Name == object.Resolution.Name {
+		return nil, step.Permanent("InvalidSpec", "%s is no object, and runs by itself whenever an Operator or a Catalog changes: name one of those", ref)
+	}
 	if kind.New == nil {
 		return nil, step.Permanent("InvalidSpec", "%s is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds", ref)
 	}

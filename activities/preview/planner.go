@@ -113,7 +113,7 @@ func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
 		return nil
 	}
 	var group errgroup.Group
-	group.SetLimit(objectsAtOnce)
+	group.SetLimit(atOnce(kind))
 	for _, j := range due {
 		j.begin(p.sketch.Edits())
 		group.Go(func() error {

@@ -9,6 +9,7 @@ import (
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/synapse"
 	"pawl.dev/pawl/internal/trust"
@@ -29,6 +30,8 @@ func (p *planner) reads(obj v1alpha1.Object, input *unstructured.Unstructured) b
 		named = onboard.SubjectOf(obj, p.Settings).Inputs(p.Settings.SystemNamespace)
 	case *v1alpha1.Bundle:
 		sources, _ = trust.Sources(obj, p.Settings.TrustNamespace())
+	case *v1alpha1.Catalog:
+		named = operator.CatalogInputs(obj, p.Settings.SystemNamespace)
 	case *v1alpha1.Synapse:
 		named = synapse.Reads(obj)
 	case v1alpha1.Appservice:

@@ -154,6 +154,8 @@ func (p *planner) wakePartners(ctx context.Context, j *job) (err error) {
 		if comesOrGoes || !replica.MetadataOf(before).Equal(replica.MetadataOf(after)) {
 			err = p.wakeWhere(ctx, "it may reach the namespaces of "+j.Ref().String(), func(v1alpha1.Object) bool { return true }, object.GlobalTenantResource, object.TenantResource)
 		}
+	case *v1alpha1.Catalog, *v1alpha1.Operator:
+		err = p.wakeOperators(ctx, j)
 	case v1alpha1.Appservice:
 		b := bridge.Of(obj)
 		if offer := b.OfferSecret(nil); b.Serves().Name != "" && p.sketch.Touches("", object.Ref{Kind: "Secret", Namespace: offer.Namespace, Name: offer.Name}) {

@@ -33,8 +33,9 @@ type walk struct {
 func (w *walk) Skip(summary, why string) { w.job.record(summary, step.Result{}, nil, []string{why}) }
 
 func (w *walk) Do(summary string, activity, input, output any) bool {
-	if input == nil {
-		input = step.Input{Target: w.target}
+	if in, isPlain := input.(step.Input); isPlain || input == nil {
+		in.Target = w.target
+		input = in
 	}
 	ctx, remarks := plan.WithRemarks(w.ctx)
 	result, err := w.call(ctx, activity, input)

@@ -28,6 +28,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Heisenbridge{}, &HeisenbridgeList{},
 		&MautrixSignal{}, &MautrixSignalList{},
 		&Bridge{}, &BridgeList{},
+		&Catalog{}, &CatalogList{},
+		&Operator{}, &OperatorList{},
 		&Automation{}, &AutomationList{},
 		&AutomationRun{}, &AutomationRunList{},
 		&Approval{}, &ApprovalList{},

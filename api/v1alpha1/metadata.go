@@ -36,6 +36,8 @@ const (
 	AnnotationSpecHash = "pawl.dev/spec-hash"
 	// LabelCopiedFor finds the copies of one owner. It holds a hash of the owner's name.
 	LabelCopiedFor = "pawl.dev/copied-for"
+	// LabelContentOf finds the pieces of one catalog or bundle. It holds a hash of the owner's name.
+	LabelContentOf = "pawl.dev/content-of"
 	// AnnotationStamp tells which place and content a copy was written for.
 	AnnotationStamp = "pawl.dev/stamp"
 	// AnnotationAdopted is on a copy that was there before its owner, and so is never deleted.

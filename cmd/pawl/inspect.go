@@ -85,7 +85,7 @@ func (g *globals) newInspector(ctx context.Context, ui string) (inspector, error
 
 // describe takes the object's latest run if runID is empty.
 func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (description, error) {
-	if ref.Kind == object.Namespace.Name {
+	if ref.Kind == object.Namespace.Name || ref.Kind == object.Resolution.Name {
 		return i.describeNamespace(ctx, ref, runID)
 	}
 	// The object comes first: a run that is read after it is at least as far along as its status.

@@ -40,16 +40,22 @@ var (
 	Automation    = Kind{Name: "Automation", Plural: "automations", New: func() v1alpha1.Object { return &v1alpha1.Automation{} }}
 	AutomationRun = Kind{Name: "AutomationRun", Plural: "automationruns", New: func() v1alpha1.Object { return &v1alpha1.AutomationRun{} }}
 
+	Catalog  = Kind{Name: "Catalog", Plural: "catalogs", New: func() v1alpha1.Object { return &v1alpha1.Catalog{} }}
+	Operator = Kind{Name: "Operator", Plural: "operators", New: func() v1alpha1.Object { return &v1alpha1.Operator{} }}
+
 	// BridgeKinds are those whose objects are a v1alpha1.Appservice.
 	BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
 	// Kinds are those of the API.
-	Kinds = append([]Kind{Cluster, Tenant, GitRepo, TenantResource, GlobalTenantResource, Bundle, Automation, AutomationRun, Synapse}, BridgeKinds...)
+	Kinds = append([]Kind{Cluster, Tenant, GitRepo, TenantResource, GlobalTenantResource, Bundle, Automation, AutomationRun, Catalog, Operator, Synapse}, BridgeKinds...)
 
 	// TenantReplication is a Tenant, as the workflow that keeps its copies sees it. That reports in status.replication.
 	TenantReplication = Kind{Name: "TenantReplication", Plural: Tenant.Plural, New: Tenant.New}
 	// Namespace has workflows, but is no object of Pawl's.
 	Namespace = Kind{Name: "Namespace", Plural: "namespaces"}
+	// Resolution has one workflow, TheResolution, and no object.
+	Resolution    = Kind{Name: "Resolution", Plural: "resolutions"}
+	TheResolution = Resolution.Ref("", "operators")
 )
 
 // TenantTemplates is the plural of that kind.
@@ -75,7 +81,7 @@ func (k Kind) Ref(namespace, name string) Ref {
 func FindKind(word string) (Kind, error) {
 	bare := strings.TrimSuffix(strings.ToLower(word), "."+v1alpha1.GroupVersion.Group)
 	bare = strings.TrimSuffix(bare, "."+v1alpha1.GroupVersion.Version)
-	for _, kind := range slices.Concat(Kinds, []Kind{TenantReplication, Namespace}) {
+	for _, kind := range slices.Concat(Kinds, []Kind{TenantReplication, Namespace, Resolution}) {
 		if bare == strings.ToLower(kind.Name) || bare == kind.Plural {
 			return kind, nil
 		}

@@ -38,6 +38,10 @@ func Of(obj *unstructured.Unstructured) Progress {
 	switch obj.GroupVersionKind().GroupKind().String() {
 	case "Deployment.apps":
 		return decoded(obj, ofDeployment)
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		return decoded(obj, ofCRD)
+	case "BundleDeployment.core.rukpak.io":
+		return decoded(obj, ofBundleDeployment)
 	case "Pod":
 		return decoded(obj, ofPod)
 	case "PostgresCluster.postgres-operator.crunchydata.com":

@@ -32,6 +32,8 @@ import (
 const (
 	// Hold, on a namespace, lists the containers that are not started yet, by name and with commas between.
 	Hold = "stand-in.pawl.dev/hold"
+	// Idle, on a namespace, has its pods reported as ready with nothing running, if it is "true".
+	Idle = "stand-in.pawl.dev/idle"
 	// Unreachable, on a namespace, lists the Services that refuse connections, whatever their pods do.
 	Unreachable = "stand-in.pawl.dev/unreachable"
 	// Target, on a Service, is the loopback address that it leads to in place of a pod.

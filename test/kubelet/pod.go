@@ -48,6 +48,10 @@ func (n *node) runPod(nodeCtx, podCtx context.Context, pod *corev1.Pod) {
 
 func (w *podWorker) keepRunning(ctx context.Context) {
 	image, known := imageOf(w.container)
+	if w.container.Image == pauseImage || w.lists(w.pod.Namespace, Idle, "true") {
+		w.idle(ctx)
+		return
+	}
 	if !known {
 		w.wait(ctx, "ErrImagePull", "the stand-in does not know this image")
 		<-ctx.Done()

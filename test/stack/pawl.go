@@ -12,9 +12,12 @@ import (
 // GiteaSecret is the Secret in the system namespace that holds the credentials for the stack's Gitea.
 const GiteaSecret = "gitea"
 
-// InstallPawl runs `pawl install`, and stores the credentials for Gitea.
+// InstallPawl runs `pawl install`, and stores the credentials for Gitea and the example catalog.
 func (s *Stack) InstallPawl(ctx context.Context) error {
 	if _, err := output(s.Command(ctx, "pawl", "install")); err != nil {
+		return err
+	}
+	if err := s.storeExampleCatalog(ctx); err != nil {
 		return err
 	}
 	apply := s.Command(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-")

@@ -82,7 +82,7 @@ func (s *Stack) Up(ctx context.Context) error {
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.StartGitea} {
+	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.StartGitea, s.startRegistry} {
 		group.Go(func() error { return start(ctx) })
 	}
 	return group.Wait()
@@ -137,7 +137,7 @@ func (s *Stack) Program(name string) string {
 	switch name {
 	case Pawl:
 		return filepath.Join(s.root, "bin", name)
-	case Kubelet:
+	case Kubelet, Registry:
 		return filepath.Join(s.root, ".local", "bin", name)
 	}
 	return filepath.Join(s.root, ".local", "programs", "bin", name)

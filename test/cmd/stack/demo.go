@@ -32,6 +32,7 @@ Try next:
   pawl approve %[5]s
   pawl replay %[5]s
   pawl describe heisenbridge/irc
+  pawl describe operator/postcard
   kubectl delete %[5]s
   make down
 `

@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/operator"
+)
+
+// Cache holds the latest revision of each Catalog that this worker has parsed. The zero value is empty.
+type Cache struct{ entries sync.Map }
+
+type cached struct {
+	// mu is held while a revision is parsed, so that steps side by side wait for one parse.
+	mu      sync.Mutex
+	content *catalog.Catalog
+	// seen is what the source was when it last gave this content.
+	seen mark
+}
+
+// mark tells whether a source has changed, without parsing it.
+type mark struct {
+	origin string
+	// url is the one that etag and modified are from.
+	url, etag, modified string
+}
+
+// entry returns one that is locked. What only a plan has loaded is kept apart, so that it pushes out nothing that is in use.
+func (c *Cache) entry(records kube.OperatorRecords, name, revision string) *cached {
+	locked := func(key string) *cached {
+		stored, _ := c.entries.LoadOrStore(key, &cached{})
+		stored.(*cached).mu.Lock()
+		return stored.(*cached)
+	}
+	entry := locked(name)
+	if !records.DryRun || entry.holds(revision) {
+		return entry
+	}
+	entry.mu.Unlock()
+	return locked("planned/" + name)
+}
+
+// Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the pieces are not all there.
+func (c *Cache) Content(ctx context.Context, records kube.OperatorRecords, name string, revision *operator.Revision) (*catalog.Catalog, error) {
+	entry := c.entry(records, name, revision.Revision)
+	defer entry.mu.Unlock()
+	if entry.holds(revision.Revision) {
+		return entry.content, nil
+	}
+	packed, _, err := records.Shelf(object.Catalog.Ref("", name)).Get(ctx, revision.Stored)
+	if packed == nil {
+		return nil, err
+	}
+	content, err := catalog.Load(ctx, revision.Stored.Name, bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	entry.keep(ctx, name, content, mark{})
+	return content, nil
+}
+
+// Retain forgets the Catalogs that are no longer needed, whose teardown may have run on another worker.
+func (c *Cache) Retain(needed func(name string) bool) {
+	for name := range c.entries.Range {
+		if !needed(name.(string)) {
+			c.entries.Delete(name)
+		}
+	}
+}
+
+func (e *cached) holds(revision string) bool {
+	return e.content != nil && e.content.Digest() == revision
+}
+
+func (e *cached) keep(ctx context.Context, name string, content *catalog.Catalog, seen mark) {
+	e.content, e.seen = content, seen
+	slog.DebugContext(ctx, "Parsed a catalog", "catalog", name, "revision", content.Digest())
+}
+
+// markOf returns what the source was when it gave the stored revision.
+func (c *Cache) markOf(s shelved) mark {
+	if s.good == nil {
+		return mark{}
+	}
+	entry := c.entry(s.records, s.Name, s.good.Revision)
+	defer entry.mu.Unlock()
+	if entry.holds(s.good.Revision) && entry.seen.origin != "" && s.good.Image == "" {
+		return entry.seen
+	}
+	return mark{origin: s.good.Origin}
+}
+
+// put notes what the source now is.
+func (c *Cache) put(ctx context.Context, s shelved, got fetched) {
+	entry := c.entry(s.records, s.Name, "")
+	defer entry.mu.Unlock()
+	if got.content != nil {
+		entry.keep(ctx, s.Name, got.content, got.mark)
+	} else if entry.holds(s.good.Revision) {
+		entry.seen = got.mark
+	}
+}
+
+func pack(content *catalog.Catalog) ([]byte, error) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	err := errors.Join(content.Write(packer), packer.Close())
+	return packed.Bytes(), err
+}

@@ -1,0 +1,137 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/olm"
+	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/step"
+)
+
+// prepare returns the release for a choice, once nothing is known to stand in its way. The bundle is nil for RukPak.
+func (j *job) prepare(ctx context.Context, choice operator.Choice) (release operator.Release, bundle *pulled, err error) {
+	i := j.slot.Value
+	release = choice.Release(i)
+	if i != nil && !i.Removing && i.Current.Placement.Installer != release.Placement.Installer {
+		return release, nil, step.Permanent("Conflict", "it is installed for Operator %s with the installer %s, which cannot change: use that one",
+			i.Keeper(), i.Current.Placement.Installer)
+	}
+	namespace := operator.Label(j.pkg) + "-system"
+	if release.Placement.Installer == v1alpha1.InstallerDirect {
+		if bundle, err = j.bundleOf(ctx, release); err != nil {
+			return release, nil, err
+		}
+		if err := j.checkKubernetes(ctx, bundle.MinKubeVersion); err != nil {
+			return release, nil, err
+		}
+		namespace, release.Pinned = bundle.DefaultNamespace(), bundle.image
+	}
+	release.Placement.Namespace = cmp.Or(release.Placement.Namespace, namespace)
+	rendered, err := j.render(ctx, release, bundle)
+	if err != nil {
+		return release, nil, err
+	}
+	for _, desired := range rendered.Objects() {
+		if err := j.checkObject(ctx, desired); err != nil {
+			return release, nil, err
+		}
+	}
+	return release, bundle, j.checkWatched(ctx, release.Placement)
+}
+
+func (j *job) checkWatched(ctx context.Context, place operator.Placement) error {
+	for _, name := range place.Watch {
+		namespace, err := j.kube.Find(ctx, namespaceNamed(name))
+		if err != nil {
+			return err
+		}
+		if namespace == nil && name != place.Namespace {
+			return step.Transient("NamespaceNotFound", "the namespace %s in watchNamespaces does not exist: create it", name)
+		}
+	}
+	return nil
+}
+
+func (j *job) checkKubernetes(ctx context.Context, minimum string) error {
+	least, _ := version.ParseGeneric(minimum) // One that does not parse asks for nothing.
+	if least == nil {
+		return nil
+	}
+	served, err := j.kube.Version(ctx)
+	if is, _ := version.ParseGeneric(served); is != nil && is.LessThan(least) {
+		return step.Permanent("KubernetesTooOld", "the bundle needs Kubernetes %s, and this is %s: set spec.version to an older one", least, is)
+	}
+	return err
+}
+
+func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructured) error {
+	live, err := j.kube.Find(ctx, desired)
+	if live == nil {
+		return err
+	}
+	if err := j.mayWrite(live); err != nil {
+		return err
+	}
+	if !operator.MadeOf(live).IsCRD() || j.object.Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone {
+		return nil
+	}
+	dangers, err := olm.CheckCRDUpgrade(live, desired)
+	if err != nil {
+		return step.Permanent("InvalidBundle", "%v", err)
+	}
+	if len(dangers) > 0 {
+		refusal := step.Permanent("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s", object.RefOf(live), strings.TrimSuffix(strings.Join(dangers, "; "), "."))
+		return step.WithWayOut(refusal, "Choose another version, or set spec.crdUpgradeSafety to None")
+	}
+	return nil
+}
+
+// mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.
+func (j *job) mayWrite(live *unstructured.Unstructured) error {
+	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operator.OwnerPrefix)
+	if !ofPackage {
+		return step.Permanent("Conflict", "%s exists and is not ours. Uninstall what it belongs to, and run `pawl replay %s`", object.RefOf(live), j.in.Target.Arguments())
+	}
+	if other := j.packageOf(live); j.owns(live) || operator.MadeOf(live).IsCRD() && (other == "" || j.passes(live, other, j.pkg)) {
+		return nil
+	}
+	// The other may be on its way out, and nothing tells this one when it has gone.
+	return step.Transient("Conflict", "%s belongs to the package %s. Delete one of their Operators, or give them namespaces of their own", object.RefOf(live), name)
+}
+
+func (j *job) owns(live *unstructured.Unstructured) bool {
+	return object.OwnerOf(live) == operator.Owner(j.pkg).ID()
+}
+
+// packageOf returns the installed package that an object belongs to, or "".
+func (j *job) packageOf(live *unstructured.Unstructured) string {
+	for pkg := range j.Installations {
+		if operator.Owner(pkg).ID() == object.OwnerOf(live) {
+			return pkg
+		}
+	}
+	return ""
+}
+
+// passes reports whether a CRD's kind is provided by the bundle that is selected for one package, and no longer for another.
+func (j *job) passes(crd *unstructured.Unstructured, from, to string) bool {
+	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	provides := func(pkg string) bool {
+		return slices.ContainsFunc(j.Resolution.Choices[pkg].Provides, func(api catalog.GVK) bool { return api.Group == group && api.Kind == kind })
+	}
+	return provides(to) && !provides(from)
+}
+
+func namespaceNamed(name string) *unstructured.Unstructured {
+	return operator.Made{APIVersion: "v1", Kind: "Namespace", Name: name}.Object()
+}

@@ -1,0 +1,152 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/step"
+)
+
+// ReleasePackage takes the Operator off the package's users. The last of them uninstalls it.
+func (a *Activities) ReleasePackage(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.work(ctx, in, func(j *job) error {
+		if !object.Deleting(j.object) && (!j.met() || slices.Contains(j.verdict.Packages, j.pkg)) {
+			return step.Superseded()
+		}
+		begin := func(i operator.Installation) error {
+			i.Removing, i.Ready, i.Settled, i.Watched, i.RenewAt = true, false, nil, nil, time.Time{}
+			return j.slot.Save(ctx, &i)
+		}
+		if left, err := j.leave(ctx, begin); left || err != nil {
+			return err
+		}
+		if err := j.uninstall(ctx); err != nil || j.did.Waiting != nil {
+			return err
+		}
+		_, err := j.leave(ctx, func(operator.Installation) error {
+			if err := j.shelf.Sweep(ctx, operator.Stored{}); err != nil {
+				return err
+			}
+			return j.slot.Delete(ctx)
+		})
+		return err
+	})
+}
+
+// leave hands the package to its other users, and calls asLast if there are none.
+func (j *job) leave(ctx context.Context, asLast func(operator.Installation) error) (left bool, err error) {
+	err = j.retrying(ctx, func() error {
+		if left = true; !j.slot.Value.UsedBy(j.object.Name) {
+			return nil
+		}
+		next := *j.slot.Value
+		if len(next.Users) == 1 {
+			left = false
+			return asLast(next)
+		}
+		next.Leave(j.object.Name)
+		next.KeepCRDs = next.KeepCRDs || j.object.Spec.CRDDeletionPolicy != v1alpha1.CRDDeletionPolicyDelete
+		return j.slot.Save(ctx, &next)
+	})
+	return left, err
+}
+
+// uninstall deals with the CRDs first, while the operator still runs and can answer for the objects of their kinds.
+func (j *job) uninstall(ctx context.Context) error {
+	if j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete && !j.slot.Value.KeepCRDs {
+		const wayOut = "objects of its kind have finalizers for the operator to remove. To go on without that, set spec.crdDeletionPolicy to Retain"
+		if err := j.removeAndAwait(ctx, operator.Made.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
+			return err
+		}
+	} else if err := j.eachLive(ctx, operator.Made.IsCRD, j.endConversion); err != nil {
+		return err
+	}
+	return j.removeAndAwait(ctx, func(made operator.Made) bool { return !made.IsCRD() }, "its finalizers have not let it go")
+}
+
+func (j *job) removeAndAwait(ctx context.Context, picked func(operator.Made) bool, why string) error {
+	awaited, err := j.remove(ctx, picked)
+	if err != nil || j.in.DryRun {
+		return err
+	}
+	for _, obj := range awaited {
+		live, err := j.kube.Find(ctx, obj)
+		if err != nil {
+			return err
+		}
+		if live != nil && live.GetUID() == obj.GetUID() {
+			j.did.Watched = []v1alpha1.WatchedObject{operator.Watch(live)}
+			j.did.Waiting = &step.Wait{Reason: "WaitingForDeletion", Message: fmt.Sprintf("%s %s is being deleted. If that lasts, %s", live.GetKind(), live.GetName(), why)}
+			break
+		}
+	}
+	return nil
+}
+
+// remove deletes some of the package's objects, and returns those whose end takes others with it.
+func (j *job) remove(ctx context.Context, picked func(operator.Made) bool) (awaited []*unstructured.Unstructured, err error) {
+	err = j.eachLive(ctx, picked, func(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
+		if made := operator.MadeOf(live); made.IsCRD() || made.GroupKind() == operator.BundleDeployments[0].GroupKind() {
+			awaited = append(awaited, live)
+		}
+		return j.owned.Discard(ctx, live)
+	})
+	return awaited, err
+}
+
+// firstToGo go before all else, the last first: a webhook with no server refuses requests, and a pod with no rights fails.
+var firstToGo = []string{"Deployment", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
+
+// eachLive goes in reverse through those of the picked objects that exist and are still the package's.
+func (j *job) eachLive(ctx context.Context, picked func(operator.Made) bool, do func(context.Context, *unstructured.Unstructured) (step.Result, error)) error {
+	objects := slices.Clone(j.slot.Value.Objects)
+	slices.SortStableFunc(objects, func(a, b operator.Made) int {
+		return cmp.Compare(slices.Index(firstToGo, a.Kind), slices.Index(firstToGo, b.Kind))
+	})
+	for _, made := range slices.Backward(objects) {
+		if !picked(made) {
+			continue
+		}
+		err := kube.RetryRaces(func() error {
+			live, err := j.kube.Find(ctx, made.Object())
+			if live == nil || !j.owns(live) {
+				return err
+			}
+			if err := j.fence(ctx); err != nil {
+				return err
+			}
+			did, err := do(ctx, live)
+			j.did.Add(did)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endConversion frees a CRD that stays from a webhook that goes. Otherwise lists of its kind would fail, and with them garbage collection
+// and the deletion of namespaces. Only the stored version is still served, since a write in another would lose fields.
+func (j *job) endConversion(ctx context.Context, crd *unstructured.Unstructured) (step.Result, error) {
+	if strategy, _, _ := unstructured.NestedString(crd.Object, "spec", "conversion", "strategy"); strategy != "Webhook" {
+		return step.Result{}, nil
+	}
+	spec := crd.Object["spec"].(map[string]any)
+	spec["conversion"] = map[string]any{"strategy": "None"}
+	for _, entry := range spec["versions"].([]any) {
+		version := entry.(map[string]any)
+		version["served"] = version["storage"]
+	}
+	unstructured.RemoveNestedField(crd.Object, "metadata", "annotations", v1alpha1.AnnotationSpecHash)
+	return j.owned.Rewrite(ctx, crd, "retained, without its conversion webhook")
+}

@@ -1,0 +1,376 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: operators.pawl.dev
+spec:
+  group: pawl.dev
+  names:
+    categories:
+    - pawl
+    kind: Operator
+    listKind: OperatorList
+    plural: operators
+    singular: operator
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.packageName
+      name: Package
+      type: string
+    - jsonPath: .status.resolvedVersion
+      name: Resolved
+      type: string
+    - jsonPath: .status.installedVersion
+      name: Installed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Deprecated")].status
+      name: Deprecated
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Operator asks for a package from the Catalogs to be installed,
+          with all that it depends on.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what should be installed.
+            properties:
+              channel:
+                description: Channel limits the versions to those of one channel.
+                  Defaults to any.
+                maxLength: 253
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9._+]*)?$
+                type: string
+              crdDeletionPolicy:
+                default: Retain
+                description: CRDDeletionPolicy is Retain, or Delete, with which an
+                  uninstall deletes the CRDs and so every object of their kinds.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              crdUpgradeSafety:
+                default: Strict
+                description: CRDUpgradeSafety is Strict, which refuses a bundle whose
+                  CRDs could lose or invalidate what is stored, or None.
+                enum:
+                - Strict
+                - None
+                type: string
+              installNamespace:
+                description: |-
+                  InstallNamespace is where the operator runs, and the dependencies that are not installed yet. Pawl creates it if need be.
+                  Defaults to the namespace that each bundle suggests, or else to "<package>-system".
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              installer:
+                default: Direct
+                description: Installer is Direct, where Pawl applies each bundle,
+                  or BundleDeployment, where it hands each to RukPak.
+                enum:
+                - Direct
+                - BundleDeployment
+                type: string
+                x-kubernetes-validations:
+                - message: 'installer cannot change: delete this Operator and create
+                    another'
+                  rule: self == oldSelf
+              packageName:
+                description: PackageName is the package in the Catalogs.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                x-kubernetes-validations:
+                - message: 'packageName cannot change: delete this Operator and create
+                    another'
+                  rule: self == oldSelf
+              suspend:
+                description: Suspend stops all work on this object, its teardown included,
+                  until it is set to false.
+                type: boolean
+              upgradeConstraintPolicy:
+                default: Enforce
+                description: UpgradeConstraintPolicy is Enforce, which follows the
+                  catalog's upgrade edges, or Ignore, which allows any version, a
+                  lower one too.
+                enum:
+                - Enforce
+                - Ignore
+                type: string
+              version:
+                description: Version is one version or a range, as in "1.2.3", "1.2.x"
+                  or ">=1.2.0, <2.0.0". Defaults to any.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a version or a range, as in 1.2.3, 1.2.x or '>=1.2.0,
+                    <2.0.0'; leave it out for the newest
+                  rule: self == '' || self.matches('^[ =!<>~^]*v?[0-9xX*][-0-9A-Za-z.+*=!<>~^|,
+                    ]*$')
+              watchNamespaces:
+                description: WatchNamespaces are those that the operator serves. Defaults
+                  to all, or to its own if the bundle cannot serve all.
+                items:
+                  description: NamespaceName is the name of a namespace.
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+            required:
+            - packageName
+            type: object
+            x-kubernetes-validations:
+            - message: 'with the installer BundleDeployment, RukPak decides what becomes
+                of the CRDs: leave crdDeletionPolicy out'
+              rule: self.installer != 'BundleDeployment' || self.crdDeletionPolicy
+                == 'Retain'
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what Pawl last saw.
+            properties:
+              bundles:
+                description: Bundles are those selected, dependencies first. While
+                  the request cannot be met, they are those that stay.
+                items:
+                  description: SelectedBundle refers to a bundle that an Operator
+                    needs.
+                  properties:
+                    catalog:
+                      description: Catalog is the one that it comes from.
+                      type: string
+                    dependsOn:
+                      description: DependsOn names the packages that meet its dependencies.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    image:
+                      description: Image of the bundle.
+                      type: string
+                    installedVersion:
+                      description: InstalledVersion is the package's last version
+                        that became ready.
+                      type: string
+                    namespace:
+                      description: Namespace is where the package is installed.
+                      type: string
+                    note:
+                      description: Note says why a lower version was chosen than the
+                        newest.
+                      type: string
+                    package:
+                      description: Package that it is a version of.
+                      type: string
+                    version:
+                      description: Version of the bundle.
+                      type: string
+                  required:
+                  - catalog
+                  - image
+                  - package
+                  - version
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling (a run is working, waiting or retrying)
+                  and Stalled (nothing more happens until something changes).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fingerprint:
+                description: Fingerprint is an opaque summary of the inputs that this
+                  status answers.
+                type: string
+              installedBundleResource:
+                description: InstalledBundleResource is that version's image.
+                type: string
+              installedVersion:
+                description: InstalledVersion is the last version that became ready.
+                type: string
+              lastHandledReplay:
+                description: LastHandledReplay is the value of the annotation pawl.dev/replay
+                  that this status answers.
+                type: string
+              lastRun:
+                description: LastRun is the last run that changed something.
+                properties:
+                  changes:
+                    description: Changes lists what it did.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the run started.
+                    type: string
+                  runID:
+                    description: RunID identifies the run in Temporal.
+                    type: string
+                  time:
+                    description: Time is when its changes were reported.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - runID
+                - time
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              resolvedBundleResource:
+                description: ResolvedBundleResource is that version's image.
+                type: string
+              resolvedVersion:
+                description: ResolvedVersion is the version that is selected. It is
+                  empty while the request cannot be met.
+                type: string
+              watched:
+                description: Watched lists the objects that Pawl made, as it last
+                  saw them. A change to one starts a run.
+                items:
+                  description: WatchedObject is a Kubernetes object that Pawl made.
+                  properties:
+                    digest:
+                      description: Digest is a keyed hash of its content. It is empty
+                        for an object that is missing.
+                      type: string
+                    fields:
+                      description: Fields are the parts of such an object that the
+                        digest covers.
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      type: string
+                    name:
+                      description: Name of the object.
+                      type: string
+                    namespace:
+                      description: Namespace of the object, if it has one.
+                      type: string
+                    state:
+                      description: State says how far the object has come, for a kind
+                        that Pawl waits for.
+                      type: string
+                    version:
+                      description: Version is that of the kind. It is set for an object
+                        of any kind that an Automation reads or applies.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: shorten metadata.name to 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
