@@ -18,6 +18,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/registry"
 )
 
 var record = flag.Bool("record", false, "add the histories of TestRunsReplay to workflows/testdata")
@@ -110,6 +111,8 @@ func TestRunsReplay(t *testing.T) {
 	e.awaitGone(e.owner)
 	keep("cluster-with-secrets-archived", id(full), completed)
 	keep("tenant-waited-for-clusters", "tenant/"+e.tenant, completed)
+
+	withRegistry(alone(t), registry.Options{}).walkOperators(keep)
 
 	m := withMatrix(s)
 	irc, signal, synapse := m.heisenbridge("irc"), m.signal("signal"), m.synapse()

@@ -11,6 +11,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -43,10 +44,12 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 		pawls = append(pawls, kind.Name)
 	}
 	for version, kinds := range map[string][]string{
-		"v1":                           {"Namespace", "Secret", "ConfigMap", "ServiceAccount", "Service", "PersistentVolumeClaim"},
-		"apps/v1":                      {"Deployment"},
-		"rbac.authorization.k8s.io/v1": {"RoleBinding", "ClusterRole", "ClusterRoleBinding"},
-		v1alpha1.GroupVersion.String(): append(pawls, object.TenantTemplate.Kind),
+		"v1":                              {"Namespace", "Secret", "ConfigMap", "ServiceAccount", "Service", "PersistentVolumeClaim"},
+		"apps/v1":                         {"Deployment"},
+		"rbac.authorization.k8s.io/v1":    {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
+		"apiextensions.k8s.io/v1":         {"CustomResourceDefinition"},
+		"admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration"},
+		v1alpha1.GroupVersion.String():    append(pawls, object.TenantTemplate.Kind),
 	} {
 		for _, kind := range kinds {
 			list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
@@ -56,7 +59,11 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" || obj.GetName() == "kube-root-ca.crt"
 				// With no controller for volumes in the stack, a claim that was deleted stays.
 				isGone := kind == "PersistentVolumeClaim" && object.Deleting(&obj)
-				if r.own.MatchString(name) && !isKubernetes && !isGone && obj.GetLabels()[v1alpha1.LabelManaged] != object.ManagedAsRecord {
+				if catalog, ok := strings.CutPrefix(obj.GetName(), operator.CatalogRecord("")); ok && r.own.MatchString(catalog) {
+					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
+				}
+				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) || obj.GetLabels()[v1alpha1.LabelContentOf] != ""
+				if r.own.MatchString(name) && !isKubernetes && !isGone && !isRecord {
 					obj.Object["metadata"], obj.Object["status"] = []any{obj.GetUID(), obj.GetLabels()}, nil
 					content, err := json.Marshal(obj.Object)
 					require.NoError(r, err)

@@ -1,0 +1,288 @@
+package e2e
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/olm"
+	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/test/fakes/rukpak"
+	"pawl.dev/pawl/test/kubelet"
+	"pawl.dev/pawl/test/registry"
+	"pawl.dev/pawl/test/stack"
+)
+
+func (s *scene) annotatedNamespace(stem, annotation, value string) *corev1.Namespace {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name(stem), Annotations: map[string]string{annotation: value}}}
+	s.create(ns)
+	return ns
+}
+
+func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	base, left, right := s.name("base"), s.name("left"), s.name("right")
+	s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: left, version: "1.0.0", needs: map[string]string{base: ">=1.0.0"}}, offer{pkg: right, version: "1.0.0", needsAPI: base})
+	ns := s.annotatedNamespace("shared", kubelet.Hold, base)
+	a, b := s.request(left, `installNamespace: %s`, ns.Name), s.request(right, `{installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
+
+	// One of the two installs the dependency, and neither goes on before it is ready.
+	s.eventually(func(t *assert.CollectT) {
+		require.True(t, s.exists(a) && s.exists(b))
+		both := conditionOf(a, "Installed") + conditionOf(b, "Installed")
+		require.Contains(t, both, "False Installing: "+base+": the pod of Deployment "+base+" is starting")
+		require.Contains(t, both, "looks after it, and is not done")
+	})
+	assert.Equal(t, "True Success: Selected "+left+" 1.0.0, "+base+" 1.0.0.", conditionOf(a, "Resolved"))
+	assert.Empty(t, s.objectsOf(left, right))
+	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.awaitVersion(a, "1.0.0")
+	s.awaitVersion(b, "1.0.0")
+	assert.Contains(t, strings.Join(append(s.signalsTo("operator/"+left), s.signalsTo("operator/"+right)...), "\n"), "the package "+base+" moved on")
+	assert.Equal(t, []v1alpha1.SelectedBundle{
+		{Catalog: s.name("stock"), Package: base, Version: "1.0.0", Image: s.registry.Host() + "/" + base + ":v1.0.0", InstalledVersion: "1.0.0", Namespace: ns.Name},
+		{Catalog: s.name("stock"), Package: left, Version: "1.0.0", Image: s.registry.Host() + "/" + left + ":v1.0.0", InstalledVersion: "1.0.0", Namespace: ns.Name, DependsOn: []string{base}},
+	}, a.Status.Bundles)
+	assert.Regexp(t, left+` +`+left+` +1.0.0 +1.0.0 +True +Succeeded`, s.must("kubectl", "get", "operators"))
+	writes := slices.DeleteFunc(s.writesByPawl(""), func(w stack.Write) bool { return w.Resource != "deployments" || w.Name != base })
+	assert.Len(t, writes, 1, "it was installed once")
+
+	// Now it is requested too. Each user that leaves takes only its own, and whoever is left repairs it.
+	installed := s.objectsOf(base)
+	own, elsewhere := s.request(base, `{}`), s.request(s.name("twin"), `{packageName: %s, watchNamespaces: [default]}`, base)
+	s.awaitVersion(own, "1.0.0")
+	assert.Contains(t, s.await(elsewhere, "ResolutionFailed"), "Operator "+base+" installs the package "+base+" too")
+	s.deleteAndWait(elsewhere)
+	s.deleteAndWait(a)
+	s.deleteAndWait(own)
+	s.requireOnlyCRDsLeft(1, left)
+	assert.Equal(t, installed, s.objectsOf(base))
+	s.delete(deploymentOf(base, ns.Name))
+	s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(deploymentOf(base, ns.Name))) })
+	s.awaitVersion(b, "1.0.0")
+
+	// The operator stays until the objects of its kind have gone. The dependency's CRD stays, as its other users wished.
+	thing := operator.Made{APIVersion: right + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "a"}.Object()
+	thing.SetFinalizers([]string{"example.com/clean-up"})
+	s.create(thing)
+	s.delete(b)
+	s.awaitMessage(b, "WaitingForDeletion", "set spec.crdDeletionPolicy to Retain")
+	assert.True(t, s.exists(deploymentOf(right, ns.Name)))
+	s.patch(thing, `{"metadata": {"finalizers": null}}`)
+	s.awaitGone(b)
+	s.requireOnlyCRDsLeft(0, right)
+	s.requireOnlyCRDsLeft(1, base)
+}
+
+func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	app, old, lib := s.name("app"), s.name("old"), s.name("lib")
+	offers := []offer{
+		{pkg: old, version: "1.0.0"}, {pkg: lib, version: "1.0.0"},
+		{pkg: app, version: "1.0.0", extra: "dropped", needs: map[string]string{old: ">=1.0.0"}},
+		{pkg: app, version: "1.1.0", replaces: "1.0.0"},
+		{pkg: app, version: "2.0.0", replaces: "1.1.0", field: "weight", needs: map[string]string{lib: ">=1.0.0"}, deprecated: "Use another."},
+	}
+	s.stock(offers...)
+	home, watched := app+"-system", s.annotatedNamespace("watched", "a", "b").Name
+	s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}})
+	strangers := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "dropped"}}
+	s.create(strangers)
+	o := s.request(app, `{version: 1.0.0, watchNamespaces: [%s]}`, watched)
+	assert.Contains(t, s.await(o, "Conflict"), "ConfigMap "+home+"/dropped exists and is not ours")
+	assert.Empty(t, s.objectsOf(app, old))
+	s.delete(strangers)
+	s.must("pawl", "replay", "operator/"+app)
+	s.awaitVersion(o, "1.0.0")
+	assert.Equal(t, "True Deprecated: The package "+app+" is deprecated: Use another", conditionOf(o, "Deprecated"))
+	assert.NotEmpty(t, s.must("kubectl", "get", "rolebindings", "-n", watched, "-o=name"))
+
+	s.patch(o, `{"spec": {"version": "1.x", "watchNamespaces": null}}`)
+	s.awaitVersion(o, "1.1.0")
+	assert.False(t, s.exists(strangers))
+	assert.Empty(t, s.must("kubectl", "get", "rolebindings", "-n", watched, "-o=name"))
+	s.requireOnlyCRDsLeft(1, old)
+
+	before := s.objectsOf(app, lib)
+	s.patch(o, `{"spec": {"version": null}}`)
+	assert.Regexp(t, `Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*size`, s.await(o, "UnsafeCRDUpgrade"))
+	assert.Contains(t, conditionOf(o, "Installed"), "False InstallationFailed")
+	assert.Equal(t, []string{"2.0.0", "1.1.0"}, []string{o.Status.ResolvedVersion, o.Status.InstalledVersion})
+	assert.Equal(t, before, s.objectsOf(app, lib), "not even its new dependency is installed")
+
+	// The old version is still looked after, with no registry.
+	s.registry.Fail(503, 0)
+	args := func() string {
+		return s.must("kubectl", "get", "deploy", app, "-n", home, "-o=jsonpath={.spec.template.spec.containers[*].args}")
+	}
+	s.must("kubectl", "patch", "deploy", app, "-n", home, "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "`+app+`", "args": ["edited"]}]}}}}`)
+	s.eventually(func(t *assert.CollectT) { require.Equal(t, `["v1.1.0"]`, args()) })
+	s.registry.Fail(0, 0)
+
+	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.awaitVersion(o, "2.0.0")
+	assert.Equal(t, `{"weight":{"type":"string"}}`, s.must("kubectl", "get", "crd", crdOf(app).GetName(), "-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}"))
+	s.patch(o, `{"spec": {"version": "1.1.0"}}`)
+	s.await(o, "ResolutionFailed")
+	assert.Contains(t, conditionOf(o, "Installed"), "True Success: Installed "+app+" 2.0.0")
+	s.patch(o, `{"spec": {"upgradeConstraintPolicy": "Ignore"}}`)
+	s.awaitVersion(o, "1.1.0")
+	assert.Equal(t, 1, strings.Count(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "package."+app+"."), "only this bundle is stored")
+}
+
+func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	pkg := s.name("hooked")
+	s.stock(offer{pkg: pkg, version: "1.0.0", webhooks: true})
+	ns := s.annotatedNamespace("hooked", kubelet.Hold, pkg)
+	o := s.request(pkg, `installNamespace: %s`, ns.Name)
+	s.awaitMessage(o, "WaitingForReadiness", "is starting")
+	assert.NotContains(t, strings.Join(s.objectsOf(pkg), ""), "WebhookConfiguration", "nothing would answer it yet")
+	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.awaitVersion(o, "1.0.0")
+
+	served := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: olm.CertificateSecret(pkg)}}
+	trusted := func(t require.TestingT) *x509.Certificate {
+		require.True(t, s.exists(served))
+		block, _ := pem.Decode(served.Data[corev1.TLSCertKey])
+		leaf, err := x509.ParseCertificate(block.Bytes)
+		require.NoError(t, err)
+		bundles := strings.Fields(s.must("kubectl", "get", "validatingwebhookconfigurations,crd", "--selector="+olm.LabelPackage+"="+pkg, "-o=jsonpath={..caBundle}"))
+		require.Len(t, bundles, 2)
+		for _, encoded := range bundles {
+			roots, pool := []byte(nil), x509.NewCertPool()
+			roots, err = base64.StdEncoding.AppendDecode(roots, []byte(encoded))
+			require.True(t, err == nil && pool.AppendCertsFromPEM(roots))
+			_, err = leaf.Verify(x509.VerifyOptions{Roots: pool})
+			require.NoError(t, err)
+		}
+		return leaf
+	}
+	names := trusted(t).DNSNames
+	env.secrets.add(string(served.Data[corev1.TLSPrivateKeyKey]))
+
+	// One that was issued long ago, and is due in a moment.
+	now := time.Now()
+	fresh, err := olm.Renew(nil, names, now)
+	require.NoError(t, err)
+	aged, err := olm.Renew(nil, names, now.Add(4*time.Second-fresh.RenewAt.Sub(now)))
+	require.NoError(t, err)
+	served.Data = aged.Data
+	require.NoError(t, env.kube.Update(s.ctx, served))
+	s.eventually(func(t *assert.CollectT) { require.WithinDuration(t, now, trusted(t).NotBefore, 48*time.Hour) })
+	assert.False(t, time.Now().Before(aged.RenewAt))
+
+	conversion := func() string {
+		return s.must("kubectl", "get", "crd", crdOf(pkg).GetName(), "-o=jsonpath={.metadata.uid} {.spec.conversion.strategy} {.spec.versions[*].served}")
+	}
+	installed := conversion()
+	assert.Contains(t, installed, "Webhook true true")
+	s.deleteAndWait(o)
+	s.requireOnlyCRDsLeft(1, pkg)
+	assert.Contains(t, conversion(), "None true false")
+	s.awaitVersion(s.request(pkg, `installNamespace: %s`, ns.Name), "1.0.0")
+	assert.Equal(t, installed, conversion(), "a reinstall takes the CRD back")
+}
+
+func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	base, top := s.name("base"), s.name("top")
+	s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: top, version: "1.0.0", needsAPI: base})
+	o := s.request(top, `{installer: BundleDeployment, watchNamespaces: [default]}`)
+	s.await(o, "RukPakNotInstalled")
+
+	require.Zero(t, s.command(rukpak.CRD, "kubectl", "apply", "-f", "-").code)
+	fake := &rukpak.Fake{API: env.kube}
+	image := func(pkg string) string { return s.registry.Host() + "/" + pkg + ":v1.0.0" }
+	fake.Break(image(base), "no such account")
+	ctx, stop := context.WithCancel(s.ctx)
+	go fake.Run(ctx)
+	t.Cleanup(func() {
+		s.removeOperators()
+		stop()
+	})
+	s.await(o, "InstallationFailed")
+	assert.Equal(t, fmt.Sprintf("False InstallationFailed: %[1]s: BundleDeployment %[1]s reports Installed=False (InstallFailed): no such account", base), conditionOf(o, "Installed"))
+	written := func() string {
+		return s.must("kubectl", "get", "bundledeployments", `-o=jsonpath={range .items[*]}{.spec.source.image.ref} {.spec.installNamespace} {.spec.config.watchNamespaces};{end}`)
+	}
+	first := image(base) + " " + base + "-system ;"
+	assert.Equal(t, first, written())
+
+	fake.Break(image(base), "")
+	s.awaitVersion(o, "1.0.0")
+	assert.Equal(t, first+image(top)+" "+top+`-system ["default"];`, written())
+	fake.Break(image(top), "it broke later")
+	s.awaitMessage(o, "InstallationFailed", "it broke later")
+	assert.Empty(t, s.registry.Requests())
+	assert.Empty(t, s.objectsOf(base, top))
+	s.deleteAndWait(o)
+	assert.Empty(t, written())
+}
+
+func TestRealOperatorIsInstalledAfterItsDependency(t *testing.T) {
+	s := withRegistry(alone(t), registry.Options{})
+	const topology, cluster = "rabbitmq-messaging-topology-operator", "rabbitmq-cluster-operator"
+	content := s.publicCatalog("community-v4.19", func(bundle string) string { return strings.Replace(bundle, ".v", ":v", 1) })
+	if content == nil {
+		t.Skip("PAWL_TEST_CATALOGS is not set")
+	}
+	for _, bundle := range []string{topology + ".v1.19.3", cluster + ".v2.22.3"} {
+		_, err := s.registry.PushBundle(strings.Replace(bundle, ".v", ":v", 1), os.DirFS(filepath.Join(os.Getenv("PAWL_TEST_CATALOGS"), "bundles", bundle)))
+		require.NoError(t, err)
+	}
+	s.publish(offer{pkg: "kube-green", version: "0.7.1"}) // It stands in for the real bundle.
+	s.catalog("community", `source: {image: {ref: %q}}`, s.pushCatalog("community:latest", content))
+
+	// Their images cannot run here, so the kubelet's stand-in only reports the pods as ready.
+	ns := s.annotatedNamespace("rabbitmq", kubelet.Idle, "true")
+	o := s.request(topology, `{installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
+	green, unmet, unknown := s.request("kube-green", `{}`), s.request("alloydb-omni-operator", `{}`), s.request("no-such-package", `{}`)
+	s.awaitVersion(o, "1.19.3")
+	s.awaitVersion(green, "0.7.1")
+	assert.Contains(t, s.await(unmet, "ResolutionFailed"), "cert-manager.io/v1")
+	assert.Contains(t, s.await(unknown, "ResolutionFailed"), "no-such-package")
+	assert.Equal(t, []string{cluster + " 2.22.3", topology + " 1.19.3"}, bundlesOf(o))
+	made := strings.Join(s.objectsOf(topology, cluster), "")
+	assert.Equal(t, []int{14, 2}, []int{strings.Count(made, "CustomResourceDefinition/"), strings.Count(made, "Deployment/")})
+
+	order := func(verb string) (names []string) {
+		for _, w := range s.writesByPawl("") {
+			if w.Verb == verb && w.Resource == "deployments" && w.Namespace == ns.Name {
+				names = append(names, w.Name)
+			}
+		}
+		return names
+	}
+	assert.Equal(t, []string{cluster, "messaging-topology-operator"}, order("create"))
+
+	older := s.request("older-cluster", `{packageName: %s, version: "<=2.0.0"}`, cluster)
+	message := s.await(older, "ResolutionFailed")
+	for _, part := range []string{older.Name, cluster, "<=2.0.0"} {
+		assert.Contains(t, message, part)
+	}
+	s.deleteAndWait(older)
+
+	s.awaitResolved()
+	before := s.writesByPawl(topology)
+	s.must("pawl", "replay", "operator/"+topology)
+	assert.Equal(t, before, s.writesByPawl(topology), "a pass over real manifests finds nothing to write")
+
+	s.deleteAndWait(o)
+	assert.Equal(t, []string{"messaging-topology-operator", cluster}, order("delete"))
+	s.requireOnlyCRDsLeft(0, topology, cluster)
+}
