@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+// everyWrite has one step of each type that writes to an outside system, in a row. GIT names the Secret of the git host.
+const everyWrite = heartbeatStep + `
+- name: password
+  after: [beat]
+  onDelete: Delete
+  vaultSecret: {path: "HOME/${object.metadata.name}", generate: [password], data: {text: "text ${object.data.text}"}}
+- name: repo
+  after: [password]
+  onDelete: Delete
+  gitRepo: {apiSecretRef: {name: GIT}, path: catalogs, repoName: "HOME-${object.metadata.name}"}
+- name: file
+  gitFile: {apiSecretRef: {name: GIT}, repo: "${steps.repo.repo}", path: docs/note.txt, content: "${object.data.text}\n"}
+- name: login
+  after: [file]
+  apply: {apiVersion: v1, kind: Secret, metadata: {name: "${object.metadata.name}-login"}, stringData: {password: "${steps.password.secrets.password}"}}` + noteStep + `
+  after: [login]`
+
+func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *testing.T) {
+	w := newWorkshop(alone(t))
+	gitProxy, vaultProxy := faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL())
+	pawl := stack.PawlProcess{Env: []string{"VAULT_ADDR=" + vaultProxy.URL}}
+	w.restartPawl(pawl)
+	// The write has landed, and Pawl dies before it hears of that.
+	type write struct {
+		proxy        *faults.Proxy
+		method, path string
+	}
+	killAfterEach := func(start func(), writes ...write) {
+		var gates []*faults.Gate
+		for _, write := range writes {
+			gates = append(gates, faults.NewGate(t))
+			write.proxy.Once(write.method, write.path, gates[len(gates)-1].After)
+		}
+		start()
+		for _, gate := range gates {
+			gate.AwaitRequest()
+			require.NoError(t, env.Kill(stack.Pawl))
+			require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+		}
+	}
+	subject, run := w.subject("a", "one")
+	steps := strings.ReplaceAll(everyWrite, "GIT", w.credentials("proxy", map[string]string{"endpoint": gitProxy.URL}))
+	killAfterEach(func() { w.automate(steps) },
+		write{w.proxy, http.MethodPost, "/heartbeats"}, write{vaultProxy, http.MethodPut, w.home}, write{gitProxy, http.MethodPost, "/orgs/"}, write{gitProxy, http.MethodPost, "/contents"})
+	w.awaitReady(run)
+	stored := w.stored(w.home + "/a")
+	assert.Equal(t, 1, stored.VersionMetadata.Version)
+	assert.Equal(t, stored.Data["password"], w.must("kubectl", "get", "secret/a-login", "-n", w.home, "-o", "go-template={{.data.password | base64decode}}"))
+	assert.Equal(t, 1, strings.Count(fmt.Sprint(w.proxy.Writes()), "POST"))
+	assert.Equal(t, 2, strings.Count(fmt.Sprint(gitProxy.Writes()), "POST"), "one repo and one commit")
+
+	// The object goes while Pawl is down.
+	require.NoError(t, env.Kill(stack.Pawl))
+	w.delete(subject)
+	killAfterEach(func() { require.NoError(t, env.StartPawl(w.ctx, configured(pawl))) },
+		write{gitProxy, http.MethodPost, "/contents"}, write{gitProxy, http.MethodDelete, "/repos/"}, write{vaultProxy, http.MethodDelete, w.home}, write{w.proxy, http.MethodDelete, "/heartbeats"})
+	w.awaitGone(run)
+	assert.Empty(t, w.api.Snapshot())
+	assert.Nil(t, w.repo(w.home+"-a"))
+	assert.Nil(t, w.stored(w.home+"/a"))
+	assert.Empty(t, w.must("kubectl", "get", "secrets,configmaps", "-n", w.home, "-l", "pawl.dev/managed-as", "-o", "name"))
+	w.requireNoTrace(run.Name)
+}
+
+func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
+	w := shop(t)
+	subject, run := w.subject("a", "one")
+	steps := strings.ReplaceAll(everyWrite, "GIT", stack.GiteaSecret)
+	planned := func(manifest string, args ...string) (changes []string) {
+		writes := len(w.proxy.Writes())
+		o := w.command(w.filled(manifest), "pawl", append([]string{"plan", "-o", "json"}, args...)...)
+		var p plan.Plan
+		require.NoError(t, json.Unmarshal([]byte(o.stdout), &p), o.stderr)
+		for _, section := range p.Sections {
+			for _, s := range section.Steps {
+				for _, c := range s.Changes {
+					if section.Object.Name == run.Name {
+						changes = append(changes, string(c.Action)+"d "+c.What)
+					}
+				}
+			}
+		}
+		require.Equal(t, min(len(changes), 1), o.code, o.stdout)
+		require.Len(t, w.proxy.Writes(), writes)
+		return changes
+	}
+	happens := func(changes []string, count int) {
+		require.Len(t, changes, count)
+		w.eventually(func(t *assert.CollectT) {
+			requireReason(t, w.scene, run, "Succeeded")
+			require.ElementsMatch(t, changes, run.Status.LastRun.Changes)
+		})
+		w.awaitReady(w.automation)
+		assert.Empty(t, planned("", "automation/"+w.home))
+	}
+
+	changes := planned(automationOf(forSubjects, steps), "-f", "-")
+	assert.Nil(t, w.repo(w.home+"-a"))
+	assert.Nil(t, w.stored(w.home+"/a"))
+	assert.False(t, w.exists(w.configMap("a-note")))
+	w.automate(steps)
+	happens(changes, 6)
+	env.secrets.add(w.stored(w.home + "/a").Data["password"].(string))
+
+	const edited = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: HOME, labels: {subject: HOME}}, data: {text: two}}"
+	shown := w.command(w.filled(edited), "pawl", "plan", "-f", "-").stdout
+	assert.Regexp(t, `- +one\n.*\+ +two\n`, shown)
+	assert.NoError(t, env.secrets.leaksIn(map[string][]byte{"plan": []byte(shown)}))
+	changes = planned(edited, "-f", "-")
+	w.patch(subject, `{"data": {"text": "two"}}`)
+	happens(changes, 4)
+
+	shorter := strings.TrimSuffix(steps, noteStep+"\n  after: [login]")
+	changes = planned(automationOf(forSubjects, shorter), "-f", "-")
+	w.automate(shorter)
+	happens(changes, 1)
+
+	changes = planned("", "--delete", "automation/"+w.home)
+	require.Len(t, changes, 5)
+	w.deleteAndWait(w.automation)
+	assert.Equal(t, "Torn down: "+strings.Join(changes, ", "), w.awaitEvent(run, "Deleted").Message)
+}

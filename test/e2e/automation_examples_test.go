@@ -1,0 +1,248 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/test/fakes/heartbeats"
+	"pawl.dev/pawl/test/fakes/keycloak"
+	"pawl.dev/pawl/test/faults"
+)
+
+// example applies a file of examples/automations as it is, for the rest of the test.
+func (s *scene) example(file, name string) {
+	s.Helper()
+	s.must("kubectl", "apply", "-f", "examples/automations/"+file)
+	s.Cleanup(func() {
+		if !s.Failed() {
+			s.must("kubectl", "delete", "automation", name)
+		}
+	})
+}
+
+func (s *scene) connection(name string, keys map[string]string) {
+	s.Helper()
+	connection := secret(name)
+	connection.StringData = keys
+	s.create(connection)
+}
+
+func runForCluster(name string, c *v1alpha1.Cluster) *v1alpha1.AutomationRun {
+	return runOf(name, v1alpha1.MatchedObject{Group: "pawl.dev", Kind: "Cluster", Name: c.Name})
+}
+
+func withFact(name, value string) option {
+	return func(c *v1alpha1.Cluster) { c.Spec.Facts = map[string]string{name: value} }
+}
+
+// keepsKeycloakClient takes the example through its life. clientOf returns the client with its secret, or nil.
+func (s *scene) keepsKeycloakClient(url, clientSecret string, clientOf func(clientID string) map[string]any) {
+	proxy := faults.NewProxy(s, url)
+	proxy.Once(http.MethodPost, "/clients", faults.LoseReply)
+	env.secrets.add(clientSecret)
+	s.connection("keycloak", map[string]string{
+		"url": proxy.URL + "/admin/realms/" + keycloak.Realm, "tokenURL": proxy.URL + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token",
+		"clientID": keycloak.ClientID, "clientSecret": clientSecret,
+	})
+	s.example("keycloak.yaml", "keycloak-client")
+	c := s.cluster("c", noRepo, withFact("consoleURL", "https://one.example.com"))
+	run, name, path := runForCluster("keycloak-client", c), "cluster_"+c.Name, s.tenant+"/"+c.Name+"/keycloak/oidcClient"
+	s.awaitReady(run)
+	made := clientOf(name)
+	env.secrets.add(made["secret"].(string))
+	assert.Equal(s, map[string]any{"clientId": name, "secret": made["secret"]}, s.stored(path).Data)
+	assert.Regexp(s, `Automation keycloak-client: Succeeded .*\nDone +client\n`, s.must("pawl", "describe", id(c)))
+
+	s.patch(c, `{"spec": {"facts": {"consoleURL": "https://two.example.com"}}}`)
+	s.eventually(func(t *assert.CollectT) {
+		require.Equal(t, []any{"https://two.example.com/oauth/callback"}, clientOf(name)["redirectUris"])
+	})
+	s.must("pawl", "replay", "automationrun/"+run.Name)
+	assert.Equal(s, made["secret"], clientOf(name)["secret"])
+	assert.Equal(s, 1, s.stored(path).VersionMetadata.Version)
+
+	s.patch(c, `{"spec": {"facts": null}}`)
+	s.awaitGone(run)
+	assert.Nil(s, clientOf(name))
+	assert.Nil(s, s.stored(path))
+	var writes []string
+	for _, write := range proxy.Writes() {
+		if filepath.Base(write) != "token" {
+			writes = append(writes, write)
+		}
+	}
+	clients := " /admin/realms/" + keycloak.Realm + "/clients"
+	assert.Equal(s, []string{"POST" + clients, "PUT" + clients + "/" + made["id"].(string), "DELETE" + clients + "/" + made["id"].(string)}, writes)
+}
+
+func TestExampleKeycloakClient(t *testing.T) {
+	fake := keycloak.New(t)
+	parallel(t).keepsKeycloakClient(fake.URL, fake.ClientSecret, func(clientID string) map[string]any {
+		for _, client := range fake.Snapshot() {
+			if client["clientId"] == clientID {
+				if client["rootUrl"] == "https://two.example.com" {
+					fake.ExpireTokens()
+				}
+				return client
+			}
+		}
+		return nil
+	})
+}
+
+func TestExampleHeartbeats(t *testing.T) {
+	s := parallel(t)
+	opsgenie, jsm := heartbeats.NewOpsgenie(t), heartbeats.NewJSM(t)
+	env.secrets.add(opsgenie.Key)
+	s.connection("opsgenie", map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key})
+	s.connection("jsm", map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key})
+	s.example("opsgenie.yaml", "opsgenie-heartbeat")
+	s.example("jsm.yaml", "jsm-heartbeat")
+	c := s.cluster("c", noRepo, withFact("alerting", "opsgenie"))
+	s.awaitReady(runForCluster("opsgenie-heartbeat", c))
+	assert.Equal(t, map[string]any{"name": c.Name, "description": c.Name, "interval": 10.0, "intervalUnit": "minutes", "enabled": true, "expired": false}, opsgenie.Snapshot()[c.Name])
+
+	// One edit moves the Cluster from the one to the other, beside a heartbeat whose name begins alike.
+	jsm.Tamper(func() { jsm.Objects[c.Name+"0"] = map[string]any{"name": c.Name + "0"} })
+	s.patch(c, `{"spec": {"displayName": "Prod", "facts": {"alerting": "jsm"}}}`)
+	s.awaitReady(runForCluster("jsm-heartbeat", c))
+	s.awaitGone(runForCluster("opsgenie-heartbeat", c))
+	assert.Empty(t, opsgenie.Snapshot())
+	assert.Equal(t, "Prod", jsm.Snapshot()[c.Name]["description"])
+	s.deleteAndWait(c)
+	s.awaitGone(runForCluster("jsm-heartbeat", c))
+	assert.Len(t, jsm.Snapshot(), 1)
+}
+
+// The test plays the part of Hive's controller.
+func TestExampleHive(t *testing.T) {
+	s := parallel(t)
+	s.installKind("hive.openshift.io", "v1", "ClusterDeployment", "clusterdeployments")
+	s.example("hive.yaml", "hive")
+	c := s.cluster("c", noRepo, withFact("region", "europe-west6"), func(c *v1alpha1.Cluster) {
+		c.Annotations = map[string]string{"syn.tools/cluster-provisioner": "hive", "hive.syn.tools/base-domain": "example.com"}
+	})
+	run := runForCluster("hive", c)
+	s.awaitMessage(run, "WaitingForObject", "does not meet readyWhen")
+	assert.Empty(t, s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name"))
+
+	hive := func(patch string) {
+		s.must("kubectl", "patch", "clusterdeployment", c.Name, "-n", "hive-clusters", "--type=merge", "-p", patch)
+	}
+	hive(`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`)
+	s.awaitSignal("automationrun/"+run.Name, "ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed")
+	s.awaitMessage(run, "WaitingForObject", "Secret hive-clusters/admin-x7 does not exist")
+	const kubeconfig = "kind: Config # of the cluster that Hive made"
+	env.secrets.add(kubeconfig)
+	s.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"}, StringData: map[string]string{"kubeconfig": kubeconfig}})
+	s.awaitReady(run)
+	assert.Equal(t, kubeconfig, s.stored(s.tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
+	assert.Equal(t, "admin-x7", s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters", "-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
+
+	s.deleteAndWait(c)
+	s.await(run, "WaitingForDeletion")
+	assert.Empty(t, s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name"))
+	hive(`{"metadata": {"finalizers": null}}`)
+	s.awaitGone(run)
+}
+
+// The test plays the part of Crossplane.
+func TestExampleCrossplane(t *testing.T) {
+	s := parallel(t)
+	s.installKind("database.example.com", "v1alpha1", "PostgreSQLInstance", "postgresqlinstances")
+	s.example("crossplane.yaml", "database")
+	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name("app"), Labels: map[string]string{"example.com/database": "large"}}}
+	s.create(home)
+	run := runOf("database", v1alpha1.MatchedObject{Kind: "Namespace", Name: home.Name})
+	s.await(run, "WaitingForObject")
+	assert.Contains(t, s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"), "storageGB: 200\n")
+
+	const password = "crossplane-made-this-up"
+	s.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"}, StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"}})
+	s.must("kubectl", "patch", "postgresqlinstance/main", "-n", home.Name, "--type=merge", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	s.awaitReady(run)
+	url := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "database-url"}}
+	require.True(t, s.exists(url))
+	assert.Equal(t, "postgres://app:"+password+"@db/app", string(url.Data["url"]))
+	assert.Contains(t, s.must("pawl", "describe", "namespace/"+home.Name), "Automation database: Succeeded")
+
+	s.delete(home)
+	s.awaitGone(run)
+}
+
+func TestExampleMonitoring(t *testing.T) {
+	s := parallel(t)
+	s.installKind("kafka.strimzi.io", "v1beta2", "Kafka", "kafkas")
+	s.installKind("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors")
+	s.installKind("monitoring.coreos.com", "v1", "PrometheusRule", "prometheusrules")
+	home := s.name("streams")
+	s.must("kubectl", "create", "namespace", home)
+	for _, name := range []string{"orders", "quiet"} {
+		require.Zero(t, s.command("apiVersion: kafka.strimzi.io/v1beta2\nkind: Kafka\nspec: {kafka: {replicas: 3}}\nmetadata: {name: "+name+"}", "kubectl", "apply", "-n", home, "-f", "-").code)
+	}
+	s.must("kubectl", "annotate", "kafka/quiet", "-n", home, "pawl.dev/managed=false")
+	s.example("monitoring.yaml", "kafka-monitoring")
+	s.awaitReady(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "kafka-monitoring"}})
+	made := func() string {
+		return s.must("kubectl", "get", "servicemonitors,prometheusrules", "-n", home, "-o=jsonpath={.items[*].metadata.name} {..expr}")
+	}
+	assert.Equal(t, " ", made())
+
+	s.must("kubectl", "label", "namespace", home, "example.com/monitoring=true")
+	run := runOf("kafka-monitoring", v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"})
+	s.awaitReady(run)
+	assert.Equal(t, `orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`, made())
+	s.must("kubectl", "label", "namespace", home, "example.com/monitoring-")
+	s.awaitGone(run)
+	assert.Equal(t, " ", made())
+}
+
+func TestExampleOwnActivity(t *testing.T) {
+	s := parallel(t)
+	file := filepath.Join(t.TempDir(), "networks.json")
+	leases := func() (leases map[string]struct {
+		CIDR   string
+		VPNKey map[string]any
+	}) {
+		stored, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(stored, &leases))
+		return leases
+	}
+	worker := env.Command(s.ctx, filepath.Join(env.Root(), ".local", "bin", "ipam-worker"), file)
+	require.NoError(t, worker.Start())
+	t.Cleanup(func() {
+		assert.NoError(t, worker.Process.Kill())
+		_ = worker.Wait()
+	})
+	c := s.cluster("c", func(c *v1alpha1.Cluster) { c.Labels["example.com/network"] = "managed" })
+	s.awaitReady(c)
+	s.example("ipam.yaml", "ipam")
+	run, folder := runForCluster("ipam", c), s.tenant+"/"+c.Name
+	s.awaitReady(run)
+	env.secrets.add(s.stored(folder + "/vpn").Data["psk"].(string))
+	content, _, err := s.gitea().GetFile("catalogs", c.Name, "main", "network.yml")
+	require.NoError(t, err)
+	assert.Equal(t, "cidr: 10.0.0.0/16\n", string(content))
+
+	s.must("pawl", "replay", "automationrun/"+run.Name)
+	require.Len(t, leases(), 1)
+	for _, lease := range leases() {
+		assert.Equal(t, map[string]any{"key": "psk", "vault": map[string]any{"mount": "kv", "path": folder + "/vpn"}}, lease.VPNKey)
+	}
+
+	s.patch(c, `{"metadata": {"labels": {"example.com/network": null}}}`)
+	s.awaitGone(run)
+	assert.Empty(t, leases())
+	_, _, err = s.gitea().GetFile("catalogs", c.Name, "main", "network.yml")
+	assert.Error(t, err)
+}
