@@ -22,9 +22,11 @@ func automationWorkflow(ctx workflow.Context, request run.Request) (run.Progress
 
 func followRuns(ctx workflow.Context, p *pass) bool {
 	var tally automate.Tally
-	revision, _ := p.sum.Status["revision"].(string)
-	input := step.Input{Target: p.target, Revision: revision}
-	done := p.do(ctx, call{summary: "Follow its runs", activity: automations.FollowAutomationRuns, input: input, output: &tally, timeout: lengthyTimeout}, callRemote)
+	c := call{summary: "Follow its runs", activity: automations.FollowAutomationRuns, output: &tally, timeout: lengthyTimeout}
+	if revision, isNew := p.sum.Status["revision"].(string); isNew {
+		c.input = step.Input{Target: p.target, Revision: revision}
+	}
+	done := p.do(ctx, c, callRemote)
 	if tally.Undecided != "" {
 		p.skip("Objects for which spec.for.when fails", tally.Undecided)
 	}

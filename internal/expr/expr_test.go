@@ -54,7 +54,7 @@ func TestErrorsNameTheirPlaceAndNotTheTextAround(t *testing.T) {
 		"${[0]" + strings.Repeat(".map(a, [a, a])", 40) + "}": "more than the limit",
 		"${'hunter2' + x.absent}":                             "no such key",
 		"${1.0/0.0}":                                          "no finite number",
-		"${" + strings.Repeat(ten+".map(i, ", 8) + "i" + strings.Repeat(")", 8) + "}": "cost limit exceeded",
+		"${" + strings.Repeat(ten+".map(i, ", 8) + "i" + strings.Repeat(")", 8) + "}": "over the cost limit",
 	} {
 		_, err := fill(t, map[string]any{"data": []any{"hunter2 " + template}}, map[string]any{})
 		require.ErrorContains(t, err, want)

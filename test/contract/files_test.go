@@ -3,9 +3,11 @@ package contract
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/internal/step"
@@ -136,5 +138,22 @@ func TestAFileThatSomeoneCommitsAtTheSameMomentSurvives(t *testing.T) {
 		assert.Equal(s, []any{step.ClassTransient, "ConcurrentChange"}, []any{failure.Class, failure.Reason})
 		s.changes(s.syncFiles(files...))
 		assert.Equal(s, map[string]string{"first": "1", "raced": "theirs", "other": "ours"}, s.files(s.name))
+	})
+}
+
+func TestOneFileIsCreatedReadReplacedAndRemoved(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created()
+		const path = "deep/ä b.yml"
+		var before git.FoundFile
+		for _, file := range []git.File{{Path: path, Content: "one\r\n"}, {Path: path}, {Path: path, Content: "two"}, {Path: path, Delete: true}} {
+			found, err := s.managed().ReadFile(s.Context(), path)
+			require.NoError(s, err)
+			assert.Equal(s, []any{before.Exists, before.Content}, []any{found.Exists, found.Content})
+			require.NoError(s, s.managed().WriteFile(s.Context(), found, file))
+			assert.Equal(s, contents(file), s.files(s.name))
+			before = git.FoundFile{Exists: true, Content: file.Content}
+		}
+		assert.Equal(s, "Update file "+path, strings.TrimSpace(s.repo(s.name).Commits[1].Message))
 	})
 }

@@ -56,7 +56,9 @@ kind: ClusterRoleBinding
 metadata: {name: HOME}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: HOME}
 subjects: [{kind: User, name: %s}]`, approver))
-	w.eventually(func(t *assert.CollectT) { require.Contains(t, answer("approve", "--yes").stderr, "takes the verb approve") })
+	w.eventually(func(t *assert.CollectT) {
+		require.Contains(t, answer("approve", "--yes").stderr, "takes the verb approve")
+	})
 	w.must("kubectl", "delete", "clusterrolebinding", w.home)
 	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver", "--user="+approver)
 	for _, right := range []string{"patch automationruns", "delete automationruns", "patch automationruns --subresource=status", "patch automations", "get secrets -A", "patch configmaps -A"} {

@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,7 +49,7 @@ func withFact(name, value string) option {
 }
 
 // keepsKeycloakClient takes the example through its life. clientOf returns the client with its secret, or nil.
-func (s *scene) keepsKeycloakClient(url, clientSecret string, clientOf func(clientID string) map[string]any) {
+func (s *scene) keepsKeycloakClient(url, clientSecret string, expireTokens func(), clientOf func(clientID string) map[string]any) {
 	proxy := faults.NewProxy(s, url)
 	proxy.Once(http.MethodPost, "/clients", faults.LoseReply)
 	env.secrets.add(clientSecret)
@@ -62,6 +66,7 @@ func (s *scene) keepsKeycloakClient(url, clientSecret string, clientOf func(clie
 	assert.Equal(s, map[string]any{"clientId": name, "secret": made["secret"]}, s.stored(path).Data)
 	assert.Regexp(s, `Automation keycloak-client: Succeeded .*\nDone +client\n`, s.must("pawl", "describe", id(c)))
 
+	expireTokens()
 	s.patch(c, `{"spec": {"facts": {"consoleURL": "https://two.example.com"}}}`)
 	s.eventually(func(t *assert.CollectT) {
 		require.Equal(t, []any{"https://two.example.com/oauth/callback"}, clientOf(name)["redirectUris"])
@@ -81,22 +86,9 @@ func (s *scene) keepsKeycloakClient(url, clientSecret string, clientOf func(clie
 		}
 	}
 	clients := " /admin/realms/" + keycloak.Realm + "/clients"
-	assert.Equal(s, []string{"POST" + clients, "PUT" + clients + "/" + made["id"].(string), "DELETE" + clients + "/" + made["id"].(string)}, writes)
-}
-
-func TestExampleKeycloakClient(t *testing.T) {
-	fake := keycloak.New(t)
-	parallel(t).keepsKeycloakClient(fake.URL, fake.ClientSecret, func(clientID string) map[string]any {
-		for _, client := range fake.Snapshot() {
-			if client["clientId"] == clientID {
-				if client["rootUrl"] == "https://two.example.com" {
-					fake.ExpireTokens()
-				}
-				return client
-			}
-		}
-		return nil
-	})
+	assert.Equal(s, []string{"POST" + clients, "PUT" + clients + "/" + made["id"].(string), "DELETE" + clients + "/" + made["id"].(string)}, slices.Compact(writes),
+		"a request that met an expired token is repeated")
+	assert.Equal(s, 1, strings.Count(fmt.Sprint(writes), "POST"))
 }
 
 func TestExampleHeartbeats(t *testing.T) {
@@ -218,7 +210,8 @@ func TestExampleOwnActivity(t *testing.T) {
 		require.NoError(t, json.Unmarshal(stored, &leases))
 		return leases
 	}
-	worker := env.Command(s.ctx, filepath.Join(env.Root(), ".local", "bin", "ipam-worker"), file)
+	worker := exec.CommandContext(s.ctx, filepath.Join(env.Root(), ".local", "bin", "ipam-worker"), file)
+	worker.Env = env.Command(s.ctx, "pawl").Env
 	require.NoError(t, worker.Start())
 	t.Cleanup(func() {
 		assert.NoError(t, worker.Process.Kill())
@@ -233,6 +226,7 @@ func TestExampleOwnActivity(t *testing.T) {
 	content, _, err := s.gitea().GetFile("catalogs", c.Name, "main", "network.yml")
 	require.NoError(t, err)
 	assert.Equal(t, "cidr: 10.0.0.0/16\n", string(content))
+
 
 	s.must("pawl", "replay", "automationrun/"+run.Name)
 	require.Len(t, leases(), 1)

@@ -71,7 +71,9 @@ subjects: [{kind: ServiceAccount, name: HOME, namespace: pawl-system}]`, w.proxy
 	return w
 }
 
-func (w *workshop) filled(text string) string { return "---\n" + strings.ReplaceAll(text, "HOME", w.home) }
+func (w *workshop) filled(text string) string {
+	return "---\n" + strings.ReplaceAll(text, "HOME", w.home)
+}
 
 func (w *workshop) apply(manifests string) {
 	w.Helper()

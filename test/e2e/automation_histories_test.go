@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"pawl.dev/pawl/activities/automate"
+)
+
+// walkAutomations takes an Automation and its run down their paths, for TestRunsReplay.
+func (w *workshop) walkAutomations(keep func(name, workflowID string, status enums.WorkflowExecutionStatus)) {
+	const completed, failed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED
+	theirs := worker.New(env.temporal, w.home, worker.Options{})
+	theirs.RegisterActivityWithOptions(func(_ context.Context, request automate.CallRequest) (any, error) {
+		if request.Input.(map[string]any)["text"] == "bad" {
+			return nil, temporal.NewNonRetryableApplicationError("that text will not do", "Bad", nil)
+		}
+		return request.Input, nil
+	}, activity.RegisterOptions{Name: "Echo"})
+	require.NoError(w, theirs.Start())
+	defer theirs.Stop()
+
+	const own = `
+- name: own
+  retry: {attempts: 2}
+  activity: {name: Echo, undo: Echo, taskQueue: HOME, input: {text: "${object.data.text}"}}`
+	subject, run := w.subject("a", "one")
+	runID, automationID := "automationrun/"+run.Name, "automation/"+w.home
+	w.automate(gatedSteps, heartbeatStep, own)
+	w.awaitRequest(run, "text: one")
+	w.must("pawl", "approve", runID, "--yes")
+	w.awaitReady(run, w.automation)
+	keep("automationrun-approved", runID, completed)
+	keep("automation-created", automationID, completed)
+
+	w.patch(subject, `{"data": {"text": "bad"}}`)
+	w.awaitRequest(run, "text: bad")
+	w.must("pawl", "reject", runID, "--yes")
+	assert.Contains(w, w.await(run, "ActivityFailed"), "activity Echo failed: that text will not do")
+	keep("automationrun-stalled", runID, failed)
+	w.await(w.automation, "RunsFailing")
+	keep("automation-stalled", automationID, failed)
+
+	w.automate(heartbeatStep, strings.Replace(own, "${object.data.text}", "good", 1))
+	w.awaitReady(w.automation)
+	keep("automationrun-pruned", runID, completed)
+	w.delete(subject)
+	w.awaitGone(run)
+	keep("automationrun-undone", runID, completed)
+	w.deleteAndWait(w.automation)
+	keep("automation-deleted", automationID, completed)
+}
