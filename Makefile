@@ -4,6 +4,7 @@ PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
 # These come from PyPI, each into a virtual environment of its own.
 SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
 HEISENBRIDGE := heisenbridge==1.15.4
+KEYCLOAK := 26.5.6
 LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
@@ -14,10 +15,10 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
-.PHONY: help build demo up down test test-unit bench histories lint generate stack programs linter
+.PHONY: help build demo up down test test-unit test-keycloak bench histories lint generate stack programs linter
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/pawl
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
@@ -36,6 +37,10 @@ test: stack ## Run all tests, those on the real stack included
 
 test-unit: ## Run the tests that need no server
 	go test $$(go list ./... | grep -v /test/)
+
+test-keycloak: stack ## Run the Keycloak example against the real one; needs Java and Maven
+	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak
+	go test -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
 
 bench: stack ## Time Pawl beside plain clients
 	go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench

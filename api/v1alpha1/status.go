@@ -49,7 +49,7 @@ type RunStatus struct {
 
 	// Watched lists the objects that Pawl made, as it last saw them. A change to one starts a run.
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:MaxItems=128
 	// +optional
 	Watched []WatchedObject `json:"watched,omitempty"`
 }

@@ -416,7 +416,7 @@ spec:
                   - kind
                   - name
                   type: object
-                maxItems: 64
+                maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

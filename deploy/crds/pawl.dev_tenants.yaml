@@ -1545,7 +1545,7 @@ spec:
                       - kind
                       - name
                       type: object
-                    maxItems: 64
+                    maxItems: 128
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
@@ -1603,7 +1603,7 @@ spec:
                   - kind
                   - name
                   type: object
-                maxItems: 64
+                maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

@@ -32,7 +32,7 @@ func (w *workshop) awaitRequest(run *v1alpha1.AutomationRun, says string) v1alph
 }
 
 func TestApprovalIsBoundToItsPlanAndGivesNoOtherRight(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	w.automate(gatedSteps)
 	first := w.awaitRequest(run, "text: one")

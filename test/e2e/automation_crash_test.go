@@ -80,7 +80,7 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 }
 
 func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	steps := strings.ReplaceAll(everyWrite, "GIT", stack.GiteaSecret)
 	planned := func(manifest string, args ...string) (changes []string) {

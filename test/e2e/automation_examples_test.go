@@ -227,7 +227,6 @@ func TestExampleOwnActivity(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "cidr: 10.0.0.0/16\n", string(content))
 
-
 	s.must("pawl", "replay", "automationrun/"+run.Name)
 	require.Len(t, leases(), 1)
 	for _, lease := range leases() {

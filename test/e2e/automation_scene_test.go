@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -123,5 +122,3 @@ func (s *scene) requireNoTrace(name string) {
 	s.Helper()
 	assert.NotContains(s, s.must("kubectl", "get", "secrets,configmaps,approvals,automationruns", "-n", namespace, "-o", "name"), "."+name)
 }
-
-func shop(t *testing.T) *workshop { return newWorkshop(parallel(t)) }

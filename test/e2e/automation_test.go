@@ -17,7 +17,7 @@ import (
 )
 
 func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	const last = `
 - name: last
@@ -73,7 +73,7 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 }
 
 func TestAutomationUndoesStepsThatGoAndThingsThatMove(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "first")
 	const named = `
 - name: named
@@ -111,7 +111,7 @@ func TestAutomationUndoesStepsThatGoAndThingsThatMove(t *testing.T) {
 }
 
 func TestAutomationTouchesOnlyWhatIsItsOwnAndAllowed(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	w.create(w.configMap("a-note"))
 	w.api.Tamper(func() { w.api.Objects["a"] = rest.Object{"name": "a", "intervalUnit": "days"} })
 	subject, run := w.subject("a", "one")
@@ -138,7 +138,7 @@ func TestAutomationTouchesOnlyWhatIsItsOwnAndAllowed(t *testing.T) {
 }
 
 func TestAutomationHTTPStaysAtItsConnection(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	bystander := faults.NewProxy(t, w.api.URL)
 	subject, run := w.subject("a", "../../admin")
 	w.automate(`
@@ -161,7 +161,7 @@ func TestAutomationHTTPStaysAtItsConnection(t *testing.T) {
 }
 
 func TestBadAutomationIsRefusedWithItsPlaceAndTheLastGoodOneStays(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	w.automate(noteStep)
 	w.awaitReady(run, w.automation)
@@ -194,7 +194,7 @@ func TestBadAutomationIsRefusedWithItsPlaceAndTheLastGoodOneStays(t *testing.T) 
 }
 
 func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	var runs []*v1alpha1.AutomationRun
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
 		_, run := w.subject(name, "one")
@@ -225,7 +225,7 @@ func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
 }
 
 func TestKindThatIsNoLongerServedIsNoDeletion(t *testing.T) {
-	w := shop(t)
+	w := newWorkshop(parallel(t))
 	group := w.home + ".example.com"
 	const gadget = "{apiVersion: HOME.example.com/v1, kind: Gadget, metadata: {name: a, namespace: HOME}, data: {text: one}}"
 	w.apply(automationOf("for: {apiVersion: HOME.example.com/v1, kind: Gadget}", heartbeatStep))

@@ -114,6 +114,8 @@ func TestRunsReplay(t *testing.T) {
 
 	withRegistry(alone(t), registry.Options{}).walkOperators(keep)
 
+	newWorkshop(alone(t)).walkAutomations(keep)
+
 	m := withMatrix(s)
 	irc, signal, synapse := m.heisenbridge("irc"), m.signal("signal"), m.synapse()
 	m.awaitReady(irc, signal, synapse)
