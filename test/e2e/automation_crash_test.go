@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -92,7 +93,7 @@ func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
 			for _, s := range section.Steps {
 				for _, c := range s.Changes {
 					if section.Object.Name == run.Name {
-						changes = append(changes, string(c.Action)+"d "+c.What)
+						changes = append(changes, step.Change{Action: c.Action, What: c.What, Detail: c.Detail}.String())
 					}
 				}
 			}
