@@ -42,6 +42,11 @@ func tooLarge(file string) error {
 
 // Load reads one stream of JSON objects or YAML documents, which may be compressed with gzip. The name is for messages.
 func Load(ctx context.Context, name string, r io.Reader) (*Catalog, error) {
+	if file, isFile := r.(fs.File); isFile {
+		if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
+			return nil, tooLarge(name)
+		}
+	}
 	l := newLoader()
 	if err := l.read(ctx, name, r); err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ const (
 	typeGVKRequired     = "olm.gvk.required"
 	typeConstraint      = "olm.constraint"
 
+	maxProperties      = 10_000
 	maxPropertyBytes   = 4 << 10
 	maxConstraintBytes = 64 << 10
 	maxConstraintDepth = 16
@@ -54,6 +55,9 @@ func (s *shared) gvk(value []byte) (GVK, error) {
 }
 
 func (s *shared) readBundle(o object) (*Listing, error) {
+	if len(o.Properties) > maxProperties {
+		return nil, fmt.Errorf("it has more than the limit of %d properties", maxProperties)
+	}
 	l := &Listing{Bundle: Bundle{Package: o.Package, Name: string(o.Name), Image: o.Image}}
 	for _, property := range o.Properties {
 		if err := s.readProperty(l, property); err != nil {

@@ -8,14 +8,18 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-const maxYAMLDepth = 200
+const (
+	maxYAMLDepth = 200
+	// maxSearchedBytes is the largest document that is parsed again and again to find the line of a fault.
+	maxSearchedBytes = 2 << 20
+)
 
 // readYAML cuts the stream into documents itself, so that a huge one is refused before it is parsed.
 func (l *loader) readYAML(name string, stream *bufio.Reader) error {
@@ -84,18 +88,22 @@ func (l *loader) addYAML(start place, document []byte) error {
 var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 func yamlFault(start place, document []byte, err error) error {
-	cause := err.Error()
-	line := 0
+	cause, line := err.Error(), 0
 	if found := yamlLine.FindStringSubmatch(cause); found != nil {
 		cause = cause[len(found[0]):]
 		line, _ = strconv.Atoi(found[1])
 	}
-	if line == 0 {
-		// The library gives no line for a byte that it cannot read.
-		bad := bytes.IndexFunc(document, func(r rune) bool { return r == utf8.RuneError || (r < ' ' && !strings.ContainsRune(space, r)) })
-		line = bytes.Count(document[:max(bad, 0)], []byte("\n")) + 1
+	// The library names no line, or that where the enclosing block begins. The fault is in the first line that brings it about.
+	if len(document) <= maxSearchedBytes {
+		lines := bytes.SplitAfter(document, []byte("\n"))
+		if first := sort.Search(len(lines), func(last int) bool {
+			again := yaml.Unmarshal(bytes.Join(lines[:last+1], nil), new(yaml.Node))
+			return again != nil && again.Error() == err.Error()
+		}); first < len(lines) {
+			line = first + 1
+		}
 	}
-	return place{start.file, start.line + line - 1}.fault("it is not valid YAML: %.200s%s", cause, ignoreHint(start.file))
+	return place{start.file, start.line + max(line, 1) - 1}.fault("it is not valid YAML: %.200s%s", cause, ignoreHint(start.file))
 }
 
 // converter writes YAML as JSON. A number keeps its spelling, or the channel 4.10 would become 4.1.

@@ -70,7 +70,7 @@ func (w wording) clash(c *clash) string {
 	if c.rival == nil {
 		return w.lack(c.goal)
 	}
-	mine, theirs := &choice{c.node, c.goal}, c.rival
+	mine, theirs := &choice{node: c.node, goal: c.goal}, c.rival
 	if theirs.goal.root.wish == w.subject && mine.goal.root.wish != w.subject {
 		mine, theirs = theirs, mine
 	}
@@ -120,7 +120,7 @@ func (w wording) lack(g goal) string {
 	case len(g.need.candidates) > 0:
 		old := g.need.candidates[0].family.installed
 		why = fmt.Sprintf("but no upgrade edge leads there from the installed %s", old)
-		if user := w.best.choices[old.family]; user != nil && user.goal.root.wish != g.root.wish {
+		if user := w.best[old.family]; user != nil && user.goal.root.wish != g.root.wish {
 			why += ", which Operator " + user.goal.root.wish.Name + " uses"
 		}
 	case named != nil && w.family(named.PackageName).newest != nil:

@@ -24,8 +24,9 @@ type demand struct {
 	// packages are those that may match, in the order of preference, unless anywhere is set.
 	packages []string
 	anywhere bool
-	// fault says why the constraint is unusable. Nothing meets it then.
-	fault error
+	// fault says why the constraint is unusable. Only what was relied on before that showed meets it then.
+	fault  error
+	relied []*node
 
 	// candidates is filled on first use.
 	candidates []*node
@@ -70,6 +71,9 @@ func (n *need) rank() int {
 func (u *universe) respectInstalled(n *node, next *need) {
 	provider := u.installedProvider(n, next.demand)
 	next.optional = provider == nil && n.isInstalled()
+	if provider != nil {
+		next.relied = include(next.relied, provider)
+	}
 	if named := next.constraint.Package; named != nil {
 		if !next.optional {
 			return
@@ -216,10 +220,11 @@ func (u *universe) candidates(d *demand) []*node {
 		}
 		return cmp.Or(cmp.Compare(a.deprecations(), b.deprecations()), cmp.Compare(b.source.Priority, a.source.Priority))
 	})
-	if d.listed = true; d.fault == nil {
-		d.candidates = found
+	if d.fault != nil {
+		found = d.relied
 	}
-	return d.candidates
+	d.candidates, d.listed = found, true
+	return found
 }
 
 // novelty ranks what is installed before its upgrades, and those before other packages.

@@ -28,15 +28,15 @@ func (a *answer) whyNot(c *choice, better *node) string {
 	if reason := a.ruledOut(c.node, better); reason != "" {
 		return reason
 	}
-	switch cause := a.best.passed[better]; {
+	switch tried := slices.IndexFunc(c.passed, func(r rejection) bool { return r.node == better }); {
 	case c.goal.need == nil && c.goal.root.holds():
 		return fmt.Sprintf("Operator %s keeps what it has until it can be met.", c.goal.root.wish.Name)
 	case c.goal.need != nil && c.node.isInstalled():
 		return "An installed dependency stays until a request needs a newer one."
 	case !better.reachable || (c.goal.need == nil && !slices.Contains(c.goal.root.candidates, better)):
 		return fmt.Sprintf("No upgrade edge leads straight there from the installed %s.", f.installed.Version)
-	case cause != nil:
-		return wording{a.session, c.goal.root.wish, false}.clash(cause)
+	case tried >= 0:
+		return wording{a.session, c.goal.root.wish, false}.clash(c.passed[tried].cause)
 	case better.deprecations() > c.node.deprecations():
 		return "It is deprecated."
 	case f.installed != nil && better.source.Name != c.node.source.Name:

@@ -24,7 +24,7 @@ func (s *session) result() Result {
 	result := Result{Outcomes: []Outcome{}, Bundles: []Selection{}}
 	selections := map[*family]Selection{}
 	for _, n := range a.order {
-		selection := Selection{Bundle: n.record(), Note: a.note(s.best.choices[n.family])}
+		selection := Selection{Bundle: n.record(), Note: a.note(s.best[n.family])}
 		for _, dependency := range a.dependencies(n) {
 			selection.DependsOn = append(selection.DependsOn, dependency.Package)
 		}
@@ -49,7 +49,7 @@ func (a *answer) top(w *wish) []*node {
 	if w.failure != "" && w.hold == nil {
 		return nil
 	}
-	return []*node{a.best.choices[w.family].node}
+	return []*node{a.best[w.family].node}
 }
 
 func (a *answer) outcome(w *wish, selections map[*family]Selection) Outcome {
@@ -91,7 +91,7 @@ func (a *answer) provider(n *node, next *need) *node {
 		return n
 	}
 	for _, candidate := range next.candidates {
-		if c := a.best.choices[candidate.family]; c != nil && c.node == candidate {
+		if c := a.best[candidate.family]; c != nil && c.node == candidate {
 			return candidate
 		}
 	}

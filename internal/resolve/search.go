@@ -40,22 +40,18 @@ type goal struct {
 type choice struct {
 	node *node
 	goal goal
+	// passed are the better nodes for that goal.
+	passed []rejection
 }
 
-// conflict is a set of nodes that no answer for these roots contains. With no nodes, the roots have no answer.
-type conflict struct {
-	nodes []*node
-	roots []*root
-	// cause is the most telling of the clashes that prove it.
+// rejection is a node that was tried for a goal, and did not work.
+type rejection struct {
+	node  *node
 	cause *clash
 }
 
-// solution is what a search chose.
-type solution struct {
-	choices map[*family]*choice
-	// passed says why nodes that were tried did not work.
-	passed map[*node]*clash
-}
+// solution has the choice for each package.
+type solution map[*family]*choice
 
 // search tries candidates depth first in the order of preference, so the first answer is the best. From a dead end it jumps
 // back to the last choice that had a part in it, and remembers the conflict, so unrelated requests do not multiply the work.
@@ -69,21 +65,20 @@ type search struct {
 
 	agenda  []goal
 	choices []*choice
-	found   *solution
-	passed  map[*node]*clash
+	found   solution
 	// learned stays true from one run to the next, as long as roots are only added or narrowed.
-	learned  map[*node][]*conflict
-	lessons  []*node
+	learned  map[*family][]*conflict
+	lessons  []*family
 	overlaps map[[2]any]bool
 }
 
 func (u *universe) newSearch() *search {
-	return &search{universe: u, learned: map[*node][]*conflict{}, overlaps: map[[2]any]bool{}}
+	return &search{universe: u, learned: map[*family][]*conflict{}, overlaps: map[[2]any]bool{}}
 }
 
 // run returns a solution, a conflict, or the budget's error.
-func (s *search) run(roots []*root) (*solution, *conflict, error) {
-	s.agenda, s.lessons, s.found, s.passed = s.agenda[:0], s.lessons[:0], nil, map[*node]*clash{}
+func (s *search) run(roots []*root) (solution, *conflict, error) {
+	s.agenda, s.lessons, s.found = s.agenda[:0], s.lessons[:0], nil
 	for _, r := range roots {
 		s.agenda = append(s.agenda, goal{root: r})
 	}
@@ -92,8 +87,8 @@ func (s *search) run(roots []*root) (*solution, *conflict, error) {
 		return s.found, nil, nil
 	}
 	// A root of this run will be dropped, and what was learned may rest on it.
-	for _, n := range s.lessons {
-		s.learned[n] = s.learned[n][:len(s.learned[n])-1]
+	for _, f := range s.lessons {
+		s.learned[f] = s.learned[f][:len(s.learned[f])-1]
 	}
 	return nil, dead, s.budget.err
 }
@@ -113,9 +108,9 @@ func (s *search) meet(next int) *conflict {
 			return s.branch(next, candidates)
 		}
 	}
-	s.found = &solution{choices: make(map[*family]*choice, len(s.choices)), passed: s.passed}
+	s.found = make(solution, len(s.choices))
 	for _, c := range s.choices {
-		s.found.choices[c.node.family] = c
+		s.found[c.node.family] = c
 	}
 	return nil
 }
@@ -133,17 +128,24 @@ func (s *search) options(g goal) []*node {
 func (s *search) branch(at int, candidates []*node) *conflict {
 	g := s.agenda[at]
 	all := &conflict{}
+	var passed []rejection
+	var taken *family
 	for _, n := range candidates {
-		if !n.reachable && !s.ignoreEdges {
-			continue
+		switch rival := n.family.chosen; {
+		case n.family == taken || (!n.reachable && !s.ignoreEdges):
+		case rival != nil:
+			taken = n.family
+			miss := fact{family: taken, misses: goal{root: g.root, need: g.need}}
+			all.absorb(&conflict{facts: []fact{miss}, cause: s.judge(clash{goal: g, node: n, rival: rival})}, nil)
+		default:
+			dead := s.try(at, &choice{node: n, goal: g, passed: passed})
+			if dead == nil || !dead.involves(n.family) {
+				return dead
+			}
+			passed = append(passed, rejection{n, dead.cause})
+			all.absorb(dead, n.family)
+			s.budget.spend(len(all.facts) * len(dead.facts) / 16)
 		}
-		dead := s.try(at, n)
-		if dead == nil || !slices.Contains(dead.nodes, n) {
-			return dead
-		}
-		s.passed[n] = dead.cause
-		all.absorb(dead, n)
-		s.budget.spend(len(all.nodes) * len(dead.nodes) / 16)
 	}
 	if g.need != nil && g.need.optional {
 		return s.meet(at + 1)
@@ -154,27 +156,26 @@ func (s *search) branch(at int, candidates []*node) *conflict {
 	if g.need == nil {
 		all.roots = include(all.roots, g.root)
 	} else {
-		all.nodes = include(all.nodes, g.parent.node)
+		all.facts = include(all.facts, fact{family: g.parent.node.family, needs: g.need.demand})
 	}
 	return all
 }
 
-// try takes a node for a goal, and goes on from there.
-func (s *search) try(at int, n *node) *conflict {
-	g := s.agenda[at]
-	if !s.budget.spend(1 + len(n.Provides)/16 + len(n.Requires)) {
+// try makes a choice, goes on from there, and takes it back.
+func (s *search) try(at int, c *choice) *conflict {
+	n, goals := c.node, len(s.agenda)
+	if s.expand(n); !s.budget.spend(1 + len(n.apis)/16 + len(n.needs)) {
 		return nil
 	}
-	if dead := s.obstacle(g, n); dead != nil {
+	if dead := s.obstacle(c.goal, n); dead != nil {
 		return dead
 	}
-	c, goals := &choice{node: n, goal: g}, len(s.agenda)
 	n.family.chosen, s.choices = c, append(s.choices, c)
 	for _, a := range n.apis {
 		a.owners = append(a.owners, c)
 	}
 	for _, next := range n.needs {
-		s.agenda = append(s.agenda, goal{root: g.root, parent: c, need: next})
+		s.agenda = append(s.agenda, goal{root: c.goal.root, parent: c, need: next})
 	}
 
 	dead := s.meet(at + 1)
@@ -183,53 +184,8 @@ func (s *search) try(at int, n *node) *conflict {
 	for _, a := range n.apis {
 		a.owners = a.owners[:len(a.owners)-1]
 	}
-	if dead != nil && slices.Contains(dead.nodes, n) {
-		s.learned[n], s.lessons = append(s.learned[n], dead), append(s.lessons, n)
+	if dead != nil && dead.involves(n.family) {
+		s.learned[n.family], s.lessons = append(s.learned[n.family], dead), append(s.lessons, n.family)
 	}
 	return dead
-}
-
-// obstacle returns what keeps a node from joining the choices so far, or nil.
-func (s *search) obstacle(g goal, n *node) *conflict {
-	if rival := n.family.chosen; rival != nil {
-		return &conflict{nodes: []*node{n, rival.node}, cause: s.judge(clash{goal: g, node: n, rival: rival})}
-	}
-	s.expand(n)
-	for _, a := range n.apis {
-		for _, rival := range a.owners {
-			if !n.isInstalled() || !rival.node.isInstalled() {
-				return &conflict{nodes: []*node{n, rival.node}, cause: s.judge(clash{goal: g, node: n, rival: rival})}
-			}
-		}
-	}
-	known := s.learned[n]
-	s.budget.spend(len(known) / 8)
-	for _, dead := range known {
-		if !slices.ContainsFunc(dead.nodes, func(m *node) bool { return m != n && !m.isChosen() }) {
-			return dead
-		}
-	}
-	return nil
-}
-
-// absorb adds why one candidate failed.
-func (c *conflict) absorb(other *conflict, candidate *node) {
-	for _, n := range other.nodes {
-		if n != candidate {
-			c.nodes = include(c.nodes, n)
-		}
-	}
-	for _, r := range other.roots {
-		c.roots = include(c.roots, r)
-	}
-	if c.cause == nil || other.cause.weight > c.cause.weight {
-		c.cause = other.cause
-	}
-}
-
-func include[T comparable](set []T, item T) []T {
-	if slices.Contains(set, item) {
-		return set
-	}
-	return append(set, item)
 }

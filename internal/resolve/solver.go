@@ -25,7 +25,7 @@ type session struct {
 	search *search
 	// admitted are the roots of the requests that are met so far, and best is the answer for them.
 	admitted []*root
-	best     *solution
+	best     solution
 }
 
 // Resolve implements Resolver.
@@ -93,7 +93,7 @@ func (s *session) admit(w *wish) {
 	}
 	roots := s.roots(w)
 	s.budget.reset(s.steps)
-	var found *solution
+	var found solution
 	var err error
 	if len(w.ask.candidates) > 0 {
 		found, _, err = s.search.run(roots)
