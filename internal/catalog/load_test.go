@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -252,7 +251,7 @@ func TestFailingSourceIsNoFaultOfTheContent(t *testing.T) {
 	for _, start := range []string{"", onePackage("a"), widgetYAML, zipped(widgetYAML)[:40]} {
 		_, err := catalog.Load(t.Context(), "f", io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)))
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
-		assert.False(t, errors.As(err, new(*catalog.Error)))
+		assert.NotErrorAs(t, err, new(*catalog.Error))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -128,7 +127,7 @@ func TestDamageGivesAnErrorOrASoundCatalog(t *testing.T) {
 			if err == nil {
 				requireRoundTrip(t, c)
 			} else {
-				require.True(t, errors.As(err, new(*catalog.Error)), err)
+				require.ErrorAs(t, err, new(*catalog.Error))
 			}
 		}
 	})

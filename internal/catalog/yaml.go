@@ -162,11 +162,12 @@ func (c *converter) writeFields(node *yaml.Node, written map[string]bool, depth 
 		c.visited += len(node.Content)
 		for i := 0; i < len(node.Content); i += 2 {
 			key, value := node.Content[i], node.Content[i+1]
-			if key.Tag == "!!merge" {
+			switch {
+			case key.Tag == "!!merge":
 				merged = append(merged, value)
-			} else if written[key.Value] && own {
+			case written[key.Value] && own:
 				return fmt.Errorf("the key %.80q comes twice, as when the --- between two objects is missing", key.Value)
-			} else if !written[key.Value] {
+			case !written[key.Value]:
 				written[key.Value] = true
 				c.writeString(key.Value)
 				c.out = append(c.out, ':')
