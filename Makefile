@@ -42,6 +42,7 @@ test-keycloak: stack ## Run the Keycloak example against the real one; needs Jav
 	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak
 	go test -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
 
+bench: export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 bench: stack ## Time Pawl beside plain clients
 	go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
 
