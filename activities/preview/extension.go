@@ -12,5 +12,6 @@ import (
 //
 // Through ctx, a kube.Client and its Actors read the cluster as the plan leaves it, unapplied objects included, and cannot write.
 // A section for the subject's own object is joined to the one that it has. An error is shown there too.
+// Of several sections for one other object, the first is shown.
 // An object of another project's for which no extension has a section is named as skipped.
 type Extension func(ctx context.Context, subject plan.Subject) ([]plan.Section, error)

@@ -31,10 +31,12 @@ type planner struct {
 	byRef  map[object.Ref]*job
 	// now and then read the cluster without the plan, and with it.
 	now, then *view
+	// filled spares applying the templates again for each input.
+	filled map[v1alpha1.Object]v1alpha1.Object
 }
 
 func (a *Activities) newPlanner() *planner {
-	p := &planner{Activities: a, sketch: kube.NewSketch(), byRef: map[object.Ref]*job{}}
+	p := &planner{Activities: a, sketch: kube.NewSketch(), byRef: map[object.Ref]*job{}, filled: map[v1alpha1.Object]v1alpha1.Object{}}
 	p.now, p.then = &view{client: a.Kube}, &view{client: a.Kube, sketch: p.sketch}
 	return p
 }

@@ -52,7 +52,9 @@ func (p *planner) mayReach(obj v1alpha1.Object, namespace *unstructured.Unstruct
 	switch obj.(type) {
 	case *v1alpha1.Tenant:
 		return obj.GetName() == tenant
-	case *v1alpha1.GlobalTenantResource, *v1alpha1.TenantResource:
+	case *v1alpha1.TenantResource:
+		return obj.GetNamespace() == namespace.GetName() || tenant != "" && p.then.homes[obj.GetNamespace()] == tenant
+	case *v1alpha1.GlobalTenantResource:
 		return tenant != ""
 	case *v1alpha1.Bundle:
 		return true

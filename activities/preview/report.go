@@ -13,7 +13,9 @@ import (
 // report has a section for each object that was named, and for each other that the plan changes.
 func (p *planner) report(ctx context.Context) plan.Plan {
 	report := plan.Plan{Sections: []plan.Section{}}
+	ctx, remarks := plan.WithRemarks(ctx)
 	var standIns []string
+	shown := map[object.Ref]bool{}
 	for _, j := range p.jobs {
 		standIns = append(standIns, j.standIns...)
 		own := j.section()
@@ -25,9 +27,14 @@ func (p *planner) report(ctx context.Context) plan.Plan {
 		case j.because == "" || plan.Count(own) != plan.Totals{}:
 			report.Sections = append(report.Sections, own)
 		}
-		report.Sections = append(report.Sections, others...)
+		for _, other := range others {
+			if !shown[other.Object] {
+				report.Sections, shown[other.Object] = append(report.Sections, other), true
+			}
+		}
 	}
-	report.Blank(standIns)
+	_, ofExtensions := remarks.Take()
+	report.Blank(append(standIns, ofExtensions...))
 	findRivals(report.Sections)
 	return report
 }

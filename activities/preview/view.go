@@ -3,10 +3,14 @@ package preview
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/settings"
 )
 
 // view reads Pawl's objects for the question of whom a plan wakes. It lists each kind once.
@@ -18,6 +22,8 @@ type view struct {
 	lists    map[string][]v1alpha1.Object
 	template *v1alpha1.TenantTemplate
 	tenants  map[string]*v1alpha1.Tenant
+	// homes holds the Tenant that each namespace names.
+	homes map[string]string
 }
 
 func (v *view) list(ctx context.Context, kind object.Kind) (_ []v1alpha1.Object, err error) {
@@ -48,6 +54,22 @@ func (v *view) readTemplates(ctx context.Context) (err error) {
 	for _, tenant := range tenants {
 		v.tenants[tenant.GetName()] = onboard.WithTenantTemplate(tenant.(*v1alpha1.Tenant), v.template)
 	}
+	return err
+}
+
+// readHomes fills homes.
+func (v *view) readHomes(ctx context.Context, s settings.Settings) error {
+	if v.homes != nil {
+		return nil
+	}
+	pawl, err := v.client.As("")
+	if err != nil {
+		return err
+	}
+	v.homes = map[string]string{}
+	_, err = pawl.Visit(kube.WithSketch(ctx, v.sketch), kube.Query{Resource: kube.Namespaces, Selector: s.TenantLabel}, func(ns metav1.Object) {
+		v.homes[ns.GetName()] = replica.TenantNameOf(replica.MetadataOf(ns), s)
+	})
 	return err
 }
 

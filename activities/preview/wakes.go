@@ -1,9 +1,9 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"reflect"
 	"slices"
 
@@ -78,18 +78,20 @@ func (p *planner) wakeReaders(ctx context.Context, j *job) error {
 	case isPawls(j.Object):
 		return nil
 	}
-	if err := p.then.readTemplates(ctx); err != nil {
+	if err := cmp.Or(p.then.readTemplates(ctx), p.then.readHomes(ctx, p.Settings)); err != nil {
 		return err
 	}
 	return p.wakeWhere(ctx, "it reads "+j.Ref().String(), func(obj v1alpha1.Object) bool {
-		filled, _ := p.then.filled(obj)
-		return p.reads(filled, j.Object) || j.Live != nil && p.reads(filled, j.Live)
+		if p.filled[obj] == nil {
+			p.filled[obj], _ = p.then.filled(obj)
+		}
+		return p.reads(p.filled[obj], j.Object) || j.Live != nil && p.reads(p.filled[obj], j.Live)
 	}, object.Kinds...)
 }
 
 // wakeHeirs shows what each inherits, where a template changes that.
 func (p *planner) wakeHeirs(ctx context.Context, template object.Ref, kinds ...object.Kind) error {
-	if err := errors.Join(p.now.readTemplates(ctx), p.then.readTemplates(ctx)); err != nil {
+	if err := cmp.Or(p.now.readTemplates(ctx), p.then.readTemplates(ctx)); err != nil {
 		return err
 	}
 	for _, kind := range kinds {
@@ -130,29 +132,20 @@ func inherited(ref object.Ref, before, after map[string]any) step.Result {
 }
 
 // wakePartners wakes those that take up what a walk has done.
-func (p *planner) wakePartners(ctx context.Context, j *job) (err error) {
-	before := j.kind.New()
-	if j.Live == nil {
-		before = nil
-	} else if err := runtime.DefaultUnstructuredConverter.FromUnstructured(j.Live.Object, before); err != nil {
+func (p *planner) wakePartners(ctx context.Context, j *job) error {
+	before, after, err := p.versions(ctx, j)
+	if err != nil {
 		return err
 	}
-	after, err := p.Kube.GetObject(ctx, j.Ref())
-	if err != nil || before == nil && after == nil {
-		return err
-	}
-	either, comesOrGoes := after, before == nil || after == nil
-	if after == nil {
-		either = before
-	}
-	switch obj := either.(type) {
+	comesOrGoes := before == nil || after == nil
+	switch obj := cmp.Or(after, before).(type) {
 	case *v1alpha1.Cluster:
 		if comesOrGoes || memberOf(before) != memberOf(after) {
 			_, err = p.wake(ctx, object.Tenant.Ref("", obj.Spec.TenantRef.Name), "its Clusters change")
 		}
 	case *v1alpha1.Tenant:
 		if comesOrGoes || !replica.MetadataOf(before).Equal(replica.MetadataOf(after)) {
-			err = p.wakeWhere(ctx, "it may reach the namespaces of "+j.Ref().String(), func(v1alpha1.Object) bool { return true }, object.GlobalTenantResource, object.TenantResource)
+			err = p.wakeResources(ctx, j.Ref())
 		}
 	case *v1alpha1.Catalog, *v1alpha1.Operator:
 		err = p.wakeOperators(ctx, j)
@@ -167,6 +160,27 @@ func (p *planner) wakePartners(ctx context.Context, j *job) (err error) {
 		}
 	}
 	return err
+}
+
+// versions returns an object as it is, and as the plan has left it so far. Either may be nil.
+func (p *planner) versions(ctx context.Context, j *job) (before, after v1alpha1.Object, err error) {
+	if j.Live != nil {
+		before = j.kind.New()
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(j.Live.Object, before); err != nil {
+			return nil, nil, err
+		}
+	}
+	after, err = p.Kube.GetObject(ctx, j.Ref())
+	return before, after, err
+}
+
+func (p *planner) wakeResources(ctx context.Context, tenant object.Ref) error {
+	if err := p.then.readHomes(ctx, p.Settings); err != nil {
+		return err
+	}
+	return p.wakeWhere(ctx, "it may reach the namespaces of "+tenant.String(), func(obj v1alpha1.Object) bool {
+		return obj.GetNamespace() == "" || p.then.homes[obj.GetNamespace()] == tenant.Name
+	}, object.GlobalTenantResource, object.TenantResource)
 }
 
 func memberOf(cluster v1alpha1.Object) onboard.Member {

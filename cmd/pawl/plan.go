@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/install"
@@ -116,14 +117,14 @@ func (g *globals) plan(ctx context.Context, stdin io.Reader, args []string, o pl
 }
 
 // planRequest has the API server check and complete the objects, under the user's own rights.
-func (g *globals) planRequest(ctx context.Context, objects []*unstructured.Unstructured, args []string, o planOptions) (request plan.Request, rest plan.Plan, err error) {
+func (g *globals) planRequest(ctx context.Context, objects []*unstructured.Unstructured, args []string, o planOptions) (request plan.Request, leftOut plan.Plan, err error) {
 	config, err := g.restConfig()
 	if err != nil {
-		return request, rest, err
+		return request, leftOut, err
 	}
 	server, err := manifest.NewServer(config)
 	if err != nil {
-		return request, rest, err
+		return request, leftOut, err
 	}
 	namespace, chosen, _ := g.clientConfig().Namespace() // The kubeconfig has been read.
 	server.Namespace, server.FieldManager = cmp.Or(namespace, "default"), o.fieldManager
@@ -132,22 +133,22 @@ func (g *globals) planRequest(ctx context.Context, objects []*unstructured.Unstr
 		if _, coded := errors.AsType[exitCodeError](err); !coded {
 			err = explainKubernetes(config, err)
 		}
-		return plan.Request{Subjects: []plan.Subject{subject}}, rest, err
+		return plan.Request{Subjects: []plan.Subject{subject}}, leftOut, err
 	}
 	for _, obj := range objects {
 		if chosen && obj.GetNamespace() != "" && obj.GetNamespace() != namespace {
-			return request, rest, fail(exitUsage, "%s is not in the namespace %s: leave out --namespace", object.RefOf(obj), namespace)
+			return request, leftOut, fail(exitUsage, "%s is not in the namespace %s: leave out --namespace", object.RefOf(obj), namespace)
 		}
 	}
-	request, rest, err = server.Request(ctx, objects, o.deleting)
-	return request, rest, explainKubernetes(config, err)
+	request, leftOut, err = server.Request(ctx, objects, o.deleting)
+	return request, leftOut, explainKubernetes(config, err)
 }
 
 // lookUpSubject takes any kind that the API server serves. Pawl's own come first.
 func lookUpSubject(ctx context.Context, server *manifest.Server, argument string, deleting bool) (plan.Subject, error) {
 	word, name, _ := strings.Cut(argument, "/")
 	kind, unknownKind := object.FindKind(word)
-	if _, err := object.ParseRef(argument, server.Namespace); err != nil && (unknownKind == nil || name == "") {
+	if _, err := object.ParseRef(argument, server.Namespace); err != nil && (unknownKind == nil || name == "" || len(rest.IsValidPathSegmentName(name)) > 0) {
 		return plan.Subject{}, exitCodeError{error: err, code: exitUsage}
 	}
 	if unknownKind == nil && kind.New != nil {

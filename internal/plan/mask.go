@@ -18,8 +18,11 @@ var (
 	secretName = regexp.MustCompile(`(?i)` + secretWord + `$`)
 	// A setting in YAML, JSON, TOML, INI or a shell. All that follows it on the line counts as its value.
 	secretSetting = regexp.MustCompile(`(?i)^(.*?(?:` + secretWord + `|\bkey)["']?\s*[:=]+\s*)(.*)$`)
-	urlPassword   = regexp.MustCompile(`(://[^/:@\s]*:)([^@\s]+)@`)
-	privateKey    = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
+	secretFlag    = regexp.MustCompile(`(?i)^-.*` + secretWord + `$`)
+	// A Secret's manifest as text, such as one of a Tenant's items.
+	secretManifest = regexp.MustCompile(`kind["']?\s*:\s*["']?Secret\b|stringData["']?\s*:`)
+	urlPassword    = regexp.MustCompile(`(://[^/:@\s]*:)([^@\s]+)@`)
+	privateKey     = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
 )
 
 // mask hides the secrets of two versions of a thing, the earlier first, and marks those that differ.
@@ -48,7 +51,7 @@ func (m *mask) hide(place string, secret any) string {
 }
 
 // Texts returns two versions of a file without what looks like a secret: private keys, passwords in URLs,
-// and the values of settings with names such as "password". It errs on the side of too many.
+// and the values of settings with names such as "password". One that holds a Secret is hidden as a whole. It errs on the side of too many.
 func Texts(before, after string) (string, string) {
 	m := newMask()
 	before = m.text("", before)
@@ -57,11 +60,18 @@ func Texts(before, after string) (string, string) {
 }
 
 func (m *mask) text(place, text string) string {
+	if (strings.Contains(text, "Secret") || strings.Contains(text, "stringData")) && secretManifest.MatchString(text) {
+		return m.hide(place, text)
+	}
 	text = privateKey.ReplaceAllStringFunc(text, func(key string) string { return m.hide(place+" private key", key) })
 	lines := strings.Split(text, "\n")
 	var shown []string
 	for i := 0; i < len(lines); i++ {
 		line, value := lines[i], ""
+		if !strings.ContainsAny(line, ":=") {
+			shown = append(shown, line) // That spares a bundle of certificates the patterns.
+			continue
+		}
 		if setting := secretSetting.FindStringSubmatch(line); setting != nil {
 			for line, value = setting[1], setting[2]; i+1 < len(lines) && continues(line, value, lines[i+1]); i++ {
 				value += "\n" + lines[i+1]

@@ -71,7 +71,7 @@ func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[st
 		entries, isMap := value.(map[string]any)
 		switch {
 		case value == nil:
-		case name == "binaryData", keysOnly && (name == "data" || name == "stringData"):
+		case name == "binaryData", name == "stringData", keysOnly && name == "data":
 			if shown[name] = m.hide(at, value); isMap {
 				shown[name] = hideEach(m, at, entries)
 			}
@@ -91,6 +91,9 @@ func holdsSecret(within, name string, value any) bool {
 		return false
 	}
 	list, _, _ := strings.Cut(within, "[")
+	if within == "config" && name == "template" {
+		return true // Nothing tells which settings of an unknown bridge are secret.
+	}
 	if name == "value" {
 		return list == "ciVariables" || list == "env" || strings.HasSuffix(strings.ToLower(list), "headers")
 	}
@@ -107,7 +110,12 @@ func (m *mask) value(place string, value any) any {
 			// By its name, an item is still itself when another is put before it.
 			fields, _ := item.(map[string]any)
 			name, _ := fields["name"].(string)
-			shown[i] = m.value(place+"["+text.Hash(cmp.Or(name, fmt.Sprint(i)))+"]", item)
+			at := place + "[" + text.Hash(cmp.Or(name, fmt.Sprint(i))) + "]"
+			if flag, _ := value[max(i-1, 0)].(string); i > 0 && secretFlag.MatchString(flag) {
+				shown[i] = m.hide(at, item)
+			} else {
+				shown[i] = m.value(at, item)
+			}
 		}
 		return shown
 	case string:

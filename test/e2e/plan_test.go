@@ -98,17 +98,8 @@ spec:
   target: {configMap: {key: ca.pem}, namespaceSelector: {matchLabels: {pawl.dev/tenant: TENANT}}}
 ---`
 
-const plannedTemplate = `
-apiVersion: pawl.dev/v1alpha1
-kind: TenantTemplate
-metadata: {name: default}
-spec:
-  clusterTemplate: {facts: {planned: "yes"}}
-  gitRepoRevision: v2
-`
-
 func TestPlansOfAnEstateComeTrue(t *testing.T) {
-	r := rehearse(alone(t), object.TenantTemplate.String())
+	r := rehearse(parallel(t))
 	r.fake, r.fakeRepos = r.onGitLab().Server, []string{"acme/" + r.ns("lab")}
 	env.secrets.add("first-planned-password", "second-planned-password", "a-password-in-a-file", "a-variable-in-the-spec", "another-variable-in-the-spec", "a-secret-among-the-items")
 	quoted := func(name string) string { return strings.ReplaceAll(root(name).PEM, "\n", `\n`) }
@@ -127,10 +118,6 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	shown = r.checkApply(inputs + tenant + others[:strings.Index(others, "apiVersion: pawl.dev/v1alpha1\nkind: Bundle")])
 	r.shows(shown, "Cluster TENANT-prod, because it inherits from Tenant TENANT", "Bundle TENANT-trust, because it reads ConfigMap pawl-system/TENANT-roots",
 		"+ password: (hidden, changed)\n          user: (hidden)", "-   colour: red\n", "+   size: large\n", "- writeAccess: true", "+ value: (hidden, changed)")
-
-	t.Cleanup(func() { r.kubectlMust(plannedTemplate, "delete", "--ignore-not-found") })
-	r.shows(r.checkApply(plannedTemplate), "Tenant TENANT, because it inherits from TenantTemplate default", "~ update what Cluster TENANT-lab inherits", `planned: "yes"`)
-	r.shows(r.checkDelete(plannedTemplate), "-   tenantGitRepoRevision: v2")
 
 	// Drift that cannot be watched, and drift under a suspension.
 	prod := "cluster/" + r.ns("prod")
@@ -159,50 +146,16 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	r.shows(r.checkDelete(tenant+plannedClusters), "- delete repo catalogs/TENANT\n", "~ update Vault secret kv/TENANT/TENANT-lab/steward (archived)")
 }
 
-func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
-	r := rehearse(parallel(t))
-	repo := func(name, repoName, secret string) string {
-		return "{apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: TENANT-" + name + "}, spec: {path: catalogs, repoName: " + repoName + ", apiSecretRef: {name: " + secret + "}}}\n---\n"
-	}
-	o := r.plan(repo("good", "TENANT-same", "gitea") + repo("rival", "TENANT-same", "gitea") + repo("lost", "TENANT-lost", "absent") + repo("good", "twice", "gitea") + `
-{apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: TENANT-early}, spec: {tenantRef: {name: TENANT}}}
----
-{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT-typo}, spec: {displayNam: x}}
----
-{apiVersion: pawl.dev/v1alpha1, kind: Synapse, metadata: {name: chat, namespace: TENANT-absent}, spec: {homeserver: {values: {serverName: a.test}}}}
----
-{apiVersion: v1, kind: Secret, metadata: {name: TENANT-bad}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: a-value-that-is-refused}}
----
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: TENANT-foreign}}
----
-{apiVersion: example.test/v1, kind: Unserved, metadata: {name: u}}
-`)
-	t.Log("\n" + o.stdout)
-	assert.Equal(t, 6, o.code)
-	assert.Empty(t, o.stderr)
-	r.shows(o.stdout, "+ create repo catalogs/TENANT-same", "error: GitRepo TENANT-good would create repo catalogs/TENANT-same too",
-		"error: Secret pawl-system/absent does not exist", "error: it is in the files twice", "would wait: Tenant TENANT does not exist",
-		`unknown field "spec.displayNam"`, `namespaces "TENANT-absent" not found`, "error: the API server answered Invalid for data[.dockerconfigjson]",
-		"Skipped ServiceAccount default/TENANT-foreign", "Skipped Unserved.example.test u", "7 problems")
-	assert.NotContains(t, o.stdout, "a-value-that-is-refused")
-	assert.NotContains(t, o.stdout, "\x1b", "a pipe gets no colour")
+func TestPlanOfTheTenantTemplateShowsItsHeirs(t *testing.T) {
+	r := rehearse(alone(t), object.TenantTemplate.String())
+	r.kubectlMust(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}}`, "apply")
+	heir := r.cluster(r.ns("heir"), noRepo)
+	r.awaitReady(heir)
+	const template = `{apiVersion: pawl.dev/v1alpha1, kind: TenantTemplate, metadata: {name: default},
+  spec: {gitRepoRevision: v2, clusterTemplate: {secrets: [{path: backup, generate: {password: Password}}]}}}`
+	t.Cleanup(func() { r.kubectlMust(template, "delete", "--ignore-not-found") })
 
-	good := repo("good", "TENANT-same", "gitea")
-	for _, refusal := range []struct {
-		manifest string
-		args     []string
-		code     int
-		says     string
-	}{
-		{args: []string{"cluster/" + r.ns("absent")}, code: 4, says: "does not exist"},
-		{args: []string{"clutser/c"}, code: 2, says: `unknown kind "clutser"`},
-		{manifest: "kind: [", code: 2, says: "standard input: document 1"},
-		{manifest: good, args: []string{"--system-namespace=default"}, code: 3, says: "run `pawl install`"},
-		{manifest: good, args: []string{"--task-queue=nobody"}, code: 3, says: `no worker polls the task queue "nobody"`},
-		{manifest: good, args: []string{"--as=nobody"}, code: 6, says: `User "nobody" cannot get`},
-	} {
-		o := r.plan(refusal.manifest, refusal.args...)
-		assert.Equal(t, refusal.code, o.code, "%v: %s", refusal.args, o.stderr)
-		assert.Contains(t, o.stdout+o.stderr, refusal.says)
-	}
+	r.shows(r.checkApply(template), "Tenant TENANT, because it inherits from TenantTemplate default",
+		"~ update what Cluster "+heir.Name+" inherits", "+ create Vault secret kv/TENANT/"+heir.Name+"/backup")
+	r.shows(r.checkDelete(template), "-   tenantGitRepoRevision: v2")
 }

@@ -2,7 +2,6 @@
 package manifest
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/internal/plan"
@@ -130,10 +129,14 @@ func documentsOf(content string) func() ([]byte, error) {
 			return document, err
 		}
 	}
-	// Files that were joined keep their byte-order marks.
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.ReplaceAll(content, "\n\uFEFF", "\n"))))
+	// This is the YAML that kubectl reads. Files that were joined keep their byte-order marks.
+	decoder := yamlv2.NewDecoder(strings.NewReader(strings.ReplaceAll(content, "\n\uFEFF", "\n")))
 	return func() ([]byte, error) {
-		document, err := reader.Read()
+		var value any
+		if err := decoder.Decode(&value); err != nil {
+			return nil, err
+		}
+		document, err := yamlv2.Marshal(value)
 		if err != nil {
 			return nil, err
 		}

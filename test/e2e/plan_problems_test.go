@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/preview"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/test/stack"
+)
+
+func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
+	r := rehearse(parallel(t))
+	repo := func(name, repoName, secret string) string {
+		return "{apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: TENANT-" + name + "}, spec: {path: catalogs, repoName: " + repoName + ", apiSecretRef: {name: " + secret + "}}}\n---\n"
+	}
+	o := r.plan(repo("good", "TENANT-same", "gitea") + repo("rival", "TENANT-same", "gitea") + repo("lost", "TENANT-lost", "absent") + repo("good", "twice", "gitea") + `
+{apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: TENANT-early}, spec: {tenantRef: {name: TENANT}}}
+---
+{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT-typo}, spec: {displayNam: x}}
+---
+{apiVersion: pawl.dev/v1alpha1, kind: Synapse, metadata: {name: chat, namespace: TENANT-absent}, spec: {homeserver: {values: {serverName: a.test}}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: TENANT-bad}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: a-value-that-is-refused}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: TENANT-foreign}}
+---
+{apiVersion: example.test/v1, kind: Unserved, metadata: {name: u}}
+`)
+	t.Log("\n" + o.stdout)
+	assert.Equal(t, 6, o.code)
+	assert.Empty(t, o.stderr)
+	r.shows(o.stdout, "+ create repo catalogs/TENANT-same", "error: GitRepo TENANT-good would create repo catalogs/TENANT-same too",
+		"error: Secret pawl-system/absent does not exist", "error: it is in the files twice", "would wait: Tenant TENANT does not exist",
+		`unknown field "spec.displayNam"`, `namespaces "TENANT-absent" not found`, "error: the API server answered Invalid for data[.dockerconfigjson]",
+		"Skipped ServiceAccount default/TENANT-foreign", "Skipped Unserved.example.test u", "7 problems")
+	assert.NotContains(t, o.stdout, "a-value-that-is-refused")
+	assert.NotContains(t, o.stdout, "\x1b", "a pipe gets no colour")
+
+	good := repo("good", "TENANT-same", "gitea")
+	for _, refusal := range []struct {
+		manifest string
+		args     []string
+		code     int
+		says     string
+	}{
+		{args: []string{"cluster/" + r.ns("absent")}, code: 4, says: "does not exist"},
+		{args: []string{"clutser/c"}, code: 2, says: `unknown kind "clutser"`},
+		{manifest: "kind: [", code: 2, says: "standard input: document 1"},
+		{manifest: good, args: []string{"--system-namespace=default"}, code: 3, says: "run `pawl install`"},
+		{manifest: good, args: []string{"--task-queue=nobody"}, code: 3, says: `no worker polls the task queue "nobody"`},
+		{manifest: good, args: []string{"--as=nobody"}, code: 6, says: `User "nobody" cannot get`},
+	} {
+		o := r.plan(refusal.manifest, refusal.args...)
+		assert.Equal(t, refusal.code, o.code, "%v: %s", refusal.args, o.stderr)
+		assert.Contains(t, o.stdout+o.stderr, refusal.says)
+	}
+}
+
+func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
+	r := rehearse(parallel(t))
+	_, _, err := r.gitea().CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: r.tenant, AutoInit: true, Readme: "Default"})
+	require.NoError(t, err)
+	r.namespace("a")
+	tenant := `{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}, spec: {displayName: Goes, creationPolicy: Adopt,
+  gitRepoTemplate: {apiSecretRef: {name: gitea}, path: catalogs, repoName: TENANT, displayName: Taken, templateFiles: {README.md: "is there"}},
+  additionalResources: {onImmutableChange: Recreate, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed}, immutable: true, data: {a: one}}]}}}`
+	asFlux := func() { r.kubectlMust(tenant, "apply", "--server-side", "--field-manager=flux") }
+	r.shows(r.check(tenant, nil, asFlux), "~ update repo catalogs/TENANT (adopted)")
+
+	tenant = r.edited(tenant, "displayName: Goes, ", "", "a: one", "a: two")
+	r.shows(r.check(tenant, nil, asFlux), "-   displayName: Goes", "~ update ConfigMap TENANT-a/fixed (recreated)", "+   a: two")
+
+	o := r.plan(r.edited(tenant, "onImmutableChange: Recreate, ", "", "a: two", "a: three") + `
+---
+{apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {name: r, namespace: TENANT-a}, spec: {additionalResources: {items: [{apiVersion: v1, kind: ConfigMap}]}}}`)
+	assert.Equal(t, 6, o.code)
+	r.shows(o.stdout, "field is immutable", "error: system:serviceaccount:TENANT-a:default may not")
+}
+
+func TestPlanExtensionSeesTheSketchAndCannotWrite(t *testing.T) {
+	s := parallel(t)
+	config, err := env.RESTConfig()
+	require.NoError(t, err)
+	client, err := kube.New(config)
+	require.NoError(t, err)
+	account := func(name string) plan.Subject {
+		return plan.Subject{Object: &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "v1", "kind": "ServiceAccount", "metadata": map[string]any{"namespace": "default", "name": name},
+		}}}
+	}
+	matched, unmatched, further := account(s.name("matched")), account(s.name("unmatched")), object.Ref{Kind: "Further", Name: "f"}
+	extension := func(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
+		if subject.Ref() != matched.Ref() {
+			return nil, nil
+		}
+		found, err := client.Get(ctx, unmatched.Ref(), &corev1.ServiceAccount{})
+		assert.True(t, found, err)
+		actor, _ := client.As("")
+		return []plan.Section{{Object: further}}, actor.PatchMetadata(ctx, kube.Namespaces, "", "default", map[string]any{"labels": map[string]any{s.tenant: "written"}})
+	}
+
+	key, err := preview.Key(s.ctx, client, namespace)
+	require.NoError(t, err)
+	request, err := key.SealRequest(plan.Request{Subjects: []plan.Subject{matched, unmatched}})
+	require.NoError(t, err)
+	result, err := (&preview.Activities{Kube: client, Settings: settings.Default(), Extensions: []preview.Extension{extension}}).MakePlan(s.ctx, request)
+	require.NoError(t, err)
+	planned, err := key.OpenAnswer(result.Output.([]byte), request)
+	require.NoError(t, err)
+
+	assert.Equal(t, strings.Join([]string{
+		matched.Ref().String(), "  Apply it", "    + create " + matched.Ref().String(), "  error: cannot update Namespace default: a step tried to write during a plan", "",
+		"Further f: no changes", "", "Skipped " + unmatched.Ref().String() + ": Pawl has no steps for it.",
+		"1 to create, 0 to update, 0 to delete. 1 problem: the steps that depend on it are not shown.", "",
+	}, "\n"), planned.Text(false))
+	target := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	require.True(t, s.exists(target))
+	assert.NotContains(t, target.Labels, s.tenant)
+}
