@@ -115,7 +115,8 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	tenant := r.edited(plannedTenant, "generate: {password: Password}", "generate: {password: Password, key: Token}")
 	others := r.edited(plannedOthers, "a-variable", "another-variable", ", {name: GOES, value: soon}", "", "writeAccess: true", "writeAccess: false",
 		"size: small, colour: red", "size: large", "name: old", "name: new")
-	shown = r.checkApply(inputs + tenant + others[:strings.Index(others, "apiVersion: pawl.dev/v1alpha1\nkind: Bundle")])
+	butTheBundle, _, _ := strings.Cut(others, "apiVersion: pawl.dev/v1alpha1\nkind: Bundle")
+	shown = r.checkApply(inputs + tenant + butTheBundle)
 	r.shows(shown, "Cluster TENANT-prod, because it inherits from Tenant TENANT", "Bundle TENANT-trust, because it reads ConfigMap pawl-system/TENANT-roots",
 		"+ password: (hidden, changed)\n          user: (hidden)", "-   colour: red\n", "+   size: large\n", "- writeAccess: true", "+ value: (hidden, changed)")
 
