@@ -46,14 +46,16 @@ type blocker struct {
 
 // do runs one step, notes what came of it, and reports whether it got done.
 func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
-	if p.visitor != nil {
-		return p.visitor.Do(c.summary, c.activity, c.input, c.output)
-	}
 	if p.interrupted {
 		return false
 	}
 	if c.input == nil {
 		c.input = step.Input{Target: p.target}
+	}
+	if p.visitor != nil {
+		result, done := p.visitor.Do(c.summary, c.activity, c.input, c.output)
+		p.sum.Add(result)
+		return done
 	}
 	started := workflow.Now(ctx)
 	p.begin(c.summary).Started = started

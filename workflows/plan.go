@@ -8,7 +8,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/activities/preview"
-	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
@@ -33,23 +32,25 @@ func planWorkflow(ctx workflow.Context, request []byte) ([]byte, error) {
 }
 
 // Walk leads a visitor through the steps or the teardown of any kind whose workflow is the shared loop, outside Temporal.
-// It reports whether all got done.
-func Walk(ref object.Ref, teardown bool, visitor preview.Visitor) (bool, error) {
-	registered := byName{}
+// It reports whether all got done, and the sum of their results.
+func Walk(target step.Target, teardown bool, visitor preview.Visitor) (step.Result, bool, error) {
+	ref, registered := target.Ref, byName{}
 	Register(registered)
 	start, ok := registered[ref.Kind].(func(workflow.Context, run.Request) (run.Progress, error))
 	if !ok {
-		return false, fmt.Errorf("a %s has no workflow to walk", ref.Kind)
+		return step.Result{}, false, fmt.Errorf("a %s has no workflow to walk", ref.Kind)
 	}
 	asking := &kindQuestion{}
 	if _, err := start(asking, run.Request{Object: ref}); err != nil {
-		return false, err
+		return step.Result{}, false, err
 	}
 	work := asking.answer.steps
 	if teardown {
 		work = asking.answer.teardown
 	}
-	return inOrder(work)(nil, &pass{visitor: visitor}), nil
+	p := &pass{target: target, progress: &run.Progress{}, visitor: visitor}
+	done := inOrder(work)(nil, p)
+	return p.sum, done, nil
 }
 
 type byName map[string]any

@@ -19,7 +19,7 @@ type Activities struct {
 	Settings settings.Settings
 
 	// Walk is workflows.Walk, whose package names this one.
-	Walk func(ref object.Ref, teardown bool, visitor Visitor) (bool, error)
+	Walk func(target step.Target, teardown bool, visitor Visitor) (sum step.Result, done bool, err error)
 	// Steps points to a struct whose fields have the steps as their methods.
 	Steps any
 

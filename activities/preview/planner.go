@@ -150,12 +150,12 @@ func (p *planner) walk(ctx context.Context, j *job) error {
 	}
 	status := map[string]any{}
 	for _, run := range slices.Compact([]object.Ref{ref, replica.RunFor(ref)}) {
-		w := &walk{Activities: p.Activities, ctx: ctx, job: j, target: step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}}
-		done, err := p.Walk(run, j.Deleting, w)
+		target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}
+		sum, done, err := p.Walk(target, j.Deleting, &walk{Activities: p.Activities, ctx: ctx, job: j})
 		if j.settled = j.settled && done; err != nil {
 			return err
 		}
-		maps.Copy(status, w.sum.Status)
+		maps.Copy(status, sum.Status)
 	}
 	if j.Deleting && j.settled {
 		p.sketch.Drop(j.Object)

@@ -15,28 +15,21 @@ import (
 
 // Visitor takes the place of Temporal for the steps of a workflow.
 type Visitor interface {
-	// Do reports whether the step got done. Input is nil for a plain step, and output is nil or receives the result's Output.
-	Do(summary string, activity, input, output any) bool
+	// Do reports whether the step got done. Output is nil, or receives the result's Output.
+	Do(summary string, activity, input, output any) (step.Result, bool)
 	Skip(summary, why string)
 }
 
 // walk is one trip through the steps of one run.
 type walk struct {
 	*Activities
-	ctx    context.Context
-	target step.Target
-	job    *job
-	// sum adds up the steps' results.
-	sum step.Result
+	ctx context.Context
+	job *job
 }
 
 func (w *walk) Skip(summary, why string) { w.job.record(summary, step.Result{}, nil, []string{why}) }
 
-func (w *walk) Do(summary string, activity, input, output any) bool {
-	if in, isPlain := input.(step.Input); isPlain || input == nil {
-		in.Target = w.target
-		input = in
-	}
+func (w *walk) Do(summary string, activity, input, output any) (step.Result, bool) {
 	ctx, remarks := plan.WithRemarks(w.ctx)
 	result, err := w.call(ctx, activity, input)
 	if err == nil && output != nil {
@@ -48,8 +41,7 @@ func (w *walk) Do(summary string, activity, input, output any) bool {
 	notes, standIns := remarks.Take()
 	w.job.standIns = append(w.job.standIns, standIns...)
 	w.job.record(summary, result, err, notes)
-	w.sum.Add(step.Result{Status: result.Status})
-	return err == nil && result.Waiting == nil
+	return result, err == nil && result.Waiting == nil
 }
 
 // call runs the worker's instance of an activity, which a workflow names by a method of a nil pointer.

@@ -148,8 +148,11 @@ func (g *globals) planRequest(ctx context.Context, objects []*unstructured.Unstr
 func lookUpSubject(ctx context.Context, server *manifest.Server, argument string, deleting bool) (plan.Subject, error) {
 	word, name, _ := strings.Cut(argument, "/")
 	kind, unknownKind := object.FindKind(word)
-	if _, err := object.ParseRef(argument, server.Namespace); err != nil && (unknownKind == nil || name == "" || len(rest.IsValidPathSegmentName(name)) > 0) {
+	if _, err := object.ParseRef(argument, server.Namespace); err != nil && (unknownKind == nil || name == "") {
 		return plan.Subject{}, exitCodeError{error: err, code: exitUsage}
+	}
+	if len(rest.IsValidPathSegmentName(name)) > 0 {
+		return plan.Subject{}, fail(exitUsage, "%q cannot be a name: write KIND/NAME, with -n for a namespace", name)
 	}
 	if unknownKind == nil && kind.New != nil {
 		word = kind.Plural + "." + v1alpha1.GroupVersion.Group
