@@ -133,6 +133,16 @@ func TestRunsReplay(t *testing.T) {
 	keep("synapse-deleted", m.ref(synapse).ID(), completed)
 	keep("mautrixsignal-deleted", m.ref(signal).ID(), completed)
 
+	var planID string
+	s.tryPawl("plan", "tenant/"+s.tenant)
+	s.eventually(func(t *assert.CollectT) {
+		plans, err := allRuns(s.ctx, "WorkflowType = 'Plan' AND ExecutionStatus = 'Completed'")
+		require.NoError(t, err)
+		require.NotEmpty(t, plans)
+		planID = plans[0].GetExecution().GetWorkflowId()
+	})
+	keep("plan-answered", planID, completed)
+
 	before := s.writesByPawl("")
 	assert.Regexp(t, `^([1-9]\d*) of \d+ histories replay`, s.must("pawl", "replay", "--verify", "--limit=0"))
 	assert.Equal(t, before, s.writesByPawl(""))
