@@ -5,11 +5,17 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"pawl.dev/pawl/activities/automate"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/test/faults"
@@ -43,6 +49,10 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 		proxy        *faults.Proxy
 		method, path string
 	}
+	crash := func() {
+		require.NoError(t, env.Kill(stack.Pawl))
+		require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+	}
 	killAfterEach := func(start func(), writes ...write) {
 		var gates []*faults.Gate
 		for _, write := range writes {
@@ -52,15 +62,33 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 		start()
 		for _, gate := range gates {
 			gate.AwaitRequest()
-			require.NoError(t, env.Kill(stack.Pawl))
-			require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+			crash()
 		}
 	}
 	subject, run := w.subject("a", "one")
 	steps := strings.ReplaceAll(everyWrite, "GIT", w.credentials("proxy", map[string]string{"endpoint": gitProxy.URL}))
-	killAfterEach(func() { w.automate(steps) },
+	webhook, applying := faults.HoldWrites(t, w.home, &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.home}})
+	webhook.Webhooks[0].ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelManaged: object.ManagedAsApplied}}
+	w.create(webhook)
+	defer w.delete(webhook)
+	var calls atomic.Int32
+	calling := faults.NewGate(t)
+	defer w.serveActivity(func(automate.CallRequest) (any, error) {
+		calling.Before(nil, func(http.ResponseWriter) { calls.Add(1) })
+		return nil, nil
+	})()
+
+	killAfterEach(func() {
+		w.automate(steps, "\n- {name: own, after: [note], activity: {name: Own, undo: Own, taskQueue: HOME}}")
+	},
 		write{w.proxy, http.MethodPost, "/heartbeats"}, write{vaultProxy, http.MethodPut, w.home}, write{gitProxy, http.MethodPost, "/orgs/"}, write{gitProxy, http.MethodPost, "/contents"})
+	for _, gate := range []*faults.Gate{applying, calling} {
+		gate.AwaitRequest()
+		crash()
+		gate.Open()
+	}
 	w.awaitReady(run)
+	assert.EqualValues(t, 1, calls.Load())
 	stored := w.stored(w.home + "/a")
 	assert.Equal(t, 1, stored.VersionMetadata.Version)
 	assert.Equal(t, stored.Data["password"], w.must("kubectl", "get", "secret/a-login", "-n", w.home, "-o", "go-template={{.data.password | base64decode}}"))
@@ -68,11 +96,16 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	assert.Equal(t, 2, strings.Count(fmt.Sprint(gitProxy.Writes()), "POST"), "one repo and one commit")
 
 	// The object goes while Pawl is down.
+	w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
 	require.NoError(t, env.Kill(stack.Pawl))
 	w.delete(subject)
-	killAfterEach(func() { require.NoError(t, env.StartPawl(w.ctx, configured(pawl))) },
+	require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+	w.await(run, "WaitingForDeletion")
+	crash()
+	killAfterEach(func() { w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": null}}`) },
 		write{gitProxy, http.MethodPost, "/contents"}, write{gitProxy, http.MethodDelete, "/repos/"}, write{vaultProxy, http.MethodDelete, w.home}, write{w.proxy, http.MethodDelete, "/heartbeats"})
 	w.awaitGone(run)
+	assert.EqualValues(t, 2, calls.Load())
 	assert.Empty(t, w.api.Snapshot())
 	assert.Nil(t, w.repo(w.home+"-a"))
 	assert.Nil(t, w.stored(w.home+"/a"))

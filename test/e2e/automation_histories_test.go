@@ -1,15 +1,11 @@
 package e2e
 
 import (
-	"context"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/worker"
 
 	"pawl.dev/pawl/activities/automate"
 )
@@ -17,20 +13,17 @@ import (
 // walkAutomations takes an Automation and its run down their paths, for TestRunsReplay.
 func (w *workshop) walkAutomations(keep func(name, workflowID string, status enums.WorkflowExecutionStatus)) {
 	const completed, failed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED
-	theirs := worker.New(env.temporal, w.home, worker.Options{})
-	theirs.RegisterActivityWithOptions(func(_ context.Context, request automate.CallRequest) (any, error) {
+	defer w.serveActivity(func(request automate.CallRequest) (any, error) {
 		if request.Input.(map[string]any)["text"] == "bad" {
 			return nil, temporal.NewNonRetryableApplicationError("that text will not do", "Bad", nil)
 		}
 		return request.Input, nil
-	}, activity.RegisterOptions{Name: "Echo"})
-	require.NoError(w, theirs.Start())
-	defer theirs.Stop()
+	})()
 
 	const own = `
 - name: own
   retry: {attempts: 2}
-  activity: {name: Echo, undo: Echo, taskQueue: HOME, input: {text: "${object.data.text}"}}`
+  activity: {name: Own, undo: Own, taskQueue: HOME, input: {text: "${object.data.text}"}}`
 	subject, run := w.subject("a", "one")
 	runID, automationID := "automationrun/"+run.Name, "automation/"+w.home
 	w.automate(gatedSteps, heartbeatStep, own)
@@ -43,7 +36,7 @@ func (w *workshop) walkAutomations(keep func(name, workflowID string, status enu
 	w.patch(subject, `{"data": {"text": "bad"}}`)
 	w.awaitRequest(run, "text: bad")
 	w.must("pawl", "reject", runID, "--yes")
-	assert.Contains(w, w.await(run, "ActivityFailed"), "activity Echo failed: that text will not do")
+	assert.Contains(w, w.await(run, "ActivityFailed"), "activity Own failed: that text will not do")
 	keep("automationrun-stalled", runID, failed)
 	w.await(w.automation, "RunsFailing")
 	keep("automation-stalled", automationID, failed)

@@ -6,10 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/automate"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/test/fakes/heartbeats"
@@ -115,6 +118,14 @@ func (w *workshop) awaitText(name, text string) {
 		require.NoError(t, env.kube.Get(w.ctx, client.ObjectKeyFromObject(made), made))
 		require.Equal(t, text, made.Data["text"])
 	})
+}
+
+// serveActivity runs a team's activity named Own on the task queue HOME, until the returned function is called.
+func (w *workshop) serveActivity(own func(automate.CallRequest) (any, error)) (stop func()) {
+	theirs := worker.New(env.temporal, w.home, worker.Options{})
+	theirs.RegisterActivityWithOptions(own, activity.RegisterOptions{Name: "Own"})
+	require.NoError(w, theirs.Start())
+	return theirs.Stop
 }
 
 // requireNoTrace checks that Pawl keeps nothing for a run or an Automation that is gone.
