@@ -119,6 +119,22 @@ func (c *caches) operatorRecordOf(ref object.Ref) *stub {
 	return nil
 }
 
+// operatorOrphans counts the records of Catalogs that are gone, and of packages with a user that is.
+func (c *caches) operatorOrphans() (count float64) {
+	w := c.world()
+	for name := range w.Revisions {
+		if w.Catalogs[name] == nil {
+			count++
+		}
+	}
+	for _, i := range w.Installations {
+		if slices.ContainsFunc(i.Users, func(u operator.User) bool { return w.Operators[u.Name] == nil }) {
+			count++
+		}
+	}
+	return count
+}
+
 // operatorInterests are its verdict, the objects of the packages that it keeps, and the progress of those that others keep.
 func (c *caches) operatorInterests(o *v1alpha1.Operator, state *tracked, now time.Time) (i interests) {
 	if object.Deleting(o) {

@@ -56,5 +56,5 @@ func (t *Trigger) orphans() float64 {
 			count++
 		}
 	}
-	return count
+	return count + t.caches.operatorOrphans()
 }

@@ -26,7 +26,11 @@ func (p *pass) line(summary string) *run.Step {
 	steps := &p.progress.Steps
 	i := slices.IndexFunc(*steps, func(line run.Step) bool { return line.Summary == summary })
 	if i < 0 {
-		i, *steps = len(*steps), append(*steps, run.Step{Summary: summary})
+		// One that no earlier pass reached goes after those that this pass has begun, and so before the report.
+		for i = len(*steps); i > 0 && (*steps)[i-1].Pass != p.progress.Passes; {
+			i--
+		}
+		*steps = slices.Insert(*steps, i, run.Step{Summary: summary})
 	}
 	return &(*steps)[i]
 }

@@ -48,7 +48,7 @@ func (a *Activities) signIn(ctx context.Context, request *http.Request, ref obje
 	case value("token") != "":
 		request.Header.Set("Authorization", "Bearer "+value("token"))
 	case value("username") != "":
-		request.SetBasicAuth(value("username"), value("password"))
+		request.SetBasicAuth(value("username"), text.Value(keys["password"]))
 	default:
 		return step.Permanent("InvalidSecret", "%s needs the key token, or username and password", ref)
 	}

@@ -18,6 +18,7 @@ import (
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
 )
 
 // fetched is what a source gave.
@@ -124,15 +125,28 @@ func readCatalogSource(ctx context.Context, client *kube.Client, ref object.Ref)
 	return image, secrets, nil
 }
 
-func readRoots(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, systemNamespace string) (roots []byte, err error) {
+func readRoots(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, systemNamespace string) ([]byte, error) {
 	if c.Spec.CABundleRef == nil {
 		return nil, nil
 	}
 	files, err := readKeys(ctx, client, object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: c.Spec.CABundleRef.Name})
-	for _, key := range slices.Sorted(maps.Keys(files)) {
-		roots = append(append(roots, files[key]...), '\n')
+	if err != nil {
+		return nil, err
 	}
-	return roots, err
+	return joinRoots(files)
+}
+
+// joinRoots gives a line end for a ConfigMap with no keys, which must not pass for one that was never named.
+func joinRoots(files map[string][]byte) ([]byte, error) {
+	roots := []byte("\n")
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		content, err := text.Decode(files[key])
+		if err != nil {
+			return nil, step.Permanent("InvalidCABundle", "the key %s of the ConfigMap in spec.caBundleRef must be PEM: %v", key, err)
+		}
+		roots = fmt.Appendln(roots, content)
+	}
+	return roots, nil
 }
 
 // readKeys fails as transient, since not all who read these are woken when one comes.

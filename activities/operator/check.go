@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -46,6 +47,34 @@ func (j *job) prepare(ctx context.Context, choice operator.Choice) (release oper
 		}
 	}
 	return release, bundle, j.checkWatched(ctx, release.Placement)
+}
+
+// checkDependants keeps a package from moving away under another Operator's, whose own upgrade would then be refused.
+func (j *job) checkDependants(ctx context.Context) error {
+	for _, pkg := range j.MustFollow(j.pkg) {
+		if slices.Contains(j.verdict.Packages, pkg) {
+			continue // It has a check of its own in this pass.
+		}
+		keeper, err := j.kube.GetObject(ctx, object.Operator.Ref("", j.Installations[pkg].Keeper()))
+		if err != nil {
+			return err
+		}
+		other := j.newJob(j.in, j.view, pkg)
+		if keeper != nil {
+			other.object = keeper.(*v1alpha1.Operator)
+		}
+		if err = other.open(ctx); err == nil {
+			_, _, err = other.prepare(ctx, j.Resolution.Choices[pkg])
+		}
+		// Nothing tells this Operator when the other is mended.
+		if failure, ok := errors.AsType[*step.Failure](err); ok {
+			return step.Transient("DependantCannotFollow", "the installed %s %s does not work with it, and cannot be upgraded (%s): see `pawl describe operator/%s`",
+				pkg, j.Installations[pkg].Current.Version, failure.Reason, other.object.Name)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (j *job) checkWatched(ctx context.Context, place operator.Placement) error {

@@ -24,8 +24,10 @@ func (a *Activities) CheckPackage(ctx context.Context, in step.Input) (step.Resu
 		if !choice.Changes(j.slot.Value) {
 			return nil
 		}
-		_, _, err := j.prepare(ctx, choice)
-		return err
+		if _, _, err := j.prepare(ctx, choice); err != nil {
+			return err
+		}
+		return j.checkDependants(ctx)
 	})
 }
 

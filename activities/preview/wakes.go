@@ -150,10 +150,7 @@ func (p *planner) wakePartners(ctx context.Context, j *job) error {
 	case *v1alpha1.Catalog, *v1alpha1.Operator:
 		err = p.wakeOperators(ctx, j)
 	case v1alpha1.Appservice:
-		b := bridge.Of(obj)
-		if offer := b.OfferSecret(nil); b.Serves().Name != "" && p.sketch.Touches("", object.Ref{Kind: "Secret", Namespace: offer.Namespace, Name: offer.Name}) {
-			_, err = p.wake(ctx, b.Serves(), "its bridges change")
-		}
+		err = p.wakeSynapse(ctx, bridge.Of(obj))
 	case *v1alpha1.Synapse:
 		if !j.Deleting && p.sketch.Touches(appsv1.GroupName, synapse.Names(j.Ref()).Ref("Deployment")) {
 			err = p.wakeWhere(ctx, "its Synapse changes", func(b v1alpha1.Object) bool { return bridge.Of(b.(v1alpha1.Appservice)).Serves() == j.Ref() }, object.BridgeKinds...)
@@ -181,6 +178,13 @@ func (p *planner) wakeResources(ctx context.Context, tenant object.Ref) error {
 	return p.wakeWhere(ctx, "it may reach the namespaces of "+tenant.String(), func(obj v1alpha1.Object) bool {
 		return obj.GetNamespace() == "" || p.then.homes[obj.GetNamespace()] == tenant.Name
 	}, object.GlobalTenantResource, object.TenantResource)
+}
+
+func (p *planner) wakeSynapse(ctx context.Context, b bridge.Bridge) (err error) {
+	if offer := b.OfferSecret(nil); b.Serves().Name != "" && p.sketch.Touches("", object.Ref{Kind: "Secret", Namespace: offer.Namespace, Name: offer.Name}) {
+		_, err = p.wake(ctx, b.Serves(), "its bridges change")
+	}
+	return err
 }
 
 func memberOf(cluster v1alpha1.Object) onboard.Member {

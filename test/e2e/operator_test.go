@@ -33,6 +33,14 @@ func (s *scene) annotatedNamespace(stem, annotation, value string) *corev1.Names
 	return ns
 }
 
+// reasonsOf returns why the latest runs of some Operators were woken.
+func (s *scene) reasonsOf(operators ...string) (reasons []string) {
+	for _, name := range operators {
+		reasons = append(reasons, s.signalsTo("operator/"+name)...)
+	}
+	return reasons
+}
+
 func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	base, left, right := s.name("base"), s.name("left"), s.name("right")
@@ -52,7 +60,8 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s.patch(ns, `{"metadata": {"annotations": null}}`)
 	s.awaitVersion(a, "1.0.0")
 	s.awaitVersion(b, "1.0.0")
-	assert.Contains(t, strings.Join(append(s.signalsTo("operator/"+left), s.signalsTo("operator/"+right)...), "\n"), "the package "+base+" moved on")
+	assert.Contains(t, s.reasonsOf(left, right), "the package "+base+" moved on")
+	assert.Regexp(t, `(?s)Install `+base+`.*Install `+left+`.*Report the status`, s.must("pawl", "describe", "operator/"+left))
 	assert.Equal(t, []v1alpha1.SelectedBundle{
 		{Catalog: s.name("stock"), Package: base, Version: "1.0.0", Image: s.registry.Host() + "/" + base + ":v1.0.0", InstalledVersion: "1.0.0", Namespace: ns.Name},
 		{Catalog: s.name("stock"), Package: left, Version: "1.0.0", Image: s.registry.Host() + "/" + left + ":v1.0.0", InstalledVersion: "1.0.0", Namespace: ns.Name, DependsOn: []string{base}},
@@ -135,13 +144,42 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 
 	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(o, "2.0.0")
-	assert.Equal(t, `{"weight":{"type":"string"}}`, s.must("kubectl", "get", "crd", crdOf(app).GetName(), "-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}"))
+	assert.JSONEq(t, `{"weight":{"type":"string"}}`, s.must("kubectl", "get", "crd", crdOf(app).GetName(), "-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}"))
 	s.patch(o, `{"spec": {"version": "1.1.0"}}`)
 	s.await(o, "ResolutionFailed")
 	assert.Contains(t, conditionOf(o, "Installed"), "True Success: Installed "+app+" 2.0.0")
 	s.patch(o, `{"spec": {"upgradeConstraintPolicy": "Ignore"}}`)
 	s.awaitVersion(o, "1.1.0")
 	assert.Equal(t, 1, strings.Count(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "package."+app+"."), "only this bundle is stored")
+}
+
+func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	lib, app := s.name("lib"), s.name("app")
+	offers := []offer{{pkg: lib, version: "1.0.0"}, {pkg: app, version: "1.0.0", needs: map[string]string{lib: "<2.0.0"}}}
+	s.stock(offers...)
+	dependant, own := s.request(app, `{}`), s.request(lib, `{}`)
+	s.awaitVersion(dependant, "1.0.0")
+	s.awaitVersion(own, "1.0.0")
+	before := s.objectsOf(lib, app)
+
+	// An Operator that is suspended holds on to its version, and so to its dependency's.
+	s.patch(dependant, `{"spec": {"suspend": true}}`)
+	s.await(dependant, "Suspended")
+	s.stock(append(offers, offer{pkg: lib, version: "2.0.0", replaces: "1.0.0"},
+		offer{pkg: app, version: "2.0.0", replaces: "1.0.0", field: "weight", needs: map[string]string{lib: ">=2.0.0"}})...)
+	s.eventually(func(t *assert.CollectT) {
+		requireReason(t, s.scene, own, "Succeeded")
+		require.Contains(t, own.Status.Bundles[0].Note, app)
+	})
+
+	s.patch(dependant, `{"spec": {"suspend": false}}`)
+	s.await(dependant, "UnsafeCRDUpgrade")
+	s.awaitMessage(own, "DependantCannotFollow", "the installed "+app+" 1.0.0 does not work with it, and cannot be upgraded (UnsafeCRDUpgrade)")
+	assert.Equal(t, before, s.objectsOf(lib, app))
+	s.patch(dependant, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.awaitVersion(dependant, "2.0.0")
+	s.awaitVersion(own, "2.0.0")
 }
 
 func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {

@@ -23,8 +23,9 @@ import (
 	"pawl.dev/pawl/test/stack"
 )
 
+// It runs alone, as a failure names every Catalog that cannot be read, those of other tests too.
 func TestRequestThatCannotBeMetFailsAloneAndOnce(t *testing.T) {
-	s := withRegistry(parallel(t), registry.Options{})
+	s := withRegistry(alone(t), registry.Options{})
 	app, p1, p2, api, needy := s.name("app"), s.name("p1-"), s.name("p2-"), s.name("api"), s.name("needy")
 	offers := []offer{
 		{pkg: app, version: "1.0.0", needsAPI: api}, {pkg: app, version: "2.0.0", replaces: "1.0.0", needsAPI: s.name("absent")},

@@ -1,0 +1,162 @@
+package operator
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/resolve"
+	"pawl.dev/pawl/internal/seeded"
+)
+
+func release(pkg, version string, dependsOn ...string) Release {
+	bundle := resolve.Bundle{Catalog: "main", Bundle: catalog.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: pkg + ":" + version}}
+	return Release{Selection: resolve.Selection{Bundle: bundle, DependsOn: dependsOn}, Placement: Placement{Namespace: "home", Installer: v1alpha1.InstallerDirect}}
+}
+
+func installed(r Release, users ...User) *Installation {
+	return &Installation{Users: users, Current: r, Settled: &r, Ready: true}
+}
+
+func operatorFor(pkg string, created int64, changes ...func(*v1alpha1.Operator)) *v1alpha1.Operator {
+	o := &v1alpha1.Operator{
+		ObjectMeta: metav1.ObjectMeta{Name: pkg, CreationTimestamp: metav1.Unix(created, 0), Finalizers: []string{v1alpha1.Finalizer}},
+		Spec:       v1alpha1.OperatorSpec{PackageName: pkg},
+	}
+	for _, change := range changes {
+		change(o)
+	}
+	return o
+}
+
+func suspended(o *v1alpha1.Operator) { o.Spec.Suspend = true }
+func deleted(o *v1alpha1.Operator)   { o.DeletionTimestamp = &metav1.Time{Time: time.Unix(1, 0)} }
+
+func worldOf(operators ...*v1alpha1.Operator) World {
+	w := World{Records: NewRecords(), Operators: map[string]*v1alpha1.Operator{}, Catalogs: map[string]*v1alpha1.Catalog{"main": {}}}
+	w.Revisions["main"] = &Revision{}
+	for _, o := range operators {
+		w.Operators[o.Name] = o
+	}
+	return w
+}
+
+func asked(q Question) (requests []string) {
+	for _, r := range q.Requests {
+		requests = append(requests, r.Name+"@"+r.Version)
+	}
+	return requests
+}
+
+func TestRecordOfAnyPackageReadsBack(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		pkg := rapid.String().Draw(t, "package")
+		written := installed(release(pkg, "1.0.0"), User{Name: "a"})
+		written.Current.Pinned = strings.Repeat("x", rapid.SampledFrom([]int{0, 0, 0, 1, largestPlain}).Draw(t, "size"))
+		record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: PackageRecord(pkg)}}
+		require.NoError(t, Encode(written, record))
+		require.Empty(t, validation.IsDNS1123Subdomain(record.Name))
+		require.Less(t, record.Size(), largestPlain)
+		require.Equal(t, written, Decode(record))
+	})
+}
+
+func TestDamagedRecordIsNotTakenForAnEmptyOne(t *testing.T) {
+	for _, content := range []string{"", "{", "{}", `{"users": [{"name": "a"}], "current": {"package": "another"}}`} {
+		assert.Nil(t, Decode(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: PackageRecord("a")}, Data: map[string]string{plainKey: content}}), content)
+	}
+}
+
+func TestRequestsKeepTheirOrderThroughARestore(t *testing.T) {
+	w := worldOf(operatorFor("b", 1), operatorFor("a", 2), operatorFor("d", 3), operatorFor("c", 3))
+	before := w.Question()
+	assert.Equal(t, []string{"b@", "a@", "c@", "d@"}, asked(before))
+
+	restored := worldOf(operatorFor("a", 7), operatorFor("d", 6), operatorFor("b", 9), operatorFor("c", 8))
+	restored.Resolution.Verdicts = []Verdict{{Operator: "b"}, {Operator: "a"}, {Operator: "c"}, {Operator: "d"}}
+	assert.Equal(t, before.Digest(), restored.Question().Digest())
+	restored.Operators["new"] = operatorFor("new", 0)
+	assert.Equal(t, []string{"b@", "a@", "c@", "d@", "new@"}, asked(restored.Question()))
+}
+
+func TestOperatorThatIsHeldOrHasVanishedAsksForWhatItHas(t *testing.T) {
+	w := worldOf(operatorFor("held", 1, suspended), operatorFor("going", 1, deleted), operatorFor("unborn", 1, suspended))
+	for _, name := range []string{"held", "going", "vanished"} {
+		w.Installations[name] = installed(release(name, "1.0.0"), User{Name: name, Requests: true})
+	}
+	assert.ElementsMatch(t, []string{"held@1.0.0", "vanished@1.0.0"}, asked(w.Question()))
+}
+
+func TestEdgesCountFromWhatHasRunUnlessTheCatalogIsGone(t *testing.T) {
+	w := worldOf(operatorFor("a", 1))
+	w.Installations["a"] = installed(release("a", "1.0.0"), User{Name: "a", Requests: true})
+	w.Installations["a"].Current = release("a", "1.1.0")
+	assert.Equal(t, "1.0.0", w.Question().Installed[0].Version)
+
+	delete(w.Catalogs, "main")
+	q := w.Question()
+	assert.Equal(t, "1.1.0", q.Installed[0].Version)
+	assert.Equal(t, []Source{{Name: "main"}}, q.Sources)
+}
+
+func TestChoiceFromAnOlderStateIsNotFollowed(t *testing.T) {
+	choice := Choice{Selection: release("a", "1.0.5").Selection, From: "a.v1.0.0", Stays: true}
+	for version, outdated := range map[string]bool{"1.0.0": false, "1.0.5": false, "1.1.0": true} {
+		assert.Equal(t, outdated, choice.Outdated(installed(release("a", version))), version)
+	}
+	assert.False(t, choice.Outdated(nil))
+}
+
+func TestWhoTakesAPackageOver(t *testing.T) {
+	dependant, requester := operatorFor("app", 1), operatorFor("lib", 1)
+	for name, c := range map[string]struct {
+		newcomer, keeper    *v1alpha1.Operator
+		removing, takesOver bool
+	}{
+		"not from another dependant":        {newcomer: dependant, keeper: operatorFor("other", 1)},
+		"from one that has vanished":        {newcomer: dependant, takesOver: true},
+		"from a dependant that is held":     {newcomer: dependant, keeper: operatorFor("other", 1, suspended), takesOver: true},
+		"not from a requester that is held": {newcomer: dependant, keeper: operatorFor("lib", 1, suspended)},
+		"from a requester that is leaving":  {newcomer: dependant, keeper: operatorFor("lib", 1, deleted), takesOver: true},
+		"not in the middle of an uninstall": {newcomer: requester, keeper: operatorFor("other", 1, deleted), removing: true},
+		"the requester, from a dependant":   {newcomer: requester, keeper: operatorFor("other", 1), takesOver: true},
+	} {
+		i := installed(release("lib", "1.0.0"), User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"})
+		i.Removing = c.removing
+		assert.Equal(t, c.takesOver, i.FallsTo(c.newcomer, c.keeper, false), name)
+	}
+}
+
+func TestPackagesGoBeforeTheirDependencies(t *testing.T) {
+	r := NewRecords()
+	for _, each := range []Release{release("a", "1"), release("m", "1", "z", "a"), release("z", "1", "a", "z")} {
+		r.Installations[each.Package] = installed(each, User{Name: "me"})
+	}
+	r.Installations["theirs"] = installed(release("theirs", "1", "a"), User{Name: "another"})
+	assert.Equal(t, []string{"m", "z", "a"}, r.UsedBy("me"))
+}
+
+func TestBundleDeploymentForTheOlderRukPak(t *testing.T) {
+	r := release("a", "1.0.0")
+	_, err := r.BundleDeployment(BundleDeployments[1])
+	assert.ErrorContains(t, err, "leave out spec.installNamespace")
+
+	r.Placement.Namespace = "a-system"
+	deployment, err := r.BundleDeployment(BundleDeployments[1])
+	require.NoError(t, err)
+	encoded, err := json.Marshal(deployment.Object)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"apiVersion": "core.rukpak.io/v1alpha1", "kind": "BundleDeployment", "metadata": {"name": "a"}, "spec": {
+		"provisionerClassName": "core-rukpak-io-plain",
+		"template": {"spec": {"provisionerClassName": "core-rukpak-io-registry", "source": {"type": "image", "image": {"ref": "a:1.0.0"}}}}}}`, string(encoded))
+}
