@@ -57,12 +57,12 @@ lint: linter ## Run the linters, and check that generated files are up to date
 	go run $(WORKFLOWCHECK) ./workflows/...
 	@rm -rf .local/generated
 	$(call controller-gen,.local/generated/api,.local/generated/crds)
-	@diff -u api/v1alpha1/zz_generated.deepcopy.go .local/generated/api && diff -ru deploy/crds .local/generated/crds \
+	@diff -u api/v1alpha1/zz_generated.deepcopy.go .local/generated/api && diff -ru deploy/chart/files/crds .local/generated/crds \
 		|| { echo "Generated files are out of date: run make generate." >&2; exit 1; }
 	go mod tidy -diff
 
 generate: ## Generate the CRDs and deep copies from api/
-	$(call controller-gen,api/v1alpha1,deploy/crds)
+	$(call controller-gen,api/v1alpha1,deploy/chart/files/crds)
 
 stack: programs build ## Install and build all that the stack runs
 	@go build -o .local/bin/ ./test/cmd/... ./examples/automations/ipam-worker

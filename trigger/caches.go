@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,6 +46,8 @@ type caches struct {
 	owners                               owners
 	dependants                           dependants
 	subjects                             subjects
+	// fewSecrets are by namespace.
+	fewSecrets map[string]*kindCache
 	// startOptional has a function for each optional kind, which starts its cache once.
 	startOptional map[string]func()
 	// full is set once all that start waits for has been listed. Every object is looked at after that.
@@ -74,12 +74,16 @@ func stubOf(obj metav1.Object, version string) *stub {
 func (c *caches) build() error {
 	c.objects, c.made = map[string]cache.SharedIndexInformer{}, map[string]cache.SharedIndexInformer{}
 	c.kinds.watches, c.kinds.changed, c.kinds.synced, c.kinds.running = &c.watches, c.entryChanged, c.kindSynced, map[schema.GroupKind]*kindCache{}
-	var errs []error
+	errs := []error{c.watchInputs()}
 	for _, row := range table {
 		errs = append(errs, c.addObjects(row))
 	}
 	for kind, made := range madeKinds {
-		c.made[kind] = c.whole(watched{resource: made.resource, selector: managedAs(object.ManagedAsObject), optional: made.optional})
+		namespace, needed := made.scope(c.settings)
+		if !needed {
+			continue
+		}
+		c.made[kind] = c.whole(watched{resource: made.resource, namespace: namespace, selector: managedAs(object.ManagedAsObject), optional: made.optional})
 		errs = append(errs, handle(c.made[kind], keepDigest, func(before, after metav1.Object, _ bool) {
 			obj := latest(before, after)
 			c.wakeDependants(object.Ref{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
@@ -95,7 +99,7 @@ func (c *caches) build() error {
 		handle(c.templates, decodeAs(object.TenantTemplate.Kind, func() any { return &v1alpha1.TenantTemplate{} }), c.templateChanged),
 		handle(c.namespaces, keepNamespace, c.namespaceChanged), handle(c.crds, keepVersion, c.crdChanged),
 		handle(c.records, keepVersion, func(before, after metav1.Object, _ bool) {
-			if owner, err := object.ParseID(latest(before, after).(*stub).owner); err == nil {
+			if owner, err := object.ParseID(latest(before, after).(*stub).owner); err == nil && c.settings.Groups.Serves(owner.Kind) {
 				c.changed(owner)
 			}
 		}))...)
@@ -171,27 +175,20 @@ func keepVersion(obj any) (any, error) {
 
 // start returns once every cache is full, or with an error if ctx ends first.
 func (c *caches) start(ctx context.Context) error {
-	required := slices.AppendSeq([]cache.SharedIndexInformer{c.records, c.operatorRecords, c.namespaces, c.crds, c.templates}, maps.Values(c.objects))
 	c.startOptional = map[string]func(){}
 	for kind, informer := range c.made {
 		if madeKinds[kind].optional {
 			c.startOptional[kind] = sync.OnceFunc(func() { go informer.RunWithContext(ctx) })
-		} else {
-			required = append(required, informer)
 		}
-	}
-	var full []cache.InformerSynced
-	for _, informer := range required {
-		go informer.RunWithContext(ctx)
-		full = append(full, informer.HasSynced)
 	}
 	c.kinds.ctx = ctx
-	for kind, resource := range map[schema.GroupKind]schema.GroupVersionResource{secretKind: secrets, configMapKind: configMaps} {
-		started, err := c.kinds.start(kind, resource)
-		if err != nil {
-			return err
-		}
-		full = append(full, started.HasSynced)
+	full, err := c.startInputs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, informer := range c.needed() {
+		go informer.RunWithContext(ctx)
+		full = append(full, informer.HasSynced)
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), full...) {
 		return ctx.Err()

@@ -23,7 +23,6 @@ const (
 	syncPatience = 3 * time.Second
 )
 
-// Any object may have these as its inputs, so their caches always run.
 var (
 	secretKind    = schema.GroupKind{Kind: "Secret"}
 	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
@@ -37,6 +36,9 @@ type kindCaches struct {
 	newMapper func() (meta.RESTMapper, error)
 	changed   func(kind schema.GroupKind, before, after *entry, listed bool)
 	synced    func(schema.GroupKind)
+
+	// always are the kinds whose caches run from the start, since any object may have them as its inputs.
+	always map[schema.GroupKind]schema.GroupVersionResource
 
 	// ctx is that of the trigger's run.
 	ctx     context.Context
@@ -128,15 +130,7 @@ func (k *kindCaches) start(kind schema.GroupKind, resource schema.GroupVersionRe
 	if running := k.running[kind]; running != nil {
 		return running, nil
 	}
-	informer := k.watches.metadataOnly(watched{resource: resource, optional: kind != secretKind && kind != configMapKind, indexers: cache.Indexers{
-		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-		byCopyOwner:          func(obj any) ([]string, error) { return nonEmpty(obj.(*entry).copiedFor), nil },
-	}})
-	err := handle(informer, keepEntry(kind), func(before, after metav1.Object, listed bool) {
-		was, _ := before.(*entry)
-		is, _ := after.(*entry)
-		k.changed(kind, was, is, listed)
-	})
+	informer, err := k.informerOf(kind, watched{resource: resource, optional: k.always[kind].Empty()})
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +145,19 @@ func (k *kindCaches) start(kind schema.GroupKind, resource schema.GroupVersionRe
 	return k.running[kind], nil
 }
 
+func (k *kindCaches) informerOf(kind schema.GroupKind, what watched) (cache.SharedIndexInformer, error) {
+	what.indexers = cache.Indexers{
+		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+		byCopyOwner:          func(obj any) ([]string, error) { return nonEmpty(obj.(*entry).copiedFor), nil },
+	}
+	informer := k.watches.metadataOnly(what)
+	return informer, handle(informer, keepEntry(kind), func(before, after metav1.Object, listed bool) {
+		was, _ := before.(*entry)
+		is, _ := after.(*entry)
+		k.changed(kind, was, is, listed)
+	})
+}
+
 func nonEmpty(value string) []string {
 	if value == "" {
 		return nil
@@ -163,7 +170,7 @@ func (k *kindCaches) stopUnless(keep func(schema.GroupKind, *kindCache) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	maps.DeleteFunc(k.running, func(kind schema.GroupKind, c *kindCache) bool {
-		if kind == secretKind || kind == configMapKind || keep(kind, c) {
+		if !k.always[kind].Empty() || keep(kind, c) {
 			return false
 		}
 		c.stop()

@@ -76,7 +76,7 @@ func (c *caches) newsOf(input object.Ref, reader v1alpha1.Object) news {
 		}
 		return newsFrom(obj, reader, c.settings)
 	}
-	if kind := c.kinds.get(schema.ParseGroupKind(input.Kind)); kind != nil {
+	if kind := c.cacheOf(schema.ParseGroupKind(input.Kind), input.Namespace); kind != nil {
 		if cached, ok := lookUp(kind, input).(*entry); ok {
 			return news{version: cached.ResourceVersion}
 		}

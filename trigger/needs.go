@@ -47,8 +47,8 @@ func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (
 		return t.changeOfRead(ctx, watched)
 	}
 	ref := object.WatchedRef(watched)
-	made, known := madeKinds[ref.Kind]
-	if !known || t.caches.watched(ref) == watched {
+	made := madeKinds[ref.Kind]
+	if t.caches.made[ref.Kind] == nil || t.caches.watched(ref) == watched {
 		return need{}, nil
 	}
 	// The cache of this kind may just be behind that of the status.

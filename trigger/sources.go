@@ -24,7 +24,7 @@ func anyOf(kind schema.GroupKind, namespace string) object.Ref {
 
 // picked returns the objects that a source names, by name.
 func (c *caches) picked(source replica.Source) []*entry {
-	kind := c.kinds.get(source.Kind.GroupKind())
+	kind := c.cacheOf(source.Kind.GroupKind(), source.Namespace)
 	if kind == nil {
 		return nil
 	}

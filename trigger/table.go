@@ -14,6 +14,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/postgres"
@@ -27,7 +28,11 @@ import (
 // its deletion, what it inherits, a change to something that was made for it, and the resync.
 var table = []row{
 	rowFor(object.Tenant, func(t *v1alpha1.Tenant, s settings.Settings) interests {
-		i := onboardInterests(t, t.Name, s)
+		i := interests{tenant: t.Name}
+		if s.Groups.Has(group.Onboarding) {
+			i = onboardInterests(t, t.Name, s)
+		}
+		i.settings = append(i.settings, fmt.Sprint(s.Groups.Has(group.Onboarding), s.Groups.Has(group.Replication)))
 		i.inputs, i.settings = append(i.inputs, object.TenantReplication.Ref("", t.Name)), append(i.settings, s.GlobalGitRepoURL, s.CommodoreAPIURL)
 		return i
 	}),
@@ -104,20 +109,22 @@ func bridgeInterests(obj v1alpha1.Appservice, _ settings.Settings) interests {
 
 // madeKinds are the kinds that may appear in status.watched.
 var madeKinds = withBundleKinds(map[string]madeKind{
-	"ServiceAccount":        {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts")},
-	"Secret":                {resource: secrets},
-	"ConfigMap":             {resource: configMaps},
-	"Service":               {resource: corev1.SchemeGroupVersion.WithResource("services")},
-	"PersistentVolumeClaim": {resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")},
-	"Deployment":            {resource: appsv1.SchemeGroupVersion.WithResource("deployments")},
-	"Pod":                   {resource: corev1.SchemeGroupVersion.WithResource("pods"), comesAndGoes: true},
-	"RoleBinding":           {resource: rbacv1.SchemeGroupVersion.WithResource("rolebindings")},
-	"ClusterRole":           {resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles")},
-	"ClusterRoleBinding":    {resource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")},
+	"ServiceAccount":        {resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), by: byMatrix, atHomeBy: group.Set{group.Onboarding}},
+	"Secret":                {resource: secrets, by: byMatrix, atHomeBy: group.All()},
+	"ConfigMap":             {resource: configMaps, by: byMatrix, atHomeBy: group.All()},
+	"Service":               {resource: corev1.SchemeGroupVersion.WithResource("services"), by: byMatrix},
+	"PersistentVolumeClaim": {resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), by: byMatrix},
+	"Deployment":            {resource: appsv1.SchemeGroupVersion.WithResource("deployments"), by: byMatrix},
+	"Pod":                   {resource: corev1.SchemeGroupVersion.WithResource("pods"), by: byMatrix, comesAndGoes: true},
+	"RoleBinding":           {resource: rbacv1.SchemeGroupVersion.WithResource("rolebindings"), by: byMatrix},
+	"ClusterRole":           {resource: rbacv1.SchemeGroupVersion.WithResource("clusterroles"), by: byTenants},
+	"ClusterRoleBinding":    {resource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), by: byTenants},
 
-	postgres.Crunchy.Kind.GroupKind().String():     {resource: postgres.Crunchy.Resource(), optional: true},
-	postgres.CloudNative.Kind.GroupKind().String(): {resource: postgres.CloudNative.Resource(), optional: true},
+	postgres.Crunchy.Kind.GroupKind().String():     {resource: postgres.Crunchy.Resource(), by: byMatrix, optional: true},
+	postgres.CloudNative.Kind.GroupKind().String(): {resource: postgres.CloudNative.Resource(), by: byMatrix, optional: true},
 })
+
+var byMatrix, byTenants = group.Set{group.Matrix}, group.Set{group.Onboarding, group.Replication}
 
 var (
 	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
@@ -154,10 +161,20 @@ type interests struct {
 
 type madeKind struct {
 	resource schema.GroupVersionResource
+	// by are the groups that make it anywhere, and atHomeBy those that do in the system namespace. A bundle can bring any kind.
+	by, atHomeBy group.Set
 	// optional kinds may not be installed, so they are watched only once a status lists one.
 	optional bool
 	// comesAndGoes is set where a deletion is progress, and not someone undoing Pawl's work.
 	comesAndGoes bool
+}
+
+// scope returns the namespace in which to watch the kind, or "" for all.
+func (k madeKind) scope(s settings.Settings) (namespace string, needed bool) {
+	if s.Groups.Has(group.Operators) || s.Groups.Has(k.by...) {
+		return "", true
+	}
+	return s.SystemNamespace, s.Groups.Has(k.atHomeBy...)
 }
 
 func interestsOf(ref object.Ref, obj v1alpha1.Object, s settings.Settings) interests {

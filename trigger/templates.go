@@ -98,6 +98,8 @@ func (c *caches) clusterChanged(before, after metav1.Object) {
 	}
 	for _, tenant := range append(nonEmpty(wasOf), nonEmpty(isOf)...) {
 		c.changed(object.Tenant.Ref("", tenant))
-		c.changed(object.TenantReplication.Ref("", tenant))
+		if c.settings.Groups.Serves(object.TenantReplication.Name) {
+			c.changed(object.TenantReplication.Ref("", tenant))
+		}
 	}
 }

@@ -52,7 +52,7 @@ func (t *Trigger) orphans() float64 {
 	var count float64
 	for _, record := range t.caches.records.GetStore().List() {
 		owner, err := object.ParseID(record.(*stub).owner)
-		if err == nil && lookUp(t.caches.objects[owner.Kind], owner) == nil {
+		if err == nil && t.settings.Groups.Serves(owner.Kind) && lookUp(t.caches.objects[owner.Kind], owner) == nil {
 			count++
 		}
 	}

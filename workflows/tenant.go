@@ -5,6 +5,7 @@ import (
 
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/activities/tenant"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/run"
 )
 
@@ -24,23 +25,27 @@ func tenantReplicationWorkflow(ctx workflow.Context, request run.Request) (run.P
 }
 
 func tenantSteps(o onboard.Outline) task {
+	onboards, replicates := o.Off != group.Onboarding, o.Off != group.Replication
 	return sideBySide(
-		local("Let the owners add namespaces", tenants.SyncTenantOwners),
-		local("Wait for the copies", tenants.AwaitTenantCopies),
-		secretsStep(o),
+		when(o.Off != "", local("Do without the group "+string(o.Off), tenants.CheckTenantGroups)),
+		when(replicates, local("Let the owners add namespaces", tenants.SyncTenantOwners)),
+		when(replicates, local("Wait for the copies", tenants.AwaitTenantCopies)),
+		when(onboards, secretsStep(o)),
 		// The pipeline's variables hold the account's token.
-		regardless(accountSteps("Let it read the Tenant and its Clusters"), repoSteps(o)),
+		when(onboards, regardless(accountSteps("Let it read the Tenant and its Clusters"), repoSteps(o))),
 	)
 }
 
 func awaitClusters() task { return local("Wait for its Clusters to go", tenants.AwaitTenantClusters) }
 
 func tenantTeardown(o onboard.Outline) task {
+	onboards, replicates := o.Off != group.Onboarding, o.Off != group.Replication
 	return sideBySide(
-		local("Take the owners' right to add namespaces", tenants.SyncTenantOwners),
-		local("Wait for the teardown of the copies", tenants.AwaitTenantCopies),
-		secretsTeardown(o),
-		repoTeardown(o),
-		local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
+		when(o.Off != "", local("Do without the group "+string(o.Off), tenants.CheckTenantGroups)),
+		when(replicates, local("Take the owners' right to add namespaces", tenants.SyncTenantOwners)),
+		when(replicates, local("Wait for the teardown of the copies", tenants.AwaitTenantCopies)),
+		when(onboards, secretsTeardown(o)),
+		when(onboards, repoTeardown(o)),
+		when(onboards, local("Delete the ServiceAccount and its rights", shared.RemoveAccount)),
 	)
 }

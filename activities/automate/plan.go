@@ -12,6 +12,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
@@ -33,6 +34,9 @@ type pairing struct {
 
 // Plan is a preview.Extension. It shows the runs of an Automation, and those for any other object.
 func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
+	if !y.Settings.Groups.Has(group.Automations) {
+		return nil, nil
+	}
 	pairings, err := y.pairingsOf(ctx, subject)
 	if err != nil {
 		return nil, err
@@ -42,15 +46,15 @@ func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Sectio
 		pairings = pairings[:maxPlannedRuns]
 	}
 	sections := make([]plan.Section, len(pairings))
-	var group errgroup.Group
-	group.SetLimit(runsAtOnce)
+	var planning errgroup.Group
+	planning.SetLimit(runsAtOnce)
 	for i, p := range pairings {
-		group.Go(func() error {
+		planning.Go(func() error {
 			sections[i] = y.planRun(ctx, p)
 			return nil
 		})
 	}
-	_ = group.Wait() // Each section has its own error.
+	_ = planning.Wait() // Each section has its own error.
 	return slices.DeleteFunc(sections, func(s plan.Section) bool { return s.Object == object.Ref{} }), err
 }
 

@@ -10,11 +10,23 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/retry"
 
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 )
 
 const reasonRaced = "ConcurrentChange"
+
+// ReasonNotInstalled is that of a kind which is not served, as one of a group that is off need not be.
+const ReasonNotInstalled = "NotInstalled"
+
+// NotServed returns the failure for a kind whose CRD is missing.
+func NotServed(kind string) error {
+	if groups := group.Of(kind); len(groups) > 0 {
+		return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: switch on the group %s, in the chart or with `pawl install`", kind, groups.Join(" or "))
+	}
+	return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: install its CRD", kind)
+}
 
 // sortError turns the error of a request, such as "create" of ref, into a failure.
 func sortError(err error, verb string, ref object.Ref) error {
@@ -25,7 +37,7 @@ func sortError(err error, verb string, ref object.Ref) error {
 		return step.Permanent("InternalError", "cannot %s %s: %v", verb, ref, errWriteInPlan)
 	}
 	if meta.IsNoMatchError(err) {
-		return step.Transient("NotInstalled", "Kubernetes does not serve the kind %s: run `pawl install`", ref.Kind)
+		return NotServed(ref.Whole().Kind)
 	}
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {

@@ -51,6 +51,9 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (step.Result,
 
 func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error) {
 	ref := in.Target.Ref
+	if !a.Settings.Groups.Serves(ref.Kind) {
+		return Snapshot{Gone: true}, nil // A run that was open when its group was switched off ends here.
+	}
 	obj, err := a.Kube.GetObject(ctx, ref)
 	if obj == nil || object.Released(obj) {
 		return Snapshot{Gone: true}, err

@@ -94,6 +94,15 @@ func (a *Activities) GrantAccess(ctx context.Context, in step.Input) (step.Resul
 	})
 }
 
+// HasAccount reports whether the object has been given its account. It looks at the token's Secret, which takes no right of this group.
+func (s Subject) HasAccount(ctx context.Context) (bool, error) {
+	watched, err := s.Owned().Get(ctx, s.account().TokenSecret())
+	if step.HasReason(err, "Conflict") {
+		return false, nil
+	}
+	return watched != nil, err
+}
+
 // AwaitToken waits until Kubernetes has put the token in its Secret.
 func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {

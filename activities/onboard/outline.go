@@ -6,6 +6,7 @@ import (
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
@@ -27,6 +28,9 @@ type Outline struct {
 
 	Secrets     bool                    `json:"secrets,omitempty"`
 	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
+
+	// Off is the one of a Tenant's two groups that is switched off, if any.
+	Off group.Name `json:"off,omitempty"`
 }
 
 // OutlineRepo returns an Outline of what a GitRepo asks for.
@@ -51,7 +55,7 @@ func (a *Activities) OutlineTeardown(ctx context.Context, in step.Input) (step.R
 // Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
 func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status map[string]any, err error) {
 	// Secrets that have left the spec stay as they are.
-	o.Secrets = len(s.Secrets) > 0
+	o.Secrets, o.Off = len(s.Secrets) > 0, s.groupOff()
 	if s.Repo == nil {
 		status = s.urlFields(string(url), hostKeys)
 		status["gitHostType"], status["generatedDeployKeys"], status["accessToken"] = nil, nil, nil
@@ -76,7 +80,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 
 // TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
 func (s Subject) TeardownOutline(ctx context.Context) (Outline, error) {
-	o := Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != ""}
+	o := Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff()}
 	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "", s.recorded[entryToken] != ""
 	if s.Repo == nil {
 		return o, nil
@@ -93,6 +97,15 @@ func (s Subject) TeardownOutline(ctx context.Context) (Outline, error) {
 }
 
 func (s Subject) isTenant() bool { return s.Object == v1alpha1.Object(s.Tenant) }
+
+func (s Subject) groupOff() group.Name {
+	for _, name := range group.Of(s.Ref.Kind) {
+		if !s.Settings.Groups.Has(name) {
+			return name
+		}
+	}
+	return ""
+}
 
 func (s Subject) urlFields(url, hostKeys string) map[string]any {
 	if _, ok := s.Object.(*v1alpha1.GitRepo); ok {

@@ -7,6 +7,7 @@ import (
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
@@ -79,6 +80,9 @@ func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (
 		}
 		if s.Tenant = onboard.WithTenantTemplate(written, defaults); defaults != nil {
 			inherited = &v1alpha1.ClusterSettings{DeletionPolicy: defaults.Spec.DeletionPolicy, GitRepoTemplate: defaults.Spec.GitRepoTemplate}
+		}
+		if !s.Settings.Groups.Has(group.Onboarding) {
+			return s.Tenant, inherited, nil
 		}
 		return s.Tenant, inherited, s.Kube.VisitClusters(ctx, written.Name, func(c *v1alpha1.Cluster) {
 			if member, ok := onboard.MemberOf(c); ok {

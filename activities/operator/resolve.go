@@ -8,6 +8,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/status"
@@ -17,6 +18,9 @@ import (
 // ResolveOperators answers all Operators together, and writes the answer to its record.
 func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (result step.Result, err error) {
 	records := a.recordsFor(in)
+	if !a.settings.Groups.Has(group.Operators) {
+		return result, nil // The run was open when the group was switched off.
+	}
 	// It is opened first, so that an attempt which has read an older world cannot write over a newer answer.
 	slot, err := kube.OpenSlot[operator.Resolution](ctx, records, operator.ResolutionRecord, object.TheResolution)
 	if err != nil {

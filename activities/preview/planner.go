@@ -10,6 +10,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/replica"
@@ -37,7 +38,7 @@ type planner struct {
 
 func (a *Activities) newPlanner() *planner {
 	p := &planner{Activities: a, sketch: kube.NewSketch(), byRef: map[object.Ref]*job{}, filled: map[v1alpha1.Object]v1alpha1.Object{}}
-	p.now, p.then = &view{client: a.Kube}, &view{client: a.Kube, sketch: p.sketch}
+	p.now, p.then = &view{client: a.Kube, groups: a.Settings.Groups}, &view{client: a.Kube, groups: a.Settings.Groups, sketch: p.sketch}
 	return p
 }
 
@@ -97,6 +98,9 @@ func (p *planner) add(subject plan.Subject, because string) *job {
 		!slices.Contains(p.Unwalked, subject.Ref().Kind) {
 		j.kind = object.Kinds[i]
 	}
+	if j.kind.New != nil && !p.Settings.Groups.Serves(j.kind.Name) {
+		j.kind, j.notes = object.Kind{}, []string{"nothing follows from it, because the group " + group.Of(j.kind.Name).Join(" or ") + " is off"}
+	}
 	p.jobs, p.byRef[subject.Ref()] = append(p.jobs, j), j
 	return j
 }
@@ -114,16 +118,16 @@ func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
 	if len(due) == 0 {
 		return nil
 	}
-	var group errgroup.Group
-	group.SetLimit(atOnce(kind))
+	var walks errgroup.Group
+	walks.SetLimit(atOnce(kind))
 	for _, j := range due {
 		j.begin(p.sketch.Edits())
-		group.Go(func() error {
+		walks.Go(func() error {
 			j.failure = guarded(func() error { return p.walk(ctx, j) })
 			return ctx.Err()
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := walks.Wait(); err != nil {
 		return err
 	}
 	for _, j := range due {
@@ -150,6 +154,9 @@ func (p *planner) walk(ctx context.Context, j *job) error {
 	}
 	status := map[string]any{}
 	for _, run := range slices.Compact([]object.Ref{ref, replica.RunFor(ref)}) {
+		if !p.Settings.Groups.Serves(run.Kind) {
+			continue
+		}
 		target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}
 		sum, done, err := p.Walk(target, j.Deleting, &walk{Activities: p.Activities, ctx: ctx, job: j})
 		if j.settled = j.settled && done; err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/replica"
@@ -16,6 +17,7 @@ import (
 // view reads Pawl's objects for the question of whom a plan wakes. It lists each kind once.
 type view struct {
 	client *kube.Client
+	groups group.Set
 	// sketch is nil for the cluster as it is.
 	sketch *kube.Sketch
 
@@ -28,7 +30,7 @@ type view struct {
 
 func (v *view) list(ctx context.Context, kind object.Kind) (_ []v1alpha1.Object, err error) {
 	listed, known := v.lists[kind.Name]
-	if known {
+	if known || !v.groups.Serves(kind.Name) {
 		return listed, nil
 	}
 	if listed, err = v.client.ListObjects(kube.WithSketch(ctx, v.sketch), kind, ""); err != nil {
@@ -43,7 +45,7 @@ func (v *view) list(ctx context.Context, kind object.Kind) (_ []v1alpha1.Object,
 
 // readTemplates comes before filled.
 func (v *view) readTemplates(ctx context.Context) (err error) {
-	if v.tenants != nil {
+	if v.tenants != nil || !v.groups.Serves(object.Tenant.Name) {
 		return nil
 	}
 	if v.template, err = v.client.TenantTemplate(kube.WithSketch(ctx, v.sketch)); err != nil {
@@ -59,7 +61,7 @@ func (v *view) readTemplates(ctx context.Context) (err error) {
 
 // readHomes fills homes.
 func (v *view) readHomes(ctx context.Context, s settings.Settings) error {
-	if v.homes != nil {
+	if v.homes != nil || !v.groups.Has(group.Replication) {
 		return nil
 	}
 	pawl, err := v.client.As("")

@@ -7,6 +7,7 @@ import (
 
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	wishes "pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
 )
@@ -24,7 +25,10 @@ func (a *Activities) OutlineTenant(ctx context.Context, in step.Input) (step.Res
 		if wishes.HasPipeline(s.Tenant) {
 			status["compilePipeline"] = v1alpha1.CompilePipelineStatus{Clusters: wishes.Names(wishes.InPipeline(s.Tenant, s.Members))}
 		}
-		return step.Result{Output: outline, Status: status}, s.SavePin(ctx)
+		if outline.Off != group.Onboarding {
+			err = s.SavePin(ctx)
+		}
+		return step.Result{Output: outline, Status: status}, err
 	})
 }
 

@@ -37,7 +37,7 @@ func runsFor(ctx context.Context, client *kube.Client, matched v1alpha1.MatchedO
 
 func describeAutomations(ctx context.Context, client *kube.Client, matched v1alpha1.MatchedObject) (described []describedAutomation, _ error) {
 	runs, err := runsFor(ctx, client, matched)
-	if step.HasReason(err, kube.ReasonDenied) || step.HasReason(err, "NotInstalled") {
+	if step.HasReason(err, kube.ReasonDenied) || step.HasReason(err, kube.ReasonNotInstalled) {
 		return nil, nil // Whoever may not see them still gets the rest.
 	}
 	for _, r := range runs {

@@ -3,33 +3,45 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/settings"
 )
 
 func newInstallCommand(g *globals) *cobra.Command {
 	s := settings.Default()
+	var skipManifests bool
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Apply the CRDs, create the system namespace and prepare Temporal",
-		Long: `Apply the CRDs, admission policies and roles, create the system namespace, and create Temporal's
-namespace and search attributes. It is safe to repeat, and is how the CRDs are upgraded.`,
+		Long: `Apply the CRDs, admission policies and roles of the groups, create the system namespace and the key for plans,
+and create Temporal's namespace and search attributes. It is safe to repeat, and is how the CRDs are upgraded.
+It removes nothing, not of a group that is left out either.`,
 		Example: `  # Install in the current context's cluster
   pawl install
 
-  # Keep credentials and records in another namespace
-  pawl install --system-namespace platform`,
+  # Only Clusters, Tenants and Bundles, with credentials and records in another namespace
+  pawl install --groups onboarding,trust --system-namespace platform`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return g.install(cmd.Context(), s) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return g.install(cmd.Context(), s, skipManifests) },
 	}
 	addSystemNamespaceFlag(cmd.Flags(), &s)
+	addGroupsFlag(cmd, &s)
+	cmd.Flags().BoolVar(&skipManifests, "skip-manifests", false, "Leave the namespace, the CRDs, the policies and the roles to the Helm chart")
 	return cmd
 }
 
-func (g *globals) install(ctx context.Context, s settings.Settings) error {
+func addGroupsFlag(cmd *cobra.Command, s *settings.Settings) {
+	cmd.Flags().Var(&s.Groups, "groups", "The groups of automations that are switched on")
+	fromEnvironment(cmd.Flags(), "groups")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("groups", cobra.FixedCompletions(strings.Split(group.All().String(), ","), cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (g *globals) install(ctx context.Context, s settings.Settings, skipManifests bool) error {
 	if err := s.Validate(); err != nil {
 		return exitCodeError{error: err, code: exitUsage}
 	}
@@ -38,7 +50,13 @@ func (g *globals) install(ctx context.Context, s settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	if err := install.Kubernetes(ctx, config, s.SystemNamespace, tell); err != nil {
+	if !skipManifests {
+		err = install.Manifests(ctx, config, s, tell)
+	}
+	if err == nil {
+		err = install.PlanKey(ctx, config, s.SystemNamespace, tell)
+	}
+	if err != nil {
 		return explainKubernetes(config, err)
 	}
 	temporal, err := g.connectTemporal(ctx)

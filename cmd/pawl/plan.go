@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/cmd/pawl/internal/manifest"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
@@ -160,7 +160,7 @@ func lookUpSubject(ctx context.Context, server *manifest.Server, argument string
 	obj, err := server.Name(word, name)
 	switch {
 	case meta.IsNoMatchError(err) && unknownKind == nil:
-		return plan.Subject{}, exitCodeError{error: install.ErrNotInstalled, code: exitError}
+		return plan.Subject{}, exitCodeError{error: kube.NotServed(kind.Name), code: exitError}
 	case meta.IsNoMatchError(err):
 		return plan.Subject{}, exitCodeError{error: unknownKind, code: exitUsage}
 	case meta.IsAmbiguousError(err):

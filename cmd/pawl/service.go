@@ -52,6 +52,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 
 	flags := cmd.Flags()
 	addSystemNamespaceFlag(flags, &s.settings)
+	addGroupsFlag(cmd, &s.settings)
 	flags.StringSliceVar(&s.settings.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
 	flags.BoolVar(&s.settings.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
 	flags.Var(span{&s.settings.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
@@ -193,7 +194,7 @@ func (s *service) awaitKubernetes(ctx context.Context) error {
 	err := keepTrying(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 		defer cancel()
-		err := install.CheckKubernetes(ctx, s.config)
+		err := install.CheckKubernetes(ctx, s.config, s.settings.Groups)
 		if errors.Is(err, install.ErrNotInstalled) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 			refusal = err
 			return nil

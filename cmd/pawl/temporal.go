@@ -15,10 +15,12 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // temporalTimeout bounds each call, since the SDK would retry an unreachable server for a minute.
@@ -63,7 +65,25 @@ func (t temporalClient) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout/2)
 	defer cancel()
 	_, err := t.CheckHealth(ctx, &client.CheckHealthRequest{})
+	if isDenial(err) {
+		// Temporal Cloud takes an API key only for a call that names a namespace.
+		_, err = t.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: t.namespace})
+		if _, answered := errors.AsType[*serviceerror.NamespaceNotFound](err); answered {
+			return nil
+		}
+	}
 	return t.explain(err)
+}
+
+func codeOf(err error) codes.Code {
+	if answer, ok := errors.AsType[serviceerror.ServiceError](err); ok {
+		return answer.Status().Code()
+	}
+	return status.Code(err)
+}
+
+func isDenial(err error) bool {
+	return codeOf(err) == codes.PermissionDenied || codeOf(err) == codes.Unauthenticated
 }
 
 // networkCause picks the few words that matter from gRPC's nested message.
@@ -77,14 +97,10 @@ func (t temporalClient) explain(err error) error {
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		return fmt.Errorf("the Temporal at %s has no namespace %q: run `pawl install`, or set TEMPORAL_NAMESPACE", t.address, t.namespace)
 	}
-	code := codes.Unknown
-	if answer, ok := errors.AsType[serviceerror.ServiceError](err); ok {
-		code = answer.Status().Code()
-	}
-	switch {
+	switch code := codeOf(err); {
 	case strings.Contains(err.Error(), "search attribute"):
 		return fmt.Errorf("the Temporal at %s lacks Pawl's search attributes (%w): run `pawl install`", t.address, err)
-	case code == codes.PermissionDenied, code == codes.Unauthenticated:
+	case isDenial(err):
 		return fmt.Errorf("the Temporal at %s denies access (%w): check TEMPORAL_API_KEY and the TEMPORAL_TLS_* settings", t.address, err)
 	case code == codes.Unavailable, code == codes.DeadlineExceeded, errors.Is(err, context.DeadlineExceeded):
 		cause := cmp.Or(networkCause.FindString(err.Error()), "no answer in time")

@@ -41,7 +41,7 @@ func (a Account) TokenSecret() *corev1.Secret {
 }
 
 // Role returns the account's rights: to read its owner and those Clusters, and to write their status.
-// The admission policy in deploy/policies narrows the last to facts and compileMeta.
+// The admission policy cluster-status.pawl.dev narrows the last to facts and compileMeta.
 func (a Account) Role(clusters []string) *rbacv1.ClusterRole {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.roleName()}}
 	allow := func(resource string, names []string, verbs ...string) {

@@ -13,10 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 )
 
 // Settings must be the same for the trigger and the workers.
 type Settings struct {
+	// Groups are the parts of Pawl that are switched on.
+	Groups group.Set
 	// SystemNamespace holds credentials, records, and the accounts and Secrets of Clusters.
 	SystemNamespace string
 	// SecretNamespaces are the other namespaces that an apiSecretRef may name.
@@ -68,7 +71,7 @@ type Trust struct {
 func Default() Settings {
 	return Settings{
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
-		SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
+		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
 }
 

@@ -2,12 +2,9 @@
 package install
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"strings"
 	"time"
 
@@ -15,15 +12,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/settings"
 )
 
 const (
@@ -37,19 +34,19 @@ type Tell func(what, outcome string)
 // ErrNotInstalled is what CheckKubernetes returns when a CRD is missing.
 var ErrNotInstalled = errors.New("the CRDs of pawl.dev are not installed: run `pawl install`")
 
-// Kubernetes applies the system namespace, the CRDs, the admission policies and the key for plans, and waits until the kinds are served.
-func Kubernetes(ctx context.Context, config *rest.Config, systemNamespace string, tell Tell) error {
+// Manifests applies the system namespace and the groups' CRDs, admission policies and roles, and waits until the kinds are served.
+func Manifests(ctx context.Context, config *rest.Config, s settings.Settings, tell Tell) error {
 	api, err := client.New(config, client.Options{})
 	if err != nil {
 		return err
 	}
-	objects, err := manifests()
+	objects, err := deploy.Manifests(s.Groups)
 	if err != nil {
 		return err
 	}
 	namespace := &unstructured.Unstructured{}
 	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
-	namespace.SetName(systemNamespace)
+	namespace.SetName(s.SystemNamespace)
 	for _, obj := range append([]*unstructured.Unstructured{namespace}, objects...) {
 		what := strings.ToLower(obj.GetKind()) + "/" + obj.GetName()
 		outcome, err := apply(ctx, api, obj)
@@ -58,13 +55,8 @@ func Kubernetes(ctx context.Context, config *rest.Config, systemNamespace string
 		}
 		tell(what, outcome)
 	}
-	outcome, err := ensurePlanKey(ctx, api, systemNamespace)
-	if err != nil {
-		return fmt.Errorf("create secret/%s: %w", plan.KeySecret, err)
-	}
-	tell("secret/"+plan.KeySecret, outcome)
 	return wait.PollUntilContextTimeout(ctx, pollInterval, readyTimeout, true, func(ctx context.Context) (bool, error) {
-		err := CheckKubernetes(ctx, config)
+		err := CheckKubernetes(ctx, config, s.Groups)
 		if errors.Is(err, ErrNotInstalled) {
 			return false, nil
 		}
@@ -72,16 +64,19 @@ func Kubernetes(ctx context.Context, config *rest.Config, systemNamespace string
 	})
 }
 
-// CheckKubernetes returns nil if the API server serves all of Pawl's kinds.
-func CheckKubernetes(ctx context.Context, config *rest.Config) error {
+// CheckKubernetes returns nil if the API server serves all kinds of the groups.
+func CheckKubernetes(ctx context.Context, config *rest.Config, groups group.Set) error {
 	api, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return err
 	}
-	for _, kind := range append([]object.Kind{{Plural: object.TenantTemplates}}, object.Kinds...) {
+	for _, kind := range append([]object.Kind{{Name: object.TenantTemplate.Kind, Plural: object.TenantTemplates}}, object.Kinds...) {
+		if !groups.Serves(kind.Name) {
+			continue
+		}
 		err := api.RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), kind.Plural).Param("limit", "1").Do(ctx).Error()
 		if apierrors.IsNotFound(err) {
-			return ErrNotInstalled
+			return fmt.Errorf("%w, or leave the group %s out of --groups, since the kind %s is not served", ErrNotInstalled, group.Of(kind.Name).Join(" and "), kind.Name)
 		}
 		if err != nil {
 			return err
@@ -106,28 +101,4 @@ func apply(ctx context.Context, api client.Client, obj *unstructured.Unstructure
 		return "configured", nil
 	}
 	return "unchanged", nil
-}
-
-func manifests() ([]*unstructured.Unstructured, error) {
-	files, err := fs.Glob(deploy.Manifests, "*/*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	var objects []*unstructured.Unstructured
-	for _, file := range files {
-		content, err := deploy.Manifests.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
-			obj := &unstructured.Unstructured{}
-			if err := documents.Decode(obj); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return nil, fmt.Errorf("read %s: %w", file, err)
-			}
-			objects = append(objects, obj)
-		}
-	}
-	return objects, nil
 }

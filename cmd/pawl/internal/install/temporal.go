@@ -52,6 +52,9 @@ func ensureNamespace(ctx context.Context, temporal client.Client, namespace stri
 	_, err = temporal.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
 		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(retention),
 	})
+	if _, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err); raced {
+		return "unchanged", nil // Every worker's pod prepares Temporal as it starts.
+	}
 	return "created", err
 }
 
