@@ -14,7 +14,7 @@ spec:
     facts:
       contact: "{{ .Tenant.Name }}@example.com"
     secrets:
-      - path: backup
+      - path: monitoring
         generate: {password: Password}
   owners:
     - {kind: Group, name: acme-admins}

@@ -9,7 +9,7 @@ spec:
   serviceAccountName: backups
   steps:
     - name: password
-      vaultSecret: {path: "${object.spec.tenantRef.name}/${object.metadata.name}/restic", generate: [password]}
+      vaultSecret: {path: "${object.spec.tenantRef.name}/${object.metadata.name}/backup", generate: [password]}
     - name: signoff
       when: "object.spec.facts.?env.orValue('') == 'prod'"
       approval: {timeout: 72h}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc64"
 	"log/slog"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,11 +47,11 @@ func (t *Trigger) dispatch(ctx context.Context, a *v1alpha1.Automation, held boo
 		return []part{t.caches.kindsOf(a), {text.Hash(fmt.Sprint(sum)), reasonRuns}}, nil
 	}
 	objects, err := t.subjectsOf(ctx, a)
-	rollout := automation.RolloutOf(a.Status.Revision, a.Spec.Rollout, runs)
 	var unstarted []*subject
 	var undecided int
 	if objects != nil {
 		unstarted, undecided = t.caches.unstarted(objects)
+		rollout := automation.RolloutOf(a.Status.Revision, a.Spec.Rollout, runs, objects.newcomers(a, unstarted))
 		err = cmp.Or(t.advance(ctx, a, rollout.Next), t.startRuns(ctx, a, objects, unstarted, rollout))
 	}
 	return []part{t.caches.kindsOf(a), {text.Hash(fmt.Sprint(sum, len(unstarted), undecided)), reasonRuns}}, err
@@ -97,7 +98,18 @@ func (c *caches) unstarted(objects *subjectCache) (unstarted []*subject, undecid
 			unstarted = append(unstarted, s)
 		}
 	}
+	// In a fixed order, a cache that lags behind the runs lets no more in than the rollout allows.
+	slices.SortFunc(unstarted, func(a, b *subject) int { return cmp.Compare(a.run, b.run) })
 	return unstarted, undecided
+}
+
+func (c *subjectCache) newcomers(a *v1alpha1.Automation, unstarted []*subject) (count int) {
+	for _, s := range unstarted {
+		if automation.IsNewcomer(s, a, a.Status.Revision, c.stored) {
+			count++
+		}
+	}
+	return count
 }
 
 // advance writes on the version that was judged, so a cache that lags behind lets no more through than the rollout allows.
@@ -112,11 +124,15 @@ func (t *Trigger) advance(ctx context.Context, a *v1alpha1.Automation, next []*v
 	return nil
 }
 
-// startRuns lets the objects that an edit brings in wait for the end of its rollout. A new object waits only while that is paused.
+// startRuns paces the objects that an edit brings in as the last part of its rollout. A new object waits only while that is paused.
 func (t *Trigger) startRuns(ctx context.Context, a *v1alpha1.Automation, objects *subjectCache, unstarted []*subject, rollout automation.Rollout) error {
 	var written int
 	for _, s := range unstarted {
-		if rollout.Paused || rollout.Counts.Outdated > 0 && !objects.stored.Before(&s.CreationTimestamp) {
+		isNewcomer := automation.IsNewcomer(s, a, a.Status.Revision, objects.stored)
+		if isNewcomer {
+			rollout.Admits--
+		}
+		if rollout.Paused || isNewcomer && rollout.Admits < 0 {
 			continue
 		}
 		if written++; written > writesPerLook {
@@ -125,6 +141,9 @@ func (t *Trigger) startRuns(ctx context.Context, a *v1alpha1.Automation, objects
 		}
 		kind := objects.program.Kind
 		r := automation.NewRun(a.Name, a.Status.Revision, v1alpha1.MatchedObject{Group: kind.Group, Kind: kind.Kind, Namespace: s.Namespace, Name: s.Name})
+		if isNewcomer {
+			r.Annotations[v1alpha1.AnnotationBroughtInBy] = a.Status.Revision
+		}
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(r)
 		if err == nil {
 			_, err = t.caches.dynamic.Resource(object.AutomationRun.Resource()).Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{})

@@ -36,7 +36,7 @@ func (t *Trigger) changeOfRead(ctx context.Context, watched v1alpha1.WatchedObje
 		return need{reason: "the kind " + ref.Kind + " is no longer served", cause: ref.Kind}, nil
 	}
 	if running == nil || !running.HasSynced() {
-		return need{}, nil //nolint:nilerr // The run is looked at again once the cache is full, and has its timers until then.
+		return need{}, nil // The run is looked at again once the cache is full, and has its timers until then.
 	}
 	key := digestKey{ref: ref, version: watched.Version, fields: watched.Fields}
 	if cached, exists := lookUp(running, ref).(*entry); exists {

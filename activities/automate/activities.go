@@ -45,9 +45,13 @@ func New(y Systems) *Activities {
 	return &Activities{Systems: &y}
 }
 
+func (y *Systems) revisionRef(name, revision string) object.Ref {
+	return object.Ref{Kind: "Secret", Namespace: y.Settings.SystemNamespace, Name: automation.RevisionName(name, revision)}
+}
+
 // program returns a revision of an Automation, or nil if it is not stored.
 func (y *Systems) program(ctx context.Context, name, revision string) (*automation.Program, error) {
-	ref := object.Ref{Kind: "Secret", Namespace: y.Settings.SystemNamespace, Name: automation.RevisionName(name, revision)}
+	ref := y.revisionRef(name, revision)
 	if known, ok := y.programs.Get(ref); ok || revision == "" {
 		program, _ := known.(*automation.Program)
 		return program, nil

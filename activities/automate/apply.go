@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -37,8 +37,7 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	result, err := t.keepObject(ctx, desired)
-	// A step before it may bring the namespace, the kind or the right.
-	if t.in.DryRun && t.followsChanges() && slices.ContainsFunc([]string{kube.ReasonNamespaceGone, kube.ReasonNotServed, kube.ReasonDenied}, func(reason string) bool { return step.HasReason(err, reason) }) {
+	if t.mayBeMended(err) {
 		t.seen(desired)
 		return shown(step.Create, nil, desired, ""), nil
 	}
@@ -61,17 +60,27 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 	// The API server would not remove a key that has left stringData, and a plan could not compare it.
 	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && t.step.Kind.GroupKind() == secretResource.Kind.GroupKind() {
 		for key, value := range plain {
-			if err := unstructured.SetNestedField(desired.Object, base64.StdEncoding.EncodeToString(fmt.Append(nil, value)), "data", key); err != nil {
+			value, isText := value.(string)
+			if !isText {
+				return nil, step.Permanent(automation.ReasonExpression, "%s: the value of %.60q must be text: quote it, or use string()", t.step.Place("apply.stringData"), key)
+			}
+			if err := unstructured.SetNestedField(desired.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key); err != nil {
 				return nil, step.Permanent(automation.ReasonInvalid, "%s: it must be a map", t.step.Place("apply.data"))
 			}
 		}
 		delete(desired.Object, "stringData")
 	}
 	object.Mark(desired, t.in.Target.Ref, object.ManagedAsApplied)
-	annotations := desired.GetAnnotations()
-	annotations[v1alpha1.AnnotationMadeThrough] = strings.Join(append(automation.MadeThrough(t.object), t.run.Spec.Automation), " ")
-	desired.SetAnnotations(annotations)
+	setMadeThrough(desired, append(automation.MadeThrough(t.object), t.run.Spec.Automation))
 	return desired, nil
+}
+
+func setMadeThrough(obj *unstructured.Unstructured, chain []string) {
+	annotations := obj.GetAnnotations()
+	if annotations[v1alpha1.AnnotationMadeThrough] = strings.Join(chain, " "); len(chain) == 0 {
+		delete(annotations, v1alpha1.AnnotationMadeThrough)
+	}
+	obj.SetAnnotations(annotations)
 }
 
 func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructured) (step.Result, error) {
@@ -81,30 +90,34 @@ func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructure
 	}
 	desired.SetNamespace(namespace)
 	place := &objectPlace{MatchedObject: automation.Matched(desired), CRD: resource.CRDName(), Account: t.program.Definition.ServiceAccountName}
-	made, _ := t.state.thing(text.Hash("object", place.Group, place.Kind, namespace, place.Name))
+	made, noted := t.state.thing(text.Hash("object", place.Group, place.Kind, namespace, place.Name))
 	made.What, made.Object = object.RefOf(desired).String(), place
 	live, err := t.read(ctx, place.Account, resource, namespace, place.Name, nil)
 	if err != nil {
 		return step.Result{}, err
 	}
-	// Whatever comes of it, the run goes on when the object changes or goes.
-	fields := automation.FieldsOf(desired.Object)
+	// Whatever comes of it, the run goes on when the object changes or goes. In a dry run, what is stored stays as it was read.
+	stored := live
 	defer func() {
-		kept := automation.Watch(resource.Kind, namespace, place.Name, fields, live)
+		kept := automation.Watch(resource.Kind, namespace, place.Name, automation.FieldsOf(desired.Object), stored)
 		kept.State = automation.StateKept
 		t.watched = append(t.watched, kept)
 	}()
-	adopting, err := t.admit(live)
-	if err != nil {
+	if err := t.admit(ctx, live, made.key); err != nil {
 		return step.Result{}, err
 	}
-	made.Adopted = live != nil && (made.Adopted || adopting)
+	// One that has the run's mark and no note was retained, which a later run must not go back on.
+	if made.Adopted = live != nil && (made.Adopted || !noted || object.OwnerOf(live) != t.in.Target.ID()); made.Adopted {
+		setMadeThrough(desired, automation.MadeThrough(live)) // It may be the matched object itself, which has to go on matching.
+	}
 	var result step.Result
 	if digest := t.digest(desired.Object); live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
 		if live, result, err = t.write(ctx, resource, &made, live, desired); err != nil {
 			return result, err
 		}
-		made.Digest = digest
+		if made.Digest = digest; !t.in.DryRun {
+			stored = live
+		}
 	}
 	if err := t.claim(ctx, &made); err != nil {
 		return result, err
@@ -112,25 +125,41 @@ func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructure
 	if len(result.Changes) > 0 {
 		t.memo.Since = noTime
 	}
-	return t.awaitReady(result, resource, live)
+	return t.awaitReady(result, resource, live, stored)
 }
 
-// admit reports whether a live object is someone else's, and may be adopted.
-func (t *task) admit(live *unstructured.Unstructured) (adopting bool, _ error) {
+// admit fails for a live object that is someone else's, unless it may be adopted.
+func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key string) error {
 	if live == nil {
-		return false, nil
+		return nil
 	}
-	switch owner, ref := object.OwnerOf(live), object.RefOf(live); {
-	case object.Deleting(live):
-		return false, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", ref)
-	case owner == t.in.Target.ID():
-		return false, nil
-	case owner != "":
-		return false, step.Permanent("Conflict", "%s exists and belongs to %s: choose another name", ref, text.Line(owner, 200))
+	owner, ref := object.OwnerOf(live), object.RefOf(live)
+	if object.Deleting(live) {
+		return step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", ref)
+	}
+	if owner == t.in.Target.ID() {
+		return nil
+	}
+	switch taken, err := t.isKeptBy(ctx, owner, key); {
+	case err != nil:
+		return err
+	case taken:
+		return step.Permanent("Conflict", "%s exists and belongs to %s: choose another name", ref, text.Line(owner, 200))
 	case !t.step.Adopts():
-		return false, t.conflict(ref.String())
+		return t.conflict(ref.String())
 	}
-	return true, nil
+	return nil
+}
+
+// isKeptBy reports whether the owner that an object names still has it. What a run has retained keeps its mark.
+func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
+	run, isRun := strings.CutPrefix(owner, strings.ToLower(object.AutomationRun.Name)+"/")
+	if !isRun || validation.IsDNS1123Label(run) != nil {
+		return owner != "", nil
+	}
+	var theirs corev1.Secret
+	_, err := t.Kube.Get(ctx, stateRef(t.Settings.SystemNamespace, run), &theirs)
+	return theirs.Data[prefixThing+key] != nil, err
 }
 
 // write applies the object unless that would change nothing, and returns it as it then is. After an error it returns live.
@@ -144,7 +173,7 @@ func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, de
 		sent.SetResourceVersion(kube.NoObject)
 	} else {
 		sent.SetUID(live.GetUID())
-		if action = step.Update; object.OwnerOf(live) == "" {
+		if action = step.Update; object.OwnerOf(live) != t.in.Target.ID() {
 			detail = "adopted"
 		}
 	}

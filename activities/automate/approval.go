@@ -153,8 +153,8 @@ func (t *task) answerTo(ctx context.Context, request v1alpha1.ApprovalRequest) (
 	return answer.Spec, err
 }
 
-// withdrawStaleRequests takes those out of the status that have been approved, or whose step is gone or skipped.
-func (j *job) withdrawStaleRequests(ctx context.Context) error {
+// withdrawStaleRequests takes those out of the status that have been approved, or whose step is gone, skipped or was not reached.
+func (j *job) withdrawStaleRequests(ctx context.Context, unfinished []string) error {
 	hasApprovals := slices.ContainsFunc(j.program.Steps, func(s *automation.Step) bool { return s.Type == automation.Approval })
 	if !hasApprovals && len(j.run.Status.Approvals) == 0 {
 		return nil
@@ -165,7 +165,8 @@ func (j *job) withdrawStaleRequests(ctx context.Context) error {
 	}
 	stale := map[string]any{}
 	for name := range obj.(*v1alpha1.AutomationRun).Status.Approvals {
-		if j.state.memo(name).Asked == "" {
+		s := j.program.Step(name)
+		if s == nil || j.state.memo(name).Asked == "" || slices.ContainsFunc(s.Needs, func(needed string) bool { return slices.Contains(unfinished, needed) }) {
 			stale[name] = nil
 		}
 	}

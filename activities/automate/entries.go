@@ -30,6 +30,8 @@ type head struct {
 
 // memo is what a step leaves for the steps after it, and for its own next pass.
 type memo struct {
+	// Type is that of the step. A step that an edit gives another starts afresh.
+	Type automation.Type `json:"type,omitempty"`
 	// Outputs holds those that other steps read.
 	Outputs map[string]any `json:"outputs,omitempty"`
 	// Store says where an activity finds the step's secrets.

@@ -106,10 +106,12 @@ func (x exchange) write(ctx context.Context, r web.Request) (web.Reply, error) {
 
 // target names what was found by the request that would delete or update it, or is "" if there is none.
 func (x exchange) target() string {
-	for _, name := range []string{"delete", "update"} {
-		if r, err := x.request(name); err == nil && r.Path != "" {
-			return x.connection.URL + r.Target()
-		}
+	if r, err := x.request("delete"); err == nil && r.Path != "" {
+		return x.digest(r.Target(), r.Body)
+	}
+	// The body of an update says what the thing shall be, so only its URL can say which it is.
+	if r, err := x.request("update"); err == nil && len(x.step.ReadsIn("http.update.path"))+len(x.step.ReadsIn("http.update.query")) > 0 {
+		return x.digest(r.Target(), nil)
 	}
 	return ""
 }

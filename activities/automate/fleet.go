@@ -44,37 +44,54 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in step.Input) (s
 	if err != nil {
 		return step.Result{}, err
 	}
-	rollout := automation.RolloutOf(revision, written.Spec.Rollout, runs)
+	var stored corev1.Secret
+	if _, err := y.Kube.Get(ctx, y.revisionRef(written.Name, revision), &stored); err != nil {
+		return step.Result{}, err
+	}
 	inUse, started := []string{revision, written.Status.Revision}, map[string]bool{}
 	for _, r := range runs {
 		inUse, started[r.Name] = append(inUse, r.Spec.Revision), true
 	}
 	var tally Tally
-	var unstarted int
+	var undecided int32
+	var unstarted, newcomers int
 	err = y.visitObjects(ctx, written.Name, program, func(obj *unstructured.Unstructured, mismatch string, err error) {
 		if err != nil {
-			rollout.Counts.Undecided++
+			undecided++
 			tally.Undecided = cmp.Or(tally.Undecided, fmt.Sprintf("%s: %v", object.RefOf(obj), err))
 		} else if mismatch == "" && !object.Deleting(obj) && !started[automation.RunName(written.Name, automation.Matched(obj))] {
-			unstarted++
+			if unstarted++; automation.IsNewcomer(obj, written, revision, stored.CreationTimestamp) {
+				newcomers++
+			}
 		}
 	})
+	rollout := automation.RolloutOf(revision, written.Spec.Rollout, runs, newcomers)
+	rollout.Counts.Undecided = undecided
 	result := step.Result{Status: map[string]any{"runs": rollout.Counts}, Output: tally}
 	if err = cmp.Or(err, y.dropRevisions(ctx, in, inUse)); err != nil {
 		return result, err
 	}
-	result.Waiting, err = verdictOn(rollout, unstarted)
+	if rollout.Counts.Outdated == 0 && newcomers == 0 {
+		result.Status["rolledOutRevision"] = revision
+	}
+	result.Waiting, err = verdictOn(rollout, unstarted, newcomers)
 	return result, err
 }
 
-func verdictOn(rollout automation.Rollout, unstarted int) (*step.Wait, error) {
+func verdictOn(rollout automation.Rollout, unstarted, newcomers int) (*step.Wait, error) {
 	counts := rollout.Counts
+	reached, all := int(counts.Total-counts.Outdated), int(counts.Total)+newcomers
 	switch {
 	case rollout.Paused:
-		return nil, step.Permanent("RolloutPaused", "the rollout is paused with %d of %d runs on an earlier revision, because %s. Mend or revert the edit, or raise spec.rollout.maxFailures",
-			counts.Outdated, counts.Total, failuresOf(rollout.Broken))
-	case counts.Outdated > 0:
-		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("the revision has reached %d of %d runs", counts.Total-counts.Outdated, counts.Total)}, nil
+		return nil, step.Permanent("RolloutPaused", "the rollout is paused after %d of %d objects, because %s. Mend or revert the edit, or raise spec.rollout.maxFailures",
+			reached, all, failuresOf(rollout.Broken))
+	case reached < all:
+		wait := &step.Wait{Reason: "RollingOut", Message: fmt.Sprintf("the revision has reached %d of %d objects", reached, all)}
+		if len(rollout.Holding) > 0 {
+			first := rollout.Holding[0]
+			wait.Message += fmt.Sprintf(", and automationrun/%s holds a place while it waits (%s)", first.Name, text.Line(status.Ready(first.Status.RunStatus).Message, 500))
+		}
+		return wait, nil
 	case unstarted+rollout.Working > 0:
 		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)}, nil
 	case counts.Failing > 0:
@@ -109,7 +126,7 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 	if len(runs) == 0 {
 		return step.Result{}, y.dropRevisions(ctx, in, nil)
 	}
-	rollout := automation.RolloutOf("", v1alpha1.AutomationRollout{}, runs)
+	rollout := automation.RolloutOf("", v1alpha1.AutomationRollout{}, runs, 0)
 	result := waiting("WaitingForRuns", "%d runs are still being undone", len(runs))
 	if failing := slices.DeleteFunc(rollout.Failing, func(r *v1alpha1.AutomationRun) bool { return !object.Deleting(r) }); len(failing) > 0 {
 		result.Waiting.Message += ", and " + failuresOf(failing)

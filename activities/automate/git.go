@@ -103,7 +103,7 @@ func (t *task) keepFile(ctx context.Context) (step.Result, error) {
 		switch {
 		case err != nil:
 			return step.Result{}, err
-		case found.Repo == nil && !t.in.DryRun:
+		case found.Repo == nil && (!t.in.DryRun || !t.followsChanges()):
 			return step.Result{}, step.Transient("RepoNotFound", "repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
 		case found.Exists && !ours && !t.step.Adopts():
 			return step.Result{}, t.conflict(made.What)

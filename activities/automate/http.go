@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"pawl.dev/pawl/activities/web"
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/expr"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
@@ -18,20 +18,6 @@ import (
 
 // Some APIs list a new thing only after a while.
 const longestLag = time.Minute
-
-// httpThing is what the undo of an http step needs.
-type httpThing struct {
-	Step v1alpha1.AutomationStep `json:"step"`
-	// Variables are as much of object, steps and created as the step reads.
-	Variables map[string]any `json:"variables"`
-	// Target recognises the thing after its look has been edited.
-	Target string `json:"target,omitempty"`
-	// Unseen is when a create succeeded whose thing no look has found since, and Replay the request for a replay at that time.
-	Unseen time.Time `json:"unseen,omitzero"`
-	Replay string    `json:"replay,omitempty"`
-	// Echo is a digest of what the API made of the last update, which need not be what was sent.
-	Echo string `json:"echo,omitempty"`
-}
 
 // httpTask is an http step on its way through a pass.
 type httpTask struct {
@@ -54,6 +40,9 @@ func (t *task) keepOverHTTP(ctx context.Context) (step.Result, error) {
 		}
 		h.made, h.ours = t.state.thing(text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, t.digest(h.look.Body, t.step.ReadsIn("http.look.select").Pick(map[string]any(t.variables)))))
 		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
+		if err := h.checkPlace(); err != nil {
+			return result, err
+		}
 		h.recall()
 		found, err := x.look(ctx, h.look)
 		switch {
@@ -73,48 +62,6 @@ func (t *task) keepOverHTTP(ctx context.Context) (step.Result, error) {
 		}
 		return result, h.fillOutputs()
 	})
-}
-
-// recall sets the variable created.
-func (h *httpTask) recall() {
-	if h.made.HTTP = cmp.Or(h.made.HTTP, &httpThing{}); h.made.HTTP.Variables[automation.VarCreated] != nil {
-		h.x.variables[automation.VarCreated] = h.made.HTTP.Variables[automation.VarCreated]
-	} else {
-		h.x.variables[automation.VarCreated] = map[string]any{}
-	}
-}
-
-func (h *httpTask) note(ctx context.Context) error {
-	kept := h.step.Reads().Pick(map[string]any(h.x.variables)).(map[string]any)
-	delete(kept, automation.VarFound)
-	h.made.HTTP.Step, h.made.HTTP.Variables = h.step.AutomationStep, kept
-	return h.claim(ctx, &h.made)
-}
-
-// take makes sure that what the look has found is the run's.
-func (h *httpTask) take(ctx context.Context) (result step.Result, err error) {
-	target := h.x.target()
-	earlier, inherits := h.state.findThing("", func(other thing) bool {
-		return !h.ours && other.HTTP != nil && (target != "" && other.HTTP.Target == target || other.Step == h.step.Name && !other.HTTP.Unseen.IsZero())
-	})
-	switch {
-	case inherits:
-		key, what := h.made.key, h.made.What
-		h.made = earlier
-		h.made.key, h.made.What = key, what
-		h.recall()
-	case !h.ours && !h.step.Adopts():
-		return result, h.conflict(h.made.What)
-	case !h.ours:
-		result, h.made.Adopted = step.Changed(step.Update, h.made.What, "adopted"), true
-	case !h.made.LandsBy.IsZero():
-		result = step.Changed(step.Create, h.made.What, "") // An attempt whose answer was lost made it.
-	}
-	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Target = noTime, noTime, target
-	if err = h.note(ctx); err == nil && inherits {
-		err = h.state.put(ctx, prefixThing+earlier.key, nil)
-	}
-	return result, err
 }
 
 // create is sent only when no earlier one can still land, since few APIs refuse a second.
@@ -196,9 +143,10 @@ func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Re
 			object.Overlay(both, created)
 		}
 	}
-	if !object.Covers(both, request.Body) && (h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))) {
+	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), func(path expr.Path) bool { return fields.Below(path...) != nil })
+	if len(lost) > 0 || !object.Covers(both, request.Body) && (h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))) {
 		if result = step.Changed(step.Update, h.made.What, ""); h.in.DryRun {
-			result.Changes[0].Before, result.Changes[0].After = h.compare("update", fields.Pick(found))
+			result.Changes[0].Before, result.Changes[0].After = h.compare("update", append(lost, fields...).Pick(found))
 			return result, nil
 		}
 		if _, err := h.x.write(ctx, request); err != nil {
@@ -208,7 +156,7 @@ func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Re
 			return result, err
 		}
 	}
-	h.made.Digest, h.made.HTTP.Echo = h.digest(request.Body), h.digest(fields.Pick(h.x.variables[automation.VarFound]))
+	h.made.Digest, h.made.HTTP.Sent, h.made.HTTP.Echo = h.digest(request.Body), fields, h.digest(fields.Pick(h.x.variables[automation.VarFound]))
 	return result, h.note(ctx)
 }
 

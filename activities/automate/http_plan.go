@@ -3,41 +3,58 @@ package automate
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/expr"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/text"
 )
 
-// compare shows the body of a request beside what the API has now. Wherever the body has a secret, both are hidden.
+// compare shows the body of a request beside what the API has now. Wherever the body has or had a secret, that is hidden.
 func (h *httpTask) compare(request string, present any) (before, after string) {
-	variables := maps.Clone(h.x.variables)
-	variables[automation.VarSteps] = h.variablesFor(h.step, func(memo, string) any { return plan.Hidden })[automation.VarSteps]
-	body, _ := h.step.Fill("http."+request+".body", variables) // It has just been filled in with the secrets.
 	// The step may read a secret from what it found, and send that back.
 	h.outputs[automation.OutSecrets], _ = h.step.Fill("http.secrets", h.x.variables)
 	var was map[string]any
 	if present != nil {
-		was = map[string]any{"body": hideAlike(present, body)}
+		was = map[string]any{"body": hide(present, h.made.HTTP.Secret)}
 	}
-	before, after = plan.Objects(was, map[string]any{"body": body})
+	before, after = plan.Objects(was, map[string]any{"body": h.maskedBody(request)})
 	return text.Redact(before, h.secrets()...), text.Redact(after, h.secrets()...)
 }
 
-// hideAlike hides as much of a value as is hidden in its counterpart.
-func hideAlike(value, counterpart any) any {
-	entries, isMap := value.(map[string]any)
-	theirs, bothMaps := counterpart.(map[string]any)
-	if isMap && bothMaps {
-		hidden := map[string]any{}
-		for name, entry := range entries {
-			hidden[name] = hideAlike(entry, theirs[name])
+// maskedBody returns nil for a request that cannot be filled in yet.
+func (h *httpTask) maskedBody(request string) any {
+	variables := maps.Clone(h.x.variables)
+	variables[automation.VarSteps] = h.variablesFor(h.step, func(memo, string) any { return plan.Hidden })[automation.VarSteps]
+	body, _ := h.step.Fill("http."+request+".body", variables)
+	return body
+}
+
+func (h *httpTask) noteSecretFields() {
+	for _, body := range []any{h.maskedBody("create"), h.maskedBody("update")} {
+		for _, path := range automation.FieldsOf(body) {
+			isSecret := strings.Contains(fmt.Sprint(automation.Fields{path}.Pick(body)), plan.Hidden)
+			if isSecret && !slices.ContainsFunc(h.made.HTTP.Secret, func(known expr.Path) bool { return slices.Equal(known, path) }) {
+				h.made.HTTP.Secret = append(h.made.HTTP.Secret, path)
+			}
 		}
-		return hidden
 	}
-	if strings.Contains(fmt.Sprint(counterpart), plan.Hidden) {
+}
+
+// hide returns a value with some of its fields hidden.
+func hide(value any, fields automation.Fields) any {
+	entries, isMap := value.(map[string]any)
+	switch {
+	case len(fields) == 0:
+		return value
+	case !isMap || slices.ContainsFunc(fields, func(path expr.Path) bool { return len(path) == 0 }):
 		return plan.Hidden
 	}
-	return value
+	hidden := map[string]any{}
+	for name, entry := range entries {
+		hidden[name] = hide(entry, fields.Below(name))
+	}
+	return hidden
 }

@@ -3,7 +3,6 @@ package automate
 import (
 	"context"
 	"net/http"
-	"reflect"
 	"time"
 
 	"pawl.dev/pawl/internal/automation"
@@ -14,7 +13,7 @@ import (
 func (j *job) deleteOverHTTP(ctx context.Context, made thing) (step.Result, error) {
 	spec := made.HTTP.Step
 	// An edit can mend a delete that fails.
-	if now := j.stepOf(made); now != nil && now.HTTP.Delete != nil && reflect.DeepEqual(automation.Decoded(now.HTTP.Look), automation.Decoded(spec.HTTP.Look)) {
+	if now := j.stepOf(made); now != nil && now.HTTP.Delete != nil && looksAlike(now.HTTP, spec.HTTP) {
 		spec.HTTP.Delete = now.HTTP.Delete
 	}
 	s, err := automation.CompileStep(spec)
@@ -22,6 +21,9 @@ func (j *job) deleteOverHTTP(ctx context.Context, made thing) (step.Result, erro
 		return step.Result{}, err
 	}
 	return j.overHTTP(ctx, s, made.HTTP.Variables, func(x exchange) (step.Result, error) {
+		if !x.isAt(made) {
+			return step.Result{}, x.moved(made, "")
+		}
 		look, err := x.request("look")
 		if err != nil {
 			return step.Result{}, err

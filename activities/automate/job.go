@@ -17,6 +17,8 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
+const reasonNoSecret = "SecretNotFound"
+
 var (
 	secretResource     = kube.Namespaced(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, "secrets")
 	automationResource = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Automation.Name), object.Automation.Plural)
@@ -95,7 +97,7 @@ func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Re
 	ref := object.Ref{Kind: "Secret", Namespace: j.Settings.SystemNamespace, Name: name}
 	live, err := j.read(ctx, "", secretResource, ref.Namespace, name, automation.Fields{{"data"}})
 	if err == nil && live == nil {
-		err = step.Permanent("SecretNotFound", "%s does not exist: create it with %s", ref, keys)
+		err = step.Permanent(reasonNoSecret, "%s does not exist: create it with %s", ref, keys)
 	}
 	if err != nil {
 		return ref, nil, err
@@ -130,6 +132,8 @@ func (j *job) resume(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+func (j *job) digest(values ...any) string { return automation.Digest(j.state.head().Key, values...) }
 
 func (j *job) record() kube.Record {
 	return kube.Record{Client: j.Kube, Namespace: j.Settings.SystemNamespace, Step: j.in}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
@@ -101,10 +104,11 @@ func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error)
 	if j.program, err = j.Systems.program(ctx, spec.Automation, spec.Revision); j.program == nil {
 		return "", waiting(automation.ReasonNotReady, "the revision %s of %s is not stored", spec.Revision, name), err
 	}
-	return j.judgeObject(ctx)
+	return j.judgeObject(ctx, a)
 }
 
-func (j *job) judgeObject(ctx context.Context) (ending string, _ step.Result, _ error) {
+// judgeObject also takes the Automation as it is now, unless the run is judged as if it had its revision.
+func (j *job) judgeObject(ctx context.Context, now *v1alpha1.Automation) (ending string, _ step.Result, _ error) {
 	matched := j.run.Spec.Object
 	ref := automation.RefOf(matched)
 	if automation.KindOf(matched) != j.program.Kind.GroupKind() {
@@ -126,8 +130,11 @@ func (j *job) judgeObject(ctx context.Context) (ending string, _ step.Result, _ 
 	case j.object == nil:
 		return ref.String() + " was deleted", step.Result{}, nil
 	}
-	mismatch, err := j.mismatch(ctx)
+	mismatch, err := j.mismatch(ctx, j.program.Matcher, j.object)
 	if mismatch != "" && !object.Deleting(j.object) {
+		if spared, err := j.sparedByEdit(ctx, now); spared || err != nil {
+			return "", waiting(automation.ReasonNotReady, "%s %s of this run's revision, but an edit that may match it is on its way", ref, mismatch), err
+		}
 		return ref.String() + " " + mismatch, step.Result{}, nil
 	}
 	if noteErr := j.noteSeen(ctx, crd); noteErr != nil {
@@ -160,10 +167,34 @@ func (j *job) crdOf(ctx context.Context, r kube.Resource) (types.UID, error) {
 	return crd.UID, nil
 }
 
-func (j *job) mismatch(ctx context.Context) (string, error) {
+// sparedByEdit reports whether the object matches a spec.for that the rollout has yet to bring to this run.
+func (j *job) sparedByEdit(ctx context.Context, a *v1alpha1.Automation) (bool, error) {
+	if a == nil || reflect.DeepEqual(a.Spec.For, j.program.Definition.For) {
+		return false, nil
+	}
+	edited, err := automation.NewMatcher(a.Spec.For)
+	if err != nil || edited.Kind.GroupKind() != j.program.Kind.GroupKind() {
+		return false, nil //nolint:nilerr // That edit matches nothing, and the Automation says why.
+	}
+	resource, err := j.resolve(edited.Kind)
+	if err == nil {
+		_, err = j.readAutomation(ctx, automation.Fields{{"spec", "for"}})
+	}
+	if err != nil {
+		return false, err
+	}
+	obj, err := j.read(ctx, "", resource, j.object.GetNamespace(), j.object.GetName(), edited.Reads())
+	if obj == nil {
+		return false, err
+	}
+	mismatch, err := j.mismatch(ctx, edited, obj)
+	return mismatch == "", err
+}
+
+func (j *job) mismatch(ctx context.Context, m *automation.Matcher, obj *unstructured.Unstructured) (string, error) {
 	var namespaceLabels map[string]string
-	if name := j.object.GetNamespace(); name != "" && j.program.NamespaceReads != nil {
-		namespace, err := j.read(ctx, "", kube.Namespaces, "", name, j.program.NamespaceReads)
+	if name := obj.GetNamespace(); name != "" && m.NamespaceReads != nil {
+		namespace, err := j.read(ctx, "", kube.Namespaces, "", name, m.NamespaceReads)
 		if err != nil {
 			return "", err
 		}
@@ -172,7 +203,7 @@ func (j *job) mismatch(ctx context.Context) (string, error) {
 		}
 		namespaceLabels = namespace.GetLabels()
 	}
-	return j.program.Mismatch(j.run.Spec.Automation, j.object, namespaceLabels)
+	return m.Mismatch(j.run.Spec.Automation, obj, namespaceLabels)
 }
 
 // noteSeen also starts the record, by which the trigger notices a run that vanishes without its undo.

@@ -147,9 +147,12 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 	var err error
 	if j.state, err = y.loadState(ctx, j.in); err == nil && p.program != nil && !object.Deleting(p.run) {
 		var held step.Result
-		if ending, held, err = j.judgeObject(ctx); held.Waiting != nil {
+		if ending, held, err = j.judgeObject(ctx, nil); held.Waiting != nil {
 			ending = held.Waiting.Message
 		}
+	}
+	if err == nil {
+		err = j.retainRemoved(ctx)
 	}
 	var steps []tried
 	switch {

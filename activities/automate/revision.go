@@ -32,7 +32,10 @@ func (a *Activities) StoreAutomationRevision(ctx context.Context, in step.Input)
 	result, err := kube.Owned{Client: y.Kube, Step: in, NeverAdopts: true}.Apply(ctx, program.RevisionSecret(y.Settings.SystemNamespace, written.Name))
 	if result.Changes = nil; err == nil && program.Revision != written.Status.Revision {
 		result.Add(step.Changed(step.Create, "revision "+program.Revision, ""))
-		result.Status = map[string]any{"revision": program.Revision}
+		var earlier *automation.Program
+		if earlier, err = y.program(ctx, written.Name, written.Status.Revision); err == nil || step.HasReason(err, "RecordDamaged") {
+			result.Status, err = map[string]any{"revision": program.Revision, "retainedSteps": program.StillRetained(written.Status.RetainedSteps, earlier)}, nil
+		}
 	}
 	return result, err
 }

@@ -44,7 +44,9 @@ func (a *Activities) DoAutomationStep(ctx context.Context, in step.Input) (step.
 
 func (j *job) do(ctx context.Context, s *automation.Step) (step.Result, error) {
 	t := &task{job: j, step: s, memo: j.state.memo(s.Name), outputs: map[string]any{automation.OutSkipped: false}}
-	t.variables = j.variablesFor(s, nil)
+	if t.variables = j.variablesFor(s, nil); t.memo.Type != s.Type {
+		t.memo = memo{}
+	}
 	holds, err := s.Holds("when", t.variables)
 	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
 		t.outputs[automation.OutSkipped], t.memo = true, memo{}
@@ -56,6 +58,8 @@ func (j *job) do(ctx context.Context, s *automation.Step) (step.Result, error) {
 	}
 	if step.HasReason(err, automation.ReasonExpression) || errors.Is(err, errUnknown) {
 		result, err = t.explain(result, err)
+	} else if t.mayBeMended(err) {
+		result, err = t.foretell(), nil
 	}
 	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
 		t.assumeOutputs()
@@ -90,7 +94,7 @@ func (t *task) act(ctx context.Context) (step.Result, error) {
 
 // finish stores what the step leaves. One that is not done keeps its earlier outputs.
 func (t *task) finish(ctx context.Context, done bool) error {
-	if done {
+	if t.memo.Type = t.step.Type; done {
 		t.memo.Outputs = append(t.program.OutputReads(t.step.Name), []string{automation.OutSkipped}).Pick(t.outputs).(map[string]any)
 	}
 	return t.state.put(ctx, prefixMemo+t.step.Name, t.memo)
@@ -199,8 +203,6 @@ func (t *task) disclaim(ctx context.Context, made thing) error {
 func (t *task) conflict(what string) error {
 	return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay %s`", what, t.in.Target.Arguments())
 }
-
-func (t *task) digest(values ...any) string { return automation.Digest(t.state.head().Key, values...) }
 
 // waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
 func (t *task) waitedFor() time.Duration {

@@ -1,6 +1,7 @@
 package automate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,8 +27,11 @@ func (a *Activities) OutlineAutomationPruning(ctx context.Context, in Pruning) (
 		if err := j.resume(ctx); err != nil {
 			return step.Result{}, err
 		}
+		if err := j.retainRemoved(ctx); err != nil {
+			return step.Result{}, err
+		}
 		unwanted := j.unwanted(in.Unfinished)
-		return step.Result{Output: j.undos(unwanted), Status: j.madeField()}, j.forgetRemovedSteps(ctx)
+		return step.Result{Output: j.undos(unwanted), Status: j.madeField()}, cmp.Or(j.forgetRemovedSteps(ctx), j.withdrawStaleRequests(ctx, in.Unfinished))
 	})
 }
 
@@ -37,7 +41,8 @@ func (a *Activities) OutlineAutomationUndo(ctx context.Context, in step.Input) (
 		if result, err := j.beginUndo(ctx); err != nil || result.Waiting != nil {
 			return result, err
 		}
-		return step.Result{Output: j.undos(j.state.things()), Status: map[string]any{"steps": nil, "approvals": nil}}, nil
+		err := j.retainRemoved(ctx)
+		return step.Result{Output: j.undos(j.state.things()), Status: map[string]any{"steps": nil, "approvals": nil}}, err
 	})
 }
 
@@ -117,7 +122,22 @@ func (j *job) forgetRemovedSteps(ctx context.Context) error {
 			}
 		}
 	}
-	return j.withdrawStaleRequests(ctx)
+	return nil
+}
+
+// retainRemoved honours an onDelete of Retain that this run never saw, because the step was removed before that edit had reached it.
+func (j *job) retainRemoved(ctx context.Context) error {
+	removed := slices.DeleteFunc(j.state.things(), func(made thing) bool { return made.Retain || j.stepOf(made) != nil })
+	if len(removed) == 0 {
+		return nil
+	}
+	a, err := j.readAutomation(ctx, nil)
+	for _, made := range removed {
+		if made.Retain = true; err == nil && a != nil && slices.Contains(a.Status.RetainedSteps, made.Step) {
+			err = j.state.put(ctx, prefixThing+made.key, made)
+		}
+	}
+	return err
 }
 
 // stepOf returns the step that made a thing as it is now, or nil.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
@@ -34,6 +35,12 @@ func (t *task) assumeOutputs() {
 // followsChanges reports whether a dry run has found changes in a step that this one needs.
 func (t *task) followsChanges() bool {
 	return slices.ContainsFunc(t.program.Before(t.step), func(s *automation.Step) bool { return slices.Contains(t.changing, s.Name) })
+}
+
+// mayBeMended reports whether a dry run has failed for lack of something that a step before it may bring.
+func (t *task) mayBeMended(err error) bool {
+	lacks := []string{kube.ReasonNamespaceGone, kube.ReasonNotServed, kube.ReasonDenied, reasonNoSecret}
+	return t.in.DryRun && t.followsChanges() && slices.ContainsFunc(lacks, func(reason string) bool { return step.HasReason(err, reason) })
 }
 
 // foretell is all that a dry run can say of such a step.

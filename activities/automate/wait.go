@@ -38,7 +38,7 @@ func (t *task) wait(ctx context.Context) (step.Result, error) {
 		t.watched = append(t.watched, automation.Watch(resource.Kind, namespace, names[1], automation.Fields{{"metadata", "uid"}}, nil))
 		return t.within(waiting(automation.ReasonNotReady, "%s does not exist", object.Ref{Kind: resource.Kind.Kind, Namespace: namespace, Name: names[1]}))
 	}
-	return t.awaitReady(step.Result{}, resource, live)
+	return t.awaitReady(step.Result{}, resource, live, live)
 }
 
 // sleep is over once and for all: a replay does not start it again.
@@ -80,8 +80,8 @@ func (t *task) seen(live *unstructured.Unstructured) {
 	}
 }
 
-// awaitReady watches as much of an object as readyWhen and the later steps read.
-func (t *task) awaitReady(result step.Result, r kube.Resource, live *unstructured.Unstructured) (step.Result, error) {
+// awaitReady watches as much of an object as readyWhen and the later steps read. In a dry run, live may differ from what is stored.
+func (t *task) awaitReady(result step.Result, r kube.Resource, live, stored *unstructured.Unstructured) (step.Result, error) {
 	t.seen(live)
 	reads := t.program.OutputReads(t.step.Name)
 	fields := append(reads.Below(automation.OutObject), t.step.Reads().Below(automation.VarSelf)...)
@@ -95,7 +95,7 @@ func (t *task) awaitReady(result step.Result, r kube.Resource, live *unstructure
 		fields = append(fields, []string{"status", "observedGeneration"})
 	}
 	if fields != nil || t.step.Type == automation.Wait {
-		t.watched = append(t.watched, automation.Watch(r.Kind, live.GetNamespace(), live.GetName(), append(fields, []string{"metadata", "uid"}), live))
+		t.watched = append(t.watched, automation.Watch(r.Kind, live.GetNamespace(), live.GetName(), append(fields, []string{"metadata", "uid"}), stored))
 	}
 	variables := maps.Clone(t.variables)
 	variables[automation.VarSelf] = t.outputs[automation.OutObject]

@@ -109,6 +109,15 @@ type AutomationStatus struct {
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
+	// RolledOutRevision is the last one that has reached every object.
+	// +optional
+	RolledOutRevision string `json:"rolledOutRevision,omitempty"`
+
+	// RetainedSteps are the last 100 that were removed while their onDelete was Retain. That counts for the runs that never saw it, too.
+	// +listType=atomic
+	// +optional
+	RetainedSteps []string `json:"retainedSteps,omitempty"`
+
 	// Runs counts its AutomationRuns.
 	// +optional
 	Runs *AutomationRunCounts `json:"runs,omitempty"`

@@ -8,6 +8,8 @@ const (
 	AnnotationManaged = "pawl.dev/managed"
 	// AnnotationMadeThrough lists the Automations that led to an object. None of them matches it, or they could go on for ever.
 	AnnotationMadeThrough = "pawl.dev/made-through"
+	// AnnotationBroughtInBy is on a run for an object that came to match by an edit of the Automation. It holds that revision.
+	AnnotationBroughtInBy = "pawl.dev/brought-in-by"
 	// LabelAutomation names the Automation of a run or a revision.
 	LabelAutomation = "pawl.dev/automation"
 	// LabelObject finds the runs for an object. It holds a hash of the object's namespace and name.

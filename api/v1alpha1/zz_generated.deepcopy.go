@@ -512,6 +512,11 @@ func (in *AutomationSpec) DeepCopy() *AutomationSpec {
 func (in *AutomationStatus) DeepCopyInto(out *AutomationStatus) {
 	*out = *in
 	in.RunStatus.DeepCopyInto(&out.RunStatus)
+	if in.RetainedSteps != nil {
+		in, out := &in.RetainedSteps, &out.RetainedSteps
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Runs != nil {
 		in, out := &in.Runs, &out.Runs
 		*out = new(AutomationRunCounts)

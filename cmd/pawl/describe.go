@@ -64,9 +64,14 @@ func (g *globals) describe(ctx context.Context, args []string, o describeOptions
 	if err == nil {
 		d.Automations, err = describeAutomations(ctx, i.kube, matchedAs(ref))
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return g.show(ctx, i, ref, d, o)
+}
+
+func (g *globals) show(ctx context.Context, i inspector, ref object.Ref, d description, o describeOptions) error {
+	switch {
 	case d.Run == nil && o.runID != "":
 		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, ref)
 	case d.Run == nil && ref.Kind == object.Namespace.Name && len(d.Automations) > 0:

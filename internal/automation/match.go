@@ -65,6 +65,9 @@ func selectorOf(place string, spec *metav1.LabelSelector) (selector labels.Selec
 	return selector, reads, nil
 }
 
+// Reads returns the fields of an object that decide whether it matches.
+func (m *Matcher) Reads() Fields { return m.reads }
+
 // Selector returns spec.for.selector as a list takes it.
 func (m *Matcher) Selector() string { return m.objects.String() }
 
@@ -105,6 +108,7 @@ func MadeThrough(obj metav1.Object) []string {
 
 func isBookkeeping(obj metav1.Object) bool {
 	kind, _, _ := strings.Cut(object.OwnerOf(obj), "/")
-	return obj.GetLabels()[v1alpha1.LabelManaged] == object.ManagedAsRecord ||
-		strings.EqualFold(kind, object.Automation.Name) || strings.EqualFold(kind, object.AutomationRun.Name)
+	managedAs := obj.GetLabels()[v1alpha1.LabelManaged]
+	return managedAs == object.ManagedAsRecord ||
+		managedAs != object.ManagedAsApplied && (strings.EqualFold(kind, object.Automation.Name) || strings.EqualFold(kind, object.AutomationRun.Name))
 }

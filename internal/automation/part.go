@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -67,6 +68,8 @@ func environment(variables []string) (*expr.Env, error) {
 	return env, err
 }
 
+var hyphenatedStep = regexp.MustCompile(`\bsteps\.(\w+(?:-\w+)+)`)
+
 func compilePart(place string, value any, f form, variables []string) (*part, error) {
 	env, err := environment(variables)
 	if err != nil {
@@ -79,6 +82,9 @@ func compilePart(place string, value any, f form, variables []string) (*part, er
 	}
 	p := &part{place: place, form: f}
 	if p.template, err = env.Compile(value); err != nil {
+		if name := hyphenatedStep.FindStringSubmatch(fmt.Sprint(value)); name != nil {
+			return nil, invalid(p.placeOf(err), "%s. For a name with a hyphen write steps['%s']", strings.TrimSuffix(p.causeOf(err), "."), name[1])
+		}
 		return nil, invalid(p.placeOf(err), "%s", p.causeOf(err))
 	}
 	p.uses = env.Uses(value)

@@ -2,6 +2,7 @@
 package automation
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -18,6 +19,8 @@ const (
 	// MaxFilled is for what the expressions in one field of a step give.
 	MaxFilled = 256 << 10
 )
+
+const maxRetainedSteps = 100
 
 // The reasons of a definition that is refused, and of anything that is past a limit.
 const (
@@ -75,6 +78,18 @@ func (p *Program) Step(name string) *Step {
 		return p.Steps[i]
 	}
 	return nil
+}
+
+// StillRetained returns the steps that were removed while their onDelete was Retain: those that are known to be, and those of the earlier program.
+func (p *Program) StillRetained(known []string, earlier *Program) []string {
+	names := slices.Clone(known)
+	for _, s := range cmp.Or(earlier, &Program{}).Steps {
+		if s.OnDelete == v1alpha1.UndoRetain {
+			names = append(names, s.Name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return p.Step(name) != nil })
+	return names[max(0, len(names)-maxRetainedSteps):]
 }
 
 // ObjectReads returns the fields of the matched object that decide whether it matches, or that a step reads.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
@@ -60,44 +62,67 @@ type Rollout struct {
 	Working int
 	// Next are the runs that may be given the revision now.
 	Next []*v1alpha1.AutomationRun
-	// Failing are the runs that fail, by name. Broken are those of them that worked on an earlier revision, and never on this one.
-	Failing, Broken []*v1alpha1.AutomationRun
+	// Admits is how many of the objects that the revision brings in may get a run now.
+	Admits int
+	// Failing are the runs that fail, by name. Broken are those of them that are on trial, and Holding those on trial that wait.
+	Failing, Broken, Holding []*v1alpha1.AutomationRun
 	// Paused is set while too many are broken for more to be given the revision.
 	Paused bool
+
+	// mendable and healthy are on an earlier revision.
+	mendable, healthy []*v1alpha1.AutomationRun
+	inFlight          int
+	mending           bool
 }
 
-// RolloutOf depends on nothing but the runs, so that it goes on after a restart.
-func RolloutOf(revision string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun) Rollout {
+// RolloutOf depends on nothing but the runs, and the number of objects that the revision has yet to bring in, so that it goes on after a restart.
+func RolloutOf(revision string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun, newcomers int) Rollout {
 	r := Rollout{Counts: v1alpha1.AutomationRunCounts{Total: int32(len(runs))}}
-	room := int(cmp.Or(limits.MaxInFlight, defaultInFlight))
-	var mendable, healthy []*v1alpha1.AutomationRun
-	for _, each := range runs {
-		standing := r.count(each, revision)
-		switch succeeded := each.Status.SucceededRevision; {
-		case each.Spec.Revision != revision && object.Deleting(each):
-		case each.Spec.Revision != revision && standing == Failing:
-			mendable = append(mendable, each)
-		case each.Spec.Revision != revision:
-			healthy = append(healthy, each)
-		case standing == Working, standing == Waiting && succeeded != revision && succeeded != "":
-			room--
-		case standing == Failing && succeeded != revision && succeeded != "":
-			r.Broken = append(r.Broken, each)
-		}
+	for _, each := range slices.SortedFunc(slices.Values(runs), func(a, b *v1alpha1.AutomationRun) int { return strings.Compare(a.Name, b.Name) }) {
+		r.place(each, revision)
 	}
-	for _, list := range [][]*v1alpha1.AutomationRun{mendable, healthy, r.Failing, r.Broken} {
-		slices.SortFunc(list, func(a, b *v1alpha1.AutomationRun) int { return strings.Compare(a.Name, b.Name) })
-	}
+	room := max(0, int(cmp.Or(limits.MaxInFlight, defaultInFlight))-r.inFlight)
+	r.Paused = len(r.healthy)+newcomers > 0 && len(r.Broken) > int(limits.MaxFailures)
 	// Those that fail already go first, and alone: an edit may be their cure, and cannot harm them.
-	waitsForMendable := len(mendable) > 0 || slices.ContainsFunc(runs, func(each *v1alpha1.AutomationRun) bool {
-		return each.Spec.Revision == revision && each.Status.SucceededRevision != revision && StandingOf(each) == Working && wasFailing(each)
-	})
-	if r.Paused = len(healthy) > 0 && len(r.Broken) > int(limits.MaxFailures); r.Paused || waitsForMendable {
-		healthy = nil
+	if r.Next = r.mendable; !r.Paused && !r.mending && len(r.mendable) == 0 {
+		r.Next = r.healthy
 	}
-	r.Next = slices.Concat(mendable, healthy)
-	r.Next = r.Next[:min(len(r.Next), max(room, 0))]
+	r.Next = r.Next[:min(len(r.Next), room)]
+	if !r.Paused && r.Counts.Outdated == 0 {
+		r.Admits = min(newcomers, room)
+	}
 	return r
+}
+
+// IsNewcomer reports whether an object without a run is one that an edit brings in. A first revision reaches all its objects at once,
+// and so does any once it has been rolled out.
+func IsNewcomer(obj metav1.Object, a *v1alpha1.Automation, revision string, stored metav1.Time) bool {
+	return a.Status.RolledOutRevision != "" && a.Status.RolledOutRevision != revision && !obj.GetCreationTimestamp().After(stored.Time)
+}
+
+func (r *Rollout) place(each *v1alpha1.AutomationRun, revision string) {
+	standing, current := r.count(each, revision), each.Spec.Revision == revision
+	switch {
+	case !current && object.Deleting(each):
+	case !current && standing == Failing:
+		r.mendable = append(r.mendable, each)
+	case !current:
+		r.healthy = append(r.healthy, each)
+	case standing == Working:
+		r.inFlight++
+		r.mending = r.mending || each.Status.SucceededRevision != revision && wasFailing(each)
+	case standing == Waiting && isOnTrial(each):
+		r.inFlight++
+		r.Holding = append(r.Holding, each)
+	case standing == Failing && isOnTrial(each):
+		r.Broken = append(r.Broken, each)
+	}
+}
+
+// isOnTrial reports whether a run has yet to succeed on its revision, and worked on an earlier one or was brought in by this one.
+func isOnTrial(r *v1alpha1.AutomationRun) bool {
+	succeeded := r.Status.SucceededRevision
+	return succeeded != r.Spec.Revision && (succeeded != "" || r.Annotations[v1alpha1.AnnotationBroughtInBy] == r.Spec.Revision)
 }
 
 // wasFailing reports whether the last that a run said, of whichever revision, was a failure.

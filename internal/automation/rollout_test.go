@@ -45,7 +45,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 		"they go on while the others are paused":             {old + " new:old:APIRefused bad:old:APIRefused", "paused 2"},
 		"with nobody left to spare, nothing is paused":       {"new:old:APIRefused", ""},
 	} {
-		rollout := RolloutOf("new", v1alpha1.AutomationRollout{MaxInFlight: 2}, runsOf(c.runs))
+		rollout := RolloutOf("new", v1alpha1.AutomationRollout{MaxInFlight: 2}, runsOf(c.runs), 0)
 		var next []string
 		if rollout.Paused {
 			next = append(next, "paused")
@@ -55,5 +55,24 @@ func TestWhoseTurnItIs(t *testing.T) {
 		}
 		assert.Equal(t, c.next, strings.Join(next, " "), why)
 	}
-	assert.False(t, RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old)).Paused)
+	assert.False(t, RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old), 0).Paused)
+}
+
+func TestObjectsThatAnEditBringsInArePacedAndCanPauseIt(t *testing.T) {
+	for why, c := range map[string]struct {
+		runs   string
+		admits int
+		paused bool
+	}{
+		"they wait for the others":        {runs: "old:old:Succeeded"},
+		"then two go at once":             {runs: "new:new:Succeeded", admits: 2},
+		"one that waits holds its place":  {runs: "new::WaitingForObject", admits: 1},
+		"one that fails pauses the rest":  {runs: "new::APIRefused", paused: true},
+		"one that has worked pauses none": {runs: "new:new:APIRefused", admits: 2},
+	} {
+		runs := runsOf(c.runs)
+		runs[0].Annotations = map[string]string{v1alpha1.AnnotationBroughtInBy: "new"}
+		rollout := RolloutOf("new", v1alpha1.AutomationRollout{MaxInFlight: 2}, runs, 9)
+		assert.Equal(t, []any{c.admits, c.paused}, []any{rollout.Admits, rollout.Paused}, why)
+	}
 }

@@ -31,6 +31,7 @@ type workshop struct {
 
 const (
 	forSubjects = `for: {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {subject: HOME}}}`
+	adopts      = "\n  creationPolicy: Adopt"
 
 	heartbeatStep = `
 - name: beat

@@ -127,7 +127,6 @@ func TestAutomationTouchesOnlyWhatIsItsOwnAndAllowed(t *testing.T) {
 	assert.Contains(t, message, "the last of 2 attempts")
 	assert.Empty(t, w.proxy.Writes())
 
-	const adopts = "\n  creationPolicy: Adopt"
 	w.automate(heartbeatStep+adopts, noteStep+adopts)
 	w.awaitText("a-note", "one")
 	w.awaitReady(w.automation)
@@ -207,7 +206,7 @@ func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
 
 	w.proxy.Always(http.MethodPost, "/heartbeats", faults.Answer(http.StatusBadRequest, "no"))
 	w.apply(automationOf(head, noteStep, heartbeatStep))
-	assert.Contains(t, w.await(w.automation, "RolloutPaused"), "with 3 of 5 runs on an earlier revision")
+	assert.Contains(t, w.await(w.automation, "RolloutPaused"), "after 2 of 5 objects")
 	spared := slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.AutomationRun) bool { return !w.exists(run) || run.Spec.Revision != good })
 	require.Len(t, spared, 3)
 

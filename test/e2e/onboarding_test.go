@@ -50,7 +50,7 @@ func TestExamplesBecomeReady(t *testing.T) {
 	assert.Nil(t, s.repo("c-edge"))
 	assert.Regexp(t, `cluster.pawl.dev/c-prod +t-acme +True +Succeeded`, s.must("kubectl", "get", "pawl"))
 
-	assert.Contains(t, s.must("pawl", "approve", "cluster/c-prod", "--yes"), "vaultPath: t-acme/c-prod/restic")
+	assert.Contains(t, s.must("pawl", "approve", "cluster/c-prod", "--yes"), "vaultPath: t-acme/c-prod/backup")
 	s.must("kubectl", "wait", "--for=create", "--timeout=2m", "-n", "backups", "configmap/c-prod-backup")
 
 	s.must("kubectl", "delete", "-f", "examples/")

@@ -751,9 +751,21 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              retainedSteps:
+                description: RetainedSteps are the last 100 that were removed while
+                  their onDelete was Retain. That counts for the runs that never saw
+                  it, too.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               revision:
                 description: Revision names the last spec that passed the checks,
                   which is the one that is rolled out.
+                type: string
+              rolledOutRevision:
+                description: RolledOutRevision is the last one that has reached every
+                  object.
                 type: string
               runs:
                 description: Runs counts its AutomationRuns.
