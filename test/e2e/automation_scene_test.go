@@ -132,5 +132,5 @@ func (w *workshop) serveActivity(own func(automate.CallRequest) (any, error)) (s
 // requireNoTrace checks that Pawl keeps nothing for a run or an Automation that is gone.
 func (s *scene) requireNoTrace(name string) {
 	s.Helper()
-	assert.NotContains(s, s.must("kubectl", "get", "secrets,configmaps,approvals,automationruns", "-n", namespace, "-o", "name"), "."+name)
+	assert.NotRegexp(s, `\.`+name+`\b`, s.must("kubectl", "get", "secrets,configmaps,approvals,automationruns", "-n", namespace, "-o", "name"))
 }
