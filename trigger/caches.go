@@ -62,6 +62,8 @@ type stub struct {
 	version string
 	state   string
 	owner   string
+	// expires is that of a Secret's certificate, in Unix seconds.
+	expires int64
 }
 
 func stubOf(obj metav1.Object, version string) *stub {
@@ -160,7 +162,7 @@ func keepDigest(obj any) (any, error) {
 	if raw, ok := obj.(*unstructured.Unstructured); ok {
 		watched := object.Watch(raw)
 		made := stubOf(raw, watched.Digest)
-		made.state = watched.State
+		made.state, made.expires = watched.State, expiryOf(raw)
 		return made, nil
 	}
 	return obj, nil

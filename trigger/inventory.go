@@ -29,20 +29,15 @@ func (inventory) Describe(descriptions chan<- *prometheus.Desc) {
 }
 
 func (i inventory) Collect(metrics chan<- prometheus.Metric) {
-	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
-		if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
-			metrics <- metric
-		}
-	}
-	for _, cached := range i.objects[object.Tenant.Name].GetStore().List() {
+	for _, cached := range listed(i.objects[object.Tenant.Name]) {
 		if t, ok := cached.(*v1alpha1.Tenant); ok && t.Status.Effective != nil {
-			gauge(tenantInfo, 1, t.Name, t.Status.Effective.DisplayName)
+			sendGauge(metrics, tenantInfo, 1, t.Name, t.Status.Effective.DisplayName)
 		}
 	}
-	for _, cached := range i.objects[object.Cluster.Name].GetStore().List() {
+	for _, cached := range listed(i.objects[object.Cluster.Name]) {
 		if c, ok := cached.(*v1alpha1.Cluster); ok && c.Status.Effective != nil {
 			collectCluster(c, func(description *prometheus.Desc, value float64, labels ...string) {
-				gauge(description, value, append([]string{c.Name, c.Spec.TenantRef.Name}, labels...)...)
+				sendGauge(metrics, description, value, append([]string{c.Name, c.Spec.TenantRef.Name}, labels...)...)
 			})
 		}
 	}

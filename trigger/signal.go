@@ -29,7 +29,7 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal strin
 	if ref.Namespace != "" {
 		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
 	}
-	_, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
+	woken, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
 		TaskQueue:             t.settings.TaskQueue,
 		WorkflowTaskTimeout:   workflowTaskTimeout,
 		StaticSummary:         ref.String() + ": " + wake.Reason,
@@ -40,7 +40,7 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal strin
 		return t.explain(err)
 	}
 	t.wakes.WithLabelValues(ref.Kind).Inc()
-	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "reason", wake.Reason)
+	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "run", woken.GetRunID(), "reason", wake.Reason)
 	return nil
 }
 

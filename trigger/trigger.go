@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -64,9 +65,14 @@ type Trigger struct {
 	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
 	tracked sync.Map
 	errands *errands
+	// watching is set once it has seen every object.
+	watching atomic.Bool
 	// digests holds a string for each digestKey.
 	digests *cache.LRUExpireCache
+
+	metrics prometheus.Registerer
 	wakes   *prometheus.CounterVec
+	backlog backlog
 }
 
 type tracked struct {
@@ -83,12 +89,12 @@ type tracked struct {
 // New returns a trigger that has not started.
 func New(options Options) (*Trigger, error) {
 	t := &Trigger{
-		temporal: options.Temporal, explain: options.ExplainTemporal, events: options.Events, settings: options.Settings,
+		temporal: options.Temporal, explain: options.ExplainTemporal, events: options.Events, settings: options.Settings, metrics: options.Metrics,
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
 		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
 	}
 	t.errands, t.digests = newErrands(), cache.NewLRUExpireCache(knownDigests)
-	t.caches = &caches{settings: options.Settings, changedSoon: t.queue.AddAfter, mend: t.errands.add}
+	t.caches = &caches{settings: options.Settings, changedSoon: t.lookSoon, mend: t.errands.add}
 	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
 	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
@@ -97,11 +103,10 @@ func New(options Options) (*Trigger, error) {
 	if t.caches.metadata, err = metadata.NewForConfig(options.Kubernetes); err != nil {
 		return nil, err
 	}
-	orphans := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "pawl_orphaned_records", Help: "Records whose object vanished without a teardown."}, t.orphans)
-	return t, errors.Join(t.caches.build(), options.Metrics.Register(t.wakes), options.Metrics.Register(orphans), options.Metrics.Register(inventory{t.caches}))
+	return t, t.caches.build()
 }
 
-// Run watches until ctx ends.
+// Run watches until ctx ends, after which it signals and writes nothing more. A trigger runs once.
 func (t *Trigger) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.queue.ShutDown)()
 	defer context.AfterFunc(ctx, t.errands.queue.ShutDown)()
@@ -109,12 +114,18 @@ func (t *Trigger) Run(ctx context.Context) error {
 	if err := t.caches.start(ctx); err != nil {
 		return err
 	}
+	stopMetrics, err := t.serveMetrics()
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+	t.watching.Store(true)
 	slog.InfoContext(ctx, "The trigger is watching")
 	var group sync.WaitGroup
 	repeat := func(count int, next func(context.Context) bool) {
 		for range count {
 			group.Go(func() {
-				for next(ctx) {
+				for ctx.Err() == nil && next(ctx) {
 				}
 			})
 		}
@@ -127,10 +138,15 @@ func (t *Trigger) Run(ctx context.Context) error {
 
 // Check returns nil once the trigger has seen every object, and for as long as no watch stays down.
 func (t *Trigger) Check(context.Context) error {
-	if err := t.caches.check(time.Now()); err != nil || t.caches.full.Load() {
+	if err := t.caches.check(time.Now()); err != nil || t.watching.Load() {
 		return err
 	}
 	return errors.New("has not started yet")
+}
+
+func (t *Trigger) lookSoon(ref object.Ref, delay time.Duration) {
+	t.backlog.add(ref, time.Now().Add(delay))
+	t.queue.AddAfter(ref, delay)
 }
 
 func (t *Trigger) lookAtNext(ctx context.Context) bool {
@@ -160,10 +176,12 @@ func (t *Trigger) lookAtNext(ctx context.Context) bool {
 			t.reportFailure(ctx, ref, obj, err)
 		}
 		state.failing = true
+		t.backlog.add(ref, time.Now())
 		t.queue.AddRateLimited(ref)
 		return true
 	}
 	state.failing = false
+	t.backlog.remove(ref)
 	t.queue.Forget(ref)
 	if !again.IsZero() {
 		t.queue.AddAfter(ref, time.Until(again))

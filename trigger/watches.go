@@ -97,17 +97,20 @@ func (w *watches) fail(ctx context.Context, what *watched, err error) {
 
 // check names the watches that stay down.
 func (w *watches) check(now time.Time) error {
-	var problems []string
+	if problems := w.outages(now); len(problems) > 0 {
+		return errors.New(strings.Join(slices.Compact(problems), "; "))
+	}
+	return nil
+}
+
+func (w *watches) outages(now time.Time) (problems []string) {
 	for what, o := range w.down.Range {
 		if o := o.(outage); now.Sub(o.since) > longestOutage && !what.(*watched).optional {
 			problems = append(problems, fmt.Sprintf("the watch of %s is down (%s)", what.(*watched).resource.GroupResource(), o.cause))
 		}
 	}
-	if len(problems) == 0 {
-		return nil
-	}
 	slices.Sort(problems)
-	return errors.New(strings.Join(slices.Compact(problems), "; "))
+	return problems
 }
 
 // handle calls changed with an object before and after each change. One of the two is nil if it was created or deleted.

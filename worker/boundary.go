@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 
@@ -15,50 +16,70 @@ import (
 const heartbeatInterval = time.Second
 
 // boundary does for every activity what Temporal needs of it, so that a step is a plain function:
-// it sends heartbeats, counts retries, logs, and encodes the failure.
+// it sends heartbeats, counts retries, logs, measures, and encodes the failure.
 type boundary struct {
 	interceptor.WorkerInterceptorBase
+	metrics *Metrics
+	running prometheus.Gauge
+	// stopping ends when a worker that stops has waited long enough for its steps.
+	stopping context.Context
 }
 
-func (*boundary) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &boundedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}}
+func (b *boundary) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &boundedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, b}
 }
 
 type boundedActivity struct {
 	interceptor.ActivityInboundInterceptorBase
+	boundary *boundary
 }
 
 func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
-	info := activity.GetInfo(ctx)
+	b, info, started := a.boundary, activity.GetInfo(ctx), time.Now()
+	b.running.Inc()
+	defer b.running.Dec()
 	if !info.IsLocalActivity {
 		var measured func() *step.Meter
 		ctx, measured = step.WithMeter(ctx)
 		defer keepAlive(ctx, measured)()
 	}
-	returned, err := a.Next.ExecuteActivity(ctx, in)
+	interruptible, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	defer context.AfterFunc(b.stopping, interrupt)()
+	returned, err := a.Next.ExecuteActivity(interruptible, in)
 	result, _ := returned.(step.Result)
 	result.Retries = int(info.Attempt) - 1
 
-	log := slog.With("object", info.WorkflowExecution.ID, "run", info.WorkflowExecution.RunID, "step", info.ActivityType.Name)
 	for _, change := range result.Changes {
-		log.InfoContext(ctx, "Changed", "change", change.String())
+		slog.InfoContext(ctx, "Changed", "change", change.String())
 	}
-	if err == nil {
+	failure := b.failureOf(err, info)
+	b.metrics.countAttempt(info, time.Since(started), failure)
+	switch {
+	case err == nil:
 		return result, nil
-	}
-	failure, sorted := errors.AsType[*step.Failure](err)
-	if !sorted {
-		if errors.Is(err, context.Canceled) && !info.IsLocalActivity {
-			return nil, err
-		}
-		failure = step.Transient("InternalError", "%v", err)
-	}
-	if failure.Class != step.ClassSuperseded {
-		log.WarnContext(ctx, "Step failed", "attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
+	case failure == nil:
+		return nil, err
+	case failure.Class != step.ClassSuperseded:
+		slog.WarnContext(ctx, "Step failed", "attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
 	}
 	result.Output = nil
 	failure.Partial = result
 	return nil, failure.Encode()
+}
+
+// failureOf returns nil for a success, and for a step that its workflow has interrupted.
+func (b *boundary) failureOf(err error, info activity.Info) *step.Failure {
+	failure, sorted := errors.AsType[*step.Failure](err)
+	switch cancelled := errors.Is(err, context.Canceled); {
+	case err == nil || sorted:
+		return failure
+	case cancelled && b.stopping.Err() != nil:
+		return step.Transient("StepTimedOut", "the step did not finish: its worker stopped")
+	case cancelled && !info.IsLocalActivity:
+		return nil
+	}
+	return step.Transient("InternalError", "%v", err)
 }
 
 // keepAlive sends heartbeats until the returned function is called. They go on after an interruption,

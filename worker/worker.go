@@ -2,10 +2,6 @@
 package worker
 
 import (
-	"time"
-
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 	"k8s.io/client-go/rest"
 
@@ -29,7 +25,7 @@ import (
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/trust"
-	"pawl.dev/pawl/workflows"
+	"pawl.dev/pawl/internal/turns"
 )
 
 // Activities holds every activity, wired to the outside systems.
@@ -46,6 +42,8 @@ type Activities struct {
 	Bridge    *bridge.Activities
 	Automate  *automate.Activities
 }
+
+var gitHostTypes = map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}
 
 // NewActivities builds the clients. None of them connects yet.
 func NewActivities(config *rest.Config, s settings.Settings) (Activities, error) {
@@ -69,7 +67,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	catalogs := &catalog.Cache{}
-	hosts := &git.Hosts{Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}}
+	hosts := &git.Hosts{Types: gitHostTypes, Turns: turns.Lines{Longest: s.StepsPerServer()}}
 	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	return Activities{
 		Onboard:   &onboard.Activities{Systems: systems},
@@ -86,27 +84,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	}, nil
 }
 
-// New returns a worker that has not started.
-func New(temporal client.Client, activities Activities, taskQueue string, onFatalError func(error)) worker.Worker {
-	w := worker.New(temporal, taskQueue, worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{&boundary{}},
-		OnFatalError: onFatalError,
-
-		// Local activities run within a workflow task, so this bounds the load on the API server,
-		// and keeps each task of a burst well inside its timeout.
-		MaxConcurrentWorkflowTaskExecutionSize: 16,
-		MaxConcurrentWorkflowTaskPollers:       8,
-		MaxConcurrentActivityTaskPollers:       4,
-
-		// After a worker is killed, its workflows move to another this quickly.
-		StickyScheduleToStartTimeout: time.Second,
-		// An activity learns from its heartbeat that it was interrupted.
-		MaxHeartbeatThrottleInterval: heartbeatInterval,
-		// The default of a second mistakes a starved CPU for a deadlock.
-		DeadlockDetectionTimeout: 10 * time.Second,
-		WorkerStopTimeout:        10 * time.Second,
-	})
-	workflows.Register(w)
+func (activities Activities) register(w worker.ActivityRegistry) {
 	w.RegisterActivity(newPreview(&activities))
 	w.RegisterActivity(activities.Lifecycle)
 	w.RegisterActivity(activities.Onboard)
@@ -119,5 +97,4 @@ func New(temporal client.Client, activities Activities, taskQueue string, onFata
 	w.RegisterActivity(activities.Synapse)
 	w.RegisterActivity(activities.Bridge)
 	w.RegisterActivity(activities.Automate)
-	return w
 }

@@ -22,7 +22,7 @@ func automationWorkflow(ctx workflow.Context, request run.Request) (run.Progress
 
 func followRuns(ctx workflow.Context, p *pass) bool {
 	var tally automate.Tally
-	c := call{summary: "Follow its runs", activity: automations.FollowAutomationRuns, output: &tally, timeout: lengthyTimeout}
+	c := call{summary: "Follow its runs", activity: automations.FollowAutomationRuns, output: &tally, timeout: lengthyTimeout, queue: run.QueueBulk}
 	if revision, isNew := p.sum.Status["revision"].(string); isNew {
 		c.input = step.Input{Target: p.target, Revision: revision}
 	}

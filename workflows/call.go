@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -32,6 +33,8 @@ type call struct {
 	output any
 	// timeout, if set, takes the place of remoteTimeout.
 	timeout time.Duration
+	// queue is where it waits for a worker, as a regular activity.
+	queue run.Queue
 	// attempts, if set, are made at even intervals, in place of the usual few.
 	attempts int32
 	interval time.Duration
@@ -77,6 +80,7 @@ func (c call) remoteOptions(p *pass) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
 		Summary:             c.summary,
 		ActivityID:          id,
+		TaskQueue:           c.queue.Name(workflow.GetInfo(p.interruptible).TaskQueueName),
 		StartToCloseTimeout: cmp.Or(c.timeout, remoteTimeout),
 		HeartbeatTimeout:    heartbeatTimeout,
 		WaitForCancellation: true,

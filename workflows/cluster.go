@@ -44,7 +44,7 @@ func clusterTeardown(c cluster.Outline) task {
 		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
 		inOrder(
 			secretsTeardown(c.Outline),
-			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, clusters.RetireClusterSecrets)),
+			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, remote, clusters.RetireClusterSecrets)),
 			local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
 		),
 		repoTeardown(c.Outline),

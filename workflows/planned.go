@@ -23,6 +23,9 @@ const longestPickUp = 15 * time.Second
 func doPlanned(ctx workflow.Context, p *pass, s automate.Planned, activity step.Func, reading string) bool {
 	var outcome automate.Outcome
 	c := call{summary: s.Summary, activity: activity, input: step.Input{Target: p.target, Step: s.Name, Reading: reading}, output: &outcome}
+	if s.Type == automation.GitRepo || s.Type == automation.GitFile {
+		c.queue = run.QueueGit
+	}
 	how := callRemote
 	switch {
 	case s.Type == automation.Activity:

@@ -22,16 +22,16 @@ func gitRepoWorkflow(ctx workflow.Context, request run.Request) (run.Progress, e
 // repoSteps serve a Cluster's repo and a Tenant's too.
 func repoSteps(o onboard.Outline) task {
 	return inOrder(when(o.Repo != "", inOrder(
-		remote("Create repo "+o.Repo, shared.EnsureRepo),
+		onGitHost("Create repo "+o.Repo, shared.EnsureRepo),
 		when(o.Unmoved != "", skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
 		when(o.Bare, skipped("Update its keys, token and variables", "its template is gone, so they stay as they are")),
 		sideBySide(
-			when(o.DeployKeys, remote("Set its deploy keys", shared.SyncDeployKeys)),
-			when(o.Files, remote("Commit its files", shared.SyncFiles)),
+			when(o.DeployKeys, onGitHost("Set its deploy keys", shared.SyncDeployKeys)),
+			when(o.Files, onGitHost("Commit its files", shared.SyncFiles)),
 			// A variable may hold the token.
 			regardless(
-				when(o.AccessToken, remote("Issue its access token", shared.SyncAccessToken)),
-				when(o.Variables, remote("Set its CI variables", shared.SyncVariables)),
+				when(o.AccessToken, onGitHost("Issue its access token", shared.SyncAccessToken)),
+				when(o.Variables, onGitHost("Set its CI variables", shared.SyncVariables)),
 			),
 		),
 	)))
@@ -39,16 +39,16 @@ func repoSteps(o onboard.Outline) task {
 
 func repoTeardown(o onboard.Outline) task {
 	return inOrder(
-		when(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, shared.RetireRepo)),
+		when(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, onGitHost, shared.RetireRepo)),
 		when(o.DeployKeys || o.AccessToken, local("Delete the Secrets of its keys and token", shared.RemoveRepoSecrets)),
 	)
 }
 
 // retire calls no outside system for Retain, which makes that policy the way out of a teardown that is stuck.
-func retire(policy v1alpha1.DeletionPolicy, what string, activity step.Func) task {
+func retire(policy v1alpha1.DeletionPolicy, what string, as func(string, step.Func) task, activity step.Func) task {
 	summary := string(policy) + " " + what
 	if policy == v1alpha1.DeletionPolicyRetain {
 		return skipped(summary, "left as it is")
 	}
-	return remote(summary, activity)
+	return as(summary, activity)
 }

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -98,10 +99,17 @@ func remote(summary string, activity step.Func) task {
 	}
 }
 
+// onGitHost is a remote step that calls a git host.
+func onGitHost(summary string, activity step.Func) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		return p.do(ctx, call{summary: summary, activity: activity, queue: run.QueueGit}, callRemote)
+	}
+}
+
 // lengthy is a remote step whose time grows with the cluster. Its heartbeats show that it is alive, and how far it has come.
 func lengthy(summary string, activity step.Func) task {
 	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity, timeout: lengthyTimeout}, callRemote)
+		return p.do(ctx, call{summary: summary, activity: activity, timeout: lengthyTimeout, queue: run.QueueBulk}, callRemote)
 	}
 }
 

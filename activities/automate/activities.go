@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/turns"
 )
 
 const (
@@ -41,7 +42,8 @@ type Activities struct{ Systems *Systems }
 
 // New returns the activities, ready for use.
 func New(y Systems) *Activities {
-	y.web, y.programs, y.actors = &web.Client{}, cache.NewLRUExpireCache(cachedPrograms), cache.NewLRUExpireCache(cachedPrograms)
+	y.web = &web.Client{Turns: turns.Lines{Longest: y.Settings.StepsPerServer()}}
+	y.programs, y.actors = cache.NewLRUExpireCache(cachedPrograms), cache.NewLRUExpireCache(cachedPrograms)
 	return &Activities{Systems: &y}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/turns"
 )
 
 const (
@@ -26,15 +27,16 @@ const (
 
 	// A burst of new objects must not swamp an API, nor one that hangs take all of a worker's time.
 	requestsPerURL = 8
-	longestQueue   = 20 * time.Second
 )
 
 // Client shares connections and tokens between steps. The zero value is ready for use.
 type Client struct {
+	// Turns has a line for each connection's URL.
+	Turns turns.Lines
+
 	tokens     *cache.Expiring
 	once       sync.Once
 	transports sync.Map // authorities → http.RoundTripper
-	slots      sync.Map // URL → chan struct{}
 }
 
 // Reply is an answer. Its code is 0 if there was none.
@@ -51,18 +53,13 @@ func (r Reply) Over() bool {
 
 // Reserve waits for a turn at the connection's API, and returns the function that ends it.
 func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
-	stored, _ := w.slots.LoadOrStore(c.URL, make(chan struct{}, requestsPerURL))
-	slots := stored.(chan struct{})
-	select {
-	case slots <- struct{}{}:
-		return func() { <-slots }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(longestQueue):
+	done, err := w.Turns.Wait(ctx, c.URL, requestsPerURL)
+	if errors.Is(err, turns.ErrBusy) {
 		failure := step.Transient("APIBusy", "the API at %s is slow, and other objects are ahead in the queue for it", c.URL)
-		failure.RetryAfter = longestQueue / 2
+		failure.RetryAfter = turns.RetryAfter
 		return nil, failure
 	}
+	return done, err
 }
 
 // Send returns an error for any reply but a success. ctx must have a deadline.

@@ -4,17 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+var errNotStarted = errors.New("has not started yet")
+
 // health serves a process's probes and metrics.
 type health struct {
-	checks []readinessCheck
+	checks   []readinessCheck
+	stopping atomic.Bool
 }
 
 type readinessCheck struct {
@@ -29,30 +34,35 @@ func (h *health) add(name string, check func(context.Context) error) {
 func (h *health) addFlag(name string, started func() bool) {
 	h.add(name, func(context.Context) error {
 		if !started() {
-			return errors.New("has not started yet")
+			return errNotStarted
 		}
 		return nil
 	})
 }
 
-func (h *health) serve(ctx context.Context, address string) error {
+func (h *health) serve(ctx context.Context, address string) (stop func(), err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return fail(exitUsage, "cannot serve on --listen %s: %v", address, err)
+		return nil, fail(exitUsage, "cannot serve on --listen %s: %v", address, err)
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", h.ready)
 	routes.Handle("GET /metrics", promhttp.Handler())
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			slog.ErrorContext(ctx, "Cannot serve the probes and metrics any more", "error", err)
+		}
+	}()
+	return func() { _ = server.Close() }, nil
 }
 
 func (h *health) ready(w http.ResponseWriter, request *http.Request) {
+	if h.stopping.Load() {
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		return
+	}
 	var problems []string
 	for _, c := range h.checks {
 		if err := c.check(request.Context()); err != nil {

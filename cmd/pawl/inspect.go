@@ -96,7 +96,7 @@ func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (
 	d := description{Ref: ref, Exists: obj != nil, Ready: metav1.ConditionUnknown, Settled: true}
 	if obj != nil {
 		ready := status.Ready(*ref.StatusOf(obj))
-		d.Ready, d.Reason, d.Message, d.Settled = ready.Status, ready.Reason, ready.Message, isAnswered(obj, ref)
+		d.Ready, d.Reason, d.Message, d.Settled = ready.Status, ready.Reason, ready.Message, status.Answered(obj, ref)
 	}
 	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && owner.GetReplicationStatus().Failed > 1 {
 		d.Problems = owner.GetReplicationStatus().Problems
@@ -129,15 +129,6 @@ func (d description) runs() []*describedRun {
 }
 
 func (d description) isAtWork() bool { return slices.ContainsFunc(d.runs(), (*describedRun).open) }
-
-// isAnswered reports whether the status is the last word on what the object now asks for.
-func isAnswered(obj v1alpha1.Object, ref object.Ref) bool {
-	reported := ref.StatusOf(obj)
-	hold, _ := object.HoldOn(obj, ref, false)
-	return object.Released(obj) || (reported.ObservedGeneration == obj.GetGeneration() && !status.Unfinished(*reported) &&
-		reported.LastHandledReplay == object.ReplayRequest(obj) &&
-		(hold == object.Cancelled) == (status.Ready(*reported).Reason == string(object.Cancelled)))
-}
 
 func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string) (*describedRun, error) {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -9,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"pawl.dev/pawl/worker"
 )
 
 var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
@@ -26,16 +29,24 @@ func (l *logging) addFlags(cmd *cobra.Command) {
 
 // start sends Pawl's log to out, and returns the logger for libraries.
 func (l *logging) start(out io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: logLevels[l.level.value]}
+	options := &slog.HandlerOptions{Level: logLevels[l.level.value], ReplaceAttr: inPawlsWords}
 	var handler slog.Handler = slog.NewTextHandler(out, options)
 	if l.format.value == "json" {
 		handler = slog.NewJSONHandler(out, options)
 	}
-	slog.SetDefault(slog.New(handler))
+	slog.SetDefault(slog.New(worker.LogHandler{Handler: handler}))
 	libraries := libraryHandler{Handler: handler, verbose: l.level.value == "debug"}
 	klog.SetLogger(logr.FromSlogHandler(libraryHandler{Handler: handler}))
 	controllerlog.SetLogger(logr.FromSlogHandler(libraryHandler{Handler: handler}))
 	return slog.New(libraries)
+}
+
+// temporalKeys are those of Temporal's library that Pawl has a name for, so that one search finds all lines of a run.
+var temporalKeys = map[string]string{"WorkflowID": "object", "RunID": "run", "ActivityType": "step"}
+
+func inPawlsWords(_ []string, attr slog.Attr) slog.Attr {
+	attr.Key = cmp.Or(temporalKeys[attr.Key], attr.Key)
+	return attr
 }
 
 // libraryHandler passes on a library's warnings and errors. Kubernetes' libraries are never verbose,

@@ -23,8 +23,9 @@ func newTriggerCommand(g *globals) *cobra.Command {
 		Use:   "trigger",
 		Short: "Watch Kubernetes and start workflows",
 		Long: `Watch Kubernetes, and wake the workflow of each object that needs a run.
-Give it the same settings as the workers, VAULT_ADDR included. It needs no Vault token.`,
-		Example: "  pawl trigger --resync 1h",
+Give it the same settings as the workers, VAULT_ADDR included. It needs no Vault token.
+With --leader-elect several can run: one works, and the others stand by.`,
+		Example: "  pawl trigger --leader-elect --resync 1h",
 	}, triggerRole)
 }
 

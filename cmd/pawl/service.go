@@ -6,43 +6,38 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/text"
 	"pawl.dev/pawl/internal/trust"
-	"pawl.dev/pawl/trigger"
-	"pawl.dev/pawl/worker"
 )
 
 const startRetryInterval = time.Second
 
-// role prepares one part of a service, which then runs until its context ends.
-type (
-	role func(*service) (part, error)
-	part func(context.Context) error
-)
-
 // service is a long-running process of Pawl.
 type service struct {
-	roles    []role
-	settings settings.Settings
-	listen   string
-	logging  logging
+	roles       []role
+	settings    settings.Settings
+	listen      string
+	logging     logging
+	leaderElect bool
 
 	config   *rest.Config
 	temporal temporalClient
-	health   health
+	// temporalMetrics is set by the role that wants those of Temporal's client.
+	temporalMetrics client.MetricsHandler
+	health          health
 }
 
 func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Command {
@@ -71,9 +66,11 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.BoolVar(&s.settings.Trust.FilterExpired, "filter-expired-certificates", false, "Leave expired certificates out of the Bundles that do not say")
 	flags.BoolVar(&s.settings.Trust.FilterNonCA, "filter-non-ca-certs", false, "Leave certificates that are not a CA's out of the Bundles that do not say")
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
+	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Let a trigger work only while it holds the Lease, so that several can run")
+	flags.IntVar(&s.settings.MaxSteps, "max-steps", s.settings.MaxSteps, "The most steps that a worker takes from each task queue at once")
 	addVaultAuthFlags(cmd, &s.settings.VaultAuth)
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen",
+	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen", "leader-elect", "max-steps",
 		"default-deletion-policy", "default-creation-policy", "default-global-git-repo-url", "commodore-api-url",
 		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
 	return cmd
@@ -84,11 +81,19 @@ func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {
 	fromEnvironment(flags, "system-namespace")
 }
 
-func (s *service) run(ctx context.Context, g *globals) (err error) {
-	s.settings.VaultAddress = strings.TrimRight(text.Trim(os.Getenv("VAULT_ADDR")), "/")
-	s.settings.VaultMount = strings.Trim(s.settings.VaultMount, "/")
-	if err := s.settings.Validate(); err != nil {
+// completeSettings adds what no flag sets, and checks the whole.
+func completeSettings(s *settings.Settings) error {
+	s.VaultAddress = strings.TrimRight(text.Trim(os.Getenv("VAULT_ADDR")), "/")
+	s.VaultMount = strings.Trim(s.VaultMount, "/")
+	if err := s.Validate(); err != nil {
 		return exitCodeError{error: err, code: exitUsage}
+	}
+	return nil
+}
+
+func (s *service) run(ctx context.Context, g *globals) (err error) {
+	if err := completeSettings(&s.settings); err != nil {
+		return err
 	}
 	defaultCAs, err := trust.LoadDefaults(s.settings.Trust.DefaultPackage)
 	if err != nil {
@@ -99,12 +104,7 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 	if s.config, err = g.restConfig(); err != nil {
 		return err
 	}
-	if s.temporal, err = g.lazyTemporal(libraryLogger); err != nil {
-		return err
-	}
-	defer s.temporal.Close()
-	s.health.add("temporal", s.temporal.ping)
-
+	s.health.add("temporal", func(ctx context.Context) error { return s.temporal.ping(ctx) })
 	var parts []part
 	for _, prepare := range s.roles {
 		part, err := prepare(s)
@@ -113,11 +113,29 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 		}
 		parts = append(parts, part)
 	}
-	slog.InfoContext(ctx, "Starting", "version", buildVersion(), "temporal", s.temporal.address, "vault", s.settings.VaultAddress != "")
-	group, groupCtx := errgroup.WithContext(ctx)
-	if s.listen != "" {
-		group.Go(func() error { return s.health.serve(groupCtx, s.listen) })
+	if s.temporal, err = g.lazyTemporal(libraryLogger, s.temporalMetrics); err != nil {
+		return err
 	}
+	defer s.temporal.Close()
+	promauto.NewGauge(prometheus.GaugeOpts{Name: "pawl_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": buildVersion()}}).Set(1)
+	slog.InfoContext(ctx, "Starting", "version", buildVersion(), "temporal", s.temporal.address, "vault", s.settings.VaultAddress != "")
+	return s.runParts(ctx, parts)
+}
+
+// runParts serves the probes until the last part has stopped, so that nothing kills a process that waits for its steps.
+func (s *service) runParts(ctx context.Context, parts []part) error {
+	if s.listen != "" {
+		stop, err := s.health.serve(ctx, s.listen)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, func() {
+		s.health.stopping.Store(true)
+		slog.Info("Stopping once the steps in flight have ended")
+	})()
 	group.Go(func() error {
 		if err := s.awaitKubernetes(groupCtx); err != nil {
 			return err
@@ -130,62 +148,8 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
+	slog.Info("Stopped")
 	return nil
-}
-
-func triggerRole(s *service) (part, error) {
-	events, err := kube.New(s.config)
-	if err != nil {
-		return nil, err
-	}
-	t, err := trigger.New(trigger.Options{
-		Kubernetes: s.config, Temporal: s.temporal, ExplainTemporal: s.temporal.explain,
-		Events: events, Metrics: prometheus.DefaultRegisterer, Settings: s.settings,
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.health.add("trigger", t.Check)
-	return func(ctx context.Context) error {
-		// The trigger does not wait for Temporal, so that it can say on each object why no run starts.
-		if len(s.roles) == 1 {
-			go func() { _ = keepTrying(ctx, s.temporal.ping) }() // Only for its log line, which a worker would write.
-		}
-		return t.Run(ctx)
-	}, nil
-}
-
-func workerRole(s *service) (part, error) {
-	activities, err := worker.NewActivities(s.config, s.settings)
-	if err != nil {
-		return nil, exitCodeError{error: err, code: exitUsage}
-	}
-	var polling atomic.Bool
-	s.health.addFlag("worker", polling.Load)
-	return func(ctx context.Context) error {
-		ctx, abort := context.WithCancelCause(ctx)
-		defer abort(nil)
-		if vault := activities.Onboard.Systems.Vault; vault != nil {
-			go vault.StaySignedIn(ctx)
-		}
-		var stop func()
-		err := keepTrying(ctx, func(ctx context.Context) error {
-			if err := s.temporal.ping(ctx); err != nil {
-				return err
-			}
-			w := worker.New(s.temporal.Client, activities, s.settings.TaskQueue, abort)
-			stop = w.Stop
-			return s.temporal.explain(w.Start())
-		})
-		if err != nil {
-			return err
-		}
-		defer stop()
-		polling.Store(true)
-		slog.InfoContext(ctx, "The worker is polling", "taskQueue", s.settings.TaskQueue)
-		<-ctx.Done()
-		return s.temporal.explain(context.Cause(ctx))
-	}, nil
 }
 
 // awaitKubernetes waits out an outage, but returns at once what only an administrator can mend.

@@ -32,15 +32,15 @@ type temporalClient struct {
 	address, namespace string
 }
 
-// lazyTemporal returns a client that connects at its first call.
-func (g *globals) lazyTemporal(logger *slog.Logger) (temporalClient, error) {
+// lazyTemporal returns a client that connects at its first call. The metrics may be nil.
+func (g *globals) lazyTemporal(logger *slog.Logger, metrics client.MetricsHandler) (temporalClient, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return temporalClient{}, fail(exitUsage, "read the TEMPORAL_* settings: %v", err)
 	}
 	options.HostPort = cmp.Or(g.temporalAddress, options.HostPort, client.DefaultHostPort)
 	options.Namespace = cmp.Or(g.temporalNamespace, options.Namespace, client.DefaultNamespace)
-	options.Logger = log.NewStructuredLogger(logger)
+	options.Logger, options.MetricsHandler = log.NewStructuredLogger(logger), metrics
 	if strings.HasPrefix(options.HostPort, "http://") || strings.HasPrefix(options.HostPort, "https://") {
 		return temporalClient{}, fail(exitUsage, "Temporal's address is a URL: write HOST:PORT, as in %s, and set TEMPORAL_TLS=true for TLS", client.DefaultHostPort)
 	}
@@ -50,7 +50,7 @@ func (g *globals) lazyTemporal(logger *slog.Logger) (temporalClient, error) {
 
 // connectTemporal returns a client that has reached Temporal.
 func (g *globals) connectTemporal(ctx context.Context) (temporalClient, error) {
-	temporal, err := g.lazyTemporal(slog.New(slog.DiscardHandler))
+	temporal, err := g.lazyTemporal(slog.New(slog.DiscardHandler), nil)
 	if err != nil {
 		return temporal, err
 	}

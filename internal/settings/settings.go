@@ -30,6 +30,8 @@ type Settings struct {
 	Resync time.Duration
 	// TaskQueue is Temporal's task queue.
 	TaskQueue string
+	// MaxSteps is how many regular activities a worker takes from each of its task queues at once.
+	MaxSteps int
 	// VaultAddress is empty when no Vault is configured.
 	VaultAddress string
 	// VaultMount is the path of the KV version 2 engine.
@@ -71,7 +73,7 @@ type Trust struct {
 func Default() Settings {
 	return Settings{
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
-		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
+		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000, VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
 }
 
@@ -79,6 +81,9 @@ func Default() Settings {
 func (s Settings) CredentialNamespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{s.SystemNamespace}, s.SecretNamespaces...))))
 }
+
+// StepsPerServer returns how many of a worker's steps may work at or wait for one git host or API.
+func (s Settings) StepsPerServer() int { return s.MaxSteps / 5 }
 
 // TrustNamespace returns the namespace of Bundle sources.
 func (s Settings) TrustNamespace() string { return cmp.Or(s.Trust.Namespace, s.SystemNamespace) }
@@ -113,6 +118,9 @@ func (s Settings) Validate() error {
 	}
 	if s.Resync != 0 && s.Resync < time.Second {
 		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)
+	}
+	if s.MaxSteps < 20 {
+		return fmt.Errorf("--max-steps is %d: use at least 20", s.MaxSteps)
 	}
 	if s.TaskQueue == "" {
 		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)

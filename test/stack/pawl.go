@@ -43,14 +43,13 @@ type PawlProcess struct {
 	Command string   // run, trigger or worker
 	Args    []string // further flags
 	Env     []string // settings that override the stack's
+	// Instance tells apart several processes with the same command.
+	Instance string
 }
 
 // Name returns the name under which the stack knows the process.
 func (p PawlProcess) Name() string {
-	if p.Command == "" {
-		return Pawl
-	}
-	return Pawl + "-" + p.Command
+	return strings.Join(slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }), "-")
 }
 
 // LaunchPawl starts a process of Pawl without waiting for it.

@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/workflows"
+)
+
+const (
+	// stopPatience is how long the steps in flight get to end by themselves, once the worker stops.
+	stopPatience = 10 * time.Second
+	// longestStop adds the time of a write that began just before they were interrupted.
+	longestStop = stopPatience + git.WriteTimeout
+)
+
+// Options are what a Worker works with, beside its activities.
+type Options struct {
+	Settings settings.Settings
+	// Metrics should also be the MetricsHandler of the client, which counts the runs.
+	Metrics      *Metrics
+	OnFatalError func(error)
+}
+
+// Worker polls each of Pawl's task queues.
+type Worker struct {
+	pollers   []worker.Worker
+	metrics   *Metrics
+	interrupt func()
+}
+
+// New returns a worker that has not started.
+func New(temporal client.Client, activities Activities, o Options) *Worker {
+	interrupted, interrupt := context.WithCancel(context.Background())
+	w := &Worker{metrics: o.Metrics, interrupt: interrupt}
+	for _, queue := range run.Queues {
+		name := queue.Name(o.Settings.TaskQueue)
+		poller := worker.New(temporal, name, worker.Options{
+			Interceptors:          []interceptor.WorkerInterceptor{&boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}},
+			OnFatalError:          o.OnFatalError,
+			DisableWorkflowWorker: queue != run.QueueMain,
+
+			// Local activities run within a workflow task, so this bounds the load on the API server,
+			// and keeps each task of a burst well inside its timeout.
+			MaxConcurrentWorkflowTaskExecutionSize: 16,
+			MaxConcurrentWorkflowTaskPollers:       8,
+			MaxConcurrentActivityExecutionSize:     o.Settings.MaxSteps,
+			MaxConcurrentActivityTaskPollers:       4,
+
+			// After a worker is killed, its workflows move to another this quickly.
+			StickyScheduleToStartTimeout: time.Second,
+			// An activity learns from its heartbeat that it was interrupted.
+			MaxHeartbeatThrottleInterval: heartbeatInterval,
+			// The default of a second mistakes a starved CPU for a deadlock.
+			DeadlockDetectionTimeout: 10 * time.Second,
+			WorkerStopTimeout:        longestStop,
+		})
+		if queue == run.QueueMain {
+			workflows.Register(poller)
+		}
+		activities.register(poller)
+		w.pollers = append(w.pollers, poller)
+	}
+	return w
+}
+
+// Start begins to poll. A worker that has failed to start cannot be tried again.
+func (w *Worker) Start() error {
+	for _, poller := range w.pollers {
+		if err := poller.Start(); err != nil {
+			w.Stop()
+			return err
+		}
+	}
+	w.metrics.polling.Set(1)
+	return nil
+}
+
+// Stop takes no more work, and waits for the steps in flight. After a while it interrupts them, which leaves only their writes to wait for.
+func (w *Worker) Stop() {
+	w.metrics.polling.Set(0)
+	defer w.interrupt()
+	defer time.AfterFunc(stopPatience, w.interrupt).Stop()
+	var stopping sync.WaitGroup
+	for _, poller := range w.pollers {
+		stopping.Go(poller.Stop)
+	}
+	stopped := make(chan struct{})
+	go func() {
+		stopping.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(longestStop): // The SDK would allow that much for each of three stages.
+	}
+}
