@@ -42,10 +42,8 @@ func tooLarge(file string) error {
 
 // Load reads one stream of JSON objects or YAML documents, which may be compressed with gzip. The name is for messages.
 func Load(ctx context.Context, name string, r io.Reader) (*Catalog, error) {
-	if file, isFile := r.(fs.File); isFile {
-		if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
-			return nil, tooLarge(name)
-		}
+	if file, seeks := r.(io.ReadSeeker); seeks && unpackedSize(file) > MaxBytes {
+		return nil, tooLarge(name)
 	}
 	l := newLoader()
 	if err := l.read(ctx, name, r); err != nil {
@@ -61,10 +59,14 @@ func LoadFiles(ctx context.Context, files map[string][]byte) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if hidden(name) || ignored.match(name) {
-			continue
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return hidden(name) || ignored.match(name) })
+	var size int64
+	for _, name := range names {
+		if size += unpackedSize(bytes.NewReader(files[name])); size > MaxBytes {
+			return nil, tooLarge(name)
 		}
+	}
+	for _, name := range names {
 		if err := l.read(ctx, name, bytes.NewReader(files[name])); err != nil {
 			return nil, err
 		}
@@ -143,7 +145,12 @@ func (t *tree) add(name string) error {
 	if !info.Mode().IsRegular() {
 		return &Error{File: name, Cause: "it is a link to a folder, or another thing that is no file: remove it, or list it in " + ignoreFile}
 	}
-	if t.bytes += info.Size(); t.bytes > MaxBytes {
+	file, err := t.fsys.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if t.bytes += max(info.Size(), gunzippedSize(file)); t.bytes > MaxBytes {
 		return tooLarge(name)
 	}
 	t.files = append(t.files, name)

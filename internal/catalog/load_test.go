@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -245,6 +246,18 @@ func TestLimits(t *testing.T) {
 	assert.EqualError(t, err, "b: the catalog is larger than the limit of 256 MiB")
 	_, err = catalog.Load(t.Context(), "f", &endless{text: strings.Repeat(`{"schema":"x"}`, 1000)})
 	assert.ErrorContains(t, err, "more than the limit of 500000 objects")
+}
+
+// The content is no catalog, so a reader that began to parse it would say that instead.
+func TestCompressedFilesPastTheLimitAreRefusedUnparsed(t *testing.T) {
+	const tooLarge = "b: the catalog is larger than the limit of 256 MiB"
+	half := []byte(strings.Repeat(zipped(strings.Repeat("no catalog\n---\n", 1<<16)), 137))
+	_, err := catalog.Load(t.Context(), "b", bytes.NewReader(slices.Concat(half, half)))
+	assert.EqualError(t, err, tooLarge)
+	_, err = catalog.LoadFiles(t.Context(), map[string][]byte{"a": half, "b": half})
+	assert.EqualError(t, err, tooLarge)
+	_, err = catalog.LoadFS(t.Context(), fstest.MapFS{"a": {Data: half}, "b": {Data: half}})
+	assert.EqualError(t, err, tooLarge)
 }
 
 func TestFailingSourceIsNoFaultOfTheContent(t *testing.T) {
