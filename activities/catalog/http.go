@@ -19,7 +19,10 @@ import (
 	"pawl.dev/pawl/internal/text"
 )
 
-const answerTimeout = time.Minute
+const (
+	answerTimeout = time.Minute
+	mostRedirects = 10
+)
 
 func (a *Activities) fetchURL(ctx context.Context, c *v1alpha1.Catalog, last mark) (fetched, error) {
 	source := c.Spec.Source.HTTP
@@ -86,7 +89,7 @@ func download(request *http.Request, roots []byte, last mark) (fetched, error) {
 	} else if conditional {
 		request.Header.Set("If-Modified-Since", last.modified)
 	}
-	response, err := (&http.Client{Transport: transport}).Do(request)
+	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect}).Do(request)
 	if err != nil {
 		return fetched{}, unreachable(err, where)
 	}
@@ -108,6 +111,18 @@ func download(request *http.Request, roots []byte, last mark) (fetched, error) {
 	}
 	got.origin, got.content, err = parseIfNew(request.Context(), where, response.Body, last.origin)
 	return got, err
+}
+
+// checkRedirect keeps the login and the query from whoever listens, or is referred to.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	next.Header.Del("Referer")
+	switch {
+	case earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("it redirects to plain HTTP, which is not followed")
+	case len(earlier) > mostRedirects:
+		return fmt.Errorf("it redirects more than %d times", mostRedirects)
+	}
+	return nil
 }
 
 func parseIfNew(ctx context.Context, where string, body io.Reader, last string) (origin string, content *catalog.Catalog, err error) {

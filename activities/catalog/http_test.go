@@ -101,6 +101,24 @@ func TestFailuresOfAServerAreSorted(t *testing.T) {
 	}
 }
 
+func TestRedirectGivesNoSecretAway(t *testing.T) {
+	content := example(t)
+	var referers []string
+	mirror := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		referers = append(referers, r.Referer())
+		_, _ = io.WriteString(w, content)
+	})
+	redirect := http.RedirectHandler(mirror, http.StatusFound)
+	_, err := get(t, serve(t, redirect.ServeHTTP)+"?token=hush", nil, mark{})
+	require.NoError(t, err)
+
+	secure := httptest.NewTLSServer(redirect)
+	t.Cleanup(secure.Close)
+	_, err = get(t, secure.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), mark{})
+	assert.ErrorContains(t, err, "it redirects to plain HTTP")
+	assert.Equal(t, []string{""}, referers)
+}
+
 func TestAuthorityIsTrustedHoweverItWasSaved(t *testing.T) {
 	content := example(t)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) }))
