@@ -80,13 +80,15 @@ func (a *Activities) LoadCatalog(ctx context.Context, in step.Input) (step.Resul
 			return step.Result{}, err
 		}
 	}
-	a.Cache.put(ctx, s, got)
+	if err := a.Cache.publish(ctx, s, got); err != nil {
+		return step.Result{}, err
+	}
 	result := s.report(false)
 	result.Changes = changes
 	return result, s.shelf.Sweep(ctx, s.good.Stored)
 }
 
-// store writes the pieces, and then the record that switches to them.
+// store writes the pieces, and sets the revision that the record is to switch to.
 func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (changes []step.Change, err error) {
 	next := operator.Revision{Origin: got.origin}
 	if s.good != nil && s.good.Revision == got.content.Digest() {
@@ -112,7 +114,7 @@ func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (change
 	}
 	next.Image, next.Warnings = got.image, got.content.Warnings()
 	s.good = &next
-	return changes, s.slot.Save(ctx, &next)
+	return changes, nil
 }
 
 func (a *Activities) describe(ctx context.Context, s *shelved, content *catalog.Catalog) (step.Change, error) {

@@ -12,6 +12,7 @@ import (
 	"pawl.dev/pawl/internal/catalog"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/step"
 )
 
 // Cache holds the latest revision of each Catalog that this worker has parsed. The zero value is empty.
@@ -21,6 +22,8 @@ type cached struct {
 	// mu is held while a revision is parsed, so that steps side by side wait for one parse.
 	mu      sync.Mutex
 	content *catalog.Catalog
+	// revision is the record's name for the content. Another release of Pawl may compute another digest.
+	revision string
 	// seen is what the source was when it last gave this content.
 	seen mark
 }
@@ -47,7 +50,7 @@ func (c *Cache) entry(records kube.OperatorRecords, name, revision string) *cach
 	return locked("planned/" + name)
 }
 
-// Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the pieces are not all there.
+// Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the pieces are lost or unusable.
 func (c *Cache) Content(ctx context.Context, records kube.OperatorRecords, name string, revision *operator.Revision) (*catalog.Catalog, error) {
 	entry := c.entry(records, name, revision.Revision)
 	defer entry.mu.Unlock()
@@ -55,15 +58,18 @@ func (c *Cache) Content(ctx context.Context, records kube.OperatorRecords, name 
 		return entry.content, nil
 	}
 	packed, _, err := records.Shelf(object.Catalog.Ref("", name)).Get(ctx, revision.Stored)
-	if packed == nil {
-		return nil, err
+	var content *catalog.Catalog
+	if packed != nil {
+		content, err = catalog.Load(ctx, revision.Stored.Name, bytes.NewReader(packed))
 	}
-	content, err := catalog.Load(ctx, revision.Stored.Name, bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
+	if _, isFault := errors.AsType[*catalog.Error](err); isFault || step.HasReason(err, "Conflict") {
+		slog.WarnContext(ctx, "The stored content of a catalog cannot be used", "catalog", name, "error", err)
+		return nil, nil
 	}
-	entry.keep(ctx, name, content, mark{})
-	return content, nil
+	if content != nil {
+		entry.keep(ctx, name, revision.Revision, content, mark{})
+	}
+	return content, err
 }
 
 // Retain forgets the Catalogs that are no longer needed, whose teardown may have run on another worker.
@@ -76,12 +82,12 @@ func (c *Cache) Retain(needed func(name string) bool) {
 }
 
 func (e *cached) holds(revision string) bool {
-	return e.content != nil && e.content.Digest() == revision
+	return e.content != nil && e.revision == revision
 }
 
-func (e *cached) keep(ctx context.Context, name string, content *catalog.Catalog, seen mark) {
-	e.content, e.seen = content, seen
-	slog.DebugContext(ctx, "Parsed a catalog", "catalog", name, "revision", content.Digest())
+func (e *cached) keep(ctx context.Context, name, revision string, content *catalog.Catalog, seen mark) {
+	e.content, e.revision, e.seen = content, revision, seen
+	slog.DebugContext(ctx, "Parsed a catalog", "catalog", name, "revision", revision)
 }
 
 // markOf returns what the source was when it gave the stored revision.
@@ -97,15 +103,19 @@ func (c *Cache) markOf(s shelved) mark {
 	return mark{origin: s.good.Origin}
 }
 
-// put notes what the source now is.
-func (c *Cache) put(ctx context.Context, s shelved, got fetched) {
+// publish writes the record, and notes what the source now is. Whoever sees the record meanwhile waits, and does not parse it again.
+func (c *Cache) publish(ctx context.Context, s shelved, got fetched) error {
 	entry := c.entry(s.records, s.Name, "")
 	defer entry.mu.Unlock()
+	if err := s.slot.Save(ctx, s.good); err != nil {
+		return err
+	}
 	if got.content != nil {
-		entry.keep(ctx, s.Name, got.content, got.mark)
+		entry.keep(ctx, s.Name, s.good.Revision, got.content, got.mark)
 	} else if entry.holds(s.good.Revision) {
 		entry.seen = got.mark
 	}
+	return nil
 }
 
 func pack(content *catalog.Catalog) ([]byte, error) {

@@ -52,11 +52,20 @@ func (s Shelf) piece(stored operator.Stored, number int) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: fmt.Sprintf("%s.%d", stored.Name, number), Labels: s.labels()}}
 }
 
+// PlaceOf returns where Put would store the content.
+func (s Shelf) PlaceOf(content []byte) (operator.Stored, error) {
+	stored := operator.Stored{Name: s.nameOf(content), Pieces: (len(content) + pieceSize - 1) / pieceSize}
+	if stored.Pieces > mostPieces {
+		return stored, step.Permanent("ContentTooLarge", "even when compressed it is larger than %d MiB, which is the most that Pawl stores", mostPieces*pieceSize>>20)
+	}
+	return stored, nil
+}
+
 // Put stores the pieces that are not there yet, and returns the entries of status.watched for all.
 func (s Shelf) Put(ctx context.Context, content []byte) (operator.Stored, []v1alpha1.WatchedObject, error) {
-	stored := operator.Stored{Name: s.nameOf(content)}
-	if len(content) > mostPieces*pieceSize {
-		return stored, nil, step.Permanent("ContentTooLarge", "even when compressed it is larger than %d MiB, which is the most that Pawl stores", mostPieces*pieceSize>>20)
+	stored, err := s.PlaceOf(content)
+	if err != nil {
+		return stored, nil, err
 	}
 	var pieces []client.Object
 	for part := range slices.Chunk(content, pieceSize) {
@@ -64,7 +73,6 @@ func (s Shelf) Put(ctx context.Context, content []byte) (operator.Stored, []v1al
 		piece.Immutable, piece.Data = new(true), map[string][]byte{pieceKey: part}
 		pieces = append(pieces, piece)
 	}
-	stored.Pieces = len(pieces)
 	ctx, cancel := step.Uninterruptible(ctx, writeTimeout*time.Duration(len(pieces)))
 	defer cancel()
 	result, err := s.owned().Apply(ctx, pieces...)

@@ -56,6 +56,15 @@ func (a *Activities) look(ctx context.Context, in step.Input) (v view, err error
 
 func (v view) met() bool { return v.answered && v.verdict.Failure == "" }
 
+// wanted returns the packages to install. A request that cannot be met, as after a typo, takes back no upgrade that is under way.
+func (v view) wanted() []string {
+	takenBack := func(pkg string) bool { return v.Resolution.Choices[pkg].TakesBack(v.Installations[pkg]) }
+	if !v.met() && slices.ContainsFunc(v.verdict.Packages, takenBack) {
+		return nil
+	}
+	return v.verdict.Packages
+}
+
 // Outline is what the workflow needs in order to choose its steps.
 type Outline struct {
 	// Wanted are the selected packages, in install order.
@@ -107,15 +116,15 @@ func (v view) outline() Outline {
 		p.Shared = i != nil && len(i.Users) > 1
 		return p
 	}
-	o := Outline{Met: v.met()}
-	for _, pkg := range v.verdict.Packages {
+	o, wanted := Outline{Met: v.met()}, v.wanted()
+	for _, pkg := range wanted {
 		choice := v.Resolution.Choices[pkg]
 		p := line(pkg, choice.Version)
 		p.Changes = choice.Changes(v.Installations[pkg])
 		o.Wanted = append(o.Wanted, p)
 	}
 	for _, pkg := range v.UsedBy(v.object.Name) {
-		if !slices.Contains(v.verdict.Packages, pkg) {
+		if !slices.Contains(wanted, pkg) {
 			o.Others = append(o.Others, line(pkg, v.Installations[pkg].Current.Version))
 		}
 	}

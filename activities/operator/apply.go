@@ -28,7 +28,7 @@ func (j *job) apply(ctx context.Context) (err error) {
 	}
 	rendered, err := j.render(ctx, release, bundle)
 	if err == nil {
-		err = j.note(ctx, func(i *operator.Installation) { i.Note(rendered.Objects()) })
+		err = j.store(ctx, rendered, bundle)
 	}
 	if err != nil {
 		return err
@@ -41,6 +41,19 @@ func (j *job) apply(ctx context.Context) (err error) {
 		return cmp.Or(err, j.note(ctx, func(i *operator.Installation) { i.Ready, i.Watched, i.RenewAt = false, watched, rendered.RenewAt }))
 	}
 	return j.settle(ctx, rendered, watched)
+}
+
+// store notes all that is about to be made, and then makes sure of the bundle's copy in Kubernetes. The bundle is nil for RukPak.
+func (j *job) store(ctx context.Context, rendered *olm.Plan, bundle *pulled) error {
+	err := j.note(ctx, func(i *operator.Installation) {
+		if i.Note(rendered.Objects()); bundle != nil {
+			i.Current.Stored = bundle.stored
+		}
+	})
+	if err == nil && bundle != nil {
+		_, _, err = j.shelf.Put(ctx, bundle.archive)
+	}
+	return err
 }
 
 // applyStages stops after the first stage that is not ready: no pod starts before its CRDs are served,
@@ -97,14 +110,17 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 			return err
 		}
 		manifest := kube.Manifest{Desired: desired, Live: live, BeforeWrite: func() error { return j.fence(ctx) }}
-		if live != nil {
-			if j.passes(live, j.pkg, j.packageOf(live)) {
-				return nil
-			}
-			if err := j.mayWrite(live); err != nil {
+		switch {
+		case live == nil:
+		case j.owns(live):
+			manifest.Digest = j.lastDigest(live)
+		case j.passes(live, j.pkg, j.PackageOf(live)):
+			return nil
+		default:
+			// It may have come since the bundle was checked.
+			if err := j.checkObject(ctx, desired); err != nil {
 				return err
 			}
-			manifest.Digest = j.lastDigest(live)
 		}
 		var did step.Result
 		applied, did, err = j.owned.Converge(ctx, manifest)

@@ -34,6 +34,7 @@ type pulled struct {
 	// image is pinned to its digest.
 	image   string
 	archive []byte
+	stored  operator.Stored
 }
 
 // bundleOf prefers the copy in Kubernetes, so that a repair or a renewal needs no registry.
@@ -64,6 +65,9 @@ func (j *job) bundleOf(ctx context.Context, release operator.Release) (*pulled, 
 		return nil, err
 	}
 	bundle := &pulled{image: image, archive: archive}
+	if bundle.stored, err = j.shelf.PlaceOf(archive); err != nil {
+		return nil, err
+	}
 	if bundle.Bundle, err = olm.Parse(files); err != nil {
 		return nil, step.Permanent("InvalidBundle", "%s cannot be used: %v", release.Image, err)
 	}

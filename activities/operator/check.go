@@ -18,35 +18,36 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// prepare returns the release for a choice, once nothing is known to stand in its way. The bundle is nil for RukPak.
-func (j *job) prepare(ctx context.Context, choice operator.Choice) (release operator.Release, bundle *pulled, err error) {
+// prepare returns the release for a choice, once nothing is known to stand in its way.
+func (j *job) prepare(ctx context.Context, choice operator.Choice) (release operator.Release, err error) {
 	i := j.slot.Value
 	release = choice.Release(i)
 	if i != nil && !i.Removing && i.Current.Placement.Installer != release.Placement.Installer {
-		return release, nil, step.Permanent("Conflict", "it is installed for Operator %s with the installer %s, which cannot change: use that one",
+		return release, step.Permanent("Conflict", "it is installed for Operator %s with the installer %s, which cannot change: use that one",
 			i.Keeper(), i.Current.Placement.Installer)
 	}
+	var bundle *pulled
 	namespace := operator.Label(j.pkg) + "-system"
 	if release.Placement.Installer == v1alpha1.InstallerDirect {
 		if bundle, err = j.bundleOf(ctx, release); err != nil {
-			return release, nil, err
+			return release, err
 		}
 		if err := j.checkKubernetes(ctx, bundle.MinKubeVersion); err != nil {
-			return release, nil, err
+			return release, err
 		}
 		namespace, release.Pinned = bundle.DefaultNamespace(), bundle.image
 	}
 	release.Placement.Namespace = cmp.Or(release.Placement.Namespace, namespace)
 	rendered, err := j.render(ctx, release, bundle)
 	if err != nil {
-		return release, nil, err
+		return release, err
 	}
 	for _, desired := range rendered.Objects() {
 		if err := j.checkObject(ctx, desired); err != nil {
-			return release, nil, err
+			return release, err
 		}
 	}
-	return release, bundle, j.checkWatched(ctx, release.Placement)
+	return release, j.checkWatched(ctx, release.Placement)
 }
 
 // checkDependants keeps a package from moving away under another Operator's, whose own upgrade would then be refused.
@@ -64,7 +65,7 @@ func (j *job) checkDependants(ctx context.Context) error {
 			other.object = keeper.(*v1alpha1.Operator)
 		}
 		if err = other.open(ctx); err == nil {
-			_, _, err = other.prepare(ctx, j.Resolution.Choices[pkg])
+			_, err = other.prepare(ctx, j.Resolution.Choices[pkg])
 		}
 		// Nothing tells this Operator when the other is mended.
 		if failure, ok := errors.AsType[*step.Failure](err); ok {
@@ -107,10 +108,10 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 	if live == nil {
 		return err
 	}
-	if err := j.mayWrite(live); err != nil {
+	if err := j.mayWrite(ctx, live); err != nil || !operator.MadeOf(live).IsCRD() {
 		return err
 	}
-	if !operator.MadeOf(live).IsCRD() || j.object.Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone {
+	if j.foundCRD = true; j.object.Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone {
 		return nil
 	}
 	dangers, err := olm.CheckCRDUpgrade(live, desired)
@@ -125,13 +126,20 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 }
 
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.
-func (j *job) mayWrite(live *unstructured.Unstructured) error {
+func (j *job) mayWrite(ctx context.Context, live *unstructured.Unstructured) error {
 	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operator.OwnerPrefix)
 	if !ofPackage {
 		return step.Permanent("Conflict", "%s exists and is not ours. Uninstall what it belongs to, and run `pawl replay %s`", object.RefOf(live), j.in.Target.Arguments())
 	}
-	if other := j.packageOf(live); j.owns(live) || operator.MadeOf(live).IsCRD() && (other == "" || j.passes(live, other, j.pkg)) {
+	if j.owns(live) {
 		return nil
+	}
+	if operator.MadeOf(live).IsCRD() {
+		// Its package may have been installed since this step began.
+		now, err := j.recordsFor(j.in).All(ctx)
+		if other := now.PackageOf(live); err != nil || other == "" || j.passes(live, other, j.pkg) {
+			return err
+		}
 	}
 	// The other may be on its way out, and nothing tells this one when it has gone.
 	return step.Transient("Conflict", "%s belongs to the package %s. Delete one of their Operators, or give them namespaces of their own", object.RefOf(live), name)
@@ -139,16 +147,6 @@ func (j *job) mayWrite(live *unstructured.Unstructured) error {
 
 func (j *job) owns(live *unstructured.Unstructured) bool {
 	return object.OwnerOf(live) == operator.Owner(j.pkg).ID()
-}
-
-// packageOf returns the installed package that an object belongs to, or "".
-func (j *job) packageOf(live *unstructured.Unstructured) string {
-	for pkg := range j.Installations {
-		if operator.Owner(pkg).ID() == object.OwnerOf(live) {
-			return pkg
-		}
-	}
-	return ""
 }
 
 // passes reports whether a CRD's kind is provided by the bundle that is selected for one package, and no longer for another.

@@ -24,7 +24,7 @@ func (a *Activities) CheckPackage(ctx context.Context, in step.Input) (step.Resu
 		if !choice.Changes(j.slot.Value) {
 			return nil
 		}
-		if _, _, err := j.prepare(ctx, choice); err != nil {
+		if _, err := j.prepare(ctx, choice); err != nil {
 			return err
 		}
 		return j.checkDependants(ctx)
@@ -65,7 +65,7 @@ func (a *Activities) KeepPackage(ctx context.Context, in step.Input) (step.Resul
 // workOnChoice is work for a selected package, and says in the condition Installed what holds that up.
 func (a *Activities) workOnChoice(ctx context.Context, in step.Input, do func(*job, operator.Choice) error) (step.Result, error) {
 	result, err := a.work(ctx, in, func(j *job) error {
-		if !slices.Contains(j.verdict.Packages, j.pkg) {
+		if !slices.Contains(j.wanted(), j.pkg) {
 			return step.Superseded()
 		}
 		return do(j, j.Resolution.Choices[j.pkg])
@@ -96,13 +96,11 @@ func (j *job) claim(ctx context.Context, choice operator.Choice) error {
 		j.did.Waiting = awaitingResolution
 		return nil
 	case choice.Changes(was) && (keeps || !was.Removing):
-		release, bundle, err := j.prepare(ctx, choice)
-		if err == nil && bundle != nil {
-			release.Stored, _, err = j.shelf.Put(ctx, bundle.archive)
-		}
+		release, err := j.prepare(ctx, choice)
 		if err != nil {
 			return err
 		}
+		next.KeepCRDs = next.KeepCRDs || was == nil && j.foundCRD && j.pkg != j.object.Spec.PackageName
 		keeps, next.Current, next.Ready, next.Removing = true, release, false, false
 	case !was.Removing:
 		next.Current.DependsOn = choice.DependsOn

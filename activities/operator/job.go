@@ -19,6 +19,8 @@ type job struct {
 	owned kube.Owned
 	shelf kube.Shelf
 	slot  *kube.Slot[operator.Installation]
+	// foundCRD is set once a check has found that one of the bundle's CRDs exists.
+	foundCRD bool
 	// did adds up the changes.
 	did step.Result
 }

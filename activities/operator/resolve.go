@@ -31,7 +31,8 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 		return result, err
 	}
 	question := world.Question()
-	a.catalogs.Retain(func(name string) bool { return world.Catalogs[name] != nil || in.DryRun })
+	// The records were read last, so they may have a Catalog that has only just come.
+	a.catalogs.Retain(func(name string) bool { return world.Catalogs[name] != nil || world.Revisions[name] != nil || in.DryRun })
 	if len(question.Requests) == 0 {
 		return result, slot.Delete(ctx)
 	}
@@ -39,13 +40,18 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 	for _, source := range question.Sources {
 		if content[source.Name], err = a.contentOf(ctx, records, source); err != nil {
 			return result, err
+		} else if content[source.Name] == nil {
+			delete(world.Revisions, source.Name)
 		}
 	}
-	solved, err := a.resolver.Resolve(ctx, question.Problem(content))
+	// The trigger knows only the question that was asked, and not that a revision has turned out to be unreadable.
+	readable := world.Question()
+	solved, err := a.resolver.Resolve(ctx, readable.Problem(content))
 	if err != nil {
 		return result, err
 	}
-	answer := question.Answer(solved)
+	answer := readable.Answer(solved)
+	answer.Question = question.Digest()
 	if err := slot.Save(ctx, &answer); err != nil {
 		return result, err
 	}
@@ -73,7 +79,7 @@ func byName[T v1alpha1.Object](ctx context.Context, client *kube.Client, kind ob
 	return objects, err
 }
 
-// contentOf returns nil for a catalog that has none, or has lost a piece. Its own run mends that, and the others go on without it.
+// contentOf returns nil for a catalog that has none, or whose pieces are lost or unusable. Its own run mends or reports that, and the others go on without it.
 func (a *Activities) contentOf(ctx context.Context, records kube.OperatorRecords, source operator.Source) (*catalog.Catalog, error) {
 	if source.Revision == nil {
 		return nil, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,53 +15,10 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// ReleasePackage takes the Operator off the package's users. The last of them uninstalls it.
-func (a *Activities) ReleasePackage(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.work(ctx, in, func(j *job) error {
-		if !object.Deleting(j.object) && (!j.met() || slices.Contains(j.verdict.Packages, j.pkg)) {
-			return step.Superseded()
-		}
-		begin := func(i operator.Installation) error {
-			i.Removing, i.Ready, i.Settled, i.Watched, i.RenewAt = true, false, nil, nil, time.Time{}
-			return j.slot.Save(ctx, &i)
-		}
-		if left, err := j.leave(ctx, begin); left || err != nil {
-			return err
-		}
-		if err := j.uninstall(ctx); err != nil || j.did.Waiting != nil {
-			return err
-		}
-		_, err := j.leave(ctx, func(operator.Installation) error {
-			if err := j.shelf.Sweep(ctx, operator.Stored{}); err != nil {
-				return err
-			}
-			return j.slot.Delete(ctx)
-		})
-		return err
-	})
-}
-
-// leave hands the package to its other users, and calls asLast if there are none.
-func (j *job) leave(ctx context.Context, asLast func(operator.Installation) error) (left bool, err error) {
-	err = j.retrying(ctx, func() error {
-		if left = true; !j.slot.Value.UsedBy(j.object.Name) {
-			return nil
-		}
-		next := *j.slot.Value
-		if len(next.Users) == 1 {
-			left = false
-			return asLast(next)
-		}
-		next.Leave(j.object.Name)
-		next.KeepCRDs = next.KeepCRDs || j.object.Spec.CRDDeletionPolicy != v1alpha1.CRDDeletionPolicyDelete
-		return j.slot.Save(ctx, &next)
-	})
-	return left, err
-}
-
 // uninstall deals with the CRDs first, while the operator still runs and can answer for the objects of their kinds.
 func (j *job) uninstall(ctx context.Context) error {
-	if j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete && !j.slot.Value.KeepCRDs {
+	// A dependency also goes when an upgrade drops it, which nobody has asked for.
+	if object.Deleting(j.object) && j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete && !j.slot.Value.KeepCRDs {
 		const wayOut = "objects of its kind have finalizers for the operator to remove. To go on without that, set spec.crdDeletionPolicy to Retain"
 		if err := j.removeAndAwait(ctx, operator.Made.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
 			return err

@@ -26,7 +26,7 @@ type Installation struct {
 	Ready bool `json:"ready,omitempty"`
 	// Removing is set once an uninstall has begun.
 	Removing bool `json:"removing,omitempty"`
-	// KeepCRDs is set once a user has left that wanted them retained.
+	// KeepCRDs is set once a user has left that wanted them retained, and for a dependency whose CRDs were there before it.
 	KeepCRDs bool `json:"keepCRDs,omitempty"`
 
 	// Objects lists all that may have been made, in order.
@@ -110,6 +110,16 @@ const OwnerPrefix = "package/"
 
 // Owner returns what a package's objects are marked with. It is no Operator, since those come and go while the package stays.
 func Owner(pkg string) object.Ref { return object.Ref{Kind: "Package", Name: Label(pkg)} }
+
+// PackageOf returns the installed package that an object belongs to, or "".
+func (r Records) PackageOf(live *unstructured.Unstructured) string {
+	for pkg := range r.Installations {
+		if Owner(pkg).ID() == object.OwnerOf(live) {
+			return pkg
+		}
+	}
+	return ""
+}
 
 // Keeper returns the name of the Operator whose run writes the objects, or "" for a package that is not installed.
 func (i *Installation) Keeper() string {

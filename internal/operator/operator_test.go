@@ -137,6 +137,48 @@ func TestWhoTakesAPackageOver(t *testing.T) {
 	}
 }
 
+func TestWhoInheritsAPackage(t *testing.T) {
+	lib := installed(release("lib", "1.0.0"), User{Name: "leaver"})
+	selected := &Verdict{Packages: []string{"lib"}}
+	unstarted := func(o *v1alpha1.Operator) { o.Finalizers = nil }
+	for name, c := range map[string]struct {
+		other   *v1alpha1.Operator
+		verdict *Verdict
+		// usesDependant makes app the user of a package that depends on lib.
+		usesDependant, otherInstaller bool
+		heirs                         []User
+		undecided                     string
+	}{
+		"one that requests it":              {other: operatorFor("lib", 1), verdict: selected, heirs: []User{{Name: "lib", Requests: true}}},
+		"one that has yet to install it":    {other: operatorFor("app", 1), verdict: selected, heirs: []User{{Name: "app"}}},
+		"a dependant's user that is held":   {other: operatorFor("app", 1, suspended), usesDependant: true, heirs: []User{{Name: "app"}}},
+		"or whose teardown is held":         {other: operatorFor("app", 1, suspended, deleted), usesDependant: true, heirs: []User{{Name: "app"}}},
+		"or that has vanished":              {other: operatorFor("none", 1, suspended), usesDependant: true, heirs: []User{{Name: "app"}}},
+		"not one that is leaving too":       {other: operatorFor("app", 1, deleted), verdict: selected, usesDependant: true},
+		"not one that cannot be met":        {other: operatorFor("lib", 1), verdict: &Verdict{Failure: "no edge"}},
+		"not one with another installer":    {other: operatorFor("lib", 1), verdict: selected, otherInstaller: true},
+		"perhaps one that has no verdict":   {other: operatorFor("app", 1), undecided: "app"},
+		"perhaps one that has no finalizer": {other: operatorFor("app", 1, unstarted), verdict: selected, undecided: "app"},
+	} {
+		w := worldOf(operatorFor("leaver", 0, deleted), c.other)
+		w.Installations["lib"] = lib
+		if c.usesDependant {
+			w.Installations["middle"] = installed(release("middle", "1.0.0", "lib"), User{Name: "app"})
+		}
+		if c.verdict != nil {
+			w.Resolution.Verdicts = []Verdict{{Operator: c.other.Name, Asked: Asked(c.other), Failure: c.verdict.Failure, Packages: c.verdict.Packages}}
+		}
+		choice := Choice{Placement: lib.Current.Placement}
+		if c.otherInstaller {
+			choice.Placement.Installer = v1alpha1.InstallerBundleDeployment
+		}
+		w.Resolution.Choices = map[string]Choice{"lib": choice}
+		heirs, undecided := w.Heirs(lib)
+		assert.Equal(t, c.heirs, heirs, name)
+		assert.Equal(t, c.undecided, undecided, name)
+	}
+}
+
 func TestPackagesGoBeforeTheirDependencies(t *testing.T) {
 	r := NewRecords()
 	for _, each := range []Release{release("a", "1"), release("m", "1", "z", "a"), release("z", "1", "a", "z")} {

@@ -42,7 +42,7 @@ type Choice struct {
 
 // Answer turns the resolver's result into the record, and gives each package its place.
 func (q Question) Answer(result resolve.Result) Resolution {
-	r := Resolution{Question: q.Digest(), Choices: map[string]Choice{}}
+	r := Resolution{Choices: map[string]Choice{}}
 	selected := map[string]resolve.Selection{}
 	for _, selection := range result.Bundles {
 		selected[selection.Package] = selection
@@ -110,6 +110,12 @@ func (c Choice) Changes(i *Installation) bool {
 func (c Choice) Outdated(i *Installation) bool {
 	settled := i.settledName()
 	return c.Changes(i) && settled != "" && settled != c.From && settled != c.Name
+}
+
+// TakesBack reports whether the choice ends an upgrade that has not become ready.
+func (c Choice) TakesBack(i *Installation) bool {
+	settled := i.settledName()
+	return settled != "" && c.Name == settled && c.Name != i.Current.Name
 }
 
 // Release returns the choice in its place. Its namespace is empty if the bundle decides.

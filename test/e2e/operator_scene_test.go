@@ -316,6 +316,9 @@ func crdOf(pkg string) *unstructured.Unstructured {
 	return operator.Made{APIVersion: "apiextensions.k8s.io/v1", Kind: operator.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
 }
 
+// contentOf returns the selector for the pieces that an owner has stored.
+func contentOf(owner object.Ref) string { return v1alpha1.LabelContentOf + "=" + text.Hash(owner.ID()) }
+
 // objectsOf returns "<kind>/<name> <uid> <generation>" of all that the packages have in the cluster.
 func (s *scene) objectsOf(packages ...string) []string {
 	s.Helper()
@@ -333,7 +336,7 @@ func (s *scene) requireOnlyCRDsLeft(crds int, packages ...string) {
 	require.Equal(s, crds, strings.Count(strings.Join(left, ""), operator.CRD.Kind+"/"))
 	stored := s.must("kubectl", "get", "cm,secret", "-n", namespace, "-o=name")
 	for _, pkg := range packages {
-		require.NotContains(s, stored, "package."+pkg)
+		require.NotRegexp(s, `package\.`+pkg+`\b`, stored)
 	}
 }
 

@@ -136,10 +136,10 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	// The old version is still looked after, with no registry.
 	s.registry.Fail(503, 0)
 	args := func() string {
-		return s.must("kubectl", "get", "deploy", app, "-n", home, "-o=jsonpath={.spec.template.spec.containers[*].args}")
+		return s.must("kubectl", "get", "deploy", app, "-n", home, "-o=jsonpath={.spec.template.spec.containers[*].args[*]}")
 	}
 	s.must("kubectl", "patch", "deploy", app, "-n", home, "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "`+app+`", "args": ["edited"]}]}}}}`)
-	s.eventually(func(t *assert.CollectT) { require.Equal(t, `["v1.1.0"]`, args()) })
+	s.eventually(func(t *assert.CollectT) { require.Equal(t, "v1.1.0", args()) })
 	s.registry.Fail(0, 0)
 
 	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)

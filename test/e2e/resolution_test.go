@@ -77,8 +77,15 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	s.awaitVersion(first, "1.0.0")
 	s.awaitVersion(second, "1.0.0")
 	installed := s.objectsOf(one, two)
+	spoilt := s.catalog("spoilt", `source: {http: {url: %q}}`, s.serveCatalog(s.publish(offer{pkg: s.name("unused"), version: "1.0.0"})).URL)
+	s.awaitReady(spoilt)
 
-	// One catalog is down, the other drops an installed bundle, a third never loads, and the worker is a new one.
+	// One catalog is down, the other drops an installed bundle, a third never loads, the stored content of a fourth
+	// has lost its mark, and the worker is a new one.
+	s.must("kubectl", "annotate", "-n", namespace, piecesOf(s.scene, spoilt)[0], v1alpha1.AnnotationOwner+"-")
+	t.Cleanup(func() {
+		s.must("kubectl", "delete", "secrets", "-n", namespace, "--selector="+contentOf(object.Catalog.Ref("", spoilt.Name)))
+	})
 	flaky.with(func() { flaky.failure = http.StatusServiceUnavailable })
 	s.restartPawl(stack.PawlProcess{Command: "trigger"}, stack.PawlProcess{Command: "worker"})
 	s.patch(failing, `{"spec": {"pollInterval": "1s"}}`)

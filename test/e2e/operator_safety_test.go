@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/test/kubelet"
+	"pawl.dev/pawl/test/registry"
+)
+
+func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	lib, shared, app := s.name("lib"), s.name("shared"), s.name("app")
+	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: shared},
+		offer{pkg: shared, version: "1.0.0"}, offer{pkg: shared, version: "2.0.0", replaces: "1.0.0", needsAPI: lib})
+	own, dependant := s.request(shared, `{version: 1.0.0, crdDeletionPolicy: Delete}`), s.request(app, `crdDeletionPolicy: Delete`)
+	s.awaitVersion(own, "1.0.0")
+	s.awaitVersion(dependant, "1.0.0")
+
+	// What the two share gets a dependency while one of them does nothing, and then the other goes.
+	s.patch(dependant, `{"spec": {"suspend": true}}`)
+	s.await(dependant, "Suspended")
+	s.patch(own, `{"spec": {"version": "2.0.0"}}`)
+	s.awaitVersion(own, "2.0.0")
+	installed := s.objectsOf(lib, shared, app)
+	s.deleteAndWait(own)
+	assert.Equal(t, installed, s.objectsOf(lib, shared, app))
+	s.patch(dependant, `{"spec": {"suspend": false}}`)
+	s.awaitVersion(dependant, "1.0.0")
+
+	// An Operator is renamed, as a sync from git does it: the old one goes before the new one has a verdict.
+	installed = s.objectsOf(lib, shared, app)
+	renamed := s.request(s.name("renamed"), `{packageName: %s, crdDeletionPolicy: Delete}`, app)
+	s.deleteAndWait(dependant)
+	s.awaitVersion(renamed, "1.0.0")
+	assert.Equal(t, installed, s.objectsOf(lib, shared, app))
+	s.deleteAndWait(renamed)
+	s.requireOnlyCRDsLeft(0, lib, shared, app)
+}
+
+func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
+	s := withRegistry(parallel(t), registry.Options{})
+	lib, app := s.name("lib"), s.name("app")
+	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: lib}, offer{pkg: app, version: "2.0.0", replaces: "1.0.0"})
+	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
+	o := s.request(app, `{version: 1.0.0, installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
+	s.awaitVersion(o, "1.0.0")
+	thing := operator.Made{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
+	s.create(thing)
+
+	// The bundle's stored copy comes back.
+	stored := func() string {
+		return s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name", "--selector="+contentOf(operator.Owner(app)))
+	}
+	copied := stored()
+	s.must("kubectl", "delete", "-n", namespace, strings.TrimSpace(copied))
+	s.must("pawl", "replay", "operator/"+app)
+	assert.Equal(t, copied, stored())
+
+	// A typo in the middle of an upgrade.
+	s.patch(ns, `{"metadata": {"annotations": {%q: %q}}}`, kubelet.Hold, app)
+	s.patch(o, `{"spec": {"version": "2.0.0"}}`)
+	s.awaitMessage(o, "WaitingForReadiness", "Install "+app+" 2.0.0")
+	upgrading := s.objectsOf(lib, app)
+	s.patch(o, `{"spec": {"version": "20.0.0"}}`)
+	s.awaitMessage(o, "WaitingForReadiness", "No bundle matches")
+	assert.Equal(t, upgrading, s.objectsOf(lib, app))
+
+	// The upgrade drops the dependency, but not its data.
+	s.patch(o, `{"spec": {"version": "2.0.0"}}`)
+	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.awaitVersion(o, "2.0.0")
+	s.requireOnlyCRDsLeft(1, lib)
+
+	// Nor does that go with an Operator for whose dependency it was there already.
+	s.patch(o, `{"spec": {"version": "1.0.0", "upgradeConstraintPolicy": "Ignore"}}`)
+	s.awaitVersion(o, "1.0.0")
+	s.deleteAndWait(o)
+	s.requireOnlyCRDsLeft(0, app)
+	s.requireOnlyCRDsLeft(1, lib)
+	assert.True(t, s.exists(thing))
+}
