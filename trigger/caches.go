@@ -46,6 +46,7 @@ type caches struct {
 	owners                               owners
 	dependants                           dependants
 	subjects                             subjects
+	pause                                pause
 	// fewSecrets are by namespace.
 	fewSecrets map[string]*kindCache
 	// startOptional has a function for each optional kind, which starts its cache once.
@@ -188,7 +189,7 @@ func (c *caches) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, informer := range c.needed() {
+	for _, informer := range append(c.needed(), c.pause.SharedIndexInformer) {
 		go informer.RunWithContext(ctx)
 		full = append(full, informer.HasSynced)
 	}

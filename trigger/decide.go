@@ -30,6 +30,8 @@ type need struct {
 // memory is what the trigger keeps about an object. Losing it costs no more than a repeated signal.
 type memory struct {
 	signalled string
+	// resumed is set once a pause has ended, from which an open run has backed off.
+	resumed   bool
 	recheckAt time.Time
 	recheckIn time.Duration
 
@@ -87,6 +89,8 @@ type decision struct {
 
 // decide returns what to do about a need, and the memory to keep once that is done.
 func decide(n need, m memory, now time.Time) (decision, memory) {
+	resumed := m.resumed
+	m.resumed = false
 	switch {
 	case n == need{}:
 		m.signalled, m.recheckAt, m.recheckIn, m.batch = "", time.Time{}, 0, batch{}
@@ -113,7 +117,10 @@ func decide(n need, m memory, now time.Time) (decision, memory) {
 		return decision{action: signal, reason: n.reason, lookAgainAt: m.recheckAt}, m
 	}
 
-	m.signalled = n.cause
+	if m.signalled = n.cause; resumed {
+		m.recheckIn, m.recheckAt = firstRecheck, now.Add(firstRecheck)
+		return decision{action: nudge, reason: "Pawl was resumed", lookAgainAt: m.recheckAt}, m
+	}
 	if now.Before(m.recheckAt) {
 		return decision{lookAgainAt: m.recheckAt}, m
 	}

@@ -93,7 +93,7 @@ func (t *Trigger) runNextErrand(ctx context.Context) bool {
 	}
 	defer t.errands.queue.Done(name)
 	e, ok := t.errands.take(name)
-	if !ok {
+	if !ok || t.caches.pause.holds() {
 		return true
 	}
 	var tenant string

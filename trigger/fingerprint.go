@@ -35,7 +35,7 @@ func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.
 	switch hold {
 	case object.Cancelled:
 		holdReason = "it was cancelled"
-	case object.Protected, object.Suspended:
+	case object.Protected, object.Suspended, object.TeardownHeld:
 		holdReason = "it is held back"
 	}
 	parts := fingerprint{

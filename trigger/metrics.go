@@ -17,7 +17,7 @@ func (t *Trigger) serveMetrics() (stop func(), err error) {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
 	collectors := []prometheus.Collector{
-		t.wakes, inventory{t.caches}, census{t.caches},
+		t.wakes, inventory{t.caches}, census{t.caches}, t.caches.pause.gauge(),
 		gauge("pawl_orphaned_records", "Records whose object vanished without a teardown.", t.orphans),
 		gauge("pawl_trigger_lag_seconds", "Age of the oldest change that the trigger has not yet dealt with.", func() float64 { return t.backlog.lag(time.Now()).Seconds() }),
 		gauge("pawl_trigger_watches_down", "Watches that have been down for long enough to make the trigger unready.", func() float64 {

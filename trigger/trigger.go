@@ -84,6 +84,8 @@ type tracked struct {
 	orphaned   bool
 	// askedAt is since when an Operator has been without a verdict.
 	askedAt time.Time
+	// pauses is how many had ended at the last look.
+	pauses int64
 }
 
 // New returns a trigger that has not started.
@@ -103,7 +105,7 @@ func New(options Options) (*Trigger, error) {
 	if t.caches.metadata, err = metadata.NewForConfig(options.Kubernetes); err != nil {
 		return nil, err
 	}
-	return t, t.caches.build()
+	return t, errors.Join(t.caches.build(), t.watchPause())
 }
 
 // Run watches until ctx ends, after which it signals and writes nothing more. A trigger runs once.
@@ -160,6 +162,13 @@ func (t *Trigger) lookAtNext(ctx context.Context) bool {
 
 	stored, _ := t.tracked.LoadOrStore(ref, &tracked{})
 	state := stored.(*tracked)
+	if t.caches.pause.holds() {
+		t.backlog.remove(ref)
+		return true
+	}
+	if ends := t.caches.pause.ends.Load(); ends != state.pauses {
+		state.pauses, state.resumed = ends, true
+	}
 	var again time.Time
 	var err error
 	obj, exists := lookUp(t.caches.objects[ref.Kind], ref).(v1alpha1.Object)

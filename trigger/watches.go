@@ -37,9 +37,17 @@ type watches struct {
 type watched struct {
 	resource            schema.GroupVersionResource
 	namespace, selector string
-	indexers            cache.Indexers
+	// name, if set, narrows it to one object.
+	name     string
+	indexers cache.Indexers
 	// optional is set for a kind that a user has named, whose trouble is that user's and shows on the object.
 	optional bool
+}
+
+func (w *watched) narrow(options *metav1.ListOptions) {
+	if options.LabelSelector = w.selector; w.name != "" {
+		options.FieldSelector = "metadata.name=" + w.name
+	}
 }
 
 type outage struct {
@@ -68,7 +76,7 @@ func (w *watches) metadataOnly(what watched) cache.SharedIndexInformer {
 func (w *watches) informer(what *watched, example runtime.Object, list cache.ListWithContextFunc, open cache.WatchFuncWithContext) cache.SharedIndexInformer {
 	return cache.NewSharedIndexInformerWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = what.selector
+			what.narrow(&options)
 			listed, err := list(ctx, options)
 			if err != nil {
 				w.fail(ctx, what, err)
@@ -76,7 +84,7 @@ func (w *watches) informer(what *watched, example runtime.Object, list cache.Lis
 			return listed, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = what.selector
+			what.narrow(&options)
 			changes, err := open(ctx, options)
 			if err != nil {
 				w.fail(ctx, what, err)

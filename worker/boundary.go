@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 
+	"pawl.dev/pawl/internal/brake"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -60,7 +61,7 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 		return result, nil
 	case failure == nil:
 		return nil, err
-	case failure.Class != step.ClassSuperseded:
+	case failure.Class != step.ClassSuperseded && failure.Reason != brake.ReasonPaused:
 		slog.WarnContext(ctx, "Step failed", "attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
 	}
 	result.Output = nil

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/workflows"
@@ -41,10 +42,11 @@ type Worker struct {
 func New(temporal client.Client, activities Activities, o Options) *Worker {
 	interrupted, interrupt := context.WithCancel(context.Background())
 	w := &Worker{metrics: o.Metrics, interrupt: interrupt}
+	guard := &pauseGuard{brakes: kube.Brakes{Client: activities.Lifecycle.Kube, Namespace: o.Settings.SystemNamespace}}
 	for _, queue := range run.Queues {
 		name := queue.Name(o.Settings.TaskQueue)
 		poller := worker.New(temporal, name, worker.Options{
-			Interceptors:          []interceptor.WorkerInterceptor{&boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}},
+			Interceptors:          []interceptor.WorkerInterceptor{&boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}, guard},
 			OnFatalError:          o.OnFatalError,
 			DisableWorkflowWorker: queue != run.QueueMain,
 

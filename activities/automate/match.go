@@ -98,7 +98,7 @@ func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error)
 	case a.Spec.Suspend:
 		return "", waiting(automation.ReasonAutomationSuspended, "nothing is done while %s is suspended", name), nil
 	}
-	if hold, _ := object.HoldOn(a, name, j.Settings.ProtectByDefault); object.Deleting(a) && hold == "" {
+	if hold, _ := object.HoldOn(a, name, j.Settings.ProtectByDefault); object.Deleting(a) && hold == "" && object.MayTearDown(a, j.Settings.TeardownLimit) {
 		return name.String() + " is being deleted", step.Result{}, nil
 	}
 	if j.program, err = j.Systems.program(ctx, spec.Automation, spec.Revision); j.program == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -22,6 +23,8 @@ type Activities struct {
 	Kube     *kube.Client
 	Reader   *kube.LiveReader
 	Settings settings.Settings
+
+	counting sync.Mutex
 }
 
 // Snapshot is what the run loop needs to know about its object. The spec stays out, as it can hold secrets.
@@ -59,6 +62,12 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 		return Snapshot{Gone: true}, err
 	}
 	hold, holdMessage := object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
+	if hold == "" && object.Deleting(obj) && !in.DryRun {
+		if err := a.admitTeardown(ctx, ref, obj); err != nil {
+			return Snapshot{}, err
+		}
+		hold, holdMessage = object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
+	}
 	isNew := hold == "" && !in.DryRun && !controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer)
 	if isNew {
 		if err := a.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.AddFinalizer(obj, v1alpha1.Finalizer) }); err != nil {

@@ -21,7 +21,12 @@ const (
 	AnnotationReplay = "pawl.dev/replay"
 	// AnnotationRotate replaces the object's tokens whenever its value changes. On what holds a token, it names the last request.
 	AnnotationRotate = "pawl.dev/rotate"
+	// AnnotationTeardown holds what the limit on teardowns has decided, or TeardownConfirmed.
+	AnnotationTeardown = "pawl.dev/teardown"
 )
+
+// TeardownConfirmed is the value of AnnotationTeardown that exempts an object from the limit.
+const TeardownConfirmed = "confirmed"
 
 // RotateBootstrapToken ends a value of AnnotationRotate that asks for a new bootstrap token even if the last one is over.
 const RotateBootstrapToken = "+bootstrap-token"

@@ -1,18 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/activities/kube"
@@ -89,7 +85,7 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	}
 	fmt.Fprintf(g.stdout, "\n%s\nPlan %s\n", q.Diff, q.Plan)
 	if !o.yes && o.plan == "" {
-		if err := g.confirm(ctx, o.verb, q.Plan); err != nil {
+		if err := g.ask(ctx, o.verb+" this plan?", "--plan "+q.Plan); err != nil {
 			return err
 		}
 	}
@@ -159,26 +155,5 @@ func pickQuestion(runs []v1alpha1.AutomationRun, named string, o answerOptions) 
 		return q, fmt.Errorf("automationrun/%s is being undone", q.run.Name)
 	default:
 		return q, nil
-	}
-}
-
-func (g *globals) confirm(ctx context.Context, verb, plan string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return fail(exitUsage, "there is no terminal to ask on: add --plan %s to answer for this plan", plan)
-	}
-	fmt.Fprintf(g.stderr, "%s this plan? [y/N] ", verb)
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // With no line, the answer is no.
-		typed <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case line := <-typed:
-		if line != "y" && line != "yes" {
-			return errors.New("no answer was stored")
-		}
-		return nil
 	}
 }

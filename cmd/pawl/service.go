@@ -50,6 +50,8 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	addGroupsFlag(cmd, &s.settings)
 	flags.StringSliceVar(&s.settings.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
 	flags.BoolVar(&s.settings.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
+	flags.IntVar(&s.settings.TeardownLimit, "teardown-limit", s.settings.TeardownLimit, "How many teardowns of one kind may start within the window before the rest wait for pawl confirm; 0 for any number")
+	flags.Var(span{&s.settings.TeardownWindow}, "teardown-window", "The window of --teardown-limit")
 	flags.Var(span{&s.settings.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
 	flags.StringVar(&s.settings.TaskQueue, "task-queue", s.settings.TaskQueue, "Temporal's task queue")
 	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
@@ -70,7 +72,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.IntVar(&s.settings.MaxSteps, "max-steps", s.settings.MaxSteps, "The most steps that a worker takes from each task queue at once")
 	addVaultAuthFlags(cmd, &s.settings.VaultAuth)
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen", "leader-elect", "max-steps",
+	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "teardown-limit", "teardown-window", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen", "leader-elect", "max-steps",
 		"default-deletion-policy", "default-creation-policy", "default-global-git-repo-url", "commodore-api-url",
 		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
 	return cmd

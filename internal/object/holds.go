@@ -16,9 +16,10 @@ type Hold string
 
 // The holds. Each is also the reason of the object's Ready condition.
 const (
-	Cancelled Hold = "Cancelled"
-	Suspended Hold = "Suspended"
-	Protected Hold = "DeletionProtected"
+	Cancelled    Hold = "Cancelled"
+	Suspended    Hold = "Suspended"
+	Protected    Hold = "DeletionProtected"
+	TeardownHeld Hold = "TeardownHeld"
 )
 
 // HoldOn returns what keeps Pawl from working on obj, and a sentence on how to lift it.
@@ -35,6 +36,9 @@ func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) 
 	case Deleting(obj):
 		if cause, annotation := protection(obj, protectByDefault); cause != "" {
 			return Protected, fmt.Sprintf("%s by %s. To go ahead: `kubectl annotate --overwrite %s %s=false`", work, cause, ref.Arguments(), annotation)
+		}
+		if IsTeardownHeld(obj) {
+			return TeardownHeld, fmt.Sprintf("%s, because more objects were deleted than --teardown-limit allows. To go ahead: `pawl confirm %s`. If it was a mistake: `pawl release --help`", work, ref.Arguments())
 		}
 	}
 	return "", ""

@@ -26,6 +26,9 @@ type Settings struct {
 	SecretNamespaces []string
 	// ProtectByDefault holds back the teardown of objects that have no protected-delete annotation.
 	ProtectByDefault bool
+	// TeardownLimit is how many teardowns of one kind may start unconfirmed within TeardownWindow. Zero means any number.
+	TeardownLimit  int
+	TeardownWindow time.Duration
 	// Resync is how often an unchanged object is checked for drift that cannot be watched. Zero means never.
 	Resync time.Duration
 	// TaskQueue is Temporal's task queue.
@@ -72,6 +75,7 @@ type Trust struct {
 // Default returns the settings of an installation that sets none.
 func Default() Settings {
 	return Settings{
+		TeardownLimit: 20, TeardownWindow: 10 * time.Minute,
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
 		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000, VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
@@ -125,7 +129,18 @@ func (s Settings) Validate() error {
 	if s.TaskQueue == "" {
 		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)
 	}
-	return s.validateOnboarding()
+	return cmp.Or(s.validateBrakes(), s.validateOnboarding())
+}
+
+func (s Settings) validateBrakes() error {
+	// Each teardown that counts is listed in one ConfigMap.
+	if s.TeardownLimit < 0 || s.TeardownLimit > 1000 {
+		return fmt.Errorf("--teardown-limit is %d: use up to 1000, or 0 for no limit", s.TeardownLimit)
+	}
+	if s.TeardownWindow < time.Second {
+		return fmt.Errorf("--teardown-window is %s: use at least 1s", s.TeardownWindow)
+	}
+	return nil
 }
 
 func (s Settings) validateOnboarding() error {

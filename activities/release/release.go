@@ -1,0 +1,81 @@
+// Package release gives up teardowns. It runs in the CLI and calls only Kubernetes, so that it works whatever else is down.
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Releaser works on one installation.
+type Releaser struct {
+	Kube      *kube.Client
+	Namespace string
+}
+
+// Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
+func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) error {
+	ref := found.Ref
+	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
+	err := kube.RetryRaces(func() error {
+		obj, err := r.Kube.GetObject(ctx, ref)
+		if obj == nil || obj.GetUID() != found.uid {
+			return cmp.Or(err, error(step.Permanent("Gone", "%s has gone meanwhile", ref)))
+		}
+		if err := r.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
+			return err
+		}
+		message := fmt.Sprintf("The teardown was given up, which leaves %d things behind", len(found.LeftBehind))
+		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
+		return nil
+	})
+	if err != nil || keepRecords {
+		return err
+	}
+	return errors.Join(r.record(ref).Delete(ctx), r.record(replica.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
+}
+
+func (r Releaser) record(ref object.Ref) kube.Record {
+	return kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: step.Target{Ref: ref}}}
+}
+
+func (r Releaser) operatorRecords() kube.OperatorRecords {
+	return kube.OperatorRecords{Client: r.Kube, Namespace: r.Namespace}
+}
+
+func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, packages []string) (err error) {
+	if ref.Kind == object.Catalog.Name {
+		slot, err := kube.OpenSlot[operator.Revision](ctx, r.operatorRecords(), operator.CatalogRecord(ref.Name), ref)
+		if err != nil {
+			return err
+		}
+		return slot.Delete(ctx)
+	}
+	for _, pkg := range packages {
+		err = errors.Join(err, kube.RetryRaces(func() error {
+			slot, err := kube.OpenSlot[operator.Installation](ctx, r.operatorRecords(), operator.PackageRecord(pkg), operator.Owner(pkg))
+			if err != nil || slot.Value == nil {
+				return err
+			}
+			next := *slot.Value
+			if next.Leave(ref.Name); len(next.Users) == 0 {
+				return slot.Delete(ctx)
+			}
+			next.KeepCRDs = true
+			return slot.Save(ctx, &next)
+		}))
+	}
+	return err
+}

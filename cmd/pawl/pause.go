@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/brake"
+	"pawl.dev/pawl/internal/settings"
+)
+
+func newPauseCommand(g *globals) *cobra.Command {
+	s := settings.Default()
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "pause",
+		Short: "Stop all of Pawl's writes",
+		Long: `Stop all of Pawl's writes, statuses included, until ` + "`pawl resume`" + `. Once this returns no step starts, and
+those under way are interrupted after the call that they are making. Plans go on working. This needs no Temporal.`,
+		Example: `  pawl pause -m "GitLab is being upgraded"`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return g.pause(cmd.Context(), s, reason) },
+	}
+	cmd.Flags().StringVarP(&reason, "reason", "m", "", "Say why")
+	addSystemNamespaceFlag(cmd.Flags(), &s)
+	return cmd
+}
+
+func newResumeCommand(g *globals) *cobra.Command {
+	s := settings.Default()
+	cmd := &cobra.Command{
+		Use:     "resume",
+		Short:   "End a pause",
+		Long:    "End a pause. Runs go on where they were, and all that has changed meanwhile is acted on. This needs no Temporal.",
+		Example: `  pawl resume`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return g.resume(cmd.Context(), s) },
+	}
+	addSystemNamespaceFlag(cmd.Flags(), &s)
+	return cmd
+}
+
+func (g *globals) brakes(s settings.Settings) (kube.Brakes, error) {
+	client, err := g.kubeClient()
+	return kube.Brakes{Client: client, Namespace: s.SystemNamespace}, err
+}
+
+func (g *globals) pause(ctx context.Context, s settings.Settings, reason string) error {
+	brakes, err := g.brakes(s)
+	if err != nil {
+		return err
+	}
+	user, _ := brakes.Client.WhoAmI(ctx) // A brake must not fail for want of a name.
+	stored, err := brakes.Pause(ctx, brake.Pause{By: user, Reason: reason})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(brake.Notice):
+	}
+	pause, err := brakes.Paused(ctx)
+	switch {
+	case err != nil:
+		return err
+	case pause == nil:
+		return fail(exitNo, "someone has resumed Pawl meanwhile")
+	case stored:
+		_, err = fmt.Fprintln(g.stdout, "Pawl is paused. `pawl resume` lets it go on.")
+	default:
+		_, err = fmt.Fprintln(g.stdout, "Pawl is already paused,", pause)
+	}
+	return err
+}
+
+func (g *globals) resume(ctx context.Context, s settings.Settings) error {
+	brakes, err := g.brakes(s)
+	if err != nil {
+		return err
+	}
+	resumed, err := brakes.Resume(ctx)
+	if resumed {
+		_, err = fmt.Fprintln(g.stdout, "Pawl is resumed.")
+	} else if err == nil {
+		_, err = fmt.Fprintf(g.stdout, "Pawl is not paused in the namespace %s.\n", s.SystemNamespace)
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/activities/release"
+	"pawl.dev/pawl/internal/settings"
+)
+
+type releaseOptions struct {
+	teardownOptions
+	keepRecord bool
+	settings   settings.Settings
+	output     format
+}
+
+func newReleaseCommand(g *globals) *cobra.Command {
+	o := releaseOptions{settings: settings.Default()}
+	cmd := &cobra.Command{
+		Use:   "release (KIND/NAME | --held [KIND])",
+		Short: "Give up a teardown, and list what is left behind",
+		Long: `Give up the teardown of an object that is being deleted. It lists what Pawl has made for the object and not
+yet removed, and lets the object go. Those things stay, and are no longer Pawl's. This needs only Kubernetes.`,
+		Example: `  # The git host is gone for good
+  pawl release cluster/c-old
+
+  # Take back deletions that were a mistake
+  pawl pause
+  pawl release --held --keep-record
+  kubectl apply -f clusters/
+  pawl resume`,
+		RunE: func(cmd *cobra.Command, args []string) error { return g.release(cmd.Context(), args, o) },
+	}
+	o.addFlags(g, cmd)
+	cmd.Flags().BoolVar(&o.keepRecord, "keep-record", false, "Keep Pawl's record, so that the object takes its things back when it is applied again")
+	o.output.addFlag(cmd)
+	addSystemNamespaceFlag(cmd.Flags(), &o.settings)
+	return cmd
+}
+
+func (g *globals) release(ctx context.Context, args []string, o releaseOptions) error {
+	client, err := g.kubeClient()
+	if err != nil {
+		return err
+	}
+	objects, err := g.findTeardowns(ctx, client, args, o.teardownOptions)
+	if err != nil {
+		return err
+	}
+	releaser := release.Releaser{Kube: client, Namespace: o.settings.SystemNamespace}
+	found, err := releaser.Find(ctx, objects)
+	if err != nil {
+		return err
+	}
+	// The list comes first, as the records that it is made from are about to go.
+	if err := o.output.print(g.stdout, found, func() error { return printRemains(g.stdout, found) }); err != nil || o.dryRun || len(objects) == 0 {
+		return err
+	}
+	if o.held && !o.yes {
+		if err := g.ask(ctx, fmt.Sprintf("Give up these %d teardowns?", len(objects)), "--yes"); err != nil {
+			return err
+		}
+	}
+	var failures []error
+	for _, remains := range found.Objects {
+		if err := releaser.Release(ctx, remains, o.keepRecord); err != nil {
+			failures = append(failures, err)
+		} else {
+			fmt.Fprintln(g.stderr, remains.ID(), "released")
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func printRemains(out io.Writer, found release.Findings) error {
+	var lines strings.Builder
+	for _, remains := range found.Objects {
+		if len(remains.LeftBehind) == 0 {
+			fmt.Fprintln(&lines, remains.Ref, "leaves nothing behind.")
+		} else {
+			fmt.Fprintf(&lines, "%s leaves behind:\n  %s\n", remains.Ref, strings.Join(remains.LeftBehind, "\n  "))
+		}
+	}
+	if len(found.Unlisted) > 0 {
+		fmt.Fprintf(&lines, "There may be more among the kinds that cannot be listed: %s.\n", strings.Join(found.Unlisted, ", "))
+	}
+	_, err := io.WriteString(out, lines.String())
+	return err
+}

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+func (s *scene) pause(flags ...string) string {
+	s.Helper()
+	s.Cleanup(func() { s.must("pawl", "resume") })
+	return s.must("pawl", append([]string{"pause"}, flags...)...)
+}
+
+func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
+	w := newWorkshop(alone(t))
+	proxy, viaProxy := w.giteaProxy()
+	edited, deleted := w.cluster("edited", viaProxy), w.cluster("deleted", viaProxy, deleting)
+	w.automate(noteStep)
+	w.awaitReady(edited, deleted, w.automation)
+	// This one's run is open throughout, and would try again every few seconds.
+	proxy.Always(http.MethodPost, "/repos", faults.Answer(http.StatusServiceUnavailable, ""))
+	retrying := w.cluster("retrying", viaProxy)
+	w.await(retrying, "GitHostUnavailable")
+
+	const withoutTemporal = "--temporal-address=127.0.0.1:0"
+	assert.Contains(t, w.pause("-m", "an upgrade", withoutTemporal), "Pawl is paused")
+	assert.Regexp(t, `already paused, since \S+ by \S+: an upgrade`, w.must("pawl", "pause"))
+	w.eventually(func(t *assert.CollectT) {
+		require.Contains(t, w.tryPawl("describe", id(retrying)).stdout, "Pawl is paused: `pawl resume`")
+	})
+	observe := func() []any {
+		return []any{slices.DeleteFunc(w.writesByPawl(""), func(write stack.Write) bool { return write.DryRun || strings.HasSuffix(write.Resource, "reviews") }), proxy.Writes()}
+	}
+	before := observe()
+	proxy.Heal()
+	w.patch(edited, `{"spec": {"displayName": "edited"}}`)
+	w.delete(deleted)
+	added := w.cluster("added", viaProxy)
+	_, run := w.subject("a", "one")
+
+	w.kill(stack.Pawl)
+	w.revive()
+	_, metrics := w.get(env.PawlURL(stack.PawlProcess{}) + "/metrics")
+	assert.Contains(t, metrics, "\npawl_paused 1\n")
+	assert.Contains(t, w.tryPawl("plan", id(edited)).stdout, "update repo catalogs/"+edited.Name)
+	// Even a run that is started past the trigger does nothing.
+	w.must("temporal", "workflow", "signal-with-start", "--workflow-id", id(added), "--type", "Cluster", "--task-queue", "pawl", "--signal-name", "wake",
+		"--signal-input", `{"reason": "by hand"}`, "--input", `{"object": {"kind": "Cluster", "name": "`+added.Name+`"}}`)
+	w.eventually(func(t *assert.CollectT) {
+		require.Contains(t, w.tryPawl("describe", id(added)).stdout, "Pawl is paused: `pawl resume`")
+	})
+	assert.Equal(t, before, observe())
+
+	assert.Contains(t, w.must("pawl", "resume", withoutTemporal), "Pawl is resumed")
+	w.awaitSignal(id(retrying), "Pawl was resumed")
+	w.awaitReady(edited, retrying, added, run)
+	w.awaitGone(deleted)
+	assert.Equal(t, "edited", w.repo(edited.Name).Description)
+	assert.Nil(t, w.repo(deleted.Name))
+}
+
+func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
+	s := alone(t)
+	s.must("kubectl", "delete", "configmap", "pawl-teardowns", "-n", namespace, "--ignore-not-found")
+	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_TEARDOWN_LIMIT=2", "PAWL_TEARDOWN_WINDOW=1h"}})
+	exempt := s.cluster("exempt", noRepo, func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/teardown": "confirmed"} })
+	var pruned []*v1alpha1.Cluster
+	for _, stem := range []string{"a", "b", "c", "d", "e"} {
+		pruned = append(pruned, s.cluster(stem, deleting))
+	}
+	for _, c := range append(pruned, exempt) {
+		s.awaitReady(c)
+	}
+	s.must("kubectl", "delete", "clusters", "-l", "scene="+s.tenant, "--wait=false")
+	s.awaitGone(exempt)
+	var held []*v1alpha1.Cluster
+	s.eventually(func(t *assert.CollectT) {
+		held = slices.DeleteFunc(slices.Clone(pruned), func(c *v1alpha1.Cluster) bool { return !s.exists(c) })
+		require.False(t, slices.ContainsFunc(held, func(c *v1alpha1.Cluster) bool { return status.Ready(c.Status.RunStatus).Reason != "TeardownHeld" }))
+	})
+	require.Len(t, held, 3)
+	assert.Contains(t, s.await(held[0], "TeardownHeld"), "`pawl confirm "+id(held[0])+"`")
+
+	// Room under the limit lets none go that is held, and no question is answered for a script.
+	s.must("kubectl", "delete", "configmap", "pawl-teardowns", "-n", namespace)
+	assert.Equal(t, 1, s.tryPawl("replay", id(held[0])).code)
+	unasked := s.tryPawl("confirm", "--held", "cluster")
+	assert.Equal(t, []any{2, 3}, []any{unasked.code, strings.Count(unasked.stdout, "would be torn down")})
+	for _, c := range held {
+		assert.NotNil(t, s.repo(c.Name))
+	}
+	s.must("pawl", "confirm", id(held[0]))
+	s.awaitGone(held[0])
+	assert.Nil(t, s.repo(held[0].Name))
+
+	token, repo := s.requireTokenInVault(held[1], 1), s.repo(held[1].Name)
+	s.pause()
+	assert.Contains(t, s.must("pawl", "release", "--held", "--keep-record", "--yes"), "repo catalogs/"+held[1].Name)
+	var again []v1alpha1.Object
+	for _, c := range held[1:] {
+		require.False(t, s.exists(c))
+		again = append(again, s.cluster(c.Name[:1], deleting))
+	}
+	s.must("pawl", "resume")
+	s.awaitReady(again...)
+	assert.Equal(t, []any{token, repo.ID}, []any{s.requireTokenInVault(held[1], 1), s.repo(held[1].Name).ID})
+}
+
+func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
+	s := parallel(t)
+	proxy, viaProxy := s.giteaProxy()
+	stuck, protected := s.cluster("stuck", viaProxy, deleting), s.cluster("protected", noRepo, func(c *v1alpha1.Cluster) {
+		c.Annotations = map[string]string{v1alpha1.AnnotationProtectedDelete: "true"}
+	})
+	s.awaitReady(stuck, protected)
+	assert.Contains(t, s.tryPawl("release", id(stuck)).stderr, "is not being deleted")
+
+	proxy.Always(http.MethodDelete, "/"+stuck.Name, faults.Answer(http.StatusServiceUnavailable, ""))
+	s.delete(stuck)
+	s.await(stuck, "GitHostUnavailable")
+	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n" +
+		"  whatever Vault still holds under kv/" + s.tenant + "/" + stuck.Name + "\n"
+	assert.Equal(t, want, s.must("pawl", "release", id(stuck), "--dry-run"))
+	require.True(t, s.exists(stuck))
+	assert.Equal(t, want, s.must("pawl", "release", id(stuck)))
+	assert.False(t, s.exists(stuck) || s.exists(recordOf(stuck)))
+	assert.NotNil(t, s.repo(stuck.Name))
+	s.awaitEvent(stuck, "Released")
+
+	s.delete(protected)
+	left := s.must("pawl", "release", id(protected), "-o", "json")
+	assert.Contains(t, left, "Vault still holds under kv/"+s.tenant+"/"+protected.Name)
+	for _, made := range madeFor(protected) {
+		if made.GetName() != recordOf(protected).Name {
+			require.True(t, s.exists(made))
+			assert.Contains(t, left, made.GetName()+`"`)
+			assert.Equal(t, id(protected), object.OwnerOf(made))
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"golang.org/x/sync/singleflight"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/brake"
+	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/step"
+)
+
+const (
+	pauseReadTimeout = 10 * time.Second
+	// The trigger wakes the runs when a pause ends, so this is only a safety net.
+	pausedRetry = time.Minute
+)
+
+var errPaused = errors.New("paused")
+
+// pauseGuard lets no activity start during a pause, and interrupts those that take long. Only plans go on.
+// It asks the API server and has no watch, since a watch that is down would miss the pause.
+type pauseGuard struct {
+	interceptor.WorkerInterceptorBase
+	brakes kube.Brakes
+	reads  singleflight.Group
+	// clearAt is when a read began that found no pause. A pause is not remembered, so that its end counts at once.
+	clearAt atomic.Pointer[time.Time]
+}
+
+func (g *pauseGuard) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &guardedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, g}
+}
+
+// check returns errPaused, or why it cannot tell.
+func (g *pauseGuard) check(ctx context.Context) error {
+	if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.Notice {
+		return nil
+	}
+	answer := g.reads.DoChan("", func() (any, error) {
+		ctx, cancel := step.Uninterruptible(ctx, pauseReadTimeout)
+		defer cancel()
+		began := time.Now()
+		pause, err := g.brakes.Paused(ctx)
+		if pause != nil {
+			return nil, errPaused
+		}
+		if err == nil {
+			g.clearAt.Store(&began)
+		}
+		return nil, err
+	})
+	select {
+	case read := <-answer:
+		if failure, ok := errors.AsType[*step.Failure](read.Err); ok {
+			return new(*failure) // The boundary adds to it.
+		}
+		return read.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// watch ends a context at a pause.
+func (g *pauseGuard) watch(ctx context.Context, interrupt context.CancelCauseFunc) {
+	ticker := time.NewTicker(brake.Notice / 2)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if errors.Is(g.check(ctx), errPaused) {
+				interrupt(errPaused)
+			}
+		}
+	}
+}
+
+type guardedActivity struct {
+	interceptor.ActivityInboundInterceptorBase
+	guard *pauseGuard
+}
+
+func (a *guardedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
+	if activity.GetInfo(ctx).WorkflowType.Name == plan.Workflow {
+		return a.Next.ExecuteActivity(ctx, in)
+	}
+	if err = a.guard.check(ctx); err == nil {
+		ctx, interrupt := context.WithCancelCause(ctx)
+		defer interrupt(nil)
+		go a.guard.watch(ctx, interrupt)
+		if result, err = a.Next.ExecuteActivity(ctx, in); err != nil && errors.Is(context.Cause(ctx), errPaused) {
+			err = errPaused
+		}
+	}
+	if errors.Is(err, errPaused) {
+		failure := step.Transient(brake.ReasonPaused, "Pawl is paused: `pawl resume` lets it go on")
+		failure.RetryAfter = pausedRetry
+		return result, failure
+	}
+	return result, err
+}
