@@ -46,6 +46,7 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (
 	}
 	b := subject{Activities: a, Bridge: bridge.Of(obj), in: in, owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}}
 	b.kept = b.owned
+	b.owned.Former = b.Former
 	if b.Data != nil {
 		b.kept = kube.Owned{Client: a.Kube, Step: in, Adopt: b.Data.CreationPolicy == v1alpha1.CreationPolicyAdopt}
 	}

@@ -27,7 +27,8 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 			return step.Result{}, err
 		}
 		var volume corev1.PersistentVolumeClaim
-		if _, err := b.Kube.Get(ctx, b.Names.Ref("PersistentVolumeClaim"), &volume); err != nil {
+		claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: b.Ref.Namespace, Name: b.Names.Volume(nil).Name}
+		if _, err := b.Kube.Get(ctx, claim, &volume); err != nil {
 			return step.Result{}, err
 		}
 		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
@@ -47,7 +48,7 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 func (a *Activities) EnsureBridgeVolume(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		return b.once(ctx, entryVolume, func(made bool) (step.Result, error) {
-			return b.kept.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made)
+			return b.kept.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made || b.Names.Claim != "")
 		})
 	})
 }

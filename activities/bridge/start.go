@@ -65,6 +65,7 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
 			func() (step.Result, error) { return b.updateService(ctx) },
 			func() (step.Result, error) { return b.owned.Apply(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) { return b.owned.StopFormer(ctx) },
 			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
 		)
 	})

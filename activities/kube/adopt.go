@@ -15,6 +15,11 @@ import (
 )
 
 func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+	if o.Former.Made(live) && live.GetKind() != "Deployment" {
+		// An overlay would leave a Service with both selectors.
+		unstructured.RemoveNestedField(live.Object, "spec", "selector")
+		return o.takeOver(ctx, desired, live)
+	}
 	why := unadoptable(desired, live)
 	if why == "" && o.NeverAdopts {
 		return step.Result{}, conflict(live, fmt.Sprintf("Give the %s another name, or delete it and run `pawl replay %s`", o.Step.Target.Kind, o.Step.Target.Arguments()))
@@ -31,6 +36,10 @@ func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructur
 	if !o.Adopt {
 		return step.Result{}, conflict(live, "Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
 	}
+	return o.takeOver(ctx, desired, live)
+}
+
+func (o Owned) takeOver(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
 	// Its former owner's garbage collection must not take it.
 	live.SetOwnerReferences(nil)
 	object.Overlay(live.Object, desired.Object)

@@ -11,6 +11,7 @@ import (
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/workload"
 )
 
 // Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
@@ -21,6 +22,8 @@ type Owned struct {
 	Adopt bool
 	// NeverAdopts is for objects to which spec.creationPolicy does not apply, so that a conflict does not suggest it.
 	NeverAdopts bool
+	// Former, if set, is the one exception to that: what synapse-operator made for it is taken over.
+	Former *workload.Former
 }
 
 // Apply makes each object exist as desired, in order.
@@ -174,12 +177,16 @@ func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (ste
 	if !o.owns(live) || object.Deleting(live) {
 		return step.Result{}, nil
 	}
+	return o.delete(ctx, live, "")
+}
+
+func (o Owned) delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
 	if Writes(ctx, o.Step) {
 		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
 			return step.Result{}, sortError(err, "delete", object.RefOf(live))
 		}
 	}
-	return step.Changed(step.Delete, object.RefOf(live).String(), ""), nil
+	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil
 }
 
 func (o Owned) owns(live *unstructured.Unstructured) bool {

@@ -120,7 +120,11 @@ func revisionOf(obj *unstructured.Unstructured, within ...string) string {
 func (o Owned) pods(ctx context.Context, n workload.Names) ([]*unstructured.Unstructured, error) {
 	labels := n.Selector()
 	labels[v1alpha1.LabelManaged] = object.ManagedAsObject
-	listed, err := o.Client.list(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), n.Namespace, labels)
+	return o.livePods(ctx, n.Namespace, labels)
+}
+
+func (o Owned) livePods(ctx context.Context, namespace string, labels map[string]string) ([]*unstructured.Unstructured, error) {
+	listed, err := o.Client.list(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), namespace, labels)
 	var pods []*unstructured.Unstructured
 	for _, pod := range listed {
 		if phase, _, _ := unstructured.NestedString(pod.Object, "status", "phase"); phase != string(corev1.PodFailed) && phase != string(corev1.PodSucceeded) {

@@ -32,14 +32,53 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 			// With an RSA key, Kubernetes signs the very same token again unless the account has a new UID.
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.TokenSecret()) },
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.ServiceAccount()) },
-			func() (step.Result, error) {
-				return s.Owned().Apply(ctx, account.ServiceAccount(), account.TokenSecret())
-			},
+			func() (step.Result, error) { return s.Owned().Apply(ctx, account.ServiceAccount()) },
+			func() (step.Result, error) { return s.applyTokenSecret(ctx) },
 			func() (step.Result, error) {
 				return step.Result{Status: map[string]any{"serviceAccountRef": v1alpha1.NamespacedReference{Name: s.Ref.Name, Namespace: account.Namespace}}}, nil
 			},
 		)
 	})
+}
+
+// applyTokenSecret starts that of an adopted account with the token that it has from before Kubernetes 1.24, if any.
+// That is the one in Vault, and the one that its agent holds.
+func (s Subject) applyTokenSecret(ctx context.Context) (step.Result, error) {
+	secret := s.account().TokenSecret()
+	if s.Adopts {
+		token, err := s.earlierToken(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if token != nil {
+			secret.Data = map[string][]byte{corev1.ServiceAccountTokenKey: token}
+		}
+	}
+	return s.Owned().Apply(ctx, secret)
+}
+
+// earlierToken returns the newest that the account lists, unless the Secret of the account's own name exists.
+func (s Subject) earlierToken(ctx context.Context) ([]byte, error) {
+	read := func(kind, name string, obj client.Object) (bool, error) {
+		return s.Kube.Get(ctx, object.Ref{Kind: kind, Namespace: s.Settings.SystemNamespace, Name: name}, obj)
+	}
+	if found, err := read("Secret", s.Ref.Name, &corev1.Secret{}); found || err != nil {
+		return nil, err
+	}
+	var account corev1.ServiceAccount
+	if _, err := read("ServiceAccount", s.Ref.Name, &account); err != nil {
+		return nil, err
+	}
+	for _, listed := range slices.Backward(account.Secrets) {
+		var secret corev1.Secret
+		if _, err := read("Secret", listed.Name, &secret); err != nil {
+			return nil, err
+		}
+		if secret.Type == corev1.SecretTypeServiceAccountToken && secret.Annotations[corev1.ServiceAccountUIDKey] == string(account.UID) {
+			return secret.Data[corev1.ServiceAccountTokenKey], nil
+		}
+	}
+	return nil, nil
 }
 
 // adoptForRotation takes the account over as it is. Adopted with the rotation's mark, it would keep its old token.

@@ -199,5 +199,8 @@ func (s *trip) examine(resource kube.Resource, obj metav1.Object, content *repli
 		f.digest = replica.See(resource.Kind.GroupKind(), obj, s.owner.Ref.ID()).Digest
 	}
 	f.intact = content != nil && replica.Placed{Content: content, Owner: s.owner, Namespace: obj.GetNamespace(), Adopted: f.adopted}.IsIntact(obj)
+	if s.owner.Adopt && replica.HasFormerOwner(obj) {
+		f.intact = false
+	}
 	return f
 }

@@ -136,7 +136,7 @@ func (v *visit) look(ctx context.Context, content *replica.Content) error {
 			v.tally.addBlocked(replica.BlockedAt(content.Key, v.name))
 			return err
 		}
-		f.intact, f.adopted, f.foreign = false, true, true
+		f.intact, f.adopted, f.foreign = false, !replica.IsInherited(live), true
 	}
 	v.found[content.Key] = f
 	return nil
@@ -185,11 +185,18 @@ func (v *visit) apply(ctx context.Context, content *replica.Content, before *fou
 	if err != nil {
 		return err
 	}
-	if written.ResourceVersion != before.version {
+	var disown map[string]any
+	if v.owner.Adopt {
+		disown = replica.Disown(written)
+	}
+	if written.ResourceVersion != before.version || disown != nil {
 		v.tally.addChange(action, content.In(v.name), detail)
 	}
 	v.found[content.Key] = v.examine(v.resource(content), written, nil)
-	return nil
+	if disown == nil {
+		return nil
+	}
+	return v.actor.PatchMetadata(ctx, v.resource(content), v.name, content.Name, disown)
 }
 
 // recreate follows an edit that was refused. If a new object would be taken, then it is only the edit that is not allowed.

@@ -52,7 +52,7 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(server) (s
 	}
 	return do(server{
 		Activities: a, Synapse: s, in: in, names: synapse.Names(in.Target.Ref), platform: workload.PlatformOf(s, a.Settings),
-		owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true},
+		owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true, Former: workload.FormerOf(in.Target.Ref, s.Spec.CreationPolicy)},
 		kept:  kube.Owned{Client: a.Kube, Step: in, Adopt: s.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt},
 	})
 }

@@ -75,6 +75,9 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		if volume != nil && !ours && !s.kept.Adopt {
 			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
 		}
+		if volume == nil && s.Spec.Homeserver.KeysOnVolume {
+			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the loss.
+		}
 		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
 		secret := s.names.KeysSecret()
 		result, err := s.kept.KeepKeys(ctx, secret, hadKeys, func(keys keyring.Keys) error {
@@ -82,7 +85,7 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		})
 		if step.HasReason(err, "DataLost") {
 			cure := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
-			if running := rollout.Running(); running != nil {
+			if running := rollout.Running(); running != nil && running.Base.OnVolume == nil {
 				cure += ". Secret " + running.Meta(s.names).Name + " holds a copy of that key"
 			}
 			err = step.WithWayOut(err, cure)

@@ -143,6 +143,7 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 			}
 			return step.Result{}, nil // It was written before, and is about to be replaced.
 		},
+		func() (step.Result, error) { return s.owned.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
 		func() (step.Result, error) {
 			return s.owned.ApplyDeployment(ctx, synapse.Deployment(s.names, *running))

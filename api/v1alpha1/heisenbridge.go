@@ -49,6 +49,10 @@ type HeisenbridgeSpec struct {
 	// +kubebuilder:validation:Maximum=3
 	// +optional
 	VerboseLevel int `json:"verboseLevel,omitempty"`
+
+	// CreationPolicy is Create (the default), or Adopt, which stops synapse-operator's Heisenbridge of the same name before this one starts.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }
 
 // HeisenbridgeList is a list of Heisenbridges.

@@ -28,9 +28,16 @@ type MautrixSignal struct {
 }
 
 // MautrixSignalSpec is what a MautrixSignal should be.
+// +kubebuilder:validation:XValidation:rule=`has(self.existingClaim) ? has(oldSelf.existingClaim) && self.existingClaim == oldSelf.existingClaim : !has(oldSelf.existingClaim)`,message="existingClaim cannot change, because the volume holds the Signal logins: delete the bridge, and apply it again"
 type MautrixSignalSpec struct {
 	AppserviceSpec `json:",inline"`
 	DataSpec       `json:",inline"`
+
+	// ExistingClaim names a PersistentVolumeClaim to use in place of a new one. It needs the creationPolicy Adopt, and cannot change.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +optional
+	ExistingClaim string `json:"existingClaim,omitempty"`
 
 	// ConfigMap holds your own config under the key config.yaml. Pawl sets the addresses and the tokens in a copy.
 	// +optional

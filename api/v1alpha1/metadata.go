@@ -28,6 +28,9 @@ const (
 // TeardownConfirmed is the value of AnnotationTeardown that exempts an object from the limit.
 const TeardownConfirmed = "confirmed"
 
+// AnnotationImportedFrom names the objects of another operator that `pawl import` made this one from.
+const AnnotationImportedFrom = "pawl.dev/imported-from"
+
 // RotateBootstrapToken ends a value of AnnotationRotate that asks for a new bootstrap token even if the last one is over.
 const RotateBootstrapToken = "+bootstrap-token"
 

@@ -67,6 +67,11 @@ type Homeserver struct {
 	// Secret holds more of the files that homeserver.yaml names, such as the signing key.
 	// +optional
 	Secret *LocalReference `json:"secret,omitempty"`
+
+	// KeysOnVolume is for a volume of synapse-operator's. The signing key is read from the file on it that signing_key_path names,
+	// and the other secrets from its homeserver.yaml. No signing key is ever generated.
+	// +optional
+	KeysOnVolume bool `json:"keysOnVolume,omitempty"`
 }
 
 // HomeserverValues are the few settings from which Pawl writes homeserver.yaml.

@@ -39,6 +39,8 @@ type Bridge struct {
 	// Data is nil for a kind that keeps none. HasVolume says whether this bridge does.
 	Data      *v1alpha1.DataSpec
 	HasVolume bool
+	// Former is nil unless it takes over from synapse-operator.
+	Former *workload.Former
 	// PingUnsupported accepts the answer of a bridge that does not know the ping.
 	PingUnsupported bool
 
@@ -68,7 +70,7 @@ func Of(obj v1alpha1.Appservice) Bridge {
 	}
 	b.Spec, b.hasOffered = obj.GetAppserviceSpec(), obj.GetAppserviceStatus().URL != ""
 	b.Rotation = object.RotationRequest(obj)
-	b.Names = workload.Names{Namespace: b.Ref.Namespace, Name: b.Ref.Name + "-" + strings.ToLower(b.Ref.Kind), App: strings.ToLower(b.Ref.Kind)}
+	b.Names.Namespace, b.Names.Name, b.Names.App = b.Ref.Namespace, b.Ref.Name+"-"+strings.ToLower(b.Ref.Kind), strings.ToLower(b.Ref.Kind)
 	b.Synapse = workload.Input{Field: "spec.synapse", Kind: object.Synapse.Name, Reference: &b.Spec.Synapse}
 	return b
 }

@@ -22,8 +22,9 @@ const (
 var puppetNamespace = regexp.MustCompile(`^@.+[_/]\.[*+]`)
 
 func heisenbridge(h *v1alpha1.Heisenbridge) Bridge {
+	ref := object.Heisenbridge.Ref(h.Namespace, h.Name)
 	return Bridge{
-		Ref: object.Heisenbridge.Ref(h.Namespace, h.Name), Port: 9898, stem: stemOf(h.Name, "irc"),
+		Ref: ref, Former: workload.FormerOf(ref, h.Spec.CreationPolicy), Port: 9898, stem: stemOf(h.Name, "irc"),
 		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: h.Spec.ConfigMap},
 		render:    func(r *rendering) error { return renderHeisenbridge(r, h.Spec) },
 	}

@@ -40,8 +40,10 @@ var signalKeys = []struct {
 var usernameTemplate = regexp.MustCompile(`^([-a-z0-9_.=/]*)\{\{ *\. *\}\}([-a-z0-9_.=/]*)$`)
 
 func mautrixSignal(m *v1alpha1.MautrixSignal) Bridge {
+	ref := object.MautrixSignal.Ref(m.Namespace, m.Name)
 	return Bridge{
-		Ref: object.MautrixSignal.Ref(m.Namespace, m.Name), Port: 29328, stem: stemOf(m.Name, "signal"), Data: &m.Spec.DataSpec, HasVolume: true,
+		Ref: ref, Former: workload.FormerOf(ref, m.Spec.CreationPolicy), Port: 29328, stem: stemOf(m.Name, "signal"),
+		Data: &m.Spec.DataSpec, HasVolume: true, Names: workload.Names{Claim: m.Spec.ExistingClaim},
 		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: m.Spec.ConfigMap},
 		render:    func(r *rendering) error { return renderSignal(r, m.Spec) },
 	}

@@ -64,11 +64,14 @@ var trackingPrefixes = []string{
 	"deployment.kubernetes.io/", "kubernetes.io/service-account.uid", "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner",
 }
 
+// IsTracking reports whether a label or annotation ties an object to whoever looks after it.
+func IsTracking(key string) bool {
+	return slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 // detach returns a live object without what ties it to its place and to whoever made it.
 func detach(live *unstructured.Unstructured) map[string]any {
-	isTracking := func(key, _ string) bool {
-		return slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	}
+	isTracking := func(key, _ string) bool { return IsTracking(key) }
 	objectLabels, annotations := live.GetLabels(), live.GetAnnotations()
 	maps.DeleteFunc(objectLabels, isTracking)
 	maps.DeleteFunc(annotations, isTracking)

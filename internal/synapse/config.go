@@ -29,6 +29,8 @@ type Config struct {
 	// given holds the keys that the user chose, and needs the names of all that the config uses.
 	given keyring.Keys
 	needs []string
+	// signingKeyFile is where on the volume that key is, if the spec says that it is there.
+	signingKeyFile string
 }
 
 // Read returns the config that a Synapse asks for.

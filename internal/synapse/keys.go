@@ -3,11 +3,13 @@ package synapse
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/workload"
 )
 
 // The keys of a Synapse's Secret. All but the first are named after their setting.
@@ -29,6 +31,9 @@ func (c *Config) takeKeys() error {
 			continue
 		}
 		c.needs = append(c.needs, name)
+		if name == KeySigning && c.spec.Homeserver.KeysOnVolume {
+			c.signingKeyFile = workload.OnVolume(file.Text())
+		}
 		value := inline.Text()
 		if source, key, found := c.find(file.Text()); found && value == "" {
 			decoded, err := text.Decode(source.Data[key])
@@ -48,20 +53,38 @@ func (c *Config) takeKeys() error {
 	return nil
 }
 
-// GivesSigningKey reports whether the user supplied one.
-func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" }
+// GivesSigningKey reports whether the user supplied one, or says that the volume has one.
+func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" || c.signingKeyFile != "" }
+
+// OnVolume names the keys that the pod reads from the volume, where Pawl cannot see them.
+type OnVolume struct {
+	SigningKey string `json:"signingKey"`
+	// Settings outrank the generated ones, if the volume's homeserver.yaml has them.
+	Settings []string `json:"settings,omitempty"`
+}
+
+// onVolume returns nil once the Secret of keys has a signing key.
+func (c *Config) onVolume(keys keyring.Keys) *OnVolume {
+	if c.signingKeyFile == "" || text.Trim(keys[KeySigning]) != "" {
+		return nil
+	}
+	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.needs[1:]), func(name string) bool { return c.given[name] != "" })}
+}
 
 // FillKeys adds what the config gives or needs to the stored keys. A signing key is never replaced, and only made for a new server.
 func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	stored, given := text.Trim(keys[KeySigning]), c.given[KeySigning]
-	if len(keys) > 0 && !keyring.IsSigningKey(stored) {
+	mayBeOnVolume := c.signingKeyFile != "" && stored == ""
+	if len(keys) > 0 && !mayBeOnVolume && !keyring.IsSigningKey(stored) {
 		return step.Permanent("DataLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
 	}
 	if stored != "" && given != "" && stored != given {
 		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, which other servers know: "+
 			"remove it from the config, or, to replace the key, put the new one in that Secret too", secret)
 	}
-	keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
+	if given != "" || !mayBeOnVolume {
+		keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
+	}
 	for _, name := range c.needs[1:] {
 		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
 	}

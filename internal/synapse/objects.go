@@ -28,10 +28,16 @@ const (
 	homeserverFile = "homeserver.yaml"
 	logFile        = "log.config"
 	secretsFile    = "secrets.yaml"
+	// inheritedFile gets the secrets that are read from the volume.
+	inheritedFile = "/tmp/inherited.yaml"
+	entrypoint    = "/start.py"
 )
 
 //go:embed launcher.py
 var sqliteLauncher string
+
+//go:embed inherit.py
+var keysLauncher string
 
 // Names returns the names of what is made for a Synapse.
 func Names(s object.Ref) workload.Names {
@@ -72,11 +78,18 @@ func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 	name := r.Meta(n).Name
 	var command []string
 	if file, ok := strings.CutPrefix(r.Base.Database, sqlitePrefix); ok {
-		command = []string{"python", "-c", sqliteLauncher, file, "/start.py"}
+		command = []string{"python", "-c", sqliteLauncher, file, entrypoint}
+	}
+	args := []string{"run", "-c", path.Join(configDir, homeserverFile), "-c", path.Join(secretsDir, secretsFile)}
+	if keys := r.Base.OnVolume; keys != nil {
+		if command == nil {
+			command = []string{entrypoint}
+		}
+		launcher := []string{"python", "-c", keysLauncher, keys.SigningKey, workload.OnVolume(homeserverFile), inheritedFile, strings.Join(keys.Settings, ",")}
+		command, args = append(launcher, command...), append(args, "-c", inheritedFile)
 	}
 	return n.Deployment(workload.Process{
-		Settings: r.Base.Pod, User: user, Revision: name, Command: command,
-		Args:       []string{"run", "-c", path.Join(configDir, homeserverFile), "-c", path.Join(secretsDir, secretsFile)},
+		Settings: r.Base.Pod, User: user, Revision: name, Command: command, Args: args,
 		ConfigMaps: map[string]string{configDir: name}, Secrets: map[string]string{secretsDir: name}, HasVolume: true,
 		LivePath: "/health", ReadyPath: "/health",
 	})

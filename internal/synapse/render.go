@@ -22,12 +22,16 @@ const shortestSecret = 6
 // Render returns all of a revision but its bridges. It uses up the config.
 func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Files) {
 	base := Base{
-		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own,
+		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own, OnVolume: c.onVolume(keys),
 		Pod: workload.Settings{WorkloadSpec: c.spec.WorkloadSpec, Port: c.port, Platform: platform},
 	}
 	base.Pod.Image = ""
 
-	c.doc.Set(path.Join(secretsDir, KeySigning), "signing_key_path")
+	if base.OnVolume != nil {
+		c.doc.Set(base.OnVolume.SigningKey, "signing_key_path")
+	} else {
+		c.doc.Set(path.Join(secretsDir, KeySigning), "signing_key_path")
+	}
 	for _, name := range c.needs[1:] {
 		c.doc.Set(keys[name], name)
 	}
@@ -38,7 +42,7 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Fi
 	}
 	files.Secret[secretsFile], files.Secret[KeySigning] = []byte(secret.String()), []byte(text.Trim(keys[KeySigning])+"\n")
 
-	// The signing key is part of it, so the hash confirms no guess at another secret.
+	// The keys are part of it, so the hash confirms no guess at another secret.
 	encoded, _ := json.Marshal([]any{base, files}) // Plain data always encodes.
 	base.Config, base.Pod.Image = text.Hash(string(encoded)), cmp.Or(c.spec.Image, DefaultImage)
 	base.Hash = text.Hash(base.Config, base.Pod.Image)

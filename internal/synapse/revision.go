@@ -28,6 +28,8 @@ type Base struct {
 	Config string `json:"config,omitempty"`
 	// Own lists the user's own registrations.
 	Own []string `json:"own,omitempty"`
+	// OnVolume is nil if the revision holds all keys.
+	OnVolume *OnVolume `json:"onVolume,omitempty"`
 }
 
 // BridgeKey names a bridge within its namespace, as in "Heisenbridge/irc".

@@ -87,7 +87,7 @@ func (n Names) Deployment(p Process) *appsv1.Deployment {
 	if p.GraceSeconds > 0 {
 		pod.Spec.TerminationGracePeriodSeconds = &p.GraceSeconds
 	}
-	p.mountAll(&pod.Spec, n.Name)
+	p.mountAll(&pod.Spec, n.Volume(nil).Name)
 	return &appsv1.Deployment{ObjectMeta: n.Meta(""), Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(1)),
 		Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},

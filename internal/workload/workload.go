@@ -28,6 +28,8 @@ type Names struct {
 	Namespace, Name string
 	// App is the program, as in "synapse".
 	App string
+	// Claim is the volume's name, if that is not the workload's.
+	Claim string
 }
 
 // Meta returns the metadata of an object whose name is the workload's with a suffix.
@@ -84,6 +86,7 @@ func (n Names) Volume(storage *v1alpha1.Storage) *corev1.PersistentVolumeClaim {
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: Size(storage)}},
 	}}
+	claim.Name = cmp.Or(n.Claim, n.Name)
 	if storage != nil && storage.StorageClassName != "" {
 		claim.Spec.StorageClassName = &storage.StorageClassName
 	}

@@ -141,7 +141,7 @@ spec:
               creationPolicy:
                 description: |-
                   CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-                  Create (the default) reports a conflict, and Adopt takes it over as it is.
+                  Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
                 enum:
                 - Create
                 - Adopt

@@ -84,6 +84,14 @@ spec:
                 required:
                 - name
                 type: object
+              creationPolicy:
+                description: CreationPolicy is Create (the default), or Adopt, which
+                  stops synapse-operator's Heisenbridge of the same name before this
+                  one starts.
+                enum:
+                - Create
+                - Adopt
+                type: string
               id:
                 description: ID of the registration, unique on the homeserver. Defaults
                   to one that follows from this object's name.

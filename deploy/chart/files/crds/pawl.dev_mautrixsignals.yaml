@@ -98,7 +98,7 @@ spec:
               creationPolicy:
                 description: |-
                   CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-                  Create (the default) reports a conflict, and Adopt takes it over as it is.
+                  Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
                 enum:
                 - Create
                 - Adopt
@@ -114,6 +114,13 @@ spec:
                 x-kubernetes-validations:
                 - message: 'a volume cannot be archived: use Retain or Delete'
                   rule: self != 'Archive'
+              existingClaim:
+                description: ExistingClaim names a PersistentVolumeClaim to use in
+                  place of a new one. It needs the creationPolicy Adopt, and cannot
+                  change.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               id:
                 description: ID of the registration, unique on the homeserver. Defaults
                   to one that follows from this object's name.
@@ -263,6 +270,11 @@ spec:
             required:
             - synapse
             type: object
+            x-kubernetes-validations:
+            - message: 'existingClaim cannot change, because the volume holds the
+                Signal logins: delete the bridge, and apply it again'
+              rule: 'has(self.existingClaim) ? has(oldSelf.existingClaim) && self.existingClaim
+                == oldSelf.existingClaim : !has(oldSelf.existingClaim)'
           status:
             default:
               observedGeneration: -1

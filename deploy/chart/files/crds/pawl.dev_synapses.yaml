@@ -69,7 +69,7 @@ spec:
               creationPolicy:
                 description: |-
                   CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-                  Create (the default) reports a conflict, and Adopt takes it over as it is.
+                  Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
                 enum:
                 - Create
                 - Adopt
@@ -144,6 +144,11 @@ spec:
                     required:
                     - name
                     type: object
+                  keysOnVolume:
+                    description: |-
+                      KeysOnVolume is for a volume of synapse-operator's. The signing key is read from the file on it that signing_key_path names,
+                      and the other secrets from its homeserver.yaml. No signing key is ever generated.
+                    type: boolean
                   secret:
                     description: Secret holds more of the files that homeserver.yaml
                       names, such as the signing key.

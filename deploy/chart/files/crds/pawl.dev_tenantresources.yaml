@@ -328,7 +328,7 @@ spec:
               creationPolicy:
                 description: |-
                   CreationPolicy says what happens when an object of a copy's name already exists: Create (the default) reports a
-                  conflict, and Adopt takes it over. What was adopted is never deleted.
+                  conflict, and Adopt takes it over. What was adopted is never deleted, unless it was a copy of Capsule's or trust-manager's.
                 enum:
                 - Create
                 - Adopt
