@@ -121,6 +121,9 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 			if err := j.checkObject(ctx, desired); err != nil {
 				return err
 			}
+			if err := j.adopt(ctx, live); err != nil {
+				return err
+			}
 		}
 		var did step.Result
 		applied, did, err = j.owned.Converge(ctx, manifest)

@@ -128,8 +128,11 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.
 func (j *job) mayWrite(ctx context.Context, live *unstructured.Unstructured) error {
 	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operator.OwnerPrefix)
+	if j.adopts(live) {
+		return nil
+	}
 	if !ofPackage {
-		return step.Permanent("Conflict", "%s exists and is not ours. Uninstall what it belongs to, and run `pawl replay %s`", object.RefOf(live), j.in.Target.Arguments())
+		return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, or uninstall what it belongs to and run `pawl replay %s`", object.RefOf(live), j.in.Target.Arguments())
 	}
 	if j.owns(live) {
 		return nil

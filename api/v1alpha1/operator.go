@@ -115,6 +115,11 @@ type OperatorSpec struct {
 	// +optional
 	Installer Installer `json:"installer,omitempty"`
 
+	// CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM has installed it:
+	// Create (the default) reports a conflict, and Adopt takes it over.
+	// +optional
+	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
+
 	// CRDUpgradeSafety is Strict, which refuses a bundle whose CRDs could lose or invalidate what is stored, or None.
 	// +kubebuilder:default=Strict
 	// +kubebuilder:validation:Enum=Strict;None

@@ -90,6 +90,14 @@ spec:
                 - Strict
                 - None
                 type: string
+              creationPolicy:
+                description: |-
+                  CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM has installed it:
+                  Create (the default) reports a conflict, and Adopt takes it over.
+                enum:
+                - Create
+                - Adopt
+                type: string
               installNamespace:
                 description: |-
                   InstallNamespace is where the operator runs, and the dependencies that are not installed yet. Pawl creates it if need be.
