@@ -1,7 +1,8 @@
-// Package manifest reads the files of a plan, and asks the API server what applying them would store.
+// Package manifest reads the files of a plan or an import, and asks the API server what applying them would store.
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	yamlv2 "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
@@ -26,24 +28,40 @@ const Stdin = "-"
 
 var extensions = []string{".yaml", ".yml", ".json"}
 
+// Limits bound all files together.
+type Limits struct {
+	Objects int
+	Bytes   int64
+	// Of and Cure go into the error.
+	Of, Cure string
+}
+
+var planLimits = Limits{Objects: plan.MaxObjects, Bytes: plan.MaxBytes, Of: "a plan", Cure: "plan fewer at once"}
+
 // Reader gathers the objects of files and folders, in order.
 type Reader struct {
 	Stdin io.Reader
 	// Recursive also reads the folders in a folder.
 	Recursive bool
+	// Limits are a plan's, unless they are set.
+	Limits Limits
+	// Keep, if set, picks the kinds to read. An object of another needs no name, as a Kustomization has none.
+	Keep func(schema.GroupKind) bool
 
-	objects []*unstructured.Unstructured
-	bytes   int64
+	objects    []*unstructured.Unstructured
+	bytes      int64
+	passedOver bool
 }
 
 // Read returns an error that names the file, and the document in it.
 func (r *Reader) Read(names ...string) ([]*unstructured.Unstructured, error) {
+	r.Limits = cmp.Or(r.Limits, planLimits)
 	for _, name := range names {
 		if err := r.readPath(name); err != nil {
 			return nil, err
 		}
 	}
-	if len(r.objects) == 0 {
+	if len(r.objects) == 0 && !r.passedOver {
 		return nil, fmt.Errorf("%s: there is no object in it. In a folder, the files that end in %s count", strings.Join(names, ", "), strings.Join(extensions, ", "))
 	}
 	return r.objects, nil
@@ -81,9 +99,9 @@ func (r *Reader) readFile(name string) error {
 }
 
 func (r *Reader) readStream(name string, stream io.Reader) error {
-	content, err := io.ReadAll(io.LimitReader(stream, plan.MaxBytes-r.bytes+1))
-	if r.bytes += int64(len(content)); r.bytes > plan.MaxBytes {
-		err = fmt.Errorf("the files of a plan may have %d MiB in all: plan fewer at once", plan.MaxBytes>>20)
+	content, err := io.ReadAll(io.LimitReader(stream, r.Limits.Bytes-r.bytes+1))
+	if r.bytes += int64(len(content)); r.bytes > r.Limits.Bytes {
+		err = fmt.Errorf("the files of %s may have %d MiB in all: %s", r.Limits.Of, r.Limits.Bytes>>20, r.Limits.Cure)
 	}
 	if err == nil {
 		err = r.parse(content)
@@ -158,10 +176,12 @@ func (r *Reader) add(value any) error {
 				return fmt.Errorf("items[%d]: %w", i, err)
 			}
 		}
+	case r.Keep != nil && !r.Keep(obj.GroupVersionKind().GroupKind()):
+		r.passedOver = true
 	case obj.GetName() == "":
 		return fmt.Errorf("the %s needs a metadata.name, as a string", obj.GetKind())
-	case len(r.objects) == plan.MaxObjects:
-		return fmt.Errorf("a plan may name %d objects: plan fewer at once", plan.MaxObjects)
+	case len(r.objects) == r.Limits.Objects:
+		return fmt.Errorf("%s may name %d objects: %s", r.Limits.Of, r.Limits.Objects, r.Limits.Cure)
 	default:
 		r.objects = append(r.objects, obj)
 	}

@@ -1,0 +1,85 @@
+package convert
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/internal/object"
+)
+
+// Origin is an operator that Pawl takes over from.
+type Origin struct {
+	Name   string
+	Groups []string
+}
+
+// Origins are in the order of the manual.
+var Origins = []Origin{
+	{"lieutenant", []string{object.GroupLieutenant}},
+	{"synapse-operator", []string{object.GroupSynapseOperator}},
+	{"capsule", []string{object.GroupCapsule}},
+	{"trust-manager", []string{object.GroupTrustManager, object.GroupTrustManagerNext}},
+	{"olm", []string{groupOLM0, groupOLM1, groupEarlyOLM1}},
+}
+
+// OriginOf returns the name of the operator that has an API group, or "".
+func OriginOf(group string) string {
+	for _, origin := range Origins {
+		if slices.Contains(origin.Groups, group) {
+			return origin.Name
+		}
+	}
+	return ""
+}
+
+// kind is one of an old operator's, in any version: what a converter does not know of a version is reported.
+type kind struct {
+	group, name string
+	namespaced  bool
+	// gives is Pawl's kind, if it becomes one.
+	gives string
+	// convert is nil for a kind in which only the old operator writes.
+	convert func(*source)
+}
+
+// kinds are in the order of the output. One that is consulted comes after those that consult it.
+var kinds = []kind{
+	{object.GroupLieutenant, "TenantTemplate", true, "TenantTemplate", convertTenantTemplate},
+	{object.GroupLieutenant, "Tenant", true, "Tenant", convertLieutenantTenant},
+	{object.GroupCapsule, "Tenant", false, "Tenant", convertCapsuleTenant},
+	{object.GroupLieutenant, "Cluster", true, "Cluster", convertCluster},
+	{object.GroupLieutenant, "GitRepo", true, "GitRepo", convertGitRepo},
+	{object.GroupCapsule, "GlobalTenantResource", false, "GlobalTenantResource", convertTenantResource},
+	{object.GroupCapsule, "TenantResource", true, "TenantResource", convertTenantResource},
+	{object.GroupTrustManager, "Bundle", false, "Bundle", convertBundle},
+	{object.GroupSynapseOperator, "Synapse", true, "Synapse", convertSynapse},
+	{object.GroupSynapseOperator, "Heisenbridge", true, "Heisenbridge", convertHeisenbridge},
+	{object.GroupSynapseOperator, "MautrixSignal", true, "MautrixSignal", convertMautrixSignal},
+	{groupOLM0, "CatalogSource", true, "Catalog", convertCatalogSource},
+	{groupOLM1, "ClusterCatalog", false, "Catalog", convertClusterCatalog},
+	{groupOLM0, "Subscription", true, "Operator", convertSubscription},
+	{groupOLM1, "ClusterExtension", false, "Operator", convertClusterExtension},
+	{groupEarlyOLM1, "Operator", false, "Operator", convertEarlyOperator},
+	{groupOLM0, "OperatorGroup", true, "", settleOperatorGroup},
+	{groupOLM0, "ClusterServiceVersion", true, "", settleServiceVersion},
+	{groupOLM0, "InstallPlan", true, "", nil},
+	{groupOLM0, "OperatorCondition", true, "", nil},
+	{groupOLM0, "Operator", false, "", nil},
+	{groupOLM0, "OLMConfig", false, "", nil},
+	{groupOLM1, "ClusterExtensionRevision", false, "", nil},
+	{groupOLM1, "ClusterObjectSet", false, "", nil},
+	{object.GroupCapsule, "RuleStatus", true, "", nil},
+}
+
+// Gives reports whether an import from those operators may give one of Pawl's kinds.
+func Gives(pawls string, origins []string) bool {
+	return slices.ContainsFunc(kinds, func(k kind) bool { return k.gives == pawls && slices.Contains(origins, OriginOf(k.group)) })
+}
+
+func rankOf(gk schema.GroupKind) int {
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.group == gk.Group && k.name == gk.Kind }); i >= 0 {
+		return i
+	}
+	return len(kinds)
+}

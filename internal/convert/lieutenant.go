@@ -1,0 +1,222 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/onboard"
+)
+
+const (
+	derived      = "Lieutenant has filled it in, and Pawl works it out"
+	becomesAdopt = "Pawl's says whether to adopt"
+)
+
+func convertTenantTemplate(s *source) {
+	if s.name != v1alpha1.DefaultTenantTemplate {
+		s.root.lose("only the one named default applies, in Lieutenant as in Pawl")
+		return
+	}
+	d := s.newDraft()
+	d.carryTenantSettings()
+	d.carry(s.spec, "creationPolicy")
+	s.advise("it will fill in every Tenant of Pawl's, those from Capsule too")
+}
+
+func convertLieutenantTenant(s *source) {
+	d := s.newDraft()
+	d.dropDerivedFiles()
+	d.dropPipelineVariables()
+	d.dropDerivedRepo()
+	d.carryTenantSettings()
+	d.claimAccount()
+	d.adoptWithRepo(s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate).specField("gitRepoTemplate"))
+}
+
+func convertCluster(s *source) {
+	d := s.newDraft()
+	d.dropDerivedRepo()
+	d.carryClusterSettings(s.spec)
+	d.carry(s.spec, "tenantRef")
+	d.claimAccount()
+	tenant := s.find(object.GroupLieutenant, "Tenant", s.namespace, s.spec.get("tenantRef", "name").peek())
+	defaults := s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate)
+	d.adoptWithRepo(cmp.Or(tenant.specField("clusterTemplate", "gitRepoTemplate"), defaults.specField("clusterTemplate", "gitRepoTemplate")))
+
+	if token := s.status.get("bootstrapToken"); token.get("tokenValid").is(true) {
+		token.lose("only Lieutenant API redeems it. Pawl issues one of its own")
+	}
+	s.status.get("facts").lose("it is empty until the cluster's agent reports to Pawl's Cluster")
+	s.status.get("compileMeta").lose("it is empty until the catalog compiler reports to Pawl's Cluster")
+}
+
+func convertGitRepo(s *source) {
+	for _, kind := range []string{"Cluster", "Tenant"} {
+		if owner := s.find(object.GroupLieutenant, kind, s.namespace, s.name); owner != nil {
+			s.root.drop("it follows from " + owner.id + ", whose repo needs no object of its own in Pawl")
+			return
+		}
+	}
+	for _, owner := range s.obj.GetOwnerReferences() {
+		if strings.HasPrefix(owner.APIVersion, object.GroupLieutenant+"/") && owner.Name == s.name {
+			s.root.lose("it follows from the %s of its name: import that", owner.Kind)
+			return
+		}
+	}
+	d := s.newDraft()
+	s.spec.get("creationPolicy").drop(becomesAdopt)
+	d.carry(s.spec, "tenantRef")
+	d.carryRepo(s.spec)
+	d.adoptRepo()
+	d.checkNamespace()
+}
+
+// specField returns nil for an object that is not there.
+func (s *source) specField(keys ...string) *field {
+	if s == nil {
+		return nil
+	}
+	return s.spec.get(keys...)
+}
+
+func (d *draft) carryTenantSettings() {
+	d.carry(d.spec, "displayName", "gitRepoURL", "gitRepoRevision", "globalGitRepoURL", "globalGitRepoRevision", "compilePipeline", "deletionPolicy")
+	d.carryRepo(d.spec.get("gitRepoTemplate"), "gitRepoTemplate")
+	template := d.spec.get("clusterTemplate")
+	d.carryClusterSettings(template, "clusterTemplate")
+	d.put(template.get("creationPolicy"), "clusterTemplate", "creationPolicy")
+	if template.mentions(".Namespace") || template.mentions(".Status") {
+		d.advise("clusterTemplate reads .Namespace or .Status, which are empty in Pawl: rewrite that")
+	}
+}
+
+func (d *draft) carryClusterSettings(from *field, to ...string) {
+	for _, name := range []string{
+		"displayName", "gitRepoURL", "gitHostKeys", "tenantGitRepoRevision", "globalGitRepoRevision", "tokenLifeTime", "facts", "enableCompilePipeline", "deletionPolicy",
+	} {
+		d.put(from.get(name), below(to, name)...)
+	}
+	d.carryRepo(from.get("gitRepoTemplate"), below(to, "gitRepoTemplate")...)
+}
+
+func below(path []string, names ...string) []string { return slices.Concat(path, names) }
+
+func (d *draft) carryRepo(from *field, to ...string) {
+	if from.settled() {
+		return
+	}
+	for _, name := range []string{
+		"apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys", "generatedDeployKeys", "templateFiles", "accessToken", "deletionPolicy", "creationPolicy",
+	} {
+		d.put(from.get(name), below(to, name)...)
+	}
+	if ref := from.get("apiSecretRef"); ref.get("name").peek() != "" {
+		if home := cmp.Or(ref.get("namespace").peek(), d.home()); home != d.SystemNamespace {
+			set(d.out, home, below(to, "apiSecretRef", "namespace")...)
+		}
+		if home := ref.get("namespace").peek(); home != "" && home != d.home() {
+			d.advise("its git credentials are in another namespace: list that in Pawl's --secret-namespaces")
+		}
+	}
+	for _, variable := range from.get("ciVariables").list() {
+		if !variable.settled() {
+			appendTo(d.out, d.fitVariable(variable, below(to, "ciVariables")), below(to, "ciVariables")...)
+		}
+	}
+}
+
+// fitVariable has a secret value come from a Secret. Until that exists, the variable stays as it is on the host.
+func (d *draft) fitVariable(variable *field, to []string) any {
+	name, value, secret := variable.get("name").peek(), variable.get("value"), d.name+"-ci-variables"
+	isSecret := !value.empty() && (variable.get("gitlabOptions", "masked").is(true) || isSecretName(name))
+	if isSecret {
+		value.lose("it may be a secret, which is not printed: put it under the key %q of Secret %s/%s", name, d.SystemNamespace, secret)
+	}
+	fitted := fitEntry(variable, d.schemaOf(to...).Items.Schema)
+	if out, ok := fitted.(fields); ok && isSecret && out["valueFrom"] == nil {
+		set(out, fields{"name": secret, "key": name}, "valueFrom", "secretKeyRef")
+	}
+	return fitted
+}
+
+// home is where Lieutenant keeps the object's account and Secrets.
+func (s *source) home() string { return cmp.Or(s.namespace, s.SystemNamespace) }
+
+// checkNamespace holds an object back that would get a new account, and write its token over the old one in Vault.
+func (d *draft) checkNamespace() {
+	if d.home() != d.SystemNamespace {
+		d.suspend()
+		d.note(Lost, "metadata.namespace", "its account and Secrets are there, and Pawl would make new ones in %s, so it is suspended. "+
+			"To keep them, run Pawl and this command with --system-namespace=%s", d.SystemNamespace, d.home())
+	}
+}
+
+// adoptWithRepo is given the template that may fill in the repo. Lieutenant writes its own default, Create, into both.
+func (d *draft) adoptWithRepo(inherited *field) {
+	d.spec.get("creationPolicy").drop(becomesAdopt)
+	d.out["creationPolicy"] = adopt
+	if d.out["gitRepoTemplate"] != nil || inherited.get("creationPolicy").peek() != "" && !d.isStored() {
+		d.adoptRepo("gitRepoTemplate")
+	}
+	d.checkNamespace()
+}
+
+// adoptRepo spares one that Lieutenant has refused to take, which is somebody else's.
+func (d *draft) adoptRepo(to ...string) {
+	policy := adopt
+	if repo := d.find(object.GroupLieutenant, "GitRepo", d.namespace, d.name); repo != nil &&
+		repo.status.get("phase").is("failed") && repo.status.get("url").empty() && !repo.spec.get("creationPolicy").is(adopt) {
+		policy = string(v1alpha1.CreationPolicyCreate)
+		d.advise("Lieutenant has neither made nor adopted its repo, so Pawl adopts none either. If one of that name is yours, set its creationPolicy to Adopt")
+	}
+	set(d.out, policy, below(to, "creationPolicy")...)
+}
+
+// isStored reports whether the object comes from a cluster, where Lieutenant has applied the templates to it.
+func (s *source) isStored() bool { return s.obj.GetUID() != "" }
+
+func (d *draft) dropDerivedRepo() {
+	repo := d.spec.get("gitRepoTemplate")
+	repo.get("creationPolicy").drop(becomesAdopt)
+	switch {
+	case repo.get("repoType").is(string(v1alpha1.RepoTypeUnmanaged)):
+	case repo.get("repoName").peek() != "":
+		d.spec.get("gitRepoURL").drop(derived)
+		d.spec.get("gitHostKeys").drop(derived)
+	case d.isStored() && repo.get("path").empty() && repo.get("apiSecretRef").empty():
+		repo.drop("it names no repo")
+	}
+}
+
+// dropDerivedFiles keeps the file of a Cluster from coming back once that Cluster is gone.
+func (d *draft) dropDerivedFiles() {
+	files, classes := d.spec.get("gitRepoTemplate", "templateFiles"), []string{"classes:", "-", d.name + ".common"}
+	for _, name := range files.names() {
+		switch file := files.get(name); {
+		case file.is(v1alpha1.DeleteFile):
+			file.drop("Lieutenant has deleted that file")
+		case name == onboard.CommonFile && file.empty(), slices.Equal(strings.Fields(file.peek()), classes), d.spec.get("compilePipeline", "pipelineFiles", name) != nil:
+			file.drop(derived)
+		}
+	}
+}
+
+// dropPipelineVariables keeps COMMODORE_API_URL, which is a setting of Lieutenant's.
+func (d *draft) dropPipelineVariables() {
+	if !d.spec.get("compilePipeline", "enabled").is(true) {
+		return
+	}
+	compiled := d.status.get("compilePipeline", "clusters").list()
+	for _, variable := range d.spec.get("gitRepoTemplate", "ciVariables").list() {
+		name := variable.get("name").peek()
+		cluster, isToken := strings.CutPrefix(name, "ACCESS_TOKEN_")
+		cluster = strings.ReplaceAll(cluster, "_", "-")
+		isToken = isToken && (d.find(object.GroupLieutenant, "Cluster", d.namespace, cluster) != nil || slices.ContainsFunc(compiled, func(f *field) bool { return f.is(cluster) }))
+		if isToken || name == "CLUSTERS" || name == "COMMODORE_API_TOKEN" {
+			variable.drop(derived)
+		}
+	}
+}

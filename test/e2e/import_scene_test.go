@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+)
+
+// oldCRD stands in for one of an old operator's. It keeps any field, the status too.
+const oldCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[3]s.%[1]s}
+spec:
+  group: %[1]s
+  names: {kind: %[4]s, plural: %[3]s}
+  scope: %[5]s
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`
+
+// serveOld installs kinds of one API version, which no other test may use: the manual deletes all of their objects.
+func (s *scene) serveOld(apiVersion, scope string, kinds ...string) {
+	s.Helper()
+	group, version, _ := strings.Cut(apiVersion, "/")
+	for _, kind := range kinds {
+		plural := strings.ToLower(kind) + "s"
+		s.createAll(fmt.Sprintf(oldCRD, group, version, plural, kind, scope))
+		s.must("kubectl", "wait", "--for=condition=Established", "crd/"+plural+"."+group)
+	}
+}
+
+func (s *scene) createAll(manifests string, flags ...string) {
+	s.Helper()
+	o := s.command(manifests, "kubectl", append([]string{"create", "--save-config", "-f", "-"}, flags...)...)
+	require.Zero(s, o.code, o.stderr)
+}
+
+var ownerInFile = regexp.MustCompile(`OWNER\(([^)]*)\)`)
+
+// setUpOld creates the objects of a file, with some words replaced. A line "# Then", or "# Then, by MANAGER", begins a part in which
+// OWNER(arguments of kubectl get) becomes a reference to that object.
+func (s *scene) setUpOld(name string, oldAndNew ...string) {
+	s.Helper()
+	file, err := os.ReadFile(filepath.Join("testdata", "import", name+".yaml"))
+	require.NoError(s, err)
+	owners := map[string]string{}
+	for document := range strings.SplitSeq("\n"+strings.NewReplacer(oldAndNew...).Replace(string(file)), "\n# Then") {
+		heading, document, _ := strings.Cut(document, "\n")
+		s.createAll(ownerInFile.ReplaceAllStringFunc(document, func(owner string) string {
+			if owners[owner] == "" {
+				const reference = `-o=jsonpath=apiVersion: {.apiVersion}, kind: {.kind}, name: {.metadata.name}, uid: {.metadata.uid}`
+				owners[owner] = s.must("kubectl", append(strings.Fields("get "+ownerInFile.FindStringSubmatch(owner)[1]), reference)...)
+			}
+			return "ownerReferences: [{controller: true, blockOwnerDeletion: true, " + owners[owner] + "}]"
+		}), "--field-manager="+cmp.Or(strings.TrimPrefix(heading, ", by "), "manager"))
+	}
+}
+
+// imported runs the import, and returns the manifests.
+func (s *scene) imported(code int, args ...string) string {
+	s.Helper()
+	o := s.tryPawl(append([]string{"import"}, args...)...)
+	require.Equal(s, code, o.code, o.stderr)
+	require.NoError(s, env.secrets.leaksIn(map[string][]byte{"output of the import": []byte(o.stdout + o.stderr)}))
+	return o.stdout
+}
+
+// followManual runs a block of shell commands from a section of the page on moving. The first has the number 0.
+func (s *scene) followManual(section string, block int) {
+	s.Helper()
+	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", "import.md"))
+	require.NoError(s, err)
+	_, text, found := strings.Cut(string(page), "\n## "+section+"\n")
+	require.True(s, found, section)
+	script, _, _ := strings.Cut(strings.Split(text, "```sh\n")[block+1], "```")
+	kubectl := env.Command(s.ctx, "kubectl")
+	shell := exec.CommandContext(s.ctx, "bash", "-euo", "pipefail", "-c", script)
+	shell.Env = kubectl.Env
+	output, err := shell.CombinedOutput()
+	require.NoError(s, err, "%s\n%s", script, output)
+}
+
+// uidsOf requires that the objects exist, and are not being deleted.
+func (s *scene) uidsOf(objects ...client.Object) (uids []types.UID) {
+	s.Helper()
+	for _, obj := range objects {
+		require.True(s, s.exists(obj), "%T %s", obj, obj.GetName())
+		assert.Nil(s, obj.GetDeletionTimestamp(), "%T %s", obj, obj.GetName())
+		uids = append(uids, obj.GetUID())
+	}
+	return uids
+}
+
+// letGo takes the first step of the way back.
+func (s *scene) letGo(objects ...v1alpha1.Object) {
+	s.Helper()
+	for _, obj := range objects {
+		s.patch(obj, `{"spec": {"suspend": true}}`)
+		s.await(obj, "Suspended")
+		s.delete(obj)
+		kind, err := env.kube.GroupVersionKindFor(obj)
+		require.NoError(s, err)
+		s.must("pawl", "release", "--keep-record", kind.Kind+"/"+obj.GetName())
+		s.awaitGone(obj)
+	}
+}
+
+func byName(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
+
+func inSystem(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name}
+}
