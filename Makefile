@@ -4,24 +4,45 @@ PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
 # These come from PyPI, each into a virtual environment of its own.
 SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
 HEISENBRIDGE := heisenbridge==1.15.4
+TOOLS := kubernetes-helm=4.2.0 docker-compose=5.5.1
 KEYCLOAK := 26.5.6
 LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PREFIX ?= $(HOME)/.local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
-.PHONY: help build demo up down test test-unit test-keycloak bench histories lint generate stack programs linter
+.PHONY: help build install dist demo up down test test-unit test-keycloak bench histories lint generate stack programs linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/pawl
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
+
+install: build ## Put pawl in PREFIX/bin, as a plugin of kubectl too
+	mkdir -p "$(PREFIX)/bin"
+	install bin/pawl "$(PREFIX)/bin/pawl"
+	$(call link-plugin,"$(PREFIX)/bin")
+
+dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
+	@rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=pawl_$(VERSION)_$${os}_$$arch; echo "dist/$$name.tar.gz"; \
+		mkdir -p dist/$$name/deploy; \
+		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/bin/pawl ./cmd/pawl; \
+		$(call link-plugin,dist/$$name/bin); \
+		cp -R LICENSE README.md docs examples dist/$$name; cp -R deploy/chart deploy/vault-policy.hcl dist/$$name/deploy; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; rm -r dist/$$name; \
+	done
+	@cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
 
 demo: stack ## Start the stack and Pawl, and run the examples
 	@.local/bin/stack demo
@@ -68,12 +89,16 @@ stack: programs build ## Install and build all that the stack runs
 	@go build -o .local/bin/ ./test/cmd/... ./examples/automations/ipam-worker
 
 programs:
+	$(call conda-install,.local/tools,$(TOOLS))
 	$(call conda-install,.local/programs,$(PROGRAMS))
 	$(call pip-install,.local/programs/synapse,$(SYNAPSE))
 	$(call pip-install,.local/programs/heisenbridge,$(HEISENBRIDGE))
 
 linter:
 	$(call conda-install,.local/linter,$(LINTER))
+
+# kubectl finds a plugin and its completion by these names.
+link-plugin = ln -sf pawl $(1)/kubectl-pawl && ln -sf pawl $(1)/kubectl_complete-pawl
 
 controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2)
 

@@ -17,14 +17,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(execute(ctx, os.Args, os.Stdout, os.Stderr))
 }
 
-// execute runs a command line and returns its exit code.
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+// execute runs a command line, which begins with the name of the program, and returns its exit code.
+func execute(ctx context.Context, commandLine []string, stdout, stderr io.Writer) int {
 	g := &globals{stdout: stdout, stderr: stderr}
 	root := newRootCommand(g)
-	root.SetArgs(args)
+	root.SetArgs(callAs(root, commandLine))
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:

@@ -21,7 +21,7 @@ func pawl(t *testing.T, args ...string) (int, string) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var out strings.Builder
-	return execute(t.Context(), args, &out, &out), out.String()
+	return execute(t.Context(), append([]string{"pawl"}, args...), &out, &out), out.String()
 }
 
 func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
@@ -44,6 +44,7 @@ func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
 		"replay --verify -f main.go":          "main.go is not a history",
 		"run --resync 1ms":                    "use at least 1s",
 		"run --vault-mount ../sys":            "name the path of a KV version 2 engine",
+		"run --groups matrix,bundles":         `"bundles" is no group`,
 		"install --system-namespace A_B":      "cannot be a namespace",
 	} {
 		code, output := pawl(t, strings.Fields(line)...)
