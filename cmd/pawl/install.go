@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,9 +13,11 @@ import (
 	"pawl.dev/pawl/internal/settings"
 )
 
+type installation struct{ skipManifests, wait bool }
+
 func newInstallCommand(g *globals) *cobra.Command {
 	s := settings.Default()
-	var skipManifests bool
+	var how installation
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Apply the CRDs, create the system namespace and prepare Temporal",
@@ -27,11 +30,12 @@ It removes nothing, not of a group that is left out either.`,
   # Only Clusters, Tenants and Bundles, with credentials and records in another namespace
   pawl install --groups onboarding,trust --system-namespace platform`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return g.install(cmd.Context(), s, skipManifests) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return g.install(cmd.Context(), s, how) },
 	}
 	addSystemNamespaceFlag(cmd.Flags(), &s)
 	addGroupsFlag(cmd, &s)
-	cmd.Flags().BoolVar(&skipManifests, "skip-manifests", false, "Leave the namespace, the CRDs, the policies and the roles to the Helm chart")
+	cmd.Flags().BoolVar(&how.skipManifests, "skip-manifests", false, "Leave the namespace, the CRDs, the policies and the roles to the Helm chart")
+	cmd.Flags().BoolVar(&how.wait, "wait", false, "Wait for a Temporal that cannot be reached yet")
 	return cmd
 }
 
@@ -41,7 +45,7 @@ func addGroupsFlag(cmd *cobra.Command, s *settings.Settings) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("groups", cobra.FixedCompletions(strings.Split(group.All().String(), ","), cobra.ShellCompDirectiveNoFileComp)))
 }
 
-func (g *globals) install(ctx context.Context, s settings.Settings, skipManifests bool) error {
+func (g *globals) install(ctx context.Context, s settings.Settings, how installation) error {
 	if err := s.Validate(); err != nil {
 		return exitCodeError{error: err, code: exitUsage}
 	}
@@ -50,7 +54,7 @@ func (g *globals) install(ctx context.Context, s settings.Settings, skipManifest
 	if err != nil {
 		return err
 	}
-	if !skipManifests {
+	if !how.skipManifests {
 		err = install.Manifests(ctx, config, s, tell)
 	}
 	if err == nil {
@@ -59,10 +63,18 @@ func (g *globals) install(ctx context.Context, s settings.Settings, skipManifest
 	if err != nil {
 		return explainKubernetes(config, err)
 	}
-	temporal, err := g.connectTemporal(ctx)
+	temporal, err := g.lazyTemporal(slog.New(slog.DiscardHandler), nil)
 	if err != nil {
 		return err
 	}
 	defer temporal.Close()
+	if how.wait {
+		err = keepTrying(ctx, temporal.ping)
+	} else {
+		err = temporal.ping(ctx)
+	}
+	if err != nil {
+		return err
+	}
 	return temporal.explain(install.Temporal(ctx, temporal, temporal.namespace, tell))
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ import (
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"pawl.dev/pawl/internal/text"
 )
 
 // temporalTimeout bounds each call, since the SDK would retry an unreachable server for a minute.
@@ -34,6 +37,10 @@ type temporalClient struct {
 
 // lazyTemporal returns a client that connects at its first call. The metrics may be nil.
 func (g *globals) lazyTemporal(logger *slog.Logger, metrics client.MetricsHandler) (temporalClient, error) {
+	// A key from a Secret often ends in a line break, which no header may hold.
+	if key, isSet := os.LookupEnv("TEMPORAL_API_KEY"); isSet {
+		_ = os.Setenv("TEMPORAL_API_KEY", text.Trim(key)) // The name is valid.
+	}
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return temporalClient{}, fail(exitUsage, "read the TEMPORAL_* settings: %v", err)
