@@ -1,4 +1,4 @@
-// Package e2e tests the pawl binary on the real stack, through kubectl and its own CLI.
+// Package e2e tests the pawl binary on the real stack, through kubectl and its own CLI. Pawl has only the rights that the chart gives it.
 //
 // One stack and one Pawl serve many tests. A test that stops or reconfigures either runs alone;
 // the others run in parallel, each with a Tenant of its own.
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -33,7 +34,10 @@ var env struct {
 	secrets    secretsSeen
 }
 
+var groups = group.All()
+
 func TestMain(m *testing.M) {
+	flag.Var(&groups, "groups", "run Pawl with only these groups and their rights, for the tests that need no other")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	// These tests mostly wait, so more of them than there are cores can run at once.
@@ -76,17 +80,18 @@ func runOnStack(m *testing.M) (err error) {
 		return err
 	}
 	if m.Run() != 0 {
-		return errors.New("a test failed")
+		return errors.Join(errors.New("a test failed"), env.MissingRights())
 	}
 	// Whatever the tests have put Pawl through must replay, and must have leaked nothing.
 	if output, err := env.Command(ctx, "pawl", "replay", "--verify", "--limit=0").CombinedOutput(); err != nil {
 		return fmt.Errorf("replay every history: %w\n%s", err, output)
 	}
 	sources, err := everythingPawlWrote(ctx)
-	return errors.Join(err, env.secrets.leaksIn(sources))
+	return errors.Join(err, env.secrets.leaksIn(sources), env.MissingRights())
 }
 
 func setUp(ctx context.Context) (err error) {
+	env.Groups = groups
 	if err := env.Up(ctx); err != nil {
 		return err
 	}

@@ -200,7 +200,7 @@ func TestCopiesAreCheckedAfterARestartWithoutARun(t *testing.T) {
 
 func TestWatchThatStaysDownShowsAndLosesNothing(t *testing.T) {
 	e := withNamespaces(alone(t))
-	config, err := env.RESTConfig()
+	config, err := env.RESTConfigOf(stack.PawlUser)
 	require.NoError(t, err)
 	proxy, kubeconfig := faults.NewWatchCutter(t, config), filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ type Write struct {
 	DryRun    bool
 }
 
-// Writes returns all that user has sent to the API server, from its audit log.
+// Writes returns all that user has sent to the API server, from its audit log. PawlUser stands for every process of Pawl.
 func (s *Stack) Writes(user string) ([]Write, error) {
 	log, err := os.ReadFile(s.LogFile("audit"))
 	if err != nil {
@@ -37,7 +38,7 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
-		if target := event.ObjectRef; event.User.Username == user {
+		if target := event.ObjectRef; event.User.Username == user || user == PawlUser && slices.Contains(pawlUsers, event.User.Username) {
 			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name, event.ImpersonatedUser.Username,
 				strings.Contains(event.RequestURI, "dryRun=All")})
 		}

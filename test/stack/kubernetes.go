@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,31 +21,41 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 )
 
-// The API server's users. All are administrators; their names tell them apart in the audit log.
+// The API server's users. The trigger's and the worker's have the names of the chart's accounts, and PawlUser has the rights of both.
 const (
 	AdminUser      = "admin"
 	PawlUser       = "pawl"
+	TriggerUser    = "system:serviceaccount:pawl-system:pawl-trigger"
+	WorkerUser     = "system:serviceaccount:pawl-system:pawl-worker"
 	controllerUser = "controller-manager"
 )
 
-var users = []string{AdminUser, PawlUser, controllerUser}
+var (
+	pawlUsers = []string{PawlUser, TriggerUser, WorkerUser}
+	users     = append([]string{AdminUser, controllerUser}, pawlUsers...)
+)
 
 const etcdPeer = "etcd-peer"
 
-const auditPolicy = `
+var auditPolicy = `
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
-  - {level: Metadata, users: [admin, pawl], verbs: [create, update, patch, delete, deletecollection]}
+  - {level: Metadata, users: [admin, ` + strings.Join(pawlUsers, ", ") + `], verbs: [create, update, patch, delete, deletecollection]}
 `
 
 // Kubeconfig returns the path of a user's kubeconfig.
-func (s *Stack) Kubeconfig(user string) string { return s.path("kubernetes", user+".kubeconfig") }
+func (s *Stack) Kubeconfig(user string) string {
+	return s.path("kubernetes", user[strings.LastIndex(user, ":")+1:]+".kubeconfig")
+}
 
 // RESTConfig returns an administrator's connection, with no rate limit.
-func (s *Stack) RESTConfig() (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig(AdminUser))
+func (s *Stack) RESTConfig() (*rest.Config, error) { return s.RESTConfigOf(AdminUser) }
+
+// RESTConfigOf returns a user's connection, with no rate limit.
+func (s *Stack) RESTConfigOf(user string) (*rest.Config, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig(user))
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +129,7 @@ func (s *Stack) launchAPIServer(ctx context.Context) error {
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--cert-dir="+s.path("kubernetes"),
-		"--token-auth-file="+s.path("kubernetes", "tokens.csv"), "--authorization-mode=RBAC",
+		"--token-auth-file="+s.path("kubernetes", "tokens.csv"), "--authorization-mode=RBAC", logDenials,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
 		"--audit-policy-file="+s.path("kubernetes", "audit.yaml"), "--audit-log-path="+s.LogFile("audit")))
@@ -144,7 +156,11 @@ func (s *Stack) writeKubernetesFiles() error {
 	}
 	var tokens []byte
 	for _, user := range users {
-		tokens = fmt.Appendf(tokens, "%s,%s,%s,system:masters\n", s.secret(user), user, user)
+		memberOf := "system:masters"
+		if slices.Contains(pawlUsers, user) {
+			memberOf = "system:serviceaccounts" // That gives the share of the API server that a pod has.
+		}
+		tokens = fmt.Appendf(tokens, "%s,%s,%s,%s\n", s.secret(user), user, user, memberOf)
 		config := clientcmdapi.Config{
 			Clusters: map[string]*clientcmdapi.Cluster{"pawl": {
 				Server: "https://" + s.address(APIServer), CertificateAuthority: s.path("kubernetes", "apiserver.crt"),

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,21 +13,31 @@ import (
 // GiteaSecret is the Secret in the system namespace that holds the credentials for the stack's Gitea.
 const GiteaSecret = "gitea"
 
-// InstallPawl runs `pawl install`, and stores the credentials for Gitea and the example catalog.
+// InstallPawl runs `pawl install`, grants the chart's rights, and stores what the examples read.
 func (s *Stack) InstallPawl(ctx context.Context) error {
 	if _, err := output(s.Command(ctx, "pawl", "install")); err != nil {
 		return err
 	}
+	return errors.Join(s.grantRights(ctx), s.StoreExampleInputs(ctx))
+}
+
+// StoreExampleInputs stores the credentials for Gitea and the example catalog.
+func (s *Stack) StoreExampleInputs(ctx context.Context) error {
 	if err := s.storeExampleCatalog(ctx); err != nil {
 		return err
 	}
-	apply := s.Command(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf(`
+	return s.Apply(ctx, fmt.Sprintf(`
 apiVersion: v1
 kind: Secret
 metadata: {name: %s, namespace: pawl-system}
 stringData: {type: gitea, endpoint: %q, token: %q}
 `, GiteaSecret, s.GiteaURL(), s.GiteaToken()))
+}
+
+// Apply applies manifests as an administrator.
+func (s *Stack) Apply(ctx context.Context, manifests string) error {
+	apply := s.Command(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-")
+	apply.Stdin = strings.NewReader(manifests)
 	_, err := output(apply)
 	return err
 }
@@ -52,6 +63,16 @@ func (p PawlProcess) Name() string {
 	return strings.Join(slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }), "-")
 }
 
+func (p PawlProcess) user() string {
+	switch p.Command {
+	case "trigger":
+		return TriggerUser
+	case "worker":
+		return WorkerUser
+	}
+	return PawlUser
+}
+
 // LaunchPawl starts a process of Pawl without waiting for it.
 func (s *Stack) LaunchPawl(ctx context.Context, p PawlProcess) error {
 	if err := s.reservePorts(ctx, p.Name()); err != nil {
@@ -62,7 +83,7 @@ func (s *Stack) LaunchPawl(ctx context.Context, p PawlProcess) error {
 		args[0] = p.Command
 	}
 	cmd := s.daemon(ctx, "pawl", append(args, p.Args...)...)
-	cmd.Env = append(append(cmd.Env, "KUBECONFIG="+s.Kubeconfig(PawlUser)), p.Env...)
+	cmd.Env = append(append(cmd.Env, "KUBECONFIG="+s.Kubeconfig(p.user()), "PAWL_GROUPS="+s.Groups.String()), p.Env...)
 	return s.launch(p.Name(), cmd)
 }
 
@@ -71,6 +92,11 @@ func (s *Stack) StartPawl(ctx context.Context, p PawlProcess) error {
 	if err := s.LaunchPawl(ctx, p); err != nil {
 		return err
 	}
+	return s.AwaitPawl(ctx, p)
+}
+
+// AwaitPawl waits until a process of Pawl is ready.
+func (s *Stack) AwaitPawl(ctx context.Context, p PawlProcess) error {
 	return s.await(ctx, p.Name(), answers(s.PawlURL(p)+"/readyz"))
 }
 

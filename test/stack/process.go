@@ -28,6 +28,12 @@ const (
 	Pawl              = "pawl"
 )
 
+// The names of programs that are run, but not kept running.
+const (
+	Helm    = "helm"
+	Compose = "docker-compose"
+)
+
 const (
 	startTimeout = 2 * time.Minute
 	stopTimeout  = 15 * time.Second
@@ -40,7 +46,7 @@ func (s *Stack) Command(ctx context.Context, program string, args ...string) *ex
 	cmd := exec.CommandContext(ctx, s.Program(program), args...)
 	for _, setting := range os.Environ() {
 		switch prefix, _, _ := strings.Cut(setting, "_"); prefix {
-		case "PAWL", "TEMPORAL", "VAULT", "GITEA", "ETCD", "KUBERNETES":
+		case "PAWL", "TEMPORAL", "VAULT", "GITEA", "ETCD", "KUBERNETES", "HELM", "COMPOSE":
 		default:
 			cmd.Env = append(cmd.Env, setting)
 		}

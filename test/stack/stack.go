@@ -16,10 +16,15 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"pawl.dev/pawl/internal/group"
 )
 
 // Stack is one set of running programs with its state.
 type Stack struct {
+	// Groups are those that Pawl runs with and has the rights of. The CRDs of all are installed.
+	Groups group.Set
+
 	root string // the checkout
 	dir  string // data and logs
 	// pids holds the process ids. They are apart from the data, so that deleting that orphans no process.
@@ -57,7 +62,7 @@ func Temporary(dir string) (*Stack, error) {
 }
 
 func open(s *Stack) (*Stack, error) {
-	s.state = state{Ports: map[string]int{}, Secrets: map[string]string{}}
+	s.Groups, s.state = group.All(), state{Ports: map[string]int{}, Secrets: map[string]string{}}
 	for _, folder := range []string{s.path("logs"), s.pids} {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, err
@@ -81,11 +86,11 @@ func (s *Stack) Up(ctx context.Context) error {
 			return err
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	starts, ctx := errgroup.WithContext(ctx)
 	for _, start := range []func(context.Context) error{s.startKubernetes, s.startTemporal, s.startVault, s.StartGitea, s.startRegistry} {
-		group.Go(func() error { return start(ctx) })
+		starts.Go(func() error { return start(ctx) })
 	}
-	return group.Wait()
+	return starts.Wait()
 }
 
 // Down stops every program that this stack started. Their data stays.
@@ -137,6 +142,8 @@ func (s *Stack) Program(name string) string {
 	switch name {
 	case Pawl:
 		return filepath.Join(s.root, "bin", name)
+	case Helm, Compose:
+		return filepath.Join(s.root, ".local", "tools", "bin", name)
 	case Kubelet, Registry:
 		return filepath.Join(s.root, ".local", "bin", name)
 	}
