@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -21,11 +22,14 @@ func runShards(ctx context.Context) error {
 		return fmt.Errorf("list the tests: %w", err)
 	}
 	var shares [shards][]string
-	for i, name := range strings.Fields(string(listed)) {
+	// TestChaos needs a stack that no other test has used or will use.
+	const chaos = "TestChaos"
+	for i, name := range slices.DeleteFunc(strings.Fields(string(listed)), func(name string) bool { return name == chaos }) {
 		shares[i%shards] = append(shares[i%shards], name)
 	}
 	var group errgroup.Group
-	for _, names := range shares {
+	group.SetLimit(shards)
+	for _, names := range append(shares[:], []string{chaos}) {
 		group.Go(func() error {
 			args := append([]string{"-test.parallel=3", "-test.run=^(" + strings.Join(names, "|") + ")$"}, os.Args[1:]...)
 			output, err := exec.CommandContext(ctx, os.Args[0], args...).CombinedOutput()

@@ -83,7 +83,7 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.await(ctx, Etcd, answers("http://"+s.address(Etcd)+"/health")); err != nil {
+	if err := s.await(ctx, Etcd, answers(s.EtcdURL()+"/health")); err != nil {
 		return err
 	}
 	if !s.Running(APIServer) {
@@ -104,6 +104,9 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 	}
 	return s.startKubelet(ctx)
 }
+
+// EtcdURL returns the address of etcd.
+func (s *Stack) EtcdURL() string { return "http://" + s.address(Etcd) }
 
 func (s *Stack) launchEtcd(ctx context.Context) error {
 	if err := s.reservePorts(ctx, Etcd, etcdPeer); err != nil {

@@ -2,7 +2,9 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"os"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
@@ -22,6 +24,21 @@ func (s *Stack) DialTemporal(ctx context.Context) (client.Client, error) {
 		HostPort: s.TemporalAddress(),
 		Logger:   log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	})
+}
+
+// WipeTemporal kills Temporal, and starts it again with a new database that is prepared for Pawl.
+func (s *Stack) WipeTemporal(ctx context.Context) error {
+	err := s.Kill(Temporal)
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		err = errors.Join(err, os.RemoveAll(s.path("temporal.db"+suffix)))
+	}
+	if err == nil {
+		err = s.startTemporal(ctx)
+	}
+	if err == nil {
+		_, err = output(s.Command(ctx, Pawl, "install"))
+	}
+	return err
 }
 
 func (s *Stack) startTemporal(ctx context.Context) error {

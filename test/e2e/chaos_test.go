@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/test/fakes/heartbeats"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/registry"
+	"pawl.dev/pawl/test/stack"
+)
+
+// The defaults are the short form. `make chaos` raises them.
+var (
+	chaosSeed     = flag.Uint64("chaos.seed", 1, "decides the faults and the changes")
+	chaosFaults   = flag.Int("chaos.faults", len(mishaps), "how many faults to cause")
+	chaosTeams    = flag.Int("chaos.teams", 2, "how many Tenants there are, each with objects of every kind")
+	chaosClusters = flag.Int("chaos.clusters", 3, "how many Clusters a Tenant has")
+	chaosChats    = flag.Int("chaos.homeservers", 1, "how many of the Tenants have a real Synapse, with a bridge of each kind")
+)
+
+// chaos is a stack of its own, with two triggers and two workers that reach every outside system through a proxy.
+type chaos struct {
+	shop
+	random *rand.Rand
+	fleet  []*member
+
+	triggers, workers    []stack.PawlProcess
+	beats                *heartbeats.Server
+	git, vault, beatsAPI *faults.Proxy
+	witness              *witness
+}
+
+func newChaos(t *testing.T) *chaos {
+	c := &chaos{shop: withRegistry(alone(t), registry.Options{}), random: rand.New(rand.NewPCG(*chaosSeed, 0)), beats: heartbeats.NewOpsgenie(t)}
+	c.git, c.vault, c.beatsAPI = faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
+	env.secrets.add(c.beats.Key)
+	settings := []string{"VAULT_ADDR=" + c.vault.URL}
+	for _, instance := range []string{"a", "b"} {
+		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: settings})
+		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: settings})
+	}
+	c.restartPawl(c.processes()...)
+	c.witness = c.startWitness()
+	c.prepareFleet()
+	return c
+}
+
+func (c *chaos) processes() []stack.PawlProcess { return slices.Concat(c.triggers, c.workers) }
+
+// phase runs a subtest on the same fleet. One that fails leaves nothing for the next to show.
+func (c *chaos) phase(name string, run func()) {
+	outer := c.T
+	passed := outer.Run(name, func(t *testing.T) {
+		c.T = t
+		run()
+	})
+	c.T = outer
+	require.True(outer, passed)
+}
+
+func TestChaos(t *testing.T) {
+	c := newChaos(t)
+	t.Logf("seed %d, %d objects and their AutomationRuns", *chaosSeed, len(c.fleet))
+
+	c.phase("Faults", func() {
+		c.endure(*chaosFaults)
+		c.requireOrder()
+	})
+
+	c.phase("TemporalIsWiped", func() {
+		c.requireCleanHistories()
+		c.createAll()
+		c.churn(len(c.fleet) / 3)
+		c.awaitActivity()
+		require.NoError(c, env.WipeTemporal(c.ctx))
+		c.churn(len(c.fleet) / 10)
+		c.requireOrder()
+	})
+
+	c.phase("BackupIsRestored", func() {
+		c.createAll()
+		c.requireOrder()
+		c.restoreFromBackup()
+		c.editAll()
+		c.requireOrder()
+	})
+
+	c.phase("AllIsDeleted", func() {
+		for _, m := range c.fleet {
+			c.remove(m)
+		}
+		c.requireOrder()
+	})
+}
+
+// requireCleanHistories does what TestMain does at the end, for the histories that will be gone by then.
+func (c *chaos) requireCleanHistories() {
+	c.must("pawl", "replay", "--verify", "--limit=0")
+	sources, err := everythingPawlWrote(c.ctx)
+	require.NoError(c, err)
+	require.NoError(c, env.secrets.leaksIn(sources))
+}
