@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/test/stack"
@@ -55,33 +52,7 @@ func (e *environment) timePawl(b *testing.B, names []string) measurement {
 	ctx := b.Context()
 	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{}))
 	defer func() { require.NoError(b, e.Stop(stack.Pawl)) }()
-	var earlier corev1.EventList
-	require.NoError(b, e.kube.List(ctx, &earlier, client.Limit(1)))
-	events, err := e.kube.Watch(ctx, &corev1.EventList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: earlier.ResourceVersion}})
-	require.NoError(b, err)
-	defer events.Stop()
-
-	return e.measure(b, names, func() {
-		created := make(chan error, 1)
-		go func() {
-			created <- inParallel(names, func(name string) error { return e.kube.Create(ctx, newCluster(name)) })
-		}()
-		ready, deadline := map[string]bool{}, time.After(5*time.Minute)
-		for len(ready) < len(names) {
-			select {
-			case err := <-created:
-				require.NoError(b, err)
-			case change := <-events.ResultChan():
-				event, ok := change.Object.(*corev1.Event)
-				require.True(b, ok, "the watch ended: %v", change.Object)
-				if event.Reason == "Succeeded" && slices.Contains(names, event.InvolvedObject.Name) {
-					ready[event.InvolvedObject.Name] = true
-				}
-			case <-deadline:
-				b.Fatalf("only %d Clusters are Ready\n%s", len(ready), e.LogTail(stack.Pawl))
-			}
-		}
-	})
+	return e.measure(b, names, func() { e.createAndAwait(b, names, newCluster) })
 }
 
 func (e *environment) timePlain(b *testing.B, names []string) measurement {

@@ -82,7 +82,7 @@ func (f *fleet) round(name string) round {
 	var bundle *v1alpha1.Bundle
 	r.bundle = f.timeCopies(name+"-bundle", func() { bundle = f.rollOutBundle(name + "-bundle") })
 	r.item = f.timeCopies(name+"-item", func() { f.rollOutItem(name + "-item") })
-	r.peakMB, r.historyEvents = f.peakMB(), f.historyLength(bundle)
+	r.peakMB, r.historyEvents = f.peakMB(f.b), f.historyLength(bundle)
 	encoded, err := json.Marshal(bundle.Status)
 	require.NoError(b, err)
 	r.statusBytes = len(encoded)
@@ -227,12 +227,12 @@ func (f *fleet) timeFillDuringRollout(namespace, bundle string) (fill, rest floa
 var highWaterMark = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // peakMB returns the most memory that Pawl's process has had resident.
-func (f *fleet) peakMB() float64 {
-	pid, _ := f.PID(stack.Pawl)
+func (e *environment) peakMB(b *testing.B) float64 {
+	pid, _ := e.PID(stack.Pawl)
 	report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(f.b, err)
+	require.NoError(b, err)
 	kibibytes, err := strconv.ParseFloat(string(highWaterMark.FindSubmatch(report)[1]), 64)
-	require.NoError(f.b, err)
+	require.NoError(b, err)
 	return kibibytes * 1024 / 1e6
 }
 
