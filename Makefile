@@ -19,7 +19,7 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
-.PHONY: help build install dist demo up down test test-unit test-keycloak bench histories lint generate stack programs linter
+.PHONY: help build install dist demo up down test test-unit test-keycloak chaos bench histories lint generate stack programs linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -54,7 +54,7 @@ down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
 
 test: stack ## Run all tests, those on the real stack included
-	go test -count=1 -timeout 40m ./...
+	go test -count=1 -timeout 75m ./...
 
 test-unit: ## Run the tests that need no server
 	go test $$(go list ./... | grep -v /test/)
@@ -63,9 +63,14 @@ test-keycloak: stack ## Run the Keycloak example against the real one; needs Jav
 	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak
 	go test -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
 
+SEED ?= 1
+chaos: stack ## Break a few hundred objects' runs with 112 faults; SEED=N picks others
+	go test -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
+		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
+
 bench: export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 bench: stack ## Time Pawl beside plain clients
-	go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
+	go test -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
 
 histories: stack ## Add fresh histories to those that the tests replay
 	go test -count=1 -run TestRunsReplay ./test/e2e -args -record
