@@ -33,7 +33,7 @@ func (census) Describe(descriptions chan<- *prometheus.Desc) {
 func (c census) Collect(metrics chan<- prometheus.Metric) {
 	for _, kind := range object.Kinds {
 		counts := map[status.State]float64{}
-		for _, cached := range listed(c.objects[kind.Name]) {
+		for _, cached := range c.objects[kind.Name].GetStore().List() {
 			if obj, ok := cached.(v1alpha1.Object); ok && !object.Released(obj) {
 				counts[status.StateOf(obj, kind.Ref(obj.GetNamespace(), obj.GetName()))]++
 			}
@@ -42,7 +42,7 @@ func (c census) Collect(metrics chan<- prometheus.Metric) {
 			sendGauge(metrics, objectCount, counts[state], kind.Name, strings.ToLower(string(state)))
 		}
 	}
-	for _, cached := range listed(c.objects[object.Bundle.Name]) {
+	for _, cached := range c.objects[object.Bundle.Name].GetStore().List() {
 		if b, ok := cached.(*v1alpha1.Bundle); ok && b.Status.EarliestExpiry != nil {
 			sendGauge(metrics, expiry, float64(b.Status.EarliestExpiry.Unix()), object.Bundle.Name, b.Name, "")
 		}

@@ -29,12 +29,12 @@ func (inventory) Describe(descriptions chan<- *prometheus.Desc) {
 }
 
 func (i inventory) Collect(metrics chan<- prometheus.Metric) {
-	for _, cached := range listed(i.objects[object.Tenant.Name]) {
+	for _, cached := range i.objects[object.Tenant.Name].GetStore().List() {
 		if t, ok := cached.(*v1alpha1.Tenant); ok && t.Status.Effective != nil {
 			sendGauge(metrics, tenantInfo, 1, t.Name, t.Status.Effective.DisplayName)
 		}
 	}
-	for _, cached := range listed(i.objects[object.Cluster.Name]) {
+	for _, cached := range i.objects[object.Cluster.Name].GetStore().List() {
 		if c, ok := cached.(*v1alpha1.Cluster); ok && c.Status.Effective != nil {
 			collectCluster(c, func(description *prometheus.Desc, value float64, labels ...string) {
 				sendGauge(metrics, description, value, append([]string{c.Name, c.Spec.TenantRef.Name}, labels...)...)

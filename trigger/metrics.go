@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/tools/cache"
 
 	"pawl.dev/pawl/internal/object"
 )
@@ -43,14 +42,6 @@ func sendGauge(metrics chan<- prometheus.Metric, description *prometheus.Desc, v
 	if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
 		metrics <- metric
 	}
-}
-
-// listed returns nothing for a kind that is not watched.
-func listed(informer cache.SharedIndexInformer) []any {
-	if informer == nil {
-		return nil
-	}
-	return informer.GetStore().List()
 }
 
 // backlog knows since when each object has been due for a look that has not yet succeeded.

@@ -43,7 +43,13 @@ type Activities struct {
 	Automate  *automate.Activities
 }
 
-var gitHostTypes = map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}
+// NewGitHosts returns the way to every type of git host.
+func NewGitHosts(s settings.Settings) *git.Hosts {
+	return &git.Hosts{
+		Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New},
+		Turns: turns.Lines{Longest: s.StepsPerServer()},
+	}
+}
 
 // NewActivities builds the clients. None of them connects yet.
 func NewActivities(config *rest.Config, s settings.Settings) (Activities, error) {
@@ -67,7 +73,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	}
 	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
 	catalogs := &catalog.Cache{}
-	hosts := &git.Hosts{Types: gitHostTypes, Turns: turns.Lines{Longest: s.StepsPerServer()}}
+	hosts := NewGitHosts(s)
 	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	return Activities{
 		Onboard:   &onboard.Activities{Systems: systems},

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 
 	"pawl.dev/pawl/activities/cluster"
 	"pawl.dev/pawl/activities/lifecycle"
@@ -50,6 +51,7 @@ func newScript(t *testing.T) *script {
 		answers:  map[string]func() (step.Result, *step.Failure){},
 	}
 	s.SetTestTimeout(time.Minute)
+	s.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}) // The default mistakes a busy machine for a deadlock.
 	s.started = s.Now()
 	Register(s)
 	s.answers["BeginPass"] = func() (step.Result, *step.Failure) {

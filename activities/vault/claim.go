@@ -34,12 +34,12 @@ func (c *Claim) Limit(policy v1alpha1.DeletionPolicy, adopt bool) v1alpha1.Delet
 func (f Folder) Names(claim Claim) bool { return claim.Mount == f.Mount && claim.Folder == f.Path }
 
 // Holds reports whether the claim is for this folder at this address.
-func (f Folder) Holds(claim Claim) bool { return f.Names(claim) && claim.Vault == f.Client.identity() }
+func (f Folder) Holds(claim Claim) bool { return f.Names(claim) && claim.Vault == f.Client.Identity() }
 
 // ClaimOn returns the claim that follows the earlier one when Pawl takes the secret as it was found.
 func (f Folder) ClaimOn(found Secret, earlier Claim) Claim {
 	archived := found.Data == nil && found.Exists() && !f.Holds(earlier)
-	return Claim{Vault: f.Client.identity(), Mount: f.Mount, Folder: f.Path, OverArchive: archived || (f.Names(earlier) && earlier.OverArchive)}
+	return Claim{Vault: f.Client.Identity(), Mount: f.Mount, Folder: f.Path, OverArchive: archived || (f.Names(earlier) && earlier.OverArchive)}
 }
 
 // Conflict returns the failure for a secret that someone else wrote.
@@ -51,5 +51,5 @@ func (f Folder) Conflict(name string) error {
 // Pinned returns the failure of a teardown that cannot show this Vault to be the claim's.
 func (f Folder) Pinned(name string, claim Claim) error {
 	return step.Permanent("VaultPinned", "%s was stored at %s, and %s does not hold its value: point VAULT_ADDR back at the first",
-		f.Describe(name), claim.Vault, f.Client.identity())
+		f.Describe(name), claim.Vault, f.Client.Identity())
 }

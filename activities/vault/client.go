@@ -94,8 +94,8 @@ func (c *Client) WentSilent(err error) bool {
 	return step.HasReason(err, reasonUnavailable) && c.silentSince.Load() != 0
 }
 
-// identity tells this Vault from another, as far as its settings can.
-func (c *Client) identity() string {
+// Identity tells this Vault from another, as far as its settings can.
+func (c *Client) Identity() string {
 	if namespace := c.api.Namespace(); namespace != "" {
 		return c.address + " (namespace " + namespace + ")"
 	}

@@ -77,15 +77,15 @@ func (c *Client) refusal(a answer, r request) *step.Failure {
 	words := text.Line(text.Redact(a.words(), append([]string{r.token}, r.secrets...)...), 200)
 	switch code := a.status(); {
 	case r.loginChecks != "" && code <= http.StatusInternalServerError && code != http.StatusTooManyRequests:
-		return signInFailure("Vault at %s refuses the login at %s (%s): %s", c.identity(), r.path, words, r.loginChecks)
+		return signInFailure("Vault at %s refuses the login at %s (%s): %s", c.Identity(), r.path, words, r.loginChecks)
 	case code == http.StatusForbidden && r.token == "":
 		return step.Transient(reasonDenied, "Vault at %s needs a token: set VAULT_TOKEN, or --vault-auth", c.address)
 	case code == http.StatusForbidden && a.says(invalidToken):
 		return step.Transient(reasonDenied, "Vault at %s does not accept Pawl's token, which is wrong or has expired: %s", c.address, c.tokens.cure())
 	case code == http.StatusForbidden:
-		return step.Transient(reasonDenied, "Vault at %s does not let Pawl %s %s: allow that in the policy of its token", c.identity(), verbs[r.method], r.path)
+		return step.Transient(reasonDenied, "Vault at %s does not let Pawl %s %s: allow that in the policy of its token", c.Identity(), verbs[r.method], r.path)
 	case code == http.StatusNotFound && a.says("no handler for route"):
-		return step.Transient(reasonMount, "Vault at %s has no engine for %s: mount one with `vault secrets enable -path=MOUNT kv-v2`, or set --vault-mount", c.identity(), r.path)
+		return step.Transient(reasonMount, "Vault at %s has no engine for %s: mount one with `vault secrets enable -path=MOUNT kv-v2`, or set --vault-mount", c.Identity(), r.path)
 	case a.says("check-and-set"):
 		return step.Transient(reasonRaced, "cannot write %s in Vault: someone else changed it at the same time", r.path)
 	}

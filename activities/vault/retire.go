@@ -61,7 +61,7 @@ func (f Folder) confirm(ctx context.Context, claim Claim, stored Value, secrets 
 	if !moved && !landing {
 		return step.Result{}, nil
 	}
-	claim.Vault, claim.LandsBy = f.Client.identity(), time.Time{}
+	claim.Vault, claim.LandsBy = f.Client.Identity(), time.Time{}
 	return step.Result{}, f.Ledger.Save(ctx, claim)
 }
 

@@ -8,23 +8,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/status"
 )
 
 func newCancelCommand(g *globals) *cobra.Command {
 	var o followOptions
+	var many manyOptions
 	cmd := &cobra.Command{
-		Use:   "cancel KIND/NAME",
+		Use:   "cancel (KIND/NAME | [KIND] SELECTOR)",
 		Short: "Stop an object's run, and keep it stopped",
 		Long: `Stop an object's run once its calls in flight have ended. Nothing is undone. The object shows
-Ready=False with the reason Cancelled, and stays stopped until its spec changes, it is deleted, or it is replayed.`,
+Ready=False with the reason Cancelled, and stays stopped until its spec changes, it is deleted, or it is replayed.
+
+With --state, --reason, --tenant, -l or --all it lists the objects that those pick, asks, and cancels them all.`,
 		Example: `  # Stop retrying while the git host is being repaired, then go on
   pawl cancel cluster/c-prod
-  pawl replay cluster/c-prod`,
-		Args:              oneObject,
+  pawl replay cluster/c-prod
+
+  # The same for every Cluster that waits for a git host
+  pawl cancel clusters --reason GitHostUnavailable
+  pawl replay clusters --state cancelled`,
+		Args:              many.oneOrMany,
 		ValidArgsFunction: g.completeObject,
-		RunE:              func(cmd *cobra.Command, args []string) error { return g.cancel(cmd.Context(), args, o) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if many.selects {
+				return g.actOnMany(cmd.Context(), args, many, o, action{verb: "Cancel", done: "cancelled", goal: status.StateCancelled, note: object.Cancel})
+			}
+			return g.cancel(cmd.Context(), args, o)
+		},
 	}
 	o.addFlags(cmd, time.Minute)
+	many.addFlags(g, cmd)
 	return cmd
 }
 

@@ -17,7 +17,7 @@ const (
 
 const exitCodesHelp = `Exit codes:
   0  success
-  1  the run did not succeed, a history does not replay, or a plan has changes
+  1  the run did not succeed, a history does not replay, a plan has changes, an object is stuck, or a check fails
   2  the command line or a setting is wrong
   3  Kubernetes or Temporal cannot be reached, or refused
   4  the object does not exist

@@ -9,10 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/status"
 )
 
 type replayOptions struct {
 	followOptions
+	many   manyOptions
 	verify bool
 	files  []string
 	limit  int
@@ -21,15 +23,20 @@ type replayOptions struct {
 func newReplayCommand(g *globals) *cobra.Command {
 	var o replayOptions
 	cmd := &cobra.Command{
-		Use:   "replay (KIND/NAME | --verify [KIND[/NAME]])",
+		Use:   "replay (KIND/NAME | [KIND] SELECTOR | --verify [KIND[/NAME]])",
 		Short: "Run an object's workflow again, or check histories against this binary",
 		Long: `Run an object's workflow again now, and follow it to the end. This also ends a cancellation.
 It exits 1 unless the run leaves the object Ready or deleted.
+
+With --state, --reason, --tenant, -l or --all it lists the objects that those pick, asks, and replays them all.
 
 With --verify nothing is run or written. The histories of every open run, and of the latest closed ones,
 are replayed against the workflow code of this binary. Do that with a new binary before you deploy it.`,
 		Example: `  # Try again after mending something that Pawl cannot watch
   pawl replay cluster/c-prod
+
+  # Replay everything that is stalled for a tenant
+  pawl replay --tenant t-acme --state stalled
 
   # Would this binary carry on the runs that are open?
   pawl replay --verify
@@ -37,7 +44,9 @@ are replayed against the workflow code of this binary. Do that with a new binary
   # Check a history that was downloaded from the Temporal UI
   pawl replay --verify -f history.json`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			switch {
+			switch selects, _ := hasSelector(cmd); {
+			case o.verify && (selects || o.many.all || o.many.dryRun):
+				return errors.New("--verify takes a KIND or KIND/NAME, and no selector")
 			case o.verify && len(o.files) > 0 && len(args) > 0:
 				return errors.New("name either files or objects, not both")
 			case o.verify:
@@ -45,12 +54,17 @@ are replayed against the workflow code of this binary. Do that with a new binary
 			case len(o.files) > 0 || cmd.Flags().Changed("limit"):
 				return errors.New("--filename and --limit go with --verify")
 			}
-			return oneObject(cmd, args)
+			return o.many.oneOrMany(cmd, args)
 		},
 		ValidArgsFunction: g.completeObject,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.verify {
 				return g.verify(cmd.Context(), args, o)
+			}
+			if request := newRequest(); o.many.selects {
+				return g.actOnMany(cmd.Context(), args, o.many, o.followOptions, action{
+					verb: "Replay", done: "replayed", goal: status.StateReady, note: func(obj metav1.Object) { object.RequestReplay(obj, request) },
+				})
 			}
 			return g.replay(cmd.Context(), args, o.followOptions)
 		},
@@ -59,6 +73,7 @@ are replayed against the workflow code of this binary. Do that with a new binary
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "With --verify: a history in JSON, in place of those in Temporal")
 	cmd.Flags().IntVar(&o.limit, "limit", 100, "With --verify: how many closed runs to check; 0 for all")
 	o.addFlags(cmd, 5*time.Minute)
+	o.many.addFlags(g, cmd)
 	return cmd
 }
 

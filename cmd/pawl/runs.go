@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/run"
 )
 
 type runsOptions struct {
-	tenant    string
+	selectorFlags
 	status    choice
 	since     time.Duration
 	limit     int
@@ -28,7 +29,7 @@ func newRunsCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "runs [KIND[/NAME]]",
 		Short: "List runs",
-		Long:  "List the runs that Temporal remembers: open ones first, then the most recent.",
+		Long:  "List the runs that Temporal remembers: open ones first, then the most recent.\n--status is that of a run. --state, --reason and -l pick objects as they are now, and so need Kubernetes too.",
 		Example: `  # The latest runs of all objects
   pawl runs
 
@@ -39,20 +40,20 @@ func newRunsCommand(g *globals) *cobra.Command {
   pawl runs -n matrix
 
   # What failed for a tenant today
-  pawl runs --tenant t-acme --status failed --since 24h`,
+  pawl runs --tenant t-acme --status failed --since 24h
+
+  # The runs of the production Clusters that are stuck now
+  pawl runs clusters -l tier=prod --state stuck`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: g.completeObject,
 		RunE:              func(cmd *cobra.Command, args []string) error { return g.runs(cmd.Context(), args, o) },
 	}
-	cmd.Flags().StringVar(&o.tenant, "tenant", "", "Only the runs of this Tenant and its objects")
+	o.addFlags(g, cmd)
 	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", slices.Sorted(maps.Keys(statusFilters))...)
 	cmd.Flags().Var(span{&o.since}, "since", "Only runs that started within this time, such as 30m")
 	cmd.Flags().IntVar(&o.limit, "limit", 50, "The most runs to list; 0 for all")
 	o.output.addFlag(cmd, "wide", "name")
 	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the table's heading")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return startingWith(typed, g.objectNames(cmd.Context(), object.Tenant.Name, "")), cobra.ShellCompDirectiveNoFileComp
-	}))
 	return cmd
 }
 
@@ -67,12 +68,18 @@ func (g *globals) runs(ctx context.Context, args []string, o runsOptions) error 
 	if err != nil {
 		return err
 	}
+	var ids []string
+	if o.labels != "" || o.reason != "" || len(o.states) > 0 {
+		if ids, err = g.workflowsOf(ctx, args, o.selectorFlags); err != nil {
+			return err
+		}
+	}
 	temporal, err := g.connectTemporal(ctx)
 	if err != nil {
 		return err
 	}
 	defer temporal.Close()
-	runs, more, err := temporal.listRuns(ctx, conditions, o.limit)
+	runs, more, err := temporal.listRunsOf(ctx, ids, conditions, o.limit)
 	if err != nil {
 		return err
 	}
@@ -90,6 +97,20 @@ func (g *globals) runs(ctx context.Context, args []string, o runsOptions) error 
 		}
 		return printTable(g.stdout, rows)
 	})
+}
+
+// workflowsOf returns the IDs of the workflows of the objects that are selected. It is not nil even if there are none.
+func (g *globals) workflowsOf(ctx context.Context, args []string, f selectorFlags) ([]string, error) {
+	selector, err := g.selector(f, args)
+	if err != nil {
+		return nil, err
+	}
+	items, err := g.selectObjects(ctx, f, selector)
+	ids := []string{}
+	for _, item := range items {
+		ids = append(ids, item.ID(), replica.RunFor(item.Ref).ID())
+	}
+	return slices.Compact(ids), err
 }
 
 // runConditions builds Temporal's query only from names that have been validated, so that none can break out of its quotes.

@@ -46,15 +46,11 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context(), g) }
 
 	flags := cmd.Flags()
-	addSystemNamespaceFlag(flags, &s.settings)
-	addGroupsFlag(cmd, &s.settings)
-	flags.StringSliceVar(&s.settings.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
+	addReachFlags(cmd, &s.settings)
 	flags.BoolVar(&s.settings.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
 	flags.IntVar(&s.settings.TeardownLimit, "teardown-limit", s.settings.TeardownLimit, "How many teardowns of one kind may start within the window before the rest wait for pawl confirm; 0 for any number")
 	flags.Var(span{&s.settings.TeardownWindow}, "teardown-window", "The window of --teardown-limit")
 	flags.Var(span{&s.settings.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
-	flags.StringVar(&s.settings.TaskQueue, "task-queue", s.settings.TaskQueue, "Temporal's task queue")
-	flags.StringVar(&s.settings.VaultMount, "vault-mount", s.settings.VaultMount, "Path of Vault's KV version 2 engine")
 	flags.StringSliceVar(&s.settings.AnyUIDNamespaces, "anyuid-namespaces", nil, "Namespaces in which a Synapse and its bridges may use OpenShift's anyuid")
 	flags.StringVar(&s.settings.ServiceProxy, "service-proxy", "", "HTTP proxy through which a worker outside the cluster reaches a Synapse's Service")
 	flags.StringVar((*string)(&s.settings.DeletionPolicy), "default-deletion-policy", string(s.settings.DeletionPolicy), "For the Clusters, Tenants and GitRepos that have none")
@@ -70,12 +66,23 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
 	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Let a trigger work only while it holds the Lease, so that several can run")
 	flags.IntVar(&s.settings.MaxSteps, "max-steps", s.settings.MaxSteps, "The most steps that a worker takes from each task queue at once")
-	addVaultAuthFlags(cmd, &s.settings.VaultAuth)
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "secret-namespaces", "protect-by-default", "teardown-limit", "teardown-window", "resync", "task-queue", "vault-mount", "anyuid-namespaces", "service-proxy", "listen", "leader-elect", "max-steps",
+	fromEnvironment(flags, "protect-by-default", "teardown-limit", "teardown-window", "resync", "anyuid-namespaces", "service-proxy", "listen", "leader-elect", "max-steps",
 		"default-deletion-policy", "default-creation-policy", "default-global-git-repo-url", "commodore-api-url",
 		"tenant-label", "protected-namespaces", "trust-namespace", "default-package-location", "filter-expired-certificates", "filter-non-ca-certs")
 	return cmd
+}
+
+// addReachFlags adds the settings that say what Pawl works with, and where.
+func addReachFlags(cmd *cobra.Command, s *settings.Settings) {
+	flags := cmd.Flags()
+	addSystemNamespaceFlag(flags, s)
+	addGroupsFlag(cmd, s)
+	flags.StringSliceVar(&s.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
+	flags.StringVar(&s.TaskQueue, "task-queue", s.TaskQueue, "Temporal's task queue")
+	flags.StringVar(&s.VaultMount, "vault-mount", s.VaultMount, "Path of Vault's KV version 2 engine")
+	addVaultAuthFlags(cmd, &s.VaultAuth)
+	fromEnvironment(flags, "secret-namespaces", "task-queue", "vault-mount")
 }
 
 func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {

@@ -10,11 +10,16 @@ import (
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pawl.dev/pawl/internal/run"
 )
 
-const runsPerPage = 500
+const (
+	runsPerPage = 500
+	// A query names up to this many workflows. The runs of more are picked from all.
+	idsPerQuery = 200
+)
 
 // runSummary is what Temporal knows of a run without reading its history.
 type runSummary struct {
@@ -69,6 +74,18 @@ func payloadText(payload *common.Payload) string {
 
 // listRuns returns the runs that meet all conditions, and whether the limit left some out. A limit of 0 is none.
 func (t temporalClient) listRuns(ctx context.Context, conditions []string, limit int) ([]runSummary, bool, error) {
+	return t.listRunsOf(ctx, nil, conditions, limit)
+}
+
+// listRunsOf is listRuns for the workflows with those IDs, or for all if ids is nil.
+func (t temporalClient) listRunsOf(ctx context.Context, ids, conditions []string, limit int) ([]runSummary, bool, error) {
+	switch {
+	case ids != nil && len(ids) == 0:
+		return []runSummary{}, false, nil
+	case ids != nil && len(ids) <= idsPerQuery:
+		conditions = append(conditions, "WorkflowId IN ('"+strings.Join(ids, "', '")+"')") // The names of Pawl's kinds hold no quote.
+	}
+	wanted := sets.New(ids...)
 	request := &workflowservice.ListWorkflowExecutionsRequest{Query: strings.Join(conditions, " AND "), PageSize: runsPerPage}
 	runs := []runSummary{}
 	for {
@@ -79,6 +96,9 @@ func (t temporalClient) listRuns(ctx context.Context, conditions []string, limit
 			return nil, false, t.explain(err)
 		}
 		for _, info := range page.GetExecutions() {
+			if ids != nil && !wanted.Has(info.GetExecution().GetWorkflowId()) {
+				continue
+			}
 			if limit > 0 && len(runs) == limit {
 				return runs, true, nil
 			}

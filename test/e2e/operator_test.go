@@ -223,6 +223,10 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	require.NoError(t, env.kube.Update(s.ctx, served))
 	s.eventually(func(t *assert.CollectT) { require.WithinDuration(t, now, trusted(t).NotBefore, 48*time.Hour) })
 	assert.False(t, time.Now().Before(aged.RenewAt))
+	s.eventually(func(t *assert.CollectT) {
+		expiry := `pawl_certificate_expiry_timestamp_seconds{kind="Operator",name="` + o.Name + `",package="` + pkg + `"}`
+		require.InDelta(t, trusted(t).NotAfter.Unix(), s.metrics(stack.PawlProcess{})[expiry], 0)
+	})
 
 	conversion := func() string {
 		return s.must("kubectl", "get", "crd", crdOf(pkg).GetName(), "-o=jsonpath={.metadata.uid} {.spec.conversion.strategy} {.spec.versions[*].served}")

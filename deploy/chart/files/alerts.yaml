@@ -42,6 +42,14 @@ groups:
           summary: A change has waited {{ $value | humanizeDuration }} for its run to start.
           description: Look for "Cannot start a run" in the trigger's log, and run `pawl doctor`.
 
+      - alert: PawlIsPaused
+        expr: max(pawl_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl has been paused for an hour.
+          description: '`pawl status` says by whom and why, and `pawl resume` lets it go on.'
+
       - alert: PawlQueueIsSlow
         expr: histogram_quantile(0.9, sum by (queue, le) (rate(pawl_queue_wait_seconds_bucket[10m]))) > 15
         for: 15m

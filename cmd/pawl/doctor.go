@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pawl.dev/pawl/cmd/pawl/internal/doctor"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/worker"
+)
+
+func newDoctorCommand(g *globals) *cobra.Command {
+	s := settings.Default()
+	var output format
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check Kubernetes, Temporal, Vault and git credentials, and say how to mend each",
+		Long: `Check what Pawl depends on, and say how to mend what is wrong. It exits 1 if a check fails.
+
+It checks with its own settings, rights and network, so give it those of a worker. It changes nothing and
+prints no secret. It does sign in to Vault and to the git hosts, as a worker would.`,
+		Example: `  pawl doctor
+
+  # With a worker's own settings, rights and network
+  kubectl -n pawl-system exec deploy/pawl-worker -- pawl doctor`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, output) },
+	}
+	addReachFlags(cmd, &s)
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (g *globals) doctor(ctx context.Context, s settings.Settings, output format) error {
+	if err := completeSettings(&s); err != nil {
+		return err
+	}
+	temporal, err := g.lazyTemporal(slog.New(slog.DiscardHandler), nil)
+	if err != nil {
+		return err
+	}
+	defer temporal.Close()
+	config, configErr := g.restConfig()
+	findings := doctor.Doctor{
+		Settings: s, GitHosts: worker.NewGitHosts(s),
+		Kubernetes: config, KubernetesErr: configErr, ExplainKubernetes: func(err error) error { return explainKubernetes(config, err) },
+		Temporal: temporal, TemporalNamespace: temporal.namespace, PingTemporal: temporal.ping, ExplainTemporal: temporal.explain,
+	}.Examine(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	counts := map[doctor.Result]int{}
+	for _, finding := range findings {
+		counts[finding.Result]++
+	}
+	err = output.print(g.stdout, map[string]any{"items": findings}, func() error { return printChecks(g.stdout, findings, counts) })
+	if err == nil && counts[doctor.Failed] > 0 {
+		return exitCodeError{error: errSaid, code: exitNo}
+	}
+	return err
+}
+
+func printChecks(out io.Writer, findings []doctor.Finding, counts map[doctor.Result]int) error {
+	for i, finding := range findings {
+		if i == 0 || findings[i-1].System != finding.System {
+			fmt.Fprintln(out, finding.System)
+		}
+		result := string(finding.Result)
+		if finding.Result == doctor.Failed {
+			result = strings.ToUpper(result)
+		}
+		fmt.Fprintf(out, "  %-8s %s: %s\n", result, finding.Check, finding.Message)
+	}
+	_, err := fmt.Fprintf(out, "\n%d ok, %d failed, %d with a warning, %d skipped.\n", counts[doctor.OK], counts[doctor.Failed], counts[doctor.Warning], counts[doctor.Skipped])
+	return err
+}

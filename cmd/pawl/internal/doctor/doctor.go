@@ -1,0 +1,104 @@
+// Package doctor checks what Pawl depends on, and says how to mend it. It changes nothing, and repeats no secret.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/text"
+)
+
+const (
+	callTimeout = 10 * time.Second
+	maxMessage  = 1000
+	// maxNamed is how many things a message names before it only counts them.
+	maxNamed = 5
+)
+
+// Result is how a check went.
+type Result string
+
+// The results.
+const (
+	OK Result = "ok"
+	// Warning is for what may be meant, or harms nothing yet.
+	Warning Result = "warning"
+	Failed  Result = "failed"
+	// Skipped is for what does not apply, or what the caller may not see.
+	Skipped Result = "skipped"
+)
+
+// Finding is the outcome of one check. Unless it is OK, its message has the cause and the cure.
+type Finding struct {
+	System  string `json:"system"`
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+}
+
+// Doctor has the same settings as a worker.
+type Doctor struct {
+	Settings settings.Settings
+	// Kubernetes is nil if none is configured, and KubernetesErr then says why.
+	Kubernetes    *rest.Config
+	KubernetesErr error
+	// ExplainKubernetes and ExplainTemporal turn an error into its cause and cure.
+	ExplainKubernetes, ExplainTemporal func(error) error
+
+	Temporal          client.Client
+	TemporalNamespace string
+	PingTemporal      func(context.Context) error
+
+	GitHosts *git.Hosts
+}
+
+// Examine checks the systems side by side, so that one that is down hides nothing about another.
+func (d Doctor) Examine(ctx context.Context) []Finding {
+	kubernetes, temporal, vault, hosts := &report{system: "Kubernetes"}, &report{system: "Temporal"}, &report{system: "Vault"}, &report{system: "Git"}
+	var checks sync.WaitGroup
+	checks.Go(func() { d.checkTemporal(ctx, temporal) })
+	c := d.connect(ctx, kubernetes)
+	checks.Go(func() { d.checkKubernetes(ctx, c, kubernetes) })
+	checks.Go(func() { d.checkVault(ctx, c, vault) })
+	checks.Go(func() { d.checkGit(ctx, c, hosts) })
+	checks.Wait()
+	return slices.Concat(kubernetes.findings, temporal.findings, vault.findings, hosts.findings)
+}
+
+// report gathers the findings about one system.
+type report struct {
+	system   string
+	findings []Finding
+}
+
+func (r *report) add(check string, result Result, format string, args ...any) {
+	r.findings = append(r.findings, Finding{System: r.system, Check: check, Result: result, Message: text.Line(fmt.Sprintf(format, args...), maxMessage)})
+}
+
+// failed notes the error, if there is one.
+func (r *report) failed(check string, err error) bool {
+	switch {
+	case apierrors.IsForbidden(err):
+		r.add(check, Skipped, "%v. To check this, run `pawl doctor` as an administrator", err)
+	case err != nil:
+		r.add(check, Failed, "%v", err)
+	}
+	return err != nil
+}
+
+func some(names []string) string {
+	if len(names) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,147 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/cmd/pawl/internal/fleet"
+	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/object"
+)
+
+const secretsAtOnce = 16
+
+func (d Doctor) checkGit(ctx context.Context, c *cluster, r *report) {
+	const check = "credentials"
+	switch {
+	case !d.Settings.Groups.Has(group.Onboarding, group.Automations):
+		r.add(check, Skipped, "no group that is on uses git")
+		return
+	case c == nil:
+		r.add(check, Skipped, "they are in Kubernetes, which has not answered")
+		return
+	}
+	users, err := d.namedSecrets(ctx, c)
+	if err == nil {
+		err = d.addUnnamedSecrets(ctx, c, users)
+	}
+	if !r.failed(check, err) && len(users) == 0 {
+		r.add(check, Skipped, "no object names any, and no Secret in %s has an endpoint and a token", d.Settings.SystemNamespace)
+	}
+	secrets := slices.SortedFunc(maps.Keys(users), func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) })
+	reports := make([]report, len(secrets))
+	var checks errgroup.Group
+	checks.SetLimit(secretsAtOnce)
+	for i, secret := range secrets {
+		reports[i].system = r.system
+		checks.Go(func() error {
+			d.checkSecret(ctx, c, &reports[i], secret, users[secret])
+			return nil
+		})
+	}
+	_ = checks.Wait() // Failures are in the reports.
+	for _, one := range reports {
+		r.findings = append(r.findings, one.findings...)
+	}
+}
+
+// credentialsUser has each place in which a spec can name git credentials.
+type credentialsUser struct {
+	Metadata struct{ Name string }
+	Spec     struct {
+		namesSecret
+		GitRepoTemplate namesSecret
+		ClusterTemplate struct{ GitRepoTemplate namesSecret }
+		Steps           []struct{ GitRepo, GitFile namesSecret }
+	}
+}
+
+type namesSecret struct{ APISecretRef v1alpha1.NamespacedReference }
+
+// namedSecrets returns the IDs of the objects that name each Secret. It leaves out a name that is a template.
+func (d Doctor) namedSecrets(ctx context.Context, c *cluster) (map[object.Ref][]string, error) {
+	users := map[object.Ref][]string{}
+	templates := object.Kind{Name: object.TenantTemplate.Kind, Plural: object.TenantTemplates}
+	for _, kind := range []object.Kind{templates, object.Tenant, object.Cluster, object.GitRepo, object.Automation} {
+		if !d.Settings.Groups.Serves(kind.Name) {
+			continue
+		}
+		_, err := fleet.Visit(ctx, c.fleet, fleet.Path(kind.Plural, ""), "", func(user *credentialsUser) {
+			places := []namesSecret{user.Spec.namesSecret, user.Spec.GitRepoTemplate, user.Spec.ClusterTemplate.GitRepoTemplate}
+			for _, step := range user.Spec.Steps {
+				places = append(places, step.GitRepo, step.GitFile)
+			}
+			for _, place := range places {
+				if named := place.APISecretRef; named.Name != "" && !strings.Contains(named.Name+named.Namespace, "{{") {
+					secret := object.Ref{Kind: "Secret", Namespace: cmp.Or(named.Namespace, d.Settings.SystemNamespace), Name: named.Name}
+					users[secret] = slices.Compact(append(users[secret], kind.Ref("", user.Metadata.Name).ID()))
+				}
+			}
+		})
+		if err != nil {
+			return users, err
+		}
+	}
+	return users, nil
+}
+
+// addUnnamedSecrets finds the credentials that are not in use yet, or only through a template.
+func (d Doctor) addUnnamedSecrets(ctx context.Context, c *cluster, users map[object.Ref][]string) error {
+	_, err := fleet.Visit(ctx, c.fleet, "/api/v1/namespaces/"+d.Settings.SystemNamespace+"/secrets", "!"+v1alpha1.LabelManaged, func(secret *corev1.Secret) {
+		ref := object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
+		if secret.Data["endpoint"] != nil && (secret.Data["token"] != nil || secret.Data["appID"] != nil) && users[ref] == nil {
+			users[ref] = []string{}
+		}
+	})
+	return err
+}
+
+func (d Doctor) checkSecret(ctx context.Context, c *cluster, r *report, ref object.Ref, users []string) {
+	check := ref.Namespace + "/" + ref.Name
+	if !slices.Contains(d.Settings.CredentialNamespaces(), ref.Namespace) {
+		r.add(check, Failed, "Pawl may not read credentials in %s: move the Secret to %s, or add its namespace to --secret-namespaces. Named by %s", ref.Namespace, d.Settings.SystemNamespace, some(users))
+		return
+	}
+	var secret corev1.Secret
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); {
+	case apierrors.IsNotFound(err):
+		r.add(check, Failed, "%s does not exist: create it with the keys type, endpoint and token, or correct the apiSecretRef of %s", ref, some(users))
+		return
+	case r.failed(check, err):
+		return
+	}
+	switch host, err := d.signInTo(ctx, ref, secret.Data); {
+	case err == nil:
+		r.add(check, OK, "%s accepts it", host)
+	case len(users) == 0:
+		r.add(check, Warning, "%v. No object names it outright", err)
+	default:
+		r.add(check, Failed, "%v. Named by %s", err, some(users))
+	}
+}
+
+// signInTo looks for a repo that need not exist. That takes a sign-in and the right to read repos, and proves the host's type.
+func (d Doctor) signInTo(ctx context.Context, ref object.Ref, data map[string][]byte) (string, error) {
+	credentials, err := git.ParseCredentials(ref, data)
+	if err != nil {
+		return "", err
+	}
+	host, done, err := d.GitHosts.Open(ctx, credentials)
+	if err != nil {
+		return "", err
+	}
+	defer done()
+	_, err = host.FindByID(ctx, math.MaxInt32)
+	return host.Traits().Product + " at " + credentials.Endpoint, err
+}
