@@ -86,7 +86,7 @@ func newLoader() *loader {
 // add takes in one JSON value. A fault that leaves the rest of the file readable is only a warning.
 func (l *loader) add(at place, value []byte) error {
 	if !bytes.HasPrefix(value, []byte("{")) {
-		return at.fault("a catalog holds objects with a schema, one after another, and this is none%s", ignoreHint(at.file))
+		return at.fault("a catalog holds objects with a schema, one after another with no list around them and no // comments, and this is none%s", ignoreHint(at.file))
 	}
 	if l.objects++; l.objects > maxObjects {
 		return at.fault("the catalog has more than the limit of %d objects", maxObjects)

@@ -100,10 +100,23 @@ func yamlFault(start place, document []byte, err error) error {
 			again := yaml.Unmarshal(bytes.Join(lines[:last+1], nil), new(yaml.Node))
 			return again != nil && again.Error() == err.Error()
 		}); first < len(lines) {
-			line = first + 1
+			line, cause = first+1, cause+usualSlip(lines[max(first-1, 0):first+1])
 		}
 	}
 	return place{start.file, start.line + max(line, 1) - 1}.fault("it is not valid YAML: %.200s%s", cause, ignoreHint(start.file))
+}
+
+// usualSlip names what editors and copying leave in the last of some lines, and the library does not.
+func usualSlip(lines [][]byte) string {
+	switch last := bytes.TrimLeft(lines[len(lines)-1], " "); {
+	case bytes.HasPrefix(last, []byte("\t")):
+		return ". Indent with spaces, not tabs"
+	case bytes.HasPrefix(last, []byte("```")):
+		return ". Remove the Markdown fence"
+	case bytes.Contains(bytes.Join(lines, nil), []byte(":\u00a0")):
+		return ". Replace the non-breaking space after the colon, here or a line above"
+	}
+	return ""
 }
 
 // converter writes YAML as JSON. A number keeps its spelling, or the channel 4.10 would become 4.1.
