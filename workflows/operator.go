@@ -58,7 +58,7 @@ func keep(lists ...[]operator.Package) task {
 func release(packages []operator.Package) task {
 	var steps []task
 	for _, p := range packages {
-		summary := "Uninstall " + p.Name + " " + p.Version
+		summary := "Uninstall " + p.Name + " " + p.Version + " unless others need it"
 		if p.Shared {
 			summary = "Release " + p.Name + ", which others use too"
 		}

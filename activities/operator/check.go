@@ -111,18 +111,33 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 	if err := j.mayWrite(ctx, live); err != nil || !operator.MadeOf(live).IsCRD() {
 		return err
 	}
-	if j.foundCRD = true; j.object.Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone {
-		return nil
-	}
+	j.foundCRD = true
+	return j.checkCRD(ctx, live, desired)
+}
+
+func (j *job) checkCRD(ctx context.Context, live, desired *unstructured.Unstructured) error {
 	dangers, err := olm.CheckCRDUpgrade(live, desired)
 	if err != nil {
 		return step.Permanent("InvalidBundle", "%v", err)
 	}
-	if len(dangers) > 0 {
-		refusal := step.Permanent("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s", object.RefOf(live), strings.TrimSuffix(strings.Join(dangers, "; "), "."))
-		return step.WithWayOut(refusal, "Choose another version, or set spec.crdUpgradeSafety to None")
+	if len(dangers) == 0 {
+		return nil
 	}
-	return nil
+	operators, err := byName[*v1alpha1.Operator](ctx, j.kube, object.Operator)
+	if err != nil {
+		return err
+	}
+	operators[j.object.Name] = j.object
+	strict := operator.World{Records: j.Records, Operators: operators}.GuardsOfCRDs(j.pkg, j.object.Name)
+	if len(strict) == 0 {
+		return nil
+	}
+	refuse, where := step.Permanent, ""
+	if !slices.Contains(strict, j.object.Name) {
+		refuse, where = step.Transient, " on Operator "+strict[0] // Nothing tells this one when that has gone.
+	}
+	return refuse("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s. Choose another version, or set spec.crdUpgradeSafety to None%s",
+		object.RefOf(live), strings.TrimSuffix(strings.Join(dangers, "; "), "."), where)
 }
 
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.

@@ -179,6 +179,20 @@ func TestWhoInheritsAPackage(t *testing.T) {
 	}
 }
 
+func TestWhoDecidesOnAnUnsafeUpgrade(t *testing.T) {
+	careless := func(o *v1alpha1.Operator) { o.Spec.CRDUpgradeSafety = v1alpha1.CRDUpgradeSafetyNone }
+	guards := func(bringer, user *v1alpha1.Operator) []string {
+		w := worldOf(bringer, user, operatorFor("unrelated", 1))
+		w.Installations["lib"] = installed(release("lib", "1.0.0"), User{Name: user.Name})
+		return w.GuardsOfCRDs("lib", bringer.Name)
+	}
+	assert.Equal(t, []string{"lib"}, guards(operatorFor("app", 1, careless), operatorFor("lib", 1)))
+	assert.Empty(t, guards(operatorFor("app", 1), operatorFor("lib", 1, careless)))
+	assert.Equal(t, []string{"other"}, guards(operatorFor("app", 1, careless), operatorFor("other", 1)))
+	assert.Equal(t, []string{"app"}, guards(operatorFor("app", 1), operatorFor("other", 1, careless)))
+	assert.Empty(t, guards(operatorFor("app", 1, careless), operatorFor("other", 1, careless)))
+}
+
 func TestPackagesGoBeforeTheirDependencies(t *testing.T) {
 	r := NewRecords()
 	for _, each := range []Release{release("a", "1"), release("m", "1", "z", "a"), release("z", "1", "a", "z")} {

@@ -166,8 +166,9 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	// An Operator that is suspended holds on to its version, and so to its dependency's.
 	s.patch(dependant, `{"spec": {"suspend": true}}`)
 	s.await(dependant, "Suspended")
-	s.stock(append(offers, offer{pkg: lib, version: "2.0.0", replaces: "1.0.0"},
-		offer{pkg: app, version: "2.0.0", replaces: "1.0.0", field: "weight", needs: map[string]string{lib: ">=2.0.0"}})...)
+	offers = append(offers, offer{pkg: lib, version: "2.0.0", replaces: "1.0.0"},
+		offer{pkg: app, version: "2.0.0", replaces: "1.0.0", field: "weight", needs: map[string]string{lib: ">=2.0.0"}})
+	s.stock(offers...)
 	s.eventually(func(t *assert.CollectT) {
 		requireReason(t, s.scene, own, "Succeeded")
 		require.Contains(t, own.Status.Bundles[0].Note, app)
@@ -180,6 +181,15 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	s.patch(dependant, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(dependant, "2.0.0")
 	s.awaitVersion(own, "2.0.0")
+
+	// That leave does not count for a dependency whose own Operator has not given it.
+	before = s.objectsOf(lib)
+	s.stock(append(offers, offer{pkg: lib, version: "3.0.0", replaces: "2.0.0", field: "weight"})...)
+	s.awaitMessage(dependant, "UnsafeCRDUpgrade", "set spec.crdUpgradeSafety to None on Operator "+lib)
+	assert.Equal(t, before, s.objectsOf(lib))
+	s.patch(own, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.awaitVersion(own, "3.0.0")
+	s.awaitVersion(dependant, "2.0.0")
 }
 
 func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
