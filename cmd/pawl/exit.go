@@ -22,7 +22,9 @@ const exitCodesHelp = `Exit codes:
   3  Kubernetes or Temporal cannot be reached, or refused
   4  the object does not exist
   5  --timeout has passed
-  6  a plan has a step that would fail or wait`
+  6  a plan has a step that would fail or wait
+
+"pawl resolve" exits 1 if a request is not met, and 3 if a catalog cannot be read.`
 
 // errSaid is for an exit code whose cause the output has already shown.
 var errSaid = errors.New("see the output")
