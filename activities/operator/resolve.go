@@ -32,7 +32,9 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 	}
 	question := world.Question()
 	// The records were read last, so they may have a Catalog that has only just come.
-	a.catalogs.Retain(func(name string) bool { return world.Catalogs[name] != nil || world.Revisions[name] != nil || in.DryRun })
+	a.catalogs.Retain(func(name string) bool {
+		return world.Catalogs[name] != nil || world.Revisions[name] != nil || in.DryRun
+	})
 	if len(question.Requests) == 0 {
 		return result, slot.Delete(ctx)
 	}

@@ -25,5 +25,7 @@ func (w World) GuardsOfCRDs(pkg, bringer string) []string {
 	if requesters == nil {
 		requesters = dependants
 	}
-	return slices.DeleteFunc(requesters, func(name string) bool { return w.Operators[name].Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone })
+	return slices.DeleteFunc(requesters, func(name string) bool {
+		return w.Operators[name].Spec.CRDUpgradeSafety == v1alpha1.CRDUpgradeSafetyNone
+	})
 }
