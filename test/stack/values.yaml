@@ -6,7 +6,7 @@ temporal: {address: "localhost:7233"}
 rbac:
   bundleSecrets: true
   copiedKinds:
-    - {apiGroups: [""], resources: [limitranges, persistentvolumeclaims, resourcequotas, serviceaccounts, services]}
+    - {apiGroups: [""], resources: [bindings, limitranges, persistentvolumeclaims, resourcequotas, serviceaccounts, services]}
     - {apiGroups: [apps], resources: [deployments]}
     - {apiGroups: [networking.k8s.io], resources: [networkpolicies]}
     - {apiGroups: ["*"], resources: [widgets]}
