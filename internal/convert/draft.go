@@ -35,12 +35,13 @@ func (s *source) newDraft() *draft {
 	for _, name := range []string{"labels", "annotations"} {
 		marks := metadata.get(name)
 		for _, key := range marks.names() {
-			if isAboutOldObject(key) {
-				marks.get(key).drop("it belongs to the old object")
-			} else if marks.get(key).is(marks.get(key).peek()) {
-				set(d.metadata, marks.get(key).take(), name, key)
-			} else {
-				marks.get(key).lose("it is no string: put it in quotes")
+			switch mark := marks.get(key); {
+			case isAboutOldObject(key):
+				mark.drop("it belongs to the old object")
+			case mark.is(mark.peek()):
+				set(d.metadata, mark.take(), name, key)
+			default:
+				mark.lose("it is no string: put it in quotes")
 			}
 		}
 	}
