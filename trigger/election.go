@@ -26,7 +26,7 @@ import (
 const LeaseName = "pawl-trigger"
 
 const (
-	// A leader that cannot renew stops 5 seconds before another may take over.
+	// A leader that cannot renew stops after an interval and the deadline, 5 seconds before another may take over.
 	leaseDuration, renewDeadline = 15 * time.Second, 8 * time.Second
 	leaseInterval                = 2 * time.Second
 	leaseCallTimeout             = renewDeadline / 2
