@@ -10,18 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/activities/release"
-	"pawl.dev/pawl/internal/settings"
 )
 
 type releaseOptions struct {
 	teardownOptions
 	keepRecord bool
-	settings   settings.Settings
 	output     format
 }
 
 func newReleaseCommand(g *globals) *cobra.Command {
-	o := releaseOptions{settings: settings.Default()}
+	var o releaseOptions
 	cmd := &cobra.Command{
 		Use:   "release (KIND/NAME | --held [KIND])",
 		Short: "Give up a teardown, and list what is left behind",
@@ -40,7 +38,6 @@ yet removed, and lets the object go. Those things stay, and are no longer Pawl's
 	o.addFlags(g, cmd)
 	cmd.Flags().BoolVar(&o.keepRecord, "keep-record", false, "Keep Pawl's record, so that the object takes its things back when it is applied again")
 	o.output.addFlag(cmd)
-	addSystemNamespaceFlag(cmd.Flags(), &o.settings)
 	return cmd
 }
 

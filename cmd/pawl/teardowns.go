@@ -13,6 +13,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -20,9 +21,12 @@ import (
 type teardownOptions struct {
 	held, yes, dryRun bool
 	selector          string
+	settings          settings.Settings
 }
 
 func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
+	o.settings = settings.Default()
+	addSystemNamespaceFlag(cmd.Flags(), &o.settings)
 	cmd.ValidArgsFunction = g.completeObject
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if o.held {
@@ -33,7 +37,7 @@ func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
 		}
 		return oneObject(cmd, args)
 	}
-	cmd.Flags().BoolVar(&o.held, "held", false, "Take all teardowns that the limit holds back, or those of KIND")
+	cmd.Flags().BoolVar(&o.held, "held", false, "Take all teardowns that the limit or a pause holds back, or those of KIND")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "With --held, take only objects with these labels")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Go ahead without asking")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only list, and change nothing")
@@ -66,13 +70,15 @@ func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args [
 	if err != nil {
 		return nil, fail(exitUsage, "--selector: %w", err)
 	}
-	kinds := object.Kinds
-	if len(args) > 0 {
-		kind, err := object.FindKind(args[0])
-		if err != nil || !slices.ContainsFunc(kinds, func(other object.Kind) bool { return other.Name == kind.Name }) {
-			return nil, fail(exitUsage, "--held takes one of Pawl's kinds or nothing, and %q is neither", args[0])
-		}
-		kinds = []object.Kind{kind}
+	kinds, err := parseKinds(args)
+	if err != nil {
+		return nil, exitCodeError{error: err, code: exitUsage}
+	} else if kinds == nil {
+		kinds = object.Kinds
+	}
+	pause, err := kube.Brakes{Client: client, Namespace: o.settings.SystemNamespace}.Paused(ctx)
+	if err != nil && !step.HasReason(err, kube.ReasonDenied) {
+		return nil, err
 	}
 	held, namespace := map[object.Ref]v1alpha1.Object{}, g.kubeOverrides.Context.Namespace
 	for _, kind := range kinds {
@@ -84,7 +90,7 @@ func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args [
 			return nil, err
 		}
 		for _, obj := range objects {
-			if object.IsTeardownHeld(obj) && selector.Matches(labels.Set(obj.GetLabels())) {
+			if isHeld(obj, pause != nil) && selector.Matches(labels.Set(obj.GetLabels())) {
 				held[kind.Ref(obj.GetNamespace(), obj.GetName())] = obj
 			}
 		}
@@ -93,6 +99,12 @@ func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args [
 		fmt.Fprintln(g.stderr, "No teardown is held back.")
 	}
 	return held, nil
+}
+
+// isHeld also takes in what a pause has kept the limit from deciding on.
+func isHeld(obj v1alpha1.Object, paused bool) bool {
+	hold, _ := object.HoldOn(obj, object.Ref{}, false)
+	return hold == object.TeardownHeld || paused && hold == "" && object.Deleting(obj) && !object.Released(obj) && !object.MayTearDown(obj, 1)
 }
 
 func sortedRefs(objects map[object.Ref]v1alpha1.Object) []object.Ref {

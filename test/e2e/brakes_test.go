@@ -53,6 +53,8 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	w.revive()
 	_, metrics := w.get(env.PawlURL(stack.PawlProcess{}) + "/metrics")
 	assert.Contains(t, metrics, "\npawl_paused 1\n")
+	assert.Contains(t, w.tryPawl("status").stdout, "an upgrade")
+	assert.Contains(t, w.must("pawl", "confirm", "--held", "--dry-run"), id(deleted)+" would be torn down")
 	assert.Contains(t, w.tryPawl("plan", id(edited)).stdout, "update repo catalogs/"+edited.Name)
 	// Even a run that is started past the trigger does nothing.
 	w.must("temporal", "workflow", "signal-with-start", "--workflow-id", id(added), "--type", "Cluster", "--task-queue", "pawl", "--signal-name", "wake",
