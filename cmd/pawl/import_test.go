@@ -21,7 +21,7 @@ var rewriteImports = flag.Bool("rewrite-imports", false, "write the golden files
 
 func runImport(t *testing.T, args ...string) (stdout, stderr string, code int) {
 	var out, problems strings.Builder
-	code = execute(t.Context(), append([]string{"import"}, args...), &out, &problems)
+	code = execute(t.Context(), append([]string{"pawl", "import"}, args...), &out, &problems)
 	return out.String(), problems.String(), code
 }
 

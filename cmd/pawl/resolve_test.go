@@ -41,7 +41,7 @@ func TestResolvePrintsJSON(t *testing.T) {
 		"absent": {exitNo, `{"bundles": [], "unsatisfied": [{"package": "absent", "message": "No catalog has the package \"absent\"."}]}`},
 	} {
 		var stdout, stderr strings.Builder
-		assert.Equal(t, want.code, execute(t.Context(), []string{"resolve", "-o", "json", "--catalog", resolveCatalog, args}, &stdout, &stderr))
+		assert.Equal(t, want.code, execute(t.Context(), []string{"pawl", "resolve", "-o", "json", "--catalog", resolveCatalog, args}, &stdout, &stderr))
 		assert.JSONEq(t, want.json, stdout.String())
 	}
 }
