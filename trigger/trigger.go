@@ -127,7 +127,8 @@ func (t *Trigger) Run(ctx context.Context) error {
 	repeat := func(count int, next func(context.Context) bool) {
 		for range count {
 			group.Go(func() {
-				for ctx.Err() == nil && next(ctx) {
+				for more := true; more && ctx.Err() == nil; {
+					more = next(ctx)
 				}
 			})
 		}

@@ -41,10 +41,10 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 
 func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
 	s := newScript(t)
-	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).After(time.Second).Return(step.Changed(step.Create, "repo", ""), nil)
-	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) }, time.Second/2)
+	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).After(time.Minute).Return(step.Changed(step.Create, "repo", ""), nil)
+	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) }, time.Minute/2)
 	assert.Equal(t, "a recount", s.mustRun().Reason)
-	assert.Equal(t, []time.Duration{0, time.Second}, s.passes)
+	assert.Equal(t, []time.Duration{0, time.Minute}, s.passes)
 }
 
 func TestNoRepoAndNoVaultMeanNoSuchSteps(t *testing.T) {

@@ -20,40 +20,42 @@ func (j *job) deleteOverHTTP(ctx context.Context, made thing) (step.Result, erro
 	if err != nil || spec.HTTP.Delete == nil {
 		return step.Result{}, err
 	}
-	return j.overHTTP(ctx, s, made.HTTP.Variables, func(x exchange) (step.Result, error) {
-		if !x.isAt(made) {
-			return step.Result{}, x.moved(made, "")
-		}
-		look, err := x.request("look")
-		if err != nil {
-			return step.Result{}, err
-		}
-		switch found, err := x.look(ctx, look); {
-		case err != nil:
-			return step.Result{}, err
-		case !found && time.Now().Before(made.LandsBy):
-			return step.AwaitLanding(made.What, made.LandsBy), nil
-		case !found && time.Since(made.HTTP.Unseen) < longestLag:
-			return step.AwaitLanding(made.What, made.HTTP.Unseen.Add(longestLag)), nil
-		case !found:
-			return step.Result{}, nil
-		}
-		request, err := x.request("delete")
-		result := step.Changed(step.Delete, made.What, "")
-		if err != nil || j.in.DryRun {
-			return result, err
-		}
-		reply, err := x.write(ctx, request)
-		if err != nil && reply.Code != http.StatusNotFound {
-			return step.Result{}, err
-		}
-		switch found, lookErr := x.look(ctx, look); {
-		case found && err != nil:
-			return step.Result{}, err
-		case found:
-			return result, step.Transient("StillDeleting", "%s was accepted, but %s still finds it", request, look)
-		default:
-			return result, lookErr
-		}
-	})
+	return j.overHTTP(ctx, s, made.HTTP.Variables, func(x exchange) (step.Result, error) { return x.delete(ctx, made) })
+}
+
+func (x exchange) delete(ctx context.Context, made thing) (step.Result, error) {
+	if !x.isAt(made) {
+		return step.Result{}, x.moved(made, "")
+	}
+	look, err := x.request("look")
+	if err != nil {
+		return step.Result{}, err
+	}
+	switch found, err := x.look(ctx, look); {
+	case err != nil:
+		return step.Result{}, err
+	case !found && time.Now().Before(made.LandsBy):
+		return step.AwaitLanding(made.What, made.LandsBy), nil
+	case !found && time.Since(made.HTTP.Unseen) < longestLag:
+		return step.AwaitLanding(made.What, made.HTTP.Unseen.Add(longestLag)), nil
+	case !found:
+		return step.Result{}, nil
+	}
+	request, err := x.request("delete")
+	result := step.Changed(step.Delete, made.What, "")
+	if err != nil || x.in.DryRun {
+		return result, err
+	}
+	reply, err := x.write(ctx, request)
+	if err != nil && reply.Code != http.StatusNotFound {
+		return step.Result{}, err
+	}
+	switch found, lookErr := x.look(ctx, look); {
+	case found && err != nil:
+		return step.Result{}, err
+	case found:
+		return result, step.Transient("StillDeleting", "%s was accepted, but %s still finds it", request, look)
+	default:
+		return result, lookErr
+	}
 }

@@ -103,7 +103,7 @@ func (r Releaser) addRecorded(ctx context.Context, found *Remains, obj v1alpha1.
 func outsideThings(entries map[string]string) (things []string) {
 	var repo git.Claim
 	if json.Unmarshal([]byte(entries["repo"]), &repo) == nil && repo.Name != "" {
-		things = append(things, "repo "+repo.Location.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
+		things = append(things, "repo "+repo.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
 	}
 	var folder vault.Claim
 	if json.Unmarshal([]byte(entries["vault"]), &folder) == nil && folder.Folder != "" {

@@ -87,7 +87,7 @@ func (d *draft) carryResources(entry *field) {
 		switch {
 		case item.keys == nil:
 			item.lose("it is no object")
-		case item.get("kind").is("Secret") && item.get("apiVersion").is("v1") && !(item.get("data").empty() && item.get("stringData").empty()):
+		case item.get("kind").is("Secret") && item.get("apiVersion").is("v1") && (!item.get("data").empty() || !item.get("stringData").empty()):
 			copiesLive = d.copySecret(item) || copiesLive
 		default:
 			if added == nil {

@@ -65,8 +65,8 @@ func (l *line) join(longest int) bool {
 		l.begun = time.Now()
 	}
 	// While steps wait, every turn under way has lasted at least since the latest began.
-	roundsAhead := time.Duration(max(l.length/cap(l.turns)-1, 0))
-	if longest > 0 && l.length >= longest || roundsAhead*max(l.usual, time.Since(l.begun)) > longestWait {
+	roundsAhead := max(l.length/cap(l.turns)-1, 0)
+	if longest > 0 && l.length >= longest || time.Duration(roundsAhead)*max(l.usual, time.Since(l.begun)) > longestWait {
 		return false
 	}
 	l.length++

@@ -136,7 +136,7 @@ func (c *chaos) checkStatuses(t *assert.CollectT) bool {
 			delete(missing, id)
 		}
 	}
-	return assert.Zero(t, len(unsettled), "%s", unsettled) && assert.Empty(t, missing)
+	return assert.Empty(t, unsettled) && assert.Empty(t, missing)
 }
 
 func (c *chaos) checkRepos(t *assert.CollectT) {
