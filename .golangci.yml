@@ -31,7 +31,6 @@ linters:
         # These are closed after reading, or after their last write was checked.
         - (io.ReadCloser).Close
         - (*os.File).Close
-        - (io/fs.File).Close
     testifylint:
       disable:
         # A table of cases reports all that fail, not only the first.

@@ -149,7 +149,7 @@ func (t *tree) add(name string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // It was only read.
 	if t.bytes += max(info.Size(), gunzippedSize(file)); t.bytes > MaxBytes {
 		return tooLarge(name)
 	}
