@@ -150,8 +150,10 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 		for huge.Len() < 600_000 {
 			huge.WriteString(root(strings.Repeat("n", 1000)).PEM)
 		}
-		e.source(huge.String())
+		// The formats come first, since without them the new source would fit.
 		e.set(b, `target: {additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12}}}`)
+		e.await(b, "InvalidSource")
+		e.source(huge.String())
 		e.await(b, "BundleTooLarge")
 	}))
 	assert.EqualValues(t, 3, b.Status.Certificates)

@@ -87,11 +87,14 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	if !s.Running(APIServer) {
-		if err := errors.Join(s.Kill(Kubelet), s.Kill(ControllerManager), s.launchAPIServer(ctx)); err != nil {
+		if err := errors.Join(s.Kill(Kubelet), s.Kill(ControllerManager), s.markDenials(denialsIgnored), s.launchAPIServer(ctx)); err != nil {
 			return err
 		}
 	}
 	if err := s.await(ctx, APIServer, s.askKubernetes("/readyz")); err != nil {
+		return err
+	}
+	if err := s.markDenials(denialsCount); err != nil {
 		return err
 	}
 	if !s.Running(ControllerManager) {

@@ -58,6 +58,20 @@ var denial = regexp.MustCompile(`RBAC: no rules authorize user "([^"]+)" with gr
 
 const logDenials = "--vmodule=rbac=5"
 
+// An API server refuses everything until it has listed the roles. These lines enclose that time in its log.
+const denialsIgnored, denialsCount = "stack: the API server is starting", "stack: the API server is ready"
+
+var whileStarting = regexp.MustCompile(`(?s)` + denialsIgnored + `.*?` + denialsCount)
+
+func (s *Stack) markDenials(mark string) error {
+	log, err := os.OpenFile(s.LogFile(APIServer), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(log, mark)
+	return errors.Join(err, log.Close())
+}
+
 // MissingRights returns an error that lists what RBAC has refused to Pawl's own users. Pawl puts up with some of that
 // in silence, such as an event or a watch, so no test would notice.
 func (s *Stack) MissingRights() error {
@@ -66,7 +80,7 @@ func (s *Stack) MissingRights() error {
 		return err
 	}
 	var refused []string
-	for _, found := range denial.FindAllStringSubmatch(string(log), -1) {
+	for _, found := range denial.FindAllStringSubmatch(whileStarting.ReplaceAllString(string(log), ""), -1) {
 		// The API server tries these two verbs first, and then whether the user holds the rights that it grants.
 		if user, verb := found[1], found[2]; slices.Contains(pawlUsers, user) && verb != "escalate" && verb != "bind" {
 			refused = append(refused, fmt.Sprintf("%s may not %s %s", user, verb, found[3]))
