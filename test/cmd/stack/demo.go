@@ -24,6 +24,7 @@ Homeserver    %[6]s (sign in as %[7]s with MATRIX_PASSWORD from .local/env)
 
 Try next:
   . .local/env
+  pawl status
   kubectl get pawl -A
   kubectl get configmaps,rolebindings -n acme-db
   vault kv get %[2]s
@@ -33,6 +34,7 @@ Try next:
   pawl replay %[5]s
   pawl describe heisenbridge/irc
   pawl describe operator/postcard
+  pawl plan --delete %[5]s
   kubectl delete %[5]s
   make down
 `
