@@ -30,9 +30,21 @@ var mishaps = []mishap{
 	{"git answers 503", atProxy(ofGit, unavailable, http.MethodGet)}, {"Vault answers 503", atProxy(ofVault, unavailable, http.MethodGet)},
 	{"git's replies to writes are lost", atProxy(ofGit, faults.LoseReply)}, {"Vault's replies to writes are lost", atProxy(ofVault, faults.LoseReply)},
 	{"an API's replies to writes are lost", atProxy(func(c *chaos) *faults.Proxy { return c.beatsAPI }, faults.LoseReply)},
+	{"Kubernetes' replies to writes are lost", atProxy(func(c *chaos) *faults.Proxy { return c.kubernetes }, loseSomeReplies)},
 }
 
 var unavailable = faults.Answer(http.StatusServiceUnavailable, "")
+
+// loseSomeReplies lets most through, or no run would come further than its first write.
+func loseSomeReplies(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+	if kubernetesWrites.Add(1)%3 == 1 {
+		faults.LoseReply(w, forward)
+	} else {
+		forward(w)
+	}
+}
+
+var kubernetesWrites atomic.Int64
 
 func ofGit(c *chaos) *faults.Proxy   { return c.git }
 func ofVault(c *chaos) *faults.Proxy { return c.vault }

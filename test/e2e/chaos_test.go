@@ -29,20 +29,24 @@ type chaos struct {
 	random *rand.Rand
 	fleet  []*member
 
-	triggers, workers    []stack.PawlProcess
-	beats                *heartbeats.Server
-	git, vault, beatsAPI *faults.Proxy
-	witness              *witness
+	triggers, workers                []stack.PawlProcess
+	beats                            *heartbeats.Server
+	git, vault, beatsAPI, kubernetes *faults.Proxy
+	witness                          *witness
 }
 
 func newChaos(t *testing.T) *chaos {
 	c := &chaos{shop: withRegistry(alone(t), registry.Options{}), random: rand.New(rand.NewPCG(*chaosSeed, 0)), beats: heartbeats.NewOpsgenie(t)}
 	c.git, c.vault, c.beatsAPI = faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
 	env.secrets.add(c.beats.Key)
-	settings := []string{"VAULT_ADDR=" + c.vault.URL}
+	asWorker, err := env.RESTConfigOf(stack.WorkerUser)
+	require.NoError(t, err)
+	c.kubernetes = faults.NewKubernetesProxy(t, asWorker)
+	ofTriggers := []string{"VAULT_ADDR=" + c.vault.URL}
+	ofWorkers := append([]string{"KUBECONFIG=" + faults.Kubeconfig(t, c.kubernetes.URL)}, ofTriggers...)
 	for _, instance := range []string{"a", "b"} {
-		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: settings})
-		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: settings})
+		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: ofTriggers})
+		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers})
 	}
 	c.restartPawl(c.processes()...)
 	c.witness = c.startWitness()

@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -202,10 +200,8 @@ func TestWatchThatStaysDownShowsAndLosesNothing(t *testing.T) {
 	e := withNamespaces(alone(t))
 	config, err := env.RESTConfigOf(stack.PawlUser)
 	require.NoError(t, err)
-	proxy, kubeconfig := faults.NewWatchCutter(t, config), filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
-		`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, proxy.URL), 0o600))
-	pawl := stack.PawlProcess{Env: []string{"KUBECONFIG=" + kubeconfig}}
+	proxy := faults.NewWatchCutter(t, config)
+	pawl := stack.PawlProcess{Env: []string{"KUBECONFIG=" + faults.Kubeconfig(t, proxy.URL)}}
 	e.restartPawl(pawl)
 	e.namespace("home")
 	e.namespace("old")

@@ -41,7 +41,11 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p := &Proxy{server: httputil.NewSingleHostReverseProxy(parsed)}
+	return startProxy(tb, httputil.NewSingleHostReverseProxy(parsed))
+}
+
+func startProxy(tb testing.TB, server *httputil.ReverseProxy) *Proxy {
+	p := &Proxy{server: server}
 	listener := httptest.NewServer(p)
 	tb.Cleanup(listener.Close)
 	p.URL = listener.URL

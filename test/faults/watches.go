@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,15 +30,7 @@ type WatchCutter struct {
 
 // NewWatchCutter starts a proxy on loopback that lasts as long as the test.
 func NewWatchCutter(tb testing.TB, config *rest.Config) *WatchCutter {
-	target, err := url.Parse(config.Host)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	server := httputil.NewSingleHostReverseProxy(target)
-	if server.Transport, err = rest.TransportFor(config); err != nil {
-		tb.Fatal(err)
-	}
-	server.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	server := toKubernetes(tb, config)
 	c := &WatchCutter{lost: map[string]bool{}}
 	c.Heal()
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { c.serve(server, w, request) }))

@@ -1,0 +1,44 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+// NewKubernetesProxy starts a Proxy in front of the API server, for clients that do not watch. It signs in for them.
+func NewKubernetesProxy(tb testing.TB, config *rest.Config) *Proxy {
+	tb.Helper()
+	return startProxy(tb, toKubernetes(tb, config))
+}
+
+// Kubeconfig returns the name of a file that leads a client to a proxy.
+func Kubeconfig(tb testing.TB, proxyURL string) string {
+	tb.Helper()
+	file := filepath.Join(tb.TempDir(), "kubeconfig")
+	content := fmt.Appendf(nil, `{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, proxyURL)
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return file
+}
+
+func toKubernetes(tb testing.TB, config *rest.Config) *httputil.ReverseProxy {
+	tb.Helper()
+	target, err := url.Parse(config.Host)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	server := httputil.NewSingleHostReverseProxy(target)
+	if server.Transport, err = rest.TransportFor(config); err != nil {
+		tb.Fatal(err)
+	}
+	server.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	return server
+}
