@@ -33,6 +33,7 @@ func start(b *testing.B) *environment {
 	log.SetLogger(logr.Discard())
 	s, err := stack.Temporary(b.TempDir())
 	require.NoError(b, err)
+	s.Timed = true
 	b.Cleanup(func() { require.NoError(b, s.Down()) })
 	require.NoError(b, s.Up(b.Context()))
 	require.NoError(b, s.InstallPawl(b.Context()))

@@ -135,7 +135,7 @@ func (s *Stack) launchAPIServer(ctx context.Context) error {
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--cert-dir="+s.path("kubernetes"),
-		"--token-auth-file="+s.path("kubernetes", "tokens.csv"), "--authorization-mode=RBAC", logDenials,
+		"--token-auth-file="+s.path("kubernetes", "tokens.csv"), "--authorization-mode=RBAC", s.logDenials(),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
 		"--audit-policy-file="+s.path("kubernetes", "audit.yaml"), "--audit-log-path="+s.LogFile("audit")))

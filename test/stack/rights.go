@@ -56,7 +56,12 @@ func (s *Stack) grantRights(ctx context.Context) error {
 // denial matches what the API server's RBAC logs under logDenials.
 var denial = regexp.MustCompile(`RBAC: no rules authorize user "([^"]+)" with groups \[.*?\] to "([^"]+)" (.*)`)
 
-const logDenials = "--vmodule=rbac=5"
+func (s *Stack) logDenials() string {
+	if s.Timed {
+		return "--v=0"
+	}
+	return "--vmodule=rbac=5"
+}
 
 // An API server refuses everything until it has listed the roles. These lines enclose that time in its log.
 const denialsIgnored, denialsCount = "stack: the API server is starting", "stack: the API server is ready"

@@ -24,6 +24,8 @@ import (
 type Stack struct {
 	// Groups are those that Pawl runs with and has the rights of. The CRDs of all are installed.
 	Groups group.Set
+	// Timed leaves out the log that MissingRights reads, which slows every request to the API server.
+	Timed bool
 
 	root string // the checkout
 	dir  string // data and logs
