@@ -28,7 +28,7 @@ func clusterSteps(c cluster.Outline) task {
 				repoSteps(c.Outline),
 				inOrder(
 					accountSteps("Let it read its Cluster and report facts"),
-					when(c.VaultPath != "", localFirst("Store the token in Vault at "+c.VaultPath, clusters.StoreClusterToken)),
+					when(c.VaultPath != "", localFirstInVault("Store the token in Vault at "+c.VaultPath, clusters.StoreClusterToken)),
 					when(c.VaultPath == "", skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")),
 				),
 				secretsStep(c.Outline),
@@ -44,7 +44,7 @@ func clusterTeardown(c cluster.Outline) task {
 		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
 		inOrder(
 			secretsTeardown(c.Outline),
-			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, remote, clusters.RetireClusterSecrets)),
+			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, inVault, clusters.RetireClusterSecrets)),
 			local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
 		),
 		repoTeardown(c.Outline),
@@ -62,10 +62,10 @@ func accountSteps(rights string) task {
 }
 
 func secretsStep(o onboard.Outline) task {
-	return when(o.Secrets, remote("Store spec.secrets in Vault", shared.SyncSecrets))
+	return when(o.Secrets, inVault("Store spec.secrets in Vault", shared.SyncSecrets))
 }
 
 // secretsTeardown runs under Retain too, for the copies that Kubernetes holds of generated values.
 func secretsTeardown(o onboard.Outline) task {
-	return when(o.Secrets, remote(string(o.VaultPolicy)+" spec.secrets in Vault", shared.RetireSecrets))
+	return when(o.Secrets, inVault(string(o.VaultPolicy)+" spec.secrets in Vault", shared.RetireSecrets))
 }

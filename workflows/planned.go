@@ -19,13 +19,13 @@ import (
 // A team's activity that no worker has taken by then is reported, and asked for again.
 const longestPickUp = 15 * time.Second
 
+// stepQueues has the types of step that do not wait on the main queue.
+var stepQueues = map[automation.Type]run.Queue{automation.GitRepo: run.QueueGit, automation.GitFile: run.QueueGit, automation.VaultSecret: run.QueueVault}
+
 // doPlanned runs a step of an Automation, or its undo, in the way that suits its type and under its own timeout and retries.
 func doPlanned(ctx workflow.Context, p *pass, s automate.Planned, activity step.Func, reading string) bool {
 	var outcome automate.Outcome
-	c := call{summary: s.Summary, activity: activity, input: step.Input{Target: p.target, Step: s.Name, Reading: reading}, output: &outcome}
-	if s.Type == automation.GitRepo || s.Type == automation.GitFile {
-		c.queue = run.QueueGit
-	}
+	c := call{summary: s.Summary, activity: activity, input: step.Input{Target: p.target, Step: s.Name, Reading: reading}, output: &outcome, queue: stepQueues[s.Type]}
 	how := callRemote
 	switch {
 	case s.Type == automation.Activity:

@@ -84,41 +84,46 @@ func basedOn[T any](summary string, activity step.Func, then func(T) task) task 
 	}
 }
 
+// once is the task that makes one call.
+func once(c call, how caller) task {
+	return func(ctx workflow.Context, p *pass) bool { return p.do(ctx, c, how) }
+}
+
 // local is a step that makes a few short calls to Kubernetes. It runs as a local activity,
 // at a fraction of what a regular one costs the Temporal server.
 func local(summary string, activity step.Func) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity}, callLocal)
-	}
+	return once(call{summary: summary, activity: activity}, callLocal)
 }
 
-// remote is a step that calls an outside system, which may be slow. It runs as a regular activity.
+// remote is a step that may be slow. It runs as a regular activity.
 func remote(summary string, activity step.Func) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity}, callRemote)
-	}
+	return once(call{summary: summary, activity: activity}, callRemote)
 }
 
 // onGitHost is a remote step that calls a git host.
 func onGitHost(summary string, activity step.Func) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity, queue: run.QueueGit}, callRemote)
-	}
+	return once(call{summary: summary, activity: activity, queue: run.QueueGit}, callRemote)
+}
+
+// inVault is a remote step that calls Vault.
+func inVault(summary string, activity step.Func) task {
+	return once(call{summary: summary, activity: activity, queue: run.QueueVault}, callRemote)
 }
 
 // lengthy is a remote step whose time grows with the cluster. Its heartbeats show that it is alive, and how far it has come.
 func lengthy(summary string, activity step.Func) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity, timeout: lengthyTimeout, queue: run.QueueBulk}, callRemote)
-	}
+	return once(call{summary: summary, activity: activity, timeout: lengthyTimeout, queue: run.QueueBulk}, callRemote)
 }
 
 // localFirst is a step that calls an outside system which is quick as a rule. It gets one short try
 // as a local activity; after that it runs as a regular one, and so holds up no other workflow.
 func localFirst(summary string, activity step.Func) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return p.do(ctx, call{summary: summary, activity: activity}, callLocalFirst)
-	}
+	return once(call{summary: summary, activity: activity}, callLocalFirst)
+}
+
+// localFirstInVault is such a step that calls Vault.
+func localFirstInVault(summary string, activity step.Func) task {
+	return once(call{summary: summary, activity: activity, queue: run.QueueVault}, callLocalFirst)
 }
 
 // skipped is a step that is not done, for a reason that the status repeats.

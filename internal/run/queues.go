@@ -6,14 +6,15 @@ type Queue string
 // The queues.
 const (
 	// QueueMain has the workflows, and every step that the others do not.
-	QueueMain Queue = ""
-	QueueGit  Queue = "git"
+	QueueMain  Queue = ""
+	QueueGit   Queue = "git"
+	QueueVault Queue = "vault"
 	// QueueBulk has the steps whose time grows with the cluster.
 	QueueBulk Queue = "bulk"
 )
 
 // Queues has them all.
-var Queues = []Queue{QueueMain, QueueGit, QueueBulk}
+var Queues = []Queue{QueueMain, QueueGit, QueueVault, QueueBulk}
 
 // Name returns Temporal's name for the queue, in the installation whose --task-queue is main.
 func (q Queue) Name(main string) string {

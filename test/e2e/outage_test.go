@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -49,6 +50,26 @@ func TestVaultDown(t *testing.T) {
 	s.revive()
 	s.awaitGone(c)
 	assert.Nil(t, s.stored(vaultPath(c, "steward")).Data)
+}
+
+func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
+	s := alone(t)
+	proxy := faults.NewProxy(t, env.VaultURL())
+	gate := faults.NewGate(t)
+	proxy.Always(http.MethodGet, "/", gate.Before)
+	pawl := stack.PawlProcess{Args: []string{fmt.Sprint("--max-steps=", fewSlots)}, Env: []string{"VAULT_ADDR=" + proxy.URL}}
+	s.restartPawl(pawl)
+	var clusters []v1alpha1.Object
+	for i := range fewSlots + 2 {
+		clusters = append(clusters, s.cluster(fmt.Sprintf("c%02d-", i), noRepo))
+	}
+	s.eventually(func(t *assert.CollectT) {
+		running := s.metrics(pawl)
+		require.InDelta(t, fewSlots, running[`pawl_steps_running{queue="pawl-vault"}`], 0)
+		require.Zero(t, running[`pawl_steps_running{queue="pawl"}`])
+	})
+	gate.Open()
+	s.awaitReady(clusters...)
 }
 
 func TestVaultThatIsSetUpWrongly(t *testing.T) {
