@@ -75,6 +75,14 @@ func (c *caches) membersOf(tenant object.Ref) part {
 	return part{text.Hash(string(sum[:])), reasonMembers}
 }
 
+// clustersSeen returns a version that is at least as new as any that membersOf has gone by so far.
+func (c *caches) clustersSeen(ref object.Ref) string {
+	if ref.Whole().Kind != object.Tenant.Name {
+		return ""
+	}
+	return c.objects[object.Cluster.Name].GetStore().LastStoreSyncResourceVersion()
+}
+
 func tenantOf(cached any) ([]string, error) {
 	if cluster, ok := cached.(*v1alpha1.Cluster); ok {
 		return []string{cluster.Spec.TenantRef.Name}, nil

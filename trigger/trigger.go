@@ -99,6 +99,9 @@ func New(options Options) (*Trigger, error) {
 	t.caches = &caches{settings: options.Settings, changedSoon: t.lookSoon, mend: t.errands.add}
 	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
+	if t.caches.rest, err = rest.UnversionedRESTClientFor(dynamic.ConfigFor(options.Kubernetes)); err != nil {
+		return nil, err
+	}
 	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
 		return nil, err
 	}
@@ -231,7 +234,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 		inputs = append(inputs, runs...)
 	}
 	wake := func(signal, reason string) error {
-		return t.wake(ctx, ref, i.tenant, signal, run.Wake{Reason: reason, Fingerprint: inputs.String()})
+		return t.wake(ctx, ref, i.tenant, signal, run.Wake{Reason: reason, Fingerprint: inputs.String(), ClustersSeen: t.caches.clustersSeen(ref)})
 	}
 	n, err := t.needOf(ctx, ref, obj, inputs, i, now)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"pawl.dev/pawl/internal/step"
@@ -27,6 +28,7 @@ const longestOutage = 15 * time.Second
 
 // watches makes informers, and knows which of them are down.
 type watches struct {
+	rest     rest.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
 	// down holds an outage for each *watched that has one.
@@ -55,13 +57,11 @@ type outage struct {
 	cause string
 }
 
-// whole returns an informer that gets whole objects.
+// whole returns an informer that gets whole objects. It must be given to handle before it runs.
 func (w *watches) whole(what watched) cache.SharedIndexInformer {
-	api := w.dynamic.Resource(what.resource).Namespace(what.namespace)
-	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return api.List(ctx, options)
-	}
-	return w.informer(&what, &unstructured.Unstructured{}, list, api.Watch)
+	informer := &frugalInformer{api: w.rest, what: &what}
+	informer.SharedIndexInformer = w.informer(&what, &unstructured.Unstructured{}, informer.list, w.dynamic.Resource(what.resource).Namespace(what.namespace).Watch)
+	return informer
 }
 
 // metadataOnly returns an informer that never gets an object's content.

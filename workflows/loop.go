@@ -85,7 +85,7 @@ func (l *loop) takeSignals() {
 		if !l.nudges.ReceiveAsync(&wake) && !l.signals.ReceiveAsync(&wake) {
 			return
 		}
-		l.Wake = run.Wake{Reason: wake.Reason, Fingerprint: cmp.Or(wake.Fingerprint, l.Wake.Fingerprint)}
+		l.Wake = run.Wake{Reason: wake.Reason, Fingerprint: cmp.Or(wake.Fingerprint, l.Wake.Fingerprint), ClustersSeen: wake.ClustersSeen}
 		l.Progress.Reason, l.BlockedSince = wake.Reason, time.Time{}
 	}
 }
@@ -108,6 +108,7 @@ func (l *loop) makePass(ctx workflow.Context) *pass {
 	l.Progress.Passes++
 	l.Progress.NextPass = time.Time{}
 	p := &pass{target: l.target, progress: &l.Progress}
+	p.target.ClustersSeen = l.Wake.ClustersSeen
 	snapshot, ok := l.readObject(ctx, p)
 	outcome := p.outcome()
 	if ok {

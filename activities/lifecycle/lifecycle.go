@@ -75,6 +75,9 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 		}
 	}
 	target := step.Target{Ref: ref, UID: obj.GetUID(), Generation: obj.GetGeneration(), ReadAt: obj.GetResourceVersion() + "." + rand.Text()[:8], New: isNew}
+	if !object.Deleting(obj) { // A teardown must see a Cluster that was created a moment ago.
+		target.ClustersSeen = in.Target.ClustersSeen
+	}
 	if hold == "" {
 		a.Reader.Share(target, obj)
 	}

@@ -84,7 +84,7 @@ func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (
 		if !s.Settings.Groups.Has(group.Onboarding) {
 			return s.Tenant, inherited, nil
 		}
-		return s.Tenant, inherited, s.Kube.VisitClusters(ctx, written.Name, func(c *v1alpha1.Cluster) {
+		return s.Tenant, inherited, s.Kube.VisitClusters(ctx, written.Name, s.In.Target.ClustersSeen, func(c *v1alpha1.Cluster) {
 			if member, ok := onboard.MemberOf(c); ok {
 				s.Members = append(s.Members, member)
 			}

@@ -47,6 +47,9 @@ type Wake struct {
 	// Fingerprint is the trigger's summary of the object's inputs, for the run to store in the status.
 	Fingerprint string `json:"fingerprint,omitempty"`
 
+	// ClustersSeen, for a Tenant, is a resource version of the Clusters that is no older than the Fingerprint.
+	ClustersSeen string `json:"clustersSeen,omitempty"`
+
 	// Owners tells the run of a namespace whose copies to look at, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
 }

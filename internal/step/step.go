@@ -48,6 +48,8 @@ type Target struct {
 
 	// ReadAt names the read with which the pass began. It only finds that read again, and what was worked out from it.
 	ReadAt string `json:"readAt,omitempty"`
+	// ClustersSeen is that of the latest wake. A list of Clusters that is as new will do.
+	ClustersSeen string `json:"clustersSeen,omitempty"`
 	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
 	New bool `json:"new,omitempty"`
 }
