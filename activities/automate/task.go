@@ -131,7 +131,6 @@ func (t *task) secrets() (values []string) {
 			}
 		}
 	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	return values
 }
 

@@ -83,11 +83,10 @@ func (o Owned) stamped(manifest *unstructured.Unstructured) (*unstructured.Unstr
 	}
 	content := maps.Clone(desired.Object)
 	delete(content, "metadata")
-	encoded, err := json.Marshal(content)
 	annotations := desired.GetAnnotations()
-	annotations[v1alpha1.AnnotationSpecHash] = text.Hash(string(encoded))
+	annotations[v1alpha1.AnnotationSpecHash] = text.HashJSON(content)
 	desired.SetAnnotations(annotations)
-	return desired, err
+	return desired, nil
 }
 
 // fixedFields cannot be edited.

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -34,11 +33,7 @@ func (o Owned) ApplyAccount(ctx context.Context, n workload.Names, platform work
 
 // ApplyDeployment is Apply that also removes what an earlier spec had and this one has not.
 func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deployment) (step.Result, error) {
-	spec, err := json.Marshal(deployment.Spec)
-	if err != nil {
-		return step.Result{}, err
-	}
-	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSpecHash, text.Hash(string(spec)))
+	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSpecHash, text.HashJSON(deployment.Spec))
 	return o.Apply(ctx, deployment)
 }
 

@@ -2,14 +2,13 @@ package tenant
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/group"
 	wishes "pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
 )
 
 const namedClusters = 20
@@ -39,10 +38,7 @@ func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (st
 		if len(s.Members) == 0 {
 			return result, nil
 		}
-		names := strings.Join(wishes.Names(s.Members[:min(len(s.Members), namedClusters)]), ", ")
-		if more := len(s.Members) - namedClusters; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
+		names := text.Some(wishes.Names(s.Members), namedClusters)
 		result.Waiting = &step.Wait{Reason: "WaitingForClusters", Message: "it still has the Clusters " + names + ": delete them, and it goes by itself"}
 		return result, nil
 	})

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"path"
 	"reflect"
-	"slices"
 
 	"pawl.dev/pawl/internal/step"
 )
@@ -46,8 +45,6 @@ func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) err
 			values = append(values, text)
 		}
 	}
-	// The longest first, or redacting a value that is part of another would leave the rest of that.
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	err := f.Client.write(ctx, f.endpoint("data", read.Name), map[string]any{"data": data, "options": map[string]any{"cas": read.Version}}, values...)
 	if !step.HasReason(err, reasonRaced) {
 		return err

@@ -1,16 +1,13 @@
 package automation
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"pawl.dev/pawl/internal/expr"
+	"pawl.dev/pawl/internal/text"
 )
 
 // A longer list of fields is shortened to their parents, so that a status stays small.
@@ -93,8 +90,4 @@ func ParseFields(written string) (fields Fields) {
 }
 
 // Digest sums up values. With a key that others do not know, it confirms no guess at a secret among them.
-func Digest(key string, values ...any) string {
-	hash := hmac.New(sha256.New, []byte(key))
-	_ = json.NewEncoder(hash).Encode(values) // They came from JSON, and a hash takes any write.
-	return hex.EncodeToString(hash.Sum(nil)[:8])
-}
+func Digest(key string, values ...any) string { return text.KeyedHash(key, values, 8) }

@@ -1,10 +1,6 @@
 package object
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"strings"
 
@@ -13,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/readiness"
+	"pawl.dev/pawl/internal/text"
 )
 
 // Watch returns the entry of status.watched for obj. Its digest leaves out metadata and status,
@@ -25,10 +22,8 @@ func Watch(obj *unstructured.Unstructured) v1alpha1.WatchedObject {
 	if obj.GetKind() == "Pod" {
 		content = nil // The scheduler and others write its spec.
 	}
-	hash := hmac.New(sha256.New, []byte(obj.GetUID()))
-	_ = json.NewEncoder(hash).Encode(content) // It was decoded from JSON, and a hash takes any write.
 	watched := Missing(RefOf(obj))
-	watched.Digest, watched.State = hex.EncodeToString(hash.Sum(nil)[:8]), readiness.Of(obj).State
+	watched.Digest, watched.State = text.KeyedHash(string(obj.GetUID()), content, 8), readiness.Of(obj).State
 	return watched
 }
 

@@ -128,7 +128,4 @@ func (r *Records) Add(name string, decoded any) {
 	}
 }
 
-func hashOf(values ...any) string {
-	encoded, _ := json.Marshal(values) // They are plain data.
-	return text.Hash(string(encoded))
-}
+func hashOf(values ...any) string { return text.HashJSON(values) }

@@ -109,13 +109,10 @@ func span(nodes []*node) string {
 	return "versions from " + lowest.Version + " to " + highest.Version
 }
 
-// list joins the first few names, and counts the rest.
+// list is text.Some with "and" before the last name.
 func list(names []string, most int) string {
-	if len(names) > most {
-		names = append(slices.Clone(names[:most]), fmt.Sprintf("%d more", len(names)-most))
-	}
-	if len(names) < 2 {
-		return strings.Join(names, "")
+	if len(names) < 2 || len(names) > most {
+		return text.Some(names, most)
 	}
 	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
 }

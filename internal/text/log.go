@@ -6,11 +6,7 @@ import (
 	"strings"
 )
 
-const (
-	maxLastWords = 400
-	// A word that shares this many bytes in a row with a secret may be that secret, cut short or escaped.
-	tellingLength = 8
-)
+const maxLastWords = 400
 
 var (
 	complaint = regexp.MustCompile(`(?i)error|exception|fatal|ftl|panic|fail|incorrect|invalid|refus|must|cannot`)

@@ -3,9 +3,6 @@ package trust
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"time"
 
@@ -15,6 +12,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
 )
 
 const (
@@ -96,9 +94,7 @@ func (b Builder) recipeFor(ctx context.Context, bundle *v1alpha1.Bundle) (r reci
 
 // stamp ties the recipe to the data that came of it. The recipe holds passwords, so it is keyed by the Bundle's UID.
 func (r recipe) stamp(bundle *v1alpha1.Bundle, data map[string][]byte) string {
-	hash := hmac.New(sha256.New, []byte(bundle.UID))
-	_ = json.NewEncoder(hash).Encode([]any{r, data[keyChecksums]}) // It is plain data, and a hash takes any write.
-	return hex.EncodeToString(hash.Sum(nil)[:16])
+	return text.KeyedHash(string(bundle.UID), []any{r, data[keyChecksums]}, 16)
 }
 
 func (r recipe) encode(bundle string, chosen selection) (map[string][]byte, error) {
