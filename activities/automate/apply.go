@@ -135,7 +135,7 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 	}
 	owner, ref := object.OwnerOf(live), object.RefOf(live)
 	if object.Deleting(live) {
-		return step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", ref)
+		return step.StillDeleting(ref)
 	}
 	if owner == t.in.Target.ID() {
 		return nil

@@ -95,9 +95,7 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 // write sends a request that changes something.
 func (x exchange) write(ctx context.Context, r web.Request) (web.Reply, error) {
 	if ctx.Err() != nil {
-		interrupted := step.Superseded()
-		interrupted.Refused = true
-		return web.Reply{}, interrupted
+		return web.Reply{}, step.Superseded().AsRefused()
 	}
 	ctx, cancel := step.Uninterruptible(ctx, x.timeout())
 	defer cancel()

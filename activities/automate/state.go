@@ -44,7 +44,7 @@ func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) 
 	}
 	for key, value := range s.secret.Data {
 		if !json.Valid(value) {
-			return nil, step.Permanent("RecordDamaged", "the key %s of %s cannot be read: restore it from a backup and run `pawl replay %s`", key, ref, in.Target.Arguments())
+			return nil, step.RecordDamaged(key, ref, in.Target.Ref)
 		}
 	}
 	return s, nil
@@ -87,7 +87,7 @@ func (s *state) put(ctx context.Context, key string, entry any) error {
 	ctx, cancel := step.Uninterruptible(ctx, 15*time.Second)
 	defer cancel()
 	before := s.secret.Data[key]
-	return retry.OnError(patience, kube.Raced, func() error {
+	return retry.OnError(patience, step.WasRaced, func() error {
 		switch now := s.secret.Data[key]; {
 		case bytes.Equal(now, value):
 			return nil
@@ -95,7 +95,7 @@ func (s *state) put(ctx context.Context, key string, entry any) error {
 			return step.Transient("OverlappingAttempt", "another attempt or step changed Secret %s/%s first", s.secret.Namespace, s.secret.Name)
 		}
 		err := s.write(ctx, key, value)
-		if kube.Raced(err) {
+		if step.WasRaced(err) {
 			if err := s.reload(ctx); err != nil {
 				return err
 			}

@@ -199,9 +199,7 @@ func (t *task) disclaim(ctx context.Context, made thing) error {
 	return t.state.put(ctx, prefixThing+made.key, nil)
 }
 
-func (t *task) conflict(what string) error {
-	return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay %s`", what, t.in.Target.Arguments())
-}
+func (t *task) conflict(what string) error { return step.NotOurs(what, t.in.Target.Ref) }
 
 // waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
 func (t *task) waitedFor() time.Duration {

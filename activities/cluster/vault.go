@@ -45,7 +45,7 @@ func (a *Activities) RetireClusterSecrets(ctx context.Context, in step.Input) (s
 func (a *Activities) inVault(ctx context.Context, in step.Input, do func(subject, vault.Folder) (step.Result, error)) (step.Result, error) {
 	return a.with(ctx, in, func(s subject) (step.Result, error) {
 		if s.Vault == nil {
-			return step.Result{}, step.Permanent("VaultNotConfigured", "this worker has no Vault configured: set VAULT_ADDR")
+			return step.Result{}, vault.NotConfigured()
 		}
 		return do(s, vault.Folder{Client: s.Vault, Mount: s.Settings.VaultMount, Path: s.VaultFolder, Ledger: s.Record().Entry(onboard.EntryVault), Step: in})
 	})

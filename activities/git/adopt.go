@@ -45,8 +45,6 @@ func (m ManagedRepo) reserve(ctx context.Context, claim Claim, id string) error 
 		if rival == "" {
 			return err
 		}
-		failure := step.Transient("ConcurrentChange", "%s is adopting repo %s at the same time", rival, m.location())
-		failure.Refused = true
-		return failure
+		return step.Raced("%s is adopting repo %s at the same time", rival, m.location()).AsRefused()
 	})
 }

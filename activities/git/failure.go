@@ -30,10 +30,8 @@ func (c Call) SortError(err error, response *http.Response, words string) error 
 	}
 	host, secret := c.Product+" at "+c.Credentials.Endpoint, c.Credentials.Secret
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		failure := step.Transient("GitHostUnavailable", "the certificate of %s is not trusted (%s): if a private CA signed it, put that under \"ca.crt\" in %s",
-			host, certificateFault(untrusted), secret)
-		failure.Refused = true
-		return failure
+		return step.Transient("GitHostUnavailable", "the certificate of %s is not trusted (%s): if a private CA signed it, put that under \"ca.crt\" in %s",
+			host, certificateFault(untrusted), secret).AsRefused()
 	}
 	if response == nil {
 		failure := step.Transient("GitHostUnavailable", "%s is unreachable (%s): check that it runs, and the endpoint in %s", host, step.NetworkCause(err), secret)
@@ -96,24 +94,17 @@ func pause(header http.Header, words string) time.Duration {
 
 // Unsupported returns the failure for something that the spec asks for and the host does not have.
 func Unsupported(product, feature, cure string) error {
-	return refusal("Unsupported", "%s has no %s: %s", product, feature, cure)
-}
-
-// refusal returns a permanent failure of a call that changed nothing.
-func refusal(reason, format string, args ...any) error {
-	failure := step.Permanent(reason, format, args...)
-	failure.Refused = true
-	return failure
+	return step.Refusal("Unsupported", "%s has no %s: %s", product, feature, cure)
 }
 
 // NoOwner returns the failure of a creation in an organisation or group, as kind says, that the host does not show.
 func (a API) NoOwner(kind string, location Location) error {
-	return refusal("GitHostRefused", "%s at %s has no %s %q that %s can see: correct the repo's path, or create the %[3]s and replay",
+	return step.Refusal("GitHostRefused", "%s at %s has no %s %q that %s can see: correct the repo's path, or create the %[3]s and replay",
 		a.Product, a.Credentials.Endpoint, kind, location.Path, a.Credentials.signIn())
 }
 
 // BadName explains a host's refusal of a repo's name.
-func BadName(err error) error { return refusal("InvalidSpec", "%v. Choose another repoName", err) }
+func BadName(err error) error { return step.Refusal("InvalidSpec", "%v. Choose another repoName", err) }
 
 // NameTaken explains a host's refusal of a duplicate. The repo may be the work of an attempt
 // beside this one, so the intent stays. The next look tells.
@@ -123,9 +114,7 @@ func NameTaken(err error) error {
 
 // Moved returns the failure of a call to a repo that is no longer where it was a moment ago.
 func Moved(repo *Repo) error {
-	failure := step.Transient("ConcurrentChange", "repo %s was moved or deleted while Pawl was editing it", repo.Location)
-	failure.Refused = true
-	return failure
+	return step.Raced("repo %s was moved or deleted while Pawl was editing it", repo.Location).AsRefused()
 }
 
 // Foreign returns the failure for an answer that is not the host's, such as that of a proxy without a route.

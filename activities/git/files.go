@@ -119,12 +119,12 @@ func (s *fileSync) admit(files []File) {
 		earlier, repeated := first[file.Path]
 		switch {
 		case !isPlainPath(file.Path):
-			s.fail(refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/' or '-', the parts '.', '..' and '.git', "+
+			s.fail(step.Refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/' or '-', the parts '.', '..' and '.git', "+
 				"backslashes, control characters, and spaces around a name", quotePath(file.Path)))
 		case !utf8.ValidString(file.Content):
-			s.fail(refusal("InvalidSpec", "the content of file %s is not UTF-8 text", quotePath(file.Path)))
+			s.fail(step.Refusal("InvalidSpec", "the content of file %s is not UTF-8 text", quotePath(file.Path)))
 		case repeated && earlier != file:
-			s.fail(refusal("InvalidSpec", "file %s is asked for twice, in different ways: keep one", quotePath(file.Path)))
+			s.fail(step.Refusal("InvalidSpec", "file %s is asked for twice, in different ways: keep one", quotePath(file.Path)))
 		case repeated:
 		case file.Delete:
 			first[file.Path], removals = file, append(removals, file)
@@ -163,13 +163,13 @@ func (s *fileSync) plan(tree Tree) []File {
 		entry, exists := entries[file.Path]
 		switch blocker := fileAbove(entries, file.Path); {
 		case exists && entry.Folder:
-			s.fail(refusal("Conflict", "%s is a folder, and Pawl creates and removes only files: name a file", s.what(quotePath(file.Path))))
+			s.fail(step.Refusal("Conflict", "%s is a folder, and Pawl creates and removes only files: name a file", s.what(quotePath(file.Path))))
 		case exists != file.Delete:
 		case file.Delete:
 			delete(entries, file.Path)
 			due = append(due, file)
 		case blocker != "":
-			s.fail(refusal("Conflict", "%s is a file, so %s cannot be made: choose another path", s.what(quotePath(blocker)), quotePath(file.Path)))
+			s.fail(step.Refusal("Conflict", "%s is a file, so %s cannot be made: choose another path", s.what(quotePath(blocker)), quotePath(file.Path)))
 		default:
 			for name := file.Path; name != "."; name = path.Dir(name) {
 				entries[name] = TreeEntry{Folder: name != file.Path}
@@ -200,7 +200,7 @@ func (s *fileSync) commit(ctx context.Context, base Tree, files []File) []File {
 		// Hosts refuse the loser of a race in the same way as a bad request. Another look tells which it was.
 		now, lookErr := s.look(ctx)
 		if lookErr == nil && (now.Head != base.Head || !maps.Equal(now.Entries, base.Entries)) {
-			return step.Transient("ConcurrentChange", "someone else committed to repo %s at the same time", s.repo.Location)
+			return step.Raced("someone else committed to repo %s at the same time", s.repo.Location)
 		}
 		return cmp.Or(lookErr, err)
 	}) {

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -33,13 +32,8 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 			credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
 	}
 	done, err := h.Turns.Wait(ctx, credentials.Endpoint, stepsPerHost)
-	if errors.Is(err, turns.ErrBusy) {
-		failure := step.Transient("GitHostBusy", "the git host at %s is slow, and other objects are ahead in the queue for it", credentials.Endpoint)
-		failure.RetryAfter = turns.RetryAfter
-		return nil, nil, failure
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, turns.SortError(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
 	}
 	return open(credentials), done, nil
 }

@@ -45,7 +45,7 @@ func (j *job) apply(ctx context.Context, change step.Change, write func() error)
 // explain names the likely cause of a refusal that each host words differently, and some not at all.
 func (j *job) explain(err error) error {
 	if j.repo.Archived && (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) {
-		return refusal("RepoArchived", "repo %s is archived, so %s refuses changes to it: unarchive it there and run `pawl replay %s`",
+		return step.Refusal("RepoArchived", "repo %s is archived, so %s refuses changes to it: unarchive it there and run `pawl replay %s`",
 			j.repo.Location, j.Host.Traits().Product, j.Step.Target.Arguments())
 	}
 	return err

@@ -112,11 +112,11 @@ func (s *keySync) admit(keys []DeployKey) map[string]bool {
 		switch {
 		case key.Unknown:
 		case key.Title == "" || len(key.Title) > 255 || strings.ContainsFunc(key.Title, unicode.IsControl):
-			s.fail(refusal("InvalidSpec", "the title of %s must be one line of 1 to 255 bytes", key.Name()))
+			s.fail(step.Refusal("InvalidSpec", "the title of %s must be one line of 1 to 255 bytes", key.Name()))
 		case key.Key == "":
-			s.fail(refusal("InvalidSpec", "%s is not a public SSH key: give its type and its part in base64, as in the .pub file", key.Name()))
+			s.fail(step.Refusal("InvalidSpec", "%s is not a public SSH key: give its type and its part in base64, as in the .pub file", key.Name()))
 		case twin >= 0:
-			s.fail(refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only once: remove one", key.Name(), s.wanted[twin].Name()))
+			s.fail(step.Refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only once: remove one", key.Name(), s.wanted[twin].Name()))
 		default:
 			s.wanted = append(s.wanted, key)
 			s.held.Names[key.Title] = ""
@@ -160,7 +160,7 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 		if other.Title == key.Title {
 			change.Action, before = step.Update, other.shown()
 		} else if !slices.ContainsFunc(s.wanted, func(wanted DeployKey) bool { return wanted.Title == other.Title }) {
-			s.fail(refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on the host", change.What, other.Name()))
+			s.fail(step.Refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on the host", change.What, other.Name()))
 			return
 		}
 	}

@@ -129,11 +129,11 @@ func (s *variableSync) admit(variables []Variable) map[string]int {
 		switch {
 		case variable.Unknown:
 		case !variableName.MatchString(variable.Name):
-			s.fail(refusal("InvalidSpec", "ciVariables names %s: use only letters, digits and '_'", name))
+			s.fail(step.Refusal("InvalidSpec", "ciVariables names %s: use only letters, digits and '_'", name))
 		case named[stored.Name] > 1:
-			s.fail(refusal("InvalidSpec", "several ciVariables would be %s on %s: rename all but one", stored.Name, s.traits.Product))
+			s.fail(step.Refusal("InvalidSpec", "several ciVariables would be %s on %s: rename all but one", stored.Name, s.traits.Product))
 		case !utf8.ValidString(variable.Value) || strings.ContainsRune(variable.Value, 0):
-			s.fail(refusal("InvalidSpec", "the value of variable %s is not UTF-8 text: store it in base64", name))
+			s.fail(step.Refusal("InvalidSpec", "the value of variable %s is not UTF-8 text: store it in base64", name))
 		case variable.Protected && s.traits.Actions:
 			// Setting it all the same would hand the value to every branch.
 			s.fail(Unsupported(s.traits.Product, "protected variables, so "+name+" is not set", "remove its gitlabOptions.protected"))

@@ -34,7 +34,7 @@ func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructur
 		return step.Result{}, conflict(live, fmt.Sprintf("It cannot be adopted, because %s: give the %s another name", why, o.Step.Target.Kind))
 	}
 	if !o.Adopt {
-		return step.Result{}, conflict(live, "Set spec.creationPolicy to Adopt to take it over, or delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
+		return step.Result{}, step.NotOurs(object.RefOf(live).String(), o.Step.Target.Ref)
 	}
 	return o.takeOver(ctx, desired, live)
 }

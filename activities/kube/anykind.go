@@ -101,6 +101,3 @@ func (o Owned) StoreRecord(ctx context.Context, obj client.Object) error {
 	}
 	return sortError(o.Client.api.Update(ctx, obj), "update", ref)
 }
-
-// Raced reports whether a write failed because another writer got in between.
-func Raced(err error) bool { return raced(err) }

@@ -15,8 +15,6 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-const reasonRaced = "ConcurrentChange"
-
 // ReasonNotInstalled is that of a kind which is not served, as one of a group that is off need not be.
 const ReasonNotInstalled = "NotInstalled"
 
@@ -49,11 +47,11 @@ func sortError(err error, verb string, ref object.Ref) error {
 	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-		return step.Transient(reasonRaced, "cannot %s %s: someone else changed it at the same time", verb, ref)
+		return step.Raced("cannot %s %s: someone else changed it at the same time", verb, ref)
 	case apierrors.IsNotFound(err) && verb == "create":
 		return step.Transient("NamespaceNotFound", "cannot create %s, because its namespace does not exist: create it, as `pawl install` does for the system namespace", ref)
 	case apierrors.IsNotFound(err):
-		return step.Transient(reasonRaced, "cannot %s %s: someone else deleted it at the same time", verb, ref)
+		return step.Raced("cannot %s %s: someone else deleted it at the same time", verb, ref)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return step.Permanent(ReasonRefused, "cannot %s %s: %s", verb, ref, cause)
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
@@ -86,7 +84,5 @@ func CauseWithoutValues(status *apierrors.StatusError) string {
 
 // RetryRaces repeats a read and write for as long as another writer gets in between, a few times at most.
 func RetryRaces(readAndWrite func() error) error {
-	return retry.OnError(retry.DefaultRetry, raced, readAndWrite)
+	return retry.OnError(retry.DefaultRetry, step.WasRaced, readAndWrite)
 }
-
-func raced(err error) bool { return step.HasReason(err, reasonRaced) }

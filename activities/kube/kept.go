@@ -82,7 +82,7 @@ func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist boo
 			return result, cmp.Or(err, fillErr)
 		}
 		if !maps.EqualFunc(secret.Data, stored, sameText) {
-			return result, step.Transient(reasonRaced, "someone else changed Secret %s/%s at the same time", secret.Namespace, secret.Name)
+			return result, step.Raced("someone else changed Secret %s/%s at the same time", secret.Namespace, secret.Name)
 		}
 		secret.Data = bytesOf(keys)
 		return o.update(ctx, result, secret)

@@ -48,7 +48,7 @@ func (o Owned) Converge(ctx context.Context, m Manifest) (*unstructured.Unstruct
 	}
 	live := m.Live
 	if live != nil && object.Deleting(live) {
-		return nil, step.Result{}, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", object.RefOf(live))
+		return nil, step.Result{}, step.StillDeleting(object.RefOf(live))
 	}
 	if live != nil && object.Covers(live.Object["metadata"], desired.Object["metadata"]) && (object.Watch(live).Digest == m.Digest || object.Covers(live.Object, desired.Object)) {
 		return live, step.Result{}, nil

@@ -31,7 +31,7 @@ func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result
 	return each(objects, func(obj client.Object) (step.Result, error) {
 		// For a new owner the create is also the look: the API server refuses it if the name is taken.
 		if o.Step.Target.New && !o.Step.DryRun {
-			if result, err := o.Create(ctx, obj); !raced(err) {
+			if result, err := o.Create(ctx, obj); !step.WasRaced(err) {
 				return result, err
 			}
 		}
@@ -127,7 +127,7 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 	case !o.owns(live):
 		return o.adopt(ctx, desired, live)
 	case object.Deleting(live):
-		return step.Result{}, step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", object.RefOf(live))
+		return step.Result{}, step.StillDeleting(object.RefOf(live))
 	case object.Covers(live.Object, desired.Object):
 		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
 	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]), live.Object["immutable"] == true && !object.Covers(live.Object["data"], desired.Object["data"]):

@@ -68,7 +68,7 @@ func (e *recordEntry) Load(ctx context.Context, entry any) (err error) {
 		return err
 	}
 	if saved := e.valueIn(e.seen); saved != "" && json.Unmarshal([]byte(saved), entry) != nil {
-		return step.Permanent("RecordDamaged", "the key %s of %s cannot be read: restore it from a backup and run `pawl replay %s`", e.key, e.ref(), e.Step.Target.Arguments())
+		return step.RecordDamaged(e.key, e.ref(), e.Step.Target.Ref)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (e *recordEntry) Save(ctx context.Context, entry any) error {
 	}
 	return RetryRaces(func() error {
 		err := e.write(ctx, entry)
-		if !raced(err) {
+		if !step.WasRaced(err) {
 			return err
 		}
 		current, readErr := e.read(ctx)

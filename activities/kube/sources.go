@@ -58,7 +58,7 @@ func (o Owned) ReplaceSecret(ctx context.Context, live, desired *corev1.Secret) 
 		return o.Create(ctx, desired)
 	}
 	if object.Deleting(live) {
-		return step.Result{}, step.Transient("StillDeleting", "Secret %s/%s is being deleted, and is made again once its finalizers have let it go", live.Namespace, live.Name)
+		return step.Result{}, step.StillDeleting(object.Ref{Kind: "Secret", Namespace: live.Namespace, Name: live.Name})
 	}
 	sameData := maps.EqualFunc(live.Data, desired.Data, bytes.Equal)
 	if !sameData && live.Immutable != nil && *live.Immutable {

@@ -75,7 +75,7 @@ func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (
 		return Rollout{}, err
 	}
 	if live == nil || revisionOf(live, "spec", "template") != revision {
-		return Rollout{}, step.Transient(reasonRaced, "someone else changed %s at the same time", n.Ref("Deployment"))
+		return Rollout{}, step.Raced("someone else changed %s at the same time", n.Ref("Deployment"))
 	}
 	rollout := Rollout{Progress: readiness.Of(live), Subject: "the Deployment", Watched: []v1alpha1.WatchedObject{object.Watch(live)}}
 	if rollout.Ready {

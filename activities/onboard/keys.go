@@ -44,7 +44,7 @@ func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Re
 			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, secrets) },
 		)
 		total.Add(result)
-		return total, firstToRetry(err, unread)
+		return total, step.FirstToRetry(err, unread)
 	})
 }
 
@@ -67,7 +67,7 @@ func (s Subject) generateKeys(ctx context.Context, made *names) (keys map[string
 		total.Add(result)
 		keys[title] = git.DeployKey{Title: title, Key: lineOf(key.DeployKey), Write: key.WriteAccess, Unknown: err != nil}
 		if err != nil {
-			failed, key = firstToRetry(failed, err), s.RepoStatus.GeneratedDeployKeys[title]
+			failed, key = step.FirstToRetry(failed, err), s.RepoStatus.GeneratedDeployKeys[title]
 		}
 		if key.Key == "" {
 			continue

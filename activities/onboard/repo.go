@@ -65,7 +65,7 @@ func (a *Activities) inRepo(ctx context.Context, in step.Input, work func(Subjec
 	return a.withHost(ctx, in, func(s Subject, managed git.ManagedRepo) (step.Result, error) {
 		repo, err := managed.Claimed(ctx)
 		if err == nil && repo == nil && !in.DryRun {
-			err = step.Transient("ConcurrentChange", "the repo has gone from its host since the step before, and is made again in the next pass")
+			err = step.Raced("the repo has gone from its host since the step before, and is made again in the next pass")
 		}
 		if err != nil {
 			return step.Result{}, err

@@ -1,9 +1,7 @@
 package onboard
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"pawl.dev/pawl/activities/git"
@@ -29,7 +27,7 @@ func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Res
 		var unread error
 		for i, variable := range variables {
 			value, err := s.valueOf(ctx, variable)
-			unread = firstToRetry(unread, err)
+			unread = step.FirstToRetry(unread, err)
 			options := variable.GitlabOptions
 			wanted[i] = git.Variable{
 				Name: variable.Name, Value: value, Secret: variable.ValueFrom != nil, Unknown: err != nil,
@@ -37,19 +35,8 @@ func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Res
 			}
 		}
 		result, err := managed.SyncVariables(ctx, repo, s.Record().Entry(entryVariables), wanted)
-		return result, firstToRetry(err, unread)
+		return result, step.FirstToRetry(err, unread)
 	})
-}
-
-// firstToRetry prefers an error that a retry may mend, so that a permanent one cannot stall it.
-func firstToRetry(first, second error) error {
-	failure, sorted := errors.AsType[*step.Failure](first)
-	if sorted && failure.Class == step.ClassPermanent {
-		if failure, sorted = errors.AsType[*step.Failure](second); !sorted || failure.Class != step.ClassPermanent {
-			return cmp.Or(second, first)
-		}
-	}
-	return cmp.Or(first, second)
 }
 
 func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (string, error) {

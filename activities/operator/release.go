@@ -87,7 +87,7 @@ func (j *job) handOver(ctx context.Context, heirs []operator.User) error {
 	if err := j.slot.Save(ctx, was); err != nil {
 		return err
 	}
-	return step.Transient("ConcurrentChange", "the Operators that need it have just changed")
+	return step.Raced("the Operators that need it have just changed")
 }
 
 func (j *job) forget(ctx context.Context) error {

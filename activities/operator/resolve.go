@@ -92,7 +92,7 @@ func (a *Activities) contentOf(ctx context.Context, records kube.OperatorRecords
 	}
 	now, err := records.All(ctx)
 	if latest := now.Revisions[source.Name]; err == nil && latest != nil && latest.Stored != source.Revision.Stored {
-		err = step.Transient("ConcurrentChange", "Catalog %s got a new revision while the last was read", source.Name)
+		err = step.Raced("Catalog %s got a new revision while the last was read", source.Name)
 	}
 	return nil, err
 }

@@ -110,7 +110,7 @@ func (v *visit) ensure(ctx context.Context, content *replica.Content) error {
 		mustLook = true
 		switch f := v.found[content.Key]; {
 		case f != nil && f.deleting:
-			return step.Transient("StillDeleting", "%s is being deleted, and is made again once its finalizers have let it go", content.In(v.name))
+			return step.StillDeleting(content.In(v.name))
 		case f != nil && f.intact:
 			return nil
 		case ctx.Err() != nil:

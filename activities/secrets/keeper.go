@@ -2,8 +2,8 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"pawl.dev/pawl/activities/kube"
@@ -42,10 +42,6 @@ func (k Keeper) folder() vault.Folder {
 	return vault.Folder{Client: k.Vault, Mount: k.Settings.VaultMount, Path: k.Folder, Step: k.Step}
 }
 
-func notConfigured() error {
-	return step.Permanent("VaultNotConfigured", "this worker has no Vault configured: set VAULT_ADDR")
-}
-
 // failures collects what went wrong with single secrets, while the others go on.
 type failures []error
 
@@ -60,20 +56,9 @@ func (f *failures) add(ctx context.Context, client *vault.Client, err error) boo
 	return ctx.Err() == nil && !client.WentSilent(err)
 }
 
-// summary returns the first failure that a retry may mend, if there is one, so that a permanent one cannot stall it.
 func (f failures) summary() error {
-	if len(f) == 0 {
-		return nil
+	if len(f) < 2 {
+		return cmp.Or(f...)
 	}
-	chosen := f[0]
-	for _, err := range f {
-		if failure, sorted := errors.AsType[*step.Failure](err); !sorted || failure.Class != step.ClassPermanent {
-			chosen = err
-			break
-		}
-	}
-	if len(f) == 1 {
-		return chosen
-	}
-	return step.WithWayOut(chosen, fmt.Sprintf("In all, %d secrets fail", len(f)))
+	return step.WithWayOut(step.FirstToRetry(f...), fmt.Sprintf("In all, %d secrets fail", len(f)))
 }

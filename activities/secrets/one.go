@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/step"
@@ -13,7 +14,7 @@ import (
 // SyncOne is Sync for one secret. It also returns the values of Pawl's keys, for a step to pass on.
 func (k Keeper) SyncOne(ctx context.Context, wanted v1alpha1.VaultSecret) (keyring.Keys, step.Result, error) {
 	if k.Vault == nil {
-		return nil, step.Result{}, notConfigured()
+		return nil, step.Result{}, vault.NotConfigured()
 	}
 	record, err := k.loadRecord(ctx)
 	if err != nil {

@@ -26,7 +26,7 @@ func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (
 		return total, err
 	}
 	if k.Vault == nil {
-		return total, notConfigured()
+		return total, vault.NotConfigured()
 	}
 	var failed failures
 	for _, path := range slices.Sorted(maps.Keys(record.claims)) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/step"
@@ -17,7 +18,7 @@ func (k Keeper) Sync(ctx context.Context, wanted []v1alpha1.VaultSecret) (step.R
 		return step.Result{}, nil
 	}
 	if k.Vault == nil {
-		return step.Result{}, notConfigured()
+		return step.Result{}, vault.NotConfigured()
 	}
 	record, err := k.loadRecord(ctx)
 	if err != nil {

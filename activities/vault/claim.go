@@ -44,8 +44,7 @@ func (f Folder) ClaimOn(found Secret, earlier Claim) Claim {
 
 // Conflict returns the failure for a secret that someone else wrote.
 func (f Folder) Conflict(name string) error {
-	return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, "+
-		"or delete it and run `pawl replay %s`", f.Describe(name), f.Step.Target.Arguments())
+	return step.NotOurs(f.Describe(name), f.Step.Target.Ref)
 }
 
 // Pinned returns the failure of a teardown that cannot show this Vault to be the claim's.

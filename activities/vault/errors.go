@@ -16,7 +16,6 @@ import (
 const (
 	reasonUnavailable = "VaultUnavailable"
 	reasonDenied      = "VaultDenied"
-	reasonRaced       = "ConcurrentChange"
 	reasonMount       = "VaultMountUnusable"
 )
 
@@ -24,6 +23,11 @@ const (
 const invalidToken = "invalid token"
 
 var verbs = map[string]string{http.MethodGet: "read", http.MethodPut: "write", http.MethodDelete: "delete"}
+
+// NotConfigured returns the failure of a step that needs a Vault on a worker that has none.
+func NotConfigured() error {
+	return step.Permanent("VaultNotConfigured", "this worker has no Vault configured: set VAULT_ADDR")
+}
 
 // status is that of an answer with an error, and otherwise 0.
 func (a answer) status() int {
@@ -87,7 +91,7 @@ func (c *Client) refusal(a answer, r request) *step.Failure {
 	case code == http.StatusNotFound && a.says("no handler for route"):
 		return step.Transient(reasonMount, "Vault at %s has no engine for %s: mount one with `vault secrets enable -path=MOUNT kv-v2`, or set --vault-mount", c.Identity(), r.path)
 	case a.says("check-and-set"):
-		return step.Transient(reasonRaced, "cannot write %s in Vault: someone else changed it at the same time", r.path)
+		return step.Raced("cannot write %s in Vault: someone else changed it at the same time", r.path)
 	}
 	return step.Transient(reasonUnavailable, "Vault at %s answers %d (%s)", c.address, a.status(), words)
 }

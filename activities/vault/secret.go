@@ -46,7 +46,7 @@ func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) err
 		}
 	}
 	err := f.Client.write(ctx, f.endpoint("data", read.Name), map[string]any{"data": data, "options": map[string]any{"cas": read.Version}}, values...)
-	if !step.HasReason(err, reasonRaced) {
+	if !step.WasRaced(err) {
 		return err
 	}
 	// The winner may be another attempt at this step, whose claim must stand.

@@ -77,7 +77,5 @@ func readCredential(flag, file string) (string, error) {
 
 // signInFailure is transient, because nothing that the trigger watches changes when it is mended.
 func signInFailure(format string, args ...any) *step.Failure {
-	failure := step.Transient("VaultSignInFailed", format, args...)
-	failure.Refused = true
-	return failure
+	return step.Transient("VaultSignInFailed", format, args...).AsRefused()
 }

@@ -54,12 +54,7 @@ func (r Reply) Over() bool {
 // Reserve waits for a turn at the connection's API, and returns the function that ends it.
 func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
 	done, err := w.Turns.Wait(ctx, c.URL, requestsPerURL)
-	if errors.Is(err, turns.ErrBusy) {
-		failure := step.Transient("APIBusy", "the API at %s is slow, and other objects are ahead in the queue for it", c.URL)
-		failure.RetryAfter = turns.RetryAfter
-		return nil, failure
-	}
-	return done, err
+	return done, turns.SortError(err, "APIBusy", "the API at "+c.URL)
 }
 
 // Send returns an error for any reply but a success. ctx must have a deadline.
@@ -145,9 +140,7 @@ func (w *Client) token(ctx context.Context, client *http.Client, c Connection) (
 		} else if step.NeverSent(err) || ctx.Err() != nil {
 			cause = step.NetworkCause(err)
 		}
-		failure := step.Transient("SignInFailed", "cannot sign in at %s (%s): check tokenURL, clientID and clientSecret in %s", c.oauth.TokenURL, text.Trim(cause), c.Secret)
-		failure.Refused = true
-		return "", failure
+		return "", step.Transient("SignInFailed", "cannot sign in at %s (%s): check tokenURL, clientID and clientSecret in %s", c.oauth.TokenURL, text.Trim(cause), c.Secret).AsRefused()
 	}
 	life := 5 * time.Minute
 	if !token.Expiry.IsZero() {

@@ -40,7 +40,7 @@ func complaint(c Connection, r Request, response *http.Response, body []byte) er
 		// Nothing would wake the run when the right is granted, so this is retried.
 		failure = step.Transient("APIDenied", "%s: check the credentials in %s, and their rights", answered, c.Secret)
 	case code == http.StatusConflict:
-		failure = step.Transient("ConcurrentChange", "%s", answered)
+		failure = step.Raced("%s", answered)
 	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= http.StatusInternalServerError:
 		failure = step.Transient("APIUnavailable", "%s", answered)
 	case r.Confidential || len(body) == 0:

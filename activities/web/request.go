@@ -41,7 +41,7 @@ func (r Request) build(c Connection) (*http.Request, error) {
 	decoded, err := url.PathUnescape(r.Path)
 	leaves := slices.ContainsFunc(strings.Split(decoded, "/"), func(segment string) bool { return segment == "." || segment == ".." })
 	if err != nil || leaves || !strings.HasPrefix(r.Path, "/") || strings.ContainsAny(r.Path, "?#\\ ") {
-		return nil, refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and spaces, and give a query under query", r.Path, c.Secret)
+		return nil, step.Refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and spaces, and give a query under query", r.Path, c.Secret)
 	}
 	var body []byte
 	if r.Body != nil {
@@ -51,7 +51,7 @@ func (r Request) build(c Connection) (*http.Request, error) {
 	}
 	request, err := http.NewRequest(r.Method, c.URL+r.Target(), bytes.NewReader(body)) //nolint:noctx // Each attempt gives it one.
 	if err != nil {
-		return nil, refusal("InvalidSpec", "%.200q cannot be part of a URL", r.Path)
+		return nil, step.Refusal("InvalidSpec", "%.200q cannot be part of a URL", r.Path)
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "pawl")
@@ -60,16 +60,9 @@ func (r Request) build(c Connection) (*http.Request, error) {
 	}
 	for name, value := range r.Headers {
 		if !httpguts.ValidHeaderFieldValue(value) {
-			return nil, refusal("InvalidSpec", "the header %s would hold a line break or another control character", name)
+			return nil, step.Refusal("InvalidSpec", "the header %s would hold a line break or another control character", name)
 		}
 		request.Header.Set(name, value)
 	}
 	return request, nil
-}
-
-// refusal is a permanent failure of a request that is known to have changed nothing.
-func refusal(reason, format string, args ...any) *step.Failure {
-	failure := step.Permanent(reason, format, args...)
-	failure.Refused = true
-	return failure
 }

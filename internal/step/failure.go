@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -55,6 +56,17 @@ func Permanent(reason, format string, args ...any) *Failure {
 	return newFailure(ClassPermanent, reason, format, args...)
 }
 
+// Refusal returns the permanent failure of a call that is known to have changed nothing.
+func Refusal(reason, format string, args ...any) *Failure {
+	return Permanent(reason, format, args...).AsRefused()
+}
+
+// AsRefused sets Refused, and returns f.
+func (f *Failure) AsRefused() *Failure {
+	f.Refused = true
+	return f
+}
+
 // Superseded returns the failure of a step whose object has moved on.
 func Superseded() *Failure {
 	return newFailure(ClassSuperseded, "Superseded", "the object changed, so the pass starts again")
@@ -82,4 +94,14 @@ func HasReason(err error, reason string) bool {
 func WasRefused(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)
 	return ok && failure.Refused
+}
+
+// FirstToRetry returns the first error that a retry may mend, so that a permanent one cannot stall it. With none, it returns the first of the others.
+func FirstToRetry(errs ...error) error {
+	for _, err := range errs {
+		if failure, sorted := errors.AsType[*Failure](err); err != nil && (!sorted || failure.Class != ClassPermanent) {
+			return err
+		}
+	}
+	return cmp.Or(errs...)
 }

@@ -7,16 +7,23 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"pawl.dev/pawl/internal/step"
 )
 
-const (
-	longestWait = 20 * time.Second
-	// RetryAfter is how long a step that was turned away should stay away.
-	RetryAfter = longestWait / 2
-)
+const longestWait = 20 * time.Second
 
-// ErrBusy says that a step got no turn.
-var ErrBusy = errors.New("no turn is free")
+var errBusy = errors.New("no turn is free")
+
+// SortError turns an error of Wait into a failure. Server is as in "the API at https://example.com".
+func SortError(err error, reason, server string) error {
+	if !errors.Is(err, errBusy) {
+		return err
+	}
+	failure := step.Transient(reason, "%s is slow, and other objects are ahead in the queue for it", server)
+	failure.RetryAfter = longestWait / 2
+	return failure
+}
 
 // Lines has a line for each server. The zero value is ready for use.
 type Lines struct {
@@ -42,7 +49,7 @@ func (l *Lines) Wait(ctx context.Context, server string, atOnce int) (done func(
 	stored, _ := l.lines.LoadOrStore(server, &line{turns: make(chan struct{}, atOnce)})
 	in := stored.(*line)
 	if !in.join(l.Longest) {
-		return nil, ErrBusy
+		return nil, errBusy
 	}
 	select {
 	case in.turns <- struct{}{}:
@@ -50,7 +57,7 @@ func (l *Lines) Wait(ctx context.Context, server string, atOnce int) (done func(
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-time.After(longestWait):
-		err = ErrBusy
+		err = errBusy
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/internal/step"
 )
 
 // crowd is steps that each take the same time at one server, four at once, on a simulated clock.
@@ -95,4 +97,12 @@ func TestAStepThatIsInterruptedLeavesTheLine(t *testing.T) {
 		assert.EqualValues(t, 6, c.done.Load())
 		assert.EqualValues(t, 2, c.busy.Load())
 	})
+}
+
+func TestOnlyABusyLineIsAFailure(t *testing.T) {
+	want := step.Transient("APIBusy", "the API is slow, and other objects are ahead in the queue for it")
+	want.RetryAfter = 10 * time.Second
+	assert.Equal(t, want, SortError(errBusy, "APIBusy", "the API"))
+	assert.Equal(t, context.Canceled, SortError(context.Canceled, "APIBusy", "the API"))
+	assert.NoError(t, SortError(nil, "APIBusy", "the API"))
 }

@@ -78,7 +78,7 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 // commitFirst uses the only call that works in an empty repo.
 func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	if len(commit.Files) > 1 {
-		return step.Transient("ConcurrentChange", "GitHub does not show the first commit of repo %s yet", repo.Location)
+		return step.Raced("GitHub does not show the first commit of repo %s yet", repo.Location)
 	}
 	file := commit.Files[0]
 	options := &sdk.RepositoryContentFileOptions{Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author()}
@@ -164,7 +164,7 @@ func (h *host) baseTree(ctx context.Context, repo *git.Repo, base git.Tree) (str
 		return "", err
 	case sha == "" || len(base.Entries) == 0:
 		// Going on could overwrite what the listing did not show.
-		return "", step.Transient("ConcurrentChange", "GitHub does not show the latest files of repo %s yet", repo.Location)
+		return "", step.Raced("GitHub does not show the latest files of repo %s yet", repo.Location)
 	default:
 		return sha, nil
 	}

@@ -95,10 +95,8 @@ func (h *host) listInstallations(ctx context.Context) error {
 }
 
 func (h *host) notInstalled(where string) error {
-	failure := step.Permanent("GitHostDenied", "the App in %s is not installed %s at %s: install it, or correct the repo's path or installationID",
+	return step.Refusal("GitHostDenied", "the App in %s is not installed %s at %s: install it, or correct the repo's path or installationID",
 		h.credentials.Secret, where, h.credentials.Endpoint)
-	failure.Refused = true
-	return failure
 }
 
 func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
@@ -116,9 +114,7 @@ func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
 	// GitHub may end a token early. If the App itself is no longer welcome, the next sign-in says so.
 	s.Rejected = func() error {
 		installationTokens.CompareAndDelete(key, token)
-		failure := step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl signs in again", h.credentials.Endpoint, h.credentials.Secret)
-		failure.Refused = true
-		return failure
+		return step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl signs in again", h.credentials.Endpoint, h.credentials.Secret).AsRefused()
 	}
 	return s, nil
 }

@@ -40,9 +40,7 @@ func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployK
 	if err := h.RemoveDeployKey(ctx, repo, shared); err != nil {
 		return err
 	}
-	failure := step.Permanent("Conflict", "GitLab knows the key of %s as %s, and a key has one title in all projects: use that title, or another key", key.Name(), shared.Name())
-	failure.Refused = true
-	return failure
+	return step.Refusal("Conflict", "GitLab knows the key of %s as %s, and a key has one title in all projects: use that title, or another key", key.Name(), shared.Name())
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
