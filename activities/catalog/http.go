@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/catalog"
 	"pawl.dev/pawl/internal/object"
@@ -58,29 +58,14 @@ func (a *Activities) signIn(ctx context.Context, request *http.Request, ref obje
 	return nil
 }
 
-func transportFor(roots []byte) (*http.Transport, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout, transport.DisableKeepAlives = answerTimeout, true
-	if roots == nil {
-		return transport, nil
-	}
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		pool = x509.NewCertPool()
-	}
-	if !pool.AppendCertsFromPEM(roots) {
-		return nil, step.Permanent("InvalidCABundle", "the ConfigMap in spec.caBundleRef holds no PEM certificate")
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: pool}
-	return transport, nil
-}
-
 // download asks only for what has changed, and parses only what differs.
 func download(request *http.Request, roots []byte, last mark) (fetched, error) {
-	transport, err := transportFor(roots)
-	if err != nil {
-		return fetched{}, err
+	authorities, found := httpclient.ParseAuthorities(roots)
+	if !found && roots != nil {
+		return fetched{}, step.Permanent("InvalidCABundle", "the ConfigMap in spec.caBundleRef holds no PEM certificate")
 	}
+	transport := authorities.NewTransport()
+	transport.ResponseHeaderTimeout, transport.DisableKeepAlives = answerTimeout, true
 	// The query may hold a token.
 	where := request.URL.Scheme + "://" + request.URL.Host + request.URL.EscapedPath()
 	conditional := last.url == request.URL.String() && (last.etag != "" || last.modified != "")

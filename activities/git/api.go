@@ -12,7 +12,7 @@ import (
 
 // How long a call may take. Creating a repo is slow on a busy host.
 const (
-	ReadTimeout  = 10 * time.Second
+	readTimeout  = 10 * time.Second
 	WriteTimeout = 30 * time.Second
 )
 
@@ -58,7 +58,7 @@ func (a API) In(repo *Repo) API {
 
 // Read sends a request that changes nothing. Purpose completes "may not …".
 func (a API) Read(ctx context.Context, purpose string, request Request) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return a.confirmed(ctx, purpose, request, nil)
 }
@@ -74,7 +74,7 @@ func (a API) Write(ctx context.Context, purpose string, request Request, secrets
 func (a API) Edit(ctx context.Context, repo *Repo, request Request) error {
 	answer, err := a.Write(ctx, "edit repo "+repo.String(), request)
 	if answer.Code == http.StatusNotFound || answer.redirects() {
-		return Moved(repo)
+		return moved(repo)
 	}
 	return err
 }
@@ -135,7 +135,7 @@ func (a API) confirmed(ctx context.Context, purpose string, request Request, sec
 	case probeErr != nil:
 		return Answer{}, probeErr
 	case a.repo != nil && answer.redirects():
-		return Answer{}, Moved(a.repo)
+		return Answer{}, moved(a.repo)
 	}
 	return answer, err
 }
@@ -150,6 +150,5 @@ func (a API) send(ctx context.Context, purpose string, request Request, secrets 
 	if answer.Code == http.StatusUnauthorized && a.Rejected != nil {
 		return answer, a.Rejected()
 	}
-	call := Call{Credentials: a.Credentials, Product: a.Product, Purpose: purpose}
-	return answer, call.SortError(err, seen.response, redact(answer.words, append(secrets, seen.credential)...))
+	return answer, a.sortError(err, purpose, seen.response, redact(answer.words, append(secrets, seen.credential)...))
 }

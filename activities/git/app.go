@@ -6,6 +6,8 @@ import (
 	"encoding/pem"
 	"regexp"
 	"strconv"
+
+	"pawl.dev/pawl/activities/httpclient"
 )
 
 var appIDPattern = regexp.MustCompile(`^[A-Za-z0-9.]{1,40}$`)
@@ -21,18 +23,18 @@ type App struct {
 	pem string
 }
 
-func readApp(secret apiSecret) (*App, error) {
-	app := &App{ID: secret.value("appID"), pem: secret.value("privateKey")}
+func readApp(secret httpclient.Secret) (*App, error) {
+	app := &App{ID: secret.Value("appID"), pem: secret.Value("privateKey")}
 	if !appIDPattern.MatchString(app.ID) {
-		return nil, secret.invalid("appID", "is missing or is not an id: copy the App ID from the App's settings")
+		return nil, secret.Invalid("appID", "is missing or is not an id: copy the App ID from the App's settings")
 	}
 	if app.Key = parseRSAKey(app.pem); app.Key == nil {
-		return nil, secret.invalid("privateKey", "is missing or is not an RSA key: store the PEM file that GitHub generated for the App")
+		return nil, secret.Invalid("privateKey", "is missing or is not an RSA key: store the PEM file that GitHub generated for the App")
 	}
-	if typed := secret.value("installationID"); typed != "" {
+	if typed := secret.Value("installationID"); typed != "" {
 		var err error
 		if app.Installation, err = strconv.ParseInt(typed, 10, 64); err != nil || app.Installation <= 0 {
-			return nil, secret.invalid("installationID", "is not a number: correct it, or leave it out")
+			return nil, secret.Invalid("installationID", "is not a number: correct it, or leave it out")
 		}
 	}
 	return app, nil

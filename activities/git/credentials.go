@@ -4,16 +4,14 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/x509"
 	"encoding/hex"
 	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
 )
 
 const maxHostKeys = 16384
@@ -35,55 +33,42 @@ type Credentials struct {
 	HostKeys string
 
 	sshEndpoint *url.URL
-	// authorities are certificates in PEM, trusted beside the system's.
-	authorities string
-}
-
-// apiSecret is the content of an API Secret. Its errors repeat no value,
-// because a token may have been put under the wrong key.
-type apiSecret struct {
-	ref  object.Ref
-	data map[string][]byte
-}
-
-func (s apiSecret) value(key string) string { return text.Trim(string(s.data[key])) }
-
-func (s apiSecret) invalid(key, problem string) error {
-	return step.Permanent("InvalidCredentials", "the key %q of %s %s", key, s.ref, problem)
+	authorities httpclient.Authorities
 }
 
 // ParseCredentials reads the data of an API Secret. Its errors repeat no value.
 func ParseCredentials(ref object.Ref, data map[string][]byte) (Credentials, error) {
-	secret := apiSecret{ref, data}
+	secret := httpclient.Secret{Ref: ref, Data: data}
 	c := Credentials{
-		Secret: ref, Type: cmp.Or(strings.ToLower(secret.value("type")), "gitlab"),
-		HostKeys: strings.ReplaceAll(secret.value("hostKeys"), "\r\n", "\n"), authorities: secret.value("ca.crt"),
+		Secret: ref, Type: cmp.Or(strings.ToLower(secret.Value("type")), "gitlab"),
+		HostKeys: strings.ReplaceAll(secret.Value("hostKeys"), "\r\n", "\n"),
 	}
 	if err := cmp.Or(c.readEndpoint(secret), c.readSignIn(secret), c.readSSHEndpoint(secret)); err != nil {
 		return Credentials{}, err
 	}
-	switch {
-	case len(c.HostKeys) > maxHostKeys:
-		return Credentials{}, secret.invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
-	case c.authorities != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(c.authorities)):
-		return Credentials{}, secret.invalid("ca.crt", "holds no certificate: store the CA's certificate there, as PEM")
+	if len(c.HostKeys) > maxHostKeys {
+		return Credentials{}, secret.Invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
+	}
+	var err error
+	if c.authorities, err = secret.Authorities(); err != nil {
+		return Credentials{}, err
 	}
 	return c, nil
 }
 
-func (c *Credentials) readEndpoint(secret apiSecret) error {
-	typed := secret.value("endpoint")
+func (c *Credentials) readEndpoint(secret httpclient.Secret) error {
+	typed := secret.Value("endpoint")
 	if bareEndpoint.MatchString(typed) && !strings.HasPrefix(typed, "glpat-") {
 		typed = "https://" + typed
 	}
 	endpoint, err := url.Parse(typed)
 	switch {
 	case typed == "":
-		return secret.invalid("endpoint", "is missing or empty: add it, with the git host's URL")
+		return secret.Invalid("endpoint", "is missing or empty: add it, with the git host's URL")
 	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "":
-		return secret.invalid("endpoint", "is not a URL: write it as in https://git.example.com")
+		return secret.Invalid("endpoint", "is not a URL: write it as in https://git.example.com")
 	case endpoint.User != nil || endpoint.RawQuery != "":
-		return secret.invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
+		return secret.Invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
 	}
 	c.Endpoint = baseURL(endpoint)
 	return nil
@@ -107,27 +92,27 @@ func IsGitHubCloud(host string) bool {
 	return host == "github.com" || strings.HasSuffix(host, ".ghe.com")
 }
 
-func (c *Credentials) readSignIn(secret apiSecret) (err error) {
-	c.Token = secret.value("token")
-	isApp := secret.value("appID") != "" || secret.value("privateKey") != ""
+func (c *Credentials) readSignIn(secret httpclient.Secret) (err error) {
+	c.Token = secret.Value("token")
+	isApp := secret.Value("appID") != "" || secret.Value("privateKey") != ""
 	switch {
 	case isApp && c.Token == "" && c.Type == "github":
 		c.App, err = readApp(secret)
 		return err
 	case isApp && c.Token == "":
-		return secret.invalid("type", "must be github for signing in as an App: set it, or add the key \"token\"")
-	case secret.value("appID") != "" && c.Type == "github":
-		return secret.invalid("token", "stands beside \"appID\": keep either the token or the App")
+		return secret.Invalid("type", "must be github for signing in as an App: set it, or add the key \"token\"")
+	case secret.Value("appID") != "" && c.Type == "github":
+		return secret.Invalid("token", "stands beside \"appID\": keep either the token or the App")
 	case c.Token == "":
-		return secret.invalid("token", "is missing or empty: add it, with an API token that may create repos")
+		return secret.Invalid("token", "is missing or empty: add it, with an API token that may create repos")
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return secret.invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
+		return secret.Invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
 	}
 	return nil
 }
 
-func (c *Credentials) readSSHEndpoint(secret apiSecret) (err error) {
-	ssh := secret.value("sshEndpoint")
+func (c *Credentials) readSSHEndpoint(secret httpclient.Secret) (err error) {
+	ssh := secret.Value("sshEndpoint")
 	if ssh == "" {
 		return nil
 	}
@@ -135,7 +120,7 @@ func (c *Credentials) readSSHEndpoint(secret apiSecret) (err error) {
 		ssh = "ssh://" + ssh
 	}
 	if c.sshEndpoint, err = url.Parse(ssh); err != nil || c.sshEndpoint.Hostname() == "" {
-		return secret.invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
+		return secret.Invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
 	}
 	return nil
 }

@@ -5,11 +5,8 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"maps"
-	"net/http"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,7 +15,6 @@ import (
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/seeded"
-	"pawl.dev/pawl/internal/step"
 )
 
 func parse(data map[string]string) (git.Credentials, error) {
@@ -71,32 +67,6 @@ func TestCloneURL(t *testing.T) {
 		credentials, err := parse(map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint})
 		require.NoError(t, err)
 		assert.Equal(t, c.want, credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}))
-	}
-}
-
-func TestAnswersAreSorted(t *testing.T) {
-	type sorted struct {
-		class      step.Class
-		refused    bool
-		retryAfter time.Duration
-	}
-	for _, c := range []struct {
-		code       int
-		retryAfter string
-		want       sorted
-	}{
-		{http.StatusOK, "", sorted{step.ClassTransient, false, 0}},
-		{http.StatusFound, "", sorted{step.ClassPermanent, true, 0}},
-		{http.StatusUnauthorized, "", sorted{step.ClassPermanent, true, 0}},
-		{http.StatusTooManyRequests, "30", sorted{step.ClassTransient, true, 30 * time.Second}},
-		{http.StatusTooManyRequests, "-1", sorted{step.ClassTransient, true, 0}},
-		{http.StatusServiceUnavailable, "Fri, 01 Jan 2100 00:00:00 GMT", sorted{step.ClassTransient, false, time.Hour}},
-		{http.StatusGatewayTimeout, "soon", sorted{step.ClassTransient, false, 0}},
-	} {
-		var failure *step.Failure
-		response := &http.Response{StatusCode: c.code, Header: http.Header{"Retry-After": {c.retryAfter}}}
-		require.ErrorAs(t, git.Call{}.SortError(errors.New("failed"), response, ""), &failure)
-		assert.Equal(t, c.want, sorted{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
 	}
 }
 

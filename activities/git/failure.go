@@ -13,32 +13,23 @@ import (
 	"pawl.dev/pawl/internal/text"
 )
 
-// Call describes a request to a host, for SortError.
-type Call struct {
-	Credentials Credentials
-	// Product names the kind of host, as in "Gitea".
-	Product string
-	// Purpose completes "may not …", as in "create repo catalogs/c-prod".
-	Purpose string
-}
-
-// SortError turns the error of a call into a failure. response is nil if there was none,
+// sortError turns the error of a call into a failure. response is nil if there was none,
 // and words are what the host said in it.
-func (c Call) SortError(err error, response *http.Response, words string) error {
+func (a API) sortError(err error, purpose string, response *http.Response, words string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	host, secret := c.Product+" at "+c.Credentials.Endpoint, c.Credentials.Secret
+	host, secret := a.Product+" at "+a.Credentials.Endpoint, a.Credentials.Secret
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return step.Transient("GitHostUnavailable", "the certificate of %s is not trusted (%s): if a private CA signed it, put that under \"ca.crt\" in %s",
-			host, certificateFault(untrusted), secret).AsRefused()
+			host, strings.TrimPrefix(step.NetworkCause(untrusted.Err), "x509: "), secret).AsRefused()
 	}
 	if response == nil {
 		failure := step.Transient("GitHostUnavailable", "%s is unreachable (%s): check that it runs, and the endpoint in %s", host, step.NetworkCause(err), secret)
 		failure.Refused = step.NeverSent(err)
 		return failure
 	}
-	words = text.Line(redact(words, c.Credentials.Token), 200)
+	words = text.Line(redact(words, a.Credentials.Token), 200)
 	var failure *step.Failure
 	switch code := response.StatusCode; {
 	case isRateLimit(response, words):
@@ -51,21 +42,15 @@ func (c Call) SortError(err error, response *http.Response, words string) error 
 	case code < http.StatusBadRequest:
 		failure = step.Permanent("InvalidCredentials", "%s redirects elsewhere: put the URL that it redirects to in the endpoint of %s", host, secret)
 	case code == http.StatusUnauthorized:
-		failure = step.Permanent("GitHostDenied", "%s does not accept %s: replace it with a valid one", host, c.Credentials.signIn())
+		failure = step.Permanent("GitHostDenied", "%s does not accept %s: replace it with a valid one", host, a.Credentials.signIn())
 	case code == http.StatusForbidden:
-		failure = step.Permanent("GitHostDenied", "%s may not %s on %s (%s): use one that may, or grant the right and replay", c.Credentials.signIn(), c.Purpose, host, words)
+		failure = step.Permanent("GitHostDenied", "%s may not %s on %s (%s): use one that may, or grant the right and replay", a.Credentials.signIn(), purpose, host, words)
 	default:
-		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, c.Purpose, code, words)
+		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, purpose, code, words)
 	}
 	failure.RetryAfter = max(failure.RetryAfter, step.RetryAfter(response.Header))
 	failure.Refused = response.StatusCode >= http.StatusMultipleChoices && response.StatusCode < http.StatusInternalServerError
 	return failure
-}
-
-// certificateFault leaves out the present time, which would make the message differ at every attempt.
-func certificateFault(err *tls.CertificateVerificationError) string {
-	fault, _, _ := strings.Cut(strings.TrimPrefix(err.Err.Error(), "x509: "), ": current time")
-	return fault
 }
 
 // isRateLimit also knows GitHub's limits, which may come as 403.
@@ -112,8 +97,8 @@ func NameTaken(err error) error {
 	return step.Transient("Conflict", "%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
 }
 
-// Moved returns the failure of a call to a repo that is no longer where it was a moment ago.
-func Moved(repo *Repo) error {
+// moved returns the failure of a call to a repo that is no longer where it was a moment ago.
+func moved(repo *Repo) error {
 	return step.Raced("repo %s was moved or deleted while Pawl was editing it", repo.Location).AsRefused()
 }
 

@@ -2,44 +2,18 @@ package git
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
+
+	"pawl.dev/pawl/activities/httpclient"
 )
 
 const maxAnswer = 8 << 20
 
-// transports holds one for each set of private CAs, so that steps share connections.
-var transports sync.Map
-
-// HTTPClient returns a client for the host. It follows no redirect: after one, a POST would arrive
-// as a GET and look like a success, and a repo's old location would pass for its present one.
+// HTTPClient returns a client for the host. It follows no redirect, so a repo's old location cannot pass for its present one.
 func (c Credentials) HTTPClient() *http.Client {
-	return &http.Client{
-		Transport:     observer{transportTrusting(c.authorities)},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-func transportTrusting(authorities string) http.RoundTripper {
-	if authorities == "" {
-		return http.DefaultTransport
-	}
-	known, found := transports.Load(authorities)
-	if !found {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		roots.AppendCertsFromPEM([]byte(authorities))
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-		known, _ = transports.LoadOrStore(authorities, transport)
-	}
-	return known.(http.RoundTripper)
+	return httpclient.New(observer{c.authorities.SharedTransport()})
 }
 
 // exchange is what went over the wire for one call. Each client library wraps errors in its

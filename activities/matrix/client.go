@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -39,10 +40,9 @@ func New(proxy string) (*Client, error) {
 		}
 		transport.Proxy = http.ProxyURL(parsed)
 	}
-	return &Client{http: &http.Client{
-		Transport: transport, Timeout: timeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	client := httpclient.New(transport)
+	client.Timeout = timeout
+	return &Client{http: client}, nil
 }
 
 // answer is all that is taken from a reply. Its words are not, as they may repeat a token.

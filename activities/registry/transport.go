@@ -2,8 +2,6 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -13,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
 )
 
 const (
@@ -42,18 +40,11 @@ type guard struct {
 }
 
 func newGuard(access Access) (*guard, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if len(access.CABundle) > 0 {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		if bundle, err := text.Decode(access.CABundle); err != nil || !roots.AppendCertsFromPEM([]byte(bundle)) {
-			return nil, step.Permanent("InvalidCABundle", "The registry's CA bundle holds no certificate. Give it in PEM")
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	authorities, found := httpclient.ParseAuthorities(access.CABundle)
+	if !found && len(access.CABundle) > 0 {
+		return nil, step.Permanent("InvalidCABundle", "The registry's CA bundle holds no certificate. Give it in PEM")
 	}
-	return &guard{transport, access.PlainHTTP, maxSilence}, nil
+	return &guard{authorities.NewTransport(), access.PlainHTTP, maxSilence}, nil
 }
 
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -68,12 +68,12 @@ func (c *Client) sortError(a answer, r request) error {
 }
 
 func (c *Client) unreachable(err error) *step.Failure {
-	cure, unverified := "check that it runs, and VAULT_ADDR", errors.As(err, new(*tls.CertificateVerificationError))
-	if unverified {
+	cure := "check that it runs, and VAULT_ADDR"
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		cure = "set VAULT_CACERT to its CA's certificate, and VAULT_TLS_SERVER_NAME if it has another name"
 	}
 	failure := step.Transient(reasonUnavailable, "Vault at %s is unreachable (%s): %s", c.address, step.NetworkCause(err), cure)
-	failure.Refused = unverified || step.NeverSent(err)
+	failure.Refused = step.NeverSent(err)
 	return failure
 }
 

@@ -2,8 +2,6 @@ package web
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -16,14 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 	"pawl.dev/pawl/internal/turns"
 )
 
 const (
-	// MaxReply is the limit of a reply's body, after any decompression.
-	MaxReply = 1 << 20
+	// maxReply is the limit of a reply's body, after any decompression.
+	maxReply = 1 << 20
 
 	// A burst of new objects must not swamp an API, nor one that hangs take all of a worker's time.
 	requestsPerURL = 8
@@ -34,9 +33,8 @@ type Client struct {
 	// Turns has a line for each connection's URL.
 	Turns turns.Lines
 
-	tokens     *cache.Expiring
-	once       sync.Once
-	transports sync.Map // authorities → http.RoundTripper
+	tokens *cache.Expiring
+	once   sync.Once
 }
 
 // Reply is an answer. Its code is 0 if there was none.
@@ -73,7 +71,7 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 	if err != nil {
 		return Reply{}, err
 	}
-	client := w.clientFor(c)
+	client := httpclient.New(c.authorities.SharedTransport())
 	if c.oauth != nil {
 		token, err := w.token(ctx, client, c)
 		if err != nil {
@@ -89,36 +87,20 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 		return Reply{}, unanswered(c, r, err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxReply+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	reply := Reply{Code: response.StatusCode}
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return reply, complaint(c, r, response, body)
 	case err != nil:
 		return reply, unanswered(c, r, err)
-	case len(body) > MaxReply:
-		return reply, step.Permanent("TooLarge", "the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, MaxReply>>20)
+	case len(body) > maxReply:
+		return reply, step.Permanent("TooLarge", "the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, maxReply>>20)
 	}
 	if content := text.Trim(string(body)); content != "" && utiljson.Unmarshal([]byte(content), &reply.Body) != nil {
 		reply.Body = content
 	}
 	return reply, nil
-}
-
-// clientFor returns one that follows no redirect, which could lead a credential anywhere.
-func (w *Client) clientFor(c Connection) *http.Client {
-	known, found := w.transports.Load(c.authorities)
-	if !found {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		roots.AppendCertsFromPEM([]byte(c.authorities))
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, requestsPerURL
-		known, _ = w.transports.LoadOrStore(c.authorities, transport)
-	}
-	return &http.Client{Transport: known.(http.RoundTripper), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 func (c Connection) tokenKey() string {

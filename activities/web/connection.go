@@ -3,7 +3,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/x509"
 	"encoding/base64"
 	"net/url"
 	"slices"
@@ -12,9 +11,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"pawl.dev/pawl/activities/httpclient"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
 )
 
 // Connection is a base URL, and how to sign in there.
@@ -26,9 +24,8 @@ type Connection struct {
 
 	header, value string
 	oauth         *clientcredentials.Config
-	// authorities are certificates in PEM, trusted beside the system's.
-	authorities string
-	secrets     []string
+	authorities   httpclient.Authorities
+	secrets       []string
 }
 
 // signIns are the keys of each way to sign in.
@@ -36,16 +33,15 @@ var signIns = [][]string{{"token"}, {"username", "password"}, {"header", "value"
 
 // ParseConnection reads the data of a Secret. Its errors repeat no value, since one may be under the wrong key.
 func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error) {
-	value := func(key string) string { return text.Trim(string(data[key])) }
-	invalid := func(key, problem string) (Connection, error) {
-		return Connection{}, step.Permanent("InvalidCredentials", "the key %q of %s %s", key, ref, problem)
-	}
-	c := Connection{Secret: ref, URL: strings.TrimRight(value("url"), "/"), authorities: value("ca.crt")}
+	secret := httpclient.Secret{Ref: ref, Data: data}
+	value := secret.Value
+	c := Connection{Secret: ref, URL: strings.TrimRight(value("url"), "/")}
 	if !isBaseURL(c.URL) {
-		return invalid("url", "must be a URL such as https://api.example.com/v2, with no user, query or fragment")
+		return Connection{}, secret.Invalid("url", "must be a URL such as https://api.example.com/v2, with no user, query or fragment")
 	}
-	if c.authorities != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(c.authorities)) {
-		return invalid("ca.crt", "holds no certificate: store the CA's certificate there, as PEM")
+	var err error
+	if c.authorities, err = secret.Authorities(); err != nil {
+		return Connection{}, err
 	}
 	var chosen string
 	for _, keys := range signIns {
@@ -54,9 +50,9 @@ func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error)
 		switch {
 		case given < 0:
 		case missing >= 0:
-			return invalid(keys[missing], "is missing or empty, and goes with "+keys[given])
+			return Connection{}, secret.Invalid(keys[missing], "is missing or empty, and goes with "+keys[given])
 		case chosen != "":
-			return invalid(keys[0], "stands beside "+chosen+": keep one way to sign in")
+			return Connection{}, secret.Invalid(keys[0], "stands beside "+chosen+": keep one way to sign in")
 		default:
 			chosen = keys[0]
 		}
@@ -71,12 +67,12 @@ func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error)
 		c.header, c.value = value("header"), value("value")
 	case "tokenURL":
 		if !isBaseURL(value("tokenURL")) {
-			return invalid("tokenURL", "must be a URL, with no user, query or fragment")
+			return Connection{}, secret.Invalid("tokenURL", "must be a URL, with no user, query or fragment")
 		}
 		c.oauth = &clientcredentials.Config{TokenURL: value("tokenURL"), ClientID: value("clientID"), ClientSecret: value("clientSecret"), Scopes: strings.Fields(value("scopes"))}
 	}
 	if !httpguts.ValidHeaderFieldName(cmp.Or(c.header, "None")) || !httpguts.ValidHeaderFieldValue(c.value) {
-		return invalid(chosen, "or its value cannot be sent as a header: store one line of text, as UTF-8")
+		return Connection{}, secret.Invalid(chosen, "or its value cannot be sent as a header: store one line of text, as UTF-8")
 	}
 	// A server may repeat a header's value without its scheme.
 	c.secrets = []string{value("token"), basic, value("password"), value("value")[strings.LastIndex(value("value"), " ")+1:], value("clientSecret")}

@@ -18,8 +18,8 @@ func unanswered(c Connection, r Request, err error) error {
 		return err
 	}
 	failure := step.Transient("APIUnavailable", "%s at %s got no answer: %s", r, c.URL, text.Redact(step.NetworkCause(err), c.secrets...))
-	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if failure.Refused = distrusted || step.NeverSent(err); distrusted {
+	failure.Refused = step.NeverSent(err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		failure.Message = fmt.Sprintf("the certificate of %s is not trusted: if a private CA signed it, add that to %s as ca.crt", c.URL, c.Secret)
 	}
 	return failure

@@ -1,19 +1,21 @@
 package step
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 )
 
 const maxRetryAfter = time.Hour
 
 // NetworkCause says why a request got no answer. It leaves out the URL, which may hold a secret,
-// and the local port, which would make the message differ at every attempt.
+// and the local port and the time, which would make the message differ at every attempt.
 func NetworkCause(err error) string {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return "no answer in time"
@@ -25,15 +27,16 @@ func NetworkCause(err error) string {
 		return call.Err.Error()
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err.Error()
+		err = request.Err
 	}
-	return err.Error()
+	cause, _, _ := strings.Cut(err.Error(), ": current time") // As of a certificate that has expired.
+	return cause
 }
 
-// NeverSent reports whether a request failed before it had a connection.
+// NeverSent reports whether a request failed before it had a connection that it trusts.
 func NeverSent(err error) bool {
 	operation, ok := errors.AsType[*net.OpError](err)
-	return ok && operation.Op == "dial"
+	return ok && operation.Op == "dial" || errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 // RetryAfter returns the pause that an answer asks for, up to an hour.
