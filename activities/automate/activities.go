@@ -76,7 +76,7 @@ func (y *Systems) actor(account string) (*kube.Actor, error) {
 	}
 	var user string
 	if account != "" {
-		user = "system:serviceaccount:" + y.Settings.SystemNamespace + ":" + account
+		user = object.AccountUser(y.Settings.SystemNamespace, account)
 	}
 	actor, err := y.Kube.As(user)
 	if err == nil {

@@ -69,7 +69,7 @@ func (o Owned) otherRights(ctx context.Context, account object.Ref) (string, err
 	binds := func(subjects []rbacv1.Subject, namespace string) bool {
 		return slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool {
 			return (s.Kind == rbacv1.ServiceAccountKind && s.Name == account.Name && cmp.Or(s.Namespace, namespace) == account.Namespace) ||
-				(s.Kind == rbacv1.UserKind && s.Name == "system:serviceaccount:"+account.Namespace+":"+account.Name)
+				(s.Kind == rbacv1.UserKind && s.Name == object.AccountUser(account.Namespace, account.Name))
 		})
 	}
 	var everywhere rbacv1.ClusterRoleBindingList

@@ -3,7 +3,6 @@ package tenant
 
 import (
 	"context"
-	"slices"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/onboard"
@@ -38,7 +37,7 @@ func (a *Activities) AwaitTenantCopies(ctx context.Context, in step.Input) (step
 	}
 	copies := t.Status.Replication
 	ready := status.Ready(copies)
-	wasHeld := slices.Contains([]object.Hold{object.Cancelled, object.Suspended, object.Protected}, object.Hold(ready.Reason))
+	wasHeld := object.IsHold(ready.Reason) // That hold is over, or this step would not run.
 	switch {
 	case copies.ObservedGeneration != t.Generation, copies.LastHandledReplay != object.ReplayRequest(t), wasHeld, ready.Reason == run.ReasonWorking:
 		return step.Result{Waiting: &step.Wait{Reason: run.ReasonWorking, Message: "the run " + replica.RunFor(in.Target.Ref).ID() + " is at work"}}, nil

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/text"
 )
 
 // Hold is a user's wish that Pawl leave an object alone. It is "" when there is none.
@@ -21,6 +20,11 @@ const (
 	Protected    Hold = "DeletionProtected"
 	TeardownHeld Hold = "TeardownHeld"
 )
+
+// IsHold reports whether the reason of a condition is one of them.
+func IsHold(reason string) bool {
+	return slices.Contains([]Hold{Cancelled, Suspended, Protected, TeardownHeld}, Hold(reason))
+}
 
 // HoldOn returns what keeps Pawl from working on obj, and a sentence on how to lift it.
 func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) {
@@ -47,36 +51,6 @@ func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) 
 // Cancel annotates obj so that it stays stopped.
 func Cancel(obj metav1.Object) {
 	obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationCancelled: cancellationOf(obj)}))
-}
-
-// RequestReplay annotates obj so that it runs again, even if it was cancelled.
-func RequestReplay(obj metav1.Object, request string) {
-	annotations := with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationReplay: request})
-	delete(annotations, v1alpha1.AnnotationCancelled)
-	obj.SetAnnotations(annotations)
-}
-
-// ReplayRequest returns the latest request for a replay, as the status repeats it.
-func ReplayRequest(obj metav1.Object) string {
-	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationReplay], 128)
-}
-
-// RequestRotation annotates obj so that its tokens are replaced, in a run that starts even if it was cancelled.
-func RequestRotation(obj metav1.Object, request string) {
-	RequestReplay(obj, request)
-	MarkRotated(obj, request)
-}
-
-// RotationRequest returns the latest request of an object for a rotation, or the one that a token's holder answers.
-func RotationRequest(obj metav1.Object) string {
-	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationRotate], 128)
-}
-
-// MarkRotated notes the request, if there is one.
-func MarkRotated(obj metav1.Object, request string) {
-	if request != "" {
-		obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationRotate: request}))
-	}
 }
 
 // cancellationOf returns the value of the cancel annotation that stops obj as it is now.

@@ -1,19 +1,15 @@
 package olm
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"math"
-	"regexp"
 	"slices"
-	"sort"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/yamldoc"
 )
 
 const (
@@ -38,7 +34,7 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	roots, err := decodeYAML(content)
+	parsed, err := yamldoc.Decode(content, math.MaxInt)
 	if err != nil {
 		// JSON has escapes that the YAML library lacks.
 		var data any
@@ -46,10 +42,11 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 			*left -= allowance(len(content))
 			return []value{{file: name, node: &yaml.Node{Line: 1}, data: data}}, nil
 		}
-		return nil, fmt.Errorf("%s: %w", name, locate(content, err))
+		return nil, fmt.Errorf("%s: %w", name, yamldoc.Locate(content, err))
 	}
 	var documents []value
-	for _, root := range roots {
+	for _, document := range parsed {
+		root := document.Content[0]
 		data, err := left.convert(root, 0)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -59,42 +56,6 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 		}
 	}
 	return documents, nil
-}
-
-func decodeYAML(content string) (roots []*yaml.Node, _ error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return roots, nil
-		} else if err != nil {
-			return nil, err
-		}
-		roots = append(roots, document.Content...)
-	}
-}
-
-var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-
-// locate finds the first line up to which the file fails in the same way. The library names none, or that of the enclosing block.
-func locate(content string, failure error) error {
-	var ends []int
-	for end := range len(content) {
-		if content[end] == '\n' {
-			ends = append(ends, end+1)
-		}
-	}
-	line := 1 + sort.Search(len(ends), func(i int) bool {
-		_, err := decodeYAML(content[:ends[i]])
-		return err != nil && err.Error() == failure.Error()
-	})
-	if start := append([]int{0}, ends...)[line-1]; strings.HasPrefix(strings.TrimLeft(content[start:], " "), "\t") {
-		return fmt.Errorf("line %d: it is indented with a tab: use spaces", line)
-	}
-	problem := libraryPrefix.ReplaceAllString(failure.Error(), "")
-	if strings.HasPrefix(problem, "unknown anchor") {
-		problem = "* refers to an anchor that is not defined" // The library quotes the value, which may be a Secret's.
-	}
-	return fmt.Errorf("line %d: %s: check the indentation, quotes and brackets", line, problem)
 }
 
 // convert returns a node as JSON's values.

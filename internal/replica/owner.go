@@ -41,7 +41,7 @@ func OwnerOf(obj v1alpha1.Replicator) Owner {
 		policies = v1alpha1.CopyPolicies{DeletionPolicy: obj.Spec.DeletionPolicy, CreationPolicy: obj.Spec.CreationPolicy}
 	case *v1alpha1.TenantResource:
 		o, policies = Owner{Ref: object.TenantResource.Ref(obj.Namespace, obj.Name), spec: obj.Spec.ReplicationSpec}, obj.Spec.CopyPolicies
-		o.Account = "system:serviceaccount:" + obj.Namespace + ":" + cmp.Or(obj.Spec.ServiceAccount, &v1alpha1.ServiceAccountReference{Name: "default"}).Name
+		o.Account = object.AccountUser(obj.Namespace, cmp.Or(obj.Spec.ServiceAccount, &v1alpha1.ServiceAccountReference{Name: "default"}).Name)
 	case *v1alpha1.GlobalTenantResource:
 		o, policies = Owner{Ref: object.GlobalTenantResource.Ref("", obj.Name), spec: obj.Spec.ReplicationSpec}, obj.Spec.CopyPolicies
 	case *v1alpha1.Bundle:

@@ -3,11 +3,7 @@ package yamldoc
 import (
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
-	"sort"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -33,10 +29,10 @@ func Parse(file []byte) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := decode(content)
+	documents, err := Decode(content, 2)
 	switch {
 	case err != nil:
-		return nil, locate(content, err)
+		return nil, Locate(content, err)
 	case len(documents) == 0:
 		return nil, errors.New("it is empty")
 	case len(documents) > 1:
@@ -52,43 +48,6 @@ func Parse(file []byte) (*Node, error) {
 
 func errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
-}
-
-// decode returns the first two documents at most.
-func decode(content string) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(content)); len(documents) < 2; {
-		document := &yaml.Node{}
-		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		documents = append(documents, document)
-	}
-	return documents, nil
-}
-
-var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-
-// locate finds the line at which the file first fails in this way. The library gives none for some errors,
-// and for others the line at which the enclosing block begins.
-func locate(content string, failure error) error {
-	lines := strings.SplitAfter(content, "\n")
-	line := 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, err := decode(strings.Join(lines[:i+1], ""))
-		return err != nil && err.Error() == failure.Error()
-	})
-	problem := libraryPrefix.ReplaceAllString(failure.Error(), "")
-	switch {
-	case strings.HasPrefix(problem, "unknown anchor"):
-		problem = "* refers to an anchor that is not defined: if the value is text, put it in quotes"
-	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
-		problem = "it is indented with a tab: use spaces"
-	default:
-		problem += ": check the indentation, quotes and brackets"
-	}
-	return errorAt(line, "%s", problem)
 }
 
 // expansion is how many more bytes a file may grow to.
