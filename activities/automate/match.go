@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"reflect"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,55 +16,6 @@ import (
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/step"
 )
-
-// Outline is what the workflow of a run needs to know. It is stored in histories, so it holds no template.
-type Outline struct {
-	// Ending says why the run has to be undone. It then has no steps.
-	Ending   string    `json:"ending,omitempty"`
-	Revision string    `json:"revision,omitempty"`
-	Reading  string    `json:"reading,omitempty"`
-	Steps    []Planned `json:"steps,omitempty"`
-}
-
-// Planned is a step, or the undo of a thing.
-type Planned struct {
-	// Name is that of the step, or the key of the thing.
-	Name    string          `json:"name"`
-	Summary string          `json:"summary"`
-	Type    automation.Type `json:"type"`
-	Needs   []string        `json:"needs,omitempty"`
-
-	// Timeout is for one attempt.
-	Timeout  time.Duration `json:"timeout,omitempty"`
-	Attempts int32         `json:"attempts,omitempty"`
-	Interval time.Duration `json:"interval,omitempty"`
-}
-
-func planned(s *automation.Step) Planned {
-	p := Planned{Name: s.Name, Summary: s.Name + " (" + string(s.Type) + ")", Type: s.Type, Needs: s.Needs}
-	if !s.Waits() {
-		p.Timeout = s.Limit()
-	}
-	if s.Retry != nil {
-		p.Attempts, p.Interval = s.Retry.Attempts, automation.Duration(s.Retry.Interval)
-	}
-	return p
-}
-
-// OutlineAutomationRun reads the object, and returns an Outline as its output.
-func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
-		ending, result, err := j.judge(ctx)
-		if result.Output = (Outline{Ending: ending}); ending != "" || result.Waiting != nil || err != nil {
-			return result, err
-		}
-		o := Outline{Revision: j.program.Revision, Reading: j.reading()}
-		for _, s := range j.program.Steps {
-			o.Steps = append(o.Steps, planned(s))
-		}
-		return step.Result{Output: o}, nil
-	})
-}
 
 // EndAutomationRun deletes a run whose object is gone or no longer matches, which starts its undo.
 func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {

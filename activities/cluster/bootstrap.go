@@ -43,7 +43,7 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 		if token.TokenValid {
 			token.SecretRef = &v1alpha1.NamespacedReference{Name: secret.Name, Namespace: secret.Namespace}
 		} else if stored {
-			if result, err = s.credentials().Remove(ctx, secret); err != nil {
+			if result, err = s.neverAdopting().Remove(ctx, secret); err != nil {
 				return result, err
 			}
 		}
@@ -58,20 +58,20 @@ func (s subject) issueBootstrapToken(ctx context.Context) (issued issuedToken, s
 	if err := ledger.Load(ctx, &issued); err != nil {
 		return issued, false, result, err
 	}
-	if result.Watched, err = s.credentials().Get(ctx, secret); err != nil {
+	if result.Watched, err = s.neverAdopting().Get(ctx, secret); err != nil {
 		return issued, false, result, err
 	}
 	stored = result.Watched != nil
 	isFirst := !stored && issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
 	if isFirst || s.mustRotate(issued) && object.RotationRequest(secret) != s.Rotation() {
 		if stored {
-			if result, err = s.credentials().Remove(ctx, secret); err != nil {
+			if result, err = s.neverAdopting().Remove(ctx, secret); err != nil {
 				return issued, false, result, err
 			}
 		}
 		secret = cluster.NewBootstrapSecret(s.cluster, secret.Namespace)
 		object.MarkRotated(secret, s.Rotation())
-		created, err := s.credentials().Create(ctx, secret)
+		created, err := s.neverAdopting().Create(ctx, secret)
 		if result.Add(created); err != nil {
 			return issued, false, result, err
 		}
@@ -92,8 +92,8 @@ func (s subject) mustRotate(issued issuedToken) bool {
 	return request != "" && request != issued.Rotation && (isValid || strings.HasSuffix(request, v1alpha1.RotateBootstrapToken))
 }
 
-// credentials never adopts a stranger's Secret.
-func (s subject) credentials() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In} }
+// neverAdopting keeps a stranger's Secret from becoming the bootstrap token.
+func (s subject) neverAdopting() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In} }
 
 func (s subject) bootstrapSecret() *corev1.Secret {
 	return cluster.BootstrapSecret(s.cluster, s.Settings.SystemNamespace)
@@ -101,5 +101,5 @@ func (s subject) bootstrapSecret() *corev1.Secret {
 
 // RevokeClusterBootstrapToken deletes the bootstrap token's value.
 func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(s subject) (step.Result, error) { return s.credentials().Remove(ctx, s.bootstrapSecret()) })
+	return a.with(ctx, in, func(s subject) (step.Result, error) { return s.neverAdopting().Remove(ctx, s.bootstrapSecret()) })
 }

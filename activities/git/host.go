@@ -4,14 +4,7 @@ package git
 
 import (
 	"context"
-	"fmt"
-	"regexp"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-
-	"pawl.dev/pawl/internal/step"
 )
 
 // Host is a git host's API, for one step at a time. Every error that it returns is sorted.
@@ -48,30 +41,6 @@ type Traits struct {
 	LoneFirstFile bool
 }
 
-// Location is where a repo is on its host.
-type Location struct {
-	Path string `json:"path,omitempty"`
-	Name string `json:"name,omitempty"`
-}
-
-func (l Location) String() string { return l.Path + "/" + l.Name }
-
-// Is compares as the hosts do, without regard to case.
-func (l Location) Is(other Location) bool { return strings.EqualFold(l.String(), other.String()) }
-
-var locationPattern = regexp.MustCompile(`^(\w[\w.-]*/)+[\w.-]+$`)
-
-// check refuses what a host would read as another URL, or store under another name.
-// A template can render what the schema would not have let in.
-func (l Location) check() error {
-	if !locationPattern.MatchString(l.String()) || strings.Contains(l.Name, "/") || strings.Contains(l.Name, "..") ||
-		l.Name == "." || strings.HasSuffix(l.Name, ".git") {
-		return step.Permanent("InvalidSpec", "path %q and repoName %q do not name a repo: use only letters, digits, '_', '-' and single dots, "+
-			"with '/' only between groups, and leave out the ending .git", l.Path, l.Name)
-	}
-	return nil
-}
-
 // Repo is a repo as its host describes it.
 type Repo struct {
 	Location
@@ -86,36 +55,3 @@ type Repo struct {
 }
 
 func (r *Repo) outsideID() string { return Claim{ID: r.ID, Created: r.Created}.OutsideID() }
-
-// Claim is the entry of an object's record which says that a repo is Pawl's, or is about to be.
-type Claim struct {
-	Endpoint string `json:"endpoint,omitempty"`
-	// Location is what the spec asked for. The repo may since have been renamed on the host.
-	Location
-
-	// Owner is the UID of the object that last asked for the repo. A namesake inherits the record.
-	Owner types.UID `json:"owner,omitempty"`
-
-	// ID alone would also match a stranger's repo on another host, or on one that was set up anew.
-	ID      int64     `json:"id,omitempty"`
-	Created time.Time `json:"created,omitzero"`
-
-	// Mark is in the description of a new repo until its id is recorded. That tells Pawl's own
-	// creation, whose answer was lost, from a repo that someone else made at the same moment.
-	Mark string `json:"mark,omitempty"`
-	// Adopting is the OutsideID of a repo that is about to be adopted. It gives no right to that repo.
-	Adopting string `json:"adopting,omitempty"`
-	// LandsBy is when the last creation that was announced can be taken to be over.
-	LandsBy time.Time `json:"landsBy,omitzero"`
-}
-
-// OutsideID implements step.Holding.
-func (c Claim) OutsideID() string {
-	if c.ID == 0 || c.Adopting != "" {
-		return c.Adopting
-	}
-	return fmt.Sprintf("%d@%d", c.ID, c.Created.Unix())
-}
-
-// Exists reports whether the claim names a repo at all.
-func (c Claim) Exists() bool { return c.ID != 0 || c.Mark != "" }

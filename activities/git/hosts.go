@@ -37,3 +37,12 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 	}
 	return open(credentials), done, nil
 }
+
+// TakeTurn keeps the steps of one worker from committing to a repo at once, which most of them would lose.
+// It returns the end of the turn. The caller holds one of the host's few slots, so the wait is short.
+func (h *Hosts) TakeTurn(endpoint string, location Location) func() {
+	stored, _ := h.repos.LoadOrStore(endpoint+" "+strings.ToLower(location.String()), &sync.Mutex{})
+	turn := stored.(*sync.Mutex)
+	turn.Lock()
+	return turn.Unlock
+}

@@ -3,24 +3,19 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"slices"
-	"strings"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-
-	"pawl.dev/pawl/internal/object"
 )
 
 const (
@@ -30,75 +25,6 @@ const (
 	// NoObject is a resource version that no object has. An apply with it creates, and never takes over what is there.
 	NoObject = "1"
 )
-
-// Resource is a kind as the API server serves it.
-type Resource struct {
-	Kind       schema.GroupVersionKind
-	Namespaced bool
-	path       schema.GroupVersionResource
-}
-
-// Namespaces is the resource of that name.
-var Namespaces = ClusterScoped(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "namespaces")
-
-// ClusterScoped returns a resource that need not be looked up.
-func ClusterScoped(kind schema.GroupVersionKind, plural string) Resource {
-	return Resource{Kind: kind, path: kind.GroupVersion().WithResource(plural)}
-}
-
-func (r Resource) ref(namespace, name string) object.Ref {
-	return object.Ref{Kind: r.Kind.Kind, Namespace: namespace, Name: name}
-}
-
-// Resolve reports whether a kind is served. With no version, it takes the preferred one.
-func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
-	var versions []string
-	if kind.Version != "" {
-		versions = append(versions, kind.Version)
-	}
-	mapper := c.api.RESTMapper()
-	if renewed := c.mapper.Load(); renewed != nil {
-		mapper = *renewed
-	}
-	mapping, err := MappingOf(mapper, kind.GroupKind(), versions...)
-	if meta.IsNoMatchError(err) {
-		return Resource{}, false, nil
-	}
-	if err != nil {
-		return Resource{}, false, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
-	}
-	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
-}
-
-// MappingOf finds a kind only in its proper spelling. A mapper also knows it in lower case, which the API server refuses.
-func MappingOf(mapper meta.RESTMapper, kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
-	mapping, err := mapper.RESTMapping(kind, versions...)
-	if err != nil || kind.Kind != strings.ToLower(kind.Kind) {
-		return mapping, err
-	}
-	if served, err := mapper.KindsFor(mapping.Resource); err != nil || slices.Contains(served, mapping.GroupVersionKind) {
-		return mapping, err
-	}
-	return nil, &meta.NoKindMatchError{GroupKind: kind, SearchedVersions: versions}
-}
-
-// ForgetKinds makes Resolve ask the API server again, as after a CRD has lost a version.
-func (c *Client) ForgetKinds() error {
-	mapper, err := NewMapper(c.config)
-	if err == nil {
-		c.mapper.Store(&mapper)
-	}
-	return err
-}
-
-// NewMapper returns one that looks up each API group when it is first asked for it.
-func NewMapper(config *rest.Config) (meta.RESTMapper, error) {
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return apiutil.NewDynamicRESTMapper(config, httpClient)
-}
 
 // Actor reads and writes objects of any kind, with the rights of one user.
 type Actor struct {
@@ -192,12 +118,39 @@ func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*
 	return live, nil
 }
 
+// ReadStrictly is Read that returns nil only if the API server says of that very object that it is not there.
+// It answers 404 for a kind that it no longer serves, too.
+func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
+	if obj, known := inSketch(ctx, r, namespace, name); known {
+		return obj, nil
+	}
+	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		if details := status.ErrStatus.Details; details != nil && details.Name == name {
+			return nil, nil
+		}
+	}
+	if err != nil {
+		return nil, a.sort(err, "read", r.ref(namespace, name))
+	}
+	return live, nil
+}
+
 // Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
 func (a *Actor) Apply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*metav1.PartialObjectMetadata, error) {
-	// An apply refuses unknown fields in any case. Validating would only have the API server parse it a second time.
-	options := metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
-	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, options)
+	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
 	return written, a.sort(err, "write", r.ref(namespace, name))
+}
+
+// ApplyWhole is Apply that returns the whole object.
+func (a *Actor) ApplyWhole(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
+	written, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
+	return written, a.sort(err, "write", r.ref(namespace, name))
+}
+
+func applyOptions(manager string, dryRun ...string) metav1.PatchOptions {
+	// An apply refuses unknown fields in any case. Validating would only have the API server parse it a second time.
+	return metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun}
 }
 
 // CouldCreate returns nil if only the name, which is taken, keeps an object from being created. It changes nothing.

@@ -102,7 +102,7 @@ func (o Owned) update(ctx context.Context, sofar step.Result, obj client.Object)
 
 func sameText(a []byte, b string) bool { return string(a) == b }
 
-func bytesOf(keys keyring.Keys) map[string][]byte {
+func bytesOf(keys map[string]string) map[string][]byte {
 	data := map[string][]byte{}
 	for name, value := range keys {
 		data[name] = []byte(value)

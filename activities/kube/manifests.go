@@ -2,13 +2,10 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/discovery"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -140,25 +137,4 @@ func (o Owned) Discard(ctx context.Context, live *unstructured.Unstructured) (st
 	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
 	defer cancel()
 	return o.remove(ctx, live)
-}
-
-// PodsOf returns the pods that have the labels of a Deployment's template.
-func (c *Client) PodsOf(ctx context.Context, deployment *unstructured.Unstructured) ([]unstructured.Unstructured, error) {
-	labels, _, _ := unstructured.NestedStringMap(deployment.Object, "spec", "template", "metadata", "labels")
-	return c.list(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), deployment.GetNamespace(), labels)
-}
-
-// Version returns that of the API server, as in "v1.34.3".
-func (c *Client) Version(ctx context.Context) (string, error) {
-	api, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return "", err
-	}
-	answer, err := api.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
-	if err != nil {
-		return "", sortError(err, "read", object.Ref{Kind: "the version of", Name: "Kubernetes"})
-	}
-	var version struct{ GitVersion string }
-	err = json.Unmarshal(answer, &version)
-	return version.GitVersion, err
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,9 +13,6 @@ import (
 	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/step"
 )
-
-// writeTimeout ends a write that an interruption does not.
-const writeTimeout = 30 * time.Second
 
 // OperatorRecords reads and writes the records of Catalogs, of packages and of the resolution.
 type OperatorRecords struct {
@@ -85,13 +81,7 @@ func (s *Slot[T]) Save(ctx context.Context, value *T) error {
 	if s.records.writes(ctx) && !equality.Semantic.DeepEqual(next, s.record) {
 		ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
 		defer cancel()
-		var err error
-		if next.UID == "" {
-			err = sortError(s.records.Client.api.Create(ctx, next), "create", s.Ref())
-		} else {
-			err = sortError(s.records.Client.api.Update(ctx, next), "update", s.Ref())
-		}
-		if err != nil {
+		if err := s.records.Client.store(ctx, s.Ref(), next, next.UID == ""); err != nil {
 			return err
 		}
 	}

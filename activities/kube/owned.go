@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,6 +14,9 @@ import (
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/workload"
 )
+
+// writeTimeout ends a write that an interruption does not.
+const writeTimeout = 30 * time.Second
 
 // Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
 type Owned struct {
@@ -158,19 +162,19 @@ func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.
 		return o.tryWrite(ctx, action, obj, detail)
 	}
 	result := step.Changed(action, object.RefOf(obj).String(), detail)
-	if err := o.send(ctx, action, obj); err != nil {
+	if err := o.Client.store(ctx, object.RefOf(obj), obj, action == step.Create); err != nil {
 		return step.Result{}, err
 	}
 	result.Watched = []v1alpha1.WatchedObject{object.Watch(obj)}
 	return result, nil
 }
 
-func (o Owned) send(ctx context.Context, action step.Action, obj *unstructured.Unstructured) error {
-	ref := object.RefOf(obj)
-	if action == step.Create {
-		return sortError(o.Client.api.Create(ctx, obj), string(action), ref)
+// store creates obj, or updates it on the version that was read.
+func (c *Client) store(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
+	if isNew {
+		return sortError(c.api.Create(ctx, obj), "create", ref)
 	}
-	return sortError(o.Client.api.Update(ctx, obj), string(action), ref)
+	return sortError(c.api.Update(ctx, obj), "update", ref)
 }
 
 func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {

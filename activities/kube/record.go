@@ -128,12 +128,7 @@ func (e *recordEntry) write(ctx context.Context, entry any) error {
 	if holding, ok := entry.(step.Holding); ok && holding.OutsideID() != "" {
 		record.Labels[holdsLabel(holding.OutsideID())] = e.key
 	}
-	if e.seen == nil {
-		err = sortError(e.Client.api.Create(ctx, record), "create", e.ref())
-	} else {
-		err = sortError(e.Client.api.Update(ctx, record), "update", e.ref())
-	}
-	if err == nil {
+	if err = e.Client.store(ctx, e.ref(), record, e.seen == nil); err == nil {
 		e.seen = record
 	}
 	return err
@@ -157,3 +152,10 @@ func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, err
 const holdsPrefix = "pawl.dev/holds-"
 
 func holdsLabel(outsideID string) string { return holdsPrefix + text.Hash(outsideID) }
+
+// StoreRecord writes a part of the owner's record, as Get has filled it, and fails if that has changed since.
+func (o Owned) StoreRecord(ctx context.Context, obj client.Object) error {
+	object.Mark(obj, o.Step.Target.Ref, object.ManagedAsRecord)
+	ref := object.Ref{Kind: "Secret", Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	return o.Client.store(ctx, ref, obj, obj.GetUID() == "")
+}

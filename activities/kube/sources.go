@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"maps"
 
@@ -12,6 +11,7 @@ import (
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/workload"
 )
 
 // FindSource returns the metadata of the objects that a source picks, which may be none.
@@ -43,49 +43,26 @@ func (c *Client) ReadSource(ctx context.Context, ref object.Ref) (*corev1.Secret
 	if found, err := c.Get(ctx, ref, &configMap); !found {
 		return nil, err
 	}
-	content.Data = map[string][]byte{}
-	maps.Copy(content.Data, configMap.BinaryData)
-	for key, value := range configMap.Data {
-		content.Data[key] = []byte(value)
-	}
+	content.Data = bytesOf(configMap.Data)
+	maps.Copy(content.Data, configMap.BinaryData) // kubectl puts a file there that is not UTF-8.
 	return content, nil
 }
 
-// ReplaceSecret gives a Secret exactly the desired data, where Apply would leave other keys. live is what Get filled,
-// or nil; the write fails if it has changed since. A write of metadata alone is bookkeeping, and no Change.
-func (o Owned) ReplaceSecret(ctx context.Context, live, desired *corev1.Secret) (step.Result, error) {
-	if live == nil {
-		return o.Create(ctx, desired)
+// ReadInput returns the keys of the ConfigMap or Secret that a spec names, if it names one.
+func (c *Client) ReadInput(ctx context.Context, namespace string, input workload.Input) (workload.Files, error) {
+	if input.Reference == nil {
+		return workload.Files{}, nil
 	}
-	if object.Deleting(live) {
-		return step.Result{}, step.StillDeleting(object.Ref{Kind: "Secret", Namespace: live.Namespace, Name: live.Name})
-	}
-	sameData := maps.EqualFunc(live.Data, desired.Data, bytes.Equal)
-	if !sameData && live.Immutable != nil && *live.Immutable {
-		return o.recreateSecret(ctx, live, desired)
-	}
-	next := live.DeepCopy()
-	next.Data = desired.Data
-	for key, value := range desired.Annotations {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
-	}
-	marked, err := o.marked(next)
+	ref, err := input.Resolve(namespace)
 	if err != nil {
-		return step.Result{}, err
+		return workload.Files{}, err
 	}
-	if sameData && maps.Equal(live.Labels, marked.GetLabels()) && maps.Equal(live.Annotations, marked.GetAnnotations()) {
-		return step.Result{}, nil
+	content, err := c.ReadSource(ctx, ref)
+	if content != nil {
+		return workload.Files{From: ref, Data: content.Data}, nil
 	}
-	result, err := o.write(ctx, step.Update, marked, "")
-	if sameData {
-		result.Changes = nil
+	if err == nil {
+		err = step.Permanent(ref.Kind+"NotFound", "%s does not exist: create it, or correct %s", ref, input.Field)
 	}
-	return result, err
-}
-
-func (o Owned) recreateSecret(ctx context.Context, live, desired *corev1.Secret) (step.Result, error) {
-	return step.Sequence(
-		func() (step.Result, error) { return o.Remove(ctx, live) },
-		func() (step.Result, error) { return o.Create(ctx, desired) },
-	)
+	return workload.Files{From: ref}, err
 }

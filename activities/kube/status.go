@@ -10,7 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/status"
@@ -95,4 +97,17 @@ func mergeStatus(stored map[string]any, before, after any, fields map[string]any
 	maps.Copy(next, layers[2])
 	maps.DeleteFunc(next, func(_ string, value any) bool { return value == nil || value == "" })
 	return next, nil
+}
+
+// PatchStatus merges fields into the status of one of Pawl's objects. It is for what must not pass through a history.
+func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "status": fields})
+	if err != nil {
+		return err
+	}
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
+	obj.SetNamespace(target.Namespace)
+	obj.SetName(target.Name)
+	return sortError(c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)), "write the status of", target.Ref)
 }

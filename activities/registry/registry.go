@@ -11,8 +11,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// LabelConfigs names the folder in which a catalog image keeps its catalog.
-const LabelConfigs = "operators.operatorframework.io.index.configs.v1"
+// labelConfigs names the folder in which a catalog image keeps its catalog.
+const labelConfigs = "operators.operatorframework.io.index.configs.v1"
 
 // Access is how a registry is reached. The zero value is anonymous, over HTTPS, or HTTP on loopback.
 type Access struct {
@@ -57,10 +57,10 @@ var (
 	catalogPart = part{
 		limits{download: 4 << 30, unpacked: 16 << 30, entries: 250_000, content: 512 << 20, files: 50_000},
 		func(config *v1.ConfigFile) (string, []string, error) {
-			if folder := config.Config.Labels[LabelConfigs]; folder != "" {
+			if folder := config.Config.Labels[labelConfigs]; folder != "" {
 				return folder, nil, nil
 			}
-			return "", nil, invalid("it has no label %s. Name the image of a file-based catalog", LabelConfigs)
+			return "", nil, invalid("it has no label %s. Name the image of a file-based catalog", labelConfigs)
 		},
 	}
 	bundlePart = part{

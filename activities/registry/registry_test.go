@@ -99,7 +99,7 @@ func TestExamplesArrive(t *testing.T) {
 
 	_, err = PullBundle(t.Context(), image, Access{})
 	assert.ErrorContains(t, err, "it has no folder /manifests")
-	fails(t, server.Host()+"/postcard:v0.1.0", Access{}, step.ClassPermanent, "InvalidImage", "it has no label "+LabelConfigs)
+	fails(t, server.Host()+"/postcard:v0.1.0", Access{}, step.ClassPermanent, "InvalidImage", "it has no label "+labelConfigs)
 }
 
 func TestResolve(t *testing.T) {

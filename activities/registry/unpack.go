@@ -114,7 +114,7 @@ func (u *unpacker) tooMuchContent() error {
 func (u *unpacker) takePart() (*node, error) {
 	source := u.tree.find(u.folder)
 	if source.folder() == nil {
-		return nil, invalid("it has no folder %s, which its label names. Correct the label %s", quoted(u.folder), LabelConfigs)
+		return nil, invalid("it has no folder %s, which its label names. Correct the label %s", quoted(u.folder), labelConfigs)
 	}
 	if u.only == nil {
 		return u.take(u.folder, 0)

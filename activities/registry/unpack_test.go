@@ -62,7 +62,7 @@ func imageOf(t *testing.T, blobs ...[]byte) v1.Image {
 	for _, blob := range blobs {
 		layers = append(layers, static.NewLayer(blob, types.DockerLayer))
 	}
-	image, err := local.Image(map[string]string{LabelConfigs: "/configs"}, layers...)
+	image, err := local.Image(map[string]string{labelConfigs: "/configs"}, layers...)
 	require.NoError(t, err)
 	return image
 }

@@ -83,11 +83,11 @@ func (a *Activities) AwaitSynapseDatabase(ctx context.Context, in step.Input) (s
 		if result.Watched, err = s.kept.Get(ctx, cluster); err != nil {
 			return result, err
 		}
-		_, hasSecret, err := s.Kube.ReadFiles(ctx, operator.Secret(s.names))
+		secret, err := s.Kube.ReadSource(ctx, operator.Secret(s.names))
 		wait := &step.Wait{Reason: "WaitingForDatabase"}
 		if !readiness.Of(cluster).Ready {
 			wait.Message, result.Waiting = object.RefOf(cluster).String()+" is not ready: if that lasts, look at its status and its operator's log", wait
-		} else if !hasSecret {
+		} else if secret == nil {
 			wait.Message, result.Waiting = "the operator has not written "+operator.Secret(s.names).String()+" yet", wait
 		}
 		return result, err

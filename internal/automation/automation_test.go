@@ -48,7 +48,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		applying("Secret", `stringData: {x: "${steps.password.secrets.k}"}`) + password:                  `steps.password.secrets has no field "k". It has key`,
 		applying("ConfigMap", `x: "${steps[object.a].path}"`):                                            "name one output of one step",
 		applying("ConfigMap", `x: "${`+strings.Repeat("1+", 3000)+`1}"`):                                 "the limit of an expression",
-		applying("ConfigMap", "x: "+strings.Repeat("x", MaxDefinition)):                                  "over the limit of 256 KiB",
+		applying("ConfigMap", "x: "+strings.Repeat("x", maxDefinition)):                                  "over the limit of 256 KiB",
 		applying(`"${object.kind}"`, "x: 1"):                                                             "written out with no expression",
 		"\n- {name: a, after: [b], approval: {}}\n- {name: b, when: \"steps.a.by == ''\", approval: {}}": "a needs b needs a",
 		"\n- {name: a, timeout: 1h, gitRepo: {apiSecretRef: {name: g}, path: p, repoName: r}}":           "spec.steps[a].timeout: it is over the limit of 2m0s",
@@ -148,7 +148,7 @@ func TestAnExpressionGivesTheSameForTheFieldsThatItIsSaidToRead(t *testing.T) {
 		}
 		whole := map[string]any{"x": value(2).Draw(t, "x"), "y": value(2).Draw(t, "y")}
 		want, wantErr := compiled.fill(Variables{VarObject: whole})
-		got, gotErr := compiled.fill(Variables{VarObject: ParseFields(fields.String()).Pick(whole)})
+		got, gotErr := compiled.fill(Variables{VarObject: parseFields(fields.String()).Pick(whole)})
 		require.Equal(t, wantErr == nil, gotErr == nil, source)
 		require.Equal(t, want, got, source)
 	})

@@ -74,8 +74,8 @@ func (f Fields) String() string {
 	}
 }
 
-// ParseFields is the reverse of Fields.String.
-func ParseFields(written string) (fields Fields) {
+// parseFields is the reverse of Fields.String.
+func parseFields(written string) (fields Fields) {
 	for word := range strings.FieldsSeq(written) {
 		path := expr.Path{}
 		if word != "/" {

@@ -122,7 +122,7 @@ func (p *part) causeOf(err error) string {
 const errMissing = "no such key"
 
 func (p *part) fill(variables Variables) (any, error) {
-	scope := &expr.Scope{Variables: variables, Room: MaxFilled}
+	scope := &expr.Scope{Variables: variables, Room: maxFilled}
 	switch p.form {
 	case asText:
 		scope.AsText = func(piece string, _ bool) (string, error) { return piece, nil }
@@ -136,7 +136,7 @@ func (p *part) fill(variables Variables) (any, error) {
 	case err == nil:
 		return value, nil
 	case scope.Room < 0:
-		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB", p.place, MaxFilled>>10)
+		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB", p.place, maxFilled>>10)
 	case strings.Contains(err.Error(), errMissing):
 		return nil, step.Permanent(ReasonExpression, "%s: %s. For a field that may be missing, write has(a.b) or a.?b.orValue('')", p.placeOf(err), p.causeOf(err))
 	}

@@ -13,11 +13,11 @@ import (
 
 // The limits, in bytes of JSON.
 const (
-	MaxDefinition = 256 << 10
+	maxDefinition = 256 << 10
 	// MaxObject is for the matched object.
 	MaxObject = 512 << 10
-	// MaxFilled is for what the expressions in one field of a step give.
-	MaxFilled = 256 << 10
+	// maxFilled is for what the expressions in one field of a step give.
+	maxFilled = 256 << 10
 )
 
 const maxRetainedSteps = 100
@@ -47,8 +47,8 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(encoded) > MaxDefinition {
-		return nil, step.Permanent(ReasonTooLarge, "the spec is over the limit of %d KiB: split it into several Automations", MaxDefinition>>10)
+	if len(encoded) > maxDefinition {
+		return nil, step.Permanent(ReasonTooLarge, "the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
 	}
 	p := &Program{Definition: definition, Revision: text.Hash(string(encoded))}
 	if p.Matcher, err = NewMatcher(definition.For); err != nil {

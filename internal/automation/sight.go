@@ -28,7 +28,7 @@ func DigestOf(obj *unstructured.Unstructured, fields string) string {
 	}
 	content := maps.Clone(obj.Object)
 	content["metadata"] = steadyMetadata(obj)
-	return Digest(string(obj.GetUID()), ParseFields(fields).Pick(content), obj.GetDeletionTimestamp() != nil)
+	return Digest(string(obj.GetUID()), parseFields(fields).Pick(content), obj.GetDeletionTimestamp() != nil)
 }
 
 // steadyMetadata leaves out what changes with every write, and the annotation that repeats a Secret's values.

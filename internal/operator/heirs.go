@@ -19,7 +19,7 @@ func (w World) Heirs(i *Installation) (heirs []User, undecided string) {
 	suits := w.Resolution.Choices[pkg].Placement.Installer == i.Current.Placement.Installer
 	for _, name := range slices.Sorted(maps.Keys(w.Operators)) {
 		o := w.Operators[name]
-		if !AtWork(o, w.ProtectByDefault) || object.Deleting(o) {
+		if !isAtWork(o, w.ProtectByDefault) || object.Deleting(o) {
 			continue
 		}
 		verdict, answered := w.Resolution.VerdictFor(o)
@@ -49,7 +49,7 @@ func (w World) usersOfDependants(pkg string) map[string]bool {
 			continue
 		}
 		for _, user := range dependant.Users {
-			if o := w.Operators[user.Name]; !AtWork(o, w.ProtectByDefault) || !object.Deleting(o) {
+			if o := w.Operators[user.Name]; !isAtWork(o, w.ProtectByDefault) || !object.Deleting(o) {
 				users[user.Name] = true
 			}
 		}

@@ -137,7 +137,7 @@ func (i *Installation) UsedBy(name string) bool {
 // FallsTo reports whether an Operator should take over from the keeper, which is nil if it has vanished.
 // Whoever requests a package keeps it, even while on hold, so that suspending that Operator leaves its package alone.
 func (i *Installation) FallsTo(o, keeper *v1alpha1.Operator, protectByDefault bool) bool {
-	switch atWork := AtWork(keeper, protectByDefault); {
+	switch atWork := isAtWork(keeper, protectByDefault); {
 	case keeper == nil || object.Released(keeper):
 		return true
 	case i.Removing:

@@ -61,8 +61,8 @@ func placementOf(o *v1alpha1.Operator) Placement {
 	return p
 }
 
-// AtWork reports whether an Operator is there, and has runs that do something. o may be nil.
-func AtWork(o *v1alpha1.Operator, protectByDefault bool) bool {
+// isAtWork reports whether an Operator is there, and has runs that do something. o may be nil.
+func isAtWork(o *v1alpha1.Operator, protectByDefault bool) bool {
 	if o == nil || object.Released(o) {
 		return false
 	}
@@ -109,7 +109,7 @@ func (w World) sources() map[string]Source {
 func (w World) requests(installed map[string]resolve.Bundle) []Request {
 	var requests []Request
 	for name, o := range w.Operators {
-		if AtWork(o, w.ProtectByDefault) && !object.Deleting(o) {
+		if isAtWork(o, w.ProtectByDefault) && !object.Deleting(o) {
 			requests = append(requests, Request{Asked: Asked(o), Placement: placementOf(o), Request: resolve.Request{
 				Name: name, Package: o.Spec.PackageName, Version: o.Spec.Version, Channel: o.Spec.Channel, Created: o.CreationTimestamp.Time,
 				IgnoreUpgradeEdges: o.Spec.UpgradeConstraintPolicy == v1alpha1.UpgradeConstraintPolicyIgnore,
@@ -122,7 +122,7 @@ func (w World) requests(installed map[string]resolve.Bundle) []Request {
 		i := w.Installations[pkg]
 		for _, user := range i.Users {
 			listed := slices.ContainsFunc(requests, func(r Request) bool { return r.Name == user.Name })
-			if user.Requests && !listed && !AtWork(w.Operators[user.Name], w.ProtectByDefault) {
+			if user.Requests && !listed && !isAtWork(w.Operators[user.Name], w.ProtectByDefault) {
 				requests = append(requests, Request{Placement: i.Current.Placement, Request: resolve.Request{Name: user.Name, Package: pkg, Version: i.Current.Version}})
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// MaxBridges keeps a revision within the size of a Secret.
-const MaxBridges = 32
+// maxBridges keeps a revision within the size of a Secret.
+const maxBridges = 32
 
 // Offer is a bridge that wants to be registered.
 type Offer struct {
@@ -71,8 +71,8 @@ func (r *Rollout) Admit(base Base, baseFiles, goodFiles Files, offers []Offer) (
 			a.Refused[offer.Hash] = err.Error()
 		case why != "":
 			a.Refused[offer.Hash] = why + ": give it an id, a bot and users of its own"
-		case len(a.Bridges) >= MaxBridges && a.Bridges[offer.Bridge] == "":
-			a.Refused[offer.Hash] = fmt.Sprintf("the Synapse has reached the limit of %d bridges", MaxBridges)
+		case len(a.Bridges) >= maxBridges && a.Bridges[offer.Bridge] == "":
+			a.Refused[offer.Hash] = fmt.Sprintf("the Synapse has reached the limit of %d bridges", maxBridges)
 		default:
 			a.add(offer.Bridge, offer.Hash, registration)
 		}

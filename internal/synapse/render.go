@@ -42,7 +42,7 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Fi
 	files.Secret[secretsFile], files.Secret[KeySigning] = []byte(secret.String()), []byte(text.Trim(keys[KeySigning])+"\n")
 
 	// The keys are part of it, so the hash confirms no guess at another secret.
-	base.Config, base.Pod.Image = text.HashJSON([]any{base, files}), cmp.Or(c.spec.Image, DefaultImage)
+	base.Config, base.Pod.Image = text.HashJSON([]any{base, files}), cmp.Or(c.spec.Image, defaultImage)
 	base.Hash = text.Hash(base.Config, base.Pod.Image)
 	return base, files
 }

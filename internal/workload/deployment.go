@@ -57,7 +57,7 @@ type Process struct {
 
 	// ConfigMaps and Secrets map a folder to the object that is mounted there.
 	ConfigMaps, Secrets map[string]string
-	// HasVolume mounts the workload's claim at DataDir, in place of a folder that ends with the pod.
+	// HasVolume mounts the workload's claim at dataDir, in place of a folder that ends with the pod.
 	HasVolume bool
 	// UnknownImage leaves the root writable, and the working folder as the image has it.
 	UnknownImage bool
@@ -130,7 +130,7 @@ func (p Process) workingDir() string {
 	if p.UnknownImage {
 		return ""
 	}
-	return DataDir
+	return dataDir
 }
 
 func probe(path string, periodSeconds, failures int32) *corev1.Probe {
@@ -159,8 +159,8 @@ func (p Process) mountAll(pod *corev1.PodSpec, claim string) {
 	scratch := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	mount("/tmp", scratch)
 	if p.HasVolume {
-		mount(DataDir, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
+		mount(dataDir, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
 	} else {
-		mount(DataDir, scratch)
+		mount(dataDir, scratch)
 	}
 }

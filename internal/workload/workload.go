@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// DataDir is where the volume is mounted, and where the process starts.
-	DataDir  = "/data"
+	// dataDir is where the volume is mounted, and where the process starts.
+	dataDir  = "/data"
 	portName = "http"
 )
 
@@ -80,7 +80,7 @@ func (n Names) AnyUIDBinding() *rbacv1.RoleBinding {
 // KeysSecret holds what is generated once.
 func (n Names) KeysSecret() *corev1.Secret { return &corev1.Secret{ObjectMeta: n.Meta("-keys")} }
 
-// Volume is the claim that is mounted at DataDir. Storage may be nil.
+// Volume is the claim that is mounted at dataDir. Storage may be nil.
 func (n Names) Volume(storage *v1alpha1.Storage) *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: n.Meta(""), Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
@@ -101,18 +101,18 @@ func Size(storage *v1alpha1.Storage) resource.Quantity {
 // OnVolume returns the place in the volume for a path from a user's config. Nowhere else would a file last.
 func OnVolume(file string) string {
 	if !path.IsAbs(file) {
-		file = path.Join(DataDir, file)
+		file = path.Join(dataDir, file)
 	}
 	if file = path.Clean(file); IsOnVolume(file) {
 		return file
 	}
-	return path.Join(DataDir, path.Base(file))
+	return path.Join(dataDir, path.Base(file))
 }
 
 // IsOnVolume reports whether a path, which may be relative to where the process starts, leads into the volume.
 func IsOnVolume(file string) bool {
 	if !path.IsAbs(file) {
-		file = path.Join(DataDir, file)
+		file = path.Join(dataDir, file)
 	}
-	return strings.HasPrefix(path.Clean(file)+"/", DataDir+"/")
+	return strings.HasPrefix(path.Clean(file)+"/", dataDir+"/")
 }

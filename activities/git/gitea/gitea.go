@@ -3,9 +3,7 @@ package gitea
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"strings"
 
 	sdk "code.gitea.io/sdk/gitea"
 
@@ -58,8 +56,8 @@ func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, r
 }
 
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
-	if strings.Contains(location.Path, "/") {
-		return nil, git.Unsupported(product, "nested groups", fmt.Sprintf("the repo's path is %q, and must name one organisation or user", location.Path))
+	if err := location.CheckFlat(product); err != nil {
+		return nil, err
 	}
 	return h.find(ctx, "read repo "+location.String(), func(client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
 		return client.GetRepo(location.Path, location.Name)

@@ -3,10 +3,8 @@ package github
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	sdk "github.com/google/go-github/v57/github"
 
@@ -109,8 +107,8 @@ func list[T any](ctx context.Context, s session, purpose string, read func(conte
 }
 
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
-	if strings.Contains(location.Path, "/") {
-		return nil, git.Unsupported(product, "nested groups", fmt.Sprintf("the repo's path is %q, and must name one organisation or user", location.Path))
+	if err := location.CheckFlat(product); err != nil {
+		return nil, err
 	}
 	s, err := h.signIn(ctx, location.Path)
 	if err != nil {

@@ -14,8 +14,6 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-var dryRun = []string{metav1.DryRunAll}
-
 // tryWrite is write for a dry run.
 func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (_ step.Result, err error) {
 	ref, before, after := object.RefOf(obj), &unstructured.Unstructured{}, obj
@@ -25,7 +23,7 @@ func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructur
 		return step.Result{}, err
 	}
 	if Writes(ctx, o.Step) {
-		if err := o.send(ctx, action, obj); err != nil {
+		if err := o.Client.store(ctx, ref, obj, action == step.Create); err != nil {
 			return step.Result{}, err
 		}
 	}
@@ -36,14 +34,13 @@ func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructur
 
 // TryApply is Apply that changes nothing, and returns the whole object as it would be.
 func (a *Actor) TryApply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
-	options := metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun}
-	tried, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, options)
+	tried, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager, metav1.DryRunAll))
 	return tried, a.sort(err, "write", r.ref(namespace, name))
 }
 
 // TryDelete returns the API server's objection to Delete, and changes nothing.
 func (a *Actor) TryDelete(ctx context.Context, r Resource, namespace, name string) error {
-	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(context.WithValue(ctx, dryDeleteKey{}, true), name, metav1.DeleteOptions{DryRun: dryRun})
+	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(context.WithValue(ctx, dryDeleteKey{}, true), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
 	return a.sort(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
 }
 

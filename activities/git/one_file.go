@@ -2,8 +2,6 @@ package git
 
 import (
 	"context"
-	"strings"
-	"sync"
 )
 
 // FoundFile is one path of a repo, as a look has found it.
@@ -50,13 +48,4 @@ func (m ManagedRepo) WriteFile(ctx context.Context, found FoundFile, file File) 
 		return s.problems[0]
 	}
 	return s.halt
-}
-
-// TakeTurn keeps the steps of one worker from committing to a repo at once, which most of them would lose.
-// It returns the end of the turn. The caller holds one of the host's few slots, so the wait is short.
-func (h *Hosts) TakeTurn(endpoint string, location Location) func() {
-	stored, _ := h.repos.LoadOrStore(endpoint+" "+strings.ToLower(location.String()), &sync.Mutex{})
-	turn := stored.(*sync.Mutex)
-	turn.Lock()
-	return turn.Unlock
 }
