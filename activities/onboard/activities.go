@@ -10,6 +10,7 @@ import (
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/secrets"
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
@@ -19,7 +20,7 @@ import (
 const (
 	EntryVault = "vault"
 
-	entrySecrets   = "secrets"
+	entrySecrets   = secrets.RecordEntry
 	entryPin       = "pin"
 	entryRepo      = "repo"
 	entryKeys      = "deploy-keys"

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
@@ -32,20 +34,27 @@ func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Re
 		for title, key := range s.Repo.DeployKeys {
 			keys[title] = git.DeployKey{Title: title, Key: lineOf(key), Write: key.WriteAccess, Unknown: keys[title].Unknown}
 		}
-		var secrets []string
-		for name := range s.Repo.GeneratedDeployKeys {
-			secrets = append(secrets, s.KeySecret(name))
-		}
 		wanted := slices.SortedFunc(maps.Values(keys), func(a, b git.DeployKey) int { return cmp.Compare(a.Title, b.Title) })
 		result, err := step.Sequence(
 			func() (step.Result, error) {
 				return managed.SyncDeployKeys(ctx, repo, s.Record().Entry(entryKeys), wanted)
 			},
-			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, secrets) },
+			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, s.keySecrets()) },
 		)
 		total.Add(result)
 		return total, step.FirstToRetry(err, unread)
 	})
+}
+
+// keySecrets names the Secrets of the keys that the spec asks to have generated.
+func (s Subject) keySecrets() (names []string) {
+	for key := range cmp.Or(s.Repo, &v1alpha1.GitRepoTemplate{}).GeneratedDeployKeys {
+		// A teardown must get past a name that was refused.
+		if name := s.KeySecret(key); len(validation.IsDNS1123Subdomain(name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // lineOf also takes a key that repeats its type, as one pasted from a file does.

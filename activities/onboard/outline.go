@@ -79,9 +79,14 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 }
 
 // TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
-func (s Subject) TeardownOutline(ctx context.Context) (Outline, error) {
-	o := Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff()}
-	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "", s.recorded[entryToken] != ""
+func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
+	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff()}
+	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0, s.recorded[entryToken] != ""
+	if !o.Secrets && s.VaultFolder != "" {
+		if o.Secrets, err = s.keeper().HasCopy(ctx); err != nil {
+			return o, err
+		}
+	}
 	if s.Repo == nil {
 		return o, nil
 	}

@@ -14,7 +14,8 @@ import (
 func (a *Activities) RemoveRepoSecrets(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, nil) },
+			// A key's Secret is listed only once it is made, so the pass may have ended in between.
+			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, nil, s.keySecrets()...) },
 			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, nil) },
 		)
 	})
@@ -24,11 +25,11 @@ func (s Subject) secret(name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Settings.SystemNamespace, Name: name}}
 }
 
-// keepSecrets deletes those that an entry of the record lists, but for the ones to keep.
-func (s Subject) keepSecrets(ctx context.Context, entry string, keep []string) (step.Result, error) {
+// keepSecrets deletes those that an entry of the record lists, and any unlisted ones, but for the ones to keep.
+func (s Subject) keepSecrets(ctx context.Context, entry string, keep []string, unlisted ...string) (step.Result, error) {
 	var total step.Result
 	made, err := s.loadNames(ctx, entry)
-	for _, name := range made.list {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(made.list, unlisted)))) {
 		if err == nil && !slices.Contains(keep, name) {
 			var removed step.Result
 			removed, err = s.Owned().Remove(ctx, s.secret(name))

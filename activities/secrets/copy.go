@@ -34,7 +34,8 @@ func (k Keeper) copySecret(data copyData) *corev1.Secret {
 
 func (k Keeper) owned() kube.Owned { return kube.Owned{Client: k.Kube, Step: k.Step} }
 
-func (k Keeper) hasCopy(ctx context.Context) (bool, error) {
+// HasCopy reports whether there is a copy of generated values. It is written before the record lists any secret.
+func (k Keeper) HasCopy(ctx context.Context) (bool, error) {
 	var live corev1.Secret
 	found, err := k.Kube.Get(ctx, k.copyRef(), &live)
 	return found && object.OwnerOf(&live) == k.Step.Target.ID(), err

@@ -33,7 +33,7 @@ func (k Keeper) InUse(ctx context.Context) (bool, error) {
 	if err != nil || len(record.claims) > 0 {
 		return err == nil, err
 	}
-	return k.hasCopy(ctx)
+	return k.HasCopy(ctx)
 }
 
 func (k Keeper) folder() vault.Folder {

@@ -12,7 +12,8 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-const recordEntry = "secrets"
+// RecordEntry is the key of the claims in an object's record.
+const RecordEntry = "secrets"
 
 // claim says that one secret is Pawl's. It names keys, and holds no value.
 type claim struct {
@@ -40,7 +41,7 @@ type record struct {
 }
 
 func (k Keeper) loadRecord(ctx context.Context) (*record, error) {
-	r := &record{ledger: kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}.Entry(k.partOf(recordEntry))}
+	r := &record{ledger: kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}.Entry(k.partOf(RecordEntry))}
 	return r, r.ledger.Load(ctx, &r.claims)
 }
 
