@@ -128,3 +128,11 @@ func decide(n need, m memory, now time.Time) (decision, memory) {
 	m.recheckAt = now.Add(m.recheckIn)
 	return decision{action: ensureOpen, reason: n.reason, lookAgainAt: m.recheckAt}, m
 }
+
+// earlier takes the zero time to mean never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -40,3 +40,13 @@ func (e exitCodeError) Unwrap() error { return e.error }
 func fail(code int, format string, args ...any) error {
 	return exitCodeError{error: fmt.Errorf(format, args...), code: code}
 }
+
+// misused marks an error as that of a wrong command line or setting.
+func misused(err error) error { return exitCodeError{error: err, code: exitUsage} }
+
+func exitCodeOf(err error) int {
+	if coded, ok := errors.AsType[exitCodeError](err); ok {
+		return coded.code
+	}
+	return exitError
+}

@@ -61,7 +61,7 @@ func (g *globals) awaitSettled(ctx context.Context, i inspector, ref object.Ref,
 		defer cancel()
 	}
 	var last description
-	for hintAt := time.Now().Add(patience); ctx.Err() == nil; pause(ctx, followInterval) {
+	for hintAt := time.Now().Add(patience); ctx.Err() == nil; sleep(ctx, followInterval) {
 		d, err := i.describe(ctx, ref, "")
 		if deadline, bounded := ctx.Deadline(); ctx.Err() != nil || (bounded && !time.Now().Before(deadline)) {
 			break
@@ -83,13 +83,6 @@ func (g *globals) awaitSettled(ctx context.Context, i inspector, ref object.Ref,
 		return last, ctx.Err()
 	}
 	return last, fail(exitTimeout, "%s has not settled after %s: %s", ref, timeout, cmp.Or(whyIdle(last), last.Message, "its run is still at work"))
-}
-
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
 }
 
 // whyIdle returns what keeps an unsettled object from being worked on, or "" if it is being worked on.

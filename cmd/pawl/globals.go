@@ -54,7 +54,7 @@ func (g *globals) parseRef(args []string) (object.Ref, error) {
 	namespace, _, _ := g.clientConfig().Namespace() // With no kubeconfig, connecting says so.
 	ref, err := object.ParseRef(strings.Join(args, "/"), cmp.Or(namespace, "default"))
 	if err != nil {
-		return ref, exitCodeError{error: err, code: exitUsage}
+		return ref, misused(err)
 	}
 	return ref, nil
 }

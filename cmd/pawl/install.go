@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
-	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/settings"
 )
 
@@ -39,15 +37,9 @@ It removes nothing, not of a group that is left out either.`,
 	return cmd
 }
 
-func addGroupsFlag(cmd *cobra.Command, s *settings.Settings) {
-	cmd.Flags().Var(&s.Groups, "groups", "The groups of automations that are switched on")
-	fromEnvironment(cmd.Flags(), "groups")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("groups", cobra.FixedCompletions(strings.Split(group.All().String(), ","), cobra.ShellCompDirectiveNoFileComp)))
-}
-
 func (g *globals) install(ctx context.Context, s settings.Settings, how installation) error {
 	if err := s.Validate(); err != nil {
-		return exitCodeError{error: err, code: exitUsage}
+		return misused(err)
 	}
 	tell := func(what, outcome string) { fmt.Fprintln(g.stdout, what, outcome) }
 	config, err := g.restConfig()

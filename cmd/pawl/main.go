@@ -32,10 +32,7 @@ func execute(ctx context.Context, commandLine []string, stdout, stderr io.Writer
 	case ctx.Err() != nil:
 		return exitInterrupted
 	}
-	code := exitError
-	if coded, ok := errors.AsType[exitCodeError](err); ok {
-		code = coded.code
-	}
+	code := exitCodeOf(err)
 	if !errors.Is(err, errSaid) {
 		fmt.Fprintln(stderr, "error:", err)
 	}
@@ -79,19 +76,6 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 	root.SetErr(g.stderr)
 	refuseUnknownShells(root)
 	return root
-}
-
-// refuseUnknownShells keeps `source <(pawl completion bsh)` from running a help page.
-func refuseUnknownShells(root *cobra.Command) {
-	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
-		if cmd.Name() == "completion" {
-			cmd.Example = "  source <(pawl completion bash)"
-			cmd.RunE = func(*cobra.Command, []string) error {
-				return fail(exitUsage, "name a shell: bash, zsh, fish or powershell")
-			}
-		}
-	}
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

@@ -189,6 +189,6 @@ func (g *globals) awaitAnswers(ctx context.Context, f selectorFlags, asked []fle
 			told = time.Now()
 			fmt.Fprintf(g.stderr, "Waiting for %d of %s.\n", open, countObjects(len(asked)))
 		}
-		pause(ctx, max(4*followInterval, 4*time.Since(listing))) // A large fleet is listed less often.
+		sleep(ctx, max(4*followInterval, 4*time.Since(listing))) // A large fleet is listed less often.
 	}
 }

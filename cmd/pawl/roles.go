@@ -71,7 +71,7 @@ func triggerRole(s *service) (part, error) {
 func workerRole(s *service) (part, error) {
 	activities, err := worker.NewActivities(s.config, s.settings)
 	if err != nil {
-		return nil, exitCodeError{error: err, code: exitUsage}
+		return nil, misused(err)
 	}
 	metrics := worker.NewMetrics(prometheus.DefaultRegisterer)
 	s.temporalMetrics = metrics.TemporalHandler()

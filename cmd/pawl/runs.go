@@ -122,17 +122,17 @@ func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) 
 	// Unlike kubectl it lists every namespace by default, as the cluster-scoped kinds are in none.
 	if namespace := g.kubeOverrides.Context.Namespace; namespace != "" && !strings.Contains(strings.Join(args, "/"), "/") {
 		if err := object.CheckNamespace(namespace); err != nil {
-			return nil, exitCodeError{error: err, code: exitUsage}
+			return nil, misused(err)
 		}
 		conditions = append(conditions, equals(run.AttributeNamespace.GetName(), namespace))
 	}
 	if o.limit < 0 {
 		return nil, fail(exitUsage, "--limit cannot be negative")
 	}
+	if err := o.check(); err != nil {
+		return nil, misused(err)
+	}
 	if o.tenant != "" {
-		if _, err := object.ParseRef(object.Tenant.Name+"/"+o.tenant, ""); err != nil {
-			return nil, exitCodeError{error: err, code: exitUsage}
-		}
 		conditions = append(conditions, equals(run.AttributeTenant.GetName(), o.tenant))
 	}
 	if o.status.value != "" {
@@ -152,7 +152,7 @@ func (g *globals) objectConditions(args []string) ([]string, error) {
 	case len(args) == 1 && !strings.Contains(args[0], "/"):
 		kind, err := object.FindKind(args[0])
 		if err != nil {
-			return nil, exitCodeError{error: err, code: exitUsage}
+			return nil, misused(err)
 		}
 		return []string{equals(run.AttributeKind.GetName(), kind.Name)}, nil
 	}

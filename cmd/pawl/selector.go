@@ -75,7 +75,7 @@ func (g *globals) selector(f selectorFlags, args []string) (s fleet.Selector, er
 		err = errors.Join(f.check(), checkNamespace(s))
 	}
 	if err != nil {
-		return s, exitCodeError{error: err, code: exitUsage}
+		return s, misused(err)
 	}
 	for _, name := range f.states {
 		at := slices.Index(stateNames(), strings.ToLower(name))

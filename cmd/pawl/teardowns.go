@@ -72,7 +72,7 @@ func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args [
 	}
 	kinds, err := parseKinds(args)
 	if err != nil {
-		return nil, exitCodeError{error: err, code: exitUsage}
+		return nil, misused(err)
 	} else if kinds == nil {
 		kinds = object.Kinds
 	}

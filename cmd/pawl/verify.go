@@ -48,7 +48,7 @@ func (g *globals) verify(ctx context.Context, args []string, o replayOptions) er
 	for _, file := range o.files {
 		recorded, err := readHistory(file)
 		if err != nil {
-			return exitCodeError{error: err, code: exitUsage}
+			return misused(err)
 		}
 		check(file, recorded)
 	}
