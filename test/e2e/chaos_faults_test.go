@@ -78,12 +78,6 @@ func (c *chaos) endure(count int) {
 	}
 	c.churn(3)
 	mendLast()
-	// One that started just as the API server did was refused and has exited, as a pod would until its restart.
-	for _, p := range c.processes() {
-		if !env.Running(p.Name()) {
-			require.NoError(c, env.StartPawl(c.ctx, configured(p)))
-		}
-	}
 }
 
 // newDealer keeps the order of the faults from depending on how many changes the timing has allowed.

@@ -39,11 +39,10 @@ func newChaos(t *testing.T) *chaos {
 	c := &chaos{shop: withRegistry(alone(t), registry.Options{}), random: rand.New(rand.NewPCG(*chaosSeed, 0)), beats: heartbeats.NewOpsgenie(t)}
 	c.git, c.vault, c.beatsAPI = faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
 	env.secrets.add(c.beats.Key)
-	asWorker, err := env.RESTConfigOf(stack.WorkerUser)
-	require.NoError(t, err)
-	c.kubernetes = faults.NewKubernetesProxy(t, asWorker)
+	var kubeconfig string
+	c.kubernetes, kubeconfig = c.kubernetesProxy(stack.WorkerUser)
 	ofTriggers := []string{"VAULT_ADDR=" + c.vault.URL}
-	ofWorkers := append([]string{"KUBECONFIG=" + faults.Kubeconfig(t, c.kubernetes.URL)}, ofTriggers...)
+	ofWorkers := append([]string{"KUBECONFIG=" + kubeconfig}, ofTriggers...)
 	for _, instance := range []string{"a", "b"} {
 		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: ofTriggers})
 		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers})

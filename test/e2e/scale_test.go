@@ -189,6 +189,49 @@ func (s scaledOut) leaderHandsOver() {
 	require.NoError(s, env.StartPawl(s.ctx, configured(first)))
 }
 
+// kubernetesProxy returns a proxy in front of the API server that signs in as a user, and a kubeconfig for it.
+func (s *scene) kubernetesProxy(user string) (_ *faults.Proxy, kubeconfig string) {
+	config, err := env.RESTConfigOf(user)
+	require.NoError(s, err)
+	proxy := faults.NewKubernetesProxy(s, config)
+	return proxy, faults.Kubeconfig(s, proxy.URL)
+}
+
+func TestLeaderThatCannotReachTheAPIServerStandsBy(t *testing.T) {
+	s := alone(t)
+	api, kubeconfig := s.kubernetesProxy(stack.TriggerUser)
+	args := []string{"--leader-elect", "--log-format=json"}
+	cutOff := stack.PawlProcess{Command: "trigger", Instance: "cut-off", Args: args, Env: []string{"KUBECONFIG=" + kubeconfig}}
+	other := stack.PawlProcess{Command: "trigger", Instance: "other", Args: args}
+	awaitLeading := func(p stack.PawlProcess, want float64) {
+		s.eventually(func(t *assert.CollectT) { require.InDelta(t, want, s.metrics(p)["pawl_trigger_leader"], 0) })
+	}
+	// It starts as an API server does that has yet to list its roles.
+	for range 2 {
+		api.Once(http.MethodGet, "/apis/pawl.dev/", faults.Answer(http.StatusForbidden, ""))
+	}
+	s.restartPawl(stack.PawlProcess{Command: "worker"}, cutOff)
+	awaitLeading(cutOff, 1)
+	require.NoError(t, env.StartPawl(s.ctx, configured(other)))
+	s.Cleanup(func() { require.NoError(t, env.Stop(other.Name())) })
+
+	// The watches that are open go on, so it would still see what to signal.
+	for _, method := range []string{http.MethodGet, http.MethodPut} {
+		api.Always(method, "/", faults.Answer(http.StatusServiceUnavailable, ""))
+	}
+	awaitLeading(cutOff, 0)
+	c := s.cluster("c", noRepo)
+	s.settle(c)
+	awaitLeading(other, 1)
+	assert.False(t, slices.ContainsFunc(s.logged(cutOff), func(line logLine) bool { return line.Object == id(c) }))
+
+	require.NoError(t, env.Stop(other.Name()))
+	s.patch(c, `{"spec": {"displayName": "edited without a leader"}}`)
+	api.Heal()
+	s.awaitReady(c)
+	require.NoError(t, env.AwaitPawl(s.ctx, cutOff))
+}
+
 func (s scaledOut) awaitLeader() (leader, standby stack.PawlProcess) {
 	s.eventually(func(t *assert.CollectT) { require.InDelta(t, 1, s.metrics(s.triggers...)["pawl_trigger_leader"], 0) })
 	if leader, standby = s.triggers[0], s.triggers[1]; s.metrics(leader)["pawl_trigger_leader"] == 0 {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// NewKubernetesProxy starts a Proxy in front of the API server, for clients that do not watch. It signs in for them.
+// NewKubernetesProxy starts a Proxy in front of the API server. It signs in for its clients.
 func NewKubernetesProxy(tb testing.TB, config *rest.Config) *Proxy {
 	tb.Helper()
 	return startProxy(tb, toKubernetes(tb, config))

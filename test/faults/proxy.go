@@ -47,7 +47,10 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 func startProxy(tb testing.TB, server *httputil.ReverseProxy) *Proxy {
 	p := &Proxy{server: server}
 	listener := httptest.NewServer(p)
-	tb.Cleanup(listener.Close)
+	tb.Cleanup(func() {
+		listener.CloseClientConnections() // Close would wait for the watches.
+		listener.Close()
+	})
 	p.URL = listener.URL
 	return p
 }
@@ -99,9 +102,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return // The client is gone.
 	}
 	// A request that was sent reaches the server even if its client dies meanwhile.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
-	defer cancel()
-	request = request.WithContext(ctx)
+	if !request.URL.Query().Has("watch") {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
+		defer cancel()
+		request = request.WithContext(ctx)
+	}
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	forward := func(w http.ResponseWriter) { p.server.ServeHTTP(w, request) }
 	if fault := p.faultFor(request); fault != nil {
