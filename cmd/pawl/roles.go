@@ -96,6 +96,7 @@ func workerRole(s *service) (part, error) {
 		}
 		defer w.Stop()
 		polling.Store(true)
+		defer polling.Store(false)
 		slog.InfoContext(ctx, "The worker is polling", "taskQueue", s.settings.TaskQueue)
 		<-ctx.Done()
 		return s.temporal.explain(context.Cause(ctx))

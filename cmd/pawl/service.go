@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
+	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/trust"
 )
@@ -90,7 +91,7 @@ func (s *service) runParts(ctx context.Context, parts []part) error {
 		slog.Info("Stopping once the steps in flight have ended")
 	})()
 	group.Go(func() error {
-		if err := s.awaitKubernetes(groupCtx); err != nil {
+		if err := awaitKubernetes(groupCtx, s.checkKubernetes); err != nil {
 			return err
 		}
 		for _, part := range parts {
@@ -103,4 +104,10 @@ func (s *service) runParts(ctx context.Context, parts []part) error {
 	}
 	slog.Info("Stopped")
 	return nil
+}
+
+func (s *service) checkKubernetes(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
+	defer cancel()
+	return explainKubernetes(s.config, install.CheckKubernetes(ctx, s.config, s.settings.Groups))
 }

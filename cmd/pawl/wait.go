@@ -11,22 +11,30 @@ import (
 	"pawl.dev/pawl/cmd/pawl/internal/install"
 )
 
-const startRetryInterval = time.Second
+const (
+	startRetryInterval = time.Second
+	// An API server that has just started refuses everything until it has listed the roles.
+	longestRefusal = 30 * time.Second
+)
 
-// awaitKubernetes waits out an outage, but returns at once what only an administrator can mend.
-func (s *service) awaitKubernetes(ctx context.Context) error {
-	var refusal error
+// awaitKubernetes waits out an outage and a short refusal, but returns what only an administrator can mend.
+func awaitKubernetes(ctx context.Context, check func(context.Context) error) error {
+	var lasting error
+	var refusedAt time.Time
 	err := keepTrying(ctx, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
-		defer cancel()
-		err := install.CheckKubernetes(ctx, s.config, s.settings.Groups)
-		if errors.Is(err, install.ErrNotInstalled) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-			refusal = err
+		err := check(ctx)
+		if !apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) {
+			refusedAt = time.Time{}
+		} else if refusedAt.IsZero() {
+			refusedAt = time.Now()
+		}
+		if errors.Is(err, install.ErrNotInstalled) || !refusedAt.IsZero() && time.Since(refusedAt) >= longestRefusal {
+			lasting = err
 			return nil
 		}
-		return explainKubernetes(s.config, err)
+		return err
 	})
-	return errors.Join(err, refusal)
+	return errors.Join(err, lasting)
 }
 
 // keepTrying calls attempt until it succeeds or ctx ends, and logs each new cause of failure.
