@@ -10,7 +10,6 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"golang.org/x/sync/singleflight"
 
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/brake"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
@@ -28,8 +27,10 @@ var errPaused = errors.New("paused")
 // It asks the API server and has no watch, since a watch that is down would miss the pause.
 type pauseGuard struct {
 	interceptor.WorkerInterceptorBase
-	brakes kube.Brakes
-	reads  singleflight.Group
+	brakes interface {
+		Paused(context.Context) (*brake.Pause, error)
+	}
+	reads singleflight.Group
 	// clearAt is when a read began that found no pause. A pause is not remembered, so that its end counts at once.
 	clearAt atomic.Pointer[time.Time]
 }
@@ -38,11 +39,21 @@ func (g *pauseGuard) InterceptActivity(_ context.Context, next interceptor.Activ
 	return &guardedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, g}
 }
 
-// check returns errPaused, or why it cannot tell.
+// check returns errPaused, or why it cannot tell. An answer that was slow may be from before a pause, so it then asks again.
+// It does so once, or an API server that is always slow would stop all work.
 func (g *pauseGuard) check(ctx context.Context) error {
-	if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.Notice {
-		return nil
+	for range 2 {
+		if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.Notice {
+			break
+		}
+		if err := g.read(ctx); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (g *pauseGuard) read(ctx context.Context) error {
 	answer := g.reads.DoChan("", func() (any, error) {
 		ctx, cancel := step.Uninterruptible(ctx, pauseReadTimeout)
 		defer cancel()
