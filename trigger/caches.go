@@ -107,6 +107,8 @@ func (c *caches) addObjects(r row) error {
 		switch r.kind.Name {
 		case object.Tenant.Name:
 			c.tenantChanged(before, after)
+		case object.Automation.Name:
+			c.automationChanged(before, after)
 		case object.AutomationRun.Name:
 			if r, ok := obj.(*v1alpha1.AutomationRun); ok {
 				c.changed(object.Automation.Ref("", r.Spec.Automation))

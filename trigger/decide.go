@@ -83,6 +83,8 @@ const (
 type decision struct {
 	action action
 	reason string
+	// early marks an ensureOpen that another will follow in less than the longest interval.
+	early bool
 	// lookAgainAt is zero if only a change should bring the object back.
 	lookAgainAt time.Time
 }
@@ -126,7 +128,7 @@ func decide(n need, m memory, now time.Time) (decision, memory) {
 	}
 	m.recheckIn = min(max(2*m.recheckIn, firstRecheck), lastRecheck)
 	m.recheckAt = now.Add(m.recheckIn)
-	return decision{action: ensureOpen, reason: n.reason, lookAgainAt: m.recheckAt}, m
+	return decision{action: ensureOpen, reason: n.reason, early: m.recheckIn < lastRecheck, lookAgainAt: m.recheckAt}, m
 }
 
 // earlier takes the zero time to mean never.

@@ -157,7 +157,7 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 	}
 	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" {
 		state.resyncAt = time.Time{}
-		return interests{tenant: i.tenant}, true
+		return interests{tenant: i.tenant, parts: t.caches.confirmationOf(obj)}, true
 	}
 	if period := *cmp.Or(i.resync, &t.settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
 		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
@@ -175,7 +175,7 @@ func (t *Trigger) carryOut(ctx context.Context, d decision, ref object.Ref, wake
 	case nudge:
 		return wake(run.SignalNudge, d.reason)
 	case ensureOpen:
-		if open, err := t.isOpen(ctx, ref); open || err != nil {
+		if lost, err := t.rechecks.findsLost(d, func() (bool, error) { return t.isOpen(ctx, ref) }); !lost {
 			return err
 		}
 	}

@@ -54,8 +54,9 @@ type Trigger struct {
 	caches *caches
 	queue  workqueue.TypedRateLimitingInterface[object.Ref]
 	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
-	tracked sync.Map
-	errands *errands
+	tracked  sync.Map
+	errands  *errands
+	rechecks rechecks
 	// watching is set once it has seen every object.
 	watching atomic.Bool
 	// digests holds a string for each digestKey.
@@ -73,7 +74,7 @@ func New(options Options) (*Trigger, error) {
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
 		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
 	}
-	t.errands, t.digests = newErrands(), cache.NewLRUExpireCache(knownDigests)
+	t.errands, t.rechecks, t.digests = newErrands(), newRechecks(), cache.NewLRUExpireCache(knownDigests)
 	t.caches = &caches{settings: options.Settings, changedSoon: t.lookSoon, mend: t.errands.add}
 	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
