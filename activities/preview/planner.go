@@ -77,6 +77,12 @@ func (p *planner) admit(subject plan.Subject) {
 	summary, change := ownChange(subject)
 	j.record(summary, change, nil, nil)
 	switch kind := subject.Object.GetKind(); {
+	case j.kind.New != nil && object.Deleting(subject.Object) && object.IsTeardownHeld(subject.Object):
+		// Whoever names it wants to know what a confirmation would set off.
+		confirmed := subject.Object.DeepCopy()
+		object.ConfirmTeardown(confirmed)
+		p.sketch.Put(confirmed, false)
+		j.notes = []string{"the teardown is held back until you run `pawl confirm " + subject.Ref().Arguments() + "`"}
 	case subject.Deleting:
 		if p.sketch.Delete(subject.Object); kind == object.Namespace.Name {
 			j.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
@@ -59,6 +61,10 @@ func (p *planner) extend(ctx context.Context, subject plan.Subject, own *plan.Se
 	return others
 }
 
+// exclusive matches the things whose name tells which one is meant: a repo, a file, a Vault secret or a Kubernetes object.
+// Two runs of an Automation may well call the same activity, or look at the same URL.
+var exclusive = regexp.MustCompile(`^(repo|file|[A-Z]\S*) `)
+
 // findRivals fails the second of two objects that would create the same repo, secret or copy. No dry run of either can see that.
 func findRivals(sections []plan.Section) {
 	creators := map[string]object.Ref{}
@@ -69,6 +75,9 @@ func findRivals(sections []plan.Section) {
 					continue
 				}
 				for _, what := range change.Things() {
+					if !exclusive.MatchString(what) || strings.Contains(what, plan.Unknown) {
+						continue
+					}
 					if creators[what] = cmp.Or(creators[what], section.Object); creators[what] != section.Object {
 						conflict := fmt.Sprintf("%s would create %s too, and only one can have it: give the other another name", creators[what], what)
 						section.Steps[i].Error = cmp.Or(section.Steps[i].Error, conflict)

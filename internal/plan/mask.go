@@ -22,7 +22,9 @@ var (
 	// A Secret's manifest as text, such as one of a Tenant's items.
 	secretManifest = regexp.MustCompile(`kind["']?\s*:\s*["']?Secret\b|stringData["']?\s*:`)
 	urlPassword    = regexp.MustCompile(`(://[^/:@\s]*:)([^@\s]+)@`)
-	privateKey     = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
+	// Git hosts take a token in place of the user.
+	urlToken   = regexp.MustCompile(`(https?://)([^/:@\s]+)@`)
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
 )
 
 // mask hides the secrets of two versions of a thing, the earlier first, and marks those that differ.
@@ -77,10 +79,12 @@ func (m *mask) text(place, text string) string {
 				value += "\n" + lines[i+1]
 			}
 		}
-		line = urlPassword.ReplaceAllStringFunc(line, func(match string) string {
-			parts := urlPassword.FindStringSubmatch(match)
-			return parts[1] + m.hide(place+parts[1], parts[2]) + "@"
-		})
+		for _, inURL := range []*regexp.Regexp{urlPassword, urlToken} {
+			line = inURL.ReplaceAllStringFunc(line, func(match string) string {
+				parts := inURL.FindStringSubmatch(match)
+				return parts[1] + m.hide(place+parts[1], parts[2]) + "@"
+			})
+		}
 		if strings.TrimSpace(value) != "" {
 			if strings.HasPrefix(value, "\n") {
 				line = strings.TrimRight(line, " \r") + " "

@@ -40,6 +40,10 @@ func TestNoSecretOfAnObjectIsShownAndEachChangeIs(t *testing.T) {
 			`{kind: ConfigMap, data: {apiKey: SECRET}}`,
 			`{kind: ConfigMap, data: {app.ini: "[db]\npassword = SECRET"}}`,
 			`{kind: ConfigMap, metadata: {annotations: {kapp.k14s.io/original: '{"kind":"Secret","data":{"a":"SECRET"}}'}}}`,
+			`{kind: Secret, metadata: {annotations: {objectset.rio.cattle.io/applied: SECRET}}}`,
+			`{kind: Secret, metadata: {annotations: {openshift.io/token-secret.value: SECRET}}}`,
+			`{kind: ConfigMap, data: {key: SECRET}}`,
+			`{spec: {tokens: [first, SECRET]}}`,
 			`{spec: {additionalResources: {items: [{kind: Secret, data: {a: SECRET}}]}}}`,
 			`{spec: {additionalResources: {items: ["apiVersion: v1\nkind: Secret\ndata: {a: SECRET}"]}}}`,
 			`{spec: {additionalResources: {templates: [{kind: "${kind}", stringData: {a: SECRET}}]}}}`,
@@ -69,6 +73,7 @@ func TestNoSecretOfAFileIsShownAndEachChangeIs(t *testing.T) {
 			"tokens:\n- SECRET\nnext: 1",
 			"- token:\n    SECRET",
 			"Authorization: Bearer SECRET",
+			"git clone https://SECRET@git.example.test/a.git",
 			"uri: postgres://app:SECRET@db/app",
 			"a\n-----BEGIN OPENSSH PRIVATE KEY-----\nSECRET\n-----END OPENSSH PRIVATE KEY-----\nb",
 			"-----BEGIN PRIVATE KEY-----\nSECRET",
@@ -85,7 +90,7 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 	_, shown := Texts("", "users:\n- password: x\n  name: a\nsigning_key_path: /secrets/k\n\nport: 1\n")
 	assert.Equal(t, "users:\n- password: (hidden)\n  name: a\nsigning_key_path: /secrets/k\n\nport: 1\n", shown)
 
-	const spec = "spec:\n  automountServiceAccountToken: false\n  generate:\n    password: Password\n  secretKeyRef:\n    key: a\n  secretName: s\n  topologyKey: zone\n"
+	const spec = "spec:\n  automountServiceAccountToken: false\n  generate:\n    password: Password\n  imagePullSecrets:\n  - name: pull\n  secretKeyRef:\n    key: a\n  secretName: s\n  topologyKey: zone\n"
 	_, shown = Objects(nil, parsed(t, "kind: A\nmetadata: {name: a, uid: b}\nstatus: {c: d}\n"+spec))
 	assert.Equal(t, spec, shown)
 }

@@ -24,6 +24,12 @@ var unshownMarks = []string{
 	v1alpha1.AnnotationOwner, v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor,
 }
 
+// In these, other tools keep an object's content or its token, in forms that do not look like a secret.
+var repeatingMarks = []string{
+	corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied",
+	"kopf.zalando.org/last-handled-configuration", "openshift.io/token-secret.value",
+}
+
 // Objects returns two versions of a Kubernetes object as YAML with its secrets masked. Either may be nil.
 // Its kind, name and status are left out, so that copies in many namespaces read the same.
 func Objects(before, after map[string]any) (string, string) { return objects(before, after, false) }
@@ -68,14 +74,14 @@ func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[st
 	keysOnly = keysOnly || fields["kind"] == "Secret"
 	for name, value := range fields {
 		at := place + "/" + name
-		entries, isMap := value.(map[string]any)
+		entries, _ := value.(map[string]any)
 		switch {
 		case value == nil:
 		case name == "binaryData", name == "stringData", keysOnly && name == "data":
-			if shown[name] = m.hide(at, value); isMap {
+			if shown[name] = m.hide(at, value); isMap(value) {
 				shown[name] = hideEach(m, at, entries)
 			}
-		case name == corev1.LastAppliedConfigAnnotation, holdsSecret(within, name, value):
+		case slices.Contains(repeatingMarks, name), holdsSecret(within, name, value):
 			shown[name] = m.hide(at, value)
 		default:
 			shown[name] = m.value(at, value)
@@ -86,9 +92,12 @@ func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[st
 
 // holdsSecret goes by the name of a field, and by that of the map or list that it is in.
 func holdsSecret(within, name string, value any) bool {
-	switch value.(type) {
-	case map[string]any, []any, bool:
+	switch value := value.(type) {
+	case map[string]any, bool:
 		return false
+	case []any:
+		// A list of objects, such as imagePullSecrets, is judged by their fields.
+		return len(value) > 0 && secretName.MatchString(name) && !slices.ContainsFunc(value, isMap)
 	}
 	list, _, _ := strings.Cut(within, "[")
 	if within == "config" && name == "template" {
@@ -97,7 +106,15 @@ func holdsSecret(within, name string, value any) bool {
 	if name == "value" {
 		return list == "ciVariables" || list == "env" || strings.HasSuffix(strings.ToLower(list), "headers")
 	}
+	if name == "key" {
+		return within == "data" // Elsewhere it names an entry of a Secret.
+	}
 	return secretName.MatchString(name) && name != "topologyKey" && within != "generate"
+}
+
+func isMap(value any) bool {
+	_, is := value.(map[string]any)
+	return is
 }
 
 func (m *mask) value(place string, value any) any {

@@ -12,9 +12,6 @@ import (
 	"fmt"
 	"io"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/text"
 )
 
@@ -39,28 +36,6 @@ const (
 
 // ErrTooLarge is returned for what passes one of the limits.
 var ErrTooLarge = fmt.Errorf("it takes more than %d MiB, or more than %d MiB compressed: plan fewer objects at once", MaxBytes>>20, maxSealed>>20)
-
-// Request asks a worker for a plan.
-type Request struct {
-	Subjects []Subject `json:"subjects"`
-}
-
-// Subject is an object of a plan. It may be of any kind.
-type Subject struct {
-	// Object is as the API server would store it. For a deletion it is as it is now.
-	Object *unstructured.Unstructured `json:"object"`
-	// Live is what the API server has now, or nil.
-	Live     *unstructured.Unstructured `json:"live,omitempty"`
-	Deleting bool                       `json:"deleting,omitempty"`
-}
-
-// Ref names the object.
-func (s Subject) Ref() object.Ref { return object.RefOf(s.Object) }
-
-// IsInput reports whether an object is of one of Kubernetes' own kinds that belong in a plan, because steps read them.
-func IsInput(ref object.Ref) bool {
-	return ref.Kind == "Secret" || ref.Kind == "ConfigMap" || ref.Kind == object.Namespace.Name
-}
 
 // Key seals requests and answers, because they hold specs, and pass through a history.
 type Key struct{ aead cipher.AEAD }

@@ -14,6 +14,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/preview"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/settings"
@@ -66,6 +67,45 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 		assert.Equal(t, refusal.code, o.code, "%v: %s", refusal.args, o.stderr)
 		assert.Contains(t, o.stdout+o.stderr, refusal.says)
 	}
+}
+
+func TestPlanRepeatsNoValueThatIsRefused(t *testing.T) {
+	r := rehearse(parallel(t))
+	const value = "a-value-in-a-refused-object"
+	const resource = `{apiVersion: pawl.dev/v1alpha1, kind: GlobalTenantResource, metadata: {name: TENANT},
+  spec: {suspend: false, tenantSelector: {matchLabels: {scene: TENANT}}, additionalResources: {items: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: ` + value + `}}]}}}`
+	const input = `{apiVersion: v1, kind: ConfigMap, metadata: {name: TENANT, namespace: default}, data: {pin: "73914682"}}`
+	r.kubectlMust(resource, "apply")
+	t.Cleanup(func() { r.kubectlMust(resource, "delete") })
+	r.kubectlMust(input, "apply", "--server-side")
+
+	for says, manifest := range map[string]string{
+		`error: strict decoding error: unknown field "spec.suspnd"`: r.edited(resource, "suspend", "suspnd"),
+		"must not hold a password or token":                         `{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}, spec: {gitRepoURL: "https://me:` + value + `@host/x"}}`,
+		".data.pin: expected string":                                r.edited(input, `"73914682"`, "73914682"),
+	} {
+		o := r.plan(manifest)
+		assert.Equal(t, 6, o.code, o.stderr)
+		assert.Contains(t, o.stdout, says)
+		assert.NotRegexp(t, value+"|73914682", o.stdout)
+	}
+}
+
+func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("held")
+	s.awaitReady(c)
+	object.MarkTeardown(c, false)
+	s.patch(c, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationTeardown, c.Annotations[v1alpha1.AnnotationTeardown])
+	s.delete(c)
+	s.await(c, "TeardownHeld")
+
+	o := s.tryPawl("plan", "--delete", id(c))
+	assert.Equal(t, 1, o.code, o.stdout+o.stderr)
+	assert.Contains(t, o.stdout, "- delete ServiceAccount pawl-system/"+c.Name)
+	assert.Contains(t, o.stdout, "note: the teardown is held back")
+	s.must("pawl", "confirm", id(c))
+	s.awaitGone(c)
 }
 
 func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {

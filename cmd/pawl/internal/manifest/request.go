@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -90,7 +92,10 @@ func leaveOut(rest *plan.Plan, obj *unstructured.Unstructured, err error) {
 	rest.Sections = append(rest.Sections, section)
 }
 
-// Cause says why the API server has refused an object, without the values of a Secret.
+// repeatedValue matches where the API server quotes what it refuses. Any spec may hold a secret there.
+var repeatedValue = regexp.MustCompile(`(Invalid value): (?:"(?:[^"\\]|\\.)*"|\{.*?\}|\[.*?\])(: )|, got &value\..*`)
+
+// Cause says why the API server has refused an object, without its values.
 func Cause(obj *unstructured.Unstructured, err error) string {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
@@ -99,7 +104,12 @@ func Cause(obj *unstructured.Unstructured, err error) string {
 	case answered && obj.GetKind() == "Secret" && !apierrors.IsNotFound(err):
 		return kube.CauseWithoutValues(status)
 	}
-	return text.Line(err.Error(), 1000)
+	cause := repeatedValue.ReplaceAllString(err.Error(), "$1$2")
+	// Before these words stands the whole object, if it was patched.
+	if i := strings.LastIndex(cause, "strict decoding error: "); i >= 0 {
+		cause = cause[i:]
+	}
+	return text.Line(cause, 1000)
 }
 
 func isNamespace(obj *unstructured.Unstructured) bool {
