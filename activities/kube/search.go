@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -9,8 +10,10 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
 )
+
+// longestList keeps a kind whose webhook or API server hangs from hiding all others.
+const longestList = 30 * time.Second
 
 // VisitMarked goes through all that bears Pawl's mark, of every kind. It returns the kinds and API groups that it could not list.
 func (c *Client) VisitMarked(ctx context.Context, visit func(object.Ref, metav1.Object)) (unlisted []string, _ error) {
@@ -34,17 +37,17 @@ func (c *Client) VisitMarked(ctx context.Context, visit func(object.Ref, metav1.
 	for _, group := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served) {
 		for _, r := range group.APIResources {
 			resource := ClusterScoped(schema.FromAPIVersionAndKind(group.GroupVersion, r.Kind), r.Name)
-			_, err := actor.Visit(ctx, Query{Resource: resource, Selector: v1alpha1.LabelManaged}, func(obj metav1.Object) {
+			listing, cancel := context.WithTimeout(ctx, longestList)
+			_, err := actor.Visit(listing, Query{Resource: resource, Selector: v1alpha1.LabelManaged}, func(obj metav1.Object) {
 				if metav1.GetControllerOf(obj) == nil && r.Kind != "Endpoints" {
 					visit(resource.ref(obj.GetNamespace(), obj.GetName()), obj)
 				}
 			})
-			if step.HasReason(err, "KubernetesUnavailable") {
-				return nil, err
-			} else if err != nil {
+			cancel()
+			if err != nil {
 				unlisted = append(unlisted, r.Kind)
 			}
 		}
 	}
-	return unlisted, nil
+	return unlisted, ctx.Err()
 }

@@ -11,10 +11,10 @@ import (
 )
 
 // admitTeardown marks an object with whether its teardown may start. One that is held stays so when the rate has dropped,
-// or a bad prune would only take longer.
+// or a bad prune would only take longer. A run also goes ahead once its Automation is confirmed.
 func (a *Activities) admitTeardown(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
-	limit := a.Settings.TeardownLimit
-	if object.MayTearDown(obj, limit) {
+	limit, held := a.Settings.TeardownLimit, object.IsTeardownHeld(obj)
+	if !held && object.MayTearDown(obj, limit) {
 		return nil
 	}
 	next := brake.Teardown{Counter: ref.Whole().Kind, UID: obj.GetUID(), At: time.Now().UTC()}
@@ -26,13 +26,13 @@ func (a *Activities) admitTeardown(ctx context.Context, ref object.Ref, obj v1al
 		automation, err = a.Kube.GetObject(ctx, object.Automation.Ref("", run.Spec.Automation))
 		admitted = automation != nil && object.IsTeardownConfirmed(automation)
 	}
-	if err == nil && !admitted {
+	if err == nil && !admitted && !held {
 		// The teardowns of one burst would otherwise all race for the one ConfigMap.
 		a.counting.Lock()
 		admitted, err = kube.Brakes{Client: a.Kube, Namespace: a.Settings.SystemNamespace}.Admit(ctx, next, limit, a.Settings.TeardownWindow)
 		a.counting.Unlock()
 	}
-	if err != nil {
+	if err != nil || held && !admitted {
 		return err
 	}
 	return a.Kube.EditMetadata(ctx, ref, obj, func() { object.MarkTeardown(obj, admitted) })

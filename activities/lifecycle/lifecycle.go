@@ -12,6 +12,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/status"
@@ -55,14 +56,15 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (step.Result,
 func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error) {
 	ref := in.Target.Ref
 	if !a.Settings.Groups.Serves(ref.Kind) {
-		return Snapshot{Gone: true}, nil // A run that was open when its group was switched off ends here.
+		// A run that was open when its group was switched off ends here.
+		return Snapshot{}, step.Permanent("GroupOff", "the group %s is off, so nothing is done", group.Of(ref.Kind).Join(" or "))
 	}
 	obj, err := a.Kube.GetObject(ctx, ref)
 	if obj == nil || object.Released(obj) {
 		return Snapshot{Gone: true}, err
 	}
 	hold, holdMessage := object.HoldOn(obj, ref, a.Settings.ProtectByDefault)
-	if hold == "" && object.Deleting(obj) && !in.DryRun {
+	if (hold == "" || hold == object.TeardownHeld) && object.Deleting(obj) && !in.DryRun {
 		if err := a.admitTeardown(ctx, ref, obj); err != nil {
 			return Snapshot{}, err
 		}
@@ -87,8 +89,11 @@ func (a *Activities) begin(ctx context.Context, in step.Input) (Snapshot, error)
 	}, nil
 }
 
-// ReportStatus writes the object's status and event.
+// ReportStatus writes the object's status and event, unless its group is off, which takes the right to.
 func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (step.Result, error) {
+	if !a.Settings.Groups.Serves(report.Target.Kind) {
+		return step.Result{}, nil
+	}
 	return step.Result{}, a.Kube.Report(ctx, report)
 }
 
@@ -123,6 +128,9 @@ func (a *Activities) ReleaseObject(ctx context.Context, report status.Report) (s
 // StoreCancellation keeps a cancellation that was asked for in Temporal on the object, as `pawl cancel` does.
 // A newer spec or a deletion outranks it.
 func (a *Activities) StoreCancellation(ctx context.Context, in step.Input) (step.Result, error) {
+	if !a.Settings.Groups.Serves(in.Target.Kind) {
+		return step.Result{}, nil
+	}
 	return step.Result{}, kube.RetryRaces(func() error {
 		obj, err := a.Kube.GetObject(ctx, in.Target.Ref)
 		if obj == nil || in.DryRun || (in.Target.UID != "" && !in.Target.Is(obj)) {

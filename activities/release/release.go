@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"pawl.dev/pawl/activities/kube"
@@ -18,6 +19,9 @@ import (
 	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/step"
 )
+
+// ErrGone is what Release returns for an object that Pawl no longer holds.
+var ErrGone = errors.New("has gone meanwhile, perhaps with its teardown done")
 
 // Releaser works on one installation.
 type Releaser struct {
@@ -31,8 +35,8 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
 	err := kube.RetryRaces(func() error {
 		obj, err := r.Kube.GetObject(ctx, ref)
-		if obj == nil || obj.GetUID() != found.uid {
-			return cmp.Or(err, error(step.Permanent("Gone", "%s has gone meanwhile", ref)))
+		if obj == nil || obj.GetUID() != found.uid || object.Released(obj) {
+			return cmp.Or(err, ErrGone)
 		}
 		if err := r.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
 			return err
@@ -44,7 +48,23 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 	if err != nil || keepRecords {
 		return err
 	}
-	return errors.Join(r.record(ref).Delete(ctx), r.record(replica.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
+	if err := r.deleteRecords(ctx, found); err != nil {
+		return fmt.Errorf("%s is released, but its record stays: %w", ref, err)
+	}
+	return nil
+}
+
+func (r Releaser) deleteRecords(ctx context.Context, found Remains) (err error) {
+	ref := found.Ref
+	if ref.Kind == object.AutomationRun.Name {
+		_, err = kube.Owned{Client: r.Kube, Step: step.Input{Target: step.Target{Ref: ref}}}.Remove(ctx, r.stateOf(ref))
+	}
+	return errors.Join(err, r.record(ref).Delete(ctx), r.record(replica.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
+}
+
+// stateOf names the part of an AutomationRun's record that is a Secret.
+func (r Releaser) stateOf(run object.Ref) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl-steps." + run.Name}}
 }
 
 func (r Releaser) record(ref object.Ref) kube.Record {

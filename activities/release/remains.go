@@ -2,22 +2,17 @@ package release
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/step"
 )
 
 // Remains is what is still there of one object's work.
@@ -37,26 +32,23 @@ type Findings struct {
 }
 
 // Find changes nothing.
-func (r Releaser) Find(ctx context.Context, objects map[object.Ref]v1alpha1.Object) (all Findings, err error) {
-	if all.Objects = []Remains{}; len(objects) == 0 {
+func (r Releaser) Find(ctx context.Context, targets []step.Target) (all Findings, err error) {
+	if all.Objects = []Remains{}; len(targets) == 0 {
 		return all, nil
 	}
-	marked := map[string][]string{}
+	s := search{Releaser: r, targets: targets, marked: map[string][]string{}}
 	all.Unlisted, err = r.Kube.VisitMarked(ctx, func(ref object.Ref, obj metav1.Object) {
 		managedAs := obj.GetLabels()[v1alpha1.LabelManaged]
-		if isRecord := ref.Kind == "ConfigMap" && (managedAs == object.ManagedAsRecord || managedAs == operator.ManagedAs); !isRecord {
-			marked[object.OwnerOf(obj)] = append(marked[object.OwnerOf(obj)], ref.String())
+		if isRecord := managedAs == object.ManagedAsRecord || ref.Kind == "ConfigMap" && managedAs == operator.ManagedAs; !isRecord {
+			s.marked[object.OwnerOf(obj)] = append(s.marked[object.OwnerOf(obj)], ref.String())
 		}
 	})
 	if err != nil {
 		return all, err
 	}
-	for _, ref := range slices.SortedFunc(maps.Keys(objects), func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) }) {
-		found := Remains{Ref: ref, uid: objects[ref].GetUID(), LeftBehind: slices.Clone(marked[ref.ID()])}
-		if part := replica.RunFor(ref); part != ref {
-			found.LeftBehind = append(found.LeftBehind, marked[part.ID()]...)
-		}
-		if err := r.addRecorded(ctx, &found, objects[ref], marked); err != nil {
+	for _, target := range targets {
+		found := Remains{Ref: target.Ref, uid: target.UID, LeftBehind: slices.Concat(s.marked[target.ID()], s.marked[replica.RunFor(target.Ref).ID()])}
+		if err := s.addRecorded(ctx, &found); err != nil {
 			return all, err
 		}
 		found.LeftBehind = append([]string{}, slices.Compact(slices.Sorted(slices.Values(found.LeftBehind)))...)
@@ -65,55 +57,50 @@ func (r Releaser) Find(ctx context.Context, objects map[object.Ref]v1alpha1.Obje
 	return all, nil
 }
 
+type search struct {
+	Releaser
+	targets []step.Target
+	// marked has what bears each owner's mark, by the owner's ID.
+	marked map[string][]string
+}
+
 // addRecorded adds what bears no mark with the object's name.
-func (r Releaser) addRecorded(ctx context.Context, found *Remains, obj v1alpha1.Object, marked map[string][]string) error {
-	switch obj := obj.(type) {
-	case *v1alpha1.AutomationRun:
-		for _, made := range obj.Status.Made {
-			found.LeftBehind = append(found.LeftBehind, made.What)
+func (s search) addRecorded(ctx context.Context, found *Remains) error {
+	switch found.Kind {
+	case object.AutomationRun.Name:
+		// The status lists the same, but not after a restore, or while a step is under way.
+		state := s.stateOf(found.Ref)
+		_, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: state.Namespace, Name: state.Name}, state)
+		if object.OwnerOf(state) == found.ID() {
+			found.LeftBehind = append(found.LeftBehind, madeThings(state.Data)...)
 		}
-	case *v1alpha1.Automation:
-		runs, err := r.Kube.ListObjects(ctx, object.AutomationRun, "")
+		return err
+	case object.Automation.Name:
+		runs, err := s.Kube.ListObjects(ctx, object.AutomationRun, "")
 		for _, listed := range runs {
-			if run := listed.(*v1alpha1.AutomationRun); run.Spec.Automation == obj.Name {
+			if run := listed.(*v1alpha1.AutomationRun); run.Spec.Automation == found.Name && !s.releases(object.AutomationRun, run.Name) {
 				found.LeftBehind = append(found.LeftBehind, "AutomationRun "+run.Name+", for "+automation.RefOf(run.Spec.Object).String())
 			}
 		}
 		return err
-	case *v1alpha1.Operator:
-		records, err := r.operatorRecords().All(ctx)
+	case object.Operator.Name:
+		records, err := s.operatorRecords().All(ctx)
+		stays := func(user operator.User) bool { return !s.releases(object.Operator, user.Name) }
 		for pkg, installed := range records.Installations {
-			if !installed.UsedBy(obj.Name) {
+			if !installed.UsedBy(found.Name) {
 				continue
 			}
-			if found.packages = append(found.packages, pkg); len(installed.Users) == 1 {
-				found.LeftBehind = append(found.LeftBehind, marked[operator.Owner(pkg).ID()]...)
+			if found.packages = append(found.packages, pkg); !slices.ContainsFunc(installed.Users, stays) {
+				found.LeftBehind = append(found.LeftBehind, s.marked[operator.Owner(pkg).ID()]...)
 			}
 		}
 		return err
-	default:
-		entries, err := r.record(found.Ref).Entries(ctx)
-		found.LeftBehind = append(found.LeftBehind, outsideThings(entries)...)
-		return err
 	}
-	return nil
+	entries, err := s.record(found.Ref).Entries(ctx)
+	found.LeftBehind = append(found.LeftBehind, outsideThings(entries)...)
+	return err
 }
 
-// outsideThings reads a record. An entry that is missing or damaged names nothing.
-func outsideThings(entries map[string]string) (things []string) {
-	var repo git.Claim
-	if json.Unmarshal([]byte(entries["repo"]), &repo) == nil && repo.Name != "" {
-		things = append(things, "repo "+repo.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
-	}
-	var folder vault.Claim
-	if json.Unmarshal([]byte(entries["vault"]), &folder) == nil && folder.Folder != "" {
-		things = append(things, "whatever Vault still holds under "+path.Join(folder.Mount, folder.Folder))
-	}
-	var secrets map[string]vault.Claim
-	if json.Unmarshal([]byte(entries["secrets"]), &secrets) == nil {
-		for name, claim := range secrets {
-			things = append(things, "Vault secret "+path.Join(claim.Mount, claim.Folder, name))
-		}
-	}
-	return things
+func (s search) releases(kind object.Kind, name string) bool {
+	return slices.ContainsFunc(s.targets, func(target step.Target) bool { return target.Ref == kind.Ref("", name) })
 }

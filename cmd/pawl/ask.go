@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/term"
@@ -12,13 +11,13 @@ import (
 
 // ask returns nil if the answer is yes. Without a terminal it names the flag that answers for a script.
 func (g *globals) ask(ctx context.Context, question, flag string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !term.IsTerminal(int(g.stdin.Fd())) {
 		return fail(exitUsage, "there is no terminal to ask on: add %s to go ahead", flag)
 	}
 	fmt.Fprint(g.stderr, question, " [y/N] ")
 	typed := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // With no line, the answer is no.
+		line, _ := bufio.NewReader(g.stdin).ReadString('\n') // With no line, the answer is no.
 		typed <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

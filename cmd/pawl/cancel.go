@@ -9,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 )
 
 func newCancelCommand(g *globals) *cobra.Command {
@@ -52,7 +53,7 @@ func (g *globals) cancel(ctx context.Context, args []string, o followOptions) er
 		return err
 	}
 	// Stored first, so that it holds even if Temporal or Pawl is down just now.
-	if err := annotate(ctx, kubeClient, ref, object.Cancel); err != nil {
+	if _, err := annotate(ctx, kubeClient, step.Target{Ref: ref}, object.Cancel); err != nil {
 		return err
 	}
 	const stored = "%w. The cancellation is stored, and holds from now on"

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/internal/object"
 )
@@ -35,34 +34,33 @@ func (g *globals) confirmTeardowns(ctx context.Context, args []string, o teardow
 	if err != nil {
 		return err
 	}
-	objects, err := g.findTeardowns(ctx, client, args, o)
-	if len(objects) == 0 {
+	targets, err := g.findTeardowns(ctx, client, args, o)
+	if len(targets) == 0 {
 		return err
 	}
-	refs := sortedRefs(objects)
 	if asks := o.held && !o.yes; asks || o.dryRun {
-		for _, ref := range refs {
-			fmt.Fprintln(g.stdout, ref.ID(), "would be torn down")
+		for _, target := range targets {
+			fmt.Fprintln(g.stdout, target.ID(), "would be torn down")
 		}
 		if o.dryRun {
 			return nil
 		}
-		if err := g.ask(ctx, fmt.Sprintf("Tear down these %d?", len(refs)), "--yes"); err != nil {
+		if err := g.ask(ctx, fmt.Sprintf("Tear down these %d?", len(targets)), "--yes"); err != nil {
 			return err
 		}
 	}
 	var failures []error
-	for _, ref := range refs {
-		// A namesake that has replaced it would be exempt from the limit for good.
-		confirm := func(obj metav1.Object) {
-			if obj.GetUID() == objects[ref].GetUID() {
-				object.ConfirmTeardown(obj)
-			}
-		}
-		if err := annotate(ctx, client, ref, confirm); err != nil {
+	for _, target := range targets {
+		switch obj, err := annotate(ctx, client, target, object.ConfirmTeardown); {
+		case exitCodeOf(err) == exitNotFound:
+			fmt.Fprintln(g.stdout, target.ID(), "has gone meanwhile")
+		case err != nil:
 			failures = append(failures, err)
-		} else {
-			fmt.Fprintln(g.stdout, ref.ID(), "confirmed")
+		default:
+			fmt.Fprintln(g.stdout, target.ID(), "confirmed")
+			if hold, message := object.HoldOn(obj, target.Ref, false); hold != "" {
+				fmt.Fprintln(g.stderr, message)
+			}
 		}
 	}
 	return errors.Join(failures...)

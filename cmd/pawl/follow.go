@@ -91,7 +91,7 @@ func whyIdle(d description) string {
 	case d.Name == "":
 		return "no worker answered: check that `pawl run` or `pawl worker` is running"
 	case d.Run == nil || !d.isAtWork():
-		return "no run has started: check that `pawl run` or `pawl trigger` is running"
+		return "no run has started: check that `pawl run` or `pawl trigger` is running, and that `pawl status` shows no pause"
 	}
 	return d.Run.Incomplete
 }

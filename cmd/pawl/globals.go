@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 
 // globals are the streams and flags that every command has.
 type globals struct {
+	stdin          *os.File
 	stdout, stderr io.Writer
 	// started is set once the command line has been accepted.
 	started bool

@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -44,24 +48,44 @@ func (g *globals) kubeClient() (*kube.Client, error) {
 
 // explainKubernetes names the cause and cure of an error that no step has sorted.
 func explainKubernetes(config *rest.Config, err error) error {
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered || err == nil {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered || err == nil || errors.Is(err, install.ErrNotInstalled) {
 		return err
 	}
 	return fmt.Errorf("the API server at %s is unreachable (%s): check that it runs, and KUBECONFIG", config.Host, step.NetworkCause(err))
 }
 
-// annotate edits the metadata of an object.
-func annotate(ctx context.Context, client *kube.Client, ref object.Ref, edit func(metav1.Object)) error {
-	return kube.RetryRaces(func() error {
-		obj, err := client.GetObject(ctx, ref)
-		if err != nil {
+// getExisting takes a namesake for missing, if the target has a UID.
+func getExisting(ctx context.Context, client *kube.Client, target step.Target) (v1alpha1.Object, error) {
+	switch obj, err := client.GetObject(ctx, target.Ref); {
+	case step.HasReason(err, "InvalidSpec"): // The kind has runs, but no objects.
+		return nil, misused(err)
+	case err != nil:
+		return nil, err
+	case obj == nil || target.UID != "" && target.UID != obj.GetUID():
+		return nil, notFound(target.Ref)
+	default:
+		return obj, nil
+	}
+}
+
+// annotate edits the metadata of an object, and returns that as it then is.
+func annotate(ctx context.Context, client *kube.Client, target step.Target, edit func(metav1.Object)) (obj v1alpha1.Object, err error) {
+	err = kube.RetryRaces(func() (err error) {
+		if obj, err = getExisting(ctx, client, target); err != nil {
 			return err
 		}
-		if obj == nil {
-			return notFound(ref)
-		}
-		return client.EditMetadata(ctx, ref, obj, func() { edit(obj) })
+		return client.EditMetadata(ctx, target.Ref, obj, func() { edit(obj) })
 	})
+	return obj, err
+}
+
+// checkSystemNamespace returns an error only if Pawl is known not to be installed there.
+func checkSystemNamespace(ctx context.Context, client *kube.Client, namespace string) error {
+	key := object.Ref{Kind: "Secret", Namespace: namespace, Name: plan.KeySecret}
+	if found, err := client.Get(ctx, key, &corev1.Secret{}); !found && err == nil {
+		return fail(exitUsage, "%s does not seem to be Pawl's system namespace, as there is no %s: set --system-namespace", namespace, key)
+	}
+	return nil
 }
 
 func notFound(ref object.Ref) error {

@@ -22,7 +22,7 @@ func main() {
 
 // execute runs a command line, which begins with the name of the program, and returns its exit code.
 func execute(ctx context.Context, commandLine []string, stdout, stderr io.Writer) int {
-	g := &globals{stdout: stdout, stderr: stderr}
+	g := &globals{stdin: os.Stdin, stdout: stdout, stderr: stderr}
 	root := newRootCommand(g)
 	root.SetArgs(callAs(root, commandLine))
 	cmd, err := root.ExecuteContextC(ctx)

@@ -42,10 +42,15 @@ func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
 		"replay -f x.json":                    "go with --verify",
 		"replay --verify -f absent.json":      "no such file",
 		"replay --verify -f main.go":          "main.go is not a history",
-		"run --resync 1ms":                    "use at least 1s",
-		"run --vault-mount ../sys":            "name the path of a KV version 2 engine",
-		"run --groups matrix,bundles":         `"bundles" is no group`,
-		"install --system-namespace A_B":      "cannot be a namespace",
+		"confirm --held --selector= --yes":    "--selector is empty",
+		"release --held --namespace= --yes":   "--namespace is empty",
+		"cancel --all --namespace= --yes":     "--namespace is empty",
+		"release --held clusters -n a --server=http://127.0.0.1:0": "leave out -n",
+		"release namespace/a --server=http://127.0.0.1:0":          "is no object",
+		"run --resync 1ms":               "use at least 1s",
+		"run --vault-mount ../sys":       "name the path of a KV version 2 engine",
+		"run --groups matrix,bundles":    `"bundles" is no group`,
+		"install --system-namespace A_B": "cannot be a namespace",
 	} {
 		code, output := pawl(t, strings.Fields(line)...)
 		assert.Equal(t, exitUsage, code, line)

@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/status"
@@ -57,10 +56,8 @@ func (o *manyOptions) oneOrMany(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	switch o.selects = o.selects || o.all; {
-	case o.selects && cmd.Flags().Changed("namespace") && cmd.Flag("namespace").Value.String() == "":
-		return errors.New("--namespace is empty: give it a value, or leave it out")
 	case o.selects:
-		return nil
+		return refuseEmpty(cmd, "namespace")
 	case o.dryRun:
 		return errors.New("--dry-run goes with a selector or --all")
 	case len(args) == 0 || len(args) == 1 && !strings.Contains(args[0], "/"):
@@ -140,16 +137,13 @@ func (g *globals) noteOnEach(ctx context.Context, items []fleet.Item, a action) 
 	group.SetLimit(writesAtOnce)
 	for _, item := range items {
 		group.Go(func() error {
-			return kube.RetryRaces(func() error {
-				obj, err := client.GetObject(ctx, item.Ref)
-				if obj == nil || obj.GetUID() != item.UID {
-					return err
-				}
-				if err = client.EditMetadata(ctx, item.Ref, obj, func() { a.note(obj) }); err == nil {
-					noted.Add(1)
-				}
-				return err
-			})
+			_, err := annotate(ctx, client, item.Target(), a.note)
+			if err == nil {
+				noted.Add(1)
+			} else if exitCodeOf(err) == exitNotFound {
+				return nil
+			}
+			return err
 		})
 	}
 	err = group.Wait()

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -55,18 +55,15 @@ func (g *globals) pause(ctx context.Context, s settings.Settings, reason string)
 	}
 	user, _ := brakes.Client.WhoAmI(ctx) // A brake must not fail for want of a name.
 	stored, err := brakes.Pause(ctx, brake.Pause{By: user, Reason: reason})
-	if err != nil {
-		return err
+	// The pause stays even in the wrong place, as a brake must not fail for want of a Secret either.
+	if elsewhere := checkSystemNamespace(ctx, brakes.Client, s.SystemNamespace); elsewhere != nil || err != nil {
+		return cmp.Or(elsewhere, err)
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(brake.Notice):
-	}
+	sleep(ctx, brake.Notice)
 	pause, err := brakes.Paused(ctx)
 	switch {
 	case err != nil:
-		return err
+		return fmt.Errorf("%w. The pause is stored, and holds from now on", err)
 	case pause == nil:
 		return fail(exitNo, "someone has resumed Pawl meanwhile")
 	case stored:

@@ -46,29 +46,36 @@ func (g *globals) release(ctx context.Context, args []string, o releaseOptions) 
 	if err != nil {
 		return err
 	}
-	objects, err := g.findTeardowns(ctx, client, args, o.teardownOptions)
+	targets, err := g.findTeardowns(ctx, client, args, o.teardownOptions)
 	if err != nil {
 		return err
 	}
+	// It goes on, so that objects can be let go after Pawl was uninstalled.
+	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
+		fmt.Fprintln(g.stderr, "warning: the list may lack what records name, because", err)
+	}
 	releaser := release.Releaser{Kube: client, Namespace: o.settings.SystemNamespace}
-	found, err := releaser.Find(ctx, objects)
+	found, err := releaser.Find(ctx, targets)
 	if err != nil {
 		return err
 	}
 	// The list comes first, as the records that it is made from are about to go.
-	if err := o.output.print(g.stdout, found, func() error { return printRemains(g.stdout, found) }); err != nil || o.dryRun || len(objects) == 0 {
+	if err := o.output.print(g.stdout, found, func() error { return printRemains(g.stdout, found) }); err != nil || o.dryRun || len(targets) == 0 {
 		return err
 	}
 	if o.held && !o.yes {
-		if err := g.ask(ctx, fmt.Sprintf("Give up these %d teardowns?", len(objects)), "--yes"); err != nil {
+		if err := g.ask(ctx, fmt.Sprintf("Give up these %d teardowns?", len(targets)), "--yes"); err != nil {
 			return err
 		}
 	}
 	var failures []error
 	for _, remains := range found.Objects {
-		if err := releaser.Release(ctx, remains, o.keepRecord); err != nil {
+		switch err := releaser.Release(ctx, remains, o.keepRecord); {
+		case errors.Is(err, release.ErrGone):
+			failures = append(failures, fail(exitNotFound, "%s %w", remains.Ref, err))
+		case err != nil:
 			failures = append(failures, err)
-		} else {
+		default:
 			fmt.Fprintln(g.stderr, remains.ID(), "released")
 		}
 	}

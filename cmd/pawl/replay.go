@@ -10,6 +10,7 @@ import (
 
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 )
 
 type replayOptions struct {
@@ -93,7 +94,7 @@ func (g *globals) requestAndFollow(ctx context.Context, ref object.Ref, request 
 		return err
 	}
 	defer i.temporal.Close()
-	if err := annotate(ctx, i.kube, ref, func(obj metav1.Object) { note(obj, request) }); err != nil {
+	if _, err := annotate(ctx, i.kube, step.Target{Ref: ref}, func(obj metav1.Object) { note(obj, request) }); err != nil {
 		return err
 	}
 	return g.follow(ctx, i, ref, o)

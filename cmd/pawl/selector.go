@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
-	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/status"
@@ -57,15 +56,17 @@ func stateNames() []string {
 }
 
 // hasSelector refuses one that is empty, as from a variable that is not set: that would pick more than was meant.
-func hasSelector(cmd *cobra.Command) (has bool, err error) {
-	for _, name := range selectorFlagNames {
-		if flag := cmd.Flags().Lookup(name); flag.Changed {
-			if has = true; strings.Trim(flag.Value.String(), "[] ") == "" {
-				return true, fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
-			}
+func hasSelector(cmd *cobra.Command) (bool, error) {
+	return slices.ContainsFunc(selectorFlagNames, cmd.Flags().Changed), refuseEmpty(cmd, selectorFlagNames...)
+}
+
+func refuseEmpty(cmd *cobra.Command, flagNames ...string) error {
+	for _, name := range flagNames {
+		if flag := cmd.Flag(name); flag.Changed && strings.Trim(flag.Value.String(), "[] ") == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
 	}
-	return has, nil
+	return nil
 }
 
 // selector reads the flags, -n, and an argument that lists kinds.
@@ -145,10 +146,7 @@ func (g *globals) selectObjects(ctx context.Context, f selectorFlags, s fleet.Se
 		return nil, err
 	}
 	items, err := reader.Select(ctx, s)
-	switch {
-	case errors.Is(err, install.ErrNotInstalled):
-		return nil, err
-	case apierrors.IsForbidden(err):
+	if apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w. Name the kinds that you may list, or a namespace with -n", err)
 	}
 	return append([]fleet.Item{}, items...), explainKubernetes(config, err)

@@ -1,17 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
@@ -30,7 +28,7 @@ func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
 	cmd.ValidArgsFunction = g.completeObject
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if o.held {
-			return cobra.MaximumNArgs(1)(cmd, args)
+			return cmp.Or(cobra.MaximumNArgs(1)(cmd, args), refuseEmpty(cmd, "selector", "namespace"))
 		}
 		if o.selector != "" {
 			return fail(exitUsage, "--selector narrows --held")
@@ -43,7 +41,7 @@ func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only list, and change nothing")
 }
 
-func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) (map[object.Ref]v1alpha1.Object, error) {
+func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) ([]step.Target, error) {
 	if o.held {
 		return g.heldTeardowns(ctx, client, args, o)
 	}
@@ -51,62 +49,41 @@ func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args [
 	if err != nil {
 		return nil, err
 	}
-	switch obj, err := client.GetObject(ctx, ref); {
+	switch obj, err := getExisting(ctx, client, step.Target{Ref: ref}); {
 	case err != nil:
 		return nil, err
-	case obj == nil:
-		return nil, notFound(ref)
 	case !object.Deleting(obj):
 		return nil, fail(exitNo, "%s is not being deleted, so it has no teardown", ref)
 	case object.Released(obj):
 		return nil, fail(exitNo, "Pawl is done with %s. What keeps it are the finalizers %s", ref, strings.Join(obj.GetFinalizers(), ", "))
 	default:
-		return map[object.Ref]v1alpha1.Object{ref.Whole(): obj}, nil
+		return []step.Target{{Ref: ref.Whole(), UID: obj.GetUID()}}, nil
 	}
 }
 
-func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) (map[object.Ref]v1alpha1.Object, error) {
-	selector, err := labels.Parse(o.selector)
+// heldTeardowns takes, during a pause, also those that the limit has let start. A Tenant's is one while it waits for its held Clusters.
+func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) (held []step.Target, _ error) {
+	flags := selectorFlags{labels: o.selector, settings: o.settings}
+	selector, err := g.selector(flags, args)
 	if err != nil {
-		return nil, fail(exitUsage, "--selector: %w", err)
-	}
-	kinds, err := parseKinds(args)
-	if err != nil {
-		return nil, misused(err)
-	} else if kinds == nil {
-		kinds = object.Kinds
+		return nil, err
 	}
 	pause, err := kube.Brakes{Client: client, Namespace: o.settings.SystemNamespace}.Paused(ctx)
 	if err != nil && !step.HasReason(err, kube.ReasonDenied) {
 		return nil, err
 	}
-	held, namespace := map[object.Ref]v1alpha1.Object{}, g.kubeOverrides.Context.Namespace
-	for _, kind := range kinds {
-		if namespace != "" && !kind.Namespaced {
-			continue
-		}
-		objects, err := client.ListObjects(ctx, kind, namespace)
-		if err != nil && !step.HasReason(err, "NotInstalled") {
-			return nil, err
-		}
-		for _, obj := range objects {
-			if isHeld(obj, pause != nil) && selector.Matches(labels.Set(obj.GetLabels())) {
-				held[kind.Ref(obj.GetNamespace(), obj.GetName())] = obj
-			}
+	items, err := g.selectObjects(ctx, flags, selector)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		if item.Hold == object.TeardownHeld || pause != nil && item.Deleting && item.Hold == "" {
+			held = append(held, item.Target())
 		}
 	}
 	if len(held) == 0 {
 		fmt.Fprintln(g.stderr, "No teardown is held back.")
 	}
+	slices.SortFunc(held, func(a, b step.Target) int { return strings.Compare(a.ID(), b.ID()) })
 	return held, nil
-}
-
-// isHeld also takes in what a pause has kept the limit from deciding on.
-func isHeld(obj v1alpha1.Object, paused bool) bool {
-	hold, _ := object.HoldOn(obj, object.Ref{}, false)
-	return hold == object.TeardownHeld || paused && hold == "" && object.Deleting(obj) && !object.Released(obj) && !object.MayTearDown(obj, 1)
-}
-
-func sortedRefs(objects map[object.Ref]v1alpha1.Object) []object.Ref {
-	return slices.SortedFunc(maps.Keys(objects), func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) })
 }

@@ -36,7 +36,7 @@ func StateOf(obj v1alpha1.Object, ref object.Ref) State {
 		return StateCancelled
 	case hold == object.Suspended:
 		return StateSuspended
-	case reason == "" || reason == string(object.Cancelled) || reported.ObservedGeneration != obj.GetGeneration():
+	case reason == "" || reason == string(object.Cancelled) || reported.ObservedGeneration != obj.GetGeneration() || justConfirmed(obj, reported):
 		return StatePending
 	case Unfinished(reported) && reason == run.ReasonWorking:
 		return StateProgressing
@@ -55,6 +55,11 @@ func Answered(obj v1alpha1.Object, ref object.Ref) bool {
 	reported := ref.StatusOf(obj)
 	hold, _ := object.HoldOn(obj, ref, false)
 	return object.Released(obj) || (reported.ObservedGeneration == obj.GetGeneration() && !Unfinished(*reported) &&
-		reported.LastHandledReplay == object.ReplayRequest(obj) &&
+		reported.LastHandledReplay == object.ReplayRequest(obj) && !justConfirmed(obj, *reported) &&
 		(hold == object.Cancelled) == (Ready(*reported).Reason == string(object.Cancelled)))
+}
+
+// justConfirmed reports whether the status still asks for a confirmation that has been given.
+func justConfirmed(obj v1alpha1.Object, reported v1alpha1.RunStatus) bool {
+	return Ready(reported).Reason == string(object.TeardownHeld) && !object.IsTeardownHeld(obj)
 }

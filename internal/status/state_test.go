@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -41,4 +42,15 @@ func TestStateFollowsWhatTheObjectAsksForNow(t *testing.T) {
 		c.then(obj)
 		assert.Equal(t, c.want, StateOf(obj, object.Cluster.Ref("", "c")), name)
 	}
+}
+
+func TestAConfirmedTeardownIsNoLongerStalled(t *testing.T) {
+	ref := object.Cluster.Ref("", "c")
+	obj := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 2, DeletionTimestamp: new(metav1.Now()), Finalizers: []string{v1alpha1.Finalizer}}}
+	held := run.Outcome{State: run.Stalled, Reason: string(object.TeardownHeld)}
+	obj.Status.RunStatus = Apply(v1alpha1.RunStatus{}, Report{Target: step.Target{Generation: 2}, Outcome: held}, time.Now())
+	object.MarkTeardown(obj, false)
+	assert.Equal(t, []any{StateStalled, true}, []any{StateOf(obj, ref), Answered(obj, ref)})
+	object.ConfirmTeardown(obj)
+	assert.Equal(t, []any{StatePending, false}, []any{StateOf(obj, ref), Answered(obj, ref)})
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -8,11 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/olm"
 	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -72,10 +76,43 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	assert.Nil(t, w.repo(deleted.Name))
 }
 
-func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
+func TestPauseInTheWrongNamespaceDoesNotPassForOne(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	for _, wrong := range []string{e.namespace("other").Name, e.ns("absent")} {
+		o := e.tryPawl("pause", "--system-namespace", wrong)
+		assert.Equal(t, []any{2, ""}, []any{o.code, o.stdout})
+		assert.Contains(t, o.stderr, "set --system-namespace")
+	}
+}
+
+// withRoomForTwoTeardowns returns a scene in which none has been counted yet.
+func withRoomForTwoTeardowns(t *testing.T) *scene {
 	s := alone(t)
 	s.must("kubectl", "delete", "configmap", "pawl-teardowns", "-n", namespace, "--ignore-not-found")
 	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_TEARDOWN_LIMIT=2", "PAWL_TEARDOWN_WINDOW=1h"}})
+	return s
+}
+
+func TestConfirmingAnAutomationLetsItsHeldRunsGo(t *testing.T) {
+	w := newWorkshop(withRoomForTwoTeardowns(t))
+	w.automate(noteStep)
+	for _, name := range []string{"a", "b", "c", "d"} {
+		_, run := w.subject(name, name)
+		w.awaitReady(run)
+	}
+	w.delete(w.automation)
+	w.eventually(func(t *assert.CollectT) {
+		require.Equal(t, "TeardownHeld TeardownHeld", w.must("kubectl", "get", "automationruns", "-l", v1alpha1.LabelAutomation+"="+w.home,
+			`-o=jsonpath={..conditions[?(@.type=="Ready")].reason}`))
+	})
+	w.letTriggerCatchUp()
+	w.must("pawl", "confirm", "automation/"+w.home)
+	w.awaitGone(w.automation)
+	assert.NotContains(t, w.must("kubectl", "get", "configmaps", "-n", w.home), "-note")
+}
+
+func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
+	s := withRoomForTwoTeardowns(t)
 	exempt := s.cluster("exempt", noRepo, func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/teardown": "confirmed"} })
 	var pruned []*v1alpha1.Cluster
 	for _, stem := range []string{"a", "b", "c", "d", "e"} {
@@ -106,10 +143,16 @@ func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 	s.awaitGone(held[0])
 	assert.Nil(t, s.repo(held[0].Name))
 
+	// The limit lets the Tenant's teardown start, which then waits for the Clusters.
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	s.delete(tenant)
+	s.await(tenant, "WaitingForClusters")
 	token, repo := s.requireTokenInVault(held[1], 1), s.repo(held[1].Name)
 	s.pause()
 	assert.Contains(t, s.must("pawl", "release", "--held", "--keep-record", "--yes"), "repo catalogs/"+held[1].Name)
-	var again []v1alpha1.Object
+	require.False(t, s.exists(tenant))
+	again := []v1alpha1.Object{&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}}
+	s.create(again[0])
 	for _, c := range held[1:] {
 		require.False(t, s.exists(c))
 		again = append(again, s.cluster(c.Name[:1], deleting))
@@ -134,6 +177,10 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n" +
 		"  whatever Vault still holds under kv/" + s.tenant + "/" + stuck.Name + "\n"
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck), "--dry-run"))
+	api, kubeconfig := s.kubernetesProxy(stack.AdminUser)
+	api.Always(http.MethodGet, "/poddisruptionbudgets", faults.Answer(http.StatusInternalServerError, "its webhook is down"))
+	assert.Equal(t, want+"There may be more among the kinds that cannot be listed: PodDisruptionBudget.\n", s.must("pawl", "release", id(stuck), "--dry-run", "--kubeconfig", kubeconfig))
+	assert.Contains(t, s.tryPawl("release", id(stuck), "--dry-run", "--system-namespace=default").stderr, "the list may lack what records name")
 	require.True(t, s.exists(stuck))
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck)))
 	assert.False(t, s.exists(stuck) || s.exists(recordOf(stuck)))
@@ -150,4 +197,70 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 			assert.Equal(t, id(protected), object.OwnerOf(made))
 		}
 	}
+}
+
+// release returns what each object leaves behind, by its name.
+func (s *scene) release(args ...string) map[string][]string {
+	s.Helper()
+	var printed struct {
+		Objects []struct {
+			Name       string
+			LeftBehind []string
+		}
+	}
+	require.NoError(s, json.Unmarshal([]byte(s.must("pawl", append([]string{"release", "-o=json"}, args...)...)), &printed))
+	left := map[string][]string{}
+	for _, released := range printed.Objects {
+		left[released.Name] = released.LeftBehind
+	}
+	return left
+}
+
+func TestReleaseOfAnAutomationRunGoesByItsRecord(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	w.automate(noteStep, heartbeatStep)
+	subject, run := w.subject("a", "one")
+	w.awaitReady(run)
+	var made []string
+	for _, thing := range run.Status.Made {
+		made = append(made, thing.What)
+	}
+	require.Len(t, made, 2)
+	w.patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+	w.delete(subject)
+	w.await(run, "DeletionProtected")
+	w.must("kubectl", "patch", "automationrun", run.Name, "--subresource=status", "--type=merge", `-p={"status": {"made": null}}`)
+
+	assert.ElementsMatch(t, made, w.release("automationrun/" + run.Name)[run.Name])
+	w.requireNoTrace(run.Name)
+	assert.True(t, w.exists(w.configMap("a-note")))
+}
+
+func TestReleaseOfOperatorsListsWhatTheyShare(t *testing.T) {
+	s := withRegistry(alone(t), registry.Options{})
+	base, left, right := s.name("base"), s.name("left"), s.name("right")
+	needs := map[string]string{base: ">=1.0.0"}
+	stock := s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: left, version: "1.0.0", needs: needs}, offer{pkg: right, version: "1.0.0", needs: needs})
+	a, b := s.request(left, `{}`), s.request(right, `{}`)
+	s.awaitVersion(a, "1.0.0")
+	s.awaitVersion(b, "1.0.0")
+	installed, shared := s.objectsOf(base, left, right), "CustomResourceDefinition "+crdOf(base).GetName()
+
+	s.pause()
+	s.delete(a)
+	s.delete(b)
+	s.delete(stock)
+	own := s.release("operator/"+left, "--dry-run")[left]
+	assert.Contains(t, own, "CustomResourceDefinition "+crdOf(left).GetName())
+	assert.NotContains(t, own, shared)
+	together := s.release("--held", "-l", "scene="+s.tenant, "--yes")
+	assert.Contains(t, together[left], shared)
+	assert.Len(t, together[stock.Name], 1, "its stored content")
+	assert.False(t, s.exists(a) || s.exists(b) || s.exists(stock))
+	assert.NotRegexp(t, `\.(`+strings.Join([]string{base, left, right, stock.Name}, "|")+`)\b`, s.must("kubectl", "get", "configmaps", "-n", namespace, "-o=name"))
+
+	s.must("pawl", "resume")
+	s.awaitResolved()
+	assert.Equal(t, installed, s.objectsOf(base, left, right))
+	s.must("kubectl", "delete", "deployments,crds", "-A", "--selector="+olm.LabelPackage+" in ("+base+","+left+","+right+")")
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -231,4 +232,15 @@ func TestInstallIsSafeToRepeat(t *testing.T) {
 	assert.Contains(t, s.tryPawl("runs", fresh).stderr, "No runs found")
 	code, _ := s.get(env.PawlURL(stack.PawlProcess{}) + "/healthz")
 	assert.Equal(t, http.StatusOK, code)
+}
+
+func TestRunWhoseGroupIsSwitchedOffSaysSo(t *testing.T) {
+	s := alone(t)
+	c := s.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
+	s.await(c, "WaitingForTenant")
+	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_GROUPS=trust"}})
+	require.NoError(t, env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "its timer would take a while"}))
+	s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
+	assert.Equal(t, "the group onboarding is off, so nothing is done", s.describe(id(c)).step("Read Cluster "+c.Name).LastError)
+	requireReason(t, s, c, "WaitingForTenant")
 }

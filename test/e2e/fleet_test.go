@@ -138,5 +138,11 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 	s.assertFindings(s.diagnose([]string{"VAULT_TOKEN=hvs.unknown-to-vault", "KUBECONFIG=" + t.TempDir() + "/none"}, "--temporal-namespace", s.name("none")), map[string]string{
 		"Kubernetes/API server": "failed: .* set KUBECONFIG", "Temporal/namespace": "failed: .* run `pawl install`", "Vault/sign-in": "failed: .* wrong or has expired",
 	})
+	reader := s.name("bundle-reader")
+	s.must("kubectl", "create", "clusterrole", reader, "--verb=list", "--resource=bundles.pawl.dev")
+	s.must("kubectl", "create", "clusterrolebinding", reader, "--clusterrole="+reader, "--user="+reader)
+	s.eventually(func(t *assert.CollectT) {
+		require.Regexp(t, "^ok", s.diagnose(nil, own, "--groups=trust", "--as="+reader)["Kubernetes/runs"], "it needs no right of a group that is off")
+	})
 	s.assertFindings(s.diagnose(nil, own, "--vault-mount=unmounted"), map[string]string{"Vault/mount": "failed: .*`vault secrets enable -path=unmounted kv-v2`"})
 }

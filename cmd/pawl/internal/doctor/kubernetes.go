@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/brake"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/trigger"
@@ -84,7 +86,7 @@ func (d Doctor) checkKubernetes(ctx context.Context, c *cluster, r *report) {
 		r.add("runs", Warning, "Pawl is paused, %s. `pawl resume` lets it go on", brake.PauseOf(stored))
 		return
 	}
-	c.checkRuns(ctx, r)
+	d.checkRuns(ctx, c, r)
 }
 
 // compare looks at the manifests whose kind begins with that word. What the cluster has beyond them does no harm.
@@ -143,9 +145,11 @@ func (d Doctor) checkLease(ctx context.Context, c *cluster, r *report) {
 }
 
 // checkRuns is what shows a trigger that is missing where no Lease does.
-func (c *cluster) checkRuns(ctx context.Context, r *report) {
+func (d Doctor) checkRuns(ctx context.Context, c *cluster, r *report) {
 	const check = "runs"
-	items, err := c.fleet.Select(ctx, fleet.Selector{States: []status.State{status.StatePending}})
+	// A worker may list no other kinds.
+	kinds := slices.DeleteFunc(slices.Clone(object.Kinds), func(kind object.Kind) bool { return !d.Settings.Groups.Serves(kind.Name) })
+	items, err := c.fleet.Select(ctx, fleet.Selector{Kinds: kinds, States: []status.State{status.StatePending}})
 	if r.failed(check, err) {
 		return
 	}

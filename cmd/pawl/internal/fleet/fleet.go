@@ -13,6 +13,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
 
@@ -32,12 +33,17 @@ type Item struct {
 	Since time.Time `json:"since"`
 
 	UID types.UID `json:"-"`
+	// Hold is what the object itself says keeps Pawl from working on it.
+	Hold object.Hold `json:"-"`
 	// Answered is set once its status is the last word on what it asks for.
 	Answered bool `json:"-"`
 
 	// matched is the object that an AutomationRun is for.
 	matched v1alpha1.MatchedObject
 }
+
+// Target names the object, and no namesake that replaces it.
+func (i Item) Target() step.Target { return step.Target{Ref: i.Ref, UID: i.UID} }
 
 // outline is as much of an object of any kind as an Item needs.
 type outline struct {
@@ -63,7 +69,8 @@ func (o *outline) item(kind object.Kind, stuckBefore time.Time) Item {
 	if kind.Name == object.Tenant.Name {
 		i.Tenant = o.Name
 	}
-	if hold, message := object.HoldOn(o, ref, false); hold == object.Cancelled || hold == object.Suspended {
+	hold, message := object.HoldOn(o, ref, false)
+	if i.Hold = hold; hold == object.Cancelled || hold == object.Suspended {
 		i.Reason, i.Message, i.Since = string(hold), message, cmp.Or(i.Since, o.lastWritten())
 	}
 	if i.State == status.StatePending {
