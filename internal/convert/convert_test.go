@@ -244,3 +244,45 @@ func TestWaysPastACollision(t *testing.T) {
 	_, err = Convert(objects[:1], chosen)
 	assert.ErrorContains(t, err, "not among the objects")
 }
+
+func convertAll(t *testing.T, documents ...string) Result {
+	result, err := Convert(parse(t, documents...), options(t))
+	require.NoError(t, err)
+	require.NotEmpty(t, result.Objects, result.Findings)
+	return result
+}
+
+func TestOnlyARepoThatWasLieutenantsIsAdopted(t *testing.T) {
+	for status, policy := range map[string]string{
+		`phase: created, url: "ssh://git@host/a/b/repo.git"`:  "Adopt",
+		`phase: failed, url: "ssh://git@host/a/b/repo.git"`:   "Adopt",
+		`phase: failed, url: "ssh://git@host/a/b/former.git"`: "Create",
+		`phase: failed`: "Create",
+	} {
+		result := convertAll(t, `{apiVersion: syn.tools/v1alpha1, kind: GitRepo, metadata: {name: r},
+			spec: {apiSecretRef: {name: git}, path: a/b, repoName: repo}, status: {`+status+`}}`)
+		assert.Equal(t, policy, result.Objects[0].Object["spec"].(fields)["creationPolicy"], status)
+	}
+}
+
+func TestSecretVariablesComeFromSecrets(t *testing.T) {
+	for _, variable := range []string{
+		`{name: A, value: hush-value, gitlabOptions: {protected: true}}`,
+		`{name: A, value: "postgres://app:hush-url@db/app"}`,
+		`{name: A, value: "users:\n- user: {token: hush-token}"}`,
+	} {
+		repo := "gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b, ciVariables: [" + variable + "]}"
+		output := encoded(t, convertAll(t, old("syn.tools/v1alpha1", "Tenant", "", "t", repo+", clusterTemplate: {"+repo+"}")))
+		assert.NotContains(t, output, converttest.Secret, variable)
+		assert.NotContains(t, output, withheld, "the Clusters would inherit that, and write it to the host")
+		assert.Contains(t, output, `{"key":"A","name":"t-ci-variables"}`, variable)
+		assert.Contains(t, output, `{"key":"A","name":"t-cluster-ci-variables"}`, variable)
+	}
+}
+
+func TestAConfigThatWouldGoWithTheOldObjectIsNamed(t *testing.T) {
+	for name, goes := range map[string]bool{"chat": true, "own": false} {
+		result := convertAll(t, old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat", "homeserver: {configMap: {name: "+name+"}}"))
+		assert.Equal(t, goes, strings.Contains(fmt.Sprint(result.Findings), "deleted with the old object"), name)
+	}
+}

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -102,7 +103,7 @@ func (d *draft) carryClusterSettings(from *field, to ...string) {
 	d.carryRepo(from.get("gitRepoTemplate"), below(to, "gitRepoTemplate")...)
 }
 
-func below(path []string, names ...string) []string { return slices.Concat(path, names) }
+func below(to []string, names ...string) []string { return slices.Concat(to, names) }
 
 func (d *draft) carryRepo(from *field, to ...string) {
 	if from.settled() {
@@ -131,7 +132,12 @@ func (d *draft) carryRepo(from *field, to ...string) {
 // fitVariable has a secret value come from a Secret. Until that exists, the variable stays as it is on the host.
 func (d *draft) fitVariable(variable *field, to []string) any {
 	name, value, secret := variable.get("name").peek(), variable.get("value"), d.name+"-ci-variables"
-	isSecret := !value.empty() && (variable.get("gitlabOptions", "masked").is(true) || isSecretName(name))
+	if to[0] == "clusterTemplate" {
+		secret = d.name + "-cluster-ci-variables" // The Tenant's own repo may have another value under the same name.
+	}
+	// GitLab cannot mask a value of several lines, so such a secret is only protected.
+	options := variable.get("gitlabOptions")
+	isSecret := !value.empty() && (options.get("masked").is(true) || options.get("protected").is(true) || looksSecret(name, value.peek()))
 	if isSecret {
 		value.lose("it may be a secret, which is not printed: put it under the key %q of Secret %s/%s", name, d.SystemNamespace, secret)
 	}
@@ -167,12 +173,17 @@ func (d *draft) adoptWithRepo(inherited *field) {
 // adoptRepo spares one that Lieutenant has refused to take, which is somebody else's.
 func (d *draft) adoptRepo(to ...string) {
 	policy := adopt
-	if repo := d.find(object.GroupLieutenant, "GitRepo", d.namespace, d.name); repo != nil &&
-		repo.status.get("phase").is("failed") && repo.status.get("url").empty() && !repo.spec.get("creationPolicy").is(adopt) {
+	if repo := d.find(object.GroupLieutenant, "GitRepo", d.namespace, d.name); repo != nil && repo.wasRefused() {
 		policy = string(v1alpha1.CreationPolicyCreate)
 		d.advise("Lieutenant has neither made nor adopted its repo, so Pawl adopts none either. If one of that name is yours, set its creationPolicy to Adopt")
 	}
 	set(d.out, policy, below(to, "creationPolicy")...)
+}
+
+// wasRefused is for a GitRepo. After a change of its path or name, its status still has the URL of the repo before.
+func (s *source) wasRefused() bool {
+	wanted := path.Join("/", s.spec.get("path").peek(), s.spec.get("repoName").peek()) + ".git"
+	return s.status.get("phase").is("failed") && !strings.HasSuffix(s.status.get("url").peek(), wanted) && !s.spec.get("creationPolicy").is(adopt)
 }
 
 // isStored reports whether the object comes from a cluster, where Lieutenant has applied the templates to it.

@@ -61,5 +61,8 @@ func (d *draft) putLocal(reference *field, path ...string) {
 	if namespace := reference.get("namespace"); d.isElsewhere(namespace) {
 		namespace.lose("Pawl reads only the object's own namespace: copy the ConfigMap there")
 	}
+	if reference.get("name").is(d.name) {
+		d.advise("%s has the name of the ConfigMap that synapse-operator owns, which is deleted with the old object: copy it to another name, and name that", reference.path)
+	}
 	d.put(reference, path...)
 }

@@ -12,9 +12,10 @@ const withheld = "[withheld]"
 // secretText finds a private key, and a password in a URL that is no variable's name.
 var secretText = regexp.MustCompile(`PRIVATE KEY( BLOCK)?-----|://[^/:@\s]*:[^/@\s${][^/@\s]*@`)
 
-// isSecretName errs on the side of too many.
-func isSecretName(name string) bool {
-	return len(yamldoc.From(yamldoc.Map{name: "value"}).Secrets()) > 0
+// looksSecret judges a variable by its name, its text, and the settings in it, as of a kubeconfig. It errs on the side of too many.
+func looksSecret(name, value string) bool {
+	settings, err := yamldoc.Parse([]byte(value))
+	return len(yamldoc.From(yamldoc.Map{name: "value"}).Secrets()) > 0 || secretText.MatchString(value) || err == nil && len(settings.Secrets()) > 0
 }
 
 // conceal marks a field as a secret, whatever it looks like.

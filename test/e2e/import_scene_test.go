@@ -103,16 +103,18 @@ func (s *scene) uidsOf(objects ...client.Object) (uids []types.UID) {
 	return uids
 }
 
-// letGo takes the first step of the way back.
+// letGo takes the first two steps of the way back.
 func (s *scene) letGo(objects ...v1alpha1.Object) {
 	s.Helper()
 	for _, obj := range objects {
 		s.patch(obj, `{"spec": {"suspend": true}}`)
 		s.await(obj, "Suspended")
+	}
+	for _, obj := range objects {
 		s.delete(obj)
 		kind, err := env.kube.GroupVersionKindFor(obj)
 		require.NoError(s, err)
-		s.must("pawl", "release", "--keep-record", kind.Kind+"/"+obj.GetName())
+		s.must("pawl", "release", "--keep-record", kind.Kind+"/"+obj.GetName(), "--namespace="+obj.GetNamespace())
 		s.awaitGone(obj)
 	}
 }

@@ -171,6 +171,8 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	global, local, bundle := &v1alpha1.GlobalTenantResource{ObjectMeta: byName(name)}, &v1alpha1.TenantResource{ObjectMeta: in(web, "logins")}, &v1alpha1.Bundle{ObjectMeta: byName(name)}
 
 	s.followManual("Capsule", 0)
+	assert.False(t, s.exists(&rbacv1.ClusterRoleBinding{ObjectMeta: byName("capsule-namespace-provisioner")}))
+	s.followManual("Capsule", 1)
 	s.createAll(s.imported(1, "capsule", "trust-manager"))
 	for _, obj := range []client.Object{e.owner, global, local, bundle} {
 		e.retireAtEnd(obj)
@@ -183,7 +185,7 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	for _, obj := range made[2:] {
 		assert.Empty(t, obj.GetOwnerReferences(), obj.GetName())
 	}
-	s.followManual("Capsule", 1)
+	s.followManual("Capsule", 2)
 	s.followManual("trust-manager", 0)
 	s.awaitGone(&corev1.ConfigMap{ObjectMeta: in(db, "collected")})
 
@@ -204,4 +206,11 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	s.must("kubectl", "label", "namespace", db, v1alpha1.LabelTenant+"-", "trust-")
 	s.awaitGone(roots)
 	s.awaitGone(login)
+
+	t.Log("the way back")
+	left := []client.Object{whereami, &corev1.ConfigMap{ObjectMeta: in(web, name)}, &networkingv1.NetworkPolicy{ObjectMeta: in(web, "capsule-"+name+"-0")}}
+	uids = s.uidsOf(left...)
+	s.letGo(e.owner, global, local, bundle)
+	s.letTriggerCatchUp()
+	assert.Equal(t, uids, s.uidsOf(left...))
 }

@@ -19,6 +19,12 @@ spec:
     - rawItems:
         - {apiVersion: v1, kind: ConfigMap, metadata: {name: whereami}, data: {host: "{{namespace}}.{{tenant.name}}.example.com", script: "echo ${HOME}"}}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: capsule-namespace-provisioner}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: capsule-namespace-provisioner}
+subjects: [{kind: Group, name: projectcapsule.dev}]
+---
 apiVersion: trust.cert-manager.io/v1alpha1
 kind: Bundle
 metadata: {name: TENANT}
