@@ -43,6 +43,7 @@ temporal:
   bundled:
     enabled: false
     image: temporalio/temporal:1.7.0
+    # Kubernetes refuses a later change of these two.
     storage: {size: 5Gi, className: ""}
     resources:
       requests: {cpu: 200m, memory: 512Mi}

@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 	case flag.Lookup("test.run").Value.String() == "":
 		err = runShards(context.Background())
 	default:
-		err = runOnStack(m)
+		err = stack.WithTemporary("e2e", func(s *stack.Stack) error { return runOn(s, m) })
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
@@ -59,23 +59,10 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func runOnStack(m *testing.M) (err error) {
+func runOn(s *stack.Stack, m *testing.M) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	dir, err := os.MkdirTemp("", "pawl-e2e-")
-	if err != nil {
-		return err
-	}
-	if env.Stack, err = stack.Temporary(dir); err != nil {
-		return err
-	}
-	defer func() {
-		if err = errors.Join(err, env.Down()); err == nil {
-			err = os.RemoveAll(dir)
-		} else {
-			err = fmt.Errorf("%w\nThe logs are in %s/logs", err, dir)
-		}
-	}()
+	env.Stack = s
 	if err := setUp(ctx); err != nil {
 		return err
 	}

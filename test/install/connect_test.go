@@ -69,6 +69,7 @@ func TestPawlConnectsAsTheValuesSay(t *testing.T) {
 	storeSecret(t, "temporal-client", map[string]string{"tls.crt": client.PEM, "tls.key": client.KeyPEM})
 	storeSecret(t, "temporal-key", map[string]string{"api-key": apiKey + "\n"})
 
+	removeAllAfter(t)
 	for _, c := range []struct {
 		name, temporal, vault string
 		config                *tls.Config
@@ -89,7 +90,7 @@ func TestPawlConnectsAsTheValuesSay(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			address := front(t, c.name, env.TemporalAddress(), c.config, c.admits)
-			removeAllAfter(t)
+			t.Cleanup(func() { stopPods(t) })
 			release(t, group.Set{group.Onboarding}, fmt.Sprintf(`{temporal: {address: %q, %s}, vault: {address: "https://%s", caSecret: {name: vault-ca}, auth: {%s}}}`, address, c.temporal, vaultFront, c.vault))
 			startPods(t)
 			onboard(t, c.name)

@@ -8,13 +8,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"pawl.dev/pawl/test/stack"
 )
 
 // It builds what is committed.
@@ -74,10 +71,8 @@ func useInstalled(t *testing.T, source, bin string) {
 		remove(t, "crd clusters.pawl.dev gitrepos.pawl.dev tenants.pawl.dev tenanttemplates.pawl.dev", "validatingadmissionpolicy,validatingadmissionpolicybinding cluster-status.pawl.dev")
 	})
 	pawl := command(filepath.Join(bin, "pawl"), "run")
-	pawl.Stderr, pawl.SysProcAttr = t.Output(), &syscall.SysProcAttr{}
-	stack.DieWithParent(pawl.SysProcAttr)
-	require.NoError(t, pawl.Start())
-	t.Cleanup(func() { _ = pawl.Wait() }) // The end of the test has killed it.
+	pawl.Stderr = t.Output()
+	keepRunning(t, pawl)
 
 	onboard(t, source)
 	assert.Contains(t, kubectlPrints("pawl describe cluster/c-"+source), "Store the token in Vault")

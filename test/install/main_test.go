@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +27,8 @@ const (
 	namespace = "pawl-system"
 	// patience only bounds how long a failing test takes.
 	patience = 3 * time.Minute
-	glance   = 250 * time.Millisecond
+	// Each glance starts a kubectl, which takes the processor from what it waits for.
+	glance = time.Second
 )
 
 var env struct {
@@ -35,27 +38,14 @@ var env struct {
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
-	if err := runOnStack(m); err != nil {
+	if err := stack.WithTemporary("install", func(s *stack.Stack) error { return runOn(s, m) }); err != nil {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
 		os.Exit(1)
 	}
 }
 
-func runOnStack(m *testing.M) (err error) {
-	dir, err := os.MkdirTemp("", "pawl-install-")
-	if err != nil {
-		return err
-	}
-	if env.Stack, err = stack.Temporary(dir); err != nil {
-		return err
-	}
-	defer func() {
-		if err = errors.Join(err, env.Down()); err == nil {
-			err = os.RemoveAll(dir)
-		} else {
-			err = fmt.Errorf("%w\nThe logs are in %s/logs", err, dir)
-		}
-	}()
+func runOn(s *stack.Stack, m *testing.M) (err error) {
+	env.Stack = s
 	ctx := context.Background()
 	if err := env.Up(ctx); err != nil {
 		return err
@@ -90,6 +80,14 @@ func must(t *testing.T, stdin, program string, args ...string) string {
 	return printed
 }
 
+// keepRunning starts a program that the end of the test kills.
+func keepRunning(t *testing.T, cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	stack.DieWithParent(cmd.SysProcAttr)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+}
+
 func kubectl(t *testing.T, line string) string {
 	t.Helper()
 	return must(t, "", "kubectl", strings.Fields(line)...)
@@ -119,7 +117,9 @@ func awaitReason(t *testing.T, object, text string) {
 func awaitReady(t *testing.T, objects ...string) {
 	t.Helper()
 	for _, object := range objects {
-		awaitReason(t, object, "Succeeded:")
+		if _, err := try(t, "", "kubectl", strings.Fields("wait --for=condition=Ready --timeout="+patience.String()+" "+object)...); err != nil {
+			require.FailNow(t, "not Ready", kubectl(t, "get -o=yaml "+object))
+		}
 	}
 }
 

@@ -88,7 +88,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A certificate of Bundle {{ $labels.name }} has expired, or does within 30 days.
-          description: Add its successor to the Bundle's sources, and take it out once nothing needs it.
+          description: Add its successor to the Bundle's sources, and take it out once nothing needs it. Public roots come with the image.
 
       # Pawl renews these 120 days before they expire.
       - alert: PawlWebhookCertificateIsNotRenewed
