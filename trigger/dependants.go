@@ -1,9 +1,9 @@
 package trigger
 
 import (
-	"maps"
 	"slices"
 	"sync"
+	"unique"
 
 	"pawl.dev/pawl/internal/object"
 )
@@ -13,30 +13,33 @@ import (
 type dependants struct {
 	mu           sync.Mutex
 	dependencies map[object.Ref][]object.Ref
-	byDependency map[object.Ref]map[object.Ref]bool
+	// Most dependencies have one dependant. A set of handles takes a third of the room of a set of Refs.
+	byDependency map[object.Ref]map[handleOfRef]bool
 }
+
+type handleOfRef = unique.Handle[object.Ref]
 
 // set reports whether there is a new one, whose last change may have gone by unheard.
 func (d *dependants) set(dependant object.Ref, dependencies []object.Ref) (grew bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.dependencies == nil {
-		d.dependencies, d.byDependency = map[object.Ref][]object.Ref{}, map[object.Ref]map[object.Ref]bool{}
+		d.dependencies, d.byDependency = map[object.Ref][]object.Ref{}, map[object.Ref]map[handleOfRef]bool{}
 	}
-	before := d.dependencies[dependant]
+	before, key := d.dependencies[dependant], unique.Make(dependant)
 	for _, dependency := range before {
 		if !slices.Contains(dependencies, dependency) {
-			if delete(d.byDependency[dependency], dependant); len(d.byDependency[dependency]) == 0 {
+			if delete(d.byDependency[dependency], key); len(d.byDependency[dependency]) == 0 {
 				delete(d.byDependency, dependency)
 			}
 		}
 	}
 	for _, dependency := range dependencies {
 		if d.byDependency[dependency] == nil {
-			d.byDependency[dependency] = map[object.Ref]bool{}
+			d.byDependency[dependency] = map[handleOfRef]bool{}
 		}
-		grew = grew || !d.byDependency[dependency][dependant]
-		d.byDependency[dependency][dependant] = true
+		grew = grew || !d.byDependency[dependency][key]
+		d.byDependency[dependency][key] = true
 	}
 	if d.dependencies[dependant] = dependencies; len(dependencies) == 0 {
 		delete(d.dependencies, dependant)
@@ -44,8 +47,11 @@ func (d *dependants) set(dependant object.Ref, dependencies []object.Ref) (grew 
 	return grew
 }
 
-func (d *dependants) of(dependency object.Ref) []object.Ref {
+func (d *dependants) of(dependency object.Ref) (refs []object.Ref) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.Collect(maps.Keys(d.byDependency[dependency]))
+	for key := range d.byDependency[dependency] {
+		refs = append(refs, key.Value())
+	}
+	return refs
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -22,7 +23,38 @@ type frugalInformer struct {
 	cache.SharedIndexInformer
 	api    rest.Interface
 	what   *watched
+	form   form
 	reduce cache.TransformFunc
+}
+
+// form is how much of each object the API server sends.
+type form struct {
+	accept  string
+	example runtime.Object
+	decode  func(encoded []byte, kind schema.GroupVersionKind) (metav1.Object, error)
+}
+
+var wholeObjects = form{
+	accept: runtime.ContentTypeJSON, example: &unstructured.Unstructured{},
+	decode: func(encoded []byte, kind schema.GroupVersionKind) (metav1.Object, error) {
+		obj := &unstructured.Unstructured{}
+		// This decoder gives numbers the types that they have in a watch's events.
+		err := utiljson.Unmarshal(encoded, &obj.Object)
+		// The items of a built-in kind leave theirs to the list, which names it before them.
+		if obj.GetKind() == "" {
+			obj.SetGroupVersionKind(kind)
+		}
+		return obj, err
+	},
+}
+
+var onlyMetadata = form{
+	// An aggregated API may know only the second.
+	accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", example: &metav1.PartialObjectMetadata{},
+	decode: func(encoded []byte, _ schema.GroupVersionKind) (metav1.Object, error) {
+		obj := &metav1.PartialObjectMetadata{}
+		return obj, utiljson.Unmarshal(encoded, obj)
+	},
 }
 
 // reduced carries what is kept of a listed object into the informer's store.
@@ -49,7 +81,7 @@ func (f *frugalInformer) list(ctx context.Context, options metav1.ListOptions) (
 	body, err := f.api.Get().AbsPath(path.Join(root, resource.Group, resource.Version)).
 		NamespaceIfScoped(f.what.namespace, f.what.namespace != "").Resource(resource.Resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
-		SetHeader("Accept", runtime.ContentTypeJSON).Stream(ctx)
+		SetHeader("Accept", f.form.accept).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -84,18 +116,12 @@ func (f *frugalInformer) decodeItem(decoder *json.Decoder, listKind string) (*re
 	if err := decoder.Decode(&encoded); err != nil {
 		return nil, err
 	}
-	obj := &unstructured.Unstructured{}
-	// This decoder gives numbers the types that they have in a watch's events.
-	if err := utiljson.Unmarshal(encoded, &obj.Object); err != nil {
+	obj, err := f.form.decode(encoded, f.what.resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List")))
+	if err != nil {
 		return nil, err
-	}
-	// The items of a built-in kind leave theirs to the list, which names it before them.
-	if obj.GetKind() == "" {
-		obj.SetGroupVersionKind(f.what.resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List")))
 	}
 	item := &reduced{}
 	item.Namespace, item.Name, item.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetResourceVersion()
-	var err error
 	item.kept, err = f.reduce(obj)
 	return item, err
 }

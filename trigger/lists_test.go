@@ -10,7 +10,7 @@ import (
 )
 
 func TestListIsReadAsTheLibraryReadsIt(t *testing.T) {
-	informer := &frugalInformer{what: &watched{resource: secrets}, reduce: func(obj any) (any, error) { return obj, nil }}
+	informer := &frugalInformer{what: &watched{resource: secrets}, form: wholeObjects, reduce: func(obj any) (any, error) { return obj, nil }}
 	for _, body := range []string{
 		`{"kind": "SecretList", "apiVersion": "v1", "metadata": {"resourceVersion": "7", "continue": "on"}, "items": [{"metadata": {"name": "a", "generation": 2}}, {"metadata": {"name": "b"}}]}`,
 		`{"apiVersion": "x/v1", "items": [{"apiVersion": "x/v1", "kind": "X", "metadata": {"name": "a"}, "spec": {"share": 0.5}}], "kind": "XList", "metadata": {"resourceVersion": "8"}}`,

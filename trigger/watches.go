@@ -11,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -59,25 +58,20 @@ type outage struct {
 
 // whole returns an informer that gets whole objects. It must be given to handle before it runs.
 func (w *watches) whole(what watched) cache.SharedIndexInformer {
-	informer := &frugalInformer{api: w.rest, what: &what}
-	informer.SharedIndexInformer = w.informer(&what, &unstructured.Unstructured{}, informer.list, w.dynamic.Resource(what.resource).Namespace(what.namespace).Watch)
-	return informer
+	return w.informer(&what, wholeObjects, w.dynamic.Resource(what.resource).Namespace(what.namespace).Watch)
 }
 
-// metadataOnly returns an informer that never gets an object's content.
+// metadataOnly returns one that never gets an object's content.
 func (w *watches) metadataOnly(what watched) cache.SharedIndexInformer {
-	api := w.metadata.Resource(what.resource).Namespace(what.namespace)
-	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return api.List(ctx, options)
-	}
-	return w.informer(&what, &metav1.PartialObjectMetadata{}, list, api.Watch)
+	return w.informer(&what, onlyMetadata, w.metadata.Resource(what.resource).Namespace(what.namespace).Watch)
 }
 
-func (w *watches) informer(what *watched, example runtime.Object, list cache.ListWithContextFunc, open cache.WatchFuncWithContext) cache.SharedIndexInformer {
-	return cache.NewSharedIndexInformerWithOptions(&cache.ListWatch{
+func (w *watches) informer(what *watched, as form, open cache.WatchFuncWithContext) cache.SharedIndexInformer {
+	informer := &frugalInformer{api: w.rest, what: what, form: as}
+	informer.SharedIndexInformer = cache.NewSharedIndexInformerWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			what.narrow(&options)
-			listed, err := list(ctx, options)
+			listed, err := informer.list(ctx, options)
 			if err != nil {
 				w.fail(ctx, what, err)
 			}
@@ -93,7 +87,8 @@ func (w *watches) informer(what *watched, example runtime.Object, list cache.Lis
 			}
 			return changes, err
 		},
-	}, example, cache.SharedIndexInformerOptions{Indexers: what.indexers, ObjectDescription: what.resource.String()})
+	}, as.example, cache.SharedIndexInformerOptions{Indexers: what.indexers, ObjectDescription: what.resource.String()})
+	return informer
 }
 
 func (w *watches) fail(ctx context.Context, what *watched, err error) {

@@ -90,6 +90,7 @@ func (s *service) runParts(ctx context.Context, parts []part) error {
 		s.health.stopping.Store(true)
 		slog.Info("Stopping once the steps in flight have ended")
 	})()
+	go boundHeapGrowth(groupCtx)
 	group.Go(func() error {
 		if err := awaitKubernetes(groupCtx, s.checkKubernetes); err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,7 +70,7 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 	e.awaitQuiet(b)
 	s.peakMB = e.peakMB(b)
 	runs := e.countRuns(b, "")
-	b.Logf("%d runs; etcd holds %.0f MB", runs, e.etcdMB(b))
+	b.Logf("%d runs; Pawl's peak is %.0f MB; etcd holds %.0f MB", runs, s.peakMB, e.etcdMB(b))
 
 	require.NoError(b, e.Stop(stack.Pawl))
 	began = time.Now()
@@ -78,6 +79,8 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 	e.awaitQuiet(b)
 	// A Cluster's first resync is at least half a period after its creation, so none is due.
 	started := e.countRuns(b, "") - runs
+
+	b.Logf("a read costs the API server %s of CPU for Pawl, and %s for an administrator", e.costOfARead(b, stack.PawlUser), e.costOfARead(b, stack.AdminUser))
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(s.secondsEach*1000, "ms/cluster")
@@ -121,6 +124,20 @@ func (e *environment) createAndAwait(b *testing.B, names []string, clusterFor fu
 			b.Fatalf("%d Clusters are not Ready\n%s", len(awaited), e.LogTail(stack.Pawl))
 		}
 	}
+}
+
+// costOfARead shows what RBAC takes, which an administrator's requests go past. It searches all ClusterRoleBindings, and each Cluster has one.
+func (e *environment) costOfARead(b *testing.B, user string) time.Duration {
+	const reads = 3000
+	config, err := e.RESTConfigOf(user)
+	require.NoError(b, err)
+	accounts := kubernetes.NewForConfigOrDie(config).CoreV1().ServiceAccounts(namespace)
+	before := e.cpuSince(nil)
+	require.NoError(b, inParallel(names("read", reads), func(string) error {
+		_, err := accounts.Get(b.Context(), "c-0", metav1.GetOptions{})
+		return err
+	}))
+	return (e.cpuSince(before)[stack.APIServer] / reads).Round(10 * time.Microsecond)
 }
 
 // awaitQuiet returns once the trigger has looked at everything, and no run is open.

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// A heap may grow by this much between collections, or by half if that is more.
+	heapHeadroom = 64 << 20
+	leastGrowth  = 50
+)
+
+// boundHeapGrowth collects a large heap sooner than Go would. It is nearly all caches, and would otherwise take twice their size.
+func boundHeapGrowth(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	current := growthPercent(0)
+	wait.Until(func() {
+		metrics.Read(live)
+		if percent := growthPercent(live[0].Value.Uint64()); percent != current {
+			current = percent
+			debug.SetGCPercent(percent)
+		}
+	}, 250*time.Millisecond, ctx.Done())
+}
+
+func growthPercent(liveBytes uint64) int {
+	return max(int(100*heapHeadroom/max(liveBytes, heapHeadroom)), leastGrowth)
+}
