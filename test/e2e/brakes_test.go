@@ -76,6 +76,26 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	assert.Nil(t, w.repo(deleted.Name))
 }
 
+func TestPauseInterruptsARollout(t *testing.T) {
+	e := withNamespaces(alone(t))
+	e.numbered(10, 20)
+	e.numbered(20, 60, "hold", e.tenant)
+	e.awaitCounts(e.owner, 50, 0)
+	gate := e.holdWrites()
+	e.set(e.owner, versioned(1))
+	e.awaitBar("tenant/"+e.tenant, "10/50 namespaces")
+
+	e.pause()
+	e.eventually(func(t *assert.CollectT) {
+		require.Contains(t, e.tryPawl("describe", "tenant/"+e.tenant).stdout, "Pawl is paused: `pawl resume`")
+	})
+	gate.Open()
+	e.namespace("new")
+	assert.LessOrEqual(t, len(e.configMapsOf(e.owner)), 10+16, "only the writes that were in flight")
+	e.must("pawl", "resume")
+	e.awaitCounts(e.owner, 51, 51)
+}
+
 func TestPauseInTheWrongNamespaceDoesNotPassForOne(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	for _, wrong := range []string{e.namespace("other").Name, e.ns("absent")} {
