@@ -82,7 +82,7 @@ func (p *planner) admit(subject plan.Subject) {
 		confirmed := subject.Object.DeepCopy()
 		object.ConfirmTeardown(confirmed)
 		p.sketch.Put(confirmed, false)
-		j.notes = []string{"the teardown is held back until you run `pawl confirm " + subject.Ref().Arguments() + "`"}
+		j.record("Wait for a confirmation", step.Result{}, nil, []string{"the teardown is held back until you run `pawl confirm " + subject.Ref().Arguments() + "`"})
 	case subject.Deleting:
 		if p.sketch.Delete(subject.Object); kind == object.Namespace.Name {
 			j.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}
