@@ -36,7 +36,7 @@ func onTerminal(t *testing.T, typed string) (*globals, *strings.Builder) {
 
 func TestOnlyYesIsYes(t *testing.T) {
 	const endOfInput = "\x04"
-	for typed, isYes := range map[string]bool{"y\n": true, " YES \n": true, "\n": false, "n\n": false, "yep\n": false, "\ny\n": false, endOfInput: false} {
+	for typed, isYes := range map[string]bool{"y\n": true, "YES\t\n": true, "\n": false, "n\n": false, "yep\n": false, "\ny\n": false, endOfInput: false} {
 		g, shown := onTerminal(t, typed)
 		if err := g.ask(t.Context(), "Go?", "--yes"); isYes {
 			assert.NoError(t, err, typed)
