@@ -3,6 +3,8 @@ package contract
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,6 +39,20 @@ func TestARecreatedRepoGetsEachFileWithItsOwnContentAndNoDeletionMarker(t *testi
 		s.remove(s.name)
 		assert.Equal(s, []string{"created files common.yml, a.yml, c.yml"}, s.changes(s.created().syncFiles(files...)))
 		assert.Equal(s, map[string]string{"common.yml": "", "a.yml": "a\n", "c.yml": "c\n"}, s.files(s.name))
+		s.filesConverged(files...)
+	})
+}
+
+func TestFilesReachARepoThatGiteaWasKilledWhileCreating(t *testing.T) {
+	on(t, []string{onGitea}, func(s *scene) {
+		hooks := filepath.Join(local.GiteaRepoFolder(org, s.created().name), "hooks")
+		require.DirExists(s, hooks)
+		require.NoError(s, os.RemoveAll(hooks))
+		var files []git.File
+		for _, name := range []string{"a.yml", "b.yml", "c.yml"} {
+			files = append(files, git.File{Path: name, Content: name})
+			assert.Equal(s, []string{"created file " + name}, s.changes(s.syncFiles(files...)))
+		}
 		s.filesConverged(files...)
 	})
 }

@@ -17,27 +17,14 @@ var local *stack.Stack
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	if err := runWithGitea(m); err != nil {
+	if err := stack.WithTemporary("contract", func(s *stack.Stack) error { return runWithGitea(s, m) }); err != nil {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
 		os.Exit(1)
 	}
 }
 
-func runWithGitea(m *testing.M) (err error) {
-	dir, err := os.MkdirTemp("", "pawl-contract-")
-	if err != nil {
-		return err
-	}
-	if local, err = stack.Temporary(dir); err != nil {
-		return err
-	}
-	defer func() {
-		if err = errors.Join(err, local.Down()); err == nil {
-			err = os.RemoveAll(dir)
-		} else {
-			err = fmt.Errorf("%w\nThe logs are in %s/logs", err, dir)
-		}
-	}()
+func runWithGitea(s *stack.Stack, m *testing.M) error {
+	local = s
 	if err := local.StartGitea(context.Background()); err != nil {
 		return err
 	}

@@ -56,6 +56,11 @@ ENABLED = false
 // GiteaURL returns Gitea's address.
 func (s *Stack) GiteaURL() string { return "http://" + s.address(Gitea) }
 
+// GiteaRepoFolder returns where Gitea keeps a bare repo.
+func (s *Stack) GiteaRepoFolder(owner, name string) string {
+	return s.path("gitea", "data", "gitea-repositories", owner, name+".git")
+}
+
 // GiteaToken returns the API token of GiteaUser.
 func (s *Stack) GiteaToken() string { return s.secret(giteaToken) }
 

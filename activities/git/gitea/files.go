@@ -63,9 +63,24 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		}
 		options.Files = append(options.Files, operation)
 	}
-	_, err := h.api.In(repo).Write(ctx, "change the files", h.request(func(client *sdk.Client) error {
+	change := h.request(func(client *sdk.Client) error {
 		_, _, err := client.ChangeFiles(repo.Path, repo.Name, options)
 		return err
-	}), commit.Contents()...)
+	})
+	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+	if answer.Code == http.StatusNotFound && h.findsBranches(ctx, repo) {
+		_, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+	}
 	return err
+}
+
+// findsBranches has Gitea read them from git, which it does for a list while it knows of none. A repo that it was killed
+// while creating lacks the hooks that tell it of a new branch, and so would take no second commit.
+func (h *host) findsBranches(ctx context.Context, repo *git.Repo) bool {
+	var branches []*sdk.Branch
+	_, err := h.api.In(repo).Read(ctx, "list the branches", h.request(func(client *sdk.Client) (err error) {
+		branches, _, err = client.ListRepoBranches(repo.Path, repo.Name, sdk.ListRepoBranchesOptions{})
+		return err
+	}))
+	return err == nil && len(branches) > 0
 }
