@@ -88,7 +88,9 @@ func (t *Trigger) lookAtNext(ctx context.Context) bool {
 
 // look wakes the object if it needs a run, and returns when to look again even if nothing changes.
 func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object, state *tracked, now time.Time) (time.Time, error) {
-	state.vanishedAt, state.orphaned = time.Time{}, false
+	if !state.vanishedAt.IsZero() {
+		*state = tracked{pauses: state.pauses}
+	}
 	if object.Released(obj) {
 		return time.Time{}, nil
 	}
@@ -129,7 +131,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 		return time.Time{}, err
 	}
 	state.memory = remembered
-	again := earlier(d.lookAgainAt, i.deadlines.next(now))
+	again := earlier(d.lookAgainAt, i.allDeadlines().next(now))
 	if !keepsCopies || n.cause != "" {
 		state.recounting = recounting{}
 		return again, nil
@@ -157,13 +159,13 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 	}
 	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" {
 		state.resyncAt = time.Time{}
-		return interests{tenant: i.tenant, parts: t.caches.confirmationOf(obj)}, true
+		return interests{tenant: i.tenant, parts: t.caches.confirmationOf(obj), expiries: i.expiries}, true
 	}
 	if period := *cmp.Or(i.resync, &t.settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
 		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
 	}
 	if object.Deleting(obj) {
-		i.deadlines = nil
+		i.deadlines, i.expiries = nil, nil
 	}
 	return i, false
 }

@@ -23,7 +23,10 @@ func (t *Trigger) needOf(ctx context.Context, ref object.Ref, obj v1alpha1.Objec
 		}
 		return need{reason: reason, cause: inputs.String(), batched: reason == reasonRuns || reason == reasonMembers}, nil
 	}
-	overdue := i.deadlines.passed(now)
+	if lost, err := t.lostSafeguard(ctx, ref, obj); lost != (need{}) || err != nil {
+		return lost, err
+	}
+	overdue := i.allDeadlines().passed(now)
 	for _, watched := range slices.Concat(reported.Watched, i.watched) {
 		if drift, err := t.driftOf(ctx, watched); drift != (need{}) || err != nil {
 			// Either may last while the object is stalled, and must not hide the other.

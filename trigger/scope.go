@@ -16,7 +16,7 @@ import (
 // needed returns the informers that must be full before any object is looked at, but for those of inputs.
 func (c *caches) needed() []cache.SharedIndexInformer {
 	groups := c.settings.Groups
-	informers := []cache.SharedIndexInformer{c.records}
+	informers := []cache.SharedIndexInformer{c.records, c.backups}
 	add := func(informer cache.SharedIndexInformer, forAnyOf ...group.Name) {
 		if groups.Has(forAnyOf...) {
 			informers = append(informers, informer)

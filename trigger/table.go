@@ -62,7 +62,7 @@ var table = []row{
 			i.inputs = append([]object.Ref{cluster.Tenant(c)}, i.inputs...)
 		}
 		if due, ok := cluster.BootstrapTokenDue(c); ok {
-			i.deadlines = append(i.deadlines, deadline{due, "the bootstrap token is over"})
+			i.expiries = deadlines{{due, "the bootstrap token is over"}}
 		}
 		return i
 	}),
@@ -157,7 +157,11 @@ type interests struct {
 	// resync takes the place of the setting.
 	resync    *time.Duration
 	deadlines deadlines
+	// expiries are the deadlines that hold even while the object is on hold.
+	expiries deadlines
 }
+
+func (i interests) allDeadlines() deadlines { return slices.Concat(i.deadlines, i.expiries) }
 
 type madeKind struct {
 	resource schema.GroupVersionResource

@@ -17,8 +17,8 @@ import (
 // By this time a teardown that removed the finalizer has closed its run, and the caches agree about its record.
 const afterVanishing = 3 * time.Second
 
-// lookAtVanished deals with an object that is gone. If its finalizer was removed by hand, a run may still be
-// waiting for it, and its record still lists what was made. That is reported, never acted on.
+// lookAtVanished deals with an object that is gone. If it went without its finalizer, its backup is still there, and
+// a run has to end its access. The rest of what its record lists is reported, never acted on.
 func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tracked, now time.Time) (time.Time, error) {
 	if state.vanishedAt.IsZero() {
 		*state = tracked{vanishedAt: now}
@@ -26,11 +26,21 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 	if settled := state.vanishedAt.Add(afterVanishing); now.Before(settled) {
 		return settled, nil
 	}
+	if backup := t.caches.backupOf(ref); backup != nil && !backup.restored {
+		d, remembered := decide(need{reason: "it vanished without a teardown", cause: string(backup.UID)}, state.memory, now)
+		err := t.carryOut(ctx, d, ref, func(signal, reason string) error {
+			return t.wake(ctx, ref, "", signal, run.Wake{Reason: reason, Vanished: true})
+		})
+		if err == nil {
+			state.memory = remembered
+		}
+		return d.lookAgainAt, err
+	}
 	record := t.caches.recordOf(ref)
 	if record != nil && !state.orphaned {
 		state.orphaned = true
 		message := ref.String() + " vanished without a teardown, so what its record lists is still there. " +
-			"Apply it again to take that back, or clean up by hand and delete ConfigMap " + record.Namespace + "/" + record.Name
+			"Apply it again or run `pawl restore " + ref.Arguments() + "` to take that back, or clean up by hand and delete ConfigMap " + record.Namespace + "/" + record.Name
 		slog.WarnContext(ctx, message, "object", ref.ID())
 		t.events.Emit(ctx, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}, status.Event{Type: corev1.EventTypeWarning, Reason: "Orphaned", Message: message})
 	}

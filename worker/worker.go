@@ -71,7 +71,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (Activities, error)
 	if err != nil {
 		return Activities{}, err
 	}
-	reader := kube.NewLiveReader(kubeClient, s.ProtectByDefault)
+	reader := kube.NewLiveReader(kubeClient, s)
 	catalogs := &catalog.Cache{}
 	hosts := NewGitHosts(s)
 	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})

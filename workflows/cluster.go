@@ -15,6 +15,8 @@ func clusterWorkflow(ctx workflow.Context, request run.Request) (run.Progress, e
 	return runLoop(ctx, request, kind{
 		steps:    basedOn("Read the spec", clusters.OutlineCluster, clusterSteps),
 		teardown: basedOn("Read what is Pawl's", clusters.OutlineClusterTeardown, clusterTeardown),
+		revoke:   basedOn("Read what is Pawl's", clusters.OutlineClusterTeardown, clusterRevocation),
+		expire:   local("Expire the bootstrap token", clusters.ExpireClusterBootstrapToken),
 	})
 }
 
@@ -43,10 +45,20 @@ func clusterTeardown(c cluster.Outline) task {
 	return sideBySide(
 		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
 		inOrder(
+			// The rights go first, so that an outage of Vault does not keep them.
+			when(c.Rights, local("Take the ServiceAccount's rights", shared.RevokeAccess)),
 			secretsTeardown(c.Outline),
 			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, inVault, clusters.RetireClusterSecrets)),
-			local("Delete the ServiceAccount and its rights", shared.RemoveAccount),
+			removeAccount(),
 		),
+		repoTeardown(c.Outline),
+	)
+}
+
+func clusterRevocation(c cluster.Outline) task {
+	return sideBySide(
+		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
+		removeAccount(),
 		repoTeardown(c.Outline),
 	)
 }
@@ -60,6 +72,8 @@ func accountSteps(rights string) task {
 		local("Wait for its token", shared.AwaitToken),
 	)
 }
+
+func removeAccount() task { return local("Revoke the ServiceAccount's token", shared.RemoveAccount) }
 
 func secretsStep(o onboard.Outline) task {
 	return when(o.Secrets, inVault("Store spec.secrets in Vault", shared.SyncSecrets))

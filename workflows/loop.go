@@ -24,6 +24,9 @@ var lifecycles *lifecycle.Activities
 type kind struct {
 	steps    task
 	teardown task
+	// revoke ends the access of an object that vanished without a teardown, and expire what is overdue while one is on
+	// hold. A kind that hands out no access has neither.
+	revoke, expire task
 }
 
 // loop is a run: it makes passes until the object is settled and no signal is left.
@@ -85,7 +88,8 @@ func (l *loop) takeSignals() {
 		if !l.nudges.ReceiveAsync(&wake) && !l.signals.ReceiveAsync(&wake) {
 			return
 		}
-		l.Wake = run.Wake{Reason: wake.Reason, Fingerprint: cmp.Or(wake.Fingerprint, l.Wake.Fingerprint), ClustersSeen: wake.ClustersSeen}
+		wake.Fingerprint = cmp.Or(wake.Fingerprint, l.Wake.Fingerprint)
+		l.Wake = wake
 		l.Progress.Reason, l.BlockedSince = wake.Reason, time.Time{}
 	}
 }
@@ -108,7 +112,7 @@ func (l *loop) makePass(ctx workflow.Context) *pass {
 	l.Progress.Passes++
 	l.Progress.NextPass = time.Time{}
 	p := &pass{target: l.target, progress: &l.Progress}
-	p.target.ClustersSeen = l.Wake.ClustersSeen
+	p.target.ClustersSeen, p.target.Vanished = l.Wake.ClustersSeen, l.Wake.Vanished
 	snapshot, ok := l.readObject(ctx, p)
 	outcome := p.outcome()
 	if ok {
@@ -155,7 +159,12 @@ func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) r
 	held := run.Outcome{Reason: string(snapshot.Hold), Message: snapshot.HoldMessage}
 	switch {
 	case snapshot.Gone:
-		return run.Outcome{State: run.Gone, Reason: "Deleted", Message: "The object is gone"}
+		return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "The object is gone"}
+	case snapshot.Target.Vanished:
+		if l.supervise(ctx, p, inOrder(l.kind.revoke), snapshot) {
+			return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "It vanished without a teardown, and its access has ended"}
+		}
+	case snapshot.Overdue && !l.supervise(ctx, p, l.kind.expire, snapshot):
 	case snapshot.Hold == object.Cancelled:
 		held.State = run.Cancelled
 		return held
@@ -168,7 +177,7 @@ func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) r
 	case !snapshot.Deleting:
 		l.supervise(ctx, p, l.kind.steps, snapshot)
 	case l.supervise(ctx, p, l.kind.teardown, snapshot):
-		return run.Outcome{State: run.Gone, Reason: "Deleted", Message: "Torn down"}
+		return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "Torn down"}
 	}
 	return p.outcome()
 }
@@ -223,6 +232,7 @@ func (l *loop) report(ctx workflow.Context, p *pass, outcome run.Outcome) status
 	return status.Report{
 		Target: p.target, Outcome: outcome, Wake: l.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
 		Replay: l.Progress.Replay, Changes: l.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions, Watched: sum.Watched,
+		Held: sum.Held, Warnings: sum.Warnings, Policy: sum.Policy,
 	}
 }
 

@@ -128,7 +128,7 @@ func (p *pass) working() run.Outcome {
 // The order of the blockers does not depend on which ended first, so that the same trouble gives the same status.
 func (p *pass) outcome() run.Outcome {
 	if len(p.blockers) == 0 {
-		return run.Outcome{State: run.Ready, Reason: "Succeeded", Message: strings.Join(append([]string{"Up to date"}, p.skips...), ". ")}
+		return run.Outcome{State: run.Ready, Reason: run.ReasonSucceeded, Message: strings.Join(append([]string{"Up to date"}, p.skips...), ". ")}
 	}
 	urgency := []run.State{run.Retrying, run.Waiting, run.Working, run.Stalled}
 	slices.SortFunc(p.blockers, func(a, b blocker) int {

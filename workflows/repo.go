@@ -16,6 +16,7 @@ func gitRepoWorkflow(ctx workflow.Context, request run.Request) (run.Progress, e
 	return runLoop(ctx, request, kind{
 		steps:    basedOn("Read the spec", shared.OutlineRepo, repoSteps),
 		teardown: basedOn("Read what is Pawl's", shared.OutlineTeardown, repoTeardown),
+		revoke:   basedOn("Read what is Pawl's", shared.OutlineTeardown, repoTeardown),
 	})
 }
 
@@ -40,7 +41,7 @@ func repoSteps(o onboard.Outline) task {
 func repoTeardown(o onboard.Outline) task {
 	return inOrder(
 		when(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, onGitHost, shared.RetireRepo)),
-		when(o.DeployKeys || o.AccessToken, local("Delete the Secrets of its keys and token", shared.RemoveRepoSecrets)),
+		when(o.DeployKeys || o.AccessToken, local("Remove the Secrets of its keys and token", shared.RemoveRepoSecrets)),
 	)
 }
 

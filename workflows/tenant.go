@@ -17,6 +17,7 @@ func tenantWorkflow(ctx workflow.Context, request run.Request) (run.Progress, er
 	return runLoop(ctx, request, kind{
 		steps:    basedOn("Read the spec and the Clusters", tenants.OutlineTenant, tenantSteps),
 		teardown: inOrder(awaitClusters(), basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown)),
+		revoke:   basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantRevocation),
 	})
 }
 
@@ -46,6 +47,13 @@ func tenantTeardown(o onboard.Outline) task {
 		when(replicates, local("Wait for the teardown of the copies", tenants.AwaitTenantCopies)),
 		when(onboards, secretsTeardown(o)),
 		when(onboards, repoTeardown(o)),
-		when(onboards, local("Delete the ServiceAccount and its rights", shared.RemoveAccount)),
+		when(onboards, removeAccount()),
+	)
+}
+
+func tenantRevocation(o onboard.Outline) task {
+	return sideBySide(
+		when(o.Off != group.Replication, local("Take the owners' right to add namespaces", tenants.SyncTenantOwners)),
+		when(o.Off != group.Onboarding, sideBySide(removeAccount(), repoTeardown(o))),
 	)
 }

@@ -48,8 +48,7 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (
 func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s subject) (step.Result, error) {
 		c := s.cluster
-		due, isDue := cluster.BootstrapTokenDue(c)
-		outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: isDue && !time.Now().Before(due)}
+		outline := Outline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: cluster.IsBootstrapTokenDue(c, time.Now())}
 		if s.Tenant == nil || s.TemplateErr != nil {
 			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}
@@ -83,7 +82,7 @@ func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) 
 		} else if folder.Folder == s.VaultFolder {
 			outline.VaultPath = path.Join(folder.Mount, folder.Folder)
 		}
-		return step.Result{Output: outline}, nil
+		return step.Result{Output: outline, Policy: s.ArchivePolicy()}, nil
 	})
 }
 

@@ -63,6 +63,12 @@ func (s subject) issueBootstrapToken(ctx context.Context) (issued issuedToken, s
 	}
 	stored = result.Watched != nil
 	isFirst := !stored && issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
+	if isFirst && s.cluster.Annotations[v1alpha1.AnnotationBootstrapToken] == v1alpha1.BootstrapTokenSpent {
+		isFirst, issued.At = false, s.cluster.CreationTimestamp.UTC()
+		if err := ledger.Save(ctx, issued); err != nil {
+			return issued, false, result, err
+		}
+	}
 	if isFirst || s.mustRotate(issued) && object.RotationRequest(secret) != s.Rotation() {
 		if stored {
 			if result, err = s.neverAdopting().Remove(ctx, secret); err != nil {
@@ -97,9 +103,4 @@ func (s subject) neverAdopting() kube.Owned { return kube.Owned{Client: s.Kube, 
 
 func (s subject) bootstrapSecret() *corev1.Secret {
 	return cluster.BootstrapSecret(s.cluster, s.Settings.SystemNamespace)
-}
-
-// RevokeClusterBootstrapToken deletes the bootstrap token's value.
-func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(s subject) (step.Result, error) { return s.neverAdopting().Remove(ctx, s.bootstrapSecret()) })
 }

@@ -96,6 +96,12 @@ func (c *Client) list(ctx context.Context, kind schema.GroupVersionKind, namespa
 	return list.Items, sortError(err, "list the kind", object.Ref{Kind: kind.Kind, Name: "in " + namespace})
 }
 
+// CreateObject creates one of Pawl's own objects, and reports whether its name was free.
+func (c *Client) CreateObject(ctx context.Context, manifest *unstructured.Unstructured, dryRun ...string) (bool, error) {
+	err := c.api.Create(ctx, manifest.DeepCopy(), &client.CreateOptions{DryRun: dryRun})
+	return err == nil, sortError(client.IgnoreAlreadyExists(err), "create", object.RefOf(manifest))
+}
+
 // DeleteObject deletes one of Pawl's own objects, and not a namesake that has replaced it.
 func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
 	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})), "delete", ref)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
 
@@ -24,7 +25,7 @@ func (c *Client) Emit(ctx context.Context, obj client.Object, event status.Event
 		now := metav1.Now()
 		err = c.api.Create(ctx, &corev1.Event{
 			ObjectMeta: metav1.ObjectMeta{
-				Name:      "pawl." + text.Hash(string(obj.GetUID())) + "." + text.Hash(obj.GetResourceVersion(), event.Reason),
+				Name:      "pawl." + text.Hash(string(obj.GetUID())) + "." + text.Hash(obj.GetResourceVersion(), event.Reason, event.Message),
 				Namespace: cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault),
 			},
 			InvolvedObject: corev1.ObjectReference{
@@ -37,5 +38,12 @@ func (c *Client) Emit(ctx context.Context, obj client.Object, event status.Event
 	}
 	if client.IgnoreAlreadyExists(err) != nil {
 		slog.WarnContext(ctx, "Cannot record an event", "name", obj.GetName(), "reason", event.Reason, "error", err)
+	}
+}
+
+// Warn records an event for each warning.
+func (c *Client) Warn(ctx context.Context, obj client.Object, warnings []step.Warning) {
+	for _, warning := range warnings {
+		c.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: warning.Reason, Message: warning.Message})
 	}
 }

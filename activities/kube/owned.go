@@ -128,6 +128,12 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 	switch {
 	case live == nil:
 		return o.write(ctx, step.Create, desired, "")
+	case object.IsArchived(live) && live.GetKind() == "ServiceAccount":
+		// It was kept for a token that has not come back, and with its UID Kubernetes could sign the same one again.
+		if _, err := o.delete(ctx, live, ""); err != nil {
+			return step.Result{}, err
+		}
+		return o.write(ctx, step.Create, desired, "")
 	case !o.owns(live):
 		return o.adopt(ctx, desired, live)
 	case object.Deleting(live):

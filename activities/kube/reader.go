@@ -4,10 +4,13 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/archive"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -37,13 +40,17 @@ func ReadAs[T v1alpha1.Object](ctx context.Context, reader Reader, target step.T
 // LiveReader reads the object from the API server.
 type LiveReader struct {
 	client           *Client
+	archives         Archives
 	protectByDefault bool
 	shared           *cache.LRUExpireCache
 }
 
-// NewLiveReader returns a reader that obeys the setting of that name.
-func NewLiveReader(client *Client, protectByDefault bool) *LiveReader {
-	return &LiveReader{client: client, protectByDefault: protectByDefault, shared: cache.NewLRUExpireCache(sharedReads)}
+// NewLiveReader returns a reader that obeys the settings.
+func NewLiveReader(client *Client, s settings.Settings) *LiveReader {
+	return &LiveReader{
+		client: client, archives: Archives{Client: client, Namespace: s.SystemNamespace},
+		protectByDefault: s.ProtectByDefault, shared: cache.NewLRUExpireCache(sharedReads),
+	}
 }
 
 // Share offers an object that was just read to the steps that follow. A teardown's steps always read afresh.
@@ -62,6 +69,9 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 	if err != nil {
 		return nil, err
 	}
+	if target.Vanished {
+		return r.readVanished(ctx, target, obj)
+	}
 	if obj == nil || !target.Is(obj) || object.Released(obj) {
 		return nil, step.Superseded()
 	}
@@ -69,4 +79,21 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 		return nil, step.Superseded()
 	}
 	return obj, nil
+}
+
+// readVanished returns the object as its backup has it, and as if it were being deleted, until a namesake takes its place.
+func (r *LiveReader) readVanished(ctx context.Context, target step.Target, namesake v1alpha1.Object) (v1alpha1.Object, error) {
+	backup, err := r.archives.Backup(ctx, target.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if backup.Entry == nil || backup.UID != target.UID || namesake != nil && archive.TenantOf(namesake) == backup.Tenant {
+		return nil, step.Superseded()
+	}
+	obj, err := backup.Object()
+	if err == nil {
+		obj.SetDeletionTimestamp(new(metav1.Now()))
+		obj.SetFinalizers([]string{v1alpha1.Finalizer})
+	}
+	return obj, err
 }

@@ -34,7 +34,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Whole().Kind))
 	found, err := c.Get(ctx, target.Ref, obj)
-	if err != nil {
+	if err != nil || !found && target.UID == "" {
 		return err
 	}
 	if target.UID == "" {
@@ -44,6 +44,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	if !found || !report.Target.Is(obj) {
 		return step.Superseded()
 	}
+	c.Warn(ctx, obj, report.Warnings)
 	stored, _ := obj.Object["status"].(map[string]any)
 	own, isPart := stored, target.Ref != target.Whole()
 	if isPart {

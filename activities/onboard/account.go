@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/activities/kube"
@@ -118,19 +119,34 @@ func (s Subject) removeUnrotated(ctx context.Context, obj client.Object) (step.R
 func (a *Activities) GrantAccess(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		account := s.account()
-		clusters, binding := []string{s.Ref.Name}, account.RoleBinding()
 		if s.isTenant() {
-			live := account.RoleBinding()
-			if _, err := s.Kube.Get(ctx, object.Ref{Kind: "ClusterRoleBinding", Name: live.Name}, live); err != nil {
-				return step.Result{}, err
-			}
-			if !slices.Contains(live.Subjects, binding.Subjects[0]) {
-				live.Subjects = append(live.Subjects, binding.Subjects[0])
-			}
-			clusters, binding.Subjects = onboard.Names(s.Members), live.Subjects
+			return s.grantTenantAccess(ctx)
 		}
-		return s.Owned().Apply(ctx, account.Role(clusters), binding)
+		return s.Owned().Apply(ctx, account.Role([]string{s.Ref.Name}), account.RoleBinding())
 	})
+}
+
+func (s Subject) grantTenantAccess(ctx context.Context) (step.Result, error) {
+	binding, live := s.account().RoleBinding(), &rbacv1.ClusterRoleBinding{}
+	if _, err := s.Kube.Get(ctx, object.Ref{Kind: "ClusterRoleBinding", Name: binding.Name}, live); err != nil {
+		return step.Result{}, err
+	}
+	ledger := s.Record().Entry(entrySubjects)
+	var archived []rbacv1.Subject
+	if err := ledger.Load(ctx, &archived); err != nil {
+		return step.Result{}, err
+	}
+	for _, subject := range slices.Concat(binding.Subjects, archived) {
+		if !slices.Contains(live.Subjects, subject) {
+			live.Subjects = append(live.Subjects, subject)
+		}
+	}
+	binding.Subjects = live.Subjects
+	result, err := s.Owned().Apply(ctx, s.account().Role(onboard.Names(s.Members)), binding)
+	if err == nil && archived != nil {
+		err = ledger.Save(ctx, nil)
+	}
+	return result, err
 }
 
 // HasAccount reports whether the object has been given its account. It looks at the token's Secret, which takes no right of this group.
@@ -176,12 +192,4 @@ func (s Subject) AccountToken(ctx context.Context) (string, step.Result, error) 
 		}
 	}
 	return token, result, nil
-}
-
-// RemoveAccount takes away the rights, the token and the ServiceAccount, whatever the deletion policy.
-func (a *Activities) RemoveAccount(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		account := s.account()
-		return s.Owned().Remove(ctx, account.RoleBinding(), account.Role(nil), account.TokenSecret(), account.ServiceAccount())
-	})
 }

@@ -29,6 +29,9 @@ const (
 	entryVariables = "variables"
 	entryTokens    = "access-tokens"
 	entryToken     = "access-token-secret"
+
+	entryArchivedFiles = "archived-files"
+	entrySubjects      = "added-subjects"
 )
 
 // The quick steps of a pass share what its first has worked out, as they share its read.

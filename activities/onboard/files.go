@@ -4,12 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
 )
@@ -17,47 +14,82 @@ import (
 // SyncFiles creates the files that are absent and removes those that should go, in one commit.
 func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
-		if !s.isTenant() {
-			return managed.SyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles))
+		if s.isTenant() {
+			return s.syncTenantFiles(ctx, managed, repo)
 		}
-		derived := onboard.TenantFiles(s.Tenant, s.Members)
-		made, err := s.loadNames(ctx, entryFiles)
-		var theirs []string
-		if err == nil {
-			theirs, err = managed.Present(ctx, repo, s.unclaimedPipelineFiles(made))
-		}
-		keep := slices.DeleteFunc(slices.Collect(maps.Keys(derived)), func(name string) bool { return slices.Contains(theirs, name) })
-		if err == nil {
-			err = made.add(ctx, keep...)
-		}
-		files := map[string]string{onboard.CommonFile: ""}
-		for _, name := range made.list {
-			if _, wanted := derived[name]; wanted || err != nil {
-				continue
-			}
-			var orphaned bool
-			if orphaned, err = s.isOrphans(ctx, name); orphaned || s.Bare {
-				keep = append(keep, name)
-			} else {
-				files[name] = v1alpha1.DeleteFile
-			}
-		}
-		if err != nil {
-			return step.Result{}, err
-		}
-		maps.Copy(files, derived)
-		for name, content := range s.Repo.TemplateFiles {
-			// Lieutenant leaves such an entry behind for each Cluster that went, and a namesake needs its file.
-			if content != v1alpha1.DeleteFile || !slices.ContainsFunc(s.Members, func(m onboard.Member) bool { return onboard.FileOf(m.Name) == name }) {
-				files[name] = content
-			}
-		}
-		result, err := managed.SyncFiles(ctx, repo, filesOf(files))
-		if err == nil {
-			err = made.set(ctx, keep)
-		}
-		return result, err
+		return managed.SyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles))
 	})
+}
+
+func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	files := onboard.TenantFiles(s.Tenant, s.Members)
+	made, err := s.loadNames(ctx, entryFiles)
+	if err != nil {
+		return step.Result{}, err
+	}
+	theirs, err := managed.Present(ctx, repo, s.unclaimedPipelineFiles(made))
+	if err != nil {
+		return step.Result{}, err
+	}
+	ours := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(name string) bool { return slices.Contains(theirs, name) })
+	if err := made.add(ctx, ours...); err != nil {
+		return step.Result{}, err
+	}
+	clusters, err := s.clusterFiles(ctx, managed.Host, repo)
+	if err != nil {
+		return step.Result{}, err
+	}
+	kept, err := s.retireFiles(ctx, clusters, made.list, files)
+	if err != nil {
+		return step.Result{}, err
+	}
+	s.addTemplateFiles(files)
+	if err := clusters.returning(ctx, files); err != nil {
+		return step.Result{}, err
+	}
+	result, err := managed.SyncFiles(ctx, repo, filesOf(files))
+	if err == nil {
+		err = made.set(ctx, append(ours, kept...))
+	}
+	if err == nil {
+		err = clusters.forget(ctx)
+	}
+	return result, err
+}
+
+// retireFiles adds the removal of each file that was made and is no longer wanted, and returns those that stay Pawl's.
+func (s Subject) retireFiles(
+	ctx context.Context, clusters *clusterFiles, made []string, files map[string]string,
+) (kept []string, err error) {
+	for _, name := range made {
+		if _, wanted := files[name]; wanted {
+			continue
+		}
+		fate := keepFile
+		if !s.Bare {
+			if fate, err = clusters.retire(ctx, name); err != nil {
+				return nil, err
+			}
+		}
+		switch fate {
+		case keepFile:
+			kept = append(kept, name)
+		case removeFile:
+			files[name] = v1alpha1.DeleteFile
+		}
+	}
+	return kept, nil
+}
+
+func (s Subject) addTemplateFiles(files map[string]string) {
+	files[onboard.CommonFile] = ""
+	for name, content := range s.Repo.TemplateFiles {
+		// Lieutenant leaves such an entry behind for each Cluster that went, and a namesake needs its file.
+		isMembers := slices.ContainsFunc(s.Members, func(m onboard.Member) bool { return onboard.FileOf(m.Name) == name })
+		if content != v1alpha1.DeleteFile || !isMembers {
+			files[name] = content
+		}
+	}
 }
 
 // unclaimedPipelineFiles are those that become Pawl's to remove only if Pawl creates them.
@@ -67,22 +99,6 @@ func (s Subject) unclaimedPipelineFiles(made *names) []string {
 	}
 	pipeline := slices.Collect(maps.Keys(onboard.TenantFiles(s.Tenant, nil)))
 	return slices.DeleteFunc(pipeline, func(name string) bool { return slices.Contains(made.list, name) })
-}
-
-// isOrphans reports whether a file is that of a Cluster which vanished without a teardown, as it has during a restore. People edit those files.
-func (s Subject) isOrphans(ctx context.Context, file string) (bool, error) {
-	name := strings.TrimSuffix(file, onboard.FileOf(""))
-	cluster, err := object.ParseRef(object.Cluster.Name+"/"+name, "")
-	if name == file || err != nil {
-		return false, nil //nolint:nilerr // It is one of the pipeline's.
-	}
-	record, err := kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: step.Input{Target: step.Target{Ref: cluster}}}.Entries(ctx)
-	if record == nil {
-		return false, err
-	}
-	// The record may be that of a namesake in another Tenant.
-	namesake, err := s.Kube.GetObject(ctx, cluster)
-	return namesake == nil || namesake.(*v1alpha1.Cluster).Spec.TenantRef.Name == s.Ref.Name, err
 }
 
 func filesOf(contents map[string]string) []git.File {

@@ -3,6 +3,7 @@ package onboard
 import (
 	"context"
 	"path"
+	"slices"
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -29,6 +30,10 @@ type Outline struct {
 	Secrets     bool                    `json:"secrets,omitempty"`
 	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
 
+	// Rights and RepoAccess are set if a teardown has to take away those of the account, and what opens the repo.
+	Rights     bool `json:"rights,omitempty"`
+	RepoAccess bool `json:"repoAccess,omitempty"`
+
 	// Off is the one of a Tenant's two groups that is switched off, if any.
 	Off group.Name `json:"off,omitempty"`
 }
@@ -48,8 +53,16 @@ func (a *Activities) OutlineRepo(ctx context.Context, in step.Input) (step.Resul
 func (a *Activities) OutlineTeardown(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		outline, err := s.TeardownOutline(ctx)
-		return step.Result{Output: outline}, err
+		return step.Result{Output: outline, Policy: s.ArchivePolicy()}, err
 	})
+}
+
+// ArchivePolicy is Delete only if that goes for the repo too, since a namesake needs the archive to take the repo back.
+func (s Subject) ArchivePolicy() v1alpha1.DeletionPolicy {
+	if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete && s.Repo != nil && s.Repo.DeletionPolicy != s.DeletionPolicy {
+		return v1alpha1.DeletionPolicyArchive
+	}
+	return s.DeletionPolicy
 }
 
 // Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
@@ -80,7 +93,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 
 // TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
 func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
-	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff()}
+	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff(), Rights: true}
 	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0, s.recorded[entryToken] != ""
 	if !o.Secrets && s.VaultFolder != "" {
 		if o.Secrets, err = s.keeper().HasCopy(ctx); err != nil {
@@ -93,6 +106,13 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 	var claim git.Claim
 	if o.RepoPolicy = s.Repo.DeletionPolicy; o.RepoPolicy == v1alpha1.DeletionPolicyRetain {
 		o.Repo = text.Line(path.Join(s.Repo.Path, s.Repo.RepoName), 400)
+		o.RepoAccess = slices.ContainsFunc([]string{entryKeys, entryVariables, entryTokens}, func(entry string) bool {
+			if s.recorded[entry] == "" {
+				return false
+			}
+			listed, err := git.Uses(ctx, s.Record().Entry(entry))
+			return listed || err != nil // The step itself tells of an entry that cannot be read.
+		})
 	} else if err := s.Record().Entry(entryRepo).Load(ctx, &claim); err != nil {
 		return o, step.WithWayOut(err, s.leaveRepo())
 	} else if claim.Exists() {

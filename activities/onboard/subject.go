@@ -55,10 +55,21 @@ func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
 		}
 	}
 	s.Pinned = subject.Pinned(written, inherited, s.made, y.Settings)
+	if in.Target.Vanished {
+		s.retain()
+	}
 	if in.Target.ReadAt != "" && !object.Deleting(written) {
 		y.subjects.Add(in, s, sharedFor)
 	}
 	return s, nil
+}
+
+// retain is for an object that vanished, perhaps while it was protected. Only its access ends.
+func (s *Subject) retain() {
+	s.DeletionPolicy = v1alpha1.DeletionPolicyRetain
+	if s.Repo != nil {
+		s.Repo.DeletionPolicy = v1alpha1.DeletionPolicyRetain
+	}
 }
 
 // applyTemplates also returns what those give for the policies, or nil if there is none.

@@ -164,6 +164,9 @@ func (p *planner) walk(ctx context.Context, j *job) error {
 			continue
 		}
 		target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}
+		if err := p.takeBack(ctx, j, target, obj); err != nil {
+			return err
+		}
 		sum, done, err := p.Walk(target, j.Deleting, &walk{Activities: p.Activities, ctx: ctx, job: j})
 		if j.settled = j.settled && done; err != nil {
 			return err

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +29,8 @@ var ErrGone = errors.New("has gone meanwhile, perhaps with its teardown done")
 type Releaser struct {
 	Kube      *kube.Client
 	Namespace string
+	// Retention is that of the archive.
+	Retention time.Duration
 }
 
 // Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
@@ -45,13 +49,38 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
 		return nil
 	})
-	if err != nil || keepRecords {
+	if err != nil {
 		return err
 	}
-	if err := r.deleteRecords(ctx, found); err != nil {
+	for _, run := range slices.Compact([]object.Ref{ref, replica.RunFor(ref)}) {
+		err = errors.Join(err, r.closeArchive(ctx, run, keepRecords))
+	}
+	if err == nil && !keepRecords {
+		err = r.deleteRecords(ctx, found)
+	}
+	if err != nil {
 		return fmt.Errorf("%s is released, but its record stays: %w", ref, err)
 	}
 	return nil
+}
+
+// closeArchive starts the retention of what the teardown has archived so far. It also deletes the backup, for which
+// Pawl would take the object to have vanished, and end its access.
+func (r Releaser) closeArchive(ctx context.Context, ref object.Ref, withRecord bool) error {
+	backup, err := kube.Archives{Client: r.Kube, Namespace: r.Namespace}.Backup(ctx, ref)
+	if backup.Entry == nil {
+		return err
+	}
+	closing := kube.Closing{Policy: v1alpha1.DeletionPolicyRetain, Retention: r.Retention}
+	if withRecord {
+		closing.Record = backup.Record
+	}
+	target := step.Target{Ref: ref, UID: backup.UID}
+	archive := kube.Archive{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}
+	if _, err := archive.Close(ctx, closing); err != nil {
+		return err
+	}
+	return backup.Delete(ctx)
 }
 
 func (r Releaser) deleteRecords(ctx context.Context, found Remains) (err error) {

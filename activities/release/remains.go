@@ -39,7 +39,8 @@ func (r Releaser) Find(ctx context.Context, targets []step.Target) (all Findings
 	s := search{Releaser: r, targets: targets, marked: map[string][]string{}}
 	all.Unlisted, err = r.Kube.VisitMarked(ctx, func(ref object.Ref, obj metav1.Object) {
 		managedAs := obj.GetLabels()[v1alpha1.LabelManaged]
-		if isRecord := managedAs == object.ManagedAsRecord || ref.Kind == "ConfigMap" && managedAs == operator.ManagedAs; !isRecord {
+		isKept := slices.Contains([]string{object.ManagedAsRecord, object.ManagedAsBackup, object.ManagedAsArchive}, managedAs)
+		if isRecord := isKept || ref.Kind == "ConfigMap" && managedAs == operator.ManagedAs; !isRecord {
 			s.marked[object.OwnerOf(obj)] = append(s.marked[object.OwnerOf(obj)], ref.String())
 		}
 	})

@@ -23,10 +23,17 @@ const (
 	AnnotationRotate = "pawl.dev/rotate"
 	// AnnotationTeardown holds what the limit on teardowns has decided, or TeardownConfirmed.
 	AnnotationTeardown = "pawl.dev/teardown"
+	// AnnotationConfirmed lists the ids of the entries of status.held that may go ahead, with spaces between.
+	AnnotationConfirmed = "pawl.dev/confirmed"
+	// AnnotationBootstrapToken with the value BootstrapTokenSpent keeps a Cluster from getting a first bootstrap token.
+	AnnotationBootstrapToken = "pawl.dev/bootstrap-token"
 )
 
 // TeardownConfirmed is the value of AnnotationTeardown that exempts an object from the limit.
 const TeardownConfirmed = "confirmed"
+
+// BootstrapTokenSpent is the value of AnnotationBootstrapToken.
+const BootstrapTokenSpent = "spent"
 
 // AnnotationImportedFrom names the objects of another operator that `pawl import` made this one from.
 const AnnotationImportedFrom = "pawl.dev/imported-from"
@@ -36,7 +43,8 @@ const RotateBootstrapToken = "+bootstrap-token"
 
 // Marks on the Kubernetes objects that Pawl makes.
 const (
-	// LabelManaged is "object" on what a step made, "copy" on a copy, "applied" on what an Automation applies, and "record" on a record.
+	// LabelManaged is "object" on what a step made, "copy" on a copy, "applied" on what an Automation applies,
+	// and "record", "backup" or "archive" on what Pawl keeps about an object.
 	LabelManaged = "pawl.dev/managed-as"
 	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
 	AnnotationOwner = "pawl.dev/owner"

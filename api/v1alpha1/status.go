@@ -35,6 +35,12 @@ type RunStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// Held lists what waits for `pawl confirm`.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Held []HeldAction `json:"held,omitempty"`
+
 	// LastRun is the last run that changed something.
 	// +optional
 	LastRun *LastRun `json:"lastRun,omitempty"`
@@ -52,6 +58,21 @@ type RunStatus struct {
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
 	Watched []WatchedObject `json:"watched,omitempty"`
+}
+
+// MaxHeld is how many entries status.held has at most.
+const MaxHeld = 32
+
+// HeldAction is something that Pawl does only once a person has confirmed it.
+type HeldAction struct {
+	// ID names exactly what is at stake. The annotation pawl.dev/confirmed repeats it.
+	ID string `json:"id"`
+
+	// Reason is the one that the conditions show for it.
+	Reason string `json:"reason"`
+
+	// Message says what would happen.
+	Message string `json:"message"`
 }
 
 // LastRun describes a run that changed something.

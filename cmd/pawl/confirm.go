@@ -2,66 +2,146 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
 )
+
+// confirmation is what one object waits with.
+type confirmation struct {
+	step.Target
+	// teardown is set if the object is being deleted, and so may wait for the limit.
+	teardown bool
+	held     []v1alpha1.HeldAction
+}
 
 func newConfirmCommand(g *globals) *cobra.Command {
 	var o teardownOptions
 	cmd := &cobra.Command{
 		Use:   "confirm (KIND/NAME | --held [KIND])",
-		Short: "Let teardowns go ahead that the limit holds back",
-		Long: `Let teardowns go ahead that wait because more objects were deleted than --teardown-limit allows.
-If the deletions were a mistake, see ` + "`pawl release --help`" + `. This needs no Temporal.`,
+		Short: "Let a teardown or a deletion go ahead that is held back",
+		Long: `Let go ahead what Pawl does not do unasked: a teardown beyond --teardown-limit, or what the object's status.held
+lists, such as the deletion of a volume claim. If the deletions were a mistake, see ` + "`pawl restore --help`" + `.
+This needs no Temporal.`,
 		Example: `  # See what it would do, and let it
   pawl plan --delete cluster/c-prod
   pawl confirm cluster/c-prod
 
   # List all that wait, and ask
   pawl confirm --held`,
-		RunE: func(cmd *cobra.Command, args []string) error { return g.confirmTeardowns(cmd.Context(), args, o) },
+		RunE: func(cmd *cobra.Command, args []string) error { return g.confirm(cmd.Context(), args, o) },
 	}
 	o.addFlags(g, cmd)
 	return cmd
 }
 
-func (g *globals) confirmTeardowns(ctx context.Context, args []string, o teardownOptions) error {
+func (g *globals) confirm(ctx context.Context, args []string, o teardownOptions) error {
 	client, err := g.kubeClient()
 	if err != nil {
 		return err
 	}
-	targets, err := g.findTeardowns(ctx, client, args, o)
-	if len(targets) == 0 {
+	waiting, err := g.findConfirmations(ctx, client, args, o)
+	if len(waiting) == 0 {
 		return err
 	}
 	if asks := o.held && !o.yes; asks || o.dryRun {
-		for _, target := range targets {
-			fmt.Fprintln(g.stdout, target.ID(), "would be torn down")
+		for _, c := range waiting {
+			if len(c.held) == 0 {
+				fmt.Fprintln(g.stdout, c.ID(), "would be torn down")
+			}
+			for _, action := range c.held {
+				fmt.Fprintln(g.stdout, c.ID(), "would go ahead:", action.Message)
+			}
 		}
 		if o.dryRun {
 			return nil
 		}
-		if err := g.ask(ctx, fmt.Sprintf("Tear down these %d?", len(targets)), "--yes"); err != nil {
+		if err := g.ask(ctx, fmt.Sprintf("Let these %d go ahead?", len(waiting)), "--yes"); err != nil {
 			return err
 		}
 	}
 	var failures []error
-	for _, target := range targets {
-		switch obj, err := annotate(ctx, client, target, object.ConfirmTeardown); {
-		case exitCodeOf(err) == exitNotFound:
-			fmt.Fprintln(g.stdout, target.ID(), "has gone meanwhile")
-		case err != nil:
-			failures = append(failures, err)
-		default:
-			fmt.Fprintln(g.stdout, target.ID(), "confirmed")
-			if hold, message := object.HoldOn(obj, target.Ref, false); hold != "" {
-				fmt.Fprintln(g.stderr, message)
-			}
-		}
+	for _, c := range waiting {
+		failures = append(failures, g.confirmOne(ctx, client, c))
 	}
 	return errors.Join(failures...)
+}
+
+// confirmOne confirms only what was listed, so that it covers no hold that has come since.
+func (g *globals) confirmOne(ctx context.Context, client *kube.Client, c confirmation) error {
+	obj, err := annotate(ctx, client, c.Target, func(obj metav1.Object) {
+		if c.teardown {
+			object.ConfirmTeardown(obj)
+		}
+		if len(c.held) > 0 {
+			object.Confirm(obj, c.held)
+			object.RequestReplay(obj, rand.Text())
+		}
+	})
+	if exitCodeOf(err) == exitNotFound {
+		fmt.Fprintln(g.stdout, c.ID(), "has gone meanwhile")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(g.stdout, c.ID(), "confirmed")
+	if hold, message := object.HoldOn(obj, c.Ref, false); hold != "" {
+		fmt.Fprintln(g.stderr, message)
+	}
+	return nil
+}
+
+func (g *globals) findConfirmations(ctx context.Context, client *kube.Client, args []string, o teardownOptions) ([]confirmation, error) {
+	if !o.held {
+		ref, err := g.parseRef(args)
+		if err != nil {
+			return nil, err
+		}
+		c, err := confirmationOf(ctx, client, step.Target{Ref: ref.Whole()})
+		switch {
+		case err != nil:
+			return nil, err
+		case !c.teardown && len(c.held) == 0:
+			return nil, fail(exitNo, "%s has no teardown, and nothing else of it is held back", ref)
+		}
+		return []confirmation{c}, nil
+	}
+	targets, err := g.heldTeardowns(ctx, client, args, o, step.ReasonDeletionHeld)
+	var waiting []confirmation
+	for _, target := range targets {
+		c, err := confirmationOf(ctx, client, target)
+		if exitCodeOf(err) == exitNotFound {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		// Each of the other holds is a loss that someone should look at by itself.
+		c.held = slices.DeleteFunc(c.held, func(a v1alpha1.HeldAction) bool { return a.Reason != step.ReasonDeletionHeld })
+		waiting = append(waiting, c)
+	}
+	return waiting, err
+}
+
+func confirmationOf(ctx context.Context, client *kube.Client, target step.Target) (confirmation, error) {
+	obj, err := getExisting(ctx, client, target)
+	if err != nil {
+		return confirmation{}, err
+	}
+	target.UID = obj.GetUID()
+	c := confirmation{Target: target, teardown: object.Deleting(obj) && !object.Released(obj), held: obj.GetRunStatus().Held}
+	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
+		c.held = slices.Concat(c.held, tenant.Status.Replication.Held)
+	}
+	return c, nil
 }

@@ -69,7 +69,7 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 	}
 	g.addFlags(root.PersistentFlags())
 	addGroup(root, "Inspect and steer runs:", newStatusCommand(g), newPlanCommand(g), newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g), newApproveCommand(g), newRejectCommand(g))
-	addGroup(root, "Brakes:", newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))
+	addGroup(root, "Brakes:", newRestoreCommand(g), newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))
 	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
 	root.AddCommand(newImportCommand(g), newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)

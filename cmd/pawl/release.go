@@ -24,19 +24,15 @@ func newReleaseCommand(g *globals) *cobra.Command {
 		Use:   "release (KIND/NAME | --held [KIND])",
 		Short: "Give up a teardown, and list what is left behind",
 		Long: `Give up the teardown of an object that is being deleted. It lists what Pawl has made for the object and not
-yet removed, and lets the object go. Those things stay, and are no longer Pawl's. This needs only Kubernetes.`,
+yet removed, and lets the object go. Those things stay, and are no longer Pawl's. This needs only Kubernetes.
+If the deletion was a mistake, see ` + "`pawl restore --help`" + `.`,
 		Example: `  # The git host is gone for good
-  pawl release cluster/c-old
-
-  # Take back deletions that were a mistake
-  pawl pause
-  pawl release --held --keep-record
-  kubectl apply -f clusters/
-  pawl resume`,
+  pawl release cluster/c-old`,
 		RunE: func(cmd *cobra.Command, args []string) error { return g.release(cmd.Context(), args, o) },
 	}
 	o.addFlags(g, cmd)
 	cmd.Flags().BoolVar(&o.keepRecord, "keep-record", false, "Keep Pawl's record, so that the object takes its things back when it is applied again")
+	addArchiveRetentionFlag(cmd.Flags(), &o.settings)
 	o.output.addFlag(cmd)
 	return cmd
 }
@@ -54,7 +50,7 @@ func (g *globals) release(ctx context.Context, args []string, o releaseOptions) 
 	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
 		fmt.Fprintln(g.stderr, "warning: the list may lack what records name, because", err)
 	}
-	releaser := release.Releaser{Kube: client, Namespace: o.settings.SystemNamespace}
+	releaser := release.Releaser{Kube: client, Namespace: o.settings.SystemNamespace, Retention: o.settings.ArchiveRetention}
 	found, err := releaser.Find(ctx, targets)
 	if err != nil {
 		return err

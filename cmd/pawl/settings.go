@@ -19,6 +19,7 @@ func addSettingsFlags(cmd *cobra.Command, s *settings.Settings) {
 	flags.BoolVar(&s.ProtectByDefault, "protect-by-default", false, "Hold back the teardown of objects that have no protected-delete annotation")
 	flags.IntVar(&s.TeardownLimit, "teardown-limit", s.TeardownLimit, "How many teardowns of one kind may start within the window before the rest wait for pawl confirm; 0 for any number")
 	flags.Var(span{&s.TeardownWindow}, "teardown-window", "The window of --teardown-limit")
+	addArchiveRetentionFlag(flags, s)
 	flags.Var(span{&s.Resync}, "resync", "How often an unchanged object is checked for drift in git and Vault; 0 for never")
 	flags.StringSliceVar(&s.AnyUIDNamespaces, "anyuid-namespaces", nil, "Namespaces in which a Synapse and its bridges may use OpenShift's anyuid")
 	flags.StringVar(&s.ServiceProxy, "service-proxy", "", "HTTP proxy through which a worker outside the cluster reaches a Synapse's Service")
@@ -53,6 +54,11 @@ func addReachFlags(cmd *cobra.Command, s *settings.Settings) {
 func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {
 	flags.StringVar(&s.SystemNamespace, "system-namespace", s.SystemNamespace, "Namespace of credentials, records and the Clusters' accounts")
 	fromEnvironment(flags, "system-namespace")
+}
+
+func addArchiveRetentionFlag(flags *pflag.FlagSet, s *settings.Settings) {
+	flags.Var(span{&s.ArchiveRetention}, "archive-retention", "How long a deleted object can be restored, as in 168h")
+	fromEnvironment(flags, "archive-retention")
 }
 
 func addGroupsFlag(cmd *cobra.Command, s *settings.Settings) {

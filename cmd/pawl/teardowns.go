@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/step"
@@ -62,7 +63,10 @@ func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args [
 }
 
 // heldTeardowns takes, during a pause, also those that the limit has let start. A Tenant's is one while it waits for its held Clusters.
-func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) (held []step.Target, _ error) {
+// It adds the objects whose status.held has one of the reasons.
+func (g *globals) heldTeardowns(
+	ctx context.Context, client *kube.Client, args []string, o teardownOptions, reasons ...string,
+) (held []step.Target, _ error) {
 	flags := selectorFlags{labels: o.selector, settings: o.settings}
 	selector, err := g.selector(flags, args)
 	if err != nil {
@@ -77,7 +81,8 @@ func (g *globals) heldTeardowns(ctx context.Context, client *kube.Client, args [
 		return nil, err
 	}
 	for _, item := range items {
-		if item.Hold == object.TeardownHeld || pause != nil && item.Deleting && item.Hold == "" {
+		hasReason := slices.ContainsFunc(item.Held, func(a v1alpha1.HeldAction) bool { return slices.Contains(reasons, a.Reason) })
+		if hasReason || item.Hold == object.TeardownHeld || pause != nil && item.Deleting && item.Hold == "" {
 			held = append(held, item.Target())
 		}
 	}

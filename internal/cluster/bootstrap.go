@@ -51,6 +51,12 @@ func BootstrapTokenAt(now time.Time, reported *v1alpha1.BootstrapToken, issued t
 	return v1alpha1.BootstrapToken{ValidUntil: metav1.NewTime(validUntil), TokenValid: stored && now.Before(validUntil)}
 }
 
+// IsBootstrapTokenDue reports whether the Cluster's bootstrap token is over, and has yet to be revoked.
+func IsBootstrapTokenDue(c *v1alpha1.Cluster, now time.Time) bool {
+	due, isDue := BootstrapTokenDue(c)
+	return isDue && !now.Before(due)
+}
+
 // BootstrapTokenDue returns when the Cluster's bootstrap token must be revoked, if it ever must.
 func BootstrapTokenDue(c *v1alpha1.Cluster) (time.Time, bool) {
 	token := c.Status.BootstrapToken

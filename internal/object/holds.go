@@ -21,6 +21,9 @@ const (
 	TeardownHeld Hold = "TeardownHeld"
 )
 
+// RecordLost stops an object like a hold, but it takes a pass to find it.
+const RecordLost Hold = "RecordLost"
+
 // IsHold reports whether the reason of a condition is one of them.
 func IsHold(reason string) bool {
 	return slices.Contains([]Hold{Cancelled, Suspended, Protected, TeardownHeld}, Hold(reason))
@@ -28,24 +31,31 @@ func IsHold(reason string) bool {
 
 // HoldOn returns what keeps Pawl from working on obj, and a sentence on how to lift it.
 func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) {
-	work := "Nothing is done"
+	work, recovery := "Nothing is done", ""
 	if Deleting(obj) {
-		work = "The teardown is held back"
+		work, recovery = "The teardown is held back", ". "+IfMistaken(ref)
 	}
 	switch {
 	case obj.GetAnnotations()[v1alpha1.AnnotationCancelled] == cancellationOf(obj):
-		return Cancelled, fmt.Sprintf("Cancelled by request. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments())
+		return Cancelled, fmt.Sprintf("Cancelled by request. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments()) + recovery
 	case obj.GetRunSpec().Suspend:
-		return Suspended, work + " while spec.suspend is true"
+		return Suspended, work + " while spec.suspend is true" + recovery
 	case Deleting(obj):
-		if cause, annotation := protection(obj, protectByDefault); cause != "" {
-			return Protected, fmt.Sprintf("%s by %s. To go ahead: `kubectl annotate --overwrite %s %s=false`", work, cause, ref.Arguments(), annotation)
+		if cause, annotation := Protection(obj, protectByDefault); cause != "" {
+			return Protected, fmt.Sprintf("%s by %s. %s. To go ahead: `kubectl annotate --overwrite %s %s=false`",
+				work, cause, IfMistaken(ref), ref.Arguments(), annotation)
 		}
 		if IsTeardownHeld(obj) {
-			return TeardownHeld, fmt.Sprintf("%s, because more objects were deleted than --teardown-limit allows. To go ahead: `pawl confirm %s`. If it was a mistake: `pawl release --help`", work, ref.Arguments())
+			return TeardownHeld, fmt.Sprintf("%s, because more objects were deleted than --teardown-limit allows. %s. "+
+				"To go ahead: `pawl confirm %s`", work, IfMistaken(ref), ref.Arguments())
 		}
 	}
 	return "", ""
+}
+
+// IfMistaken returns the sentence that offers to take a deletion back.
+func IfMistaken(ref Ref) string {
+	return "If the deletion was a mistake: `pawl restore " + ref.Arguments() + "`"
 }
 
 // Cancel annotates obj so that it stays stopped.
@@ -59,9 +69,9 @@ func cancellationOf(obj metav1.Object) string {
 	return fmt.Sprintf("%s/%d", obj.GetUID(), obj.GetGeneration())
 }
 
-// protection returns what protects obj from a teardown, and the annotation that would lift it.
+// Protection returns what protects obj from a teardown, and the annotation that would lift it.
 // A value that is no boolean protects, so that a typo deletes nothing.
-func protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
+func Protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
 	for _, annotation := range []string{v1alpha1.AnnotationProtectedDelete, v1alpha1.AnnotationLieutenantProtectedDelete} {
 		value, isSet := obj.GetAnnotations()[annotation]
 		if !isSet {

@@ -15,6 +15,8 @@ const (
 	// ManagedAsApplied is on what a step of an Automation applies.
 	ManagedAsApplied = "applied"
 	ManagedAsRecord  = "record"
+	ManagedAsBackup  = "backup"
+	ManagedAsArchive = "archive"
 )
 
 // LabelManagedBy is Kubernetes' own label for the tool that looks after an object.
@@ -29,6 +31,11 @@ func Mark(obj metav1.Object, owner Ref, managedAs string) {
 
 // OwnerOf returns the ID of the object that obj was made for, or "" if Pawl did not make it.
 func OwnerOf(obj metav1.Object) string { return obj.GetAnnotations()[v1alpha1.AnnotationOwner] }
+
+// IsArchived reports whether obj is a part of an archive, and so in no use.
+func IsArchived(obj metav1.Object) bool {
+	return obj.GetLabels()[v1alpha1.LabelManaged] == ManagedAsArchive
+}
 
 func with(base, extra map[string]string) map[string]string {
 	merged := map[string]string{}

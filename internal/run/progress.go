@@ -93,3 +93,9 @@ type Outcome struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
+
+// The reasons of a run that has done all its steps, and of one whose object is gone.
+const (
+	ReasonSucceeded = "Succeeded"
+	ReasonDeleted   = "Deleted"
+)

@@ -50,6 +50,9 @@ type Wake struct {
 	// ClustersSeen, for a Tenant, is a resource version of the Clusters that is no older than the Fingerprint.
 	ClustersSeen string `json:"clustersSeen,omitempty"`
 
+	// Vanished says that the object has been missing for a moment, and has had no teardown.
+	Vanished bool `json:"vanished,omitempty"`
+
 	// Owners tells the run of a namespace whose copies to look at, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
 }

@@ -29,6 +29,8 @@ type Settings struct {
 	// TeardownLimit is how many teardowns of one kind may start unconfirmed within TeardownWindow. Zero means any number.
 	TeardownLimit  int
 	TeardownWindow time.Duration
+	// ArchiveRetention is how long the archive of an object is kept after its teardown.
+	ArchiveRetention time.Duration
 	// Resync is how often an unchanged object is checked for drift that cannot be watched. Zero means never.
 	Resync time.Duration
 	// TaskQueue is Temporal's task queue.
@@ -75,7 +77,7 @@ type Trust struct {
 // Default returns the settings of an installation that sets none.
 func Default() Settings {
 	return Settings{
-		TeardownLimit: 20, TeardownWindow: 10 * time.Minute,
+		TeardownLimit: 20, TeardownWindow: 10 * time.Minute, ArchiveRetention: 7 * 24 * time.Hour,
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
 		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000, VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
@@ -136,6 +138,9 @@ func (s Settings) validateBrakes() error {
 	// Each teardown that counts is listed in one ConfigMap.
 	if s.TeardownLimit < 0 || s.TeardownLimit > 1000 {
 		return fmt.Errorf("--teardown-limit is %d: use up to 1000, or 0 for no limit", s.TeardownLimit)
+	}
+	if s.ArchiveRetention < time.Second {
+		return fmt.Errorf("--archive-retention is %s: use at least 1s", s.ArchiveRetention)
 	}
 	if s.TeardownWindow < time.Second {
 		return fmt.Errorf("--teardown-window is %s: use at least 1s", s.TeardownWindow)

@@ -36,6 +36,9 @@ type Report struct {
 	Conditions []step.Condition         `json:"conditions,omitempty"`
 	Fields     map[string]any           `json:"fields,omitempty"`
 	Watched    []v1alpha1.WatchedObject `json:"watched,omitempty"`
+	Held       []v1alpha1.HeldAction    `json:"held,omitempty"`
+	Warnings   []step.Warning           `json:"warnings,omitempty"`
+	Policy     v1alpha1.DeletionPolicy  `json:"policy,omitempty"`
 }
 
 // Apply returns the status after the report. Applying a report twice changes nothing more.
@@ -54,6 +57,7 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
 		return cmp.Or(strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID()), strings.Compare(a.Fields, b.Fields))
 	})
+	next.Held = slices.SortedFunc(slices.Values(report.Held), func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) })
 	if len(report.Changes) > 0 && !recorded(next.LastRun, report) {
 		next.LastRun = &v1alpha1.LastRun{RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes}
 	}

@@ -3,6 +3,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -52,6 +53,8 @@ type Target struct {
 	ClustersSeen string `json:"clustersSeen,omitempty"`
 	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
 	New bool `json:"new,omitempty"`
+	// Vanished is set for an object that went without a teardown. Its steps get it from its backup.
+	Vanished bool `json:"vanished,omitempty"`
 }
 
 // Is reports whether obj is this version of the object.
@@ -74,6 +77,13 @@ type Result struct {
 
 	// Watched lists the Kubernetes objects that the step keeps in shape or waits for.
 	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
+
+	// Held lists what waits for a confirmation, and Warnings what becomes an event.
+	Held     []v1alpha1.HeldAction `json:"held,omitempty"`
+	Warnings []Warning             `json:"warnings,omitempty"`
+
+	// Policy is the deletion policy of a teardown, for a kind that can inherit it. Under Delete no archive is left.
+	Policy v1alpha1.DeletionPolicy `json:"policy,omitempty"`
 
 	// Output is what the workflow needs in order to choose its next steps.
 	Output any `json:"output,omitempty"`
@@ -152,6 +162,8 @@ func Sequence(parts ...func() (Result, error)) (Result, error) {
 // Add takes in a later result. Of two entries for one watched object, the later stays.
 func (r *Result) Add(later Result) {
 	r.Changes = append(r.Changes, later.Changes...)
+	r.Held, r.Warnings = appendNew(r.Held, later.Held), appendNew(r.Warnings, later.Warnings)
+	r.Policy = cmp.Or(later.Policy, r.Policy)
 	for _, condition := range later.Conditions {
 		r.Conditions = append(slices.DeleteFunc(r.Conditions, func(c Condition) bool { return c.Type == condition.Type }), condition)
 	}
@@ -162,6 +174,16 @@ func (r *Result) Add(later Result) {
 	for _, watched := range later.Watched {
 		r.watch(watched)
 	}
+}
+
+// appendNew keeps a list within what a status can show.
+func appendNew[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if len(list) < v1alpha1.MaxHeld && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
 
 func (r *Result) watch(watched v1alpha1.WatchedObject) {

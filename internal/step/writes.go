@@ -46,6 +46,22 @@ type Holding interface {
 	OutsideID() string
 }
 
+// Holdings is an entry that holds several.
+type Holdings interface {
+	OutsideIDs() []string
+}
+
+// OutsideIDsOf returns the outside things that an entry holds.
+func OutsideIDsOf(entry any) []string {
+	if several, ok := entry.(Holdings); ok {
+		return several.OutsideIDs()
+	}
+	if one, ok := entry.(Holding); ok && one.OutsideID() != "" {
+		return []string{one.OutsideID()}
+	}
+	return nil
+}
+
 // WithIntent notes intent before write, so that a retry after a crash knows its own work.
 // If the write is refused outright, the entry goes back to what it was before.
 func WithIntent(ctx context.Context, ledger Ledger, before, intent any, write func() error) error {

@@ -79,6 +79,8 @@ worker:
     system:
       - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
       - {apiGroups: [""], resources: [secrets], verbs: &own [get, list, create, update, delete]}
+      # A backup is patched, one entry of the record at a time.
+      - {apiGroups: [""], resources: [secrets], verbs: [patch]}
       - *events
     default: [*events]
 

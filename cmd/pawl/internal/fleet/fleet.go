@@ -35,6 +35,8 @@ type Item struct {
 	UID types.UID `json:"-"`
 	// Hold is what the object itself says keeps Pawl from working on it.
 	Hold object.Hold `json:"-"`
+	// Held is what waits for a confirmation.
+	Held []v1alpha1.HeldAction `json:"held,omitempty"`
 	// Answered is set once its status is the last word on what it asks for.
 	Answered bool `json:"-"`
 
@@ -53,17 +55,22 @@ type outline struct {
 		TenantRef v1alpha1.TenantReference `json:"tenantRef"`
 		Object    v1alpha1.MatchedObject   `json:"object"`
 	} `json:"spec"`
-	Status v1alpha1.RunStatus `json:"status"`
+	Status struct {
+		v1alpha1.RunStatus
+		Replication struct {
+			Held []v1alpha1.HeldAction `json:"held"`
+		} `json:"replication"`
+	} `json:"status"`
 }
 
 func (o *outline) GetRunSpec() v1alpha1.RunSpec      { return o.Spec.RunSpec }
-func (o *outline) GetRunStatus() *v1alpha1.RunStatus { return &o.Status }
+func (o *outline) GetRunStatus() *v1alpha1.RunStatus { return &o.Status.RunStatus }
 
 func (o *outline) item(kind object.Kind, stuckBefore time.Time) Item {
-	ref, ready := kind.Ref(o.Namespace, o.Name), status.Ready(o.Status)
+	ref, ready := kind.Ref(o.Namespace, o.Name), status.Ready(o.Status.RunStatus)
 	i := Item{
 		Ref: ref, UID: o.UID, Tenant: o.Spec.TenantRef.Name, matched: o.Spec.Object, Deleting: object.Deleting(o),
-		State: status.StateOf(o, ref), Answered: status.Answered(o, ref),
+		State: status.StateOf(o, ref), Answered: status.Answered(o, ref), Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
 		Reason: text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText), Since: ready.LastTransitionTime.Time,
 	}
 	if kind.Name == object.Tenant.Name {

@@ -285,6 +285,31 @@ spec:
                 description: Fingerprint is an opaque summary of the inputs that this
                   status answers.
                 type: string
+              held:
+                description: Held lists what waits for `pawl confirm`.
+                items:
+                  description: HeldAction is something that Pawl does only once a
+                    person has confirmed it.
+                  properties:
+                    id:
+                      description: ID names exactly what is at stake. The annotation
+                        pawl.dev/confirmed repeats it.
+                      type: string
+                    message:
+                      description: Message says what would happen.
+                      type: string
+                    reason:
+                      description: Reason is the one that the conditions show for
+                        it.
+                      type: string
+                  required:
+                  - id
+                  - message
+                  - reason
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               installedBundleResource:
                 description: InstalledBundleResource is that version's image.
                 type: string

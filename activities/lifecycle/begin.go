@@ -1,0 +1,158 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/archive"
+	"pawl.dev/pawl/internal/cluster"
+	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
+)
+
+// Snapshot is what the run loop needs to know about its object. The spec stays out, as it can hold secrets.
+type Snapshot struct {
+	// Gone is set when there is no object, or none that Pawl still holds.
+	Gone   bool        `json:"gone,omitempty"`
+	Target step.Target `json:"target,omitzero"`
+
+	Deleting    bool        `json:"deleting,omitempty"`
+	Hold        object.Hold `json:"hold,omitempty"`
+	HoldMessage string      `json:"holdMessage,omitempty"`
+	// Overdue is set if a credential has to end although the object is on hold.
+	Overdue bool   `json:"overdue,omitempty"`
+	Replay  string `json:"replay,omitempty"`
+
+	// Unreported is set while the status describes an older generation.
+	Unreported bool `json:"unreported,omitempty"`
+}
+
+// BeginPass returns a Snapshot of the object as its output. Before any step can make something, it adds the finalizer,
+// takes back what a namesake has left in its archive, and brings the backup up to date.
+func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.Result, _ error) {
+	if kind := in.Target.Kind; !a.Settings.Groups.Serves(kind) {
+		// A run that was open when its group was switched off ends here.
+		return result, step.Permanent("GroupOff", "the group %s is off, so nothing is done", group.Of(kind).Join(" or "))
+	}
+	err := kube.RetryRaces(func() error {
+		b := &beginning{Activities: a, ref: in.Target.Ref}
+		snapshot, err := b.begin(ctx, in.Target)
+		result.Add(b.result)
+		result.Output = snapshot
+		return err
+	})
+	return result, err
+}
+
+// beginning is one attempt at BeginPass.
+type beginning struct {
+	*Activities
+	ref    object.Ref
+	obj    v1alpha1.Object
+	backup *kube.Backup
+
+	snapshot Snapshot
+	result   step.Result
+}
+
+func (b *beginning) begin(ctx context.Context, asked step.Target) (_ Snapshot, err error) {
+	if b.obj, err = b.Kube.GetObject(ctx, b.ref); err != nil {
+		return Snapshot{}, err
+	}
+	if b.obj == nil && !asked.Vanished || b.obj != nil && object.Released(b.obj) {
+		return Snapshot{Gone: true}, nil
+	}
+	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {
+		return Snapshot{}, err
+	}
+	// A Cluster of the same name in another Tenant must wait until the access of the one that vanished has ended.
+	if b.backup.Entry != nil && (b.obj == nil && !b.backup.WasRestored() || b.obj != nil && b.backup.Tenant != archive.TenantOf(b.obj)) {
+		return Snapshot{Target: step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true}, Deleting: true}, nil
+	}
+	if b.obj == nil {
+		return Snapshot{Gone: true}, nil
+	}
+	if err := b.findHold(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	isNew, err := b.secure(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return b.finish(asked, isNew), nil
+}
+
+func (b *beginning) findHold(ctx context.Context) error {
+	hold, message := object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+	if (hold == "" || hold == object.TeardownHeld) && object.Deleting(b.obj) {
+		if err := b.admitTeardown(ctx, b.ref, b.obj); err != nil {
+			return err
+		}
+		hold, message = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+	}
+	b.snapshot.Hold, b.snapshot.HoldMessage = hold, message
+	return nil
+}
+
+// secure makes sure that the object has its finalizer, its record and its backup. It reports whether nothing can have
+// been made for it yet.
+func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
+	if !controllerutil.ContainsFinalizer(b.obj, v1alpha1.Finalizer) {
+		isNew = b.backup.Entry == nil
+		if isNew && b.snapshot.Hold != "" {
+			return false, nil // It has been on hold from the start.
+		}
+		err := b.Kube.EditMetadata(ctx, b.ref, b.obj, func() { controllerutil.AddFinalizer(b.obj, v1alpha1.Finalizer) })
+		if err != nil {
+			return false, err
+		}
+	}
+	record := b.record(step.Target{Ref: b.ref, UID: b.obj.GetUID()})
+	if b.backup.Entry == nil || b.backup.UID != b.obj.GetUID() {
+		taken, tornDown, err := record.Archive().TakeBack(ctx, b.obj)
+		b.result.Add(taken)
+		if tornDown || err != nil {
+			return false, err
+		}
+		isNew = isNew && len(taken.Changes) == 0
+	}
+	entry, err := archive.EntryOf(b.ref, b.obj)
+	if err != nil {
+		return false, err
+	}
+	if entry.Record, err = record.Content(ctx); err != nil {
+		return false, err
+	}
+	if err := b.backup.Save(ctx, entry); err != nil {
+		return false, err
+	}
+	if len(entry.Record.Entries) == 0 && b.snapshot.Hold == "" && showsRecord(b.obj, b.ref) {
+		return false, b.holdWithoutRecord(ctx, record, entry)
+	}
+	return isNew, nil
+}
+
+func (b *beginning) finish(asked step.Target, isNew bool) Snapshot {
+	obj, s := b.obj, b.snapshot
+	s.Target = step.Target{
+		Ref: b.ref, UID: obj.GetUID(), Generation: obj.GetGeneration(),
+		ReadAt: obj.GetResourceVersion() + "." + rand.Text()[:8], New: isNew,
+	}
+	if !object.Deleting(obj) { // A teardown must see a Cluster that was created a moment ago.
+		s.Target.ClustersSeen = asked.ClustersSeen
+	}
+	if s.Hold == "" {
+		b.Reader.Share(s.Target, obj)
+	} else if c, isCluster := obj.(*v1alpha1.Cluster); isCluster {
+		s.Overdue = cluster.IsBootstrapTokenDue(c, time.Now())
+	}
+	s.Deleting, s.Replay = object.Deleting(obj), object.ReplayRequest(obj)
+	s.Unreported = b.ref.StatusOf(obj).ObservedGeneration != obj.GetGeneration()
+	return s
+}

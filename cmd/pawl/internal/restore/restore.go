@@ -1,0 +1,109 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/archive"
+	"pawl.dev/pawl/internal/object"
+)
+
+// longestGoing is how long an object may take to go once it has no finalizer but Kubernetes' own.
+const longestGoing = 30 * time.Second
+
+// ErrExists is what Restore returns if something else has applied the object again.
+var ErrExists = errors.New("is back already")
+
+// Restore applies an object again. Kubernetes cannot take a deletion back, so one that is still there is replaced with
+// a namesake. The manifest is in the archive before that, so a restore that is cut short can be run again.
+func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
+	live, err := r.Client.GetObject(ctx, d.Ref)
+	if err != nil {
+		return err
+	}
+	if live != nil && !object.Deleting(live) {
+		return ErrExists
+	}
+	entry, err := r.entryOf(ctx, d, live)
+	if err != nil {
+		return err
+	}
+	// What the API server would refuse must not cost the object its place.
+	if _, err := r.Client.CreateObject(ctx, entry.Manifest, metav1.DryRunAll); err != nil || dryRun {
+		return err
+	}
+	if err := r.Reopen(ctx, entry); err != nil {
+		return err
+	}
+	if live != nil {
+		if err := r.letGo(ctx, d.Ref, live); err != nil {
+			return err
+		}
+	}
+	created, err := r.Client.CreateObject(ctx, entry.Manifest)
+	if err == nil && !created {
+		return ErrExists
+	}
+	return err
+}
+
+func (r Restorer) entryOf(ctx context.Context, d Deleted, live v1alpha1.Object) (*archive.Entry, error) {
+	if live != nil {
+		if others := foreignFinalizers(live); len(others) > 0 {
+			return nil, fmt.Errorf("it cannot make way for its namesake while it has the finalizers %s: "+
+				"wait for their controllers, or remove them", strings.Join(others, ", "))
+		}
+		return archive.EntryOf(d.Ref, live)
+	}
+	backup, err := r.Backup(ctx, d.Ref)
+	if err != nil {
+		return nil, err
+	}
+	entry := backup.Entry
+	if entry == nil || entry.Tenant != d.Tenant {
+		entry, err = r.Archives.Find(ctx, d.Ref, d.Tenant)
+	}
+	switch {
+	case entry == nil:
+		return nil, cmp.Or(err, errors.New("it has no archive: that has expired, or its deletionPolicy was Delete"))
+	case entry.Manifest == nil:
+		return nil, errors.Join(r.Reopen(ctx, entry), errors.New("its archive has no manifest, which was too large or is damaged: "+
+			"apply it yourself within an hour, and it gets everything back"))
+	}
+	return entry, nil
+}
+
+func foreignFinalizers(obj metav1.Object) []string {
+	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
+		return slices.Contains([]string{v1alpha1.Finalizer, metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}, name)
+	})
+}
+
+// letGo removes the finalizer, and waits until the name is free.
+func (r Restorer) letGo(ctx context.Context, ref object.Ref, going v1alpha1.Object) error {
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, longestGoing, true, func(ctx context.Context) (gone bool, _ error) {
+		err := kube.RetryRaces(func() error {
+			obj, err := r.Client.GetObject(ctx, ref)
+			if gone = obj == nil || obj.GetUID() != going.GetUID(); gone || object.Released(obj) {
+				return err
+			}
+			return r.Client.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) })
+		})
+		return gone, err
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		return errors.New("it has not gone yet, so its name is not free: run this again")
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/cmd/pawl/internal/restore"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/settings"
+)
+
+type restoreOptions struct {
+	since    time.Duration
+	tenant   string
+	dryRun   bool
+	output   format
+	settings settings.Settings
+}
+
+// restored is what -o json prints.
+type restored struct {
+	Objects []restore.Deleted `json:"objects"`
+}
+
+func newRestoreCommand(g *globals) *cobra.Command {
+	o := restoreOptions{settings: settings.Default()}
+	cmd := &cobra.Command{
+		Use:   "restore [KIND/NAME | --since DURATION]",
+		Short: "Take deletions back",
+		Long: `Apply deleted objects again from their archives, with the same repos, passwords, keys and tokens. An object that
+is still there, because it is protected or its teardown is held back or stuck, is rescued too. A Cluster brings
+its Tenant with it. With no argument, this lists what can be restored. It needs only Kubernetes.`,
+		Example: `  # What can be restored?
+  pawl restore
+
+  pawl restore cluster/c-prod
+
+  # Take back a bad prune
+  pawl restore --since 30m --dry-run
+  pawl restore --since 30m`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch hasSince := cmd.Flags().Changed("since"); {
+			case hasSince && o.since == 0:
+				return errors.New("--since is 0: say how far to go back, as in 30m")
+			case hasSince && len(args) > 0:
+				return errors.New("name one object or use --since, not both")
+			case len(args) > 0:
+				return oneObject(cmd, args)
+			}
+			return refuseEmpty(cmd, "tenant", "namespace")
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return g.restore(cmd.Context(), args, o) },
+	}
+	flags := cmd.Flags()
+	flags.Var(span{&o.since}, "since", "Restore all that was deleted within this time, as in 30m")
+	flags.StringVar(&o.tenant, "tenant", "", "Take only this Tenant and its Clusters")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "Only list what would be restored, and check that Kubernetes would take it")
+	addSystemNamespaceFlag(flags, &o.settings)
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) error {
+	pick, named, err := g.restoreFilter(args, o)
+	if err != nil {
+		return err
+	}
+	client, err := g.kubeClient()
+	if err != nil {
+		return err
+	}
+	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
+		return err
+	}
+	restorer := restore.Restorer{Archives: kube.Archives{Client: client, Namespace: o.settings.SystemNamespace}}
+	all, err := restorer.Find(ctx)
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 && o.since == 0 {
+		listed := append([]restore.Deleted{}, slices.DeleteFunc(all, func(d restore.Deleted) bool { return !pick(d) })...)
+		return o.output.print(g.stdout, restored{listed}, func() error { return g.printDeleted(listed) })
+	}
+	chosen := restore.Choose(all, pick)
+	if len(chosen) == 0 && len(args) > 0 {
+		return explainNotRestorable(ctx, client, named)
+	}
+	return g.restoreEach(ctx, restorer, chosen, o)
+}
+
+func (g *globals) restoreFilter(args []string, o restoreOptions) (pick func(restore.Deleted) bool, named object.Ref, err error) {
+	if len(args) > 0 {
+		named, err = g.parseRef(args)
+	}
+	namespace, earliest := g.kubeOverrides.Context.Namespace, time.Now().Add(-o.since).Truncate(time.Second)
+	return func(d restore.Deleted) bool {
+		switch {
+		case o.tenant != "" && d.Tenant != o.tenant && d.Ref != object.Tenant.Ref("", o.tenant):
+			return false
+		case len(args) > 0:
+			return d.Ref == named.Whole()
+		}
+		// The time of an object that has only just vanished is not known yet.
+		isRecent := o.since == 0 || d.DeletedAt.IsZero() || !d.DeletedAt.Before(earliest)
+		return isRecent && (namespace == "" || d.Namespace == namespace)
+	}, named, err
+}
+
+func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.Ref) error {
+	switch obj, err := client.GetObject(ctx, ref); {
+	case err != nil:
+		return err
+	case ref.Kind == object.AutomationRun.Name:
+		return fail(exitNo, "a run comes back by itself: restore its Automation or its object, or make that match again")
+	case obj != nil:
+		return fail(exitNo, "%s exists and is not being deleted, so there is nothing to restore", ref)
+	}
+	return fail(exitNotFound, "%s has no archive: that has expired, or its deletionPolicy was Delete. "+
+		"`pawl restore` lists what can be restored", ref)
+}
+
+// restoreEach goes on after a failure.
+func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, chosen []restore.Deleted, o restoreOptions) error {
+	progress, verb := g.stdout, "restored"
+	if o.output.structured() {
+		progress = g.stderr
+	}
+	if o.dryRun {
+		verb = "would be restored"
+	}
+	done := restored{Objects: []restore.Deleted{}}
+	var failures []error
+	for _, d := range chosen {
+		switch err := restorer.Restore(ctx, d, o.dryRun); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, restore.ErrExists):
+			fmt.Fprintln(progress, d.ID(), err)
+		case err != nil:
+			failures = append(failures, fmt.Errorf("%s is not restored: %w", d.Ref, err))
+		default:
+			done.Objects = append(done.Objects, d)
+			fmt.Fprintln(progress, d.ID(), verb)
+		}
+	}
+	if len(chosen) == 0 {
+		fmt.Fprintln(g.stderr, "Nothing that was deleted in that time can be restored. `pawl restore` lists what can.")
+	} else if len(done.Objects) > 0 && !o.dryRun {
+		fmt.Fprintln(g.stderr, "Pawl now takes back what was made. `pawl status` shows how far it is.")
+	}
+	return errors.Join(append(failures, o.output.print(g.stdout, done, func() error { return nil }))...)
+}
+
+func (g *globals) printDeleted(deleted []restore.Deleted) error {
+	if len(deleted) == 0 {
+		_, err := io.WriteString(g.stderr, "Nothing can be restored.\n")
+		return err
+	}
+	rows, now := [][]string{{"OBJECT", "TENANT", "STATE", "DELETED", "EXPIRES"}}, time.Now()
+	for _, d := range deleted {
+		var since, expires string
+		if !d.DeletedAt.IsZero() {
+			since = ago(d.DeletedAt, now)
+		}
+		if !d.ExpiresAt.IsZero() {
+			expires = "in " + duration.HumanDuration(d.ExpiresAt.Sub(now))
+		}
+		rows = append(rows, []string{d.ID(), d.Tenant, string(d.State), since, expires})
+	}
+	return printTable(g.stdout, rows)
+}

@@ -1,0 +1,34 @@
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/settings"
+)
+
+// Sweep deletes what has expired, now and then until ctx ends. No object is left to have a run for that.
+// Every worker sweeps, which is harmless: each deletion is on the version that was seen.
+func Sweep(ctx context.Context, client *kube.Client, s settings.Settings) {
+	archives := kube.Archives{Client: client, Namespace: s.SystemNamespace}
+	sweeps := []func(context.Context) error{
+		func(ctx context.Context) error { return archives.Sweep(ctx, s.Groups.Has(group.Onboarding)) },
+	}
+	interval := min(max(s.ArchiveRetention/10, time.Second), 10*time.Minute)
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		for _, sweep := range sweeps {
+			pause, err := kube.Brakes{Client: client, Namespace: s.SystemNamespace}.Paused(ctx)
+			if pause == nil && err == nil {
+				err = sweep(ctx)
+			}
+			if err != nil && ctx.Err() == nil {
+				slog.WarnContext(ctx, "Cannot delete what has expired, and will try again", "error", err)
+			}
+		}
+	}, interval)
+}
