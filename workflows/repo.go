@@ -25,7 +25,7 @@ func repoSteps(o onboard.Outline) task {
 	return inOrder(when(o.Repo != "", inOrder(
 		onGitHost("Create repo "+o.Repo, shared.EnsureRepo),
 		when(o.Unmoved != "", skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
-		when(o.Bare, skipped("Update its keys, token and variables", "its template is gone, so they stay as they are")),
+		when(o.Bare, skipped("Update its keys and variables", "its template is gone, so they stay as they are")),
 		sideBySide(
 			when(o.DeployKeys, onGitHost("Set its deploy keys", shared.SyncDeployKeys)),
 			when(o.Files, onGitHost("Commit its files", shared.SyncFiles)),
@@ -41,6 +41,7 @@ func repoSteps(o onboard.Outline) task {
 func repoTeardown(o onboard.Outline) task {
 	return inOrder(
 		when(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, onGitHost, shared.RetireRepo)),
+		when(o.RepoAccess, onGitHost("Remove its deploy keys, variables and tokens", shared.RevokeRepoAccess)),
 		when(o.DeployKeys || o.AccessToken, local("Remove the Secrets of its keys and token", shared.RemoveRepoSecrets)),
 	)
 }

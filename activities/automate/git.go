@@ -66,6 +66,7 @@ func (t *task) keepRepo(ctx context.Context) (step.Result, error) {
 			return step.Result{}, err
 		}
 		managed.Template.DisplayName, managed.Template.CreationPolicy, managed.Ledger = names[2], t.step.CreationPolicy, t.record().Entry("repo."+made.key)
+		managed.Object = t.run
 		repo, result, err := managed.Ensure(ctx)
 		t.outputs["repo"], t.outputs["hostKeys"] = place.String(), managed.Credentials.HostKeys
 		if repo != nil {

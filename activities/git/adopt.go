@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -17,7 +16,7 @@ func (m ManagedRepo) adopt(ctx context.Context, claim Claim, repo *Repo) (*Repo,
 		err = step.Permanent("Conflict", "repo %s exists and belongs to %s: choose another repoName", repo.Location, holder)
 	case markPattern.MatchString(repo.Description):
 		err = step.Permanent("Conflict", "repo %s is being created for another object, as the mark in its description shows: choose another repoName", repo.Location)
-	case m.Template.CreationPolicy != v1alpha1.CreationPolicyAdopt:
+	case !m.adopts():
 		state := "exists"
 		if repo.Archived {
 			state = "exists, archived,"
@@ -27,8 +26,7 @@ func (m ManagedRepo) adopt(ctx context.Context, claim Claim, repo *Repo) (*Repo,
 		err = m.reserve(ctx, claim, id)
 	}
 	if err == nil && repo.Archived {
-		err = m.write(ctx, func() error { return m.Host.SetArchived(ctx, repo, false) })
-		repo.Archived = false
+		err = m.setArchived(ctx, repo, false)
 	}
 	if err != nil {
 		return nil, step.Result{}, err

@@ -27,15 +27,30 @@ type Claim struct {
 	Adopting string `json:"adopting,omitempty"`
 	// LandsBy is when the last creation that was announced can be taken to be over.
 	LandsBy time.Time `json:"landsBy,omitzero"`
+
+	// Visibility is "public" for a repo that was adopted as such, and "private" for one that Pawl keeps so.
+	Visibility string `json:"visibility,omitempty"`
+
+	// Retired is set by a teardown. A namesake takes the repo back, unless another object has adopted it by then.
+	Retired bool `json:"retired,omitempty"`
+	// Archived is set before a teardown archives the repo, and tells that from a person's doing.
+	Archived bool `json:"archived,omitempty"`
+	// Reopened is set while Pawl has unarchived the repo only to remove its keys and variables.
+	Reopened bool `json:"reopened,omitempty"`
 }
 
 // OutsideID implements step.Holding.
 func (c Claim) OutsideID() string {
-	if c.ID == 0 || c.Adopting != "" {
+	if c.ID == 0 || c.Adopting != "" || c.Retired {
 		return c.Adopting
 	}
-	return fmt.Sprintf("%d@%d", c.ID, c.Created.Unix())
+	return c.repoID()
 }
+
+func (c Claim) repoID() string { return fmt.Sprintf("%d@%d", c.ID, c.Created.Unix()) }
+
+// TornDown reports whether the object that made the claim has had its teardown.
+func (c Claim) TornDown() bool { return c.Retired }
 
 // Exists reports whether the claim names a repo at all.
 func (c Claim) Exists() bool { return c.ID != 0 || c.Mark != "" }

@@ -90,6 +90,10 @@ func (m ManagedRepo) SyncFiles(ctx context.Context, repo *Repo, files []File) (s
 	}
 	done = append(done, s.commit(ctx, tree, due)...)
 	s.result.Changes = s.summary(done)
+	if repo != nil && repo.LacksHooks {
+		s.result.Warn("RepoLacksHooks", "%s does not notice pushes to repo %s, as after a crash while it created the repo: "+
+			"run `gitea admin regenerate hooks`", m.Host.Traits().Product, repo.Location)
+	}
 	return s.outcome()
 }
 

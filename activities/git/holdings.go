@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
+	"time"
 
 	"pawl.dev/pawl/internal/step"
 )
@@ -16,6 +18,10 @@ type holdings struct {
 	// Names has the titles of keys, or the names of variables. With a variable that cannot be
 	// read back is the digest of what was last written, or "" while that is uncertain.
 	Names map[string]string `json:"names,omitempty"`
+	// Written has the host's own time of Pawl's last write to each such variable, where the host tells it.
+	Written map[string]time.Time `json:"written,omitempty"`
+	// Replay is the request for a replay for which those variables were last written.
+	Replay string `json:"replay,omitempty"`
 
 	// Tokens are the access tokens that have been in the store.
 	Tokens []int64 `json:"tokens,omitempty"`
@@ -34,6 +40,14 @@ func Uses(ctx context.Context, ledger step.Ledger) (bool, error) {
 	return held.listsAnything(), err
 }
 
+// HasKey reports whether a ledger entry of deploy keys lists the title.
+func HasKey(ctx context.Context, ledger step.Ledger, title string) (bool, error) {
+	var held holdings
+	err := ledger.Load(ctx, &held)
+	_, listed := held.Names[title]
+	return listed, err
+}
+
 // keeper is a job that keeps holdings in a ledger.
 type keeper struct {
 	job
@@ -41,10 +55,12 @@ type keeper struct {
 	ledger step.Ledger
 	// saved is what the ledger has, so that the same is not written again.
 	saved []byte
+	// unused are the names that this job has noted as an intent, and under which it has put nothing on the host.
+	unused map[string]bool
 }
 
 func (m ManagedRepo) keep(ctx context.Context, repo *Repo, ledger step.Ledger) (*keeper, error) {
-	k := &keeper{job: job{ManagedRepo: m, repo: repo}, ledger: ledger}
+	k := &keeper{job: job{ManagedRepo: m, repo: repo}, ledger: ledger, unused: map[string]bool{}}
 	err := ledger.Load(ctx, &k.held)
 	if err != nil {
 		return nil, err
@@ -58,7 +74,30 @@ func (m ManagedRepo) keep(ctx context.Context, repo *Repo, ledger step.Ledger) (
 	if k.held.Names == nil {
 		k.held.Names = map[string]string{}
 	}
+	if k.held.Written == nil {
+		k.held.Written = map[string]time.Time{}
+	}
 	return k, nil
+}
+
+// claim notes a name as Pawl's, and reports whether it is. What someone else has put under it takes an adoption.
+func (k *keeper) claim(name, what string, exists bool) bool {
+	if _, held := k.held.Names[name]; held {
+		return true
+	}
+	if exists && !k.adopts() {
+		k.fail(step.NotOurs(k.what(what), k.Step.Target.Ref))
+		return false
+	}
+	k.held.Names[name], k.unused[name] = "", !exists
+	return true
+}
+
+// wrote takes note of a write under a name. One whose answer was lost may have landed, so the name stays Pawl's.
+func (k *keeper) wrote(name string, err error) {
+	if !step.WasRefused(err) {
+		delete(k.unused, name)
+	}
 }
 
 func (k *keeper) save(ctx context.Context) error {
@@ -85,6 +124,7 @@ func (k *keeper) save(ctx context.Context) error {
 func (k *keeper) finish(ctx context.Context) (step.Result, error) {
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
+	maps.DeleteFunc(k.held.Names, func(name, _ string) bool { return k.unused[name] })
 	k.fail(k.save(ctx))
 	return k.outcome()
 }

@@ -34,7 +34,7 @@ func (j *job) apply(ctx context.Context, change step.Change, write func() error)
 	}
 	if !j.dry() {
 		if err := write(); err != nil {
-			j.fail(j.explain(err))
+			j.fail(j.explain(j.repo, err))
 			return false
 		}
 	}
@@ -43,10 +43,10 @@ func (j *job) apply(ctx context.Context, change step.Change, write func() error)
 }
 
 // explain names the likely cause of a refusal that each host words differently, and some not at all.
-func (j *job) explain(err error) error {
-	if j.repo.Archived && (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) {
+func (m ManagedRepo) explain(repo *Repo, err error) error {
+	if repo.Archived && (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) {
 		return step.Refusal("RepoArchived", "repo %s is archived, so %s refuses changes to it: unarchive it there and run `pawl replay %s`",
-			j.repo.Location, j.Host.Traits().Product, j.Step.Target.Arguments())
+			repo.Location, m.Host.Traits().Product, m.Step.Target.Arguments())
 	}
 	return err
 }
@@ -83,4 +83,9 @@ func (j *job) what(thing string) string {
 		location = j.repo.Location
 	}
 	return thing + " in " + describe(location)
+}
+
+func isPermanent(err error) bool {
+	failure, sorted := errors.AsType[*step.Failure](err)
+	return sorted && failure.Class == step.ClassPermanent
 }

@@ -29,6 +29,9 @@ type DeployKey struct {
 type HostedKey struct {
 	DeployKey
 	ID int64
+
+	// line is the key as the host spells it, with its comment. GitLab shares a key between projects only by that text.
+	line string
 }
 
 // KeyHost is the part of Host for deploy keys.
@@ -82,6 +85,10 @@ func (m ManagedRepo) SyncDeployKeys(ctx context.Context, repo *Repo, ledger step
 	if err := s.look(ctx); err != nil {
 		return step.Result{}, err
 	}
+	s.wanted = slices.DeleteFunc(s.wanted, func(key DeployKey) bool {
+		exists := slices.ContainsFunc(s.present, func(other HostedKey) bool { return other.Title == key.Title })
+		return !s.claim(key.Title, key.Name(), exists)
+	})
 	if err := s.save(ctx); err != nil {
 		return step.Result{}, err
 	}
@@ -119,7 +126,6 @@ func (s *keySync) admit(keys []DeployKey) map[string]bool {
 			s.fail(step.Refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only once: remove one", key.Name(), s.wanted[twin].Name()))
 		default:
 			s.wanted = append(s.wanted, key)
-			s.held.Names[key.Title] = ""
 		}
 		named[key.Title] = true
 	}
@@ -127,12 +133,12 @@ func (s *keySync) admit(keys []DeployKey) map[string]bool {
 }
 
 func (s *keySync) look(ctx context.Context) (err error) {
-	if s.repo == nil || len(s.held.Names) == 0 {
+	if s.repo == nil || len(s.held.Names)+len(s.wanted) == 0 {
 		return nil
 	}
 	s.present, err = s.Host.DeployKeys(ctx, s.repo)
 	for i, key := range s.present {
-		s.present[i].DeployKey = key.normal()
+		s.present[i].DeployKey, s.present[i].line = key.normal(), key.Key
 	}
 	return err
 }
@@ -179,11 +185,18 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 
 // add puts back the keys that made room if the host refuses the new one, as it may for being weak or in use elsewhere.
 func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) error {
+	for _, old := range replaced {
+		if old.Key == key.Key {
+			key.Key = old.line
+		}
+	}
 	err := s.Host.AddDeployKey(ctx, s.repo, key)
+	s.wrote(key.Title, err)
 	if !step.WasRefused(err) {
 		return err
 	}
 	for _, old := range replaced {
+		old.Key = old.line
 		if s.Host.AddDeployKey(ctx, s.repo, old.DeployKey) != nil {
 			s.result.Add(step.Changed(step.Delete, s.what(old.Name()), "its successor was refused"))
 		}

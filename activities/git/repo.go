@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
@@ -23,11 +25,15 @@ type ManagedRepo struct {
 	Template *v1alpha1.GitRepoTemplate
 	Ledger   step.Ledger
 	Step     step.Input
+	// Object has the user's confirmations and requests. It may be nil.
+	Object metav1.Object
+	// Access is nil for an object that keeps no keys, variables or tokens.
+	Access *Access
 }
 
 // Ensure makes the repo exist, and returns it. In a dry run a repo that would be created is nil.
 func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
-	claim, repo, err := m.findClaimed(ctx)
+	claim, repo, err := m.inherit(ctx)
 	var result step.Result
 	switch {
 	case err != nil:
@@ -36,101 +42,50 @@ func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
 		if repo, result, err = m.acquire(ctx, claim); repo == nil {
 			return nil, result, err
 		}
-	case !claim.Is(m.location()) && !repo.Is(m.location()) && claim.ID == 0 && !m.Step.DryRun:
+	case !m.asksFor(claim, repo) && claim.ID == 0 && !m.Step.DryRun:
 		// A call whose answer was lost made it. With its id on record, the next pass knows that its place is pinned.
 		held := m.claimOn(repo)
 		held.Location, held.Owner = claim.Location, claim.Owner
 		return nil, result, cmp.Or[error](m.Ledger.Save(context.WithoutCancel(ctx), held), step.Superseded())
-	case !claim.Is(m.location()) && !repo.Is(m.location()):
+	case !m.asksFor(claim, repo):
 		return nil, result, step.Permanent("RepoPinned", "path and repoName name %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
 			"change the spec back, or move the repo on the host and run `pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())
-	case claim.Mark != "":
+	case claim.Mark != "" && !claim.Retired:
 		result = step.Changed(step.Create, describe(repo.Location), "") // An attempt whose answer was lost made it.
-	}
-	if held := m.claimOn(repo); held != claim {
-		// Without its id on record, the mark is all that proves the repo Pawl's, so this is not interrupted.
-		if err := m.Ledger.Save(context.WithoutCancel(ctx), held); err != nil {
+	default:
+		if result, err = m.takeBack(ctx, claim, repo); err != nil {
 			return nil, result, err
 		}
 	}
-	description := cmp.Or(m.description(), markPattern.ReplaceAllString(repo.Description, ""))
-	if description == repo.Description || repo.Archived {
-		return repo, result, nil
-	}
-	if err := m.write(ctx, func() error { return m.Host.SetDescription(ctx, repo, description) }); err != nil {
+	if result, err = m.settle(ctx, claim, repo, result); err != nil {
 		return nil, result, err
-	}
-	if len(result.Changes) == 0 {
-		result = m.described(step.Changed(step.Update, describe(repo.Location), "description"), repo.Description, description)
 	}
 	return repo, result, nil
 }
 
-// Claimed returns the repo that the record proves to be Pawl's, or nil. It writes nothing.
-func (m ManagedRepo) Claimed(ctx context.Context) (*Repo, error) {
-	claim, repo, err := m.findClaimed(ctx)
-	if err != nil || m.isNamesakes(claim) {
-		return nil, err
+// settle notes the repo as this object's, and keeps its visibility and description. It adds to the result so far.
+func (m ManagedRepo) settle(ctx context.Context, claim Claim, repo *Repo, result step.Result) (step.Result, error) {
+	held := m.claimOn(repo)
+	held.Visibility = m.visibility(claim, repo)
+	if held != claim {
+		// Without its id on record, the mark is all that proves the repo Pawl's, so this is not interrupted.
+		if err := m.Ledger.Save(context.WithoutCancel(ctx), held); err != nil {
+			return result, err
+		}
 	}
-	return repo, nil
-}
-
-// isNamesakes reports whether the claim is that of a namesake that vanished, on a repo which this object never asked for.
-func (m ManagedRepo) isNamesakes(claim Claim) bool {
-	return claim.Owner != m.Step.Target.UID && !claim.Is(m.location())
-}
-
-// Retire archives or deletes the repo, if it is Pawl's.
-func (m ManagedRepo) Retire(ctx context.Context) (step.Result, error) {
-	claim, repo, err := m.findClaimed(ctx)
-	var result step.Result
-	switch policy := m.Template.DeletionPolicy; {
-	case err != nil, policy == v1alpha1.DeletionPolicyRetain, m.isNamesakes(claim):
-	case repo == nil && claim.Mark != "" && claim.Endpoint != m.Credentials.Endpoint:
-		err = m.elsewhere(claim)
-	case repo == nil && time.Now().Before(claim.LandsBy):
-		result = step.AwaitLanding(describe(claim.Location), claim.LandsBy)
-	case repo == nil:
-	case policy == v1alpha1.DeletionPolicyDelete:
-		result = step.Changed(step.Delete, describe(repo.Location), "")
-		err = m.write(ctx, func() error { return m.Host.Delete(ctx, repo) })
-	case !repo.Archived:
-		result = step.Changed(step.Update, describe(repo.Location), "archived")
-		err = m.write(ctx, func() error { return m.Host.SetArchived(ctx, repo, true) })
+	hidden, err := m.keepPrivate(ctx, held, repo)
+	result.Add(hidden)
+	description := cmp.Or(m.description(), markPattern.ReplaceAllString(repo.Description, ""))
+	if err != nil || description == repo.Description || repo.Archived {
+		return result, err
 	}
-	if err != nil {
-		return step.Result{}, err
+	if err := m.write(ctx, func() error { return m.Host.SetDescription(ctx, repo, description) }); err != nil {
+		return result, err
+	}
+	if len(result.Changes) == 0 {
+		result = m.described(step.Changed(step.Update, describe(repo.Location), "description"), repo.Description, description)
 	}
 	return result, nil
-}
-
-// findClaimed returns the record's claim, and the repo that it proves to be Pawl's, if there is one.
-func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
-	var claim Claim
-	if err := m.Ledger.Load(ctx, &claim); err != nil {
-		return claim, nil, err
-	}
-	if claim.ID != 0 {
-		repo, err := m.Host.FindByID(ctx, claim.ID)
-		if err != nil || (repo != nil && repo.Created.Equal(claim.Created)) {
-			return claim, repo, err
-		}
-		if claim.Endpoint != m.Credentials.Endpoint {
-			return claim, nil, m.elsewhere(claim)
-		}
-	}
-	if claim.Mark != "" {
-		repo, err := m.Host.Find(ctx, claim.Location)
-		if err != nil || (repo != nil && strings.HasPrefix(repo.Description, claim.Mark)) {
-			return claim, repo, err
-		}
-	}
-	return claim, nil, nil
-}
-
-func (m ManagedRepo) elsewhere(claim Claim) error {
-	return step.Permanent("RepoPinned", "repo %s was asked for at %s, and is not at %s, which %s now names: point that back at the first host",
-		claim.Location, claim.Endpoint, m.Credentials.Endpoint, m.Credentials.Secret)
 }
 
 // acquire creates or adopts the repo at the location that the spec names.
@@ -154,6 +109,9 @@ func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Resu
 }
 
 func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Result, error) {
+	if held, err := m.holdLost(ctx, claim); err != nil {
+		return nil, held, err
+	}
 	var warning string
 	if claim.Mark != "" && claim.Endpoint != m.Credentials.Endpoint {
 		warning = "a call that got no answer may have left " + claim.String() + " at " + claim.Endpoint
@@ -164,6 +122,9 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 	}
 	// The old id stays until there is a new one: the repo may only be hidden from this token.
 	intent := claim
+	if claim.Retired {
+		intent = Claim{} // That repo was a namesake's.
+	}
 	intent.Endpoint, intent.Location, intent.Owner = m.Credentials.Endpoint, m.location(), m.Step.Target.UID
 	intent.Mark, intent.LandsBy, intent.Adopting = m.mark(claim), step.LandsBy(WriteTimeout), ""
 	var repo *Repo
@@ -200,6 +161,15 @@ func (m ManagedRepo) write(ctx context.Context, call func() error) error {
 	}
 	return call()
 }
+
+func (m ManagedRepo) object() metav1.Object {
+	if m.Object == nil {
+		return &metav1.ObjectMeta{}
+	}
+	return m.Object
+}
+
+func (m ManagedRepo) adopts() bool { return m.Template.CreationPolicy == v1alpha1.CreationPolicyAdopt }
 
 func (m ManagedRepo) location() Location {
 	return Location{Path: m.Template.Path, Name: m.Template.RepoName}

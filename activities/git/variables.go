@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"pawl.dev/pawl/internal/step"
@@ -32,6 +33,8 @@ type HostedVariable struct {
 	Variable
 	// Unreadable is set if the host does not show the value.
 	Unreadable bool
+	// Updated is when a secret was last written, where the host tells that.
+	Updated time.Time
 }
 
 // VariableHost is the part of Host for CI variables.
@@ -82,15 +85,12 @@ func (m ManagedRepo) SyncVariables(ctx context.Context, repo *Repo, ledger step.
 		return step.Result{}, err
 	}
 	s := variableSync{keeper: k, traits: m.Host.Traits(), present: map[string]HostedVariable{}}
+	s.written = map[string]bool{}
 	named := s.admit(wanted)
 	if err := s.look(ctx); err != nil {
 		return step.Result{}, err
 	}
-	for _, variable := range s.wanted {
-		if !s.isCurrent(variable) {
-			s.held.Names[variable.slot()] = "" // From here on the host may have either value.
-		}
-	}
+	s.wanted = slices.DeleteFunc(s.wanted, func(variable Variable) bool { return !s.announce(variable) })
 	if err := s.save(ctx); err != nil {
 		return step.Result{}, err
 	}
@@ -107,6 +107,7 @@ func (m ManagedRepo) SyncVariables(ctx context.Context, repo *Repo, ledger step.
 			delete(s.held.Names, former)
 		}
 	}
+	s.noteTimes(ctx)
 	return s.finish(ctx)
 }
 
@@ -115,6 +116,28 @@ type variableSync struct {
 	traits  Traits
 	wanted  []Variable
 	present map[string]HostedVariable
+	// written has the slots of the secrets that this job has set.
+	written map[string]bool
+}
+
+// announce notes the intent to write a variable, and reports whether it is Pawl's to write.
+func (s *variableSync) announce(variable Variable) bool {
+	_, exists := s.present[variable.slot()]
+	if !exists && s.staysAbsent(variable) {
+		return true
+	}
+	if !s.claim(variable.slot(), variable.String(), exists) {
+		return false
+	}
+	if !s.isCurrent(variable) {
+		s.held.Names[variable.slot()] = "" // From here on the host may have either value.
+	}
+	return true
+}
+
+// staysAbsent is true for an empty value, which Actions does not store. It reads a missing one as empty.
+func (s *variableSync) staysAbsent(variable Variable) bool {
+	return variable.Value == "" && s.traits.Actions
 }
 
 // admit takes in the valid variables, and counts every name. What is under that of an invalid one stays as it is.
@@ -142,16 +165,13 @@ func (s *variableSync) admit(variables []Variable) map[string]int {
 				s.fail(Unsupported(s.traits.Product, "descriptions of variables", "remove gitlabOptions.description from "+name))
 			}
 			s.wanted = append(s.wanted, stored)
-			if _, held := s.held.Names[stored.slot()]; !held {
-				s.held.Names[stored.slot()] = ""
-			}
 		}
 	}
 	return named
 }
 
 func (s *variableSync) look(ctx context.Context) error {
-	if s.repo == nil || len(s.held.Names) == 0 {
+	if s.repo == nil || len(s.held.Names)+len(s.wanted) == 0 {
 		return nil
 	}
 	variables, err := s.Host.Variables(ctx, s.repo)
@@ -163,7 +183,7 @@ func (s *variableSync) look(ctx context.Context) error {
 
 func (s *variableSync) isCurrent(variable Variable) bool {
 	present, exists := s.present[variable.slot()]
-	if present.Unreadable && s.held.Names[variable.slot()] == s.digest(variable) {
+	if present.Unreadable && s.held.Names[variable.slot()] == s.digest(variable) && !s.wasOverwritten(present) {
 		present.Value, present.Unreadable = variable.Value, false
 	}
 	return exists && !present.Unreadable && present.Variable == variable
@@ -175,10 +195,11 @@ func (s *variableSync) digest(variable Variable) string {
 
 // put reports whether the variable is now as wanted.
 func (s *variableSync) put(ctx context.Context, variable Variable) bool {
-	if variable.Value == "" && s.traits.Actions {
-		return s.remove(ctx, variable.slot()) // Actions stores no empty value, and reads a missing one as empty.
+	if s.staysAbsent(variable) {
+		return s.remove(ctx, variable.slot())
 	}
 	if s.isCurrent(variable) {
+		s.refresh(ctx, variable)
 		return true
 	}
 	present, exists := s.present[variable.slot()]
@@ -189,13 +210,19 @@ func (s *variableSync) put(ctx context.Context, variable Variable) bool {
 	if s.Step.DryRun {
 		change.Before, change.After = compareVariables(present, exists, variable)
 	}
-	return s.apply(ctx, change, func() error {
-		err := s.Host.SetVariable(ctx, s.repo, variable, exists)
-		if err == nil && (variable.Secret || present.Unreadable) {
-			s.held.Names[variable.slot()] = s.digest(variable)
-		}
-		return err
-	})
+	return s.apply(ctx, change, func() error { return s.set(ctx, variable) })
+}
+
+func (s *variableSync) set(ctx context.Context, variable Variable) error {
+	slot := variable.slot()
+	present, exists := s.present[slot]
+	delete(s.held.Written, slot)
+	err := s.Host.SetVariable(ctx, s.repo, variable, exists)
+	s.wrote(slot, err)
+	if err == nil && (variable.Secret || present.Unreadable) {
+		s.held.Names[slot], s.written[slot] = s.digest(variable), true
+	}
+	return err
 }
 
 // remove reports whether the variable is now gone.

@@ -35,12 +35,8 @@ func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Re
 			keys[title] = git.DeployKey{Title: title, Key: lineOf(key), Write: key.WriteAccess, Unknown: keys[title].Unknown}
 		}
 		wanted := slices.SortedFunc(maps.Values(keys), func(a, b git.DeployKey) int { return cmp.Compare(a.Title, b.Title) })
-		result, err := step.Sequence(
-			func() (step.Result, error) {
-				return managed.SyncDeployKeys(ctx, repo, s.Record().Entry(entryKeys), wanted)
-			},
-			func() (step.Result, error) { return s.keepSecrets(ctx, entryGenerated, s.keySecrets()) },
-		)
+		// The Secret of a key that has left the spec stays until the teardown, so that putting the entry back restores it.
+		result, err := managed.SyncDeployKeys(ctx, repo, s.Record().Entry(entryKeys), wanted)
 		total.Add(result)
 		return total, step.FirstToRetry(err, unread)
 	})
@@ -90,15 +86,27 @@ func (s Subject) generateKeys(ctx context.Context, made *names) (keys map[string
 	return keys, total, failed
 }
 
+// isInUse is false for a generated key that the spec has dropped and now names again. Its Secret need not exist.
+func (s Subject) isInUse(ctx context.Context, title string) (bool, error) {
+	if _, published := s.RepoStatus.GeneratedDeployKeys[title]; published {
+		return true, nil
+	}
+	return git.HasKey(ctx, s.Record().Entry(entryKeys), title)
+}
+
 func (s Subject) generateKey(ctx context.Context, name string, made *names) (v1alpha1.GeneratedDeployKeyStatus, step.Result, error) {
 	var key v1alpha1.GeneratedDeployKeyStatus
 	wish, secret, field := s.Repo.GeneratedDeployKeys[name], s.secret(s.KeySecret(name)), s.RepoField+".generatedDeployKeys."+name
 	if _, taken := s.Repo.DeployKeys[generatedPrefix+name]; taken {
 		return key, step.Result{}, step.Permanent("InvalidSpec", "%s has the title %s, and so has one of deployKeys: rename one", field, generatedPrefix+name)
 	}
+	inUse, err := s.isInUse(ctx, generatedPrefix+name)
+	if err != nil {
+		return key, step.Result{}, err
+	}
 	owned := s.Owned()
 	owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
-	result, err := owned.KeepKeys(ctx, secret, slices.Contains(made.list, secret.Name), func(stored keyring.Keys) error {
+	result, err := owned.KeepKeys(ctx, secret, inUse && slices.Contains(made.list, secret.Name), func(stored keyring.Keys) error {
 		if len(stored) == 0 {
 			stored[privateKey], stored[publicKey] = keyring.SSHKey(wish.Type == rsaKey)
 			plan.StandIn(ctx, strings.Fields(stored[publicKey])[1])

@@ -78,6 +78,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
 	if o.Bare = s.Bare; o.Bare {
+		o.AccessToken = s.RepoStatus.AccessToken != nil
 		return o, map[string]any{}, nil
 	}
 	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
@@ -113,6 +114,9 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 			listed, err := git.Uses(ctx, s.Record().Entry(entry))
 			return listed || err != nil // The step itself tells of an entry that cannot be read.
 		})
+		if !o.RepoAccess && !s.In.Target.Vanished {
+			return o, s.releaseRepo(ctx) // No later step is about the repo.
+		}
 	} else if err := s.Record().Entry(entryRepo).Load(ctx, &claim); err != nil {
 		return o, step.WithWayOut(err, s.leaveRepo())
 	} else if claim.Exists() {

@@ -27,26 +27,12 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 	})
 }
 
-// RetireRepo archives or deletes the repo. An archive keeps no access token of Pawl's.
+// RetireRepo removes Pawl's deploy keys, CI variables and access tokens from the repo, and archives or deletes it.
 func (a *Activities) RetireRepo(ctx context.Context, in step.Input) (step.Result, error) {
 	var wayOut string
 	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		wayOut = s.leaveRepo()
-		return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) {
-			return step.Sequence(
-				func() (step.Result, error) {
-					if s.recorded[entryTokens] == "" || s.Repo.DeletionPolicy != v1alpha1.DeletionPolicyArchive {
-						return step.Result{}, nil
-					}
-					repo, err := managed.Claimed(ctx)
-					if repo == nil {
-						return step.Result{}, err
-					}
-					return managed.RevokeAccessTokens(ctx, repo, s.Record().Entry(entryTokens))
-				},
-				func() (step.Result, error) { return managed.Retire(ctx) },
-			)
-		})
+		return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.Retire(ctx) })
 	})
 	if wayOut != "" {
 		err = step.WithWayOut(err, wayOut)
@@ -59,7 +45,7 @@ func (a *Activities) inRepo(ctx context.Context, in step.Input, work func(Subjec
 	return a.withHost(ctx, in, func(s Subject, managed git.ManagedRepo) (step.Result, error) {
 		repo, err := managed.Claimed(ctx)
 		if err == nil && repo == nil && !in.DryRun {
-			err = step.Raced("the repo has gone from its host since the step before, and is made again in the next pass")
+			err = step.Raced("the repo has gone from its host since the step before")
 		}
 		if err != nil {
 			return step.Result{}, err
@@ -93,5 +79,8 @@ func (s Subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.
 		return step.Result{}, err
 	}
 	defer done()
-	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: s.Repo, Ledger: s.Record().Entry(entryRepo), Step: s.In})
+	return work(git.ManagedRepo{
+		Host: host, Credentials: credentials, Template: s.Repo, Step: s.In, Object: s.Object,
+		Ledger: s.Record().Entry(entryRepo), Access: s.repoAccess(),
+	})
 }

@@ -31,10 +31,14 @@ const (
 // SyncAccessToken issues, renews or rotates the repo's access token, or revokes it once the spec asks for none.
 func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+		secret := s.TokenSecret()
+		if issued := s.RepoStatus.AccessToken; s.Bare && issued != nil {
+			secret = cmp.Or(secret, issued.SecretRef.Name) // The template that asked for it is gone.
+		}
 		return step.Sequence(
 			func() (step.Result, error) {
-				if s.TokenSecret() != "" {
-					return s.issueToken(ctx, managed, repo)
+				if secret != "" {
+					return s.issueToken(ctx, managed, repo, secret)
 				}
 				result, err := managed.RevokeAccessTokens(ctx, repo, s.Record().Entry(entryTokens))
 				if err == nil {
@@ -42,13 +46,13 @@ func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.R
 				}
 				return result, err
 			},
-			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, []string{s.TokenSecret()}) },
+			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, []string{secret}) },
 		)
 	})
 }
 
-func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
-	store := &tokenStore{owned: s.Owned(), rotation: s.Rotation(), secret: s.secret(s.TokenSecret())}
+func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string) (step.Result, error) {
+	store := &tokenStore{owned: s.Owned(), rotation: s.Rotation(), secret: s.secret(secret)}
 	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
 	made, err := s.loadNames(ctx, entryToken)
 	if err == nil {

@@ -36,8 +36,7 @@ func TestARecreatedRepoGetsEachFileWithItsOwnContentAndNoDeletionMarker(t *testi
 		files := []git.File{{Path: "common.yml"}, {Path: "a.yml", Content: "a\n"}, {Path: "b.yml", Content: "b\n"}, {Path: "c.yml", Content: "c\n"}}
 		assert.Equal(s, []string{"created 4 files"}, s.changes(s.created().syncFiles(files...)))
 		files[2] = git.File{Path: "b.yml", Content: "{delete}", Delete: true}
-		s.remove(s.name)
-		assert.Equal(s, []string{"created files common.yml, a.yml, c.yml"}, s.changes(s.created().syncFiles(files...)))
+		assert.Equal(s, []string{"created files common.yml, a.yml, c.yml"}, s.changes(s.madeAgain().syncFiles(files...)))
 		assert.Equal(s, map[string]string{"common.yml": "", "a.yml": "a\n", "c.yml": "c\n"}, s.files(s.name))
 		s.filesConverged(files...)
 	})
@@ -49,10 +48,14 @@ func TestFilesReachARepoThatGiteaWasKilledWhileCreating(t *testing.T) {
 		require.DirExists(s, hooks)
 		require.NoError(s, os.RemoveAll(hooks))
 		var files []git.File
+		var warned []string
 		for _, name := range []string{"a.yml", "b.yml", "c.yml"} {
 			files = append(files, git.File{Path: name, Content: name})
-			assert.Equal(s, []string{"created file " + name}, s.changes(s.syncFiles(files...)))
+			result, err := s.syncFiles(files...)
+			assert.Equal(s, []string{"created file " + name}, s.changes(result, err))
+			warned = append(warned, warnings(result)...)
 		}
+		assert.Contains(s, warned, "RepoLacksHooks")
 		s.filesConverged(files...)
 	})
 }

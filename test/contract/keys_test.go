@@ -38,7 +38,7 @@ func TestADeployKeyThatIsChangedInPlaceIsUpdated(t *testing.T) {
 
 func TestOnlyKeysThatTheSpecNamedAreTouched(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
-		theirs, earlier, ours := s.created().newKey("theirs"), s.newKey("earlier"), s.newKey(`"a/../b?c" & <d>`)
+		theirs, earlier, ours := s.adopting().created().newKey("theirs"), s.newKey("earlier"), s.newKey(`"a/../b?c" & <d>`)
 		s.addKey(s.name, theirs.Title, theirs.Key)
 		s.addKey(s.name, earlier.Title, earlier.Key+" with a comment")
 		assert.Len(s, s.changes(s.syncKeys(earlier, ours)), 1)
@@ -73,8 +73,7 @@ func TestKeysCanSwapAndChangeTheirTitles(t *testing.T) {
 func TestWhatWasNotedForOneRepoGivesNoRightInItsSuccessor(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.changes(s.created().syncKeys(s.newKey("ci")))
-		s.remove(s.name)
-		theirs := s.created().newKey("ci")
+		theirs := s.madeAgain().newKey("ci")
 		s.addKey(s.name, theirs.Title, theirs.Key)
 		assert.Empty(s, s.changes(s.syncKeys()))
 		assert.Equal(s, []git.DeployKey{theirs}, s.keys())
@@ -134,7 +133,7 @@ func TestLostRepliesMakeNoKeyTwice(t *testing.T) {
 func TestOursAreFoundOnTheLastPage(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		const others = 120
-		s.created()
+		s.adopting().created()
 		for i := range others {
 			s.addKey(s.name, fmt.Sprint("theirs-", i), s.newKey("").Key)
 			s.addVariable(s.name, fmt.Sprint("A", i), "theirs")

@@ -19,16 +19,23 @@ type person interface {
 	files(name string) map[string]string
 	create(name string)
 	rename(name, newName string)
+	transfer(name, newOwner string)
+	publish(name string)
 	archive(name string)
 	remove(name string)
 	addKey(name, title, key string)
 	removeKey(name, title string)
 	addVariable(name, variable, value string)
+	// setSecret creates or overwrites an Actions secret, or on GitLab a variable.
+	setSecret(name, secret, value string)
 	removeVariable(name, variable string)
 	push(name, file, content string)
 }
 
-type atFake struct{ *forge.Server }
+type atFake struct {
+	*forge.Server
+	hasSecrets bool
+}
 
 func (f atFake) repo(name string) *forge.Repo        { return f.Repo(org + "/" + name) }
 func (f atFake) files(name string) map[string]string { return f.repo(name).Files }
@@ -36,6 +43,21 @@ func (f atFake) create(name string)                  { f.AddRepo(org + "/" + nam
 func (f atFake) rename(name, newName string)         { f.Rename(org+"/"+name, org+"/"+newName) }
 func (f atFake) remove(name string)                  { f.Remove(org + "/" + name) }
 func (f atFake) push(name, file, content string)     { f.Push(org+"/"+name, file, content) }
+
+func (f atFake) transfer(name, newOwner string) {
+	f.AddOwner(newOwner)
+	f.Rename(org+"/"+name, newOwner+"/"+name)
+}
+
+func (f atFake) publish(name string) {
+	f.Edit(org+"/"+name, func(r *forge.Repo) { r.Private = false })
+}
+
+func (f atFake) setSecret(name, secret, value string) {
+	f.removeVariable(name, secret)
+	set := forge.Variable{Name: secret, Value: value, Secret: f.hasSecrets, Updated: f.Now()}
+	f.Edit(org+"/"+name, func(r *forge.Repo) { r.Variables = append(r.Variables, set) })
+}
 
 func (f atFake) archive(name string) {
 	f.Edit(org+"/"+name, func(r *forge.Repo) { r.Archived = true })
@@ -148,6 +170,19 @@ func (g atGitea) create(name string) {
 
 func (g atGitea) rename(name, newName string) {
 	g.got(g.api.EditRepo(org, name, gitea.EditRepoOption{Name: &newName}))
+}
+
+func (g atGitea) transfer(name, newOwner string) {
+	g.got(g.api.CreateOrg(gitea.CreateOrgOption{Name: newOwner}))
+	g.got(g.api.TransferRepo(org, name, gitea.TransferRepoOption{NewOwner: newOwner}))
+}
+
+func (g atGitea) publish(name string) {
+	g.got(g.api.EditRepo(org, name, gitea.EditRepoOption{Private: new(false)}))
+}
+
+func (g atGitea) setSecret(name, secret, value string) {
+	g.did(g.api.CreateRepoActionSecret(org, name, secret, gitea.CreateOrUpdateSecretOption{Data: value}))
 }
 
 func (g atGitea) archive(name string) {

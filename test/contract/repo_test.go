@@ -119,7 +119,7 @@ func TestADeletionEndsPromptlyAndFreesTheNameEvenIfItsReplyIsLost(t *testing.T) 
 		assert.Nil(s, result.Waiting)
 		require.NoError(s, s.managed().Host.Delete(s.Context(), repo), "a second deletion")
 
-		s.claim, s.input.Target.UID = ledger{}, "a-namesake"
+		s.becomeNamesake()
 		assert.Equal(s, []string{"created repo"}, s.changes(s.ensure()))
 		assert.NotEqual(s, repo.ID, s.repo(s.name).ID)
 		if s.host == onGitLab {

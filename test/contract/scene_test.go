@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/activities/git"
@@ -48,6 +49,8 @@ type ledger struct {
 	saves int
 	// refuse, if set, may fail a save, as if the worker had died just before it.
 	refuse func() error
+	// holder is another object that holds whatever is asked about.
+	holder string
 }
 
 func (l *ledger) Load(_ context.Context, entry any) error {
@@ -68,7 +71,7 @@ func (l *ledger) Save(_ context.Context, entry any) error {
 	return err
 }
 
-func (*ledger) Holder(context.Context, string) (string, error) { return "", nil }
+func (l *ledger) Holder(context.Context, string) (string, error) { return l.holder, nil }
 
 // scene is one object with its repo on one host. Pawl reaches the host through a proxy.
 type scene struct {
@@ -85,6 +88,7 @@ type scene struct {
 	secret   map[string]string
 	template v1alpha1.GitRepoTemplate
 	input    step.Input
+	owner    metav1.ObjectMeta
 
 	claim, keyLedger, variableLedger, tokenLedger ledger
 }
@@ -116,7 +120,7 @@ func newScene(t *testing.T, host string, options ...forge.Option) *scene {
 	}
 	if s.fake != nil {
 		s.fake.AddOwner(org)
-		s.person, url, token = atFake{s.fake}, s.fake.URL, s.fake.Token
+		s.person, url, token = atFake{s.fake, host == onGitHub}, s.fake.URL, s.fake.Token
 	}
 	s.proxy = faults.NewProxy(t, url)
 	s.secret = map[string]string{"type": host, "endpoint": s.proxy.URL, "token": token}
@@ -134,7 +138,11 @@ func (s *scene) managed() git.ManagedRepo {
 	}
 	credentials, err := git.ParseCredentials(object.Ref{Kind: "Secret", Namespace: "pawl-system", Name: "git"}, data)
 	require.NoError(s, err)
-	return git.ManagedRepo{Host: constructors[credentials.Type](credentials), Credentials: credentials, Template: &s.template, Ledger: &s.claim, Step: s.input}
+	return git.ManagedRepo{
+		Host: constructors[credentials.Type](credentials), Credentials: credentials, Template: &s.template, Step: s.input,
+		Object: &s.owner, Ledger: &s.claim,
+		Access: &git.Access{Keys: &s.keyLedger, Variables: &s.variableLedger, Tokens: &s.tokenLedger},
+	}
 }
 
 func (s *scene) ensure() (step.Result, error) {

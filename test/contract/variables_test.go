@@ -24,9 +24,26 @@ func (s *scene) variablesConverged(variables ...git.Variable) {
 	s.converged(func() (step.Result, error) { return s.syncVariables(variables...) })
 }
 
+// variablesRefreshed checks that a sync only writes that many secrets again, and reports and notes nothing.
+func (s *scene) variablesRefreshed(secrets int, variables ...git.Variable) {
+	s.Helper()
+	writes, saves := len(s.proxy.Writes()), s.variableLedger.saves
+	assert.Empty(s, s.changes(s.syncVariables(variables...)))
+	assert.Equal(s, []int{writes + secrets, saves}, []int{len(s.proxy.Writes()), s.variableLedger.saves})
+}
+
+// secretsConverged allows for Gitea, which does not tell whether a secret was overwritten.
+func (s *scene) secretsConverged(secrets int, variables ...git.Variable) {
+	s.Helper()
+	if s.host != onGitea {
+		secrets = 0
+	}
+	s.variablesRefreshed(secrets, variables...)
+}
+
 func TestOnlyVariablesThatTheSpecNamedAreTouched(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
-		s.created().addVariable(s.name, "THEIRS", "theirs")
+		s.adopting().created().addVariable(s.name, "THEIRS", "theirs")
 		s.addVariable(s.name, "EARLIER", "old")
 		const hostile = " \"a\" 'b'\n../$c %2F &é\n"
 		wanted := []git.Variable{{Name: "EARLIER", Value: "new", Raw: true}, {Name: "TEXT", Value: hostile}}
@@ -55,11 +72,11 @@ func TestEmptyValuesAndWindowsLineEndsConverge(t *testing.T) {
 	})
 }
 
-func TestASecretIsWrittenOnlyWhenItChangesOrIsGone(t *testing.T) {
+func TestASecretFollowsItsValueAndComesBackWhenItIsGone(t *testing.T) {
 	on(t, withActions, func(s *scene) {
 		secret := git.Variable{Name: "api_Token", Value: "first-value", Secret: true}
 		assert.Equal(s, []string{"created secret API_TOKEN"}, s.changes(s.created().syncVariables(secret)))
-		s.variablesConverged(secret)
+		s.secretsConverged(1, secret)
 		assert.NotContains(s, s.variableLedger.saved, secret.Value)
 
 		s.removeVariable(s.name, "API_TOKEN")
@@ -88,7 +105,7 @@ func TestManySecretsConverge(t *testing.T) {
 			wanted = append(wanted, git.Variable{Name: fmt.Sprint("S", i), Value: "value", Secret: true})
 		}
 		assert.Len(s, s.changes(s.created().syncVariables(wanted...)), len(wanted))
-		s.variablesConverged(wanted...)
+		s.secretsConverged(len(wanted), wanted...)
 	})
 }
 
@@ -123,7 +140,7 @@ func TestADescriptionIsSentAsWellAsCompared(t *testing.T) {
 			}
 			assert.Len(s, s.changes(s.syncVariables(wanted...)), 2)
 			assert.Equal(s, description, s.repo(s.name).Variable("SECRET").Description)
-			s.variablesConverged(wanted...)
+			s.secretsConverged(1, wanted...)
 		}
 	})
 }
@@ -140,7 +157,7 @@ func TestGitLabsOptionsScopesAndHiddenValues(t *testing.T) {
 
 		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.Variable("Token").Hidden = true })
 		s.changes(s.syncVariables(wanted))
-		s.variablesConverged(wanted)
+		s.variablesRefreshed(1, wanted)
 
 		wanted.Value = "short"
 		assert.Contains(s, s.stalls("GitHostRefused", errorOf(s.syncVariables(wanted))), "at least 8 characters")

@@ -118,7 +118,8 @@ func TestClusterOnGitHubFollowsItsSecretAndARename(t *testing.T) {
 	host.Rename("acme/c", "acme/renamed")
 	e.patch(late, `{"stringData": {"password": "the second of %s"}}`, e.tenant)
 	e.eventually(func(t *assert.CollectT) {
-		require.Equal(t, []forge.Variable{{Name: "LATE", Value: "the second of " + e.tenant, Secret: true}}, host.Repo("acme/renamed").Variables)
+		require.Equal(t, map[string]string{"LATE": "the second of " + e.tenant}, variablesOf(host.Repo("acme/renamed")))
+		require.True(t, host.Repo("acme/renamed").Variable("LATE").Secret)
 		requireReason(t, e.scene, c, "Succeeded")
 		require.Contains(t, c.Status.GitRepoURL, "/acme/renamed.git")
 	})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
@@ -94,11 +95,11 @@ func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
 	assert.Equal(t, before, observe())
 	assert.Contains(t, s.must("pawl", "runs", id(c)), "the resync is due")
 
-	_, err := s.gitea().DeleteRepo(stack.GiteaOrg, c.Name)
+	_, _, err := s.gitea().EditRepo(stack.GiteaOrg, c.Name, gitea.EditRepoOption{Private: new(false)})
 	require.NoError(t, err)
 	require.NoError(t, env.vault.KVv2("kv").Delete(s.ctx, vaultPath(c, "steward")))
 	s.eventually(func(t *assert.CollectT) {
-		require.NotNil(t, s.repo(c.Name))
+		require.True(t, s.repo(c.Name).Private)
 		require.NotNil(t, s.stored(vaultPath(c, "steward")).Data)
 	})
 	s.requireTokenInVault(c, 2)

@@ -37,7 +37,10 @@ func TestTenantsRepoHasAFileForEachCluster(t *testing.T) {
 
 	t.Log("a repo that is made again has each file with its proper content")
 	host.Remove("acme/tenant")
-	e.must("pawl", "replay", "tenant/"+e.tenant)
+	e.tryPawl("replay", "tenant/"+e.tenant)
+	e.await(e.owner, "DataLost")
+	e.must("pawl", "confirm", "tenant/"+e.tenant)
+	e.awaitReady(e.owner)
 	classes := "classes:\n- " + e.tenant + ".common\n"
 	assert.Equal(t, map[string]string{"common.yml": "", b.Name + ".yml": classes, c.Name + ".yml": classes}, host.Repo("acme/tenant").Files)
 	e.must("pawl", "replay", "tenant/"+e.tenant)

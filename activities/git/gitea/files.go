@@ -69,6 +69,7 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 	})
 	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
 	if answer.Code == http.StatusNotFound && h.findsBranches(ctx, repo) {
+		repo.LacksHooks = true
 		_, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
 	}
 	return err

@@ -89,6 +89,7 @@ func (h *host) convert(repo *sdk.Repository) (*git.Repo, error) {
 	return &git.Repo{
 		Location: git.Location{Path: repo.Owner.UserName, Name: repo.Name}, ID: repo.ID, Created: repo.Created,
 		Description: repo.Description, Archived: repo.Archived, SSHURL: repo.SSHURL, DefaultBranch: repo.DefaultBranch,
+		Public: !repo.Private,
 	}, nil
 }
 
@@ -127,6 +128,10 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 
 func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
 	return h.edit(ctx, repo, sdk.EditRepoOption{Description: &description})
+}
+
+func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
+	return h.edit(ctx, repo, sdk.EditRepoOption{Private: new(true)})
 }
 
 func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {

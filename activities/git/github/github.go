@@ -19,7 +19,7 @@ const (
 type host struct {
 	credentials git.Credentials
 	// installations are the App's, by their accounts in lower case. They are listed when first needed.
-	installations map[string]int64
+	installations map[string]*sdk.Installation
 	lastKey       sealingKey
 }
 
@@ -27,7 +27,7 @@ type host struct {
 func New(credentials git.Credentials) git.Host { return &host{credentials: credentials} }
 
 func (h *host) Traits() git.Traits {
-	return git.Traits{Product: product, Actions: true, LoneFirstFile: true}
+	return git.Traits{Product: product, Actions: true, SecretTimes: true, LoneFirstFile: true}
 }
 
 // session sends requests with one bearer token.
@@ -153,6 +153,7 @@ func (s session) convert(repo *sdk.Repository) (*git.Repo, error) {
 	return &git.Repo{
 		Location: git.Location{Path: repo.GetOwner().GetLogin(), Name: repo.GetName()}, ID: repo.GetID(), Created: repo.GetCreatedAt().Time,
 		Description: repo.GetDescription(), Archived: repo.GetArchived(), SSHURL: repo.GetSSHURL(), DefaultBranch: repo.GetDefaultBranch(),
+		Public: !repo.GetPrivate() || repo.GetVisibility() == "internal",
 	}, nil
 }
 
@@ -191,6 +192,10 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 
 func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
 	return h.edit(ctx, repo, &sdk.Repository{Description: &description})
+}
+
+func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
+	return h.edit(ctx, repo, &sdk.Repository{Visibility: new("private")})
 }
 
 func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {

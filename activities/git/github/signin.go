@@ -40,11 +40,11 @@ func (h *host) signIn(ctx context.Context, owner string) (session, error) {
 	if err := h.listInstallations(ctx); err != nil {
 		return session{}, err
 	}
-	id, installed := h.installations[strings.ToLower(owner)]
+	installation, installed := h.installations[strings.ToLower(owner)]
 	if !installed {
 		return session{}, h.notInstalled("on " + strconv.Quote(owner))
 	}
-	return h.asInstallation(ctx, id)
+	return h.asInstallation(ctx, installation.GetID())
 }
 
 // sessions yields every session that the credentials give, for a repo whose owner is not known.
@@ -81,10 +81,10 @@ func (h *host) listInstallations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	installations := map[string]int64{}
+	installations := map[string]*sdk.Installation{}
 	for _, installation := range listed {
 		if installation.SuspendedAt == nil {
-			installations[strings.ToLower(installation.GetAccount().GetLogin())] = installation.GetID()
+			installations[strings.ToLower(installation.GetAccount().GetLogin())] = installation
 		}
 	}
 	if len(installations) == 0 {

@@ -41,7 +41,8 @@ func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVaria
 		all = append(all, git.HostedVariable{Variable: git.Variable{Name: v.Name, Value: v.Value}})
 	}
 	for _, v := range secrets {
-		all = append(all, git.HostedVariable{Variable: git.Variable{Name: v.Name, Secret: true}, Unreadable: true})
+		secret := git.Variable{Name: v.Name, Secret: true}
+		all = append(all, git.HostedVariable{Variable: secret, Unreadable: true, Updated: v.UpdatedAt.Time})
 	}
 	return all, err
 }

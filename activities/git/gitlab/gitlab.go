@@ -73,6 +73,7 @@ type project struct {
 	Created       time.Time `json:"created_at"`
 	Description   string    `json:"description"`
 	Archived      bool      `json:"archived"`
+	Visibility    string    `json:"visibility"`
 	SSHURL        string    `json:"ssh_url_to_repo"`
 	DefaultBranch string    `json:"default_branch"`
 	MarkedOn      string    `json:"marked_for_deletion_on"`
@@ -112,6 +113,7 @@ func (h *host) convert(p project) (*git.Repo, error) {
 	return &git.Repo{
 		Location: git.Location{Path: p.FullPath[:slash], Name: p.FullPath[slash+1:]}, ID: p.ID, Created: p.Created.Truncate(time.Second),
 		Description: p.Description, Archived: p.Archived, SSHURL: p.SSHURL, DefaultBranch: cmp.Or(p.DefaultBranch, "main"),
+		Public: p.Visibility == "public" || p.Visibility == "internal",
 	}, nil
 }
 
@@ -153,6 +155,13 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
 	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
 		_, _, err := client.Projects.EditProject(int(repo.ID), &sdk.EditProjectOptions{Description: &description})
+		return err
+	}))
+}
+
+func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
+	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
+		_, _, err := client.Projects.EditProject(int(repo.ID), &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)})
 		return err
 	}))
 }

@@ -28,10 +28,13 @@ func hostedKey(key *sdk.ProjectDeployKey) git.HostedKey {
 
 func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
 	var added *sdk.ProjectDeployKey
-	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) (err error) {
+	answer, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) (err error) {
 		added, _, err = client.DeployKeys.AddDeployKey(int(repo.ID), &sdk.AddDeployKeyOptions{Title: &key.Title, Key: &key.Key, CanPush: &key.Write})
 		return err
 	}))
+	if answer.Says("has already been taken") {
+		return step.WithWayOut(err, "GitLab knows the key with a comment, or as a user's key: use another key")
+	}
 	if err != nil || strings.TrimSpace(added.Title) == key.Title {
 		return err
 	}

@@ -11,6 +11,16 @@ func (s *Server) AddOwner(name string) {
 	s.With(func(state *State) { state.Owners = append(state.Owners, name) })
 }
 
+// SetMember takes User out of a group or an organisation, or puts it back.
+func (s *Server) SetMember(owner string, member bool) {
+	s.With(func(state *State) {
+		state.Left = slices.DeleteFunc(state.Left, func(left string) bool { return left == owner })
+		if !member {
+			state.Left = append(state.Left, owner)
+		}
+	})
+}
+
 // AddRepo makes an empty repo, named as in "catalogs/c-prod", behind Pawl's back.
 func (s *Server) AddRepo(fullName string) {
 	s.With(func(state *State) { state.Create(path.Dir(fullName), path.Base(fullName)) })

@@ -18,6 +18,9 @@ type State struct {
 	Owners []string
 	Repos  []*Repo
 
+	// Left are the owners that User is no longer a member of.
+	Left []string
+
 	// moved leads from where a repo was, in lower case, to its id.
 	moved  map[string]int64
 	lastID int64
@@ -58,6 +61,8 @@ type Variable struct {
 	Scope string
 	// Hidden makes GitLab keep the value to itself.
 	Hidden bool
+	// Updated is when GitHub last took a value for a secret.
+	Updated time.Time
 }
 
 // Token is one of GitLab's project access tokens.
@@ -79,6 +84,14 @@ type Entry struct{ Path, Type, Mode, SHA string }
 // FullName returns the path and the name.
 func (r *Repo) FullName() string { return r.Path + "/" + r.Name }
 
+// Visibility returns "private" or "public".
+func (r *Repo) Visibility() string {
+	if r.Private {
+		return "private"
+	}
+	return "public"
+}
+
 // Now returns the time by the host's clock.
 func (s *State) Now() time.Time { return time.Now().Add(s.ahead).UTC() }
 
@@ -92,6 +105,14 @@ func (s *State) NextID() int64 {
 func (s *State) Owner(name string) int {
 	return slices.IndexFunc(s.Owners, func(owner string) bool { return strings.EqualFold(owner, name) })
 }
+
+// IsMember reports whether User belongs to the group or organisation, and so sees its private repos.
+func (s *State) IsMember(owner string) bool {
+	return s.Owner(owner) >= 0 && !slices.Contains(s.Left, owner)
+}
+
+// Hides reports whether the repo is private, with an owner that User has left.
+func (s *State) Hides(repo *Repo) bool { return repo.Private && slices.Contains(s.Left, repo.Path) }
 
 // Create makes an empty repo.
 func (s *State) Create(owner, name string) *Repo {

@@ -31,7 +31,9 @@ type Server struct {
 
 	appKey        *rsa.PublicKey
 	installations []string
-	sessions      map[string]session
+	// someRepos is set once the App is kept to selected repos, of which there are none.
+	someRepos bool
+	sessions  map[string]session
 
 	sealPublic, sealPrivate *[32]byte
 
@@ -54,6 +56,7 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	s.route("/", func(c *call) { notFound(c.Call) })
 	s.route("GET /meta", func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) })
 	s.route("GET /user", asUser(func(c *call) { c.Reply(http.StatusOK, forge.Object{"login": forge.User}) }))
+	s.route("GET /user/memberships/orgs/{owner}", asUser(getMembership))
 	s.route("POST /user/repos", asUser(func(c *call) { createRepo(c.Call, forge.User) }))
 	s.route("POST /orgs/{owner}/repos", createInOrganisation)
 	s.route("GET /repositories/{id}", inRepo(getRepo))
@@ -112,7 +115,7 @@ func inRepo(handler func(*forge.Call, *forge.Repo)) func(*call) {
 		name := c.Request.PathValue("owner") + "/" + c.Request.PathValue("repo")
 		repo := cmp.Or(c.At(name), c.ByID(c.Number("id")))
 		switch moved := c.MovedFrom(name); {
-		case repo != nil && c.reaches(repo.Path):
+		case repo != nil && c.reaches(repo.Path) && !c.hides(repo):
 			handler(c.Call, repo)
 		case repo != nil || moved == nil:
 			notFound(c.Call)
@@ -136,6 +139,14 @@ func writable(handler func(*forge.Call, *forge.Repo)) func(*forge.Call, *forge.R
 
 func refuseArchived(c *forge.Call) {
 	c.Refuse(http.StatusForbidden, "Repository was archived so is read-only.")
+}
+
+func getMembership(c *call) {
+	if c.IsMember(c.Request.PathValue("owner")) {
+		c.Reply(http.StatusOK, forge.Object{"state": "active", "role": "admin"})
+	} else {
+		notFound(c.Call)
+	}
 }
 
 func createInOrganisation(c *call) {
@@ -175,6 +186,7 @@ func showRepo(repo *forge.Repo) forge.Object {
 		"id": repo.ID, "name": repo.Name, "full_name": repo.FullName(), "owner": forge.Object{"login": repo.Path}, "private": repo.Private,
 		"description": repo.Description, "created_at": repo.Created.Format(time.RFC3339), "archived": repo.Archived,
 		"default_branch": repo.DefaultBranch, "ssh_url": "git@github.invalid:" + repo.FullName() + ".git",
+		"visibility": repo.Visibility(),
 	}
 }
 
@@ -184,13 +196,14 @@ func editRepo(c *forge.Call, repo *forge.Repo) {
 	body := struct {
 		Description string
 		Archived    bool
-	}{repo.Description, repo.Archived}
+		Visibility  string
+	}{repo.Description, repo.Archived, repo.Visibility()}
 	switch {
 	case !c.Decode(&body):
 	case repo.Archived && body.Archived:
 		refuseArchived(c)
 	default:
-		repo.Description, repo.Archived = body.Description, body.Archived
+		repo.Description, repo.Archived, repo.Private = body.Description, body.Archived, body.Visibility == "private"
 		getRepo(c, repo)
 	}
 }

@@ -29,7 +29,15 @@ type session struct {
 // call is a request that has signed in. Its account is "" for the user's token, which reaches everything.
 type call struct {
 	*forge.Call
-	account string
+	account   string
+	someRepos bool
+}
+
+func (c *call) hides(repo *forge.Repo) bool {
+	if c.account == "" {
+		return c.Hides(repo)
+	}
+	return repo.Private && c.someRepos
 }
 
 func (c *call) reaches(owner string) bool {
@@ -46,6 +54,9 @@ func (s *Server) AddApp(accounts ...string) string {
 	return certs.Block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))
 }
 
+// DeselectRepos keeps the App's installations to selected repos, and selects none.
+func (s *Server) DeselectRepos() { s.With(func(*forge.State) { s.someRepos = true }) }
+
 // EndSessions revokes every installation token.
 func (s *Server) EndSessions() { s.With(func(*forge.State) { clear(s.sessions) }) }
 
@@ -61,7 +72,7 @@ func (s *Server) route(pattern string, handler func(*call)) {
 			return
 		}
 		setQuota(c, 4000, time.Hour)
-		handler(&call{c, signedIn.account})
+		handler(&call{c, signedIn.account, s.someRepos})
 	})
 }
 
@@ -114,8 +125,13 @@ func (s *Server) verifyJWT(token string) bool {
 }
 
 func (s *Server) listInstallations(c *forge.Call) {
+	selection := "all"
+	if s.someRepos {
+		selection = "selected"
+	}
 	c.Reply(http.StatusOK, forge.Page(c, paging, s.installations, func(account string) forge.Object {
-		return forge.Object{"id": slices.Index(s.installations, account) + 1, "account": forge.Object{"login": account}}
+		id := slices.Index(s.installations, account) + 1
+		return forge.Object{"id": id, "account": forge.Object{"login": account}, "repository_selection": selection}
 	}))
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/nacl/box"
 
@@ -36,7 +37,9 @@ func listVariables(c *forge.Call, repo *forge.Repo) {
 
 func listSecrets(c *forge.Call, repo *forge.Repo) {
 	all := ofKind(repo, true)
-	page := forge.Page(c, paging, all, func(v forge.Variable) forge.Object { return forge.Object{"name": v.Name} })
+	page := forge.Page(c, paging, all, func(v forge.Variable) forge.Object {
+		return forge.Object{"name": v.Name, "updated_at": v.Updated.Format(time.RFC3339)}
+	})
 	c.Reply(http.StatusOK, forge.Object{"total_count": len(all), "secrets": page})
 }
 
@@ -79,7 +82,7 @@ func (s *Server) putSecret(c *forge.Call, repo *forge.Repo) {
 		c.Refuse(http.StatusUnprocessableEntity, "Bad request - the secret is not encrypted with the repository's public key")
 		return
 	}
-	store(c, repo, forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true})
+	store(c, repo, forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true, Updated: c.Now()})
 }
 
 func store(c *forge.Call, repo *forge.Repo, v forge.Variable) {

@@ -13,6 +13,11 @@ import (
 	"pawl.dev/pawl/test/fakes/forge"
 )
 
+const (
+	userID    = 1
+	ownerRole = 50
+)
+
 var (
 	paging      = forge.Paging{Default: 20, Headers: true}
 	projectPath = regexp.MustCompile(`^\w([\w.-]*\w)?$`)
@@ -31,6 +36,8 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	s.route("/", func(c *forge.Call) { c.Reply(http.StatusNotFound, forge.Object{"error": "404 Not Found"}) })
 	s.route("GET /version", func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) })
 	s.route("GET /namespaces/{path}", getNamespace)
+	s.route("GET /user", func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User}) })
+	s.route("GET /groups/{path}/members/all/{user}", getMember)
 	s.route("POST /projects", createProject)
 	for pattern, handler := range map[string]func(*forge.Call, *forge.Repo){
 		"GET ": getProject, "PUT ": editProject, "DELETE ": deleteProject,
@@ -76,15 +83,23 @@ func inProject(handler func(*forge.Call, *forge.Repo)) func(*forge.Call) {
 			repo = c.At(name)
 		}
 		switch moved := c.MovedFrom(name); {
-		case repo != nil:
+		case repo != nil && !c.Hides(repo):
 			handler(c, repo)
-		case moved == nil:
+		case repo != nil || moved == nil:
 			c.Refuse(http.StatusNotFound, "404 Project Not Found")
 		case c.Request.Method == http.MethodGet:
 			c.Redirect(http.StatusMovedPermanently, fmt.Sprintf("/api/v4/projects/%d", moved.ID))
 		default:
 			c.Refuse(http.StatusMethodNotAllowed, "Non GET methods are not allowed for moved projects")
 		}
+	}
+}
+
+func getMember(c *forge.Call) {
+	if c.IsMember(c.Request.PathValue("path")) && c.Number("user") == userID {
+		c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User, "access_level": ownerRole})
+	} else {
+		c.Refuse(http.StatusNotFound, "404 Group Not Found")
 	}
 }
 
@@ -125,6 +140,7 @@ func showProject(c *forge.Call, repo *forge.Repo) forge.Object {
 		"id": repo.ID, "name": repo.Name, "path": repo.Name, "path_with_namespace": repo.FullName(), "description": orNull(repo.Description),
 		"created_at": repo.Created.Format("2006-01-02T15:04:05.000Z"), "archived": repo.Archived, "default_branch": repo.DefaultBranch,
 		"empty_repo": len(repo.Commits) == 0, "ssh_url_to_repo": "git@gitlab.invalid:" + repo.FullName() + ".git", "marked_for_deletion_on": nil,
+		"visibility": repo.Visibility(),
 	}
 	if repo.MarkedForDeletion {
 		project["marked_for_deletion_on"] = c.Now().Format(time.DateOnly)
@@ -142,8 +158,9 @@ func orNull(value string) any {
 func getProject(c *forge.Call, repo *forge.Repo) { c.Reply(http.StatusOK, showProject(c, repo)) }
 
 func editProject(c *forge.Call, repo *forge.Repo) {
-	body := struct{ Description *string }{&repo.Description}
+	body := struct{ Description, Visibility string }{repo.Description, repo.Visibility()}
 	if c.Decode(&body) {
+		repo.Description, repo.Private = body.Description, body.Visibility == "private"
 		getProject(c, repo)
 	}
 }

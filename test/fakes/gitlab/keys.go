@@ -15,7 +15,7 @@ func listKeys(c *forge.Call, repo *forge.Repo) {
 	c.Reply(http.StatusOK, forge.Page(c, paging, repo.Keys, showKey))
 }
 
-// addKey shares a key that another project has, under the title that it has there.
+// addKey shares a key that another project has, under the title that it has there, if the comment matches too.
 func addKey(c *forge.Call, repo *forge.Repo) {
 	var body struct {
 		Title, Key string
@@ -29,6 +29,10 @@ func addKey(c *forge.Call, repo *forge.Repo) {
 		return
 	}
 	owner, key := c.KeyOwner(body.Key)
+	if owner != nil && key.Key != body.Key {
+		c.Refuse(http.StatusBadRequest, forge.Object{"deploy_key.fingerprint_sha256": []string{"has already been taken"}})
+		return
+	}
 	if owner == nil {
 		key = forge.Key{ID: c.NextID(), Title: body.Title, Key: body.Key}
 	}

@@ -12,9 +12,10 @@ import (
 const day = 24 * time.Hour
 
 // TokenWorks reports whether a project access token with that value would be let in.
+// One of a project that is marked for deletion can still clone.
 func (s *Server) TokenWorks(value string) (works bool) {
-	s.withToken(value, func(state *forge.State, repo *forge.Repo, token *forge.Token) {
-		works = isActive(state, *token) && !repo.MarkedForDeletion
+	s.withToken(value, func(state *forge.State, _ *forge.Repo, token *forge.Token) {
+		works = isActive(state, *token)
 	})
 	return works
 }

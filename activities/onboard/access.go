@@ -1,0 +1,76 @@
+package onboard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/step"
+)
+
+// How long a teardown under Retain keeps trying a host that is down.
+const (
+	revokeAttempts = 3
+	revokePause    = time.Second
+	revokePatience = time.Minute
+)
+
+// RevokeRepoAccess removes Pawl's deploy keys, CI variables and access tokens from a repo that stays as it is.
+// Retain is the way out of a teardown that is stuck at the host, so a host that is down or refuses leads to a warning.
+func (a *Activities) RevokeRepoAccess(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		revoke := func() (step.Result, error) {
+			return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.RevokeAccess(ctx) })
+		}
+		if in.Target.Vanished {
+			return revoke()
+		}
+		result, err := whileHostIsDown(ctx, revoke)
+		if isStuck(err) {
+			result.Add(s.repoAccess().WarnLeft(ctx, git.Location{Path: s.Repo.Path, Name: s.Repo.RepoName}, err))
+		} else if err != nil {
+			return result, err
+		}
+		return result, s.releaseRepo(ctx)
+	})
+}
+
+// releaseRepo notes that the repo's object was torn down. It calls no host, and gets past a damaged record.
+func (s Subject) releaseRepo(ctx context.Context) error {
+	err := git.Release(ctx, s.Record().Entry(entryRepo))
+	if isStuck(err) {
+		return nil
+	}
+	return err
+}
+
+func (s Subject) repoAccess() *git.Access {
+	record := s.Record()
+	return &git.Access{
+		Keys: record.Entry(entryKeys), Variables: record.Entry(entryVariables), Tokens: record.Entry(entryTokens),
+	}
+}
+
+// whileHostIsDown makes a few attempts, and adds up what they did.
+func whileHostIsDown(ctx context.Context, attempt func() (step.Result, error)) (total step.Result, err error) {
+	for n, started := 1, time.Now(); ; n++ {
+		result, err := attempt()
+		total.Add(result)
+		total.Waiting = result.Waiting
+		if !step.HasReason(err, "GitHostUnavailable") || n == revokeAttempts || time.Since(started) > revokePatience {
+			return total, err
+		}
+		select {
+		case <-ctx.Done():
+			return total, ctx.Err()
+		case <-time.After(revokePause):
+		}
+	}
+}
+
+// isStuck reports whether err may last until someone acts. A rate limit or a busy host ends by itself.
+func isStuck(err error) bool {
+	failure, sorted := errors.AsType[*step.Failure](err)
+	return sorted && (failure.Class == step.ClassPermanent || failure.Reason == "GitHostUnavailable")
+}

@@ -1,0 +1,136 @@
+package contract
+
+import (
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/test/fakes/forge"
+)
+
+// madeAgain deletes the repo on the host, and confirms that Pawl may make an empty one.
+func (s *scene) madeAgain() *scene {
+	s.Helper()
+	s.remove(s.name)
+	result, err := s.ensure()
+	s.stalls("DataLost", err)
+	require.Len(s, result.Held, 1)
+	object.Confirm(&s.owner, result.Held)
+	return s.created()
+}
+
+func TestADeletedRepoIsLostUntilANewOneIsConfirmed(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		old := s.created().repo(s.name).ID
+		assert.NotEqual(s, old, s.madeAgain().repo(s.name).ID)
+		s.converged(s.ensure)
+
+		s.remove(s.name)
+		s.writesNothing(func() { assert.Contains(s, s.stalls("DataLost", errorOf(s.ensure())), "pawl confirm") })
+		result, err := s.archiving().retire()
+		assert.Empty(s, s.changes(result, err))
+		assert.Equal(s, []string{"DataLost"}, warnings(result))
+	})
+}
+
+func TestAProjectThatIsRestoredBeforeItsPurgeIsPawlsAgain(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		s.created().fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = true })
+		s.stalls("DataLost", errorOf(s.ensure()))
+		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = false })
+		s.converged(s.ensure)
+	})
+}
+
+// signInAsOwner gives Pawl a user who is no administrator, with the scopes that the manual names.
+// It returns the switch for that user's place among the organisation's owners.
+func (s *scene) signInAsOwner() (setOwner func(bool)) {
+	if s.fake != nil {
+		return func(owner bool) { s.fake.SetMember(org, owner) }
+	}
+	const password = "only-for-this-test"
+	g, user := s.person.(atGitea), s.name+"-user"
+	g.got(g.api.AdminCreateUser(gitea.CreateUserOption{
+		Username: user, Email: user + "@example.invalid", Password: password, MustChangePassword: new(false),
+	}))
+	own, err := gitea.NewClient(local.GiteaURL(), gitea.SetBasicAuth(user, password), gitea.SetGiteaVersion(""))
+	require.NoError(s, err)
+	token, _, err := own.CreateAccessToken(gitea.CreateAccessTokenOption{
+		Name: "pawl", Scopes: []gitea.AccessTokenScope{"write:repository", "write:organization"},
+	})
+	require.NoError(s, err)
+	s.secret["token"] = token.Token
+	teams, _, err := g.api.ListOrgTeams(org, gitea.ListTeamsOptions{})
+	require.NoError(s, err)
+	setOwner = func(owner bool) {
+		if owner {
+			g.did(g.api.AddTeamMember(teams[0].ID, user))
+		} else {
+			g.did(g.api.RemoveTeamMember(teams[0].ID, user))
+		}
+	}
+	setOwner(true)
+	return setOwner
+}
+
+func TestATokenThatLostItsAccessCannotTellThatARepoIsGone(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		setOwner := s.signInAsOwner()
+		s.created()
+		setOwner(false)
+		s.writesNothing(func() {
+			assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.retire())), "may still exist")
+			s.stalls("GitHostDenied", errorOf(s.ensure()))
+			s.stalls("GitHostDenied", errorOf(s.managed().RevokeAccess(s.Context())))
+		})
+		setOwner(true)
+		s.converged(s.ensure)
+		s.remove(s.name)
+		s.stalls("DataLost", errorOf(s.ensure()))
+		s.changes(s.retire())
+	})
+}
+
+func TestAnAppThatIsKeptToSomeReposCannotTellThatOneIsGone(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.signInAsApp(org)
+		s.created().madeAgain().github.DeselectRepos()
+		s.stalls("GitHostDenied", errorOf(s.retire()))
+	})
+}
+
+func TestARepoOfTheTokensOwnUserCanBeToldToBeGone(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.template.Path = forge.User
+		repo, _, err := s.managed().Ensure(s.Context())
+		require.NoError(s, err)
+		require.NoError(s, s.managed().Host.Delete(s.Context(), repo))
+		s.stalls("DataLost", errorOf(s.ensure()))
+	})
+}
+
+func TestARepoThatSomeoneMadePublicIsMadePrivateAgain(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.template.CreationPolicy = v1alpha1.CreationPolicyAdopt
+		s.created().publish(s.name)
+		result, err := s.ensure()
+		assert.Equal(s, []string{"updated repo (private again)"}, s.changes(result, err))
+		assert.Equal(s, []string{"RepoWasPublic"}, warnings(result))
+		assert.True(s, s.repo(s.name).Private)
+		s.converged(s.ensure)
+	})
+}
+
+func TestAnAdoptedPublicRepoStaysPublic(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.create(s.name)
+		s.template.CreationPolicy = v1alpha1.CreationPolicyAdopt
+		s.created().template.CreationPolicy = v1alpha1.CreationPolicyCreate
+		s.converged(s.ensure)
+		assert.False(s, s.repo(s.name).Private)
+	})
+}

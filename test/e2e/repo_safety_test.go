@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+const (
+	onGitea      = `apiSecretRef: {name: gitea}, path: catalogs, repoName: TENANT-repo`
+	keyAndSecret = `generatedDeployKeys: {ci: {writeAccess: true}},
+  ciVariables: [{name: PASSWORD, value: a-masked-value, gitlabOptions: {masked: true}}]`
+)
+
+// accessTo returns the titles of a Gitea repo's deploy keys, and the names of its secrets.
+func (s *scene) accessTo(repo string) (names []string) {
+	s.Helper()
+	keys, _, err := s.gitea().ListDeployKeys(stack.GiteaOrg, repo, gitea.ListDeployKeysOptions{})
+	require.NoError(s, err)
+	secrets, _, err := s.gitea().ListRepoActionSecret(stack.GiteaOrg, repo, gitea.ListRepoActionSecretOption{})
+	require.NoError(s, err)
+	for _, key := range keys {
+		names = append(names, key.Title)
+	}
+	for _, secret := range secrets {
+		names = append(names, secret.Name)
+	}
+	return names
+}
+
+func TestRepoLosesPawlsAccessAtATeardownAndComesBackWithIt(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"Archive", "Retain"} {
+		t.Run(policy, func(t *testing.T) {
+			e := withNamespaces(parallel(t))
+			spec := `{deletionPolicy: ` + policy + `, ` + onGitea + `, ` + keyAndSecret + `}`
+			r, name := e.gitRepo("repo", spec), e.ns("repo")
+			e.awaitReady(r)
+			repoID := e.repo(name).ID
+			e.deleteAndWait(r)
+			assert.Empty(t, e.accessTo(name))
+			assert.Equal(t, policy == "Archive", e.repo(name).Archived)
+
+			r = e.gitRepo("repo", spec)
+			e.awaitReady(r)
+			assert.Equal(t, []any{repoID, false}, []any{e.repo(name).ID, e.repo(name).Archived})
+			assert.Equal(t, []string{"generated-ci", "PASSWORD"}, e.accessTo(name))
+			e.deleteAndWait(r)
+
+			heir := e.gitRepo("heir", `{creationPolicy: Adopt, `+onGitea+`}`)
+			e.awaitReady(heir)
+			assert.Empty(t, e.accessTo(name))
+			e.awaitMessage(e.gitRepo("repo", spec), "Conflict", "belongs to gitrepo/"+heir.Name)
+		})
+	}
+}
+
+func TestNamesakeOfARetainedRepoMayNameAnother(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	r := e.gitRepo("repo", `{deletionPolicy: Retain, `+onGitea+`}`)
+	e.awaitReady(r)
+	e.deleteAndWait(r)
+	e.awaitReady(e.gitRepo("repo", `{`+onGitea+`-other}`))
+	assert.NotNil(t, e.repo(e.ns("repo-other")))
+}
+
+func TestRetainGetsPastAHostThatIsDownAndNamesWhatIsLeft(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	proxy := faults.NewProxy(t, env.GiteaURL())
+	credentials := e.credentials("proxy", map[string]string{"endpoint": proxy.URL})
+	r := e.gitRepo("repo", `{apiSecretRef: {name: `+credentials+`}, path: catalogs, repoName: TENANT-repo,
+  deletionPolicy: Retain, `+keyAndSecret+`}`)
+	e.awaitReady(r)
+	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusBadGateway, ""))
+	e.deleteAndWait(r)
+	assert.Contains(t, e.awaitEvent(r, "AccessLeft").Message, `by hand: deploy key "generated-ci", secret PASSWORD.`)
+}
+
+func TestRepoThatIsMadePublicDeletedOrMovedOnItsHost(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	c, name := e.member("c", `{deletionPolicy: Delete, gitRepoTemplate: {`+onGitea+`}}`), e.ns("repo")
+	e.settle(c)
+	_, _, err := e.gitea().EditRepo(stack.GiteaOrg, name, gitea.EditRepoOption{Private: new(false)})
+	require.NoError(t, err)
+	e.must("pawl", "replay", id(c))
+	assert.True(t, e.repo(name).Private)
+	assert.Equal(t, "Warning", e.awaitEvent(c, "RepoWasPublic").Type)
+
+	_, err = e.gitea().DeleteRepo(stack.GiteaOrg, name)
+	require.NoError(t, err)
+	e.tryPawl("replay", id(c))
+	e.awaitMessage(c, "DataLost", "pawl confirm "+id(c))
+	assert.Nil(t, e.repo(name))
+	e.must("pawl", "confirm", id(c))
+	e.awaitReady(c)
+
+	other := e.ns("org")
+	_, _, err = e.gitea().CreateOrg(gitea.CreateOrgOption{Name: other})
+	require.NoError(t, err)
+	_, _, err = e.gitea().TransferRepo(stack.GiteaOrg, name, gitea.TransferRepoOption{NewOwner: other})
+	require.NoError(t, err)
+	e.deleteAndWait(c)
+	assert.Contains(t, e.awaitEvent(c, "RepoMoved").Message, other+"/"+name)
+	_, _, err = e.gitea().GetRepo(other, name)
+	assert.NoError(t, err)
+}
+
+func TestGeneratedKeyThatWasDroppedByMistakeComesBackTheSame(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	r := e.gitRepo("repo", `{`+onGitea+`, generatedDeployKeys: {ci: {}}}`)
+	e.awaitReady(r)
+	key := func() string { return e.secretValue(r.Name+"-deploy-key-ci", "publicKey") }
+	first := key()
+	set := func(keys string) {
+		e.set(r, `generatedDeployKeys: `+keys)
+		e.awaitReady(r)
+	}
+	set(`null`)
+	assert.Empty(t, e.accessTo(e.ns("repo")))
+	set(`{ci: {}}`)
+	assert.Equal(t, first, key())
+	assert.Equal(t, []string{"generated-ci"}, e.accessTo(e.ns("repo")))
+
+	set(`null`)
+	e.delete(secret(r.Name + "-deploy-key-ci"))
+	set(`{ci: {}}`)
+	assert.NotEqual(t, first, key())
+}
+
+func TestAccessTokenIsStillRenewedOnceItsTemplateIsGone(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	host := e.onGitLab()
+	e.set(e.owner, `clusterTemplate: {gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token}}}`)
+	c := e.member("c", `{}`)
+	e.settle(c)
+	first := e.secretValue(e.ns("token"), "token")
+	e.set(e.owner, `clusterTemplate: null`)
+	e.awaitMessage(c, "Succeeded", "its template is gone")
+	host.AgeToken(first, 31)
+	e.must("pawl", "replay", id(c))
+	assert.True(t, host.TokenWorks(e.secretValue(e.ns("token"), "token")))
+}
