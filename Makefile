@@ -64,9 +64,9 @@ test-keycloak: stack ## Run the Keycloak example against the real one; needs Jav
 	go test -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
 
 SEED ?= 1
-chaos: stack ## Break a few hundred objects' runs with 112 faults; SEED=N picks others
+chaos: stack ## Break a few hundred objects' runs with 112 faults and people's mistakes; SEED=N picks others
 	go test -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
-		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
+		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.mistakes=6 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
 
 bench: export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 bench: stack ## Time Pawl beside plain clients

@@ -82,7 +82,7 @@ func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 	c := &v1alpha1.Cluster{}
 	c.Status.AccessToken = &v1alpha1.AccessTokenStatus{RenewAt: metav1.NewTime(start)}
 	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{TokenValid: true, SecretRef: &v1alpha1.NamespacedReference{}, ValidUntil: metav1.NewTime(start.Add(time.Hour))}
-	due := interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).deadlines
+	due := interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).allDeadlines()
 	assert.Equal(t, start, due.next(start.Add(-time.Second)))
 	assert.Zero(t, due.passed(start.Add(-time.Second)))
 	assert.Equal(t, "the access token is due for renewal", due.passed(start).reason)

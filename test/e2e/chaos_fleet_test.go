@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ import (
 
 const chaosOrg = "chaos"
 
+var wordDelete = regexp.MustCompile(`, (deletionPolicy|crdDeletionPolicy|onDelete): Delete|deletionPolicy: Delete, `)
+
 // member is one object of the fleet, with what the test has last asked of it.
 type member struct {
 	object.Ref
@@ -33,6 +36,8 @@ type member struct {
 	parent *member
 
 	wanted bool
+	// atDefaults leaves every Delete out of its spec.
+	atDefaults bool
 	// edition counts its edits, and lives how often it was created.
 	edition, lives int
 }
@@ -44,6 +49,9 @@ func (m *member) version() string { return fmt.Sprintf("1.%d.0", min(m.edition, 
 
 func (m *member) manifest() (*unstructured.Unstructured, error) {
 	filled := strings.NewReplacer("EDITION", m.text(), "NUMBER", strconv.Itoa(m.edition), "VERSION", m.version(), "TEAM", m.team, "NAME", m.Name).Replace(m.spec)
+	if m.atDefaults {
+		filled = wordDelete.ReplaceAllString(filled, "")
+	}
 	obj := &unstructured.Unstructured{}
 	err := yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: pawl.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: %q, labels: {team: %q}}, spec: %s}",
 		m.Kind, m.Name, m.Namespace, m.team, filled), obj)
@@ -95,17 +103,17 @@ const (
 )
 
 // prepareFleet makes what is not Pawl's, and lists the objects without creating them.
-func (c *chaos) prepareFleet() {
+func (c *chaos) prepareFleet(size chaosSize) {
 	_, _, err := c.gitea().CreateOrg(gitea.CreateOrgOption{Name: chaosOrg})
 	require.NoError(c, err)
 	setup := fmt.Sprintf(chaosSetup, c.git.URL, env.GiteaToken(), c.beatsAPI.URL, c.beats.Key)
 	c.fleet = []*member{{Ref: object.TenantTemplate, spec: `{gitRepoRevision: EDITION}`}}
-	for i := range *chaosTeams {
+	for i := range size.teams {
 		team := fmt.Sprintf("team%02d", i)
 		needs := map[string]string{team + "-base": ">=1.0.0"}
 		setup += fmt.Sprintf(chaosTeamSetup, team, c.publish(offer{pkg: team + "-base", version: "1.0.0"}, offer{pkg: team, version: "1.0.0", needs: needs},
 			offer{pkg: team, version: "1.1.0", replaces: "1.0.0", needs: needs}, offer{pkg: team, version: "1.2.0", replaces: "1.1.0", skipRange: "<1.2.0", needs: needs}))
-		c.addTeam(team, i < *chaosChats)
+		c.addTeam(team, size.clusters, i < size.homeservers)
 	}
 	o := c.command(setup, "kubectl", "apply", "--server-side", "-f", "-")
 	require.Zero(c, o.code, o.stderr)
@@ -117,13 +125,13 @@ func (c *chaos) prepareFleet() {
 	require.NoError(c, errors.Join(refusals...))
 }
 
-func (c *chaos) addTeam(team string, chats bool) {
+func (c *chaos) addTeam(team string, clusters int, chats bool) {
 	add := func(kind object.Kind, name, spec string, parent *member) *member {
 		c.fleet = append(c.fleet, &member{Ref: kind.Ref(team+"-a", name), team: team, spec: spec, parent: parent})
 		return c.fleet[len(c.fleet)-1]
 	}
 	tenant := add(object.Tenant, team, chaosTenant, nil)
-	for i := range *chaosClusters {
+	for i := range clusters {
 		add(object.Cluster, fmt.Sprintf("%s-c%d", team, i), chaosCluster, tenant)
 	}
 	add(object.GitRepo, team+"-docs", chaosGitRepo, nil)
@@ -187,11 +195,7 @@ func (c *chaos) remove(m *member) {
 		return
 	}
 	m.wanted = false
-	c.eventually(func(t *assert.CollectT) {
-		obj, err := m.manifest()
-		require.NoError(t, err)
-		require.NoError(t, client.IgnoreNotFound(env.kube.Delete(c.ctx, obj)))
-	})
+	c.onLive(m, func(obj client.Object) error { return env.kube.Delete(c.ctx, obj) })
 	for _, child := range c.fleet {
 		if child.parent == m {
 			c.remove(child)

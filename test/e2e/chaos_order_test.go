@@ -34,6 +34,9 @@ type witness struct {
 	mu      sync.Mutex
 	// generated holds every value that a key has had, by its owner's ID and then by the Secret and the key.
 	generated map[string]map[string]map[string]bool
+	// latest holds each key's last value, and changed the keys for which that has replaced another.
+	latest  map[string]string
+	changed []string
 	// restores is how often the accounts were restored, each of which voids their tokens.
 	restores int
 }
@@ -41,7 +44,7 @@ type witness struct {
 func (c *chaos) startWitness() *witness {
 	config, err := env.RESTConfig()
 	require.NoError(c, err)
-	w := &witness{generated: map[string]map[string]map[string]bool{}}
+	w := &witness{generated: map[string]map[string]map[string]bool{}, latest: map[string]string{}}
 	core := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0).Core().V1()
 	for _, informer := range []cache.SharedIndexInformer{core.Secrets().Informer(), core.ConfigMaps().Informer()} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.note, UpdateFunc: func(_, obj any) { w.note(obj) }})
@@ -54,7 +57,7 @@ func (c *chaos) startWitness() *witness {
 func (w *witness) note(obj any) {
 	w.changes.Add(1)
 	secret, isSecret := obj.(*corev1.Secret)
-	if !isSecret || object.OwnerOf(secret) == "" {
+	if !isSecret || object.OwnerOf(secret) == "" || object.IsArchived(secret) {
 		return
 	}
 	w.mu.Lock()
@@ -72,7 +75,21 @@ func (w *witness) note(obj any) {
 			w.generated[owner][place] = map[string]bool{}
 		}
 		w.generated[owner][place][string(value)] = true
+		place = secret.Namespace + " " + place
+		if last, known := w.latest[place]; known && last != string(value) {
+			w.changed = append(w.changed, place)
+		}
+		w.latest[place] = string(value)
 	}
+}
+
+// takeChanged returns the keys that have got another value since it was last called.
+func (w *witness) takeChanged() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	changed := w.changed
+	w.changed = nil
+	return changed
 }
 
 // requireOrder waits until all is Ready or gone, and then requires that nothing is missing, doubled, left over or made anew.
@@ -106,6 +123,9 @@ func (c *chaos) owners() map[string]bool {
 	ids := map[string]bool{}
 	for _, m := range c.wanted(object.Kinds...) {
 		ids[m.ID()] = true
+	}
+	for _, id := range c.others {
+		ids[id] = true
 	}
 	for _, m := range c.automated() {
 		ids[runFor(m, c.automationOf(m)).ID()] = true
@@ -245,7 +265,7 @@ func (c *chaos) checkKubernetes(t *assert.CollectT) {
 	}
 	var orphans []string
 	unlisted, err := c.pawlClient(t).VisitMarked(c.ctx, func(ref object.Ref, obj metav1.Object) {
-		if owner := object.OwnerOf(obj); owner != "" && !owners[owner] {
+		if owner := object.OwnerOf(obj); owner != "" && !owners[owner] && !mayBeArchived(obj) {
 			orphans = append(orphans, ref.String()+" of "+owner)
 		}
 	})
@@ -267,6 +287,12 @@ func (c *chaos) checkKubernetes(t *assert.CollectT) {
 			}
 		}
 	}
+}
+
+// mayBeArchived is true of an archive, unless its owner is of a kind that the fleet deletes only under Delete.
+func mayBeArchived(obj metav1.Object) bool {
+	kind, _, _ := strings.Cut(object.OwnerOf(obj), "/")
+	return object.IsArchived(obj) && !slices.Contains([]string{"cluster", "tenant", "gitrepo", "synapse"}, kind)
 }
 
 func (c *chaos) objectIn(t *assert.CollectT, obj client.Object) client.Object {

@@ -18,6 +18,7 @@ import (
 var (
 	chaosSeed     = flag.Uint64("chaos.seed", 1, "decides the faults and the changes")
 	chaosFaults   = flag.Int("chaos.faults", len(mishaps), "how many faults to cause")
+	chaosMistakes = flag.Int("chaos.mistakes", 2, "how often each of people's mistakes is made")
 	chaosTeams    = flag.Int("chaos.teams", 2, "how many Tenants there are, each with objects of every kind")
 	chaosClusters = flag.Int("chaos.clusters", 3, "how many Clusters a Tenant has")
 	chaosChats    = flag.Int("chaos.homeservers", 1, "how many of the Tenants have a real Synapse, with a bridge of each kind")
@@ -28,6 +29,8 @@ type chaos struct {
 	shop
 	random *rand.Rand
 	fleet  []*member
+	// others are the IDs of objects that are there beside the fleet.
+	others []string
 
 	triggers, workers                []stack.PawlProcess
 	beats                            *heartbeats.Server
@@ -35,7 +38,10 @@ type chaos struct {
 	witness                          *witness
 }
 
-func newChaos(t *testing.T) *chaos {
+type chaosSize struct{ teams, clusters, homeservers int }
+
+// newChaos runs another binary than today's, if one is given.
+func newChaos(t *testing.T, size chaosSize, binary string) *chaos {
 	c := &chaos{shop: withRegistry(alone(t), registry.Options{}), random: rand.New(rand.NewPCG(*chaosSeed, 0)), beats: heartbeats.NewOpsgenie(t)}
 	c.git, c.vault, c.beatsAPI = faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
 	env.secrets.add(c.beats.Key)
@@ -44,12 +50,16 @@ func newChaos(t *testing.T) *chaos {
 	ofTriggers := []string{"VAULT_ADDR=" + c.vault.URL}
 	ofWorkers := append([]string{"KUBECONFIG=" + kubeconfig}, ofTriggers...)
 	for _, instance := range []string{"a", "b"} {
-		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: ofTriggers})
-		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers})
+		c.triggers = append(c.triggers, stack.PawlProcess{Command: "trigger", Instance: instance, Args: []string{"--leader-elect"}, Env: ofTriggers, Binary: binary})
+		c.workers = append(c.workers, stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers, Binary: binary})
+	}
+	if binary != "" {
+		c.forgetTodaysPawl()
+		c.must(binary, "install")
 	}
 	c.restartPawl(c.processes()...)
 	c.witness = c.startWitness()
-	c.prepareFleet()
+	c.prepareFleet(size)
 	return c
 }
 
@@ -67,11 +77,24 @@ func (c *chaos) phase(name string, run func()) {
 }
 
 func TestChaos(t *testing.T) {
-	c := newChaos(t)
+	c := newChaos(t, chaosSize{*chaosTeams, *chaosClusters, *chaosChats}, "")
 	t.Logf("seed %d, %d objects and their AutomationRuns", *chaosSeed, len(c.fleet))
 
 	c.phase("Faults", func() {
 		c.endure(*chaosFaults)
+		c.requireOrder()
+	})
+
+	c.phase("Mistakes", func() {
+		c.leaveDeletionPolicies(true)
+		c.createAll()
+		c.requireOrder()
+		repos := c.repoIDs()
+		c.witness.takeChanged()
+		c.blunder(*chaosMistakes)
+		require.Equal(c, repos, c.repoIDs())
+		require.Empty(c, c.witness.takeChanged(), "no mistake may change a password, key or token")
+		c.leaveDeletionPolicies(false)
 		c.requireOrder()
 	})
 

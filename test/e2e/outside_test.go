@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -108,7 +109,8 @@ func recordOf(c *v1alpha1.Cluster) *corev1.ConfigMap {
 func (s *scene) requireNothingInKubernetes(c *v1alpha1.Cluster) {
 	s.Helper()
 	for _, obj := range madeFor(c) {
-		require.False(s, s.exists(obj), "%T %s", obj, obj.GetName())
+		// The archive keeps the bare account.
+		require.False(s, s.exists(obj) && !object.IsArchived(obj), "%T %s", obj, obj.GetName())
 	}
 }
 

@@ -220,6 +220,7 @@ func TestClaimHoldsInOneVaultOnly(t *testing.T) {
 func (s *scene) vanish(c *v1alpha1.Cluster) {
 	s.patch(c, `{"spec": {"suspend": true}}`)
 	s.await(c, "Suspended")
+	s.delete(c)
 	s.patch(c, `{"metadata": {"finalizers": null}}`)
-	s.deleteAndWait(c)
+	s.awaitGone(c)
 }

@@ -15,6 +15,9 @@ import (
 // Tests that run alone spend most of their time waiting, so a run of all is shared out to this many stacks.
 const shards = 2
 
+// withOwnStack are the tests that need a stack which no other test has used or will use.
+var withOwnStack = []string{"TestChaos", "TestUpgradeFromTheRelease", "TestFleetComesBackAfterAMistakenDelete"}
+
 // runShards starts this program again for each share of the tests.
 func runShards(ctx context.Context) error {
 	listed, err := exec.CommandContext(ctx, os.Args[0], "-test.list=^Test").Output()
@@ -22,14 +25,12 @@ func runShards(ctx context.Context) error {
 		return fmt.Errorf("list the tests: %w", err)
 	}
 	var shares [shards][]string
-	// TestChaos needs a stack that no other test has used or will use.
-	const chaos = "TestChaos"
-	for i, name := range slices.DeleteFunc(strings.Fields(string(listed)), func(name string) bool { return name == chaos }) {
+	for i, name := range slices.DeleteFunc(strings.Fields(string(listed)), func(name string) bool { return slices.Contains(withOwnStack, name) }) {
 		shares[i%shards] = append(shares[i%shards], name)
 	}
 	var group errgroup.Group
 	group.SetLimit(shards)
-	for _, names := range append(shares[:], []string{chaos}) {
+	for _, names := range slices.Concat(shares[:], slices.Collect(slices.Chunk(withOwnStack, 1))) {
 		group.Go(func() error {
 			args := append([]string{"-test.parallel=3", "-test.run=^(" + strings.Join(names, "|") + ")$"}, os.Args[1:]...)
 			output, err := exec.CommandContext(ctx, os.Args[0], args...).CombinedOutput()

@@ -29,8 +29,7 @@ func TestTenantsRepoHasAFileForEachCluster(t *testing.T) {
 
 	t.Log("a Cluster that vanishes without a teardown keeps its file")
 	e.settle(b)
-	e.patch(b, `{"metadata": {"finalizers": null}}`)
-	e.deleteAndWait(b)
+	e.vanish(b)
 	e.must("pawl", "replay", "tenant/"+e.tenant)
 	assert.Equal(t, "edited", host.Repo("acme/tenant").Files[b.Name+".yml"])
 	e.awaitReady(e.member("b", `{}`))

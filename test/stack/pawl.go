@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,8 @@ type PawlProcess struct {
 	Env     []string // settings that override the stack's
 	// Instance tells apart several processes with the same command.
 	Instance string
+	// Binary, if set, is the path of another build than today's.
+	Binary string
 }
 
 // Name returns the name under which the stack knows the process.
@@ -82,7 +85,7 @@ func (s *Stack) LaunchPawl(ctx context.Context, p PawlProcess) error {
 	if p.Command != "" {
 		args[0] = p.Command
 	}
-	cmd := s.daemon(ctx, "pawl", append(args, p.Args...)...)
+	cmd := s.daemon(ctx, cmp.Or(p.Binary, Pawl), append(args, p.Args...)...)
 	cmd.Env = append(append(cmd.Env, "KUBECONFIG="+s.Kubeconfig(p.user()), "PAWL_GROUPS="+s.Groups.String()), p.Env...)
 	return s.launch(p.Name(), cmd)
 }

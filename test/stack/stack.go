@@ -139,8 +139,11 @@ func (s *Stack) Env() []string {
 // Root returns the folder of the checkout.
 func (s *Stack) Root() string { return s.root }
 
-// Program returns the path of an installed program, or of pawl.
+// Program returns the path of an installed program, or of pawl. A path stays as it is.
 func (s *Stack) Program(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
 	switch name {
 	case Pawl:
 		return filepath.Join(s.root, "bin", name)

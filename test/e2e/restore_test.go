@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"net/http"
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/archive"
+	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/stack"
+)
+
+func TestApplyingAgainBringsEverythingBack(t *testing.T) {
+	s := parallel(t)
+	c, tenant := s.cluster("c", withValuables), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	s.awaitReady(c, tenant)
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "pawl:tenant:" + s.tenant}}
+	require.True(t, s.exists(binding))
+	binding.Subjects = append(binding.Subjects, rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: "auditor"})
+	require.NoError(t, env.kube.Update(s.ctx, binding))
+	before, subjects, tenantsToken := s.valuablesOf(c), binding.DeepCopy().Subjects, s.secretValue(s.tenant, "token")
+
+	s.delete(tenant)
+	s.deleteAndWait(c)
+	s.awaitGone(tenant)
+	s.awaitTokenRefused(c, before.credentials.token)
+	assert.Empty(t, s.deployKeysOf(c))
+	assert.Contains(t, s.awaitEvent(c, "Deleted").Message, "`pawl restore "+id(c)+"`")
+
+	tenant = &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	s.create(tenant)
+	c = s.cluster("c", withValuables)
+	s.awaitReady(c, tenant)
+	assert.Equal(t, before, s.valuablesOf(c))
+	assert.Equal(t, tenantsToken, s.secretValue(s.tenant, "token"))
+	require.True(t, s.exists(binding))
+	assert.Equal(t, subjects, binding.Subjects)
+	s.awaitTokenWorks(c, before.credentials.token)
+	assert.False(t, s.exists(archiveOf(c)))
+
+	t.Log("kubectl replace --force is the same mistake")
+	uid := c.UID
+	s.kubectlWith(s.draft("c", withValuables), "replace", "--force")
+	s.awaitReady(c)
+	assert.NotEqual(t, uid, c.UID)
+	assert.Equal(t, before, s.valuablesOf(c))
+}
+
+func TestLateNamesakeGetsTheDataAndNewCredentials(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", withValuables)
+	s.awaitReady(c)
+	before := s.valuablesOf(c)
+	s.deleteAndWait(c)
+	s.ageArchive(c, archive.AnnotationCredentialsUntil)
+
+	t.Log("pawl restore brings the credentials at any time")
+	assert.Equal(t, id(c)+" would be restored\n", s.must("pawl", "restore", id(c), "--dry-run"))
+	require.False(t, s.exists(c))
+	assert.Equal(t, id(c)+" restored\n", s.must("pawl", "restore", id(c)))
+	s.awaitReady(c)
+	assert.Equal(t, before, s.valuablesOf(c))
+
+	s.deleteAndWait(c)
+	s.ageArchive(c, archive.AnnotationCredentialsUntil)
+	c = s.cluster("c", withValuables)
+	s.awaitReady(c)
+	after := s.valuablesOf(c)
+	assert.Equal(t, before.data, after.data)
+	assert.NotEqual(t, before.credentials.token, after.credentials.token)
+	assert.NotEqual(t, before.credentials.bootstrapToken, after.credentials.bootstrapToken)
+	assert.NotEqual(t, before.credentials.privateKey, after.credentials.privateKey)
+	s.awaitTokenRefused(c, before.credentials.token)
+}
+
+func TestNamesakeInAnotherTenantGetsNothing(t *testing.T) {
+	s := parallel(t)
+	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("other")}}
+	s.create(other)
+	moved := func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = other.Name }
+	for stem, remove := range map[string]func(*v1alpha1.Cluster){"deleted": func(c *v1alpha1.Cluster) { s.deleteAndWait(c) }, "vanished": s.vanish} {
+		c := s.cluster(stem, withValuables)
+		s.awaitReady(c)
+		before := s.valuablesOf(c)
+		remove(c)
+
+		namesake := s.cluster(stem, withValuables, moved)
+		assert.Contains(t, s.await(namesake, "Conflict"), "repo catalogs/"+c.Name, stem)
+		assert.NotEqual(t, before.credentials.token, s.secretValue(c.Name, "token"), stem)
+		assert.NotEqual(t, before.data.password, s.stored(vaultPath(namesake, "backup")).Data["password"], stem)
+		s.deleteAndWait(namesake)
+
+		s.must("pawl", "restore", id(c), "--tenant", s.tenant)
+		s.patch(c, `{"spec": {"suspend": false}}`)
+		s.awaitReady(c)
+		after := s.valuablesOf(c)
+		assert.Equal(t, []any{before.data, before.credentials.privateKey}, []any{after.data, after.credentials.privateKey}, stem)
+	}
+}
+
+func TestRestoreRescuesWhatIsProtectedOrStuck(t *testing.T) {
+	s := parallel(t)
+	proxy, viaProxy := s.giteaProxy()
+	protected, stuck := s.cluster("protected", withValuables, protecting, deleting), s.cluster("stuck", withValuables, viaProxy)
+	s.awaitReady(protected, stuck)
+	before := []valuables{s.valuablesOf(protected), s.valuablesOf(stuck)}
+	assert.Equal(t, 1, s.tryPawl("restore", id(stuck)).code, "it is not deleted")
+	assert.Equal(t, 4, s.tryPawl("restore", "cluster/"+s.name("unknown")).code)
+
+	proxy.Always(http.MethodPatch, "/", faults.Answer(http.StatusServiceUnavailable, ""))
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	for _, obj := range []v1alpha1.Object{tenant, protected, stuck} {
+		s.delete(obj)
+	}
+	assert.Regexp(t, "`pawl restore "+id(protected)+"`.*kubectl annotate", s.await(protected, "DeletionProtected"))
+	s.await(stuck, "GitHostUnavailable")
+	assert.Regexp(t, `(?s)tenant/`+s.tenant+` +Deleting.*`+id(protected)+` +`+s.tenant+` +Deleting`, s.must("pawl", "restore", "--tenant", s.tenant))
+
+	assert.Equal(t, "tenant/"+s.tenant+" restored\n"+id(stuck)+" restored\n", s.must("pawl", "restore", id(stuck)))
+	s.must("pawl", "restore", id(protected))
+	proxy.Heal()
+	s.awaitReady(tenant, protected, stuck)
+	assert.Equal(t, before, []valuables{s.valuablesOf(protected), s.valuablesOf(stuck)})
+	assert.Nil(t, protected.DeletionTimestamp)
+	assert.Equal(t, "true", protected.Annotations[v1alpha1.AnnotationProtectedDelete])
+}
+
+func TestExpiryRemovesTheArchiveAlone(t *testing.T) {
+	s := alone(t)
+	s.restartPawl(stack.PawlProcess{Args: []string{"--archive-retention=3s"}})
+	c := s.cluster("c", withValuables)
+	s.awaitReady(c)
+	before := s.valuablesOf(c)
+	s.deleteAndWait(c)
+	s.eventually(func(t *assert.CollectT) {
+		require.NotContains(t, s.must("kubectl", "get", "secrets,serviceaccounts", "-n", namespace, "-o=name"), c.Name+"\n")
+		require.NotContains(t, s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "cluster."+c.Name+".")
+	})
+	assert.Equal(t, 4, s.tryPawl("restore", id(c)).code)
+	assert.True(t, s.repo(c.Name).Archived)
+
+	c = s.cluster("c", withValuables)
+	s.await(c, "Conflict")
+	assert.Equal(t, 1, s.stored(vaultPath(c, "backup")).VersionMetadata.Version, "nothing is written over the archived password")
+	s.patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
+	s.awaitReady(c)
+	assert.Equal(t, before.data, s.valuablesOf(c).data)
+}
+
+func TestDeleteLeavesNoArchive(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", withValuables, deleting)
+	s.awaitReady(c)
+	s.deleteAndWait(c)
+	s.eventually(func(t *assert.CollectT) {
+		require.NotRegexp(t, `[./]`+c.Name+`\b`, s.must("kubectl", "get", "secrets,configmaps,serviceaccounts", "-n", namespace, "-o=name"))
+	})
+}
+
+func TestClustersFileOutlivesItsTeardown(t *testing.T) {
+	s := parallel(t)
+	s.patch(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}},
+		`{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": %q}, "path": %q, "repoName": %q}}}`, stack.GiteaSecret, stack.GiteaOrg, s.tenant)
+	awaitFile := func(c *v1alpha1.Cluster, want string) {
+		s.eventually(func(t *assert.CollectT) {
+			content, response, err := s.gitea().GetFile(stack.GiteaOrg, s.tenant, "", c.Name+".yml")
+			if want == "" {
+				require.Equal(t, http.StatusNotFound, response.StatusCode)
+				return
+			}
+			require.NoError(t, err)
+			require.Equal(t, want, string(content))
+		})
+	}
+	const edited = "parameters: {région: eu}\r\n"
+	retained := s.cluster("retained", noRepo, func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	archived := s.cluster("archived", noRepo)
+	for _, c := range []*v1alpha1.Cluster{retained, archived} {
+		awaitFile(c, "classes:\n- "+s.tenant+".common\n")
+		file, _, err := s.gitea().GetContents(stack.GiteaOrg, s.tenant, "", c.Name+".yml")
+		require.NoError(t, err)
+		edit := gitea.UpdateFileOptions{SHA: file.SHA, Content: base64.StdEncoding.EncodeToString([]byte(edited))}
+		_, _, err = s.gitea().UpdateFile(stack.GiteaOrg, s.tenant, c.Name+".yml", edit)
+		require.NoError(t, err)
+		s.awaitReady(c)
+	}
+	s.deleteAndWait(retained)
+	s.deleteAndWait(archived)
+	awaitFile(archived, "")
+	awaitFile(retained, edited)
+
+	s.cluster("archived", noRepo)
+	s.cluster("retained", noRepo)
+	awaitFile(archived, edited)
+	awaitFile(retained, edited)
+}
+
+func TestPlanOfANamesakeShowsWhatItTakesBack(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", withValuables)
+	s.awaitReady(c)
+	s.deleteAndWait(c)
+	again := s.draft("c", withValuables)
+	again.APIVersion, again.Kind = v1alpha1.GroupVersion.String(), "Cluster"
+	o := s.command(asJSON(t, again), "pawl", "plan", "-f", "-")
+	assert.Equal(t, 1, o.code, o.stdout+o.stderr)
+	assert.Contains(t, o.stdout, "the archive of Cluster "+c.Name)
+	assert.NotContains(t, o.stdout, "create repo")
+	assert.True(t, s.exists(archiveOf(c)))
+	assert.False(t, s.exists(secret(c.Name)))
+}
