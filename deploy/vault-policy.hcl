@@ -15,6 +15,11 @@ path "kv/delete/*" {
   capabilities = ["update"]
 }
 
+# Bring it back when the object is restored, or applied again.
+path "kv/undelete/*" {
+  capabilities = ["update"]
+}
+
 # Keep the token alive. Vault's policy "default" allows these two as well.
 path "auth/token/lookup-self" {
   capabilities = ["read"]

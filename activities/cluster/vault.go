@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 
+	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/activities/vault"
 	"pawl.dev/pawl/internal/cluster"
@@ -29,15 +30,22 @@ func (a *Activities) StoreClusterToken(ctx context.Context, in step.Input) (step
 	})
 }
 
-// RetireClusterSecrets archives or deletes everything under the Cluster's Vault path.
+// RetireClusterSecrets archives or deletes the token in Vault, and the rest of a folder that the Cluster has adopted.
 func (a *Activities) RetireClusterSecrets(ctx context.Context, in step.Input) (step.Result, error) {
 	result, err := a.inVault(ctx, in, func(s subject, folder vault.Folder) (step.Result, error) {
 		token, _, err := s.AccountToken(ctx)
 		if err != nil {
 			return step.Result{}, err
 		}
+		listed, err := s.Keeper().Listed(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
 		s.Adopts = s.ChoseAdopt
-		return folder.Retire(ctx, s.DeletionPolicy, s.tokenValue(token))
+		archives := kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
+		return folder.Retire(ctx, vault.Teardown{
+			Policy: s.DeletionPolicy, Stored: s.tokenValue(token), Listed: listed, FormerHolder: archives.Holder,
+		})
 	})
 	return result, step.WithWayOut(err, onboard.LeaveSecrets)
 }

@@ -67,8 +67,10 @@ func (s Subject) ArchivePolicy() v1alpha1.DeletionPolicy {
 
 // Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
 func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status map[string]any, err error) {
-	// Secrets that have left the spec stay as they are.
-	o.Secrets, o.Off = len(s.Secrets) > 0, s.groupOff()
+	o.Off = s.groupOff()
+	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
+		return o, nil, err
+	}
 	if s.Repo == nil {
 		status = s.urlFields(string(url), hostKeys)
 		status["gitHostType"], status["generatedDeployKeys"], status["accessToken"] = nil, nil, nil
@@ -97,7 +99,7 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff(), Rights: true}
 	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0, s.recorded[entryToken] != ""
 	if !o.Secrets && s.VaultFolder != "" {
-		if o.Secrets, err = s.keeper().HasCopy(ctx); err != nil {
+		if o.Secrets, err = s.Keeper().HasCopy(ctx); err != nil {
 			return o, err
 		}
 	}

@@ -52,6 +52,9 @@ func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.R
 }
 
 func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string) (step.Result, error) {
+	if err := s.checkTokenSecret(ctx, s.secret(secret)); err != nil {
+		return step.Result{}, err
+	}
 	store := &tokenStore{owned: s.Owned(), rotation: s.Rotation(), secret: s.secret(secret)}
 	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
 	made, err := s.loadNames(ctx, entryToken)

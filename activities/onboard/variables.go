@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/secrets"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/onboard"
@@ -56,9 +59,26 @@ func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 		return "", step.Transient("WaitingForToken", "the variable %s needs the token in %s, which is not there just now", variable.Name, ref)
 	case !hasKey:
 		return "", step.Permanent("SecretNotFound", "the variable %s needs the key %q of %s, which does not exist: create it, or mark the reference as optional", variable.Name, from.Key, ref)
-	case variable.GitlabOptions.Masked:
+	}
+	if err := s.guard().Check(ctx, secret, "the variable "+variable.Name); err != nil {
+		return "", err
+	}
+	if variable.GitlabOptions.Masked {
 		// A masked value can hold no line end, so one at its end comes from an editor.
 		return text.Value(value), nil
 	}
 	return string(value), nil
+}
+
+func (s Subject) guard() secrets.Guard {
+	return secrets.Guard{Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Taker: s.Ref, Tenant: secrets.TenantOf(s.Object)}
+}
+
+// checkTokenSecret keeps the access token's Secret from adopting one that the object may not have, and deleting it later.
+func (s Subject) checkTokenSecret(ctx context.Context, secret *corev1.Secret) error {
+	found, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
+	if !found || object.OwnerOf(secret) != "" {
+		return err // What has an owner is never adopted.
+	}
+	return s.guard().Check(ctx, secret, s.RepoField+".accessToken.secretRef")
 }

@@ -16,7 +16,7 @@ func (a *Activities) SyncSecrets(ctx context.Context, in step.Input) (step.Resul
 		if s.Vault == nil {
 			return step.Result{}, step.Permanent("VaultNotConfigured", "spec.secrets needs a Vault, and this worker has none: set VAULT_ADDR")
 		}
-		return s.keeper().Sync(ctx, s.Secrets)
+		return s.Keeper().Sync(ctx, s.Secrets)
 	})
 }
 
@@ -24,11 +24,24 @@ func (a *Activities) SyncSecrets(ctx context.Context, in step.Input) (step.Resul
 func (a *Activities) RetireSecrets(ctx context.Context, in step.Input) (step.Result, error) {
 	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		s.Adopts = s.ChoseAdopt
-		return s.keeper().Retire(ctx, s.DeletionPolicy)
+		return s.Keeper().Retire(ctx, s.DeletionPolicy)
 	})
 	return result, step.WithWayOut(err, LeaveSecrets)
 }
 
-func (s Subject) keeper() secrets.Keeper {
+// needsSecretsStep is also true for what the record lists and the spec no longer names, while there is work to do on it.
+func (s Subject) needsSecretsStep(ctx context.Context) (bool, error) {
+	if len(s.Secrets) > 0 || s.Vault == nil || s.VaultFolder == "" {
+		return len(s.Secrets) > 0, nil
+	}
+	if s.recorded != nil {
+		return s.Keeper().HasLeftovers(s.recorded), nil
+	}
+	recorded, err := s.Record().Entries(ctx)
+	return s.Keeper().HasLeftovers(recorded), err
+}
+
+// Keeper returns what looks after spec.secrets.
+func (s Subject) Keeper() secrets.Keeper {
 	return secrets.Keeper{Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Step: s.In, Folder: s.VaultFolder, Adopt: s.Adopts}
 }

@@ -15,6 +15,8 @@ import (
 	"pawl.dev/pawl/internal/text"
 )
 
+const copyPrefix = "pawl-secrets."
+
 // copyData is the content of the Kubernetes Secret that holds a copy of all of an object's generated values.
 type copyData map[string][]byte
 
@@ -23,7 +25,7 @@ type copyData map[string][]byte
 func (k Keeper) copyKey(path, key string) string { return text.Hash(k.Folder+"/"+path) + "." + key }
 
 func (k Keeper) copyRef() object.Ref {
-	name := "pawl-secrets." + strings.ReplaceAll(k.Step.Target.ID(), "/", ".")
+	name := copyPrefix + strings.ReplaceAll(k.Step.Target.ID(), "/", ".")
 	return object.Ref{Kind: "Secret", Namespace: k.Settings.SystemNamespace, Name: k.partOf(name)}
 }
 

@@ -22,18 +22,28 @@ type entry struct {
 	found vault.Secret
 	// ours is set if the claim is for the secret that was found.
 	ours, adopting bool
+	// rewound is set if Vault has lost the version that Pawl last saw.
+	rewound bool
+	// unread is set in a dry run, which cannot read what it would undelete.
+	unread bool
 
-	// values are those of Pawl's keys. Of them, taken come from a Kubernetes Secret, which has lost those in dropped.
-	values         keyring.Keys
-	taken, dropped []string
-	err            error
+	// values are those of Pawl's keys. Of them, taken are copied from elsewhere.
+	values keyring.Keys
+	taken  []string
+	err    error
+}
+
+// dropped returns the keys that Pawl has copied to the secret, and that the entry no longer has.
+func (e *entry) dropped() []string {
+	kept := union(e.taken, generatedKeys(e.VaultSecret))
+	return slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool { return slices.Contains(kept, key) })
 }
 
 // store writes the entry to Vault if that holds something else, and brings the record up to date.
 func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Result, error) {
 	folder := k.folder()
 	data, changed := e.merged()
-	if e.found.Data == nil && len(changed) == 0 {
+	if e.unread || e.found.Data == nil && len(changed) == 0 && !e.ours {
 		return step.Result{}, nil // A Secret without keys gives nothing to store.
 	}
 	result := e.change(folder, changed)
@@ -47,7 +57,7 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	if len(changed) > 0 {
 		// Until the write is known to be over, the keys that it removes are still Pawl's to remove.
 		intent := ours
-		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped), e.found.Version
+		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
 		intent.AnnounceWrite()
 		if err := record.withIntent(ctx, e.Path, intent, func() error { return folder.Write(ctx, e.found, data) }); err != nil {
 			return step.Result{}, err
@@ -55,10 +65,15 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	} else if e.claim.awaitsWrite(e.found) {
 		ours.LandsBy, ours.Replaces = e.claim.LandsBy, e.claim.Replaces
 	}
-	if ours.CreatedAt == "" {
-		var err error
-		if ours.CreatedAt, err = folder.CreatedAt(ctx, e.Path); err != nil {
+	if len(changed) > 0 || ours.CreatedAt == "" || !e.found.IsAt(ours.Seen) {
+		history, err := folder.History(ctx, e.Path)
+		if err != nil {
 			return result, err
+		}
+		ours.CreatedAt = history.CreatedAt
+		// Generated keys that have left the spec were not compared with the copy, and will be if they return.
+		if uncompared := len(e.Generate) == 0 && len(ours.Generated) > 0; !e.rewound || !uncompared {
+			ours.Seen = history.Latest()
 		}
 	}
 	return result, record.set(ctx, e.Path, ours)
@@ -73,7 +88,7 @@ func (e *entry) merged() (data map[string]any, changed []string) {
 			data[key], changed = value, append(changed, key)
 		}
 	}
-	for _, key := range e.dropped {
+	for _, key := range e.dropped() {
 		if _, present := data[key]; present && !e.adopting {
 			delete(data, key)
 			changed = append(changed, key)
@@ -84,7 +99,7 @@ func (e *entry) merged() (data map[string]any, changed []string) {
 
 func (e *entry) change(folder vault.Folder, changed []string) step.Result {
 	switch secret := folder.Describe(e.Path); {
-	case e.found.Data == nil:
+	case e.found.Data == nil && len(changed) > 0:
 		return step.Changed(step.Create, secret, "")
 	case e.adopting:
 		return step.Changed(step.Update, secret, "adopted")
@@ -96,18 +111,13 @@ func (e *entry) change(folder vault.Folder, changed []string) step.Result {
 
 // nextClaim returns the claim for when Vault holds the entry.
 func (e *entry) nextClaim(folder vault.Folder) claim {
-	earlier, generated := e.claim.Claim, generatedKeys(e.VaultSecret)
-	next := claim{Claim: folder.ClaimOn(e.found, earlier), Generated: union(e.claim.Generated, generated)}
-	if e.ours {
-		next.OverArchive = earlier.OverArchive // What is deleted there is this object's own.
+	next := claim{
+		Claim:     folder.ClaimOn(e.Path, e.claim.Claim),
+		Generated: union(e.claim.Generated, generatedKeys(e.VaultSecret)), Taken: union(e.taken),
 	}
 	if e.ours && e.found.Exists() {
-		next.CreatedAt = e.claim.CreatedAt
+		next.CreatedAt, next.Seen = e.claim.CreatedAt, e.claim.Seen
 	}
-	stillTaken := slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool {
-		return e.adopting || slices.Contains(e.dropped, key) || slices.Contains(generated, key)
-	})
-	next.Taken = union(stillTaken, e.taken)
 	return next
 }
 

@@ -3,6 +3,8 @@ package secrets
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/vault"
@@ -27,15 +29,13 @@ type Keeper struct {
 	Given keyring.Keys
 }
 
-// InUse reports whether Retire has anything to do: the record lists a secret, or there is a copy of generated values.
-func (k Keeper) InUse(ctx context.Context) (bool, error) {
+// Listed returns the paths of the secrets in the folder that the record lists.
+func (k Keeper) Listed(ctx context.Context) ([]string, error) {
 	record, err := k.loadRecord(ctx)
-	if err != nil || len(record.claims) > 0 {
-		return err == nil, err
-	}
-	return k.HasCopy(ctx)
+	maps.DeleteFunc(record.claims, func(_ string, c claim) bool { return c.Folder != k.Folder })
+	return slices.Sorted(maps.Keys(record.claims)), err
 }
 
 func (k Keeper) folder() vault.Folder {
-	return vault.Folder{Client: k.Vault, Mount: k.Settings.VaultMount, Path: k.Folder, Step: k.Step}
+	return vault.Folder{Client: k.Vault, Mount: k.Settings.VaultMount, Path: k.Folder, Ledger: k.ledger(), Step: k.Step}
 }

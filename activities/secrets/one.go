@@ -22,15 +22,11 @@ func (k Keeper) SyncOne(ctx context.Context, wanted v1alpha1.VaultSecret) (keyri
 	}
 	e := &entry{VaultSecret: wanted, claim: record.claims[wanted.Path], values: keyring.Keys{}, taken: slices.Sorted(maps.Keys(k.Given))}
 	maps.Copy(e.values, k.Given)
-	for _, key := range e.claim.Taken {
-		if !slices.Contains(e.taken, key) && wanted.Generate[key] == "" {
-			e.dropped = append(e.dropped, key)
-		}
+	total, err := k.look(ctx, e)
+	if err != nil {
+		return nil, total, err
 	}
-	if err := k.look(ctx, e); err != nil {
-		return nil, step.Result{}, err
-	}
-	total := k.decide(ctx, []*entry{e})
+	total.Add(k.decide(ctx, []*entry{e}))
 	if e.err != nil {
 		return nil, total, e.err
 	}

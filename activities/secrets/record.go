@@ -20,8 +20,8 @@ type claim struct {
 	vault.Claim
 	// Replaces is the version that the announced write follows. Once there is another, that write cannot land.
 	Replaces json.Number `json:"replaces,omitempty"`
-	// CreatedAt recognises the secret under another address of Vault.
-	CreatedAt string `json:"createdAt,omitempty"`
+	// Seen is the latest version that Pawl has read or written.
+	Seen vault.Version `json:"seen,omitzero"`
 	// Generated are the keys that have had a generated value, and never get another.
 	Generated []string `json:"generated,omitempty"`
 	// Taken are the keys that came from a Kubernetes Secret.
@@ -33,15 +33,31 @@ func (c claim) awaitsWrite(found vault.Secret) bool {
 	return c.Replaces == found.Version && time.Now().Before(c.LandsBy)
 }
 
+// claims are by the secret's path.
+type claims map[string]claim
+
+// OutsideIDs makes the claims step.Holdings.
+func (all claims) OutsideIDs() (ids []string) {
+	for path, c := range all {
+		ids = append(ids, vault.Folder{Mount: c.Mount, Path: c.Folder}.OutsideID(path))
+	}
+	return ids
+}
+
 // record is the Keeper's entry of an object's record.
 type record struct {
 	ledger step.Ledger
-	// claims are by the secret's path.
-	claims map[string]claim
+	claims claims
 }
 
+func (k Keeper) wholeRecord() kube.Record {
+	return kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}
+}
+
+func (k Keeper) ledger() step.Ledger { return k.wholeRecord().Entry(k.partOf(RecordEntry)) }
+
 func (k Keeper) loadRecord(ctx context.Context) (*record, error) {
-	r := &record{ledger: kube.Record{Client: k.Kube, Namespace: k.Settings.SystemNamespace, Step: k.Step}.Entry(k.partOf(RecordEntry))}
+	r := &record{ledger: k.ledger()}
 	return r, r.ledger.Load(ctx, &r.claims)
 }
 
@@ -50,14 +66,15 @@ func (r *record) set(ctx context.Context, path string, c claim) error {
 	if reflect.DeepEqual(r.claims[path], c) {
 		return nil
 	}
-	claims := map[string]claim{}
-	maps.Copy(claims, r.claims)
-	if claims[path] = c; c.Folder == "" {
-		delete(claims, path)
+	next := claims{}
+	maps.Copy(next, r.claims)
+	next[path] = c
+	if c.Folder == "" {
+		delete(next, path)
 	}
-	err := r.ledger.Save(ctx, claims)
+	err := r.ledger.Save(ctx, next)
 	if err == nil {
-		r.claims = claims
+		r.claims = next
 	}
 	return err
 }

@@ -3,15 +3,17 @@ package secrets
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 )
 
-// take reads the entry's Kubernetes Secret, for its values and for the keys that it has lost.
+// take reads the entry's Kubernetes Secret, for its values.
 func (k Keeper) take(ctx context.Context, e *entry) error {
 	from := e.FromSecret
 	if from == nil {
@@ -29,6 +31,11 @@ func (k Keeper) take(ctx context.Context, e *entry) error {
 	if source == nil {
 		return step.Permanent("SecretNotFound", "%s does not exist: create it, or correct fromSecret of spec.secrets[%q]", ref, e.Path)
 	}
+	tenant, _, _ := strings.Cut(k.Folder, "/")
+	guard := Guard{Kube: k.Kube, Vault: k.Vault, Settings: k.Settings, Taker: k.Step.Target.Ref, Tenant: tenant}
+	if err := guard.Check(ctx, source, fmt.Sprintf("fromSecret of spec.secrets[%q]", e.Path)); err != nil {
+		return err
+	}
 	if e.taken = from.Keys; len(e.taken) == 0 {
 		e.taken = slices.Sorted(maps.Keys(source.Data))
 	}
@@ -45,11 +52,6 @@ func (k Keeper) take(ctx context.Context, e *entry) error {
 			return invalid(e.Path, "both generates the key %q and takes it from %s: rename it, or list the other keys in fromSecret.keys", key, ref)
 		}
 		e.values[key] = string(value)
-	}
-	for _, key := range e.claim.Taken {
-		if _, present := source.Data[key]; !present && !slices.Contains(generated, key) {
-			e.dropped = append(e.dropped, key)
-		}
 	}
 	return nil
 }

@@ -53,7 +53,10 @@ func (c *Client) CheckMount(ctx context.Context, mount string) error {
 var neededRights = []struct {
 	api    string
 	rights []string
-}{{"data", []string{"create", "read", "update"}}, {"metadata", []string{"read", "list", "delete"}}, {"delete", []string{"update"}}}
+}{
+	{"data", []string{"create", "read", "update"}}, {"metadata", []string{"read", "list", "delete"}},
+	{"delete", []string{"update"}}, {"undelete", []string{"update"}},
+}
 
 // LackingRights returns what the token may not do below the folders, as in "delete kv/metadata/t-acme/*".
 // Known is false if it may not ask.

@@ -2,22 +2,33 @@ package vault
 
 import (
 	"context"
-	"encoding/json"
 	"net/url"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
 )
 
-// Retire archives or deletes every secret under the folder, other people's too, if the folder is Pawl's.
-// stored is the value that Store was given.
-func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stored Value) (step.Result, error) {
+// Teardown says what a deleted object's teardown does in its folder.
+type Teardown struct {
+	Policy v1alpha1.DeletionPolicy
+	// Stored is what Store was given. With its Adopt, the whole folder is the object's, but for what others hold.
+	Stored Value
+	// Listed are the secrets that another entry of the object's record has seen to.
+	Listed []string
+	// FormerHolder returns the deleted object whose archive holds the outside thing, or "".
+	FormerHolder func(ctx context.Context, outsideID string) (string, error)
+}
+
+// Retire archives or deletes the secret that Store wrote, and the rest of an adopted folder. It warns of what it leaves.
+func (f Folder) Retire(ctx context.Context, t Teardown) (step.Result, error) {
 	var claim Claim
-	if err := f.Ledger.Load(ctx, &claim); err != nil || claim.Folder != f.Path || policy == v1alpha1.DeletionPolicyRetain {
+	if err := f.Ledger.Load(ctx, &claim); err != nil || claim.Folder != f.Path || t.Policy == v1alpha1.DeletionPolicyRetain {
 		return step.Result{}, err
 	}
 	f.Mount = claim.Mount
@@ -25,44 +36,136 @@ func (f Folder) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy, stor
 	if err != nil {
 		return step.Result{}, err
 	}
-	if result, err := f.confirm(ctx, claim, stored, secrets); err != nil || result.Waiting != nil {
-		return result, err
+	stored := t.Stored.Secret
+	if time.Now().Before(claim.LandsBy) && !slices.Contains(secrets, stored) {
+		return step.AwaitLanding(f.Describe(stored), claim.LandsBy), nil
 	}
+	ours, err := f.ownsAtTeardown(ctx, claim, t.Stored)
+	if err != nil {
+		return step.Result{}, err
+	}
+	going, left, err := f.divide(ctx, t, secrets, ours)
+	if err != nil {
+		return step.Result{}, err
+	}
+	// The claim is saved with what was just settled, because the teardown removes the evidence.
+	next := claim
+	if ours {
+		next = f.ClaimOn(stored, claim)
+		next.CreatedAt, next.Archived = claim.CreatedAt, claim.Archived
+	}
+	retire := f.archiveAll
+	if claim.Limit(t.Policy, t.Stored.Adopt) == v1alpha1.DeletionPolicyDelete {
+		retire = f.destroyAll
+	}
+	total, err := retire(ctx, claim, next, going)
+	if err == nil && len(left) > 0 {
+		WarnOfLeft(&total, path.Join(f.Mount, f.Path), left)
+	}
+	return total, err
+}
+
+// WarnOfLeft names the secrets of a folder that a teardown has left alone.
+func WarnOfLeft(result *step.Result, folder string, names []string) {
+	result.Warn("VaultSecretsLeft", "Left in Vault under %s, because they are not this object's: %s",
+		folder, text.Some(names, 20))
+}
+
+// ownsAtTeardown fails if nothing shows that a Vault at another address is the claim's.
+func (f Folder) ownsAtTeardown(ctx context.Context, claim Claim, stored Value) (bool, error) {
+	ours, err := f.owns(ctx, claim, stored.Secret)
+	if ours || err != nil || f.Holds(claim) {
+		return ours, err
+	}
+	found, err := f.Read(ctx, stored.Secret)
+	if err == nil && found.Data[stored.Key] != stored.Text {
+		err = f.Pinned(stored.Secret, claim)
+	}
+	return err == nil, err
+}
+
+// divide tells the secrets that go with the object from those that stay. The stored one goes last.
+func (f Folder) divide(ctx context.Context, t Teardown, secrets []string, ours bool) (going, left []string, err error) {
+	var last []string
+	for _, name := range secrets {
+		switch {
+		case name == t.Stored.Secret && ours:
+			last = []string{name}
+		case slices.Contains(t.Listed, name):
+		case !t.Stored.Adopt:
+			left = append(left, name)
+		default:
+			// In this order, since a record becomes an archive.
+			holder, err := f.Ledger.Holder(ctx, f.OutsideID(name))
+			if holder == "" && err == nil {
+				holder, err = t.FormerHolder(ctx, f.OutsideID(name))
+			}
+			if err != nil {
+				return nil, nil, err
+			}
+			if holder == "" {
+				going = append(going, name)
+			} else {
+				left = append(left, name+" (of "+holder+")")
+			}
+		}
+	}
+	return append(going, last...), left, nil
+}
+
+// archiveAll leaves the claim on the record, for a namesake.
+func (f Folder) archiveAll(ctx context.Context, claim, next Claim, names []string) (step.Result, error) {
+	var secrets []History
+	for _, name := range names {
+		history, err := f.History(ctx, name)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if name == next.Secret && f.Confirmed(next) {
+			next.CreatedAt = history.CreatedAt
+		}
+		next.NoteArchive(history)
+		secrets = append(secrets, history)
+	}
+	if err := f.saveChange(ctx, claim, next); err != nil {
+		return step.Result{}, err
+	}
+	return each(ctx, secrets, f.Archive)
+}
+
+// destroyAll clears the claim, so that a namesake starts afresh.
+func (f Folder) destroyAll(ctx context.Context, claim, next Claim, names []string) (step.Result, error) {
+	if err := f.saveChange(ctx, claim, next); err != nil {
+		return step.Result{}, err
+	}
+	total, err := each(ctx, names, f.Destroy)
+	if err != nil {
+		return total, err
+	}
+	return total, f.Ledger.Save(ctx, Claim{})
+}
+
+func (f Folder) saveChange(ctx context.Context, claim, next Claim) error {
+	if reflect.DeepEqual(claim, next) {
+		return nil
+	}
+	return f.Ledger.Save(ctx, next)
+}
+
+func each[T any](ctx context.Context, secrets []T, do func(context.Context, T) (step.Result, error)) (step.Result, error) {
 	var total step.Result
 	for _, secret := range secrets {
 		// No write can be interrupted, so an interruption counts between them.
 		if ctx.Err() != nil {
 			return total, ctx.Err()
 		}
-		result, err := f.RetireSecret(ctx, secret, claim.Limit(policy, stored.Adopt))
+		result, err := do(ctx, secret)
+		total.Add(result)
 		if err != nil {
 			return total, err
 		}
-		total.Add(result)
 	}
 	return total, nil
-}
-
-// confirm settles the claim's open questions, and notes the answers: the teardown removes the evidence for them.
-func (f Folder) confirm(ctx context.Context, claim Claim, stored Value, secrets []string) (step.Result, error) {
-	secret, moved, landing := stored.Secret, !f.Holds(claim), time.Now().Before(claim.LandsBy)
-	if moved {
-		found, err := f.Read(ctx, secret)
-		if err != nil {
-			return step.Result{}, err
-		}
-		if found.Data[stored.Key] != stored.Text {
-			return step.Result{}, f.Pinned(secret, claim)
-		}
-	}
-	if landing && !slices.Contains(secrets, secret) {
-		return step.AwaitLanding(f.Describe(secret), claim.LandsBy), nil
-	}
-	if !moved && !landing {
-		return step.Result{}, nil
-	}
-	claim.Vault, claim.LandsBy = f.Client.Identity(), time.Time{}
-	return step.Result{}, f.Ledger.Save(ctx, claim)
 }
 
 // walk names the secrets under a folder within f. Deleting a folder's own path would succeed and remove nothing.
@@ -88,49 +191,4 @@ func (f Folder) walk(ctx context.Context, folder string) ([]string, error) {
 		}
 	}
 	return secrets, nil
-}
-
-// RetireSecret destroys one secret under the policy Delete, and otherwise archives it.
-func (f Folder) RetireSecret(ctx context.Context, name string, policy v1alpha1.DeletionPolicy) (step.Result, error) {
-	if policy == v1alpha1.DeletionPolicyDelete {
-		return f.destroy(ctx, name)
-	}
-	return f.archive(ctx, name)
-}
-
-// archive hides every version of a secret. `vault kv undelete` brings them back.
-func (f Folder) archive(ctx context.Context, secret string) (step.Result, error) {
-	metadata, err := f.Client.read(ctx, f.endpoint("metadata", secret), nil)
-	if err != nil {
-		return step.Result{}, err
-	}
-	versions, _ := metadata["versions"].(map[string]any)
-	var readable []json.Number
-	for number, version := range versions {
-		if state, _ := version.(map[string]any); isReadable(state) {
-			readable = append(readable, json.Number(number))
-		}
-	}
-	if len(readable) == 0 {
-		return step.Result{}, nil
-	}
-	if !f.Step.DryRun {
-		err = f.Client.write(ctx, f.endpoint("delete", secret), map[string]any{"versions": readable})
-	}
-	return step.Changed(step.Update, f.Describe(secret), "archived"), err
-}
-
-func isReadable(version map[string]any) bool {
-	deleted, _ := version["deletion_time"].(string)
-	// With delete_version_after, a version carries its time of deletion from the start.
-	when, err := time.Parse(time.RFC3339Nano, deleted)
-	return version["destroyed"] != true && (err != nil || when.After(time.Now()))
-}
-
-func (f Folder) destroy(ctx context.Context, secret string) (step.Result, error) {
-	var err error
-	if !f.Step.DryRun {
-		err = f.Client.delete(ctx, f.endpoint("metadata", secret))
-	}
-	return step.Changed(step.Delete, f.Describe(secret), ""), err
 }

@@ -17,7 +17,13 @@ type Secret struct {
 	// Data is nil if that version was deleted, or there is none.
 	Data    map[string]any
 	Version json.Number
+
+	// WrittenAt is when Vault stored that version.
+	WrittenAt string
 }
+
+// IsAt reports whether that version is the latest.
+func (s Secret) IsAt(version Version) bool { return s.WrittenAt == version.CreatedAt }
 
 // Exists reports whether the secret has any version, if only a deleted one.
 func (s Secret) Exists() bool { return s.Version != neverWritten }
@@ -34,7 +40,8 @@ func (f Folder) Read(ctx context.Context, name string) (Secret, error) {
 	if !written {
 		version = neverWritten
 	}
-	return Secret{Name: name, Data: data, Version: version}, err
+	writtenAt, _ := metadata["created_time"].(string)
+	return Secret{Name: name, Data: data, Version: version, WrittenAt: writtenAt}, err
 }
 
 // Write adds a version that holds data, unless there is a newer one than was read.
@@ -66,14 +73,6 @@ func (s Secret) holdsChange(before, after map[string]any) bool {
 		}
 	}
 	return true
-}
-
-// CreatedAt returns when Vault first stored the secret, or "" if it has not. To the nanosecond, that tells the secret
-// from a namesake in another Vault, and gives nothing away.
-func (f Folder) CreatedAt(ctx context.Context, name string) (string, error) {
-	metadata, err := f.Client.read(ctx, f.endpoint("metadata", name), nil)
-	created, _ := metadata["created_time"].(string)
-	return created, err
 }
 
 // Describe names a secret in a sentence.

@@ -76,6 +76,8 @@ func (s *session) tend(ctx context.Context) error {
 	return err
 }
 
+func (s *session) credential(context.Context) (string, error) { return s.method.credential() }
+
 func (*session) cure() string {
 	return "it is that of a new login, so check the role's token_ttl and token_num_uses"
 }

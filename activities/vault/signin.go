@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"pawl.dev/pawl/internal/settings"
@@ -27,6 +28,8 @@ type tokenSource interface {
 	replace(ctx context.Context, refused string, invalid bool) (string, error)
 	// tend does what is due to keep the token alive, which is mostly nothing.
 	tend(ctx context.Context) error
+	// credential returns the lasting secret with which Pawl signs in.
+	credential(ctx context.Context) (string, error)
 	// cure says what to do about a token that Vault does not know.
 	cure() string
 }
@@ -36,6 +39,12 @@ func newTokenSource(c *Client, auth settings.VaultAuth) tokenSource {
 		return newGivenToken(c, auth.TokenFile)
 	}
 	return &session{client: c, method: loginMethodFor(auth), turn: make(chan struct{}, 1)}
+}
+
+// SignsInWith reports whether one of the values is Pawl's own token, or what it logs in with.
+func (c *Client) SignsInWith(ctx context.Context, values [][]byte) bool {
+	own, _ := c.tokens.credential(ctx) // Without one, the next call to Vault says what is wrong.
+	return own != "" && slices.ContainsFunc(values, func(value []byte) bool { return text.Trim(string(value)) == own })
 }
 
 // StaySignedIn keeps the token from expiring, also while nothing calls Vault, until ctx ends. Call it once.

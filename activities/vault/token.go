@@ -30,6 +30,8 @@ func (g *givenToken) token(context.Context) (string, error) {
 	return readCredential("--vault-token-file", g.file)
 }
 
+func (g *givenToken) credential(ctx context.Context) (string, error) { return g.token(ctx) }
+
 func (g *givenToken) replace(ctx context.Context, _ string, _ bool) (string, error) {
 	return g.token(ctx)
 }

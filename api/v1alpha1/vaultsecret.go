@@ -1,5 +1,9 @@
 package v1alpha1
 
+// AnnotationShared on a Secret, set to "true", lets every Tenant name it in fromSecret and valueFrom, although Pawl
+// made it for no Tenant or could use it as a credential.
+const AnnotationShared = "pawl.dev/shared"
+
 // VaultSecret is a further secret under the Vault path of a Cluster or a Tenant. Keys that others write to it survive.
 // +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.fromSecret)`,message="set generate, fromSecret or both"
 type VaultSecret struct {

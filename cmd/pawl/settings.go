@@ -45,10 +45,12 @@ func addReachFlags(cmd *cobra.Command, s *settings.Settings) {
 	addSystemNamespaceFlag(flags, s)
 	addGroupsFlag(cmd, s)
 	flags.StringSliceVar(&s.SecretNamespaces, "secret-namespaces", nil, "Other namespaces that an apiSecretRef may name")
+	flags.StringSliceVar(&s.OwnSecrets, "own-secrets", nil,
+		"Secrets with Pawl's own credentials, as NAMESPACE/NAME, which no object may have copied")
 	flags.StringVar(&s.TaskQueue, "task-queue", s.TaskQueue, "Temporal's task queue")
 	flags.StringVar(&s.VaultMount, "vault-mount", s.VaultMount, "Path of Vault's KV version 2 engine")
 	addVaultAuthFlags(cmd, &s.VaultAuth)
-	fromEnvironment(flags, "secret-namespaces", "task-queue", "vault-mount")
+	fromEnvironment(flags, "secret-namespaces", "own-secrets", "task-queue", "vault-mount")
 }
 
 func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {

@@ -24,6 +24,8 @@ type Settings struct {
 	SystemNamespace string
 	// SecretNamespaces are the other namespaces that an apiSecretRef may name.
 	SecretNamespaces []string
+	// OwnSecrets are those with which Pawl signs in to Vault and Temporal, each as "<namespace>/<name>".
+	OwnSecrets []string
 	// ProtectByDefault holds back the teardown of objects that have no protected-delete annotation.
 	ProtectByDefault bool
 	// TeardownLimit is how many teardowns of one kind may start unconfirmed within TeardownWindow. Zero means any number.
@@ -149,6 +151,11 @@ func (s Settings) validateBrakes() error {
 }
 
 func (s Settings) validateOnboarding() error {
+	for _, secret := range s.OwnSecrets {
+		if namespace, name, _ := strings.Cut(secret, "/"); namespace == "" || name == "" {
+			return fmt.Errorf("%q in --own-secrets names no Secret: write NAMESPACE/NAME", secret)
+		}
+	}
 	if !slices.Contains([]v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}, s.DeletionPolicy) {
 		return fmt.Errorf("--default-deletion-policy is %q: use Archive, Delete or Retain", s.DeletionPolicy)
 	}

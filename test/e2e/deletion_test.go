@@ -14,9 +14,9 @@ import (
 	"pawl.dev/pawl/test/stack"
 )
 
-// clusterWithSecrets returns a Ready Cluster, the paths of the secrets in its folder, and that of a neighbour's.
+// clusterWithSecrets returns a Ready Cluster that adopts its folder, the paths of the secrets in its folder, and that of a neighbour's.
 func (s *scene) clusterWithSecrets(options ...option) (c *v1alpha1.Cluster, inside []string, neighbour string) {
-	c = s.cluster("c", options...)
+	c = s.cluster("c", append(options, adopting)...)
 	s.settle(c)
 	others := []string{vaultPath(c, "backup"), vaultPath(c, "keycloak/deep/a b?c#d%2F")}
 	neighbour = s.tenant + "/" + c.Name + "-neighbour/steward"

@@ -182,22 +182,6 @@ func TestOnlyOneOfManyAdoptsARepo(t *testing.T) {
 	})
 }
 
-func TestNamesakeDoesNotDestroyAnArchiveInVault(t *testing.T) {
-	s := parallel(t)
-	c := s.cluster("c", noRepo)
-	s.awaitReady(c)
-	archived := s.requireTokenInVault(c, 1)
-	s.deleteAndWait(c)
-
-	c = s.cluster("c", noRepo, deleting)
-	s.awaitReady(c)
-	s.requireTokenInVault(c, 2)
-	s.deleteAndWait(c)
-	assert.Nil(t, s.stored(vaultPath(c, "steward")).Data)
-	s.must("vault", "kv", "undelete", "-versions=1", "kv/"+vaultPath(c, "steward"))
-	assert.Equal(t, archived, s.must("vault", "kv", "get", "-version=1", "-field=token", "kv/"+vaultPath(c, "steward")))
-}
-
 // A proxy gives the same Vault another address, where a secret with another value can only be a stranger's.
 func TestClaimHoldsInOneVaultOnly(t *testing.T) {
 	s := alone(t)

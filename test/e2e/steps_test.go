@@ -133,7 +133,7 @@ func (h byHand) overlap(proxy *faults.Proxy, method string, late faults.Fault, d
 }
 
 func TestVaultTeardownIsNeitherFooledNorUnstoppable(t *testing.T) {
-	h := newByHand(t, deleting)
+	h := newByHand(t, deleting, adopting)
 	h.makeAccount()
 	h.run(false, h.Cluster.StoreClusterToken)
 	h.store(vaultPath(h.cluster, "backup"), map[string]any{"key": "value"})

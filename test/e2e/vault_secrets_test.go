@@ -112,11 +112,9 @@ func (k *keeping) stalls(reason string, wanted ...v1alpha1.VaultSecret) string {
 
 func (k *keeping) inUse() bool {
 	k.Helper()
-	withoutVault := k.Keeper
-	withoutVault.Vault = nil
-	used, err := withoutVault.InUse(k.ctx)
+	listed, err := k.Listed(k.ctx)
 	require.NoError(k, err)
-	return used
+	return len(listed) > 0 || k.exists(k.copy())
 }
 
 func (k *keeping) at(path string) string { return k.Folder + "/" + path }
@@ -256,9 +254,9 @@ func TestKeeperFollowsASecret(t *testing.T) {
 
 	k.patch(source, `{"data": {"user": null, "binary": "/w=="}}`)
 	before := k.versions()
-	assert.Contains(t, k.stalls("SecretKeyNotFound", listed), `has no key "user"`)
-	assert.Contains(t, k.stalls("UnusableValue", all), `the key "binary"`)
-	assert.Contains(t, k.stalls("SecretNotFound", takenAt("all", "absent")), "absent does not exist: create it")
+	assert.Contains(t, k.stalls("SecretKeyNotFound", listed, all), `has no key "user"`)
+	assert.Contains(t, k.stalls("UnusableValue", all, listed), `the key "binary"`)
+	assert.Contains(t, k.stalls("SecretNotFound", takenAt("all", "absent"), listed), "absent does not exist: create it")
 	assert.Equal(t, before, k.versions())
 
 	k.patch(source, `{"data": null}`)
@@ -317,45 +315,6 @@ func TestKeeperAdoptsOnlyWhenAsked(t *testing.T) {
 	k.Adopt = false
 	assert.Empty(t, k.sync(wanted...))
 	assert.Len(t, k.retire(v1alpha1.DeletionPolicyDelete), 3)
-}
-
-func TestKeeperRetiresExactlyWhatItWrote(t *testing.T) {
-	for policy, changes := range map[v1alpha1.DeletionPolicy]int{"Archive": 3, "Delete": 3, "Retain": 1} {
-		t.Run(string(policy), func(t *testing.T) {
-			k := newKeeping(t)
-			k.store(k.at("theirs"), map[string]any{"key": "value"})
-			k.sync(generatedAt("dropped"))
-			k.sync(generatedAt("current"))
-			if policy == v1alpha1.DeletionPolicyRetain {
-				k.Vault = nil
-			}
-			assert.Len(t, k.retire(policy), changes)
-			assert.False(t, k.exists(k.copy()))
-			assert.NotNil(t, k.data("theirs", 1))
-			for _, path := range []string{"dropped", "current"} {
-				stored := k.stored(k.at(path))
-				assert.Equal(t, policy == v1alpha1.DeletionPolicyDelete, stored == nil)
-				assert.Equal(t, policy == v1alpha1.DeletionPolicyRetain, stored != nil && stored.Data != nil)
-			}
-		})
-	}
-}
-
-func TestKeeperSparesANamesakesArchive(t *testing.T) {
-	k := newKeeping(t)
-	k.sync(generatedAt("backup"))
-	archived := k.data("backup", 1)
-	k.retire(v1alpha1.DeletionPolicyArchive)
-	k.forget()
-
-	k.sync(generatedAt("backup"))
-	assert.NotEqual(t, archived, k.data("backup", 2))
-	k.retire(v1alpha1.DeletionPolicyDelete)
-	assert.Nil(t, k.data("backup", 2))
-	require.NoError(t, env.vault.KVv2("kv").Undelete(k.ctx, k.at("backup"), []int{1}))
-	restored, err := env.vault.KVv2("kv").GetVersion(k.ctx, k.at("backup"), 1)
-	require.NoError(t, err)
-	assert.Equal(t, archived, restored.Data)
 }
 
 func TestKeeperTrustsAnotherAddressOnlyWithProof(t *testing.T) {

@@ -42,6 +42,23 @@ func (s *Stack) VaultClient() (*vault.Client, error) {
 	return client, nil
 }
 
+// SaveVault copies Vault's storage to an empty folder. Nothing may write to Vault meanwhile.
+func (s *Stack) SaveVault(folder string) error { return os.CopyFS(folder, os.DirFS(s.path("vault"))) }
+
+// RestoreVault restarts Vault with what SaveVault has copied.
+func (s *Stack) RestoreVault(ctx context.Context, folder string) error {
+	if err := s.Kill(Vault); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(s.path("vault")); err != nil {
+		return err
+	}
+	if err := os.CopyFS(s.path("vault"), os.DirFS(folder)); err != nil {
+		return err
+	}
+	return s.startVault(ctx)
+}
+
 func (s *Stack) startVault(ctx context.Context) error {
 	if !s.Running(Vault) {
 		if err := s.launchVault(ctx); err != nil {

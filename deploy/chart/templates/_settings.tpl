@@ -19,7 +19,23 @@
 - {name: PAWL_VAULT_MOUNT, value: {{ quote .mount }}}
 {{- end }}
 {{- end }}
+{{- with include "pawl.ownSecrets" . }}
+- {name: PAWL_OWN_SECRETS, value: {{ quote . }}}
+{{- end }}
 {{ include "pawl.temporalEnv" . }}
+{{- end }}
+
+{{/* The Secrets with which Pawl signs in. It lets no object have them copied. */}}
+{{- define "pawl.ownSecrets" -}}
+{{- $temporal := .Values.temporal }}
+{{- $vault := .Values.vault.auth }}
+{{- $own := list }}
+{{- range list $temporal.tls.clientSecret $temporal.apiKeySecret $vault.token.secret $vault.approle.secretIDSecret }}
+{{- with .name }}
+{{- $own = append $own (printf "%s/%s" $.Release.Namespace .) }}
+{{- end }}
+{{- end }}
+{{- join "," $own }}
 {{- end }}
 
 {{- define "pawl.temporalEnv" -}}

@@ -50,7 +50,7 @@ func (d Doctor) checkVault(ctx context.Context, c *cluster, r *report) {
 	case len(lacking) > 0:
 		r.add("policy", Failed, "the token may not %s: allow that in its policy, as deploy/vault-policy.hcl does", some(lacking))
 	default:
-		r.add("policy", OK, "it may store, hide and remove secrets")
+		r.add("policy", OK, "it may store, hide, bring back and remove secrets")
 	}
 }
 
