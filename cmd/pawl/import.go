@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,7 @@ var importLimits = manifest.Limits{Objects: 50_000, Bytes: 128 << 20, Of: "an im
 type importOptions struct {
 	origins, files, except    []string
 	recursive, verbose, merge bool
+	showValues                bool
 	format                    format
 	settings                  settings.Settings
 }
@@ -40,7 +42,8 @@ func newImportCommand(g *globals) *cobra.Command {
 		Use:   "import [OPERATOR...] [-f FILE]",
 		Short: "Convert the objects of another operator into Pawl's",
 		Long: `Print Pawl's manifests for the objects of other operators, from the cluster or from files. Nothing is
-written, and no secret is printed. Each field that cannot be carried over is named on standard error.
+written, and no secret is printed: the value of a CI variable counts as one, unless you pass --show-values.
+Each field that cannot be carried over is named on standard error.
 
 The operators are ` + strings.Join(origins, ", ") + `; by default all of them.
 Read docs/import.md before you delete an old object: it may take namespaces, volumes or CRDs with it.
@@ -86,6 +89,8 @@ Exit codes:
 	flags.BoolVarP(&o.recursive, "recursive", "R", false, "Also read the folders in a folder")
 	flags.StringSliceVar(&o.except, "except", nil, "Old objects to leave out, named as in the report")
 	flags.BoolVar(&o.merge, "merge-tenants", false, "Make one Tenant of Lieutenant's and Capsule's of the same name")
+	flags.BoolVar(&o.showValues, "show-values", false,
+		"Print the values of CI and environment variables, except those that are masked or protected")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "Also name the fields that are not needed, such as uid and status")
 	addSystemNamespaceFlag(flags, &o.settings)
 	o.format.addFlag(cmd)
@@ -110,6 +115,7 @@ func (g *globals) importObjects(ctx context.Context, stdin io.Reader, o importOp
 	}
 	result, err := convert.Convert(objects, convert.Options{
 		Schemas: schemas, SystemNamespace: o.settings.SystemNamespace, Namespace: g.kubeOverrides.Context.Namespace, MergeTenants: o.merge, Except: o.except,
+		ShowValues: o.showValues, Now: time.Now(),
 	})
 	if err != nil {
 		return exitCodeError{error: err, code: exitUsage}

@@ -107,6 +107,15 @@ func (d *draft) carryResources(entry *field) {
 }
 
 func (d *draft) carryRawItem(item *field, added fields) {
+	if !d.ShowValues {
+		item.concealVariables()
+	}
+	annotations := item.get("metadata", "annotations")
+	for _, key := range annotations.names() {
+		if repeatsObject(key) {
+			annotations.get(key).drop("it repeats the object that the item was taken from")
+		}
+	}
 	obj := item.take().(fields)
 	for name, marks := range added {
 		marks, _ := marks.(fields)

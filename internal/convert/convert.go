@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -50,6 +51,10 @@ type Options struct {
 	MergeTenants bool
 	// Except has the IDs of objects to leave out, as in cluster.syn.tools/lieutenant/c-prod.
 	Except []string
+	// ShowValues carries over the values of CI and environment variables, unless they are marked as secrets.
+	ShowValues bool
+	// Now tells which bootstrap tokens have expired.
+	Now time.Time
 }
 
 // Result is the same in whichever order the objects come.

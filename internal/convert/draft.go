@@ -67,15 +67,24 @@ func (d *draft) sibling(name string) *draft {
 	return &next
 }
 
-// The first few hold a copy of the whole object, secrets and all.
-var oldMarks = []string{
+// These hold a copy of the whole object, secrets and all.
+var repeatingMarks = []string{
 	corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/", "objectset.rio.cattle.io/", "kopf.zalando.org/",
+}
+
+var oldMarks = []string{
 	"lieutenant.syn.tools/tenant-template", "reconcile.projectcapsule.dev/", "operators.coreos.com/", "operatorframework.io/", "olm.",
 }
 
+func repeatsObject(key string) bool { return hasAnyPrefix(key, repeatingMarks) }
+
 func isAboutOldObject(key string) bool {
-	return key != v1alpha1.AnnotationProtectedDelete && replica.IsTracking(key) ||
-		slices.ContainsFunc(oldMarks, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	tracks := key != v1alpha1.AnnotationProtectedDelete && replica.IsTracking(key)
+	return tracks || repeatsObject(key) || hasAnyPrefix(key, oldMarks)
+}
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // set passes over nil, and over a path through what has the wrong type, which is refused later.

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
@@ -47,11 +48,27 @@ func convertCluster(s *source) {
 	defaults := s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate)
 	d.adoptWithRepo(cmp.Or(tenant.specField("clusterTemplate", "gitRepoTemplate"), defaults.specField("clusterTemplate", "gitRepoTemplate")))
 
-	if token := s.status.get("bootstrapToken"); token.get("tokenValid").is(true) {
-		token.lose("only Lieutenant API redeems it. Pawl issues one of its own")
-	}
+	d.carryBootstrapToken()
 	s.status.get("facts").lose("it is empty until the cluster's agent reports to Pawl's Cluster")
 	s.status.get("compileMeta").lose("it is empty until the catalog compiler reports to Pawl's Cluster")
+}
+
+// carryBootstrapToken lets a Cluster have a token only if its status shows that it still awaits its agent.
+func (d *draft) carryBootstrapToken() {
+	token := d.status.get("bootstrapToken")
+	until, err := time.Parse(time.RFC3339, token.get("validUntil").peek())
+	expired := err == nil && !until.After(d.Now)
+	switch {
+	case token.get("tokenValid").is(true) && !expired:
+		token.lose("only Lieutenant API redeems it. Pawl issues one of its own")
+		return
+	case token == nil && d.isStored():
+		return // Lieutenant has not issued the first yet.
+	case token == nil:
+		d.advise("no status tells whether its bootstrap token was spent, so it gets none: " +
+			"`pawl rotate --bootstrap-token` issues one")
+	}
+	set(d.metadata, v1alpha1.BootstrapTokenSpent, "annotations", v1alpha1.AnnotationBootstrapToken)
 }
 
 func convertGitRepo(s *source) {
@@ -84,6 +101,7 @@ func (s *source) specField(keys ...string) *field {
 }
 
 func (d *draft) carryTenantSettings() {
+	d.spec.get("compilePipeline", "pipelineFiles").leaveOutSecretFiles()
 	d.carry(d.spec, "displayName", "gitRepoURL", "gitRepoRevision", "globalGitRepoURL", "globalGitRepoRevision", "compilePipeline", "deletionPolicy")
 	d.carryRepo(d.spec.get("gitRepoTemplate"), "gitRepoTemplate")
 	template := d.spec.get("clusterTemplate")
@@ -109,6 +127,7 @@ func (d *draft) carryRepo(from *field, to ...string) {
 	if from.settled() {
 		return
 	}
+	from.get("templateFiles").leaveOutSecretFiles()
 	for _, name := range []string{
 		"apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys", "generatedDeployKeys", "templateFiles", "accessToken", "deletionPolicy", "creationPolicy",
 	} {
@@ -129,16 +148,24 @@ func (d *draft) carryRepo(from *field, to ...string) {
 	}
 }
 
-// fitVariable has a secret value come from a Secret. Until that exists, the variable stays as it is on the host.
+// fitVariable has a value come from a Secret, since any may be a secret.
+// Until that Secret exists, the variable stays as it is on the host.
 func (d *draft) fitVariable(variable *field, to []string) any {
 	name, value, secret := variable.get("name").peek(), variable.get("value"), d.name+"-ci-variables"
-	if to[0] == "clusterTemplate" {
+	inherited := to[0] == "clusterTemplate"
+	if inherited {
 		secret = d.name + "-cluster-ci-variables" // The Tenant's own repo may have another value under the same name.
 	}
 	// GitLab cannot mask a value of several lines, so such a secret is only protected.
 	options := variable.get("gitlabOptions")
-	isSecret := !value.empty() && (options.get("masked").is(true) || options.get("protected").is(true) || looksSecret(name, value.peek()))
-	if isSecret {
+	marked := options.get("masked").is(true) || options.get("protected").is(true)
+	shown := d.ShowValues && !marked && !secretText.MatchString(value.peek())
+	isSecret := !value.empty() && !shown
+	switch {
+	case isSecret && inherited && value.mentions("{{"):
+		value.lose("it may be a secret, which is not printed. It is a template, and a Secret is not rendered: " +
+			"put it back in place of valueFrom")
+	case isSecret:
 		value.lose("it may be a secret, which is not printed: put it under the key %q of Secret %s/%s", name, d.SystemNamespace, secret)
 	}
 	fitted := fitEntry(variable, d.schemaOf(to...).Items.Schema)

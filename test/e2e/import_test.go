@@ -73,9 +73,11 @@ func TestMoveFromLieutenant(t *testing.T) {
 	c, early := &v1alpha1.Cluster{ObjectMeta: byName(s.name("c-moved"))}, &v1alpha1.Cluster{ObjectMeta: byName(s.name("c-early"))}
 	private, public := keyring.SSHKey(false)
 	bootstrap := "bootstrap-token-of-" + c.Name
-	env.secrets.add(bootstrap, strings.Split(private, "\n")[2])
+	variable := "variable-of-" + c.Name
+	env.secrets.add(bootstrap, variable, strings.Split(private, "\n")[2])
 	s.serveOld("syn.tools/v1alpha1", "Namespaced", "Tenant", "Cluster", "GitRepo")
 	s.setUpOld("lieutenant", "TENANT", tenant.Name, "CLUSTER", c.Name, "EARLY", early.Name, "BOOTSTRAP", bootstrap,
+		"VARIABLE", variable,
 		"PRIVATE", base64.StdEncoding.EncodeToString([]byte(private)), "PUBLIC", strings.Fields(public)[1])
 	repos := map[string]int64{}
 	for _, name := range []string{tenant.Name, c.Name} {
@@ -87,6 +89,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	_, _, err := s.gitea().CreateFile(stack.GiteaOrg, tenant.Name, c.Name+".yml", gitea.CreateFileOptions{Content: edited})
 	require.NoError(t, err)
 	key, _, err := s.gitea().CreateDeployKey(stack.GiteaOrg, c.Name, gitea.CreateKeyOption{Title: "generated-ci", Key: public, ReadOnly: true})
+	require.NoError(t, err)
+	_, err = s.gitea().CreateRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT", variable)
 	require.NoError(t, err)
 	tokens := map[string]string{}
 	for name, holder := range map[string]string{tenant.Name: tenant.Name, c.Name: c.Name, early.Name: early.Name + "-token-x7k2p"} {
@@ -105,10 +109,24 @@ func TestMoveFromLieutenant(t *testing.T) {
 	dump := s.must("kubectl", "get", "tenants.syn.tools,clusters.syn.tools,gitrepos.syn.tools", "-A", "-o=yaml", "--show-managed-fields")
 	assert.Equal(t, manifests, s.command(dump, "pawl", "import", "-f", "-").stdout, "a dump gives the same")
 	planned := s.command(manifests, "pawl", "plan", "-f", "-")
-	require.Equal(t, 1, planned.code, planned.stdout+planned.stderr)
+	require.Equal(t, 6, planned.code, planned.stdout+planned.stderr)
 	assert.Contains(t, planned.stdout, "adopted")
+	assert.Contains(t, planned.stdout, `the variable GH_PAT needs the key "GH_PAT"`)
 	s.createAll(manifests)
+
+	t.Log("the host keeps the value that was not printed")
+	s.awaitMessage(c, "SecretNotFound", c.Name+"-ci-variables")
+	hosted, _, err := s.gitea().GetRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT")
+	require.NoError(t, err)
+	assert.Equal(t, variable, hosted.Value)
+	s.must("kubectl", "create", "secret", "generic", c.Name+"-ci-variables", "-n", namespace, "--from-literal=GH_PAT="+variable)
 	s.awaitReady(tenant, c, early)
+
+	t.Log("a bootstrap token that was spent is not replaced")
+	assert.True(t, c.Status.BootstrapToken.TokenValid)
+	assert.False(t, early.Status.BootstrapToken != nil && early.Status.BootstrapToken.TokenValid)
+	assert.True(t, s.exists(secret(c.Name+"-bootstrap-token")))
+	assert.False(t, s.exists(secret(early.Name+"-bootstrap-token")))
 	s.followManual("Lieutenant", 0)
 	// Pawl has no use for these, so their end shows that the garbage collector has been by.
 	s.awaitGone(&rbacv1.Role{ObjectMeta: inSystem(c.Name)})

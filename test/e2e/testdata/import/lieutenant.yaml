@@ -28,6 +28,7 @@ spec:
     repoName: CLUSTER
     creationPolicy: Create
     generatedDeployKeys: {ci: {type: ssh-ed25519}}
+    ciVariables: [{name: GH_PAT, value: VARIABLE}]
 status:
   bootstrapToken: {token: BOOTSTRAP, tokenValid: true}
 ---
@@ -41,6 +42,8 @@ metadata:
 spec:
   tenantRef: {name: TENANT}
   gitRepoTemplate: {apiSecretRef: {}, repoType: auto}
+status:
+  bootstrapToken: {token: BOOTSTRAP, validUntil: "2099-01-01T00:00:00Z"}
 ---
 apiVersion: v1
 kind: ServiceAccount
