@@ -111,7 +111,7 @@ func ownChange(s plan.Subject) (summary string, result step.Result) {
 		}
 		return "Delete it", result
 	}
-	change, show := step.Change{Action: step.Create, What: s.Ref().String()}, plan.Objects
+	change, show := step.Change{Action: step.Create, What: s.Ref().String()}, plan.Manifests
 	var live map[string]any
 	if s.Live != nil {
 		change.Action, live = step.Update, s.Live.Object

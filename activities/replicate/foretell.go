@@ -55,13 +55,17 @@ func (v *visit) tryApply(ctx context.Context, placed replica.Placed, body []byte
 		sketch.Grant(v.name)
 	}
 	v.found[placed.Key] = &found{intact: true}
-	v.tally.foretell(action, placed.In(v.name), detail, before.Object, after.Object)
+	show := plan.Objects
+	if placed.FromSource {
+		show = plan.Copies
+	}
+	was, is := show(before.Object, after.Object)
+	v.tally.foretell(action, placed.In(v.name), detail, was, is)
 	return nil
 }
 
 // foretell is addChange for a plan, which names every copy.
-func (t *tally) foretell(action step.Action, ref object.Ref, detail string, before, after map[string]any) {
-	was, is := plan.Objects(before, after)
+func (t *tally) foretell(action step.Action, ref object.Ref, detail, was, is string) {
 	change := foretold{action: action, ref: ref, detail: detail, before: unique.Make(was), after: unique.Make(is)}
 	t.mu.Lock()
 	defer t.mu.Unlock()

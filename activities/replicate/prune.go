@@ -28,7 +28,7 @@ func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
 		return err
 	}
 	if delete(v.found, key); v.in.DryRun {
-		v.tally.foretell(action, key.In(v.name), detail, nil, nil)
+		v.tally.foretell(action, key.In(v.name), detail, "", "")
 	} else {
 		v.tally.addChange(action, key.In(v.name), detail)
 	}

@@ -33,6 +33,8 @@ type mask struct {
 	// visits counts how often each place has come up in this version.
 	visits map[string]int
 	later  bool
+	// foreign are the strings that are secrets by their origin, wherever they stand.
+	foreign texts
 }
 
 func newMask() *mask { return &mask{earlier: map[string]string{}, visits: map[string]int{}} }

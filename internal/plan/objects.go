@@ -30,15 +30,31 @@ var repeatingMarks = []string{
 	"kopf.zalando.org/last-handled-configuration", "openshift.io/token-secret.value",
 }
 
-// Objects returns two versions of a Kubernetes object as YAML with its secrets masked. Either may be nil.
-// Its kind, name and status are left out, so that copies in many namespaces read the same.
-func Objects(before, after map[string]any) (string, string) { return objects(before, after, false) }
+// Objects returns two versions of an object that a step keeps, as YAML with its secrets masked. Either may be nil.
+// What others have written in it is masked too. Its kind, name and status are left out, so that copies in many
+// namespaces read the same.
+func Objects(before, after map[string]any) (string, string) {
+	return objects(before, after, writtenByOthers(before, after), false)
+}
+
+// Manifests is Objects for what the user applies, and so has written.
+func Manifests(before, after map[string]any) (string, string) {
+	return objects(before, after, nil, false)
+}
 
 // Inputs is Objects for a user's own ConfigMap, which may hold any secret in any form: it shows only the keys.
-func Inputs(before, after map[string]any) (string, string) { return objects(before, after, true) }
+func Inputs(before, after map[string]any) (string, string) { return objects(before, after, nil, true) }
 
-func objects(before, after map[string]any, keysOnly bool) (string, string) {
+// Copies is Objects for the copy of a live object, all of whose content others have written.
+func Copies(before, after map[string]any) (string, string) {
+	foreign := contentOf(before, after)
+	maps.Copy(foreign, writtenByOthers(before, after))
+	return objects(before, after, foreign, true)
+}
+
+func objects(before, after map[string]any, foreign texts, keysOnly bool) (string, string) {
 	m := newMask()
+	m.foreign = foreign
 	earlier := m.object(before, keysOnly)
 	m.turn()
 	later := m.object(after, keysOnly)
@@ -62,6 +78,9 @@ func (m *mask) object(obj map[string]any, keysOnly bool) map[string]any {
 	}
 	shown["metadata"] = metadata
 	shown = m.fields("", shown, keysOnly)
+	if files := mapAt(obj, "data"); files != nil && isRendered(obj, "ConfigMap") {
+		shown["data"] = m.renderedFiles(files)
+	}
 	maps.DeleteFunc(shown, func(field string, _ any) bool {
 		return field == "apiVersion" || field == "kind" || field == "status" || field == "metadata" && len(metadata) == 0
 	})
@@ -136,6 +155,9 @@ func (m *mask) value(place string, value any) any {
 		}
 		return shown
 	case string:
+		if m.foreign[value] {
+			return m.hide(place, value)
+		}
 		return m.text(place, value)
 	}
 	return value
@@ -143,7 +165,7 @@ func (m *mask) value(place string, value any) any {
 
 // nameSettings says which settings differ in a hidden YAML file that Pawl has rendered, such as a bridge's config.
 func nameSettings(before, after, shown map[string]any) {
-	if after["kind"] != "Secret" || mapAt(mapAt(after, "metadata"), "labels")[v1alpha1.LabelManaged] != object.ManagedAsObject {
+	if !isRendered(after, "Secret") {
 		return
 	}
 	data := mapAt(shown, "data")
@@ -160,20 +182,26 @@ func nameSettings(before, after, shown map[string]any) {
 	}
 }
 
-// settingsIn goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
 func settingsIn(encoded any) map[string][]string {
 	file, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // What is no base64 is no YAML either.
-	settings := map[string][]string{}
-	if doc, err := yamldoc.Parse(file); err == nil {
-		doc.Walk(func(keys []string, scalar *yamldoc.Node) {
-			depth := min(len(keys), 2)
-			if depth == 2 && secretName.MatchString(keys[0]) {
-				depth = 1
-			}
-			name := strings.Join(keys[:depth], ".")
-			settings[name] = append(settings[name], fmt.Sprint(keys, scalar.Text()))
-		})
+	doc, err := yamldoc.Parse(file)
+	if err != nil {
+		return nil
 	}
+	return settingsOf(doc)
+}
+
+// settingsOf goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
+func settingsOf(doc *yamldoc.Node) map[string][]string {
+	settings := map[string][]string{}
+	doc.Walk(func(keys []string, scalar *yamldoc.Node) {
+		depth := min(len(keys), 2)
+		if depth == 2 && secretName.MatchString(keys[0]) {
+			depth = 1
+		}
+		name := strings.Join(keys[:depth], ".")
+		settings[name] = append(settings[name], fmt.Sprint(keys, scalar.Text()))
+	})
 	return settings
 }
 

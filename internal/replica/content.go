@@ -38,6 +38,8 @@ type Content struct {
 	Version string
 	// Recreate allows deleting a copy that cannot be edited to match.
 	Recreate bool
+	// FromSource is set for the content of a live object, which no spec spells out.
+	FromSource bool
 
 	// fields is all but the kind and the metadata, and encoded the same as the rest of a JSON object.
 	fields, metadata map[string]any

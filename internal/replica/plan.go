@@ -208,6 +208,7 @@ func (p *Plan) AddFound(s Source, live *unstructured.Unstructured) error {
 	if err != nil {
 		return invalidItem(s.Field, err)
 	}
+	content.FromSource = true
 	p.sourceBytes += len(content.encoded) + len(fmt.Sprint(content.metadata))
 	p.add(item{field: s.Field, applies: (*Plan).inResources, home: s.Namespace}, content)
 	return nil

@@ -135,7 +135,7 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	r.delete(&corev1.Secret{ObjectMeta: r.in("b", "pull")})
 	held := r.plan("", "globaltenantresource", global.Name)
 	assert.Equal(t, outcome{stdout: "GlobalTenantResource " + global.Name + ": no changes\n  note: Nothing is done while spec.suspend is true\n\nNo changes.\n"}, held)
-	r.shows(r.checkApply(others), "-   a: edited\n        +   a: b", "+ create Secret TENANT-b/pull")
+	r.shows(r.checkApply(others), "-   a: (hidden)\n        +   a: b", "+ create Secret TENANT-b/pull")
 
 	r.shows(r.checkApply(r.edited(plannedClusters, "name: TENANT-prod, ", "name: TENANT-prod, annotations: {pawl.dev/rotate: once}, ", "displayName: Production", "displayName: Live")),
 		"- delete ServiceAccount pawl-system/TENANT-prod", "(replaced its token)")
