@@ -106,6 +106,7 @@ func (c *caches) addObjects(r row) error {
 		switch r.kind.Name {
 		case object.Tenant.Name:
 			c.tenantChanged(before, after)
+			c.clusterTemplateChanged(before, after)
 		case object.Automation.Name:
 			c.automationChanged(before, after)
 		case object.AutomationRun.Name:

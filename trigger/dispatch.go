@@ -89,6 +89,7 @@ func (t *Trigger) subjectsOf(ctx context.Context, a *v1alpha1.Automation) (*subj
 func (c *caches) unstarted(objects *subjectCache) (unstarted []*subject, undecided int) {
 	for _, cached := range objects.GetStore().List() {
 		s := cached.(*subject)
+		c.rematch(objects, s)
 		namespace, live := c.namespace(s.Namespace)
 		switch {
 		case s.Namespace != "" && (!live || !objects.program.MatchesNamespace(namespace.Labels)):

@@ -27,6 +27,7 @@ func (c *caches) dependenciesOf(ref object.Ref, obj v1alpha1.Object, i interests
 	for _, watched := range slices.Concat(ref.StatusOf(obj).Watched, i.watched) {
 		if dependencies = append(dependencies, object.WatchedRef(watched)); watched.Version != "" {
 			dependencies = append(dependencies, groupOf(schema.ParseGroupKind(watched.Kind).Group))
+			dependencies = append(dependencies, c.templateRefsOf(watched)...)
 		}
 	}
 	return dependencies

@@ -22,6 +22,8 @@ const (
 type digestKey struct {
 	ref                              object.Ref
 	version, fields, resourceVersion string
+	// templates is the version of those that went into the digest.
+	templates string
 }
 
 // groupOf stands for the caches and CRDs of an API group, among an object's dependencies.
@@ -40,7 +42,7 @@ func (t *Trigger) changeOfRead(ctx context.Context, watched v1alpha1.WatchedObje
 	}
 	key := digestKey{ref: ref, version: watched.Version, fields: watched.Fields}
 	if cached, exists := lookUp(running, ref).(*entry); exists {
-		key.resourceVersion = cached.ResourceVersion
+		key.resourceVersion, key.templates = cached.ResourceVersion, t.caches.templatesVersion(watched)
 		if known, _ := t.digests.Get(key); known == watched.Digest {
 			return need{}, nil
 		}
@@ -52,7 +54,8 @@ func (t *Trigger) changeOfRead(ctx context.Context, watched v1alpha1.WatchedObje
 	change := need{reason: ref.String() + " was deleted", drift: watched.State == automation.StateKept}
 	var digest string
 	if err == nil {
-		digest, key.resourceVersion = automation.DigestOf(live, watched.Fields), live.GetResourceVersion()
+		digest, key.templates = t.caches.digestOfRead(watched, live)
+		key.resourceVersion = live.GetResourceVersion()
 		t.digests.Add(key, digest, digestsLastFor)
 		change.reason = ref.String() + " was created or changed"
 	} else if !apierrors.IsNotFound(err) {

@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"maps"
+	"reflect"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,8 +29,9 @@ type subjects struct {
 // subjectCache is for one revision of one Automation.
 type subjectCache struct {
 	cache.SharedIndexInformer
-	program  *automation.Program
-	resource schema.GroupVersionResource
+	automation string
+	program    *automation.Program
+	resource   schema.GroupVersionResource
 	// stored is when the revision was.
 	stored metav1.Time
 	stop   context.CancelFunc
@@ -41,6 +43,23 @@ type subject struct {
 	run string
 	// matches leaves the namespace's labels aside. undecided is set if spec.for.when fails.
 	matches, undecided bool
+
+	// written is kept if templates can decide the match. The two verdicts are then those under judgedWith.
+	written    *unstructured.Unstructured
+	judgedWith *automation.Templates
+}
+
+func (s *subject) judge(name string, program *automation.Program, obj *unstructured.Unstructured) {
+	mismatch, err := program.OwnMismatch(name, obj)
+	s.matches, s.undecided = mismatch == "" && err == nil && !object.Deleting(obj), err != nil
+}
+
+// differs reads no verdict that rematch may be writing.
+func (s *subject) differs(other *subject) bool {
+	if s.written != nil {
+		return !reflect.DeepEqual(s.written, other.written)
+	}
+	return s.matches != other.matches || s.undecided != other.undecided
 }
 
 func (s *subjects) get(name string) *subjectCache {
@@ -74,10 +93,11 @@ func (c *caches) watchSubjects(name string, program *automation.Program, stored 
 	}
 	owner := object.Automation.Ref("", name)
 	informer := c.whole(watched{resource: mapping.Resource, selector: program.Selector(), optional: true})
-	err = handle(informer, keepSubject(name, program), func(before, after metav1.Object, _ bool) {
+	keep := keepSubject(name, program, program.DependsOnTemplates(c.settings.Groups))
+	err = handle(informer, keep, func(before, after metav1.Object, _ bool) {
 		was, existed := before.(*subject)
 		is, exists := after.(*subject)
-		if !existed || !exists || was.matches != is.matches || was.undecided != is.undecided {
+		if !existed || !exists || was.differs(is) {
 			c.changed(owner)
 		}
 	})
@@ -91,7 +111,10 @@ func (c *caches) watchSubjects(name string, program *automation.Program, stored 
 			c.changed(owner)
 		}
 	}()
-	started := &subjectCache{SharedIndexInformer: informer, program: program, resource: mapping.Resource, stored: stored, stop: stop}
+	started := &subjectCache{
+		SharedIndexInformer: informer, automation: name, program: program,
+		resource: mapping.Resource, stored: stored, stop: stop,
+	}
 	c.subjects.mu.Lock()
 	defer c.subjects.mu.Unlock()
 	if c.subjects.running == nil {
@@ -101,22 +124,27 @@ func (c *caches) watchSubjects(name string, program *automation.Program, stored 
 	return started, nil
 }
 
-func keepSubject(name string, program *automation.Program) cache.TransformFunc {
+func keepSubject(name string, program *automation.Program, inherits bool) cache.TransformFunc {
+	needed := append(automation.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, program.Matcher.Reads()...)
 	return func(obj any) (any, error) {
 		raw, ok := obj.(*unstructured.Unstructured)
 		if !ok {
 			return obj, nil
 		}
-		mismatch, err := program.OwnMismatch(name, raw)
-		return &subject{
+		s := &subject{
 			ObjectMeta: metav1.ObjectMeta{Namespace: raw.GetNamespace(), Name: raw.GetName(), ResourceVersion: raw.GetResourceVersion(), CreationTimestamp: raw.GetCreationTimestamp()},
 			run:        automation.RunName(name, automation.Matched(raw)),
-			matches:    mismatch == "" && err == nil && !object.Deleting(raw), undecided: err != nil,
-		}, nil
+		}
+		if inherits {
+			s.written = &unstructured.Unstructured{Object: needed.Pick(automation.Visible(raw)).(map[string]any)}
+		} else {
+			s.judge(name, program, raw)
+		}
+		return s, nil
 	}
 }
 
-// lookAtAutomations is for a change to a namespace or a CRD, which any of them may depend on.
+// lookAtAutomations is for a change to a namespace, a CRD or a template, which any of them may depend on.
 func (c *caches) lookAtAutomations() {
 	for _, name := range c.objects[object.Automation.Name].GetStore().ListKeys() {
 		c.changed(object.Automation.Ref("", name))

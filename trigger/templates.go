@@ -25,6 +25,8 @@ func (c *caches) templateChanged(_, _ metav1.Object, listed bool) {
 	if listed {
 		return
 	}
+	c.wakeDependants(object.TenantTemplate)
+	c.lookAtAutomations()
 	for _, kind := range []object.Kind{object.Tenant, object.TenantReplication, object.Cluster} {
 		for _, name := range c.objects[kind.Name].GetStore().ListKeys() {
 			c.changed(kind.Ref("", name))

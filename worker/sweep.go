@@ -14,12 +14,14 @@ import (
 
 // Sweep deletes what has expired, now and then until ctx ends. No object is left to have a run for that.
 // Every worker sweeps, which is harmless: each deletion is on the version that was seen.
-func Sweep(ctx context.Context, client *kube.Client, s settings.Settings) {
+func Sweep(ctx context.Context, all Activities, s settings.Settings) {
+	client := all.Lifecycle.Kube
 	archives := kube.Archives{Client: client, Namespace: s.SystemNamespace}
 	sweeps := []func(context.Context) error{
 		func(ctx context.Context) error { return archives.Sweep(ctx, s.Groups.Has(group.Onboarding)) },
+		all.Automate.Systems.ExpireAnswers,
 	}
-	interval := min(max(s.ArchiveRetention/10, time.Second), 10*time.Minute)
+	interval := min(max(min(s.ArchiveRetention, s.ApprovalRetention)/10, time.Second), 10*time.Minute)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		for _, sweep := range sweeps {
 			pause, err := kube.Brakes{Client: client, Namespace: s.SystemNamespace}.Paused(ctx)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/plan"
@@ -24,25 +24,29 @@ const maxShownPlan = 32 << 10
 
 // awaitApproval holds back the steps after it. An answer counts for the very plan that was shown.
 // Once that is under way, the approval lasts for as long as those steps, and all that goes into them, stay the same.
+// What they find on their way is checked by each of them, in checkApprovals.
 func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 	intent := t.intent()
 	if t.outputs["by"] = t.memo.By; t.memo.Approved == intent {
 		t.memo.Asked, t.memo.Since = "", noTime
+		if t.memo.Found == nil { // A stored approval may list none. It covers what the steps have found so far.
+			t.memo.Found = t.findingsOf(t.step)
+		}
 		return step.Result{}, nil
 	}
 	if t.in.DryRun {
 		t.outputs["by"] = cmp.Or(t.memo.By, plan.Unknown)
 		return waiting(automation.ReasonAwaitsApproval, "it needs an approval, if the steps after it change anything"), nil
 	}
-	changes, err := t.planOfLaterSteps(ctx)
+	changes, found, err := t.planOfLaterSteps(ctx)
 	if err != nil {
 		return step.Result{}, err
 	}
 	if len(changes) == 0 && t.memo.Approved != "" {
-		t.memo.Approved, t.memo.Asked, t.memo.Since = intent, "", noTime
+		t.memo.Approved, t.memo.Found, t.memo.Asked, t.memo.Since = intent, found, "", noTime
 		return step.Result{}, nil
 	}
-	request, err := t.ask(ctx, intent, changes)
+	request, err := t.ask(ctx, intent, changes, found)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -51,7 +55,7 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 	case err != nil:
 		return step.Result{}, err
 	case answer.Decision == v1alpha1.Approved:
-		t.memo, t.outputs["by"] = memo{Approved: intent, By: answer.By}, answer.By
+		t.memo, t.outputs["by"] = memo{Approved: intent, Found: found, By: answer.By}, answer.By
 		return step.Changed(step.Update, "plan "+request.Plan, "approved by "+text.Line(answer.By, 200)), nil
 	case answer.Decision == v1alpha1.Rejected:
 		return step.Result{}, step.Permanent("Rejected", "%s. `pawl replay %s` asks again, as does a new plan", strings.TrimSuffix(answer.By+" rejected the plan: "+answer.Comment, ": "), name)
@@ -88,10 +92,9 @@ func (t *task) intent() string {
 	return t.digest(t.program.Definition.ServiceAccountName, specs, inputs)
 }
 
-// planOfLaterSteps returns their changes, with the undo of what they would no longer want.
-func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ error) {
-	dry := &job{Systems: t.Systems, in: t.in, run: t.run, state: t.state.inMemory(), program: t.program, object: t.object}
-	dry.in.DryRun = true
+// planOfLaterSteps returns their changes, with the undo of what they would no longer want, and what they find.
+func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ findings, _ error) {
+	dry := t.dryRun()
 	defer func() { t.watched = append(t.watched, dry.watched...) }()
 	later := t.program.After(t.step)
 	tried := dry.tryAll(ctx, append([]*automation.Step{t.step}, later...))
@@ -102,19 +105,24 @@ func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ e
 	}
 	for _, s := range tried {
 		if s.err != nil {
-			return nil, step.WithWayOut(s.err, "That keeps the plan of "+s.summary+" from being shown")
+			return nil, nil, step.WithWayOut(s.err, "That keeps the plan of "+s.summary+" from being shown")
 		}
 		changes = append(changes, plan.ChangesOf(s.result.Changes)...)
 	}
-	return changes, nil
+	return changes, dry.findingsOf(t.step), nil
 }
 
 // ask puts the request in the run's status, where those who answer can read it. It goes there directly, as a diff stays out of history.
-func (t *task) ask(ctx context.Context, intent string, changes []plan.Change) (v1alpha1.ApprovalRequest, error) {
+func (t *task) ask(
+	ctx context.Context, intent string, changes []plan.Change, found findings,
+) (v1alpha1.ApprovalRequest, error) {
 	diff := cmp.Or(plan.Diff(changes, false), "No changes.\n")
-	if asked := t.digest(intent, diff); asked != t.memo.Asked {
-		t.memo.Asked, t.memo.Since = asked, noTime
+	// A diff reads the same whatever its hidden values are.
+	asked, askedWith := t.digest(intent, diff), t.digest(found)
+	if asked != t.memo.Asked || t.memo.AskedWith != "" && askedWith != t.memo.AskedWith {
+		t.memo.Since = noTime
 	}
+	t.memo.Asked, t.memo.AskedWith = asked, askedWith
 	t.waitedFor()
 	message, err := t.step.Fill("approval.message", t.variables)
 	if err != nil {
@@ -176,16 +184,16 @@ func (j *job) withdrawStaleRequests(ctx context.Context, unfinished []string) er
 	return j.Kube.PatchStatus(ctx, j.in.Target, map[string]any{"approvals": stale})
 }
 
-// dropAnswers deletes the run's Approvals.
-func (j *job) dropAnswers(ctx context.Context) error {
-	actor, err := j.actor("")
-	if err != nil || j.in.DryRun {
-		return err
+// forgetApprovals keeps a later run that takes back this run's state from going ahead on an earlier answer.
+func (j *job) forgetApprovals(ctx context.Context) error {
+	for _, key := range slices.Sorted(maps.Keys(j.state.secret.Data)) {
+		name, isMemo := strings.CutPrefix(key, prefixMemo)
+		if !isMemo || j.state.memo(name).Type != automation.Approval {
+			continue
+		}
+		if err := j.state.put(ctx, key, nil); err != nil {
+			return err
+		}
 	}
-	var answers []metav1.Object
-	_, err = actor.Visit(ctx, kube.Query{Resource: approvalResource, Selector: v1alpha1.LabelRun + "=" + j.run.Name}, func(answer metav1.Object) { answers = append(answers, answer) })
-	for _, answer := range answers {
-		err = cmp.Or(err, actor.Delete(ctx, approvalResource, "", answer.GetName(), answer.GetUID()))
-	}
-	return err
+	return nil
 }

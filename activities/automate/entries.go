@@ -47,6 +47,9 @@ type memo struct {
 	Asked    string `json:"asked,omitempty"`
 	Approved string `json:"approved,omitempty"`
 	By       string `json:"by,omitempty"`
+	// AskedWith is a digest of the findings that went into the plan, and Found are those that By approved.
+	AskedWith string   `json:"askedWith,omitempty"`
+	Found     findings `json:"found,omitzero"`
 }
 
 // thing is something that a step has made, or is about to. It holds all that its undo needs, as by then the step and the object may be gone.

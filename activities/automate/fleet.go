@@ -159,6 +159,10 @@ func (y *Systems) visitObjects(ctx context.Context, name string, program *automa
 	if err = cmp.Or(err, actorErr); err != nil {
 		return err
 	}
+	mismatchOf, err := y.matchFuncOf(ctx, program.Matcher)
+	if err != nil {
+		return err
+	}
 	labelsOf := map[string]map[string]string{}
 	if program.NamespaceReads != nil {
 		if _, err := actor.Visit(ctx, kube.Query{Resource: kube.Namespaces}, func(ns metav1.Object) { labelsOf[ns.GetName()] = ns.GetLabels() }); err != nil {
@@ -167,7 +171,7 @@ func (y *Systems) visitObjects(ctx context.Context, name string, program *automa
 	}
 	_, err = actor.Visit(ctx, kube.Query{Resource: resource, Selector: program.Selector(), Whole: true}, func(listed metav1.Object) {
 		obj := listed.(*unstructured.Unstructured)
-		mismatch, err := program.Mismatch(name, obj, labelsOf[obj.GetNamespace()])
+		mismatch, err := mismatchOf(name, obj, labelsOf[obj.GetNamespace()])
 		visit(obj, mismatch, err)
 	})
 	return err

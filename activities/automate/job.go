@@ -112,7 +112,7 @@ func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Re
 // readObject fills in the matched object, which is nil if it is gone.
 func (j *job) readObject(ctx context.Context) (resource kube.Resource, err error) {
 	if resource, err = j.resolve(j.program.Kind); err == nil {
-		j.object, err = j.read(ctx, "", resource, j.run.Spec.Object.Namespace, j.run.Spec.Object.Name, j.program.ObjectReads())
+		j.object, err = j.readMatched(ctx, resource, j.program.ObjectReads())
 	}
 	return resource, err
 }
@@ -127,7 +127,9 @@ func (j *job) resume(ctx context.Context) (err error) {
 	if j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision); err == nil && j.program != nil {
 		_, err = j.readObject(ctx)
 	}
-	if j.watched = nil; err == nil && (j.object == nil || j.reading() != j.in.Reading) {
+	j.watched = nil
+	changed := err == nil && (j.object == nil || j.reading() != j.in.Reading)
+	if changed || step.HasReason(err, automation.ReasonAwaitsTenant) {
 		return step.Superseded()
 	}
 	return err

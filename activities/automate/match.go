@@ -66,7 +66,8 @@ func (j *job) judgeObject(ctx context.Context, now *v1alpha1.Automation) (ending
 	}
 	resource, err := j.readObject(ctx)
 	if err != nil {
-		return "", step.Result{}, err
+		held, err := awaitTenant(err)
+		return "", held, err
 	}
 	// The CRD is read second, so that one whose deletion took the object is seen to be going.
 	crd, err := j.crdOf(ctx, resource)
@@ -133,7 +134,7 @@ func (j *job) sparedByEdit(ctx context.Context, a *v1alpha1.Automation) (bool, e
 	if err != nil {
 		return false, err
 	}
-	obj, err := j.read(ctx, "", resource, j.object.GetNamespace(), j.object.GetName(), edited.Reads())
+	obj, err := j.readMatched(ctx, resource, edited.Reads())
 	if obj == nil {
 		return false, err
 	}

@@ -90,7 +90,7 @@ func (y *Systems) pairingsOfAutomation(ctx context.Context, subject plan.Subject
 	if subject.Deleting {
 		a.DeletionTimestamp = &a.CreationTimestamp
 	} else if program, err = automation.Compile(a.Spec.AutomationDefinition); err == nil && program.Revision != a.Status.Revision {
-		err = y.checkAgainstCluster(ctx, program)
+		err = y.checkEdit(ctx, &a, program)
 	}
 	if hold, _ := object.HoldOn(&a, subject.Ref(), y.Settings.ProtectByDefault); err != nil || hold != "" {
 		return nil, nil //nolint:nilerr // The Automation's own section says why.
@@ -134,6 +134,11 @@ func (y *Systems) pairingsOfObject(ctx context.Context, obj *unstructured.Unstru
 	return pairings, err
 }
 
+// isUndecided reports whether an error leaves it open if an object matches. Such an object gets no run.
+func isUndecided(err error) bool {
+	return step.HasReason(err, automation.ReasonExpression) || step.HasReason(err, "InvalidTemplate")
+}
+
 // planRun returns the zero Section for a run that would not be started.
 func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 	ref := object.AutomationRun.Ref("", p.run.Name)
@@ -144,9 +149,9 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 	}
 	j := &job{Systems: y, run: p.run, program: p.program, in: step.Input{Target: step.Target{Ref: ref, UID: p.run.UID, Generation: p.run.Generation}, DryRun: true}}
 	var ending string
+	var held step.Result
 	var err error
 	if j.state, err = y.loadState(ctx, j.in); err == nil && p.program != nil && !object.Deleting(p.run) {
-		var held step.Result
 		if ending, held, err = j.judgeObject(ctx, nil); held.Waiting != nil {
 			ending = held.Waiting.Message
 		}
@@ -156,10 +161,12 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 	}
 	var steps []tried
 	switch {
-	case p.isNew && (ending != "" || step.HasReason(err, automation.ReasonExpression)):
+	case p.isNew && (ending != "" || isUndecided(err)):
 		return plan.Section{}
 	case err != nil:
 		section.Error = plan.StepOf("", step.Result{}, err).Error
+	case held.Waiting != nil && held.Waiting.Reason == automation.ReasonAwaitsTenant:
+		section.Notes = []string{held.Waiting.Message}
 	case ending != "" || j.object == nil:
 		section.Deleting = true
 		for _, made := range j.state.things() {

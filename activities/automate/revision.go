@@ -24,7 +24,7 @@ func (a *Activities) StoreAutomationRevision(ctx context.Context, in step.Input)
 	}
 	program, err := automation.Compile(written.Spec.AutomationDefinition)
 	if err == nil && program.Revision != written.Status.Revision {
-		err = y.checkAgainstCluster(ctx, program)
+		err = y.checkEdit(ctx, written, program)
 	}
 	if err != nil {
 		return step.Result{}, err
@@ -38,6 +38,18 @@ func (a *Activities) StoreAutomationRevision(ctx context.Context, in step.Input)
 		}
 	}
 	return result, err
+}
+
+// checkEdit has the checks that a program must pass before it replaces the Automation's revision.
+func (y *Systems) checkEdit(ctx context.Context, a *v1alpha1.Automation, program *automation.Program) error {
+	earlier, err := y.program(ctx, a.Name, a.Status.Revision)
+	if earlier != nil {
+		err = program.CheckEditOf(earlier)
+	}
+	if err != nil && !step.HasReason(err, "RecordDamaged") {
+		return err
+	}
+	return y.checkAgainstCluster(ctx, program)
 }
 
 // checkAgainstCluster finds misspelt kinds and fields. With a kind that is not served, every object would seem to have stopped matching.

@@ -47,6 +47,9 @@ func (j *job) do(ctx context.Context, s *automation.Step) (step.Result, error) {
 	if t.variables = j.variablesFor(s, nil); t.memo.Type != s.Type {
 		t.memo = memo{}
 	}
+	if err := t.checkApprovals(ctx); err != nil {
+		return step.Result{}, err
+	}
 	holds, err := s.Holds("when", t.variables)
 	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
 		t.outputs[automation.OutSkipped], t.memo = true, memo{}
@@ -72,6 +75,9 @@ func (j *job) do(ctx context.Context, s *automation.Step) (step.Result, error) {
 }
 
 func (t *task) act(ctx context.Context) (step.Result, error) {
+	if err := t.decodeBinarySecrets(); err != nil {
+		return step.Result{}, err
+	}
 	switch t.step.Type {
 	case automation.Apply:
 		return t.apply(ctx)

@@ -16,6 +16,13 @@ type tried struct {
 	err           error
 }
 
+// dryRun returns a copy of the job that writes nothing, not even to its state.
+func (j *job) dryRun() *job {
+	dry := *j
+	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, j.state.inMemory(), nil, nil
+	return &dry
+}
+
 // tryAll goes on past a wait, and leaves out only the steps that need one which fails.
 func (j *job) tryAll(ctx context.Context, steps []*automation.Step) (all []tried) {
 	var failed []string

@@ -71,7 +71,7 @@ func (a *Activities) RemoveAutomationState(ctx context.Context, in step.Input) (
 		if len(j.state.things()) > 0 {
 			return step.Result{}, step.Superseded() // An attempt that Temporal had given up has made something since.
 		}
-		if err := j.dropAnswers(ctx); err != nil {
+		if err := j.forgetApprovals(ctx); err != nil {
 			return step.Result{}, err
 		}
 		_, err := j.state.owned.Remove(ctx, j.state.secret)

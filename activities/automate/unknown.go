@@ -33,8 +33,11 @@ func (t *task) assumeOutputs() {
 }
 
 // followsChanges reports whether a dry run has found changes in a step that this one needs.
-func (t *task) followsChanges() bool {
-	return slices.ContainsFunc(t.program.Before(t.step), func(s *automation.Step) bool { return slices.Contains(t.changing, s.Name) })
+func (t *task) followsChanges() bool { return t.changesPrecede(t.step) }
+
+func (j *job) changesPrecede(s *automation.Step) bool {
+	changes := func(earlier *automation.Step) bool { return slices.Contains(j.changing, earlier.Name) }
+	return slices.ContainsFunc(j.program.Before(s), changes)
 }
 
 // mayBeMended reports whether a dry run has failed for lack of something that a step before it may bring.
@@ -47,7 +50,7 @@ func (t *task) mayBeMended(err error) bool {
 func (t *task) foretell() step.Result {
 	s := t.step
 	result := waiting(automation.ReasonNotReady, "%v", errUnknown)
-	if s.Type != automation.Wait && s.Type != automation.Approval && (s.Type != automation.HTTP || s.HTTP.Create != nil) {
+	if s.Type != automation.Approval && !s.OnlyReads() {
 		action := step.Update
 		if t.memo.Thing == "" {
 			action = step.Create

@@ -74,7 +74,7 @@ func (t *task) locate(namespace, name string) (kube.Resource, string, error) {
 
 // seen makes an object the step's output.
 func (t *task) seen(live *unstructured.Unstructured) {
-	t.outputs[automation.OutObject], t.outputs[automation.OutSecrets] = automation.Visible(live), automation.SecretsOf(live)
+	t.outputs[automation.OutObject], t.outputs[automation.OutSecrets] = automation.Visible(live), storedSecrets(live)
 	if t.step.Kind.GroupKind() == secretResource.Kind.GroupKind() {
 		t.memo.Store = map[string]any{"secret": map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}}
 	}

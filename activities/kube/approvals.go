@@ -17,13 +17,22 @@ func (c *Client) AutomationRuns(ctx context.Context, label, value string) ([]v1a
 	return runs.Items, sortError(err, "list the kind", object.Ref{Kind: object.AutomationRun.Name})
 }
 
-// Answer stores an answer, in the place of any other to the same plan.
-func (c *Client) Answer(ctx context.Context, answer *v1alpha1.Approval) error {
+// AnswerNamed returns an answer, or nil.
+func (c *Client) AnswerNamed(ctx context.Context, name string) (*v1alpha1.Approval, error) {
+	var answers v1alpha1.ApprovalList
+	if err := c.api.List(ctx, &answers, client.MatchingFields{"metadata.name": name}); len(answers.Items) == 0 {
+		return nil, sortError(err, "read", object.Ref{Kind: "Approval", Name: name})
+	}
+	return &answers.Items[0], nil
+}
+
+// Answer stores an answer. The first answer to a plan stands: if there is one, Answer returns that instead.
+func (c *Client) Answer(ctx context.Context, answer *v1alpha1.Approval) (earlier *v1alpha1.Approval, _ error) {
 	err := c.api.Create(ctx, answer)
 	if apierrors.IsAlreadyExists(err) {
-		if err = client.IgnoreNotFound(c.api.Delete(ctx, answer)); err == nil {
-			err = c.api.Create(ctx, answer)
+		if earlier, readErr := c.AnswerNamed(ctx, answer.Name); earlier != nil || readErr != nil {
+			return earlier, readErr
 		}
 	}
-	return sortError(err, "create", object.Ref{Kind: "Approval", Name: answer.Name})
+	return nil, sortError(err, "create", object.Ref{Kind: "Approval", Name: answer.Name})
 }

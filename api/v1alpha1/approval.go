@@ -5,6 +5,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // VerbApprove is the right on an Automation that it takes to answer the requests of its runs.
 const VerbApprove = "approve"
 
+// AnnotationRunEnded is on an Approval whose run is gone. It holds the time from which the retention counts.
+const AnnotationRunEnded = "pawl.dev/run-ended"
+
 // Decision is an answer to a request for approval.
 // +kubebuilder:validation:Enum=Approved;Rejected
 type Decision string
@@ -29,7 +32,7 @@ type Approval struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is the answer.
-	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change: delete the answer and give another"
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change: `pawl replay` on the run asks again"
 	Spec ApprovalSpec `json:"spec"`
 }
 

@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/text"
 )
 
 type answerOptions struct {
@@ -55,7 +56,8 @@ func newAnswerCommand(g *globals, o answerOptions, cmd *cobra.Command) *cobra.Co
 	cmd.Long = cmd.Short + `.
 
 Name the AutomationRun, or the object that it is for, of whatever kind. The answer is stored in Kubernetes
-under your name, and counts only for the plan that was shown. This needs the ClusterRole pawl:approver, and no Temporal.`
+under your name, and counts only for the plan that was shown. The first answer to a plan stands.
+This needs the ClusterRole pawl:approver, and no Temporal.`
 	cmd.Args, cmd.ValidArgsFunction = oneObject, g.completeObject
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return g.answer(cmd.Context(), args, o) }
 	cmd.Flags().StringVar(&o.automation, "automation", "", "The `name` of the Automation, if several wait")
@@ -84,6 +86,12 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 		fmt.Fprintln(g.stdout, q.Message)
 	}
 	fmt.Fprintf(g.stdout, "\n%s\nPlan %s\n", q.Diff, q.Plan)
+	name := automation.ApprovalName(q.run.Name, q.Plan)
+	if earlier, err := client.AnswerNamed(ctx, name); err != nil {
+		return err
+	} else if earlier != nil {
+		return g.showEarlierAnswer(q, earlier.Spec, o.decision)
+	}
 	if !o.yes && o.plan == "" {
 		if err := g.ask(ctx, o.verb+" this plan?", "--plan "+q.Plan); err != nil {
 			return err
@@ -93,14 +101,33 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	if err != nil {
 		return err
 	}
-	err = client.Answer(ctx, &v1alpha1.Approval{
-		ObjectMeta: metav1.ObjectMeta{Name: automation.ApprovalName(q.run.Name, q.Plan), Labels: map[string]string{v1alpha1.LabelRun: q.run.Name}},
+	earlier, err := client.Answer(ctx, &v1alpha1.Approval{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelRun: q.run.Name}},
 		Spec:       v1alpha1.ApprovalSpec{Automation: q.run.Spec.Automation, Run: q.run.Name, Plan: q.Plan, Decision: o.decision, By: user, Comment: o.comment},
 	})
+	if earlier != nil {
+		return g.showEarlierAnswer(q, earlier.Spec, o.decision)
+	}
 	if err == nil {
 		fmt.Fprintf(g.stdout, "%s by %s\n", o.decision, user)
 	}
 	return err
+}
+
+// showEarlierAnswer fails unless the answer that stands is the wanted one, so that a script can repeat itself.
+func (g *globals) showEarlierAnswer(q question, earlier v1alpha1.ApprovalSpec, wanted v1alpha1.Decision) error {
+	said := fmt.Sprintf("%s by %s", earlier.Decision, earlier.By)
+	if earlier.Comment != "" {
+		said += ": " + earlier.Comment
+	}
+	if earlier.Automation != q.run.Spec.Automation {
+		said = fmt.Sprintf("%s, for Automation %s, which does not count", said, earlier.Automation)
+	} else if earlier.Decision == wanted {
+		fmt.Fprintln(g.stdout, text.Line(said, 2000))
+		return nil
+	}
+	return fail(exitNo, "this plan has an answer already (%s). The first answer stands, "+
+		"and `pawl replay automationrun/%s` asks again", text.Line(said, 2000), q.run.Name)
 }
 
 // runsNamed returns an AutomationRun, or those for an object.

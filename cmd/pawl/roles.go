@@ -83,7 +83,7 @@ func workerRole(s *service) (part, error) {
 		if vault := activities.Onboard.Systems.Vault; vault != nil {
 			go vault.StaySignedIn(ctx)
 		}
-		go worker.Sweep(ctx, activities.Lifecycle.Kube, s.settings)
+		go worker.Sweep(ctx, activities, s.settings)
 		var w *worker.Worker
 		err := keepTrying(ctx, func(ctx context.Context) error {
 			if err := s.temporal.ping(ctx); err != nil {

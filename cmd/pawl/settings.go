@@ -33,6 +33,8 @@ func addSettingsFlags(cmd *cobra.Command, s *settings.Settings) {
 	flags.StringVar(&s.Trust.DefaultPackage, "default-package-location", "", "File with the public roots for useDefaultCAs, in place of the system's")
 	flags.BoolVar(&s.Trust.FilterExpired, "filter-expired-certificates", false, "Leave expired certificates out of the Bundles that do not say")
 	flags.BoolVar(&s.Trust.FilterNonCA, "filter-non-ca-certs", false, "Leave certificates that are not a CA's out of the Bundles that do not say")
+	flags.Var(span{&s.ApprovalRetention}, "approval-retention", "How long an Approval is kept once its run is gone")
+	fromEnvironment(flags, "approval-retention")
 	flags.IntVar(&s.MaxSteps, "max-steps", s.MaxSteps, "The most steps that a worker takes from each task queue at once")
 	fromEnvironment(flags, "protect-by-default", "teardown-limit", "teardown-window", "resync", "anyuid-namespaces", "service-proxy", "max-steps",
 		"default-deletion-policy", "default-creation-policy", "default-global-git-repo-url", "commodore-api-url",

@@ -47,7 +47,8 @@ func StandingOf(r *v1alpha1.AutomationRun) Standing {
 		return Working
 	case ready.Status == "True":
 		return Done
-	case slices.Contains([]string{ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, string(object.Cancelled)}, ready.Reason):
+	case slices.Contains([]string{ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, string(object.Cancelled)}, ready.Reason),
+		ready.Reason == ReasonAwaitsTenant:
 		return Parked
 	case ready.Reason == ReasonNotReady, ready.Reason == ReasonAwaitsTime, ready.Reason == "WaitingForCall", ready.Reason == "WaitingForDeletion":
 		return Waiting

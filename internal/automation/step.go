@@ -149,6 +149,9 @@ func (s *Step) uses() (uses []expr.Use) {
 // Waits reports whether the step's timeout is that of a wait, and not that of an attempt.
 func (s *Step) Waits() bool { return s.Type == Apply || s.Type == Wait || s.Type == Approval }
 
+// OnlyReads reports whether the step waits for or looks at something that it does not keep.
+func (s *Step) OnlyReads() bool { return s.Type == Wait || s.Type == HTTP && s.HTTP.Create == nil }
+
 // Limit returns the step's timeout, or 0 if it has none.
 func (s *Step) Limit() time.Duration {
 	if s.Type == Approval {

@@ -35,6 +35,8 @@ type Settings struct {
 	ArchiveRetention time.Duration
 	// Resync is how often an unchanged object is checked for drift that cannot be watched. Zero means never.
 	Resync time.Duration
+	// ApprovalRetention is how long an Approval is kept once its run is gone.
+	ApprovalRetention time.Duration
 	// TaskQueue is Temporal's task queue.
 	TaskQueue string
 	// MaxSteps is how many regular activities a worker takes from each of its task queues at once.
@@ -82,6 +84,7 @@ func Default() Settings {
 		TeardownLimit: 20, TeardownWindow: 10 * time.Minute, ArchiveRetention: 7 * 24 * time.Hour,
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
 		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000, VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
+		ApprovalRetention: 90 * 24 * time.Hour,
 	}
 }
 
@@ -143,6 +146,9 @@ func (s Settings) validateBrakes() error {
 	}
 	if s.ArchiveRetention < time.Second {
 		return fmt.Errorf("--archive-retention is %s: use at least 1s", s.ArchiveRetention)
+	}
+	if s.ApprovalRetention < time.Second {
+		return fmt.Errorf("--approval-retention is %s: use at least 1s", s.ApprovalRetention)
 	}
 	if s.TeardownWindow < time.Second {
 		return fmt.Errorf("--teardown-window is %s: use at least 1s", s.TeardownWindow)

@@ -99,5 +99,5 @@ subjects: [{kind: User, name: %s}]`, approver))
 	assert.Contains(t, answer("approve", "--yes").stderr, "the request expired")
 	w.deleteAndWait(w.automation)
 	w.requireNoTrace(w.home)
-	assert.NotContains(t, w.must("kubectl", "get", "approvals", "-o", "name"), run.Name)
+	assert.Contains(t, w.must("kubectl", "get", "approvals", "-o", "name"), run.Name)
 }

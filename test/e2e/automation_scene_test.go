@@ -132,5 +132,6 @@ func (w *workshop) serveActivity(own func(automate.CallRequest) (any, error)) (s
 // requireNoTrace checks that Pawl keeps nothing for a run or an Automation that is gone.
 func (s *scene) requireNoTrace(name string) {
 	s.Helper()
-	assert.NotRegexp(s, `\.`+name+`\b`, s.must("kubectl", "get", "secrets,configmaps,approvals,automationruns", "-n", namespace, "-o", "name"))
+	assert.NotRegexp(s, `\.`+name+`\b`, s.must("kubectl", "get", "secrets,configmaps,automationruns", "-n", namespace,
+		"-l", "pawl.dev/managed-as!=archive", "-o", "name"))
 }

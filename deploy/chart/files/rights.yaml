@@ -146,7 +146,7 @@ worker:
       - {apiGroups: [pawl.dev], resources: [automations], verbs: *run}
       - {apiGroups: [pawl.dev], resources: [automationruns], verbs: [get, list, patch, delete]}
       - {apiGroups: [pawl.dev], resources: [automations/status, automationruns/status], verbs: [update, patch]}
-      - {apiGroups: [pawl.dev], resources: [approvals], verbs: [get, list, delete]}
+      - {apiGroups: [pawl.dev], resources: [approvals], verbs: [get, list, patch, delete]}
       - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
     system: [*impersonate]
 

@@ -90,7 +90,7 @@ spec:
             - run
             type: object
             x-kubernetes-validations:
-            - message: 'cannot change: delete the answer and give another'
+            - message: 'cannot change: `pawl replay` on the run asks again'
               rule: self == oldSelf
         required:
         - spec

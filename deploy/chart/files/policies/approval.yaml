@@ -9,14 +9,25 @@ spec:
     resourceRules:
       - apiGroups: [pawl.dev]
         apiVersions: ["*"]
-        operations: [CREATE]
+        operations: [CREATE, DELETE]
         resources: [approvals]
+  variables:
+    - name: deleting
+      expression: request.operation == 'DELETE'
   validations:
-    - expression: object.spec.by == request.userInfo.username
+    - expression: variables.deleting || object.spec.by == request.userInfo.username
       messageExpression: "'spec.by must be your own name, ' + request.userInfo.username"
       reason: Forbidden
-    - expression: authorizer.group('pawl.dev').resource('automations').name(object.spec.automation).check('approve').allowed()
+    - expression: >-
+        variables.deleting ||
+        authorizer.group('pawl.dev').resource('automations').name(object.spec.automation).check('approve').allowed()
       messageExpression: "'answering for Automation ' + object.spec.automation + ' takes the verb approve on it'"
+      reason: Forbidden
+    # An approver who could delete a rejection could override it, whatever role gave them that right.
+    - expression: >-
+        !variables.deleting ||
+        authorizer.group('pawl.dev').resource('automationruns').name(oldObject.spec.run).check('delete').allowed()
+      message: deleting an answer takes the right to delete its AutomationRun
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,7 +10,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [pawl.dev]
     resources: [approvals]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create]
   - apiGroups: [pawl.dev]
     resources: [automations]
     verbs: [approve]
