@@ -21,7 +21,7 @@ const (
 )
 
 // manifestOf keeps what a user has written. Owner references would have the garbage collector take a restored object,
-// and what was decided about one deletion must not count for the next.
+// and a request or a decision about one object must not count for its namesake.
 func manifestOf(ref object.Ref, obj v1alpha1.Object) (*unstructured.Unstructured, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {
@@ -33,8 +33,13 @@ func manifestOf(ref object.Ref, obj v1alpha1.Object) (*unstructured.Unstructured
 	}
 	manifest.SetLabels(obj.GetLabels())
 	manifest.SetAnnotations(obj.GetAnnotations())
-	for _, key := range []string{v1alpha1.AnnotationTeardown, v1alpha1.AnnotationCancelled, v1alpha1.AnnotationConfirmed} {
+	for _, key := range []string{
+		v1alpha1.AnnotationTeardown, v1alpha1.AnnotationConfirmed, v1alpha1.AnnotationCancelled, v1alpha1.AnnotationReplay,
+	} {
 		unstructured.RemoveNestedField(manifest.Object, "metadata", "annotations", key)
+	}
+	if len(manifest.GetAnnotations()) == 0 {
+		manifest.SetAnnotations(nil)
 	}
 	return manifest, nil
 }
