@@ -71,10 +71,12 @@ func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 }
 
 func (s Subject) guard() secrets.Guard {
-	return secrets.Guard{Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Taker: s.Ref, Tenant: secrets.TenantOf(s.Object)}
+	return secrets.Guard{
+		Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Taker: s.Ref, Tenant: secrets.TenantOf(s.Object),
+	}
 }
 
-// checkTokenSecret keeps the access token's Secret from adopting one that the object may not have, and deleting it later.
+// checkTokenSecret keeps accessToken.secretRef from adopting, and later deleting, what the object may not have.
 func (s Subject) checkTokenSecret(ctx context.Context, secret *corev1.Secret) error {
 	found, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
 	if !found || object.OwnerOf(secret) != "" {

@@ -29,7 +29,7 @@ func (a *Activities) RetireSecrets(ctx context.Context, in step.Input) (step.Res
 	return result, step.WithWayOut(err, LeaveSecrets)
 }
 
-// needsSecretsStep is also true for what the record lists and the spec no longer names, while there is work to do on it.
+// needsSecretsStep is also true while there is work to do on a secret that has left the spec.
 func (s Subject) needsSecretsStep(ctx context.Context) (bool, error) {
 	if len(s.Secrets) > 0 || s.Vault == nil || s.VaultFolder == "" {
 		return len(s.Secrets) > 0, nil

@@ -72,7 +72,8 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 		}
 		ours.CreatedAt = history.CreatedAt
 		// Generated keys that have left the spec were not compared with the copy, and will be if they return.
-		if uncompared := len(e.Generate) == 0 && len(ours.Generated) > 0; !e.rewound || !uncompared {
+		uncompared := len(e.Generate) == 0 && len(ours.Generated) > 0
+		if !e.rewound || !uncompared {
 			ours.Seen = history.Latest()
 		}
 	}

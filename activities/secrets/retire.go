@@ -49,7 +49,9 @@ func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (
 }
 
 // retire takes a destroyed secret off the record, and leaves an archived one on it for a namesake.
-func (k Keeper) retire(ctx context.Context, record *record, name string, policy v1alpha1.DeletionPolicy) (result step.Result, err error) {
+func (k Keeper) retire(
+	ctx context.Context, record *record, name string, policy v1alpha1.DeletionPolicy,
+) (result step.Result, err error) {
 	ours, folder := record.claims[name], k.folder()
 	if ours.Folder != k.Folder {
 		return result, nil // It is that of a namesake in another Tenant, which vanished without a teardown.
@@ -93,7 +95,9 @@ func (k Keeper) retire(ctx context.Context, record *record, name string, policy 
 	return folder.Archive(ctx, history)
 }
 
-func destroy(ctx context.Context, record *record, folder vault.Folder, secret vault.History, ours claim) (result step.Result, err error) {
+func destroy(
+	ctx context.Context, record *record, folder vault.Folder, secret vault.History, ours claim,
+) (result step.Result, err error) {
 	if secret.Exists() {
 		if err = record.set(ctx, secret.Name, ours); err != nil {
 			return result, err

@@ -8,7 +8,7 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// Hidden lists the versions of a secret that a teardown has soft-deleted. Those that people deleted are not among them.
+// Hidden lists the versions of a secret that a teardown has soft-deleted, and none that people deleted.
 type Hidden struct {
 	CreatedAt string `json:"createdAt"`
 	Versions  []int  `json:"versions"`
@@ -46,7 +46,9 @@ func (f Folder) Unarchive(ctx context.Context, secret History, listed Hidden) (s
 	return f.changeVersions(ctx, "undelete", secret.Name, versions, "unarchived")
 }
 
-func (f Folder) changeVersions(ctx context.Context, verb, name string, versions []int, detail string) (step.Result, error) {
+func (f Folder) changeVersions(
+	ctx context.Context, verb, name string, versions []int, detail string,
+) (step.Result, error) {
 	if len(versions) == 0 {
 		return step.Result{}, nil
 	}

@@ -126,7 +126,8 @@ func (f Folder) put(ctx context.Context, claim Claim, ours bool, secret Secret, 
 		return result, nil
 	}
 	next.AnnounceWrite()
-	if err := step.WithIntent(ctx, f.Ledger, claim, next, func() error { return f.Write(ctx, secret, data) }); err != nil {
+	write := func() error { return f.Write(ctx, secret, data) }
+	if err := step.WithIntent(ctx, f.Ledger, claim, next, write); err != nil {
 		return step.Result{}, err
 	}
 	return result, nil

@@ -25,10 +25,12 @@ type Teardown struct {
 	FormerHolder func(ctx context.Context, outsideID string) (string, error)
 }
 
-// Retire archives or deletes the secret that Store wrote, and the rest of an adopted folder. It warns of what it leaves.
+// Retire archives or deletes the secret that Store wrote, and the rest of an adopted folder.
+// It warns of what it leaves.
 func (f Folder) Retire(ctx context.Context, t Teardown) (step.Result, error) {
 	var claim Claim
-	if err := f.Ledger.Load(ctx, &claim); err != nil || claim.Folder != f.Path || t.Policy == v1alpha1.DeletionPolicyRetain {
+	err := f.Ledger.Load(ctx, &claim)
+	if err != nil || claim.Folder != f.Path || t.Policy == v1alpha1.DeletionPolicyRetain {
 		return step.Result{}, err
 	}
 	f.Mount = claim.Mount
@@ -85,7 +87,9 @@ func (f Folder) ownsAtTeardown(ctx context.Context, claim Claim, stored Value) (
 }
 
 // divide tells the secrets that go with the object from those that stay. The stored one goes last.
-func (f Folder) divide(ctx context.Context, t Teardown, secrets []string, ours bool) (going, left []string, err error) {
+func (f Folder) divide(
+	ctx context.Context, t Teardown, secrets []string, ours bool,
+) (going, left []string, err error) {
 	var last []string
 	for _, name := range secrets {
 		switch {
@@ -152,7 +156,9 @@ func (f Folder) saveChange(ctx context.Context, claim, next Claim) error {
 	return f.Ledger.Save(ctx, next)
 }
 
-func each[T any](ctx context.Context, secrets []T, do func(context.Context, T) (step.Result, error)) (step.Result, error) {
+func each[T any](
+	ctx context.Context, secrets []T, do func(context.Context, T) (step.Result, error),
+) (step.Result, error) {
 	var total step.Result
 	for _, secret := range secrets {
 		// No write can be interrupted, so an interruption counts between them.

@@ -31,7 +31,8 @@ func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {
 	}
 	plain, asItIs := map[string]string{"key": "value"}, func(*corev1.Secret) {}
 	labelled := func(managedAs string) string {
-		return made(managedAs, plain, func(s *corev1.Secret) { s.Labels = map[string]string{v1alpha1.LabelManaged: managedAs} })
+		labels := map[string]string{v1alpha1.LabelManaged: managedAs}
+		return made(managedAs, plain, func(s *corev1.Secret) { s.Labels = labels })
 	}
 	e.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: e.ns("robot")}})
 	robot := made("robot", nil, func(s *corev1.Secret) {
@@ -65,7 +66,8 @@ func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {
 	}
 	k.stalls("SecretRefused", takenAt("copied", signIn))
 	k.stalls("SecretRefused", takenAt("copied", other.Name))
-	assert.Len(t, k.sync(takenAt("shared", gitLike), takenAt("sibling", own.Name, "namespace"), takenAt("tenant", e.tenant, "namespace")), 3)
+	sibling, tenant := takenAt("sibling", own.Name, "namespace"), takenAt("tenant", e.tenant, "namespace")
+	assert.Len(t, k.sync(takenAt("shared", gitLike), sibling, tenant), 3)
 	k.retire(v1alpha1.DeletionPolicyDelete)
 }
 
@@ -81,7 +83,9 @@ metadata: {name: HOME, namespace: pawl-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
 subjects: [{kind: ServiceAccount, name: HOME, namespace: pawl-system}]`)
 	w.apply(automationOf(`for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {subject: HOME}}}`, `
-- {name: made, apply: {apiVersion: v1, kind: Secret, metadata: {name: HOME-made, namespace: pawl-system}, stringData: {token: of-the-run}}}`))
+- name: made
+  apply: {apiVersion: v1, kind: Secret, metadata: {name: HOME-made, namespace: pawl-system},
+    stringData: {token: of-the-run}}`))
 	e.awaitReady(c, runForCluster(w.home, c))
 	variable := func(name string) string {
 		return "ciVariables: [{name: TAKEN, valueFrom: {secretKeyRef: {name: " + name + ", key: token}}}]"

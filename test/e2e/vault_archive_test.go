@@ -73,9 +73,7 @@ func TestNamesakeUndeletesExactlyWhatTheTeardownHid(t *testing.T) {
 	assert.Equal(t, []int{1}, e.hiddenVersions(backup), "what a person deleted stays deleted")
 	assert.Equal(t, former, e.requireStored(old, 1))
 	e.requireStored(theirs, 1)
-	steward := e.stored(vaultPath(c, "steward"))
-	assert.Equal(t, e.secretValue(c.Name, "token"), steward.Data["token"])
-	assert.Empty(t, e.hiddenVersions(vaultPath(c, "steward")))
+	e.requireTokenInVault(c, 1)
 
 	t.Log("so does one that names no secret, and its own Retain keeps the claims")
 	e.deleteAndWait(c)
@@ -160,7 +158,9 @@ func TestSecretOfARunIsNeitherAdoptedNorTornDownByOthers(t *testing.T) {
 	c := e.member("c", `{creationPolicy: Adopt, deletionPolicy: Delete}`)
 	e.settle(c)
 	w.automate(`
-- {name: password, creationPolicy: Adopt, vaultSecret: {path: "` + vaultPath(c, "${object.data.text}") + `", generate: [password]}}`)
+- name: password
+  creationPolicy: Adopt
+  vaultSecret: {path: "` + vaultPath(c, "${object.data.text}") + `", generate: [password]}`)
 	_, holder := w.subject("a", "held")
 	leaving, retainer := w.subject("b", "retained")
 	w.awaitReady(holder, retainer)
