@@ -158,3 +158,13 @@ func TestNoToolPrunesWhatHoldsOrGuardsObjects(t *testing.T) {
 		assert.Equal(t, stays, obj.Annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false", name)
 	}
 }
+
+func TestWorkersAreToldWhichSecretsArePawlsOwn(t *testing.T) {
+	var worker appsv1.Deployment
+	render(t, `
+temporal: {tls: {clientSecret: {name: client}}, apiKeySecret: {name: key}}
+vault: {address: "https://v", auth: {method: approle, approle: {roleID: pawl, secretIDSecret: {name: id}}}}`,
+	).decode(t, "Deployment/pawl-worker", &worker)
+	own := corev1.EnvVar{Name: "PAWL_OWN_SECRETS", Value: "pawl-system/client,pawl-system/key,pawl-system/id"}
+	assert.Contains(t, worker.Spec.Template.Spec.Containers[0].Env, own)
+}
