@@ -1,5 +1,6 @@
 # Every Cluster on AWS gets a backup password in Vault, and a ConfigMap that says where.
 # In production that waits for `pawl approve cluster/NAME`.
+# The password outlives the Cluster and this Automation, and is the same when either is applied again.
 apiVersion: pawl.dev/v1alpha1
 kind: Automation
 metadata:

@@ -38,7 +38,7 @@ type caches struct {
 	// These two are by kind.
 	objects, made                        map[string]cache.SharedIndexInformer
 	records, namespaces, crds, templates cache.SharedIndexInformer
-	backups, operatorRecords             cache.SharedIndexInformer
+	backups, states, operatorRecords     cache.SharedIndexInformer
 	kinds                                kindCaches
 	owners                               owners
 	dependants                           dependants
@@ -79,7 +79,7 @@ func (c *caches) build() error {
 		indexers: cache.Indexers{byOwner: func(obj any) ([]string, error) { return []string{obj.(*stub).owner}, nil }},
 	})
 	c.backups = c.metadataOnly(watched{resource: secrets, namespace: c.settings.SystemNamespace, selector: managedAs(object.ManagedAsBackup)})
-	return errors.Join(append(errs, c.watchOperatorRecords(),
+	return errors.Join(append(errs, c.watchOperatorRecords(), c.watchStates(),
 		handle(c.templates, decodeAs(object.TenantTemplate.Kind, func() any { return &v1alpha1.TenantTemplate{} }), c.templateChanged),
 		handle(c.namespaces, keepNamespace, c.namespaceChanged), handle(c.crds, keepVersion, c.crdChanged),
 		handle(c.records, keepVersion, func(before, after metav1.Object, _ bool) { c.ownerChanged(latest(before, after).(*stub).owner) }),

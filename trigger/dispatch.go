@@ -51,10 +51,27 @@ func (t *Trigger) dispatch(ctx context.Context, a *v1alpha1.Automation, held boo
 	var undecided int
 	if objects != nil {
 		unstarted, undecided = t.caches.unstarted(objects)
+		sum += t.caches.handOvers(objects, runs)
 		rollout := automation.RolloutOf(a.Status.Revision, a.Spec.Rollout, runs, objects.newcomers(a, unstarted))
 		err = cmp.Or(t.advance(ctx, a, rollout.Next), t.startRuns(ctx, a, objects, unstarted, rollout))
 	}
 	return []part{t.caches.kindsOf(a), {text.Hash(fmt.Sprint(sum, len(unstarted), undecided)), reasonRuns}}, err
+}
+
+// handOvers counts the runs that the limit on teardowns holds although their object matches again.
+// The Automation's own run reads the objects afresh, and lets those go.
+func (c *caches) handOvers(objects *subjectCache, runs []*v1alpha1.AutomationRun) (count uint64) {
+	for _, r := range runs {
+		if !automation.AwaitsHandOver(r) {
+			continue
+		}
+		s, exists := lookUp(objects, automation.RefOf(r.Spec.Object)).(*subject)
+		namespace, _ := c.namespace(r.Spec.Object.Namespace)
+		if exists && s.matches && objects.program.MatchesNamespace(namespace.Labels) {
+			count++
+		}
+	}
+	return count
 }
 
 // kindsOf returns the part of the fingerprint that ends the wait for a CRD.

@@ -23,6 +23,7 @@ func (c *caches) needed() []cache.SharedIndexInformer {
 		}
 	}
 	add(c.operatorRecords, group.Operators)
+	add(c.states, group.Automations)
 	add(c.namespaces, group.Replication, group.Trust, group.Automations)
 	add(c.crds, group.Replication, group.Automations)
 	add(c.templates, group.Of(object.TenantTemplate.Kind)...)

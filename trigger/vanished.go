@@ -48,6 +48,7 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {
 		return time.Time{}, err
 	}
+	t.reportUnclaimedState(ctx, ref)
 	if ref.Kind == object.Automation.Name {
 		t.caches.subjects.stop(ref.Name)
 	}

@@ -18,6 +18,7 @@ func automationRunWorkflow(ctx workflow.Context, request run.Request) (run.Progr
 			basedOn("Read what was made", automations.OutlineAutomationUndo, func(undos []automate.Planned) task { return undoInOrder(undos, "") }),
 			local("Delete the notes of its steps", automations.RemoveAutomationState),
 		),
+		revoke: local("Delete the rights that it applied", automations.RevokeAutomationRights),
 	})
 }
 
@@ -84,6 +85,10 @@ func prune(ctx workflow.Context, p *pass, reading string, unfinished []string) b
 func undoInOrder(undos []automate.Planned, reading string) task {
 	return func(ctx workflow.Context, p *pass) bool {
 		return !slices.ContainsFunc(undos, func(undo automate.Planned) bool {
+			if len(undo.Holds) > 0 {
+				input := automate.Held{Input: step.Input{Target: p.target, Reading: reading}, Things: undo.Holds}
+				return !p.do(ctx, call{summary: undo.Summary, activity: automations.HoldAutomationUndos, input: input}, callLocal)
+			}
 			return !doPlanned(ctx, p, undo, automations.UndoAutomationThing, reading)
 		})
 	}

@@ -138,7 +138,13 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 		return step.StillDeleting(ref)
 	}
 	if owner == t.in.Target.ID() {
-		return nil
+		// The run for a Cluster of the same name in another Tenant leaves the same mark.
+		_, noted := t.state.thing(key)
+		_, retained := t.state.retained(key)
+		if noted || retained || tenantOf(t.object) == "" || t.step.Adopts() {
+			return nil
+		}
+		return t.conflict(ref.String())
 	}
 	switch taken, err := t.isKeptBy(ctx, owner, key); {
 	case err != nil:
@@ -158,7 +164,7 @@ func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
 		return owner != "", nil
 	}
 	var theirs corev1.Secret
-	_, err := t.Kube.Get(ctx, stateRef(t.Settings.SystemNamespace, run), &theirs)
+	_, err := t.Kube.Get(ctx, automation.StateRef(t.Settings.SystemNamespace, run), &theirs)
 	return theirs.Data[prefixThing+key] != nil, err
 }
 

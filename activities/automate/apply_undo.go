@@ -8,40 +8,55 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/step"
 )
 
-// deleteObject is done once the object is gone, as what was made before it may be needed until then.
-func (j *job) deleteObject(ctx context.Context, made thing) (step.Result, error) {
+// applied is an object that a step has applied, as a look has found it.
+type applied struct {
+	resource kube.Resource
+	account  string
+	// live is nil if it is gone, or is no longer the run's.
+	live *unstructured.Unstructured
+}
+
+func (j *job) findApplied(ctx context.Context, made thing) (found applied, err error) {
 	place := made.Object
-	resource, err := j.resolve(schema.GroupVersionKind{Group: place.Group, Kind: place.Kind})
-	account := place.Account
+	found.account = place.Account
 	if j.program != nil {
-		account = cmp.Or(j.program.Definition.ServiceAccountName, account)
+		found.account = cmp.Or(j.program.Definition.ServiceAccountName, place.Account)
 	}
-	look := func() (*unstructured.Unstructured, error) {
-		live, err := j.read(ctx, account, resource, place.Namespace, place.Name, nil)
-		if live == nil || object.OwnerOf(live) != j.in.Target.ID() {
-			return nil, err
-		}
-		return live, nil
-	}
-	var live *unstructured.Unstructured
+	found.resource, err = j.resolve(schema.GroupVersionKind{Group: place.Group, Kind: place.Kind})
 	if err == nil {
-		live, err = look()
+		found.live, err = j.read(ctx, found.account, found.resource, place.Namespace, place.Name, nil)
 	}
-	if live == nil {
-		return step.Result{}, j.unlessLongGone(ctx, place, err)
+	if found.live == nil || object.OwnerOf(found.live) != j.in.Target.ID() {
+		return applied{}, j.unlessLongGone(ctx, place, err)
 	}
-	var result step.Result
-	if !object.Deleting(live) {
-		actor, err := j.actor(account)
+	return found, nil
+}
+
+// watch starts a run when the object goes.
+func (a applied) watch() v1alpha1.WatchedObject {
+	fields := automation.Fields{{"metadata", "uid"}}
+	return automation.Watch(a.resource.Kind, a.live.GetNamespace(), a.live.GetName(), fields, a.live)
+}
+
+// deleteObject is done once the object is gone, as what was made before it may be needed until then.
+func (j *job) deleteObject(ctx context.Context, made thing) (result step.Result, _ error) {
+	place := made.Object
+	found, err := j.findApplied(ctx, made)
+	if found.live == nil {
+		return result, err
+	}
+	if !object.Deleting(found.live) {
+		actor, err := j.actor(found.account)
 		if err == nil && j.in.DryRun {
-			err = actor.TryDelete(ctx, resource, place.Namespace, place.Name)
+			err = actor.TryDelete(ctx, found.resource, place.Namespace, place.Name)
 		} else if err == nil {
-			err = actor.Delete(ctx, resource, place.Namespace, place.Name, live.GetUID())
+			err = actor.Delete(ctx, found.resource, place.Namespace, place.Name, found.live.GetUID())
 		}
 		if err != nil {
 			return result, err
@@ -49,11 +64,11 @@ func (j *job) deleteObject(ctx context.Context, made thing) (step.Result, error)
 		if result = step.Changed(step.Delete, made.What, ""); j.in.DryRun {
 			return result, nil
 		}
-		if live, err = look(); live == nil {
+		if found, err = j.findApplied(ctx, made); found.live == nil {
 			return result, err
 		}
 	}
-	j.watched = append(j.watched, automation.Watch(resource.Kind, place.Namespace, place.Name, automation.Fields{{"metadata", "uid"}}, live))
+	j.watched = append(j.watched, found.watch())
 	result.Waiting = waiting("WaitingForDeletion", "%s is being deleted", made.What).Waiting
 	return result, nil
 }

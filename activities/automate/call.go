@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
@@ -67,9 +68,7 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	withSecrets, _ := t.step.Fill("activity.input", t.variables) // So that a new value is a new input.
-	made, _ := t.state.findThing(text.Hash("call", rand.Text()), func(other thing) bool {
-		return other.Call != nil && (other.Step == t.step.Name || t.memo.Thing == "" && other.Call.Name == spec.Name && t.program.Step(other.Step) == nil)
-	})
+	made := t.findCall()
 	made.What, made.Call = "activity "+spec.Name+" on task queue "+spec.TaskQueue, cmp.Or(made.Call, &callThing{})
 	c, before := made.Call, made.Call.Request.Input
 	c.Name, c.Undo, c.TaskQueue = spec.Name, spec.Undo, spec.TaskQueue
@@ -90,6 +89,21 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 		return result, nil
 	}
 	return step.Result{Output: Outcome{Call: &Call{Name: c.Name, TaskQueue: c.TaskQueue, Thing: made.key, Request: c.Request}}}, nil
+}
+
+// findCall returns the step's thing, or a new one. One that was retained keeps its id and outputs, and is called again.
+func (t *task) findCall() thing {
+	isIt := func(other thing) bool {
+		renamed := t.memo.Thing == "" && t.program.Step(other.Step) == nil
+		return other.Call != nil && (other.Step == t.step.Name || renamed && other.Call.Name == t.step.Activity.Name)
+	}
+	made, exists := t.state.findThing(text.Hash("call", rand.Text()), isIt)
+	retained := t.state.allRetained()
+	if i := slices.IndexFunc(retained, isIt); !exists && i >= 0 {
+		made = retained[i]
+		made.Digest = ""
+	}
+	return made
 }
 
 func referenceTo(source memo, key string) any {

@@ -16,6 +16,8 @@ const (
 	keyHead     = "run"
 	prefixMemo  = "step."
 	prefixThing = "made."
+	// prefixRetained is for a thing that was left behind, and that a step may take back.
+	prefixRetained = "retained."
 )
 
 // head is what the state says of the whole run.
@@ -26,6 +28,10 @@ type head struct {
 	// With others, as after a restore, an object that is missing may only not be back yet.
 	Run types.UID `json:"run"`
 	CRD types.UID `json:"crd,omitempty"`
+	// Tenant is that of a matched Cluster.
+	Tenant string `json:"tenant,omitempty"`
+	// Guard says what protected the object when it was last seen, which counts even after its deletion.
+	Guard string `json:"guard,omitempty"`
 }
 
 // memo is what a step leaves for the steps after it, and for its own next pass.
@@ -64,6 +70,14 @@ type thing struct {
 	Rank    int  `json:"rank"`
 	Retain  bool `json:"retain,omitempty"`
 	Adopted bool `json:"adopted,omitempty"`
+	// Deletes is set if the step says onDelete: Delete in so many words.
+	Deletes bool `json:"deletes,omitempty"`
+	// Needs are the keys of the things that must stay while this one does.
+	Needs []string `json:"needs,omitempty"`
+	// Holds are the outside ids of a file or an HTTP resource, which no other run may then keep.
+	Holds []string `json:"holds,omitempty"`
+	// Lost is set while what its undo needs is missing, because the state was rebuilt.
+	Lost bool `json:"lost,omitempty"`
 	// For names the revision and the reading of the object for which it was last wanted.
 	For string `json:"for"`
 

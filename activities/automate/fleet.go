@@ -48,18 +48,24 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in step.Input) (s
 	if _, err := y.Kube.Get(ctx, y.revisionRef(written.Name, revision), &stored); err != nil {
 		return step.Result{}, err
 	}
-	inUse, started := []string{revision, written.Status.Revision}, map[string]bool{}
+	inUse, started := []string{revision, written.Status.Revision}, map[string]*v1alpha1.AutomationRun{}
 	for _, r := range runs {
-		inUse, started[r.Name] = append(inUse, r.Spec.Revision), true
+		inUse, started[r.Name] = append(inUse, r.Spec.Revision), r
 	}
 	var tally Tally
 	var undecided int32
 	var unstarted, newcomers int
+	var wanted []*v1alpha1.AutomationRun
 	err = y.visitObjects(ctx, written.Name, program, func(obj *unstructured.Unstructured, mismatch string, err error) {
-		if err != nil {
+		r := started[automation.RunName(written.Name, automation.Matched(obj))]
+		switch {
+		case err != nil:
 			undecided++
 			tally.Undecided = cmp.Or(tally.Undecided, fmt.Sprintf("%s: %v", object.RefOf(obj), err))
-		} else if mismatch == "" && !object.Deleting(obj) && !started[automation.RunName(written.Name, automation.Matched(obj))] {
+		case mismatch != "" || object.Deleting(obj):
+		case r != nil:
+			wanted = append(wanted, r)
+		default:
 			if unstarted++; automation.IsNewcomer(obj, written, revision, stored.CreationTimestamp) {
 				newcomers++
 			}
@@ -68,7 +74,7 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in step.Input) (s
 	rollout := automation.RolloutOf(revision, written.Spec.Rollout, runs, newcomers)
 	rollout.Counts.Undecided = undecided
 	result := step.Result{Status: map[string]any{"runs": rollout.Counts}, Output: tally}
-	if err = cmp.Or(err, y.dropRevisions(ctx, in, inUse)); err != nil {
+	if err = cmp.Or(err, y.admitHandOvers(ctx, wanted), y.dropRevisions(ctx, in, inUse)); err != nil {
 		return result, err
 	}
 	if rollout.Counts.Outdated == 0 && newcomers == 0 {
@@ -76,6 +82,17 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in step.Input) (s
 	}
 	result.Waiting, err = verdictOn(rollout, unstarted, newcomers)
 	return result, err
+}
+
+// admitHandOvers lets the runs past the limit on teardowns whose object is wanted again. They undo nothing.
+func (y *Systems) admitHandOvers(ctx context.Context, wanted []*v1alpha1.AutomationRun) (err error) {
+	for _, r := range wanted {
+		if automation.AwaitsHandOver(r) {
+			admit := func() { object.MarkTeardown(r, true) }
+			err = cmp.Or(err, y.Kube.EditMetadata(ctx, object.AutomationRun.Ref("", r.Name), r, admit))
+		}
+	}
+	return err
 }
 
 func verdictOn(rollout automation.Rollout, unstarted, newcomers int) (*step.Wait, error) {
@@ -96,8 +113,19 @@ func verdictOn(rollout automation.Rollout, unstarted, newcomers int) (*step.Wait
 		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)}, nil
 	case counts.Failing > 0:
 		return nil, step.Permanent("RunsFailing", "%s", failuresOf(rollout.Failing))
+	case counts.Held > 0:
+		return nil, step.Permanent("RunsHeld", "%s", holdsOf(rollout.Held))
 	}
 	return nil, nil
+}
+
+func holdsOf(runs []*v1alpha1.AutomationRun) string {
+	why := text.Line(status.Ready(runs[0].Status.RunStatus).Message, 700)
+	first := fmt.Sprintf("the undo of automationrun/%s is held (%s)", runs[0].Name, why)
+	if len(runs) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s, as are those of %d more", first, len(runs)-1)
 }
 
 func failuresOf(runs []*v1alpha1.AutomationRun) string {
@@ -108,7 +136,8 @@ func failuresOf(runs []*v1alpha1.AutomationRun) string {
 	return fmt.Sprintf("%s, as do %d more", first, len(runs)-1)
 }
 
-// UndoAutomationRuns deletes the runs, and waits until each has undone its steps.
+// UndoAutomationRuns deletes the runs, and waits until each has undone its steps or is held.
+// A held run outlasts its Automation, so that one of the same name can take its place.
 func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (step.Result, error) {
 	y := a.Systems
 	if _, err := y.Reader.Read(ctx, in.Target); err != nil || in.DryRun {
@@ -117,14 +146,26 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 	runs, err := y.runsOf(ctx, in.Target.Name)
 	for _, r := range runs {
 		if err == nil && !object.Deleting(r) {
-			err = y.Kube.DeleteObject(ctx, object.AutomationRun.Ref("", r.Name), r)
+			err = y.endRun(ctx, r, in.Target.String()+" is being deleted")
 		}
 	}
 	if err != nil {
 		return step.Result{}, err
 	}
+	var held []string
+	runs = slices.DeleteFunc(runs, func(r *v1alpha1.AutomationRun) bool {
+		outlasts := automation.OutlastsAutomation(r)
+		if outlasts {
+			held = append(held, "automationrun/"+r.Name)
+		}
+		return outlasts
+	})
 	if len(runs) == 0 {
-		return step.Result{}, y.dropRevisions(ctx, in, nil)
+		var result step.Result
+		if len(held) > 0 {
+			result.Warn("RunsHeld", "These runs stay, because their undo is held: %s", text.Some(held, 10))
+		}
+		return result, y.dropRevisions(ctx, in, nil)
 	}
 	rollout := automation.RolloutOf("", v1alpha1.AutomationRollout{}, runs, 0)
 	result := waiting("WaitingForRuns", "%d runs are still being undone", len(runs))

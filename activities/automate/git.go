@@ -3,6 +3,7 @@ package automate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automation"
-	"pawl.dev/pawl/internal/plan"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
 )
@@ -98,19 +98,37 @@ func (t *task) keepFile(ctx context.Context) (step.Result, error) {
 	t.outputs["path"] = place.File
 	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
 		defer t.Git.TakeTurn(place.Endpoint, place.Location)()
-		made, ours := t.thingAt(place)
-		made.What = "file " + place.File + " in repo " + place.String()
 		found, err := managed.ReadFile(ctx, place.File)
+		made, ours := t.fileAt(place, found, content.(string))
 		switch {
 		case err != nil:
 			return step.Result{}, err
 		case found.Repo == nil && (!t.in.DryRun || !t.followsChanges()):
 			return step.Result{}, step.Transient("RepoNotFound", "repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
 		case found.Exists && !ours && !t.step.Adopts():
-			return step.Result{}, t.conflict(made.What)
+			return step.Result{}, cmp.Or(t.requireUnheld(ctx, made), t.conflict(made.What))
+		case found.Repo != nil && found.Repo.Archived && (!found.Exists || found.Content != content):
+			// As after a restore, when the repo's own object has yet to take it back.
+			return step.Result{}, step.Transient("RepoArchived", "repo %s is archived: unarchive it, or restore its object",
+				place.Location)
 		}
 		return t.writeFile(ctx, managed, made, ours, found, content.(string))
 	})
+}
+
+// fileAt returns the thing for a file, and whether the file is the run's. A file that was retained is the run's again,
+// unless someone has edited it since.
+func (t *task) fileAt(place gitPlace, found git.FoundFile, content string) (thing, bool) {
+	made, ours := t.thingAt(place)
+	left, retained := t.state.retained(made.key)
+	if !ours && retained && (left.Digest == t.digest(found.Content) || found.Content == content) {
+		made.Adopted, made.Digest, ours = left.Adopted, left.Digest, true
+	}
+	made.What = "file " + place.File + " in repo " + place.String()
+	if repo := found.Repo; repo != nil {
+		made.Holds = []string{fmt.Sprintf("file:%d@%d/%s", repo.ID, repo.Created.Unix(), place.File)}
+	}
+	return made, ours
 }
 
 func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thing, ours bool, found git.FoundFile, content string) (step.Result, error) {
@@ -124,7 +142,7 @@ func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thin
 		result = step.Changed(step.Update, made.What, "")
 	}
 	if t.in.DryRun && result.Changes != nil {
-		result.Changes[0].Before, result.Changes[0].After = plan.Texts(found.Content, content)
+		result.Changes[0].Before, result.Changes[0].After = t.compareFile(made, found.Content, content)
 	}
 	if !t.in.DryRun && (!found.Exists || found.Content != content) {
 		made.LandsBy = step.LandsBy(git.WriteTimeout)
@@ -138,8 +156,11 @@ func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thin
 			return step.Result{}, err
 		}
 	}
-	made.LandsBy = noTime
-	return result, t.claim(ctx, &made)
+	made.LandsBy, made.Digest = noTime, t.digest(content)
+	if err := t.claim(ctx, &made); err != nil {
+		return step.Result{}, err
+	}
+	return result, nil
 }
 
 func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
@@ -147,10 +168,12 @@ func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
 		defer j.Git.TakeTurn(made.Git.Endpoint, made.Git.Location)()
 		found, err := managed.ReadFile(ctx, made.Git.File)
 		switch {
-		case step.HasReason(err, automation.ReasonInvalid) || err == nil && (found.Repo == nil || found.Repo.Archived):
-			return step.Result{}, nil // An archive stays as it was.
+		case step.HasReason(err, automation.ReasonInvalid) || err == nil && found.Repo == nil:
+			return step.Result{}, nil
 		case err != nil:
 			return step.Result{}, err
+		case found.Repo.Archived:
+			return step.Result{}, errStays // An archive stays as it was.
 		case !found.Exists && time.Now().Before(made.LandsBy):
 			return step.AwaitLanding(made.What, made.LandsBy), nil
 		case !found.Exists:

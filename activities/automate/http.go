@@ -40,6 +40,9 @@ func (t *task) keepOverHTTP(ctx context.Context) (step.Result, error) {
 		}
 		h.made, h.ours = t.state.thing(text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, t.digest(h.look.Body, t.step.ReadsIn("http.look.select").Pick(map[string]any(t.variables)))))
 		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
+		if err := h.takeBack(ctx); err != nil {
+			return result, err
+		}
 		if err := h.checkPlace(); err != nil {
 			return result, err
 		}

@@ -18,10 +18,22 @@ func (h *httpTask) compare(request string, present any) (before, after string) {
 	h.outputs[automation.OutSecrets], _ = h.step.Fill("http.secrets", h.x.variables)
 	var was map[string]any
 	if present != nil {
-		was = map[string]any{"body": hide(present, h.made.HTTP.Secret)}
+		was = map[string]any{"body": hide(present, append(h.foreignFields(request, present), h.made.HTTP.Secret...))}
 	}
 	before, after = plan.Objects(was, map[string]any{"body": h.maskedBody(request)})
 	return text.Redact(before, h.secrets()...), text.Redact(after, h.secrets()...)
+}
+
+// foreignFields returns the fields that differ from the body, in a thing that was adopted and never updated.
+// Someone else wrote those values, and they may be secrets.
+func (h *httpTask) foreignFields(request string, present any) automation.Fields {
+	if !h.made.Adopted || h.made.HTTP.Sent != nil {
+		return nil
+	}
+	body := h.maskedBody(request)
+	return slices.DeleteFunc(automation.FieldsOf(body), func(path expr.Path) bool {
+		return fmt.Sprint(automation.Fields{path}.Pick(present)) == fmt.Sprint(automation.Fields{path}.Pick(body))
+	})
 }
 
 // maskedBody returns nil for a request that cannot be filled in yet.

@@ -60,12 +60,19 @@ func (h *httpTask) note(ctx context.Context) error {
 	kept := h.step.Reads().Pick(map[string]any(h.x.variables)).(map[string]any)
 	delete(kept, automation.VarFound)
 	h.made.HTTP.Step, h.made.HTTP.Variables, h.made.HTTP.Base = h.step.AutomationStep, kept, h.digest(h.x.connection.URL)
+	h.made.Holds = h.outsideIDs()
 	h.noteSecretFields()
 	return h.claim(ctx, &h.made)
 }
 
 // take makes sure that what the look has found is the run's.
 func (h *httpTask) take(ctx context.Context) (result step.Result, err error) {
+	h.made.Holds = h.outsideIDs()
+	if !h.ours {
+		if err := h.requireUnheld(ctx, h.made); err != nil {
+			return result, err
+		}
+	}
 	target := h.x.target()
 	earlier, inherits := h.state.findThing("", func(other thing) bool {
 		return !h.ours && other.HTTP != nil && h.x.isAt(other) && (target != "" && other.HTTP.Target == target || other.Step == h.step.Name && !other.HTTP.Unseen.IsZero())
@@ -88,7 +95,7 @@ func (h *httpTask) take(ctx context.Context) (result step.Result, err error) {
 	}
 	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Target = noTime, noTime, target
 	if err = h.note(ctx); err == nil && inherits {
-		err = h.state.put(ctx, prefixThing+earlier.key, nil)
+		err = h.state.dropThing(ctx, earlier.key)
 	}
 	return result, err
 }
@@ -103,7 +110,7 @@ func (h *httpTask) spareForerunners(ctx context.Context) error {
 		was := other.HTTP.Step.HTTP
 		renamed := h.program.Step(other.Step) == nil && was.ConnectionRef == now.ConnectionRef
 		if other.Retain = true; (other.Step == h.step.Name || renamed) && !looksAlike(was, now) {
-			if err := h.state.put(ctx, prefixThing+other.key, other); err != nil {
+			if err := h.state.putThing(ctx, other); err != nil {
 				return err
 			}
 		}

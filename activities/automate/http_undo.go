@@ -1,6 +1,7 @@
 package automate
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -18,7 +19,7 @@ func (j *job) deleteOverHTTP(ctx context.Context, made thing) (step.Result, erro
 	}
 	s, err := automation.CompileStep(spec)
 	if err != nil || spec.HTTP.Delete == nil {
-		return step.Result{}, err
+		return step.Result{}, cmp.Or(err, errStays)
 	}
 	return j.overHTTP(ctx, s, made.HTTP.Variables, func(x exchange) (step.Result, error) { return x.delete(ctx, made) })
 }

@@ -22,13 +22,26 @@ func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.
 	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
 		ending, _, err := j.judge(ctx)
 		if err == nil && ending != "" && !in.DryRun {
-			err = j.Kube.DeleteObject(ctx, in.Target.Ref, j.run)
+			err = j.endRun(ctx, j.run, ending)
 		}
 		if err == nil && ending == "" {
 			err = step.Superseded()
 		}
 		return step.Result{}, err
 	})
+}
+
+// endRun deletes a run, and first notes on it that Pawl did that and not a person.
+func (y *Systems) endRun(ctx context.Context, r *v1alpha1.AutomationRun, why string) error {
+	actor, err := y.actor("")
+	if err != nil {
+		return err
+	}
+	note := map[string]any{"annotations": map[string]string{v1alpha1.AnnotationEnded: why}}
+	if err := actor.PatchMetadata(ctx, runResource, "", r.Name, note); err != nil {
+		return err
+	}
+	return y.Kube.DeleteObject(ctx, object.AutomationRun.Ref("", r.Name), r)
 }
 
 // judge returns why the run has to be undone, or else what keeps its steps from running. Only a fresh read that succeeds ends a run.
@@ -41,10 +54,8 @@ func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error)
 	switch {
 	case err != nil:
 		return "", step.Result{}, err
-	case a == nil && j.state.exists():
-		return "", step.Result{}, j.unproven(name.String() + " is missing, and had no teardown")
 	case a == nil:
-		return name.String() + " is gone", step.Result{}, nil
+		return j.judgeWithoutAutomation(ctx, name)
 	case a.Spec.Suspend:
 		return "", waiting(automation.ReasonAutomationSuspended, "nothing is done while %s is suspended", name), nil
 	}
@@ -55,6 +66,31 @@ func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error)
 		return "", waiting(automation.ReasonNotReady, "the revision %s of %s is not stored", spec.Revision, name), err
 	}
 	return j.judgeObject(ctx, a)
+}
+
+func (j *job) judgeWithoutAutomation(ctx context.Context, name object.Ref) (ending string, _ step.Result, _ error) {
+	if result, err := j.awaitReturn(ctx, name); err != nil || result.Waiting != nil {
+		return "", result, err
+	}
+	if len(j.state.things()) > 0 {
+		return "", step.Result{}, j.unproven(name.String() + " is missing, and had no teardown")
+	}
+	return name.String() + " is gone", step.Result{}, nil
+}
+
+// judgeWithoutObject takes the UID of the object's CRD as it is now.
+func (j *job) judgeWithoutObject(ctx context.Context, crd types.UID) (ending string, _ step.Result, _ error) {
+	if result, err := j.awaitObject(ctx); err != nil || result.Waiting != nil {
+		return "", result, err
+	}
+	ref, known, hasThings := automation.RefOf(j.run.Spec.Object), j.state.head(), len(j.state.things()) > 0
+	switch {
+	case hasThings && known.CRD != crd:
+		return "", step.Result{}, j.unproven(ref.String() + " went with its CRD")
+	case hasThings && known.Run != j.run.UID:
+		return "", step.Result{}, j.unproven(ref.String() + " has not been there since this run was restored")
+	}
+	return ref.String() + " was deleted", step.Result{}, nil
 }
 
 // judgeObject also takes the Automation as it is now, unless the run is judged as if it had its revision.
@@ -71,15 +107,15 @@ func (j *job) judgeObject(ctx context.Context, now *v1alpha1.Automation) (ending
 	}
 	// The CRD is read second, so that one whose deletion took the object is seen to be going.
 	crd, err := j.crdOf(ctx, resource)
-	switch known := j.state.head(); {
+	switch {
 	case err != nil:
 		return "", step.Result{}, err
-	case j.object == nil && j.state.exists() && known.CRD != crd:
-		return "", step.Result{}, j.unproven(ref.String() + " went with its CRD")
-	case j.object == nil && j.state.exists() && known.Run != j.run.UID:
-		return "", step.Result{}, j.unproven(ref.String() + " has not been there since this run was restored")
 	case j.object == nil:
-		return ref.String() + " was deleted", step.Result{}, nil
+		return j.judgeWithoutObject(ctx, crd)
+	case automation.IsUnmanaged(j.object):
+		return "", j.handsOff(), j.noteGuard(ctx)
+	case j.changedTenant() && len(j.state.things()) > 0:
+		return ref.String() + " is another Tenant's now", step.Result{}, nil
 	}
 	mismatch, err := j.mismatch(ctx, j.program.Matcher, j.object)
 	if mismatch != "" && !object.Deleting(j.object) {
@@ -157,19 +193,17 @@ func (j *job) mismatch(ctx context.Context, m *automation.Matcher, obj *unstruct
 	return m.Mismatch(j.run.Spec.Automation, obj, namespaceLabels)
 }
 
-// noteSeen also starts the record, by which the trigger notices a run that vanishes without its undo.
+// noteSeen also starts the state.
 func (j *job) noteSeen(ctx context.Context, crd types.UID) error {
-	h := j.state.head()
-	if h.Key == "" && !j.in.DryRun {
-		h.Key = rand.Text()
-		ledger, listed := j.record().Entry("steps"), ""
-		if err := ledger.Load(ctx, &listed); err != nil {
-			return err
-		}
-		if err := ledger.Save(ctx, stateRef(j.Settings.SystemNamespace, j.run.Name).String()); err != nil {
+	if j.changedTenant() {
+		if err := j.forgetRetained(ctx); err != nil {
 			return err
 		}
 	}
-	h.Run, h.CRD = j.run.UID, crd
-	return j.state.put(ctx, keyHead, h)
+	h := j.state.head()
+	if h.Key == "" && !j.in.DryRun {
+		h.Key = rand.Text()
+	}
+	h.Run, h.CRD, h.Tenant, h.Guard = j.run.UID, crd, tenantOf(j.object), j.guard()
+	return j.state.putHead(ctx, h)
 }

@@ -25,6 +25,9 @@ type Planned struct {
 	Type    automation.Type `json:"type"`
 	Needs   []string        `json:"needs,omitempty"`
 
+	// Holds, if set, makes this the check whether the undos of those things need a confirmation.
+	Holds []string `json:"holds,omitempty"`
+
 	// Timeout is for one attempt.
 	Timeout  time.Duration `json:"timeout,omitempty"`
 	Attempts int32         `json:"attempts,omitempty"`
@@ -45,7 +48,12 @@ func planned(s *automation.Step) Planned {
 // OutlineAutomationRun reads the object, and returns an Outline as its output.
 func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		rebuilt, err := j.reconcileInventory(ctx)
+		if err != nil {
+			return rebuilt, err
+		}
 		ending, result, err := j.judge(ctx)
+		result.Add(rebuilt)
 		if result.Output = (Outline{Ending: ending}); ending != "" || result.Waiting != nil || err != nil {
 			return result, err
 		}
@@ -53,6 +61,7 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 		for _, s := range j.program.Steps {
 			o.Steps = append(o.Steps, planned(s))
 		}
-		return step.Result{Output: o}, nil
+		result.Output = o
+		return result, nil
 	})
 }

@@ -151,7 +151,7 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 	var ending string
 	var held step.Result
 	var err error
-	if j.state, err = y.loadState(ctx, j.in); err == nil && p.program != nil && !object.Deleting(p.run) {
+	if j.state, err = j.stateForPlan(ctx, p.isNew); err == nil && p.program != nil && !object.Deleting(p.run) {
 		if ending, held, err = j.judgeObject(ctx, nil); held.Waiting != nil {
 			ending = held.Waiting.Message
 		}
@@ -167,6 +167,8 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 		section.Error = plan.StepOf("", step.Result{}, err).Error
 	case held.Waiting != nil && held.Waiting.Reason == automation.ReasonAwaitsTenant:
 		section.Notes = []string{held.Waiting.Message}
+	case j.object != nil && automation.IsUnmanaged(j.object):
+		section.Notes = []string{j.handsOff().Waiting.Message}
 	case ending != "" || j.object == nil:
 		section.Deleting = true
 		for _, made := range j.state.things() {

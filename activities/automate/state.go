@@ -32,12 +32,12 @@ type state struct {
 	secret *corev1.Secret
 }
 
-func stateRef(namespace, run string) object.Ref {
-	return object.Ref{Kind: "Secret", Namespace: namespace, Name: "pawl-steps." + run}
+func (s *state) ref() object.Ref {
+	return object.Ref{Kind: "Secret", Namespace: s.secret.Namespace, Name: s.secret.Name}
 }
 
 func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) {
-	ref := stateRef(y.Settings.SystemNamespace, in.Target.Name)
+	ref := automation.StateRef(y.Settings.SystemNamespace, in.Target.Name)
 	s := &state{owned: kube.Owned{Client: y.Kube, Step: in}, secret: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}}
 	if err := s.reload(ctx); err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package automate
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +34,7 @@ type task struct {
 // DoAutomationStep does one step, and returns an Outcome as its output.
 func (a *Activities) DoAutomationStep(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
-		if err := j.resume(ctx); err != nil {
+		if err := j.rejoin(ctx); err != nil {
 			return step.Result{}, err
 		}
 		return j.do(ctx, j.program.Step(in.Step))
@@ -183,29 +182,6 @@ func (t *task) names(fields ...string) (names []string, _ error) {
 	}
 	return names, nil
 }
-
-// claim notes that the step keeps a thing. It comes before the first write, so that no crash can lose what was made.
-func (t *task) claim(ctx context.Context, made *thing) error {
-	version := t.program.Revision + "." + t.reading()
-	if made.For == version && made.Step != t.step.Name {
-		return step.Permanent("Conflict", "step %s keeps %s too: only one step can", made.Step, made.What)
-	}
-	made.Step, made.Type, made.For = t.step.Name, t.step.Type, version
-	made.Rank, made.Retain = slices.Index(t.program.Steps, t.step), t.step.Retains(made.Adopted)
-	err := t.state.put(ctx, prefixThing+made.key, made)
-	if err == nil {
-		t.memo.Thing = made.key
-	}
-	return err
-}
-
-// disclaim takes back a claim under which nothing was made.
-func (t *task) disclaim(ctx context.Context, made thing) error {
-	t.memo.Thing = ""
-	return t.state.put(ctx, prefixThing+made.key, nil)
-}
-
-func (t *task) conflict(what string) error { return step.NotOurs(what, t.in.Target.Ref) }
 
 // waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
 func (t *task) waitedFor() time.Duration {

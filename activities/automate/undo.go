@@ -3,6 +3,7 @@ package automate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,77 +25,38 @@ type Pruning struct {
 // OutlineAutomationPruning returns the undos that are due, as a list of Planned.
 func (a *Activities) OutlineAutomationPruning(ctx context.Context, in Pruning) (step.Result, error) {
 	return a.Systems.with(ctx, in.Input, func(j *job) (step.Result, error) {
-		if err := j.resume(ctx); err != nil {
+		if err := j.rejoin(ctx); err != nil {
 			return step.Result{}, err
 		}
 		if err := j.retainRemoved(ctx); err != nil {
 			return step.Result{}, err
 		}
 		unwanted := j.unwanted(in.Unfinished)
-		return step.Result{Output: j.undos(unwanted), Status: j.madeField()}, cmp.Or(j.forgetRemovedSteps(ctx), j.withdrawStaleRequests(ctx, in.Unfinished))
-	})
-}
-
-// OutlineAutomationUndo returns the undos of all that a run has made, as a list of Planned.
-func (a *Activities) OutlineAutomationUndo(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
-		if result, err := j.beginUndo(ctx); err != nil || result.Waiting != nil {
-			return result, err
-		}
-		err := j.retainRemoved(ctx)
-		return step.Result{Output: j.undos(j.state.things()), Status: map[string]any{"steps": nil, "approvals": nil}}, err
+		result := step.Result{Output: j.undosAroundHold(unwanted), Status: j.madeField()}
+		isRemoved := func(name string) bool { return j.program.Step(name) == nil }
+		return result, cmp.Or(j.forgetSteps(ctx, isRemoved), j.withdrawStaleRequests(ctx, in.Unfinished))
 	})
 }
 
 // UndoAutomationThing undoes one thing, and returns an Outcome as its output.
 func (a *Activities) UndoAutomationThing(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.with(ctx, in, func(j *job) (result step.Result, err error) {
-		if object.Deleting(j.run) {
-			result, err = j.beginUndo(ctx)
-		} else {
-			err = j.resume(ctx)
-		}
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		result, err := j.prepareUndo(ctx, in.Step)
 		made, exists := j.state.thing(in.Step)
 		if err != nil || result.Waiting != nil || !exists {
 			return result, err
 		}
 		result, err = j.undo(ctx, made)
 		result.Status = j.madeField()
-		wayOut := fmt.Sprintf(`To leave it behind instead: kubectl patch %s --type merge -p '{"spec":{"onDelete":"Retain"}}'`, in.Target.Arguments())
-		return result, step.WithWayOut(reword(err, "spec.serviceAccount", "spec.serviceAccountName"), wayOut)
+		return result, j.withWayOut(err)
 	})
 }
 
-// RemoveAutomationState ends the undo of a run.
-func (a *Activities) RemoveAutomationState(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
-		if len(j.state.things()) > 0 {
-			return step.Result{}, step.Superseded() // An attempt that Temporal had given up has made something since.
-		}
-		if err := j.forgetApprovals(ctx); err != nil {
-			return step.Result{}, err
-		}
-		_, err := j.state.owned.Remove(ctx, j.state.secret)
-		return step.Result{}, err
-	})
-}
-
-// beginUndo reads the Automation, so that an edit of it can mend an undo that is stuck.
-func (j *job) beginUndo(ctx context.Context) (step.Result, error) {
-	a, err := j.readAutomation(ctx, automation.Fields{{"spec"}})
-	if a == nil {
-		return step.Result{}, err
-	}
-	if a.Spec.Suspend {
-		return waiting(automation.ReasonAutomationSuspended, "nothing is undone while Automation %s is suspended", a.Name), nil
-	}
-	if j.program, err = j.Systems.program(ctx, a.Name, a.Status.Revision); err == nil && object.Deleting(a) {
-		// It gets no more revisions.
-		if edited, err := automation.Compile(a.Spec.AutomationDefinition); err == nil {
-			j.program = edited
-		}
-	}
-	return step.Result{}, err
+// withWayOut tells how to give up an undo that is stuck or held.
+func (j *job) withWayOut(err error) error {
+	const wayOut = `To leave it behind instead: kubectl patch %s --type merge -p '{"spec":{"onDelete":"Retain"}}'`
+	err = reword(err, "spec.serviceAccount", "spec.serviceAccountName")
+	return step.WithWayOut(err, fmt.Sprintf(wayOut, j.in.Target.Arguments()))
 }
 
 // unwanted returns the things that no step keeps any more. While steps are unfinished that leaves out what one of them may
@@ -114,9 +76,9 @@ func (j *job) unwanted(unfinished []string) []thing {
 	})
 }
 
-func (j *job) forgetRemovedSteps(ctx context.Context) error {
+func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
 	for _, key := range slices.Sorted(maps.Keys(j.state.secret.Data)) {
-		if name, isMemo := strings.CutPrefix(key, prefixMemo); isMemo && j.program.Step(name) == nil {
+		if name, isMemo := strings.CutPrefix(key, prefixMemo); isMemo && picks(name) {
 			if err := j.state.put(ctx, key, nil); err != nil {
 				return err
 			}
@@ -134,7 +96,7 @@ func (j *job) retainRemoved(ctx context.Context) error {
 	a, err := j.readAutomation(ctx, nil)
 	for _, made := range removed {
 		if made.Retain = true; err == nil && a != nil && slices.Contains(a.Status.RetainedSteps, made.Step) {
-			err = j.state.put(ctx, prefixThing+made.key, made)
+			err = j.state.putThing(ctx, made)
 		}
 	}
 	return err
@@ -173,28 +135,44 @@ func (j *job) undos(things []thing) (undos []Planned) {
 }
 
 // undo takes a thing off the record once it is gone, or is to be retained.
-func (j *job) undo(ctx context.Context, made thing) (result step.Result, err error) {
-	switch retain := j.policyFor(made) == v1alpha1.UndoRetain; {
-	case made.Type == automation.VaultSecret && retain:
-		result, err = j.retireSecret(ctx, made, v1alpha1.DeletionPolicyRetain)
-	case retain:
-	case made.Type == automation.VaultSecret:
-		result, err = j.retireSecret(ctx, made, v1alpha1.DeletionPolicyDelete)
-	case made.Type == automation.Apply:
-		result, err = j.deleteObject(ctx, made)
-	case made.Type == automation.GitRepo:
-		result, err = j.deleteRepo(ctx, made)
-	case made.Type == automation.GitFile:
-		result, err = j.deleteFile(ctx, made)
-	case made.Type == automation.HTTP:
-		result, err = j.deleteOverHTTP(ctx, made)
-	default:
-		result, err = j.undoCall(ctx, made)
+func (j *job) undo(ctx context.Context, made thing) (step.Result, error) {
+	if j.policyFor(made) == v1alpha1.UndoRetain {
+		made.Adopted = true // Whoever takes it back must not delete it by default.
+		return step.Result{}, j.leave(ctx, made)
 	}
-	if err != nil || result.Waiting != nil || result.Output != nil {
+	if result, err := j.holdUndo(ctx, made); err != nil || result.Waiting != nil {
 		return result, err
 	}
-	return result, j.state.put(ctx, prefixThing+made.key, nil)
+	result, err := j.destroy(ctx, made)
+	switch {
+	case errors.Is(err, errStays):
+		return result, j.leave(ctx, made)
+	case err != nil || result.Waiting != nil || result.Output != nil:
+		return result, err
+	}
+	return result, j.state.dropThing(ctx, made.key)
+}
+
+// errStays ends the undo of a thing that is left where it is, although its step does not retain it.
+var errStays = errors.New("it stays")
+
+func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ error) {
+	switch {
+	case made.Lost:
+		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.ref())
+		return result, nil
+	case made.Type == automation.VaultSecret:
+		return j.deleteSecret(ctx, made)
+	case made.Type == automation.Apply:
+		return j.deleteObject(ctx, made)
+	case made.Type == automation.GitRepo:
+		return j.deleteRepo(ctx, made)
+	case made.Type == automation.GitFile:
+		return j.deleteFile(ctx, made)
+	case made.Type == automation.HTTP:
+		return j.deleteOverHTTP(ctx, made)
+	}
+	return j.undoCall(ctx, made)
 }
 
 func (j *job) madeField() map[string]any {

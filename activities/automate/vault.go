@@ -52,8 +52,8 @@ func (t *task) keepSecret(ctx context.Context) (step.Result, error) {
 	return result, err
 }
 
-func (j *job) retireSecret(ctx context.Context, made thing, policy v1alpha1.DeletionPolicy) (step.Result, error) {
-	result, err := j.keeper(made).Retire(ctx, policy)
+func (j *job) deleteSecret(ctx context.Context, made thing) (step.Result, error) {
+	result, err := j.keeper(made).Retire(ctx, v1alpha1.DeletionPolicyDelete)
 	result.Changes = slices.DeleteFunc(result.Changes, func(c step.Change) bool { return !strings.HasPrefix(c.What, "Vault") })
 	return result, err
 }

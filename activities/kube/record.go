@@ -174,6 +174,9 @@ func (e *recordEntry) write(ctx context.Context, entry any) error {
 		record.Data = map[string]string{}
 	}
 	record.Data[e.key] = string(encoded)
+	if entry == nil {
+		delete(record.Data, e.key)
+	}
 	for label, key := range object.HoldsLabels(record) {
 		if key == e.key {
 			delete(record.Labels, label)

@@ -131,8 +131,12 @@ type AutomationRunCounts struct {
 	// Done are those that are Ready on the revision.
 	Done int32 `json:"done"`
 
-	// Waiting are those that wait for an approval or an object, or are held back.
+	// Waiting are those that wait for an approval or an object, or are suspended or unmanaged.
 	Waiting int32 `json:"waiting"`
+
+	// Held are those whose undo waits for a confirmation, or for the end of their object's protection.
+	// +optional
+	Held int32 `json:"held,omitempty"`
 
 	// Failing are those that are stalled or retrying.
 	Failing int32 `json:"failing"`

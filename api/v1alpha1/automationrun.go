@@ -4,8 +4,10 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Marks of Automations.
 const (
-	// AnnotationManaged keeps every Automation from an object if it is "false".
+	// AnnotationManaged keeps every Automation from doing or undoing anything for an object if it is "false".
 	AnnotationManaged = "pawl.dev/managed"
+	// AnnotationEnded says why Pawl deleted a run. If its object is wanted again, the next run gets all that is left.
+	AnnotationEnded = "pawl.dev/ended"
 	// AnnotationMadeThrough lists the Automations that led to an object. None of them matches it, or they could go on for ever.
 	AnnotationMadeThrough = "pawl.dev/made-through"
 	// AnnotationBroughtInBy is on a run for an object that came to match by an edit of the Automation. It holds that revision.

@@ -49,6 +49,7 @@ type AutomationStep struct {
 	Retry *StepRetry `json:"retry,omitempty"`
 
 	// OnDelete defaults to Retain for a repo, a Vault secret and whatever was adopted, and otherwise to Delete.
+	// Unless Delete is written here, an object that can hold data is deleted only after a confirmation.
 	// +optional
 	OnDelete UndoPolicy `json:"onDelete,omitempty"`
 

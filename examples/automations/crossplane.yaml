@@ -1,5 +1,8 @@
 # A Crossplane claim for every namespace with the label example.com/database, and a Secret with the URL of what it brings.
 # PostgreSQLInstance is a kind that your own CompositeResourceDefinition offers.
+#
+# The claim has no onDelete, so a label that is removed or mistyped deletes no database. The run is held until the label
+# matches again, or until someone runs `pawl confirm automationrun/NAME`.
 apiVersion: pawl.dev/v1alpha1
 kind: Automation
 metadata:

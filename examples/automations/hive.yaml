@@ -1,5 +1,8 @@
 # Hive provisions a Cluster on GCP. Once it is installed, its kubeconfig goes to Vault and a Job checks that it answers.
 # The namespace hive-clusters must hold the Secrets gcp-credentials and install-config, and the ClusterImageSet must exist.
+#
+# Deleting a ClusterDeployment destroys the cloud cluster. Its step has no onDelete, so Pawl does that only after
+# `pawl confirm automationrun/NAME`, and never while the Cluster is protected.
 apiVersion: pawl.dev/v1alpha1
 kind: Automation
 metadata:

@@ -1,4 +1,5 @@
-# Monitoring for every Strimzi Kafka in a namespace that asks for it. The annotation pawl.dev/managed=false opts one out.
+# Monitoring for every Strimzi Kafka in a namespace that asks for it.
+# A Kafka with the annotation pawl.dev/managed=false is left alone: it gets no monitoring, and keeps what it has.
 apiVersion: pawl.dev/v1alpha1
 kind: Automation
 metadata:
@@ -11,6 +12,7 @@ spec:
   serviceAccountName: monitoring-automation
   steps:
     - name: monitor
+      onDelete: Delete # Pawl cannot know that these two kinds hold no data, and would ask before deleting them.
       apply: # With no namespace, it goes into that of the Kafka.
         apiVersion: monitoring.coreos.com/v1
         kind: ServiceMonitor
@@ -19,6 +21,7 @@ spec:
           selector: {matchLabels: {strimzi.io/cluster: "${object.metadata.name}"}}
           endpoints: [{port: tcp-prometheus}]
     - name: rules
+      onDelete: Delete
       apply:
         apiVersion: monitoring.coreos.com/v1
         kind: PrometheusRule

@@ -39,7 +39,7 @@ func NewMatcher(spec v1alpha1.AutomationSubjects) (*Matcher, error) {
 	if m.namespaces, m.NamespaceReads, err = selectorOf("spec.for.namespaceSelector", spec.NamespaceSelector); err != nil {
 		return nil, err
 	}
-	m.reads = append(m.reads, expr.Path{"metadata", "annotations", v1alpha1.AnnotationManaged})
+	m.reads = append(m.reads, GuardReads()...)
 	if spec.When != "" {
 		if m.when, err = compilePart("spec.for.when", spec.When, asExpression, []string{VarObject}); err != nil {
 			return nil, err
@@ -65,7 +65,7 @@ func selectorOf(place string, spec *metav1.LabelSelector) (selector labels.Selec
 	return selector, reads, nil
 }
 
-// Reads returns the fields of an object that decide whether it matches.
+// Reads returns the fields of an object that decide whether it matches, or is protected.
 func (m *Matcher) Reads() Fields { return m.reads }
 
 // Selector returns spec.for.selector as a list takes it.
@@ -88,8 +88,8 @@ func (m *Matcher) MatchesNamespace(namespaceLabels map[string]string) bool {
 func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured) (string, error) {
 	chain := MadeThrough(obj)
 	switch {
-	case strings.EqualFold(text.Trim(obj.GetAnnotations()[v1alpha1.AnnotationManaged]), "false"):
-		return "has the annotation " + v1alpha1.AnnotationManaged + "=false", nil
+	case IsUnmanaged(obj):
+		return "has " + Unmanaged, nil
 	case slices.Contains(chain, automation), len(chain) == 0 && isBookkeeping(obj):
 		return "comes from Pawl's own work for Automations", nil
 	case !m.objects.Matches(labels.Set(obj.GetLabels())):
@@ -99,6 +99,23 @@ func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured)
 		return "", err
 	}
 	return "does not meet spec.for.when", nil
+}
+
+// Unmanaged names, in a sentence, what IsUnmanaged looks for.
+const Unmanaged = "the annotation " + v1alpha1.AnnotationManaged + "=false"
+
+// IsUnmanaged reports whether an object gets no run, and the runs that it has do and undo nothing.
+func IsUnmanaged(obj metav1.Object) bool {
+	return strings.EqualFold(text.Trim(obj.GetAnnotations()[v1alpha1.AnnotationManaged]), "false")
+}
+
+// GuardReads returns the fields of an object that can hold the undo of its runs.
+func GuardReads() Fields {
+	return Fields{
+		{"metadata", "annotations", v1alpha1.AnnotationManaged},
+		{"metadata", "annotations", v1alpha1.AnnotationProtectedDelete},
+		{"metadata", "annotations", v1alpha1.AnnotationLieutenantProtectedDelete},
+	}
 }
 
 // MadeThrough returns the Automations that led to an object.

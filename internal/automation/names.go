@@ -60,6 +60,11 @@ func NewRun(automation, revision string, matched v1alpha1.MatchedObject) *v1alph
 	}
 }
 
+// StateRef names the Secret in which a run keeps the outputs of its steps, and all that their undo needs.
+func StateRef(namespace, run string) object.Ref {
+	return object.Ref{Kind: "Secret", Namespace: namespace, Name: "pawl-steps." + run}
+}
+
 // ApprovalName returns the name of the answer to a plan.
 func ApprovalName(run, plan string) string { return run + "." + plan }
 

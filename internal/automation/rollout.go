@@ -11,6 +11,7 @@ import (
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/run"
 	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/step"
 )
 
 const defaultInFlight = 5
@@ -22,6 +23,7 @@ const (
 	ReasonObjectDeleting      = "WaitingForObjectToGo"
 	ReasonAwaitsTime          = "WaitingForTime"
 	ReasonNotReady            = "WaitingForObject"
+	ReasonUnmanaged           = "Unmanaged"
 )
 
 // Standing is how a run is doing on the revision that it has been given.
@@ -34,6 +36,8 @@ const (
 	// Waiting may end by itself. Parked takes a person, so it holds no place in a rollout.
 	Waiting
 	Parked
+	// Held is Parked for an undo that waits for a confirmation, or for the end of a protection.
+	Held
 	Failing
 )
 
@@ -48,12 +52,29 @@ func StandingOf(r *v1alpha1.AutomationRun) Standing {
 	case ready.Status == "True":
 		return Done
 	case slices.Contains([]string{ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, string(object.Cancelled)}, ready.Reason),
-		ready.Reason == ReasonAwaitsTenant:
+		ready.Reason == ReasonAwaitsTenant, ready.Reason == ReasonUnmanaged:
 		return Parked
+	case ready.Reason == step.ReasonDeletionHeld, ready.Reason == string(object.Protected),
+		ready.Reason == string(object.RecordLost) && object.Deleting(r):
+		return Held
 	case ready.Reason == ReasonNotReady, ready.Reason == ReasonAwaitsTime, ready.Reason == "WaitingForCall", ready.Reason == "WaitingForDeletion":
 		return Waiting
 	}
 	return Failing
+}
+
+// WasEnded reports whether Pawl itself deleted a run, because it was no longer wanted.
+func WasEnded(r *v1alpha1.AutomationRun) bool { return r.Annotations[v1alpha1.AnnotationEnded] != "" }
+
+// AwaitsHandOver reports whether only the limit on teardowns keeps a run from handing everything to the next one,
+// once its object is wanted again.
+func AwaitsHandOver(r *v1alpha1.AutomationRun) bool { return object.IsTeardownHeld(r) && WasEnded(r) }
+
+// OutlastsAutomation reports whether a deleted run has undone all that it may without a person.
+func OutlastsAutomation(r *v1alpha1.AutomationRun) bool {
+	standing := StandingOf(r)
+	isUnmanaged := standing == Parked && status.Ready(r.Status.RunStatus).Reason == ReasonUnmanaged
+	return object.Deleting(r) && (standing == Held || isUnmanaged)
 }
 
 // Rollout is where the runs of an Automation stand. The trigger acts on it, and the Automation's own run reports it.
@@ -67,6 +88,8 @@ type Rollout struct {
 	Admits int
 	// Failing are the runs that fail, by name. Broken are those of them that are on trial, and Holding those on trial that wait.
 	Failing, Broken, Holding []*v1alpha1.AutomationRun
+	// Held are the runs whose undo is held, by name.
+	Held []*v1alpha1.AutomationRun
 	// Paused is set while too many are broken for more to be given the revision.
 	Paused bool
 
@@ -145,6 +168,9 @@ func (r *Rollout) count(each *v1alpha1.AutomationRun, revision string) Standing 
 		r.Counts.Done++
 	case standing == Waiting, standing == Parked:
 		r.Counts.Waiting++
+	case standing == Held:
+		r.Counts.Held++
+		r.Held = append(r.Held, each)
 	case standing == Failing:
 		r.Counts.Failing++
 		r.Failing = append(r.Failing, each)

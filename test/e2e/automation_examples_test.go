@@ -140,9 +140,22 @@ func TestExampleHive(t *testing.T) {
 	assert.Equal(t, kubeconfig, s.stored(s.tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
 	assert.Equal(t, "admin-x7", s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters", "-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
 
+	// Protection holds every undo. Without it, only the ClusterDeployment is held.
+	jobs := func() string { return s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name") }
+	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete=true", "syn.tools/cluster-provisioner-")
+	s.awaitMessage(run, "DeletionProtected", "Cluster "+c.Name+" is protected by the annotation pawl.dev/protected-delete")
+	assert.NotEmpty(t, jobs())
+	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete-")
+	s.await(run, "DeletionHeld")
+	assert.Empty(t, jobs())
 	s.deleteAndWait(c)
+	s.letTriggerCatchUp()
+	s.await(run, "DeletionHeld")
+	assert.Empty(t, s.must("kubectl", "get", "clusterdeployment", c.Name, "-n", "hive-clusters",
+		"-o=jsonpath={.metadata.deletionTimestamp}"))
+
+	s.must("pawl", "confirm", "automationrun/"+run.Name)
 	s.await(run, "WaitingForDeletion")
-	assert.Empty(t, s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name"))
 	hive(`{"metadata": {"finalizers": null}}`)
 	s.awaitGone(run)
 }
@@ -167,6 +180,26 @@ func TestExampleCrossplane(t *testing.T) {
 	assert.Equal(t, "postgres://app:"+password+"@db/app", string(url.Data["url"]))
 	assert.Contains(t, s.must("pawl", "describe", "namespace/"+home.Name), "Automation database: Succeeded")
 
+	claim := func() string { return s.uidOf("postgresqlinstance/main", "-n", home.Name) }
+	first := claim()
+	s.must("kubectl", "annotate", "namespace", home.Name, "pawl.dev/managed=false")
+	s.await(run, "Unmanaged")
+	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=medium")
+	s.letTriggerCatchUp()
+	s.await(run, "Unmanaged")
+	assert.True(t, s.exists(url))
+	assert.Nil(t, run.DeletionTimestamp)
+
+	s.must("kubectl", "annotate", "namespace", home.Name, "pawl.dev/managed-")
+	assert.Contains(t, s.await(run, "DeletionHeld"), "`pawl confirm automationrun/"+run.Name+"`")
+	assert.False(t, s.exists(url))
+	s.awaitMessage(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "database"}}, "RunsHeld", run.Name)
+	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=small")
+	s.awaitNextRun(run)
+	assert.Equal(t, first, claim())
+	assert.True(t, s.exists(url))
+
+	// The claim goes with its namespace, so there is nothing to hold.
 	s.delete(home)
 	s.awaitGone(run)
 }

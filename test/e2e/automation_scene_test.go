@@ -129,7 +129,7 @@ func (w *workshop) serveActivity(own func(automate.CallRequest) (any, error)) (s
 	return theirs.Stop
 }
 
-// requireNoTrace checks that Pawl keeps nothing for a run or an Automation that is gone.
+// requireNoTrace checks that Pawl keeps nothing for a run or an Automation that is gone, but its archive.
 func (s *scene) requireNoTrace(name string) {
 	s.Helper()
 	assert.NotRegexp(s, `\.`+name+`\b`, s.must("kubectl", "get", "secrets,configmaps,automationruns", "-n", namespace,

@@ -61,7 +61,7 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(w.proxy.Writes()), "DELETE")
 
 	// What came before the last thing stays until that is gone.
-	w.patch(subject, `{"metadata": {"annotations": {"pawl.dev/managed": "false"}}}`)
+	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
 	w.await(run, "WaitingForDeletion")
 	assert.True(t, w.exists(note))
 	assert.Len(t, w.api.Snapshot(), 1)

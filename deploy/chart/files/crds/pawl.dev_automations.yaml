@@ -514,8 +514,9 @@ spec:
                       pattern: ^[a-z][A-Za-z0-9_-]*$
                       type: string
                     onDelete:
-                      description: OnDelete defaults to Retain for a repo, a Vault
-                        secret and whatever was adopted, and otherwise to Delete.
+                      description: |-
+                        OnDelete defaults to Retain for a repo, a Vault secret and whatever was adopted, and otherwise to Delete.
+                        Unless Delete is written here, an object that can hold data is deleted only after a confirmation.
                       enum:
                       - Delete
                       - Retain
@@ -803,6 +804,11 @@ spec:
                     description: Failing are those that are stalled or retrying.
                     format: int32
                     type: integer
+                  held:
+                    description: Held are those whose undo waits for a confirmation,
+                      or for the end of their object's protection.
+                    format: int32
+                    type: integer
                   outdated:
                     description: Outdated are those that the revision has not reached.
                     format: int32
@@ -818,7 +824,7 @@ spec:
                     type: integer
                   waiting:
                     description: Waiting are those that wait for an approval or an
-                      object, or are held back.
+                      object, or are suspended or unmanaged.
                     format: int32
                     type: integer
                 required:
