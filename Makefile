@@ -39,7 +39,7 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 		mkdir -p dist/$$name/deploy; \
 		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/bin/pawl ./cmd/pawl; \
 		$(call link-plugin,dist/$$name/bin); \
-		cp -R LICENSE README.md docs examples dist/$$name; cp -R deploy/chart deploy/vault-policy.hcl dist/$$name/deploy; \
+		cp -R LICENSE README.md CHANGELOG.md docs examples dist/$$name; cp -R deploy/chart deploy/vault-policy.hcl dist/$$name/deploy; \
 		tar -czf dist/$$name.tar.gz -C dist $$name; rm -r dist/$$name; \
 	done
 	@cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
