@@ -34,16 +34,15 @@ func TestNamesakeInAnotherTenantInheritsNoRepoOrSecret(t *testing.T) {
 	e.settle(c)
 	first := e.stored(vaultPath(c, "db")).Data["password"]
 	require.NotEmpty(t, first)
-	e.patch(c, `{"metadata": {"finalizers": null}}`)
-	e.deleteAndWait(c)
+	e.vanish(c)
 
 	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.name("other")}}
 	e.createWith(other, `{}`)
 	e.set(other, catalogOfTenant)
 	namesake := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: c.Name}}
 	e.createWith(namesake, password+"\ntenantRef: {name: "+other.Name+"}")
-	e.await(namesake, "RepoPinned")
-	assert.Empty(t, namesake.Status.GitRepoURL)
+	e.awaitReady(namesake)
+	assert.Contains(t, namesake.Status.GitRepoURL, "acme/catalogs/"+other.Name+".git")
 	second := e.stored(vaultPath(namesake, "db"))
 	require.NotNil(t, second)
 	assert.NotEqual(t, first, second.Data["password"])
