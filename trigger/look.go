@@ -147,6 +147,9 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 	if o, ok := obj.(*v1alpha1.Operator); ok {
 		i = t.caches.operatorInterests(o, state, now)
 	}
+	if catalog, ok := obj.(*v1alpha1.Catalog); ok {
+		i.parts = t.caches.lostCatalogRecord(catalog)
+	}
 	if t.caches.dependants.set(ref, t.caches.dependenciesOf(ref, obj, i)) {
 		t.caches.changed(ref)
 	}

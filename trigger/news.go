@@ -74,5 +74,8 @@ func newsForBridge(input *v1alpha1.Synapse, b bridge.Bridge, s settings.Settings
 		n.words += ", and shows " + trouble
 	}
 	n.version = fmt.Sprint(input.UID, standing, n.words, workload.PlatformOf(input, s), bridge.IsGoing(input, s.ProtectByDefault))
+	if b.Ownerless && bridge.AllowsSignUp(input) {
+		n.version += " lets people sign up"
+	}
 	return n
 }

@@ -65,8 +65,13 @@ func (c *caches) watchOperatorRecords() error {
 		err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, &record)
 		return &operatorRecord{stub: stubOf(raw, ""), decoded: operator.Decode(&record)}, err
 	}
-	return handle(c.operatorRecords, decode, func(_, after metav1.Object, listed bool) {
+	return handle(c.operatorRecords, decode, func(before, after metav1.Object, listed bool) {
 		c.operatorsChanged()
+		if gone, ok := before.(*operatorRecord); ok && after == nil {
+			if _, isCatalogs := gone.decoded.(*operator.Revision); isCatalogs {
+				c.ownerChanged(gone.owner)
+			}
+		}
 		// Users that are gone are looked at too, which reports them.
 		if record, ok := after.(*operatorRecord); ok && listed {
 			if i, ok := record.decoded.(*operator.Installation); ok {
@@ -154,6 +159,10 @@ func (c *caches) operatorInterests(o *v1alpha1.Operator, state *tracked, now tim
 		if slices.Contains(verdict.Packages, pkg) && w.Resolution.Choices[pkg].Outdated(installed) {
 			i.parts = append(i.parts, part{text.Hash(pkg, "outdated"), "the package " + pkg + " moved on"})
 		}
+		wasInstalled := func(b v1alpha1.SelectedBundle) bool { return b.Package == pkg && b.InstalledVersion != "" }
+		if installed == nil && slices.ContainsFunc(o.Status.Bundles, wasInstalled) {
+			i.parts = append(i.parts, part{text.Hash(pkg, "lost"), "the record of the package " + pkg + " is gone"})
+		}
 		if installed.Keeper() == o.Name {
 			i.watched = append(i.watched, installed.Watched...)
 			if !installed.RenewAt.IsZero() {
@@ -166,6 +175,15 @@ func (c *caches) operatorInterests(o *v1alpha1.Operator, state *tracked, now tim
 		}
 	}
 	return i
+}
+
+// lostCatalogRecord returns a part of the fingerprint while a Catalog reports content that no record names.
+func (c *caches) lostCatalogRecord(catalog *v1alpha1.Catalog) []part {
+	ref := object.Ref{Kind: "ConfigMap", Namespace: c.settings.SystemNamespace, Name: operator.CatalogRecord(catalog.Name)}
+	if catalog.Status.Content == nil || object.Deleting(catalog) || lookUp(c.operatorRecords, ref) != nil {
+		return nil
+	}
+	return []part{{text.Hash("lost"), "its record is gone"}}
 }
 
 // lookAtResolution wakes the resolution while its record answers another question than the caches ask.

@@ -21,6 +21,7 @@ import (
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
 	"pawl.dev/pawl/internal/synapse"
+	"pawl.dev/pawl/internal/text"
 	"pawl.dev/pawl/internal/workload"
 )
 
@@ -67,7 +68,11 @@ var table = []row{
 		return i
 	}),
 	rowFor(object.Synapse, func(s *v1alpha1.Synapse, chosen settings.Settings) interests {
-		return interests{inputs: synapse.Reads(s), settings: []string{string(workload.PlatformOf(s, chosen))}}
+		i := interests{inputs: synapse.Reads(s), settings: []string{string(workload.PlatformOf(s, chosen))}}
+		if cause, _ := object.Protection(s, chosen.ProtectByDefault); cause != "" {
+			i.parts = []part{{text.Hash("protected"), "it is protected"}}
+		}
+		return i
 	}),
 	rowFor(object.Catalog, catalogInterests),
 	rowFor(object.Operator, func(*v1alpha1.Operator, settings.Settings) interests { return interests{} }),

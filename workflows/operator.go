@@ -16,10 +16,24 @@ func operatorWorkflow(ctx workflow.Context, request run.Request) (run.Progress, 
 		// What is installed is looked after even while the request cannot be met.
 		steps: eachRegardless(
 			local("Wait for the resolution", operators.AwaitResolution),
-			basedOn("Read what is selected", operators.OutlineOperator, operatorSteps),
+			onRecords("Read what is selected", operators.OutlineOperator, operatorSteps),
 			local("List the bundles", operators.ListOperatorBundles),
 		),
-		teardown: basedOn("Read what is installed", operators.OutlineOperatorTeardown, func(o operator.Outline) task { return release(o.Others) }),
+		teardown: onRecords("Read what is installed", operators.OutlineOperatorTeardown, func(o operator.Outline) task { return release(o.Others) }),
+	})
+}
+
+// onRecords is basedOn for an outline, which it reads again if records of packages first have to be made again.
+func onRecords(summary string, outline step.Func, then func(operator.Outline) task) task {
+	return basedOn(summary, outline, func(o operator.Outline) task {
+		if len(o.Missing) == 0 {
+			return then(o)
+		}
+		var steps []task
+		for _, name := range o.Missing {
+			steps = append(steps, onPackage("Restore the record of "+name, operators.RestorePackage, operator.Package{Name: name}))
+		}
+		return inOrder(inOrder(steps...), basedOn(summary+" now", outline, then))
 	})
 }
 

@@ -14,18 +14,21 @@ func synapseWorkflow(ctx workflow.Context, request run.Request) (run.Progress, e
 	return runLoop(ctx, request, kind{
 		steps:    basedOn("Read the spec", synapses.OutlineSynapse, synapseSteps),
 		teardown: basedOn("Read the spec", synapses.OutlineSynapseTeardown, synapseTeardown),
+		revoke:   releaseSynapseData(),
 	})
 }
 
 func synapseSteps(s synapse.Outline) task {
 	service := local("Create the Service and ServiceAccount", synapses.EnsureSynapseService)
 	return inOrder(
+		when(s.GuardsData, local("Guard the keys and the data", synapses.GuardSynapseData)),
 		// A server that runs needs them even while its spec cannot be used.
 		when(s.Started, service),
 		orElse(
 			inOrder(
 				local("Check homeserver.yaml", synapses.CheckSynapseConfig),
 				local("Generate the signing key and secrets", synapses.EnsureSynapseKeys),
+				when(s.DeletedBridges, local("Apply its bridges again", synapses.RestoreSynapseBridges)),
 				sideBySide(
 					local("Create the volume", synapses.EnsureSynapseVolume),
 					when(!s.Started, service),
@@ -51,7 +54,12 @@ func synapseTeardown(s synapse.Outline) task {
 		local("Delete the bridges", synapses.DeleteSynapseBridges),
 		local("Stop Synapse", synapses.StopSynapse),
 		local("Delete the config, Service and ServiceAccount", synapses.RemoveSynapseConfig),
+		when(s.GuardsData, releaseSynapseData()),
 		when(s.DeleteData, local("Delete the data and the signing key", synapses.DeleteSynapseData)),
 		when(!s.DeleteData, skipped("Retain the data and the signing key", "left as they are")),
 	)
+}
+
+func releaseSynapseData() task {
+	return local("Release the keys and the data", synapses.ReleaseSynapseData)
 }

@@ -27,13 +27,19 @@ type Outline struct {
 	HasVolume bool   `json:"hasVolume,omitempty"`
 	// DeleteData is set if a teardown takes the keys and the volume too. It always is for a kind that keeps no data.
 	DeleteData bool `json:"deleteData,omitempty"`
+	// GuardsData is always set. The histories from before the data had a finalizer lack it.
+	GuardsData bool `json:"guardsData,omitempty"`
+	// Ownerless is set for a Heisenbridge whose spec names no owner.
+	Ownerless bool `json:"ownerless,omitempty"`
 }
 
 // subject is what every step starts from.
 type subject struct {
 	*Activities
 	bridge.Bridge
-	in step.Input
+	in     step.Input
+	record kube.Record
+	data   *kube.Data
 	// owned makes what can be made again, and kept what holds data.
 	owned, kept kube.Owned
 }
@@ -45,6 +51,8 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (
 		return step.Result{}, err
 	}
 	b := subject{Activities: a, Bridge: bridge.Of(obj), in: in, owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}}
+	b.record = kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
+	b.data = b.record.DataOf(obj, a.Settings.ProtectByDefault)
 	b.kept = b.owned
 	b.owned.Former = b.Former
 	if b.Data != nil {
@@ -58,6 +66,7 @@ func (a *Activities) OutlineBridge(ctx context.Context, in step.Input) (step.Res
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		return step.Result{Output: Outline{
 			Synapse: b.Spec.Synapse.Name, HasVolume: b.HasVolume, DeleteData: b.Data == nil || b.Data.DeletionPolicy == v1alpha1.DeletionPolicyDelete,
+			GuardsData: true, Ownerless: b.Ownerless,
 		}}, nil
 	})
 }

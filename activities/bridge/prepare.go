@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/bridge"
 	"pawl.dev/pawl/internal/keyring"
 	"pawl.dev/pawl/internal/object"
@@ -18,6 +17,11 @@ const (
 	entryKeys   = "keys"
 	entryVolume = "volume"
 )
+
+// GuardBridgeData keeps the keys and the volume from going before the bridge does.
+func (a *Activities) GuardBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Guard(ctx) })
+}
 
 // EnsureBridgeKeys checks the config, and generates the tokens and whatever other keys that needs.
 func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.Result, error) {
@@ -34,7 +38,7 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
 			// The keys come before the volume, so one that was retained proves that there were keys.
 			made = made || object.OwnerOf(&volume) == b.Ref.ID()
-			return b.kept.KeepKeys(ctx, b.Names.KeysSecret(), made, func(keys keyring.Keys) error {
+			return b.kept.KeepWorkloadKeys(ctx, b.Names, b.DefaultImage, made, func(keys keyring.Keys) error {
 				bridge.Rotate(keys, b.Rotation)
 				sources.Keys = keys
 				_, err := b.Render(sources)
@@ -55,7 +59,7 @@ func (a *Activities) EnsureBridgeVolume(ctx context.Context, in step.Input) (ste
 
 // once tells keep whether it has succeeded before.
 func (b subject) once(ctx context.Context, entry string, keep func(made bool) (step.Result, error)) (step.Result, error) {
-	ledger := kube.Record{Client: b.Kube, Namespace: b.Settings.SystemNamespace, Step: b.in}.Entry(entry)
+	ledger := b.record.Entry(entry)
 	var made bool
 	if err := ledger.Load(ctx, &made); err != nil {
 		return step.Result{}, err
@@ -108,6 +112,9 @@ func (b subject) render(ctx context.Context, homeserver bridge.Homeserver) (brid
 	}
 	stored, err := b.kept.Keys(ctx, b.Names.KeysSecret())
 	if err != nil {
+		return bridge.Rendered{}, err
+	}
+	if sources.PinnedImage, err = b.kept.PinnedImage(ctx, b.Names, b.DefaultImage); err != nil {
 		return bridge.Rendered{}, err
 	}
 	sources.Keys, sources.Homeserver = maps.Clone(stored), homeserver

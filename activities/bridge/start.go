@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +56,32 @@ func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input)
 	})
 }
 
+// CheckBridgeOwner keeps a Heisenbridge with no owner from running where a stranger could sign up and claim it.
+// One that somebody owns already runs on, since nobody else can claim it any more.
+func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (result step.Result, _ error) {
+		s, _, err := b.homeserver(ctx)
+		switch {
+		case s == nil || err != nil:
+			return result, err
+		case s.Status.HomeserverConfiguration == nil && !in.DryRun:
+			return waitFor(s, b.SynapseRef().String()+" has not said yet whether people can sign up"), nil
+		case !bridge.AllowsSignUp(s):
+			return result, nil
+		}
+		if !in.DryRun {
+			homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
+			var owned bool
+			owned, err = a.Matrix.HasOwner(ctx, homeserver, rendered.BotUserID, rendered.Registration.ASToken)
+			if err == nil && !owned {
+				result, err = b.owned.Stop(ctx, b.Names)
+			}
+		}
+		return result, cmp.Or[error](err, step.Permanent("OwnerRequired", "people can sign up on %s, and a Heisenbridge "+
+			"with no owner belongs to the first user who talks to it: set spec.owner", b.SynapseRef()))
+	})
+}
+
 // StartBridge creates the config, the ServiceAccount and the Deployment.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
@@ -64,7 +91,7 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 		return step.Sequence(
 			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
 			func() (step.Result, error) { return b.updateService(ctx) },
-			func() (step.Result, error) { return b.owned.Apply(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) { return b.owned.ApplyFiles(ctx, b.ConfigSecret(rendered.Files)) },
 			func() (step.Result, error) { return b.owned.StopFormer(ctx) },
 			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
 		)
@@ -94,6 +121,12 @@ func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Resul
 				result.Waiting.Reason = "BridgeFailing"
 			}
 		}
+		if err != nil || !pod.Ready || b.DefaultImage == "" {
+			return result, err
+		}
+		pinned, err := b.kept.PinImage(ctx, b.Names, rendered.Process.Image)
+		result.Add(pinned)
+		result.Conditions = []step.Condition{workload.UpgradeAvailable(b.Spec.Image, rendered.Process.Image, b.DefaultImage)}
 		return result, err
 	})
 }

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 
 	"pawl.dev/pawl/activities/kube"
@@ -41,13 +42,25 @@ func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (ste
 			func() (step.Result, error) {
 				return b.owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
 			},
+			func() (step.Result, error) {
+				// A namesake goes by what it finds: the user may delete what is retained, in order to start afresh.
+				return step.Result{}, cmp.Or(b.record.Reset(ctx, entryKeys, false), b.record.Reset(ctx, entryVolume, false))
+			},
 		)
 	})
+}
+
+// ReleaseBridgeData takes Pawl's finalizer off the keys and the volume.
+func (a *Activities) ReleaseBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Release(ctx) })
 }
 
 // DeleteBridgeData deletes the volume and the keys. They go or stay together, as the keys may encrypt the data.
 func (a *Activities) DeleteBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		if b.Data == nil {
+			return b.record.Archive().Stow(ctx, b.Names.KeysSecret()) // This kind has no deletionPolicy to say Delete.
+		}
 		return b.kept.Remove(ctx, b.Names.Volume(nil), b.Names.KeysSecret())
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -38,7 +39,10 @@ func (o Owned) Keep(ctx context.Context, obj client.Object, mustExist bool) (res
 		result, err = o.write(ctx, step.Create, live, "")
 	case object.Deleting(live):
 		result.Watched = []v1alpha1.WatchedObject{object.Watch(live)}
-		return result, step.Transient("StillDeleting", "%s is being deleted: if its data is needed, save that now", ref)
+		err = step.Transient("StillDeleting", "%s is being deleted: if its data is needed, save that now", ref)
+		if slices.Contains(live.GetFinalizers(), v1alpha1.FinalizerData) {
+			err = step.WithWayOut(err, "It stays for as long as the "+o.Step.Target.Kind+" is protected")
+		}
 	default:
 		result, err = o.apply(ctx, marks, live)
 	}
@@ -114,6 +118,7 @@ func bytesOf(keys map[string]string) map[string][]byte {
 func (o Owned) KeepVolume(ctx context.Context, wanted *corev1.PersistentVolumeClaim, storage *v1alpha1.Storage, mustExist bool) (step.Result, error) {
 	return each([]client.Object{wanted}, func(client.Object) (step.Result, error) {
 		claim := wanted.DeepCopy()
+		claim.Finalizers = []string{v1alpha1.FinalizerData}
 		result, err := o.Keep(ctx, claim, mustExist)
 		if err != nil {
 			return result, err

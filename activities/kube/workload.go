@@ -34,6 +34,20 @@ func (o Owned) ApplyDeployment(ctx context.Context, deployment *appsv1.Deploymen
 	return o.Apply(ctx, deployment)
 }
 
+// ApplyFiles is Apply for a Secret that a pod mounts. It also removes the files that are no longer wanted.
+func (o Owned) ApplyFiles(ctx context.Context, secret *corev1.Secret) (step.Result, error) {
+	return each([]client.Object{secret}, func(client.Object) (step.Result, error) {
+		desired, live, err := o.look(ctx, secret)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if live != nil && !object.Covers(desired.Object["data"], live.Object["data"]) {
+			delete(live.Object, "data")
+		}
+		return o.apply(ctx, desired, live)
+	})
+}
+
 // TryDeployment returns the API server's objection to ApplyDeployment, and changes nothing.
 func (o Owned) TryDeployment(ctx context.Context, deployment *appsv1.Deployment) error {
 	if SketchIn(ctx) != nil {

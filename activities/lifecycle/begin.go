@@ -97,7 +97,13 @@ func (b *beginning) findHold(ctx context.Context) error {
 		hold, message = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
 	}
 	b.snapshot.Hold, b.snapshot.HoldMessage = hold, message
-	return nil
+	data := b.record(step.Target{Ref: b.ref}).DataOf(b.obj, b.Settings.ProtectByDefault)
+	if data == nil || hold == "" || !object.Deleting(b.obj) {
+		return nil
+	}
+	advice, err := data.AdviceOnHold(ctx)
+	b.snapshot.HoldMessage += advice
+	return err
 }
 
 // secure makes sure that the object has its finalizer, its record and its backup. It reports whether nothing can have

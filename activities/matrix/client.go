@@ -51,6 +51,8 @@ type answer struct {
 	ErrCode string `json:"errcode"`
 	// Status is what the bridge answered to a ping.
 	Status int `json:"status"`
+	// Owner is the one in Heisenbridge's account data.
+	Owner string `json:"owner"`
 }
 
 // Knows reports whether the homeserver has loaded a registration with the token. The bridge need not run.
@@ -58,6 +60,16 @@ func (c *Client) Knows(ctx context.Context, homeserver, asToken string) (bool, e
 	got, err := c.call(ctx, http.MethodGet, homeserver, "/_matrix/client/v3/account/whoami", asToken, "")
 	if err != nil || got.code == http.StatusOK || got.ErrCode == "M_UNKNOWN_TOKEN" {
 		return got.code == http.StatusOK, err
+	}
+	return false, unexpected(homeserver, got)
+}
+
+// HasOwner reports whether someone owns a Heisenbridge, which keeps its settings in the account data of its bot.
+func (c *Client) HasOwner(ctx context.Context, homeserver, botUserID, asToken string) (bool, error) {
+	path := "/_matrix/client/v3/user/" + url.PathEscape(botUserID) + "/account_data/irc"
+	got, err := c.call(ctx, http.MethodGet, homeserver, path, asToken, "")
+	if err != nil || got.code == http.StatusOK || got.ErrCode == "M_NOT_FOUND" {
+		return got.Owner != "", err
 	}
 	return false, unexpected(homeserver, got)
 }

@@ -73,6 +73,8 @@ type Outline struct {
 	Others []Package `json:"others,omitempty"`
 	// Met is set if Wanted meets the request. Until then, nothing is let go.
 	Met bool `json:"met,omitempty"`
+	// Missing are the packages whose records have to be made again before any of the rest counts.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // Package is one line of an Outline.
@@ -93,7 +95,8 @@ func (a *Activities) OutlineOperator(ctx context.Context, in step.Input) (step.R
 	if err != nil {
 		return step.Result{}, err
 	}
-	return step.Result{Output: v.outline()}, nil
+	usages, _, err := a.usagesOf(ctx, in)
+	return step.Result{Output: v.outline(usages)}, err
 }
 
 // OutlineOperatorTeardown returns an Outline in which nothing is wanted.
@@ -104,10 +107,19 @@ func (a *Activities) OutlineOperatorTeardown(ctx context.Context, in step.Input)
 	}
 	v.verdict = operator.Verdict{}
 	// A record that cannot be read must not pass for one that is not there.
-	return step.Result{Output: v.outline()}, a.newJob(in, v, v.object.Spec.PackageName).open(ctx)
+	if err := a.newJob(in, v, v.object.Spec.PackageName).open(ctx); err != nil {
+		return step.Result{}, err
+	}
+	usages, _, err := a.usagesOf(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	result, err := v.holdWithoutRecords(in, usages)
+	result.Output = v.outline(usages)
+	return result, err
 }
 
-func (v view) outline() Outline {
+func (v view) outline(usages operator.Usages) Outline {
 	line := func(pkg, version string) Package {
 		p, i := Package{Name: pkg, Version: version}, v.Installations[pkg]
 		if i.Keeper() == v.object.Name && !i.Removing {
@@ -116,7 +128,7 @@ func (v view) outline() Outline {
 		p.Shared = i != nil && len(i.Users) > 1
 		return p
 	}
-	o, wanted := Outline{Met: v.met()}, v.wanted()
+	o, wanted := Outline{Met: v.met(), Missing: usages.Missing(v.object, v.Records)}, v.wanted()
 	for _, pkg := range wanted {
 		choice := v.Resolution.Choices[pkg]
 		p := line(pkg, choice.Version)

@@ -19,9 +19,13 @@ import (
 )
 
 // prepare returns the release for a choice, once nothing is known to stand in its way.
-func (j *job) prepare(ctx context.Context, choice operator.Choice) (release operator.Release, err error) {
+func (j *job) prepare(ctx context.Context, choice operator.Choice) (operator.Release, error) {
+	return j.check(ctx, choice.Release(j.slot.Value))
+}
+
+// check also pins the release's image, and gives it its namespace.
+func (j *job) check(ctx context.Context, release operator.Release) (_ operator.Release, err error) {
 	i := j.slot.Value
-	release = choice.Release(i)
 	if i != nil && !i.Removing && i.Current.Placement.Installer != release.Placement.Installer {
 		return release, step.Permanent("Conflict", "it is installed for Operator %s with the installer %s, which cannot change: use that one",
 			i.Keeper(), i.Current.Placement.Installer)

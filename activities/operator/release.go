@@ -42,6 +42,9 @@ func (j *job) leave(ctx context.Context, asLast func(context.Context) error) err
 }
 
 func (j *job) leaveTo(ctx context.Context, users []operator.User) error {
+	if err := j.noteLeft(ctx); err != nil {
+		return err
+	}
 	next := *j.slot.Value
 	next.Users, next.KeepCRDs = users, next.KeepCRDs || j.object.Spec.CRDDeletionPolicy != v1alpha1.CRDDeletionPolicyDelete
 	next.Leave(j.object.Name)
@@ -64,6 +67,9 @@ func (j *job) handOverOrEnd(ctx context.Context) error {
 	case undecided != "" && !j.in.DryRun:
 		j.did.Waiting = &step.Wait{Reason: awaitingResolution.Reason, Message: "Operator " + undecided + " may need it, and " + awaitingResolution.Message, For: time.Second}
 		return nil
+	}
+	if err := j.checkUninstall(ctx); err != nil {
+		return err
 	}
 	i.Removing, i.Ready, i.Settled, i.Watched, i.RenewAt = true, false, nil, nil, time.Time{}
 	return j.slot.Save(ctx, &i)
@@ -91,6 +97,9 @@ func (j *job) handOver(ctx context.Context, heirs []operator.User) error {
 }
 
 func (j *job) forget(ctx context.Context) error {
+	if err := j.noteLeft(ctx); err != nil {
+		return err
+	}
 	if err := j.shelf.Sweep(ctx, operator.Stored{}); err != nil {
 		return err
 	}

@@ -63,8 +63,12 @@ func deprecated(verdict operator.Verdict) step.Condition {
 }
 
 // ListOperatorBundles returns the fields of the status that say what is selected and what is installed.
+// It notes the latter in the Operator's own record too.
 func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (step.Result, error) {
 	v, err := a.look(ctx, in)
+	if err == nil {
+		err = a.editUsages(ctx, in, func(u operator.Usages) operator.Usages { return u.Updated(v.object, v.Records) })
+	}
 	if err != nil {
 		return step.Result{}, err
 	}

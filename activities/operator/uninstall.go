@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,12 +14,51 @@ import (
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/text"
 )
+
+// deletesCRDs is false for a dependency that an upgrade drops, since nobody has asked for that.
+func (j *job) deletesCRDs() bool {
+	asked := object.Deleting(j.object) && j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete
+	return asked && !j.slot.Value.KeepCRDs
+}
+
+// checkUninstall refuses one that would lose objects of the package's kinds, which the user wants retained.
+func (j *job) checkUninstall(ctx context.Context) error {
+	if j.deletesCRDs() {
+		return nil
+	}
+	atStake := func(made operator.Made) bool { return made.IsCRD() || isBundleDeployment(made) }
+	return j.eachLive(ctx, atStake, func(_ context.Context, live *unstructured.Unstructured) (step.Result, error) {
+		stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
+		switch {
+		case object.Deleting(live):
+		case isBundleDeployment(operator.MadeOf(live)):
+			return step.Hold(j.object, j.in.Target.Ref, step.ReasonDeletionHeld, text.Hash(string(live.GetUID())),
+				"with BundleDeployment %s, RukPak would delete the package's CRDs and every object of their kinds",
+				live.GetName())
+		case convertsByWebhook(live) && len(stored) > 1:
+			return step.Result{Watched: []v1alpha1.WatchedObject{operator.Watch(live)}}, step.Permanent("MigrationRequired",
+				"%s stores objects in the versions %s, and only the operator's webhook can convert them. "+
+					"Write each object again, and then leave only the storage version in the CRD's status.storedVersions",
+				object.RefOf(live), strings.Join(stored, ", "))
+		}
+		return step.Result{}, nil
+	})
+}
+
+func isBundleDeployment(made operator.Made) bool {
+	return made.GroupKind() == operator.BundleDeployments[0].GroupKind()
+}
+
+func convertsByWebhook(crd *unstructured.Unstructured) bool {
+	strategy, _, _ := unstructured.NestedString(crd.Object, "spec", "conversion", "strategy")
+	return strategy == "Webhook"
+}
 
 // uninstall deals with the CRDs first, while the operator still runs and can answer for the objects of their kinds.
 func (j *job) uninstall(ctx context.Context) error {
-	// A dependency also goes when an upgrade drops it, which nobody has asked for.
-	if object.Deleting(j.object) && j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete && !j.slot.Value.KeepCRDs {
+	if j.deletesCRDs() {
 		const wayOut = "objects of its kind have finalizers for the operator to remove. To go on without that, set spec.crdDeletionPolicy to Retain"
 		if err := j.removeAndAwait(ctx, operator.Made.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
 			return err
@@ -51,7 +91,7 @@ func (j *job) removeAndAwait(ctx context.Context, picked func(operator.Made) boo
 // remove deletes some of the package's objects, and returns those whose end takes others with it.
 func (j *job) remove(ctx context.Context, picked func(operator.Made) bool) (awaited []*unstructured.Unstructured, err error) {
 	err = j.eachLive(ctx, picked, func(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-		if made := operator.MadeOf(live); made.IsCRD() || made.GroupKind() == operator.BundleDeployments[0].GroupKind() {
+		if made := operator.MadeOf(live); made.IsCRD() || isBundleDeployment(made) {
 			awaited = append(awaited, live)
 		}
 		return j.owned.Discard(ctx, live)
@@ -94,7 +134,7 @@ func (j *job) eachLive(ctx context.Context, picked func(operator.Made) bool, do 
 // endConversion frees a CRD that stays from a webhook that goes. Otherwise lists of its kind would fail, and with them garbage collection
 // and the deletion of namespaces. Only the stored version is still served, since a write in another would lose fields.
 func (j *job) endConversion(ctx context.Context, crd *unstructured.Unstructured) (step.Result, error) {
-	if strategy, _, _ := unstructured.NestedString(crd.Object, "spec", "conversion", "strategy"); strategy != "Webhook" {
+	if !convertsByWebhook(crd) {
 		return step.Result{}, nil
 	}
 	spec := crd.Object["spec"].(map[string]any)

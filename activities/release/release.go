@@ -36,6 +36,7 @@ type Releaser struct {
 // Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
 func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) error {
 	ref := found.Ref
+	var data *kube.Data
 	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
 	err := kube.RetryRaces(func() error {
 		obj, err := r.Kube.GetObject(ctx, ref)
@@ -45,12 +46,17 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 		if err := r.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
 			return err
 		}
+		target := step.Target{Ref: ref, UID: found.uid}
+		data = kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}.DataOf(obj, false)
 		message := fmt.Sprintf("The teardown was given up, which leaves %d things behind", len(found.LeftBehind))
 		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	if data != nil {
+		_, err = data.Release(ctx) // Its finalizers would hold up the deletion of the namespace for ever.
 	}
 	for _, run := range slices.Compact([]object.Ref{ref, replica.RunFor(ref)}) {
 		err = errors.Join(err, r.closeArchive(ctx, run, keepRecords))

@@ -31,6 +31,10 @@ type Outline struct {
 	Started bool `json:"started,omitempty"`
 	// DeleteData is set if a teardown takes the data too.
 	DeleteData bool `json:"deleteData,omitempty"`
+	// GuardsData is always set. The histories from before the data had a finalizer lack it.
+	GuardsData bool `json:"guardsData,omitempty"`
+	// DeletedBridges is set while bridges that went with an earlier Synapse of this name have yet to come back.
+	DeletedBridges bool `json:"deletedBridges,omitempty"`
 }
 
 // server is what every step starts from.
@@ -57,6 +61,16 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(server) (s
 	})
 }
 
+func (s server) record() kube.Record {
+	return kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.in}
+}
+
+func (s server) archives() kube.Archives {
+	return kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
+}
+
+func (s server) data() *kube.Data { return s.record().DataOf(s.Synapse, s.Settings.ProtectByDefault) }
+
 // OutlineSynapse returns an Outline of what the spec asks for.
 func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
@@ -64,16 +78,20 @@ func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Re
 		if err != nil {
 			return step.Result{}, err
 		}
+		var deleted []deletedBridge
+		err = s.record().Entry(entryDeletedBridges).Load(ctx, &deleted)
 		return step.Result{Output: Outline{
 			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift, Started: rollout.Running() != nil,
-		}}, nil
+			GuardsData: true, DeletedBridges: len(deleted) > 0,
+		}}, err
 	})
 }
 
 // OutlineSynapseTeardown returns an Outline that depends on nothing but the spec, so that nothing can stand in its way.
 func (a *Activities) OutlineSynapseTeardown(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
-		return step.Result{Output: Outline{DeleteData: s.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete}}, nil
+		deletes := s.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete
+		return step.Result{Output: Outline{DeleteData: deletes, GuardsData: true}}, nil
 	})
 }
 
@@ -85,7 +103,7 @@ type recordedRollout struct {
 }
 
 func (s server) loadRollout(ctx context.Context) (*recordedRollout, error) {
-	r := &recordedRollout{ledger: kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.in}.Entry(synapse.RecordEntry)}
+	r := &recordedRollout{ledger: s.record().Entry(synapse.RecordEntry)}
 	err := r.ledger.Load(ctx, &r.Rollout)
 	if err == nil {
 		r.saved, err = json.Marshal(r.Rollout)

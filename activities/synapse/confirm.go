@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/internal/readiness"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/synapse"
+	"pawl.dev/pawl/internal/workload"
 )
 
 // atOnce is the wait of a step that has left work for the next pass.
@@ -59,6 +60,7 @@ func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Resu
 			func() (step.Result, error) { return s.save(ctx, rollout) },
 			func() (step.Result, error) { return step.Result{Watched: pod.Watched, Waiting: wait}, nil },
 			func() (step.Result, error) { return s.noteDatabase(ctx, running.Base.Database) },
+			func() (step.Result, error) { return s.noteImage(ctx, running.Base.Pod.Image) },
 		)
 	})
 }
@@ -92,6 +94,13 @@ func (s server) noteDatabase(ctx context.Context, database string) (step.Result,
 	marked := &corev1.PersistentVolumeClaim{ObjectMeta: s.names.Meta("")}
 	marked.Annotations = map[string]string{v1alpha1.AnnotationDatabase: database}
 	return s.kept.Apply(ctx, marked)
+}
+
+// noteImage pins the image with which Synapse has come up.
+func (s server) noteImage(ctx context.Context, image string) (step.Result, error) {
+	result, err := s.kept.PinImage(ctx, s.names, image)
+	result.Conditions = []step.Condition{workload.UpgradeAvailable(s.Spec.Image, image, synapse.DefaultImage)}
+	return result, err
 }
 
 // ConfirmSynapseTokens asks the restarted Synapse whether it accepts the new tokens and has dropped the old ones.

@@ -12,6 +12,11 @@ import (
 	"pawl.dev/pawl/internal/synapse"
 )
 
+// GuardSynapseData keeps the keys, the volume and the database from going before the Synapse does.
+func (a *Activities) GuardSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Guard(ctx) })
+}
+
 // CheckSynapseConfig reads homeserver.yaml, before any step makes something from it.
 func (a *Activities) CheckSynapseConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
@@ -80,7 +85,7 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		}
 		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
 		secret := s.names.KeysSecret()
-		result, err := s.kept.KeepKeys(ctx, secret, hadKeys, func(keys keyring.Keys) error {
+		result, err := s.kept.KeepWorkloadKeys(ctx, s.names, synapse.DefaultImage, hadKeys, func(keys keyring.Keys) error {
 			return config.FillKeys(keys, object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: secret.Name})
 		})
 		if step.HasReason(err, "DataLost") {

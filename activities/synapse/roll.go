@@ -93,8 +93,9 @@ func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error)
 	if config.FillKeys(keys, s.in.Target) != nil || !maps.Equal(keys, stored) && !s.in.DryRun {
 		return synapse.Base{}, synapse.Files{}, step.Superseded() // The keys or the file have changed since the step that stores them.
 	}
-	base, files := config.Render(keys, s.platform)
-	return base, files, nil
+	image, err := s.kept.PinnedImage(ctx, s.names, synapse.DefaultImage)
+	base, files := config.Render(keys, s.platform, image)
+	return base, files, err
 }
 
 // roll writes the revision, then the record, then the Deployment. So whatever the record names exists, and a crash loses nothing.
@@ -107,6 +108,11 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 	if wish.Offers, wish.MoreToCome, err = s.offers(ctx); err != nil {
 		return step.Result{}, err
 	}
+	rescuing, err := s.awaitsRescue(ctx, rollout.Good, wish.Offers)
+	if err != nil {
+		return step.Result{}, err
+	}
+	wish.MoreToCome = wish.MoreToCome || rescuing
 	rollout.Pardon(object.ReplayRequest(s.Synapse))
 	if wish.Admission, err = rollout.Admit(base, files, goodFiles, wish.Offers); err != nil {
 		return step.Result{}, err

@@ -18,6 +18,12 @@ import (
 func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		bridges, err := s.bridges(ctx)
+		if err == nil {
+			err = s.noteDeleted(ctx, bridges)
+		}
+		if err != nil {
+			return step.Result{}, err
+		}
 		var result step.Result
 		var left []string
 		for _, obj := range bridges {
@@ -39,7 +45,7 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 				Message: "not gone yet: " + strings.Join(left, ", ") + ". If that lasts, see whether they are protected or suspended",
 			}
 		}
-		return result, err
+		return result, nil
 	})
 }
 
@@ -57,12 +63,23 @@ func (a *Activities) StopSynapse(ctx context.Context, in step.Input) (step.Resul
 func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		return step.Sequence(
+			func() (step.Result, error) { return step.Result{}, s.forgetRevisions(ctx) },
 			func() (step.Result, error) { return s.owned.RemoveRevisions(ctx, s.names) },
 			func() (step.Result, error) {
 				return s.owned.Remove(ctx, s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
 			},
 		)
 	})
+}
+
+// forgetRevisions keeps a namesake from taking them for its own. It does not decode the entry, which may be damaged.
+func (s server) forgetRevisions(ctx context.Context) error {
+	return s.record().Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
+}
+
+// ReleaseSynapseData takes Pawl's finalizer off the keys, the volume and the database.
+func (a *Activities) ReleaseSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Release(ctx) })
 }
 
 // DeleteSynapseData deletes the PostgreSQL cluster that Pawl created, the volume and the keys.

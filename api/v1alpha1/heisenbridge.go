@@ -41,6 +41,7 @@ type HeisenbridgeSpec struct {
 	UserPrefix UserPrefix `json:"userPrefix,omitempty"`
 
 	// Owner may configure the bridge. Without one, the first local user who talks to the bot becomes the owner.
+	// It is required if people can sign up on the homeserver.
 	// +optional
 	Owner UserID `json:"owner,omitempty"`
 

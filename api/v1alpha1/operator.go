@@ -62,7 +62,7 @@ type Operator struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is what should be installed.
-	// +kubebuilder:validation:XValidation:rule=`self.installer != 'BundleDeployment' || self.crdDeletionPolicy == 'Retain'`,message="with the installer BundleDeployment, RukPak decides what becomes of the CRDs: leave crdDeletionPolicy out"
+	// +kubebuilder:validation:XValidation:rule=`self.installer != 'BundleDeployment' || !has(self.watchNamespaces) || self.watchNamespaces.size() == 0`,message="RukPak ignores watchNamespaces, and gives the operator its rights in the whole cluster: leave out watchNamespaces, or use the installer Direct"
 	Spec OperatorSpec `json:"spec"`
 
 	// Status is what Pawl last saw.

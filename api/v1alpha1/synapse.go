@@ -149,6 +149,10 @@ type HomeserverConfiguration struct {
 
 	// RegistrationEnabled says whether people can sign up.
 	RegistrationEnabled bool `json:"registrationEnabled"`
+
+	// OtherSignUp says whether people get accounts in another way: as guests, by single sign-on, or through a module.
+	// +optional
+	OtherSignUp bool `json:"otherSignUp,omitempty"`
 }
 
 // RegistrationState says what has become of a bridge's registration.

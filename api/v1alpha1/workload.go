@@ -5,6 +5,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// FinalizerData keeps the keys, the volume claim and the database of a Synapse or bridge until its teardown has run.
+const FinalizerData = "pawl.dev/data"
+
+// AnnotationImage is on the Secret of keys. It names the image that runs while the spec names none.
+const AnnotationImage = "pawl.dev/image"
+
+// ConditionUpgradeAvailable is True while a Synapse or bridge keeps an image that is older than Pawl's default.
+const ConditionUpgradeAvailable = "UpgradeAvailable"
+
 // LocalReference names an object in the same namespace.
 type LocalReference struct {
 	// Name of the object.
@@ -21,7 +30,8 @@ type LocalReference struct {
 
 // WorkloadSpec holds the spec fields of every kind that runs a pod.
 type WorkloadSpec struct {
-	// Image is the container image. A generic Bridge must name one; the other kinds have a default.
+	// Image is the container image. A generic Bridge must name one; the other kinds start with a default,
+	// and keep the image that they run until you name another.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[^\s]*$`
 	// +optional

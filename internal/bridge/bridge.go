@@ -35,6 +35,8 @@ type Bridge struct {
 	Spec  v1alpha1.AppserviceSpec
 	Names workload.Names
 	Port  int32
+	// DefaultImage is empty for a kind whose spec has to name one.
+	DefaultImage string
 
 	// Data is nil for a kind that keeps none. HasVolume says whether this bridge does.
 	Data      *v1alpha1.DataSpec
@@ -43,6 +45,8 @@ type Bridge struct {
 	Former *workload.Former
 	// PingUnsupported accepts the answer of a bridge that does not know the ping.
 	PingUnsupported bool
+	// Ownerless is set for a Heisenbridge that the first user who talks to it would own.
+	Ownerless bool
 
 	Synapse, ConfigMap, Secret workload.Input
 

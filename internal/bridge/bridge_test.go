@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"encoding/json"
+	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/keyring"
@@ -47,12 +50,32 @@ func TestPickleKeyIsNeverReplaced(t *testing.T) {
 
 func TestSecretsAreFoundInTheEnvironmentAndInTOML(t *testing.T) {
 	rendered, err := Of(&v1alpha1.Bridge{ObjectMeta: named, Spec: v1alpha1.BridgeSpec{
-		Env:    []corev1.EnvVar{{Name: "API_TOKEN", Value: "from the environment"}, {Name: "MODE", Value: "plain"}},
-		Config: &v1alpha1.BridgeConfig{Template: "[remote]\npassword = \"from the file\"\nmode = \"plain\"\n"},
+		Env:    []corev1.EnvVar{{Name: "HARMLESS", Value: "from the environment"}, {Name: "MODE", Value: "plain"}},
+		Config: &v1alpha1.BridgeConfig{Template: "[remote]\nharmless = \"from the file\"\nmode = \"plain\"\n"},
 	}}).Render(Sources{Keys: keyring.Keys{}})
 	require.NoError(t, err)
 	assert.Subset(t, rendered.Secrets, []string{"from the environment", "from the file"})
 	assert.NotContains(t, rendered.Secrets, "plain")
+}
+
+func TestMautrixBridgesDoNotLogMessages(t *testing.T) {
+	levelOf := func(obj v1alpha1.Appservice, own workload.Files) string {
+		rendered, err := Of(obj).Render(Sources{Keys: keyring.Keys{}, ConfigMap: own})
+		require.NoError(t, err)
+		doc, err := yamldoc.Parse(rendered.Files["config.yaml"])
+		require.NoError(t, err)
+		return doc.Get("logging", "min_level").Text()
+	}
+	signal := &v1alpha1.MautrixSignal{ObjectMeta: named}
+	assert.Equal(t, "info", levelOf(signal, workload.Files{}))
+	assert.Equal(t, "info", levelOf(signal, files(signalFile, "logging: {writers: [{type: stdout}]}")))
+	assert.Equal(t, "debug", levelOf(signal, files(signalFile, "logging: {min_level: debug}")))
+
+	manual, err := os.ReadFile("../../docs/bridges.md")
+	require.NoError(t, err)
+	var whatsapp v1alpha1.Bridge
+	require.NoError(t, yaml.Unmarshal(regexp.MustCompile("kind: Bridge\n[^`]*").Find(manual), &whatsapp))
+	assert.Equal(t, "info", levelOf(&whatsapp, workload.Files{}))
 }
 
 func TestSignalsExampleConfigIsMadeToWork(t *testing.T) {

@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -64,7 +65,8 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		r.secrets = append(r.secrets, text.Value(value))
 	}
 	if doc, err := yamldoc.Parse([]byte(file)); err == nil {
-		r.secrets = append(r.secrets, doc.Secrets()...)
+		isPawls := func(value string) bool { return value == r.homeserverURL || value == r.ServerName }
+		r.secrets = append(r.secrets, slices.DeleteFunc(doc.Values(), isPawls)...)
 	}
 	for _, match := range assignment.FindAllStringSubmatch(file, -1) {
 		r.noteSetting(match[1], match[2])
@@ -76,7 +78,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 var assignment = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*["']?([^"'\r\n]+)`)
 
 func (r *rendering) noteSetting(name, value string) {
-	r.secrets = append(r.secrets, yamldoc.From(yamldoc.Map{name: value}).Secrets()...)
+	r.secrets = append(r.secrets, yamldoc.From(yamldoc.Map{name: value}).Values()...)
 }
 
 func namespaceList(namespaces []v1alpha1.Namespace) []any {

@@ -25,6 +25,7 @@ func heisenbridge(h *v1alpha1.Heisenbridge) Bridge {
 	ref := object.Heisenbridge.Ref(h.Namespace, h.Name)
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, h.Spec.CreationPolicy), Port: 9898, stem: stemOf(h.Name, "irc"),
+		DefaultImage: heisenbridgeImage, Ownerless: h.Spec.Owner == "",
 		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: h.Spec.ConfigMap},
 		render:    func(r *rendering) error { return renderHeisenbridge(r, h.Spec) },
 	}
@@ -63,7 +64,6 @@ func renderHeisenbridge(r *rendering, spec v1alpha1.HeisenbridgeSpec) error {
 		// It ignores SIGTERM, and has nothing to save.
 		GraceSeconds: 2,
 	}
-	r.process.Image = heisenbridgeImage
 	return nil
 }
 

@@ -31,3 +31,9 @@ func IsGoing(s *v1alpha1.Synapse, protectByDefault bool) bool {
 	hold, _ := object.HoldOn(s, object.Synapse.Ref(s.Namespace, s.Name), protectByDefault)
 	return object.Released(s) || object.Deleting(s) && hold == ""
 }
+
+// AllowsSignUp reports whether people whom no administrator has added can get an account on a Synapse.
+func AllowsSignUp(s *v1alpha1.Synapse) bool {
+	seen, values := s.Status.HomeserverConfiguration, s.Spec.Homeserver.Values
+	return values != nil && values.EnableRegistration || seen != nil && (seen.RegistrationEnabled || seen.OtherSignUp)
+}

@@ -17,6 +17,8 @@ type Sources struct {
 	ConfigMap, Secret workload.Files
 	// Keys gains those that the bridge needs and does not have.
 	Keys keyring.Keys
+	// PinnedImage runs if the spec names none.
+	PinnedImage string
 	Homeserver
 }
 
@@ -74,7 +76,7 @@ func (b Bridge) Render(sources Sources) (Rendered, error) {
 
 	process := r.process
 	process.Settings = workload.Settings{WorkloadSpec: b.Spec.WorkloadSpec, Port: b.Port, Platform: sources.Platform}
-	process.Image = cmp.Or(b.Spec.Image, r.process.Image)
+	process.Image = cmp.Or(b.Spec.Image, sources.PinnedImage, b.DefaultImage)
 	process.Secrets, process.HasVolume = map[string]string{configDir: b.ConfigSecret(nil).Name}, b.HasVolume
 	process.Revision = text.Hash(fmt.Sprintf("%q", r.files))
 	for _, key := range sources.Keys {
@@ -96,7 +98,9 @@ func (r *rendering) ownFile(key string) (*yamldoc.Node, error) {
 	if !r.Sources.ConfigMap.Named() {
 		return yamldoc.From(yamldoc.Map{}), nil
 	}
-	return r.Sources.ConfigMap.Parse(key)
+	doc, err := r.Sources.ConfigMap.Parse(key)
+	r.secrets = append(r.secrets, doc.Values()...)
+	return doc, err
 }
 
 func exclusive(regex string) yamldoc.Map { return yamldoc.Map{"regex": regex, "exclusive": true} }

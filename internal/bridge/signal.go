@@ -43,7 +43,8 @@ func mautrixSignal(m *v1alpha1.MautrixSignal) Bridge {
 	ref := object.MautrixSignal.Ref(m.Namespace, m.Name)
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, m.Spec.CreationPolicy), Port: 29328, stem: stemOf(m.Name, "signal"),
-		Data: &m.Spec.DataSpec, HasVolume: true, Names: workload.Names{Claim: m.Spec.ExistingClaim},
+		DefaultImage: signalImage,
+		Data:         &m.Spec.DataSpec, HasVolume: true, Names: workload.Names{Claim: m.Spec.ExistingClaim},
 		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: m.Spec.ConfigMap},
 		render:    func(r *rendering) error { return renderSignal(r, m.Spec) },
 	}
@@ -80,6 +81,8 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	doc.Set(r.hsToken, "appservice", keyHSToken)
 	doc.Default(true, "appservice", "ephemeral_events")
 	doc.Default([]any{yamldoc.Map{"type": "stdout", "format": "pretty"}}, "logging", "writers")
+	// Left out, it means trace, at which the bridge logs decrypted messages.
+	doc.Default("info", "logging", "min_level")
 	fitSignalDatabase(doc)
 	fitSignalPermissions(doc, r.ServerName, spec.Admins)
 	for _, key := range signalKeys {
@@ -108,13 +111,12 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 			exclusive("^@" + regexp.QuoteMeta(around[1]) + ".*" + regexp.QuoteMeta(around[2]) + domain),
 		}},
 	})
-	r.origin, r.botName, r.secrets, r.files[signalFile] = signalFile, botName, doc.Secrets(), []byte(doc.String())
+	r.origin, r.botName, r.files[signalFile] = signalFile, botName, []byte(doc.String())
 	r.process = workload.Process{
 		// The image's own entrypoint would write a registration with new tokens.
 		Command: []string{"/usr/bin/mautrix-signal"}, Args: []string{"-c", path.Join(configDir, signalFile), "--no-update"},
 		User: defaultUser, LivePath: mautrixLive, ReadyPath: mautrixReady,
 	}
-	r.process.Image = signalImage
 	return nil
 }
 

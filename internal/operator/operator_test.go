@@ -216,3 +216,12 @@ func TestBundleDeploymentForTheOlderRukPak(t *testing.T) {
 		"provisionerClassName": "core-rukpak-io-plain",
 		"template": {"spec": {"provisionerClassName": "core-rukpak-io-registry", "source": {"type": "image", "image": {"ref": "a:1.0.0"}}}}}}`, string(encoded))
 }
+
+func TestRukPakIsNotGivenWatchNamespaces(t *testing.T) {
+	r := release("a", "1.0.0")
+	r.Placement.Namespace, r.Placement.Watch = "a-system", []string{"team"}
+	for _, kind := range BundleDeployments {
+		_, err := r.BundleDeployment(kind)
+		assert.ErrorContains(t, err, "RukPak ignores spec.watchNamespaces")
+	}
+}

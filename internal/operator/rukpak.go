@@ -21,17 +21,14 @@ const registryProvisioner = "core-rukpak-io-registry"
 // BundleDeployment returns the object that hands a release to RukPak. It is named after the package.
 func (r Release) BundleDeployment(kind schema.GroupVersionKind) (*unstructured.Unstructured, error) {
 	spec := map[string]any{"provisionerClassName": registryProvisioner, "source": map[string]any{"type": "image", "image": map[string]any{"ref": r.Image}}}
-	var watched []any
-	for _, namespace := range r.Placement.Watch {
-		watched = append(watched, namespace)
-	}
 	switch {
+	case len(r.Placement.Watch) > 0:
+		return nil, errors.New("RukPak ignores spec.watchNamespaces, and gives the operator its rights in the whole cluster: " +
+			"leave the field out, or use the installer Direct")
 	case kind == BundleDeployments[0]:
-		if spec["installNamespace"] = r.Placement.Namespace; watched != nil {
-			spec["config"] = map[string]any{"watchNamespaces": watched}
-		}
-	case watched != nil || r.Placement.Namespace != Label(r.Package)+"-system":
-		return nil, errors.New("the cluster's RukPak is v1alpha1, which chooses the namespaces itself: leave out spec.installNamespace and spec.watchNamespaces")
+		spec["installNamespace"] = r.Placement.Namespace
+	case r.Placement.Namespace != Label(r.Package)+"-system":
+		return nil, errors.New("the cluster's RukPak is v1alpha1, which chooses the namespaces itself: leave out spec.installNamespace")
 	default:
 		spec = map[string]any{"provisionerClassName": "core-rukpak-io-plain", "template": map[string]any{"spec": spec}}
 	}

@@ -22,6 +22,8 @@ type Operator struct {
 	Kind         schema.GroupVersionKind
 	plural       string
 	secretSuffix string
+	// clusterLabel is on the volume claims of a cluster, and holds its name.
+	clusterLabel string
 	spec         func(name string, storage *v1alpha1.Storage) map[string]any
 }
 
@@ -30,10 +32,11 @@ var (
 	Crunchy = Operator{
 		Kind:   schema.GroupVersionKind{Group: "postgres-operator.crunchydata.com", Version: "v1beta1", Kind: "PostgresCluster"},
 		plural: "postgresclusters", secretSuffix: "-pguser-" + Database, spec: crunchySpec,
+		clusterLabel: "postgres-operator.crunchydata.com/cluster",
 	}
 	CloudNative = Operator{
 		Kind:   schema.GroupVersionKind{Group: "postgresql.cnpg.io", Version: "v1", Kind: "Cluster"},
-		plural: "clusters", secretSuffix: "-app", spec: cloudNativeSpec,
+		plural: "clusters", secretSuffix: "-app", spec: cloudNativeSpec, clusterLabel: "cnpg.io/cluster",
 	}
 	Operators = []Operator{Crunchy, CloudNative}
 )
@@ -54,6 +57,11 @@ func (o Operator) Cluster(n workload.Names, storage *v1alpha1.Storage) *unstruct
 	cluster.SetName(ClusterName(n))
 	cluster.SetLabels(n.Selector())
 	return cluster
+}
+
+// ClaimLabels select the volume claims that the operator makes for the cluster.
+func (o Operator) ClaimLabels(n workload.Names) map[string]string {
+	return map[string]string{o.clusterLabel: ClusterName(n)}
 }
 
 // Secret names the Secret in which the operator puts the connection.

@@ -15,6 +15,8 @@ type conditioned struct {
 	Status            struct {
 		ObservedGeneration int64              `json:"observedGeneration"`
 		Conditions         []metav1.Condition `json:"conditions"`
+		// StoredVersions are those of a CRD.
+		StoredVersions []string `json:"storedVersions"`
 	} `json:"status"`
 }
 
@@ -22,10 +24,14 @@ func ofCRD(crd *conditioned) Progress {
 	if names := meta.FindStatusCondition(crd.Status.Conditions, "NamesAccepted"); names != nil && names.Status == metav1.ConditionFalse {
 		return Progress{State: "has a name that is taken: " + text.Line(names.Message, 300), Refused: true}
 	}
-	if meta.IsStatusConditionTrue(crd.Status.Conditions, "Established") {
-		return ready
+	switch {
+	case !meta.IsStatusConditionTrue(crd.Status.Conditions, "Established"):
+		return Progress{State: "is not served yet"}
+	case len(crd.Status.StoredVersions) > 1:
+		// An uninstall waits for this state to end.
+		return Progress{State: "is ready, with several stored versions", Ready: true}
 	}
-	return Progress{State: "is not served yet"}
+	return ready
 }
 
 // ofBundleDeployment repeats the first of RukPak's conditions that does not hold. Only Installed has to be there.

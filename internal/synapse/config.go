@@ -82,9 +82,18 @@ func (c *Config) summarise() error {
 	}
 	c.Summary = v1alpha1.HomeserverConfiguration{
 		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(), RegistrationEnabled: c.doc.Get("enable_registration").Truthy(),
+		OtherSignUp: slices.ContainsFunc(signUpSettings, func(name string) bool { return isOn(c.doc.Get(name)) }),
 	}
 	return nil
 }
+
+// With any of these, Synapse makes accounts for people whom no administrator has added.
+var signUpSettings = []string{
+	"allow_guest_access", "oidc_providers", "oidc_config", "saml2_config", "cas_config", "jwt_config",
+	"matrix_authentication_service", "password_providers", "modules",
+}
+
+func isOn(setting *yamldoc.Node) bool { return cmp.Or(setting.Get("enabled"), setting).Truthy() }
 
 // fitListeners finds the listener that the Service routes to, and makes sure that it can be reached from outside the pod.
 func (c *Config) fitListeners() error {

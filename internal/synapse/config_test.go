@@ -2,6 +2,7 @@ package synapse
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,7 +29,7 @@ func read(file string, others map[string][]byte) (*Config, error) {
 // render returns the files, and what Synapse would read from both.
 func render(t *testing.T, c *Config, keys keyring.Keys) (Files, *yamldoc.Node) {
 	require.NoError(t, c.FillKeys(keys, secretRef))
-	_, files := c.Render(keys, workload.Kubernetes)
+	_, files := c.Render(keys, workload.Kubernetes, DefaultImage)
 	merged, err := yamldoc.Parse(append([]byte(files.Public[homeserverFile]), files.Secret[secretsFile]...))
 	require.NoError(t, err)
 	return files, merged
@@ -82,13 +83,13 @@ x-shared: &shared hunter2
 email: {smtp_host: mail, smtp_pass: *shared}
 modules: [{module: a.B, config: {anything: hunter2b}}]
 database: {name: psycopg2, args: {cp_max: 7, database: old}}
-max_upload_size: 1M
+harmless: hunter2d
 `, nil)
 	c.UsePostgreSQL(postgres.Connection{Host: "db", Port: 5432, Database: "synapse", User: "me", Password: "hunter2c"})
 	assert.Equal(t, "postgresql://db:5432/synapse", c.Database())
 	files, doc := render(t, c, keyring.Keys{})
-	assert.NotContains(t, files.Public[homeserverFile], "hunter2")
-	assert.Contains(t, files.Public[homeserverFile], "max_upload_size: 1M")
+	assert.Equal(t, "server_name: chat.test\n", files.Public[homeserverFile])
+	assert.Equal(t, "hunter2d", doc.Get("harmless").Text())
 	assert.Equal(t, "hunter2", doc.Get("email", "smtp_pass").Text())
 	assert.Equal(t, "cp_max: 7\nhost: db\nport: 5432\ndbname: synapse\nuser: me\npassword: hunter2c\n", doc.Get("database", "args").String())
 }
@@ -115,10 +116,28 @@ func TestOpenRegistrationIsAskedForByName(t *testing.T) {
 	}
 }
 
-func TestModulesConfigIsKeptOutOfMessages(t *testing.T) {
-	files, _ := render(t, mustRead(t, minimal+"modules: [{module: ldap.Auth, config: {bind: hunter22}}]\n", nil), keyring.Keys{})
-	assert.Contains(t, files.Secrets(), "hunter22")
-	assert.NotContains(t, files.Secrets(), "ldap.Auth")
+func TestEveryValueOfTheUsersFilesIsKeptOutOfMessages(t *testing.T) {
+	file := minimal + "modules: [{config: {bind: hunter22}}]\nharmless: hunter23\nturn_shared_secret_path: /etc/turn\n"
+	files, _ := render(t, mustRead(t, file, map[string][]byte{"turn": []byte("hunter24\n")}), keyring.Keys{})
+	assert.Subset(t, files.Secrets(), []string{"hunter22", "hunter23", "hunter24"})
+	assert.NotContains(t, files.Secrets(), "/secrets/file-turn")
+}
+
+// Another hash for the same config would restart every Synapse at an upgrade of Pawl.
+func TestHashOfAConfigIsThatOfEarlierReleases(t *testing.T) {
+	keys := keyring.Keys{KeySigning: "ed25519 a_test " + strings.Repeat("A", 43), keyMacaroon: "m", keyForm: "f"}
+	c := mustRead(t, minimal+"max_upload_size: 1M\nemail: {smtp_pass: hunter2}\n", nil)
+	base, _ := c.Render(keys, workload.Kubernetes, "matrixdotorg/synapse:v1.163.2")
+	assert.Equal(t, "69c4546400a2", base.Hash)
+}
+
+func TestOtherWaysToSignUpAreSeen(t *testing.T) {
+	for setting, open := range map[string]bool{
+		"": false, "allow_guest_access: no": false, "cas_config: {enabled: false}": false, "oidc_providers: []": false,
+		"allow_guest_access: yes": true, "cas_config: {enabled: true}": true, "oidc_providers: [{idp_id: a}]": true,
+	} {
+		assert.Equal(t, open, mustRead(t, minimal+setting, nil).Summary.OtherSignUp, setting)
+	}
 }
 
 func TestDSNIsRefused(t *testing.T) {

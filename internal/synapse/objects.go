@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// defaultImage is the version that Pawl is tested with.
-	defaultImage = "matrixdotorg/synapse:v1.163.2"
+	// DefaultImage is the version that Pawl is tested with.
+	DefaultImage = "matrixdotorg/synapse:v1.163.2"
 	// Port is that of the Service.
 	Port = 8008
 

@@ -16,10 +16,8 @@ import (
 // Other people's code reads these sections, so the names of their settings tell nothing.
 var alwaysSecret = []string{"modules", "password_providers", "media_storage_providers", "spam_checker", "third_party_event_rules", "opentracing"}
 
-const shortestSecret = 6
-
-// Render returns all of a revision but its bridges. It uses up the config.
-func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Files) {
+// Render returns all of a revision but its bridges. It uses up the config. The image counts if the spec names none.
+func (c *Config) Render(keys keyring.Keys, platform workload.Platform, image string) (Base, Files) {
 	base := Base{
 		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own, OnVolume: c.onVolume(keys),
 		Pod: workload.Settings{WorkloadSpec: c.spec.WorkloadSpec, Port: c.port, Platform: platform},
@@ -42,8 +40,15 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform) (Base, Fi
 	files.Secret[secretsFile], files.Secret[KeySigning] = []byte(secret.String()), []byte(text.Trim(keys[KeySigning])+"\n")
 
 	// The keys are part of it, so the hash confirms no guess at another secret.
-	base.Config, base.Pod.Image = text.HashJSON([]any{base, files}), cmp.Or(c.spec.Image, defaultImage)
+	base.Config, base.Pod.Image = text.HashJSON([]any{base, files}), cmp.Or(c.spec.Image, image)
 	base.Hash = text.Hash(base.Config, base.Pod.Image)
+
+	// Any setting of a user's file may be a secret. This follows the hash, because where a setting is stored is no
+	// reason for a restart.
+	if c.spec.Homeserver.Values == nil {
+		public, secret = c.doc.Split(func(key string, _ *yamldoc.Node) bool { return key != "server_name" })
+		files.Public[homeserverFile], files.Secret[secretsFile] = public.String(), []byte(secret.String())
+	}
 	return base, files
 }
 
@@ -66,16 +71,15 @@ func (f Files) Secrets() []string {
 	var secrets []string
 	for _, key := range slices.Sorted(maps.Keys(f.Secret)) {
 		if doc, err := yamldoc.Parse(f.Secret[key]); err == nil {
-			secrets = append(secrets, doc.Secrets()...)
-			doc.Walk(func(keys []string, scalar *yamldoc.Node) {
-				// Short values, such as numbers, would blot out the whole message.
-				if len(keys) > 1 && slices.Contains(alwaysSecret, keys[0]) && slices.Contains(keys, "config") && len(scalar.Text()) >= shortestSecret {
-					secrets = append(secrets, scalar.Text())
-				}
-			})
+			secrets = append(secrets, slices.DeleteFunc(doc.Values(), isMounted)...)
 		} else {
 			secrets = append(secrets, strings.TrimSpace(string(f.Secret[key])))
 		}
 	}
 	return secrets
+}
+
+// isMounted reports whether a value is a path that Pawl has set. A message has to name the file that Synapse failed on.
+func isMounted(value string) bool {
+	return path.Dir(value) == secretsDir || path.Dir(value) == configDir
 }

@@ -13,6 +13,20 @@ var (
 	urlPassword    = regexp.MustCompile(`(?i)(?:://[^/:@\s]*:([^@\s]+)@|password=([^&\s]+))`)
 )
 
+// Shorter values, such as numbers, would blot out a whole message.
+const shortestValue = 6
+
+// Values returns what must not be repeated from a user's file. Any value may be a secret, whatever its key is called.
+func (n *Node) Values() []string {
+	values := n.Secrets()
+	n.Walk(func(_ []string, scalar *Node) {
+		if len(scalar.Text()) >= shortestValue {
+			values = append(values, scalar.Text())
+		}
+	})
+	return values
+}
+
 // Secrets returns the values that look like secrets, by the name of their key or as the password in a URL.
 // It errs on the side of too many.
 func (n *Node) Secrets() []string {

@@ -129,17 +129,17 @@ func TestSchemaRefusesBadCatalogsAndOperators(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	for spec, complaint := range map[string]string{
 		`Catalog {source: {}}`: "set exactly one of",
-		`Catalog {source: {image: {ref: a}, configMap: {name: b}}}`:                         "set exactly one of",
-		`Catalog {source: {type: HTTP, configMap: {name: b}}}`:                              "type must name the source",
-		`Catalog {source: {image: {ref: "oci://a"}}}`:                                       "must be an image",
-		`Catalog {source: {http: {url: "https://a:b@example.com/all"}}}`:                    "hold no user or password",
-		`Catalog {source: {configMap: {name: b}}, pollInterval: 1d}`:                        "at least a second",
-		`Catalog {source: {configMap: {name: b}}, pollInterval: 0s}`:                        "at least a second",
-		`Catalog {source: {image: {ref: a, pollIntervalMinutes: 1}}, pollInterval: 1m}`:     "set either pollInterval",
-		`Operator {packageName: Upper}`:                                                     "spec.packageName",
-		`Operator {packageName: a, version: latest}`:                                        "must be a version or a range",
-		`Operator {packageName: a, installNamespace: a.b}`:                                  "spec.installNamespace",
-		`Operator {packageName: a, installer: BundleDeployment, crdDeletionPolicy: Delete}`: "RukPak decides",
+		`Catalog {source: {image: {ref: a}, configMap: {name: b}}}`:                     "set exactly one of",
+		`Catalog {source: {type: HTTP, configMap: {name: b}}}`:                          "type must name the source",
+		`Catalog {source: {image: {ref: "oci://a"}}}`:                                   "must be an image",
+		`Catalog {source: {http: {url: "https://a:b@example.com/all"}}}`:                "hold no user or password",
+		`Catalog {source: {configMap: {name: b}}, pollInterval: 1d}`:                    "at least a second",
+		`Catalog {source: {configMap: {name: b}}, pollInterval: 0s}`:                    "at least a second",
+		`Catalog {source: {image: {ref: a, pollIntervalMinutes: 1}}, pollInterval: 1m}`: "set either pollInterval",
+		`Operator {packageName: Upper}`:                                                 "spec.packageName",
+		`Operator {packageName: a, version: latest}`:                                    "must be a version or a range",
+		`Operator {packageName: a, installNamespace: a.b}`:                              "spec.installNamespace",
+		`Operator {packageName: a, installer: BundleDeployment, watchNamespaces: [a]}`:  "RukPak ignores watchNamespaces",
 	} {
 		kind, spec, _ := strings.Cut(spec, " ")
 		manifest := "apiVersion: pawl.dev/v1alpha1\nkind: " + kind + "\nmetadata: {name: refused}\nspec: " + spec

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"crypto/rand"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -146,6 +148,8 @@ app_service_config_files:
 	assert.Equal(t, http.StatusOK, m.whoami("t"+token))
 	assert.Equal(t, http.StatusUnauthorized, m.whoami("1234"), "a token from a ConfigMap is not used")
 	assert.Equal(t, 8, m.uploadLimit())
+	_, public := m.rendered(s)
+	assert.ElementsMatch(t, []string{"server_name", "app_service_config_files"}, slices.Collect(maps.Keys(public)))
 	assert.Equal(t, &v1alpha1.HomeserverConfiguration{ServerName: serverName}, s.Status.HomeserverConfiguration)
 	assert.Contains(t, m.await(clash, "RegistrationRefused"), "the registration hookshot.yaml in homeserver.yaml")
 	m.eventually(func(t *assert.CollectT) {

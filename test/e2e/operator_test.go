@@ -243,7 +243,19 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	}
 	installed := conversion()
 	assert.Contains(t, installed, "Webhook true true")
-	s.deleteAndWait(o)
+
+	// The uninstall waits for as long as an object may be stored in a version that only the webhook converts.
+	store := func(versions string) {
+		s.must("kubectl", "patch", "crd", crdOf(pkg).GetName(), "--subresource=status", "--type=merge",
+			`-p={"status": {"storedVersions": `+versions+`}}`)
+	}
+	store(`["v1beta1", "v1"]`)
+	running := s.objectsOf(pkg)
+	s.delete(o)
+	s.awaitMessage(o, "MigrationRequired", "stores objects in the versions v1beta1, v1")
+	assert.Equal(t, running, s.objectsOf(pkg))
+	store(`["v1"]`)
+	s.awaitGone(o)
 	s.requireOnlyCRDsLeft(1, pkg)
 	assert.Contains(t, conversion(), "None true false")
 	s.awaitVersion(s.request(pkg, `installNamespace: %s`, ns.Name), "1.0.0")
@@ -254,7 +266,7 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	base, top := s.name("base"), s.name("top")
 	s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: top, version: "1.0.0", needsAPI: base})
-	o := s.request(top, `{installer: BundleDeployment, watchNamespaces: [default]}`)
+	o := s.request(top, `{installer: BundleDeployment}`)
 	s.await(o, "RukPakNotInstalled")
 
 	require.Zero(t, s.command(rukpak.CRD, "kubectl", "apply", "-f", "-").code)
@@ -270,19 +282,28 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 	s.await(o, "InstallationFailed")
 	assert.Equal(t, fmt.Sprintf("False InstallationFailed: %[1]s: BundleDeployment %[1]s reports Installed=False (InstallFailed): no such account", base), conditionOf(o, "Installed"))
 	written := func() string {
-		return s.must("kubectl", "get", "bundledeployments", `-o=jsonpath={range .items[*]}{.spec.source.image.ref} {.spec.installNamespace} {.spec.config.watchNamespaces};{end}`)
+		return s.must("kubectl", "get", "bundledeployments", `-o=jsonpath={range .items[*]}{.spec.source.image.ref} {.spec.installNamespace};{end}`)
 	}
-	first := image(base) + " " + base + "-system ;"
+	first := image(base) + " " + base + "-system;"
 	assert.Equal(t, first, written())
 
 	fake.Break(image(base), "")
 	s.awaitVersion(o, "1.0.0")
-	assert.Equal(t, first+image(top)+" "+top+`-system ["default"];`, written())
+	assert.Equal(t, first+image(top)+" "+top+"-system;", written())
 	fake.Break(image(top), "it broke later")
 	s.awaitMessage(o, "InstallationFailed", "it broke later")
 	assert.Empty(t, s.registry.Requests())
 	assert.Empty(t, s.objectsOf(base, top))
-	s.deleteAndWait(o)
+
+	// RukPak deletes the CRDs with a BundleDeployment, so each takes a confirmation, or the policy Delete.
+	s.delete(o)
+	s.awaitMessage(o, "DeletionHeld", "with BundleDeployment "+top+", RukPak would delete")
+	assert.Equal(t, first+image(top)+" "+top+"-system;", written())
+	s.must("pawl", "confirm", "operator/"+top)
+	s.awaitMessage(o, "DeletionHeld", "with BundleDeployment "+base)
+	assert.Equal(t, first, written())
+	s.patch(o, `{"spec": {"crdDeletionPolicy": "Delete"}}`)
+	s.awaitGone(o)
 	assert.Empty(t, written())
 }
 

@@ -191,6 +191,7 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		assert.True(t, strings.HasSuffix(s.Status.Database, ":5432/synapse"), s.Status.Database)
 		m.user("alice")
 		assert.Equal(t, "@alice:chat.test", m.sql("synapse", "SELECT name FROM users"))
+		fake.requireDatabaseFollowsProtection(s)
 		if i > 0 {
 			m.delete(fake.cluster)
 			m.await(s, "DataLost")

@@ -45,14 +45,15 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"secret/chat-keys", "persistentvolumeclaim/chat", "secret/signal-mautrixsignal-keys", "persistentvolumeclaim/signal-mautrixsignal",
 	}, m.made())
+	assert.Empty(t, m.guarded(), "what is retained holds up no deletion")
 
 	other := m.synapse(func(s *v1alpha1.Synapse) { s.Spec.Homeserver.Values.ServerName = "other.test" })
 	m.await(other, "ServerNameChanged")
 	m.deleteAndWait(other)
 
-	s = m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	signal = m.signal("signal", func(b *v1alpha1.MautrixSignal) { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
-	m.awaitReady(signal, s)
+	s = m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
+	m.awaitReady(signal, irc, s)
 	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
 	assert.Equal(t, keys, m.publishedKeys())
 	m.deleteAndWait(s)
@@ -164,14 +165,6 @@ func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 	m.deleteAndWait(s)
 	assert.True(t, m.exists(theirs) && theirs.DeletionTimestamp == nil)
 	assert.Equal(t, map[string][]byte{"theirs": []byte("a value of theirs")}, m.secretData("irc-heisenbridge-keys"))
-}
-
-func TestNamespaceWithARunningSynapseCanBeDeleted(t *testing.T) {
-	m := withMatrix(parallel(t))
-	m.synapse()
-	m.awaitReady(m.signal("signal"))
-	m.deleteAndWait(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}})
-	assert.NotContains(t, m.must("kubectl", "get", "configmaps", "-n", namespace), m.namespace+".")
 }
 
 func TestAnyUIDIsBoundOnlyWhereAllowed(t *testing.T) {

@@ -128,9 +128,11 @@ worker:
     cluster:
       - {apiGroups: [pawl.dev], resources: [synapses, heisenbridges, mautrixsignals, bridges], verbs: *run}
       - {apiGroups: [pawl.dev], resources: [synapses/status, heisenbridges/status, mautrixsignals/status, bridges/status], verbs: [update]}
+      # A teardown must know whether the namespace goes too.
+      - {apiGroups: [""], resources: [namespaces], verbs: [get]}
       - *events
     homeservers:
-      - {apiGroups: [pawl.dev], resources: [heisenbridges, mautrixsignals, bridges], verbs: [delete]}
+      - {apiGroups: [pawl.dev], resources: [heisenbridges, mautrixsignals, bridges], verbs: [create, delete]}
       - {apiGroups: [""], resources: [configmaps, secrets, serviceaccounts, services, persistentvolumeclaims], verbs: *own}
       - &listPods {apiGroups: [""], resources: [pods], verbs: [list]}
       - {apiGroups: [apps], resources: [deployments], verbs: *own}

@@ -325,8 +325,9 @@ spec:
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?$
                 type: string
               image:
-                description: Image is the container image. A generic Bridge must name
-                  one; the other kinds have a default.
+                description: |-
+                  Image is the container image. A generic Bridge must name one; the other kinds start with a default,
+                  and keep the image that they run until you name another.
                 maxLength: 512
                 pattern: ^[^\s]*$
                 type: string

@@ -99,8 +99,9 @@ spec:
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?$
                 type: string
               image:
-                description: Image is the container image. A generic Bridge must name
-                  one; the other kinds have a default.
+                description: |-
+                  Image is the container image. A generic Bridge must name one; the other kinds start with a default,
+                  and keep the image that they run until you name another.
                 maxLength: 512
                 pattern: ^[^\s]*$
                 type: string
@@ -127,8 +128,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               owner:
-                description: Owner may configure the bridge. Without one, the first
-                  local user who talks to the bot becomes the owner.
+                description: |-
+                  Owner may configure the bridge. Without one, the first local user who talks to the bot becomes the owner.
+                  It is required if people can sign up on the homeserver.
                 maxLength: 255
                 pattern: ^@[!-9;-~]+:[-A-Za-z0-9.:]+$
                 type: string

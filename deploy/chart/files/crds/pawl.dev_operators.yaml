@@ -164,10 +164,11 @@ spec:
             - packageName
             type: object
             x-kubernetes-validations:
-            - message: 'with the installer BundleDeployment, RukPak decides what becomes
-                of the CRDs: leave crdDeletionPolicy out'
-              rule: self.installer != 'BundleDeployment' || self.crdDeletionPolicy
-                == 'Retain'
+            - message: 'RukPak ignores watchNamespaces, and gives the operator its
+                rights in the whole cluster: leave out watchNamespaces, or use the
+                installer Direct'
+              rule: self.installer != 'BundleDeployment' || !has(self.watchNamespaces)
+                || self.watchNamespaces.size() == 0
           status:
             default:
               observedGeneration: -1

@@ -208,8 +208,9 @@ spec:
                     so it needs configMap
                   rule: '!has(self.secret) || has(self.configMap)'
               image:
-                description: Image is the container image. A generic Bridge must name
-                  one; the other kinds have a default.
+                description: |-
+                  Image is the container image. A generic Bridge must name one; the other kinds start with a default,
+                  and keep the image that they run until you name another.
                 maxLength: 512
                 pattern: ^[^\s]*$
                 type: string
@@ -464,6 +465,10 @@ spec:
                 description: HomeserverConfiguration repeats the main settings of
                   the last homeserver.yaml that could be read.
                 properties:
+                  otherSignUp:
+                    description: 'OtherSignUp says whether people get accounts in
+                      another way: as guests, by single sign-on, or through a module.'
+                    type: boolean
                   registrationEnabled:
                     description: RegistrationEnabled says whether people can sign
                       up.
