@@ -179,7 +179,8 @@ func (c *caches) operatorInterests(o *v1alpha1.Operator, state *tracked, now tim
 
 // lostCatalogRecord returns a part of the fingerprint while a Catalog reports content that no record names.
 func (c *caches) lostCatalogRecord(catalog *v1alpha1.Catalog) []part {
-	ref := object.Ref{Kind: "ConfigMap", Namespace: c.settings.SystemNamespace, Name: operator.CatalogRecord(catalog.Name)}
+	name := operator.CatalogRecord(catalog.Name)
+	ref := object.Ref{Kind: "ConfigMap", Namespace: c.settings.SystemNamespace, Name: name}
 	if catalog.Status.Content == nil || object.Deleting(catalog) || lookUp(c.operatorRecords, ref) != nil {
 		return nil
 	}

@@ -19,7 +19,9 @@ func operatorWorkflow(ctx workflow.Context, request run.Request) (run.Progress, 
 			onRecords("Read what is selected", operators.OutlineOperator, operatorSteps),
 			local("List the bundles", operators.ListOperatorBundles),
 		),
-		teardown: onRecords("Read what is installed", operators.OutlineOperatorTeardown, func(o operator.Outline) task { return release(o.Others) }),
+		teardown: onRecords("Read what is installed", operators.OutlineOperatorTeardown, func(o operator.Outline) task {
+			return release(o.Others)
+		}),
 	})
 }
 
@@ -31,7 +33,8 @@ func onRecords(summary string, outline step.Func, then func(operator.Outline) ta
 		}
 		var steps []task
 		for _, name := range o.Missing {
-			steps = append(steps, onPackage("Restore the record of "+name, operators.RestorePackage, operator.Package{Name: name}))
+			p := operator.Package{Name: name}
+			steps = append(steps, onPackage("Restore the record of "+name, operators.RestorePackage, p))
 		}
 		return inOrder(inOrder(steps...), basedOn(summary+" now", outline, then))
 	})

@@ -77,8 +77,8 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 				result, err = b.owned.Stop(ctx, b.Names)
 			}
 		}
-		return result, cmp.Or[error](err, step.Permanent("OwnerRequired", "people can sign up on %s, and a Heisenbridge "+
-			"with no owner belongs to the first user who talks to it: set spec.owner", b.SynapseRef()))
+		return result, cmp.Or[error](err, step.Permanent("OwnerRequired", "people can sign up on %s, and a "+
+			"Heisenbridge with no owner belongs to the first user who talks to it: set spec.owner", b.SynapseRef()))
 	})
 }
 
@@ -124,9 +124,10 @@ func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Resul
 		if err != nil || !pod.Ready || b.DefaultImage == "" {
 			return result, err
 		}
-		pinned, err := b.kept.PinImage(ctx, b.Names, rendered.Process.Image)
+		image := rendered.Process.Image
+		pinned, err := b.kept.PinImage(ctx, b.Names, image)
 		result.Add(pinned)
-		result.Conditions = []step.Condition{workload.UpgradeAvailable(b.Spec.Image, rendered.Process.Image, b.DefaultImage)}
+		result.Conditions = []step.Condition{workload.UpgradeAvailable(b.Spec.Image, image, b.DefaultImage)}
 		return result, err
 	})
 }

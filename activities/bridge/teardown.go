@@ -44,7 +44,8 @@ func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (ste
 			},
 			func() (step.Result, error) {
 				// A namesake goes by what it finds: the user may delete what is retained, in order to start afresh.
-				return step.Result{}, cmp.Or(b.record.Reset(ctx, entryKeys, false), b.record.Reset(ctx, entryVolume, false))
+				err := cmp.Or(b.record.Reset(ctx, entryKeys, false), b.record.Reset(ctx, entryVolume, false))
+				return step.Result{}, err
 			},
 		)
 	})

@@ -69,7 +69,8 @@ func (d *Data) Guard(ctx context.Context) (step.Result, error) {
 		},
 		func() (step.Result, error) {
 			// Its operator deletes a claim to replace an instance, and a finalizer holds that up until the next pass.
-			return d.setFinalizers(ctx, d.database, func(deleted bool) bool { return d.protected && (!deleted || going) })
+			wanted := func(deleted bool) bool { return d.protected && (!deleted || going) }
+			return d.setFinalizers(ctx, d.database, wanted)
 		},
 	)
 }
@@ -97,7 +98,8 @@ func (d *Data) Release(ctx context.Context) (result step.Result, _ error) {
 
 type finder func(context.Context) ([]*unstructured.Unstructured, error)
 
-func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(deleted bool) bool) (total step.Result, _ error) {
+func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(deleted bool) bool) (step.Result, error) {
+	var total step.Result
 	err := RetryRaces(func() error {
 		objects, err := find(ctx)
 		if err != nil {
@@ -114,7 +116,9 @@ func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(delet
 	return total, err
 }
 
-func (d *Data) setFinalizer(ctx context.Context, live *unstructured.Unstructured, wanted bool) (result step.Result, err error) {
+func (d *Data) setFinalizer(
+	ctx context.Context, live *unstructured.Unstructured, wanted bool,
+) (result step.Result, err error) {
 	switch {
 	case !wanted && controllerutil.RemoveFinalizer(live, v1alpha1.FinalizerData):
 		return d.owned.Rewrite(ctx, live, "released")

@@ -85,7 +85,8 @@ func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
 		return nil, err
 	}
 	if !found {
-		cures = append(cures, "have an administrator copy "+secretRef(d.spareKeys()).String()+" to "+secretRef(keys).String())
+		spare := secretRef(d.spareKeys())
+		cures = append(cures, "have an administrator copy "+spare.String()+" to "+secretRef(keys).String())
 	}
 	claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: volume.Namespace, Name: volume.Name}
 	if found, err = d.owned.Client.Get(ctx, claim, volume); !found && d.hasVolume {

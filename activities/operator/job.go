@@ -53,7 +53,8 @@ func (a *Activities) work(ctx context.Context, in step.Input, do func(*job) erro
 func (j *job) open(ctx context.Context) (err error) {
 	j.slot, err = kube.OpenSlot[operator.Installation](ctx, j.recordsFor(j.in), operator.PackageRecord(j.pkg), operator.Owner(j.pkg))
 	if err == nil && j.slot.Damaged {
-		return step.Permanent("RecordDamaged", "%s cannot be read: delete it so that Pawl makes it again, and run `pawl replay %s`",
+		return step.Permanent("RecordDamaged",
+			"%s cannot be read: delete it so that Pawl makes it again, and run `pawl replay %s`",
 			j.slot.Ref(), j.in.Target.Arguments())
 	}
 	return err

@@ -38,9 +38,10 @@ func (j *job) checkUninstall(ctx context.Context) error {
 				"with BundleDeployment %s, RukPak would delete the package's CRDs and every object of their kinds",
 				live.GetName())
 		case convertsByWebhook(live) && len(stored) > 1:
-			return step.Result{Watched: []v1alpha1.WatchedObject{operator.Watch(live)}}, step.Permanent("MigrationRequired",
+			watched := []v1alpha1.WatchedObject{operator.Watch(live)}
+			return step.Result{Watched: watched}, step.Permanent("MigrationRequired",
 				"%s stores objects in the versions %s, and only the operator's webhook can convert them. "+
-					"Write each object again, and then leave only the storage version in the CRD's status.storedVersions",
+					"Write each object again, and then leave only the storage version in status.storedVersions",
 				object.RefOf(live), strings.Join(stored, ", "))
 		}
 		return step.Result{}, nil

@@ -85,9 +85,10 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		}
 		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
 		secret := s.names.KeysSecret()
-		result, err := s.kept.KeepWorkloadKeys(ctx, s.names, synapse.DefaultImage, hadKeys, func(keys keyring.Keys) error {
+		fill := func(keys keyring.Keys) error {
 			return config.FillKeys(keys, object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: secret.Name})
-		})
+		}
+		result, err := s.kept.KeepWorkloadKeys(ctx, s.names, synapse.DefaultImage, hadKeys, fill)
 		if step.HasReason(err, "DataLost") {
 			cure := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
 			if running := rollout.Running(); running != nil && running.Base.OnVolume == nil {

@@ -23,12 +23,13 @@ func (r Release) BundleDeployment(kind schema.GroupVersionKind) (*unstructured.U
 	spec := map[string]any{"provisionerClassName": registryProvisioner, "source": map[string]any{"type": "image", "image": map[string]any{"ref": r.Image}}}
 	switch {
 	case len(r.Placement.Watch) > 0:
-		return nil, errors.New("RukPak ignores spec.watchNamespaces, and gives the operator its rights in the whole cluster: " +
-			"leave the field out, or use the installer Direct")
+		return nil, errors.New("RukPak ignores spec.watchNamespaces, and gives the operator its rights " +
+			"in the whole cluster: leave the field out, or use the installer Direct")
 	case kind == BundleDeployments[0]:
 		spec["installNamespace"] = r.Placement.Namespace
 	case r.Placement.Namespace != Label(r.Package)+"-system":
-		return nil, errors.New("the cluster's RukPak is v1alpha1, which chooses the namespaces itself: leave out spec.installNamespace")
+		return nil, errors.New("the cluster's RukPak is v1alpha1, which chooses the namespaces itself: " +
+			"leave out spec.installNamespace")
 	default:
 		spec = map[string]any{"provisionerClassName": "core-rukpak-io-plain", "template": map[string]any{"spec": spec}}
 	}

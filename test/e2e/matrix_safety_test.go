@@ -60,12 +60,14 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 
 	t.Log("an image that the spec does not name stays, even if only the Deployment tells of it")
 	for obj, name := range map[v1alpha1.Object]string{s: "chat-keys", irc: "irc-heisenbridge-keys"} {
-		m.patch(&corev1.Secret{ObjectMeta: m.meta(name)}, `{"metadata": {"annotations": {%q: null}}}`, v1alpha1.AnnotationImage)
+		pinning := &corev1.Secret{ObjectMeta: m.meta(name)}
+		m.patch(pinning, `{"metadata": {"annotations": {%q: null}}}`, v1alpha1.AnnotationImage)
 		m.patch(obj, `{"spec": {"image": null}}`)
 	}
 	m.settled(irc, s)
-	assert.Contains(t, conditionOf(s, v1alpha1.ConditionUpgradeAvailable), "True NewerDefault: It keeps the image "+older)
-	assert.Contains(t, conditionOf(s, v1alpha1.ConditionUpgradeAvailable), synapse.DefaultImage)
+	upgrade := conditionOf(s, v1alpha1.ConditionUpgradeAvailable)
+	assert.Contains(t, upgrade, "True NewerDefault: It keeps the image "+older)
+	assert.Contains(t, upgrade, synapse.DefaultImage)
 	assert.Contains(t, conditionOf(irc, v1alpha1.ConditionUpgradeAvailable), "True NewerDefault")
 	assert.Contains(t, conditionOf(unwanted, v1alpha1.ConditionUpgradeAvailable), "False NoNewerDefault")
 
@@ -83,7 +85,8 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	m.delete(unwanted)
 	m.protect("false", s, irc)
 	before := irc.UID
-	replaced := m.command(m.must("kubectl", "get", "synapse/chat", "-n", m.namespace, "-o=yaml"), "kubectl", "replace", "--force", "-f", "-")
+	manifest := m.must("kubectl", "get", "synapse/chat", "-n", m.namespace, "-o=yaml")
+	replaced := m.command(manifest, "kubectl", "replace", "--force", "-f", "-")
 	require.Zero(t, replaced.code, replaced.stderr)
 	m.settled(irc, s)
 	assert.NotEqual(t, before, irc.UID)
@@ -162,7 +165,8 @@ func TestNoFinalizerOutlastsItsOwner(t *testing.T) {
 	m.await(vanished, "Suspended")
 	m.patch(vanished, `{"metadata": {"finalizers": null}}`)
 	m.eventually(func(t *assert.CollectT) { require.Empty(t, m.guarded()) })
-	assert.Subset(t, m.made(), []string{"secret/vanished-mautrixsignal-keys", "persistentvolumeclaim/vanished-mautrixsignal"})
+	assert.Subset(t, m.made(),
+		[]string{"secret/vanished-mautrixsignal-keys", "persistentvolumeclaim/vanished-mautrixsignal"})
 }
 
 // requireDatabaseFollowsProtection is for a Synapse whose cluster the fake operator runs.
@@ -202,7 +206,7 @@ func TestNoStrangerClaimsAHeisenbridgeAndNoOldFileStaysMounted(t *testing.T) {
 	m.awaitMessage(unclaimed, "OwnerRequired", "set spec.owner")
 	m.await(claimed, "OwnerRequired")
 	assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("libera-heisenbridge")}))
-	assert.True(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}), "nobody else can claim this one")
+	assert.True(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}), "it has an owner")
 	m.patch(unclaimed, `{"spec": {"owner": "@alice:chat.test"}}`)
 	m.awaitReady(unclaimed)
 }

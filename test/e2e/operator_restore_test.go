@@ -19,11 +19,11 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 	s.stock(offers...)
 	o := s.request(app, `{}`)
 	s.awaitVersion(o, "1.0.0")
-	thing := operator.Made{APIVersion: app + ".example.com/v1", Kind: "Thing", Namespace: app + "-system", Name: "data"}.Object()
+	thing := operator.Made{APIVersion: app + ".example.com/v1", Kind: "Thing", Namespace: "default", Name: app}.Object()
 	s.create(thing)
 
 	// No edge leads to this version, so only a fresh install would take it.
-	stock := s.stock(append(offers, offer{pkg: app, version: "3.0.0", channel: "stable", replaces: "2.0.0", needsAPI: lib},
+	stock := s.stock(append(offers, offer{pkg: app, version: "3.0.0", replaces: "2.0.0", needsAPI: lib},
 		offer{pkg: app, version: "2.0.0", needsAPI: lib})...)
 	s.awaitResolved()
 	manifest := s.must("kubectl", "get", "operators.pawl.dev/"+app, "-o=yaml")
