@@ -40,8 +40,8 @@ func (y *Systems) ExpireAnswers(ctx context.Context) error {
 
 func (y *Systems) expireAnswer(ctx context.Context, actor *kube.Actor, answer metav1.Object, hasRun bool) error {
 	annotate := func(value any) error {
-		annotations := map[string]any{v1alpha1.AnnotationRunEnded: value}
-		return actor.PatchMetadata(ctx, approvalResource, "", answer.GetName(), map[string]any{"annotations": annotations})
+		fields := map[string]any{"annotations": map[string]any{v1alpha1.AnnotationRunEnded: value}}
+		return actor.PatchMetadata(ctx, approvalResource, "", answer.GetName(), fields)
 	}
 	ended, err := time.Parse(time.RFC3339, answer.GetAnnotations()[v1alpha1.AnnotationRunEnded])
 	switch noted := err == nil; {

@@ -39,7 +39,8 @@ func TestHeirHasWhatItInheritsButNoSecretOfATemplate(t *testing.T) {
 	filled, err = templates.Fill(withSpec[unstructured.Unstructured](t, "Tenant", ""))
 	require.NoError(t, err)
 	assert.Equal(t, withSpec[unstructured.Unstructured](t, "Tenant", `additionalResources: {},
-		clusterTemplate: {facts: {env: prod, zone: "{{ .Name }}"}, gitRepoTemplate: {ciVariables: [{name: A}]}}`), filled)
+		clusterTemplate: {facts: {env: prod, zone: "{{ .Name }}"},
+			gitRepoTemplate: {ciVariables: [{name: A}]}}`), filled)
 }
 
 func TestOnlyAnEditOfAfterFreesAStepFromAnApproval(t *testing.T) {

@@ -37,6 +37,7 @@ func (f *field) withhold() bool {
 	if !f.secret && !secretText.MatchString(f.peek()) {
 		return false
 	}
-	f.lose("it may hold a secret, which is not printed: put it back in place of %s, and remove any spec.suspend", withheld)
+	f.lose("it may hold a secret, which is not printed: "+
+		"put it back in place of %s, and remove any spec.suspend", withheld)
 	return true
 }

@@ -15,8 +15,10 @@ func TestNoVariableIsPrintedUnlessAskedFor(t *testing.T) {
 	objects, chosen := parse(t,
 		old("syn.tools/v1alpha1", "GitRepo", "", "r", `apiSecretRef: {name: git}, path: a, repoName: b, ciVariables: [
 			{name: DOCKER_AUTH_CONFIG, value: '{"auths": {"a": {"auth": "asked-1"}}}'}, {name: GH_PAT, value: asked-2},
-			{name: MIRROR, value: "https://asked-3@host/a"}, {name: A, value: hush-masked, gitlabOptions: {masked: true}}]`),
-		old("capsule.clastix.io/v1beta2", "GlobalTenantResource", "", "g", `resources: [{rawItems: [{apiVersion: v1, kind: Pod,
+			{name: MIRROR, value: "https://asked-3@host/a"},
+			{name: A, value: hush-masked, gitlabOptions: {masked: true}}]`),
+		old("capsule.clastix.io/v1beta2", "GlobalTenantResource", "", "g", `resources: [{rawItems: [{
+			apiVersion: v1, kind: Pod,
 			metadata: {name: p, annotations: {kapp.k14s.io/original: hush-original}},
 			spec: {containers: [{name: c, env: [{name: A, value: asked-4}]}]}}]}]`),
 	), options(t)

@@ -14,8 +14,10 @@ func TestOnlyWhatPawlWroteInALiveObjectIsShown(t *testing.T) {
 		{manager: pawl-automation, fieldsV1: {"f:spec": {"f:ours": {}, "f:map": {},
 			"f:list": {'k:{"name":"own"}': {".": {}, "f:name": {}, "f:image": {}}}}}}]}`
 	const rest = `theirs: hush, map: {a: hush-a}, list: [{name: own, image: app}, {name: hush-b, image: hush-c}]}}`
-	before, after := Objects(parsed(t, "{"+managed+", spec: {ours: one, "+rest), parsed(t, "{"+managed+", spec: {ours: two, "+rest))
-	const list = "spec:\n  list:\n  - image: app\n    name: own\n  - image: (hidden)\n    name: (hidden)\n  map:\n    a: (hidden)\n"
+	with := func(ours string) map[string]any { return parsed(t, "{"+managed+", spec: {ours: "+ours+", "+rest) }
+	before, after := Objects(with("one"), with("two"))
+	const list = "spec:\n  list:\n  - image: app\n    name: own\n" +
+		"  - image: (hidden)\n    name: (hidden)\n  map:\n    a: (hidden)\n"
 	assert.Equal(t, list+"  ours: one\n  theirs: (hidden)\n", before)
 	assert.Equal(t, list+"  ours: two\n  theirs: (hidden)\n", after)
 }
@@ -23,13 +25,18 @@ func TestOnlyWhatPawlWroteInALiveObjectIsShown(t *testing.T) {
 func TestNoValueFromAnInputIsShownAndEachChangeIs(t *testing.T) {
 	const rendered = `{kind: ConfigMap, metadata: {labels: {pawl.dev/managed-as: object}}, data: `
 	seeded.Check(t, func(t *rapid.T) {
-		for _, form := range []string{`{kind: ConfigMap, data: {a: SECRET}}`, `{kind: Alert, spec: {notify: [SECRET]}}`} {
+		for _, form := range []string{
+			`{kind: ConfigMap, data: {a: SECRET}}`, `{kind: Alert, spec: {notify: [SECRET]}}`,
+		} {
 			requireMasked(t, form, func(a, b string) (string, string) { return Copies(parsed(t, a), parsed(t, b)) })
 		}
 		for _, data := range []string{
-			`{a.yaml: "notify: SECRET"}}`, `{a.yaml: "modules: [{config: {x: SECRET}}]"}}`, `{a.conf: SECRET}}`, `{a.yaml: "[SECRET"}}`,
+			`{a.yaml: "notify: SECRET"}}`, `{a.yaml: "modules: [{config: {x: SECRET}}]"}}`,
+			`{a.conf: SECRET}}`, `{a.yaml: "[SECRET"}}`,
 		} {
-			requireMasked(t, rendered+data, func(a, b string) (string, string) { return Objects(parsed(t, a), parsed(t, b)) })
+			requireMasked(t, rendered+data, func(a, b string) (string, string) {
+				return Objects(parsed(t, a), parsed(t, b))
+			})
 		}
 	})
 	_, shown := Objects(nil, parsed(t, rendered+`{a.yaml: "size: 10M\nplugin: {pin: 1234}\npassword: 1234"}}`))

@@ -21,7 +21,8 @@ const (
 	releaseStep = "\n- {name: release, after: [signoff], wait: {apiVersion: v1, kind: ConfigMap, name: release}}"
 	deployStep  = `
 - name: deploy
-  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: deployed}, data: {text: "${steps.release.object.data.image}"}}`
+  apply:
+    {apiVersion: v1, kind: ConfigMap, metadata: {name: deployed}, data: {text: "${steps.release.object.data.image}"}}`
 )
 
 func (w *workshop) approve(run *v1alpha1.AutomationRun, says string) {
@@ -31,7 +32,8 @@ func (w *workshop) approve(run *v1alpha1.AutomationRun, says string) {
 
 func (w *workshop) publish(image string) {
 	w.Helper()
-	w.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: release, namespace: HOME}, data: {image: "` + image + `"}}`)
+	w.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: release, namespace: HOME},
+  data: {image: "` + image + `"}}`)
 }
 
 func TestApprovalCoversOnlyWhatItsPlanFound(t *testing.T) {
@@ -103,8 +105,12 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	subject, run := w.subject("a", "one")
 	w.automate(signoffStep, noteStep+"\n  after: [signoff]")
 	runID, first, second := "automationrun/"+run.Name, w.name("first"), w.name("second")
-	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver", "--user="+first, "--user="+second)
-	rejection := &v1alpha1.Approval{ObjectMeta: byName(automation.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
+	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver",
+		"--user="+first, "--user="+second)
+	nextAnswer := func() *v1alpha1.Approval {
+		return &v1alpha1.Approval{ObjectMeta: byName(automation.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
+	}
+	rejection := nextAnswer()
 	w.must("pawl", "reject", runID, "--yes", "-m", "not today", "--as="+first)
 
 	overruled := w.tryPawl("approve", runID, "--yes", "--as="+second)
@@ -116,12 +122,14 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	assert.Contains(t, remove(), `cannot delete resource "approvals"`)
 	w.must("kubectl", "create", "clusterrole", w.home, "--verb=delete", "--resource=approvals.pawl.dev")
 	w.must("kubectl", "create", "clusterrolebinding", w.home+"-more", "--clusterrole="+w.home, "--user="+second)
-	w.eventually(func(t *assert.CollectT) { require.Contains(t, remove(), "takes the right to delete its AutomationRun") })
+	w.eventually(func(t *assert.CollectT) {
+		require.Contains(t, remove(), "takes the right to delete its AutomationRun")
+	})
 	w.awaitMessage(run, "Rejected", first+" rejected the plan: not today")
 	require.False(t, w.exists(w.configMap("a-note")))
 
 	w.must("kubectl", "annotate", runID, v1alpha1.AnnotationReplay+"=again")
-	approval := &v1alpha1.Approval{ObjectMeta: byName(automation.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
+	approval := nextAnswer()
 	w.approve(run, "one")
 	w.awaitText("a-note", "one")
 
@@ -144,10 +152,13 @@ func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {
 	answer := func(run, plan string, daysAgo int) *v1alpha1.Approval {
 		a := &v1alpha1.Approval{
 			ObjectMeta: byName(automation.ApprovalName(run, plan)),
-			Spec:       v1alpha1.ApprovalSpec{Automation: w.home, Run: run, Plan: plan, Decision: v1alpha1.Rejected, By: user},
+			Spec: v1alpha1.ApprovalSpec{
+				Automation: w.home, Run: run, Plan: plan, Decision: v1alpha1.Rejected, By: user,
+			},
 		}
 		if daysAgo > 0 {
-			a.Annotations = map[string]string{v1alpha1.AnnotationRunEnded: time.Now().AddDate(0, 0, -daysAgo).Format(time.RFC3339)}
+			ended := time.Now().AddDate(0, 0, -daysAgo).Format(time.RFC3339)
+			a.Annotations = map[string]string{v1alpha1.AnnotationRunEnded: ended}
 		}
 		w.create(a)
 		return a
@@ -217,7 +228,7 @@ func TestAutomationSeesWhatAClusterInherits(t *testing.T) {
 func TestAutomationSeesWhatATenantInherits(t *testing.T) {
 	w := newWorkshop(alone(t))
 	w.patch(&v1alpha1.Tenant{ObjectMeta: byName(w.tenant)}, `{"metadata": {"labels": {"scene": %q}}}`, w.tenant)
-	w.apply(automationOf(fmt.Sprintf(forHeirs, "Tenant", w.tenant, "has(object.spec) && has(object.spec.gitRepoRevision)"),
+	w.apply(automationOf(fmt.Sprintf(forHeirs, "Tenant", w.tenant, "object.?spec.?gitRepoRevision.hasValue()"),
 		"\n- {name: signoff, when: 'false', approval: {}}", heirNote("object.spec.gitRepoRevision")))
 	w.awaitReady(w.automation)
 	template := &v1alpha1.TenantTemplate{ObjectMeta: byName(v1alpha1.DefaultTenantTemplate)}
@@ -283,7 +294,8 @@ func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
 {apiVersion: v1, kind: Namespace, metadata: {name: HOME-new, labels: {pawl.dev/tenant: %[2]s}}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: %[2]s},
-  spec: {additionalResources: {copyFrom: [{kind: ConfigMap, name: HOME}]}}}`, hook, w.tenant)), "pawl", "plan", "-f", "-")
+  spec: {additionalResources: {copyFrom: [{kind: ConfigMap, name: HOME}]}}}`, hook, w.tenant)),
+		"pawl", "plan", "-f", "-")
 	assert.Contains(t, copies.stdout, "create ConfigMap "+w.home+"-new/"+w.home, copies.stderr)
 	shown := request.Diff + copies.stdout + w.tryPawl("plan", "automationrun/"+run.Name, "-o", "json").stdout
 	assert.NoError(t, env.secrets.leaksIn(map[string][]byte{"plan": []byte(shown)}))

@@ -119,7 +119,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	hosted, _, err := s.gitea().GetRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT")
 	require.NoError(t, err)
 	assert.Equal(t, variable, hosted.Value)
-	s.must("kubectl", "create", "secret", "generic", c.Name+"-ci-variables", "-n", namespace, "--from-literal=GH_PAT="+variable)
+	s.must("kubectl", "create", "secret", "generic", c.Name+"-ci-variables", "-n", namespace,
+		"--from-literal=GH_PAT="+variable)
 	s.awaitReady(tenant, c, early)
 
 	t.Log("a bootstrap token that was spent is not replaced")
