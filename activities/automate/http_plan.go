@@ -24,15 +24,17 @@ func (h *httpTask) compare(request string, present any) (before, after string) {
 	return text.Redact(before, h.secrets()...), text.Redact(after, h.secrets()...)
 }
 
-// foreignFields returns the fields that differ from the body, in a thing that was adopted and never updated.
+// foreignFields returns the fields that differ from the body, unless they are as Pawl's last update left them.
 // Someone else wrote those values, and they may be secrets.
 func (h *httpTask) foreignFields(request string, present any) automation.Fields {
-	if !h.made.Adopted || h.made.HTTP.Sent != nil {
-		return nil
+	sent := h.made.HTTP.Sent
+	if h.made.HTTP.Echo != h.digest(sent.Pick(h.x.variables[automation.VarFound])) {
+		sent = nil
 	}
 	body := h.maskedBody(request)
-	return slices.DeleteFunc(automation.FieldsOf(body), func(path expr.Path) bool {
-		return fmt.Sprint(automation.Fields{path}.Pick(present)) == fmt.Sprint(automation.Fields{path}.Pick(body))
+	return slices.DeleteFunc(automation.FieldsOf(present), func(path expr.Path) bool {
+		field := automation.Fields{path}
+		return sent.Below(path...) != nil || fmt.Sprint(field.Pick(present)) == fmt.Sprint(field.Pick(body))
 	})
 }
 

@@ -32,7 +32,8 @@ func (s server) compareRevisions(ctx context.Context, changes []step.Change, goo
 		}
 		for i, change := range changes {
 			if change.What == ref.String() {
-				changes[i].Before, changes[i].After = plan.Objects(versions[0].Object, versions[1].Object)
+				// The ConfigMap of the revision that runs may hold any setting of a user's file.
+				changes[i].Before, changes[i].After = plan.Inputs(versions[0].Object, versions[1].Object)
 			}
 		}
 	}

@@ -78,9 +78,6 @@ func (m *mask) object(obj map[string]any, keysOnly bool) map[string]any {
 	}
 	shown["metadata"] = metadata
 	shown = m.fields("", shown, keysOnly)
-	if files := mapAt(obj, "data"); files != nil && isRendered(obj, "ConfigMap") {
-		shown["data"] = m.renderedFiles(files)
-	}
 	maps.DeleteFunc(shown, func(field string, _ any) bool {
 		return field == "apiVersion" || field == "kind" || field == "status" || field == "metadata" && len(metadata) == 0
 	})
@@ -165,7 +162,7 @@ func (m *mask) value(place string, value any) any {
 
 // nameSettings says which settings differ in a hidden YAML file that Pawl has rendered, such as a bridge's config.
 func nameSettings(before, after, shown map[string]any) {
-	if !isRendered(after, "Secret") {
+	if after["kind"] != "Secret" || mapAt(mapAt(after, "metadata"), "labels")[v1alpha1.LabelManaged] != object.ManagedAsObject {
 		return
 	}
 	data := mapAt(shown, "data")
@@ -182,26 +179,20 @@ func nameSettings(before, after, shown map[string]any) {
 	}
 }
 
+// settingsIn goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
 func settingsIn(encoded any) map[string][]string {
 	file, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // What is no base64 is no YAML either.
-	doc, err := yamldoc.Parse(file)
-	if err != nil {
-		return nil
-	}
-	return settingsOf(doc)
-}
-
-// settingsOf goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
-func settingsOf(doc *yamldoc.Node) map[string][]string {
 	settings := map[string][]string{}
-	doc.Walk(func(keys []string, scalar *yamldoc.Node) {
-		depth := min(len(keys), 2)
-		if depth == 2 && secretName.MatchString(keys[0]) {
-			depth = 1
-		}
-		name := strings.Join(keys[:depth], ".")
-		settings[name] = append(settings[name], fmt.Sprint(keys, scalar.Text()))
-	})
+	if doc, err := yamldoc.Parse(file); err == nil {
+		doc.Walk(func(keys []string, scalar *yamldoc.Node) {
+			depth := min(len(keys), 2)
+			if depth == 2 && secretName.MatchString(keys[0]) {
+				depth = 1
+			}
+			name := strings.Join(keys[:depth], ".")
+			settings[name] = append(settings[name], fmt.Sprint(keys, scalar.Text()))
+		})
+	}
 	return settings
 }
 

@@ -2,15 +2,11 @@ package plan
 
 import (
 	"maps"
-	"path"
-	"regexp"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/yamldoc"
 )
 
 // texts is a set of the strings in an object.
@@ -93,34 +89,4 @@ func (t texts) addManaged(value any, managed map[string]any) {
 			}
 		}
 	}
-}
-
-// isRendered is for an object that Pawl makes from other input than a spec, such as a Synapse's config.
-func isRendered(obj map[string]any, kind string) bool {
-	labels := mapAt(mapAt(obj, "metadata"), "labels")
-	return obj["kind"] == kind && labels[v1alpha1.LabelManaged] == object.ManagedAsObject
-}
-
-// quantity matches a switch, a count, a size or a duration.
-var quantity = regexp.MustCompile(`^(?i:true|false|\d{1,5}[a-z]{0,2})$`)
-
-// renderedFiles shows a YAML file as the names of its settings. The file comes from a user's ConfigMap, so the only
-// values shown are the quantities at its top level, where a program has its own settings and no plugin's.
-func (m *mask) renderedFiles(files map[string]any) map[string]any {
-	shown := hideEach(m, "file", files)
-	for name, content := range files {
-		file, _ := content.(string)
-		doc, err := yamldoc.Parse([]byte(file))
-		if err != nil || path.Ext(name) != ".yaml" {
-			continue
-		}
-		settings := hideEach(m, name, settingsOf(doc))
-		for key, value := range doc.Entries() {
-			if quantity.MatchString(value.Text()) && !secretName.MatchString(key) {
-				settings[key] = value.Text()
-			}
-		}
-		shown[name] = settings
-	}
-	return shown
 }

@@ -22,23 +22,12 @@ func TestOnlyWhatPawlWroteInALiveObjectIsShown(t *testing.T) {
 	assert.Equal(t, list+"  ours: two\n  theirs: (hidden)\n", after)
 }
 
-func TestNoValueFromAnInputIsShownAndEachChangeIs(t *testing.T) {
-	const rendered = `{kind: ConfigMap, metadata: {labels: {pawl.dev/managed-as: object}}, data: `
+func TestNoValueOfACopiedObjectIsShownAndEachChangeIs(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for _, form := range []string{
 			`{kind: ConfigMap, data: {a: SECRET}}`, `{kind: Alert, spec: {notify: [SECRET]}}`,
 		} {
 			requireMasked(t, form, func(a, b string) (string, string) { return Copies(parsed(t, a), parsed(t, b)) })
 		}
-		for _, data := range []string{
-			`{a.yaml: "notify: SECRET"}}`, `{a.yaml: "modules: [{config: {x: SECRET}}]"}}`,
-			`{a.conf: SECRET}}`, `{a.yaml: "[SECRET"}}`,
-		} {
-			requireMasked(t, rendered+data, func(a, b string) (string, string) {
-				return Objects(parsed(t, a), parsed(t, b))
-			})
-		}
 	})
-	_, shown := Objects(nil, parsed(t, rendered+`{a.yaml: "size: 10M\nplugin: {pin: 1234}\npassword: 1234"}}`))
-	assert.Equal(t, "data:\n  a.yaml:\n    password: (hidden)\n    plugin.pin: (hidden)\n    size: 10M\n", shown)
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -281,12 +282,22 @@ func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
 	w.apply(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: theirs, namespace: HOME,
   annotations: {notify: "%s", other: %s}}, spec: {type: ExternalName, externalName: a.example.test}}`, hook, other))
 	_, run := w.subject("a", "one")
-	w.automate(signoffStep, `
+	w.automate(heartbeatStep, signoffStep, `
 - name: theirs
   after: [signoff]
   apply: {apiVersion: v1, kind: Service, metadata: {name: theirs, annotations: {notify: ours}}}`+adopts)
 	request := w.awaitRequest(run, "notify: ours")
 	assert.Regexp(t, `- +notify: \(hidden\)`, request.Diff)
+
+	byHand, err := http.NewRequestWithContext(w.ctx, http.MethodPatch, w.api.URL+"/v2/heartbeats/a",
+		strings.NewReader(`{"description": "`+hook+`"}`))
+	require.NoError(t, err)
+	byHand.Header = http.Header{"Authorization": {"GenieKey " + w.api.Key}, "Content-Type": {"application/json"}}
+	reply, err := http.DefaultClient.Do(byHand)
+	require.NoError(t, err)
+	require.NoError(t, reply.Body.Close())
+	drift := w.tryPawl("plan", "automationrun/"+run.Name, "-o", "json").stdout
+	assert.Contains(t, drift, "description: (hidden)")
 
 	copies := w.command(w.filled(fmt.Sprintf(`
 {apiVersion: v1, kind: ConfigMap, metadata: {name: HOME, namespace: pawl-system}, data: {notify: "%s"}}
@@ -297,6 +308,6 @@ func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
   spec: {additionalResources: {copyFrom: [{kind: ConfigMap, name: HOME}]}}}`, hook, w.tenant)),
 		"pawl", "plan", "-f", "-")
 	assert.Contains(t, copies.stdout, "create ConfigMap "+w.home+"-new/"+w.home, copies.stderr)
-	shown := request.Diff + copies.stdout + w.tryPawl("plan", "automationrun/"+run.Name, "-o", "json").stdout
+	shown := request.Diff + copies.stdout + drift
 	assert.NoError(t, env.secrets.leaksIn(map[string][]byte{"plan": []byte(shown)}))
 }

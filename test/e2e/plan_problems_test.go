@@ -102,7 +102,7 @@ func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 
 	o := s.tryPawl("plan", "--delete", id(c))
 	assert.Equal(t, 1, o.code, o.stdout+o.stderr)
-	assert.Contains(t, o.stdout, "- delete ServiceAccount pawl-system/"+c.Name)
+	assert.Contains(t, o.stdout, "- delete ClusterRoleBinding pawl:cluster:"+c.Name)
 	assert.Contains(t, o.stdout, "note: the teardown is held back")
 	s.must("pawl", "confirm", id(c))
 	s.awaitGone(c)

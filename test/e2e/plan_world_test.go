@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"code.gitea.io/sdk/gitea"
@@ -63,7 +64,9 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
 				}
 				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) || obj.GetLabels()[v1alpha1.LabelContentOf] != ""
-				if r.own.MatchString(name) && !isKubernetes && !isGone && !isRecord {
+				isKept := slices.Contains([]string{object.ManagedAsBackup, object.ManagedAsArchive},
+					obj.GetLabels()[v1alpha1.LabelManaged])
+				if r.own.MatchString(name) && !isKubernetes && !isGone && !isRecord && !isKept {
 					obj.Object["metadata"], obj.Object["status"] = []any{obj.GetUID(), obj.GetLabels()}, nil
 					content, err := json.Marshal(obj.Object)
 					require.NoError(r, err)
