@@ -50,7 +50,8 @@ func (t *Trigger) lostSafeguard(ctx context.Context, ref object.Ref, obj v1alpha
 	hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault)
 	hasFinalizer := slices.Contains(obj.GetFinalizers(), v1alpha1.Finalizer)
 	switch {
-	case status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost) && record != nil && (backup == nil || !backup.recorded):
+	case status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost) && record != nil &&
+		(backup == nil || !backup.recorded):
 		return need{reason: "its record is back", cause: string(record.UID)}, nil
 	case object.Deleting(obj), !hasFinalizer && backup == nil && hold != "":
 		return need{}, nil // A teardown removes all three, and an object that was on hold from the start has none.

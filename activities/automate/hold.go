@@ -55,12 +55,18 @@ func (j *job) holdAll(ctx context.Context, keys []string) (total step.Result, fi
 
 // mayNeedConfirmation reports whether an undo would destroy data that no step says to delete, or cannot be done.
 func (j *job) mayNeedConfirmation(made thing) bool {
-	deletes := made.Deletes
-	if now := j.stepOf(made); now != nil {
+	if j.policyFor(made) == v1alpha1.UndoRetain {
+		return false
+	}
+	if made.Object == nil {
+		return made.Lost
+	}
+	kind, deletes := automation.KindOf(made.Object.MatchedObject), made.Deletes
+	// What a step says about an object of another kind is not meant for this one.
+	if now := j.stepOf(made); now != nil && now.Kind.GroupKind() == kind {
 		deletes = now.OnDelete == v1alpha1.UndoDelete
 	}
-	holdsData := made.Object != nil && object.HoldsData(automation.KindOf(made.Object.MatchedObject))
-	return j.policyFor(made) == v1alpha1.UndoDelete && (made.Lost || holdsData && !deletes)
+	return object.HoldsData(kind) && !deletes
 }
 
 // holdFor returns nothing if the undo of a thing may go ahead.

@@ -24,6 +24,9 @@ const (
 	runsAtOnce     = 8
 )
 
+// leavesAlone are the reasons of a run that neither does nor undoes anything.
+var leavesAlone = []string{automation.ReasonAwaitsTenant, automation.ReasonUnmanaged}
+
 // pairing is a run of a plan. It need not exist yet.
 type pairing struct {
 	run *v1alpha1.AutomationRun
@@ -165,10 +168,8 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 		return plan.Section{}
 	case err != nil:
 		section.Error = plan.StepOf("", step.Result{}, err).Error
-	case held.Waiting != nil && held.Waiting.Reason == automation.ReasonAwaitsTenant:
+	case held.Waiting != nil && slices.Contains(leavesAlone, held.Waiting.Reason):
 		section.Notes = []string{held.Waiting.Message}
-	case j.object != nil && automation.IsUnmanaged(j.object):
-		section.Notes = []string{j.handsOff().Waiting.Message}
 	case ending != "" || j.object == nil:
 		section.Deleting = true
 		for _, made := range j.state.things() {

@@ -25,8 +25,13 @@ const fileStep = `
     path: alerts.yml
     content: "route: all\nteam: ${object.metadata.name}\n"`
 
+func (w *workshop) forClusters() string {
+	return "for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {scene: " + w.tenant + "}}}"
+}
+
 func (w *workshop) makeRepo() {
-	_, _, err := w.gitea().CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: w.home, Private: true, AutoInit: true})
+	options := gitea.CreateRepoOption{Name: w.home, Private: true, AutoInit: true}
+	_, _, err := w.gitea().CreateOrgRepo(stack.GiteaOrg, options)
 	require.NoError(w, err)
 }
 
@@ -43,7 +48,10 @@ func (w *workshop) alerts() string {
 func TestTwoRunsNeverShareAFileASecretOrAResource(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	w.makeRepo()
-	const secret = "\n- name: secret\n  onDelete: Delete\n  vaultSecret: {path: HOME/shared, data: {by: \"${object.metadata.name}\"}}"
+	const secret = `
+- name: secret
+  onDelete: Delete
+  vaultSecret: {path: HOME/shared, data: {by: "${object.metadata.name}"}}`
 	shared := strings.ReplaceAll(heartbeatStep, "${object.metadata.name}", "shared")
 	first, firstRun := w.subject("a", "one")
 	w.automate(fileStep+adopts, secret+adopts, shared+adopts)
@@ -53,7 +61,8 @@ func TestTwoRunsNeverShareAFileASecretOrAResource(t *testing.T) {
 	}
 
 	second, secondRun := w.subject("b", "two")
-	assert.Equal(t, 3, strings.Count(w.await(secondRun, "Conflict"), "automationrun/"+firstRun.Name), secondRun.Status.Steps)
+	message := w.await(secondRun, "Conflict")
+	assert.Equal(t, 3, strings.Count(message, "automationrun/"+firstRun.Name), message)
 	w.delete(second)
 	w.awaitGone(secondRun)
 	assert.Equal(t, []any{"route: all\nteam: a\n", "a", "one"}, kept())
@@ -89,24 +98,28 @@ func TestPlanAndApprovalCountTheLinesThatPawlDidNotWrite(t *testing.T) {
 	}
 	w.must("pawl", "approve", "automationrun/"+run.Name, "--yes")
 	w.awaitReady(run, w.automation)
-	assert.Regexp(t, `- *route: all`, planOf(strings.Replace(steps, "route: all", "route: none", 1)), "its own lines are shown")
+	edited := strings.Replace(steps, "route: all", "route: none", 1)
+	assert.Regexp(t, `- *route: all`, planOf(edited), "its own lines are shown")
 }
 
 func TestClusterThatComesBackGetsWhatWasRetainedAndAStrangerNone(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	w.makeRepo()
 	const retain = "\n  onDelete: Retain"
-	const repoStep = "\n- name: repo\n  gitRepo: {apiSecretRef: {name: " + stack.GiteaSecret + "}, path: catalogs, repoName: HOME-own}"
-	const noteInHome = "\n- name: note\n  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: HOME}}"
+	const repoStep = `
+- name: repo
+  gitRepo: {apiSecretRef: {name: ` + stack.GiteaSecret + `}, path: catalogs, repoName: HOME-own}`
+	const noteInHome = `
+- name: note
+  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: HOME}}`
 	beat := strings.Replace(heartbeatStep, "${object.data.text}", "text", 1)
-	w.apply(automationOf("for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {scene: "+w.tenant+"}}}",
-		passwordStep, repoStep, fileStep+retain, beat+retain, noteInHome+retain))
+	w.apply(automationOf(w.forClusters(), passwordStep, repoStep, fileStep+retain, beat+retain, noteInHome+retain))
 	c := w.cluster("c", noRepo)
 	run := runForCluster(w.home, c)
 	w.awaitReady(c, run)
 	made := func() []any {
-		stored := w.stored(w.home + "/" + c.Name)
-		return []any{stored.VersionMetadata.Version, w.repo(w.home + "-own").ID, w.uidOf("cm/note", "-n", w.home), w.proxy.Writes()}
+		version := w.stored(w.home + "/" + c.Name).VersionMetadata.Version
+		return []any{version, w.repo(w.home + "-own").ID, w.uidOf("cm/note", "-n", w.home), w.proxy.Writes()}
 	}
 	before := made()
 
@@ -171,6 +184,48 @@ func TestRunThatLosesItsSecretStillUndoesOrSaysWhatItCannot(t *testing.T) {
 	assert.NotContains(t, w.awaitEvent(run, "Deleted").Message, "heartbeats")
 	assert.Contains(t, w.must("kubectl", "get", "events", "-A", "--field-selector=involvedObject.name="+run.Name),
 		"/heartbeats/a was not undone")
+}
+
+func TestRunThatLosesItsSecretAndItsListStallsAsRecordLost(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	subject, run := w.subject("a", "one")
+	w.automate(noteStep)
+	w.awaitReady(run)
+	w.patch(run, `{"spec": {"suspend": true}}`)
+	w.await(run, "Suspended")
+	w.must("kubectl", "patch", "configmap", "pawl-record.automationrun."+run.Name, "-n", namespace, "--type=json",
+		`-p=[{"op": "replace", "path": "/data", "value": {"steps": "\"a Secret\""}}]`)
+	w.delete(secret("pawl-steps." + run.Name))
+	w.delete(subject)
+	w.patch(run, `{"spec": {"suspend": false}}`)
+	w.awaitMessage(run, "RecordLost", "Pawl cannot tell what the steps have made")
+	w.must("pawl", "confirm", "automationrun/"+run.Name)
+	w.awaitGone(run)
+	assert.True(t, w.exists(w.configMap("a-note")))
+}
+
+func TestRunGoesOnAfterItsClusterAndTenantAreRestored(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	c, tenant := w.cluster("c"), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: w.tenant}}
+	w.awaitReady(c)
+	w.apply(automationOf(w.forClusters(), strings.Replace(fileStep, "/HOME", "/${object.metadata.name}", 1),
+		strings.Replace(passwordStep, "HOME/${object.metadata.name}", vaultPath(c, "backup"), 1)))
+	run := runForCluster(w.home, c)
+	w.awaitReady(run)
+	w.delete(tenant)
+	w.delete(c)
+	w.awaitGone(tenant)
+	w.awaitGone(run)
+	require.True(t, w.repo(c.Name).Archived)
+	require.NotNil(t, w.stored(vaultPath(c, "backup")).Data, "the Cluster's teardown spares it")
+
+	w.must("pawl", "restore", "tenant/"+w.tenant)
+	w.must("pawl", "restore", id(c))
+	w.awaitNextRun(run)
+	w.awaitReady(c)
+	assert.Equal(t, 1, w.stored(vaultPath(c, "backup")).VersionMetadata.Version)
+	assert.ElementsMatch(t, []v1alpha1.UndoPolicy{v1alpha1.UndoDelete, v1alpha1.UndoRetain},
+		[]v1alpha1.UndoPolicy{run.Status.Made[0].OnDelete, run.Status.Made[1].OnDelete})
 }
 
 func TestRunThatVanishesLosesItsRightsAndNamesTheRest(t *testing.T) {
