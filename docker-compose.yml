@@ -14,6 +14,7 @@ x-pawl: &pawl
     # Not matrix: from outside k3s, a worker cannot reach a homeserver's Service.
     PAWL_GROUPS: onboarding,replication,trust,automations,operators
   volumes: [kubeconfig:/k3s:ro]
+  networks: [default, cluster]
 
 x-gitea: &gitea
   image: gitea/gitea:1.25.5-rootless
@@ -57,6 +58,7 @@ services:
     privileged: true
     tmpfs: [/run, /var/run]
     ports: [127.0.0.1:6443:6443]
+    networks: [cluster]
     volumes: [k3s:/var/lib/rancher/k3s, k3s-node:/etc/rancher/node, kubeconfig:/k3s]
     healthcheck:
       <<: *patience
@@ -155,6 +157,7 @@ services:
         $$kubectl get secret gitea ||
           $$kubectl create secret generic gitea --from-literal=type=gitea --from-literal=endpoint=http://gitea:3000 --from-file=token=/gitea/pawl-token
     volumes: [kubeconfig:/k3s:ro, gitea:/gitea:ro]
+    networks: [cluster]
     depends_on:
       gitea-setup: {condition: service_completed_successfully}
       pawl-install: {condition: service_completed_successfully}
@@ -163,6 +166,10 @@ configs:
   temporal:
     content: |
       system.enableActivityEagerExecution: [{value: true}]
+
+networks:
+  # k3s is on this network alone. A pod that reached Temporal or its database could act with Pawl's rights.
+  cluster:
 
 volumes:
   gitea:

@@ -39,7 +39,8 @@ temporal:
     # For mTLS: a Secret with tls.crt and tls.key.
     clientSecret: {name: ""}
   apiKeySecret: {name: "", key: api-key}
-  # For a trial: one node of Temporal's development server, with SQLite on a volume and no authentication.
+  # For a trial: one node of Temporal's development server, with SQLite on a volume.
+  # Pawl then runs in the same pod, with the values under worker. Replicas, budgets and the values under trigger are ignored.
   bundled:
     enabled: false
     image: temporalio/temporal:1.7.0

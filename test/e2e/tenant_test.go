@@ -97,6 +97,7 @@ func TestOnlyOwnersChangeANamespacesTenant(t *testing.T) {
 	assert.Contains(t, label("stranger", e.ns("new"), e.tenant, "create").stderr, "adding a namespace to Tenant "+e.tenant+" takes the verb join")
 	for _, subresource := range []string{"", "/status", "/finalize"} {
 		assert.Contains(t, label("stranger", e.ns("free"), e.tenant, subresource).stderr, "adding a namespace", subresource)
+		assert.Contains(t, label("owner", e.ns("free"), e.tenant, subresource).stderr, "takes an administrator", subresource)
 		assert.Contains(t, label("stranger", e.ns("ours"), "", subresource).stderr, "taking a namespace out", subresource)
 		assert.Contains(t, label("owner", e.ns("ours"), other.tenant, subresource).stderr, "adding a namespace to Tenant "+other.tenant, subresource)
 		assert.Contains(t, label("owner", other.ns("theirs"), e.tenant, subresource).stderr, "out of Tenant "+other.tenant, subresource)
@@ -104,6 +105,11 @@ func TestOnlyOwnersChangeANamespacesTenant(t *testing.T) {
 	assert.Empty(t, label("stranger", e.ns("ours"), e.tenant, "").stderr, "other labels take no such right")
 	assert.Empty(t, label("owner", e.ns("new"), e.tenant, "create").stderr)
 	e.awaitCounts(e.owner, 2, 2)
+
+	t.Log("an owner of both Tenants moves a namespace between them")
+	other.set(other.owner, `owners: [{kind: User, name: `+e.ns("owner")+`}]`)
+	e.eventually(func(t *assert.CollectT) { require.Empty(t, label("owner", e.ns("new"), other.tenant, "").stderr) })
+	assert.Empty(t, label("owner", e.ns("new"), e.tenant, "").stderr)
 
 	t.Log("a system namespace belongs to no Tenant, whoever labels it")
 	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "kube-public"}}

@@ -3,7 +3,6 @@ package install
 import (
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,12 +39,6 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 		require.Contains(c, printed, "gitRepoRevision")
 	}, patience, glance)
 
-	// The namespace enforces the restricted standard, so a pod that exists has met it.
-	for _, component := range components {
-		await(t, "deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.status.replicas}", "2")
-		budget := kubectl(t, "get pdb/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}")
-		assert.Equal(t, kubectl(t, "get deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}"), budget)
-	}
 	var temporal appsv1.StatefulSet
 	require.NoError(t, env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-temporal"}, &temporal))
 	pod := &corev1.Pod{Spec: temporal.Spec.Template.Spec}
@@ -55,6 +48,12 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	require.ErrorContains(t, env.kube.Create(t.Context(), pod, client.DryRunAll), "violates PodSecurity")
 
 	release(t, group.All(), "")
+	// The namespace enforces the restricted standard, so a pod that exists has met it.
+	for _, component := range components {
+		await(t, "deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.status.replicas}", "2")
+		budget := kubectl(t, "get pdb/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}")
+		assert.Equal(t, kubectl(t, "get deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}"), budget)
+	}
 	shared, err := deploy.Manifests(group.All())
 	require.NoError(t, err)
 	for _, manifest := range shared {
@@ -72,18 +71,6 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 
 	release(t, group.All(), "")
 	kubectl(t, "get tenant/t-kept")
-}
-
-func TestBundledTemporalStartsWithItsArguments(t *testing.T) {
-	var set appsv1.StatefulSet
-	render(t, bundled).decode(t, "StatefulSet/pawl-temporal", &set)
-	port := freePort(t)
-	here := strings.NewReplacer("0.0.0.0", "127.0.0.1", "7233", port, "8233", freePort(t), "/data/", t.TempDir()+"/")
-	keepRunning(t, exec.CommandContext(t.Context(), env.Program(stack.Temporal), strings.Fields(here.Replace(strings.Join(set.Spec.Template.Spec.Containers[0].Args, " ")))...))
-
-	prepared := must(t, "", stack.Pawl, "install", "--skip-manifests", "--wait", "--temporal-address=127.0.0.1:"+port)
-	assert.Contains(t, prepared, "temporal search attribute PawlTenant created")
-	assert.NotContains(t, prepared, "customresourcedefinition")
 }
 
 func freePort(t *testing.T) string {

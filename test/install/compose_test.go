@@ -14,9 +14,10 @@ import (
 func TestComposeFileIsValidAndPublishesOnlyOnLoopback(t *testing.T) {
 	var config struct {
 		Services map[string]struct {
-			Image   string
-			Command []string
-			Ports   []struct {
+			Image    string
+			Command  []string
+			Networks map[string]any
+			Ports    []struct {
 				HostIP string `json:"host_ip"`
 			}
 		}
@@ -34,5 +35,14 @@ func TestComposeFileIsValidAndPublishesOnlyOnLoopback(t *testing.T) {
 			assert.Regexp(t, `:v?\d`, service.Image, "%s is pinned", name)
 		}
 	}
+	var besidePods []string
+	for name, service := range config.Services {
+		for network := range config.Services["k3s"].Networks {
+			if _, shares := service.Networks[network]; shares {
+				besidePods = append(besidePods, name)
+			}
+		}
+	}
+	assert.ElementsMatch(t, []string{"k3s", "pawl", "pawl-install", "gitea-secret"}, besidePods, "no pod reaches Temporal")
 	assert.Subset(t, published, []string{"pawl", "k3s", "temporal", "temporal-ui", "vault", "gitea"})
 }

@@ -110,6 +110,16 @@ worker:
 	})
 }
 
+func TestReleasesOwnNamespaceBelongsToNoTenant(t *testing.T) {
+	rendered := render(t, `{systemNamespace: elsewhere, settings: {protected-namespaces: [a]}}`)
+	for _, component := range components {
+		var deployment appsv1.Deployment
+		rendered.decode(t, "Deployment/pawl-"+component, &deployment)
+		protected := corev1.EnvVar{Name: "PAWL_PROTECTED_NAMESPACES", Value: "a," + namespace}
+		assert.Contains(t, deployment.Spec.Template.Spec.Containers[0].Env, protected)
+	}
+}
+
 func TestMonitoringFindsThePodsAndHasTheAlerts(t *testing.T) {
 	rendered := render(t, `{monitoring: {podMonitor: true, prometheusRule: true, labels: {release: prometheus}}}`)
 	var monitor struct {

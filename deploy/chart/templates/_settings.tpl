@@ -3,7 +3,13 @@
 - {name: PAWL_GROUPS, value: {{ include "pawl.groups" . | quote }}}
 - {name: PAWL_SYSTEM_NAMESPACE, value: {{ include "pawl.systemNamespace" . | quote }}}
 - {name: PAWL_LISTEN, value: ":8080"}
-{{- range $flag, $value := .Values.settings }}
+{{- $settings := deepCopy .Values.settings }}
+{{- if ne (include "pawl.systemNamespace" .) .Release.Namespace }}
+  {{- /* Whoever is admin where Pawl's pods run has Pawl's rights. */}}
+  {{- $protected := get $settings "protected-namespaces" | default list }}
+  {{- $_ := append $protected .Release.Namespace | uniq | set $settings "protected-namespaces" }}
+{{- end }}
+{{- range $flag, $value := $settings }}
 - name: PAWL_{{ $flag | upper | replace "-" "_" }}
   {{- if kindIs "slice" $value }}
   value: {{ join "," $value | quote }}
@@ -39,13 +45,12 @@
 {{- end }}
 
 {{- define "pawl.temporalEnv" -}}
-{{- $namespace := .Release.Namespace }}
 {{- with .Values.temporal }}
 {{- $tls := or .tls.enabled .tls.serverName .tls.caSecret.name .tls.clientSecret.name .apiKeySecret.name }}
 {{- if and .bundled.enabled (or .address $tls) }}
   {{- fail "temporal.bundled.enabled goes with no temporal.address, TLS or API key: use either the bundled Temporal or an existing one" }}
 {{- else if .bundled.enabled }}
-- {name: TEMPORAL_ADDRESS, value: "pawl-temporal.{{ $namespace }}.svc:7233"}
+- {name: TEMPORAL_ADDRESS, value: "127.0.0.1:7233"}
 {{- else }}
 - {name: TEMPORAL_ADDRESS, value: {{ required "name a Temporal in temporal.address, or set temporal.bundled.enabled for a trial" .address | quote }}}
 {{- end }}

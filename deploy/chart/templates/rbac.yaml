@@ -1,4 +1,7 @@
 {{- range $account := list "trigger" "worker" }}
+{{- /* The pod of the bundled Temporal does the work of both, and a pod has one account. */}}
+{{- $holder := ternary "worker" $account $.Values.temporal.bundled.enabled }}
+{{- if eq $holder $account }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -7,6 +10,7 @@ metadata:
   {{- with (get $.Values $account).serviceAccountAnnotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
 {{- range $namespace, $rules := include "pawl.rules" (list $ $account) | fromYaml }}
 {{- $kind := ternary "ClusterRole" "Role" (eq $namespace "*") }}
 {{- $metadata := dict "name" (print "pawl:" $account) "labels" (include "pawl.labels" $ | fromYaml) }}
@@ -22,6 +26,6 @@ kind: {{ $kind }}Binding
 metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $metadata.name }}}
 subjects:
-  - {kind: ServiceAccount, name: pawl-{{ $account }}, namespace: {{ quote $.Release.Namespace }}}
+  - {kind: ServiceAccount, name: pawl-{{ $holder }}, namespace: {{ quote $.Release.Namespace }}}
 {{- end }}
 {{- end }}

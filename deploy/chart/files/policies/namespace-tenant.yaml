@@ -31,6 +31,14 @@ spec:
         authorizer.group('pawl.dev').resource('tenants').name(variables.after).check('join').allowed()
       messageExpression: "'adding a namespace to Tenant ' + variables.after + ' takes the verb join on it, which its owners have'"
       reason: Forbidden
+    # A namespace with no Tenant may be the platform's. Whoever may edit a Tenant is an administrator.
+    - expression: >-
+        oldObject == null || variables.before != '' || variables.after == '' ||
+        authorizer.group('pawl.dev').resource('tenants').name(variables.after).check('patch').allowed()
+      messageExpression: >-
+        'claiming an existing namespace for Tenant ' + variables.after +
+        ' takes an administrator, who may patch that Tenant. Its owners can create a new namespace with the label'
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
