@@ -100,7 +100,7 @@ func (t *Trigger) look(ctx context.Context, ref object.Ref, obj v1alpha1.Object,
 	}
 	inputs := fingerprintOf(obj, ref, i, t.settings, t.caches.newsOf)
 	o, keepsCopies := t.caches.ownerOf(ref, obj)
-	if keepsCopies && !held && !object.Deleting(obj) {
+	if keepsCopies && !held && t.caches.isAtWork(ref, obj) {
 		if until := t.caches.awaitKinds(o, now); !until.IsZero() {
 			return until, nil
 		}
@@ -154,20 +154,21 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 		t.caches.changed(ref)
 	}
 	i.inputs = append(i.inputs, t.caches.serving(ref)...)
-	if !object.Deleting(obj) {
+	serves := t.caches.servesDeleted(ref, obj)
+	if !object.Deleting(obj) || serves {
 		i.parts = append(i.parts, inherited...)
 	}
 	if ref.Kind == object.Tenant.Name || ref != ref.Whole() && object.Deleting(obj) {
 		i.parts = append(i.parts, t.caches.membersOf(ref))
 	}
-	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" {
+	if hold, _ := object.HoldOn(obj, ref, t.settings.ProtectByDefault); hold != "" && !serves {
 		state.resyncAt = time.Time{}
 		return interests{tenant: i.tenant, parts: t.caches.confirmationOf(obj), expiries: i.expiries}, true
 	}
 	if period := *cmp.Or(i.resync, &t.settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
 		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
 	}
-	if object.Deleting(obj) {
+	if object.Deleting(obj) && (!serves || ref.Kind == object.Tenant.Name) { // That serves only its owners' right to join.
 		i.deadlines, i.expiries = nil, nil
 	}
 	return i, false

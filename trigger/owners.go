@@ -111,18 +111,26 @@ func (c *caches) findOwner(id string) (owner, bool) {
 	return c.ownerOf(ref, lookUp(c.objects[ref.Kind], ref))
 }
 
-// isActive reports whether the owner's copies are being kept.
+// isActive reports whether a change of the owner's copies or namespaces calls for a pass. In a teardown that is so
+// only while deletions are held, which someone may settle by hand.
 func (c *caches) isActive(o owner) bool {
+	if o.plan == nil || c.servesDeleted(o.run, o.Replicator) {
+		return o.plan != nil
+	}
 	hold, _ := object.HoldOn(o.Replicator, o.run, c.settings.ProtectByDefault)
-	return o.plan != nil && hold == "" && !object.Deleting(o)
+	return hold == "" && (!object.Deleting(o) || len(o.run.StatusOf(o.Replicator).Held) > 0)
 }
 
 // planOf returns the plan of an active owner, confined as its run would confine it.
 func (c *caches) planOf(o owner) *replica.Plan {
-	if o.run.Namespace == "" {
-		return o.plan
+	plan := o.plan
+	if !c.isAtWork(o.run, o.Replicator) {
+		plan = replica.EmptyPlan(plan.Owner)
 	}
-	confined := *o.plan
+	if o.run.Namespace == "" {
+		return plan
+	}
+	confined := *plan
 	if home, live := c.namespace(o.run.Namespace); live {
 		confined.Reach.Tenant = replica.TenantNameOf(home.Metadata, c.settings)
 	}

@@ -11,9 +11,11 @@ import (
 var bundles *bundle.Activities
 
 func bundleWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
+	// After a bad edit, the last good prototype is still what every namespace gets.
+	steps := regardless(local("Build the prototype", bundles.BuildBundle), copyEverywhere())
 	return runLoop(ctx, request, kind{
-		// After a bad edit, the last good prototype is still what every namespace gets.
-		steps:    regardless(local("Build the prototype", bundles.BuildBundle), copyEverywhere()),
-		teardown: inOrder(retireCopies(), local("Delete the prototype", bundles.RemoveBundlePrototype)),
+		steps:    steps,
+		serve:    steps,
+		teardown: inOrder(retireCopies(), local("Archive the prototype", bundles.RemoveBundlePrototype)),
 	})
 }

@@ -12,10 +12,14 @@ var copies *replicate.Activities
 
 // copiesWorkflow serves a TenantResource and a GlobalTenantResource.
 func copiesWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{steps: copyEverywhere(), teardown: retireCopies()})
+	return runLoop(ctx, request, kind{
+		steps: copyEverywhere(), serve: copyEverywhere(), teardown: retireCopies(), revoke: revokeCopies(),
+	})
 }
 
 func copyEverywhere() task { return lengthy("Copy to each namespace", copies.SyncCopies) }
+
+func revokeCopies() task { return lengthy("Delete the role bindings", copies.RevokeCopies) }
 
 func retireCopies() task {
 	return basedOn("Read the spec", copies.OutlineCopiesTeardown, func(o replicate.Outline) task {

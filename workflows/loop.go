@@ -27,6 +27,8 @@ type kind struct {
 	// revoke ends the access of an object that vanished without a teardown, and expire what is overdue while one is on
 	// hold. A kind that hands out no access has neither.
 	revoke, expire task
+	// serve, if set, is the work that goes on while protection or the limit holds the teardown back.
+	serve task
 }
 
 // loop is a run: it makes passes until the object is settled and no signal is left.
@@ -172,7 +174,7 @@ func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) r
 		held.State = run.Suspended
 		return held
 	case snapshot.Hold != "":
-		held.State = run.Stalled
+		held.State = l.serve(ctx, p, snapshot)
 		return held
 	case !snapshot.Deleting:
 		l.supervise(ctx, p, l.kind.steps, snapshot)

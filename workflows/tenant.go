@@ -16,20 +16,26 @@ var tenants *tenant.Activities
 func tenantWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
 	return runLoop(ctx, request, kind{
 		steps:    basedOn("Read the spec and the Clusters", tenants.OutlineTenant, tenantSteps),
-		teardown: inOrder(awaitClusters(), basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown)),
+		serve:    letOwnersJoin(),
+		teardown: inOrder(awaitClusters(letOwnersJoin()), basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown)),
 		revoke:   basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantRevocation),
 	})
 }
 
 func tenantReplicationWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{steps: copyEverywhere(), teardown: inOrder(awaitClusters(), retireCopies())})
+	return runLoop(ctx, request, kind{
+		steps:    copyEverywhere(),
+		serve:    copyEverywhere(),
+		teardown: inOrder(awaitClusters(copyEverywhere()), retireCopies()),
+		revoke:   revokeCopies(),
+	})
 }
 
 func tenantSteps(o onboard.Outline) task {
 	onboards, replicates := o.Off != group.Onboarding, o.Off != group.Replication
 	return sideBySide(
 		when(o.Off != "", local("Do without the group "+string(o.Off), tenants.CheckTenantGroups)),
-		when(replicates, local("Let the owners add namespaces", tenants.SyncTenantOwners)),
+		when(replicates, letOwnersJoin()),
 		when(replicates, local("Wait for the copies", tenants.AwaitTenantCopies)),
 		when(onboards, secretsStep(o)),
 		// The pipeline's variables hold the account's token.
@@ -37,7 +43,20 @@ func tenantSteps(o onboard.Outline) task {
 	)
 }
 
-func awaitClusters() task { return local("Wait for its Clusters to go", tenants.AwaitTenantClusters) }
+func letOwnersJoin() task { return local("Let the owners add namespaces", tenants.SyncTenantOwners) }
+
+// awaitClusters goes on serving the Tenant's namespaces for as long as it waits.
+func awaitClusters(serve task) task {
+	return func(ctx workflow.Context, p *pass) bool {
+		var wait tenant.Wait
+		c := call{summary: "Wait for its Clusters to go", activity: tenants.AwaitTenantClusters, output: &wait}
+		gone := p.do(ctx, c, callLocal)
+		if wait.Serves {
+			serving(serve)(ctx, p)
+		}
+		return gone
+	}
+}
 
 func tenantTeardown(o onboard.Outline) task {
 	onboards, replicates := o.Off != group.Onboarding, o.Off != group.Replication

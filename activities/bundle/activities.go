@@ -40,41 +40,67 @@ func (a *Activities) BuildBundle(ctx context.Context, in step.Input) (step.Resul
 	return result, err
 }
 
-func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.Bundle) (step.Result, error) {
-	owned, last, now := a.owned(in), a.prototype(in), time.Now()
-	watched, err := owned.Get(ctx, last)
-	if err != nil {
-		return step.Result{}, err
-	}
-	if watched == nil {
-		last, watched = nil, []v1alpha1.WatchedObject{object.Missing(trust.PrototypeRef(bundle.Name, a.Settings.SystemNamespace))}
-	}
-	result := step.Result{Watched: watched, Status: trust.Status(bundle.Name, last, now)}
-	next, err := trust.Builder{Objects: a.Kube, Settings: a.Settings, Defaults: a.Defaults}.Build(ctx, bundle, last, now)
+func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.Bundle) (result step.Result, _ error) {
+	owned, now := kube.Owned{Client: a.Kube, Step: in}, time.Now()
+	prototypeName, spareName := trust.PrototypeName(bundle.Name), trust.SpareName(bundle.Name)
+	last, watched, err := a.read(ctx, owned, prototypeName)
 	if err != nil {
 		return result, err
 	}
+	if last == nil {
+		watched = []v1alpha1.WatchedObject{object.Missing(trust.PrototypeRef(bundle.Name, a.Settings.SystemNamespace))}
+	}
+	spare, spareWatched, err := a.read(ctx, owned, spareName)
+	if err != nil {
+		return result, err
+	}
+	result.Watched, result.Status = append(watched, spareWatched...), trust.Status(bundle.Name, last, now)
+	builder := trust.Builder{Objects: a.Kube, Settings: a.Settings, Defaults: a.Defaults}
+	next, err := builder.Build(ctx, bundle, trust.LastBuilt(bundle.Name, last, spare), now)
+	if err != nil {
+		return result, err
+	}
+	next = trust.Named(prototypeName, next)
 	for _, builtFrom := range next.Annotations {
 		plan.StandIn(ctx, builtFrom) // It follows from the versions that the sources will have.
 	}
 	written, err := owned.ReplaceSecret(ctx, last, next)
-	result.Add(written)
-	if err == nil {
-		result.Status = trust.Status(bundle.Name, next, now)
+	if result.Add(written); err != nil {
+		return result, err
+	}
+	result.Status = trust.Status(bundle.Name, next, now)
+	switch {
+	case bundle.Spec.KeepRemovedFor != "":
+		written, err = owned.ReplaceSecret(ctx, spare, trust.Named(spareName, next))
+		result.Add(written)
+	case spare != nil:
+		result.Watched = result.Watched[:1]
+		written, err = owned.Remove(ctx, spare)
+		result.Add(written)
 	}
 	return result, err
 }
 
-// RemoveBundlePrototype deletes the prototype. A Secret of its name that is not the Bundle's stays.
+// read returns nil for a Secret that does not exist.
+func (a *Activities) read(ctx context.Context, owned kube.Owned, name string) (*corev1.Secret, []v1alpha1.WatchedObject, error) {
+	secret := a.secret(name)
+	watched, err := owned.Get(ctx, secret)
+	if watched == nil {
+		return nil, nil, err
+	}
+	return secret, watched, err
+}
+
+// RemoveBundlePrototype moves the prototype to the archive, so that a namesake gets the kept certificates back.
+// A Secret of its name that is not the Bundle's stays.
 func (a *Activities) RemoveBundlePrototype(ctx context.Context, in step.Input) (step.Result, error) {
 	if _, err := a.Reader.Read(ctx, in.Target); err != nil {
 		return step.Result{}, err
 	}
-	return a.owned(in).Remove(ctx, a.prototype(in))
+	archive := kube.Archive{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
+	return archive.Stow(ctx, a.secret(trust.PrototypeName(in.Target.Name)), a.secret(trust.SpareName(in.Target.Name)))
 }
 
-func (a *Activities) owned(in step.Input) kube.Owned { return kube.Owned{Client: a.Kube, Step: in} }
-
-func (a *Activities) prototype(in step.Input) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.Settings.SystemNamespace, Name: trust.PrototypeName(in.Target.Name)}}
+func (a *Activities) secret(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.Settings.SystemNamespace, Name: name}}
 }

@@ -29,6 +29,9 @@ type Snapshot struct {
 	Overdue bool   `json:"overdue,omitempty"`
 	Replay  string `json:"replay,omitempty"`
 
+	// Serves is set if the hold stops the teardown alone.
+	Serves bool `json:"serves,omitempty"`
+
 	// Unreported is set while the status describes an older generation.
 	Unreported bool `json:"unreported,omitempty"`
 }
@@ -159,6 +162,7 @@ func (b *beginning) finish(asked step.Target, isNew bool) Snapshot {
 		s.Overdue = cluster.IsBootstrapTokenDue(c, time.Now())
 	}
 	s.Deleting, s.Replay = object.Deleting(obj), object.ReplayRequest(obj)
+	s.Serves = s.Hold.StopsOnlyTeardown()
 	s.Unreported = b.ref.StatusOf(obj).ObservedGeneration != obj.GetGeneration()
 	return s
 }

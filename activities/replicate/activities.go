@@ -12,6 +12,7 @@ import (
 	"pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -48,7 +49,7 @@ func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (
 	return step.Result{Output: Outline{Retain: replica.OwnerOf(obj).Retain}}, nil
 }
 
-// SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces. For an owner that is being deleted, it prunes them all.
+// SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces. In a teardown, it prunes them all.
 func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result, error) {
 	obj, err := a.read(ctx, in)
 	if err != nil {
@@ -60,57 +61,83 @@ func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result
 	if err != nil {
 		return unseen, err
 	}
-	if wait, err := s.readPlan(ctx, obj); wait != nil || err != nil || s.plan == nil {
+	wait, err := s.readPlan(ctx, obj)
+	if wait != nil {
+		// The access that a TenantResource gives ends with its Tenant. Its other copies wait for a namesake.
+		s.plan = replica.EmptyPlan(s.owner)
+		unseen.Changes, err = s.revoke(ctx)
 		unseen.Waiting = wait
+	}
+	if wait != nil || err != nil || s.plan == nil {
 		return unseen, err
 	}
 	result, err := s.everywhere(ctx)
-	if object.Deleting(obj) {
+	if s.tearsDown {
+		s.tally.warnOfLeftovers(&result)
 		err = step.WithWayOut(err, "To leave the copies, set spec.deletionPolicy to Retain")
 	}
 	return result, err
 }
 
-// SyncNamespace is SyncCopies for the one namespace in.Namespace. It leaves to the owner's own run
-// all that concerns the others, and the status.
-func (a *Activities) SyncNamespace(ctx context.Context, in step.Input) (step.Result, error) {
-	obj, err := a.activeOwner(ctx, in.Target.Ref)
-	if obj == nil || object.Deleting(obj) {
+// RevokeCopies deletes the role bindings of an owner that has vanished with no teardown, and leaves its other copies.
+// Under Retain it leaves all, as the teardown would have.
+func (a *Activities) RevokeCopies(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, err := a.read(ctx, in)
+	if err != nil {
 		return step.Result{}, err
 	}
 	s, err := a.newTrip(in, obj)
-	if err != nil {
+	if err != nil || s.owner.Retain {
 		return step.Result{}, err
 	}
-	if wait, err := s.readPlan(ctx, obj); wait != nil || err != nil || s.plan == nil {
+	if _, err := s.readPlan(ctx, obj); err != nil {
 		return step.Result{}, err
 	}
-	record, err := s.loadKinds(ctx)
-	if err != nil {
+	changes, err := s.revoke(ctx)
+	return step.Result{Changes: changes}, err
+}
+
+// SyncNamespace is SyncCopies for the one namespace in.Namespace. It leaves to the owner's own run
+// all that concerns the others, the deletions that are held, and the status.
+func (a *Activities) SyncNamespace(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, tearsDown, err := a.activeOwner(ctx, in.Target.Ref)
+	if obj == nil || tearsDown {
 		return step.Result{}, err
 	}
-	s.revisit(ctx, in.Namespace, record.Kinds)
-	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain {
-		// A teardown that began meanwhile may have missed what was just written.
-		if now, err := a.kube.GetObject(ctx, in.Target.Ref); err == nil && (now == nil || a.isTearingDown(now, in.Target.Ref)) {
-			s.plan, s.tearsDown = &replica.Plan{Owner: s.owner}, true
-			s.revisit(ctx, in.Namespace, record.Kinds)
-		}
+	in.Target.Serving = true
+	s, err := a.prepare(ctx, in, obj)
+	if s == nil {
+		return step.Result{}, err
+	}
+	s.revisit(ctx, in.Namespace, s.recordedKinds)
+	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain && a.teardownHasBegun(ctx, in.Target.Ref) {
+		// That teardown may have missed what was just written.
+		s.plan, s.tearsDown = replica.EmptyPlan(s.owner), true
+		s.revisit(ctx, in.Namespace, s.recordedKinds)
 	}
 	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
 }
 
-// activeOwner returns nil for an owner that is gone or on hold.
-func (a *Activities) activeOwner(ctx context.Context, ref object.Ref) (v1alpha1.Replicator, error) {
+// activeOwner returns nil for an owner that is gone, suspended, cancelled or without its record. It also reports
+// whether the owner's teardown is under way.
+func (a *Activities) activeOwner(ctx context.Context, ref object.Ref) (v1alpha1.Replicator, bool, error) {
 	obj, err := a.kube.GetObject(ctx, ref)
 	owner, keepsCopies := obj.(v1alpha1.Replicator)
-	if !keepsCopies {
-		return nil, err
+	if !keepsCopies || object.Released(obj) {
+		return nil, false, err
 	}
-	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" {
-		return nil, nil
+	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" && !hold.StopsOnlyTeardown() {
+		return nil, false, nil
 	}
-	return a.withTemplate(ctx, owner)
+	if status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost) {
+		return nil, false, nil
+	}
+	tearsDown, err := a.isTearingDown(ctx, obj, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	owner, err = a.withTemplate(ctx, owner)
+	return owner, tearsDown, err
 }
 
 func (a *Activities) read(ctx context.Context, in step.Input) (v1alpha1.Replicator, error) {
@@ -130,10 +157,35 @@ func (a *Activities) withTemplate(ctx context.Context, obj v1alpha1.Replicator) 
 	if err != nil {
 		return nil, err
 	}
-	return onboard.WithTenantTemplate(tenant, defaults), nil
+	filled := onboard.WithTenantTemplate(tenant, defaults)
+	if defaults != nil && filled.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete {
+		filled.Spec.DeletionPolicy = tenant.Spec.DeletionPolicy // Only the Tenant's own word deletes data.
+	}
+	return filled, nil
 }
 
-func (a *Activities) isTearingDown(obj v1alpha1.Object, ref object.Ref) bool {
-	hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault)
-	return hold == "" && object.Deleting(obj) && !replica.OwnerOf(obj.(v1alpha1.Replicator)).Retain
+// isTearingDown reports whether an owner is deleted, and nothing holds its teardown back.
+func (a *Activities) isTearingDown(ctx context.Context, obj v1alpha1.Object, ref object.Ref) (bool, error) {
+	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" || !object.Deleting(obj) {
+		return false, nil
+	}
+	if ref.Whole().Kind != object.Tenant.Name || !a.settings.Groups.Serves(object.Cluster.Name) {
+		return true, nil
+	}
+	var hasClusters bool
+	err := a.kube.VisitClusters(ctx, ref.Name, "", func(c *v1alpha1.Cluster) {
+		_, isMember := onboard.MemberOf(c)
+		hasClusters = hasClusters || isMember
+	})
+	return err == nil && !hasClusters, err
+}
+
+// teardownHasBegun reports whether an owner is known to be gone, or to be deleting its copies.
+func (a *Activities) teardownHasBegun(ctx context.Context, ref object.Ref) bool {
+	obj, err := a.kube.GetObject(ctx, ref)
+	if obj == nil {
+		return err == nil
+	}
+	tearsDown, _ := a.isTearingDown(ctx, obj, ref) // It is false after an error.
+	return tearsDown && !replica.OwnerOf(obj.(v1alpha1.Replicator)).Retain
 }

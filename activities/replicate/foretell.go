@@ -43,7 +43,7 @@ func (v *visit) tryApply(ctx context.Context, placed replica.Placed, body []byte
 	case sketch.CreatesNamespace(v.name):
 		plan.Note(ctx, "the API server cannot check the copies in a namespace that does not exist yet")
 	case detail != recreated:
-		tried, err := v.actorIn(ctx, v.name).TryApply(ctx, resource, v.name, placed.Name, placed.FieldManager(), body)
+		tried, err := v.try(ctx, placed, body, before)
 		if err != nil || reflect.DeepEqual(tried, before) {
 			return err
 		}
@@ -62,6 +62,20 @@ func (v *visit) tryApply(ctx context.Context, placed replica.Placed, body []byte
 	was, is := show(before.Object, after.Object)
 	v.tally.foretell(action, placed.In(v.name), detail, was, is)
 	return nil
+}
+
+// try returns a copy as apply would leave it. Live is empty if there is none yet.
+func (v *visit) try(ctx context.Context, placed replica.Placed, body []byte, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	tried, err := v.actorIn(ctx, v.name).TryApply(ctx, v.resource(placed.Content), v.name, placed.Name, placed.FieldManager(), body)
+	if err != nil || !placed.HasWholeSpec() || live.GetUID() == "" {
+		return tried, err
+	}
+	replaced, err := v.replaceSpec(ctx, placed, live.GetResourceVersion())
+	if err != nil {
+		return nil, err
+	}
+	tried.Object["spec"] = replaced.Object["spec"]
+	return tried, nil
 }
 
 // foretell is addChange for a plan, which names every copy.

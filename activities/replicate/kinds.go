@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -38,6 +40,16 @@ func (r *recordedKinds) save(ctx context.Context, kinds []string) error {
 	}
 	r.Kinds = kinds
 	return r.ledger.Save(ctx, r)
+}
+
+// formerKinds returns those of which the owner may have copies. It does not go by the record alone, which may have
+// been restored from an older backup.
+func (s *trip) formerKinds(record *recordedKinds) []string {
+	kinds := slices.Concat(record.Kinds, s.object.GetReplicationStatus().CopiedKinds)
+	if s.tearsDown && s.owner.Ref.Kind != object.Bundle.Name {
+		kinds = append(kinds, replica.RoleBinding.String())
+	}
+	return kinds
 }
 
 // plannedKinds returns those that the plan may write.

@@ -18,9 +18,10 @@ import (
 
 // readPlan sets s.plan to what the owner asks for. It leaves it nil for a Bundle that has never been built.
 func (s *trip) readPlan(ctx context.Context, obj v1alpha1.Replicator) (*step.Wait, error) {
-	if object.Deleting(obj) {
-		s.plan = &replica.Plan{Owner: s.owner}
-		return nil, nil
+	if s.tearsDown {
+		s.plan = replica.EmptyPlan(s.owner)
+		// Within its Tenant, a TenantResource also prunes the copies whose stamps prove nothing.
+		return nil, s.confine(ctx, s.plan)
 	}
 	plan, err := replica.Parse(obj, s.settings.SystemNamespace)
 	if err != nil {
@@ -58,14 +59,22 @@ func (s *trip) addTargets(ctx context.Context, plan *replica.Plan) (bool, error)
 	return err == nil, err
 }
 
-// findTenant confines a TenantResource to the Tenant of its own namespace.
-func (s *trip) findTenant(ctx context.Context, plan *replica.Plan) (*step.Wait, error) {
-	home, err := s.pawl.Look(ctx, kube.Namespaces, "", s.owner.Ref.Namespace)
-	if err != nil {
-		return nil, err
+// confine limits the plan of a TenantResource to the Tenant of its own namespace.
+func (s *trip) confine(ctx context.Context, plan *replica.Plan) error {
+	if s.owner.Ref.Namespace == "" {
+		return nil
 	}
+	home, err := s.pawl.Look(ctx, kube.Namespaces, "", s.owner.Ref.Namespace)
 	if home != nil {
 		plan.Reach.Tenant = replica.TenantNameOf(replica.MetadataOf(home), s.settings)
+	}
+	return err
+}
+
+// findTenant confines a TenantResource, and waits if its Tenant does not exist.
+func (s *trip) findTenant(ctx context.Context, plan *replica.Plan) (*step.Wait, error) {
+	if err := s.confine(ctx, plan); err != nil {
+		return nil, err
 	}
 	if plan.Reach.Tenant == "" {
 		plan.Sources = nil
@@ -73,11 +82,12 @@ func (s *trip) findTenant(ctx context.Context, plan *replica.Plan) (*step.Wait, 
 			"a namespace that is not a system's joins one by the label %s", s.owner.Ref.Namespace, s.settings.TenantLabel))
 		return nil, nil
 	}
-	// Without its Tenant the account has lost the rights that pruning would take, so nothing is touched.
+	// Without its Tenant the account has lost the rights that pruning would take.
 	if tenant, err := s.tenant(ctx, plan.Reach.Tenant); tenant != nil || err != nil {
 		return nil, err
 	}
-	return &step.Wait{Reason: "WaitingForTenant", Message: "namespace " + home.Name + " names Tenant " + plan.Reach.Tenant + ", which does not exist: create it"}, nil
+	message := "namespace " + s.owner.Ref.Namespace + " names Tenant " + plan.Reach.Tenant + ", which does not exist: create it"
+	return &step.Wait{Reason: "WaitingForTenant", Message: message}, nil
 }
 
 // resolveKinds looks up every kind that the plan names, and withholds those that cannot be copied.

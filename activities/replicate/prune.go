@@ -8,24 +8,20 @@ import (
 	"pawl.dev/pawl/internal/step"
 )
 
-// prune deletes a copy. One that was adopted only loses Pawl's marks.
-func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
+// prune deletes a copy, unless another owner wants it. One that was adopted only loses Pawl's marks.
+func (v *visit) prune(ctx context.Context, key replica.Key) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
-	defer cancel()
-	f, action, detail := v.found[key], step.Delete, ""
-	if f.adopted {
-		action, detail = step.Update, "released"
-	}
-	err = v.remove(ctx, v.actorIn(ctx, v.name), key, f)
-	if step.HasReason(err, kube.ReasonDenied) && !v.matched && !v.tearsDown {
-		// The account lost its rights when the namespace left. What Pawl provably wrote must not stay with the next tenant.
-		err = v.remove(ctx, v.pawl, key, f)
-	}
+	heir, err := v.handOver(ctx, key)
 	if err != nil {
 		return err
+	}
+	action, detail := step.Update, "handed over to "+heir
+	if heir == "" {
+		if action, detail, err = v.discard(ctx, key); err != nil {
+			return err
+		}
 	}
 	if delete(v.found, key); v.in.DryRun {
 		v.tally.foretell(action, key.In(v.name), detail, "", "")
@@ -33,6 +29,24 @@ func (v *visit) prune(ctx context.Context, key replica.Key) (err error) {
 		v.tally.addChange(action, key.In(v.name), detail)
 	}
 	return nil
+}
+
+func (v *visit) discard(ctx context.Context, key replica.Key) (action step.Action, detail string, err error) {
+	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	defer cancel()
+	f, action := v.found[key], step.Delete
+	if f.adopted {
+		action, detail = step.Update, "released"
+	} else if err := v.checkDeletion(key, f); err != nil {
+		return "", "", err
+	}
+	err = v.remove(ctx, v.actorIn(ctx, v.name), key, f)
+	// The account has lost its rights. What Pawl provably wrote must neither go on giving access,
+	// nor stay with the next tenant of a namespace that has left.
+	if step.HasReason(err, kube.ReasonDenied) && f.proven && (key.IsBinding() || !v.matched && !v.tearsDown) {
+		err = v.remove(ctx, v.pawl, key, f)
+	}
+	return action, detail, err
 }
 
 func (v *visit) delete(ctx context.Context, actor *kube.Actor, resource kube.Resource, name string, f *found) error {

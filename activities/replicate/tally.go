@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
@@ -25,6 +27,10 @@ type tally struct {
 	problems []*step.Failure
 	blocked  []replica.Blocked
 	changed  map[step.Change]*changed
+	// unmanaged counts the copies that are annotated as hands off, and unproven those that a TenantResource cannot prove its own.
+	unmanaged, unproven int
+	// held lists the copies whose deletion waits for the user. It grows with their number.
+	held map[types.UID]object.Ref
 	// foretold takes the place of changed in a dry run, and does grow with the copies.
 	foretold []foretold
 }
@@ -43,6 +49,37 @@ func (t *tally) addNamespace(matched bool, upToDate int, digest replica.Digest) 
 		t.namespaces++
 	}
 	t.copies, t.digest = t.copies+upToDate, t.digest+digest
+}
+
+func (t *tally) addLeftAlone(unmanaged, unproven bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case unmanaged:
+		t.unmanaged++
+	case unproven:
+		t.unproven++
+	}
+}
+
+// warnOfLeftovers tells of the copies that a teardown has left.
+func (t *tally) warnOfLeftovers(result *step.Result) {
+	if t.unmanaged > 0 {
+		result.Warn("CopiesLeft", "The copies with the annotation pawl.dev/managed=false stay: %d in all", t.unmanaged)
+	}
+	if t.unproven > 0 {
+		result.Warn("CopiesLeft", "Objects outside the Tenant that bear this object's marks stay, "+
+			"because its record does not prove that Pawl wrote them: %d in all", t.unproven)
+	}
+}
+
+func (t *tally) addHeld(uid types.UID, ref object.Ref) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.held == nil {
+		t.held = map[types.UID]object.Ref{}
+	}
+	t.held[uid] = ref
 }
 
 func (t *tally) addChange(action step.Action, ref object.Ref, detail string) {
@@ -133,8 +170,11 @@ func (t *tally) report(kinds []string) (step.Result, error) {
 	}
 	result := step.Result{Changes: t.changes(), Status: map[string]any{
 		"namespaces": t.namespaces, "copies": t.copies, "failed": nil, "problems": messages, "blocked": t.blocked,
-		"copiedKinds": kinds, "copiesDigest": t.digest.String(),
+		"copiedKinds": kinds, "copiesDigest": t.digest.String(), "unmanaged": nil,
 	}}
+	if t.unmanaged > 0 {
+		result.Status["unmanaged"] = t.unmanaged
+	}
 	err := t.failure()
 	if err != nil {
 		result.Status["failed"] = t.failed

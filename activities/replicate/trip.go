@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -21,12 +23,16 @@ import (
 // trip is one pass through an owner's copies.
 type trip struct {
 	*Activities
-	in    step.Input
-	owner replica.Owner
-	plan  *replica.Plan
-	tally *tally
-	// tearsDown is set when the owner is going.
-	tearsDown bool
+	in     step.Input
+	object v1alpha1.Replicator
+	owner  replica.Owner
+	plan   *replica.Plan
+	tally  *tally
+	// tearsDown is set when the owner's teardown is under way, and revokes when only its role bindings go.
+	tearsDown, revokes bool
+	// confirmed holds the copies whose deletion the user has confirmed.
+	confirmed map[types.UID]object.Ref
+	peers     peers
 	// actor reads the sources and writes the copies. With pawl, only namespaces, Tenants and the owner's own copies are listed.
 	actor, pawl *kube.Actor
 
@@ -36,7 +42,11 @@ type trip struct {
 }
 
 func (a *Activities) newTrip(in step.Input, obj v1alpha1.Replicator) (_ *trip, err error) {
-	s := &trip{Activities: a, in: in, owner: replica.OwnerOf(obj), tally: &tally{}, tearsDown: object.Deleting(obj), resources: map[schema.GroupVersionKind]kube.Resource{}}
+	s := &trip{
+		Activities: a, in: in, object: obj, owner: replica.OwnerOf(obj), tally: &tally{},
+		tearsDown: object.Deleting(obj) && !in.Target.Serving,
+		confirmed: map[types.UID]object.Ref{}, resources: map[schema.GroupVersionKind]kube.Resource{},
+	}
 	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
 		s.tenants.Store(tenant.Name, replica.TenantMetadata(tenant))
 	}
@@ -51,29 +61,67 @@ func (a *Activities) newTrip(in step.Input, obj v1alpha1.Replicator) (_ *trip, e
 func (s *trip) everywhere(ctx context.Context) (step.Result, error) {
 	record, err := s.loadKinds(ctx)
 	if err == nil {
-		err = record.save(ctx, slices.Concat(record.Kinds, s.plannedKinds()))
+		err = record.save(ctx, slices.Concat(s.formerKinds(record), s.plannedKinds()))
 	}
 	if err != nil {
 		return step.Result{}, err
 	}
-	namespaces, err := s.listNamespaces(ctx)
+	inUse, hold, err := s.convergeUntilHeld(ctx, record.Kinds)
 	if err != nil {
-		return step.Result{}, err
-	}
-	followCtx, stop := context.WithCancel(ctx)
-	defer stop()
-	go namespaces.follow(followCtx, s.pawl)
-	copies, inUse := s.findCopies(ctx, record.Kinds, "", namespaces.live)
-	s.tally.addProblems(s.plan.Problems...)
-	s.rollOut(ctx, namespaces, copies)
-	if ctx.Err() != nil {
-		return step.Result{Changes: s.tally.changes()}, step.Superseded()
+		return step.Result{Changes: s.tally.changes()}, err
 	}
 	// A kind leaves the record in the pass after its last copy, by when no namespace's own run can still be writing one.
 	if err := record.save(ctx, append(inUse, s.plannedKinds()...)); err != nil {
 		s.tally.addProblems(err)
 	}
-	return s.tally.report(record.Kinds)
+	result, err := s.tally.report(record.Kinds)
+	result.Add(hold)
+	return result, err
+}
+
+// convergeUntilHeld is converge, and goes round again for the deletions that were held and are confirmed.
+func (s *trip) convergeUntilHeld(ctx context.Context, kinds []string) (inUse []string, hold step.Result, err error) {
+	for {
+		if inUse, err = s.converge(ctx, kinds); err != nil || len(s.tally.held) == 0 {
+			return inUse, step.Result{}, err
+		}
+		if hold, unconfirmed := s.hold(s.tally.held); unconfirmed != nil {
+			s.tally.addProblems(unconfirmed)
+			return inUse, hold, nil
+		}
+		maps.Copy(s.confirmed, s.tally.held)
+		s.tally = &tally{changed: s.tally.changed}
+	}
+}
+
+// converge brings the copies of some kinds in line with the plan, and returns the kinds of which there may be copies.
+func (s *trip) converge(ctx context.Context, kinds []string) ([]string, error) {
+	namespaces, err := s.listNamespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	followCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	go namespaces.follow(followCtx, s.pawl)
+	copies, inUse := s.findCopies(ctx, kinds, "", namespaces.live)
+	s.tally.addProblems(s.plan.Problems...)
+	s.rollOut(ctx, namespaces, copies)
+	if ctx.Err() != nil {
+		return nil, step.Superseded()
+	}
+	return inUse, nil
+}
+
+// revoke prunes the role bindings alone, by an empty plan. The record stays as it is, for a namesake.
+func (s *trip) revoke(ctx context.Context) ([]step.Change, error) {
+	record, err := s.loadKinds(ctx)
+	bindings := replica.RoleBinding.String()
+	if err != nil || !slices.Contains(s.formerKinds(record), bindings) {
+		return nil, err
+	}
+	s.revokes = true
+	_, err = s.converge(ctx, []string{bindings})
+	return s.tally.changes(), cmp.Or(err, s.tally.failure())
 }
 
 func (s *trip) rollOut(ctx context.Context, namespaces *roster, copies inventory) {
@@ -195,8 +243,11 @@ func (s *trip) examine(resource kube.Resource, obj metav1.Object, content *repli
 		resource: &resource, uid: obj.GetUID(), version: obj.GetResourceVersion(), deleting: object.Deleting(obj),
 		adopted: s.owner.Adopted(obj), proven: s.owner.Proves(obj),
 	}
-	if replica.CopiedFor(obj) == s.owner.Ref.ID() && !f.deleting {
-		f.digest = replica.See(resource.Kind.GroupKind(), obj, s.owner.Ref.ID()).Digest
+	copiedFor := replica.CopiedFor(obj)
+	seen := replica.See(resource.Kind.GroupKind(), obj, cmp.Or(copiedFor, s.owner.Ref.ID()))
+	f.handsOff = seen.HandsOff
+	if copiedFor == s.owner.Ref.ID() && !f.deleting {
+		f.digest = seen.Digest
 	}
 	f.intact = content != nil && replica.Placed{Content: content, Owner: s.owner, Namespace: obj.GetNamespace(), Adopted: f.adopted}.IsIntact(obj)
 	if s.owner.Adopt && replica.HasFormerOwner(obj) {

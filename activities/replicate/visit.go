@@ -2,10 +2,12 @@ package replicate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/activities/kube"
@@ -31,7 +33,14 @@ type found struct {
 	proven bool
 	// foreign is set for an object that is about to be adopted.
 	foreign bool
+	// handsOff is set for a copy that a person has asked Pawl to leave alone.
+	handsOff bool
+	// handover is set for another owner's copy that is about to be taken over.
+	handover *handover
 }
+
+// needsWrite takes nil for a copy that is missing.
+func (f *found) needsWrite() bool { return f == nil || !f.intact && !f.handsOff }
 
 // visit is the work for one namespace.
 type visit struct {
@@ -62,7 +71,7 @@ func (v *visit) writable() []*replica.Content {
 func (v *visit) unwanted() []replica.Key {
 	var keys []replica.Key
 	for key, f := range v.found {
-		if !v.wanted.Keeps(key) && !f.deleting && (v.matched || f.proven) {
+		if !v.wanted.Keeps(key) && !f.deleting && !f.handsOff && (v.matched || f.proven) {
 			keys = append(keys, key)
 		}
 	}
@@ -70,7 +79,7 @@ func (v *visit) unwanted() []replica.Key {
 }
 
 func (v *visit) hasWork() bool {
-	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), func(c *replica.Content) bool { return v.found[c.Key] == nil || !v.found[c.Key].intact })
+	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), func(c *replica.Content) bool { return v.found[c.Key].needsWrite() })
 }
 
 // carryOut prunes a copy only once its successor is there, so that a rename leaves no gap. One copy's failure stops no other.
@@ -82,7 +91,7 @@ func (v *visit) carryOut(ctx context.Context) {
 			return
 		case err != nil:
 			problems = append(problems, err)
-		default:
+		case !v.found[content.Key].handsOff:
 			upToDate++
 		}
 	}
@@ -93,9 +102,10 @@ func (v *visit) carryOut(ctx context.Context) {
 	}
 	for _, f := range v.found {
 		v.digest += f.digest
+		v.tally.addLeftAlone(f.handsOff, !f.proven && !v.matched)
 	}
 	v.tally.addNamespace(v.matched, upToDate, v.digest)
-	v.tally.addProblems(problems...)
+	v.tally.addProblems(slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, errHeld) })...)
 }
 
 // ensure costs one request as a rule. Only if the name is taken, or the copy has changed since the list, does it look again.
@@ -111,7 +121,7 @@ func (v *visit) ensure(ctx context.Context, content *replica.Content) error {
 		switch f := v.found[content.Key]; {
 		case f != nil && f.deleting:
 			return step.StillDeleting(content.In(v.name))
-		case f != nil && f.intact:
+		case !f.needsWrite():
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -132,25 +142,29 @@ func (v *visit) look(ctx context.Context, content *replica.Content) error {
 	}
 	f := v.examine(v.resource(content), live, content)
 	if !v.owner.Has(live) {
-		if err := v.conflict(content, live); err != nil {
+		if err := v.acquire(ctx, content, live, f); err != nil {
 			v.tally.addBlocked(replica.BlockedAt(content.Key, v.name))
 			return err
 		}
-		f.intact, f.adopted, f.foreign = false, !replica.IsInherited(live), true
+		f.intact = false
 	}
 	v.found[content.Key] = f
 	return nil
 }
 
-// conflict returns nil if the object may be adopted.
-func (v *visit) conflict(content *replica.Content, live metav1.Object) error {
+// acquire prepares to adopt or take over an object that has a copy's name, or returns the conflict.
+func (v *visit) acquire(ctx context.Context, content *replica.Content, live metav1.Object, f *found) error {
 	ref := content.In(v.name)
 	switch other := object.OwnerOf(live); {
 	case other != "" && other != v.owner.Ref.ID():
-		return step.Permanent("Conflict", "%s exists and belongs to %s: give one of the two another name", ref, other)
+		return v.claim(ctx, content, live, f)
 	case !v.owner.Adopt:
 		return step.Permanent("Conflict", "%s exists and is not ours: delete it, or set spec.creationPolicy to Adopt to take it over", ref)
+	case f.handsOff:
+		return step.Permanent("Conflict", "%s is not adopted, because of its annotation pawl.dev/managed=false: "+
+			"remove that and run `pawl replay %s`", ref, v.owner.Ref.Arguments())
 	}
+	f.adopted, f.foreign = !replica.IsInherited(live), true
 	return nil
 }
 
@@ -160,6 +174,9 @@ func (v *visit) write(ctx context.Context, content *replica.Content) error {
 	f := v.found[content.Key]
 	if f == nil {
 		return v.apply(ctx, content, &found{version: kube.NoObject}, step.Create, "")
+	}
+	if f.handover != nil {
+		return v.takeOver(ctx, content, f)
 	}
 	var detail string
 	if f.foreign {
@@ -174,7 +191,16 @@ func (v *visit) write(ctx context.Context, content *replica.Content) error {
 
 func (v *visit) apply(ctx context.Context, content *replica.Content, before *found, action step.Action, detail string) error {
 	placed := replica.Placed{Content: content, Owner: v.owner, Namespace: v.name, Adopted: before.adopted}
-	body, err := placed.Body(before.version)
+	version := before.version
+	if content.HasWholeSpec() && before.uid != "" && !v.in.DryRun {
+		// This comes first, so that the apply takes back any field that the patch has changed.
+		replaced, err := v.replaceSpec(ctx, placed, version)
+		if err != nil {
+			return err
+		}
+		version = replaced.GetResourceVersion()
+	}
+	body, err := placed.Body(version)
 	if err != nil {
 		return err
 	}
@@ -199,6 +225,29 @@ func (v *visit) apply(ctx context.Context, content *replica.Content, before *fou
 	return v.actor.PatchMetadata(ctx, v.resource(content), v.name, content.Name, disown)
 }
 
+// replaceSpec takes out of a copy's spec what others have added, and the defaults that followed from an earlier spec.
+func (v *visit) replaceSpec(ctx context.Context, placed replica.Placed, version string) (*unstructured.Unstructured, error) {
+	live, err := v.actorIn(ctx, v.name).Look(ctx, v.resource(placed.Content), v.name, placed.Name)
+	if err != nil {
+		return nil, err
+	}
+	if live == nil || live.ResourceVersion != version {
+		return nil, step.Raced("%s was changed meanwhile", placed.In(v.name))
+	}
+	operations, err := placed.SpecPatch(live)
+	if err != nil {
+		return nil, err
+	}
+	return v.patch(ctx, placed, operations)
+}
+
+func (v *visit) patch(ctx context.Context, placed replica.Placed, operations []byte) (*unstructured.Unstructured, error) {
+	return v.actorIn(ctx, v.name).Patch(ctx, kube.JSONPatch{
+		Resource: v.resource(placed.Content), Namespace: v.name, Name: placed.Name,
+		Manager: placed.FieldManager(), Operations: operations, DryRun: v.in.DryRun,
+	})
+}
+
 // recreate follows an edit that was refused. If a new object would be taken, then it is only the edit that is not allowed.
 func (v *visit) recreate(ctx context.Context, content *replica.Content, refusal error) error {
 	f := v.found[content.Key]
@@ -213,6 +262,9 @@ func (v *visit) recreate(ctx context.Context, content *replica.Content, refusal 
 		return step.Permanent("Immutable", "%v. It is not recreated, because it was there first: delete it yourself", refusal)
 	case !content.Recreate:
 		return step.Permanent("Immutable", "%v. Delete it, or set %s", refusal, "spec.additionalResources.onImmutableChange to Recreate")
+	}
+	if err := v.checkDeletion(content.Key, f); err != nil {
+		return err
 	}
 	if err := v.delete(ctx, v.actorIn(ctx, v.name), v.resource(content), content.Name, f); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/group"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
 	"pawl.dev/pawl/internal/run"
@@ -19,10 +20,13 @@ type Activities struct{ Systems *onboard.Systems }
 
 // SyncTenantOwners gives the owners the right to add namespaces to the Tenant, and takes it from those who are none any more.
 func (a *Activities) SyncTenantOwners(ctx context.Context, in step.Input) (step.Result, error) {
+	if !a.Systems.Settings.Groups.Has(group.Replication) {
+		return step.Result{}, nil
+	}
 	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
 		owned := kube.Owned{Client: s.Kube, Step: in, NeverAdopts: true}
 		role, binding := replica.JoinRights(s.Tenant)
-		if len(s.Tenant.Spec.Owners) == 0 || object.Deleting(s.Tenant) {
+		if len(s.Tenant.Spec.Owners) == 0 || object.Deleting(s.Tenant) && !in.Target.Serving {
 			return owned.Remove(ctx, binding, role)
 		}
 		return owned.Apply(ctx, role, binding)
@@ -42,9 +46,9 @@ func (a *Activities) AwaitTenantCopies(ctx context.Context, in step.Input) (step
 	case copies.ObservedGeneration != t.Generation, copies.LastHandledReplay != object.ReplayRequest(t), wasHeld, ready.Reason == run.ReasonWorking:
 		return step.Result{Waiting: &step.Wait{Reason: run.ReasonWorking, Message: "the run " + replica.RunFor(in.Target.Ref).ID() + " is at work"}}, nil
 	case status.Unfinished(copies):
-		return step.Result{Waiting: &step.Wait{Reason: ready.Reason, Message: ready.Message}}, nil
+		return step.Result{Waiting: &step.Wait{Reason: ready.Reason, Message: ready.Message}, Held: copies.Held}, nil
 	case status.Stalled(copies):
-		return step.Result{}, step.Permanent(ready.Reason, "%s", ready.Message)
+		return step.Result{Held: copies.Held}, step.Permanent(ready.Reason, "%s", ready.Message)
 	}
 	return step.Result{}, nil
 }

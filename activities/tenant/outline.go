@@ -31,6 +31,12 @@ func (a *Activities) OutlineTenant(ctx context.Context, in step.Input) (step.Res
 	})
 }
 
+// Wait is the output of AwaitTenantClusters.
+type Wait struct {
+	// Serves is set while the Tenant has Clusters, and so still keeps its namespaces.
+	Serves bool `json:"serves,omitempty"`
+}
+
 // AwaitTenantClusters holds back a teardown for as long as the Tenant has Clusters.
 func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s onboard.Subject) (step.Result, error) {
@@ -38,6 +44,7 @@ func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (st
 		if len(s.Members) == 0 {
 			return result, nil
 		}
+		result.Output = Wait{Serves: s.Settings.Groups.Has(group.Replication)}
 		names := text.Some(wishes.Names(s.Members), namedClusters)
 		result.Waiting = &step.Wait{Reason: "WaitingForClusters", Message: "it still has the Clusters " + names + ": delete them, and it goes by itself"}
 		return result, nil

@@ -57,6 +57,7 @@ type AdditionalResources struct {
 
 	// OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
 	// and Recreate deletes it and creates it again. A RoleBinding is always recreated.
+	// A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
 	// +optional
 	OnImmutableChange ImmutableChangePolicy `json:"onImmutableChange,omitempty"`
 }
@@ -133,7 +134,8 @@ type RoleName string
 
 // CopyPolicies say what happens at the two ends of a copy's life.
 type CopyPolicies struct {
-	// DeletionPolicy says what deleting this object does to its copies: Delete (the default) or Retain.
+	// DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
+	// A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
 	// +kubebuilder:validation:XValidation:rule=`self != 'Archive'`,message="copies cannot be archived: use Delete or Retain"
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
@@ -153,6 +155,10 @@ type ReplicationStatus struct {
 	// Copies is how many copies are up to date.
 	// +optional
 	Copies *int32 `json:"copies,omitempty"`
+
+	// Unmanaged is how many copies are left alone, because someone has annotated them with pawl.dev/managed=false.
+	// +optional
+	Unmanaged int32 `json:"unmanaged,omitempty"`
 
 	// Failed is how many problems there are.
 	// +optional

@@ -17,16 +17,17 @@ import (
 
 const bindingPrefix = "pawl:"
 
-var roleBinding = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
+// RoleBinding is the kind of the copies that give access.
+var RoleBinding = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 
-// isGrant reports whether a copy comes from owners, additionalRoleBindings or clusterRoles.
-func (k Key) isGrant() bool { return k.IsBinding() && strings.HasPrefix(k.Name, bindingPrefix) }
+// IsGrant reports whether a copy comes from owners, additionalRoleBindings or clusterRoles.
+func (k Key) IsGrant() bool { return k.IsBinding() && strings.HasPrefix(k.Name, bindingPrefix) }
 
 // binding is named after all that it holds. So a change makes a new one before the old one goes, and never meets the immutable roleRef.
 func (o Owner) binding(role v1alpha1.RoleName, subjects []rbacv1.Subject, extra v1alpha1.ExtraMetadata) (*Content, error) {
 	subjects = normalised(subjects)
 	obj, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&rbacv1.RoleBinding{
-		TypeMeta: metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: roleBinding.Kind},
+		TypeMeta: metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: RoleBinding.Kind},
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   bindingPrefix + string(role) + ":" + text.Hash(o.Ref.ID(), fmt.Sprintf("%q", []any{subjects, extra.Labels, extra.Annotations})),
 			Labels: extra.Labels, Annotations: extra.Annotations,

@@ -30,7 +30,7 @@ func (k Key) In(namespace string) object.Ref {
 }
 
 // IsBinding reports whether the copy is a RoleBinding, which holds no data, and so may always be recreated.
-func (k Key) IsBinding() bool { return k.Kind == roleBinding }
+func (k Key) IsBinding() bool { return k.Kind == RoleBinding }
 
 // Content is what a copy should hold. One serves any number of namespaces.
 type Content struct {

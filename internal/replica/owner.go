@@ -24,6 +24,8 @@ type Owner struct {
 	// Account is the user whose rights must be used in place of Pawl's, or "".
 	Account       string
 	Adopt, Retain bool
+	// Delete is set where the spec says so in so many words, which lets copies go that hold data.
+	Delete bool
 
 	// Nonce, from a TenantResource's record, tells its copies from what another tenant has marked as one.
 	Nonce string
@@ -48,6 +50,7 @@ func OwnerOf(obj v1alpha1.Replicator) Owner {
 		o, policies = Owner{Ref: object.Bundle.Ref("", obj.Name)}, obj.Spec.CopyPolicies
 	}
 	o.Adopt, o.Retain = policies.CreationPolicy == v1alpha1.CreationPolicyAdopt, policies.DeletionPolicy == v1alpha1.DeletionPolicyRetain
+	o.Delete = policies.DeletionPolicy == v1alpha1.DeletionPolicyDelete
 	return o
 }
 

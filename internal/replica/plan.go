@@ -26,7 +26,7 @@ var (
 	tenantsEnv = sync.OnceValues(func() (*expr.Env, error) { return expr.NewPlainEnv("tenant", "ns") })
 )
 
-// Plan is what an owner asks for. With only Owner set, it asks for nothing.
+// Plan is what an owner asks for.
 type Plan struct {
 	Owner
 	Reach   Reach
@@ -54,6 +54,11 @@ type item struct {
 	home string
 	// misspelt is set if its kind may be a slip of the pen.
 	misspelt bool
+}
+
+// EmptyPlan returns a plan that asks for nothing, as that of an owner whose teardown is under way.
+func EmptyPlan(owner Owner) *Plan {
+	return &Plan{Owner: owner, resources: labels.Nothing(), clusterRoles: labels.Nothing()}
 }
 
 // Parse reads an owner's spec. It fails only if that is too large, or there is no telling which namespaces are meant.

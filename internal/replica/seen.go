@@ -19,11 +19,13 @@ import (
 // Seen is what the metadata of a copy tells. Whoever edits or removes a field takes it out of the set that the
 // API server notes as Pawl's, so drift shows without the content being read or kept.
 type Seen struct {
-	// Stamp is "" if someone else has changed it.
+	// Stamp is "" if someone else has changed it, or has added to a spec that is Pawl's whole.
 	Stamp string
 	// Fields is the size of that set.
 	Fields int
-	Digest Digest
+	// HandsOff is set if a person has asked Pawl to leave the copy alone.
+	HandsOff bool
+	Digest   Digest
 }
 
 // CopiedFor returns the ID of the owner whose copy obj is, or "". One that a user has cloned to another place is no copy.
@@ -74,18 +76,23 @@ func (o Owner) Release(obj metav1.Object) map[string]any {
 
 // See looks at a copy of the owner with that ID.
 func See(kind schema.GroupKind, obj metav1.Object, ownerID string) Seen {
-	fields := fieldsOf(obj, keyOf(ownerID))
-	seen := Seen{Fields: len(fields)}
-	if holdsStamp(fields) {
+	key, ownerKey := Key{Kind: kind, Name: obj.GetName()}, keyOf(ownerID)
+	fields := fieldsOf(obj, ownerKey)
+	seen := Seen{Fields: len(fields), HandsOff: key.isHandsOff(obj, fields)}
+	if holdsStamp(fields) && !key.othersSetSpec(obj, ownerKey) {
 		seen.Stamp = obj.GetAnnotations()[v1alpha1.AnnotationStamp]
 	}
-	seen.Digest = digestOf(kind.String(), obj.GetNamespace(), obj.GetName(), seen.Stamp, text.Hash(string(fields)))
+	state := []string{seen.Stamp, text.Hash(string(fields))}
+	if seen.HandsOff {
+		state = []string{"hands off"} // No edit of it calls for a pass.
+	}
+	seen.Digest = digestOf(append([]string{kind.String(), obj.GetNamespace(), obj.GetName()}, state...)...)
 	return seen
 }
 
 // DamagedSince reports whether someone other than Pawl has changed the copy.
 func (s Seen) DamagedSince(before Seen) bool {
-	return s != before && (s.Stamp == "" || s.Stamp == before.Stamp && s.Fields < before.Fields)
+	return s != before && !s.HandsOff && (s.Stamp == "" || s.Stamp == before.Stamp && s.Fields < before.Fields)
 }
 
 func holdsStamp(fields []byte) bool {
@@ -121,7 +128,7 @@ func (p Placed) IsIntact(live metav1.Object) bool {
 	written := maps.Clone(p.fields)
 	written["metadata"] = p.markedMetadata()
 	var check coverage
-	if !check.covers(ours, others, written) {
+	if !check.covers(ours, others, written) || p.othersSetSpec(live, p.Owner.key()) {
 		return false
 	}
 	whole, hasContent := live.(*unstructured.Unstructured)

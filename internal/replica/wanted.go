@@ -108,7 +108,7 @@ func (w Wanted) Find(key Key) *Content {
 
 // Keeps reports whether a copy must not be pruned. A fault in an item never keeps a role that was taken away.
 func (w Wanted) Keeps(key Key) bool {
-	return w.Find(key) != nil || !key.isGrant() && slices.ContainsFunc(w.unknown, func(it item) bool { return it.mayStandFor(key) })
+	return w.Find(key) != nil || !key.IsGrant() && slices.ContainsFunc(w.unknown, func(it item) bool { return it.mayStandFor(key) })
 }
 
 func (it item) mayStandFor(key Key) bool {
@@ -121,5 +121,5 @@ func (it item) mayStandFor(key Key) bool {
 
 // MayReplace reports whether a copy could be the successor of another, under a new name or as a new kind.
 func (c *Content) MayReplace(old Key) bool {
-	return !old.isGrant() && (c.Kind == old.Kind || c.Name == old.Name)
+	return !old.IsGrant() && (c.Kind == old.Kind || c.Name == old.Name)
 }

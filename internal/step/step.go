@@ -55,6 +55,8 @@ type Target struct {
 	New bool `json:"new,omitempty"`
 	// Vanished is set for an object that went without a teardown. Its steps get it from its backup.
 	Vanished bool `json:"vanished,omitempty"`
+	// Serving is set while a deleted object goes on with its usual work, because its teardown cannot start yet.
+	Serving bool `json:"serving,omitempty"`
 }
 
 // Is reports whether obj is this version of the object.

@@ -73,8 +73,9 @@ spec:
                 - Adopt
                 type: string
               deletionPolicy:
-                description: 'DeletionPolicy says what deleting this object does to
-                  its copies: Delete (the default) or Retain.'
+                description: |-
+                  DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
+                  A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
                 enum:
                 - Archive
                 - Delete
@@ -641,6 +642,11 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              unmanaged:
+                description: Unmanaged is how many copies are left alone, because
+                  someone has annotated them with pawl.dev/managed=false.
+                format: int32
+                type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to one starts a run.

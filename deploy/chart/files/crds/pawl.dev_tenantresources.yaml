@@ -207,6 +207,7 @@ spec:
                     description: |-
                       OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
                       and Recreate deletes it and creates it again. A RoleBinding is always recreated.
+                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate
@@ -334,8 +335,9 @@ spec:
                 - Adopt
                 type: string
               deletionPolicy:
-                description: 'DeletionPolicy says what deleting this object does to
-                  its copies: Delete (the default) or Retain.'
+                description: |-
+                  DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
+                  A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
                 enum:
                 - Archive
                 - Delete
@@ -541,6 +543,11 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              unmanaged:
+                description: Unmanaged is how many copies are left alone, because
+                  someone has annotated them with pawl.dev/managed=false.
+                format: int32
+                type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to one starts a run.

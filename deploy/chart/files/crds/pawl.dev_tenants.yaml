@@ -209,6 +209,7 @@ spec:
                     description: |-
                       OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
                       and Recreate deletes it and creates it again. A RoleBinding is always recreated.
+                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate
@@ -1617,6 +1618,11 @@ spec:
                 required:
                 - name
                 type: object
+              unmanaged:
+                description: Unmanaged is how many copies are left alone, because
+                  someone has annotated them with pawl.dev/managed=false.
+                format: int32
+                type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to one starts a run.

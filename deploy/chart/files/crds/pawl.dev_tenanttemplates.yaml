@@ -188,6 +188,7 @@ spec:
                     description: |-
                       OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
                       and Recreate deletes it and creates it again. A RoleBinding is always recreated.
+                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate

@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/object"
+)
+
+const (
+	guestsMayView = "clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: guests}]}]}\n"
+	homeIsOwner   = `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:default"}]` + "\n"
+)
+
+func (e estate) awaitGrants(stem any, want ...string) {
+	e.Helper()
+	e.eventually(func(t *assert.CollectT) { require.Equal(t, want, e.grants(stem)) })
+}
+
+func (e estate) recordOf(owner object.Ref) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: inSystem(object.RecordRef(owner, namespace).Name)}
+}
+
+func TestDeletedTenantServesItsNamespacesUntilItsTeardownStarts(t *testing.T) {
+	for _, reason := range []string{"WaitingForClusters", "DeletionProtected"} {
+		t.Run(reason, func(t *testing.T) {
+			e := withNamespaces(parallel(t))
+			other := withNamespaces(alone(t))
+			leaving := e.namespace("leaving")
+			e.set(e.owner, "owners: [{kind: User, name: alice}]\n"+versioned(1))
+			other.set(other.owner, `owners: [{kind: User, name: bob}]`)
+			e.awaitCounts(e.owner, 1, 2)
+			if reason == "WaitingForClusters" {
+				e.awaitReady(e.cluster("c", noRepo))
+			} else {
+				e.patch(e.owner, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+			}
+			e.delete(e.owner)
+			e.await(e.owner, reason)
+
+			e.patch(leaving, `{"metadata": {"labels": {%q: %q}}}`, v1alpha1.LabelTenant, other.tenant)
+			e.awaitGrants("leaving", "admin: bob")
+			e.namespace("new")
+			e.awaitData("new", "c", map[string]string{"version": "1"})
+			e.set(e.owner, `owners: [{kind: User, name: carol}]`)
+			e.awaitGrants("new", "admin: carol")
+			join := &rbacv1.ClusterRoleBinding{ObjectMeta: byName("pawl:tenant-owner:" + e.tenant)}
+			e.eventually(func(t *assert.CollectT) {
+				require.True(t, e.exists(join))
+				require.Equal(t, "carol", join.Subjects[0].Name)
+			})
+			e.await(e.owner, reason)
+
+			e.removeClusters()
+			if reason == "DeletionProtected" {
+				e.patch(e.owner, `{"metadata": {"annotations": {%q: "false"}}}`, v1alpha1.AnnotationProtectedDelete)
+			}
+			e.awaitGone(e.owner)
+			assert.Empty(t, e.grants("new"))
+			assert.False(t, e.exists(join))
+		})
+	}
+}
+
+func TestRightsAreWithdrawnWhateverBecameOfTheRecord(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	e.namespace("home")
+	leaving := e.namespace("leaving")
+	e.set(e.owner, homeIsOwner+versioned(1))
+	r := e.resource("home", "r", guestsMayView)
+	e.awaitCounts(e.owner, 2, 4)
+	e.awaitCounts(r, 2, 2)
+
+	t.Log("a deleted record is rebuilt, with the proof that it takes to prune outside the Tenant")
+	e.set(r, `suspend: true`)
+	e.await(r, "Suspended")
+	e.delete(e.recordOf(object.TenantResource.Ref(r.Namespace, r.Name)))
+	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.awaitGrants("leaving", "view: guests")
+	e.delete(r)
+	e.set(r, `suspend: false`)
+	e.awaitGone(r)
+	assert.Empty(t, e.grants("leaving"))
+	assert.Equal(t, []string{"admin: " + e.ns("home") + "/default"}, e.grants("home"))
+
+	t.Log("a record that lacks kinds, as one from an older backup does, hides no copy")
+	e.set(e.owner, `suspend: true`)
+	e.await(e.owner, "Suspended")
+	e.patch(e.recordOf(object.TenantReplication.Ref("", e.tenant)), `{"data": {"copies": "{\"kinds\": []}"}}`)
+	e.set(e.owner, `{suspend: false, owners: null, additionalResources: null}`)
+	e.awaitCounts(e.owner, 1, 0)
+	assert.Empty(t, e.grants("home"))
+	assert.Nil(t, e.data("home", "c"))
+}
+
+func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	e.namespace("home")
+	e.set(e.owner, homeIsOwner+versioned(1))
+	g := e.global("global", `clusterRoles: {items: [{name: edit, subjects: [{kind: Group, name: staff}]}]}`)
+	r := e.resource("home", "r", guestsMayView+`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap}]}`)
+	orphan := e.resource("home", "orphan", `clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: friends}]}]}`)
+	e.awaitCounts(e.owner, 1, 2)
+	e.awaitCounts(g, 1, 1)
+	e.awaitCounts(r, 1, 2)
+	e.awaitCounts(orphan, 1, 1)
+	vanish := func(owners ...v1alpha1.Object) {
+		for _, owner := range owners {
+			// Only on an object that is deleted does Pawl not put the finalizer back.
+			e.set(owner, `suspend: true`)
+			e.delete(owner)
+			e.await(owner, "Suspended")
+			e.patch(owner, `{"metadata": {"finalizers": null}}`)
+		}
+	}
+	vanish(g, r)
+	e.awaitGrants("home", "admin: "+e.ns("home")+"/default", "view: friends")
+
+	t.Log("the access that a TenantResource gives also ends with its Tenant")
+	vanish(e.owner)
+	e.await(orphan, "WaitingForTenant")
+	e.awaitGrants("home")
+	assert.Len(t, e.configMapsOf(r), 1)
+	assert.Len(t, e.configMapsOf(e.owner), 1)
+}
