@@ -168,7 +168,8 @@ func (t *Trigger) interestsNow(ref object.Ref, obj v1alpha1.Object, state *track
 	if period := *cmp.Or(i.resync, &t.settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
 		state.resyncAt, state.resyncPeriod = nextResync(obj, period, now), period
 	}
-	if object.Deleting(obj) && (!serves || ref.Kind == object.Tenant.Name) { // That serves only its owners' right to join.
+	// The deadlines of a Tenant's own run concern its repo, which a deleted Tenant no longer serves.
+	if object.Deleting(obj) && (!serves || ref.Kind == object.Tenant.Name) {
 		i.deadlines, i.expiries = nil, nil
 	}
 	return i, false

@@ -68,7 +68,8 @@ func (c *caches) partsOf(o owner) []part {
 		}
 	}
 	parts := []part{{text.Hash(served...), "a kind that it names was installed or removed"}}
-	if cause, _ := object.Protection(o, c.settings.ProtectByDefault); cause != "" && replica.OwnerOf(o.Replicator).Delete {
+	protection, _ := object.Protection(o, c.settings.ProtectByDefault)
+	if protection != "" && replica.OwnerOf(o.Replicator).Delete {
 		parts = append(parts, part{text.Hash("protected"), "it is protected now"})
 	}
 	if _, ok := o.Replicator.(*v1alpha1.TenantResource); ok {

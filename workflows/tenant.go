@@ -15,10 +15,13 @@ var tenants *tenant.Activities
 // tenantWorkflow leaves the copies to a workflow of their own, so that neither waits for the other's slow steps.
 func tenantWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
 	return runLoop(ctx, request, kind{
-		steps:    basedOn("Read the spec and the Clusters", tenants.OutlineTenant, tenantSteps),
-		serve:    letOwnersJoin(),
-		teardown: inOrder(awaitClusters(letOwnersJoin()), basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown)),
-		revoke:   basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantRevocation),
+		steps: basedOn("Read the spec and the Clusters", tenants.OutlineTenant, tenantSteps),
+		serve: letOwnersJoin(),
+		teardown: inOrder(
+			awaitClusters(letOwnersJoin()),
+			basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantTeardown),
+		),
+		revoke: basedOn("Read what is Pawl's", shared.OutlineTeardown, tenantRevocation),
 	})
 }
 

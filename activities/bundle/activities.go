@@ -82,7 +82,9 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 }
 
 // read returns nil for a Secret that does not exist.
-func (a *Activities) read(ctx context.Context, owned kube.Owned, name string) (*corev1.Secret, []v1alpha1.WatchedObject, error) {
+func (a *Activities) read(
+	ctx context.Context, owned kube.Owned, name string,
+) (*corev1.Secret, []v1alpha1.WatchedObject, error) {
 	secret := a.secret(name)
 	watched, err := owned.Get(ctx, secret)
 	if watched == nil {

@@ -75,7 +75,8 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 	if obj == nil || !target.Is(obj) || object.Released(obj) {
 		return nil, step.Superseded()
 	}
-	if hold, _ := object.HoldOn(obj, target.Ref, r.protectByDefault); hold != "" && (!target.Serving || !hold.StopsOnlyTeardown()) {
+	hold, _ := object.HoldOn(obj, target.Ref, r.protectByDefault)
+	if hold != "" && (!target.Serving || !hold.StopsOnlyTeardown()) {
 		return nil, step.Superseded()
 	}
 	return obj, nil

@@ -49,7 +49,8 @@ func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (
 	return step.Result{Output: Outline{Retain: replica.OwnerOf(obj).Retain}}, nil
 }
 
-// SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces. In a teardown, it prunes them all.
+// SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces.
+// In a teardown, it prunes them all.
 func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result, error) {
 	obj, err := a.read(ctx, in)
 	if err != nil {

@@ -65,8 +65,10 @@ func (v *visit) tryApply(ctx context.Context, placed replica.Placed, body []byte
 }
 
 // try returns a copy as apply would leave it. Live is empty if there is none yet.
-func (v *visit) try(ctx context.Context, placed replica.Placed, body []byte, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	tried, err := v.actorIn(ctx, v.name).TryApply(ctx, v.resource(placed.Content), v.name, placed.Name, placed.FieldManager(), body)
+func (v *visit) try(
+	ctx context.Context, placed replica.Placed, body []byte, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	tried, err := v.dryApply(ctx, placed, body)
 	if err != nil || !placed.HasWholeSpec() || live.GetUID() == "" {
 		return tried, err
 	}
@@ -76,6 +78,11 @@ func (v *visit) try(ctx context.Context, placed replica.Placed, body []byte, liv
 	}
 	tried.Object["spec"] = replaced.Object["spec"]
 	return tried, nil
+}
+
+func (v *visit) dryApply(ctx context.Context, placed replica.Placed, body []byte) (*unstructured.Unstructured, error) {
+	actor := v.actorIn(ctx, v.name)
+	return actor.TryApply(ctx, v.resource(placed.Content), v.name, placed.Name, placed.FieldManager(), body)
 }
 
 // foretell is addChange for a plan, which names every copy.

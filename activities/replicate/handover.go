@@ -101,7 +101,7 @@ func (v *visit) takeOver(ctx context.Context, content *replica.Content, f *found
 	former := f.handover.former
 	body, err := placed.Body(f.version)
 	if err == nil {
-		_, err = v.actorIn(ctx, v.name).TryApply(ctx, v.resource(content), v.name, content.Name, placed.FieldManager(), body)
+		_, err = v.dryApply(ctx, placed, body)
 	}
 	switch refused := step.HasReason(err, kube.ReasonRefused); {
 	case refused && content.IsBinding():

@@ -7,8 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/secrets"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/replica"
@@ -86,7 +88,8 @@ func (s *trip) findTenant(ctx context.Context, plan *replica.Plan) (*step.Wait, 
 	if tenant, err := s.tenant(ctx, plan.Reach.Tenant); tenant != nil || err != nil {
 		return nil, err
 	}
-	message := "namespace " + s.owner.Ref.Namespace + " names Tenant " + plan.Reach.Tenant + ", which does not exist: create it"
+	message := "namespace " + s.owner.Ref.Namespace + " names Tenant " + plan.Reach.Tenant +
+		", which does not exist: create it"
 	return &step.Wait{Reason: "WaitingForTenant", Message: message}, nil
 }
 
@@ -125,14 +128,33 @@ func (s *trip) addSource(ctx context.Context, plan *replica.Plan, source replica
 	if source.Selector != nil {
 		var refusal error
 		_, err := s.actorIn(ctx, source.Namespace).Visit(ctx, kube.Query{Resource: resource, Namespace: source.Namespace, Selector: source.Selector.String(), Whole: true}, func(obj metav1.Object) {
-			refusal = cmp.Or(refusal, plan.AddFound(source, obj.(*unstructured.Unstructured)))
+			refusal = cmp.Or(refusal, s.addFound(ctx, plan, source, obj.(*unstructured.Unstructured)))
 		})
 		return cmp.Or(err, refusal)
 	}
 	live, err := s.actorIn(ctx, source.Namespace).Read(ctx, resource, source.Namespace, source.Name)
 	if live != nil {
-		return plan.AddFound(source, live)
+		return s.addFound(ctx, plan, source, live)
 	}
 	missing := object.Ref{Kind: source.Kind.Kind, Namespace: source.Namespace, Name: source.Name}
 	return cmp.Or(err, error(step.Permanent("SourceNotFound", "%s: %s does not exist. Any copies of it stay: create it, or remove the entry", source.Field, missing)))
+}
+
+// addFound refuses a Secret that Pawl's own rights must not carry into a Tenant's namespaces.
+func (s *trip) addFound(
+	ctx context.Context, plan *replica.Plan, source replica.Source, live *unstructured.Unstructured,
+) error {
+	// The copy of a token's Secret has no data.
+	isToken := live.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+	if s.owner.Account == "" && source.Kind.GroupKind().String() == "Secret" && !isToken {
+		var secret corev1.Secret
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &secret); err != nil {
+			return err
+		}
+		guard := secrets.Guard{Kube: s.kube, Settings: s.settings, Taker: s.owner.Ref, Tenant: plan.Reach.Tenant}
+		if err := guard.Check(ctx, &secret, source.Field); err != nil {
+			return err
+		}
+	}
+	return plan.AddFound(source, live)
 }

@@ -27,7 +27,8 @@ type tally struct {
 	problems []*step.Failure
 	blocked  []replica.Blocked
 	changed  map[step.Change]*changed
-	// unmanaged counts the copies that are annotated as hands off, and unproven those that a TenantResource cannot prove its own.
+	// unmanaged counts the copies that are annotated as hands off.
+	// unproven counts those that a TenantResource cannot prove its own.
 	unmanaged, unproven int
 	// held lists the copies whose deletion waits for the user. It grows with their number.
 	held map[types.UID]object.Ref

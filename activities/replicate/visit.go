@@ -79,7 +79,8 @@ func (v *visit) unwanted() []replica.Key {
 }
 
 func (v *visit) hasWork() bool {
-	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), func(c *replica.Content) bool { return v.found[c.Key].needsWrite() })
+	needsWrite := func(c *replica.Content) bool { return v.found[c.Key].needsWrite() }
+	return len(v.unwanted()) > 0 || slices.ContainsFunc(v.writable(), needsWrite)
 }
 
 // carryOut prunes a copy only once its successor is there, so that a rename leaves no gap. One copy's failure stops no other.
@@ -226,7 +227,9 @@ func (v *visit) apply(ctx context.Context, content *replica.Content, before *fou
 }
 
 // replaceSpec takes out of a copy's spec what others have added, and the defaults that followed from an earlier spec.
-func (v *visit) replaceSpec(ctx context.Context, placed replica.Placed, version string) (*unstructured.Unstructured, error) {
+func (v *visit) replaceSpec(
+	ctx context.Context, placed replica.Placed, version string,
+) (*unstructured.Unstructured, error) {
 	live, err := v.actorIn(ctx, v.name).Look(ctx, v.resource(placed.Content), v.name, placed.Name)
 	if err != nil {
 		return nil, err
@@ -241,7 +244,9 @@ func (v *visit) replaceSpec(ctx context.Context, placed replica.Placed, version 
 	return v.patch(ctx, placed, operations)
 }
 
-func (v *visit) patch(ctx context.Context, placed replica.Placed, operations []byte) (*unstructured.Unstructured, error) {
+func (v *visit) patch(
+	ctx context.Context, placed replica.Placed, operations []byte,
+) (*unstructured.Unstructured, error) {
 	return v.actorIn(ctx, v.name).Patch(ctx, kube.JSONPatch{
 		Resource: v.resource(placed.Content), Namespace: v.name, Name: placed.Name,
 		Manager: placed.FieldManager(), Operations: operations, DryRun: v.in.DryRun,

@@ -10,6 +10,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/test/stack"
 )
 
 const (
@@ -127,4 +128,22 @@ func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
 	e.awaitGrants("home")
 	assert.Len(t, e.configMapsOf(r), 1)
 	assert.Len(t, e.configMapsOf(e.owner), 1)
+}
+
+func TestNoCopyCarriesPawlsOrAnotherTenantsSecrets(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	other := alone(t)
+	e.namespace(0)
+	theirs, ours := other.cluster("theirs", noRepo), e.cluster("ours", noRepo)
+	e.awaitReady(theirs, ours)
+	copyFrom := func(name string) { e.set(e.owner, `additionalResources: {copyFrom: [{kind: Secret, name: `+name+`}]}`) }
+	for _, name := range []string{stack.GiteaSecret, theirs.Name + "-bootstrap-token", "pawl-backup.cluster." + theirs.Name} {
+		copyFrom(name)
+		e.awaitMessage(e.owner, "SecretRefused", name)
+		assert.False(t, e.exists(&corev1.Secret{ObjectMeta: e.in(0, name)}), name)
+	}
+	copyFrom(ours.Name + "-bootstrap-token")
+	e.awaitCounts(e.owner, 1, 1)
+	e.set(e.owner, `additionalResources: null`)
+	e.awaitCounts(e.owner, 1, 0)
 }
