@@ -63,6 +63,9 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 			}
 		}
 		total.Add(step.Changed(step.Delete, secretRef(live).String(), "kept in the archive"))
+		if account, isToken := accountOf(live); isToken {
+			total.Add(step.Changed(step.Update, account.String(), "kept for the archived token"))
+		}
 	}
 	return total, nil
 }
@@ -105,10 +108,10 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 
 // markAccount edits the owner's ServiceAccount for which a Secret holds a token, and reports whether that is still there.
 func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark func(*corev1.ServiceAccount)) (bool, error) {
-	if token.Type != corev1.SecretTypeServiceAccountToken {
+	ref, isToken := accountOf(token)
+	if !isToken {
 		return false, nil
 	}
-	ref := object.Ref{Kind: "ServiceAccount", Namespace: token.Namespace, Name: token.Annotations[corev1.ServiceAccountNameKey]}
 	account := &corev1.ServiceAccount{}
 	found, err := a.Client.Get(ctx, ref, account)
 	isSame := string(account.UID) == token.Annotations[corev1.ServiceAccountUIDKey]
@@ -117,6 +120,12 @@ func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark fun
 	}
 	mark(account)
 	return true, a.Client.store(ctx, ref, account, false)
+}
+
+// accountOf names the ServiceAccount whose token a Secret holds, if it holds one.
+func accountOf(secret *corev1.Secret) (object.Ref, bool) {
+	ref := object.Ref{Kind: "ServiceAccount", Namespace: secret.Namespace, Name: secret.Annotations[corev1.ServiceAccountNameKey]}
+	return ref, secret.Type == corev1.SecretTypeServiceAccountToken && secret.Annotations[corev1.ServiceAccountUIDKey] != ""
 }
 
 // StowCredentialEntry moves an entry of the record to the archive, from where it returns only with the credentials.

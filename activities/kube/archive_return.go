@@ -32,8 +32,12 @@ func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step
 		detail = "taken back without its credentials, as it came over an hour later"
 	}
 	for _, ref := range secrets {
-		if err := a.bringBack(ctx, h.Entry, ref); err != nil {
+		created, err := a.bringBack(ctx, h.Entry, ref)
+		if err != nil {
 			return result, false, err
+		}
+		if created {
+			result.Add(step.Changed(step.Create, ref.String(), "from the archive"))
 		}
 	}
 	if err := Record(a).restore(ctx, h.Record, entries); err != nil {
@@ -43,41 +47,41 @@ func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step
 	if err := a.Client.deleteSecret(ctx, h.secret); err != nil {
 		return result, false, err
 	}
-	result = step.Changed(step.Delete, "the archive of "+h.Ref.Whole().String(), detail)
+	result.Add(step.Changed(step.Delete, "the archive of "+h.Ref.Whole().String(), detail))
 	return result, false, a.all().deleteParts(ctx, h.Entry, slices.Concat(h.Secrets, h.Credentials))
 }
 
 // bringBack creates an archived Secret again, unless one of its name exists.
-func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object.Ref) error {
+func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object.Ref) (created bool, _ error) {
 	part := a.all().secret(entry.PartName(ref))
 	if found, err := a.all().read(ctx, part, entry.Ref); !found {
-		return err // The teardown was cut short before it had moved this one.
+		return false, err // The teardown was cut short before it had moved this one.
 	}
 	secret, err := archive.DecodePart(part)
 	if err != nil {
-		return step.RecordDamaged("pawl.dev/original", secretRef(part), entry.Ref)
+		return false, step.RecordDamaged("pawl.dev/original", secretRef(part), entry.Ref)
 	}
 	hasAccount, err := a.markAccount(ctx, secret, func(account *corev1.ServiceAccount) {
 		delete(account.Labels, archive.LabelArchiveOf)
 		object.Mark(account, entry.Ref, object.ManagedAsObject)
 	})
 	if err != nil || secret.Type == corev1.SecretTypeServiceAccountToken && !hasAccount {
-		return err
+		return false, err
 	}
 	live := &corev1.Secret{}
 	found, err := a.Client.Get(ctx, ref, live)
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case !found:
-		return a.Client.store(ctx, ref, secret, true)
+		return true, a.Client.store(ctx, ref, secret, true)
 	case object.Deleting(live):
-		return step.StillDeleting(ref)
+		return false, step.StillDeleting(ref)
 	case object.OwnerOf(live) != entry.Ref.ID():
-		return step.Permanent("Conflict", "%s exists and is not ours, so the archived one cannot return: "+
+		return false, step.Permanent("Conflict", "%s exists and is not ours, so the archived one cannot return: "+
 			"delete it and run `pawl replay %s`", ref, entry.Ref.Arguments())
 	}
-	return nil
+	return false, nil
 }
 
 // restore creates the record from an archive. One that is still there is newer, and only gains the further entries.

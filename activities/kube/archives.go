@@ -133,6 +133,11 @@ func secretRef(secret metav1.Object) object.Ref {
 	return object.Ref{Kind: "Secret", Namespace: secret.GetNamespace(), Name: secret.GetName()}
 }
 
+// deleteSecret spares a Secret that has taken the place of one that was read, in case this attempt is a late one.
 func (c *Client) deleteSecret(ctx context.Context, secret *corev1.Secret) error {
-	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, secret)), "delete", secretRef(secret))
+	var same client.Preconditions
+	if secret.UID != "" {
+		same.UID = &secret.UID
+	}
+	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", secretRef(secret))
 }

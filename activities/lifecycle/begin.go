@@ -45,7 +45,7 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.
 	}
 	err := kube.RetryRaces(func() error {
 		b := &beginning{Activities: a, ref: in.Target.Ref}
-		snapshot, err := b.begin(ctx, in.Target)
+		snapshot, err := b.begin(ctx, in)
 		result.Add(b.result)
 		result.Output = snapshot
 		return err
@@ -64,7 +64,8 @@ type beginning struct {
 	result   step.Result
 }
 
-func (b *beginning) begin(ctx context.Context, asked step.Target) (_ Snapshot, err error) {
+func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err error) {
+	asked := in.Target
 	if b.obj, err = b.Kube.GetObject(ctx, b.ref); err != nil {
 		return Snapshot{}, err
 	}
@@ -74,14 +75,17 @@ func (b *beginning) begin(ctx context.Context, asked step.Target) (_ Snapshot, e
 	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {
 		return Snapshot{}, err
 	}
-	// A Cluster of the same name in another Tenant must wait until the access of the one that vanished has ended.
-	if b.backup.Entry != nil && (b.obj == nil && !b.backup.WasRestored() || b.obj != nil && b.backup.Tenant != archive.TenantOf(b.obj)) {
+	if b.hasVanished() {
 		return Snapshot{Target: step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true}, Deleting: true}, nil
 	}
 	if b.obj == nil {
 		return Snapshot{Gone: true}, nil
 	}
-	if err := b.findHold(ctx); err != nil {
+	b.snapshot.Hold, b.snapshot.HoldMessage = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+	if in.DryRun {
+		return b.finish(asked, false), nil
+	}
+	if err := b.countTeardown(ctx); err != nil {
 		return Snapshot{}, err
 	}
 	isNew, err := b.secure(ctx)
@@ -91,21 +95,23 @@ func (b *beginning) begin(ctx context.Context, asked step.Target) (_ Snapshot, e
 	return b.finish(asked, isNew), nil
 }
 
-func (b *beginning) findHold(ctx context.Context) error {
-	hold, message := object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
-	if (hold == "" || hold == object.TeardownHeld) && object.Deleting(b.obj) {
-		if err := b.admitTeardown(ctx, b.ref, b.obj); err != nil {
-			return err
-		}
-		hold, message = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+// hasVanished reports whether the backup is that of an object which went without a teardown, and has no successor.
+func (b *beginning) hasVanished() bool {
+	switch {
+	case b.backup.Entry == nil:
+		return false
+	case b.obj == nil:
+		return !b.backup.WasRestored()
 	}
-	b.snapshot.Hold, b.snapshot.HoldMessage = hold, message
-	data := b.record(step.Target{Ref: b.ref}).DataOf(b.obj, b.Settings.ProtectByDefault)
-	if data == nil || hold == "" || !object.Deleting(b.obj) {
+	return b.backup.Tenant != archive.TenantOf(b.obj)
+}
+
+func (b *beginning) countTeardown(ctx context.Context) error {
+	if hold := b.snapshot.Hold; !object.Deleting(b.obj) || hold != "" && hold != object.TeardownHeld {
 		return nil
 	}
-	advice, err := data.AdviceOnHold(ctx)
-	b.snapshot.HoldMessage += advice
+	err := b.admitTeardown(ctx, b.ref, b.obj)
+	b.snapshot.Hold, b.snapshot.HoldMessage = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
 	return err
 }
 

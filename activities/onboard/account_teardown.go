@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -21,25 +20,30 @@ func (a *Activities) RevokeAccess(ctx context.Context, in step.Input) (step.Resu
 // to the archive, and the bare ServiceAccount stays for it.
 func (a *Activities) RemoveAccount(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		account := s.account()
 		return step.Sequence(
 			func() (step.Result, error) { return s.revokeAccess(ctx) },
-			func() (step.Result, error) {
-				if s.ArchivePolicy() == v1alpha1.DeletionPolicyDelete {
-					return s.Owned().Remove(ctx, account.TokenSecret(), account.ServiceAccount())
-				}
-				return s.Record().Archive().StowCredentials(ctx, account.TokenSecret())
-			},
-			func() (step.Result, error) {
-				var live corev1.ServiceAccount
-				_, err := s.Kube.Get(ctx, object.Ref{Kind: "ServiceAccount", Namespace: account.Namespace, Name: s.Ref.Name}, &live)
-				if err != nil || object.IsArchived(&live) {
-					return step.Result{}, err
-				}
-				return s.Owned().Remove(ctx, account.ServiceAccount())
-			},
+			func() (step.Result, error) { return s.revokeToken(ctx) },
 		)
 	})
+}
+
+func (s Subject) revokeToken(ctx context.Context) (step.Result, error) {
+	token, account := s.account().TokenSecret(), s.account().ServiceAccount()
+	if s.ArchivePolicy() == v1alpha1.DeletionPolicyDelete {
+		return s.Owned().Remove(ctx, token, account)
+	}
+	result, err := s.Record().Archive().StowCredentials(ctx, token)
+	if err != nil || s.In.DryRun && len(result.Changes) > 0 {
+		return result, err
+	}
+	// With no token to bring back, the account has no reason to stay.
+	ref := object.Ref{Kind: "ServiceAccount", Namespace: account.Namespace, Name: account.Name}
+	if _, err := s.Kube.Get(ctx, ref, account); err != nil || object.IsArchived(account) {
+		return result, err
+	}
+	removed, err := s.Owned().Remove(ctx, account)
+	result.Add(removed)
+	return result, err
 }
 
 func (s Subject) revokeAccess(ctx context.Context) (step.Result, error) {

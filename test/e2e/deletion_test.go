@@ -46,11 +46,12 @@ func TestDeletionArchivesByDefault(t *testing.T) {
 	assert.Contains(t, s.awaitEvent(c, "Deleted").Message, "(archived)")
 
 	c = s.cluster("c")
-	assert.Contains(t, s.await(c, "Conflict"), "exists, archived, and is not ours")
-	s.patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
 	s.awaitReady(c)
 	assert.False(t, s.repo(c.Name).Archived)
-	s.requireTokenInVault(c, 2)
+	s.requireTokenInVault(c, 1)
+	for _, path := range inside {
+		assert.NotNil(t, s.stored(path).Data, path)
+	}
 }
 
 func TestDeletionPolicyDelete(t *testing.T) {

@@ -64,7 +64,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
 				}
 				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) || obj.GetLabels()[v1alpha1.LabelContentOf] != ""
-				isKept := slices.Contains([]string{object.ManagedAsBackup, object.ManagedAsArchive},
+				isKept := kind == "Secret" && slices.Contains([]string{object.ManagedAsBackup, object.ManagedAsArchive},
 					obj.GetLabels()[v1alpha1.LabelManaged])
 				if r.own.MatchString(name) && !isKubernetes && !isGone && !isRecord && !isKept {
 					obj.Object["metadata"], obj.Object["status"] = []any{obj.GetUID(), obj.GetLabels()}, nil
