@@ -61,7 +61,7 @@ func TestEverySettingHasAValue(t *testing.T) {
 		inChart = append(inChart, "PAWL_"+strings.ToUpper(strings.ReplaceAll(flag, "-", "_")))
 	}
 	variables := regexp.MustCompile(`PAWL_[A-Z_]+[A-Z]`)
-	for _, file := range []string{"_settings.tpl", "deployments.yaml"} {
+	for _, file := range []string{"_settings.tpl", "_pod.tpl"} {
 		content, err := os.ReadFile(filepath.Join(env.Chart(), "templates", file))
 		require.NoError(t, err)
 		inChart = append(inChart, variables.FindAllString(string(content), -1)...)
