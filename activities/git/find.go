@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"strings"
+	"time"
 
 	"pawl.dev/pawl/internal/step"
 )
@@ -39,8 +40,9 @@ func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
 		return claim, nil, err
 	}
 	if claim.ID != 0 {
-		repo, err := m.Host.FindByID(ctx, claim.ID)
-		if err != nil || (repo != nil && repo.Created.Equal(claim.Created)) {
+		// A repo that waits for its purge counts as gone. Restoring it is for a person to decide.
+		repo, err := m.findByID(ctx, claim)
+		if err != nil || (repo != nil && !repo.Marked) {
 			return claim, repo, err
 		}
 	}
@@ -51,6 +53,17 @@ func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
 		}
 	}
 	return claim, nil, nil
+}
+
+func (m ManagedRepo) findByID(ctx context.Context, claim Claim) (*Repo, error) {
+	repo, err := m.Host.FindByID(ctx, claim.ID)
+	switch traits := m.Host.Traits(); {
+	case err != nil || (repo != nil && repo.Created.Equal(claim.Created)):
+		return repo, err
+	case time.Since(claim.Created).Abs() < traits.Lag:
+		return nil, step.Transient("GitHostUnavailable", "%s does not show the new repo %s yet", traits.Product, claim.Location)
+	}
+	return nil, nil
 }
 
 // CheckGone fails with GitHostDenied unless the host's "not found" proves that the repo is gone.

@@ -42,6 +42,8 @@ type Traits struct {
 	VariableDescriptions bool
 	// UnixLineEnds is set where the host turns CR LF in a variable's value into LF.
 	UnixLineEnds bool
+	// Lag is how long a new repo may be missing from the host's answers.
+	Lag time.Duration
 	// LoneFirstFile is set where the first commit of a repo can hold only one file.
 	LoneFirstFile bool
 }
@@ -55,6 +57,8 @@ type Repo struct {
 	Archived    bool
 	// Public is also set for a repo that every user of the host can read.
 	Public bool
+	// Marked is set for a repo that was deleted, and that its host has yet to purge. Only FindByID returns one.
+	Marked bool
 	// SSHURL is the host's own idea of it, as a URL or in scp's form.
 	SSHURL string
 	// DefaultBranch need not exist while the repo is empty.

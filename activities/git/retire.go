@@ -17,7 +17,10 @@ func (m ManagedRepo) Retire(ctx context.Context) (step.Result, error) {
 	case err != nil || !claim.Exists() || m.Template.DeletionPolicy == v1alpha1.DeletionPolicyRetain:
 		return step.Result{}, err
 	case repo == nil:
-		return m.forget(ctx, claim)
+		return step.Sequence(
+			func() (step.Result, error) { return m.revokeInMarked(ctx, claim) },
+			func() (step.Result, error) { return m.forget(ctx, claim) },
+		)
 	case !strings.EqualFold(repo.Path, claim.Path) && !strings.EqualFold(repo.Path, m.Template.Path):
 		return m.leaveMoved(ctx, claim, repo)
 	}
@@ -78,12 +81,9 @@ func (m ManagedRepo) forget(ctx context.Context, claim Claim) (result step.Resul
 
 // leaveMoved only takes Pawl's access out of a repo that has another owner now, as far as that owner lets it.
 func (m ManagedRepo) leaveMoved(ctx context.Context, claim Claim, repo *Repo) (step.Result, error) {
-	result, err := m.revoke(ctx, &claim, repo)
-	if result.Waiting != nil || (err != nil && !isPermanent(err)) {
+	result, err := m.revokeOrWarn(ctx, claim, repo)
+	if result.Waiting != nil || err != nil {
 		return result, err
-	}
-	if err != nil {
-		result.Add(m.Access.WarnLeft(ctx, repo.Location, err))
 	}
 	result.Warn("RepoMoved", "Repo %s was moved to %s, which is another owner's, so it was neither archived nor deleted",
 		claim.Location, repo.Location)

@@ -21,10 +21,35 @@ type Access struct{ Keys, Variables, Tokens step.Ledger }
 // RevokeAccess removes all that Access lists from the repo, and leaves the repo as it is otherwise.
 func (m ManagedRepo) RevokeAccess(ctx context.Context) (step.Result, error) {
 	claim, repo, err := m.findOwn(ctx)
+	switch {
+	case err != nil:
+		return step.Result{}, err
+	case repo == nil:
+		return m.revokeInMarked(ctx, claim)
+	}
+	return m.revoke(ctx, &claim, repo)
+}
+
+// revokeInMarked is for a repo that someone else has deleted. Until its host purges it, its keys and tokens still work.
+func (m ManagedRepo) revokeInMarked(ctx context.Context, claim Claim) (step.Result, error) {
+	if claim.ID == 0 {
+		return step.Result{}, nil
+	}
+	repo, err := m.findByID(ctx, claim)
 	if repo == nil {
 		return step.Result{}, err
 	}
-	return m.revoke(ctx, &claim, repo)
+	return m.revokeOrWarn(ctx, claim, repo)
+}
+
+// revokeOrWarn is for a repo in which Pawl cannot count on its rights, so that a refusal must not hold the teardown.
+func (m ManagedRepo) revokeOrWarn(ctx context.Context, claim Claim, repo *Repo) (step.Result, error) {
+	result, err := m.revoke(ctx, &claim, repo)
+	if isPermanent(err) {
+		result.Add(m.Access.WarnLeft(ctx, repo.Location, err))
+		return result, nil
+	}
+	return result, err
 }
 
 // revoke unarchives the repo for a moment if its host refuses changes to an archive.

@@ -1,7 +1,9 @@
 package contract
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
 	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
@@ -9,7 +11,9 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/test/fakes/forge"
+	"pawl.dev/pawl/test/faults"
 )
 
 // madeAgain deletes the repo on the host, and confirms that Pawl may make an empty one.
@@ -43,6 +47,15 @@ func TestAProjectThatIsRestoredBeforeItsPurgeIsPawlsAgain(t *testing.T) {
 		s.stalls("DataLost", errorOf(s.ensure()))
 		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = false })
 		s.converged(s.ensure)
+	})
+}
+
+func TestANewRepoThatGitHubDoesNotShowYetIsNotLost(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.fake.Advance(time.Minute)
+		s.created().proxy.Always(http.MethodGet, "/repositories/", faults.Answer(http.StatusNotFound, ""))
+		assert.Equal(s, step.ClassTransient, s.failure(s.ensure()).Class)
+		assert.Equal(s, step.ClassTransient, s.failure(s.retire()).Class)
 	})
 }
 

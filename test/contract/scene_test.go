@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -113,6 +114,7 @@ func newScene(t *testing.T, host string, options ...forge.Option) *scene {
 	case onGitHub:
 		s.github = fakegithub.New(t, options...)
 		s.fake = s.github.Server
+		s.fake.Advance(-time.Minute) // So that no repo is new enough for Pawl to wait for it.
 	default:
 		api, err := local.GiteaClient(t.Context())
 		require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/faults"
 )
 
@@ -95,6 +96,15 @@ func TestAProjectThatWaitsForItsPurgeKeepsNoAccess(t *testing.T) {
 		marked := s.fake.Repos()[0]
 		require.True(s, marked.MarkedForDeletion)
 		s.name = marked.Name
+		onlyTheirs()
+	})
+}
+
+func TestAProjectThatAPersonDeletedLosesPawlsAccess(t *testing.T) {
+	on(t, withTokens, func(s *scene) {
+		onlyTheirs := s.furnished()
+		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = true })
+		s.changes(s.retire())
 		onlyTheirs()
 	})
 }

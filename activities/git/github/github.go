@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"time"
 
 	sdk "github.com/google/go-github/v57/github"
 
@@ -27,7 +28,7 @@ type host struct {
 func New(credentials git.Credentials) git.Host { return &host{credentials: credentials} }
 
 func (h *host) Traits() git.Traits {
-	return git.Traits{Product: product, Actions: true, SecretTimes: true, LoneFirstFile: true}
+	return git.Traits{Product: product, Actions: true, SecretTimes: true, LoneFirstFile: true, Lag: 30 * time.Second}
 }
 
 // session sends requests with one bearer token.

@@ -83,7 +83,7 @@ type project struct {
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
 	repo, err := h.find(ctx, "read repo "+location.String(), sdk.PathEscape(location.String()))
 	// GitLab may also serve a moved project at its old path.
-	if repo == nil || !repo.Is(location) {
+	if repo == nil || repo.Marked || !repo.Is(location) {
 		return nil, err
 	}
 	return repo, nil
@@ -98,8 +98,7 @@ func (h *host) find(ctx context.Context, purpose, name string) (*git.Repo, error
 	found, err := h.api.Lookup(ctx, purpose, h.request(func(client *sdk.Client) error {
 		return direct(client, http.MethodGet, "projects/"+name, nil, &p)
 	}))
-	// One that waits for its deletion counts as gone. Purging it is for an administrator to decide.
-	if !found || p.MarkedOn != "" || p.MarkedAt != "" {
+	if !found {
 		return nil, err
 	}
 	return h.convert(p)
@@ -113,7 +112,7 @@ func (h *host) convert(p project) (*git.Repo, error) {
 	return &git.Repo{
 		Location: git.Location{Path: p.FullPath[:slash], Name: p.FullPath[slash+1:]}, ID: p.ID, Created: p.Created.Truncate(time.Second),
 		Description: p.Description, Archived: p.Archived, SSHURL: p.SSHURL, DefaultBranch: cmp.Or(p.DefaultBranch, "main"),
-		Public: p.Visibility == "public" || p.Visibility == "internal",
+		Public: p.Visibility == "public" || p.Visibility == "internal", Marked: p.MarkedOn != "" || p.MarkedAt != "",
 	}, nil
 }
 
