@@ -61,7 +61,8 @@ func (m ManagedRepo) findByID(ctx context.Context, claim Claim) (*Repo, error) {
 	case err != nil || (repo != nil && repo.Created.Equal(claim.Created)):
 		return repo, err
 	case time.Since(claim.Created).Abs() < traits.Lag:
-		return nil, step.Transient("GitHostUnavailable", "%s does not show the new repo %s yet", traits.Product, claim.Location)
+		return nil, step.Transient("GitHostUnavailable", "%s does not show the new repo %s yet",
+			traits.Product, claim.Location)
 	}
 	return nil, nil
 }

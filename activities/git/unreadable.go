@@ -8,7 +8,7 @@ import (
 	"pawl.dev/pawl/internal/object"
 )
 
-// A secret cannot be read back. The record has a digest of the value that Pawl wrote, and the host's time of that write.
+// A secret cannot be read back. The record has a digest of what Pawl wrote, and the host's time of that write.
 
 // wasOverwritten reports whether the host's time shows a write that was not Pawl's.
 func (s *variableSync) wasOverwritten(present HostedVariable) bool {

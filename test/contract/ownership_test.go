@@ -71,7 +71,8 @@ func TestWhatARecordListsByNameAloneIsPawls(t *testing.T) {
 		s.keyLedger.saved = fmt.Sprintf(entry, repo.ID, repo.Created.Unix(), "ci")
 		s.variableLedger.saved = fmt.Sprintf(entry, repo.ID, repo.Created.Unix(), "secret:A")
 		assert.Equal(s, []string{`updated deploy key "ci"`}, s.changes(s.syncKeys(s.newKey("ci"))))
-		assert.Equal(s, []string{"updated secret A"}, s.changes(s.syncVariables(git.Variable{Name: "A", Value: "1", Secret: true})))
+		secret := git.Variable{Name: "A", Value: "1", Secret: true}
+		assert.Equal(s, []string{"updated secret A"}, s.changes(s.syncVariables(secret)))
 	})
 }
 

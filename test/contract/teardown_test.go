@@ -21,7 +21,8 @@ func (s *scene) furnished() (onlyTheirs func()) {
 	s.addKey(s.name, theirs.Title, theirs.Key)
 	s.addVariable(s.name, "THEIRS", "theirs")
 	s.changes(s.syncKeys(s.newKey("ours")))
-	s.changes(s.syncVariables(git.Variable{Name: "PLAIN", Value: "1"}, git.Variable{Name: "SECRET", Value: "2", Secret: true}))
+	variables := []git.Variable{{Name: "PLAIN", Value: "1"}, {Name: "SECRET", Value: "2", Secret: true}}
+	s.changes(s.syncVariables(variables...))
 	if s.host == onGitLab {
 		s.changes(s.syncToken(&tokenStore{}, false))
 	}

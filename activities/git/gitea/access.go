@@ -10,7 +10,7 @@ import (
 func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 	// Gitea shows this list only to an organisation's owners, and it takes no scope to read users.
 	owns, err := h.api.Lookup(ctx, "act as an owner of "+owner, h.request(func(client *sdk.Client) error {
-		_, _, err := client.ListOrgActionSecret(owner, sdk.ListOrgActionSecretOption{ListOptions: sdk.ListOptions{PageSize: 1}})
+		_, _, err := client.ListOrgActionSecret(owner, sdk.ListOrgActionSecretOption{})
 		return err
 	}))
 	if owns || err != nil {

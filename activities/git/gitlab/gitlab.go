@@ -160,7 +160,8 @@ func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description s
 
 func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
 	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
-		_, _, err := client.Projects.EditProject(int(repo.ID), &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)})
+		options := &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)}
+		_, _, err := client.Projects.EditProject(int(repo.ID), options)
 		return err
 	}))
 }

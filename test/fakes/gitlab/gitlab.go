@@ -36,7 +36,7 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	s.route("/", func(c *forge.Call) { c.Reply(http.StatusNotFound, forge.Object{"error": "404 Not Found"}) })
 	s.route("GET /version", func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) })
 	s.route("GET /namespaces/{path}", getNamespace)
-	s.route("GET /user", func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User}) })
+	s.route("GET /user", getUser)
 	s.route("GET /groups/{path}/members/all/{user}", getMember)
 	s.route("POST /projects", createProject)
 	for pattern, handler := range map[string]func(*forge.Call, *forge.Repo){
@@ -93,6 +93,10 @@ func inProject(handler func(*forge.Call, *forge.Repo)) func(*forge.Call) {
 			c.Refuse(http.StatusMethodNotAllowed, "Non GET methods are not allowed for moved projects")
 		}
 	}
+}
+
+func getUser(c *forge.Call) {
+	c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User})
 }
 
 func getMember(c *forge.Call) {
