@@ -44,7 +44,7 @@ func (r *rehearsal) promised(p plan.Plan) (changes []string) {
 					case !r.own.MatchString(what), strings.HasSuffix(what, " inherits"):
 					case net[what] == step.Delete:
 						net[what] = step.Update
-					case net[what] == "":
+					case net[what] == "", net[what] == step.Update && change.Action == step.Delete:
 						net[what] = change.Action
 					}
 				}
@@ -52,7 +52,10 @@ func (r *rehearsal) promised(p plan.Plan) (changes []string) {
 		}
 	}
 	for _, what := range slices.Sorted(maps.Keys(net)) {
-		changes = append(changes, string(net[what])+" "+what)
+		// What is in a repo goes with it.
+		if _, repo, _ := strings.Cut(what, " in repo "); net["repo "+repo] != step.Delete {
+			changes = append(changes, string(net[what])+" "+what)
+		}
 	}
 	return changes
 }
