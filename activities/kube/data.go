@@ -98,37 +98,39 @@ func (d *Data) Release(ctx context.Context) (result step.Result, _ error) {
 
 type finder func(context.Context) ([]*unstructured.Unstructured, error)
 
+// setFinalizers returns no change, as neither a status nor a plan tells of finalizers. It returns what to watch.
 func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(deleted bool) bool) (step.Result, error) {
-	var total step.Result
+	var result step.Result
 	err := RetryRaces(func() error {
 		objects, err := find(ctx)
 		if err != nil {
 			return err
 		}
 		for _, live := range objects {
-			result, err := d.setFinalizer(ctx, live, wanted(object.Deleting(live)))
-			if total.Add(result); err != nil {
+			guarded := wanted(object.Deleting(live))
+			if err := d.setFinalizer(ctx, live, guarded); err != nil {
 				return err
+			}
+			if guarded && d.owned.owns(live) {
+				result.Add(step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}})
 			}
 		}
 		return nil
 	})
-	return total, err
+	return result, err
 }
 
-func (d *Data) setFinalizer(
-	ctx context.Context, live *unstructured.Unstructured, wanted bool,
-) (result step.Result, err error) {
-	switch {
-	case !wanted && controllerutil.RemoveFinalizer(live, v1alpha1.FinalizerData):
-		return d.owned.Rewrite(ctx, live, "released")
-	case wanted && !object.Deleting(live) && controllerutil.AddFinalizer(live, v1alpha1.FinalizerData):
-		result, err = d.owned.Rewrite(ctx, live, "guarded by a finalizer")
+func (d *Data) setFinalizer(ctx context.Context, live *unstructured.Unstructured, wanted bool) (err error) {
+	var changed bool
+	if !wanted {
+		changed = controllerutil.RemoveFinalizer(live, v1alpha1.FinalizerData)
+	} else if !object.Deleting(live) { // Kubernetes takes no new finalizer then.
+		changed = controllerutil.AddFinalizer(live, v1alpha1.FinalizerData)
 	}
-	if wanted && d.owned.owns(live) {
-		result.Watched = []v1alpha1.WatchedObject{object.Watch(live)}
+	if changed {
+		_, err = d.owned.Rewrite(ctx, live, "")
 	}
-	return result, err
+	return err
 }
 
 func (d *Data) own(ctx context.Context) ([]*unstructured.Unstructured, error) {
