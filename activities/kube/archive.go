@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -148,10 +149,12 @@ func (a Archive) StowCredentialEntry(ctx context.Context, key string) error {
 		return err
 	}
 	// A record with no entry at all would look lost.
-	return entry.Save(ctx, nil)
+	return entry.Save(ctx, json.RawMessage(unset))
 }
 
-func isUnset(entry string) bool { return entry == "" || entry == "null" }
+const unset = "null"
+
+func isUnset(entry string) bool { return entry == "" || entry == unset }
 
 // Closing is how a teardown ends its archive.
 type Closing struct {

@@ -47,6 +47,7 @@ func (b *Backup) Save(ctx context.Context, entry *archive.Entry) error {
 	next := b.secret.DeepCopy()
 	entry.EncodeBackup(next, time.Now())
 	if equality.Semantic.DeepEqual(next.Data, b.secret.Data) &&
+		next.Labels[archive.LabelRecorded] == b.secret.Labels[archive.LabelRecorded] &&
 		hasAll(b.secret.Annotations, next.Annotations) && hasAll(b.secret.Labels, next.Labels) {
 		return nil
 	}
@@ -82,7 +83,10 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 			labels[label] = key
 		}
 	}
-	data := map[string][]byte{archive.RecordKey(key): []byte(after.Data[key])}
+	data := map[string][]byte{archive.RecordKey(key): nil} // In a merge patch, that removes it.
+	if value, exists := after.Data[key]; exists {
+		data[archive.RecordKey(key)] = []byte(value)
+	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}, "data": data})
 	if err != nil {
 		return err

@@ -34,7 +34,7 @@ func AwaitLanding(what string, landsBy time.Time) Result {
 type Ledger interface {
 	// Load leaves entry as it is if nothing was saved.
 	Load(ctx context.Context, entry any) error
-	// Save fails if the entry is no longer what was last loaded or saved. An attempt that Temporal has given up
+	// Save removes the entry if it is nil. It fails if the entry is no longer what was last loaded or saved. An attempt that Temporal has given up
 	// may still be running beside its retry, and neither may erase what the other has noted.
 	Save(ctx context.Context, entry any) error
 	// Holder returns the ID of another object whose entry holds the outside thing, or "".
