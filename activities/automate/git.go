@@ -168,10 +168,12 @@ func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
 		defer j.Git.TakeTurn(made.Git.Endpoint, made.Git.Location)()
 		found, err := managed.ReadFile(ctx, made.Git.File)
 		switch {
-		case step.HasReason(err, automation.ReasonInvalid) || err == nil && found.Repo == nil:
+		case step.HasReason(err, automation.ReasonInvalid):
 			return step.Result{}, nil
 		case err != nil:
 			return step.Result{}, err
+		case found.Repo == nil:
+			return step.Result{}, managed.CheckGone(ctx, made.Git.Location)
 		case found.Repo.Archived:
 			return step.Result{}, errStays // An archive stays as it was.
 		case !found.Exists && time.Now().Before(made.LandsBy):

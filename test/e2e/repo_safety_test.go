@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pawl.dev/pawl/test/fakes/gitlab"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -145,4 +146,31 @@ func TestAccessTokenIsStillRenewedOnceItsTemplateIsGone(t *testing.T) {
 	host.AgeToken(first, 31)
 	e.must("pawl", "replay", id(c))
 	assert.True(t, host.TokenWorks(e.secretValue(e.ns("token"), "token")))
+}
+
+func TestAutomationTakesNoMissingRepoForGranted(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	host := gitlab.New(t)
+	host.AddOwner("acme")
+	credentials := w.credentials("gitlab", map[string]string{"type": "gitlab", "endpoint": host.URL, "token": host.Token})
+	w.automate(`
+- name: repo
+  gitRepo: {apiSecretRef: {name: ` + credentials + `}, path: acme, repoName: notes}
+- name: file
+  gitFile: {apiSecretRef: {name: ` + credentials + `}, repo: "${steps.repo.repo}", path: a, content: b}`)
+	subject, run := w.subject("a", "text")
+	w.awaitReady(run)
+	host.Remove("acme/notes")
+	w.tryPawl("replay", "automationrun/"+run.Name)
+	w.await(run, "DataLost")
+	w.must("pawl", "confirm", "automationrun/"+run.Name)
+	w.awaitReady(run)
+
+	host.SetMember("acme", false)
+	w.delete(subject)
+	w.await(run, "GitHostDenied")
+	host.SetMember("acme", true)
+	w.tryPawl("replay", "automationrun/"+run.Name)
+	w.awaitGone(run)
+	assert.Empty(t, host.Repo("acme/notes").Files)
 }
