@@ -164,7 +164,7 @@ func (l *loop) act(ctx workflow.Context, p *pass, snapshot lifecycle.Snapshot) r
 		return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "The object is gone"}
 	case snapshot.Target.Vanished:
 		if l.supervise(ctx, p, inOrder(l.kind.revoke), snapshot) {
-			return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "It vanished without a teardown, and its access has ended"}
+			return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: "It vanished without a teardown"}
 		}
 	case snapshot.Overdue && !l.supervise(ctx, p, l.kind.expire, snapshot):
 	case snapshot.Hold == object.Cancelled:

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/api/v1alpha1"
 )
 
 // Claim is the entry of an object's record which says that a repo is Pawl's, or is about to be.
@@ -12,6 +14,9 @@ type Claim struct {
 	Endpoint string `json:"endpoint,omitempty"`
 	// Location is what the spec asked for. The repo may since have been renamed on the host.
 	Location
+
+	// Credentials last reached the repo. A teardown ends access with them if the spec no longer names any.
+	Credentials v1alpha1.NamespacedReference `json:"credentials,omitzero"`
 
 	// Owner is the UID of the object that last asked for the repo. A namesake inherits the record.
 	Owner types.UID `json:"owner,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pawl.dev/pawl/activities/httpclient"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 )
 
@@ -166,4 +167,9 @@ func (c Credentials) CloneURL(repo *Repo) string {
 		}
 	}
 	return clone.String()
+}
+
+// Reference names the Secret as a spec does.
+func (c Credentials) Reference() v1alpha1.NamespacedReference {
+	return v1alpha1.NamespacedReference{Name: c.Secret.Name, Namespace: c.Secret.Namespace}
 }

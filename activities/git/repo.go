@@ -147,7 +147,10 @@ func (m ManagedRepo) described(result step.Result, before, after string) step.Re
 }
 
 func (m ManagedRepo) claimOn(repo *Repo) Claim {
-	return Claim{Endpoint: m.Credentials.Endpoint, Location: m.location(), Owner: m.Step.Target.UID, ID: repo.ID, Created: repo.Created.UTC()}
+	return Claim{
+		Endpoint: m.Credentials.Endpoint, Credentials: m.Credentials.Reference(), Location: m.location(),
+		Owner: m.Step.Target.UID, ID: repo.ID, Created: repo.Created.UTC(),
+	}
 }
 
 // mark is the same for every attempt, so that two which overlap know each other's work.

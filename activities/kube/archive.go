@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/archive"
@@ -74,8 +76,14 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 // keep copies a Secret to the archive and returns it, or returns nil if the owner has none of that name.
 func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bool) (*corev1.Secret, error) {
 	ref, live := secretRef(named), &corev1.Secret{}
-	if found, err := a.Client.Get(ctx, ref, live); !found || object.OwnerOf(live) != a.Step.Target.ID() {
+	if found, err := a.Client.Get(ctx, ref, live); !found {
 		return nil, err
+	}
+	// Whoever made it, a token of the owner's ServiceAccount ends with the teardown.
+	if object.OwnerOf(live) != a.Step.Target.ID() {
+		if account, err := a.ownAccount(ctx, live); account == nil {
+			return nil, err
+		}
 	}
 	if !Writes(ctx, a.Step) {
 		return live, nil
@@ -109,18 +117,46 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 
 // markAccount edits the owner's ServiceAccount for which a Secret holds a token, and reports whether that is still there.
 func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark func(*corev1.ServiceAccount)) (bool, error) {
+	account, err := a.ownAccount(ctx, token)
+	if account == nil {
+		return false, err
+	}
+	mark(account)
+	ref, _ := accountOf(token)
+	return true, a.Client.store(ctx, ref, account, false)
+}
+
+// ownAccount returns the owner's ServiceAccount for which a Secret holds a token, or nil.
+func (a Archive) ownAccount(ctx context.Context, token *corev1.Secret) (*corev1.ServiceAccount, error) {
 	ref, isToken := accountOf(token)
 	if !isToken {
-		return false, nil
+		return nil, nil
 	}
 	account := &corev1.ServiceAccount{}
 	found, err := a.Client.Get(ctx, ref, account)
 	isSame := string(account.UID) == token.Annotations[corev1.ServiceAccountUIDKey]
 	if !found || !isSame || object.OwnerOf(account) != a.Step.Target.ID() {
-		return false, err
+		return nil, err
 	}
-	mark(account)
-	return true, a.Client.store(ctx, ref, account, false)
+	return account, nil
+}
+
+// TokensOfOthers names the Secrets with a token of a ServiceAccount that Pawl did not make, such as one from before
+// Kubernetes 1.24. It asks the API server's cache, since etcd would have to read every Secret of the namespace.
+func (c *Client) TokensOfOthers(ctx context.Context, account *corev1.ServiceAccount) (tokens []*corev1.Secret, _ error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	err := c.api.List(ctx, &list, &client.ListOptions{Namespace: account.Namespace, Raw: &metav1.ListOptions{
+		ResourceVersion: "0",
+		FieldSelector:   "type=" + string(corev1.SecretTypeServiceAccountToken),
+		LabelSelector:   "!" + v1alpha1.LabelManaged,
+	}})
+	for _, secret := range list.Items {
+		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name {
+			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
+		}
+	}
+	return tokens, sortError(err, "list", object.Ref{Kind: "Secret", Namespace: account.Namespace, Name: "*"})
 }
 
 // accountOf names the ServiceAccount whose token a Secret holds, if it holds one.

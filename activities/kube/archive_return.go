@@ -77,7 +77,7 @@ func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object
 		return true, a.Client.store(ctx, ref, secret, true)
 	case object.Deleting(live):
 		return false, step.StillDeleting(ref)
-	case object.OwnerOf(live) != entry.Ref.ID():
+	case object.OwnerOf(live) != object.OwnerOf(secret):
 		return false, step.Permanent("Conflict", "%s exists and is not ours, so the archived one cannot return: "+
 			"delete it and run `pawl replay %s`", ref, entry.Ref.Arguments())
 	}

@@ -76,7 +76,8 @@ func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 		return Snapshot{}, err
 	}
 	if b.hasVanished() {
-		return Snapshot{Target: step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true}, Deleting: true}, nil
+		in.Target = step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true}
+		return Snapshot{Target: in.Target, Deleting: true}, b.noteVanishing(ctx, in)
 	}
 	if b.obj == nil {
 		return Snapshot{Gone: true}, nil
@@ -93,17 +94,6 @@ func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 		return Snapshot{}, err
 	}
 	return b.finish(asked, isNew), nil
-}
-
-// hasVanished reports whether the backup is that of an object which went without a teardown, and has no successor.
-func (b *beginning) hasVanished() bool {
-	switch {
-	case b.backup.Entry == nil:
-		return false
-	case b.obj == nil:
-		return !b.backup.WasRestored()
-	}
-	return b.backup.Tenant != archive.TenantOf(b.obj)
 }
 
 func (b *beginning) countTeardown(ctx context.Context) error {
@@ -129,20 +119,25 @@ func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
 		}
 	}
 	record := b.record(step.Target{Ref: b.ref, UID: b.obj.GetUID()})
+	entry, err := archive.EntryOf(b.ref, b.obj)
+	if err != nil {
+		return false, err
+	}
+	if entry.Record, err = b.inherit(ctx, record); err != nil {
+		return false, err
+	}
 	if b.backup.Entry == nil || b.backup.UID != b.obj.GetUID() {
 		taken, tornDown, err := record.Archive().TakeBack(ctx, b.obj)
 		b.result.Add(taken)
 		if tornDown || err != nil {
 			return false, err
 		}
-		isNew = isNew && len(taken.Changes) == 0
-	}
-	entry, err := archive.EntryOf(b.ref, b.obj)
-	if err != nil {
-		return false, err
-	}
-	if entry.Record, err = record.Content(ctx); err != nil {
-		return false, err
+		if len(taken.Changes) > 0 {
+			isNew = false
+			if entry.Record, err = b.inherit(ctx, record); err != nil {
+				return false, err
+			}
+		}
 	}
 	if err := b.backup.Save(ctx, entry); err != nil {
 		return false, err

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"log/slog"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,42 +73,4 @@ func farewell(report status.Report, closed *archive.Entry, record archive.Record
 		event.Message += ": " + strings.Join(report.Changes, ", ")
 	}
 	return event
-}
-
-// releaseVanished archives an object that got away without a teardown. Its record stays, since all but its access is
-// still there, unless a namesake in another Tenant needs the place.
-func (a *Activities) releaseVanished(ctx context.Context, report status.Report, closing kube.Closing) error {
-	record := a.record(report.Target)
-	closing.Policy = v1alpha1.DeletionPolicyRetain
-	if _, err := record.Archive().Close(ctx, closing); err != nil {
-		return err
-	}
-	a.warnOfVanished(ctx, report, "Vanished", "its access has ended, and all else is left as it is. "+
-		"`pawl restore "+report.Target.Arguments()+"` brings it back")
-	backup, err := a.archives().Backup(ctx, report.Target.Ref)
-	if err != nil {
-		return err
-	}
-	namesake, err := a.Kube.GetObject(ctx, report.Target.Ref)
-	switch {
-	case err != nil:
-	case namesake != nil && backup.Entry != nil && archive.TenantOf(namesake) != backup.Tenant:
-		err = record.Delete(ctx)
-	default:
-		err = backup.Delete(ctx)
-	}
-	if err == nil && namesake != nil {
-		return step.Superseded()
-	}
-	return err
-}
-
-func (a *Activities) warnOfVanished(ctx context.Context, report status.Report, reason, state string) {
-	target := report.Target
-	message := target.Whole().String() + " vanished without a teardown: " + state
-	slog.WarnContext(ctx, message, "object", target.ID())
-	obj, err := (&archive.Entry{Ref: target.Ref, UID: target.UID}).Object()
-	if err == nil {
-		a.Kube.Warn(ctx, obj, append(report.Warnings, step.Warning{Reason: reason, Message: message}))
-	}
 }

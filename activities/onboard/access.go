@@ -3,9 +3,11 @@ package onboard
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/internal/archive"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -16,23 +18,45 @@ const (
 	revokePatience = time.Minute
 )
 
+// vanishedPatience is the same for an object that vanished. There is no object left on which to choose a way out.
+const vanishedPatience = time.Hour
+
 // RevokeRepoAccess removes Pawl's deploy keys, CI variables and access tokens from a repo that stays as it is.
 // Retain is the way out of a teardown that is stuck at the host, so a host that is down or refuses leads to a warning.
 func (a *Activities) RevokeRepoAccess(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
 		revoke := func() (step.Result, error) {
+			if s.Repo == nil {
+				return step.Result{}, step.Permanent("RepoUnmanaged", "the spec no longer lets it call the host")
+			}
 			return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.RevokeAccess(ctx) })
 		}
-		if in.Target.Vanished {
-			return revoke()
-		}
 		result, err := whileHostIsDown(ctx, revoke)
-		if isStuck(err) {
-			result.Add(s.repoAccess().WarnLeft(ctx, git.Location{Path: s.Repo.Path, Name: s.Repo.RepoName}, err))
-		} else if err != nil {
+		if isStuck(err) && !s.outwaits(err) {
+			result.Add(s.repoAccess().WarnLeft(ctx, git.Location{Path: s.made.RepoPath, Name: s.made.RepoName}, err))
+			err = nil
+		}
+		if err != nil || in.Target.Vanished {
 			return result, err
 		}
 		return result, s.releaseRepo(ctx)
+	})
+}
+
+// outwaits reports whether to keep trying a host that is down. Nobody has chosen Retain for an object that vanished.
+func (s Subject) outwaits(err error) bool {
+	note, _ := archive.VanishingIn(s.recorded)
+	return s.In.Target.Vanished && step.HasReason(err, "GitHostUnavailable") && time.Since(note.NoticedAt) < vanishedPatience
+}
+
+// listsRepoAccess reports whether the record has a deploy key, a variable or an access token.
+func (s Subject) listsRepoAccess(ctx context.Context) bool {
+	return slices.ContainsFunc([]string{entryKeys, entryVariables, entryTokens}, func(entry string) bool {
+		if s.recorded[entry] == "" {
+			return false
+		}
+		listed, err := git.Uses(ctx, s.Record().Entry(entry))
+		return listed || err != nil // The step itself tells of an entry that cannot be read.
 	})
 }
 

@@ -32,7 +32,11 @@ func (s Subject) revokeToken(ctx context.Context) (step.Result, error) {
 	if s.ArchivePolicy() == v1alpha1.DeletionPolicyDelete {
 		return s.Owned().Remove(ctx, token, account)
 	}
-	result, err := s.Record().Archive().StowCredentials(ctx, token)
+	others, err := s.Kube.TokensOfOthers(ctx, account)
+	if err != nil {
+		return step.Result{}, err
+	}
+	result, err := s.Record().Archive().StowCredentials(ctx, append(others, token)...)
 	if err != nil || s.In.DryRun && len(result.Changes) > 0 {
 		return result, err
 	}

@@ -3,7 +3,6 @@ package onboard
 import (
 	"context"
 	"path"
-	"slices"
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -80,7 +79,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
 	if o.Bare = s.Bare; o.Bare {
-		o.AccessToken = s.RepoStatus.AccessToken != nil
+		o.AccessToken = s.issuedTokenSecret() != ""
 		return o, map[string]any{}, nil
 	}
 	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
@@ -104,18 +103,13 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 		}
 	}
 	if s.Repo == nil {
+		o.RepoAccess = s.listsRepoAccess(ctx)
 		return o, nil
 	}
 	var claim git.Claim
 	if o.RepoPolicy = s.Repo.DeletionPolicy; o.RepoPolicy == v1alpha1.DeletionPolicyRetain {
 		o.Repo = text.Line(path.Join(s.Repo.Path, s.Repo.RepoName), 400)
-		o.RepoAccess = slices.ContainsFunc([]string{entryKeys, entryVariables, entryTokens}, func(entry string) bool {
-			if s.recorded[entry] == "" {
-				return false
-			}
-			listed, err := git.Uses(ctx, s.Record().Entry(entry))
-			return listed || err != nil // The step itself tells of an entry that cannot be read.
-		})
+		o.RepoAccess = s.listsRepoAccess(ctx)
 		if !o.RepoAccess && !s.In.Target.Vanished {
 			return o, s.releaseRepo(ctx) // No later step is about the repo.
 		}

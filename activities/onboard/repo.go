@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/step"
 )
 
@@ -17,7 +16,11 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 			result.Status = s.urlFields(managed.Credentials.CloneURL(repo), managed.Credentials.HostKeys)
 			result.Status["gitHostType"] = managed.Credentials.Type
 		}
-		used := v1alpha1.NamespacedReference{Name: managed.Credentials.Secret.Name, Namespace: managed.Credentials.Secret.Namespace}
+		if repo != nil && s.Bare && s.claim.Retired {
+			result.Warn("TemplateGone", "The teardown has removed any deploy keys, variables and tokens from repo %s, "+
+				"and no template asks for them now: give the object a gitRepoTemplate", repo.Location)
+		}
+		used := managed.Credentials.Reference()
 		if pinned := s.Pin.Credentials; repo != nil && pinned.Name != "" && pinned != used && !s.NamesCredentials {
 			// A template's new Secret has reached the repo, so the one before it is free to go.
 			s.Pin.Credentials = used

@@ -32,7 +32,8 @@ func (s Subject) stowKeys(ctx context.Context) (step.Result, error) {
 	}
 	result, err := s.Record().Archive().StowCredentials(ctx, secrets...)
 	if err == nil {
-		err = made.set(ctx, nil)
+		// The list returns together with the keys, also with those that have left the spec.
+		err = s.Record().Archive().StowCredentialEntry(ctx, entryGenerated)
 	}
 	return result, err
 }

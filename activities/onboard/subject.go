@@ -29,6 +29,7 @@ type Subject struct {
 	// recorded is the record as it was when the pass began, where that was read.
 	recorded map[string]string
 	made     onboard.Made
+	claim    git.Claim
 	// foreign is set while the record holds the repo of a namesake that vanished from another Tenant.
 	foreign bool
 }
@@ -55,6 +56,9 @@ func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
 		}
 	}
 	s.Pinned = subject.Pinned(written, inherited, s.made, y.Settings)
+	if object.Deleting(written) && onboard.NamesNoRepo(filled) {
+		s.recallRepo()
+	}
 	if in.Target.Vanished {
 		s.retain()
 	}
@@ -62,6 +66,17 @@ func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
 		y.subjects.Add(in, s, sharedFor)
 	}
 	return s, nil
+}
+
+// recallRepo lets a teardown end the access to a repo whose gitRepoTemplate has left the spec. The repo itself stays.
+func (s *Subject) recallRepo() {
+	hadAccess := s.recorded[entryKeys]+s.recorded[entryVariables]+s.recorded[entryTokens] != ""
+	if s.Repo == nil && hadAccess && s.claim.Credentials.Name != "" {
+		s.Repo = &v1alpha1.GitRepoTemplate{
+			APISecretRef: new(s.claim.Credentials), Path: s.claim.Path, RepoName: s.claim.Name,
+			DeletionPolicy: v1alpha1.DeletionPolicyRetain,
+		}
+	}
 }
 
 // retain is for an object that vanished, perhaps while it was protected. Only its access ends.
@@ -111,7 +126,7 @@ func (s *Subject) readRecord(ctx context.Context, written v1alpha1.Object) (err 
 	}
 	var claim git.Claim
 	if json.Unmarshal([]byte(s.recorded[entryRepo]), &claim) == nil && claim.Exists() {
-		s.made.RepoPath, s.made.RepoName, s.made.Unconfirmed = claim.Path, claim.Name, claim.ID == 0
+		s.claim, s.made.RepoPath, s.made.RepoName, s.made.Unconfirmed = claim, claim.Path, claim.Name, claim.ID == 0
 	}
 	if pin := s.recorded[entryPin]; pin != "" && json.Unmarshal([]byte(pin), &s.made.Pin) != nil {
 		s.made.Pin = onboard.Pin{Policy: v1alpha1.DeletionPolicyRetain, RepoPolicy: v1alpha1.DeletionPolicyRetain}

@@ -3,6 +3,7 @@ package onboard
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
@@ -32,8 +33,8 @@ const (
 func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
 		secret := s.TokenSecret()
-		if issued := s.RepoStatus.AccessToken; s.Bare && issued != nil {
-			secret = cmp.Or(secret, issued.SecretRef.Name) // The template that asked for it is gone.
+		if s.Bare {
+			secret = cmp.Or(secret, s.issuedTokenSecret()) // The template that asked for it is gone.
 		}
 		return step.Sequence(
 			func() (step.Result, error) {
@@ -49,6 +50,18 @@ func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.R
 			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, []string{secret}) },
 		)
 	})
+}
+
+// issuedTokenSecret names the Secret that holds the access token. An object that was restored has no status to tell.
+func (s Subject) issuedTokenSecret() string {
+	if issued := s.RepoStatus.AccessToken; issued != nil {
+		return issued.SecretRef.Name
+	}
+	var made []string
+	if json.Unmarshal([]byte(s.recorded[entryToken]), &made) != nil || len(made) == 0 {
+		return ""
+	}
+	return made[0]
 }
 
 func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string) (step.Result, error) {

@@ -80,7 +80,8 @@ func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) 
 	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
 		return err
 	}
-	restorer := restore.Restorer{Archives: kube.Archives{Client: client, Namespace: o.settings.SystemNamespace}}
+	archives := kube.Archives{Client: client, Namespace: o.settings.SystemNamespace}
+	restorer := restore.Restorer{Archives: archives, LeaveToRuns: len(args) == 0}
 	all, err := restorer.Find(ctx)
 	if err != nil {
 		return err
@@ -142,7 +143,7 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 		switch err := restorer.Restore(ctx, d, o.dryRun); {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, restore.ErrExists):
+		case errors.Is(err, restore.ErrExists), errors.Is(err, restore.ErrLeftToRun):
 			fmt.Fprintln(progress, d.ID(), err)
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s is not restored: %w", d.Ref, err))

@@ -105,9 +105,13 @@ func TestOnlyWhatHasExpiredOrLostItsHeadIsSwept(t *testing.T) {
 		add(tenant+" part", func(s *corev1.Secret) { e.EncodePart(s, &corev1.Secret{}) })
 		add(tenant+" file", func(s *corev1.Secret) { e.EncodeFile(s, "content") })
 	}
+	for name, closed := range map[string]time.Time{"just deleted": now, "long deleted": now.Add(-emptyHeadGrace)} {
+		e := &Entry{Ref: ref, Tenant: name, UID: "uid", Policy: v1alpha1.DeletionPolicyDelete, ExpiresAt: closed}
+		add(name, func(s *corev1.Secret) { e.Encode(s, object.ManagedAsArchive) })
+	}
 	var swept []string
 	for _, secret := range Expired(all, now) {
 		swept = append(swept, secret.Name)
 	}
-	assert.ElementsMatch(t, []string{"expired head", "expired part", "expired file", "taken part"}, swept)
+	assert.ElementsMatch(t, []string{"expired head", "expired part", "expired file", "taken part", "long deleted"}, swept)
 }

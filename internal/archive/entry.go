@@ -137,10 +137,14 @@ func Describe(secret metav1.Object) *Entry {
 	if err != nil || annotations[annotationUID] == "" {
 		return nil
 	}
+	deletedAt := parseTime(annotations[annotationDeletedAt])
+	if WasRestored(secret) {
+		deletedAt = secret.GetCreationTimestamp().UTC() // Its object has been missing since then, if it is missing.
+	}
 	return &Entry{
 		Ref: ref, Tenant: annotations[annotationTenant], UID: types.UID(annotations[annotationUID]),
 		Policy:           v1alpha1.DeletionPolicy(annotations[annotationPolicy]),
-		DeletedAt:        parseTime(annotations[annotationDeletedAt]),
+		DeletedAt:        deletedAt,
 		CredentialsUntil: parseTime(annotations[AnnotationCredentialsUntil]),
 		ExpiresAt:        ExpiryOf(secret),
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/text"
 )
@@ -20,6 +21,9 @@ const (
 	annotationOriginal = "pawl.dev/original"
 	keyFile            = "file.gz"
 )
+
+// emptyHeadGrace is how long the head that Delete leaves is spared: a teardown that was cut short still needs it.
+const emptyHeadGrace = time.Hour
 
 // Key tells the archives of namesakes in different Tenants apart.
 func Key(ref object.Ref, tenant string) string { return text.Hash(ref.ID(), tenant) }
@@ -90,6 +94,9 @@ func Expired[T metav1.Object](archived []T, now time.Time) (expired []T) {
 		}
 	}
 	for _, obj := range archived {
+		if e := Describe(obj); e != nil && e.Policy == v1alpha1.DeletionPolicyDelete && !e.Expired(now.Add(-emptyHeadGrace)) {
+			continue
+		}
 		if isOver(obj) || ExpiryOf(obj).IsZero() && !alive[obj.GetLabels()[LabelArchiveOf]] {
 			expired = append(expired, obj)
 		}

@@ -105,9 +105,12 @@ func (s Subject) Pinned(written v1alpha1.Object, inherited *v1alpha1.ClusterSett
 	return p
 }
 
+// NamesNoRepo tells an object that has no gitRepoTemplate from one whose repo is unmanaged.
+func NamesNoRepo(obj v1alpha1.Object) bool { return fieldsOf(obj).repo == nil }
+
 // keepRepo leaves a repo where it is, unless the object's own spec says otherwise. It stays managed when its template goes.
 func (p *Pinned) keepRepo(own *v1alpha1.GitRepoTemplate, made Made) {
-	if p.Repo == nil && fieldsOf(p.Object).repo == nil && made.Credentials.Name != "" {
+	if p.Repo == nil && NamesNoRepo(p.Object) && made.Credentials.Name != "" {
 		p.Repo = &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{}, CreationPolicy: v1alpha1.CreationPolicyCreate}
 	}
 	if p.Repo == nil {

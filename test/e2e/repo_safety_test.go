@@ -83,6 +83,33 @@ func TestRetainGetsPastAHostThatIsDownAndNamesWhatIsLeft(t *testing.T) {
 	assert.Contains(t, e.awaitEvent(r, "AccessLeft").Message, `by hand: deploy key "generated-ci", secret PASSWORD.`)
 }
 
+func TestTeardownEndsAccessToARepoThatTheSpecNoLongerNames(t *testing.T) {
+	s := parallel(t)
+	removed, unmanaged := s.cluster("removed", withValuables), s.cluster("unmanaged", withValuables)
+	s.awaitReady(removed, unmanaged)
+	s.patch(removed, `{"spec": {"gitRepoTemplate": null}}`)
+	s.patch(unmanaged, `{"spec": {"gitRepoTemplate": {"repoType": "unmanaged"}}}`)
+	s.awaitReady(removed, unmanaged)
+
+	s.deleteAndWait(removed)
+	assert.Empty(t, s.accessTo(removed.Name))
+	assert.False(t, s.repo(removed.Name).Archived)
+	s.deleteAndWait(unmanaged)
+	assert.Contains(t, s.awaitEvent(unmanaged, "AccessLeft").Message, `deploy key "generated-agent"`)
+}
+
+func TestObjectThatVanishesWithItsCredentialsIsStillArchived(t *testing.T) {
+	s := parallel(t)
+	credentials := s.credentials("own", nil)
+	c := s.cluster("c", withValuables, withSecret(credentials))
+	s.awaitReady(c)
+	s.delete(secret(credentials))
+	s.vanish(c)
+	assert.Contains(t, s.awaitEvent(c, "AccessLeft").Message, `deploy key "generated-agent"`)
+	s.awaitGone(backupOf(c))
+	assert.Regexp(t, id(c)+` +`+s.tenant+` +Archived`, s.must("pawl", "restore", "--tenant", s.tenant))
+}
+
 func TestRepoThatIsMadePublicDeletedOrMovedOnItsHost(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	c, name := e.member("c", `{deletionPolicy: Delete, gitRepoTemplate: {`+onGitea+`}}`), e.ns("repo")
@@ -143,9 +170,20 @@ func TestAccessTokenIsStillRenewedOnceItsTemplateIsGone(t *testing.T) {
 	first := e.secretValue(e.ns("token"), "token")
 	e.set(e.owner, `clusterTemplate: null`)
 	e.awaitMessage(c, "Succeeded", "its template is gone")
+
+	t.Log("also for an object that is rescued, and so has no status")
+	e.patch(c, `{"metadata": {"annotations": {"pawl.dev/protected-delete": "true"}}}`)
+	e.delete(c)
+	e.must("pawl", "restore", id(c))
+	e.awaitMessage(c, "Succeeded", "its template is gone")
 	host.AgeToken(first, 31)
 	e.must("pawl", "replay", id(c))
 	assert.True(t, host.TokenWorks(e.secretValue(e.ns("token"), "token")))
+
+	e.patch(c, `{"metadata": {"annotations": null}}`)
+	e.deleteAndWait(c)
+	e.must("pawl", "restore", id(c))
+	assert.Contains(t, e.awaitEvent(c, "TemplateGone").Message, "give the object a gitRepoTemplate")
 }
 
 func TestAutomationTakesNoMissingRepoForGranted(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -85,7 +86,14 @@ func TestNamesakeInAnotherTenantGetsNothing(t *testing.T) {
 	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("other")}}
 	s.create(other)
 	moved := func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = other.Name }
-	for stem, remove := range map[string]func(*v1alpha1.Cluster){"deleted": func(c *v1alpha1.Cluster) { s.deleteAndWait(c) }, "vanished": s.vanish} {
+	for stem, remove := range map[string]func(*v1alpha1.Cluster){
+		"deleted":  func(c *v1alpha1.Cluster) { s.deleteAndWait(c) },
+		"vanished": s.vanish,
+		"long-vanished": func(c *v1alpha1.Cluster) {
+			s.vanish(c)
+			s.awaitGone(backupOf(c))
+		},
+	} {
 		c := s.cluster(stem, withValuables)
 		s.awaitReady(c)
 		before := s.valuablesOf(c)
@@ -95,7 +103,11 @@ func TestNamesakeInAnotherTenantGetsNothing(t *testing.T) {
 		assert.Contains(t, s.await(namesake, "Conflict"), "repo catalogs/"+c.Name, stem)
 		assert.NotEqual(t, before.credentials.token, s.secretValue(c.Name, "token"), stem)
 		assert.NotEqual(t, before.data.password, s.stored(vaultPath(namesake, "backup")).Data["password"], stem)
-		s.deleteAndWait(namesake)
+		s.patch(namesake, `{"spec": {"suspend": true}}`)
+		s.delete(namesake)
+		assert.Contains(t, s.tryPawl("restore", id(c), "--tenant", s.tenant).stderr, "its namesake in Tenant "+other.Name)
+		s.patch(namesake, `{"spec": {"suspend": false}}`)
+		s.awaitGone(namesake)
 
 		s.must("pawl", "restore", id(c), "--tenant", s.tenant)
 		s.patch(c, `{"spec": {"suspend": false}}`)
@@ -215,4 +227,58 @@ func TestPlanOfANamesakeShowsWhatItTakesBack(t *testing.T) {
 	assert.NotContains(t, o.stdout, "create repo")
 	assert.True(t, s.exists(archiveOf(c)))
 	assert.False(t, s.exists(secret(c.Name)))
+}
+
+func TestEveryTokenOfTheAccountEndsAndComesBack(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", noRepo)
+	s.awaitReady(c)
+	second := secret(c.Name + "-token-x7k2p")
+	second.Type, second.Annotations = corev1.SecretTypeServiceAccountToken, map[string]string{corev1.ServiceAccountNameKey: c.Name}
+	s.create(second)
+	s.eventually(func(t *assert.CollectT) { require.NotEmpty(t, s.secretValue(second.Name, "token")) })
+	token := s.secretValue(second.Name, "token")
+	s.awaitTokenWorks(c, token)
+
+	s.deleteAndWait(c)
+	s.awaitTokenRefused(c, token)
+	s.must("pawl", "restore", id(c))
+	s.awaitTokenWorks(c, token)
+}
+
+func TestKeyThatHadLeftTheSpecGoesWithEachTeardown(t *testing.T) {
+	s := parallel(t)
+	c := s.cluster("c", withValuables)
+	s.awaitReady(c)
+	s.patch(c, `{"spec": {"gitRepoTemplate": {"generatedDeployKeys": null}}}`)
+	s.awaitReady(c)
+	s.deleteAndWait(c)
+	s.must("pawl", "restore", id(c))
+	s.awaitReady(c)
+	key := secret(c.Name + "-deploy-key-agent")
+	require.True(t, s.exists(key))
+	s.deleteAndWait(c)
+	assert.False(t, s.exists(key))
+}
+
+func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	w.must("kubectl", "create", "clusterrole", w.home, "--verb=*", "--resource=clusters.pawl.dev")
+	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole", w.home, "--serviceaccount", namespace+":"+w.home)
+	w.automate(`
+- name: cluster
+  apply: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: HOME}, spec: {tenantRef: {name: ` + w.tenant + `}}}`)
+	subject, run := w.subject("a", "text")
+	c := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: w.home}}
+	w.awaitReady(run, c)
+	token := w.secretValue(c.Name, "token")
+	w.delete(subject)
+	w.awaitGone(run)
+	w.awaitGone(c)
+
+	assert.Contains(t, w.must("pawl", "restore", "--since", "10m", "--tenant", w.tenant), "comes back when its Automation applies it")
+	require.False(t, w.exists(c))
+	_, run = w.subject("a", "text")
+	w.awaitReady(run, c)
+	assert.Equal(t, token, w.secretValue(c.Name, "token"))
 }

@@ -44,7 +44,11 @@ type Deleted struct {
 }
 
 // Restorer works on one installation.
-type Restorer struct{ kube.Archives }
+type Restorer struct {
+	kube.Archives
+	// LeaveToRuns passes over what an Automation has applied, since its run would take a restored one for a stranger's.
+	LeaveToRuns bool
+}
 
 // Find lists what can be restored, in the order in which it should be. Of two archives of one name, the later comes first.
 func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {

@@ -16,6 +16,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/archive"
+	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 )
 
@@ -24,6 +25,9 @@ const longestGoing = 30 * time.Second
 
 // ErrExists is what Restore returns if something else has applied the object again.
 var ErrExists = errors.New("is back already")
+
+// ErrLeftToRun is what Restore returns for an object that it leaves to an Automation.
+var ErrLeftToRun = errors.New("comes back when its Automation applies it again; to restore it now, name it")
 
 // Restore applies an object again. Kubernetes cannot take a deletion back, so one that is still there is replaced with
 // a namesake. The manifest is in the archive before that, so a restore that is cut short can be run again.
@@ -38,6 +42,12 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
 	entry, err := r.entryOf(ctx, d, live)
 	if err != nil {
 		return err
+	}
+	if r.LeaveToRuns && live == nil && len(automation.MadeThrough(entry.Manifest)) > 0 {
+		if !dryRun {
+			err = r.Reopen(ctx, entry)
+		}
+		return cmp.Or(err, ErrLeftToRun)
 	}
 	// What the API server would refuse must not cost the object its place.
 	if _, err := r.Client.CreateObject(ctx, entry.Manifest, metav1.DryRunAll); err != nil || dryRun {
@@ -60,6 +70,9 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
 
 func (r Restorer) entryOf(ctx context.Context, d Deleted, live v1alpha1.Object) (*archive.Entry, error) {
 	if live != nil {
+		if tenant := archive.TenantOf(live); tenant != d.Tenant {
+			return nil, fmt.Errorf("its namesake in Tenant %s is still being deleted: run this again once that has gone", tenant)
+		}
 		if others := foreignFinalizers(live); len(others) > 0 {
 			return nil, fmt.Errorf("it cannot make way for its namesake while it has the finalizers %s: "+
 				"wait for their controllers, or remove them", strings.Join(others, ", "))
