@@ -49,8 +49,8 @@ func (y *Systems) subject(ctx context.Context, in step.Input) (Subject, error) {
 	}
 	subject := onboard.SubjectOf(filled, y.Settings)
 	inheritsNothing := inherited == nil && y.Settings.DeletionPolicy == v1alpha1.DeletionPolicyArchive
-	// With no repo, now or before, and nothing inherited, the record has nothing to add.
-	if object.Deleting(written) || subject.Repo != nil || subject.RepoStatus.GitHostType != "" || !inheritsNothing {
+	// A new object that asks for no repo and inherits nothing can do without this read.
+	if !in.Target.New || object.Deleting(written) || subject.Repo != nil || !inheritsNothing {
 		if err := s.readRecord(ctx, written); err != nil {
 			return s, err
 		}

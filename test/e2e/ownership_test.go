@@ -137,10 +137,11 @@ func TestVanishedClusterIsReportedAndTakesItsThingsBack(t *testing.T) {
 
 	s.vanish(c)
 	assert.Contains(t, s.awaitEvent(recordOf(c), "Orphaned").Message, "vanished without a teardown")
+	assert.Contains(t, s.awaitEvent(c, "Vanished").Message, "deleted ClusterRoleBinding")
 
 	c = s.cluster("c", viaProxy, deleting)
 	s.settle(c)
-	assert.Nil(t, c.Status.LastRun, "nothing had to change")
+	assert.Contains(t, c.Status.LastRun.Changes, "deleted the archive of Cluster "+c.Name+" (taken back)")
 	assert.Equal(t, token, s.requireTokenInVault(c, 1))
 	assert.Equal(t, writes, proxy.Writes())
 	assert.Equal(t, bootstrap, c.Status.BootstrapToken)

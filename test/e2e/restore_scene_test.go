@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"code.gitea.io/sdk/gitea"
@@ -95,6 +96,17 @@ func archiveOf(c *v1alpha1.Cluster) *corev1.Secret {
 
 func backupOf(c *v1alpha1.Cluster) *corev1.Secret {
 	return secret(archive.BackupName(object.Cluster.Ref("", c.Name)))
+}
+
+// awaitNothingLeftOf looks at all that bears an owner's mark in the system namespace, archives included.
+func (s *scene) awaitNothingLeftOf(c *v1alpha1.Cluster) {
+	s.Helper()
+	s.eventually(func(t *assert.CollectT) {
+		owners := strings.Fields(s.must("kubectl", "get", "secrets,configmaps,serviceaccounts", "-n", namespace,
+			`-o=jsonpath={.items[*].metadata.annotations.pawl\.dev/owner}`))
+		require.NotEmpty(t, owners)
+		require.NotContains(t, owners, id(c))
+	})
 }
 
 // ageArchive moves a time that an archive has noted into the past, as the tests cannot move the clock.

@@ -151,10 +151,7 @@ func TestExpiryRemovesTheArchiveAlone(t *testing.T) {
 	s.awaitReady(c)
 	before := s.valuablesOf(c)
 	s.deleteAndWait(c)
-	s.eventually(func(t *assert.CollectT) {
-		require.NotContains(t, s.must("kubectl", "get", "secrets,serviceaccounts", "-n", namespace, "-o=name"), c.Name+"\n")
-		require.NotContains(t, s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "cluster."+c.Name+".")
-	})
+	s.awaitNothingLeftOf(c)
 	assert.Equal(t, 4, s.tryPawl("restore", id(c)).code)
 	assert.True(t, s.repo(c.Name).Archived)
 
@@ -171,9 +168,7 @@ func TestDeleteLeavesNoArchive(t *testing.T) {
 	c := s.cluster("c", withValuables, deleting)
 	s.awaitReady(c)
 	s.deleteAndWait(c)
-	s.eventually(func(t *assert.CollectT) {
-		require.NotRegexp(t, `[./]`+c.Name+`\b`, s.must("kubectl", "get", "secrets,configmaps,serviceaccounts", "-n", namespace, "-o=name"))
-	})
+	s.awaitNothingLeftOf(c)
 }
 
 func TestClustersFileOutlivesItsTeardown(t *testing.T) {
@@ -267,9 +262,9 @@ func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
 	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole", w.home, "--serviceaccount", namespace+":"+w.home)
 	w.automate(`
 - name: cluster
-  apply: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: HOME}, spec: {tenantRef: {name: ` + w.tenant + `}}}`)
+  apply: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: HOME-c}, spec: {tenantRef: {name: ` + w.tenant + `}}}`)
 	subject, run := w.subject("a", "text")
-	c := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: w.home}}
+	c := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: w.home + "-c"}}
 	w.awaitReady(run, c)
 	token := w.secretValue(c.Name, "token")
 	w.delete(subject)

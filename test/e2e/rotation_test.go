@@ -119,5 +119,5 @@ func TestFurtherSecretIsWrittenOnceAcrossAKill(t *testing.T) {
 	assert.Nil(t, e.stored(vaultPath(c, "backup")))
 	assert.Nil(t, e.stored(e.tenant+"/registry"))
 	assert.NotNil(t, e.stored(vaultPath(retained, "steward")).Data, "a Tenant takes only its own")
-	assert.NotContains(t, e.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), c.Name)
+	e.awaitNothingLeftOf(c)
 }

@@ -73,6 +73,10 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 		}
 	}
 	c.must("pawl", "replay", "--all", "--yes")
+	// The Automation retains its secret by default, which the model of the fleet does not expect.
+	c.awaitGone(&v1alpha1.AutomationRun{ObjectMeta: byName(runFor(doomed, c.automationOf(doomed)).Name)})
+	require.NotNil(t, c.stored("automations/"+doomed.Name))
+	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(c.ctx, "automations/"+doomed.Name))
 	c.requireOrder()
 	assert.Subset(t, c.madeExcept(doomed), made, "nothing is lost or made again")
 	assert.Equal(t, repos, c.repoIDs())
