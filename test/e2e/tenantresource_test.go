@@ -41,8 +41,8 @@ func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 	e.awaitData("two", "settings", map[string]string{"a": "1"})
 	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
 	e.eventually(func(t *assert.CollectT) { require.Empty(t, e.grants("one")) })
+	e.eventually(func(t *assert.CollectT) { require.Nil(t, e.data("one", "settings")) })
 	e.awaitCounts(r, 2, 3)
-	assert.Nil(t, e.data("one", "settings"))
 
 	t.Log("a teardown without rights says so, and offers a way out")
 	e.set(e.owner, `owners: null`)
