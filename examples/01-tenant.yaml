@@ -9,7 +9,6 @@ spec:
     apiSecretRef: {name: gitea}
     path: catalogs
     repoName: t-acme
-    deletionPolicy: Delete
   clusterTemplate:
     facts:
       contact: "{{ .Tenant.Name }}@example.com"

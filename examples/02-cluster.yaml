@@ -15,6 +15,3 @@ spec:
       name: gitea # a Secret in pawl-system, which `make demo` and `make up` create
     path: catalogs
     repoName: c-prod
-  # With the default, Archive, the repo would keep its name after a deletion,
-  # and applying this file again would need `creationPolicy: Adopt`.
-  deletionPolicy: Delete

@@ -11,4 +11,3 @@ spec:
   gitRepoTemplate:
     repoType: unmanaged
   tokenLifeTime: 30m
-  deletionPolicy: Delete

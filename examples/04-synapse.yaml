@@ -8,5 +8,3 @@ spec:
     values:
       serverName: chat.example.test
       reportStats: false
-  # With the default, Retain, the volume and the signing key would outlive a deletion.
-  deletionPolicy: Delete

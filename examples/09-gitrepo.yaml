@@ -15,4 +15,3 @@ spec:
       # Runbooks
   ciVariables:
     - {name: REGION, value: eu}
-  deletionPolicy: Delete

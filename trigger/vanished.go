@@ -40,7 +40,7 @@ func (t *Trigger) lookAtVanished(ctx context.Context, ref object.Ref, state *tra
 	if record != nil && !state.orphaned {
 		state.orphaned = true
 		message := ref.String() + " vanished without a teardown, so what its record lists is still there. " +
-			"Apply it again or run `pawl restore " + ref.Arguments() + "` to take that back, or clean up by hand and delete ConfigMap " + record.Namespace + "/" + record.Name
+			object.HowToReturn(ref) + ". Otherwise clean up by hand, and delete ConfigMap " + record.Namespace + "/" + record.Name
 		slog.WarnContext(ctx, message, "object", ref.ID())
 		t.events.Emit(ctx, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}, status.Event{Type: corev1.EventTypeWarning, Reason: "Orphaned", Message: message})
 	}

@@ -76,6 +76,9 @@ func (p *pass) do(ctx workflow.Context, c call, how caller) bool {
 	switch wait := result.Waiting; {
 	case failure == nil && wait == nil:
 		line.State = run.StepDone
+		if len(result.Warnings) > 0 {
+			line.Note = result.Warnings[0].Message
+		}
 	case failure == nil:
 		line.State, line.Note = run.StepWaiting, wait.Message
 		state := run.Waiting

@@ -143,7 +143,7 @@ func (t *task) sanitize(err error) error {
 	if failure, ok := errors.AsType[*step.Failure](err); ok {
 		failure.Message = text.Redact(failure.Message, t.secrets()...)
 	}
-	return reword(err, "spec.creationPolicy", t.step.Place("creationPolicy"), "spec.serviceAccount", "spec.serviceAccountName")
+	return rewordAccount(reword(err, "spec.creationPolicy", t.step.Place("creationPolicy")))
 }
 
 // explain deals with an expression that fails for lack of something that may still come.
@@ -203,4 +203,10 @@ func (t *task) within(result step.Result) (step.Result, error) {
 	cause := result.Waiting.Message
 	result.Waiting = nil
 	return result, step.Permanent("TimedOut", "after %s, %s. The run goes on if that changes, and `pawl replay %s` starts the clock again", t.step.Timeout, cause, t.in.Target.Arguments())
+}
+
+// rewordAccount names an Automation's field. It may see an error twice, so it leaves a name that is right already.
+func rewordAccount(err error) error {
+	const field = "spec.serviceAccountName"
+	return reword(err, field, field, "spec.serviceAccount", field)
 }

@@ -43,7 +43,7 @@ func (a *Activities) RemoveAutomationState(ctx context.Context, in step.Input) (
 			result.Add(step.Changed(step.Update, made.What, "handed over to the next run"))
 		}
 		if len(result.Changes) > 0 {
-			return result, t.forgetApprovals(ctx)
+			return result, nil
 		}
 		return result, t.archiveState(ctx)
 	})
@@ -88,6 +88,7 @@ func (y *Systems) inTeardown(
 		var output any
 		result, err := step.Sequence(
 			func() (step.Result, error) { return j.reconcileInventory(ctx) },
+			func() (step.Result, error) { return step.Result{}, j.forgetApprovals(ctx) },
 			func() (step.Result, error) { return t.begin(ctx) },
 			func() (step.Result, error) {
 				result, err := do(t)

@@ -55,7 +55,7 @@ func (a *Activities) UndoAutomationThing(ctx context.Context, in step.Input) (st
 // withWayOut tells how to give up an undo that is stuck or held.
 func (j *job) withWayOut(err error) error {
 	const wayOut = `To leave it behind instead: kubectl patch %s --type merge -p '{"spec":{"onDelete":"Retain"}}'`
-	err = reword(err, "spec.serviceAccount", "spec.serviceAccountName")
+	err = rewordAccount(err)
 	return step.WithWayOut(err, fmt.Sprintf(wayOut, j.in.Target.Arguments()))
 }
 

@@ -15,14 +15,13 @@ import (
 // So a Cluster that is restored has the token that it had, or none, and a later namesake gets a new one.
 func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s subject) (result step.Result, err error) {
-		archive := s.Record().Archive()
 		if cluster.IsBootstrapTokenDue(s.cluster, time.Now()) {
 			result, err = s.neverAdopting().Remove(ctx, s.bootstrapSecret())
 		} else {
-			result, err = archive.StowCredentials(ctx, s.bootstrapSecret())
+			result, err = s.RetireCredentials(ctx, s.bootstrapSecret())
 		}
 		if err == nil {
-			err = archive.StowCredentialEntry(ctx, entryBootstrap)
+			err = s.Record().Archive().StowCredentialEntry(ctx, entryBootstrap)
 		}
 		return result, err
 	})

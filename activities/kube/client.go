@@ -67,7 +67,8 @@ func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object
 		return nil, step.Permanent("InvalidSpec", "%s is no object, and runs by itself whenever an Operator or a Catalog changes: name one of those", ref)
 	}
 	if kind.New == nil {
-		return nil, step.Permanent("InvalidSpec", "%s is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds", ref)
+		return nil, step.Permanent("InvalidSpec", "%s is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds, "+
+			"or an AutomationRun that `pawl describe %s` lists", ref, ref.Arguments())
 	}
 	obj := kind.New()
 	if found, err := c.Get(ctx, ref, obj); !found {

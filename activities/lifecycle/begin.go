@@ -89,6 +89,9 @@ func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	if err := b.countTeardown(ctx); err != nil {
 		return Snapshot{}, err
 	}
+	if err := b.adviseOnHold(ctx); err != nil {
+		return Snapshot{}, err
+	}
 	isNew, err := b.secure(ctx)
 	if err != nil {
 		return Snapshot{}, err
@@ -105,6 +108,24 @@ func (b *beginning) countTeardown(ctx context.Context) error {
 	return err
 }
 
+func (b *beginning) adviseOnHold(ctx context.Context) error {
+	data := b.record(step.Target{Ref: b.ref}).DataOf(b.obj, b.Settings.ProtectByDefault)
+	if data == nil || b.snapshot.Hold == "" || !object.Deleting(b.obj) {
+		return nil
+	}
+	advice, err := data.AdviceOnHold(ctx)
+	b.snapshot.HoldMessage += advice
+	return err
+}
+
+// addFinalizer also puts back the protection that went with the finalizer, as both do in a `kubectl replace`.
+func (b *beginning) addFinalizer() {
+	controllerutil.AddFinalizer(b.obj, v1alpha1.Finalizer)
+	if was := b.backup.Entry; was != nil && was.UID == b.obj.GetUID() && was.Manifest != nil {
+		object.KeepProtection(b.obj, was.Manifest)
+	}
+}
+
 // secure makes sure that the object has its finalizer, its record and its backup. It reports whether nothing can have
 // been made for it yet.
 func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
@@ -113,8 +134,7 @@ func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
 		if isNew && b.snapshot.Hold != "" {
 			return false, nil // It has been on hold from the start.
 		}
-		err := b.Kube.EditMetadata(ctx, b.ref, b.obj, func() { controllerutil.AddFinalizer(b.obj, v1alpha1.Finalizer) })
-		if err != nil {
+		if err := b.Kube.EditMetadata(ctx, b.ref, b.obj, b.addFinalizer); err != nil {
 			return false, err
 		}
 	}

@@ -67,7 +67,7 @@ func farewell(report status.Report, closed *archive.Entry, record archive.Record
 		event.Message = "Let go. Whatever only its lost record listed is left behind"
 	}
 	if closed.Manifest != nil && closed.Ref.Kind != object.AutomationRun.Name {
-		event.Message += " (`pawl restore " + closed.Ref.Arguments() + "` brings it back)"
+		event.Message += " (" + object.HowToReturn(closed.Ref) + ")"
 	}
 	if len(report.Changes) > 0 {
 		event.Message += ": " + strings.Join(report.Changes, ", ")

@@ -9,6 +9,7 @@ import (
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/archive"
+	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/status"
 	"pawl.dev/pawl/internal/step"
 )
@@ -68,7 +69,7 @@ func (a *Activities) releaseVanished(ctx context.Context, report status.Report, 
 	if len(report.Changes) > 0 {
 		state = "Pawl has " + strings.Join(report.Changes, ", ") + ", and has left all else as it is"
 	}
-	a.warnOfVanished(ctx, report, "Vanished", "`pawl restore "+report.Target.Arguments()+"` brings it back. For now, "+state)
+	a.warnOfVanished(ctx, report, "Vanished", object.HowToReturn(report.Target.Ref)+". For now, "+state)
 	backup, err := a.archives().Backup(ctx, report.Target.Ref)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package onboard
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/internal/step"
@@ -41,6 +42,12 @@ func (a *Activities) RetireRepo(ctx context.Context, in step.Input) (step.Result
 		err = step.WithWayOut(err, wayOut)
 	}
 	return result, err
+}
+
+// RepoIsGone tells from the entries of a record whether its object had a repo that no longer exists.
+func RepoIsGone(entries map[string]string) bool {
+	var claim git.Claim
+	return json.Unmarshal([]byte(entries[entryRepo]), &claim) == nil && claim == git.Claim{}
 }
 
 // inRepo runs a step on the repo that EnsureRepo has made. In a dry run that may be nil.

@@ -30,7 +30,7 @@ func (s Subject) stowKeys(ctx context.Context) (step.Result, error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(made.list, s.keySecrets())))) {
 		secrets = append(secrets, s.secret(name))
 	}
-	result, err := s.Record().Archive().StowCredentials(ctx, secrets...)
+	result, err := s.RetireCredentials(ctx, secrets...)
 	if err == nil {
 		// The list returns together with the keys, also with those that have left the spec.
 		err = s.Record().Archive().StowCredentialEntry(ctx, entryGenerated)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"pawl.dev/pawl/activities/git"
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -157,6 +159,20 @@ func (s Subject) Record() kube.Record {
 
 // Owned makes the object's things in Kubernetes.
 func (s Subject) Owned() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In, Adopt: s.Adopts} }
+
+// RetireCredentials moves Secrets to the archive, or deletes them if the teardown leaves none.
+func (s Subject) RetireCredentials(ctx context.Context, secrets ...*corev1.Secret) (total step.Result, _ error) {
+	if s.ArchivePolicy() != v1alpha1.DeletionPolicyDelete {
+		return s.Record().Archive().StowCredentials(ctx, secrets...)
+	}
+	for _, secret := range secrets {
+		removed, err := kube.Owned{Client: s.Kube, Step: s.In}.Remove(ctx, secret)
+		if total.Add(removed); err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
 
 // Rotation returns the latest request to replace the object's tokens.
 func (s Subject) Rotation() string { return object.RotationRequest(s.Object) }

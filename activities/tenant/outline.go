@@ -6,6 +6,7 @@ import (
 	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/object"
 	wishes "pawl.dev/pawl/internal/onboard"
 	"pawl.dev/pawl/internal/step"
 	"pawl.dev/pawl/internal/text"
@@ -46,7 +47,10 @@ func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (st
 		}
 		result.Output = Wait{Serves: s.Settings.Groups.Has(group.Replication)}
 		names := text.Some(wishes.Names(s.Members), namedClusters)
-		result.Waiting = &step.Wait{Reason: "WaitingForClusters", Message: "it still has the Clusters " + names + ": delete them, and it goes by itself"}
+		result.Waiting = &step.Wait{
+			Reason:  "WaitingForClusters",
+			Message: "it still has the Clusters " + names + ". " + object.IfMistaken(s.Ref) + ". To go ahead, delete those Clusters",
+		}
 		return result, nil
 	})
 }

@@ -69,7 +69,7 @@ func (f Folder) Retire(ctx context.Context, t Teardown) (step.Result, error) {
 
 // WarnOfLeft names the secrets of a folder that a teardown has left alone.
 func WarnOfLeft(result *step.Result, folder string, names []string) {
-	result.Warn("VaultSecretsLeft", "Left in Vault under %s, because they are not this object's: %s",
+	result.Warn("VaultSecretsLeft", "Left in Vault under %s, because a person or an Automation wrote them: %s",
 		folder, text.Some(names, 20))
 }
 

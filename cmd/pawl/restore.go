@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/cmd/pawl/internal/restore"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/text"
 )
 
 type restoreOptions struct {
@@ -90,11 +91,19 @@ func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) 
 		listed := append([]restore.Deleted{}, slices.DeleteFunc(all, func(d restore.Deleted) bool { return !pick(d) })...)
 		return o.output.print(g.stdout, restored{listed}, func() error { return g.printDeleted(listed) })
 	}
-	chosen := restore.Choose(all, pick)
-	if len(chosen) == 0 && len(args) > 0 {
-		return explainNotRestorable(ctx, client, named)
+	chosen, ambiguous := restore.Choose(all, pick)
+	switch {
+	case len(chosen) == 0 && len(ambiguous) > 0:
+		return errors.Join(ambiguous...)
+	case len(chosen) == 0 && len(args) > 0:
+		return explainNotRestorable(ctx, client, named, all)
 	}
-	return g.restoreEach(ctx, restorer, chosen, o)
+	err = g.restoreEach(ctx, restorer, chosen, o)
+	if left := restore.ClustersLeft(all, chosen); len(left) > 0 {
+		fmt.Fprintf(g.stderr, "Still deleted: %s. `pawl restore --since DURATION --tenant NAME` takes a Tenant's Clusters too.\n",
+			text.Some(left, 10))
+	}
+	return errors.Join(append(ambiguous, err)...)
 }
 
 func (g *globals) restoreFilter(args []string, o restoreOptions) (pick func(restore.Deleted) bool, named object.Ref, err error) {
@@ -115,7 +124,10 @@ func (g *globals) restoreFilter(args []string, o restoreOptions) (pick func(rest
 	}, named, err
 }
 
-func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.Ref) error {
+func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.Ref, all []restore.Deleted) error {
+	if i := slices.IndexFunc(all, func(d restore.Deleted) bool { return d.Ref == ref }); i >= 0 {
+		return fail(exitNotFound, "%s can be restored, but --tenant leaves it out: `pawl restore` lists its Tenant", ref)
+	}
 	switch obj, err := client.GetObject(ctx, ref); {
 	case err != nil:
 		return err
@@ -124,8 +136,8 @@ func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.R
 	case obj != nil:
 		return fail(exitNo, "%s exists and is not being deleted, so there is nothing to restore", ref)
 	}
-	return fail(exitNotFound, "%s has no archive: that has expired, or its deletionPolicy was Delete. "+
-		"`pawl restore` lists what can be restored", ref)
+	return fail(exitNotFound, "found no archive of %s. Check the kind and the name: `pawl restore` lists what can be restored. "+
+		"An archive is missing only if it has expired, or the deletionPolicy was Delete", ref)
 }
 
 // restoreEach goes on after a failure.
@@ -140,7 +152,7 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 	done := restored{Objects: []restore.Deleted{}}
 	var failures []error
 	for _, d := range chosen {
-		switch err := restorer.Restore(ctx, d, o.dryRun); {
+		switch loss, err := restorer.Restore(ctx, d, o.dryRun); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, restore.ErrExists), errors.Is(err, restore.ErrLeftToRun):
@@ -150,10 +162,13 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 		default:
 			done.Objects = append(done.Objects, d)
 			fmt.Fprintln(progress, d.ID(), verb)
+			if loss != "" {
+				fmt.Fprintf(g.stderr, "Warning for %s: %s.\n", d.ID(), loss)
+			}
 		}
 	}
 	if len(chosen) == 0 {
-		fmt.Fprintln(g.stderr, "Nothing that was deleted in that time can be restored. `pawl restore` lists what can.")
+		fmt.Fprintln(g.stderr, "Found nothing to restore with these flags. `pawl restore` lists what can.")
 	} else if len(done.Objects) > 0 && !o.dryRun {
 		fmt.Fprintln(g.stderr, "Pawl now takes back what was made. `pawl status` shows how far it is.")
 	}

@@ -58,6 +58,14 @@ func IfMistaken(ref Ref) string {
 	return "If the deletion was a mistake: `pawl restore " + ref.Arguments() + "`"
 }
 
+// HowToReturn names the way to bring back an object that is gone.
+func HowToReturn(ref Ref) string {
+	if ref.Kind == AutomationRun.Name {
+		return "The next run for its object takes over what it made"
+	}
+	return "`pawl restore " + ref.Arguments() + "` brings it back"
+}
+
 // Cancel annotates obj so that it stays stopped.
 func Cancel(obj metav1.Object) {
 	obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationCancelled: cancellationOf(obj)}))
@@ -86,6 +94,17 @@ func Protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
 		return "the setting --protect-by-default", v1alpha1.AnnotationProtectedDelete
 	}
 	return "", ""
+}
+
+// KeepProtection gives obj the annotation that protected its earlier version, unless obj has one of its own.
+func KeepProtection(obj, earlier metav1.Object) {
+	cause, annotation := Protection(earlier, false)
+	// Only an object with no such annotation has a protection that depends on the default.
+	asItIs, _ := Protection(obj, false)
+	byDefault, _ := Protection(obj, true)
+	if cause != "" && asItIs != byDefault {
+		obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{annotation: earlier.GetAnnotations()[annotation]}))
+	}
 }
 
 // Deleting reports whether obj was deleted and waits for its finalizers.

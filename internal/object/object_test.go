@@ -29,6 +29,9 @@ func TestEverySpellingOfARefGivesTheSameID(t *testing.T) {
 		again, err := object.ParseID(ref.ID())
 		require.NoError(t, err)
 		assert.Equal(t, ref, again)
+		again, err = object.ParseRef(ref.ID(), "another")
+		require.NoError(t, err)
+		assert.Equal(t, ref, again)
 	})
 }
 

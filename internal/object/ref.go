@@ -18,7 +18,7 @@ type Ref struct {
 	Name      string `json:"name"`
 }
 
-// ParseRef reads KIND/NAME. The namespace counts only for a namespaced kind.
+// ParseRef reads KIND/NAME, or an ID as the CLI prints it. The namespace counts only for a namespaced kind.
 func ParseRef(text, namespace string) (Ref, error) {
 	word, name, _ := strings.Cut(text, "/")
 	if name == "" {
@@ -27,6 +27,9 @@ func ParseRef(text, namespace string) (Ref, error) {
 	kind, err := FindKind(word)
 	if err != nil {
 		return Ref{}, err
+	}
+	if named, rest, isID := strings.Cut(name, "/"); isID && kind.Namespaced {
+		namespace, name = named, rest
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'", name, kind.Name)

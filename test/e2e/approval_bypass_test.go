@@ -142,6 +142,19 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w.patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
 	w.awaitRequest(run, "one")
 	assert.False(t, w.exists(w.configMap("a-note")))
+
+	t.Log("nor does one whose run lost its finalizer in the middle of its undo")
+	w.approve(run, "one")
+	w.awaitText("a-note", "one")
+	note := w.configMap("a-note")
+	w.patch(note, `{"metadata": {"finalizers": ["example.com/slow"]}}`)
+	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
+	w.eventually(func(t *assert.CollectT) { require.True(t, w.exists(note) && note.DeletionTimestamp != nil) })
+	w.patch(run, `{"metadata": {"finalizers": null}}`)
+	w.patch(note, `{"metadata": {"finalizers": null}}`)
+	w.patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
+	w.awaitRequest(run, "one")
+	assert.False(t, w.exists(w.configMap("a-note")))
 }
 
 func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {

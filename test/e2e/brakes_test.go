@@ -194,8 +194,8 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	proxy.Always(http.MethodDelete, "/"+stuck.Name, faults.Answer(http.StatusServiceUnavailable, ""))
 	s.delete(stuck)
 	s.await(stuck, "GitHostUnavailable")
-	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n" +
-		"  whatever Vault still holds under kv/" + s.tenant + "/" + stuck.Name + "\n"
+	require.Nil(t, s.stored(vaultPath(stuck, "steward")))
+	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n"
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck), "--dry-run"))
 	api, kubeconfig := s.kubernetesProxy(stack.AdminUser)
 	api.Always(http.MethodGet, "/poddisruptionbudgets", faults.Answer(http.StatusInternalServerError, "its webhook is down"))

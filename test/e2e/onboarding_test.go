@@ -54,8 +54,10 @@ func TestExamplesBecomeReady(t *testing.T) {
 	s.must("kubectl", "wait", "--for=create", "--timeout=2m", "-n", "backups", "configmap/c-prod-backup")
 
 	s.must("kubectl", "delete", "-f", "examples/")
-	assert.Nil(t, s.repo("c-prod"))
-	s.requireNothingInKubernetes(c)
+	for _, name := range []string{"c-prod", "t-acme"} {
+		assert.True(t, s.repo(name).Archived, "no example destroys data")
+	}
+	assert.Regexp(t, `(?s)tenant/t-acme .*cluster/c-edge .*cluster/c-prod .*synapse/default/chat `, s.must("pawl", "restore"))
 }
 
 func TestAccountCanOnlyReadItsClusterAndReportFacts(t *testing.T) {

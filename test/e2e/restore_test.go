@@ -103,11 +103,9 @@ func TestNamesakeInAnotherTenantGetsNothing(t *testing.T) {
 		assert.Contains(t, s.await(namesake, "Conflict"), "repo catalogs/"+c.Name, stem)
 		assert.NotEqual(t, before.credentials.token, s.secretValue(c.Name, "token"), stem)
 		assert.NotEqual(t, before.data.password, s.stored(vaultPath(namesake, "backup")).Data["password"], stem)
-		s.patch(namesake, `{"spec": {"suspend": true}}`)
-		s.delete(namesake)
-		assert.Contains(t, s.tryPawl("restore", id(c), "--tenant", s.tenant).stderr, "its namesake in Tenant "+other.Name)
-		s.patch(namesake, `{"spec": {"suspend": false}}`)
-		s.awaitGone(namesake)
+		assert.Contains(t, s.tryPawl("restore", id(c)).stderr, "its namesake in Tenant "+other.Name)
+		s.deleteAndWait(namesake)
+		assert.Contains(t, s.tryPawl("restore", id(c)).stderr, "Choose one with")
 
 		s.must("pawl", "restore", id(c), "--tenant", s.tenant)
 		s.patch(c, `{"spec": {"suspend": false}}`)
@@ -168,6 +166,7 @@ func TestDeleteLeavesNoArchive(t *testing.T) {
 	c := s.cluster("c", withValuables, deleting)
 	s.awaitReady(c)
 	s.deleteAndWait(c)
+	assert.NotRegexp(t, "archive|restore", s.awaitEvent(c, "Deleted").Message)
 	s.awaitNothingLeftOf(c)
 }
 
@@ -276,4 +275,19 @@ func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
 	_, run = w.subject("a", "text")
 	w.awaitReady(run, c)
 	assert.Equal(t, token, w.secretValue(c.Name, "token"))
+}
+
+func TestRestoreSaysWhatItDoesNotBringBack(t *testing.T) {
+	s := parallel(t)
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	c := s.cluster("c", func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
+	s.awaitReady(c)
+	s.delete(tenant)
+	assert.Contains(t, s.await(tenant, "WaitingForClusters"), "`pawl restore tenant/"+s.tenant+"`")
+	s.deleteAndWait(c)
+	s.awaitGone(tenant)
+
+	assert.Contains(t, s.tryPawl("restore", id(c), "--tenant", "mistyped").stderr, "--tenant leaves it out")
+	assert.Contains(t, s.tryPawl("restore", "tenant/"+s.tenant).stderr, "Still deleted: "+id(c)+".")
+	assert.Contains(t, s.tryPawl("restore", id(c), "--dry-run").stderr, "its repo was deleted")
 }

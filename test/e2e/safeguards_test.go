@@ -15,7 +15,7 @@ func TestLostFinalizerIsPutBack(t *testing.T) {
 	suspending := func(c *v1alpha1.Cluster) { c.Spec.Suspend = true }
 	c := s.cluster("c", noRepo, protecting)
 	s.settle(c)
-	for _, options := range [][]option{{noRepo, protecting}, {noRepo, protecting, suspending}} {
+	for _, options := range [][]option{{noRepo, protecting}, {noRepo, protecting, suspending}, {noRepo}} {
 		s.kubectlWith(s.draft("c", options...), "replace")
 		s.eventually(func(t *assert.CollectT) {
 			require.True(t, s.exists(c))

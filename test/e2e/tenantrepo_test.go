@@ -50,7 +50,7 @@ func TestTenantsRepoHasAFileForEachCluster(t *testing.T) {
 	e.delete(e.owner)
 	e.await(e.owner, "DeletionProtected")
 	e.patch(e.owner, `{"metadata": {"annotations": null}}`)
-	e.awaitMessage(e.owner, "WaitingForClusters", "the Clusters "+b.Name+", "+c.Name+":")
+	e.awaitMessage(e.owner, "WaitingForClusters", "the Clusters "+b.Name+", "+c.Name+".")
 	assert.False(t, host.Repo("acme/tenant").Archived)
 	e.removeClusters()
 	e.awaitGone(e.owner)

@@ -36,6 +36,7 @@ Try next:
   pawl describe operator/postcard
   pawl plan --delete %[5]s
   kubectl delete %[5]s
+  pawl restore %[5]s
   make down
 `
 

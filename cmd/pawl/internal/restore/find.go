@@ -4,6 +4,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -66,7 +67,11 @@ func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
 			return nil, err
 		}
 		for _, e := range entries {
-			if isApplied(e.Ref) && !exists[e.Ref] && !slices.ContainsFunc(found, func(d Deleted) bool { return d.is(e) }) {
+			tenant, isBack := exists[e.Ref]
+			if isBack && tenant == e.Tenant {
+				continue
+			}
+			if isApplied(e.Ref) && !slices.ContainsFunc(found, func(d Deleted) bool { return d.is(e) }) {
 				found = append(found, Deleted{e.Ref, e.Tenant, source.state, e.DeletedAt, e.ExpiresAt})
 			}
 		}
@@ -77,9 +82,9 @@ func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
 	return found, nil
 }
 
-// findDeleting also returns the objects that exist and are not being deleted.
-func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map[object.Ref]bool, _ error) {
-	exists = map[object.Ref]bool{}
+// findDeleting also returns the objects that exist and are not being deleted, each with its Tenant if it is a Cluster.
+func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map[object.Ref]string, _ error) {
+	exists = map[object.Ref]string{}
 	for _, kind := range order {
 		objects, err := r.Client.ListObjects(ctx, kind, "")
 		if err != nil && !step.HasReason(err, kube.ReasonNotInstalled) {
@@ -87,8 +92,9 @@ func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map
 		}
 		for _, obj := range objects {
 			ref := kind.Ref(obj.GetNamespace(), obj.GetName())
-			exists[ref] = !object.Deleting(obj)
-			if object.Deleting(obj) && (isApplied(ref) || isHeld(obj, ref)) {
+			if !object.Deleting(obj) {
+				exists[ref] = archive.TenantOf(obj)
+			} else if isApplied(ref) || isHeld(obj, ref) {
 				found = append(found, Deleted{Ref: ref, Tenant: archive.TenantOf(obj), State: Deleting, DeletedAt: obj.GetDeletionTimestamp().UTC()})
 			}
 		}
@@ -112,14 +118,38 @@ func (d Deleted) rank() int {
 	return slices.IndexFunc(order, func(kind object.Kind) bool { return kind.Name == d.Kind })
 }
 
-// Choose returns those of all that pick takes, each name once, and the Tenants that their Clusters cannot do without.
-func Choose(all []Deleted, pick func(Deleted) bool) []Deleted {
-	needed := map[object.Ref]bool{}
+// Choose returns those of all that pick takes, and the Tenants that their Clusters cannot do without.
+// It leaves out a Cluster's name that it could restore in several Tenants, and returns an error for each of those.
+func Choose(all []Deleted, pick func(Deleted) bool) (chosen []Deleted, ambiguous []error) {
+	tenants := map[object.Ref][]string{}
 	for _, d := range all {
-		if d.Tenant != "" && pick(d) {
-			needed[object.Tenant.Ref("", d.Tenant)] = true
+		if pick(d) {
+			tenants[d.Ref] = append(tenants[d.Ref], d.Tenant)
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(all), func(d Deleted) bool { return !pick(d) && !needed[d.Ref] })
-	return slices.CompactFunc(chosen, func(a, b Deleted) bool { return a.Ref == b.Ref })
+	needed := map[object.Ref]bool{}
+	for _, d := range all {
+		switch names := tenants[d.Ref]; {
+		case !pick(d):
+		case len(names) == 1:
+			needed[object.Tenant.Ref("", d.Tenant)] = true
+		case names[0] == d.Tenant:
+			ambiguous = append(ambiguous, fmt.Errorf("%s is not restored: it was deleted in each of the Tenants %s. "+
+				"Choose one with `pawl restore %s --tenant NAME`", d.Ref, strings.Join(names, ", "), d.Arguments()))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(d Deleted) bool {
+		return !needed[d.Ref] && (!pick(d) || len(tenants[d.Ref]) > 1)
+	}), ambiguous
+}
+
+// ClustersLeft names the deleted Clusters of the chosen Tenants that are not chosen themselves.
+func ClustersLeft(all, chosen []Deleted) (names []string) {
+	for _, d := range all {
+		isItsTenant := func(other Deleted) bool { return other.Ref == object.Tenant.Ref("", d.Tenant) }
+		if !slices.Contains(chosen, d) && slices.ContainsFunc(chosen, isItsTenant) {
+			names = append(names, d.ID())
+		}
+	}
+	return names
 }

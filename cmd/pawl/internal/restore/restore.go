@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/onboard"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/archive"
 	"pawl.dev/pawl/internal/automation"
@@ -31,18 +32,29 @@ var ErrLeftToRun = errors.New("comes back when its Automation applies it again; 
 
 // Restore applies an object again. Kubernetes cannot take a deletion back, so one that is still there is replaced with
 // a namesake. The manifest is in the archive before that, so a restore that is cut short can be run again.
-func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
+// The loss names what a deletion policy has destroyed, if anything.
+func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) (loss string, _ error) {
 	live, err := r.Client.GetObject(ctx, d.Ref)
-	if err != nil {
-		return err
-	}
-	if live != nil && !object.Deleting(live) {
-		return ErrExists
+	switch {
+	case err != nil:
+		return "", err
+	case live != nil && archive.TenantOf(live) != d.Tenant:
+		return "", fmt.Errorf("its namesake in Tenant %s has the name: once that is deleted and gone, "+
+			"run `pawl restore %s --tenant %s`", archive.TenantOf(live), d.Arguments(), d.Tenant)
+	case live != nil && !object.Deleting(live):
+		return "", ErrExists
 	}
 	entry, err := r.entryOf(ctx, d, live)
 	if err != nil {
-		return err
+		return "", err
 	}
+	if onboard.RepoIsGone(entry.Record.Entries) {
+		loss = "its repo was deleted, so it gets a new and empty one"
+	}
+	return loss, r.apply(ctx, entry, live, dryRun)
+}
+
+func (r Restorer) apply(ctx context.Context, entry *archive.Entry, live v1alpha1.Object, dryRun bool) (err error) {
 	if r.LeaveToRuns && live == nil && len(automation.MadeThrough(entry.Manifest)) > 0 {
 		if !dryRun {
 			err = r.Reopen(ctx, entry)
@@ -57,7 +69,7 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
 		return err
 	}
 	if live != nil {
-		if err := r.letGo(ctx, d.Ref, live); err != nil {
+		if err := r.letGo(ctx, entry.Ref, live); err != nil {
 			return err
 		}
 	}
@@ -70,9 +82,6 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) error {
 
 func (r Restorer) entryOf(ctx context.Context, d Deleted, live v1alpha1.Object) (*archive.Entry, error) {
 	if live != nil {
-		if tenant := archive.TenantOf(live); tenant != d.Tenant {
-			return nil, fmt.Errorf("its namesake in Tenant %s is still being deleted: run this again once that has gone", tenant)
-		}
 		if others := foreignFinalizers(live); len(others) > 0 {
 			return nil, fmt.Errorf("it cannot make way for its namesake while it has the finalizers %s: "+
 				"wait for their controllers, or remove them", strings.Join(others, ", "))
