@@ -107,7 +107,7 @@ func TestObjectThatVanishesWithItsCredentialsIsStillArchived(t *testing.T) {
 	s.vanish(c)
 	assert.Contains(t, s.awaitEvent(c, "AccessLeft").Message, `deploy key "generated-agent"`)
 	s.awaitGone(backupOf(c))
-	assert.Contains(t, s.must("pawl", "describe", id(c)), "Remove these from repo")
+	assert.Contains(t, s.tryPawl("describe", id(c)).stdout, "Remove these from repo")
 	assert.Regexp(t, id(c)+` +`+s.tenant+` +Archived`, s.must("pawl", "restore", "--tenant", s.tenant))
 }
 
