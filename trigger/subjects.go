@@ -125,7 +125,7 @@ func (c *caches) watchSubjects(name string, program *automation.Program, stored 
 }
 
 func keepSubject(name string, program *automation.Program, inherits bool) cache.TransformFunc {
-	needed := append(automation.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, program.Matcher.Reads()...)
+	needed := append(automation.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, program.Reads()...)
 	return func(obj any) (any, error) {
 		raw, ok := obj.(*unstructured.Unstructured)
 		if !ok {

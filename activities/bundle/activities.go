@@ -3,6 +3,7 @@ package bundle
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +55,7 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 	if err != nil {
 		return result, err
 	}
-	result.Watched, result.Status = append(watched, spareWatched...), trust.Status(bundle.Name, last, now)
+	result.Watched, result.Status = slices.Concat(watched, spareWatched), trust.Status(bundle.Name, last, now)
 	builder := trust.Builder{Objects: a.Kube, Settings: a.Settings, Defaults: a.Defaults}
 	next, err := builder.Build(ctx, bundle, trust.LastBuilt(bundle.Name, last, spare), now)
 	if err != nil {

@@ -75,6 +75,10 @@ func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result
 	result, err := s.everywhere(ctx)
 	if s.tearsDown {
 		s.tally.warnOfLeftovers(&result)
+		if err == nil && result.Waiting == nil {
+			// A Tenant outlives this teardown. With kinds in its status, the record would look lost once it is deleted.
+			result.Status["copiedKinds"] = nil
+		}
 		err = step.WithWayOut(err, "To leave the copies, set spec.deletionPolicy to Retain")
 	}
 	return result, err

@@ -96,7 +96,7 @@ func (s server) restore(ctx context.Context, d deletedBridge) (result step.Resul
 			return result, err
 		}
 	}
-	return step.Changed(step.Create, d.Ref.String(), "from its archive"), nil
+	return step.Changed(step.Create, d.String(), "from its archive"), nil
 }
 
 // awaitsRescue reports whether a registered bridge is missing with no teardown. `pawl restore` replaces a bridge in

@@ -113,7 +113,7 @@ func TestReplacingAnAutomationByForceLeavesAllAsBefore(t *testing.T) {
 	w.awaitReady(w.automation)
 	assert.Equal(t, volume, w.volume("one"))
 	stored := w.stored(w.home + "/a")
-	assert.True(t, stored.Data["password"] == password, "it has the same password")
+	assert.Equal(t, password, stored.Data["password"], "it has the same password")
 	assert.Equal(t, 1, stored.VersionMetadata.Version)
 
 	// Writing Delete ends a hold.

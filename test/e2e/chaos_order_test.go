@@ -21,6 +21,7 @@ import (
 
 	"pawl.dev/pawl/activities/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/archive"
 	"pawl.dev/pawl/internal/automation"
 	"pawl.dev/pawl/internal/object"
 	"pawl.dev/pawl/internal/operator"
@@ -290,7 +291,11 @@ func (c *chaos) checkKubernetes(t *assert.CollectT) {
 }
 
 // mayBeArchived is true of an archive, unless its owner is of a kind that the fleet deletes only under Delete.
+// Even then a crash may leave the empty head of one, which a worker deletes an hour later.
 func mayBeArchived(obj metav1.Object) bool {
+	if head := archive.Describe(obj); head != nil && head.Policy == v1alpha1.DeletionPolicyDelete {
+		return true
+	}
 	kind, _, _ := strings.Cut(object.OwnerOf(obj), "/")
 	return object.IsArchived(obj) && !slices.Contains([]string{"cluster", "tenant", "gitrepo", "synapse"}, kind)
 }

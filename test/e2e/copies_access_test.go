@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,6 +67,24 @@ func TestDeletedTenantServesItsNamespacesUntilItsTeardownStarts(t *testing.T) {
 			assert.False(t, e.exists(join))
 		})
 	}
+}
+
+func TestRecordThatATeardownDeletedDoesNotLookLost(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	proxy, _ := e.giteaProxy()
+	e.namespace("one")
+	e.set(e.owner, "deletionPolicy: Delete\n"+versioned(1)+
+		"\ngitRepoTemplate: {apiSecretRef: {name: "+e.name("proxy-api")+"}, path: catalogs, repoName: TENANT}")
+	e.awaitCounts(e.owner, 1, 1)
+	proxy.Always(http.MethodDelete, "/", unavailable)
+	e.delete(e.owner)
+	e.awaitGone(e.recordOf(object.TenantReplication.Ref("", e.tenant)))
+	e.eventually(func(t *assert.CollectT) {
+		require.True(t, e.exists(e.owner))
+		require.Empty(t, e.owner.Status.CopiedKinds, "these would tell of a record")
+	})
+	proxy.Heal()
+	e.awaitGone(e.owner)
 }
 
 func TestRightsAreWithdrawnWhateverBecameOfTheRecord(t *testing.T) {

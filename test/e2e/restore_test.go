@@ -137,7 +137,8 @@ func TestRestoreRescuesWhatIsProtectedOrStuck(t *testing.T) {
 	s.must("pawl", "restore", id(protected))
 	proxy.Heal()
 	s.awaitReady(tenant, protected, stuck)
-	assert.Equal(t, before, []valuables{s.valuablesOf(protected), s.valuablesOf(stuck)})
+	after := []valuables{s.valuablesOf(protected), s.valuablesOf(stuck)}
+	assert.Equal(t, before, after)
 	assert.Nil(t, protected.DeletionTimestamp)
 	assert.Equal(t, "true", protected.Annotations[v1alpha1.AnnotationProtectedDelete])
 }
