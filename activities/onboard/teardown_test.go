@@ -65,7 +65,7 @@ func TestTeardownFindsSecretsThatWereMadeBeforeTheRecordListedThem(t *testing.T)
 		"pawl-secrets.tenant.t": in.Target.Ref, "t-deploy-key-ci": in.Target.Ref, "t-deploy-key-taken": object.Cluster.Ref("", "t"),
 	}}
 	require.NoError(t, json.Unmarshal([]byte(`{"metadata": {"name": "t", "deletionTimestamp": "2030-01-01T00:00:00Z"},
-"spec": {"gitRepoTemplate": {"generatedDeployKeys": {"ci": {}, "taken": {}, "no/name": {}}}}}`), world.tenant))
+"spec": {"deletionPolicy": "Delete", "gitRepoTemplate": {"generatedDeployKeys": {"ci": {}, "taken": {}, "no/name": {}}}}}`), world.tenant))
 	server := httptest.NewServer(world)
 	t.Cleanup(server.Close)
 	client, err := kube.New(&rest.Config{Host: server.URL, QPS: -1})
