@@ -220,5 +220,5 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 
 	switchTo(group.Onboarding, group.Replication)
 	kubectl(t, "wait --for=delete --timeout="+patience.String()+" tenant/t-both cluster/c-left")
-	assert.Empty(t, kubectl(t, "get --ignore-not-found -n pawl-system serviceaccount/c-left serviceaccount/t-both clusterrole/pawl:tenant-owner:t-both"))
+	assert.Empty(t, kubectl(t, "get --ignore-not-found -n pawl-system secret/c-left secret/t-both clusterrole/pawl:tenant-owner:t-both"))
 }
