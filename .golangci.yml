@@ -38,7 +38,7 @@ linters:
   exclusions:
     rules:
       # The library has moved to another module. Only this package imports it.
-      - path: activities/git/gitlab/
+      - path: activities/clients/git/gitlab/
         linters: [staticcheck]
         text: SA1019
 formatters:

@@ -79,7 +79,7 @@ lint: linter ## Run the linters, and check that generated files are up to date
 	go vet ./...
 	.local/linter/bin/golangci-lint run
 	.local/linter/bin/ruff check --quiet --no-cache test internal
-	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance internal/synapse
+	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance internal/matrix
 	go run $(WORKFLOWCHECK) ./workflows/...
 	@rm -rf .local/generated
 	$(call controller-gen,.local/generated/api,.local/generated/crds)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/core/group"
 )
 
 const folder = "chart/files/"

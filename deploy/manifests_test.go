@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 func TestEveryManifestIsInAGroup(t *testing.T) {
@@ -38,6 +39,6 @@ func TestGroupsBringTheCRDsOfTheirKinds(t *testing.T) {
 	}
 	require.NotEmpty(t, broughtBy)
 	for kind, groups := range broughtBy {
-		assert.Equal(t, group.Of(kind), groups, kind)
+		assert.Equal(t, object.GroupsOf(kind), groups, kind)
 	}
 }

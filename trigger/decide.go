@@ -9,28 +9,15 @@ const (
 	firstRecheck = 10 * time.Second
 	lastRecheck  = 5 * time.Minute
 
-	// Drift that comes back within this time is repaired ever more slowly: something may be undoing each repair.
-	driftMemory = time.Minute
-
 	// A batch ends once nothing has changed for a moment, or has been open for long enough.
 	batchQuiet, longestBatch = time.Second, 15 * time.Second
 )
 
-// need is why an object is not settled. The zero value means that it is.
-type need struct {
-	reason string
-	// cause tells this need from the next, so that each is signalled once. It is empty when the object
-	// needs nothing but an open run.
-	cause string
-	drift bool
-	// batched waits for more of the same.
-	batched bool
-}
-
 // memory is what the trigger keeps about an object. Losing it costs no more than a repeated signal.
 type memory struct {
+	// signalled is the cause of the last need that was signalled.
 	signalled string
-	// resumed is set once a pause has ended, from which an open run has backed off.
+	// resumed is set when a pause has ended. An open run has backed off meanwhile, and needs a nudge.
 	resumed   bool
 	recheckAt time.Time
 	recheckIn time.Duration
@@ -40,8 +27,7 @@ type memory struct {
 
 	batch batch
 
-	driftAt    time.Time
-	driftPause time.Duration
+	drift DriftBackoff
 }
 
 type batch struct {
@@ -57,14 +43,24 @@ func (b *batch) endsAt(cause string, now time.Time) time.Time {
 	return earlier(b.changed.Add(batchQuiet), b.opened.Add(longestBatch))
 }
 
-// driftAllowed returns when the next repair may start.
-func (m *memory) driftAllowed() time.Time { return m.driftAt.Add(m.driftPause) }
+// DriftMemory is how long a repair is remembered.
+const DriftMemory = time.Minute
 
-func (m *memory) noteDrift(now time.Time) {
-	if now.Sub(m.driftAt) > m.driftPause+driftMemory {
-		m.driftPause = 0
+// DriftBackoff repairs drift ever more slowly while it keeps coming back, as something may be undoing each repair.
+type DriftBackoff struct {
+	repairedAt time.Time
+	pause      time.Duration
+}
+
+// AllowedAt returns when the next repair may start.
+func (b *DriftBackoff) AllowedAt() time.Time { return b.repairedAt.Add(b.pause) }
+
+// Note counts a repair.
+func (b *DriftBackoff) Note(now time.Time) {
+	if now.Sub(b.repairedAt) > b.pause+DriftMemory {
+		b.pause = 0
 	}
-	m.driftAt, m.driftPause = now, min(max(2*m.driftPause, 100*time.Millisecond), driftMemory)
+	b.repairedAt, b.pause = now, min(max(2*b.pause, 100*time.Millisecond), DriftMemory)
 }
 
 type action int
@@ -75,7 +71,7 @@ const (
 	signal
 	// nudge is signal, but lets a pass that is under way finish.
 	nudge
-	// ensureOpen starts a run only if none is open. That mends a run which was terminated,
+	// ensureOpen starts a run only if none is open. That replaces a run which was terminated,
 	// or lost with Temporal's database.
 	ensureOpen
 )
@@ -83,52 +79,53 @@ const (
 type decision struct {
 	action action
 	reason string
-	// early marks an ensureOpen that another will follow in less than the longest interval.
+	// early is set for the first, frequent checks of a run. They may be left out while Temporal is busy.
 	early bool
-	// lookAgainAt is zero if only a change should bring the object back.
-	lookAgainAt time.Time
+	// requeueAt is zero if only a change should bring the object back.
+	requeueAt time.Time
 }
 
 // decide returns what to do about a need, and the memory to keep once that is done.
-func decide(n need, m memory, now time.Time) (decision, memory) {
+func decide(n Need, m memory, now time.Time) (decision, memory) {
 	resumed := m.resumed
 	m.resumed = false
 	switch {
-	case n == need{}:
+	case n == Need{}:
 		m.signalled, m.recheckAt, m.recheckIn, m.batch = "", time.Time{}, 0, batch{}
 		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
 			m.resyncAt = time.Time{}
-			return decision{action: nudge, reason: "the resync is due", lookAgainAt: now}, m
+			return decision{action: nudge, reason: "the resync is due", requeueAt: now}, m
 		}
-		return decision{lookAgainAt: m.resyncAt}, m
+		return decision{requeueAt: m.resyncAt}, m
 
-	case n.cause != "" && n.cause != m.signalled:
-		if n.batched {
-			if end := m.batch.endsAt(n.cause, now); now.Before(end) {
-				return decision{lookAgainAt: end}, m
+	case n.Cause != "" && n.Cause != m.signalled:
+		if n.Batched {
+			if end := m.batch.endsAt(n.Cause, now); now.Before(end) {
+				return decision{requeueAt: end}, m
 			}
 		}
 		m.batch = batch{}
-		if n.drift {
-			if allowed := m.driftAllowed(); now.Before(allowed) {
-				return decision{lookAgainAt: allowed}, m
+		if n.Drift {
+			if allowed := m.drift.AllowedAt(); now.Before(allowed) {
+				return decision{requeueAt: allowed}, m
 			}
-			m.noteDrift(now)
+			m.drift.Note(now)
 		}
-		m.signalled, m.recheckIn, m.recheckAt = n.cause, firstRecheck, now.Add(firstRecheck)
-		return decision{action: signal, reason: n.reason, lookAgainAt: m.recheckAt}, m
+		m.signalled, m.recheckIn, m.recheckAt = n.Cause, firstRecheck, now.Add(firstRecheck)
+		return decision{action: signal, reason: n.Reason, requeueAt: m.recheckAt}, m
 	}
 
-	if m.signalled = n.cause; resumed {
+	m.signalled = n.Cause
+	if resumed {
 		m.recheckIn, m.recheckAt = firstRecheck, now.Add(firstRecheck)
-		return decision{action: nudge, reason: "Pawl was resumed", lookAgainAt: m.recheckAt}, m
+		return decision{action: nudge, reason: "Pawl was resumed", requeueAt: m.recheckAt}, m
 	}
 	if now.Before(m.recheckAt) {
-		return decision{lookAgainAt: m.recheckAt}, m
+		return decision{requeueAt: m.recheckAt}, m
 	}
 	m.recheckIn = min(max(2*m.recheckIn, firstRecheck), lastRecheck)
 	m.recheckAt = now.Add(m.recheckIn)
-	return decision{action: ensureOpen, reason: n.reason, early: m.recheckIn < lastRecheck, lookAgainAt: m.recheckAt}, m
+	return decision{action: ensureOpen, reason: n.Reason, early: m.recheckIn < lastRecheck, requeueAt: m.recheckAt}, m
 }
 
 // earlier takes the zero time to mean never.

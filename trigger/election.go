@@ -1,10 +1,8 @@
 package trigger
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,14 +10,13 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // LeaseName is that of the Lease in the system namespace which the leading trigger holds.
@@ -37,9 +34,8 @@ type Election struct {
 	lock *resourcelock.LeaseLock
 
 	mu sync.Mutex
-	// renewed is the time in the Lease when this process last saw it move, and movedAt when that was.
+	// renewed is the time in the Lease when Check last saw it move, and movedAt is when that was.
 	renewed, movedAt time.Time
-	trouble          string
 }
 
 // NewElection returns a candidate that does not run yet.
@@ -75,7 +71,7 @@ func (e *Election) term(ctx context.Context, lead func(context.Context) error) e
 	defer stop()
 	won, over := make(chan context.Context, 1), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          &observedLock{Interface: e.lock, election: e, deposed: stop},
+		Lock:          e.lock,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: leaseInterval,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(leading context.Context) { won <- leading },
@@ -90,7 +86,8 @@ func (e *Election) term(ctx context.Context, lead func(context.Context) error) e
 	case <-over:
 	case leading := <-won:
 		slog.InfoContext(ctx, "The trigger is leading", "lease", e.lock.Describe())
-		if err = lead(leading); leading.Err() != nil {
+		err = lead(leading)
+		if leading.Err() != nil {
 			err = nil
 		}
 		if err == nil && ctx.Err() == nil {
@@ -115,58 +112,19 @@ func (e *Election) release(ctx context.Context) {
 	}
 }
 
-// Check returns nil while the Lease keeps moving, which shows that some trigger leads and that this one would see it stop.
-func (e *Election) Check(context.Context) error {
+// Check returns nil while the Lease keeps moving. That shows that some trigger leads, and that this one would see it stop.
+func (e *Election) Check(ctx context.Context) error {
+	lease, err := e.lock.Client.Leases(e.lock.LeaseMeta.Namespace).Get(ctx, LeaseName, metav1.GetOptions{})
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch {
-	case time.Since(e.movedAt) < 2*leaseDuration:
+	trouble := "its holder does not renew it"
+	if err != nil {
+		trouble = step.NetworkCause(err)
+	} else if renewed := lease.Spec.RenewTime; renewed != nil && !renewed.Time.Equal(e.renewed) {
+		e.renewed, e.movedAt = renewed.Time, time.Now()
+	}
+	if time.Since(e.movedAt) < 2*leaseDuration {
 		return nil
-	case e.movedAt.IsZero() && e.trouble == "":
-		return errors.New("has not started yet")
 	}
-	return fmt.Errorf("cannot take part through Lease %s (%s)", e.lock.Describe(), cmp.Or(e.trouble, "its holder does not renew it"))
-}
-
-func (e *Election) observe(record *resourcelock.LeaderElectionRecord, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch {
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-	case err != nil:
-		e.trouble = step.NetworkCause(err)
-	case e.movedAt.IsZero() || !record.RenewTime.Time.Equal(e.renewed):
-		e.renewed, e.movedAt, e.trouble = record.RenewTime.Time, time.Now(), ""
-	}
-}
-
-// observedLock tells what the library sees in one term. By itself, that would lead on for some seconds after it has seen another holder.
-type observedLock struct {
-	resourcelock.Interface
-	election *Election
-	deposed  func()
-	held     bool
-}
-
-func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := l.Interface.Get(ctx)
-	l.election.observe(record, err)
-	if err == nil && l.held && record.HolderIdentity != l.Identity() {
-		l.deposed()
-	}
-	return record, raw, err
-}
-
-func (l *observedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.wrote(record, l.Interface.Create(ctx, record))
-}
-
-func (l *observedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.wrote(record, l.Interface.Update(ctx, record))
-}
-
-func (l *observedLock) wrote(record resourcelock.LeaderElectionRecord, err error) error {
-	l.held = l.held || err == nil
-	l.election.observe(&record, err)
-	return err
+	return fmt.Errorf("cannot take part through Lease %s (%s)", e.lock.Describe(), trouble)
 }

@@ -1,31 +1,24 @@
 package trigger
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
-// fingerprint sums up an object's inputs. Each has a part of its own, so that a comparison with
-// the stored one also tells what changed, even after a restart.
-type fingerprint []part
+// fingerprint sums up an object's inputs. Each input has a part of its own, so a comparison with the stored
+// fingerprint also tells what has changed, even after a restart.
+type fingerprint []kind.Part
 
-// ownParts is how many parts come before those of the inputs.
+// ownParts is how many parts come before those of the kind's inputs.
 const ownParts = 5
 
-type part struct {
-	hash string
-	// reason is why a run starts if this part differs.
-	reason string
-}
-
-func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.Settings, newsOf func(object.Ref, v1alpha1.Object) news) fingerprint {
+func fingerprintOf(obj v1alpha1.Object, ref object.Ref, inputs kind.Inputs, s settings.Settings) fingerprint {
 	specReason := fmt.Sprintf("the spec changed (generation %d)", obj.GetGeneration())
 	if object.Deleting(obj) {
 		specReason = "it is being deleted"
@@ -38,42 +31,34 @@ func fingerprintOf(obj v1alpha1.Object, ref object.Ref, i interests, s settings.
 	case object.Protected, object.Suspended, object.TeardownHeld:
 		holdReason = "it is held back"
 	}
-	parts := fingerprint{
-		{text.Hash(string(obj.GetUID()), fmt.Sprint(obj.GetGeneration())), specReason},
-		{text.Hash(object.RotationRequest(obj)), "a rotation was requested"},
-		{text.Hash(object.ReplayRequest(obj)), "a replay was requested"},
-		{text.Hash(string(hold)), holdReason},
-		{text.Hash(append([]string{s.SystemNamespace}, i.settings...)...), "Pawl's settings changed"},
-	}
-	for _, input := range i.inputs {
-		n := newsOf(input, obj)
-		if n.version == "" {
-			n.words = "is gone"
-		}
-		parts = append(parts, part{text.Hash(input.ID(), n.version), input.String() + " " + cmp.Or(n.words, "was created or changed")})
-	}
-	return append(parts, i.parts...)
+	var own kind.Inputs
+	own.Add(specReason, string(obj.GetUID()), fmt.Sprint(obj.GetGeneration()))
+	own.Add("a rotation was requested", object.RotationRequest(obj))
+	own.Add("a replay was requested", object.ReplayRequest(obj))
+	own.Add(holdReason, string(hold))
+	own.Add("Pawl's settings changed", append([]string{s.SystemNamespace}, inputs.Settings...)...)
+	return append(own.Parts, inputs.Parts...)
 }
 
 func (f fingerprint) String() string {
 	hashes := make([]string, len(f))
 	for i, part := range f {
-		hashes[i] = part.hash
+		hashes[i] = part.Hash
 	}
 	return strings.Join(hashes, ".")
 }
 
-// change returns how the inputs differ from those of a stored fingerprint, or "" if they do not.
-func (f fingerprint) change(stored string) string {
+// change returns the first part that a stored fingerprint lacks, and reports whether the two differ.
+func (f fingerprint) change(stored string) (kind.Part, bool) {
 	if stored == f.String() {
-		return ""
+		return kind.Part{}, false
 	}
 	hashes := strings.Split(stored, ".")
 	for i, part := range f {
 		// The parts of inputs move when one before them comes or goes.
-		if i < ownParts && (i >= len(hashes) || hashes[i] != part.hash) || !slices.Contains(hashes, part.hash) {
-			return part.reason
+		if i < ownParts && (i >= len(hashes) || hashes[i] != part.Hash) || !slices.Contains(hashes, part.Hash) {
+			return part, true
 		}
 	}
-	return "one of its inputs is gone"
+	return kind.Part{Reason: "one of its inputs is gone"}, true
 }

@@ -19,13 +19,15 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/operator"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/test/fakes/apiserver"
 	"pawl.dev/pawl/trigger"
+	"pawl.dev/pawl/worker"
 )
 
 // fleet is a trigger that watches testdata/fleet.yaml. The fleet takes Temporal's place, and keeps the signals.
@@ -49,7 +51,7 @@ type signal struct {
 func startFleet(t *testing.T, groups group.Set) *fleet {
 	manifests, err := os.ReadFile("testdata/fleet.yaml")
 	require.NoError(t, err)
-	asked := operator.Asked(&v1alpha1.Operator{Spec: v1alpha1.OperatorSpec{PackageName: "base"}})
+	asked := operators.Asked(&v1alpha1.Operator{Spec: v1alpha1.OperatorSpec{PackageName: "base"}})
 	f := &fleet{t: t, api: apiserver.New(t), groups: groups, signals: map[string]signal{}}
 	f.manifests = strings.ReplaceAll(string(manifests), "ASKED", asked)
 	f.api.Put(f.manifests)
@@ -58,7 +60,7 @@ func startFleet(t *testing.T, groups group.Set) *fleet {
 	chosen.Groups, chosen.VaultAddress, chosen.Trust.DefaultVersion = groups, "https://vault.example.com", "2026"
 	started, err := trigger.New(trigger.Options{
 		Kubernetes: f.api.Config, Temporal: f, ExplainTemporal: func(err error) error { return err },
-		Events: f, Metrics: prometheus.NewRegistry(), Settings: chosen,
+		Events: f, Metrics: prometheus.NewRegistry(), Settings: chosen, Extensions: worker.TriggerExtensions,
 	})
 	require.NoError(t, err)
 	var running sync.WaitGroup
@@ -111,7 +113,7 @@ func (f *fleet) fingerprints() (lines []string) {
 func (f *fleet) awaitEveryObject() {
 	var count int
 	for _, match := range regexp.MustCompile(`pawl.dev/v1alpha1\nkind: (\w+)`).FindAllStringSubmatch(f.manifests, -1) {
-		if kind := match[1]; kind != "TenantTemplate" && f.groups.Serves(kind) {
+		if kind := match[1]; kind != "TenantTemplate" && object.IsServed(kind, f.groups) {
 			count++
 		}
 		if match[1] == "Tenant" && f.groups.Has(group.Replication) {

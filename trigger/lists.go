@@ -11,85 +11,38 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 )
 
-// frugalInformer reduces each object of a list as it arrives. An informer by itself decodes the whole list first,
-// which takes many times the memory of what it then keeps.
-type frugalInformer struct {
-	cache.SharedIndexInformer
-	api    rest.Interface
-	what   *watched
-	form   form
-	reduce cache.TransformFunc
-}
-
-// form is how much of each object the API server sends.
-type form struct {
-	accept  string
-	example runtime.Object
-	decode  func(encoded []byte, kind schema.GroupVersionKind) (metav1.Object, error)
-}
-
-var wholeObjects = form{
-	accept: runtime.ContentTypeJSON, example: &unstructured.Unstructured{},
-	decode: func(encoded []byte, kind schema.GroupVersionKind) (metav1.Object, error) {
-		obj := &unstructured.Unstructured{}
-		// This decoder gives numbers the types that they have in a watch's events.
-		err := utiljson.Unmarshal(encoded, &obj.Object)
-		// The items of a built-in kind leave theirs to the list, which names it before them.
-		if obj.GetKind() == "" {
-			obj.SetGroupVersionKind(kind)
-		}
-		return obj, err
-	},
-}
-
-var onlyMetadata = form{
-	// An aggregated API may know only the second.
-	accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", example: &metav1.PartialObjectMetadata{},
-	decode: func(encoded []byte, _ schema.GroupVersionKind) (metav1.Object, error) {
-		obj := &metav1.PartialObjectMetadata{}
-		return obj, utiljson.Unmarshal(encoded, obj)
-	},
-}
-
-// reduced carries what is kept of a listed object into the informer's store.
-type reduced struct {
+// listedItem carries what is kept of a listed object into the informer's store.
+type listedItem struct {
 	metav1.PartialObjectMetadata
-	kept any
+	kept metav1.Object
 }
 
-func (f *frugalInformer) SetTransform(reduce cache.TransformFunc) error {
-	f.reduce = reduce
-	return f.SharedIndexInformer.SetTransform(func(obj any) (any, error) {
-		if item, ok := obj.(*reduced); ok {
-			return item.kept, nil
-		}
-		return reduce(obj)
-	})
-}
-
-func (f *frugalInformer) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	resource, root := f.what.resource, "/apis"
-	if resource.Group == "" {
+// list reduces each object as it arrives. An informer by itself decodes the whole list first, which takes many times
+// the memory of what it then keeps. client-go's streaming lists would do, but they need a newer etcd than some have.
+func (w Watch) list(ctx context.Context, api rest.Interface, options metav1.ListOptions) (runtime.Object, error) {
+	root, accept := "/apis", runtime.ContentTypeJSON
+	if w.Resource.Group == "" {
 		root = "/api"
 	}
-	body, err := f.api.Get().AbsPath(path.Join(root, resource.Group, resource.Version)).
-		NamespaceIfScoped(f.what.namespace, f.what.namespace != "").Resource(resource.Resource).
+	if !w.Whole { // An aggregated API may know only the second form.
+		accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, " + accept
+	}
+	body, err := api.Get().AbsPath(path.Join(root, w.Resource.Group, w.Resource.Version)).
+		NamespaceIfScoped(w.Namespace, w.Namespace != "").Resource(w.Resource.Resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
-		SetHeader("Accept", f.form.accept).Stream(ctx)
+		SetHeader("Accept", accept).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return f.decode(body)
+	return w.decodeList(body)
 }
 
-func (f *frugalInformer) decode(body io.Reader) (*internalversion.List, error) {
+func (w Watch) decodeList(body io.Reader) (*internalversion.List, error) {
 	list, decoder := &internalversion.List{}, json.NewDecoder(body)
 	var listKind string
 	return list, eachPart(decoder, func() error {
@@ -104,32 +57,40 @@ func (f *frugalInformer) decode(body io.Reader) (*internalversion.List, error) {
 			return decoder.Decode(new(json.RawMessage))
 		}
 		return eachPart(decoder, func() error {
-			item, err := f.decodeItem(decoder, listKind)
+			obj, err := w.decodeItem(decoder, listKind)
+			if err != nil {
+				return err
+			}
+			item := &listedItem{kept: w.Reduce(obj)}
+			item.Namespace, item.Name, item.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetResourceVersion()
 			list.Items = append(list.Items, item)
-			return err
+			return nil
 		})
 	})
 }
 
-func (f *frugalInformer) decodeItem(decoder *json.Decoder, listKind string) (*reduced, error) {
+// decodeItem uses the decoder that gives numbers the same types as they have in a watch's events.
+func (w Watch) decodeItem(decoder *json.Decoder, listKind string) (metav1.Object, error) {
 	var encoded json.RawMessage
 	if err := decoder.Decode(&encoded); err != nil {
 		return nil, err
 	}
-	obj, err := f.form.decode(encoded, f.what.resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List")))
-	if err != nil {
-		return nil, err
+	if !w.Whole {
+		obj := &metav1.PartialObjectMetadata{}
+		return obj, utiljson.Unmarshal(encoded, obj)
 	}
-	item := &reduced{}
-	item.Namespace, item.Name, item.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetResourceVersion()
-	item.kept, err = f.reduce(obj)
-	return item, err
+	obj := &unstructured.Unstructured{}
+	err := utiljson.Unmarshal(encoded, &obj.Object)
+	if obj.GetKind() == "" { // The items of a built-in kind leave their kind to the list, which names it before them.
+		obj.SetGroupVersionKind(w.Resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List")))
+	}
+	return obj, err
 }
 
 // eachPart has read take each part of the object or array that comes next. One that is cut off is an error.
 func eachPart(decoder *json.Decoder, read func() error) error {
 	if opening, err := decoder.Token(); opening == nil {
-		return err // Without one, it was null.
+		return err // With no error, it was null.
 	}
 	for decoder.More() {
 		if err := read(); err != nil {

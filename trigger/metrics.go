@@ -1,50 +1,85 @@
 package trigger
 
 import (
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 )
 
-// serveMetrics registers them until the returned function is called. So only a trigger that
-// leads and has seen everything reports, and a sum over all processes counts each object once.
-func (t *Trigger) serveMetrics() (stop func(), err error) {
-	gauge := func(name, help string, value func() float64) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
-	}
-	collectors := []prometheus.Collector{
-		t.wakes, inventory{t.caches}, census{t.caches}, t.caches.pause.gauge(),
-		gauge("pawl_orphaned_records", "Records whose object vanished without a teardown.", t.orphans),
-		gauge("pawl_trigger_lag_seconds", "Age of the oldest change that the trigger has not yet dealt with.", func() float64 { return t.backlog.lag(time.Now()).Seconds() }),
-		gauge("pawl_trigger_watches_down", "Watches that have been down for long enough to make the trigger unready.", func() float64 {
-			return float64(len(t.caches.outages(time.Now())))
-		}),
-	}
-	stop = func() {
-		for _, collector := range collectors {
-			t.metrics.Unregister(collector)
-		}
-	}
-	for _, collector := range collectors {
-		if err := t.metrics.Register(collector); err != nil {
-			stop()
-			return nil, err
-		}
-	}
-	return stop, nil
+var (
+	objectCount = NewGauge("pawl_objects", "Pawl's objects, by the state that `pawl status` shows.", "kind", "state")
+	paused      = NewGauge("pawl_paused", "1 while Pawl is paused.")
+	orphans     = NewGauge("pawl_orphaned_records", "Records whose object vanished without a teardown.")
+	lag         = NewGauge("pawl_trigger_lag_seconds", "Age of the oldest change that the trigger has not yet dealt with.")
+	watchesDown = NewGauge("pawl_trigger_watches_down",
+		"Watches that have been down for long enough to make the trigger unready.")
+
+	// CertificateExpiry is shared by the features that keep certificates.
+	CertificateExpiry = NewGauge("pawl_certificate_expiry_timestamp_seconds",
+		"When the first certificate expires that an object keeps.", "kind", "name", "package")
+)
+
+// NewGauge describes a metric.
+func NewGauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
 }
 
-// sendGauge leaves out one whose labels are not UTF-8.
-func sendGauge(metrics chan<- prometheus.Metric, description *prometheus.Desc, value float64, labels ...string) {
-	if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
-		metrics <- metric
+// Gauge sends one sample.
+type Gauge func(description *prometheus.Desc, value float64, labels ...string)
+
+// census serves the metrics from the caches. It is registered only while the trigger leads and has seen everything,
+// so a sum over all processes counts each object once.
+type census struct{ *Trigger }
+
+func (c census) Describe(descriptions chan<- *prometheus.Desc) {
+	c.wakes.Describe(descriptions)
+	all := []*prometheus.Desc{objectCount, paused, orphans, lag, watchesDown}
+	for _, e := range c.extensions {
+		all = append(all, e.Gauges...)
+	}
+	for _, description := range all {
+		descriptions <- description
 	}
 }
 
-// backlog knows since when each object has been due for a look that has not yet succeeded.
+func (c census) Collect(metrics chan<- prometheus.Metric) {
+	send := func(description *prometheus.Desc, value float64, labels ...string) {
+		// A sample whose labels are not UTF-8 is left out.
+		if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
+			metrics <- metric
+		}
+	}
+	c.wakes.Collect(metrics)
+	send(paused, float64(len(c.Informers.Get(brake.PauseName).All())))
+	send(orphans, c.orphans())
+	send(lag, c.backlog.lag(time.Now()).Seconds())
+	send(watchesDown, float64(len(c.Informers.outages(time.Now()))))
+	for _, k := range object.Kinds {
+		counts := map[status.State]float64{}
+		for _, cached := range c.objects(k.Name).All() {
+			if obj, ok := cached.(v1alpha1.Object); ok && !object.Released(obj) {
+				counts[status.StateOf(obj, k.RefTo(obj))]++
+			}
+		}
+		for _, state := range status.States {
+			send(objectCount, counts[state], k.Name, strings.ToLower(string(state)))
+		}
+	}
+	for _, e := range c.extensions {
+		if e.Collect != nil {
+			e.Collect(send)
+		}
+	}
+}
+
+// backlog knows since when each object has been due for a reconciliation that has not yet succeeded.
 type backlog struct {
 	due sync.Map // object.Ref → time.Time
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/olm"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/operators/olm"
 )
 
 func TestLagIsThatOfTheOldestChangeNotDealtWith(t *testing.T) {

@@ -30,11 +30,11 @@ func TestOnlyEarlyChecksOfOpenRunsAreRationed(t *testing.T) {
 }
 
 func TestChecksStopBeingEarly(t *testing.T) {
-	d, m := decide(need{reason: "edit", cause: "1"}, memory{}, start)
+	d, m := decide(Need{Reason: "edit", Cause: "1"}, memory{}, start)
 	for {
-		now := d.lookAgainAt
+		now := d.requeueAt
 		require.Less(t, now.Sub(start), lastRecheck+2*firstRecheck)
-		if d, m = decide(need{reason: "unfinished"}, m, now); !d.early {
+		if d, m = decide(Need{Reason: "unfinished"}, m, now); !d.early {
 			assert.Equal(t, ensureOpen, d.action)
 			return
 		}

@@ -11,15 +11,15 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 // After a worker is killed, the workflow task that it held is retried this soon.
 const workflowTaskTimeout = 3 * time.Second
 
-// wake signals the object's run, and starts one if none is open.
-func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal string, wake run.Wake) error {
+// Signal signals an object's run, and starts one if none is open.
+func (t *Trigger) Signal(ctx context.Context, ref object.Ref, tenant, signal string, wake run.Wake) error {
 	attributes := []temporal.SearchAttributeUpdate{
 		run.AttributeKind.ValueSet(ref.Kind), run.AttributeName.ValueSet(ref.Name),
 	}
@@ -29,15 +29,15 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal strin
 	if ref.Namespace != "" {
 		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
 	}
-	woken, err := t.temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
-		TaskQueue:             t.settings.TaskQueue,
+	woken, err := t.Temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
+		TaskQueue:             t.Settings.TaskQueue,
 		WorkflowTaskTimeout:   workflowTaskTimeout,
 		StaticSummary:         ref.String() + ": " + wake.Reason,
 		Memo:                  map[string]any{run.MemoReason: wake.Reason},
 		TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
 	}, ref.Kind, run.Request{Object: ref})
 	if err != nil {
-		return t.explain(err)
+		return t.ExplainTemporal(err)
 	}
 	t.wakes.WithLabelValues(ref.Kind).Inc()
 	slog.InfoContext(ctx, "Woke", "object", ref.ID(), "run", woken.GetRunID(), "reason", wake.Reason)
@@ -45,9 +45,9 @@ func (t *Trigger) wake(ctx context.Context, ref object.Ref, tenant, signal strin
 }
 
 func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
-	latest, err := t.temporal.DescribeWorkflow(ctx, ref.ID(), "")
+	latest, err := t.Temporal.DescribeWorkflow(ctx, ref.ID(), "")
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return false, nil
 	}
-	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, t.explain(err)
+	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, t.ExplainTemporal(err)
 }

@@ -1,32 +1,36 @@
 // Package trigger watches Kubernetes and wakes the workflows of the objects that need a run.
-// It never calls git or Vault.
+// It names no kind, and never calls git or Vault. A feature that must watch in a way of its own has a subpackage.
 package trigger
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/client"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/kinds"
 )
 
-const lookers = 8
+const (
+	workers = 8
+	// Changes that come together, as from one `kubectl apply`, make one signal.
+	settleTime = 50 * time.Millisecond
+)
 
 // Events records Kubernetes events.
 type Events interface {
@@ -37,94 +41,127 @@ type Events interface {
 type Options struct {
 	Kubernetes *rest.Config
 	Temporal   client.Client
-	// ExplainTemporal turns an error from Temporal into its cause and cure.
+	// ExplainTemporal turns an error from Temporal into its cause and its fix.
 	ExplainTemporal func(error) error
 	Events          Events
 	Metrics         prometheus.Registerer
 	Settings        settings.Settings
+	Extensions      []func(*Trigger) Extension
 }
 
 // Trigger decides when each object needs a run.
 type Trigger struct {
-	temporal client.Client
-	explain  func(error) error
-	events   Events
-	settings settings.Settings
+	Options
+	// Informers has every cache, and the clients behind them.
+	Informers *Pool
 
-	caches *caches
-	queue  workqueue.TypedRateLimitingInterface[object.Ref]
-	// tracked holds a *tracked for each object.Ref. The queue hands an object to one looker at a time.
-	tracked  sync.Map
-	errands  *errands
+	// kinds are those of the groups that are on.
+	kinds      []kind.Kind
+	owned      map[string]kind.Resource
+	extensions []Extension
+
+	graph kind.Graph
+	queue workqueue.TypedRateLimitingInterface[object.Ref]
+	// states holds an *objectState for each object.Ref. The queue hands an object to one worker at a time.
+	states sync.Map
+	// memos holds a memo for each object.Ref.
+	memos    sync.Map
 	rechecks rechecks
-	// watching is set once it has seen every object.
-	watching atomic.Bool
-	// digests holds a string for each digestKey.
-	digests *cache.LRUExpireCache
+	// synced is set once every required cache is full.
+	synced atomic.Bool
+	// resumes counts the pauses that have ended.
+	resumes atomic.Int64
 
-	metrics prometheus.Registerer
 	wakes   *prometheus.CounterVec
 	backlog backlog
 }
 
 // New returns a trigger that has not started.
 func New(options Options) (*Trigger, error) {
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)
 	t := &Trigger{
-		temporal: options.Temporal, explain: options.ExplainTemporal, events: options.Events, settings: options.Settings, metrics: options.Metrics,
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)),
-		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}, []string{"kind"}),
+		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
+		queue: workqueue.NewTypedRateLimitingQueue(retries),
+		wakes: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."},
+			[]string{"kind"}),
 	}
-	t.errands, t.rechecks, t.digests = newErrands(), newRechecks(), cache.NewLRUExpireCache(knownDigests)
-	t.caches = &caches{settings: options.Settings, changedSoon: t.lookSoon, mend: t.errands.add}
-	t.caches.kinds.newMapper = func() (meta.RESTMapper, error) { return kube.NewMapper(options.Kubernetes) }
 	var err error
-	if t.caches.rest, err = rest.UnversionedRESTClientFor(dynamic.ConfigFor(options.Kubernetes)); err != nil {
+	if t.Informers, err = newPool(options.Kubernetes, t.enqueueDependants); err != nil {
 		return nil, err
 	}
-	if t.caches.dynamic, err = dynamic.NewForConfig(options.Kubernetes); err != nil {
-		return nil, err
+	t.watchObjects()
+	t.watchOwned()
+	t.watchInputs()
+	t.watchRecords()
+	t.watchPause()
+	for _, extend := range options.Extensions {
+		t.extensions = append(t.extensions, extend(t))
 	}
-	if t.caches.metadata, err = metadata.NewForConfig(options.Kubernetes); err != nil {
-		return nil, err
-	}
-	return t, errors.Join(t.caches.build(), t.watchPause())
+	return t, nil
 }
 
 // Run watches until ctx ends, after which it signals and writes nothing more. A trigger runs once.
 func (t *Trigger) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.queue.ShutDown)()
-	defer context.AfterFunc(ctx, t.errands.queue.ShutDown)()
 	// Until every cache is full, an input that is only not listed yet would look deleted.
-	if err := t.caches.start(ctx); err != nil {
+	if err := t.Informers.start(ctx); err != nil {
 		return err
 	}
-	stopMetrics, err := t.serveMetrics()
-	if err != nil {
+	metrics := census{t}
+	if err := t.Metrics.Register(metrics); err != nil {
 		return err
 	}
-	defer stopMetrics()
-	t.watching.Store(true)
+	defer t.Metrics.Unregister(metrics)
+	t.synced.Store(true)
 	slog.InfoContext(ctx, "The trigger is watching")
-	var group sync.WaitGroup
-	repeat := func(count int, next func(context.Context) bool) {
-		for range count {
-			group.Go(func() {
-				for more := true; more && ctx.Err() == nil; {
-					more = next(ctx)
-				}
-			})
+
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				t.reconcileNext(ctx)
+			}
+		})
+	}
+	for _, e := range t.extensions {
+		if e.Run != nil {
+			running.Go(func() { e.Run(ctx) })
 		}
 	}
-	repeat(lookers, t.lookAtNext)
-	repeat(errandRunners, t.runNextErrand)
-	group.Wait()
+	wait.Until(t.stopUnusedInformers, time.Minute, ctx.Done())
+	running.Wait()
 	return nil
 }
 
 // Check returns nil once the trigger has seen every object, and for as long as no watch stays down.
 func (t *Trigger) Check(context.Context) error {
-	if err := t.caches.check(time.Now()); err != nil || t.watching.Load() {
-		return err
+	if outages := t.Informers.outages(time.Now()); len(outages) > 0 {
+		return errors.New(strings.Join(slices.Compact(outages), "; "))
 	}
-	return errors.New("has not started yet")
+	if !t.synced.Load() {
+		return errors.New("has not started yet")
+	}
+	return nil
+}
+
+// Enqueue has an object reconciled in a moment.
+func (t *Trigger) Enqueue(ref object.Ref) { t.EnqueueAfter(ref, settleTime) }
+
+// EnqueueAfter has an object reconciled after a delay, or sooner.
+func (t *Trigger) EnqueueAfter(ref object.Ref, delay time.Duration) {
+	t.backlog.add(ref, time.Now().Add(delay))
+	t.queue.AddAfter(ref, delay)
+}
+
+func (t *Trigger) enqueueDependants(dependencies ...object.Ref) {
+	for _, dependant := range t.graph.Dependants(dependencies...) {
+		t.Enqueue(dependant)
+	}
+}
+
+func (t *Trigger) stopUnusedInformers() {
+	t.Informers.StopIf(func(i *Informer) bool {
+		return time.Since(i.started) > time.Minute && len(t.graph.Dependants(i.dependency())) == 0
+	})
 }

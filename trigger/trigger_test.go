@@ -11,16 +11,26 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/seeded"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/kinds"
 )
 
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func TestEveryKindHasARow(t *testing.T) {
-	for _, kind := range object.Kinds {
-		assert.NotPanics(t, func() { interestsOf(kind.Ref("ns", "x"), kind.New(), settings.Default()) }, kind.Name)
+// mapStore holds a few objects by their IDs.
+type mapStore struct {
+	kind.Store
+	objects map[string]metav1.Object
+}
+
+func (s mapStore) Get(ref object.Ref) metav1.Object { return s.objects[ref.ID()] }
+
+func TestEveryKindIsListedWithItsInputs(t *testing.T) {
+	for _, k := range object.Kinds {
+		assert.NotNil(t, kinds.Named(k.Name).Inputs, k.Name)
 	}
 }
 
@@ -28,7 +38,7 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 	type world struct {
 		cluster  *v1alpha1.Cluster
 		settings settings.Settings
-		versions map[string]string
+		objects  map[string]metav1.Object
 	}
 	take := func(change func(*world)) fingerprint {
 		w := world{
@@ -39,11 +49,15 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 					ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}}},
 				},
 			},
-			settings: settings.Default(), versions: map[string]string{"tenant/t": "1", "secret/pawl-system/git": "1"},
+			settings: settings.Default(), objects: map[string]metav1.Object{
+				"tenant/t":               &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{UID: "1"}},
+				"secret/pawl-system/git": &metav1.ObjectMeta{ResourceVersion: "1"},
+			},
 		}
 		change(&w)
 		ref := object.Cluster.Ref("", "c")
-		return fingerprintOf(w.cluster, ref, interestsOf(ref, w.cluster, w.settings), w.settings, func(input object.Ref, _ v1alpha1.Object) news { return news{version: w.versions[input.ID()]} })
+		inputs := kinds.Named(ref.Kind).Inputs(w.cluster, kind.NewView(mapStore{objects: w.objects}, w.settings))
+		return fingerprintOf(w.cluster, ref, inputs, w.settings)
 	}
 	stored := take(func(*world) {}).String()
 	for want, change := range map[string]func(*world){
@@ -56,10 +70,11 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 		"a replay was requested":                        func(w *world) { object.RequestReplay(w.cluster, "now") },
 		"it was cancelled":                              func(w *world) { object.Cancel(w.cluster) },
 		"Pawl's settings changed":                       func(w *world) { w.settings.VaultAddress = "https://vault" },
-		"Tenant t is gone":                              func(w *world) { delete(w.versions, "tenant/t") },
-		"Secret pawl-system/git was created or changed": func(w *world) { w.versions["secret/pawl-system/git"] = "2" },
+		"Tenant t is gone":                              func(w *world) { delete(w.objects, "tenant/t") },
+		"Secret pawl-system/git was created or changed": func(w *world) { w.objects["secret/pawl-system/git"].SetResourceVersion("2") },
 	} {
-		assert.Equal(t, want, take(change).change(stored))
+		changed, _ := take(change).change(stored)
+		assert.Equal(t, want, changed.Reason)
 	}
 }
 
@@ -67,7 +82,7 @@ func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
 	signalsOf := func(changes int) (at []time.Duration) {
 		var m memory
 		for tick := range 200 {
-			d, next := decide(need{reason: reasonMembers, cause: fmt.Sprint(min(tick, changes)), batched: true}, m, start.Add(time.Duration(tick)*time.Second/10))
+			d, next := decide(Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true}, m, start.Add(time.Duration(tick)*time.Second/10))
 			if m = next; d.action == signal {
 				at = append(at, time.Duration(tick)*time.Second/10)
 			}
@@ -82,12 +97,13 @@ func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 	c := &v1alpha1.Cluster{}
 	c.Status.AccessToken = &v1alpha1.AccessTokenStatus{RenewAt: metav1.NewTime(start)}
 	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{TokenValid: true, SecretRef: &v1alpha1.NamespacedReference{}, ValidUntil: metav1.NewTime(start.Add(time.Hour))}
-	due := interestsOf(object.Cluster.Ref("", "c"), c, settings.Default()).allDeadlines()
-	assert.Equal(t, start, due.next(start.Add(-time.Second)))
-	assert.Zero(t, due.passed(start.Add(-time.Second)))
-	assert.Equal(t, "the access token is due for renewal", due.passed(start).reason)
-	assert.Equal(t, start.Add(time.Hour), due.next(start), "a renewal that fails does not hide the next deadline")
-	assert.Equal(t, "the bootstrap token is over", due.passed(start.Add(time.Hour)).reason)
+	k := kinds.Named(object.Cluster.Name)
+	due := append(k.Inputs(c, kind.NewView(mapStore{}, settings.Default())).Deadlines, k.Expiries(c)...)
+	assert.Equal(t, start, nextDeadline(due, start.Add(-time.Second)))
+	assert.Zero(t, passedDeadline(due, start.Add(-time.Second)))
+	assert.Equal(t, "the access token is due for renewal", passedDeadline(due, start).Reason)
+	assert.Equal(t, start.Add(time.Hour), nextDeadline(due, start), "a renewal that fails does not hide the next deadline")
+	assert.Equal(t, "the bootstrap token is over", passedDeadline(due, start.Add(time.Hour)).Reason)
 }
 
 func TestResyncSlotsAreFixedAndOnePeriodApart(t *testing.T) {
@@ -116,31 +132,31 @@ func TestResyncsAreSpread(t *testing.T) {
 }
 
 func TestEachNeedIsSignalledOnceAndThenOnlyChecked(t *testing.T) {
-	edit, unfinished := need{reason: "edit", cause: "1"}, need{reason: "unfinished"}
+	edit, unfinished := Need{Reason: "edit", Cause: "1"}, Need{Reason: "unfinished"}
 	m := memory{resyncAt: start.Add(time.Hour)}
 	for i, look := range []struct {
 		at   time.Duration
-		need need
+		need Need
 		want action
 	}{
-		{0, need{}, doNothing},
+		{0, Need{}, doNothing},
 		{0, edit, signal},
 		{time.Second, edit, doNothing},
-		{2 * time.Second, need{reason: "edit", cause: "2"}, signal},
+		{2 * time.Second, Need{Reason: "edit", Cause: "2"}, signal},
 		{3 * time.Second, unfinished, doNothing},
 		{12 * time.Second, unfinished, ensureOpen},
 		{31 * time.Second, unfinished, doNothing},
 		{32 * time.Second, unfinished, ensureOpen},
-		{time.Minute, need{}, doNothing},
+		{time.Minute, Need{}, doNothing},
 		{time.Minute, edit, signal},
-		{time.Hour, need{}, nudge},
-		{time.Hour, need{}, doNothing},
+		{time.Hour, Need{}, nudge},
+		{time.Hour, Need{}, doNothing},
 	} {
 		var d decision
 		d, m = decide(look.need, m, start.Add(look.at))
 		assert.Equal(t, look.want, d.action, "look %d", i)
-		if look.need != (need{}) {
-			assert.True(t, d.lookAgainAt.After(start.Add(look.at)), "an unsettled object is never forgotten")
+		if look.need != (Need{}) {
+			assert.True(t, d.requeueAt.After(start.Add(look.at)), "an unsettled object is never forgotten")
 		}
 	}
 }
@@ -150,7 +166,7 @@ func TestFightWithAnotherControllerSlowsDown(t *testing.T) {
 	signals := 0
 	for now := start; now.Before(start.Add(time.Hour)); now = now.Add(100 * time.Millisecond) {
 		var d decision
-		if d, m = decide(need{reason: "drift", cause: now.String(), drift: true}, m, now); d.action == signal {
+		if d, m = decide(Need{Reason: "drift", Cause: now.String(), Drift: true}, m, now); d.action == signal {
 			signals++
 		}
 	}

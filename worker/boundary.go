@@ -9,9 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
 
-	"pawl.dev/pawl/internal/brake"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const heartbeatInterval = time.Second
@@ -60,7 +61,7 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	case err == nil:
 		return result, nil
 	case failure == nil:
-		return nil, err
+		return nil, temporal.NewCanceledError(step.Result{Changes: result.Changes})
 	case failure.Class != step.ClassSuperseded && failure.Reason != brake.ReasonPaused:
 		slog.WarnContext(ctx, "Step failed", "attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
 	}

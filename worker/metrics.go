@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Metrics are those of a worker. Every label takes its values from the code or the settings, and none from an object.

@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"golang.org/x/sync/singleflight"
 
-	"pawl.dev/pawl/internal/brake"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const (

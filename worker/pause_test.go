@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"pawl.dev/pawl/internal/brake"
+	"pawl.dev/pawl/internal/core/brake"
 )
 
 // slowPause answers as things were when it was asked.

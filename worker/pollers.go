@@ -9,10 +9,10 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/workflows"
 )
 
@@ -39,7 +39,7 @@ type Worker struct {
 }
 
 // New returns a worker that has not started.
-func New(temporal client.Client, activities Activities, o Options) *Worker {
+func New(temporal client.Client, activities workflows.Activities, o Options) *Worker {
 	interrupted, interrupt := context.WithCancel(context.Background())
 	w := &Worker{metrics: o.Metrics, interrupt: interrupt}
 	guard := &pauseGuard{brakes: kube.Brakes{Client: activities.Lifecycle.Kube, Namespace: o.Settings.SystemNamespace}}
@@ -66,9 +66,9 @@ func New(temporal client.Client, activities Activities, o Options) *Worker {
 			WorkerStopTimeout:        longestStop,
 		})
 		if queue == run.QueueMain {
-			workflows.Register(poller)
+			activities.Register(poller)
 		}
-		activities.register(poller)
+		registerActivities(poller, activities)
 		w.pollers = append(w.pollers, poller)
 	}
 	return w

@@ -7,19 +7,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/workflows"
 )
 
 // Sweep deletes what has expired, now and then until ctx ends. No object is left to have a run for that.
 // Every worker sweeps, which is harmless: each deletion is on the version that was seen.
-func Sweep(ctx context.Context, all Activities, s settings.Settings) {
+func Sweep(ctx context.Context, all workflows.Activities, s settings.Settings) {
 	client := all.Lifecycle.Kube
 	archives := kube.Archives{Client: client, Namespace: s.SystemNamespace}
 	sweeps := []func(context.Context) error{
 		func(ctx context.Context) error { return archives.Sweep(ctx, s.Groups.Has(group.Onboarding)) },
-		all.Automate.Systems.ExpireAnswers,
+		all.Automations.Systems.ExpireAnswers,
 	}
 	interval := min(max(min(s.ArchiveRetention, s.ApprovalRetention)/10, time.Second), 10*time.Minute)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

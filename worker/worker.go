@@ -5,43 +5,29 @@ import (
 	"go.temporal.io/sdk/worker"
 	"k8s.io/client-go/rest"
 
-	"pawl.dev/pawl/activities/automate"
-	"pawl.dev/pawl/activities/bridge"
-	"pawl.dev/pawl/activities/bundle"
-	"pawl.dev/pawl/activities/catalog"
-	"pawl.dev/pawl/activities/cluster"
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/activities/git/gitea"
-	"pawl.dev/pawl/activities/git/github"
-	"pawl.dev/pawl/activities/git/gitlab"
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/activities/lifecycle"
-	"pawl.dev/pawl/activities/matrix"
-	"pawl.dev/pawl/activities/onboard"
-	"pawl.dev/pawl/activities/operator"
-	"pawl.dev/pawl/activities/replicate"
-	"pawl.dev/pawl/activities/synapse"
-	"pawl.dev/pawl/activities/tenant"
-	"pawl.dev/pawl/activities/vault"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/trust"
-	"pawl.dev/pawl/internal/turns"
+	"pawl.dev/pawl/activities/automations"
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/git/gitea"
+	"pawl.dev/pawl/activities/clients/git/github"
+	"pawl.dev/pawl/activities/clients/git/gitlab"
+	"pawl.dev/pawl/activities/clients/homeserver"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/activities/engine/lifecycle"
+	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/activities/matrix/bridge"
+	"pawl.dev/pawl/activities/matrix/synapse"
+	"pawl.dev/pawl/activities/onboarding"
+	"pawl.dev/pawl/activities/operators"
+	"pawl.dev/pawl/activities/operators/catalog"
+	"pawl.dev/pawl/activities/replication"
+	"pawl.dev/pawl/activities/trust"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/turns"
+	bundles "pawl.dev/pawl/internal/trust"
+	"pawl.dev/pawl/workflows"
 )
-
-// Activities holds every activity, wired to the outside systems.
-type Activities struct {
-	Lifecycle *lifecycle.Activities
-	Onboard   *onboard.Activities
-	Cluster   *cluster.Activities
-	Tenant    *tenant.Activities
-	Copies    *replicate.Activities
-	Bundle    *bundle.Activities
-	Catalog   *catalog.Activities
-	Operator  *operator.Activities
-	Synapse   *synapse.Activities
-	Bridge    *bridge.Activities
-	Automate  *automate.Activities
-}
 
 // NewGitHosts returns the way to every type of git host.
 func NewGitHosts(s settings.Settings) *git.Hosts {
@@ -52,55 +38,55 @@ func NewGitHosts(s settings.Settings) *git.Hosts {
 }
 
 // NewActivities builds the clients. None of them connects yet.
-func NewActivities(config *rest.Config, s settings.Settings) (Activities, error) {
+func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activities, error) {
 	kubeClient, err := kube.New(config)
 	if err != nil {
-		return Activities{}, err
+		return workflows.Activities{}, err
 	}
 	var vaultClient *vault.Client
 	if s.VaultAddress != "" {
 		if vaultClient, err = vault.New(s.VaultAddress, s.VaultAuth); err != nil {
-			return Activities{}, err
+			return workflows.Activities{}, err
 		}
 	}
-	homeservers, err := matrix.New(s.ServiceProxy)
+	homeservers, err := homeserver.New(s.ServiceProxy)
 	if err != nil {
-		return Activities{}, err
+		return workflows.Activities{}, err
 	}
-	defaultCAs, err := trust.LoadDefaults(s.Trust.DefaultPackage)
+	defaultCAs, err := bundles.LoadDefaults(s.Trust.DefaultPackage)
 	if err != nil {
-		return Activities{}, err
+		return workflows.Activities{}, err
 	}
 	reader := kube.NewLiveReader(kubeClient, s)
 	catalogs := &catalog.Cache{}
 	hosts := NewGitHosts(s)
-	systems := onboard.NewSystems(onboard.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
-	return Activities{
-		Onboard:   &onboard.Activities{Systems: systems},
-		Lifecycle: &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
-		Cluster:   &cluster.Activities{Systems: systems},
-		Tenant:    &tenant.Activities{Systems: systems},
-		Copies:    replicate.New(kubeClient, reader, s),
-		Bundle:    &bundle.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
-		Catalog:   &catalog.Activities{Kube: kubeClient, Reader: reader, Cache: catalogs, Settings: s},
-		Operator:  operator.New(kubeClient, reader, catalogs, s),
-		Synapse:   &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
-		Bridge:    &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
-		Automate:  automate.New(automate.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
-	}, nil
+	systems := onboarding.NewSystems(onboarding.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
+	all := workflows.Activities{
+		Lifecycle:   &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
+		Onboarding:  &onboarding.Activities{Systems: systems},
+		Replication: replication.New(kubeClient, reader, s),
+		Trust:       &trust.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
+		Catalog:     &catalog.Activities{Kube: kubeClient, Reader: reader, Cache: catalogs, Settings: s},
+		Operators:   operators.New(kubeClient, reader, catalogs, s),
+		Synapse:     &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
+		Bridge:      &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
+		Automations: automations.New(
+			automations.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
+	}
+	all.Preview = &preview.Activities{
+		Kube: kubeClient, Settings: s, Walk: all.Walk,
+		Extensions: []preview.Extension{all.Automations.Systems.Plan}, Unwalked: []string{object.AutomationRun.Name},
+		// Operators share records, and an overlay has no versions by which it could refuse the second of two writes.
+		Serial: []string{object.Operator.Name},
+	}
+	return all, nil
 }
 
-func (activities Activities) register(w worker.ActivityRegistry) {
-	w.RegisterActivity(newPreview(&activities))
-	w.RegisterActivity(activities.Lifecycle)
-	w.RegisterActivity(activities.Onboard)
-	w.RegisterActivity(activities.Cluster)
-	w.RegisterActivity(activities.Tenant)
-	w.RegisterActivity(activities.Copies)
-	w.RegisterActivity(activities.Bundle)
-	w.RegisterActivity(activities.Catalog)
-	w.RegisterActivity(activities.Operator)
-	w.RegisterActivity(activities.Synapse)
-	w.RegisterActivity(activities.Bridge)
-	w.RegisterActivity(activities.Automate)
+func registerActivities(w worker.ActivityRegistry, a workflows.Activities) {
+	for _, activities := range []any{
+		a.Lifecycle, a.Preview, a.Onboarding, a.Replication, a.Trust, a.Catalog, a.Operators, a.Synapse, a.Bridge,
+		a.Automations,
+	} {
+		w.RegisterActivity(activities)
+	}
 }

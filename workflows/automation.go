@@ -1,34 +1,25 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/automate"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/automations"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// automations only names the activities. The worker supplies the instance that runs them.
-var automations *automate.Activities
-
-// automationWorkflow leaves the steps to the AutomationRuns, which the trigger starts.
-func automationWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		// After a bad edit, the last good revision is still the one that runs.
-		steps:    regardless(local("Check the spec", automations.StoreAutomationRevision), followRuns),
-		teardown: lengthy("Undo its runs", automations.UndoAutomationRuns),
-	})
+// automation leaves the steps to the AutomationRuns, which the trigger creates.
+func (a automationFlows) automation() Definition {
+	return Definition{Steps: a.automationSteps, Teardown: Bulk("Undo its runs", a.UndoAutomationRuns)}
 }
 
-func followRuns(ctx workflow.Context, p *pass) bool {
-	var tally automate.Tally
-	c := call{summary: "Follow its runs", activity: automations.FollowAutomationRuns, output: &tally, timeout: lengthyTimeout, queue: run.QueueBulk}
-	if revision, isNew := p.sum.Status["revision"].(string); isNew {
-		c.input = step.Input{Target: p.target, Revision: revision}
-	}
-	done := p.do(ctx, c, callRemote)
+// automationSteps follows the runs even after a bad edit, since the last good revision still runs.
+func (a automationFlows) automationSteps(p Pass) bool {
+	checked := p.Do(NewCall("Check the spec", a.StoreAutomationRevision, p.Input))
+	input := automations.FollowInput{Input: p.Input}
+	input.Revision, _ = checked.Status["revision"].(string)
+
+	var tally automations.Tally
+	followed := p.Do(NewCall("Follow its runs", a.FollowAutomationRuns, input).With(BulkOptions()).Into(&tally))
 	if tally.Undecided != "" {
-		p.skip("Objects for which spec.for.when fails", tally.Undecided)
+		p.Skip("Objects for which spec.for.when fails", tally.Undecided)
 	}
-	return done
+	return checked.Done() && followed.Done()
 }

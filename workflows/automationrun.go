@@ -3,66 +3,64 @@ package workflows
 import (
 	"slices"
 
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/automate"
+	"pawl.dev/pawl/activities/automations"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-func automationRunWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps: basedOn("Read the object", automations.OutlineAutomationRun, automationRunSteps),
-		teardown: inOrder(
-			basedOn("Read what was made", automations.OutlineAutomationUndo, func(undos []automate.Planned) task { return undoInOrder(undos, "") }),
-			local("Delete the notes of its steps", automations.RemoveAutomationState),
+func (a automationFlows) automationRun() Definition {
+	undo := func(undos []automations.Planned) Task { return a.undoInOrder(undos, "") }
+	return Definition{
+		Steps: BasedOn("Read the object", a.OutlineAutomationRun, a.runSteps),
+		Teardown: InOrder(
+			BasedOn("Read what was made", a.OutlineAutomationUndo, undo),
+			Local("Delete the notes of its steps", a.RemoveAutomationState),
 		),
-		revoke: local("Delete the rights that it applied", automations.RevokeAutomationRights),
-	})
+		Revoke: Local("Delete the rights that it applied", a.RevokeAutomationRights),
+	}
 }
 
-func automationRunSteps(o automate.Outline) task {
+func (a automationFlows) runSteps(o automations.Outline) Task {
 	if o.Ending != "" {
-		return local("Start the undo: "+o.Ending, automations.EndAutomationRun)
+		return Local("Start the undo: "+o.Ending, a.EndAutomationRun)
 	}
-	return func(ctx workflow.Context, p *pass) bool {
-		unfinished := asTheyAreReady(ctx, p, o)
-		done := prune(ctx, p, o.Reading, unfinished) && len(unfinished) == 0
+	return func(p Pass) bool {
+		unfinished := a.runGraph(p, o)
+		done := a.prune(p, o.Reading, unfinished) && len(unfinished) == 0
 		if done {
-			p.sum.Add(step.Result{Status: map[string]any{"succeededRevision": o.Revision}})
+			p.Report(step.Result{Status: map[string]any{"succeededRevision": o.Revision}})
 		}
 		return done
 	}
 }
 
-// asTheyAreReady starts each step once those that it needs are done, and returns the names of those that did not get done.
-func asTheyAreReady(ctx workflow.Context, p *pass, o automate.Outline) (unfinished []string) {
+// runGraph starts each step once the steps that it needs are done. It returns the names of those that are not done.
+func (a automationFlows) runGraph(p Pass, o automations.Outline) (unfinished []string) {
 	var ended []string
 	states := make([]v1alpha1.AutomationStepStatus, len(o.Steps))
-	branches := make([]task, len(o.Steps))
+	branches := make([]Task, len(o.Steps))
 	for i, s := range o.Steps {
-		branches[i] = func(ctx workflow.Context, p *pass) bool {
-			await(ctx, func() bool {
+		branches[i] = func(p Pass) bool {
+			p.Await(func() bool {
 				return !slices.ContainsFunc(s.Needs, func(name string) bool { return !slices.Contains(ended, name) })
 			})
-			states[i] = v1alpha1.AutomationStepStatus{Name: s.Name, State: "Pending"}
-			blocked := slices.IndexFunc(s.Needs, func(name string) bool { return slices.Contains(unfinished, name) })
-			if blocked >= 0 {
-				states[i].Message = "it needs " + s.Needs[blocked]
+			var outcome Outcome
+			if blocked := slices.IndexFunc(s.Needs, func(n string) bool { return slices.Contains(unfinished, n) }); blocked >= 0 {
+				outcome.Line = run.Step{State: "Pending", Note: "it needs " + s.Needs[blocked]}
+			} else {
+				outcome = p.Do(a.callOf(p, s, a.DoAutomationStep, o.Reading))
 			}
-			if blocked >= 0 || !doPlanned(ctx, p, s, automations.DoAutomationStep, o.Reading) {
+			if !outcome.Done() {
 				unfinished = append(unfinished, s.Name)
 			}
-			if blocked < 0 && !p.interrupted {
-				states[i] = stateOf(s.Name, *p.line(s.Summary))
-			}
-			ended = append(ended, s.Name)
+			states[i], ended = stateOf(s.Name, outcome.Line), append(ended, s.Name)
 			return true
 		}
 	}
-	sideBySide(branches...)(ctx, p)
-	p.sum.Add(step.Result{Status: map[string]any{"steps": states}})
+	p.Run(InParallel(branches...))
+	p.Report(step.Result{Status: map[string]any{"steps": states}})
 	return unfinished
 }
 
@@ -75,21 +73,23 @@ func stateOf(name string, line run.Step) v1alpha1.AutomationStepStatus {
 }
 
 // prune undoes what the steps have made and no longer want.
-func prune(ctx workflow.Context, p *pass, reading string, unfinished []string) bool {
-	var undos []automate.Planned
-	input := automate.Pruning{Input: step.Input{Target: p.target, Reading: reading}, Unfinished: unfinished}
-	return p.do(ctx, call{summary: "Find what is no longer wanted", activity: automations.OutlineAutomationPruning, input: input, output: &undos}, callLocal) &&
-		undoInOrder(undos, reading)(ctx, p)
+func (a automationFlows) prune(p Pass, reading string, unfinished []string) bool {
+	var undos []automations.Planned
+	input := automations.Pruning{StepInput: automations.StepInput{Input: p.Input, Reading: reading}, Unfinished: unfinished}
+	find := NewCall("Find what is no longer wanted", a.OutlineAutomationPruning, input).Into(&undos)
+	return p.Do(find).Done() && p.Run(a.undoInOrder(undos, reading))
 }
 
-func undoInOrder(undos []automate.Planned, reading string) task {
-	return func(ctx workflow.Context, p *pass) bool {
-		return !slices.ContainsFunc(undos, func(undo automate.Planned) bool {
-			if len(undo.Holds) > 0 {
-				input := automate.Held{Input: step.Input{Target: p.target, Reading: reading}, Things: undo.Holds}
-				return !p.do(ctx, call{summary: undo.Summary, activity: automations.HoldAutomationUndos, input: input}, callLocal)
+func (a automationFlows) undoInOrder(undos []automations.Planned, reading string) Task {
+	tasks := make([]Task, len(undos))
+	for i, undo := range undos {
+		tasks[i] = func(p Pass) bool {
+			if len(undo.Holds) == 0 {
+				return p.Do(a.callOf(p, undo, a.UndoAutomationThing, reading)).Done()
 			}
-			return !doPlanned(ctx, p, undo, automations.UndoAutomationThing, reading)
-		})
+			input := automations.Held{StepInput: automations.StepInput{Input: p.Input, Reading: reading}, Things: undo.Holds}
+			return p.Do(NewCall(undo.Summary, a.HoldAutomationUndos, input)).Done()
+		}
 	}
+	return InOrder(tasks...)
 }

@@ -1,50 +1,45 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/bridge"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/activities/matrix/bridge"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// bridges only names the activities. The worker supplies the instance that runs them.
-var bridges *bridge.Activities
-
-// bridgeWorkflow serves every kind of bridge.
-func bridgeWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps:    basedOn("Read the spec", bridges.OutlineBridge, bridgeSteps),
-		teardown: basedOn("Read the spec", bridges.OutlineBridge, bridgeTeardown),
-		revoke:   releaseBridgeData(),
-	})
+// bridge serves every kind of bridge.
+func (a bridgeFlows) bridge() Definition {
+	return Definition{
+		Steps:    BasedOn("Read the spec", a.OutlineBridge, a.bridgeSteps),
+		Teardown: BasedOn("Read the spec", a.OutlineBridge, a.bridgeTeardown),
+		Revoke:   a.releaseBridgeData(),
+	}
 }
 
 // bridgeSteps registers first and starts second. The other order deadlocks: a bridge exits on a token that Synapse does not know.
-func bridgeSteps(b bridge.Outline) task {
-	return inOrder(
-		when(b.GuardsData, local("Guard its keys and any volume", bridges.GuardBridgeData)),
-		local("Check the config and generate the tokens", bridges.EnsureBridgeKeys),
-		when(b.HasVolume, local("Create the volume", bridges.EnsureBridgeVolume)),
-		local("Prepare the registration and the Service", bridges.OfferBridge),
-		local("Wait for Synapse "+b.Synapse+" to register it", bridges.AwaitBridgeRegistration),
-		when(b.Ownerless, localFirst("Check that no stranger can claim it", bridges.CheckBridgeOwner)),
-		local("Start the bridge", bridges.StartBridge),
-		local("Wait for the bridge to be ready", bridges.AwaitBridge),
-		localFirst("Ping it through Synapse", bridges.PingBridge),
+func (a bridgeFlows) bridgeSteps(b bridge.Outline) Task {
+	return InOrder(
+		When(b.GuardsData, Local("Guard its keys and any volume", a.GuardBridgeData)),
+		Local("Check the config and generate the tokens", a.EnsureBridgeKeys),
+		When(b.HasVolume, Local("Create the volume", a.EnsureBridgeVolume)),
+		Local("Prepare the registration and the Service", a.OfferBridge),
+		Local("Wait for Synapse "+b.Synapse+" to register it", a.AwaitBridgeRegistration),
+		When(b.Ownerless, LocalFirst("Check that no stranger can claim it", a.CheckBridgeOwner)),
+		Local("Start the bridge", a.StartBridge),
+		Local("Wait for the bridge to be ready", a.AwaitBridge),
+		LocalFirst("Ping it through Synapse", a.PingBridge),
 	)
 }
 
-func bridgeTeardown(b bridge.Outline) task {
-	return inOrder(
-		local("Stop the bridge and withdraw its registration", bridges.WithdrawBridge),
-		local("Wait for Synapse "+b.Synapse+" to unregister it", bridges.AwaitBridgeUnregistration),
-		local("Delete the config, Service and ServiceAccount", bridges.RemoveBridgeConfig),
-		when(b.GuardsData, releaseBridgeData()),
-		when(b.DeleteData, local("Delete its keys and any volume", bridges.DeleteBridgeData)),
-		when(!b.DeleteData, skipped("Retain its keys and any volume", "left as they are")),
+func (a bridgeFlows) bridgeTeardown(b bridge.Outline) Task {
+	return InOrder(
+		Local("Stop the bridge and withdraw its registration", a.WithdrawBridge),
+		Local("Wait for Synapse "+b.Synapse+" to unregister it", a.AwaitBridgeUnregistration),
+		Local("Delete the config, Service and ServiceAccount", a.RemoveBridgeConfig),
+		When(b.GuardsData, a.releaseBridgeData()),
+		When(b.DeleteData, Local("Delete its keys and any volume", a.DeleteBridgeData)),
+		When(!b.DeleteData, Skipped("Retain its keys and any volume", "left as they are")),
 	)
 }
 
-func releaseBridgeData() task {
-	return local("Release its keys and any volume", bridges.ReleaseBridgeData)
+func (a bridgeFlows) releaseBridgeData() Task {
+	return Local("Release its keys and any volume", a.ReleaseBridgeData)
 }

@@ -1,21 +1,16 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/bundle"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/activities/trust"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// bundles only names the activities. The worker supplies the instance that runs them.
-var bundles *bundle.Activities
-
-func bundleWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	// After a bad edit, the last good prototype is still what every namespace gets.
-	steps := regardless(local("Build the prototype", bundles.BuildBundle), copyEverywhere())
-	return runLoop(ctx, request, kind{
-		steps:    steps,
-		serve:    steps,
-		teardown: inOrder(retireCopies(), local("Archive the prototype", bundles.RemoveBundlePrototype)),
-	})
+func bundleFlow(a *trust.Activities, copies replicationFlows) Definition {
+	// After a bad edit, every namespace still gets the last good prototype.
+	steps := Regardless(Local("Build the prototype", a.BuildBundle), copies.copyEverywhere())
+	return Definition{
+		Steps:    steps,
+		Serve:    steps,
+		Teardown: InOrder(copies.retireCopies(), Local("Archive the prototype", a.RemoveBundlePrototype)),
+	}
 }

@@ -1,18 +1,13 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/catalog"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/activities/operators/catalog"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// catalogs only names the activities. The worker supplies the instance that runs them.
-var catalogs *catalog.Activities
-
-func catalogWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps:    orElse(lengthy("Load the catalog", catalogs.LoadCatalog), local("Keep the last good content", catalogs.KeepCatalog)),
-		teardown: local("Delete the stored content", catalogs.RemoveCatalog),
-	})
+func catalogFlow(a *catalog.Activities) Definition {
+	return Definition{
+		Steps:    OrElse(Bulk("Load the catalog", a.LoadCatalog), Local("Keep the last good content", a.KeepCatalog)),
+		Teardown: Local("Delete the stored content", a.RemoveCatalog),
+	}
 }

@@ -1,85 +1,81 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/cluster"
-	"pawl.dev/pawl/activities/onboard"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/activities/onboarding"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// clusters only names the activities. The worker supplies the instance that runs them.
-var clusters *cluster.Activities
-
-func clusterWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps:    basedOn("Read the spec", clusters.OutlineCluster, clusterSteps),
-		teardown: basedOn("Read what is Pawl's", clusters.OutlineClusterTeardown, clusterTeardown),
-		revoke:   basedOn("Read what is Pawl's", clusters.OutlineClusterTeardown, clusterRevocation),
-		expire:   local("Expire the bootstrap token", clusters.ExpireClusterBootstrapToken),
-	})
+func (a onboardingFlows) cluster() Definition {
+	return Definition{
+		Steps:    BasedOn("Read the spec", a.OutlineCluster, a.clusterSteps),
+		Teardown: BasedOn("Read what is Pawl's", a.OutlineClusterTeardown, a.clusterTeardown),
+		Revoke:   BasedOn("Read what is Pawl's", a.OutlineClusterTeardown, a.clusterRevocation),
+		Expire:   Local("Expire the bootstrap token", a.ExpireClusterBootstrapToken),
+	}
 }
 
-func clusterSteps(c cluster.Outline) task {
-	return sideBySide(
+func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
+	return InParallel(
 		// A token expires on time even while its Tenant is missing.
-		when(c.TokenDue, local("Expire the bootstrap token", clusters.SyncClusterBootstrapToken)),
-		inOrder(
-			local("Wait for Tenant "+c.Tenant, clusters.AwaitClusterTenant),
-			sideBySide(
-				repoSteps(c.Outline),
-				inOrder(
-					accountSteps("Let it read its Cluster and report facts"),
-					when(c.VaultPath != "", localFirstInVault("Store the token in Vault at "+c.VaultPath, clusters.StoreClusterToken)),
-					when(c.VaultPath == "", skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")),
+		When(c.TokenDue, Local("Expire the bootstrap token", a.SyncClusterBootstrapToken)),
+		InOrder(
+			Local("Wait for Tenant "+c.Tenant, a.AwaitClusterTenant),
+			InParallel(
+				a.repoSteps(c.Outline),
+				InOrder(
+					a.accountSteps("Let it read its Cluster and report facts"),
+					When(c.VaultPath != "", LocalFirstInVault("Store the token in Vault at "+c.VaultPath, a.StoreClusterToken)),
+					When(c.VaultPath == "", Skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")),
 				),
-				secretsStep(c.Outline),
-				when(!c.TokenIssued, local("Issue the bootstrap token", clusters.SyncClusterBootstrapToken)),
-				when(c.TokenIssued && !c.TokenDue, local("Check the bootstrap token", clusters.SyncClusterBootstrapToken)),
+				a.secretsStep(c.Outline),
+				When(!c.TokenIssued, Local("Issue the bootstrap token", a.SyncClusterBootstrapToken)),
+				When(c.TokenIssued && !c.TokenDue, Local("Check the bootstrap token", a.SyncClusterBootstrapToken)),
 			),
 		),
 	)
 }
 
-func clusterTeardown(c cluster.Outline) task {
-	return sideBySide(
-		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
-		inOrder(
+func (a onboardingFlows) clusterTeardown(c onboarding.ClusterOutline) Task {
+	return InParallel(
+		Local("Revoke the bootstrap token", a.RevokeClusterBootstrapToken),
+		InOrder(
 			// The rights go first, so that an outage of Vault does not keep them.
-			when(c.Rights, local("Take the ServiceAccount's rights", shared.RevokeAccess)),
-			secretsTeardown(c.Outline),
-			when(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, inVault, clusters.RetireClusterSecrets)),
-			removeAccount(),
+			When(c.Rights, Local("Take the ServiceAccount's rights", a.RevokeAccess)),
+			a.secretsTeardown(c.Outline),
+			When(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, InVault, a.RetireClusterSecrets)),
+			a.removeAccount(),
 		),
-		repoTeardown(c.Outline),
+		a.repoTeardown(c.Outline),
 	)
 }
 
-func clusterRevocation(c cluster.Outline) task {
-	return sideBySide(
-		local("Revoke the bootstrap token", clusters.RevokeClusterBootstrapToken),
-		removeAccount(),
-		repoTeardown(c.Outline),
+func (a onboardingFlows) clusterRevocation(c onboarding.ClusterOutline) Task {
+	return InParallel(
+		Local("Revoke the bootstrap token", a.RevokeClusterBootstrapToken),
+		a.removeAccount(),
+		a.repoTeardown(c.Outline),
 	)
 }
 
 // The steps below serve a Tenant too.
 
-func accountSteps(rights string) task {
-	return inOrder(
-		local("Create the ServiceAccount", shared.EnsureAccount),
-		local(rights, shared.GrantAccess),
-		local("Wait for its token", shared.AwaitToken),
+func (a onboardingFlows) accountSteps(rights string) Task {
+	return InOrder(
+		Local("Create the ServiceAccount", a.EnsureAccount),
+		Local(rights, a.GrantAccess),
+		Local("Wait for its token", a.AwaitToken),
 	)
 }
 
-func removeAccount() task { return local("Revoke the ServiceAccount's token", shared.RemoveAccount) }
+func (a onboardingFlows) removeAccount() Task {
+	return Local("Revoke the ServiceAccount's token", a.RemoveAccount)
+}
 
-func secretsStep(o onboard.Outline) task {
-	return when(o.Secrets, inVault("Store spec.secrets in Vault", shared.SyncSecrets))
+func (a onboardingFlows) secretsStep(o onboarding.Outline) Task {
+	return When(o.Secrets, InVault("Store spec.secrets in Vault", a.SyncSecrets))
 }
 
 // secretsTeardown runs under Retain too, for the copies that Kubernetes holds of generated values.
-func secretsTeardown(o onboard.Outline) task {
-	return when(o.Secrets, inVault(string(o.VaultPolicy)+" spec.secrets in Vault", shared.RetireSecrets))
+func (a onboardingFlows) secretsTeardown(o onboarding.Outline) Task {
+	return When(o.Secrets, InVault(string(o.VaultPolicy)+" spec.secrets in Vault", a.RetireSecrets))
 }

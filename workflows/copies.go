@@ -1,31 +1,51 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/replicate"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/activities/replication"
+	"pawl.dev/pawl/internal/core/run"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// copies only names the activities. The worker supplies the instance that runs them.
-var copies *replicate.Activities
+// resource is the workflow of a TenantResource and of a GlobalTenantResource.
+func (a replicationFlows) resource() Definition {
+	return Definition{
+		Steps:    a.copyEverywhere(),
+		Serve:    a.copyEverywhere(),
+		Teardown: a.retireCopies(),
+		Revoke:   Bulk("Delete the role bindings", a.RevokeCopies),
+	}
+}
 
-// copiesWorkflow serves a TenantResource and a GlobalTenantResource.
-func copiesWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps: copyEverywhere(), serve: copyEverywhere(), teardown: retireCopies(), revoke: revokeCopies(),
+// tenantReplication keeps a Tenant's copies, until its last Cluster has gone.
+func (a replicationFlows) tenantReplication(tenants onboardingFlows) Definition {
+	d := a.resource()
+	d.Teardown = InOrder(tenants.awaitClusters(d.Serve), d.Teardown)
+	return d
+}
+
+func (a replicationFlows) copyEverywhere() Task { return Bulk("Copy to each namespace", a.SyncCopies) }
+
+func (a replicationFlows) retireCopies() Task {
+	return BasedOn("Read the spec", a.OutlineCopiesTeardown, func(o replication.Outline) Task {
+		if o.Retain {
+			return Skipped("Retain the copies", "left as they are")
+		}
+		return Bulk("Delete the copies", a.SyncCopies)
 	})
 }
 
-func copyEverywhere() task { return lengthy("Copy to each namespace", copies.SyncCopies) }
-
-func revokeCopies() task { return lengthy("Delete the role bindings", copies.RevokeCopies) }
-
-func retireCopies() task {
-	return basedOn("Read the spec", copies.OutlineCopiesTeardown, func(o replicate.Outline) task {
-		if o.Retain {
-			return skipped("Retain the copies", "left as they are")
+// namespace fills or repairs one namespace ahead of any rollout. It is an optimisation: if it fails, each owner's own
+// run makes the same copies, and reports what it cannot do.
+func (a replicationFlows) namespace() Standalone {
+	return Standalone{BestEffort: true, Steps: func(wake run.Wake) Task {
+		return func(p Pass) bool {
+			for _, owner := range wake.Owners {
+				input := replication.NamespaceInput{Namespace: p.Input.Target.Name}
+				input.Target.Ref = owner
+				call := NewCall("Copy for "+owner.Parent().String(), a.SyncNamespace, input)
+				p.Do(call.With(Options{Executor: AsLocalFirst}))
+			}
+			return true
 		}
-		return lengthy("Delete the copies", copies.SyncCopies)
-	})
+	}}
 }

@@ -14,9 +14,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
@@ -78,7 +78,7 @@ func TestTransientFailureBacksOffAndRecovers(t *testing.T) {
 	assert.Equal(t, run.Ready, s.lastReport().Outcome.State)
 	assert.Less(t, s.passes[1], 5*time.Second)
 	assert.Less(t, len(s.passes), 60)
-	assert.Less(t, s.passes[len(s.passes)-1], 2*time.Hour+longestBackoff+time.Minute)
+	assert.Less(t, s.passes[len(s.passes)-1], 2*time.Hour+5*time.Minute+time.Minute)
 	line := lineOf(progress, "Store the token in Vault at kv/t/c/steward")
 	assert.Equal(t, run.StepDone, line.State)
 	assert.Equal(t, "sealed", line.LastError)
@@ -120,7 +120,7 @@ func TestSignalEndsAWait(t *testing.T) {
 	s.mustRun()
 	assert.Equal(t, run.Waiting, s.reports[0].Outcome.State)
 	require.Len(t, s.passes, 2)
-	assert.Less(t, s.passes[1], shortestWait)
+	assert.Less(t, s.passes[1], 30*time.Second)
 	assert.Equal(t, "f2", s.lastReport().Wake.Fingerprint)
 	assert.Equal(t, 1, s.count("EnsureRepo"))
 }
@@ -226,7 +226,7 @@ func TestStatusThatCannotBeWrittenIsTriedAgain(t *testing.T) {
 func TestLongHistoryContinuesAsNewWithTheLatestSignal(t *testing.T) {
 	s := newScript(t)
 	s.waitForTenant()
-	s.wakeAt(time.Hour, "latest", func() { s.SetCurrentHistoryLength(longestHistory + 1) })
+	s.wakeAt(time.Hour, "latest", func() { s.SetCurrentHistoryLength(500 + 1) })
 	_, err := s.run()
 
 	continued, ok := errors.AsType[*workflow.ContinueAsNewError](err)

@@ -1,66 +1,40 @@
 package workflows
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"pawl.dev/pawl/activities/preview"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/workflows/engine"
 )
-
-// previews only names the activity. The worker supplies the instance that runs it.
-var previews *preview.Activities
 
 // The CLI's --timeout ends a plan before this does.
 const planTimeout = time.Hour
 
-// planWorkflow has a worker answer a sealed request for a plan.
-func planWorkflow(ctx workflow.Context, request []byte) ([]byte, error) {
+// plan has a worker answer a sealed request for a plan.
+func (a Activities) plan(ctx workflow.Context, request []byte) ([]byte, error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary:             "Walk the steps as a dry run",
 		StartToCloseTimeout: planTimeout,
-		HeartbeatTimeout:    heartbeatTimeout,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: attempts},
+		HeartbeatTimeout:    engine.HeartbeatTimeout,
+		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: engine.Attempts},
 	})
 	var answer []byte
-	err := workflow.ExecuteActivity(ctx, previews.MakePlan, request).Get(ctx, &step.Result{Output: &answer})
+	err := workflow.ExecuteActivity(ctx, a.Preview.MakePlan, request).Get(ctx, &step.Result{Output: &answer})
 	return answer, err
 }
 
-// Walk leads a visitor through the steps or the teardown of any kind whose workflow is the shared loop, outside Temporal.
-// It reports whether all got done, and the sum of their results.
-func Walk(target step.Target, teardown bool, visitor preview.Visitor) (step.Result, bool, error) {
-	ref, registered := target.Ref, byName{}
-	Register(registered)
-	start, ok := registered[ref.Kind].(func(workflow.Context, run.Request) (run.Progress, error))
-	if !ok {
-		return step.Result{}, false, fmt.Errorf("a %s has no workflow to walk", ref.Kind)
-	}
-	asking := &kindQuestion{}
-	if _, err := start(asking, run.Request{Object: ref}); err != nil {
-		return step.Result{}, false, err
-	}
-	work := asking.answer.steps
+// Walk takes a visitor through the steps or the teardown of a target, as a dry run.
+// It returns the sum of the steps' results, and whether all got done.
+func (a Activities) Walk(target step.Target, teardown bool, visitor preview.Visitor) (step.Result, bool) {
+	all := a.definitions()
+	d := all[slices.IndexFunc(all, func(d definition) bool { return d.kind.Name == target.Kind })]
 	if teardown {
-		work = asking.answer.teardown
+		return engine.DryRun(d.Teardown, target, visitor)
 	}
-	p := &pass{target: target, progress: &run.Progress{}, visitor: visitor}
-	done := inOrder(work)(nil, p)
-	return p.sum, done, nil
-}
-
-type byName map[string]any
-
-func (n byName) RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions) {
-	n[options.Name] = workflow
-}
-
-// kindQuestion is a context under which runLoop only tells what kind it was given.
-type kindQuestion struct {
-	workflow.Context
-	answer kind
+	return engine.DryRun(d.Steps, target, visitor)
 }

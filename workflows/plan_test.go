@@ -1,9 +1,9 @@
 package workflows
 
 import (
+	"context"
 	"log/slog"
 	"path/filepath"
-	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,39 +11,38 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/kinds"
 )
 
-// targets is a visitor for whom every step gets done.
-type targets []step.Target
+// summaries is a visitor for whom every step gets done.
+type summaries []string
 
-func (*targets) Skip(string, string) {}
+func (*summaries) Skip(string, string) {}
 
-func (seen *targets) Do(_ string, _, input, _ any) (step.Result, bool) {
-	*seen = append(*seen, reflect.ValueOf(input).FieldByName("Target").Interface().(step.Target))
-	return step.Result{Status: map[string]any{"walked": true}}, true
+func (seen *summaries) Do(summary string, _ func(context.Context) (step.Result, error)) (step.Result, bool) {
+	*seen = append(*seen, summary)
+	return step.Changed(step.Create, summary, ""), true
 }
 
 func TestEveryKindCanBeWalkedOutsideTemporal(t *testing.T) {
-	for _, kind := range append([]object.Kind{object.TenantReplication}, object.Kinds...) {
+	for _, k := range kinds.All {
+		if k.Inputs == nil {
+			continue
+		}
 		for _, teardown := range []bool{false, true} {
-			var seen targets
-			target := step.Target{Ref: kind.Ref("n", "a"), UID: "u", Generation: 2}
-			sum, done, err := Walk(target, teardown, &seen)
-			require.NoError(t, err, kind.Name)
-			assert.True(t, done, kind.Name)
-			assert.Contains(t, sum.Status, "walked", kind.Name)
-			for _, given := range seen {
-				assert.Equal(t, target, given)
-			}
+			var seen summaries
+			sum, done := Activities{}.Walk(step.Target{Ref: k.Ref("n", "a")}, teardown, &seen)
+			assert.True(t, done, k.Name)
+			assert.NotEmpty(t, seen, k.Name)
+			assert.Len(t, sum.Changes, len(seen), k.Name)
 		}
 	}
 }
 
 func TestRecordedPlansReplay(t *testing.T) {
 	replayer := worker.NewWorkflowReplayer()
-	Register(replayer)
+	Activities{}.Register(replayer)
 	files, err := filepath.Glob("testdata/histories/*/plan-*.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)

@@ -11,12 +11,12 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 func TestRecordedHistoriesReplay(t *testing.T) {
 	replayer := worker.NewWorkflowReplayer()
-	Register(replayer)
+	Activities{}.Register(replayer)
 	for _, kind := range append([]object.Kind{object.TenantReplication, object.Namespace, object.Resolution}, object.Kinds...) {
 		files, err := filepath.Glob("testdata/histories/*/" + strings.ToLower(kind.Name) + "-*.json")
 		require.NoError(t, err)

@@ -1,56 +1,51 @@
 package workflows
 
 import (
-	"go.temporal.io/sdk/workflow"
-
-	"pawl.dev/pawl/activities/onboard"
+	"pawl.dev/pawl/activities/onboarding"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
+	. "pawl.dev/pawl/workflows/engine"
 )
 
-// shared only names the activities. The worker supplies the instance that runs them.
-var shared *onboard.Activities
-
-func gitRepoWorkflow(ctx workflow.Context, request run.Request) (run.Progress, error) {
-	return runLoop(ctx, request, kind{
-		steps:    basedOn("Read the spec", shared.OutlineRepo, repoSteps),
-		teardown: basedOn("Read what is Pawl's", shared.OutlineTeardown, repoTeardown),
-		revoke:   basedOn("Read what is Pawl's", shared.OutlineTeardown, repoTeardown),
-	})
+func (a onboardingFlows) gitRepo() Definition {
+	return Definition{
+		Steps:    BasedOn("Read the spec", a.OutlineRepo, a.repoSteps),
+		Teardown: BasedOn("Read what is Pawl's", a.OutlineTeardown, a.repoTeardown),
+		Revoke:   BasedOn("Read what is Pawl's", a.OutlineTeardown, a.repoTeardown),
+	}
 }
 
 // repoSteps serve a Cluster's repo and a Tenant's too.
-func repoSteps(o onboard.Outline) task {
-	return inOrder(when(o.Repo != "", inOrder(
-		onGitHost("Create repo "+o.Repo, shared.EnsureRepo),
-		when(o.Unmoved != "", skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
-		when(o.Bare, skipped("Update its keys and variables", "its template is gone, so they stay as they are")),
-		sideBySide(
-			when(o.DeployKeys, onGitHost("Set its deploy keys", shared.SyncDeployKeys)),
-			when(o.Files, onGitHost("Commit its files", shared.SyncFiles)),
+func (a onboardingFlows) repoSteps(o onboarding.Outline) Task {
+	return InOrder(When(o.Repo != "", InOrder(
+		OnGitHost("Create repo "+o.Repo, a.EnsureRepo),
+		When(o.Unmoved != "", Skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
+		When(o.Bare, Skipped("Update its keys and variables", "its template is gone, so they stay as they are")),
+		InParallel(
+			When(o.DeployKeys, OnGitHost("Set its deploy keys", a.SyncDeployKeys)),
+			When(o.Files, OnGitHost("Commit its files", a.SyncFiles)),
 			// A variable may hold the token.
-			regardless(
-				when(o.AccessToken, onGitHost("Issue its access token", shared.SyncAccessToken)),
-				when(o.Variables, onGitHost("Set its CI variables", shared.SyncVariables)),
+			Regardless(
+				When(o.AccessToken, OnGitHost("Issue its access token", a.SyncAccessToken)),
+				When(o.Variables, OnGitHost("Set its CI variables", a.SyncVariables)),
 			),
 		),
 	)))
 }
 
-func repoTeardown(o onboard.Outline) task {
-	return inOrder(
-		when(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, onGitHost, shared.RetireRepo)),
-		when(o.RepoAccess, onGitHost("Remove its deploy keys, variables and tokens", shared.RevokeRepoAccess)),
-		when(o.DeployKeys || o.AccessToken, local("Remove the Secrets of its keys and token", shared.RemoveRepoSecrets)),
+func (a onboardingFlows) repoTeardown(o onboarding.Outline) Task {
+	return InOrder(
+		When(o.Repo != "", retire(o.RepoPolicy, "repo "+o.Repo, OnGitHost, a.RetireRepo)),
+		When(o.RepoAccess, OnGitHost("Remove its deploy keys, variables and tokens", a.RevokeRepoAccess)),
+		When(o.DeployKeys || o.AccessToken, Local("Remove the Secrets of its keys and token", a.RemoveRepoSecrets)),
 	)
 }
 
 // retire calls no outside system for Retain, which makes that policy the way out of a teardown that is stuck.
-func retire(policy v1alpha1.DeletionPolicy, what string, as func(string, step.Func) task, activity step.Func) task {
+func retire(policy v1alpha1.DeletionPolicy, what string, as func(string, step.Func) Task, activity step.Func) Task {
 	summary := string(policy) + " " + what
 	if policy == v1alpha1.DeletionPolicyRetain {
-		return skipped(summary, "left as it is")
+		return Skipped(summary, "left as it is")
 	}
 	return as(summary, activity)
 }

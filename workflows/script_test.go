@@ -15,13 +15,12 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 
-	"pawl.dev/pawl/activities/cluster"
-	"pawl.dev/pawl/activities/lifecycle"
-	"pawl.dev/pawl/activities/onboard"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/status"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/engine/lifecycle"
+	"pawl.dev/pawl/activities/onboarding"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 var ref = object.Cluster.Ref("", "c")
@@ -34,7 +33,7 @@ type script struct {
 
 	mu       sync.Mutex
 	snapshot lifecycle.Snapshot
-	outline  cluster.Outline
+	outline  onboarding.ClusterOutline
 	answers  map[string]func() (step.Result, *step.Failure)
 	called   []string
 	passes   []time.Duration
@@ -47,20 +46,20 @@ func newScript(t *testing.T) *script {
 	s := &script{
 		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t,
 		snapshot: lifecycle.Snapshot{Target: step.Target{Ref: ref, UID: "uid", Generation: 1}},
-		outline:  cluster.Outline{Tenant: "t", Outline: onboard.Outline{Repo: "org/c"}, VaultPath: "kv/t/c/steward"},
+		outline:  onboarding.ClusterOutline{Tenant: "t", Outline: onboarding.Outline{Repo: "org/c"}, VaultPath: "kv/t/c/steward"},
 		answers:  map[string]func() (step.Result, *step.Failure){},
 	}
 	s.SetTestTimeout(time.Minute)
 	s.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}) // The default mistakes a busy machine for a deadlock.
 	s.started = s.Now()
-	Register(s)
+	Activities{}.Register(s)
 	s.answers["BeginPass"] = func() (step.Result, *step.Failure) {
 		s.passes = append(s.passes, s.Now().Sub(s.started))
 		return step.Result{Output: s.snapshot}, nil
 	}
 	outline := func() (step.Result, *step.Failure) { return step.Result{Output: s.outline}, nil }
 	s.answers["OutlineCluster"], s.answers["OutlineClusterTeardown"] = outline, outline
-	for _, activities := range []any{clusters, shared, lifecycles} {
+	for _, activities := range []any{Activities{}.Onboarding, Activities{}.Lifecycle} {
 		for method := range reflect.TypeOf(activities).Methods() {
 			s.RegisterActivityWithOptions(s.scripted(method.Name), activity.RegisterOptions{Name: method.Name})
 		}

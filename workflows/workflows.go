@@ -1,15 +1,77 @@
-// Package workflows holds the order of each kind's steps, and the run loop that they share. It does no I/O.
+// Package workflows holds the order of each kind's steps. It does no I/O.
 //
-// A change to the steps or to the loop must leave recorded histories replayable: guard it with
-// workflow.GetVersion, and add fresh histories with `make histories`.
+// A change to the steps or to the engine must leave recorded histories replayable: guard it with workflow.GetVersion
+// or a new field of an outline, and add fresh histories with `make histories`.
 package workflows
 
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/activities/automations"
+	"pawl.dev/pawl/activities/engine/lifecycle"
+	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/activities/matrix/bridge"
+	"pawl.dev/pawl/activities/matrix/synapse"
+	"pawl.dev/pawl/activities/onboarding"
+	"pawl.dev/pawl/activities/operators"
+	"pawl.dev/pawl/activities/operators/catalog"
+	"pawl.dev/pawl/activities/replication"
+	"pawl.dev/pawl/activities/trust"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/workflows/engine"
 )
+
+// Activities are the steps that the workflows call. A replay runs none, so the zero value will do for that.
+type Activities struct {
+	Lifecycle   *lifecycle.Activities
+	Preview     *preview.Activities
+	Onboarding  *onboarding.Activities
+	Replication *replication.Activities
+	Trust       *trust.Activities
+	Synapse     *synapse.Activities
+	Bridge      *bridge.Activities
+	Automations *automations.Activities
+	Catalog     *catalog.Activities
+	Operators   *operators.Activities
+}
+
+// Each of these has the workflows that are made of one package's steps.
+type (
+	onboardingFlows  struct{ *onboarding.Activities }
+	replicationFlows struct{ *replication.Activities }
+	synapseFlows     struct{ *synapse.Activities }
+	bridgeFlows      struct{ *bridge.Activities }
+	automationFlows  struct{ *automations.Activities }
+	operatorFlows    struct{ *operators.Activities }
+)
+
+type definition struct {
+	kind object.Kind
+	engine.Definition
+}
+
+// definitions lists the workflow of each kind.
+func (a Activities) definitions() []definition {
+	onboard, copies := onboardingFlows{a.Onboarding}, replicationFlows{a.Replication}
+	return []definition{
+		{object.Cluster, onboard.cluster()},
+		{object.Tenant, onboard.tenant()},
+		{object.GitRepo, onboard.gitRepo()},
+		{object.TenantReplication, copies.tenantReplication(onboard)},
+		{object.TenantResource, copies.resource()},
+		{object.GlobalTenantResource, copies.resource()},
+		{object.Bundle, bundleFlow(a.Trust, copies)},
+		{object.Synapse, synapseFlows{a.Synapse}.synapse()},
+		{object.Heisenbridge, bridgeFlows{a.Bridge}.bridge()},
+		{object.MautrixSignal, bridgeFlows{a.Bridge}.bridge()},
+		{object.Bridge, bridgeFlows{a.Bridge}.bridge()},
+		{object.Automation, automationFlows{a.Automations}.automation()},
+		{object.AutomationRun, automationFlows{a.Automations}.automationRun()},
+		{object.Catalog, catalogFlow(a.Catalog)},
+		{object.Operator, operatorFlows{a.Operators}.operator()},
+	}
+}
 
 // Registry is a worker, a replayer or a test environment.
 type Registry interface {
@@ -17,24 +79,14 @@ type Registry interface {
 }
 
 // Register adds each kind's workflow, under the name of the kind.
-func Register(registry Registry) {
-	registry.RegisterWorkflowWithOptions(planWorkflow, workflow.RegisterOptions{Name: plan.Workflow})
-	registry.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: object.Cluster.Name})
-	registry.RegisterWorkflowWithOptions(tenantWorkflow, workflow.RegisterOptions{Name: object.Tenant.Name})
-	registry.RegisterWorkflowWithOptions(tenantReplicationWorkflow, workflow.RegisterOptions{Name: object.TenantReplication.Name})
-	registry.RegisterWorkflowWithOptions(gitRepoWorkflow, workflow.RegisterOptions{Name: object.GitRepo.Name})
-	for _, kind := range []object.Kind{object.TenantResource, object.GlobalTenantResource} {
-		registry.RegisterWorkflowWithOptions(copiesWorkflow, workflow.RegisterOptions{Name: kind.Name})
+func (a Activities) Register(registry Registry) {
+	register := func(name string, run any) {
+		registry.RegisterWorkflowWithOptions(run, workflow.RegisterOptions{Name: name})
 	}
-	registry.RegisterWorkflowWithOptions(bundleWorkflow, workflow.RegisterOptions{Name: object.Bundle.Name})
-	registry.RegisterWorkflowWithOptions(automationWorkflow, workflow.RegisterOptions{Name: object.Automation.Name})
-	registry.RegisterWorkflowWithOptions(automationRunWorkflow, workflow.RegisterOptions{Name: object.AutomationRun.Name})
-	registry.RegisterWorkflowWithOptions(namespaceWorkflow, workflow.RegisterOptions{Name: object.Namespace.Name})
-	registry.RegisterWorkflowWithOptions(catalogWorkflow, workflow.RegisterOptions{Name: object.Catalog.Name})
-	registry.RegisterWorkflowWithOptions(operatorWorkflow, workflow.RegisterOptions{Name: object.Operator.Name})
-	registry.RegisterWorkflowWithOptions(resolutionWorkflow, workflow.RegisterOptions{Name: object.Resolution.Name})
-	registry.RegisterWorkflowWithOptions(synapseWorkflow, workflow.RegisterOptions{Name: object.Synapse.Name})
-	for _, kind := range object.BridgeKinds {
-		registry.RegisterWorkflowWithOptions(bridgeWorkflow, workflow.RegisterOptions{Name: kind.Name})
+	for _, d := range a.definitions() {
+		register(d.kind.Name, engine.Workflow{Definition: d.Definition, Lifecycle: a.Lifecycle}.Run)
 	}
+	register(object.Namespace.Name, replicationFlows{a.Replication}.namespace().Run)
+	register(object.Resolution.Name, operatorFlows{a.Operators}.resolution().Run)
+	register(plan.Workflow, a.plan)
 }

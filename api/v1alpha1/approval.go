@@ -70,3 +70,5 @@ type ApprovalList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Approval `json:"items"`
 }
+
+func init() { register(&Approval{}, &ApprovalList{}) }

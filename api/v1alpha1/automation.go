@@ -161,3 +161,5 @@ func (a *Automation) GetRunSpec() RunSpec { return a.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (a *Automation) GetRunStatus() *RunStatus { return &a.Status.RunStatus }
+
+func init() { register(&Automation{}, &AutomationList{}) }

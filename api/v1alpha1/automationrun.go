@@ -171,3 +171,5 @@ func (r *AutomationRun) GetRunSpec() RunSpec { return r.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (r *AutomationRun) GetRunStatus() *RunStatus { return &r.Status.RunStatus }
+
+func init() { register(&AutomationRun{}, &AutomationRunList{}) }

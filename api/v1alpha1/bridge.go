@@ -168,3 +168,5 @@ func (b *Bridge) GetAppserviceSpec() AppserviceSpec { return b.Spec.AppserviceSp
 
 // GetAppserviceStatus implements Appservice.
 func (b *Bridge) GetAppserviceStatus() *AppserviceStatus { return &b.Status }
+
+func init() { register(&Bridge{}, &BridgeList{}) }

@@ -247,3 +247,5 @@ func (b *Bundle) GetRunStatus() *RunStatus { return &b.Status.RunStatus }
 
 // GetReplicationStatus implements Replicator.
 func (b *Bundle) GetReplicationStatus() *ReplicationStatus { return &b.Status.ReplicationStatus }
+
+func init() { register(&Bundle{}, &BundleList{}) }

@@ -190,3 +190,5 @@ func (c *Catalog) GetRunSpec() RunSpec { return c.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (c *Catalog) GetRunStatus() *RunStatus { return &c.Status.RunStatus }
+
+func init() { register(&Catalog{}, &CatalogList{}) }

@@ -257,3 +257,5 @@ func (c *Cluster) GetRunSpec() RunSpec { return c.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (c *Cluster) GetRunStatus() *RunStatus { return &c.Status.RunStatus }
+
+func init() { register(&Cluster{}, &ClusterList{}) }

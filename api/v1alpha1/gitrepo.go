@@ -65,3 +65,5 @@ func (r *GitRepo) GetRunSpec() RunSpec { return r.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (r *GitRepo) GetRunStatus() *RunStatus { return &r.Status.RunStatus }
+
+func init() { register(&GitRepo{}, &GitRepoList{}) }

@@ -56,3 +56,5 @@ func (r *GlobalTenantResource) GetRunStatus() *RunStatus { return &r.Status.RunS
 func (r *GlobalTenantResource) GetReplicationStatus() *ReplicationStatus {
 	return &r.Status.ReplicationStatus
 }
+
+func init() { register(&GlobalTenantResource{}, &GlobalTenantResourceList{}) }

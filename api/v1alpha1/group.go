@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the types of the API group pawl.dev.
+// Package v1alpha1 holds the knownTypes of the API group pawl.dev.
 // The CRDs and deep copies are generated from them by `make generate`.
 //
 // +kubebuilder:object:generate=true
@@ -14,26 +14,14 @@ import (
 // GroupVersion identifies this API.
 var GroupVersion = schema.GroupVersion{Group: "pawl.dev", Version: "v1alpha1"}
 
+// knownTypes is filled by the file of each kind.
+var knownTypes []runtime.Object
+
+func register(kind, list runtime.Object) { knownTypes = append(knownTypes, kind, list) }
+
 // AddToScheme registers every kind of this API.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion,
-		&Cluster{}, &ClusterList{},
-		&Tenant{}, &TenantList{},
-		&TenantTemplate{}, &TenantTemplateList{},
-		&GitRepo{}, &GitRepoList{},
-		&TenantResource{}, &TenantResourceList{},
-		&GlobalTenantResource{}, &GlobalTenantResourceList{},
-		&Bundle{}, &BundleList{},
-		&Synapse{}, &SynapseList{},
-		&Heisenbridge{}, &HeisenbridgeList{},
-		&MautrixSignal{}, &MautrixSignalList{},
-		&Bridge{}, &BridgeList{},
-		&Catalog{}, &CatalogList{},
-		&Operator{}, &OperatorList{},
-		&Automation{}, &AutomationList{},
-		&AutomationRun{}, &AutomationRunList{},
-		&Approval{}, &ApprovalList{},
-	)
+	scheme.AddKnownTypes(GroupVersion, knownTypes...)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -75,3 +75,5 @@ func (h *Heisenbridge) GetAppserviceSpec() AppserviceSpec { return h.Spec.Appser
 
 // GetAppserviceStatus implements Appservice.
 func (h *Heisenbridge) GetAppserviceStatus() *AppserviceStatus { return &h.Status }
+
+func init() { register(&Heisenbridge{}, &HeisenbridgeList{}) }

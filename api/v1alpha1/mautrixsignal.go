@@ -73,3 +73,5 @@ func (m *MautrixSignal) GetAppserviceSpec() AppserviceSpec { return m.Spec.Appse
 
 // GetAppserviceStatus implements Appservice.
 func (m *MautrixSignal) GetAppserviceStatus() *AppserviceStatus { return &m.Status }
+
+func init() { register(&MautrixSignal{}, &MautrixSignalList{}) }

@@ -205,3 +205,5 @@ func (o *Operator) GetRunSpec() RunSpec { return o.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (o *Operator) GetRunStatus() *RunStatus { return &o.Status.RunStatus }
+
+func init() { register(&Operator{}, &OperatorList{}) }

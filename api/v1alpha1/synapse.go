@@ -199,3 +199,5 @@ func (s *Synapse) GetRunSpec() RunSpec { return s.Spec.RunSpec }
 
 // GetRunStatus implements Object.
 func (s *Synapse) GetRunStatus() *RunStatus { return &s.Status.RunStatus }
+
+func init() { register(&Synapse{}, &SynapseList{}) }

@@ -237,3 +237,5 @@ func (t *Tenant) GetRunStatus() *RunStatus { return &t.Status.RunStatus }
 
 // GetReplicationStatus implements Replicator.
 func (t *Tenant) GetReplicationStatus() *ReplicationStatus { return &t.Status.ReplicationStatus }
+
+func init() { register(&Tenant{}, &TenantList{}) }

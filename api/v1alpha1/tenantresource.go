@@ -70,3 +70,5 @@ func (r *TenantResource) GetRunStatus() *RunStatus { return &r.Status.RunStatus 
 func (r *TenantResource) GetReplicationStatus() *ReplicationStatus {
 	return &r.Status.ReplicationStatus
 }
+
+func init() { register(&TenantResource{}, &TenantResourceList{}) }

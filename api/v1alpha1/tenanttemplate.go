@@ -26,3 +26,5 @@ type TenantTemplateList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []TenantTemplate `json:"items"`
 }
+
+func init() { register(&TenantTemplate{}, &TenantTemplateList{}) }

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/automation"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 type answerOptions struct {
@@ -81,12 +81,12 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(g.stdout, "Automation %s, step %s, for %s\n", q.run.Spec.Automation, q.step, automation.RefOf(q.run.Spec.Object))
+	fmt.Fprintf(g.stdout, "Automation %s, step %s, for %s\n", q.run.Spec.Automation, q.step, automations.RefOf(q.run.Spec.Object))
 	if q.Message != "" {
 		fmt.Fprintln(g.stdout, q.Message)
 	}
 	fmt.Fprintf(g.stdout, "\n%s\nPlan %s\n", q.Diff, q.Plan)
-	name := automation.ApprovalName(q.run.Name, q.Plan)
+	name := automations.ApprovalName(q.run.Name, q.Plan)
 	if earlier, err := client.AnswerNamed(ctx, name); err != nil {
 		return err
 	} else if earlier != nil {

@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/automation"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // describedAutomation is an AutomationRun, as the description of its object shows it.
@@ -29,7 +29,7 @@ type describedAutomation struct {
 
 // runsFor returns the AutomationRuns for an object, by their Automations.
 func runsFor(ctx context.Context, client *kube.Client, matched v1alpha1.MatchedObject) ([]v1alpha1.AutomationRun, error) {
-	runs, err := client.AutomationRuns(ctx, v1alpha1.LabelObject, automation.ObjectLabel(matched.Namespace, matched.Name))
+	runs, err := client.AutomationRuns(ctx, v1alpha1.LabelObject, automations.ObjectLabel(matched.Namespace, matched.Name))
 	runs = slices.DeleteFunc(runs, func(r v1alpha1.AutomationRun) bool { return r.Spec.Object != matched })
 	slices.SortFunc(runs, func(a, b v1alpha1.AutomationRun) int { return strings.Compare(a.Spec.Automation, b.Spec.Automation) })
 	return runs, err
@@ -87,14 +87,14 @@ func (g *globals) describeForeign(ctx context.Context, matched v1alpha1.MatchedO
 		return err
 	}
 	if len(described) == 0 {
-		return fail(exitNotFound, "no Automation has a run for %s: `kubectl get automationruns` lists those there are", automation.RefOf(matched))
+		return fail(exitNotFound, "no Automation has a run for %s: `kubectl get automationruns` lists those there are", automations.RefOf(matched))
 	}
 	shown := struct {
 		v1alpha1.MatchedObject
 		Automations []describedAutomation `json:"automations"`
 	}{matched, described}
 	return o.output.print(g.stdout, shown, func() error {
-		_, err := fmt.Fprintf(g.stdout, "Object:   %s\n%s", automation.RefOf(matched), automationLines(described))
+		_, err := fmt.Fprintf(g.stdout, "Object:   %s\n%s", automations.RefOf(matched), automationLines(described))
 		return err
 	})
 }

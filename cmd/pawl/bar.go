@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const barWidth = 20

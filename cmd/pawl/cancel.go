@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 func newCancelCommand(g *globals) *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 // checklist prints each step when there is something new to say about it.

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // confirmation is what one object waits with.
@@ -107,7 +107,7 @@ func (g *globals) findConfirmations(ctx context.Context, client *kube.Client, ar
 		if err != nil {
 			return nil, err
 		}
-		c, err := confirmationOf(ctx, client, step.Target{Ref: ref.Whole()})
+		c, err := confirmationOf(ctx, client, step.Target{Ref: ref.Parent()})
 		switch {
 		case err != nil:
 			return nil, err

@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 type describeOptions struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/cmd/pawl/internal/doctor"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/worker"
 )
 

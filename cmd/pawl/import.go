@@ -16,10 +16,10 @@ import (
 	"pawl.dev/pawl/cmd/pawl/internal/manifest"
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/convert"
-	"pawl.dev/pawl/internal/crd"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/crd"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 var importLimits = manifest.Limits{Objects: 50_000, Bytes: 128 << 20, Of: "an import", Cure: "import fewer at once"}

@@ -12,13 +12,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/status"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
 )
 
 // A query that no worker answers in this time is given up.
@@ -101,7 +101,7 @@ func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (
 	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && owner.GetReplicationStatus().Failed > 1 {
 		d.Problems = owner.GetReplicationStatus().Problems
 	}
-	if part := replica.RunFor(ref); part != ref && runID == "" {
+	if part := replication.RunFor(ref); part != ref && runID == "" {
 		if d.Replication, err = i.describeRun(ctx, part, ""); err != nil {
 			return d, i.temporal.explain(err)
 		}

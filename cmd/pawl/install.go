@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
 type installation struct{ skipManifests, wait bool }

@@ -11,12 +11,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/install"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 func (g *globals) clientConfig() clientcmd.ClientConfig {

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 // pawl runs a command line with no cluster configured, and returns its exit code and all that it printed.

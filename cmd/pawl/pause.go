@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/internal/brake"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
 func newPauseCommand(g *globals) *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/cmd/pawl/internal/manifest"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
 type planOptions struct {

@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/manifest"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 )
 
 // planRequest has the API server check and complete the objects, under the user's own rights.

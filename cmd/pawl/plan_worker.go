@@ -12,10 +12,10 @@ import (
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"pawl.dev/pawl/activities/preview"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // workerGrace is how long a plan waits for a worker that has only just started.

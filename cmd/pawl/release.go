@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/activities/release"
+	"pawl.dev/pawl/cmd/pawl/internal/release"
 )
 
 type releaseOptions struct {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/internal/catalog"
-	"pawl.dev/pawl/internal/resolve"
+	"pawl.dev/pawl/internal/operators/catalog"
+	"pawl.dev/pawl/internal/operators/resolve"
 )
 
 func newResolveCommand(g *globals) *cobra.Command {

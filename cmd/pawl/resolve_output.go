@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pawl.dev/pawl/internal/resolve"
+	"pawl.dev/pawl/internal/operators/resolve"
 )
 
 // resolution is what `pawl resolve -o json` prints.

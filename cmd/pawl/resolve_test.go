@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/operators/catalog"
 )
 
 const resolveCatalog = "testdata/catalog"

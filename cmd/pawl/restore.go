@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/cmd/pawl/internal/restore"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 type restoreOptions struct {
@@ -116,7 +116,7 @@ func (g *globals) restoreFilter(args []string, o restoreOptions) (pick func(rest
 		case o.tenant != "" && d.Tenant != o.tenant && d.Ref != object.Tenant.Ref("", o.tenant):
 			return false
 		case len(args) > 0:
-			return d.Ref == named.Whole()
+			return d.Ref == named.Parent()
 		}
 		// The time of an object that has only just vanished is not known yet.
 		isRecent := o.since == 0 || d.DeletedAt.IsZero() || !d.DeletedAt.Before(earliest)

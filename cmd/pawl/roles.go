@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/trigger"
 	"pawl.dev/pawl/worker"
 )
@@ -46,6 +46,7 @@ func triggerRole(s *service) (part, error) {
 		t, err := trigger.New(trigger.Options{
 			Kubernetes: s.config, Temporal: s.temporal, ExplainTemporal: s.temporal.explain,
 			Events: events, Metrics: prometheus.DefaultRegisterer, Settings: s.settings,
+			Extensions: worker.TriggerExtensions,
 		})
 		if err != nil {
 			return err
@@ -80,7 +81,7 @@ func workerRole(s *service) (part, error) {
 	return func(ctx context.Context) error {
 		ctx, abort := context.WithCancelCause(ctx)
 		defer abort(nil)
-		if vault := activities.Onboard.Systems.Vault; vault != nil {
+		if vault := activities.Onboarding.Systems.Vault; vault != nil {
 			go vault.StaySignedIn(ctx)
 		}
 		go worker.Sweep(ctx, activities, s.settings)

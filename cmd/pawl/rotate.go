@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 type rotateOptions struct {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/replication"
 )
 
 type runsOptions struct {
@@ -108,7 +108,7 @@ func (g *globals) workflowsOf(ctx context.Context, args []string, f selectorFlag
 	items, err := g.selectObjects(ctx, f, selector)
 	ids := []string{}
 	for _, item := range items {
-		ids = append(ids, item.ID(), replica.RunFor(item.Ref).ID())
+		ids = append(ids, item.ID(), replication.RunFor(item.Ref).ID())
 	}
 	return slices.Compact(ids), err
 }

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
 )
 
 // stateStuck is a value of --state beside the states themselves.

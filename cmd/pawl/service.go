@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/trust"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // addSettingsFlags adds all that the trigger and the workers must have alike.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
-	"pawl.dev/pawl/internal/brake"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 )
 
 type statusOptions struct {

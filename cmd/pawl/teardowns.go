@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // teardownOptions say which teardowns a command is for: one by name, or those that the limit holds back.
@@ -58,7 +58,7 @@ func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args [
 	case object.Released(obj):
 		return nil, fail(exitNo, "Pawl is done with %s. What keeps it are the finalizers %s", ref, strings.Join(obj.GetFinalizers(), ", "))
 	default:
-		return []step.Target{{Ref: ref.Whole(), UID: obj.GetUID()}}, nil
+		return []step.Target{{Ref: ref.Parent(), UID: obj.GetUID()}}, nil
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // temporalTimeout bounds each call, since the SDK would retry an unreachable server for a minute.

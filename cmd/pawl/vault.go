@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
 // addVaultAuthFlags takes every secret as a file, because anyone on the machine can read a command line.

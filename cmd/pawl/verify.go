@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/workflows"
 )
 
@@ -35,7 +35,7 @@ type verdict struct {
 
 func (g *globals) verify(ctx context.Context, args []string, o replayOptions) error {
 	replayer := worker.NewWorkflowReplayer()
-	workflows.Register(replayer)
+	workflows.Activities{}.Register(replayer)
 	verdicts, broken := []verdict{}, 0
 	check := func(name string, recorded *history.History) {
 		v := verdict{History: name, Replays: true}

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 const (

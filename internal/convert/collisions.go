@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 func (d *draft) place() (namespace, name string) {

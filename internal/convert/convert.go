@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/crd"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/crd"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Weight says how much a finding matters.

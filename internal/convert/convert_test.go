@@ -18,10 +18,10 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/convert/converttest"
-	"pawl.dev/pawl/internal/crd"
-	"pawl.dev/pawl/internal/expr"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/seeded"
+	"pawl.dev/pawl/internal/core/crd"
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/seeded"
 )
 
 func options(t *testing.T) Options {

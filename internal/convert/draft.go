@@ -10,8 +10,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/crd"
-	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/core/crd"
+	"pawl.dev/pawl/internal/replication"
 )
 
 // fields are those of an object that is being written.
@@ -79,7 +79,7 @@ var oldMarks = []string{
 func repeatsObject(key string) bool { return hasAnyPrefix(key, repeatingMarks) }
 
 func isAboutOldObject(key string) bool {
-	tracks := key != v1alpha1.AnnotationProtectedDelete && replica.IsTracking(key)
+	tracks := key != v1alpha1.AnnotationProtectedDelete && replication.IsTracking(key)
 	return tracks || repeatsObject(key) || hasAnyPrefix(key, oldMarks)
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/onboarding"
 )
 
 const (
@@ -236,7 +236,7 @@ func (d *draft) dropDerivedFiles() {
 		switch file := files.get(name); {
 		case file.is(v1alpha1.DeleteFile):
 			file.drop("Lieutenant has deleted that file")
-		case name == onboard.CommonFile && file.empty(), slices.Equal(strings.Fields(file.peek()), classes), d.spec.get("compilePipeline", "pipelineFiles", name) != nil:
+		case name == onboarding.CommonFile && file.empty(), slices.Equal(strings.Fields(file.peek()), classes), d.spec.get("compilePipeline", "pipelineFiles", name) != nil:
 			file.drop(derived)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const (

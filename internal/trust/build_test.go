@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/seeded"
+	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
 )
 

@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const maxPackageName = 200

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
 	"pawl.dev/pawl/test/certs"
 )
 
@@ -50,7 +50,7 @@ func (f *fixture) put(kind, name, content string) *corev1.Secret {
 	return stored
 }
 
-func (f *fixture) FindSource(_ context.Context, source replica.Source) (found []metav1.PartialObjectMetadata, _ error) {
+func (f *fixture) FindSource(_ context.Context, source replication.Source) (found []metav1.PartialObjectMetadata, _ error) {
 	for ref, stored := range f.objects {
 		picked := ref.Name == source.Name || (source.Selector != nil && source.Selector.Matches(labels.Set(stored.Labels)))
 		if picked && ref.Kind == source.Kind.Kind && ref.Namespace == source.Namespace {

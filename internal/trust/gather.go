@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // Objects is how a Builder reaches the ConfigMaps and Secrets that hold certificates.
 type Objects interface {
 	// FindSource returns the metadata of the objects that a source picks, which may be none.
-	FindSource(ctx context.Context, source replica.Source) ([]metav1.PartialObjectMetadata, error)
+	FindSource(ctx context.Context, source replication.Source) ([]metav1.PartialObjectMetadata, error)
 	// ReadSource returns a Secret, or a ConfigMap's keys as a Secret without a type. It returns nil if there is none.
 	ReadSource(ctx context.Context, ref object.Ref) (*corev1.Secret, error)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Pawl's own marks on a copy need room too.

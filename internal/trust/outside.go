@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // PEM wraps at 64 characters, and a few tools at 60. No word of prose is as long.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/seeded"
+	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
 )
 

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
 )
 
 const (
@@ -18,15 +18,15 @@ const (
 
 // objectSource is a source that reads ConfigMaps or Secrets.
 type objectSource struct {
-	replica.Source
+	replication.Source
 	// key is empty for a source that reads all keys.
 	key string
 }
 
 // Sources returns the ConfigMaps and Secrets that a Bundle reads, given the namespace of Bundle sources.
-func Sources(b *v1alpha1.Bundle, namespace string) ([]replica.Source, error) {
+func Sources(b *v1alpha1.Bundle, namespace string) ([]replication.Source, error) {
 	all, err := objectSources(b, namespace)
-	var sources []replica.Source
+	var sources []replication.Source
 	for _, source := range all {
 		sources = append(sources, source.Source)
 	}
@@ -43,7 +43,7 @@ func objectSources(b *v1alpha1.Bundle, namespace string) ([]objectSource, error)
 		if objects == nil {
 			continue
 		}
-		source := replica.Source{
+		source := replication.Source{
 			Field: fmt.Sprintf("spec.sources[%d].%s", i, field), Kind: corev1.SchemeGroupVersion.WithKind(kind), Namespace: namespace, Name: objects.Name,
 		}
 		if objects.Selector != nil {

@@ -11,8 +11,8 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const (

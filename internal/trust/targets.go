@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Targets returns what each namespace should hold: the ConfigMap, then the Secret, where the Bundle has them.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 func TestTargetsHoldEveryFormatAsPlainJSON(t *testing.T) {

@@ -13,16 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/cluster"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/onboard"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/onboarding"
 )
 
 // onboardPlainly makes the writes that Pawl makes for a Cluster, and waits for the same token.
 // It reads nothing else, and takes the cheapest request for each write.
 func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 	c := newCluster(name)
-	account := onboard.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
+	account := onboarding.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
 	token := account.TokenSecret()
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"bootstrap-token": "issued"}}
 	err := errors.Join(
@@ -30,7 +29,7 @@ func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 		e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": ["pawl.dev/teardown"]}}`)),
 		e.kube.Create(ctx, account.ServiceAccount()),
 		e.kube.Create(ctx, token),
-		e.kube.Create(ctx, cluster.NewBootstrapSecret(c, namespace)),
+		e.kube.Create(ctx, onboarding.NewBootstrapSecret(c, namespace)),
 		e.kube.Create(ctx, record),
 		e.kube.Create(ctx, account.Role([]string{name})),
 		e.kube.Create(ctx, account.RoleBinding()),

@@ -15,9 +15,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/internal/catalog"
-	"pawl.dev/pawl/internal/catalog/catalogtest"
-	"pawl.dev/pawl/internal/resolve"
+	"pawl.dev/pawl/internal/operators/catalog"
+	"pawl.dev/pawl/internal/operators/catalog/catalogtest"
+	"pawl.dev/pawl/internal/operators/resolve"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/appservice"
-	"pawl.dev/pawl/internal/seeded"
-	"pawl.dev/pawl/internal/yamldoc"
+	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/internal/core/yamldoc"
+	"pawl.dev/pawl/internal/matrix/appservice"
 	"pawl.dev/pawl/test/stack"
 )
 

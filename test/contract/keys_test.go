@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/faults"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/faults"
 )

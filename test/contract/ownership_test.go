@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/faults"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/certs"
 	"pawl.dev/pawl/test/fakes/forge"
 	fakegithub "pawl.dev/pawl/test/fakes/github"

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -109,7 +109,7 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver",
 		"--user="+first, "--user="+second)
 	nextAnswer := func() *v1alpha1.Approval {
-		return &v1alpha1.Approval{ObjectMeta: byName(automation.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
+		return &v1alpha1.Approval{ObjectMeta: byName(automations.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
 	}
 	rejection := nextAnswer()
 	w.must("pawl", "reject", runID, "--yes", "-m", "not today", "--as="+first)
@@ -165,7 +165,7 @@ func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {
 	user := w.must("kubectl", "auth", "whoami", "-o=jsonpath={.status.userInfo.username}")
 	answer := func(run, plan string, daysAgo int) *v1alpha1.Approval {
 		a := &v1alpha1.Approval{
-			ObjectMeta: byName(automation.ApprovalName(run, plan)),
+			ObjectMeta: byName(automations.ApprovalName(run, plan)),
 			Spec: v1alpha1.ApprovalSpec{
 				Automation: w.home, Run: run, Plan: plan, Decision: v1alpha1.Rejected, By: user,
 			},

@@ -15,11 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/automate"
+	"pawl.dev/pawl/activities/automations"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -75,7 +75,7 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	defer w.delete(webhook)
 	var calls atomic.Int32
 	calling := faults.NewGate(t)
-	defer w.serveActivity(func(automate.CallRequest) (any, error) {
+	defer w.serveActivity(func(automations.CallRequest) (any, error) {
 		calling.Before(nil, func(http.ResponseWriter) { calls.Add(1) })
 		return nil, nil
 	})()

@@ -7,13 +7,13 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 
-	"pawl.dev/pawl/activities/automate"
+	"pawl.dev/pawl/activities/automations"
 )
 
 // walkAutomations takes an Automation and its run down their paths, for TestRunsReplay.
 func (w *workshop) walkAutomations(keep func(name, workflowID string, status enums.WorkflowExecutionStatus)) {
 	const completed, failed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED
-	defer w.serveActivity(func(request automate.CallRequest) (any, error) {
+	defer w.serveActivity(func(request automations.CallRequest) (any, error) {
 		if request.Input.(map[string]any)["text"] == "bad" {
 			return nil, temporal.NewNonRetryableApplicationError("that text will not do", "Bad", nil)
 		}

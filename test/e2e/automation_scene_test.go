@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/automate"
+	steps "pawl.dev/pawl/activities/automations"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/automation"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/test/fakes/heartbeats"
 	"pawl.dev/pawl/test/faults"
 )
@@ -109,7 +109,7 @@ func (w *workshop) subject(name, text string) (*corev1.ConfigMap, *v1alpha1.Auto
 }
 
 func runOf(name string, matched v1alpha1.MatchedObject) *v1alpha1.AutomationRun {
-	return &v1alpha1.AutomationRun{ObjectMeta: metav1.ObjectMeta{Name: automation.RunName(name, matched)}}
+	return &v1alpha1.AutomationRun{ObjectMeta: metav1.ObjectMeta{Name: automations.RunName(name, matched)}}
 }
 
 func (w *workshop) awaitText(name, text string) {
@@ -122,7 +122,7 @@ func (w *workshop) awaitText(name, text string) {
 }
 
 // serveActivity runs a team's activity named Own on the task queue HOME, until the returned function is called.
-func (w *workshop) serveActivity(own func(automate.CallRequest) (any, error)) (stop func()) {
+func (w *workshop) serveActivity(own func(steps.CallRequest) (any, error)) (stop func()) {
 	theirs := worker.New(env.temporal, w.home, worker.Options{})
 	theirs.RegisterActivityWithOptions(own, activity.RegisterOptions{Name: "Own"})
 	require.NoError(w, theirs.Start())

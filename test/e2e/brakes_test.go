@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/olm"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/operators/olm"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"

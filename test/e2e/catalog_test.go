@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/catalog"
+	"pawl.dev/pawl/internal/operators/catalog"
 	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"
 )

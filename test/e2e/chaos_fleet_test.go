@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/certs"
 )
 
@@ -107,7 +107,7 @@ func (c *chaos) prepareFleet(size chaosSize) {
 	_, _, err := c.gitea().CreateOrg(gitea.CreateOrgOption{Name: chaosOrg})
 	require.NoError(c, err)
 	setup := fmt.Sprintf(chaosSetup, c.git.URL, env.GiteaToken(), c.beatsAPI.URL, c.beats.Key)
-	c.fleet = []*member{{Ref: object.TenantTemplate, spec: `{gitRepoRevision: EDITION}`}}
+	c.fleet = []*member{{Ref: object.TheTenantTemplate, spec: `{gitRepoRevision: EDITION}`}}
 	for i := range size.teams {
 		team := fmt.Sprintf("team%02d", i)
 		needs := map[string]string{team + "-base": ">=1.0.0"}

@@ -19,14 +19,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/archive"
-	"pawl.dev/pawl/internal/automation"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/operator"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/operators"
+	"pawl.dev/pawl/internal/replication"
 )
 
 // witness watches Secrets and ConfigMaps throughout, for what a look at the end could not tell.
@@ -111,7 +111,7 @@ func (c *chaos) requireOrder() {
 }
 
 func runFor(cluster, of *member) object.Ref {
-	return object.AutomationRun.Ref("", automation.RunName(of.Name, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: cluster.Kind, Name: cluster.Name}))
+	return object.AutomationRun.Ref("", automations.RunName(of.Name, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: cluster.Kind, Name: cluster.Name}))
 }
 
 // automated returns the Clusters that should have a run.
@@ -257,10 +257,10 @@ func (c *chaos) checkKubernetes(t *assert.CollectT) {
 		owners[id.ID()] = true
 	}
 	for _, m := range c.wanted(object.Tenant) {
-		owners[replica.RunFor(m.Ref).ID()] = true
+		owners[replication.RunFor(m.Ref).ID()] = true
 	}
 	for _, m := range c.wanted(object.Operator) {
-		owners[operator.Owner(m.team).ID()], owners[operator.Owner(m.team+"-base").ID()] = true, true
+		owners[operators.Owner(m.team).ID()], owners[operators.Owner(m.team+"-base").ID()] = true, true
 		assert.Contains(t, fmt.Sprint(c.objectIn(t, deploymentOf(m.team, m.team+"-b"))), "[v"+m.version()+"]")
 		c.objectIn(t, deploymentOf(m.team+"-base", m.team+"-b"))
 	}

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // restoreFromBackup loses Pawl's objects and what the system namespace holds, and brings them back as a backup tool does:
@@ -59,7 +59,7 @@ func (c *chaos) backUp() (backup []*unstructured.Unstructured) {
 	add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelManaged})
 	add(corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(namespace))
 	add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), client.InNamespace(namespace))
-	add(v1alpha1.GroupVersion.WithKind(object.TenantTemplate.Kind))
+	add(v1alpha1.GroupVersion.WithKind(object.TenantTemplate.Name))
 	for _, kind := range object.Kinds {
 		add(v1alpha1.GroupVersion.WithKind(kind.Name))
 	}

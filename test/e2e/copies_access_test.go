@@ -10,7 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/stack"
 )
 

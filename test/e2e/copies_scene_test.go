@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/replica"
+	"pawl.dev/pawl/internal/replication"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -176,7 +176,7 @@ func (e estate) grants(stem any) []string {
 }
 
 func (e estate) configMapsOf(obj v1alpha1.Replicator) []corev1.ConfigMap {
-	key, value, _ := strings.Cut(replica.OwnerOf(obj).Selector(), "=")
+	key, value, _ := strings.Cut(replication.OwnerOf(obj).Selector(), "=")
 	var list corev1.ConfigMapList
 	require.NoError(e, env.kube.List(e.ctx, &list, client.MatchingLabels{key: value}))
 	return list.Items

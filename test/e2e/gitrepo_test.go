@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/stack"
 )

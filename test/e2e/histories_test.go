@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/registry"
 )

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"pawl.dev/pawl/internal/keyring"
+	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/test/fakes/keycloak"
 )
 

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/postgres"
-	"pawl.dev/pawl/internal/synapse"
-	"pawl.dev/pawl/internal/workload"
+	"pawl.dev/pawl/internal/matrix/postgres"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
 )
 
 // guarded returns the Secrets and claims that have Pawl's finalizer, as "<kind>/<name>".

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/bridge"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/matrix/bridge"
 	"pawl.dev/pawl/test/chat"
 	"pawl.dev/pawl/test/stack"
 )

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/test/registry"
 )
 
@@ -19,7 +19,7 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 	s.stock(offers...)
 	o := s.request(app, `{}`)
 	s.awaitVersion(o, "1.0.0")
-	thing := operator.Made{APIVersion: app + ".example.com/v1", Kind: "Thing", Namespace: "default", Name: app}.Object()
+	thing := operators.Made{APIVersion: app + ".example.com/v1", Kind: "Thing", Namespace: "default", Name: app}.Object()
 	s.create(thing)
 
 	// No edge leads to this version, so only a fresh install would take it.
@@ -56,7 +56,7 @@ func TestLostRecordsOfPackagesAndCatalogsAreMadeAgain(t *testing.T) {
 	record := func(name string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	}
-	for _, name := range []string{operator.PackageRecord(app), operator.CatalogRecord(stock.Name)} {
+	for _, name := range []string{operators.PackageRecord(app), operators.CatalogRecord(stock.Name)} {
 		s.delete(record(name))
 		s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(record(name))) })
 	}
@@ -68,8 +68,8 @@ func TestLostRecordsOfPackagesAndCatalogsAreMadeAgain(t *testing.T) {
 	s.patch(dependant, `{"spec": {"suspend": true}}`)
 	s.await(own, "Suspended")
 	s.await(dependant, "Suspended")
-	s.delete(record(operator.PackageRecord(lib)))
-	s.delete(record(operator.PackageRecord(app)))
+	s.delete(record(operators.PackageRecord(lib)))
+	s.delete(record(operators.PackageRecord(app)))
 	s.delete(dependant)
 	s.patch(dependant, `{"spec": {"suspend": false}}`)
 	s.awaitGone(dependant)
@@ -77,8 +77,8 @@ func TestLostRecordsOfPackagesAndCatalogsAreMadeAgain(t *testing.T) {
 	assert.Equal(t, libOnly, s.objectsOf(lib))
 
 	// With no note of the package anywhere, only a person can let the Operator go.
-	s.delete(record(operator.PackageRecord(lib)))
-	s.patch(record("pawl-record.operator."+lib), `{"data": {%q: "{}"}}`, operator.UsagesEntry)
+	s.delete(record(operators.PackageRecord(lib)))
+	s.patch(record("pawl-record.operator."+lib), `{"data": {%q: "{}"}}`, operators.UsagesEntry)
 	s.delete(own)
 	s.patch(own, `{"spec": {"suspend": false}}`)
 	s.awaitMessage(own, "RecordLost", "Pawl cannot uninstall "+lib)

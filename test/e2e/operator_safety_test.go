@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/registry"
 )
@@ -48,12 +48,12 @@ func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
 	o := s.request(app, `{version: 1.0.0, installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
 	s.awaitVersion(o, "1.0.0")
-	thing := operator.Made{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
+	thing := operators.Made{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
 	s.create(thing)
 
 	// The bundle's stored copy comes back.
 	stored := func() string {
-		return s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name", "--selector="+contentOf(operator.Owner(app)))
+		return s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name", "--selector="+contentOf(operators.Owner(app)))
 	}
 	copied := stored()
 	s.must("kubectl", "delete", "-n", namespace, strings.TrimSpace(copied))

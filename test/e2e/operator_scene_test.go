@@ -26,11 +26,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/catalog"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/olm"
-	"pawl.dev/pawl/internal/operator"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/operators"
+	"pawl.dev/pawl/internal/operators/catalog"
+	"pawl.dev/pawl/internal/operators/olm"
 	"pawl.dev/pawl/test/registry"
 )
 
@@ -309,11 +309,11 @@ func bundlesOf(o *v1alpha1.Operator) (bundles []string) {
 }
 
 func deploymentOf(pkg, namespace string) *unstructured.Unstructured {
-	return operator.Made{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: pkg}.Object()
+	return operators.Made{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: pkg}.Object()
 }
 
 func crdOf(pkg string) *unstructured.Unstructured {
-	return operator.Made{APIVersion: "apiextensions.k8s.io/v1", Kind: operator.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
+	return operators.Made{APIVersion: "apiextensions.k8s.io/v1", Kind: operators.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
 }
 
 // contentOf returns the selector for the pieces that an owner has stored.
@@ -333,7 +333,7 @@ func (s *scene) requireOnlyCRDsLeft(crds int, packages ...string) {
 	s.Helper()
 	left := s.objectsOf(packages...)
 	require.Len(s, left, crds, "%s", left)
-	require.Equal(s, crds, strings.Count(strings.Join(left, ""), operator.CRD.Kind+"/"))
+	require.Equal(s, crds, strings.Count(strings.Join(left, ""), operators.CRD.Kind+"/"))
 	stored := s.must("kubectl", "get", "cm,secret", "-n", namespace, "-o=name")
 	for _, pkg := range packages {
 		require.NotRegexp(s, `package\.`+pkg+`\b`, stored)
@@ -344,22 +344,22 @@ func (s *scene) requireOnlyCRDsLeft(crds int, packages ...string) {
 func (s *scene) awaitResolved() {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
-		w := operator.World{Records: operator.NewRecords(), Operators: map[string]*v1alpha1.Operator{}, Catalogs: map[string]*v1alpha1.Catalog{}}
+		w := operators.World{Records: operators.NewRecords(), Operators: map[string]*v1alpha1.Operator{}, Catalogs: map[string]*v1alpha1.Catalog{}}
 		var (
-			operators v1alpha1.OperatorList
-			catalogs  v1alpha1.CatalogList
-			records   corev1.ConfigMapList
+			requests v1alpha1.OperatorList
+			catalogs v1alpha1.CatalogList
+			records  corev1.ConfigMapList
 		)
-		require.NoError(t, cmp.Or(env.kube.List(s.ctx, &operators), env.kube.List(s.ctx, &catalogs),
-			env.kube.List(s.ctx, &records, client.MatchingLabels{v1alpha1.LabelManaged: operator.ManagedAs})))
-		for _, o := range operators.Items {
+		require.NoError(t, cmp.Or(env.kube.List(s.ctx, &requests), env.kube.List(s.ctx, &catalogs),
+			env.kube.List(s.ctx, &records, client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})))
+		for _, o := range requests.Items {
 			w.Operators[o.Name] = &o
 		}
 		for _, c := range catalogs.Items {
 			w.Catalogs[c.Name] = &c
 		}
 		for _, record := range records.Items {
-			w.Add(record.Name, operator.Decode(&record))
+			w.Add(record.Name, operators.Decode(&record))
 		}
 		require.Equal(t, w.Question().Digest(), w.Resolution.Question)
 	})

@@ -19,8 +19,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/olm"
-	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/operators"
+	"pawl.dev/pawl/internal/operators/olm"
 	"pawl.dev/pawl/test/fakes/rukpak"
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/registry"
@@ -85,7 +85,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s.awaitVersion(b, "1.0.0")
 
 	// The operator stays until the objects of its kind have gone. The dependency's CRD stays, as its other users wished.
-	thing := operator.Made{APIVersion: right + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "a"}.Object()
+	thing := operators.Made{APIVersion: right + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "a"}.Object()
 	thing.SetFinalizers([]string{"example.com/clean-up"})
 	s.create(thing)
 	s.delete(b)

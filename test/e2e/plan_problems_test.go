@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/activities/preview"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/engine/preview"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/test/stack"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/stack"
 )

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -148,7 +148,7 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 }
 
 func TestPlanOfTheTenantTemplateShowsItsHeirs(t *testing.T) {
-	r := rehearse(alone(t), object.TenantTemplate.String())
+	r := rehearse(alone(t), object.TheTenantTemplate.String())
 	r.kubectlMust(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}}`, "apply")
 	heir := r.cluster(r.ns("heir"), noRepo)
 	r.awaitReady(heir)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -50,7 +50,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 		"rbac.authorization.k8s.io/v1":    {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
 		"apiextensions.k8s.io/v1":         {"CustomResourceDefinition"},
 		"admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration"},
-		v1alpha1.GroupVersion.String():    append(pawls, object.TenantTemplate.Kind),
+		v1alpha1.GroupVersion.String():    append(pawls, object.TenantTemplate.Name),
 	} {
 		for _, kind := range kinds {
 			list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
@@ -60,7 +60,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" || obj.GetName() == "kube-root-ca.crt"
 				// With no controller for volumes in the stack, a claim that was deleted stays.
 				isGone := kind == "PersistentVolumeClaim" && object.Deleting(&obj)
-				if catalog, ok := strings.CutPrefix(obj.GetName(), operator.CatalogRecord("")); ok && r.own.MatchString(catalog) {
+				if catalog, ok := strings.CutPrefix(obj.GetName(), operators.CatalogRecord("")); ok && r.own.MatchString(catalog) {
 					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
 				}
 				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) || obj.GetLabels()[v1alpha1.LabelContentOf] != ""

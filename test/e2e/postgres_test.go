@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/postgres"
+	"pawl.dev/pawl/internal/matrix/postgres"
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/stack"
 )

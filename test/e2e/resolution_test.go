@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/operator"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"
@@ -137,7 +137,7 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 		s.patch(obj, `{"metadata": {"finalizers": null}}`)
 		s.deleteAndWait(obj)
 	}
-	s.must("kubectl", "delete", "configmap", "-n", namespace, operator.ResolutionRecord)
+	s.must("kubectl", "delete", "configmap", "-n", namespace, operators.ResolutionRecord)
 	s.registry.Fail(http.StatusServiceUnavailable, 0)
 	s.revive()
 	s.eventually(func(t *assert.CollectT) {
@@ -194,7 +194,7 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	bulk := s.catalog("bulk", `source: {http: {url: %q}}`, s.serveCatalog(s.bulk(350)).URL)
 	catalogs, prefix := []*v1alpha1.Catalog{bulk}, s.name("bulk")+"-"
 	resolutions := func() int {
-		return len(slices.DeleteFunc(s.writesByPawl(""), func(w stack.Write) bool { return w.Name != operator.ResolutionRecord }))
+		return len(slices.DeleteFunc(s.writesByPawl(""), func(w stack.Write) bool { return w.Name != operators.ResolutionRecord }))
 	}
 	earlier := resolutions()
 	var operators []*v1alpha1.Operator

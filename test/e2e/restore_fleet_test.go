@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/test/stack"
 )
 

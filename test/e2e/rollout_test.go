@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/run"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/replication"
 	"pawl.dev/pawl/test/certs"
 	"pawl.dev/pawl/test/fakes/crowd"
 	"pawl.dev/pawl/test/faults"
@@ -151,7 +151,7 @@ func TestAThousandNamespaces(t *testing.T) {
 	ca := certs.CA("root", time.Now().AddDate(1, 0, 0))
 	b := e.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: first.pem}}}`, ca.PEM))
 	e.awaitCounts(b, 1001, 1001)
-	key, value, _ := strings.Cut(replica.OwnerOf(b).Selector(), "=")
+	key, value, _ := strings.Cut(replication.OwnerOf(b).Selector(), "=")
 	changes, err := env.kube.Watch(e.ctx, &corev1.ConfigMapList{}, client.MatchingLabels{key: value},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: b.ResourceVersion, TimeoutSeconds: new(int64(patience.Seconds()))}})
 	require.NoError(t, err)

@@ -14,8 +14,8 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 	"pawl.dev/pawl/trigger"

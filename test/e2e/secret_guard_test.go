@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 )
 
 func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {

@@ -10,18 +10,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 	"pawl.dev/pawl/worker"
+	"pawl.dev/pawl/workflows"
 )
 
 // byHand calls a Cluster's steps directly, with Pawl stopped, for what a workflow cannot be made to do on cue.
 type byHand struct {
 	*scene
-	worker.Activities
+	workflows.Activities
 	cluster              *v1alpha1.Cluster
 	gitProxy, vaultProxy *faults.Proxy
 }
@@ -65,7 +66,7 @@ func (h byHand) run(dryRun bool, steps ...step.Func) (changes []step.Change) {
 }
 
 func (h byHand) makeAccount() {
-	h.run(false, h.Lifecycle.BeginPass, h.Onboard.EnsureAccount, h.Onboard.AwaitToken)
+	h.run(false, h.Lifecycle.BeginPass, h.Onboarding.EnsureAccount, h.Onboarding.AwaitToken)
 }
 
 func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
@@ -86,11 +87,11 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 				assert.Empty(t, h.run(true, steps...), "a second time there is nothing to do")
 			}
 
-			a := h.Cluster
-			check(7, h.Lifecycle.BeginPass, h.Onboard.EnsureRepo, h.Onboard.EnsureAccount, h.Onboard.GrantAccess,
-				h.Onboard.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
+			a := h.Onboarding
+			check(7, h.Lifecycle.BeginPass, h.Onboarding.EnsureRepo, h.Onboarding.EnsureAccount, h.Onboarding.GrantAccess,
+				h.Onboarding.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
 			h.delete(h.cluster)
-			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, h.Onboard.RemoveAccount, h.Onboard.RetireRepo)
+			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, h.Onboarding.RemoveAccount, h.Onboarding.RetireRepo)
 		})
 	}
 }
@@ -104,12 +105,12 @@ func TestOverlappingAttemptsKeepTheClaim(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newByHand(t, deleting)
 			h.makeAccount()
-			h.overlap(h.gitProxy, http.MethodPost, late, h.Onboard.EnsureRepo)
-			h.overlap(h.vaultProxy, http.MethodPut, late, h.Cluster.StoreClusterToken)
+			h.overlap(h.gitProxy, http.MethodPost, late, h.Onboarding.EnsureRepo)
+			h.overlap(h.vaultProxy, http.MethodPut, late, h.Onboarding.StoreClusterToken)
 			h.requireTokenInVault(h.cluster, 1)
 
 			h.delete(h.cluster)
-			h.run(false, h.Onboard.RetireRepo, h.Cluster.RetireClusterSecrets)
+			h.run(false, h.Onboarding.RetireRepo, h.Onboarding.RetireClusterSecrets)
 			assert.Nil(t, h.repo(h.cluster.Name))
 			assert.Nil(t, h.stored(vaultPath(h.cluster, "steward")))
 		})
@@ -135,12 +136,12 @@ func (h byHand) overlap(proxy *faults.Proxy, method string, late faults.Fault, d
 func TestVaultTeardownIsNeitherFooledNorUnstoppable(t *testing.T) {
 	h := newByHand(t, deleting, adopting)
 	h.makeAccount()
-	h.run(false, h.Cluster.StoreClusterToken)
+	h.run(false, h.Onboarding.StoreClusterToken)
 	h.store(vaultPath(h.cluster, "backup"), map[string]any{"key": "value"})
 	h.delete(h.cluster)
 
 	h.vaultProxy.Once(http.MethodGet, "/", faults.Answer(http.StatusNotFound, `{"message": "no Route matched"}`))
-	_, err := h.Cluster.RetireClusterSecrets(h.ctx, h.input(false))
+	_, err := h.Onboarding.RetireClusterSecrets(h.ctx, h.input(false))
 	assert.ErrorContains(t, err, "is not Vault's API")
 
 	ctx, interrupt := context.WithCancel(h.ctx)
@@ -149,7 +150,7 @@ func TestVaultTeardownIsNeitherFooledNorUnstoppable(t *testing.T) {
 		interrupt()
 		forward(w)
 	})
-	result, err := h.Cluster.RetireClusterSecrets(ctx, h.input(false))
+	result, err := h.Onboarding.RetireClusterSecrets(ctx, h.input(false))
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.Len(t, result.Changes, 1)
 	h.requireTokenInVault(h.cluster, 1)
@@ -161,12 +162,12 @@ func TestQuickTriesSpareAVaultThatHangs(t *testing.T) {
 	h.vaultProxy.Always(http.MethodGet, "/", faults.NewGate(t).Before)
 	for range 3 {
 		ctx, cancel := context.WithTimeout(h.ctx, 2*time.Second)
-		_, err := h.Cluster.StoreClusterToken(ctx, h.input(false))
+		_, err := h.Onboarding.StoreClusterToken(ctx, h.input(false))
 		cancel()
 		assert.ErrorContains(t, err, "no answer in time")
 	}
 	assert.Len(t, h.vaultProxy.Requests(), 1)
 
 	h.vaultProxy.Heal()
-	assert.Len(t, h.run(false, h.Cluster.StoreClusterToken), 1)
+	assert.Len(t, h.run(false, h.Onboarding.StoreClusterToken), 1)
 }

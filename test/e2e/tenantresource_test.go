@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/test/stack"
 )
 

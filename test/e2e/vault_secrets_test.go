@@ -12,14 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/activities/secrets"
-	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/activities/onboarding/secrets"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/keyring"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/faults"
 )
 

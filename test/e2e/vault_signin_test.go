@@ -19,9 +19,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/activities/vault"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )

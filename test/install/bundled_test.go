@@ -13,7 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/test/stack"
 )
 

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/deploy"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/stack"
 )
 

@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/certs"
 	"pawl.dev/pawl/test/stack"
 )
@@ -145,7 +146,7 @@ func (j job) do(t *testing.T, name group.Name) {
 	apply(t, fill(j.given))
 	release(t, group.Set{name}, fill(j.values))
 	for kind := range strings.FieldsSeq(kubectl(t, "get crd -l app.kubernetes.io/name=pawl -o=jsonpath={.items[*].spec.names.kind}")) {
-		assert.Contains(t, group.Of(kind), name, kind)
+		assert.Contains(t, object.GroupsOf(kind), name, kind)
 	}
 	startPods(t)
 

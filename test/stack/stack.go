@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pawl.dev/pawl/internal/group"
+	"pawl.dev/pawl/internal/core/group"
 )
 
 // Stack is one set of running programs with its state.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/test/stack"
 )
 

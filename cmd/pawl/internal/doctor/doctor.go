@@ -13,9 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"pawl.dev/pawl/activities/git"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const (

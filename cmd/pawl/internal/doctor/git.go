@@ -13,11 +13,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/git"
+	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 const secretsAtOnce = 16
@@ -72,9 +72,9 @@ type namesSecret struct{ APISecretRef v1alpha1.NamespacedReference }
 // namedSecrets returns the IDs of the objects that name each Secret. It leaves out a name that is a template.
 func (d Doctor) namedSecrets(ctx context.Context, c *cluster) (map[object.Ref][]string, error) {
 	users := map[object.Ref][]string{}
-	templates := object.Kind{Name: object.TenantTemplate.Kind, Plural: object.TenantTemplates}
+	templates := object.Kind{Name: object.TenantTemplate.Name, Plural: object.TenantTemplate.Plural}
 	for _, kind := range []object.Kind{templates, object.Tenant, object.Cluster, object.GitRepo, object.Automation} {
-		if !d.Settings.Groups.Serves(kind.Name) {
+		if !d.Settings.Serves(kind.Name) {
 			continue
 		}
 		_, err := fleet.Visit(ctx, c.fleet, fleet.Path(kind.Plural, ""), "", func(user *credentialsUser) {

@@ -20,10 +20,10 @@ import (
 
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
 	"pawl.dev/pawl/deploy"
-	"pawl.dev/pawl/internal/brake"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/trigger"
 )
 
@@ -148,7 +148,7 @@ func (d Doctor) checkLease(ctx context.Context, c *cluster, r *report) {
 func (d Doctor) checkRuns(ctx context.Context, c *cluster, r *report) {
 	const check = "runs"
 	// A worker may list no other kinds.
-	kinds := slices.DeleteFunc(slices.Clone(object.Kinds), func(kind object.Kind) bool { return !d.Settings.Groups.Serves(kind.Name) })
+	kinds := slices.DeleteFunc(slices.Clone(object.Kinds), func(kind object.Kind) bool { return !d.Settings.Serves(kind.Name) })
 	items, err := c.fleet.Select(ctx, fleet.Selector{Kinds: kinds, States: []status.State{status.StatePending}})
 	if r.failed(check, err) {
 		return

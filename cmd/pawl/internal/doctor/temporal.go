@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 // A poll lasts a minute, and Temporal lists a worker for some minutes after its last.

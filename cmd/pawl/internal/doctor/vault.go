@@ -7,10 +7,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"pawl.dev/pawl/activities/vault"
+	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // The policy is checked for the folders of this many Tenants.

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/status"
-	"pawl.dev/pawl/internal/step"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const maxText = 2000

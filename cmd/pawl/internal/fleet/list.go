@@ -15,10 +15,10 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/install"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/replica"
-	"pawl.dev/pawl/internal/settings"
-	"pawl.dev/pawl/internal/status"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/replication"
 )
 
 const (
@@ -125,7 +125,7 @@ func (r *Reader) findTenants(ctx context.Context, items []Item) (err error) {
 		case namespace != "":
 			if ofNamespaces == nil {
 				ofNamespaces, err = r.tenantsOf(ctx, "/api/v1/namespaces", r.settings.TenantLabel, func(o *outline) string {
-					return replica.TenantNameOf(replica.MetadataOf(o), r.settings)
+					return replication.TenantNameOf(replication.MetadataOf(o), r.settings)
 				})
 			}
 			item.Tenant = ofNamespaces[namespace]

@@ -18,9 +18,9 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
-	"pawl.dev/pawl/internal/group"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/settings"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
 )
 
 const (
@@ -70,13 +70,13 @@ func CheckKubernetes(ctx context.Context, config *rest.Config, groups group.Set)
 	if err != nil {
 		return err
 	}
-	for _, kind := range append([]object.Kind{{Name: object.TenantTemplate.Kind, Plural: object.TenantTemplates}}, object.Kinds...) {
-		if !groups.Serves(kind.Name) {
+	for _, kind := range append([]object.Kind{{Name: object.TenantTemplate.Name, Plural: object.TenantTemplate.Plural}}, object.Kinds...) {
+		if !object.IsServed(kind.Name, groups) {
 			continue
 		}
 		err := api.RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), kind.Plural).Param("limit", "1").Do(ctx).Error()
 		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("%w, or leave the group %s out of --groups, since the kind %s is not served", ErrNotInstalled, group.Of(kind.Name).Join(" and "), kind.Name)
+			return fmt.Errorf("%w, or leave the group %s out of --groups, since the kind %s is not served", ErrNotInstalled, object.GroupsOf(kind.Name).Join(" and "), kind.Name)
 		}
 		if err != nil {
 			return err

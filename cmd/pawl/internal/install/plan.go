@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/internal/plan"
+	"pawl.dev/pawl/internal/core/plan"
 )
 
 // PlanKey creates the key that seals plans, and never replaces one.

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"pawl.dev/pawl/internal/run"
+	"pawl.dev/pawl/internal/core/run"
 )
 
 // retention is how long a namespace that Pawl creates keeps closed runs.

@@ -19,8 +19,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/text"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Stdin is the file name that stands for standard input.

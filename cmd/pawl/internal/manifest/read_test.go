@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/plan"
-	"pawl.dev/pawl/internal/seeded"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/seeded"
 )
 
 const two = "apiVersion: v1\nkind: A\nmetadata: {name: a}\ndata:\n  text: |\n    é\n    b\n  port: 1\n---\napiVersion: v1\nkind: B\nmetadata: {name: b}\n"

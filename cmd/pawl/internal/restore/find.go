@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"pawl.dev/pawl/activities/kube"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/archive"
-	"pawl.dev/pawl/internal/object"
-	"pawl.dev/pawl/internal/step"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // State is how far a deletion has come.
@@ -104,7 +104,7 @@ func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map
 
 // isApplied leaves out what Pawl creates by itself, and what is only a part of an object.
 func isApplied(ref object.Ref) bool {
-	return ref == ref.Whole() && ref.Kind != object.AutomationRun.Name
+	return ref == ref.Parent() && ref.Kind != object.AutomationRun.Name
 }
 
 func isHeld(obj v1alpha1.Object, ref object.Ref) bool {

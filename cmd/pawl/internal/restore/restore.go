@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"pawl.dev/pawl/activities/kube"
-	"pawl.dev/pawl/activities/onboard"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/archive"
-	"pawl.dev/pawl/internal/automation"
-	"pawl.dev/pawl/internal/object"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // longestGoing is how long an object may take to go once it has no finalizer but Kubernetes' own.
@@ -48,14 +48,14 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) (loss str
 	if err != nil {
 		return "", err
 	}
-	if onboard.RepoIsGone(entry.Record.Entries) {
+	if onboarding.RepoIsGone(entry.Record.Entries) {
 		loss = "its repo was deleted, so it gets a new and empty one"
 	}
 	return loss, r.apply(ctx, entry, live, dryRun)
 }
 
 func (r Restorer) apply(ctx context.Context, entry *archive.Entry, live v1alpha1.Object, dryRun bool) (err error) {
-	if r.LeaveToRuns && live == nil && len(automation.MadeThrough(entry.Manifest)) > 0 {
+	if r.LeaveToRuns && live == nil && len(automations.MadeThrough(entry.Manifest)) > 0 {
 		if !dryRun {
 			err = r.Reopen(ctx, entry)
 		}

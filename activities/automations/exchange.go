@@ -1,0 +1,115 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"pawl.dev/pawl/activities/clients/web"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const defaultRequestTimeout = 30 * time.Second
+
+// exchange sends the requests of an http step.
+type exchange struct {
+	*job
+	step       *automations.Step
+	connection web.Connection
+	// variables gain found and created.
+	variables automations.Variables
+}
+
+func (j *job) overHTTP(ctx context.Context, s *automations.Step, variables automations.Variables, work func(exchange) (step.Result, error)) (step.Result, error) {
+	ref, data, err := j.readCredentials(ctx, s.HTTP.ConnectionRef.Name, "the key url, and those of a way to sign in")
+	if err != nil {
+		return step.Result{}, err
+	}
+	x := exchange{job: j, step: s, variables: maps.Clone(variables)}
+	if x.connection, err = web.ParseConnection(ref, data); err != nil {
+		return step.Result{}, err
+	}
+	done, err := j.web.Reserve(ctx, x.connection)
+	if err != nil {
+		return step.Result{}, err
+	}
+	defer done()
+	return work(x)
+}
+
+func (x exchange) timeout() time.Duration { return cmp.Or(x.step.Limit(), defaultRequestTimeout) }
+
+// request fills in one of the step's requests.
+func (x exchange) request(name string) (r web.Request, _ error) {
+	var filled [4]any
+	for i, field := range []string{"path", "query", "headers", "body"} {
+		var err error
+		if filled[i], err = x.step.Fill("http."+name+"."+field, x.variables); err != nil {
+			return r, err
+		}
+	}
+	_, r.Method = x.step.Request(name)
+	r.Path, _ = filled[0].(string)
+	r.Query, r.Headers, r.Body = texts(filled[1]), texts(filled[2]), filled[3]
+	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(x.step.Reads().Below(automations.VarSteps), isSecretOutput)
+	return r, nil
+}
+
+func isSecretOutput(path expr.Path) bool { return path[1] == automations.OutSecrets }
+
+// look sets the variable found, and reports whether there is anything.
+func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, x.timeout())
+	defer cancel()
+	delete(x.variables, automations.VarFound)
+	reply, err := x.web.Send(ctx, x.connection, r)
+	if reply.Code == http.StatusNotFound || reply.Code == http.StatusGone {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	found := reply.Body
+	if x.step.HTTP.Look.Select != "" {
+		variables := maps.Clone(x.variables)
+		variables[automations.VarReply] = reply.Body
+		if found, err = x.step.Fill("http.look.select", variables); err != nil || found == nil {
+			return false, err
+		}
+	}
+	if list, isList := found.([]any); isList && len(list) > 1 {
+		return false, step.Permanent("Ambiguous", "%s finds %d things: narrow it with a query, or with %s", r, len(list), x.step.Place("http.look.select"))
+	} else if isList && len(list) == 0 {
+		return false, nil
+	} else if isList {
+		found = list[0]
+	}
+	x.variables[automations.VarFound] = found
+	return true, nil
+}
+
+// write sends a request that changes something.
+func (x exchange) write(ctx context.Context, r web.Request) (web.Reply, error) {
+	if ctx.Err() != nil {
+		return web.Reply{}, step.Superseded().AsRefused()
+	}
+	ctx, cancel := step.Uninterruptible(ctx, x.timeout())
+	defer cancel()
+	return x.web.Send(ctx, x.connection, r)
+}
+
+// target names what was found by the request that would delete or update it, or is "" if there is none.
+func (x exchange) target() string {
+	if r, err := x.request("delete"); err == nil && r.Path != "" {
+		return x.digest(r.Target(), r.Body)
+	}
+	// The body of an update says what the thing shall be, so only its URL can say which it is.
+	if r, err := x.request("update"); err == nil && len(x.step.ReadsIn("http.update.path"))+len(x.step.ReadsIn("http.update.query")) > 0 {
+		return x.digest(r.Target(), nil)
+	}
+	return ""
+}

@@ -1,0 +1,110 @@
+package automations
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/util/retry"
+
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// outdated takes the place of memo.Approved once a held-back step has found what the approval does not cover.
+const outdated = "outdated"
+
+// findings are the outputs that the steps after an approval pass among themselves, as a digest for each path.
+// An approval covers the values that its plan was made with. An output is missing if only the approved changes
+// bring it about, and the approval then covers its first value.
+type findings map[string]string
+
+// findingsOf returns those that the job's state holds.
+func (j *job) findingsOf(approval *automations.Step) findings {
+	found := findings{}
+	for _, s := range j.program.After(approval) {
+		for _, path := range j.heldBackReads(s, approval) {
+			source, value := j.program.Step(path[1]), j.outputAt(path)
+			if j.state.memo(source.Name).Outputs != nil && !j.comesLater(source, path, value) {
+				found[path.String()] = j.digest(value)
+			}
+		}
+	}
+	return found
+}
+
+// heldBackReads returns what a step reads from the other steps that an approval holds back.
+func (j *job) heldBackReads(s, approval *automations.Step) automations.Fields {
+	held := j.program.After(approval)
+	return slices.DeleteFunc(s.Reads(), func(path expr.Path) bool {
+		return path[0] != automations.VarSteps || !slices.Contains(held, j.program.Step(path[1]))
+	})
+}
+
+func (j *job) outputAt(path expr.Path) any {
+	return automations.Fields{path[2:]}.Pick(j.state.memo(path[1]).Outputs)
+}
+
+// comesLater reports whether a dry run cannot know an output, because the approved changes decide it.
+func (j *job) comesLater(source *automations.Step, path expr.Path, value any) bool {
+	if path[2] == automations.OutSecrets && slices.Contains(j.changing, source.Name) {
+		return true // A dry run generates other passwords than the step will.
+	}
+	return j.isUnknown(value) && (!source.OnlyReads() || j.changesPrecede(source))
+}
+
+// checkApprovals comes before a step. It starts the pass again, with a new request, if the step would change
+// something on the strength of an output that is not the approved one.
+func (t *task) checkApprovals(ctx context.Context) error {
+	if t.in.DryRun {
+		return nil
+	}
+	// Steps that run side by side write to the memo of the same approval.
+	overlaps := func(err error) bool { return step.HasReason(err, "OverlappingAttempt") }
+	for _, approval := range t.program.Before(t.step) {
+		if approval.Type != automations.Approval {
+			continue
+		}
+		if err := retry.OnError(patience, overlaps, func() error { return t.checkApproval(ctx, approval) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *task) checkApproval(ctx context.Context, approval *automations.Step) error {
+	granted := t.state.memo(approval.Name)
+	if granted.Outputs[automations.OutSkipped] == true {
+		return nil
+	}
+	if granted.Approved == outdated {
+		return step.Superseded()
+	}
+	found := findings{}
+	for _, path := range t.heldBackReads(t.step, approval) {
+		found[path.String()] = t.digest(t.outputAt(path))
+	}
+	covered := maps.Clone(found)
+	maps.Copy(covered, granted.Found)
+	granted.Found = covered
+	for path, digest := range found {
+		if covered[path] != digest {
+			if t.wouldChange(ctx) {
+				granted.Approved = outdated
+			}
+			break
+		}
+	}
+	if err := t.state.put(ctx, prefixMemo+approval.Name, granted); err != nil || granted.Approved != outdated {
+		return err
+	}
+	return step.Superseded()
+}
+
+// wouldChange counts a dry run that fails as a change, and so the undo of a step that comes to be skipped.
+func (t *task) wouldChange(ctx context.Context) bool {
+	dry := t.dryRun()
+	result, err := dry.do(ctx, t.step)
+	return err != nil || len(result.Changes) > 0 || dry.state.memo(t.step.Name).Thing != t.memo.Thing
+}

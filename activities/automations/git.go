@@ -1,0 +1,190 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// gitPlace is where a repo or a file is.
+type gitPlace struct {
+	git.Location
+	File     string `json:"file,omitempty"`
+	Secret   string `json:"secret"`
+	Endpoint string `json:"endpoint"`
+}
+
+// thingAt takes a Secret that was renamed, or a host that has moved, for the same.
+func (j *job) thingAt(place gitPlace) (thing, bool) {
+	made, exists := j.state.findThing(text.Hash("git", place.Endpoint, strings.ToLower(place.String()), place.File), func(t thing) bool {
+		return t.Git != nil && t.Git.Is(place.Location) && t.Git.File == place.File && (t.Git.Secret == place.Secret || t.Git.Endpoint == place.Endpoint)
+	})
+	made.Git = &place
+	return made, exists
+}
+
+// onHost fills in the place's endpoint.
+func (j *job) onHost(ctx context.Context, place *gitPlace, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {
+	ref, data, err := j.readCredentials(ctx, place.Secret, "the keys type, endpoint and token")
+	if err != nil {
+		return step.Result{}, err
+	}
+	credentials, err := git.ParseCredentials(ref, data)
+	if err != nil {
+		return step.Result{}, err
+	}
+	host, done, err := j.Git.Open(ctx, credentials)
+	if err != nil {
+		return step.Result{}, err
+	}
+	defer done()
+	place.Endpoint = credentials.Endpoint
+	template := &v1alpha1.GitRepoTemplate{Path: place.Path, RepoName: place.Name, DeletionPolicy: v1alpha1.DeletionPolicyDelete}
+	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: template, Step: j.in})
+}
+
+// keepRepo creates or adopts a repo as a GitRepo does.
+func (t *task) keepRepo(ctx context.Context) (step.Result, error) {
+	names, err := t.names("gitRepo.path", "gitRepo.repoName", "gitRepo.displayName")
+	if err != nil {
+		return step.Result{}, err
+	}
+	place := gitPlace{Location: git.Location{Path: names[0], Name: names[1]}, Secret: t.step.GitRepo.APISecretRef.Name}
+	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
+		made, _ := t.thingAt(place)
+		made.What = "repo " + place.String()
+		if err := t.claim(ctx, &made); err != nil {
+			return step.Result{}, err
+		}
+		managed.Template.DisplayName, managed.Template.CreationPolicy, managed.Ledger = names[2], t.step.CreationPolicy, t.record().Entry("repo."+made.key)
+		managed.Object = t.run
+		repo, result, err := managed.Ensure(ctx)
+		t.outputs["repo"], t.outputs["hostKeys"] = place.String(), managed.Credentials.HostKeys
+		if repo != nil {
+			t.outputs["repo"], t.outputs["url"] = repo.String(), managed.Credentials.CloneURL(repo)
+		}
+		return result, err
+	})
+}
+
+func (j *job) deleteRepo(ctx context.Context, made thing) (step.Result, error) {
+	return j.onHost(ctx, made.Git, func(managed git.ManagedRepo) (step.Result, error) {
+		managed.Ledger = j.record().Entry("repo." + made.key)
+		return managed.Retire(ctx)
+	})
+}
+
+// keepFile gives a file exactly its content, in a repo that may be anyone's.
+func (t *task) keepFile(ctx context.Context) (step.Result, error) {
+	names, err := t.names("gitFile.repo", "gitFile.path")
+	if err != nil {
+		return step.Result{}, err
+	}
+	content, err := t.step.Fill("gitFile.content", t.variables)
+	if err != nil {
+		return step.Result{}, err
+	}
+	owner, name := path.Split(names[0])
+	place := gitPlace{Location: git.Location{Path: strings.TrimSuffix(owner, "/"), Name: name}, File: names[1], Secret: t.step.GitFile.APISecretRef.Name}
+	t.outputs["path"] = place.File
+	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
+		defer t.Git.TakeTurn(place.Endpoint, place.Location)()
+		found, err := managed.ReadFile(ctx, place.File)
+		made, ours := t.fileAt(place, found, content.(string))
+		switch {
+		case err != nil:
+			return step.Result{}, err
+		case found.Repo == nil && (!t.in.DryRun || !t.followsChanges()):
+			return step.Result{}, step.Transient("RepoNotFound", "repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
+		case found.Exists && !ours && !t.step.Adopts():
+			return step.Result{}, cmp.Or(t.requireUnheld(ctx, made), t.conflict(made.What))
+		case found.Repo != nil && found.Repo.Archived && (!found.Exists || found.Content != content):
+			// As after a restore, when the repo's own object has yet to take it back.
+			return step.Result{}, step.Transient("RepoArchived", "repo %s is archived: unarchive it, or restore its object",
+				place.Location)
+		}
+		return t.writeFile(ctx, managed, made, ours, found, content.(string))
+	})
+}
+
+// fileAt returns the thing for a file, and whether the file is the run's. A file that was retained is the run's again,
+// unless someone has edited it since.
+func (t *task) fileAt(place gitPlace, found git.FoundFile, content string) (thing, bool) {
+	made, ours := t.thingAt(place)
+	left, retained := t.state.retained(made.key)
+	if !ours && retained && (left.Digest == t.digest(found.Content) || found.Content == content) {
+		made.Adopted, made.Digest, ours = left.Adopted, left.Digest, true
+	}
+	made.What = "file " + place.File + " in repo " + place.String()
+	if repo := found.Repo; repo != nil {
+		made.Holds = []string{fmt.Sprintf("file:%d@%d/%s", repo.ID, repo.Created.Unix(), place.File)}
+	}
+	return made, ours
+}
+
+func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thing, ours bool, found git.FoundFile, content string) (step.Result, error) {
+	var result step.Result
+	switch {
+	case !found.Exists:
+		result, made.Adopted = step.Changed(step.Create, made.What, ""), false
+	case !ours:
+		result, made.Adopted = step.Changed(step.Update, made.What, "adopted"), true
+	case found.Content != content:
+		result = step.Changed(step.Update, made.What, "")
+	}
+	if t.in.DryRun && result.Changes != nil {
+		result.Changes[0].Before, result.Changes[0].After = t.compareFile(made, found.Content, content)
+	}
+	if !t.in.DryRun && (!found.Exists || found.Content != content) {
+		made.LandsBy = step.LandsBy(git.WriteTimeout)
+		if err := t.claim(ctx, &made); err != nil {
+			return step.Result{}, err
+		}
+		err := managed.WriteFile(ctx, found, git.File{Path: made.Git.File, Content: content})
+		if step.WasRefused(err) && !ours {
+			return step.Result{}, cmp.Or(t.disclaim(ctx, made), err)
+		} else if err != nil {
+			return step.Result{}, err
+		}
+	}
+	made.LandsBy, made.Digest = noTime, t.digest(content)
+	if err := t.claim(ctx, &made); err != nil {
+		return step.Result{}, err
+	}
+	return result, nil
+}
+
+func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
+	return j.onHost(ctx, made.Git, func(managed git.ManagedRepo) (step.Result, error) {
+		defer j.Git.TakeTurn(made.Git.Endpoint, made.Git.Location)()
+		found, err := managed.ReadFile(ctx, made.Git.File)
+		switch {
+		case step.HasReason(err, automations.ReasonInvalid):
+			return step.Result{}, nil
+		case err != nil:
+			return step.Result{}, err
+		case found.Repo == nil:
+			return step.Result{}, managed.CheckGone(ctx, made.Git.Location)
+		case found.Repo.Archived:
+			return step.Result{}, errStays // An archive stays as it was.
+		case !found.Exists && time.Now().Before(made.LandsBy):
+			return step.AwaitLanding(made.What, made.LandsBy), nil
+		case !found.Exists:
+			return step.Result{}, nil
+		case !j.in.DryRun:
+			if err := managed.WriteFile(ctx, found, git.File{Path: made.Git.File, Delete: true}); err != nil {
+				return step.Result{}, err
+			}
+		}
+		return step.Changed(step.Delete, made.What, ""), nil
+	})
+}

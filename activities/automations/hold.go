@@ -1,0 +1,135 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// Held names the things whose undo may need a confirmation.
+type Held struct {
+	StepInput
+	Things []string `json:"things"`
+}
+
+// HoldAutomationUndos lists all holds at once, so that one `pawl confirm` covers them. Each undo checks its own again.
+func (a *Activities) HoldAutomationUndos(ctx context.Context, in Held) (step.Result, error) {
+	return a.Systems.with(ctx, in.StepInput, func(j *job) (step.Result, error) {
+		if result, err := j.prepareUndo(ctx, in.Things[0]); err != nil || result.Waiting != nil {
+			return result, err
+		}
+		result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdAll(ctx, in.Things) })
+		result.Status = j.madeField()
+		return result, j.withWayOut(err)
+	})
+}
+
+func (j *job) holdAll(ctx context.Context, keys []string) (total step.Result, first error) {
+	var others []string
+	for _, key := range keys {
+		made, exists := j.state.thing(key)
+		if !exists {
+			continue
+		}
+		result, err := j.holdFor(ctx, made)
+		if err != nil && len(result.Held) == 0 {
+			return step.Result{}, err
+		}
+		if err != nil && first != nil {
+			others = append(others, made.What)
+		}
+		total.Add(result)
+		first = cmp.Or(first, err)
+	}
+	if len(others) > 0 {
+		first = step.WithWayOut(first, "That also covers "+text.Some(others, 5))
+	}
+	return total, first
+}
+
+// mayNeedConfirmation reports whether an undo would destroy data that no step says to delete, or cannot be done.
+func (j *job) mayNeedConfirmation(made thing) bool {
+	if j.policyFor(made) == v1alpha1.UndoRetain {
+		return false
+	}
+	if made.Object == nil {
+		return made.Lost
+	}
+	kind, deletes := automations.KindOf(made.Object.MatchedObject), made.Deletes
+	// What a step says about an object of another kind is not meant for this one.
+	if now := j.stepOf(made); now != nil && now.Kind.GroupKind() == kind {
+		deletes = now.OnDelete == v1alpha1.UndoDelete
+	}
+	return object.HoldsData(kind) && !deletes
+}
+
+// holdFor returns nothing if the undo of a thing may go ahead.
+func (j *job) holdFor(ctx context.Context, made thing) (step.Result, error) {
+	if !j.mayNeedConfirmation(made) {
+		return step.Result{}, nil
+	}
+	if made.Lost {
+		return step.Hold(j.run, j.in.Target.Ref, string(object.RecordLost), text.Hash("lost", string(j.run.UID), made.key),
+			"%s cannot be undone, because %s was lost with what that takes. Remove it by hand, and let the run go on",
+			made.What, j.state.ref())
+	}
+	found, err := j.findApplied(ctx, made)
+	if found.live == nil || object.Deleting(found.live) {
+		return step.Result{}, err
+	}
+	j.watched = append(j.watched, found.watch())
+	return step.Hold(j.run, j.in.Target.Ref, step.ReasonDeletionHeld, text.Hash("delete", string(found.live.GetUID())),
+		"deleting %s can destroy data, and step %s does not say `onDelete: Delete`. If it is wanted again, it stays as it is",
+		made.What, made.Step)
+}
+
+// splitAtHold keeps the order of the undos, but puts last those that may be held and the things that they need.
+func (j *job) splitAtHold(things []thing) (first, last []thing) {
+	var late []string
+	for _, made := range things {
+		if j.mayNeedConfirmation(made) {
+			late = append(append(late, made.key), made.Needs...)
+		}
+	}
+	for _, made := range things {
+		if slices.Contains(late, made.key) {
+			last = append(last, made)
+		} else {
+			first = append(first, made)
+		}
+	}
+	return first, last
+}
+
+// undosAroundHold returns the undos that no hold can stop, the check for holds, and then the other undos.
+func (j *job) undosAroundHold(things []thing) []Planned {
+	first, last := j.splitAtHold(things)
+	if len(last) == 0 {
+		return j.undos(first)
+	}
+	check := Planned{Summary: "Check what needs a confirmation"}
+	for _, made := range last {
+		check.Holds = append(check.Holds, made.key)
+	}
+	return slices.Concat(j.undos(first), []Planned{check}, j.undos(last))
+}
+
+// holdUndo returns all that can stop the undo of one thing. In a plan a hold is a wait, not an error.
+func (j *job) holdUndo(ctx context.Context, made thing) (step.Result, error) {
+	if j.in.DryRun && j.object == nil {
+		if err := j.findObject(ctx); err != nil {
+			return step.Result{}, err
+		}
+	}
+	result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdFor(ctx, made) })
+	if j.in.DryRun && (len(result.Held) > 0 || step.HasReason(err, string(object.Protected))) {
+		return waiting(step.ReasonDeletionHeld, "%v", err), nil
+	}
+	return result, err
+}

@@ -1,0 +1,178 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pawl.dev/pawl/activities/clients/web"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// Some APIs list a new thing only after a while.
+const longestLag = time.Minute
+
+// httpTask is an http step on its way through a pass.
+type httpTask struct {
+	*task
+	x    exchange
+	look web.Request
+	made thing
+	ours bool
+}
+
+// keepOverHTTP looks, creates or updates what is missing or differs, and takes the outputs from what it then finds.
+func (t *task) keepOverHTTP(ctx context.Context) (step.Result, error) {
+	return t.overHTTP(ctx, t.step, t.variables, func(x exchange) (result step.Result, err error) {
+		h := &httpTask{task: t, x: x}
+		if h.look, err = x.request("look"); err != nil {
+			return result, err
+		}
+		if t.isUnknown(t.step.ReadsIn("http.look").Pick(map[string]any(t.variables))) {
+			return result, errUnknown
+		}
+		h.made, h.ours = t.state.thing(text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, t.digest(h.look.Body, t.step.ReadsIn("http.look.select").Pick(map[string]any(t.variables)))))
+		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
+		if err := h.takeBack(ctx); err != nil {
+			return result, err
+		}
+		if err := h.checkPlace(); err != nil {
+			return result, err
+		}
+		h.recall()
+		found, err := x.look(ctx, h.look)
+		switch {
+		case err != nil:
+			return result, err
+		case t.step.HTTP.Create == nil && !found:
+			result = waiting(automations.ReasonNotReady, "%s finds nothing yet", h.look)
+			return result, nil
+		case t.step.HTTP.Create == nil:
+		case found:
+			result, err = step.Sequence(func() (step.Result, error) { return h.take(ctx) }, func() (step.Result, error) { return h.update(ctx) })
+		default:
+			result, err = h.create(ctx)
+		}
+		if _, found = x.variables[automations.VarFound]; err != nil || !found {
+			return result, err
+		}
+		return result, h.fillOutputs()
+	})
+}
+
+// create is sent only when no earlier one can still land, since few APIs refuse a second.
+func (h *httpTask) create(ctx context.Context) (step.Result, error) {
+	replay, unseen := object.ReplayRequest(h.run), h.made.HTTP.Unseen
+	switch {
+	case time.Now().Before(h.made.LandsBy):
+		return step.AwaitLanding(h.made.What, h.made.LandsBy), nil
+	case !unseen.IsZero() && h.made.HTTP.Replay == replay:
+		return h.awaitSight(step.Result{})
+	}
+	request, err := h.x.request("create")
+	if err != nil {
+		return step.Result{}, err
+	}
+	result := step.Changed(step.Create, h.made.What, "")
+	if h.in.DryRun {
+		result.Changes[0].Before, result.Changes[0].After = h.compare("create", nil)
+		return result, h.note(ctx)
+	}
+	h.made.Adopted, h.made.LandsBy, h.made.HTTP.Unseen = false, step.LandsBy(h.x.timeout()), noTime
+	if err := h.note(ctx); err != nil {
+		return step.Result{}, err
+	}
+	reply, err := h.x.write(ctx, request)
+	switch {
+	case step.WasRefused(err):
+		return step.Result{}, cmp.Or(h.disclaim(ctx, h.made), err)
+	case err != nil && reply.Over():
+		h.made.LandsBy = time.Now().UTC()
+		return step.Result{}, cmp.Or(h.note(ctx), err)
+	case err != nil:
+		return step.Result{}, err
+	}
+	h.x.variables[automations.VarCreated] = reply.Body
+	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Replay = noTime, time.Now().UTC(), replay
+	if err := h.note(ctx); err != nil {
+		return result, err
+	}
+	if found, err := h.x.look(ctx, h.look); err != nil {
+		return result, err
+	} else if !found {
+		return h.awaitSight(result)
+	}
+	h.ours = true
+	if _, err := h.take(ctx); err != nil {
+		return result, err
+	}
+	_, err = h.updateAfter(ctx, request.Body) // To the reader, it is all one creation.
+	return result, err
+}
+
+func (h *httpTask) awaitSight(result step.Result) (step.Result, error) {
+	if time.Since(h.made.HTTP.Unseen) > longestLag {
+		return result, step.Permanent("NotFoundAfterCreate", "the create succeeded, but %s finds nothing: correct %s, or run `pawl replay %s` to create it again",
+			h.look, h.step.Place("http.look"), h.in.Target.Arguments())
+	}
+	result.Waiting = &step.Wait{Reason: automations.ReasonNotReady, Message: fmt.Sprintf("%s does not find what was created yet", h.look), For: 2 * time.Second}
+	return result, nil
+}
+
+func (h *httpTask) update(ctx context.Context) (step.Result, error) { return h.updateAfter(ctx, nil) }
+
+// updateAfter sends the update if its body is new, or the API's fields have moved since it was last sent.
+// So a field that the API rewrites, or never shows, costs no write. created is the body of a create that has just been sent.
+func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Result, _ error) {
+	if h.step.HTTP.Update == nil {
+		return result, nil
+	}
+	request, err := h.x.request("update")
+	if err != nil {
+		return result, err
+	}
+	fields, found := automations.FieldsOf(request.Body), h.x.variables[automations.VarFound]
+	both := fields.Pick(found)
+	if created, isMap := created.(map[string]any); isMap {
+		both = automations.Decoded(both)
+		if both, isMap := both.(map[string]any); isMap {
+			object.Overlay(both, created)
+		}
+	}
+	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), func(path expr.Path) bool { return fields.Below(path...) != nil })
+	if len(lost) > 0 || !object.Covers(both, request.Body) && (h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))) {
+		if result = step.Changed(step.Update, h.made.What, ""); h.in.DryRun {
+			result.Changes[0].Before, result.Changes[0].After = h.compare("update", append(lost, fields...).Pick(found))
+			return result, nil
+		}
+		if _, err := h.x.write(ctx, request); err != nil {
+			return step.Result{}, err
+		}
+		if _, err := h.x.look(ctx, h.look); err != nil {
+			return result, err
+		}
+	}
+	h.made.Digest, h.made.HTTP.Sent, h.made.HTTP.Echo = h.digest(request.Body), fields, h.digest(fields.Pick(h.x.variables[automations.VarFound]))
+	return result, h.note(ctx)
+}
+
+func (h *httpTask) fillOutputs() (err error) {
+	if h.outputs[automations.OutSecrets], err = h.step.Fill("http.secrets", h.x.variables); err == nil {
+		h.outputs[automations.OutOutputs], err = h.step.Fill("http.outputs", h.x.variables)
+	}
+	if err != nil && len(h.step.Reads().Below(automations.VarCreated)) > 0 && fmt.Sprint(h.x.variables[automations.VarCreated]) == "map[]" {
+		return step.Permanent("DataLost", "the reply to the create of %s was lost or never seen, and the step reads it: delete that thing and run `pawl replay %s`", h.made.What, h.in.Target.Arguments())
+	}
+	plain := fmt.Sprint(h.outputs[automations.OutOutputs])
+	if slices.ContainsFunc(h.secrets(), func(secret string) bool { return strings.Contains(plain, secret) }) {
+		return step.Permanent(automations.ReasonInvalid, "%s: one holds a secret, and would expose it: move it to secrets", h.step.Place("http.outputs"))
+	}
+	return err
+}

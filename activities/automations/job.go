@@ -1,0 +1,165 @@
+package automations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const reasonNoSecret = "SecretNotFound"
+
+var (
+	secretResource     = kube.Namespaced(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, "secrets")
+	automationResource = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Automation.Name), object.Automation.Plural)
+	runResource        = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.AutomationRun.Name), object.AutomationRun.Plural)
+	approvalResource   = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind("Approval"), "approvals")
+)
+
+// StepInput is the argument of the activities that do or undo a step.
+type StepInput struct {
+	step.Input
+	// Step is the name of the step, or the key of the inventory entry to undo.
+	Step string `json:"step,omitempty"`
+	// Reading is a digest of the matched object as the pass first read it.
+	Reading string `json:"reading,omitempty"`
+}
+
+// job is what every activity of a run starts from.
+type job struct {
+	*Systems
+	in step.Input
+	// firstReading is StepInput.Reading.
+	firstReading string
+	run          *v1alpha1.AutomationRun
+	state        *state
+
+	// program is the run's revision, and in a teardown the Automation as it is now, if that is usable.
+	program *automations.Program
+	object  *unstructured.Unstructured
+	// watched lists all that was read, so that a change to it starts a run.
+	watched []v1alpha1.WatchedObject
+	// changing names the steps that a dry run has found to have changes.
+	changing []string
+}
+
+// with runs an activity on the run that it is for.
+func (y *Systems) with(ctx context.Context, in StepInput, do func(*job) (step.Result, error)) (step.Result, error) {
+	run, err := kube.ReadAs[*v1alpha1.AutomationRun](ctx, y.Reader, in.Target)
+	if err != nil {
+		return step.Result{}, err
+	}
+	j := &job{Systems: y, in: in.Input, firstReading: in.Reading, run: run}
+	if j.state, err = y.loadState(ctx, in.Input); err != nil {
+		return step.Result{}, err
+	}
+	result, err := do(j)
+	result.Watched = j.watched
+	return result, err
+}
+
+// read returns an object as an account sees it, or nil, and watches some of its fields.
+func (j *job) read(ctx context.Context, account string, r kube.Resource, namespace, name string, fields automations.Fields) (*unstructured.Unstructured, error) {
+	actor, err := j.actor(account)
+	if err != nil {
+		return nil, err
+	}
+	live, err := actor.ReadStrictly(ctx, r, namespace, name)
+	if step.HasReason(err, step.ReasonNotServed) {
+		err = errors.Join(err, j.Kube.ForgetKinds())
+	}
+	if err == nil && fields != nil {
+		j.watched = append(j.watched, automations.Watch(r.Kind, namespace, name, fields, live))
+	}
+	return live, err
+}
+
+// resolve fails for a kind that is not served.
+func (y *Systems) resolve(kind schema.GroupVersionKind) (kube.Resource, error) {
+	resource, served, err := y.Kube.Resolve(kind)
+	if err == nil && !served {
+		err = step.Transient(step.ReasonNotServed, "Kubernetes does not serve the kind %s of %s: check its spelling, or install its CRD", kind.Kind, kind.GroupVersion())
+	}
+	return resource, err
+}
+
+// readAutomation returns nil if it is gone.
+func (j *job) readAutomation(ctx context.Context, fields automations.Fields) (*v1alpha1.Automation, error) {
+	live, err := j.read(ctx, "", automationResource, "", j.run.Spec.Automation, fields)
+	if live == nil {
+		return nil, err
+	}
+	a := &v1alpha1.Automation{}
+	return a, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, a)
+}
+
+// readCredentials returns the data of a Secret in the system namespace.
+func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Ref, map[string][]byte, error) {
+	ref := object.Ref{Kind: "Secret", Namespace: j.Settings.SystemNamespace, Name: name}
+	live, err := j.read(ctx, "", secretResource, ref.Namespace, name, automations.Fields{{"data"}})
+	if err == nil && live == nil {
+		err = step.Permanent(reasonNoSecret, "%s does not exist: create it with %s", ref, keys)
+	}
+	if err != nil {
+		return ref, nil, err
+	}
+	data := map[string][]byte{}
+	for key, value := range automations.SecretsOf(live) {
+		data[key] = []byte(value.(string))
+	}
+	return ref, data, nil
+}
+
+// readObject fills in the matched object, which is nil if it is gone.
+func (j *job) readObject(ctx context.Context) (resource kube.Resource, err error) {
+	if resource, err = j.resolve(j.program.Kind); err == nil {
+		j.object, err = j.readMatched(ctx, resource, j.program.ObjectReads())
+	}
+	return resource, err
+}
+
+// reading sums up all that the steps can see of the object.
+func (j *job) reading() string {
+	return automations.DigestOf(j.object, j.program.ObjectReads().String())
+}
+
+// resume reads what the pass began with, and fails as superseded if that has changed.
+func (j *job) resume(ctx context.Context) (err error) {
+	if j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision); err == nil && j.program != nil {
+		_, err = j.readObject(ctx)
+	}
+	j.watched = nil
+	changed := err == nil && (j.object == nil || j.reading() != j.firstReading)
+	if changed || step.HasReason(err, automations.ReasonAwaitsTenant) {
+		return step.Superseded()
+	}
+	return err
+}
+
+func (j *job) digest(values ...any) string { return automations.Digest(j.state.head().Key, values...) }
+
+func (j *job) record() kube.Record {
+	return kube.Record{Client: j.Kube, Namespace: j.Settings.SystemNamespace, Step: j.in}
+}
+
+func waiting(reason, format string, args ...any) step.Result {
+	return step.Result{Waiting: &step.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}
+
+// reword fits the advice of the steps that Automations share with other kinds to an Automation's fields.
+func reword(err error, pairs ...string) error {
+	if failure, ok := errors.AsType[*step.Failure](err); ok {
+		failure.Message = strings.NewReplacer(pairs...).Replace(failure.Message)
+	}
+	return err
+}

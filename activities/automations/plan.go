@@ -1,0 +1,185 @@
+package automations
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const (
+	// Each run in a plan asks its outside systems.
+	maxPlannedRuns = 200
+	runsAtOnce     = 8
+)
+
+// leavesAlone are the reasons of a run that neither does nor undoes anything.
+var leavesAlone = []string{automations.ReasonAwaitsTenant, automations.ReasonUnmanaged}
+
+// pairing is a run of a plan. It need not exist yet.
+type pairing struct {
+	run *v1alpha1.AutomationRun
+	// program is nil for one that would be undone whatever its object.
+	program *automations.Program
+	isNew   bool
+}
+
+// Plan is a preview.Extension. It shows the runs of an Automation, and those for any other object.
+func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
+	if !y.Settings.Groups.Has(group.Automations) {
+		return nil, nil
+	}
+	pairings, err := y.pairingsOf(ctx, subject)
+	if err != nil {
+		return nil, err
+	}
+	if len(pairings) > maxPlannedRuns {
+		err = step.Permanent(automations.ReasonTooLarge, "the plan shows %d of %d runs, which is its limit: narrow spec.for.selector to see others", maxPlannedRuns, len(pairings))
+		pairings = pairings[:maxPlannedRuns]
+	}
+	sections := make([]plan.Section, len(pairings))
+	var planning errgroup.Group
+	planning.SetLimit(runsAtOnce)
+	for i, p := range pairings {
+		planning.Go(func() error {
+			sections[i] = y.planRun(ctx, p)
+			return nil
+		})
+	}
+	_ = planning.Wait() // Each section has its own error.
+	return slices.DeleteFunc(sections, func(s plan.Section) bool { return s.Object == object.Ref{} }), err
+}
+
+func (y *Systems) pairingsOf(ctx context.Context, subject plan.Subject) ([]pairing, error) {
+	switch subject.Object.GroupVersionKind().GroupKind() {
+	case automationResource.Kind.GroupKind():
+		return y.pairingsOfAutomation(ctx, subject)
+	case runResource.Kind.GroupKind():
+		p := pairing{run: &v1alpha1.AutomationRun{}}
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object.Object, p.run)
+		if err == nil && !subject.Deleting {
+			p.program, err = y.storedProgram(ctx, p.run)
+		}
+		return []pairing{p}, err
+	}
+	return y.pairingsOfObject(ctx, subject.Object)
+}
+
+func (y *Systems) storedProgram(ctx context.Context, r *v1alpha1.AutomationRun) (*automations.Program, error) {
+	program, err := y.program(ctx, r.Spec.Automation, r.Spec.Revision)
+	if program == nil && err == nil {
+		err = step.Transient(automations.ReasonNotReady, "the revision %s of Automation %s is not stored", r.Spec.Revision, r.Spec.Automation)
+	}
+	return program, err
+}
+
+func (y *Systems) pairingsOfAutomation(ctx context.Context, subject plan.Subject) (pairings []pairing, err error) {
+	var a v1alpha1.Automation
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object.Object, &a); err != nil {
+		return nil, err
+	}
+	var program *automations.Program
+	if subject.Deleting {
+		a.DeletionTimestamp = &a.CreationTimestamp
+	} else if program, err = automations.Compile(a.Spec.AutomationDefinition); err == nil && program.Revision != a.Status.Revision {
+		err = y.checkEdit(ctx, &a, program)
+	}
+	if hold, _ := object.HoldOn(&a, subject.Ref(), y.Settings.ProtectByDefault); err != nil || hold != "" {
+		return nil, nil //nolint:nilerr // The Automation's own section says why.
+	}
+	runs, err := y.runsOf(ctx, a.Name)
+	for _, r := range runs {
+		pairings = append(pairings, pairing{run: r, program: program})
+	}
+	if err != nil || program == nil {
+		return pairings, err
+	}
+	err = y.visitObjects(ctx, a.Name, program, func(obj *unstructured.Unstructured, mismatch string, err error) {
+		r := automations.NewRun(a.Name, program.Revision, automations.Matched(obj))
+		if mismatch == "" && err == nil && !slices.ContainsFunc(runs, func(other *v1alpha1.AutomationRun) bool { return other.Name == r.Name }) {
+			pairings = append(pairings, pairing{run: r, program: program, isNew: true})
+		}
+	})
+	return pairings, err
+}
+
+func (y *Systems) pairingsOfObject(ctx context.Context, obj *unstructured.Unstructured) (pairings []pairing, _ error) {
+	all, err := y.Kube.ListObjects(ctx, object.Automation, "")
+	for _, listed := range all {
+		a := listed.(*v1alpha1.Automation)
+		// One that the plan changes shows all of its runs itself.
+		if err != nil || a.Spec.Suspend || kube.SketchIn(ctx).Touches(v1alpha1.GroupVersion.Group, object.Automation.Ref("", a.Name)) {
+			continue
+		}
+		p := pairing{run: automations.NewRun(a.Name, a.Status.Revision, automations.Matched(obj)), isNew: true}
+		var existing v1alpha1.Object
+		if existing, err = y.Kube.GetObject(ctx, object.AutomationRun.Ref("", p.run.Name)); existing != nil {
+			p.run, p.isNew = existing.(*v1alpha1.AutomationRun), false
+		}
+		if err == nil {
+			p.program, err = y.program(ctx, a.Name, p.run.Spec.Revision)
+		}
+		if p.program != nil && p.program.Kind.GroupKind() == obj.GroupVersionKind().GroupKind() {
+			pairings = append(pairings, p)
+		}
+	}
+	return pairings, err
+}
+
+// isUndecided reports whether an error leaves it open if an object matches. Such an object gets no run.
+func isUndecided(err error) bool {
+	return step.HasReason(err, automations.ReasonExpression) || step.HasReason(err, "InvalidTemplate")
+}
+
+// planRun returns the zero Section for a run that would not be started.
+func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
+	ref := object.AutomationRun.Ref("", p.run.Name)
+	section := plan.Section{Object: ref, Because: fmt.Sprintf("Automation %s, for %s", p.run.Spec.Automation, automations.RefOf(p.run.Spec.Object))}
+	if hold, message := object.HoldOn(p.run, ref, false); hold != "" {
+		section.Notes = []string{message}
+		return section
+	}
+	j := &job{Systems: y, run: p.run, program: p.program, in: step.Input{Target: step.Target{Ref: ref, UID: p.run.UID, Generation: p.run.Generation}, DryRun: true}}
+	var ending string
+	var held step.Result
+	var err error
+	if j.state, err = j.stateForPlan(ctx, p.isNew); err == nil && p.program != nil && !object.Deleting(p.run) {
+		if ending, held, err = j.judgeObject(ctx, nil); held.Waiting != nil {
+			ending = held.Waiting.Message
+		}
+	}
+	if err == nil {
+		err = j.retainRemoved(ctx)
+	}
+	var steps []tried
+	switch {
+	case p.isNew && (ending != "" || isUndecided(err)):
+		return plan.Section{}
+	case err != nil:
+		section.Error = plan.StepOf("", step.Result{}, err).Error
+	case held.Waiting != nil && slices.Contains(leavesAlone, held.Waiting.Reason):
+		section.Notes = []string{held.Waiting.Message}
+	case ending != "" || j.object == nil:
+		section.Deleting = true
+		for _, made := range j.state.things() {
+			steps = append(steps, j.tryUndo(ctx, made))
+		}
+	default:
+		steps = j.tryRun(ctx)
+	}
+	for _, s := range steps {
+		section.Steps = append(section.Steps, s.shown())
+	}
+	return section
+}

@@ -1,0 +1,123 @@
+package automations
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+// leave takes a thing that stays where it is off the list, and notes it for a step that wants it again.
+func (j *job) leave(ctx context.Context, made thing) error {
+	made.For, made.Needs = "", nil
+	if err := j.state.put(ctx, prefixRetained+made.key, made); err != nil {
+		return err
+	}
+	return j.state.dropThing(ctx, made.key)
+}
+
+// retained reports whether this run, or an earlier one for the same object, has left a thing behind.
+func (s *state) retained(key string) (thing, bool) {
+	t := thing{key: key}
+	exists := s.get(prefixRetained+key, &t)
+	return t, exists
+}
+
+func (s *state) allRetained() (things []thing) {
+	for _, name := range slices.Sorted(maps.Keys(s.secret.Data)) {
+		if key, isRetained := strings.CutPrefix(name, prefixRetained); isRetained {
+			t, _ := s.retained(key)
+			things = append(things, t)
+		}
+	}
+	return things
+}
+
+// archiveState deletes the state. If it lists retained things, the next run for the object gets it from the archive.
+func (j *job) archiveState(ctx context.Context) error {
+	retained := j.state.allRetained()
+	if len(retained) == 0 {
+		_, err := j.state.owned.Remove(ctx, j.state.secret)
+		return err
+	}
+	for _, made := range retained {
+		if err := j.release(ctx, made); err != nil {
+			return err
+		}
+	}
+	// The next run must not inherit an approval, or a wait that is over.
+	if err := j.forgetSteps(ctx, func(string) bool { return true }); err != nil {
+		return err
+	}
+	_, err := j.record().Archive().Stow(ctx, j.state.secret)
+	return err
+}
+
+// release readies a retained thing for a namesake to take back. It calls nothing but Kubernetes.
+func (j *job) release(ctx context.Context, made thing) (err error) {
+	if made.Type == automations.GitRepo {
+		return git.Release(ctx, j.record().Entry("repo."+made.key))
+	}
+	if made.Type == automations.VaultSecret {
+		_, err = j.keeper(made).Retire(ctx, v1alpha1.DeletionPolicyRetain)
+	}
+	return err
+}
+
+// stateForPlan loads the state. A run that does not exist yet first gets its namesake's archive, in the plan's sketch.
+func (j *job) stateForPlan(ctx context.Context, isNew bool) (*state, error) {
+	if isNew {
+		if _, _, err := j.record().Archive().TakeBack(ctx, j.run); err != nil {
+			return nil, err
+		}
+	}
+	return j.loadState(ctx, j.in)
+}
+
+// tenantOf returns "" for anything but a Cluster.
+func tenantOf(obj *unstructured.Unstructured) string {
+	if kind := obj.GroupVersionKind(); kind.Group != v1alpha1.GroupVersion.Group || kind.Kind != object.Cluster.Name {
+		return ""
+	}
+	return automations.TenantOf(obj)
+}
+
+// changedTenant reports whether the state is that of a Cluster of the same name in another Tenant.
+func (j *job) changedTenant() bool {
+	known := j.state.head().Tenant
+	return known != "" && known != tenantOf(j.object)
+}
+
+// forgetRetained gives up every claim on what earlier runs have retained. The things themselves stay.
+func (j *job) forgetRetained(ctx context.Context) error {
+	entries, err := j.record().Entries(ctx)
+	if err != nil {
+		return err
+	}
+	for key := range entries {
+		if key == keyHead {
+			continue
+		}
+		if err := j.record().Remove(ctx, key); err != nil {
+			return err
+		}
+	}
+	for _, made := range j.state.allRetained() {
+		if made.Type == automations.VaultSecret {
+			if err := j.keeper(made).DropCopy(ctx); err != nil {
+				return err
+			}
+		}
+		if err := j.state.put(ctx, prefixRetained+made.key, nil); err != nil {
+			return err
+		}
+	}
+	return j.forgetSteps(ctx, func(string) bool { return true })
+}

@@ -1,0 +1,212 @@
+package automations
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// Outcome is the output of a step or an undo.
+type Outcome struct {
+	Skipped bool `json:"skipped,omitempty"`
+	// Call is an activity that the workflow has to run, before it asks again.
+	Call *Call `json:"call,omitempty"`
+}
+
+// task is one step on its way through a pass.
+type task struct {
+	*job
+	step      *automations.Step
+	variables automations.Variables
+	memo      memo
+	// outputs are the fields of steps.NAME.
+	outputs map[string]any
+}
+
+// DoAutomationStep does one step, and returns an Outcome as its output.
+func (a *Activities) DoAutomationStep(ctx context.Context, in StepInput) (step.Result, error) {
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		if err := j.rejoin(ctx); err != nil {
+			return step.Result{}, err
+		}
+		return j.do(ctx, j.program.Step(in.Step))
+	})
+}
+
+func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) {
+	t := &task{job: j, step: s, memo: j.state.memo(s.Name), outputs: map[string]any{automations.OutSkipped: false}}
+	if t.variables = j.variablesFor(s, nil); t.memo.Type != s.Type {
+		t.memo = memo{}
+	}
+	if err := t.checkApprovals(ctx); err != nil {
+		return step.Result{}, err
+	}
+	holds, err := s.Holds("when", t.variables)
+	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
+		t.outputs[automations.OutSkipped], t.memo = true, memo{}
+		return step.Result{Output: Outcome{Skipped: true}}, t.finish(ctx, true)
+	}
+	var result step.Result
+	if err == nil {
+		result, err = t.act(ctx)
+	}
+	if step.HasReason(err, automations.ReasonExpression) || errors.Is(err, errUnknown) {
+		result, err = t.explain(result, err)
+	} else if t.mayBeMended(err) {
+		result, err = t.foretell(), nil
+	}
+	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
+		t.assumeOutputs()
+	}
+	done := err == nil && (result.Waiting == nil || j.in.DryRun)
+	if finishErr := t.finish(ctx, done); err == nil {
+		err = finishErr
+	}
+	return result, t.sanitize(err)
+}
+
+func (t *task) act(ctx context.Context) (step.Result, error) {
+	if err := t.decodeBinarySecrets(); err != nil {
+		return step.Result{}, err
+	}
+	switch t.step.Type {
+	case automations.Apply:
+		return t.apply(ctx)
+	case automations.Wait:
+		return t.wait(ctx)
+	case automations.GitRepo:
+		return t.keepRepo(ctx)
+	case automations.GitFile:
+		return t.keepFile(ctx)
+	case automations.VaultSecret:
+		return t.keepSecret(ctx)
+	case automations.HTTP:
+		return t.keepOverHTTP(ctx)
+	case automations.Approval:
+		return t.awaitApproval(ctx)
+	default:
+		return t.call(ctx)
+	}
+}
+
+// finish stores what the step leaves. One that is not done keeps its earlier outputs.
+func (t *task) finish(ctx context.Context, done bool) error {
+	if t.memo.Type = t.step.Type; done {
+		t.memo.Outputs = append(t.program.OutputReads(t.step.Name), []string{automations.OutSkipped}).Pick(t.outputs).(map[string]any)
+	}
+	return t.state.put(ctx, prefixMemo+t.step.Name, t.memo)
+}
+
+// variablesFor returns what a step's expressions see. standIn, if set, gives what takes the place of each secret.
+func (j *job) variablesFor(s *automations.Step, standIn func(source memo, key string) any) automations.Variables {
+	steps := map[string]any{}
+	for _, name := range s.Needs {
+		source := j.state.memo(name)
+		if secrets, _ := source.Outputs[automations.OutSecrets].(map[string]any); standIn != nil {
+			for key := range secrets {
+				secrets[key] = standIn(source, key)
+			}
+		}
+		steps[name] = source.Outputs
+	}
+	return automations.Variables{automations.VarObject: automations.Visible(j.object), automations.VarSteps: steps}
+}
+
+// secrets returns the values that the step has been handed or has found.
+func (t *task) secrets() (values []string) {
+	sources := []any{t.outputs}
+	for _, outputs := range t.variables[automations.VarSteps].(map[string]any) {
+		sources = append(sources, outputs)
+	}
+	for _, source := range sources {
+		outputs, _ := source.(map[string]any)
+		secrets, _ := outputs[automations.OutSecrets].(map[string]any)
+		for _, value := range secrets {
+			// Hiding a shorter one would garble the message, and so give it away.
+			if value, _ := value.(string); len(value) >= 6 && !t.isUnknown(value) {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+func (t *task) sanitize(err error) error {
+	if failure, ok := errors.AsType[*step.Failure](err); ok {
+		failure.Message = text.Redact(failure.Message, t.secrets()...)
+	}
+	return rewordAccount(reword(err, "spec.creationPolicy", t.step.Place("creationPolicy")))
+}
+
+// explain deals with an expression that fails for lack of something that may still come.
+func (t *task) explain(sofar step.Result, err error) (step.Result, error) {
+	if t.isUnknown(t.step.Reads().Pick(map[string]any(t.variables))) {
+		return t.foretell(), nil
+	}
+	for _, path := range t.step.Reads() {
+		_, found, _ := unstructured.NestedFieldNoCopy(t.variables, path...)
+		switch {
+		case found || len(path) < 2 || !strings.Contains(err.Error(), "no such key"):
+		case path[0] == automations.VarSteps && t.state.memo(path[1]).Outputs[automations.OutSkipped] == true:
+			return sofar, step.Permanent(automations.ReasonExpression, "%s reads %s, but that step is skipped: give this one the condition !%s.skipped", t.step.Place(""), path, path[:2])
+		case path[0] == automations.VarObject && path[1] == "status" && t.in.DryRun:
+			return t.foretell(), nil
+		case path[0] == automations.VarObject && path[1] == "status":
+			sofar.Waiting = waiting(automations.ReasonNotReady, "%s is not set yet", path).Waiting
+			return sofar, nil
+		}
+	}
+	return sofar, err
+}
+
+// names fills in fields that say which thing is meant.
+func (t *task) names(fields ...string) (names []string, _ error) {
+	for _, field := range fields {
+		value, err := t.step.Fill(field, t.variables)
+		if err != nil {
+			return nil, err
+		}
+		if t.isUnknown(value) {
+			return nil, errUnknown
+		}
+		name, _ := value.(string)
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
+func (t *task) waitedFor() time.Duration {
+	if replay := object.ReplayRequest(t.run); t.memo.Since.IsZero() || t.memo.Replay != replay {
+		t.memo.Since, t.memo.Replay = time.Now().UTC(), replay
+	}
+	return time.Since(t.memo.Since)
+}
+
+// within makes a wait end at the step's timeout.
+func (t *task) within(result step.Result) (step.Result, error) {
+	limit := t.step.Limit()
+	if limit == 0 || t.in.DryRun {
+		return result, nil
+	}
+	if result.Waiting.For = limit - t.waitedFor(); result.Waiting.For > 0 {
+		return result, nil
+	}
+	cause := result.Waiting.Message
+	result.Waiting = nil
+	return result, step.Permanent("TimedOut", "after %s, %s. The run goes on if that changes, and `pawl replay %s` starts the clock again", t.step.Timeout, cause, t.in.Target.Arguments())
+}
+
+// rewordAccount names an Automation's field. It may see an error twice, so it leaves a name that is right already.
+func rewordAccount(err error) error {
+	const field = "spec.serviceAccountName"
+	return reword(err, field, field, "spec.serviceAccount", field)
+}

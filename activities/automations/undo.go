@@ -1,0 +1,184 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Pruning asks what the steps no longer want.
+type Pruning struct {
+	StepInput
+	// Unfinished names the steps that this pass did not get done.
+	Unfinished []string `json:"unfinished,omitempty"`
+}
+
+// OutlineAutomationPruning returns the undos that are due, as a list of Planned.
+func (a *Activities) OutlineAutomationPruning(ctx context.Context, in Pruning) (step.Result, error) {
+	return a.Systems.with(ctx, in.StepInput, func(j *job) (step.Result, error) {
+		if err := j.rejoin(ctx); err != nil {
+			return step.Result{}, err
+		}
+		if err := j.retainRemoved(ctx); err != nil {
+			return step.Result{}, err
+		}
+		unwanted := j.unwanted(in.Unfinished)
+		result := step.Result{Output: j.undosAroundHold(unwanted), Status: j.madeField()}
+		isRemoved := func(name string) bool { return j.program.Step(name) == nil }
+		return result, cmp.Or(j.forgetSteps(ctx, isRemoved), j.withdrawStaleRequests(ctx, in.Unfinished))
+	})
+}
+
+// UndoAutomationThing undoes one thing, and returns an Outcome as its output.
+func (a *Activities) UndoAutomationThing(ctx context.Context, in StepInput) (step.Result, error) {
+	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
+		result, err := j.prepareUndo(ctx, in.Step)
+		made, exists := j.state.thing(in.Step)
+		if err != nil || result.Waiting != nil || !exists {
+			return result, err
+		}
+		result, err = j.undo(ctx, made)
+		result.Status = j.madeField()
+		return result, j.withWayOut(err)
+	})
+}
+
+// withWayOut tells how to give up an undo that is stuck or held.
+func (j *job) withWayOut(err error) error {
+	const wayOut = `To leave it behind instead: kubectl patch %s --type merge -p '{"spec":{"onDelete":"Retain"}}'`
+	err = rewordAccount(err)
+	return step.WithWayOut(err, fmt.Sprintf(wayOut, j.in.Target.Arguments()))
+}
+
+// unwanted returns the things that no step keeps any more. While steps are unfinished that leaves out what one of them may
+// still use, because it was replaced, or may still claim, because the step was only renamed.
+func (j *job) unwanted(unfinished []string) []thing {
+	var kept []string
+	var unclaimed []automations.Type
+	for _, s := range j.program.Steps {
+		key := j.state.memo(s.Name).Thing
+		if kept = append(kept, key); key == "" && slices.Contains(unfinished, s.Name) {
+			unclaimed = append(unclaimed, s.Type)
+		}
+	}
+	return slices.DeleteFunc(j.state.things(), func(made thing) bool {
+		replaced := j.program.Step(made.Step) != nil && j.state.memo(made.Step).Outputs[automations.OutSkipped] != true
+		return slices.Contains(kept, made.key) || slices.Contains(unfinished, made.Step) || replaced && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
+	})
+}
+
+func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
+	for _, key := range slices.Sorted(maps.Keys(j.state.secret.Data)) {
+		if name, isMemo := strings.CutPrefix(key, prefixMemo); isMemo && picks(name) {
+			if err := j.state.put(ctx, key, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// retainRemoved honours an onDelete of Retain that this run never saw, because the step was removed before that edit had reached it.
+func (j *job) retainRemoved(ctx context.Context) error {
+	removed := slices.DeleteFunc(j.state.things(), func(made thing) bool { return made.Retain || j.stepOf(made) != nil })
+	if len(removed) == 0 {
+		return nil
+	}
+	a, err := j.readAutomation(ctx, nil)
+	for _, made := range removed {
+		if made.Retain = true; err == nil && a != nil && slices.Contains(a.Status.RetainedSteps, made.Step) {
+			err = j.state.putThing(ctx, made)
+		}
+	}
+	return err
+}
+
+// stepOf returns the step that made a thing as it is now, or nil.
+func (j *job) stepOf(made thing) *automations.Step {
+	if j.program == nil {
+		return nil
+	}
+	if s := j.program.Step(made.Step); s != nil && s.Type == made.Type {
+		return s
+	}
+	return nil
+}
+
+func (j *job) policyFor(made thing) v1alpha1.UndoPolicy {
+	if now := j.stepOf(made); now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain || j.run.Spec.OnDelete == v1alpha1.UndoRetain {
+		return v1alpha1.UndoRetain
+	}
+	return v1alpha1.UndoDelete
+}
+
+func (j *job) undos(things []thing) (undos []Planned) {
+	for _, made := range things {
+		undo := Planned{Type: made.Type}
+		if j.policyFor(made) == v1alpha1.UndoRetain {
+			undo.Type = automations.Wait // It calls nothing but Kubernetes.
+		} else if now := j.stepOf(made); now != nil {
+			undo = planned(now)
+		}
+		undo.Name, undo.Needs, undo.Summary = made.key, nil, fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
+		undos = append(undos, undo)
+	}
+	return undos
+}
+
+// undo takes a thing off the record once it is gone, or is to be retained.
+func (j *job) undo(ctx context.Context, made thing) (step.Result, error) {
+	if j.policyFor(made) == v1alpha1.UndoRetain {
+		made.Adopted = true // Whoever takes it back must not delete it by default.
+		return step.Result{}, j.leave(ctx, made)
+	}
+	if result, err := j.holdUndo(ctx, made); err != nil || result.Waiting != nil {
+		return result, err
+	}
+	result, err := j.destroy(ctx, made)
+	switch {
+	case errors.Is(err, errStays):
+		return result, j.leave(ctx, made)
+	case err != nil || result.Waiting != nil || result.Output != nil:
+		return result, err
+	}
+	return result, j.state.dropThing(ctx, made.key)
+}
+
+// errStays ends the undo of a thing that is left where it is, although its step does not retain it.
+var errStays = errors.New("it stays")
+
+func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ error) {
+	switch {
+	case made.Lost:
+		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.ref())
+		return result, nil
+	case made.Type == automations.VaultSecret:
+		return j.deleteSecret(ctx, made)
+	case made.Type == automations.Apply:
+		return j.deleteObject(ctx, made)
+	case made.Type == automations.GitRepo:
+		return j.deleteRepo(ctx, made)
+	case made.Type == automations.GitFile:
+		return j.deleteFile(ctx, made)
+	case made.Type == automations.HTTP:
+		return j.deleteOverHTTP(ctx, made)
+	}
+	return j.undoCall(ctx, made)
+}
+
+func (j *job) madeField() map[string]any {
+	var listed []v1alpha1.MadeThing
+	for _, made := range j.state.things() {
+		listed = append(listed, v1alpha1.MadeThing{Step: made.Step, What: made.What, OnDelete: j.policyFor(made)})
+	}
+	return map[string]any{"made": listed}
+}

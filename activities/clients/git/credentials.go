@@ -1,0 +1,175 @@
+package git
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"pawl.dev/pawl/activities/clients/httpclient"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+const maxHostKeys = 16384
+
+// bareEndpoint is a host without a scheme. It needs a domain, an address or a port, or else
+// a token under the wrong key would be looked up as a name and repeated in messages.
+var bareEndpoint = regexp.MustCompile(`(?i)^((localhost|([a-z0-9-]+\.)+[a-z]{2,}|(\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|[a-z0-9.-]+:\d+)(/|$)`)
+
+// Credentials say how to reach a git host.
+type Credentials struct {
+	// Secret is where they came from, for messages.
+	Secret object.Ref
+	Type   string
+	// Endpoint is the host's base URL, without the path of its API.
+	Endpoint string
+	// Token is empty if App is set.
+	Token    string
+	App      *App
+	HostKeys string
+
+	sshEndpoint *url.URL
+	authorities httpclient.Authorities
+}
+
+// ParseCredentials reads the data of an API Secret. Its errors repeat no value.
+func ParseCredentials(ref object.Ref, data map[string][]byte) (Credentials, error) {
+	secret := httpclient.Secret{Ref: ref, Data: data}
+	c := Credentials{
+		Secret: ref, Type: cmp.Or(strings.ToLower(secret.Value("type")), "gitlab"),
+		HostKeys: strings.ReplaceAll(secret.Value("hostKeys"), "\r\n", "\n"),
+	}
+	if err := cmp.Or(c.readEndpoint(secret), c.readSignIn(secret), c.readSSHEndpoint(secret)); err != nil {
+		return Credentials{}, err
+	}
+	if len(c.HostKeys) > maxHostKeys {
+		return Credentials{}, secret.Invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
+	}
+	var err error
+	if c.authorities, err = secret.Authorities(); err != nil {
+		return Credentials{}, err
+	}
+	return c, nil
+}
+
+func (c *Credentials) readEndpoint(secret httpclient.Secret) error {
+	typed := secret.Value("endpoint")
+	if bareEndpoint.MatchString(typed) && !strings.HasPrefix(typed, "glpat-") {
+		typed = "https://" + typed
+	}
+	endpoint, err := url.Parse(typed)
+	switch {
+	case typed == "":
+		return secret.Invalid("endpoint", "is missing or empty: add it, with the git host's URL")
+	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "":
+		return secret.Invalid("endpoint", "is not a URL: write it as in https://git.example.com")
+	case endpoint.User != nil || endpoint.RawQuery != "":
+		return secret.Invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
+	}
+	c.Endpoint = baseURL(endpoint)
+	return nil
+}
+
+// baseURL keeps a sub-path under which the host is served, and drops the path of its API.
+func baseURL(endpoint *url.URL) string {
+	host := strings.ToLower(endpoint.Host)
+	if site := strings.TrimPrefix(strings.TrimPrefix(host, "api."), "www."); IsGitHubCloud(site) {
+		return "https://" + site
+	}
+	path := strings.TrimRight(endpoint.EscapedPath(), "/")
+	for _, api := range []string{"/api/v1", "/api/v3", "/api/v4"} {
+		path = strings.TrimSuffix(path, api)
+	}
+	return endpoint.Scheme + "://" + host + path
+}
+
+// IsGitHubCloud reports whether GitHub itself runs the host, whose API is then at api.<host>.
+func IsGitHubCloud(host string) bool {
+	return host == "github.com" || strings.HasSuffix(host, ".ghe.com")
+}
+
+func (c *Credentials) readSignIn(secret httpclient.Secret) (err error) {
+	c.Token = secret.Value("token")
+	isApp := secret.Value("appID") != "" || secret.Value("privateKey") != ""
+	switch {
+	case isApp && c.Token == "" && c.Type == "github":
+		c.App, err = readApp(secret)
+		return err
+	case isApp && c.Token == "":
+		return secret.Invalid("type", "must be github for signing in as an App: set it, or add the key \"token\"")
+	case secret.Value("appID") != "" && c.Type == "github":
+		return secret.Invalid("token", "stands beside \"appID\": keep either the token or the App")
+	case c.Token == "":
+		return secret.Invalid("token", "is missing or empty: add it, with an API token that may create repos")
+	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return secret.Invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
+	}
+	return nil
+}
+
+func (c *Credentials) readSSHEndpoint(secret httpclient.Secret) (err error) {
+	ssh := secret.Value("sshEndpoint")
+	if ssh == "" {
+		return nil
+	}
+	if !strings.Contains(ssh, "://") {
+		ssh = "ssh://" + ssh
+	}
+	if c.sshEndpoint, err = url.Parse(ssh); err != nil || c.sshEndpoint.Hostname() == "" {
+		return secret.Invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
+	}
+	return nil
+}
+
+// Digest returns a hash of the parts that is keyed with the token or the App's key, so that it tells nothing to others.
+func (c Credentials) Digest(parts ...string) string {
+	key := c.Token
+	if c.App != nil {
+		key = c.App.pem
+	}
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// signIn names what Pawl signs in with, for messages.
+func (c Credentials) signIn() string {
+	if c.App != nil {
+		return "the App in " + c.Secret.String()
+	}
+	return "the token in " + c.Secret.String()
+}
+
+// CloneURL returns a repo's URL in the form ssh://user@host/path/name.git.
+func (c Credentials) CloneURL(repo *Repo) string {
+	clone := url.URL{Scheme: "ssh", User: url.User("git"), Path: "/" + repo.String() + ".git"}
+	if endpoint, err := url.Parse(c.Endpoint); err == nil {
+		clone.Host = endpoint.Hostname()
+	}
+	reported := repo.SSHURL
+	if !strings.Contains(reported, "://") {
+		host, _, _ := strings.Cut(reported, ":")
+		reported = "ssh://" + host
+	}
+	fromHost, _ := url.Parse(reported)
+	for _, source := range []*url.URL{fromHost, c.sshEndpoint} {
+		if source == nil || source.Host == "" {
+			continue
+		}
+		clone.Host = source.Host
+		if name := source.User.Username(); name != "" {
+			clone.User = url.User(name)
+		}
+	}
+	return clone.String()
+}
+
+// Reference names the Secret as a spec does.
+func (c Credentials) Reference() v1alpha1.NamespacedReference {
+	return v1alpha1.NamespacedReference{Name: c.Secret.Name, Namespace: c.Secret.Namespace}
+}

@@ -1,0 +1,87 @@
+package gitea
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"net/http"
+	"time"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"pawl.dev/pawl/activities/clients/git"
+)
+
+func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
+	tree := git.Tree{Entries: map[string]git.TreeEntry{}}
+	// Unlike Gitea's other lists, this one has its total in the body.
+	for page := 1; ; page++ {
+		var listed *sdk.GitTreeResponse
+		answer, err := h.api.In(repo).Read(ctx, "list the files", h.request(func(client *sdk.Client) (err error) {
+			options := sdk.ListTreeOptions{ListOptions: sdk.ListOptions{Page: page}, Ref: cmp.Or(tree.Head, repo.DefaultBranch, "HEAD"), Recursive: deep}
+			listed, _, err = client.GetTrees(repo.Path, repo.Name, options)
+			return err
+		}))
+		switch {
+		case answer.Code == http.StatusBadRequest && page == 1:
+			return git.Tree{}, nil // The repo is empty.
+		case err != nil:
+			return git.Tree{}, err
+		}
+		tree.Head = listed.SHA
+		known := len(tree.Entries)
+		for _, entry := range listed.Entries {
+			tree.Entries[entry.Path] = git.TreeEntry{SHA: entry.SHA, Folder: entry.Type == "tree"}
+		}
+		if len(tree.Entries) == known || len(tree.Entries) >= listed.TotalCount {
+			return tree, nil
+		}
+	}
+}
+
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.api.In(repo).Read(ctx, "read a file", h.request(func(client *sdk.Client) error {
+		blob, _, err := client.GetBlob(repo.Path, repo.Name, sha)
+		if err == nil {
+			content, err = base64.StdEncoding.DecodeString(blob.Content)
+		}
+		return err
+	}))
+	return string(content), err
+}
+
+func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	author, now := sdk.Identity{Name: git.AuthorName, Email: git.AuthorEmail}, time.Now()
+	options := sdk.ChangeFilesOptions{Message: commit.Message, Author: author, Committer: author, Dates: sdk.CommitDateOptions{Author: now, Committer: now}}
+	for _, file := range commit.Files {
+		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: base64.StdEncoding.EncodeToString([]byte(file.Content))}
+		if file.Replace {
+			operation.Operation, operation.SHA = "update", commit.Base.Entries[file.Path].SHA
+		} else if file.Delete {
+			operation = &sdk.ChangeFileOperation{Operation: "delete", Path: file.Path, SHA: commit.Base.Entries[file.Path].SHA}
+		}
+		options.Files = append(options.Files, operation)
+	}
+	change := h.request(func(client *sdk.Client) error {
+		_, _, err := client.ChangeFiles(repo.Path, repo.Name, options)
+		return err
+	})
+	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+	if answer.Code == http.StatusNotFound && h.findsBranches(ctx, repo) {
+		repo.LacksHooks = true
+		_, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+	}
+	return err
+}
+
+// findsBranches has Gitea read them from git, which it does for a list while it knows of none. A repo that it was killed
+// while creating lacks the hooks that tell it of a new branch, and so would take no second commit.
+func (h *host) findsBranches(ctx context.Context, repo *git.Repo) bool {
+	var branches []*sdk.Branch
+	_, err := h.api.In(repo).Read(ctx, "list the branches", h.request(func(client *sdk.Client) (err error) {
+		branches, _, err = client.ListRepoBranches(repo.Path, repo.Name, sdk.ListRepoBranchesOptions{})
+		return err
+	}))
+	return err == nil && len(branches) > 0
+}

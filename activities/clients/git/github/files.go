@@ -1,0 +1,185 @@
+package github
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	sdk "github.com/google/go-github/v57/github"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// emptyTree is the tree without entries, which git knows in every repo and GitHub does not let anyone create.
+const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+func author() *sdk.CommitAuthor {
+	return &sdk.CommitAuthor{Name: new(git.AuthorName), Email: new(git.AuthorEmail)}
+}
+
+func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
+	var head *sdk.Reference
+	answer, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, client *sdk.Client) (err error) {
+		head, _, err = client.Git.GetRef(ctx, repo.Path, repo.Name, "heads/"+repo.DefaultBranch)
+		return err
+	})
+	if answer.Code == http.StatusConflict {
+		return git.Tree{}, nil // The repo is empty.
+	} else if err != nil {
+		return git.Tree{}, err
+	}
+	tree := git.Tree{Head: head.GetObject().GetSHA(), Entries: map[string]git.TreeEntry{}}
+	var listed *sdk.Tree
+	answer, err = h.read(ctx, repo, "list the files", func(ctx context.Context, client *sdk.Client) (err error) {
+		listed, _, err = client.Git.GetTree(ctx, repo.Path, repo.Name, tree.Head, deep)
+		return err
+	})
+	switch {
+	case answer.Code == http.StatusNotFound:
+		return tree, nil // The commit has no files. Commit makes sure of that.
+	case err != nil:
+		return git.Tree{}, err
+	case listed.GetTruncated():
+		return git.Tree{}, git.Unsupported(product, "way to list all files of a repo as large as "+repo.String(), "remove the templateFiles in subfolders")
+	}
+	for _, entry := range listed.Entries {
+		tree.Entries[entry.GetPath()] = git.TreeEntry{SHA: entry.GetSHA(), Folder: entry.GetType() == "tree"}
+	}
+	return tree, nil
+}
+
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.read(ctx, repo, "read a file", func(ctx context.Context, client *sdk.Client) (err error) {
+		content, _, err = client.Git.GetBlobRaw(ctx, repo.Path, repo.Name, sha)
+		return err
+	})
+	return string(content), err
+}
+
+func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	var err error
+	if commit.Base.Head == "" {
+		err = h.commitFirst(ctx, repo, commit)
+	} else {
+		err = h.commitOnHead(ctx, repo, commit)
+	}
+	isWorkflow := func(file git.File) bool { return strings.HasPrefix(file.Path, ".github/workflows/") }
+	if (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) && slices.ContainsFunc(commit.Files, isWorkflow) {
+		return step.WithWayOut(err, "Files under .github/workflows need the scope workflow, or the permission Workflows")
+	}
+	return err
+}
+
+// commitFirst uses the only call that works in an empty repo.
+func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	if len(commit.Files) > 1 {
+		return step.Raced("GitHub does not show the first commit of repo %s yet", repo.Location)
+	}
+	file := commit.Files[0]
+	options := &sdk.RepositoryContentFileOptions{Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author()}
+	_, err := h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) error {
+		// The library puts the path into the URL as it is.
+		_, _, err := client.Repositories.CreateFile(ctx, repo.Path, repo.Name, (&url.URL{Path: file.Path}).EscapedPath(), options)
+		return err
+	}, file.Content)
+	return err
+}
+
+func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	tree, err := h.createTree(ctx, repo, commit)
+	if err != nil {
+		return err
+	}
+	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}, Parents: []*sdk.Commit{{SHA: &commit.Base.Head}}, Author: author(), Committer: author()}
+	_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
+		created, _, err = client.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// Without force, this is refused if the branch has moved on.
+	_, err = h.write(ctx, repo, "push to the default branch", func(ctx context.Context, client *sdk.Client) error {
+		branch := &sdk.Reference{Ref: new("heads/" + repo.DefaultBranch), Object: &sdk.GitObject{SHA: created.SHA}}
+		_, _, err := client.Git.UpdateRef(ctx, repo.Path, repo.Name, branch, false)
+		return err
+	})
+	return err
+}
+
+// createTree returns the id of the tree that the commit leads to.
+func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit) (string, error) {
+	if leavesNothing(commit) {
+		return emptyTree, nil
+	}
+	base, err := h.baseTree(ctx, repo, commit.Base)
+	if err != nil {
+		return "", err
+	}
+	// Empty content in a tree may pass for none, so empty files share one blob.
+	var empty *sdk.Blob
+	if slices.ContainsFunc(commit.Files, func(file git.File) bool { return !file.Delete && file.Content == "" }) {
+		_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
+			empty, _, err = client.Git.CreateBlob(ctx, repo.Path, repo.Name, &sdk.Blob{Content: new(""), Encoding: new("utf-8")})
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	var entries []*sdk.TreeEntry
+	for _, file := range commit.Files {
+		entry := &sdk.TreeEntry{Path: &file.Path, Mode: new("100644"), Type: new("blob")}
+		switch {
+		case file.Delete:
+		case file.Content == "":
+			entry.SHA = new(empty.GetSHA())
+		default:
+			entry.Content = &file.Content
+		}
+		entries = append(entries, entry)
+	}
+	var tree *sdk.Tree
+	_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
+		tree, _, err = client.Git.CreateTree(ctx, repo.Path, repo.Name, base, entries)
+		return err
+	}, commit.Contents()...)
+	return tree.GetSHA(), err
+}
+
+// baseTree returns the id of the head's tree, or "" if that is empty.
+func (h *host) baseTree(ctx context.Context, repo *git.Repo, base git.Tree) (string, error) {
+	var head *sdk.Commit
+	_, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, client *sdk.Client) (err error) {
+		head, _, err = client.Git.GetCommit(ctx, repo.Path, repo.Name, base.Head)
+		return err
+	})
+	switch sha := head.GetTree().GetSHA(); {
+	case err != nil, sha == emptyTree:
+		return "", err
+	case sha == "" || len(base.Entries) == 0:
+		// Going on could overwrite what the listing did not show.
+		return "", step.Raced("GitHub does not show the latest files of repo %s yet", repo.Location)
+	default:
+		return sha, nil
+	}
+}
+
+func leavesNothing(commit git.Commit) bool {
+	removed := map[string]bool{}
+	for _, file := range commit.Files {
+		if !file.Delete {
+			return false
+		}
+		// A removal in a subfolder means that the listing was deep, so any other file in there is counted.
+		for name := file.Path; name != "."; name = path.Dir(name) {
+			removed[name] = true
+		}
+	}
+	return len(removed) == len(commit.Base.Entries)
+}

@@ -1,0 +1,164 @@
+package github
+
+import (
+	"context"
+	"crypto"
+	"crypto/rsa"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"iter"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/google/go-github/v57/github"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// tokenMargin is how long before its end an installation token is replaced.
+const tokenMargin = 5 * time.Minute
+
+// installationTokens outlives a step. Its keys depend on the App's private key, so only who has that finds a token.
+var installationTokens sync.Map // digest → *sdk.InstallationToken
+
+// signIn returns the session for the repos of an organisation or user.
+func (h *host) signIn(ctx context.Context, owner string) (session, error) {
+	app := h.credentials.App
+	if app == nil {
+		return h.session(h.credentials.Token), nil
+	}
+	if app.Installation != 0 {
+		return h.asInstallation(ctx, app.Installation)
+	}
+	if err := h.listInstallations(ctx); err != nil {
+		return session{}, err
+	}
+	installation, installed := h.installations[strings.ToLower(owner)]
+	if !installed {
+		return session{}, h.notInstalled("on " + strconv.Quote(owner))
+	}
+	return h.asInstallation(ctx, installation.GetID())
+}
+
+// sessions yields every session that the credentials give, for a repo whose owner is not known.
+func (h *host) sessions(ctx context.Context) iter.Seq2[session, error] {
+	return func(yield func(session, error) bool) {
+		owners := []string{""}
+		if app := h.credentials.App; app != nil && app.Installation == 0 {
+			if err := h.listInstallations(ctx); err != nil {
+				yield(session{}, err)
+				return
+			}
+			owners = slices.Sorted(maps.Keys(h.installations))
+		}
+		for _, owner := range owners {
+			if !yield(h.signIn(ctx, owner)) {
+				return
+			}
+		}
+	}
+}
+
+func (h *host) listInstallations(ctx context.Context) error {
+	if h.installations != nil {
+		return nil
+	}
+	s, err := h.asApp()
+	if err != nil {
+		return err
+	}
+	listed, err := list(ctx, s, "list its installations", func(ctx context.Context, client *sdk.Client, page *sdk.ListOptions) ([]*sdk.Installation, error) {
+		installations, _, err := client.Apps.ListInstallations(ctx, page)
+		return installations, err
+	})
+	if err != nil {
+		return err
+	}
+	installations := map[string]*sdk.Installation{}
+	for _, installation := range listed {
+		if installation.SuspendedAt == nil {
+			installations[strings.ToLower(installation.GetAccount().GetLogin())] = installation
+		}
+	}
+	if len(installations) == 0 {
+		return h.notInstalled("anywhere")
+	}
+	h.installations = installations
+	return nil
+}
+
+func (h *host) notInstalled(where string) error {
+	return step.Refusal("GitHostDenied", "the App in %s is not installed %s at %s: install it, or correct the repo's path or installationID",
+		h.credentials.Secret, where, h.credentials.Endpoint)
+}
+
+func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
+	key := h.credentials.Digest(h.credentials.Endpoint, h.credentials.App.ID, strconv.FormatInt(id, 10))
+	cached, _ := installationTokens.Load(key)
+	token, _ := cached.(*sdk.InstallationToken)
+	if time.Until(token.GetExpiresAt().Time) < tokenMargin {
+		var err error
+		if token, err = h.issueToken(ctx, id); err != nil {
+			return session{}, err
+		}
+		installationTokens.Store(key, token)
+	}
+	s := h.session(token.GetToken())
+	// GitHub may end a token early. If the App itself is no longer welcome, the next sign-in says so.
+	s.Rejected = func() error {
+		installationTokens.CompareAndDelete(key, token)
+		return step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl signs in again", h.credentials.Endpoint, h.credentials.Secret).AsRefused()
+	}
+	return s, nil
+}
+
+func (h *host) issueToken(ctx context.Context, id int64) (*sdk.InstallationToken, error) {
+	s, err := h.asApp()
+	if err != nil {
+		return nil, err
+	}
+	var token *sdk.InstallationToken
+	// This changes nothing that outlasts the hour, so it counts as a read.
+	answer, err := s.Read(ctx, "sign in", s.request(func(ctx context.Context, client *sdk.Client) (err error) {
+		token, _, err = client.Apps.CreateInstallationToken(ctx, id, nil)
+		return err
+	}))
+	if answer.Code == http.StatusNotFound {
+		return nil, h.notInstalled("with the id " + strconv.FormatInt(id, 10))
+	}
+	return token, err
+}
+
+func (h *host) asApp() (session, error) {
+	jwt, err := signJWT(h.credentials.App, time.Now())
+	if err != nil {
+		return session{}, step.Permanent("InvalidCredentials", "the key \"privateKey\" of %s cannot sign: store the PEM file that GitHub generated for the App", h.credentials.Secret)
+	}
+	s := h.session(jwt)
+	// An App's own token opens only the routes about the App.
+	s.Probe = s.request(func(ctx context.Context, client *sdk.Client) error {
+		_, _, err := client.Apps.Get(ctx, "")
+		return err
+	})
+	return s, nil
+}
+
+func signJWT(app *git.App, now time.Time) (string, error) {
+	// GitHub allows ten minutes, by its own clock.
+	claims, err := json.Marshal(map[string]any{"iss": app.ID, "iat": now.Add(-time.Minute).Unix(), "exp": now.Add(8 * time.Minute).Unix()})
+	if err != nil {
+		return "", err
+	}
+	encode := base64.RawURLEncoding.EncodeToString
+	signed := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
+	digest := sha256.Sum256([]byte(signed))
+	signature, err := rsa.SignPKCS1v15(nil, app.Key, crypto.SHA256, digest[:])
+	return signed + "." + encode(signature), err
+}

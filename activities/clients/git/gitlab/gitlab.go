@@ -1,0 +1,189 @@
+// Package gitlab implements git.Host and git.TokenHost for GitLab.
+package gitlab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	sdk "github.com/xanzy/go-gitlab"
+	"golang.org/x/time/rate"
+
+	"pawl.dev/pawl/activities/clients/git"
+)
+
+const (
+	product  = "GitLab"
+	pageSize = 100
+)
+
+type host struct{ api git.API }
+
+// New returns the GitLab that the credentials name.
+func New(credentials git.Credentials) git.Host {
+	h := &host{git.API{Credentials: credentials, Product: product}}
+	h.api.Probe = h.request(func(client *sdk.Client) error {
+		_, _, err := client.Version.GetVersion()
+		return err
+	})
+	return h
+}
+
+func (h *host) Traits() git.Traits { return git.Traits{Product: product, VariableDescriptions: true} }
+
+// request turns off the library's retries and its limiter. Waiting is the workflow's business,
+// and a repeated write could make something twice.
+func (h *host) request(send func(*sdk.Client) error) git.Request {
+	credentials := h.api.Credentials
+	return func(ctx context.Context) error {
+		client, err := sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint), sdk.WithHTTPClient(credentials.HTTPClient()),
+			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)), sdk.WithRequestOptions(sdk.WithContext(ctx)))
+		if err != nil {
+			return err
+		}
+		return send(client)
+	}
+}
+
+// direct sends a request whose options or answer have fields that the library's own types lack.
+func direct(client *sdk.Client, method, path string, options, answer any) error {
+	request, err := client.NewRequest(method, path, options, nil)
+	if err == nil {
+		_, err = client.Do(request, answer)
+	}
+	return err
+}
+
+func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, read func(*sdk.Client, sdk.ListOptions) ([]T, error)) ([]T, git.Answer, error) {
+	return git.List(ctx, h.api.In(repo), purpose, func(ctx context.Context, page int) (items []T, err error) {
+		err = h.request(func(client *sdk.Client) (err error) {
+			items, err = read(client, sdk.ListOptions{Page: page, PerPage: pageSize})
+			return err
+		})(ctx)
+		return items, err
+	})
+}
+
+type project struct {
+	ID            int64     `json:"id"`
+	FullPath      string    `json:"path_with_namespace"`
+	Created       time.Time `json:"created_at"`
+	Description   string    `json:"description"`
+	Archived      bool      `json:"archived"`
+	Visibility    string    `json:"visibility"`
+	SSHURL        string    `json:"ssh_url_to_repo"`
+	DefaultBranch string    `json:"default_branch"`
+	MarkedOn      string    `json:"marked_for_deletion_on"`
+	MarkedAt      string    `json:"marked_for_deletion_at"`
+}
+
+func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
+	repo, err := h.find(ctx, "read repo "+location.String(), sdk.PathEscape(location.String()))
+	// GitLab may also serve a moved project at its old path.
+	if repo == nil || repo.Marked || !repo.Is(location) {
+		return nil, err
+	}
+	return repo, nil
+}
+
+func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
+	return h.find(ctx, "read the repo", fmt.Sprint(id))
+}
+
+func (h *host) find(ctx context.Context, purpose, name string) (*git.Repo, error) {
+	var p project
+	found, err := h.api.Lookup(ctx, purpose, h.request(func(client *sdk.Client) error {
+		return direct(client, http.MethodGet, "projects/"+name, nil, &p)
+	}))
+	if !found {
+		return nil, err
+	}
+	return h.convert(p)
+}
+
+func (h *host) convert(p project) (*git.Repo, error) {
+	slash := strings.LastIndexByte(p.FullPath, '/')
+	if p.ID == 0 || slash < 0 {
+		return nil, h.api.Foreign()
+	}
+	return &git.Repo{
+		Location: git.Location{Path: p.FullPath[:slash], Name: p.FullPath[slash+1:]}, ID: p.ID, Created: p.Created.Truncate(time.Second),
+		Description: p.Description, Archived: p.Archived, SSHURL: p.SSHURL, DefaultBranch: cmp.Or(p.DefaultBranch, "main"),
+		Public: p.Visibility == "public" || p.Visibility == "internal", Marked: p.MarkedOn != "" || p.MarkedAt != "",
+	}, nil
+}
+
+func (h *host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
+	landsBy := time.Now().Add(git.WriteTimeout)
+	var namespace *sdk.Namespace
+	found, err := h.api.Lookup(context.WithoutCancel(ctx), "read group "+location.Path, h.request(func(client *sdk.Client) (err error) {
+		namespace, _, err = client.Namespaces.GetNamespace(location.Path)
+		return err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	// GitLab takes a path of digits for an id, and still knows a group by the path it had before a move.
+	if !found || !strings.EqualFold(namespace.FullPath, location.Path) {
+		return nil, h.api.NoOwner("group", location)
+	}
+	options := sdk.CreateProjectOptions{
+		Name: &location.Name, Path: &location.Name, NamespaceID: &namespace.ID, Description: &description, Visibility: new(sdk.PrivateVisibility),
+	}
+	var p project
+	answer, err := h.api.Write(ctx, "create repo "+location.String(), func(ctx context.Context) error {
+		// The intent allows for one WriteTimeout in all.
+		ctx, cancel := context.WithDeadline(ctx, landsBy)
+		defer cancel()
+		return h.request(func(client *sdk.Client) error { return direct(client, http.MethodPost, "projects", options, &p) })(ctx)
+	})
+	switch {
+	case answer.Code == http.StatusBadRequest && answer.Says("has already been taken"):
+		return nil, git.NameTaken(err)
+	case answer.Code == http.StatusBadRequest && (answer.Says("path ") || answer.Says("name ")):
+		return nil, git.BadName(err)
+	case err != nil:
+		return nil, err
+	}
+	return h.convert(p)
+}
+
+func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
+	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
+		_, _, err := client.Projects.EditProject(int(repo.ID), &sdk.EditProjectOptions{Description: &description})
+		return err
+	}))
+}
+
+func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
+	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
+		options := &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)}
+		_, _, err := client.Projects.EditProject(int(repo.ID), options)
+		return err
+	}))
+}
+
+func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {
+	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
+		set := client.Projects.UnarchiveProject
+		if archived {
+			set = client.Projects.ArchiveProject
+		}
+		_, _, err := set(int(repo.ID))
+		return err
+	}))
+}
+
+func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
+	answer, err := h.api.Write(ctx, "delete repo "+repo.String(), h.request(func(client *sdk.Client) error {
+		_, err := client.Projects.DeleteProject(int(repo.ID), nil)
+		return err
+	}))
+	if answer.Code == http.StatusNotFound || (answer.Code == http.StatusBadRequest && answer.Says("marked for deletion")) {
+		return nil
+	}
+	return err
+}

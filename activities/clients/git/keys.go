@@ -1,0 +1,225 @@
+package git
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/crypto/ssh"
+
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// DeployKey is a public SSH key that may reach a repo.
+// Key is "<type> <base64>", or a whole line of authorized_keys, with any white space.
+type DeployKey struct {
+	Title, Key string
+	Write      bool
+	// Unknown is set if the key cannot be read just now. What the host has under the title stays.
+	Unknown bool
+}
+
+// HostedKey is a deploy key as its host has it.
+type HostedKey struct {
+	DeployKey
+	ID int64
+
+	// line is the key as the host spells it, with its comment. GitLab shares a key between projects only by that text.
+	line string
+}
+
+// KeyHost is the part of Host for deploy keys.
+type KeyHost interface {
+	DeployKeys(ctx context.Context, repo *Repo) ([]HostedKey, error)
+	AddDeployKey(ctx context.Context, repo *Repo, key DeployKey) error
+	// RemoveDeployKey succeeds if the key is already gone.
+	RemoveDeployKey(ctx context.Context, repo *Repo, key HostedKey) error
+}
+
+// Name describes the key in a message.
+func (k DeployKey) Name() string { return fmt.Sprintf("deploy key %q", text.Line(k.Title, 100)) }
+
+// normal returns the key as it is compared and sent. Its Key is empty if that is no public key.
+func (k DeployKey) normal() DeployKey {
+	fields := strings.Fields(text.Trim(k.Key))
+	k.Title, k.Key = text.Trim(k.Title), ""
+	for start := range fields {
+		// Options may stand before the key and a comment after it, and an editor may have wrapped it.
+		encoded := ""
+		for _, field := range fields[start:] {
+			if encoded += field; !strings.HasPrefix(encoded, "AAAA") {
+				break
+			}
+			if key := parsePublicKey(encoded); key != nil {
+				k.Key = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+				return k
+			}
+		}
+	}
+	return k
+}
+
+func parsePublicKey(encoded string) ssh.PublicKey {
+	wire, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil
+	}
+	key, _ := ssh.ParsePublicKey(wire) // An error leaves it nil.
+	return key
+}
+
+// SyncDeployKeys makes the repo have the wanted keys, and removes those that were wanted before.
+func (m ManagedRepo) SyncDeployKeys(ctx context.Context, repo *Repo, ledger step.Ledger, wanted []DeployKey) (step.Result, error) {
+	k, err := m.keep(ctx, repo, ledger)
+	if err != nil {
+		return step.Result{}, err
+	}
+	s := keySync{keeper: k}
+	named := s.admit(wanted)
+	if err := s.look(ctx); err != nil {
+		return step.Result{}, err
+	}
+	s.wanted = slices.DeleteFunc(s.wanted, func(key DeployKey) bool {
+		exists := slices.ContainsFunc(s.present, func(other HostedKey) bool { return other.Title == key.Title })
+		return !s.claim(key.Title, key.Name(), exists)
+	})
+	if err := s.save(ctx); err != nil {
+		return step.Result{}, err
+	}
+	// Removals come first, because a key that gets a new title cannot be there twice.
+	for _, title := range slices.Sorted(maps.Keys(s.held.Names)) {
+		if !named[title] {
+			s.drop(ctx, title)
+		}
+	}
+	for _, key := range s.wanted {
+		s.put(ctx, key)
+	}
+	return s.finish(ctx)
+}
+
+type keySync struct {
+	*keeper
+	wanted  []DeployKey
+	present []HostedKey
+}
+
+// admit takes in the valid keys, and returns every title. What is under that of an invalid one stays as it is.
+func (s *keySync) admit(keys []DeployKey) map[string]bool {
+	named := map[string]bool{}
+	for _, key := range keys {
+		key = key.normal()
+		twin := slices.IndexFunc(s.wanted, func(other DeployKey) bool { return other.Key == key.Key || other.Title == key.Title })
+		switch {
+		case key.Unknown:
+		case key.Title == "" || len(key.Title) > 255 || strings.ContainsFunc(key.Title, unicode.IsControl):
+			s.fail(step.Refusal("InvalidSpec", "the title of %s must be one line of 1 to 255 bytes", key.Name()))
+		case key.Key == "":
+			s.fail(step.Refusal("InvalidSpec", "%s is not a public SSH key: give its type and its part in base64, as in the .pub file", key.Name()))
+		case twin >= 0:
+			s.fail(step.Refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only once: remove one", key.Name(), s.wanted[twin].Name()))
+		default:
+			s.wanted = append(s.wanted, key)
+		}
+		named[key.Title] = true
+	}
+	return named
+}
+
+func (s *keySync) look(ctx context.Context) (err error) {
+	if s.repo == nil || len(s.held.Names)+len(s.wanted) == 0 {
+		return nil
+	}
+	s.present, err = s.Host.DeployKeys(ctx, s.repo)
+	for i, key := range s.present {
+		s.present[i].DeployKey, s.present[i].line = key.normal(), key.Key
+	}
+	return err
+}
+
+func (s *keySync) drop(ctx context.Context, title string) {
+	keys := s.matching(func(key HostedKey) bool { return key.Title == title })
+	change := step.Change{Action: step.Delete, What: s.what(DeployKey{Title: title}.Name())}
+	if len(keys) == 0 || s.apply(ctx, change, func() error { return s.remove(ctx, keys) }) {
+		s.forget(keys)
+		delete(s.held.Names, title)
+	}
+}
+
+func (s *keySync) put(ctx context.Context, key DeployKey) {
+	isThere := slices.ContainsFunc(s.present, func(other HostedKey) bool { return other.DeployKey == key })
+	inTheWay := s.matching(func(other HostedKey) bool {
+		return other.DeployKey != key && (other.Title == key.Title || (other.Key == key.Key && !isThere))
+	})
+	if isThere && len(inTheWay) == 0 {
+		return
+	}
+	change := step.Change{Action: step.Create, What: s.what(key.Name())}
+	var before map[string]any
+	for _, other := range inTheWay {
+		if other.Title == key.Title {
+			change.Action, before = step.Update, other.shown()
+		} else if !slices.ContainsFunc(s.wanted, func(wanted DeployKey) bool { return wanted.Title == other.Title }) {
+			s.fail(step.Refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on the host", change.What, other.Name()))
+			return
+		}
+	}
+	if s.Step.DryRun {
+		change.Before, change.After = plan.Fields(before, key.shown())
+	}
+	if s.apply(ctx, change, func() error {
+		if err := s.remove(ctx, inTheWay); err != nil || isThere {
+			return err
+		}
+		return s.add(ctx, key, inTheWay)
+	}) {
+		s.forget(inTheWay)
+	}
+}
+
+// add puts back the keys that made room if the host refuses the new one, as it may for being weak or in use elsewhere.
+func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) error {
+	for _, old := range replaced {
+		if old.Key == key.Key {
+			key.Key = old.line
+		}
+	}
+	err := s.Host.AddDeployKey(ctx, s.repo, key)
+	s.wrote(key.Title, err)
+	if !step.WasRefused(err) {
+		return err
+	}
+	for _, old := range replaced {
+		old.Key = old.line
+		if s.Host.AddDeployKey(ctx, s.repo, old.DeployKey) != nil {
+			s.result.Add(step.Changed(step.Delete, s.what(old.Name()), "its successor was refused"))
+		}
+	}
+	if len(replaced) > 0 {
+		s.fail(s.look(ctx)) // What was put back has a new id.
+	}
+	return err
+}
+
+func (s *keySync) remove(ctx context.Context, keys []HostedKey) error {
+	for _, key := range keys {
+		if err := s.Host.RemoveDeployKey(ctx, s.repo, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *keySync) matching(matches func(HostedKey) bool) []HostedKey {
+	return slices.DeleteFunc(slices.Clone(s.present), func(key HostedKey) bool { return !matches(key) })
+}
+
+func (s *keySync) forget(keys []HostedKey) {
+	s.present = s.matching(func(key HostedKey) bool { return !slices.Contains(keys, key) })
+}

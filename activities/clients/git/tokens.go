@@ -1,0 +1,248 @@
+package git
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+const (
+	day           = 24 * time.Hour
+	tokenLife     = 30 * day
+	renewalMargin = 10 * day
+)
+
+// AccessToken may push to one repo.
+type AccessToken struct {
+	ID      int64
+	Value   string
+	Expires time.Time
+}
+
+// RenewAt returns the time from which the token is replaced.
+func (t AccessToken) RenewAt() time.Time { return t.Expires.Add(-renewalMargin) }
+
+// TokenStore keeps the present access token, which its host shows only once.
+type TokenStore interface {
+	// Load returns the zero token if there is none.
+	Load(ctx context.Context) (AccessToken, error)
+	Save(ctx context.Context, token AccessToken) error
+}
+
+// TokenWish asks for a valid access token in a store.
+type TokenWish struct {
+	Name  string
+	Store TokenStore
+	Now   time.Time
+	// Rotate asks for a new token, and for the end of all earlier ones.
+	Rotate bool
+}
+
+// TokenOrder is a request for an access token. It is noted first, so that a retry can tell what came of it.
+type TokenOrder struct {
+	Name    string    `json:"name"`
+	Expires time.Time `json:"expires"`
+	// Mark becomes the token's description.
+	Mark string `json:"mark"`
+	// After is the highest token id that the repo had before.
+	After   int64     `json:"after,omitempty"`
+	LandsBy time.Time `json:"landsBy"`
+}
+
+// HostedToken is an access token that works, as its host lists it.
+type HostedToken struct {
+	ID      int64
+	Name    string
+	Expires time.Time
+	// Description is nil on a host that is too old to keep one.
+	Description *string
+}
+
+// TokenHost is a Host that has access tokens for single repos.
+type TokenHost interface {
+	// AccessTokens returns those that are neither revoked nor expired.
+	AccessTokens(ctx context.Context, repo *Repo) ([]HostedToken, error)
+	IssueAccessToken(ctx context.Context, repo *Repo, order TokenOrder) (AccessToken, error)
+	// RevokeAccessToken succeeds if the token is already revoked or gone.
+	RevokeAccessToken(ctx context.Context, repo *Repo, id int64) error
+}
+
+func (o TokenOrder) ledTo(token HostedToken) bool {
+	if token.Description != nil {
+		return *token.Description == o.Mark
+	}
+	return token.ID > o.After && token.Name == o.Name && token.Expires.Equal(o.Expires)
+}
+
+// SyncAccessToken keeps a valid token in the wish's store, and returns it, also beside an error.
+// It returns the zero token if there is none that works.
+func (m ManagedRepo) SyncAccessToken(ctx context.Context, repo *Repo, ledger step.Ledger, wish TokenWish) (AccessToken, step.Result, error) {
+	host, supported := m.Host.(TokenHost)
+	if !supported {
+		return AccessToken{}, step.Result{}, Unsupported(m.Host.Traits().Product, "access tokens for a single repo", "remove accessToken, and use a deploy key with writeAccess")
+	}
+	k, err := m.keep(ctx, repo, ledger)
+	if err != nil {
+		return AccessToken{}, step.Result{}, err
+	}
+	stored, err := wish.Store.Load(ctx)
+	if err != nil {
+		return AccessToken{}, step.Result{}, err
+	}
+	s := tokenSync{keeper: k, host: host}
+	if err := s.look(ctx); err != nil {
+		return AccessToken{}, step.Result{}, err
+	}
+	current := s.takeOver(stored)
+	s.settleOrders(ctx, current.ID)
+	// An unfinished rotation counts as well, so that one which was asked for is never forgotten.
+	if wish.Rotate || current.ID <= s.held.RotateThrough || !wish.Now.Before(current.RenewAt()) {
+		current = s.replace(ctx, current, wish)
+	}
+	if current.ID > s.held.RotateThrough && s.revokeThrough(ctx, s.held.RotateThrough, "rotated") {
+		s.held.RotateThrough = 0
+	}
+	result, err := s.finish(ctx)
+	return current, result, err
+}
+
+// RevokeAccessTokens revokes all tokens that Pawl made or took over. It waits while an order may still lead to one.
+func (m ManagedRepo) RevokeAccessTokens(ctx context.Context, repo *Repo, ledger step.Ledger) (step.Result, error) {
+	k, err := m.keep(ctx, repo, ledger)
+	if err != nil {
+		return step.Result{}, err
+	}
+	if host, supported := m.Host.(TokenHost); supported && k.held.listsAnything() {
+		s := tokenSync{keeper: k, host: host}
+		if err := s.look(ctx); err != nil {
+			return step.Result{}, err
+		}
+		s.settleOrders(ctx, 0)
+		if s.revokeThrough(ctx, s.lastID(), "revoked") && len(s.held.Orders) > 0 && len(s.problems) == 0 && s.halt == nil {
+			s.result.Waiting = step.AwaitLanding(s.what("an access token"), s.held.Orders[len(s.held.Orders)-1].LandsBy).Waiting
+		}
+	}
+	return k.finish(ctx)
+}
+
+type tokenSync struct {
+	*keeper
+	host    TokenHost
+	working []HostedToken
+	// lookedAt is from before the listing, which therefore shows all that had landed by then.
+	lookedAt time.Time
+}
+
+func (s *tokenSync) look(ctx context.Context) (err error) {
+	if s.repo == nil {
+		return nil
+	}
+	s.lookedAt = time.Now()
+	if s.working, err = s.host.AccessTokens(ctx, s.repo); err != nil {
+		return err
+	}
+	s.held.Tokens = slices.DeleteFunc(s.held.Tokens, func(id int64) bool { return s.find(id) == nil })
+	return nil
+}
+
+func (s *tokenSync) find(id int64) *HostedToken {
+	if i := slices.IndexFunc(s.working, func(token HostedToken) bool { return token.ID == id }); i >= 0 {
+		return &s.working[i]
+	}
+	return nil
+}
+
+func (s *tokenSync) lastID() (last int64) {
+	for _, token := range s.working {
+		last = max(last, token.ID)
+	}
+	return last
+}
+
+// takeOver returns the stored token with the host's own expiry, or the zero token if it does not work.
+func (s *tokenSync) takeOver(stored AccessToken) AccessToken {
+	hosted := s.find(stored.ID)
+	if hosted == nil || stored.Value == "" {
+		return AccessToken{}
+	}
+	stored.Expires = hosted.Expires
+	return stored
+}
+
+// settleOrders revokes the tokens whose values never reached the store, and notes the one that did.
+func (s *tokenSync) settleOrders(ctx context.Context, storedID int64) {
+	var open []TokenOrder
+	for _, order := range s.held.Orders {
+		i := slices.IndexFunc(s.working, func(token HostedToken) bool { return order.ledTo(token) && !slices.Contains(s.held.Tokens, token.ID) })
+		switch {
+		case i < 0 && s.lookedAt.After(order.LandsBy):
+		case i >= 0 && s.working[i].ID == storedID:
+			s.held.Tokens = append(s.held.Tokens, storedID)
+		case i < 0 || !s.revoke(ctx, s.working[i].ID, "a spare from an interrupted attempt"):
+			open = append(open, order)
+		}
+	}
+	s.held.Orders = open
+	if storedID != 0 && !slices.Contains(s.held.Tokens, storedID) {
+		s.held.Tokens = append(s.held.Tokens, storedID)
+	}
+}
+
+// replace issues and stores a new token, and returns the one that is in the store afterwards.
+func (s *tokenSync) replace(ctx context.Context, current AccessToken, wish TokenWish) AccessToken {
+	order := TokenOrder{
+		Name: text.Line(wish.Name, 255), Expires: wish.Now.UTC().Add(tokenLife).Truncate(day),
+		Mark: "[pawl:" + text.Hash(rand.Text()) + "]", After: s.lastID(), LandsBy: step.LandsBy(WriteTimeout),
+	}
+	change := step.Change{Action: step.Create, What: s.what("access token"), Detail: "valid until " + order.Expires.Format(time.DateOnly)}
+	s.apply(ctx, change, func() error {
+		before := s.held
+		s.held.Orders = append(slices.Clone(before.Orders), order)
+		if wish.Rotate {
+			s.held.RotateThrough = order.After
+		}
+		if err := s.save(ctx); err != nil {
+			s.held = before
+			return err
+		}
+		issued, err := s.host.IssueAccessToken(ctx, s.repo, order)
+		if step.WasRefused(err) {
+			s.held = before
+		}
+		if err != nil {
+			return err
+		}
+		// The value is shown only once, so a cancellation must not lose it.
+		ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
+		defer cancel()
+		if err := wish.Store.Save(ctx, issued); err != nil {
+			return err
+		}
+		current, s.held.Orders, s.held.Tokens = issued, before.Orders, append(s.held.Tokens, issued.ID)
+		return nil
+	})
+	if s.dry() && (wish.Rotate || s.held.RotateThrough != 0) {
+		s.revokeThrough(ctx, order.After, "rotated")
+	}
+	return current
+}
+
+// revokeThrough reports whether all of Pawl's tokens up to that id are now revoked.
+func (s *tokenSync) revokeThrough(ctx context.Context, last int64, why string) bool {
+	s.held.Tokens = slices.DeleteFunc(s.held.Tokens, func(id int64) bool { return id <= last && s.revoke(ctx, id, why) })
+	return !slices.ContainsFunc(s.held.Tokens, func(id int64) bool { return id <= last })
+}
+
+func (s *tokenSync) revoke(ctx context.Context, id int64, why string) bool {
+	change := step.Change{Action: step.Delete, What: s.what(fmt.Sprintf("access token %d", id)), Detail: why}
+	if !s.apply(ctx, change, func() error { return s.host.RevokeAccessToken(ctx, s.repo, id) }) {
+		return false
+	}
+	s.working = slices.DeleteFunc(s.working, func(token HostedToken) bool { return token.ID == id })
+	return true
+}

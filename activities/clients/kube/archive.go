@@ -1,0 +1,287 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Archive is where the teardown of one object puts what exists nowhere else, for a namesake to take back.
+type Archive struct {
+	Client    *Client
+	Namespace string
+	Step      step.Input
+}
+
+// Archive returns that of the record's object.
+func (r Record) Archive() Archive { return Archive(r) }
+
+func (a Archive) all() Archives { return Archives{Client: a.Client, Namespace: a.Namespace} }
+
+// Stow moves each of the named Secrets that the owner has to the archive.
+func (a Archive) Stow(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
+	return a.stow(ctx, secrets, false)
+}
+
+// StowCredentials is Stow for what a namesake gets only within an hour, or by `pawl restore`.
+// The ServiceAccount of a token stays, with no rights: the token works again only while that has its UID.
+func (a Archive) StowCredentials(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
+	return a.stow(ctx, secrets, true)
+}
+
+// Copy is Stow that leaves the Secrets where they are.
+func (a Archive) Copy(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
+	for _, named := range secrets {
+		if _, err := a.keep(ctx, named, false); err != nil {
+			return step.Result{}, err
+		}
+	}
+	return step.Result{}, nil
+}
+
+func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredential bool) (total step.Result, _ error) {
+	for _, named := range secrets {
+		live, err := a.keep(ctx, named, isCredential)
+		if err != nil {
+			return total, err
+		}
+		if live == nil || object.Deleting(live) {
+			continue
+		}
+		if Writes(ctx, a.Step) {
+			if err := a.Client.deleteSecret(ctx, live); err != nil {
+				return total, err
+			}
+		}
+		total.Add(step.Changed(step.Delete, secretRef(live).String(), "kept in the archive"))
+		if account, isToken := accountOf(live); isToken {
+			total.Add(step.Changed(step.Update, account.String(), "kept for the archived token"))
+		}
+	}
+	return total, nil
+}
+
+// keep copies a Secret to the archive and returns it, or returns nil if the owner has none of that name.
+func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bool) (*corev1.Secret, error) {
+	ref, live := secretRef(named), &corev1.Secret{}
+	if found, err := a.Client.Get(ctx, ref, live); !found {
+		return nil, err
+	}
+	// Whoever made it, a token of the owner's ServiceAccount ends with the teardown.
+	if object.OwnerOf(live) != a.Step.Target.ID() {
+		if account, err := a.ownAccount(ctx, live); account == nil {
+			return nil, err
+		}
+	}
+	if !Writes(ctx, a.Step) {
+		return live, nil
+	}
+	entry, err := a.edit(ctx, func(e *archive.Entry) {
+		list := &e.Secrets
+		if isCredential {
+			list = &e.Credentials
+		}
+		if !slices.Contains(*list, ref) {
+			*list = append(*list, ref)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return live, RetryRaces(func() error {
+		part := a.all().secret(entry.PartName(ref))
+		found, err := a.all().read(ctx, part, entry.Ref)
+		if err != nil {
+			return err
+		}
+		entry.EncodePart(part, live)
+		if err := a.Client.store(ctx, secretRef(part), part, !found); err != nil {
+			return err
+		}
+		_, err = a.markAccount(ctx, live, func(account *corev1.ServiceAccount) { entry.Mark(account) })
+		return err
+	})
+}
+
+// markAccount edits the owner's ServiceAccount for which a Secret holds a token, and reports whether that is still there.
+func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark func(*corev1.ServiceAccount)) (bool, error) {
+	account, err := a.ownAccount(ctx, token)
+	if account == nil {
+		return false, err
+	}
+	mark(account)
+	ref, _ := accountOf(token)
+	return true, a.Client.store(ctx, ref, account, false)
+}
+
+// ownAccount returns the owner's ServiceAccount for which a Secret holds a token, or nil.
+func (a Archive) ownAccount(ctx context.Context, token *corev1.Secret) (*corev1.ServiceAccount, error) {
+	ref, isToken := accountOf(token)
+	if !isToken {
+		return nil, nil
+	}
+	account := &corev1.ServiceAccount{}
+	found, err := a.Client.Get(ctx, ref, account)
+	isSame := string(account.UID) == token.Annotations[corev1.ServiceAccountUIDKey]
+	if !found || !isSame || object.OwnerOf(account) != a.Step.Target.ID() {
+		return nil, err
+	}
+	return account, nil
+}
+
+// TokensOfOthers names the Secrets with a token of a ServiceAccount that Pawl did not make, such as one from before
+// Kubernetes 1.24. It asks the API server's cache, since etcd would have to read every Secret of the namespace.
+func (c *Client) TokensOfOthers(ctx context.Context, account *corev1.ServiceAccount) (tokens []*corev1.Secret, _ error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	err := c.api.List(ctx, &list, &client.ListOptions{Namespace: account.Namespace, Raw: &metav1.ListOptions{
+		ResourceVersion: "0",
+		FieldSelector:   "type=" + string(corev1.SecretTypeServiceAccountToken),
+		LabelSelector:   "!" + v1alpha1.LabelManaged,
+	}})
+	for _, secret := range list.Items {
+		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name {
+			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
+		}
+	}
+	return tokens, sortError(err, "list", object.Ref{Kind: "Secret", Namespace: account.Namespace, Name: "*"})
+}
+
+// accountOf names the ServiceAccount whose token a Secret holds, if it holds one.
+func accountOf(secret *corev1.Secret) (object.Ref, bool) {
+	ref := object.Ref{Kind: "ServiceAccount", Namespace: secret.Namespace, Name: secret.Annotations[corev1.ServiceAccountNameKey]}
+	return ref, secret.Type == corev1.SecretTypeServiceAccountToken && secret.Annotations[corev1.ServiceAccountUIDKey] != ""
+}
+
+// StowCredentialEntry moves an entry of the record to the archive, from where it returns only with the credentials.
+func (a Archive) StowCredentialEntry(ctx context.Context, key string) error {
+	entry := &recordEntry{Record: Record(a), key: key}
+	var err error
+	if entry.seen, err = entry.read(ctx); step.HasReason(err, "Conflict") {
+		return nil // Retain must get past a record that is not Pawl's.
+	}
+	if isUnset(entry.valueIn(entry.seen)) || !Writes(ctx, a.Step) {
+		return err
+	}
+	_, err = a.edit(ctx, func(e *archive.Entry) {
+		if e.CredentialEntries == nil {
+			e.CredentialEntries = map[string]string{}
+		}
+		e.CredentialEntries[key] = entry.valueIn(entry.seen)
+	})
+	if err != nil {
+		return err
+	}
+	// A record with no entry at all would look lost.
+	return entry.Save(ctx, json.RawMessage(unset))
+}
+
+const unset = "null"
+
+func isUnset(entry string) bool { return entry == "" || entry == unset }
+
+// Closing is how a teardown ends its archive.
+type Closing struct {
+	// Policy, if set, takes the place of the one that the manifest names.
+	Policy    v1alpha1.DeletionPolicy
+	Retention time.Duration
+	Record    archive.Record
+}
+
+// Close adds the record and starts the retention, once. Under Delete it leaves only an expired head, which tells a
+// repeated teardown that the record has gone on purpose.
+func (a Archive) Close(ctx context.Context, c Closing) (*archive.Entry, error) {
+	var discarded []object.Ref
+	entry, err := a.edit(ctx, func(e *archive.Entry) {
+		if e.Closed() {
+			return
+		}
+		e.Policy, e.Record, e.ExpiresAt = cmp.Or(c.Policy, e.WrittenPolicy()), c.Record, time.Now().Add(c.Retention)
+		if e.Policy == v1alpha1.DeletionPolicyDelete {
+			discarded = slices.Concat(e.Secrets, e.Credentials)
+			e.Manifest, e.Record, e.Contents, e.ExpiresAt = nil, archive.Record{}, archive.Contents{}, time.Now()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entry, a.all().deleteParts(ctx, entry, discarded)
+}
+
+// Discard deletes the head of an archive that Close has left empty.
+func (a Archive) Discard(ctx context.Context, closed *archive.Entry) error {
+	if closed.Policy != v1alpha1.DeletionPolicyDelete {
+		return nil
+	}
+	return a.Client.deleteSecret(ctx, a.all().secret(archive.HeadName(closed.Ref, closed.Tenant)))
+}
+
+// edit changes the head of the target's archive, which it starts if there is none. It writes only a difference.
+func (a Archive) edit(ctx context.Context, change func(*archive.Entry)) (*archive.Entry, error) {
+	fresh, err := a.all().entryOf(ctx, a.Step.Target)
+	if err != nil {
+		return nil, err
+	}
+	return a.all().editHead(ctx, fresh, change)
+}
+
+// entryOf describes the target as it is now, or as its backup has it.
+func (a Archives) entryOf(ctx context.Context, target step.Target) (*archive.Entry, error) {
+	obj, err := a.Client.GetObject(ctx, target.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if obj != nil && obj.GetUID() == target.UID {
+		return archive.EntryOf(target.Ref, obj)
+	}
+	backup, err := a.Backup(ctx, target.Ref)
+	if backup.Entry == nil || backup.UID != target.UID {
+		return nil, cmp.Or[error](err, step.Superseded())
+	}
+	return backup.Entry, nil
+}
+
+func (a Archives) editHead(ctx context.Context, fresh *archive.Entry, change func(*archive.Entry)) (entry *archive.Entry, _ error) {
+	err := RetryRaces(func() error {
+		h, err := a.head(ctx, fresh.Ref, fresh.Tenant)
+		if err != nil {
+			return err
+		}
+		now := time.Now()
+		if entry = h.Entry; entry == nil || entry.UID != fresh.UID {
+			entry = new(*fresh)
+			entry.DeletedAt, entry.CredentialsUntil = cmp.Or(fresh.DeletedAt, now), now.Add(archive.CredentialsWindow)
+		} else if !entry.Closed() && fresh.Manifest != nil {
+			entry.Manifest = fresh.Manifest
+		}
+		change(entry)
+		next := h.secret.DeepCopy()
+		entry.Encode(next, object.ManagedAsArchive)
+		if equality.Semantic.DeepEqual(next, h.secret) {
+			return nil
+		}
+		return a.Client.store(ctx, secretRef(next), next, next.UID == "")
+	})
+	return entry, err
+}
+
+func (a Archives) deleteParts(ctx context.Context, entry *archive.Entry, secrets []object.Ref) error {
+	for _, ref := range secrets {
+		if err := a.Client.deleteSecret(ctx, a.secret(entry.PartName(ref))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

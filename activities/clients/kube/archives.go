@@ -1,0 +1,143 @@
+package kube
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Archives reads the archives and backups in the system namespace.
+type Archives struct {
+	Client    *Client
+	Namespace string
+}
+
+// Find returns the archive of an object, or nil if it has none or that has expired. The tenant is a Cluster's.
+func (a Archives) Find(ctx context.Context, ref object.Ref, tenant string) (*archive.Entry, error) {
+	h, err := a.head(ctx, ref, tenant)
+	if h.Entry == nil || h.Expired(time.Now()) {
+		return nil, err
+	}
+	return h.Entry, nil
+}
+
+// AwaitsTeardown tells of a missing object whether it went with no teardown. It is then being rescued by
+// `pawl restore`, or got away without its finalizer.
+func (a Archives) AwaitsTeardown(ctx context.Context, ref object.Ref) (bool, error) {
+	backup, err := a.Backup(ctx, ref)
+	return backup.Entry != nil, err
+}
+
+// Holder returns the ID of an object whose archived record holds the outside thing, or "".
+func (a Archives) Holder(ctx context.Context, outsideID string) (string, error) {
+	heads, err := a.list(ctx, "Secret", object.ManagedAsArchive, client.HasLabels{object.HoldsLabel(outsideID)})
+	for _, secret := range heads {
+		if e := archive.Describe(secret); e != nil && !e.Expired(time.Now()) {
+			return e.Ref.ID(), nil
+		}
+	}
+	return "", err
+}
+
+// List describes every backup, or every archive that has not expired. The entries have no manifest and no record.
+func (a Archives) List(ctx context.Context, managedAs string) (entries []*archive.Entry, _ error) {
+	secrets, err := a.list(ctx, "Secret", managedAs)
+	for _, secret := range secrets {
+		if e := archive.Describe(secret); e != nil && !e.Expired(time.Now()) {
+			entries = append(entries, e)
+		}
+	}
+	return entries, err
+}
+
+// Sweep deletes the archives that have expired, and with withAccounts the ServiceAccounts that they kept.
+func (a Archives) Sweep(ctx context.Context, withAccounts bool) (err error) {
+	// A head is written before the rest of its archive. So it is listed last, or the rest could look left over.
+	var accounts []*metav1.PartialObjectMetadata
+	if withAccounts {
+		if accounts, err = a.list(ctx, "ServiceAccount", object.ManagedAsArchive); err != nil {
+			return err
+		}
+	}
+	secrets, err := a.list(ctx, "Secret", object.ManagedAsArchive)
+	if err != nil {
+		return err
+	}
+	for _, obj := range archive.Expired(append(accounts, secrets...), time.Now()) {
+		ref := object.Ref{Kind: obj.Kind, Namespace: obj.Namespace, Name: obj.Name}
+		err := a.Client.api.Delete(ctx, obj, client.Preconditions{ResourceVersion: &obj.ResourceVersion})
+		if err = sortError(err, "delete", ref); err != nil && !step.WasRaced(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a Archives) list(
+	ctx context.Context, kind, managedAs string, options ...client.ListOption,
+) ([]*metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind + "List"))
+	marked := client.MatchingLabels{v1alpha1.LabelManaged: managedAs}
+	options = append([]client.ListOption{client.InNamespace(a.Namespace), marked}, options...)
+	if err := a.Client.api.List(ctx, &list, options...); err != nil {
+		return nil, sortError(err, "list", object.Ref{Kind: kind, Namespace: a.Namespace, Name: "*"})
+	}
+	items := make([]*metav1.PartialObjectMetadata, len(list.Items))
+	for i := range list.Items {
+		items[i] = &list.Items[i]
+		items[i].SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+	}
+	return items, nil
+}
+
+// head is the Secret that holds an archive's Entry.
+type head struct {
+	// Entry is nil if there is no archive.
+	*archive.Entry
+	secret *corev1.Secret
+}
+
+func (a Archives) head(ctx context.Context, ref object.Ref, tenant string) (head, error) {
+	h := head{secret: a.secret(archive.HeadName(ref, tenant))}
+	found, err := a.read(ctx, h.secret, ref)
+	if found {
+		h.Entry = archive.Decode(h.secret)
+	}
+	return h, err
+}
+
+func (a Archives) secret(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.Namespace, Name: name}}
+}
+
+// read fills a Secret of an object's archive or backup, and reports whether it exists.
+func (a Archives) read(ctx context.Context, secret *corev1.Secret, owner object.Ref) (bool, error) {
+	found, err := a.Client.Get(ctx, secretRef(secret), secret)
+	if found && object.OwnerOf(secret) != owner.ID() {
+		return false, step.Permanent("Conflict", "%s exists and is not ours: delete it and run `pawl replay %s`",
+			secretRef(secret), owner.Arguments())
+	}
+	return found, err
+}
+
+func secretRef(secret metav1.Object) object.Ref {
+	return object.Ref{Kind: "Secret", Namespace: secret.GetNamespace(), Name: secret.GetName()}
+}
+
+// deleteSecret spares a Secret that has taken the place of one that was read, in case this attempt is a late one.
+func (c *Client) deleteSecret(ctx context.Context, secret *corev1.Secret) error {
+	var same client.Preconditions
+	if secret.UID != "" {
+		same.UID = &secret.UID
+	}
+	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", secretRef(secret))
+}

@@ -1,0 +1,111 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Backup is the Secret that mirrors an object's manifest and record. With it a lost record is rebuilt, and an object
+// that vanished without a teardown is found.
+type Backup struct {
+	// Entry is nil if there is no backup.
+	*archive.Entry
+
+	client *Client
+	secret *corev1.Secret
+}
+
+// Backup reads the backup of an object.
+func (a Archives) Backup(ctx context.Context, ref object.Ref) (*Backup, error) {
+	b := &Backup{client: a.Client, secret: a.secret(archive.BackupName(ref))}
+	found, err := a.read(ctx, b.secret, ref)
+	if found {
+		b.Entry = archive.Decode(b.secret)
+	}
+	return b, err
+}
+
+// WasRestored reports whether the backup has come back from a backup of the cluster, perhaps ahead of its object.
+func (b *Backup) WasRestored() bool { return archive.WasRestored(b.secret) }
+
+// ID tells this backup from one that takes its place.
+func (b *Backup) ID() string { return string(b.secret.UID) }
+
+// Save writes only a difference, and fails as a race if the backup has changed since it was read.
+func (b *Backup) Save(ctx context.Context, entry *archive.Entry) error {
+	next := b.secret.DeepCopy()
+	entry.EncodeBackup(next, time.Now())
+	if equality.Semantic.DeepEqual(next.Data, b.secret.Data) &&
+		next.Labels[archive.LabelRecorded] == b.secret.Labels[archive.LabelRecorded] &&
+		hasAll(b.secret.Annotations, next.Annotations) && hasAll(b.secret.Labels, next.Labels) {
+		return nil
+	}
+	if err := b.client.store(ctx, secretRef(next), next, next.UID == ""); err != nil {
+		return err
+	}
+	b.Entry, b.secret = entry, next
+	return nil
+}
+
+// Delete removes the backup, if there is one.
+func (b *Backup) Delete(ctx context.Context) error {
+	if b.secret.UID == "" {
+		return nil
+	}
+	return b.client.deleteSecret(ctx, b.secret)
+}
+
+// mirror copies one entry of a record that was just written to the backup. A patch of that key alone cannot undo
+// what a step beside it has mirrored. If there is no backup, the next pass makes one.
+func (r Record) mirror(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
+	if r.Step.DryRun {
+		return nil
+	}
+	labels := map[string]any{archive.LabelRecorded: "true"}
+	for label, entry := range object.HoldsLabels(before) {
+		if entry == key {
+			labels[label] = nil
+		}
+	}
+	for label, entry := range object.HoldsLabels(after) {
+		if entry == key {
+			labels[label] = key
+		}
+	}
+	data := map[string][]byte{archive.RecordKey(key): nil} // In a merge patch, that removes it.
+	if value, exists := after.Data[key]; exists {
+		data[archive.RecordKey(key)] = []byte(value)
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}, "data": data})
+	if err != nil {
+		return err
+	}
+	backup := &metav1.PartialObjectMetadata{}
+	backup.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	backup.Namespace, backup.Name = r.Namespace, archive.BackupName(r.Step.Target.Ref)
+	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	defer cancel()
+	err = r.Client.api.Patch(ctx, backup, client.RawPatch(types.MergePatchType, patch))
+	return sortError(client.IgnoreNotFound(err), "update", secretRef(backup))
+}
+
+// hasAll allows for the marks that other tools add.
+func hasAll(marks, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if marks[key] != value {
+			return false
+		}
+	}
+	return true
+}

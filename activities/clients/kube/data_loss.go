@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// entryLostNamespace holds the UID of a namespace that was deleted with the data in it.
+const entryLostNamespace = "lostNamespace"
+
+// spareKeys names the copy of the keys that returns from the archive to the system namespace. Only an administrator
+// can hand it to a namesake, because a later namespace of the same name may be another team's.
+func (d *Data) spareKeys() *corev1.Secret {
+	name := "pawl-keys." + strings.ReplaceAll(d.owned.Step.Target.ID(), "/", ".")
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.record.Namespace, Name: name}}
+}
+
+// archiveKeys saves the keys if they go with their namespace, and notes the loss of the rest for a namesake.
+func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (step.Result, error) {
+	if d.stateless {
+		return step.Result{}, nil
+	}
+	archive, keys, spare := d.record.Archive(), d.names.KeysSecret(), d.spareKeys()
+	found, err := d.owned.Client.Get(ctx, secretRef(keys), keys)
+	if err != nil {
+		return step.Result{}, err
+	}
+	if !found || object.OwnerOf(keys) != d.owned.Step.Target.ID() || !object.Deleting(namespace) {
+		return archive.Stow(ctx, spare)
+	}
+	ledger := d.record.Entry(entryLostNamespace)
+	if err := ledger.Load(ctx, new(types.UID)); err != nil {
+		return step.Result{}, err
+	}
+	spare.Data = keys.Data
+	return step.Sequence(
+		func() (step.Result, error) { return step.Result{}, ledger.Save(ctx, namespace.UID) },
+		func() (step.Result, error) { return d.owned.ApplyFiles(ctx, spare) },
+		func() (step.Result, error) { return archive.Stow(ctx, spare) },
+		func() (step.Result, error) { return archive.StowCredentials(ctx, keys) },
+	)
+}
+
+// checkLoss keeps the namesake of an object that went with its namespace from starting empty, until a person agrees.
+func (d *Data) checkLoss(ctx context.Context) (step.Result, error) {
+	var lost types.UID
+	ledger := d.record.Entry(entryLostNamespace)
+	if err := ledger.Load(ctx, &lost); lost == "" || err != nil {
+		return step.Result{}, err
+	}
+	cures, err := d.curesOfLoss(ctx)
+	if err != nil {
+		return step.Result{}, err
+	}
+	var result step.Result
+	if len(cures) == 0 {
+		result, err = d.owned.Remove(ctx, d.spareKeys())
+	} else {
+		ref := d.owned.Step.Target.Ref
+		result, err = step.Hold(d.owner, ref, "DataLost", text.Hash(entryLostNamespace, string(lost)),
+			"an earlier %s was deleted together with its namespace. To go on with its data, %s, "+
+				"and set spec.creationPolicy to Adopt. Otherwise this one starts without that data, and with "+
+				"the earlier keys if Secret %s exists", ref, strings.Join(cures, ", "), d.names.KeysSecret().Name)
+	}
+	if err != nil {
+		return result, err
+	}
+	return result, ledger.Save(ctx, types.UID(""))
+}
+
+// curesOfLoss says how to bring back each part of the data that is still missing.
+func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
+	keys, volume := d.names.KeysSecret(), d.names.Volume(nil)
+	found, err := d.owned.Client.Get(ctx, secretRef(keys), keys)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		spare := secretRef(d.spareKeys())
+		cures = append(cures, "have an administrator copy "+spare.String()+" to "+secretRef(keys).String())
+	}
+	claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: volume.Namespace, Name: volume.Name}
+	if found, err = d.owned.Client.Get(ctx, claim, volume); !found && d.hasVolume {
+		cures = append(cures, "create "+claim.String()+" on the old volume")
+	}
+	return cures, err
+}
+
+// AdviceOnHold returns what the status of a deleted object that is on hold adds if its namespace is being deleted too.
+func (d *Data) AdviceOnHold(ctx context.Context) (string, error) {
+	namespace, err := d.Namespace(ctx)
+	if !object.Deleting(namespace) {
+		return "", err
+	}
+	return ". Its namespace is being deleted, so `pawl restore` works only once that has gone and you have created it " +
+		"again. Until you go ahead, the finalizer " + v1alpha1.FinalizerData + " keeps its keys and volume claims. " +
+		"Before you do, set persistentVolumeReclaimPolicy to Retain on their PersistentVolumes: " +
+		"see \"A deleted namespace\" in docs/synapse.md", nil
+}

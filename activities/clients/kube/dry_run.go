@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// tryWrite is write for a dry run.
+func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (_ step.Result, err error) {
+	ref, before, after := object.RefOf(obj), &unstructured.Unstructured{}, obj
+	if action == step.Create {
+		after = obj.DeepCopy() // The API server's defaults would only lengthen it.
+	} else if _, before, err = o.look(ctx, obj); before == nil {
+		return step.Result{}, err
+	}
+	if Writes(ctx, o.Step) {
+		if err := o.Client.store(ctx, ref, obj, action == step.Create); err != nil {
+			return step.Result{}, err
+		}
+	}
+	change := step.Change{Action: action, What: ref.String(), Detail: detail}
+	change.Before, change.After = plan.Objects(before.Object, after.Object)
+	return step.Result{Changes: []step.Change{change}}, nil
+}
+
+// TryApply is Apply that changes nothing, and returns the whole object as it would be.
+func (a *Actor) TryApply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
+	tried, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager, metav1.DryRunAll))
+	return tried, a.sort(err, "write", r.ref(namespace, name))
+}
+
+// TryDelete returns the API server's objection to Delete, and changes nothing.
+func (a *Actor) TryDelete(ctx context.Context, r Resource, namespace, name string) error {
+	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(context.WithValue(ctx, dryDeleteKey{}, true), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	return a.sort(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
+}
+
+// inSketch returns an object, which may be nil, and true if the plan knows better than the API server.
+func inSketch(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
+	s := SketchIn(ctx)
+	entry, known := s.find(place{r.Kind.GroupKind(), namespace, name})
+	return entry.obj, known || s.CreatesNamespace(namespace)
+}
+
+func metadataOf(obj *unstructured.Unstructured) (*metav1.PartialObjectMetadata, error) {
+	if obj == nil {
+		return nil, nil
+	}
+	metadata := &metav1.PartialObjectMetadata{}
+	return metadata, fill(metadata, obj)
+}
+
+// visitSketched is Visit through a Sketch, whose objects come last.
+func (a *Actor) visitSketched(ctx context.Context, q Query, visit func(metav1.Object)) (version string, err error) {
+	s := SketchIn(ctx)
+	if !s.CreatesNamespace(q.Namespace) {
+		version, err = a.Visit(WithSketch(ctx, nil), q, func(live metav1.Object) {
+			if !s.replaces(q.Kind.GroupKind(), live) {
+				visit(live)
+			}
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	selector, err := labels.Parse(q.Selector)
+	if err != nil {
+		return "", err
+	}
+	for _, obj := range s.list(q.Kind.GroupKind(), q.Namespace, selector) {
+		var listed metav1.Object = obj
+		if !q.Whole {
+			if listed, err = metadataOf(obj); err != nil {
+				return "", err
+			}
+		}
+		visit(listed)
+	}
+	return version, nil
+}

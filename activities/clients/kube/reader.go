@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const (
+	// For this long, the steps of a pass share the read with which it began. That is no staler than a
+	// controller's cache may be, and spares the API server most of the reads of a quick pass.
+	sharedFor   = 2 * time.Second
+	sharedReads = 256
+)
+
+// Reader is the one way in which a step gets its object, so that a preview can hand it one that was never applied.
+// The step must not change what it gets.
+type Reader interface {
+	Read(ctx context.Context, target step.Target) (v1alpha1.Object, error)
+}
+
+// ReadAs is Read for a step that knows its kind.
+func ReadAs[T v1alpha1.Object](ctx context.Context, reader Reader, target step.Target) (T, error) {
+	obj, err := reader.Read(ctx, target)
+	typed, ok := obj.(T)
+	if err == nil && !ok {
+		err = step.Permanent("InternalError", "%s was handed to a step for another kind", target)
+	}
+	return typed, err
+}
+
+// LiveReader reads the object from the API server.
+type LiveReader struct {
+	client           *Client
+	archives         Archives
+	protectByDefault bool
+	shared           *cache.LRUExpireCache
+}
+
+// NewLiveReader returns a reader that obeys the settings.
+func NewLiveReader(client *Client, s settings.Settings) *LiveReader {
+	return &LiveReader{
+		client: client, archives: Archives{Client: client, Namespace: s.SystemNamespace},
+		protectByDefault: s.ProtectByDefault, shared: cache.NewLRUExpireCache(sharedReads),
+	}
+}
+
+// Share offers an object that was just read to the steps that follow. A teardown's steps always read afresh.
+func (r *LiveReader) Share(target step.Target, obj v1alpha1.Object) {
+	if !object.Deleting(obj) {
+		r.shared.Add(target, obj, sharedFor)
+	}
+}
+
+// Read fails as superseded if the object is no longer the target, or was put on hold since the pass began.
+func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Object, error) {
+	if obj, ok := r.shared.Get(target); ok {
+		return obj.(v1alpha1.Object), nil
+	}
+	obj, err := r.client.GetObject(ctx, target.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if target.Vanished {
+		return r.readVanished(ctx, target, obj)
+	}
+	if obj == nil || !target.Is(obj) || object.Released(obj) {
+		return nil, step.Superseded()
+	}
+	hold, _ := object.HoldOn(obj, target.Ref, r.protectByDefault)
+	if hold != "" && (!target.Serving || !hold.StopsOnlyTeardown()) {
+		return nil, step.Superseded()
+	}
+	return obj, nil
+}
+
+// readVanished returns the object as its backup has it, and as if it were being deleted, until a namesake takes its place.
+func (r *LiveReader) readVanished(ctx context.Context, target step.Target, namesake v1alpha1.Object) (v1alpha1.Object, error) {
+	backup, err := r.archives.Backup(ctx, target.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if backup.Entry == nil || backup.UID != target.UID || namesake != nil && archive.TenantOf(namesake) == backup.Tenant {
+		return nil, step.Superseded()
+	}
+	obj, err := backup.Object()
+	if err == nil {
+		obj.SetDeletionTimestamp(new(metav1.Now()))
+		obj.SetFinalizers([]string{v1alpha1.Finalizer})
+	}
+	return obj, err
+}

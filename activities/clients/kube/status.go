@@ -1,0 +1,114 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// partField is where a run reports that does only a part of an object's work. Its events tell only of its changes:
+// the run of the whole repeats its outcome.
+const partField = "replication"
+
+// Report writes the status that follows from a report, and the event that tells of it.
+// It writes nothing if the status already says so, and keeps the fields that others own.
+func (c *Client) Report(ctx context.Context, report status.Report) error {
+	return RetryRaces(func() error { return c.report(ctx, report) })
+}
+
+func (c *Client) report(ctx context.Context, report status.Report) error {
+	target := report.Target
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Parent().Kind))
+	found, err := c.Get(ctx, target.Ref, obj)
+	if err != nil || !found && target.UID == "" {
+		return err
+	}
+	if target.UID == "" {
+		// The pass failed before it knew which version it was for.
+		report.Target.UID, report.Target.Generation = obj.GetUID(), obj.GetGeneration()
+	}
+	if !found || !report.Target.Is(obj) {
+		return step.Superseded()
+	}
+	c.Warn(ctx, obj, report.Warnings)
+	stored, _ := obj.Object["status"].(map[string]any)
+	own, isPart := stored, target.Ref != target.Parent()
+	if isPart {
+		own, _ = stored[partField].(map[string]any)
+	}
+	var before v1alpha1.RunStatus
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own, &before); err != nil {
+		return err
+	}
+	after := status.Apply(before, report, time.Now())
+	var replaced, replacement any = before, after
+	if isPart {
+		replaced, replacement = nil, map[string]any{partField: after}
+	}
+	next, err := mergeStatus(stored, replaced, replacement, report.Fields)
+	if err != nil || equality.Semantic.DeepEqual(stored, next) {
+		return err
+	}
+	obj.Object["status"] = next
+	if err := c.api.Status().Update(ctx, obj); apierrors.IsInvalid(err) {
+		// A rule of the CRD protects what another writer has put there since the steps looked. The next pass sees it.
+		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
+	} else if err != nil {
+		return sortError(err, "write the status of", target.Ref)
+	}
+	if event, ok := status.EventFor(before, after, report.Outcome); ok && (!isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)) {
+		c.Emit(ctx, obj, event)
+	}
+	return nil
+}
+
+// mergeStatus returns stored with after in place of before, and with the steps' fields set or removed.
+func mergeStatus(stored map[string]any, before, after any, fields map[string]any) (map[string]any, error) {
+	var layers [3]map[string]any
+	for i, value := range []any{before, after, fields} {
+		encoded, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		// This decoder gives numbers the types that they have in stored.
+		if err := utiljson.Unmarshal(encoded, &layers[i]); err != nil {
+			return nil, err
+		}
+	}
+	next := map[string]any{}
+	maps.Copy(next, stored)
+	for field := range layers[0] {
+		delete(next, field)
+	}
+	maps.Copy(next, layers[1])
+	maps.Copy(next, layers[2])
+	maps.DeleteFunc(next, func(_ string, value any) bool { return value == nil || value == "" })
+	return next, nil
+}
+
+// PatchStatus merges fields into the status of one of Pawl's objects. It is for what must not pass through a history.
+func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "status": fields})
+	if err != nil {
+		return err
+	}
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
+	obj.SetNamespace(target.Namespace)
+	obj.SetName(target.Name)
+	return sortError(c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)), "write the status of", target.Ref)
+}

@@ -1,0 +1,68 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Request is one for a path below a connection's URL.
+type Request struct {
+	Method string
+	// Path is escaped.
+	Path           string
+	Query, Headers map[string]string
+	// Body is sent as JSON, unless it is nil.
+	Body any
+	// Confidential is set if the request or its reply may hold a secret. No error then repeats the reply.
+	Confidential bool
+}
+
+// Target returns the path with its query.
+func (r Request) Target() string {
+	query := url.Values{}
+	for name, value := range r.Query {
+		query.Set(name, value)
+	}
+	return strings.TrimSuffix(r.Path+"?"+query.Encode(), "?")
+}
+
+func (r Request) String() string { return r.Method + " " + r.Target() }
+
+// build refuses whatever could lead anywhere but below the connection's URL.
+func (r Request) build(c Connection) (*http.Request, error) {
+	decoded, err := url.PathUnescape(r.Path)
+	leaves := slices.ContainsFunc(strings.Split(decoded, "/"), func(segment string) bool { return segment == "." || segment == ".." })
+	if err != nil || leaves || !strings.HasPrefix(r.Path, "/") || strings.ContainsAny(r.Path, "?#\\ ") {
+		return nil, step.Refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and spaces, and give a query under query", r.Path, c.Secret)
+	}
+	var body []byte
+	if r.Body != nil {
+		if body, err = json.Marshal(r.Body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequest(r.Method, c.URL+r.Target(), bytes.NewReader(body)) //nolint:noctx // Each attempt gives it one.
+	if err != nil {
+		return nil, step.Refusal("InvalidSpec", "%.200q cannot be part of a URL", r.Path)
+	}
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", "pawl")
+	if r.Body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	for name, value := range r.Headers {
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return nil, step.Refusal("InvalidSpec", "the header %s would hold a line break or another control character", name)
+		}
+		request.Header.Set(name, value)
+	}
+	return request, nil
+}

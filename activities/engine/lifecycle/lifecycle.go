@@ -1,0 +1,58 @@
+// Package lifecycle holds the activities of the run loop itself, which are the same for every kind.
+package lifecycle
+
+import (
+	"context"
+	"sync"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube     *kube.Client
+	Reader   *kube.LiveReader
+	Settings settings.Settings
+
+	counting sync.Mutex
+}
+
+// ReportStatus writes the object's status and event, unless its group is off, which takes the right to.
+func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (step.Result, error) {
+	switch {
+	case !a.Settings.Serves(report.Target.Kind):
+	case !report.Target.Vanished:
+		return step.Result{}, a.Kube.Report(ctx, report)
+	case report.Outcome.State != run.Working:
+		a.warnOfVanished(ctx, report, report.Outcome.Reason, "not all of its access has ended yet: "+report.Outcome.Message)
+	}
+	return step.Result{}, nil
+}
+
+// StoreCancellation keeps a cancellation that was asked for in Temporal on the object, as `pawl cancel` does.
+// A newer spec or a deletion outranks it.
+func (a *Activities) StoreCancellation(ctx context.Context, in step.Input) (step.Result, error) {
+	if !a.Settings.Serves(in.Target.Kind) {
+		return step.Result{}, nil
+	}
+	return step.Result{}, kube.RetryRaces(func() error {
+		obj, err := a.Kube.GetObject(ctx, in.Target.Ref)
+		if obj == nil || in.DryRun || (in.Target.UID != "" && !in.Target.Is(obj)) {
+			return err
+		}
+		return a.Kube.EditMetadata(ctx, in.Target.Ref, obj, func() { object.Cancel(obj) })
+	})
+}
+
+func (a *Activities) archives() kube.Archives {
+	return kube.Archives{Client: a.Kube, Namespace: a.Settings.SystemNamespace}
+}
+
+func (a *Activities) record(target step.Target) kube.Record {
+	return kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: step.Input{Target: target}}
+}

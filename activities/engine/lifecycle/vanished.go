@@ -1,0 +1,95 @@
+package lifecycle
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// hasVanished reports whether the backup is that of an object which went without a teardown, and has no successor.
+func (b *beginning) hasVanished() bool {
+	switch {
+	case b.backup.Entry == nil:
+		return false
+	case b.obj == nil:
+		return !b.backup.WasRestored()
+	}
+	return b.backup.Tenant != archive.TenantOf(b.obj)
+}
+
+func (b *beginning) noteVanishing(ctx context.Context, in step.Input) error {
+	record := b.record(in.Target)
+	entries, err := record.Entries(ctx)
+	if _, noted := archive.VanishingIn(entries); noted || len(entries) == 0 || in.DryRun {
+		return err
+	}
+	note := archive.Vanishing{Tenant: b.backup.Tenant, NoticedAt: time.Now().UTC().Truncate(time.Second)}
+	return record.Entry(archive.EntryVanished).Save(ctx, note)
+}
+
+// inherit returns the content of the record. If a namesake that vanished has left that, it now becomes the object's.
+// For a Cluster in another Tenant it is deleted instead, and the namesake's archive keeps a copy.
+func (b *beginning) inherit(ctx context.Context, record kube.Record) (archive.Record, error) {
+	content, err := record.Content(ctx)
+	switch note, noted := archive.VanishingIn(content.Entries); {
+	case !noted:
+		return content, err
+	case note.Tenant != archive.TenantOf(b.obj):
+		err = record.Delete(ctx)
+	default:
+		err = record.Remove(ctx, archive.EntryVanished)
+	}
+	if err != nil {
+		return archive.Record{}, err
+	}
+	// Both writes have reached the backup too.
+	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {
+		return archive.Record{}, err
+	}
+	return record.Content(ctx)
+}
+
+// releaseVanished archives an object that got away without a teardown. Its record stays, since all but its access is
+// still there.
+func (a *Activities) releaseVanished(ctx context.Context, report status.Report, closing kube.Closing) error {
+	record := a.record(report.Target)
+	closing.Policy = v1alpha1.DeletionPolicyRetain
+	if _, err := record.Archive().Close(ctx, closing); err != nil {
+		return err
+	}
+	state := "all that was made for it is left as it is"
+	if len(report.Changes) > 0 {
+		state = "Pawl has " + strings.Join(report.Changes, ", ") + ", and has left all else as it is"
+	}
+	a.warnOfVanished(ctx, report, "Vanished", object.HowToReturn(report.Target.Ref)+". For now, "+state)
+	backup, err := a.archives().Backup(ctx, report.Target.Ref)
+	if err != nil {
+		return err
+	}
+	namesake, err := a.Kube.GetObject(ctx, report.Target.Ref)
+	if err == nil {
+		err = backup.Delete(ctx)
+	}
+	if err == nil && namesake != nil {
+		return step.Superseded()
+	}
+	return err
+}
+
+func (a *Activities) warnOfVanished(ctx context.Context, report status.Report, reason, state string) {
+	target := report.Target
+	message := target.Parent().String() + " vanished without a teardown: " + state
+	slog.WarnContext(ctx, message, "object", target.ID())
+	obj, err := (&archive.Entry{Ref: target.Ref, UID: target.UID}).Object()
+	if err == nil {
+		a.Kube.Warn(ctx, obj, append(report.Warnings, step.Warning{Reason: reason, Message: message}))
+	}
+}

@@ -1,0 +1,67 @@
+package preview
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube     *kube.Client
+	Settings settings.Settings
+
+	// Walk is workflows.Activities.Walk. That package imports this one.
+	Walk func(target step.Target, teardown bool, visitor Visitor) (sum step.Result, done bool)
+
+	Extensions []Extension
+	// Unwalked names the kinds whose workflows are not walked, because an extension speaks for them.
+	Unwalked []string
+	// Serial names the kinds whose objects must be walked one at a time.
+	Serial []string
+}
+
+// MakePlan returns the sealed plan for a sealed plan.Request as its output.
+func (a *Activities) MakePlan(ctx context.Context, sealed []byte) (step.Result, error) {
+	key, err := Key(ctx, a.Kube, a.Settings.SystemNamespace)
+	if err != nil {
+		return step.Result{}, err
+	}
+	request, err := key.OpenRequest(sealed)
+	if err != nil {
+		return step.Result{}, step.Permanent("InvalidRequest", "the worker cannot read the request: %v", err)
+	}
+	planned, err := a.newPlanner().plan(ctx, request)
+	if err != nil {
+		return step.Result{}, err
+	}
+	answer, err := key.SealAnswer(planned, sealed)
+	if err != nil {
+		return step.Result{}, step.Permanent("TooLarge", "the plan cannot be sent: %v", err)
+	}
+	return step.Result{Output: answer}, nil
+}
+
+// Key reads the one that seals plans. The right to read it is the right to plan.
+func Key(ctx context.Context, client *kube.Client, systemNamespace string) (plan.Key, error) {
+	var secret corev1.Secret
+	ref := object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: plan.KeySecret}
+	found, err := client.Get(ctx, ref, &secret)
+	if err != nil {
+		return plan.Key{}, err
+	}
+	if !found {
+		return plan.Key{}, step.Permanent("NotInstalled", "%s does not exist: run `pawl install`, or set --system-namespace", ref)
+	}
+	key, err := plan.ParseKey(secret.Data[plan.KeyField])
+	if err != nil {
+		return key, step.Permanent("NotInstalled", "%s %v", ref, err)
+	}
+	return key, nil
+}

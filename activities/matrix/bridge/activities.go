@@ -1,0 +1,91 @@
+// Package bridge holds the steps of the workflow that all kinds of bridge share.
+package bridge
+
+import (
+	"context"
+
+	"pawl.dev/pawl/activities/clients/homeserver"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/bridge"
+	"pawl.dev/pawl/internal/matrix/synapse"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube     *kube.Client
+	Reader   kube.Reader
+	Matrix   *homeserver.Client
+	Settings settings.Settings
+}
+
+// Outline is what the workflow needs in order to choose and name its steps.
+type Outline struct {
+	Synapse   string `json:"synapse"`
+	HasVolume bool   `json:"hasVolume,omitempty"`
+	// DeleteData is set if a teardown takes the keys and the volume too. It always is for a kind that keeps no data.
+	DeleteData bool `json:"deleteData,omitempty"`
+	// GuardsData is always set. The histories from before the data had a finalizer lack it.
+	GuardsData bool `json:"guardsData,omitempty"`
+	// Ownerless is set for a Heisenbridge whose spec names no owner.
+	Ownerless bool `json:"ownerless,omitempty"`
+}
+
+// subject is what every step starts from.
+type subject struct {
+	*Activities
+	bridge.Bridge
+	in     step.Input
+	record kube.Record
+	data   *kube.Data
+	// owned makes what can be made again, and kept what holds data.
+	owned, kept kube.Owned
+}
+
+// with runs a step on the bridge that it is for.
+func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (step.Result, error)) (step.Result, error) {
+	obj, err := kube.ReadAs[v1alpha1.Appservice](ctx, a.Reader, in.Target)
+	if err != nil {
+		return step.Result{}, err
+	}
+	b := subject{Activities: a, Bridge: bridge.Of(obj), in: in, owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}}
+	b.record = kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
+	b.data = b.record.DataOf(obj, a.Settings.ProtectByDefault)
+	b.kept = b.owned
+	b.owned.Former = b.Former
+	if b.Data != nil {
+		b.kept = kube.Owned{Client: a.Kube, Step: in, Adopt: b.Data.CreationPolicy == v1alpha1.CreationPolicyAdopt}
+	}
+	return do(b)
+}
+
+// OutlineBridge returns an Outline of what the spec asks for.
+func (a *Activities) OutlineBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return step.Result{Output: Outline{
+			Synapse: b.Spec.Synapse.Name, HasVolume: b.HasVolume, DeleteData: b.Data == nil || b.Data.DeletionPolicy == v1alpha1.DeletionPolicyDelete,
+			GuardsData: true, Ownerless: b.Ownerless,
+		}}, nil
+	})
+}
+
+// homeserver returns the bridge's Synapse, or nil, and its record. The record knows of a restart before the status does.
+func (b subject) homeserver(ctx context.Context) (*v1alpha1.Synapse, *synapse.Rollout, error) {
+	obj, err := b.Kube.GetObject(ctx, b.SynapseRef())
+	if obj == nil {
+		return nil, nil, err
+	}
+	var rollout synapse.Rollout
+	record := kube.Record{Client: b.Kube, Namespace: b.Settings.SystemNamespace, Step: step.Input{Target: step.Target{Ref: b.SynapseRef()}}}
+	return obj.(*v1alpha1.Synapse), &rollout, record.Entry(synapse.RecordEntry).Load(ctx, &rollout)
+}
+
+// waitFor returns the result of a step that waits for the Synapse's workflow.
+func waitFor(s *v1alpha1.Synapse, message string) step.Result {
+	if trouble := bridge.TroubleOf(s); trouble != "" {
+		message += ". It shows " + trouble + ": see `kubectl get synapse/" + s.Name + " -n " + s.Namespace + "`"
+	}
+	return step.Result{Waiting: &step.Wait{Reason: "WaitingForSynapse", Message: message}}
+}

@@ -1,0 +1,126 @@
+package bridge
+
+import (
+	"context"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/bridge"
+)
+
+// The keys of a bridge's record. Each says that the thing was made, so that its loss is noticed.
+const (
+	entryKeys   = "keys"
+	entryVolume = "volume"
+)
+
+// GuardBridgeData keeps the keys and the volume from going before the bridge does.
+func (a *Activities) GuardBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Guard(ctx) })
+}
+
+// EnsureBridgeKeys checks the config, and generates the tokens and whatever other keys that needs.
+func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		sources, err := b.sources(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		var volume corev1.PersistentVolumeClaim
+		claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: b.Ref.Namespace, Name: b.Names.Volume(nil).Name}
+		if _, err := b.Kube.Get(ctx, claim, &volume); err != nil {
+			return step.Result{}, err
+		}
+		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
+			// The keys come before the volume, so one that was retained proves that there were keys.
+			made = made || object.OwnerOf(&volume) == b.Ref.ID()
+			return b.kept.KeepWorkloadKeys(ctx, b.Names, b.DefaultImage, made, func(keys keyring.Keys) error {
+				bridge.Rotate(keys, b.Rotation)
+				sources.Keys = keys
+				_, err := b.Render(sources)
+				return err
+			})
+		})
+	})
+}
+
+// EnsureBridgeVolume creates the PersistentVolumeClaim.
+func (a *Activities) EnsureBridgeVolume(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return b.once(ctx, entryVolume, func(made bool) (step.Result, error) {
+			return b.kept.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made || b.Names.Claim != "")
+		})
+	})
+}
+
+// once tells keep whether it has succeeded before.
+func (b subject) once(ctx context.Context, entry string, keep func(made bool) (step.Result, error)) (step.Result, error) {
+	ledger := b.record.Entry(entry)
+	var made bool
+	if err := ledger.Load(ctx, &made); err != nil {
+		return step.Result{}, err
+	}
+	result, err := keep(made)
+	if step.HasReason(err, "DataLost") {
+		return result, step.WithWayOut(err, "To start afresh instead, delete the bridge and any volume of its, and apply it again")
+	}
+	if err == nil && !made {
+		err = ledger.Save(ctx, true)
+	}
+	return result, err
+}
+
+// OfferBridge creates the Service, and the registration for the Synapse's workflow to take.
+// There is no pod yet: a bridge exits if Synapse does not know its token.
+func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		rendered, err := b.render(ctx, bridge.Homeserver{})
+		if err != nil {
+			return step.Result{}, err
+		}
+		result, err := step.Sequence(
+			// A Service that is there keeps its port until Synapse has taken the registration that names a new one.
+			func() (step.Result, error) { return b.owned.Keep(ctx, b.Service(), false) },
+			func() (step.Result, error) { return b.owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
+		)
+		if err == nil {
+			result.Status = map[string]any{"registration": bridge.HashOf(rendered.Offer), "url": b.URL()}
+		}
+		return result, err
+	})
+}
+
+func (b subject) sources(ctx context.Context) (sources bridge.Sources, err error) {
+	if _, err = b.Synapse.Resolve(b.Ref.Namespace); err != nil {
+		return sources, err
+	}
+	if sources.ConfigMap, err = b.Kube.ReadInput(ctx, b.Ref.Namespace, b.ConfigMap); err != nil {
+		return sources, err
+	}
+	sources.Secret, err = b.Kube.ReadInput(ctx, b.Ref.Namespace, b.Secret)
+	return sources, err
+}
+
+func (b subject) render(ctx context.Context, homeserver bridge.Homeserver) (bridge.Rendered, error) {
+	sources, err := b.sources(ctx)
+	if err != nil {
+		return bridge.Rendered{}, err
+	}
+	stored, err := b.kept.Keys(ctx, b.Names.KeysSecret())
+	if err != nil {
+		return bridge.Rendered{}, err
+	}
+	if sources.PinnedImage, err = b.kept.PinnedImage(ctx, b.Names, b.DefaultImage); err != nil {
+		return bridge.Rendered{}, err
+	}
+	sources.Keys, sources.Homeserver = maps.Clone(stored), homeserver
+	rendered, err := b.Render(sources)
+	if err == nil && !maps.Equal(sources.Keys, stored) && !b.in.DryRun {
+		err = step.Superseded() // The keys or the config have changed since the step that stores them.
+	}
+	return rendered, err
+}

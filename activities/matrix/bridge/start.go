@@ -1,0 +1,161 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/matrix/bridge"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+// onceRegistered runs a step only if the Synapse has confirmed the very registration that the step is given.
+// Every step that follows the handshake goes through here, as the user's files may change between two of them.
+func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(subject, bridge.Rendered) (step.Result, error)) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		s, rollout, err := b.homeserver(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		var homeserver bridge.Homeserver
+		if s != nil && rollout.Good != nil {
+			homeserver = bridge.Homeserver{ServerName: rollout.Good.Base.ServerName, Platform: workload.PlatformOf(s, a.Settings)}
+		}
+		rendered, err := b.render(ctx, homeserver)
+		switch {
+		case err != nil:
+			return step.Result{}, err
+		case !kube.Writes(ctx, in):
+			return do(b, rendered)
+		case s == nil || object.Released(s):
+			return waitFor(nil, b.SynapseRef().String()+" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
+		}
+		standing := rollout.Standing(b.Key())
+		switch {
+		case standing.Registration != bridge.HashOf(rendered.Offer), standing.State == v1alpha1.RegistrationRegistering:
+			return waitFor(s, "the registration is prepared, and "+b.SynapseRef().String()+" has not loaded it yet"), nil
+		case standing.State == v1alpha1.RegistrationRefused:
+			return step.Result{}, step.Permanent("RegistrationRefused", "%s", standing.Message)
+		}
+		return do(b, rendered)
+	})
+}
+
+// AwaitBridgeRegistration waits until Synapse has restarted with the registration, and has accepted its token.
+func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(_ subject, rendered bridge.Rendered) (step.Result, error) {
+		return step.Result{Status: map[string]any{"botUserID": rendered.BotUserID}}, nil
+	})
+}
+
+// CheckBridgeOwner keeps a Heisenbridge with no owner from running where a stranger could sign up and claim it.
+// One that somebody owns already runs on, since nobody else can claim it any more.
+func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (result step.Result, _ error) {
+		s, _, err := b.homeserver(ctx)
+		switch {
+		case s == nil || err != nil:
+			return result, err
+		case s.Status.HomeserverConfiguration == nil && !in.DryRun:
+			return waitFor(s, b.SynapseRef().String()+" has not said yet whether people can sign up"), nil
+		case !bridge.AllowsSignUp(s):
+			return result, nil
+		}
+		if !in.DryRun {
+			homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
+			var owned bool
+			owned, err = a.Matrix.HasOwner(ctx, homeserver, rendered.BotUserID, rendered.Registration.ASToken)
+			if err == nil && !owned {
+				result, err = b.owned.Stop(ctx, b.Names)
+			}
+		}
+		return result, cmp.Or[error](err, step.Permanent("OwnerRequired", "people can sign up on %s, and a "+
+			"Heisenbridge with no owner belongs to the first user who talks to it: set spec.owner", b.SynapseRef()))
+	})
+}
+
+// StartBridge creates the config, the ServiceAccount and the Deployment.
+func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		if kube.SketchIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
+			plan.StandIn(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
+		}
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
+			func() (step.Result, error) { return b.updateService(ctx) },
+			func() (step.Result, error) { return b.owned.ApplyFiles(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) { return b.owned.StopFormer(ctx) },
+			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
+		)
+	})
+}
+
+// updateService leaves creating it to OfferBridge, so that a preview names that once.
+func (b subject) updateService(ctx context.Context) (step.Result, error) {
+	if watched, err := b.owned.Get(ctx, b.Service()); watched == nil {
+		return step.Result{}, err
+	}
+	return b.owned.Apply(ctx, b.Service())
+}
+
+// AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
+func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		pod, err := b.owned.Rollout(ctx, b.Names, rendered.Process.Revision)
+		result := step.Result{Watched: pod.Watched}
+		if err == nil && !pod.Ready {
+			secrets, err := b.secretsOf(ctx, rendered)
+			if err != nil {
+				return result, err
+			}
+			result.Waiting = &step.Wait{Reason: "WaitingForPod", Message: pod.Describe(secrets)}
+			if pod.Crashing || pod.Refused {
+				result.Waiting.Reason = "BridgeFailing"
+			}
+		}
+		if err != nil || !pod.Ready || b.DefaultImage == "" {
+			return result, err
+		}
+		image := rendered.Process.Image
+		pinned, err := b.kept.PinImage(ctx, b.Names, image)
+		result.Add(pinned)
+		result.Conditions = []step.Condition{workload.UpgradeAvailable(b.Spec.Image, image, b.DefaultImage)}
+		return result, err
+	})
+}
+
+// secretsOf returns what must not be repeated from the bridge's log, with the values that its environment takes from Secrets.
+func (b subject) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]string, error) {
+	secrets := rendered.Secrets
+	for _, variable := range rendered.Process.Env {
+		if variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef == nil {
+			continue
+		}
+		var secret corev1.Secret
+		from := variable.ValueFrom.SecretKeyRef
+		if _, err := b.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: from.Name}, &secret); err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, text.Value(secret.Data[from.Key]))
+	}
+	return secrets, nil
+}
+
+// PingBridge has Synapse call the bridge.
+func (a *Activities) PingBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+		if in.DryRun {
+			return step.Result{}, nil
+		}
+		homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
+		return step.Result{}, a.Matrix.Ping(ctx, homeserver, rendered.Registration.ID, rendered.Registration.ASToken, b.PingUnsupported)
+	})
+}

@@ -1,0 +1,67 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/bridge"
+)
+
+// WithdrawBridge stops the bridge, and takes back the registration that it offered.
+func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.Stop(ctx, b.Names) },
+			func() (step.Result, error) { return b.owned.Remove(ctx, b.OfferSecret(nil)) },
+			func() (step.Result, error) { return step.Result{Status: map[string]any{"registration": nil}}, nil },
+		)
+	})
+}
+
+// AwaitBridgeUnregistration waits until Synapse runs without the registration, unless Synapse itself is going.
+func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		s, rollout, err := b.homeserver(ctx)
+		if s != nil && bridge.IsGoing(s, a.Settings.ProtectByDefault) {
+			return step.Result{}, nil
+		}
+		if s == nil || err != nil || !kube.Writes(ctx, in) || !rollout.Holds(b.Key()) {
+			return step.Result{}, err
+		}
+		return waitFor(s, b.SynapseRef().String()+" has not restarted without the registration yet"), nil
+	})
+}
+
+// RemoveBridgeConfig deletes all that can be made again, once the pod has ended.
+func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return b.owned.AwaitStopped(ctx, b.Names) },
+			func() (step.Result, error) {
+				return b.owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
+			},
+			func() (step.Result, error) {
+				// A namesake goes by what it finds: the user may delete what is retained, in order to start afresh.
+				err := cmp.Or(b.record.Reset(ctx, entryKeys, false), b.record.Reset(ctx, entryVolume, false))
+				return step.Result{}, err
+			},
+		)
+	})
+}
+
+// ReleaseBridgeData takes Pawl's finalizer off the keys and the volume.
+func (a *Activities) ReleaseBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Release(ctx) })
+}
+
+// DeleteBridgeData deletes the volume and the keys. They go or stay together, as the keys may encrypt the data.
+func (a *Activities) DeleteBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(b subject) (step.Result, error) {
+		if b.Data == nil {
+			return b.record.Archive().Stow(ctx, b.Names.KeysSecret()) // This kind has no deletionPolicy to say Delete.
+		}
+		return b.kept.Remove(ctx, b.Names.Volume(nil), b.Names.KeysSecret())
+	})
+}

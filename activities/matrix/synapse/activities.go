@@ -1,0 +1,129 @@
+// Package synapse holds the steps of the Synapse workflow, which is the only writer of a homeserver's config.
+package synapse
+
+import (
+	"context"
+	"encoding/json"
+
+	"pawl.dev/pawl/activities/clients/homeserver"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	Kube     *kube.Client
+	Reader   kube.Reader
+	Matrix   *homeserver.Client
+	Settings settings.Settings
+}
+
+// Outline is what the workflow needs in order to choose and name its steps.
+type Outline struct {
+	NewPostgreSQL bool `json:"newPostgreSQL,omitempty"`
+	// AnyUIDDenied is set where OpenShift's anyuid would be used, if an administrator had allowed it.
+	AnyUIDDenied bool `json:"anyUIDDenied,omitempty"`
+	// Started is set once there is a revision to keep running.
+	Started bool `json:"started,omitempty"`
+	// DeleteData is set if a teardown takes the data too.
+	DeleteData bool `json:"deleteData,omitempty"`
+	// GuardsData is always set. The histories from before the data had a finalizer lack it.
+	GuardsData bool `json:"guardsData,omitempty"`
+	// DeletedBridges is set while bridges that went with an earlier Synapse of this name have yet to come back.
+	DeletedBridges bool `json:"deletedBridges,omitempty"`
+}
+
+// server is what every step starts from.
+type server struct {
+	*Activities
+	*v1alpha1.Synapse
+	in       step.Input
+	names    workload.Names
+	platform workload.Platform
+	// owned makes what can be made again, and kept what holds data.
+	owned, kept kube.Owned
+}
+
+// with runs a step on the Synapse that it is for.
+func (a *Activities) with(ctx context.Context, in step.Input, do func(server) (step.Result, error)) (step.Result, error) {
+	s, err := kube.ReadAs[*v1alpha1.Synapse](ctx, a.Reader, in.Target)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return do(server{
+		Activities: a, Synapse: s, in: in, names: synapse.Names(in.Target.Ref), platform: workload.PlatformOf(s, a.Settings),
+		owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true, Former: workload.FormerOf(in.Target.Ref, s.Spec.CreationPolicy)},
+		kept:  kube.Owned{Client: a.Kube, Step: in, Adopt: s.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt},
+	})
+}
+
+func (s server) record() kube.Record {
+	return kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.in}
+}
+
+func (s server) archives() kube.Archives {
+	return kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
+}
+
+func (s server) data() *kube.Data { return s.record().DataOf(s.Synapse, s.Settings.ProtectByDefault) }
+
+// OutlineSynapse returns an Outline of what the spec asks for.
+func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		var deleted []deletedBridge
+		err = s.record().Entry(entryDeletedBridges).Load(ctx, &deleted)
+		return step.Result{Output: Outline{
+			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift, Started: rollout.Running() != nil,
+			GuardsData: true, DeletedBridges: len(deleted) > 0,
+		}}, err
+	})
+}
+
+// OutlineSynapseTeardown returns an Outline that depends on nothing but the spec, so that nothing can stand in its way.
+func (a *Activities) OutlineSynapseTeardown(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		deletes := s.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete
+		return step.Result{Output: Outline{DeleteData: deletes, GuardsData: true}}, nil
+	})
+}
+
+// recordedRollout is the Rollout in the record.
+type recordedRollout struct {
+	synapse.Rollout
+	ledger step.Ledger
+	saved  []byte
+}
+
+func (s server) loadRollout(ctx context.Context) (*recordedRollout, error) {
+	r := &recordedRollout{ledger: s.record().Entry(synapse.RecordEntry)}
+	err := r.ledger.Load(ctx, &r.Rollout)
+	if err == nil {
+		r.saved, err = json.Marshal(r.Rollout)
+	}
+	return r, err
+}
+
+// save stores what has changed, and returns the status fields that follow from it.
+func (s server) save(ctx context.Context, r *recordedRollout) (step.Result, error) {
+	encoded, err := json.Marshal(r.Rollout)
+	if err == nil && string(encoded) != string(r.saved) {
+		err = r.ledger.Save(ctx, r.Rollout)
+	}
+	if err != nil {
+		return step.Result{}, err
+	}
+	r.saved = encoded
+	status := map[string]any{"bridges": r.Standings(), "revision": nil, "database": nil}
+	if r.Good != nil {
+		status["revision"], status["database"] = r.Good.Meta(s.names).Name, r.Good.Base.Database
+	}
+	return step.Result{Status: status}, nil
+}

@@ -1,0 +1,175 @@
+package synapse
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/readiness"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/appservice"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+// atOnce is the wait of a step that has left work for the next pass.
+const atOnce = 100 * time.Millisecond
+
+// withRunning runs a step on the revision that the Deployment has. A dry run outside a plan has noted none, so it stops here.
+func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(server, *recordedRollout) (step.Result, error)) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		rollout, err := s.loadRollout(ctx)
+		if err != nil || !kube.Writes(ctx, in) {
+			return step.Result{}, err
+		}
+		if rollout.Running() == nil {
+			return step.Result{}, step.Superseded()
+		}
+		return do(s, rollout)
+	})
+}
+
+// AwaitSynapse waits for the running revision's pod. If that fails, the last good revision comes back in the next pass.
+func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
+		running := rollout.Running()
+		pod, err := s.owned.Rollout(ctx, s.names, running.Meta(s.names).Name)
+		if err != nil {
+			return step.Result{}, err
+		}
+		var wait *step.Wait
+		if pod.Ready {
+			rollout.Healthy()
+		} else {
+			files, _, err := s.filesOf(ctx, running)
+			if err != nil {
+				return step.Result{}, err
+			}
+			if files.Secret == nil {
+				pod.Detail = "" // There is no telling what is secret.
+			}
+			wait = judge(&rollout.Rollout, pod.Progress, pod.Describe(files.Secrets()))
+		}
+		return step.Sequence(
+			func() (step.Result, error) { return s.save(ctx, rollout) },
+			func() (step.Result, error) { return step.Result{Watched: pod.Watched, Waiting: wait}, nil },
+			func() (step.Result, error) { return s.noteDatabase(ctx, running.Base.Database) },
+			func() (step.Result, error) { return s.noteImage(ctx, running.Base.Pod.Image) },
+		)
+	})
+}
+
+func judge(rollout *synapse.Rollout, progress readiness.Progress, description string) *step.Wait {
+	wait := &step.Wait{Reason: "WaitingForPod", Message: description}
+	if rollout.HasFailed(progress, time.Now()) {
+		if !progress.Crashing && !progress.Refused && progress.Exits == 0 {
+			description = "it did not get ready in time: " + description
+		}
+		wait = &step.Wait{Reason: "SynapseFailing", Message: description}
+		if rollout.Failed(description) {
+			wait.For = atOnce
+		}
+	}
+	if rollout.Batch != nil && wait.For == 0 {
+		wait.For = batchWait(rollout.Batch, time.Now()).For // What is collected may be the cure.
+	}
+	if rollout.Suspicion != nil {
+		wait.Reason, wait.Message = "RollingBack", "the last good revision is coming back, because the new one failed: "+rollout.Suspicion.Failure
+	}
+	return wait
+}
+
+// noteDatabase marks the volume with where the data is, once Synapse has come up on it.
+func (s server) noteDatabase(ctx context.Context, database string) (step.Result, error) {
+	volume, err := s.volume(ctx)
+	if volume == nil || object.Deleting(volume) || volume.Annotations[v1alpha1.AnnotationDatabase] == database {
+		return step.Result{}, err
+	}
+	marked := &corev1.PersistentVolumeClaim{ObjectMeta: s.names.Meta("")}
+	marked.Annotations = map[string]string{v1alpha1.AnnotationDatabase: database}
+	return s.kept.Apply(ctx, marked)
+}
+
+// noteImage pins the image with which Synapse has come up.
+func (s server) noteImage(ctx context.Context, image string) (step.Result, error) {
+	result, err := s.kept.PinImage(ctx, s.names, image)
+	result.Conditions = []step.Condition{workload.UpgradeAvailable(s.Spec.Image, image, synapse.DefaultImage)}
+	return result, err
+}
+
+// ConfirmSynapseTokens asks the restarted Synapse whether it accepts the new tokens and has dropped the old ones.
+// Only then is the revision good, and its bridges may start.
+func (a *Activities) ConfirmSynapseTokens(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
+		if rollout.Trial == nil {
+			return step.Result{}, nil
+		}
+		before, err := s.tokensOf(ctx, rollout.Good)
+		if err != nil {
+			return step.Result{}, err
+		}
+		after, err := s.tokensOf(ctx, rollout.Trial)
+		if err != nil {
+			return step.Result{}, err
+		}
+		maps.Copy(before, after)
+		if in.DryRun {
+			clear(before) // Synapse has not restarted, so there is nothing to ask it.
+		}
+		for _, token := range slices.Sorted(maps.Keys(before)) {
+			known, err := s.Matrix.Knows(ctx, s.names.URL(synapse.Port), token)
+			if err != nil {
+				return step.Result{}, err
+			}
+			if known != (after[token] != "") {
+				return step.Result{}, step.Transient("TokenNotConfirmed", "Synapse's answer to the token of %s is not that of the new revision: "+
+					"check that spec.image passes its arguments on, and that the Service leads to no other pod", before[token])
+			}
+		}
+		changes := rollout.Confirmed()
+		result, err := s.save(ctx, rollout)
+		if err == nil {
+			result.Changes = changes
+		}
+		return result, err
+	})
+}
+
+// tokensOf returns the bridge of each as_token in a revision.
+func (s server) tokensOf(ctx context.Context, revision *synapse.Revision) (map[string]synapse.BridgeKey, error) {
+	tokens := map[string]synapse.BridgeKey{}
+	files, found, err := s.filesOf(ctx, revision)
+	if !found {
+		return tokens, err
+	}
+	for bridge := range revision.Bridges {
+		if registration, err := appservice.Parse(files.Registration(bridge), revision.Base.ServerName); err == nil {
+			tokens[registration.ASToken] = bridge
+		}
+	}
+	return tokens, nil
+}
+
+// SettleSynapse removes the revisions that will not run again, and says whether the one that runs is the one that was asked for.
+func (a *Activities) SettleSynapse(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
+		result, err := s.owned.RemoveRevisions(ctx, s.names, rollout.Good.Meta(s.names).Name, rollout.Trial.Meta(s.names).Name)
+		switch failure := rollout.Rejected[rollout.Wanted]; {
+		case err != nil:
+		case rollout.Batch != nil:
+			result.Waiting = batchWait(rollout.Batch, time.Now())
+		case rollout.Behind:
+			result.Waiting = &step.Wait{Reason: "Batching", Message: "more changes are left, for another restart", For: atOnce}
+		case failure != "":
+			err = step.Permanent("ConfigRejected", "Synapse did not start with the new config, and is back on its last good revision: %s. "+
+				"Correct it, or run `pawl replay %s` to try it again", failure, in.Target.Arguments())
+		}
+		return result, err
+	})
+}

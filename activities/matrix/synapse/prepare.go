@@ -1,0 +1,131 @@
+package synapse
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/synapse"
+)
+
+// GuardSynapseData keeps the keys, the volume and the database from going before the Synapse does.
+func (a *Activities) GuardSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Guard(ctx) })
+}
+
+// CheckSynapseConfig reads homeserver.yaml, before any step makes something from it.
+func (a *Activities) CheckSynapseConfig(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		config, _, err := s.config(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		return step.Result{Status: map[string]any{"homeserverConfiguration": config.Summary}}, nil
+	})
+}
+
+// config returns what the spec asks for, and the volume, which is nil until it is made.
+// The volume says whose data it holds, because it outlives both the object and its record.
+func (s server) config(ctx context.Context) (*synapse.Config, *corev1.PersistentVolumeClaim, error) {
+	inputs := synapse.InputsOf(s.Synapse)
+	configMap, err := s.Kube.ReadInput(ctx, s.Namespace, inputs.ConfigMap)
+	if err != nil {
+		return nil, nil, err
+	}
+	secret, err := s.Kube.ReadInput(ctx, s.Namespace, inputs.Secret)
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := synapse.Read(s.Synapse, configMap, secret)
+	if err != nil {
+		return nil, nil, err
+	}
+	volume, err := s.volume(ctx)
+	if volume == nil {
+		return config, nil, err
+	}
+	if pinned := volume.Annotations[v1alpha1.AnnotationServerName]; pinned != "" && pinned != config.Summary.ServerName {
+		return nil, nil, step.Permanent("ServerNameChanged", "the server name is %s, but the data in %s belongs to %s, which is part of every user ID and event: "+
+			"change it back, or create a Synapse of another name. If it never ran under that name, remove the volume's annotation %s",
+			config.Summary.ServerName, s.names.Ref("PersistentVolumeClaim"), pinned, v1alpha1.AnnotationServerName)
+	}
+	return config, volume, nil
+}
+
+func (s server) volume(ctx context.Context) (*corev1.PersistentVolumeClaim, error) {
+	volume := &corev1.PersistentVolumeClaim{}
+	if found, err := s.Kube.Get(ctx, s.names.Ref("PersistentVolumeClaim"), volume); !found {
+		return nil, err
+	}
+	return volume, nil
+}
+
+// EnsureSynapseKeys generates the signing key and the other secrets, and takes in those that homeserver.yaml gives.
+func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		config, volume, err := s.config(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		// The keys come before the volume, so a volume proves that there were keys. One that is adopted may bring its own.
+		ours := volume != nil && object.OwnerOf(volume) == in.Target.ID()
+		if volume != nil && !ours && !s.kept.Adopt {
+			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
+		}
+		if volume == nil && s.Spec.Homeserver.KeysOnVolume {
+			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the loss.
+		}
+		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
+		secret := s.names.KeysSecret()
+		fill := func(keys keyring.Keys) error {
+			return config.FillKeys(keys, object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: secret.Name})
+		}
+		result, err := s.kept.KeepWorkloadKeys(ctx, s.names, synapse.DefaultImage, hadKeys, fill)
+		if step.HasReason(err, "DataLost") {
+			cure := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
+			if running := rollout.Running(); running != nil && running.Base.OnVolume == nil {
+				cure += ". Secret " + running.Meta(s.names).Name + " holds a copy of that key"
+			}
+			err = step.WithWayOut(err, cure)
+		}
+		return result, err
+	})
+}
+
+// EnsureSynapseVolume creates the PersistentVolumeClaim.
+func (a *Activities) EnsureSynapseVolume(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		config, _, err := s.config(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		volume := s.names.Volume(s.Spec.Storage)
+		volume.Annotations = map[string]string{v1alpha1.AnnotationServerName: config.Summary.ServerName}
+		return s.kept.KeepVolume(ctx, volume, s.Spec.Storage, rollout.Good != nil)
+	})
+}
+
+// EnsureSynapseService creates the Service and the ServiceAccount.
+func (a *Activities) EnsureSynapseService(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return s.owned.Apply(ctx, s.names.Service(synapse.Port)) },
+			func() (step.Result, error) { return s.owned.ApplyAccount(ctx, s.names, s.platform) },
+			func() (step.Result, error) {
+				return step.Result{Status: map[string]any{"url": s.names.URL(synapse.Port)}}, nil
+			},
+		)
+	})
+}

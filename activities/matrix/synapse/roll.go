@@ -1,0 +1,217 @@
+package synapse
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/bridge"
+	"pawl.dev/pawl/internal/matrix/synapse"
+)
+
+// RollSynapse renders the config, validates the registrations, and restarts Synapse once for all that has changed.
+func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		base, files, err := s.render(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		// A trial that Kubernetes refuses would never start, and so never end.
+		if running := rollout.Running(); running != nil && !equality.Semantic.DeepEqual(running.Base.Pod, base.Pod) {
+			if err := s.owned.TryDeployment(ctx, synapse.Deployment(s.names, synapse.Revision{Base: base})); err != nil {
+				return step.Result{}, err
+			}
+		}
+		rollout.Want(base)
+		return s.roll(ctx, rollout, base, files)
+	})
+}
+
+// RollSynapseBridges is RollSynapse with the config that is running, for when the one in the spec cannot be used.
+func (a *Activities) RollSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		running := rollout.Running()
+		if running == nil {
+			return step.Result{}, step.Superseded()
+		}
+		volume, err := s.volume(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		files, found, err := s.filesOf(ctx, running)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if !found || volume == nil || object.Deleting(volume) {
+			return step.Result{}, step.Permanent("DataLost", "Synapse is not restarted, because its volume or the files of its revision are gone or going")
+		}
+		var deployment appsv1.Deployment
+		if found, err = s.Kube.Get(ctx, s.names.Ref("Deployment"), &deployment); err != nil {
+			return step.Result{}, err
+		}
+		if found && *deployment.Spec.Replicas == 0 {
+			// That is how a move between databases begins.
+			return step.Result{}, step.Permanent("Stopped", "the Deployment was scaled to 0, and stays so until the spec can be used")
+		}
+		return s.roll(ctx, rollout, running.Base, files)
+	})
+}
+
+func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error) {
+	config, volume, err := s.config(ctx)
+	if err == nil {
+		err = s.connect(ctx, config)
+	}
+	if err == nil && volume != nil {
+		err = config.CheckDatabase(volume.Annotations[v1alpha1.AnnotationDatabase], synapse.DatabaseSpec(s.Synapse).DataMovedTo)
+	}
+	if err != nil {
+		return synapse.Base{}, synapse.Files{}, err
+	}
+	keys, err := s.kept.Keys(ctx, s.names.KeysSecret())
+	if err != nil {
+		return synapse.Base{}, synapse.Files{}, err
+	}
+	stored := maps.Clone(keys)
+	if config.FillKeys(keys, s.in.Target) != nil || !maps.Equal(keys, stored) && !s.in.DryRun {
+		return synapse.Base{}, synapse.Files{}, step.Superseded() // The keys or the file have changed since the step that stores them.
+	}
+	image, err := s.kept.PinnedImage(ctx, s.names, synapse.DefaultImage)
+	base, files := config.Render(keys, s.platform, image)
+	return base, files, err
+}
+
+// roll writes the revision, then the record, then the Deployment. So whatever the record names exists, and a crash loses nothing.
+func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse.Base, files synapse.Files) (step.Result, error) {
+	goodFiles, found, err := s.filesOf(ctx, rollout.Good)
+	if err != nil {
+		return step.Result{}, err
+	}
+	wish := synapse.Wish{Base: base}
+	if wish.Offers, wish.MoreToCome, err = s.offers(ctx); err != nil {
+		return step.Result{}, err
+	}
+	rescuing, err := s.awaitsRescue(ctx, rollout.Good, wish.Offers)
+	if err != nil {
+		return step.Result{}, err
+	}
+	wish.MoreToCome = wish.MoreToCome || rescuing
+	rollout.Pardon(object.ReplayRequest(s.Synapse))
+	if wish.Admission, err = rollout.Admit(base, files, goodFiles, wish.Offers); err != nil {
+		return step.Result{}, err
+	}
+	if wanted := (&synapse.Revision{Base: base, Bridges: wish.Admission.Bridges}); !found && wanted.Hash() != rollout.Good.Hash() {
+		rollout.ForgetGood()
+	}
+	now := time.Now()
+	rollout.Plan(wish, now)
+	if s.in.DryRun {
+		wish.MoreToCome = false
+		rollout.Plan(wish, now.Add(time.Hour))
+	}
+
+	running := rollout.Running()
+	if running == nil {
+		result, err := s.save(ctx, rollout)
+		result.Waiting = batchWait(rollout.Batch, now)
+		return result, err
+	}
+	bases := map[string]synapse.Files{}
+	if found {
+		bases[rollout.Good.Base.Hash] = goodFiles
+	}
+	bases[base.Hash] = files
+	return step.Sequence(
+		func() (step.Result, error) {
+			if configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], wish.Admission.Files()); complete {
+				result, err := s.owned.Apply(ctx, secret, configMap)
+				if err == nil && s.in.DryRun && len(result.Changes) > 0 {
+					err = cmp.Or(s.compareRevisions(ctx, result.Changes, rollout.Good, running), s.noteUnknownName(ctx, running))
+				}
+				return result, err
+			}
+			return step.Result{}, nil // It was written before, and is about to be replaced.
+		},
+		func() (step.Result, error) { return s.owned.StopFormer(ctx) },
+		func() (step.Result, error) { return s.save(ctx, rollout) },
+		func() (step.Result, error) {
+			return s.owned.ApplyDeployment(ctx, synapse.Deployment(s.names, *running))
+		},
+	)
+}
+
+// filesOf returns the files of a revision, and whether they are all there.
+func (s server) filesOf(ctx context.Context, revision *synapse.Revision) (synapse.Files, bool, error) {
+	if revision == nil {
+		return synapse.Files{}, false, nil
+	}
+	configMap, secret := &corev1.ConfigMap{ObjectMeta: revision.Meta(s.names)}, &corev1.Secret{ObjectMeta: revision.Meta(s.names)}
+	_, configErr := s.owned.Get(ctx, configMap)
+	_, secretErr := s.owned.Get(ctx, secret)
+	return synapse.Files{Public: configMap.Data, Secret: secret.Data}, configMap.Data != nil && secret.Data != nil, cmp.Or(configErr, secretErr)
+}
+
+// bridges returns those that name the Synapse, the oldest first.
+func (s server) bridges(ctx context.Context) ([]v1alpha1.Appservice, error) {
+	var bridges []v1alpha1.Appservice
+	for _, kind := range object.BridgeKinds {
+		objects, err := s.Kube.ListObjects(ctx, kind, s.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range objects {
+			if b := obj.(v1alpha1.Appservice); bridge.Of(b).Serves() == s.in.Target.Ref && !object.Released(b) {
+				bridges = append(bridges, b)
+			}
+		}
+	}
+	slices.SortStableFunc(bridges, func(a, b v1alpha1.Appservice) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	})
+	return bridges, nil
+}
+
+// offers returns the registrations that the bridges have prepared, and whether one of them is still at it.
+func (s server) offers(ctx context.Context) (offers []synapse.Offer, moreToCome bool, err error) {
+	bridges, err := s.bridges(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, obj := range bridges {
+		b := bridge.Of(obj)
+		moreToCome = moreToCome || obj.GetRunStatus().ObservedGeneration != obj.GetGeneration()
+		secret := b.OfferSecret(nil)
+		found, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
+		switch file := secret.Data[bridge.RegistrationFile]; {
+		case err != nil:
+			return nil, false, err
+		case found && object.OwnerOf(secret) == b.Ref.ID():
+			offers = append(offers, synapse.Offer{Bridge: b.Key(), Hash: bridge.HashOf(file), File: file})
+		case !object.Deleting(obj):
+			offers = append(offers, synapse.Offer{Bridge: b.Key()})
+		}
+	}
+	return offers, moreToCome, nil
+}
+
+func batchWait(batch *synapse.Batch, now time.Time) *step.Wait {
+	const glance = 500 * time.Millisecond
+	return &step.Wait{Reason: "Batching", Message: "changes are collected for a moment, so that they cost one restart", For: max(batch.Left(now), glance)}
+}

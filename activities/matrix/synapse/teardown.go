@@ -1,0 +1,98 @@
+package synapse
+
+import (
+	"context"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/matrix/bridge"
+	"pawl.dev/pawl/internal/matrix/postgres"
+	"pawl.dev/pawl/internal/matrix/synapse"
+)
+
+// DeleteSynapseBridges deletes the bridges, and waits for their own teardowns.
+func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		bridges, err := s.bridges(ctx)
+		if err == nil {
+			err = s.noteDeleted(ctx, bridges)
+		}
+		if err != nil {
+			return step.Result{}, err
+		}
+		var result step.Result
+		var left []string
+		for _, obj := range bridges {
+			b := bridge.Of(obj)
+			left = append(left, b.Key().String())
+			if object.Deleting(obj) {
+				continue
+			}
+			if kube.Writes(ctx, in) {
+				if err := s.Kube.DeleteObject(ctx, b.Ref, obj); err != nil {
+					return result, err
+				}
+			}
+			result.Add(step.Changed(step.Delete, b.Ref.String(), ""))
+		}
+		if len(left) > 0 && kube.Writes(ctx, in) {
+			result.Waiting = &step.Wait{
+				Reason:  "WaitingForBridges",
+				Message: "not gone yet: " + strings.Join(left, ", ") + ". If that lasts, see whether they are protected or suspended",
+			}
+		}
+		return result, nil
+	})
+}
+
+// StopSynapse deletes the Deployment, and waits for its pod to end.
+func (a *Activities) StopSynapse(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return s.owned.Stop(ctx, s.names) },
+			func() (step.Result, error) { return s.owned.AwaitStopped(ctx, s.names) },
+		)
+	})
+}
+
+// RemoveSynapseConfig deletes all that can be made again.
+func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return step.Result{}, s.forgetRevisions(ctx) },
+			func() (step.Result, error) { return s.owned.RemoveRevisions(ctx, s.names) },
+			func() (step.Result, error) {
+				return s.owned.Remove(ctx, s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
+			},
+		)
+	})
+}
+
+// forgetRevisions keeps a namesake from taking them for its own. It does not decode the entry, which may be damaged.
+func (s server) forgetRevisions(ctx context.Context) error {
+	return s.record().Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
+}
+
+// ReleaseSynapseData takes Pawl's finalizer off the keys, the volume and the database.
+func (a *Activities) ReleaseSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Release(ctx) })
+}
+
+// DeleteSynapseData deletes the PostgreSQL cluster that Pawl created, the volume and the keys.
+func (a *Activities) DeleteSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.with(ctx, in, func(s server) (step.Result, error) {
+		installed, err := s.installedOperators()
+		if err != nil {
+			return step.Result{}, err
+		}
+		var data []client.Object
+		for _, operator := range installed {
+			data = append(data, operator.Cluster(s.names, nil))
+		}
+		return s.kept.Remove(ctx, append(data, postgres.InitScript(s.names), s.names.Volume(nil), s.names.KeysSecret())...)
+	})
+}

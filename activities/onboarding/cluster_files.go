@@ -1,0 +1,153 @@
+package onboarding
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/onboarding"
+)
+
+// fate is what becomes of a file that Pawl has made in a Tenant's repo, and no longer wants.
+type fate int
+
+const (
+	removeFile fate = iota
+	// keepFile leaves it on the record, to be decided in a later pass.
+	keepFile
+	// retainFile leaves it for good.
+	retainFile
+)
+
+// clusterFiles carries the content of a Cluster's file, which people edit, from its teardown to its namesake.
+type clusterFiles struct {
+	Subject
+	host git.Host
+	repo *git.Repo
+	// tree is read when the first file has to go.
+	tree *git.Tree
+
+	ledger step.Ledger
+	// archived says until when the file of each Cluster is in the archive.
+	archived map[string]time.Time
+}
+
+func (s Subject) clusterFiles(ctx context.Context, host git.Host, repo *git.Repo) (*clusterFiles, error) {
+	f := &clusterFiles{Subject: s, host: host, repo: repo, ledger: s.Record().Entry(entryArchivedFiles)}
+	f.archived = map[string]time.Time{}
+	return f, f.ledger.Load(ctx, &f.archived)
+}
+
+func (f *clusterFiles) archives() kube.Archives {
+	return kube.Archives{Client: f.Kube, Namespace: f.Settings.SystemNamespace}
+}
+
+// retire decides about a file, and archives the content of one that has to go.
+func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
+	name, isYAML := strings.CutSuffix(file, onboarding.FileOf(""))
+	cluster, err := object.ParseRef(object.Cluster.Name+"/"+name, "")
+	if !isYAML || err != nil {
+		return removeFile, nil //nolint:nilerr // It is one of the pipeline's.
+	}
+	// A namesake gets its record before the archive goes, so in this order one of the two is seen.
+	entry, err := f.archives().Find(ctx, cluster, f.Ref.Name)
+	if err != nil {
+		return keepFile, err
+	}
+	switch recorded, err := f.hasRecord(ctx, cluster); {
+	case recorded || err != nil:
+		return keepFile, err
+	case entry == nil:
+		return removeFile, nil
+	case entry.Policy == v1alpha1.DeletionPolicyRetain || !entry.Closed():
+		return retainFile, nil
+	}
+	content, exists, err := f.read(ctx, file)
+	if !exists || !kube.Writes(ctx, f.In) {
+		return removeFile, err
+	}
+	if !utf8.ValidString(content) {
+		return retainFile, nil // Pawl could not commit it again.
+	}
+	if fits, err := f.archives().KeepFile(ctx, entry, content); !fits {
+		return retainFile, err
+	}
+	f.archived[name] = entry.ExpiresAt
+	return removeFile, f.ledger.Save(ctx, f.archived)
+}
+
+// hasRecord is true of a Cluster that vanished without a teardown, as it has during a restore from a backup.
+func (f *clusterFiles) hasRecord(ctx context.Context, cluster object.Ref) (bool, error) {
+	in := step.Input{Target: step.Target{Ref: cluster}}
+	record, err := kube.Record{Client: f.Kube, Namespace: f.Settings.SystemNamespace, Step: in}.Entries(ctx)
+	if record == nil {
+		return false, err
+	}
+	// The record may be that of a namesake in another Tenant.
+	namesake, err := f.Kube.GetObject(ctx, cluster)
+	return namesake == nil || namesake.(*v1alpha1.Cluster).Spec.TenantRef.Name == f.Ref.Name, err
+}
+
+func (f *clusterFiles) read(ctx context.Context, file string) (content string, exists bool, _ error) {
+	if f.repo == nil {
+		return "", false, nil
+	}
+	if f.tree == nil {
+		tree, err := f.host.Tree(ctx, f.repo, false)
+		if err != nil {
+			return "", false, err
+		}
+		f.tree = &tree
+	}
+	entry, exists := f.tree.Entries[file]
+	if !exists || entry.Folder {
+		return "", false, nil
+	}
+	content, err := f.host.Blob(ctx, f.repo, entry.SHA)
+	return content, err == nil, err
+}
+
+// returning adds the last content of each member that has come back.
+func (f *clusterFiles) returning(ctx context.Context, files map[string]string) error {
+	for _, member := range f.Members {
+		if _, isArchived := f.archived[member.Name]; !isArchived {
+			continue
+		}
+		content, exists, err := f.archives().File(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name)
+		if err != nil {
+			return err
+		}
+		if f.In.DryRun {
+			content = "# Its last content, from the archive\n" // People may have put a secret in it.
+		}
+		if exists {
+			files[onboarding.FileOf(member.Name)] = content
+		}
+	}
+	return nil
+}
+
+// forget drops what has been committed again, and what has expired.
+func (f *clusterFiles) forget(ctx context.Context) error {
+	before := len(f.archived)
+	for _, member := range f.Members {
+		if _, isArchived := f.archived[member.Name]; isArchived && kube.Writes(ctx, f.In) {
+			if err := f.archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
+				return err
+			}
+			delete(f.archived, member.Name)
+		}
+	}
+	maps.DeleteFunc(f.archived, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	if len(f.archived) == before {
+		return nil
+	}
+	return f.ledger.Save(ctx, f.archived)
+}

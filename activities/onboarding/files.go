@@ -1,0 +1,114 @@
+package onboarding
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/onboarding"
+)
+
+// SyncFiles creates the files that are absent and removes those that should go, in one commit.
+func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+		if s.isTenant() {
+			return s.syncTenantFiles(ctx, managed, repo)
+		}
+		return managed.SyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles))
+	})
+}
+
+func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	files := onboarding.TenantFiles(s.Tenant, s.Members)
+	made, err := s.loadNames(ctx, entryFiles)
+	if err != nil {
+		return step.Result{}, err
+	}
+	theirs, err := managed.Present(ctx, repo, s.unclaimedPipelineFiles(made))
+	if err != nil {
+		return step.Result{}, err
+	}
+	ours := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(name string) bool { return slices.Contains(theirs, name) })
+	if err := made.add(ctx, ours...); err != nil {
+		return step.Result{}, err
+	}
+	clusters, err := s.clusterFiles(ctx, managed.Host, repo)
+	if err != nil {
+		return step.Result{}, err
+	}
+	kept, err := s.retireFiles(ctx, clusters, made.list, files)
+	if err != nil {
+		return step.Result{}, err
+	}
+	s.addTemplateFiles(files)
+	if err := clusters.returning(ctx, files); err != nil {
+		return step.Result{}, err
+	}
+	result, err := managed.SyncFiles(ctx, repo, filesOf(files))
+	if err == nil {
+		err = made.set(ctx, append(ours, kept...))
+	}
+	if err == nil {
+		err = clusters.forget(ctx)
+	}
+	return result, err
+}
+
+// retireFiles adds the removal of each file that was made and is no longer wanted, and returns those that stay Pawl's.
+func (s Subject) retireFiles(
+	ctx context.Context, clusters *clusterFiles, made []string, files map[string]string,
+) (kept []string, err error) {
+	for _, name := range made {
+		if _, wanted := files[name]; wanted {
+			continue
+		}
+		fate := keepFile
+		if !s.Bare {
+			if fate, err = clusters.retire(ctx, name); err != nil {
+				return nil, err
+			}
+		}
+		switch fate {
+		case keepFile:
+			kept = append(kept, name)
+		case removeFile:
+			files[name] = v1alpha1.DeleteFile
+		}
+	}
+	return kept, nil
+}
+
+func (s Subject) addTemplateFiles(files map[string]string) {
+	files[onboarding.CommonFile] = ""
+	for name, content := range s.Repo.TemplateFiles {
+		// Lieutenant leaves such an entry behind for each Cluster that went, and a namesake needs its file.
+		isMembers := slices.ContainsFunc(s.Members, func(m onboarding.Member) bool { return onboarding.FileOf(m.Name) == name })
+		if content != v1alpha1.DeleteFile || !isMembers {
+			files[name] = content
+		}
+	}
+}
+
+// unclaimedPipelineFiles are those that become Pawl's to remove only if Pawl creates them.
+func (s Subject) unclaimedPipelineFiles(made *names) []string {
+	if s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt {
+		return nil
+	}
+	pipeline := slices.Collect(maps.Keys(onboarding.TenantFiles(s.Tenant, nil)))
+	return slices.DeleteFunc(pipeline, func(name string) bool { return slices.Contains(made.list, name) })
+}
+
+func filesOf(contents map[string]string) []git.File {
+	var files []git.File
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
+		if contents[name] == v1alpha1.DeleteFile {
+			files = append(files, git.File{Path: name, Delete: true})
+		} else {
+			files = append(files, git.File{Path: name, Content: contents[name]})
+		}
+	}
+	return files
+}

@@ -1,0 +1,135 @@
+package onboarding
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const (
+	generatedPrefix = "generated-"
+	rsaKey          = "ssh-rsa"
+	publicKey       = "publicKey"
+	privateKey      = "privateKey"
+)
+
+// SyncDeployKeys generates the keys that are missing, and makes the repo have those that the spec names.
+func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+		made, err := s.loadNames(ctx, entryGenerated)
+		if err != nil {
+			return step.Result{}, err
+		}
+		keys, total, unread := s.generateKeys(ctx, made)
+		for title, key := range s.Repo.DeployKeys {
+			keys[title] = git.DeployKey{Title: title, Key: lineOf(key), Write: key.WriteAccess, Unknown: keys[title].Unknown}
+		}
+		wanted := slices.SortedFunc(maps.Values(keys), func(a, b git.DeployKey) int { return cmp.Compare(a.Title, b.Title) })
+		// The Secret of a key that has left the spec stays until the teardown, so that putting the entry back restores it.
+		result, err := managed.SyncDeployKeys(ctx, repo, s.Record().Entry(entryKeys), wanted)
+		total.Add(result)
+		return total, step.FirstToRetry(err, unread)
+	})
+}
+
+// keySecrets names the Secrets of the keys that the spec asks to have generated.
+func (s Subject) keySecrets() (names []string) {
+	for key := range cmp.Or(s.Repo, &v1alpha1.GitRepoTemplate{}).GeneratedDeployKeys {
+		// A teardown must get past a name that was refused.
+		if name := s.KeySecret(key); len(validation.IsDNS1123Subdomain(name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// lineOf also takes a key that repeats its type, as one pasted from a file does.
+func lineOf(key v1alpha1.DeployKey) string {
+	keyType, line := strings.TrimSpace(key.Type), strings.TrimSpace(key.Key)
+	if strings.HasPrefix(line, keyType) {
+		return line
+	}
+	return keyType + " " + line
+}
+
+// generateKeys returns the keys by title. One that fails does not stop the others, and keeps its place in the status.
+func (s Subject) generateKeys(ctx context.Context, made *names) (keys map[string]git.DeployKey, total step.Result, failed error) {
+	keys = map[string]git.DeployKey{}
+	var generated map[string]v1alpha1.GeneratedDeployKeyStatus
+	for _, name := range slices.Sorted(maps.Keys(s.Repo.GeneratedDeployKeys)) {
+		title := generatedPrefix + name
+		key, result, err := s.generateKey(ctx, name, made)
+		total.Add(result)
+		keys[title] = git.DeployKey{Title: title, Key: lineOf(key.DeployKey), Write: key.WriteAccess, Unknown: err != nil}
+		if err != nil {
+			failed, key = step.FirstToRetry(failed, err), s.RepoStatus.GeneratedDeployKeys[title]
+		}
+		if key.Key == "" {
+			continue
+		}
+		if generated == nil {
+			generated = map[string]v1alpha1.GeneratedDeployKeyStatus{}
+		}
+		generated[title] = key
+	}
+	total.Status = map[string]any{"generatedDeployKeys": generated}
+	return keys, total, failed
+}
+
+// isInUse is false for a generated key that the spec has dropped and now names again. Its Secret need not exist.
+func (s Subject) isInUse(ctx context.Context, title string) (bool, error) {
+	if _, published := s.RepoStatus.GeneratedDeployKeys[title]; published {
+		return true, nil
+	}
+	return git.HasKey(ctx, s.Record().Entry(entryKeys), title)
+}
+
+func (s Subject) generateKey(ctx context.Context, name string, made *names) (v1alpha1.GeneratedDeployKeyStatus, step.Result, error) {
+	var key v1alpha1.GeneratedDeployKeyStatus
+	wish, secret, field := s.Repo.GeneratedDeployKeys[name], s.secret(s.KeySecret(name)), s.RepoField+".generatedDeployKeys."+name
+	if _, taken := s.Repo.DeployKeys[generatedPrefix+name]; taken {
+		return key, step.Result{}, step.Permanent("InvalidSpec", "%s has the title %s, and so has one of deployKeys: rename one", field, generatedPrefix+name)
+	}
+	inUse, err := s.isInUse(ctx, generatedPrefix+name)
+	if err != nil {
+		return key, step.Result{}, err
+	}
+	owned := s.Owned()
+	owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
+	result, err := owned.KeepKeys(ctx, secret, inUse && slices.Contains(made.list, secret.Name), func(stored keyring.Keys) error {
+		if len(stored) == 0 {
+			stored[privateKey], stored[publicKey] = keyring.SSHKey(wish.Type == rsaKey)
+			plan.StandIn(ctx, strings.Fields(stored[publicKey])[1])
+		}
+		words := strings.Fields(stored[publicKey])
+		if len(words) == 1 {
+			words = []string{cmp.Or(wish.Type, "ssh-ed25519"), words[0]}
+		}
+		if len(words) < 2 || stored[privateKey] == "" {
+			return step.Permanent("DataLost", "Secret %s/%s lacks %s or %s: restore it", secret.Namespace, secret.Name, publicKey, privateKey)
+		}
+		if (words[0] == rsaKey) != (wish.Type == rsaKey) {
+			return step.Permanent("InvalidSpec", "%s was generated as %s, and is never generated again: change the type back, or give the entry another name", field, words[0])
+		}
+		key.DeployKey = v1alpha1.DeployKey{Type: words[0], Key: words[1], WriteAccess: wish.WriteAccess}
+		return nil
+	})
+	if step.HasReason(err, "DataLost") {
+		err = step.WithWayOut(err, "For a new key, give "+field+" another name")
+	}
+	if err == nil {
+		err = made.add(ctx, secret.Name)
+	}
+	key.SecretRef = v1alpha1.NamespacedReference{Name: secret.Name, Namespace: secret.Namespace}
+	return key, result, err
+}

@@ -1,0 +1,146 @@
+package onboarding
+
+import (
+	"context"
+	"path"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/onboarding"
+)
+
+// Outline is what a workflow needs in order to choose and name the shared steps. Each is left out if there is nothing to do.
+type Outline struct {
+	Repo string `json:"repo,omitempty"`
+	// Unmoved is where a template now puts the repo, if that is not where it is.
+	Unmoved    string                  `json:"unmoved,omitempty"`
+	RepoPolicy v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
+	// Bare is set once the repo's template has gone.
+	Bare bool `json:"bare,omitempty"`
+
+	DeployKeys  bool `json:"deployKeys,omitempty"`
+	Files       bool `json:"files,omitempty"`
+	AccessToken bool `json:"accessToken,omitempty"`
+	Variables   bool `json:"variables,omitempty"`
+
+	Secrets     bool                    `json:"secrets,omitempty"`
+	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
+
+	// Rights and RepoAccess are set if a teardown has to take away those of the account, and what opens the repo.
+	Rights     bool `json:"rights,omitempty"`
+	RepoAccess bool `json:"repoAccess,omitempty"`
+
+	// Off is the one of a Tenant's two groups that is switched off, if any.
+	Off group.Name `json:"off,omitempty"`
+}
+
+// OutlineRepo returns an Outline of what a GitRepo asks for.
+func (a *Activities) OutlineRepo(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		outline, status, err := s.Outline(ctx, "", "")
+		if err == nil {
+			err = s.SavePin(ctx)
+		}
+		return step.Result{Output: outline, Status: status}, err
+	})
+}
+
+// OutlineTeardown returns an Outline of what the record of a GitRepo or a Tenant says is Pawl's.
+func (a *Activities) OutlineTeardown(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+		outline, err := s.TeardownOutline(ctx)
+		return step.Result{Output: outline, Policy: s.ArchivePolicy()}, err
+	})
+}
+
+// ArchivePolicy is Delete only if that goes for the repo too, since a namesake needs the archive to take the repo back.
+func (s Subject) ArchivePolicy() v1alpha1.DeletionPolicy {
+	if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete && s.Repo != nil && s.Repo.DeletionPolicy != s.DeletionPolicy {
+		return v1alpha1.DeletionPolicyArchive
+	}
+	return s.DeletionPolicy
+}
+
+// Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
+func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status map[string]any, err error) {
+	o.Off = s.groupOff()
+	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
+		return o, nil, err
+	}
+	if s.Repo == nil {
+		status = s.urlFields(string(url), hostKeys)
+		status["gitHostType"], status["generatedDeployKeys"], status["accessToken"] = nil, nil, nil
+		return o, status, nil
+	}
+	r := s.Repo
+	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
+	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
+	if o.Bare = s.Bare; o.Bare {
+		o.AccessToken = s.issuedTokenSecret() != ""
+		return o, map[string]any{}, nil
+	}
+	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
+	o.AccessToken = s.TokenSecret() != "" || s.RepoStatus.AccessToken != nil
+	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboarding.HasPipeline(s.Tenant)
+	for entry, needed := range map[string]*bool{entryKeys: &o.DeployKeys, entryVariables: &o.Variables, entryTokens: &o.AccessToken} {
+		if !*needed && s.recorded[entry] != "" && err == nil {
+			*needed, err = git.Uses(ctx, s.Record().Entry(entry))
+		}
+	}
+	return o, map[string]any{}, err
+}
+
+// TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
+func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
+	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff(), Rights: true}
+	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0, s.recorded[entryToken] != ""
+	if !o.Secrets && s.VaultFolder != "" {
+		if o.Secrets, err = s.Keeper().HasCopy(ctx); err != nil {
+			return o, err
+		}
+	}
+	if s.Repo == nil {
+		o.RepoAccess = s.listsRepoAccess(ctx)
+		return o, nil
+	}
+	var claim git.Claim
+	if o.RepoPolicy = s.Repo.DeletionPolicy; o.RepoPolicy == v1alpha1.DeletionPolicyRetain {
+		o.Repo = text.Line(path.Join(s.Repo.Path, s.Repo.RepoName), 400)
+		o.RepoAccess = s.listsRepoAccess(ctx)
+		if !o.RepoAccess && !s.In.Target.Vanished {
+			return o, s.releaseRepo(ctx) // No later step is about the repo.
+		}
+	} else if err := s.Record().Entry(entryRepo).Load(ctx, &claim); err != nil {
+		return o, step.WithWayOut(err, s.leaveRepo())
+	} else if claim.Exists() {
+		o.Repo = claim.String()
+	}
+	return o, nil
+}
+
+func (s Subject) isTenant() bool { return s.Object == v1alpha1.Object(s.Tenant) }
+
+func (s Subject) groupOff() group.Name {
+	for _, name := range object.GroupsOf(s.Ref.Kind) {
+		if !s.Settings.Groups.Has(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s Subject) urlFields(url, hostKeys string) map[string]any {
+	if _, ok := s.Object.(*v1alpha1.GitRepo); ok {
+		return map[string]any{"url": url, "hostKeys": hostKeys}
+	}
+	return map[string]any{"gitRepoURL": url, "gitHostKeys": hostKeys}
+}
+
+// leaveRepo is the way out of a teardown that is stuck at the repo.
+func (s Subject) leaveRepo() string {
+	return "To leave the repo behind instead, set " + s.RepoField + ".deletionPolicy to Retain"
+}

@@ -1,0 +1,128 @@
+package secrets
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// entry is one wanted secret on its way through Sync.
+type entry struct {
+	v1alpha1.VaultSecret
+	// claim and found are what the record and Vault held at first.
+	claim claim
+	found vault.Secret
+	// ours is set if the claim is for the secret that was found.
+	ours, adopting bool
+	// rewound is set if Vault has lost the version that Pawl last saw.
+	rewound bool
+	// unread is set in a dry run, which cannot read what it would undelete.
+	unread bool
+
+	// values are those of Pawl's keys. Of them, taken are copied from elsewhere.
+	values keyring.Keys
+	taken  []string
+	err    error
+}
+
+// dropped returns the keys that Pawl has copied to the secret, and that the entry no longer has.
+func (e *entry) dropped() []string {
+	kept := union(e.taken, generatedKeys(e.VaultSecret))
+	return slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool { return slices.Contains(kept, key) })
+}
+
+// store writes the entry to Vault if that holds something else, and brings the record up to date.
+func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Result, error) {
+	folder := k.folder()
+	data, changed := e.merged()
+	if e.unread || e.found.Data == nil && len(changed) == 0 && !e.ours {
+		return step.Result{}, nil // A Secret without keys gives nothing to store.
+	}
+	result := e.change(folder, changed)
+	if k.Step.DryRun {
+		for i := range result.Changes {
+			result.Changes[i].Before, result.Changes[i].After = plan.Values(e.found.Data, data)
+		}
+		return result, nil
+	}
+	ours := e.nextClaim(folder)
+	if len(changed) > 0 {
+		// Until the write is known to be over, the keys that it removes are still Pawl's to remove.
+		intent := ours
+		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
+		intent.AnnounceWrite()
+		if err := record.withIntent(ctx, e.Path, intent, func() error { return folder.Write(ctx, e.found, data) }); err != nil {
+			return step.Result{}, err
+		}
+	} else if e.claim.awaitsWrite(e.found) {
+		ours.LandsBy, ours.Replaces = e.claim.LandsBy, e.claim.Replaces
+	}
+	if len(changed) > 0 || ours.CreatedAt == "" || !e.found.IsAt(ours.Seen) {
+		history, err := folder.History(ctx, e.Path)
+		if err != nil {
+			return result, err
+		}
+		ours.CreatedAt = history.CreatedAt
+		// Generated keys that have left the spec were not compared with the copy, and will be if they return.
+		uncompared := len(e.Generate) == 0 && len(ours.Generated) > 0
+		if !e.rewound || !uncompared {
+			ours.Seen = history.Latest()
+		}
+	}
+	return result, record.set(ctx, e.Path, ours)
+}
+
+// merged returns what the secret shall hold, other people's keys included, and the keys in which that is a change.
+func (e *entry) merged() (data map[string]any, changed []string) {
+	data = map[string]any{}
+	maps.Copy(data, e.found.Data)
+	for key, value := range e.values {
+		if data[key] != value {
+			data[key], changed = value, append(changed, key)
+		}
+	}
+	for _, key := range e.dropped() {
+		if _, present := data[key]; present && !e.adopting {
+			delete(data, key)
+			changed = append(changed, key)
+		}
+	}
+	return data, union(changed)
+}
+
+func (e *entry) change(folder vault.Folder, changed []string) step.Result {
+	switch secret := folder.Describe(e.Path); {
+	case e.found.Data == nil && len(changed) > 0:
+		return step.Changed(step.Create, secret, "")
+	case e.adopting:
+		return step.Changed(step.Update, secret, "adopted")
+	case len(changed) > 0:
+		return step.Changed(step.Update, secret, text.Line("changed its "+strings.Join(changed, ", "), 200))
+	}
+	return step.Result{}
+}
+
+// nextClaim returns the claim for when Vault holds the entry.
+func (e *entry) nextClaim(folder vault.Folder) claim {
+	next := claim{
+		Claim:     folder.ClaimOn(e.Path, e.claim.Claim),
+		Generated: union(e.claim.Generated, generatedKeys(e.VaultSecret)), Taken: union(e.taken),
+	}
+	if e.ours && e.found.Exists() {
+		next.CreatedAt, next.Seen = e.claim.CreatedAt, e.claim.Seen
+	}
+	return next
+}
+
+// union is sorted, and nil if it is empty, as a list that was read from the record is.
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}

@@ -1,0 +1,160 @@
+package secrets
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Guard decides which Kubernetes Secrets a Cluster, Tenant or GitRepo may have copied to its Vault folder or its repo.
+type Guard struct {
+	Kube *kube.Client
+	// Vault is nil when none is configured.
+	Vault    *vault.Client
+	Settings settings.Settings
+	// Taker is the object that asks, and Tenant its Tenant, if it has one.
+	Taker  object.Ref
+	Tenant string
+}
+
+// Check refuses a Secret that is not the taker's to have. Field says where the spec names it.
+func (g Guard) Check(ctx context.Context, secret *corev1.Secret, field string) error {
+	why, shareable, err := g.objection(ctx, secret)
+	if why == "" || err != nil || shareable && secret.Annotations[v1alpha1.AnnotationShared] == "true" {
+		return err
+	}
+	cure := "Name another Secret"
+	if shareable {
+		cure += ", or let every Tenant have this one: annotate it " + v1alpha1.AnnotationShared + "=true and run " +
+			"`pawl replay " + g.Taker.Arguments() + "`"
+	}
+	return step.Permanent("SecretRefused", "%s names Secret %s/%s, which %s. %s. "+
+		"A value that was copied earlier stays until it leaves the spec: replace it at its source too",
+		field, secret.Namespace, secret.Name, why, cure)
+}
+
+// objection completes "the Secret ...", or is empty. An administrator can overrule one that is shareable.
+func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string, shareable bool, err error) {
+	owner := object.OwnerOf(secret)
+	switch {
+	case g.isState(secret):
+		return "is part of Pawl's own state", false, nil
+	case g.isSignIn(ctx, secret):
+		return "holds Pawl's own credentials", false, nil
+	case owner == g.Taker.ID():
+		return "", false, nil
+	case owner != "":
+		why, shareable, err = g.objectionToOwner(ctx, owner)
+	case secret.Type == corev1.SecretTypeServiceAccountToken:
+		return "is the token of another ServiceAccount", false, nil
+	}
+	if why != "" || err != nil {
+		return why, shareable, err
+	}
+	// Nothing else marks these, and they are worth protecting before any object names them.
+	has := func(key string) bool { return len(secret.Data[key]) > 0 }
+	if has("endpoint") && (has("token") || has("appID")) {
+		return "has the keys of Pawl's credentials for a git host", true, nil
+	}
+	automation, err := g.connectedBy(ctx, secret)
+	if automation != "" {
+		why = "is a connection of Automation " + automation
+	}
+	return why, true, err
+}
+
+func (g Guard) isState(secret *corev1.Secret) bool {
+	state := []string{object.ManagedAsRecord, object.ManagedAsArchive, object.ManagedAsBackup}
+	inSystem := secret.Namespace == g.Settings.SystemNamespace
+	return slices.Contains(state, secret.Labels[v1alpha1.LabelManaged]) ||
+		inSystem && (secret.Name == plan.KeySecret || strings.HasPrefix(secret.Name, copyPrefix))
+}
+
+// isSignIn goes by the value too, for a Pawl that was not told the names.
+func (g Guard) isSignIn(ctx context.Context, secret *corev1.Secret) bool {
+	return slices.Contains(g.Settings.OwnSecrets, path.Join(secret.Namespace, secret.Name)) ||
+		g.Vault != nil && g.Vault.SignsInWith(ctx, slices.Collect(maps.Values(secret.Data)))
+}
+
+func (g Guard) objectionToOwner(ctx context.Context, owner string) (why string, shareable bool, err error) {
+	ref, _ := object.ParseID(owner) // An owner that cannot be read has no Tenant.
+	tenant, err := g.tenantOf(ctx, ref.Parent())
+	switch {
+	case err != nil, ref.Kind == object.Bundle.Name: // Certificates are public.
+		return "", false, err
+	case tenant == "":
+		return "Pawl made for " + owner + ", and for no Tenant", true, nil
+	case tenant == g.Tenant:
+		return "", false, nil
+	}
+	return "Pawl made for " + owner + ", of the Tenant " + tenant, false, nil
+}
+
+// tenantOf returns "" for an object that has no Tenant, or is gone.
+func (g Guard) tenantOf(ctx context.Context, ref object.Ref) (string, error) {
+	isRun := ref.Kind == object.AutomationRun.Name && g.Settings.Groups.Has(group.Automations)
+	if ref.Kind == object.Tenant.Name {
+		return ref.Name, nil
+	}
+	if !isRun && ref.Kind != object.Cluster.Name && ref.Kind != object.GitRepo.Name {
+		return "", nil
+	}
+	obj, err := g.Kube.GetObject(ctx, ref)
+	run, isRun := obj.(*v1alpha1.AutomationRun)
+	if !isRun {
+		return TenantOf(obj), err
+	}
+	matched := run.Spec.Object
+	if matched.Group != v1alpha1.GroupVersion.Group || matched.Kind == ref.Kind {
+		return "", nil
+	}
+	return g.tenantOf(ctx, object.Ref{Kind: matched.Kind, Name: matched.Name})
+}
+
+// TenantOf returns the Tenant whose secrets an object may have, or "".
+func TenantOf(obj v1alpha1.Object) string {
+	switch obj := obj.(type) {
+	case *v1alpha1.Tenant:
+		return obj.Name
+	case *v1alpha1.Cluster:
+		return obj.Spec.TenantRef.Name
+	case *v1alpha1.GitRepo:
+		if obj.Spec.TenantRef != nil {
+			return obj.Spec.TenantRef.Name
+		}
+	}
+	return ""
+}
+
+// connectedBy returns an Automation that reaches an HTTP API with the Secret, or "".
+func (g Guard) connectedBy(ctx context.Context, secret *corev1.Secret) (string, error) {
+	couldBe := secret.Namespace == g.Settings.SystemNamespace && len(secret.Data["url"]) > 0
+	if !couldBe || !g.Settings.Groups.Has(group.Automations) {
+		return "", nil
+	}
+	automations, err := g.Kube.ListObjects(ctx, object.Automation, "")
+	if err != nil {
+		return "", err
+	}
+	for _, automation := range automations {
+		for _, each := range automation.(*v1alpha1.Automation).Spec.Steps {
+			if each.HTTP != nil && each.HTTP.ConnectionRef.Name == secret.Name {
+				return automation.GetName(), nil
+			}
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,113 @@
+package secrets
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Retire archives or deletes the secrets that the record lists. Then it moves the copy of the generated values to the
+// object's archive, or deletes it under Delete. Under Retain it does only the last, and reads neither Vault nor the
+// claims, so that they cannot stand in its way.
+func (k Keeper) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy) (step.Result, error) {
+	retireCopy := func() (step.Result, error) {
+		if policy == v1alpha1.DeletionPolicyDelete {
+			return k.owned().Remove(ctx, k.copySecret(nil))
+		}
+		return k.wholeRecord().Archive().Stow(ctx, k.copySecret(nil))
+	}
+	if policy == v1alpha1.DeletionPolicyRetain {
+		return retireCopy()
+	}
+	return step.Sequence(func() (step.Result, error) { return k.retireAll(ctx, policy) }, retireCopy)
+}
+
+func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (total step.Result, err error) {
+	record, err := k.loadRecord(ctx)
+	if err != nil || len(record.claims) == 0 {
+		return total, err
+	}
+	if k.Vault == nil {
+		return total, vault.NotConfigured()
+	}
+	var failed failures
+	for _, name := range slices.Sorted(maps.Keys(record.claims)) {
+		result, err := k.retire(ctx, record, name, policy)
+		if total.Add(result); result.Waiting != nil {
+			total.Waiting = result.Waiting
+		}
+		if !failed.add(ctx, k.Vault, err) {
+			break
+		}
+	}
+	return total, failed.summary()
+}
+
+// retire takes a destroyed secret off the record, and leaves an archived one on it for a namesake.
+func (k Keeper) retire(
+	ctx context.Context, record *record, name string, policy v1alpha1.DeletionPolicy,
+) (result step.Result, err error) {
+	ours, folder := record.claims[name], k.folder()
+	if ours.Folder != k.Folder {
+		return result, nil // It is that of a namesake in another Tenant, which vanished without a teardown.
+	}
+	folder.Mount = ours.Mount
+	policy = ours.Limit(policy, k.Adopt)
+	// So secrets in two Vaults can be retired one Vault after the other.
+	if policy == v1alpha1.DeletionPolicyArchive && ours.Archived != nil && !folder.Holds(ours.Claim) {
+		return result, nil
+	}
+	found, err := folder.Read(ctx, name)
+	if err != nil {
+		return result, err
+	}
+	history, err := folder.History(ctx, name)
+	if err != nil {
+		return result, err
+	}
+	switch stands, err := folder.Stands(ctx, ours.Claim, history); {
+	case err != nil:
+		return result, err
+	case !stands && !folder.Holds(ours.Claim):
+		return result, folder.Pinned(name, ours.Claim)
+	case !stands:
+		vault.WarnOfLeft(&result, path.Join(folder.Mount, folder.Path), []string{name})
+		return result, record.set(ctx, name, claim{})
+	case ours.awaitsWrite(found):
+		return step.AwaitLanding(folder.Describe(name), ours.LandsBy), nil
+	}
+	// The claim is saved with what was just settled, because the teardown removes the evidence.
+	archived := ours.Archived
+	ours.Claim = folder.ClaimOn(name, ours.Claim)
+	ours.CreatedAt, ours.Archived = history.CreatedAt, archived
+	if policy == v1alpha1.DeletionPolicyDelete {
+		return destroy(ctx, record, folder, history, ours)
+	}
+	ours.NoteArchive(history)
+	if err := record.set(ctx, name, ours); err != nil {
+		return result, err
+	}
+	return folder.Archive(ctx, history)
+}
+
+func destroy(
+	ctx context.Context, record *record, folder vault.Folder, secret vault.History, ours claim,
+) (result step.Result, err error) {
+	if secret.Exists() {
+		if err = record.set(ctx, secret.Name, ours); err != nil {
+			return result, err
+		}
+		if result, err = folder.Destroy(ctx, secret.Name); err != nil {
+			return result, err
+		}
+	}
+	if folder.Step.DryRun {
+		return result, nil // The secret is still there, and the plan's next step must not take it for someone else's.
+	}
+	return result, record.set(ctx, secret.Name, claim{})
+}

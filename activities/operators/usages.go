@@ -1,0 +1,124 @@
+package operators
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/operators"
+)
+
+func (a *Activities) usagesOf(ctx context.Context, in step.Input) (operators.Usages, step.Ledger, error) {
+	usages := operators.Usages{}
+	ledger := kube.Record{Client: a.kube, Namespace: a.settings.SystemNamespace, Step: in}.Entry(operators.UsagesEntry)
+	err := ledger.Load(ctx, &usages)
+	return usages, ledger, err
+}
+
+// editUsages writes only a difference.
+func (a *Activities) editUsages(ctx context.Context, in step.Input, edit func(operators.Usages) operators.Usages) error {
+	before, ledger, err := a.usagesOf(ctx, in)
+	if err != nil {
+		return err
+	}
+	after := edit(maps.Clone(before))
+	if text.HashJSON(after) == text.HashJSON(before) {
+		return nil
+	}
+	return ledger.Save(ctx, after)
+}
+
+// noteLeft comes before the Operator leaves the package's record, so that the end of that record is no loss.
+func (j *job) noteLeft(ctx context.Context) error {
+	return j.editUsages(ctx, j.in, func(usages operators.Usages) operators.Usages {
+		usage := usages[j.pkg]
+		usage.Left, usage.Asked = true, ""
+		if object.Deleting(j.object) && !j.deletesCRDs() {
+			usage.Asked = operators.Asked(j.object)
+		}
+		usages[j.pkg] = usage
+		return usages
+	})
+}
+
+// holdWithoutRecords stops the teardown of an Operator of whose installed package only the status still tells.
+func (v view) holdWithoutRecords(in step.Input, usages operators.Usages) (step.Result, error) {
+	pkg := v.object.Spec.PackageName
+	if _, noted := usages[pkg]; noted || v.Installations[pkg] != nil || v.object.Status.InstalledVersion == "" {
+		return step.Result{}, nil
+	}
+	return step.Hold(v.object, in.Target.Ref, string(object.RecordLost), text.Hash(pkg, string(v.object.UID)),
+		"ConfigMap %s and this Operator's own record are gone, so Pawl cannot uninstall %s. Restore the ConfigMap "+
+			"if you have a copy. Without it, the teardown leaves the operator running", operators.PackageRecord(pkg), pkg)
+}
+
+// RestorePackage makes the record of a package again, from the Operator's own.
+func (a *Activities) RestorePackage(ctx context.Context, in PackageInput) (step.Result, error) {
+	return a.work(ctx, in, func(j *job) error {
+		usages, _, err := a.usagesOf(ctx, in.Input)
+		if err != nil || j.slot.Value != nil || !slices.Contains(usages.Missing(j.object, j.Records), j.pkg) {
+			return err
+		}
+		if usage := usages[j.pkg]; !usage.Left {
+			return j.rebuild(ctx, usage)
+		}
+		return j.takeBack(ctx, usages[j.pkg])
+	})
+}
+
+// takeBack goes on from the version that a namesake had, so that no upgrade edge is skipped over the retained objects.
+func (j *job) takeBack(ctx context.Context, usage operators.Usage) error {
+	release, err := j.check(ctx, *usage.Settled)
+	if failure, failed := errors.AsType[*step.Failure](err); failed && failure.Class == step.ClassPermanent {
+		j.did.Warn("NotTakenBack", "%s %s, which an earlier Operator of this name had, cannot be installed again, "+
+			"so a version is selected afresh: %s", j.pkg, release.Version, failure.Message)
+		return j.noteLeft(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	i := &operators.Installation{Current: release, Settled: usage.Settled, KeepCRDs: usage.KeepCRDs}
+	i.Join(operators.User{Name: j.object.Name, Requests: j.pkg == j.object.Spec.PackageName}, true)
+	return j.slot.Save(ctx, i)
+}
+
+// rebuild takes the users from all Operators' own records, and the objects from the bundle.
+func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
+	var bundle *pulled
+	if usage.Current.Placement.Installer == v1alpha1.InstallerDirect {
+		if bundle, err = j.bundleOf(ctx, usage.Current); err != nil {
+			return err
+		}
+	}
+	rendered, err := j.render(ctx, usage.Current, bundle)
+	if err != nil {
+		return err
+	}
+	all, err := byName[*v1alpha1.Operator](ctx, j.kube, object.Operator)
+	if err != nil {
+		return err
+	}
+	i := &operators.Installation{Current: usage.Current, Settled: usage.Settled, KeepCRDs: usage.KeepCRDs}
+	i.Note(rendered.Objects())
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		theirs := step.Input{Target: step.Target{Ref: object.Operator.Ref("", name)}, DryRun: j.in.DryRun}
+		usages, _, err := j.usagesOf(ctx, theirs)
+		if err != nil {
+			return err
+		}
+		if used, noted := usages[j.pkg]; noted && !used.Left {
+			requests := all[name].Spec.PackageName == j.pkg
+			i.Join(operators.User{Name: name, Requests: requests}, requests)
+		}
+	}
+	if err = j.slot.Save(ctx, i); err == nil {
+		j.did.Warn("RecordRebuilt", "%s was gone, and is made again from this Operator's own record", j.slot.Ref())
+	}
+	return err
+}

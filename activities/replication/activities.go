@@ -1,0 +1,202 @@
+// Package replication holds the steps that keep copies in many namespaces, for every kind that has them.
+package replication
+
+import (
+	"context"
+
+	"golang.org/x/sync/semaphore"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/onboarding"
+	"pawl.dev/pawl/internal/replication"
+)
+
+const (
+	namespacesPerRollout = 16
+	namespacesPerWorker  = 64
+)
+
+// Activities are registered under their method names, which histories record.
+type Activities struct {
+	kube     *kube.Client
+	reader   kube.Reader
+	settings settings.Settings
+	// slots bounds what all rollouts ask of the API server. The run of a single namespace needs none, and so never queues.
+	slots *semaphore.Weighted
+}
+
+// New returns the activities of one worker.
+func New(client *kube.Client, reader kube.Reader, s settings.Settings) *Activities {
+	return &Activities{kube: client, reader: reader, settings: s, slots: semaphore.NewWeighted(namespacesPerWorker)}
+}
+
+// Outline is what a teardown needs in order to choose its steps.
+type Outline struct {
+	Retain bool `json:"retain,omitempty"`
+}
+
+// OutlineCopiesTeardown returns an Outline that depends on nothing but the deletion policy, so that nothing can stand in its way.
+func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return step.Result{Output: Outline{Retain: replication.OwnerOf(obj).Retain}}, nil
+}
+
+// SyncCopies creates, updates, repairs and prunes an owner's copies in all namespaces.
+// In a teardown, it prunes them all.
+func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	// Until a pass has seen the copies, there is nothing for the trigger to compare.
+	unseen := step.Result{Status: map[string]any{"copiesDigest": nil}}
+	s, err := a.newTrip(in, obj)
+	if err != nil {
+		return unseen, err
+	}
+	wait, err := s.readPlan(ctx, obj)
+	if wait != nil {
+		// The access that a TenantResource gives ends with its Tenant. Its other copies wait for a namesake.
+		s.plan = replication.EmptyPlan(s.owner)
+		unseen.Changes, err = s.revoke(ctx)
+		unseen.Waiting = wait
+	}
+	if wait != nil || err != nil || s.plan == nil {
+		return unseen, err
+	}
+	result, err := s.everywhere(ctx)
+	if s.tearsDown {
+		s.tally.warnOfLeftovers(&result)
+		if err == nil && result.Waiting == nil {
+			// A Tenant outlives this teardown. With kinds in its status, the record would look lost once it is deleted.
+			result.Status["copiedKinds"] = nil
+		}
+		err = step.WithWayOut(err, "To leave the copies, set spec.deletionPolicy to Retain")
+	}
+	return result, err
+}
+
+// RevokeCopies deletes the role bindings of an owner that has vanished with no teardown, and leaves its other copies.
+// Under Retain it leaves all, as the teardown would have.
+func (a *Activities) RevokeCopies(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, err := a.read(ctx, in)
+	if err != nil {
+		return step.Result{}, err
+	}
+	s, err := a.newTrip(in, obj)
+	if err != nil || s.owner.Retain {
+		return step.Result{}, err
+	}
+	if _, err := s.readPlan(ctx, obj); err != nil {
+		return step.Result{}, err
+	}
+	changes, err := s.revoke(ctx)
+	return step.Result{Changes: changes}, err
+}
+
+// NamespaceInput is the argument of SyncNamespace.
+type NamespaceInput struct {
+	step.Input
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// SyncNamespace is SyncCopies for the one namespace in.Namespace. It leaves to the owner's own run
+// all that concerns the others, the deletions that are held, and the status.
+func (a *Activities) SyncNamespace(ctx context.Context, in NamespaceInput) (step.Result, error) {
+	obj, tearsDown, err := a.activeOwner(ctx, in.Target.Ref)
+	if obj == nil || tearsDown {
+		return step.Result{}, err
+	}
+	in.Target.Serving = true
+	s, err := a.prepare(ctx, in.Input, obj)
+	if s == nil {
+		return step.Result{}, err
+	}
+	s.revisit(ctx, in.Namespace, s.recordedKinds)
+	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain && a.teardownHasBegun(ctx, in.Target.Ref) {
+		// That teardown may have missed what was just written.
+		s.plan, s.tearsDown = replication.EmptyPlan(s.owner), true
+		s.revisit(ctx, in.Namespace, s.recordedKinds)
+	}
+	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
+}
+
+// activeOwner returns nil for an owner that is gone, suspended, cancelled or without its record. It also reports
+// whether the owner's teardown is under way.
+func (a *Activities) activeOwner(ctx context.Context, ref object.Ref) (v1alpha1.Replicator, bool, error) {
+	obj, err := a.kube.GetObject(ctx, ref)
+	owner, keepsCopies := obj.(v1alpha1.Replicator)
+	if !keepsCopies || object.Released(obj) {
+		return nil, false, err
+	}
+	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" && !hold.StopsOnlyTeardown() {
+		return nil, false, nil
+	}
+	if status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost) {
+		return nil, false, nil
+	}
+	tearsDown, err := a.isTearingDown(ctx, obj, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	owner, err = a.withTemplate(ctx, owner)
+	return owner, tearsDown, err
+}
+
+func (a *Activities) read(ctx context.Context, in step.Input) (v1alpha1.Replicator, error) {
+	obj, err := kube.ReadAs[v1alpha1.Replicator](ctx, a.reader, in.Target)
+	if err != nil {
+		return nil, err
+	}
+	return a.withTemplate(ctx, obj)
+}
+
+func (a *Activities) withTemplate(ctx context.Context, obj v1alpha1.Replicator) (v1alpha1.Replicator, error) {
+	tenant, isTenant := obj.(*v1alpha1.Tenant)
+	if !isTenant {
+		return obj, nil
+	}
+	defaults, err := a.kube.TenantTemplate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	filled := onboarding.WithTenantTemplate(tenant, defaults)
+	if defaults != nil && filled.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete {
+		filled.Spec.DeletionPolicy = tenant.Spec.DeletionPolicy // Only the Tenant's own word deletes data.
+	}
+	return filled, nil
+}
+
+// isTearingDown reports whether an owner is deleted, and nothing holds its teardown back.
+func (a *Activities) isTearingDown(ctx context.Context, obj v1alpha1.Object, ref object.Ref) (bool, error) {
+	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" || !object.Deleting(obj) {
+		return false, nil
+	}
+	if ref.Parent().Kind != object.Tenant.Name || !a.settings.Serves(object.Cluster.Name) {
+		return true, nil
+	}
+	var hasClusters bool
+	err := a.kube.VisitClusters(ctx, ref.Name, "", func(c *v1alpha1.Cluster) {
+		_, isMember := onboarding.MemberOf(c)
+		hasClusters = hasClusters || isMember
+	})
+	return err == nil && !hasClusters, err
+}
+
+// teardownHasBegun reports whether an owner is known to be gone, or to be deleting its copies.
+func (a *Activities) teardownHasBegun(ctx context.Context, ref object.Ref) bool {
+	obj, err := a.kube.GetObject(ctx, ref)
+	if obj == nil {
+		return err == nil
+	}
+	tearsDown, _ := a.isTearingDown(ctx, obj, ref) // It is false after an error.
+	return tearsDown && !replication.OwnerOf(obj.(v1alpha1.Replicator)).Retain
+}

@@ -1,0 +1,186 @@
+package replication
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
+)
+
+const maxProblems = 10
+
+// tally sums up a trip, in a size that does not depend on the number of copies.
+type tally struct {
+	mu                         sync.Mutex
+	namespaces, copies, failed int
+	digest                     replication.Digest
+	// problems holds the most pressing, in an order that does not depend on which came first.
+	problems []*step.Failure
+	blocked  []replication.Blocked
+	changed  map[step.Change]*changed
+	// unmanaged counts the copies that are annotated as hands off.
+	// unproven counts those that a TenantResource cannot prove its own.
+	unmanaged, unproven int
+	// held lists the copies whose deletion waits for the user. It grows with their number.
+	held map[types.UID]object.Ref
+	// foretold takes the place of changed in a dry run, and does grow with the copies.
+	foretold []foretold
+}
+
+// changed counts the copies of one kind to which the same was done.
+type changed struct {
+	first                object.Ref
+	count                int
+	namesVary, spreadOut bool
+}
+
+func (t *tally) addNamespace(matched bool, upToDate int, digest replication.Digest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if matched {
+		t.namespaces++
+	}
+	t.copies, t.digest = t.copies+upToDate, t.digest+digest
+}
+
+func (t *tally) addLeftAlone(unmanaged, unproven bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case unmanaged:
+		t.unmanaged++
+	case unproven:
+		t.unproven++
+	}
+}
+
+// warnOfLeftovers tells of the copies that a teardown has left.
+func (t *tally) warnOfLeftovers(result *step.Result) {
+	if t.unmanaged > 0 {
+		result.Warn("CopiesLeft", "The copies with the annotation pawl.dev/managed=false stay: %d in all", t.unmanaged)
+	}
+	if t.unproven > 0 {
+		result.Warn("CopiesLeft", "Objects outside the Tenant that bear this object's marks stay, "+
+			"because its record does not prove that Pawl wrote them: %d in all", t.unproven)
+	}
+}
+
+func (t *tally) addHeld(uid types.UID, ref object.Ref) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.held == nil {
+		t.held = map[types.UID]object.Ref{}
+	}
+	t.held[uid] = ref
+}
+
+func (t *tally) addChange(action step.Action, ref object.Ref, detail string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.changed == nil {
+		t.changed = map[step.Change]*changed{}
+	}
+	key := step.Change{Action: action, What: ref.Kind, Detail: detail}
+	c := cmp.Or(t.changed[key], &changed{first: ref})
+	c.count++
+	c.namesVary, c.spreadOut = c.namesVary || ref.Name != c.first.Name, c.spreadOut || ref.Namespace != c.first.Namespace
+	t.changed[key] = c
+}
+
+func (t *tally) addProblems(problems ...error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, err := range problems {
+		if err == nil {
+			continue
+		}
+		failure, sorted := errors.AsType[*step.Failure](err)
+		if !sorted {
+			failure = step.Transient("InternalError", "%v", err)
+		}
+		t.failed++
+		t.problems = append(t.problems, failure)
+		slices.SortFunc(t.problems, func(a, b *step.Failure) int {
+			return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Message, b.Message))
+		})
+		t.problems = t.problems[:min(len(t.problems), maxProblems)]
+	}
+}
+
+func (t *tally) addBlocked(place replication.Blocked) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.blocked = slices.Sorted(slices.Values(append(t.blocked, place)))
+	t.blocked = t.blocked[:min(len(t.blocked), maxProblems)]
+}
+
+// urgency puts first what a retry may mend, and last what only has to be waited for.
+func urgency(f *step.Failure) int {
+	switch {
+	case f.Reason == step.ReasonNotServed:
+		return 2
+	case f.Class == step.ClassPermanent:
+		return 1
+	}
+	return 0
+}
+
+func (t *tally) changes() []step.Change {
+	changes := slices.SortedFunc(maps.Keys(t.changed), func(a, b step.Change) int { return cmp.Compare(a.String(), b.String()) })
+	for i, change := range changes {
+		switch c := t.changed[change]; {
+		case c.count == 1:
+			changes[i].What = c.first.String()
+		case !c.namesVary:
+			changes[i].What = fmt.Sprintf("%s %s in %d namespaces", c.first.Kind, c.first.Name, c.count)
+		case !c.spreadOut:
+			changes[i].What = fmt.Sprintf("%d %s objects in %s", c.count, c.first.Kind, c.first.Namespace)
+		default:
+			changes[i].What = fmt.Sprintf("%d %s objects", c.count, c.first.Kind)
+		}
+	}
+	return append(changes, t.foretoldChanges()...)
+}
+
+// failure returns the most pressing problem, or nil.
+func (t *tally) failure() error {
+	if t.failed == 0 {
+		return nil
+	}
+	first := *t.problems[0]
+	if t.failed > 1 {
+		first.Message += fmt.Sprintf(" (1 of %d problems)", t.failed)
+	}
+	return &first
+}
+
+// report returns the outcome of a trip through all namespaces, with its status.
+func (t *tally) report(kinds []string) (step.Result, error) {
+	var messages []string
+	for _, problem := range t.problems {
+		messages = append(messages, problem.Message)
+	}
+	result := step.Result{Changes: t.changes(), Status: map[string]any{
+		"namespaces": t.namespaces, "copies": t.copies, "failed": nil, "problems": messages, "blocked": t.blocked,
+		"copiedKinds": kinds, "copiesDigest": t.digest.String(), "unmanaged": nil,
+	}}
+	if t.unmanaged > 0 {
+		result.Status["unmanaged"] = t.unmanaged
+	}
+	err := t.failure()
+	if err != nil {
+		result.Status["failed"] = t.failed
+	}
+	if step.HasReason(err, step.ReasonNotServed) {
+		result.Waiting, err = &step.Wait{Reason: step.ReasonNotServed, Message: err.Error()}, nil
+	}
+	return result, err
+}

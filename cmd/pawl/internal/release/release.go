@@ -1,0 +1,136 @@
+// Package release gives up teardowns. It runs in the CLI and calls only Kubernetes, so that it works whatever else is down.
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/operators"
+	"pawl.dev/pawl/internal/replication"
+)
+
+// ErrGone is what Release returns for an object that Pawl no longer holds.
+var ErrGone = errors.New("has gone meanwhile, perhaps with its teardown done")
+
+// Releaser works on one installation.
+type Releaser struct {
+	Kube      *kube.Client
+	Namespace string
+	// Retention is that of the archive.
+	Retention time.Duration
+}
+
+// Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
+func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) error {
+	ref := found.Ref
+	var data *kube.Data
+	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
+	err := kube.RetryRaces(func() error {
+		obj, err := r.Kube.GetObject(ctx, ref)
+		if obj == nil || obj.GetUID() != found.uid || object.Released(obj) {
+			return cmp.Or(err, ErrGone)
+		}
+		if err := r.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
+			return err
+		}
+		target := step.Target{Ref: ref, UID: found.uid}
+		data = kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}.DataOf(obj, false)
+		message := fmt.Sprintf("The teardown was given up, which leaves %d things behind", len(found.LeftBehind))
+		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if data != nil {
+		_, err = data.Release(ctx) // Its finalizers would hold up the deletion of the namespace for ever.
+	}
+	for _, run := range slices.Compact([]object.Ref{ref, replication.RunFor(ref)}) {
+		err = errors.Join(err, r.closeArchive(ctx, run, keepRecords))
+	}
+	if err == nil && !keepRecords {
+		err = r.deleteRecords(ctx, found)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is released, but its record stays: %w", ref, err)
+	}
+	return nil
+}
+
+// closeArchive starts the retention of what the teardown has archived so far. It also deletes the backup, for which
+// Pawl would take the object to have vanished, and end its access.
+func (r Releaser) closeArchive(ctx context.Context, ref object.Ref, withRecord bool) error {
+	backup, err := kube.Archives{Client: r.Kube, Namespace: r.Namespace}.Backup(ctx, ref)
+	if backup.Entry == nil {
+		return err
+	}
+	closing := kube.Closing{Policy: v1alpha1.DeletionPolicyRetain, Retention: r.Retention}
+	if withRecord {
+		closing.Record = backup.Record
+	}
+	target := step.Target{Ref: ref, UID: backup.UID}
+	archive := kube.Archive{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}
+	if _, err := archive.Close(ctx, closing); err != nil {
+		return err
+	}
+	return backup.Delete(ctx)
+}
+
+func (r Releaser) deleteRecords(ctx context.Context, found Remains) (err error) {
+	ref := found.Ref
+	if ref.Kind == object.AutomationRun.Name {
+		_, err = kube.Owned{Client: r.Kube, Step: step.Input{Target: step.Target{Ref: ref}}}.Remove(ctx, r.stateOf(ref))
+	}
+	return errors.Join(err, r.record(ref).Delete(ctx), r.record(replication.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
+}
+
+// stateOf names the part of an AutomationRun's record that is a Secret.
+func (r Releaser) stateOf(run object.Ref) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl-steps." + run.Name}}
+}
+
+func (r Releaser) record(ref object.Ref) kube.Record {
+	return kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: step.Target{Ref: ref}}}
+}
+
+func (r Releaser) operatorRecords() kube.OperatorRecords {
+	return kube.OperatorRecords{Client: r.Kube, Namespace: r.Namespace}
+}
+
+func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, packages []string) (err error) {
+	if ref.Kind == object.Catalog.Name {
+		slot, err := kube.OpenSlot[operators.Revision](ctx, r.operatorRecords(), operators.CatalogRecord(ref.Name), ref)
+		if err != nil {
+			return err
+		}
+		return slot.Delete(ctx)
+	}
+	for _, pkg := range packages {
+		err = errors.Join(err, kube.RetryRaces(func() error {
+			slot, err := kube.OpenSlot[operators.Installation](ctx, r.operatorRecords(), operators.PackageRecord(pkg), operators.Owner(pkg))
+			if err != nil || slot.Value == nil {
+				return err
+			}
+			next := *slot.Value
+			if next.Leave(ref.Name); len(next.Users) == 0 {
+				return slot.Delete(ctx)
+			}
+			next.KeepCRDs = true
+			return slot.Save(ctx, &next)
+		}))
+	}
+	return err
+}

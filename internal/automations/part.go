@@ -1,0 +1,185 @@
+package automations
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// The variables of expressions.
+const (
+	VarObject  = "object"
+	VarSteps   = "steps"
+	VarSelf    = "self"
+	VarReply   = "reply"
+	VarFound   = "found"
+	VarCreated = "created"
+)
+
+// ReasonExpression is the reason of a step whose expression fails for its object.
+const ReasonExpression = "ExpressionFailed"
+
+// Variables are what expressions are filled in with, by name.
+type Variables map[string]any
+
+// form says what a part of a step must come to.
+type form int
+
+const (
+	asValue form = iota
+	asText
+	// asPath is text in which only a lone expression may give a '/'.
+	asPath
+	asURLPath
+	// asExpression is CEL that is written without ${…}.
+	asExpression
+)
+
+// part is one field of a step, with its expressions compiled.
+type part struct {
+	place    string
+	form     form
+	template expr.Template
+	uses     []expr.Use
+}
+
+// environments holds an *expr.Env for each set of variables.
+var environments sync.Map
+
+func environment(variables []string) (*expr.Env, error) {
+	key := strings.Join(variables, " ")
+	if known, ok := environments.Load(key); ok {
+		return known.(*expr.Env), nil
+	}
+	env, err := expr.NewEnv(variables...)
+	if err == nil {
+		environments.Store(key, env)
+	}
+	return env, err
+}
+
+var hyphenatedStep = regexp.MustCompile(`\bsteps\.(\w+(?:-\w+)+)`)
+
+func compilePart(place string, value any, f form, variables []string) (*part, error) {
+	env, err := environment(variables)
+	if err != nil {
+		return nil, err
+	}
+	if source, _ := value.(string); f == asExpression && !strings.HasPrefix(text.Trim(source), "${") {
+		value = "${" + source + "\n}" // The line break ends a comment.
+	} else if f == asExpression {
+		value = text.Trim(source)
+	}
+	p := &part{place: place, form: f}
+	if p.template, err = env.Compile(value); err != nil {
+		if name := hyphenatedStep.FindStringSubmatch(fmt.Sprint(value)); name != nil {
+			return nil, invalid(p.placeOf(err), "%s. For a name with a hyphen write steps['%s']", strings.TrimSuffix(p.causeOf(err), "."), name[1])
+		}
+		return nil, invalid(p.placeOf(err), "%s", p.causeOf(err))
+	}
+	p.uses = env.Uses(value)
+	for i, use := range p.uses {
+		p.uses[i].Place = within(place, use.Place)
+	}
+	return p, nil
+}
+
+func within(place, inner string) string {
+	if inner == "" || inner[0] == '[' {
+		return place + inner
+	}
+	return place + "." + inner
+}
+
+func (p *part) placeOf(err error) string {
+	if placed, ok := errors.AsType[*expr.Error](err); ok {
+		return within(p.place, placed.Place)
+	}
+	return p.place
+}
+
+func (p *part) causeOf(err error) string {
+	if placed, ok := errors.AsType[*expr.Error](err); ok {
+		err = placed.Cause
+	}
+	if p.form == asExpression {
+		return strings.Replace(err.Error(), " For a literal ${ write $${.", "", 1)
+	}
+	return err.Error()
+}
+
+// errMissing is the start of CEL's error for a field that is not there.
+const errMissing = "no such key"
+
+func (p *part) fill(variables Variables) (any, error) {
+	scope := &expr.Scope{Variables: variables, Room: maxFilled}
+	switch p.form {
+	case asText:
+		scope.AsText = func(piece string, _ bool) (string, error) { return piece, nil }
+	case asPath:
+		scope.AsText = pathPiece
+	case asURLPath:
+		scope.AsText = urlPiece
+	}
+	value, err := p.template(scope)
+	switch {
+	case err == nil:
+		return value, nil
+	case scope.Room < 0:
+		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB", p.place, maxFilled>>10)
+	case strings.Contains(err.Error(), errMissing):
+		return nil, step.Permanent(ReasonExpression, "%s: %s. For a field that may be missing, write has(a.b) or a.?b.orValue('')", p.placeOf(err), p.causeOf(err))
+	}
+	return nil, step.Permanent(ReasonExpression, "%s: %s", p.placeOf(err), p.causeOf(err))
+}
+
+// holds evaluates a condition. One that was left out holds.
+func (p *part) holds(variables Variables) (bool, error) {
+	if p == nil {
+		return true, nil
+	}
+	value, err := p.fill(variables)
+	verdict, isVerdict := value.(bool)
+	if err == nil && !isVerdict {
+		err = step.Permanent(ReasonExpression, "%s: it must give true or false", p.place)
+	}
+	return verdict, err
+}
+
+func pathPiece(piece string, lone bool) (string, error) {
+	if !lone && strings.Contains(piece, "/") {
+		return "", fmt.Errorf("%.60q holds a '/', which only an expression that is the whole path may give", piece)
+	}
+	return piece, nil
+}
+
+func urlPiece(piece string, _ bool) (string, error) {
+	// Some servers decode a path before they resolve it, and some drop what follows a ';'.
+	for segment := range strings.SplitSeq(strings.ReplaceAll(piece, `\`, "/"), "/") {
+		if name, _, _ := strings.Cut(segment, ";"); name == ".." || piece == "." || piece == "" {
+			return "", fmt.Errorf("%.60q would lead to another path", piece)
+		}
+	}
+	return url.PathEscape(piece), nil
+}
+
+// Decoded returns a value in the types of decoded JSON, with whole numbers as int64.
+func Decoded(value any) (decoded any) {
+	encoded, _ := json.Marshal(value) // It came from JSON.
+	_ = utiljson.Unmarshal(encoded, &decoded)
+	return decoded
+}
+
+func invalid(place, format string, args ...any) error {
+	return step.Permanent(ReasonInvalid, "%s: %s", place, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,99 @@
+// Package automations checks an Automation, and works out what it means for an object. It does no I/O.
+package automations
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// The limits, in bytes of JSON.
+const (
+	maxDefinition = 256 << 10
+	// MaxObject is for the matched object.
+	MaxObject = 512 << 10
+	// maxFilled is for what the expressions in one field of a step give.
+	maxFilled = 256 << 10
+)
+
+const maxRetainedSteps = 100
+
+// The reasons of a definition that is refused, and of anything that is past a limit.
+const (
+	ReasonInvalid  = "InvalidSpec"
+	ReasonTooLarge = "TooLarge"
+)
+
+// Program is a definition that has passed the checks.
+type Program struct {
+	*Matcher
+	Definition v1alpha1.AutomationDefinition
+	// Revision names the definition.
+	Revision string
+	// Steps has each step after those that it needs.
+	Steps []*Step
+
+	// reads are the fields of `object` and `steps` that any step reads.
+	reads Fields
+}
+
+// Compile checks all that can be checked without Kubernetes. Its errors name the place.
+func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
+	encoded, err := json.Marshal(Decoded(definition))
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) > maxDefinition {
+		return nil, step.Permanent(ReasonTooLarge, "the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
+	}
+	p := &Program{Definition: definition, Revision: text.Hash(string(encoded))}
+	if p.Matcher, err = NewMatcher(definition.For); err != nil {
+		return nil, err
+	}
+	for _, spec := range definition.Steps {
+		s, err := CompileStep(spec)
+		if err != nil {
+			return nil, err
+		}
+		if (s.Type == Apply || s.Type == Wait && spec.Wait.Duration == "") && definition.ServiceAccountName == "" {
+			return nil, invalid("spec.serviceAccountName", "it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
+		}
+		p.Steps, p.reads = append(p.Steps, s), append(p.reads, s.Reads()...)
+	}
+	for _, s := range p.Steps {
+		if err := p.link(s); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.order()
+}
+
+// Step returns the step with a name, or nil.
+func (p *Program) Step(name string) *Step {
+	if i := slices.IndexFunc(p.Steps, func(s *Step) bool { return s.Name == name }); i >= 0 {
+		return p.Steps[i]
+	}
+	return nil
+}
+
+// StillRetained returns the steps that were removed while their onDelete was Retain: those that are known to be, and those of the earlier program.
+func (p *Program) StillRetained(known []string, earlier *Program) []string {
+	names := slices.Clone(known)
+	for _, s := range cmp.Or(earlier, &Program{}).Steps {
+		if s.OnDelete == v1alpha1.UndoRetain {
+			names = append(names, s.Name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return p.Step(name) != nil })
+	return names[max(0, len(names)-maxRetainedSteps):]
+}
+
+// ObjectReads returns the fields of the matched object that decide whether it matches, or that a step reads.
+func (p *Program) ObjectReads() Fields { return append(p.reads.Below(VarObject), p.Matcher.reads...) }
+
+// OutputReads returns the outputs of a step that others read.
+func (p *Program) OutputReads(name string) Fields { return p.reads.Below(VarSteps, name) }

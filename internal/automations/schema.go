@@ -1,0 +1,94 @@
+package automations
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/internal/core/expr"
+)
+
+// Schemas is the OpenAPI document of one API group and version.
+type Schemas struct {
+	Components struct {
+		Schemas map[string]*node `json:"schemas"`
+	} `json:"components"`
+}
+
+type node struct {
+	Ref        string                    `json:"$ref"`
+	AllOf      []*node                   `json:"allOf"`
+	Properties map[string]*node          `json:"properties"`
+	Additional json.RawMessage           `json:"additionalProperties"`
+	Preserves  bool                      `json:"x-kubernetes-preserve-unknown-fields"`
+	Kinds      []schema.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
+}
+
+// CheckFields finds a misspelt field of an object. schemasOf returns nil where Kubernetes publishes none.
+func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) error {
+	check := func(use expr.Use, kind schema.GroupVersionKind, depth int) error {
+		if isSecret(kind) && len(use.Path) > depth && use.Path[depth] == "data" {
+			return invalid(use.Place, "expressions see none of a Secret's values: have a wait step name the Secret, and pass on steps.NAME.secrets.KEY")
+		}
+		return schemasOf(kind.GroupVersion()).check(use, kind, depth)
+	}
+	var errs []error
+	if p.when != nil {
+		for _, use := range p.when.uses {
+			errs = append(errs, check(use, p.Kind, 1))
+		}
+	}
+	for _, s := range p.Steps {
+		for _, use := range s.uses() {
+			switch {
+			case use.Path[0] == VarObject:
+				errs = append(errs, check(use, p.Kind, 1))
+			case use.Path[0] == VarSelf:
+				errs = append(errs, check(use, s.Kind, 1))
+			case use.Path[0] == VarSteps && use.Path[2] == OutObject:
+				errs = append(errs, check(use, p.Step(use.Path[1]).Kind, 3))
+			}
+		}
+	}
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return nil
+}
+
+// check follows a path for as long as the schema lists all fields. The object itself is at depth.
+func (s *Schemas) check(use expr.Use, kind schema.GroupVersionKind, depth int) error {
+	if s == nil {
+		return nil
+	}
+	var at *node
+	for _, candidate := range s.Components.Schemas {
+		if slices.Contains(candidate.Kinds, kind) {
+			at = candidate
+		}
+	}
+	for i := depth; i < len(use.Path); i++ {
+		if at = s.resolve(at); at == nil || len(at.Properties) == 0 {
+			return nil
+		}
+		next := at.Properties[use.Path[i]]
+		if next == nil && !at.Preserves && at.Additional == nil {
+			return noField(use.Place, use.Path[:i], use.Path[i], slices.Sorted(maps.Keys(at.Properties)))
+		}
+		at = next
+	}
+	return nil
+}
+
+func (s *Schemas) resolve(n *node) *node {
+	if n != nil && len(n.AllOf) == 1 && len(n.Properties) == 0 {
+		n = n.AllOf[0]
+	}
+	if n != nil && n.Ref != "" {
+		return s.Components.Schemas[strings.TrimPrefix(n.Ref, "#/components/schemas/")]
+	}
+	return n
+}

@@ -1,0 +1,187 @@
+// Package archive is the format of what Pawl keeps about an object in Secrets: its backup while it exists, and its
+// archive after its teardown. The names of keys and annotations are stored, so they may only grow.
+package archive
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+// CredentialsWindow is how long a namesake is taken for the same thing, and so gets the old credentials.
+const CredentialsWindow = time.Hour
+
+// The annotations of an entry's Secret. They tell enough to list it without reading its content.
+const (
+	annotationUID       = "pawl.dev/uid"
+	annotationTenant    = "pawl.dev/tenant"
+	annotationPolicy    = "pawl.dev/deletion-policy"
+	annotationDeletedAt = "pawl.dev/deleted-at"
+
+	AnnotationCredentialsUntil = "pawl.dev/credentials-until"
+	AnnotationExpiresAt        = "pawl.dev/expires-at"
+)
+
+const (
+	keyManifest  = "manifest.json.gz"
+	keyContents  = "contents"
+	prefixRecord = "record."
+)
+
+// Entry is the backup of one object, or the head of its archive.
+type Entry struct {
+	Ref object.Ref
+	// Tenant is set for a Cluster. A namesake in another Tenant gets nothing.
+	Tenant string
+	UID    types.UID
+	// Manifest is ready to be created. It is nil if it was too large or is damaged.
+	Manifest *unstructured.Unstructured
+	Record   Record
+
+	// The rest is set only in an archive.
+	Contents
+	// Policy is that of the teardown.
+	Policy                      v1alpha1.DeletionPolicy
+	DeletedAt, CredentialsUntil time.Time
+	// ExpiresAt is zero until the teardown has ended.
+	ExpiresAt time.Time
+}
+
+// Record is the content of an object's record.
+type Record struct {
+	Entries map[string]string
+	// Holds are the labels that say which outside things it holds.
+	Holds map[string]string
+}
+
+// Contents lists what a teardown has moved to the archive.
+type Contents struct {
+	// Secrets and Credentials name Secrets, each of which is kept in a part of its own.
+	Secrets     []object.Ref `json:"secrets,omitempty"`
+	Credentials []object.Ref `json:"credentials,omitempty"`
+	// CredentialEntries are entries of the record that return only together with the credentials.
+	CredentialEntries map[string]string `json:"credentialEntries,omitempty"`
+}
+
+// EntryOf returns the entry for an object as it is now, without its record.
+func EntryOf(ref object.Ref, obj v1alpha1.Object) (*Entry, error) {
+	manifest, err := manifestOf(ref, obj)
+	e := &Entry{Ref: ref, Tenant: TenantOf(obj), UID: obj.GetUID(), Manifest: manifest}
+	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
+		e.DeletedAt = deleted.UTC()
+	}
+	return e, err
+}
+
+// TenantOf returns the name of a Cluster's Tenant, and "" for any other object.
+func TenantOf(obj v1alpha1.Object) string {
+	if cluster, ok := obj.(*v1alpha1.Cluster); ok {
+		return cluster.Spec.TenantRef.Name
+	}
+	return ""
+}
+
+// Closed reports whether the teardown has ended.
+func (e *Entry) Closed() bool { return !e.ExpiresAt.IsZero() }
+
+// Expired reports whether the archive no longer counts, even if its Secrets are still there.
+func (e *Entry) Expired(now time.Time) bool { return e.Closed() && !now.Before(e.ExpiresAt) }
+
+// RecordKey returns the key of the Secret under which an entry of the record is kept.
+func RecordKey(entry string) string { return prefixRecord + entry }
+
+// Encode writes the entry into a Secret, in place of what that held.
+func (e *Entry) Encode(secret *corev1.Secret, managedAs string) {
+	secret.Labels, secret.Annotations = maps.Clone(e.Record.Holds), map[string]string{}
+	object.Mark(secret, e.Ref, managedAs)
+	for key, value := range map[string]string{
+		annotationUID:              string(e.UID),
+		annotationTenant:           e.Tenant,
+		annotationPolicy:           string(e.Policy),
+		annotationDeletedAt:        formatTime(e.DeletedAt),
+		AnnotationCredentialsUntil: formatTime(e.CredentialsUntil),
+		AnnotationExpiresAt:        formatTime(e.ExpiresAt),
+	} {
+		if value != "" {
+			secret.Annotations[key] = value
+		}
+	}
+	secret.Data = map[string][]byte{}
+	room := MaxSize
+	for key, value := range e.Record.Entries {
+		secret.Data[RecordKey(key)] = []byte(value)
+		room -= len(value)
+	}
+	if managedAs == object.ManagedAsArchive {
+		secret.Labels[LabelArchiveOf] = Key(e.Ref, e.Tenant)
+		secret.Data[keyContents], _ = json.Marshal(e.Contents) // Plain data always encodes.
+	}
+	if packed := packManifest(e.Manifest); packed != nil && len(packed) <= room {
+		secret.Data[keyManifest] = packed
+	}
+}
+
+// Describe returns as much of an entry as its Secret's metadata tells, or nil if that is no entry's.
+func Describe(secret metav1.Object) *Entry {
+	annotations := secret.GetAnnotations()
+	ref, err := object.ParseID(object.OwnerOf(secret))
+	if err != nil || annotations[annotationUID] == "" {
+		return nil
+	}
+	deletedAt := parseTime(annotations[annotationDeletedAt])
+	if WasRestored(secret) {
+		deletedAt = secret.GetCreationTimestamp().UTC() // Its object has been missing since then, if it is missing.
+	}
+	return &Entry{
+		Ref: ref, Tenant: annotations[annotationTenant], UID: types.UID(annotations[annotationUID]),
+		Policy:           v1alpha1.DeletionPolicy(annotations[annotationPolicy]),
+		DeletedAt:        deletedAt,
+		CredentialsUntil: parseTime(annotations[AnnotationCredentialsUntil]),
+		ExpiresAt:        ExpiryOf(secret),
+	}
+}
+
+// Decode is the reverse of Encode. It leaves out what is damaged.
+func Decode(secret *corev1.Secret) *Entry {
+	e := Describe(secret)
+	if e == nil {
+		return nil
+	}
+	e.Manifest, e.Record.Holds = unpackManifest(secret.Data[keyManifest]), object.HoldsLabels(secret)
+	for key, value := range secret.Data {
+		if entry, isEntry := strings.CutPrefix(key, prefixRecord); isEntry {
+			if e.Record.Entries == nil {
+				e.Record.Entries = map[string]string{}
+			}
+			e.Record.Entries[entry] = string(value)
+		}
+	}
+	_ = json.Unmarshal(secret.Data[keyContents], &e.Contents) // A backup has none.
+	return e
+}
+
+// ExpiryOf returns when a Secret of an archive expires, or the zero time.
+func ExpiryOf(secret metav1.Object) time.Time {
+	return parseTime(secret.GetAnnotations()[AnnotationExpiresAt])
+}
+
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func parseTime(text string) time.Time {
+	t, _ := time.Parse(time.RFC3339, text) // What is missing gives the zero time.
+	return t
+}

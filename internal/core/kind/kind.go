@@ -1,0 +1,125 @@
+// Package kind is what the trigger, the loop and the planner need to know about a kind. It names no kind itself.
+package kind
+
+import (
+	"cmp"
+	"time"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// Kind is all that is particular to a kind, beside its steps.
+type Kind struct {
+	object.Kind
+
+	// Inputs says what an object's steps depend on. Whatever it reads through the view is a dependency: a change there
+	// has it called again. It is nil for a kind with no runs, which others only read.
+	Inputs func(v1alpha1.Object, *View) Inputs
+
+	// Everything below is optional.
+
+	// Owns lists the kinds that its steps make or wait for, beyond Secrets and ConfigMaps in the system namespace.
+	Owns []Resource
+	// Reads lists the kinds to watch from the start, and where. Inputs may read any other kind too, which is then
+	// watched in all namespaces.
+	Reads []Resource
+	// Indexes let other kinds look up objects of this one.
+	Indexes []*Index
+	// Records are ConfigMaps that its workflows share, and that belong to no one object.
+	Records *RecordSet
+
+	// Tenant names the Tenant under which `pawl runs --tenant` finds an object's runs.
+	Tenant func(v1alpha1.Object, *View) string
+	// Expiries says when an object's credentials must end, even while it is on hold.
+	Expiries func(v1alpha1.Object) []Deadline
+	// HasRecord reports whether the status shows work that is always noted in the record. That reveals a lost record.
+	HasRecord func(v1alpha1.Object) bool
+	// Controller names the object for which Pawl has created this one. The teardown limit counts the objects of one
+	// controller together, and confirming the controller confirms them all.
+	Controller func(v1alpha1.Object) object.Ref
+}
+
+// Inputs are what one object's run depends on, beyond its own spec and annotations.
+type Inputs struct {
+	// Settings are the values of the settings that its steps obey.
+	Settings []string
+	// Parts go into the fingerprint, in order. A run starts when one of them changes.
+	Parts []Part
+	// Deadlines start a run although nothing has changed.
+	Deadlines []Deadline
+	// Watched adds to status.watched, from a record.
+	Watched []v1alpha1.WatchedObject
+	// Resync takes the place of the setting.
+	Resync *time.Duration
+	// Patience puts off the run for up to this long, because an input is expected at any moment.
+	Patience time.Duration
+	// Serving is set for a deleted object that goes on with its usual work, as its teardown cannot start yet.
+	Serving bool
+
+	// Inherited is all that templates decide about the object. A plan shows how it changes.
+	Inherited map[string]any
+	// Indirect is an input that reaches the object through another workflow. It is no part of the fingerprint.
+	Indirect *Indirect
+}
+
+// Part is the hash of one input.
+type Part struct {
+	Hash string
+	// Reason says why a run starts if the hash differs, as in "Secret pawl-system/git is gone".
+	Reason string
+	// Because is what a plan says in that case. If it is empty, the plan names the object that was read.
+	Because string
+	// Batched waits a moment for more changes of the same part.
+	Batched bool
+}
+
+// Indirect is an input that is costly to sum up. The trigger follows it in an extension, and a plan calls Digest.
+type Indirect struct {
+	Digest func() string
+	// Because says in a plan why the object is woken, given the object that has changed.
+	Because func(cause object.Ref) string
+}
+
+// Deadline is when an object needs a run even though nothing has changed.
+type Deadline struct {
+	At     time.Time
+	Reason string
+}
+
+// Add appends a part.
+func (i *Inputs) Add(reason string, values ...string) {
+	i.Parts = append(i.Parts, Part{Hash: text.Hash(values...), Reason: reason})
+}
+
+// Read appends a part for each object, which changes with the object's resource version.
+func (i *Inputs) Read(view *View, refs ...object.Ref) {
+	for _, ref := range refs {
+		var version string
+		if obj := view.Get(ref); obj != nil {
+			version = obj.GetResourceVersion()
+		}
+		i.Parts = append(i.Parts, PartOf(ref, version, ""))
+	}
+}
+
+// PartOf returns the part for as much of an object as matters. The version is "" if the object does not exist.
+// What has happened may say more than that the object changed.
+func PartOf(ref object.Ref, version, whatHappened string) Part {
+	if version == "" {
+		whatHappened = "is gone"
+	}
+	reason := ref.String() + " " + cmp.Or(whatHappened, "was created or changed")
+	return Part{Hash: text.Hash(ref.ID(), version), Reason: reason}
+}
+
+// WithView lets a function of a kind's own type be its Inputs or its Tenant.
+func WithView[T v1alpha1.Object, R any](f func(T, *View) R) func(v1alpha1.Object, *View) R {
+	return func(obj v1alpha1.Object, view *View) R { return f(obj.(T), view) }
+}
+
+// Typed is WithView for the fields that take no view.
+func Typed[T v1alpha1.Object, R any](f func(T) R) func(v1alpha1.Object) R {
+	return func(obj v1alpha1.Object) R { return f(obj.(T)) }
+}

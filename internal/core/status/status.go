@@ -1,0 +1,137 @@
+// Package status turns the outcome of a pass into an object's status, following kstatus.
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// MaxChanges is how many changes status.lastRun lists.
+const MaxChanges = 20
+
+const maxMessage = 2000
+
+// Report is what a run has to say about its object.
+type Report struct {
+	Target  step.Target `json:"target"`
+	Outcome run.Outcome `json:"outcome"`
+	Wake    run.Wake    `json:"wake"`
+	RunID   string      `json:"runID"`
+	Replay  string      `json:"replay,omitempty"`
+	Changes []string    `json:"changes,omitempty"`
+
+	// These are the sum of what the pass's steps returned.
+	Conditions []step.Condition         `json:"conditions,omitempty"`
+	Fields     map[string]any           `json:"fields,omitempty"`
+	Watched    []v1alpha1.WatchedObject `json:"watched,omitempty"`
+	Held       []v1alpha1.HeldAction    `json:"held,omitempty"`
+	Warnings   []step.Warning           `json:"warnings,omitempty"`
+	Policy     v1alpha1.DeletionPolicy  `json:"policy,omitempty"`
+}
+
+// Apply returns the status after the report. Applying a report twice changes nothing more.
+func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.RunStatus {
+	next := *current.DeepCopy()
+	if report.Outcome.State == run.Working {
+		// What is known about this generation, good or bad, says more than "working".
+		if next.ObservedGeneration != report.Target.Generation {
+			setConditions(&next, report, now)
+		}
+		return next
+	}
+	setConditions(&next, report, now)
+	next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
+	next.LastHandledReplay = report.Replay
+	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
+		return cmp.Or(strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID()), strings.Compare(a.Fields, b.Fields))
+	})
+	next.Held = slices.SortedFunc(slices.Values(report.Held), func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) })
+	if len(report.Changes) > 0 && !recorded(next.LastRun, report) {
+		next.LastRun = &v1alpha1.LastRun{RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes}
+	}
+	return next
+}
+
+func recorded(last *v1alpha1.LastRun, report Report) bool {
+	return last != nil && last.RunID == report.RunID && slices.Equal(last.Changes, report.Changes)
+}
+
+func setConditions(status *v1alpha1.RunStatus, report Report, now time.Time) {
+	status.ObservedGeneration = report.Target.Generation
+	set := func(conditionType string, holds bool) {
+		condition := metav1.Condition{
+			Type: conditionType, Status: metav1.ConditionFalse, Reason: report.Outcome.Reason,
+			ObservedGeneration: report.Target.Generation, LastTransitionTime: metav1.NewTime(now),
+		}
+		if holds {
+			condition.Status = metav1.ConditionTrue
+		}
+		if holds || conditionType == v1alpha1.ConditionReady {
+			condition.Message = text.Line(report.Outcome.Message, maxMessage)
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	state := report.Outcome.State
+	set(v1alpha1.ConditionReady, state == run.Ready)
+	set(v1alpha1.ConditionReconciling, state.Unfinished())
+	set(v1alpha1.ConditionStalled, state == run.Stalled || state == run.Cancelled)
+	for _, c := range report.Conditions {
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: c.Type, Status: c.Status, Reason: c.Reason, Message: text.Line(c.Message, maxMessage),
+			ObservedGeneration: report.Target.Generation, LastTransitionTime: metav1.NewTime(now),
+		})
+	}
+}
+
+// Event is a Kubernetes event about an object.
+type Event struct {
+	Type    string
+	Reason  string
+	Message string
+}
+
+// EventFor returns the event that tells of a step from one status to the next, if it is worth one.
+func EventFor(before, after v1alpha1.RunStatus, outcome run.Outcome) (Event, bool) {
+	event := Event{Type: corev1.EventTypeNormal, Reason: outcome.Reason, Message: outcome.Message}
+	if outcome.State == run.Retrying || outcome.State == run.Stalled {
+		event.Type = corev1.EventTypeWarning
+	}
+	last := after.LastRun
+	changed := last != nil && !recorded(before.LastRun, Report{RunID: last.RunID, Changes: last.Changes})
+	if changed && outcome.State == run.Ready {
+		event.Message += ": " + strings.Join(last.Changes, ", ")
+		return event, true
+	}
+	was, is := Ready(before), Ready(after)
+	return event, outcome.State != run.Working && (was.Reason != is.Reason || was.Message != is.Message)
+}
+
+// Ready returns the Ready condition, which is Unknown until a run has reported.
+func Ready(status v1alpha1.RunStatus) metav1.Condition {
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		return *ready
+	}
+	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown}
+}
+
+// Stalled reports whether nothing more happens until something changes.
+func Stalled(status v1alpha1.RunStatus) bool {
+	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled)
+}
+
+// Unfinished reports whether a run should be open for the object.
+func Unfinished(status v1alpha1.RunStatus) bool {
+	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling)
+}

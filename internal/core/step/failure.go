@@ -1,0 +1,107 @@
+package step
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"pawl.dev/pawl/internal/core/text"
+)
+
+const maxMessage = 1000
+
+// Class says what the run loop does about a failure.
+type Class string
+
+// The classes of failure.
+const (
+	// ClassTransient is retried with backoff.
+	ClassTransient Class = "Transient"
+	// ClassPermanent stalls the object until an input changes, the next resync, or a replay.
+	ClassPermanent Class = "Permanent"
+	// ClassSuperseded starts the pass again, because the object is no longer the one it began with.
+	ClassSuperseded Class = "Superseded"
+)
+
+// Failure is an error that has been sorted, and whose message is fit for a status.
+type Failure struct {
+	Class Class `json:"class"`
+
+	// Reason becomes the reason of the object's conditions.
+	Reason string `json:"reason"`
+
+	// Message names the cause and the cure. It stays the same while the cause does.
+	Message string `json:"message"`
+
+	// RetryAfter is the least time to the next attempt.
+	RetryAfter time.Duration `json:"retryAfter,omitempty"`
+
+	// Refused is set when the call is known to have changed nothing.
+	Refused bool `json:"-"`
+
+	// Partial is what the step did before it failed. The activity boundary sets it.
+	Partial Result `json:"partial,omitzero"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Transient returns a failure that may pass with no change to the object or its inputs.
+func Transient(reason, format string, args ...any) *Failure {
+	return newFailure(ClassTransient, reason, format, args...)
+}
+
+// Permanent returns a failure that retrying does not mend.
+func Permanent(reason, format string, args ...any) *Failure {
+	return newFailure(ClassPermanent, reason, format, args...)
+}
+
+// Refusal returns the permanent failure of a call that is known to have changed nothing.
+func Refusal(reason, format string, args ...any) *Failure {
+	return Permanent(reason, format, args...).AsRefused()
+}
+
+// AsRefused sets Refused, and returns f.
+func (f *Failure) AsRefused() *Failure {
+	f.Refused = true
+	return f
+}
+
+// Superseded returns the failure of a step whose object has moved on.
+func Superseded() *Failure {
+	return newFailure(ClassSuperseded, "Superseded", "the object changed, so the pass starts again")
+}
+
+func newFailure(class Class, reason, format string, args ...any) *Failure {
+	return &Failure{Class: class, Reason: reason, Message: text.Line(fmt.Sprintf(format, args...), maxMessage)}
+}
+
+// WithWayOut adds a sentence to the message of a failure. Any other error stays as it is.
+func WithWayOut(err error, sentence string) error {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Class != ClassSuperseded {
+		failure.Message += ". " + sentence
+	}
+	return err
+}
+
+// HasReason reports whether err is a failure with that reason.
+func HasReason(err error, reason string) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.Reason == reason
+}
+
+// WasRefused reports whether err proves that the call changed nothing.
+func WasRefused(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.Refused
+}
+
+// FirstToRetry returns the first error that a retry may mend, so that a permanent one cannot stall it. With none, it returns the first of the others.
+func FirstToRetry(errs ...error) error {
+	for _, err := range errs {
+		if failure, sorted := errors.AsType[*Failure](err); err != nil && (!sorted || failure.Class != ClassPermanent) {
+			return err
+		}
+	}
+	return cmp.Or(errs...)
+}

@@ -1,0 +1,186 @@
+// Package step is the contract between the run loop and the activities that do its steps.
+// All of it is stored in Temporal's histories: it holds no secret, and its JSON may only grow.
+package step
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+// Func is a step. It looks first, writes only a difference, and returns what it did.
+// A step that fails halfway returns its error together with what it did until then.
+type Func func(context.Context, Input) (Result, error)
+
+// Input tells a step which object to work for. A step that needs more embeds it.
+type Input struct {
+	Target Target `json:"target"`
+
+	// DryRun makes the step return the changes that it would make, and write nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Target is one version of an object. A step that finds another version does nothing.
+type Target struct {
+	object.Ref
+	UID        types.UID `json:"uid,omitempty"`
+	Generation int64     `json:"generation,omitempty"`
+
+	// ReadAt names the read with which the pass began. It only finds that read again, and what was worked out from it.
+	ReadAt string `json:"readAt,omitempty"`
+	// ListVersion comes from the latest wake. A step may list from the API server's cache once that is as new.
+	ListVersion string `json:"clustersSeen,omitempty"`
+	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
+	New bool `json:"new,omitempty"`
+	// Vanished is set for an object that went without a teardown. Its steps get it from its backup.
+	Vanished bool `json:"vanished,omitempty"`
+	// Serving is set while a deleted object goes on with its usual work, because its teardown cannot start yet.
+	Serving bool `json:"serving,omitempty"`
+}
+
+// Is reports whether obj is this version of the object.
+func (t Target) Is(obj metav1.Object) bool {
+	return obj.GetUID() == t.UID && obj.GetGeneration() == t.Generation
+}
+
+// Result is what a step did and saw.
+type Result struct {
+	Changes []Change `json:"changes,omitempty"`
+
+	// Waiting is set when the steps after this one cannot start yet.
+	Waiting *Wait `json:"waiting,omitempty"`
+
+	// Status holds fields of the object's status, by their JSON names. A nil value removes the field.
+	Status map[string]any `json:"status,omitempty"`
+
+	// Conditions are those that the kind has beside the usual ones. Of two of one type, the later counts.
+	Conditions []Condition `json:"conditions,omitempty"`
+
+	// Watched lists the Kubernetes objects that the step keeps in shape or waits for.
+	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
+
+	// Held lists what waits for a confirmation, and Warnings what becomes an event.
+	Held     []v1alpha1.HeldAction `json:"held,omitempty"`
+	Warnings []Warning             `json:"warnings,omitempty"`
+
+	// Policy is the deletion policy of a teardown, for a kind that can inherit it. Under Delete no archive is left.
+	Policy v1alpha1.DeletionPolicy `json:"policy,omitempty"`
+
+	// Output is what the workflow needs in order to choose its next steps.
+	Output any `json:"output,omitempty"`
+
+	// Retries counts the failed attempts before this one. The activity boundary sets it.
+	Retries int `json:"retries,omitempty"`
+}
+
+// Condition is one for the status, which adds the generation and the time.
+type Condition struct {
+	Type    string                 `json:"type"`
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message,omitempty"`
+}
+
+// Wait says what a step is waiting for.
+type Wait struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+
+	// For is how long the wait lasts, where that is known. Otherwise a signal ends it.
+	For time.Duration `json:"for,omitempty"`
+}
+
+// Action is a way in which a step changes something.
+type Action string
+
+// The actions. A step that changes nothing returns no Change.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Change is one thing that a step changed, or would change.
+type Change struct {
+	Action Action `json:"action"`
+	What   string `json:"what"`
+
+	// Detail says more, as in "archived" or "adopted".
+	Detail string `json:"detail,omitempty"`
+
+	// Before and After show the thing to someone who reads a plan, with its secrets masked. Only a dry run sets them,
+	// and no history holds them.
+	Before, After string `json:"-"`
+}
+
+// String describes the change, as in "created repo catalogs/c-prod".
+func (c Change) String() string {
+	sentence := string(c.Action) + "d " + c.What
+	if c.Detail != "" {
+		sentence += " (" + c.Detail + ")"
+	}
+	return sentence
+}
+
+// Changed returns the result of a step that made one change.
+func Changed(action Action, what, detail string) Result {
+	return Result{Changes: []Change{{Action: action, What: what, Detail: detail}}}
+}
+
+// Sequence does the parts of a step in order, up to the first that fails or waits, and adds up their results.
+func Sequence(parts ...func() (Result, error)) (Result, error) {
+	var total Result
+	for _, part := range parts {
+		result, err := part()
+		total.Add(result)
+		if total.Waiting = result.Waiting; err != nil || total.Waiting != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// Add takes in a later result. Of two entries for one watched object, the later stays.
+func (r *Result) Add(later Result) {
+	r.Changes = append(r.Changes, later.Changes...)
+	r.Held, r.Warnings = appendNew(r.Held, later.Held), appendNew(r.Warnings, later.Warnings)
+	r.Policy = cmp.Or(later.Policy, r.Policy)
+	for _, condition := range later.Conditions {
+		r.Conditions = append(slices.DeleteFunc(r.Conditions, func(c Condition) bool { return c.Type == condition.Type }), condition)
+	}
+	if len(later.Status) > 0 && r.Status == nil {
+		r.Status = map[string]any{}
+	}
+	maps.Copy(r.Status, later.Status) //workflowcheck:ignore the order of a copy has no effect
+	for _, watched := range later.Watched {
+		r.watch(watched)
+	}
+}
+
+// appendNew keeps a list within what a status can show.
+func appendNew[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if len(list) < v1alpha1.MaxHeld && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func (r *Result) watch(watched v1alpha1.WatchedObject) {
+	for i, earlier := range r.Watched {
+		if object.WatchedRef(earlier) == object.WatchedRef(watched) && earlier.Fields == watched.Fields {
+			r.Watched[i] = watched
+			return
+		}
+	}
+	r.Watched = append(r.Watched, watched)
+}

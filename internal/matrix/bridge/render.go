@@ -1,0 +1,106 @@
+package bridge
+
+import (
+	"cmp"
+	"fmt"
+
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/core/yamldoc"
+	"pawl.dev/pawl/internal/matrix/appservice"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+// Sources are what a bridge is rendered from, beside its spec.
+type Sources struct {
+	ConfigMap, Secret workload.Files
+	// Keys gains those that the bridge needs and does not have.
+	Keys keyring.Keys
+	// PinnedImage runs if the spec names none.
+	PinnedImage string
+	Homeserver
+}
+
+// Rendered is all that a bridge runs with.
+type Rendered struct {
+	// Offer is the registration before the homeserver's name is filled in.
+	Offer        []byte
+	Registration appservice.Registration
+	BotUserID    string
+	Files        map[string][]byte
+	Process      workload.Process
+	// Secrets must not be repeated from its log.
+	Secrets []string
+}
+
+// rendering is what each kind fills in.
+type rendering struct {
+	Bridge
+	Sources
+	homeserverURL, asToken, hsToken string
+
+	registration *yamldoc.Node
+	// origin names the user's file that the registration comes from, if any.
+	origin  string
+	botName string
+	files   map[string][]byte
+	process workload.Process
+	secrets []string
+}
+
+// Render returns the same for the same sources.
+func (b Bridge) Render(sources Sources) (Rendered, error) {
+	sources.ServerName = cmp.Or(sources.ServerName, "unknown.invalid")
+	r := &rendering{
+		Bridge: b, Sources: sources, files: map[string][]byte{}, homeserverURL: synapse.Names(b.SynapseRef()).URL(synapse.Port),
+		asToken: text.Trim(sources.Keys.Once(keyASToken, keyring.Token)), hsToken: text.Trim(sources.Keys.Once(keyHSToken, keyring.Token)),
+	}
+	if err := b.render(r); err != nil {
+		return Rendered{}, err
+	}
+	r.registration.Set(b.URL(), "url")
+	r.registration.Set(r.asToken, keyASToken)
+	r.registration.Set(r.hsToken, keyHSToken)
+	offer := []byte(r.registration.String())
+	// Check comes first because it still knows the lines of the user's file.
+	err := appservice.Check(r.registration)
+	registration, parseErr := appservice.Parse(offer, sources.ServerName)
+	if err = cmp.Or(err, parseErr); err != nil {
+		if r.origin == "" {
+			return Rendered{}, workload.Files{}.Invalid("", err)
+		}
+		return Rendered{}, sources.ConfigMap.Invalid(r.origin, err)
+	}
+	r.files[RegistrationFile] = []byte(registration.File)
+
+	process := r.process
+	process.Settings = workload.Settings{WorkloadSpec: b.Spec.WorkloadSpec, Port: b.Port, Platform: sources.Platform}
+	process.Image = cmp.Or(b.Spec.Image, sources.PinnedImage, b.DefaultImage)
+	process.Secrets, process.HasVolume = map[string]string{configDir: b.ConfigSecret(nil).Name}, b.HasVolume
+	process.Revision = text.Hash(fmt.Sprintf("%q", r.files))
+	for _, key := range sources.Keys {
+		r.secrets = append(r.secrets, key)
+	}
+	return Rendered{
+		Offer: offer, Registration: registration, BotUserID: "@" + r.botName + ":" + sources.ServerName,
+		Files: r.files, Process: process, Secrets: append(r.secrets, r.registration.Secrets()...),
+	}, nil
+}
+
+// identity returns the id and the bot's name: from the spec, else from the user's file, else from the bridge's name.
+func (r *rendering) identity(fileID, fileBot *yamldoc.Node) (id, botName string) {
+	return cmp.Or(r.Spec.ID, fileID.Text(), r.stem), cmp.Or(r.Spec.BotName, fileBot.Text(), r.stem+"-bot")
+}
+
+// ownFile returns the user's file, or an empty one if the spec names no ConfigMap.
+func (r *rendering) ownFile(key string) (*yamldoc.Node, error) {
+	if !r.Sources.ConfigMap.Named() {
+		return yamldoc.From(yamldoc.Map{}), nil
+	}
+	doc, err := r.Sources.ConfigMap.Parse(key)
+	r.secrets = append(r.secrets, doc.Values()...)
+	return doc, err
+}
+
+func exclusive(regex string) yamldoc.Map { return yamldoc.Map{"regex": regex, "exclusive": true} }

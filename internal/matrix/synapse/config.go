@@ -1,0 +1,158 @@
+package synapse
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/yamldoc"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+var hostAndPort = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:[0-9]{1,5})?$`)
+
+// Config is a homeserver.yaml that has been checked, and fitted to a pod.
+type Config struct {
+	Summary v1alpha1.HomeserverConfiguration
+
+	spec *v1alpha1.SynapseSpec
+	doc  *yamldoc.Node
+	port int32
+	// sources are where the files that it names may be, and files those that it does name.
+	sources []workload.Files
+	files   map[string][]byte
+	// own lists the user's own registrations.
+	own []string
+	// given holds the keys that the user chose, and needs the names of all that the config uses.
+	given keyring.Keys
+	needs []string
+	// signingKeyFile is where on the volume that key is, if the spec says that it is there.
+	signingKeyFile string
+}
+
+// Read returns the config that a Synapse asks for.
+func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error) {
+	c := &Config{spec: &s.Spec, sources: []workload.Files{secret, configMap}, files: map[string][]byte{}, given: keyring.Keys{}}
+	if values := s.Spec.Homeserver.Values; values != nil {
+		c.doc = fromValues(values)
+	} else {
+		var err error
+		if c.doc, err = configMap.Parse(homeserverFile); err != nil {
+			return nil, err
+		}
+	}
+	for _, fit := range []func() error{c.summarise, c.fitListeners, c.fitStorage, c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles} {
+		if err := fit(); err != nil {
+			return nil, configMap.Invalid(homeserverFile, err)
+		}
+	}
+	return c, nil
+}
+
+func fromValues(values *v1alpha1.HomeserverValues) *yamldoc.Node {
+	doc := yamldoc.From(yamldoc.Map{"server_name": values.ServerName})
+	doc.Set(values.ReportStats, "report_stats")
+	doc.Set(values.EnableRegistration, "enable_registration")
+	if values.EnableRegistration && values.EnableRegistrationWithoutVerification {
+		doc.Set(true, "enable_registration_without_verification")
+	} else if values.EnableRegistration {
+		doc.Set(true, "registration_requires_token")
+	}
+	// Left out, it would mean matrix.org. With none, each server is asked for its own keys.
+	doc.Set([]any{}, "trusted_key_servers")
+	doc.Set(keyRegistration, keyRegistration+"_path")
+	return doc
+}
+
+func (c *Config) summarise() error {
+	name := c.doc.Get("server_name")
+	if !name.IsString() || !hostAndPort.MatchString(name.Text()) {
+		return name.Errorf("server_name must be set to a host name with an optional port, such as example.com")
+	}
+	if c.doc.Get("report_stats") == nil {
+		return c.doc.Errorf("report_stats is missing: add it, as true or false")
+	}
+	for _, unsupported := range []string{"worker_app", "daemonize", "databases"} {
+		if value := c.doc.Get(unsupported); value.Truthy() {
+			return value.Errorf("%s cannot be used, because Pawl runs one process in the foreground, on one database: remove it", unsupported)
+		}
+	}
+	c.Summary = v1alpha1.HomeserverConfiguration{
+		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(), RegistrationEnabled: c.doc.Get("enable_registration").Truthy(),
+		OtherSignUp: slices.ContainsFunc(signUpSettings, func(name string) bool { return isOn(c.doc.Get(name)) }),
+	}
+	return nil
+}
+
+// With any of these, Synapse makes accounts for people whom no administrator has added.
+var signUpSettings = []string{
+	"allow_guest_access", "oidc_providers", "oidc_config", "saml2_config", "cas_config", "jwt_config",
+	"matrix_authentication_service", "password_providers", "modules",
+}
+
+func isOn(setting *yamldoc.Node) bool { return cmp.Or(setting.Get("enabled"), setting).Truthy() }
+
+// fitListeners finds the listener that the Service routes to, and makes sure that it can be reached from outside the pod.
+func (c *Config) fitListeners() error {
+	c.doc.Default([]any{yamldoc.Map{
+		"port": Port, "type": "http", "tls": false, "x_forwarded": true, "bind_addresses": []string{"0.0.0.0"},
+		"resources": []any{yamldoc.Map{"names": []string{"client", "federation"}, "compress": false}},
+	}}, "listeners")
+	listeners := c.doc.Get("listeners")
+	i := slices.IndexFunc(listeners.Items(), servesClients)
+	if i < 0 {
+		return listeners.Errorf("no listener serves `client` over plain HTTP, which the probes and the bridges need: add one with type: http, tls: false and a port")
+	}
+	listener := listeners.Items()[i]
+	port, _ := listener.Get("port").Int()
+	if port < 1 || port > 65535 {
+		return listener.Get("port").Errorf("port must be a number from 1 to 65535, without quotes")
+	}
+	c.port = int32(port)
+	// Synapse's generator binds the loopback addresses, and a pod's own is not known beforehand.
+	addresses := slices.Concat(listener.Get("bind_addresses").Items(), []*yamldoc.Node{listener.Get("bind_address")})
+	if (len(addresses) > 1 || addresses[0] != nil) && !slices.ContainsFunc(addresses, isEveryAddress) {
+		listener.Delete("bind_address")
+		listener.Set([]string{"0.0.0.0"}, "bind_addresses")
+	}
+	return nil
+}
+
+func servesClients(listener *yamldoc.Node) bool {
+	if listener.Get("type").Text() != "http" || listener.Get("tls").Truthy() || listener.Get("port").IsNull() {
+		return false
+	}
+	return slices.ContainsFunc(listener.Get("resources").Items(), func(resource *yamldoc.Node) bool {
+		return slices.ContainsFunc(resource.Get("names").Items(), func(name *yamldoc.Node) bool { return name.Text() == "client" })
+	})
+}
+
+func isEveryAddress(node *yamldoc.Node) bool {
+	address, err := netip.ParseAddr(node.Text())
+	return err == nil && address.IsUnspecified()
+}
+
+// fitStorage moves the media and SQLite's file onto the volume.
+func (c *Config) fitStorage() error {
+	c.doc.Set(workload.OnVolume(cmp.Or(c.doc.Get("media_store_path").Text(), "media_store")), "media_store_path")
+	database := c.doc.Get("database")
+	if !database.IsNull() && !database.IsMap() {
+		return database.Errorf("database must be a map of name and args")
+	}
+	switch name := database.Get("name"); name.Text() {
+	case postgresDriver:
+	case "", sqliteDriver:
+		file := cmp.Or(c.doc.Delete("database_path").Text(), database.Get("args", "database").Text(), "homeserver.db")
+		if file == ":memory:" {
+			return database.Errorf("a database in memory would be lost whenever a bridge is added: name a file")
+		}
+		c.doc.Set(sqliteDriver, "database", "name")
+		c.doc.Set(workload.OnVolume(file), "database", "args", "database")
+	default:
+		return name.Errorf("database.name must be %s or %s", sqliteDriver, postgresDriver)
+	}
+	return nil
+}

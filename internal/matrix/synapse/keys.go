@@ -1,0 +1,92 @@
+package synapse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+// The keys of a Synapse's Secret. All but the first are named after their setting.
+const (
+	KeySigning      = "signing.key"
+	keyMacaroon     = "macaroon_secret_key"
+	keyForm         = "form_secret"
+	keyRegistration = "registration_shared_secret"
+)
+
+// takeKeys removes the keys from the file, and notes those that it gives, inline or as a file that was supplied.
+func (c *Config) takeKeys() error {
+	c.doc.Default(c.Summary.ServerName+".signing.key", "signing_key_path")
+	for _, name := range []string{KeySigning, keyMacaroon, keyForm, keyRegistration} {
+		setting := strings.ReplaceAll(name, ".", "_")
+		inline, file := c.doc.Delete(setting), c.doc.Delete(setting+"_path")
+		// Without this one, Synapse lets nobody register users with a shared secret. That stays so.
+		if name == keyRegistration && inline.Text() == "" && file.Text() == "" {
+			continue
+		}
+		c.needs = append(c.needs, name)
+		if name == KeySigning && c.spec.Homeserver.KeysOnVolume {
+			c.signingKeyFile = workload.OnVolume(file.Text())
+		}
+		value := inline.Text()
+		if source, key, found := c.find(file.Text()); found && value == "" {
+			decoded, err := text.Decode(source.Data[key])
+			if err != nil {
+				return source.Invalid(key, err)
+			}
+			value = text.Trim(decoded)
+		}
+		if value == "" {
+			continue
+		}
+		if name == KeySigning && !keyring.IsSigningKey(value) {
+			return cmp.Or(inline, file).Errorf("the signing key must be a line of `ed25519 <id> <32 bytes in base64>`")
+		}
+		c.given[name] = value
+	}
+	return nil
+}
+
+// GivesSigningKey reports whether the user supplied one, or says that the volume has one.
+func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" || c.signingKeyFile != "" }
+
+// OnVolume names the keys that the pod reads from the volume, where Pawl cannot see them.
+type OnVolume struct {
+	SigningKey string `json:"signingKey"`
+	// Settings outrank the generated ones, if the volume's homeserver.yaml has them.
+	Settings []string `json:"settings,omitempty"`
+}
+
+// onVolume returns nil once the Secret of keys has a signing key.
+func (c *Config) onVolume(keys keyring.Keys) *OnVolume {
+	if c.signingKeyFile == "" || text.Trim(keys[KeySigning]) != "" {
+		return nil
+	}
+	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.needs[1:]), func(name string) bool { return c.given[name] != "" })}
+}
+
+// FillKeys adds what the config gives or needs to the stored keys. A signing key is never replaced, and only made for a new server.
+func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
+	stored, given := text.Trim(keys[KeySigning]), c.given[KeySigning]
+	mayBeOnVolume := c.signingKeyFile != "" && stored == ""
+	if len(keys) > 0 && !mayBeOnVolume && !keyring.IsSigningKey(stored) {
+		return step.Permanent("DataLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
+	}
+	if stored != "" && given != "" && stored != given {
+		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, which other servers know: "+
+			"remove it from the config, or, to replace the key, put the new one in that Secret too", secret)
+	}
+	if given != "" || !mayBeOnVolume {
+		keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
+	}
+	for _, name := range c.needs[1:] {
+		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
+	}
+	return nil
+}

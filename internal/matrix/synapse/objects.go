@@ -1,0 +1,96 @@
+// Package synapse renders a homeserver's config, and decides which revision of it runs.
+package synapse
+
+import (
+	"cmp"
+	_ "embed"
+	"path"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/matrix/postgres"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+const (
+	// DefaultImage is the version that Pawl is tested with.
+	DefaultImage = "matrixdotorg/synapse:v1.163.2"
+	// Port is that of the Service.
+	Port = 8008
+
+	user       = 991
+	configDir  = "/config"
+	secretsDir = "/secrets"
+	// The keys of a revision's ConfigMap, and of its Secret.
+	homeserverFile = "homeserver.yaml"
+	logFile        = "log.config"
+	secretsFile    = "secrets.yaml"
+	// inheritedFile gets the secrets that are read from the volume.
+	inheritedFile = "/tmp/inherited.yaml"
+	entrypoint    = "/start.py"
+)
+
+//go:embed launcher.py
+var sqliteLauncher string
+
+//go:embed inherit.py
+var keysLauncher string
+
+// Names returns the names of what is made for a Synapse.
+func Names(s object.Ref) workload.Names {
+	return workload.Names{Namespace: s.Namespace, Name: s.Name, App: "synapse"}
+}
+
+// Inputs are the user's objects that a Synapse names.
+type Inputs struct{ ConfigMap, Secret, Database workload.Input }
+
+// InputsOf returns the inputs of s.
+func InputsOf(s *v1alpha1.Synapse) Inputs {
+	return Inputs{
+		ConfigMap: workload.Input{Field: "spec.homeserver.configMap", Kind: "ConfigMap", Reference: s.Spec.Homeserver.ConfigMap},
+		Secret:    workload.Input{Field: "spec.homeserver.secret", Kind: "Secret", Reference: s.Spec.Homeserver.Secret},
+		Database:  workload.Input{Field: "spec.database.secretRef", Kind: "Secret", Reference: DatabaseSpec(s).SecretRef},
+	}
+}
+
+// Reads returns every object but the bridges that the steps of s read.
+func Reads(s *v1alpha1.Synapse) []object.Ref {
+	inputs := InputsOf(s)
+	refs := workload.Refs(s.Namespace, inputs.ConfigMap, inputs.Secret, inputs.Database)
+	if s.Spec.CreateNewPostgreSQL {
+		for _, operator := range postgres.Operators {
+			refs = append(refs, operator.Secret(Names(object.Synapse.Ref(s.Namespace, s.Name))))
+		}
+	}
+	return refs
+}
+
+// DatabaseSpec returns spec.database, which may be left out.
+func DatabaseSpec(s *v1alpha1.Synapse) v1alpha1.Database {
+	return *cmp.Or(s.Spec.Database, &v1alpha1.Database{})
+}
+
+// Deployment runs a revision. One update of it switches the list of registrations and their files together.
+func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
+	name := r.Meta(n).Name
+	var command []string
+	if file, ok := strings.CutPrefix(r.Base.Database, sqlitePrefix); ok {
+		command = []string{"python", "-c", sqliteLauncher, file, entrypoint}
+	}
+	args := []string{"run", "-c", path.Join(configDir, homeserverFile), "-c", path.Join(secretsDir, secretsFile)}
+	if keys := r.Base.OnVolume; keys != nil {
+		if command == nil {
+			command = []string{entrypoint}
+		}
+		launcher := []string{"python", "-c", keysLauncher, keys.SigningKey, workload.OnVolume(homeserverFile), inheritedFile, strings.Join(keys.Settings, ",")}
+		command, args = append(launcher, command...), append(args, "-c", inheritedFile)
+	}
+	return n.Deployment(workload.Process{
+		Settings: r.Base.Pod, User: user, Revision: name, Command: command, Args: args,
+		ConfigMaps: map[string]string{configDir: name}, Secrets: map[string]string{secretsDir: name}, HasVolume: true,
+		LivePath: "/health", ReadyPath: "/health",
+	})
+}

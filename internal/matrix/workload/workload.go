@@ -1,0 +1,118 @@
+// Package workload builds the Kubernetes objects that run one process: a homeserver or a bridge.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+const (
+	// dataDir is where the volume is mounted, and where the process starts.
+	dataDir  = "/data"
+	portName = "http"
+)
+
+// Names finds the objects of one workload, most of which share its name.
+type Names struct {
+	Namespace, Name string
+	// App is the program, as in "synapse".
+	App string
+	// Claim is the volume's name, if that is not the workload's.
+	Claim string
+}
+
+// Meta returns the metadata of an object whose name is the workload's with a suffix.
+func (n Names) Meta(suffix string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: n.Namespace, Name: n.Name + suffix,
+		Labels: map[string]string{"app.kubernetes.io/name": n.App, v1alpha1.LabelWorkload: n.Name},
+	}
+}
+
+// Selector matches the workload's pods, and all else that was made for it.
+func (n Names) Selector() map[string]string {
+	return n.Meta("").Labels
+}
+
+// Ref names the workload's object of a kind.
+func (n Names) Ref(kind string) object.Ref {
+	return object.Ref{Kind: kind, Namespace: n.Namespace, Name: n.Name}
+}
+
+// URL is the address of its Service. It leaves the cluster's domain to the resolver's search path.
+func (n Names) URL(port int32) string {
+	return fmt.Sprintf("http://%s.%s.svc:%d", n.Name, n.Namespace, port)
+}
+
+// Service routes port to the workload's pod, whichever port that listens on.
+func (n Names) Service(port int32) *corev1.Service {
+	return &corev1.Service{ObjectMeta: n.Meta(""), Spec: corev1.ServiceSpec{
+		Selector: n.Selector(),
+		Ports:    []corev1.ServicePort{{Name: portName, Port: port, TargetPort: intstr.FromString(portName)}},
+	}}
+}
+
+// ServiceAccount has no rights, and its token is not mounted.
+func (n Names) ServiceAccount() *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: n.Meta(""), AutomountServiceAccountToken: new(false)}
+}
+
+// AnyUIDBinding lets the pod choose its user on OpenShift.
+func (n Names) AnyUIDBinding() *rbacv1.RoleBinding {
+	return &rbacv1.RoleBinding{
+		ObjectMeta: n.Meta("-anyuid"),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "system:openshift:scc:anyuid"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: n.Namespace, Name: n.Name}},
+	}
+}
+
+// KeysSecret holds what is generated once.
+func (n Names) KeysSecret() *corev1.Secret { return &corev1.Secret{ObjectMeta: n.Meta("-keys")} }
+
+// Volume is the claim that is mounted at dataDir. Storage may be nil.
+func (n Names) Volume(storage *v1alpha1.Storage) *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: n.Meta(""), Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: Size(storage)}},
+	}}
+	claim.Name = cmp.Or(n.Claim, n.Name)
+	if storage != nil && storage.StorageClassName != "" {
+		claim.Spec.StorageClassName = &storage.StorageClassName
+	}
+	return claim
+}
+
+// Size returns the size that storage asks for, or the default.
+func Size(storage *v1alpha1.Storage) resource.Quantity {
+	return *cmp.Or(cmp.Or(storage, &v1alpha1.Storage{}).Size, new(resource.MustParse("5Gi")))
+}
+
+// OnVolume returns the place in the volume for a path from a user's config. Nowhere else would a file last.
+func OnVolume(file string) string {
+	if !path.IsAbs(file) {
+		file = path.Join(dataDir, file)
+	}
+	if file = path.Clean(file); IsOnVolume(file) {
+		return file
+	}
+	return path.Join(dataDir, path.Base(file))
+}
+
+// IsOnVolume reports whether a path, which may be relative to where the process starts, leads into the volume.
+func IsOnVolume(file string) bool {
+	if !path.IsAbs(file) {
+		file = path.Join(dataDir, file)
+	}
+	return strings.HasPrefix(path.Clean(file)+"/", dataDir+"/")
+}

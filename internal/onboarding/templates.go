@@ -1,0 +1,109 @@
+// Package onboarding works out what a Cluster, a Tenant or a GitRepo asks for. Templates and defaults are applied here,
+// to a copy, and never written back.
+package onboarding
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"text/template"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const maxRendered = 1 << 20
+
+// WithTenantTemplate returns the Tenant with its empty fields filled. Without a template that is t itself.
+func WithTenantTemplate(t *v1alpha1.Tenant, defaults *v1alpha1.TenantTemplate) *v1alpha1.Tenant {
+	if defaults == nil {
+		return t
+	}
+	filled := t.DeepCopy()
+	_ = fill("", reflect.ValueOf(&filled.Spec.TenantSettings).Elem(), reflect.ValueOf(defaults.Spec.DeepCopy()).Elem(), verbatim) // Only rendering can fail.
+	return filled
+}
+
+// WithClusterTemplate returns the Cluster with its empty fields filled from its Tenant's clusterTemplate.
+// Without one, or if that fails, it returns c itself.
+func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha1.Cluster, error) {
+	if tenant == nil || tenant.Spec.ClusterTemplate == nil {
+		return c, nil
+	}
+	filled, data := c.DeepCopy(), rootOf(c, tenant)
+	err := fill("", reflect.ValueOf(&filled.Spec.ClusterSettings).Elem(), reflect.ValueOf(tenant.Spec.ClusterTemplate.DeepCopy()).Elem(), func(field, text string) (string, error) {
+		rendered, err := render(field, text, data)
+		if err != nil {
+			cause := strings.TrimPrefix(err.Error(), "template: ")
+			cause = strings.Replace(cause, " in type onboarding.root", ": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
+			return "", step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
+		}
+		return rendered, nil
+	})
+	if err != nil {
+		return c, err
+	}
+	return filled, nil
+}
+
+// root is what a clusterTemplate sees.
+type root struct {
+	*v1alpha1.Cluster
+	Tenant *v1alpha1.Tenant
+}
+
+// rootOf leaves out what changes without an edit. The status also holds what a cluster's own agent reports.
+func rootOf(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) root {
+	steady := func(obj metav1.Object) metav1.ObjectMeta {
+		return metav1.ObjectMeta{
+			Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: object.UserAnnotations(obj),
+			UID: obj.GetUID(), CreationTimestamp: metav1.NewTime(obj.GetCreationTimestamp().UTC()),
+		}
+	}
+	r := root{&v1alpha1.Cluster{ObjectMeta: steady(c), Spec: c.Spec}, &v1alpha1.Tenant{ObjectMeta: steady(tenant), Spec: tenant.Spec}}
+	if !isTrue(c.Spec.EnableCompilePipeline) {
+		r.Spec.EnableCompilePipeline = nil // To {{ if }}, any pointer is true.
+	}
+	return r
+}
+
+func isTrue(flag *bool) bool { return flag != nil && *flag }
+
+const filesField = "gitRepoTemplate.templateFiles."
+
+func render(field, text string, data root) (string, error) {
+	if !strings.Contains(text, "{{") {
+		return text, nil
+	}
+	parsed, err := template.New(field).Option("missingkey=zero").Parse(text)
+	if err != nil {
+		return "", err
+	}
+	if file, isFile := strings.CutPrefix(field, filesField); isFile {
+		return renderFile(file, text, parsed, data)
+	}
+	return execute(parsed, data)
+}
+
+func execute(t *template.Template, data root) (string, error) {
+	var rendered bounded
+	err := t.Execute(&rendered, data)
+	if errors.Is(err, errTooLong) {
+		err = errors.New(t.Name() + ": " + err.Error())
+	}
+	return rendered.text.String(), err
+}
+
+var errTooLong = errors.New("it gives more than the limit of 1 MiB")
+
+type bounded struct{ text strings.Builder }
+
+func (b *bounded) Write(more []byte) (int, error) {
+	if b.text.Len()+len(more) > maxRendered {
+		return 0, errTooLong
+	}
+	return b.text.Write(more)
+}

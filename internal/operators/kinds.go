@@ -1,0 +1,140 @@
+package operators
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+// An Operator's run waits this long for a verdict, which spares a pass that could only wait.
+const verdictPatience = 5 * time.Second
+
+// CatalogKind is the kind Catalog.
+var CatalogKind = kind.Kind{
+	Kind:   object.Catalog,
+	Inputs: kind.WithView(catalogInputs),
+	Reads:  []kind.Resource{kind.Secrets, kind.ConfigMaps},
+}
+
+// OperatorKind is the kind Operator.
+var OperatorKind = kind.Kind{
+	Kind:    object.Operator,
+	Inputs:  kind.WithView(operatorInputs),
+	Owns:    bundleResources(),
+	Records: recordSet,
+}
+
+// bundleResources are the kinds that bundles usually bring. Drift in the rarer ones is left to the resync.
+func bundleResources() []kind.Resource {
+	webhooks := admissionv1.SchemeGroupVersion
+	resources := append([]kind.Resource{
+		kind.ClusterRoles, kind.ClusterRoleBindings, kind.CRDs,
+		kind.ResourceOf("Role", rbacv1.SchemeGroupVersion, "roles"),
+		kind.ResourceOf("ValidatingWebhookConfiguration", webhooks, "validatingwebhookconfigurations"),
+		kind.ResourceOf("MutatingWebhookConfiguration", webhooks, "mutatingwebhookconfigurations"),
+		kind.ResourceOf("NetworkPolicy", networkingv1.SchemeGroupVersion, "networkpolicies").IfInstalled(),
+		kind.ResourceOf("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets").IfInstalled(),
+	}, kind.Workloads...)
+	for _, k := range BundleDeployments {
+		resources = append(resources, kind.ResourceOf(WatchedAs(k), k.GroupVersion(), "bundledeployments").IfInstalled())
+	}
+	return resources
+}
+
+var recordSet = &kind.RecordSet{
+	ManagedAs: ManagedAs,
+	Decode:    Decode,
+	Users: func(record kind.Record) (users []object.Ref) {
+		if name, ok := strings.CutPrefix(record.Name, catalogPrefix); ok {
+			return []object.Ref{object.Catalog.Ref("", name)}
+		}
+		if installed, ok := record.Value.(*Installation); ok {
+			for _, user := range installed.Users {
+				users = append(users, object.Operator.Ref("", user.Name))
+			}
+		}
+		return users
+	},
+}
+
+// WorldIn returns all Operators, Catalogs and records.
+func WorldIn(view *kind.View) World {
+	w := World{
+		Records: NewRecords(), ProtectByDefault: view.Settings.ProtectByDefault,
+		Operators: byName[*v1alpha1.Operator](view, object.Operator),
+		Catalogs:  byName[*v1alpha1.Catalog](view, object.Catalog),
+	}
+	for _, record := range view.Records(recordSet) {
+		w.Add(record.Name, record.Value)
+	}
+	return w
+}
+
+func byName[T metav1.Object](view *kind.View, of object.Kind) map[string]T {
+	objects := map[string]T{}
+	for _, obj := range view.List(of.Name, "") {
+		if typed, ok := obj.(T); ok {
+			objects[obj.GetName()] = typed
+		}
+	}
+	return objects
+}
+
+func catalogInputs(c *v1alpha1.Catalog, view *kind.View) kind.Inputs {
+	in := kind.Inputs{Resync: PollInterval(c)}
+	in.Read(view, CatalogInputs(c, view.Settings.SystemNamespace)...)
+	isItsRecord := func(record kind.Record) bool { return record.Name == CatalogRecord(c.Name) }
+	if c.Status.Content != nil && !object.Deleting(c) && !slices.ContainsFunc(view.Records(recordSet), isItsRecord) {
+		in.Add("its record is gone", "lost")
+	}
+	return in
+}
+
+// operatorInputs are its verdict, the objects of the packages that it keeps, and the progress of its other packages.
+func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
+	if object.Deleting(o) {
+		return in
+	}
+	w := WorldIn(view)
+	resolvedAgain := func(cause object.Ref) string { return "it is resolved again after " + cause.String() }
+	in.Indirect = &kind.Indirect{Digest: func() string { return w.Question().Digest() }, Because: resolvedAgain}
+	verdict, answered := w.Resolution.VerdictFor(o)
+	if !answered {
+		in.Patience = verdictPatience
+	}
+	in.Parts = []kind.Part{{Hash: w.Resolution.Digest(verdict), Reason: "its resolution changed"}}
+	for _, pkg := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(verdict.Packages, w.UsedBy(o.Name))))) {
+		installed, movedOn := w.Installations[pkg], "the package "+pkg+" moved on"
+		if slices.Contains(verdict.Packages, pkg) && w.Resolution.Choices[pkg].Outdated(installed) {
+			in.Add(movedOn, pkg, "outdated")
+		}
+		wasInstalled := func(b v1alpha1.SelectedBundle) bool { return b.Package == pkg && b.InstalledVersion != "" }
+		switch {
+		case installed == nil && slices.ContainsFunc(o.Status.Bundles, wasInstalled):
+			in.Add("the record of the package "+pkg+" is gone", pkg, "lost")
+		case installed == nil:
+		case installed.Keeper() == o.Name:
+			in.Watched = append(in.Watched, installed.Watched...)
+			if !installed.RenewAt.IsZero() {
+				reason := "the webhook certificate of " + pkg + " is due for renewal"
+				in.Deadlines = append(in.Deadlines, kind.Deadline{At: installed.RenewAt, Reason: reason})
+			}
+		default:
+			fallsToIt := installed.FallsTo(o, w.Operators[installed.Keeper()], w.ProtectByDefault)
+			progress := fmt.Sprint(installed.Ready, installed.Removing, fallsToIt, installed.Settled == nil)
+			in.Add(movedOn, pkg, installed.Keeper(), installed.Current.Name, progress)
+		}
+	}
+	return in
+}

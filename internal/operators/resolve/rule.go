@@ -1,0 +1,107 @@
+package resolve
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+	"github.com/blang/semver/v4"
+
+	"pawl.dev/pawl/internal/operators/catalog"
+)
+
+const (
+	maxRuleLength = 2048
+	// maxRuleCost is for one rule on one bundle. A loop over the properties costs about 10 for each.
+	maxRuleCost = 100_000
+	costPerStep = 10
+)
+
+// ruleEnv offers what OLM does. Loops nest only twice, since each level can multiply a value before the cost limit sees it.
+var ruleEnv = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("properties", cel.ListType(cel.MapType(cel.StringType, cel.DynType))),
+		cel.Function("semver_compare", cel.Overload("semver_compare", []*cel.Type{cel.DynType, cel.DynType}, cel.IntType, cel.BinaryBinding(compareVersions))),
+		cel.ClearMacros(), cel.Macros(cel.HasMacro, cel.AllMacro, cel.ExistsMacro, cel.ExistsOneMacro, cel.FilterMacro),
+		cel.ParserExpressionSizeLimit(maxRuleLength),
+		cel.ASTValidators(cel.ValidateComprehensionNestingLimit(2)),
+	)
+})
+
+func compareVersions(a, b ref.Val) ref.Val {
+	first, firstErr := semver.ParseTolerant(fmt.Sprint(a.Value()))
+	second, secondErr := semver.ParseTolerant(fmt.Sprint(b.Value()))
+	if err := errors.Join(firstErr, secondErr); err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Int(first.Compare(second))
+}
+
+// listCost charges for the length of a joined list, which CEL takes to be free.
+type listCost struct{}
+
+func (listCost) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint64 {
+	list, isList := result.(traits.Lister)
+	if !isList || function != operators.Add {
+		return nil
+	}
+	size, _ := list.Size().(types.Int)
+	return new(uint64(size))
+}
+
+func newRule(source string) (cel.Program, error) {
+	env, err := ruleEnv()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("the rule does not compile: %s", issues.Errors()[0].Message)
+	}
+	if kind := checked.OutputType(); kind != cel.BoolType && kind != cel.DynType {
+		return nil, errors.New("the rule gives neither true nor false")
+	}
+	return env.Program(checked, cel.CostTracking(listCost{}), cel.CostLimit(maxRuleCost))
+}
+
+// compileRule returns a test that a bundle fails if the rule cannot be evaluated on it, as when a field is missing.
+func (u *universe) compileRule(source string, fault *error) func(*node) bool {
+	program, err := newRule(source)
+	if err != nil {
+		*fault = err
+		return nil
+	}
+	return func(n *node) bool {
+		result, details, err := program.Eval(map[string]any{"properties": ruleInput(&n.Bundle)})
+		if cost := details.ActualCost(); cost != nil {
+			u.budget.spend(int(min(*cost, maxRuleCost)) / costPerStep)
+		}
+		if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+			*fault = errors.New("the rule costs more than the limit")
+		}
+		return result == types.True
+	}
+}
+
+// ruleInput returns a bundle's properties as decoded JSON. Most are APIs, which skip the way through JSON.
+func ruleInput(b *catalog.Bundle) []any {
+	rest := *b
+	rest.Provides = nil
+	var input []any
+	for _, property := range rest.AllProperties() {
+		var value any
+		_ = json.Unmarshal(property.Value, &value) // What does not decode is null.
+		input = append(input, map[string]any{"type": property.Type, "value": value})
+	}
+	for _, gvk := range b.Provides {
+		input = append(input, map[string]any{"type": "olm.gvk", "value": map[string]string{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
+	}
+	return input
+}

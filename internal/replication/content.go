@@ -1,0 +1,173 @@
+package replication
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// Key tells the copies of one namespace apart. It holds neither a version nor a place in a list, so that changing those deletes nothing.
+type Key struct {
+	Kind schema.GroupKind
+	Name string
+}
+
+// In names the copy in a namespace.
+func (k Key) In(namespace string) object.Ref {
+	return object.Ref{Kind: k.Kind.Kind, Namespace: namespace, Name: k.Name}
+}
+
+// IsBinding reports whether the copy is a RoleBinding, which holds no data, and so may always be recreated.
+func (k Key) IsBinding() bool { return k.Kind == RoleBinding }
+
+// Content is what a copy should hold. One serves any number of namespaces.
+type Content struct {
+	Key
+	Version string
+	// Recreate allows deleting a copy that cannot be edited to match.
+	Recreate bool
+	// FromSource is set for the content of a live object, which no spec spells out.
+	FromSource bool
+
+	// fields is all but the kind and the metadata, and encoded the same as the rest of a JSON object.
+	fields, metadata map[string]any
+	encoded          []byte
+	hash             string
+}
+
+// The API server sets these, or they tie an object to one namespace.
+var localMetadata = []string{
+	"namespace", "generateName", "uid", "resourceVersion", "generation", "selfLink", "creationTimestamp",
+	"deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "managedFields",
+}
+
+var marks = []string{v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor, v1alpha1.AnnotationOwner, v1alpha1.AnnotationStamp, v1alpha1.AnnotationAdopted}
+
+// newContent uses up obj. The salt keeps the hash of a secret from confirming a guess.
+func newContent(obj map[string]any, defaultName, salt string) (*Content, error) {
+	dropNulls(obj)
+	kind, err := kindOf(obj["apiVersion"], obj["kind"])
+	if err != nil {
+		return nil, err
+	}
+	c := &Content{Key: Key{Kind: kind.GroupKind()}, Version: kind.Version, fields: obj}
+	if err := c.takeMetadata(obj["metadata"], defaultName); err != nil {
+		return nil, err
+	}
+	if c.Kind == (schema.GroupKind{Kind: "Secret"}) {
+		if err := encodeStringData(obj); err != nil {
+			return nil, err
+		}
+	}
+	delete(obj, "metadata")
+	delete(obj, "status")
+	if c.encoded, err = encode(obj); err != nil {
+		return nil, err
+	}
+	delete(obj, "apiVersion")
+	delete(obj, "kind")
+	c.hash = text.Hash(string(c.encoded), c.Name, fmt.Sprintf("%q", c.metadata), salt)
+	return c, nil
+}
+
+func (c *Content) takeMetadata(value any, defaultName string) error {
+	metadata, isMap := value.(map[string]any)
+	if value != nil && !isMap {
+		return errors.New("metadata must be an object")
+	}
+	name, isText := metadata["name"].(string)
+	if metadata["name"] != nil && !isText {
+		return errors.New("metadata.name must be a string: put it in quotes")
+	}
+	c.Name, c.metadata = cmp.Or(name, defaultName), map[string]any{}
+	for key, value := range metadata {
+		if key != "name" && !slices.Contains(localMetadata, key) {
+			c.metadata[key] = value
+		}
+	}
+	for _, field := range []string{"labels", "annotations"} {
+		entries, isMap := c.metadata[field].(map[string]any)
+		if c.metadata[field] != nil && !isMap {
+			return fmt.Errorf("metadata.%s must be a map", field)
+		}
+		delete(entries, corev1.LastAppliedConfigAnnotation)
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if slices.Contains(marks, key) {
+				return fmt.Errorf("metadata.%s: %s is Pawl's own mark: remove it", field, key)
+			}
+			if _, isText := entries[key].(string); !isText {
+				return fmt.Errorf("metadata.%s: the value of %s must be a string: put it in quotes", field, key)
+			}
+		}
+		if len(entries) == 0 {
+			delete(c.metadata, field)
+		}
+	}
+	return checkName(c.Name)
+}
+
+// encodeStringData does what the API server would, which then notes the keys of data as Pawl's.
+func encodeStringData(secret map[string]any) error {
+	plain, isMap := secret["stringData"].(map[string]any)
+	if !isMap {
+		return nil
+	}
+	data, _ := secret["data"].(map[string]any)
+	if data == nil {
+		data = map[string]any{}
+	}
+	for _, key := range slices.Sorted(maps.Keys(plain)) {
+		value, isText := plain[key].(string)
+		if !isText {
+			return fmt.Errorf("stringData: the value of %s must be a string: put it in quotes", key)
+		}
+		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	secret["data"] = data
+	delete(secret, "stringData")
+	return nil
+}
+
+func dropNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(value, func(_ string, entry any) bool {
+			dropNulls(entry)
+			return entry == nil
+		})
+	case []any:
+		for _, item := range value {
+			dropNulls(item)
+		}
+	}
+}
+
+// encode escapes the characters that JSON allows and YAML does not, because the API server reads an apply as YAML.
+func encode(value any) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	isOdd := func(r rune) bool { return r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF }
+	if err != nil || !bytes.ContainsFunc(encoded, isOdd) {
+		return encoded, err
+	}
+	var escaped []byte
+	for _, r := range string(encoded) {
+		if isOdd(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return escaped, nil
+}

@@ -1,0 +1,123 @@
+package replication
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// decodeItem returns the objects in an entry of items or templates. No error repeats a value, which may be a secret.
+func (b *budget) decodeItem(raw []byte) ([]map[string]any, error) {
+	var item any
+	if len(raw) > 0 {
+		if err := utiljson.Unmarshal(raw, &item); err != nil {
+			return nil, errors.New("it is not valid JSON")
+		}
+	}
+	documents, isText := item.(string)
+	if !isText {
+		b.bytes += len(raw)
+		return objectsIn(item)
+	}
+	objects, err := b.decodeDocuments(documents)
+	if err == nil && len(objects) == 0 {
+		err = errors.New("it holds no object")
+	}
+	return objects, err
+}
+
+// decodeDocuments reads YAML as kubectl does.
+func (b *budget) decodeDocuments(file string) ([]map[string]any, error) {
+	file, err := text.Decode([]byte(strings.ReplaceAll(file, "\n\uFEFF", "\n")))
+	if err != nil {
+		return nil, err
+	}
+	var objects []map[string]any
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(file)))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: only a comment may follow --- on its line", number)
+		}
+		found, err := b.decodeDocument(document)
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", number, err)
+		}
+		objects = append(objects, found...)
+	}
+}
+
+// The parser's words up to the first sign of a value.
+var yamlCause = regexp.MustCompile(`found character that cannot start any token|line \d+: [a-z][a-z ]*('[-:,\]}]'( or '[\]}]')?)?|unknown anchor|excessive aliasing|invalid map key`)
+
+func (b *budget) decodeDocument(document []byte) ([]map[string]any, error) {
+	if err := b.takeDocument(document); err != nil {
+		return nil, err
+	}
+	encoded, err := yaml.YAMLToJSON(document)
+	if err != nil {
+		return nil, errors.New(strings.TrimSuffix("it is not valid YAML: "+strings.TrimSpace(yamlCause.FindString(err.Error())), ": "))
+	}
+	var value any
+	if err := utiljson.Unmarshal(encoded, &value); err != nil || value == nil {
+		return nil, err
+	}
+	return objectsIn(value)
+}
+
+func objectsIn(value any) ([]map[string]any, error) {
+	obj, isObject := value.(map[string]any)
+	if !isObject {
+		return nil, errors.New("it must be an object with apiVersion and kind, or a string of such objects in YAML")
+	}
+	items, hasItems := obj["items"].([]any)
+	if obj["kind"] != "List" || !hasItems {
+		return []map[string]any{obj}, nil
+	}
+	var objects []map[string]any
+	for _, item := range items {
+		found, err := objectsIn(item)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+var (
+	apiVersionForm = regexp.MustCompile(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[a-z][-a-z0-9]{0,62}$`)
+	kindForm       = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]{0,62}$`)
+)
+
+func kindOf(apiVersion, kind any) (schema.GroupVersionKind, error) {
+	version, _ := apiVersion.(string)
+	name, _ := kind.(string)
+	switch {
+	case !apiVersionForm.MatchString(version):
+		return schema.GroupVersionKind{}, errors.New("apiVersion must be set, as in v1 or apps/v1, and holds no expression")
+	case !kindForm.MatchString(name):
+		return schema.GroupVersionKind{}, errors.New("kind must be set, as in ConfigMap, and holds no expression")
+	}
+	return schema.FromAPIVersionAndKind(version, name), nil
+}
+
+func checkName(name string) error {
+	if name == "." || name == ".." || len(name) > 253 || strings.ContainsAny(name, "/%") {
+		return fmt.Errorf("%q cannot be the name of an object", text.Line(name, 100))
+	}
+	return nil
+}

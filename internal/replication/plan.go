@@ -1,0 +1,267 @@
+package replication
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+const resourcesField = "spec.additionalResources"
+
+var (
+	adminsEnv  = sync.OnceValues(func() (*expr.Env, error) { return expr.NewEnv("tenant", "ns") })
+	tenantsEnv = sync.OnceValues(func() (*expr.Env, error) { return expr.NewPlainEnv("tenant", "ns") })
+)
+
+// Plan is what an owner asks for.
+type Plan struct {
+	Owner
+	Reach   Reach
+	Sources []Source
+	// Problems are those that do not depend on the namespace. What they concern is neither written nor pruned.
+	Problems []error
+
+	resources, clusterRoles    labels.Selector
+	recreate, hasTemplates     bool
+	items                      []item
+	budget                     budget
+	sourceBytes, sourceObjects int
+}
+
+// item is one object of the spec. With neither content nor template, it only keeps the copies that it may stand for.
+type item struct {
+	field    string
+	applies  func(*Plan, Namespace) bool
+	kind     schema.GroupVersionKind
+	content  *Content
+	template expr.Template
+	// name is set where it is known without the content.
+	name string
+	// home is the namespace of the live object that it is read from.
+	home string
+	// misspelt is set if its kind may be a slip of the pen.
+	misspelt bool
+}
+
+// EmptyPlan returns a plan that asks for nothing, as that of an owner whose teardown is under way.
+func EmptyPlan(owner Owner) *Plan {
+	return &Plan{Owner: owner, resources: labels.Nothing(), clusterRoles: labels.Nothing()}
+}
+
+// Parse reads an owner's spec. It fails only if that is too large, or there is no telling which namespaces are meant.
+func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error) {
+	p := &Plan{Owner: OwnerOf(obj)}
+	resources, roles := cmp.Or(p.spec.AdditionalResources, &v1alpha1.AdditionalResources{}), cmp.Or(p.spec.ClusterRoles, &v1alpha1.ClusterRoles{})
+	if p.Reach, err = reachOf(obj); err != nil {
+		return nil, err
+	}
+	if p.resources, err = selectorOf(resourcesField+".namespaceSelector", resources.NamespaceSelector); err != nil {
+		return nil, err
+	}
+	if p.clusterRoles, err = selectorOf("spec.clusterRoles.namespaceSelector", roles.NamespaceSelector); err != nil {
+		return nil, err
+	}
+	if p.Sources, err = p.Owner.Sources(systemNamespace); err != nil {
+		return nil, err
+	}
+	p.recreate = resources.OnImmutableChange == v1alpha1.ImmutableChangeRecreate
+	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
+		p.addTenantBindings(tenant.Spec)
+	}
+	for i, grant := range roles.Items {
+		p.addBinding(fmt.Sprintf("spec.clusterRoles.items[%d]", i), (*Plan).inClusterRoles, grant.Name, grant.Subjects, v1alpha1.ExtraMetadata{})
+	}
+	p.addItems("items", resources.Items, p.addObject)
+	p.addItems("templates", resources.Templates, p.addTemplate)
+	if err = p.budget.check(); err == nil && len(p.Kinds()) > maxKinds {
+		err = fmt.Errorf("it is over the limit of %d kinds", maxKinds)
+	}
+	if err != nil {
+		return nil, step.Permanent("InvalidSpec", "%s: %v", resourcesField, err)
+	}
+	return p, nil
+}
+
+func everywhere(*Plan, Namespace) bool { return true }
+
+func (p *Plan) inResources(ns Namespace) bool { return p.resources.Matches(labels.Set(ns.Labels)) }
+
+func (p *Plan) inClusterRoles(ns Namespace) bool {
+	return p.clusterRoles.Matches(labels.Set(ns.Labels))
+}
+
+func (p *Plan) addTenantBindings(spec v1alpha1.TenantSpec) {
+	for i, owner := range spec.Owners {
+		if owner.ClusterRoles == nil {
+			owner.ClusterRoles = []v1alpha1.RoleName{"admin"}
+		}
+		for _, role := range owner.ClusterRoles {
+			p.addBinding(fmt.Sprintf("spec.owners[%d]", i), everywhere, role, []rbacv1.Subject{subjectOf(owner)}, owner.ExtraMetadata)
+		}
+	}
+	for i, b := range spec.AdditionalRoleBindings {
+		p.addBinding(fmt.Sprintf("spec.additionalRoleBindings[%d]", i), everywhere, b.ClusterRoleName, b.Subjects, b.ExtraMetadata)
+	}
+}
+
+func (p *Plan) addBinding(field string, applies func(*Plan, Namespace) bool, role v1alpha1.RoleName, subjects []rbacv1.Subject, extra v1alpha1.ExtraMetadata) {
+	content, err := p.binding(role, subjects, extra)
+	if err != nil {
+		p.Problems = append(p.Problems, invalidItem(field, err))
+		return
+	}
+	p.add(item{field: field, applies: applies}, content)
+}
+
+func (p *Plan) addItems(list string, entries []apiextensionsv1.JSON, add func(item, map[string]any) error) {
+	for i, entry := range entries {
+		base := item{field: fmt.Sprintf("%s.%s[%d]", resourcesField, list, i), applies: (*Plan).inResources}
+		objects, err := p.budget.decodeItem(entry.Raw)
+		if p.budget.objects += len(objects); p.budget.check() != nil {
+			return
+		}
+		if err != nil {
+			p.hold(base, invalidItem(base.field, err))
+		}
+		for n, obj := range objects {
+			it := base
+			if len(objects) > 1 {
+				it.field += fmt.Sprintf(", object %d", n+1)
+			}
+			if err := add(it, obj); err != nil {
+				p.hold(it, invalidItem(it.field, err))
+			}
+		}
+	}
+}
+
+func invalidItem(field string, err error) error {
+	return step.Permanent("InvalidItem", "%s: %v", field, err)
+}
+
+func (p *Plan) hold(it item, problem error) {
+	p.items, p.Problems = append(p.items, it), append(p.Problems, problem)
+}
+
+func (p *Plan) add(it item, content *Content) {
+	content.Recreate = p.recreate || content.IsBinding()
+	it.kind, it.name, it.content = content.Kind.WithVersion(content.Version), content.Name, content
+	p.items = append(p.items, it)
+}
+
+func (p *Plan) addObject(it item, obj map[string]any) error {
+	content, err := newContent(obj, p.Ref.Name, "")
+	if err == nil {
+		p.add(it, content)
+	}
+	return err
+}
+
+func (p *Plan) addTemplate(it item, obj map[string]any) error {
+	newEnv := adminsEnv
+	if p.Account != "" {
+		newEnv = tenantsEnv
+	}
+	env, err := newEnv()
+	if err = cmp.Or(err, p.budget.takeExpressions(obj)); err != nil {
+		return err
+	}
+	if it.kind, err = kindOf(obj["apiVersion"], obj["kind"]); err != nil {
+		return err
+	}
+	if it.template, err = env.Compile(obj); err != nil {
+		return it.discreet(err)
+	}
+	if name, _, _ := unstructured.NestedString(obj, "metadata", "name"); !strings.Contains(name, "${") {
+		it.name = cmp.Or(name, p.Ref.Name)
+	}
+	p.items, p.hasTemplates = append(p.items, it), true
+	return nil
+}
+
+// discreet leaves out the cause of a Secret's error, which may repeat a word of the expression.
+func (it item) discreet(err error) error {
+	if failed, ok := errors.AsType[*expr.Error](err); ok && it.kind.Kind == "Secret" {
+		return fmt.Errorf("%s: an expression fails. The cause is not shown for a Secret: try it in a ConfigMap. For a literal ${ write $${", failed.Place)
+	}
+	return err
+}
+
+// AddFound adds a live object that a source names. It fails once there are too many to hold in memory.
+func (p *Plan) AddFound(s Source, live *unstructured.Unstructured) error {
+	if p.sourceObjects++; p.sourceBytes > maxSourceBytes || p.sourceObjects > maxObjects {
+		return invalidItem(s.Field, fmt.Errorf("copyFrom is over the limit of %d objects or %d MiB: narrow it", maxObjects, maxSourceBytes>>20))
+	}
+	var salt string
+	if s.Kind.Kind == "Secret" {
+		salt = string(live.GetUID())
+	}
+	content, err := newContent(detach(live), "", salt)
+	if err != nil {
+		return invalidItem(s.Field, err)
+	}
+	content.FromSource = true
+	p.sourceBytes += len(content.encoded) + len(fmt.Sprint(content.metadata))
+	p.add(item{field: s.Field, applies: (*Plan).inResources, home: s.Namespace}, content)
+	return nil
+}
+
+// AddUnread keeps the copies of a source that cannot be read.
+func (p *Plan) AddUnread(s Source, why error) {
+	p.hold(item{field: s.Field, applies: (*Plan).inResources, kind: s.Kind, name: s.Name}, why)
+}
+
+// AddTargets adds what a Bundle's prototype holds.
+func (p *Plan) AddTargets(targets []*unstructured.Unstructured) error {
+	p.recreate = true // Only someone else can have made a target immutable.
+	for _, target := range targets {
+		if err := p.addObject(item{field: "spec.target", applies: everywhere}, target.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Kinds returns those of the items and the sources.
+func (p *Plan) Kinds() []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	for _, it := range p.items {
+		if !it.kind.Empty() {
+			kinds = append(kinds, it.kind)
+		}
+	}
+	for _, s := range p.Sources {
+		kinds = append(kinds, s.Kind)
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.Compact(kinds)
+}
+
+// Withhold keeps a kind from being read or written, for a reason that is told about each field that names it.
+// As that may be a slip of the pen, the copies that it could stand for stay.
+func (p *Plan) Withhold(kind schema.GroupVersionKind, why func(field string) error) {
+	for i, it := range p.items {
+		if it.kind == kind {
+			p.items[i], p.Problems = item{field: it.field, applies: it.applies, kind: kind, name: it.name, misspelt: true}, append(p.Problems, why(it.field))
+		}
+	}
+	p.Sources = slices.DeleteFunc(p.Sources, func(s Source) bool {
+		if s.Kind == kind {
+			p.hold(item{field: s.Field, applies: (*Plan).inResources, kind: kind, name: s.Name, misspelt: true}, why(s.Field))
+		}
+		return s.Kind == kind
+	})
+}

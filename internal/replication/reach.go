@@ -1,0 +1,68 @@
+package replication
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Reach is the set of namespaces that an owner may write to. The zero value is empty.
+type Reach struct {
+	// Tenant is the one Tenant whose namespaces are reached. That of a TenantResource is set by whoever has read its namespace.
+	Tenant string
+
+	tenants, namespaces labels.Selector
+}
+
+func reachOf(obj v1alpha1.Replicator) (r Reach, err error) {
+	switch obj := obj.(type) {
+	case *v1alpha1.Tenant:
+		r.Tenant = obj.Name
+	case *v1alpha1.GlobalTenantResource:
+		r.tenants, err = selectorOf("spec.tenantSelector", obj.Spec.TenantSelector)
+	case *v1alpha1.Bundle:
+		r.namespaces, err = selectorOf("spec.target.namespaceSelector", obj.Spec.Target.NamespaceSelector)
+	}
+	return r, err
+}
+
+// Includes reports whether the namespace is reached.
+func (r Reach) Includes(ns Namespace) bool {
+	switch {
+	case r.namespaces != nil:
+		return r.namespaces.Matches(labels.Set(ns.Labels))
+	case ns.Tenant == nil:
+		return false
+	case r.tenants != nil:
+		return r.tenants.Matches(labels.Set(ns.Tenant.Labels))
+	}
+	return ns.Tenant.Name == r.Tenant
+}
+
+// NeedsTenants reports whether Includes looks at a namespace's Tenant.
+func (r Reach) NeedsTenants() bool { return r.tenants != nil || r.Tenant != "" }
+
+// Selector returns a label selector for at least the namespaces that are reached, or false if there are none.
+func (r Reach) Selector(tenantLabel string) (string, bool) {
+	switch {
+	case r.namespaces != nil:
+		return r.namespaces.String(), true
+	case r.tenants != nil:
+		return tenantLabel, true
+	}
+	return tenantLabel + "=" + r.Tenant, r.Tenant != ""
+}
+
+// selectorOf takes a selector that is left out to mean everything.
+func selectorOf(field string, selector *metav1.LabelSelector) (labels.Selector, error) {
+	if selector == nil {
+		return labels.Everything(), nil
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, step.Permanent("InvalidSpec", "%s: %v", field, err)
+	}
+	return parsed, nil
+}

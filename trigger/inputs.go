@@ -1,0 +1,143 @@
+package trigger
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+)
+
+const (
+	// ByOwner is the index of a metadata cache that finds objects by Object.Owner.
+	ByOwner = "owner"
+	// After this long, the readers of a kind that cannot be listed go on without its cache.
+	syncPatience = 3 * time.Second
+)
+
+// watchInputs adds a metadata cache for each kind in Kind.Reads.
+func (t *Trigger) watchInputs() {
+	var declared []kind.Resource
+	for _, k := range t.kinds {
+		declared = append(declared, k.Reads...)
+	}
+	for resource, namespace := range t.scopesOf(declared) {
+		t.Informers.Ensure(t.metadataWatch(resource.GroupKind(), resource.GroupVersionResource, namespace))
+	}
+}
+
+// scopesOf yields each resource with each namespace in which to watch it, or only with "" if any entry asks for all.
+func (t *Trigger) scopesOf(resources []kind.Resource) iter.Seq2[kind.Resource, string] {
+	return func(yield func(kind.Resource, string) bool) {
+		for _, r := range resources {
+			namespaces := []string{""}
+			everywhere := func(other kind.Resource) bool { return other.Kind == r.Kind && other.Namespaces == nil }
+			if !slices.ContainsFunc(resources, everywhere) {
+				namespaces = r.Namespaces(t.Settings)
+			}
+			for _, namespace := range namespaces {
+				if !yield(r, namespace) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func metadataID(of, namespace string) string { return "metadata of " + of + " in " + namespace }
+
+func (t *Trigger) metadataWatch(of schema.GroupKind, resource schema.GroupVersionResource, namespace string) Watch {
+	name := of.String()
+	return Watch{
+		ID: metadataID(name, namespace), Resource: resource, Namespace: namespace,
+		Reduce: func(obj metav1.Object) metav1.Object { return t.reduceMetadata(of, obj) },
+		Indexers: cache.Indexers{
+			cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+			ByOwner:              ownerIndex,
+		},
+		Changed: func(before, after metav1.Object, listed bool) {
+			if listed {
+				return
+			}
+			if resource.GroupResource() == kind.CRDs.GroupResource() {
+				t.crdChanged(before, after)
+			}
+			obj := Latest(before, after)
+			t.changed(object.Ref{Kind: name, Namespace: obj.GetNamespace(), Name: obj.GetName()}, before, after, false)
+		},
+	}
+}
+
+func ownerIndex(cached any) ([]string, error) {
+	if owner := cached.(*Object).Owner; owner != "" {
+		return []string{owner}, nil
+	}
+	return nil, nil
+}
+
+// reduceMetadata keeps no annotation but a namespace's, since one may repeat a Secret's values.
+func (t *Trigger) reduceMetadata(of schema.GroupKind, obj metav1.Object) *Object {
+	kept := &Object{ObjectMeta: metav1.ObjectMeta{
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(),
+		ResourceVersion: obj.GetResourceVersion(), Generation: obj.GetGeneration(),
+	}}
+	if of == (schema.GroupKind{Kind: kind.Namespaces.Kind}) {
+		kept.UID, kept.DeletionTimestamp = obj.GetUID(), obj.GetDeletionTimestamp()
+		kept.Annotations = object.UserAnnotations(obj)
+	}
+	for _, e := range t.extensions {
+		if e.Reduce != nil {
+			e.Reduce(of, obj, kept)
+		}
+	}
+	return kept
+}
+
+// crdChanged hears of the CRD's status too, which says when its kind is served.
+func (t *Trigger) crdChanged(before, after metav1.Object) {
+	name := Latest(before, after).GetName()
+	if before == nil || after == nil || before.GetGeneration() != after.GetGeneration() {
+		t.Informers.forgetCRD(name)
+	}
+	_, group, _ := strings.Cut(name, ".")
+	t.enqueueDependants(kind.APIGroup(group))
+}
+
+// Metadata returns the running metadata cache of a kind in all namespaces, or nil.
+func (t *Trigger) Metadata(of schema.GroupKind) *Informer {
+	return t.Informers.Get(metadataID(of.String(), ""))
+}
+
+// WatchMetadata is Watch for the metadata of a kind in all namespaces. It returns nil if the kind is not served, or
+// if a scope is given and the kind has another.
+func (r *Request) WatchMetadata(of schema.GroupKind, scope meta.RESTScopeName) (*Informer, error) {
+	if running := r.trigger.Metadata(of); running != nil {
+		return r.Watch(running.Watch), nil
+	}
+	r.View.DependOn(kind.APIGroup(of.Group))
+	mapping, err := r.trigger.Informers.Mapping(of)
+	if mapping == nil || scope != "" && mapping.Scope.Name() != scope {
+		return nil, err
+	}
+	return r.Watch(r.trigger.metadataWatch(of, mapping.Resource, "")), nil
+}
+
+// AwaitSync puts the decision off for a moment while a cache fills. An input that is not listed yet would look deleted.
+func (r *Request) AwaitSync(informer *Informer) {
+	if informer != nil && !informer.HasSynced() {
+		r.putOff(informer.started.Add(syncPatience))
+	}
+}
+
+func (r *Request) putOff(until time.Time) {
+	if until.After(r.notBefore) {
+		r.notBefore = until
+	}
+}

@@ -1,0 +1,78 @@
+package trigger
+
+import (
+	"context"
+	"time"
+
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
+)
+
+// Need is why an object is not settled. The zero value means that it is.
+type Need struct {
+	Reason string
+	// Cause tells this need from the next, so that each is signalled once. It is empty when the object only needs an
+	// open run.
+	Cause string
+	// Drift is set if someone has undone Pawl's work. Drift that keeps coming back is repaired ever more slowly.
+	Drift bool
+	// Batched waits a moment for more changes.
+	Batched bool
+}
+
+// needOf compares an object with what its status answers.
+func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
+	reported := r.Ref.StatusOf(r.Object)
+	if changed, differs := r.fingerprint.change(reported.Fingerprint); differs {
+		if reported.Fingerprint == "" && !object.Deleting(r.Object) {
+			changed = kind.Part{Reason: "it is new"}
+		}
+		return Need{Reason: changed.Reason, Cause: r.fingerprint.String(), Batched: changed.Batched}, nil
+	}
+	if lost, err := t.lostSafeguard(ctx, r); lost != (Need{}) || err != nil {
+		return lost, err
+	}
+	overdue := passedDeadline(r.Inputs.Deadlines, r.Now)
+	drift, err := t.ownedDrift(ctx, r)
+	for _, e := range t.extensions {
+		if e.Drift != nil && drift == (Need{}) && err == nil {
+			drift, err = e.Drift(ctx, r)
+		}
+	}
+	switch {
+	case drift != Need{} || err != nil:
+		// Drift can last while the object is stalled. A deadline that passes meanwhile must still be signalled.
+		drift.Cause += overdue.Cause
+		return drift, err
+	case overdue != Need{}:
+		return overdue, nil
+	case status.Unfinished(*reported):
+		return Need{Reason: "it is unfinished, and no run was open"}, nil
+	}
+	return Need{}, nil
+}
+
+// passedDeadline returns the need of the latest deadline that has come, so an earlier one that is never met hides none.
+func passedDeadline(deadlines []kind.Deadline, now time.Time) Need {
+	var latest kind.Deadline
+	for _, d := range deadlines {
+		if !d.At.After(now) && d.At.After(latest.At) {
+			latest = d
+		}
+	}
+	if latest.At.IsZero() {
+		return Need{}
+	}
+	return Need{Reason: latest.Reason, Cause: latest.At.String()}
+}
+
+// nextDeadline returns the zero time if none is still to come.
+func nextDeadline(deadlines []kind.Deadline, now time.Time) (next time.Time) {
+	for _, d := range deadlines {
+		if d.At.After(now) {
+			next = earlier(next, d.At)
+		}
+	}
+	return next
+}

@@ -1,0 +1,204 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/kinds"
+)
+
+// ReconcileTimeout bounds the calls that the trigger makes for one object.
+const ReconcileTimeout = 5 * time.Second
+
+// objectState is what one reconciliation of an object keeps for the next.
+type objectState struct {
+	memory
+	// failing is set once a failure to wake the object has been reported.
+	failing bool
+	// goneSince is when the object was first found missing. orphanReported is set once its record was reported.
+	goneSince      time.Time
+	orphanReported bool
+	// patientSince is when its inputs began to ask for patience.
+	patientSince time.Time
+	// resumes is how many pauses had ended at the last reconciliation.
+	resumes int64
+}
+
+func (t *Trigger) reconcileNext(ctx context.Context) {
+	ref, ended := t.queue.Get()
+	if ended {
+		return
+	}
+	defer t.queue.Done(ref)
+	stored, _ := t.states.LoadOrStore(ref, &objectState{})
+	state := stored.(*objectState)
+	if t.Paused() {
+		t.backlog.remove(ref)
+		return
+	}
+	if resumes := t.resumes.Load(); resumes != state.resumes {
+		state.resumes, state.resumed = resumes, true
+	}
+
+	again, err := t.reconcile(ctx, ref, state)
+	if err != nil {
+		if ctx.Err() == nil && !state.failing {
+			t.reportFailure(ctx, ref, err)
+		}
+		state.failing = true
+		t.backlog.add(ref, time.Now())
+		t.queue.AddRateLimited(ref)
+		return
+	}
+	state.failing = false
+	t.backlog.remove(ref)
+	t.queue.Forget(ref)
+	if !again.IsZero() {
+		t.queue.AddAfter(ref, time.Until(again))
+	}
+}
+
+// reconcile wakes a workflow if it needs a run. It returns when to reconcile again even if nothing changes.
+func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectState) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
+	defer cancel()
+	cached := t.objects(ref.Kind).Find(ref)
+	r := &Request{Ref: ref, Now: time.Now(), trigger: t}
+	r.Object, _ = cached.(v1alpha1.Object)
+	r.View = kind.NewView(store{t, r}, t.Settings)
+	defer func() {
+		if t.graph.Set(ref, r.View.Reads()) {
+			t.Enqueue(ref)
+		}
+	}()
+
+	for _, e := range t.extensions {
+		if needOf := e.Standalone[ref]; needOf != nil {
+			n, notBefore := needOf(r.View, r.Now)
+			if r.Now.Before(notBefore) {
+				return notBefore, nil
+			}
+			return t.act(ctx, r, n, state, r.signal)
+		}
+	}
+	if cached == nil {
+		return t.reconcileGone(ctx, r, state)
+	}
+	if !state.goneSince.IsZero() {
+		*state = objectState{resumes: state.resumes}
+	}
+	if r.Object == nil || object.Released(r.Object) {
+		return time.Time{}, nil
+	}
+	return t.reconcileObject(ctx, r, state)
+}
+
+func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *objectState) (time.Time, error) {
+	t.gatherInputs(r, state)
+	t.dependOnOwned(r)
+	for _, e := range t.extensions {
+		if e.Prepare != nil {
+			if err := e.Prepare(ctx, r); err != nil {
+				return time.Time{}, err
+			}
+		}
+	}
+	if r.Now.Before(r.notBefore) {
+		return r.notBefore, nil
+	}
+	r.fingerprint = fingerprintOf(r.Object, r.Ref, r.Inputs, t.Settings)
+	n, err := t.needOf(ctx, r)
+	if err != nil {
+		return time.Time{}, err
+	}
+	again, err := t.act(ctx, r, n, state, r.signal)
+	again = earlier(again, nextDeadline(r.Inputs.Deadlines, r.Now))
+	for _, e := range t.extensions {
+		if e.Finish != nil && err == nil {
+			var next time.Time
+			next, err = e.Finish(ctx, r, n)
+			again = earlier(again, next)
+		}
+	}
+	return again, err
+}
+
+// gatherInputs leaves out the inputs that can make no difference as things are, and sets the time of the next resync.
+func (t *Trigger) gatherInputs(r *Request, state *objectState) {
+	k := kinds.Named(r.Ref.Kind)
+	r.Inputs = k.Inputs(r.Object, r.View)
+	hold, _ := object.HoldOn(r.Object, r.Ref, t.Settings.ProtectByDefault)
+	r.Held = hold != "" && !r.Inputs.Serving
+	if r.Held {
+		r.Inputs, r.notBefore, state.resyncAt = heldInputs(k, r), time.Time{}, time.Time{}
+	} else if period := *cmp.Or(r.Inputs.Resync, &t.Settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
+		state.resyncAt, state.resyncPeriod = nextResync(r.Object, period, r.Now), period
+	}
+	if k.Expiries != nil {
+		r.Inputs.Deadlines = append(r.Inputs.Deadlines, k.Expiries(r.Object)...)
+	}
+	if object.Deleting(r.Object) && !r.Held && !r.Inputs.Serving {
+		r.Inputs.Deadlines = nil
+	}
+	if r.Inputs.Patience == 0 {
+		state.patientSince = time.Time{}
+		return
+	}
+	state.patientSince = cmp.Or(state.patientSince, r.Now)
+	r.putOff(state.patientSince.Add(r.Inputs.Patience))
+}
+
+// heldInputs are those of an object on hold. A teardown that the limit holds goes on once its controller is confirmed.
+func heldInputs(k kind.Kind, r *Request) (in kind.Inputs) {
+	if k.Controller == nil || !object.IsTeardownHeld(r.Object) {
+		return in
+	}
+	ref := k.Controller(r.Object)
+	if controller := r.View.Get(ref); controller != nil && object.IsTeardownConfirmed(controller) {
+		in.Add("the teardowns of its "+ref.Kind+" were confirmed", v1alpha1.TeardownConfirmed)
+	}
+	return in
+}
+
+// act decides about a need, and sends the signal that follows. It returns when to reconcile again.
+func (t *Trigger) act(
+	ctx context.Context, r *Request, n Need, state *objectState, send func(ctx context.Context, name, reason string) error,
+) (_ time.Time, err error) {
+	d, remembered := decide(n, state.memory, r.Now)
+	switch d.action {
+	case doNothing:
+	case nudge:
+		err = send(ctx, run.SignalNudge, d.reason)
+	case signal:
+		err = send(ctx, run.SignalWake, d.reason)
+	case ensureOpen:
+		var lost bool
+		lost, err = t.rechecks.findsLost(d, func() (bool, error) { return t.isOpen(ctx, r.Ref) })
+		if lost {
+			err = send(ctx, run.SignalWake, d.reason)
+		}
+	}
+	if err == nil {
+		state.memory = remembered
+	}
+	return d.requeueAt, err
+}
+
+// reportFailure also tells those who only have kubectl: without a run, nothing writes the status.
+func (t *Trigger) reportFailure(ctx context.Context, ref object.Ref, err error) {
+	slog.ErrorContext(ctx, "Cannot start a run, and will keep trying", "object", ref.ID(), "error", err)
+	if obj, ok := t.objects(ref.Kind).Find(ref).(v1alpha1.Object); ok {
+		ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
+		defer cancel()
+		t.Events.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "CannotStartRun", Message: err.Error()})
+	}
+}

@@ -1,0 +1,24 @@
+// Package trust adds the expiry of Bundles to the trigger's metrics.
+package trust
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/trigger"
+)
+
+// Extend returns the feature's extension.
+func Extend(t *trigger.Trigger) trigger.Extension {
+	return trigger.Extension{
+		Gauges: []*prometheus.Desc{trigger.CertificateExpiry},
+		Collect: func(send trigger.Gauge) {
+			for _, obj := range t.View().List(object.Bundle.Name, "") {
+				if b, ok := obj.(*v1alpha1.Bundle); ok && b.Status.EarliestExpiry != nil {
+					send(trigger.CertificateExpiry, float64(b.Status.EarliestExpiry.Unix()), object.Bundle.Name, b.Name, "")
+				}
+			}
+		},
+	}
+}

@@ -1,0 +1,120 @@
+package workflows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+
+	"pawl.dev/pawl/activities/automations"
+	program "pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
+	. "pawl.dev/pawl/workflows/engine"
+)
+
+// stepQueues has the types of step that do not wait on the main queue.
+var stepQueues = map[program.Type]run.Queue{
+	program.GitRepo: run.QueueGit, program.GitFile: run.QueueGit, program.VaultSecret: run.QueueVault,
+}
+
+// callOf returns the call for a step of an Automation, or for its undo, with the step's own timeout and retries.
+func (a automationFlows) callOf(
+	p Pass, s automations.Planned, activity func(context.Context, automations.StepInput) (step.Result, error), reading string,
+) Call {
+	input, outcome := automations.StepInput{Input: p.Input, Step: s.Name, Reading: reading}, &automations.Outcome{}
+	options := Options{Executor: AsRemote, Queue: stepQueues[s.Type]}
+	if s.Attempts > 0 || s.Timeout > 0 {
+		options.Timeout, options.Attempts, options.Interval = s.Timeout, s.Attempts, cmp.Or(s.Interval, time.Second)
+	}
+	switch {
+	case s.Type == program.Activity:
+		options.Executor = externalStep{a, input, outcome}.execute
+	case s.Type == program.HTTP && options.Interval > 0:
+		options.Timeout = RemoteTimeout + 4*s.Timeout // Its timeout is for each request, and it makes several.
+	case options.Interval > 0:
+	case s.Type == program.Apply, s.Type == program.Wait:
+		options.Executor = AsLocal
+	case s.Type == program.VaultSecret, s.Type == program.Approval:
+		options.Executor = AsLocalFirst
+	}
+	if s.Attempts > 0 {
+		options.Executor = givingUp(options.Executor, p.Input.Target.Ref)
+	}
+	c := NewCall(s.Summary, activity, input).With(options).Into(outcome)
+	c.SkippedBecause = func() string {
+		if outcome.Skipped {
+			return "its condition is false"
+		}
+		return ""
+	}
+	return c
+}
+
+// givingUp makes a failure permanent once the attempts that a step allows are used up.
+func givingUp(execute Executor, owner object.Ref) Executor {
+	return func(e Execution, c Call) (step.Result, *step.Failure) {
+		result, failure := execute(e, c)
+		if failure != nil && failure.Class == step.ClassTransient && !failure.LeavesRetryToLoop() {
+			failure.Class = step.ClassPermanent
+			failure.Message += fmt.Sprintf(
+				". That was the last of %d attempts: `pawl replay %s` tries again", c.Attempts, owner.Arguments())
+		}
+		return result, failure
+	}
+}
+
+// externalStep is a step that a team's own worker does.
+type externalStep struct {
+	automationFlows
+	input   automations.StepInput
+	outcome *automations.Outcome
+}
+
+// execute asks Pawl's step whether the external activity is due, runs it, stores its answer, and asks again.
+func (s externalStep) execute(e Execution, c Call) (step.Result, *step.Failure) {
+	total, failure := AsLocal(e, c)
+	due := s.outcome.Call
+	s.outcome.Call = nil
+	if failure != nil || due == nil {
+		return total, failure
+	}
+	if e.Interrupted() {
+		return total, step.Superseded()
+	}
+	answer := automations.Answer{StepInput: s.input, Thing: due.Thing, IdempotencyKey: due.Request.IdempotencyKey}
+	if err := e.External(c, due.TaskQueue, due.Name, due.Request, &answer.Result); err != nil {
+		return total, externalFailure(err, due)
+	}
+	noted, failure := AsLocal(e, NewCall("Note the answer of "+due.Name, s.NoteAutomationCall, answer))
+	total.Add(noted)
+	if failure != nil {
+		return total, failure
+	}
+	last, failure := AsLocal(e, c)
+	total.Add(last)
+	if failure == nil && s.outcome.Call != nil {
+		failure = step.Superseded()
+	}
+	return total, failure
+}
+
+func externalFailure(err error, due *automations.Call) *step.Failure {
+	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+	application, failed := errors.AsType[*temporal.ApplicationError](err)
+	switch {
+	case timedOut && timeout.TimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START:
+		return step.Transient("NoWorker", "no worker has taken activity %s from task queue %s: "+
+			"start yours, in Pawl's Temporal namespace", due.Name, due.TaskQueue)
+	case timedOut || !failed:
+		return step.Decode(err)
+	case application.NonRetryable():
+		return step.Permanent("ActivityFailed", "activity %s failed: %s", due.Name, application.Message())
+	}
+	return step.Transient("ActivityFailed", "activity %s failed: %s", due.Name, application.Message())
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/core/run"
+)
+
+// A history of this many events still replays quickly, and can still be read in the UI.
+const longestHistory = 500
+
+// loop is a run: it makes passes until its work is settled and no signal is left.
+type loop struct {
+	run.Request
+	wakes, nudges workflow.ReceiveChannel
+
+	// root is cancelled from Temporal's own UI or CLI.
+	root                                 workflow.Context
+	cancellationSeen, cancellationStored bool
+}
+
+// run calls makePass under ctx, which is root or a context that is disconnected from it.
+func (l *loop) run(ctx workflow.Context, makePass func(workflow.Context, *passState)) (run.Progress, error) {
+	l.wakes = workflow.GetSignalChannel(l.root, run.SignalWake)
+	l.nudges = workflow.GetSignalChannel(l.root, run.SignalNudge)
+	err := workflow.SetQueryHandler(l.root, run.QueryProgress, func() (run.Progress, error) { return l.Progress, nil })
+	if err != nil {
+		return l.Progress, err
+	}
+	for ctx.Err() == nil {
+		// Nothing may block between a look at the signals and a return, or a signal could be lost.
+		l.takeSignals()
+		if historyIsLong(ctx) && !l.mustStoreCancellation() {
+			return l.Progress, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, l.Request)
+		}
+		l.Progress.Passes++
+		l.Progress.NextPass = time.Time{}
+		p := &passState{progress: &l.Progress, interruptible: ctx}
+		makePass(ctx, p)
+		switch {
+		case p.interrupted || l.signalled():
+		case l.Progress.Outcome.State.Unfinished():
+			l.backOff(ctx, p)
+		default:
+			return l.finish()
+		}
+	}
+	return l.Progress, ctx.Err()
+}
+
+// takeSignals merges all signals that have arrived into one.
+func (l *loop) takeSignals() {
+	l.cancellationSeen = l.root.Err() != nil
+	for {
+		var wake run.Wake
+		// A nudge is sent only for the fingerprint that is stored, so a wake beside it has the newer one.
+		if !l.nudges.ReceiveAsync(&wake) && !l.wakes.ReceiveAsync(&wake) {
+			return
+		}
+		l.Wake = l.Wake.Merge(wake)
+		l.Progress.Reason, l.BlockedSince = wake.Reason, time.Time{}
+	}
+}
+
+// woken reports whether something has arrived that interrupts a pass.
+func (l *loop) woken() bool { return l.wakes.Len() > 0 || l.root.Err() != nil && !l.cancellationSeen }
+
+func (l *loop) signalled() bool { return l.woken() || l.nudges.Len() > 0 }
+
+func (l *loop) mustStoreCancellation() bool { return l.cancellationSeen && !l.cancellationStored }
+
+func historyIsLong(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > longestHistory
+}
+
+// backOff waits for a signal, or for the time of the next pass.
+func (l *loop) backOff(ctx workflow.Context, p *passState) {
+	now := workflow.Now(ctx)
+	if l.BlockedSince.IsZero() {
+		l.BlockedSince = now
+	}
+	delay := backoff(now.Sub(l.BlockedSince), p.blockers)
+	l.Progress.NextPass = now.Add(delay)
+	timerCtx, cancel := workflow.WithCancel(ctx)
+	defer cancel()
+	summary := l.Progress.Outcome.Reason + ": wait for a change, then try again"
+	timer := workflow.NewTimerWithOptions(timerCtx, delay, workflow.TimerOptions{Summary: summary})
+	p.on(ctx).Await(func() bool { return timer.IsReady() || l.signalled() })
+}
+
+// finish closes the run so that Temporal lists it as completed, failed or cancelled.
+func (l *loop) finish() (run.Progress, error) {
+	switch outcome := l.Progress.Outcome; outcome.State {
+	case run.Stalled:
+		return l.Progress, temporal.NewNonRetryableApplicationError(outcome.Message, outcome.Reason, nil, l.Progress)
+	case run.Cancelled:
+		return l.Progress, temporal.NewCanceledError(l.Progress)
+	default:
+		return l.Progress, nil
+	}
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/activities/engine/lifecycle"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// Workflow is the workflow of one kind of object.
+type Workflow struct {
+	Definition
+	Lifecycle *lifecycle.Activities
+}
+
+// objectRun is the loop for one object.
+type objectRun struct {
+	loop
+	Workflow
+	// target is the version of the object that the latest pass was for.
+	target step.Target
+}
+
+// Run is the workflow function. A cancellation from Temporal does not stop it: a pass stores that on the object.
+func (w Workflow) Run(root workflow.Context, request run.Request) (run.Progress, error) {
+	r := &objectRun{loop: loop{Request: request, root: root}, Workflow: w, target: step.Target{Ref: request.Object}}
+	ctx, _ := workflow.NewDisconnectedContext(root)
+	return r.run(ctx, r.makePass)
+}
+
+// makePass reads the object, does what the object asks for, and reports the outcome unless it was interrupted.
+func (r *objectRun) makePass(ctx workflow.Context, p *passState) {
+	p.target = r.target
+	p.target.ListVersion, p.target.Vanished = r.Wake.ListVersion, r.Wake.Vanished
+	snapshot, ok := r.readObject(ctx, p)
+	outcome := p.outcome()
+	if ok {
+		outcome = r.act(ctx, p, snapshot)
+	} else {
+		p.target = step.Target{Ref: r.Object} // The failure is reported on whichever version is there.
+	}
+	if !p.interrupted && !snapshot.Gone {
+		outcome = r.conclude(ctx, p, outcome)
+	}
+	if !p.interrupted {
+		p.settleLines(snapshot.Hold != "")
+		r.Progress.Outcome = outcome
+	}
+}
+
+func (r *objectRun) readObject(ctx workflow.Context, p *passState) (snapshot lifecycle.Snapshot, ok bool) {
+	pass := p.on(ctx)
+	if r.mustStoreCancellation() {
+		r.cancellationStored = pass.Run(Local("Store the cancellation", r.Lifecycle.StoreCancellation))
+		if !r.cancellationStored {
+			return snapshot, false
+		}
+	}
+	if !pass.Do(NewCall("Read "+r.Object.String(), r.Lifecycle.BeginPass, pass.Input).Into(&snapshot)).Done() {
+		return snapshot, false
+	}
+	if !snapshot.Gone {
+		if r.target.UID != "" && r.target.UID != snapshot.Target.UID {
+			r.Progress.Changes = nil // They were made for an earlier object of the same name.
+		}
+		r.target, p.target = snapshot.Target, snapshot.Target
+		r.Progress.Replay = snapshot.Replay
+	}
+	return snapshot, true
+}
+
+// act runs the steps or the teardown, unless the object is on hold.
+func (r *objectRun) act(ctx workflow.Context, p *passState, snapshot lifecycle.Snapshot) run.Outcome {
+	supervise := func(work Task) bool { return r.supervise(ctx, p, work, snapshot.Unreported) }
+	held := func(state run.State) run.Outcome {
+		return run.Outcome{State: state, Reason: string(snapshot.Hold), Message: snapshot.HoldMessage}
+	}
+	switch {
+	case snapshot.Gone:
+		return gone("The object is gone")
+	case snapshot.Target.Vanished:
+		if supervise(r.Revoke) {
+			return gone("It vanished without a teardown")
+		}
+	case snapshot.Overdue && !supervise(r.Expire):
+	case snapshot.Hold == object.Cancelled:
+		return held(run.Cancelled)
+	case snapshot.Hold == object.Suspended:
+		return held(run.Suspended)
+	case snapshot.Hold != "":
+		if snapshot.Serves && r.Serve != nil {
+			supervise(Serving(r.Serve))
+		}
+		if p.outcome().State == run.Retrying {
+			return held(run.Retrying)
+		}
+		return held(run.Stalled)
+	case !snapshot.Deleting:
+		supervise(r.Steps)
+	case supervise(r.Teardown):
+		return gone("Torn down")
+	}
+	return p.outcome()
+}
+
+func gone(message string) run.Outcome {
+	return run.Outcome{State: run.Gone, Reason: run.ReasonDeleted, Message: message}
+}
+
+// supervise runs a task, and interrupts it when the run is woken. Even then it waits for the calls in flight, or a
+// create could land after the teardown. While slow steps run, it reports progress once.
+func (r *objectRun) supervise(ctx workflow.Context, p *passState, work Task, statusIsOld bool) bool {
+	var cancel workflow.CancelFunc
+	p.interruptible, cancel = workflow.WithCancel(ctx)
+	var ended, done, reported bool
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		done = p.on(ctx).Run(work)
+		ended = true
+	})
+	e := Execution{ctx, p}
+	shouldReport := func() bool { return !reported && p.onlySlowStepsLeft() && (statusIsOld || len(p.sum.Changes) > 0) }
+	for !ended {
+		e.Await(func() bool { return ended || p.interrupted || r.woken() || shouldReport() })
+		switch {
+		case ended:
+		case p.interrupted || r.woken():
+			p.interrupted = true
+			cancel()
+			e.Await(func() bool { return ended })
+		default:
+			reported = true
+			// If this fails, the report at the end of the pass makes up for it.
+			_, _ = AsLocal(e, NewCall("Report progress", r.Lifecycle.ReportStatus, r.report(ctx, p, p.working())))
+		}
+	}
+	return done
+}
+
+// conclude writes the outcome to the object, or lets the object go. It returns the outcome, or why that failed.
+func (r *objectRun) conclude(ctx workflow.Context, p *passState, outcome run.Outcome) run.Outcome {
+	e := Execution{ctx, p}
+	if outcome.State == run.Gone {
+		if e.Do(NewCall("Remove the finalizer", r.Lifecycle.ReleaseObject, r.report(ctx, p, outcome))).Done() {
+			return outcome
+		}
+		outcome = p.outcome()
+	}
+	if e.Do(NewCall("Report the status", r.Lifecycle.ReportStatus, r.report(ctx, p, outcome))).Done() {
+		return outcome
+	}
+	return p.outcome()
+}
+
+func (r *objectRun) report(ctx workflow.Context, p *passState, outcome run.Outcome) status.Report {
+	var sum step.Result
+	sum.Add(p.sum) // A copy, because steps may go on while the report is written.
+	return status.Report{
+		Target: p.target, Outcome: outcome, Wake: r.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
+		Replay: r.Progress.Replay, Changes: r.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions,
+		Watched: sum.Watched, Held: sum.Held, Warnings: sum.Warnings, Policy: sum.Policy,
+	}
+}

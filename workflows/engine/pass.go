@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// passState is what the branches of one pass share.
+type passState struct {
+	target   step.Target
+	progress *run.Progress
+
+	// interruptible is cancelled when the pass is interrupted.
+	interruptible workflow.Context
+	interrupted   bool
+	// calls counts the steps under way, and remoteCalls those of them that are regular activities.
+	calls, remoteCalls int
+	// activities counts the regular activities that were started.
+	activities int
+
+	// sum adds up the steps' results.
+	sum      step.Result
+	blockers []blocker
+	skips    []string
+}
+
+// blocker is why a step did not get done.
+type blocker struct {
+	run.Outcome
+	// notBefore and notAfter bound the time to the next pass. Zero means no bound.
+	notBefore, notAfter time.Duration
+	// rank is higher for a consequence than for its cause.
+	rank int
+}
+
+// on returns the pass as a task in the coroutine of ctx sees it.
+func (p *passState) on(ctx workflow.Context) Pass {
+	return Pass{Runner: Execution{ctx, p}, Input: step.Input{Target: p.target}}
+}
+
+// note takes in what a step has returned.
+func (p *passState) note(c Call, line *run.Step, result step.Result, failure *step.Failure) {
+	p.sum.Add(result)
+	line.Attempts += 1 + result.Retries
+	for _, change := range result.Changes {
+		line.Changes = appendChange(line.Changes, change)
+		p.progress.Changes = appendChange(p.progress.Changes, change)
+	}
+	switch wait := result.Waiting; {
+	case failure == nil && wait == nil:
+		line.State = run.StepDone
+		if len(result.Warnings) > 0 {
+			line.Note = result.Warnings[0].Message
+		}
+		if c.SkippedBecause != nil && c.SkippedBecause() != "" {
+			line.State, line.Note = run.StepSkipped, c.SkippedBecause()
+		}
+	case failure == nil:
+		line.State, line.Note = run.StepWaiting, wait.Message
+		state := run.Waiting
+		if wait.Reason == run.ReasonWorking {
+			state = run.Working
+		}
+		p.block(c, state, wait.Reason, wait.Message).notAfter = wait.For
+	case failure.Class == step.ClassSuperseded:
+		line.State, p.interrupted = run.StepInterrupted, true
+	case failure.Class == step.ClassPermanent:
+		line.State, line.LastError = run.StepFailed, failure.Message
+		p.block(c, run.Stalled, failure.Reason, failure.Message)
+	default:
+		line.State, line.LastError = run.StepRetrying, failure.Message
+		p.block(c, run.Retrying, failure.Reason, failure.Message).notBefore = failure.RetryAfter
+	}
+}
+
+func (p *passState) block(c Call, state run.State, reason, message string) *blocker {
+	outcome := run.Outcome{State: state, Reason: reason, Message: c.Summary + ": " + message}
+	p.blockers = append(p.blockers, blocker{Outcome: outcome, rank: c.rank})
+	return &p.blockers[len(p.blockers)-1]
+}
+
+// onlySlowStepsLeft reports whether every step under way is waiting on an outside system.
+func (p *passState) onlySlowStepsLeft() bool { return p.calls > 0 && p.calls == p.remoteCalls }
+
+// working returns the outcome so far of a pass that has steps under way.
+func (p *passState) working() run.Outcome {
+	var running []string
+	for _, line := range p.progress.Steps {
+		if line.State == run.StepRunning {
+			running = append(running, line.Summary)
+		}
+	}
+	return run.Outcome{State: run.Working, Reason: run.ReasonWorking, Message: strings.Join(running, "; ")}
+}
+
+// outcome returns how the pass ended. The run goes on while any step can still succeed by itself.
+// The blockers are sorted, so that the same trouble gives the same status whichever step ended first.
+func (p *passState) outcome() run.Outcome {
+	if len(p.blockers) == 0 {
+		message := strings.Join(append([]string{"Up to date"}, p.skips...), ". ")
+		return run.Outcome{State: run.Ready, Reason: run.ReasonSucceeded, Message: message}
+	}
+	urgency := []run.State{run.Retrying, run.Waiting, run.Working, run.Stalled}
+	slices.SortFunc(p.blockers, func(a, b blocker) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State)),
+			cmp.Compare(a.rank, b.rank),
+			strings.Compare(a.Message, b.Message),
+		)
+	})
+	outcome := p.blockers[0].Outcome
+	for _, other := range p.blockers[1:] {
+		outcome.Message += ". " + other.Message
+	}
+	return outcome
+}
