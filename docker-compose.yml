@@ -1,4 +1,4 @@
-# Pawl with all that it works with, for a trial on one machine: see docs/install.md.
+# Pawl with all that it works with, for a trial on one machine: see docs/how-to/install.md.
 # The passwords here are public, so every port is published on loopback only.
 name: pawl
 

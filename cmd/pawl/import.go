@@ -46,7 +46,7 @@ written, and no secret is printed: the value of a CI variable counts as one, unl
 Each field that cannot be carried over is named on standard error.
 
 The operators are ` + strings.Join(origins, ", ") + `; by default all of them.
-Read docs/import.md before you delete an old object: it may take namespaces, volumes or CRDs with it.
+Read docs/how-to/import.md before you delete an old object: it may take namespaces, volumes or CRDs with it.
 
 Exit codes:
   0  everything is carried over

@@ -1,4 +1,4 @@
-# docs/install.md explains these values, and docs/security.md the rights that follow from them.
+# docs/how-to/install.md explains these values, and docs/reference/security.md the rights that follow from them.
 
 image:
   # Where you have pushed the image that the Dockerfile builds. Required.

@@ -65,7 +65,7 @@ func (s *scene) requireDocumented(served series) {
 			assert.Subset(s, served.names(), named, rule.Alert)
 		}
 	}
-	manual, err := os.ReadFile(env.Root() + "/docs/monitoring.md")
+	manual, err := os.ReadFile(env.Root() + "/docs/how-to/monitoring.md")
 	require.NoError(s, err)
 	for _, name := range served.names() {
 		assert.Contains(s, metric.FindAllString(string(manual), -1), regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, ""))

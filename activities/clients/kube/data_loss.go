@@ -104,5 +104,5 @@ func (d *Data) AdviceOnHold(ctx context.Context) (string, error) {
 	return ". Its namespace is being deleted, so `pawl restore` works only once that has gone and you have created it " +
 		"again. Until you go ahead, the finalizer " + v1alpha1.FinalizerData + " keeps its keys and volume claims. " +
 		"Before you do, set persistentVolumeReclaimPolicy to Retain on their PersistentVolumes: " +
-		"see \"A deleted namespace\" in docs/synapse.md", nil
+		"see \"A deleted namespace\" in docs/reference/synapse.md", nil
 }

@@ -1,4 +1,4 @@
-# Example alerts for one installation of Pawl. docs/monitoring.md explains the metrics.
+# Example alerts for one installation of Pawl. docs/how-to/monitoring.md explains the metrics.
 groups:
   - name: pawl
     rules:
@@ -80,7 +80,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Steps keep failing with {{ $labels.reason }}.
-          description: Look that reason up in docs/troubleshooting.md, and run `pawl doctor`.
+          description: Look that reason up in docs/how-to/troubleshooting.md, and run `pawl doctor`.
 
       - alert: PawlBundleHasExpiringCertificate
         expr: min by (name) (pawl_certificate_expiry_timestamp_seconds{kind="Bundle"}) - time() < 30 * 86400

@@ -71,7 +71,7 @@ func TestMautrixBridgesDoNotLogMessages(t *testing.T) {
 	assert.Equal(t, "info", levelOf(signal, files(signalFile, "logging: {writers: [{type: stdout}]}")))
 	assert.Equal(t, "debug", levelOf(signal, files(signalFile, "logging: {min_level: debug}")))
 
-	manual, err := os.ReadFile("../../../docs/bridges.md")
+	manual, err := os.ReadFile("../../../docs/reference/bridges.md")
 	require.NoError(t, err)
 	var whatsapp v1alpha1.Bridge
 	require.NoError(t, yaml.Unmarshal(regexp.MustCompile("kind: Bridge\n[^`]*").Find(manual), &whatsapp))

@@ -1,5 +1,5 @@
 // Package resolve chooses the bundles that meet all requests for operators together, and explains what it cannot meet.
-// It does no I/O. docs/resolution.md states the rules.
+// It does no I/O. docs/reference/resolution.md states the rules.
 package resolve
 
 import (
