@@ -16,20 +16,20 @@ const (
 	WriteTimeout = 30 * time.Second
 )
 
-// maxPages ends the listing from a host that always promises another page.
+// maxPages stops a listing if the host always promises another page.
 const maxPages = 1000
 
-// Request sends one request, with that context, through the client that Credentials.HTTPClient returned.
+// Request sends one request. It must use the given context and the client from Credentials.HTTPClient.
 type Request func(context.Context) error
 
-// API sends a host's requests with their timeouts, and sorts their errors.
+// API sends a host's requests with their timeouts, and classifies their errors.
 type API struct {
 	Credentials Credentials
 	// Product names the kind of host, as in "Gitea".
 	Product string
-	// Probe asks for something that every such host has.
+	// Probe reads something that every host of this product has, to prove that the endpoint is its API.
 	Probe Request
-	// Rejected, if set, takes the place of the error when the host does not accept the sign-in.
+	// Rejected, if set, supplies the error for a 401.
 	Rejected func() error
 
 	repo *Repo
@@ -39,18 +39,18 @@ type API struct {
 type Answer struct {
 	Code int
 
-	header http.Header
-	words  string
+	header  http.Header
+	message string
 }
 
 // Says reports whether the host's message holds the phrase.
-func (a Answer) Says(phrase string) bool { return strings.Contains(a.words, phrase) }
+func (a Answer) Says(phrase string) bool { return strings.Contains(a.message, phrase) }
 
 func (a Answer) redirects() bool {
 	return a.Code >= http.StatusMultipleChoices && a.Code < http.StatusBadRequest
 }
 
-// In returns the API for requests about a repo that was just found. Their purposes need not name it.
+// In returns the API for requests about a repo that was just found. It appends the repo's name to each purpose.
 func (a API) In(repo *Repo) API {
 	a.repo = repo
 	return a
@@ -60,14 +60,14 @@ func (a API) In(repo *Repo) API {
 func (a API) Read(ctx context.Context, purpose string, request Request) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return a.confirmed(ctx, purpose, request, nil)
+	return a.sendVerified(ctx, purpose, request, nil)
 }
 
-// Write sends a request that is not interrupted. The secrets that it carries stay out of its error.
+// Write sends a request that a cancellation does not interrupt. The secrets are redacted from its error.
 func (a API) Write(ctx context.Context, purpose string, request Request, secrets ...string) (Answer, error) {
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
-	return a.confirmed(ctx, purpose, request, secrets)
+	return a.sendVerified(ctx, purpose, request, secrets)
 }
 
 // Edit is Write for a change to the repo itself.
@@ -79,7 +79,7 @@ func (a API) Edit(ctx context.Context, repo *Repo, request Request) error {
 	return err
 }
 
-// Remove is Write for a removal, which succeeds if the thing is already gone.
+// Remove is Write for a removal, which succeeds if its target is already gone.
 func (a API) Remove(ctx context.Context, purpose string, request Request) error {
 	answer, err := a.Write(ctx, purpose, request)
 	if answer.Code == http.StatusNotFound {
@@ -88,7 +88,7 @@ func (a API) Remove(ctx context.Context, purpose string, request Request) error 
 	return err
 }
 
-// Lookup is Read for something that may not exist. Hosts redirect from where a thing was before a rename.
+// Lookup is Read for something that may not exist. Hosts redirect from a name that was given up in a rename.
 func (a API) Lookup(ctx context.Context, purpose string, request Request) (found bool, err error) {
 	answer, err := a.Read(ctx, purpose, request)
 	if answer.Code == http.StatusNotFound || answer.redirects() {
@@ -98,7 +98,9 @@ func (a API) Lookup(ctx context.Context, purpose string, request Request) (found
 }
 
 // List reads every page of a list, from page 1 on.
-func List[T any](ctx context.Context, api API, purpose string, read func(ctx context.Context, page int) ([]T, error)) ([]T, Answer, error) {
+func List[T any](
+	ctx context.Context, api API, purpose string, read func(ctx context.Context, page int) ([]T, error),
+) ([]T, Answer, error) {
 	var all []T
 	for page := 1; page <= maxPages; page++ {
 		var items []T
@@ -112,16 +114,19 @@ func List[T any](ctx context.Context, api API, purpose string, read func(ctx con
 		all = append(all, items...)
 		// A short page is not the end: a host may cut pages to a size of its own.
 		total, _ := strconv.Atoi(answer.header.Get("X-Total-Count"))
-		more := len(all) < total || answer.header.Get("X-Next-Page") != "" || strings.Contains(answer.header.Get("Link"), `rel="next"`)
+		more := len(all) < total || answer.header.Get("X-Next-Page") != "" ||
+			strings.Contains(answer.header.Get("Link"), `rel="next"`)
 		if len(items) == 0 || !more {
 			return all, answer, nil
 		}
 	}
-	return nil, Answer{}, step.Permanent("GitHostRefused", "Pawl cannot %s on %s at %s: the list has more than %d pages", purpose, api.Product, api.Credentials.Endpoint, maxPages)
+	return nil, Answer{}, step.Permanent("GitHostRefused", "Pawl cannot %s on %s at %s: the list has more than %d "+
+		"pages", purpose, api.Product, api.Credentials.Endpoint, maxPages)
 }
 
-// confirmed believes "not here" only from the host itself. A proxy without a route, or a wrong endpoint, answers the same.
-func (a API) confirmed(ctx context.Context, purpose string, request Request, secrets []string) (Answer, error) {
+// sendVerified believes a 404 or a redirect only if the probe succeeds.
+// A proxy without a route, or a wrong endpoint, gives the same answers.
+func (a API) sendVerified(ctx context.Context, purpose string, request Request, secrets []string) (Answer, error) {
 	if a.repo != nil {
 		purpose += " of repo " + a.repo.String()
 	}
@@ -145,10 +150,39 @@ func (a API) send(ctx context.Context, purpose string, request Request, secrets 
 	err := request(context.WithValue(ctx, exchangeKey{}, seen))
 	var answer Answer
 	if seen.response != nil {
-		answer = Answer{Code: seen.response.StatusCode, header: seen.response.Header, words: seen.words()}
+		answer = Answer{Code: seen.response.StatusCode, header: seen.response.Header, message: seen.message()}
 	}
 	if answer.Code == http.StatusUnauthorized && a.Rejected != nil {
 		return answer, a.Rejected()
 	}
-	return answer, a.sortError(err, purpose, seen.response, redact(answer.words, append(secrets, seen.credential)...))
+	message := redact(answer.message, append(secrets, seen.credential)...)
+	return answer, a.classifyError(err, purpose, seen.response, message)
+}
+
+// OwnerRequests create a repo on a host that has one call for organisations, and another for the token's own user.
+type OwnerRequests struct {
+	InOrganisation, ForUser Request
+	// ReadUser returns the request that reads the name of the token's user.
+	ReadUser func(login *string) Request
+}
+
+// CreateUnderOwner creates the repo with the call that fits its path.
+func (a API) CreateUnderOwner(ctx context.Context, location Location, requests OwnerRequests) (Answer, error) {
+	// The intent on record allows one WriteTimeout for all of these requests together.
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
+	defer cancel()
+	purpose := "create repo " + location.String()
+	answer, err := a.sendVerified(ctx, purpose, requests.InOrganisation, nil)
+	if answer.Code != http.StatusNotFound {
+		return answer, err
+	}
+	var login string
+	answer, err = a.Read(ctx, "read its own user", requests.ReadUser(&login))
+	if err != nil && !step.HasReason(err, "GitHostDenied") {
+		return answer, err
+	}
+	if !strings.EqualFold(login, location.Path) {
+		return Answer{}, a.NoOwner("organisation", location)
+	}
+	return a.sendVerified(ctx, purpose, requests.ForUser, nil)
 }

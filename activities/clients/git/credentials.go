@@ -3,11 +3,15 @@ package git
 import (
 	"cmp"
 	"crypto/hmac"
+	"crypto/rsa"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
+	"encoding/pem"
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"pawl.dev/pawl/activities/clients/httpclient"
@@ -19,7 +23,8 @@ const maxHostKeys = 16384
 
 // bareEndpoint is a host without a scheme. It needs a domain, an address or a port, or else
 // a token under the wrong key would be looked up as a name and repeated in messages.
-var bareEndpoint = regexp.MustCompile(`(?i)^((localhost|([a-z0-9-]+\.)+[a-z]{2,}|(\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|[a-z0-9.-]+:\d+)(/|$)`)
+var bareEndpoint = regexp.MustCompile(
+	`(?i)^((localhost|([a-z0-9-]+\.)+[a-z]{2,}|(\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|[a-z0-9.-]+:\d+)(/|$)`)
 
 // Credentials say how to reach a git host.
 type Credentials struct {
@@ -69,7 +74,8 @@ func (c *Credentials) readEndpoint(secret httpclient.Secret) error {
 	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "":
 		return secret.Invalid("endpoint", "is not a URL: write it as in https://git.example.com")
 	case endpoint.User != nil || endpoint.RawQuery != "":
-		return secret.Invalid("endpoint", "holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
+		return secret.Invalid("endpoint",
+			"holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")
 	}
 	c.Endpoint = baseURL(endpoint)
 	return nil
@@ -107,7 +113,8 @@ func (c *Credentials) readSignIn(secret httpclient.Secret) (err error) {
 	case c.Token == "":
 		return secret.Invalid("token", "is missing or empty: add it, with an API token that may create repos")
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return secret.Invalid("token", "holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
+		return secret.Invalid("token",
+			"holds spaces, line breaks or characters outside ASCII: store only the token, as UTF-8")
 	}
 	return nil
 }
@@ -121,12 +128,13 @@ func (c *Credentials) readSSHEndpoint(secret httpclient.Secret) (err error) {
 		ssh = "ssh://" + ssh
 	}
 	if c.sshEndpoint, err = url.Parse(ssh); err != nil || c.sshEndpoint.Hostname() == "" {
-		return secret.Invalid("sshEndpoint", "is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
+		return secret.Invalid("sshEndpoint",
+			"is not a host: write it as in git.example.com or ssh://git@git.example.com:2222")
 	}
 	return nil
 }
 
-// Digest returns a hash of the parts that is keyed with the token or the App's key, so that it tells nothing to others.
+// Digest hashes the parts, keyed with the token or the App's key, so that the hash tells others nothing.
 func (c Credentials) Digest(parts ...string) string {
 	key := c.Token
 	if c.App != nil {
@@ -172,4 +180,49 @@ func (c Credentials) CloneURL(repo *Repo) string {
 // Reference names the Secret as a spec does.
 func (c Credentials) Reference() v1alpha1.NamespacedReference {
 	return v1alpha1.NamespacedReference{Name: c.Secret.Name, Namespace: c.Secret.Namespace}
+}
+
+var appIDPattern = regexp.MustCompile(`^[A-Za-z0-9.]{1,40}$`)
+
+// App is a GitHub App that Pawl signs in as.
+type App struct {
+	// ID is the App's id or its client id.
+	ID  string
+	Key *rsa.PrivateKey
+	// Installation is 0 if it is to be found by each repo's owner.
+	Installation int64
+
+	pem string
+}
+
+func readApp(secret httpclient.Secret) (*App, error) {
+	app := &App{ID: secret.Value("appID"), pem: secret.Value("privateKey")}
+	if !appIDPattern.MatchString(app.ID) {
+		return nil, secret.Invalid("appID", "is missing or is not an id: copy the App ID from the App's settings")
+	}
+	app.Key = parseRSAKey(app.pem)
+	if app.Key == nil {
+		return nil, secret.Invalid("privateKey",
+			"is missing or is not an RSA key: store the PEM file that GitHub generated for the App")
+	}
+	if typed := secret.Value("installationID"); typed != "" {
+		var err error
+		if app.Installation, err = strconv.ParseInt(typed, 10, 64); err != nil || app.Installation <= 0 {
+			return nil, secret.Invalid("installationID", "is not a number: correct it, or leave it out")
+		}
+	}
+	return app, nil
+}
+
+func parseRSAKey(encoded string) *rsa.PrivateKey {
+	block, _ := pem.Decode([]byte(encoded))
+	if block == nil {
+		return nil
+	}
+	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
+		return key
+	}
+	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // An error leaves it nil.
+	key, _ := parsed.(*rsa.PrivateKey)
+	return key
 }

@@ -13,88 +13,97 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// sortError turns the error of a call into a failure. response is nil if there was none,
-// and words are what the host said in it.
-func (a API) sortError(err error, purpose string, response *http.Response, words string) error {
+// classifyError turns the error of a call into a failure. response is nil if there was none,
+// and message is the host's own.
+func (a API) classifyError(err error, purpose string, response *http.Response, message string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	host, secret := a.Product+" at "+a.Credentials.Endpoint, a.Credentials.Secret
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return step.Transient("GitHostUnavailable", "the certificate of %s is not trusted (%s): if a private CA signed it, put that under \"ca.crt\" in %s",
+		return step.Transient("GitHostUnavailable", "the certificate of %s is not trusted (%s): "+
+			"if a private CA signed it, put that under \"ca.crt\" in %s",
 			host, strings.TrimPrefix(step.NetworkCause(untrusted.Err), "x509: "), secret).AsRefused()
 	}
 	if response == nil {
-		failure := step.Transient("GitHostUnavailable", "%s is unreachable (%s): check that it runs, and the endpoint in %s", host, step.NetworkCause(err), secret)
+		failure := step.Transient("GitHostUnavailable", "%s is unreachable (%s): check that it runs, and the "+
+			"endpoint in %s", host, step.NetworkCause(err), secret)
 		failure.Refused = step.NeverSent(err)
 		return failure
 	}
-	words = text.Line(redact(words, a.Credentials.Token), 200)
+	message = text.Line(redact(message, a.Credentials.Token), 200)
 	var failure *step.Failure
-	switch code := response.StatusCode; {
-	case isRateLimit(response, words):
+	code, signIn := response.StatusCode, a.Credentials.signIn()
+	switch {
+	case isRateLimit(response, message):
 		failure = step.Transient("GitHostRateLimited", "%s is limiting Pawl's requests", host)
-		failure.RetryAfter = pause(response.Header, words)
+		failure.RetryAfter = rateLimitDelay(response.Header, message)
 	case code >= http.StatusInternalServerError, code == http.StatusRequestTimeout:
-		failure = step.Transient("GitHostUnavailable", "%s answers %d (%s)", host, code, words)
+		failure = step.Transient("GitHostUnavailable", "%s answers %d (%s)", host, code, message)
 	case code < http.StatusMultipleChoices:
-		failure = step.Transient("GitHostUnavailable", "the answer from %s cannot be read: check the endpoint and type in %s", host, secret)
+		failure = step.Transient("GitHostUnavailable",
+			"the answer from %s cannot be read: check the endpoint and type in %s", host, secret)
 	case code < http.StatusBadRequest:
-		failure = step.Permanent("InvalidCredentials", "%s redirects elsewhere: put the URL that it redirects to in the endpoint of %s", host, secret)
+		failure = step.Permanent("InvalidCredentials",
+			"%s redirects elsewhere: put the URL that it redirects to in the endpoint of %s", host, secret)
 	case code == http.StatusUnauthorized:
-		failure = step.Permanent("GitHostDenied", "%s does not accept %s: replace it with a valid one", host, a.Credentials.signIn())
+		failure = step.Permanent("GitHostDenied", "%s does not accept %s: replace it with a valid one", host, signIn)
 	case code == http.StatusForbidden:
-		failure = step.Permanent("GitHostDenied", "%s may not %s on %s (%s): use one that may, or grant the right and replay", a.Credentials.signIn(), purpose, host, words)
+		failure = step.Permanent("GitHostDenied",
+			"%s may not %s on %s (%s): use one that may, or grant the right and replay", signIn, purpose, host, message)
 	default:
-		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, purpose, code, words)
+		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, purpose, code, message)
 	}
 	failure.RetryAfter = max(failure.RetryAfter, step.RetryAfter(response.Header))
-	failure.Refused = response.StatusCode >= http.StatusMultipleChoices && response.StatusCode < http.StatusInternalServerError
+	failure.Refused = code >= http.StatusMultipleChoices && code < http.StatusInternalServerError
 	return failure
 }
 
 // isRateLimit also knows GitHub's limits, which may come as 403.
-func isRateLimit(response *http.Response, words string) bool {
+func isRateLimit(response *http.Response, message string) bool {
 	limited := response.Header.Get("Retry-After") != "" || response.Header.Get("X-RateLimit-Remaining") == "0" ||
-		strings.Contains(strings.ToLower(words), "rate limit")
-	return response.StatusCode == http.StatusTooManyRequests || (response.StatusCode == http.StatusForbidden && limited)
+		strings.Contains(strings.ToLower(message), "rate limit")
+	code := response.StatusCode
+	return code == http.StatusTooManyRequests || (code == http.StatusForbidden && limited)
 }
 
-// pause returns how long a host that limits requests wants to be left alone.
-func pause(header http.Header, words string) time.Duration {
+// rateLimitDelay returns how long a host that limits requests wants Pawl to wait.
+func rateLimitDelay(header http.Header, message string) time.Duration {
 	if asked := step.RetryAfter(header); asked > 0 {
 		return asked
 	}
 	for _, prefix := range []string{"RateLimit-", "X-RateLimit-"} {
 		// The reset is sent with every answer, and counts only once the quota is spent.
-		if reset, err := strconv.ParseInt(header.Get(prefix+"Reset"), 10, 64); err == nil && header.Get(prefix+"Remaining") == "0" {
+		reset, err := strconv.ParseInt(header.Get(prefix+"Reset"), 10, 64)
+		if err == nil && header.Get(prefix+"Remaining") == "0" {
 			return min(max(time.Until(time.Unix(reset, 0)), 0)+time.Second, time.Hour)
 		}
 	}
-	if strings.Contains(words, "secondary rate limit") {
+	if strings.Contains(message, "secondary rate limit") {
 		return time.Minute // The least that GitHub allows when it names no time.
 	}
 	return 0
 }
 
 // Unsupported returns the failure for something that the spec asks for and the host does not have.
-func Unsupported(product, feature, cure string) error {
-	return step.Refusal("Unsupported", "%s has no %s: %s", product, feature, cure)
+func Unsupported(product, feature, advice string) error {
+	return step.Refusal("Unsupported", "%s has no %s: %s", product, feature, advice)
 }
 
-// NoOwner returns the failure of a creation in an organisation or group, as kind says, that the host does not show.
+// NoOwner returns the failure of a create under an owner that the host does not show. Kind is as in "group".
 func (a API) NoOwner(kind string, location Location) error {
-	return step.Refusal("GitHostRefused", "%s at %s has no %s %q that %s can see: correct the repo's path, or create the %[3]s and replay",
-		a.Product, a.Credentials.Endpoint, kind, location.Path, a.Credentials.signIn())
+	return step.Refusal("GitHostRefused", "%s at %s has no %s %q that %s can see: correct the repo's path, or create "+
+		"the %[3]s and replay", a.Product, a.Credentials.Endpoint, kind, location.Path, a.Credentials.signIn())
 }
 
 // BadName explains a host's refusal of a repo's name.
 func BadName(err error) error { return step.Refusal("InvalidSpec", "%v. Choose another repoName", err) }
 
-// NameTaken explains a host's refusal of a duplicate. The repo may be the work of an attempt
-// beside this one, so the intent stays. The next look tells.
+// NameTaken explains a host's refusal of a duplicate. An overlapping attempt may have created the repo,
+// so the intent stays on record, and the retry finds out.
 func NameTaken(err error) error {
-	return step.Transient("Conflict", "%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
+	return step.Transient("Conflict",
+		"%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
 }
 
 // moved returns the failure of a call to a repo that is no longer where it was a moment ago.
@@ -104,6 +113,6 @@ func moved(repo *Repo) error {
 
 // Foreign returns the failure for an answer that is not the host's, such as that of a proxy without a route.
 func (a API) Foreign() error {
-	return step.Transient("GitHostUnavailable", "what answers at %s is not %s's API: check that %[2]s runs, and the endpoint and type in %s",
-		a.Credentials.Endpoint, a.Product, a.Credentials.Secret)
+	return step.Transient("GitHostUnavailable", "what answers at %s is not %s's API: check that %[2]s runs, and the "+
+		"endpoint and type in %s", a.Credentials.Endpoint, a.Product, a.Credentials.Secret)
 }

@@ -12,8 +12,8 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-func TestAnswersAreSorted(t *testing.T) {
-	type sorted struct {
+func TestAnswersAreClassified(t *testing.T) {
+	type classified struct {
 		class      step.Class
 		refused    bool
 		retryAfter time.Duration
@@ -21,19 +21,19 @@ func TestAnswersAreSorted(t *testing.T) {
 	for _, c := range []struct {
 		code       int
 		retryAfter string
-		want       sorted
+		want       classified
 	}{
-		{http.StatusOK, "", sorted{step.ClassTransient, false, 0}},
-		{http.StatusFound, "", sorted{step.ClassPermanent, true, 0}},
-		{http.StatusUnauthorized, "", sorted{step.ClassPermanent, true, 0}},
-		{http.StatusTooManyRequests, "30", sorted{step.ClassTransient, true, 30 * time.Second}},
-		{http.StatusTooManyRequests, "-1", sorted{step.ClassTransient, true, 0}},
-		{http.StatusServiceUnavailable, "Fri, 01 Jan 2100 00:00:00 GMT", sorted{step.ClassTransient, false, time.Hour}},
-		{http.StatusGatewayTimeout, "soon", sorted{step.ClassTransient, false, 0}},
+		{http.StatusOK, "", classified{step.ClassTransient, false, 0}},
+		{http.StatusFound, "", classified{step.ClassPermanent, true, 0}},
+		{http.StatusUnauthorized, "", classified{step.ClassPermanent, true, 0}},
+		{http.StatusTooManyRequests, "30", classified{step.ClassTransient, true, 30 * time.Second}},
+		{http.StatusTooManyRequests, "-1", classified{step.ClassTransient, true, 0}},
+		{http.StatusServiceUnavailable, "Fri, 01 Jan 2100 00:00:00 GMT", classified{step.ClassTransient, false, time.Hour}},
+		{http.StatusGatewayTimeout, "soon", classified{step.ClassTransient, false, 0}},
 	} {
 		var failure *step.Failure
 		response := &http.Response{StatusCode: c.code, Header: http.Header{"Retry-After": {c.retryAfter}}}
-		require.ErrorAs(t, API{}.sortError(errors.New("failed"), "read", response, ""), &failure)
-		assert.Equal(t, c.want, sorted{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
+		require.ErrorAs(t, API{}.classifyError(errors.New("failed"), "read", response, ""), &failure)
+		assert.Equal(t, c.want, classified{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
 	}
 }

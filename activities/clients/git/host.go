@@ -1,15 +1,24 @@
-// Package git keeps repos on git hosts. What is the same on every host is here;
-// a package below it for each host implements Host.
+// Package git manages repos on git hosts. It holds the logic that is the same on every host.
+// Each subpackage implements Host for one product.
 package git
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/turns"
 )
 
-// Host is a git host's API, for one step at a time. Every error that it returns is sorted.
+// Host is a git host's API, for one step at a time. Every error that it returns is classified.
 type Host interface {
-	// Find returns the repo at a location, or nil. One that was moved away from there does not count.
+	// Find returns the repo at a location, or nil. A repo that was moved away from there does not count.
 	Find(ctx context.Context, location Location) (*Repo, error)
 	// FindByID returns the repo with the host's own id, wherever it is now, or nil.
 	FindByID(ctx context.Context, id int64) (*Repo, error)
@@ -57,9 +66,9 @@ type Repo struct {
 	Archived    bool
 	// Public is also set for a repo that every user of the host can read.
 	Public bool
-	// Marked is set for a repo that was deleted, and that its host has yet to purge. Only FindByID returns one.
+	// Marked is set for a deleted repo that its host has yet to purge. Only FindByID returns such a repo.
 	Marked bool
-	// SSHURL is the host's own idea of it, as a URL or in scp's form.
+	// SSHURL is the clone address that the host reports, as a URL or in scp's form.
 	SSHURL string
 	// DefaultBranch need not exist while the repo is empty.
 	DefaultBranch string
@@ -68,3 +77,72 @@ type Repo struct {
 }
 
 func (r *Repo) outsideID() string { return Claim{ID: r.ID, Created: r.Created}.repoID() }
+
+// Location is where a repo is on its host.
+type Location struct {
+	Path string `json:"path,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+func (l Location) String() string { return l.Path + "/" + l.Name }
+
+// Is compares as the hosts do, without regard to case.
+func (l Location) Is(other Location) bool { return strings.EqualFold(l.String(), other.String()) }
+
+var locationPattern = regexp.MustCompile(`^(\w[\w.-]*/)+[\w.-]+$`)
+
+// check refuses what a host would read as another URL, or store under another name.
+// A template can render what the schema would not have let in.
+func (l Location) check() error {
+	if !locationPattern.MatchString(l.String()) || strings.Contains(l.Name, "/") || strings.Contains(l.Name, "..") ||
+		l.Name == "." || strings.HasSuffix(l.Name, ".git") {
+		return step.Permanent("InvalidSpec", "path %q and repoName %q do not name a repo: use only letters, digits, "+
+			"'_', '-' and single dots, with '/' only between groups, and leave out the ending .git", l.Path, l.Name)
+	}
+	return nil
+}
+
+// CheckFlat refuses a path of several groups, for a product that has no nested groups.
+func (l Location) CheckFlat(product string) error {
+	if strings.Contains(l.Path, "/") {
+		return Unsupported(product, "nested groups",
+			fmt.Sprintf("the repo's path is %q, and must name one organisation or user", l.Path))
+	}
+	return nil
+}
+
+// A burst of new objects must not swamp a host.
+const stepsPerHost = 4
+
+// Hosts opens connections to git hosts, a few to each at a time.
+type Hosts struct {
+	// Types holds a constructor for each value of an API Secret's key "type".
+	Types map[string]func(Credentials) Host
+	// Limiter bounds the steps that use each endpoint at once.
+	Limiter turns.Lines
+
+	repos sync.Map // endpoint and repo → *sync.Mutex
+}
+
+// Open returns the host that the credentials name, and a function to call when done with it.
+func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func(), error) {
+	open, supported := h.Types[credentials.Type]
+	if !supported {
+		return nil, nil, step.Permanent("InvalidCredentials", "the key \"type\" of %s must be %s",
+			credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
+	}
+	done, err := h.Limiter.Wait(ctx, credentials.Endpoint, stepsPerHost)
+	if err != nil {
+		return nil, nil, turns.SortError(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
+	}
+	return open(credentials), done, nil
+}
+
+// LockRepo keeps the steps of one worker from committing to a repo at once, since most of them would lose the race.
+// It returns the unlock function. The caller holds one of the host's few slots, so the wait is short.
+func (h *Hosts) LockRepo(endpoint string, location Location) func() {
+	stored, _ := h.repos.LoadOrStore(endpoint+" "+strings.ToLower(location.String()), &sync.Mutex{})
+	mutex := stored.(*sync.Mutex)
+	mutex.Lock()
+	return mutex.Unlock
+}

@@ -30,7 +30,7 @@ type HostedKey struct {
 	DeployKey
 	ID int64
 
-	// line is the key as the host spells it, with its comment. GitLab shares a key between projects only by that text.
+	// line is the key as the host spells it, with its comment. GitLab shares a key between projects by that text.
 	line string
 }
 
@@ -45,15 +45,20 @@ type KeyHost interface {
 // Name describes the key in a message.
 func (k DeployKey) Name() string { return fmt.Sprintf("deploy key %q", text.Line(k.Title, 100)) }
 
-// normal returns the key as it is compared and sent. Its Key is empty if that is no public key.
-func (k DeployKey) normal() DeployKey {
+func (k DeployKey) planFields() map[string]any {
+	return map[string]any{"key": k.Key, "writeAccess": k.Write}
+}
+
+// normalized returns the key as it is compared and sent. Its Key is empty if the text is not a public key.
+func (k DeployKey) normalized() DeployKey {
 	fields := strings.Fields(text.Trim(k.Key))
 	k.Title, k.Key = text.Trim(k.Title), ""
 	for start := range fields {
 		// Options may stand before the key and a comment after it, and an editor may have wrapped it.
 		encoded := ""
 		for _, field := range fields[start:] {
-			if encoded += field; !strings.HasPrefix(encoded, "AAAA") {
+			encoded += field
+			if !strings.HasPrefix(encoded, "AAAA") {
 				break
 			}
 			if key := parsePublicKey(encoded); key != nil {
@@ -75,14 +80,16 @@ func parsePublicKey(encoded string) ssh.PublicKey {
 }
 
 // SyncDeployKeys makes the repo have the wanted keys, and removes those that were wanted before.
-func (m ManagedRepo) SyncDeployKeys(ctx context.Context, repo *Repo, ledger step.Ledger, wanted []DeployKey) (step.Result, error) {
-	k, err := m.keep(ctx, repo, ledger)
+func (m ManagedRepo) SyncDeployKeys(
+	ctx context.Context, repo *Repo, ledger step.Ledger, wanted []DeployKey,
+) (step.Result, error) {
+	k, err := m.loadInventory(ctx, repo, ledger)
 	if err != nil {
 		return step.Result{}, err
 	}
-	s := keySync{keeper: k}
-	named := s.admit(wanted)
-	if err := s.look(ctx); err != nil {
+	s := keySync{inventorySync: k}
+	named := s.validate(wanted)
+	if err := s.observe(ctx); err != nil {
 		return step.Result{}, err
 	}
 	s.wanted = slices.DeleteFunc(s.wanted, func(key DeployKey) bool {
@@ -93,9 +100,9 @@ func (m ManagedRepo) SyncDeployKeys(ctx context.Context, repo *Repo, ledger step
 		return step.Result{}, err
 	}
 	// Removals come first, because a key that gets a new title cannot be there twice.
-	for _, title := range slices.Sorted(maps.Keys(s.held.Names)) {
+	for _, title := range slices.Sorted(maps.Keys(s.owned.Names)) {
 		if !named[title] {
-			s.drop(ctx, title)
+			s.prune(ctx, title)
 		}
 	}
 	for _, key := range s.wanted {
@@ -105,25 +112,28 @@ func (m ManagedRepo) SyncDeployKeys(ctx context.Context, repo *Repo, ledger step
 }
 
 type keySync struct {
-	*keeper
+	*inventorySync
 	wanted  []DeployKey
 	present []HostedKey
 }
 
-// admit takes in the valid keys, and returns every title. What is under that of an invalid one stays as it is.
-func (s *keySync) admit(keys []DeployKey) map[string]bool {
+// validate puts the valid keys in wanted. It returns every title, so that an invalid key is not pruned.
+func (s *keySync) validate(keys []DeployKey) map[string]bool {
 	named := map[string]bool{}
 	for _, key := range keys {
-		key = key.normal()
-		twin := slices.IndexFunc(s.wanted, func(other DeployKey) bool { return other.Key == key.Key || other.Title == key.Title })
+		key = key.normalized()
+		clashes := func(other DeployKey) bool { return other.Key == key.Key || other.Title == key.Title }
+		twin := slices.IndexFunc(s.wanted, clashes)
 		switch {
 		case key.Unknown:
 		case key.Title == "" || len(key.Title) > 255 || strings.ContainsFunc(key.Title, unicode.IsControl):
 			s.fail(step.Refusal("InvalidSpec", "the title of %s must be one line of 1 to 255 bytes", key.Name()))
 		case key.Key == "":
-			s.fail(step.Refusal("InvalidSpec", "%s is not a public SSH key: give its type and its part in base64, as in the .pub file", key.Name()))
+			s.fail(step.Refusal("InvalidSpec",
+				"%s is not a public SSH key: give its type and its part in base64, as in the .pub file", key.Name()))
 		case twin >= 0:
-			s.fail(step.Refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only once: remove one", key.Name(), s.wanted[twin].Name()))
+			s.fail(step.Refusal("InvalidSpec", "%s has the title or the key of %s, and a repo can have each only "+
+				"once: remove one", key.Name(), s.wanted[twin].Name()))
 		default:
 			s.wanted = append(s.wanted, key)
 		}
@@ -132,23 +142,23 @@ func (s *keySync) admit(keys []DeployKey) map[string]bool {
 	return named
 }
 
-func (s *keySync) look(ctx context.Context) (err error) {
-	if s.repo == nil || len(s.held.Names)+len(s.wanted) == 0 {
+func (s *keySync) observe(ctx context.Context) (err error) {
+	if s.repo == nil || len(s.owned.Names)+len(s.wanted) == 0 {
 		return nil
 	}
 	s.present, err = s.Host.DeployKeys(ctx, s.repo)
 	for i, key := range s.present {
-		s.present[i].DeployKey, s.present[i].line = key.normal(), key.Key
+		s.present[i].DeployKey, s.present[i].line = key.normalized(), key.Key
 	}
 	return err
 }
 
-func (s *keySync) drop(ctx context.Context, title string) {
+func (s *keySync) prune(ctx context.Context, title string) {
 	keys := s.matching(func(key HostedKey) bool { return key.Title == title })
 	change := step.Change{Action: step.Delete, What: s.what(DeployKey{Title: title}.Name())}
 	if len(keys) == 0 || s.apply(ctx, change, func() error { return s.remove(ctx, keys) }) {
 		s.forget(keys)
-		delete(s.held.Names, title)
+		delete(s.owned.Names, title)
 	}
 }
 
@@ -164,14 +174,15 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 	var before map[string]any
 	for _, other := range inTheWay {
 		if other.Title == key.Title {
-			change.Action, before = step.Update, other.shown()
-		} else if !slices.ContainsFunc(s.wanted, func(wanted DeployKey) bool { return wanted.Title == other.Title }) {
-			s.fail(step.Refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on the host", change.What, other.Name()))
+			change.Action, before = step.Update, other.planFields()
+		} else if !slices.ContainsFunc(s.wanted, func(key DeployKey) bool { return key.Title == other.Title }) {
+			s.fail(step.Refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on "+
+				"the host", change.What, other.Name()))
 			return
 		}
 	}
 	if s.Step.DryRun {
-		change.Before, change.After = plan.Fields(before, key.shown())
+		change.Before, change.After = plan.Fields(before, key.planFields())
 	}
 	if s.apply(ctx, change, func() error {
 		if err := s.remove(ctx, inTheWay); err != nil || isThere {
@@ -183,7 +194,7 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 	}
 }
 
-// add puts back the keys that made room if the host refuses the new one, as it may for being weak or in use elsewhere.
+// add restores the replaced keys if the host refuses the new key, which may be weak or in use elsewhere.
 func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) error {
 	for _, old := range replaced {
 		if old.Key == key.Key {
@@ -202,7 +213,7 @@ func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) 
 		}
 	}
 	if len(replaced) > 0 {
-		s.fail(s.look(ctx)) // What was put back has a new id.
+		s.fail(s.observe(ctx)) // What was put back has a new id.
 	}
 	return err
 }

@@ -33,42 +33,44 @@ type ManagedRepo struct {
 
 // Ensure makes the repo exist, and returns it. In a dry run a repo that would be created is nil.
 func (m ManagedRepo) Ensure(ctx context.Context) (*Repo, step.Result, error) {
-	claim, repo, err := m.inherit(ctx)
+	claim, repo, err := m.findForEnsure(ctx)
 	var result step.Result
 	switch {
 	case err != nil:
 		return nil, result, err
 	case repo == nil:
-		if repo, result, err = m.acquire(ctx, claim); repo == nil {
+		repo, result, err = m.acquire(ctx, claim)
+		if repo == nil {
 			return nil, result, err
 		}
 	case !m.asksFor(claim, repo) && claim.ID == 0 && !m.Step.DryRun:
-		// A call whose answer was lost made it. With its id on record, the next pass knows that its place is pinned.
+		// A call whose answer was lost created the repo. Record its id, so that the next pass reports RepoPinned.
 		held := m.claimOn(repo)
 		held.Location, held.Owner = claim.Location, claim.Owner
 		return nil, result, cmp.Or[error](m.Ledger.Save(context.WithoutCancel(ctx), held), step.Superseded())
 	case !m.asksFor(claim, repo):
-		return nil, result, step.Permanent("RepoPinned", "path and repoName name %s, but the repo is %s, and Pawl neither moves nor abandons a repo: "+
-			"change the spec back, or move the repo on the host and run `pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())
+		return nil, result, step.Permanent("RepoPinned", "path and repoName name %s, but the repo is %s, and Pawl "+
+			"neither moves nor abandons a repo: change the spec back, or move the repo on the host and run "+
+			"`pawl replay %s`", m.location(), repo.Location, m.Step.Target.Arguments())
 	case claim.Mark != "" && !claim.Retired:
 		result = step.Changed(step.Create, describe(repo.Location), "") // An attempt whose answer was lost made it.
 	default:
-		if result, err = m.takeBack(ctx, claim, repo); err != nil {
+		if result, err = m.restore(ctx, claim, repo); err != nil {
 			return nil, result, err
 		}
 	}
-	if result, err = m.settle(ctx, claim, repo, result); err != nil {
+	if result, err = m.converge(ctx, claim, repo, result); err != nil {
 		return nil, result, err
 	}
 	return repo, result, nil
 }
 
-// settle notes the repo as this object's, and keeps its visibility and description. It adds to the result so far.
-func (m ManagedRepo) settle(ctx context.Context, claim Claim, repo *Repo, result step.Result) (step.Result, error) {
+// converge records the claim, and corrects the repo's visibility and description. It adds to the given result.
+func (m ManagedRepo) converge(ctx context.Context, claim Claim, repo *Repo, result step.Result) (step.Result, error) {
 	held := m.claimOn(repo)
 	held.Visibility = m.visibility(claim, repo)
 	if held != claim {
-		// Without its id on record, the mark is all that proves the repo Pawl's, so this is not interrupted.
+		// Until the id is on record, only the mark proves that the repo is Pawl's. So this is not interrupted.
 		if err := m.Ledger.Save(context.WithoutCancel(ctx), held); err != nil {
 			return result, err
 		}
@@ -83,7 +85,8 @@ func (m ManagedRepo) settle(ctx context.Context, claim Claim, repo *Repo, result
 		return result, err
 	}
 	if len(result.Changes) == 0 {
-		result = m.described(step.Changed(step.Update, describe(repo.Location), "description"), repo.Description, description)
+		result = step.Changed(step.Update, describe(repo.Location), "description")
+		result = m.withDescriptionDiff(result, repo.Description, description)
 	}
 	return result, nil
 }
@@ -118,12 +121,12 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 	}
 	created := step.Changed(step.Create, describe(m.location()), warning)
 	if m.Step.DryRun {
-		return nil, m.described(created, "", m.description()), nil
+		return nil, m.withDescriptionDiff(created, "", m.description()), nil
 	}
-	// The old id stays until there is a new one: the repo may only be hidden from this token.
+	// The old id stays until there is a new one: the old repo may only be hidden from this token.
 	intent := claim
 	if claim.Retired {
-		intent = Claim{} // That repo was a namesake's.
+		intent = Claim{} // That repo belonged to a predecessor.
 	}
 	intent.Endpoint, intent.Location, intent.Owner = m.Credentials.Endpoint, m.location(), m.Step.Target.UID
 	intent.Mark, intent.LandsBy, intent.Adopting = m.mark(claim), step.LandsBy(WriteTimeout), ""
@@ -138,10 +141,11 @@ func (m ManagedRepo) create(ctx context.Context, claim Claim) (*Repo, step.Resul
 	return repo, created, nil
 }
 
-// described shows a plan the description that a change leads to.
-func (m ManagedRepo) described(result step.Result, before, after string) step.Result {
+// withDescriptionDiff adds the old and the new description to the change of a dry run.
+func (m ManagedRepo) withDescriptionDiff(result step.Result, before, after string) step.Result {
 	if m.Step.DryRun {
-		result.Changes[0].Before, result.Changes[0].After = plan.Fields(map[string]any{"description": before}, map[string]any{"description": after})
+		result.Changes[0].Before, result.Changes[0].After = plan.Fields(map[string]any{"description": before},
+			map[string]any{"description": after})
 	}
 	return result
 }
@@ -153,11 +157,12 @@ func (m ManagedRepo) claimOn(repo *Repo) Claim {
 	}
 }
 
-// mark is the same for every attempt, so that two which overlap know each other's work.
+// mark is the same for every attempt, so that overlapping attempts recognise each other's repo.
 func (m ManagedRepo) mark(claim Claim) string {
 	return cmp.Or(claim.Mark, "[pawl:"+text.Hash(string(m.Step.Target.UID))+"]")
 }
 
+// write skips the call in a dry run, and once the step is cancelled.
 func (m ManagedRepo) write(ctx context.Context, call func() error) error {
 	if m.Step.DryRun || ctx.Err() != nil {
 		return ctx.Err()
@@ -182,3 +187,36 @@ func (m ManagedRepo) location() Location {
 func (m ManagedRepo) description() string { return text.Line(m.Template.DisplayName, 1024) }
 
 func describe(location Location) string { return "repo " + location.String() }
+
+// The values of Claim.Visibility.
+const (
+	visibilityPrivate = "private"
+	visibilityPublic  = "public"
+)
+
+// visibility returns the Claim.Visibility to record. Only a repo that is public when it is adopted may stay so.
+func (m ManagedRepo) visibility(claim Claim, repo *Repo) string {
+	adopts := m.adopts() && !markPattern.MatchString(repo.Description)
+	noted := claim.repoID() == repo.outsideID() && claim.Visibility != ""
+	switch {
+	case repo.Public && adopts && (!noted || claim.Retired):
+		return visibilityPublic
+	case noted:
+		return claim.Visibility
+	}
+	return visibilityPrivate
+}
+
+// keepPrivate makes the repo private again if someone has made it public.
+func (m ManagedRepo) keepPrivate(ctx context.Context, claim Claim, repo *Repo) (step.Result, error) {
+	if !repo.Public || claim.Visibility != visibilityPrivate {
+		return step.Result{}, nil
+	}
+	if err := m.write(ctx, func() error { return m.Host.MakePrivate(ctx, repo) }); err != nil {
+		return step.Result{}, m.explain(repo, err)
+	}
+	result := step.Changed(step.Update, describe(repo.Location), "private again")
+	result.Warn("RepoWasPublic", "Someone made repo %s public, and Pawl has made it private again. "+
+		"Others may have read it meanwhile", repo.Location)
+	return result, nil
+}

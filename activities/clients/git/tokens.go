@@ -34,16 +34,16 @@ type TokenStore interface {
 	Save(ctx context.Context, token AccessToken) error
 }
 
-// TokenWish asks for a valid access token in a store.
-type TokenWish struct {
+// TokenSpec asks for a valid access token in a store.
+type TokenSpec struct {
 	Name  string
 	Store TokenStore
 	Now   time.Time
-	// Rotate asks for a new token, and for the end of all earlier ones.
+	// Rotate asks for a new token, and revokes all earlier ones.
 	Rotate bool
 }
 
-// TokenOrder is a request for an access token. It is noted first, so that a retry can tell what came of it.
+// TokenOrder is the intent to issue an access token. It is recorded first, so that a retry can find the token.
 type TokenOrder struct {
 	Name    string    `json:"name"`
 	Expires time.Time `json:"expires"`
@@ -65,7 +65,7 @@ type HostedToken struct {
 
 // TokenHost is a Host that has access tokens for single repos.
 type TokenHost interface {
-	// AccessTokens returns those that are neither revoked nor expired.
+	// AccessTokens returns the tokens that are neither revoked nor expired.
 	AccessTokens(ctx context.Context, repo *Repo) ([]HostedToken, error)
 	IssueAccessToken(ctx context.Context, repo *Repo, order TokenOrder) (AccessToken, error)
 	// RevokeAccessToken succeeds if the token is already revoked or gone.
@@ -79,74 +79,78 @@ func (o TokenOrder) ledTo(token HostedToken) bool {
 	return token.ID > o.After && token.Name == o.Name && token.Expires.Equal(o.Expires)
 }
 
-// SyncAccessToken keeps a valid token in the wish's store, and returns it, also beside an error.
+// SyncAccessToken keeps a valid token in the spec's store, and returns that token even beside an error.
 // It returns the zero token if there is none that works.
-func (m ManagedRepo) SyncAccessToken(ctx context.Context, repo *Repo, ledger step.Ledger, wish TokenWish) (AccessToken, step.Result, error) {
+func (m ManagedRepo) SyncAccessToken(
+	ctx context.Context, repo *Repo, ledger step.Ledger, spec TokenSpec,
+) (AccessToken, step.Result, error) {
 	host, supported := m.Host.(TokenHost)
 	if !supported {
-		return AccessToken{}, step.Result{}, Unsupported(m.Host.Traits().Product, "access tokens for a single repo", "remove accessToken, and use a deploy key with writeAccess")
+		return AccessToken{}, step.Result{}, Unsupported(m.Host.Traits().Product, "access tokens for a single repo",
+			"remove accessToken, and use a deploy key with writeAccess")
 	}
-	k, err := m.keep(ctx, repo, ledger)
+	k, err := m.loadInventory(ctx, repo, ledger)
 	if err != nil {
 		return AccessToken{}, step.Result{}, err
 	}
-	stored, err := wish.Store.Load(ctx)
+	stored, err := spec.Store.Load(ctx)
 	if err != nil {
 		return AccessToken{}, step.Result{}, err
 	}
-	s := tokenSync{keeper: k, host: host}
-	if err := s.look(ctx); err != nil {
+	s := tokenSync{inventorySync: k, host: host}
+	if err := s.observe(ctx); err != nil {
 		return AccessToken{}, step.Result{}, err
 	}
-	current := s.takeOver(stored)
+	current := s.verify(stored)
 	s.settleOrders(ctx, current.ID)
-	// An unfinished rotation counts as well, so that one which was asked for is never forgotten.
-	if wish.Rotate || current.ID <= s.held.RotateThrough || !wish.Now.Before(current.RenewAt()) {
-		current = s.replace(ctx, current, wish)
+	// An unfinished rotation counts as well, so that a request to rotate is never forgotten.
+	if spec.Rotate || current.ID <= s.owned.RotateThrough || !spec.Now.Before(current.RenewAt()) {
+		current = s.replace(ctx, current, spec)
 	}
-	if current.ID > s.held.RotateThrough && s.revokeThrough(ctx, s.held.RotateThrough, "rotated") {
-		s.held.RotateThrough = 0
+	if current.ID > s.owned.RotateThrough && s.revokeThrough(ctx, s.owned.RotateThrough, "rotated") {
+		s.owned.RotateThrough = 0
 	}
 	result, err := s.finish(ctx)
 	return current, result, err
 }
 
-// RevokeAccessTokens revokes all tokens that Pawl made or took over. It waits while an order may still lead to one.
+// RevokeAccessTokens revokes all tokens that Pawl issued or adopted. It waits while an order may still yield a token.
 func (m ManagedRepo) RevokeAccessTokens(ctx context.Context, repo *Repo, ledger step.Ledger) (step.Result, error) {
-	k, err := m.keep(ctx, repo, ledger)
+	k, err := m.loadInventory(ctx, repo, ledger)
 	if err != nil {
 		return step.Result{}, err
 	}
-	if host, supported := m.Host.(TokenHost); supported && k.held.listsAnything() {
-		s := tokenSync{keeper: k, host: host}
-		if err := s.look(ctx); err != nil {
+	if host, supported := m.Host.(TokenHost); supported && k.owned.listsAnything() {
+		s := tokenSync{inventorySync: k, host: host}
+		if err := s.observe(ctx); err != nil {
 			return step.Result{}, err
 		}
 		s.settleOrders(ctx, 0)
-		if s.revokeThrough(ctx, s.lastID(), "revoked") && len(s.held.Orders) > 0 && len(s.problems) == 0 && s.halt == nil {
-			s.result.Waiting = step.AwaitLanding(s.what("an access token"), s.held.Orders[len(s.held.Orders)-1].LandsBy).Waiting
+		revoked := s.revokeThrough(ctx, s.lastID(), "revoked")
+		if orders := s.owned.Orders; revoked && len(orders) > 0 && len(s.problems) == 0 && s.fatal == nil {
+			s.result.Waiting = step.AwaitLanding(s.what("an access token"), orders[len(orders)-1].LandsBy).Waiting
 		}
 	}
 	return k.finish(ctx)
 }
 
 type tokenSync struct {
-	*keeper
+	*inventorySync
 	host    TokenHost
 	working []HostedToken
-	// lookedAt is from before the listing, which therefore shows all that had landed by then.
-	lookedAt time.Time
+	// observedAt is taken before the listing, so the listing shows every token that had landed by then.
+	observedAt time.Time
 }
 
-func (s *tokenSync) look(ctx context.Context) (err error) {
+func (s *tokenSync) observe(ctx context.Context) (err error) {
 	if s.repo == nil {
 		return nil
 	}
-	s.lookedAt = time.Now()
+	s.observedAt = time.Now()
 	if s.working, err = s.host.AccessTokens(ctx, s.repo); err != nil {
 		return err
 	}
-	s.held.Tokens = slices.DeleteFunc(s.held.Tokens, func(id int64) bool { return s.find(id) == nil })
+	s.owned.Tokens = slices.DeleteFunc(s.owned.Tokens, func(id int64) bool { return s.find(id) == nil })
 	return nil
 }
 
@@ -164,8 +168,8 @@ func (s *tokenSync) lastID() (last int64) {
 	return last
 }
 
-// takeOver returns the stored token with the host's own expiry, or the zero token if it does not work.
-func (s *tokenSync) takeOver(stored AccessToken) AccessToken {
+// verify returns the stored token with the host's own expiry, or the zero token if it does not work.
+func (s *tokenSync) verify(stored AccessToken) AccessToken {
 	hosted := s.find(stored.ID)
 	if hosted == nil || stored.Value == "" {
 		return AccessToken{}
@@ -177,42 +181,44 @@ func (s *tokenSync) takeOver(stored AccessToken) AccessToken {
 // settleOrders revokes the tokens whose values never reached the store, and notes the one that did.
 func (s *tokenSync) settleOrders(ctx context.Context, storedID int64) {
 	var open []TokenOrder
-	for _, order := range s.held.Orders {
-		i := slices.IndexFunc(s.working, func(token HostedToken) bool { return order.ledTo(token) && !slices.Contains(s.held.Tokens, token.ID) })
+	for _, order := range s.owned.Orders {
+		issued := func(t HostedToken) bool { return order.ledTo(t) && !slices.Contains(s.owned.Tokens, t.ID) }
+		i := slices.IndexFunc(s.working, issued)
 		switch {
-		case i < 0 && s.lookedAt.After(order.LandsBy):
+		case i < 0 && s.observedAt.After(order.LandsBy):
 		case i >= 0 && s.working[i].ID == storedID:
-			s.held.Tokens = append(s.held.Tokens, storedID)
+			s.owned.Tokens = append(s.owned.Tokens, storedID)
 		case i < 0 || !s.revoke(ctx, s.working[i].ID, "a spare from an interrupted attempt"):
 			open = append(open, order)
 		}
 	}
-	s.held.Orders = open
-	if storedID != 0 && !slices.Contains(s.held.Tokens, storedID) {
-		s.held.Tokens = append(s.held.Tokens, storedID)
+	s.owned.Orders = open
+	if storedID != 0 && !slices.Contains(s.owned.Tokens, storedID) {
+		s.owned.Tokens = append(s.owned.Tokens, storedID)
 	}
 }
 
 // replace issues and stores a new token, and returns the one that is in the store afterwards.
-func (s *tokenSync) replace(ctx context.Context, current AccessToken, wish TokenWish) AccessToken {
+func (s *tokenSync) replace(ctx context.Context, current AccessToken, spec TokenSpec) AccessToken {
 	order := TokenOrder{
-		Name: text.Line(wish.Name, 255), Expires: wish.Now.UTC().Add(tokenLife).Truncate(day),
+		Name: text.Line(spec.Name, 255), Expires: spec.Now.UTC().Add(tokenLife).Truncate(day),
 		Mark: "[pawl:" + text.Hash(rand.Text()) + "]", After: s.lastID(), LandsBy: step.LandsBy(WriteTimeout),
 	}
-	change := step.Change{Action: step.Create, What: s.what("access token"), Detail: "valid until " + order.Expires.Format(time.DateOnly)}
+	detail := "valid until " + order.Expires.Format(time.DateOnly)
+	change := step.Change{Action: step.Create, What: s.what("access token"), Detail: detail}
 	s.apply(ctx, change, func() error {
-		before := s.held
-		s.held.Orders = append(slices.Clone(before.Orders), order)
-		if wish.Rotate {
-			s.held.RotateThrough = order.After
+		before := s.owned
+		s.owned.Orders = append(slices.Clone(before.Orders), order)
+		if spec.Rotate {
+			s.owned.RotateThrough = order.After
 		}
 		if err := s.save(ctx); err != nil {
-			s.held = before
+			s.owned = before
 			return err
 		}
 		issued, err := s.host.IssueAccessToken(ctx, s.repo, order)
 		if step.WasRefused(err) {
-			s.held = before
+			s.owned = before
 		}
 		if err != nil {
 			return err
@@ -220,13 +226,13 @@ func (s *tokenSync) replace(ctx context.Context, current AccessToken, wish Token
 		// The value is shown only once, so a cancellation must not lose it.
 		ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 		defer cancel()
-		if err := wish.Store.Save(ctx, issued); err != nil {
+		if err := spec.Store.Save(ctx, issued); err != nil {
 			return err
 		}
-		current, s.held.Orders, s.held.Tokens = issued, before.Orders, append(s.held.Tokens, issued.ID)
+		current, s.owned.Orders, s.owned.Tokens = issued, before.Orders, append(s.owned.Tokens, issued.ID)
 		return nil
 	})
-	if s.dry() && (wish.Rotate || s.held.RotateThrough != 0) {
+	if s.dry() && (spec.Rotate || s.owned.RotateThrough != 0) {
 		s.revokeThrough(ctx, order.After, "rotated")
 	}
 	return current
@@ -234,8 +240,9 @@ func (s *tokenSync) replace(ctx context.Context, current AccessToken, wish Token
 
 // revokeThrough reports whether all of Pawl's tokens up to that id are now revoked.
 func (s *tokenSync) revokeThrough(ctx context.Context, last int64, why string) bool {
-	s.held.Tokens = slices.DeleteFunc(s.held.Tokens, func(id int64) bool { return id <= last && s.revoke(ctx, id, why) })
-	return !slices.ContainsFunc(s.held.Tokens, func(id int64) bool { return id <= last })
+	due := func(id int64) bool { return id <= last }
+	s.owned.Tokens = slices.DeleteFunc(s.owned.Tokens, func(id int64) bool { return due(id) && s.revoke(ctx, id, why) })
+	return !slices.ContainsFunc(s.owned.Tokens, due)
 }
 
 func (s *tokenSync) revoke(ctx context.Context, id int64, why string) bool {

@@ -10,13 +10,15 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
 
 var variableName = regexp.MustCompile(`^\w{1,255}$`)
 
-// secretSlot begins the ledger's name for an Actions secret, which a variable of the same name may stand beside.
+// secretSlot prefixes the inventory's name for an Actions secret, because a variable may have the same name.
 const secretSlot = "secret:"
 
 // Variable is a CI variable. Secret says that its value came from a Kubernetes Secret.
@@ -39,7 +41,7 @@ type HostedVariable struct {
 
 // VariableHost is the part of Host for CI variables.
 type VariableHost interface {
-	// Variables returns those that hold in every environment, and Actions secrets too.
+	// Variables returns the variables that apply in every environment, and Actions secrets too.
 	Variables(ctx context.Context, repo *Repo) ([]HostedVariable, error)
 	SetVariable(ctx context.Context, repo *Repo, variable Variable, exists bool) error
 	// RemoveVariable succeeds if the variable is already gone.
@@ -71,7 +73,8 @@ func (v Variable) storedAs(traits Traits) Variable {
 		v.Value = strings.ReplaceAll(v.Value, "\r\n", "\n")
 	}
 	if traits.Actions {
-		return Variable{Name: strings.ToUpper(v.Name), Value: v.Value, Description: v.Description, Secret: v.Secret || v.Masked}
+		name := strings.ToUpper(v.Name)
+		return Variable{Name: name, Value: v.Value, Description: v.Description, Secret: v.Secret || v.Masked}
 	}
 	// GitLab cannot mask an empty value, and there is nothing to hide in one.
 	v.Secret, v.Masked = false, v.Masked && v.Value != ""
@@ -79,49 +82,51 @@ func (v Variable) storedAs(traits Traits) Variable {
 }
 
 // SyncVariables makes the repo have the wanted variables, and removes those that were wanted before.
-func (m ManagedRepo) SyncVariables(ctx context.Context, repo *Repo, ledger step.Ledger, wanted []Variable) (step.Result, error) {
-	k, err := m.keep(ctx, repo, ledger)
+func (m ManagedRepo) SyncVariables(
+	ctx context.Context, repo *Repo, ledger step.Ledger, wanted []Variable,
+) (step.Result, error) {
+	k, err := m.loadInventory(ctx, repo, ledger)
 	if err != nil {
 		return step.Result{}, err
 	}
-	s := variableSync{keeper: k, traits: m.Host.Traits(), present: map[string]HostedVariable{}}
+	s := variableSync{inventorySync: k, traits: m.Host.Traits(), present: map[string]HostedVariable{}}
 	s.written = map[string]bool{}
-	named := s.admit(wanted)
-	if err := s.look(ctx); err != nil {
+	named := s.validate(wanted)
+	if err := s.observe(ctx); err != nil {
 		return step.Result{}, err
 	}
-	s.wanted = slices.DeleteFunc(s.wanted, func(variable Variable) bool { return !s.announce(variable) })
+	s.wanted = slices.DeleteFunc(s.wanted, func(variable Variable) bool { return !s.recordIntent(variable) })
 	if err := s.save(ctx); err != nil {
 		return step.Result{}, err
 	}
 	// Removals come first, because hosts limit how many there may be.
-	for _, slot := range slices.Sorted(maps.Keys(s.held.Names)) {
+	for _, slot := range slices.Sorted(maps.Keys(s.owned.Names)) {
 		if named[strings.TrimPrefix(slot, secretSlot)] == 0 && s.remove(ctx, slot) {
-			delete(s.held.Names, slot)
+			delete(s.owned.Names, slot)
 		}
 	}
 	for _, variable := range s.wanted {
-		// One that turns into a secret, or back, leaves its old form only once it has the new.
+		// A variable that becomes a secret, or the reverse, loses its old form only once the new form is written.
 		former := Variable{Name: variable.Name, Secret: !variable.Secret}.slot()
-		if _, held := s.held.Names[former]; s.put(ctx, variable) && held && s.remove(ctx, former) {
-			delete(s.held.Names, former)
+		if _, held := s.owned.Names[former]; s.put(ctx, variable) && held && s.remove(ctx, former) {
+			delete(s.owned.Names, former)
 		}
 	}
-	s.noteTimes(ctx)
+	s.recordWriteTimes(ctx)
 	return s.finish(ctx)
 }
 
 type variableSync struct {
-	*keeper
+	*inventorySync
 	traits  Traits
 	wanted  []Variable
 	present map[string]HostedVariable
-	// written has the slots of the secrets that this job has set.
+	// written has the slots of the secrets that this sync has set.
 	written map[string]bool
 }
 
-// announce notes the intent to write a variable, and reports whether it is Pawl's to write.
-func (s *variableSync) announce(variable Variable) bool {
+// recordIntent notes the intent to write a variable, and reports whether it is Pawl's to write.
+func (s *variableSync) recordIntent(variable Variable) bool {
 	_, exists := s.present[variable.slot()]
 	if !exists && s.staysAbsent(variable) {
 		return true
@@ -130,7 +135,7 @@ func (s *variableSync) announce(variable Variable) bool {
 		return false
 	}
 	if !s.isCurrent(variable) {
-		s.held.Names[variable.slot()] = "" // From here on the host may have either value.
+		s.owned.Names[variable.slot()] = "" // From here on the host may have either value.
 	}
 	return true
 }
@@ -140,8 +145,8 @@ func (s *variableSync) staysAbsent(variable Variable) bool {
 	return variable.Value == "" && s.traits.Actions
 }
 
-// admit takes in the valid variables, and counts every name. What is under that of an invalid one stays as it is.
-func (s *variableSync) admit(variables []Variable) map[string]int {
+// validate puts the valid variables in wanted. It counts every name, so that an invalid variable is not pruned.
+func (s *variableSync) validate(variables []Variable) map[string]int {
 	named := map[string]int{}
 	for _, variable := range variables {
 		named[variable.storedAs(s.traits).Name]++
@@ -154,15 +159,18 @@ func (s *variableSync) admit(variables []Variable) map[string]int {
 		case !variableName.MatchString(variable.Name):
 			s.fail(step.Refusal("InvalidSpec", "ciVariables names %s: use only letters, digits and '_'", name))
 		case named[stored.Name] > 1:
-			s.fail(step.Refusal("InvalidSpec", "several ciVariables would be %s on %s: rename all but one", stored.Name, s.traits.Product))
+			s.fail(step.Refusal("InvalidSpec", "several ciVariables would be %s on %s: rename all but one",
+				stored.Name, s.traits.Product))
 		case !utf8.ValidString(variable.Value) || strings.ContainsRune(variable.Value, 0):
 			s.fail(step.Refusal("InvalidSpec", "the value of variable %s is not UTF-8 text: store it in base64", name))
 		case variable.Protected && s.traits.Actions:
 			// Setting it all the same would hand the value to every branch.
-			s.fail(Unsupported(s.traits.Product, "protected variables, so "+name+" is not set", "remove its gitlabOptions.protected"))
+			s.fail(Unsupported(s.traits.Product, "protected variables, so "+name+" is not set",
+				"remove its gitlabOptions.protected"))
 		default:
 			if variable.Description != "" && !s.traits.VariableDescriptions {
-				s.fail(Unsupported(s.traits.Product, "descriptions of variables", "remove gitlabOptions.description from "+name))
+				s.fail(Unsupported(s.traits.Product, "descriptions of variables",
+					"remove gitlabOptions.description from "+name))
 			}
 			s.wanted = append(s.wanted, stored)
 		}
@@ -170,8 +178,8 @@ func (s *variableSync) admit(variables []Variable) map[string]int {
 	return named
 }
 
-func (s *variableSync) look(ctx context.Context) error {
-	if s.repo == nil || len(s.held.Names)+len(s.wanted) == 0 {
+func (s *variableSync) observe(ctx context.Context) error {
+	if s.repo == nil || len(s.owned.Names)+len(s.wanted) == 0 {
 		return nil
 	}
 	variables, err := s.Host.Variables(ctx, s.repo)
@@ -183,7 +191,7 @@ func (s *variableSync) look(ctx context.Context) error {
 
 func (s *variableSync) isCurrent(variable Variable) bool {
 	present, exists := s.present[variable.slot()]
-	if present.Unreadable && s.held.Names[variable.slot()] == s.digest(variable) && !s.wasOverwritten(present) {
+	if present.Unreadable && s.owned.Names[variable.slot()] == s.digest(variable) && !s.wasOverwritten(present) {
 		present.Value, present.Unreadable = variable.Value, false
 	}
 	return exists && !present.Unreadable && present.Variable == variable
@@ -213,14 +221,30 @@ func (s *variableSync) put(ctx context.Context, variable Variable) bool {
 	return s.apply(ctx, change, func() error { return s.set(ctx, variable) })
 }
 
+// compareVariables hides every value, because only its author knows whether it is a secret.
+func compareVariables(present HostedVariable, exists bool, wanted Variable) (before, after string) {
+	fields := func(v Variable, value string) map[string]any {
+		return map[string]any{
+			"value": value, "description": v.Description, "protected": v.Protected, "masked": v.Masked, "raw": v.Raw,
+		}
+	}
+	switch {
+	case !exists:
+		return plan.Fields(nil, fields(wanted, plan.Hidden))
+	case present.Unreadable || present.Value != wanted.Value:
+		return plan.Fields(fields(present.Variable, plan.Hidden), fields(wanted, plan.Changed))
+	}
+	return plan.Fields(fields(present.Variable, plan.Hidden), fields(wanted, plan.Hidden))
+}
+
 func (s *variableSync) set(ctx context.Context, variable Variable) error {
 	slot := variable.slot()
 	present, exists := s.present[slot]
-	delete(s.held.Written, slot)
+	delete(s.owned.Written, slot)
 	err := s.Host.SetVariable(ctx, s.repo, variable, exists)
 	s.wrote(slot, err)
 	if err == nil && (variable.Secret || present.Unreadable) {
-		s.held.Names[slot], s.written[slot] = s.digest(variable), true
+		s.owned.Names[slot], s.written[slot] = s.digest(variable), true
 	}
 	return err
 }
@@ -229,5 +253,44 @@ func (s *variableSync) set(ctx context.Context, variable Variable) error {
 func (s *variableSync) remove(ctx context.Context, slot string) bool {
 	present, exists := s.present[slot]
 	change := step.Change{Action: step.Delete, What: s.what(present.String())}
-	return !exists || s.apply(ctx, change, func() error { return s.Host.RemoveVariable(ctx, s.repo, present.Variable) })
+	remove := func() error { return s.Host.RemoveVariable(ctx, s.repo, present.Variable) }
+	return !exists || s.apply(ctx, change, remove)
+}
+
+// A secret cannot be read back. The record has a digest of what Pawl wrote, and the host's time of that write.
+
+// wasOverwritten reports whether the host's time shows a write that was not Pawl's.
+func (s *variableSync) wasOverwritten(present HostedVariable) bool {
+	written, noted := s.owned.Written[present.slot()]
+	return noted && !written.Equal(present.Updated)
+}
+
+// refresh writes a secret again if nothing shows that the host still has Pawl's value, or if a replay asks for that.
+// It reports no change, since none is known.
+func (s *variableSync) refresh(ctx context.Context, variable Variable) {
+	_, noted := s.owned.Written[variable.slot()]
+	proven := noted && s.owned.Replay == object.ReplayRequest(s.object())
+	if proven || !s.present[variable.slot()].Unreadable || s.dry() || s.repo.Archived || s.fatal != nil {
+		return
+	}
+	s.fatal = ctx.Err()
+	if s.fatal == nil {
+		s.fail(s.set(ctx, variable))
+	}
+}
+
+// recordWriteTimes reads when the host took the secrets that were just written.
+func (s *variableSync) recordWriteTimes(ctx context.Context) {
+	maps.DeleteFunc(s.owned.Written, func(slot string, _ time.Time) bool { return s.owned.Names[slot] == "" })
+	if s.fatal != nil || len(s.written) == 0 || !s.traits.SecretTimes {
+		return
+	}
+	variables, err := s.Host.Variables(ctx, s.repo)
+	s.fail(err)
+	for _, variable := range variables {
+		if s.written[variable.slot()] && !variable.Updated.IsZero() {
+			s.owned.Written[variable.slot()] = variable.Updated.UTC()
+		}
+	}
+	s.owned.Replay = object.ReplayRequest(s.object())
 }

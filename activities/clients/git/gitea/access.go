@@ -1,25 +1,133 @@
 package gitea
 
 import (
+	"bytes"
 	"context"
-	"strings"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
 
 	sdk "code.gitea.io/sdk/gitea"
+
+	"pawl.dev/pawl/activities/clients/git"
 )
 
-func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
-	// Gitea shows this list only to an organisation's owners, and it takes no scope to read users.
-	owns, err := h.api.Lookup(ctx, "act as an owner of "+owner, h.request(func(client *sdk.Client) error {
-		_, _, err := client.ListOrgActionSecret(owner, sdk.ListOrgActionSecretOption{})
-		return err
-	}))
-	if owns || err != nil {
-		return owns, err
+func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
+	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.DeployKey, *sdk.Response, error) {
+		return client.ListDeployKeys(repo.Path, repo.Name, sdk.ListDeployKeysOptions{ListOptions: page})
 	}
-	var user *sdk.User
-	_, err = h.api.Read(ctx, "read its own user", h.request(func(client *sdk.Client) (err error) {
-		user, _, err = client.GetMyUserInfo()
+	listed, err := list(ctx, h, repo, "list the deploy keys", read)
+	var keys []git.HostedKey
+	for _, key := range listed {
+		deployKey := git.DeployKey{Title: key.Title, Key: key.Key, Write: !key.ReadOnly}
+		keys = append(keys, git.HostedKey{ID: key.ID, DeployKey: deployKey})
+	}
+	return keys, err
+}
+
+func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
+	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) error {
+		options := sdk.CreateKeyOption{Title: key.Title, Key: key.Key, ReadOnly: !key.Write}
+		_, _, err := client.CreateDeployKey(repo.Path, repo.Name, options)
 		return err
 	}))
-	return err == nil && (user.IsAdmin || strings.EqualFold(user.UserName, owner)), err
+	return err
+}
+
+func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
+	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), h.request(func(client *sdk.Client) error {
+		_, err := client.DeleteDeployKey(repo.Path, repo.Name, key.ID)
+		return err
+	}))
+}
+
+func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
+	type listedVariable struct{ Name, Data, Description string }
+	readVariables := func(ctx context.Context, page int) (items []listedVariable, err error) {
+		query := fmt.Sprintf("?page=%d&limit=%d", page, pageSize)
+		err = h.variableRequest(ctx, repo, http.MethodGet, query, nil, &items)
+		return items, err
+	}
+	plain, _, err := git.List(ctx, h.api.In(repo), "list the variables", readVariables)
+	if err != nil {
+		return nil, err
+	}
+	readSecrets := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.Secret, *sdk.Response, error) {
+		return client.ListRepoActionSecret(repo.Path, repo.Name, sdk.ListRepoActionSecretOption{ListOptions: page})
+	}
+	secrets, err := list(ctx, h, repo, "list the secrets", readSecrets)
+	var all []git.HostedVariable
+	for _, v := range plain {
+		variable := git.Variable{Name: v.Name, Value: v.Data, Description: v.Description}
+		all = append(all, git.HostedVariable{Variable: variable})
+	}
+	for _, v := range secrets {
+		secret := git.Variable{Name: v.Name, Description: v.Description, Secret: true}
+		all = append(all, git.HostedVariable{Variable: secret, Unreadable: true})
+	}
+	return all, err
+}
+
+func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, exists bool) error {
+	method := http.MethodPost
+	if exists {
+		method = http.MethodPut
+	}
+	request := func(ctx context.Context) error {
+		body := map[string]string{"value": v.Value, "description": v.Description}
+		return h.variableRequest(ctx, repo, method, "/"+url.PathEscape(v.Name), body, nil)
+	}
+	if v.Secret {
+		request = h.request(func(client *sdk.Client) error {
+			options := sdk.CreateOrUpdateSecretOption{Data: v.Value, Description: v.Description}
+			_, err := client.CreateRepoActionSecret(repo.Path, repo.Name, v.Name, options)
+			return err
+		})
+	}
+	_, err := h.api.In(repo).Write(ctx, "set "+v.String(), request, v.Value)
+	return err
+}
+
+func (h *host) RemoveVariable(ctx context.Context, repo *git.Repo, v git.Variable) error {
+	return h.api.In(repo).Remove(ctx, "remove "+v.String(), h.request(func(client *sdk.Client) error {
+		remove := client.DeleteRepoActionVariable
+		if v.Secret {
+			remove = client.DeleteRepoActionSecret
+		}
+		_, err := remove(repo.Path, repo.Name, url.PathEscape(v.Name))
+		return err
+	}))
+}
+
+// variableRequest goes around the SDK, which neither sends nor reads the description of a repo's variable.
+func (h *host) variableRequest(ctx context.Context, repo *git.Repo, method, suffix string, body, answer any) error {
+	credentials := h.api.Credentials
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return err
+		}
+	}
+	address := fmt.Sprintf("%s/api/v1/repos/%s/%s/actions/variables%s",
+		credentials.Endpoint, url.PathEscape(repo.Path), url.PathEscape(repo.Name), suffix)
+	request, err := http.NewRequestWithContext(ctx, method, address, &encoded)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "token "+credentials.Token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := credentials.HTTPClient().Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return errors.New(response.Status)
+	case answer == nil:
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(answer)
 }

@@ -18,7 +18,8 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	for page := 1; ; page++ {
 		var listed *sdk.GitTreeResponse
 		answer, err := h.api.In(repo).Read(ctx, "list the files", h.request(func(client *sdk.Client) (err error) {
-			options := sdk.ListTreeOptions{ListOptions: sdk.ListOptions{Page: page}, Ref: cmp.Or(tree.Head, repo.DefaultBranch, "HEAD"), Recursive: deep}
+			options := sdk.ListTreeOptions{Ref: cmp.Or(tree.Head, repo.DefaultBranch, "HEAD"), Recursive: deep}
+			options.Page = page
 			listed, _, err = client.GetTrees(repo.Path, repo.Name, options)
 			return err
 		}))
@@ -53,13 +54,15 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	author, now := sdk.Identity{Name: git.AuthorName, Email: git.AuthorEmail}, time.Now()
-	options := sdk.ChangeFilesOptions{Message: commit.Message, Author: author, Committer: author, Dates: sdk.CommitDateOptions{Author: now, Committer: now}}
+	dates := sdk.CommitDateOptions{Author: now, Committer: now}
+	options := sdk.ChangeFilesOptions{Message: commit.Message, Author: author, Committer: author, Dates: dates}
 	for _, file := range commit.Files {
-		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: base64.StdEncoding.EncodeToString([]byte(file.Content))}
-		if file.Replace {
-			operation.Operation, operation.SHA = "update", commit.Base.Entries[file.Path].SHA
+		content := base64.StdEncoding.EncodeToString([]byte(file.Content))
+		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: content}
+		if sha := commit.Base.Entries[file.Path].SHA; file.Replace {
+			operation.Operation, operation.SHA = "update", sha
 		} else if file.Delete {
-			operation = &sdk.ChangeFileOperation{Operation: "delete", Path: file.Path, SHA: commit.Base.Entries[file.Path].SHA}
+			operation = &sdk.ChangeFileOperation{Operation: "delete", Path: file.Path, SHA: sha}
 		}
 		options.Files = append(options.Files, operation)
 	}
@@ -75,8 +78,8 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 	return err
 }
 
-// findsBranches has Gitea read them from git, which it does for a list while it knows of none. A repo that it was killed
-// while creating lacks the hooks that tell it of a new branch, and so would take no second commit.
+// findsBranches lists the branches, which makes Gitea read them from git if it knows of none. If Gitea was killed while
+// it created the repo, the hooks that report a new branch are missing, and it would refuse every commit but the first.
 func (h *host) findsBranches(ctx context.Context, repo *git.Repo) bool {
 	var branches []*sdk.Branch
 	_, err := h.api.In(repo).Read(ctx, "list the branches", h.request(func(client *sdk.Client) (err error) {

@@ -4,6 +4,7 @@ package gitea
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	sdk "code.gitea.io/sdk/gitea"
 
@@ -44,7 +45,9 @@ func (h *host) request(send func(*sdk.Client) error) git.Request {
 	}
 }
 
-func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, read func(*sdk.Client, sdk.ListOptions) ([]T, *sdk.Response, error)) ([]T, error) {
+type listCall[T any] func(*sdk.Client, sdk.ListOptions) ([]T, *sdk.Response, error)
+
+func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, read listCall[T]) ([]T, error) {
 	all, _, err := git.List(ctx, h.api.In(repo), purpose, func(ctx context.Context, page int) (items []T, err error) {
 		err = h.request(func(client *sdk.Client) (err error) {
 			items, _, err = read(client, sdk.ListOptions{Page: page, PageSize: pageSize})
@@ -59,8 +62,8 @@ func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, erro
 	if err := location.CheckFlat(product); err != nil {
 		return nil, err
 	}
-	return h.find(ctx, "read repo "+location.String(), func(client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		return client.GetRepo(location.Path, location.Name)
+	return h.find(ctx, "read repo "+location.String(), func(c *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
+		return c.GetRepo(location.Path, location.Name)
 	})
 }
 
@@ -70,7 +73,9 @@ func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
 	})
 }
 
-func (h *host) find(ctx context.Context, purpose string, get func(*sdk.Client) (*sdk.Repository, *sdk.Response, error)) (*git.Repo, error) {
+func (h *host) find(
+	ctx context.Context, purpose string, get func(*sdk.Client) (*sdk.Repository, *sdk.Response, error),
+) (*git.Repo, error) {
 	var repo *sdk.Repository
 	found, err := h.api.Lookup(ctx, purpose, h.request(func(client *sdk.Client) (err error) {
 		repo, _, err = get(client)
@@ -150,4 +155,21 @@ func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
 		_, err := client.DeleteRepo(repo.Path, repo.Name)
 		return err
 	}))
+}
+
+func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
+	// Gitea shows this list only to an organisation's owners, and it needs no scope to read users.
+	owns, err := h.api.Lookup(ctx, "act as an owner of "+owner, h.request(func(client *sdk.Client) error {
+		_, _, err := client.ListOrgActionSecret(owner, sdk.ListOrgActionSecretOption{})
+		return err
+	}))
+	if owns || err != nil {
+		return owns, err
+	}
+	var user *sdk.User
+	_, err = h.api.Read(ctx, "read its own user", h.request(func(client *sdk.Client) (err error) {
+		user, _, err = client.GetMyUserInfo()
+		return err
+	}))
+	return err == nil && (user.IsAdmin || strings.EqualFold(user.UserName, owner)), err
 }

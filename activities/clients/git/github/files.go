@@ -23,8 +23,8 @@ func author() *sdk.CommitAuthor {
 
 func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
 	var head *sdk.Reference
-	answer, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, client *sdk.Client) (err error) {
-		head, _, err = client.Git.GetRef(ctx, repo.Path, repo.Name, "heads/"+repo.DefaultBranch)
+	answer, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, c *sdk.Client) (err error) {
+		head, _, err = c.Git.GetRef(ctx, repo.Path, repo.Name, "heads/"+repo.DefaultBranch)
 		return err
 	})
 	if answer.Code == http.StatusConflict {
@@ -40,11 +40,12 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	})
 	switch {
 	case answer.Code == http.StatusNotFound:
-		return tree, nil // The commit has no files. Commit makes sure of that.
+		return tree, nil // The head commit has no files. baseTree checks that before a write.
 	case err != nil:
 		return git.Tree{}, err
 	case listed.GetTruncated():
-		return git.Tree{}, git.Unsupported(product, "way to list all files of a repo as large as "+repo.String(), "remove the templateFiles in subfolders")
+		return git.Tree{}, git.Unsupported(product, "way to list all files of a repo as large as "+repo.String(),
+			"remove the templateFiles in subfolders")
 	}
 	for _, entry := range listed.Entries {
 		tree.Entries[entry.GetPath()] = git.TreeEntry{SHA: entry.GetSHA(), Folder: entry.GetType() == "tree"}
@@ -69,8 +70,10 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		err = h.commitOnHead(ctx, repo, commit)
 	}
 	isWorkflow := func(file git.File) bool { return strings.HasPrefix(file.Path, ".github/workflows/") }
-	if (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) && slices.ContainsFunc(commit.Files, isWorkflow) {
-		return step.WithWayOut(err, "Files under .github/workflows need the scope workflow, or the permission Workflows")
+	refused := step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")
+	if refused && slices.ContainsFunc(commit.Files, isWorkflow) {
+		return step.WithWayOut(err,
+			"Files under .github/workflows need the scope workflow, or the permission Workflows")
 	}
 	return err
 }
@@ -81,10 +84,13 @@ func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commi
 		return step.Raced("GitHub does not show the first commit of repo %s yet", repo.Location)
 	}
 	file := commit.Files[0]
-	options := &sdk.RepositoryContentFileOptions{Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author()}
+	options := &sdk.RepositoryContentFileOptions{
+		Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author(),
+	}
 	_, err := h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) error {
 		// The library puts the path into the URL as it is.
-		_, _, err := client.Repositories.CreateFile(ctx, repo.Path, repo.Name, (&url.URL{Path: file.Path}).EscapedPath(), options)
+		escaped := (&url.URL{Path: file.Path}).EscapedPath()
+		_, _, err := client.Repositories.CreateFile(ctx, repo.Path, repo.Name, escaped, options)
 		return err
 	}, file.Content)
 	return err
@@ -95,7 +101,8 @@ func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Comm
 	if err != nil {
 		return err
 	}
-	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}, Parents: []*sdk.Commit{{SHA: &commit.Base.Head}}, Author: author(), Committer: author()}
+	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}, Author: author(), Committer: author()}
+	created.Parents = []*sdk.Commit{{SHA: &commit.Base.Head}}
 	_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
 		created, _, err = client.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
 		return err
@@ -121,11 +128,12 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 	if err != nil {
 		return "", err
 	}
-	// Empty content in a tree may pass for none, so empty files share one blob.
+	// GitHub may take empty content in a tree for no content, so empty files share one blob.
 	var empty *sdk.Blob
 	if slices.ContainsFunc(commit.Files, func(file git.File) bool { return !file.Delete && file.Content == "" }) {
 		_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
-			empty, _, err = client.Git.CreateBlob(ctx, repo.Path, repo.Name, &sdk.Blob{Content: new(""), Encoding: new("utf-8")})
+			blob := &sdk.Blob{Content: new(""), Encoding: new("utf-8")}
+			empty, _, err = client.Git.CreateBlob(ctx, repo.Path, repo.Name, blob)
 			return err
 		})
 		if err != nil {

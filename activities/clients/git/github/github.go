@@ -56,7 +56,7 @@ func (h *host) in(ctx context.Context, repo *git.Repo) (session, error) {
 	return s, err
 }
 
-// request gives each request a client of its own, so that the library remembers no rate limit. Waiting is the workflow's business.
+// request gives each request its own client, so that the library remembers no rate limit: the workflow waits.
 func (s session) request(call send) git.Request {
 	return func(ctx context.Context) error {
 		base, err := url.Parse(s.Credentials.Endpoint + "/api/v3/")
@@ -80,7 +80,9 @@ func (h *host) read(ctx context.Context, repo *git.Repo, purpose string, call se
 	return s.Read(ctx, purpose, s.request(call))
 }
 
-func (h *host) write(ctx context.Context, repo *git.Repo, purpose string, call send, secrets ...string) (git.Answer, error) {
+func (h *host) write(
+	ctx context.Context, repo *git.Repo, purpose string, call send, secrets ...string,
+) (git.Answer, error) {
 	s, err := h.in(ctx, repo)
 	if err != nil {
 		return git.Answer{}, err
@@ -96,10 +98,12 @@ func (h *host) remove(ctx context.Context, repo *git.Repo, purpose string, call 
 	return s.Remove(ctx, purpose, s.request(call))
 }
 
-func list[T any](ctx context.Context, s session, purpose string, read func(context.Context, *sdk.Client, *sdk.ListOptions) ([]T, error)) ([]T, error) {
+type listCall[T any] func(context.Context, *sdk.Client, *sdk.ListOptions) ([]T, *sdk.Response, error)
+
+func list[T any](ctx context.Context, s session, purpose string, read listCall[T]) ([]T, error) {
 	all, _, err := git.List(ctx, s.API, purpose, func(ctx context.Context, page int) (items []T, err error) {
 		err = s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-			items, err = read(ctx, client, &sdk.ListOptions{Page: page, PerPage: pageSize})
+			items, _, err = read(ctx, client, &sdk.ListOptions{Page: page, PerPage: pageSize})
 			return err
 		})(ctx)
 		return items, err
@@ -115,9 +119,10 @@ func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, erro
 	if err != nil {
 		return nil, err
 	}
-	return s.find(ctx, "read repo "+location.String(), func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
+	get := func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
 		return client.Repositories.Get(ctx, location.Path, location.Name)
-	})
+	}
+	return s.find(ctx, "read repo "+location.String(), get)
 }
 
 func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
@@ -125,17 +130,19 @@ func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
 		if err != nil {
 			return nil, err
 		}
-		repo, err := s.find(ctx, "read the repo", func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
+		get := func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
 			return client.Repositories.GetByID(ctx, id)
-		})
-		if repo != nil || err != nil {
+		}
+		if repo, err := s.find(ctx, "read the repo", get); repo != nil || err != nil {
 			return repo, err
 		}
 	}
 	return nil, nil
 }
 
-func (s session) find(ctx context.Context, purpose string, get func(context.Context, *sdk.Client) (*sdk.Repository, *sdk.Response, error)) (*git.Repo, error) {
+func (s session) find(
+	ctx context.Context, purpose string, get func(context.Context, *sdk.Client) (*sdk.Repository, *sdk.Response, error),
+) (*git.Repo, error) {
 	var repo *sdk.Repository
 	found, err := s.Lookup(ctx, purpose, s.request(func(ctx context.Context, client *sdk.Client) (err error) {
 		repo, _, err = get(ctx, client)
@@ -152,8 +159,9 @@ func (s session) convert(repo *sdk.Repository) (*git.Repo, error) {
 		return nil, s.Foreign()
 	}
 	return &git.Repo{
-		Location: git.Location{Path: repo.GetOwner().GetLogin(), Name: repo.GetName()}, ID: repo.GetID(), Created: repo.GetCreatedAt().Time,
-		Description: repo.GetDescription(), Archived: repo.GetArchived(), SSHURL: repo.GetSSHURL(), DefaultBranch: repo.GetDefaultBranch(),
+		Location: git.Location{Path: repo.GetOwner().GetLogin(), Name: repo.GetName()}, ID: repo.GetID(),
+		Created: repo.GetCreatedAt().Time, Description: repo.GetDescription(), Archived: repo.GetArchived(),
+		SSHURL: repo.GetSSHURL(), DefaultBranch: repo.GetDefaultBranch(),
 		Public: !repo.GetPrivate() || repo.GetVisibility() == "internal",
 	}, nil
 }
@@ -166,7 +174,8 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 	var repo *sdk.Repository
 	create := func(organisation string) git.Request {
 		return s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-			repo, _, err = client.Repositories.Create(ctx, organisation, &sdk.Repository{Name: &location.Name, Description: &description, Private: new(true)})
+			options := &sdk.Repository{Name: &location.Name, Description: &description, Private: new(true)}
+			repo, _, err = client.Repositories.Create(ctx, organisation, options)
 			return err
 		})
 	}

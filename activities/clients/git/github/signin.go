@@ -22,10 +22,10 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// tokenMargin is how long before its end an installation token is replaced.
+// tokenMargin is how long before its expiry an installation token is replaced.
 const tokenMargin = 5 * time.Minute
 
-// installationTokens outlives a step. Its keys depend on the App's private key, so only who has that finds a token.
+// installationTokens outlives a step. Its keys are digests under the App's private key, so a lookup needs that key.
 var installationTokens sync.Map // digest → *sdk.InstallationToken
 
 // signIn returns the session for the repos of an organisation or user.
@@ -74,10 +74,10 @@ func (h *host) listInstallations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed, err := list(ctx, s, "list its installations", func(ctx context.Context, client *sdk.Client, page *sdk.ListOptions) ([]*sdk.Installation, error) {
-		installations, _, err := client.Apps.ListInstallations(ctx, page)
-		return installations, err
-	})
+	read := func(ctx context.Context, c *sdk.Client, p *sdk.ListOptions) ([]*sdk.Installation, *sdk.Response, error) {
+		return c.Apps.ListInstallations(ctx, p)
+	}
+	listed, err := list(ctx, s, "list its installations", read)
 	if err != nil {
 		return err
 	}
@@ -95,8 +95,8 @@ func (h *host) listInstallations(ctx context.Context) error {
 }
 
 func (h *host) notInstalled(where string) error {
-	return step.Refusal("GitHostDenied", "the App in %s is not installed %s at %s: install it, or correct the repo's path or installationID",
-		h.credentials.Secret, where, h.credentials.Endpoint)
+	return step.Refusal("GitHostDenied", "the App in %s is not installed %s at %s: install it, or correct the repo's "+
+		"path or installationID", h.credentials.Secret, where, h.credentials.Endpoint)
 }
 
 func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
@@ -111,10 +111,11 @@ func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
 		installationTokens.Store(key, token)
 	}
 	s := h.session(token.GetToken())
-	// GitHub may end a token early. If the App itself is no longer welcome, the next sign-in says so.
+	// GitHub may revoke a token early. If the App itself has lost its access, the next sign-in says so.
 	s.Rejected = func() error {
 		installationTokens.CompareAndDelete(key, token)
-		return step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl signs in again", h.credentials.Endpoint, h.credentials.Secret).AsRefused()
+		return step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl "+
+			"signs in again", h.credentials.Endpoint, h.credentials.Secret).AsRefused()
 	}
 	return s, nil
 }
@@ -139,7 +140,8 @@ func (h *host) issueToken(ctx context.Context, id int64) (*sdk.InstallationToken
 func (h *host) asApp() (session, error) {
 	jwt, err := signJWT(h.credentials.App, time.Now())
 	if err != nil {
-		return session{}, step.Permanent("InvalidCredentials", "the key \"privateKey\" of %s cannot sign: store the PEM file that GitHub generated for the App", h.credentials.Secret)
+		return session{}, step.Permanent("InvalidCredentials", "the key \"privateKey\" of %s cannot sign: store the "+
+			"PEM file that GitHub generated for the App", h.credentials.Secret)
 	}
 	s := h.session(jwt)
 	// An App's own token opens only the routes about the App.
@@ -152,7 +154,8 @@ func (h *host) asApp() (session, error) {
 
 func signJWT(app *git.App, now time.Time) (string, error) {
 	// GitHub allows ten minutes, by its own clock.
-	claims, err := json.Marshal(map[string]any{"iss": app.ID, "iat": now.Add(-time.Minute).Unix(), "exp": now.Add(8 * time.Minute).Unix()})
+	claims, err := json.Marshal(map[string]any{"iss": app.ID,
+		"iat": now.Add(-time.Minute).Unix(), "exp": now.Add(8 * time.Minute).Unix()})
 	if err != nil {
 		return "", err
 	}
@@ -161,4 +164,38 @@ func signJWT(app *git.App, now time.Time) (string, error) {
 	digest := sha256.Sum256([]byte(signed))
 	signature, err := rsa.SignPKCS1v15(nil, app.Key, crypto.SHA256, digest[:])
 	return signed + "." + encode(signature), err
+}
+
+func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
+	if app := h.credentials.App; app != nil {
+		err := h.listInstallations(ctx)
+		installation := h.installations[strings.ToLower(owner)]
+		inUse := app.Installation == 0 || app.Installation == installation.GetID()
+		return inUse && installation.GetRepositorySelection() == "all", err
+	}
+	s := h.session(h.credentials.Token)
+	var user *sdk.User
+	var response *sdk.Response
+	_, err := s.Read(ctx, "read its own user", s.request(func(ctx context.Context, client *sdk.Client) (err error) {
+		user, response, err = client.Users.Get(ctx, "")
+		return err
+	}))
+	if err != nil || lacksRepoScope(response) {
+		return false, err
+	}
+	if strings.EqualFold(user.GetLogin(), owner) {
+		return true, nil
+	}
+	var membership *sdk.Membership
+	_, err = s.Lookup(ctx, "read its role in "+owner, s.request(func(ctx context.Context, c *sdk.Client) (err error) {
+		membership, _, err = c.Organizations.GetOrgMembership(ctx, "", owner)
+		return err
+	}))
+	return membership.GetState() == "active" && membership.GetRole() == "admin", err
+}
+
+// lacksRepoScope reports whether the token is a classic one that sees no private repo. Only those have scopes.
+func lacksRepoScope(response *sdk.Response) bool {
+	scopes := response.Header.Values("X-OAuth-Scopes")
+	return len(scopes) > 0 && !slices.Contains(strings.Split(scopes[0], ", "), "repo")
 }

@@ -2,24 +2,176 @@ package gitlab
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
 	"strings"
+	"time"
 
 	sdk "github.com/xanzy/go-gitlab"
+
+	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
 )
 
-func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
-	var user *sdk.User
-	_, err := h.api.Read(ctx, "read its own user", h.request(func(client *sdk.Client) (err error) {
-		user, _, err = client.Users.CurrentUser()
-		return err
-	}))
-	if err != nil || user.IsAdmin || strings.EqualFold(user.Username, owner) {
-		return err == nil, err
+func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
+	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.ProjectDeployKey, *sdk.Response, error) {
+		return client.DeployKeys.ListProjectDeployKeys(int(repo.ID), new(sdk.ListProjectDeployKeysOptions(page)))
 	}
-	var member *sdk.GroupMember
-	found, err := h.api.Lookup(ctx, "read its role in group "+owner, h.request(func(client *sdk.Client) (err error) {
-		member, _, err = client.GroupMembers.GetInheritedGroupMember(owner, user.ID)
+	listed, _, err := list(ctx, h, repo, "list the deploy keys", read)
+	var keys []git.HostedKey
+	for _, key := range listed {
+		keys = append(keys, hostedKey(key))
+	}
+	return keys, err
+}
+
+func hostedKey(key *sdk.ProjectDeployKey) git.HostedKey {
+	deployKey := git.DeployKey{Title: key.Title, Key: key.Key, Write: key.CanPush}
+	return git.HostedKey{ID: int64(key.ID), DeployKey: deployKey}
+}
+
+func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
+	var added *sdk.ProjectDeployKey
+	answer, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) (err error) {
+		options := &sdk.AddDeployKeyOptions{Title: &key.Title, Key: &key.Key, CanPush: &key.Write}
+		added, _, err = client.DeployKeys.AddDeployKey(int(repo.ID), options)
 		return err
 	}))
-	return found && member.AccessLevel >= sdk.GuestPermissions, err
+	if answer.Says("has already been taken") {
+		return step.WithWayOut(err, "GitLab knows the key with a comment, or as a user's key: use another key")
+	}
+	if err != nil || strings.TrimSpace(added.Title) == key.Title {
+		return err
+	}
+	// GitLab has shared another project's key, with that project's title. Pawl could never prune it under that title.
+	shared := hostedKey(added)
+	if err := h.RemoveDeployKey(ctx, repo, shared); err != nil {
+		return err
+	}
+	return step.Refusal("Conflict", "GitLab knows the key of %s as %s, and a key has one title in all projects: "+
+		"use that title, or another key", key.Name(), shared.Name())
+}
+
+func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
+	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), h.request(func(client *sdk.Client) error {
+		_, err := client.DeployKeys.DeleteDeployKey(int(repo.ID), int(key.ID))
+		return err
+	}))
+}
+
+// everywhere is the scope of Pawl's variables. The same name in a narrower scope is another variable.
+const everywhere = "*"
+
+func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
+	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.ProjectVariable, *sdk.Response, error) {
+		return client.ProjectVariables.ListVariables(int(repo.ID), new(sdk.ListProjectVariablesOptions(page)))
+	}
+	listed, _, err := list(ctx, h, repo, "list the variables", read)
+	var variables []git.HostedVariable
+	for _, v := range listed {
+		if v.EnvironmentScope == everywhere {
+			variables = append(variables, git.HostedVariable{Unreadable: v.Hidden, Variable: git.Variable{
+				Name: v.Key, Value: v.Value, Description: v.Description,
+				Protected: v.Protected, Masked: v.Masked, Raw: v.Raw,
+			}})
+		}
+	}
+	return variables, err
+}
+
+func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, exists bool) error {
+	answer, err := h.api.In(repo).Write(ctx, "set "+v.String(), h.request(func(client *sdk.Client) (err error) {
+		if exists {
+			_, _, err = client.ProjectVariables.UpdateVariable(int(repo.ID), v.Name, &sdk.UpdateProjectVariableOptions{
+				Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw,
+				Filter: &sdk.VariableFilter{EnvironmentScope: everywhere},
+			})
+		} else {
+			_, _, err = client.ProjectVariables.CreateVariable(int(repo.ID), &sdk.CreateProjectVariableOptions{
+				Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw,
+				Key: &v.Name, EnvironmentScope: new(everywhere),
+			})
+		}
+		return err
+	}), v.Value)
+	if v.Masked && answer.Code == http.StatusBadRequest && answer.Says("is invalid") {
+		return step.WithWayOut(err, "A masked value needs at least 8 characters and no white space, and with "+
+			"unusual characters gitlabOptions.raw")
+	}
+	return err
+}
+
+func (h *host) RemoveVariable(ctx context.Context, repo *git.Repo, v git.Variable) error {
+	return h.api.In(repo).Remove(ctx, "remove "+v.String(), h.request(func(client *sdk.Client) error {
+		options := &sdk.RemoveProjectVariableOptions{Filter: &sdk.VariableFilter{EnvironmentScope: everywhere}}
+		_, err := client.ProjectVariables.RemoveVariable(int(repo.ID), v.Name, options)
+		return err
+	}))
+}
+
+var _ git.TokenHost = (*host)(nil)
+
+type accessToken struct {
+	sdk.ProjectAccessToken
+	// Description is null for a token without one, and absent on a GitLab that has none.
+	Description json.RawMessage `json:"description"`
+}
+
+func (t accessToken) expires() time.Time {
+	if t.ExpiresAt == nil {
+		return time.Time{}
+	}
+	return time.Time(*t.ExpiresAt)
+}
+
+func tokensPath(repo *git.Repo) string { return fmt.Sprintf("projects/%d/access_tokens", repo.ID) }
+
+func (h *host) AccessTokens(ctx context.Context, repo *git.Repo) ([]git.HostedToken, error) {
+	read := func(client *sdk.Client, page sdk.ListOptions) (tokens []accessToken, _ *sdk.Response, err error) {
+		err = direct(client, http.MethodGet, tokensPath(repo), page, &tokens)
+		return tokens, nil, err
+	}
+	listed, _, err := list(ctx, h, repo, "list the access tokens", read)
+	var working []git.HostedToken
+	for _, token := range listed {
+		hosted := git.HostedToken{ID: int64(token.ID), Name: token.Name, Expires: token.expires()}
+		var description string
+		if json.Unmarshal(token.Description, &description) == nil {
+			hosted.Description = &description
+		}
+		if token.Active && !token.Revoked {
+			working = append(working, hosted)
+		}
+	}
+	return working, err
+}
+
+func (h *host) IssueAccessToken(ctx context.Context, repo *git.Repo, order git.TokenOrder) (git.AccessToken, error) {
+	options := map[string]any{
+		"name": order.Name, "description": order.Mark, "expires_at": sdk.ISOTime(order.Expires),
+		"scopes": []string{"write_repository"}, "access_level": sdk.MaintainerPermissions,
+	}
+	var issued accessToken
+	answer, err := h.api.In(repo).Write(ctx, "create an access token", h.request(func(client *sdk.Client) error {
+		return direct(client, http.MethodPost, tokensPath(repo), options, &issued)
+	}))
+	switch {
+	case answer.Code == http.StatusBadRequest && answer.Says("permission"):
+		return git.AccessToken{}, step.WithWayOut(err,
+			"That takes a personal access token, and on GitLab.com a paid tier")
+	case err != nil:
+		return git.AccessToken{}, err
+	case issued.ID == 0 || issued.Token == "":
+		return git.AccessToken{}, h.api.Foreign()
+	}
+	return git.AccessToken{ID: int64(issued.ID), Value: issued.Token, Expires: issued.expires()}, nil
+}
+
+func (h *host) RevokeAccessToken(ctx context.Context, repo *git.Repo, id int64) error {
+	revoke := h.request(func(client *sdk.Client) error {
+		_, err := client.ProjectAccessTokens.RevokeProjectAccessToken(int(repo.ID), int(id))
+		return err
+	})
+	return remove(ctx, h.api.In(repo), "revoke an access token", "already revoked", revoke)
 }

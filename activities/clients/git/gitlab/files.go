@@ -11,10 +11,10 @@ import (
 )
 
 func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
-	nodes, answer, err := list(ctx, h, repo, "list the files", func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.TreeNode, error) {
-		nodes, _, err := client.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: page, Recursive: &deep})
-		return nodes, err
-	})
+	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.TreeNode, *sdk.Response, error) {
+		return client.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: page, Recursive: &deep})
+	}
+	nodes, answer, err := list(ctx, h, repo, "list the files", read)
 	if answer.Code == http.StatusNotFound {
 		return git.Tree{}, nil // The repo is empty.
 	}
@@ -36,13 +36,15 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
 	options := &sdk.CreateCommitOptions{
-		Branch: &repo.DefaultBranch, CommitMessage: &commit.Message, AuthorName: new(git.AuthorName), AuthorEmail: new(git.AuthorEmail),
+		Branch: &repo.DefaultBranch, CommitMessage: &commit.Message,
+		AuthorName: new(git.AuthorName), AuthorEmail: new(git.AuthorEmail),
 	}
 	for _, file := range commit.Files {
 		action := &sdk.CommitActionOptions{Action: new(sdk.FileDelete), FilePath: &file.Path}
 		if !file.Delete {
 			// As text, GitLab would change its line ends.
-			action.Action, action.Encoding, action.Content = new(sdk.FileCreate), new("base64"), new(base64.StdEncoding.EncodeToString([]byte(file.Content)))
+			content := base64.StdEncoding.EncodeToString([]byte(file.Content))
+			action.Action, action.Encoding, action.Content = new(sdk.FileCreate), new("base64"), &content
 		}
 		if file.Replace {
 			action.Action = new(sdk.FileUpdate)

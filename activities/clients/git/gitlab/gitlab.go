@@ -34,13 +34,14 @@ func New(credentials git.Credentials) git.Host {
 
 func (h *host) Traits() git.Traits { return git.Traits{Product: product, VariableDescriptions: true} }
 
-// request turns off the library's retries and its limiter. Waiting is the workflow's business,
+// request turns off the library's retries and its limiter. The workflow does the waiting,
 // and a repeated write could make something twice.
 func (h *host) request(send func(*sdk.Client) error) git.Request {
 	credentials := h.api.Credentials
 	return func(ctx context.Context) error {
-		client, err := sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint), sdk.WithHTTPClient(credentials.HTTPClient()),
-			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)), sdk.WithRequestOptions(sdk.WithContext(ctx)))
+		client, err := sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint),
+			sdk.WithHTTPClient(credentials.HTTPClient()), sdk.WithRequestOptions(sdk.WithContext(ctx)),
+			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)))
 		if err != nil {
 			return err
 		}
@@ -57,10 +58,13 @@ func direct(client *sdk.Client, method, path string, options, answer any) error 
 	return err
 }
 
-func list[T any](ctx context.Context, h *host, repo *git.Repo, purpose string, read func(*sdk.Client, sdk.ListOptions) ([]T, error)) ([]T, git.Answer, error) {
+func list[T any](
+	ctx context.Context, h *host, repo *git.Repo, purpose string,
+	read func(*sdk.Client, sdk.ListOptions) ([]T, *sdk.Response, error),
+) ([]T, git.Answer, error) {
 	return git.List(ctx, h.api.In(repo), purpose, func(ctx context.Context, page int) (items []T, err error) {
 		err = h.request(func(client *sdk.Client) (err error) {
-			items, err = read(client, sdk.ListOptions{Page: page, PerPage: pageSize})
+			items, _, err = read(client, sdk.ListOptions{Page: page, PerPage: pageSize})
 			return err
 		})(ctx)
 		return items, err
@@ -110,19 +114,21 @@ func (h *host) convert(p project) (*git.Repo, error) {
 		return nil, h.api.Foreign()
 	}
 	return &git.Repo{
-		Location: git.Location{Path: p.FullPath[:slash], Name: p.FullPath[slash+1:]}, ID: p.ID, Created: p.Created.Truncate(time.Second),
-		Description: p.Description, Archived: p.Archived, SSHURL: p.SSHURL, DefaultBranch: cmp.Or(p.DefaultBranch, "main"),
+		Location: git.Location{Path: p.FullPath[:slash], Name: p.FullPath[slash+1:]}, ID: p.ID, SSHURL: p.SSHURL,
+		Created: p.Created.Truncate(time.Second), Description: p.Description, Archived: p.Archived,
 		Public: p.Visibility == "public" || p.Visibility == "internal", Marked: p.MarkedOn != "" || p.MarkedAt != "",
+		DefaultBranch: cmp.Or(p.DefaultBranch, "main"),
 	}, nil
 }
 
 func (h *host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
 	landsBy := time.Now().Add(git.WriteTimeout)
 	var namespace *sdk.Namespace
-	found, err := h.api.Lookup(context.WithoutCancel(ctx), "read group "+location.Path, h.request(func(client *sdk.Client) (err error) {
+	readGroup := h.request(func(client *sdk.Client) (err error) {
 		namespace, _, err = client.Namespaces.GetNamespace(location.Path)
 		return err
-	}))
+	})
+	found, err := h.api.Lookup(context.WithoutCancel(ctx), "read group "+location.Path, readGroup)
 	if err != nil {
 		return nil, err
 	}
@@ -131,14 +137,15 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 		return nil, h.api.NoOwner("group", location)
 	}
 	options := sdk.CreateProjectOptions{
-		Name: &location.Name, Path: &location.Name, NamespaceID: &namespace.ID, Description: &description, Visibility: new(sdk.PrivateVisibility),
+		Name: &location.Name, Path: &location.Name, NamespaceID: &namespace.ID, Description: &description,
+		Visibility: new(sdk.PrivateVisibility),
 	}
 	var p project
 	answer, err := h.api.Write(ctx, "create repo "+location.String(), func(ctx context.Context) error {
-		// The intent allows for one WriteTimeout in all.
+		// The intent on record allows one WriteTimeout for both requests together.
 		ctx, cancel := context.WithDeadline(ctx, landsBy)
 		defer cancel()
-		return h.request(func(client *sdk.Client) error { return direct(client, http.MethodPost, "projects", options, &p) })(ctx)
+		return h.request(func(c *sdk.Client) error { return direct(c, http.MethodPost, "projects", options, &p) })(ctx)
 	})
 	switch {
 	case answer.Code == http.StatusBadRequest && answer.Says("has already been taken"):
@@ -152,15 +159,15 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 }
 
 func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
-	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
-		_, _, err := client.Projects.EditProject(int(repo.ID), &sdk.EditProjectOptions{Description: &description})
-		return err
-	}))
+	return h.edit(ctx, repo, &sdk.EditProjectOptions{Description: &description})
 }
 
 func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
+	return h.edit(ctx, repo, &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)})
+}
+
+func (h *host) edit(ctx context.Context, repo *git.Repo, options *sdk.EditProjectOptions) error {
 	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
-		options := &sdk.EditProjectOptions{Visibility: new(sdk.PrivateVisibility)}
 		_, _, err := client.Projects.EditProject(int(repo.ID), options)
 		return err
 	}))
@@ -178,12 +185,34 @@ func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) e
 }
 
 func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
-	answer, err := h.api.Write(ctx, "delete repo "+repo.String(), h.request(func(client *sdk.Client) error {
-		_, err := client.Projects.DeleteProject(int(repo.ID), nil)
+	return remove(ctx, h.api, "delete repo "+repo.String(), "marked for deletion", h.request(func(c *sdk.Client) error {
+		_, err := c.Projects.DeleteProject(int(repo.ID), nil)
 		return err
 	}))
-	if answer.Code == http.StatusNotFound || (answer.Code == http.StatusBadRequest && answer.Says("marked for deletion")) {
+}
+
+// remove is API.Remove for the calls that GitLab answers, when they are repeated, with a 400 that holds the phrase.
+func remove(ctx context.Context, api git.API, purpose, phrase string, request git.Request) error {
+	answer, err := api.Write(ctx, purpose, request)
+	if answer.Code == http.StatusNotFound || (answer.Code == http.StatusBadRequest && answer.Says(phrase)) {
 		return nil
 	}
 	return err
+}
+
+func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
+	var user *sdk.User
+	_, err := h.api.Read(ctx, "read its own user", h.request(func(client *sdk.Client) (err error) {
+		user, _, err = client.Users.CurrentUser()
+		return err
+	}))
+	if err != nil || user.IsAdmin || strings.EqualFold(user.Username, owner) {
+		return err == nil, err
+	}
+	var member *sdk.GroupMember
+	found, err := h.api.Lookup(ctx, "read its role in group "+owner, h.request(func(client *sdk.Client) (err error) {
+		member, _, err = client.GroupMembers.GetInheritedGroupMember(owner, user.ID)
+		return err
+	}))
+	return found && member.AccessLevel >= sdk.GuestPermissions, err
 }
