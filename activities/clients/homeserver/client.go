@@ -1,4 +1,4 @@
-// Package homeserver asks a homeserver about its appservices. Every error that it returns is sorted.
+// Package homeserver asks a homeserver about its appservices. Every error that it returns is classified.
 package homeserver
 
 import (
@@ -45,13 +45,13 @@ func New(proxy string) (*Client, error) {
 	return &Client{http: client}, nil
 }
 
-// answer is all that is taken from a reply. Its words are not, as they may repeat a token.
+// answer is all that is taken from a reply. The reply's message is left out, as it may repeat a token.
 type answer struct {
 	code    int
 	ErrCode string `json:"errcode"`
 	// Status is what the bridge answered to a ping.
 	Status int `json:"status"`
-	// Owner is the one in Heisenbridge's account data.
+	// Owner is the owner in Heisenbridge's account data.
 	Owner string `json:"owner"`
 }
 
@@ -75,9 +75,10 @@ func (c *Client) HasOwner(ctx context.Context, homeserver, botUserID, asToken st
 }
 
 // Ping has the homeserver call the bridge, which proves both tokens and both directions.
-// With mayBeUnknown, it is enough that the bridge says that it has no such endpoint.
+// With mayBeUnknown, a bridge that answers that it has no ping endpoint passes too.
 func (c *Client) Ping(ctx context.Context, homeserver, id, asToken string, mayBeUnknown bool) error {
-	got, err := c.call(ctx, http.MethodPost, homeserver, "/_matrix/client/v1/appservice/"+url.PathEscape(id)+"/ping", asToken, "{}")
+	path := "/_matrix/client/v1/appservice/" + url.PathEscape(id) + "/ping"
+	got, err := c.call(ctx, http.MethodPost, homeserver, path, asToken, "{}")
 	if err != nil {
 		return step.WithWayOut(err, "A bridge that takes the ping and never answers looks the same")
 	}
@@ -87,7 +88,8 @@ func (c *Client) Ping(ctx context.Context, homeserver, id, asToken string, mayBe
 	case got.code == http.StatusOK, unknown && mayBeUnknown:
 		return nil
 	case got.ErrCode == "M_CONNECTION_FAILED", got.ErrCode == "M_CONNECTION_TIMEOUT":
-		cause = "cannot reach the bridge: check that it listens on all addresses at its port, and that no NetworkPolicy is in the way"
+		cause = "cannot reach the bridge: check that it listens on all addresses at its port, " +
+			"and that no NetworkPolicy is in the way"
 	case got.ErrCode == "M_BAD_STATUS" && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden):
 		cause = "is turned away by the bridge: check the hs_token in its config"
 	case got.ErrCode == "M_BAD_STATUS" && unknown:
@@ -112,20 +114,23 @@ func (c *Client) call(ctx context.Context, method, homeserver, path, token, body
 		return answer{}, context.Canceled
 	}
 	if err != nil {
-		cure := "check that it runs, and that no NetworkPolicy is in the way"
+		advice := "check that it runs, and that no NetworkPolicy is in the way"
 		if _, noSuchName := errors.AsType[*net.DNSError](err); noSuchName {
-			cure = "run the worker inside the cluster, or set --service-proxy"
+			advice = "run the worker inside the cluster, or set --service-proxy"
 		}
-		return answer{}, step.Transient("SynapseUnreachable", "the worker cannot reach %s (%s): %s", homeserver, step.NetworkCause(err), cure)
+		return answer{}, step.Transient("SynapseUnreachable", "the worker cannot reach %s (%s): %s",
+			homeserver, step.NetworkCause(err), advice)
 	}
 	defer response.Body.Close()
 	got := answer{code: response.StatusCode}
-	if json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&got) != nil || !errorCode.MatchString(got.ErrCode) {
+	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&got)
+	if err != nil || !errorCode.MatchString(got.ErrCode) {
 		got.ErrCode = ""
 	}
 	return got, nil
 }
 
 func unexpected(homeserver string, got answer) error {
-	return step.Transient("SynapseUnreachable", "%s answers %s: check that it is ready", homeserver, strings.TrimSpace(fmt.Sprint(got.code, " ", got.ErrCode)))
+	status := strings.TrimSpace(fmt.Sprint(got.code, " ", got.ErrCode))
+	return step.Transient("SynapseUnreachable", "%s answers %s: check that it is ready", homeserver, status)
 }

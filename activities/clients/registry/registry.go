@@ -46,15 +46,15 @@ type limits struct {
 	files   int
 }
 
-// part says what is taken from an image.
-type part struct {
+// imagePart says what is taken from an image.
+type imagePart struct {
 	limits
 	// locate returns the folder that becomes the root, and the names in it that are taken. None means all.
 	locate func(*v1.ConfigFile) (folder string, only []string, err error)
 }
 
 var (
-	catalogPart = part{
+	catalogPart = imagePart{
 		limits{download: 4 << 30, unpacked: 16 << 30, entries: 250_000, content: 512 << 20, files: 50_000},
 		func(config *v1.ConfigFile) (string, []string, error) {
 			if folder := config.Config.Labels[labelConfigs]; folder != "" {
@@ -63,13 +63,13 @@ var (
 			return "", nil, invalid("it has no label %s. Name the image of a file-based catalog", labelConfigs)
 		},
 	}
-	bundlePart = part{
+	bundlePart = imagePart{
 		limits{download: 256 << 20, unpacked: 1 << 30, entries: 50_000, content: 64 << 20, files: 2_000},
 		func(*v1.ConfigFile) (string, []string, error) { return "/", []string{"manifests", "metadata"}, nil },
 	}
 )
 
-// Resolve returns the reference pinned to its digest. It downloads no layer, and asks nothing if the image is pinned already.
+// Resolve returns the reference pinned to its digest. It downloads no layer, and makes no call for a pinned image.
 func Resolve(ctx context.Context, image string, access Access) (string, error) {
 	ref, err := parse(image, access)
 	if err != nil {
@@ -91,7 +91,7 @@ func PullBundle(ctx context.Context, image string, access Access) (*Content, err
 	return pull(ctx, image, access, bundlePart)
 }
 
-func pull(ctx context.Context, image string, access Access, wanted part) (*Content, error) {
+func pull(ctx context.Context, image string, access Access, wanted imagePart) (*Content, error) {
 	ref, err := parse(image, access)
 	if err != nil {
 		return nil, err

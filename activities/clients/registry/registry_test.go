@@ -218,10 +218,11 @@ func TestPlainHTTPMustBeAskedFor(t *testing.T) {
 		ref, err := name.ParseReference("registry.test/team/catalog", name.Insecure)
 		require.NoError(t, err)
 		logins, _ := loginsFor(ref.Context(), nil)
-		if _, err = signIn(t.Context(), ref, logins[0], wire); allowed {
+		_, err = signIn(t.Context(), ref, logins[0], wire)
+		if allowed {
 			assert.NoError(t, err)
 		} else {
-			assert.ErrorContains(t, sortError(err, ref, nil), "allow plain HTTP")
+			assert.ErrorContains(t, classifyError(err, ref, nil), "allow plain HTTP")
 			assert.Empty(t, server.Requests())
 		}
 	}
@@ -257,7 +258,8 @@ func TestDamageOnTheWayIsTransient(t *testing.T) {
 	} {
 		fails(t, inFront(t, func(w http.ResponseWriter, r *http.Request) {
 			answer := httptest.NewRecorder()
-			if server.ServeHTTP(answer, r); !strings.HasPrefix(answer.Body.String(), string(gzipMagic)) {
+			server.ServeHTTP(answer, r)
+			if !strings.HasPrefix(answer.Body.String(), string(gzipMagic)) {
 				server.ServeHTTP(w, r)
 				return
 			}
@@ -282,5 +284,5 @@ func TestSilenceEndsADownload(t *testing.T) {
 		defer response.Body.Close()
 		_, err = io.ReadAll(response.Body)
 	}
-	assert.Contains(t, causeAndCure(err), "no answer in time")
+	assert.Contains(t, causeAndAdvice(err), "no answer in time")
 }

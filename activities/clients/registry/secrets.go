@@ -26,11 +26,11 @@ type PullSecret struct {
 // login is one way to sign in.
 type login struct {
 	authn.Authenticator
-	// secret names where it is from. It is empty for the anonymous one.
+	// secret names the pull secret. It is empty for the anonymous login.
 	secret string
 }
 
-// loginsFor returns the logins to try, in order. The last is anonymous, so that a stale secret does not block a public image.
+// loginsFor returns the logins to try. The last is anonymous, so that a stale secret does not block a public image.
 func loginsFor(repo name.Repository, secrets []PullSecret) ([]login, error) {
 	var logins []login
 	for _, secret := range secrets {
@@ -44,7 +44,8 @@ func loginsFor(repo name.Repository, secrets []PullSecret) ([]login, error) {
 			}
 			var config authn.AuthConfig
 			if json.Unmarshal(entries[key], &config) != nil {
-				return nil, secret.invalid("its entry for " + repo.RegistryStr() + " needs a username and a password, or auth as user:password in base64")
+				return nil, secret.invalid("its entry for " + repo.RegistryStr() +
+					" needs a username and a password, or auth as user:password in base64")
 			}
 			logins = append(logins, login{authn.FromConfig(config), secret.Name})
 		}
@@ -73,7 +74,8 @@ func (s PullSecret) entries() (map[string]json.RawMessage, error) {
 }
 
 func (s PullSecret) invalid(cause string) error {
-	return step.Permanent("InvalidPullSecret", "The pull secret %s cannot be used: %s. Make it with `kubectl create secret docker-registry`", s.Name, cause)
+	return step.Permanent("InvalidPullSecret", "The pull secret %s cannot be used: %s. Make it with "+
+		"`kubectl create secret docker-registry`", s.Name, cause)
 }
 
 func mostSpecificFirst(a, b string) int {
@@ -88,7 +90,8 @@ func splitKey(key string) (host, folder string) {
 	if version, rest, _ := strings.Cut(folder, "/"); version == "v1" || version == "v2" {
 		folder = rest
 	}
-	if host = strings.ToLower(host); host == "docker.io" || host == "registry-1.docker.io" {
+	host = strings.ToLower(host)
+	if host == "docker.io" || host == "registry-1.docker.io" {
 		host = name.DefaultRegistry
 	}
 	return host, strings.Trim(folder, "/")

@@ -34,30 +34,33 @@ func parse(image string, access Access) (name.Reference, error) {
 		ref, err = name.ParseReference(image, name.Insecure)
 	}
 	if err != nil {
-		// It is not repeated, since a password may be what is wrong with it.
-		return nil, step.Permanent("InvalidImage", "The image's name is not valid. Write it as host/repository:tag or host/repository@sha256:…, with no scheme or login")
+		// The message leaves out the name, which may be invalid because it holds a password.
+		return nil, step.Permanent("InvalidImage", "The image's name is not valid. Write it as "+
+			"host/repository:tag or host/repository@sha256:…, with no scheme or login")
 	}
 	return ref, nil
 }
 
 // inSession does work with each login in turn, until one is not denied.
-func inSession[T any](ctx context.Context, ref name.Reference, access Access, work func(*session) (T, error)) (none T, _ error) {
+func inSession[T any](
+	ctx context.Context, ref name.Reference, access Access, work func(*session) (T, error),
+) (none T, _ error) {
 	logins, err := loginsFor(ref.Context(), access.PullSecrets)
 	if err != nil {
 		return none, err
 	}
-	wire, err := newGuard(access)
+	guarded, err := newGuard(access)
 	if err != nil {
 		return none, err
 	}
-	defer wire.CloseIdleConnections()
+	defer guarded.CloseIdleConnections()
 	var secrets []string
 	for _, login := range logins {
 		if login.secret != "" && !slices.Contains(secrets, login.secret) {
 			secrets = append(secrets, login.secret)
 		}
 		var s *session
-		if s, err = signIn(ctx, ref, login, wire); err == nil {
+		if s, err = signIn(ctx, ref, login, guarded); err == nil {
 			var result T
 			if result, err = work(s); err == nil {
 				return result, nil
@@ -70,12 +73,13 @@ func inSession[T any](ctx context.Context, ref name.Reference, access Access, wo
 	if ctx.Err() != nil {
 		return none, ctx.Err()
 	}
-	return none, sortError(err, ref, secrets)
+	return none, classifyError(err, ref, secrets)
 }
 
-func signIn(ctx context.Context, ref name.Reference, login login, wire http.RoundTripper) (*session, error) {
+func signIn(ctx context.Context, ref name.Reference, login login, guarded http.RoundTripper) (*session, error) {
 	// Given this transport the library adds no retries, which would not obey Retry-After.
-	signed, err := transport.NewWithContext(ctx, ref.Context().Registry, login, wire, []string{ref.Scope(transport.PullScope)})
+	scopes := []string{ref.Scope(transport.PullScope)}
+	signed, err := transport.NewWithContext(ctx, ref.Context().Registry, login, guarded, scopes)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +92,8 @@ func (s *session) resolve(ctx context.Context) (string, error) {
 	if err == nil {
 		return pinned(s.ref, head.Digest.String()), nil
 	}
-	if _, unanswered := errors.AsType[net.Error](err); unanswered || denied(err) || statusOf(err) == http.StatusNotFound {
+	_, unanswered := errors.AsType[net.Error](err)
+	if unanswered || denied(err) || statusOf(err) == http.StatusNotFound {
 		return "", err
 	}
 	// Some registries refuse a HEAD, or leave the digest out of the answer.
@@ -99,7 +104,7 @@ func (s *session) resolve(ctx context.Context) (string, error) {
 	return pinned(s.ref, found.Digest.String()), nil
 }
 
-func (s *session) pull(ctx context.Context, wanted part) (*Content, error) {
+func (s *session) pull(ctx context.Context, wanted imagePart) (*Content, error) {
 	top, err := s.puller.Get(ctx, s.ref)
 	if err != nil {
 		return nil, err
@@ -113,7 +118,8 @@ func (s *session) pull(ctx context.Context, wanted part) (*Content, error) {
 	}
 	left := wanted.download
 	for _, layer := range manifest.Layers {
-		if left -= max(layer.Size, 0); left < 0 {
+		left -= max(layer.Size, 0)
+		if left < 0 {
 			return nil, tooLarge("its download passes", size(wanted.download))
 		}
 	}
@@ -156,13 +162,14 @@ func (s *session) manifestOf(ctx context.Context, found *remote.Descriptor, dept
 func choose(listed []v1.Descriptor) (v1.Descriptor, bool) {
 	// Attestations are listed with the platform unknown/unknown.
 	usable := slices.DeleteFunc(listed, func(d v1.Descriptor) bool {
-		return !d.MediaType.IsImage() && !d.MediaType.IsIndex() || d.Platform != nil && d.Platform.OS != "linux" && d.Platform.OS != ""
+		otherOS := d.Platform != nil && d.Platform.OS != "linux" && d.Platform.OS != ""
+		return otherOS || !d.MediaType.IsImage() && !d.MediaType.IsIndex()
 	})
 	if len(usable) == 0 {
 		return v1.Descriptor{}, false
 	}
-	amd64 := slices.IndexFunc(usable, func(d v1.Descriptor) bool { return d.Platform != nil && d.Platform.Architecture == "amd64" })
-	return usable[max(amd64, 0)], true
+	isAMD64 := func(d v1.Descriptor) bool { return d.Platform != nil && d.Platform.Architecture == "amd64" }
+	return usable[max(slices.IndexFunc(usable, isAMD64), 0)], true
 }
 
 func (s *session) config(ctx context.Context, listed v1.Descriptor) (*v1.ConfigFile, error) {
@@ -195,27 +202,28 @@ func (s *session) blob(ctx context.Context, listed v1.Descriptor) (io.ReadCloser
 	if err != nil {
 		return nil, err
 	}
-	left := listed.Size
+	excess := invalid("a blob is larger than its manifest says. Build and push it again")
 	return struct {
 		io.Reader
 		io.Closer
-	}{&metered{Reader: body, left: &left, excess: invalid("a blob is larger than its manifest says. Build and push it again")}, body}, nil
+	}{&limitedReader{Reader: body, left: new(listed.Size), excess: excess}, body}, nil
 }
 
-// metered fails once more than an allowance has been read, and repeats a failure to whoever reads on.
-type metered struct {
+// limitedReader fails with excess once more than left bytes have been read. Later reads repeat any failure.
+type limitedReader struct {
 	io.Reader
 	left   *int64
 	excess error
 	failed error
 }
 
-func (m *metered) Read(p []byte) (int, error) {
+func (m *limitedReader) Read(p []byte) (int, error) {
 	if m.failed != nil {
 		return 0, m.failed
 	}
 	n, err := m.Reader.Read(p)
-	if *m.left -= int64(n); *m.left < 0 {
+	*m.left -= int64(n)
+	if *m.left < 0 {
 		n, err = 0, m.excess
 	}
 	if err != io.EOF {

@@ -24,15 +24,15 @@ const (
 
 var errPlainHTTP = errors.New("it asks for plain HTTP, which is not allowed")
 
-// busy is an answer that says to try later. It is made an error here, since the library drops the headers.
-type busy struct {
+// busyError is an answer that says to try later. It is made an error here, since the library drops the headers.
+type busyError struct {
 	status     int
 	retryAfter time.Duration
 }
 
-func (b *busy) Error() string { return http.StatusText(b.status) }
+func (b *busyError) Error() string { return http.StatusText(b.status) }
 
-// guard is under all of the library's requests, those for tokens and after redirects too.
+// guard is the transport of all the library's requests, including token requests and redirects.
 type guard struct {
 	*http.Transport
 	plainHTTP bool
@@ -63,9 +63,10 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	body.ReadCloser, response.Body = response.Body, body
 	switch status := response.StatusCode; {
-	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout,
+		status >= http.StatusInternalServerError:
 		body.Close() //nolint:errcheck // Nothing was read.
-		return nil, &busy{status, step.RetryAfter(response.Header)}
+		return nil, &busyError{status, step.RetryAfter(response.Header)}
 	case status != http.StatusOK, path.Base(path.Dir(request.URL.Path)) == "manifests":
 		response.Body = http.MaxBytesReader(nil, body, maxDocument)
 	}

@@ -22,22 +22,22 @@ type node struct {
 	children map[string]*node
 	file     *file
 	link     string
-	// layer is the last that added it or anything in it.
+	// layer is the last layer that added the node or anything below it.
 	layer int
 }
 
-// place is where in the image a file's bytes are.
-type place struct{ layer, entry int }
+// position is where in the image a file's bytes are.
+type position struct{ layer, entry int }
 
 type file struct {
-	place
+	position
 	size int64
 	// offset is where the spool has the bytes, once stored is set.
 	offset int64
 	stored bool
 }
 
-// tree is an image's file system without the files' bytes. No name from an image is ever given to the operating system.
+// tree is an image's file system without the files' bytes. No name from an image ever reaches the operating system.
 type tree struct {
 	root           *node
 	limit          int
@@ -47,7 +47,7 @@ type tree struct {
 func newFolder() *node { return &node{children: map[string]*node{}} }
 
 // add applies one entry of a layer, and returns the file if it brings bytes.
-func (t *tree) add(header *tar.Header, at place) (*file, error) {
+func (t *tree) add(header *tar.Header, at position) (*file, error) {
 	if err := t.count(len(header.Name) + len(header.Linkname)); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,8 @@ func (t *tree) add(header *tar.Header, at place) (*file, error) {
 	case len(header.Name) > maxPath || len(header.Linkname) > maxPath:
 		return nil, invalid("the name or link of %s is longer than %d bytes. Shorten it", quoted(name), maxPath)
 	case name == ".." || strings.HasPrefix(name, "../"):
-		return nil, invalid("the entry %s lies outside the image. Build it again without that entry", quoted(header.Name))
+		return nil, invalid("the entry %s lies outside the image. Build it again without that entry",
+			quoted(header.Name))
 	case name == "." || header.Typeflag == tar.TypeXGlobalHeader:
 		return nil, nil
 	}
@@ -75,15 +76,16 @@ func (t *tree) add(header *tar.Header, at place) (*file, error) {
 		parent.hide(strings.TrimPrefix(base, whiteout), at.layer)
 		return nil, nil
 	}
-	var brought *file
+	var regular *file
 	switch header.Typeflag {
 	case tar.TypeDir:
-		if added.children = parent.children[base].folder(); added.children == nil {
+		added.children = parent.children[base].folder()
+		if added.children == nil {
 			added.children = map[string]*node{}
 		}
 	case tar.TypeReg, tar.TypeGNUSparse:
-		brought = &file{place: at, size: header.Size}
-		added.file = brought
+		regular = &file{position: at, size: header.Size}
+		added.file = regular
 	case tar.TypeSymlink:
 		added.link = strings.Clone(header.Linkname)
 	case tar.TypeLink:
@@ -94,7 +96,7 @@ func (t *tree) add(header *tar.Header, at place) (*file, error) {
 		added.file, added.link = target.file, target.link
 	}
 	parent.children[base] = added
-	return brought, nil
+	return regular, nil
 }
 
 func (t *tree) count(nameLength int) error {
@@ -117,7 +119,7 @@ func (n *node) folder() map[string]*node {
 	return n.children
 }
 
-// hide removes what lower layers put at a name. A whiteout does not act on its own layer, wherever in it it stands.
+// hide removes what lower layers put at a name. A whiteout does not act on its own layer, whatever its position there.
 func (n *node) hide(name string, layer int) {
 	child := n.children[name]
 	if child == nil || child.layer < layer {
@@ -134,7 +136,8 @@ func (t *tree) makeFolder(name string, layer int) (*node, error) {
 	var full error
 	found := t.walk(name, func(parent *node, name string) {
 		if parent.children[name] == nil && full == nil {
-			if full = t.count(len(name)); full == nil {
+			full = t.count(len(name))
+			if full == nil {
 				parent.children[strings.Clone(name)] = newFolder()
 			}
 		}
@@ -143,7 +146,8 @@ func (t *tree) makeFolder(name string, layer int) (*node, error) {
 		}
 	})
 	if full == nil && found.folder() == nil {
-		return nil, invalid("%s has files in it, but is no folder or lies more than %d deep. Build the image again", quoted(name), maxDepth)
+		return nil, invalid("%s has files in it, but is no folder or lies more than %d deep. Build the image again",
+			quoted(name), maxDepth)
 	}
 	return found, full
 }
@@ -151,7 +155,7 @@ func (t *tree) makeFolder(name string, layer int) (*node, error) {
 // find returns what a name leads to, or nil.
 func (t *tree) find(name string) *node { return t.walk(name, func(*node, string) {}) }
 
-// walk follows links as a container would, for which nothing lies above the image's root. It calls before ahead of each step down.
+// walk follows links as a container would: nothing lies above the root. It calls before ahead of each step down.
 func (t *tree) walk(name string, before func(parent *node, name string)) *node {
 	trail, hops := []*node{t.root}, 0
 	for name != "" {
@@ -174,7 +178,8 @@ func (t *tree) walk(name string, before func(parent *node, name string)) *node {
 		case child.link == "":
 			trail = append(trail, child)
 		default:
-			if hops, name = hops+1, child.link+"/"+name; hops > maxHops || len(name) > 2*maxPath {
+			hops, name = hops+1, child.link+"/"+name
+			if hops > maxHops || len(name) > 2*maxPath {
 				return nil
 			}
 			if path.IsAbs(child.link) {

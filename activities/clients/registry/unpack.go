@@ -41,7 +41,7 @@ type unpacker struct {
 	takenFiles int
 	takenBytes int64
 	// missing are the files outside the part to which links lead.
-	missing map[place]*file
+	missing map[position]*file
 }
 
 func (u *unpacker) unpack(image string) (_ *Content, err error) {
@@ -53,11 +53,12 @@ func (u *unpacker) unpack(image string) (_ *Content, err error) {
 			u.spool.Close()
 		}
 	}()
-	// Without a name, it is gone when the process is.
+	// An unlinked file is freed when the process ends, even in a crash.
 	if err := os.Remove(u.spool.Name()); err != nil {
 		return nil, err
 	}
-	u.folder, u.tree, u.missing = path.Join("/", u.folder), tree{root: newFolder(), limit: u.entries}, map[place]*file{}
+	u.folder, u.missing = path.Join("/", u.folder), map[position]*file{}
+	u.tree = tree{root: newFolder(), limit: u.entries}
 	if err := u.readLayers(func(int) bool { return true }, u.addEntry); err != nil {
 		return nil, err
 	}
@@ -71,25 +72,26 @@ func (u *unpacker) unpack(image string) (_ *Content, err error) {
 	return &Content{FS: spooledFS{root, u.spool}, Image: image, spool: u.spool}, nil
 }
 
-func (u *unpacker) addEntry(header *tar.Header, at place, content io.Reader) error {
-	brought, err := u.tree.add(header, at)
-	if brought == nil {
+func (u *unpacker) addEntry(header *tar.Header, at position, content io.Reader) error {
+	regular, err := u.tree.add(header, at)
+	if regular == nil {
 		return err
 	}
 	inside, ok := strings.CutPrefix(path.Join("/", header.Name), strings.TrimSuffix(u.folder, "/")+"/")
 	if top, _, _ := strings.Cut(inside, "/"); ok && (u.only == nil || slices.Contains(u.only, top)) {
-		return u.store(brought, content)
+		return u.store(regular, content)
 	}
 	return nil
 }
 
-// fetchMissing downloads a layer again, which spares every other pull the disk space for a whole image.
+// fetchMissing downloads again the layers that have link targets. So no pull needs the disk space for a whole image.
 func (u *unpacker) fetchMissing() error {
 	layers := map[int]bool{}
 	for at := range u.missing {
 		layers[at.layer] = true
 	}
-	return u.readLayers(func(layer int) bool { return layers[layer] }, func(_ *tar.Header, at place, content io.Reader) error {
+	hasMissing := func(layer int) bool { return layers[layer] }
+	return u.readLayers(hasMissing, func(_ *tar.Header, at position, content io.Reader) error {
 		if wanted := u.missing[at]; wanted != nil {
 			return u.store(wanted, content)
 		}
@@ -114,7 +116,8 @@ func (u *unpacker) tooMuchContent() error {
 func (u *unpacker) takePart() (*node, error) {
 	source := u.tree.find(u.folder)
 	if source.folder() == nil {
-		return nil, invalid("it has no folder %s, which its label names. Correct the label %s", quoted(u.folder), labelConfigs)
+		return nil, invalid("it has no folder %s, which its label names. Correct the label %s",
+			quoted(u.folder), labelConfigs)
 	}
 	if u.only == nil {
 		return u.take(u.folder, 0)
@@ -135,17 +138,20 @@ func (u *unpacker) takePart() (*node, error) {
 // take returns a copy of what is at name, with its links resolved.
 func (u *unpacker) take(name string, depth int) (*node, error) {
 	source := u.tree.find(name)
-	switch u.takenFiles++; {
+	u.takenFiles++
+	switch {
 	case u.takenFiles > u.files:
 		return nil, tooLarge("the number of its manifests passes", u.files)
 	case source == nil || depth > maxDepth:
-		return nil, invalid("the link %s leads to nothing in the image, or in a circle. Replace it with a file", quoted(name))
+		return nil, invalid("the link %s leads to nothing in the image, or in a circle. Replace it with a file",
+			quoted(name))
 	case source.file != nil:
 		if source.file.size > u.content-u.takenBytes {
 			return nil, u.tooMuchContent()
 		}
-		if u.takenBytes += source.file.size; !source.file.stored {
-			u.missing[source.file.place] = source.file
+		u.takenBytes += source.file.size
+		if !source.file.stored {
+			u.missing[source.file.position] = source.file
 		}
 		return source, nil
 	case source.children == nil:
@@ -161,7 +167,7 @@ func (u *unpacker) take(name string, depth int) (*node, error) {
 	return taken, nil
 }
 
-type visitor func(header *tar.Header, at place, content io.Reader) error
+type visitor func(header *tar.Header, at position, content io.Reader) error
 
 func (u *unpacker) readLayers(wanted func(layer int) bool, visit visitor) error {
 	u.unpackedLeft = u.unpacked
@@ -183,15 +189,16 @@ func (u *unpacker) readLayer(layer int, visit visitor) error {
 	}
 	defer blob.Close()
 	err = u.readArchive(bufio.NewReaderSize(blob, 64<<10), layer, visit)
-	_, isFlaw := errors.AsType[*flaw](err)
-	if _, onDisk := errors.AsType[*os.PathError](err); isFlaw || onDisk {
+	_, badImage := errors.AsType[*imageError](err)
+	if _, onDisk := errors.AsType[*os.PathError](err); badImage || onDisk {
 		return err
 	}
 	// The digest at the end tells an archive that was pushed broken from one that broke on its way.
 	if _, broke := io.Copy(io.Discard, blob); broke != nil || err == nil {
 		return broke
 	}
-	return invalid("its layer %d is not a tar archive, plain or packed with gzip or zstd. Build and push it again", layer+1)
+	return invalid("its layer %d is not a tar archive, plain or packed with gzip or zstd. Build and push it again",
+		layer+1)
 }
 
 func (u *unpacker) readArchive(packed *bufio.Reader, layer int, visit visitor) error {
@@ -201,7 +208,7 @@ func (u *unpacker) readArchive(packed *bufio.Reader, layer int, visit visitor) e
 	}
 	defer plain.Close()
 	excess := tooLarge("unpacked, it passes", size(u.unpacked))
-	archive := tar.NewReader(&metered{Reader: plain, left: &u.unpackedLeft, excess: excess})
+	archive := tar.NewReader(&limitedReader{Reader: plain, left: &u.unpackedLeft, excess: excess})
 	for entry := 0; ; entry++ {
 		header, err := archive.Next()
 		switch {
@@ -212,7 +219,7 @@ func (u *unpacker) readArchive(packed *bufio.Reader, layer int, visit visitor) e
 		case header.Size > u.unpackedLeft:
 			return excess
 		}
-		if err := visit(header, place{layer, entry}, archive); err != nil {
+		if err := visit(header, position{layer, entry}, archive); err != nil {
 			return err
 		}
 	}
@@ -225,7 +232,8 @@ func decompress(packed *bufio.Reader) (io.ReadCloser, error) {
 	case bytes.HasPrefix(start, gzipMagic):
 		return gzip.NewReader(packed)
 	case bytes.HasPrefix(start, zstdMagic):
-		decoder, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
+		decoder, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1),
+			zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
 		if err != nil {
 			return nil, err
 		}

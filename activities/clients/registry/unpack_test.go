@@ -152,7 +152,7 @@ func TestAnArchiveReachesNothingOutside(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	server, _ := start(t, local.Options{})
-	small := part{limits{download: 1 << 20, unpacked: 4 << 20, entries: 20, content: 2 << 20, files: 10}, catalogPart.locate}
+	small := imagePart{limits{download: 1 << 20, unpacked: 4 << 20, entries: 20, content: 2 << 20, files: 10}, catalogPart.locate}
 	mebibyte := strings.Repeat("x", 1<<20)
 	many := func(format string, n int) (entries []string) {
 		for i := range n {
@@ -215,7 +215,7 @@ func TestAnyArchiveIsRefusedOrReadable(t *testing.T) {
 		}}
 		content, err := u.unpack("")
 		if err != nil {
-			require.ErrorAs(t, err, new(*flaw))
+			require.ErrorAs(t, err, new(*imageError))
 			return
 		}
 		require.NoError(t, fs.WalkDir(content, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -13,21 +13,21 @@ import (
 
 // Claim says, in an object's record, that a secret in Vault is Pawl's. It outlasts a teardown that keeps the secret.
 type Claim struct {
-	// Vault is where the claim holds. Under another address it takes what was stored to prove that Vault is the same.
+	// Vault is the address at which the claim was made. At another address, the stored secret must prove the claim.
 	Vault  string `json:"vault,omitempty"`
 	Mount  string `json:"mount,omitempty"`
 	Folder string `json:"folder,omitempty"`
 	Secret string `json:"secret,omitempty"`
-	// Owner is the object that last confirmed the claim. A namesake checks that the secret has not changed hands.
+	// Owner is the object that last confirmed the claim. A recreated object checks the claim again.
 	Owner types.UID `json:"owner,omitempty"`
-	// CreatedAt tells the secret from another at its path, and recognises it under another address of Vault.
+	// CreatedAt tells the secret from a recreated one, and recognises it under another address of Vault.
 	CreatedAt string `json:"createdAt,omitempty"`
 	// Archived is what a teardown has hidden, by the name of the secret.
-	Archived map[string]Hidden `json:"archived,omitempty"`
+	Archived map[string]ArchivedVersions `json:"archived,omitempty"`
 	// OverArchive is on a claim from a release that wrote over the archive of an earlier object.
 	// That archive is not this object's to destroy.
 	OverArchive bool `json:"overArchive,omitempty"`
-	// LandsBy is when the last write that was announced can be taken to be over.
+	// LandsBy is when the last announced write can no longer take effect.
 	LandsBy time.Time `json:"landsBy,omitzero"`
 }
 
@@ -53,30 +53,34 @@ func (c Claim) Limit(policy v1alpha1.DeletionPolicy, adopt bool) v1alpha1.Deleti
 // OutsideID names a secret among the things that records hold. It leaves out Vault's address, which may change.
 func (f Folder) OutsideID(name string) string { return "vault:" + path.Join(f.Mount, f.Path, name) }
 
-// Names reports whether the claim is for this folder, at whichever address.
-func (f Folder) Names(claim Claim) bool { return claim.Mount == f.Mount && claim.Folder == f.Path }
+// MatchesPath reports whether the claim is for this folder, at whichever address.
+func (f Folder) MatchesPath(claim Claim) bool {
+	return claim.Mount == f.Mount && claim.Folder == f.Path
+}
 
-// Holds reports whether the claim is for this folder at this address.
-func (f Folder) Holds(claim Claim) bool { return f.Names(claim) && claim.Vault == f.Client.Identity() }
+// MatchesVault reports whether the claim is for this folder at this address.
+func (f Folder) MatchesVault(claim Claim) bool {
+	return f.MatchesPath(claim) && claim.Vault == f.Client.Identity()
+}
 
-// Confirmed reports whether the claim holds here, and this very object has made or checked it.
+// Confirmed reports whether the claim matches this Vault, and this very object has made or checked it.
 func (f Folder) Confirmed(claim Claim) bool {
-	return f.Holds(claim) && claim.Owner == f.Step.Target.UID
+	return f.MatchesVault(claim) && claim.Owner == f.Step.Target.UID
 }
 
 // ClaimOn returns the claim that follows the earlier one when Pawl takes or keeps the named secret.
 func (f Folder) ClaimOn(name string, earlier Claim) Claim {
 	return Claim{
 		Vault: f.Client.Identity(), Mount: f.Mount, Folder: f.Path, Secret: name,
-		Owner: f.Step.Target.UID, OverArchive: f.Names(earlier) && earlier.OverArchive,
+		Owner: f.Step.Target.UID, OverArchive: f.MatchesPath(earlier) && earlier.OverArchive,
 	}
 }
 
-// Stands reports whether the claim is good for the secret that is there now.
-func (f Folder) Stands(ctx context.Context, claim Claim, now History) (bool, error) {
+// ClaimValid reports whether the claim is good for the secret that is there now.
+func (f Folder) ClaimValid(ctx context.Context, claim Claim, now History) (bool, error) {
 	same, own := now.Is(claim.CreatedAt), claim.Owner == f.Step.Target.UID
 	switch {
-	case !f.Names(claim), !f.Holds(claim) && !same:
+	case !f.MatchesPath(claim), !f.MatchesVault(claim) && !same:
 		return false, nil
 	case same && own, !now.Exists():
 		return true, nil
@@ -87,9 +91,9 @@ func (f Folder) Stands(ctx context.Context, claim Claim, now History) (bool, err
 	return holder == "" && err == nil, err
 }
 
-// Approach comes before any write to a secret that is not Pawl's. It refuses one that another of Pawl's objects holds.
-// It also refuses a deleted one, which may be an archive, unless adopt lets it undelete the latest version.
-func (f Folder) Approach(ctx context.Context, found Secret, adopt bool) (step.Result, error) {
+// PrepareTakeover comes before any write to a secret that is not Pawl's. It refuses a secret of another object.
+// It also refuses a deleted secret, which may be an archive, unless adopt lets it undelete the latest version.
+func (f Folder) PrepareTakeover(ctx context.Context, found Secret, adopt bool) (step.Result, error) {
 	if !found.Exists() {
 		return step.Result{}, nil
 	}
@@ -112,7 +116,7 @@ func (f Folder) Approach(ctx context.Context, found Secret, adopt bool) (step.Re
 			"or destroy it with `vault kv metadata delete -mount=%s %s` and run `pawl replay %s`",
 			f.Describe(found.Name), f.Mount, path.Join(f.Path, found.Name), f.Step.Target.Arguments())
 	}
-	return f.Unarchive(ctx, history, Hidden{CreatedAt: history.CreatedAt, Versions: []int{history.Current}})
+	return f.Unarchive(ctx, history, ArchivedVersions{CreatedAt: history.CreatedAt, Versions: []int{history.Current}})
 }
 
 // Conflict returns the failure for a secret that someone else wrote.
@@ -122,6 +126,6 @@ func (f Folder) Conflict(name string) error {
 
 // Pinned returns the failure of a teardown that cannot show this Vault to be the claim's.
 func (f Folder) Pinned(name string, claim Claim) error {
-	return step.Permanent("VaultPinned", "%s was stored at %s, and %s does not hold its value: point VAULT_ADDR back at the first",
-		f.Describe(name), claim.Vault, f.Client.Identity())
+	return step.Permanent("VaultPinned", "%s was stored at %s, and %s does not hold its value: point VAULT_ADDR back "+
+		"at the first", f.Describe(name), claim.Vault, f.Client.Identity())
 }

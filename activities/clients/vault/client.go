@@ -1,4 +1,4 @@
-// Package vault keeps secrets in Vault's KV version 2 engine. Every error that it returns is sorted.
+// Package vault keeps secrets in Vault's KV version 2 engine. Every error that it returns is classified.
 package vault
 
 import (
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,8 +26,8 @@ type Client struct {
 	tokens tokenSource
 	// address is without a user or password, and so fit for a message.
 	address string
-	// silentSince is when a call timed out, in Unix seconds, or 0 if the last one was answered.
-	silentSince atomic.Int64
+	// timedOutAt is when a call timed out, in Unix seconds, or 0 if the last call was answered.
+	timedOutAt atomic.Int64
 	// checkedMount is the last mount that was seen to be KV version 2.
 	checkedMount atomic.Value
 }
@@ -53,16 +55,16 @@ func New(address string, auth settings.VaultAuth) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the VAULT_* settings: %w", err)
 	}
-	client.ClearToken() // Each request brings its own.
+	client.ClearToken() // Each request carries its own token.
 	parsed.User = nil
 	c := &Client{api: client, address: parsed.String()}
 	c.tokens = newTokenSource(c, auth)
 	return c, nil
 }
 
-// read returns the data of a GET. A secret that does not exist has none, and a deleted one has only metadata.
+// read returns the data of a GET. A missing secret has no data, and a deleted secret has only metadata.
 func (c *Client) read(ctx context.Context, path string, query url.Values) (map[string]any, error) {
-	if c.wouldHoldUp(ctx) {
+	if c.shouldFailFast(ctx) {
 		return nil, c.unreachable(context.DeadlineExceeded)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -77,21 +79,23 @@ func (c *Client) read(ctx context.Context, path string, query url.Values) (map[s
 	}
 	// Vault always sends one of the two. A gateway's own 404 must not pass for an empty folder.
 	if answer.decode(&body) != nil || (body.Data == nil && body.Errors == nil) {
-		return nil, step.Transient(reasonUnavailable, "what answers at %s is not Vault's API: check that Vault runs, and VAULT_ADDR", c.address)
+		return nil, step.Transient(reasonUnavailable,
+			"what answers at %s is not Vault's API: check that Vault runs, and VAULT_ADDR", c.address)
 	}
 	return body.Data, nil
 }
 
-// wouldHoldUp reports whether a caller that is in a hurry should not even try, because Vault has just been silent.
-// Such a caller is a local activity, which holds one of the worker's few workflow tasks while it waits.
-func (c *Client) wouldHoldUp(ctx context.Context) bool {
+// shouldFailFast reports whether a caller with a short deadline should not even try, because Vault just timed out.
+// Such a caller is a local activity, which holds one of the worker's few workflow task slots while it waits.
+func (c *Client) shouldFailFast(ctx context.Context) bool {
 	deadline, bounded := ctx.Deadline()
-	return bounded && time.Until(deadline) < callTimeout && time.Since(time.Unix(c.silentSince.Load(), 0)) < time.Minute
+	return bounded && time.Until(deadline) < callTimeout &&
+		time.Since(time.Unix(c.timedOutAt.Load(), 0)) < time.Minute
 }
 
-// WentSilent reports whether err is that of a call which timed out. A step with many more to make had better stop.
-func (c *Client) WentSilent(err error) bool {
-	return step.HasReason(err, reasonUnavailable) && c.silentSince.Load() != 0
+// TimedOut reports whether err comes from a call that timed out. A step with many more calls to make should stop.
+func (c *Client) TimedOut(err error) bool {
+	return step.HasReason(err, reasonUnavailable) && c.timedOutAt.Load() != 0
 }
 
 // Identity tells this Vault from another, as far as its settings can.
@@ -132,8 +136,98 @@ func (c *Client) checkMount(ctx context.Context, mount string) error {
 		return err
 	}
 	if options, _ := engine["options"].(map[string]any); engine != nil && options["version"] != "2" {
-		return step.Transient(reasonMount, "%s/ in Vault is not a KV version 2 engine: run `vault kv enable-versioning %s`, or set --vault-mount", mount, mount)
+		return step.Transient(reasonMount, "%s/ in Vault is not a KV version 2 engine: run `vault kv "+
+			"enable-versioning %s`, or set --vault-mount", mount, mount)
 	}
 	c.checkedMount.Store(mount)
 	return nil
+}
+
+// CheckSignIn signs in as a step would. It returns when VAULT_TOKEN expires, if it cannot be renewed.
+func (c *Client) CheckSignIn(ctx context.Context) (ends time.Time, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	token, err := c.tokens.token(ctx)
+	given, isGiven := c.tokens.(*givenToken)
+	if err != nil || !isGiven {
+		return ends, err
+	}
+	held, err := c.lookUp(ctx, token)
+	if err == nil && held.ttl > 0 && !held.renewable && given.file == "" {
+		ends = held.asked.Add(held.ttl)
+	}
+	return ends, err
+}
+
+// SignOut revokes the token of a login, and never one that Pawl was given.
+func (c *Client) SignOut(ctx context.Context) {
+	if s, ok := c.tokens.(*session); ok && s.held.Load() != nil {
+		ctx, cancel := step.Uninterruptible(ctx, callTimeout)
+		defer cancel()
+		// If this fails, the token expires by itself.
+		c.send(ctx, request{method: http.MethodPut, path: "auth/token/revoke-self", token: s.held.Swap(nil).token})
+	}
+}
+
+// CheckMount returns nil only if the mount is known to be a KV version 2 engine.
+func (c *Client) CheckMount(ctx context.Context, mount string) error {
+	engine, err := c.read(ctx, "sys/internal/ui/mounts/"+mount, nil)
+	// Vault answers the same for a mount that does not exist as for one in which the token may do nothing.
+	if step.HasReason(err, reasonDenied) || err == nil && engine == nil {
+		return step.Transient(reasonMount, "Vault at %s has no engine at %s/, or the token has no right in it: mount "+
+			"one with `vault secrets enable -path=%[2]s kv-v2`, give the token the policy in "+
+			"deploy/vault-policy.hcl, or set --vault-mount", c.Identity(), mount)
+	}
+	if err != nil {
+		return err
+	}
+	return c.checkMount(ctx, mount)
+}
+
+// neededRights are those of deploy/vault-policy.hcl, by the part of the engine's API.
+var neededRights = []struct {
+	api    string
+	rights []string
+}{
+	{"data", []string{"create", "read", "update"}}, {"metadata", []string{"read", "list", "delete"}},
+	{"delete", []string{"update"}}, {"undelete", []string{"update"}},
+}
+
+// LackingRights returns what the token may not do below the folders, as in "delete kv/metadata/t-acme/*".
+// Known is false if the token may not read its own capabilities.
+func (c *Client) LackingRights(
+	ctx context.Context, mount string, folders []string,
+) (lacking []string, known bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	const sample = "/c-example/steward"
+	var paths []string
+	for _, folder := range folders {
+		for _, needed := range neededRights {
+			paths = append(paths, path.Join(mount, needed.api, folder)+sample)
+		}
+	}
+	query := map[string]any{"paths": paths}
+	answer, err := c.call(ctx, request{method: http.MethodPut, path: "sys/capabilities-self", body: query})
+	if step.HasReason(err, reasonDenied) {
+		return nil, false, nil
+	}
+	var body struct {
+		Data map[string][]string `json:"data"`
+	}
+	if err == nil {
+		err = answer.decode(&body)
+	}
+	for _, folder := range folders {
+		for _, needed := range neededRights {
+			below := path.Join(mount, needed.api, folder)
+			held := body.Data[below+sample]
+			for _, right := range needed.rights {
+				if !slices.Contains(held, right) && !slices.Contains(held, "root") {
+					lacking = append(lacking, right+" "+below+"/*")
+				}
+			}
+		}
+	}
+	return lacking, err == nil, err
 }

@@ -2,7 +2,10 @@ package vault
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
+	"path"
+	"reflect"
 	"slices"
 
 	"pawl.dev/pawl/internal/core/plan"
@@ -29,7 +32,7 @@ type Value struct {
 }
 
 // Store makes the secret hold the value. It adds a version only if the value differs, and keeps other keys.
-// First it brings back what the teardown of a namesake has hidden in the folder.
+// First it restores what the teardown of a predecessor (a deleted object of the same name) has archived.
 func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	var claim Claim
 	if err := f.Ledger.Load(ctx, &claim); err != nil {
@@ -39,10 +42,10 @@ func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	ours, total, err := f.takeBack(ctx, claim, value.Secret)
+	ours, total, err := f.restore(ctx, claim, value.Secret)
 	if err == nil && !ours {
 		var undeleted step.Result
-		undeleted, err = f.Approach(ctx, secret, value.Adopt)
+		undeleted, err = f.PrepareTakeover(ctx, secret, value.Adopt)
 		total.Add(undeleted)
 	}
 	if err == nil && len(total.Changes) > 0 {
@@ -58,9 +61,9 @@ func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	return total, err
 }
 
-// takeBack undeletes what the claim lists as archived, and reports whether the claim is good for the named secret.
-func (f Folder) takeBack(ctx context.Context, claim Claim, name string) (ours bool, total step.Result, err error) {
-	if !f.Names(claim) {
+// restore undeletes what the claim lists as archived, and reports whether the claim is good for the named secret.
+func (f Folder) restore(ctx context.Context, claim Claim, name string) (ours bool, total step.Result, err error) {
+	if !f.MatchesPath(claim) {
 		return false, total, nil
 	}
 	if ours, err = f.owns(ctx, claim, name); err != nil {
@@ -79,19 +82,19 @@ func (f Folder) takeBack(ctx context.Context, claim Claim, name string) (ours bo
 	return ours, total, nil
 }
 
-// owns asks nobody unless the claim comes from a namesake, or from a teardown.
+// owns reports whether the claim is valid. It calls Vault only if a predecessor or a teardown left the claim.
 func (f Folder) owns(ctx context.Context, claim Claim, name string) (bool, error) {
 	if claim.CreatedAt == "" && (claim.Owner == "" || claim.Owner == f.Step.Target.UID) {
-		return f.Holds(claim), nil
+		return f.MatchesVault(claim), nil
 	}
 	history, err := f.History(ctx, name)
 	if err != nil {
 		return false, err
 	}
-	return f.Stands(ctx, claim, history)
+	return f.ClaimValid(ctx, claim, history)
 }
 
-func (f Folder) unarchiveUnheld(ctx context.Context, name string, listed Hidden) (step.Result, error) {
+func (f Folder) unarchiveUnheld(ctx context.Context, name string, listed ArchivedVersions) (step.Result, error) {
 	holder, err := f.Ledger.Holder(ctx, f.OutsideID(name))
 	if holder != "" || err != nil {
 		return step.Result{}, err
@@ -132,3 +135,78 @@ func (f Folder) put(ctx context.Context, claim Claim, ours bool, secret Secret, 
 	}
 	return result, nil
 }
+
+const neverWritten = "0"
+
+// Secret is the latest version of a secret in a folder.
+type Secret struct {
+	Name string
+	// Data is nil if that version was deleted, or there is none.
+	Data    map[string]any
+	Version json.Number
+
+	// WrittenAt is when Vault stored that version.
+	WrittenAt string
+}
+
+// IsAt reports whether that version is the latest.
+func (s Secret) IsAt(version Version) bool { return s.WrittenAt == version.CreatedAt }
+
+// Exists reports whether the secret has any version, if only a deleted one.
+func (s Secret) Exists() bool { return s.Version != neverWritten }
+
+// Read returns the named secret, which need not exist.
+func (f Folder) Read(ctx context.Context, name string) (Secret, error) {
+	if err := f.Client.checkMount(ctx, f.Mount); err != nil {
+		return Secret{}, err
+	}
+	answer, err := f.Client.read(ctx, f.endpoint("data", name), nil)
+	data, _ := answer["data"].(map[string]any)
+	metadata, _ := answer["metadata"].(map[string]any)
+	version, written := metadata["version"].(json.Number)
+	if !written {
+		version = neverWritten
+	}
+	writtenAt, _ := metadata["created_time"].(string)
+	return Secret{Name: name, Data: data, Version: version, WrittenAt: writtenAt}, err
+}
+
+// Write adds a version that holds data, unless there is a newer one than was read.
+func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) error {
+	var values []string
+	for _, value := range data {
+		if text, ok := value.(string); ok {
+			values = append(values, text)
+		}
+	}
+	body := map[string]any{"data": data, "options": map[string]any{"cas": read.Version}}
+	err := f.Client.write(ctx, f.endpoint("data", read.Name), body, values...)
+	if !step.WasRaced(err) {
+		return err
+	}
+	// The winner may be another attempt at this step, whose claim must stand.
+	now, readErr := f.Read(context.WithoutCancel(ctx), read.Name)
+	if readErr == nil && now.Data != nil && now.holdsChange(read.Data, data) {
+		return nil
+	}
+	return err
+}
+
+// holdsChange reports whether s has every change from before to after. Other keys may differ.
+func (s Secret) holdsChange(before, after map[string]any) bool {
+	for _, keys := range []map[string]any{before, after} {
+		for key := range keys {
+			if !reflect.DeepEqual(before[key], after[key]) && !reflect.DeepEqual(s.Data[key], after[key]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Describe names a secret in a sentence.
+func (f Folder) Describe(name string) string {
+	return "Vault secret " + path.Join(f.Mount, f.Path, name)
+}
+
+func (f Folder) endpoint(kind, name string) string { return path.Join(f.Mount, kind, f.Path, name) }

@@ -6,13 +6,15 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // History is a secret's metadata, which holds no value.
 type History struct {
 	Name string `json:"-"`
-	// CreatedAt is when Vault first stored the secret, or "" if it has not. To the nanosecond, that tells the secret
-	// from a namesake, and gives nothing away.
+	// CreatedAt is when Vault first stored the secret, or "" if it has not. The time is exact to the nanosecond,
+	// so it tells the secret from a recreated one without revealing a value.
 	CreatedAt string               `json:"created_time"`
 	Current   int                  `json:"current_version"`
 	Oldest    int                  `json:"oldest_version"`
@@ -32,7 +34,7 @@ type Version struct {
 	CreatedAt string `json:"createdAt"`
 }
 
-// History returns that of the named secret, which need not exist.
+// History returns the metadata of the named secret, which need not exist.
 func (f Folder) History(ctx context.Context, name string) (History, error) {
 	history := History{Name: name}
 	metadata, err := f.Client.read(ctx, f.endpoint("metadata", name), nil)
@@ -57,7 +59,7 @@ func (h History) Latest() Version {
 	return Version{Number: h.Current, CreatedAt: h.Versions[h.Current].CreatedAt}
 }
 
-// Follows reports whether the secret has come from a version that was seen when it had that time of creation.
+// Follows reports whether the secret descends from the seen version. createdAt is the secret's at that time.
 func (h History) Follows(seen Version, createdAt string) bool {
 	pruned := h.Is(createdAt) && seen.Number < h.Oldest
 	return pruned || h.Versions[seen.Number].CreatedAt == seen.CreatedAt
@@ -80,3 +82,65 @@ func (v VersionState) readable() bool {
 }
 
 func (v VersionState) hidden() bool { return !v.Destroyed && !v.readable() }
+
+// ArchivedVersions lists the versions of a secret that a teardown has soft-deleted, and none that people deleted.
+type ArchivedVersions struct {
+	CreatedAt string `json:"createdAt"`
+	Versions  []int  `json:"versions"`
+}
+
+// NoteArchive adds to the claim what Archive will hide. Save the claim before Archive: afterwards nothing tells
+// these versions from those that people deleted.
+func (c *Claim) NoteArchive(secret History) {
+	versions := secret.numbers(VersionState.readable)
+	if len(versions) == 0 {
+		return
+	}
+	if earlier := c.Archived[secret.Name]; secret.Is(earlier.CreatedAt) {
+		versions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(versions, earlier.Versions))))
+	}
+	archived := map[string]ArchivedVersions{}
+	maps.Copy(archived, c.Archived)
+	archived[secret.Name] = ArchivedVersions{CreatedAt: secret.CreatedAt, Versions: versions}
+	c.Archived = archived
+}
+
+// Archive hides every version of a secret.
+func (f Folder) Archive(ctx context.Context, secret History) (step.Result, error) {
+	return f.changeVersions(ctx, "delete", secret.Name, secret.numbers(VersionState.readable), "archived")
+}
+
+// Unarchive brings back the listed versions, if the secret is still the one in which they were hidden.
+func (f Folder) Unarchive(ctx context.Context, secret History, listed ArchivedVersions) (step.Result, error) {
+	if !secret.Is(listed.CreatedAt) {
+		return step.Result{}, nil
+	}
+	versions := slices.DeleteFunc(secret.numbers(VersionState.hidden), func(number int) bool {
+		return !slices.Contains(listed.Versions, number)
+	})
+	return f.changeVersions(ctx, "undelete", secret.Name, versions, "unarchived")
+}
+
+func (f Folder) changeVersions(
+	ctx context.Context, verb, name string, versions []int, detail string,
+) (step.Result, error) {
+	if len(versions) == 0 {
+		return step.Result{}, nil
+	}
+	if !f.Step.DryRun {
+		if err := f.Client.write(ctx, f.endpoint(verb, name), map[string]any{"versions": versions}); err != nil {
+			return step.Result{}, err
+		}
+	}
+	return step.Changed(step.Update, f.Describe(name), detail), nil
+}
+
+// Destroy removes a secret with all of its versions.
+func (f Folder) Destroy(ctx context.Context, name string) (step.Result, error) {
+	if !f.Step.DryRun {
+		if err := f.Client.delete(ctx, f.endpoint("metadata", name)); err != nil {
+			return step.Result{}, err
+		}
+	}
+	return step.Changed(step.Delete, f.Describe(name), ""), nil
+}

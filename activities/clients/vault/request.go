@@ -2,15 +2,21 @@ package vault
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
+	"github.com/hashicorp/vault/api"
+
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // request is one call of Vault's API.
@@ -19,9 +25,9 @@ type request struct {
 	query        url.Values
 	body         map[string]any
 	token        string
-	// secrets are what the body holds that an error must not repeat.
+	// secrets are the values in the body that an error must not repeat.
 	secrets []string
-	// loginChecks is set for a login, to what may be wrong if it is refused.
+	// loginChecks is set for a login. It says what to check if Vault refuses.
 	loginChecks string
 }
 
@@ -38,12 +44,13 @@ func (a answer) decode(into any) error {
 	return decoder.Decode(into)
 }
 
-// call sends a request with Pawl's token, and once more if that is refused and there is a better one.
+// call sends a request with Pawl's token, and repeats it once if Vault refuses and a newer token is available.
 func (c *Client) call(ctx context.Context, r request) (a answer, err error) {
 	if r.token, err = c.tokens.token(ctx); err != nil {
 		return a, notSent(err)
 	}
-	if a = c.send(ctx, r); a.status() == http.StatusForbidden {
+	a = c.send(ctx, r)
+	if a.status() == http.StatusForbidden {
 		next, err := c.tokens.replace(ctx, r.token, a.says(invalidToken))
 		if err != nil {
 			return a, notSent(err)
@@ -56,7 +63,7 @@ func (c *Client) call(ctx context.Context, r request) (a answer, err error) {
 	if r.method == http.MethodGet && a.isPlainNotFound() {
 		return a, nil
 	}
-	return a, c.sortError(a, r)
+	return a, c.classifyError(a, r)
 }
 
 // notSent marks the failure to get a token: whatever became of the login, the call itself changed nothing.
@@ -69,26 +76,112 @@ func notSent(err error) error {
 
 // send bypasses the library's higher calls. They share one token, take a missing mount for a missing secret,
 // and let a 404 pass for a write's success.
-func (c *Client) send(ctx context.Context, r request) (a answer) {
+func (c *Client) send(ctx context.Context, r request) answer {
 	outgoing := c.api.NewRequest(r.method, "/v1/"+r.path)
 	outgoing.ClientToken, outgoing.Params = r.token, r.query
 	if r.body != nil {
-		if outgoing.BodyBytes, a.err = json.Marshal(r.body); a.err != nil {
-			return a
+		var err error
+		if outgoing.BodyBytes, err = json.Marshal(r.body); err != nil {
+			return answer{err: err}
 		}
 	}
-	response, err := c.api.RawRequestWithContext(ctx, outgoing) //nolint:staticcheck // No other call takes a token of its own.
+	response, err := c.api.RawRequestWithContext(ctx, outgoing) //nolint:staticcheck // No other call takes a token.
 	if response == nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			c.silentSince.Store(time.Now().Unix())
+			c.timedOutAt.Store(time.Now().Unix())
 		}
 		return answer{err: err}
 	}
 	defer response.Body.Close()
-	c.silentSince.Store(0)
-	a = answer{header: response.Header, err: err}
-	if a.body, err = io.ReadAll(response.Body); a.err == nil {
-		a.err = err
+	c.timedOutAt.Store(0)
+	body, readErr := io.ReadAll(response.Body)
+	return answer{header: response.Header, body: body, err: cmp.Or(err, readErr)}
+}
+
+const (
+	reasonUnavailable = "VaultUnavailable"
+	reasonDenied      = "VaultDenied"
+	reasonMount       = "VaultMountUnusable"
+)
+
+// invalidToken is in Vault's message for an unknown token, and not in its message for a denial by policy.
+const invalidToken = "invalid token"
+
+var verbs = map[string]string{http.MethodGet: "read", http.MethodPut: "write", http.MethodDelete: "delete"}
+
+// NotConfigured returns the failure of a step that needs a Vault on a worker that has none.
+func NotConfigured() error {
+	return step.Permanent("VaultNotConfigured", "this worker has no Vault configured: set VAULT_ADDR")
+}
+
+// status returns the HTTP status of a refusal, and otherwise 0.
+func (a answer) status() int {
+	if refusal, ok := errors.AsType[*api.ResponseError](a.err); ok {
+		return refusal.StatusCode
 	}
-	return a
+	return 0
+}
+
+// message returns Vault's own text about an error, which may repeat a secret.
+func (a answer) message() string {
+	if refusal, ok := errors.AsType[*api.ResponseError](a.err); ok && !refusal.RawError && len(refusal.Errors) > 0 {
+		return strings.Join(refusal.Errors, "; ")
+	}
+	return http.StatusText(a.status())
+}
+
+func (a answer) says(part string) bool { return strings.Contains(a.message(), part) }
+
+func (a answer) isPlainNotFound() bool {
+	refusal, ok := errors.AsType[*api.ResponseError](a.err)
+	return ok && refusal.StatusCode == http.StatusNotFound && !refusal.RawError && len(refusal.Errors) == 0
+}
+
+// classifyError turns the error of a call into a failure. A missing right or mount counts as transient,
+// because nothing that the trigger watches changes when it is fixed.
+func (c *Client) classifyError(a answer, r request) error {
+	if a.err == nil || errors.Is(a.err, context.Canceled) {
+		return a.err
+	}
+	if a.status() == 0 {
+		return c.unreachable(a.err)
+	}
+	failure := c.classifyStatus(a, r)
+	failure.RetryAfter = step.RetryAfter(a.header)
+	failure.Refused = a.status() < http.StatusInternalServerError
+	return failure
+}
+
+func (c *Client) unreachable(err error) *step.Failure {
+	advice := "check that it runs, and VAULT_ADDR"
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		advice = "set VAULT_CACERT to its CA's certificate, and VAULT_TLS_SERVER_NAME if it has another name"
+	}
+	failure := step.Transient(reasonUnavailable, "Vault at %s is unreachable (%s): %s",
+		c.address, step.NetworkCause(err), advice)
+	failure.Refused = step.NeverSent(err)
+	return failure
+}
+
+func (c *Client) classifyStatus(a answer, r request) *step.Failure {
+	message := text.Line(text.Redact(a.message(), append([]string{r.token}, r.secrets...)...), 200)
+	switch code := a.status(); {
+	case r.loginChecks != "" && code <= http.StatusInternalServerError && code != http.StatusTooManyRequests:
+		return signInFailure("Vault at %s refuses the login at %s (%s): %s",
+			c.Identity(), r.path, message, r.loginChecks)
+	case code == http.StatusForbidden && r.token == "":
+		return step.Transient(reasonDenied, "Vault at %s needs a token: set VAULT_TOKEN, or --vault-auth", c.address)
+	case code == http.StatusForbidden && a.says(invalidToken):
+		return step.Transient(reasonDenied, "Vault at %s does not accept Pawl's token, which is wrong or has "+
+			"expired: %s", c.address, c.tokens.advice())
+	case code == http.StatusForbidden:
+		return step.Transient(reasonDenied, "Vault at %s does not let Pawl %s %s: allow that in the policy of its "+
+			"token", c.Identity(), verbs[r.method], r.path)
+	case code == http.StatusNotFound && a.says("no handler for route"):
+		return step.Transient(reasonMount, "Vault at %s has no engine for %s: mount one with "+
+			"`vault secrets enable -path=MOUNT kv-v2`, or set --vault-mount", c.Identity(), r.path)
+	case a.says("check-and-set"):
+		return step.Raced("cannot write %s in Vault: someone else changed it at the same time", r.path)
+	}
+	return step.Transient(reasonUnavailable, "Vault at %s answers %d (%s)", c.address, a.status(), message)
 }

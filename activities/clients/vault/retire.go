@@ -17,11 +17,11 @@ import (
 // Teardown says what a deleted object's teardown does in its folder.
 type Teardown struct {
 	Policy v1alpha1.DeletionPolicy
-	// Stored is what Store was given. With its Adopt, the whole folder is the object's, but for what others hold.
+	// Stored is what Store was given. If it has Adopt, the object owns every secret that no other object owns.
 	Stored Value
-	// Listed are the secrets that another entry of the object's record has seen to.
+	// Listed are the secrets that another entry of the object's record has already retired.
 	Listed []string
-	// FormerHolder returns the deleted object whose archive holds the outside thing, or "".
+	// FormerHolder returns the deleted object whose archive claims the outside id, or "".
 	FormerHolder func(ctx context.Context, outsideID string) (string, error)
 }
 
@@ -46,7 +46,7 @@ func (f Folder) Retire(ctx context.Context, t Teardown) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	going, left, err := f.divide(ctx, t, secrets, ours)
+	going, left, err := f.partition(ctx, t, secrets, ours)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -62,13 +62,13 @@ func (f Folder) Retire(ctx context.Context, t Teardown) (step.Result, error) {
 	}
 	total, err := retire(ctx, claim, next, going)
 	if err == nil && len(left) > 0 {
-		WarnOfLeft(&total, path.Join(f.Mount, f.Path), left)
+		WarnLeft(&total, path.Join(f.Mount, f.Path), left)
 	}
 	return total, err
 }
 
-// WarnOfLeft names the secrets of a folder that a teardown has left alone.
-func WarnOfLeft(result *step.Result, folder string, names []string) {
+// WarnLeft names the secrets of a folder that a teardown has left alone.
+func WarnLeft(result *step.Result, folder string, names []string) {
 	result.Warn("VaultSecretsLeft", "Left in Vault under %s, because a person or an Automation wrote them: %s",
 		folder, text.Some(names, 20))
 }
@@ -76,7 +76,7 @@ func WarnOfLeft(result *step.Result, folder string, names []string) {
 // ownsAtTeardown fails if nothing shows that a Vault at another address is the claim's.
 func (f Folder) ownsAtTeardown(ctx context.Context, claim Claim, stored Value) (bool, error) {
 	ours, err := f.owns(ctx, claim, stored.Secret)
-	if ours || err != nil || f.Holds(claim) {
+	if ours || err != nil || f.MatchesVault(claim) {
 		return ours, err
 	}
 	found, err := f.Read(ctx, stored.Secret)
@@ -86,8 +86,8 @@ func (f Folder) ownsAtTeardown(ctx context.Context, claim Claim, stored Value) (
 	return err == nil, err
 }
 
-// divide tells the secrets that go with the object from those that stay. The stored one goes last.
-func (f Folder) divide(
+// partition splits the secrets into those to retire and those to leave. The stored secret is retired last.
+func (f Folder) partition(
 	ctx context.Context, t Teardown, secrets []string, ours bool,
 ) (going, left []string, err error) {
 	var last []string
@@ -99,7 +99,7 @@ func (f Folder) divide(
 		case !t.Stored.Adopt:
 			left = append(left, name)
 		default:
-			// In this order, since a record becomes an archive.
+			// Records come before archives, so that a record which becomes an archive meanwhile is not missed.
 			holder, err := f.Ledger.Holder(ctx, f.OutsideID(name))
 			if holder == "" && err == nil {
 				holder, err = t.FormerHolder(ctx, f.OutsideID(name))
@@ -117,7 +117,7 @@ func (f Folder) divide(
 	return append(going, last...), left, nil
 }
 
-// archiveAll leaves the claim on the record, for a namesake.
+// archiveAll leaves the claim on the record, for a recreated object.
 func (f Folder) archiveAll(ctx context.Context, claim, next Claim, names []string) (step.Result, error) {
 	var secrets []History
 	for _, name := range names {
@@ -137,7 +137,7 @@ func (f Folder) archiveAll(ctx context.Context, claim, next Claim, names []strin
 	return each(ctx, secrets, f.Archive)
 }
 
-// destroyAll clears the claim, so that a namesake starts afresh.
+// destroyAll clears the claim, so that a recreated object starts afresh.
 func (f Folder) destroyAll(ctx context.Context, claim, next Claim, names []string) (step.Result, error) {
 	if err := f.saveChange(ctx, claim, next); err != nil {
 		return step.Result{}, err
@@ -161,7 +161,7 @@ func each[T any](
 ) (step.Result, error) {
 	var total step.Result
 	for _, secret := range secrets {
-		// No write can be interrupted, so an interruption counts between them.
+		// No write can be interrupted, so a cancellation takes effect between writes.
 		if ctx.Err() != nil {
 			return total, ctx.Err()
 		}
@@ -185,7 +185,7 @@ func (f Folder) walk(ctx context.Context, folder string) ([]string, error) {
 	for _, key := range keys {
 		name, _ := key.(string)
 		switch child := path.Join(folder, name); {
-		case path.Dir(child) != folder || child == "." || child == "..": // A name such as ".." must not lead out of the folder.
+		case path.Dir(child) != folder || child == "." || child == "..": // No name may lead out of the folder.
 		case strings.HasSuffix(name, "/"):
 			below, err := f.walk(ctx, child)
 			if err != nil {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -24,14 +25,14 @@ const (
 	// maxReply is the limit of a reply's body, after any decompression.
 	maxReply = 1 << 20
 
-	// A burst of new objects must not swamp an API, nor one that hangs take all of a worker's time.
+	// A burst of new objects must not swamp an API, and an API that hangs must not take all of a worker's time.
 	requestsPerURL = 8
 )
 
 // Client shares connections and tokens between steps. The zero value is ready for use.
 type Client struct {
-	// Turns has a line for each connection's URL.
-	Turns turns.Lines
+	// Limiter bounds the requests to each connection's URL.
+	Limiter turns.Lines
 
 	tokens *cache.Expiring
 	once   sync.Once
@@ -44,14 +45,14 @@ type Reply struct {
 	Body any
 }
 
-// Over reports whether the server is known to be done with the request. A gateway may give up on one that goes on.
-func (r Reply) Over() bool {
+// Finished reports whether the server is done with the request. A gateway may give up while the server works on.
+func (r Reply) Finished() bool {
 	return r.Code != 0 && r.Code != http.StatusBadGateway && r.Code != http.StatusGatewayTimeout
 }
 
-// Reserve waits for a turn at the connection's API, and returns the function that ends it.
+// Reserve waits for a slot at the connection's API, and returns the function that frees the slot.
 func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
-	done, err := w.Turns.Wait(ctx, c.URL, requestsPerURL)
+	done, err := w.Limiter.Wait(ctx, c.URL, requestsPerURL)
 	return done, turns.SortError(err, "APIBusy", "the API at "+c.URL)
 }
 
@@ -84,18 +85,19 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 	}
 	response, err := client.Do(request.WithContext(ctx))
 	if err != nil {
-		return Reply{}, unanswered(c, r, err)
+		return Reply{}, classifyNetworkError(c, r, err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	reply := Reply{Code: response.StatusCode}
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return reply, complaint(c, r, response, body)
+		return reply, classifyStatus(c, r, response, body)
 	case err != nil:
-		return reply, unanswered(c, r, err)
+		return reply, classifyNetworkError(c, r, err)
 	case len(body) > maxReply:
-		return reply, step.Permanent("TooLarge", "the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, maxReply>>20)
+		return reply, step.Permanent("TooLarge",
+			"the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, maxReply>>20)
 	}
 	if content := text.Trim(string(body)); content != "" && utiljson.Unmarshal([]byte(content), &reply.Body) != nil {
 		reply.Body = content
@@ -104,7 +106,8 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 }
 
 func (c Connection) tokenKey() string {
-	return strings.Join(append([]string{c.oauth.TokenURL, c.oauth.ClientID, c.oauth.ClientSecret}, c.oauth.Scopes...), "\n")
+	parts := []string{c.oauth.TokenURL, c.oauth.ClientID, c.oauth.ClientSecret}
+	return strings.Join(append(parts, c.oauth.Scopes...), "\n")
 }
 
 func (w *Client) token(ctx context.Context, client *http.Client, c Connection) (string, error) {
@@ -118,11 +121,13 @@ func (w *Client) token(ctx context.Context, client *http.Client, c Connection) (
 	if err != nil {
 		cause := "it gives no token"
 		if answer, answered := errors.AsType[*oauth2.RetrieveError](err); answered {
-			cause = fmt.Sprintf("it answers %d %s", answer.Response.StatusCode, text.Line(text.Redact(answer.ErrorCode, c.secrets...), 60))
+			code := text.Line(text.Redact(answer.ErrorCode, c.secrets...), 60)
+			cause = fmt.Sprintf("it answers %d %s", answer.Response.StatusCode, code)
 		} else if step.NeverSent(err) || ctx.Err() != nil {
 			cause = step.NetworkCause(err)
 		}
-		return "", step.Transient("SignInFailed", "cannot sign in at %s (%s): check tokenURL, clientID and clientSecret in %s", c.oauth.TokenURL, text.Trim(cause), c.Secret).AsRefused()
+		return "", step.Transient("SignInFailed", "cannot sign in at %s (%s): check tokenURL, clientID and "+
+			"clientSecret in %s", c.oauth.TokenURL, text.Trim(cause), c.Secret).AsRefused()
 	}
 	life := 5 * time.Minute
 	if !token.Expiry.IsZero() {
@@ -130,4 +135,49 @@ func (w *Client) token(ctx context.Context, client *http.Client, c Connection) (
 	}
 	w.tokens.Set(c.tokenKey(), token.AccessToken, life)
 	return token.AccessToken, nil
+}
+
+const maxMessage = 200
+
+func classifyNetworkError(c Connection, r Request, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	failure := step.Transient("APIUnavailable", "%s at %s got no answer: %s",
+		r, c.URL, text.Redact(step.NetworkCause(err), c.secrets...))
+	failure.Refused = step.NeverSent(err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		failure.Message = fmt.Sprintf("the certificate of %s is not trusted: if a private CA signed it, add that to "+
+			"%s as ca.crt", c.URL, c.Secret)
+	}
+	return failure
+}
+
+// classifyStatus turns an answer with a status of 300 or above into a failure.
+func classifyStatus(c Connection, r Request, response *http.Response, body []byte) error {
+	code := response.StatusCode
+	answered := fmt.Sprintf("%s at %s was answered with %d %s", r, c.URL, code, http.StatusText(code))
+	var failure *step.Failure
+	switch {
+	case code < http.StatusBadRequest:
+		failure = step.Permanent("APIRedirected", "%s, and Pawl follows no redirect: correct the path, or "+
+			"the url in %s", answered, c.Secret)
+		// After a POST, these two also say where the result is.
+		failure.Refused = code != http.StatusFound && code != http.StatusSeeOther
+		return failure
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		// Nothing would wake the run when the right is granted, so this is retried.
+		failure = step.Transient("APIDenied", "%s: check the credentials in %s, and their rights", answered, c.Secret)
+	case code == http.StatusConflict:
+		failure = step.Raced("%s", answered)
+	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= http.StatusInternalServerError:
+		failure = step.Transient("APIUnavailable", "%s", answered)
+	case r.Confidential || len(body) == 0:
+		failure = step.Permanent("APIRefused", "%s", answered)
+	default:
+		message := text.Line(text.Redact(string(body), c.secrets...), maxMessage)
+		failure = step.Permanent("APIRefused", "%s: %s", answered, message)
+	}
+	failure.Refused, failure.RetryAfter = code < http.StatusInternalServerError, step.RetryAfter(response.Header)
+	return failure
 }

@@ -1,4 +1,4 @@
-// Package web calls the HTTP APIs that administrators have made connections to. Every error that it returns is sorted.
+// Package web calls the HTTP APIs for which administrators have made connections. All its errors are classified.
 package web
 
 import (
@@ -28,23 +28,26 @@ type Connection struct {
 	secrets       []string
 }
 
-// signIns are the keys of each way to sign in.
-var signIns = [][]string{{"token"}, {"username", "password"}, {"header", "value"}, {"tokenURL", "clientID", "clientSecret"}}
+// authMethods lists the keys of each way to sign in.
+var authMethods = [][]string{
+	{"token"}, {"username", "password"}, {"header", "value"}, {"tokenURL", "clientID", "clientSecret"},
+}
 
-// ParseConnection reads the data of a Secret. Its errors repeat no value, since one may be under the wrong key.
+// ParseConnection reads the data of a Secret. Its errors repeat no value, since a token may be under the wrong key.
 func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error) {
 	secret := httpclient.Secret{Ref: ref, Data: data}
 	value := secret.Value
 	c := Connection{Secret: ref, URL: strings.TrimRight(value("url"), "/")}
 	if !isBaseURL(c.URL) {
-		return Connection{}, secret.Invalid("url", "must be a URL such as https://api.example.com/v2, with no user, query or fragment")
+		return Connection{}, secret.Invalid("url",
+			"must be a URL such as https://api.example.com/v2, with no user, query or fragment")
 	}
 	var err error
 	if c.authorities, err = secret.Authorities(); err != nil {
 		return Connection{}, err
 	}
 	var chosen string
-	for _, keys := range signIns {
+	for _, keys := range authMethods {
 		given := slices.IndexFunc(keys, func(key string) bool { return value(key) != "" })
 		missing := slices.IndexFunc(keys, func(key string) bool { return value(key) == "" })
 		switch {
@@ -69,17 +72,23 @@ func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error)
 		if !isBaseURL(value("tokenURL")) {
 			return Connection{}, secret.Invalid("tokenURL", "must be a URL, with no user, query or fragment")
 		}
-		c.oauth = &clientcredentials.Config{TokenURL: value("tokenURL"), ClientID: value("clientID"), ClientSecret: value("clientSecret"), Scopes: strings.Fields(value("scopes"))}
+		c.oauth = &clientcredentials.Config{
+			TokenURL: value("tokenURL"), ClientID: value("clientID"), ClientSecret: value("clientSecret"),
+			Scopes: strings.Fields(value("scopes")),
+		}
 	}
 	if !httpguts.ValidHeaderFieldName(cmp.Or(c.header, "None")) || !httpguts.ValidHeaderFieldValue(c.value) {
-		return Connection{}, secret.Invalid(chosen, "or its value cannot be sent as a header: store one line of text, as UTF-8")
+		return Connection{}, secret.Invalid(chosen,
+			"or its value cannot be sent as a header: store one line of text, as UTF-8")
 	}
 	// A server may repeat a header's value without its scheme.
-	c.secrets = []string{value("token"), basic, value("password"), value("value")[strings.LastIndex(value("value"), " ")+1:], value("clientSecret")}
+	withoutScheme := value("value")[strings.LastIndex(value("value"), " ")+1:]
+	c.secrets = []string{value("token"), basic, value("password"), withoutScheme, value("clientSecret")}
 	return c, nil
 }
 
 func isBaseURL(written string) bool {
 	parsed, err := url.Parse(written)
-	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != "" && parsed.User == nil && !strings.ContainsAny(written, "?#")
+	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != "" &&
+		parsed.User == nil && !strings.ContainsAny(written, "?#")
 }

@@ -13,7 +13,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// Request is one for a path below a connection's URL.
+// Request is a call to a path below a connection's URL.
 type Request struct {
 	Method string
 	// Path is escaped.
@@ -39,9 +39,11 @@ func (r Request) String() string { return r.Method + " " + r.Target() }
 // build refuses whatever could lead anywhere but below the connection's URL.
 func (r Request) build(c Connection) (*http.Request, error) {
 	decoded, err := url.PathUnescape(r.Path)
-	leaves := slices.ContainsFunc(strings.Split(decoded, "/"), func(segment string) bool { return segment == "." || segment == ".." })
-	if err != nil || leaves || !strings.HasPrefix(r.Path, "/") || strings.ContainsAny(r.Path, "?#\\ ") {
-		return nil, step.Refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and spaces, and give a query under query", r.Path, c.Secret)
+	segments := strings.Split(decoded, "/")
+	escapes := slices.Contains(segments, ".") || slices.Contains(segments, "..")
+	if err != nil || escapes || !strings.HasPrefix(r.Path, "/") || strings.ContainsAny(r.Path, "?#\\ ") {
+		return nil, step.Refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and "+
+			"spaces, and give a query under query", r.Path, c.Secret)
 	}
 	var body []byte
 	if r.Body != nil {
@@ -49,7 +51,8 @@ func (r Request) build(c Connection) (*http.Request, error) {
 			return nil, err
 		}
 	}
-	request, err := http.NewRequest(r.Method, c.URL+r.Target(), bytes.NewReader(body)) //nolint:noctx // Each attempt gives it one.
+	//nolint:noctx // Each attempt adds its own context.
+	request, err := http.NewRequest(r.Method, c.URL+r.Target(), bytes.NewReader(body))
 	if err != nil {
 		return nil, step.Refusal("InvalidSpec", "%.200q cannot be part of a URL", r.Path)
 	}
@@ -60,7 +63,8 @@ func (r Request) build(c Connection) (*http.Request, error) {
 	}
 	for name, value := range r.Headers {
 		if !httpguts.ValidHeaderFieldValue(value) {
-			return nil, step.Refusal("InvalidSpec", "the header %s would hold a line break or another control character", name)
+			return nil, step.Refusal("InvalidSpec",
+				"the header %s would hold a line break or another control character", name)
 		}
 		request.Header.Set(name, value)
 	}

@@ -18,9 +18,9 @@ import (
 	"go.temporal.io/sdk/worker"
 )
 
-// request is as much of what Pawl sends as this worker needs.
+// request is the part of Pawl's argument that this worker needs.
 type request struct {
-	// ID is the same in every call about one thing, which is what makes both activities safe to repeat.
+	// ID is the same in every call for one network, which makes both activities safe to repeat.
 	ID    string `json:"id"`
 	Input lease  `json:"input"`
 }
@@ -58,7 +58,7 @@ func (p *ipam) AllocateNetwork(_ context.Context, r request) (map[string]string,
 	return map[string]string{"cidr": r.Input.CIDR}, err
 }
 
-// ReleaseNetwork also succeeds for one that was never allocated.
+// ReleaseNetwork also succeeds for a network that was never allocated.
 func (p *ipam) ReleaseNetwork(_ context.Context, r request) error {
 	return p.edit(func(leases map[string]lease) error {
 		delete(leases, r.ID)
