@@ -104,7 +104,8 @@ func allPages[T any](t *testing.T, read func(gitea.ListOptions) ([]T, *gitea.Res
 			return nil // An empty repo has no commits.
 		}
 		require.NoError(t, err)
-		if all = append(all, items...); len(items) < 50 {
+		all = append(all, items...)
+		if len(items) < 50 {
 			return all
 		}
 	}

@@ -109,7 +109,8 @@ func TestARateLimitIsPassedOnAndNoLibraryWaitsOrRetries(t *testing.T) {
 			assert.InDelta(t, c.wait.Seconds(), failure.RetryAfter.Seconds(), 10)
 			assert.Len(t, s.proxy.Requests(), 1)
 
-			if s.proxy.Heal(); s.fake != nil {
+			s.proxy.Heal()
+			if s.fake != nil {
 				s.fake.Unlimit()
 			}
 			_, _, err = managed.Ensure(t.Context())

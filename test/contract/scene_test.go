@@ -240,7 +240,7 @@ func (s *scene) converged(sync func() (step.Result, error)) {
 
 func (s *scene) uses(l *ledger) bool {
 	s.Helper()
-	uses, err := git.Uses(s.Context(), l)
+	uses, err := git.HasInventory(s.Context(), l)
 	require.NoError(s, err)
 	return uses
 }
@@ -258,7 +258,8 @@ func (s *scene) variables() map[string]string {
 	values := map[string]string{}
 	for _, v := range s.repo(s.name).Variables {
 		require.NotContains(s, values, v.Name, "it is there twice")
-		if values[v.Name] = v.Value; v.Secret {
+		values[v.Name] = v.Value
+		if v.Secret {
 			values[v.Name] = "(secret)"
 		}
 	}

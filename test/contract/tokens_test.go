@@ -29,14 +29,15 @@ type tokenStore struct {
 func (t *tokenStore) Load(context.Context) (git.AccessToken, error) { return t.AccessToken, nil }
 
 func (t *tokenStore) Save(_ context.Context, token git.AccessToken) (err error) {
-	if err, t.fault = t.fault, nil; err == nil {
+	err, t.fault = t.fault, nil
+	if err == nil {
 		t.AccessToken = token
 	}
 	return err
 }
 
 func (s *scene) syncToken(store *tokenStore, rotate bool) (step.Result, error) {
-	wish := git.TokenWish{Name: s.name, Store: store, Now: time.Now(), Rotate: rotate}
+	wish := git.TokenSpec{Name: s.name, Store: store, Now: time.Now(), Rotate: rotate}
 	if s.fake != nil {
 		wish.Now = s.fake.Now()
 	}

@@ -104,7 +104,8 @@ func (w *podWorker) repeat(ctx context.Context, probe *corev1.Probe, goOn func(p
 	probe = cmp.Or(probe, &corev1.Probe{PeriodSeconds: 10, TimeoutSeconds: 1})
 	for failures := int32(0); ; {
 		passes := w.passes(ctx, probe)
-		if failures++; passes {
+		failures++
+		if passes {
 			failures = 0
 		}
 		if (passes || failures >= probe.FailureThreshold) && !goOn(passes) {

@@ -21,7 +21,8 @@ func (w *podWorker) idle(ctx context.Context) {
 		return err != nil
 	}
 	for w.lists(w.pod.Namespace, Hold, w.container.Name) || slices.ContainsFunc(w.pod.Spec.Volumes, lacks) {
-		if w.wait(ctx, "ContainerCreating", ""); !sleep(ctx, retryInterval) {
+		w.wait(ctx, "ContainerCreating", "")
+		if !sleep(ctx, retryInterval) {
 			return
 		}
 	}

@@ -48,7 +48,8 @@ func (n *node) syncService(ctx context.Context, service *corev1.Service, gone bo
 	var listeners []net.Listener
 	for _, port := range service.Spec.Ports {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(ip, strconv.Itoa(int(port.Port))))
-		if logFailure("listen for "+hostOf(service), err); err == nil {
+		logFailure("listen for "+hostOf(service), err)
+		if err == nil {
 			listeners = append(listeners, listener)
 			go n.forwardAll(ctx, listener, service, port)
 		}

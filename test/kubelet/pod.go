@@ -93,7 +93,8 @@ func (w *podWorker) report(ctx context.Context, state corev1.ContainerState, rea
 	if err == nil && string(patch) != w.reported {
 		_, err = w.api.CoreV1().Pods(w.pod.Namespace).Patch(ctx, w.pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	}
-	if logFailure("report a pod's status", client.IgnoreNotFound(err)); err == nil {
+	logFailure("report a pod's status", client.IgnoreNotFound(err))
+	if err == nil {
 		w.reported = string(patch)
 	}
 }

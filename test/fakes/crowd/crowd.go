@@ -106,7 +106,8 @@ func (c *Crowd) apply(request *http.Request) any {
 		return apierrors.NewConflict(schema.GroupResource{Resource: "configmaps"}, obj.Name, io.EOF)
 	}
 	obj.ResourceVersion = live.ResourceVersion + "2"
-	if c.configMaps[obj.Namespace] = obj; c.smallest == 0 || request.ContentLength < c.smallest {
+	c.configMaps[obj.Namespace] = obj
+	if c.smallest == 0 || request.ContentLength < c.smallest {
 		c.smallest = request.ContentLength
 	}
 	return obj

@@ -40,7 +40,8 @@ func (s *Server) Serve(tb testing.TB, routes map[string]Handler) {
 			}
 			code, reply := handle(w, r, body)
 			w.Header().Set("Content-Type", "application/json")
-			if w.WriteHeader(code); reply != nil {
+			w.WriteHeader(code)
+			if reply != nil {
 				_ = json.NewEncoder(w).Encode(reply) // The client may be gone.
 			}
 		})
