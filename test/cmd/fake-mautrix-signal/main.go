@@ -139,8 +139,8 @@ func (c config) call(ctx context.Context, method, path, body string) (got answer
 		return got, err
 	}
 	defer response.Body.Close()
-err = json.NewDecoder(response.Body).Decode(&got)
-if response.StatusCode != http.StatusOK {
+	err = json.NewDecoder(response.Body).Decode(&got)
+	if response.StatusCode != http.StatusOK {
 		err = fmt.Errorf("%s %s", response.Status, got.ErrCode)
 	}
 	return got, err
