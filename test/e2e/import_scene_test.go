@@ -80,7 +80,7 @@ func (s *scene) imported(code int, args ...string) string {
 // followManual runs a block of shell commands from a section of the page on moving. The first has the number 0.
 func (s *scene) followManual(section string, block int) {
 	s.Helper()
-	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", "import.md"))
+	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", "how-to", "import.md"))
 	require.NoError(s, err)
 	_, text, found := strings.Cut(string(page), "\n## "+section+"\n")
 	require.True(s, found, section)
