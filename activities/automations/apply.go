@@ -141,7 +141,7 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 		// The run for a Cluster of the same name in another Tenant leaves the same mark.
 		_, noted := t.state.thing(key)
 		_, retained := t.state.retained(key)
-		if noted || retained || tenantOf(t.object) == "" || t.step.Adopts() {
+		if noted || retained || object.TenantOf(t.object) == "" || t.step.Adopts() {
 			return nil
 		}
 		return t.conflict(ref.String())

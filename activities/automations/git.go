@@ -97,7 +97,7 @@ func (t *task) keepFile(ctx context.Context) (step.Result, error) {
 	place := gitPlace{Location: git.Location{Path: strings.TrimSuffix(owner, "/"), Name: name}, File: names[1], Secret: t.step.GitFile.APISecretRef.Name}
 	t.outputs["path"] = place.File
 	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
-		defer t.Git.TakeTurn(place.Endpoint, place.Location)()
+		defer t.Git.LockRepo(place.Endpoint, place.Location)()
 		found, err := managed.ReadFile(ctx, place.File)
 		made, ours := t.fileAt(place, found, content.(string))
 		switch {
@@ -165,7 +165,7 @@ func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thin
 
 func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
 	return j.onHost(ctx, made.Git, func(managed git.ManagedRepo) (step.Result, error) {
-		defer j.Git.TakeTurn(made.Git.Endpoint, made.Git.Location)()
+		defer j.Git.LockRepo(made.Git.Endpoint, made.Git.Location)()
 		found, err := managed.ReadFile(ctx, made.Git.File)
 		switch {
 		case step.HasReason(err, automations.ReasonInvalid):

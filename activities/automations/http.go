@@ -93,7 +93,7 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	switch {
 	case step.WasRefused(err):
 		return step.Result{}, cmp.Or(h.disclaim(ctx, h.made), err)
-	case err != nil && reply.Over():
+	case err != nil && reply.Finished():
 		h.made.LandsBy = time.Now().UTC()
 		return step.Result{}, cmp.Or(h.note(ctx), err)
 	case err != nil:

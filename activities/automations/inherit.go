@@ -58,7 +58,7 @@ func (y *Systems) templatesOf(ctx context.Context, obj *unstructured.Unstructure
 	if err != nil || obj.GetKind() != object.Cluster.Name {
 		return templates, err
 	}
-	tenant, err := y.Kube.GetObject(ctx, object.Tenant.Ref("", automations.TenantOf(obj)))
+	tenant, err := y.Kube.GetObject(ctx, object.Tenant.Ref("", object.TenantOf(obj)))
 	templates.Tenant, _ = tenant.(*v1alpha1.Tenant)
 	return templates, err
 }
@@ -81,7 +81,7 @@ func (y *Systems) matchFuncOf(ctx context.Context, m *automations.Matcher) (matc
 		tenants[tenant.GetName()] = tenant.(*v1alpha1.Tenant)
 	}
 	return func(name string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error) {
-		filled, err := automations.Templates{Defaults: defaults, Tenant: tenants[automations.TenantOf(obj)]}.Fill(obj)
+		filled, err := automations.Templates{Defaults: defaults, Tenant: tenants[object.TenantOf(obj)]}.Fill(obj)
 		if err != nil {
 			return "", err
 		}

@@ -59,7 +59,7 @@ func (j *job) judge(ctx context.Context) (ending string, _ step.Result, _ error)
 	case a.Spec.Suspend:
 		return "", waiting(automations.ReasonAutomationSuspended, "nothing is done while %s is suspended", name), nil
 	}
-	if hold, _ := object.HoldOn(a, name, j.Settings.ProtectByDefault); object.Deleting(a) && hold == "" && object.MayTearDown(a, j.Settings.TeardownLimit) {
+	if object.TearingDown(a, j.Settings.ProtectByDefault) && object.MayTearDown(a, j.Settings.TeardownLimit) {
 		return name.String() + " is being deleted", step.Result{}, nil
 	}
 	if j.program, err = j.Systems.program(ctx, spec.Automation, spec.Revision); j.program == nil {
@@ -204,6 +204,6 @@ func (j *job) noteSeen(ctx context.Context, crd types.UID) error {
 	if h.Key == "" && !j.in.DryRun {
 		h.Key = rand.Text()
 	}
-	h.Run, h.CRD, h.Tenant, h.Guard = j.run.UID, crd, tenantOf(j.object), j.guard()
+	h.Run, h.CRD, h.Tenant, h.Guard = j.run.UID, crd, object.TenantOf(j.object), j.guard()
 	return j.state.putHead(ctx, h)
 }

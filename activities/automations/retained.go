@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
@@ -81,18 +79,10 @@ func (j *job) stateForPlan(ctx context.Context, isNew bool) (*state, error) {
 	return j.loadState(ctx, j.in)
 }
 
-// tenantOf returns "" for anything but a Cluster.
-func tenantOf(obj *unstructured.Unstructured) string {
-	if kind := obj.GroupVersionKind(); kind.Group != v1alpha1.GroupVersion.Group || kind.Kind != object.Cluster.Name {
-		return ""
-	}
-	return automations.TenantOf(obj)
-}
-
 // changedTenant reports whether the state is that of a Cluster of the same name in another Tenant.
 func (j *job) changedTenant() bool {
 	known := j.state.head().Tenant
-	return known != "" && known != tenantOf(j.object)
+	return known != "" && known != object.TenantOf(j.object)
 }
 
 // forgetRetained gives up every claim on what earlier runs have retained. The things themselves stay.

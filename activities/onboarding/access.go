@@ -2,7 +2,6 @@ package onboarding
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -55,7 +54,7 @@ func (s Subject) listsRepoAccess(ctx context.Context) bool {
 		if s.recorded[entry] == "" {
 			return false
 		}
-		listed, err := git.Uses(ctx, s.Record().Entry(entry))
+		listed, err := git.HasInventory(ctx, s.Record().Entry(entry))
 		return listed || err != nil // The step itself tells of an entry that cannot be read.
 	})
 }
@@ -95,6 +94,5 @@ func whileHostIsDown(ctx context.Context, attempt func() (step.Result, error)) (
 
 // isStuck reports whether err may last until someone acts. A rate limit or a busy host ends by itself.
 func isStuck(err error) bool {
-	failure, sorted := errors.AsType[*step.Failure](err)
-	return sorted && (failure.Class == step.ClassPermanent || failure.Reason == "GitHostUnavailable")
+	return step.IsPermanent(err) || step.HasReason(err, "GitHostUnavailable")
 }

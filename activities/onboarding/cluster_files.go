@@ -92,7 +92,7 @@ func (f *clusterFiles) hasRecord(ctx context.Context, cluster object.Ref) (bool,
 	}
 	// The record may be that of a namesake in another Tenant.
 	namesake, err := f.Kube.GetObject(ctx, cluster)
-	return namesake == nil || namesake.(*v1alpha1.Cluster).Spec.TenantRef.Name == f.Ref.Name, err
+	return namesake == nil || object.TenantOf(namesake) == f.Ref.Name, err
 }
 
 func (f *clusterFiles) read(ctx context.Context, file string) (content string, exists bool, _ error) {

@@ -88,7 +88,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboarding.HasPipeline(s.Tenant)
 	for entry, needed := range map[string]*bool{entryKeys: &o.DeployKeys, entryVariables: &o.Variables, entryTokens: &o.AccessToken} {
 		if !*needed && s.recorded[entry] != "" && err == nil {
-			*needed, err = git.Uses(ctx, s.Record().Entry(entry))
+			*needed, err = git.HasInventory(ctx, s.Record().Entry(entry))
 		}
 	}
 	return o, map[string]any{}, err

@@ -133,7 +133,7 @@ func (s *Subject) readRecord(ctx context.Context, written v1alpha1.Object) (err 
 	if pin := s.recorded[entryPin]; pin != "" && json.Unmarshal([]byte(pin), &s.made.Pin) != nil {
 		s.made.Pin = onboarding.Pin{Policy: v1alpha1.DeletionPolicyRetain, RepoPolicy: v1alpha1.DeletionPolicyRetain}
 	}
-	if s.foreign = claim.Exists() && claim.Owner != written.GetUID() && s.made.Tenant != onboarding.TenantOf(written); s.foreign {
+	if s.foreign = claim.Exists() && claim.Owner != written.GetUID() && s.made.Tenant != object.TenantOf(written); s.foreign {
 		s.made.RepoPath, s.made.RepoName, s.made.Credentials = "", "", v1alpha1.NamespacedReference{}
 	}
 	s.made.InVault = s.recorded[EntryVault] != "" || s.recorded[entrySecrets] != ""

@@ -78,7 +78,7 @@ func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *
 		return store.result, err
 	}
 	rotate := s.Rotation() != "" && s.Rotation() != object.RotationRequest(store.secret)
-	token, result, err := managed.SyncAccessToken(ctx, repo, s.Record().Entry(entryTokens), git.TokenWish{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate})
+	token, result, err := managed.SyncAccessToken(ctx, repo, s.Record().Entry(entryTokens), git.TokenSpec{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate})
 	if s.In.DryRun && err == nil && slices.ContainsFunc(result.Changes, func(c step.Change) bool { return c.Action == step.Create }) {
 		token, err = store.pretend(ctx)
 	}

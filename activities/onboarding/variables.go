@@ -71,9 +71,7 @@ func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 }
 
 func (s Subject) guard() secrets.Guard {
-	return secrets.Guard{
-		Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Taker: s.Ref, Tenant: secrets.TenantOf(s.Object),
-	}
+	return secrets.NewGuard(s.Kube, s.Vault, s.Settings, s.Ref, secrets.AllowedTenant(s.Object))
 }
 
 // checkTokenSecret keeps accessToken.secretRef from adopting, and later deleting, what the object may not have.

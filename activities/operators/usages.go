@@ -2,7 +2,6 @@ package operators
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -75,9 +74,9 @@ func (a *Activities) RestorePackage(ctx context.Context, in PackageInput) (step.
 // takeBack goes on from the version that a namesake had, so that no upgrade edge is skipped over the retained objects.
 func (j *job) takeBack(ctx context.Context, usage operators.Usage) error {
 	release, err := j.check(ctx, *usage.Settled)
-	if failure, failed := errors.AsType[*step.Failure](err); failed && failure.Class == step.ClassPermanent {
+	if step.IsPermanent(err) {
 		j.did.Warn("NotTakenBack", "%s %s, which an earlier Operator of this name had, cannot be installed again, "+
-			"so a version is selected afresh: %s", j.pkg, release.Version, failure.Message)
+			"so a version is selected afresh: %v", j.pkg, release.Version, err)
 		return j.noteLeft(ctx)
 	}
 	if err != nil {

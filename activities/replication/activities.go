@@ -121,7 +121,7 @@ func (a *Activities) SyncNamespace(ctx context.Context, in NamespaceInput) (step
 		return step.Result{}, err
 	}
 	s.revisit(ctx, in.Namespace, s.recordedKinds)
-	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain && a.teardownHasBegun(ctx, in.Target.Ref) {
+	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain && a.isDeletingCopies(ctx, in.Target.Ref) {
 		// That teardown may have missed what was just written.
 		s.plan, s.tearsDown = replication.EmptyPlan(s.owner), true
 		s.revisit(ctx, in.Namespace, s.recordedKinds)
@@ -175,9 +175,9 @@ func (a *Activities) withTemplate(ctx context.Context, obj v1alpha1.Replicator) 
 	return filled, nil
 }
 
-// isTearingDown reports whether an owner is deleted, and nothing holds its teardown back.
+// isTearingDown is object.TearingDown, but a Tenant also waits for its Clusters to go.
 func (a *Activities) isTearingDown(ctx context.Context, obj v1alpha1.Object, ref object.Ref) (bool, error) {
-	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" || !object.Deleting(obj) {
+	if !object.TearingDown(obj, a.settings.ProtectByDefault) {
 		return false, nil
 	}
 	if ref.Parent().Kind != object.Tenant.Name || !a.settings.Serves(object.Cluster.Name) {
@@ -191,8 +191,8 @@ func (a *Activities) isTearingDown(ctx context.Context, obj v1alpha1.Object, ref
 	return err == nil && !hasClusters, err
 }
 
-// teardownHasBegun reports whether an owner is known to be gone, or to be deleting its copies.
-func (a *Activities) teardownHasBegun(ctx context.Context, ref object.Ref) bool {
+// isDeletingCopies reports whether an owner is known to be gone, or to be deleting its copies.
+func (a *Activities) isDeletingCopies(ctx context.Context, ref object.Ref) bool {
 	obj, err := a.kube.GetObject(ctx, ref)
 	if obj == nil {
 		return err == nil

@@ -2,7 +2,6 @@ package replication
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,15 +41,10 @@ func (v *visit) handOver(ctx context.Context, key replication.Key) (string, erro
 // isWorthRetry tells whether a handover that has failed should hold up the pruning. An owner that cannot write a copy
 // must not keep it alive, and no outage may keep a role binding.
 func isWorthRetry(key replication.Key, err error) bool {
-	if err == nil || isPermanent(err) || step.HasReason(err, kube.ReasonDenied) {
+	if err == nil || step.IsPermanent(err) || step.HasReason(err, kube.ReasonDenied) {
 		return false
 	}
 	return step.WasRaced(err) || !key.IsBinding()
-}
-
-func isPermanent(err error) bool {
-	failure, classified := errors.AsType[*step.Failure](err)
-	return classified && failure.Class == step.ClassPermanent
 }
 
 func (v *visit) offer(ctx context.Context, run object.Ref, key replication.Key) (taken bool, _ error) {
@@ -81,7 +75,7 @@ func (v *visit) claim(ctx context.Context, content *replication.Content, live me
 		return conflict
 	}
 	former, err := v.visitAs(ctx, replication.RunFor(owner))
-	if err != nil && !isPermanent(err) {
+	if err != nil && !step.IsPermanent(err) {
 		return err
 	}
 	if former == nil || former.wanted.Keeps(content.Key) {

@@ -151,7 +151,7 @@ func (s *trip) addFound(
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &secret); err != nil {
 			return err
 		}
-		guard := secrets.Guard{Kube: s.kube, Settings: s.settings, Taker: s.owner.Ref, Tenant: plan.Reach.Tenant}
+		guard := secrets.NewGuard(s.kube, nil, s.settings, s.owner.Ref, plan.Reach.Tenant)
 		if err := guard.Check(ctx, &secret, source.Field); err != nil {
 			return err
 		}

@@ -102,8 +102,8 @@ func (t *tally) addProblems(problems ...error) {
 		if err == nil {
 			continue
 		}
-		failure, sorted := errors.AsType[*step.Failure](err)
-		if !sorted {
+		failure, classified := errors.AsType[*step.Failure](err)
+		if !classified {
 			failure = step.Transient("InternalError", "%v", err)
 		}
 		t.failed++

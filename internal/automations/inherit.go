@@ -33,12 +33,6 @@ func (m *Matcher) DependsOnTemplates(groups group.Set) bool {
 	return Inherits(m.Kind.GroupKind(), groups) && m.reads.Below("spec") != nil
 }
 
-// TenantOf returns the name of a Cluster's Tenant, and "" for a Tenant.
-func TenantOf(obj *unstructured.Unstructured) string {
-	name, _, _ := unstructured.NestedString(obj.Object, "spec", "tenantRef", "name")
-	return name
-}
-
 // Templates are what a Cluster or a Tenant inherits from. A field is nil if that object does not exist.
 type Templates struct {
 	Defaults *v1alpha1.TenantTemplate
@@ -92,7 +86,7 @@ func (t Templates) tenantSpecs(written *unstructured.Unstructured) (own, inherit
 func (t Templates) clusterSpecs(written *unstructured.Unstructured) (own, inherited any, _ error) {
 	if t.Tenant == nil {
 		return nil, nil, step.Transient(ReasonAwaitsTenant, "Tenant %s does not exist, so what Cluster %s inherits "+
-			"is unknown. No step runs and nothing is undone until you create it", TenantOf(written), written.GetName())
+			"is unknown. No step runs and nothing is undone until you create it", object.TenantOf(written), written.GetName())
 	}
 	var cluster v1alpha1.Cluster
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &cluster); err != nil {

@@ -32,14 +32,6 @@ type Made struct {
 	InVault     bool
 }
 
-// TenantOf returns the name of a Cluster's Tenant, and "" for any other object.
-func TenantOf(obj v1alpha1.Object) string {
-	if c, ok := obj.(*v1alpha1.Cluster); ok {
-		return c.Spec.TenantRef.Name
-	}
-	return ""
-}
-
 func milder(a, b v1alpha1.DeletionPolicy) v1alpha1.DeletionPolicy {
 	order := []v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete}
 	rank := func(policy v1alpha1.DeletionPolicy) int {
@@ -68,7 +60,7 @@ type Pinned struct {
 func (s Subject) Pinned(written v1alpha1.Object, inherited *v1alpha1.ClusterSettings, made Made, chosen settings.Settings) Pinned {
 	tenant := made.Tenant
 	if inherited != nil {
-		tenant = TenantOf(written)
+		tenant = object.TenantOf(written)
 	}
 	own, inherited := fieldsOf(written), cmp.Or(inherited, &v1alpha1.ClusterSettings{})
 	ownRepo, inheritedRepo := cmp.Or(own.repo, &v1alpha1.GitRepoTemplate{}), cmp.Or(inherited.GitRepoTemplate, &v1alpha1.GitRepoTemplate{})

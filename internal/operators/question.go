@@ -99,7 +99,7 @@ func (w World) Question() Question {
 func (w World) sources() map[string]Source {
 	sources := map[string]Source{}
 	for name, c := range w.Catalogs {
-		if hold, _ := object.HoldOn(c, object.Catalog.Ref("", name), w.ProtectByDefault); !object.Deleting(c) || hold != "" && !object.Released(c) {
+		if !object.Released(c) && !object.TearingDown(c, w.ProtectByDefault) {
 			sources[name] = Source{Name: name, Priority: c.Spec.Priority, Revision: w.Revisions[name]}
 		}
 	}

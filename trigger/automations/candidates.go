@@ -30,12 +30,13 @@ type candidate struct {
 	metav1.ObjectMeta
 	// run is the name that its AutomationRun has, or would have.
 	run string
-	// matches leaves the namespace's labels aside. undecided is set if spec.for.when fails.
+	// matches ignores the namespace's labels. undecided is set if spec.for.when fails.
 	matches, undecided bool
 
-	// written is kept if templates can decide the match. The two verdicts then hold for the templates in judgedWith.
-	written    *unstructured.Unstructured
-	judgedWith *automations.Templates
+	// written is the object before templates, and is kept only if they can decide the match. The two verdicts then
+	// hold for the templates in evaluatedWith.
+	written       *unstructured.Unstructured
+	evaluatedWith *automations.Templates
 }
 
 // revisionOf returns nil if the Automation's current revision is not stored.
@@ -95,7 +96,7 @@ func (rev *revision) reduce(obj *unstructured.Unstructured, inherits bool) *cand
 		ResourceVersion: obj.GetResourceVersion(), CreationTimestamp: obj.GetCreationTimestamp(),
 	}}
 	if !inherits {
-		rev.judge(c, obj)
+		rev.evaluate(c, obj)
 		return c
 	}
 	needed := append(automations.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, rev.Reads()...)
@@ -103,29 +104,29 @@ func (rev *revision) reduce(obj *unstructured.Unstructured, inherits bool) *cand
 	return c
 }
 
-func (rev *revision) judge(c *candidate, obj *unstructured.Unstructured) {
+func (rev *revision) evaluate(c *candidate, obj *unstructured.Unstructured) {
 	mismatch, err := rev.OwnMismatch(rev.automation, obj)
 	c.matches, c.undecided = mismatch == "" && err == nil && !object.Deleting(obj), err != nil
 }
 
-// rejudge judges a candidate again if its templates have changed. Only its Automation's reconciliation may call it.
-func (rev *revision) rejudge(view *kind.View, c *candidate) {
+// reevaluate follows a change of a candidate's templates. Only its Automation's reconciliation may call it.
+func (rev *revision) reevaluate(view *kind.View, c *candidate) {
 	if c.written == nil {
 		return
 	}
-	templates := templatesOf(view, automations.TenantOf(c.written))
-	if c.judgedWith != nil && *c.judgedWith == templates {
+	templates := templatesOf(view, object.TenantOf(c.written))
+	if c.evaluatedWith != nil && *c.evaluatedWith == templates {
 		return
 	}
-	c.judgedWith = &templates
+	c.evaluatedWith = &templates
 	if filled, err := templates.Fill(c.written); err != nil {
 		c.matches, c.undecided = false, true
 	} else {
-		rev.judge(c, filled)
+		rev.evaluate(c, filled)
 	}
 }
 
-// differs reads no verdict that rejudge may be writing.
+// differs runs in the informer's goroutine, so it reads no verdict that reevaluate may be writing.
 func (c *candidate) differs(other *candidate) bool {
 	if c.written != nil {
 		return !reflect.DeepEqual(c.written, other.written)

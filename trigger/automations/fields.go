@@ -45,16 +45,18 @@ func templatesVersion(view *kind.View, watched v1alpha1.WatchedObject) string {
 		return ""
 	}
 	var tenant string
-	heir := object.Ref{Kind: schema.ParseGroupKind(watched.Kind).Kind, Name: watched.Name}
-	if cluster := kind.Get[*v1alpha1.Cluster](view, heir); cluster != nil {
+	inheritor := object.Ref{Kind: schema.ParseGroupKind(watched.Kind).Kind, Name: watched.Name}
+	if cluster := kind.Get[*v1alpha1.Cluster](view, inheritor); cluster != nil {
 		tenant = cluster.Spec.TenantRef.Name
 	}
 	return templatesOf(view, tenant).Version()
 }
 
 // fieldDrift returns a need if fields that a step has read or applied are not as it saw them.
-// Only the metadata of their kind is watched, and an object is read when its resource version has moved.
-func (e *extension) fieldDrift(ctx context.Context, r *trigger.Request, watched v1alpha1.WatchedObject) (trigger.Need, error) {
+// Only the metadata of tinheritor kind is watched, and an object is read when its resource version has moved.
+func (e *extension) fieldDrift(
+	ctx context.Context, r *trigger.Request, watched v1alpha1.WatchedObject,
+) (trigger.Need, error) {
 	ref := object.WatchedRef(watched)
 	informer, err := r.WatchMetadata(schema.ParseGroupKind(ref.Kind), "")
 	if informer == nil && err == nil && watched.Digest != "" {
@@ -86,7 +88,9 @@ func (e *extension) fieldDrift(ctx context.Context, r *trigger.Request, watched 
 }
 
 // readDigest returns the digest that a run would now note, or "" if the object is gone.
-func (e *extension) readDigest(ctx context.Context, resource schema.GroupResource, watched v1alpha1.WatchedObject) (string, error) {
+func (e *extension) readDigest(
+	ctx context.Context, resource schema.GroupResource, watched v1alpha1.WatchedObject,
+) (string, error) {
 	objects := e.Informers.Dynamic.Resource(resource.WithVersion(watched.Version)).Namespace(watched.Namespace)
 	live, err := objects.Get(ctx, watched.Name, metav1.GetOptions{})
 	if err != nil {
@@ -95,7 +99,7 @@ func (e *extension) readDigest(ctx context.Context, resource schema.GroupResourc
 	key := digestKey{object.WatchedRef(watched), watched.Version, watched.Fields, live.GetResourceVersion(), ""}
 	digest := automations.DigestOf(live, watched.Fields)
 	if watched.State == automations.StateInherits {
-		templates := templatesOf(e.View(), automations.TenantOf(live))
+		templates := templatesOf(e.View(), object.TenantOf(live))
 		digest, key.templates = templates.Digest(live, watched.Fields), templates.Version()
 	}
 	e.digests.Add(key, digest, digestsLastFor)

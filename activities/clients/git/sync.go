@@ -91,11 +91,6 @@ func (s *repoSync) what(name string) string {
 	return name + " in " + describe(location)
 }
 
-func isPermanent(err error) bool {
-	failure, ok := errors.AsType[*step.Failure](err)
-	return ok && failure.Class == step.ClassPermanent
-}
-
 // inventory is the ledger entry that lists which of a repo's keys, variables or access tokens are Pawl's.
 type inventory struct {
 	// Repo is the repo's outside id. What was noted for another repo gives no right in this one.

@@ -136,7 +136,7 @@ func (m ManagedRepo) revokeInMarked(ctx context.Context, claim Claim) (step.Resu
 // revokeOrWarn turns a refusal into a warning. Pawl may have lost its rights, and that must not block the teardown.
 func (m ManagedRepo) revokeOrWarn(ctx context.Context, claim Claim, repo *Repo) (step.Result, error) {
 	result, err := m.revoke(ctx, &claim, repo)
-	if isPermanent(err) {
+	if step.IsPermanent(err) {
 		result.Add(m.Access.WarnLeft(ctx, repo.Location, err))
 		return result, nil
 	}
@@ -188,7 +188,7 @@ func (m ManagedRepo) removeListed(ctx context.Context, repo *Repo) (total step.R
 		result, err := remove()
 		total.Add(result)
 		total.Waiting = cmp.Or(total.Waiting, result.Waiting)
-		if err != nil && !isPermanent(err) {
+		if err != nil && !step.IsPermanent(err) {
 			return total, err
 		}
 		failed = cmp.Or(failed, m.explain(repo, err))

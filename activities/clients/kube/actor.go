@@ -80,7 +80,7 @@ func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (
 			})
 		}
 		if err != nil {
-			return "", a.sort(err, "list", q.ref(q.Namespace, "*"))
+			return "", a.classify(err, "list", q.ref(q.Namespace, "*"))
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			return page.GetResourceVersion(), nil
@@ -91,7 +91,7 @@ func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (
 // Watch reports the changes to a list since that version of it.
 func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Interface, error) {
 	changes, err := a.metadata.Resource(q.path).Namespace(q.Namespace).Watch(ctx, metav1.ListOptions{LabelSelector: q.Selector, ResourceVersion: version})
-	return changes, a.sort(err, "watch", q.ref(q.Namespace, "*"))
+	return changes, a.classify(err, "watch", q.ref(q.Namespace, "*"))
 }
 
 // Look returns the metadata of an object, or nil if there is none.
@@ -101,7 +101,7 @@ func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*
 	}
 	live, err := a.metadata.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
+		return nil, a.classify(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
 	}
 	return live, nil
 }
@@ -113,7 +113,7 @@ func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*
 	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, a.sort(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
+		return nil, a.classify(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
 	}
 	return live, nil
 }
@@ -131,7 +131,7 @@ func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name st
 		}
 	}
 	if err != nil {
-		return nil, a.sort(err, "read", r.ref(namespace, name))
+		return nil, a.classify(err, "read", r.ref(namespace, name))
 	}
 	return live, nil
 }
@@ -139,13 +139,13 @@ func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name st
 // Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
 func (a *Actor) Apply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*metav1.PartialObjectMetadata, error) {
 	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
-	return written, a.sort(err, "write", r.ref(namespace, name))
+	return written, a.classify(err, "write", r.ref(namespace, name))
 }
 
 // ApplyWhole is Apply that returns the whole object.
 func (a *Actor) ApplyWhole(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
 	written, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
-	return written, a.sort(err, "write", r.ref(namespace, name))
+	return written, a.classify(err, "write", r.ref(namespace, name))
 }
 
 func applyOptions(manager string, dryRun ...string) metav1.PatchOptions {
@@ -164,14 +164,14 @@ func (a *Actor) CouldCreate(ctx context.Context, r Resource, namespace string, b
 	if apierrors.IsAlreadyExists(err) || isOverQuota(err) {
 		return nil
 	}
-	return a.sort(err, "write", r.ref(namespace, obj.GetName()))
+	return a.classify(err, "write", r.ref(namespace, obj.GetName()))
 }
 
 // Delete removes that very object, and not one that has replaced it.
 func (a *Actor) Delete(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
 	// With no policy, a Job's pods would be left behind.
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	return a.sort(client.IgnoreNotFound(a.metadata.Resource(r.path).Namespace(namespace).Delete(ctx, name, options)), "delete", r.ref(namespace, name))
+	return a.classify(client.IgnoreNotFound(a.metadata.Resource(r.path).Namespace(namespace).Delete(ctx, name, options)), "delete", r.ref(namespace, name))
 }
 
 // PatchMetadata merges fields into the metadata of an object.
@@ -180,5 +180,5 @@ func (a *Actor) PatchMetadata(ctx context.Context, r Resource, namespace, name s
 	if err == nil {
 		_, err = a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	}
-	return a.sort(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
+	return a.classify(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
 }

@@ -23,11 +23,11 @@ const (
 // The API server answers an apply that does not fit the schema with an internal error, which goes on to repeat the value.
 var misfit = regexp.MustCompile(`\.[^\s:]*: (field not declared in schema|expected [a-z]+|duplicate entries|element \d+: associative list)`)
 
-// sort is sortError for kinds that come and go, and for rights that are not Pawl's.
-func (a *Actor) sort(err error, verb string, ref object.Ref) error {
+// classify is sortError for kinds that come and go, and for rights that are not Pawl's.
+func (a *Actor) classify(err error, verb string, ref object.Ref) error {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
-		return sortError(err, verb, ref)
+		return classify(err, verb, ref)
 	}
 	message, details := status.ErrStatus.Message, status.ErrStatus.Details
 	switch {
@@ -42,7 +42,7 @@ func (a *Actor) sort(err error, verb string, ref object.Ref) error {
 	case apierrors.IsForbidden(err) && a.user != "" && strings.Contains(message, `User "`+a.user+`" cannot `):
 		return step.Transient(ReasonDenied, "%s may not %s %s: bind it to a role that allows that, or name another in spec.serviceAccount", a.user, verb, ref)
 	}
-	return sortError(err, verb, ref)
+	return classify(err, verb, ref)
 }
 
 func isOverQuota(err error) bool {

@@ -75,7 +75,7 @@ func (o Owned) otherRights(ctx context.Context, account object.Ref) (string, err
 	var everywhere rbacv1.ClusterRoleBindingList
 	var namespaced rbacv1.RoleBindingList
 	if err := cmp.Or(o.Client.api.List(ctx, &everywhere), o.Client.api.List(ctx, &namespaced)); err != nil {
-		return "", sortError(err, "list the role bindings of", account)
+		return "", classify(err, "list the role bindings of", account)
 	}
 	for _, b := range everywhere.Items {
 		if binds(b.Subjects, "") && object.OwnerOf(&b) != o.Step.Target.ID() {

@@ -14,14 +14,14 @@ import (
 func (c *Client) AutomationRuns(ctx context.Context, label, value string) ([]v1alpha1.AutomationRun, error) {
 	var runs v1alpha1.AutomationRunList
 	err := c.api.List(ctx, &runs, client.MatchingLabels{label: value})
-	return runs.Items, sortError(err, "list the kind", object.Ref{Kind: object.AutomationRun.Name})
+	return runs.Items, classify(err, "list the kind", object.Ref{Kind: object.AutomationRun.Name})
 }
 
 // AnswerNamed returns an answer, or nil.
 func (c *Client) AnswerNamed(ctx context.Context, name string) (*v1alpha1.Approval, error) {
 	var answers v1alpha1.ApprovalList
 	if err := c.api.List(ctx, &answers, client.MatchingFields{"metadata.name": name}); len(answers.Items) == 0 {
-		return nil, sortError(err, "read", object.Ref{Kind: "Approval", Name: name})
+		return nil, classify(err, "read", object.Ref{Kind: "Approval", Name: name})
 	}
 	return &answers.Items[0], nil
 }
@@ -34,5 +34,5 @@ func (c *Client) Answer(ctx context.Context, answer *v1alpha1.Approval) (earlier
 			return earlier, readErr
 		}
 	}
-	return nil, sortError(err, "create", object.Ref{Kind: "Approval", Name: answer.Name})
+	return nil, classify(err, "create", object.Ref{Kind: "Approval", Name: answer.Name})
 }

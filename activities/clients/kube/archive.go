@@ -156,7 +156,7 @@ func (c *Client) TokensOfOthers(ctx context.Context, account *corev1.ServiceAcco
 			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
 		}
 	}
-	return tokens, sortError(err, "list", object.Ref{Kind: "Secret", Namespace: account.Namespace, Name: "*"})
+	return tokens, classify(err, "list", object.Ref{Kind: "Secret", Namespace: account.Namespace, Name: "*"})
 }
 
 // accountOf names the ServiceAccount whose token a Secret holds, if it holds one.

@@ -16,7 +16,7 @@ import (
 // TakeBack gives an object what the archive of its namesake holds, and then deletes that archive. It reports whether
 // the archive is instead the object's own, and closed, so that its teardown has ended.
 func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step.Result, tornDown bool, _ error) {
-	h, err := a.all().head(ctx, a.Step.Target.Ref, archive.TenantOf(obj))
+	h, err := a.all().head(ctx, a.Step.Target.Ref, object.TenantOf(obj))
 	switch {
 	case h.Entry == nil:
 		return result, false, err

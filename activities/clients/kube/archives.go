@@ -74,7 +74,7 @@ func (a Archives) Sweep(ctx context.Context, withAccounts bool) (err error) {
 	for _, obj := range archive.Expired(append(accounts, secrets...), time.Now()) {
 		ref := object.Ref{Kind: obj.Kind, Namespace: obj.Namespace, Name: obj.Name}
 		err := a.Client.api.Delete(ctx, obj, client.Preconditions{ResourceVersion: &obj.ResourceVersion})
-		if err = sortError(err, "delete", ref); err != nil && !step.WasRaced(err) {
+		if err = classify(err, "delete", ref); err != nil && !step.WasRaced(err) {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (a Archives) list(
 	marked := client.MatchingLabels{v1alpha1.LabelManaged: managedAs}
 	options = append([]client.ListOption{client.InNamespace(a.Namespace), marked}, options...)
 	if err := a.Client.api.List(ctx, &list, options...); err != nil {
-		return nil, sortError(err, "list", object.Ref{Kind: kind, Namespace: a.Namespace, Name: "*"})
+		return nil, classify(err, "list", object.Ref{Kind: kind, Namespace: a.Namespace, Name: "*"})
 	}
 	items := make([]*metav1.PartialObjectMetadata, len(list.Items))
 	for i := range list.Items {
@@ -139,5 +139,5 @@ func (c *Client) deleteSecret(ctx context.Context, secret *corev1.Secret) error 
 	if secret.UID != "" {
 		same.UID = &secret.UID
 	}
-	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", secretRef(secret))
+	return classify(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", secretRef(secret))
 }

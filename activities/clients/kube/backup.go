@@ -97,7 +97,7 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
 	defer cancel()
 	err = r.Client.api.Patch(ctx, backup, client.RawPatch(types.MergePatchType, patch))
-	return sortError(client.IgnoreNotFound(err), "update", secretRef(backup))
+	return classify(client.IgnoreNotFound(err), "update", secretRef(backup))
 }
 
 // hasAll allows for the marks that other tools add.

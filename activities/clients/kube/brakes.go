@@ -38,7 +38,7 @@ func (b Brakes) Pause(ctx context.Context, pause brake.Pause) (bool, error) {
 	if apierrors.IsAlreadyExists(err) {
 		return false, nil
 	}
-	return err == nil, sortError(err, "create", b.ref(brake.PauseName))
+	return err == nil, classify(err, "create", b.ref(brake.PauseName))
 }
 
 // Resume reports whether there was a pause to end.
@@ -47,7 +47,7 @@ func (b Brakes) Resume(ctx context.Context) (bool, error) {
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
-	return err == nil, sortError(err, "delete", b.ref(brake.PauseName))
+	return err == nil, classify(err, "delete", b.ref(brake.PauseName))
 }
 
 // Admit counts a teardown if the limit has room for it. It fails as a race if another worker has counted one meanwhile.
@@ -67,9 +67,9 @@ func (b Brakes) Admit(ctx context.Context, next brake.Teardown, limit int, windo
 		return false, err
 	}
 	if stored.Data = map[string]string{key: string(encoded)}; found {
-		err = sortError(b.Client.api.Update(ctx, stored), "update", ref)
+		err = classify(b.Client.api.Update(ctx, stored), "update", ref)
 	} else {
-		err = sortError(b.Client.api.Create(ctx, stored), "create", ref)
+		err = classify(b.Client.api.Create(ctx, stored), "create", ref)
 	}
 	return err == nil, err
 }

@@ -54,7 +54,7 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, obj client.Object) (bo
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
-	return err == nil, sortError(err, "read", ref)
+	return err == nil, classify(err, "read", ref)
 }
 
 // GetObject returns one of Pawl's own objects, or nil if there is none.
@@ -95,18 +95,18 @@ func (c *Client) List(ctx context.Context, kind schema.GroupVersionKind, namespa
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind)
 	err := c.api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels(labels))
-	return list.Items, sortError(err, "list the kind", object.Ref{Kind: kind.Kind, Name: "in " + namespace})
+	return list.Items, classify(err, "list the kind", object.Ref{Kind: kind.Kind, Name: "in " + namespace})
 }
 
 // CreateObject creates one of Pawl's own objects, and reports whether its name was free.
 func (c *Client) CreateObject(ctx context.Context, manifest *unstructured.Unstructured, dryRun ...string) (bool, error) {
 	err := c.api.Create(ctx, manifest.DeepCopy(), &client.CreateOptions{DryRun: dryRun})
-	return err == nil, sortError(client.IgnoreAlreadyExists(err), "create", object.RefOf(manifest))
+	return err == nil, classify(client.IgnoreAlreadyExists(err), "create", object.RefOf(manifest))
 }
 
 // DeleteObject deletes one of Pawl's own objects, and not a namesake that has replaced it.
 func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
-	return sortError(client.IgnoreNotFound(c.api.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})), "delete", ref)
+	return classify(client.IgnoreNotFound(c.api.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})), "delete", ref)
 }
 
 // Serves reports whether the API server knows another project's kind.
@@ -119,5 +119,5 @@ func (c *Client) Serves(kind schema.GroupVersionKind) (bool, error) {
 func (c *Client) EditMetadata(ctx context.Context, ref object.Ref, obj v1alpha1.Object, edit func()) error {
 	before := obj.DeepCopyObject().(client.Object)
 	edit()
-	return sortError(c.api.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})), "update", ref)
+	return classify(c.api.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})), "update", ref)
 }

@@ -35,13 +35,13 @@ func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructur
 // TryApply is Apply that changes nothing, and returns the whole object as it would be.
 func (a *Actor) TryApply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
 	tried, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager, metav1.DryRunAll))
-	return tried, a.sort(err, "write", r.ref(namespace, name))
+	return tried, a.classify(err, "write", r.ref(namespace, name))
 }
 
 // TryDelete returns the API server's objection to Delete, and changes nothing.
 func (a *Actor) TryDelete(ctx context.Context, r Resource, namespace, name string) error {
 	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(context.WithValue(ctx, dryDeleteKey{}, true), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
-	return a.sort(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
+	return a.classify(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
 }
 
 // inSketch returns an object, which may be nil, and true if the plan knows better than the API server.

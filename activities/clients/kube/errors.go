@@ -25,8 +25,8 @@ func NotServed(kind string) error {
 	return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: install its CRD", kind)
 }
 
-// sortError turns the error of a request, such as "create" of ref, into a failure.
-func sortError(err error, verb string, ref object.Ref) error {
+// classify turns the error of a request, such as "create" of ref, into a failure.
+func classify(err error, verb string, ref object.Ref) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}

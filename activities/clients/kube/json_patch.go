@@ -32,5 +32,5 @@ func (a *Actor) Patch(ctx context.Context, p JSONPatch) (*unstructured.Unstructu
 	if apierrors.IsNotFound(err) {
 		return nil, step.Raced("%s was deleted meanwhile", ref)
 	}
-	return patched, a.sort(err, "write", ref)
+	return patched, a.classify(err, "write", ref)
 }

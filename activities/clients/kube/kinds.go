@@ -66,7 +66,7 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 		return Resource{}, false, nil
 	}
 	if err != nil {
-		return Resource{}, false, sortError(err, "look up the kind", object.Ref{Kind: kind.Kind})
+		return Resource{}, false, classify(err, "look up the kind", object.Ref{Kind: kind.Kind})
 	}
 	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
 }

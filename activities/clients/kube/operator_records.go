@@ -38,7 +38,7 @@ func (r OperatorRecords) All(ctx context.Context) (operators.Records, error) {
 	for _, record := range list.Items {
 		all.Add(record.Name, operators.Decode(&record))
 	}
-	return all, sortError(err, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"})
+	return all, classify(err, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"})
 }
 
 // Slot is one record as it was read. A write fails as a race if it has changed since.
@@ -95,5 +95,5 @@ func (s *Slot[T]) Delete(ctx context.Context) error {
 		return nil
 	}
 	err := s.records.Client.api.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})
-	return sortError(client.IgnoreNotFound(err), "delete", s.Ref())
+	return classify(client.IgnoreNotFound(err), "delete", s.Ref())
 }

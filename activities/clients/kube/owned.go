@@ -178,9 +178,9 @@ func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.
 // store creates obj, or updates it on the version that was read.
 func (c *Client) store(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
 	if isNew {
-		return sortError(c.api.Create(ctx, obj), "create", ref)
+		return classify(c.api.Create(ctx, obj), "create", ref)
 	}
-	return sortError(c.api.Update(ctx, obj), "update", ref)
+	return classify(c.api.Update(ctx, obj), "update", ref)
 }
 
 func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
@@ -193,7 +193,7 @@ func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (ste
 func (o Owned) delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
 	if Writes(ctx, o.Step) {
 		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
-			return step.Result{}, sortError(err, "delete", object.RefOf(live))
+			return step.Result{}, classify(err, "delete", object.RefOf(live))
 		}
 	}
 	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil

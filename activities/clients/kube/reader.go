@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/archive"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -88,7 +87,7 @@ func (r *LiveReader) readVanished(ctx context.Context, target step.Target, names
 	if err != nil {
 		return nil, err
 	}
-	if backup.Entry == nil || backup.UID != target.UID || namesake != nil && archive.TenantOf(namesake) == backup.Tenant {
+	if backup.Entry == nil || backup.UID != target.UID || namesake != nil && object.TenantOf(namesake) == backup.Tenant {
 		return nil, step.Superseded()
 	}
 	obj, err := backup.Object()

@@ -197,7 +197,7 @@ func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, err
 	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord}
 	err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding, client.HasLabels{object.HoldsLabel(outsideID)})
 	if err != nil {
-		return "", sortError(err, "list the records beside", e.ref())
+		return "", classify(err, "list the records beside", e.ref())
 	}
 	for _, record := range records.Items {
 		if owner := object.OwnerOf(&record); owner != e.Step.Target.ID() {

@@ -28,7 +28,7 @@ func (c *Client) VisitMarked(ctx context.Context, visit func(object.Ref, metav1.
 	served, err := api.ServerPreferredResources()
 	failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partly {
-		return nil, sortError(err, "list", object.Ref{Kind: "the kinds of", Name: "Kubernetes"})
+		return nil, classify(err, "list", object.Ref{Kind: "the kinds of", Name: "Kubernetes"})
 	}
 	for version := range failed {
 		unlisted = append(unlisted, version.String())

@@ -22,7 +22,7 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	}
 	answer, err := api.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
 	if err != nil {
-		return "", sortError(err, "read", object.Ref{Kind: "the version of", Name: "Kubernetes"})
+		return "", classify(err, "read", object.Ref{Kind: "the version of", Name: "Kubernetes"})
 	}
 	var version struct{ GitVersion string }
 	err = json.Unmarshal(answer, &version)
@@ -41,7 +41,7 @@ func (c *Client) OpenAPI(ctx context.Context, version schema.GroupVersion) ([]by
 	}
 	document, err := api.RESTClient().Get().AbsPath("openapi/v3", place).SetHeader("Accept", "application/json").Do(ctx).Raw()
 	if err != nil {
-		return nil, sortError(client.IgnoreNotFound(err), "read", object.Ref{Kind: "the schemas of", Name: version.String()})
+		return nil, classify(client.IgnoreNotFound(err), "read", object.Ref{Kind: "the schemas of", Name: version.String()})
 	}
 	return document, nil
 }
@@ -52,5 +52,5 @@ func (c *Client) WhoAmI(ctx context.Context) (string, error) {
 	review.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"))
 	err := c.api.Create(ctx, review)
 	name, _, _ := unstructured.NestedString(review.Object, "status", "userInfo", "username")
-	return name, sortError(err, "create", object.Ref{Kind: review.GetKind()})
+	return name, classify(err, "create", object.Ref{Kind: review.GetKind()})
 }

@@ -103,7 +103,7 @@ func (s Shelf) Sweep(ctx context.Context, keep operators.Stored) error {
 	var pieces metav1.PartialObjectMetadataList
 	pieces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	if err := s.records.Client.api.List(ctx, &pieces, client.InNamespace(s.records.Namespace), client.MatchingLabels(s.labels())); err != nil {
-		return sortError(err, "list", object.Ref{Kind: "Secret", Namespace: s.records.Namespace, Name: "*"})
+		return classify(err, "list", object.Ref{Kind: "Secret", Namespace: s.records.Namespace, Name: "*"})
 	}
 	for _, piece := range pieces.Items {
 		if !strings.HasPrefix(piece.Name, keep.Name+".") {

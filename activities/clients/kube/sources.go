@@ -27,7 +27,7 @@ func (c *Client) FindSource(ctx context.Context, source replication.Source) ([]m
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(source.Kind.GroupVersion().WithKind(source.Kind.Kind + "List"))
 	err := c.api.List(ctx, &list, client.InNamespace(source.Namespace), client.MatchingLabelsSelector{Selector: source.Selector})
-	return list.Items, sortError(err, "list the kind", object.Ref{Kind: source.Kind.Kind, Name: "in " + source.Namespace})
+	return list.Items, classify(err, "list the kind", object.Ref{Kind: source.Kind.Kind, Name: "in " + source.Namespace})
 }
 
 // ReadSource returns a Secret, or a ConfigMap's keys as a Secret without a type. It returns nil if there is none.

@@ -68,7 +68,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		// A rule of the CRD protects what another writer has put there since the steps looked. The next pass sees it.
 		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
 	} else if err != nil {
-		return sortError(err, "write the status of", target.Ref)
+		return classify(err, "write the status of", target.Ref)
 	}
 	if event, ok := status.EventFor(before, after, report.Outcome); ok && (!isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)) {
 		c.Emit(ctx, obj, event)
@@ -110,5 +110,5 @@ func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map
 	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
 	obj.SetNamespace(target.Namespace)
 	obj.SetName(target.Name)
-	return sortError(c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)), "write the status of", target.Ref)
+	return classify(c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)), "write the status of", target.Ref)
 }

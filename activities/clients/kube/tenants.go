@@ -37,7 +37,7 @@ func (c *Client) VisitClusters(ctx context.Context, tenant, seen string, visit f
 	for next := ""; ; {
 		var page v1alpha1.ClusterList
 		if err := c.api.List(ctx, &page, ofTenant, client.Limit(clustersPerPage), client.Continue(next)); err != nil {
-			return sortError(err, "list the Clusters of", object.Tenant.Ref("", tenant))
+			return classify(err, "list the Clusters of", object.Tenant.Ref("", tenant))
 		}
 		for i := range page.Items {
 			visit(&page.Items[i])

@@ -22,7 +22,7 @@ func (b *beginning) hasVanished() bool {
 	case b.obj == nil:
 		return !b.backup.WasRestored()
 	}
-	return b.backup.Tenant != archive.TenantOf(b.obj)
+	return b.backup.Tenant != object.TenantOf(b.obj)
 }
 
 func (b *beginning) noteVanishing(ctx context.Context, in step.Input) error {
@@ -42,7 +42,7 @@ func (b *beginning) inherit(ctx context.Context, record kube.Record) (archive.Re
 	switch note, noted := archive.VanishingIn(content.Entries); {
 	case !noted:
 		return content, err
-	case note.Tenant != archive.TenantOf(b.obj):
+	case note.Tenant != object.TenantOf(b.obj):
 		err = record.Delete(ctx)
 	default:
 		err = record.Remove(ctx, archive.EntryVanished)

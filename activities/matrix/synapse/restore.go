@@ -65,8 +65,10 @@ func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (
 				if total.Add(result); err != nil {
 					return total, err
 				}
-			} else if s.isTearingDown(d, live) {
-				left = append(left, d) // It needs this Synapse in order to go, and its end starts another pass.
+			} else if live.GetUID() == d.UID && object.TearingDown(live, s.Settings.ProtectByDefault) {
+				// It needs this Synapse in order to go, and its end starts another pass. A bridge that is on hold is
+				// left out, as its own status offers `pawl restore`.
+				left = append(left, d)
 			}
 		}
 		if len(left) == len(deleted) {
@@ -74,12 +76,6 @@ func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (
 		}
 		return total, ledger.Save(ctx, left)
 	})
-}
-
-// isTearingDown is false for a bridge that is on hold, whose own status offers `pawl restore`.
-func (s server) isTearingDown(d deletedBridge, live v1alpha1.Object) bool {
-	hold, _ := object.HoldOn(live, d.Ref, s.Settings.ProtectByDefault)
-	return live.GetUID() == d.UID && object.Deleting(live) && hold == ""
 }
 
 func (s server) restore(ctx context.Context, d deletedBridge) (result step.Result, _ error) {

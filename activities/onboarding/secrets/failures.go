@@ -20,7 +20,7 @@ func (f *failures) add(ctx context.Context, client *vault.Client, err error) boo
 	if ctx.Err() != nil && err == nil {
 		*f = append(*f, ctx.Err())
 	}
-	return ctx.Err() == nil && !client.WentSilent(err)
+	return ctx.Err() == nil && !client.TimedOut(err)
 }
 
 func (f failures) summary() error {

@@ -21,13 +21,16 @@ import (
 
 // Guard decides which Kubernetes Secrets a Cluster, Tenant or GitRepo may have copied to its Vault folder or its repo.
 type Guard struct {
-	Kube *kube.Client
-	// Vault is nil when none is configured.
-	Vault    *vault.Client
-	Settings settings.Settings
-	// Taker is the object that asks, and Tenant its Tenant, if it has one.
-	Taker  object.Ref
-	Tenant string
+	kube     *kube.Client
+	vault    *vault.Client
+	settings settings.Settings
+	taker    object.Ref
+	tenant   string
+}
+
+// NewGuard returns the Guard for the object that asks, whose Tenant may be "". The Vault client may be nil.
+func NewGuard(client *kube.Client, v *vault.Client, s settings.Settings, taker object.Ref, tenant string) Guard {
+	return Guard{kube: client, vault: v, settings: s, taker: taker, tenant: tenant}
 }
 
 // Check refuses a Secret that is not the taker's to have. Field says where the spec names it.
@@ -39,7 +42,7 @@ func (g Guard) Check(ctx context.Context, secret *corev1.Secret, field string) e
 	cure := "Name another Secret"
 	if shareable {
 		cure += ", or let every Tenant have this one: annotate it " + v1alpha1.AnnotationShared + "=true and run " +
-			"`pawl replay " + g.Taker.Arguments() + "`"
+			"`pawl replay " + g.taker.Arguments() + "`"
 	}
 	return step.Permanent("SecretRefused", "%s names Secret %s/%s, which %s. %s. "+
 		"A value that was copied earlier stays until it leaves the spec: replace it at its source too",
@@ -54,7 +57,7 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 		return "is part of Pawl's own state", false, nil
 	case g.isSignIn(ctx, secret):
 		return "holds Pawl's own credentials", false, nil
-	case owner == g.Taker.ID():
+	case owner == g.taker.ID():
 		return "", false, nil
 	case owner != "":
 		why, shareable, err = g.objectionToOwner(ctx, owner)
@@ -78,15 +81,15 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 
 func (g Guard) isState(secret *corev1.Secret) bool {
 	state := []string{object.ManagedAsRecord, object.ManagedAsArchive, object.ManagedAsBackup}
-	inSystem := secret.Namespace == g.Settings.SystemNamespace
+	inSystem := secret.Namespace == g.settings.SystemNamespace
 	return slices.Contains(state, secret.Labels[v1alpha1.LabelManaged]) ||
 		inSystem && (secret.Name == plan.KeySecret || strings.HasPrefix(secret.Name, copyPrefix))
 }
 
 // isSignIn goes by the value too, for a Pawl that was not told the names.
 func (g Guard) isSignIn(ctx context.Context, secret *corev1.Secret) bool {
-	return slices.Contains(g.Settings.OwnSecrets, path.Join(secret.Namespace, secret.Name)) ||
-		g.Vault != nil && g.Vault.SignsInWith(ctx, slices.Collect(maps.Values(secret.Data)))
+	return slices.Contains(g.settings.OwnSecrets, path.Join(secret.Namespace, secret.Name)) ||
+		g.vault != nil && g.vault.SignsInWith(ctx, slices.Collect(maps.Values(secret.Data)))
 }
 
 func (g Guard) objectionToOwner(ctx context.Context, owner string) (why string, shareable bool, err error) {
@@ -97,7 +100,7 @@ func (g Guard) objectionToOwner(ctx context.Context, owner string) (why string, 
 		return "", false, err
 	case tenant == "":
 		return "Pawl made for " + owner + ", and for no Tenant", true, nil
-	case tenant == g.Tenant:
+	case tenant == g.tenant:
 		return "", false, nil
 	}
 	return "Pawl made for " + owner + ", of the Tenant " + tenant, false, nil
@@ -105,17 +108,17 @@ func (g Guard) objectionToOwner(ctx context.Context, owner string) (why string, 
 
 // tenantOf returns "" for an object that has no Tenant, or is gone.
 func (g Guard) tenantOf(ctx context.Context, ref object.Ref) (string, error) {
-	isRun := ref.Kind == object.AutomationRun.Name && g.Settings.Groups.Has(group.Automations)
+	isRun := ref.Kind == object.AutomationRun.Name && g.settings.Groups.Has(group.Automations)
 	if ref.Kind == object.Tenant.Name {
 		return ref.Name, nil
 	}
 	if !isRun && ref.Kind != object.Cluster.Name && ref.Kind != object.GitRepo.Name {
 		return "", nil
 	}
-	obj, err := g.Kube.GetObject(ctx, ref)
+	obj, err := g.kube.GetObject(ctx, ref)
 	run, isRun := obj.(*v1alpha1.AutomationRun)
 	if !isRun {
-		return TenantOf(obj), err
+		return AllowedTenant(obj), err
 	}
 	matched := run.Spec.Object
 	if matched.Group != v1alpha1.GroupVersion.Group || matched.Kind == ref.Kind {
@@ -124,28 +127,26 @@ func (g Guard) tenantOf(ctx context.Context, ref object.Ref) (string, error) {
 	return g.tenantOf(ctx, object.Ref{Kind: matched.Kind, Name: matched.Name})
 }
 
-// TenantOf returns the Tenant whose secrets an object may have, or "".
-func TenantOf(obj v1alpha1.Object) string {
+// AllowedTenant returns the Tenant whose secrets an object may have, or "".
+func AllowedTenant(obj v1alpha1.Object) string {
 	switch obj := obj.(type) {
 	case *v1alpha1.Tenant:
 		return obj.Name
-	case *v1alpha1.Cluster:
-		return obj.Spec.TenantRef.Name
 	case *v1alpha1.GitRepo:
 		if obj.Spec.TenantRef != nil {
 			return obj.Spec.TenantRef.Name
 		}
 	}
-	return ""
+	return object.TenantOf(obj)
 }
 
 // connectedBy returns an Automation that reaches an HTTP API with the Secret, or "".
 func (g Guard) connectedBy(ctx context.Context, secret *corev1.Secret) (string, error) {
-	couldBe := secret.Namespace == g.Settings.SystemNamespace && len(secret.Data["url"]) > 0
-	if !couldBe || !g.Settings.Groups.Has(group.Automations) {
+	couldBe := secret.Namespace == g.settings.SystemNamespace && len(secret.Data["url"]) > 0
+	if !couldBe || !g.settings.Groups.Has(group.Automations) {
 		return "", nil
 	}
-	automations, err := g.Kube.ListObjects(ctx, object.Automation, "")
+	automations, err := g.kube.ListObjects(ctx, object.Automation, "")
 	if err != nil {
 		return "", err
 	}

@@ -21,7 +21,7 @@ func (k Keeper) leftovers(all claims, wanted []v1alpha1.VaultSecret) []string {
 	folder := k.folder()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool {
 		c := all[path]
-		return !folder.Names(c.Claim) || c.Archived == nil && len(c.Taken) == 0 ||
+		return !folder.MatchesPath(c.Claim) || c.Archived == nil && len(c.Taken) == 0 ||
 			slices.ContainsFunc(wanted, func(secret v1alpha1.VaultSecret) bool { return secret.Path == path })
 	})
 }

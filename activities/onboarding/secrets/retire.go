@@ -59,7 +59,7 @@ func (k Keeper) retire(
 	folder.Mount = ours.Mount
 	policy = ours.Limit(policy, k.Adopt)
 	// So secrets in two Vaults can be retired one Vault after the other.
-	if policy == v1alpha1.DeletionPolicyArchive && ours.Archived != nil && !folder.Holds(ours.Claim) {
+	if policy == v1alpha1.DeletionPolicyArchive && ours.Archived != nil && !folder.MatchesVault(ours.Claim) {
 		return result, nil
 	}
 	found, err := folder.Read(ctx, name)
@@ -70,13 +70,13 @@ func (k Keeper) retire(
 	if err != nil {
 		return result, err
 	}
-	switch stands, err := folder.Stands(ctx, ours.Claim, history); {
+	switch stands, err := folder.ClaimValid(ctx, ours.Claim, history); {
 	case err != nil:
 		return result, err
-	case !stands && !folder.Holds(ours.Claim):
+	case !stands && !folder.MatchesVault(ours.Claim):
 		return result, folder.Pinned(name, ours.Claim)
 	case !stands:
-		vault.WarnOfLeft(&result, path.Join(folder.Mount, folder.Path), []string{name})
+		vault.WarnLeft(&result, path.Join(folder.Mount, folder.Path), []string{name})
 		return result, record.set(ctx, name, claim{})
 	case ours.awaitsWrite(found):
 		return step.AwaitLanding(folder.Describe(name), ours.LandsBy), nil

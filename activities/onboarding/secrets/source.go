@@ -32,7 +32,7 @@ func (k Keeper) take(ctx context.Context, e *entry) error {
 		return step.Permanent("SecretNotFound", "%s does not exist: create it, or correct fromSecret of spec.secrets[%q]", ref, e.Path)
 	}
 	tenant, _, _ := strings.Cut(k.Folder, "/")
-	guard := Guard{Kube: k.Kube, Vault: k.Vault, Settings: k.Settings, Taker: k.Step.Target.Ref, Tenant: tenant}
+	guard := NewGuard(k.Kube, k.Vault, k.Settings, k.Step.Target.Ref, tenant)
 	if err := guard.Check(ctx, source, fmt.Sprintf("fromSecret of spec.secrets[%q]", e.Path)); err != nil {
 		return err
 	}

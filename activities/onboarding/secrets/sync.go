@@ -66,7 +66,7 @@ func (k Keeper) look(ctx context.Context, e *entry) (step.Result, error) {
 			if e.ours {
 				return step.Result{}, nil
 			}
-			undeleted, err := k.folder().Approach(ctx, e.found, k.Adopt)
+			undeleted, err := k.folder().PrepareTakeover(ctx, e.found, k.Adopt)
 			if err != nil {
 				return undeleted, err
 			}
@@ -78,7 +78,7 @@ func (k Keeper) look(ctx context.Context, e *entry) (step.Result, error) {
 // find reads the secret, settles whether the claim is for it, and brings back what a teardown has hidden of it.
 func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err error) {
 	folder := k.folder()
-	if e.found, err = folder.Read(ctx, e.Path); err != nil || !folder.Names(e.claim.Claim) {
+	if e.found, err = folder.Read(ctx, e.Path); err != nil || !folder.MatchesPath(e.claim.Claim) {
 		return undeleted, err
 	}
 	e.ours = folder.Confirmed(e.claim.Claim) && e.found.IsAt(e.claim.Seen) && e.claim.Archived == nil
@@ -90,7 +90,7 @@ func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err 
 		return undeleted, err
 	}
 	e.rewound = !history.Follows(e.claim.Seen, e.claim.CreatedAt)
-	if e.ours, err = folder.Stands(ctx, e.claim.Claim, history); !e.ours {
+	if e.ours, err = folder.ClaimValid(ctx, e.claim.Claim, history); !e.ours {
 		return undeleted, err
 	}
 	if undeleted, err = folder.Unarchive(ctx, history, e.claim.Archived[e.Path]); err != nil {
@@ -155,7 +155,7 @@ func (k Keeper) admit(e *entry, copied copyData) error {
 		value := string(copied[k.copyKey(e.Path, key)])
 		return value != "" && e.found.Data[key] == value
 	})
-	migrated := k.folder().Names(e.claim.Claim) && len(e.taken) > 0 &&
+	migrated := k.folder().MatchesPath(e.claim.Claim) && len(e.taken) > 0 &&
 		!slices.ContainsFunc(e.taken, func(key string) bool { return e.found.Data[key] != e.values[key] })
 	if e.adopting = e.found.Data != nil && !e.ours && !knewValue && !migrated; e.adopting && !k.Adopt {
 		return k.folder().Conflict(e.Path)

@@ -128,7 +128,7 @@ func parseIfNew(ctx context.Context, where string, body io.Reader, last string) 
 	if origin = fmt.Sprintf("%x", hash.Sum(nil)); origin != last {
 		content, err = catalog.Load(ctx, where, io.NewSectionReader(file, 0, size))
 	}
-	return origin, content, sortLoad(err, "the catalog")
+	return origin, content, classifyLoad(err, "the catalog")
 }
 
 func unreachable(err error, where string) error {

@@ -54,7 +54,7 @@ func (a *Activities) fetchConfigMap(ctx context.Context, ref object.Ref, last ma
 	if got.origin = fmt.Sprintf("%x", hash.Sum(nil)); got.origin != last.origin {
 		got.content, err = catalog.LoadFiles(ctx, files)
 	}
-	return got, sortLoad(err, ref.String())
+	return got, classifyLoad(err, ref.String())
 }
 
 func fetchImage(ctx context.Context, image string, access registry.Access, last mark) (got fetched, err error) {
@@ -69,10 +69,10 @@ func fetchImage(ctx context.Context, image string, access registry.Access, last 
 		return got, err
 	}
 	got.content, err = catalog.LoadFS(ctx, files)
-	return got, errors.Join(sortLoad(err, "the image "+image), files.Close())
+	return got, errors.Join(classifyLoad(err, "the image "+image), files.Close())
 }
 
-func sortLoad(err error, source string) error {
+func classifyLoad(err error, source string) error {
 	if _, isFault := errors.AsType[*catalog.Error](err); isFault {
 		return step.Permanent("InvalidCatalog", "%s cannot be used: %v", source, err)
 	}

@@ -77,7 +77,7 @@ func TestManifestThatDoesNotFitIsLeftOutAndTheRecordStays(t *testing.T) {
 	assert.Equal(t, e.Record.Entries, stored.Record.Entries)
 	obj, err := stored.Object()
 	require.NoError(t, err)
-	assert.Equal(t, "t", TenantOf(obj))
+	assert.Equal(t, "t", object.TenantOf(obj))
 }
 
 func TestBackupKnowsThatItWasRestored(t *testing.T) {

@@ -75,19 +75,11 @@ type Contents struct {
 // EntryOf returns the entry for an object as it is now, without its record.
 func EntryOf(ref object.Ref, obj v1alpha1.Object) (*Entry, error) {
 	manifest, err := manifestOf(ref, obj)
-	e := &Entry{Ref: ref, Tenant: TenantOf(obj), UID: obj.GetUID(), Manifest: manifest}
+	e := &Entry{Ref: ref, Tenant: object.TenantOf(obj), UID: obj.GetUID(), Manifest: manifest}
 	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
 		e.DeletedAt = deleted.UTC()
 	}
 	return e, err
-}
-
-// TenantOf returns the name of a Cluster's Tenant, and "" for any other object.
-func TenantOf(obj v1alpha1.Object) string {
-	if cluster, ok := obj.(*v1alpha1.Cluster); ok {
-		return cluster.Spec.TenantRef.Name
-	}
-	return ""
 }
 
 // Closed reports whether the teardown has ended.

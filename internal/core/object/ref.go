@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -78,6 +80,19 @@ func (r Ref) StatusOf(obj v1alpha1.Object) *v1alpha1.RunStatus {
 		return &obj.(*v1alpha1.Tenant).Status.Replication
 	}
 	return obj.GetRunStatus()
+}
+
+// TenantOf returns the name of a Cluster's Tenant, and "" for any other object. The Cluster may be unstructured.
+func TenantOf(obj runtime.Object) (name string) {
+	switch obj := obj.(type) {
+	case *v1alpha1.Cluster:
+		name = obj.Spec.TenantRef.Name
+	case *unstructured.Unstructured:
+		if obj.GroupVersionKind().GroupKind() == v1alpha1.GroupVersion.WithKind(Cluster.Name).GroupKind() {
+			name, _, _ = unstructured.NestedString(obj.Object, "spec", "tenantRef", "name")
+		}
+	}
+	return name
 }
 
 // ParseID is the reverse of Ref.ID, for Pawl's own kinds.

@@ -36,6 +36,12 @@ func MayTearDown(obj metav1.Object, limit int) bool {
 	return limit == 0 || IsTeardownConfirmed(obj) || teardownOf(obj) == teardownStarted+string(obj.GetUID())
 }
 
+// TearingDown reports whether obj is deleted, and no hold keeps its teardown back.
+func TearingDown(obj v1alpha1.Object, protectByDefault bool) bool {
+	hold, _ := HoldOn(obj, Ref{}, protectByDefault)
+	return Deleting(obj) && hold == ""
+}
+
 func teardownOf(obj metav1.Object) string { return obj.GetAnnotations()[v1alpha1.AnnotationTeardown] }
 
 func setTeardown(obj metav1.Object, value string) {

@@ -90,6 +90,12 @@ func HasReason(err error, reason string) bool {
 	return ok && failure.Reason == reason
 }
 
+// IsPermanent reports whether err is a permanent failure.
+func IsPermanent(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.Class == ClassPermanent
+}
+
 // WasRefused reports whether err proves that the call changed nothing.
 func WasRefused(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)
@@ -99,7 +105,7 @@ func WasRefused(err error) bool {
 // FirstToRetry returns the first error that a retry may mend, so that a permanent one cannot stall it. With none, it returns the first of the others.
 func FirstToRetry(errs ...error) error {
 	for _, err := range errs {
-		if failure, sorted := errors.AsType[*Failure](err); err != nil && (!sorted || failure.Class != ClassPermanent) {
+		if err != nil && !IsPermanent(err) {
 			return err
 		}
 	}

@@ -28,8 +28,7 @@ func TroubleOf(s *v1alpha1.Synapse) string {
 
 // IsGoing reports whether the teardown of a Synapse is under way, so that it needs no restart to forget a bridge.
 func IsGoing(s *v1alpha1.Synapse, protectByDefault bool) bool {
-	hold, _ := object.HoldOn(s, object.Synapse.Ref(s.Namespace, s.Name), protectByDefault)
-	return object.Released(s) || object.Deleting(s) && hold == ""
+	return object.Released(s) || object.TearingDown(s, protectByDefault)
 }
 
 // AllowsSignUp reports whether people whom no administrator has added can get an account on a Synapse.

@@ -21,8 +21,8 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// longestGoing is how long an object may take to go once it has no finalizer but Kubernetes' own.
-const longestGoing = 30 * time.Second
+// deletionTimeout is how long an object may take to go once it has no finalizer but Kubernetes' own.
+const deletionTimeout = 30 * time.Second
 
 // ErrExists is what Restore returns if something else has applied the object again.
 var ErrExists = errors.New("is back already")
@@ -38,9 +38,9 @@ func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) (loss str
 	switch {
 	case err != nil:
 		return "", err
-	case live != nil && archive.TenantOf(live) != d.Tenant:
+	case live != nil && object.TenantOf(live) != d.Tenant:
 		return "", fmt.Errorf("its namesake in Tenant %s has the name: once that is deleted and gone, "+
-			"run `pawl restore %s --tenant %s`", archive.TenantOf(live), d.Arguments(), d.Tenant)
+			"run `pawl restore %s --tenant %s`", object.TenantOf(live), d.Arguments(), d.Tenant)
 	case live != nil && !object.Deleting(live):
 		return "", ErrExists
 	}
@@ -69,7 +69,7 @@ func (r Restorer) apply(ctx context.Context, entry *archive.Entry, live v1alpha1
 		return err
 	}
 	if live != nil {
-		if err := r.letGo(ctx, entry.Ref, live); err != nil {
+		if err := r.freeName(ctx, entry.Ref, live); err != nil {
 			return err
 		}
 	}
@@ -112,9 +112,9 @@ func foreignFinalizers(obj metav1.Object) []string {
 	})
 }
 
-// letGo removes the finalizer, and waits until the name is free.
-func (r Restorer) letGo(ctx context.Context, ref object.Ref, going v1alpha1.Object) error {
-	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, longestGoing, true, func(ctx context.Context) (gone bool, _ error) {
+// freeName removes the finalizer, and waits until the name is free.
+func (r Restorer) freeName(ctx context.Context, ref object.Ref, going v1alpha1.Object) error {
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, deletionTimeout, true, func(ctx context.Context) (gone bool, _ error) {
 		err := kube.RetryRaces(func() error {
 			obj, err := r.Client.GetObject(ctx, ref)
 			if gone = obj == nil || obj.GetUID() != going.GetUID(); gone || object.Released(obj) {
