@@ -63,7 +63,7 @@ func (y *Systems) program(ctx context.Context, name, revision string) (*automati
 		return nil, err
 	}
 	program, err := automations.FromRevision(&secret, revision)
-	if err == nil && kube.SketchIn(ctx) == nil {
+	if err == nil && kube.OverlayIn(ctx) == nil {
 		y.programs.Add(ref, program, cachedFor)
 	}
 	return program, err

@@ -53,9 +53,7 @@ func (j *job) deleteObject(ctx context.Context, made thing) (result step.Result,
 	}
 	if !object.Deleting(found.live) {
 		actor, err := j.actor(found.account)
-		if err == nil && j.in.DryRun {
-			err = actor.TryDelete(ctx, found.resource, place.Namespace, place.Name)
-		} else if err == nil {
+		if err == nil {
 			err = actor.Delete(ctx, found.resource, place.Namespace, place.Name, found.live.GetUID())
 		}
 		if err != nil {

@@ -94,7 +94,7 @@ func (t *task) intent() string {
 
 // planOfLaterSteps returns their changes, with the undo of what they would no longer want, and what they find.
 func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ findings, _ error) {
-	dry := t.dryRun()
+	ctx, dry := t.dryRun(ctx)
 	defer func() { t.watched = append(t.watched, dry.watched...) }()
 	later := t.program.After(t.step)
 	tried := dry.tryAll(ctx, append([]*automations.Step{t.step}, later...))

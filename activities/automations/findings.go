@@ -104,7 +104,7 @@ func (t *task) checkApproval(ctx context.Context, approval *automations.Step) er
 
 // wouldChange counts a dry run that fails as a change, and so the undo of a step that comes to be skipped.
 func (t *task) wouldChange(ctx context.Context) bool {
-	dry := t.dryRun()
+	ctx, dry := t.dryRun(ctx)
 	result, err := dry.do(ctx, t.step)
 	return err != nil || len(result.Changes) > 0 || dry.state.memo(t.step.Name).Thing != t.memo.Thing
 }

@@ -119,7 +119,7 @@ func (y *Systems) pairingsOfObject(ctx context.Context, obj *unstructured.Unstru
 	for _, listed := range all {
 		a := listed.(*v1alpha1.Automation)
 		// One that the plan changes shows all of its runs itself.
-		if err != nil || a.Spec.Suspend || kube.SketchIn(ctx).Touches(v1alpha1.GroupVersion.Group, object.Automation.Ref("", a.Name)) {
+		if err != nil || a.Spec.Suspend || kube.OverlayIn(ctx).Touches(v1alpha1.GroupVersion.Group, object.Automation.Ref("", a.Name)) {
 			continue
 		}
 		p := pairing{run: automations.NewRun(a.Name, a.Status.Revision, automations.Matched(obj)), isNew: true}

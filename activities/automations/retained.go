@@ -69,7 +69,7 @@ func (j *job) release(ctx context.Context, made thing) (err error) {
 	return err
 }
 
-// stateForPlan loads the state. A run that does not exist yet first gets its namesake's archive, in the plan's sketch.
+// stateForPlan loads the state. A run that does not exist yet first gets its namesake's archive, in the plan's overlay.
 func (j *job) stateForPlan(ctx context.Context, isNew bool) (*state, error) {
 	if isNew {
 		if _, _, err := j.record().Archive().TakeBack(ctx, j.run); err != nil {

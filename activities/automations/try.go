@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
@@ -16,11 +17,14 @@ type tried struct {
 	err           error
 }
 
-// dryRun returns a copy of the job that writes nothing, not even to its state.
-func (j *job) dryRun() *job {
+// dryRun starts a dry run within a real pass. The copy of the job writes nothing, not even to its state.
+func (j *job) dryRun(ctx context.Context) (context.Context, *job) {
 	dry := *j
 	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, j.state.inMemory(), nil, nil
-	return &dry
+	overlay := kube.NewOverlay()
+	// Only Pawl's own records go into it. The API server would refuse them once a step beside this one has written.
+	overlay.Unvalidated = true
+	return kube.WithOverlay(ctx, overlay), &dry
 }
 
 // tryAll goes on past a wait, and leaves out only the steps that need one which fails.

@@ -9,7 +9,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -84,7 +83,7 @@ func (s Subject) earlierToken(ctx context.Context) ([]byte, error) {
 
 // adoptForRotation takes the account over as it is. Adopted with the rotation's mark, it would keep its old token.
 func (s Subject) adoptForRotation(ctx context.Context) (step.Result, error) {
-	if s.Rotation() == "" || !s.Adopts || !kube.Writes(ctx, s.In) {
+	if s.Rotation() == "" || !s.Adopts {
 		return step.Result{}, nil
 	}
 	account := s.account()

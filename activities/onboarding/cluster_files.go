@@ -70,7 +70,7 @@ func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 		return retainFile, nil
 	}
 	content, exists, err := f.read(ctx, file)
-	if !exists || !kube.Writes(ctx, f.In) {
+	if !exists {
 		return removeFile, err
 	}
 	if !utf8.ValidString(content) {
@@ -138,7 +138,7 @@ func (f *clusterFiles) returning(ctx context.Context, files map[string]string) e
 func (f *clusterFiles) forget(ctx context.Context) error {
 	before := len(f.archived)
 	for _, member := range f.Members {
-		if _, isArchived := f.archived[member.Name]; isArchived && kube.Writes(ctx, f.In) {
+		if _, isArchived := f.archived[member.Name]; isArchived {
 			if err := f.archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
 				return err
 			}

@@ -29,7 +29,7 @@ func (a *Activities) newJob(in step.Input, v view, pkg string) *job {
 	owner := operators.Owner(pkg)
 	return &job{
 		Activities: a, view: v, in: in, pkg: pkg, shelf: a.recordsFor(in).Shelf(owner),
-		owned: kube.Owned{Client: a.kube, Step: step.Input{Target: step.Target{Ref: owner}, DryRun: in.DryRun}},
+		owned: kube.Owned{Client: a.kube, Step: step.Input{Target: step.Target{Ref: owner}}},
 	}
 }
 

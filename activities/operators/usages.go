@@ -106,7 +106,7 @@ func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
 	i := &operators.Installation{Current: usage.Current, Settled: usage.Settled, KeepCRDs: usage.KeepCRDs}
 	i.Note(rendered.Objects())
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		theirs := step.Input{Target: step.Target{Ref: object.Operator.Ref("", name)}, DryRun: j.in.DryRun}
+		theirs := step.Input{Target: step.Target{Ref: object.Operator.Ref("", name)}}
 		usages, _, err := j.usagesOf(ctx, theirs)
 		if err != nil {
 			return err

@@ -18,7 +18,7 @@ import (
 
 // actorIn returns whose rights count in a namespace. The API server cannot judge by role bindings that a plan has yet to make.
 func (s *trip) actorIn(ctx context.Context, namespace string) *kube.Actor {
-	if sketch := kube.SketchIn(ctx); s.owner.Account != "" && (sketch.Grants(namespace) || sketch.CreatesNamespace(namespace)) {
+	if overlay := kube.OverlayIn(ctx); s.owner.Account != "" && (overlay.Grants(namespace) || overlay.CreatesNamespace(namespace)) {
 		plan.Note(ctx, "the rights of "+s.owner.Account+" are not checked in the namespaces that this plan creates, or whose role bindings it changes")
 		return s.pawl
 	}
@@ -27,7 +27,7 @@ func (s *trip) actorIn(ctx context.Context, namespace string) *kube.Actor {
 
 // tryApply is apply for a dry run. It has the API server judge the copy, where that can.
 func (v *visit) tryApply(ctx context.Context, placed replication.Placed, body []byte, action step.Action, detail string) error {
-	sketch, resource := kube.SketchIn(ctx), v.resource(placed.Content)
+	overlay, resource := kube.OverlayIn(ctx), v.resource(placed.Content)
 	before, after := &unstructured.Unstructured{}, &unstructured.Unstructured{}
 	if err := after.UnmarshalJSON(body); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (v *visit) tryApply(ctx context.Context, placed replication.Placed, body []
 		before = cmp.Or(live, before)
 	}
 	switch {
-	case sketch.CreatesNamespace(v.name):
+	case overlay.CreatesNamespace(v.name):
 		plan.Note(ctx, "the API server cannot check the copies in a namespace that does not exist yet")
 	case detail != recreated:
 		tried, err := v.try(ctx, placed, body, before)
@@ -52,7 +52,7 @@ func (v *visit) tryApply(ctx context.Context, placed replication.Placed, body []
 		}
 	}
 	if placed.IsBinding() && v.owner.Account == "" {
-		sketch.Grant(v.name)
+		overlay.Grant(v.name)
 	}
 	v.found[placed.Key] = &found{intact: true}
 	show := plan.Objects

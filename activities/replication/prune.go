@@ -49,16 +49,9 @@ func (v *visit) discard(ctx context.Context, key replication.Key) (action step.A
 	return action, detail, err
 }
 
-func (v *visit) delete(ctx context.Context, actor *kube.Actor, resource kube.Resource, name string, f *found) error {
-	if v.in.DryRun {
-		return actor.TryDelete(ctx, resource, v.name, name)
-	}
-	return actor.Delete(ctx, resource, v.name, name, f.uid)
-}
-
 func (v *visit) remove(ctx context.Context, actor *kube.Actor, key replication.Key, f *found) error {
 	if !f.adopted {
-		return v.delete(ctx, actor, *f.resource, key.Name, f)
+		return actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
 	}
 	live, err := actor.Look(ctx, *f.resource, v.name, key.Name)
 	if live == nil || live.UID != f.uid || v.in.DryRun {

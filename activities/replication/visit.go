@@ -249,7 +249,7 @@ func (v *visit) patch(
 ) (*unstructured.Unstructured, error) {
 	return v.actorIn(ctx, v.name).Patch(ctx, kube.JSONPatch{
 		Resource: v.resource(placed.Content), Namespace: v.name, Name: placed.Name,
-		Manager: placed.FieldManager(), Operations: operations, DryRun: v.in.DryRun,
+		Manager: placed.FieldManager(), Operations: operations,
 	})
 }
 
@@ -271,7 +271,7 @@ func (v *visit) recreate(ctx context.Context, content *replication.Content, refu
 	if err := v.checkDeletion(content.Key, f); err != nil {
 		return err
 	}
-	if err := v.delete(ctx, v.actorIn(ctx, v.name), v.resource(content), content.Name, f); err != nil {
+	if err := v.actorIn(ctx, v.name).Delete(ctx, v.resource(content), v.name, content.Name, f.uid); err != nil {
 		return err
 	}
 	delete(v.found, content.Key)

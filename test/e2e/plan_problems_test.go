@@ -129,7 +129,7 @@ func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 	r.shows(o.stdout, "field is immutable", "error: system:serviceaccount:TENANT-a:default may not")
 }
 
-func TestPlanExtensionSeesTheSketchAndCannotWrite(t *testing.T) {
+func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
 	s := parallel(t)
 	config, err := env.RESTConfig()
 	require.NoError(t, err)

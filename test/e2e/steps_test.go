@@ -3,12 +3,14 @@ package e2e
 import (
 	"context"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
@@ -51,10 +53,13 @@ func (h byHand) input(dryRun bool) step.Input {
 
 // run gets each step done, and returns their changes.
 func (h byHand) run(dryRun bool, steps ...step.Func) (changes []step.Change) {
-	in := h.input(dryRun)
+	ctx, in := h.ctx, h.input(dryRun)
+	if dryRun {
+		ctx = kube.WithOverlay(ctx, kube.NewOverlay())
+	}
 	for _, do := range steps {
 		h.eventually(func(t *assert.CollectT) {
-			result, err := do(h.ctx, in)
+			result, err := do(ctx, in)
 			require.NoError(t, err)
 			require.Nil(t, result.Waiting)
 			for _, change := range result.Changes {
@@ -76,6 +81,7 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 			writes := func() []any {
 				inKubernetes, err := env.Writes(stack.AdminUser)
 				require.NoError(t, err)
+				inKubernetes = slices.DeleteFunc(inKubernetes, func(w stack.Write) bool { return w.DryRun })
 				return []any{inKubernetes, h.gitProxy.Writes(), h.vaultProxy.Writes()}
 			}
 			check := func(count int, steps ...step.Func) {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -201,9 +202,10 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	require.NoError(t, err)
 	all, err := worker.NewActivities(config, settings.Default())
 	require.NoError(t, err)
+	ctx := kube.WithOverlay(m.ctx, kube.NewOverlay())
 	preview := func(obj v1alpha1.Object, steps ...step.Func) (kinds []string) {
 		for _, do := range steps {
-			result, err := do(m.ctx, step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true})
+			result, err := do(ctx, step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true})
 			require.NoError(t, err)
 			require.Nil(t, result.Waiting)
 			for _, change := range result.Changes {
@@ -212,13 +214,19 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 		}
 		return kinds
 	}
-	s, b := all.Synapse, all.Bridge
-	assert.Equal(t, []string{
-		"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount", "create Secret", "create ConfigMap", "create Deployment",
-	}, preview(m.synapse(), s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService, s.RollSynapse, s.AwaitSynapse, s.ConfirmSynapseTokens, s.SettleSynapse))
-	assert.Equal(t, []string{
-		"create Secret", "create PersistentVolumeClaim", "create Service", "create Secret", "create ServiceAccount", "create Secret", "create Deployment",
-	}, preview(m.signal("signal"), b.EnsureBridgeKeys, b.EnsureBridgeVolume, b.OfferBridge, b.AwaitBridgeRegistration, b.StartBridge, b.AwaitBridge, b.PingBridge))
+	s, b, chat := all.Synapse, all.Bridge, m.synapse()
+	roll := []step.Func{s.RollSynapse, s.AwaitSynapse, s.ConfirmSynapseTokens, s.SettleSynapse}
+	assert.Equal(t, []string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
+		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService))
+	// The update notes on the claim where the data is.
+	assert.Equal(t, []string{"create Secret", "create ConfigMap", "create Deployment", "update PersistentVolumeClaim"},
+		preview(chat, roll...))
+	signal := m.signal("signal")
+	assert.Equal(t, []string{"create Secret", "create PersistentVolumeClaim", "create Service", "create Secret"},
+		preview(signal, b.EnsureBridgeKeys, b.EnsureBridgeVolume, b.OfferBridge))
+	assert.Contains(t, preview(chat, roll...), "update Deployment")
+	assert.Equal(t, []string{"create ServiceAccount", "create Secret", "create Deployment"},
+		preview(signal, b.AwaitBridgeRegistration, b.StartBridge, b.AwaitBridge, b.PingBridge))
 	assert.Empty(t, m.made())
 	assert.NotContains(t, m.must("kubectl", "get", "configmaps", "-n", namespace), m.namespace+".")
 }

@@ -65,21 +65,21 @@ func (k *keeping) versions() []any {
 }
 
 // foretold does something first as a dry run, then for real, and then again. It returns the changes as sentences.
-func (k *keeping) foretold(do func(secrets.Keeper) (step.Result, error)) (changes []string) {
+func (k *keeping) foretold(do func(context.Context, secrets.Keeper) (step.Result, error)) (changes []string) {
 	k.Helper()
 	dry, before := k.Keeper, k.versions()
 	dry.Step.DryRun = true
-	planned, err := do(dry)
+	planned, err := do(kube.WithOverlay(k.ctx, kube.NewOverlay()), dry)
 	require.NoError(k, err)
 	require.Equal(k, before, k.versions(), "a dry run writes nothing")
 
-	done, err := do(k.Keeper)
+	done, err := do(k.ctx, k.Keeper)
 	require.NoError(k, err)
 	require.Nil(k, done.Waiting)
 	require.Equal(k, fmt.Sprint(planned.Changes), fmt.Sprint(done.Changes))
 
 	before = k.versions()
-	again, err := do(k.Keeper)
+	again, err := do(k.ctx, k.Keeper)
 	require.NoError(k, err)
 	require.Empty(k, again.Changes)
 	require.Equal(k, done.Watched, again.Watched)
@@ -92,12 +92,16 @@ func (k *keeping) foretold(do func(secrets.Keeper) (step.Result, error)) (change
 
 func (k *keeping) sync(wanted ...v1alpha1.VaultSecret) []string {
 	k.Helper()
-	return k.foretold(func(keeper secrets.Keeper) (step.Result, error) { return keeper.Sync(k.ctx, wanted) })
+	return k.foretold(func(ctx context.Context, keeper secrets.Keeper) (step.Result, error) {
+		return keeper.Sync(ctx, wanted)
+	})
 }
 
 func (k *keeping) retire(policy v1alpha1.DeletionPolicy) []string {
 	k.Helper()
-	return k.foretold(func(keeper secrets.Keeper) (step.Result, error) { return keeper.Retire(k.ctx, policy) })
+	return k.foretold(func(ctx context.Context, keeper secrets.Keeper) (step.Result, error) {
+		return keeper.Retire(ctx, policy)
+	})
 }
 
 // stalls returns the message of a Sync that fails for good.

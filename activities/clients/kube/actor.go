@@ -26,6 +26,8 @@ const (
 	NoObject = "1"
 )
 
+var dryRunAll = []string{metav1.DryRunAll}
+
 // Actor reads and writes objects of any kind, with the rights of one user.
 type Actor struct {
 	user     string
@@ -60,8 +62,8 @@ type Query struct {
 
 // Visit goes through a list page by page, so that its length costs no memory. It returns the version of the list.
 func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (string, error) {
-	if SketchIn(ctx) != nil {
-		return a.visitSketched(ctx, q, visit)
+	if OverlayIn(ctx) != nil {
+		return a.visitOverlay(ctx, q, visit)
 	}
 	for options := (metav1.ListOptions{LabelSelector: q.Selector}); ; {
 		var page client.ObjectList
@@ -96,7 +98,7 @@ func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Inter
 
 // Look returns the metadata of an object, or nil if there is none.
 func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*metav1.PartialObjectMetadata, error) {
-	if obj, known := inSketch(ctx, r, namespace, name); known {
+	if obj, known := inOverlay(ctx, r, namespace, name); known {
 		return metadataOf(obj)
 	}
 	live, err := a.metadata.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -108,7 +110,7 @@ func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*
 
 // Read returns a whole object, or nil if there is none.
 func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
-	if obj, known := inSketch(ctx, r, namespace, name); known {
+	if obj, known := inOverlay(ctx, r, namespace, name); known {
 		return obj, nil
 	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -121,7 +123,7 @@ func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*
 // ReadStrictly is Read that returns nil only if the API server says of that very object that it is not there.
 // It answers 404 for a kind that it no longer serves, too.
 func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
-	if obj, known := inSketch(ctx, r, namespace, name); known {
+	if obj, known := inOverlay(ctx, r, namespace, name); known {
 		return obj, nil
 	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -167,11 +169,17 @@ func (a *Actor) CouldCreate(ctx context.Context, r Resource, namespace string, b
 	return a.classify(err, "write", r.ref(namespace, obj.GetName()))
 }
 
-// Delete removes that very object, and not one that has replaced it.
+// Delete removes the object with that UID. In a dry run it only returns the API server's objection.
 func (a *Actor) Delete(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
-	// With no policy, a Job's pods would be left behind.
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	return a.classify(client.IgnoreNotFound(a.metadata.Resource(r.path).Namespace(namespace).Delete(ctx, name, options)), "delete", r.ref(namespace, name))
+	// With no propagation policy, a Job's pods would be left behind.
+	options := metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+	if isDryRun(ctx) {
+		ctx, options = context.WithValue(ctx, dryDeleteKey{}, true), metav1.DeleteOptions{DryRun: dryRunAll}
+	}
+	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(ctx, name, options)
+	return a.classify(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
 }
 
 // PatchMetadata merges fields into the metadata of an object.

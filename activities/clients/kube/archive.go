@@ -60,10 +60,8 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 		if live == nil || object.Deleting(live) {
 			continue
 		}
-		if Writes(ctx, a.Step) {
-			if err := a.Client.deleteSecret(ctx, live); err != nil {
-				return total, err
-			}
+		if err := a.Client.deleteSecret(ctx, live); err != nil {
+			return total, err
 		}
 		total.Add(step.Changed(step.Delete, secretRef(live).String(), "kept in the archive"))
 		if account, isToken := accountOf(live); isToken {
@@ -84,9 +82,6 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 		if account, err := a.ownAccount(ctx, live); account == nil {
 			return nil, err
 		}
-	}
-	if !Writes(ctx, a.Step) {
-		return live, nil
 	}
 	entry, err := a.edit(ctx, func(e *archive.Entry) {
 		list := &e.Secrets
@@ -172,7 +167,7 @@ func (a Archive) StowCredentialEntry(ctx context.Context, key string) error {
 	if entry.seen, err = entry.read(ctx); step.HasReason(err, "Conflict") {
 		return nil // Retain must get past a record that is not Pawl's.
 	}
-	if isUnset(entry.valueIn(entry.seen)) || !Writes(ctx, a.Step) {
+	if isUnset(entry.valueIn(entry.seen)) {
 		return err
 	}
 	_, err = a.edit(ctx, func(e *archive.Entry) {

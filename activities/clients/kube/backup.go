@@ -69,7 +69,7 @@ func (b *Backup) Delete(ctx context.Context) error {
 // mirror copies one entry of a record that was just written to the backup. A patch of that key alone cannot undo
 // what a step beside it has mirrored. If there is no backup, the next pass makes one.
 func (r Record) mirror(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
-	if r.Step.DryRun {
+	if isDryRun(ctx) {
 		return nil
 	}
 	labels := map[string]any{archive.LabelRecorded: "true"}

@@ -40,12 +40,12 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return planGuard{next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{next} })
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: sketching{client.WithFieldOwner(api, fieldManager)}, config: config}, nil
+	return &Client{api: overlayClient{client.WithFieldOwner(api, fieldManager)}, config: config}, nil
 }
 
 // Get fills obj with the named object, and reports whether there is one.

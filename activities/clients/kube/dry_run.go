@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
@@ -22,10 +21,8 @@ func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructur
 	} else if _, before, err = o.look(ctx, obj); before == nil {
 		return step.Result{}, err
 	}
-	if Writes(ctx, o.Step) {
-		if err := o.Client.store(ctx, ref, obj, action == step.Create); err != nil {
-			return step.Result{}, err
-		}
+	if err := o.Client.store(ctx, ref, obj, action == step.Create); err != nil {
+		return step.Result{}, err
 	}
 	change := step.Change{Action: action, What: ref.String(), Detail: detail}
 	change.Before, change.After = plan.Objects(before.Object, after.Object)
@@ -38,17 +35,11 @@ func (a *Actor) TryApply(ctx context.Context, r Resource, namespace, name, manag
 	return tried, a.classify(err, "write", r.ref(namespace, name))
 }
 
-// TryDelete returns the API server's objection to Delete, and changes nothing.
-func (a *Actor) TryDelete(ctx context.Context, r Resource, namespace, name string) error {
-	err := a.metadata.Resource(r.path).Namespace(namespace).Delete(context.WithValue(ctx, dryDeleteKey{}, true), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
-	return a.classify(client.IgnoreNotFound(err), "delete", r.ref(namespace, name))
-}
-
-// inSketch returns an object, which may be nil, and true if the plan knows better than the API server.
-func inSketch(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
-	s := SketchIn(ctx)
-	entry, known := s.find(place{r.Kind.GroupKind(), namespace, name})
-	return entry.obj, known || s.CreatesNamespace(namespace)
+// inOverlay returns an object, which may be nil, and true if the plan knows better than the API server.
+func inOverlay(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
+	o := OverlayIn(ctx)
+	entry, known := o.find(objectKey{r.Kind.GroupKind(), namespace, name})
+	return entry.obj, known || o.CreatesNamespace(namespace)
 }
 
 func metadataOf(obj *unstructured.Unstructured) (*metav1.PartialObjectMetadata, error) {
@@ -59,12 +50,12 @@ func metadataOf(obj *unstructured.Unstructured) (*metav1.PartialObjectMetadata, 
 	return metadata, fill(metadata, obj)
 }
 
-// visitSketched is Visit through a Sketch, whose objects come last.
-func (a *Actor) visitSketched(ctx context.Context, q Query, visit func(metav1.Object)) (version string, err error) {
-	s := SketchIn(ctx)
-	if !s.CreatesNamespace(q.Namespace) {
-		version, err = a.Visit(WithSketch(ctx, nil), q, func(live metav1.Object) {
-			if !s.replaces(q.Kind.GroupKind(), live) {
+// visitOverlay is Visit through an Overlay, whose objects come last.
+func (a *Actor) visitOverlay(ctx context.Context, q Query, visit func(metav1.Object)) (version string, err error) {
+	o := OverlayIn(ctx)
+	if !o.CreatesNamespace(q.Namespace) {
+		version, err = a.Visit(WithOverlay(ctx, nil), q, func(live metav1.Object) {
+			if !o.replaces(q.Kind.GroupKind(), live) {
 				visit(live)
 			}
 		})
@@ -76,7 +67,7 @@ func (a *Actor) visitSketched(ctx context.Context, q Query, visit func(metav1.Ob
 	if err != nil {
 		return "", err
 	}
-	for _, obj := range s.list(q.Kind.GroupKind(), q.Namespace, selector) {
+	for _, obj := range o.list(q.Kind.GroupKind(), q.Namespace, selector) {
 		var listed metav1.Object = obj
 		if !q.Whole {
 			if listed, err = metadataOf(obj); err != nil {

@@ -18,13 +18,12 @@ type JSONPatch struct {
 	// Manager is the name under which the API server notes the fields that change.
 	Manager    string
 	Operations []byte
-	DryRun     bool
 }
 
 // Patch returns the object as the patch leaves it.
 func (a *Actor) Patch(ctx context.Context, p JSONPatch) (*unstructured.Unstructured, error) {
 	options, ref := metav1.PatchOptions{FieldManager: p.Manager}, p.ref(p.Namespace, p.Name)
-	if p.DryRun {
+	if isDryRun(ctx) {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	objects := a.dynamic.Resource(p.path).Namespace(p.Namespace)

@@ -63,7 +63,7 @@ func (o Owned) Converge(ctx context.Context, m Manifest) (*unstructured.Unstruct
 		result, err = o.replace(ctx, desired, live)
 	default:
 		desired = edited(live, desired)
-		if result, err = o.write(ctx, step.Update, desired, ""); !o.Step.DryRun && desired.GetResourceVersion() == live.GetResourceVersion() {
+		if result, err = o.write(ctx, step.Update, desired, ""); !isDryRun(ctx) && desired.GetResourceVersion() == live.GetResourceVersion() {
 			result.Changes = nil // It was the same in other words.
 		}
 	}

@@ -21,10 +21,6 @@ type OperatorRecords struct {
 	DryRun    bool
 }
 
-func (r OperatorRecords) writes(ctx context.Context) bool {
-	return Writes(ctx, step.Input{DryRun: r.DryRun})
-}
-
 // Shelf returns the one on which an owner keeps what its record names.
 func (r OperatorRecords) Shelf(owner object.Ref) Shelf {
 	return Shelf{records: r, owner: owner}
@@ -78,7 +74,7 @@ func (s *Slot[T]) Save(ctx context.Context, value *T) error {
 	if err := operators.Encode(value, next); err != nil {
 		return err
 	}
-	if s.records.writes(ctx) && !equality.Semantic.DeepEqual(next, s.record) {
+	if !equality.Semantic.DeepEqual(next, s.record) {
 		ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
 		defer cancel()
 		if err := s.records.Client.store(ctx, s.Ref(), next, next.UID == ""); err != nil {
@@ -91,7 +87,7 @@ func (s *Slot[T]) Save(ctx context.Context, value *T) error {
 
 // Delete removes the record.
 func (s *Slot[T]) Delete(ctx context.Context) error {
-	if !s.records.writes(ctx) || s.record.UID == "" {
+	if s.record.UID == "" {
 		return nil
 	}
 	err := s.records.Client.api.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})

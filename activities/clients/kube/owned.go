@@ -34,7 +34,7 @@ type Owned struct {
 func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
 	return each(objects, func(obj client.Object) (step.Result, error) {
 		// For a new owner the create is also the look: the API server refuses it if the name is taken.
-		if o.Step.Target.New && !o.Step.DryRun {
+		if o.Step.Target.New && !isDryRun(ctx) {
 			if result, err := o.Create(ctx, obj); !step.WasRaced(err) {
 				return result, err
 			}
@@ -157,14 +157,14 @@ func (o Owned) replace(ctx context.Context, desired, live *unstructured.Unstruct
 		return step.Result{}, err
 	}
 	result, err := o.write(ctx, step.Create, desired, "replaced")
-	if err == nil && o.Step.DryRun {
+	if err == nil && isDryRun(ctx) {
 		result.Changes[0].Before, result.Changes[0].After = plan.Objects(live.Object, desired.Object)
 	}
 	return result, err
 }
 
 func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {
-	if o.Step.DryRun {
+	if isDryRun(ctx) {
 		return o.tryWrite(ctx, action, obj, detail)
 	}
 	result := step.Changed(action, object.RefOf(obj).String(), detail)
@@ -191,10 +191,8 @@ func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (ste
 }
 
 func (o Owned) delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
-	if Writes(ctx, o.Step) {
-		if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
-			return step.Result{}, classify(err, "delete", object.RefOf(live))
-		}
+	if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
+		return step.Result{}, classify(err, "delete", object.RefOf(live))
 	}
 	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil
 }

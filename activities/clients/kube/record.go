@@ -103,13 +103,13 @@ func (r Record) rebuild(ctx context.Context) (*corev1.ConfigMap, error) {
 		return nil, err
 	}
 	record := r.from(backup.Record)
-	if r.Step.Target.UID == "" || !Writes(ctx, r.Step) {
+	if r.Step.Target.UID == "" {
 		return record, nil
 	}
 	if err := r.Client.store(ctx, r.ref(), record, true); err != nil {
 		return nil, err
 	}
-	if !r.Step.DryRun {
+	if !isDryRun(ctx) {
 		rebuilt := step.Warning{Reason: "RecordRebuilt", Message: r.String() + " was deleted, and is rebuilt from its backup"}
 		r.Client.Warn(ctx, record, []step.Warning{rebuilt})
 	}
@@ -142,9 +142,6 @@ func (e *recordEntry) valueIn(record *corev1.ConfigMap) string {
 
 // Save gives way to a change of its own key, and works around those of the steps beside it.
 func (e *recordEntry) Save(ctx context.Context, entry any) error {
-	if !Writes(ctx, e.Step) {
-		return nil
-	}
 	return RetryRaces(func() error {
 		err := e.write(ctx, entry)
 		if !step.WasRaced(err) {

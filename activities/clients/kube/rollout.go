@@ -39,6 +39,10 @@ func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (
 	if o.Step.DryRun {
 		return o.foretellRollout(ctx, n, revision)
 	}
+	return o.observeRollout(ctx, n, revision)
+}
+
+func (o Owned) observeRollout(ctx context.Context, n workload.Names, revision string) (Rollout, error) {
 	_, live, err := o.look(ctx, &appsv1.Deployment{ObjectMeta: n.Meta("")})
 	if err != nil {
 		return Rollout{}, err
@@ -65,9 +69,8 @@ func (o Owned) Rollout(ctx context.Context, n workload.Names, revision string) (
 
 // foretellRollout takes a pod to come up, unless it is seen to fail and would stay as it is.
 func (o Owned) foretellRollout(ctx context.Context, n workload.Names, revision string) (Rollout, error) {
-	if sketch := SketchIn(ctx); sketch != nil && !sketch.Touches(appsv1.GroupName, n.Ref("Deployment")) {
-		o.Step.DryRun = false // It only reads.
-		if now, err := o.Rollout(ctx, n, revision); err != nil || now.Ready || now.Crashing || now.Refused {
+	if !OverlayIn(ctx).Touches(appsv1.GroupName, n.Ref("Deployment")) {
+		if now, err := o.observeRollout(ctx, n, revision); err != nil || now.Ready || now.Crashing || now.Refused {
 			return now, err
 		}
 	}

@@ -36,7 +36,7 @@ type Shelf struct {
 }
 
 func (s Shelf) owned() Owned {
-	return Owned{Client: s.records.Client, Step: step.Input{Target: step.Target{Ref: s.owner}, DryRun: s.records.DryRun}, NeverAdopts: true}
+	return Owned{Client: s.records.Client, Step: step.Input{Target: step.Target{Ref: s.owner}}, NeverAdopts: true}
 }
 
 func (s Shelf) labels() map[string]string {

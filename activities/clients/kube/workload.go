@@ -50,9 +50,7 @@ func (o Owned) ApplyFiles(ctx context.Context, secret *corev1.Secret) (step.Resu
 
 // TryDeployment returns the API server's objection to ApplyDeployment, and changes nothing.
 func (o Owned) TryDeployment(ctx context.Context, deployment *appsv1.Deployment) error {
-	if SketchIn(ctx) != nil {
-		ctx, o.Step.DryRun = WithSketch(ctx, nil), false // The try must not stay in the sketch.
-	}
+	ctx = WithOverlay(ctx, nil) // The trial must not stay in the overlay.
 	o.Client = &Client{api: client.NewDryRunClient(o.Client.api), config: o.Client.config}
 	_, err := o.ApplyDeployment(ctx, deployment)
 	return err

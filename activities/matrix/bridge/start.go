@@ -33,8 +33,6 @@ func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(
 		switch {
 		case err != nil:
 			return step.Result{}, err
-		case !kube.Writes(ctx, in):
-			return do(b, rendered)
 		case s == nil || object.Released(s):
 			return waitFor(nil, b.SynapseRef().String()+" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
 		}
@@ -85,7 +83,7 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 // StartBridge creates the config, the ServiceAccount and the Deployment.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
-		if kube.SketchIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
+		if kube.OverlayIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
 			plan.StandIn(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
 		}
 		return step.Sequence(

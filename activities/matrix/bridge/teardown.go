@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/bridge"
 )
@@ -27,7 +26,7 @@ func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Inpu
 		if s != nil && bridge.IsGoing(s, a.Settings.ProtectByDefault) {
 			return step.Result{}, nil
 		}
-		if s == nil || err != nil || !kube.Writes(ctx, in) || !rollout.Holds(b.Key()) {
+		if s == nil || err != nil || !rollout.Holds(b.Key()) {
 			return step.Result{}, err
 		}
 		return waitFor(s, b.SynapseRef().String()+" has not restarted without the registration yet"), nil

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/readiness"
@@ -21,11 +20,11 @@ import (
 // atOnce is the wait of a step that has left work for the next pass.
 const atOnce = 100 * time.Millisecond
 
-// withRunning runs a step on the revision that the Deployment has. A dry run outside a plan has noted none, so it stops here.
+// withRunning runs a step on the revision that the Deployment has.
 func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(server, *recordedRollout) (step.Result, error)) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		rollout, err := s.loadRollout(ctx)
-		if err != nil || !kube.Writes(ctx, in) {
+		if err != nil {
 			return step.Result{}, err
 		}
 		if rollout.Running() == nil {

@@ -15,7 +15,7 @@ import (
 
 // compareRevisions shows a new revision's files beside those of the last good one, in place of all their lines.
 func (s server) compareRevisions(ctx context.Context, changes []step.Change, good, next *synapse.Revision) error {
-	if good == nil || good.Hash() == next.Hash() || kube.SketchIn(ctx) == nil {
+	if good == nil || good.Hash() == next.Hash() {
 		return nil
 	}
 	for _, kind := range []string{"ConfigMap", "Secret"} {
@@ -42,10 +42,6 @@ func (s server) compareRevisions(ctx context.Context, changes []step.Change, goo
 
 // noteUnknownName tells a plan of a revision whose name is a hash of keys that are yet to be generated.
 func (s server) noteUnknownName(ctx context.Context, next *synapse.Revision) error {
-	sketch := kube.SketchIn(ctx)
-	if sketch == nil {
-		return nil
-	}
 	bridges, err := s.bridges(ctx)
 	keys := []string{s.names.KeysSecret().Name}
 	for _, obj := range bridges {
@@ -54,7 +50,7 @@ func (s server) noteUnknownName(ctx context.Context, next *synapse.Revision) err
 		}
 	}
 	for _, name := range keys {
-		if sketch.Touches("", object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: name}) {
+		if kube.OverlayIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: name}) {
 			plan.StandIn(ctx, next.Hash())
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -87,10 +86,8 @@ func (s server) restore(ctx context.Context, d deletedBridge) (result step.Resul
 	if err != nil || entry == nil || entry.UID != d.UID || entry.Manifest == nil {
 		return result, err // It was deleted for good, or has been back and was deleted again.
 	}
-	if kube.Writes(ctx, s.in) {
-		if created, err := s.Kube.CreateObject(ctx, entry.Manifest); !created {
-			return result, err
-		}
+	if created, err := s.Kube.CreateObject(ctx, entry.Manifest); !created {
+		return result, err
 	}
 	return step.Changed(step.Create, d.String(), "from its archive"), nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/bridge"
@@ -32,14 +31,12 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 			if object.Deleting(obj) {
 				continue
 			}
-			if kube.Writes(ctx, in) {
-				if err := s.Kube.DeleteObject(ctx, b.Ref, obj); err != nil {
-					return result, err
-				}
+			if err := s.Kube.DeleteObject(ctx, b.Ref, obj); err != nil {
+				return result, err
 			}
 			result.Add(step.Changed(step.Delete, b.Ref.String(), ""))
 		}
-		if len(left) > 0 && kube.Writes(ctx, in) {
+		if len(left) > 0 {
 			result.Waiting = &step.Wait{
 				Reason:  "WaitingForBridges",
 				Message: "not gone yet: " + strings.Join(left, ", ") + ". If that lasts, see whether they are protected or suspended",

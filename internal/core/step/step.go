@@ -24,7 +24,8 @@ type Func func(context.Context, Input) (Result, error)
 type Input struct {
 	Target Target `json:"target"`
 
-	// DryRun makes the step return the changes that it would make, and write nothing.
+	// DryRun makes the step return the changes that it would make, and write nothing. The context must then have
+	// a kube.Overlay, which takes the step's writes to Kubernetes.
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
