@@ -187,7 +187,7 @@ func (j *job) withdrawStaleRequests(ctx context.Context, unfinished []string) er
 // forgetApprovals keeps a later run that takes back this run's state from going ahead on an earlier answer.
 // It comes first in an undo, because the run may lose its finalizer before the undo ends.
 func (j *job) forgetApprovals(ctx context.Context) error {
-	for _, key := range slices.Sorted(maps.Keys(j.state.secret.Data)) {
+	for _, key := range slices.Sorted(maps.Keys(j.state.Object.Data)) {
 		name, isMemo := strings.CutPrefix(key, prefixMemo)
 		if !isMemo || j.state.memo(name).Type != automations.Approval {
 			continue

@@ -15,7 +15,7 @@ import (
 const (
 	keyHead     = "run"
 	prefixMemo  = "step."
-	prefixThing = "made."
+	prefixThing = automations.MadePrefix
 	// prefixRetained is for a thing that was left behind, and that a step may take back.
 	prefixRetained = "retained."
 )
@@ -112,7 +112,7 @@ func (s *state) thing(key string) (thing, bool) {
 
 // things returns all, in the order of their undo.
 func (s *state) things() (things []thing) {
-	for name := range s.secret.Data {
+	for name := range s.Object.Data {
 		if key, isThing := strings.CutPrefix(name, prefixThing); isThing {
 			t, _ := s.thing(key)
 			things = append(things, t)

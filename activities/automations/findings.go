@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/util/retry"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/step"
@@ -61,7 +62,7 @@ func (t *task) checkApprovals(ctx context.Context) error {
 		return nil
 	}
 	// Steps that run side by side write to the memo of the same approval.
-	overlaps := func(err error) bool { return step.HasReason(err, "OverlappingAttempt") }
+	overlaps := func(err error) bool { return step.HasReason(err, kube.ReasonOverlapping) }
 	for _, approval := range t.program.Before(t.step) {
 		if approval.Type != automations.Approval {
 			continue

@@ -77,7 +77,7 @@ func (j *job) holdFor(ctx context.Context, made thing) (step.Result, error) {
 	if made.Lost {
 		return step.Hold(j.run, j.in.Target.Ref, string(object.RecordLost), text.Hash("lost", string(j.run.UID), made.key),
 			"%s cannot be undone, because %s was lost with what that takes. Remove it by hand, and let the run go on",
-			made.What, j.state.ref())
+			made.What, j.state.Ref)
 	}
 	found, err := j.findApplied(ctx, made)
 	if found.live == nil || object.Deleting(found.live) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -41,16 +40,12 @@ func (h head) listed() head {
 	return h
 }
 
-func (s *state) record() kube.Record {
-	return kube.Record{Client: s.owned.Client, Namespace: s.secret.Namespace, Step: s.owned.Step}
-}
-
 // list saves an entry in the ConfigMap, unless that is known to hold the same JSON.
 func (s *state) list(ctx context.Context, key, known string, entry any) error {
-	if jsonOf(entry) == known || s.owned.Step.DryRun {
+	if jsonOf(entry) == known || s.InMemory {
 		return nil
 	}
-	ledger := s.record().Entry(key)
+	ledger := s.record.Entry(key)
 	if err := ledger.Load(ctx, new(json.RawMessage)); err != nil {
 		return err
 	}
@@ -79,8 +74,8 @@ func (s *state) putThing(ctx context.Context, made thing) error {
 }
 
 func (s *state) dropThing(ctx context.Context, key string) error {
-	if !s.owned.Step.DryRun {
-		if err := s.record().Remove(ctx, prefixThing+key); err != nil {
+	if !s.InMemory {
+		if err := s.record.Remove(ctx, prefixThing+key); err != nil {
 			return err
 		}
 	}
@@ -94,11 +89,11 @@ func (j *job) reconcileInventory(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	if !j.state.exists() && entries[entrySteps] != "" && entries[keyHead] == "" {
+	if !j.state.Exists() && entries[entrySteps] != "" && entries[keyHead] == "" {
 		return j.holdWithoutInventory()
 	}
 	result, err := j.rebuildState(ctx, entries)
-	if err != nil || !j.state.exists() {
+	if err != nil || !j.state.Exists() {
 		return result, err
 	}
 	for _, made := range j.state.things() {
@@ -112,10 +107,10 @@ func (j *job) reconcileInventory(ctx context.Context) (step.Result, error) {
 
 func (j *job) rebuildState(ctx context.Context, entries map[string]string) (result step.Result, _ error) {
 	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(key string) bool {
-		return !strings.HasPrefix(key, prefixThing) || j.state.secret.Data[key] != nil
+		return !strings.HasPrefix(key, prefixThing) || j.state.Object.Data[key] != nil
 	})
 	// A head alone still tells a namesake whose claims the record holds.
-	if !j.state.exists() && (len(lost) > 0 || entries[keyHead] != "" && !object.Deleting(j.run)) {
+	if !j.state.Exists() && (len(lost) > 0 || entries[keyHead] != "" && !object.Deleting(j.run)) {
 		var h head
 		if err := j.record().Entry(keyHead).Load(ctx, &h); err != nil {
 			return result, err
@@ -136,7 +131,7 @@ func (j *job) rebuildState(ctx context.Context, entries map[string]string) (resu
 	}
 	if len(lost) > 0 {
 		result.Warn("RecordRebuilt", "%s was lost, and its list of what the steps made is rebuilt from %s",
-			j.state.ref(), j.record())
+			j.state.Ref, j.record())
 	}
 	return result, nil
 }
@@ -146,18 +141,18 @@ func (j *job) holdWithoutInventory() (step.Result, error) {
 	reason := string(object.RecordLost)
 	result, err := step.Hold(j.run, j.in.Target.Ref, reason, text.Hash(entrySteps, string(j.run.UID)),
 		"%s is gone, so Pawl cannot tell what the steps have made. Restore it and run `pawl replay %s`, or go on "+
-			"without it, which undoes none of that", j.state.ref(), j.in.Target.Arguments())
+			"without it, which undoes none of that", j.state.Ref, j.in.Target.Arguments())
 	if err != nil && j.run.Spec.OnDelete != v1alpha1.UndoRetain {
 		return result, err
 	}
 	var accepted step.Result
-	accepted.Warn(reason, "What only %s listed is left behind", j.state.ref())
+	accepted.Warn(reason, "What only %s listed is left behind", j.state.Ref)
 	return accepted, nil
 }
 
 // rejoin is resume for an activity in the middle of a pass, which starts again if the state was lost meanwhile.
 func (j *job) rejoin(ctx context.Context) error {
-	if !j.state.exists() && !j.in.DryRun {
+	if !j.state.Exists() && !j.in.DryRun {
 		return step.Superseded()
 	}
 	return j.resume(ctx)

@@ -45,7 +45,7 @@ func (j *job) guard() string {
 func (j *job) noteGuard(ctx context.Context) error {
 	h := j.state.head()
 	switch {
-	case !j.state.exists():
+	case !j.state.Exists():
 		return nil
 	case j.object != nil:
 		h.Guard = j.guard()

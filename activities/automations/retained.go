@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -29,7 +30,7 @@ func (s *state) retained(key string) (thing, bool) {
 }
 
 func (s *state) allRetained() (things []thing) {
-	for _, name := range slices.Sorted(maps.Keys(s.secret.Data)) {
+	for _, name := range slices.Sorted(maps.Keys(s.Object.Data)) {
 		if key, isRetained := strings.CutPrefix(name, prefixRetained); isRetained {
 			t, _ := s.retained(key)
 			things = append(things, t)
@@ -42,7 +43,7 @@ func (s *state) allRetained() (things []thing) {
 func (j *job) archiveState(ctx context.Context) error {
 	retained := j.state.allRetained()
 	if len(retained) == 0 {
-		_, err := j.state.owned.Remove(ctx, j.state.secret)
+		_, err := kube.Owned{Client: j.Kube, Step: j.in}.Remove(ctx, j.state.Object)
 		return err
 	}
 	for _, made := range retained {
@@ -54,7 +55,7 @@ func (j *job) archiveState(ctx context.Context) error {
 	if err := j.forgetSteps(ctx, func(string) bool { return true }); err != nil {
 		return err
 	}
-	_, err := j.record().Archive().Stow(ctx, j.state.secret)
+	_, err := j.record().Archive().Stow(ctx, j.state.Object)
 	return err
 }
 

@@ -1,17 +1,13 @@
 package automations
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/automations"
@@ -26,23 +22,24 @@ const maxState = 900 << 10
 var patience = wait.Backoff{Steps: 40, Duration: 10 * time.Millisecond, Factor: 1.05, Jitter: 3}
 
 // state is the part of a run's record that may hold secrets: the outputs of its steps, and all that their undo needs.
-// It is a Secret in the system namespace, with JSON under each key.
+// It is a Secret in the system namespace, with JSON under each key. A dry run keeps its changes in memory.
 type state struct {
-	owned  kube.Owned
-	secret *corev1.Secret
-}
-
-func (s *state) ref() object.Ref {
-	return object.Ref{Kind: "Secret", Namespace: s.secret.Namespace, Name: s.secret.Name}
+	kube.Store[*corev1.Secret]
+	// record is the other part, a ConfigMap.
+	record kube.Record
 }
 
 func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) {
 	ref := automations.StateRef(y.Settings.SystemNamespace, in.Target.Name)
-	s := &state{owned: kube.Owned{Client: y.Kube, Step: in}, secret: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}}
-	if err := s.reload(ctx); err != nil {
+	s := &state{
+		Store:  *kube.NewStore[*corev1.Secret](y.Kube, ref, in.Target.Ref, object.ManagedAsRecord),
+		record: kube.Record{Client: y.Kube, Namespace: ref.Namespace, Step: in},
+	}
+	s.Backoff, s.InMemory = patience, in.DryRun
+	if err := s.Load(ctx); err != nil {
 		return nil, err
 	}
-	for key, value := range s.secret.Data {
+	for key, value := range s.Object.Data {
 		if !json.Valid(value) {
 			return nil, step.RecordDamaged(key, ref, in.Target.Ref)
 		}
@@ -50,82 +47,49 @@ func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) 
 	return s, nil
 }
 
-func (s *state) reload(ctx context.Context) error {
-	live := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.secret.Namespace, Name: s.secret.Name}}
-	_, err := s.owned.Get(ctx, live)
-	if err == nil {
-		s.secret = live
-	}
-	return err
-}
-
 // inMemory returns a copy that is never stored, for a dry run.
 func (s *state) inMemory() *state {
-	copied := &state{owned: s.owned, secret: s.secret.DeepCopy()}
-	copied.owned.Step.DryRun = true
-	return copied
+	copied := *s
+	copied.InMemory = true
+	return &copied
 }
-
-func (s *state) exists() bool { return s.secret.UID != "" }
 
 // get reports whether there is such an entry.
 func (s *state) get(key string, entry any) bool {
-	return utiljson.Unmarshal(s.secret.Data[key], entry) == nil
+	return utiljson.Unmarshal(s.Object.Data[key], entry) == nil
 }
 
-// put writes only a difference, and with nil removes the entry. It gives way to a change of the same key,
-// because an attempt that Temporal has given up may still run beside its retry.
-func (s *state) put(ctx context.Context, key string, entry any) error {
-	var value []byte
+// put writes only a difference, and with nil removes the entry.
+func (s *state) put(ctx context.Context, key string, entry any) (err error) {
+	var encoded []byte
 	if entry != nil {
-		var err error
-		if value, err = json.Marshal(entry); err != nil {
-			return err
-		}
+		encoded, err = json.Marshal(entry)
+	}
+	old, value := s.Lookup(key), string(encoded)
+	if err != nil || old == value {
+		return err
 	}
 	// What was done must be noted, even if the step is being interrupted.
 	ctx, cancel := step.Uninterruptible(ctx, 15*time.Second)
 	defer cancel()
-	before := s.secret.Data[key]
-	return retry.OnError(patience, step.WasRaced, func() error {
-		switch now := s.secret.Data[key]; {
-		case bytes.Equal(now, value):
-			return nil
-		case !bytes.Equal(now, before):
-			return step.Transient("OverlappingAttempt", "another attempt or step changed Secret %s/%s first", s.secret.Namespace, s.secret.Name)
-		}
-		err := s.write(ctx, key, value)
-		if step.WasRaced(err) {
-			if err := s.reload(ctx); err != nil {
-				return err
-			}
-		}
-		return err
-	})
+	err = s.Put(ctx, key, old, value, func(next *corev1.Secret) error { return s.checkWrite(key, next) })
+	if step.HasReason(err, kube.ReasonOverlapping) && s.Lookup(key) == value {
+		return nil // The other writer wanted the same.
+	}
+	return err
 }
 
-func (s *state) write(ctx context.Context, key string, value []byte) error {
-	if !s.exists() && key != keyHead && !s.owned.Step.DryRun {
+func (s *state) checkWrite(key string, next *corev1.Secret) error {
+	if !s.Exists() && key != keyHead && !s.InMemory {
 		return step.Superseded() // The run was undone meanwhile.
-	}
-	next := s.secret.DeepCopy()
-	next.Data = map[string][]byte{}
-	maps.Copy(next.Data, s.secret.Data)
-	if next.Data[key] = value; value == nil {
-		delete(next.Data, key)
 	}
 	var size int
 	for _, value := range next.Data {
 		size += len(value)
 	}
-	if size > maxState && len(value) > len(s.secret.Data[key]) {
-		return step.Permanent(automations.ReasonTooLarge, "what the steps pass on and note for their undo is over the limit of %d KiB: refer to fields, not to whole objects", maxState>>10)
+	if size > maxState && len(next.Data[key]) > len(s.Object.Data[key]) {
+		return step.Permanent(automations.ReasonTooLarge, "what the steps pass on and note for their undo is over "+
+			"the limit of %d KiB: refer to fields, not to whole objects", maxState>>10)
 	}
-	if !s.owned.Step.DryRun {
-		if err := s.owned.StoreRecord(ctx, next); err != nil {
-			return err
-		}
-	}
-	s.secret = next
 	return nil
 }

@@ -203,7 +203,7 @@ func (j *job) prepareUndo(ctx context.Context, key string) (step.Result, error) 
 	if !object.Deleting(j.run) {
 		return step.Result{}, j.rejoin(ctx)
 	}
-	if !j.state.exists() {
+	if !j.state.Exists() {
 		return step.Result{}, step.Superseded()
 	}
 	t := &teardown{job: j}

@@ -77,7 +77,7 @@ func (j *job) unwanted(unfinished []string) []thing {
 }
 
 func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
-	for _, key := range slices.Sorted(maps.Keys(j.state.secret.Data)) {
+	for _, key := range slices.Sorted(maps.Keys(j.state.Object.Data)) {
 		if name, isMemo := strings.CutPrefix(key, prefixMemo); isMemo && picks(name) {
 			if err := j.state.put(ctx, key, nil); err != nil {
 				return err
@@ -159,7 +159,7 @@ var errStays = errors.New("it stays")
 func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ error) {
 	switch {
 	case made.Lost:
-		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.ref())
+		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.Ref)
 		return result, nil
 	case made.Type == automations.VaultSecret:
 		return j.deleteSecret(ctx, made)

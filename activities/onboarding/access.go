@@ -61,7 +61,7 @@ func (s Subject) listsRepoAccess(ctx context.Context) bool {
 
 // releaseRepo notes that the repo's object was torn down. It calls no host, and gets past a damaged record.
 func (s Subject) releaseRepo(ctx context.Context) error {
-	err := git.Release(ctx, s.Record().Entry(entryRepo))
+	err := git.Release(ctx, s.Record().Entry(EntryRepo))
 	if isStuck(err) {
 		return nil
 	}

@@ -19,10 +19,10 @@ import (
 // The keys of a record.
 const (
 	EntryVault = "vault"
+	EntryRepo  = "repo"
 
 	entrySecrets   = secrets.RecordEntry
 	entryPin       = "pin"
-	entryRepo      = "repo"
 	entryKeys      = "deploy-keys"
 	entryGenerated = "generated-keys"
 	entryFiles     = "files"

@@ -18,7 +18,7 @@ func (s Subject) credentials(ctx context.Context) (git.Credentials, error) {
 	credentials, err := s.credentialsIn(ctx, *s.Repo.APISecretRef)
 	pinned := s.made.Credentials
 	var claim git.Claim
-	if pinned.Name == "" || pinned == *s.Repo.APISecretRef || s.NamesCredentials || json.Unmarshal([]byte(s.recorded[entryRepo]), &claim) != nil {
+	if pinned.Name == "" || pinned == *s.Repo.APISecretRef || s.NamesCredentials || json.Unmarshal([]byte(s.recorded[EntryRepo]), &claim) != nil {
 		return credentials, err
 	}
 	if claim.Exists() && (err != nil || credentials.Endpoint != claim.Endpoint) {

@@ -114,7 +114,7 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 		if !o.RepoAccess && !s.In.Target.Vanished {
 			return o, s.releaseRepo(ctx) // No later step is about the repo.
 		}
-	} else if err := s.Record().Entry(entryRepo).Load(ctx, &claim); err != nil {
+	} else if err := s.Record().Entry(EntryRepo).Load(ctx, &claim); err != nil {
 		return o, step.WithWayOut(err, s.leaveRepo())
 	} else if claim.Exists() {
 		o.Repo = claim.String()

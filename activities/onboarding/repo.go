@@ -47,7 +47,7 @@ func (a *Activities) RetireRepo(ctx context.Context, in step.Input) (step.Result
 // RepoIsGone tells from the entries of a record whether its object had a repo that no longer exists.
 func RepoIsGone(entries map[string]string) bool {
 	var claim git.Claim
-	return json.Unmarshal([]byte(entries[entryRepo]), &claim) == nil && claim == git.Claim{}
+	return json.Unmarshal([]byte(entries[EntryRepo]), &claim) == nil && claim == git.Claim{}
 }
 
 // inRepo runs a step on the repo that EnsureRepo has made. In a dry run that may be nil.
@@ -91,6 +91,6 @@ func (s Subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.
 	defer done()
 	return work(git.ManagedRepo{
 		Host: host, Credentials: credentials, Template: s.Repo, Step: s.In, Object: s.Object,
-		Ledger: s.Record().Entry(entryRepo), Access: s.repoAccess(),
+		Ledger: s.Record().Entry(EntryRepo), Access: s.repoAccess(),
 	})
 }

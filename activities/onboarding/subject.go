@@ -127,7 +127,7 @@ func (s *Subject) readRecord(ctx context.Context, written v1alpha1.Object) (err 
 		return err
 	}
 	var claim git.Claim
-	if json.Unmarshal([]byte(s.recorded[entryRepo]), &claim) == nil && claim.Exists() {
+	if json.Unmarshal([]byte(s.recorded[EntryRepo]), &claim) == nil && claim.Exists() {
 		s.claim, s.made.RepoPath, s.made.RepoName, s.made.Unconfirmed = claim, claim.Path, claim.Name, claim.ID == 0
 	}
 	if pin := s.recorded[entryPin]; pin != "" && json.Unmarshal([]byte(pin), &s.made.Pin) != nil {

@@ -61,7 +61,7 @@ func (j *job) open(ctx context.Context) (err error) {
 	if err == nil && j.slot.Damaged {
 		return step.Permanent("RecordDamaged",
 			"%s cannot be read: delete it so that Pawl makes it again, and run `pawl replay %s`",
-			j.slot.Ref(), j.in.Target.Arguments())
+			j.slot.Ref, j.in.Target.Arguments())
 	}
 	return err
 }

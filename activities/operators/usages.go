@@ -117,7 +117,7 @@ func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
 		}
 	}
 	if err = j.slot.Save(ctx, i); err == nil {
-		j.did.Warn("RecordRebuilt", "%s was gone, and is made again from this Operator's own record", j.slot.Ref())
+		j.did.Warn("RecordRebuilt", "%s was gone, and is made again from this Operator's own record", j.slot.Ref)
 	}
 	return err
 }

@@ -60,6 +60,9 @@ func NewRun(automation, revision string, matched v1alpha1.MatchedObject) *v1alph
 	}
 }
 
+// MadePrefix starts each key of a run's state that tells of something that a step has made.
+const MadePrefix = "made."
+
 // StateRef names the Secret in which a run keeps the outputs of its steps, and all that their undo needs.
 func StateRef(namespace, run string) object.Ref {
 	return object.Ref{Kind: "Secret", Namespace: namespace, Name: "pawl-steps." + run}

@@ -102,7 +102,7 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 			return err
 		}
 		entry.EncodePart(part, live)
-		if err := a.Client.store(ctx, secretRef(part), part, !found); err != nil {
+		if err := a.Client.write(ctx, secretRef(part), part, !found); err != nil {
 			return err
 		}
 		_, err = a.markAccount(ctx, live, func(account *corev1.ServiceAccount) { entry.Mark(account) })
@@ -118,7 +118,7 @@ func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark fun
 	}
 	mark(account)
 	ref, _ := accountOf(token)
-	return true, a.Client.store(ctx, ref, account, false)
+	return true, a.Client.write(ctx, ref, account, false)
 }
 
 // ownAccount returns the owner's ServiceAccount for which a Secret holds a token, or nil.
@@ -162,20 +162,15 @@ func accountOf(secret *corev1.Secret) (object.Ref, bool) {
 
 // StowCredentialEntry moves an entry of the record to the archive, from where it returns only with the credentials.
 func (a Archive) StowCredentialEntry(ctx context.Context, key string) error {
-	entry := &recordEntry{Record: Record(a), key: key}
-	var err error
-	if entry.seen, err = entry.read(ctx); step.HasReason(err, "Conflict") {
+	entry := Record(a).entry(key)
+	err := entry.read(ctx)
+	if step.HasReason(err, "Conflict") {
 		return nil // Retain must get past a record that is not Pawl's.
 	}
-	if isUnset(entry.valueIn(entry.seen)) {
+	if isUnset(entry.seen) {
 		return err
 	}
-	_, err = a.edit(ctx, func(e *archive.Entry) {
-		if e.CredentialEntries == nil {
-			e.CredentialEntries = map[string]string{}
-		}
-		e.CredentialEntries[key] = entry.valueIn(entry.seen)
-	})
+	_, err = a.edit(ctx, func(e *archive.Entry) { e.CredentialEntries = withValue(e.CredentialEntries, key, entry.seen) })
 	if err != nil {
 		return err
 	}
@@ -267,7 +262,7 @@ func (a Archives) editHead(ctx context.Context, fresh *archive.Entry, change fun
 		if equality.Semantic.DeepEqual(next, h.secret) {
 			return nil
 		}
-		return a.Client.store(ctx, secretRef(next), next, next.UID == "")
+		return a.Client.write(ctx, secretRef(next), next, next.UID == "")
 	})
 	return entry, err
 }

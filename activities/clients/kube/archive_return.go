@@ -74,7 +74,7 @@ func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object
 	case err != nil:
 		return false, err
 	case !found:
-		return true, a.Client.store(ctx, ref, secret, true)
+		return true, a.Client.write(ctx, ref, secret, true)
 	case object.Deleting(live):
 		return false, step.StillDeleting(ref)
 	case object.OwnerOf(live) != object.OwnerOf(secret):
@@ -86,13 +86,14 @@ func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object
 
 // restore creates the record from an archive. One that is still there is newer, and only gains the further entries.
 func (r Record) restore(ctx context.Context, archived archive.Record, further map[string]string) error {
-	record, err := r.read(ctx)
-	if err != nil {
+	store := r.store()
+	if err := store.Load(ctx); err != nil {
 		return err
 	}
-	isNew := record == nil
+	record := store.Object.DeepCopy()
+	isNew := !store.Exists() && len(record.Data) == 0
 	if isNew {
-		record = r.from(archived)
+		r.fill(record, archived)
 	}
 	if len(record.Data) == 0 || !isNew && len(further) == 0 {
 		return nil
@@ -102,7 +103,7 @@ func (r Record) restore(ctx context.Context, archived archive.Record, further ma
 			record.Data[key] = entry
 		}
 	}
-	return r.Client.store(ctx, r.ref(), record, isNew)
+	return r.Client.write(ctx, r.ref(), record, !store.Exists())
 }
 
 // Reopen prepares an archive for `pawl restore`: the next namesake within an hour gets the credentials too.
@@ -124,7 +125,7 @@ func (a Archives) KeepFile(ctx context.Context, cluster *archive.Entry, content 
 	if err != nil || !cluster.EncodeFile(secret, content) {
 		return false, err
 	}
-	return true, a.Client.store(ctx, secretRef(secret), secret, !found)
+	return true, a.Client.write(ctx, secretRef(secret), secret, !found)
 }
 
 // File returns what KeepFile has stored, and whether there is such a thing.

@@ -51,7 +51,7 @@ func (b *Backup) Save(ctx context.Context, entry *archive.Entry) error {
 		hasAll(b.secret.Annotations, next.Annotations) && hasAll(b.secret.Labels, next.Labels) {
 		return nil
 	}
-	if err := b.client.store(ctx, secretRef(next), next, next.UID == ""); err != nil {
+	if err := b.client.write(ctx, secretRef(next), next, next.UID == ""); err != nil {
 		return err
 	}
 	b.Entry, b.secret = entry, next
@@ -94,7 +94,7 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	backup := &metav1.PartialObjectMetadata{}
 	backup.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	backup.Namespace, backup.Name = r.Namespace, archive.BackupName(r.Step.Target.Ref)
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	err = r.Client.api.Patch(ctx, backup, client.RawPatch(types.MergePatchType, patch))
 	return classify(client.IgnoreNotFound(err), "update", secretRef(backup))

@@ -21,7 +21,7 @@ func (o Owned) tryWrite(ctx context.Context, action step.Action, obj *unstructur
 	} else if _, before, err = o.look(ctx, obj); before == nil {
 		return step.Result{}, err
 	}
-	if err := o.Client.store(ctx, ref, obj, action == step.Create); err != nil {
+	if err := o.Client.write(ctx, ref, obj, action == step.Create); err != nil {
 		return step.Result{}, err
 	}
 	change := step.Change{Action: action, What: ref.String(), Detail: detail}

@@ -53,7 +53,7 @@ func (o Owned) Converge(ctx context.Context, m Manifest) (*unstructured.Unstruct
 	if err := m.BeforeWrite(); err != nil {
 		return nil, step.Result{}, err
 	}
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	var result step.Result
 	switch {
@@ -126,7 +126,7 @@ func edited(live, desired *unstructured.Unstructured) *unstructured.Unstructured
 
 // Rewrite stores an object that was just read and edited.
 func (o Owned) Rewrite(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	result, err := o.write(ctx, step.Update, live, detail)
 	return step.Result{Changes: result.Changes}, err
@@ -134,7 +134,7 @@ func (o Owned) Rewrite(ctx context.Context, live *unstructured.Unstructured, det
 
 // Discard deletes an object that was just read, if it is the owner's.
 func (o Owned) Discard(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	return o.remove(ctx, live)
 }

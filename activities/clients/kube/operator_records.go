@@ -4,8 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -37,59 +35,35 @@ func (r OperatorRecords) All(ctx context.Context) (operators.Records, error) {
 	return all, classify(err, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"})
 }
 
-// Slot is one record as it was read. A write fails as a race if it has changed since.
+// Slot is one record as it was read: a Store, with operators.Encode and operators.Decode as its codec.
 type Slot[T any] struct {
+	*Store[*corev1.ConfigMap]
 	// Value is nil if there is no record, or if it is Damaged.
 	Value   *T
 	Damaged bool
-
-	records OperatorRecords
-	owner   object.Ref
-	record  *corev1.ConfigMap
 }
 
 // OpenSlot reads the record of that name.
 func OpenSlot[T any](ctx context.Context, r OperatorRecords, name string, owner object.Ref) (*Slot[T], error) {
-	s := &Slot[T]{records: r, owner: owner, record: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}}}
-	if found, err := r.Client.Get(ctx, s.Ref(), s.record); !found {
-		return s, err
+	ref := object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: name}
+	s := &Slot[T]{Store: NewStore[*corev1.ConfigMap](r.Client, ref, owner, operators.ManagedAs)}
+	err := s.Load(ctx)
+	if step.HasReason(err, "Conflict") {
+		// A package or the resolution is no object that could be replayed, so this is retried.
+		err = step.Transient("Conflict", "%s exists and is not Pawl's record: delete it", ref)
 	}
-	if object.OwnerOf(s.record) != owner.ID() {
-		return s, step.Transient("Conflict", "%s exists and is not Pawl's record: delete it", s.Ref())
+	if s.Exists() {
+		s.Value, _ = operators.Decode(s.Object).(*T)
+		s.Damaged = s.Value == nil
 	}
-	s.Value, _ = operators.Decode(s.record).(*T)
-	s.Damaged = s.Value == nil
-	return s, nil
+	return s, err
 }
 
-// Ref names the record's ConfigMap.
-func (s *Slot[T]) Ref() object.Ref {
-	return object.Ref{Kind: "ConfigMap", Namespace: s.record.Namespace, Name: s.record.Name}
-}
-
-// Save writes nothing if the record already says the same.
+// Save writes only a difference. It fails as a race if the record has changed since it was read.
 func (s *Slot[T]) Save(ctx context.Context, value *T) error {
-	next := s.record.DeepCopy()
-	object.Mark(next, s.owner, operators.ManagedAs)
-	if err := operators.Encode(value, next); err != nil {
-		return err
+	err := s.Replace(ctx, func(next *corev1.ConfigMap) error { return operators.Encode(value, next) })
+	if err == nil {
+		s.Value = value
 	}
-	if !equality.Semantic.DeepEqual(next, s.record) {
-		ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
-		defer cancel()
-		if err := s.records.Client.store(ctx, s.Ref(), next, next.UID == ""); err != nil {
-			return err
-		}
-	}
-	s.Value, s.record = value, next
-	return nil
-}
-
-// Delete removes the record.
-func (s *Slot[T]) Delete(ctx context.Context) error {
-	if s.record.UID == "" {
-		return nil
-	}
-	err := s.records.Client.api.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})
-	return classify(client.IgnoreNotFound(err), "delete", s.Ref())
+	return err
 }

@@ -15,8 +15,8 @@ import (
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
-// writeTimeout ends a write that an interruption does not.
-const writeTimeout = 30 * time.Second
+// WriteTimeout ends a write that an interruption does not.
+const WriteTimeout = 30 * time.Second
 
 // Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
 type Owned struct {
@@ -168,15 +168,15 @@ func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.
 		return o.tryWrite(ctx, action, obj, detail)
 	}
 	result := step.Changed(action, object.RefOf(obj).String(), detail)
-	if err := o.Client.store(ctx, object.RefOf(obj), obj, action == step.Create); err != nil {
+	if err := o.Client.write(ctx, object.RefOf(obj), obj, action == step.Create); err != nil {
 		return step.Result{}, err
 	}
 	result.Watched = []v1alpha1.WatchedObject{object.Watch(obj)}
 	return result, nil
 }
 
-// store creates obj, or updates it on the version that was read.
-func (c *Client) store(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
+// write creates obj, or updates it on the version that was read.
+func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
 	if isNew {
 		return classify(c.api.Create(ctx, obj), "create", ref)
 	}

@@ -1,13 +1,11 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -25,10 +23,13 @@ type Record struct {
 	Step      step.Input
 }
 
-// Entry returns the part of the record that one step keeps.
-func (r Record) Entry(key string) step.Ledger { return &recordEntry{Record: r, key: key} }
+// String names the record in a sentence.
+func (r Record) String() string { return r.ref().String() }
 
-// Entries returns all of the record, or nil if there is none that is Pawl's.
+// Entry returns the part of the record that one step keeps.
+func (r Record) Entry(key string) step.Ledger { return r.entry(key) }
+
+// Entries returns all of the record, or nil if there is no record that is Pawl's.
 func (r Record) Entries(ctx context.Context) (map[string]string, error) {
 	content, err := r.Content(ctx)
 	return content.Entries, err
@@ -36,176 +37,151 @@ func (r Record) Entries(ctx context.Context) (map[string]string, error) {
 
 // Content is Entries together with the labels.
 func (r Record) Content(ctx context.Context) (archive.Record, error) {
-	record, err := r.read(ctx)
-	if step.HasReason(err, "Conflict") {
-		return archive.Record{}, nil
-	}
-	if record == nil {
+	store := r.store()
+	if err := store.Load(ctx); err != nil && !step.HasReason(err, "Conflict") {
 		return archive.Record{}, err
 	}
-	return archive.Record{Entries: record.Data, Holds: object.HoldsLabels(record)}, nil
+	return archive.Record{Entries: store.Object.Data, Holds: object.HoldsLabels(store.Object)}, nil
+}
+
+// Reset replaces an entry without decoding it, so that a damaged entry holds up no teardown.
+// It does not add an entry that is missing.
+func (r Record) Reset(ctx context.Context, key string, blank any) error {
+	encoded, err := json.Marshal(blank)
+	if err != nil {
+		return err
+	}
+	entry := r.entry(key)
+	if err := entry.read(ctx); err != nil || entry.seen == "" || entry.seen == string(encoded) {
+		return err
+	}
+	return entry.Save(ctx, blank)
+}
+
+// Remove takes an entry out of the record, and with it the entry's claims on outside things.
+func (r Record) Remove(ctx context.Context, key string) error {
+	entry := r.entry(key)
+	if err := entry.read(ctx); err != nil || entry.seen == "" {
+		return err
+	}
+	return entry.Save(ctx, nil)
 }
 
 // Delete removes the record, once nothing that it lists is Pawl's any more. The backup goes first, or it would bring
 // the record back.
 func (r Record) Delete(ctx context.Context) error {
-	backup, err := r.Archive().all().Backup(ctx, r.Step.Target.Ref)
+	backup, err := r.Archives().Backup(ctx, r.Step.Target.Ref)
 	if err == nil {
 		err = backup.Delete(ctx)
 	}
 	if err == nil {
-		_, err = Owned{Client: r.Client, Step: r.Step}.Remove(ctx, r.from(archive.Record{}))
+		_, err = Owned{Client: r.Client, Step: r.Step}.Remove(ctx, r.store().Object)
 	}
 	return err
 }
 
-// String names the record in a sentence.
-func (r Record) String() string { return r.ref().String() }
+// Archives returns the archives and backups in the record's namespace.
+func (r Record) Archives() Archives { return Archives{Client: r.Client, Namespace: r.Namespace} }
 
 func (r Record) ref() object.Ref { return object.RecordRef(r.Step.Target.Ref, r.Namespace) }
 
-func (r Record) from(content archive.Record) *corev1.ConfigMap {
-	record := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.ref().Name, Labels: content.Holds},
-		Data:       maps.Clone(content.Entries),
-	}
+func (r Record) store() *Store[*corev1.ConfigMap] {
+	store := NewStore[*corev1.ConfigMap](r.Client, r.ref(), r.Step.Target.Ref, object.ManagedAsRecord)
+	store.rebuild = r.rebuild
+	return store
+}
+
+func (r Record) fill(record *corev1.ConfigMap, content archive.Record) {
+	record.Labels, record.Data = content.Holds, maps.Clone(content.Entries)
 	object.Mark(record, r.Step.Target.Ref, object.ManagedAsRecord)
-	return record
 }
 
-// read returns nil if there is no record.
-func (r Record) read(ctx context.Context) (record *corev1.ConfigMap, _ error) {
-	err := RetryRaces(func() error {
-		record = &corev1.ConfigMap{}
-		found, err := r.Client.Get(ctx, r.ref(), record)
-		switch {
-		case err != nil:
-			return err
-		case !found:
-			record, err = r.rebuild(ctx)
-			return err
-		case object.OwnerOf(record) != r.Step.Target.ID():
-			return step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: delete it and run `pawl replay %s`",
-				r.ref(), r.Step.Target.Arguments())
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return record, nil
-}
-
-// rebuild returns the record as the backup has it, or nil. Only a pass of the record's own object stores it again.
-func (r Record) rebuild(ctx context.Context) (*corev1.ConfigMap, error) {
-	backup, err := r.Archive().all().Backup(ctx, r.Step.Target.Ref)
+// rebuild fills a missing record from the backup. It stores the result only in a pass of the record's own object.
+func (r Record) rebuild(ctx context.Context, record *corev1.ConfigMap) error {
+	backup, err := r.Archives().Backup(ctx, r.Step.Target.Ref)
 	if backup.Entry == nil || len(backup.Record.Entries) == 0 {
-		return nil, err
-	}
-	record := r.from(backup.Record)
-	if r.Step.Target.UID == "" {
-		return record, nil
-	}
-	if err := r.Client.store(ctx, r.ref(), record, true); err != nil {
-		return nil, err
-	}
-	if !isDryRun(ctx) {
-		rebuilt := step.Warning{Reason: "RecordRebuilt", Message: r.String() + " was deleted, and is rebuilt from its backup"}
-		r.Client.Warn(ctx, record, []step.Warning{rebuilt})
-	}
-	return record, nil
-}
-
-type recordEntry struct {
-	Record
-	key string
-	// seen is the record as it was last read or written, or nil if there was none.
-	seen *corev1.ConfigMap
-}
-
-func (e *recordEntry) Load(ctx context.Context, entry any) (err error) {
-	if e.seen, err = e.read(ctx); err != nil {
 		return err
 	}
-	if saved := e.valueIn(e.seen); saved != "" && json.Unmarshal([]byte(saved), entry) != nil {
-		return step.RecordDamaged(e.key, e.ref(), e.Step.Target.Ref)
+	r.fill(record, backup.Record)
+	if r.Step.Target.UID == "" {
+		return nil
+	}
+	if err := r.Client.write(ctx, r.ref(), record, true); err != nil || isDryRun(ctx) {
+		return err
+	}
+	message := r.String() + " was deleted, and is rebuilt from its backup"
+	r.Client.Warn(ctx, record, []step.Warning{{Reason: "RecordRebuilt", Message: message}})
+	return nil
+}
+
+// recordEntry is the step.Ledger for one key of a Record.
+type recordEntry struct {
+	record Record
+	store  *Store[*corev1.ConfigMap]
+	key    string
+	// seen is the entry's JSON as it was last loaded or saved.
+	seen string
+}
+
+func (r Record) entry(key string) *recordEntry {
+	return &recordEntry{record: r, store: r.store(), key: key}
+}
+
+func (e *recordEntry) read(ctx context.Context) error {
+	err := e.store.Load(ctx)
+	if err == nil {
+		e.seen = e.store.Lookup(e.key)
+	}
+	return err
+}
+
+func (e *recordEntry) Load(ctx context.Context, entry any) error {
+	if err := e.read(ctx); err != nil || e.seen == "" {
+		return err
+	}
+	if json.Unmarshal([]byte(e.seen), entry) != nil {
+		return step.RecordDamaged(e.key, e.store.Ref, e.store.owner)
 	}
 	return nil
 }
 
-func (e *recordEntry) valueIn(record *corev1.ConfigMap) string {
-	if record == nil {
-		return ""
-	}
-	return record.Data[e.key]
-}
-
-// Save gives way to a change of its own key, and works around those of the steps beside it.
 func (e *recordEntry) Save(ctx context.Context, entry any) error {
-	return RetryRaces(func() error {
-		err := e.write(ctx, entry)
-		if !step.WasRaced(err) {
-			return err
-		}
-		current, readErr := e.read(ctx)
-		if readErr != nil {
-			return readErr
-		}
-		if e.valueIn(current) != e.valueIn(e.seen) {
-			return step.Transient("OverlappingAttempt", "another attempt at this step changed %s first", e.ref())
-		}
-		e.seen = current
-		return err
-	})
-}
-
-func (e *recordEntry) write(ctx context.Context, entry any) error {
 	encoded, err := json.Marshal(entry)
 	if err != nil {
 		return err
 	}
-	before := cmp.Or(e.seen, e.from(archive.Record{}))
-	record := before.DeepCopy()
-	object.Mark(record, e.Step.Target.Ref, object.ManagedAsRecord)
-	if record.Data == nil {
-		record.Data = map[string]string{}
-	}
-	record.Data[e.key] = string(encoded)
 	if entry == nil {
-		delete(record.Data, e.key)
+		encoded = nil
 	}
-	for label, key := range object.HoldsLabels(record) {
-		if key == e.key {
-			delete(record.Labels, label)
+	var before *corev1.ConfigMap
+	err = e.store.Put(ctx, e.key, e.seen, string(encoded), func(next *corev1.ConfigMap) error {
+		before = e.store.Object
+		for label, key := range object.HoldsLabels(next) {
+			if key == e.key {
+				delete(next.Labels, label)
+			}
 		}
-	}
-	for _, id := range step.OutsideIDsOf(entry) {
-		record.Labels[object.HoldsLabel(id)] = e.key
-	}
-	if err := e.Client.store(ctx, e.ref(), record, e.seen == nil); err != nil {
+		for _, id := range step.OutsideIDsOf(entry) {
+			next.Labels[object.HoldsLabel(id)] = e.key
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	e.seen = record
-	return e.mirror(ctx, e.key, before, record)
+	e.seen = string(encoded)
+	return e.record.mirror(ctx, e.key, before, e.store.Object)
 }
 
 func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {
 	var records corev1.ConfigMapList
-	holding := client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord}
-	err := e.Client.api.List(ctx, &records, client.InNamespace(e.Namespace), holding, client.HasLabels{object.HoldsLabel(outsideID)})
-	if err != nil {
-		return "", classify(err, "list the records beside", e.ref())
-	}
+	err := e.record.Client.api.List(ctx, &records, client.InNamespace(e.record.Namespace),
+		client.MatchingLabels{v1alpha1.LabelManaged: object.ManagedAsRecord},
+		client.HasLabels{object.HoldsLabel(outsideID)})
 	for _, record := range records.Items {
-		if owner := object.OwnerOf(&record); owner != e.Step.Target.ID() {
+		if owner := object.OwnerOf(&record); owner != e.store.owner.ID() {
 			return owner, nil
 		}
 	}
-	return "", nil
-}
-
-// StoreRecord writes a part of the owner's record, as Get has filled it, and fails if that has changed since.
-func (o Owned) StoreRecord(ctx context.Context, obj client.Object) error {
-	object.Mark(obj, o.Step.Target.Ref, object.ManagedAsRecord)
-	return o.Client.store(ctx, secretRef(obj), obj, obj.GetUID() == "")
+	return "", classify(err, "list the records beside", e.store.Ref)
 }

@@ -73,7 +73,7 @@ func (s Shelf) Put(ctx context.Context, content []byte) (operators.Stored, []v1a
 		piece.Immutable, piece.Data = new(true), map[string][]byte{pieceKey: part}
 		pieces = append(pieces, piece)
 	}
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout*time.Duration(len(pieces)))
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout*time.Duration(len(pieces)))
 	defer cancel()
 	result, err := s.owned().Apply(ctx, pieces...)
 	return stored, result.Watched, err

@@ -7,6 +7,9 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/activities/onboarding"
+	"pawl.dev/pawl/activities/onboarding/secrets"
+	"pawl.dev/pawl/internal/automations"
 )
 
 // outsideThings reads an object's record.
@@ -20,16 +23,16 @@ func outsideThings(entries map[string]string) (things []string) {
 		return exists
 	}
 	var repo git.Claim
-	if read("repo", &repo) && repo.Name != "" {
+	if read(onboarding.EntryRepo, &repo) && repo.Name != "" {
 		things = append(things, "repo "+repo.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
 	}
 	var folder vault.Claim
-	if read("vault", &folder) && folder.Folder != "" {
+	if read(onboarding.EntryVault, &folder) && folder.Folder != "" {
 		things = append(things, "whatever Vault still holds under "+path.Join(folder.Mount, folder.Folder))
 	}
-	var secrets map[string]vault.Claim
-	if read("secrets", &secrets) {
-		for name, claim := range secrets {
+	var claims map[string]vault.Claim
+	if read(secrets.RecordEntry, &claims) {
+		for name, claim := range claims {
 			things = append(things, "Vault secret "+path.Join(claim.Mount, claim.Folder, name))
 		}
 	}
@@ -39,7 +42,7 @@ func outsideThings(entries map[string]string) (things []string) {
 // madeThings reads the state of an AutomationRun.
 func madeThings(state map[string][]byte) (things []string) {
 	for key, value := range state {
-		if !strings.HasPrefix(key, "made.") {
+		if !strings.HasPrefix(key, automations.MadePrefix) {
 			continue
 		}
 		var made struct{ What string }

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
@@ -92,14 +92,15 @@ func (r Releaser) closeArchive(ctx context.Context, ref object.Ref, withRecord b
 func (r Releaser) deleteRecords(ctx context.Context, found Remains) (err error) {
 	ref := found.Ref
 	if ref.Kind == object.AutomationRun.Name {
-		_, err = kube.Owned{Client: r.Kube, Step: step.Input{Target: step.Target{Ref: ref}}}.Remove(ctx, r.stateOf(ref))
+		_, err = kube.Owned{Client: r.Kube, Step: step.Input{Target: step.Target{Ref: ref}}}.Remove(ctx, r.state(ref).Object)
 	}
 	return errors.Join(err, r.record(ref).Delete(ctx), r.record(replication.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
 }
 
-// stateOf names the part of an AutomationRun's record that is a Secret.
-func (r Releaser) stateOf(run object.Ref) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl-steps." + run.Name}}
+// state returns the part of an AutomationRun's record that is a Secret.
+func (r Releaser) state(run object.Ref) *kube.Store[*corev1.Secret] {
+	ref := automations.StateRef(r.Namespace, run.Name)
+	return kube.NewStore[*corev1.Secret](r.Kube, ref, run, object.ManagedAsRecord)
 }
 
 func (r Releaser) record(ref object.Ref) kube.Record {

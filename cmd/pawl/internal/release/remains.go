@@ -70,12 +70,12 @@ func (s search) addRecorded(ctx context.Context, found *Remains) error {
 	switch found.Kind {
 	case object.AutomationRun.Name:
 		// The status lists the same, but not after a restore, or while a step is under way.
-		state := s.stateOf(found.Ref)
-		_, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: state.Namespace, Name: state.Name}, state)
-		if object.OwnerOf(state) == found.ID() {
-			found.LeftBehind = append(found.LeftBehind, madeThings(state.Data)...)
+		state := s.state(found.Ref)
+		if err := state.Load(ctx); err != nil && !step.HasReason(err, "Conflict") {
+			return err
 		}
-		return err
+		found.LeftBehind = append(found.LeftBehind, madeThings(state.Object.Data)...)
+		return nil
 	case object.Automation.Name:
 		runs, err := s.Kube.ListObjects(ctx, object.AutomationRun, "")
 		for _, listed := range runs {
