@@ -11,10 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"pawl.dev/pawl/activities/automations/approvals"
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
 
@@ -25,8 +27,8 @@ type answerOptions struct {
 	yes                             bool
 }
 
-// question is an open request of a run.
-type question struct {
+// openRequest is a request for approval that has no answer in its run's status yet.
+type openRequest struct {
 	v1alpha1.ApprovalRequest
 	run  v1alpha1.AutomationRun
 	step string
@@ -55,7 +57,7 @@ func newRejectCommand(g *globals) *cobra.Command {
 func newAnswerCommand(g *globals, o answerOptions, cmd *cobra.Command) *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
-Name the AutomationRun, or the object that it is for, of whatever kind. The answer is stored in Kubernetes
+Name the AutomationRun, or the object of any kind that it runs for. The answer is stored in Kubernetes
 under your name, and counts only for the plan that was shown. The first answer to a plan stands.
 This needs the ClusterRole pawl:approver, and no Temporal.`
 	cmd.Args, cmd.ValidArgsFunction = oneObject, g.completeObject
@@ -77,17 +79,18 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	if err != nil {
 		return err
 	}
-	q, err := pickQuestion(runs, strings.Join(args, "/"), o)
+	q, err := pickRequest(runs, strings.Join(args, "/"), o)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(g.stdout, "Automation %s, step %s, for %s\n", q.run.Spec.Automation, q.step, automations.RefOf(q.run.Spec.Object))
+	spec := q.run.Spec
+	fmt.Fprintf(g.stdout, "Automation %s, step %s, for %s\n", spec.Automation, q.step, automations.RefOf(spec.Object))
 	if q.Message != "" {
 		fmt.Fprintln(g.stdout, q.Message)
 	}
 	fmt.Fprintf(g.stdout, "\n%s\nPlan %s\n", q.Diff, q.Plan)
 	name := automations.ApprovalName(q.run.Name, q.Plan)
-	if earlier, err := client.AnswerNamed(ctx, name); err != nil {
+	if earlier, err := approvals.Find(ctx, client, name); err != nil {
 		return err
 	} else if earlier != nil {
 		return g.showEarlierAnswer(q, earlier.Spec, o.decision)
@@ -101,9 +104,12 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	if err != nil {
 		return err
 	}
-	earlier, err := client.Answer(ctx, &v1alpha1.Approval{
+	earlier, err := approvals.Answer(ctx, client, &v1alpha1.Approval{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelRun: q.run.Name}},
-		Spec:       v1alpha1.ApprovalSpec{Automation: q.run.Spec.Automation, Run: q.run.Name, Plan: q.Plan, Decision: o.decision, By: user, Comment: o.comment},
+		Spec: v1alpha1.ApprovalSpec{
+			Automation: spec.Automation, Run: q.run.Name, Plan: q.Plan,
+			Decision: o.decision, By: user, Comment: o.comment,
+		},
 	})
 	if earlier != nil {
 		return g.showEarlierAnswer(q, earlier.Spec, o.decision)
@@ -114,8 +120,8 @@ func (g *globals) answer(ctx context.Context, args []string, o answerOptions) er
 	return err
 }
 
-// showEarlierAnswer fails unless the answer that stands is the wanted one, so that a script can repeat itself.
-func (g *globals) showEarlierAnswer(q question, earlier v1alpha1.ApprovalSpec, wanted v1alpha1.Decision) error {
+// showEarlierAnswer succeeds if the earlier answer is the wanted one, so that a script can be run twice.
+func (g *globals) showEarlierAnswer(q openRequest, earlier v1alpha1.ApprovalSpec, wanted v1alpha1.Decision) error {
 	said := fmt.Sprintf("%s by %s", earlier.Decision, earlier.By)
 	if earlier.Comment != "" {
 		said += ": " + earlier.Comment
@@ -130,7 +136,7 @@ func (g *globals) showEarlierAnswer(q question, earlier v1alpha1.ApprovalSpec, w
 		"and `pawl replay automationrun/%s` asks again", text.Line(said, 2000), q.run.Name)
 }
 
-// runsNamed returns an AutomationRun, or those for an object.
+// runsNamed returns the AutomationRun that args name, or the runs of an Automation, or the runs for an object.
 func (g *globals) runsNamed(ctx context.Context, client *kube.Client, args []string) ([]v1alpha1.AutomationRun, error) {
 	if matched, isForeign := g.parseForeign(args); isForeign {
 		return runsFor(ctx, client, matched)
@@ -140,44 +146,43 @@ func (g *globals) runsNamed(ctx context.Context, client *kube.Client, args []str
 	case err != nil:
 		return nil, err
 	case ref.Kind == object.Automation.Name:
-		return client.AutomationRuns(ctx, v1alpha1.LabelAutomation, ref.Name)
+		return approvals.Runs(ctx, client, v1alpha1.LabelAutomation, ref.Name)
 	case ref.Kind != object.AutomationRun.Name:
 		return runsFor(ctx, client, matchedAs(ref))
 	}
-	obj, err := client.GetObject(ctx, ref)
-	if obj == nil && err == nil {
-		err = notFound(ref)
-	}
+	obj, err := getExisting(ctx, client, step.Target{Ref: ref})
 	if err != nil {
 		return nil, err
 	}
 	return []v1alpha1.AutomationRun{*obj.(*v1alpha1.AutomationRun)}, nil
 }
 
-func pickQuestion(runs []v1alpha1.AutomationRun, named string, o answerOptions) (question, error) {
-	var open []question
+func pickRequest(runs []v1alpha1.AutomationRun, named string, o answerOptions) (openRequest, error) {
+	var open []openRequest
 	var choices []string
 	for _, r := range runs {
 		for _, step := range slices.Sorted(maps.Keys(r.Status.Approvals)) {
 			if (o.automation == "" || o.automation == r.Spec.Automation) && (o.step == "" || o.step == step) {
-				open = append(open, question{r.Status.Approvals[step], r, step})
+				open = append(open, openRequest{r.Status.Approvals[step], r, step})
 				choices = append(choices, fmt.Sprintf("automationrun/%s --step %s", r.Name, step))
 			}
 		}
 	}
 	if len(open) == 0 {
-		return question{}, fail(exitNotFound, "nothing waits for an approval at %s: `pawl describe %s` shows its steps", named, named)
+		return openRequest{}, fail(exitNotFound,
+			"nothing waits for an approval at %s: `pawl describe %s` shows its steps", named, named)
 	}
-	if o.plan != "" {
-		if open = slices.DeleteFunc(open, func(q question) bool { return q.Plan != o.plan }); len(open) == 0 {
-			return question{}, fmt.Errorf("the plan is no longer %s: leave out --plan to see the present one", o.plan)
-		}
+	open = slices.DeleteFunc(open, func(q openRequest) bool { return o.plan != "" && q.Plan != o.plan })
+	if len(open) == 0 {
+		return openRequest{}, fmt.Errorf("the plan is no longer %s: leave out --plan to see the present one", o.plan)
 	}
 	switch q := open[0]; {
 	case len(open) > 1:
-		return q, fail(exitUsage, "%d requests are open. Name one:\n  %s", len(open), strings.Join(choices[:min(len(choices), 20)], "\n  "))
+		listed := strings.Join(choices[:min(len(choices), maxInPrompt)], "\n  ")
+		return q, fail(exitUsage, "%d requests are open. Name one:\n  %s", len(open), listed)
 	case q.Expires != nil && time.Now().After(q.Expires.Time):
-		return q, fmt.Errorf("the request expired %s: `pawl replay automationrun/%s` asks again", ago(q.Expires.Time, time.Now()), q.run.Name)
+		expired := ago(q.Expires.Time, time.Now())
+		return q, fmt.Errorf("the request expired %s: `pawl replay automationrun/%s` asks again", expired, q.run.Name)
 	case object.Deleting(&q.run):
 		return q, fmt.Errorf("automationrun/%s is being undone", q.run.Name)
 	default:

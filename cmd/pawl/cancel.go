@@ -14,14 +14,14 @@ import (
 
 func newCancelCommand(g *globals) *cobra.Command {
 	var o followOptions
-	var many manyOptions
+	var many bulkOptions
 	cmd := &cobra.Command{
 		Use:   "cancel (KIND/NAME | [KIND] SELECTOR)",
 		Short: "Stop an object's run, and keep it stopped",
 		Long: `Stop an object's run once its calls in flight have ended. Nothing is undone. The object shows
 Ready=False with the reason Cancelled, and stays stopped until its spec changes, it is deleted, or it is replayed.
 
-With --state, --reason, --tenant, -l or --all it lists the objects that those pick, asks, and cancels them all.`,
+With --state, --reason, --tenant, -l or --all it lists the selected objects, asks, and cancels them all.`,
 		Example: `  # Stop retrying while the git host is being repaired, then go on
   pawl cancel cluster/c-prod
   pawl replay cluster/c-prod
@@ -31,19 +31,18 @@ With --state, --reason, --tenant, -l or --all it lists the objects that those pi
   pawl replay clusters --state cancelled`,
 		Args:              many.oneOrMany,
 		ValidArgsFunction: g.completeObject,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if many.selects {
-				return g.actOnMany(cmd.Context(), args, many, o, action{verb: "Cancel", done: "cancelled", goal: status.StateCancelled, note: object.Cancel})
-			}
-			return g.cancel(cmd.Context(), args, o)
-		},
 	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return g.cancel(cmd.Context(), args, many, o) }
 	o.addFlags(cmd, time.Minute)
 	many.addFlags(g, cmd)
 	return cmd
 }
 
-func (g *globals) cancel(ctx context.Context, args []string, o followOptions) error {
+func (g *globals) cancel(ctx context.Context, args []string, many bulkOptions, o followOptions) error {
+	if many.selects {
+		cancel := bulkAction{verb: "Cancel", done: "cancelled", goal: status.StateCancelled, annotate: object.Cancel}
+		return g.actOnMany(ctx, args, many, o, cancel)
+	}
 	ref, err := g.parseRef(args)
 	if err != nil {
 		return err
@@ -52,7 +51,7 @@ func (g *globals) cancel(ctx context.Context, args []string, o followOptions) er
 	if err != nil {
 		return err
 	}
-	// Stored first, so that it holds even if Temporal or Pawl is down just now.
+	// The cancellation is stored first, so that it holds even if Temporal or Pawl is down.
 	if _, err := annotate(ctx, kubeClient, step.Target{Ref: ref}, object.Cancel); err != nil {
 		return err
 	}
@@ -69,8 +68,5 @@ func (g *globals) cancel(ctx context.Context, args []string, o followOptions) er
 	if d.Reason != string(object.Cancelled) {
 		return fail(exitNo, "%s was changed, replayed or deleted meanwhile, which ended the cancellation", ref)
 	}
-	return o.output.print(g.stdout, d, func() error {
-		_, err := fmt.Fprintln(g.stdout, ref.ID(), "cancelled")
-		return err
-	})
+	return o.output.print(g.stdout, d, ref.ID()+" cancelled\n")
 }

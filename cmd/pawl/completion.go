@@ -34,7 +34,7 @@ func (g *globals) completeObject(cmd *cobra.Command, args []string, typed string
 	return startingWith(typed, g.objectNames(cmd.Context(), word, prefix)), cobra.ShellCompDirectiveNoFileComp
 }
 
-// objectNames is for completion, where there is no place to show an error.
+// objectNames ignores errors, because a completion has no place to show them.
 func (g *globals) objectNames(ctx context.Context, word, prefix string) []string {
 	kind, kindErr := object.FindKind(word)
 	config, configErr := g.restConfig()
@@ -47,8 +47,8 @@ func (g *globals) objectNames(ctx context.Context, word, prefix string) []string
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	namespace, _, _ := g.clientConfig().Namespace()
-	list, err := client.Resource(kind.Resource()).Namespace(kind.Ref(namespace, "").Namespace).List(ctx, metav1.ListOptions{})
+	namespace := kind.Ref(g.namespace(), "").Namespace
+	list, err := client.Resource(kind.Resource()).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// confirmation is what one object waits with.
+// confirmation is what `pawl confirm` would allow for one object.
 type confirmation struct {
 	step.Target
 	// teardown is set if the object is being deleted, and so may wait for the limit.
@@ -29,14 +29,14 @@ func newConfirmCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "confirm (KIND/NAME | --held [KIND])",
 		Short: "Let a teardown or a deletion go ahead that is held back",
-		Long: `Let go ahead what Pawl does not do unasked: a teardown beyond --teardown-limit, or what the object's status.held
-lists, such as the deletion of a volume claim. If the deletions were a mistake, see ` + "`pawl restore --help`" + `.
-This needs no Temporal.`,
-		Example: `  # See what it would do, and let it
+		Long: `Allow what Pawl holds back: a teardown beyond --teardown-limit, or an action in the object's status.held,
+such as the deletion of a volume claim. This needs no Temporal.
+If the deletions were a mistake, see ` + "`pawl restore --help`.",
+		Example: `  # See what the teardown would do, and allow it
   pawl plan --delete cluster/c-prod
   pawl confirm cluster/c-prod
 
-  # List all that wait, and ask
+  # List everything that is held back, and ask
   pawl confirm --held`,
 		RunE: func(cmd *cobra.Command, args []string) error { return g.confirm(cmd.Context(), args, o) },
 	}
@@ -53,7 +53,7 @@ func (g *globals) confirm(ctx context.Context, args []string, o teardownOptions)
 	if len(waiting) == 0 {
 		return err
 	}
-	if asks := o.held && !o.yes; asks || o.dryRun {
+	if o.held && !o.yes || o.dryRun {
 		for _, c := range waiting {
 			if len(c.held) == 0 {
 				fmt.Fprintln(g.stdout, c.ID(), "would be torn down")
@@ -76,7 +76,7 @@ func (g *globals) confirm(ctx context.Context, args []string, o teardownOptions)
 	return errors.Join(failures...)
 }
 
-// confirmOne confirms only what was listed, so that it covers no hold that has come since.
+// confirmOne confirms only what was listed, and no action that was held back later.
 func (g *globals) confirmOne(ctx context.Context, client *kube.Client, c confirmation) error {
 	obj, err := annotate(ctx, client, c.Target, func(obj metav1.Object) {
 		if c.teardown {
@@ -101,7 +101,9 @@ func (g *globals) confirmOne(ctx context.Context, client *kube.Client, c confirm
 	return nil
 }
 
-func (g *globals) findConfirmations(ctx context.Context, client *kube.Client, args []string, o teardownOptions) ([]confirmation, error) {
+func (g *globals) findConfirmations(
+	ctx context.Context, client *kube.Client, args []string, o teardownOptions,
+) ([]confirmation, error) {
 	if !o.held {
 		ref, err := g.parseRef(args)
 		if err != nil {
@@ -126,8 +128,9 @@ func (g *globals) findConfirmations(ctx context.Context, client *kube.Client, ar
 		if err != nil {
 			return nil, err
 		}
-		// Each of the other holds is a loss that someone should look at by itself.
-		c.held = slices.DeleteFunc(c.held, func(a v1alpha1.HeldAction) bool { return a.Reason != step.ReasonDeletionHeld })
+		// Any other held action loses data, so it must be confirmed by the object's name.
+		isOther := func(a v1alpha1.HeldAction) bool { return a.Reason != step.ReasonDeletionHeld }
+		c.held = slices.DeleteFunc(c.held, isOther)
 		waiting = append(waiting, c)
 	}
 	return waiting, err
@@ -139,7 +142,8 @@ func confirmationOf(ctx context.Context, client *kube.Client, target step.Target
 		return confirmation{}, err
 	}
 	target.UID = obj.GetUID()
-	c := confirmation{Target: target, teardown: object.Deleting(obj) && !object.Released(obj), held: obj.GetRunStatus().Held}
+	teardown := object.Deleting(obj) && !object.Released(obj)
+	c := confirmation{Target: target, teardown: teardown, held: obj.GetRunStatus().Held}
 	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
 		c.held = slices.Concat(c.held, tenant.Status.Replication.Held)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -27,7 +26,7 @@ func newDescribeCommand(g *globals) *cobra.Command {
 		Use:   "describe KIND/NAME",
 		Short: "Show the steps of an object's latest run",
 		Long: `Show an object's state, and the steps of its latest run with their state, duration, attempts
-and last error, and then the steps of its Automations. An object of another project's has only those.
+and last error. The steps of its Automations follow. For another project's object, only its Automations are shown.
 With --watch, follow the run to its end, and exit 1 unless it leaves the object Ready or deleted.`,
 		Example: `  # Why is this Cluster not ready?
   pawl describe cluster/c-prod
@@ -39,7 +38,7 @@ With --watch, follow the run to its end, and exit 1 unless it leaves the object 
 		RunE:              func(cmd *cobra.Command, args []string) error { return g.describe(cmd.Context(), args, o) },
 	}
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Follow the run until it ends")
-	cmd.Flags().StringVar(&o.runID, "run", "", "Show the run with this `ID` (from pawl runs -o wide) in place of the latest")
+	cmd.Flags().StringVar(&o.runID, "run", "", "Show the run with this `ID`, from pawl runs -o wide")
 	o.addFlags(cmd, 0)
 	return cmd
 }
@@ -77,13 +76,14 @@ func (g *globals) show(ctx context.Context, i inspector, ref object.Ref, d descr
 	case d.Run == nil && ref.Kind == object.Namespace.Name && len(d.Automations) > 0:
 		return g.describeForeign(ctx, matchedAs(ref), o)
 	case d.Run == nil && ref.Kind == object.Namespace.Name:
-		return fail(exitNotFound, "Temporal remembers no run of %s: a namespace has one only when it is filled or repaired", ref)
+		return fail(exitNotFound, "Temporal remembers no run of %s: "+
+			"a namespace has one only when it is filled or repaired", ref)
 	case d.Run == nil && !d.Exists:
 		return notFound(ref)
 	case o.watch:
 		return g.follow(ctx, i, ref, o.followOptions)
 	}
-	if err := o.output.print(g.stdout, d, func() error { return printDescription(g.stdout, d, time.Now()) }); err != nil {
+	if err := o.output.print(g.stdout, d, d.text(time.Now())); err != nil {
 		return err
 	}
 	if !d.Exists && o.runID == "" {
@@ -92,13 +92,10 @@ func (g *globals) show(ctx context.Context, i inspector, ref object.Ref, d descr
 	return nil
 }
 
-func printDescription(out io.Writer, d description, now time.Time) error {
-	if err := printTable(out, headRows(d, now)); err != nil {
-		return err
-	}
-	var lines string
+func (d description) text(now time.Time) string {
+	lines := table(summaryRows(d, now))
 	if d.Run != nil && len(d.Run.Steps) > 0 {
-		lines = "\n" + stepsHeading
+		lines += "\n" + stepsHeading
 	}
 	for _, r := range d.runs() {
 		for _, step := range r.Steps {
@@ -108,11 +105,10 @@ func printDescription(out io.Writer, d description, now time.Time) error {
 			}
 		}
 	}
-	_, err := io.WriteString(out, lines+automationLines(d.Automations))
-	return err
+	return lines + automationLines(d.Automations)
 }
 
-func headRows(d description, now time.Time) [][]string {
+func summaryRows(d description, now time.Time) [][]string {
 	ready := string(d.Ready)
 	switch {
 	case !d.Exists:
@@ -130,7 +126,7 @@ func headRows(d description, now time.Time) [][]string {
 	for _, problem := range d.Problems {
 		add("Problem:", problem)
 	}
-	if !d.Settled && !d.isAtWork() {
+	if !d.Settled && !d.hasOpenRun() {
 		add("Waiting:", whyIdle(d))
 	}
 	if d.Run == nil {
@@ -139,7 +135,8 @@ func headRows(d description, now time.Time) [][]string {
 	}
 	add("Run:", runSentence(d.Run, now))
 	if d.Run.NextPass.After(now) {
-		add("Next pass:", "in "+took(d.Run.NextPass.Sub(now).Seconds())+", or as soon as something changes")
+		wait := shortDuration(d.Run.NextPass.Sub(now).Seconds())
+		add("Next pass:", "in "+wait+", or as soon as something changes")
 	}
 	add("Steps:", d.Run.Incomplete)
 	add("Temporal UI:", d.Run.URL)
@@ -151,7 +148,8 @@ func headRows(d description, now time.Time) [][]string {
 }
 
 func runSentence(r *describedRun, now time.Time) string {
-	return fmt.Sprintf("%s, started %s because %s (%s)", r.Status, ago(r.Started, now), cmp.Or(r.Reason, "someone started it"), took(r.Seconds))
+	return fmt.Sprintf("%s, started %s because %s (%s)",
+		r.Status, ago(r.Started, now), cmp.Or(r.Reason, "someone started it"), shortDuration(r.Seconds))
 }
 
 // The columns have fixed widths, so that lines which are printed one by one line up.
@@ -160,7 +158,7 @@ const stepColumns = "%-12s %-9s %-9s %s\n"
 var stepsHeading = fmt.Sprintf(stepColumns, "STATE", "DURATION", "ATTEMPTS", "STEP")
 
 func stepLines(step describedStep) string {
-	duration, attempts := took(step.Seconds), fmt.Sprint(step.Attempts)
+	duration, attempts := shortDuration(step.Seconds), fmt.Sprint(step.Attempts)
 	if step.State == run.StepSkipped {
 		duration, attempts = "-", "-"
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"strings"
 
@@ -19,10 +18,10 @@ func newDoctorCommand(g *globals) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check Kubernetes, Temporal, Vault and git credentials, and say how to mend each",
-		Long: `Check what Pawl depends on, and say how to mend what is wrong. It exits 1 if a check fails.
+		Short: "Check Kubernetes, Temporal, Vault and git credentials, and say how to fix each",
+		Long: `Check what Pawl depends on, and say how to fix what is wrong. It exits 1 if a check fails.
 
-It checks with its own settings, rights and network, so give it those of a worker. It changes nothing and
+It checks with its own settings, rights and network, so run it as a worker would. It changes nothing and
 prints no secret. It does sign in to Vault and to the git hosts, as a worker would.`,
 		Example: `  pawl doctor
 
@@ -31,7 +30,7 @@ prints no secret. It does sign in to Vault and to the git hosts, as a worker wou
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, output) },
 	}
-	addReachFlags(cmd, &s)
+	addAccessFlags(cmd, &s)
 	output.addFlag(cmd)
 	return cmd
 }
@@ -48,9 +47,11 @@ func (g *globals) doctor(ctx context.Context, s settings.Settings, output format
 	config, configErr := g.restConfig()
 	findings := doctor.Doctor{
 		Settings: s, GitHosts: worker.NewGitHosts(s),
-		Kubernetes: config, KubernetesErr: configErr, ExplainKubernetes: func(err error) error { return explainKubernetes(config, err) },
-		Temporal: temporal, TemporalNamespace: temporal.namespace, PingTemporal: temporal.ping, ExplainTemporal: temporal.explain,
-	}.Examine(ctx)
+		Kubernetes: config, KubernetesErr: configErr,
+		ExplainKubernetes: func(err error) error { return explainKubernetes(config, err) },
+		Temporal:          temporal, TemporalNamespace: temporal.namespace,
+		PingTemporal: temporal.ping, ExplainTemporal: temporal.explain,
+	}.Run(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -58,14 +59,15 @@ func (g *globals) doctor(ctx context.Context, s settings.Settings, output format
 	for _, finding := range findings {
 		counts[finding.Result]++
 	}
-	err = output.print(g.stdout, map[string]any{"items": findings}, func() error { return printChecks(g.stdout, findings, counts) })
+	err = output.print(g.stdout, map[string]any{"items": findings}, findingsText(findings, counts))
 	if err == nil && counts[doctor.Failed] > 0 {
-		return exitCodeError{error: errSaid, code: exitNo}
+		return exitWith(exitNo)
 	}
 	return err
 }
 
-func printChecks(out io.Writer, findings []doctor.Finding, counts map[doctor.Result]int) error {
+func findingsText(findings []doctor.Finding, counts map[doctor.Result]int) string {
+	out := &strings.Builder{}
 	for i, finding := range findings {
 		if i == 0 || findings[i-1].System != finding.System {
 			fmt.Fprintln(out, finding.System)
@@ -76,6 +78,6 @@ func printChecks(out io.Writer, findings []doctor.Finding, counts map[doctor.Res
 		}
 		fmt.Fprintf(out, "  %-8s %s: %s\n", result, finding.Check, finding.Message)
 	}
-	_, err := fmt.Fprintf(out, "\n%d ok, %d failed, %d with a warning, %d skipped.\n", counts[doctor.OK], counts[doctor.Failed], counts[doctor.Warning], counts[doctor.Skipped])
-	return err
+	return out.String() + fmt.Sprintf("\n%d ok, %d failed, %d with a warning, %d skipped.\n",
+		counts[doctor.OK], counts[doctor.Failed], counts[doctor.Warning], counts[doctor.Skipped])
 }

@@ -26,8 +26,8 @@ const exitCodesHelp = `Exit codes:
 
 "pawl resolve" exits 1 if a request is not met, and 3 if a catalog cannot be read.`
 
-// errSaid is for an exit code whose cause the output has already shown.
-var errSaid = errors.New("see the output")
+// errShown is not printed, because the command's output has already shown the cause.
+var errShown = errors.New("see the output")
 
 // exitCodeError is an error with an exit code other than exitError.
 type exitCodeError struct {
@@ -41,8 +41,16 @@ func fail(code int, format string, args ...any) error {
 	return exitCodeError{error: fmt.Errorf(format, args...), code: code}
 }
 
-// misused marks an error as that of a wrong command line or setting.
-func misused(err error) error { return exitCodeError{error: err, code: exitUsage} }
+// exitWith sets the exit code, and prints no error.
+func exitWith(code int) error { return exitCodeError{error: errShown, code: code} }
+
+// usageError blames the command line or a setting for an error. It returns nil for nil.
+func usageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitCodeError{error: err, code: exitUsage}
+}
 
 func exitCodeOf(err error) int {
 	if coded, ok := errors.AsType[exitCodeError](err); ok {

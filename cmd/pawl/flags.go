@@ -14,16 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// choice is a flag that takes one of a few words.
-type choice struct {
+// choiceFlag takes one of a few words.
+type choiceFlag struct {
 	value   string
 	allowed []string
 }
 
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "string" }
+func (c *choiceFlag) String() string { return c.value }
+func (c *choiceFlag) Type() string   { return "string" }
 
-func (c *choice) Set(value string) error {
+func (c *choiceFlag) Set(value string) error {
 	if !slices.Contains(c.allowed, strings.ToLower(value)) {
 		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
 	}
@@ -31,25 +31,30 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-func addChoiceFlag(cmd *cobra.Command, c *choice, name, shorthand, usage string, allowed ...string) {
+func addChoiceFlag(cmd *cobra.Command, c *choiceFlag, name, shorthand, usage string, allowed ...string) {
 	c.allowed = allowed
 	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(allowed, ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+	completeFlag(cmd, name, allowed...)
 }
 
-// span is a flag that takes a duration, and says how to write one.
-type span struct{ value *time.Duration }
+func completeFlag(cmd *cobra.Command, name string, words ...string) {
+	complete := cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
+}
 
-func (s span) Type() string { return "duration" }
+// durationFlag refuses a negative duration, and its error shows the syntax.
+type durationFlag struct{ value *time.Duration }
 
-func (s span) String() string {
+func (s durationFlag) Type() string { return "duration" }
+
+func (s durationFlag) String() string {
 	if *s.value == 0 {
 		return "0"
 	}
 	return duration.ShortHumanDuration(*s.value)
 }
 
-func (s span) Set(text string) error {
+func (s durationFlag) Set(text string) error {
 	parsed, err := time.ParseDuration(text)
 	if err != nil || parsed < 0 {
 		return errors.New("use a duration in h, m or s, such as 30m or 24h")
@@ -67,6 +72,15 @@ func fromEnvironment(flags *pflag.FlagSet, names ...string) {
 		flag.Usage += " ($" + variable + ")"
 		flag.Annotations = map[string][]string{environmentAnnotation: {variable}}
 	}
+}
+
+// allFromEnvironment calls fromEnvironment for each flag so far that has no variable yet.
+func allFromEnvironment(flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations[environmentAnnotation] == nil {
+			fromEnvironment(flags, flag.Name)
+		}
+	})
 }
 
 func flagsFromEnvironment(flags *pflag.FlagSet) error {

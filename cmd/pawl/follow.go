@@ -5,18 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const (
 	followInterval = 150 * time.Millisecond
-	// After this long without a run, or without a worker's answer, the user is told.
-	patience = 5 * time.Second
+	// hintAfter is how long a wait may last before the user is told its cause.
+	hintAfter = 5 * time.Second
 )
 
 type followOptions struct {
@@ -28,11 +32,12 @@ type followOptions struct {
 func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
 	o.output.addFlag(cmd)
 	o.timeout = timeout
-	cmd.Flags().Var(span{&o.timeout}, "timeout", "How long to follow the run; 0 for no limit")
-	addUIFlag(cmd.Flags(), &o.ui)
+	cmd.Flags().Var(durationFlag{&o.timeout}, "timeout", "How long to follow the run; 0 for no limit")
+	cmd.Flags().StringVar(&o.ui, "ui-url", "", "Address of Temporal's web UI, for links")
+	fromEnvironment(cmd.Flags(), "ui-url")
 }
 
-// follow prints an object's steps as they end, and then its state. It fails unless that is Ready or deleted.
+// follow prints an object's steps as they end, and then its state. It fails unless the object is Ready or deleted.
 func (g *globals) follow(ctx context.Context, i inspector, ref object.Ref, o followOptions) error {
 	live := newChecklist(g.stdout)
 	if o.output.structured() {
@@ -43,25 +48,24 @@ func (g *globals) follow(ctx context.Context, i inspector, ref object.Ref, o fol
 	if err != nil {
 		return err
 	}
-	err = o.output.print(g.stdout, d, func() error {
-		fmt.Fprintln(g.stdout)
-		return printTable(g.stdout, headRows(d, time.Now()))
-	})
+	err = o.output.print(g.stdout, d, "\n"+table(summaryRows(d, time.Now())))
 	if err == nil && d.Exists && d.Ready != metav1.ConditionTrue {
 		return fail(exitNo, "%s is not ready (%s)", ref, d.Reason)
 	}
 	return err
 }
 
-// awaitSettled calls seen with each description of the object, until it is settled.
-func (g *globals) awaitSettled(ctx context.Context, i inspector, ref object.Ref, timeout time.Duration, seen func(description)) (description, error) {
+// awaitSettled polls the object until it is settled, and calls seen with each description.
+func (g *globals) awaitSettled(
+	ctx context.Context, i inspector, ref object.Ref, timeout time.Duration, seen func(description),
+) (description, error) {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	var last description
-	for hintAt := time.Now().Add(patience); ctx.Err() == nil; sleep(ctx, followInterval) {
+	for hintAt := time.Now().Add(hintAfter); ctx.Err() == nil; sleep(ctx, followInterval) {
 		d, err := i.describe(ctx, ref, "")
 		if deadline, bounded := ctx.Deadline(); ctx.Err() != nil || (bounded && !time.Now().Before(deadline)) {
 			break
@@ -82,7 +86,8 @@ func (g *globals) awaitSettled(ctx context.Context, i inspector, ref object.Ref,
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return last, ctx.Err()
 	}
-	return last, fail(exitTimeout, "%s has not settled after %s: %s", ref, timeout, cmp.Or(whyIdle(last), last.Message, "its run is still at work"))
+	cause := cmp.Or(whyIdle(last), last.Message, "its run is still at work")
+	return last, fail(exitTimeout, "%s has not settled after %s: %s", ref, timeout, cause)
 }
 
 // whyIdle returns what keeps an unsettled object from being worked on, or "" if it is being worked on.
@@ -90,8 +95,106 @@ func whyIdle(d description) string {
 	switch {
 	case d.Name == "":
 		return "no worker answered: check that `pawl run` or `pawl worker` is running"
-	case d.Run == nil || !d.isAtWork():
-		return "no run has started: check that `pawl run` or `pawl trigger` is running, and that `pawl status` shows no pause"
+	case d.Run == nil || !d.hasOpenRun():
+		return "no run has started: check that `pawl run` or `pawl trigger` is running, " +
+			"and that `pawl status` shows no pause"
 	}
 	return d.Run.Incomplete
+}
+
+// checklist prints the steps of a run as their states change.
+type checklist struct {
+	out io.Writer
+	bar *bar
+	// printed holds the state and the error last printed for each step of each run.
+	printed map[string]string
+	// followed holds the runs that were seen open.
+	followed map[string]bool
+	// announced is the time of the next pass that was last printed.
+	announced time.Time
+}
+
+func newChecklist(out io.Writer) *checklist {
+	progress := &bar{out: out, inPlace: isTerminal(out)}
+	return &checklist{out: out, bar: progress, printed: map[string]string{}, followed: map[string]bool{}}
+}
+
+func (c *checklist) update(d description) {
+	for _, r := range d.runs() {
+		// While the object is unsettled, a run that was never seen open is older than the awaited change.
+		if !r.open() && !d.Settled && !c.followed[r.RunID] {
+			continue
+		}
+		c.followed[r.RunID] = true
+		for _, step := range r.Steps {
+			c.updateStep(r.RunID+step.Summary, step)
+		}
+	}
+	// A Tenant that only waits for its rollout has nothing to announce.
+	if d.Run == nil || d.Replication != nil && d.Replication.open() && d.Replication.NextPass.IsZero() {
+		return
+	}
+	if wait := time.Until(d.Run.NextPass); wait > 0 && !d.Run.NextPass.Equal(c.announced) {
+		c.announced = d.Run.NextPass
+		c.print(fmt.Sprintf("Pass %d ended with %s. The next is in %s, or as soon as something changes.\n",
+			d.Run.Passes, d.Reason, shortDuration(wait.Seconds())))
+	}
+}
+
+func (c *checklist) updateStep(key string, step describedStep) {
+	latest := string(step.State) + step.LastError
+	if step.State == run.StepDone {
+		latest = string(step.State)
+	}
+	// A running step is printed once, and only if it takes a second or reports progress.
+	quiet := step.State == run.StepRunning && (step.Seconds < 1 && step.Progress == nil || c.printed[key] != "")
+	if !quiet && c.printed[key] != latest {
+		if len(c.printed) == 0 {
+			c.print(stepsHeading)
+		}
+		c.printed[key] = latest
+		c.print(stepLines(step))
+	}
+	if step.Progress != nil {
+		c.bar.show(*step.Progress)
+	}
+}
+
+func (c *checklist) print(lines string) {
+	c.bar.clear()
+	fmt.Fprint(c.out, lines)
+}
+
+const barWidth = 20
+
+// bar is the progress bar of a long step. On a terminal it is redrawn in place. Elsewhere each new mark prints a line.
+type bar struct {
+	out     io.Writer
+	inPlace bool
+	shown   step.Meter
+}
+
+func (b *bar) show(m step.Meter) {
+	switch {
+	case b.inPlace && m != b.shown:
+		fmt.Fprint(b.out, "\r\x1b[K"+barLine(m))
+	case !b.inPlace && (b.shown.Total == 0 || marks(m) != marks(b.shown)):
+		fmt.Fprintln(b.out, barLine(m))
+	}
+	b.shown = m
+}
+
+func (b *bar) clear() {
+	if b.inPlace && b.shown.Total > 0 {
+		fmt.Fprint(b.out, "\r\x1b[K")
+		b.shown = step.Meter{}
+	}
+}
+
+func marks(m step.Meter) int { return min(max(barWidth*m.Done/max(m.Total, 1), 0), barWidth) }
+
+// barLine is short enough for 80 columns, as a line that wraps cannot be redrawn.
+func barLine(m step.Meter) string {
+	drawn := fmt.Sprintf("[%-*s] %d/%d %s", barWidth, strings.Repeat("#", marks(m)), m.Done, m.Total, m.Unit)
+	return fmt.Sprintf("%-12s %s", "", drawn)
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"pawl.dev/pawl/internal/core/object"
@@ -51,12 +55,36 @@ func oneObject(_ *cobra.Command, args []string) error {
 	return nil
 }
 
+// namespace returns the value of -n, or else the namespace of the kubeconfig's context.
+func (g *globals) namespace() string {
+	namespace, _, _ := g.clientConfig().Namespace() // A missing kubeconfig is reported on connecting.
+	return cmp.Or(namespace, "default")
+}
+
 // parseRef reads the arguments that oneObject has accepted.
 func (g *globals) parseRef(args []string) (object.Ref, error) {
-	namespace, _, _ := g.clientConfig().Namespace() // With no kubeconfig, connecting says so.
-	ref, err := object.ParseRef(strings.Join(args, "/"), cmp.Or(namespace, "default"))
-	if err != nil {
-		return ref, misused(err)
+	ref, err := object.ParseRef(strings.Join(args, "/"), g.namespace())
+	return ref, usageError(err)
+}
+
+// ask returns nil if the answer is yes. Without a terminal, the error names the flag that skips the question.
+func (g *globals) ask(ctx context.Context, question, flag string) error {
+	if !term.IsTerminal(int(g.stdin.Fd())) {
+		return fail(exitUsage, "there is no terminal to ask on: add %s to go ahead", flag)
 	}
-	return ref, nil
+	fmt.Fprint(g.stderr, question, " [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(g.stdin).ReadString('\n') // With no line, the answer is no.
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case line := <-typed:
+		if line != "y" && line != "yes" {
+			return fail(exitNo, "nothing was changed")
+		}
+		return nil
+	}
 }

@@ -31,15 +31,6 @@ func (h *health) add(name string, check func(context.Context) error) {
 	h.checks = append(h.checks, readinessCheck{name, check})
 }
 
-func (h *health) addFlag(name string, started func() bool) {
-	h.add(name, func(context.Context) error {
-		if !started() {
-			return errNotStarted
-		}
-		return nil
-	})
-}
-
 func (h *health) serve(ctx context.Context, address string) (stop func(), err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {

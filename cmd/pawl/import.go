@@ -9,8 +9,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/cmd/pawl/internal/manifest"
@@ -18,6 +26,7 @@ import (
 	"pawl.dev/pawl/internal/convert"
 	"pawl.dev/pawl/internal/core/crd"
 	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -74,34 +83,37 @@ Exit codes:
 			return nil
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			unnamed := slices.DeleteFunc(slices.Clone(origins), func(name string) bool { return slices.Contains(args, name) })
+			isNamed := func(name string) bool { return slices.Contains(args, name) }
+			unnamed := slices.DeleteFunc(slices.Clone(origins), isNamed)
 			return startingWith(typed, unnamed), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.origins = args; len(args) == 0 {
+			o.origins = args
+			if len(args) == 0 {
 				o.origins = origins
 			}
-			return g.importObjects(cmd.Context(), cmd.InOrStdin(), o)
+			return g.importObjects(cmd.Context(), o)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "A file or folder to read in place of the cluster, or - for standard input; may be repeated")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil,
+		"A file or folder to read in place of the cluster, or - for standard input; may be repeated")
 	flags.BoolVarP(&o.recursive, "recursive", "R", false, "Also read the folders in a folder")
 	flags.StringSliceVar(&o.except, "except", nil, "Old objects to leave out, named as in the report")
 	flags.BoolVar(&o.merge, "merge-tenants", false, "Make one Tenant of Lieutenant's and Capsule's of the same name")
 	flags.BoolVar(&o.showValues, "show-values", false,
 		"Print the values of CI and environment variables, except those that are masked or protected")
-	flags.BoolVarP(&o.verbose, "verbose", "v", false, "Also name the fields that are not needed, such as uid and status")
+	flags.BoolVarP(&o.verbose, "verbose", "v", false, "Also name the fields that are not needed, such as uid")
 	addSystemNamespaceFlag(flags, &o.settings)
 	o.format.addFlag(cmd)
 	return cmd
 }
 
-func (g *globals) importObjects(ctx context.Context, stdin io.Reader, o importOptions) error {
+func (g *globals) importObjects(ctx context.Context, o importOptions) error {
 	if err := o.settings.Validate(); err != nil {
-		return exitCodeError{error: err, code: exitUsage}
+		return usageError(err)
 	}
-	objects, err := g.readOldObjects(ctx, stdin, o)
+	objects, err := g.readOldObjects(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -114,11 +126,11 @@ func (g *globals) importObjects(ctx context.Context, stdin io.Reader, o importOp
 		return err
 	}
 	result, err := convert.Convert(objects, convert.Options{
-		Schemas: schemas, SystemNamespace: o.settings.SystemNamespace, Namespace: g.kubeOverrides.Context.Namespace, MergeTenants: o.merge, Except: o.except,
-		ShowValues: o.showValues, Now: time.Now(),
+		Schemas: schemas, SystemNamespace: o.settings.SystemNamespace, Namespace: g.kubeOverrides.Context.Namespace,
+		MergeTenants: o.merge, Except: o.except, ShowValues: o.showValues, Now: time.Now(),
 	})
 	if err != nil {
-		return exitCodeError{error: err, code: exitUsage}
+		return usageError(err)
 	}
 	printFindings(g.stderr, result, o.verbose)
 	switch {
@@ -130,38 +142,42 @@ func (g *globals) importObjects(ctx context.Context, stdin io.Reader, o importOp
 	if err := printManifests(g.stdout, result.Objects, o.format); err != nil {
 		return err
 	}
-	fmt.Fprintf(g.stderr, "Converted: %d. Not carried over: %d. Notes: %d.\n", len(result.Objects), result.Count(convert.Lost), result.Count(convert.Advice))
+	fmt.Fprintf(g.stderr, "Converted: %d. Not carried over: %d. Notes: %d.\n",
+		len(result.Objects), result.Count(convert.Lost), result.Count(convert.Advice))
 	if result.Count(convert.Lost) > 0 {
-		return exitCodeError{error: errSaid, code: exitNo}
+		return exitWith(exitNo)
 	}
 	return nil
 }
 
-// readOldObjects also returns those that a conversion consults.
-func (g *globals) readOldObjects(ctx context.Context, stdin io.Reader, o importOptions) ([]*unstructured.Unstructured, error) {
+// readOldObjects also returns the objects that a conversion consults: Pawl's own, and Deployments.
+func (g *globals) readOldObjects(ctx context.Context, o importOptions) ([]*unstructured.Unstructured, error) {
 	if len(o.files) == 0 {
 		return g.listOldObjects(ctx, o.origins)
 	}
-	var passedOver []string
-	reader := manifest.Reader{Stdin: stdin, Recursive: o.recursive, Limits: importLimits, Keep: func(kind schema.GroupKind) bool {
-		keep := slices.Contains(o.origins, convert.OriginOf(kind.Group)) || kind.Group == v1alpha1.GroupVersion.Group || kind == deploymentKind.GroupKind()
-		if name := text.Line(kind.String(), 100); !keep && !slices.Contains(passedOver, name) {
-			passedOver = append(passedOver, name)
+	skipped := sets.New[string]()
+	keep := func(kind schema.GroupKind) bool {
+		wanted := slices.Contains(o.origins, convert.OriginOf(kind.Group)) ||
+			kind.Group == v1alpha1.GroupVersion.Group || kind == deploymentKind.GroupKind()
+		if !wanted {
+			skipped.Insert(text.Line(kind.String(), 100))
 		}
-		return keep
-	}}
+		return wanted
+	}
+	reader := manifest.Reader{Stdin: g.stdin, Recursive: o.recursive, Limits: importLimits, Keep: keep}
 	objects, err := reader.Read(o.files...)
 	if err != nil {
-		return nil, exitCodeError{error: err, code: exitUsage}
+		return nil, usageError(err)
 	}
-	if len(passedOver) > 0 {
-		fmt.Fprintf(g.stderr, "Passed over, as other kinds: %s.\n", strings.Join(slices.Sorted(slices.Values(passedOver)), ", "))
+	if len(skipped) > 0 {
+		fmt.Fprintf(g.stderr, "Passed over, as other kinds: %s.\n", strings.Join(sets.List(skipped), ", "))
 	}
 	return objects, nil
 }
 
 var weightNames = map[convert.Weight]string{
-	convert.Unneeded: "not needed", convert.Advice: "note", convert.Lost: "not carried over", convert.Refused: "refused",
+	convert.Unneeded: "not needed", convert.Advice: "note",
+	convert.Lost: "not carried over", convert.Refused: "refused",
 }
 
 func printFindings(out io.Writer, result convert.Result, verbose bool) {
@@ -174,18 +190,120 @@ func printFindings(out io.Writer, result convert.Result, verbose bool) {
 			object = finding.Object
 			fmt.Fprintln(out, object)
 		}
-		fmt.Fprintf(out, "  %s: %s\n", weightNames[finding.Weight], text.Line(strings.TrimPrefix(finding.Field+": "+finding.Text, ": "), 2000))
+		message := text.Line(strings.TrimPrefix(finding.Field+": "+finding.Text, ": "), 2000)
+		fmt.Fprintf(out, "  %s: %s\n", weightNames[finding.Weight], message)
 	}
 }
 
 func printManifests(out io.Writer, objects []*unstructured.Unstructured, f format) error {
 	if f.value == "json" {
-		return f.print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}, nil)
+		return f.print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}, "")
 	}
 	f.value = "yaml"
 	for _, obj := range objects {
 		fmt.Fprintln(out, "---")
-		if err := f.print(out, obj, nil); err != nil {
+		if err := f.print(out, obj, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
+
+// importLister collects the objects to import from a cluster.
+type importLister struct {
+	discovery *discovery.DiscoveryClient
+	dynamic   dynamic.Interface
+	// namespace narrows the namespaced kinds, unless it is "".
+	namespace string
+	objects   []*unstructured.Unstructured
+}
+
+func (g *globals) listOldObjects(ctx context.Context, origins []string) ([]*unstructured.Unstructured, error) {
+	config, err := g.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.WarningHandler = rest.NoWarnings{} // Some of the old kinds are deprecated.
+	l := importLister{namespace: g.kubeOverrides.Context.Namespace}
+	if l.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
+		return nil, err
+	}
+	if l.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	err = l.readGroups(ctx, origins)
+	if err == nil {
+		err = l.readDeployments(ctx)
+	}
+	return l.objects, explainKubernetes(config, err)
+}
+
+// readGroups reads every kind of the old operators, so that the report also names the kinds that Pawl lacks.
+func (l *importLister) readGroups(ctx context.Context, origins []string) error {
+	groups, err := l.discovery.ServerGroups()
+	if err != nil {
+		return err
+	}
+	for _, group := range groups.Groups {
+		isPawls := group.Name == v1alpha1.GroupVersion.Group
+		if !isPawls && !slices.Contains(origins, convert.OriginOf(group.Name)) {
+			continue
+		}
+		seen := map[string]bool{}
+		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			served, err := l.discovery.ServerResourcesForGroupVersion(version.GroupVersion)
+			if err != nil {
+				return err
+			}
+			for _, resource := range served.APIResources {
+				unrelated := isPawls && !convert.Gives(resource.Kind, origins)
+				if unrelated || seen[resource.Name] || strings.Contains(resource.Name, "/") {
+					continue
+				}
+				seen[resource.Name] = true
+				groupVersion := schema.GroupVersion{Group: group.Name, Version: version.Version}
+				if err := l.list(ctx, groupVersion.WithResource(resource.Name), resource.Namespaced); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (l *importLister) list(ctx context.Context, resource schema.GroupVersionResource, namespaced bool) error {
+	var api dynamic.ResourceInterface = l.dynamic.Resource(resource)
+	if namespaced {
+		api = l.dynamic.Resource(resource).Namespace(l.namespace)
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return api.List(ctx, options)
+	})
+	// OLM copies each ClusterServiceVersion into every namespace.
+	options := metav1.ListOptions{LabelSelector: "!olm.copiedFrom"}
+	err := pages.EachListItem(ctx, options, func(obj runtime.Object) error {
+		l.objects = append(l.objects, obj.(*unstructured.Unstructured))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", resource.GroupResource(), err)
+	}
+	return nil
+}
+
+// readDeployments reads the Deployments of synapse-operator, for their images.
+func (l *importLister) readDeployments(ctx context.Context) error {
+	deployments := l.dynamic.Resource(deploymentKind.GroupVersion().WithResource("deployments"))
+	for _, obj := range l.objects {
+		if obj.GroupVersionKind().Group != object.GroupSynapseOperator {
+			continue
+		}
+		deployment, err := deployments.Namespace(obj.GetNamespace()).Get(ctx, obj.GetName(), metav1.GetOptions{})
+		if err == nil {
+			l.objects = append(l.objects, deployment)
+		} else if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

@@ -21,8 +21,18 @@ import (
 	"pawl.dev/pawl/internal/replication"
 )
 
-// A query that no worker answers in this time is given up.
+// queryTimeout is how long a worker has to answer a query.
 const queryTimeout = 4 * time.Second
+
+// These are the tabs of a run's page in Temporal's UI.
+const (
+	// historyTab opens on the error of a failed run, and needs no worker.
+	historyTab = "history?sort=ascending"
+	// checklistTab opens on the steps that block an open run. The UI queries a worker for them.
+	checklistTab = "user-metadata"
+	// pendingTab opens on the last failure of an activity that Temporal is still retrying.
+	pendingTab = "pending-activities"
+)
 
 // description is an object and one of its runs, as `describe -o json` prints it.
 type description struct {
@@ -32,10 +42,10 @@ type description struct {
 	Ready   metav1.ConditionStatus `json:"ready"`
 	Reason  string                 `json:"reason,omitempty"`
 	Message string                 `json:"message,omitempty"`
-	// Settled is true when the status answers the latest spec and requests, and no run is at work.
+	// Settled is true when the status reflects the latest spec and requests, and no run is open.
 	Settled bool `json:"settled"`
 
-	// Problems are the first of those that keep copies from being made.
+	// Problems lists the first errors that keep copies from being made.
 	Problems []string `json:"problems,omitempty"`
 
 	Run *describedRun `json:"run,omitempty"`
@@ -63,7 +73,7 @@ type describedStep struct {
 	LastError string        `json:"lastError,omitempty"`
 	Changes   []string      `json:"changes,omitempty"`
 	Note      string        `json:"note,omitempty"`
-	// Progress is how far a long step that is under way has come.
+	// Progress is set while a long step is running.
 	Progress *step.Meter `json:"progress,omitempty"`
 }
 
@@ -86,9 +96,9 @@ func (g *globals) newInspector(ctx context.Context, ui string) (inspector, error
 // describe takes the object's latest run if runID is empty.
 func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (description, error) {
 	if ref.Kind == object.Namespace.Name || ref.Kind == object.Resolution.Name {
-		return i.describeNamespace(ctx, ref, runID)
+		return i.describeStandalone(ctx, ref, runID)
 	}
-	// The object comes first: a run that is read after it is at least as far along as its status.
+	// The object is read first, so that the run is never older than the status.
 	obj, err := i.kube.GetObject(ctx, ref)
 	if err != nil {
 		return description{}, err
@@ -107,28 +117,29 @@ func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (
 		}
 	}
 	d.Run, err = i.describeRun(ctx, ref, runID)
-	d.Settled = d.Settled && !d.isAtWork()
+	d.Settled = d.Settled && !d.hasOpenRun()
 	return d, i.temporal.explain(err)
 }
 
-// describeNamespace has only the run to go by.
-func (i inspector) describeNamespace(ctx context.Context, ref object.Ref, runID string) (description, error) {
+// describeStandalone describes a workflow that has no object, and so no status. Readiness follows from the run.
+func (i inspector) describeStandalone(ctx context.Context, ref object.Ref, runID string) (description, error) {
 	latest, err := i.describeRun(ctx, ref, runID)
 	d := description{Ref: ref, Run: latest, Exists: latest != nil, Ready: metav1.ConditionUnknown}
-	if d.Settled = !d.isAtWork(); d.Exists && d.Settled {
-		if d.Ready = metav1.ConditionFalse; latest.Status == "Completed" {
-			d.Ready = metav1.ConditionTrue
-		}
+	d.Settled = !d.hasOpenRun()
+	if d.Exists && latest.Status == "Completed" {
+		d.Ready = metav1.ConditionTrue
+	} else if d.Exists && d.Settled {
+		d.Ready = metav1.ConditionFalse
 	}
 	return d, i.temporal.explain(err)
 }
 
-// runs returns those that there are, in the order in which they end.
+// runs returns the runs that exist, in the order in which they end.
 func (d description) runs() []*describedRun {
 	return slices.DeleteFunc([]*describedRun{d.Replication, d.Run}, func(r *describedRun) bool { return r == nil })
 }
 
-func (d description) isAtWork() bool { return slices.ContainsFunc(d.runs(), (*describedRun).open) }
+func (d description) hasOpenRun() bool { return slices.ContainsFunc(d.runs(), (*describedRun).open) }
 
 func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string) (*describedRun, error) {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
@@ -142,7 +153,7 @@ func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string
 	}
 	execution := answer.RawResponse
 	summary := summarise(execution.GetWorkflowExecutionInfo())
-	described := &describedRun{runSummary: summary, URL: i.temporal.link(i.ui, summary.WorkflowID, summary.RunID), Steps: []describedStep{}}
+	described := &describedRun{runSummary: summary, Steps: []describedStep{}}
 	progress, known := i.progressOf(ctx, summary)
 	if !known {
 		described.Incomplete = "no worker answers for this run: check that `pawl run` or `pawl worker` is running"
@@ -154,10 +165,28 @@ func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string
 	for _, line := range progress.Steps {
 		described.Steps = append(described.Steps, describeStep(line, execution.GetPendingActivities(), time.Now()))
 	}
+	described.URL = i.temporal.link(i.ui, summary, described.tab(progress.Steps))
 	return described, nil
 }
 
-// progressOf reads the checklist from the end of a closed run, which needs no worker, or else asks the run for it.
+// tab returns the tab of the UI that shows what blocks the run. The checklist is what the workflow itself knows.
+func (r *describedRun) tab(checklist []run.Step) string {
+	// The workflow learns of an activity's error only after the last attempt. Quick retries are over before anyone
+	// can follow the link, and would leave the pending tab empty.
+	inChecklist := func(s run.Step) bool { return s.LastError != "" && s.State != run.StepDone }
+	retriesSlowly := func(s describedStep) bool {
+		return s.State == run.StepRunning && s.LastError != "" && s.Seconds > hintAfter.Seconds()
+	}
+	switch {
+	case !r.open() || r.Incomplete != "":
+		return historyTab
+	case slices.ContainsFunc(r.Steps, retriesSlowly) && !slices.ContainsFunc(checklist, inChecklist):
+		return pendingTab
+	}
+	return checklistTab
+}
+
+// progressOf reads the checklist from a closed run's result, which needs no worker. Otherwise it queries the run.
 func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Progress, bool) {
 	var progress run.Progress
 	if !summary.open() && summary.Status != "Continued" {
@@ -178,7 +207,7 @@ func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Prog
 	return progress, known
 }
 
-// describeStep adds what only the server knows of a step that is under way: Temporal's own retries, and its heartbeat.
+// describeStep adds what only the server knows about a running step: Temporal's own retries, and the heartbeat.
 func describeStep(line run.Step, pending []*workflow.PendingActivityInfo, now time.Time) describedStep {
 	var progress *step.Meter
 	if line.State == run.StepRunning {
@@ -191,7 +220,8 @@ func describeStep(line run.Step, pending []*workflow.PendingActivityInfo, now ti
 			if activity.GetLastFailure() != nil {
 				attempts, line.LastError = int(activity.GetAttempt()), activity.GetLastFailure().GetMessage()
 			}
-			_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &progress) // Most steps measure nothing.
+			// Most steps report no progress, so a failure to decode it is normal.
+			_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &progress)
 		}
 		line.Attempts += attempts
 	}

@@ -46,19 +46,21 @@ func (g *globals) kubeClient() (*kube.Client, error) {
 	return kube.New(config)
 }
 
-// explainKubernetes names the cause and cure of an error that no step has sorted.
+// explainKubernetes turns a network error into its cause and fix. It leaves an answer of the API server as it is.
 func explainKubernetes(config *rest.Config, err error) error {
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered || err == nil || errors.Is(err, install.ErrNotInstalled) {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	if answered || err == nil || errors.Is(err, install.ErrNotInstalled) {
 		return err
 	}
-	return fmt.Errorf("the API server at %s is unreachable (%s): check that it runs, and KUBECONFIG", config.Host, step.NetworkCause(err))
+	return fmt.Errorf("the API server at %s is unreachable (%s): check that it runs, and KUBECONFIG",
+		config.Host, step.NetworkCause(err))
 }
 
-// getExisting takes a namesake for missing, if the target has a UID.
+// getExisting fails with exitNotFound if the object is missing, or was recreated with a UID other than the target's.
 func getExisting(ctx context.Context, client *kube.Client, target step.Target) (v1alpha1.Object, error) {
 	switch obj, err := client.GetObject(ctx, target.Ref); {
 	case step.HasReason(err, "InvalidSpec"): // The kind has runs, but no objects.
-		return nil, misused(err)
+		return nil, usageError(err)
 	case err != nil:
 		return nil, err
 	case obj == nil || target.UID != "" && target.UID != obj.GetUID():
@@ -68,8 +70,10 @@ func getExisting(ctx context.Context, client *kube.Client, target step.Target) (
 	}
 }
 
-// annotate edits the metadata of an object, and returns that as it then is.
-func annotate(ctx context.Context, client *kube.Client, target step.Target, edit func(metav1.Object)) (obj v1alpha1.Object, err error) {
+// annotate edits the metadata of an object, and returns the edited object.
+func annotate(
+	ctx context.Context, client *kube.Client, target step.Target, edit func(metav1.Object),
+) (obj v1alpha1.Object, err error) {
 	err = kube.RetryRaces(func() (err error) {
 		if obj, err = getExisting(ctx, client, target); err != nil {
 			return err
@@ -83,7 +87,8 @@ func annotate(ctx context.Context, client *kube.Client, target step.Target, edit
 func checkSystemNamespace(ctx context.Context, client *kube.Client, namespace string) error {
 	key := object.Ref{Kind: "Secret", Namespace: namespace, Name: plan.KeySecret}
 	if found, err := client.Get(ctx, key, &corev1.Secret{}); !found && err == nil {
-		return fail(exitUsage, "%s does not seem to be Pawl's system namespace, as there is no %s: set --system-namespace", namespace, key)
+		return fail(exitUsage, "%s does not seem to be Pawl's system namespace, as there is no %s: "+
+			"set --system-namespace", namespace, key)
 	}
 	return nil
 }

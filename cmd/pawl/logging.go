@@ -14,37 +14,35 @@ import (
 	"pawl.dev/pawl/worker"
 )
 
-var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
-
 type logging struct {
-	level, format choice
+	level, format choiceFlag
 }
 
 func (l *logging) addFlags(cmd *cobra.Command) {
 	l.level.value, l.format.value = "info", "text"
-	addChoiceFlag(cmd, &l.level, "log-level", "", "Least level to log", "debug", "info", "warn", "error")
+	addChoiceFlag(cmd, &l.level, "log-level", "", "Lowest level to log", "debug", "info", "warn", "error")
 	addChoiceFlag(cmd, &l.format, "log-format", "", "Format of the log", "text", "json")
-	fromEnvironment(cmd.Flags(), "log-level", "log-format")
 }
 
 // start sends Pawl's log to out, and returns the logger for libraries.
 func (l *logging) start(out io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: logLevels[l.level.value], ReplaceAttr: inPawlsWords}
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(l.level.value)) // The flag takes only slog's own names.
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: renameTemporalKeys}
 	var handler slog.Handler = slog.NewTextHandler(out, options)
 	if l.format.value == "json" {
 		handler = slog.NewJSONHandler(out, options)
 	}
 	slog.SetDefault(slog.New(worker.LogHandler{Handler: handler}))
-	libraries := libraryHandler{Handler: handler, verbose: l.level.value == "debug"}
 	klog.SetLogger(logr.FromSlogHandler(libraryHandler{Handler: handler}))
 	controllerlog.SetLogger(logr.FromSlogHandler(libraryHandler{Handler: handler}))
-	return slog.New(libraries)
+	return slog.New(libraryHandler{Handler: handler, verbose: level == slog.LevelDebug})
 }
 
-// temporalKeys are those of Temporal's library that Pawl has a name for, so that one search finds all lines of a run.
+// temporalKeys maps the log keys of Temporal's SDK to Pawl's, so that one search finds all lines of a run.
 var temporalKeys = map[string]string{"WorkflowID": "object", "RunID": "run", "ActivityType": "step"}
 
-func inPawlsWords(_ []string, attr slog.Attr) slog.Attr {
+func renameTemporalKeys(_ []string, attr slog.Attr) slog.Attr {
 	attr.Key = cmp.Or(temporalKeys[attr.Key], attr.Key)
 	return attr
 }
@@ -61,7 +59,7 @@ func (h libraryHandler) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (h libraryHandler) Handle(ctx context.Context, record slog.Record) error {
-	// The activity boundary has logged it already, with the object and the reason.
+	// The activity boundary has logged this error already, with the object and the reason.
 	if record.Message == "Activity error." || !h.Enabled(ctx, record.Level) {
 		return nil
 	}

@@ -8,6 +8,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -24,7 +28,7 @@ func main() {
 func execute(ctx context.Context, commandLine []string, stdout, stderr io.Writer) int {
 	g := &globals{stdin: os.Stdin, stdout: stdout, stderr: stderr}
 	root := newRootCommand(g)
-	root.SetArgs(callAs(root, commandLine))
+	root.SetArgs(adaptToBinaryName(root, commandLine))
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -33,7 +37,7 @@ func execute(ctx context.Context, commandLine []string, stdout, stderr io.Writer
 		return exitInterrupted
 	}
 	code := exitCodeOf(err)
-	if !errors.Is(err, errSaid) {
+	if !errors.Is(err, errShown) {
 		fmt.Fprintln(stderr, "error:", err)
 	}
 	if !g.started {
@@ -68,9 +72,13 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 		},
 	}
 	g.addFlags(root.PersistentFlags())
-	addGroup(root, "Inspect and steer runs:", newStatusCommand(g), newPlanCommand(g), newRunsCommand(g), newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g), newApproveCommand(g), newRejectCommand(g))
-	addGroup(root, "Brakes:", newRestoreCommand(g), newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))
-	addGroup(root, "Install and run Pawl:", newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
+	addGroup(root, "Inspect and steer runs:", newStatusCommand(g), newPlanCommand(g), newRunsCommand(g),
+		newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g),
+		newApproveCommand(g), newRejectCommand(g))
+	addGroup(root, "Brakes:",
+		newRestoreCommand(g), newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))
+	addGroup(root, "Install and run Pawl:",
+		newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
 	root.AddCommand(newImportCommand(g), newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)
 	root.SetErr(g.stderr)
@@ -84,4 +92,69 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 		root.AddCommand(command)
 	}
+}
+
+// The names under which kubectl looks for a plugin and for its completion. Both are links to this binary.
+const (
+	pluginName           = "kubectl-pawl"
+	pluginCompletionName = "kubectl_complete-pawl"
+)
+
+// commandInHelp matches the start of a command line in an example or in backquotes.
+var commandInHelp = regexp.MustCompile("(?m)(^|[ `(])pawl ([a-z])")
+
+// adaptToBinaryName adjusts the commands if the binary was started as a kubectl plugin. It returns the arguments.
+func adaptToBinaryName(root *cobra.Command, commandLine []string) []string {
+	switch args := commandLine[1:]; filepath.Base(commandLine[0]) {
+	case pluginCompletionName:
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
+	case pluginName:
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl pawl"}
+		rewordForPlugin(root)
+	}
+	return commandLine[1:]
+}
+
+func rewordForPlugin(cmd *cobra.Command) {
+	if cmd.Name() == "completion" {
+		cmd.Hidden = true // kubectl's own completion covers its plugins.
+		return
+	}
+	for _, help := range []*string{&cmd.Long, &cmd.Example} {
+		*help = commandInHelp.ReplaceAllString(*help, "${1}kubectl pawl $2")
+	}
+	for _, child := range cmd.Commands() {
+		rewordForPlugin(child)
+	}
+}
+
+// version is set by `make build`.
+var version string
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func newVersionCommand(g *globals) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  pawl version -o json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			build := struct {
+				Version   string `json:"version"`
+				GoVersion string `json:"goVersion"`
+				Platform  string `json:"platform"`
+			}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			line := fmt.Sprintf("pawl %s (%s, %s)\n", build.Version, build.GoVersion, build.Platform)
+			return output.print(g.stdout, build, line)
+		},
+	}
+	output.addFlag(cmd)
+	return cmd
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/failure/v1"
+	"go.temporal.io/api/workflow/v1"
 	"golang.org/x/text/encoding/unicode"
 
 	"pawl.dev/pawl/internal/core/object"
@@ -96,14 +98,46 @@ func TestVerifyTellsAHistoryThatNoLongerFits(t *testing.T) {
 	assert.Contains(t, output, "nondeterministic")
 }
 
+func TestTheLinkOpensOnWhatBlocksTheRun(t *testing.T) {
+	now := time.Now()
+	const history, checklist, pending = "history?sort=ascending", "user-metadata", "pending-activities"
+	slow := run.Step{State: run.StepRunning, ActivityID: "1.1", Started: now.Add(-time.Minute)}
+	quick := run.Step{State: run.StepRunning, ActivityID: "1.1", Started: now}
+	retrying := run.Step{State: run.StepRetrying, LastError: "down"}
+	recovered := run.Step{State: run.StepDone, LastError: "down"}
+	slowAgain := slow
+	slowAgain.LastError = "down"
+	failing := []*workflow.PendingActivityInfo{{ActivityId: "1.1", Attempt: 2, LastFailure: &failure.Failure{Message: "down"}}}
+	for name, c := range map[string]struct {
+		run     describedRun
+		steps   []run.Step
+		pending []*workflow.PendingActivityInfo
+		tab     string
+	}{
+		"it backs off":                  {steps: []run.Step{retrying}, tab: checklist},
+		"it waits":                      {steps: []run.Step{{State: run.StepWaiting, Note: "no Tenant"}}, tab: checklist},
+		"a step is only slow":           {steps: []run.Step{slow}, tab: checklist},
+		"only Temporal has the error":   {steps: []run.Step{recovered, slow}, pending: failing, tab: pending},
+		"the retries are about to end":  {steps: []run.Step{quick}, pending: failing, tab: checklist},
+		"an earlier pass had the error": {steps: []run.Step{slowAgain}, pending: failing, tab: checklist},
+		"it has failed":                 {run: describedRun{runSummary: runSummary{Closed: now}}, steps: []run.Step{retrying}, tab: history},
+		"no worker answers":             {run: describedRun{Incomplete: "no worker"}, tab: history},
+	} {
+		for _, step := range c.steps {
+			c.run.Steps = append(c.run.Steps, describeStep(step, c.pending, now))
+		}
+		assert.Equal(t, c.tab, c.run.tab(c.steps), name)
+	}
+}
+
 func TestDescription(t *testing.T) {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
-	var out strings.Builder
-	require.NoError(t, printDescription(&out, description{
+	temporal := temporalClient{address: "localhost:7233", namespace: "default"}
+	d := description{
 		Ref: object.Cluster.Ref("", "c"), Exists: true, Ready: "False", Reason: "GitHostUnavailable", Message: "Create repo org/c: down",
 		Run: &describedRun{
 			runSummary: runSummary{Status: "Running", Reason: "it is new", Started: now.Add(-5 * time.Minute), Seconds: 300},
-			URL:        temporalClient{address: "localhost:7233", namespace: "default"}.link("", "cluster/c", "id"),
+			URL:        temporal.link("", runSummary{WorkflowID: "cluster/c", RunID: "id"}, checklistTab),
 			NextPass:   now.Add(20 * time.Second),
 			Steps: []describedStep{
 				{Summary: "Create the ServiceAccount", State: run.StepDone, Seconds: 0.012, Attempts: 1, Changes: []string{"created ServiceAccount ns/c"}},
@@ -111,13 +145,13 @@ func TestDescription(t *testing.T) {
 				{Summary: "Store the token in Vault", State: run.StepSkipped, Note: "no Vault is configured"},
 			},
 		},
-	}, now))
+	}
 	assert.Equal(t, `Object:        cluster/c
 Ready:         False (GitHostUnavailable)
 Message:       Create repo org/c: down
 Run:           Running, started 5m ago because it is new (5m)
 Next pass:     in 20.0s, or as soon as something changes
-Temporal UI:   http://localhost:8233/namespaces/default/workflows/cluster%2Fc/id/history?sort=ascending
+Temporal UI:   http://localhost:8233/namespaces/default/workflows/cluster%2Fc/id/user-metadata
 
 STATE        DURATION  ATTEMPTS  STEP
 Done         12ms      1         Create the ServiceAccount
@@ -126,5 +160,5 @@ Retrying     1.3s      9         Create repo org/c
                                    last error: down
 Skipped      -         -         Store the token in Vault
                                    no Vault is configured
-`, out.String())
+`, d.text(now))
 }

@@ -12,11 +12,11 @@ import (
 
 const (
 	// A heap may grow by this much between collections, or by half if that is more.
-	heapHeadroom = 64 << 20
-	leastGrowth  = 50
+	heapHeadroom     = 64 << 20
+	minGrowthPercent = 50
 )
 
-// boundHeapGrowth collects a large heap sooner than Go would. It is nearly all caches, and would otherwise take twice their size.
+// boundHeapGrowth collects a large heap sooner than Go would. By default, the heap takes twice the size of the caches.
 func boundHeapGrowth(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -33,5 +33,5 @@ func boundHeapGrowth(ctx context.Context) {
 }
 
 func growthPercent(liveBytes uint64) int {
-	return max(int(100*heapHeadroom/max(liveBytes, heapHeadroom)), leastGrowth)
+	return max(int(100*heapHeadroom/max(liveBytes, heapHeadroom)), minGrowthPercent)
 }

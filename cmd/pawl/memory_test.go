@@ -18,7 +18,7 @@ func TestALargeHeapIsCollectedSoonerUnlessGOGCSaysOtherwise(t *testing.T) {
 	caches := make([]byte, 3*heapHeadroom)
 	defer runtime.KeepAlive(caches)
 	runtime.GC()
-	for setting, want := range map[string]uint64{"": leastGrowth, "100": 100} {
+	for setting, want := range map[string]uint64{"": minGrowthPercent, "100": 100} {
 		t.Setenv("GOGC", setting)
 		debug.SetGCPercent(100)
 		synctest.Test(t, func(t *testing.T) {

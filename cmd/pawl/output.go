@@ -4,26 +4,28 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 )
 
 // format is the flag -o.
-type format struct{ choice }
+type format struct{ choiceFlag }
 
 func (f *format) addFlag(cmd *cobra.Command, extra ...string) {
-	addChoiceFlag(cmd, &f.choice, "output", "o", "Output format", append([]string{"json", "yaml"}, extra...)...)
+	addChoiceFlag(cmd, &f.choiceFlag, "output", "o", "Output format", append([]string{"json", "yaml"}, extra...)...)
 }
 
 func (f *format) structured() bool { return f.value == "json" || f.value == "yaml" }
 
-// print writes value as JSON or YAML, or else calls forPeople.
-func (f *format) print(out io.Writer, value any, forPeople func() error) error {
+// print writes value as JSON or YAML. For any other format it writes the plain text.
+func (f *format) print(out io.Writer, value any, plain string) error {
 	switch f.value {
 	case "json":
 		encoder := json.NewEncoder(out)
@@ -32,34 +34,36 @@ func (f *format) print(out io.Writer, value any, forPeople func() error) error {
 		return encoder.Encode(value)
 	case "yaml":
 		encoded, err := yaml.Marshal(value)
-		if err == nil {
-			_, err = out.Write(encoded)
-		}
-		return err
-	}
-	return forPeople()
-}
-
-// printTable lines up rows as kubectl does.
-func printTable(out io.Writer, rows [][]string) error {
-	var buffer strings.Builder
-	table := tabwriter.NewWriter(&buffer, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	for line := range strings.Lines(buffer.String()) {
-		if _, err := fmt.Fprintln(out, strings.TrimRight(line, " \n")); err != nil {
+		if err != nil {
 			return err
 		}
+		plain = string(encoded)
 	}
-	return nil
+	_, err := io.WriteString(out, plain)
+	return err
 }
 
-// took writes a duration with no more precision than a reader wants.
-func took(seconds float64) string {
+// table lines up rows as kubectl does.
+func table(rows [][]string) string {
+	var padded, trimmed strings.Builder
+	writer := tabwriter.NewWriter(&padded, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(writer, strings.Join(row, "\t"))
+	}
+	_ = writer.Flush() // A write to a strings.Builder cannot fail.
+	for line := range strings.Lines(padded.String()) {
+		fmt.Fprintln(&trimmed, strings.TrimRight(line, " \n"))
+	}
+	return trimmed.String()
+}
+
+func isTerminal(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// shortDuration formats a duration as 12ms, 1.3s or 5m.
+func shortDuration(seconds float64) string {
 	switch d := time.Duration(seconds * float64(time.Second)); {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Milliseconds())

@@ -18,8 +18,8 @@ func newPauseCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Stop all of Pawl's writes",
-		Long: `Stop all of Pawl's writes, statuses included, until ` + "`pawl resume`" + `. Once this returns no step starts, and
-those under way are interrupted after the call that they are making. Plans go on working. This needs no Temporal.`,
+		Long: `Stop all of Pawl's writes, statuses included, until ` + "`pawl resume`" + `. Once this returns, no step
+starts. Running steps are interrupted after their current call. Plans still work. This needs no Temporal.`,
 		Example: `  pawl pause -m "GitLab is being upgraded"`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return g.pause(cmd.Context(), s, reason) },
@@ -34,7 +34,7 @@ func newResumeCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume",
 		Short:   "End a pause",
-		Long:    "End a pause. Runs go on where they were, and all that has changed meanwhile is acted on. This needs no Temporal.",
+		Long:    "End a pause. Runs continue, and Pawl acts on the changes made meanwhile. This needs no Temporal.",
 		Example: `  pawl resume`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return g.resume(cmd.Context(), s) },
@@ -53,9 +53,9 @@ func (g *globals) pause(ctx context.Context, s settings.Settings, reason string)
 	if err != nil {
 		return err
 	}
-	user, _ := brakes.Client.WhoAmI(ctx) // A brake must not fail for want of a name.
+	user, _ := brakes.Client.WhoAmI(ctx) // An unknown user must not keep the pause from being stored.
 	stored, err := brakes.Pause(ctx, brake.Pause{By: user, Reason: reason})
-	// The pause stays even in the wrong place, as a brake must not fail for want of a Secret either.
+	// The namespace is checked only afterwards, so that a missing Secret cannot prevent a pause.
 	if elsewhere := checkSystemNamespace(ctx, brakes.Client, s.SystemNamespace); elsewhere != nil || err != nil {
 		return cmp.Or(elsewhere, err)
 	}

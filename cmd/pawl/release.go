@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,15 +22,16 @@ func newReleaseCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release (KIND/NAME | --held [KIND])",
 		Short: "Give up a teardown, and list what is left behind",
-		Long: `Give up the teardown of an object that is being deleted. It lists what Pawl has made for the object and not
-yet removed, and lets the object go. Those things stay, and are no longer Pawl's. This needs only Kubernetes.
-If the deletion was a mistake, see ` + "`pawl restore --help`" + `.`,
+		Long: `Give up the teardown of an object that is being deleted, and remove its finalizer. This lists what Pawl
+has created for the object and not yet removed. All of that stays, and Pawl no longer manages it.
+This needs only Kubernetes. If the deletion was a mistake, see ` + "`pawl restore --help`.",
 		Example: `  # The git host is gone for good
   pawl release cluster/c-old`,
 		RunE: func(cmd *cobra.Command, args []string) error { return g.release(cmd.Context(), args, o) },
 	}
 	o.addFlags(g, cmd)
-	cmd.Flags().BoolVar(&o.keepRecord, "keep-record", false, "Keep Pawl's record, so that the object takes its things back when it is applied again")
+	cmd.Flags().BoolVar(&o.keepRecord, "keep-record", false,
+		"Keep Pawl's record, so that the object owns what was left behind when it is applied again")
 	addArchiveRetentionFlag(cmd.Flags(), &o.settings)
 	o.output.addFlag(cmd)
 	return cmd
@@ -46,17 +46,18 @@ func (g *globals) release(ctx context.Context, args []string, o releaseOptions) 
 	if err != nil {
 		return err
 	}
-	// It goes on, so that objects can be let go after Pawl was uninstalled.
+	// This is only a warning, so that objects can be released after Pawl was uninstalled.
 	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
 		fmt.Fprintln(g.stderr, "warning: the list may lack what records name, because", err)
 	}
-	releaser := release.Releaser{Kube: client, Namespace: o.settings.SystemNamespace, Retention: o.settings.ArchiveRetention}
+	s := o.settings
+	releaser := release.Releaser{Kube: client, Namespace: s.SystemNamespace, Retention: s.ArchiveRetention}
 	found, err := releaser.Find(ctx, targets)
 	if err != nil {
 		return err
 	}
-	// The list comes first, as the records that it is made from are about to go.
-	if err := o.output.print(g.stdout, found, func() error { return printRemains(g.stdout, found) }); err != nil || o.dryRun || len(targets) == 0 {
+	// The list is printed first, because the release deletes the records that it is made from.
+	if err := o.output.print(g.stdout, found, remainsText(found)); err != nil || o.dryRun || len(targets) == 0 {
 		return err
 	}
 	if o.held && !o.yes {
@@ -78,7 +79,7 @@ func (g *globals) release(ctx context.Context, args []string, o releaseOptions) 
 	return errors.Join(failures...)
 }
 
-func printRemains(out io.Writer, found release.Findings) error {
+func remainsText(found release.Findings) string {
 	var lines strings.Builder
 	for _, remains := range found.Objects {
 		if len(remains.LeftBehind) == 0 {
@@ -88,8 +89,8 @@ func printRemains(out io.Writer, found release.Findings) error {
 		}
 	}
 	if len(found.Unlisted) > 0 {
-		fmt.Fprintf(&lines, "There may be more among the kinds that cannot be listed: %s.\n", strings.Join(found.Unlisted, ", "))
+		unlisted := strings.Join(found.Unlisted, ", ")
+		fmt.Fprintf(&lines, "There may be more among the kinds that cannot be listed: %s.\n", unlisted)
 	}
-	_, err := io.WriteString(out, lines.String())
-	return err
+	return lines.String()
 }

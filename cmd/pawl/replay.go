@@ -15,7 +15,7 @@ import (
 
 type replayOptions struct {
 	followOptions
-	many   manyOptions
+	many   bulkOptions
 	verify bool
 	files  []string
 	limit  int
@@ -29,11 +29,11 @@ func newReplayCommand(g *globals) *cobra.Command {
 		Long: `Run an object's workflow again now, and follow it to the end. This also ends a cancellation.
 It exits 1 unless the run leaves the object Ready or deleted.
 
-With --state, --reason, --tenant, -l or --all it lists the objects that those pick, asks, and replays them all.
+With --state, --reason, --tenant, -l or --all it lists the selected objects, asks, and replays them all.
 
 With --verify nothing is run or written. The histories of every open run, and of the latest closed ones,
 are replayed against the workflow code of this binary. Do that with a new binary before you deploy it.`,
-		Example: `  # Try again after mending something that Pawl cannot watch
+		Example: `  # Try again after fixing something that Pawl cannot watch
   pawl replay cluster/c-prod
 
   # Replay everything that is stalled for a tenant
@@ -62,39 +62,42 @@ are replayed against the workflow code of this binary. Do that with a new binary
 			if o.verify {
 				return g.verify(cmd.Context(), args, o)
 			}
-			if request := newRequest(); o.many.selects {
-				return g.actOnMany(cmd.Context(), args, o.many, o.followOptions, action{
-					verb: "Replay", done: "replayed", goal: status.StateReady, note: func(obj metav1.Object) { object.RequestReplay(obj, request) },
-				})
-			}
-			return g.replay(cmd.Context(), args, o.followOptions)
+			return g.replay(cmd.Context(), args, o)
 		},
 	}
-	cmd.Flags().BoolVar(&o.verify, "verify", false, "Replay recorded histories against this binary, with no side effect")
-	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "With --verify: a history in JSON, in place of those in Temporal")
+	cmd.Flags().BoolVar(&o.verify, "verify", false, "Replay recorded histories against this binary; change nothing")
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "With --verify: a JSON history to check instead")
 	cmd.Flags().IntVar(&o.limit, "limit", 100, "With --verify: how many closed runs to check; 0 for all")
 	o.addFlags(cmd, 5*time.Minute)
 	o.many.addFlags(g, cmd)
 	return cmd
 }
 
-func (g *globals) replay(ctx context.Context, args []string, o followOptions) error {
+func (g *globals) replay(ctx context.Context, args []string, o replayOptions) error {
+	request := newRequest()
+	edit := func(obj metav1.Object) { object.RequestReplay(obj, request) }
+	if o.many.selects {
+		replay := bulkAction{verb: "Replay", done: "replayed", goal: status.StateReady, annotate: edit}
+		return g.actOnMany(ctx, args, o.many, o.followOptions, replay)
+	}
 	ref, err := g.parseRef(args)
 	if err != nil {
 		return err
 	}
-	return g.requestAndFollow(ctx, ref, newRequest(), object.RequestReplay, o)
+	return g.annotateAndFollow(ctx, ref, edit, o.followOptions)
 }
 
 func newRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 
-func (g *globals) requestAndFollow(ctx context.Context, ref object.Ref, request string, note func(metav1.Object, string), o followOptions) error {
+func (g *globals) annotateAndFollow(
+	ctx context.Context, ref object.Ref, edit func(metav1.Object), o followOptions,
+) error {
 	i, err := g.newInspector(ctx, o.ui)
 	if err != nil {
 		return err
 	}
 	defer i.temporal.Close()
-	if _, err := annotate(ctx, i.kube, step.Target{Ref: ref}, func(obj metav1.Object) { note(obj, request) }); err != nil {
+	if _, err := annotate(ctx, i.kube, step.Target{Ref: ref}, edit); err != nil {
 		return err
 	}
 	return g.follow(ctx, i, ref, o)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -26,19 +25,14 @@ type restoreOptions struct {
 	settings settings.Settings
 }
 
-// restored is what -o json prints.
-type restored struct {
-	Objects []restore.Deleted `json:"objects"`
-}
-
 func newRestoreCommand(g *globals) *cobra.Command {
 	o := restoreOptions{settings: settings.Default()}
 	cmd := &cobra.Command{
 		Use:   "restore [KIND/NAME | --since DURATION]",
 		Short: "Take deletions back",
-		Long: `Apply deleted objects again from their archives, with the same repos, passwords, keys and tokens. An object that
-is still there, because it is protected or its teardown is held back or stuck, is rescued too. A Cluster brings
-its Tenant with it. With no argument, this lists what can be restored. It needs only Kubernetes.`,
+		Long: `Apply deleted objects again from their archives, with the same repos, passwords, keys and tokens.
+This also works for an object that still exists because it is protected, or its teardown is held back or stuck.
+A Cluster brings its Tenant back too. With no argument, this lists what can be restored. It needs only Kubernetes.`,
 		Example: `  # What can be restored?
   pawl restore
 
@@ -61,19 +55,22 @@ its Tenant with it. With no argument, this lists what can be restored. It needs 
 		RunE: func(cmd *cobra.Command, args []string) error { return g.restore(cmd.Context(), args, o) },
 	}
 	flags := cmd.Flags()
-	flags.Var(span{&o.since}, "since", "Restore all that was deleted within this time, as in 30m")
+	flags.Var(durationFlag{&o.since}, "since", "Restore all that was deleted within this time, as in 30m")
 	flags.StringVar(&o.tenant, "tenant", "", "Take only this Tenant and its Clusters")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "Only list what would be restored, and check that Kubernetes would take it")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "Only list the objects, and check that Kubernetes would accept them")
 	addSystemNamespaceFlag(flags, &o.settings)
 	o.output.addFlag(cmd)
 	return cmd
 }
 
-func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) error {
-	pick, named, err := g.restoreFilter(args, o)
-	if err != nil {
-		return err
+func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) (err error) {
+	var named object.Ref
+	if len(args) > 0 {
+		if named, err = g.parseRef(args); err != nil {
+			return err
+		}
 	}
+	pick := g.restoreFilter(named, o)
 	client, err := g.kubeClient()
 	if err != nil {
 		return err
@@ -88,8 +85,13 @@ func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) 
 		return err
 	}
 	if len(args) == 0 && o.since == 0 {
-		listed := append([]restore.Deleted{}, slices.DeleteFunc(all, func(d restore.Deleted) bool { return !pick(d) })...)
-		return o.output.print(g.stdout, restored{listed}, func() error { return g.printDeleted(listed) })
+		skip := func(d restore.Deleted) bool { return !pick(d) }
+		listed := slices.DeleteFunc(append([]restore.Deleted{}, all...), skip)
+		if len(listed) == 0 && !o.output.structured() {
+			fmt.Fprintln(g.stderr, "Nothing can be restored.")
+			return nil
+		}
+		return o.output.print(g.stdout, map[string]any{"objects": listed}, table(deletedRows(listed)))
 	}
 	chosen, ambiguous := restore.Choose(all, pick)
 	switch {
@@ -100,48 +102,50 @@ func (g *globals) restore(ctx context.Context, args []string, o restoreOptions) 
 	}
 	err = g.restoreEach(ctx, restorer, chosen, o)
 	if left := restore.ClustersLeft(all, chosen); len(left) > 0 {
-		fmt.Fprintf(g.stderr, "Still deleted: %s. `pawl restore --since DURATION --tenant NAME` takes a Tenant's Clusters too.\n",
-			text.Some(left, 10))
+		fmt.Fprintf(g.stderr, "Still deleted: %s. "+
+			"`pawl restore --since DURATION --tenant NAME` takes a Tenant's Clusters too.\n", text.Some(left, 10))
 	}
 	return errors.Join(append(ambiguous, err)...)
 }
 
-func (g *globals) restoreFilter(args []string, o restoreOptions) (pick func(restore.Deleted) bool, named object.Ref, err error) {
-	if len(args) > 0 {
-		named, err = g.parseRef(args)
-	}
+// restoreFilter picks the named object. If named is the zero value, it picks by the flags alone.
+func (g *globals) restoreFilter(named object.Ref, o restoreOptions) func(restore.Deleted) bool {
 	namespace, earliest := g.kubeOverrides.Context.Namespace, time.Now().Add(-o.since).Truncate(time.Second)
 	return func(d restore.Deleted) bool {
 		switch {
 		case o.tenant != "" && d.Tenant != o.tenant && d.Ref != object.Tenant.Ref("", o.tenant):
 			return false
-		case len(args) > 0:
+		case named.Name != "":
 			return d.Ref == named.Parent()
 		}
-		// The time of an object that has only just vanished is not known yet.
+		// An object that has only just vanished has no deletion time yet.
 		isRecent := o.since == 0 || d.DeletedAt.IsZero() || !d.DeletedAt.Before(earliest)
 		return isRecent && (namespace == "" || d.Namespace == namespace)
-	}, named, err
+	}
 }
 
 func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.Ref, all []restore.Deleted) error {
-	if i := slices.IndexFunc(all, func(d restore.Deleted) bool { return d.Ref == ref }); i >= 0 {
-		return fail(exitNotFound, "%s can be restored, but --tenant leaves it out: `pawl restore` lists its Tenant", ref)
+	if slices.ContainsFunc(all, func(d restore.Deleted) bool { return d.Ref == ref }) {
+		return fail(exitNotFound, "%s can be restored, but --tenant leaves it out: "+
+			"`pawl restore` lists its Tenant", ref)
 	}
 	switch obj, err := client.GetObject(ctx, ref); {
 	case err != nil:
 		return err
 	case ref.Kind == object.AutomationRun.Name:
-		return fail(exitNo, "a run comes back by itself: restore its Automation or its object, or make that match again")
+		return fail(exitNo, "a run comes back by itself: "+
+			"restore its Automation or its object, or make that match again")
 	case obj != nil:
 		return fail(exitNo, "%s exists and is not being deleted, so there is nothing to restore", ref)
 	}
-	return fail(exitNotFound, "found no archive of %s. Check the kind and the name: `pawl restore` lists what can be restored. "+
-		"An archive is missing only if it has expired, or the deletionPolicy was Delete", ref)
+	return fail(exitNotFound, "found no archive of %s. Check the kind and the name: `pawl restore` lists what can be "+
+		"restored. An archive is missing only if it has expired, or the deletionPolicy was Delete", ref)
 }
 
 // restoreEach goes on after a failure.
-func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, chosen []restore.Deleted, o restoreOptions) error {
+func (g *globals) restoreEach(
+	ctx context.Context, restorer restore.Restorer, chosen []restore.Deleted, o restoreOptions,
+) error {
 	progress, verb := g.stdout, "restored"
 	if o.output.structured() {
 		progress = g.stderr
@@ -149,7 +153,7 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 	if o.dryRun {
 		verb = "would be restored"
 	}
-	done := restored{Objects: []restore.Deleted{}}
+	done := []restore.Deleted{}
 	var failures []error
 	for _, d := range chosen {
 		switch loss, err := restorer.Restore(ctx, d, o.dryRun); {
@@ -160,7 +164,7 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s is not restored: %w", d.Ref, err))
 		default:
-			done.Objects = append(done.Objects, d)
+			done = append(done, d)
 			fmt.Fprintln(progress, d.ID(), verb)
 			if loss != "" {
 				fmt.Fprintf(g.stderr, "Warning for %s: %s.\n", d.ID(), loss)
@@ -169,17 +173,13 @@ func (g *globals) restoreEach(ctx context.Context, restorer restore.Restorer, ch
 	}
 	if len(chosen) == 0 {
 		fmt.Fprintln(g.stderr, "Found nothing to restore with these flags. `pawl restore` lists what can.")
-	} else if len(done.Objects) > 0 && !o.dryRun {
+	} else if len(done) > 0 && !o.dryRun {
 		fmt.Fprintln(g.stderr, "Pawl now takes back what was made. `pawl status` shows how far it is.")
 	}
-	return errors.Join(append(failures, o.output.print(g.stdout, done, func() error { return nil }))...)
+	return errors.Join(append(failures, o.output.print(g.stdout, map[string]any{"objects": done}, ""))...)
 }
 
-func (g *globals) printDeleted(deleted []restore.Deleted) error {
-	if len(deleted) == 0 {
-		_, err := io.WriteString(g.stderr, "Nothing can be restored.\n")
-		return err
-	}
+func deletedRows(deleted []restore.Deleted) [][]string {
 	rows, now := [][]string{{"OBJECT", "TENANT", "STATE", "DELETED", "EXPIRES"}}, time.Now()
 	for _, d := range deleted {
 		var since, expires string
@@ -191,5 +191,5 @@ func (g *globals) printDeleted(deleted []restore.Deleted) error {
 		}
 		rows = append(rows, []string{d.ID(), d.Tenant, string(d.State), since, expires})
 	}
-	return printTable(g.stdout, rows)
+	return rows
 }

@@ -7,19 +7,20 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/spf13/cobra"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/trigger"
 	"pawl.dev/pawl/worker"
 )
 
-// role prepares one part of a service, which then runs until its context ends.
+// A role prepares a component of a service. The component then runs until its context ends.
 type (
-	role func(*service) (part, error)
-	part func(context.Context) error
+	role      func(*service) (component, error)
+	component func(context.Context) error
 )
 
-func triggerRole(s *service) (part, error) {
+func triggerRole(s *service) (component, error) {
 	events, err := kube.New(s.config)
 	if err != nil {
 		return nil, err
@@ -40,7 +41,9 @@ func triggerRole(s *service) (part, error) {
 		}
 		return nil
 	})
-	leading := promauto.NewGauge(prometheus.GaugeOpts{Name: "pawl_trigger_leader", Help: "1 while this trigger is the one at work."})
+	leading := promauto.NewGauge(prometheus.GaugeOpts{
+		Name: "pawl_trigger_leader", Help: "1 while this trigger is the one at work.",
+	})
 	// Each term has a new trigger, so a change of leader is no different from a restart.
 	lead := func(ctx context.Context) error {
 		t, err := trigger.New(trigger.Options{
@@ -60,7 +63,7 @@ func triggerRole(s *service) (part, error) {
 	return func(ctx context.Context) error {
 		// The trigger does not wait for Temporal, so that it can say on each object why no run starts.
 		if len(s.roles) == 1 {
-			go func() { _ = keepTrying(ctx, s.temporal.ping) }() // Only for its log line, which a worker would write.
+			go func() { _ = retryForever(ctx, s.temporal.ping) }() // With no worker here, this logs the outage.
 		}
 		if election == nil {
 			return lead(ctx)
@@ -69,15 +72,20 @@ func triggerRole(s *service) (part, error) {
 	}, nil
 }
 
-func workerRole(s *service) (part, error) {
+func workerRole(s *service) (component, error) {
 	activities, err := worker.NewActivities(s.config, s.settings)
 	if err != nil {
-		return nil, misused(err)
+		return nil, usageError(err)
 	}
 	metrics := worker.NewMetrics(prometheus.DefaultRegisterer)
 	s.temporalMetrics = metrics.TemporalHandler()
 	var polling atomic.Bool
-	s.health.addFlag("worker", polling.Load)
+	s.health.add("worker", func(context.Context) error {
+		if !polling.Load() {
+			return errNotStarted
+		}
+		return nil
+	})
 	return func(ctx context.Context) error {
 		ctx, abort := context.WithCancelCause(ctx)
 		defer abort(nil)
@@ -86,11 +94,12 @@ func workerRole(s *service) (part, error) {
 		}
 		go worker.Sweep(ctx, activities, s.settings)
 		var w *worker.Worker
-		err := keepTrying(ctx, func(ctx context.Context) error {
+		err := retryForever(ctx, func(ctx context.Context) error {
 			if err := s.temporal.ping(ctx); err != nil {
 				return err
 			}
-			w = worker.New(s.temporal.Client, activities, worker.Options{Settings: s.settings, Metrics: metrics, OnFatalError: abort})
+			options := worker.Options{Settings: s.settings, Metrics: metrics, OnFatalError: abort}
+			w = worker.New(s.temporal.Client, activities, options)
 			return s.temporal.explain(w.Start())
 		})
 		if err != nil {
@@ -103,4 +112,38 @@ func workerRole(s *service) (part, error) {
 		<-ctx.Done()
 		return s.temporal.explain(context.Cause(ctx))
 	}, nil
+}
+
+func newRunCommand(g *globals) *cobra.Command {
+	return newServiceCommand(g, &cobra.Command{
+		Use:   "run",
+		Short: "Run the trigger and a worker in one process",
+		Long: `Run the trigger and a worker in one process, until it is interrupted.
+While Kubernetes or Temporal is unreachable it says so, and keeps trying.`,
+		Example: `  # Run with health checks and metrics
+  pawl run --listen 127.0.0.1:8080
+
+  # Hold back every teardown until its object is unlocked
+  pawl run --protect-by-default`,
+	}, triggerRole, workerRole)
+}
+
+func newTriggerCommand(g *globals) *cobra.Command {
+	return newServiceCommand(g, &cobra.Command{
+		Use:   "trigger",
+		Short: "Watch Kubernetes and start workflows",
+		Long: `Watch Kubernetes, and wake the workflow of each object that needs a run.
+Give it the same settings as the workers, VAULT_ADDR included. It needs no Vault token.
+With --leader-elect several can run: one works, and the others stand by.`,
+		Example: "  pawl trigger --leader-elect --resync 1h",
+	}, triggerRole)
+}
+
+func newWorkerCommand(g *globals) *cobra.Command {
+	return newServiceCommand(g, &cobra.Command{
+		Use:     "worker",
+		Short:   "Run workflows and their steps",
+		Long:    "Run the workflows that the trigger starts, and their steps in Kubernetes, Vault and git hosts.",
+		Example: "  VAULT_ADDR=https://vault.example.com:8200 pawl worker --vault-mount clusters",
+	}, workerRole)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/converter"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
@@ -17,7 +24,7 @@ import (
 
 type runsOptions struct {
 	selectorFlags
-	status    choice
+	status    choiceFlag
 	since     time.Duration
 	limit     int
 	output    format
@@ -29,7 +36,8 @@ func newRunsCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "runs [KIND[/NAME]]",
 		Short: "List runs",
-		Long:  "List the runs that Temporal remembers: open ones first, then the most recent.\n--status is that of a run. --state, --reason and -l pick objects as they are now, and so need Kubernetes too.",
+		Long: `List the runs that Temporal remembers: open ones first, then the most recent.
+--status selects by the run. --state, --reason and -l select objects as they are now, so they need Kubernetes too.`,
 		Example: `  # The latest runs of all objects
   pawl runs
 
@@ -49,8 +57,9 @@ func newRunsCommand(g *globals) *cobra.Command {
 		RunE:              func(cmd *cobra.Command, args []string) error { return g.runs(cmd.Context(), args, o) },
 	}
 	o.addFlags(g, cmd)
-	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", slices.Sorted(maps.Keys(statusFilters))...)
-	cmd.Flags().Var(span{&o.since}, "since", "Only runs that started within this time, such as 30m")
+	statuses := slices.Sorted(maps.Keys(statusFilters))
+	addChoiceFlag(cmd, &o.status, "status", "", "Only runs with this status", statuses...)
+	cmd.Flags().Var(durationFlag{&o.since}, "since", "Only runs that started within this time, such as 30m")
 	cmd.Flags().IntVar(&o.limit, "limit", 50, "The most runs to list; 0 for all")
 	o.output.addFlag(cmd, "wide", "name")
 	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the table's heading")
@@ -79,27 +88,25 @@ func (g *globals) runs(ctx context.Context, args []string, o runsOptions) error 
 		return err
 	}
 	defer temporal.Close()
-	runs, more, err := temporal.listRunsOf(ctx, ids, conditions, o.limit)
+	runs, more, err := temporal.listRuns(ctx, ids, conditions, o.limit)
 	if err != nil {
 		return err
 	}
 	if more {
 		defer fmt.Fprintf(g.stderr, "The list stops at --limit %d: raise that, or narrow the list.\n", o.limit)
 	}
-	return o.output.print(g.stdout, map[string]any{"items": runs}, func() error {
-		if len(runs) == 0 {
-			fmt.Fprintln(g.stderr, "No runs found.")
-			return nil
-		}
-		rows := runRows(runs, o.output.value, time.Now())
-		if o.noHeaders || o.output.value == "name" {
-			rows = rows[1:]
-		}
-		return printTable(g.stdout, rows)
-	})
+	if len(runs) == 0 && !o.output.structured() {
+		fmt.Fprintln(g.stderr, "No runs found.")
+		return nil
+	}
+	rows := runRows(runs, o.output.value, time.Now())
+	if o.noHeaders || o.output.value == "name" {
+		rows = rows[1:]
+	}
+	return o.output.print(g.stdout, map[string]any{"items": runs}, table(rows))
 }
 
-// workflowsOf returns the IDs of the workflows of the objects that are selected. It is not nil even if there are none.
+// workflowsOf returns the workflow IDs of the selected objects. The result is never nil, which would mean all.
 func (g *globals) workflowsOf(ctx context.Context, args []string, f selectorFlags) ([]string, error) {
 	selector, err := g.selector(f, args)
 	if err != nil {
@@ -113,16 +120,17 @@ func (g *globals) workflowsOf(ctx context.Context, args []string, f selectorFlag
 	return slices.Compact(ids), err
 }
 
-// runConditions builds Temporal's query only from names that have been validated, so that none can break out of its quotes.
+// runConditions builds Temporal's query from validated names only, so that no name can break out of its quotes.
 func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) {
 	conditions, err := g.objectConditions(args)
 	if err != nil {
 		return nil, err
 	}
-	// Unlike kubectl it lists every namespace by default, as the cluster-scoped kinds are in none.
-	if namespace := g.kubeOverrides.Context.Namespace; namespace != "" && !strings.Contains(strings.Join(args, "/"), "/") {
+	// Unlike kubectl, the default is every namespace, because the cluster-scoped kinds are in none.
+	namespace := g.kubeOverrides.Context.Namespace
+	if namespace != "" && !strings.Contains(strings.Join(args, "/"), "/") {
 		if err := object.CheckNamespace(namespace); err != nil {
-			return nil, misused(err)
+			return nil, usageError(err)
 		}
 		conditions = append(conditions, equals(run.AttributeNamespace.GetName(), namespace))
 	}
@@ -130,7 +138,7 @@ func (g *globals) runConditions(args []string, o runsOptions) ([]string, error) 
 		return nil, fail(exitUsage, "--limit cannot be negative")
 	}
 	if err := o.check(); err != nil {
-		return nil, misused(err)
+		return nil, usageError(err)
 	}
 	if o.tenant != "" {
 		conditions = append(conditions, equals(run.AttributeTenant.GetName(), o.tenant))
@@ -152,7 +160,7 @@ func (g *globals) objectConditions(args []string) ([]string, error) {
 	case len(args) == 1 && !strings.Contains(args[0], "/"):
 		kind, err := object.FindKind(args[0])
 		if err != nil {
-			return nil, misused(err)
+			return nil, usageError(err)
 		}
 		return []string{equals(run.AttributeKind.GetName(), kind.Name)}, nil
 	}
@@ -165,15 +173,103 @@ func equals(attribute, value string) string { return attribute + " = '" + value 
 func runRows(runs []runSummary, format string, now time.Time) [][]string {
 	rows := [][]string{{"OBJECT", "TENANT", "STATUS", "STARTED", "DURATION", "WHY", "RUN"}}
 	for _, r := range runs {
-		rows = append(rows, []string{r.WorkflowID, r.Tenant, r.Status, ago(r.Started, now), took(r.Seconds), r.Reason, r.RunID})
+		started, duration := ago(r.Started, now), shortDuration(r.Seconds)
+		rows = append(rows, []string{r.WorkflowID, r.Tenant, r.Status, started, duration, r.Reason, r.RunID})
 	}
+	columns := map[string]int{"name": 1, "": len(rows[0]) - 1}
 	for i, row := range rows {
-		switch format {
-		case "name":
-			rows[i] = row[:1]
-		case "":
-			rows[i] = row[:len(row)-1]
-		}
+		rows[i] = row[:cmp.Or(columns[format], len(row))]
 	}
 	return rows
+}
+
+const (
+	runsPerPage = 500
+	// A query names up to this many workflows. For more, all runs are listed and then filtered.
+	idsPerQuery = 200
+)
+
+// runSummary is what Temporal knows of a run without reading its history.
+type runSummary struct {
+	WorkflowID string    `json:"workflowID"`
+	RunID      string    `json:"runID"`
+	Kind       string    `json:"kind"`
+	Namespace  string    `json:"namespace,omitempty"`
+	Name       string    `json:"name"`
+	Tenant     string    `json:"tenant,omitempty"`
+	Status     string    `json:"status"`
+	Reason     string    `json:"reason"`
+	Started    time.Time `json:"started"`
+	Closed     time.Time `json:"closed,omitzero"`
+	Seconds    float64   `json:"durationSeconds"`
+}
+
+func (r runSummary) open() bool { return r.Closed.IsZero() }
+
+func summarise(info *workflow.WorkflowExecutionInfo) runSummary {
+	attributes := info.GetSearchAttributes().GetIndexedFields()
+	summary := runSummary{
+		WorkflowID: info.GetExecution().GetWorkflowId(), RunID: info.GetExecution().GetRunId(),
+		Kind: info.GetType().GetName(), Namespace: payloadText(attributes[run.AttributeNamespace.GetName()]),
+		Name: payloadText(attributes[run.AttributeName.GetName()]), Started: info.GetStartTime().AsTime(),
+		Tenant: payloadText(attributes[run.AttributeTenant.GetName()]),
+		Status: info.GetStatus().String(), Reason: payloadText(info.GetMemo().GetFields()[run.MemoReason]),
+	}
+	switch info.GetStatus() {
+	case enums.WORKFLOW_EXECUTION_STATUS_CANCELED:
+		summary.Status = "Cancelled"
+	case enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
+		summary.Status = "Continued"
+	default:
+	}
+	end := time.Now()
+	if info.GetCloseTime() != nil {
+		summary.Closed = info.GetCloseTime().AsTime()
+		end = summary.Closed
+	}
+	summary.Seconds = end.Sub(summary.Started).Round(time.Millisecond).Seconds()
+	return summary
+}
+
+// payloadText returns "" for a payload that is absent or holds no string.
+func payloadText(payload *common.Payload) (value string) {
+	_ = converter.GetDefaultDataConverter().FromPayload(payload, &value)
+	return value
+}
+
+// listRuns returns the runs that meet all conditions, and whether the limit left some out. A limit of 0 is no limit.
+// Unless ids is nil, it returns only the runs of the workflows with those IDs.
+func (t temporalClient) listRuns(ctx context.Context, ids, conditions []string, limit int) ([]runSummary, bool, error) {
+	switch {
+	case ids != nil && len(ids) == 0:
+		return []runSummary{}, false, nil
+	case ids != nil && len(ids) <= idsPerQuery:
+		// The name of one of Pawl's objects cannot hold a quote.
+		conditions = append(conditions, "WorkflowId IN ('"+strings.Join(ids, "', '")+"')")
+	}
+	wanted := sets.New(ids...)
+	query := strings.Join(conditions, " AND ")
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: runsPerPage}
+	runs := []runSummary{}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, temporalTimeout)
+		page, err := t.ListWorkflow(pageCtx, request)
+		cancel()
+		if err != nil {
+			return nil, false, t.explain(err)
+		}
+		for _, info := range page.GetExecutions() {
+			if ids != nil && !wanted.Has(info.GetExecution().GetWorkflowId()) {
+				continue
+			}
+			if limit > 0 && len(runs) == limit {
+				return runs, true, nil
+			}
+			runs = append(runs, summarise(info))
+		}
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.GetNextPageToken()) == 0 {
+			return runs, false, nil
+		}
+	}
 }

@@ -36,15 +36,16 @@ func (f *selectorFlags) addFlags(g *globals, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.labels, "selector", "l", "", "Only objects with these labels, as in tier=prod")
 	flags.StringVar(&f.tenant, "tenant", "", "Only this Tenant and its objects")
-	flags.StringSliceVar(&f.states, "state", nil, "Only objects that are now in one of these states: "+strings.Join(stateNames(), ", "))
+	flags.StringSliceVar(&f.states, "state", nil, "Only objects now in these states: "+strings.Join(stateNames(), ", "))
 	flags.StringVar(&f.reason, "reason", "", "Only objects that now show this reason, as in GitHostDenied")
-	flags.Var(span{&f.stuckAfter}, "stuck-after", "How long an object may be blocked or pending before it counts as stuck")
-	flags.StringVar(&f.settings.TenantLabel, "tenant-label", f.settings.TenantLabel, "Label of a namespace that names its Tenant")
-	fromEnvironment(flags, "tenant-label")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return startingWith(typed, g.objectNames(cmd.Context(), object.Tenant.Name, "")), cobra.ShellCompDirectiveNoFileComp
-	}))
+	flags.Var(durationFlag{&f.stuckAfter}, "stuck-after", "How long until a blocked or pending object counts as stuck")
+	addTenantLabelFlag(flags, &f.settings)
+	completeFlag(cmd, "state", stateNames()...)
+	tenants := func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		names := g.objectNames(cmd.Context(), object.Tenant.Name, "")
+		return startingWith(typed, names), cobra.ShellCompDirectiveNoFileComp
+	}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("tenant", tenants))
 }
 
 func stateNames() []string {
@@ -55,7 +56,7 @@ func stateNames() []string {
 	return names
 }
 
-// hasSelector refuses one that is empty, as from a variable that is not set: that would pick more than was meant.
+// hasSelector refuses an empty selector, as from an unset shell variable, because it would select everything.
 func hasSelector(cmd *cobra.Command) (bool, error) {
 	return slices.ContainsFunc(selectorFlagNames, cmd.Flags().Changed), refuseEmpty(cmd, selectorFlagNames...)
 }
@@ -71,19 +72,21 @@ func refuseEmpty(cmd *cobra.Command, flagNames ...string) error {
 
 // selector reads the flags, -n, and an argument that lists kinds.
 func (g *globals) selector(f selectorFlags, args []string) (s fleet.Selector, err error) {
-	s = fleet.Selector{Namespace: g.kubeOverrides.Context.Namespace, Labels: f.labels, Tenant: f.tenant, Reason: f.reason}
+	namespace := g.kubeOverrides.Context.Namespace
+	s = fleet.Selector{Namespace: namespace, Labels: f.labels, Tenant: f.tenant, Reason: f.reason}
 	if s.Kinds, err = parseKinds(args); err == nil {
 		err = errors.Join(f.check(), checkNamespace(s))
 	}
 	if err != nil {
-		return s, misused(err)
+		return s, usageError(err)
 	}
 	for _, name := range f.states {
-		at := slices.Index(stateNames(), strings.ToLower(name))
-		if at < 0 {
+		switch at := slices.Index(stateNames(), strings.ToLower(name)); at {
+		case -1:
 			return s, fail(exitUsage, "--state is %q: use one of %s", name, strings.Join(stateNames(), ", "))
-		}
-		if s.Stuck = s.Stuck || at == 0; at > 0 {
+		case 0:
+			s.Stuck = true
+		default:
 			s.States = append(s.States, status.States[at-1])
 		}
 	}
@@ -124,11 +127,11 @@ func parseKinds(args []string) (kinds []object.Kind, err error) {
 		if err != nil {
 			return nil, err
 		}
-		isIt := func(k object.Kind) bool { return k.Name == kind.Name }
-		if !slices.ContainsFunc(object.Kinds, isIt) {
+		same := func(k object.Kind) bool { return k.Name == kind.Name }
+		if !slices.ContainsFunc(object.Kinds, same) {
 			return nil, fmt.Errorf("%s has runs, but no objects to select", kind.Name)
 		}
-		if !slices.ContainsFunc(kinds, isIt) {
+		if !slices.ContainsFunc(kinds, same) {
 			kinds = append(kinds, kind)
 		}
 	}

@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
@@ -26,7 +29,7 @@ type service struct {
 
 	config   *rest.Config
 	temporal temporalClient
-	// temporalMetrics is set by the role that wants those of Temporal's client.
+	// temporalMetrics is set by the role that exports the metrics of Temporal's client.
 	temporalMetrics client.MetricsHandler
 	health          health
 }
@@ -39,9 +42,9 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags := cmd.Flags()
 	addSettingsFlags(cmd, &s.settings)
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
-	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Let a trigger work only while it holds the Lease, so that several can run")
+	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Run the trigger only while holding the Lease")
 	s.logging.addFlags(cmd)
-	fromEnvironment(flags, "listen", "leader-elect")
+	allFromEnvironment(flags)
 	return cmd
 }
 
@@ -51,7 +54,7 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 	}
 	defaultCAs, err := trust.LoadDefaults(s.settings.Trust.DefaultPackage)
 	if err != nil {
-		return misused(err)
+		return usageError(err)
 	}
 	s.settings.Trust.DefaultVersion = defaultCAs.Version()
 	libraryLogger := s.logging.start(g.stderr)
@@ -59,25 +62,27 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 		return err
 	}
 	s.health.add("temporal", func(ctx context.Context) error { return s.temporal.ping(ctx) })
-	var parts []part
+	var components []component
 	for _, prepare := range s.roles {
-		part, err := prepare(s)
+		c, err := prepare(s)
 		if err != nil {
 			return err
 		}
-		parts = append(parts, part)
+		components = append(components, c)
 	}
 	if s.temporal, err = g.lazyTemporal(libraryLogger, s.temporalMetrics); err != nil {
 		return err
 	}
 	defer s.temporal.Close()
-	promauto.NewGauge(prometheus.GaugeOpts{Name: "pawl_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": buildVersion()}}).Set(1)
-	slog.InfoContext(ctx, "Starting", "version", buildVersion(), "temporal", s.temporal.address, "vault", s.settings.VaultAddress != "")
-	return s.runParts(ctx, parts)
+	build := prometheus.Labels{"version": buildVersion()}
+	promauto.NewGauge(prometheus.GaugeOpts{Name: "pawl_build_info", Help: "Always 1.", ConstLabels: build}).Set(1)
+	slog.InfoContext(ctx, "Starting",
+		"version", buildVersion(), "temporal", s.temporal.address, "vault", s.settings.VaultAddress != "")
+	return s.runComponents(ctx, components)
 }
 
-// runParts serves the probes until the last part has stopped, so that nothing kills a process that waits for its steps.
-func (s *service) runParts(ctx context.Context, parts []part) error {
+// runComponents serves the probes until the last component has stopped, so that the process is not killed mid-step.
+func (s *service) runComponents(ctx context.Context, components []component) error {
 	if s.listen != "" {
 		stop, err := s.health.serve(ctx, s.listen)
 		if err != nil {
@@ -95,8 +100,8 @@ func (s *service) runParts(ctx context.Context, parts []part) error {
 		if err := awaitKubernetes(groupCtx, s.checkKubernetes); err != nil {
 			return err
 		}
-		for _, part := range parts {
-			group.Go(func() error { return part(groupCtx) })
+		for _, run := range components {
+			group.Go(func() error { return run(groupCtx) })
 		}
 		return nil
 	})
@@ -111,4 +116,56 @@ func (s *service) checkKubernetes(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
 	return explainKubernetes(s.config, install.CheckKubernetes(ctx, s.config, s.settings.Groups))
+}
+
+const (
+	startRetryInterval = time.Second
+	// An API server that has just started refuses everything until it has listed the roles.
+	refusalTimeout = 30 * time.Second
+)
+
+// awaitKubernetes waits out an outage and a short refusal. It returns an error that only an administrator can fix.
+func awaitKubernetes(ctx context.Context, check func(context.Context) error) error {
+	var permanent error
+	var refusedAt time.Time
+	err := retryForever(ctx, func(ctx context.Context) error {
+		err := check(ctx)
+		if !apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) {
+			refusedAt = time.Time{}
+		} else if refusedAt.IsZero() {
+			refusedAt = time.Now()
+		}
+		if errors.Is(err, install.ErrNotInstalled) || !refusedAt.IsZero() && time.Since(refusedAt) >= refusalTimeout {
+			permanent = err
+			return nil
+		}
+		return err
+	})
+	return errors.Join(err, permanent)
+}
+
+// retryForever calls attempt until it succeeds or ctx ends, and logs each new cause of failure.
+func retryForever(ctx context.Context, attempt func(context.Context) error) error {
+	var logged string
+	for {
+		err := attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		if err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
+			slog.ErrorContext(ctx, "Cannot start yet, and will keep trying", "error", logged)
+		}
+		sleep(ctx, startRetryInterval)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
 }

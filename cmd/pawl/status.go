@@ -39,8 +39,8 @@ func newStatusCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [KIND[,KIND]]",
 		Short: "Show the whole fleet, what is stuck first",
-		Long: `Show the objects that are not Ready, by their reasons, and then count all of each kind. It needs only Kubernetes.
-It exits 1 if any is stuck: stalled, or blocked or pending for longer than --stuck-after.`,
+		Long: `Show the objects that are not Ready, grouped by reason, and count each kind. This needs only Kubernetes.
+It exits 1 if any object is stuck: stalled, or blocked or pending for longer than --stuck-after.`,
 		Example: `  pawl status
 
   # One tenant's Clusters, with every one that is not Ready
@@ -70,47 +70,48 @@ func (g *globals) status(ctx context.Context, args []string, o statusOptions) er
 	if err != nil {
 		return err
 	}
-	whole := statusOf(items)
+	all := statusOf(items)
 	if brakes, err := g.brakes(o.settings); err == nil {
-		whole.Paused, _ = brakes.Paused(ctx) // Not everyone who may list objects may read the system namespace.
+		all.Paused, _ = brakes.Paused(ctx) // Not everyone who may list objects may read the system namespace.
 	}
-	err = o.output.print(g.stdout, whole, func() error {
-		if whole.Paused != nil && o.output.value == "" {
-			fmt.Fprintf(g.stdout, "PAUSED %s\nObjects show their last state until `pawl resume`.\n\n", whole.Paused)
-		}
-		switch {
-		case len(items) == 0:
-			fmt.Fprintln(g.stderr, "No objects found.")
-			return nil
-		case o.output.value == "name":
-			for _, item := range items {
-				fmt.Fprintln(g.stdout, item.ID())
-			}
-			return nil
-		}
-		return whole.print(g.stdout, o.limit, slices.Contains(selector.States, status.StateReady), time.Now())
-	})
-	if err == nil && whole.Stuck > 0 {
-		return exitCodeError{error: errSaid, code: exitNo}
+	if all.Paused != nil && o.output.value == "" {
+		fmt.Fprintf(g.stdout, "PAUSED %s\nObjects show their last state until `pawl resume`.\n\n", all.Paused)
 	}
-	return err
+	var plain strings.Builder
+	switch {
+	case o.output.structured():
+	case len(items) == 0:
+		fmt.Fprintln(g.stderr, "No objects found.")
+	case o.output.value == "name":
+		for _, item := range items {
+			fmt.Fprintln(&plain, item.ID())
+		}
+	default:
+		plain.WriteString(all.text(o.limit, slices.Contains(selector.States, status.StateReady)))
+	}
+	if err := o.output.print(g.stdout, all, plain.String()); err != nil || all.Stuck == 0 {
+		return err
+	}
+	return exitWith(exitNo)
 }
 
 func statusOf(items []fleet.Item) fleetStatus {
-	whole := fleetStatus{Total: len(items), Kinds: map[string]map[status.State]int{}, Items: items}
+	all := fleetStatus{Total: len(items), Kinds: map[string]map[status.State]int{}, Items: items}
 	for _, item := range items {
-		if whole.Kinds[item.Kind] == nil {
-			whole.Kinds[item.Kind] = map[status.State]int{}
+		if all.Kinds[item.Kind] == nil {
+			all.Kinds[item.Kind] = map[status.State]int{}
 		}
-		if whole.Kinds[item.Kind][item.State]++; item.Stuck {
-			whole.Stuck++
+		all.Kinds[item.Kind][item.State]++
+		if item.Stuck {
+			all.Stuck++
 		}
 	}
-	return whole
+	return all
 }
 
-// print shows a few objects for each reason, so that an outage which blocks thousands takes a few lines and hides nothing else.
-func (s fleetStatus) print(out io.Writer, limit int, withReady bool, now time.Time) error {
+// text shows a few objects for each reason, so that an outage which blocks thousands hides no other problem.
+func (s fleetStatus) text(limit int, withReady bool) string {
+	var out strings.Builder
 	for rest := s.Items; len(rest) > 0 && (withReady || rest[0].State != status.StateReady); {
 		first := rest[0]
 		size := slices.IndexFunc(rest, func(i fleet.Item) bool {
@@ -119,17 +120,14 @@ func (s fleetStatus) print(out io.Writer, limit int, withReady bool, now time.Ti
 		if size < 0 {
 			size = len(rest)
 		}
-		printGroup(out, rest[:size], limit, now)
+		printGroup(&out, rest[:size], limit)
 		rest = rest[size:]
 	}
-	if err := printTable(out, s.countRows()); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(out, "\n%d of %s stuck.\n", s.Stuck, countObjects(s.Total))
-	return err
+	fmt.Fprintf(&out, "%s\n%d of %s stuck.\n", table(s.countRows()), s.Stuck, countObjects(s.Total))
+	return out.String()
 }
 
-func printGroup(out io.Writer, group []fleet.Item, limit int, now time.Time) {
+func printGroup(out io.Writer, group []fleet.Item, limit int) {
 	first, shown := group[0], group
 	if limit > 0 {
 		shown = group[:min(limit, len(group))]
@@ -143,7 +141,7 @@ func printGroup(out io.Writer, group []fleet.Item, limit int, now time.Time) {
 	}
 	fmt.Fprintf(out, "%s (%s)\n", title, countObjects(len(group)))
 	for i, item := range shown {
-		notes := []string{"for " + duration.HumanDuration(max(now.Sub(item.Since), 0))}
+		notes := []string{"for " + duration.HumanDuration(max(time.Since(item.Since), 0))}
 		if item.Tenant != "" && item.Kind != object.Tenant.Name {
 			notes = append(notes, "tenant "+item.Tenant)
 		}
@@ -164,7 +162,8 @@ func printGroup(out io.Writer, group []fleet.Item, limit int, now time.Time) {
 // countRows has a column for each state that occurs.
 func (s fleetStatus) countRows() [][]string {
 	states := slices.DeleteFunc(slices.Clone(status.States), func(state status.State) bool {
-		return state != status.StateReady && !slices.ContainsFunc(s.Items, func(i fleet.Item) bool { return i.State == state })
+		occurs := slices.ContainsFunc(s.Items, func(i fleet.Item) bool { return i.State == state })
+		return state != status.StateReady && !occurs
 	})
 	rows := [][]string{{"KIND"}}
 	for _, state := range states {

@@ -16,7 +16,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// teardownOptions say which teardowns a command is for: one by name, or those that the limit holds back.
+// teardownOptions select one teardown by name, or all teardowns that the limit holds back.
 type teardownOptions struct {
 	held, yes, dryRun bool
 	selector          string
@@ -36,13 +36,15 @@ func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
 		}
 		return oneObject(cmd, args)
 	}
-	cmd.Flags().BoolVar(&o.held, "held", false, "Take all teardowns that the limit or a pause holds back, or those of KIND")
+	cmd.Flags().BoolVar(&o.held, "held", false, "Select the teardowns that the limit or a pause holds back")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "With --held, take only objects with these labels")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Go ahead without asking")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only list, and change nothing")
 }
 
-func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args []string, o teardownOptions) ([]step.Target, error) {
+func (g *globals) findTeardowns(
+	ctx context.Context, client *kube.Client, args []string, o teardownOptions,
+) ([]step.Target, error) {
 	if o.held {
 		return g.heldTeardowns(ctx, client, args, o)
 	}
@@ -56,14 +58,15 @@ func (g *globals) findTeardowns(ctx context.Context, client *kube.Client, args [
 	case !object.Deleting(obj):
 		return nil, fail(exitNo, "%s is not being deleted, so it has no teardown", ref)
 	case object.Released(obj):
-		return nil, fail(exitNo, "Pawl is done with %s. What keeps it are the finalizers %s", ref, strings.Join(obj.GetFinalizers(), ", "))
+		finalizers := strings.Join(obj.GetFinalizers(), ", ")
+		return nil, fail(exitNo, "Pawl is done with %s. What keeps it are the finalizers %s", ref, finalizers)
 	default:
 		return []step.Target{{Ref: ref.Parent(), UID: obj.GetUID()}}, nil
 	}
 }
 
-// heldTeardowns takes, during a pause, also those that the limit has let start. A Tenant's is one while it waits for its held Clusters.
-// It adds the objects whose status.held has one of the reasons.
+// heldTeardowns returns the teardowns that the limit holds back, and the objects with one of reasons in status.held.
+// During a pause it adds the teardowns that have started, such as a Tenant's that waits for its held Clusters.
 func (g *globals) heldTeardowns(
 	ctx context.Context, client *kube.Client, args []string, o teardownOptions, reasons ...string,
 ) (held []step.Target, _ error) {
@@ -80,8 +83,9 @@ func (g *globals) heldTeardowns(
 	if err != nil {
 		return nil, err
 	}
+	matches := func(a v1alpha1.HeldAction) bool { return slices.Contains(reasons, a.Reason) }
 	for _, item := range items {
-		hasReason := slices.ContainsFunc(item.Held, func(a v1alpha1.HeldAction) bool { return slices.Contains(reasons, a.Reason) })
+		hasReason := slices.ContainsFunc(item.Held, matches)
 		if hasReason || item.Hold == object.TeardownHeld || pause != nil && item.Deleting && item.Hold == "" {
 			held = append(held, item.Target())
 		}

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -29,7 +28,7 @@ import (
 // temporalTimeout bounds each call, since the SDK would retry an unreachable server for a minute.
 const temporalTimeout = 10 * time.Second
 
-// temporalClient is a connection to Temporal that can say what is wrong with it.
+// temporalClient keeps the address and the namespace for error messages and links.
 type temporalClient struct {
 	client.Client
 	address, namespace string
@@ -49,7 +48,8 @@ func (g *globals) lazyTemporal(logger *slog.Logger, metrics client.MetricsHandle
 	options.Namespace = cmp.Or(g.temporalNamespace, options.Namespace, client.DefaultNamespace)
 	options.Logger, options.MetricsHandler = log.NewStructuredLogger(logger), metrics
 	if strings.HasPrefix(options.HostPort, "http://") || strings.HasPrefix(options.HostPort, "https://") {
-		return temporalClient{}, fail(exitUsage, "Temporal's address is a URL: write HOST:PORT, as in %s, and set TEMPORAL_TLS=true for TLS", client.DefaultHostPort)
+		return temporalClient{}, fail(exitUsage, "Temporal's address is a URL: write HOST:PORT, "+
+			"as in %s, and set TEMPORAL_TLS=true for TLS", client.DefaultHostPort)
 	}
 	lazy, err := client.NewLazyClient(options)
 	return temporalClient{Client: lazy, address: options.HostPort, namespace: options.Namespace}, err
@@ -74,7 +74,8 @@ func (t temporalClient) ping(ctx context.Context) error {
 	_, err := t.CheckHealth(ctx, &client.CheckHealthRequest{})
 	if isDenial(err) {
 		// Temporal Cloud takes an API key only for a call that names a namespace.
-		_, err = t.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: t.namespace})
+		request := &workflowservice.DescribeNamespaceRequest{Namespace: t.namespace}
+		_, err = t.WorkflowService().DescribeNamespace(ctx, request)
 		if _, answered := errors.AsType[*serviceerror.NamespaceNotFound](err); answered {
 			return nil
 		}
@@ -94,41 +95,42 @@ func isDenial(err error) bool {
 }
 
 // networkCause picks the few words that matter from gRPC's nested message.
-var networkCause = regexp.MustCompile(`connection refused|no such host|no route to host|network is unreachable|i/o timeout|connection reset|produced zero addresses|tls: [^"]+|error reading server preface`)
+var networkCause = regexp.MustCompile(`connection refused|no such host|no route to host|network is unreachable|` +
+	`i/o timeout|connection reset|produced zero addresses|tls: [^"]+|error reading server preface`)
 
-// explain names the cause and cure of an error from Temporal.
+// explain names the cause and the fix of an error from Temporal.
 func (t temporalClient) explain(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
-		return fmt.Errorf("the Temporal at %s has no namespace %q: run `pawl install`, or set TEMPORAL_NAMESPACE", t.address, t.namespace)
+		return fmt.Errorf("the Temporal at %s has no namespace %q: run `pawl install`, or set TEMPORAL_NAMESPACE",
+			t.address, t.namespace)
 	}
 	switch code := codeOf(err); {
 	case strings.Contains(err.Error(), "search attribute"):
 		return fmt.Errorf("the Temporal at %s lacks Pawl's search attributes (%w): run `pawl install`", t.address, err)
 	case isDenial(err):
-		return fmt.Errorf("the Temporal at %s denies access (%w): check TEMPORAL_API_KEY and the TEMPORAL_TLS_* settings", t.address, err)
+		return fmt.Errorf("the Temporal at %s denies access (%w): "+
+			"check TEMPORAL_API_KEY and the TEMPORAL_TLS_* settings", t.address, err)
 	case code == codes.Unavailable, code == codes.DeadlineExceeded, errors.Is(err, context.DeadlineExceeded):
 		cause := cmp.Or(networkCause.FindString(err.Error()), "no answer in time")
-		return fmt.Errorf("cannot reach Temporal at %s (%s): check that it runs, and TEMPORAL_ADDRESS", t.address, cause)
+		return fmt.Errorf("cannot reach Temporal at %s (%s): check that it runs, and TEMPORAL_ADDRESS",
+			t.address, cause)
 	}
 	return fmt.Errorf("the Temporal at %s answers: %w", t.address, err)
 }
 
-func addUIFlag(flags *pflag.FlagSet, ui *string) {
-	flags.StringVar(ui, "ui-url", "", "Address of Temporal's web UI, for links")
-	fromEnvironment(flags, "ui-url")
-}
-
-// link returns the address of a run in the web UI, or "" if that of the UI is not known.
-func (t temporalClient) link(ui, workflowID, runID string) string {
+// link returns the address of one tab of a run in the web UI. It returns "" if the UI's address is not known.
+func (t temporalClient) link(ui string, r runSummary, tab string) string {
 	host, port, _ := net.SplitHostPort(t.address)
-	if number, err := strconv.Atoi(port); ui == "" && err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
-		ui = "http://" + net.JoinHostPort(host, strconv.Itoa(number+1000)) // As Temporal's dev server does.
+	number, err := strconv.Atoi(port)
+	if ui == "" && err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+		ui = "http://" + net.JoinHostPort(host, strconv.Itoa(number+1000)) // The default of Temporal's dev server.
 	}
 	if ui == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/history?sort=ascending", strings.TrimRight(ui, "/"), url.PathEscape(t.namespace), url.PathEscape(workflowID), runID)
+	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/%s",
+		strings.TrimRight(ui, "/"), url.PathEscape(t.namespace), url.PathEscape(r.WorkflowID), r.RunID, tab)
 }

@@ -16,8 +16,6 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/workflows"
@@ -26,8 +24,8 @@ import (
 // Temporal stops a history at 50 MiB, which JSON makes a few times larger.
 const maxHistoryFile = 256 << 20
 
-// verdict says whether one history replays.
-type verdict struct {
+// replayResult says whether one history replays.
+type replayResult struct {
 	History string `json:"history"`
 	Replays bool   `json:"replays"`
 	Error   string `json:"error,omitempty"`
@@ -36,19 +34,22 @@ type verdict struct {
 func (g *globals) verify(ctx context.Context, args []string, o replayOptions) error {
 	replayer := worker.NewWorkflowReplayer()
 	workflows.Activities{}.Register(replayer)
-	verdicts, broken := []verdict{}, 0
+	logger := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	results, broken := []replayResult{}, 0
+	var plain strings.Builder
 	check := func(name string, recorded *history.History) {
-		v := verdict{History: name, Replays: true}
-		if err := replayer.ReplayWorkflowHistory(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), recorded); err != nil {
-			v.Replays, v.Error = false, text.Line(err.Error(), 500)
+		result := replayResult{History: name, Replays: true}
+		if err := replayer.ReplayWorkflowHistory(logger, recorded); err != nil {
+			result.Replays, result.Error = false, text.Line(err.Error(), 500)
+			fmt.Fprintf(&plain, "%s: %s\n", name, result.Error)
 			broken++
 		}
-		verdicts = append(verdicts, v)
+		results = append(results, result)
 	}
 	for _, file := range o.files {
 		recorded, err := readHistory(file)
 		if err != nil {
-			return misused(err)
+			return usageError(err)
 		}
 		check(file, recorded)
 	}
@@ -57,23 +58,16 @@ func (g *globals) verify(ctx context.Context, args []string, o replayOptions) er
 			return err
 		}
 	}
-	err := o.output.print(g.stdout, map[string]any{"items": verdicts}, func() error {
-		for _, v := range verdicts {
-			if !v.Replays {
-				fmt.Fprintf(g.stdout, "%s: %s\n", v.History, v.Error)
-			}
-		}
-		_, err := fmt.Fprintf(g.stdout, "%d of %d histories replay with pawl %s\n", len(verdicts)-broken, len(verdicts), buildVersion())
-		return err
-	})
+	fmt.Fprintf(&plain, "%d of %d histories replay with pawl %s\n", len(results)-broken, len(results), buildVersion())
+	err := o.output.print(g.stdout, map[string]any{"items": results}, plain.String())
 	if err == nil && broken > 0 {
 		return fail(exitNo, "this binary could not carry on such runs: do not deploy it while any of them is open")
 	}
 	return err
 }
 
-// eachHistory visits the history of every open run that args select, and those of the latest closed ones.
-func (g *globals) eachHistory(ctx context.Context, args []string, limit int, visit func(string, *history.History)) error {
+// eachHistory calls f with the history of every open run that args select, and of the latest closed runs.
+func (g *globals) eachHistory(ctx context.Context, args []string, limit int, f func(string, *history.History)) error {
 	conditions, err := g.objectConditions(args)
 	if err != nil {
 		return err
@@ -83,11 +77,12 @@ func (g *globals) eachHistory(ctx context.Context, args []string, limit int, vis
 		return err
 	}
 	defer temporal.Close()
-	open, _, err := temporal.listRuns(ctx, append(slices.Clone(conditions), "ExecutionStatus = 'Running'"), 0)
+	with := func(condition string) []string { return append(slices.Clone(conditions), condition) }
+	open, _, err := temporal.listRuns(ctx, nil, with("ExecutionStatus = 'Running'"), 0)
 	if err != nil {
 		return err
 	}
-	closed, _, err := temporal.listRuns(ctx, append(slices.Clone(conditions), "ExecutionStatus != 'Running'"), limit)
+	closed, _, err := temporal.listRuns(ctx, nil, with("ExecutionStatus != 'Running'"), limit)
 	if err != nil {
 		return err
 	}
@@ -100,13 +95,13 @@ func (g *globals) eachHistory(ctx context.Context, args []string, limit int, vis
 			return err
 		}
 		if hasRun(recorded) {
-			visit(r.WorkflowID+" "+r.RunID, recorded)
+			f(r.WorkflowID+" "+r.RunID, recorded)
 		}
 	}
 	return nil
 }
 
-// hasRun is false for a run that no worker has taken up yet, which any binary can carry on.
+// hasRun is false until a worker has taken the run up. Until then, any binary can continue it.
 func hasRun(recorded *history.History) bool {
 	return slices.ContainsFunc(recorded.GetEvents(), func(event *history.HistoryEvent) bool {
 		return event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
@@ -117,7 +112,8 @@ func (t temporalClient) history(ctx context.Context, r runSummary) (*history.His
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
 	recorded := &history.History{}
-	for events := t.GetWorkflowHistory(ctx, r.WorkflowID, r.RunID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	events := t.GetWorkflowHistory(ctx, r.WorkflowID, r.RunID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
 		event, err := events.Next()
 		if err != nil {
 			return nil, t.explain(err)
@@ -137,7 +133,7 @@ func readHistory(path string) (*history.History, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > maxHistoryFile {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB for a history", path, maxHistoryFile>>20)
 	}
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxHistoryFile), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	content, err := io.ReadAll(text.NewReader(io.LimitReader(file, maxHistoryFile)))
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +142,8 @@ func readHistory(path string) (*history.History, error) {
 		err = errors.New("it has no events")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a history (%s): save one with `temporal workflow show -w ID -o json`", path, text.Line(err.Error(), 200))
+		return nil, fmt.Errorf("%s is not a history (%s): save one with `temporal workflow show -w ID -o json`",
+			path, text.Line(err.Error(), 200))
 	}
 	return recorded, nil
 }

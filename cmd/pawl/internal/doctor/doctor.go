@@ -1,11 +1,10 @@
-// Package doctor checks what Pawl depends on, and says how to mend it. It changes nothing, and repeats no secret.
+// Package doctor checks what Pawl depends on, and says how to fix it. It changes nothing, and prints no secret.
 package doctor
 
 import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +20,7 @@ import (
 const (
 	callTimeout = 10 * time.Second
 	maxMessage  = 1000
-	// maxNamed is how many things a message names before it only counts them.
+	// maxNamed is how many names a message lists. The rest are counted.
 	maxNamed = 5
 )
 
@@ -31,14 +30,14 @@ type Result string
 // The results.
 const (
 	OK Result = "ok"
-	// Warning is for what may be meant, or harms nothing yet.
+	// Warning is for what may be intended, or harms nothing yet.
 	Warning Result = "warning"
 	Failed  Result = "failed"
 	// Skipped is for what does not apply, or what the caller may not see.
 	Skipped Result = "skipped"
 )
 
-// Finding is the outcome of one check. Unless it is OK, its message has the cause and the cure.
+// Finding is the outcome of one check. Unless it is OK, its message has the cause and the fix.
 type Finding struct {
 	System  string `json:"system"`
 	Check   string `json:"check"`
@@ -52,7 +51,7 @@ type Doctor struct {
 	// Kubernetes is nil if none is configured, and KubernetesErr then says why.
 	Kubernetes    *rest.Config
 	KubernetesErr error
-	// ExplainKubernetes and ExplainTemporal turn an error into its cause and cure.
+	// ExplainKubernetes and ExplainTemporal turn an error into its cause and fix.
 	ExplainKubernetes, ExplainTemporal func(error) error
 
 	Temporal          client.Client
@@ -62,9 +61,10 @@ type Doctor struct {
 	GitHosts *git.Hosts
 }
 
-// Examine checks the systems side by side, so that one that is down hides nothing about another.
-func (d Doctor) Examine(ctx context.Context) []Finding {
-	kubernetes, temporal, vault, hosts := &report{system: "Kubernetes"}, &report{system: "Temporal"}, &report{system: "Vault"}, &report{system: "Git"}
+// Run checks the systems in parallel, so that an outage of one does not hide the state of the others.
+func (d Doctor) Run(ctx context.Context) []Finding {
+	kubernetes, temporal := &report{system: "Kubernetes"}, &report{system: "Temporal"}
+	vault, hosts := &report{system: "Vault"}, &report{system: "Git"}
 	var checks sync.WaitGroup
 	checks.Go(func() { d.checkTemporal(ctx, temporal) })
 	c := d.connect(ctx, kubernetes)
@@ -82,10 +82,11 @@ type report struct {
 }
 
 func (r *report) add(check string, result Result, format string, args ...any) {
-	r.findings = append(r.findings, Finding{System: r.system, Check: check, Result: result, Message: text.Line(fmt.Sprintf(format, args...), maxMessage)})
+	message := text.Line(fmt.Sprintf(format, args...), maxMessage)
+	r.findings = append(r.findings, Finding{System: r.system, Check: check, Result: result, Message: message})
 }
 
-// failed notes the error, if there is one.
+// failed reports whether there is an error, and adds a finding for it.
 func (r *report) failed(check string, err error) bool {
 	switch {
 	case apierrors.IsForbidden(err):
@@ -96,9 +97,4 @@ func (r *report) failed(check string, err error) bool {
 	return err != nil
 }
 
-func some(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return text.Some(names, maxNamed) }

@@ -20,7 +20,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-const secretsAtOnce = 16
+const parallelChecks = 16
 
 func (d Doctor) checkGit(ctx context.Context, c *cluster, r *report) {
 	const check = "credentials"
@@ -37,12 +37,13 @@ func (d Doctor) checkGit(ctx context.Context, c *cluster, r *report) {
 		err = d.addUnnamedSecrets(ctx, c, users)
 	}
 	if !r.failed(check, err) && len(users) == 0 {
-		r.add(check, Skipped, "no object names any, and no Secret in %s has an endpoint and a token", d.Settings.SystemNamespace)
+		r.add(check, Skipped, "no object names any, and no Secret in %s has an endpoint and a token",
+			d.Settings.SystemNamespace)
 	}
 	secrets := slices.SortedFunc(maps.Keys(users), func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) })
 	reports := make([]report, len(secrets))
 	var checks errgroup.Group
-	checks.SetLimit(secretsAtOnce)
+	checks.SetLimit(parallelChecks)
 	for i, secret := range secrets {
 		reports[i].system = r.system
 		checks.Go(func() error {
@@ -60,31 +61,33 @@ func (d Doctor) checkGit(ctx context.Context, c *cluster, r *report) {
 type credentialsUser struct {
 	Metadata struct{ Name string }
 	Spec     struct {
-		namesSecret
-		GitRepoTemplate namesSecret
-		ClusterTemplate struct{ GitRepoTemplate namesSecret }
-		Steps           []struct{ GitRepo, GitFile namesSecret }
+		secretRef
+		GitRepoTemplate secretRef
+		ClusterTemplate struct{ GitRepoTemplate secretRef }
+		Steps           []struct{ GitRepo, GitFile secretRef }
 	}
 }
 
-type namesSecret struct{ APISecretRef v1alpha1.NamespacedReference }
+type secretRef struct{ APISecretRef v1alpha1.NamespacedReference }
 
 // namedSecrets returns the IDs of the objects that name each Secret. It leaves out a name that is a template.
 func (d Doctor) namedSecrets(ctx context.Context, c *cluster) (map[object.Ref][]string, error) {
 	users := map[object.Ref][]string{}
-	templates := object.Kind{Name: object.TenantTemplate.Name, Plural: object.TenantTemplate.Plural}
-	for _, kind := range []object.Kind{templates, object.Tenant, object.Cluster, object.GitRepo, object.Automation} {
+	kinds := []object.Kind{object.TenantTemplate, object.Tenant, object.Cluster, object.GitRepo, object.Automation}
+	for _, kind := range kinds {
 		if !d.Settings.Serves(kind.Name) {
 			continue
 		}
-		_, err := fleet.Visit(ctx, c.fleet, fleet.Path(kind.Plural, ""), "", func(user *credentialsUser) {
-			places := []namesSecret{user.Spec.namesSecret, user.Spec.GitRepoTemplate, user.Spec.ClusterTemplate.GitRepoTemplate}
-			for _, step := range user.Spec.Steps {
+		_, err := fleet.ForEach(ctx, c.fleet, fleet.Path(kind.Plural, ""), "", func(user *credentialsUser) {
+			spec := user.Spec
+			places := []secretRef{spec.secretRef, spec.GitRepoTemplate, spec.ClusterTemplate.GitRepoTemplate}
+			for _, step := range spec.Steps {
 				places = append(places, step.GitRepo, step.GitFile)
 			}
 			for _, place := range places {
-				if named := place.APISecretRef; named.Name != "" && !strings.Contains(named.Name+named.Namespace, "{{") {
-					secret := object.Ref{Kind: "Secret", Namespace: cmp.Or(named.Namespace, d.Settings.SystemNamespace), Name: named.Name}
+				if ref := place.APISecretRef; ref.Name != "" && !strings.Contains(ref.Name+ref.Namespace, "{{") {
+					namespace := cmp.Or(ref.Namespace, d.Settings.SystemNamespace)
+					secret := object.Ref{Kind: "Secret", Namespace: namespace, Name: ref.Name}
 					users[secret] = slices.Compact(append(users[secret], kind.Ref("", user.Metadata.Name).ID()))
 				}
 			}
@@ -98,9 +101,10 @@ func (d Doctor) namedSecrets(ctx context.Context, c *cluster) (map[object.Ref][]
 
 // addUnnamedSecrets finds the credentials that are not in use yet, or only through a template.
 func (d Doctor) addUnnamedSecrets(ctx context.Context, c *cluster, users map[object.Ref][]string) error {
-	_, err := fleet.Visit(ctx, c.fleet, "/api/v1/namespaces/"+d.Settings.SystemNamespace+"/secrets", "!"+v1alpha1.LabelManaged, func(secret *corev1.Secret) {
-		ref := object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
-		if secret.Data["endpoint"] != nil && (secret.Data["token"] != nil || secret.Data["appID"] != nil) && users[ref] == nil {
+	path := "/api/v1/namespaces/" + d.Settings.SystemNamespace + "/secrets"
+	_, err := fleet.ForEach(ctx, c.fleet, path, "!"+v1alpha1.LabelManaged, func(secret *corev1.Secret) {
+		ref, data := object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret.Data
+		if data["endpoint"] != nil && (data["token"] != nil || data["appID"] != nil) && users[ref] == nil {
 			users[ref] = []string{}
 		}
 	})
@@ -110,13 +114,15 @@ func (d Doctor) addUnnamedSecrets(ctx context.Context, c *cluster, users map[obj
 func (d Doctor) checkSecret(ctx context.Context, c *cluster, r *report, ref object.Ref, users []string) {
 	check := ref.Namespace + "/" + ref.Name
 	if !slices.Contains(d.Settings.CredentialNamespaces(), ref.Namespace) {
-		r.add(check, Failed, "Pawl may not read credentials in %s: move the Secret to %s, or add its namespace to --secret-namespaces. Named by %s", ref.Namespace, d.Settings.SystemNamespace, some(users))
+		r.add(check, Failed, "Pawl may not read credentials in %s: move the Secret to %s, or add its namespace to "+
+			"--secret-namespaces. Named by %s", ref.Namespace, d.Settings.SystemNamespace, some(users))
 		return
 	}
 	var secret corev1.Secret
 	switch err := c.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); {
 	case apierrors.IsNotFound(err):
-		r.add(check, Failed, "%s does not exist: create it with the keys type, endpoint and token, or correct the apiSecretRef of %s", ref, some(users))
+		r.add(check, Failed, "%s does not exist: create it with the keys type, endpoint and token, "+
+			"or correct the apiSecretRef of %s", ref, some(users))
 		return
 	case r.failed(check, err):
 		return
@@ -131,7 +137,7 @@ func (d Doctor) checkSecret(ctx context.Context, c *cluster, r *report, ref obje
 	}
 }
 
-// signInTo looks for a repo that need not exist. That takes a sign-in and the right to read repos, and proves the host's type.
+// signInTo looks up a repo that need not exist. That tests the sign-in, the right to read repos, and the host's type.
 func (d Doctor) signInTo(ctx context.Context, ref object.Ref, data map[string][]byte) (string, error) {
 	credentials, err := git.ParseCredentials(ref, data)
 	if err != nil {

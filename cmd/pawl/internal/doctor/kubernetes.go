@@ -28,10 +28,10 @@ import (
 )
 
 const (
-	// oldestKubernetes is the first with field selectors for CRDs.
+	// oldestKubernetes is the first version with field selectors for CRDs.
 	oldestKubernetes = "1.31"
 	reinstall        = "run `pawl install`, or `helm upgrade` if the chart installed Pawl"
-	// pendingFor is how long an object may wait for its run before that counts against the trigger.
+	// pendingFor is how long an object may wait for its run before the check fails.
 	pendingFor = 5 * time.Minute
 )
 
@@ -49,21 +49,24 @@ func (d Doctor) connect(ctx context.Context, r *report) *cluster {
 	}
 	config := rest.CopyConfig(d.Kubernetes)
 	config.Timeout = callTimeout
-	asker, askerErr := discovery.NewDiscoveryClientForConfig(config)
+	versions, versionsErr := discovery.NewDiscoveryClientForConfig(config)
 	api, apiErr := client.New(config, client.Options{})
 	reader, readerErr := fleet.NewReader(d.Kubernetes, d.Settings, pendingFor)
-	if r.failed(check, errors.Join(askerErr, apiErr, readerErr)) {
+	if r.failed(check, errors.Join(versionsErr, apiErr, readerErr)) {
 		return nil
 	}
-	info, err := asker.ServerVersionWithContext(ctx)
+	info, err := versions.ServerVersionWithContext(ctx)
 	if apierrors.IsUnauthorized(err) {
-		r.add(check, Failed, "the API server at %s does not accept these credentials: sign in again, or check KUBECONFIG", config.Host)
+		r.add(check, Failed, "the API server at %s does not accept these credentials: "+
+			"sign in again, or check KUBECONFIG", config.Host)
 		return nil
 	} else if r.failed(check, d.ExplainKubernetes(err)) {
 		return nil
 	}
-	if found, err := version.ParseGeneric(info.GitVersion); err == nil && found.LessThan(version.MustParseGeneric(oldestKubernetes)) {
-		r.add(check, Failed, "%s at %s is too old: upgrade it to %s or later", info.GitVersion, config.Host, oldestKubernetes)
+	found, err := version.ParseGeneric(info.GitVersion)
+	if err == nil && found.LessThan(version.MustParseGeneric(oldestKubernetes)) {
+		r.add(check, Failed, "%s at %s is too old: upgrade it to %s or later",
+			info.GitVersion, config.Host, oldestKubernetes)
 	} else {
 		r.add(check, OK, "%s at %s", info.GitVersion, config.Host)
 	}
@@ -82,15 +85,18 @@ func (d Doctor) checkKubernetes(ctx context.Context, c *cluster, r *report) {
 	c.compare(ctx, r, "admission policies", wanted, "ValidatingAdmissionPolicy", Warning)
 	d.checkSystemNamespace(ctx, c, r)
 	d.checkLease(ctx, c, r)
-	if stored := (&corev1.ConfigMap{}); c.Get(ctx, client.ObjectKey{Namespace: d.Settings.SystemNamespace, Name: brake.PauseName}, stored) == nil {
+	stored := &corev1.ConfigMap{}
+	if c.Get(ctx, client.ObjectKey{Namespace: d.Settings.SystemNamespace, Name: brake.PauseName}, stored) == nil {
 		r.add("runs", Warning, "Pawl is paused, %s. `pawl resume` lets it go on", brake.PauseOf(stored))
 		return
 	}
 	d.checkRuns(ctx, c, r)
 }
 
-// compare looks at the manifests whose kind begins with that word. What the cluster has beyond them does no harm.
-func (c *cluster) compare(ctx context.Context, r *report, check string, manifests []*unstructured.Unstructured, kind string, ifDifferent Result) {
+// compare checks the manifests whose kind has the given prefix. It ignores fields that only the live object has.
+func (c *cluster) compare(
+	ctx context.Context, r *report, check string, manifests []*unstructured.Unstructured, kind string, onDrift Result,
+) {
 	var count int
 	var missing, different []string
 	for _, wanted := range manifests {
@@ -111,9 +117,11 @@ func (c *cluster) compare(ctx context.Context, r *report, check string, manifest
 	}
 	switch {
 	case len(missing) > 0:
-		r.add(check, Failed, "missing: %s. If a group is switched off, give the same --groups here. Otherwise %s", some(missing), reinstall)
+		r.add(check, Failed, "missing: %s. If a group is switched off, give the same --groups here. Otherwise %s",
+			some(missing), reinstall)
 	case len(different) > 0:
-		r.add(check, ifDifferent, "not as this version of pawl has them: %s. Use the version that is installed, or %s", some(different), reinstall)
+		r.add(check, onDrift, "not as this version of pawl has them: %s. "+
+			"Use the version that is installed, or %s", some(different), reinstall)
 	default:
 		r.add(check, OK, "all %d are up to date", count)
 	}
@@ -124,7 +132,8 @@ func (d Doctor) checkSystemNamespace(ctx context.Context, c *cluster, r *report)
 	name := d.Settings.SystemNamespace
 	switch err := c.Get(ctx, client.ObjectKey{Namespace: name, Name: plan.KeySecret}, &corev1.Secret{}); {
 	case apierrors.IsNotFound(err):
-		r.add(check, Failed, "%s does not exist, or lacks the Secret %s: set --system-namespace, or %s", name, plan.KeySecret, reinstall)
+		r.add(check, Failed, "%s does not exist, or lacks the Secret %s: set --system-namespace, or %s",
+			name, plan.KeySecret, reinstall)
 	case !r.failed(check, err):
 		r.add(check, OK, "%s", name)
 	}
@@ -133,22 +142,25 @@ func (d Doctor) checkSystemNamespace(ctx context.Context, c *cluster, r *report)
 func (d Doctor) checkLease(ctx context.Context, c *cluster, r *report) {
 	const check = "leader"
 	var lease coordinationv1.Lease
-	switch err := c.Get(ctx, client.ObjectKey{Namespace: d.Settings.SystemNamespace, Name: trigger.LeaseName}, &lease); {
+	err := c.Get(ctx, client.ObjectKey{Namespace: d.Settings.SystemNamespace, Name: trigger.LeaseName}, &lease)
+	switch holder, renewed := lease.Spec.HolderIdentity, lease.Spec.RenewTime; {
 	case apierrors.IsNotFound(err):
 		r.add(check, Skipped, "no trigger has run with --leader-elect")
 	case r.failed(check, err):
-	case lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > time.Minute:
-		r.add(check, Warning, "no trigger renews Lease %s/%s: start one and read its log, or delete the Lease if --leader-elect is now off", lease.Namespace, lease.Name)
+	case holder == nil || *holder == "" || renewed == nil || time.Since(renewed.Time) > time.Minute:
+		r.add(check, Warning, "no trigger renews Lease %s/%s: start one and read its log, "+
+			"or delete the Lease if --leader-elect is now off", lease.Namespace, lease.Name)
 	default:
-		r.add(check, OK, "%s", *lease.Spec.HolderIdentity)
+		r.add(check, OK, "%s", *holder)
 	}
 }
 
-// checkRuns is what shows a trigger that is missing where no Lease does.
+// checkRuns detects a missing trigger even without leader election: objects then stay pending.
 func (d Doctor) checkRuns(ctx context.Context, c *cluster, r *report) {
 	const check = "runs"
-	// A worker may list no other kinds.
-	kinds := slices.DeleteFunc(slices.Clone(object.Kinds), func(kind object.Kind) bool { return !d.Settings.Serves(kind.Name) })
+	// A worker may list only the kinds that it serves.
+	unserved := func(kind object.Kind) bool { return !d.Settings.Serves(kind.Name) }
+	kinds := slices.DeleteFunc(slices.Clone(object.Kinds), unserved)
 	items, err := c.fleet.Select(ctx, fleet.Selector{Kinds: kinds, States: []status.State{status.StatePending}})
 	if r.failed(check, err) {
 		return
@@ -160,7 +172,8 @@ func (d Doctor) checkRuns(ctx context.Context, c *cluster, r *report) {
 		}
 	}
 	if len(late) > 0 {
-		r.add(check, Failed, "no run has reported on %s for %.0f minutes: check that a trigger and a worker are ready, with those kinds among their --groups", some(late), pendingFor.Minutes())
+		r.add(check, Failed, "no run has reported on %s for %.0f minutes: check that a trigger and a worker "+
+			"are ready, with those kinds among their --groups", some(late), pendingFor.Minutes())
 		return
 	}
 	r.add(check, OK, "no object has waited %.0f minutes for one", pendingFor.Minutes())

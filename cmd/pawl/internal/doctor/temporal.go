@@ -9,18 +9,20 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/core/run"
 )
 
-// A poll lasts a minute, and Temporal lists a worker for some minutes after its last.
-const lastPoll = 90 * time.Second
+// A poll lasts a minute, and Temporal lists a worker for some minutes after its last poll.
+const maxPollAge = 90 * time.Second
 
 func (d Doctor) checkTemporal(ctx context.Context, r *report) {
 	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
 	err := d.PingTemporal(ctx)
 	if err == nil {
-		_, err = d.Temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: d.TemporalNamespace})
+		request := &workflowservice.DescribeNamespaceRequest{Namespace: d.TemporalNamespace}
+		_, err = d.Temporal.WorkflowService().DescribeNamespace(ctx, request)
 		err = d.ExplainTemporal(err)
 	}
 	if r.failed("namespace", err) {
@@ -34,12 +36,12 @@ func (d Doctor) checkTemporal(ctx context.Context, r *report) {
 	}
 }
 
-// checkAttributes uses each, since listing them takes an operator's rights.
+// checkAttributes queries by each search attribute, because listing the attributes needs an operator's rights.
 func (d Doctor) checkAttributes(ctx context.Context, r *report) {
 	const check = "search attributes"
 	var missing []string
 	for _, attribute := range run.Attributes {
-		_, err := d.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1, Query: attribute.GetName() + " = 'none'"})
+		err := install.UseAttribute(ctx, d.Temporal, d.TemporalNamespace, attribute.GetName())
 		if _, unknown := errors.AsType[*serviceerror.InvalidArgument](err); unknown {
 			missing = append(missing, attribute.GetName())
 		} else if r.failed(check, d.ExplainTemporal(err)) {
@@ -47,7 +49,8 @@ func (d Doctor) checkAttributes(ctx context.Context, r *report) {
 		}
 	}
 	if len(missing) > 0 {
-		r.add(check, Failed, "missing: %s. Run `pawl install`, or have an operator of Temporal add them with the type Keyword", some(missing))
+		r.add(check, Failed, "missing: %s. Run `pawl install`, "+
+			"or have an operator of Temporal add them with the type Keyword", some(missing))
 		return
 	}
 	r.add(check, OK, "all %d are there", len(run.Attributes))
@@ -61,13 +64,14 @@ func (d Doctor) checkPollers(ctx context.Context, r *report, work, queue string,
 	}
 	var workers []string
 	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < lastPoll {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < maxPollAge {
 			workers = append(workers, poller.GetIdentity())
 		}
 	}
 	if len(workers) == 0 {
-		r.add(check, Failed, "no worker polls: start `pawl worker`, or set --task-queue and TEMPORAL_NAMESPACE as the workers have them")
+		r.add(check, Failed, "no worker polls: start `pawl worker`, "+
+			"or set --task-queue and TEMPORAL_NAMESPACE as the workers have them")
 		return
 	}
-	r.add(check, OK, "polled in the last %.0f seconds by %s", lastPoll.Seconds(), some(workers))
+	r.add(check, OK, "polled in the last %.0f seconds by %s", maxPollAge.Seconds(), some(workers))
 }

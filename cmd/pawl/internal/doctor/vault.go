@@ -36,7 +36,8 @@ func (d Doctor) checkVault(ctx context.Context, c *cluster, r *report) {
 	case ends.IsZero():
 		r.add("sign-in", OK, "%s accepts it", client.Identity())
 	default:
-		r.add("sign-in", Warning, "VAULT_TOKEN cannot be renewed, and expires in %s: use a periodic token, or --vault-auth", duration.HumanDuration(time.Until(ends)))
+		r.add("sign-in", Warning, "VAULT_TOKEN cannot be renewed, and expires in %s: "+
+			"use a periodic token, or --vault-auth", duration.HumanDuration(time.Until(ends)))
 	}
 	mount := d.Settings.VaultMount
 	if r.failed("mount", client.CheckMount(ctx, mount)) {
@@ -46,19 +47,22 @@ func (d Doctor) checkVault(ctx context.Context, c *cluster, r *report) {
 	switch lacking, known, err := client.LackingRights(ctx, mount, c.vaultFolders(ctx)); {
 	case r.failed("policy", err):
 	case !known:
-		r.add("policy", Skipped, "the token may not ask for its own rights: to check them, allow it to update sys/capabilities-self")
+		r.add("policy", Skipped, "the token may not ask for its own rights: "+
+			"to check them, allow it to update sys/capabilities-self")
 	case len(lacking) > 0:
-		r.add("policy", Failed, "the token may not %s: allow that in its policy, as deploy/vault-policy.hcl does", some(lacking))
+		r.add("policy", Failed, "the token may not %s: allow that in its policy, as deploy/vault-policy.hcl does",
+			some(lacking))
 	default:
 		r.add("policy", OK, "it may store, hide, bring back and remove secrets")
 	}
 }
 
-// vaultFolders are the Tenants', since a policy may rightly allow no others. Without any, one stands for the first to come.
+// vaultFolders returns the Tenants' folders, as a policy may allow no others. With no Tenant it returns an example.
 func (c *cluster) vaultFolders(ctx context.Context) (folders []string) {
 	if c != nil {
-		// The checks of Kubernetes report a list that fails.
-		_, _ = fleet.Visit(ctx, c.fleet, fleet.Path(object.Tenant.Plural, ""), "", func(t *metav1.PartialObjectMetadata) { folders = append(folders, t.Name) })
+		add := func(tenant *metav1.PartialObjectMetadata) { folders = append(folders, tenant.Name) }
+		// If the list fails, the checks of Kubernetes report that.
+		_, _ = fleet.ForEach(ctx, c.fleet, fleet.Path(object.Tenant.Plural, ""), "", add)
 	}
 	if len(folders) == 0 {
 		return []string{"t-example"}

@@ -19,36 +19,36 @@ import (
 
 const maxText = 2000
 
-// Item is how one object is doing.
+// Item is the state of one object.
 type Item struct {
 	object.Ref
 	Tenant string       `json:"tenant,omitempty"`
 	State  status.State `json:"state"`
-	// Stuck is set if it is stalled, or has been blocked or pending for too long.
+	// Stuck is set if the object is stalled, or has been blocked or pending for too long.
 	Stuck    bool   `json:"stuck"`
 	Deleting bool   `json:"deleting,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	Message  string `json:"message,omitempty"`
-	// Since is when it became or stopped being Ready. If it is pending, that is when it was last written to.
+	// Since is when Ready last changed. For a pending object, it is when the object was last edited.
 	Since time.Time `json:"since"`
 
 	UID types.UID `json:"-"`
-	// Hold is what the object itself says keeps Pawl from working on it.
+	// Hold says why Pawl does not work on the object, as when it is suspended.
 	Hold object.Hold `json:"-"`
 	// Held is what waits for a confirmation.
 	Held []v1alpha1.HeldAction `json:"held,omitempty"`
-	// Answered is set once its status is the last word on what it asks for.
+	// Answered is set once the status reflects the latest spec and requests.
 	Answered bool `json:"-"`
 
 	// matched is the object that an AutomationRun is for.
 	matched v1alpha1.MatchedObject
 }
 
-// Target names the object, and no namesake that replaces it.
+// Target includes the UID, so that it does not match a recreated object of the same name.
 func (i Item) Target() step.Target { return step.Target{Ref: i.Ref, UID: i.UID} }
 
-// outline is as much of an object of any kind as an Item needs.
-type outline struct {
+// partialObject has the fields that an Item needs from an object of any kind.
+type partialObject struct {
 	metav1.PartialObjectMetadata
 	Spec struct {
 		v1alpha1.RunSpec
@@ -63,45 +63,43 @@ type outline struct {
 	} `json:"status"`
 }
 
-func (o *outline) GetRunSpec() v1alpha1.RunSpec      { return o.Spec.RunSpec }
-func (o *outline) GetRunStatus() *v1alpha1.RunStatus { return &o.Status.RunStatus }
+func (o *partialObject) GetRunSpec() v1alpha1.RunSpec      { return o.Spec.RunSpec }
+func (o *partialObject) GetRunStatus() *v1alpha1.RunStatus { return &o.Status.RunStatus }
 
-func (o *outline) item(kind object.Kind, stuckBefore time.Time) Item {
+func (o *partialObject) item(kind object.Kind, stuckBefore time.Time) Item {
 	ref, ready := kind.Ref(o.Namespace, o.Name), status.Ready(o.Status.RunStatus)
 	i := Item{
 		Ref: ref, UID: o.UID, Tenant: o.Spec.TenantRef.Name, matched: o.Spec.Object, Deleting: object.Deleting(o),
-		State: status.StateOf(o, ref), Answered: status.Answered(o, ref), Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
-		Reason: text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText), Since: ready.LastTransitionTime.Time,
+		State: status.StateOf(o, ref), Answered: status.Answered(o, ref), Since: ready.LastTransitionTime.Time,
+		Reason: text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText),
+		Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
 	}
 	if kind.Name == object.Tenant.Name {
 		i.Tenant = o.Name
 	}
 	hold, message := object.HoldOn(o, ref, false)
-	if i.Hold = hold; hold == object.Cancelled || hold == object.Suspended {
+	i.Hold = hold
+	if hold == object.Cancelled || hold == object.Suspended {
 		i.Reason, i.Message, i.Since = string(hold), message, cmp.Or(i.Since, o.lastWritten())
 	}
 	if i.State == status.StatePending {
-		i.Reason, i.Message, i.Since = "", "No run has reported on its latest change. If that lasts, run `pawl doctor`", o.lastWritten()
+		i.Reason, i.Since = "", o.lastWritten()
+		i.Message = "No run has reported on its latest change. If that lasts, run `pawl doctor`"
 	}
-	i.Stuck = i.State == status.StateStalled || (i.State == status.StateBlocked || i.State == status.StatePending) && !i.Since.After(stuckBefore)
+	waits := i.State == status.StateBlocked || i.State == status.StatePending
+	i.Stuck = i.State == status.StateStalled || waits && !i.Since.After(stuckBefore)
 	return i
 }
 
 // lastWritten leaves out writes of the status, which a Cluster's agent makes all the time.
-func (o *outline) lastWritten() time.Time {
-	last := o.CreationTimestamp.Time
-	times := []*metav1.Time{o.DeletionTimestamp}
+func (o *partialObject) lastWritten() time.Time {
+	last := *cmp.Or(o.DeletionTimestamp, &o.CreationTimestamp)
 	for _, entry := range o.ManagedFields {
-		if entry.Subresource == "" {
-			times = append(times, entry.Time)
+		if entry.Subresource == "" && last.Before(entry.Time) {
+			last = *entry.Time
 		}
 	}
-	for _, at := range times {
-		if at != nil && at.After(last) {
-			last = at.Time
-		}
-	}
-	return last
+	return last.Time
 }
 
 // byUrgency puts what is stuck first, and keeps the objects with one reason together, the oldest first.
@@ -112,7 +110,8 @@ func byUrgency(a, b Item) int {
 		}
 		return slices.Index(status.States, i.State)
 	}
-	if order := cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Reason, b.Reason), a.Since.Compare(b.Since)); order != 0 {
+	order := cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Reason, b.Reason), a.Since.Compare(b.Since))
+	if order != 0 {
 		return order
 	}
 	return strings.Compare(a.ID(), b.ID())

@@ -28,7 +28,7 @@ const (
 
 // Selector picks the objects that meet all of its fields. The zero value picks all.
 type Selector struct {
-	// Kinds is empty for all that are served.
+	// An empty Kinds means every kind that is served.
 	Kinds     []object.Kind
 	Namespace string
 	// Labels is a selector as kubectl takes it.
@@ -40,7 +40,7 @@ type Selector struct {
 	Stuck  bool
 }
 
-func (s Selector) picks(i Item) bool {
+func (s Selector) matches(i Item) bool {
 	anyState := len(s.States) == 0 && !s.Stuck
 	return (anyState || slices.Contains(s.States, i.State) || s.Stuck && i.Stuck) &&
 		(s.Tenant == "" || s.Tenant == i.Tenant) && (s.Reason == "" || s.Reason == i.Reason)
@@ -54,7 +54,7 @@ type Reader struct {
 	stuckAfter time.Duration
 }
 
-// NewReader returns one for which an object that is blocked or pending is stuck after that time.
+// NewReader returns a Reader that counts an object as stuck once it has been blocked or pending for stuckAfter.
 func NewReader(config *rest.Config, s settings.Settings, stuckAfter time.Duration) (*Reader, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
@@ -69,11 +69,11 @@ func (r *Reader) Select(ctx context.Context, s Selector) ([]Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Whoever may read only one namespace still gets its objects.
+	// A user who may read only one namespace still gets its objects, without their Tenants.
 	if err := r.findTenants(ctx, items); err != nil && (s.Tenant != "" || !apierrors.IsForbidden(err)) {
 		return nil, err
 	}
-	items = slices.DeleteFunc(items, func(i Item) bool { return !s.picks(i) })
+	items = slices.DeleteFunc(items, func(i Item) bool { return !s.matches(i) })
 	slices.SortFunc(items, byUrgency)
 	return items, nil
 }
@@ -87,11 +87,12 @@ func (r *Reader) list(ctx context.Context, s Selector) ([]Item, error) {
 	listed, served := make([][]Item, len(kinds)), make([]bool, len(kinds))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, kind := range kinds {
-		if served[i] = s.Namespace != "" && !kind.Namespaced; served[i] {
+		if s.Namespace != "" && !kind.Namespaced {
+			served[i] = true // The kind is left out, which is no sign of missing CRDs.
 			continue
 		}
 		group.Go(func() (err error) {
-			served[i], err = Visit(groupCtx, r, Path(kind.Plural, s.Namespace), s.Labels, func(o *outline) {
+			served[i], err = ForEach(groupCtx, r, Path(kind.Plural, s.Namespace), s.Labels, func(o *partialObject) {
 				if !object.Released(o) {
 					listed[i] = append(listed[i], o.item(kind, stuckBefore))
 				}
@@ -108,9 +109,13 @@ func (r *Reader) list(ctx context.Context, s Selector) ([]Item, error) {
 	return slices.Concat(listed...), nil
 }
 
-// findTenants goes by an object's namespace, and for an AutomationRun by the object that it is for.
+// findTenants sets each item's Tenant from its namespace, or for an AutomationRun from the object it runs for.
 func (r *Reader) findTenants(ctx context.Context, items []Item) (err error) {
 	var ofNamespaces, ofClusters map[string]string
+	ofCluster := func(o *partialObject) string { return o.Spec.TenantRef.Name }
+	ofNamespace := func(o *partialObject) string {
+		return replication.TenantNameOf(replication.MetadataOf(o), r.settings)
+	}
 	for i := range items {
 		item := &items[i]
 		namespace, ours := item.Namespace+item.matched.Namespace, item.matched.Group == v1alpha1.GroupVersion.Group
@@ -119,14 +124,12 @@ func (r *Reader) findTenants(ctx context.Context, items []Item) (err error) {
 			item.Tenant = item.matched.Name
 		case ours && item.matched.Kind == object.Cluster.Name:
 			if ofClusters == nil {
-				ofClusters, err = r.tenantsOf(ctx, Path(object.Cluster.Plural, ""), "", func(o *outline) string { return o.Spec.TenantRef.Name })
+				ofClusters, err = r.tenantsOf(ctx, Path(object.Cluster.Plural, ""), "", ofCluster)
 			}
 			item.Tenant = ofClusters[item.matched.Name]
 		case namespace != "":
 			if ofNamespaces == nil {
-				ofNamespaces, err = r.tenantsOf(ctx, "/api/v1/namespaces", r.settings.TenantLabel, func(o *outline) string {
-					return replication.TenantNameOf(replication.MetadataOf(o), r.settings)
-				})
+				ofNamespaces, err = r.tenantsOf(ctx, "/api/v1/namespaces", r.settings.TenantLabel, ofNamespace)
 			}
 			item.Tenant = ofNamespaces[namespace]
 		}
@@ -137,9 +140,11 @@ func (r *Reader) findTenants(ctx context.Context, items []Item) (err error) {
 	return nil
 }
 
-func (r *Reader) tenantsOf(ctx context.Context, path, labels string, tenantOf func(*outline) string) (map[string]string, error) {
+func (r *Reader) tenantsOf(
+	ctx context.Context, path, labels string, tenantOf func(*partialObject) string,
+) (map[string]string, error) {
 	tenants := map[string]string{}
-	_, err := Visit(ctx, r, path, labels, func(o *outline) { tenants[o.Name] = tenantOf(o) })
+	_, err := ForEach(ctx, r, path, labels, func(o *partialObject) { tenants[o.Name] = tenantOf(o) })
 	return tenants, err
 }
 
@@ -151,10 +156,11 @@ func Path(plural, namespace string) string {
 	return "/apis/" + v1alpha1.GroupVersion.String() + "/" + plural
 }
 
-// Visit decodes each object of a list as a T, which need have only the fields of interest. It reports whether the list is served.
-func Visit[T any](ctx context.Context, r *Reader, path, labels string, visit func(*T)) (served bool, err error) {
+// ForEach decodes each object of a list as a T, which may have just a few fields. It reports if the list is served.
+func ForEach[T any](ctx context.Context, r *Reader, path, labels string, f func(*T)) (served bool, err error) {
 	for next := ""; ; {
-		answer := r.api.Get().AbsPath(path).Timeout(pageTimeout).Param("limit", pageSize).Param("continue", next).Param("labelSelector", labels).Do(ctx)
+		answer := r.api.Get().AbsPath(path).Timeout(pageTimeout).Param("limit", pageSize).Param("continue", next).
+			Param("labelSelector", labels).Do(ctx)
 		if err := answer.Error(); apierrors.IsNotFound(err) {
 			return false, nil
 		} else if err != nil {
@@ -169,9 +175,10 @@ func Visit[T any](ctx context.Context, r *Reader, path, labels string, visit fun
 			return true, fmt.Errorf("read the list at %s: %w", path, err)
 		}
 		for i := range page.Items {
-			visit(&page.Items[i])
+			f(&page.Items[i])
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return true, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -20,6 +21,7 @@ import (
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/settings"
 )
 
@@ -28,14 +30,14 @@ const (
 	readyTimeout = time.Minute
 )
 
-// Tell is called for each thing that is installed, with "created", "configured" or "unchanged".
-type Tell func(what, outcome string)
+// Report is called for each installed resource, with "created", "configured" or "unchanged".
+type Report func(what, outcome string)
 
 // ErrNotInstalled is what CheckKubernetes returns when a CRD is missing.
 var ErrNotInstalled = errors.New("the CRDs of pawl.dev are not installed: run `pawl install`")
 
-// Manifests applies the system namespace and the groups' CRDs, admission policies and roles, and waits until the kinds are served.
-func Manifests(ctx context.Context, config *rest.Config, s settings.Settings, tell Tell) error {
+// Manifests applies the system namespace and the groups' manifests, and waits until the kinds are served.
+func Manifests(ctx context.Context, config *rest.Config, s settings.Settings, report Report) error {
 	api, err := client.New(config, client.Options{})
 	if err != nil {
 		return err
@@ -53,7 +55,7 @@ func Manifests(ctx context.Context, config *rest.Config, s settings.Settings, te
 		if err != nil {
 			return fmt.Errorf("apply %s: %w", what, err)
 		}
-		tell(what, outcome)
+		report(what, outcome)
 	}
 	return wait.PollUntilContextTimeout(ctx, pollInterval, readyTimeout, true, func(ctx context.Context) (bool, error) {
 		err := CheckKubernetes(ctx, config, s.Groups)
@@ -70,13 +72,15 @@ func CheckKubernetes(ctx context.Context, config *rest.Config, groups group.Set)
 	if err != nil {
 		return err
 	}
-	for _, kind := range append([]object.Kind{{Name: object.TenantTemplate.Name, Plural: object.TenantTemplate.Plural}}, object.Kinds...) {
+	for _, kind := range append([]object.Kind{object.TenantTemplate}, object.Kinds...) {
 		if !object.IsServed(kind.Name, groups) {
 			continue
 		}
-		err := api.RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), kind.Plural).Param("limit", "1").Do(ctx).Error()
+		list := api.RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), kind.Plural)
+		err := list.Param("limit", "1").Do(ctx).Error()
 		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("%w, or leave the group %s out of --groups, since the kind %s is not served", ErrNotInstalled, object.GroupsOf(kind.Name).Join(" and "), kind.Name)
+			return fmt.Errorf("%w, or leave the group %s out of --groups, since the kind %s is not served",
+				ErrNotInstalled, object.GroupsOf(kind.Name).Join(" and "), kind.Name)
 		}
 		if err != nil {
 			return err
@@ -91,7 +95,8 @@ func apply(ctx context.Context, api client.Client, obj *unstructured.Unstructure
 	if err := api.Get(ctx, client.ObjectKeyFromObject(obj), before); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
-	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("pawl-install"), client.ForceOwnership); err != nil {
+	wanted := client.ApplyConfigurationFromUnstructured(obj)
+	if err := api.Apply(ctx, wanted, client.FieldOwner("pawl-install"), client.ForceOwnership); err != nil {
 		return "", err
 	}
 	switch {
@@ -101,4 +106,23 @@ func apply(ctx context.Context, api client.Client, obj *unstructured.Unstructure
 		return "configured", nil
 	}
 	return "unchanged", nil
+}
+
+// PlanKey creates the key that seals plans, and never replaces one.
+func PlanKey(ctx context.Context, config *rest.Config, systemNamespace string, report Report) error {
+	api, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: plan.KeySecret}}
+	outcome := "unchanged"
+	if err = api.Get(ctx, client.ObjectKeyFromObject(secret), secret); apierrors.IsNotFound(err) {
+		secret.Data = map[string][]byte{plan.KeyField: []byte(plan.NewKeyText())}
+		outcome, err = "created", client.IgnoreAlreadyExists(api.Create(ctx, secret))
+	}
+	if err != nil {
+		return fmt.Errorf("create secret/%s: %w", plan.KeySecret, err)
+	}
+	report("secret/"+plan.KeySecret, outcome)
+	return nil
 }

@@ -21,35 +21,36 @@ import (
 const retention = 72 * time.Hour
 
 // Temporal creates the namespace and the search attributes that are missing, and waits until they can be used.
-func Temporal(ctx context.Context, temporal client.Client, namespace string, tell Tell) error {
+func Temporal(ctx context.Context, temporal client.Client, namespace string, report Report) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	outcome, err := ensureNamespace(ctx, temporal, namespace)
 	if err != nil {
 		return err
 	}
-	tell("temporal namespace "+namespace, outcome)
+	report("temporal namespace "+namespace, outcome)
 	for _, attribute := range run.Attributes {
 		if outcome, err = ensureAttribute(ctx, temporal, namespace, attribute.GetName()); err != nil {
 			return err
 		}
-		tell("temporal search attribute "+attribute.GetName(), outcome)
+		report("temporal search attribute "+attribute.GetName(), outcome)
 	}
-	// Temporal's caches take a moment to learn of both.
+	// Temporal's caches take a moment to learn of the namespace and the attributes.
 	var last error
 	err = wait.PollUntilContextCancel(ctx, 3*pollInterval, true, func(ctx context.Context) (bool, error) {
-		last = useAttribute(ctx, temporal, namespace, run.Attributes[len(run.Attributes)-1].GetName())
+		last = UseAttribute(ctx, temporal, namespace, run.Attributes[len(run.Attributes)-1].GetName())
 		return last == nil, nil
 	})
 	return errors.Join(err, last)
 }
 
 func ensureNamespace(ctx context.Context, temporal client.Client, namespace string) (string, error) {
-	_, err := temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
+	service := temporal.WorkflowService()
+	_, err := service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); !missing {
 		return "unchanged", err
 	}
-	_, err = temporal.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+	_, err = service.RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
 		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(retention),
 	})
 	if _, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err); raced {
@@ -58,14 +59,15 @@ func ensureNamespace(ctx context.Context, temporal client.Client, namespace stri
 	return "created", err
 }
 
-// ensureAttribute tries the attribute first, which needs no operator's rights: a hosted Temporal may not grant them.
+// ensureAttribute tries a query first. Adding needs an operator's rights, which a hosted Temporal may deny.
 func ensureAttribute(ctx context.Context, temporal client.Client, namespace, name string) (string, error) {
-	if useAttribute(ctx, temporal, namespace, name) == nil {
+	if UseAttribute(ctx, temporal, namespace, name) == nil {
 		return "unchanged", nil
 	}
 	err := wait.PollUntilContextCancel(ctx, 3*pollInterval, true, func(ctx context.Context) (bool, error) {
 		_, err := temporal.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{
-			Namespace: namespace, SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
+			Namespace:        namespace,
+			SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
 		})
 		if _, tooNew := errors.AsType[*serviceerror.NamespaceNotFound](err); tooNew {
 			return false, nil
@@ -76,12 +78,16 @@ func ensureAttribute(ctx context.Context, temporal client.Client, namespace, nam
 		return true, err
 	})
 	if err != nil {
-		return "", fmt.Errorf("cannot add the Keyword attribute %s, which an operator of Temporal may have to do: %w", name, err)
+		return "", fmt.Errorf("cannot add the Keyword attribute %s, "+
+			"which an operator of Temporal may have to do: %w", name, err)
 	}
 	return "created", nil
 }
 
-func useAttribute(ctx context.Context, temporal client.Client, namespace, name string) error {
-	_, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Namespace: namespace, PageSize: 1, Query: name + " = 'none'"})
+// UseAttribute lists workflows by a search attribute. That fails if Temporal does not know the attribute.
+func UseAttribute(ctx context.Context, temporal client.Client, namespace, name string) error {
+	_, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
+		Namespace: namespace, PageSize: 1, Query: name + " = 'none'",
+	})
 	return err
 }

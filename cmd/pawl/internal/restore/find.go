@@ -24,11 +24,11 @@ const (
 	// Deleting is an object that is still there, because its teardown is held back or has not ended.
 	Deleting State = "Deleting"
 	Archived State = "Archived"
-	// Vanished is one that went without a teardown, and has only its backup so far.
+	// Vanished is an object that was removed without a teardown, and has only its backup so far.
 	Vanished State = "Vanished"
 )
 
-// order puts an object before those that need it, and before those that its teardown would wait for or delete.
+// order is the order of restoring. An object comes before its dependants, which its teardown would await or delete.
 var order = slices.Concat([]object.Kind{
 	object.Automation, object.Tenant, object.GitRepo, object.Cluster, object.Catalog, object.Operator,
 	object.Bundle, object.GlobalTenantResource, object.TenantResource, object.Synapse,
@@ -37,7 +37,7 @@ var order = slices.Concat([]object.Kind{
 // Deleted is an object that can be restored.
 type Deleted struct {
 	object.Ref
-	// Tenant is that of a Cluster.
+	// Tenant is set for a Cluster.
 	Tenant    string    `json:"tenant,omitempty"`
 	State     State     `json:"state"`
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
@@ -47,13 +47,13 @@ type Deleted struct {
 // Restorer works on one installation.
 type Restorer struct {
 	kube.Archives
-	// LeaveToRuns passes over what an Automation has applied, since its run would take a restored one for a stranger's.
+	// LeaveToRuns skips what an Automation has applied. Its run would report a restored object as someone else's.
 	LeaveToRuns bool
 }
 
-// Find lists what can be restored, in the order in which it should be. Of two archives of one name, the later comes first.
+// Find lists what can be restored, in the order of restoring. Of two archives with one name, the newer comes first.
 func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
-	// A teardown turns the object into an archive, so in this order it shows as one or the other.
+	// Objects are listed before archives, so that a teardown which ends in between is not missed.
 	found, exists, err := r.findDeleting(ctx)
 	if err != nil {
 		return nil, err
@@ -71,21 +71,21 @@ func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
 			if isBack && tenant == e.Tenant {
 				continue
 			}
-			if isApplied(e.Ref) && !slices.ContainsFunc(found, func(d Deleted) bool { return d.is(e) }) {
+			if isUserObject(e.Ref) && !slices.ContainsFunc(found, func(d Deleted) bool { return d.is(e) }) {
 				found = append(found, Deleted{e.Ref, e.Tenant, source.state, e.DeletedAt, e.ExpiresAt})
 			}
 		}
 	}
 	slices.SortFunc(found, func(a, b Deleted) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), strings.Compare(a.ID(), b.ID()), b.DeletedAt.Compare(a.DeletedAt))
+		return cmp.Or(a.rank()-b.rank(), strings.Compare(a.ID(), b.ID()), b.DeletedAt.Compare(a.DeletedAt))
 	})
 	return found, nil
 }
 
-// findDeleting also returns the objects that exist and are not being deleted, each with its Tenant if it is a Cluster.
+// findDeleting also returns the objects that are not being deleted. It maps each Cluster among them to its Tenant.
 func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map[object.Ref]string, _ error) {
 	exists = map[object.Ref]string{}
-	for _, kind := range order {
+	for _, kind := range object.Kinds {
 		objects, err := r.Client.ListObjects(ctx, kind, "")
 		if err != nil && !step.HasReason(err, kube.ReasonNotInstalled) {
 			return nil, nil, err
@@ -93,17 +93,18 @@ func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map
 		for _, obj := range objects {
 			ref := kind.Ref(obj.GetNamespace(), obj.GetName())
 			if !object.Deleting(obj) {
-				exists[ref] = archive.TenantOf(obj)
-			} else if isApplied(ref) || isHeld(obj, ref) {
-				found = append(found, Deleted{Ref: ref, Tenant: archive.TenantOf(obj), State: Deleting, DeletedAt: obj.GetDeletionTimestamp().UTC()})
+				exists[ref] = object.TenantOf(obj)
+			} else if isUserObject(ref) || isHeld(obj, ref) {
+				at := obj.GetDeletionTimestamp().UTC()
+				found = append(found, Deleted{Ref: ref, Tenant: object.TenantOf(obj), State: Deleting, DeletedAt: at})
 			}
 		}
 	}
 	return found, exists, nil
 }
 
-// isApplied leaves out what Pawl creates by itself, and what is only a part of an object.
-func isApplied(ref object.Ref) bool {
+// isUserObject is false for an AutomationRun, which Pawl creates, and for a part of an object, as a Tenant's copies.
+func isUserObject(ref object.Ref) bool {
 	return ref == ref.Parent() && ref.Kind != object.AutomationRun.Name
 }
 
@@ -118,8 +119,8 @@ func (d Deleted) rank() int {
 	return slices.IndexFunc(order, func(kind object.Kind) bool { return kind.Name == d.Kind })
 }
 
-// Choose returns those of all that pick takes, and the Tenants that their Clusters cannot do without.
-// It leaves out a Cluster's name that it could restore in several Tenants, and returns an error for each of those.
+// Choose returns the objects that pick selects, and the Tenants of the selected Clusters.
+// A Cluster whose name was deleted in several Tenants is left out, with an error.
 func Choose(all []Deleted, pick func(Deleted) bool) (chosen []Deleted, ambiguous []error) {
 	tenants := map[object.Ref][]string{}
 	for _, d := range all {

@@ -21,7 +21,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// deletionTimeout is how long an object may take to go once it has no finalizer but Kubernetes' own.
+// deletionTimeout is how long an object may take to disappear once only Kubernetes' own finalizers are left.
 const deletionTimeout = 30 * time.Second
 
 // ErrExists is what Restore returns if something else has applied the object again.
@@ -30,8 +30,8 @@ var ErrExists = errors.New("is back already")
 // ErrLeftToRun is what Restore returns for an object that it leaves to an Automation.
 var ErrLeftToRun = errors.New("comes back when its Automation applies it again; to restore it now, name it")
 
-// Restore applies an object again. Kubernetes cannot take a deletion back, so one that is still there is replaced with
-// a namesake. The manifest is in the archive before that, so a restore that is cut short can be run again.
+// Restore applies an object again. Kubernetes cannot undo a deletion, so an object that is still terminating is
+// recreated. Its manifest is archived first, so that an interrupted restore can be run again.
 // The loss names what a deletion policy has destroyed, if anything.
 func (r Restorer) Restore(ctx context.Context, d Deleted, dryRun bool) (loss string, _ error) {
 	live, err := r.Client.GetObject(ctx, d.Ref)
@@ -61,7 +61,7 @@ func (r Restorer) apply(ctx context.Context, entry *archive.Entry, live v1alpha1
 		}
 		return cmp.Or(err, ErrLeftToRun)
 	}
-	// What the API server would refuse must not cost the object its place.
+	// The dry run comes first, so that the old object stays if the API server would refuse the new one.
 	if _, err := r.Client.CreateObject(ctx, entry.Manifest, metav1.DryRunAll); err != nil || dryRun {
 		return err
 	}
@@ -100,30 +100,32 @@ func (r Restorer) entryOf(ctx context.Context, d Deleted, live v1alpha1.Object) 
 	case entry == nil:
 		return nil, cmp.Or(err, errors.New("it has no archive: that has expired, or its deletionPolicy was Delete"))
 	case entry.Manifest == nil:
-		return nil, errors.Join(r.Reopen(ctx, entry), errors.New("its archive has no manifest, which was too large or is damaged: "+
-			"apply it yourself within an hour, and it gets everything back"))
+		return nil, errors.Join(r.Reopen(ctx, entry), errors.New("its archive has no manifest, which was too large "+
+			"or is damaged: apply it yourself within an hour, and it gets everything back"))
 	}
 	return entry, nil
 }
 
 func foreignFinalizers(obj metav1.Object) []string {
-	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
-		return slices.Contains([]string{v1alpha1.Finalizer, metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}, name)
-	})
+	own := []string{v1alpha1.Finalizer, metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}
+	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(f string) bool { return slices.Contains(own, f) })
 }
 
-// freeName removes the finalizer, and waits until the name is free.
-func (r Restorer) freeName(ctx context.Context, ref object.Ref, going v1alpha1.Object) error {
-	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, deletionTimeout, true, func(ctx context.Context) (gone bool, _ error) {
+// freeName removes the finalizer, and waits until the old object is gone.
+func (r Restorer) freeName(ctx context.Context, ref object.Ref, old v1alpha1.Object) error {
+	isGone := func(ctx context.Context) (gone bool, _ error) {
 		err := kube.RetryRaces(func() error {
 			obj, err := r.Client.GetObject(ctx, ref)
-			if gone = obj == nil || obj.GetUID() != going.GetUID(); gone || object.Released(obj) {
+			gone = obj == nil || obj.GetUID() != old.GetUID()
+			if gone || object.Released(obj) {
 				return err
 			}
-			return r.Client.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) })
+			remove := func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }
+			return r.Client.EditMetadata(ctx, ref, obj, remove)
 		})
 		return gone, err
-	})
+	}
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, deletionTimeout, true, isGone)
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		return errors.New("it has not gone yet, so its name is not free: run this again")
 	}
