@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/sdk/v1"
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -84,6 +85,14 @@ func TestDescribeShowsEachStep(t *testing.T) {
 		require.GreaterOrEqual(t, d.step(repo).Attempts, 3)
 		require.Contains(t, d.step(repo).LastError, "answers 503 (Service Unavailable)")
 		require.Equal(t, "Done", d.step("Store the token in Vault at kv/"+vaultPath(c, "steward")).State)
+
+		// The link opens the tab on which the UI shows the answer to this query.
+		require.True(t, strings.HasSuffix(d.Run.URL, "/user-metadata"), d.Run.URL)
+		answer, err := env.temporal.QueryWorkflow(s.ctx, id(c), d.Run.RunID, "__temporal_workflow_metadata")
+		require.NoError(t, err)
+		var shown sdk.WorkflowMetadata
+		require.NoError(t, answer.Get(&shown))
+		require.Regexp(t, `^\*\*(Retrying|Running)\*\* \S+ `+repo+`: .*answers 503`, shown.GetCurrentDetails())
 	})
 	timedOut := s.tryPawl("describe", id(c), "--watch", "--timeout=3s")
 	assert.Equal(t, 5, timedOut.code)

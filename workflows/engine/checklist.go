@@ -59,15 +59,37 @@ func appendChange(changes []string, change step.Change) []string {
 }
 
 // show puts the checklist in the "User Metadata" tab of Temporal's UI. It is not stored in the history.
+// `pawl describe` links to that tab, so the steps that block the run are repeated at the top.
 func (p *passState) show(ctx workflow.Context) {
 	// The UI reads Markdown. In a code block, a name or an error stays text.
 	const indent = "    "
-	var text strings.Builder
+	var blocked, text strings.Builder
 	for _, line := range p.progress.Steps {
+		if cause := blockedBy(line); cause != "" {
+			blocked.WriteString("**" + string(line.State) + "** " + codeSpan(line.Summary+": "+cause) + "\n\n")
+		}
 		text.WriteString(indent + string(line.State) + ": " + line.Summary + "\n")
 		for _, detail := range line.Details() {
 			text.WriteString(indent + indent + detail + "\n")
 		}
 	}
-	workflow.SetCurrentDetails(ctx, text.String())
+	workflow.SetCurrentDetails(ctx, blocked.String()+text.String())
+}
+
+// blockedBy returns what keeps a step from being done, or "". A step that is tried again keeps its last error.
+func blockedBy(line run.Step) string {
+	switch line.State {
+	case run.StepWaiting:
+		return line.Note
+	case run.StepRunning, run.StepRetrying, run.StepFailed:
+		return line.LastError
+	default:
+		return ""
+	}
+}
+
+// codeSpan quotes text for Markdown. The UI wraps a code span, but cuts off the long lines of a code block.
+func codeSpan(text string) string {
+	fence := strings.Repeat("`", strings.Count(text, "`")+1)
+	return fence + " " + strings.Join(strings.Fields(text), " ") + " " + fence
 }
