@@ -15,8 +15,8 @@ import (
 	"pawl.dev/pawl/internal/trust"
 )
 
-// All has every kind. A plan walks them in this order, so a kind comes before those that take up its work: a bridge's
-// registration, a Cluster's token, a Tenant's role bindings.
+// All has every kind. A plan walks them in this order, so a kind comes before the kinds that use what it makes,
+// such as a bridge's registration, a Cluster's token or a Tenant's role bindings.
 var All = []kind.Kind{
 	matrix.BridgeKind(object.Heisenbridge),
 	matrix.BridgeKind(object.MautrixSignal),
@@ -36,15 +36,16 @@ var All = []kind.Kind{
 	matrix.SynapseKind,
 }
 
-// Named returns the kind of that name, or the zero Kind.
-func Named(name string) kind.Kind {
+var byName = map[string]kind.Kind{}
+
+func init() {
 	for _, k := range All {
-		if k.Name == name {
-			return k
-		}
+		byName[k.Name] = k
 	}
-	return kind.Kind{}
 }
+
+// Named returns the kind of that name, or the zero Kind.
+func Named(name string) kind.Kind { return byName[name] }
 
 // Served returns the kinds of the groups that are on.
 func Served(s settings.Settings) []kind.Kind {

@@ -107,8 +107,7 @@ func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
 		return in
 	}
 	w := WorldIn(view)
-	resolvedAgain := func(cause object.Ref) string { return "it is resolved again after " + cause.String() }
-	in.Indirect = &kind.Indirect{Digest: func() string { return w.Question().Digest() }, Because: resolvedAgain}
+	in.Indirect = resolvedAgain
 	verdict, answered := w.Resolution.VerdictFor(o)
 	if !answered {
 		in.Patience = verdictPatience
@@ -137,4 +136,12 @@ func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
 		}
 	}
 	return in
+}
+
+// resolvedAgain wakes an Operator after a change to any Catalog or Operator. So a plan follows each edge of an upgrade.
+func resolvedAgain(changed object.Ref, _, _ metav1.Object) string {
+	if changed.Kind != object.Catalog.Name && changed.Kind != object.Operator.Name {
+		return ""
+	}
+	return "it is resolved again after " + changed.String()
 }

@@ -66,14 +66,14 @@ func (r Replicator) Inputs(view *kind.View, sources []Source) kind.Inputs {
 	if !r.IsAtWork(view) {
 		return in
 	}
-	in.Indirect = &kind.Indirect{
-		Digest: func() string { return r.NamespacesDigest(view).String() },
-		Because: func(cause object.Ref) string {
-			if cause.Kind == object.Tenant.Name {
-				return "it may reach the namespaces of " + cause.String()
-			}
-			return "it reads " + cause.String()
-		},
+	in.Indirect = func(changed object.Ref, before, after metav1.Object) string {
+		switch {
+		case changed.Kind == kind.Namespaces.Kind && r.digestOf(view, before) != r.digestOf(view, after):
+			return "it reads " + changed.String()
+		case changed.Kind == object.Tenant.Name && r.MayReach(view, changed.Name) && TenantDiffers(before, after):
+			return "it may reach the namespaces of " + changed.String()
+		}
+		return ""
 	}
 	var served []string
 	for _, k := range r.kinds {

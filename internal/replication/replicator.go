@@ -131,11 +131,8 @@ func (r Replicator) Wants(view *kind.View, namespace string, key Key) bool {
 	return plan.For(ns).Find(key) != nil || plan.CopiesSourcesTo(ns) && slices.ContainsFunc(r.sources, isSource)
 }
 
-// NamespacesDigest returns the namespaces' share of status.copiesDigest.
+// NamespacesDigest returns the namespaces' share of an active owner's status.copiesDigest.
 func (r Replicator) NamespacesDigest(view *kind.View) (sum Digest) {
-	if r.plan == nil {
-		return 0
-	}
 	plan := r.PlanIn(view)
 	for _, obj := range view.List(kind.Namespaces.Kind, "") {
 		if ns, live := AsNamespace(view, obj); live {
@@ -143,6 +140,29 @@ func (r Replicator) NamespacesDigest(view *kind.View) (sum Digest) {
 		}
 	}
 	return sum
+}
+
+// digestOf returns one namespace's share of status.copiesDigest. The namespace may be nil.
+func (r Replicator) digestOf(view *kind.View, namespace metav1.Object) Digest {
+	if ns, live := AsNamespace(view, namespace); live && r.plan != nil {
+		return r.PlanIn(view).DigestOf(ns)
+	}
+	return 0
+}
+
+// MayReach reports whether the owner's copies can depend on a Tenant.
+func (r Replicator) MayReach(view *kind.View, tenant string) bool {
+	if r.plan == nil {
+		return false
+	}
+	reach := r.PlanIn(view).Reach
+	return reach.NeedsTenants() && (reach.Tenant == "" || reach.Tenant == tenant)
+}
+
+// TenantDiffers reports whether two versions of a Tenant can give different copies. Either may be nil.
+func TenantDiffers(before, after metav1.Object) bool {
+	return before == nil || after == nil || object.Released(before) != object.Released(after) ||
+		!MetadataOf(before).Equal(MetadataOf(after))
 }
 
 // NamespaceIn returns a namespace, and reports whether it is there and not being deleted.

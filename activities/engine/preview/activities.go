@@ -1,3 +1,4 @@
+// Package preview works out a plan. It walks the steps of the real workflows as a dry run, on an overlay of Kubernetes.
 package preview
 
 import (
@@ -17,7 +18,7 @@ type Activities struct {
 	Kube     *kube.Client
 	Settings settings.Settings
 
-	// Walk is workflows.Activities.Walk. That package imports this one.
+	// Walk is workflows.Activities.Walk, which cannot be imported because workflows imports this package.
 	Walk func(target step.Target, teardown bool, visitor Visitor) (sum step.Result, done bool)
 
 	Extensions []Extension
@@ -26,6 +27,13 @@ type Activities struct {
 	// Serial names the kinds whose objects must be walked one at a time.
 	Serial []string
 }
+
+// Extension supplies further sections of a plan. After all walks, it is asked about every object that was named or
+// woken. Through ctx, a kube.Client reads the cluster as the plan leaves it, and cannot write.
+//
+// A section or an error for the subject itself joins the subject's section. Of several sections for another object,
+// the first is shown. Another project's object is listed as skipped unless an extension has a section for it.
+type Extension func(ctx context.Context, subject plan.Subject) ([]plan.Section, error)
 
 // MakePlan returns the sealed plan for a sealed plan.Request as its output.
 func (a *Activities) MakePlan(ctx context.Context, sealed []byte) (step.Result, error) {
@@ -48,7 +56,7 @@ func (a *Activities) MakePlan(ctx context.Context, sealed []byte) (step.Result, 
 	return step.Result{Output: answer}, nil
 }
 
-// Key reads the one that seals plans. The right to read it is the right to plan.
+// Key reads the key that seals plans. The right to read the key is the right to plan.
 func Key(ctx context.Context, client *kube.Client, systemNamespace string) (plan.Key, error) {
 	var secret corev1.Secret
 	ref := object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: plan.KeySecret}
@@ -57,7 +65,8 @@ func Key(ctx context.Context, client *kube.Client, systemNamespace string) (plan
 		return plan.Key{}, err
 	}
 	if !found {
-		return plan.Key{}, step.Permanent("NotInstalled", "%s does not exist: run `pawl install`, or set --system-namespace", ref)
+		return plan.Key{}, step.Permanent("NotInstalled",
+			"%s does not exist: run `pawl install`, or set --system-namespace", ref)
 	}
 	key, err := plan.ParseKey(secret.Data[plan.KeyField])
 	if err != nil {

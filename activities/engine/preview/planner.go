@@ -2,7 +2,6 @@ package preview
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -22,30 +21,32 @@ const (
 	maxRounds = 6
 )
 
-// planner does what the trigger and the run loop would: it walks each object, wakes those that this concerns,
-// and walks one again that has waited or failed, for as long as the sketch changes.
+// planner does what the trigger and the run loop would. It walks the steps of each object, and wakes the objects whose
+// inputs change. An object that has waited or failed is walked again, for as long as the walks write anything.
 type planner struct {
 	*Activities
-	sketch  *kube.Sketch
-	jobs    []*job
-	byRef   map[object.Ref]*job
+	overlay *kube.Overlay
+	objects []*plannedObject
+	byRef   map[object.Ref]*plannedObject
+	live    *liveCluster
 	readers readers
 }
 
 func (a *Activities) newPlanner() *planner {
-	return &planner{Activities: a, sketch: kube.NewSketch(), byRef: map[object.Ref]*job{}}
+	return &planner{
+		Activities: a, overlay: kube.NewOverlay(), byRef: map[object.Ref]*plannedObject{}, live: newLiveCluster(a),
+	}
 }
 
 func (p *planner) plan(ctx context.Context, request plan.Request) (plan.Plan, error) {
-	ctx = kube.WithSketch(ctx, p.sketch)
+	ctx = kube.WithOverlay(ctx, p.overlay)
 	for _, subject := range request.Subjects {
 		p.admit(subject)
 	}
-	changed := slices.DeleteFunc(slices.Clone(p.jobs), func(j *job) bool { return len(j.steps[0].result.Changes) == 0 })
-	if err := p.wakeReaders(ctx, changed); err != nil {
+	if err := p.wakeReaders(ctx, p.objects); err != nil {
 		return plan.Plan{}, err
 	}
-	for round := 0; round < maxRounds && slices.ContainsFunc(p.jobs, p.isDue); round++ {
+	for round := 0; round < maxRounds && slices.ContainsFunc(p.objects, p.isDue); round++ {
 		for _, k := range kinds.All {
 			if err := p.walkAll(ctx, k.Kind); err != nil {
 				return plan.Plan{}, err
@@ -55,56 +56,61 @@ func (p *planner) plan(ctx context.Context, request plan.Request) (plan.Plan, er
 	return p.report(ctx), ctx.Err()
 }
 
-// admit takes in an object that the user named.
+// admit adds an object that the user named.
 func (p *planner) admit(subject plan.Subject) {
-	j := p.add(subject, "")
+	o := p.add(subject, "")
 	summary, change := ownChange(subject)
-	j.record(summary, change, nil, nil)
+	o.record(summary, change, nil, nil)
 	switch kind := subject.Object.GetKind(); {
-	case j.kind.New != nil && object.Deleting(subject.Object) && object.IsTeardownHeld(subject.Object):
-		// Whoever names it wants to know what a confirmation would set off.
+	case o.kind.New != nil && object.Deleting(subject.Object) && object.IsTeardownHeld(subject.Object):
+		// The user wants to know what a confirmation would set off.
 		confirmed := subject.Object.DeepCopy()
 		object.ConfirmTeardown(confirmed)
-		p.sketch.Put(confirmed, false)
-		j.record("Wait for a confirmation", step.Result{}, nil, []string{"the teardown is held back until you run `pawl confirm " + subject.Ref().Arguments() + "`"})
+		p.overlay.Put(confirmed, false)
+		note := "the teardown is held back until you run `pawl confirm " + subject.Ref().Arguments() + "`"
+		o.record("Wait for a confirmation", step.Result{}, nil, []string{note})
 	case subject.Deleting:
-		if p.sketch.Delete(subject.Object); kind == object.Namespace.Name {
-			j.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}
+		p.overlay.Delete(subject.Object)
+		if kind == object.Namespace.Name {
+			o.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}
 		}
 	case len(change.Changes) > 0 && (kind == "Secret" || kind == "ConfigMap"):
 		// A dry run leaves the version as it is, and a step could take that to mean the same content.
 		edited := subject.Object.DeepCopy()
 		edited.SetResourceVersion("planned")
-		p.sketch.Put(edited, true)
-	case len(change.Changes) > 0 || j.kind.New != nil:
-		p.sketch.Put(subject.Object, subject.Live == nil)
+		p.overlay.Put(edited, true)
+	case len(change.Changes) > 0 || o.kind.New != nil:
+		p.overlay.Put(subject.Object, subject.Live == nil)
 	}
 }
 
-func (p *planner) add(subject plan.Subject, because string) *job {
-	j := &job{Subject: subject, because: because, seen: map[step.Change]int{}}
-	j.Deleting = j.Deleting || object.Deleting(subject.Object)
-	if i := slices.IndexFunc(object.Kinds, func(k object.Kind) bool { return k.Name == subject.Ref().Kind }); i >= 0 && isPawls(subject.Object) &&
-		!slices.Contains(p.Unwalked, subject.Ref().Kind) {
-		j.kind = object.Kinds[i]
+func (p *planner) add(subject plan.Subject, because string) *plannedObject {
+	o := &plannedObject{Subject: subject, because: because, seen: map[step.Change]int{}}
+	o.Deleting = o.Deleting || object.Deleting(subject.Object)
+	k := kinds.Named(subject.Ref().Kind)
+	switch {
+	case k.Inputs == nil || !isPawls(subject.Object) || slices.Contains(p.Unwalked, k.Name):
+	case p.Settings.Serves(k.Name):
+		o.kind = k.Kind
+	default:
+		o.notes = []string{"nothing follows from it, because the group " + k.Groups.Join(" or ") + " is off"}
 	}
-	if j.kind.New != nil && !p.Settings.Serves(j.kind.Name) {
-		j.kind, j.notes = object.Kind{}, []string{"nothing follows from it, because the group " + object.GroupsOf(j.kind.Name).Join(" or ") + " is off"}
-	}
-	p.jobs, p.byRef[subject.Ref()] = append(p.jobs, j), j
-	return j
+	p.live.before[storedRef(subject.Object)] = subject.Live
+	p.objects, p.byRef[subject.Ref()] = append(p.objects, o), o
+	return o
 }
 
 func isPawls(obj *unstructured.Unstructured) bool {
 	return obj.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
 }
 
-func (p *planner) isDue(j *job) bool {
-	return j.kind.New != nil && (j.walks == 0 || !j.settled && j.edits != p.sketch.Edits())
+func (p *planner) isDue(o *plannedObject) bool {
+	return o.kind.New != nil && (o.walks == 0 || !o.settled && o.edits != p.overlay.Edits())
 }
 
 func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
-	due := slices.DeleteFunc(slices.Clone(p.jobs), func(j *job) bool { return j.kind.Name != kind.Name || !p.isDue(j) })
+	canWait := func(o *plannedObject) bool { return o.kind.Name != kind.Name || !p.isDue(o) }
+	due := slices.DeleteFunc(slices.Clone(p.objects), canWait)
 	if len(due) == 0 {
 		return nil
 	}
@@ -113,10 +119,10 @@ func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
 	if slices.Contains(p.Serial, kind.Name) {
 		walks.SetLimit(1)
 	}
-	for _, j := range due {
-		j.begin(p.sketch.Edits())
+	for _, o := range due {
+		o.begin(p.overlay.Edits())
 		walks.Go(func() error {
-			j.failure = guarded(func() error { return p.walk(ctx, j) })
+			o.failure = recoverPanic(func() error { return p.walk(ctx, o) })
 			return ctx.Err()
 		})
 	}
@@ -129,38 +135,68 @@ func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
 	return p.wakeReaders(ctx, due)
 }
 
-func (p *planner) walk(ctx context.Context, j *job) error {
-	ref := j.Ref()
-	obj, err := p.Kube.GetObject(ctx, ref)
-	j.settled = err == nil
-	if obj == nil || object.Released(obj) {
-		return err
-	}
-	j.Deleting = object.Deleting(obj)
-	if hold, message := object.HoldOn(obj, ref, p.Settings.ProtectByDefault); hold != "" && j.Deleting {
-		j.record("Tear it down", step.Result{Waiting: &step.Wait{Reason: string(hold), Message: message}}, nil, nil)
-		return nil
-	} else if hold != "" {
-		j.notes = []string{message}
-		return nil
-	}
-	status := map[string]any{}
-	for _, k := range kinds.Served(p.Settings) {
-		run := k.RefTo(obj)
-		if run.Parent() != ref {
-			continue
+// wakeReaders wakes the objects whose inputs differ, now that some objects were admitted or walked.
+func (p *planner) wakeReaders(ctx context.Context, latest []*plannedObject) error {
+	var causes []object.Ref
+	for _, o := range latest {
+		if o.hasJustChanged() {
+			causes = append(causes, storedRef(o.Object))
 		}
-		target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration()}
-		if err := p.takeBack(ctx, j, target, obj); err != nil {
+	}
+	changes := p.overlay.Changes()
+	if len(changes) == 0 {
+		return nil
+	}
+	for _, w := range p.readers.find(p.live.store(ctx, changes, false), p.live.store(ctx, changes, true), causes) {
+		o, err := p.wake(ctx, w.ref.Parent(), w.because)
+		if err != nil {
 			return err
 		}
-		sum, done := p.Walk(target, j.Deleting, &walk{ctx: ctx, job: j})
-		j.settled = j.settled && done
-		maps.Copy(status, sum.Status)
+		if o != nil && o.Live != nil && !o.Deleting && len(w.inherited.Changes) > 0 {
+			o.record("Inherit", w.inherited, nil, nil)
+		}
 	}
-	if j.Deleting && j.settled {
-		p.sketch.Drop(j.Object)
-		return nil
+	return p.live.err
+}
+
+// wake has an object walked, or walked again. It returns nil if there is no such object.
+func (p *planner) wake(ctx context.Context, ref object.Ref, because string) (*plannedObject, error) {
+	if o := p.byRef[ref]; o != nil {
+		o.settled = false
+		return o, nil
 	}
-	return p.sketch.Report(j.Object, status)
+	var versions [2]*unstructured.Unstructured
+	for i, overlay := range []*kube.Overlay{nil, p.overlay} {
+		obj := &unstructured.Unstructured{}
+		obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(ref.Kind))
+		if found, err := p.Kube.Get(kube.WithOverlay(ctx, overlay), ref, obj); err != nil {
+			return nil, err
+		} else if found {
+			versions[i] = obj
+		}
+	}
+	if versions[1] == nil {
+		return nil, nil
+	}
+	// The plan keeps this version, even if the live object changes meanwhile.
+	p.overlay.Put(versions[1], versions[0] == nil)
+	return p.add(plan.Subject{Live: versions[0], Object: versions[1]}, because), nil
+}
+
+// wakeWritten wakes Pawl's own objects that a step has created, edited or deleted.
+func (p *planner) wakeWritten(ctx context.Context) error {
+	for _, obj := range p.overlay.Objects(v1alpha1.GroupVersion.Group) {
+		o := p.byRef[object.RefOf(obj)]
+		if o != nil && (o.Deleting || !object.Deleting(obj)) || kinds.Named(obj.GetKind()).Inputs == nil {
+			continue
+		}
+		because := "a step writes it"
+		if object.Deleting(obj) {
+			because = "a step deletes it"
+		}
+		if _, err := p.wake(ctx, object.RefOf(obj), because); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,17 +2,13 @@ package preview
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
@@ -21,112 +17,126 @@ import (
 	"pawl.dev/pawl/internal/kinds"
 )
 
-// readers knows what every object's inputs read, and what those inputs were when the object was last woken.
+// readers does the trigger's work for a plan: it finds the objects whose inputs have changed.
 type readers struct {
-	*cluster
 	graph kind.Graph
-	known sets.Set[object.Ref]
-	woken map[object.Ref]inputs
+	// inputs has those of every object, as they were when it was first seen or last woken.
+	inputs map[object.Ref]kind.Inputs
+	woken  sets.Set[object.Ref]
 }
 
-// inputs are an object's inputs, with the indirect one worked out.
-type inputs struct {
-	kind.Inputs
-	indirect string
-	reads    sets.Set[object.Ref]
+// wakeUp is an object that a change concerns.
+type wakeUp struct {
+	ref     object.Ref
+	because string
+	// inherited shows how the fields from its templates change.
+	inherited step.Result
 }
 
-func inputsOf(k kind.Kind, obj v1alpha1.Object, s *store) inputs {
-	view := kind.NewView(s, s.Settings)
-	in := inputs{Inputs: k.Inputs(obj, view), reads: view.Reads()}
-	if in.Indirect != nil {
-		in.indirect = in.Indirect.Digest()
+// find returns the objects to wake. The causes are the objects that the user or the latest walks have changed.
+func (r *readers) find(live, planned *store, causes []object.Ref) (found []wakeUp) {
+	all := r.index(planned)
+	concerned := sets.New(r.graph.Dependants(touched(live, planned)...)...)
+	versions := make([][2]metav1.Object, len(causes))
+	for i, cause := range causes {
+		versions[i] = [2]metav1.Object{asStored(live.before[cause]), asStored(planned.changes[cause])}
 	}
-	return in
+	for _, ref := range all {
+		w := wakeUp{ref: ref}
+		for i, indirect := 0, r.inputs[ref].Indirect; indirect != nil && w.because == "" && i < len(causes); i++ {
+			w.because = indirect(causes[i], versions[i][0], versions[i][1])
+		}
+		if concerned.Has(ref) {
+			r.compare(&w, live, planned, causes)
+		}
+		if w.because != "" {
+			found = append(found, w)
+		}
+	}
+	return found
 }
 
-// wakeReaders does as the trigger would after some objects have changed or run: it wakes each object whose inputs differ.
-func (p *planner) wakeReaders(ctx context.Context, causes []*job) error {
-	if len(causes) == 0 {
-		return nil
+// index returns every object that has runs, in a fixed order, and adds the new ones to the graph.
+func (r *readers) index(planned *store) (all []object.Ref) {
+	if r.inputs == nil {
+		r.inputs, r.woken = map[object.Ref]kind.Inputs{}, sets.New[object.Ref]()
 	}
-	r := &p.readers
-	if r.cluster == nil {
-		r.cluster, r.known, r.woken = newCluster(ctx, p.Activities, p.sketch), sets.New[object.Ref](), map[object.Ref]inputs{}
-	}
-	changes := p.sketch.Changes()
-	live, planned := r.store(changes, false), r.store(changes, true)
-	var touched []object.Ref
-	for ref := range changes {
-		touched = append(touched, dependenciesOn(ref, live, planned)...)
-	}
-	concerned := sets.New(r.graph.Dependants(touched...)...)
-
-	for _, k := range kinds.Served(p.Settings) {
-		if k.Inputs == nil || slices.Contains(p.Unwalked, k.Name) {
+	for _, k := range kinds.Served(planned.Settings) {
+		if k.Inputs == nil || slices.Contains(planned.Unwalked, k.Name) {
 			continue
 		}
-		objects := planned.List(k.Name, "")
-		slices.SortFunc(objects, func(a, b metav1.Object) int { return strings.Compare(k.RefTo(a).ID(), k.RefTo(b).ID()) })
-		for _, obj := range objects {
+		first := len(all)
+		for _, obj := range planned.List(k.Name, "") {
 			ref := k.RefTo(obj)
-			if r.known.Has(ref) && !concerned.Has(ref) {
-				continue
+			if _, known := r.inputs[ref]; !known {
+				view := kind.NewView(planned, planned.Settings)
+				r.inputs[ref] = k.Inputs(obj.(v1alpha1.Object), view)
+				r.graph.Set(ref, view.Reads())
 			}
-			after := inputsOf(k, obj.(v1alpha1.Object), planned)
-			r.known.Insert(ref)
-			r.graph.Set(ref, after.reads)
-			if !after.reads.HasAny(touched...) {
-				continue
-			}
-			before, wasWoken := r.woken[ref]
-			if !wasWoken {
-				before = inputsOf(k, obj.(v1alpha1.Object), live)
-			}
-			if err := p.wakeIfChanged(ctx, ref, before, after, causes); err != nil {
-				return err
+			all = append(all, ref)
+		}
+		slices.SortFunc(all[first:], compareRefs)
+	}
+	return all
+}
+
+func compareRefs(a, b object.Ref) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}
+
+// touched returns the dependencies that the plan's changes touch.
+func touched(live, planned *store) (dependencies []object.Ref) {
+	for ref := range planned.changes {
+		dependencies = append(dependencies, kind.Changed(ref)...)
+		if k := kinds.Named(ref.Kind); len(k.Indexes) > 0 {
+			dependencies = append(dependencies, k.ChangedInIndexes(live.Get(ref), planned.Get(ref))...)
+		}
+		for _, k := range kinds.All {
+			if k.Records != nil && ref.Kind == kind.ConfigMaps.Kind && ref.Namespace == live.Settings.SystemNamespace {
+				dependencies = append(dependencies, k.Records.Dependency())
 			}
 		}
 	}
-	return r.err
+	return dependencies
 }
 
-// dependenciesOn returns the dependencies that the plan's change to an object touches.
-func dependenciesOn(ref object.Ref, live, planned *store) []object.Ref {
-	touched := kind.Changed(ref)
-	if isOwn(ref.Kind) {
-		return append(touched, kinds.Named(ref.Kind).ChangedInIndexes(live.Get(ref), planned.Get(ref))...)
+// compare gives w a reason if the object's inputs differ from those in the cluster, or those that last woke it.
+func (r *readers) compare(w *wakeUp, live, planned *store, causes []object.Ref) {
+	inputsOf, obj := kinds.Named(w.ref.Kind).Inputs, planned.Get(w.ref).(v1alpha1.Object)
+	view := kind.NewView(planned, planned.Settings)
+	before, after := r.inputs[w.ref], inputsOf(obj, view)
+	r.graph.Set(w.ref, view.Reads())
+	if !r.woken.Has(w.ref) {
+		before = inputsOf(obj, kind.Untracked(live, live.Settings))
 	}
-	for _, k := range kinds.All {
-		if k.Records != nil && ref.Kind == kind.ConfigMaps.Kind && ref.Namespace == live.Settings.SystemNamespace {
-			touched = append(touched, k.Records.Dependency())
+	switch part, differs := differingPart(before.Parts, after.Parts); {
+	case !reflect.DeepEqual(before.Inherited, after.Inherited):
+		w.because = "it inherits from " + blame(view, planned, causes, true).String()
+		if before.Inherited != nil && after.Inherited != nil {
+			w.inherited = inherited(w.ref, before.Inherited, after.Inherited)
 		}
-	}
-	return touched
-}
-
-func (p *planner) wakeIfChanged(ctx context.Context, ref object.Ref, before, after inputs, causes []*job) error {
-	// The cause is the first object that was read by name. For a list there is no telling, and the first will do.
-	cause := causes[max(0, slices.IndexFunc(causes, func(j *job) bool { return after.reads.Has(j.Ref()) }))].Ref()
-	inherits := !reflect.DeepEqual(before.Inherited, after.Inherited)
-	part, differs := differingPart(before.Parts, after.Parts)
-	var because string
-	switch {
-	case inherits:
-		because = "it inherits from " + cause.String()
-	case after.Indirect != nil && before.indirect != after.indirect:
-		because = after.Indirect.Because(cause)
 	case differs:
-		because = cmp.Or(part.Because, "it reads "+cause.String())
+		w.because = cmp.Or(w.because, part.Because, "it reads "+blame(view, planned, causes, false).String())
 	default:
-		return nil
+		return
 	}
-	p.readers.woken[ref] = after
-	j, err := p.wake(ctx, ref.Parent(), because)
-	if j != nil && j.Live != nil && !j.Deleting && inherits && before.Inherited != nil && after.Inherited != nil {
-		j.record("Inherit", inherited(j.Ref(), before.Inherited, after.Inherited), nil, nil)
+	r.inputs[w.ref] = after
+	r.woken.Insert(w.ref)
+}
+
+// blame picks the changed object to name in a reason, among those that a view has read. A template is always one of
+// Pawl's own objects. Any other input is more likely a Secret or the like, which a step may have written.
+func blame(view *kind.View, planned *store, causes []object.Ref, isTemplate bool) (fallback object.Ref) {
+	for _, ref := range slices.Concat(causes, planned.sorted) {
+		if !view.Reads().HasAny(kind.Changed(ref)...) {
+			continue
+		}
+		if isOwn(ref.Kind) == isTemplate {
+			return ref
+		}
+		fallback = cmp.Or(fallback, ref)
 	}
-	return err
+	return cmp.Or(fallback, planned.sorted[0])
 }
 
 // differingPart returns a part that only one of the two lists has.
@@ -151,46 +161,4 @@ func inherited(ref object.Ref, before, after map[string]any) step.Result {
 		return step.Result{}
 	}
 	return step.Result{Changes: []step.Change{change}}
-}
-
-// wake has an object walked, or walked again. It returns nil if there is no such object.
-func (p *planner) wake(ctx context.Context, ref object.Ref, because string) (*job, error) {
-	if j := p.byRef[ref]; j != nil {
-		j.settled = false
-		return j, nil
-	}
-	var versions [2]*unstructured.Unstructured
-	for i, sketch := range []*kube.Sketch{nil, p.sketch} {
-		obj := &unstructured.Unstructured{}
-		obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(ref.Kind))
-		if found, err := p.Kube.Get(kube.WithSketch(ctx, sketch), ref, obj); err != nil {
-			return nil, err
-		} else if found {
-			versions[i] = obj
-		}
-	}
-	if versions[1] == nil {
-		return nil, nil
-	}
-	// It stays this version for the whole plan.
-	p.sketch.Put(versions[1], versions[0] == nil)
-	return p.add(plan.Subject{Live: versions[0], Object: versions[1]}, because), nil
-}
-
-// wakeWritten wakes Pawl's own objects that a step has created, edited or deleted.
-func (p *planner) wakeWritten(ctx context.Context) error {
-	for _, obj := range p.sketch.Objects(v1alpha1.GroupVersion.Group) {
-		j := p.byRef[object.RefOf(obj)]
-		if j != nil && (j.Deleting || !object.Deleting(obj)) || kinds.Named(obj.GetKind()).Inputs == nil {
-			continue
-		}
-		because := "a step writes it"
-		if object.Deleting(obj) {
-			because = "a step deletes it"
-		}
-		if _, err := p.wake(ctx, object.RefOf(obj), because); err != nil {
-			return err
-		}
-	}
-	return nil
 }

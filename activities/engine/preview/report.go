@@ -12,21 +12,21 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// report has a section for each object that was named, and for each other that the plan changes.
+// report has a section for each object that was named, and for each other object that the plan changes.
 func (p *planner) report(ctx context.Context) plan.Plan {
 	report := plan.Plan{Sections: []plan.Section{}}
 	ctx, remarks := plan.WithRemarks(ctx)
 	var standIns []string
 	shown := map[object.Ref]bool{}
-	for _, j := range p.jobs {
-		standIns = append(standIns, j.standIns...)
-		own := j.section()
-		others := p.extend(ctx, j.Subject, &own)
-		isExtended := len(others) > 0 || len(own.Steps) > len(j.steps) || len(own.Notes) > len(j.notes) || own.Error != ""
+	for _, o := range p.objects {
+		standIns = append(standIns, o.standIns...)
+		own := o.section()
+		others := p.extend(ctx, o.Subject, &own)
+		hasGrown := len(own.Steps) > len(o.steps) || len(own.Notes) > len(o.notes) || own.Error != ""
 		switch {
-		case !isPawls(j.Object) && !plan.IsInput(j.Ref()) && !isExtended:
-			report.Skipped = append(report.Skipped, j.Ref())
-		case j.because == "" || plan.Count(own) != plan.Totals{}:
+		case !isPawls(o.Object) && !plan.IsInput(o.Ref()) && !hasGrown && len(others) == 0:
+			report.Skipped = append(report.Skipped, o.Ref())
+		case o.because == "" || plan.Count(own) != plan.Totals{}:
 			report.Sections = append(report.Sections, own)
 		}
 		for _, other := range others {
@@ -37,7 +37,7 @@ func (p *planner) report(ctx context.Context) plan.Plan {
 	}
 	_, ofExtensions := remarks.Take()
 	report.Blank(append(standIns, ofExtensions...))
-	findRivals(report.Sections)
+	markConflicts(report.Sections)
 	return report
 }
 
@@ -45,7 +45,7 @@ func (p *planner) report(ctx context.Context) plan.Plan {
 func (p *planner) extend(ctx context.Context, subject plan.Subject, own *plan.Section) (others []plan.Section) {
 	for _, extension := range p.Extensions {
 		var sections []plan.Section
-		err := guarded(func() (err error) {
+		err := recoverPanic(func() (err error) {
 			sections, err = extension(ctx, subject)
 			return err
 		})
@@ -55,18 +55,22 @@ func (p *planner) extend(ctx context.Context, subject plan.Subject, own *plan.Se
 				others = append(others, section)
 				continue
 			}
-			own.Steps, own.Notes, own.Error = append(own.Steps, section.Steps...), append(own.Notes, section.Notes...), cmp.Or(own.Error, section.Error)
+			own.Steps, own.Notes = append(own.Steps, section.Steps...), append(own.Notes, section.Notes...)
+			own.Error = cmp.Or(own.Error, section.Error)
 		}
 	}
 	return others
 }
 
-// exclusive matches the things whose name tells which one is meant: a repo, a file, a Vault secret or a Kubernetes object.
-// Two runs of an Automation may well call the same activity, or look at the same URL.
+// exclusive matches what only one object can own: a repo, a file, a Vault secret or a Kubernetes object.
+// Two runs of an Automation may well call the same activity, or read the same URL.
 var exclusive = regexp.MustCompile(`^(repo|file|[A-Z]\S*) `)
 
-// findRivals fails the second of two objects that would create the same repo, secret or copy. No dry run of either can see that.
-func findRivals(sections []plan.Section) {
+const conflictFormat = "%s would create %s too, and only one can have it: give the other another name"
+
+// markConflicts fails the second of two objects that would create the same repo, secret or copy.
+// The dry run of neither object can see that conflict.
+func markConflicts(sections []plan.Section) {
 	creators := map[string]object.Ref{}
 	for _, section := range sections {
 		for i, s := range section.Steps {
@@ -78,8 +82,9 @@ func findRivals(sections []plan.Section) {
 					if !exclusive.MatchString(what) || strings.Contains(what, plan.Unknown) {
 						continue
 					}
-					if creators[what] = cmp.Or(creators[what], section.Object); creators[what] != section.Object {
-						conflict := fmt.Sprintf("%s would create %s too, and only one can have it: give the other another name", creators[what], what)
+					creators[what] = cmp.Or(creators[what], section.Object)
+					if creators[what] != section.Object {
+						conflict := fmt.Sprintf(conflictFormat, creators[what], what)
 						section.Steps[i].Error = cmp.Or(section.Steps[i].Error, conflict)
 					}
 				}

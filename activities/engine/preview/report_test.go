@@ -28,7 +28,7 @@ func TestOnlyCreatorsOfTheVerySameThingAreRivals(t *testing.T) {
 				Object: object.AutomationRun.Ref("", run), Steps: []plan.Step{plan.StepOf("Keep it", step.Changed(step.Create, what, ""), nil)},
 			})
 		}
-		findRivals(sections)
+		markConflicts(sections)
 		assert.Equal(t, plan.Totals{Create: 2, Problems: problems}, plan.Count(sections...), what)
 	}
 }

@@ -20,140 +20,158 @@ import (
 	"pawl.dev/pawl/internal/kinds"
 )
 
-// cluster is the cluster without the plan. It lists each kind once.
-type cluster struct {
+// liveCluster is the cluster without the plan. It lists each kind once.
+type liveCluster struct {
 	*Activities
-	ctx    context.Context
-	sketch *kube.Sketch
-	lists  map[object.Ref][]metav1.Object
+	// before has the live version of each object of the plan. That is nil for a new object.
+	before objectsByRef
+	lists  map[string][]metav1.Object
 	memos  map[memoKey]any
 	// err is the first failed read. A kind.Store has no way to return it.
 	err error
 }
+
+type objectsByRef = map[object.Ref]*unstructured.Unstructured
 
 type memoKey struct {
 	owner   object.Ref
 	version string
 }
 
-func newCluster(ctx context.Context, a *Activities, sketch *kube.Sketch) *cluster {
-	return &cluster{
-		Activities: a, ctx: kube.WithSketch(ctx, nil), sketch: sketch,
-		lists: map[object.Ref][]metav1.Object{}, memos: map[memoKey]any{},
+func newLiveCluster(a *Activities) *liveCluster {
+	return &liveCluster{
+		Activities: a, before: objectsByRef{}, lists: map[string][]metav1.Object{}, memos: map[memoKey]any{},
 	}
 }
 
-func (c *cluster) list(of, namespace string) []metav1.Object {
-	key := object.Ref{Kind: of, Namespace: namespace}
-	if _, known := c.lists[key]; !known {
-		listed, err := c.read(of, namespace)
-		c.lists[key], c.err = listed, cmp.Or(c.err, err)
+// list takes a kind that hasContent.
+func (c *liveCluster) list(ctx context.Context, of string) []metav1.Object {
+	if _, known := c.lists[of]; !known {
+		listed, err := c.read(kube.WithOverlay(ctx, nil), of)
+		c.lists[of], c.err = listed, cmp.Or(c.err, err)
 	}
-	return c.lists[key]
+	return c.lists[of]
 }
 
-func (c *cluster) read(of, namespace string) (objects []metav1.Object, _ error) {
-	if isOwn(of) {
-		if !c.Settings.Serves(of) {
-			return nil, nil
+func (c *liveCluster) read(ctx context.Context, of string) (objects []metav1.Object, _ error) {
+	if !isOwn(of) {
+		pawl, err := c.Kube.As("")
+		if err != nil {
+			return nil, err
 		}
-		listed, err := c.Kube.List(c.ctx, v1alpha1.GroupVersion.WithKind(of), namespace, nil)
-		for _, raw := range listed {
-			if obj, err := kind.Decode(&raw); err == nil { // The trigger leaves the others alone too.
-				objects = append(objects, obj)
-			}
-		}
+		_, err = pawl.Visit(ctx, kube.Query{Resource: kube.Namespaces}, func(obj metav1.Object) {
+			obj.SetAnnotations(object.UserAnnotations(obj))
+			objects = append(objects, obj)
+		})
 		return objects, err
 	}
-	resource, served, err := c.Kube.Resolve(schema.ParseGroupKind(of).WithVersion(""))
-	if !served {
-		return nil, err
+	if !c.Settings.Serves(of) {
+		return nil, nil
 	}
-	pawl, err := c.Kube.As("")
-	if err != nil {
-		return nil, err
+	listed, err := c.Kube.List(ctx, v1alpha1.GroupVersion.WithKind(of), "", nil)
+	for _, raw := range listed {
+		if obj := asStored(&raw); obj != nil {
+			objects = append(objects, obj)
+		}
 	}
-	_, err = pawl.Visit(c.ctx, kube.Query{Resource: resource, Namespace: namespace}, func(obj metav1.Object) {
-		obj.SetAnnotations(object.UserAnnotations(obj))
-		objects = append(objects, obj)
-	})
 	return objects, err
 }
 
 func isOwn(name string) bool { return kinds.Named(name).Name != "" }
 
-// store is the kind.Store of a plan: the cluster with the plan's changes, or without them.
-// Only the difference between those two matters, so it reads nothing that is the same in both if it can help it.
+// hasContent reports whether readers see more of a kind's objects than whether they have changed.
+func hasContent(of string) bool { return isOwn(of) || of == kind.Namespaces.Kind }
+
+// store is the kind.Store of a plan: the cluster with the plan's changes, or without them. Only the difference between
+// the two matters. So of a kind without content it has only the changed objects, and needs no right to list that kind.
 type store struct {
-	*cluster
-	changes map[object.Ref]*unstructured.Unstructured
+	*liveCluster
+	ctx     context.Context
+	changes objectsByRef
+	sorted  []object.Ref
 	applied bool
 
-	byName  map[object.Ref]map[object.Ref]metav1.Object
+	byKind  map[string]map[object.Ref]metav1.Object
 	indexes map[*kind.Index]map[string][]metav1.Object
 	records map[*kind.RecordSet][]kind.Record
 }
 
-func (c *cluster) store(changes map[object.Ref]*unstructured.Unstructured, applied bool) *store {
+func (c *liveCluster) store(ctx context.Context, changes objectsByRef, applied bool) *store {
+	if !applied {
+		ctx = kube.WithOverlay(ctx, nil)
+	}
 	return &store{
-		cluster: c, changes: changes, applied: applied, byName: map[object.Ref]map[object.Ref]metav1.Object{},
+		liveCluster: c, ctx: ctx, changes: changes, sorted: slices.SortedFunc(maps.Keys(changes), compareRefs),
+		applied: applied, byKind: map[string]map[object.Ref]metav1.Object{},
 		indexes: map[*kind.Index]map[string][]metav1.Object{}, records: map[*kind.RecordSet][]kind.Record{},
 	}
 }
 
-// hasContent reports whether readers see more of a kind's objects than whether they have changed.
-func hasContent(of string) bool { return isOwn(of) || of == kind.Namespaces.Kind }
-
 func (s *store) Get(ref object.Ref) metav1.Object {
-	if hasContent(ref.Kind) {
-		return s.objects(ref.Parent().Kind, "")[ref.Parent()]
-	}
-	if planned, changed := s.changes[ref]; changed && s.applied {
-		return asStored(planned)
+	if _, changed := s.changes[ref]; hasContent(ref.Kind) || changed && s.applied {
+		return s.objects(ref.Parent().Kind)[ref.Parent()]
 	}
 	return &metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, ResourceVersion: "live"}
 }
 
-func (s *store) List(of, namespace string) []metav1.Object {
-	of = object.Ref{Kind: of}.Parent().Kind
-	isChanged := func(ref object.Ref) bool { return ref.Kind == of && (namespace == "" || ref.Namespace == namespace) }
-	if !hasContent(of) && !slices.ContainsFunc(slices.Collect(maps.Keys(s.changes)), isChanged) {
-		return nil
+func (s *store) List(of, namespace string) (listed []metav1.Object) {
+	for ref, obj := range s.objects(object.Ref{Kind: of}.Parent().Kind) {
+		if namespace == "" || ref.Namespace == namespace {
+			listed = append(listed, obj)
+		}
 	}
-	return slices.Collect(maps.Values(s.objects(of, namespace)))
+	return listed
 }
 
-func (s *store) objects(of, namespace string) map[object.Ref]metav1.Object {
-	key := object.Ref{Kind: of, Namespace: namespace}
-	if known := s.byName[key]; known != nil {
+func (s *store) objects(of string) map[object.Ref]metav1.Object {
+	if known := s.byKind[of]; known != nil {
 		return known
 	}
 	objects := map[object.Ref]metav1.Object{}
-	for _, obj := range s.list(of, namespace) {
-		objects[object.Ref{Kind: of, Namespace: obj.GetNamespace(), Name: obj.GetName()}] = obj
+	if hasContent(of) {
+		for _, obj := range s.list(s.ctx, of) {
+			objects[object.Ref{Kind: of, Namespace: obj.GetNamespace(), Name: obj.GetName()}] = obj
+		}
 	}
 	for ref, planned := range s.changes {
-		if s.applied && ref.Kind == of && (namespace == "" || ref.Namespace == namespace) {
+		switch {
+		case ref.Kind != of:
+		case s.applied:
 			objects[ref] = asStored(planned)
+		case !hasContent(of):
+			objects[ref] = asStored(s.before[ref])
 		}
 	}
 	maps.DeleteFunc(objects, func(_ object.Ref, obj metav1.Object) bool { return obj == nil })
-	s.byName[key] = objects
+	s.byKind[of] = objects
 	return objects
 }
 
-// asStored returns a planned object as a kind.Store has it. A dry run moves no resource version, so this does.
-func asStored(planned *unstructured.Unstructured) metav1.Object {
-	if planned == nil {
+// asStored returns an object as a kind.Store has it. A dry run moves no resource version, so a hash stands in for that.
+// Like the trigger, it leaves out an object of Pawl's that cannot be decoded.
+func asStored(raw *unstructured.Unstructured) metav1.Object {
+	if raw == nil {
 		return nil
 	}
-	if typed, err := kind.Decode(planned); err == nil {
+	if !isPawls(raw) {
+		return &metav1.ObjectMeta{
+			Namespace: raw.GetNamespace(), Name: raw.GetName(), ResourceVersion: text.HashJSON(raw.Object),
+			Labels: raw.GetLabels(), Annotations: object.UserAnnotations(raw),
+		}
+	}
+	if typed, err := kind.Decode(raw); err == nil {
 		return typed
 	}
-	return &metav1.ObjectMeta{
-		Namespace: planned.GetNamespace(), Name: planned.GetName(), ResourceVersion: text.HashJSON(planned.Object),
-		Labels: planned.GetLabels(), Annotations: object.UserAnnotations(planned),
+	return nil
+}
+
+// storedRef returns the name under which a kind.Store has an object.
+func storedRef(obj *unstructured.Unstructured) object.Ref {
+	ref := object.RefOf(obj)
+	if !isPawls(obj) {
+		ref.Kind = obj.GroupVersionKind().GroupKind().String()
 	}
+	return ref
 }
 
 func (s *store) Lookup(index *kind.Index, key string) []metav1.Object {
@@ -163,7 +181,7 @@ func (s *store) Lookup(index *kind.Index, key string) []metav1.Object {
 			if !slices.Contains(k.Indexes, index) {
 				continue
 			}
-			for _, obj := range s.objects(k.Name, "") {
+			for _, obj := range s.objects(k.Name) {
 				at := index.Key(obj.(v1alpha1.Object))
 				s.indexes[index][at] = append(s.indexes[index][at], obj)
 			}
@@ -176,12 +194,9 @@ func (s *store) Records(set *kind.RecordSet) []kind.Record {
 	if known, ok := s.records[set]; ok {
 		return known
 	}
-	ctx := s.ctx
-	if s.applied {
-		ctx = kube.WithSketch(ctx, s.sketch)
-	}
 	marked := map[string]string{v1alpha1.LabelManaged: set.ManagedAs}
-	listed, err := s.Kube.List(ctx, corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Settings.SystemNamespace, marked)
+	configMaps := corev1.SchemeGroupVersion.WithKind(kind.ConfigMaps.Kind)
+	listed, err := s.Kube.List(s.ctx, configMaps, s.Settings.SystemNamespace, marked)
 	s.records[set], s.err = nil, cmp.Or(s.err, err)
 	for _, raw := range listed {
 		s.records[set] = append(s.records[set], set.Read(&raw))

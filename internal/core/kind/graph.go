@@ -62,7 +62,7 @@ type Graph struct {
 // A handle takes a sixth of the room of a Ref.
 type handle = unique.Handle[object.Ref]
 
-// Set replaces an object's dependencies. It reports whether one is new, whose last change may have gone unnoticed.
+// Set replaces an object's dependencies. It reports whether any is new: the caller may have missed its last change.
 func (g *Graph) Set(dependant object.Ref, dependencies sets.Set[object.Ref]) (grew bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -88,7 +88,7 @@ func (g *Graph) Set(dependant object.Ref, dependencies sets.Set[object.Ref]) (gr
 	return grew
 }
 
-// Dependants returns the objects that depend on any of the dependencies. It may name one twice.
+// Dependants returns the objects that depend on any of the dependencies. It may name an object twice.
 func (g *Graph) Dependants(dependencies ...object.Ref) (refs []object.Ref) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

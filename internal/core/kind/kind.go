@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/text"
@@ -14,8 +16,8 @@ import (
 type Kind struct {
 	object.Kind
 
-	// Inputs says what an object's steps depend on. Whatever it reads through the view is a dependency: a change there
-	// has it called again. It is nil for a kind with no runs, which others only read.
+	// Inputs says what an object's steps depend on. Whatever it reads through the view is a dependency: after a change
+	// there, Inputs is called again. It is nil for a kind that has no runs, and that other kinds only read.
 	Inputs func(v1alpha1.Object, *View) Inputs
 
 	// Everything below is optional.
@@ -51,17 +53,18 @@ type Inputs struct {
 	Deadlines []Deadline
 	// Watched adds to status.watched, from a record.
 	Watched []v1alpha1.WatchedObject
-	// Resync takes the place of the setting.
+	// Resync, if set, overrides the resync period of the settings.
 	Resync *time.Duration
-	// Patience puts off the run for up to this long, because an input is expected at any moment.
+	// Patience postpones the run for up to this long, because an input is expected at any moment.
 	Patience time.Duration
 	// Serving is set for a deleted object that goes on with its usual work, as its teardown cannot start yet.
 	Serving bool
 
 	// Inherited is all that templates decide about the object. A plan shows how it changes.
 	Inherited map[string]any
-	// Indirect is an input that reaches the object through another workflow. It is no part of the fingerprint.
-	Indirect *Indirect
+	// Indirect, if set, tells a plan about inputs that are too costly for the fingerprint, and that the trigger follows
+	// in an extension. It says why a change to another object wakes this object, or returns "".
+	Indirect func(changed object.Ref, before, after metav1.Object) string
 }
 
 // Part is the hash of one input.
@@ -73,13 +76,6 @@ type Part struct {
 	Because string
 	// Batched waits a moment for more changes of the same part.
 	Batched bool
-}
-
-// Indirect is an input that is costly to sum up. The trigger follows it in an extension, and a plan calls Digest.
-type Indirect struct {
-	Digest func() string
-	// Because says in a plan why the object is woken, given the object that has changed.
-	Because func(cause object.Ref) string
 }
 
 // Deadline is when an object needs a run even though nothing has changed.
@@ -105,7 +101,7 @@ func (i *Inputs) Read(view *View, refs ...object.Ref) {
 }
 
 // PartOf returns the part for as much of an object as matters. The version is "" if the object does not exist.
-// What has happened may say more than that the object changed.
+// The reason of the part ends in whatHappened, or by default in "was created or changed".
 func PartOf(ref object.Ref, version, whatHappened string) Part {
 	if version == "" {
 		whatHappened = "is gone"

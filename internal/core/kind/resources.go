@@ -13,7 +13,7 @@ import (
 // Resource is a kind of Kubernetes object that the trigger watches. Its rights in deploy/chart/files/rights.yaml must
 // allow that.
 type Resource struct {
-	// Kind is its name. In Kind.Owns it is the name that status.watched uses.
+	// Kind is the name of the kind. In Kind.Owns, it must be spelled as status.watched spells it.
 	Kind string
 	schema.GroupVersionResource
 	// Namespaces limits the watch. RBAC cannot tell the right to list a Secret's metadata from the right to read it.

@@ -27,7 +27,7 @@ type Store interface {
 	Records(*RecordSet) []Record
 	// Scope returns "" for a kind that the API server does not serve.
 	Scope(schema.GroupVersionKind) meta.RESTScopeName
-	// Memo keeps one value for an object, and computes it again when the version differs.
+	// Memo caches one value for an object, and computes the value again when the version differs.
 	Memo(owner object.Ref, version string, compute func() any) any
 }
 
@@ -73,7 +73,7 @@ func NewView(store Store, s settings.Settings) *View {
 	return &View{Settings: s, store: store, reads: sets.New[object.Ref]()}
 }
 
-// Untracked returns a view that notes nothing.
+// Untracked returns a view that does not note its reads.
 func Untracked(store Store, s settings.Settings) *View { return &View{Settings: s, store: store} }
 
 // Reads returns the dependencies so far, for a Graph.

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,8 +12,8 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// job is one object of a plan, and what its walks have found so far.
-type job struct {
+// plannedObject is one object of a plan, and what its walks have found so far.
+type plannedObject struct {
 	plan.Subject
 	// because is empty for an object that the user named.
 	because string
@@ -22,10 +23,10 @@ type job struct {
 	walks int
 	// settled is set when the last walk got to the end, and nothing has woken the object since.
 	settled bool
-	// edits is how many the sketch had when the last walk began.
+	// edits is how many writes the plan had made when the last walk began.
 	edits int
 
-	steps    []*line
+	steps    []*plannedStep
 	notes    []string
 	failure  error
 	standIns []string
@@ -33,29 +34,30 @@ type job struct {
 	seen map[step.Change]int
 }
 
-// line is one step, over all walks.
-type line struct {
+// plannedStep is what one step has done, over all walks.
+type plannedStep struct {
 	summary string
 	result  step.Result
 	err     error
 	notes   []string
 }
 
-// begin forgets what stopped the walk before, as that may have been mended since.
-func (j *job) begin(edits int) {
-	j.walks, j.edits, j.failure, j.notes = j.walks+1, edits, nil, nil
-	for _, l := range j.steps {
+// begin forgets what stopped the last walk, because another object's walk may have fixed that.
+func (o *plannedObject) begin(edits int) {
+	o.walks, o.edits, o.failure, o.notes = o.walks+1, edits, nil, nil
+	for _, l := range o.steps {
 		l.err, l.result.Waiting = nil, nil
 	}
 }
 
-// record leaves out what has come up before: git, Vault and the copies do not remember a dry run, as the sketch does.
-func (j *job) record(summary string, result step.Result, err error, notes []string) {
-	i := slices.IndexFunc(j.steps, func(l *line) bool { return l.summary == summary })
+// record leaves out a change that an earlier walk has found. Git, Vault and the copies do not remember a dry run, so
+// each walk finds their changes again.
+func (o *plannedObject) record(summary string, result step.Result, err error, notes []string) {
+	i := slices.IndexFunc(o.steps, func(l *plannedStep) bool { return l.summary == summary })
 	if i < 0 {
-		i, j.steps = len(j.steps), append(j.steps, &line{summary: summary})
+		i, o.steps = len(o.steps), append(o.steps, &plannedStep{summary: summary})
 	}
-	l := j.steps[i]
+	l := o.steps[i]
 	l.err, l.result.Waiting = err, result.Waiting
 	for _, note := range notes {
 		if !slices.Contains(l.notes, note) {
@@ -64,24 +66,30 @@ func (j *job) record(summary string, result step.Result, err error, notes []stri
 	}
 	for _, change := range result.Changes {
 		name := step.Change{Action: change.Action, What: change.What}
-		_, repeated := j.seen[change]
-		if first, known := j.seen[name]; !repeated && (!known || first == j.walks) {
+		_, repeated := o.seen[change]
+		if first, known := o.seen[name]; !repeated && (!known || first == o.walks) {
 			l.result.Changes = append(l.result.Changes, change)
-			j.seen[name], j.seen[change] = j.walks, j.walks
+			o.seen[name], o.seen[change] = o.walks, o.walks
 		}
 	}
 }
 
-func (j *job) section() plan.Section {
-	section := plan.Section{Object: j.Ref(), Deleting: j.Deleting, Because: j.because, Notes: j.notes}
-	if j.failure != nil {
-		section.Error = plan.StepOf("", step.Result{}, j.failure).Error
+// hasJustChanged reports whether the latest walk changed something, or before the first walk whether the user did.
+func (o *plannedObject) hasJustChanged() bool {
+	return o.Deleting || slices.Contains(slices.Collect(maps.Values(o.seen)), o.walks)
+}
+
+func (o *plannedObject) section() plan.Section {
+	section := plan.Section{Object: o.Ref(), Deleting: o.Deleting, Because: o.because, Notes: o.notes}
+	if o.failure != nil {
+		section.Error = plan.StepOf("", step.Result{}, o.failure).Error
 	}
-	for _, l := range j.steps {
+	for _, l := range o.steps {
 		s := plan.StepOf(l.summary, l.result, l.err)
 		s.Notes = l.notes
-		// A bystander's trouble is not the plan's doing, if it has that already.
-		if problem := s.Error + s.Waiting; j.because != "" && problem != "" && strings.Contains(readyMessage(j.Live), problem) {
+		// A woken object's problem is not the plan's doing if its status already shows that problem.
+		problem := s.Error + s.Waiting
+		if o.because != "" && problem != "" && strings.Contains(readyMessage(o.Live), problem) {
 			s.Notes, s.Error, s.Waiting = append(s.Notes, "it is held up, as it is now: "+problem), "", ""
 		}
 		section.Steps = append(section.Steps, s)
@@ -119,7 +127,8 @@ func ownChange(s plan.Subject) (summary string, result step.Result) {
 	if s.Object.GetKind() == "ConfigMap" {
 		show = plan.Inputs
 	}
-	if change.Before, change.After = show(live, s.Object.Object); live == nil || change.Before != change.After {
+	change.Before, change.After = show(live, s.Object.Object)
+	if live == nil || change.Before != change.After {
 		result.Changes = []step.Change{change}
 	}
 	return "Apply it", result
