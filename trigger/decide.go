@@ -2,7 +2,11 @@ package trigger
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -13,8 +17,8 @@ const (
 	batchQuiet, longestBatch = time.Second, 15 * time.Second
 )
 
-// memory is what the trigger keeps about an object. Losing it costs no more than a repeated signal.
-type memory struct {
+// signalState is what decide keeps about an object. Losing it costs no more than a repeated signal.
+type signalState struct {
 	// signalled is the cause of the last need that was signalled.
 	signalled string
 	// resumed is set when a pause has ended. An open run has backed off meanwhile, and needs a nudge.
@@ -35,7 +39,7 @@ type batch struct {
 	opened, changed time.Time
 }
 
-// endsAt takes in the latest cause.
+// endsAt adds the latest cause to the batch, and returns when to signal.
 func (b *batch) endsAt(cause string, now time.Time) time.Time {
 	if b.cause != cause {
 		b.cause, b.opened, b.changed = cause, cmp.Or(b.opened, now), now
@@ -67,7 +71,7 @@ type action int
 
 const (
 	doNothing action = iota
-	// signal wakes the object's run, or starts one.
+	// signal wakes the object's run, or starts a run.
 	signal
 	// nudge is signal, but lets a pass that is under way finish.
 	nudge
@@ -85,8 +89,8 @@ type decision struct {
 	requeueAt time.Time
 }
 
-// decide returns what to do about a need, and the memory to keep once that is done.
-func decide(n Need, m memory, now time.Time) (decision, memory) {
+// decide returns what to do about a need, and the state to keep once that is done.
+func decide(n Need, m signalState, now time.Time) (decision, signalState) {
 	resumed := m.resumed
 	m.resumed = false
 	switch {
@@ -134,4 +138,22 @@ func earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// nextResync returns the object's first slot after a time, or zero if there is no resync.
+// Slots are fixed on the clock and spread by UID, so nothing has to be stored, and a restart moves no slot.
+func nextResync(obj metav1.Object, period time.Duration, after time.Time) time.Time {
+	if period <= 0 {
+		return time.Time{}
+	}
+	// A new object has only just had its first run.
+	if earliest := obj.GetCreationTimestamp().Add(period / 2); after.Before(earliest) {
+		after = earliest
+	}
+	sum := sha256.Sum256([]byte(obj.GetUID()))
+	slot := after.Truncate(period).Add(time.Duration(binary.BigEndian.Uint64(sum[:]) % uint64(period)))
+	if !slot.After(after) {
+		slot = slot.Add(period)
+	}
+	return slot
 }

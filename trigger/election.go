@@ -19,7 +19,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// LeaseName is that of the Lease in the system namespace which the leading trigger holds.
+// LeaseName names the Lease in the system namespace that the leading trigger holds.
 const LeaseName = "pawl-trigger"
 
 const (
@@ -29,7 +29,8 @@ const (
 	leaseCallTimeout             = renewDeadline / 2
 )
 
-// Election lets one of several triggers work at a time.
+// Election lets one of several triggers work at a time. Two that overlap do no harm: a signal may come twice, and the
+// trigger's only writes are creates by name and patches on a resource version.
 type Election struct {
 	lock *resourcelock.LeaseLock
 
@@ -46,7 +47,7 @@ func NewElection(config *rest.Config, systemNamespace string) (*Election, error)
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // It only helps whoever reads the Lease.
+	host, _ := os.Hostname() // The name only helps whoever reads the Lease.
 	return &Election{lock: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: LeaseName}, Client: leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + strings.ToLower(rand.Text()[:8])},
@@ -112,7 +113,7 @@ func (e *Election) release(ctx context.Context) {
 	}
 }
 
-// Check returns nil while the Lease keeps moving. That shows that some trigger leads, and that this one would see it stop.
+// Check returns nil while the Lease keeps being renewed. Then some trigger leads, and this process would see it stop.
 func (e *Election) Check(ctx context.Context) error {
 	lease, err := e.lock.Client.Leases(e.lock.LeaseMeta.Namespace).Get(ctx, LeaseName, metav1.GetOptions{})
 	e.mu.Lock()

@@ -17,7 +17,7 @@ import (
 
 // Extension is how a feature adds to the trigger what a kind's Inputs cannot say. Any field may be nil.
 type Extension struct {
-	// Changed hears of each change to one of Pawl's objects, and to the metadata of every kind that is read.
+	// Changed is called for each change to one of Pawl's objects, and to the metadata of every kind that is read.
 	// Before is nil for a new object, and after for one that is gone. It must not block.
 	Changed func(ref object.Ref, before, after metav1.Object)
 	// Reduce may keep more of an object in the metadata caches.
@@ -32,8 +32,8 @@ type Extension struct {
 	// Gone is called once an object has gone for good.
 	Gone func(context.Context, object.Ref)
 
-	// Standalone decides for the workflows that have no object. A time in the future puts the decision off.
-	Standalone map[object.Ref]func(view *kind.View, now time.Time) (Need, time.Time)
+	// Standalone has the workflows that belong to no object.
+	Standalone map[object.Ref]Standalone
 	// Run does work of its own until the context ends.
 	Run func(context.Context)
 
@@ -41,6 +41,9 @@ type Extension struct {
 	Gauges  []*prometheus.Desc
 	Collect func(send Gauge)
 }
+
+// Standalone returns the need of a workflow that has no object. A time in the future postpones the decision.
+type Standalone func(view *kind.View, now time.Time) (_ Need, notBefore time.Time)
 
 // Request is one reconciliation of one object.
 type Request struct {
@@ -55,17 +58,20 @@ type Request struct {
 
 	trigger     *Trigger
 	fingerprint fingerprint
-	// notBefore puts the decision off.
+	// notBefore postpones the decision.
 	notBefore time.Time
-	// listed is the cache in which the inputs first looked something up.
+	// listed is the first cache whose index the inputs have used. The signal carries its resource version.
 	listed *Informer
 }
 
 // Watch starts an informer unless it runs, and keeps it running while the object goes on asking for it.
-// The object is reconciled again when the informer has synced, and when the CRD of its kind changes.
+// The object is reconciled again when the informer has synced, and when a change of its CRD stops the informer.
 func (r *Request) Watch(w Watch) *Informer {
 	w.Optional = true
-	informer := r.trigger.Informers.Ensure(w)
+	return r.use(r.trigger.Informers.Ensure(w))
+}
+
+func (r *Request) use(informer *Informer) *Informer {
 	if informer.Optional {
 		r.View.DependOn(informer.dependency())
 	}

@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -29,7 +30,7 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 	if settled := state.goneSince.Add(afterVanishing); r.Now.Before(settled) {
 		return settled, nil
 	}
-	if backup, is := t.backupOf(ref); backup != nil && !is.wasRestored {
+	if backup, flags := t.backupOf(ref); backup != nil && !flags.wasRestored {
 		vanished := Need{Reason: "it vanished without a teardown", Cause: string(backup.UID)}
 		return t.act(ctx, r, vanished, state, func(ctx context.Context, name, reason string) error {
 			return t.Signal(ctx, ref, "", name, run.Wake{Reason: reason, Vanished: true})
@@ -37,9 +38,9 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 	}
 	if record := t.anyRecordOf(ref); record != nil && !state.orphanReported {
 		state.orphanReported = true
-		t.ReportOrphan(ctx, ref, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta},
-			ref.String()+" vanished without a teardown, so what its record lists is still there. "+object.HowToReturn(ref)+
-				". Otherwise clean up by hand, and delete ConfigMap "+record.Namespace+"/"+record.Name)
+		t.ReportOrphan(ctx, ref, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}, fmt.Sprintf(
+			"%s vanished without a teardown, so what its record lists is still there. %s. Otherwise clean up by hand, "+
+				"and delete ConfigMap %s/%s", ref, object.HowToReturn(ref), record.Namespace, record.Name))
 	}
 	err := t.Temporal.SignalWorkflow(ctx, ref.ID(), "", run.SignalWake, run.Wake{Reason: "it is gone"})
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {
@@ -63,7 +64,7 @@ func (t *Trigger) ReportOrphan(ctx context.Context, gone object.Ref, record clie
 
 // orphans counts the records that list an object which is gone.
 func (t *Trigger) orphans() (count float64) {
-	isGone := func(ref object.Ref) bool { return t.objects(ref.Kind).Find(ref) == nil }
+	isGone := func(ref object.Ref) bool { return t.objects[ref.Kind].Find(ref) == nil }
 	for _, users := range t.eachRecord {
 		if slices.ContainsFunc(users, isGone) {
 			count++

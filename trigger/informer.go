@@ -36,14 +36,14 @@ type Watch struct {
 	// Reduce returns what the cache keeps of an object. No Secret's content may stay in memory.
 	Reduce   func(metav1.Object) metav1.Object
 	Indexers cache.Indexers
-	// Changed hears of each change. Listed is set for the objects that were there when the informer started.
+	// Changed is called for each change. Listed is set for the objects that were there when the informer started.
 	Changed func(before, after metav1.Object, listed bool)
 }
 
 // Object is what the caches keep of all objects but Pawl's own.
 type Object struct {
 	metav1.ObjectMeta
-	// Owner is the ID of the object that it was made for.
+	// Owner is the ID of the object of Pawl's that this object was made for.
 	Owner string
 	// Data is what the cache has worked out from the rest.
 	Data any
@@ -57,7 +57,8 @@ func Reduced(obj metav1.Object, data any) *Object {
 	}}
 }
 
-func keepName(obj metav1.Object) metav1.Object { return Reduced(obj, nil) }
+// KeepName is the Reduce of a cache that only tells which objects exist.
+func KeepName(obj metav1.Object) metav1.Object { return Reduced(obj, nil) }
 
 // Latest returns the last known version of an object that has changed.
 func Latest(before, after metav1.Object) metav1.Object {

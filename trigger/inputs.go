@@ -57,11 +57,8 @@ func (t *Trigger) metadataWatch(of schema.GroupKind, resource schema.GroupVersio
 	name := of.String()
 	return Watch{
 		ID: metadataID(name, namespace), Resource: resource, Namespace: namespace,
-		Reduce: func(obj metav1.Object) metav1.Object { return t.reduceMetadata(of, obj) },
-		Indexers: cache.Indexers{
-			cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-			ByOwner:              ownerIndex,
-		},
+		Reduce:   func(obj metav1.Object) metav1.Object { return t.reduceMetadata(of, obj) },
+		Indexers: cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc, ByOwner: ownerIndex},
 		Changed: func(before, after metav1.Object, listed bool) {
 			if listed {
 				return
@@ -82,7 +79,7 @@ func ownerIndex(cached any) ([]string, error) {
 	return nil, nil
 }
 
-// reduceMetadata keeps no annotation but a namespace's, since one may repeat a Secret's values.
+// reduceMetadata keeps annotations only for a namespace, because an annotation may repeat a Secret's values.
 func (t *Trigger) reduceMetadata(of schema.GroupKind, obj metav1.Object) *Object {
 	kept := &Object{ObjectMeta: metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(),
@@ -100,7 +97,7 @@ func (t *Trigger) reduceMetadata(of schema.GroupKind, obj metav1.Object) *Object
 	return kept
 }
 
-// crdChanged hears of the CRD's status too, which says when its kind is served.
+// crdChanged is called for a change of the CRD's status too, because the status says when the kind is served.
 func (t *Trigger) crdChanged(before, after metav1.Object) {
 	name := Latest(before, after).GetName()
 	if before == nil || after == nil || before.GetGeneration() != after.GetGeneration() {
@@ -119,7 +116,7 @@ func (t *Trigger) Metadata(of schema.GroupKind) *Informer {
 // if a scope is given and the kind has another.
 func (r *Request) WatchMetadata(of schema.GroupKind, scope meta.RESTScopeName) (*Informer, error) {
 	if running := r.trigger.Metadata(of); running != nil {
-		return r.Watch(running.Watch), nil
+		return r.use(running), nil
 	}
 	r.View.DependOn(kind.APIGroup(of.Group))
 	mapping, err := r.trigger.Informers.Mapping(of)
@@ -129,14 +126,14 @@ func (r *Request) WatchMetadata(of schema.GroupKind, scope meta.RESTScopeName) (
 	return r.Watch(r.trigger.metadataWatch(of, mapping.Resource, "")), nil
 }
 
-// AwaitSync puts the decision off for a moment while a cache fills. An input that is not listed yet would look deleted.
+// AwaitSync postpones the decision for a moment while a cache fills, or an input could look deleted.
 func (r *Request) AwaitSync(informer *Informer) {
 	if informer != nil && !informer.HasSynced() {
-		r.putOff(informer.started.Add(syncPatience))
+		r.postpone(informer.started.Add(syncPatience))
 	}
 }
 
-func (r *Request) putOff(until time.Time) {
+func (r *Request) postpone(until time.Time) {
 	if until.After(r.notBefore) {
 		r.notBefore = until
 	}

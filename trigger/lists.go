@@ -22,7 +22,7 @@ type listedItem struct {
 }
 
 // list reduces each object as it arrives. An informer by itself decodes the whole list first, which takes many times
-// the memory of what it then keeps. client-go's streaming lists would do, but they need a newer etcd than some have.
+// the memory of what it then keeps. client-go's streaming lists would do, but they need a recent etcd.
 func (w Watch) list(ctx context.Context, api rest.Interface, options metav1.ListOptions) (runtime.Object, error) {
 	root, accept := "/apis", runtime.ContentTypeJSON
 	if w.Resource.Group == "" {
@@ -62,7 +62,8 @@ func (w Watch) decodeList(body io.Reader) (*internalversion.List, error) {
 				return err
 			}
 			item := &listedItem{kept: w.Reduce(obj)}
-			item.Namespace, item.Name, item.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetResourceVersion()
+			item.Namespace, item.Name = obj.GetNamespace(), obj.GetName()
+			item.ResourceVersion = obj.GetResourceVersion()
 			list.Items = append(list.Items, item)
 			return nil
 		})
@@ -87,7 +88,7 @@ func (w Watch) decodeItem(decoder *json.Decoder, listKind string) (metav1.Object
 	return obj, err
 }
 
-// eachPart has read take each part of the object or array that comes next. One that is cut off is an error.
+// eachPart calls read for each member of the JSON object or array that comes next. Input that is cut off is an error.
 func eachPart(decoder *json.Decoder, read func() error) error {
 	if opening, err := decoder.Token(); opening == nil {
 		return err // With no error, it was null.

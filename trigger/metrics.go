@@ -17,7 +17,8 @@ var (
 	objectCount = NewGauge("pawl_objects", "Pawl's objects, by the state that `pawl status` shows.", "kind", "state")
 	paused      = NewGauge("pawl_paused", "1 while Pawl is paused.")
 	orphans     = NewGauge("pawl_orphaned_records", "Records whose object vanished without a teardown.")
-	lag         = NewGauge("pawl_trigger_lag_seconds", "Age of the oldest change that the trigger has not yet dealt with.")
+	lag         = NewGauge("pawl_trigger_lag_seconds",
+		"Age of the oldest change that the trigger has not yet dealt with.")
 	watchesDown = NewGauge("pawl_trigger_watches_down",
 		"Watches that have been down for long enough to make the trigger unready.")
 
@@ -34,11 +35,11 @@ func NewGauge(name, help string, labels ...string) *prometheus.Desc {
 // Gauge sends one sample.
 type Gauge func(description *prometheus.Desc, value float64, labels ...string)
 
-// census serves the metrics from the caches. It is registered only while the trigger leads and has seen everything,
+// collector serves the metrics from the caches. It is registered only while the trigger leads and has seen everything,
 // so a sum over all processes counts each object once.
-type census struct{ *Trigger }
+type collector struct{ *Trigger }
 
-func (c census) Describe(descriptions chan<- *prometheus.Desc) {
+func (c collector) Describe(descriptions chan<- *prometheus.Desc) {
 	c.wakes.Describe(descriptions)
 	all := []*prometheus.Desc{objectCount, paused, orphans, lag, watchesDown}
 	for _, e := range c.extensions {
@@ -49,7 +50,7 @@ func (c census) Describe(descriptions chan<- *prometheus.Desc) {
 	}
 }
 
-func (c census) Collect(metrics chan<- prometheus.Metric) {
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	send := func(description *prometheus.Desc, value float64, labels ...string) {
 		// A sample whose labels are not UTF-8 is left out.
 		if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
@@ -63,7 +64,7 @@ func (c census) Collect(metrics chan<- prometheus.Metric) {
 	send(watchesDown, float64(len(c.Informers.outages(time.Now()))))
 	for _, k := range object.Kinds {
 		counts := map[status.State]float64{}
-		for _, cached := range c.objects(k.Name).All() {
+		for _, cached := range c.objects[k.Name].All() {
 			if obj, ok := cached.(v1alpha1.Object); ok && !object.Released(obj) {
 				counts[status.StateOf(obj, k.RefTo(obj))]++
 			}

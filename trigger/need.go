@@ -21,7 +21,7 @@ type Need struct {
 	Batched bool
 }
 
-// needOf compares an object with what its status answers.
+// needOf compares an object and its inputs with what the last pass has reported in the status.
 func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
 	reported := r.Ref.StatusOf(r.Object)
 	if changed, differs := r.fingerprint.change(reported.Fingerprint); differs {
@@ -53,7 +53,7 @@ func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
 	return Need{}, nil
 }
 
-// passedDeadline returns the need of the latest deadline that has come, so an earlier one that is never met hides none.
+// passedDeadline returns the need of the latest deadline that has passed. So a missed deadline hides no later one.
 func passedDeadline(deadlines []kind.Deadline, now time.Time) Need {
 	var latest kind.Deadline
 	for _, d := range deadlines {

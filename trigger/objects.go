@@ -26,27 +26,18 @@ func (t *Trigger) watchObjects() {
 				indexers[index.Name] = indexFunc(index)
 			}
 		}
-		t.Informers.Ensure(Watch{
-			ID: objectsID(plural), Resource: sharing[0].Resource(), Whole: true, Reduce: decode, Indexers: indexers,
+		informer := t.Informers.Ensure(Watch{
+			ID: "Pawl's " + plural, Resource: sharing[0].Resource(), Whole: true, Reduce: decode, Indexers: indexers,
 			Changed: func(before, after metav1.Object, listed bool) {
 				for _, k := range sharing {
 					t.objectChanged(k, before, after, listed)
 				}
 			},
 		})
-	}
-}
-
-func objectsID(plural string) string { return "Pawl's " + plural }
-
-// objects returns nil for a kind that is not Pawl's, or whose group is off.
-func (t *Trigger) objects(name string) *Informer {
-	for _, k := range t.kinds {
-		if k.Name == name {
-			return t.Informers.Get(objectsID(k.Plural))
+		for _, k := range sharing {
+			t.objects[k.Name] = informer
 		}
 	}
-	return nil
 }
 
 func indexFunc(index *kind.Index) cache.IndexFunc {

@@ -22,7 +22,7 @@ import (
 // digest is what is kept of an object that Pawl has made.
 type digest struct {
 	content, state string
-	// expires is that of a Secret's certificate, in Unix seconds.
+	// expires is when the certificate in a Secret expires, in Unix seconds.
 	expires int64
 }
 
@@ -32,7 +32,6 @@ func (t *Trigger) watchOwned() {
 	for _, k := range t.kinds {
 		declared = append(declared, k.Owns...)
 	}
-	t.owned = map[string]kind.Resource{}
 	for resource, namespace := range t.scopesOf(declared) {
 		t.owned[resource.Kind] = resource
 		if !resource.Optional {
@@ -85,7 +84,7 @@ func expiryOf(obj *unstructured.Unstructured) int64 {
 	return 0
 }
 
-// watchedEntries returns what the object's last pass made or waited for. An entry with a version is an extension's.
+// watchedEntries returns what the object's last pass made or waited for. Extensions follow the entries with a version.
 func (r *Request) watchedEntries() []v1alpha1.WatchedObject {
 	all := slices.Concat(r.Ref.StatusOf(r.Object).Watched, r.Inputs.Watched)
 	return slices.DeleteFunc(all, func(watched v1alpha1.WatchedObject) bool { return watched.Version != "" })

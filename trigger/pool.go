@@ -29,7 +29,7 @@ type Pool struct {
 
 	config *rest.Config
 	rest   rest.Interface
-	// notify is told the dependency of an optional informer that has synced or was stopped.
+	// notify is called with the dependency of an optional informer that has synced or was stopped.
 	notify func(...object.Ref)
 
 	mu sync.RWMutex
@@ -101,12 +101,12 @@ func (p *Pool) run(informer *Informer) {
 	}
 }
 
-// StopIf stops the optional informers that a test picks. An object that still needs one starts it again.
-func (p *Pool) StopIf(picks func(*Informer) bool) {
+// StopIf stops the optional informers that match. An object that still needs a stopped informer starts it again.
+func (p *Pool) StopIf(matches func(*Informer) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.DeleteFunc(p.informers, func(_ string, informer *Informer) bool {
-		if !informer.Optional || !picks(informer) {
+		if !informer.Optional || !matches(informer) {
 			return false
 		}
 		informer.stop()
@@ -127,7 +127,7 @@ func (p *Pool) Mapping(kind schema.GroupKind, versions ...string) (*meta.RESTMap
 	return mapping, err
 }
 
-// forgetCRD is for a CRD that has changed or gone. Its kind may now be served otherwise, or not at all.
+// forgetCRD drops the mappings and the informers of a CRD that has changed or gone.
 func (p *Pool) forgetCRD(name string) {
 	if mapper, err := kube.NewMapper(p.config); err == nil { // The same call has worked before.
 		p.mu.Lock()
@@ -143,7 +143,8 @@ func (p *Pool) outages(now time.Time) (problems []string) {
 	defer p.mu.RUnlock()
 	for _, i := range p.informers {
 		if o := i.outage.Load(); o != nil && !i.Optional && now.Sub(o.since) > longestOutage {
-			problems = append(problems, fmt.Sprintf("the watch of %s is down (%s)", i.Resource.GroupResource(), o.cause))
+			resource := i.Resource.GroupResource()
+			problems = append(problems, fmt.Sprintf("the watch of %s is down (%s)", resource, o.cause))
 		}
 	}
 	slices.Sort(problems)

@@ -22,7 +22,7 @@ func TestOnlyEarlyChecksOfOpenRunsAreRationed(t *testing.T) {
 			return count
 		}
 		assert.Equal(t, 1000, asked(decision{early: true}, false))
-		assert.Equal(t, needlessAtOnce, asked(decision{early: true}, true))
+		assert.Equal(t, openChecksBurst, asked(decision{early: true}, true))
 		assert.Equal(t, 1000, asked(decision{}, true))
 		time.Sleep(time.Second)
 		assert.Equal(t, 1000, asked(decision{early: true}, false))
@@ -30,11 +30,12 @@ func TestOnlyEarlyChecksOfOpenRunsAreRationed(t *testing.T) {
 }
 
 func TestChecksStopBeingEarly(t *testing.T) {
-	d, m := decide(Need{Reason: "edit", Cause: "1"}, memory{}, start)
+	d, m := decide(Need{Reason: "edit", Cause: "1"}, signalState{}, start)
 	for {
 		now := d.requeueAt
 		require.Less(t, now.Sub(start), lastRecheck+2*firstRecheck)
-		if d, m = decide(Need{Reason: "unfinished"}, m, now); !d.early {
+		d, m = decide(Need{Reason: "unfinished"}, m, now)
+		if !d.early {
 			assert.Equal(t, ensureOpen, d.action)
 			return
 		}

@@ -21,7 +21,7 @@ const ReconcileTimeout = 5 * time.Second
 
 // objectState is what one reconciliation of an object keeps for the next.
 type objectState struct {
-	memory
+	signalState
 	// failing is set once a failure to wake the object has been reported.
 	failing bool
 	// goneSince is when the object was first found missing. orphanReported is set once its record was reported.
@@ -71,11 +71,12 @@ func (t *Trigger) reconcileNext(ctx context.Context) {
 func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectState) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
 	defer cancel()
-	cached := t.objects(ref.Kind).Find(ref)
+	cached := t.objects[ref.Kind].Find(ref)
 	r := &Request{Ref: ref, Now: time.Now(), trigger: t}
 	r.Object, _ = cached.(v1alpha1.Object)
 	r.View = kind.NewView(store{t, r}, t.Settings)
 	defer func() {
+		// A new dependency may have changed between its read and now, when the graph did not list it yet.
 		if t.graph.Set(ref, r.View.Reads()) {
 			t.Enqueue(ref)
 		}
@@ -132,15 +133,16 @@ func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *object
 	return again, err
 }
 
-// gatherInputs leaves out the inputs that can make no difference as things are, and sets the time of the next resync.
+// gatherInputs calls the kind's Inputs, drops those that a hold or a teardown ignores, and schedules the next resync.
 func (t *Trigger) gatherInputs(r *Request, state *objectState) {
 	k := kinds.Named(r.Ref.Kind)
 	r.Inputs = k.Inputs(r.Object, r.View)
 	hold, _ := object.HoldOn(r.Object, r.Ref, t.Settings.ProtectByDefault)
 	r.Held = hold != "" && !r.Inputs.Serving
+	period := *cmp.Or(r.Inputs.Resync, &t.Settings.Resync)
 	if r.Held {
 		r.Inputs, r.notBefore, state.resyncAt = heldInputs(k, r), time.Time{}, time.Time{}
-	} else if period := *cmp.Or(r.Inputs.Resync, &t.Settings.Resync); state.resyncAt.IsZero() || period != state.resyncPeriod {
+	} else if state.resyncAt.IsZero() || period != state.resyncPeriod {
 		state.resyncAt, state.resyncPeriod = nextResync(r.Object, period, r.Now), period
 	}
 	if k.Expiries != nil {
@@ -154,10 +156,10 @@ func (t *Trigger) gatherInputs(r *Request, state *objectState) {
 		return
 	}
 	state.patientSince = cmp.Or(state.patientSince, r.Now)
-	r.putOff(state.patientSince.Add(r.Inputs.Patience))
+	r.postpone(state.patientSince.Add(r.Inputs.Patience))
 }
 
-// heldInputs are those of an object on hold. A teardown that the limit holds goes on once its controller is confirmed.
+// heldInputs returns the one input of an object on hold: whether its controller's teardowns were confirmed.
 func heldInputs(k kind.Kind, r *Request) (in kind.Inputs) {
 	if k.Controller == nil || !object.IsTeardownHeld(r.Object) {
 		return in
@@ -169,11 +171,13 @@ func heldInputs(k kind.Kind, r *Request) (in kind.Inputs) {
 	return in
 }
 
+// sender sends the signal of that name to an object's workflow.
+type sender func(ctx context.Context, name, reason string) error
+
 // act decides about a need, and sends the signal that follows. It returns when to reconcile again.
-func (t *Trigger) act(
-	ctx context.Context, r *Request, n Need, state *objectState, send func(ctx context.Context, name, reason string) error,
-) (_ time.Time, err error) {
-	d, remembered := decide(n, state.memory, r.Now)
+func (t *Trigger) act(ctx context.Context, r *Request, n Need, state *objectState, send sender) (time.Time, error) {
+	var err error
+	d, remembered := decide(n, state.signalState, r.Now)
 	switch d.action {
 	case doNothing:
 	case nudge:
@@ -188,17 +192,18 @@ func (t *Trigger) act(
 		}
 	}
 	if err == nil {
-		state.memory = remembered
+		state.signalState = remembered
 	}
 	return d.requeueAt, err
 }
 
-// reportFailure also tells those who only have kubectl: without a run, nothing writes the status.
+// reportFailure logs the error and records an event, because without a run nothing writes the status.
 func (t *Trigger) reportFailure(ctx context.Context, ref object.Ref, err error) {
 	slog.ErrorContext(ctx, "Cannot start a run, and will keep trying", "object", ref.ID(), "error", err)
-	if obj, ok := t.objects(ref.Kind).Find(ref).(v1alpha1.Object); ok {
+	if obj, ok := t.objects[ref.Kind].Find(ref).(v1alpha1.Object); ok {
 		ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
 		defer cancel()
-		t.Events.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "CannotStartRun", Message: err.Error()})
+		event := status.Event{Type: corev1.EventTypeWarning, Reason: "CannotStartRun", Message: err.Error()}
+		t.Events.Emit(ctx, obj, event)
 	}
 }

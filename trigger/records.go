@@ -28,7 +28,7 @@ func (t *Trigger) watchRecords() {
 			Changed: func(before, after metav1.Object, _ bool) { t.EnqueueOwner(Latest(before, after).(*Object)) },
 		}
 	}
-	t.Informers.Ensure(watch(kind.ConfigMaps, object.ManagedAsRecord, keepName))
+	t.Informers.Ensure(watch(kind.ConfigMaps, object.ManagedAsRecord, KeepName))
 	t.Informers.Ensure(watch(kind.Secrets, object.ManagedAsBackup, func(obj metav1.Object) metav1.Object {
 		return Reduced(obj, backupState{obj.GetLabels()[archive.LabelRecorded] != "", archive.WasRestored(obj)})
 	}))
@@ -118,7 +118,7 @@ func (t *Trigger) backupOf(ref object.Ref) (*Object, backupState) {
 	return nil, backupState{}
 }
 
-// lostSafeguard returns a need if an object has lost its finalizer, its backup or its record. A pass puts each back.
+// lostSafeguard returns a need if an object has lost its finalizer, its backup or its record. A pass restores them.
 func (t *Trigger) lostSafeguard(ctx context.Context, r *Request) (Need, error) {
 	backup, state := t.backupOf(r.Ref)
 	if status.Ready(*r.Ref.StatusOf(r.Object)).Reason == string(object.RecordLost) && !state.hasRecord {
@@ -142,14 +142,14 @@ func (t *Trigger) lostSafeguard(ctx context.Context, r *Request) (Need, error) {
 }
 
 // NeedIfMissing asks the API server about an object that a cache lacks, because that cache may just be behind.
-// The need is signalled once for each version of the witness, which is what shows that the object should exist.
+// The referrer is the object which shows that it should exist. The need is signalled once for each of its versions.
 func (t *Trigger) NeedIfMissing(
-	ctx context.Context, resource kind.Resource, ref object.Ref, reason string, witness metav1.Object,
+	ctx context.Context, resource kind.Resource, ref object.Ref, reason string, referrer metav1.Object,
 ) (Need, error) {
 	objects := t.Informers.Metadata.Resource(resource.GroupVersionResource).Namespace(ref.Namespace)
 	_, err := objects.Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return Need{Reason: reason, Cause: reason + witness.GetResourceVersion(), Drift: true}, nil
+		return Need{Reason: reason, Cause: reason + referrer.GetResourceVersion(), Drift: true}, nil
 	}
 	return Need{}, err
 }

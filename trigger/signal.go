@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
+	"golang.org/x/time/rate"
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
@@ -50,4 +51,25 @@ func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
 		return false, nil
 	}
 	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, t.ExplainTemporal(err)
+}
+
+// Checks that find a run open are limited to this rate.
+const openChecksPerSecond, openChecksBurst = 5, 200
+
+// rechecks spares a Temporal that is behind: in a burst, thousands of runs are open and only wait their turn.
+// A check that finds a run lost is free, so all runs come back at full speed after the loss of Temporal's database.
+type rechecks struct{ limiter *rate.Limiter }
+
+func newRechecks() rechecks { return rechecks{rate.NewLimiter(openChecksPerSecond, openChecksBurst)} }
+
+// findsLost reports whether a run is lost. It skips an early check while too many checks have found their runs open.
+func (r rechecks) findsLost(d decision, isOpen func() (bool, error)) (bool, error) {
+	if d.early && r.limiter.Tokens() < 1 {
+		return false, nil
+	}
+	open, err := isOpen()
+	if open {
+		r.limiter.Allow()
+	}
+	return !open && err == nil, err
 }

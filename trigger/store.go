@@ -25,7 +25,7 @@ func (t *Trigger) View() *kind.View { return kind.Untracked(store{Trigger: t}, t
 
 func (s store) Get(ref object.Ref) metav1.Object {
 	if kinds.Named(ref.Kind).Name != "" {
-		return s.objects(ref.Kind).Find(ref)
+		return s.objects[ref.Kind].Find(ref)
 	}
 	return s.metadataCache(ref.Kind, ref.Namespace).Find(ref)
 }
@@ -33,7 +33,7 @@ func (s store) Get(ref object.Ref) metav1.Object {
 // List leaves out Pawl's copies, which are never the input of a selector.
 func (s store) List(of, namespace string) []metav1.Object {
 	if kinds.Named(of).Name != "" {
-		return slices.DeleteFunc(s.objects(of).All(), func(obj metav1.Object) bool {
+		return slices.DeleteFunc(s.objects[of].All(), func(obj metav1.Object) bool {
 			return namespace != "" && obj.GetNamespace() != namespace
 		})
 	}
@@ -44,8 +44,8 @@ func (s store) List(of, namespace string) []metav1.Object {
 	return slices.DeleteFunc(listed, func(obj metav1.Object) bool { return obj.(*Object).Owner != "" })
 }
 
-// metadataCache returns the cache for a kind in a namespace. It starts one, unless the reader's kind has said where
-// that kind is watched.
+// metadataCache returns the cache for a kind in a namespace. It starts a cache for all namespaces, unless the reader
+// lists the kind in Kind.Reads: Pawl may have no right to watch such a kind anywhere else.
 func (s store) metadataCache(of, namespace string) *Informer {
 	if narrow := s.Informers.Get(metadataID(of, namespace)); narrow != nil && namespace != "" {
 		return narrow
@@ -66,7 +66,7 @@ func (s store) metadataCache(of, namespace string) *Informer {
 func (s store) Lookup(index *kind.Index, key string) (found []metav1.Object) {
 	for _, k := range s.kinds {
 		if slices.Contains(k.Indexes, index) {
-			informer := s.objects(k.Name)
+			informer := s.objects[k.Name]
 			found = append(found, informer.ByIndex(index.Name, key)...)
 			if s.request != nil && s.request.listed == nil {
 				s.request.listed = informer

@@ -14,11 +14,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/internal/core/brake"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
@@ -56,7 +58,9 @@ type Trigger struct {
 	Informers *Pool
 
 	// kinds are those of the groups that are on.
-	kinds      []kind.Kind
+	kinds []kind.Kind
+	// objects has the cache of each of those kinds, and owned the resources that they make. Both are by kind.
+	objects    map[string]*Informer
 	owned      map[string]kind.Resource
 	extensions []Extension
 
@@ -81,6 +85,7 @@ func New(options Options) (*Trigger, error) {
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)
 	t := &Trigger{
 		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
+		objects: map[string]*Informer{}, owned: map[string]kind.Resource{},
 		queue: workqueue.NewTypedRateLimitingQueue(retries),
 		wakes: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."},
@@ -104,11 +109,11 @@ func New(options Options) (*Trigger, error) {
 // Run watches until ctx ends, after which it signals and writes nothing more. A trigger runs once.
 func (t *Trigger) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.queue.ShutDown)()
-	// Until every cache is full, an input that is only not listed yet would look deleted.
+	// Until every cache is full, an input that is not listed yet would look deleted.
 	if err := t.Informers.start(ctx); err != nil {
 		return err
 	}
-	metrics := census{t}
+	metrics := collector{t}
 	if err := t.Metrics.Register(metrics); err != nil {
 		return err
 	}
@@ -148,7 +153,7 @@ func (t *Trigger) Check(context.Context) error {
 // Enqueue has an object reconciled in a moment.
 func (t *Trigger) Enqueue(ref object.Ref) { t.EnqueueAfter(ref, settleTime) }
 
-// EnqueueAfter has an object reconciled after a delay, or sooner.
+// EnqueueAfter has an object reconciled after a delay, or sooner if it is already due.
 func (t *Trigger) EnqueueAfter(ref object.Ref, delay time.Duration) {
 	t.backlog.add(ref, time.Now().Add(delay))
 	t.queue.AddAfter(ref, delay)
@@ -165,3 +170,26 @@ func (t *Trigger) stopUnusedInformers() {
 		return time.Since(i.started) > time.Minute && len(t.graph.Dependants(i.dependency())) == 0
 	})
 }
+
+// watchPause follows `pawl pause`. During a pause the trigger reconciles nothing, and afterwards everything.
+func (t *Trigger) watchPause() {
+	t.Informers.Ensure(Watch{
+		ID: brake.PauseName, Resource: kind.ConfigMaps.GroupVersionResource, Namespace: t.Settings.SystemNamespace,
+		Name: brake.PauseName, Reduce: KeepName,
+		Changed: func(before, after metav1.Object, _ bool) {
+			switch {
+			case before == nil:
+				slog.Warn("Pawl is paused")
+			case after == nil:
+				slog.Info("Pawl is resumed")
+				t.resumes.Add(1)
+				for ref := range t.states.Range {
+					t.queue.Add(ref.(object.Ref))
+				}
+			}
+		},
+	})
+}
+
+// Paused reports whether `pawl pause` is in force.
+func (t *Trigger) Paused() bool { return len(t.Informers.Get(brake.PauseName).All()) > 0 }

@@ -80,10 +80,11 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 
 func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
 	signalsOf := func(changes int) (at []time.Duration) {
-		var m memory
+		var m signalState
 		for tick := range 200 {
 			d, next := decide(Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true}, m, start.Add(time.Duration(tick)*time.Second/10))
-			if m = next; d.action == signal {
+			m = next
+			if d.action == signal {
 				at = append(at, time.Duration(tick)*time.Second/10)
 			}
 		}
@@ -133,7 +134,7 @@ func TestResyncsAreSpread(t *testing.T) {
 
 func TestEachNeedIsSignalledOnceAndThenOnlyChecked(t *testing.T) {
 	edit, unfinished := Need{Reason: "edit", Cause: "1"}, Need{Reason: "unfinished"}
-	m := memory{resyncAt: start.Add(time.Hour)}
+	m := signalState{resyncAt: start.Add(time.Hour)}
 	for i, look := range []struct {
 		at   time.Duration
 		need Need
@@ -162,11 +163,12 @@ func TestEachNeedIsSignalledOnceAndThenOnlyChecked(t *testing.T) {
 }
 
 func TestFightWithAnotherControllerSlowsDown(t *testing.T) {
-	var m memory
+	var m signalState
 	signals := 0
 	for now := start; now.Before(start.Add(time.Hour)); now = now.Add(100 * time.Millisecond) {
 		var d decision
-		if d, m = decide(Need{Reason: "drift", Cause: now.String(), Drift: true}, m, now); d.action == signal {
+		d, m = decide(Need{Reason: "drift", Cause: now.String(), Drift: true}, m, now)
+		if d.action == signal {
 			signals++
 		}
 	}

@@ -36,9 +36,8 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 	}
 	e := &extension{Trigger: t, digests: cache.NewLRUExpireCache(knownDigests)}
 	e.states = t.Informers.Ensure(trigger.Watch{
-		ID: "states of AutomationRuns", Resource: kind.Secrets.GroupVersionResource, Namespace: t.Settings.SystemNamespace,
-		Selector: trigger.ManagedAs(object.ManagedAsRecord),
-		Reduce:   func(obj metav1.Object) metav1.Object { return trigger.Reduced(obj, nil) },
+		ID: "states of AutomationRuns", Resource: kind.Secrets.GroupVersionResource, Reduce: trigger.KeepName,
+		Namespace: t.Settings.SystemNamespace, Selector: trigger.ManagedAs(object.ManagedAsRecord),
 		Changed: func(before, after metav1.Object, _ bool) {
 			if before == nil || after == nil {
 				t.EnqueueOwner(trigger.Latest(before, after).(*trigger.Object))
@@ -49,13 +48,12 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 }
 
 // changed has every Automation reconciled when a namespace or a template changes which objects may match.
-// A dependency would do so at each report of a Tenant.
+// A dependency on the Tenants would do that at each status update of a Tenant.
 func (e *extension) changed(ref object.Ref, before, after metav1.Object) {
 	was, _ := before.(*v1alpha1.Tenant)
 	is, _ := after.(*v1alpha1.Tenant)
-	isTemplate := ref == object.TheTenantTemplate ||
-		ref.Kind == object.Tenant.Name && automations.Templates{Tenant: was}.Version() != automations.Templates{Tenant: is}.Version()
-	if isTemplate || ref.Kind == kind.Namespaces.Kind {
+	if ref == object.TheTenantTemplate || ref.Kind == kind.Namespaces.Kind ||
+		was != is && (automations.Templates{Tenant: was}).Version() != (automations.Templates{Tenant: is}).Version() {
 		for _, a := range e.View().List(object.Automation.Name, "") {
 			e.Enqueue(object.Automation.RefTo(a))
 		}
@@ -77,7 +75,7 @@ func (e *extension) drift(ctx context.Context, r *trigger.Request) (trigger.Need
 	if !isRun {
 		return trigger.Need{}, nil
 	}
-	n, err := e.lostState(ctx, r, run)
+	n, err := e.lostState(ctx, r)
 	for _, watched := range run.Status.Watched {
 		if n == (trigger.Need{}) && err == nil && watched.Version != "" {
 			n, err = e.fieldDrift(ctx, r, watched)
@@ -87,7 +85,8 @@ func (e *extension) drift(ctx context.Context, r *trigger.Request) (trigger.Need
 }
 
 // lostState returns a need if a run that has made something has lost its state Secret. A pass rebuilds it.
-func (e *extension) lostState(ctx context.Context, r *trigger.Request, run *v1alpha1.AutomationRun) (trigger.Need, error) {
+func (e *extension) lostState(ctx context.Context, r *trigger.Request) (trigger.Need, error) {
+	run := r.Object.(*v1alpha1.AutomationRun)
 	ref := automations.StateRef(e.Settings.SystemNamespace, run.Name)
 	isKnownLost := status.Ready(run.Status.RunStatus).Reason == string(object.RecordLost)
 	// A teardown deletes the Secret itself, and a run that is on hold does nothing.
@@ -97,7 +96,7 @@ func (e *extension) lostState(ctx context.Context, r *trigger.Request, run *v1al
 	return e.NeedIfMissing(ctx, kind.Secrets, ref, ref.String()+" was deleted", run)
 }
 
-// gone also tells of a run that has left its state for the next run, if that has not come.
+// gone forgets an Automation. For a run, it reports a state Secret that no later run has taken over.
 func (e *extension) gone(ctx context.Context, ref object.Ref) {
 	if ref.Kind == object.Automation.Name {
 		e.dropRevision(ref.Name)
@@ -105,8 +104,8 @@ func (e *extension) gone(ctx context.Context, ref object.Ref) {
 	left, exists := e.states.Find(automations.StateRef(e.Settings.SystemNamespace, ref.Name)).(*trigger.Object)
 	if exists && left.Owner == ref.ID() && e.RecordOf(ref) == nil {
 		e.ReportOrphan(ctx, ref, &corev1.Secret{ObjectMeta: left.ObjectMeta},
-			ref.String()+" handed over what it made, and no run has followed it. The next run for its object takes that "+
-				"over. Otherwise clean up by hand what Secret "+left.Namespace+"/"+left.Name+" lists")
+			ref.String()+" handed over what it made, and no run has followed it. The next run for its object "+
+				"takes that over. Otherwise clean up by hand what Secret "+left.Namespace+"/"+left.Name+" lists")
 	}
 }
 

@@ -20,7 +20,6 @@ import (
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/replication"
 	"pawl.dev/pawl/trigger"
 )
@@ -36,9 +35,8 @@ func (e *extension) dispatch(ctx context.Context, r *trigger.Request, a *v1alpha
 	served := r.View.Scope(schema.FromAPIVersionAndKind(a.Spec.For.APIVersion, a.Spec.For.Kind)) != ""
 	r.Inputs.Add("the kind that it is for was installed or removed", "served", fmt.Sprint(served))
 	addRuns := func(state ...any) {
-		// It is batched, as a rollout changes the runs all the time.
-		part := kind.Part{Hash: text.Hash(fmt.Sprint(state...)), Reason: "its runs or their objects changed", Batched: true}
-		r.Inputs.Parts = append(r.Inputs.Parts, part)
+		r.Inputs.Add("its runs or their objects changed", fmt.Sprint(state...))
+		r.Inputs.Parts[len(r.Inputs.Parts)-1].Batched = true // A rollout changes the runs all the time.
 	}
 
 	var runs []*v1alpha1.AutomationRun
@@ -61,7 +59,7 @@ func (e *extension) dispatch(ctx context.Context, r *trigger.Request, a *v1alpha
 		addRuns(sum, 0, 0)
 		return err
 	}
-	view := e.View() // A dependency on each candidate's namespace and run would repeat what changed already does.
+	view := e.View() // The index of runs and e.changed already cover each candidate's run and namespace.
 	unstarted, undecided := rev.unstarted(view, candidates)
 	addRuns(sum+rev.handOvers(view, candidates, runs), len(unstarted), undecided)
 	var newcomers int
@@ -80,7 +78,8 @@ func (rev *revision) isNewcomer(a *v1alpha1.Automation, c *candidate) bool {
 
 // handOvers counts the runs that the teardown limit holds although their object matches again.
 // The Automation's own run reads the objects afresh, and lets those runs go.
-func (rev *revision) handOvers(view *kind.View, candidates *trigger.Informer, runs []*v1alpha1.AutomationRun) (count uint64) {
+func (rev *revision) handOvers(view *kind.View, candidates *trigger.Informer, runs []*v1alpha1.AutomationRun) uint64 {
+	var count uint64
 	for _, r := range runs {
 		if !automations.AwaitsHandOver(r) {
 			continue
@@ -98,7 +97,7 @@ func (rev *revision) handOvers(view *kind.View, candidates *trigger.Informer, ru
 func (rev *revision) unstarted(view *kind.View, candidates *trigger.Informer) (unstarted []*candidate, undecided int) {
 	for _, obj := range candidates.All() {
 		c := obj.(*candidate)
-		rev.rejudge(view, c)
+		rev.reevaluate(view, c)
 		namespace, live := replication.NamespaceIn(view, c.Namespace)
 		switch {
 		case c.Namespace != "" && (!live || !rev.MatchesNamespace(namespace.Labels)):
@@ -113,7 +112,7 @@ func (rev *revision) unstarted(view *kind.View, candidates *trigger.Informer) (u
 	return unstarted, undecided
 }
 
-// advance writes on the version that was judged, so a cache that lags lets no more through than the rollout allows.
+// advance patches each run on its cached version, so a cache that lags advances no more runs than the rollout allows.
 func (e *extension) advance(ctx context.Context, rev *revision, next []*v1alpha1.AutomationRun) error {
 	const format = `{"metadata": {"resourceVersion": %q}, "spec": {"revision": %q}}`
 	runs := e.Informers.Metadata.Resource(object.AutomationRun.Resource())
@@ -146,8 +145,9 @@ func (e *extension) startRuns(
 			break
 		}
 		written++
-		matched := v1alpha1.MatchedObject{Group: rev.Kind.Group, Kind: rev.Kind.Kind, Namespace: c.Namespace, Name: c.Name}
-		r := automations.NewRun(a.Name, rev.Revision, matched)
+		r := automations.NewRun(a.Name, rev.Revision, v1alpha1.MatchedObject{
+			Group: rev.Kind.Group, Kind: rev.Kind.Kind, Namespace: c.Namespace, Name: c.Name,
+		})
 		if isNewcomer {
 			r.Annotations[v1alpha1.AnnotationBroughtInBy] = rev.Revision
 		}

@@ -23,11 +23,12 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 	}
 	t.Enqueue(object.TheResolution)
 	return trigger.Extension{
-		Standalone: map[object.Ref]func(*kind.View, time.Time) (trigger.Need, time.Time){object.TheResolution: resolutionNeed},
+		Standalone: map[object.Ref]trigger.Standalone{object.TheResolution: resolutionNeed},
 		Gauges:     []*prometheus.Desc{trigger.CertificateExpiry},
 		Collect: func(send trigger.Gauge) {
 			for pkg, installed := range operators.WorldIn(t.View()).Installations {
-				secret := object.Ref{Kind: "Secret", Namespace: installed.Current.Placement.Namespace, Name: olm.CertificateSecret(pkg)}
+				namespace := installed.Current.Placement.Namespace
+				secret := object.Ref{Kind: "Secret", Namespace: namespace, Name: olm.CertificateSecret(pkg)}
 				if expires := t.CertificateExpiry(secret); expires != 0 {
 					send(trigger.CertificateExpiry, float64(expires), object.Operator.Name, installed.Keeper(), pkg)
 				}
@@ -36,7 +37,7 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 	}
 }
 
-// resolutionNeed wakes the resolution while its record answers another question than the caches ask.
+// resolutionNeed wakes the resolution if the Operators, Catalogs and packages differ from those it last resolved.
 func resolutionNeed(view *kind.View, now time.Time) (_ trigger.Need, notBefore time.Time) {
 	w := operators.WorldIn(view)
 	for name, c := range w.Catalogs {
@@ -46,7 +47,7 @@ func resolutionNeed(view *kind.View, now time.Time) (_ trigger.Need, notBefore t
 		}
 	}
 	asked, answered := w.Question().Digest(), w.Resolution.Question
-	if asked == answered || answered == "" && len(w.Operators)+len(w.Catalogs)+len(w.Installations) == 0 {
+	if asked == answered {
 		return trigger.Need{}, notBefore
 	}
 	const reason = "the Operators, the Catalogs or what is installed changed"

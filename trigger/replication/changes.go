@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/replication"
@@ -20,29 +21,35 @@ func (e *extension) changed(ref object.Ref, before, after metav1.Object) {
 	case ref.Kind == kind.Namespaces.Kind:
 		e.namespaceChanged(view, before, after)
 	case ref.Kind == kind.CRDs.GroupKind().String():
-		for _, o := range activeOwners(view) {
+		for _, o := range activeOwners(view, nil) {
 			e.recountOf(o.Run).stale.Store(true)
 		}
-	case ref.Kind == object.Tenant.Name:
-		e.tenantChanged(view, before, after)
+	case ref.Kind == object.Tenant.Name && replication.TenantDiffers(before, after):
+		for _, o := range activeOwners(view, nil) {
+			if o.MayReach(view, ref.Name) {
+				e.recountSoon(o)
+			}
+		}
 	case isMetadata && ref.Namespace != "":
 		e.objectChanged(view, ref, before, after)
 	}
 }
 
-// objectChanged hears of every object of a kind that is copied or read.
+// objectChanged is called for every object of a kind that is copied or read.
 func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after metav1.Object) {
 	key := replication.Key{Kind: schema.ParseGroupKind(ref.Kind), Name: ref.Name}
 	wasFor, was := copyState(before)
 	isFor, is := copyState(after)
 	if after == nil {
-		e.wayCleared(view, ref.Namespace, key, wasFor)
+		e.unblock(view, ref.Namespace, key, wasFor)
 	}
 	if wasFor == isFor && was == is {
 		return
 	}
-	if o, ok := findOwner(view, isFor); ok && isFor != wasFor {
-		e.recountSoon(o)
+	if isFor != wasFor {
+		if o, ok := findOwner(view, isFor); ok {
+			e.recountSoon(o)
+		}
 	}
 	o, ok := findOwner(view, wasFor)
 	if !ok || !o.IsActive(view) {
@@ -63,22 +70,26 @@ func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after
 
 // copyState returns the ID of a copy's owner, and how intact the copy is. Both are zero for any other object.
 func copyState(obj metav1.Object) (string, replication.Seen) {
-	if cached, ok := obj.(*trigger.Object); ok && cached.Owner != "" {
-		return cached.Owner, cached.Data.(replication.Seen)
+	if cached, ok := obj.(*trigger.Object); ok {
+		if seen, isCopy := cached.Data.(replication.Seen); isCopy {
+			return cached.Owner, seen
+		}
 	}
 	return "", replication.Seen{}
 }
 
-// wayCleared is for a deleted object, which may have kept another owner's copy from being made.
-func (e *extension) wayCleared(view *kind.View, namespace string, key replication.Key, copiedFor string) {
+// unblock syncs the owners whose copy could not be made while a deleted object had its name.
+func (e *extension) unblock(view *kind.View, namespace string, key replication.Key, copiedFor string) {
 	var blocked []object.Ref
-	for _, o := range activeOwners(view) {
-		if len(o.GetReplicationStatus().Blocked) > 0 && o.Run.Parent().ID() != copiedFor && o.Wants(view, namespace, key) {
+	isBlocked := func(o v1alpha1.Replicator) bool { return len(o.GetReplicationStatus().Blocked) > 0 }
+	for _, o := range activeOwners(view, isBlocked) {
+		if o.Run.Parent().ID() != copiedFor && o.Wants(view, namespace, key) {
 			blocked = append(blocked, o.Run)
 			e.recountSoon(o)
 		}
 	}
-	e.syncs.add(namespace, syncRequest{reason: key.In(namespace).String() + " is out of the way", owners: blocked, drift: true})
+	reason := key.In(namespace).String() + " is out of the way"
+	e.syncs.add(namespace, syncRequest{reason: reason, owners: blocked, drift: true})
 }
 
 func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Object) {
@@ -90,7 +101,7 @@ func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Objec
 		return
 	}
 	var leaving, others []object.Ref
-	for _, o := range activeOwners(view) {
+	for _, o := range activeOwners(view, nil) {
 		plan := o.PlanIn(view)
 		reached, reaches := wasLive && plan.Reach.Includes(was), isLive && plan.Reach.Includes(is)
 		if reached || reaches || o.Run.Namespace == cmp.Or(was.Name, is.Name) {
@@ -114,18 +125,4 @@ func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Objec
 	// Teardown runs in reverse: a TenantResource prunes while the Tenant's role bindings are still there.
 	slices.Reverse(leaving)
 	e.syncs.add(is.Name, syncRequest{reason: reason, owners: append(leaving, others...)})
-}
-
-// tenantChanged tells the owners whose reach depends on Tenants.
-func (e *extension) tenantChanged(view *kind.View, before, after metav1.Object) {
-	if before != nil && after != nil && object.Released(before) == object.Released(after) &&
-		replication.MetadataOf(before).Equal(replication.MetadataOf(after)) {
-		return
-	}
-	name := trigger.Latest(before, after).GetName()
-	for _, o := range activeOwners(view) {
-		if reach := o.PlanIn(view).Reach; reach.NeedsTenants() && (reach.Tenant == "" || reach.Tenant == name) {
-			e.recountSoon(o)
-		}
-	}
 }

@@ -29,7 +29,7 @@ type recount struct {
 	// stale is set when digest must be worked out again.
 	stale  atomic.Bool
 	digest string
-	// version is the owner's resource version when digest was worked out, and spec its spec.
+	// version and spec are the owner's resource version and spec when digest was worked out.
 	version string
 	spec    replication.Replicator
 	difference
@@ -54,9 +54,9 @@ func (e *extension) recountSoon(o replication.Replicator) {
 	e.EnqueueAfter(o.Run, recountDelay)
 }
 
-// compareCopies asks for a pass if the copies stay other than the status says.
+// compareCopies asks for a pass if the copies keep differing from what the status says.
 func (e *extension) compareCopies(ctx context.Context, r *trigger.Request, n trigger.Need) (time.Time, error) {
-	view := e.View() // Changed follows the namespaces and copies, at less cost than a dependency on each.
+	view := e.View() // e.changed follows the namespaces and copies, at less cost than a dependency on each.
 	o, ok := ownerIn(view, r.Ref, r.Object)
 	if !ok {
 		return time.Time{}, nil
@@ -112,8 +112,12 @@ func (e *extension) digestOf(view *kind.View, o replication.Replicator) string {
 	}
 	for _, place := range reported.Blocked {
 		ref := replication.Blocked(place).Ref()
-		if blockers := e.Metadata(schema.ParseGroupKind(ref.Kind)); blockers != nil && blockers.Find(ref) == nil {
-			sum++
+		switch blockers := e.Metadata(schema.ParseGroupKind(ref.Kind)); {
+		case blockers == nil:
+		case !blockers.HasSynced():
+			return ""
+		case blockers.Find(ref) == nil:
+			sum++ // The object in a copy's way is gone, so the digest must differ.
 		}
 	}
 	return sum.String()

@@ -1,7 +1,7 @@
 // Package replication has the trigger keep copies right, for the kinds of this feature and for Bundles.
 //
 // An owner gets a pass whenever its namespaces and copies are not those that its last pass saw: see recount.go. That
-// alone makes every copy converge. A run for a single namespace, in sync.go, only gets there sooner.
+// alone makes every copy converge. The run for a single namespace, in sync.go, is an optimisation.
 package replication
 
 import (
@@ -62,7 +62,7 @@ func (e *extension) watchKinds(_ context.Context, r *trigger.Request) error {
 	return nil
 }
 
-// ownerIn reports whether a run is one that keeps copies.
+// ownerIn reports false for a workflow that keeps no copies.
 func ownerIn(view *kind.View, run object.Ref, obj metav1.Object) (replication.Replicator, bool) {
 	owner, keepsCopies := obj.(v1alpha1.Replicator)
 	if !keepsCopies || run != replication.RunFor(run) {
@@ -83,12 +83,15 @@ func findOwner(view *kind.View, id string) (replication.Replicator, bool) {
 	return ownerIn(view, run, view.Get(run))
 }
 
-// activeOwners returns them in the order in which a new namespace gets their copies.
-func activeOwners(view *kind.View) (owners []replication.Replicator) {
+// activeOwners returns the owners in the order in which a new namespace gets their copies. A filter, if there is one,
+// comes before the costlier checks.
+func activeOwners(view *kind.View, filter func(v1alpha1.Replicator) bool) (owners []replication.Replicator) {
 	for _, k := range replication.Kinds {
 		for _, obj := range view.List(k.Name, "") {
-			if o, ok := ownerIn(view, k.RefTo(obj), obj); ok && o.IsActive(view) {
-				owners = append(owners, o)
+			if owner, ok := obj.(v1alpha1.Replicator); ok && (filter == nil || filter(owner)) {
+				if o := replication.ReplicatorIn(view, k.RefTo(obj), owner); o.IsActive(view) {
+					owners = append(owners, o)
+				}
 			}
 		}
 	}

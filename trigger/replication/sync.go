@@ -27,7 +27,7 @@ const (
 // syncRequest asks for a run of one namespace.
 type syncRequest struct {
 	reason string
-	// owners are those whose copies the run looks at, in order.
+	// owners lists whose copies the run syncs, in order.
 	owners []object.Ref
 	// drift is set if someone has undone Pawl's work.
 	drift bool
@@ -47,8 +47,8 @@ type namespaceSyncs struct {
 
 func newNamespaceSyncs(t *trigger.Trigger) *namespaceSyncs {
 	return &namespaceSyncs{
-		trigger: t, queue: workqueue.NewTypedDelayingQueue[string](), limiter: rate.NewLimiter(syncsPerSecond, syncBurst),
-		repairs: cache.NewLRUExpireCache(rememberedNamespaces), pending: map[string]syncRequest{},
+		trigger: t, queue: workqueue.NewTypedDelayingQueue[string](), pending: map[string]syncRequest{},
+		limiter: rate.NewLimiter(syncsPerSecond, syncBurst), repairs: cache.NewLRUExpireCache(rememberedNamespaces),
 	}
 }
 

@@ -16,7 +16,8 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 		Collect: func(send trigger.Gauge) {
 			for _, obj := range t.View().List(object.Bundle.Name, "") {
 				if b, ok := obj.(*v1alpha1.Bundle); ok && b.Status.EarliestExpiry != nil {
-					send(trigger.CertificateExpiry, float64(b.Status.EarliestExpiry.Unix()), object.Bundle.Name, b.Name, "")
+					expires := float64(b.Status.EarliestExpiry.Unix())
+					send(trigger.CertificateExpiry, expires, object.Bundle.Name, b.Name, "")
 				}
 			}
 		},
