@@ -17,6 +17,8 @@ import (
 
 const heartbeatInterval = time.Second
 
+type inbound = interceptor.ActivityInboundInterceptor
+
 // boundary does for every activity what Temporal needs of it, so that a step is a plain function:
 // it sends heartbeats, counts retries, logs, measures, and encodes the failure.
 type boundary struct {
@@ -27,7 +29,7 @@ type boundary struct {
 	stopping context.Context
 }
 
-func (b *boundary) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+func (b *boundary) InterceptActivity(_ context.Context, next inbound) inbound {
 	return &boundedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, b}
 }
 
@@ -63,7 +65,8 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	case failure == nil:
 		return nil, temporal.NewCanceledError(step.Result{Changes: result.Changes})
 	case failure.Class != step.ClassSuperseded && failure.Reason != brake.ReasonPaused:
-		slog.WarnContext(ctx, "Step failed", "attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
+		slog.WarnContext(ctx, "Step failed",
+			"attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
 	}
 	result.Output = nil
 	failure.Partial = result
@@ -72,9 +75,9 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 
 // failureOf returns nil for a success, and for a step that its workflow has interrupted.
 func (b *boundary) failureOf(err error, info activity.Info) *step.Failure {
-	failure, sorted := errors.AsType[*step.Failure](err)
+	failure, classified := errors.AsType[*step.Failure](err)
 	switch cancelled := errors.Is(err, context.Canceled); {
-	case err == nil || sorted:
+	case err == nil || classified:
 		return failure
 	case cancelled && b.stopping.Err() != nil:
 		return step.Transient("StepTimedOut", "the step did not finish: its worker stopped")
@@ -87,18 +90,20 @@ func (b *boundary) failureOf(err error, info activity.Info) *step.Failure {
 // keepAlive sends heartbeats until the returned function is called. They go on after an interruption,
 // so that the workflow waits for a write that is still in flight.
 func keepAlive(ctx context.Context, measured func() *step.Meter) (stop func()) {
-	stopped := make(chan struct{})
-	go func() {
-		ticker := time.NewTicker(heartbeatInterval / 2)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-ticker.C:
-				activity.RecordHeartbeat(context.WithoutCancel(ctx), measured())
-			}
+	ctx = context.WithoutCancel(ctx)
+	running, stop := context.WithCancel(ctx)
+	go every(running, heartbeatInterval/2, func() { activity.RecordHeartbeat(ctx, measured()) })
+	return stop
+}
+
+// every calls do after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			do()
 		}
-	}()
-	return func() { close(stopped) }
+	}
 }

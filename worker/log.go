@@ -14,8 +14,9 @@ type LogHandler struct{ slog.Handler }
 func (h LogHandler) Handle(ctx context.Context, record slog.Record) error {
 	if activity.IsActivity(ctx) {
 		info := activity.GetInfo(ctx)
+		run := info.WorkflowExecution
 		record = record.Clone()
-		record.Add("object", info.WorkflowExecution.ID, "run", info.WorkflowExecution.RunID, "step", info.ActivityType.Name)
+		record.Add("object", run.ID, "run", run.RunID, "step", info.ActivityType.Name)
 	}
 	return h.Handler.Handle(ctx, record)
 }

@@ -12,7 +12,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// Metrics are those of a worker. Every label takes its values from the code or the settings, and none from an object.
+// Metrics are a worker's metrics. Every label takes its values from the code or the settings, and none from an object.
 type Metrics struct {
 	runs, retries, failures         *prometheus.CounterVec
 	runTimes, stepTimes, queueTimes *prometheus.HistogramVec
@@ -20,28 +20,32 @@ type Metrics struct {
 	polling                         prometheus.Gauge
 }
 
-// NewMetrics registers them, unless the registerer is nil.
+// NewMetrics registers the metrics, unless the registerer is nil.
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	in := promauto.With(registerer)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return in.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
-		return in.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: []float64{0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 1800}}, labels)
+		buckets := []float64{0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 1800}
+		return in.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
+	running := prometheus.GaugeOpts{Name: "pawl_steps_running", Help: "Steps that this worker has under way."}
+	polling := prometheus.GaugeOpts{Name: "pawl_worker_polling", Help: "1 while this worker takes work."}
 	return &Metrics{
-		runs:       counter("pawl_runs_total", "Runs that have closed, by the status that `pawl runs` shows.", "kind", "status"),
+		runs: counter("pawl_runs_total",
+			"Runs that have closed, by the status that `pawl runs` shows.", "kind", "status"),
 		runTimes:   histogram("pawl_run_duration_seconds", "Time from the start of a run to its close.", "kind"),
 		stepTimes:  histogram("pawl_step_duration_seconds", "Time of each attempt at a step.", "kind", "step"),
 		retries:    counter("pawl_step_retries_total", "Attempts at a step after its first in a pass.", "kind", "step"),
 		failures:   counter("pawl_step_failures_total", "Attempts at a step that failed.", "kind", "step", "reason"),
 		queueTimes: histogram("pawl_queue_wait_seconds", "Time that work waited in Temporal for a worker.", "queue"),
-		running:    in.NewGaugeVec(prometheus.GaugeOpts{Name: "pawl_steps_running", Help: "Steps that this worker has under way."}, []string{"queue"}),
-		polling:    in.NewGauge(prometheus.GaugeOpts{Name: "pawl_worker_polling", Help: "1 while this worker takes work."}),
+		running:    in.NewGaugeVec(running, []string{"queue"}),
+		polling:    in.NewGauge(polling),
 	}
 }
 
-// countAttempt is called where a step is really done. A replay does none.
+// countAttempt is called at the activity boundary, so a replay counts nothing.
 func (m *Metrics) countAttempt(info activity.Info, took time.Duration, failure *step.Failure) {
 	kind, name := info.WorkflowType.Name, info.ActivityType.Name
 	m.stepTimes.WithLabelValues(kind, name).Observe(took.Seconds())
@@ -53,13 +57,13 @@ func (m *Metrics) countAttempt(info activity.Info, took time.Duration, failure *
 	}
 }
 
-// TemporalHandler returns the handler for the worker's client. The SDK counts a run once the server has accepted its close,
-// which the workflow itself cannot know: a signal can undo a close, and a query replays one.
+// TemporalHandler returns the handler for the worker's client. The SDK counts a run once the server has accepted its
+// close. The workflow itself cannot know that: a signal can undo a close, and a query replays the close.
 func (m *Metrics) TemporalHandler() client.MetricsHandler {
 	return sdkMetrics{MetricsHandler: client.MetricsNopHandler, metrics: m}
 }
 
-// runStatuses are by the SDK's counters.
+// runStatuses maps the SDK's counters to values of the label status.
 var runStatuses = map[string]string{
 	"temporal_workflow_completed": "completed", "temporal_workflow_failed": "failed",
 	"temporal_workflow_canceled": "cancelled", "temporal_workflow_continue_as_new": "continued",

@@ -23,7 +23,7 @@ const (
 
 var errPaused = errors.New("paused")
 
-// pauseGuard lets no activity start during a pause, and interrupts those that take long. Only plans go on.
+// pauseGuard lets no activity start during a pause, and interrupts the long-running ones. Only plans go on.
 // It asks the API server and has no watch, since a watch that is down would miss the pause.
 type pauseGuard struct {
 	interceptor.WorkerInterceptorBase
@@ -35,12 +35,12 @@ type pauseGuard struct {
 	clearAt atomic.Pointer[time.Time]
 }
 
-func (g *pauseGuard) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+func (g *pauseGuard) InterceptActivity(_ context.Context, next inbound) inbound {
 	return &guardedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, g}
 }
 
-// check returns errPaused, or why it cannot tell. An answer that was slow may be from before a pause, so it then asks again.
-// It does so once, or an API server that is always slow would stop all work.
+// check returns errPaused, or why it cannot tell. A slow answer may date from before a pause, so check then asks again.
+// It repeats only once, or an API server that is always slow would stop all work.
 func (g *pauseGuard) check(ctx context.Context) error {
 	for range 2 {
 		if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.Notice {
@@ -70,27 +70,11 @@ func (g *pauseGuard) read(ctx context.Context) error {
 	select {
 	case read := <-answer:
 		if failure, ok := errors.AsType[*step.Failure](read.Err); ok {
-			return new(*failure) // The boundary adds to it.
+			return new(*failure) // A copy, because callers share the failure and the boundary edits it.
 		}
 		return read.Err
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// watch ends a context at a pause.
-func (g *pauseGuard) watch(ctx context.Context, interrupt context.CancelCauseFunc) {
-	ticker := time.NewTicker(brake.Notice / 2)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if errors.Is(g.check(ctx), errPaused) {
-				interrupt(errPaused)
-			}
-		}
 	}
 }
 
@@ -99,14 +83,20 @@ type guardedActivity struct {
 	guard *pauseGuard
 }
 
-func (a *guardedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
+func (a *guardedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	if activity.GetInfo(ctx).WorkflowType.Name == plan.Workflow {
 		return a.Next.ExecuteActivity(ctx, in)
 	}
-	if err = a.guard.check(ctx); err == nil {
+	var result any
+	err := a.guard.check(ctx)
+	if err == nil {
 		ctx, interrupt := context.WithCancelCause(ctx)
 		defer interrupt(nil)
-		go a.guard.watch(ctx, interrupt)
+		go every(ctx, brake.Notice/2, func() {
+			if errors.Is(a.guard.check(ctx), errPaused) {
+				interrupt(errPaused)
+			}
+		})
 		if result, err = a.Next.ExecuteActivity(ctx, in); err != nil && errors.Is(context.Cause(ctx), errPaused) {
 			err = errPaused
 		}

@@ -19,7 +19,7 @@ import (
 const (
 	// stopPatience is how long the steps in flight get to end by themselves, once the worker stops.
 	stopPatience = 10 * time.Second
-	// longestStop adds the time of a write that began just before they were interrupted.
+	// longestStop adds the time of a write that began just before the steps were interrupted.
 	longestStop = stopPatience + git.WriteTimeout
 )
 
@@ -45,8 +45,9 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 	guard := &pauseGuard{brakes: kube.Brakes{Client: activities.Lifecycle.Kube, Namespace: o.Settings.SystemNamespace}}
 	for _, queue := range run.Queues {
 		name := queue.Name(o.Settings.TaskQueue)
+		outer := &boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}
 		poller := worker.New(temporal, name, worker.Options{
-			Interceptors:          []interceptor.WorkerInterceptor{&boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}, guard},
+			Interceptors:          []interceptor.WorkerInterceptor{outer, guard},
 			OnFatalError:          o.OnFatalError,
 			DisableWorkflowWorker: queue != run.QueueMain,
 
@@ -86,7 +87,8 @@ func (w *Worker) Start() error {
 	return nil
 }
 
-// Stop takes no more work, and waits for the steps in flight. After a while it interrupts them, which leaves only their writes to wait for.
+// Stop takes no more work, and waits for the steps in flight. After stopPatience it interrupts them, and then waits
+// only for their writes.
 func (w *Worker) Stop() {
 	w.metrics.polling.Set(0)
 	defer w.interrupt()

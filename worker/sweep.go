@@ -13,8 +13,8 @@ import (
 	"pawl.dev/pawl/workflows"
 )
 
-// Sweep deletes what has expired, now and then until ctx ends. No object is left to have a run for that.
-// Every worker sweeps, which is harmless: each deletion is on the version that was seen.
+// Sweep deletes expired archives and answers at intervals, until ctx ends. No object is left whose run could do that.
+// Every worker sweeps, which is harmless, because each deletion has a precondition on the version that was read.
 func Sweep(ctx context.Context, all workflows.Activities, s settings.Settings) {
 	client := all.Lifecycle.Kube
 	archives := kube.Archives{Client: client, Namespace: s.SystemNamespace}

@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/engine/lifecycle"
 	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/activities/matrix/bridge"
 	"pawl.dev/pawl/activities/matrix/synapse"
 	"pawl.dev/pawl/activities/onboarding"
@@ -29,11 +30,13 @@ import (
 	"pawl.dev/pawl/workflows"
 )
 
-// NewGitHosts returns the way to every type of git host.
+// NewGitHosts returns the client for every type of git host.
 func NewGitHosts(s settings.Settings) *git.Hosts {
 	return &git.Hosts{
-		Types: map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New},
-		Turns: turns.Lines{Longest: s.StepsPerServer()},
+		Types: map[string]func(git.Credentials) git.Host{
+			"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New,
+		},
+		Limiter: turns.Lines{Longest: s.StepsPerServer()},
 	}
 }
 
@@ -60,9 +63,12 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 	reader := kube.NewLiveReader(kubeClient, s)
 	catalogs := &catalog.Cache{}
 	hosts := NewGitHosts(s)
-	systems := onboarding.NewSystems(onboarding.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
+	systems := onboarding.NewSystems(
+		onboarding.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	all := workflows.Activities{
-		Lifecycle:   &lifecycle.Activities{Kube: kubeClient, Reader: reader, Settings: s},
+		Lifecycle: &lifecycle.Activities{
+			Kube: kubeClient, Reader: reader, Settings: s, AdviceOnHold: matrix.AdviceOnHold,
+		},
 		Onboarding:  &onboarding.Activities{Systems: systems},
 		Replication: replication.New(kubeClient, reader, s),
 		Trust:       &trust.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},

@@ -36,7 +36,7 @@ func (a automationFlows) runSteps(o automations.Outline) Task {
 	}
 }
 
-// runGraph starts each step once the steps that it needs are done. It returns the names of those that are not done.
+// runGraph starts each step once the steps that it needs are done. It returns the steps that are not done.
 func (a automationFlows) runGraph(p Pass, o automations.Outline) (unfinished []string) {
 	var ended []string
 	states := make([]v1alpha1.AutomationStepStatus, len(o.Steps))
@@ -47,7 +47,8 @@ func (a automationFlows) runGraph(p Pass, o automations.Outline) (unfinished []s
 				return !slices.ContainsFunc(s.Needs, func(name string) bool { return !slices.Contains(ended, name) })
 			})
 			var outcome Outcome
-			if blocked := slices.IndexFunc(s.Needs, func(n string) bool { return slices.Contains(unfinished, n) }); blocked >= 0 {
+			blocked := slices.IndexFunc(s.Needs, func(name string) bool { return slices.Contains(unfinished, name) })
+			if blocked >= 0 {
 				outcome.Line = run.Step{State: "Pending", Note: "it needs " + s.Needs[blocked]}
 			} else {
 				outcome = p.Do(a.callOf(p, s, a.DoAutomationStep, o.Reading))
@@ -75,7 +76,8 @@ func stateOf(name string, line run.Step) v1alpha1.AutomationStepStatus {
 // prune undoes what the steps have made and no longer want.
 func (a automationFlows) prune(p Pass, reading string, unfinished []string) bool {
 	var undos []automations.Planned
-	input := automations.Pruning{StepInput: automations.StepInput{Input: p.Input, Reading: reading}, Unfinished: unfinished}
+	common := automations.StepInput{Input: p.Input, Reading: reading}
+	input := automations.Pruning{StepInput: common, Unfinished: unfinished}
 	find := NewCall("Find what is no longer wanted", a.OutlineAutomationPruning, input).Into(&undos)
 	return p.Do(find).Done() && p.Run(a.undoInOrder(undos, reading))
 }
@@ -87,7 +89,8 @@ func (a automationFlows) undoInOrder(undos []automations.Planned, reading string
 			if len(undo.Holds) == 0 {
 				return p.Do(a.callOf(p, undo, a.UndoAutomationThing, reading)).Done()
 			}
-			input := automations.Held{StepInput: automations.StepInput{Input: p.Input, Reading: reading}, Things: undo.Holds}
+			common := automations.StepInput{Input: p.Input, Reading: reading}
+			input := automations.Held{StepInput: common, Things: undo.Holds}
 			return p.Do(NewCall(undo.Summary, a.HoldAutomationUndos, input)).Done()
 		}
 	}

@@ -23,10 +23,10 @@ var stepQueues = map[program.Type]run.Queue{
 	program.GitRepo: run.QueueGit, program.GitFile: run.QueueGit, program.VaultSecret: run.QueueVault,
 }
 
+type stepActivity = func(context.Context, automations.StepInput) (step.Result, error)
+
 // callOf returns the call for a step of an Automation, or for its undo, with the step's own timeout and retries.
-func (a automationFlows) callOf(
-	p Pass, s automations.Planned, activity func(context.Context, automations.StepInput) (step.Result, error), reading string,
-) Call {
+func (a automationFlows) callOf(p Pass, s automations.Planned, activity stepActivity, reading string) Call {
 	input, outcome := automations.StepInput{Input: p.Input, Step: s.Name, Reading: reading}, &automations.Outcome{}
 	options := Options{Executor: AsRemote, Queue: stepQueues[s.Type]}
 	if s.Attempts > 0 || s.Timeout > 0 {
@@ -37,7 +37,7 @@ func (a automationFlows) callOf(
 		options.Executor = externalStep{a, input, outcome}.execute
 	case s.Type == program.HTTP && options.Interval > 0:
 		options.Timeout = RemoteTimeout + 4*s.Timeout // Its timeout is for each request, and it makes several.
-	case options.Interval > 0:
+	case options.Interval > 0: // Only a regular activity takes the step's own timeout and retries.
 	case s.Type == program.Apply, s.Type == program.Wait:
 		options.Executor = AsLocal
 	case s.Type == program.VaultSecret, s.Type == program.Approval:

@@ -14,7 +14,8 @@ func (a bridgeFlows) bridge() Definition {
 	}
 }
 
-// bridgeSteps registers first and starts second. The other order deadlocks: a bridge exits on a token that Synapse does not know.
+// bridgeSteps registers first and starts second. The other order deadlocks: a bridge exits on a token that Synapse
+// does not know.
 func (a bridgeFlows) bridgeSteps(b bridge.Outline) Task {
 	return InOrder(
 		When(b.GuardsData, Local("Guard its keys and any volume", a.GuardBridgeData)),

@@ -15,6 +15,10 @@ func (a onboardingFlows) cluster() Definition {
 }
 
 func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
+	storeToken := LocalFirstInVault("Store the token in Vault at "+c.VaultPath, a.StoreClusterToken)
+	if c.VaultPath == "" {
+		storeToken = Skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")
+	}
 	return InParallel(
 		// A token expires on time even while its Tenant is missing.
 		When(c.TokenDue, Local("Expire the bootstrap token", a.SyncClusterBootstrapToken)),
@@ -22,11 +26,7 @@ func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
 			Local("Wait for Tenant "+c.Tenant, a.AwaitClusterTenant),
 			InParallel(
 				a.repoSteps(c.Outline),
-				InOrder(
-					a.accountSteps("Let it read its Cluster and report facts"),
-					When(c.VaultPath != "", LocalFirstInVault("Store the token in Vault at "+c.VaultPath, a.StoreClusterToken)),
-					When(c.VaultPath == "", Skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")),
-				),
+				InOrder(a.accountSteps("Let it read its Cluster and report facts"), storeToken),
 				a.secretsStep(c.Outline),
 				When(!c.TokenIssued, Local("Issue the bootstrap token", a.SyncClusterBootstrapToken)),
 				When(c.TokenIssued && !c.TokenDue, Local("Check the bootstrap token", a.SyncClusterBootstrapToken)),
@@ -36,13 +36,14 @@ func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
 }
 
 func (a onboardingFlows) clusterTeardown(c onboarding.ClusterOutline) Task {
+	retireSecrets := retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, InVault, a.RetireClusterSecrets)
 	return InParallel(
 		Local("Revoke the bootstrap token", a.RevokeClusterBootstrapToken),
 		InOrder(
-			// The rights go first, so that an outage of Vault does not keep them.
+			// The rights go first, so that an outage of Vault does not leave them in place.
 			When(c.Rights, Local("Take the ServiceAccount's rights", a.RevokeAccess)),
 			a.secretsTeardown(c.Outline),
-			When(c.VaultPath != "", retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, InVault, a.RetireClusterSecrets)),
+			When(c.VaultPath != "", retireSecrets),
 			a.removeAccount(),
 		),
 		a.repoTeardown(c.Outline),

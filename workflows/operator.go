@@ -11,7 +11,7 @@ import (
 
 func (a operatorFlows) operator() Definition {
 	return Definition{
-		// What is installed is looked after even while the request cannot be met.
+		// The installed packages are kept running even while the request cannot be met.
 		Steps: Regardless(
 			Local("Wait for the resolution", a.AwaitResolution),
 			a.onRecords("Read what is selected", a.OutlineOperator, a.operatorSteps),
@@ -23,7 +23,7 @@ func (a operatorFlows) operator() Definition {
 	}
 }
 
-// onRecords is BasedOn for an outline. If records of packages are missing, it restores them and reads the outline again.
+// onRecords is like BasedOn. If records of packages are missing, it restores them and reads the outline again.
 func (a operatorFlows) onRecords(summary string, outline step.Func, then func(operators.Outline) Task) Task {
 	return BasedOn(summary, outline, func(o operators.Outline) Task {
 		if len(o.Missing) == 0 {
@@ -38,7 +38,7 @@ func (a operatorFlows) onRecords(summary string, outline step.Func, then func(op
 	})
 }
 
-// operatorSteps checks every bundle before it changes the first, so that no dependency moves for an upgrade that is then refused.
+// operatorSteps checks every bundle before it installs any, so that no dependency moves for an upgrade that then fails.
 func (a operatorFlows) operatorSteps(o operators.Outline) Task {
 	var checks []Task
 	for _, p := range o.Wanted {
@@ -47,7 +47,7 @@ func (a operatorFlows) operatorSteps(o operators.Outline) Task {
 	return Either(InOrder(checks...), a.install(o), a.keep(o.Wanted, o.Others))
 }
 
-// install goes through the packages in dependency order. Those after one that is not done are kept as they are.
+// install goes through the packages in dependency order. If a package is not done, the later ones stay as they are.
 func (a operatorFlows) install(o operators.Outline) Task {
 	if len(o.Wanted) == 0 && o.Met {
 		return a.release(o.Others)
@@ -57,14 +57,16 @@ func (a operatorFlows) install(o operators.Outline) Task {
 	}
 	p := o.Wanted[0]
 	o.Wanted = o.Wanted[1:]
-	return Either(a.onPackage("Install "+p.Name+" "+p.Version, a.InstallPackage, p), a.install(o), a.keep(o.Wanted, o.Others))
+	first := a.onPackage("Install "+p.Name+" "+p.Version, a.InstallPackage, p)
+	return Either(first, a.install(o), a.keep(o.Wanted, o.Others))
 }
 
 func (a operatorFlows) keep(lists ...[]operators.Package) Task {
 	var steps []Task
 	for _, packages := range lists {
 		for _, p := range packages {
-			steps = append(steps, When(p.Kept != "", a.onPackage("Keep "+p.Name+" "+p.Kept+" running", a.KeepPackage, p)))
+			keep := a.onPackage("Keep "+p.Name+" "+p.Kept+" running", a.KeepPackage, p)
+			steps = append(steps, When(p.Kept != "", keep))
 		}
 	}
 	return Regardless(steps...)

@@ -24,7 +24,7 @@ func (a onboardingFlows) repoSteps(o onboarding.Outline) Task {
 		InParallel(
 			When(o.DeployKeys, OnGitHost("Set its deploy keys", a.SyncDeployKeys)),
 			When(o.Files, OnGitHost("Commit its files", a.SyncFiles)),
-			// A variable may hold the token.
+			// The token comes first, because a variable may hold it.
 			Regardless(
 				When(o.AccessToken, OnGitHost("Issue its access token", a.SyncAccessToken)),
 				When(o.Variables, OnGitHost("Set its CI variables", a.SyncVariables)),

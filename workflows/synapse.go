@@ -17,7 +17,7 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 	service := Local("Create the Service and ServiceAccount", a.EnsureSynapseService)
 	return InOrder(
 		When(s.GuardsData, Local("Guard the keys and the data", a.GuardSynapseData)),
-		// A server that runs needs them even while its spec cannot be used.
+		// A running server needs its Service and ServiceAccount even while its spec is invalid.
 		When(s.Started, service),
 		OrElse(
 			InOrder(
@@ -27,7 +27,8 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 				InParallel(
 					Local("Create the volume", a.EnsureSynapseVolume),
 					When(!s.Started, service),
-					When(s.AnyUIDDenied, Skipped("Bind anyuid", "--anyuid-namespaces does not list this namespace, so OpenShift chooses the user")),
+					When(s.AnyUIDDenied, Skipped("Bind anyuid",
+						"--anyuid-namespaces does not list this namespace, so OpenShift chooses the user")),
 					When(s.NewPostgreSQL, InOrder(
 						Local("Create the PostgreSQL cluster", a.EnsureSynapseDatabase),
 						Local("Wait for PostgreSQL", a.AwaitSynapseDatabase),
@@ -35,7 +36,7 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 				),
 				Local("Validate the registrations and roll out the config", a.RollSynapse),
 			),
-			// Bad input leaves the server as it is, and keeps no bridge from coming or going.
+			// After bad input the server keeps its config, and bridges can still come and go.
 			When(s.Started, Local("Keep the running config, and roll out the registrations", a.RollSynapseBridges)),
 		),
 		Local("Wait for Synapse to be ready", a.AwaitSynapse),

@@ -6,7 +6,7 @@ import (
 	. "pawl.dev/pawl/workflows/engine"
 )
 
-// tenant leaves the copies to a workflow of their own, so that neither waits for the other's slow steps.
+// tenant leaves the copies to tenantReplication, so that a slow rollout and a slow git host do not delay each other.
 func (a onboardingFlows) tenant() Definition {
 	return Definition{
 		Steps: BasedOn("Read the spec and the Clusters", a.OutlineTenant, a.tenantSteps),
@@ -26,7 +26,7 @@ func (a onboardingFlows) tenantSteps(o onboarding.Outline) Task {
 		When(replicates, a.letOwnersJoin()),
 		When(replicates, Local("Wait for the copies", a.AwaitTenantCopies)),
 		When(onboards, a.secretsStep(o)),
-		// The pipeline's variables hold the account's token.
+		// The account comes first, because the repo's CI variables hold its token.
 		When(onboards, Regardless(a.accountSteps("Let it read the Tenant and its Clusters"), a.repoSteps(o))),
 	)
 }

@@ -36,7 +36,7 @@ type Activities struct {
 	Operators   *operators.Activities
 }
 
-// Each of these has the workflows that are made of one package's steps.
+// Each of these types has a method for each workflow that is made of one package's steps.
 type (
 	onboardingFlows  struct{ *onboarding.Activities }
 	replicationFlows struct{ *replication.Activities }

@@ -48,7 +48,7 @@ type Options struct {
 	Executor Executor
 	// Queue is where a regular activity waits for a worker.
 	Queue run.Queue
-	// Timeout, if set, takes the place of RemoteTimeout.
+	// Timeout, if set, overrides RemoteTimeout.
 	Timeout time.Duration
 	// Attempts, if set, are made at even intervals, in place of the usual retries.
 	Attempts int32
@@ -122,7 +122,7 @@ func (e Execution) External(c Call, taskQueue, name string, input, output any) e
 }
 
 func (e Execution) remoteOptions(c Call) workflow.ActivityOptions {
-	// A replay compares the ID, so it holds no wording.
+	// A replay compares the ID, so the ID must not hold the summary, which may be reworded.
 	e.activities++
 	id := fmt.Sprintf("%d.%d", e.progress.Passes, e.activities)
 	e.line(c.Summary).ActivityID = id
@@ -142,11 +142,12 @@ func (e Execution) remoteOptions(c Call) workflow.ActivityOptions {
 }
 
 func (c Call) locally(ctx workflow.Context, timeout time.Duration, attempts int32) (step.Result, *step.Failure) {
+	retries := &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: attempts}
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary:                c.Summary,
 		StartToCloseTimeout:    timeout,
 		ScheduleToCloseTimeout: time.Duration(attempts+1) * timeout,
-		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: attempts},
+		RetryPolicy:            retries,
 	})
 	return c.await(ctx, workflow.ExecuteLocalActivity(ctx, c.activity, c.input))
 }

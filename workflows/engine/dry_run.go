@@ -55,5 +55,5 @@ func (d *dryRunner) Parallel(branches []func(Runner) bool) bool {
 	return done
 }
 
-// Await returns at once. The branches run in order, so one can wait only for those before it.
+// Await returns at once. The branches run in order, so a branch can wait only for earlier branches.
 func (*dryRunner) Await(func() bool) {}

@@ -1,5 +1,5 @@
-// Package engine runs a kind's tree of steps: on Temporal, in the loop that all kinds share, or as a dry run for a plan.
-// It names no kind and does no I/O.
+// Package engine runs a kind's tree of steps, either in the loop that all kinds share on Temporal, or as a dry run for
+// a plan. It names no kind and does no I/O.
 package engine
 
 import (
@@ -46,7 +46,7 @@ type Outcome struct {
 // Done reports whether the steps after this one may start.
 func (o Outcome) Done() bool { return o.Line.State == run.StepDone || o.Line.State == run.StepSkipped }
 
-// Pass is what a task sees of one trip through the steps.
+// Pass is what a task sees of one pass through the steps.
 type Pass struct {
 	Runner
 	// Input is the argument of an ordinary step. It names the version of the object that the pass is for.

@@ -9,8 +9,15 @@ import (
 	"pawl.dev/pawl/internal/core/run"
 )
 
-// A history of this many events still replays quickly, and can still be read in the UI.
-const longestHistory = 500
+const (
+	// A history of this many events still replays quickly, and can still be read in the UI.
+	longestHistory = 500
+
+	shortestRetry = 2 * time.Second
+	// A wait ends by signal, so its timer is only a safety net.
+	shortestWait   = 30 * time.Second
+	longestBackoff = 5 * time.Minute
+)
 
 // loop is a run: it makes passes until its work is settled and no signal is left.
 type loop struct {
@@ -31,7 +38,7 @@ func (l *loop) run(ctx workflow.Context, makePass func(workflow.Context, *passSt
 		return l.Progress, err
 	}
 	for ctx.Err() == nil {
-		// Nothing may block between a look at the signals and a return, or a signal could be lost.
+		// Nothing may block between a check of the signals and a return, or a signal could be lost.
 		l.takeSignals()
 		if historyIsLong(ctx) && !l.mustStoreCancellation() {
 			return l.Progress, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, l.Request)
@@ -56,7 +63,7 @@ func (l *loop) takeSignals() {
 	l.cancellationSeen = l.root.Err() != nil
 	for {
 		var wake run.Wake
-		// A nudge is sent only for the fingerprint that is stored, so a wake beside it has the newer one.
+		// Nudges come first. A nudge carries the stored fingerprint, so any wake has a newer fingerprint.
 		if !l.nudges.ReceiveAsync(&wake) && !l.wakes.ReceiveAsync(&wake) {
 			return
 		}
@@ -83,7 +90,7 @@ func (l *loop) backOff(ctx workflow.Context, p *passState) {
 	if l.BlockedSince.IsZero() {
 		l.BlockedSince = now
 	}
-	delay := backoff(now.Sub(l.BlockedSince), p.blockers)
+	delay := delayAfter(now.Sub(l.BlockedSince), p.blockers)
 	l.Progress.NextPass = now.Add(delay)
 	timerCtx, cancel := workflow.WithCancel(ctx)
 	defer cancel()
@@ -102,4 +109,25 @@ func (l *loop) finish() (run.Progress, error) {
 	default:
 		return l.Progress, nil
 	}
+}
+
+// delayAfter returns the time to the next pass: a quarter of how long the object has been blocked.
+// So a short outage is followed by a quick recovery, and a long one costs few passes.
+func delayAfter(blockedFor time.Duration, blockers []blocker) time.Duration {
+	shortest := shortestWait
+	for _, b := range blockers {
+		if b.State == run.Retrying {
+			shortest = shortestRetry
+		}
+	}
+	delay := min(max(blockedFor/4, shortest), longestBackoff)
+	for _, b := range blockers {
+		if b.notAfter > 0 {
+			delay = min(delay, b.notAfter)
+		}
+	}
+	for _, b := range blockers {
+		delay = max(delay, b.notBefore)
+	}
+	return delay
 }

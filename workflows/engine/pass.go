@@ -45,7 +45,7 @@ func (p *passState) on(ctx workflow.Context) Pass {
 	return Pass{Runner: Execution{ctx, p}, Input: step.Input{Target: p.target}}
 }
 
-// note takes in what a step has returned.
+// note adds what a step has returned to the pass and to the step's line.
 func (p *passState) note(c Call, line *run.Step, result step.Result, failure *step.Failure) {
 	p.sum.Add(result)
 	line.Attempts += 1 + result.Retries

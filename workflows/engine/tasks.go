@@ -104,12 +104,14 @@ func Local(summary string, activity step.Func) Task {
 	return stepOf(summary, activity, Options{Executor: AsLocal})
 }
 
-// Remote is a step that may be slow. It runs as a regular activity.
+// Remote is a step that may be slow. It runs as a regular activity. Temporal schedules that only once the local steps
+// beside it have ended, so a remote branch starts a moment late.
 func Remote(summary string, activity step.Func) Task {
 	return stepOf(summary, activity, Options{Executor: AsRemote})
 }
 
-// OnGitHost is a remote step that calls a git host.
+// OnGitHost is a remote step that calls a git host. All hosts share one task queue. With a queue for each, a worker
+// would have to know every host beforehand, and a history would hold the address from a Secret.
 func OnGitHost(summary string, activity step.Func) Task {
 	return stepOf(summary, activity, Options{Executor: AsRemote, Queue: run.QueueGit})
 }

@@ -24,7 +24,8 @@ type objectRun struct {
 	target step.Target
 }
 
-// Run is the workflow function. A cancellation from Temporal does not stop it: a pass stores that on the object.
+// Run is the workflow function. A cancellation from Temporal does not end it at once: a pass stores the cancellation
+// on the object first.
 func (w Workflow) Run(root workflow.Context, request run.Request) (run.Progress, error) {
 	r := &objectRun{loop: loop{Request: request, root: root}, Workflow: w, target: step.Target{Ref: request.Object}}
 	ctx, _ := workflow.NewDisconnectedContext(root)
@@ -139,7 +140,7 @@ func (r *objectRun) supervise(ctx workflow.Context, p *passState, work Task, sta
 	return done
 }
 
-// conclude writes the outcome to the object, or lets the object go. It returns the outcome, or why that failed.
+// conclude writes the outcome to the status, or removes the finalizer. It returns the outcome, or why that failed.
 func (r *objectRun) conclude(ctx workflow.Context, p *passState, outcome run.Outcome) run.Outcome {
 	e := Execution{ctx, p}
 	if outcome.State == run.Gone {
@@ -162,4 +163,29 @@ func (r *objectRun) report(ctx workflow.Context, p *passState, outcome run.Outco
 		Replay: r.Progress.Replay, Changes: r.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions,
 		Watched: sum.Watched, Held: sum.Held, Warnings: sum.Warnings, Policy: sum.Policy,
 	}
+}
+
+// Standalone is a workflow that has no object to read or to report on.
+type Standalone struct {
+	// Steps returns the work that the signals so far ask for.
+	Steps func(run.Wake) Task
+	// BestEffort ends the run after a step has failed, and does not try the step again.
+	BestEffort bool
+}
+
+// Run is the workflow function.
+func (s Standalone) Run(ctx workflow.Context, request run.Request) (run.Progress, error) {
+	l := &loop{Request: request, root: ctx}
+	return l.run(ctx, func(ctx workflow.Context, p *passState) {
+		p.target.Ref = l.Object
+		p.on(ctx).Run(s.Steps(l.Wake))
+		p.settleLines(false)
+		l.Wake.Owners, l.Progress.Outcome = nil, p.outcome()
+		if s.BestEffort {
+			p.interrupted = false
+			if l.Progress.Outcome.State.Unfinished() {
+				l.Progress.Outcome.State = run.Stalled
+			}
+		}
+	})
 }
