@@ -3,8 +3,11 @@ package replication
 import (
 	"bytes"
 	"fmt"
+	"math"
 
 	"go.yaml.in/yaml/v3"
+
+	"pawl.dev/pawl/internal/core/yamldoc"
 )
 
 // One owner's share of the memory, since tenants write some of them.
@@ -14,6 +17,7 @@ const (
 	maxObjects     = 1000
 	maxExpressions = 1000
 	maxKinds       = 50
+	bytesPerNode   = 8
 )
 
 // budget is what an owner's items have taken so far.
@@ -33,26 +37,25 @@ func (b *budget) check() error {
 
 // takeDocument measures a document before its aliases can fill the memory. Any other fault is left to the decoder.
 func (b *budget) takeDocument(document []byte) error {
-	var root yaml.Node
-	if !bytes.Contains(document, []byte("*")) || yaml.Unmarshal(document, &root) != nil {
-		b.bytes += len(document)
-	} else {
-		b.takeNode(&root, 0)
+	var parsed []*yaml.Node
+	if bytes.Contains(document, []byte("*")) {
+		parsed, _ = yamldoc.Decode(string(document), 1)
 	}
+	if len(parsed) == 0 {
+		b.bytes += len(document)
+		return b.check()
+	}
+	// Counting the depth soon ends an alias that holds itself.
+	cost := func(v yamldoc.Value) int { return len(v.Value) + bytesPerNode + v.Depth/8 }
+	walker := yamldoc.Walker{Room: maxItemBytes - b.bytes, Cost: cost, MaxDepth: math.MaxInt}
+	visitAll(walker.Root(parsed[0]))
+	b.bytes = maxItemBytes - walker.Room
 	return b.check()
 }
 
-func (b *budget) takeNode(node *yaml.Node, depth int) {
-	const perNode = 8
-	// Counting the depth soon ends an alias that holds itself.
-	if b.bytes += len(node.Value) + perNode + depth/8; b.bytes > maxItemBytes {
-		return
-	}
-	if node.Alias != nil {
-		b.takeNode(node.Alias, depth+1)
-	}
-	for _, child := range node.Content {
-		b.takeNode(child, depth+1)
+func visitAll(v yamldoc.Value) {
+	for item := range v.Items() {
+		visitAll(item)
 	}
 }
 

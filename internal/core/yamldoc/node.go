@@ -1,5 +1,6 @@
-// Package yamldoc edits a user's YAML file without changing what it means to the program that reads it.
+// Package yamldoc is Pawl's one reader of YAML. A Walker reads any YAML within limits.
 //
+// A Node edits a user's file without changing what it means to the program that reads it.
 // Synapse reads YAML 1.1, in which `no` is false and `010` is 8, and other programs read 1.2. So a scalar is never
 // converted: what was written without quotes is written out the same way. Comments go, and anchors are expanded.
 package yamldoc
@@ -128,7 +129,7 @@ func (n *Node) Errorf(format string, args ...any) error {
 	if n == nil || n.line == 0 {
 		return fmt.Errorf(format, args...)
 	}
-	return errorAt(n.line, format, args...)
+	return &Error{n.line, fmt.Sprintf(format, args...)}
 }
 
 // Items returns the items of a list.

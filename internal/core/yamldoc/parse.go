@@ -3,7 +3,13 @@ package yamldoc
 import (
 	"errors"
 	"fmt"
+	"io"
+	"math"
+	"regexp"
 	"slices"
+	"sort"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -11,16 +17,28 @@ import (
 )
 
 const (
-	// MaxSize is the size in bytes of the largest file, before and after its anchors are expanded.
+	// MaxSize is the size in bytes of the largest file that Parse reads, before and after its anchors are expanded.
 	MaxSize = 512 << 10
 	// Each node counts for this many bytes beside its text, which also bounds their number.
 	nodeSize = 16
 	maxDepth = 64
+	// maxSearchedBytes is the largest input that Locate parses again and again.
+	maxSearchedBytes = 2 << 20
 )
 
-var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!set", "!!omap", "!!pairs"}
+var standardTags = strings.Fields(
+	"!!str !!int !!float !!bool !!null !!binary !!timestamp !!map !!seq !!set !!omap !!pairs")
 
-// Parse reads a file that holds one map. An error names the line, and repeats none of the file, which may hold secrets.
+// Error is a fault in one line of a file.
+type Error struct {
+	Line  int
+	Cause string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+
+// Parse reads a file that holds one map, as PyYAML does.
+// An error names the line, and repeats none of the file, which may hold secrets.
 func Parse(file []byte) (*Node, error) {
 	if len(file) > MaxSize {
 		return nil, fmt.Errorf("it is larger than the limit of %d KiB", MaxSize>>10)
@@ -36,97 +54,87 @@ func Parse(file []byte) (*Node, error) {
 	case len(documents) == 0:
 		return nil, errors.New("it is empty")
 	case len(documents) > 1:
-		return nil, errorAt(documents[1].Line, "a second document begins: remove the ---")
+		return nil, &Error{documents[1].Line, "a second document begins: remove the ---"}
 	}
-	budget := expansion(MaxSize)
-	root, err := budget.expand(documents[0].Content[0], 0)
-	if err == nil && !root.IsMap() {
+	walker := Walker{
+		Room: MaxSize, Cost: func(v Value) int { return nodeSize + len(v.Value) }, MaxDepth: maxDepth, Keys: PythonKeys,
+		TooLarge: fmt.Sprintf("with its anchors expanded, the file passes the limit of %d KiB", MaxSize>>10),
+	}
+	root := treeOf(walker.Root(documents[0].Content[0]))
+	if err := walker.Err(); err != nil {
+		return nil, err
+	}
+	if !root.IsMap() {
 		return nil, root.Errorf("the file must be a map of `key: value` lines")
 	}
-	return root, err
+	return root, nil
 }
 
-func errorAt(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
-}
-
-// expansion is how many more bytes a file may grow to.
-type expansion int
-
-func (left *expansion) expand(source *yaml.Node, depth int) (*Node, error) {
-	if *left -= expansion(nodeSize + len(source.Value)); *left < 0 {
-		return nil, errorAt(source.Line, "with its anchors expanded, the file passes the limit of %d KiB", MaxSize>>10)
-	}
-	if depth > maxDepth {
-		return nil, errorAt(source.Line, "it is nested more than %d deep, or an anchor holds itself", maxDepth)
-	}
-	if source.Kind == yaml.AliasNode {
-		return left.expand(source.Alias, depth+1)
-	}
-	node := &Node{kind: source.Kind, text: source.Value, plain: source.Style&^yaml.TaggedStyle == 0, line: source.Line}
-	if source.Style&yaml.TaggedStyle != 0 {
-		if node.tag = source.ShortTag(); !slices.Contains(standardTags, node.tag) {
-			return nil, errorAt(source.Line, "! begins a tag that is not known: if the value is text, put it in quotes")
-		}
-	}
-	for _, child := range source.Content {
-		expanded, err := left.expand(child, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		node.values = append(node.values, expanded)
+func treeOf(v Value) *Node {
+	node := leafOf(v)
+	if node.tag != "" && !slices.Contains(standardTags, node.tag) {
+		v.Fail("! begins a tag that is not known: if the value is text, put it in quotes")
 	}
 	if node.IsMap() {
-		return node, node.pairUp()
+		for key, value := range v.Entries() {
+			node.keys, node.values = append(node.keys, treeOf(key)), append(node.values, treeOf(value))
+		}
+		return node
 	}
-	return node, nil
+	for item := range v.Items() {
+		node.values = append(node.values, treeOf(item))
+	}
+	return node
 }
 
-// pairUp turns alternating keys and values into a map as PyYAML does: the last of two equal keys counts,
-// and a map's own keys outrank those that << merges in.
-func (n *Node) pairUp() error {
-	var merged, own [][2]*Node
-	hasMerged := false
-	for pair := range slices.Chunk(n.values, 2) {
-		key, value := pair[0], pair[1]
-		if !key.is(yaml.ScalarNode) {
-			return key.Errorf("a key must be text: if a value begins with { or [ and is text, put it in quotes")
-		}
-		if !key.plain || key.tag != "" || key.text != "<<" {
-			own = append(own, [2]*Node{key, value})
-			continue
-		}
-		if hasMerged {
-			return key.Errorf("a map has a second <<, on which versions of Synapse disagree: write one, as in <<: [*first, *second]")
-		}
-		hasMerged = true
-		sources := []*Node{value}
-		if value.IsList() {
-			sources = value.values
-		}
-		for _, source := range slices.Backward(sources) {
-			if !source.IsMap() {
-				return key.Errorf("<< takes a map, or a list of maps")
-			}
-			for i := range source.keys {
-				merged = append(merged, [2]*Node{source.keys[i], source.values[i]})
-			}
-		}
+// leafOf returns v without its children.
+func leafOf(v Value) *Node {
+	node := &Node{kind: v.Kind, text: v.Value, plain: v.Style&^yaml.TaggedStyle == 0, line: v.Line}
+	if v.Style&yaml.TaggedStyle != 0 {
+		node.tag = v.ShortTag()
 	}
-	n.values = nil
-	type identity struct {
-		text     string
-		isString bool
-	}
-	places := map[identity]int{}
-	for _, pair := range append(merged, own...) {
-		key := identity{pair[0].text, pair[0].IsString()}
-		if place, seen := places[key]; seen {
-			n.values[place] = pair[1]
-			continue
+	return node
+}
+
+// Decode returns the first documents of a file, up to a limit, for a Walker to read.
+// Pass its error through Locate before showing it.
+func Decode(content string, limit int) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(content)); len(documents) < limit; {
+		document := &yaml.Node{}
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
 		}
-		places[key] = len(n.keys)
-		n.keys, n.values = append(n.keys, pair[0]), append(n.values, pair[1])
+		documents = append(documents, document)
 	}
-	return nil
+	return documents, nil
+}
+
+var libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// Locate finds the first line at which Decode fails with this error. The library names no line for some errors,
+// and for others the line at which the enclosing block begins.
+func Locate(content string, failure error) *Error {
+	parts := libraryError.FindStringSubmatch(failure.Error())
+	line, _ := strconv.Atoi(parts[1]) // It is 0 if the library names none.
+	cause, tabbed := parts[2], false
+	if len(content) <= maxSearchedBytes {
+		lines := strings.SplitAfter(content, "\n")
+		line = 1 + sort.Search(len(lines)-1, func(i int) bool {
+			_, err := Decode(strings.Join(lines[:i+1], ""), math.MaxInt)
+			return err != nil && err.Error() == failure.Error()
+		})
+		tabbed = strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t")
+	}
+	switch {
+	case strings.HasPrefix(cause, "unknown anchor"): // The library quotes the value, which may be a secret.
+		cause = "* refers to an anchor that is not defined: if the value is text, put it in quotes"
+	case tabbed:
+		cause = "it is indented with a tab: use spaces"
+	case !strings.Contains(cause, "UTF-8"):
+		cause += ": check the indentation, quotes and brackets"
+	}
+	return &Error{max(line, 1), cause}
 }

@@ -109,3 +109,34 @@ admin_contact: mailto:me@chat.test
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "1234", "b", "c", "d"}, doc.Secrets())
 }
+
+func TestKeyPolicies(t *testing.T) {
+	// Each case gives the outcome under LastKeyWins, PythonKeys and UniqueKeys.
+	for file, want := range map[string][3]string{
+		"{a: 1, <<: [{a: 2, b: 2}, {b: 3, c: 3}]}": {"b=2 c=3 a=1 ", "b=2 c=3 a=1 ", "b=2 c=3 a=1 "},
+		"{<<: [&m {a: 1}, *m]}":                    {"a=1 ", "a=1 ", "a=1 "},
+		"{a: 1, a: 2}":                             {"a=2 ", "a=2 ", "comes twice"},
+		"{<<: {a: 0}, a: 1, a: 2}":                 {"a=2 ", "a=2 ", "comes twice"},
+		"{on: 1, 'on': 2}":                         {"on=2 ", "on=1 on=2 ", "comes twice"},
+		"{<<: {a: 1}, <<: {a: 2}}":                 {"a=1 ", "a second <<", "a=1 "},
+		"{<<: 1, a: 2}":                            {"<< takes a map", "<< takes a map", "a=2 "},
+		"{[a]: 1}":                                 {"must be text", "must be text", "=1 "},
+		"&m {<<: *m}":                              {"holds itself", "holds itself", "holds itself"},
+	} {
+		for policy, outcome := range want {
+			documents, err := Decode(file, 1)
+			require.NoError(t, err)
+			walker := Walker{Room: 100, Cost: func(Value) int { return 1 }, MaxDepth: 10, Keys: KeyPolicy(policy)}
+			var got string
+			for key, value := range walker.Root(documents[0].Content[0]).Entries() {
+				got += key.Value + "=" + value.Value + " "
+			}
+			if strings.Contains(outcome, "=") {
+				assert.NoError(t, walker.Err(), file)
+				assert.Equal(t, outcome, got, file)
+			} else {
+				assert.ErrorContains(t, walker.Err(), outcome, file)
+			}
+		}
+	}
+}

@@ -14,6 +14,8 @@ type place struct {
 	line int
 }
 
+func (p place) plus(lines int) place { return place{p.file, p.line + lines} }
+
 func (p place) fault(format string, args ...any) *Error {
 	return &Error{File: p.file, Line: p.line, Cause: fmt.Sprintf(format, args...)}
 }

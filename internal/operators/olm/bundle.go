@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/core/yamldoc"
 )
 
 // The limits of a bundle.
@@ -48,7 +49,7 @@ func (b *Bundle) DefaultNamespace() string {
 
 // Parse reads a folder that has manifests/ and metadata/. It refuses what no choice of options could install.
 func Parse(files fs.FS) (*Bundle, error) {
-	reader := &reader{files: files, bytesLeft: MaxSize, left: MaxSize}
+	reader := &reader{files: files, bytesLeft: MaxSize, walker: newWalker()}
 	b := &Bundle{}
 	var err error
 	if b.Package, err = reader.packageName(); err != nil {
@@ -71,7 +72,7 @@ func Parse(files fs.FS) (*Bundle, error) {
 type reader struct {
 	files     fs.FS
 	bytesLeft int
-	left      allowance
+	walker    *yamldoc.Walker
 }
 
 func (r *reader) packageName() (string, error) {
@@ -133,7 +134,7 @@ func (r *reader) read(name string) ([]value, error) {
 	case r.bytesLeft < 0:
 		return nil, fmt.Errorf("%s: with it the bundle passes the limit of %d MiB", text.Line(name, 200), MaxSize>>20)
 	}
-	return r.left.documents(name, content)
+	return readDocuments(r.walker, name, content)
 }
 
 func unreadable(name string, err error) error {

@@ -3,7 +3,6 @@ package olm
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -24,11 +23,22 @@ var booleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-// allowance is how many more bytes a bundle may grow to, with its anchors expanded.
-type allowance int
+// newWalker returns the walker for all files of one bundle.
+func newWalker() *yamldoc.Walker {
+	cost := func(v yamldoc.Value) int {
+		if v.IsKey {
+			return len(v.Value)
+		}
+		return valueSize + len(v.Value)
+	}
+	return &yamldoc.Walker{
+		Room: MaxSize, Cost: cost, MaxDepth: maxDepth, Keys: yamldoc.LastKeyWins,
+		TooLarge: fmt.Sprintf("with its anchors expanded, the bundle passes the limit of %d MiB", MaxSize>>20),
+	}
+}
 
-// documents returns those of a file that are not empty.
-func (left *allowance) documents(name string, file []byte) ([]value, error) {
+// readDocuments returns the documents of a file that are not empty.
+func readDocuments(walker *yamldoc.Walker, name string, file []byte) ([]value, error) {
 	name = text.Line(name, 200)
 	content, err := text.Decode(file)
 	if err != nil {
@@ -38,8 +48,8 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 	if err != nil {
 		// JSON has escapes that the YAML library lacks.
 		var data any
-		if kjson.Unmarshal([]byte(content), &data) == nil && *left >= allowance(len(content)) {
-			*left -= allowance(len(content))
+		if kjson.Unmarshal([]byte(content), &data) == nil && walker.Room >= len(content) {
+			walker.Room -= len(content)
 			return []value{{file: name, node: &yaml.Node{Line: 1}, data: data}}, nil
 		}
 		return nil, fmt.Errorf("%s: %w", name, yamldoc.Locate(content, err))
@@ -47,8 +57,8 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 	var documents []value
 	for _, document := range parsed {
 		root := document.Content[0]
-		data, err := left.convert(root, 0)
-		if err != nil {
+		data := jsonValue(walker.Root(root))
+		if err := walker.Err(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		if data != nil {
@@ -58,90 +68,48 @@ func (left *allowance) documents(name string, file []byte) ([]value, error) {
 	return documents, nil
 }
 
-// convert returns a node as JSON's values.
-func (left *allowance) convert(node *yaml.Node, depth int) (any, error) {
-	if *left -= allowance(valueSize + len(node.Value)); *left < 0 {
-		return nil, fmt.Errorf("line %d: with its anchors expanded, the bundle passes the limit of %d MiB", node.Line, MaxSize>>20)
-	}
-	if depth > maxDepth {
-		return nil, fmt.Errorf("line %d: it is nested more than %d deep, or an anchor holds itself", node.Line, maxDepth)
-	}
-	switch node.Kind {
-	case yaml.AliasNode:
-		return left.convert(node.Alias, depth+1)
+// jsonValue returns v in the types of decoded JSON, with the meaning that kubectl gives it.
+func jsonValue(v yamldoc.Value) any {
+	switch v.Kind {
 	case yaml.MappingNode:
-		return left.convertMap(node, depth)
+		fields := make(map[string]any, len(v.Content)/2)
+		for key, field := range v.Entries() {
+			fields[key.Value] = jsonValue(field)
+		}
+		return fields
 	case yaml.SequenceNode:
-		items := make([]any, len(node.Content))
-		for i, item := range node.Content {
-			var err error
-			if items[i], err = left.convert(item, depth+1); err != nil {
-				return nil, err
-			}
+		items := make([]any, 0, len(v.Content))
+		for item := range v.Items() {
+			items = append(items, jsonValue(item))
 		}
-		return items, nil
+		return items
 	}
-	return scalar(node)
+	return jsonScalar(v)
 }
 
-func (left *allowance) convertMap(node *yaml.Node, depth int) (any, error) {
-	fields := make(map[string]any, len(node.Content)/2)
-	for pair := range slices.Chunk(node.Content, 2) {
-		key := pair[0]
-		if key.Kind != yaml.ScalarNode {
-			return nil, fmt.Errorf("line %d: a key must be text: if a value begins with { and is text, put it in quotes", key.Line)
-		}
-		*left -= allowance(len(key.Value))
-		converted, err := left.convert(pair[1], depth+1)
-		if err != nil {
-			return nil, err
-		}
-		if key.Tag != "!!merge" {
-			fields[key.Value] = converted
-			continue
-		}
-		sources, isList := converted.([]any)
-		if !isList {
-			sources = []any{converted}
-		}
-		for _, source := range sources {
-			merged, isMap := source.(map[string]any)
-			if !isMap {
-				return nil, fmt.Errorf("line %d: << takes a map, or a list of maps", key.Line)
-			}
-			for name, field := range merged {
-				if _, set := fields[name]; !set {
-					fields[name] = field
-				}
-			}
-		}
+func jsonScalar(v yamldoc.Value) any {
+	if truth, ok := booleans[v.Value]; ok && v.Style == 0 {
+		return truth
 	}
-	return fields, nil
-}
-
-func scalar(node *yaml.Node) (any, error) {
-	if truth, ok := booleans[node.Value]; ok && node.Style == 0 {
-		return truth, nil
-	}
-	if tag := node.ShortTag(); tag == "!!str" || tag == "!!timestamp" {
-		return node.Value, nil
+	if tag := v.ShortTag(); tag == "!!str" || tag == "!!timestamp" {
+		return v.Value
 	}
 	var decoded any
-	if node.Decode(&decoded) != nil {
-		return nil, fmt.Errorf("line %d: the value does not fit its tag", node.Line)
+	if v.Decode(&decoded) != nil {
+		v.Fail("the value does not fit its tag")
 	}
 	switch number := decoded.(type) {
 	case int:
-		return int64(number), nil
+		return int64(number)
 	case uint64:
-		return float64(number), nil
+		return float64(number)
 	case float64:
 		if math.IsInf(number, 0) || math.IsNaN(number) {
-			return nil, fmt.Errorf("line %d: JSON has no such number: put it in quotes", node.Line)
+			v.Fail("JSON has no such number: put it in quotes")
 		}
 		if number == math.Trunc(number) && math.Abs(number) < 1<<53 {
-			return int64(number), nil
+			return int64(number)
 		}
 	}
-	return decoded, nil
+	return decoded
 }
