@@ -38,12 +38,12 @@ func (b *budget) decodeItem(raw []byte) ([]map[string]any, error) {
 
 // decodeDocuments reads YAML as kubectl does.
 func (b *budget) decodeDocuments(file string) ([]map[string]any, error) {
-	file, err := text.Decode([]byte(strings.ReplaceAll(file, "\n\uFEFF", "\n")))
+	file, err := text.Decode([]byte(file))
 	if err != nil {
 		return nil, err
 	}
 	var objects []map[string]any
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(file)))
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(text.Terminated(file)))
 	for number := 1; ; number++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

@@ -81,6 +81,12 @@ func TestItemsAreCopiedVerbatimInAnyOrderAndForm(t *testing.T) {
 	})
 }
 
+func TestLastLineOfAnItemIsReadAtAnyLength(t *testing.T) {
+	last := "data: {v: kept}"
+	item := "apiVersion: v1\nkind: ConfigMap\n" + last + strings.Repeat(" ", 4096-len(last))
+	assert.Equal(t, map[string]any{"v": "kept"}, bodies(t, planOf(t, noItemsYet, item))[0]["data"])
+}
+
 func TestNoErrorRepeatsAValue(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		signs := rapid.StringOfN(rapid.RuneFrom([]rune("*&!{}[]:,'\"|>%@`?-\t \n")), 0, 3, -1)

@@ -21,6 +21,7 @@ var (
 	keyWithoutPEM = regexp.MustCompile(`BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File|Private-Key: \(|AGE-SECRET-KEY-1`)
 	brokenMarker  = regexp.MustCompile(`(BEGIN|END) CERTIFICATE ?\p{Pd}|CERTIFICATE-----|-----B(E|EG|EGI)?\s*$`)
 	base64Word    = regexp.MustCompile(`^[A-Za-z0-9+/]+=*$`)
+	commentSigns  = strings.NewReplacer("#", "", "/", "", ";", "")
 	hexWord       = regexp.MustCompile(`^[0-9A-Fa-f]+$`)
 )
 
@@ -51,7 +52,7 @@ func checkOutside(content string) error {
 func checkBlockless(raw []byte, content string) error {
 	decoded, err := text.Decode(raw)
 	if err != nil {
-		decoded = plainSpaces.Replace(string(raw))
+		decoded = strings.ReplaceAll(string(raw), "\r", "\n") // A comment may be in any encoding.
 	}
 	switch {
 	case isPrivateKey(raw):
@@ -77,7 +78,7 @@ func isComment(line string) bool {
 
 func endsInCommentSign(content string) bool {
 	line := content[strings.LastIndexByte(content, '\n')+1:]
-	return isComment(line) && strings.Trim(line, "#/; \t") == ""
+	return isComment(line) && text.Trim(commentSigns.Replace(line)) == ""
 }
 
 // isBinary allows the control characters of text: white space, a terminal's colours, and the end of a DOS file.

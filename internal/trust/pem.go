@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const dashes = "-----"
@@ -20,9 +22,8 @@ var (
 	errCommented = errors.New("its BEGIN line is commented out: delete either the block or the comment signs")
 
 	markerStart    = regexp.MustCompile(dashes + `(BEGIN|END)`)
-	markerLabel    = regexp.MustCompile(`^\s+([A-Z0-9.#\s]{1,40})` + dashes)
+	markerLabel    = regexp.MustCompile(`^[\s\pZ]+([A-Z0-9.#\s\pZ]{1,40})` + dashes)
 	escapedLineEnd = regexp.MustCompile(`\\+[nrt]`)
-	plainSpaces    = strings.NewReplacer("\r", "\n", "\uFEFF", "", "\u200B", "", "\u00A0", " ")
 )
 
 // marker is a BEGIN or END line. Its label is empty if it is damaged.
@@ -47,9 +48,12 @@ func cutMarker(content string) (string, *marker) {
 }
 
 func (r *reader) readText(raw []byte) error {
-	// PEM is ASCII, which this brings out of any encoding, even where files in several were joined.
-	content := strings.ToValidUTF8(string(bytes.ReplaceAll(raw, []byte{0}, nil)), "")
-	content = escapedLineEnd.ReplaceAllLiteralString(plainSpaces.Replace(content), "\n")
+	// PEM is ASCII. Without NULs and invalid bytes it reads as UTF-8, even where files in several encodings were joined.
+	content, err := text.Decode(bytes.ToValidUTF8(bytes.ReplaceAll(raw, []byte{0}, nil), nil))
+	if err != nil {
+		return err
+	}
+	content = escapedLineEnd.ReplaceAllLiteralString(content, "\n")
 	if !markerStart.MatchString(content) {
 		return checkBlockless(raw, content)
 	}
@@ -69,7 +73,6 @@ func (r *reader) readText(raw []byte) error {
 		if endsInCommentSign(before) {
 			return errCommented
 		}
-		var err error
 		if content, err = r.readBlock(begin); err != nil {
 			return err
 		}

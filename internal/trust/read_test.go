@@ -54,6 +54,7 @@ var spellings = map[string]func(string) string{
 	"byte-order marks":   replacing(beginLine, "\uFEFF"+beginLine),
 	"indented":           replacing("\n", "\n \t "),
 	"no-break spaces":    replacing("\n", "\u00A0\n"),
+	"from a web page":    replacing(" ", "\u00A0"),
 	"spaces":             replacing("\n", " "),
 	"a word to a line":   replacing(" ", "\n"),
 	"escaped":            replacing("\n", `\n`),

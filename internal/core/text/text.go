@@ -19,11 +19,6 @@ func Line(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
 
-// Trim removes what editors and shells put around a value: white space and a byte-order mark.
-func Trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
-}
-
 // Some lists the first few names, and counts the rest, as in "a, b and 3 more".
 func Some(names []string, most int) string {
 	if len(names) > most {

@@ -57,3 +57,15 @@ func TestSomeCountsTheRest(t *testing.T) {
 	assert.Equal(t, "a, b", text.Some([]string{"a", "b"}, 2))
 	assert.Equal(t, "a, b and 1 more", text.Some([]string{"a", "b", "c"}, 2))
 }
+
+func TestTextIsTheSameHoweverItWasSaved(t *testing.T) {
+	for _, file := range []string{"é\n", "\uFEFFé\r\n", "\xff\xfe\xe9\x00\r\x00\n\x00", "\xfe\xff\x00\xe9\x00\r"} {
+		decoded, err := text.Decode([]byte(file))
+		assert.NoError(t, err)
+		assert.Equal(t, []string{"é\n", "é", "é"}, []string{decoded, text.Value([]byte(file)), text.Trim(file)})
+	}
+	concatenated, err := text.Decode([]byte("\uFEFFa\r\n\uFEFFb\r\n"))
+	assert.NoError(t, err)
+	assert.Equal(t, "a\nb\n", concatenated)
+	assert.Equal(t, " \xe9\xff ", text.Value([]byte(" \xe9\xff \n")), "a password need not be text")
+}

@@ -9,8 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const space = " \t\r\n"
@@ -36,7 +35,7 @@ func (l *loader) decode(ctx context.Context, name string, source io.Reader) erro
 		content = unzipped
 	}
 	content = &metered{ctx: ctx, Reader: content, file: name, room: &l.room}
-	stream := bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 16<<10)
+	stream := bufio.NewReaderSize(text.NewReader(content), 16<<10)
 	if isJSON(name, stream) {
 		return l.readJSON(name, stream)
 	}

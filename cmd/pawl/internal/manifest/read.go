@@ -13,11 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	yamlv2 "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/text"
@@ -117,14 +116,18 @@ func (r *Reader) parse(file []byte) error {
 	if err != nil {
 		return err
 	}
-	next := documentsOf(content)
+	// This is kubectl's decoder, so a plan reads what an apply would.
+	decoder := utilyaml.NewYAMLOrJSONDecoder(text.Terminated(content), 4096)
 	for number := 1; ; number++ {
-		document, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+		var document json.RawMessage
 		var value any
-		if err == nil {
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil && strings.HasPrefix(err.Error(), "invalid Yaml document separator"):
+			err = errors.New("only a comment may follow --- on its line") // The decoder would quote the line.
+		case err == nil && len(document) > 0:
 			err = utiljson.Unmarshal(document, &value)
 		}
 		if err == nil && value != nil {
@@ -133,32 +136,6 @@ func (r *Reader) parse(file []byte) error {
 		if err != nil {
 			return fmt.Errorf("document %d: %s", number, text.Line(err.Error(), 300))
 		}
-	}
-}
-
-// documentsOf returns each as JSON. Like kubectl, it takes a stream of JSON objects, or YAML.
-func documentsOf(content string) func() ([]byte, error) {
-	var first json.RawMessage
-	if json.NewDecoder(strings.NewReader(content)).Decode(&first) == nil && first[0] == '{' && !strings.Contains(content, "\n---") {
-		decoder := json.NewDecoder(strings.NewReader(content))
-		return func() ([]byte, error) {
-			var document json.RawMessage
-			err := decoder.Decode(&document)
-			return document, err
-		}
-	}
-	// This is the YAML that kubectl reads. Files that were joined keep their byte-order marks.
-	decoder := yamlv2.NewDecoder(strings.NewReader(strings.ReplaceAll(content, "\n\uFEFF", "\n")))
-	return func() ([]byte, error) {
-		var value any
-		if err := decoder.Decode(&value); err != nil {
-			return nil, err
-		}
-		document, err := yamlv2.Marshal(value)
-		if err != nil {
-			return nil, err
-		}
-		return yaml.YAMLToJSON(document)
 	}
 }
 

@@ -32,7 +32,8 @@ func TestFileAsPeopleSaveItGivesTheSameObjects(t *testing.T) {
 	require.Len(t, want, 2)
 	for _, file := range []string{
 		"\uFEFF" + strings.ReplaceAll(two, "\n", "\r\n"), wide, "# only a comment\n---\n---\n" + two + "---\n", strings.ReplaceAll(two, "---\n", "--- # next\n\uFEFF"),
-		"%YAML 1.1\n---\n" + two, strings.ReplaceAll(two, "---\n", "...\n---\n"), a + "\n\t" + b, a + "\n---\n" + b, a + "\n--- " + b,
+		strings.ReplaceAll(two, "---\n", "...\n---\n"), a + "\n\t" + b, a + "\n---\n" + b,
+		a + "\n---\n" + b + strings.Repeat(" ", 4096-len(b)), "\uFEFF" + a + "\r\n\uFEFF" + b,
 		`{"apiVersion": "v1", "kind": "List", "items": [` + a + `, {"apiVersion": "v1", "kind": "BList", "items": [` + b + `]}]}`,
 	} {
 		got, err := read(file)
@@ -44,7 +45,8 @@ func TestFileAsPeopleSaveItGivesTheSameObjects(t *testing.T) {
 func TestBadFileNamesItsPlace(t *testing.T) {
 	for file, says := range map[string]string{
 		"":                               "there is no object in it",
-		two + "---\nkind: [":             "standard input: document 3: yaml: line 14",
+		two + "---\nkind: [":             "standard input: document 3: error converting YAML to JSON: yaml: line 1",
+		two + "--- {kind: C}":            "document 2: only a comment may follow --- on its line",
 		"- a":                            "it is no Kubernetes object",
 		"kind: A\nmetadata: {name: a}":   "it needs a kind, and an apiVersion",
 		"{apiVersion: v1, kind: A}":      "the A needs a metadata.name",
