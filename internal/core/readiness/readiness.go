@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
 // Progress is how far an object has come. It is the zero value for a kind that nobody waits for.
@@ -52,6 +53,13 @@ func Of(obj *unstructured.Unstructured) Progress {
 	return Progress{}
 }
 
+// Settled reports whether there is nothing to wait for: obj is ready, is scaled to zero, or has no readiness.
+func Settled(obj *unstructured.Unstructured) bool {
+	replicas, isSet, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+	progress := Of(obj)
+	return progress.Ready || progress.State == "" || isSet && replicas == 0
+}
+
 func decoded[T any](obj *unstructured.Unstructured, of func(*T) Progress) Progress {
 	var typed T
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &typed); err != nil {
@@ -66,8 +74,9 @@ func ofDeployment(d *appsv1.Deployment) Progress {
 	if status.ObservedGeneration < d.Generation {
 		return waiting
 	}
+	// kstatus calls a Deployment current that is scaled to zero, but a step waits for a pod that serves.
 	if status.UpdatedReplicas > 0 && status.UpdatedReplicas == status.Replicas {
-		if status.ReadyReplicas == status.Replicas {
+		if isRolledOut(d) {
 			return ready
 		}
 		waiting = Progress{State: "has a pod that is not ready"}
@@ -78,6 +87,21 @@ func ofDeployment(d *appsv1.Deployment) Progress {
 		}
 	}
 	return waiting
+}
+
+// isRolledOut asks kstatus whether all the replicas that the spec wants are up to date and available. It hides the
+// progress deadline and the Progressing condition, by which kstatus would never call a paused Deployment current.
+func isRolledOut(d *appsv1.Deployment) bool {
+	view := appsv1.Deployment{TypeMeta: d.TypeMeta, Status: d.Status}
+	view.Spec.Replicas = d.Spec.Replicas
+	isProgressing := func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentProgressing }
+	view.Status.Conditions = slices.DeleteFunc(slices.Clone(d.Status.Conditions), isProgressing)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&view)
+	if err != nil {
+		return false
+	}
+	result, err := kstatus.Compute(&unstructured.Unstructured{Object: content})
+	return err == nil && result.Status == kstatus.CurrentStatus
 }
 
 // A container waits for these reasons in the normal course of things.

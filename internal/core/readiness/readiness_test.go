@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,5 +34,35 @@ func TestOf(t *testing.T) {
 		obj := &unstructured.Unstructured{}
 		require.NoError(t, yaml.Unmarshal([]byte("{"+fields+"}"), &obj.Object))
 		assert.Equal(t, want, Of(obj), fields)
+	}
+}
+
+func TestDeploymentIsReadyWithAllTheReplicasThatItAsksFor(t *testing.T) {
+	const (
+		available = "{type: Available, status: 'True'}, "
+		complete  = available + "{type: Progressing, status: 'True', reason: NewReplicaSetAvailable}"
+		paused    = available + "{type: Progressing, status: Unknown, reason: DeploymentPaused}"
+		refused   = "{type: Available, status: 'False'}, {type: ReplicaFailure, status: 'True', message: quota}"
+	)
+	for _, c := range []struct {
+		asked, running int
+		conditions     string
+		want           Progress
+		settled        bool
+	}{
+		{3, 3, complete, ready, true},
+		{3, 3, paused, ready, true},
+		{3, 1, refused, Progress{State: "cannot create its pod", Refused: true, Detail: "quota"}, false},
+		{3, 1, complete, Progress{State: "has a pod that is not ready"}, false},
+		{0, 0, complete, Progress{State: "has no pod yet"}, true},
+	} {
+		obj := &unstructured.Unstructured{}
+		require.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: apps/v1, kind: Deployment,
+			metadata: {generation: 2}, spec: {replicas: %d, progressDeadlineSeconds: 600},
+			status: {observedGeneration: 2, conditions: [%s],
+				replicas: %d, updatedReplicas: %[3]d, readyReplicas: %[3]d, availableReplicas: %[3]d}}`,
+			c.asked, c.conditions, c.running), &obj.Object))
+		assert.Equal(t, c.want, Of(obj), c)
+		assert.Equal(t, c.settled, Settled(obj), c)
 	}
 }
