@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -53,7 +54,7 @@ func awaitTenant(err error) (step.Result, error) {
 }
 
 func (y *Systems) templatesOf(ctx context.Context, obj *unstructured.Unstructured) (automations.Templates, error) {
-	defaults, err := y.Kube.TenantTemplate(ctx)
+	defaults, err := tenants.Template(ctx, y.Kube)
 	templates := automations.Templates{Defaults: defaults}
 	if err != nil || obj.GetKind() != object.Cluster.Name {
 		return templates, err
@@ -71,17 +72,17 @@ func (y *Systems) matchFuncOf(ctx context.Context, m *automations.Matcher) (matc
 	if !m.DependsOnTemplates(y.Settings.Groups) {
 		return m.Mismatch, nil
 	}
-	defaults, err := y.Kube.TenantTemplate(ctx)
+	defaults, err := tenants.Template(ctx, y.Kube)
 	if err != nil {
 		return nil, err
 	}
 	listed, err := y.Kube.ListObjects(ctx, object.Tenant, "")
-	tenants := map[string]*v1alpha1.Tenant{}
+	byName := map[string]*v1alpha1.Tenant{}
 	for _, tenant := range listed {
-		tenants[tenant.GetName()] = tenant.(*v1alpha1.Tenant)
+		byName[tenant.GetName()] = tenant.(*v1alpha1.Tenant)
 	}
 	return func(name string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error) {
-		filled, err := automations.Templates{Defaults: defaults, Tenant: tenants[object.TenantOf(obj)]}.Fill(obj)
+		filled, err := automations.Templates{Defaults: defaults, Tenant: byName[object.TenantOf(obj)]}.Fill(obj)
 		if err != nil {
 			return "", err
 		}

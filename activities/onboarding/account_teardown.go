@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -32,7 +35,7 @@ func (s Subject) revokeToken(ctx context.Context) (step.Result, error) {
 	if s.ArchivePolicy() == v1alpha1.DeletionPolicyDelete {
 		return s.Owned().Remove(ctx, token, account)
 	}
-	others, err := s.Kube.TokensOfOthers(ctx, account)
+	others, err := s.foreignTokens(ctx, account)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -48,6 +51,22 @@ func (s Subject) revokeToken(ctx context.Context) (step.Result, error) {
 	removed, err := s.Owned().Remove(ctx, account)
 	result.Add(removed)
 	return result, err
+}
+
+// foreignTokens names the account's token Secrets that Pawl did not make, such as one from before Kubernetes 1.24.
+// It asks the API server's cache, since etcd would have to read every Secret of the namespace.
+func (s Subject) foreignTokens(ctx context.Context, account *corev1.ServiceAccount) (tokens []*corev1.Secret, _ error) {
+	listed, err := s.Kube.ListMetadata(ctx, "Secret", account.Namespace, &client.ListOptions{Raw: &metav1.ListOptions{
+		ResourceVersion: "0",
+		FieldSelector:   "type=" + string(corev1.SecretTypeServiceAccountToken),
+		LabelSelector:   "!" + v1alpha1.LabelManaged,
+	}})
+	for _, secret := range listed {
+		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name {
+			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
+		}
+	}
+	return tokens, err
 }
 
 func (s Subject) revokeAccess(ctx context.Context) (step.Result, error) {

@@ -8,6 +8,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/internal/core/object"
@@ -97,12 +98,12 @@ func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (
 		if tenant == nil || object.Released(tenant) {
 			return written, nil, err
 		}
-		defaults, err := s.Kube.TenantTemplate(ctx)
+		defaults, err := tenants.Template(ctx, s.Kube)
 		s.Tenant = onboarding.WithTenantTemplate(tenant.(*v1alpha1.Tenant), defaults)
 		filled, s.TemplateErr = onboarding.WithClusterTemplate(written, s.Tenant)
 		return filled, s.Tenant.Spec.ClusterTemplate, err
 	case *v1alpha1.Tenant:
-		defaults, err := s.Kube.TenantTemplate(ctx)
+		defaults, err := tenants.Template(ctx, s.Kube)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -112,7 +113,7 @@ func (s *Subject) applyTemplates(ctx context.Context, written v1alpha1.Object) (
 		if !s.Settings.Groups.Has(group.Onboarding) {
 			return s.Tenant, inherited, nil
 		}
-		return s.Tenant, inherited, s.Kube.VisitClusters(ctx, written.Name, s.In.Target.ListVersion, func(c *v1alpha1.Cluster) {
+		return s.Tenant, inherited, tenants.VisitClusters(ctx, s.Kube, written.Name, s.In.Target.ListVersion, func(c *v1alpha1.Cluster) {
 			if member, ok := onboarding.MemberOf(c); ok {
 				s.Members = append(s.Members, member)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/operators/catalog"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -32,8 +33,8 @@ func New(client *kube.Client, reader kube.Reader, catalogs *catalog.Cache, s set
 	return &Activities{kube: client, reader: reader, settings: s, catalogs: catalogs, resolver: resolve.Solver{}, bundles: cache.NewLRUExpireCache(cachedBundles)}
 }
 
-func (a *Activities) recordsFor(in step.Input) kube.OperatorRecords {
-	return kube.OperatorRecords{Client: a.kube, Namespace: a.settings.SystemNamespace, DryRun: in.DryRun}
+func (a *Activities) recordsFor(in step.Input) storage.Records {
+	return storage.Records{Client: a.kube, Namespace: a.settings.SystemNamespace, DryRun: in.DryRun}
 }
 
 // view is an Operator with all that is on record.

@@ -9,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/operators"
 )
 
 // By these, OLM finds what to delete with its own objects, and other programs what to put their certificates in.
@@ -33,7 +34,17 @@ func (j *job) adopt(ctx context.Context, live *unstructured.Unstructured) error 
 	if err := j.fence(ctx); err != nil {
 		return err
 	}
-	did, err := j.owned.Take(ctx, live, isFormerMark)
+	for _, field := range []string{"labels", "annotations"} {
+		marks, _, _ := unstructured.NestedStringMap(live.Object, "metadata", field)
+		for key := range marks {
+			if isFormerMark(key) {
+				unstructured.RemoveNestedField(live.Object, "metadata", field, key)
+			}
+		}
+	}
+	live.SetOwnerReferences(nil)
+	object.Mark(live, operators.Owner(j.pkg), object.ManagedAsObject)
+	did, err := j.owned.Rewrite(ctx, live, "adopted")
 	j.did.Add(did)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -157,7 +158,8 @@ func (j *job) await(ctx context.Context, live *unstructured.Unstructured) (watch
 	}
 	if live.GetKind() == "Deployment" {
 		var pods []unstructured.Unstructured
-		pods, err = j.kube.PodsOf(ctx, live)
+		labels, _, _ := unstructured.NestedStringMap(live.Object, "spec", "template", "metadata", "labels")
+		pods, err = j.kube.List(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), live.GetNamespace(), labels)
 		// The newest is the one that a rollout waits for.
 		slices.SortFunc(pods, func(a, b unstructured.Unstructured) int {
 			return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)

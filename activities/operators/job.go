@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/operators"
 )
@@ -17,8 +18,8 @@ type job struct {
 	pkg string
 	// owned writes the package's objects, and shelf its bundle.
 	owned kube.Owned
-	shelf kube.Shelf
-	slot  *kube.Slot[operators.Installation]
+	shelf storage.Shelf
+	slot  *storage.Slot[operators.Installation]
 	// foundCRD is set once a check has found that one of the bundle's CRDs exists.
 	foundCRD bool
 	// did adds up the changes.
@@ -57,7 +58,7 @@ func (a *Activities) work(ctx context.Context, in PackageInput, do func(*job) er
 
 // open reads the package's record afresh.
 func (j *job) open(ctx context.Context) (err error) {
-	j.slot, err = kube.OpenSlot[operators.Installation](ctx, j.recordsFor(j.in), operators.PackageRecord(j.pkg), operators.Owner(j.pkg))
+	j.slot, err = storage.OpenSlot[operators.Installation](ctx, j.recordsFor(j.in), operators.PackageRecord(j.pkg), operators.Owner(j.pkg))
 	if err == nil && j.slot.Damaged {
 		return step.Permanent("RecordDamaged",
 			"%s cannot be read: delete it so that Pawl makes it again, and run `pawl replay %s`",

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/internal/core/object"
@@ -22,7 +23,7 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 		return result, nil // The run was open when the group was switched off.
 	}
 	// It is opened first, so that an attempt which has read an older world cannot write over a newer answer.
-	slot, err := kube.OpenSlot[operators.Resolution](ctx, records, operators.ResolutionRecord, object.TheResolution)
+	slot, err := storage.OpenSlot[operators.Resolution](ctx, records, operators.ResolutionRecord, object.TheResolution)
 	if err != nil {
 		return result, err
 	}
@@ -60,7 +61,7 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 	return step.Result{Changes: newVerdicts(world.Resolution, answer)}, nil
 }
 
-func (a *Activities) readWorld(ctx context.Context, records kube.OperatorRecords) (w operators.World, err error) {
+func (a *Activities) readWorld(ctx context.Context, records storage.Records) (w operators.World, err error) {
 	w.ProtectByDefault = a.settings.ProtectByDefault
 	if w.Operators, err = byName[*v1alpha1.Operator](ctx, a.kube, object.Operator); err != nil {
 		return w, err
@@ -82,7 +83,7 @@ func byName[T v1alpha1.Object](ctx context.Context, client *kube.Client, kind ob
 }
 
 // contentOf returns nil for a catalog that has none, or whose pieces are lost or unusable. Its own run mends or reports that, and the others go on without it.
-func (a *Activities) contentOf(ctx context.Context, records kube.OperatorRecords, source operators.Source) (*catalog.Catalog, error) {
+func (a *Activities) contentOf(ctx context.Context, records storage.Records, source operators.Source) (*catalog.Catalog, error) {
 	if source.Revision == nil {
 		return nil, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
@@ -164,7 +165,7 @@ func (a *Activities) withTemplate(ctx context.Context, obj v1alpha1.Replicator) 
 	if !isTenant {
 		return obj, nil
 	}
-	defaults, err := a.kube.TenantTemplate(ctx)
+	defaults, err := tenants.Template(ctx, a.kube)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +185,7 @@ func (a *Activities) isTearingDown(ctx context.Context, obj v1alpha1.Object, ref
 		return true, nil
 	}
 	var hasClusters bool
-	err := a.kube.VisitClusters(ctx, ref.Name, "", func(c *v1alpha1.Cluster) {
+	err := tenants.VisitClusters(ctx, a.kube, ref.Name, "", func(c *v1alpha1.Cluster) {
 		_, isMember := onboarding.MemberOf(c)
 		hasClusters = hasClusters || isMember
 	})

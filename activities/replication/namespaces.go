@@ -34,7 +34,7 @@ func (s *trip) tenant(ctx context.Context, name string) (*replication.Metadata, 
 	if _, err := object.ParseRef(object.Tenant.Name+"/"+name, ""); err != nil {
 		return nil, nil //nolint:nilerr // A label can hold what is no Tenant's name.
 	}
-	live, err := s.pawl.Look(ctx, tenants, "", name)
+	live, err := s.pawl.Look(ctx, tenantResource, "", name)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (s *trip) tenant(ctx context.Context, name string) (*replication.Metadata, 
 	return tenant, nil
 }
 
-var tenants = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Tenant.Name), object.Tenant.Plural)
+var tenantResource = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Tenant.Name), object.Tenant.Plural)
 
 // roster is the namespaces that an owner may reach, as they were listed.
 type roster struct {
@@ -81,7 +81,7 @@ func (s *trip) listNamespaces(ctx context.Context) (*roster, error) {
 	}
 	if s.plan.Reach.Tenant == "" {
 		// One list spares a read for each.
-		if _, err := s.pawl.Visit(ctx, kube.Query{Resource: tenants}, func(obj metav1.Object) { s.tenants.Store(obj.GetName(), replication.TenantMetadata(obj)) }); err != nil {
+		if _, err := s.pawl.Visit(ctx, kube.Query{Resource: tenantResource}, func(obj metav1.Object) { s.tenants.Store(obj.GetName(), replication.TenantMetadata(obj)) }); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -15,6 +16,7 @@ import (
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/replication"
 	"pawl.dev/pawl/internal/trust"
 )
 
@@ -56,7 +58,7 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 		return result, err
 	}
 	result.Watched, result.Status = slices.Concat(watched, spareWatched), trust.Status(bundle.Name, last, now)
-	builder := trust.Builder{Objects: a.Kube, Settings: a.Settings, Defaults: a.Defaults}
+	builder := trust.Builder{Objects: sources{a.Kube}, Settings: a.Settings, Defaults: a.Defaults}
 	next, err := builder.Build(ctx, bundle, trust.LastBuilt(bundle.Name, last, spare), now)
 	if err != nil {
 		return result, err
@@ -106,4 +108,24 @@ func (a *Activities) RemoveBundlePrototype(ctx context.Context, in step.Input) (
 
 func (a *Activities) secret(name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.Settings.SystemNamespace, Name: name}}
+}
+
+// sources implements trust.Objects.
+type sources struct{ *kube.Client }
+
+func (s sources) FindSource(ctx context.Context, source replication.Source) ([]metav1.PartialObjectMetadata, error) {
+	ref := object.Ref{Kind: source.Kind.Kind, Namespace: source.Namespace, Name: source.Name}
+	if source.Selector == nil {
+		var metadata metav1.PartialObjectMetadata
+		metadata.SetGroupVersionKind(source.Kind)
+		if found, err := s.Get(ctx, ref, &metadata); !found {
+			return nil, err
+		}
+		return []metav1.PartialObjectMetadata{metadata}, nil
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(source.Kind.GroupVersion().WithKind(ref.Kind + "List"))
+	err := s.ListInto(ctx, &list, "list the kind", object.Ref{Kind: ref.Kind, Name: "in " + ref.Namespace},
+		client.InNamespace(ref.Namespace), client.MatchingLabelsSelector{Selector: source.Selector})
+	return list.Items, err
 }

@@ -76,7 +76,7 @@ func TestEngineNamesNoKind(t *testing.T) {
 	}
 	for _, folder := range []string{
 		"trigger", "workflows/engine", "activities/engine/lifecycle", "activities/engine/preview",
-		"internal/core/step", "internal/core/run", "internal/core/kind",
+		"activities/clients/kube", "internal/core/step", "internal/core/run", "internal/core/kind",
 	} {
 		inspect(t, folder, func(at token.Position, node ast.Node) {
 			selector, ok := node.(*ast.SelectorExpr)

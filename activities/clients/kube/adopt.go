@@ -15,9 +15,7 @@ import (
 )
 
 func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
-	if o.Former.Made(live) && live.GetKind() != "Deployment" {
-		// An overlay would leave a Service with both selectors.
-		unstructured.RemoveNestedField(live.Object, "spec", "selector")
+	if o.Inherit != nil && o.Inherit(live) {
 		return o.takeOver(ctx, desired, live)
 	}
 	why := unadoptable(desired, live)

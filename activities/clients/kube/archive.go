@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/archive"
@@ -63,7 +61,7 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 		if err := a.Client.deleteSecret(ctx, live); err != nil {
 			return total, err
 		}
-		total.Add(step.Changed(step.Delete, secretRef(live).String(), "kept in the archive"))
+		total.Add(step.Changed(step.Delete, SecretRef(live).String(), "kept in the archive"))
 		if account, isToken := accountOf(live); isToken {
 			total.Add(step.Changed(step.Update, account.String(), "kept for the archived token"))
 		}
@@ -73,7 +71,7 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 
 // keep copies a Secret to the archive and returns it, or returns nil if the owner has none of that name.
 func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bool) (*corev1.Secret, error) {
-	ref, live := secretRef(named), &corev1.Secret{}
+	ref, live := SecretRef(named), &corev1.Secret{}
 	if found, err := a.Client.Get(ctx, ref, live); !found {
 		return nil, err
 	}
@@ -102,7 +100,7 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 			return err
 		}
 		entry.EncodePart(part, live)
-		if err := a.Client.write(ctx, secretRef(part), part, !found); err != nil {
+		if err := a.Client.write(ctx, SecretRef(part), part, !found); err != nil {
 			return err
 		}
 		_, err = a.markAccount(ctx, live, func(account *corev1.ServiceAccount) { entry.Mark(account) })
@@ -134,24 +132,6 @@ func (a Archive) ownAccount(ctx context.Context, token *corev1.Secret) (*corev1.
 		return nil, err
 	}
 	return account, nil
-}
-
-// TokensOfOthers names the Secrets with a token of a ServiceAccount that Pawl did not make, such as one from before
-// Kubernetes 1.24. It asks the API server's cache, since etcd would have to read every Secret of the namespace.
-func (c *Client) TokensOfOthers(ctx context.Context, account *corev1.ServiceAccount) (tokens []*corev1.Secret, _ error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	err := c.api.List(ctx, &list, &client.ListOptions{Namespace: account.Namespace, Raw: &metav1.ListOptions{
-		ResourceVersion: "0",
-		FieldSelector:   "type=" + string(corev1.SecretTypeServiceAccountToken),
-		LabelSelector:   "!" + v1alpha1.LabelManaged,
-	}})
-	for _, secret := range list.Items {
-		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name {
-			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
-		}
-	}
-	return tokens, classify(err, "list", object.Ref{Kind: "Secret", Namespace: account.Namespace, Name: "*"})
 }
 
 // accountOf names the ServiceAccount whose token a Secret holds, if it holds one.
@@ -262,7 +242,7 @@ func (a Archives) editHead(ctx context.Context, fresh *archive.Entry, change fun
 		if equality.Semantic.DeepEqual(next, h.secret) {
 			return nil
 		}
-		return a.Client.write(ctx, secretRef(next), next, next.UID == "")
+		return a.Client.write(ctx, SecretRef(next), next, next.UID == "")
 	})
 	return entry, err
 }

@@ -59,7 +59,7 @@ func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object
 	}
 	secret, err := archive.DecodePart(part)
 	if err != nil {
-		return false, step.RecordDamaged("pawl.dev/original", secretRef(part), entry.Ref)
+		return false, step.RecordDamaged("pawl.dev/original", SecretRef(part), entry.Ref)
 	}
 	hasAccount, err := a.markAccount(ctx, secret, func(account *corev1.ServiceAccount) {
 		delete(account.Labels, archive.LabelArchiveOf)
@@ -125,7 +125,7 @@ func (a Archives) KeepFile(ctx context.Context, cluster *archive.Entry, content 
 	if err != nil || !cluster.EncodeFile(secret, content) {
 		return false, err
 	}
-	return true, a.Client.write(ctx, secretRef(secret), secret, !found)
+	return true, a.Client.write(ctx, SecretRef(secret), secret, !found)
 }
 
 // File returns what KeepFile has stored, and whether there is such a thing.

@@ -84,19 +84,14 @@ func (a Archives) Sweep(ctx context.Context, withAccounts bool) (err error) {
 func (a Archives) list(
 	ctx context.Context, kind, managedAs string, options ...client.ListOption,
 ) ([]*metav1.PartialObjectMetadata, error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind + "List"))
-	marked := client.MatchingLabels{v1alpha1.LabelManaged: managedAs}
-	options = append([]client.ListOption{client.InNamespace(a.Namespace), marked}, options...)
-	if err := a.Client.api.List(ctx, &list, options...); err != nil {
-		return nil, classify(err, "list", object.Ref{Kind: kind, Namespace: a.Namespace, Name: "*"})
-	}
-	items := make([]*metav1.PartialObjectMetadata, len(list.Items))
-	for i := range list.Items {
-		items[i] = &list.Items[i]
+	options = append([]client.ListOption{client.MatchingLabels{v1alpha1.LabelManaged: managedAs}}, options...)
+	listed, err := a.Client.ListMetadata(ctx, kind, a.Namespace, options...)
+	items := make([]*metav1.PartialObjectMetadata, len(listed))
+	for i := range listed {
+		items[i] = &listed[i]
 		items[i].SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
 	}
-	return items, nil
+	return items, err
 }
 
 // head is the Secret that holds an archive's Entry.
@@ -121,15 +116,16 @@ func (a Archives) secret(name string) *corev1.Secret {
 
 // read fills a Secret of an object's archive or backup, and reports whether it exists.
 func (a Archives) read(ctx context.Context, secret *corev1.Secret, owner object.Ref) (bool, error) {
-	found, err := a.Client.Get(ctx, secretRef(secret), secret)
+	found, err := a.Client.Get(ctx, SecretRef(secret), secret)
 	if found && object.OwnerOf(secret) != owner.ID() {
 		return false, step.Permanent("Conflict", "%s exists and is not ours: delete it and run `pawl replay %s`",
-			secretRef(secret), owner.Arguments())
+			SecretRef(secret), owner.Arguments())
 	}
 	return found, err
 }
 
-func secretRef(secret metav1.Object) object.Ref {
+// SecretRef names a Secret.
+func SecretRef(secret metav1.Object) object.Ref {
 	return object.Ref{Kind: "Secret", Namespace: secret.GetNamespace(), Name: secret.GetName()}
 }
 
@@ -139,5 +135,5 @@ func (c *Client) deleteSecret(ctx context.Context, secret *corev1.Secret) error 
 	if secret.UID != "" {
 		same.UID = &secret.UID
 	}
-	return classify(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", secretRef(secret))
+	return classify(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", SecretRef(secret))
 }

@@ -51,7 +51,7 @@ func (b *Backup) Save(ctx context.Context, entry *archive.Entry) error {
 		hasAll(b.secret.Annotations, next.Annotations) && hasAll(b.secret.Labels, next.Labels) {
 		return nil
 	}
-	if err := b.client.write(ctx, secretRef(next), next, next.UID == ""); err != nil {
+	if err := b.client.write(ctx, SecretRef(next), next, next.UID == ""); err != nil {
 		return err
 	}
 	b.Entry, b.secret = entry, next
@@ -97,7 +97,7 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	err = r.Client.api.Patch(ctx, backup, client.RawPatch(types.MergePatchType, patch))
-	return classify(client.IgnoreNotFound(err), "update", secretRef(backup))
+	return classify(client.IgnoreNotFound(err), "update", SecretRef(backup))
 }
 
 // hasAll allows for the marks that other tools add.

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,12 +65,8 @@ func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object
 	if err != nil {
 		return nil, err
 	}
-	if kind.Name == object.Resolution.Name {
-		return nil, step.Permanent("InvalidSpec", "%s is no object, and runs by itself whenever an Operator or a Catalog changes: name one of those", ref)
-	}
 	if kind.New == nil {
-		return nil, step.Permanent("InvalidSpec", "%s is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds, "+
-			"or an AutomationRun that `pawl describe %s` lists", ref, ref.Arguments())
+		return nil, step.Permanent("InvalidSpec", "%s", ref.WhyNoObject())
 	}
 	obj := kind.New()
 	if found, err := c.Get(ctx, ref, obj); !found {
@@ -96,6 +94,47 @@ func (c *Client) List(ctx context.Context, kind schema.GroupVersionKind, namespa
 	list.SetGroupVersionKind(kind)
 	err := c.api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels(labels))
 	return list.Items, classify(err, "list the kind", object.Ref{Kind: kind.Kind, Name: "in " + namespace})
+}
+
+// ListInto fills a list. Its failure says that it cannot do verb to ref, as in "list the Clusters of" a Tenant.
+func (c *Client) ListInto(
+	ctx context.Context, list client.ObjectList, verb string, ref object.Ref, options ...client.ListOption,
+) error {
+	return classify(c.api.List(ctx, list, options...), verb, ref)
+}
+
+// ListMetadata returns the metadata of the objects of a core kind, such as "Secret", in a namespace.
+func (c *Client) ListMetadata(
+	ctx context.Context, kind, namespace string, options ...client.ListOption,
+) ([]metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind + "List"))
+	all := object.Ref{Kind: kind, Namespace: namespace, Name: "*"}
+	err := c.ListInto(ctx, &list, "list", all, append(options, client.InNamespace(namespace))...)
+	return list.Items, err
+}
+
+// Create creates obj as it is. It fails as a race if the name is taken.
+func (c *Client) Create(ctx context.Context, ref object.Ref, obj client.Object) error {
+	return c.write(ctx, ref, obj, true)
+}
+
+// ReadSource returns a Secret, or a ConfigMap's keys as a Secret without a type. It returns nil if there is none.
+func (c *Client) ReadSource(ctx context.Context, ref object.Ref) (*corev1.Secret, error) {
+	content := &corev1.Secret{}
+	if ref.Kind == "Secret" {
+		if found, err := c.Get(ctx, ref, content); !found {
+			return nil, err
+		}
+		return content, nil
+	}
+	var configMap corev1.ConfigMap
+	if found, err := c.Get(ctx, ref, &configMap); !found {
+		return nil, err
+	}
+	content.Data = bytesOf(configMap.Data)
+	maps.Copy(content.Data, configMap.BinaryData) // kubectl puts a file there that is not UTF-8.
+	return content, nil
 }
 
 // CreateObject creates one of Pawl's own objects, and reports whether its name was free.

@@ -85,3 +85,13 @@ func CauseWithoutValues(status *apierrors.StatusError) string {
 func RetryRaces(readAndWrite func() error) error {
 	return retry.OnError(retry.DefaultRetry, step.WasRaced, readAndWrite)
 }
+
+// RetryStep is RetryRaces for a part of a step. It adds up what all attempts did.
+func RetryStep(readAndWrite func() (step.Result, error)) (total step.Result, _ error) {
+	err := RetryRaces(func() error {
+		result, err := readAndWrite()
+		total.Add(result)
+		return err
+	})
+	return total, err
+}

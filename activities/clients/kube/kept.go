@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,7 +64,7 @@ func (o Owned) Keys(ctx context.Context, secret *corev1.Secret) (keyring.Keys, e
 
 // KeepKeys is Keep for a Secret of keys, to which fill may add. Of two attempts at once, the second sees the keys of the first.
 func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist bool, fill func(keyring.Keys) error) (step.Result, error) {
-	return each([]client.Object{empty}, func(client.Object) (step.Result, error) {
+	return RetryStep(func() (step.Result, error) {
 		read := empty.DeepCopy()
 		stored, err := o.Keys(ctx, read)
 		if err != nil {
@@ -89,19 +87,10 @@ func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist boo
 			return result, step.Raced("someone else changed Secret %s/%s at the same time", secret.Namespace, secret.Name)
 		}
 		secret.Data = bytesOf(keys)
-		return o.update(ctx, result, secret)
+		updated, err := o.Update(ctx, secret)
+		result.Add(updated)
+		return result, err
 	})
-}
-
-// update writes an object that was just read, and fails if it has changed since.
-func (o Owned) update(ctx context.Context, sofar step.Result, obj client.Object) (step.Result, error) {
-	changed, err := o.marked(obj)
-	if err != nil {
-		return sofar, err
-	}
-	result, err := o.write(ctx, step.Update, changed, "")
-	sofar.Add(result)
-	return sofar, err
 }
 
 func sameText(a []byte, b string) bool { return string(a) == b }
@@ -112,32 +101,4 @@ func bytesOf(keys map[string]string) map[string][]byte {
 		data[name] = []byte(value)
 	}
 	return data
-}
-
-// KeepVolume is Keep for a claim, which also grows to the size that storage asks for, and gains the annotations that it lacks.
-func (o Owned) KeepVolume(ctx context.Context, wanted *corev1.PersistentVolumeClaim, storage *v1alpha1.Storage, mustExist bool) (step.Result, error) {
-	return each([]client.Object{wanted}, func(client.Object) (step.Result, error) {
-		claim := wanted.DeepCopy()
-		claim.Finalizers = []string{v1alpha1.FinalizerData}
-		result, err := o.Keep(ctx, claim, mustExist)
-		if err != nil {
-			return result, err
-		}
-		before, storage := claim.DeepCopy(), cmp.Or(storage, &v1alpha1.Storage{})
-		if class := *cmp.Or(claim.Spec.StorageClassName, new("")); storage.StorageClassName != "" && storage.StorageClassName != class {
-			return result, step.Permanent("InvalidSpec", "spec.storage.storageClassName cannot change, as the volume exists with the class %q: change it back", class)
-		}
-		if size := claim.Spec.Resources.Requests.Storage(); storage.Size != nil && storage.Size.Cmp(*size) < 0 {
-			return result, step.Permanent("InvalidSpec", "spec.storage.size cannot shrink below the volume's %s: change it back", size)
-		} else if storage.Size != nil {
-			claim.Spec.Resources.Requests[corev1.ResourceStorage] = *storage.Size
-		}
-		for key, value := range wanted.Annotations {
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, cmp.Or(claim.Annotations[key], value))
-		}
-		if equality.Semantic.DeepEqual(before, claim) {
-			return result, nil
-		}
-		return o.update(ctx, result, claim)
-	})
 }

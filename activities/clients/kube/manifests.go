@@ -59,7 +59,7 @@ func (o Owned) Converge(ctx context.Context, m Manifest) (*unstructured.Unstruct
 	switch {
 	case live == nil:
 		result, err = o.write(ctx, step.Create, desired, "")
-	case o.owns(live) && mustBeReplaced(live, desired):
+	case o.Owns(live) && mustBeReplaced(live, desired):
 		result, err = o.replace(ctx, desired, live)
 	default:
 		desired = edited(live, desired)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,7 +14,6 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/internal/matrix/workload"
 )
 
 // WriteTimeout ends a write that an interruption does not.
@@ -26,8 +27,8 @@ type Owned struct {
 	Adopt bool
 	// NeverAdopts is for objects to which spec.creationPolicy does not apply, so that a conflict does not suggest it.
 	NeverAdopts bool
-	// Former, if set, is the one exception to that: what synapse-operator made for it is taken over.
-	Former *workload.Former
+	// Inherit, if set, picks objects of a predecessor, which are taken over in any case. It may first edit them.
+	Inherit func(live *unstructured.Unstructured) bool
 }
 
 // Apply makes each object exist as desired, in order.
@@ -74,25 +75,66 @@ func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedOb
 	if live == nil {
 		return nil, err
 	}
-	if !o.owns(live) {
+	if !o.Owns(live) {
 		return nil, conflict(live, "Delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
 	}
 	return []v1alpha1.WatchedObject{object.Watch(live)}, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj)
 }
 
-func each(objects []client.Object, act func(client.Object) (step.Result, error)) (step.Result, error) {
-	var total step.Result
+func each(objects []client.Object, act func(client.Object) (step.Result, error)) (total step.Result, _ error) {
 	for _, obj := range objects {
-		err := RetryRaces(func() error {
-			result, err := act(obj)
-			total.Add(result)
-			return err
-		})
+		result, err := RetryStep(func() (step.Result, error) { return act(obj) })
+		total.Add(result)
 		if err != nil {
 			return total, err
 		}
 	}
 	return total, nil
+}
+
+// Live returns the object with the name of obj, whoever owns it, or nil.
+func (o Owned) Live(ctx context.Context, obj client.Object) (*unstructured.Unstructured, error) {
+	_, live, err := o.look(ctx, obj)
+	return live, err
+}
+
+// Update writes an object that was just read and edited. It fails as a race if the object has changed since.
+func (o Owned) Update(ctx context.Context, obj client.Object) (step.Result, error) {
+	edited, err := o.marked(obj)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return o.write(ctx, step.Update, edited, "")
+}
+
+// ApplyTo is Apply for an object that was just read.
+func (o Owned) ApplyTo(ctx context.Context, obj client.Object, live *unstructured.Unstructured) (step.Result, error) {
+	desired, err := o.marked(obj)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return o.apply(ctx, desired, live)
+}
+
+// Validate returns the API server's objection to Apply. It changes nothing, not even a dry run's overlay.
+func (o Owned) Validate(ctx context.Context, obj client.Object) error {
+	o.Client = &Client{api: client.NewDryRunClient(o.Client.api), config: o.Client.config}
+	_, err := o.Apply(WithOverlay(ctx, nil), obj)
+	return err
+}
+
+// ApplyFiles is Apply for a Secret that a pod mounts. It also removes the files that are no longer wanted.
+func (o Owned) ApplyFiles(ctx context.Context, secret *corev1.Secret) (step.Result, error) {
+	return each([]client.Object{secret}, func(client.Object) (step.Result, error) {
+		desired, live, err := o.look(ctx, secret)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if live != nil && !object.Covers(desired.Object["data"], live.Object["data"]) {
+			delete(live.Object, "data")
+		}
+		return o.apply(ctx, desired, live)
+	})
 }
 
 // look returns obj with the owner's marks, and the live object of its name, if there is one.
@@ -130,11 +172,11 @@ func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructur
 		return o.write(ctx, step.Create, desired, "")
 	case object.IsArchived(live) && live.GetKind() == "ServiceAccount":
 		// It was kept for a token that has not come back, and with its UID Kubernetes could sign the same one again.
-		if _, err := o.delete(ctx, live, ""); err != nil {
+		if _, err := o.Delete(ctx, live, ""); err != nil {
 			return step.Result{}, err
 		}
 		return o.write(ctx, step.Create, desired, "")
-	case !o.owns(live):
+	case !o.Owns(live):
 		return o.adopt(ctx, desired, live)
 	case object.Deleting(live):
 		return step.Result{}, step.StillDeleting(object.RefOf(live))
@@ -184,20 +226,22 @@ func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, i
 }
 
 func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-	if !o.owns(live) || object.Deleting(live) {
+	if !o.Owns(live) || object.Deleting(live) {
 		return step.Result{}, nil
 	}
-	return o.delete(ctx, live, "")
+	return o.Delete(ctx, live, "")
 }
 
-func (o Owned) delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
+// Delete deletes an object that was just read, whoever owns it.
+func (o Owned) Delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
 	if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
 		return step.Result{}, classify(err, "delete", object.RefOf(live))
 	}
 	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil
 }
 
-func (o Owned) owns(live *unstructured.Unstructured) bool {
+// Owns reports whether an object is marked as the owner's.
+func (o Owned) Owns(live metav1.Object) bool {
 	return object.OwnerOf(live) == o.Step.Target.ID()
 }
 

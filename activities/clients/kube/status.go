@@ -15,13 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
 )
-
-// partField is where a run reports that does only a part of an object's work. Its events tell only of its changes:
-// the run of the whole repeats its outcome.
-const partField = "replication"
 
 // Report writes the status that follows from a report, and the event that tells of it.
 // It writes nothing if the status already says so, and keeps the fields that others own.
@@ -48,7 +45,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	stored, _ := obj.Object["status"].(map[string]any)
 	own, isPart := stored, target.Ref != target.Parent()
 	if isPart {
-		own, _ = stored[partField].(map[string]any)
+		own, _ = stored[object.PartField].(map[string]any)
 	}
 	var before v1alpha1.RunStatus
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own, &before); err != nil {
@@ -57,7 +54,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	after := status.Apply(before, report, time.Now())
 	var replaced, replacement any = before, after
 	if isPart {
-		replaced, replacement = nil, map[string]any{partField: after}
+		replaced, replacement = nil, map[string]any{object.PartField: after}
 	}
 	next, err := mergeStatus(stored, replaced, replacement, report.Fields)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {

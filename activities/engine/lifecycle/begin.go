@@ -110,11 +110,10 @@ func (b *beginning) countTeardown(ctx context.Context) error {
 }
 
 func (b *beginning) adviseOnHold(ctx context.Context) error {
-	data := b.record(step.Target{Ref: b.ref}).DataOf(b.obj, b.Settings.ProtectByDefault)
-	if data == nil || b.snapshot.Hold == "" || !object.Deleting(b.obj) {
+	if b.AdviceOnHold == nil || b.snapshot.Hold == "" || !object.Deleting(b.obj) {
 		return nil
 	}
-	advice, err := data.AdviceOnHold(ctx)
+	advice, err := b.AdviceOnHold(ctx, b.record(step.Target{Ref: b.ref}), b.obj)
 	b.snapshot.HoldMessage += advice
 	return err
 }

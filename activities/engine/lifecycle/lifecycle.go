@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/settings"
@@ -18,6 +19,8 @@ type Activities struct {
 	Kube     *kube.Client
 	Reader   *kube.LiveReader
 	Settings settings.Settings
+	// AdviceOnHold, if set, returns what to add to the message of a deleted object that is on hold.
+	AdviceOnHold func(context.Context, kube.Record, v1alpha1.Object) (string, error)
 
 	counting sync.Mutex
 }

@@ -6,6 +6,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/homeserver"
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -37,11 +38,10 @@ type Outline struct {
 type subject struct {
 	*Activities
 	bridge.Bridge
-	in     step.Input
-	record kube.Record
-	data   *kube.Data
-	// owned makes what can be made again, and kept what holds data.
-	owned, kept kube.Owned
+	in       step.Input
+	record   kube.Record
+	data     *matrix.Data
+	workload matrix.Workload
 }
 
 // with runs a step on the bridge that it is for.
@@ -50,14 +50,12 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(subject) (
 	if err != nil {
 		return step.Result{}, err
 	}
-	b := subject{Activities: a, Bridge: bridge.Of(obj), in: in, owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true}}
+	b := subject{Activities: a, Bridge: bridge.Of(obj), in: in}
 	b.record = kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
-	b.data = b.record.DataOf(obj, a.Settings.ProtectByDefault)
-	b.kept = b.owned
-	b.owned.Former = b.Former
-	if b.Data != nil {
-		b.kept = kube.Owned{Client: a.Kube, Step: in, Adopt: b.Data.CreationPolicy == v1alpha1.CreationPolicyAdopt}
-	}
+	b.data = matrix.DataOf(b.record, obj, a.Settings.ProtectByDefault)
+	kept := kube.Owned{Client: a.Kube, Step: in, NeverAdopts: b.Data == nil}
+	kept.Adopt = b.Data != nil && b.Data.CreationPolicy == v1alpha1.CreationPolicyAdopt
+	b.workload = matrix.NewWorkload(kept, b.Names, b.Former)
 	return do(b)
 }
 

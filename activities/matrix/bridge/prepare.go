@@ -38,7 +38,7 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
 			// The keys come before the volume, so one that was retained proves that there were keys.
 			made = made || object.OwnerOf(&volume) == b.Ref.ID()
-			return b.kept.KeepWorkloadKeys(ctx, b.Names, b.DefaultImage, made, func(keys keyring.Keys) error {
+			return b.workload.KeepKeys(ctx, b.DefaultImage, made, func(keys keyring.Keys) error {
 				bridge.Rotate(keys, b.Rotation)
 				sources.Keys = keys
 				_, err := b.Render(sources)
@@ -52,7 +52,7 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 func (a *Activities) EnsureBridgeVolume(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		return b.once(ctx, entryVolume, func(made bool) (step.Result, error) {
-			return b.kept.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made || b.Names.Claim != "")
+			return b.workload.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made || b.Names.Claim != "")
 		})
 	})
 }
@@ -84,8 +84,8 @@ func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Resul
 		}
 		result, err := step.Sequence(
 			// A Service that is there keeps its port until Synapse has taken the registration that names a new one.
-			func() (step.Result, error) { return b.owned.Keep(ctx, b.Service(), false) },
-			func() (step.Result, error) { return b.owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
+			func() (step.Result, error) { return b.workload.Owned.Keep(ctx, b.Service(), false) },
+			func() (step.Result, error) { return b.workload.Owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
 		)
 		if err == nil {
 			result.Status = map[string]any{"registration": bridge.HashOf(rendered.Offer), "url": b.URL()}
@@ -98,10 +98,10 @@ func (b subject) sources(ctx context.Context) (sources bridge.Sources, err error
 	if _, err = b.Synapse.Resolve(b.Ref.Namespace); err != nil {
 		return sources, err
 	}
-	if sources.ConfigMap, err = b.Kube.ReadInput(ctx, b.Ref.Namespace, b.ConfigMap); err != nil {
+	if sources.ConfigMap, err = b.workload.ReadInput(ctx, b.ConfigMap); err != nil {
 		return sources, err
 	}
-	sources.Secret, err = b.Kube.ReadInput(ctx, b.Ref.Namespace, b.Secret)
+	sources.Secret, err = b.workload.ReadInput(ctx, b.Secret)
 	return sources, err
 }
 
@@ -110,11 +110,11 @@ func (b subject) render(ctx context.Context, homeserver bridge.Homeserver) (brid
 	if err != nil {
 		return bridge.Rendered{}, err
 	}
-	stored, err := b.kept.Keys(ctx, b.Names.KeysSecret())
+	stored, err := b.workload.Kept.Keys(ctx, b.Names.KeysSecret())
 	if err != nil {
 		return bridge.Rendered{}, err
 	}
-	if sources.PinnedImage, err = b.kept.PinnedImage(ctx, b.Names, b.DefaultImage); err != nil {
+	if sources.PinnedImage, err = b.workload.PinnedImage(ctx, b.DefaultImage); err != nil {
 		return bridge.Rendered{}, err
 	}
 	sources.Keys, sources.Homeserver = maps.Clone(stored), homeserver

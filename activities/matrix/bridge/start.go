@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
@@ -72,7 +73,7 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 			var owned bool
 			owned, err = a.Matrix.HasOwner(ctx, homeserver, rendered.BotUserID, rendered.Registration.ASToken)
 			if err == nil && !owned {
-				result, err = b.owned.Stop(ctx, b.Names)
+				result, err = b.workload.Stop(ctx)
 			}
 		}
 		return result, cmp.Or[error](err, step.Permanent("OwnerRequired", "people can sign up on %s, and a "+
@@ -87,27 +88,29 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 			plan.StandIn(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
 		}
 		return step.Sequence(
-			func() (step.Result, error) { return b.owned.ApplyAccount(ctx, b.Names, rendered.Process.Platform) },
+			func() (step.Result, error) { return b.workload.ApplyAccount(ctx, rendered.Process.Platform) },
 			func() (step.Result, error) { return b.updateService(ctx) },
-			func() (step.Result, error) { return b.owned.ApplyFiles(ctx, b.ConfigSecret(rendered.Files)) },
-			func() (step.Result, error) { return b.owned.StopFormer(ctx) },
-			func() (step.Result, error) { return b.owned.ApplyDeployment(ctx, b.Names.Deployment(rendered.Process)) },
+			func() (step.Result, error) { return b.workload.Owned.ApplyFiles(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) { return b.workload.StopFormer(ctx) },
+			func() (step.Result, error) {
+				return b.workload.Owned.Apply(ctx, matrix.WithSpecHash(b.Names.Deployment(rendered.Process)))
+			},
 		)
 	})
 }
 
 // updateService leaves creating it to OfferBridge, so that a preview names that once.
 func (b subject) updateService(ctx context.Context) (step.Result, error) {
-	if watched, err := b.owned.Get(ctx, b.Service()); watched == nil {
+	if watched, err := b.workload.Owned.Get(ctx, b.Service()); watched == nil {
 		return step.Result{}, err
 	}
-	return b.owned.Apply(ctx, b.Service())
+	return b.workload.Owned.Apply(ctx, b.Service())
 }
 
 // AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
 func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
-		pod, err := b.owned.Rollout(ctx, b.Names, rendered.Process.Revision)
+		pod, err := b.workload.Rollout(ctx, rendered.Process.Revision)
 		result := step.Result{Watched: pod.Watched}
 		if err == nil && !pod.Ready {
 			secrets, err := b.secretsOf(ctx, rendered)
@@ -123,7 +126,7 @@ func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Resul
 			return result, err
 		}
 		image := rendered.Process.Image
-		pinned, err := b.kept.PinImage(ctx, b.Names, image)
+		pinned, err := b.workload.PinImage(ctx, image)
 		result.Add(pinned)
 		result.Conditions = []step.Condition{workload.UpgradeAvailable(b.Spec.Image, image, b.DefaultImage)}
 		return result, err

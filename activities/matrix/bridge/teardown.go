@@ -12,8 +12,8 @@ import (
 func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return b.owned.Stop(ctx, b.Names) },
-			func() (step.Result, error) { return b.owned.Remove(ctx, b.OfferSecret(nil)) },
+			func() (step.Result, error) { return b.workload.Stop(ctx) },
+			func() (step.Result, error) { return b.workload.Owned.Remove(ctx, b.OfferSecret(nil)) },
 			func() (step.Result, error) { return step.Result{Status: map[string]any{"registration": nil}}, nil },
 		)
 	})
@@ -37,9 +37,9 @@ func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Inpu
 func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return b.owned.AwaitStopped(ctx, b.Names) },
+			func() (step.Result, error) { return b.workload.AwaitStopped(ctx) },
 			func() (step.Result, error) {
-				return b.owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
+				return b.workload.Owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
 			},
 			func() (step.Result, error) {
 				// A namesake goes by what it finds: the user may delete what is retained, in order to start afresh.
@@ -61,6 +61,6 @@ func (a *Activities) DeleteBridgeData(ctx context.Context, in step.Input) (step.
 		if b.Data == nil {
 			return b.record.Archive().Stow(ctx, b.Names.KeysSecret()) // This kind has no deletionPolicy to say Delete.
 		}
-		return b.kept.Remove(ctx, b.Names.Volume(nil), b.Names.KeysSecret())
+		return b.workload.Kept.Remove(ctx, b.Names.Volume(nil), b.Names.KeysSecret())
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/homeserver"
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -44,8 +45,7 @@ type server struct {
 	in       step.Input
 	names    workload.Names
 	platform workload.Platform
-	// owned makes what can be made again, and kept what holds data.
-	owned, kept kube.Owned
+	workload matrix.Workload
 }
 
 // with runs a step on the Synapse that it is for.
@@ -54,10 +54,11 @@ func (a *Activities) with(ctx context.Context, in step.Input, do func(server) (s
 	if err != nil {
 		return step.Result{}, err
 	}
+	names, former := synapse.Names(in.Target.Ref), workload.FormerOf(in.Target.Ref, s.Spec.CreationPolicy)
+	kept := kube.Owned{Client: a.Kube, Step: in, Adopt: s.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt}
 	return do(server{
-		Activities: a, Synapse: s, in: in, names: synapse.Names(in.Target.Ref), platform: workload.PlatformOf(s, a.Settings),
-		owned: kube.Owned{Client: a.Kube, Step: in, NeverAdopts: true, Former: workload.FormerOf(in.Target.Ref, s.Spec.CreationPolicy)},
-		kept:  kube.Owned{Client: a.Kube, Step: in, Adopt: s.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt},
+		Activities: a, Synapse: s, in: in, names: names, platform: workload.PlatformOf(s, a.Settings),
+		workload: matrix.NewWorkload(kept, names, former),
 	})
 }
 
@@ -69,7 +70,9 @@ func (s server) archives() kube.Archives {
 	return kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
 }
 
-func (s server) data() *kube.Data { return s.record().DataOf(s.Synapse, s.Settings.ProtectByDefault) }
+func (s server) data() *matrix.Data {
+	return matrix.DataOf(s.record(), s.Synapse, s.Settings.ProtectByDefault)
+}
 
 // OutlineSynapse returns an Outline of what the spec asks for.
 func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Result, error) {

@@ -38,7 +38,7 @@ func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(ser
 func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
 		running := rollout.Running()
-		pod, err := s.owned.Rollout(ctx, s.names, running.Meta(s.names).Name)
+		pod, err := s.workload.Rollout(ctx, running.Meta(s.names).Name)
 		if err != nil {
 			return step.Result{}, err
 		}
@@ -92,12 +92,12 @@ func (s server) noteDatabase(ctx context.Context, database string) (step.Result,
 	}
 	marked := &corev1.PersistentVolumeClaim{ObjectMeta: s.names.Meta("")}
 	marked.Annotations = map[string]string{v1alpha1.AnnotationDatabase: database}
-	return s.kept.Apply(ctx, marked)
+	return s.workload.Kept.Apply(ctx, marked)
 }
 
 // noteImage pins the image with which Synapse has come up.
 func (s server) noteImage(ctx context.Context, image string) (step.Result, error) {
-	result, err := s.kept.PinImage(ctx, s.names, image)
+	result, err := s.workload.PinImage(ctx, image)
 	result.Conditions = []step.Condition{workload.UpgradeAvailable(s.Spec.Image, image, synapse.DefaultImage)}
 	return result, err
 }
@@ -158,7 +158,7 @@ func (s server) tokensOf(ctx context.Context, revision *synapse.Revision) (map[s
 // SettleSynapse removes the revisions that will not run again, and says whether the one that runs is the one that was asked for.
 func (a *Activities) SettleSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
-		result, err := s.owned.RemoveRevisions(ctx, s.names, rollout.Good.Meta(s.names).Name, rollout.Trial.Meta(s.names).Name)
+		result, err := s.workload.RemoveRevisions(ctx, rollout.Good.Meta(s.names).Name, rollout.Trial.Meta(s.names).Name)
 		switch failure := rollout.Rejected[rollout.Wanted]; {
 		case err != nil:
 		case rollout.Batch != nil:

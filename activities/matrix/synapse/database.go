@@ -30,10 +30,10 @@ func (a *Activities) EnsureSynapseDatabase(ctx context.Context, in step.Input) (
 				if operator.Kind != postgres.Crunchy.Kind {
 					return step.Result{}, nil
 				}
-				return s.kept.Keep(ctx, postgres.InitScript(s.names), false)
+				return s.workload.Kept.Keep(ctx, postgres.InitScript(s.names), false)
 			},
 			func() (step.Result, error) {
-				return s.kept.Keep(ctx, operator.Cluster(s.names, s.Spec.Storage), holdsData)
+				return s.workload.Kept.Keep(ctx, operator.Cluster(s.names, s.Spec.Storage), holdsData)
 			},
 		)
 	})
@@ -80,7 +80,7 @@ func (a *Activities) AwaitSynapseDatabase(ctx context.Context, in step.Input) (s
 		}
 		cluster := operator.Cluster(s.names, nil)
 		var result step.Result
-		if result.Watched, err = s.kept.Get(ctx, cluster); err != nil {
+		if result.Watched, err = s.workload.Kept.Get(ctx, cluster); err != nil {
 			return result, err
 		}
 		secret, err := s.Kube.ReadSource(ctx, operator.Secret(s.names))
@@ -105,7 +105,7 @@ func (s server) connect(ctx context.Context, config *synapse.Config) error {
 		// Crunchy's Secret names another database, which has the wrong locale.
 		input.Reference, database = &v1alpha1.LocalReference{Name: operator.Secret(s.names).Name}, postgres.Database
 	}
-	secret, err := s.Kube.ReadInput(ctx, s.Namespace, input)
+	secret, err := s.workload.ReadInput(ctx, input)
 	if s.in.DryRun && s.Spec.CreateNewPostgreSQL && step.HasReason(err, "SecretNotFound") {
 		plan.Note(ctx, "the database's address and password are only known once its operator has created it")
 		config.UsePostgreSQL(postgres.Connection{Host: plan.Unknown, Port: postgres.DefaultPort, Database: database})

@@ -32,11 +32,11 @@ func (a *Activities) CheckSynapseConfig(ctx context.Context, in step.Input) (ste
 // The volume says whose data it holds, because it outlives both the object and its record.
 func (s server) config(ctx context.Context) (*synapse.Config, *corev1.PersistentVolumeClaim, error) {
 	inputs := synapse.InputsOf(s.Synapse)
-	configMap, err := s.Kube.ReadInput(ctx, s.Namespace, inputs.ConfigMap)
+	configMap, err := s.workload.ReadInput(ctx, inputs.ConfigMap)
 	if err != nil {
 		return nil, nil, err
 	}
-	secret, err := s.Kube.ReadInput(ctx, s.Namespace, inputs.Secret)
+	secret, err := s.workload.ReadInput(ctx, inputs.Secret)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,18 +77,18 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		}
 		// The keys come before the volume, so a volume proves that there were keys. One that is adopted may bring its own.
 		ours := volume != nil && object.OwnerOf(volume) == in.Target.ID()
-		if volume != nil && !ours && !s.kept.Adopt {
-			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
+		if volume != nil && !ours && !s.workload.Kept.Adopt {
+			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
 		}
 		if volume == nil && s.Spec.Homeserver.KeysOnVolume {
-			return s.kept.Keep(ctx, s.names.Volume(nil), true) // It reports the loss.
+			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the loss.
 		}
 		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
 		secret := s.names.KeysSecret()
 		fill := func(keys keyring.Keys) error {
 			return config.FillKeys(keys, object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: secret.Name})
 		}
-		result, err := s.kept.KeepWorkloadKeys(ctx, s.names, synapse.DefaultImage, hadKeys, fill)
+		result, err := s.workload.KeepKeys(ctx, synapse.DefaultImage, hadKeys, fill)
 		if step.HasReason(err, "DataLost") {
 			cure := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
 			if running := rollout.Running(); running != nil && running.Base.OnVolume == nil {
@@ -113,7 +113,7 @@ func (a *Activities) EnsureSynapseVolume(ctx context.Context, in step.Input) (st
 		}
 		volume := s.names.Volume(s.Spec.Storage)
 		volume.Annotations = map[string]string{v1alpha1.AnnotationServerName: config.Summary.ServerName}
-		return s.kept.KeepVolume(ctx, volume, s.Spec.Storage, rollout.Good != nil)
+		return s.workload.KeepVolume(ctx, volume, s.Spec.Storage, rollout.Good != nil)
 	})
 }
 
@@ -121,8 +121,8 @@ func (a *Activities) EnsureSynapseVolume(ctx context.Context, in step.Input) (st
 func (a *Activities) EnsureSynapseService(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return s.owned.Apply(ctx, s.names.Service(synapse.Port)) },
-			func() (step.Result, error) { return s.owned.ApplyAccount(ctx, s.names, s.platform) },
+			func() (step.Result, error) { return s.workload.Owned.Apply(ctx, s.names.Service(synapse.Port)) },
+			func() (step.Result, error) { return s.workload.ApplyAccount(ctx, s.platform) },
 			func() (step.Result, error) {
 				return step.Result{Status: map[string]any{"url": s.names.URL(synapse.Port)}}, nil
 			},

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -31,7 +32,7 @@ func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Resul
 		}
 		// A trial that Kubernetes refuses would never start, and so never end.
 		if running := rollout.Running(); running != nil && !equality.Semantic.DeepEqual(running.Base.Pod, base.Pod) {
-			if err := s.owned.TryDeployment(ctx, synapse.Deployment(s.names, synapse.Revision{Base: base})); err != nil {
+			if err := s.workload.Owned.Validate(ctx, s.deployment(synapse.Revision{Base: base})); err != nil {
 				return step.Result{}, err
 			}
 		}
@@ -85,7 +86,7 @@ func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error)
 	if err != nil {
 		return synapse.Base{}, synapse.Files{}, err
 	}
-	keys, err := s.kept.Keys(ctx, s.names.KeysSecret())
+	keys, err := s.workload.Kept.Keys(ctx, s.names.KeysSecret())
 	if err != nil {
 		return synapse.Base{}, synapse.Files{}, err
 	}
@@ -93,7 +94,7 @@ func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error)
 	if config.FillKeys(keys, s.in.Target) != nil || !maps.Equal(keys, stored) && !s.in.DryRun {
 		return synapse.Base{}, synapse.Files{}, step.Superseded() // The keys or the file have changed since the step that stores them.
 	}
-	image, err := s.kept.PinnedImage(ctx, s.names, synapse.DefaultImage)
+	image, err := s.workload.PinnedImage(ctx, synapse.DefaultImage)
 	base, files := config.Render(keys, s.platform, image)
 	return base, files, err
 }
@@ -141,7 +142,7 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 	return step.Sequence(
 		func() (step.Result, error) {
 			if configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], wish.Admission.Files()); complete {
-				result, err := s.owned.Apply(ctx, secret, configMap)
+				result, err := s.workload.Owned.Apply(ctx, secret, configMap)
 				if err == nil && s.in.DryRun && len(result.Changes) > 0 {
 					err = cmp.Or(s.compareRevisions(ctx, result.Changes, rollout.Good, running), s.noteUnknownName(ctx, running))
 				}
@@ -149,12 +150,16 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 			}
 			return step.Result{}, nil // It was written before, and is about to be replaced.
 		},
-		func() (step.Result, error) { return s.owned.StopFormer(ctx) },
+		func() (step.Result, error) { return s.workload.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
 		func() (step.Result, error) {
-			return s.owned.ApplyDeployment(ctx, synapse.Deployment(s.names, *running))
+			return s.workload.Owned.Apply(ctx, s.deployment(*running))
 		},
 	)
+}
+
+func (s server) deployment(revision synapse.Revision) *appsv1.Deployment {
+	return matrix.WithSpecHash(synapse.Deployment(s.names, revision))
 }
 
 // filesOf returns the files of a revision, and whether they are all there.
@@ -163,8 +168,8 @@ func (s server) filesOf(ctx context.Context, revision *synapse.Revision) (synaps
 		return synapse.Files{}, false, nil
 	}
 	configMap, secret := &corev1.ConfigMap{ObjectMeta: revision.Meta(s.names)}, &corev1.Secret{ObjectMeta: revision.Meta(s.names)}
-	_, configErr := s.owned.Get(ctx, configMap)
-	_, secretErr := s.owned.Get(ctx, secret)
+	_, configErr := s.workload.Owned.Get(ctx, configMap)
+	_, secretErr := s.workload.Owned.Get(ctx, secret)
 	return synapse.Files{Public: configMap.Data, Secret: secret.Data}, configMap.Data != nil && secret.Data != nil, cmp.Or(configErr, secretErr)
 }
 

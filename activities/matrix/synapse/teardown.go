@@ -50,8 +50,8 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 func (a *Activities) StopSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return s.owned.Stop(ctx, s.names) },
-			func() (step.Result, error) { return s.owned.AwaitStopped(ctx, s.names) },
+			func() (step.Result, error) { return s.workload.Stop(ctx) },
+			func() (step.Result, error) { return s.workload.AwaitStopped(ctx) },
 		)
 	})
 }
@@ -61,9 +61,9 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		return step.Sequence(
 			func() (step.Result, error) { return step.Result{}, s.forgetRevisions(ctx) },
-			func() (step.Result, error) { return s.owned.RemoveRevisions(ctx, s.names) },
+			func() (step.Result, error) { return s.workload.RemoveRevisions(ctx) },
 			func() (step.Result, error) {
-				return s.owned.Remove(ctx, s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
+				return s.workload.Owned.Remove(ctx, s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
 			},
 		)
 	})
@@ -90,6 +90,6 @@ func (a *Activities) DeleteSynapseData(ctx context.Context, in step.Input) (step
 		for _, operator := range installed {
 			data = append(data, operator.Cluster(s.names, nil))
 		}
-		return s.kept.Remove(ctx, append(data, postgres.InitScript(s.names), s.names.Volume(nil), s.names.KeysSecret())...)
+		return s.workload.Kept.Remove(ctx, append(data, postgres.InitScript(s.names), s.names.Volume(nil), s.names.KeysSecret())...)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
@@ -33,9 +34,9 @@ type Activities struct {
 // shelved is a Catalog with its record.
 type shelved struct {
 	*v1alpha1.Catalog
-	records kube.OperatorRecords
-	slot    *kube.Slot[operators.Revision]
-	shelf   kube.Shelf
+	records storage.Records
+	slot    *storage.Slot[operators.Revision]
+	shelf   storage.Shelf
 	// good is the record's revision, or nil unless all its pieces are there. Those are in watched.
 	good    *operators.Revision
 	watched []v1alpha1.WatchedObject
@@ -47,9 +48,9 @@ func (a *Activities) open(ctx context.Context, in step.Input) (s shelved, err er
 	if s.Catalog, err = kube.ReadAs[*v1alpha1.Catalog](ctx, a.Reader, in.Target); err != nil {
 		return s, err
 	}
-	s.records = kube.OperatorRecords{Client: a.Kube, Namespace: a.Settings.SystemNamespace, DryRun: in.DryRun}
+	s.records = storage.Records{Client: a.Kube, Namespace: a.Settings.SystemNamespace, DryRun: in.DryRun}
 	s.shelf = s.records.Shelf(in.Target.Ref)
-	if s.slot, err = kube.OpenSlot[operators.Revision](ctx, s.records, operators.CatalogRecord(s.Name), in.Target.Ref); err != nil || s.slot.Value == nil {
+	if s.slot, err = storage.OpenSlot[operators.Revision](ctx, s.records, operators.CatalogRecord(s.Name), in.Target.Ref); err != nil || s.slot.Value == nil {
 		return s, err
 	}
 	var packed []byte

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"sync"
 
-	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/operators"
@@ -36,7 +36,7 @@ type mark struct {
 }
 
 // entry returns one that is locked. What only a plan has loaded is kept apart, so that it pushes out nothing that is in use.
-func (c *Cache) entry(records kube.OperatorRecords, name, revision string) *cached {
+func (c *Cache) entry(records storage.Records, name, revision string) *cached {
 	locked := func(key string) *cached {
 		stored, _ := c.entries.LoadOrStore(key, &cached{})
 		stored.(*cached).mu.Lock()
@@ -51,7 +51,7 @@ func (c *Cache) entry(records kube.OperatorRecords, name, revision string) *cach
 }
 
 // Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the pieces are lost or unusable.
-func (c *Cache) Content(ctx context.Context, records kube.OperatorRecords, name string, revision *operators.Revision) (*catalog.Catalog, error) {
+func (c *Cache) Content(ctx context.Context, records storage.Records, name string, revision *operators.Revision) (*catalog.Catalog, error) {
 	entry := c.entry(records, name, revision.Revision)
 	defer entry.mu.Unlock()
 	if entry.holds(revision.Revision) {

@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/matrix"
+	"pawl.dev/pawl/activities/operators/storage"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -36,7 +38,7 @@ type Releaser struct {
 // Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
 func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) error {
 	ref := found.Ref
-	var data *kube.Data
+	var data *matrix.Data
 	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
 	err := kube.RetryRaces(func() error {
 		obj, err := r.Kube.GetObject(ctx, ref)
@@ -47,7 +49,7 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 			return err
 		}
 		target := step.Target{Ref: ref, UID: found.uid}
-		data = kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}.DataOf(obj, false)
+		data = matrix.DataOf(kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}, obj, false)
 		message := fmt.Sprintf("The teardown was given up, which leaves %d things behind", len(found.LeftBehind))
 		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
 		return nil
@@ -107,13 +109,13 @@ func (r Releaser) record(ref object.Ref) kube.Record {
 	return kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: step.Target{Ref: ref}}}
 }
 
-func (r Releaser) operatorRecords() kube.OperatorRecords {
-	return kube.OperatorRecords{Client: r.Kube, Namespace: r.Namespace}
+func (r Releaser) operatorRecords() storage.Records {
+	return storage.Records{Client: r.Kube, Namespace: r.Namespace}
 }
 
 func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, packages []string) (err error) {
 	if ref.Kind == object.Catalog.Name {
-		slot, err := kube.OpenSlot[operators.Revision](ctx, r.operatorRecords(), operators.CatalogRecord(ref.Name), ref)
+		slot, err := storage.OpenSlot[operators.Revision](ctx, r.operatorRecords(), operators.CatalogRecord(ref.Name), ref)
 		if err != nil {
 			return err
 		}
@@ -121,7 +123,7 @@ func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, pack
 	}
 	for _, pkg := range packages {
 		err = errors.Join(err, kube.RetryRaces(func() error {
-			slot, err := kube.OpenSlot[operators.Installation](ctx, r.operatorRecords(), operators.PackageRecord(pkg), operators.Owner(pkg))
+			slot, err := storage.OpenSlot[operators.Installation](ctx, r.operatorRecords(), operators.PackageRecord(pkg), operators.Owner(pkg))
 			if err != nil || slot.Value == nil {
 				return err
 			}

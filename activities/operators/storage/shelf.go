@@ -1,4 +1,4 @@
-package kube
+package storage
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -31,12 +32,12 @@ const (
 // Shelf keeps one owner's content of any size, in immutable Secrets that are named after it.
 // Nothing reads them until a record names them, so new content takes the place of the old at once or not at all.
 type Shelf struct {
-	records OperatorRecords
+	records Records
 	owner   object.Ref
 }
 
-func (s Shelf) owned() Owned {
-	return Owned{Client: s.records.Client, Step: step.Input{Target: step.Target{Ref: s.owner}}, NeverAdopts: true}
+func (s Shelf) owned() kube.Owned {
+	return kube.Owned{Client: s.records.Client, Step: step.Input{Target: step.Target{Ref: s.owner}}, NeverAdopts: true}
 }
 
 func (s Shelf) labels() map[string]string {
@@ -73,7 +74,7 @@ func (s Shelf) Put(ctx context.Context, content []byte) (operators.Stored, []v1a
 		piece.Immutable, piece.Data = new(true), map[string][]byte{pieceKey: part}
 		pieces = append(pieces, piece)
 	}
-	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout*time.Duration(len(pieces)))
+	ctx, cancel := step.Uninterruptible(ctx, kube.WriteTimeout*time.Duration(len(pieces)))
 	defer cancel()
 	result, err := s.owned().Apply(ctx, pieces...)
 	return stored, result.Watched, err
@@ -100,12 +101,11 @@ func (s Shelf) Get(ctx context.Context, stored operators.Stored) ([]byte, []v1al
 
 // Sweep deletes all of the owner's pieces but those of keep, which may be zero.
 func (s Shelf) Sweep(ctx context.Context, keep operators.Stored) error {
-	var pieces metav1.PartialObjectMetadataList
-	pieces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := s.records.Client.api.List(ctx, &pieces, client.InNamespace(s.records.Namespace), client.MatchingLabels(s.labels())); err != nil {
-		return classify(err, "list", object.Ref{Kind: "Secret", Namespace: s.records.Namespace, Name: "*"})
+	pieces, err := s.records.Client.ListMetadata(ctx, "Secret", s.records.Namespace, client.MatchingLabels(s.labels()))
+	if err != nil {
+		return err
 	}
-	for _, piece := range pieces.Items {
+	for _, piece := range pieces {
 		if !strings.HasPrefix(piece.Name, keep.Name+".") {
 			if _, err := s.owned().Remove(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: piece.Name}}); err != nil {
 				return err

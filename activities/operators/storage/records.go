@@ -1,4 +1,5 @@
-package kube
+// Package storage keeps the records of Catalogs, of packages and of the resolution, and the content that they name.
+package storage
 
 import (
 	"context"
@@ -6,47 +7,49 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/operators"
 )
 
-// OperatorRecords reads and writes the records of Catalogs, of packages and of the resolution.
-type OperatorRecords struct {
-	Client    *Client
+// Records reads and writes the records in the system namespace.
+type Records struct {
+	Client    *kube.Client
 	Namespace string
 	DryRun    bool
 }
 
-// Shelf returns the one on which an owner keeps what its record names.
-func (r OperatorRecords) Shelf(owner object.Ref) Shelf {
+// Shelf returns the shelf for the content that an owner's record names.
+func (r Records) Shelf(owner object.Ref) Shelf {
 	return Shelf{records: r, owner: owner}
 }
 
 // All returns every record that can be read, as of one moment.
-func (r OperatorRecords) All(ctx context.Context) (operators.Records, error) {
+func (r Records) All(ctx context.Context) (operators.Records, error) {
 	all := operators.NewRecords()
 	var list corev1.ConfigMapList
-	err := r.Client.api.List(ctx, &list, client.InNamespace(r.Namespace), client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})
+	err := r.Client.ListInto(ctx, &list, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"},
+		client.InNamespace(r.Namespace), client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})
 	for _, record := range list.Items {
 		all.Add(record.Name, operators.Decode(&record))
 	}
-	return all, classify(err, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"})
+	return all, err
 }
 
 // Slot is one record as it was read: a Store, with operators.Encode and operators.Decode as its codec.
 type Slot[T any] struct {
-	*Store[*corev1.ConfigMap]
+	*kube.Store[*corev1.ConfigMap]
 	// Value is nil if there is no record, or if it is Damaged.
 	Value   *T
 	Damaged bool
 }
 
 // OpenSlot reads the record of that name.
-func OpenSlot[T any](ctx context.Context, r OperatorRecords, name string, owner object.Ref) (*Slot[T], error) {
+func OpenSlot[T any](ctx context.Context, r Records, name string, owner object.Ref) (*Slot[T], error) {
 	ref := object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: name}
-	s := &Slot[T]{Store: NewStore[*corev1.ConfigMap](r.Client, ref, owner, operators.ManagedAs)}
+	s := &Slot[T]{Store: kube.NewStore[*corev1.ConfigMap](r.Client, ref, owner, operators.ManagedAs)}
 	err := s.Load(ctx)
 	if step.HasReason(err, "Conflict") {
 		// A package or the resolution is no object that could be replayed, so this is retried.

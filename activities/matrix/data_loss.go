@@ -1,4 +1,4 @@
-package kube
+package matrix
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -30,7 +31,7 @@ func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (st
 		return step.Result{}, nil
 	}
 	archive, keys, spare := d.record.Archive(), d.names.KeysSecret(), d.spareKeys()
-	found, err := d.owned.Client.Get(ctx, secretRef(keys), keys)
+	found, err := d.owned.Client.Get(ctx, kube.SecretRef(keys), keys)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -80,13 +81,13 @@ func (d *Data) checkLoss(ctx context.Context) (step.Result, error) {
 // curesOfLoss says how to bring back each part of the data that is still missing.
 func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
 	keys, volume := d.names.KeysSecret(), d.names.Volume(nil)
-	found, err := d.owned.Client.Get(ctx, secretRef(keys), keys)
+	found, err := d.owned.Client.Get(ctx, kube.SecretRef(keys), keys)
 	if err != nil {
 		return nil, err
 	}
 	if !found {
-		spare := secretRef(d.spareKeys())
-		cures = append(cures, "have an administrator copy "+spare.String()+" to "+secretRef(keys).String())
+		spare := kube.SecretRef(d.spareKeys())
+		cures = append(cures, "have an administrator copy "+spare.String()+" to "+kube.SecretRef(keys).String())
 	}
 	claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: volume.Namespace, Name: volume.Name}
 	if found, err = d.owned.Client.Get(ctx, claim, volume); !found && d.hasVolume {
@@ -95,8 +96,13 @@ func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
 	return cures, err
 }
 
-// AdviceOnHold returns what the status of a deleted object that is on hold adds if its namespace is being deleted too.
-func (d *Data) AdviceOnHold(ctx context.Context) (string, error) {
+// AdviceOnHold returns what the status of a deleted object on hold adds if the namespace of its data is going too.
+// It is the hook lifecycle.Activities.AdviceOnHold.
+func AdviceOnHold(ctx context.Context, record kube.Record, obj v1alpha1.Object) (string, error) {
+	d := DataOf(record, obj, false)
+	if d == nil {
+		return "", nil
+	}
 	namespace, err := d.Namespace(ctx)
 	if !object.Deleting(namespace) {
 		return "", err

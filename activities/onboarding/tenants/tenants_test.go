@@ -1,4 +1,4 @@
-package kube
+package tenants
 
 import (
 	"context"
@@ -10,12 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // lagging is an API server whose cache stands at version 99, and lacks the newest Cluster.
-type lagging struct{ client.Client }
+type lagging struct{}
 
-func (lagging) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
+func (lagging) ListInto(_ context.Context, into client.ObjectList, _ string, _ object.Ref, options ...client.ListOption) error {
 	list, names := into.(*v1alpha1.ClusterList), []string{"a", "b", "newest"}
 	if raw := new(client.ListOptions).ApplyOptions(options).Raw; raw != nil && raw.ResourceVersion == "0" {
 		list.ResourceVersion, names = "99", []string{"b", "a"}
@@ -30,7 +31,7 @@ func TestClustersComeFromTheCacheOnlyIfThatIsNewEnough(t *testing.T) {
 	cached, fresh := []string{"a", "b"}, []string{"a", "b", "newest"}
 	for seen, want := range map[string][]string{"98": cached, "99": cached, "100": fresh, "": fresh, "odd": fresh} {
 		var got []string
-		require.NoError(t, (&Client{api: lagging{}}).VisitClusters(t.Context(), "t", seen, func(c *v1alpha1.Cluster) { got = append(got, c.Name) }))
+		require.NoError(t, VisitClusters(t.Context(), lagging{}, "t", seen, func(c *v1alpha1.Cluster) { got = append(got, c.Name) }))
 		assert.Equal(t, want, got, seen)
 	}
 }

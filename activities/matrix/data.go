@@ -1,4 +1,4 @@
-package kube
+package matrix
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -21,8 +22,8 @@ import (
 // Data is the keys, the volume claim and the database of a Synapse or bridge. Deleting a namespace deletes all that
 // is in it at once, so a finalizer keeps them until their owner's teardown has run.
 type Data struct {
-	owned  Owned
-	record Record
+	owned  kube.Owned
+	record kube.Record
 	owner  v1alpha1.Object
 	names  workload.Names
 
@@ -33,9 +34,9 @@ type Data struct {
 }
 
 // DataOf returns the data of the record's object, or nil if its kind has none.
-func (r Record) DataOf(owner v1alpha1.Object, protectByDefault bool) *Data {
+func DataOf(r kube.Record, owner v1alpha1.Object, protectByDefault bool) *Data {
 	cause, _ := object.Protection(owner, protectByDefault)
-	d := &Data{owned: Owned{Client: r.Client, Step: r.Step}, record: r, owner: owner, protected: cause != ""}
+	d := &Data{owned: kube.Owned{Client: r.Client, Step: r.Step}, record: r, owner: owner, protected: cause != ""}
 	switch owner := owner.(type) {
 	case *v1alpha1.Synapse:
 		d.names, d.hasVolume, d.databases = synapse.Names(r.Step.Target.Ref), true, postgres.Operators
@@ -101,7 +102,7 @@ type finder func(context.Context) ([]*unstructured.Unstructured, error)
 // setFinalizers returns no change, as neither a status nor a plan tells of finalizers. It returns what to watch.
 func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(deleted bool) bool) (step.Result, error) {
 	var result step.Result
-	err := RetryRaces(func() error {
+	err := kube.RetryRaces(func() error {
 		objects, err := find(ctx)
 		if err != nil {
 			return err
@@ -111,7 +112,7 @@ func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(delet
 			if err := d.setFinalizer(ctx, live, guarded); err != nil {
 				return err
 			}
-			if guarded && d.owned.owns(live) {
+			if guarded && d.owned.Owns(live) {
 				result.Add(step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}})
 			}
 		}
@@ -169,11 +170,11 @@ func (d *Data) database(ctx context.Context) (found []*unstructured.Unstructured
 // existing returns those of the objects that are there, and are the owner's.
 func (d *Data) existing(ctx context.Context, objects ...client.Object) (found []*unstructured.Unstructured, _ error) {
 	for _, obj := range objects {
-		_, live, err := d.owned.look(ctx, obj)
+		live, err := d.owned.Live(ctx, obj)
 		if err != nil {
 			return nil, err
 		}
-		if live != nil && d.owned.owns(live) {
+		if live != nil && d.owned.Owns(live) {
 			found = append(found, live)
 		}
 	}
