@@ -193,7 +193,7 @@ func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, de
 		after = live.DeepCopy()
 		object.Overlay(after.Object, desired.Object)
 	case !unknown && (live != nil || t.in.DryRun):
-		if after, err = actor.TryApply(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body); err != nil {
+		if after, err = actor.ApplyWhole(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body, metav1.DryRunAll); err != nil {
 			return live, step.Result{}, explainWrite(sent, err)
 		}
 	}

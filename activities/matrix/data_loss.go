@@ -45,7 +45,7 @@ func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (st
 	spare.Data = keys.Data
 	return step.Sequence(
 		func() (step.Result, error) { return step.Result{}, ledger.Save(ctx, namespace.UID) },
-		func() (step.Result, error) { return d.owned.ApplyFiles(ctx, spare) },
+		func() (step.Result, error) { return d.owned.ApplyWith(ctx, kube.Policy{ExactData: true}, spare) },
 		func() (step.Result, error) { return archive.Stow(ctx, spare) },
 		func() (step.Result, error) { return archive.StowCredentials(ctx, keys) },
 	)

@@ -59,7 +59,8 @@ func (w Workload) PinImage(ctx context.Context, image string) (step.Result, erro
 		if live == nil || !w.Kept.Owns(live) || object.Deleting(live) {
 			return step.Result{}, err
 		}
-		return w.Kept.ApplyTo(ctx, secret, live)
+		_, result, err := w.Kept.Converge(ctx, kube.Policy{}, secret, live)
+		return result, err
 	})
 }
 

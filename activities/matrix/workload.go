@@ -155,7 +155,7 @@ func (w Workload) RemoveRevisions(ctx context.Context, keep ...string) (total st
 			if revisionOf(&obj) != obj.GetName() || slices.Contains(keep, obj.GetName()) {
 				continue
 			}
-			result, err := w.Owned.Discard(ctx, &obj)
+			result, err := w.Owned.Prune(ctx, &obj)
 			total.Add(result)
 			if err != nil {
 				return total, err

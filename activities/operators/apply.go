@@ -110,11 +110,11 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 		if err != nil {
 			return err
 		}
-		manifest := kube.Manifest{Desired: desired, Live: live, BeforeWrite: func() error { return j.fence(ctx) }}
+		policy := kube.Policy{Manifest: true, Fence: func() error { return j.fence(ctx) }}
 		switch {
 		case live == nil:
 		case j.owns(live):
-			manifest.Digest = j.lastDigest(live)
+			policy.Digest = j.lastDigest(live)
 		case j.passes(live, j.pkg, j.PackageOf(live)):
 			return nil
 		default:
@@ -127,8 +127,8 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 			}
 		}
 		var did step.Result
-		applied, did, err = j.owned.Converge(ctx, manifest)
-		j.did.Add(did)
+		applied, did, err = j.owned.Converge(ctx, policy, desired, live)
+		j.did.Add(step.Result{Changes: did.Changes})
 		return err
 	})
 	return applied, err

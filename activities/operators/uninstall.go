@@ -95,7 +95,7 @@ func (j *job) remove(ctx context.Context, picked func(operators.Made) bool) (awa
 		if made := operators.MadeOf(live); made.IsCRD() || isBundleDeployment(made) {
 			awaited = append(awaited, live)
 		}
-		return j.owned.Discard(ctx, live)
+		return j.owned.Prune(ctx, live)
 	})
 	return awaited, err
 }

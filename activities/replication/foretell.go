@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unique"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -82,7 +83,7 @@ func (v *visit) try(
 
 func (v *visit) dryApply(ctx context.Context, placed replication.Placed, body []byte) (*unstructured.Unstructured, error) {
 	actor := v.actorIn(ctx, v.name)
-	return actor.TryApply(ctx, v.resource(placed.Content), v.name, placed.Name, placed.FieldManager(), body)
+	return actor.ApplyWhole(ctx, v.resource(placed.Content), v.name, placed.Name, placed.FieldManager(), body, metav1.DryRunAll)
 }
 
 // foretell is addChange for a plan, which names every copy.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -139,20 +140,29 @@ func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name st
 }
 
 // Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
-func (a *Actor) Apply(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*metav1.PartialObjectMetadata, error) {
-	written, err := a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
+// It returns only the metadata, which spares the decoding of the rest.
+func (a *Actor) Apply(
+	ctx context.Context, r Resource, namespace, name, manager string, body []byte,
+) (*metav1.PartialObjectMetadata, error) {
+	objects := a.metadata.Resource(r.path).Namespace(namespace)
+	written, err := objects.Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
 	return written, a.classify(err, "write", r.ref(namespace, name))
 }
 
-// ApplyWhole is Apply that returns the whole object.
-func (a *Actor) ApplyWhole(ctx context.Context, r Resource, namespace, name, manager string, body []byte) (*unstructured.Unstructured, error) {
-	written, err := a.dynamic.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
+// ApplyWhole is Apply that returns the whole object. With metav1.DryRunAll it changes nothing.
+func (a *Actor) ApplyWhole(
+	ctx context.Context, r Resource, namespace, name, manager string, body []byte, dryRun ...string,
+) (*unstructured.Unstructured, error) {
+	objects := a.dynamic.Resource(r.path).Namespace(namespace)
+	written, err := objects.Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager, dryRun...))
 	return written, a.classify(err, "write", r.ref(namespace, name))
 }
 
 func applyOptions(manager string, dryRun ...string) metav1.PatchOptions {
-	// An apply refuses unknown fields in any case. Validating would only have the API server parse it a second time.
-	return metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun}
+	// An apply refuses unknown fields in any case. Validation would only have the API server parse the body twice.
+	return metav1.PatchOptions{
+		FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun,
+	}
 }
 
 // CouldCreate returns nil if only the name, which is taken, keeps an object from being created. It changes nothing.
@@ -189,4 +199,48 @@ func (a *Actor) PatchMetadata(ctx context.Context, r Resource, namespace, name s
 		_, err = a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	}
 	return a.classify(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
+}
+
+// inOverlay returns an object, which may be nil, and true if the plan knows better than the API server.
+func inOverlay(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
+	o := OverlayIn(ctx)
+	entry, known := o.find(objectKey{r.Kind.GroupKind(), namespace, name})
+	return entry.obj, known || o.CreatesNamespace(namespace)
+}
+
+func metadataOf(obj *unstructured.Unstructured) (*metav1.PartialObjectMetadata, error) {
+	if obj == nil {
+		return nil, nil
+	}
+	metadata := &metav1.PartialObjectMetadata{}
+	return metadata, fill(metadata, obj)
+}
+
+// visitOverlay is Visit through an Overlay, whose objects come last.
+func (a *Actor) visitOverlay(ctx context.Context, q Query, visit func(metav1.Object)) (version string, err error) {
+	o := OverlayIn(ctx)
+	if !o.CreatesNamespace(q.Namespace) {
+		version, err = a.Visit(WithOverlay(ctx, nil), q, func(live metav1.Object) {
+			if !o.replaces(q.Kind.GroupKind(), live) {
+				visit(live)
+			}
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	selector, err := labels.Parse(q.Selector)
+	if err != nil {
+		return "", err
+	}
+	for _, obj := range o.list(q.Kind.GroupKind(), q.Namespace, selector) {
+		var listed metav1.Object = obj
+		if !q.Whole {
+			if listed, err = metadataOf(obj); err != nil {
+				return "", err
+			}
+		}
+		visit(listed)
+	}
+	return version, nil
 }

@@ -14,48 +14,45 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-func (o Owned) adopt(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+// checkAdoption returns a conflict unless the owner may take over live, which is not marked as the owner's.
+func (o Owned) checkAdoption(ctx context.Context, desired, live *unstructured.Unstructured) (err error) {
 	if o.Inherit != nil && o.Inherit(live) {
-		return o.takeOver(ctx, desired, live)
+		return nil
 	}
-	why := unadoptable(desired, live)
+	owner, why := o.Step.Target, whyUnadoptable(desired, live)
 	if why == "" && o.NeverAdopts {
-		return step.Result{}, conflict(live, fmt.Sprintf("Give the %s another name, or delete it and run `pawl replay %s`", o.Step.Target.Kind, o.Step.Target.Arguments()))
+		const advice = "Give the %s another name, or delete it and run `pawl replay %s`"
+		return conflict(live, fmt.Sprintf(advice, owner.Kind, owner.Arguments()))
 	}
 	if why == "" && live.GetKind() == rbacv1.ServiceAccountKind {
-		var err error
-		if why, err = o.otherRights(ctx, object.RefOf(live)); err != nil {
-			return step.Result{}, err
-		}
+		why, err = o.otherRights(ctx, object.RefOf(live))
 	}
-	if why != "" {
-		return step.Result{}, conflict(live, fmt.Sprintf("It cannot be adopted, because %s: give the %s another name", why, o.Step.Target.Kind))
-	}
-	if !o.Adopt {
-		return step.Result{}, step.NotOurs(object.RefOf(live).String(), o.Step.Target.Ref)
-	}
-	return o.takeOver(ctx, desired, live)
-}
-
-func (o Owned) takeOver(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
-	// Its former owner's garbage collection must not take it.
-	live.SetOwnerReferences(nil)
-	object.Overlay(live.Object, desired.Object)
-	return o.write(ctx, step.Update, live, "adopted")
-}
-
-// unadoptable says why taking over live would hand out rights or secrets that are not the owner's to have.
-func unadoptable(desired, live *unstructured.Unstructured) string {
-	manager := live.GetLabels()[object.LabelManagedBy]
-	account := corev1.ServiceAccountNameKey
 	switch {
+	case why != "":
+		const advice = "It cannot be adopted, because %s: give the %s another name"
+		return conflict(live, fmt.Sprintf(advice, why, owner.Kind))
+	case err == nil && !o.Adopt:
+		return step.NotOurs(object.RefOf(live).String(), owner.Ref)
+	}
+	return err
+}
+
+func conflict(live *unstructured.Unstructured, advice string) error {
+	return step.Permanent("Conflict", "%s exists and is not ours. %s", object.RefOf(live), advice)
+}
+
+// whyUnadoptable says why taking over live would hand out rights or secrets that are not the owner's to have.
+func whyUnadoptable(desired, live *unstructured.Unstructured) string {
+	const account = corev1.ServiceAccountNameKey
+	switch manager := live.GetLabels()[object.LabelManagedBy]; {
 	case object.OwnerOf(live) != "":
 		return "it belongs to " + object.OwnerOf(live)
 	case !slices.Contains([]string{"", "pawl", "lieutenant"}, manager):
 		return "it is managed by " + manager
-	case live.GetKind() == "ServiceAccount" && live.GetName() == "default":
+	case live.GetKind() == rbacv1.ServiceAccountKind && live.GetName() == "default":
 		return "every pod of the namespace may run as it"
-	case !object.Covers(live.Object["type"], desired.Object["type"]), live.GetAnnotations()[account] != desired.GetAnnotations()[account]:
+	case !object.Covers(live.Object["type"], desired.Object["type"]),
+		live.GetAnnotations()[account] != desired.GetAnnotations()[account]:
 		return "it holds something else"
 	}
 	return ""
@@ -66,8 +63,10 @@ func unadoptable(desired, live *unstructured.Unstructured) string {
 func (o Owned) otherRights(ctx context.Context, account object.Ref) (string, error) {
 	binds := func(subjects []rbacv1.Subject, namespace string) bool {
 		return slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool {
-			return (s.Kind == rbacv1.ServiceAccountKind && s.Name == account.Name && cmp.Or(s.Namespace, namespace) == account.Namespace) ||
-				(s.Kind == rbacv1.UserKind && s.Name == object.AccountUser(account.Namespace, account.Name))
+			if s.Kind == rbacv1.ServiceAccountKind {
+				return s.Name == account.Name && cmp.Or(s.Namespace, namespace) == account.Namespace
+			}
+			return s.Kind == rbacv1.UserKind && s.Name == object.AccountUser(account.Namespace, account.Name)
 		})
 	}
 	var everywhere rbacv1.ClusterRoleBindingList
@@ -76,13 +75,14 @@ func (o Owned) otherRights(ctx context.Context, account object.Ref) (string, err
 		return "", classify(err, "list the role bindings of", account)
 	}
 	for _, b := range everywhere.Items {
-		if binds(b.Subjects, "") && object.OwnerOf(&b) != o.Step.Target.ID() {
+		if binds(b.Subjects, "") && !o.Owns(&b) {
 			return "it has other rights through ClusterRoleBinding " + b.Name, nil
 		}
 	}
 	for _, b := range namespaced.Items {
-		lieutenants := b.Namespace == account.Namespace && b.Name == account.Name && b.RoleRef.Kind == "Role" && b.RoleRef.Name == account.Name
-		if binds(b.Subjects, b.Namespace) && !lieutenants {
+		hasItsName := b.Namespace == account.Namespace && b.Name == account.Name
+		isLieutenants := hasItsName && b.RoleRef.Kind == "Role" && b.RoleRef.Name == account.Name
+		if binds(b.Subjects, b.Namespace) && !isLieutenants {
 			return "it has other rights through RoleBinding " + b.Namespace + "/" + b.Name, nil
 		}
 	}

@@ -129,11 +129,6 @@ func SecretRef(secret metav1.Object) object.Ref {
 	return object.Ref{Kind: "Secret", Namespace: secret.GetNamespace(), Name: secret.GetName()}
 }
 
-// deleteSecret spares a Secret that has taken the place of one that was read, in case this attempt is a late one.
 func (c *Client) deleteSecret(ctx context.Context, secret *corev1.Secret) error {
-	var same client.Preconditions
-	if secret.UID != "" {
-		same.UID = &secret.UID
-	}
-	return classify(client.IgnoreNotFound(c.api.Delete(ctx, secret, same)), "delete", SecretRef(secret))
+	return c.DeleteObject(ctx, SecretRef(secret), secret)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +32,8 @@ const fieldManager = "pawl"
 type Client struct {
 	api    client.Client
 	config *rest.Config
+	// noOps holds the updates that the API server has found to change nothing.
+	noOps *cache.LRUExpireCache
 	// mapper takes the place of api's own in Resolve, once that is out of date.
 	mapper atomic.Pointer[meta.RESTMapper]
 }
@@ -47,7 +50,11 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: overlayClient{client.WithFieldOwner(api, fieldManager)}, config: config}, nil
+	return newClient(overlayClient{client.WithFieldOwner(api, fieldManager)}, config), nil
+}
+
+func newClient(api client.Client, config *rest.Config) *Client {
+	return &Client{api: api, config: config, noOps: cache.NewLRUExpireCache(maxNoOps)}
 }
 
 // Get fills obj with the named object, and reports whether there is one.
@@ -57,6 +64,27 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, obj client.Object) (bo
 		return false, nil
 	}
 	return err == nil, classify(err, "read", ref)
+}
+
+// Find returns the live object with the name of obj, or nil if there is none or its kind is not served.
+func (c *Client) Find(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if served, err := c.Serves(obj.GroupVersionKind()); !served {
+		return nil, err
+	}
+	return c.getUnstructured(ctx, obj.GroupVersionKind(), obj)
+}
+
+func (c *Client) getUnstructured(
+	ctx context.Context, kind schema.GroupVersionKind, named metav1.Object,
+) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(kind)
+	live.SetNamespace(named.GetNamespace())
+	live.SetName(named.GetName())
+	if found, err := c.Get(ctx, object.RefOf(live), live); !found {
+		return nil, err
+	}
+	return live, nil
 }
 
 // GetObject returns one of Pawl's own objects, or nil if there is none.
@@ -143,9 +171,21 @@ func (c *Client) CreateObject(ctx context.Context, manifest *unstructured.Unstru
 	return err == nil, classify(client.IgnoreAlreadyExists(err), "create", object.RefOf(manifest))
 }
 
-// DeleteObject deletes one of Pawl's own objects, and not a namesake that has replaced it.
-func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
-	return classify(client.IgnoreNotFound(c.api.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})), "delete", ref)
+// write creates obj, or updates it on the version that was read.
+func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
+	if isNew {
+		return classify(c.api.Create(ctx, obj), "create", ref)
+	}
+	return classify(c.api.Update(ctx, obj), "update", ref)
+}
+
+// DeleteObject deletes obj. If obj has a UID, an object that has since been recreated under its name is spared.
+func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj client.Object) error {
+	var same client.Preconditions
+	if uid := obj.GetUID(); uid != "" {
+		same.UID = &uid
+	}
+	return classify(client.IgnoreNotFound(c.api.Delete(ctx, obj, same)), "delete", ref)
 }
 
 // Serves reports whether the API server knows another project's kind.

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -18,43 +17,43 @@ import (
 )
 
 // Keep is Apply for an object that holds data. It creates the object at most once, leaves its content alone after
-// that, and fills obj with what is there. If mustExist is set, a missing object is reported: an empty one would hide the loss.
-func (o Owned) Keep(ctx context.Context, obj client.Object, mustExist bool) (result step.Result, err error) {
-	desired, live, err := o.look(ctx, obj)
+// that, and fills obj with what is there. With mustExist a missing object is reported: a new one would hide the loss.
+func (o Owned) Keep(ctx context.Context, obj client.Object, mustExist bool) (result step.Result, _ error) {
+	desired, err := o.marked(obj)
 	if err != nil {
 		return result, err
 	}
-	ref := object.RefOf(desired)
-	marks := &unstructured.Unstructured{}
-	marks.SetLabels(desired.GetLabels())
-	object.Mark(marks, o.Step.Target.Ref, object.ManagedAsObject)
-	switch {
+	live, err := o.Live(ctx, desired)
+	switch ref := object.RefOf(desired); {
+	case err != nil:
+		return result, err
 	case live == nil && mustExist:
 		result.Watched = []v1alpha1.WatchedObject{object.Missing(ref)}
-		return result, step.Permanent("DataLost", "%s is gone, and Pawl makes no new one in its place: restore it from a backup", ref)
-	case live == nil:
-		live = desired
-		result, err = o.write(ctx, step.Create, live, "")
-	case object.Deleting(live):
-		result.Watched = []v1alpha1.WatchedObject{object.Watch(live)}
+		return result, step.Permanent("DataLost",
+			"%s is gone, and Pawl makes no new one in its place: restore it from a backup", ref)
+	case live != nil && object.Deleting(live):
 		err = step.Transient("StillDeleting", "%s is being deleted: if its data is needed, save that now", ref)
 		if slices.Contains(live.GetFinalizers(), v1alpha1.FinalizerData) {
 			err = step.WithWayOut(err, "It stays for as long as the "+o.Step.Target.Kind+" is protected")
 		}
-	default:
-		result, err = o.apply(ctx, marks, live)
+		return step.Result{Watched: watched(live)}, err
+	case live != nil:
+		marks := &unstructured.Unstructured{}
+		marks.SetLabels(desired.GetLabels())
+		object.Mark(marks, o.Step.Target.Ref, object.ManagedAsObject)
+		desired = marks
 	}
-	if err != nil {
+	if live, result, err = o.converge(ctx, Policy{}, desired, live); err != nil {
 		return result, err
 	}
-	return result, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj)
+	return result, fill(obj, live)
 }
 
-// Keys returns the keys in a Secret. They are empty if there is none, or it is not the owner's and may not be adopted.
+// Keys fills a Secret and returns its keys. They are empty if the Secret is missing, or is foreign and not adopted.
 func (o Owned) Keys(ctx context.Context, secret *corev1.Secret) (keyring.Keys, error) {
 	keys := keyring.Keys{}
-	found, err := o.Client.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
-	if found && (o.Adopt || object.OwnerOf(secret) == o.Step.Target.ID()) {
+	found, err := o.Client.Get(ctx, SecretRef(secret), secret)
+	if found && (o.Adopt || o.Owns(secret)) {
 		for name, value := range secret.Data {
 			keys[name] = string(value)
 		}
@@ -62,8 +61,11 @@ func (o Owned) Keys(ctx context.Context, secret *corev1.Secret) (keyring.Keys, e
 	return keys, err
 }
 
-// KeepKeys is Keep for a Secret of keys, to which fill may add. Of two attempts at once, the second sees the keys of the first.
-func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist bool, fill func(keyring.Keys) error) (step.Result, error) {
+// KeepKeys is Keep for a Secret of keys, to which addKeys may add.
+// Of two attempts at once, the second sees the keys of the first.
+func (o Owned) KeepKeys(
+	ctx context.Context, empty *corev1.Secret, mustExist bool, addKeys func(keyring.Keys) error,
+) (step.Result, error) {
 	return RetryStep(func() (step.Result, error) {
 		read := empty.DeepCopy()
 		stored, err := o.Keys(ctx, read)
@@ -71,20 +73,21 @@ func (o Owned) KeepKeys(ctx context.Context, empty *corev1.Secret, mustExist boo
 			return step.Result{}, err
 		}
 		keys, secret := maps.Clone(stored), empty.DeepCopy()
-		fillErr := fill(keys)
+		keysErr := addKeys(keys)
 		if mustExist && len(stored) == 0 {
-			fillErr = step.Permanent("DataLost", "Secret %s/%s is empty, and Pawl makes no new keys in place of the old: restore it from a backup", secret.Namespace, secret.Name)
+			keysErr = step.Permanent("DataLost", "%s is empty, and Pawl makes no new keys in place of the old: "+
+				"restore it from a backup", SecretRef(secret))
 		}
-		if fillErr != nil && read.UID == "" && !mustExist {
-			return step.Result{}, fillErr
+		if keysErr != nil && read.UID == "" && !mustExist {
+			return step.Result{}, keysErr
 		}
 		secret.Data = bytesOf(keys)
 		result, err := o.Keep(ctx, secret, mustExist)
-		if err != nil || fillErr != nil || maps.EqualFunc(secret.Data, keys, sameText) {
-			return result, cmp.Or(err, fillErr)
+		if err != nil || keysErr != nil || maps.EqualFunc(secret.Data, keys, sameText) {
+			return result, cmp.Or(err, keysErr)
 		}
 		if !maps.EqualFunc(secret.Data, stored, sameText) {
-			return result, step.Raced("someone else changed Secret %s/%s at the same time", secret.Namespace, secret.Name)
+			return result, step.Raced("someone else changed %s at the same time", SecretRef(secret))
 		}
 		secret.Data = bytesOf(keys)
 		updated, err := o.Update(ctx, secret)

@@ -4,10 +4,8 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -16,7 +14,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// WriteTimeout ends a write that an interruption does not.
+// WriteTimeout ends a write that an interruption does not end.
 const WriteTimeout = 30 * time.Second
 
 // Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
@@ -31,36 +29,53 @@ type Owned struct {
 	Inherit func(live *unstructured.Unstructured) bool
 }
 
-// Apply makes each object exist as desired, in order.
-func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
-	return each(objects, func(obj client.Object) (step.Result, error) {
-		// For a new owner the create is also the look: the API server refuses it if the name is taken.
-		if o.Step.Target.New && !isDryRun(ctx) {
-			if result, err := o.Create(ctx, obj); !step.WasRaced(err) {
-				return result, err
-			}
-		}
-		desired, live, err := o.look(ctx, obj)
-		if err != nil {
-			return step.Result{}, err
-		}
-		return o.apply(ctx, desired, live)
-	})
-}
+// Owns reports whether an object is marked as the owner's.
+func (o Owned) Owns(live metav1.Object) bool { return object.OwnerOf(live) == o.Step.Target.ID() }
 
-// Create never overwrites an object that is there, which suits one that holds a generated value.
-func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, error) {
-	desired, err := o.marked(obj)
+// Live returns the object with the name of obj, whoever owns it, or nil.
+func (o Owned) Live(ctx context.Context, obj client.Object) (*unstructured.Unstructured, error) {
+	kind, err := o.Client.api.GroupVersionKindFor(obj)
 	if err != nil {
-		return step.Result{}, err
+		return nil, err
 	}
-	return o.write(ctx, step.Create, desired, "")
+	return o.Client.getUnstructured(ctx, kind, obj)
 }
 
-// Remove deletes each object, in order. One that is not the owner's is left alone.
+// Get fills obj with the live object of its name, and returns its entry for status.watched.
+// It returns no entry if there is no such object, and a conflict if the object is not the owner's.
+func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedObject, error) {
+	live, err := o.Live(ctx, obj)
+	if live == nil {
+		return nil, err
+	}
+	if !o.Owns(live) {
+		return nil, conflict(live, "Delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
+	}
+	return watched(live), fill(obj, live)
+}
+
+// Create never overwrites an object, which suits an object that holds a generated value.
+func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, error) {
+	return o.markAndWrite(ctx, step.Create, obj)
+}
+
+// Update writes an object that was just read and edited. It fails as a race if the object has changed since.
+func (o Owned) Update(ctx context.Context, obj client.Object) (step.Result, error) {
+	return o.markAndWrite(ctx, step.Update, obj)
+}
+
+// Rewrite is Update that sets no marks, cannot be interrupted, and returns nothing to watch.
+func (o Owned) Rewrite(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
+	defer cancel()
+	result, err := o.write(ctx, step.Update, live, detail)
+	return step.Result{Changes: result.Changes}, err
+}
+
+// Remove deletes each object, in order. An object that is not the owner's is left alone.
 func (o Owned) Remove(ctx context.Context, objects ...client.Object) (step.Result, error) {
 	return each(objects, func(obj client.Object) (step.Result, error) {
-		_, live, err := o.look(ctx, obj)
+		live, err := o.Live(ctx, obj)
 		if live == nil {
 			return step.Result{}, err
 		}
@@ -68,17 +83,26 @@ func (o Owned) Remove(ctx context.Context, objects ...client.Object) (step.Resul
 	})
 }
 
-// Get fills obj with the live object of its name, and returns its entry for status.watched.
-// It returns no entry if there is no such object, and a conflict if it is not the owner's.
-func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedObject, error) {
-	_, live, err := o.look(ctx, obj)
-	if live == nil {
-		return nil, err
+// Prune is Remove for an object that was just read. It cannot be interrupted.
+func (o Owned) Prune(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
+	defer cancel()
+	return o.remove(ctx, live)
+}
+
+func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
+	if !o.Owns(live) || object.Deleting(live) {
+		return step.Result{}, nil
 	}
-	if !o.Owns(live) {
-		return nil, conflict(live, "Delete it and run `pawl replay "+o.Step.Target.Arguments()+"`")
+	return o.Delete(ctx, live, "")
+}
+
+// Delete deletes an object that was just read, whoever owns it.
+func (o Owned) Delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
+	if err := o.Client.DeleteObject(ctx, object.RefOf(live), live); err != nil {
+		return step.Result{}, err
 	}
-	return []v1alpha1.WatchedObject{object.Watch(live)}, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj)
+	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil
 }
 
 func each(objects []client.Object, act func(client.Object) (step.Result, error)) (total step.Result, _ error) {
@@ -92,159 +116,52 @@ func each(objects []client.Object, act func(client.Object) (step.Result, error))
 	return total, nil
 }
 
-// Live returns the object with the name of obj, whoever owns it, or nil.
-func (o Owned) Live(ctx context.Context, obj client.Object) (*unstructured.Unstructured, error) {
-	_, live, err := o.look(ctx, obj)
-	return live, err
-}
-
-// Update writes an object that was just read and edited. It fails as a race if the object has changed since.
-func (o Owned) Update(ctx context.Context, obj client.Object) (step.Result, error) {
-	edited, err := o.marked(obj)
-	if err != nil {
-		return step.Result{}, err
-	}
-	return o.write(ctx, step.Update, edited, "")
-}
-
-// ApplyTo is Apply for an object that was just read.
-func (o Owned) ApplyTo(ctx context.Context, obj client.Object, live *unstructured.Unstructured) (step.Result, error) {
-	desired, err := o.marked(obj)
-	if err != nil {
-		return step.Result{}, err
-	}
-	return o.apply(ctx, desired, live)
-}
-
-// Validate returns the API server's objection to Apply. It changes nothing, not even a dry run's overlay.
-func (o Owned) Validate(ctx context.Context, obj client.Object) error {
-	o.Client = &Client{api: client.NewDryRunClient(o.Client.api), config: o.Client.config}
-	_, err := o.Apply(WithOverlay(ctx, nil), obj)
-	return err
-}
-
-// ApplyFiles is Apply for a Secret that a pod mounts. It also removes the files that are no longer wanted.
-func (o Owned) ApplyFiles(ctx context.Context, secret *corev1.Secret) (step.Result, error) {
-	return each([]client.Object{secret}, func(client.Object) (step.Result, error) {
-		desired, live, err := o.look(ctx, secret)
-		if err != nil {
-			return step.Result{}, err
-		}
-		if live != nil && !object.Covers(desired.Object["data"], live.Object["data"]) {
-			delete(live.Object, "data")
-		}
-		return o.apply(ctx, desired, live)
-	})
-}
-
-// look returns obj with the owner's marks, and the live object of its name, if there is one.
-func (o Owned) look(ctx context.Context, obj client.Object) (desired, live *unstructured.Unstructured, err error) {
-	if desired, err = o.marked(obj); err != nil {
-		return nil, nil, err
-	}
-	live = &unstructured.Unstructured{}
-	live.SetGroupVersionKind(desired.GroupVersionKind())
-	if found, err := o.Client.Get(ctx, object.RefOf(desired), live); !found {
-		return desired, nil, err
-	}
-	return desired, live, nil
-}
-
+// marked returns a copy of obj with the owner's marks, and without a status.
 func (o Owned) marked(obj client.Object) (*unstructured.Unstructured, error) {
-	kind, err := o.Client.api.GroupVersionKindFor(obj)
-	if err != nil {
-		return nil, err
+	marked, err := toUnstructured(o.Client.api, obj)
+	if err == nil {
+		delete(marked.Object, "status")
+		object.Mark(marked, o.Step.Target.Ref, object.ManagedAsObject)
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	if err != nil {
-		return nil, err
-	}
-	marked := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}
-	delete(marked.Object, "status")
-	marked.SetGroupVersionKind(kind)
-	object.Mark(marked, o.Step.Target.Ref, object.ManagedAsObject)
-	return marked, nil
+	return marked, err
 }
 
-func (o Owned) apply(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
+func (o Owned) markAndWrite(ctx context.Context, action step.Action, obj client.Object) (step.Result, error) {
+	marked, err := o.marked(obj)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return o.write(ctx, action, marked, "")
+}
+
+// write is the only way in which an owned object is created or updated, so a move to server-side apply starts here.
+// It fills obj with the API server's answer.
+func (o Owned) write(
+	ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string,
+) (_ step.Result, err error) {
+	ref, before, after := object.RefOf(obj), &unstructured.Unstructured{}, obj
 	switch {
-	case live == nil:
-		return o.write(ctx, step.Create, desired, "")
-	case object.IsArchived(live) && live.GetKind() == "ServiceAccount":
-		// It was kept for a token that has not come back, and with its UID Kubernetes could sign the same one again.
-		if _, err := o.Delete(ctx, live, ""); err != nil {
-			return step.Result{}, err
-		}
-		return o.write(ctx, step.Create, desired, "")
-	case !o.Owns(live):
-		return o.adopt(ctx, desired, live)
-	case object.Deleting(live):
-		return step.Result{}, step.StillDeleting(object.RefOf(live))
-	case object.Covers(live.Object, desired.Object):
-		return step.Result{Watched: []v1alpha1.WatchedObject{object.Watch(live)}}, nil
-	case !object.Covers(live.Object["roleRef"], desired.Object["roleRef"]), live.Object["immutable"] == true && !object.Covers(live.Object["data"], desired.Object["data"]):
-		// Neither a binding's role nor immutable data can be edited.
-		return o.replace(ctx, desired, live)
+	case !isDryRun(ctx):
+	case action == step.Create:
+		after = obj.DeepCopy() // The API server's defaults would only lengthen the plan.
+	default:
+		before, err = o.Live(ctx, obj)
 	}
-	if hash := v1alpha1.AnnotationSpecHash; live.GetAnnotations()[hash] != desired.GetAnnotations()[hash] {
-		// An overlay would keep what Pawl has set before, and no longer wants.
-		live.Object["spec"] = desired.Object["spec"]
-	}
-	object.Overlay(live.Object, desired.Object)
-	return o.write(ctx, step.Update, live, "")
-}
-
-func (o Owned) replace(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
-	if _, err := o.remove(ctx, live); err != nil {
+	if before == nil {
 		return step.Result{}, err
 	}
-	result, err := o.write(ctx, step.Create, desired, "replaced")
-	if err == nil && isDryRun(ctx) {
-		result.Changes[0].Before, result.Changes[0].After = plan.Objects(live.Object, desired.Object)
+	if err := o.Client.write(ctx, ref, obj, action == step.Create); err != nil {
+		return step.Result{}, err
 	}
-	return result, err
-}
-
-func (o Owned) write(ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string) (step.Result, error) {
+	result := step.Changed(action, ref.String(), detail)
 	if isDryRun(ctx) {
-		return o.tryWrite(ctx, action, obj, detail)
+		result.Changes[0].Before, result.Changes[0].After = plan.Objects(before.Object, after.Object)
+	} else {
+		result.Watched = watched(obj)
 	}
-	result := step.Changed(action, object.RefOf(obj).String(), detail)
-	if err := o.Client.write(ctx, object.RefOf(obj), obj, action == step.Create); err != nil {
-		return step.Result{}, err
-	}
-	result.Watched = []v1alpha1.WatchedObject{object.Watch(obj)}
 	return result, nil
 }
 
-// write creates obj, or updates it on the version that was read.
-func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
-	if isNew {
-		return classify(c.api.Create(ctx, obj), "create", ref)
-	}
-	return classify(c.api.Update(ctx, obj), "update", ref)
-}
-
-func (o Owned) remove(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-	if !o.Owns(live) || object.Deleting(live) {
-		return step.Result{}, nil
-	}
-	return o.Delete(ctx, live, "")
-}
-
-// Delete deletes an object that was just read, whoever owns it.
-func (o Owned) Delete(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
-	if err := o.Client.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); client.IgnoreNotFound(err) != nil {
-		return step.Result{}, classify(err, "delete", object.RefOf(live))
-	}
-	return step.Changed(step.Delete, object.RefOf(live).String(), detail), nil
-}
-
-// Owns reports whether an object is marked as the owner's.
-func (o Owned) Owns(live metav1.Object) bool {
-	return object.OwnerOf(live) == o.Step.Target.ID()
-}
-
-func conflict(live *unstructured.Unstructured, cure string) error {
-	return step.Permanent("Conflict", "%s exists and is not ours. %s", object.RefOf(live), cure)
+func watched(live *unstructured.Unstructured) []v1alpha1.WatchedObject {
+	return []v1alpha1.WatchedObject{object.Watch(live)}
 }

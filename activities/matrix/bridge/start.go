@@ -90,7 +90,10 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 		return step.Sequence(
 			func() (step.Result, error) { return b.workload.ApplyAccount(ctx, rendered.Process.Platform) },
 			func() (step.Result, error) { return b.updateService(ctx) },
-			func() (step.Result, error) { return b.workload.Owned.ApplyFiles(ctx, b.ConfigSecret(rendered.Files)) },
+			func() (step.Result, error) {
+				// The pod mounts the whole Secret, so a file that is no longer wanted has to go.
+				return b.workload.Owned.ApplyWith(ctx, kube.Policy{ExactData: true}, b.ConfigSecret(rendered.Files))
+			},
 			func() (step.Result, error) { return b.workload.StopFormer(ctx) },
 			func() (step.Result, error) {
 				return b.workload.Owned.Apply(ctx, matrix.WithSpecHash(b.Names.Deployment(rendered.Process)))
