@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"pawl.dev/pawl/activities/automations"
+	"pawl.dev/pawl/api/v1alpha1"
 	. "pawl.dev/pawl/workflows/engine"
 )
 
@@ -13,8 +14,9 @@ func (a automationFlows) automation() Definition {
 // automationSteps follows the runs even after a bad edit, since the last good revision still runs.
 func (a automationFlows) automationSteps(p Pass) bool {
 	checked := p.Do(NewCall("Check the spec", a.StoreAutomationRevision, p.Input))
-	input := automations.FollowInput{Input: p.Input}
-	input.Revision, _ = checked.Status["revision"].(string)
+	var stored v1alpha1.AutomationStatus
+	_ = checked.Status.Into(&stored) // The step has built it from this type.
+	input := automations.FollowInput{Input: p.Input, Revision: stored.Revision}
 
 	var tally automations.Tally
 	followed := p.Do(NewCall("Follow its runs", a.FollowAutomationRuns, input).With(BulkOptions()).Into(&tally))

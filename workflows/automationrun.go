@@ -30,7 +30,8 @@ func (a automationFlows) runSteps(o automations.Outline) Task {
 		unfinished := a.runGraph(p, o)
 		done := a.prune(p, o.Reading, unfinished) && len(unfinished) == 0
 		if done {
-			p.Report(step.Result{Status: map[string]any{"succeededRevision": o.Revision}})
+			status := v1alpha1.AutomationRunStatus{SucceededRevision: o.Revision}
+			p.Report(step.Result{Status: step.StatusOf(&status, &status.SucceededRevision)})
 		}
 		return done
 	}
@@ -61,7 +62,8 @@ func (a automationFlows) runGraph(p Pass, o automations.Outline) (unfinished []s
 		}
 	}
 	p.Run(InParallel(branches...))
-	p.Report(step.Result{Status: map[string]any{"steps": states}})
+	status := v1alpha1.AutomationRunStatus{Steps: states}
+	p.Report(step.Result{Status: step.StatusOf(&status, &status.Steps)})
 	return unfinished
 }
 

@@ -23,7 +23,7 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 	s := newScript(t)
 	s.answers["EnsureRepo"] = func() (step.Result, *step.Failure) {
 		result := step.Changed(step.Create, "repo org/c", "")
-		result.Status = map[string]any{"gitRepoURL": "ssh://repo"}
+		result.Status = repoURL()
 		return result, nil
 	}
 	s.wakeAt(0, "f1", nil)
@@ -35,7 +35,7 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 	report := s.lastReport()
 	assert.Equal(t, run.Outcome{State: run.Ready, Reason: "Succeeded", Message: "Up to date"}, report.Outcome)
 	assert.Equal(t, "f1", report.Wake.Fingerprint)
-	assert.Equal(t, map[string]any{"gitRepoURL": "ssh://repo"}, report.Fields)
+	assert.Equal(t, repoURL(), report.Fields)
 	assert.Equal(t, []string{"created repo org/c"}, lineOf(progress, "Create repo org/c").Changes)
 }
 
@@ -236,4 +236,9 @@ func TestLongHistoryContinuesAsNewWithTheLatestSignal(t *testing.T) {
 	assert.Equal(t, ref, request.Object)
 	assert.Equal(t, "latest", request.Wake.Fingerprint)
 	assert.Equal(t, run.Waiting, request.Progress.Outcome.State)
+}
+
+func repoURL() step.Status {
+	s := v1alpha1.ClusterStatus{GitRepoURL: "ssh://repo"}
+	return step.StatusOf(&s, &s.GitRepoURL)
 }

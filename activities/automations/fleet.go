@@ -80,12 +80,13 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in FollowInput) (
 	})
 	rollout := automations.RolloutOf(revision, written.Spec.Rollout, runs, newcomers)
 	rollout.Counts.Undecided = undecided
-	result := step.Result{Status: map[string]any{"runs": rollout.Counts}, Output: tally}
+	s := v1alpha1.AutomationStatus{Runs: &rollout.Counts, RolledOutRevision: revision}
+	result := step.Result{Status: step.StatusOf(&s, &s.Runs), Output: tally}
 	if err = cmp.Or(err, y.admitHandOvers(ctx, wanted), y.dropRevisions(ctx, in.Input, inUse)); err != nil {
 		return result, err
 	}
 	if rollout.Counts.Outdated == 0 && newcomers == 0 {
-		result.Status["rolledOutRevision"] = revision
+		result.Status = step.StatusOf(&s, &s.Runs, &s.RolledOutRevision)
 	}
 	result.Waiting, err = verdictOn(rollout, unstarted, newcomers)
 	return result, err

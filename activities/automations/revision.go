@@ -34,7 +34,9 @@ func (a *Activities) StoreAutomationRevision(ctx context.Context, in step.Input)
 		result.Add(step.Changed(step.Create, "revision "+program.Revision, ""))
 		var earlier *automations.Program
 		if earlier, err = y.program(ctx, written.Name, written.Status.Revision); err == nil || step.HasReason(err, "RecordDamaged") {
-			result.Status, err = map[string]any{"revision": program.Revision, "retainedSteps": program.StillRetained(written.Status.RetainedSteps, earlier)}, nil
+			s := v1alpha1.AutomationStatus{Revision: program.Revision}
+			s.RetainedSteps = program.StillRetained(written.Status.RetainedSteps, earlier)
+			result.Status, err = step.StatusOf(&s, &s.Revision, &s.RetainedSteps), nil
 		}
 	}
 	return result, err

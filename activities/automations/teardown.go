@@ -28,7 +28,9 @@ func (a *Activities) OutlineAutomationUndo(ctx context.Context, in step.Input) (
 		if err := t.retainRemoved(ctx); err != nil {
 			return step.Result{}, err
 		}
-		return step.Result{Output: t.undosAroundHold(t.due()), Status: map[string]any{"steps": nil, "approvals": nil}}, nil
+		var none v1alpha1.AutomationRunStatus
+		status := step.StatusOf(&none, &none.Steps, &none.Approvals)
+		return step.Result{Output: t.undosAroundHold(t.due()), Status: status}, nil
 	})
 }
 

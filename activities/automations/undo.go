@@ -175,10 +175,10 @@ func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ er
 	return j.undoCall(ctx, made)
 }
 
-func (j *job) madeField() map[string]any {
-	var listed []v1alpha1.MadeThing
+func (j *job) madeField() step.Status {
+	var s v1alpha1.AutomationRunStatus
 	for _, made := range j.state.things() {
-		listed = append(listed, v1alpha1.MadeThing{Step: made.Step, What: made.What, OnDelete: j.policyFor(made)})
+		s.Made = append(s.Made, v1alpha1.MadeThing{Step: made.Step, What: made.What, OnDelete: j.policyFor(made)})
 	}
-	return map[string]any{"made": listed}
+	return step.StatusOf(&s, &s.Made)
 }

@@ -35,7 +35,9 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 			func() (step.Result, error) { return s.Owned().Apply(ctx, account.ServiceAccount()) },
 			func() (step.Result, error) { return s.applyTokenSecret(ctx) },
 			func() (step.Result, error) {
-				return step.Result{Status: map[string]any{"serviceAccountRef": v1alpha1.NamespacedReference{Name: s.Ref.Name, Namespace: account.Namespace}}}, nil
+				ref := &v1alpha1.NamespacedReference{Name: s.Ref.Name, Namespace: account.Namespace}
+				status := v1alpha1.ClusterStatus{ServiceAccountRef: ref} // A Tenant has the same field.
+				return step.Result{Status: step.StatusOf(&status, &status.ServiceAccountRef)}, nil
 			},
 		)
 	})

@@ -47,7 +47,8 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 				return result, err
 			}
 		}
-		result.Status = map[string]any{"bootstrapToken": token}
+		status := v1alpha1.ClusterStatus{BootstrapToken: &token}
+		result.Status = step.StatusOf(&status, &status.BootstrapToken)
 		return result, nil
 	})
 }

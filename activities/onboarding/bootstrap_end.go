@@ -45,7 +45,8 @@ func (a *Activities) ExpireClusterBootstrapToken(ctx context.Context, in step.In
 		result, err = owned.Remove(ctx, secret)
 	}
 	if err == nil {
-		result.Status = map[string]any{"bootstrapToken": over}
+		status := v1alpha1.ClusterStatus{BootstrapToken: &over}
+		result.Status = step.StatusOf(&status, &status.BootstrapToken)
 	}
 	return result, err
 }

@@ -46,17 +46,18 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 		if s.Tenant == nil || s.TemplateErr != nil {
 			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}
-		shared, status, err := s.Outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
+		shared, fields, err := s.Outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
 		if err != nil {
 			return step.Result{}, err
 		}
-		outline.Outline, status["effective"] = shared, onboarding.EffectiveCluster(c, s.Tenant)
+		status := v1alpha1.ClusterStatus{Effective: new(onboarding.EffectiveCluster(c, s.Tenant))}
+		outline.Outline, fields = shared, fields.With(step.StatusOf(&status, &status.Effective))
 		if s.Vault != nil {
 			outline.VaultPath = s.vaultPath()
 		} else {
-			status["vaultPath"] = nil
+			fields = fields.With(step.StatusOf(&status, &status.VaultPath))
 		}
-		return step.Result{Output: outline, Status: status}, nil
+		return step.Result{Output: outline, Status: fields}, nil
 	})
 }
 

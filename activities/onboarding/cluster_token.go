@@ -6,6 +6,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/clients/vault"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/onboarding"
 )
@@ -23,7 +24,8 @@ func (a *Activities) StoreClusterToken(ctx context.Context, in step.Input) (step
 		stored, err := folder.Store(ctx, s.tokenValue(token))
 		result.Add(stored)
 		if err == nil {
-			result.Status = map[string]any{"vaultPath": s.vaultPath()}
+			status := v1alpha1.ClusterStatus{VaultPath: s.vaultPath()}
+			result.Status = step.StatusOf(&status, &status.VaultPath)
 		}
 		return result, err
 	})

@@ -82,7 +82,8 @@ func (s Subject) generateKeys(ctx context.Context, made *names) (keys map[string
 		}
 		generated[title] = key
 	}
-	total.Status = map[string]any{"generatedDeployKeys": generated}
+	status := v1alpha1.RepoStatus{GeneratedDeployKeys: generated}
+	total.Status = step.StatusOf(&status, &status.GeneratedDeployKeys)
 	return keys, total, failed
 }
 

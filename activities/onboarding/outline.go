@@ -66,22 +66,21 @@ func (s Subject) ArchivePolicy() v1alpha1.DeletionPolicy {
 }
 
 // Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
-func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status map[string]any, err error) {
+func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status step.Status, err error) {
 	o.Off = s.groupOff()
 	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
-		return o, nil, err
+		return o, status, err
 	}
 	if s.Repo == nil {
-		status = s.urlFields(string(url), hostKeys)
-		status["gitHostType"], status["generatedDeployKeys"], status["accessToken"] = nil, nil, nil
-		return o, status, nil
+		var none v1alpha1.ClusterStatus // A Tenant and a GitRepo embed the same struct.
+		return o, s.urlFields(string(url), hostKeys).With(step.StatusOf(&none, &none.RepoStatus)), nil
 	}
 	r := s.Repo
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
 	if o.Bare = s.Bare; o.Bare {
 		o.AccessToken = s.issuedTokenSecret() != ""
-		return o, map[string]any{}, nil
+		return o, status, nil
 	}
 	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
 	o.AccessToken = s.TokenSecret() != "" || s.RepoStatus.AccessToken != nil
@@ -91,7 +90,7 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 			*needed, err = git.HasInventory(ctx, s.Record().Entry(entry))
 		}
 	}
-	return o, map[string]any{}, err
+	return o, status, err
 }
 
 // TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
@@ -133,11 +132,13 @@ func (s Subject) groupOff() group.Name {
 	return ""
 }
 
-func (s Subject) urlFields(url, hostKeys string) map[string]any {
+func (s Subject) urlFields(url, hostKeys string) step.Status {
 	if _, ok := s.Object.(*v1alpha1.GitRepo); ok {
-		return map[string]any{"url": url, "hostKeys": hostKeys}
+		status := v1alpha1.GitRepoStatus{URL: url, HostKeys: hostKeys}
+		return step.StatusOf(&status, &status.URL, &status.HostKeys)
 	}
-	return map[string]any{"gitRepoURL": url, "gitHostKeys": hostKeys}
+	status := v1alpha1.ClusterStatus{GitRepoURL: url, GitHostKeys: hostKeys} // A Tenant has the same fields.
+	return step.StatusOf(&status, &status.GitRepoURL, &status.GitHostKeys)
 }
 
 // leaveRepo is the way out of a teardown that is stuck at the repo.

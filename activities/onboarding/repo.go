@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -14,8 +15,9 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 	return a.withHost(ctx, in, func(s Subject, managed git.ManagedRepo) (step.Result, error) {
 		repo, result, err := managed.Ensure(ctx)
 		if repo != nil {
-			result.Status = s.urlFields(managed.Credentials.CloneURL(repo), managed.Credentials.HostKeys)
-			result.Status["gitHostType"] = managed.Credentials.Type
+			status := v1alpha1.RepoStatus{GitHostType: managed.Credentials.Type}
+			urls := s.urlFields(managed.Credentials.CloneURL(repo), managed.Credentials.HostKeys)
+			result.Status = urls.With(step.StatusOf(&status, &status.GitHostType))
 		}
 		if repo != nil && s.Bare && s.claim.Retired {
 			result.Warn("TemplateGone", "The teardown has removed any deploy keys, variables and tokens from repo %s, "+

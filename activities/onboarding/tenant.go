@@ -16,18 +16,20 @@ const namedClusters = 20
 // OutlineTenant returns an Outline of what the spec asks for, and the status fields that follow from the spec and the Clusters alone.
 func (a *Activities) OutlineTenant(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		outline, status, err := s.Outline(ctx, s.Tenant.Spec.GitRepoURL, "")
+		outline, fields, err := s.Outline(ctx, s.Tenant.Spec.GitRepoURL, "")
 		if err != nil {
 			return step.Result{}, err
 		}
-		status["effective"], status["clusters"], status["compilePipeline"] = onboarding.EffectiveTenant(s.Tenant, s.Settings), len(s.Members), nil
+		status := v1alpha1.TenantStatus{Clusters: new(int32(len(s.Members)))}
+		status.Effective = new(onboarding.EffectiveTenant(s.Tenant, s.Settings))
 		if onboarding.HasPipeline(s.Tenant) {
-			status["compilePipeline"] = v1alpha1.CompilePipelineStatus{Clusters: onboarding.Names(onboarding.InPipeline(s.Tenant, s.Members))}
+			status.CompilePipeline = &v1alpha1.CompilePipelineStatus{Clusters: onboarding.Names(onboarding.InPipeline(s.Tenant, s.Members))}
 		}
 		if outline.Off != group.Onboarding {
 			err = s.SavePin(ctx)
 		}
-		return step.Result{Output: outline, Status: status}, err
+		fields = fields.With(step.StatusOf(&status, &status.Effective, &status.Clusters, &status.CompilePipeline))
+		return step.Result{Output: outline, Status: fields}, err
 	})
 }
 
@@ -40,7 +42,8 @@ type TenantWait struct {
 // AwaitTenantClusters holds back a teardown for as long as the Tenant has Clusters.
 func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		result := step.Result{Status: map[string]any{"clusters": len(s.Members)}}
+		status := v1alpha1.TenantStatus{Clusters: new(int32(len(s.Members)))}
+		result := step.Result{Status: step.StatusOf(&status, &status.Clusters)}
 		if len(s.Members) == 0 {
 			return result, nil
 		}

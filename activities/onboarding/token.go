@@ -43,7 +43,8 @@ func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.R
 				}
 				result, err := managed.RevokeAccessTokens(ctx, repo, s.Record().Entry(entryTokens))
 				if err == nil {
-					result.Status = map[string]any{"accessToken": nil}
+					var status v1alpha1.RepoStatus
+					result.Status = step.StatusOf(&status, &status.AccessToken)
 				}
 				return result, err
 			},
@@ -83,10 +84,11 @@ func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *
 		token, err = store.pretend(ctx)
 	}
 	if result.Add(store.result); err == nil && token.ID != 0 {
-		result.Status = map[string]any{"accessToken": v1alpha1.AccessTokenStatus{
+		status := v1alpha1.RepoStatus{AccessToken: &v1alpha1.AccessTokenStatus{
 			SecretRef: v1alpha1.NamespacedReference{Name: store.secret.Name, Namespace: store.secret.Namespace},
 			ID:        token.ID, ExpiresAt: metav1.NewTime(token.Expires), RenewAt: metav1.NewTime(token.RenewAt()),
 		}}
+		result.Status = step.StatusOf(&status, &status.AccessToken)
 	}
 	return result, err
 }

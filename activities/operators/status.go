@@ -77,7 +77,8 @@ func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (st
 	if i := v.Installations[own]; i.UsedBy(v.object.Name) && i.Settled != nil {
 		installed = i.Settled.Bundle
 	}
-	fields := map[string]any{"installedVersion": installed.Version, "installedBundleResource": installed.Image}
+	s := v1alpha1.OperatorStatus{InstalledVersion: installed.Version, InstalledBundleResource: installed.Image}
+	fields := step.StatusOf(&s, &s.InstalledVersion, &s.InstalledBundleResource)
 	if !v.answered {
 		return step.Result{Status: fields}, nil
 	}
@@ -85,7 +86,6 @@ func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (st
 	if v.met() {
 		resolved = v.Resolution.Choices[own]
 	}
-	var bundles []v1alpha1.SelectedBundle
 	for _, pkg := range v.verdict.Packages[max(len(v.verdict.Packages)-mostListed, 0):] {
 		c := v.Resolution.Choices[pkg]
 		bundle := v1alpha1.SelectedBundle{Catalog: c.Catalog, Package: pkg, Version: c.Version, Image: c.Image, DependsOn: c.DependsOn, Note: c.Note}
@@ -94,8 +94,9 @@ func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (st
 				bundle.InstalledVersion = i.Settled.Version
 			}
 		}
-		bundles = append(bundles, bundle)
+		s.Bundles = append(s.Bundles, bundle)
 	}
-	fields["resolvedVersion"], fields["resolvedBundleResource"], fields["bundles"] = resolved.Version, resolved.Image, bundles
+	s.ResolvedVersion, s.ResolvedBundleResource = resolved.Version, resolved.Image
+	fields = fields.With(step.StatusOf(&s, &s.ResolvedVersion, &s.ResolvedBundleResource, &s.Bundles))
 	return step.Result{Status: fields}, nil
 }

@@ -58,7 +58,8 @@ func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result
 		return step.Result{}, err
 	}
 	// Until a pass has seen the copies, there is nothing for the trigger to compare.
-	unseen := step.Result{Status: map[string]any{"copiesDigest": nil}}
+	var none v1alpha1.ReplicationStatus
+	unseen := step.Result{Status: step.StatusOf(&none, &none.CopiesDigest)}
 	s, err := a.newTrip(in, obj)
 	if err != nil {
 		return unseen, err
@@ -78,7 +79,7 @@ func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result
 		s.tally.warnOfLeftovers(&result)
 		if err == nil && result.Waiting == nil {
 			// A Tenant outlives this teardown. With kinds in its status, the record would look lost once it is deleted.
-			result.Status["copiedKinds"] = nil
+			result.Status = result.Status.With(step.StatusOf(&none, &none.CopiedKinds))
 		}
 		err = step.WithWayOut(err, "To leave the copies, set spec.deletionPolicy to Retain")
 	}

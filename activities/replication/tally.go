@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/replication"
@@ -164,21 +165,19 @@ func (t *tally) failure() error {
 
 // report returns the outcome of a trip through all namespaces, with its status.
 func (t *tally) report(kinds []string) (step.Result, error) {
-	var messages []string
+	s := v1alpha1.ReplicationStatus{
+		Namespaces: new(int32(t.namespaces)), Copies: new(int32(t.copies)), Unmanaged: int32(t.unmanaged),
+		Failed: int32(t.failed), CopiedKinds: kinds, CopiesDigest: t.digest.String(),
+	}
 	for _, problem := range t.problems {
-		messages = append(messages, problem.Message)
+		s.Problems = append(s.Problems, problem.Message)
 	}
-	result := step.Result{Changes: t.changes(), Status: map[string]any{
-		"namespaces": t.namespaces, "copies": t.copies, "failed": nil, "problems": messages, "blocked": t.blocked,
-		"copiedKinds": kinds, "copiesDigest": t.digest.String(), "unmanaged": nil,
-	}}
-	if t.unmanaged > 0 {
-		result.Status["unmanaged"] = t.unmanaged
+	for _, place := range t.blocked {
+		s.Blocked = append(s.Blocked, string(place))
 	}
-	err := t.failure()
-	if err != nil {
-		result.Status["failed"] = t.failed
-	}
+	status := step.StatusOf(&s,
+		&s.Namespaces, &s.Copies, &s.Unmanaged, &s.Failed, &s.Problems, &s.Blocked, &s.CopiedKinds, &s.CopiesDigest)
+	result, err := step.Result{Changes: t.changes(), Status: status.WithoutZeros()}, t.failure()
 	if step.HasReason(err, step.ReasonNotServed) {
 		result.Waiting, err = &step.Wait{Reason: step.ReasonNotServed, Message: err.Error()}, nil
 	}

@@ -92,7 +92,10 @@ func (f *fixture) refusal() *step.Failure {
 	return failure
 }
 
-func (f *fixture) status() map[string]any { return Status(f.bundle.Name, f.prototype, f.now) }
+func (f *fixture) status() (fields map[string]any) {
+	require.NoError(f.t, Status(f.bundle.Name, f.prototype, f.now).Into(&fields))
+	return fields
+}
 
 // requireHolds builds, and reads the result with Go's own PEM decoder.
 func (f *fixture) requireHolds(certificates ...certs.Certificate) {

@@ -15,6 +15,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Overlay is the cluster as a dry run would leave it: the objects that differ from the API server's.
@@ -101,7 +102,7 @@ func (o *Overlay) set(key objectKey, entry overlayEntry) {
 }
 
 // Report sets the status fields that the steps have returned for an object. It does not count as an edit.
-func (o *Overlay) Report(obj *unstructured.Unstructured, fields map[string]any) (err error) {
+func (o *Overlay) Report(obj *unstructured.Unstructured, fields step.Status) (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if entry := o.entries[keyOf(obj)]; entry.obj != nil {

@@ -74,7 +74,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 }
 
 // mergeStatus returns stored with after in place of before, and with the steps' fields set or removed.
-func mergeStatus(stored map[string]any, before, after any, fields map[string]any) (map[string]any, error) {
+func mergeStatus(stored map[string]any, before, after any, fields step.Status) (map[string]any, error) {
 	var layers [3]map[string]any
 	for i, value := range []any{before, after, fields} {
 		encoded, err := json.Marshal(value)

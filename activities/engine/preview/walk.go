@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -54,7 +53,7 @@ func (p *planner) walk(ctx context.Context, o *plannedObject) error {
 		o.notes = []string{message}
 		return nil
 	}
-	status := map[string]any{}
+	var status step.Status
 	for _, k := range kinds.Served(p.Settings) {
 		run := k.RefTo(obj)
 		if run.Parent() != ref {
@@ -66,7 +65,7 @@ func (p *planner) walk(ctx context.Context, o *plannedObject) error {
 		}
 		sum, done := p.Walk(target, o.Deleting, &walk{ctx: ctx, object: o})
 		o.settled = o.settled && done
-		maps.Copy(status, sum.Status)
+		status = status.With(sum.Status)
 	}
 	if o.Deleting && o.settled {
 		p.overlay.Drop(o.Object)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -88,7 +89,8 @@ func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Resul
 			func() (step.Result, error) { return b.workload.Owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
 		)
 		if err == nil {
-			result.Status = map[string]any{"registration": bridge.HashOf(rendered.Offer), "url": b.URL()}
+			status := v1alpha1.AppserviceStatus{Registration: bridge.HashOf(rendered.Offer), URL: b.URL()}
+			result.Status = step.StatusOf(&status, &status.Registration, &status.URL)
 		}
 		return result, err
 	})

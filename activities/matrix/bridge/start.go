@@ -51,7 +51,8 @@ func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(
 // AwaitBridgeRegistration waits until Synapse has restarted with the registration, and has accepted its token.
 func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(_ subject, rendered bridge.Rendered) (step.Result, error) {
-		return step.Result{Status: map[string]any{"botUserID": rendered.BotUserID}}, nil
+		status := v1alpha1.AppserviceStatus{BotUserID: rendered.BotUserID}
+		return step.Result{Status: step.StatusOf(&status, &status.BotUserID)}, nil
 	})
 }
 

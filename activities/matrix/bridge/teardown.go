@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/bridge"
 )
@@ -14,7 +15,10 @@ func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Re
 		return step.Sequence(
 			func() (step.Result, error) { return b.workload.Stop(ctx) },
 			func() (step.Result, error) { return b.workload.Owned.Remove(ctx, b.OfferSecret(nil)) },
-			func() (step.Result, error) { return step.Result{Status: map[string]any{"registration": nil}}, nil },
+			func() (step.Result, error) {
+				var status v1alpha1.AppserviceStatus
+				return step.Result{Status: step.StatusOf(&status, &status.Registration)}, nil
+			},
 		)
 	})
 }

@@ -124,9 +124,9 @@ func (s server) save(ctx context.Context, r *recordedRollout) (step.Result, erro
 		return step.Result{}, err
 	}
 	r.saved = encoded
-	status := map[string]any{"bridges": r.Standings(), "revision": nil, "database": nil}
+	status := v1alpha1.SynapseStatus{Bridges: r.Standings()}
 	if r.Good != nil {
-		status["revision"], status["database"] = r.Good.Meta(s.names).Name, r.Good.Base.Database
+		status.Revision, status.Database = r.Good.Meta(s.names).Name, r.Good.Base.Database
 	}
-	return step.Result{Status: status}, nil
+	return step.Result{Status: step.StatusOf(&status, &status.Bridges, &status.Revision, &status.Database)}, nil
 }

@@ -24,7 +24,8 @@ func (a *Activities) CheckSynapseConfig(ctx context.Context, in step.Input) (ste
 		if err != nil {
 			return step.Result{}, err
 		}
-		return step.Result{Status: map[string]any{"homeserverConfiguration": config.Summary}}, nil
+		status := v1alpha1.SynapseStatus{HomeserverConfiguration: &config.Summary}
+		return step.Result{Status: step.StatusOf(&status, &status.HomeserverConfiguration)}, nil
 	})
 }
 
@@ -124,7 +125,8 @@ func (a *Activities) EnsureSynapseService(ctx context.Context, in step.Input) (s
 			func() (step.Result, error) { return s.workload.Owned.Apply(ctx, s.names.Service(synapse.Port)) },
 			func() (step.Result, error) { return s.workload.ApplyAccount(ctx, s.platform) },
 			func() (step.Result, error) {
-				return step.Result{Status: map[string]any{"url": s.names.URL(synapse.Port)}}, nil
+				status := v1alpha1.SynapseStatus{URL: s.names.URL(synapse.Port)}
+				return step.Result{Status: step.StatusOf(&status, &status.URL)}, nil
 			},
 		)
 	})

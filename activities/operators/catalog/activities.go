@@ -150,13 +150,17 @@ func (a *Activities) KeepCatalog(ctx context.Context, in step.Input) (step.Resul
 func (s shelved) report(failed bool) step.Result {
 	serving := step.Condition{Type: v1alpha1.ConditionServing, Status: metav1.ConditionTrue, Reason: "Available"}
 	stale := step.Condition{Type: v1alpha1.ConditionStale, Status: metav1.ConditionFalse, Reason: "UpToDate"}
-	fields := map[string]any{"content": nil}
+	var status v1alpha1.CatalogStatus
 	if s.good == nil {
 		serving.Status, serving.Reason, serving.Message = metav1.ConditionFalse, "Unavailable", "No content is stored"
 		stale.Reason = serving.Reason
-	} else if fields["content"] = s.good.CatalogContent; failed {
+	} else {
+		status.Content = new(s.good.CatalogContent)
+	}
+	if s.good != nil && failed {
 		stale.Status, stale.Reason, stale.Message = metav1.ConditionTrue, "SourceFailed", "The content that was loaded at "+s.good.LoadedAt.UTC().Format(time.RFC3339)+" stays in use"
 	}
+	fields := step.StatusOf(&status, &status.Content)
 	return step.Result{Status: fields, Conditions: []step.Condition{serving, stale}, Watched: s.watched}
 }
 

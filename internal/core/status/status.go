@@ -32,9 +32,9 @@ type Report struct {
 	Replay  string      `json:"replay,omitempty"`
 	Changes []string    `json:"changes,omitempty"`
 
-	// These are the sum of what the pass's steps returned.
+	// The rest is merged from the results of the pass's steps.
 	Conditions []step.Condition         `json:"conditions,omitempty"`
-	Fields     map[string]any           `json:"fields,omitempty"`
+	Fields     step.Status              `json:"fields,omitzero"`
 	Watched    []v1alpha1.WatchedObject `json:"watched,omitempty"`
 	Held       []v1alpha1.HeldAction    `json:"held,omitempty"`
 	Warnings   []step.Warning           `json:"warnings,omitempty"`
@@ -45,7 +45,7 @@ type Report struct {
 func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.RunStatus {
 	next := *current.DeepCopy()
 	if report.Outcome.State == run.Working {
-		// What is known about this generation, good or bad, says more than "working".
+		// An earlier outcome for this generation, good or bad, says more than "working".
 		if next.ObservedGeneration != report.Target.Generation {
 			setConditions(&next, report, now)
 		}
@@ -55,30 +55,34 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
 	next.LastHandledReplay = report.Replay
 	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
-		return cmp.Or(strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID()), strings.Compare(a.Fields, b.Fields))
+		byID := strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID())
+		return cmp.Or(byID, strings.Compare(a.Fields, b.Fields))
 	})
-	next.Held = slices.SortedFunc(slices.Values(report.Held), func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) })
-	if len(report.Changes) > 0 && !recorded(next.LastRun, report) {
-		next.LastRun = &v1alpha1.LastRun{RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes}
+	byID := func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) }
+	next.Held = slices.SortedFunc(slices.Values(report.Held), byID)
+	if len(report.Changes) > 0 && !isRecorded(next.LastRun, report.RunID, report.Changes) {
+		next.LastRun = &v1alpha1.LastRun{
+			RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes,
+		}
 	}
 	return next
 }
 
-func recorded(last *v1alpha1.LastRun, report Report) bool {
-	return last != nil && last.RunID == report.RunID && slices.Equal(last.Changes, report.Changes)
+func isRecorded(last *v1alpha1.LastRun, runID string, changes []string) bool {
+	return last != nil && last.RunID == runID && slices.Equal(last.Changes, changes)
 }
 
 func setConditions(status *v1alpha1.RunStatus, report Report, now time.Time) {
 	status.ObservedGeneration = report.Target.Generation
-	set := func(conditionType string, holds bool) {
+	set := func(conditionType string, isTrue bool) {
 		condition := metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionFalse, Reason: report.Outcome.Reason,
 			ObservedGeneration: report.Target.Generation, LastTransitionTime: metav1.NewTime(now),
 		}
-		if holds {
+		if isTrue {
 			condition.Status = metav1.ConditionTrue
 		}
-		if holds || conditionType == v1alpha1.ConditionReady {
+		if isTrue || conditionType == v1alpha1.ConditionReady {
 			condition.Message = text.Line(report.Outcome.Message, maxMessage)
 		}
 		meta.SetStatusCondition(&status.Conditions, condition)
@@ -96,20 +100,16 @@ func setConditions(status *v1alpha1.RunStatus, report Report, now time.Time) {
 }
 
 // Event is a Kubernetes event about an object.
-type Event struct {
-	Type    string
-	Reason  string
-	Message string
-}
+type Event struct{ Type, Reason, Message string }
 
-// EventFor returns the event that tells of a step from one status to the next, if it is worth one.
+// EventFor returns the event for a change of status, and whether the change is worth an event.
 func EventFor(before, after v1alpha1.RunStatus, outcome run.Outcome) (Event, bool) {
 	event := Event{Type: corev1.EventTypeNormal, Reason: outcome.Reason, Message: outcome.Message}
 	if outcome.State == run.Retrying || outcome.State == run.Stalled {
 		event.Type = corev1.EventTypeWarning
 	}
 	last := after.LastRun
-	changed := last != nil && !recorded(before.LastRun, Report{RunID: last.RunID, Changes: last.Changes})
+	changed := last != nil && !isRecorded(before.LastRun, last.RunID, last.Changes)
 	if changed && outcome.State == run.Ready {
 		event.Message += ": " + strings.Join(last.Changes, ", ")
 		return event, true

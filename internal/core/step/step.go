@@ -5,7 +5,6 @@ package step
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -59,8 +58,8 @@ type Result struct {
 	// Waiting is set when the steps after this one cannot start yet.
 	Waiting *Wait `json:"waiting,omitempty"`
 
-	// Status holds fields of the object's status, by their JSON names. A nil value removes the field.
-	Status map[string]any `json:"status,omitempty"`
+	// Status holds the fields of the object's status that the step sets or removes.
+	Status Status `json:"status,omitzero"`
 
 	// Conditions are those that the kind has beside the usual ones. Of two of one type, the later counts.
 	Conditions []Condition `json:"conditions,omitempty"`
@@ -157,10 +156,7 @@ func (r *Result) Add(later Result) {
 	for _, condition := range later.Conditions {
 		r.Conditions = append(slices.DeleteFunc(r.Conditions, func(c Condition) bool { return c.Type == condition.Type }), condition)
 	}
-	if len(later.Status) > 0 && r.Status == nil {
-		r.Status = map[string]any{}
-	}
-	maps.Copy(r.Status, later.Status) //workflowcheck:ignore the order of a copy has no effect
+	r.Status = r.Status.With(later.Status)
 	for _, watched := range later.Watched {
 		r.watch(watched)
 	}
