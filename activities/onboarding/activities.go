@@ -32,6 +32,9 @@ const (
 
 	entryArchivedFiles = "archived-files"
 	entrySubjects      = "added-subjects"
+
+	// prefixRetainedFile, with a file's name, is a mark in a Tenant's record that the file's Cluster went under Retain.
+	prefixRetainedFile = "retained-file."
 )
 
 // The quick steps of a pass share what its first has worked out, as they share its read.

@@ -13,6 +13,7 @@ import (
 
 // RevokeClusterBootstrapToken moves the bootstrap token to the archive, and with it the note that one was issued.
 // So a Cluster that is restored has the token that it had, or none, and a later namesake gets a new one.
+// Since every teardown of a Cluster has this step, and no other step waits for it, it also marks a retained file.
 func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (result step.Result, err error) {
 		if onboarding.IsBootstrapTokenDue(s.cluster, time.Now()) {
@@ -22,6 +23,9 @@ func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.In
 		}
 		if err == nil {
 			err = s.Record().Archive().StowCredentialEntry(ctx, entryBootstrap)
+		}
+		if err == nil {
+			err = s.markRetainedFile(ctx)
 		}
 		return result, err
 	})

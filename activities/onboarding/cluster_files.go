@@ -2,7 +2,9 @@ package onboarding
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -64,6 +66,8 @@ func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 	switch recorded, err := f.hasRecord(ctx, cluster); {
 	case recorded || err != nil:
 		return keepFile, err
+	case entry == nil && f.recorded[prefixRetainedFile+file] != "":
+		return retainFile, nil
 	case entry == nil:
 		return removeFile, nil
 	case entry.Policy == v1alpha1.DeletionPolicyRetain || !entry.Closed():
@@ -150,4 +154,37 @@ func (f *clusterFiles) forget(ctx context.Context) error {
 		return nil
 	}
 	return f.ledger.Save(ctx, f.archived)
+}
+
+// dropRetainMarks removes the marks of the files that the record no longer lists.
+func (f *clusterFiles) dropRetainMarks(ctx context.Context, listed []string) error {
+	for key := range f.recorded {
+		if file, isMark := strings.CutPrefix(key, prefixRetainedFile); isMark && !slices.Contains(listed, file) {
+			if err := f.Record().Remove(ctx, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// markRetainedFile tells the Cluster's Tenant whether its file is to stay. The Cluster's archive says the same, but
+// may expire before the Tenant's next run. Each Cluster has a key of its own, so that teardowns do not overlap.
+func (s clusterSubject) markRetainedFile(ctx context.Context) error {
+	retains := s.DeletionPolicy == v1alpha1.DeletionPolicyRetain
+	if !retains && (s.Tenant == nil || s.Tenant.Spec.GitRepoTemplate == nil) {
+		return nil // With no repo, there is no earlier mark worth a request.
+	}
+	record, file := s.Record(), onboarding.FileOf(s.Ref.Name)
+	record.Step.Target = step.Target{Ref: object.Tenant.Ref("", s.cluster.Spec.TenantRef.Name)}
+	entries, err := record.Entries(ctx)
+	var listed []string
+	_ = json.Unmarshal([]byte(entries[entryFiles]), &listed) // Retain must get past a damaged entry.
+	switch key := prefixRetainedFile + file; {
+	case entries[key] == "" && retains && slices.Contains(listed, file):
+		return record.Entry(key).Save(ctx, true)
+	case entries[key] != "" && !retains:
+		return record.Remove(ctx, key) // The policy has changed, or the mark is an earlier Cluster's.
+	}
+	return err
 }

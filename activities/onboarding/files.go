@@ -1,6 +1,7 @@
 package onboarding
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -52,7 +53,7 @@ func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 		err = made.set(ctx, append(ours, kept...))
 	}
 	if err == nil {
-		err = clusters.forget(ctx)
+		err = cmp.Or(clusters.forget(ctx), clusters.dropRetainMarks(ctx, made.list))
 	}
 	return result, err
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -207,6 +208,47 @@ func TestClustersFileOutlivesItsTeardown(t *testing.T) {
 	s.cluster("retained", noRepo)
 	awaitFile(archived, edited)
 	awaitFile(retained, edited)
+}
+
+func TestRetainedFileOutlivesItsClustersArchive(t *testing.T) {
+	s := alone(t)
+	s.restartPawl(stack.PawlProcess{Args: []string{"--archive-retention=3s"}})
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
+	s.patch(tenant, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": %q}, "path": %q, "repoName": %q}}}`,
+		stack.GiteaSecret, stack.GiteaOrg, s.tenant)
+	awaitFile := func(c *v1alpha1.Cluster, status int) {
+		s.eventually(func(t *assert.CollectT) {
+			_, response, err := s.gitea().GetFile(stack.GiteaOrg, s.tenant, "", c.Name+".yml")
+			require.NotNil(t, response, err)
+			require.Equal(t, status, response.StatusCode)
+		})
+	}
+	retain := func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }
+	retained, archived := s.cluster("retained", noRepo, retain), s.cluster("archived", noRepo)
+	awaitFile(retained, http.StatusOK)
+	awaitFile(archived, http.StatusOK)
+	s.awaitReady(retained, archived, tenant)
+
+	s.patch(tenant, `{"spec": {"suspend": true}}`)
+	s.await(tenant, "Suspended")
+	s.deleteAndWait(retained)
+	s.deleteAndWait(archived)
+	s.awaitGone(archiveOf(retained))
+	s.awaitGone(archiveOf(archived))
+	record := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pawl-record.tenant." + s.tenant},
+	}
+	require.True(t, s.exists(record))
+	assert.Contains(t, record.Data, "retained-file."+retained.Name+".yml")
+	assert.NotContains(t, record.Data, "retained-file."+archived.Name+".yml")
+
+	s.patch(tenant, `{"spec": {"suspend": false}}`)
+	awaitFile(archived, http.StatusNotFound)
+	s.awaitReady(tenant)
+	awaitFile(retained, http.StatusOK)
+	record.Data = nil
+	require.True(t, s.exists(record))
+	assert.NotContains(t, fmt.Sprint(record.Data), retained.Name, "the mark is dropped, and the file is not Pawl's")
 }
 
 func TestPlanOfANamesakeShowsWhatItTakesBack(t *testing.T) {
