@@ -42,7 +42,7 @@ type Activities struct{ Systems *Systems }
 
 // New returns the activities, ready for use.
 func New(y Systems) *Activities {
-	y.web = &web.Client{Limiter: turns.Lines{Longest: y.Settings.StepsPerServer()}}
+	y.web = &web.Client{Limiter: turns.PerHost{MaxQueue: y.Settings.StepsPerServer()}}
 	y.programs, y.actors = cache.NewLRUExpireCache(cachedPrograms), cache.NewLRUExpireCache(cachedPrograms)
 	return &Activities{Systems: &y}
 }

@@ -78,7 +78,7 @@ func (j *job) unlessLongGone(ctx context.Context, place *objectPlace, err error)
 		return err
 	}
 	isGone := func(r kube.Resource, name string) bool {
-		found, err := own.Look(ctx, r, "", name)
+		found, err := own.ReadMetadata(ctx, r, "", name)
 		return found == nil && err == nil
 	}
 	if place.Namespace != "" && isGone(kube.Namespaces, place.Namespace) || place.CRD != "" && step.HasReason(err, step.ReasonNotServed) && isGone(kube.CRDs, place.CRD) {

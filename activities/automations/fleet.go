@@ -73,7 +73,7 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in FollowInput) (
 		case r != nil:
 			wanted = append(wanted, r)
 		default:
-			if unstarted++; automations.IsNewcomer(obj, written, revision, stored.CreationTimestamp) {
+			if unstarted++; automations.IsNewMatch(obj, written, revision, stored.CreationTimestamp) {
 				newcomers++
 			}
 		}

@@ -147,7 +147,7 @@ func (j *job) crdOf(ctx context.Context, r kube.Resource) (types.UID, error) {
 	if err != nil || r.CRDName() == "" {
 		return "", err
 	}
-	crd, err := actor.Look(ctx, kube.CRDs, "", r.CRDName())
+	crd, err := actor.ReadMetadata(ctx, kube.CRDs, "", r.CRDName())
 	if crd == nil || object.Deleting(crd) && j.object == nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 	if err := t.checkApprovals(ctx); err != nil {
 		return step.Result{}, err
 	}
-	holds, err := s.Holds("when", t.variables)
+	holds, err := s.IsTrue("when", t.variables)
 	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
 		t.outputs[automations.OutSkipped], t.memo = true, memo{}
 		return step.Result{Output: Outcome{Skipped: true}}, t.finish(ctx, true)

@@ -56,27 +56,28 @@ func (d *Data) Namespace(ctx context.Context) (*corev1.Namespace, error) {
 	return namespace, err
 }
 
-// Guard puts the finalizer on the data. It takes that off what a person has deleted, unless the owner is protected.
+// Guard puts the finalizer on the data. It releases what a person has deleted, unless the owner is protected.
 func (d *Data) Guard(ctx context.Context) (step.Result, error) {
 	namespace, err := d.Namespace(ctx)
 	if err != nil {
 		return step.Result{}, err
 	}
-	going := object.Deleting(namespace)
+	terminating := object.Deleting(namespace)
 	return step.Sequence(
 		func() (step.Result, error) { return d.checkLoss(ctx) },
 		func() (step.Result, error) {
-			return d.setFinalizers(ctx, d.own, func(deleted bool) bool { return !deleted || going || d.protected })
+			wanted := func(deleted bool) bool { return !deleted || terminating || d.protected }
+			return d.setFinalizers(ctx, d.keysAndVolume, wanted)
 		},
 		func() (step.Result, error) {
-			// Its operator deletes a claim to replace an instance, and a finalizer holds that up until the next pass.
-			wanted := func(deleted bool) bool { return d.protected && (!deleted || going) }
+			// The database's operator deletes a claim to replace an instance. A finalizer would delay that by a pass.
+			wanted := func(deleted bool) bool { return d.protected && (!deleted || terminating) }
 			return d.setFinalizers(ctx, d.database, wanted)
 		},
 	)
 }
 
-// Release takes the finalizer off the data. If that then goes with its namespace, the keys are archived first.
+// Release takes the finalizer off the data. If the namespace is being deleted, the keys are archived first.
 func (d *Data) Release(ctx context.Context) (result step.Result, _ error) {
 	namespace, err := d.Namespace(ctx)
 	if err != nil {
@@ -90,7 +91,7 @@ func (d *Data) Release(ctx context.Context) (result step.Result, _ error) {
 	never := func(bool) bool { return false }
 	result, err = step.Sequence(
 		func() (step.Result, error) { return d.archiveKeys(ctx, namespace) },
-		func() (step.Result, error) { return d.setFinalizers(ctx, d.own, never) },
+		func() (step.Result, error) { return d.setFinalizers(ctx, d.keysAndVolume, never) },
 		func() (step.Result, error) { return d.setFinalizers(ctx, d.database, never) },
 	)
 	result.Watched = nil
@@ -99,7 +100,7 @@ func (d *Data) Release(ctx context.Context) (result step.Result, _ error) {
 
 type finder func(context.Context) ([]*unstructured.Unstructured, error)
 
-// setFinalizers returns no change, as neither a status nor a plan tells of finalizers. It returns what to watch.
+// setFinalizers returns what to watch. It returns no change, as neither a status nor a plan mentions finalizers.
 func (d *Data) setFinalizers(ctx context.Context, find finder, wanted func(deleted bool) bool) (step.Result, error) {
 	var result step.Result
 	err := kube.RetryRaces(func() error {
@@ -134,7 +135,7 @@ func (d *Data) setFinalizer(ctx context.Context, live *unstructured.Unstructured
 	return err
 }
 
-func (d *Data) own(ctx context.Context) ([]*unstructured.Unstructured, error) {
+func (d *Data) keysAndVolume(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	return d.existing(ctx, d.names.KeysSecret(), d.names.Volume(nil))
 }
 
@@ -157,7 +158,7 @@ func (d *Data) database(ctx context.Context) (found []*unstructured.Unstructured
 			return nil, err
 		}
 		for _, claim := range claims {
-			// One that is guarded has to be found even if its cluster has gone.
+			// A claim with the finalizer has to be found even if its cluster has gone.
 			if len(clusters) > 0 || slices.Contains(claim.GetFinalizers(), v1alpha1.FinalizerData) {
 				found = append(found, &claim)
 			}
@@ -167,7 +168,7 @@ func (d *Data) database(ctx context.Context) (found []*unstructured.Unstructured
 	return found, nil
 }
 
-// existing returns those of the objects that are there, and are the owner's.
+// existing returns the objects that exist and are the owner's.
 func (d *Data) existing(ctx context.Context, objects ...client.Object) (found []*unstructured.Unstructured, _ error) {
 	for _, obj := range objects {
 		live, err := d.owned.Live(ctx, obj)

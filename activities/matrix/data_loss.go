@@ -19,13 +19,13 @@ import (
 const entryLostNamespace = "lostNamespace"
 
 // spareKeys names the copy of the keys that returns from the archive to the system namespace. Only an administrator
-// can hand it to a namesake, because a later namespace of the same name may be another team's.
+// can hand it to a recreated object, because a later namespace of that name may be another team's.
 func (d *Data) spareKeys() *corev1.Secret {
 	name := "pawl-keys." + strings.ReplaceAll(d.owned.Step.Target.ID(), "/", ".")
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: d.record.Namespace, Name: name}}
 }
 
-// archiveKeys saves the keys if they go with their namespace, and notes the loss of the rest for a namesake.
+// archiveKeys saves the keys if they go with their namespace, and records the loss of the other data.
 func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (step.Result, error) {
 	if d.stateless {
 		return step.Result{}, nil
@@ -35,7 +35,7 @@ func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (st
 	if err != nil {
 		return step.Result{}, err
 	}
-	if !found || object.OwnerOf(keys) != d.owned.Step.Target.ID() || !object.Deleting(namespace) {
+	if !found || !d.owned.Owns(keys) || !object.Deleting(namespace) {
 		return archive.Stow(ctx, spare)
 	}
 	ledger := d.record.Entry(entryLostNamespace)
@@ -51,26 +51,26 @@ func (d *Data) archiveKeys(ctx context.Context, namespace *corev1.Namespace) (st
 	)
 }
 
-// checkLoss keeps the namesake of an object that went with its namespace from starting empty, until a person agrees.
+// checkLoss keeps a recreated object from starting empty if its data went with a namespace, until a person agrees.
 func (d *Data) checkLoss(ctx context.Context) (step.Result, error) {
 	var lost types.UID
 	ledger := d.record.Entry(entryLostNamespace)
 	if err := ledger.Load(ctx, &lost); lost == "" || err != nil {
 		return step.Result{}, err
 	}
-	cures, err := d.curesOfLoss(ctx)
+	advice, err := d.recoverySteps(ctx)
 	if err != nil {
 		return step.Result{}, err
 	}
 	var result step.Result
-	if len(cures) == 0 {
+	if len(advice) == 0 {
 		result, err = d.owned.Remove(ctx, d.spareKeys())
 	} else {
 		ref := d.owned.Step.Target.Ref
 		result, err = step.Hold(d.owner, ref, "DataLost", text.Hash(entryLostNamespace, string(lost)),
 			"an earlier %s was deleted together with its namespace. To go on with its data, %s, "+
 				"and set spec.creationPolicy to Adopt. Otherwise this one starts without that data, and with "+
-				"the earlier keys if Secret %s exists", ref, strings.Join(cures, ", "), d.names.KeysSecret().Name)
+				"the earlier keys if Secret %s exists", ref, strings.Join(advice, ", "), d.names.KeysSecret().Name)
 	}
 	if err != nil {
 		return result, err
@@ -78,8 +78,8 @@ func (d *Data) checkLoss(ctx context.Context) (step.Result, error) {
 	return result, ledger.Save(ctx, types.UID(""))
 }
 
-// curesOfLoss says how to bring back each part of the data that is still missing.
-func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
+// recoverySteps says how to bring back each part of the data that is still missing.
+func (d *Data) recoverySteps(ctx context.Context) (advice []string, _ error) {
 	keys, volume := d.names.KeysSecret(), d.names.Volume(nil)
 	found, err := d.owned.Client.Get(ctx, kube.SecretRef(keys), keys)
 	if err != nil {
@@ -87,13 +87,14 @@ func (d *Data) curesOfLoss(ctx context.Context) (cures []string, _ error) {
 	}
 	if !found {
 		spare := kube.SecretRef(d.spareKeys())
-		cures = append(cures, "have an administrator copy "+spare.String()+" to "+kube.SecretRef(keys).String())
+		advice = append(advice, "have an administrator copy "+spare.String()+" to "+kube.SecretRef(keys).String())
 	}
 	claim := object.Ref{Kind: "PersistentVolumeClaim", Namespace: volume.Namespace, Name: volume.Name}
-	if found, err = d.owned.Client.Get(ctx, claim, volume); !found && d.hasVolume {
-		cures = append(cures, "create "+claim.String()+" on the old volume")
+	found, err = d.owned.Client.Get(ctx, claim, volume)
+	if !found && d.hasVolume {
+		advice = append(advice, "create "+claim.String()+" on the old volume")
 	}
-	return cures, err
+	return advice, err
 }
 
 // AdviceOnHold returns what the status of a deleted object on hold adds if the namespace of its data is going too.
@@ -107,8 +108,8 @@ func AdviceOnHold(ctx context.Context, record kube.Record, obj v1alpha1.Object) 
 	if !object.Deleting(namespace) {
 		return "", err
 	}
-	return ". Its namespace is being deleted, so `pawl restore` works only once that has gone and you have created it " +
-		"again. Until you go ahead, the finalizer " + v1alpha1.FinalizerData + " keeps its keys and volume claims. " +
-		"Before you do, set persistentVolumeReclaimPolicy to Retain on their PersistentVolumes: " +
+	return ". Its namespace is being deleted, so `pawl restore` works only once that has gone and you have " +
+		"created it again. Until you go ahead, the finalizer " + v1alpha1.FinalizerData + " keeps its keys and " +
+		"volume claims. Before you do, set persistentVolumeReclaimPolicy to Retain on their PersistentVolumes: " +
 		"see \"A deleted namespace\" in docs/reference/synapse.md", nil
 }

@@ -177,7 +177,7 @@ type Rollout struct {
 // Describe returns the progress as a sentence, without any of the secrets.
 func (r Rollout) Describe(secrets []string) string {
 	sentence := r.Subject + " " + r.State
-	if detail := text.LastWords(r.Detail, secrets); detail != "" {
+	if detail := text.ExitCause(r.Detail, secrets); detail != "" {
 		sentence += ": " + strings.TrimSuffix(detail, ".")
 	}
 	return sentence

@@ -47,10 +47,6 @@ func (s Subject) clusterFiles(ctx context.Context, host git.Host, repo *git.Repo
 	return f, f.ledger.Load(ctx, &f.archived)
 }
 
-func (f *clusterFiles) archives() kube.Archives {
-	return kube.Archives{Client: f.Kube, Namespace: f.Settings.SystemNamespace}
-}
-
 // retire decides about a file, and archives the content of one that has to go.
 func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 	name, isYAML := strings.CutSuffix(file, onboarding.FileOf(""))
@@ -59,7 +55,7 @@ func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 		return removeFile, nil //nolint:nilerr // It is one of the pipeline's.
 	}
 	// A namesake gets its record before the archive goes, so in this order one of the two is seen.
-	entry, err := f.archives().Find(ctx, cluster, f.Ref.Name)
+	entry, err := f.Record().Archives().Find(ctx, cluster, f.Ref.Name)
 	if err != nil {
 		return keepFile, err
 	}
@@ -80,7 +76,7 @@ func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 	if !utf8.ValidString(content) {
 		return retainFile, nil // Pawl could not commit it again.
 	}
-	if fits, err := f.archives().KeepFile(ctx, entry, content); !fits {
+	if fits, err := f.Record().Archives().KeepFile(ctx, entry, content); !fits {
 		return retainFile, err
 	}
 	f.archived[name] = entry.ExpiresAt
@@ -124,7 +120,7 @@ func (f *clusterFiles) returning(ctx context.Context, files map[string]string) e
 		if _, isArchived := f.archived[member.Name]; !isArchived {
 			continue
 		}
-		content, exists, err := f.archives().File(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name)
+		content, exists, err := f.Record().Archives().File(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name)
 		if err != nil {
 			return err
 		}
@@ -143,7 +139,7 @@ func (f *clusterFiles) forget(ctx context.Context) error {
 	before := len(f.archived)
 	for _, member := range f.Members {
 		if _, isArchived := f.archived[member.Name]; isArchived {
-			if err := f.archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
+			if err := f.Record().Archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
 				return err
 			}
 			delete(f.archived, member.Name)

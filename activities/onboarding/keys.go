@@ -110,7 +110,7 @@ func (s Subject) generateKey(ctx context.Context, name string, made *names) (v1a
 	result, err := owned.KeepKeys(ctx, secret, inUse && slices.Contains(made.list, secret.Name), func(stored keyring.Keys) error {
 		if len(stored) == 0 {
 			stored[privateKey], stored[publicKey] = keyring.SSHKey(wish.Type == rsaKey)
-			plan.StandIn(ctx, strings.Fields(stored[publicKey])[1])
+			plan.MarkPlaceholder(ctx, strings.Fields(stored[publicKey])[1])
 		}
 		words := strings.Fields(stored[publicKey])
 		if len(words) == 1 {

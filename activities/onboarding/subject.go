@@ -31,7 +31,7 @@ type Subject struct {
 
 	// recorded is the record as it was when the pass began, where that was read.
 	recorded map[string]string
-	made     onboarding.Made
+	made     onboarding.Recorded
 	claim    git.Claim
 	// foreign is set while the record holds the repo of a namesake that vanished from another Tenant.
 	foreign bool

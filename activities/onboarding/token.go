@@ -126,8 +126,8 @@ func (t *tokenStore) open(ctx context.Context, made *names) error {
 // pretend stores a token that no host has issued, so that a plan goes on to show what would hold the real one.
 func (t *tokenStore) pretend(ctx context.Context) (git.AccessToken, error) {
 	token := git.AccessToken{ID: math.MaxInt64, Value: "a-token-yet-to-be-issued", Expires: time.Unix(math.MaxInt32, 0).UTC()}
-	plan.StandIn(ctx, strconv.FormatInt(token.ID, 10))
-	plan.StandIn(ctx, token.Expires.Format(time.RFC3339))
+	plan.MarkPlaceholder(ctx, strconv.FormatInt(token.ID, 10))
+	plan.MarkPlaceholder(ctx, token.Expires.Format(time.RFC3339))
 	return token, t.Save(ctx, token)
 }
 

@@ -47,7 +47,7 @@ func (j *job) apply(ctx context.Context) (err error) {
 // store notes all that is about to be made, and then makes sure of the bundle's copy in Kubernetes. The bundle is nil for RukPak.
 func (j *job) store(ctx context.Context, rendered *olm.Plan, bundle *pulled) error {
 	err := j.note(ctx, func(i *operators.Installation) {
-		if i.Note(rendered.Objects()); bundle != nil {
+		if i.Track(rendered.Objects()); bundle != nil {
 			i.Current.Stored = bundle.stored
 		}
 	})
@@ -181,8 +181,10 @@ func (j *job) await(ctx context.Context, live *unstructured.Unstructured) (watch
 // settle prunes what earlier releases had and this one has not. Their CRDs stay, and stay on record.
 func (j *job) settle(ctx context.Context, rendered *olm.Plan, watched []v1alpha1.WatchedObject) error {
 	var current operators.Installation
-	current.Note(rendered.Objects())
-	dropped := func(made operators.Made) bool { return !made.IsCRD() && !slices.ContainsFunc(current.Objects, made.Is) }
+	current.Track(rendered.Objects())
+	dropped := func(made operators.Entry) bool {
+		return !made.IsCRD() && !slices.ContainsFunc(current.Objects, made.Is)
+	}
 	if _, err := j.remove(ctx, dropped); err != nil {
 		return err
 	}

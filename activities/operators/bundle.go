@@ -147,7 +147,7 @@ func (j *job) render(ctx context.Context, release operators.Release, bundle *pul
 	for _, obj := range rendered.Objects() {
 		if obj.GetKind() == "Secret" && obj.GetName() == olm.CertificateSecret(j.pkg) && certificate.Data == nil {
 			authority, _, _ := unstructured.NestedString(obj.Object, "data", corev1.ServiceAccountRootCAKey)
-			plan.StandIn(ctx, authority)
+			plan.MarkPlaceholder(ctx, authority)
 		}
 		if obj.GetKind() == "Deployment" {
 			// With this label the trigger sees the pods, and so a run hears why one does not start.

@@ -112,7 +112,7 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 	if live == nil {
 		return err
 	}
-	if err := j.mayWrite(ctx, live); err != nil || !operators.MadeOf(live).IsCRD() {
+	if err := j.mayWrite(ctx, live); err != nil || !operators.EntryOf(live).IsCRD() {
 		return err
 	}
 	j.foundCRD = true
@@ -156,7 +156,7 @@ func (j *job) mayWrite(ctx context.Context, live *unstructured.Unstructured) err
 	if j.owns(live) {
 		return nil
 	}
-	if operators.MadeOf(live).IsCRD() {
+	if operators.EntryOf(live).IsCRD() {
 		// Its package may have been installed since this step began.
 		now, err := j.recordsFor(j.in).All(ctx)
 		if other := now.PackageOf(live); err != nil || other == "" || j.passes(live, other, j.pkg) {
@@ -182,5 +182,5 @@ func (j *job) passes(crd *unstructured.Unstructured, from, to string) bool {
 }
 
 func namespaceNamed(name string) *unstructured.Unstructured {
-	return operators.Made{APIVersion: "v1", Kind: "Namespace", Name: name}.Object()
+	return operators.Entry{APIVersion: "v1", Kind: "Namespace", Name: name}.Object()
 }

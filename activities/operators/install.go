@@ -117,5 +117,5 @@ func (j *job) keeps(ctx context.Context) (bool, error) {
 	}
 	obj, err := j.kube.GetObject(ctx, object.Operator.Ref("", i.Keeper()))
 	keeper, _ := obj.(*v1alpha1.Operator)
-	return i.FallsTo(j.object, keeper, j.settings.ProtectByDefault), err
+	return i.PassesTo(j.object, keeper, j.settings.ProtectByDefault), err
 }

@@ -61,7 +61,7 @@ func (j *job) handOverOrEnd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch heirs, undecided := world.Heirs(&i); {
+	switch heirs, undecided := world.NextUsers(&i); {
 	case len(heirs) > 0:
 		return j.handOver(ctx, heirs)
 	case undecided != "" && !j.in.DryRun:
@@ -85,7 +85,7 @@ func (j *job) handOver(ctx context.Context, heirs []operators.User) error {
 	if err != nil {
 		return err
 	}
-	still, _ := world.Heirs(was)
+	still, _ := world.NextUsers(was)
 	if !slices.ContainsFunc(heirs, func(heir operators.User) bool { return !slices.Contains(still, heir) }) {
 		j.did.Add(step.Changed(step.Update, "the package "+j.pkg, "left to Operator "+heirs[0].Name+", which needs it"))
 		return nil

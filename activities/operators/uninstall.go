@@ -28,12 +28,12 @@ func (j *job) checkUninstall(ctx context.Context) error {
 	if j.deletesCRDs() {
 		return nil
 	}
-	atStake := func(made operators.Made) bool { return made.IsCRD() || isBundleDeployment(made) }
+	atStake := func(made operators.Entry) bool { return made.IsCRD() || isBundleDeployment(made) }
 	return j.eachLive(ctx, atStake, func(_ context.Context, live *unstructured.Unstructured) (step.Result, error) {
 		stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
 		switch {
 		case object.Deleting(live):
-		case isBundleDeployment(operators.MadeOf(live)):
+		case isBundleDeployment(operators.EntryOf(live)):
 			return step.Hold(j.object, j.in.Target.Ref, step.ReasonDeletionHeld, text.Hash(string(live.GetUID())),
 				"with BundleDeployment %s, RukPak would delete the package's CRDs and every object of their kinds",
 				live.GetName())
@@ -48,7 +48,7 @@ func (j *job) checkUninstall(ctx context.Context) error {
 	})
 }
 
-func isBundleDeployment(made operators.Made) bool {
+func isBundleDeployment(made operators.Entry) bool {
 	return made.GroupKind() == operators.BundleDeployments[0].GroupKind()
 }
 
@@ -61,16 +61,16 @@ func convertsByWebhook(crd *unstructured.Unstructured) bool {
 func (j *job) uninstall(ctx context.Context) error {
 	if j.deletesCRDs() {
 		const wayOut = "objects of its kind have finalizers for the operator to remove. To go on without that, set spec.crdDeletionPolicy to Retain"
-		if err := j.removeAndAwait(ctx, operators.Made.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
+		if err := j.removeAndAwait(ctx, operators.Entry.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
 			return err
 		}
-	} else if err := j.eachLive(ctx, operators.Made.IsCRD, j.endConversion); err != nil {
+	} else if err := j.eachLive(ctx, operators.Entry.IsCRD, j.endConversion); err != nil {
 		return err
 	}
-	return j.removeAndAwait(ctx, func(made operators.Made) bool { return !made.IsCRD() }, "its finalizers have not let it go")
+	return j.removeAndAwait(ctx, func(made operators.Entry) bool { return !made.IsCRD() }, "its finalizers have not let it go")
 }
 
-func (j *job) removeAndAwait(ctx context.Context, picked func(operators.Made) bool, why string) error {
+func (j *job) removeAndAwait(ctx context.Context, picked func(operators.Entry) bool, why string) error {
 	awaited, err := j.remove(ctx, picked)
 	if err != nil || j.in.DryRun {
 		return err
@@ -90,9 +90,9 @@ func (j *job) removeAndAwait(ctx context.Context, picked func(operators.Made) bo
 }
 
 // remove deletes some of the package's objects, and returns those whose end takes others with it.
-func (j *job) remove(ctx context.Context, picked func(operators.Made) bool) (awaited []*unstructured.Unstructured, err error) {
+func (j *job) remove(ctx context.Context, picked func(operators.Entry) bool) (awaited []*unstructured.Unstructured, err error) {
 	err = j.eachLive(ctx, picked, func(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-		if made := operators.MadeOf(live); made.IsCRD() || isBundleDeployment(made) {
+		if made := operators.EntryOf(live); made.IsCRD() || isBundleDeployment(made) {
 			awaited = append(awaited, live)
 		}
 		return j.owned.Prune(ctx, live)
@@ -104,9 +104,9 @@ func (j *job) remove(ctx context.Context, picked func(operators.Made) bool) (awa
 var firstToGo = []string{"Deployment", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
 
 // eachLive goes in reverse through those of the picked objects that exist and are still the package's.
-func (j *job) eachLive(ctx context.Context, picked func(operators.Made) bool, do func(context.Context, *unstructured.Unstructured) (step.Result, error)) error {
+func (j *job) eachLive(ctx context.Context, picked func(operators.Entry) bool, do func(context.Context, *unstructured.Unstructured) (step.Result, error)) error {
 	objects := slices.Clone(j.slot.Value.Objects)
-	slices.SortStableFunc(objects, func(a, b operators.Made) int {
+	slices.SortStableFunc(objects, func(a, b operators.Entry) int {
 		return cmp.Compare(slices.Index(firstToGo, a.Kind), slices.Index(firstToGo, b.Kind))
 	})
 	for _, made := range slices.Backward(objects) {

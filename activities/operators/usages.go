@@ -104,7 +104,7 @@ func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
 		return err
 	}
 	i := &operators.Installation{Current: usage.Current, Settled: usage.Settled, KeepCRDs: usage.KeepCRDs}
-	i.Note(rendered.Objects())
+	i.Track(rendered.Objects())
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		theirs := step.Input{Target: step.Target{Ref: object.Operator.Ref("", name)}}
 		usages, _, err := j.usagesOf(ctx, theirs)

@@ -15,7 +15,7 @@ import (
 
 // namespace reads one namespace, and reports whether it is there and not being deleted.
 func (s *trip) namespace(ctx context.Context, name string, reach replication.Reach) (replication.Namespace, bool, error) {
-	live, err := s.pawl.Look(ctx, kube.Namespaces, "", name)
+	live, err := s.pawl.ReadMetadata(ctx, kube.Namespaces, "", name)
 	if live == nil || object.Deleting(live) {
 		return replication.Namespace{}, false, err
 	}
@@ -34,7 +34,7 @@ func (s *trip) tenant(ctx context.Context, name string) (*replication.Metadata, 
 	if _, err := object.ParseRef(object.Tenant.Name+"/"+name, ""); err != nil {
 		return nil, nil //nolint:nilerr // A label can hold what is no Tenant's name.
 	}
-	live, err := s.pawl.Look(ctx, tenantResource, "", name)
+	live, err := s.pawl.ReadMetadata(ctx, tenantResource, "", name)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (s *trip) confine(ctx context.Context, plan *replication.Plan) error {
 	if s.owner.Ref.Namespace == "" {
 		return nil
 	}
-	home, err := s.pawl.Look(ctx, kube.Namespaces, "", s.owner.Ref.Namespace)
+	home, err := s.pawl.ReadMetadata(ctx, kube.Namespaces, "", s.owner.Ref.Namespace)
 	if home != nil {
 		plan.Reach.Tenant = replication.TenantNameOf(replication.MetadataOf(home), s.settings)
 	}
@@ -156,5 +156,5 @@ func (s *trip) addFound(
 			return err
 		}
 	}
-	return plan.AddFound(source, live)
+	return plan.AddSource(source, live)
 }

@@ -53,7 +53,7 @@ func (v *visit) remove(ctx context.Context, actor *kube.Actor, key replication.K
 	if !f.adopted {
 		return actor.Delete(ctx, *f.resource, v.name, key.Name, f.uid)
 	}
-	live, err := actor.Look(ctx, *f.resource, v.name, key.Name)
+	live, err := actor.ReadMetadata(ctx, *f.resource, v.name, key.Name)
 	if live == nil || live.UID != f.uid || v.in.DryRun {
 		return err
 	}

@@ -244,7 +244,7 @@ func (s *trip) examine(resource kube.Resource, obj metav1.Object, content *repli
 		adopted: s.owner.Adopted(obj), proven: s.owner.Proves(obj),
 	}
 	copiedFor := replication.CopiedFor(obj)
-	seen := replication.See(resource.Kind.GroupKind(), obj, cmp.Or(copiedFor, s.owner.Ref.ID()))
+	seen := replication.Observe(resource.Kind.GroupKind(), obj, cmp.Or(copiedFor, s.owner.Ref.ID()))
 	f.handsOff = seen.HandsOff
 	if copiedFor == s.owner.Ref.ID() && !f.deleting {
 		f.digest = seen.Digest

@@ -137,7 +137,7 @@ func (v *visit) resource(content *replication.Content) kube.Resource {
 
 func (v *visit) look(ctx context.Context, content *replication.Content) error {
 	delete(v.found, content.Key)
-	live, err := v.actorIn(ctx, v.name).Look(ctx, v.resource(content), v.name, content.Name)
+	live, err := v.actorIn(ctx, v.name).ReadMetadata(ctx, v.resource(content), v.name, content.Name)
 	if live == nil {
 		return err
 	}
@@ -230,7 +230,7 @@ func (v *visit) apply(ctx context.Context, content *replication.Content, before 
 func (v *visit) replaceSpec(
 	ctx context.Context, placed replication.Placed, version string,
 ) (*unstructured.Unstructured, error) {
-	live, err := v.actorIn(ctx, v.name).Look(ctx, v.resource(placed.Content), v.name, placed.Name)
+	live, err := v.actorIn(ctx, v.name).ReadMetadata(ctx, v.resource(placed.Content), v.name, placed.Name)
 	if err != nil {
 		return nil, err
 	}

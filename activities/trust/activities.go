@@ -63,9 +63,9 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 	if err != nil {
 		return result, err
 	}
-	next = trust.Named(prototypeName, next)
+	next = trust.CopyAs(prototypeName, next)
 	for _, builtFrom := range next.Annotations {
-		plan.StandIn(ctx, builtFrom) // It follows from the versions that the sources will have.
+		plan.MarkPlaceholder(ctx, builtFrom) // It follows from the versions that the sources will have.
 	}
 	written, err := owned.ReplaceSecret(ctx, last, next)
 	if result.Add(written); err != nil {
@@ -74,7 +74,7 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 	result.Status = trust.Status(bundle.Name, next, now)
 	switch {
 	case bundle.Spec.KeepRemovedFor != "":
-		written, err = owned.ReplaceSecret(ctx, spare, trust.Named(spareName, next))
+		written, err = owned.ReplaceSecret(ctx, spare, trust.CopyAs(spareName, next))
 		result.Add(written)
 	case spare != nil:
 		result.Watched = result.Watched[:1]

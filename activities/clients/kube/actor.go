@@ -17,13 +17,15 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const (
 	metadataPerPage = 2000
 	objectsPerPage  = 50
 
-	// NoObject is a resource version that no object has. An apply with it creates, and never takes over what is there.
+	// NoObject is a resource version that no object has. An apply with it can create an object, but update none.
 	NoObject = "1"
 )
 
@@ -39,8 +41,7 @@ type Actor struct {
 // As returns an Actor that impersonates a user. With "" it has Pawl's own rights.
 func (c *Client) As(user string) (*Actor, error) {
 	config := rest.CopyConfig(c.config)
-	// A warning would come once for each copy.
-	config.WarningHandler = rest.NoWarnings{}
+	config.WarningHandler = rest.NoWarnings{} // The same warning would come for every object that is written.
 	if user != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	}
@@ -53,7 +54,7 @@ func (c *Client) As(user string) (*Actor, error) {
 	return a, err
 }
 
-// Query is a list of the objects with some labels, in one namespace or, with "", in all.
+// Query selects objects by their labels. An empty Namespace means all namespaces.
 type Query struct {
 	Resource
 	Namespace, Selector string
@@ -63,7 +64,7 @@ type Query struct {
 
 // Visit goes through a list page by page, so that its length costs no memory. It returns the version of the list.
 func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (string, error) {
-	if OverlayIn(ctx) != nil {
+	if isDryRun(ctx) {
 		return a.visitOverlay(ctx, q, visit)
 	}
 	for options := (metav1.ListOptions{LabelSelector: q.Selector}); ; {
@@ -85,7 +86,8 @@ func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (
 		if err != nil {
 			return "", a.classify(err, "list", q.ref(q.Namespace, "*"))
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return page.GetResourceVersion(), nil
 		}
 	}
@@ -93,12 +95,15 @@ func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (
 
 // Watch reports the changes to a list since that version of it.
 func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Interface, error) {
-	changes, err := a.metadata.Resource(q.path).Namespace(q.Namespace).Watch(ctx, metav1.ListOptions{LabelSelector: q.Selector, ResourceVersion: version})
+	options := metav1.ListOptions{LabelSelector: q.Selector, ResourceVersion: version}
+	changes, err := a.metadata.Resource(q.path).Namespace(q.Namespace).Watch(ctx, options)
 	return changes, a.classify(err, "watch", q.ref(q.Namespace, "*"))
 }
 
-// Look returns the metadata of an object, or nil if there is none.
-func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+// ReadMetadata returns the metadata of an object, or nil if there is none.
+func (a *Actor) ReadMetadata(
+	ctx context.Context, r Resource, namespace, name string,
+) (*metav1.PartialObjectMetadata, error) {
 	if obj, known := inOverlay(ctx, r, namespace, name); known {
 		return metadataOf(obj)
 	}
@@ -111,32 +116,32 @@ func (a *Actor) Look(ctx context.Context, r Resource, namespace, name string) (*
 
 // Read returns a whole object, or nil if there is none.
 func (a *Actor) Read(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
-	if obj, known := inOverlay(ctx, r, namespace, name); known {
-		return obj, nil
-	}
-	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, a.classify(client.IgnoreNotFound(err), "read", r.ref(namespace, name))
-	}
-	return live, nil
+	return a.read(ctx, r, namespace, name, apierrors.IsNotFound)
 }
 
-// ReadStrictly is Read that returns nil only if the API server says of that very object that it is not there.
-// It answers 404 for a kind that it no longer serves, too.
-func (a *Actor) ReadStrictly(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
+// ReadStrictly is Read that returns nil only if the API server's 404 names that very object.
+// The server also answers 404 for a kind that it no longer serves.
+func (a *Actor) ReadStrictly(
+	ctx context.Context, r Resource, namespace, name string,
+) (*unstructured.Unstructured, error) {
+	return a.read(ctx, r, namespace, name, func(err error) bool {
+		status, answered := errors.AsType[*apierrors.StatusError](err)
+		namesIt := answered && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
+		return namesIt && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+	})
+}
+
+func (a *Actor) read(
+	ctx context.Context, r Resource, namespace, name string, isMissing func(error) bool,
+) (*unstructured.Unstructured, error) {
 	if obj, known := inOverlay(ctx, r, namespace, name); known {
 		return obj, nil
 	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		if details := status.ErrStatus.Details; details != nil && details.Name == name {
-			return nil, nil
-		}
+	if isMissing(err) {
+		return nil, nil
 	}
-	if err != nil {
-		return nil, a.classify(err, "read", r.ref(namespace, name))
-	}
-	return live, nil
+	return live, a.classify(err, "read", r.ref(namespace, name))
 }
 
 // Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
@@ -165,14 +170,14 @@ func applyOptions(manager string, dryRun ...string) metav1.PatchOptions {
 	}
 }
 
-// CouldCreate returns nil if only the name, which is taken, keeps an object from being created. It changes nothing.
+// CouldCreate returns nil if an object could be created once its name is free. It changes nothing.
 func (a *Actor) CouldCreate(ctx context.Context, r Resource, namespace string, body []byte) error {
 	obj := &unstructured.Unstructured{}
 	if err := obj.UnmarshalJSON(body); err != nil {
 		return err
 	}
-	_, err := a.dynamic.Resource(r.path).Namespace(namespace).Create(ctx, obj, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// A quota that the old object fills has room once that is gone.
+	_, err := a.dynamic.Resource(r.path).Namespace(namespace).Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll})
+	// The old object may fill a quota too.
 	if apierrors.IsAlreadyExists(err) || isOverQuota(err) {
 		return nil
 	}
@@ -196,12 +201,36 @@ func (a *Actor) Delete(ctx context.Context, r Resource, namespace, name string, 
 func (a *Actor) PatchMetadata(ctx context.Context, r Resource, namespace, name string, fields map[string]any) error {
 	patch, err := json.Marshal(map[string]any{"metadata": fields})
 	if err == nil {
-		_, err = a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		options := metav1.PatchOptions{FieldManager: fieldManager}
+		_, err = a.metadata.Resource(r.path).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
 	}
 	return a.classify(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
 }
 
-// inOverlay returns an object, which may be nil, and true if the plan knows better than the API server.
+// JSONPatch is a request to edit one object, as RFC 6902 describes.
+type JSONPatch struct {
+	Resource
+	Namespace, Name string
+	// Manager is the name under which the API server notes the fields that change.
+	Manager    string
+	Operations []byte
+}
+
+// Patch returns the object as the patch leaves it.
+func (a *Actor) Patch(ctx context.Context, p JSONPatch) (*unstructured.Unstructured, error) {
+	options, ref := metav1.PatchOptions{FieldManager: p.Manager}, p.ref(p.Namespace, p.Name)
+	if isDryRun(ctx) {
+		options.DryRun = dryRunAll
+	}
+	objects := a.dynamic.Resource(p.path).Namespace(p.Namespace)
+	patched, err := objects.Patch(ctx, p.Name, types.JSONPatchType, p.Operations, options)
+	if apierrors.IsNotFound(err) {
+		return nil, step.Raced("%s was deleted meanwhile", ref)
+	}
+	return patched, a.classify(err, "write", ref)
+}
+
+// inOverlay returns true if the overlay says what the object is. The object is then nil if it does not exist.
 func inOverlay(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
 	o := OverlayIn(ctx)
 	entry, known := o.find(objectKey{r.Kind.GroupKind(), namespace, name})

@@ -16,42 +16,33 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// Archive is where the teardown of one object puts what exists nowhere else, for a namesake to take back.
+// Archive is where the teardown of one object puts what exists nowhere else.
+// A successor, which is an object recreated under the same name, takes it back.
 type Archive struct {
 	Client    *Client
 	Namespace string
 	Step      step.Input
 }
 
-// Archive returns that of the record's object.
+// Archive returns the archive of the record's object.
 func (r Record) Archive() Archive { return Archive(r) }
 
-func (a Archive) all() Archives { return Archives{Client: a.Client, Namespace: a.Namespace} }
+func (a Archive) all() Archives { return Record(a).Archives() }
 
 // Stow moves each of the named Secrets that the owner has to the archive.
 func (a Archive) Stow(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
 	return a.stow(ctx, secrets, false)
 }
 
-// StowCredentials is Stow for what a namesake gets only within an hour, or by `pawl restore`.
-// The ServiceAccount of a token stays, with no rights: the token works again only while that has its UID.
+// StowCredentials is Stow for what a successor gets only within an hour, or by `pawl restore`.
+// A token's ServiceAccount stays, with no rights, because the token is valid only for that account's UID.
 func (a Archive) StowCredentials(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
 	return a.stow(ctx, secrets, true)
 }
 
-// Copy is Stow that leaves the Secrets where they are.
-func (a Archive) Copy(ctx context.Context, secrets ...*corev1.Secret) (step.Result, error) {
-	for _, named := range secrets {
-		if _, err := a.keep(ctx, named, false); err != nil {
-			return step.Result{}, err
-		}
-	}
-	return step.Result{}, nil
-}
-
 func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredential bool) (total step.Result, _ error) {
 	for _, named := range secrets {
-		live, err := a.keep(ctx, named, isCredential)
+		live, err := a.copySecret(ctx, named, isCredential)
 		if err != nil {
 			return total, err
 		}
@@ -69,8 +60,8 @@ func (a Archive) stow(ctx context.Context, secrets []*corev1.Secret, isCredentia
 	return total, nil
 }
 
-// keep copies a Secret to the archive and returns it, or returns nil if the owner has none of that name.
-func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bool) (*corev1.Secret, error) {
+// copySecret copies a Secret to the archive and returns it. It returns nil if the owner has no such Secret.
+func (a Archive) copySecret(ctx context.Context, named *corev1.Secret, isCredential bool) (*corev1.Secret, error) {
 	ref, live := SecretRef(named), &corev1.Secret{}
 	if found, err := a.Client.Get(ctx, ref, live); !found {
 		return nil, err
@@ -108,8 +99,10 @@ func (a Archive) keep(ctx context.Context, named *corev1.Secret, isCredential bo
 	})
 }
 
-// markAccount edits the owner's ServiceAccount for which a Secret holds a token, and reports whether that is still there.
-func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark func(*corev1.ServiceAccount)) (bool, error) {
+// markAccount edits the owner's ServiceAccount that a token belongs to, and reports whether that account exists.
+func (a Archive) markAccount(
+	ctx context.Context, token *corev1.Secret, mark func(*corev1.ServiceAccount),
+) (bool, error) {
 	account, err := a.ownAccount(ctx, token)
 	if account == nil {
 		return false, err
@@ -119,7 +112,7 @@ func (a Archive) markAccount(ctx context.Context, token *corev1.Secret, mark fun
 	return true, a.Client.write(ctx, ref, account, false)
 }
 
-// ownAccount returns the owner's ServiceAccount for which a Secret holds a token, or nil.
+// ownAccount returns the owner's ServiceAccount that a token belongs to, or nil.
 func (a Archive) ownAccount(ctx context.Context, token *corev1.Secret) (*corev1.ServiceAccount, error) {
 	ref, isToken := accountOf(token)
 	if !isToken {
@@ -136,8 +129,9 @@ func (a Archive) ownAccount(ctx context.Context, token *corev1.Secret) (*corev1.
 
 // accountOf names the ServiceAccount whose token a Secret holds, if it holds one.
 func accountOf(secret *corev1.Secret) (object.Ref, bool) {
-	ref := object.Ref{Kind: "ServiceAccount", Namespace: secret.Namespace, Name: secret.Annotations[corev1.ServiceAccountNameKey]}
-	return ref, secret.Type == corev1.SecretTypeServiceAccountToken && secret.Annotations[corev1.ServiceAccountUIDKey] != ""
+	name, uid := secret.Annotations[corev1.ServiceAccountNameKey], secret.Annotations[corev1.ServiceAccountUIDKey]
+	ref := object.Ref{Kind: "ServiceAccount", Namespace: secret.Namespace, Name: name}
+	return ref, secret.Type == corev1.SecretTypeServiceAccountToken && uid != ""
 }
 
 // StowCredentialEntry moves an entry of the record to the archive, from where it returns only with the credentials.
@@ -150,7 +144,9 @@ func (a Archive) StowCredentialEntry(ctx context.Context, key string) error {
 	if isUnset(entry.seen) {
 		return err
 	}
-	_, err = a.edit(ctx, func(e *archive.Entry) { e.CredentialEntries = withValue(e.CredentialEntries, key, entry.seen) })
+	_, err = a.edit(ctx, func(e *archive.Entry) {
+		e.CredentialEntries = withValue(e.CredentialEntries, key, entry.seen)
+	})
 	if err != nil {
 		return err
 	}
@@ -164,7 +160,7 @@ func isUnset(entry string) bool { return entry == "" || entry == unset }
 
 // Closing is how a teardown ends its archive.
 type Closing struct {
-	// Policy, if set, takes the place of the one that the manifest names.
+	// Policy, if set, overrides the manifest's policy.
 	Policy    v1alpha1.DeletionPolicy
 	Retention time.Duration
 	Record    archive.Record
@@ -198,7 +194,7 @@ func (a Archive) Discard(ctx context.Context, closed *archive.Entry) error {
 	return a.Client.deleteSecret(ctx, a.all().secret(archive.HeadName(closed.Ref, closed.Tenant)))
 }
 
-// edit changes the head of the target's archive, which it starts if there is none. It writes only a difference.
+// edit changes the head of the target's archive, and creates the head if need be. It writes only a difference.
 func (a Archive) edit(ctx context.Context, change func(*archive.Entry)) (*archive.Entry, error) {
 	fresh, err := a.all().entryOf(ctx, a.Step.Target)
 	if err != nil {
@@ -223,14 +219,16 @@ func (a Archives) entryOf(ctx context.Context, target step.Target) (*archive.Ent
 	return backup.Entry, nil
 }
 
-func (a Archives) editHead(ctx context.Context, fresh *archive.Entry, change func(*archive.Entry)) (entry *archive.Entry, _ error) {
+func (a Archives) editHead(
+	ctx context.Context, fresh *archive.Entry, change func(*archive.Entry),
+) (entry *archive.Entry, _ error) {
 	err := RetryRaces(func() error {
 		h, err := a.head(ctx, fresh.Ref, fresh.Tenant)
 		if err != nil {
 			return err
 		}
-		now := time.Now()
-		if entry = h.Entry; entry == nil || entry.UID != fresh.UID {
+		entry = h.Entry
+		if now := time.Now(); entry == nil || entry.UID != fresh.UID {
 			entry = new(*fresh)
 			entry.DeletedAt, entry.CredentialsUntil = cmp.Or(fresh.DeletedAt, now), now.Add(archive.CredentialsWindow)
 		} else if !entry.Closed() && fresh.Manifest != nil {

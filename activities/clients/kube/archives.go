@@ -20,7 +20,7 @@ type Archives struct {
 	Namespace string
 }
 
-// Find returns the archive of an object, or nil if it has none or that has expired. The tenant is a Cluster's.
+// Find returns an object's archive, or nil if that is missing or has expired. The tenant is object.TenantOf's.
 func (a Archives) Find(ctx context.Context, ref object.Ref, tenant string) (*archive.Entry, error) {
 	h, err := a.head(ctx, ref, tenant)
 	if h.Entry == nil || h.Expired(time.Now()) {
@@ -29,8 +29,8 @@ func (a Archives) Find(ctx context.Context, ref object.Ref, tenant string) (*arc
 	return h.Entry, nil
 }
 
-// AwaitsTeardown tells of a missing object whether it went with no teardown. It is then being rescued by
-// `pawl restore`, or got away without its finalizer.
+// AwaitsTeardown reports whether a missing object went with no teardown. Either `pawl restore` is replacing it,
+// or someone has removed its finalizer.
 func (a Archives) AwaitsTeardown(ctx context.Context, ref object.Ref) (bool, error) {
 	backup, err := a.Backup(ctx, ref)
 	return backup.Entry != nil, err
@@ -58,7 +58,7 @@ func (a Archives) List(ctx context.Context, managedAs string) (entries []*archiv
 	return entries, err
 }
 
-// Sweep deletes the archives that have expired, and with withAccounts the ServiceAccounts that they kept.
+// Sweep deletes the archives that have expired, and optionally the ServiceAccounts that they kept.
 func (a Archives) Sweep(ctx context.Context, withAccounts bool) (err error) {
 	// A head is written before the rest of its archive. So it is listed last, or the rest could look left over.
 	var accounts []*metav1.PartialObjectMetadata

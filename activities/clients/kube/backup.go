@@ -39,7 +39,7 @@ func (a Archives) Backup(ctx context.Context, ref object.Ref) (*Backup, error) {
 // WasRestored reports whether the backup has come back from a backup of the cluster, perhaps ahead of its object.
 func (b *Backup) WasRestored() bool { return archive.WasRestored(b.secret) }
 
-// ID tells this backup from one that takes its place.
+// ID tells this backup from a later backup of the same name.
 func (b *Backup) ID() string { return string(b.secret.UID) }
 
 // Save writes only a difference, and fails as a race if the backup has changed since it was read.
@@ -66,8 +66,8 @@ func (b *Backup) Delete(ctx context.Context) error {
 	return b.client.deleteSecret(ctx, b.secret)
 }
 
-// mirror copies one entry of a record that was just written to the backup. A patch of that key alone cannot undo
-// what a step beside it has mirrored. If there is no backup, the next pass makes one.
+// mirror copies an entry that was just written from the record to the backup. It patches that key alone, so it cannot
+// undo what a parallel step has mirrored. If there is no backup, the next pass makes one.
 func (r Record) mirror(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
 	if isDryRun(ctx) {
 		return nil
@@ -100,7 +100,7 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	return classify(client.IgnoreNotFound(err), "update", SecretRef(backup))
 }
 
-// hasAll allows for the marks that other tools add.
+// hasAll ignores the labels and annotations that other tools add.
 func hasAll(marks, wanted map[string]string) bool {
 	for key, value := range wanted {
 		if marks[key] != value {

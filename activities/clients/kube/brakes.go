@@ -23,7 +23,7 @@ func (b Brakes) ref(name string) object.Ref {
 	return object.Ref{Kind: "ConfigMap", Namespace: b.Namespace, Name: name}
 }
 
-// Paused returns nil if Pawl is not.
+// Paused returns the pause, or nil if Pawl is not paused.
 func (b Brakes) Paused(ctx context.Context) (*brake.Pause, error) {
 	var stored corev1.ConfigMap
 	if found, err := b.Client.Get(ctx, b.ref(brake.PauseName), &stored); !found {
@@ -32,7 +32,7 @@ func (b Brakes) Paused(ctx context.Context) (*brake.Pause, error) {
 	return brake.PauseOf(&stored), nil
 }
 
-// Pause leaves one that there is as it is, and reports whether it has stored this one.
+// Pause stores a pause unless there is one already, and reports whether it did.
 func (b Brakes) Pause(ctx context.Context, pause brake.Pause) (bool, error) {
 	err := b.Client.api.Create(ctx, pause.ConfigMap(b.Namespace))
 	if apierrors.IsAlreadyExists(err) {
@@ -60,16 +60,13 @@ func (b Brakes) Admit(ctx context.Context, next brake.Teardown, limit int, windo
 		return false, err
 	}
 	var started []brake.Teardown
-	_ = json.Unmarshal([]byte(stored.Data[key]), &started) // One that cannot be read counts afresh.
+	_ = json.Unmarshal([]byte(stored.Data[key]), &started) // A damaged count starts afresh.
 	started, admitted := brake.Admit(started, next, limit, window)
 	encoded, err := json.Marshal(started)
 	if err != nil || !admitted {
 		return false, err
 	}
-	if stored.Data = map[string]string{key: string(encoded)}; found {
-		err = classify(b.Client.api.Update(ctx, stored), "update", ref)
-	} else {
-		err = classify(b.Client.api.Create(ctx, stored), "create", ref)
-	}
+	stored.Data = map[string]string{key: string(encoded)}
+	err = b.Client.write(ctx, ref, stored, !found)
 	return err == nil, err
 }

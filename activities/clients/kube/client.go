@@ -1,9 +1,8 @@
-// Package kube reads and writes Kubernetes for the steps. Every error that it returns is sorted.
+// Package kube reads and writes Kubernetes for the steps. It knows no kind of Pawl's, and classifies its errors.
 package kube
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"sync/atomic"
@@ -34,14 +33,15 @@ type Client struct {
 	config *rest.Config
 	// noOps holds the updates that the API server has found to change nothing.
 	noOps *cache.LRUExpireCache
-	// mapper takes the place of api's own in Resolve, once that is out of date.
+	// mapper replaces api's own mapper in Resolve, after ForgetKinds.
 	mapper atomic.Pointer[meta.RESTMapper]
 }
 
 // New returns a client. It does not connect yet.
 func New(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, v1alpha1.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
@@ -117,7 +117,9 @@ func (c *Client) ListObjects(ctx context.Context, kind object.Kind, namespace st
 }
 
 // List returns the objects of any kind in a namespace that have the labels.
-func (c *Client) List(ctx context.Context, kind schema.GroupVersionKind, namespace string, labels map[string]string) ([]unstructured.Unstructured, error) {
+func (c *Client) List(
+	ctx context.Context, kind schema.GroupVersionKind, namespace string, labels map[string]string,
+) ([]unstructured.Unstructured, error) {
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind)
 	err := c.api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels(labels))
@@ -161,14 +163,14 @@ func (c *Client) ReadSource(ctx context.Context, ref object.Ref) (*corev1.Secret
 		return nil, err
 	}
 	content.Data = bytesOf(configMap.Data)
-	maps.Copy(content.Data, configMap.BinaryData) // kubectl puts a file there that is not UTF-8.
+	maps.Copy(content.Data, configMap.BinaryData) // kubectl puts a file there if it is not UTF-8.
 	return content, nil
 }
 
 // CreateObject creates one of Pawl's own objects, and reports whether its name was free.
-func (c *Client) CreateObject(ctx context.Context, manifest *unstructured.Unstructured, dryRun ...string) (bool, error) {
-	err := c.api.Create(ctx, manifest.DeepCopy(), &client.CreateOptions{DryRun: dryRun})
-	return err == nil, classify(client.IgnoreAlreadyExists(err), "create", object.RefOf(manifest))
+func (c *Client) CreateObject(ctx context.Context, obj *unstructured.Unstructured, dryRun ...string) (bool, error) {
+	err := c.api.Create(ctx, obj.DeepCopy(), &client.CreateOptions{DryRun: dryRun})
+	return err == nil, classify(client.IgnoreAlreadyExists(err), "create", object.RefOf(obj))
 }
 
 // write creates obj, or updates it on the version that was read.
@@ -198,5 +200,6 @@ func (c *Client) Serves(kind schema.GroupVersionKind) (bool, error) {
 func (c *Client) EditMetadata(ctx context.Context, ref object.Ref, obj v1alpha1.Object, edit func()) error {
 	before := obj.DeepCopyObject().(client.Object)
 	edit()
-	return classify(c.api.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})), "update", ref)
+	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	return classify(c.api.Patch(ctx, obj, patch), "update", ref)
 }

@@ -1,28 +1,39 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// ReasonNotInstalled is that of a kind which is not served, as one of a group that is off need not be.
-const ReasonNotInstalled = "NotInstalled"
+// The reasons of the failures that callers act on.
+const (
+	// ReasonNotInstalled is for a kind that is not served, which is normal while its group is off.
+	ReasonNotInstalled  = "NotInstalled"
+	ReasonRefused       = "KubernetesRefused"
+	ReasonNamespaceGone = "NamespaceGone"
+	ReasonDenied        = "KubernetesDenied"
+)
 
 // NotServed returns the failure for a kind whose CRD is missing.
 func NotServed(kind string) error {
+	advice := "install its CRD"
 	if groups := object.GroupsOf(kind); len(groups) > 0 {
-		return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: switch on the group %s, in the chart or with `pawl install`", kind, groups.Join(" or "))
+		advice = "switch on the group " + groups.Join(" or ") + ", in the chart or with `pawl install`"
 	}
-	return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: install its CRD", kind)
+	return step.Transient(ReasonNotInstalled, "Kubernetes does not serve the kind %s: %s", kind, advice)
 }
 
 // classify turns the error of a request, such as "create" of ref, into a failure.
@@ -38,7 +49,8 @@ func classify(err error, verb string, ref object.Ref) error {
 	}
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
-		return step.Transient("KubernetesUnavailable", "cannot %s %s: the API server is unreachable (%s)", verb, ref, step.NetworkCause(err))
+		return step.Transient("KubernetesUnavailable",
+			"cannot %s %s: the API server is unreachable (%s)", verb, ref, step.NetworkCause(err))
 	}
 	cause := status.Error()
 	if ref.Kind == "Secret" && verb != "read" && verb != "list" {
@@ -48,14 +60,16 @@ func classify(err error, verb string, ref object.Ref) error {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return step.Raced("cannot %s %s: someone else changed it at the same time", verb, ref)
 	case apierrors.IsNotFound(err) && verb == "create":
-		return step.Transient("NamespaceNotFound", "cannot create %s, because its namespace does not exist: create it, as `pawl install` does for the system namespace", ref)
+		return step.Transient("NamespaceNotFound", "cannot create %s, because its namespace does not exist: "+
+			"create it, as `pawl install` does for the system namespace", ref)
 	case apierrors.IsNotFound(err):
 		return step.Raced("cannot %s %s: someone else deleted it at the same time", verb, ref)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return step.Permanent(ReasonRefused, "cannot %s %s: %s", verb, ref, cause)
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 		// Nothing would wake the object when the right is granted, so this is retried.
-		return step.Transient(ReasonDenied, "cannot %s %s: %s. Check that account's RBAC, and quotas and admission policies", verb, ref, cause)
+		return step.Transient(ReasonDenied,
+			"cannot %s %s: %s. Check that account's RBAC, and quotas and admission policies", verb, ref, cause)
 	}
 	failure := step.Transient("KubernetesUnavailable", "cannot %s %s: %s", verb, ref, cause)
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
@@ -64,15 +78,46 @@ func classify(err error, verb string, ref object.Ref) error {
 	return failure
 }
 
-// CauseWithoutValues leaves out the server's own words, in which it or a webhook may repeat a Secret's values.
+// schemaError matches the cause in the API server's answer to an apply that does not fit the schema.
+// The rest of that answer, an internal error, repeats the value.
+var schemaError = regexp.MustCompile(
+	`\.[^\s:]*: (field not declared in schema|expected [a-z]+|duplicate entries|element \d+: associative list)`)
+
+// classify also knows of kinds and namespaces that come and go, and of rights that are not Pawl's.
+func (a *Actor) classify(err error, verb string, ref object.Ref) error {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return classify(err, verb, ref)
+	}
+	message, missing := status.ErrStatus.Message, cmp.Or(status.ErrStatus.Details, &metav1.StatusDetails{})
+	switch notFound := apierrors.IsNotFound(err); {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), notFound && missing.Kind == "namespaces":
+		return step.Transient(ReasonNamespaceGone, "namespace %s is being deleted", ref.Namespace)
+	case apierrors.IsMethodNotSupported(err), notFound && (missing.Name == "" || missing.Name == ref.Name):
+		return step.Transient(step.ReasonNotServed, "Kubernetes does not serve the kind %s: install its CRD", ref.Kind)
+	case notFound:
+		return step.Transient(ReasonDenied, "cannot %s %s: %s %s does not exist", verb, ref, missing.Kind, missing.Name)
+	case strings.Contains(message, "failed to create typed patch object"):
+		causes := cmp.Or(strings.Join(schemaError.FindAllString(message, 5), ", "), "check its fields")
+		return step.Permanent("InvalidItem", "%s does not fit the schema of its kind: %s", ref, causes)
+	case apierrors.IsForbidden(err) && a.user != "" && strings.Contains(message, `User "`+a.user+`" cannot `):
+		return step.Transient(ReasonDenied, "%s may not %s %s: bind it to a role that allows that, "+
+			"or name another in spec.serviceAccount", a.user, verb, ref)
+	}
+	return classify(err, verb, ref)
+}
+
+func isOverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
+// CauseWithoutValues leaves out the server's message, in which the server or a webhook may repeat a Secret's values.
 func CauseWithoutValues(status *apierrors.StatusError) string {
 	cause := "the API server answered " + string(status.ErrStatus.Reason)
 	var fields []string
-	if details := status.ErrStatus.Details; details != nil {
-		for _, detail := range details.Causes {
-			if detail.Field != "" {
-				fields = append(fields, detail.Field)
-			}
+	for _, detail := range cmp.Or(status.ErrStatus.Details, &metav1.StatusDetails{}).Causes {
+		if detail.Field != "" {
+			fields = append(fields, detail.Field)
 		}
 	}
 	if len(fields) > 0 {

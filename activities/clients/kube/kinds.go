@@ -21,11 +21,12 @@ type Resource struct {
 	path       schema.GroupVersionResource
 }
 
-// Namespaces is the resource of that name.
-var Namespaces = ClusterScoped(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "namespaces")
-
-// CRDs is the resource of that name.
-var CRDs = ClusterScoped(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}, "customresourcedefinitions")
+// Resources that every API server has.
+var (
+	Namespaces = ClusterScoped(schema.FromAPIVersionAndKind("v1", "Namespace"), "namespaces")
+	CRDs       = ClusterScoped(schema.FromAPIVersionAndKind("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+		"customresourcedefinitions")
+)
 
 // ClusterScoped returns a resource that need not be looked up.
 func ClusterScoped(kind schema.GroupVersionKind, plural string) Resource {
@@ -39,7 +40,7 @@ func Namespaced(kind schema.GroupVersionKind, plural string) Resource {
 	return r
 }
 
-// CRDName returns the name that the kind's CRD has, if it has one. It is "" where there can be none.
+// CRDName returns the name that the kind's CRD would have, or "" for a kind of the core group.
 func (r Resource) CRDName() string {
 	if r.path.Group == "" {
 		return ""
@@ -68,7 +69,8 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 	if err != nil {
 		return Resource{}, false, classify(err, "look up the kind", object.Ref{Kind: kind.Kind})
 	}
-	return Resource{Kind: mapping.GroupVersionKind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, path: mapping.Resource}, true, nil
+	namespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
+	return Resource{Kind: mapping.GroupVersionKind, Namespaced: namespaced, path: mapping.Resource}, true, nil
 }
 
 // ResolveWord finds a kind as kubectl does: singular, plural or short, with or without its group.
@@ -78,7 +80,8 @@ func (c *Client) ResolveWord(word schema.GroupResource) (Resource, bool) {
 		return Resource{}, false
 	}
 	groups, _ := restmapper.GetAPIGroupResources(api) // A group that does not answer is left out.
-	kind, err := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), api, nil).KindFor(word.WithVersion(""))
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), api, nil)
+	kind, err := mapper.KindFor(word.WithVersion(""))
 	if err != nil {
 		return Resource{}, false
 	}
@@ -86,13 +89,14 @@ func (c *Client) ResolveWord(word schema.GroupResource) (Resource, bool) {
 	return resource, served
 }
 
-// MappingOf finds a kind only in its proper spelling. A mapper also knows it in lower case, which the API server refuses.
+// MappingOf finds a kind only in its proper spelling. A mapper also takes lower case, but the API server does not.
 func MappingOf(mapper meta.RESTMapper, kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
 	mapping, err := mapper.RESTMapping(kind, versions...)
 	if err != nil || kind.Kind != strings.ToLower(kind.Kind) {
 		return mapping, err
 	}
-	if served, err := mapper.KindsFor(mapping.Resource); err != nil || slices.Contains(served, mapping.GroupVersionKind) {
+	served, err := mapper.KindsFor(mapping.Resource)
+	if err != nil || slices.Contains(served, mapping.GroupVersionKind) {
 		return mapping, err
 	}
 	return nil, &meta.NoKindMatchError{GroupKind: kind, SearchedVersions: versions}
@@ -107,7 +111,7 @@ func (c *Client) ForgetKinds() error {
 	return err
 }
 
-// NewMapper returns one that looks up each API group when it is first asked for it.
+// NewMapper returns a mapper that discovers each API group on first use.
 func NewMapper(config *rest.Config) (meta.RESTMapper, error) {
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {

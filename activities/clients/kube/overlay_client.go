@@ -25,7 +25,9 @@ import (
 // defaults and may refuse the write.
 type overlayClient struct{ client.Client }
 
-func (c overlayClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+func (c overlayClient) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption,
+) error {
 	if o := OverlayIn(ctx); o != nil {
 		kind, err := c.GroupVersionKindFor(obj)
 		if err != nil {
@@ -37,7 +39,7 @@ func (c overlayClient) Get(ctx context.Context, key client.ObjectKey, obj client
 			return apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, key.Name)
 		}
 	}
-	return c.Client.Get(ctx, key, obj, opts...)
+	return c.Client.Get(ctx, key, obj, options...)
 }
 
 func (c overlayClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {

@@ -20,8 +20,7 @@ const (
 	sharedReads = 256
 )
 
-// Reader is the one way in which a step gets its object, so that a preview can hand it one that was never applied.
-// The step must not change what it gets.
+// Reader is the only way in which a step gets its object. The step must not change the object.
 type Reader interface {
 	Read(ctx context.Context, target step.Target) (v1alpha1.Object, error)
 }
@@ -81,13 +80,15 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 	return obj, nil
 }
 
-// readVanished returns the object as its backup has it, and as if it were being deleted, until a namesake takes its place.
-func (r *LiveReader) readVanished(ctx context.Context, target step.Target, namesake v1alpha1.Object) (v1alpha1.Object, error) {
+// readVanished returns the object from its backup, as if it were being deleted, unless live has taken its place.
+func (r *LiveReader) readVanished(
+	ctx context.Context, target step.Target, live v1alpha1.Object,
+) (v1alpha1.Object, error) {
 	backup, err := r.archives.Backup(ctx, target.Ref)
 	if err != nil {
 		return nil, err
 	}
-	if backup.Entry == nil || backup.UID != target.UID || namesake != nil && object.TenantOf(namesake) == backup.Tenant {
+	if backup.Entry == nil || backup.UID != target.UID || live != nil && object.TenantOf(live) == backup.Tenant {
 		return nil, step.Superseded()
 	}
 	obj, err := backup.Object()

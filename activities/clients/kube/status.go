@@ -1,13 +1,17 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"maps"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,6 +22,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Report writes the status that follows from a report, and the event that tells of it.
@@ -62,12 +67,14 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	}
 	obj.Object["status"] = next
 	if err := c.api.Status().Update(ctx, obj); apierrors.IsInvalid(err) {
-		// A rule of the CRD protects what another writer has put there since the steps looked. The next pass sees it.
+		// A rule of the CRD protects what another writer has stored since the steps ran. The next pass sees that.
 		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
 	} else if err != nil {
 		return classify(err, "write the status of", target.Ref)
 	}
-	if event, ok := status.EventFor(before, after, report.Outcome); ok && (!isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)) {
+	// A part's events tell only of its changes, because the parent's run repeats its outcome.
+	tells := !isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)
+	if event, ok := status.EventFor(before, after, report.Outcome); ok && tells {
 		c.Emit(ctx, obj, event)
 	}
 	return nil
@@ -107,5 +114,40 @@ func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map
 	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
 	obj.SetNamespace(target.Namespace)
 	obj.SetName(target.Name)
-	return classify(c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)), "write the status of", target.Ref)
+	err = c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch))
+	return classify(err, "write the status of", target.Ref)
+}
+
+// maxEventMessage is the limit of the events API.
+const maxEventMessage = 1024
+
+// Emit records an event about obj, once for each version of it. An event that cannot be written is only
+// logged, because the status says the same.
+func (c *Client) Emit(ctx context.Context, obj client.Object, event status.Event) {
+	kind, err := c.api.GroupVersionKindFor(obj)
+	if err == nil {
+		now, occasion := metav1.Now(), text.Hash(obj.GetResourceVersion(), event.Reason, event.Message)
+		err = c.api.Create(ctx, &corev1.Event{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:      "pawl." + text.Hash(string(obj.GetUID())) + "." + occasion,
+				Namespace: cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault),
+			},
+			InvolvedObject: corev1.ObjectReference{
+				APIVersion: kind.GroupVersion().String(), Kind: kind.Kind,
+				Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+			},
+			Type: event.Type, Reason: event.Reason, Message: text.Line(event.Message, maxEventMessage),
+			Source: corev1.EventSource{Component: fieldManager}, Count: 1, FirstTimestamp: now, LastTimestamp: now,
+		})
+	}
+	if client.IgnoreAlreadyExists(err) != nil {
+		slog.WarnContext(ctx, "Cannot record an event", "name", obj.GetName(), "reason", event.Reason, "error", err)
+	}
+}
+
+// Warn records an event for each warning.
+func (c *Client) Warn(ctx context.Context, obj client.Object, warnings []step.Warning) {
+	for _, warning := range warnings {
+		c.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: warning.Reason, Message: warning.Message})
+	}
 }

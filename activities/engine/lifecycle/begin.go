@@ -30,7 +30,7 @@ type Snapshot struct {
 	Overdue bool   `json:"overdue,omitempty"`
 	Replay  string `json:"replay,omitempty"`
 
-	// Serves is set if the hold stops the teardown alone.
+	// Serves is set if the hold stops only the teardown, and not the object's usual work.
 	Serves bool `json:"serves,omitempty"`
 
 	// Unreported is set while the status describes an older generation.
@@ -38,14 +38,15 @@ type Snapshot struct {
 }
 
 // BeginPass returns a Snapshot of the object as its output. Before any step can make something, it adds the finalizer,
-// takes back what a namesake has left in its archive, and brings the backup up to date.
+// takes back what a predecessor has left in the archive, and brings the backup up to date.
 func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.Result, _ error) {
 	if !a.Settings.Serves(in.Target.Kind) {
 		// A run that was open when its group was switched off ends here.
-		return result, step.Permanent("GroupOff", "the group %s is off, so nothing is done", object.GroupsOf(in.Target.Kind).Join(" or "))
+		groups := object.GroupsOf(in.Target.Kind).Join(" or ")
+		return result, step.Permanent("GroupOff", "the group %s is off, so nothing is done", groups)
 	}
 	err := kube.RetryRaces(func() error {
-		b := &beginning{Activities: a, ref: in.Target.Ref}
+		b := &passStart{Activities: a, ref: in.Target.Ref}
 		snapshot, err := b.begin(ctx, in)
 		result.Add(b.result)
 		result.Output = snapshot
@@ -54,8 +55,8 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.
 	return result, err
 }
 
-// beginning is one attempt at BeginPass.
-type beginning struct {
+// passStart is one attempt at BeginPass.
+type passStart struct {
 	*Activities
 	ref    object.Ref
 	obj    v1alpha1.Object
@@ -65,7 +66,7 @@ type beginning struct {
 	result   step.Result
 }
 
-func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err error) {
+func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err error) {
 	asked := in.Target
 	if b.obj, err = b.Kube.GetObject(ctx, b.ref); err != nil {
 		return Snapshot{}, err
@@ -85,7 +86,7 @@ func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	}
 	b.snapshot.Hold, b.snapshot.HoldMessage = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
 	if in.DryRun {
-		return b.finish(asked, false), nil
+		return b.completeSnapshot(asked, false), nil
 	}
 	if err := b.countTeardown(ctx); err != nil {
 		return Snapshot{}, err
@@ -93,14 +94,14 @@ func (b *beginning) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	if err := b.adviseOnHold(ctx); err != nil {
 		return Snapshot{}, err
 	}
-	isNew, err := b.secure(ctx)
+	isNew, err := b.prepare(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return b.finish(asked, isNew), nil
+	return b.completeSnapshot(asked, isNew), nil
 }
 
-func (b *beginning) countTeardown(ctx context.Context) error {
+func (b *passStart) countTeardown(ctx context.Context) error {
 	if hold := b.snapshot.Hold; !object.Deleting(b.obj) || hold != "" && hold != object.TeardownHeld {
 		return nil
 	}
@@ -109,7 +110,7 @@ func (b *beginning) countTeardown(ctx context.Context) error {
 	return err
 }
 
-func (b *beginning) adviseOnHold(ctx context.Context) error {
+func (b *passStart) adviseOnHold(ctx context.Context) error {
 	if b.AdviceOnHold == nil || b.snapshot.Hold == "" || !object.Deleting(b.obj) {
 		return nil
 	}
@@ -118,17 +119,17 @@ func (b *beginning) adviseOnHold(ctx context.Context) error {
 	return err
 }
 
-// addFinalizer also puts back the protection that went with the finalizer, as both do in a `kubectl replace`.
-func (b *beginning) addFinalizer() {
+// addFinalizer also puts back the protection, because `kubectl replace` drops the annotation with the finalizer.
+func (b *passStart) addFinalizer() {
 	controllerutil.AddFinalizer(b.obj, v1alpha1.Finalizer)
 	if was := b.backup.Entry; was != nil && was.UID == b.obj.GetUID() && was.Manifest != nil {
 		object.KeepProtection(b.obj, was.Manifest)
 	}
 }
 
-// secure makes sure that the object has its finalizer, its record and its backup. It reports whether nothing can have
-// been made for it yet.
-func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
+// prepare makes sure that the object has its finalizer, its record and its backup.
+// It reports whether the object is new, so that nothing can have been made for it yet.
+func (b *passStart) prepare(ctx context.Context) (isNew bool, _ error) {
 	if !controllerutil.ContainsFinalizer(b.obj, v1alpha1.Finalizer) {
 		isNew = b.backup.Entry == nil
 		if isNew && b.snapshot.Hold != "" {
@@ -168,7 +169,7 @@ func (b *beginning) secure(ctx context.Context) (isNew bool, _ error) {
 	return isNew, nil
 }
 
-func (b *beginning) finish(asked step.Target, isNew bool) Snapshot {
+func (b *passStart) completeSnapshot(asked step.Target, isNew bool) Snapshot {
 	obj, s := b.obj, b.snapshot
 	s.Target = step.Target{
 		Ref: b.ref, UID: obj.GetUID(), Generation: obj.GetGeneration(),

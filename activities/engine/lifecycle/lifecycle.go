@@ -22,22 +22,24 @@ type Activities struct {
 	// AdviceOnHold, if set, returns what to add to the message of a deleted object that is on hold.
 	AdviceOnHold func(context.Context, kube.Record, v1alpha1.Object) (string, error)
 
-	counting sync.Mutex
+	// admitting keeps the teardowns of one burst from all racing for the ConfigMap that counts them.
+	admitting sync.Mutex
 }
 
-// ReportStatus writes the object's status and event, unless its group is off, which takes the right to.
+// ReportStatus writes the object's status and event. While the object's group is off, Pawl has no right to.
 func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (step.Result, error) {
 	switch {
 	case !a.Settings.Serves(report.Target.Kind):
 	case !report.Target.Vanished:
 		return step.Result{}, a.Kube.Report(ctx, report)
 	case report.Outcome.State != run.Working:
-		a.warnOfVanished(ctx, report, report.Outcome.Reason, "not all of its access has ended yet: "+report.Outcome.Message)
+		state := "not all of its access has ended yet: " + report.Outcome.Message
+		a.warnOfVanished(ctx, report, report.Outcome.Reason, state)
 	}
 	return step.Result{}, nil
 }
 
-// StoreCancellation keeps a cancellation that was asked for in Temporal on the object, as `pawl cancel` does.
+// StoreCancellation annotates the object with a cancellation that came through Temporal, as `pawl cancel` does.
 // A newer spec or a deletion outranks it.
 func (a *Activities) StoreCancellation(ctx context.Context, in step.Input) (step.Result, error) {
 	if !a.Settings.Serves(in.Target.Kind) {

@@ -15,7 +15,7 @@ import (
 	"pawl.dev/pawl/internal/kinds"
 )
 
-// entryLost says in a record when it took the place of one that was lost together with its backup.
+// entryLost holds the time at which a record replaced an earlier record that was lost with its backup.
 const entryLost = "lost"
 
 // showsRecord reports whether the status tells of work that is always noted in the record.
@@ -32,15 +32,15 @@ func showsRecord(obj v1alpha1.Object, ref object.Ref) bool {
 }
 
 // holdWithoutRecord stops an object whose record and backup are both gone, until a person accepts that.
-// Writing Retain on one that is being deleted says the same.
-func (b *beginning) holdWithoutRecord(ctx context.Context, record kube.Record, entry *archive.Entry) error {
+// On a deleted object, the deletion policy Retain counts as acceptance.
+func (b *passStart) holdWithoutRecord(ctx context.Context, record kube.Record, entry *archive.Entry) error {
 	outlook := "With a new record, Pawl takes back what bears its mark, and reports the rest as conflicts"
 	if object.Deleting(b.obj) {
 		outlook = "Without them, the teardown leaves behind whatever does not bear Pawl's mark, such as a repo"
 	}
 	held, err := step.Hold(b.obj, b.ref, string(object.RecordLost), text.Hash("record", b.backup.ID()),
-		"%s and its backup are gone, so Pawl cannot tell what it has made. Restore the ConfigMap if you have a copy. %s",
-		record, outlook)
+		"%s and its backup are gone, so Pawl cannot tell what it has made. "+
+			"Restore the ConfigMap if you have a copy. %s", record, outlook)
 	if err == nil || object.Deleting(b.obj) && entry.WrittenPolicy() == v1alpha1.DeletionPolicyRetain {
 		return record.Entry(entryLost).Save(ctx, time.Now().UTC().Truncate(time.Second))
 	}

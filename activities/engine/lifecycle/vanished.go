@@ -14,8 +14,8 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// hasVanished reports whether the backup is that of an object which went without a teardown, and has no successor.
-func (b *beginning) hasVanished() bool {
+// hasVanished reports whether the backup belongs to an object that went without a teardown, and has no successor.
+func (b *passStart) hasVanished() bool {
 	switch {
 	case b.backup.Entry == nil:
 		return false
@@ -25,7 +25,7 @@ func (b *beginning) hasVanished() bool {
 	return b.backup.Tenant != object.TenantOf(b.obj)
 }
 
-func (b *beginning) noteVanishing(ctx context.Context, in step.Input) error {
+func (b *passStart) noteVanishing(ctx context.Context, in step.Input) error {
 	record := b.record(in.Target)
 	entries, err := record.Entries(ctx)
 	if _, noted := archive.VanishingIn(entries); noted || len(entries) == 0 || in.DryRun {
@@ -35,9 +35,9 @@ func (b *beginning) noteVanishing(ctx context.Context, in step.Input) error {
 	return record.Entry(archive.EntryVanished).Save(ctx, note)
 }
 
-// inherit returns the content of the record. If a namesake that vanished has left that, it now becomes the object's.
-// For a Cluster in another Tenant it is deleted instead, and the namesake's archive keeps a copy.
-func (b *beginning) inherit(ctx context.Context, record kube.Record) (archive.Record, error) {
+// inherit returns the content of the record. A record that a vanished predecessor has left becomes the object's.
+// If the predecessor had another Tenant, the record is deleted instead, and the predecessor's archive keeps a copy.
+func (b *passStart) inherit(ctx context.Context, record kube.Record) (archive.Record, error) {
 	content, err := record.Content(ctx)
 	switch note, noted := archive.VanishingIn(content.Entries); {
 	case !noted:
@@ -57,8 +57,8 @@ func (b *beginning) inherit(ctx context.Context, record kube.Record) (archive.Re
 	return record.Content(ctx)
 }
 
-// releaseVanished archives an object that got away without a teardown. Its record stays, since all but its access is
-// still there.
+// releaseVanished archives an object that went without a teardown. Its record stays, because only its access
+// has ended, and all else that was made for it still exists.
 func (a *Activities) releaseVanished(ctx context.Context, report status.Report, closing kube.Closing) error {
 	record := a.record(report.Target)
 	closing.Policy = v1alpha1.DeletionPolicyRetain
@@ -69,16 +69,16 @@ func (a *Activities) releaseVanished(ctx context.Context, report status.Report, 
 	if len(report.Changes) > 0 {
 		state = "Pawl has " + strings.Join(report.Changes, ", ") + ", and has left all else as it is"
 	}
-	a.warnOfVanished(ctx, report, "Vanished", object.HowToReturn(report.Target.Ref)+". For now, "+state)
+	a.warnOfVanished(ctx, report, "Vanished", object.HowToRestore(report.Target.Ref)+". For now, "+state)
 	backup, err := a.archives().Backup(ctx, report.Target.Ref)
 	if err != nil {
 		return err
 	}
-	namesake, err := a.Kube.GetObject(ctx, report.Target.Ref)
+	successor, err := a.Kube.GetObject(ctx, report.Target.Ref)
 	if err == nil {
 		err = backup.Delete(ctx)
 	}
-	if err == nil && namesake != nil {
+	if err == nil && successor != nil {
 		return step.Superseded()
 	}
 	return err

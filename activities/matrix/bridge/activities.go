@@ -82,7 +82,7 @@ func (b subject) homeserver(ctx context.Context) (*v1alpha1.Synapse, *synapse.Ro
 
 // waitFor returns the result of a step that waits for the Synapse's workflow.
 func waitFor(s *v1alpha1.Synapse, message string) step.Result {
-	if trouble := bridge.TroubleOf(s); trouble != "" {
+	if trouble := bridge.BlockedReason(s); trouble != "" {
 		message += ". It shows " + trouble + ": see `kubectl get synapse/" + s.Name + " -n " + s.Namespace + "`"
 	}
 	return step.Result{Waiting: &step.Wait{Reason: "WaitingForSynapse", Message: message}}

@@ -86,7 +86,7 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
 		if kube.OverlayIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
-			plan.StandIn(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
+			plan.MarkPlaceholder(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
 		}
 		return step.Sequence(
 			func() (step.Result, error) { return b.workload.ApplyAccount(ctx, rendered.Process.Platform) },

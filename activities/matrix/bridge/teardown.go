@@ -27,7 +27,7 @@ func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Re
 func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(b subject) (step.Result, error) {
 		s, rollout, err := b.homeserver(ctx)
-		if s != nil && bridge.IsGoing(s, a.Settings.ProtectByDefault) {
+		if s != nil && bridge.IsTearingDown(s, a.Settings.ProtectByDefault) {
 			return step.Result{}, nil
 		}
 		if s == nil || err != nil || !rollout.Holds(b.Key()) {

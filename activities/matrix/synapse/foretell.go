@@ -51,7 +51,7 @@ func (s server) noteUnknownName(ctx context.Context, next *synapse.Revision) err
 	}
 	for _, name := range keys {
 		if kube.OverlayIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: name}) {
-			plan.StandIn(ctx, next.Hash())
+			plan.MarkPlaceholder(ctx, next.Hash())
 		}
 	}
 	return err

@@ -105,7 +105,7 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 	if err != nil {
 		return step.Result{}, err
 	}
-	wish := synapse.Wish{Base: base}
+	wish := synapse.Desired{Base: base}
 	if wish.Offers, wish.MoreToCome, err = s.offers(ctx); err != nil {
 		return step.Result{}, err
 	}
@@ -114,7 +114,7 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 		return step.Result{}, err
 	}
 	wish.MoreToCome = wish.MoreToCome || rescuing
-	rollout.Pardon(object.ReplayRequest(s.Synapse))
+	rollout.RetryRejected(object.ReplayRequest(s.Synapse))
 	if wish.Admission, err = rollout.Admit(base, files, goodFiles, wish.Offers); err != nil {
 		return step.Result{}, err
 	}

@@ -16,7 +16,9 @@ import (
 // lagging is an API server whose cache stands at version 99, and lacks the newest Cluster.
 type lagging struct{}
 
-func (lagging) ListInto(_ context.Context, into client.ObjectList, _ string, _ object.Ref, options ...client.ListOption) error {
+func (lagging) ListInto(
+	_ context.Context, into client.ObjectList, _ string, _ object.Ref, options ...client.ListOption,
+) error {
 	list, names := into.(*v1alpha1.ClusterList), []string{"a", "b", "newest"}
 	if raw := new(client.ListOptions).ApplyOptions(options).Raw; raw != nil && raw.ResourceVersion == "0" {
 		list.ResourceVersion, names = "99", []string{"b", "a"}

@@ -107,7 +107,7 @@ func Reach(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, system
 }
 
 func readCatalogSource(ctx context.Context, client *kube.Client, ref object.Ref) (image string, secrets []object.Ref, err error) {
-	source, err := client.Find(ctx, operators.Made{APIVersion: "operators.coreos.com/v1alpha1", Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}.Object())
+	source, err := client.Find(ctx, operators.Entry{APIVersion: "operators.coreos.com/v1alpha1", Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}.Object())
 	if err != nil {
 		return "", nil, err
 	}

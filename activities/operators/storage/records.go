@@ -30,7 +30,8 @@ func (r Records) Shelf(owner object.Ref) Shelf {
 func (r Records) All(ctx context.Context) (operators.Records, error) {
 	all := operators.NewRecords()
 	var list corev1.ConfigMapList
-	err := r.Client.ListInto(ctx, &list, "list the records", object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"},
+	ref := object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: "*"}
+	err := r.Client.ListInto(ctx, &list, "list the records", ref,
 		client.InNamespace(r.Namespace), client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})
 	for _, record := range list.Items {
 		all.Add(record.Name, operators.Decode(&record))

@@ -50,14 +50,16 @@ func (s Shelf) nameOf(content []byte) string {
 }
 
 func (s Shelf) piece(stored operators.Stored, number int) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: fmt.Sprintf("%s.%d", stored.Name, number), Labels: s.labels()}}
+	name := fmt.Sprintf("%s.%d", stored.Name, number)
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: name, Labels: s.labels()}}
 }
 
 // PlaceOf returns where Put would store the content.
 func (s Shelf) PlaceOf(content []byte) (operators.Stored, error) {
 	stored := operators.Stored{Name: s.nameOf(content), Pieces: (len(content) + pieceSize - 1) / pieceSize}
 	if stored.Pieces > mostPieces {
-		return stored, step.Permanent("ContentTooLarge", "even when compressed it is larger than %d MiB, which is the most that Pawl stores", mostPieces*pieceSize>>20)
+		return stored, step.Permanent("ContentTooLarge", "even when compressed it is larger than %d MiB, "+
+			"which is the most that Pawl stores", mostPieces*pieceSize>>20)
 	}
 	return stored, nil
 }
@@ -107,7 +109,7 @@ func (s Shelf) Sweep(ctx context.Context, keep operators.Stored) error {
 	}
 	for _, piece := range pieces {
 		if !strings.HasPrefix(piece.Name, keep.Name+".") {
-			if _, err := s.owned().Remove(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: piece.Name}}); err != nil {
+			if _, err := s.owned().Remove(ctx, &corev1.Secret{ObjectMeta: piece.ObjectMeta}); err != nil {
 				return err
 			}
 		}

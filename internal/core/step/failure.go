@@ -24,14 +24,14 @@ const (
 	ClassSuperseded Class = "Superseded"
 )
 
-// Failure is an error that has been sorted, and whose message is fit for a status.
+// Failure is an error that has been classified, and whose message is fit for a status.
 type Failure struct {
 	Class Class `json:"class"`
 
 	// Reason becomes the reason of the object's conditions.
 	Reason string `json:"reason"`
 
-	// Message names the cause and the cure. It stays the same while the cause does.
+	// Message names the cause and the fix. It stays the same for as long as the cause does.
 	Message string `json:"message"`
 
 	// RetryAfter is the least time to the next attempt.
@@ -51,7 +51,7 @@ func Transient(reason, format string, args ...any) *Failure {
 	return newFailure(ClassTransient, reason, format, args...)
 }
 
-// Permanent returns a failure that retrying does not mend.
+// Permanent returns a failure that retrying does not fix.
 func Permanent(reason, format string, args ...any) *Failure {
 	return newFailure(ClassPermanent, reason, format, args...)
 }
@@ -76,7 +76,7 @@ func newFailure(class Class, reason, format string, args ...any) *Failure {
 	return &Failure{Class: class, Reason: reason, Message: text.Line(fmt.Sprintf(format, args...), maxMessage)}
 }
 
-// WithWayOut adds a sentence to the message of a failure. Any other error stays as it is.
+// WithWayOut adds a sentence of advice to the message of a failure. Any other error stays as it is.
 func WithWayOut(err error, sentence string) error {
 	if failure, ok := errors.AsType[*Failure](err); ok && failure.Class != ClassSuperseded {
 		failure.Message += ". " + sentence
@@ -102,7 +102,8 @@ func WasRefused(err error) bool {
 	return ok && failure.Refused
 }
 
-// FirstToRetry returns the first error that a retry may mend, so that a permanent one cannot stall it. With none, it returns the first of the others.
+// FirstToRetry returns the first error that a retry may fix, so that a permanent failure cannot stall it.
+// If all errors are permanent, it returns the first.
 func FirstToRetry(errs ...error) error {
 	for _, err := range errs {
 		if err != nil && !IsPermanent(err) {

@@ -9,11 +9,11 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-func TestAPermanentFailureStallsNothingThatARetryMayMend(t *testing.T) {
+func TestAPermanentFailureStallsNothingThatARetryMayFix(t *testing.T) {
 	stall, other := step.Permanent("A", "first"), step.Permanent("B", "second")
-	outage, unsorted := step.Transient("C", "down"), errors.New("unsorted")
+	outage, unclassified := step.Transient("C", "down"), errors.New("unclassified")
 	assert.NoError(t, step.FirstToRetry(nil, nil))
 	assert.Same(t, stall, step.FirstToRetry(nil, stall, other, nil))
-	assert.Same(t, outage, step.FirstToRetry(stall, nil, outage, unsorted))
-	assert.Same(t, unsorted, step.FirstToRetry(stall, unsorted, outage))
+	assert.Same(t, outage, step.FirstToRetry(stall, nil, outage, unclassified))
+	assert.Same(t, unclassified, step.FirstToRetry(stall, unclassified, outage))
 }

@@ -29,11 +29,11 @@ func NetworkCause(err error) string {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	cause, _, _ := strings.Cut(err.Error(), ": current time") // As of a certificate that has expired.
+	cause, _, _ := strings.Cut(err.Error(), ": current time") // The error for an expired certificate has it.
 	return cause
 }
 
-// NeverSent reports whether a request failed before it had a connection that it trusts.
+// NeverSent reports whether a request failed before there was a trusted connection to send it on.
 func NeverSent(err error) bool {
 	operation, ok := errors.AsType[*net.OpError](err)
 	return ok && operation.Op == "dial" || errors.As(err, new(*tls.CertificateVerificationError))

@@ -22,7 +22,8 @@ func TestStatusHasJustThePickedFields(t *testing.T) {
 	status := step.StatusOf(&s, &s.GitRepoURL, &s.Clusters, &s.Effective, &s.Failed, &s.GitHostType)
 	assert.JSONEq(t, `{"gitRepoURL": "ssh://repo", "clusters": 0, "effective": null, "failed": 0, "gitHostType": ""}`,
 		encoded(t, status))
-	assert.JSONEq(t, `{"gitRepoURL": "ssh://repo", "clusters": 0, "effective": null, "failed": null, "gitHostType": null}`,
+	assert.JSONEq(t,
+		`{"gitRepoURL": "ssh://repo", "clusters": 0, "effective": null, "failed": null, "gitHostType": null}`,
 		encoded(t, status.WithoutZeros()))
 }
 

@@ -5,6 +5,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,9 +14,10 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/text"
 )
 
-// Func is a step. It looks first, writes only a difference, and returns what it did.
+// Func is a step. It observes first, writes only a difference, and returns what it did.
 // A step that fails halfway returns its error together with what it did until then.
 type Func func(context.Context, Input) (Result, error)
 
@@ -34,9 +36,9 @@ type Target struct {
 	UID        types.UID `json:"uid,omitempty"`
 	Generation int64     `json:"generation,omitempty"`
 
-	// ReadAt names the read with which the pass began. It only finds that read again, and what was worked out from it.
+	// ReadAt identifies the read with which the pass began. It is only a key for caches of that read.
 	ReadAt string `json:"readAt,omitempty"`
-	// ListVersion comes from the latest wake. A step may list from the API server's cache once that is as new.
+	// ListVersion comes from the latest wake. A step may list from the API server's cache once the cache is as new.
 	ListVersion string `json:"clustersSeen,omitempty"`
 	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
 	New bool `json:"new,omitempty"`
@@ -61,7 +63,7 @@ type Result struct {
 	// Status holds the fields of the object's status that the step sets or removes.
 	Status Status `json:"status,omitzero"`
 
-	// Conditions are those that the kind has beside the usual ones. Of two of one type, the later counts.
+	// Conditions are the kind's own, beside those of kstatus. A later condition replaces an earlier one of its type.
 	Conditions []Condition `json:"conditions,omitempty"`
 
 	// Watched lists the Kubernetes objects that the step keeps in shape or waits for.
@@ -81,7 +83,7 @@ type Result struct {
 	Retries int `json:"retries,omitempty"`
 }
 
-// Condition is one for the status, which adds the generation and the time.
+// Condition is a status condition without its generation and time, which are added when the status is written.
 type Condition struct {
 	Type    string                 `json:"type"`
 	Status  metav1.ConditionStatus `json:"status"`
@@ -96,6 +98,18 @@ type Wait struct {
 
 	// For is how long the wait lasts, where that is known. Otherwise a signal ends it.
 	For time.Duration `json:"for,omitempty"`
+}
+
+// Warning is something that a person should know, and that stops nothing.
+type Warning struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Warn adds a Warning, which becomes an event when the pass ends.
+func (r *Result) Warn(reason, format string, args ...any) {
+	message := text.Line(fmt.Sprintf(format, args...), maxMessage)
+	r.Warnings = append(r.Warnings, Warning{Reason: reason, Message: message})
 }
 
 // Action is a way in which a step changes something.
@@ -116,8 +130,7 @@ type Change struct {
 	// Detail says more, as in "archived" or "adopted".
 	Detail string `json:"detail,omitempty"`
 
-	// Before and After show the thing to someone who reads a plan, with its secrets masked. Only a dry run sets them,
-	// and no history holds them.
+	// Before and After are what a plan shows, with secrets masked. Only a dry run sets them, and no history has them.
 	Before, After string `json:"-"`
 }
 
@@ -141,20 +154,22 @@ func Sequence(parts ...func() (Result, error)) (Result, error) {
 	for _, part := range parts {
 		result, err := part()
 		total.Add(result)
-		if total.Waiting = result.Waiting; err != nil || total.Waiting != nil {
+		total.Waiting = result.Waiting
+		if err != nil || total.Waiting != nil {
 			return total, err
 		}
 	}
 	return total, nil
 }
 
-// Add takes in a later result. Of two entries for one watched object, the later stays.
+// Add merges a later result into r. Of two entries for one watched object, the later stays.
 func (r *Result) Add(later Result) {
 	r.Changes = append(r.Changes, later.Changes...)
 	r.Held, r.Warnings = appendNew(r.Held, later.Held), appendNew(r.Warnings, later.Warnings)
 	r.Policy = cmp.Or(later.Policy, r.Policy)
 	for _, condition := range later.Conditions {
-		r.Conditions = append(slices.DeleteFunc(r.Conditions, func(c Condition) bool { return c.Type == condition.Type }), condition)
+		sameType := func(c Condition) bool { return c.Type == condition.Type }
+		r.Conditions = append(slices.DeleteFunc(r.Conditions, sameType), condition)
 	}
 	r.Status = r.Status.With(later.Status)
 	for _, watched := range later.Watched {

@@ -8,10 +8,10 @@ import (
 )
 
 // A longer Retry-After is left to the run loop, which shows the cause on the object meanwhile.
-const longestRetryInActivity = 5 * time.Second
+const maxRetryInActivity = 5 * time.Second
 
 // LeavesRetryToLoop reports whether the failure asks for a longer pause than an activity makes.
-func (f *Failure) LeavesRetryToLoop() bool { return f.RetryAfter > longestRetryInActivity }
+func (f *Failure) LeavesRetryToLoop() bool { return f.RetryAfter > maxRetryInActivity }
 
 // Encode returns the failure as an activity returns it to Temporal.
 func (f *Failure) Encode() error {
@@ -36,7 +36,7 @@ func Decode(err error) *Failure {
 	}
 	if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
 		failure := Superseded()
-		_ = cancelled.Details(&failure.Partial) // A step that was cancelled before it began has none.
+		_ = cancelled.Details(&failure.Partial) // A step that was cancelled before it began has no details.
 		return failure
 	}
 	if temporal.IsTimeoutError(err) {

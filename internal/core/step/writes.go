@@ -20,7 +20,7 @@ func LandsBy(timeout time.Duration) time.Time {
 	return time.Now().Add(timeout + landingMargin).UTC()
 }
 
-// AwaitLanding returns the result of a step that must not yet conclude that what does not exist,
+// AwaitLanding returns the result of a step that cannot yet conclude that something is missing,
 // because a write whose answer was lost may still create it.
 func AwaitLanding(what string, landsBy time.Time) Result {
 	return Result{Waiting: &Wait{
@@ -34,8 +34,8 @@ func AwaitLanding(what string, landsBy time.Time) Result {
 type Ledger interface {
 	// Load leaves entry as it is if nothing was saved.
 	Load(ctx context.Context, entry any) error
-	// Save removes the entry if it is nil. It fails if the entry is no longer what was last loaded or saved. An attempt that Temporal has given up
-	// may still be running beside its retry, and neither may erase what the other has noted.
+	// Save removes the entry if it is nil. It fails if the entry is no longer what was last loaded or saved: an
+	// attempt that Temporal has given up may still run beside its retry, and neither may erase the other's note.
 	Save(ctx context.Context, entry any) error
 	// Holder returns the ID of another object whose entry holds the outside thing, or "".
 	Holder(ctx context.Context, outsideID string) (string, error)
@@ -46,7 +46,7 @@ type Holding interface {
 	OutsideID() string
 }
 
-// Holdings is an entry that holds several.
+// Holdings is an entry that holds several outside things.
 type Holdings interface {
 	OutsideIDs() []string
 }

@@ -12,35 +12,35 @@ import (
 	"pawl.dev/pawl/internal/automations"
 )
 
-// outsideThings reads an object's record.
-func outsideThings(entries map[string]string) (things []string) {
+// listedInRecord names what an object's record says that Pawl has made outside Kubernetes.
+func listedInRecord(entries map[string]string) (listed []string) {
 	read := func(key string, entry any) bool {
 		value, exists := entries[key]
 		if exists && json.Unmarshal([]byte(value), entry) != nil {
-			things = append(things, damaged(key))
+			listed = append(listed, damaged(key))
 			return false
 		}
 		return exists
 	}
 	var repo git.Claim
 	if read(onboarding.EntryRepo, &repo) && repo.Name != "" {
-		things = append(things, "repo "+repo.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
+		listed = append(listed, "repo "+repo.String()+" at "+repo.Endpoint+", with its keys, tokens and variables")
 	}
 	var folder vault.Claim
 	if read(onboarding.EntryVault, &folder) && folder.Folder != "" {
-		things = append(things, "whatever Vault still holds under "+path.Join(folder.Mount, folder.Folder))
+		listed = append(listed, "whatever Vault still holds under "+path.Join(folder.Mount, folder.Folder))
 	}
 	var claims map[string]vault.Claim
 	if read(secrets.RecordEntry, &claims) {
 		for name, claim := range claims {
-			things = append(things, "Vault secret "+path.Join(claim.Mount, claim.Folder, name))
+			listed = append(listed, "Vault secret "+path.Join(claim.Mount, claim.Folder, name))
 		}
 	}
-	return things
+	return listed
 }
 
-// madeThings reads the state of an AutomationRun.
-func madeThings(state map[string][]byte) (things []string) {
+// listedInState names what the state of an AutomationRun says that its steps have made.
+func listedInState(state map[string][]byte) (listed []string) {
 	for key, value := range state {
 		if !strings.HasPrefix(key, automations.MadePrefix) {
 			continue
@@ -49,9 +49,9 @@ func madeThings(state map[string][]byte) (things []string) {
 		if json.Unmarshal(value, &made) != nil {
 			made.What = damaged(key)
 		}
-		things = append(things, made.What)
+		listed = append(listed, made.What)
 	}
-	return things
+	return listed
 }
 
 func damaged(key string) string {

@@ -1,4 +1,4 @@
-// Package release gives up teardowns. It runs in the CLI and calls only Kubernetes, so that it works whatever else is down.
+// Package release gives up teardowns. It calls only Kubernetes, so that it works whatever else is down.
 package release
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -31,25 +32,25 @@ var ErrGone = errors.New("has gone meanwhile, perhaps with its teardown done")
 type Releaser struct {
 	Kube      *kube.Client
 	Namespace string
-	// Retention is that of the archive.
+	// Retention is how long an archive is kept.
 	Retention time.Duration
 }
 
-// Release lets an object go. With its records kept, a namesake takes back what it leaves behind.
+// Release lets an object go. If its records are kept, a recreated object takes back what it leaves behind.
 func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) error {
 	ref := found.Ref
 	var data *matrix.Data
-	// The finalizer goes first: until then, a teardown that finds no record would take all for done.
+	// The finalizer goes first: until then, a teardown that finds no record would conclude that it is done.
 	err := kube.RetryRaces(func() error {
 		obj, err := r.Kube.GetObject(ctx, ref)
 		if obj == nil || obj.GetUID() != found.uid || object.Released(obj) {
 			return cmp.Or(err, ErrGone)
 		}
-		if err := r.Kube.EditMetadata(ctx, ref, obj, func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }); err != nil {
+		remove := func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }
+		if err := r.Kube.EditMetadata(ctx, ref, obj, remove); err != nil {
 			return err
 		}
-		target := step.Target{Ref: ref, UID: found.uid}
-		data = matrix.DataOf(kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}, obj, false)
+		data = matrix.DataOf(r.record(ref, found.uid), obj, false)
 		message := fmt.Sprintf("The teardown was given up, which leaves %d things behind", len(found.LeftBehind))
 		r.Kube.Emit(ctx, obj, status.Event{Type: corev1.EventTypeWarning, Reason: "Released", Message: message})
 		return nil
@@ -72,10 +73,10 @@ func (r Releaser) Release(ctx context.Context, found Remains, keepRecords bool) 
 	return nil
 }
 
-// closeArchive starts the retention of what the teardown has archived so far. It also deletes the backup, for which
-// Pawl would take the object to have vanished, and end its access.
+// closeArchive starts the retention of what the teardown has archived so far. It also deletes the backup.
+// With a backup left, Pawl would take the object to have vanished, and end its access.
 func (r Releaser) closeArchive(ctx context.Context, ref object.Ref, withRecord bool) error {
-	backup, err := kube.Archives{Client: r.Kube, Namespace: r.Namespace}.Backup(ctx, ref)
+	backup, err := r.record(ref, "").Archives().Backup(ctx, ref)
 	if backup.Entry == nil {
 		return err
 	}
@@ -83,20 +84,19 @@ func (r Releaser) closeArchive(ctx context.Context, ref object.Ref, withRecord b
 	if withRecord {
 		closing.Record = backup.Record
 	}
-	target := step.Target{Ref: ref, UID: backup.UID}
-	archive := kube.Archive{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: target}}
-	if _, err := archive.Close(ctx, closing); err != nil {
+	if _, err := r.record(ref, backup.UID).Archive().Close(ctx, closing); err != nil {
 		return err
 	}
 	return backup.Delete(ctx)
 }
 
 func (r Releaser) deleteRecords(ctx context.Context, found Remains) (err error) {
-	ref := found.Ref
+	ref, record := found.Ref, r.record(found.Ref, "")
 	if ref.Kind == object.AutomationRun.Name {
-		_, err = kube.Owned{Client: r.Kube, Step: step.Input{Target: step.Target{Ref: ref}}}.Remove(ctx, r.state(ref).Object)
+		_, err = kube.Owned{Client: r.Kube, Step: record.Step}.Remove(ctx, r.state(ref).Object)
 	}
-	return errors.Join(err, r.record(ref).Delete(ctx), r.record(replication.RunFor(ref)).Delete(ctx), r.leaveOperatorRecords(ctx, ref, found.packages))
+	return errors.Join(err, record.Delete(ctx), r.record(replication.RunFor(ref), "").Delete(ctx),
+		r.leaveOperatorRecords(ctx, ref, found.packages))
 }
 
 // state returns the part of an AutomationRun's record that is a Secret.
@@ -105,8 +105,10 @@ func (r Releaser) state(run object.Ref) *kube.Store[*corev1.Secret] {
 	return kube.NewStore[*corev1.Secret](r.Kube, ref, run, object.ManagedAsRecord)
 }
 
-func (r Releaser) record(ref object.Ref) kube.Record {
-	return kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: step.Input{Target: step.Target{Ref: ref}}}
+// record returns an object's record. Without a UID, a read does not store a lost record again.
+func (r Releaser) record(ref object.Ref, uid types.UID) kube.Record {
+	in := step.Input{Target: step.Target{Ref: ref, UID: uid}}
+	return kube.Record{Client: r.Kube, Namespace: r.Namespace, Step: in}
 }
 
 func (r Releaser) operatorRecords() storage.Records {
@@ -114,8 +116,9 @@ func (r Releaser) operatorRecords() storage.Records {
 }
 
 func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, packages []string) (err error) {
+	records := r.operatorRecords()
 	if ref.Kind == object.Catalog.Name {
-		slot, err := storage.OpenSlot[operators.Revision](ctx, r.operatorRecords(), operators.CatalogRecord(ref.Name), ref)
+		slot, err := storage.OpenSlot[operators.Revision](ctx, records, operators.CatalogRecord(ref.Name), ref)
 		if err != nil {
 			return err
 		}
@@ -123,12 +126,14 @@ func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, pack
 	}
 	for _, pkg := range packages {
 		err = errors.Join(err, kube.RetryRaces(func() error {
-			slot, err := storage.OpenSlot[operators.Installation](ctx, r.operatorRecords(), operators.PackageRecord(pkg), operators.Owner(pkg))
+			name, owner := operators.PackageRecord(pkg), operators.Owner(pkg)
+			slot, err := storage.OpenSlot[operators.Installation](ctx, records, name, owner)
 			if err != nil || slot.Value == nil {
 				return err
 			}
 			next := *slot.Value
-			if next.Leave(ref.Name); len(next.Users) == 0 {
+			next.Leave(ref.Name)
+			if len(next.Users) == 0 {
 				return slot.Delete(ctx)
 			}
 			next.KeepCRDs = true

@@ -27,20 +27,19 @@ type Remains struct {
 // Findings are the remains of some objects.
 type Findings struct {
 	Objects []Remains `json:"objects"`
-	// Unlisted are the kinds that could not be looked through.
+	// Unlisted are the kinds that could not be listed.
 	Unlisted []string `json:"unlisted,omitempty"`
 }
 
-// Find changes nothing.
+// Find returns what releasing the targets would leave behind. It changes nothing.
 func (r Releaser) Find(ctx context.Context, targets []step.Target) (all Findings, err error) {
-	if all.Objects = []Remains{}; len(targets) == 0 {
+	all.Objects = []Remains{}
+	if len(targets) == 0 {
 		return all, nil
 	}
 	s := search{Releaser: r, targets: targets, marked: map[string][]string{}}
 	all.Unlisted, err = r.Kube.VisitMarked(ctx, func(ref object.Ref, obj metav1.Object) {
-		managedAs := obj.GetLabels()[v1alpha1.LabelManaged]
-		isKept := slices.Contains([]string{object.ManagedAsRecord, object.ManagedAsBackup, object.ManagedAsArchive}, managedAs)
-		if isRecord := isKept || ref.Kind == "ConfigMap" && managedAs == operators.ManagedAs; !isRecord {
+		if !isRecord(ref, obj.GetLabels()[v1alpha1.LabelManaged]) {
 			s.marked[object.OwnerOf(obj)] = append(s.marked[object.OwnerOf(obj)], ref.String())
 		}
 	})
@@ -48,7 +47,8 @@ func (r Releaser) Find(ctx context.Context, targets []step.Target) (all Findings
 		return all, err
 	}
 	for _, target := range targets {
-		found := Remains{Ref: target.Ref, uid: target.UID, LeftBehind: slices.Concat(s.marked[target.ID()], s.marked[replication.RunFor(target.Ref).ID()])}
+		marked := slices.Concat(s.marked[target.ID()], s.marked[replication.RunFor(target.Ref).ID()])
+		found := Remains{Ref: target.Ref, uid: target.UID, LeftBehind: marked}
 		if err := s.addRecorded(ctx, &found); err != nil {
 			return all, err
 		}
@@ -58,14 +58,20 @@ func (r Releaser) Find(ctx context.Context, targets []step.Target) (all Findings
 	return all, nil
 }
 
+func isRecord(ref object.Ref, managedAs string) bool {
+	records := []string{object.ManagedAsRecord, object.ManagedAsBackup, object.ManagedAsArchive}
+	return slices.Contains(records, managedAs) || ref.Kind == "ConfigMap" && managedAs == operators.ManagedAs
+}
+
+// search is one call of Find.
 type search struct {
 	Releaser
 	targets []step.Target
-	// marked has what bears each owner's mark, by the owner's ID.
+	// marked names the objects that bear an owner's mark, by the owner's ID.
 	marked map[string][]string
 }
 
-// addRecorded adds what bears no mark with the object's name.
+// addRecorded adds what only a record or a list tells of, because it does not bear the object's mark.
 func (s search) addRecorded(ctx context.Context, found *Remains) error {
 	switch found.Kind {
 	case object.AutomationRun.Name:
@@ -74,13 +80,15 @@ func (s search) addRecorded(ctx context.Context, found *Remains) error {
 		if err := state.Load(ctx); err != nil && !step.HasReason(err, "Conflict") {
 			return err
 		}
-		found.LeftBehind = append(found.LeftBehind, madeThings(state.Object.Data)...)
+		found.LeftBehind = append(found.LeftBehind, listedInState(state.Object.Data)...)
 		return nil
 	case object.Automation.Name:
 		runs, err := s.Kube.ListObjects(ctx, object.AutomationRun, "")
 		for _, listed := range runs {
-			if run := listed.(*v1alpha1.AutomationRun); run.Spec.Automation == found.Name && !s.releases(object.AutomationRun, run.Name) {
-				found.LeftBehind = append(found.LeftBehind, "AutomationRun "+run.Name+", for "+automations.RefOf(run.Spec.Object).String())
+			run := listed.(*v1alpha1.AutomationRun)
+			if run.Spec.Automation == found.Name && !s.releases(object.AutomationRun, run.Name) {
+				matched := automations.RefOf(run.Spec.Object)
+				found.LeftBehind = append(found.LeftBehind, "AutomationRun "+run.Name+", for "+matched.String())
 			}
 		}
 		return err
@@ -91,14 +99,15 @@ func (s search) addRecorded(ctx context.Context, found *Remains) error {
 			if !installed.UsedBy(found.Name) {
 				continue
 			}
-			if found.packages = append(found.packages, pkg); !slices.ContainsFunc(installed.Users, stays) {
+			found.packages = append(found.packages, pkg)
+			if !slices.ContainsFunc(installed.Users, stays) {
 				found.LeftBehind = append(found.LeftBehind, s.marked[operators.Owner(pkg).ID()]...)
 			}
 		}
 		return err
 	}
-	entries, err := s.record(found.Ref).Entries(ctx)
-	found.LeftBehind = append(found.LeftBehind, outsideThings(entries)...)
+	entries, err := s.record(found.Ref, "").Entries(ctx)
+	found.LeftBehind = append(found.LeftBehind, listedInRecord(entries)...)
 	return err
 }
 

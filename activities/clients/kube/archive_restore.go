@@ -13,8 +13,8 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// TakeBack gives an object what the archive of its namesake holds, and then deletes that archive. It reports whether
-// the archive is instead the object's own, and closed, so that its teardown has ended.
+// TakeBack gives an object what its predecessor has left in the archive, and then deletes that archive.
+// If the archive is the object's own, and closed, TakeBack reports that the object's teardown has ended.
 func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step.Result, tornDown bool, _ error) {
 	h, err := a.all().head(ctx, a.Step.Target.Ref, object.TenantOf(obj))
 	switch {
@@ -32,7 +32,7 @@ func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step
 		detail = "taken back without its credentials, as it came over an hour later"
 	}
 	for _, ref := range secrets {
-		created, err := a.bringBack(ctx, h.Entry, ref)
+		created, err := a.restoreSecret(ctx, h.Entry, ref)
 		if err != nil {
 			return result, false, err
 		}
@@ -43,7 +43,7 @@ func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step
 	if err := Record(a).restore(ctx, h.Record, entries); err != nil {
 		return result, false, err
 	}
-	// The head goes first. Parts that a crash leaves without one are swept up.
+	// The head goes first. If a crash leaves parts without a head, Sweep deletes them.
 	if err := a.Client.deleteSecret(ctx, h.secret); err != nil {
 		return result, false, err
 	}
@@ -51,11 +51,11 @@ func (a Archive) TakeBack(ctx context.Context, obj v1alpha1.Object) (result step
 	return result, false, a.all().deleteParts(ctx, h.Entry, slices.Concat(h.Secrets, h.Credentials))
 }
 
-// bringBack creates an archived Secret again, unless one of its name exists.
-func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object.Ref) (created bool, _ error) {
+// restoreSecret creates an archived Secret again, unless a Secret of that name exists.
+func (a Archive) restoreSecret(ctx context.Context, entry *archive.Entry, ref object.Ref) (created bool, _ error) {
 	part := a.all().secret(entry.PartName(ref))
 	if found, err := a.all().read(ctx, part, entry.Ref); !found {
-		return false, err // The teardown was cut short before it had moved this one.
+		return false, err // The teardown was cut short before it had moved this Secret.
 	}
 	secret, err := archive.DecodePart(part)
 	if err != nil {
@@ -84,8 +84,8 @@ func (a Archive) bringBack(ctx context.Context, entry *archive.Entry, ref object
 	return false, nil
 }
 
-// restore creates the record from an archive. One that is still there is newer, and only gains the further entries.
-func (r Record) restore(ctx context.Context, archived archive.Record, further map[string]string) error {
+// restore creates the record from an archive. A record that still exists is newer, and only gains the extra entries.
+func (r Record) restore(ctx context.Context, archived archive.Record, extra map[string]string) error {
 	store := r.store()
 	if err := store.Load(ctx); err != nil {
 		return err
@@ -95,10 +95,10 @@ func (r Record) restore(ctx context.Context, archived archive.Record, further ma
 	if isNew {
 		r.fill(record, archived)
 	}
-	if len(record.Data) == 0 || !isNew && len(further) == 0 {
+	if len(record.Data) == 0 || !isNew && len(extra) == 0 {
 		return nil
 	}
-	for key, entry := range further {
+	for key, entry := range extra {
 		if isUnset(record.Data[key]) {
 			record.Data[key] = entry
 		}
@@ -106,7 +106,7 @@ func (r Record) restore(ctx context.Context, archived archive.Record, further ma
 	return r.Client.write(ctx, r.ref(), record, !store.Exists())
 }
 
-// Reopen prepares an archive for `pawl restore`: the next namesake within an hour gets the credentials too.
+// Reopen prepares an archive for `pawl restore`: the next successor within an hour gets the credentials too.
 // The archive is started if the teardown has not got that far, so that the manifest is safe before its object goes.
 func (a Archives) Reopen(ctx context.Context, entry *archive.Entry) error {
 	_, err := a.editHead(ctx, entry, func(e *archive.Entry) {
@@ -128,7 +128,7 @@ func (a Archives) KeepFile(ctx context.Context, cluster *archive.Entry, content 
 	return true, a.Client.write(ctx, SecretRef(secret), secret, !found)
 }
 
-// File returns what KeepFile has stored, and whether there is such a thing.
+// File returns what KeepFile has stored, and whether that is still there.
 func (a Archives) File(ctx context.Context, cluster object.Ref, tenant string) (string, bool, error) {
 	secret := a.secret(archive.FileName(cluster, tenant))
 	if found, err := a.read(ctx, secret, cluster); !found {
