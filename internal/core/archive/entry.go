@@ -17,10 +17,10 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// CredentialsWindow is how long a namesake is taken for the same thing, and so gets the old credentials.
+// CredentialsWindow is how long after a deletion a recreated object gets the old credentials back.
 const CredentialsWindow = time.Hour
 
-// The annotations of an entry's Secret. They tell enough to list it without reading its content.
+// The annotations of an entry's Secret. They are enough to list entries without reading the Secrets' data.
 const (
 	annotationUID       = "pawl.dev/uid"
 	annotationTenant    = "pawl.dev/tenant"
@@ -40,7 +40,7 @@ const (
 // Entry is the backup of one object, or the head of its archive.
 type Entry struct {
 	Ref object.Ref
-	// Tenant is set for a Cluster. A namesake in another Tenant gets nothing.
+	// Tenant is set for a Cluster. A Cluster recreated in another Tenant gets nothing back.
 	Tenant string
 	UID    types.UID
 	// Manifest is ready to be created. It is nil if it was too large or is damaged.
@@ -49,7 +49,7 @@ type Entry struct {
 
 	// The rest is set only in an archive.
 	Contents
-	// Policy is that of the teardown.
+	// Policy is the deletion policy under which the teardown ran.
 	Policy                      v1alpha1.DeletionPolicy
 	DeletedAt, CredentialsUntil time.Time
 	// ExpiresAt is zero until the teardown has ended.
@@ -59,7 +59,7 @@ type Entry struct {
 // Record is the content of an object's record.
 type Record struct {
 	Entries map[string]string
-	// Holds are the labels that say which outside things it holds.
+	// Holds are the labels by which the record claims external resources.
 	Holds map[string]string
 }
 
@@ -68,7 +68,7 @@ type Contents struct {
 	// Secrets and Credentials name Secrets, each of which is kept in a part of its own.
 	Secrets     []object.Ref `json:"secrets,omitempty"`
 	Credentials []object.Ref `json:"credentials,omitempty"`
-	// CredentialEntries are entries of the record that return only together with the credentials.
+	// CredentialEntries are entries of the record that are restored only together with the credentials.
 	CredentialEntries map[string]string `json:"credentialEntries,omitempty"`
 }
 
@@ -91,7 +91,7 @@ func (e *Entry) Expired(now time.Time) bool { return e.Closed() && !now.Before(e
 // RecordKey returns the key of the Secret under which an entry of the record is kept.
 func RecordKey(entry string) string { return prefixRecord + entry }
 
-// Encode writes the entry into a Secret, in place of what that held.
+// Encode writes the entry into a Secret, replacing its labels, annotations and data.
 func (e *Entry) Encode(secret *corev1.Secret, managedAs string) {
 	secret.Labels, secret.Annotations = maps.Clone(e.Record.Holds), map[string]string{}
 	object.Mark(secret, e.Ref, managedAs)
@@ -122,7 +122,7 @@ func (e *Entry) Encode(secret *corev1.Secret, managedAs string) {
 	}
 }
 
-// Describe returns as much of an entry as its Secret's metadata tells, or nil if that is no entry's.
+// Describe decodes only the metadata of an entry's Secret. It returns nil for any other Secret.
 func Describe(secret metav1.Object) *Entry {
 	annotations := secret.GetAnnotations()
 	ref, err := object.ParseID(object.OwnerOf(secret))
@@ -131,7 +131,7 @@ func Describe(secret metav1.Object) *Entry {
 	}
 	deletedAt := parseTime(annotations[annotationDeletedAt])
 	if WasRestored(secret) {
-		deletedAt = secret.GetCreationTimestamp().UTC() // Its object has been missing since then, if it is missing.
+		deletedAt = secret.GetCreationTimestamp().UTC() // If its object is missing, count from the restore.
 	}
 	return &Entry{
 		Ref: ref, Tenant: annotations[annotationTenant], UID: types.UID(annotations[annotationUID]),

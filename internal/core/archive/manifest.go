@@ -20,8 +20,8 @@ const (
 	maxUnpacked = 16 << 20
 )
 
-// manifestOf keeps what a user has written. Owner references would have the garbage collector take a restored object,
-// and a request or a decision about one object must not count for its namesake.
+// manifestOf keeps what a user has written. It drops owner references, for which the garbage collector would delete a
+// restored object. It also drops requests and confirmations, which must not apply to a recreated object.
 func manifestOf(ref object.Ref, obj v1alpha1.Object) (*unstructured.Unstructured, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {
@@ -34,7 +34,8 @@ func manifestOf(ref object.Ref, obj v1alpha1.Object) (*unstructured.Unstructured
 	manifest.SetLabels(obj.GetLabels())
 	manifest.SetAnnotations(obj.GetAnnotations())
 	for _, key := range []string{
-		v1alpha1.AnnotationTeardown, v1alpha1.AnnotationConfirmed, v1alpha1.AnnotationCancelled, v1alpha1.AnnotationReplay,
+		v1alpha1.AnnotationTeardown, v1alpha1.AnnotationConfirmed,
+		v1alpha1.AnnotationCancelled, v1alpha1.AnnotationReplay,
 	} {
 		unstructured.RemoveNestedField(manifest.Object, "metadata", "annotations", key)
 	}
@@ -68,7 +69,7 @@ func (e *Entry) Object() (v1alpha1.Object, error) {
 	return obj, err
 }
 
-// WrittenPolicy returns the deletion policy that the manifest itself names, or "".
+// WrittenPolicy returns the deletion policy that the manifest sets, or "".
 func (e *Entry) WrittenPolicy() v1alpha1.DeletionPolicy {
 	if e.Manifest == nil {
 		return ""
@@ -101,8 +102,7 @@ func pack(content []byte) []byte {
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
 	compressor.Reset(&packed)
-	// A buffer takes any write.
-	_, _ = compressor.Write(content)
+	_, _ = compressor.Write(content) // Writing to a buffer cannot fail.
 	_ = compressor.Close()
 	return packed.Bytes()
 }

@@ -13,7 +13,7 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// LabelArchiveOf is on all that belongs to one archive. Its value is the archive's Key.
+// LabelArchiveOf is on every object of an archive. Its value is the archive's Key.
 const LabelArchiveOf = "pawl.dev/archive-of"
 
 const (
@@ -22,10 +22,11 @@ const (
 	keyFile            = "file.gz"
 )
 
-// emptyHeadGrace is how long the head that Delete leaves is spared: a teardown that was cut short still needs it.
+// emptyHeadGrace is how long the empty head of an archive under the policy Delete outlives its expiry. An interrupted
+// teardown still needs the head.
 const emptyHeadGrace = time.Hour
 
-// Key tells the archives of namesakes in different Tenants apart.
+// Key identifies an archive. Clusters of the same name in different Tenants have different keys.
 func Key(ref object.Ref, tenant string) string { return text.Hash(ref.ID(), tenant) }
 
 // HeadName returns the name of the Secret that holds an archive's Entry.
@@ -33,7 +34,7 @@ func HeadName(ref object.Ref, tenant string) string {
 	return "pawl-archive." + dotted(ref) + "." + Key(ref, tenant)
 }
 
-// PartName returns the name of the Secret in which the archive keeps another.
+// PartName returns the name of the Secret that holds the archived copy of a Secret.
 func (e *Entry) PartName(secret object.Ref) string {
 	return "pawl-archive." + dotted(e.Ref) + "." + text.Hash(Key(e.Ref, e.Tenant), secret.ID())
 }
@@ -46,10 +47,11 @@ func (e *Entry) Mark(obj metav1.Object) {
 	obj.SetLabels(labels)
 }
 
-// EncodePart writes a Secret into its part. That has no type, so that a token in it opens nothing.
+// EncodePart copies a Secret into its part. The part has no type, so that a ServiceAccount token in it is not valid.
 func (e *Entry) EncodePart(part, secret *corev1.Secret) {
 	original := corev1.Secret{Type: secret.Type, Immutable: secret.Immutable, ObjectMeta: metav1.ObjectMeta{
-		Namespace: secret.Namespace, Name: secret.Name, Labels: secret.Labels, Annotations: maps.Clone(secret.Annotations),
+		Namespace: secret.Namespace, Name: secret.Name,
+		Labels: secret.Labels, Annotations: maps.Clone(secret.Annotations),
 	}}
 	delete(original.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the values.
 	encoded, _ := json.Marshal(original)                             // It came from JSON.
@@ -65,11 +67,11 @@ func DecodePart(part *corev1.Secret) (*corev1.Secret, error) {
 	return secret, err
 }
 
-// FileName returns the name of the Secret with the last content of a Cluster's file. The Cluster's Tenant writes and
-// reads that at its own pace, so it expires by itself and does not go with the head.
+// FileName returns the name of the Secret with the last content of a Cluster's file. The Tenant's run writes and reads
+// this Secret on its own schedule, so the Secret has its own expiry and is not deleted with the head.
 func FileName(cluster object.Ref, tenant string) string { return HeadName(cluster, tenant) + ".file" }
 
-// EncodeFile writes the content into that Secret, and reports whether it fits.
+// EncodeFile writes a file's content into its Secret, and reports whether the content fits.
 func (e *Entry) EncodeFile(secret *corev1.Secret, content string) bool {
 	secret.Annotations = map[string]string{AnnotationExpiresAt: formatTime(e.ExpiresAt)}
 	secret.Data = map[string][]byte{keyFile: pack([]byte(content))}
@@ -77,14 +79,14 @@ func (e *Entry) EncodeFile(secret *corev1.Secret, content string) bool {
 	return len(secret.Data[keyFile]) <= MaxSize
 }
 
-// DecodeFile reports whether the Secret holds a content that still counts.
+// DecodeFile returns a file's content, and whether it is intact and has not expired.
 func DecodeFile(secret *corev1.Secret, now time.Time) (string, bool) {
 	content, err := unpack(secret.Data[keyFile])
 	return string(content), err == nil && now.Before(ExpiryOf(secret))
 }
 
-// Expired picks what should be deleted from all that is marked as archived: what has expired, and what is left of
-// an archive that has expired or was taken back.
+// Expired returns the archived objects to delete: what has expired, and the remaining parts of an archive that has
+// expired or was restored.
 func Expired[T metav1.Object](archived []T, now time.Time) (expired []T) {
 	isOver := func(obj T) bool { return !ExpiryOf(obj).IsZero() && !now.Before(ExpiryOf(obj)) }
 	alive := map[string]bool{}
@@ -94,7 +96,8 @@ func Expired[T metav1.Object](archived []T, now time.Time) (expired []T) {
 		}
 	}
 	for _, obj := range archived {
-		if e := Describe(obj); e != nil && e.Policy == v1alpha1.DeletionPolicyDelete && !e.Expired(now.Add(-emptyHeadGrace)) {
+		e := Describe(obj)
+		if e != nil && e.Policy == v1alpha1.DeletionPolicyDelete && !e.Expired(now.Add(-emptyHeadGrace)) {
 			continue
 		}
 		if isOver(obj) || ExpiryOf(obj).IsZero() && !alive[obj.GetLabels()[LabelArchiveOf]] {

@@ -1,5 +1,5 @@
-// Package brake holds the two things that stop Pawl as a whole: a pause, and the limit on teardowns.
-// Both are ConfigMaps in the system namespace, so that they work without Temporal.
+// Package brake holds the two ways to stop Pawl as a whole: the pause, and the limit on teardowns. Both are ConfigMaps
+// in the system namespace, so that they work without Temporal.
 package brake
 
 import (
@@ -22,27 +22,29 @@ const (
 // ReasonPaused is the reason of a step that a pause has stopped.
 const ReasonPaused = "Paused"
 
-// Notice is how long a worker goes by its last look at the pause.
-const Notice = time.Second
+// CacheTTL is how long a worker trusts its last read of the pause.
+const CacheTTL = time.Second
 
-// Pause lasts as long as its ConfigMap, whatever that holds.
+// Pause is in force as long as its ConfigMap exists, whatever the ConfigMap holds.
 type Pause struct {
 	By     string    `json:"by,omitempty"`
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`
 }
 
-// PauseOf is the reverse of ConfigMap.
+// PauseOf decodes a pause from its ConfigMap.
 func PauseOf(stored *corev1.ConfigMap) *Pause {
-	return &Pause{By: text.Line(stored.Data["by"], 200), Reason: text.Line(stored.Data["reason"], 500), Since: stored.CreationTimestamp.UTC()}
+	by, reason := text.Line(stored.Data["by"], 200), text.Line(stored.Data["reason"], 500)
+	return &Pause{By: by, Reason: reason, Since: stored.CreationTimestamp.UTC()}
 }
 
-// ConfigMap returns what stores the pause.
+// ConfigMap encodes the pause.
 func (p Pause) ConfigMap(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: PauseName}, Data: map[string]string{"by": p.By, "reason": p.Reason}}
+	data := map[string]string{"by": p.By, "reason": p.Reason}
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: PauseName}, Data: data}
 }
 
-// String goes on from "paused".
+// String completes a sentence that ends in "paused".
 func (p Pause) String() string {
 	words := "since " + p.Since.Format(time.RFC3339)
 	if p.By != "" {
@@ -54,15 +56,15 @@ func (p Pause) String() string {
 	return words
 }
 
-// Teardown is one that was let start. It is stored, so its JSON may only grow.
+// Teardown records an admitted teardown. It is stored, so its JSON may only grow.
 type Teardown struct {
-	// Counter names those that count together.
+	// Counter is the same for teardowns that share a limit.
 	Counter string    `json:"counter"`
 	UID     types.UID `json:"uid"`
 	At      time.Time `json:"at"`
 }
 
-// Admit reports whether another teardown may start, and returns those that then still count.
+// Admit reports whether the next teardown may start, and returns the teardowns that are then within the window.
 func Admit(started []Teardown, next Teardown, limit int, window time.Duration) (_ []Teardown, admitted bool) {
 	started = slices.DeleteFunc(slices.Clone(started), func(t Teardown) bool { return next.At.Sub(t.At) >= window })
 	var count int

@@ -1,4 +1,4 @@
-// Package group names the parts of Pawl that can be switched off.
+// Package group names the features of Pawl, each of which can be switched off.
 package group
 
 import (
@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Name is that of a group, as in --groups.
+// Name is the name of a group, as in --groups.
 type Name string
 
 // The groups.
@@ -20,7 +20,7 @@ const (
 	Operators   Name = "operators"
 )
 
-// Set is some groups, in the order of All. It is a flag's value too.
+// Set holds groups in the order of All. It implements pflag.Value.
 type Set []Name
 
 // All returns every group.
@@ -45,7 +45,7 @@ func (s Set) String() string { return s.Join(",") }
 // Type names the value in a flag's help.
 func (Set) Type() string { return "names" }
 
-// Set reads names with commas between.
+// Set parses a comma-separated list of names.
 func (s *Set) Set(text string) error {
 	var named Set
 	for word := range strings.SplitSeq(text, ",") {

@@ -10,7 +10,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 )
 
-// Hold is a user's wish that Pawl leave an object alone. It is "" when there is none.
+// Hold is a reason for Pawl to leave an object alone until a person acts. It is "" when there is none.
 type Hold string
 
 // The holds. Each is also the reason of the object's Ready condition.
@@ -21,13 +21,16 @@ const (
 	TeardownHeld Hold = "TeardownHeld"
 )
 
-// RecordLost stops an object like a hold, but it takes a pass to find it.
+// RecordLost stops an object like a hold, but only a pass can detect it: HoldOn never returns it.
 const RecordLost Hold = "RecordLost"
 
-// IsHold reports whether the reason of a condition is one of them.
+// IsHold reports whether the reason of a condition is a hold that HoldOn can return.
 func IsHold(reason string) bool {
 	return slices.Contains([]Hold{Cancelled, Suspended, Protected, TeardownHeld}, Hold(reason))
 }
+
+// StopsOnlyTeardown reports whether a deleted object may go on with its usual work under the hold.
+func (h Hold) StopsOnlyTeardown() bool { return h == Protected || h == TeardownHeld }
 
 // HoldOn returns what keeps Pawl from working on obj, and a sentence on how to lift it.
 func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) {
@@ -37,7 +40,8 @@ func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) 
 	}
 	switch {
 	case obj.GetAnnotations()[v1alpha1.AnnotationCancelled] == cancellationOf(obj):
-		return Cancelled, fmt.Sprintf("Cancelled by request. %s until the spec changes or you run `pawl replay %s`", work, ref.Arguments()) + recovery
+		return Cancelled, fmt.Sprintf("Cancelled by request. %s until the spec changes or you run `pawl replay %s`%s",
+			work, ref.Arguments(), recovery)
 	case obj.GetRunSpec().Suspend:
 		return Suspended, work + " while spec.suspend is true" + recovery
 	case Deleting(obj):
@@ -46,20 +50,20 @@ func HoldOn(obj v1alpha1.Object, ref Ref, protectByDefault bool) (Hold, string) 
 				work, cause, IfMistaken(ref), ref.Arguments(), annotation)
 		}
 		if IsTeardownHeld(obj) {
-			return TeardownHeld, fmt.Sprintf("%s, because more objects were deleted than --teardown-limit allows. %s. "+
-				"To go ahead: `pawl confirm %s`", work, IfMistaken(ref), ref.Arguments())
+			return TeardownHeld, fmt.Sprintf("%s, because more objects were deleted than --teardown-limit allows. "+
+				"%s. To go ahead: `pawl confirm %s`", work, IfMistaken(ref), ref.Arguments())
 		}
 	}
 	return "", ""
 }
 
-// IfMistaken returns the sentence that offers to take a deletion back.
+// IfMistaken returns the sentence that says how to undo a deletion.
 func IfMistaken(ref Ref) string {
 	return "If the deletion was a mistake: `pawl restore " + ref.Arguments() + "`"
 }
 
-// HowToReturn names the way to bring back an object that is gone.
-func HowToReturn(ref Ref) string {
+// HowToRestore returns the sentence that says how to bring back an object that is gone.
+func HowToRestore(ref Ref) string {
 	if ref.Kind == AutomationRun.Name {
 		return "The next run for its object takes over what it made"
 	}
@@ -67,9 +71,7 @@ func HowToReturn(ref Ref) string {
 }
 
 // Cancel annotates obj so that it stays stopped.
-func Cancel(obj metav1.Object) {
-	obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationCancelled: cancellationOf(obj)}))
-}
+func Cancel(obj metav1.Object) { annotate(obj, v1alpha1.AnnotationCancelled, cancellationOf(obj)) }
 
 // cancellationOf returns the value of the cancel annotation that stops obj as it is now.
 // A new spec and a deletion both raise the generation, so either ends the cancellation.
@@ -77,10 +79,11 @@ func cancellationOf(obj metav1.Object) string {
 	return fmt.Sprintf("%s/%d", obj.GetUID(), obj.GetGeneration())
 }
 
-// Protection returns what protects obj from a teardown, and the annotation that would lift it.
-// A value that is no boolean protects, so that a typo deletes nothing.
+// Protection returns what protects obj from a teardown, and the annotation that would lift the protection. A value that
+// is not a boolean protects, so that a typo deletes nothing.
 func Protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
-	for _, annotation := range []string{v1alpha1.AnnotationProtectedDelete, v1alpha1.AnnotationLieutenantProtectedDelete} {
+	keys := []string{v1alpha1.AnnotationProtectedDelete, v1alpha1.AnnotationLieutenantProtectedDelete}
+	for _, annotation := range keys {
 		value, isSet := obj.GetAnnotations()[annotation]
 		if !isSet {
 			continue
@@ -99,11 +102,11 @@ func Protection(obj metav1.Object, byDefault bool) (cause, annotation string) {
 // KeepProtection gives obj the annotation that protected its earlier version, unless obj has one of its own.
 func KeepProtection(obj, earlier metav1.Object) {
 	cause, annotation := Protection(earlier, false)
-	// Only an object with no such annotation has a protection that depends on the default.
-	asItIs, _ := Protection(obj, false)
-	byDefault, _ := Protection(obj, true)
-	if cause != "" && asItIs != byDefault {
-		obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{annotation: earlier.GetAnnotations()[annotation]}))
+	// The default makes a difference only if obj has neither annotation.
+	withoutDefault, _ := Protection(obj, false)
+	withDefault, _ := Protection(obj, true)
+	if cause != "" && withoutDefault != withDefault {
+		annotate(obj, annotation, earlier.GetAnnotations()[annotation])
 	}
 }
 

@@ -18,7 +18,7 @@ type Kind struct {
 	Name       string
 	Plural     string
 	Namespaced bool
-	// Groups are the parts of Pawl that have the kind. It is served if any one of them is on.
+	// Groups are the features that have the kind. It is served if any of them is on.
 	Groups group.Set
 	// New is nil for a kind whose objects have no runs.
 	New func() v1alpha1.Object
@@ -54,7 +54,7 @@ var (
 // BridgeKinds are the kinds whose objects are a v1alpha1.Appservice.
 var BridgeKinds = []Kind{Heisenbridge, MautrixSignal, Bridge}
 
-// The workflows that have no kind of the API to themselves.
+// The workflows that are not the workflow of an API kind.
 var (
 	// TenantReplication is the workflow that keeps a Tenant's copies. It reports in the Tenant's status.replication.
 	TenantReplication = Kind{
@@ -103,7 +103,7 @@ func (k Kind) Ref(namespace, name string) Ref {
 	return Ref{Kind: k.Name, Namespace: namespace, Name: name}
 }
 
-// RefTo is Ref for an object that is at hand.
+// RefTo returns the name of obj, which is of this kind.
 func (k Kind) RefTo(obj metav1.Object) Ref { return k.Ref(obj.GetNamespace(), obj.GetName()) }
 
 // GroupsOf returns the groups that have a kind, or nil if the kind is not Pawl's.
@@ -119,7 +119,7 @@ func GroupsOf(name string) group.Set {
 // IsServed reports whether one of the groups has the kind.
 func IsServed(kind string, groups group.Set) bool { return groups.Has(GroupsOf(kind)...) }
 
-// FindKind takes a kind as kubectl does: in any case, singular or plural, with or without its group.
+// FindKind looks up a kind as kubectl does: in any case, singular or plural, with or without its group.
 func FindKind(word string) (Kind, error) {
 	bare := strings.TrimSuffix(strings.ToLower(word), "."+v1alpha1.GroupVersion.Group)
 	bare = strings.TrimSuffix(bare, "."+v1alpha1.GroupVersion.Version)

@@ -1,4 +1,4 @@
-// Package object names Pawl's objects, and reads what their metadata asks for.
+// Package object names Pawl's objects, and reads and writes the labels and annotations that steer them.
 package object
 
 import (
@@ -34,7 +34,8 @@ func ParseRef(text, namespace string) (Ref, error) {
 		namespace, name = named, rest
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'", name, kind.Name)
+		return Ref{}, fmt.Errorf("%q cannot be the name of a %s: names hold lower-case letters, digits, '-' and '.'",
+			name, kind.Name)
 	}
 	if err := CheckNamespace(namespace); kind.Namespaced && err != nil {
 		return Ref{}, err
@@ -65,8 +66,7 @@ func (r Ref) Arguments() string {
 	return arguments
 }
 
-// Parent returns the object that a workflow is for. That is r itself, unless r names a workflow that does a part of
-// another object's work.
+// Parent returns the API object that a workflow is for: the Tenant of a TenantReplication, and otherwise r itself.
 func (r Ref) Parent() Ref {
 	if r.Kind == TenantReplication.Name {
 		r.Kind = Tenant.Name
@@ -74,7 +74,20 @@ func (r Ref) Parent() Ref {
 	return r
 }
 
-// StatusOf returns where the run that r names reports.
+// WhyNoObject says what to name in place of a ref whose kind has runs, but no API objects.
+func (r Ref) WhyNoObject() string {
+	if r.Kind == Resolution.Name {
+		return r.String() + " is no object, and runs by itself whenever an Operator or a Catalog changes: " +
+			"name one of those"
+	}
+	return r.String() + " is no object of Pawl's: name the Tenant, resource or Bundle whose copies it holds, " +
+		"or an AutomationRun that `pawl describe " + r.Arguments() + "` lists"
+}
+
+// PartField is the field of its parent's status in which a workflow with a Parent reports.
+const PartField = "replication"
+
+// StatusOf returns the part of obj's status in which the workflow r reports.
 func (r Ref) StatusOf(obj v1alpha1.Object) *v1alpha1.RunStatus {
 	if r != r.Parent() {
 		return &obj.(*v1alpha1.Tenant).Status.Replication

@@ -1,7 +1,11 @@
 package object
 
 import (
+	"slices"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/text"
@@ -9,7 +13,7 @@ import (
 
 // RequestReplay annotates obj so that it runs again, even if it was cancelled.
 func RequestReplay(obj metav1.Object, request string) {
-	annotations := with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationReplay: request})
+	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{v1alpha1.AnnotationReplay: request})
 	delete(annotations, v1alpha1.AnnotationCancelled)
 	obj.SetAnnotations(annotations)
 }
@@ -25,14 +29,76 @@ func RequestRotation(obj metav1.Object, request string) {
 	MarkRotated(obj, request)
 }
 
-// RotationRequest returns the latest request of an object for a rotation, or the one that a token's holder answers.
+// RotationRequest returns an object's latest request for a rotation. On an object that holds a token, it returns the
+// request for which the token was issued.
 func RotationRequest(obj metav1.Object) string {
 	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationRotate], 128)
 }
 
-// MarkRotated notes the request, if there is one.
+// MarkRotated annotates obj with the rotation request, if there is one.
 func MarkRotated(obj metav1.Object, request string) {
 	if request != "" {
-		obj.SetAnnotations(with(obj.GetAnnotations(), map[string]string{v1alpha1.AnnotationRotate: request}))
+		annotate(obj, v1alpha1.AnnotationRotate, request)
 	}
+}
+
+// Pawl's values of v1alpha1.AnnotationTeardown end in the UID, so they do not apply to a copied or restored object.
+const teardownStarted, teardownHeld = "started/", "held/"
+
+// MarkTeardown records whether the teardown limit has admitted obj.
+func MarkTeardown(obj metav1.Object, admitted bool) {
+	verdict := teardownHeld
+	if admitted {
+		verdict = teardownStarted
+	}
+	annotate(obj, v1alpha1.AnnotationTeardown, verdict+string(obj.GetUID()))
+}
+
+// ConfirmTeardown exempts obj from the limit.
+func ConfirmTeardown(obj metav1.Object) {
+	annotate(obj, v1alpha1.AnnotationTeardown, v1alpha1.TeardownConfirmed)
+}
+
+// IsTeardownConfirmed reports whether a person has exempted obj.
+func IsTeardownConfirmed(obj metav1.Object) bool {
+	return teardownOf(obj) == v1alpha1.TeardownConfirmed
+}
+
+// IsTeardownHeld reports whether obj waits for a confirmation.
+func IsTeardownHeld(obj metav1.Object) bool {
+	return Deleting(obj) && !Released(obj) && teardownOf(obj) == teardownHeld+string(obj.GetUID())
+}
+
+// MayTearDown reports whether obj is past the teardown limit: there is none, or obj is exempt or was admitted.
+func MayTearDown(obj metav1.Object, limit int) bool {
+	return limit == 0 || IsTeardownConfirmed(obj) || teardownOf(obj) == teardownStarted+string(obj.GetUID())
+}
+
+// TearingDown reports whether obj is deleted, and no hold keeps its teardown back.
+func TearingDown(obj v1alpha1.Object, protectByDefault bool) bool {
+	hold, _ := HoldOn(obj, Ref{}, protectByDefault)
+	return Deleting(obj) && hold == ""
+}
+
+func teardownOf(obj metav1.Object) string { return obj.GetAnnotations()[v1alpha1.AnnotationTeardown] }
+
+// keptConfirmations is twice what status.held can list, so that a new confirmation does not evict the previous one.
+const keptConfirmations = 2 * v1alpha1.MaxHeld
+
+// IsConfirmed reports whether a person has let the held action with this id go ahead.
+func IsConfirmed(obj metav1.Object, id string) bool { return slices.Contains(confirmations(obj), id) }
+
+// Confirm lets held actions go ahead. It starts no run: the caller must also request a replay.
+func Confirm(obj metav1.Object, held []v1alpha1.HeldAction) {
+	ids := confirmations(obj)
+	for _, action := range held {
+		if !slices.Contains(ids, action.ID) {
+			ids = append(ids, action.ID)
+		}
+	}
+	annotate(obj, v1alpha1.AnnotationConfirmed, strings.Join(ids[max(0, len(ids)-keptConfirmations):], " "))
+}
+
+func confirmations(obj metav1.Object) []string {
+	return strings.Fields(obj.GetAnnotations()[v1alpha1.AnnotationConfirmed])
 }

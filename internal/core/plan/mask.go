@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
-// What stands in the place of a secret. No hash of it does, which could confirm a guess.
+// What a plan shows instead of a secret. It never shows a hash, which could confirm a guess.
 const (
 	Hidden  = "(hidden)"
 	Changed = "(hidden, changed)"
 )
 
-const secretWord = `(?:pass(?:word|wd|phrase)?|pwd|secrets?|tokens?|pepper|salt|dsn|credentials?|authorization|[\w.-]key)`
+const secretWord = `(?:pass(?:word|wd|phrase)?|pwd|secrets?|tokens?|pepper|salt|dsn|` +
+	`credentials?|authorization|[\w.-]key)`
 
 var (
 	secretName = regexp.MustCompile(`(?i)` + secretWord + `$`)
@@ -27,25 +28,29 @@ var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
 )
 
-// mask hides the secrets of two versions of a thing, the earlier first, and marks those that differ.
+// mask hides the secrets in two versions of an object or file, the earlier first, and marks the secrets that differ.
 type mask struct {
 	earlier map[string]string
-	// visits counts how often each place has come up in this version.
-	visits map[string]int
-	later  bool
-	// foreign are the strings that are secrets by their origin, wherever they stand.
-	foreign texts
+	// seen counts how often each place has come up in this version.
+	seen  map[string]int
+	later bool
+	// foreign holds the strings that count as secrets because of their origin, wherever they appear.
+	foreign stringSet
 }
 
-func newMask() *mask { return &mask{earlier: map[string]string{}, visits: map[string]int{}} }
+func newMask() *mask { return &mask{earlier: map[string]string{}, seen: map[string]int{}} }
 
-// turn goes on to the later version.
-func (m *mask) turn() { m.later, m.visits = true, map[string]int{} }
+// both renders the earlier version and then the later one.
+func both[T, R any](m *mask, before, after T, render func(T) R) (R, R) {
+	earlier := render(before)
+	m.later, m.seen = true, map[string]int{}
+	return earlier, render(after)
+}
 
 // hide returns what to show for the secret at a place.
 func (m *mask) hide(place string, secret any) string {
-	m.visits[place]++
-	place, value := fmt.Sprint(place, "#", m.visits[place]), fmt.Sprint(secret)
+	m.seen[place]++
+	place, value := fmt.Sprint(place, "#", m.seen[place]), fmt.Sprint(secret)
 	if !m.later {
 		m.earlier[place] = value
 	} else if earlier, was := m.earlier[place]; was && earlier != value {
@@ -54,13 +59,11 @@ func (m *mask) hide(place string, secret any) string {
 	return Hidden
 }
 
-// Texts returns two versions of a file without what looks like a secret: private keys, passwords in URLs,
-// and the values of settings with names such as "password". One that holds a Secret is hidden as a whole. It errs on the side of too many.
+// Texts returns two versions of a file without what looks like a secret: private keys, passwords in URLs, and the
+// values of settings with names such as "password". A file that holds a Secret is hidden whole. In doubt, it hides.
 func Texts(before, after string) (string, string) {
 	m := newMask()
-	before = m.text("", before)
-	m.turn()
-	return before, m.text("", after)
+	return both(m, before, after, func(text string) string { return m.text("", text) })
 }
 
 func (m *mask) text(place, text string) string {
@@ -73,7 +76,7 @@ func (m *mask) text(place, text string) string {
 	for i := 0; i < len(lines); i++ {
 		line, value := lines[i], ""
 		if !strings.ContainsAny(line, ":=") {
-			shown = append(shown, line) // That spares a bundle of certificates the patterns.
+			shown = append(shown, line) // A shortcut for large files, such as a bundle of certificates.
 			continue
 		}
 		if setting := secretSetting.FindStringSubmatch(line); setting != nil {
@@ -98,7 +101,8 @@ func (m *mask) text(place, text string) string {
 	return strings.Join(shown, "\n")
 }
 
-// continues reports whether a line is more of a setting's value: it is indented further, is an item of its list, or follows a gap in a block.
+// continues reports whether a line continues a setting's value: it is indented further, is an item of the setting's
+// list, or is a blank line in a block scalar.
 func continues(setting, value, line string) bool {
 	if strings.TrimSpace(line) == "" {
 		return strings.HasPrefix(value, "|") || strings.HasPrefix(value, ">")
@@ -110,9 +114,7 @@ func continues(setting, value, line string) bool {
 // Values returns two versions of a set of secrets, such as a Vault secret, as their keys alone. Either may be nil.
 func Values[V any](before, after map[string]V) (string, string) {
 	m := newMask()
-	earlier := asYAML(hideEach(m, "", before))
-	m.turn()
-	return earlier, asYAML(hideEach(m, "", after))
+	return both(m, before, after, func(values map[string]V) string { return asYAML(hideEach(m, "", values)) })
 }
 
 func hideEach[V any](m *mask, place string, values map[string]V) map[string]any {

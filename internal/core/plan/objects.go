@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -18,26 +19,26 @@ import (
 	"pawl.dev/pawl/internal/core/yamldoc"
 )
 
-// These repeat the content or are a hash of it, or are on all that Pawl makes.
-var unshownMarks = []string{
+// These labels and annotations repeat the content, hash it, or are on everything that Pawl makes.
+var omittedKeys = []string{
 	corev1.LastAppliedConfigAnnotation, v1alpha1.AnnotationSpecHash, v1alpha1.AnnotationStamp,
 	v1alpha1.AnnotationOwner, v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor,
 }
 
-// In these, other tools keep an object's content or its token, in forms that do not look like a secret.
-var repeatingMarks = []string{
+// Other tools store an object's content or its token in these annotations, in forms that do not look like a secret.
+var secretAnnotations = []string{
 	corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied",
 	"kopf.zalando.org/last-handled-configuration", "openshift.io/token-secret.value",
 }
 
-// Objects returns two versions of an object that a step keeps, as YAML with its secrets masked. Either may be nil.
-// What others have written in it is masked too. Its kind, name and status are left out, so that copies in many
+// Objects returns two versions of an object that a step manages, as YAML with its secrets masked. Either may be nil.
+// What others have written in the object is masked too. Its kind, name and status are left out, so that copies in many
 // namespaces read the same.
 func Objects(before, after map[string]any) (string, string) {
 	return objects(before, after, writtenByOthers(before, after), false)
 }
 
-// Manifests is Objects for what the user applies, and so has written.
+// Manifests is Objects for a manifest that the user applies. The user wrote it, so nothing is masked for its origin.
 func Manifests(before, after map[string]any) (string, string) {
 	return objects(before, after, nil, false)
 }
@@ -52,12 +53,10 @@ func Copies(before, after map[string]any) (string, string) {
 	return objects(before, after, foreign, true)
 }
 
-func objects(before, after map[string]any, foreign texts, keysOnly bool) (string, string) {
+func objects(before, after map[string]any, foreign stringSet, keysOnly bool) (string, string) {
 	m := newMask()
 	m.foreign = foreign
-	earlier := m.object(before, keysOnly)
-	m.turn()
-	later := m.object(after, keysOnly)
+	earlier, later := both(m, before, after, func(obj map[string]any) map[string]any { return m.object(obj, keysOnly) })
 	nameSettings(before, after, later)
 	return asYAML(earlier), asYAML(later)
 }
@@ -70,7 +69,7 @@ func (m *mask) object(obj map[string]any, keysOnly bool) map[string]any {
 	for _, field := range []string{"labels", "annotations"} {
 		entries := maps.Clone(mapAt(mapAt(obj, "metadata"), field))
 		maps.DeleteFunc(entries, func(key string, value any) bool {
-			return slices.Contains(unshownMarks, key) || key == object.LabelManagedBy && value == "pawl"
+			return slices.Contains(omittedKeys, key) || key == object.LabelManagedBy && value == "pawl"
 		})
 		if len(entries) > 0 {
 			metadata[field] = entries
@@ -79,12 +78,13 @@ func (m *mask) object(obj map[string]any, keysOnly bool) map[string]any {
 	shown["metadata"] = metadata
 	shown = m.fields("", shown, keysOnly)
 	maps.DeleteFunc(shown, func(field string, _ any) bool {
-		return field == "apiVersion" || field == "kind" || field == "status" || field == "metadata" && len(metadata) == 0
+		return field == "apiVersion" || field == "kind" || field == "status" ||
+			field == "metadata" && len(metadata) == 0
 	})
 	return shown
 }
 
-// fields also finds the objects within an object, such as a Secret among a Tenant's items.
+// fields masks a map. It also recognises nested objects, such as a Secret among a Tenant's items.
 func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[string]any {
 	shown, within := map[string]any{}, path.Base(strings.TrimRight(place, "]"))
 	keysOnly = keysOnly || fields["kind"] == "Secret"
@@ -94,10 +94,11 @@ func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[st
 		switch {
 		case value == nil:
 		case name == "binaryData", name == "stringData", keysOnly && name == "data":
-			if shown[name] = m.hide(at, value); isMap(value) {
+			shown[name] = m.hide(at, value)
+			if isMap(value) {
 				shown[name] = hideEach(m, at, entries)
 			}
-		case slices.Contains(repeatingMarks, name), holdsSecret(within, name, value):
+		case slices.Contains(secretAnnotations, name), holdsSecret(within, name, value):
 			shown[name] = m.hide(at, value)
 		default:
 			shown[name] = m.value(at, value)
@@ -106,7 +107,7 @@ func (m *mask) fields(place string, fields map[string]any, keysOnly bool) map[st
 	return shown
 }
 
-// holdsSecret goes by the name of a field, and by that of the map or list that it is in.
+// holdsSecret judges a field by its name, and by the name of the map or list that contains it.
 func holdsSecret(within, name string, value any) bool {
 	switch value := value.(type) {
 	case map[string]any, bool:
@@ -140,7 +141,8 @@ func (m *mask) value(place string, value any) any {
 	case []any:
 		shown := make([]any, len(value))
 		for i, item := range value {
-			// By its name, an item is still itself when another is put before it.
+			// An item is identified by its name if it has one, so that inserting another item does not mark it as
+			// changed.
 			fields, _ := item.(map[string]any)
 			name, _ := fields["name"].(string)
 			at := place + "[" + text.Hash(cmp.Or(name, fmt.Sprint(i))) + "]"
@@ -162,7 +164,8 @@ func (m *mask) value(place string, value any) any {
 
 // nameSettings says which settings differ in a hidden YAML file that Pawl has rendered, such as a bridge's config.
 func nameSettings(before, after, shown map[string]any) {
-	if after["kind"] != "Secret" || mapAt(mapAt(after, "metadata"), "labels")[v1alpha1.LabelManaged] != object.ManagedAsObject {
+	managedAs := mapAt(mapAt(after, "metadata"), "labels")[v1alpha1.LabelManaged]
+	if after["kind"] != "Secret" || managedAs != object.ManagedAsObject {
 		return
 	}
 	data := mapAt(shown, "data")
@@ -173,15 +176,17 @@ func nameSettings(before, after, shown map[string]any) {
 		was, is := settingsIn(mapAt(before, "data")[key]), settingsIn(mapAt(after, "data")[key])
 		names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 		names = slices.DeleteFunc(names, func(name string) bool { return slices.Equal(was[name], is[name]) })
-		if slices.Sort(names); len(names) > 0 {
+		slices.Sort(names)
+		if len(names) > 0 {
 			data[key] = "(hidden, changed in " + text.Line(strings.Join(slices.Compact(names), ", "), 500) + ")"
 		}
 	}
 }
 
-// settingsIn goes two keys deep. Further down, a key may itself be a secret, as in a map from tokens to users.
+// settingsIn groups a file's values by their first two keys. A deeper key may be a secret, as in a map of tokens to
+// users.
 func settingsIn(encoded any) map[string][]string {
-	file, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // What is no base64 is no YAML either.
+	file, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // Parse fails on bad input.
 	settings := map[string][]string{}
 	if doc, err := yamldoc.Parse(file); err == nil {
 		doc.Walk(func(keys []string, scalar *yamldoc.Node) {
@@ -223,4 +228,86 @@ func asYAML(fields map[string]any) string {
 		return "(cannot be shown)\n"
 	}
 	return file.String()
+}
+
+// stringSet holds the strings that occur in an object.
+type stringSet map[string]bool
+
+func (t stringSet) add(value any) {
+	switch value := value.(type) {
+	case string:
+		t[value] = value != ""
+	case []any:
+		for _, item := range value {
+			t.add(item)
+		}
+	case map[string]any:
+		for _, entry := range value {
+			t.add(entry)
+		}
+	}
+}
+
+// contentOf returns the strings of objects, apart from their kind, metadata and status.
+func contentOf(objects ...map[string]any) stringSet {
+	content := stringSet{}
+	for _, obj := range objects {
+		for field, value := range obj {
+			if field != "apiVersion" && field != "kind" && field != "type" && field != "metadata" && field != "status" {
+				content.add(value)
+			}
+		}
+	}
+	return content
+}
+
+// writtenByOthers returns the strings of a live object that Pawl has not written, and would not write either. Pawl
+// cannot tell what they are, so they count as secrets.
+func writtenByOthers(live, next map[string]any) stringSet {
+	if managedFieldsOf(live) == nil {
+		return nil // It is not from the API server.
+	}
+	others, own := contentOf(live), stringSet{}
+	others.add(mapAt(live, "metadata")["labels"])
+	others.add(mapAt(live, "metadata")["annotations"])
+	for _, obj := range []map[string]any{live, next} {
+		if managedFieldsOf(obj) == nil {
+			own.add(obj)
+		}
+		for _, entry := range managedFieldsOf(obj) {
+			entry, _ := entry.(map[string]any)
+			if manager, _ := entry["manager"].(string); manager == "pawl" || strings.HasPrefix(manager, "pawl-") {
+				own.addManaged(obj, mapAt(entry, "fieldsV1"))
+			}
+		}
+	}
+	maps.DeleteFunc(others, func(text string, _ bool) bool { return own[text] })
+	return others
+}
+
+func managedFieldsOf(obj map[string]any) []any {
+	entries, _ := mapAt(obj, "metadata")["managedFields"].([]any)
+	return entries
+}
+
+// addManaged adds the parts of a value that a manager's fieldsV1 lists.
+func (t stringSet) addManaged(value any, managed map[string]any) {
+	entries, isMap := value.(map[string]any)
+	if len(managed) == 0 && !isMap { // Others may have filled a map that the manager left empty.
+		t.add(value)
+	}
+	items, _ := value.([]any)
+	for element := range managed {
+		form, name, _ := strings.Cut(element, ":")
+		var key any
+		if form == "f" {
+			t.addManaged(entries[name], mapAt(managed, element))
+		} else if utiljson.Unmarshal([]byte(name), &key) == nil {
+			for _, item := range items {
+				if object.Covers(item, key) {
+					t.addManaged(item, mapAt(managed, element))
+				}
+			}
+		}
+	}
 }

@@ -7,14 +7,15 @@ import (
 	"sync"
 )
 
-// Unknown stands in the place of what is only decided when the plan is applied.
+// Unknown is shown for a value that is decided only when the plan is applied.
 const Unknown = "(known after apply)"
 
-// Remarks collects what a step has to say beside its changes. They travel in its context, as no history has a place for them.
+// Remarks collects a step's notes and placeholders. They travel in the step's context, which keeps them out of
+// histories.
 type Remarks struct {
-	mu       sync.Mutex
-	notes    []string
-	standIns []string
+	mu           sync.Mutex
+	notes        []string
+	placeholders []string
 }
 
 type remarksKey struct{}
@@ -32,10 +33,11 @@ func Note(ctx context.Context, note string) {
 	}
 }
 
-// StandIn declares that a value is made up, or follows from one that is. The plan shows Unknown wherever it has the value.
-func StandIn(ctx context.Context, value string) {
+// MarkPlaceholder declares that a value is made up for the dry run, or derived from such a value. The plan shows
+// Unknown wherever the value appears.
+func MarkPlaceholder(ctx context.Context, value string) {
 	if r, ok := ctx.Value(remarksKey{}).(*Remarks); ok && value != "" {
-		r.add(&r.standIns, value)
+		r.add(&r.placeholders, value)
 	}
 }
 
@@ -47,21 +49,21 @@ func (r *Remarks) add(list *[]string, entry string) {
 	}
 }
 
-// Take returns all that the step has remarked, once it has ended.
-func (r *Remarks) Take() (notes, standIns []string) {
+// Take returns the remarks, once the step has ended.
+func (r *Remarks) Take() (notes, placeholders []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.notes, r.standIns
+	return r.notes, r.placeholders
 }
 
-// Blank puts Unknown in the place of each stand-in.
-func (plan Plan) Blank(standIns []string) {
+// HidePlaceholders replaces each placeholder with Unknown.
+func (plan Plan) HidePlaceholders(placeholders []string) {
 	var pairs []string
-	for _, standIn := range standIns {
-		pairs = append(pairs, standIn, Unknown)
+	for _, placeholder := range placeholders {
+		pairs = append(pairs, placeholder, Unknown)
 	}
-	blank := strings.NewReplacer(pairs...).Replace
-	plan.eachChange(func(c *Change) { c.What, c.Before, c.After = blank(c.What), blank(c.Before), blank(c.After) })
+	hide := strings.NewReplacer(pairs...).Replace
+	plan.eachChange(func(c *Change) { c.What, c.Before, c.After = hide(c.What), hide(c.Before), hide(c.After) })
 }
 
 func (plan Plan) eachChange(edit func(*Change)) {

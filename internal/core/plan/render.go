@@ -12,12 +12,12 @@ import (
 
 const (
 	indent = "  "
-	// Beyond these, the text only counts. The JSON has everything.
-	shownThings = 10
-	shownLines  = 200
+	// Beyond these limits the text says only how many more there are. The JSON has everything.
+	shownTargets = 10
+	shownLines   = 200
 )
 
-// style is a terminal's code for one.
+// style is an ANSI graphics code.
 type style string
 
 const (
@@ -30,12 +30,12 @@ const (
 	alarm  style = "1;31"
 )
 
-var looks = map[step.Action]struct {
+var markers = map[step.Action]struct {
 	sign string
 	style
 }{step.Create: {"+", green}, step.Update: {"~", yellow}, step.Delete: {"-", red}}
 
-// Diff returns the changes as people read them: a line for each, and below it the lines that differ.
+// Diff renders changes for people: a line for each, and below it the lines that differ.
 func Diff(changes []Change, colour bool) string {
 	p := printer{colour: colour}
 	for _, c := range changes {
@@ -44,7 +44,7 @@ func Diff(changes []Change, colour bool) string {
 	return p.String()
 }
 
-// Text returns the whole plan as people read it. A step that has nothing to say is left out.
+// Text renders the whole plan for people. It leaves out steps that have nothing to show.
 func (plan Plan) Text(colour bool) string {
 	p := printer{colour: colour}
 	for _, section := range plan.Sections {
@@ -117,15 +117,15 @@ func (p *printer) remarks(depth int, notes []string, waiting, failure string) {
 }
 
 func (p *printer) change(depth int, c Change) {
-	look, things := looks[c.Action], c.Things()
-	for _, what := range things[:min(len(things), shownThings)] {
+	marker, targets := markers[c.Action], c.Targets()
+	for _, what := range targets[:min(len(targets), shownTargets)] {
 		if c.Detail != "" {
 			what += " (" + c.Detail + ")"
 		}
-		p.line(depth, look.style, look.sign+" "+string(c.Action)+" "+what)
+		p.line(depth, marker.style, marker.sign+" "+string(c.Action)+" "+what)
 	}
-	if more := len(things) - shownThings; more > 0 {
-		p.line(depth, look.style, fmt.Sprintf("%s %s %d more like these", look.sign, c.Action, more))
+	if more := len(targets) - shownTargets; more > 0 {
+		p.line(depth, marker.style, fmt.Sprintf("%s %s %d more like these", marker.sign, c.Action, more))
 	}
 	lines := differences(c.Before, c.After)
 	for _, line := range lines[:min(len(lines), shownLines)] {
@@ -136,10 +136,10 @@ func (p *printer) change(depth int, c Change) {
 	}
 }
 
-// differences returns the lines of a unified diff, with "@@" for those left out between two of its parts.
+// differences returns the lines of a unified diff, with "@@" between two hunks.
 func differences(before, after string) []string {
 	var lines []string
-	for line := range strings.Lines(udiff.Unified("", "", ended(before), ended(after))) {
+	for line := range strings.Lines(udiff.Unified("", "", withNewline(before), withNewline(after))) {
 		if line[0] == '@' {
 			lines = append(lines, "@@")
 		} else if len(lines) > 0 {
@@ -149,14 +149,14 @@ func differences(before, after string) []string {
 	return lines[min(len(lines), 1):]
 }
 
-func ended(text string) string {
+func withNewline(text string) string {
 	if text == "" || strings.HasSuffix(text, "\n") {
 		return text
 	}
 	return text + "\n"
 }
 
-// line keeps a file's or a server's text from steering the terminal.
+// line prints one line. It replaces control characters, so that text from a file or a server cannot steer the terminal.
 func (p *printer) line(depth int, s style, text string) {
 	text = strings.Map(func(r rune) rune {
 		if r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {

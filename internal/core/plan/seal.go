@@ -24,30 +24,32 @@ const (
 )
 
 const (
-	// MaxObjects is how many a Request may name.
+	// MaxObjects is how many objects a Request may name.
 	MaxObjects = 1000
 	// MaxBytes bounds the files of a plan, and a request or an answer before it is compressed.
 	MaxBytes = 32 << 20
-	// maxSealed is within Temporal's limit for a payload, in base64 too.
+	// maxSealed stays within Temporal's limit for a payload, even in base64.
 	maxSealed = 1 << 20
 
-	shortestKey = 32
+	minKeyLength = 32
 )
 
-// ErrTooLarge is returned for what passes one of the limits.
-var ErrTooLarge = fmt.Errorf("it takes more than %d MiB, or more than %d MiB compressed: plan fewer objects at once", MaxBytes>>20, maxSealed>>20)
+// ErrTooLarge is returned for a request or an answer that exceeds a limit.
+var ErrTooLarge = fmt.Errorf("it takes more than %d MiB, or more than %d MiB compressed: plan fewer objects at once",
+	MaxBytes>>20, maxSealed>>20)
 
-// Key seals requests and answers, because they hold specs, and pass through a history.
+// Key encrypts requests and answers, because they hold specs and are stored in a Temporal history.
 type Key struct{ aead cipher.AEAD }
 
 // NewKeyText returns the content of a new KeySecret.
 func NewKeyText() string { return rand.Text() + rand.Text() }
 
-// ParseKey takes any random text that is long enough.
+// ParseKey derives the key from any random text that is long enough.
 func ParseKey(stored []byte) (Key, error) {
 	secret := text.Trim(string(stored))
-	if len(secret) < shortestKey {
-		return Key{}, fmt.Errorf("needs a key %q of %d random characters or more: delete it and run `pawl install`", KeyField, shortestKey)
+	if len(secret) < minKeyLength {
+		return Key{}, fmt.Errorf("needs a key %q of %d random characters or more: delete it and run `pawl install`",
+			KeyField, minKeyLength)
 	}
 	sum := sha256.Sum256([]byte(secret))
 	block, err := aes.NewCipher(sum[:])
@@ -58,16 +60,16 @@ func ParseKey(stored []byte) (Key, error) {
 	return Key{aead}, err
 }
 
-// SealRequest is for the CLI.
+// SealRequest encrypts the CLI's request.
 func (k Key) SealRequest(r Request) ([]byte, error) { return k.seal(r, nil) }
 
-// OpenRequest is for the worker.
+// OpenRequest decrypts a request on the worker.
 func (k Key) OpenRequest(sealed []byte) (r Request, err error) {
 	err = k.open(sealed, nil, &r)
 	return r, err
 }
 
-// SealAnswer ties the plan to its request. One that is too large loses the lines of its diffs, and says so.
+// SealAnswer encrypts a plan and binds it to its request. A plan that is too large loses its diffs, and says so.
 func (k Key) SealAnswer(plan Plan, request []byte) ([]byte, error) {
 	sealed, err := k.seal(plan, request)
 	if !errors.Is(err, ErrTooLarge) {
@@ -78,7 +80,7 @@ func (k Key) SealAnswer(plan Plan, request []byte) ([]byte, error) {
 	return k.seal(plan, request)
 }
 
-// OpenAnswer refuses the answer to another request.
+// OpenAnswer decrypts a plan. It refuses the answer to another request.
 func (k Key) OpenAnswer(sealed, request []byte) (plan Plan, err error) {
 	err = k.open(sealed, request, &plan)
 	return plan, err
@@ -94,12 +96,8 @@ func (k Key) seal(value any, boundTo []byte) ([]byte, error) {
 	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if _, err := packer.Write(encoded); err != nil {
-		return nil, err
-	}
-	if err := packer.Close(); err != nil {
-		return nil, err
-	}
+	_, _ = packer.Write(encoded) // Writing to a buffer cannot fail.
+	_ = packer.Close()
 	if packed.Len() > maxSealed {
 		return nil, ErrTooLarge
 	}
@@ -109,7 +107,8 @@ func (k Key) seal(value any, boundTo []byte) ([]byte, error) {
 func (k Key) open(sealed, boundTo []byte, value any) error {
 	packed, err := k.aead.Open(nil, nil, sealed, boundTo)
 	if err != nil {
-		return errors.New("it was sealed with another key: check that the CLI and the worker use the same cluster and --system-namespace")
+		return errors.New("it was sealed with another key: " +
+			"check that the CLI and the worker use the same cluster and --system-namespace")
 	}
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {

@@ -14,7 +14,7 @@ type Progress struct {
 	Replay string `json:"replay,omitempty"`
 	Passes int    `json:"passes,omitempty"`
 	Steps  []Step `json:"steps,omitempty"`
-	// Changes lists the first things that the run changed.
+	// Changes lists the first few changes that the run made.
 	Changes []string `json:"changes,omitempty"`
 	// Outcome is how the last whole pass ended.
 	Outcome Outcome `json:"outcome,omitzero"`
@@ -53,7 +53,7 @@ type Step struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Details returns what there is to say beside the step's state, a line each.
+// Details returns the step's changes, note and last error, a line each.
 func (s Step) Details() []string {
 	details := slices.Clone(s.Changes)
 	if s.Note != "" {
@@ -81,8 +81,14 @@ const (
 	Gone      State = "Gone"
 )
 
-// ReasonWorking is the reason of the state Working. A step that waits with it, for a run that does a part of the work, is no news.
-const ReasonWorking = "Progressing"
+// The reasons that do not come from a failure.
+const (
+	// ReasonWorking goes with the state Working. A step also waits with it for a run that does part of the object's
+	// work, and then does not count as blocked.
+	ReasonWorking   = "Progressing"
+	ReasonSucceeded = "Succeeded"
+	ReasonDeleted   = "Deleted"
+)
 
 // Unfinished reports whether the run goes on in this state.
 func (s State) Unfinished() bool { return s == Working || s == Waiting || s == Retrying }
@@ -93,9 +99,3 @@ type Outcome struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
-
-// The reasons of a run that has done all its steps, and of one whose object is gone.
-const (
-	ReasonSucceeded = "Succeeded"
-	ReasonDeleted   = "Deleted"
-)

@@ -1,5 +1,5 @@
-// Package run is the contract between the workflows and those who start and inspect them.
-// All of it is stored in Temporal's histories: it holds no secret, and its JSON may only grow.
+// Package run is the contract between the workflows and the code that starts and inspects them. Temporal's histories
+// store these types, so they hold no secret, and their JSON may only grow.
 package run
 
 import (
@@ -12,10 +12,10 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// The names that every workflow answers to.
+// The signals, query and memo of every workflow.
 const (
 	SignalWake = "wake"
-	// SignalNudge is SignalWake for what can wait: it lets a pass that is under way finish.
+	// SignalNudge is a SignalWake that does not interrupt the current pass.
 	SignalNudge   = "nudge"
 	QueryProgress = "progress"
 	// MemoReason holds why the run started.
@@ -42,27 +42,51 @@ type Request struct {
 	BlockedSince time.Time `json:"blockedSince,omitzero"`
 }
 
-// Wake is the signal that means "look again". It decides nothing: the run reads the object itself.
+// Wake is the signal to reconcile again. It carries no authority: the run reads the object itself.
 type Wake struct {
 	Reason string `json:"reason"`
 
 	// Fingerprint is the trigger's summary of the object's inputs, for the run to store in the status.
 	Fingerprint string `json:"fingerprint,omitempty"`
 
-	// ListVersion is a resource version of the list that went into the Fingerprint, and is no older than that.
+	// ListVersion is a resource version at least as new as the list that went into the Fingerprint.
 	ListVersion string `json:"clustersSeen,omitempty"`
 
 	// Vanished says that the object has been missing for a moment, and has had no teardown.
 	Vanished bool `json:"vanished,omitempty"`
 
-	// Owners tells the run of a namespace whose copies to look at, in order.
+	// Owners tells the run of a namespace whose copies to sync, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
 }
 
-// Merge returns the one signal that stands for w and a later one. The later order of the owners counts.
+// Merge combines w with a later signal. An owner that both name takes its place in the later signal's order.
 func (w Wake) Merge(later Wake) Wake {
 	isRepeated := func(owner object.Ref) bool { return slices.Contains(later.Owners, owner) }
 	later.Owners = append(slices.DeleteFunc(w.Owners, isRepeated), later.Owners...)
 	later.Fingerprint = cmp.Or(later.Fingerprint, w.Fingerprint)
 	return later
+}
+
+// Queue is a task queue that every worker polls. Each has its own slots, so a full queue delays no other.
+type Queue string
+
+// The queues.
+const (
+	// QueueMain has the workflows, and every step that has no other queue.
+	QueueMain  Queue = ""
+	QueueGit   Queue = "git"
+	QueueVault Queue = "vault"
+	// QueueBulk has the steps whose time grows with the cluster.
+	QueueBulk Queue = "bulk"
+)
+
+// Queues lists every queue.
+var Queues = []Queue{QueueMain, QueueGit, QueueVault, QueueBulk}
+
+// Name returns Temporal's name for the queue, in the installation whose --task-queue is main.
+func (q Queue) Name(main string) string {
+	if q == QueueMain {
+		return main
+	}
+	return main + "-" + string(q)
 }

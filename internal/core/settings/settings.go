@@ -19,17 +19,17 @@ import (
 
 // Settings must be the same for the trigger and the workers.
 type Settings struct {
-	// Groups are the parts of Pawl that are switched on.
+	// Groups are the features that are switched on.
 	Groups group.Set
 	// SystemNamespace holds credentials, records, and the accounts and Secrets of Clusters.
 	SystemNamespace string
 	// SecretNamespaces are the other namespaces that an apiSecretRef may name.
 	SecretNamespaces []string
-	// OwnSecrets are those with which Pawl signs in to Vault and Temporal, each as "<namespace>/<name>".
+	// OwnSecrets name the Secrets with which Pawl signs in to Vault and Temporal, each as "<namespace>/<name>".
 	OwnSecrets []string
 	// ProtectByDefault holds back the teardown of objects that have no protected-delete annotation.
 	ProtectByDefault bool
-	// TeardownLimit is how many teardowns of one kind may start unconfirmed within TeardownWindow. Zero means any number.
+	// TeardownLimit is how many teardowns of one kind may start unconfirmed within TeardownWindow. Zero is no limit.
 	TeardownLimit  int
 	TeardownWindow time.Duration
 	// ArchiveRetention is how long the archive of an object is kept after its teardown.
@@ -48,20 +48,20 @@ type Settings struct {
 	VaultMount string
 	// VaultAuth says how a worker signs in. The trigger has no use for it.
 	VaultAuth VaultAuth
-	// AnyUIDNamespaces are those in which a Synapse and its bridges may be given OpenShift's anyuid.
+	// AnyUIDNamespaces are where a Synapse and its bridges may be given OpenShift's anyuid.
 	AnyUIDNamespaces []string
-	// ServiceProxy is an HTTP proxy through which a worker outside the cluster reaches Services. It is empty for one inside.
+	// ServiceProxy is the proxy through which a worker outside the cluster reaches Services, or "".
 	ServiceProxy string
-	// DeletionPolicy and CreationPolicy are for the Clusters, Tenants and GitRepos that have none, not from a template either.
+	// DeletionPolicy and CreationPolicy apply to a Cluster, Tenant or GitRepo if neither it nor a template sets one.
 	DeletionPolicy v1alpha1.DeletionPolicy
 	CreationPolicy v1alpha1.CreationPolicy
-	// GlobalGitRepoURL is for the Tenants that name none.
+	// GlobalGitRepoURL is the default for Tenants.
 	GlobalGitRepoURL string
 	// CommodoreAPIURL is what a compile pipeline gets as COMMODORE_API_URL.
 	CommodoreAPIURL string
 	// TenantLabel is the label of a namespace that names its Tenant.
 	TenantLabel string
-	// ProtectedNamespaces belong to no Tenant, beside those that IsSystem always names.
+	// ProtectedNamespaces can belong to no Tenant. IsSystem adds the namespaces that are always protected.
 	ProtectedNamespaces []string
 	// Trust holds the settings of Bundles.
 	Trust Trust
@@ -69,23 +69,24 @@ type Settings struct {
 
 // Trust holds the settings of Bundles.
 type Trust struct {
-	// Namespace holds their sources. If it is empty, the system namespace does.
+	// Namespace holds the sources of Bundles. The default is the system namespace.
 	Namespace string
 	// DefaultPackage is a file with the public roots. If it is empty, the system's are used.
 	DefaultPackage string
-	// DefaultVersion names those roots. It is no flag, but read from them at the start.
+	// DefaultVersion identifies the public roots. It has no flag: it is read from the roots at startup.
 	DefaultVersion string
-	// FilterExpired and FilterNonCA are for the Bundles that do not say.
+	// FilterExpired and FilterNonCA are the defaults for Bundles.
 	FilterExpired, FilterNonCA bool
 }
 
 // Default returns the settings of an installation that sets none.
 func Default() Settings {
 	return Settings{
-		TeardownLimit: 20, TeardownWindow: 10 * time.Minute, ArchiveRetention: 7 * 24 * time.Hour,
-		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate, CommodoreAPIURL: "localhost",
-		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000, VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
-		ApprovalRetention: 90 * 24 * time.Hour,
+		Groups: group.All(), SystemNamespace: "pawl-system", Resync: 3 * time.Hour, TaskQueue: "pawl", MaxSteps: 1000,
+		TeardownLimit: 20, TeardownWindow: 10 * time.Minute,
+		ArchiveRetention: 7 * 24 * time.Hour, ApprovalRetention: 90 * 24 * time.Hour,
+		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate,
+		CommodoreAPIURL: "localhost", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
 }
 
@@ -103,7 +104,7 @@ func (s Settings) StepsPerServer() int { return s.MaxSteps / 5 }
 // TrustNamespace returns the namespace of Bundle sources.
 func (s Settings) TrustNamespace() string { return cmp.Or(s.Trust.Namespace, s.SystemNamespace) }
 
-// IsSystem reports whether a namespace is one that never belongs to a Tenant, whatever its labels say.
+// IsSystem reports whether a namespace can never belong to a Tenant, whatever its labels say.
 func (s Settings) IsSystem(namespace string) bool {
 	return strings.HasPrefix(namespace, "kube-") || strings.HasPrefix(namespace, "openshift-") ||
 		slices.Contains([]string{"default", "openshift", s.SystemNamespace, s.Trust.Namespace}, namespace) ||
@@ -112,50 +113,45 @@ func (s Settings) IsSystem(namespace string) bool {
 
 // Validate returns the first setting that cannot work, named by its flag.
 func (s Settings) Validate() error {
-	for _, flag := range []struct {
-		name       string
-		namespaces []string
-	}{
-		{"system-namespace", []string{s.SystemNamespace}}, {"secret-namespaces", s.SecretNamespaces}, {"anyuid-namespaces", s.AnyUIDNamespaces},
-		{"protected-namespaces", s.ProtectedNamespaces}, {"trust-namespace", []string{s.TrustNamespace()}},
-	} {
-		for _, namespace := range flag.namespaces {
-			if len(validation.IsDNS1123Label(namespace)) > 0 {
-				return fmt.Errorf("%q in --%s cannot be a namespace: use lower-case letters, digits and '-'", namespace, flag.name)
-			}
-		}
-	}
-	if len(validation.IsQualifiedName(s.TenantLabel)) > 0 {
-		return fmt.Errorf("--tenant-label is %q: name the key of a label, such as %s", s.TenantLabel, v1alpha1.LabelTenant)
-	}
-	if proxy, err := url.Parse(s.ServiceProxy); s.ServiceProxy != "" && (err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
+	err := cmp.Or(
+		checkNamespaces("system-namespace", s.SystemNamespace),
+		checkNamespaces("secret-namespaces", s.SecretNamespaces...),
+		checkNamespaces("anyuid-namespaces", s.AnyUIDNamespaces...),
+		checkNamespaces("protected-namespaces", s.ProtectedNamespaces...),
+		checkNamespaces("trust-namespace", s.TrustNamespace()))
+	proxy, badProxy := url.Parse(s.ServiceProxy)
+	isProxy := badProxy == nil && proxy.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)
+	switch {
+	case err != nil:
+		return err
+	case len(validation.IsQualifiedName(s.TenantLabel)) > 0:
+		return fmt.Errorf("--tenant-label is %q: name the key of a label, such as %s",
+			s.TenantLabel, v1alpha1.LabelTenant)
+	case s.ServiceProxy != "" && !isProxy:
 		return errors.New("--service-proxy must be a URL that begins with http://, https:// or socks5://")
-	}
-	if s.Resync != 0 && s.Resync < time.Second {
+	case s.Resync != 0 && s.Resync < time.Second:
 		return fmt.Errorf("--resync is %s: use at least 1s, or 0 for never", s.Resync)
-	}
-	if s.MaxSteps < 20 {
+	case s.MaxSteps < 20:
 		return fmt.Errorf("--max-steps is %d: use at least 20", s.MaxSteps)
-	}
-	if s.TaskQueue == "" {
+	case s.TaskQueue == "":
 		return fmt.Errorf("--task-queue is empty: leave it out to use %q", Default().TaskQueue)
+	case s.TeardownLimit < 0 || s.TeardownLimit > 1000: // One ConfigMap lists all teardowns within the window.
+		return fmt.Errorf("--teardown-limit is %d: use up to 1000, or 0 for no limit", s.TeardownLimit)
+	case s.ArchiveRetention < time.Second:
+		return fmt.Errorf("--archive-retention is %s: use at least 1s", s.ArchiveRetention)
+	case s.ApprovalRetention < time.Second:
+		return fmt.Errorf("--approval-retention is %s: use at least 1s", s.ApprovalRetention)
+	case s.TeardownWindow < time.Second:
+		return fmt.Errorf("--teardown-window is %s: use at least 1s", s.TeardownWindow)
 	}
-	return cmp.Or(s.validateBrakes(), s.validateOnboarding())
+	return s.validateOnboarding()
 }
 
-func (s Settings) validateBrakes() error {
-	// Each teardown that counts is listed in one ConfigMap.
-	if s.TeardownLimit < 0 || s.TeardownLimit > 1000 {
-		return fmt.Errorf("--teardown-limit is %d: use up to 1000, or 0 for no limit", s.TeardownLimit)
-	}
-	if s.ArchiveRetention < time.Second {
-		return fmt.Errorf("--archive-retention is %s: use at least 1s", s.ArchiveRetention)
-	}
-	if s.ApprovalRetention < time.Second {
-		return fmt.Errorf("--approval-retention is %s: use at least 1s", s.ApprovalRetention)
-	}
-	if s.TeardownWindow < time.Second {
-		return fmt.Errorf("--teardown-window is %s: use at least 1s", s.TeardownWindow)
+func checkNamespaces(flag string, names ...string) error {
+	for _, name := range names {
+		if object.CheckNamespace(name) != nil {
+			return fmt.Errorf("%q in --%s cannot be a namespace: use lower-case letters, digits and '-'", name, flag)
+		}
 	}
 	return nil
 }
@@ -166,19 +162,17 @@ func (s Settings) validateOnboarding() error {
 			return fmt.Errorf("%q in --own-secrets names no Secret: write NAMESPACE/NAME", secret)
 		}
 	}
-	if !slices.Contains([]v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyArchive, v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}, s.DeletionPolicy) {
+	switch {
+	case s.DeletionPolicy != v1alpha1.DeletionPolicyArchive && s.DeletionPolicy != v1alpha1.DeletionPolicyDelete &&
+		s.DeletionPolicy != v1alpha1.DeletionPolicyRetain:
 		return fmt.Errorf("--default-deletion-policy is %q: use Archive, Delete or Retain", s.DeletionPolicy)
-	}
-	if s.CreationPolicy != v1alpha1.CreationPolicyCreate && s.CreationPolicy != v1alpha1.CreationPolicyAdopt {
+	case s.CreationPolicy != v1alpha1.CreationPolicyCreate && s.CreationPolicy != v1alpha1.CreationPolicyAdopt:
 		return fmt.Errorf("--default-creation-policy is %q: use Create or Adopt", s.CreationPolicy)
-	}
-	if strings.HasPrefix(s.GlobalGitRepoURL, "http") && strings.ContainsAny(s.GlobalGitRepoURL, "@?") {
-		return errors.New("--default-global-git-repo-url must hold no user or token, because it is copied to each Tenant's status")
-	}
-	for folder := range strings.SplitSeq(s.VaultMount, "/") {
-		if folder == "" || folder == "." || folder == ".." {
-			return fmt.Errorf("--vault-mount is %q: name the path of a KV version 2 engine, such as kv", s.VaultMount)
-		}
+	case strings.HasPrefix(s.GlobalGitRepoURL, "http") && strings.ContainsAny(s.GlobalGitRepoURL, "@?"):
+		return errors.New("--default-global-git-repo-url must hold no user or token, " +
+			"because it is copied to each Tenant's status")
+	case !isCleanPath(s.VaultMount):
+		return fmt.Errorf("--vault-mount is %q: name the path of a KV version 2 engine, such as kv", s.VaultMount)
 	}
 	return nil
 }

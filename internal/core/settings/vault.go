@@ -22,7 +22,7 @@ const PodTokenFile = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 // The zero value uses VAULT_TOKEN.
 type VaultAuth struct {
 	Method string
-	// Path is where the auth method is mounted. If it is empty, that is the method's name.
+	// Path is where the auth method is mounted. The default is the method's name.
 	Path string
 	// TokenFile takes the place of VAULT_TOKEN.
 	TokenFile string
@@ -37,7 +37,7 @@ func (a VaultAuth) Mount() string {
 	return cmp.Or(strings.TrimPrefix(strings.Trim(a.Path, "/"), "auth/"), a.Method)
 }
 
-// Validate returns the first setting that cannot work, named by its flag. Only a worker asks.
+// Validate returns the first setting that cannot work, named by its flag. The trigger does not call it.
 func (a VaultAuth) Validate() error {
 	method := cmp.Or(a.Method, VaultByToken)
 	if !slices.Contains([]string{VaultByToken, VaultByKubernetes, VaultByAppRole}, method) {
@@ -48,19 +48,27 @@ func (a VaultAuth) Validate() error {
 		required            bool
 	}{
 		{"vault-token-file", a.TokenFile, VaultByToken, false},
-		{"vault-role", a.Role, VaultByKubernetes, true}, {"vault-jwt-file", a.JWTFile, VaultByKubernetes, false},
-		{"vault-role-id", a.RoleID, VaultByAppRole, true}, {"vault-secret-id-file", a.SecretIDFile, VaultByAppRole, true},
+		{"vault-role", a.Role, VaultByKubernetes, true},
+		{"vault-jwt-file", a.JWTFile, VaultByKubernetes, false},
+		{"vault-role-id", a.RoleID, VaultByAppRole, true},
+		{"vault-secret-id-file", a.SecretIDFile, VaultByAppRole, true},
 	} {
 		if flag.value != "" && flag.method != method {
-			return fmt.Errorf("--%s goes with --vault-auth=%s, and that is %s: change one of the two", flag.name, flag.method, method)
+			return fmt.Errorf("--%s goes with --vault-auth=%s, and that is %s: change one of the two",
+				flag.name, flag.method, method)
 		}
 		if flag.value == "" && flag.method == method && flag.required {
 			return fmt.Errorf("--vault-auth=%s needs --%s", method, flag.name)
 		}
 	}
-	strays := func(folder string) bool { return folder == "" || folder == "." || folder == ".." }
-	if method != VaultByToken && slices.ContainsFunc(strings.Split(a.Mount(), "/"), strays) {
+	if method != VaultByToken && !isCleanPath(a.Mount()) {
 		return errors.New("--vault-auth-path must name where the auth method is mounted, as `vault auth list` shows it")
 	}
 	return nil
+}
+
+// isCleanPath reports whether no element of a path is empty, "." or "..".
+func isCleanPath(path string) bool {
+	isStray := func(element string) bool { return element == "" || element == "." || element == ".." }
+	return !slices.ContainsFunc(strings.Split(path, "/"), isStray)
 }

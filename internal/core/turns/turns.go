@@ -1,5 +1,5 @@
-// Package turns lets a worker's steps use each outside server a few at a time, so that a burst does not swamp
-// a server, and a slow server does not take up the worker.
+// Package turns limits how many of a worker's steps use one external host at once, so that a burst does not swamp
+// the host, and a slow host does not occupy all of the worker's slots.
 package turns
 
 import (
@@ -11,85 +11,88 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-const longestWait = 20 * time.Second
+const maxWait = 20 * time.Second
 
-var errBusy = errors.New("no turn is free")
+var errBusy = errors.New("no slot is free")
 
-// SortError turns an error of Wait into a failure. Server is as in "the API at https://example.com".
-func SortError(err error, reason, server string) error {
+// Classify turns an error of Acquire into a step failure. An example of host is "the API at https://example.com".
+func Classify(err error, reason, host string) error {
 	if !errors.Is(err, errBusy) {
 		return err
 	}
-	failure := step.Transient(reason, "%s is slow, and other objects are ahead in the queue for it", server)
-	failure.RetryAfter = longestWait / 2
+	failure := step.Transient(reason, "%s is slow, and other objects are ahead in the queue for it", host)
+	failure.RetryAfter = maxWait / 2
 	return failure
 }
 
-// Lines has a line for each server. The zero value is ready for use.
-type Lines struct {
-	// Longest is how many steps one line may hold, those that have their turn included. Zero is no limit.
-	Longest int
+// PerHost has a concurrency limit and a bounded queue for each host. The zero value is ready for use.
+type PerHost struct {
+	// MaxQueue is how many steps may be running or waiting for one host. Zero is no limit.
+	MaxQueue int
 
-	lines sync.Map // server → *line
+	queues sync.Map // host → *queue
 }
 
-type line struct {
-	turns chan struct{}
+type queue struct {
+	slots chan struct{}
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// length counts the steps that are running or waiting.
 	length int
-	// usual is how long recent turns have taken, and begun when the latest began.
-	usual time.Duration
-	begun time.Time
+	// average is a moving average of how long a step holds its slot.
+	average time.Duration
+	// lastAcquired is when a step last got a slot.
+	lastAcquired time.Time
 }
 
-// Wait returns once it is the caller's turn at a server that takes atOnce steps, with the function that ends the turn.
-// A step that waits holds one of the worker's slots, so one that could not get its turn in time is turned away at once.
-func (l *Lines) Wait(ctx context.Context, server string, atOnce int) (done func(), err error) {
-	stored, _ := l.lines.LoadOrStore(server, &line{turns: make(chan struct{}, atOnce)})
-	in := stored.(*line)
-	if !in.join(l.Longest) {
+// Acquire waits for one of the host's slots, and returns the function that releases the slot. A waiting step occupies
+// the worker, so Acquire fails at once if the expected wait is longer than maxWait.
+func (l *PerHost) Acquire(ctx context.Context, host string, slots int) (release func(), err error) {
+	stored, _ := l.queues.LoadOrStore(host, &queue{slots: make(chan struct{}, slots)})
+	q := stored.(*queue)
+	if !q.enqueue(l.MaxQueue) {
 		return nil, errBusy
 	}
 	select {
-	case in.turns <- struct{}{}:
-		return in.begin(), nil
+	case q.slots <- struct{}{}:
+		return q.acquired(), nil
 	case <-ctx.Done():
 		err = ctx.Err()
-	case <-time.After(longestWait):
+	case <-time.After(maxWait):
 		err = errBusy
 	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.length--
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.length--
 	return nil, err
 }
 
-func (l *line) join(longest int) bool {
+func (l *queue) enqueue(maxQueue int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.length == 0 {
-		l.begun = time.Now()
+		l.lastAcquired = time.Now()
 	}
-	// While steps wait, every turn under way has lasted at least since the latest began.
-	roundsAhead := max(l.length/cap(l.turns)-1, 0)
-	if longest > 0 && l.length >= longest || time.Duration(roundsAhead)*max(l.usual, time.Since(l.begun)) > longestWait {
+	// Every running step has lasted at least since lastAcquired, which exposes a host that hangs.
+	roundsAhead := max(l.length/cap(l.slots)-1, 0)
+	expectedWait := time.Duration(roundsAhead) * max(l.average, time.Since(l.lastAcquired))
+	if maxQueue > 0 && l.length >= maxQueue || expectedWait > maxWait {
 		return false
 	}
 	l.length++
 	return true
 }
 
-func (l *line) begin() (done func()) {
+func (l *queue) acquired() (release func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	begun := time.Now()
-	l.begun = begun
+	start := time.Now()
+	l.lastAcquired = start
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.length--
-		l.usual += (time.Since(begun) - l.usual) / 4
-		<-l.turns
+		l.average += (time.Since(start) - l.average) / 4
+		<-l.slots
 	}
 }

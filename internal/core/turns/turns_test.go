@@ -16,7 +16,7 @@ import (
 
 // crowd is steps that each take the same time at one server, four at once, on a simulated clock.
 type crowd struct {
-	Lines
+	PerHost
 	takes                       time.Duration
 	group                       sync.WaitGroup
 	inside, working, done, busy atomic.Int32
@@ -27,7 +27,7 @@ func (c *crowd) send(ctx context.Context, steps int) {
 		c.inside.Add(1)
 		c.group.Go(func() {
 			defer c.inside.Add(-1)
-			done, err := c.Wait(ctx, "server", 4)
+			done, err := c.Acquire(ctx, "server", 4)
 			if err != nil {
 				c.busy.Add(1)
 				return
@@ -44,7 +44,7 @@ func (c *crowd) send(ctx context.Context, steps int) {
 
 func TestAQuickServerTakesAWholeBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &crowd{Lines: Lines{Longest: 200}, takes: 100 * time.Millisecond}
+		c := &crowd{PerHost: PerHost{MaxQueue: 200}, takes: 100 * time.Millisecond}
 		for range 2 {
 			c.send(t.Context(), 200)
 			assert.EqualValues(t, 4, c.working.Load())
@@ -57,17 +57,17 @@ func TestAQuickServerTakesAWholeBurst(t *testing.T) {
 
 func TestAHangingServerHoldsFewStepsAndDelaysNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &crowd{Lines: Lines{Longest: 50}, takes: time.Minute}
+		c := &crowd{PerHost: PerHost{MaxQueue: 50}, takes: time.Minute}
 		c.send(t.Context(), 1000)
 		assert.EqualValues(t, 50, c.inside.Load())
 
 		start := time.Now()
-		done, err := c.Wait(t.Context(), "other", 4)
+		done, err := c.Acquire(t.Context(), "other", 4)
 		require.NoError(t, err)
 		done()
 		assert.Zero(t, time.Since(start))
 
-		time.Sleep(longestWait + time.Second)
+		time.Sleep(maxWait + time.Second)
 		assert.EqualValues(t, 4, c.inside.Load())
 		c.send(t.Context(), 1000)
 		assert.EqualValues(t, 8, c.inside.Load(), "once it is known to be slow, only the next round waits")
@@ -86,7 +86,7 @@ func TestAHangingServerHoldsFewStepsAndDelaysNoOther(t *testing.T) {
 
 func TestAStepThatIsInterruptedLeavesTheLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &crowd{Lines: Lines{Longest: 6}, takes: time.Second}
+		c := &crowd{PerHost: PerHost{MaxQueue: 6}, takes: time.Second}
 		c.send(t.Context(), 4)
 		ctx, cancel := context.WithCancel(t.Context())
 		c.send(ctx, 2)
@@ -102,7 +102,7 @@ func TestAStepThatIsInterruptedLeavesTheLine(t *testing.T) {
 func TestOnlyABusyLineIsAFailure(t *testing.T) {
 	want := step.Transient("APIBusy", "the API is slow, and other objects are ahead in the queue for it")
 	want.RetryAfter = 10 * time.Second
-	assert.Equal(t, want, SortError(errBusy, "APIBusy", "the API"))
-	assert.Equal(t, context.Canceled, SortError(context.Canceled, "APIBusy", "the API"))
-	assert.NoError(t, SortError(nil, "APIBusy", "the API"))
+	assert.Equal(t, want, Classify(errBusy, "APIBusy", "the API"))
+	assert.Equal(t, context.Canceled, Classify(context.Canceled, "APIBusy", "the API"))
+	assert.NoError(t, Classify(nil, "APIBusy", "the API"))
 }
