@@ -20,7 +20,7 @@ const folder = "chart/files/"
 //go:embed chart/files/groups.yaml chart/files/crds chart/files/policies chart/files/roles
 var files embed.FS
 
-// Manifests returns the CRDs of some groups, and then their admission policies and the roles for their users.
+// Manifests returns the CRDs of the given groups, and then their admission policies and the roles for their users.
 func Manifests(groups group.Set) ([]*unstructured.Unstructured, error) {
 	index, err := files.ReadFile(folder + "groups.yaml")
 	if err != nil {

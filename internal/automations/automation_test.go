@@ -138,7 +138,7 @@ func TestAnExpressionGivesTheSameForTheFieldsThatItIsSaidToRead(t *testing.T) {
 			return "object" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{".x", ".y", "['a/b c']", ".?x", "[?'y']"}), 0, 3).Draw(t, "path"), "")
 		}
 		source := fmt.Sprintf(rapid.SampledFrom([]string{"%s == %s", "[has(%s.x), size(%s)]", "%s.map(k, %s)", "%s[string(%s)]", "{'k': %s.?y.orValue(%s)}"}).Draw(t, "form"), path(), path())
-		compiled, err := compilePart("p", source, asExpression, []string{VarObject})
+		compiled, err := compileField("p", source, asExpression, []string{VarObject})
 		if err != nil {
 			t.Skip()
 		}
@@ -176,7 +176,7 @@ func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
 			require.Equal(t, 1, strings.Count(path.(string), "/"))
 		}
 	})
-	_, err = p.Step("w").Holds("when", Variables{VarObject: map[string]any{"x": slices.Repeat([]any{"a"}, 1000)}})
+	_, err = p.Step("w").IsTrue("when", Variables{VarObject: map[string]any{"x": slices.Repeat([]any{"a"}, 1000)}})
 	assert.EqualError(t, err, "spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less")
 }
 

@@ -12,25 +12,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/expr"
 )
 
 const (
-	longestRequest  = 2 * time.Minute
-	longestActivity = 24 * time.Hour
-	longestInterval = 10 * time.Minute
+	maxRequestTimeout  = 2 * time.Minute
+	maxActivityTimeout = 24 * time.Hour
+	maxRetryInterval   = 10 * time.Minute
 )
 
 var (
 	plainName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 	kindName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-	// The connection and the request decide about these.
+	// A step cannot set these headers: they come from the connection or the request.
 	reservedHeaders = []string{"Host", "Authorization", "Content-Length", "Transfer-Encoding", "Connection"}
 )
 
 // IsPlain reports whether a name can be a key of a secret, or a folder in Vault.
 func IsPlain(name string) bool { return plainName.MatchString(name) && name != "." && name != ".." }
 
-// checkKind wants it written out, so that it is known beforehand whether a secret would land in a Secret.
+// checkKind requires a literal kind, so that it is known beforehand whether a secret would land in a Secret.
 func (s *Step) checkKind(action any) error {
 	if s.Type == "" {
 		return invalid(s.Place(""), "it says nothing to do")
@@ -52,23 +53,23 @@ func (s *Step) checkKind(action any) error {
 }
 
 func (s *Step) checkTimes() error {
-	check := func(field string, written v1alpha1.StepDuration, longest time.Duration) error {
+	check := func(field string, written v1alpha1.StepDuration, limit time.Duration) error {
 		if duration := Duration(written); written != "" && duration <= 0 {
 			return invalid(s.Place(field), "it must be a time above zero, such as 30s")
-		} else if longest > 0 && duration > longest {
-			return invalid(s.Place(field), "it is over the limit of %s", longest)
+		} else if limit > 0 && duration > limit {
+			return invalid(s.Place(field), "it is over the limit of %s", limit)
 		}
 		return nil
 	}
-	longest := longestRequest
+	limit := maxRequestTimeout
 	if s.Waits() {
-		longest = 0
+		limit = 0
 	} else if s.Type == Activity {
-		longest = longestActivity
+		limit = maxActivityTimeout
 	}
 	return cmp.Or(
-		check("timeout", s.Timeout, longest),
-		check("retry.interval", cmp.Or(s.Retry, &v1alpha1.StepRetry{}).Interval, longestInterval),
+		check("timeout", s.Timeout, limit),
+		check("retry.interval", cmp.Or(s.Retry, &v1alpha1.StepRetry{}).Interval, maxRetryInterval),
 		check("wait.duration", cmp.Or(s.Wait, &v1alpha1.WaitStep{}).Duration, 0),
 		check("approval.timeout", cmp.Or(s.Approval, &v1alpha1.ApprovalStep{}).Timeout, 0),
 	)
@@ -81,7 +82,8 @@ func (s *Step) checkVault() error {
 	keys := s.secretNames()
 	for i, key := range keys {
 		if !IsPlain(key) {
-			return invalid(s.Place("vaultSecret"), "%.60q cannot be a key: use up to 128 letters, digits, '_', '-' and '.'", key)
+			return invalid(s.Place("vaultSecret"),
+				"%.60q cannot be a key: use up to 128 letters, digits, '_', '-' and '.'", key)
 		}
 		if slices.Contains(keys[:i], key) {
 			return invalid(s.Place("vaultSecret"), "the key %q is both in generate and in data", key)
@@ -104,7 +106,8 @@ func (s *Step) checkHTTP() error {
 		case !strings.HasPrefix(request.Path, "/") || strings.HasPrefix(request.Path, "//"):
 			return invalid(s.Place(field+".path"), "it must begin with one '/': the connection has the rest of the URL")
 		case name == "look" && method != http.MethodGet && method != http.MethodPost:
-			return invalid(s.Place(field+".method"), "a look also runs in a plan, and must change nothing: use GET, or POST for a search")
+			return invalid(s.Place(field+".method"),
+				"a look also runs in a plan, and must change nothing: use GET, or POST for a search")
 		case name == "update" && request.Body == nil:
 			return invalid(s.Place(field+".body"), "it is missing, and tells when an update is due")
 		}
@@ -116,7 +119,8 @@ func (s *Step) checkHTTP() error {
 	}
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.HTTP.Outputs)), s.secretNames()) {
 		if !IsPlain(name) {
-			return invalid(s.Place("http"), "%.60q cannot name an output: use up to 128 letters, digits, '_', '-' and '.'", name)
+			return invalid(s.Place("http"),
+				"%.60q cannot name an output: use up to 128 letters, digits, '_', '-' and '.'", name)
 		}
 	}
 	return nil
@@ -128,6 +132,133 @@ func (s *Step) checkUndo() error {
 		return invalid(s.Place("http"), "it has no delete to undo its create: add one, or set onDelete to Retain")
 	case s.Type == Activity && s.Activity.Undo == "" && s.OnDelete == v1alpha1.UndoDelete:
 		return invalid(s.Place("activity.undo"), "it is missing, and onDelete is Delete")
+	}
+	return nil
+}
+
+// The outputs that several types of step have.
+const (
+	OutSkipped = "skipped"
+	OutSecrets = "secrets"
+	OutOutputs = "outputs"
+	OutObject  = "object"
+)
+
+// outputs are the fields of steps.NAME, beside OutSkipped.
+var outputs = map[Type][]string{
+	Apply:       {OutObject, OutSecrets},
+	Wait:        {OutObject, OutSecrets},
+	GitRepo:     {"repo", "url", "hostKeys"},
+	GitFile:     {"path"},
+	VaultSecret: {"mount", "path", OutSecrets},
+	HTTP:        {OutOutputs, OutSecrets},
+	Approval:    {"by"},
+	Activity:    {OutOutputs},
+}
+
+// link checks a step's references to other steps, and sets its Needs.
+func (p *Program) link(s *Step) error {
+	for _, name := range s.After {
+		if p.Step(name) == nil {
+			return p.unknownStep(s.Place("after"), name)
+		}
+	}
+	s.Needs = slices.Clone(s.After)
+	for _, use := range s.uses() {
+		if use.Path[0] != VarSteps {
+			continue
+		}
+		if len(use.Path) < 3 {
+			return invalid(use.Place, "name one output of one step, as in steps.NAME.OUTPUT or steps['a-name'].OUTPUT")
+		}
+		source := p.Step(use.Path[1])
+		if source == nil {
+			return p.unknownStep(use.Place, use.Path[1])
+		}
+		if err := source.checkOutput(use); err != nil {
+			return err
+		}
+		if use.Path[2] == OutSecrets {
+			if err := s.checkSecret(use, source); err != nil {
+				return err
+			}
+		}
+		if !slices.Contains(s.Needs, source.Name) {
+			s.Needs = append(s.Needs, source.Name)
+		}
+	}
+	return nil
+}
+
+func (p *Program) unknownStep(place, name string) error {
+	var names []string
+	for _, s := range p.Steps {
+		names = append(names, s.Name)
+	}
+	return invalid(place, "there is no step %.60q. The steps are %s", name, strings.Join(names, ", "))
+}
+
+func (s *Step) checkOutput(use expr.Use) error {
+	known := slices.DeleteFunc(append([]string{OutSkipped}, outputs[s.Type]...), func(name string) bool {
+		return name == OutObject && s.Kind.Empty() || name == OutSecrets && s.Waits() && !isSecret(s.Kind)
+	})
+	depth := 2
+	switch output := use.Path[2]; {
+	case !slices.Contains(known, output) || len(use.Path) == 3:
+	case output == OutSecrets && !s.Waits():
+		known, depth = s.secretNames(), 3
+	case output == OutOutputs && s.Type == HTTP:
+		known, depth = slices.Sorted(maps.Keys(s.HTTP.Outputs)), 3
+	case output == OutObject && isSecret(s.Kind) && (use.Path[3] == "data" || use.Path[3] == "stringData"):
+		return invalid(use.Place, "expressions see none of a Secret's values: pass one on as %s.KEY",
+			expr.Path{VarSteps, s.Name, OutSecrets})
+	}
+	if !slices.Contains(known, use.Path[depth]) {
+		return noField(use.Place, use.Path[:depth], use.Path[depth], known)
+	}
+	return nil
+}
+
+func noField(place string, parent expr.Path, name string, known []string) error {
+	if len(known) == 0 {
+		return invalid(place, "%s has no field %.60q, nor any other", parent, name)
+	}
+	return invalid(place, "%s has no field %.60q. It has %s", parent, name, strings.Join(known, ", "))
+}
+
+func (s *Step) secretNames() []string {
+	if s.Type == VaultSecret {
+		return slices.Concat(s.VaultSecret.Generate, slices.Sorted(maps.Keys(s.VaultSecret.Data)))
+	}
+	return slices.Sorted(maps.Keys(s.HTTP.Secrets))
+}
+
+// secretSinks are the fields of any step that may be given a secret.
+var secretSinks = []string{
+	"vaultSecret.data", "activity.input", "http.look.headers", "http.look.body", "http.create.headers",
+	"http.create.body", "http.update.headers", "http.update.body", "http.delete.headers", "http.delete.body",
+}
+
+// checkSecret keeps a secret opaque. No expression can compute with it, so none can branch on it or put it in an error.
+func (s *Step) checkSecret(use expr.Use, source *Step) error {
+	isIn := func(fields ...string) bool {
+		return !use.InKey && slices.ContainsFunc(fields, func(field string) bool {
+			rest, found := strings.CutPrefix(use.Place, s.Place(field))
+			return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+		})
+	}
+	switch {
+	case !isIn(secretSinks...) && (!isSecret(s.Kind) || !isIn("apply.stringData")):
+		return invalid(use.Place, "%s is a secret, and would be exposed there. It can go into a Secret's stringData, "+
+			"vaultSecret.data, the headers and body of a request, and an activity's input", use.Path)
+	case !use.Bare || len(use.Path) != 4:
+		return invalid(use.Place, "a secret can only be passed on, one at a time: "+
+			"write ${%s.KEY} and nothing else between the braces", use.Path[:3])
+	case s.Type == Activity && !use.Lone:
+		return invalid(use.Place, "an activity gets a secret as a reference, which cannot be part of a text")
+	case s.Type == Activity && source.Type == HTTP:
+		return invalid(use.Place, "an activity gets a secret as a reference, "+
+			"so store %s with vaultSecret or in a Secret first, and pass on that step's", use.Path)
 	}
 	return nil
 }

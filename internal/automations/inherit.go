@@ -36,7 +36,7 @@ func (m *Matcher) DependsOnTemplates(groups group.Set) bool {
 // Templates are what a Cluster or a Tenant inherits from. A field is nil if that object does not exist.
 type Templates struct {
 	Defaults *v1alpha1.TenantTemplate
-	// Tenant is the Cluster's.
+	// Tenant is set only for a Cluster.
 	Tenant *v1alpha1.Tenant
 }
 
@@ -52,7 +52,7 @@ func (t Templates) Version() string {
 	return text.Hash(defaults, tenant)
 }
 
-// Digest is DigestOf for an object with what it inherits, or with the reason why that cannot be told.
+// Digest is DigestOf for an object with its templates applied. If they fail, the digest covers the error instead.
 func (t Templates) Digest(written *unstructured.Unstructured, fields string) string {
 	filled, err := t.Fill(written)
 	if err != nil {
@@ -86,7 +86,8 @@ func (t Templates) tenantSpecs(written *unstructured.Unstructured) (own, inherit
 func (t Templates) clusterSpecs(written *unstructured.Unstructured) (own, inherited any, _ error) {
 	if t.Tenant == nil {
 		return nil, nil, step.Transient(ReasonAwaitsTenant, "Tenant %s does not exist, so what Cluster %s inherits "+
-			"is unknown. No step runs and nothing is undone until you create it", object.TenantOf(written), written.GetName())
+			"is unknown. No step runs and nothing is undone until you create it",
+			object.TenantOf(written), written.GetName())
 	}
 	var cluster v1alpha1.Cluster
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &cluster); err != nil {
@@ -100,7 +101,7 @@ func (t Templates) clusterSpecs(written *unstructured.Unstructured) (own, inheri
 	return cluster.Spec, spec, err
 }
 
-// In these fields a template can hold secrets, which the readers of an heir may have no right to.
+// A template can hold secrets in these fields, which the readers of the inheriting object may not be allowed to see.
 var (
 	variableFields = Fields{
 		{"spec", "gitRepoTemplate", "ciVariables"}, {"spec", "clusterTemplate", "gitRepoTemplate", "ciVariables"},

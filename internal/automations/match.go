@@ -18,30 +18,32 @@ import (
 // Matcher is spec.for.
 type Matcher struct {
 	Kind schema.GroupVersionKind
-	// NamespaceReads are the labels of an object's namespace that count.
+	// NamespaceReads are the labels that namespaceSelector reads.
 	NamespaceReads Fields
 
 	objects, namespaces labels.Selector
-	when                *part
+	when                *compiledField
 	reads               Fields
 }
 
 // NewMatcher checks spec.for.
 func NewMatcher(spec v1alpha1.AutomationSubjects) (*Matcher, error) {
 	m := &Matcher{Kind: schema.FromAPIVersionAndKind(spec.APIVersion, spec.Kind)}
-	if m.Kind.Group == v1alpha1.GroupVersion.Group && m.Kind.Kind == object.AutomationRun.Name || m.Kind.Kind == "Event" && !object.IsCustom(m.Kind.GroupKind()) {
+	isRun := m.Kind.Group == v1alpha1.GroupVersion.Group && m.Kind.Kind == object.AutomationRun.Name
+	if isRun || m.Kind.Kind == "Event" && !object.IsCustom(m.Kind.GroupKind()) {
 		return nil, invalid("spec.for.kind", "every run brings a new %s, so this would never end", m.Kind.Kind)
 	}
 	var err error
 	if m.objects, m.reads, err = selectorOf("spec.for.selector", spec.Selector); err != nil {
 		return nil, err
 	}
-	if m.namespaces, m.NamespaceReads, err = selectorOf("spec.for.namespaceSelector", spec.NamespaceSelector); err != nil {
+	m.namespaces, m.NamespaceReads, err = selectorOf("spec.for.namespaceSelector", spec.NamespaceSelector)
+	if err != nil {
 		return nil, err
 	}
 	m.reads = append(m.reads, GuardReads()...)
 	if spec.When != "" {
-		if m.when, err = compilePart("spec.for.when", spec.When, asExpression, []string{VarObject}); err != nil {
+		if m.when, err = compileField("spec.for.when", spec.When, asExpression, []string{VarObject}); err != nil {
 			return nil, err
 		}
 		for _, use := range m.when.uses {
@@ -71,9 +73,10 @@ func (m *Matcher) Reads() Fields { return m.reads }
 // Selector returns spec.for.selector as a list takes it.
 func (m *Matcher) Selector() string { return m.objects.String() }
 
-// Mismatch returns why an object is not one for the Automation, or "" if it is. An error decides neither way.
-func (m *Matcher) Mismatch(automation string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error) {
-	if !m.MatchesNamespace(namespaceLabels) {
+// Mismatch returns why an object does not match, or "" if it does. ns holds the labels of its namespace. An error means
+// that the answer is unknown.
+func (m *Matcher) Mismatch(automation string, obj *unstructured.Unstructured, ns map[string]string) (string, error) {
+	if !m.MatchesNamespace(ns) {
 		return "does not match spec.for.namespaceSelector", nil
 	}
 	return m.OwnMismatch(automation, obj)
@@ -84,7 +87,7 @@ func (m *Matcher) MatchesNamespace(namespaceLabels map[string]string) bool {
 	return m.namespaces.Matches(labels.Set(namespaceLabels))
 }
 
-// OwnMismatch is as much of Mismatch as the object alone decides.
+// OwnMismatch is Mismatch without namespaceSelector.
 func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured) (string, error) {
 	chain := MadeThrough(obj)
 	switch {
@@ -95,16 +98,16 @@ func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured)
 	case !m.objects.Matches(labels.Set(obj.GetLabels())):
 		return "does not match spec.for.selector", nil
 	}
-	if holds, err := m.when.holds(Variables{VarObject: Visible(obj)}); holds || err != nil {
+	if holds, err := m.when.isTrue(Variables{VarObject: Visible(obj)}); holds || err != nil {
 		return "", err
 	}
 	return "does not meet spec.for.when", nil
 }
 
-// Unmanaged names, in a sentence, what IsUnmanaged looks for.
+// Unmanaged is how messages name the annotation that IsUnmanaged reads.
 const Unmanaged = "the annotation " + v1alpha1.AnnotationManaged + "=false"
 
-// IsUnmanaged reports whether an object gets no run, and the runs that it has do and undo nothing.
+// IsUnmanaged reports whether an object has opted out: it gets no new run, and its runs neither act nor undo.
 func IsUnmanaged(obj metav1.Object) bool {
 	return strings.EqualFold(text.Trim(obj.GetAnnotations()[v1alpha1.AnnotationManaged]), "false")
 }
@@ -118,7 +121,7 @@ func GuardReads() Fields {
 	}
 }
 
-// MadeThrough returns the Automations that led to an object.
+// MadeThrough returns the chain of Automations that created an object.
 func MadeThrough(obj metav1.Object) []string {
 	return strings.Fields(obj.GetAnnotations()[v1alpha1.AnnotationMadeThrough])
 }
@@ -126,6 +129,6 @@ func MadeThrough(obj metav1.Object) []string {
 func isBookkeeping(obj metav1.Object) bool {
 	kind, _, _ := strings.Cut(object.OwnerOf(obj), "/")
 	managedAs := obj.GetLabels()[v1alpha1.LabelManaged]
-	return managedAs == object.ManagedAsRecord ||
-		managedAs != object.ManagedAsApplied && (strings.EqualFold(kind, object.Automation.Name) || strings.EqualFold(kind, object.AutomationRun.Name))
+	isOurs := strings.EqualFold(kind, object.Automation.Name) || strings.EqualFold(kind, object.AutomationRun.Name)
+	return managedAs == object.ManagedAsRecord || managedAs != object.ManagedAsApplied && isOurs
 }

@@ -23,7 +23,9 @@ var unfitForName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Matched names an object for a run.
 func Matched(obj *unstructured.Unstructured) v1alpha1.MatchedObject {
-	return v1alpha1.MatchedObject{Group: obj.GroupVersionKind().Group, Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	return v1alpha1.MatchedObject{
+		Group: obj.GroupVersionKind().Group, Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(),
+	}
 }
 
 // RefOf names a matched object in a sentence.
@@ -36,7 +38,7 @@ func KindOf(matched v1alpha1.MatchedObject) schema.GroupKind {
 	return schema.GroupKind{Group: matched.Group, Kind: matched.Kind}
 }
 
-// RunName holds no UID, so that a run finds its record again after a restore.
+// RunName returns the name of a run. It includes no UID, so that the run finds its record again after a restore.
 func RunName(automation string, matched v1alpha1.MatchedObject) string {
 	readable := unfitForName.ReplaceAllString(strings.ToLower(automation+"-"+matched.Name), "-")
 	hash := text.Hash(automation, matched.Group, matched.Kind, matched.Namespace, matched.Name)
@@ -48,11 +50,12 @@ func ObjectLabel(namespace, name string) string { return text.Hash(namespace, na
 
 // NewRun returns the run of an Automation for an object.
 func NewRun(automation, revision string, matched v1alpha1.MatchedObject) *v1alpha1.AutomationRun {
+	objectLabel := ObjectLabel(matched.Namespace, matched.Name)
 	return &v1alpha1.AutomationRun{
 		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: object.AutomationRun.Name},
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   RunName(automation, matched),
-			Labels: map[string]string{v1alpha1.LabelAutomation: automation, v1alpha1.LabelObject: ObjectLabel(matched.Namespace, matched.Name)},
+			Labels: map[string]string{v1alpha1.LabelAutomation: automation, v1alpha1.LabelObject: objectLabel},
 			// Protection belongs on the object and on the Automation. While either is held, the run is not undone.
 			Annotations: map[string]string{v1alpha1.AnnotationProtectedDelete: "false"},
 		},
@@ -68,28 +71,30 @@ func StateRef(namespace, run string) object.Ref {
 	return object.Ref{Kind: "Secret", Namespace: namespace, Name: "pawl-steps." + run}
 }
 
-// ApprovalName returns the name of the answer to a plan.
+// ApprovalName returns the name of the Approval for a run's plan.
 func ApprovalName(run, plan string) string { return run + "." + plan }
 
-// RevisionName returns the name of the Secret that holds a revision. A spec can hold secrets.
+// RevisionName returns the name of the Secret that holds a revision. It is a Secret because a spec can hold secrets.
 func RevisionName(automation, revision string) string {
 	return "pawl-automation." + automation + "." + revision
 }
 
-// RevisionSecret returns the Secret from which runs read the program, for as long as any is on that revision.
+// RevisionSecret returns the Secret from which the runs on this revision read the program.
 func (p *Program) RevisionSecret(namespace, automation string) *corev1.Secret {
 	encoded, _ := json.Marshal(Decoded(p.Definition)) // It came from JSON.
-	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: RevisionName(automation, p.Revision), Labels: map[string]string{v1alpha1.LabelAutomation: automation}},
-		Immutable:  new(true), Data: map[string][]byte{revisionKey: encoded},
-	}
+	secret := &corev1.Secret{Immutable: new(true), Data: map[string][]byte{revisionKey: encoded}}
+	secret.Namespace, secret.Name = namespace, RevisionName(automation, p.Revision)
+	secret.Labels = map[string]string{v1alpha1.LabelAutomation: automation}
+	return secret
 }
 
 // FromRevision is the reverse of RevisionSecret.
 func FromRevision(secret *corev1.Secret, revision string) (*Program, error) {
 	var definition v1alpha1.AutomationDefinition
-	if encoded := secret.Data[revisionKey]; text.Hash(string(encoded)) != revision || json.Unmarshal(encoded, &definition) != nil {
-		return nil, step.Permanent("RecordDamaged", "Secret %s/%s does not hold the revision that it is named for: delete it", secret.Namespace, secret.Name)
+	encoded := secret.Data[revisionKey]
+	if text.Hash(string(encoded)) != revision || json.Unmarshal(encoded, &definition) != nil {
+		return nil, step.Permanent("RecordDamaged",
+			"Secret %s/%s does not hold the revision that it is named for: delete it", secret.Namespace, secret.Name)
 	}
 	return Compile(definition)
 }

@@ -14,9 +14,9 @@ import (
 // The limits, in bytes of JSON.
 const (
 	maxDefinition = 256 << 10
-	// MaxObject is for the matched object.
+	// MaxObject limits the matched object.
 	MaxObject = 512 << 10
-	// maxFilled is for what the expressions in one field of a step give.
+	// maxFilled limits the output of the expressions in one field of a step.
 	maxFilled = 256 << 10
 )
 
@@ -41,14 +41,15 @@ type Program struct {
 	reads Fields
 }
 
-// Compile checks all that can be checked without Kubernetes. Its errors name the place.
+// Compile checks everything that can be checked without Kubernetes. Its errors name the field.
 func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 	encoded, err := json.Marshal(Decoded(definition))
 	if err != nil {
 		return nil, err
 	}
 	if len(encoded) > maxDefinition {
-		return nil, step.Permanent(ReasonTooLarge, "the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
+		return nil, step.Permanent(ReasonTooLarge,
+			"the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
 	}
 	p := &Program{Definition: definition, Revision: text.Hash(string(encoded))}
 	if p.Matcher, err = NewMatcher(definition.For); err != nil {
@@ -60,7 +61,8 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 			return nil, err
 		}
 		if (s.Type == Apply || s.Type == Wait && spec.Wait.Duration == "") && definition.ServiceAccountName == "" {
-			return nil, invalid("spec.serviceAccountName", "it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
+			return nil, invalid("spec.serviceAccountName",
+				"it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
 		}
 		p.Steps, p.reads = append(p.Steps, s), append(p.reads, s.Reads()...)
 	}
@@ -80,7 +82,8 @@ func (p *Program) Step(name string) *Step {
 	return nil
 }
 
-// StillRetained returns the steps that were removed while their onDelete was Retain: those that are known to be, and those of the earlier program.
+// StillRetained returns the names of the steps that were removed while their onDelete was Retain. It adds the steps
+// that this edit removes from the earlier program to the known names.
 func (p *Program) StillRetained(known []string, earlier *Program) []string {
 	names := slices.Clone(known)
 	for _, s := range cmp.Or(earlier, &Program{}).Steps {

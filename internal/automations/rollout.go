@@ -26,14 +26,14 @@ const (
 	ReasonUnmanaged           = "Unmanaged"
 )
 
-// Standing is how a run is doing on the revision that it has been given.
-type Standing int
+// RunState is how a run is doing on its revision.
+type RunState int
 
-// The standings.
+// The states of a run.
 const (
-	Working Standing = iota
+	Working RunState = iota
 	Done
-	// Waiting may end by itself. Parked takes a person, so it holds no place in a rollout.
+	// Waiting may end by itself. Parked needs a person, so it does not count towards maxInFlight.
 	Waiting
 	Parked
 	// Held is Parked for an undo that waits for a confirmation, or for the end of a protection.
@@ -41,23 +41,26 @@ const (
 	Failing
 )
 
-// StandingOf reads a run's status.
-func StandingOf(r *v1alpha1.AutomationRun) Standing {
+// StateOf reads a run's status.
+func StateOf(r *v1alpha1.AutomationRun) RunState {
 	ready := status.Ready(r.Status.RunStatus)
 	switch {
 	case r.Spec.Suspend:
 		return Parked
 	case ready.ObservedGeneration != r.Generation, ready.Reason == run.ReasonWorking:
 		return Working
-	case ready.Status == "True":
+	case ready.Status == metav1.ConditionTrue:
 		return Done
-	case slices.Contains([]string{ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, string(object.Cancelled)}, ready.Reason),
-		ready.Reason == ReasonAwaitsTenant, ready.Reason == ReasonUnmanaged:
-		return Parked
-	case ready.Reason == step.ReasonDeletionHeld, ready.Reason == string(object.Protected),
-		ready.Reason == string(object.RecordLost) && object.Deleting(r):
+	case ready.Reason == string(object.RecordLost) && object.Deleting(r):
 		return Held
-	case ready.Reason == ReasonNotReady, ready.Reason == ReasonAwaitsTime, ready.Reason == "WaitingForCall", ready.Reason == "WaitingForDeletion":
+	}
+	switch ready.Reason {
+	case ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, ReasonAwaitsTenant, ReasonUnmanaged,
+		string(object.Cancelled):
+		return Parked
+	case step.ReasonDeletionHeld, string(object.Protected):
+		return Held
+	case ReasonNotReady, ReasonAwaitsTime, "WaitingForCall", "WaitingForDeletion":
 		return Waiting
 	}
 	return Failing
@@ -66,114 +69,124 @@ func StandingOf(r *v1alpha1.AutomationRun) Standing {
 // WasEnded reports whether Pawl itself deleted a run, because it was no longer wanted.
 func WasEnded(r *v1alpha1.AutomationRun) bool { return r.Annotations[v1alpha1.AnnotationEnded] != "" }
 
-// AwaitsHandOver reports whether only the limit on teardowns keeps a run from handing everything to the next one,
-// once its object is wanted again.
+// AwaitsHandOver reports whether Pawl deleted a run and the teardown limit holds it. If its object matches again, the
+// run can hand everything to its successor.
 func AwaitsHandOver(r *v1alpha1.AutomationRun) bool { return object.IsTeardownHeld(r) && WasEnded(r) }
 
 // OutlastsAutomation reports whether a deleted run has undone all that it may without a person.
 func OutlastsAutomation(r *v1alpha1.AutomationRun) bool {
-	standing := StandingOf(r)
-	isUnmanaged := standing == Parked && status.Ready(r.Status.RunStatus).Reason == ReasonUnmanaged
-	return object.Deleting(r) && (standing == Held || isUnmanaged)
+	state := StateOf(r)
+	isUnmanaged := state == Parked && status.Ready(r.Status.RunStatus).Reason == ReasonUnmanaged
+	return object.Deleting(r) && (state == Held || isUnmanaged)
 }
 
-// Rollout is where the runs of an Automation stand. The trigger acts on it, and the Automation's own run reports it.
+// Rollout is the state of an Automation's runs. The trigger acts on it, and the Automation's own run reports it.
 type Rollout struct {
 	Counts v1alpha1.AutomationRunCounts
 	// Working counts the runs that have not reported on their revision yet.
 	Working int
 	// Next are the runs that may be given the revision now.
 	Next []*v1alpha1.AutomationRun
-	// Admits is how many of the objects that the revision brings in may get a run now.
+	// Admits is how many newly matching objects may get a run now.
 	Admits int
-	// Failing are the runs that fail, by name. Broken are those of them that are on trial, and Holding those on trial that wait.
-	Failing, Broken, Holding []*v1alpha1.AutomationRun
-	// Held are the runs whose undo is held, by name.
+	// Failing are the runs that fail, sorted by name.
+	Failing []*v1alpha1.AutomationRun
+	// Broken and Holding are the runs on trial that fail and that wait. See isOnTrial.
+	Broken, Holding []*v1alpha1.AutomationRun
+	// Held are the runs whose undo is held, sorted by name.
 	Held []*v1alpha1.AutomationRun
-	// Paused is set while too many are broken for more to be given the revision.
+	// Paused is set while more runs are broken than maxFailures allows.
 	Paused bool
 
-	// mendable and healthy are on an earlier revision.
-	mendable, healthy []*v1alpha1.AutomationRun
-	inFlight          int
-	mending           bool
+	// oldFailing and oldHealthy are the runs on an earlier revision.
+	oldFailing, oldHealthy []*v1alpha1.AutomationRun
+	inFlight               int
+	// recovering is set while a run that was failing works on the new revision.
+	recovering bool
 }
 
-// RolloutOf depends on nothing but the runs, and the number of objects that the revision has yet to bring in, so that it goes on after a restart.
-func RolloutOf(revision string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun, newcomers int) Rollout {
+// RolloutOf works out the rollout from the runs and from the number of newly matching objects that have no run yet. It
+// keeps no state, so a rollout survives a restart.
+func RolloutOf(
+	revision string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun, newMatches int,
+) Rollout {
 	r := Rollout{Counts: v1alpha1.AutomationRunCounts{Total: int32(len(runs))}}
-	for _, each := range slices.SortedFunc(slices.Values(runs), func(a, b *v1alpha1.AutomationRun) int { return strings.Compare(a.Name, b.Name) }) {
-		r.place(each, revision)
+	byName := func(a, b *v1alpha1.AutomationRun) int { return strings.Compare(a.Name, b.Name) }
+	for _, ar := range slices.SortedFunc(slices.Values(runs), byName) {
+		r.classify(ar, revision)
 	}
 	room := max(0, int(cmp.Or(limits.MaxInFlight, defaultInFlight))-r.inFlight)
-	r.Paused = len(r.healthy)+newcomers > 0 && len(r.Broken) > int(limits.MaxFailures)
-	// Those that fail already go first, and alone: an edit may be their cure, and cannot harm them.
-	if r.Next = r.mendable; !r.Paused && !r.mending && len(r.mendable) == 0 {
-		r.Next = r.healthy
+	r.Paused = len(r.oldHealthy)+newMatches > 0 && len(r.Broken) > int(limits.MaxFailures)
+	// Runs that already fail go first, and alone: the edit may fix them, and cannot harm them.
+	r.Next = r.oldFailing
+	if !r.Paused && !r.recovering && len(r.oldFailing) == 0 {
+		r.Next = r.oldHealthy
 	}
 	r.Next = r.Next[:min(len(r.Next), room)]
 	if !r.Paused && r.Counts.Outdated == 0 {
-		r.Admits = min(newcomers, room)
+		r.Admits = min(newMatches, room)
 	}
 	return r
 }
 
-// IsNewcomer reports whether an object without a run is one that an edit brings in. A first revision reaches all its objects at once,
-// and so does any once it has been rolled out.
-func IsNewcomer(obj metav1.Object, a *v1alpha1.Automation, revision string, stored metav1.Time) bool {
-	return a.Status.RolledOutRevision != "" && a.Status.RolledOutRevision != revision && !obj.GetCreationTimestamp().After(stored.Time)
+// IsNewMatch reports whether an object without a run matches only because of an edit that is still rolling out. The
+// first revision reaches all its objects at once, and so does a revision that has been rolled out.
+func IsNewMatch(obj metav1.Object, a *v1alpha1.Automation, revision string, stored metav1.Time) bool {
+	rolledOut := a.Status.RolledOutRevision
+	return rolledOut != "" && rolledOut != revision && !obj.GetCreationTimestamp().After(stored.Time)
 }
 
-func (r *Rollout) place(each *v1alpha1.AutomationRun, revision string) {
-	standing, current := r.count(each, revision), each.Spec.Revision == revision
+func (r *Rollout) classify(ar *v1alpha1.AutomationRun, revision string) {
+	state, current := r.count(ar, revision), ar.Spec.Revision == revision
 	switch {
-	case !current && object.Deleting(each):
-	case !current && standing == Failing:
-		r.mendable = append(r.mendable, each)
+	case !current && object.Deleting(ar):
+	case !current && state == Failing:
+		r.oldFailing = append(r.oldFailing, ar)
 	case !current:
-		r.healthy = append(r.healthy, each)
-	case standing == Working:
+		r.oldHealthy = append(r.oldHealthy, ar)
+	case state == Working:
 		r.inFlight++
-		r.mending = r.mending || each.Status.SucceededRevision != revision && wasFailing(each)
-	case standing == Waiting && isOnTrial(each):
+		r.recovering = r.recovering || ar.Status.SucceededRevision != revision && wasFailing(ar)
+	case state == Waiting && isOnTrial(ar):
 		r.inFlight++
-		r.Holding = append(r.Holding, each)
-	case standing == Failing && isOnTrial(each):
-		r.Broken = append(r.Broken, each)
+		r.Holding = append(r.Holding, ar)
+	case state == Failing && isOnTrial(ar):
+		r.Broken = append(r.Broken, ar)
 	}
 }
 
-// isOnTrial reports whether a run has yet to succeed on its revision, and worked on an earlier one or was brought in by this one.
+// isOnTrial reports whether a failure of the run would be its revision's fault: the run has yet to succeed on the
+// revision, and either it worked on an earlier one, or this revision made its object match.
 func isOnTrial(r *v1alpha1.AutomationRun) bool {
-	succeeded := r.Status.SucceededRevision
-	return succeeded != r.Spec.Revision && (succeeded != "" || r.Annotations[v1alpha1.AnnotationBroughtInBy] == r.Spec.Revision)
+	succeeded, revision := r.Status.SucceededRevision, r.Spec.Revision
+	return succeeded != revision && (succeeded != "" || r.Annotations[v1alpha1.AnnotationBroughtInBy] == revision)
 }
 
-// wasFailing reports whether the last that a run said, of whichever revision, was a failure.
+// wasFailing reports whether a run's last report, on any revision, was a failure.
 func wasFailing(r *v1alpha1.AutomationRun) bool {
 	earlier := *r
 	earlier.Generation = status.Ready(r.Status.RunStatus).ObservedGeneration
-	return earlier.Generation > 0 && StandingOf(&earlier) == Failing
+	return earlier.Generation > 0 && StateOf(&earlier) == Failing
 }
 
-func (r *Rollout) count(each *v1alpha1.AutomationRun, revision string) Standing {
-	standing, current := StandingOf(each), each.Spec.Revision == revision
-	if !current && !object.Deleting(each) {
+func (r *Rollout) count(ar *v1alpha1.AutomationRun, revision string) RunState {
+	state, current := StateOf(ar), ar.Spec.Revision == revision
+	if !current && !object.Deleting(ar) {
 		r.Counts.Outdated++
 	}
 	switch {
-	case standing == Working:
+	case state == Working:
 		r.Working++
-	case standing == Done && current:
+	case state == Done && current:
 		r.Counts.Done++
-	case standing == Waiting, standing == Parked:
+	case state == Waiting, state == Parked:
 		r.Counts.Waiting++
-	case standing == Held:
+	case state == Held:
 		r.Counts.Held++
-		r.Held = append(r.Held, each)
-	case standing == Failing:
+		r.Held = append(r.Held, ar)
+	case state == Failing:
 		r.Counts.Failing++
-		r.Failing = append(r.Failing, each)
+		r.Failing = append(r.Failing, ar)
 	}
-	return standing
+	return state
 }

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -27,11 +28,12 @@ type node struct {
 	Kinds      []schema.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
 }
 
-// CheckFields finds a misspelt field of an object. schemasOf returns nil where Kubernetes publishes none.
+// CheckFields finds a misspelt field in an expression. schemasOf returns nil if Kubernetes publishes no schema.
 func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) error {
 	check := func(use expr.Use, kind schema.GroupVersionKind, depth int) error {
 		if isSecret(kind) && len(use.Path) > depth && use.Path[depth] == "data" {
-			return invalid(use.Place, "expressions see none of a Secret's values: have a wait step name the Secret, and pass on steps.NAME.secrets.KEY")
+			return invalid(use.Place, "expressions see none of a Secret's values: "+
+				"have a wait step name the Secret, and pass on steps.NAME.secrets.KEY")
 		}
 		return schemasOf(kind.GroupVersion()).check(use, kind, depth)
 	}
@@ -53,10 +55,7 @@ func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) erro
 			}
 		}
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
+	return cmp.Or(errs...)
 }
 
 // check follows a path for as long as the schema lists all fields. The object itself is at depth.
@@ -71,7 +70,8 @@ func (s *Schemas) check(use expr.Use, kind schema.GroupVersionKind, depth int) e
 		}
 	}
 	for i := depth; i < len(use.Path); i++ {
-		if at = s.resolve(at); at == nil || len(at.Properties) == 0 {
+		at = s.resolve(at)
+		if at == nil || len(at.Properties) == 0 {
 			return nil
 		}
 		next := at.Properties[use.Path[i]]

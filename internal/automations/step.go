@@ -33,7 +33,7 @@ const (
 type template struct {
 	field string
 	form  form
-	// variables are those that it has beside object and steps.
+	// variables are the field's variables besides object and steps.
 	variables []string
 }
 
@@ -47,16 +47,21 @@ var templates = slices.Concat(
 		{"gitFile.repo", asPath, nil}, {"gitFile.path", asPath, nil}, {"gitFile.content", asText, nil},
 		{"vaultSecret.path", asPath, nil}, {"vaultSecret.data", asText, nil},
 		{"http.look.select", asExpression, []string{VarReply}},
-		{"http.outputs", asValue, []string{VarFound, VarCreated}}, {"http.secrets", asText, []string{VarFound, VarCreated}},
+		{"http.outputs", asValue, []string{VarFound, VarCreated}},
+		{"http.secrets", asText, []string{VarFound, VarCreated}},
 		{"approval.message", asText, nil},
 		{"activity.input", asValue, nil},
 	},
-	requestTemplates("look"), requestTemplates("create"), requestTemplates("update", VarFound, VarCreated), requestTemplates("delete", VarFound, VarCreated),
+	requestTemplates("look"), requestTemplates("create"),
+	requestTemplates("update", VarFound, VarCreated), requestTemplates("delete", VarFound, VarCreated),
 )
 
 func requestTemplates(request string, variables ...string) []template {
 	field := "http." + request + "."
-	return []template{{field + "path", asURLPath, variables}, {field + "query", asText, variables}, {field + "headers", asText, variables}, {field + "body", asValue, variables}}
+	return []template{
+		{field + "path", asURLPath, variables}, {field + "query", asText, variables},
+		{field + "headers", asText, variables}, {field + "body", asValue, variables},
+	}
 }
 
 // Step is a step with its expressions compiled.
@@ -65,15 +70,15 @@ type Step struct {
 	Type Type
 	// Needs names the steps that must be done or skipped first.
 	Needs []string
-	// Kind is that of the object which it applies or waits for.
+	// Kind is the kind of the object that the step applies or waits for.
 	Kind schema.GroupVersionKind
 
-	parts map[string]*part
+	fields map[string]*compiledField
 }
 
 // CompileStep checks a step by itself.
 func CompileStep(spec v1alpha1.AutomationStep) (*Step, error) {
-	s := &Step{AutomationStep: spec, parts: map[string]*part{}}
+	s := &Step{AutomationStep: spec, fields: map[string]*compiledField{}}
 	written := Decoded(spec)
 	for _, t := range []Type{Apply, Wait, GitRepo, GitFile, VaultSecret, HTTP, Approval, Activity} {
 		if fieldOf(written, string(t)) != nil {
@@ -85,12 +90,14 @@ func CompileStep(spec v1alpha1.AutomationStep) (*Step, error) {
 		if value == nil {
 			continue
 		}
+		variables := append([]string{VarObject, VarSteps}, t.variables...)
 		var err error
-		if s.parts[t.field], err = compilePart(s.Place(t.field), value, t.form, append([]string{VarObject, VarSteps}, t.variables...)); err != nil {
+		if s.fields[t.field], err = compileField(s.Place(t.field), value, t.form, variables); err != nil {
 			return nil, err
 		}
 	}
-	return s, cmp.Or(s.checkKind(fieldOf(written, string(s.Type))), s.checkTimes(), s.checkVault(), s.checkHTTP(), s.checkUndo())
+	action := fieldOf(written, string(s.Type))
+	return s, cmp.Or(s.checkKind(action), s.checkTimes(), s.checkVault(), s.checkHTTP(), s.checkUndo())
 }
 
 func fieldOf(value any, field string) any {
@@ -106,20 +113,20 @@ func (s *Step) Place(field string) string { return within("spec.steps["+s.Name+"
 
 // Fill returns a field with its expressions filled in, or nil if it was left out.
 func (s *Step) Fill(field string, variables Variables) (any, error) {
-	if s.parts[field] == nil {
+	if s.fields[field] == nil {
 		return nil, nil
 	}
-	return s.parts[field].fill(variables)
+	return s.fields[field].fill(variables)
 }
 
-// Holds evaluates a condition. One that was left out holds.
-func (s *Step) Holds(field string, variables Variables) (bool, error) {
-	return s.parts[field].holds(variables)
+// IsTrue evaluates a condition. An absent condition is true.
+func (s *Step) IsTrue(field string, variables Variables) (bool, error) {
+	return s.fields[field].isTrue(variables)
 }
 
 // IsReady evaluates readyWhen. A field that is missing means "not yet", as a new object has no status.
 func (s *Step) IsReady(variables Variables) (bool, error) {
-	ready, err := s.Holds("readyWhen", variables)
+	ready, err := s.IsTrue("readyWhen", variables)
 	if err != nil && (strings.Contains(err.Error(), errMissing) || strings.Contains(err.Error(), "index out of")) {
 		return false, nil
 	}
@@ -140,16 +147,16 @@ func (s *Step) ReadsIn(prefix string) (reads Fields) {
 }
 
 func (s *Step) uses() (uses []expr.Use) {
-	for _, field := range slices.Sorted(maps.Keys(s.parts)) {
-		uses = append(uses, s.parts[field].uses...)
+	for _, field := range slices.Sorted(maps.Keys(s.fields)) {
+		uses = append(uses, s.fields[field].uses...)
 	}
 	return uses
 }
 
-// Waits reports whether the step's timeout is that of a wait, and not that of an attempt.
+// Waits reports whether the step's timeout limits a wait, rather than one attempt.
 func (s *Step) Waits() bool { return s.Type == Apply || s.Type == Wait || s.Type == Approval }
 
-// OnlyReads reports whether the step waits for or looks at something that it does not keep.
+// OnlyReads reports whether the step only waits for or reads something that it does not manage.
 func (s *Step) OnlyReads() bool { return s.Type == Wait || s.Type == HTTP && s.HTTP.Create == nil }
 
 // Limit returns the step's timeout, or 0 if it has none.
@@ -160,7 +167,7 @@ func (s *Step) Limit() time.Duration {
 	return Duration(s.Timeout)
 }
 
-// Retains reports whether the step's undo leaves its thing as it is.
+// Retains reports whether the step's undo leaves its resource in place.
 func (s *Step) Retains(adopted bool) bool {
 	if s.OnDelete != "" {
 		return s.OnDelete == v1alpha1.UndoRetain
@@ -171,14 +178,19 @@ func (s *Step) Retains(adopted bool) bool {
 // Adopts reports whether the step takes over what exists.
 func (s *Step) Adopts() bool { return s.CreationPolicy == v1alpha1.CreationPolicyAdopt }
 
+var defaultMethods = map[string]string{
+	"look": http.MethodGet, "create": http.MethodPost, "update": http.MethodPut, "delete": http.MethodDelete,
+}
+
 // Request returns one of an http step's requests, and its method. It is nil if the step has none of that name.
 func (s *Step) Request(name string) (*v1alpha1.HTTPRequest, string) {
-	request := map[string]*v1alpha1.HTTPRequest{"look": &s.HTTP.Look.HTTPRequest, "create": s.HTTP.Create, "update": s.HTTP.Update, "delete": s.HTTP.Delete}[name]
-	if request == nil {
-		return nil, ""
+	requests := map[string]*v1alpha1.HTTPRequest{
+		"look": &s.HTTP.Look.HTTPRequest, "create": s.HTTP.Create, "update": s.HTTP.Update, "delete": s.HTTP.Delete,
 	}
-	usual := map[string]string{"look": http.MethodGet, "create": http.MethodPost, "update": http.MethodPut, "delete": http.MethodDelete}
-	return request, cmp.Or(request.Method, usual[name])
+	if request := requests[name]; request != nil {
+		return request, cmp.Or(request.Method, defaultMethods[name])
+	}
+	return nil, ""
 }
 
 // Duration returns 0 for a time that was left out.

@@ -30,7 +30,8 @@ func convertCapsuleTenant(s *source) {
 	} else if quotas.get("items").empty() {
 		quotas.drop("it holds no quota")
 	} else {
-		quotas.lose("Pawl has no quota for the sum over a Tenant's namespaces. Only those with the scope Namespace are carried over")
+		quotas.lose("Pawl has no quota for the sum over a Tenant's namespaces. " +
+			"Only those with the scope Namespace are carried over")
 	}
 
 	if s.spec.get("preventDeletion").takeIf(true) {
@@ -40,24 +41,27 @@ func convertCapsuleTenant(s *source) {
 		s.spec.get(name).dropIf(false)
 	}
 	for _, name := range []string{
-		"cordoned", "forceTenantPrefix", "namespaceOptions", "serviceOptions", "podOptions", "ingressOptions", "gatewayOptions", "storageClasses",
-		"priorityClasses", "runtimeClasses", "deviceClasses", "containerRegistries", "imagePullPolicies", "nodeSelector",
+		"cordoned", "forceTenantPrefix", "namespaceOptions", "serviceOptions", "podOptions", "ingressOptions",
+		"gatewayOptions", "storageClasses", "priorityClasses", "runtimeClasses", "deviceClasses",
+		"containerRegistries", "imagePullPolicies", "nodeSelector",
 	} {
 		s.spec.get(name).lose(admission)
 	}
-	s.advise("deleting it in Capsule deletes its namespaces, unless you pass --cascade=orphan. Pawl finds them by the label %s, or by --tenant-label", v1alpha1.LabelTenant)
+	s.advise("deleting it in Capsule deletes its namespaces, unless you pass --cascade=orphan. "+
+		"Pawl finds them by the label %s, or by --tenant-label", v1alpha1.LabelTenant)
 }
 
 // carryPolicies gives each object the name that Capsule did, so that it is adopted.
 func (d *draft) carryPolicies(policies *field, apiVersion, kind string) {
 	for i, item := range policies.get("items").list() {
-		policy := fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": fmt.Sprintf("capsule-%s-%d", d.name, i)}, "spec": item.take()}
+		metadata := fields{"name": fmt.Sprintf("capsule-%s-%d", d.name, i)}
+		policy := fields{"apiVersion": apiVersion, "kind": kind, "metadata": metadata, "spec": item.take()}
 		appendTo(d.out, policy, "additionalResources", "items")
 		d.out["creationPolicy"] = adopt
 	}
 }
 
-// carryRule can narrow bindings by one selector only.
+// carryRule carries over a rule's bindings. A Tenant of Pawl's can narrow its bindings by only one selector.
 func (d *draft) carryRule(rule *field) {
 	bindings, selector := rule.get("permissions", "bindings"), rule.get("namespaceSelector")
 	rule.get("enforce").lose(admission)
@@ -66,12 +70,14 @@ func (d *draft) carryRule(rule *field) {
 	}
 	if selector.empty() {
 		for _, binding := range bindings.list() {
-			appendTo(d.out, fitEntry(binding, d.schemaOf("additionalRoleBindings").Items.Schema), "additionalRoleBindings")
+			d.appendEntry(binding, "additionalRoleBindings")
 		}
 		return
 	}
-	if earlier, taken := d.out["clusterRoles"].(fields); taken && !reflect.DeepEqual(earlier["namespaceSelector"], selector.raw) {
-		rule.lose("a Tenant narrows its bindings by one selector only: put these in clusterRoles of a GlobalTenantResource")
+	earlier, taken := d.out["clusterRoles"].(fields)
+	if taken && !reflect.DeepEqual(earlier["namespaceSelector"], selector.raw) {
+		rule.lose("a Tenant narrows its bindings by one selector only: " +
+			"put these in clusterRoles of a GlobalTenantResource")
 		return
 	}
 	d.put(selector, "clusterRoles", "namespaceSelector")

@@ -16,7 +16,7 @@ import (
 
 const resources = "additionalResources"
 
-// convertTenantResource gives an object for each selector of namespaces, as Pawl's has one only.
+// convertTenantResource gives one object for each namespaceSelector, because a Pawl object has only one.
 func convertTenantResource(s *source) {
 	if scope := s.spec.get("scope"); !scope.empty() && !scope.takeIf("Namespace") {
 		s.root.lose("Pawl copies into namespaces only. For any other scope, write an Automation")
@@ -27,7 +27,10 @@ func convertTenantResource(s *source) {
 	for _, entry := range s.spec.get("resources").list() {
 		if i := slices.IndexFunc(groups, func(group []*field) bool { return selectAlike(group[0], entry) }); i >= 0 {
 			groups[i] = append(groups[i], entry)
-		} else if groups = append(groups, []*field{entry}); len(groups) > 1 {
+			continue
+		}
+		groups = append(groups, []*field{entry})
+		if len(groups) > 1 {
 			drafts = append(drafts, drafts[0].sibling(fmt.Sprintf("%s-%d", s.name, len(groups))))
 		}
 	}
@@ -49,8 +52,10 @@ func selectAlike(a, b *field) bool {
 func (s *source) newResourceDraft() (d *draft) {
 	account := s.spec.get("serviceAccount")
 	if s.obj.GetKind() == object.TenantResource.Name {
-		if d = s.newLocalDraft(); account.empty() {
-			s.advise("Pawl will act as the ServiceAccount default of its namespace: give that the rights, or name another in spec.serviceAccount")
+		d = s.newLocalDraft()
+		if account.empty() {
+			s.advise("Pawl will act as the ServiceAccount default of its namespace: " +
+				"give that the rights, or name another in spec.serviceAccount")
 		}
 		d.carry(s.spec, "serviceAccount")
 	} else {
@@ -87,7 +92,8 @@ func (d *draft) carryResources(entry *field) {
 		switch {
 		case item.keys == nil:
 			item.lose("it is no object")
-		case item.get("kind").is("Secret") && item.get("apiVersion").is("v1") && (!item.get("data").empty() || !item.get("stringData").empty()):
+		case item.get("kind").is("Secret") && item.get("apiVersion").is("v1") &&
+			(!item.get("data").empty() || !item.get("stringData").empty()):
 			copiesLive = d.copySecret(item) || copiesLive
 		default:
 			if added == nil {
@@ -117,9 +123,9 @@ func (d *draft) carryRawItem(item *field, added fields) {
 		}
 	}
 	obj := item.take().(fields)
-	for name, marks := range added {
-		marks, _ := marks.(fields)
-		for key, value := range marks {
+	for name, entries := range added {
+		entries, _ := entries.(fields)
+		for key, value := range entries {
 			set(obj, value, "metadata", name, key)
 		}
 	}
@@ -139,14 +145,15 @@ func (d *draft) carryRawItem(item *field, added fields) {
 	}
 }
 
-// copySecret puts a source in the place of a Secret whose values must not be printed. It reports whether that is possible.
+// copySecret replaces an inline Secret, whose values must not be printed, with a copyFrom. It reports whether it could.
 func (d *draft) copySecret(item *field) bool {
 	name := item.get("metadata", "name").peek()
 	if name == "" || item.mentions("{{") {
 		item.lose("it is a Secret, which is not printed: add it to additionalResources.templates yourself")
 		return false
 	}
-	item.lose("it is a Secret, which is not printed: Pawl will copy Secret %s/%s in its place, so see that that exists", d.home(), name)
+	item.lose("it is a Secret, which is not printed: Pawl will copy Secret %s/%s in its place, so see that that exists",
+		d.home(), name)
 	appendTo(d.out, fields{"kind": "Secret", "name": name}, resources, "copyFrom")
 	return true
 }
@@ -161,7 +168,7 @@ func (d *draft) carryLiveItem(item *field) bool {
 		item.lose("Pawl needs the namespace of a source")
 	default:
 		item.get("optional").drop("if a source goes missing, Pawl keeps its copies and says so")
-		appendTo(d.out, fitEntry(item, d.schemaOf(resources, "copyFrom").Items.Schema), resources, "copyFrom")
+		d.appendEntry(item, resources, "copyFrom")
 		return true
 	}
 	return false
@@ -188,7 +195,7 @@ func toExpressions(text string) string {
 	return out.String() + strings.ReplaceAll(text[done:], "${", "$${")
 }
 
-// mapTexts changes each string and key. It uses up value.
+// mapTexts applies change to each string and key. It modifies value.
 func mapTexts(value any, change func(string) string) any {
 	switch value := value.(type) {
 	case string:

@@ -10,35 +10,32 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-func (d *draft) place() (namespace, name string) {
-	namespace, _ = d.metadata["namespace"].(string)
-	name, _ = d.metadata["name"].(string)
-	return namespace, name
-}
-
-// refuseCollisions covers the objects that Pawl has already, unless one is an earlier import of the same.
+// refuseCollisions refuses drafts that share a name or a claim, and a draft whose name an existing Pawl object has,
+// unless that object is an earlier import of the same source.
 func (c *conversion) refuseCollisions() {
-	holders := map[string]*draft{}
+	claimedBy := map[string]*draft{}
 	for _, d := range c.drafts {
-		namespace, name := d.place()
+		namespace, _ := d.metadata["namespace"].(string)
+		name, _ := d.metadata["name"].(string)
 		ref := object.Ref{Kind: d.kind, Namespace: namespace, Name: name}
 		for _, claim := range append([]string{ref.String()}, d.claims...) {
-			if first, taken := holders[claim]; taken {
-				d.refuse("", "it collides with %s, as both need Pawl's %s: %s", first.id, claim, cureFor(first, d))
+			if first, taken := claimedBy[claim]; taken {
+				d.refuse("", "it collides with %s, as both need Pawl's %s: %s", first.id, claim, fixFor(first, d))
 				break
 			}
-			holders[claim] = d
+			claimedBy[claim] = d
 		}
 		if existing := c.find(v1alpha1.GroupVersion.Group, d.kind, namespace, name); existing != nil {
 			origins := strings.Split(existing.obj.GetAnnotations()[v1alpha1.AnnotationImportedFrom], ",")
 			if slices.ContainsFunc(origins, func(id string) bool { return !slices.Contains(d.origins, id) }) {
-				d.refuse("", "Pawl has a %s already, which was not imported from this object alone: rename one, or leave this one out with --except", ref)
+				d.refuse("", "Pawl has a %s already, which was not imported from this object alone: "+
+					"rename one, or leave this one out with --except", ref)
 			}
 		}
 	}
 }
 
-func cureFor(a, b *draft) string {
+func fixFor(a, b *draft) string {
 	const leaveOut = "leave one out with --except, or rename it"
 	if a.canMerge(b) {
 		return "if they are one tenant, pass --merge-tenants. Otherwise " + leaveOut
@@ -47,10 +44,11 @@ func cureFor(a, b *draft) string {
 }
 
 func (d *draft) canMerge(other *draft) bool {
-	return d.kind == object.Tenant.Name && other.kind == d.kind && len(d.origins) == 1 && d.obj.GroupVersionKind().Group != other.obj.GroupVersionKind().Group
+	return d.kind == object.Tenant.Name && other.kind == d.kind && len(d.origins) == 1 &&
+		d.obj.GroupVersionKind().Group != other.obj.GroupVersionKind().Group
 }
 
-// mergeTenants counts on the two operators' having no field of the spec in common.
+// mergeTenants merges Lieutenant's and Capsule's Tenants of the same name. Their specs have no field in common.
 func (c *conversion) mergeTenants() {
 	first := map[string]*draft{}
 	c.drafts = slices.DeleteFunc(c.drafts, func(d *draft) bool {
@@ -80,7 +78,7 @@ func (c *conversion) mergeTenants() {
 	})
 }
 
-// claimAccount keeps a Cluster and a Tenant from sharing one.
+// claimAccount keeps a Cluster and a Tenant from sharing a ServiceAccount.
 func (d *draft) claimAccount() { d.claims = append(d.claims, "ServiceAccount "+d.name) }
 
 // claimPackage is for an Operator: Pawl installs a package once.

@@ -1,5 +1,5 @@
-// Package convert turns the objects of the operators that Pawl takes over from into Pawl's own.
-// No field goes unmentioned: what is not carried over is named in a finding. Nothing that it returns repeats a secret.
+// Package convert turns the objects of the operators that Pawl replaces into Pawl's own. Every field that is not
+// carried over is named in a finding. Nothing that the package returns contains a secret.
 package convert
 
 import (
@@ -30,14 +30,14 @@ const (
 	Advice
 	// Lost is for a field that mattered, and is not carried over.
 	Lost
-	// Refused is for what keeps the whole import from giving any object.
+	// Refused is for a problem that fails the whole import.
 	Refused
 )
 
-// Finding is about one old object.
+// Finding is a remark about one old object.
 type Finding struct {
 	Weight Weight
-	// Object is the ID of the old object. Field is empty if all of it is meant.
+	// Object is the ID of the old object. Field is empty for a finding about the whole object.
 	Object, Field string
 	Text          string
 }
@@ -45,7 +45,7 @@ type Finding struct {
 // Options say how to convert.
 type Options struct {
 	Schemas *crd.Schemas
-	// SystemNamespace is Pawl's, and Namespace that of the objects that name none.
+	// SystemNamespace is Pawl's system namespace. Namespace is the default for objects that name none.
 	SystemNamespace, Namespace string
 	// MergeTenants makes one Tenant of Lieutenant's and Capsule's of the same name.
 	MergeTenants bool
@@ -57,7 +57,7 @@ type Options struct {
 	Now time.Time
 }
 
-// Result is the same in whichever order the objects come.
+// Result is the outcome of Convert. It does not depend on the order of the input.
 type Result struct {
 	// Objects are in an order in which to create them. There are none if anything is refused.
 	Objects  []*unstructured.Unstructured
@@ -94,13 +94,13 @@ type source struct {
 	obj                 *unstructured.Unstructured
 	id, name, namespace string
 	root, spec, status  *field
-	// rank is the place of its kind among the known ones, or else after those, and gives the kind that it becomes.
+	// rank is the index of its kind in kinds, or len(kinds). gives is the Pawl kind that it becomes.
 	rank  int
 	gives string
 }
 
-// Convert changes none of the objects. Of those that are no old operator's, it only consults some: Pawl's own, whose names are taken,
-// and the Deployments of synapse-operator.
+// Convert converts the old operators' objects, and modifies no input. Of the other objects it reads only Pawl's own,
+// whose names are taken, and the Deployments of synapse-operator.
 func Convert(objects []*unstructured.Unstructured, options Options) (Result, error) {
 	c := &conversion{Options: options, sources: map[string]*source{}}
 	for _, obj := range objects {
@@ -108,11 +108,13 @@ func Convert(objects []*unstructured.Unstructured, options Options) (Result, err
 	}
 	for _, id := range c.Except {
 		if c.sources[id] == nil {
-			return Result{}, fmt.Errorf("--except names %q, which is not among the objects: write it as the report does", id)
+			return Result{}, fmt.Errorf("--except names %q, which is not among the objects: "+
+				"write it as the report does", id)
 		}
 	}
 	maps.DeleteFunc(c.sources, func(id string, _ *source) bool { return slices.Contains(c.Except, id) })
-	old := slices.DeleteFunc(slices.Collect(maps.Values(c.sources)), func(s *source) bool { return OriginOf(s.obj.GroupVersionKind().Group) == "" })
+	isOther := func(s *source) bool { return OriginOf(s.obj.GroupVersionKind().Group) == "" }
+	old := slices.DeleteFunc(slices.Collect(maps.Values(c.sources)), isOther)
 	slices.SortFunc(old, func(a, b *source) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.id, b.id)) })
 	for _, s := range old {
 		s.convert()
@@ -134,9 +136,11 @@ func Convert(objects []*unstructured.Unstructured, options Options) (Result, err
 		}
 	}
 	slices.SortFunc(result.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Text, b.Text))
+		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(b.Weight, a.Weight),
+			cmp.Compare(a.Field, b.Field), cmp.Compare(a.Text, b.Text))
 	})
-	if result.Findings = slices.Compact(result.Findings); result.Count(Refused) > 0 {
+	result.Findings = slices.Compact(result.Findings)
+	if result.Count(Refused) > 0 {
 		result.Objects = nil
 	}
 	return result, nil
@@ -144,11 +148,11 @@ func Convert(objects []*unstructured.Unstructured, options Options) (Result, err
 
 func (c *conversion) add(obj *unstructured.Unstructured) {
 	kind := obj.GroupVersionKind().GroupKind()
-	s := &source{conversion: c, obj: obj, name: obj.GetName(), namespace: obj.GetNamespace(), root: newField("", obj.Object)}
-	if s.rank = rankOf(kind); s.rank < len(kinds) {
-		if s.gives = kinds[s.rank].gives; kinds[s.rank].namespaced {
-			s.namespace = cmp.Or(s.namespace, c.Namespace)
-		} else {
+	s := &source{conversion: c, obj: obj, name: obj.GetName(), namespace: obj.GetNamespace(), rank: rankOf(kind)}
+	s.root = newField("", obj.Object)
+	if s.rank < len(kinds) {
+		s.gives, s.namespace = kinds[s.rank].gives, cmp.Or(s.namespace, c.Namespace)
+		if !kinds[s.rank].namespaced {
 			s.namespace = ""
 		}
 	}
@@ -186,7 +190,8 @@ func (s *source) dropBookkeeping() {
 	s.root.get("kind").take()
 	s.status.drop("Pawl works out its own")
 	for _, name := range []string{
-		"namespace", "uid", "resourceVersion", "generation", "generateName", "creationTimestamp", "selfLink", "managedFields", "ownerReferences", "finalizers",
+		"namespace", "uid", "resourceVersion", "generation", "generateName", "creationTimestamp", "selfLink",
+		"managedFields", "ownerReferences", "finalizers",
 	} {
 		s.root.get("metadata", name).drop("it belongs to the old object")
 	}

@@ -14,34 +14,35 @@ import (
 	"pawl.dev/pawl/internal/replication"
 )
 
-// fields are those of an object that is being written.
+// fields is a JSON object that is being written.
 type fields = map[string]any
 
-// draft is one of Pawl's objects in the making.
+// draft is a Pawl object that is being built from an old one.
 type draft struct {
 	*source
 	kind          string
 	metadata, out fields
 	// origins has the ID of each old object that it stands for.
 	origins []string
-	// claims are names beside its own that no other object may have.
+	// claims are further names, such as its ServiceAccount's, that no other draft may use.
 	claims []string
 }
 
 // newDraft starts an object with the old one's name, labels and annotations.
 func (s *source) newDraft() *draft {
 	metadata := s.root.get("metadata")
-	d := &draft{source: s, kind: s.gives, origins: []string{s.id}, out: fields{}, metadata: fields{"name": metadata.get("name").take()}}
+	d := &draft{source: s, kind: s.gives, origins: []string{s.id}, out: fields{}}
+	d.metadata = fields{"name": metadata.get("name").take()}
 	for _, name := range []string{"labels", "annotations"} {
-		marks := metadata.get(name)
-		for _, key := range marks.names() {
-			switch mark := marks.get(key); {
+		entries := metadata.get(name)
+		for _, key := range entries.names() {
+			switch entry := entries.get(key); {
 			case isAboutOldObject(key):
-				mark.drop("it belongs to the old object")
-			case mark.is(mark.peek()):
-				set(d.metadata, mark.take(), name, key)
+				entry.drop("it belongs to the old object")
+			case entry.is(entry.peek()):
+				set(d.metadata, entry.take(), name, key)
 			default:
-				mark.lose("it is no string: put it in quotes")
+				entry.lose("it is no string: put it in quotes")
 			}
 		}
 	}
@@ -52,10 +53,17 @@ func (s *source) newDraft() *draft {
 // newLocalDraft is newDraft for a kind that keeps its namespace.
 func (s *source) newLocalDraft() *draft {
 	d := s.newDraft()
-	if s.root.get("metadata", "namespace").takeIf(s.namespace); s.namespace != "" {
-		d.metadata["namespace"] = s.namespace
-	}
+	set(d.metadata, s.takeNamespace(), "namespace")
 	return d
+}
+
+// takeNamespace returns the object's namespace, or nil if it has none.
+func (s *source) takeNamespace() any {
+	s.root.get("metadata", "namespace").takeIf(s.namespace)
+	if s.namespace == "" {
+		return nil
+	}
+	return s.namespace
 }
 
 // sibling starts a further object from the same old one, with the fields that are set so far.
@@ -67,27 +75,28 @@ func (d *draft) sibling(name string) *draft {
 	return &next
 }
 
-// These hold a copy of the whole object, secrets and all.
-var repeatingMarks = []string{
+// These annotations hold a copy of the whole object, including its secrets.
+var lastAppliedPrefixes = []string{
 	corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/", "objectset.rio.cattle.io/", "kopf.zalando.org/",
 }
 
-var oldMarks = []string{
-	"lieutenant.syn.tools/tenant-template", "reconcile.projectcapsule.dev/", "operators.coreos.com/", "operatorframework.io/", "olm.",
+var oldOperatorPrefixes = []string{
+	"lieutenant.syn.tools/tenant-template", "reconcile.projectcapsule.dev/",
+	"operators.coreos.com/", "operatorframework.io/", "olm.",
 }
 
-func repeatsObject(key string) bool { return hasAnyPrefix(key, repeatingMarks) }
+func repeatsObject(key string) bool { return hasAnyPrefix(key, lastAppliedPrefixes) }
 
 func isAboutOldObject(key string) bool {
 	tracks := key != v1alpha1.AnnotationProtectedDelete && replication.IsTracking(key)
-	return tracks || repeatsObject(key) || hasAnyPrefix(key, oldMarks)
+	return tracks || repeatsObject(key) || hasAnyPrefix(key, oldOperatorPrefixes)
 }
 
 func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// set passes over nil, and over a path through what has the wrong type, which is refused later.
+// set writes a value at a path. It ignores nil, and a path through a value of the wrong type, which finish refuses.
 func set(into fields, value any, path ...string) {
 	switch {
 	case value == nil:
@@ -128,8 +137,13 @@ func (d *draft) put(from *field, path ...string) {
 	set(d.out, fit(from, d.schemaOf(path...)), path...)
 }
 
-// fit takes as much of a field as the schema knows, or returns nil if that is nothing.
-// It also takes what has the wrong type, to be refused: without it, a selector would select more.
+// appendEntry takes over one item, to a list in the spec.
+func (d *draft) appendEntry(item *field, path ...string) {
+	appendTo(d.out, fitEntry(item, d.schemaOf(path...).Items.Schema), path...)
+}
+
+// fit takes as much of a field as the schema knows, or returns nil if that is nothing. It also takes a value of the
+// wrong type, so that finish refuses it. A selector without that value would select more.
 func fit(f *field, schema *spec.Schema) any {
 	switch {
 	case f.settled():
@@ -189,7 +203,8 @@ func (d *draft) finish() *unstructured.Unstructured {
 		d.suspend()
 	}
 	set(d.metadata, strings.Join(d.origins, ","), "annotations", v1alpha1.AnnotationImportedFrom)
-	obj := &unstructured.Unstructured{Object: fields{"apiVersion": v1alpha1.GroupVersion.String(), "kind": d.kind, "metadata": d.metadata, "spec": d.out}}
+	obj := &unstructured.Unstructured{Object: fields{"metadata": d.metadata, "spec": d.out}}
+	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(d.kind))
 	for _, fault := range d.Schemas.Check(obj) {
 		d.refuse(fault.Field, "Pawl's %s would be refused: %s", d.kind, fault.Cause)
 	}

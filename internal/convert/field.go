@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// field is a place in an old object. Each ends up taken, or named in a finding: report names all that no converter has settled.
-// Nil stands for one that is absent or null, and every method accepts it.
+// field is a value in an old object. A converter settles a field by taking it, or by giving it a verdict with lose or
+// drop. report names every field left unsettled. Nil is an absent or null field, and the methods accept it.
 type field struct {
 	path  string
 	raw   any
@@ -105,16 +105,18 @@ func (f *field) is(value any) bool { return f != nil && f.raw == value }
 
 // mentions reports whether any string within it holds the word.
 func (f *field) mentions(word string) bool {
-	return strings.Contains(f.peek(), word) || slices.ContainsFunc(f.children(), func(child *field) bool { return child.mentions(word) })
+	return strings.Contains(f.peek(), word) ||
+		slices.ContainsFunc(f.children(), func(child *field) bool { return child.mentions(word) })
 }
 
 // empty is false for a map with an empty string, which may be a label.
 func (f *field) empty() bool {
+	isSet := func(child *field) bool { return child.is("") || !child.empty() }
 	return f == nil || f.is("") || f.items != nil && len(f.items) == 0 ||
-		f.keys != nil && !slices.ContainsFunc(f.children(), func(child *field) bool { return child.is("") || !child.empty() })
+		f.keys != nil && !slices.ContainsFunc(f.children(), isSet)
 }
 
-// take returns a copy of the value, which the caller must carry over. It leaves out what is already settled, and withholds secrets.
+// take returns a copy of the value for the caller to carry over, without what is settled and with secrets withheld.
 func (f *field) take() any {
 	if f.settled() {
 		return nil
@@ -144,13 +146,13 @@ func (f *field) take() any {
 	return f.raw
 }
 
-// takeIf takes a scalar whose meaning the caller carries over in other words.
+// takeIf takes a scalar that has the given value. The caller carries over its meaning in another form.
 func (f *field) takeIf(value any) bool { return f.is(value) && f.take() != nil }
 
-// lose says what becomes of a field that mattered.
+// lose reports a field that mattered and is not carried over.
 func (f *field) lose(format string, args ...any) { f.judge(Lost, fmt.Sprintf(format, args...)) }
 
-// drop says why nothing is lost with a field.
+// drop reports a field that is not needed, and why.
 func (f *field) drop(why string) { f.judge(Unneeded, why) }
 
 // dropIf drops a scalar that asks for what Pawl does anyway.
@@ -181,7 +183,7 @@ func (f *field) report() []Finding {
 	return f.findings(false)
 }
 
-// findings leaves out what is not settled within a field that has a verdict, which covers that.
+// findings collects the verdicts. A field's verdict covers the unsettled fields within it.
 func (f *field) findings(covered bool) (findings []Finding) {
 	if f.verdict != nil {
 		findings, covered = append(findings, *f.verdict), true

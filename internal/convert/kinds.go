@@ -33,17 +33,17 @@ func OriginOf(group string) string {
 	return ""
 }
 
-// kind is one of an old operator's, in any version: what a converter does not know of a version is reported.
+// kind is a kind of an old operator, in any version. A field that the converter does not know becomes a finding.
 type kind struct {
 	group, name string
 	namespaced  bool
-	// gives is Pawl's kind, if it becomes one.
+	// gives is the Pawl kind that it becomes, or "".
 	gives string
 	// convert is nil for a kind in which only the old operator writes.
 	convert func(*source)
 }
 
-// kinds are in the order of the output. One that is consulted comes after those that consult it.
+// kinds are in the order of the output. A kind comes after the kinds whose converters read it.
 var kinds = []kind{
 	{object.GroupLieutenant, "TenantTemplate", true, "TenantTemplate", convertTenantTemplate},
 	{object.GroupLieutenant, "Tenant", true, "Tenant", convertLieutenantTenant},
@@ -72,9 +72,10 @@ var kinds = []kind{
 	{object.GroupCapsule, "RuleStatus", true, "", nil},
 }
 
-// Gives reports whether an import from those operators may give one of Pawl's kinds.
-func Gives(pawls string, origins []string) bool {
-	return slices.ContainsFunc(kinds, func(k kind) bool { return k.gives == pawls && slices.Contains(origins, OriginOf(k.group)) })
+// Gives reports whether an import from the given operators may produce objects of a Pawl kind.
+func Gives(pawlKind string, origins []string) bool {
+	gives := func(k kind) bool { return k.gives == pawlKind && slices.Contains(origins, OriginOf(k.group)) }
+	return slices.ContainsFunc(kinds, gives)
 }
 
 func rankOf(gk schema.GroupKind) int {

@@ -35,7 +35,7 @@ func convertLieutenantTenant(s *source) {
 	d.dropDerivedRepo()
 	d.carryTenantSettings()
 	d.claimAccount()
-	d.adoptWithRepo(s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate).specField("gitRepoTemplate"))
+	d.adoptWithRepo(s.tenantTemplate().specField("gitRepoTemplate"))
 }
 
 func convertCluster(s *source) {
@@ -45,15 +45,15 @@ func convertCluster(s *source) {
 	d.carry(s.spec, "tenantRef")
 	d.claimAccount()
 	tenant := s.find(object.GroupLieutenant, "Tenant", s.namespace, s.spec.get("tenantRef", "name").peek())
-	defaults := s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate)
-	d.adoptWithRepo(cmp.Or(tenant.specField("clusterTemplate", "gitRepoTemplate"), defaults.specField("clusterTemplate", "gitRepoTemplate")))
+	repo := []string{"clusterTemplate", "gitRepoTemplate"}
+	d.adoptWithRepo(cmp.Or(tenant.specField(repo...), s.tenantTemplate().specField(repo...)))
 
 	d.carryBootstrapToken()
 	s.status.get("facts").lose("it is empty until the cluster's agent reports to Pawl's Cluster")
 	s.status.get("compileMeta").lose("it is empty until the catalog compiler reports to Pawl's Cluster")
 }
 
-// carryBootstrapToken lets a Cluster have a token only if its status shows that it still awaits its agent.
+// carryBootstrapToken marks the token as spent, unless the status shows that the Cluster still awaits its agent.
 func (d *draft) carryBootstrapToken() {
 	token := d.status.get("bootstrapToken")
 	until, err := time.Parse(time.RFC3339, token.get("validUntil").peek())
@@ -92,7 +92,11 @@ func convertGitRepo(s *source) {
 	d.checkNamespace()
 }
 
-// specField returns nil for an object that is not there.
+func (s *source) tenantTemplate() *source {
+	return s.find(object.GroupLieutenant, "TenantTemplate", s.namespace, v1alpha1.DefaultTenantTemplate)
+}
+
+// specField returns a field of the spec. s may be nil.
 func (s *source) specField(keys ...string) *field {
 	if s == nil {
 		return nil
@@ -102,7 +106,8 @@ func (s *source) specField(keys ...string) *field {
 
 func (d *draft) carryTenantSettings() {
 	d.spec.get("compilePipeline", "pipelineFiles").leaveOutSecretFiles()
-	d.carry(d.spec, "displayName", "gitRepoURL", "gitRepoRevision", "globalGitRepoURL", "globalGitRepoRevision", "compilePipeline", "deletionPolicy")
+	d.carry(d.spec, "displayName", "gitRepoURL", "gitRepoRevision", "globalGitRepoURL", "globalGitRepoRevision",
+		"compilePipeline", "deletionPolicy")
 	d.carryRepo(d.spec.get("gitRepoTemplate"), "gitRepoTemplate")
 	template := d.spec.get("clusterTemplate")
 	d.carryClusterSettings(template, "clusterTemplate")
@@ -114,7 +119,8 @@ func (d *draft) carryTenantSettings() {
 
 func (d *draft) carryClusterSettings(from *field, to ...string) {
 	for _, name := range []string{
-		"displayName", "gitRepoURL", "gitHostKeys", "tenantGitRepoRevision", "globalGitRepoRevision", "tokenLifeTime", "facts", "enableCompilePipeline", "deletionPolicy",
+		"displayName", "gitRepoURL", "gitHostKeys", "tenantGitRepoRevision", "globalGitRepoRevision",
+		"tokenLifeTime", "facts", "enableCompilePipeline", "deletionPolicy",
 	} {
 		d.put(from.get(name), below(to, name)...)
 	}
@@ -129,7 +135,8 @@ func (d *draft) carryRepo(from *field, to ...string) {
 	}
 	from.get("templateFiles").leaveOutSecretFiles()
 	for _, name := range []string{
-		"apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys", "generatedDeployKeys", "templateFiles", "accessToken", "deletionPolicy", "creationPolicy",
+		"apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys", "generatedDeployKeys",
+		"templateFiles", "accessToken", "deletionPolicy", "creationPolicy",
 	} {
 		d.put(from.get(name), below(to, name)...)
 	}
@@ -148,13 +155,13 @@ func (d *draft) carryRepo(from *field, to ...string) {
 	}
 }
 
-// fitVariable has a value come from a Secret, since any may be a secret.
-// Until that Secret exists, the variable stays as it is on the host.
+// fitVariable moves a CI variable's value to a Secret, since any value may be a secret. Until that Secret exists, the
+// variable stays as it is on the git host.
 func (d *draft) fitVariable(variable *field, to []string) any {
 	name, value, secret := variable.get("name").peek(), variable.get("value"), d.name+"-ci-variables"
 	inherited := to[0] == "clusterTemplate"
 	if inherited {
-		secret = d.name + "-cluster-ci-variables" // The Tenant's own repo may have another value under the same name.
+		secret = d.name + "-cluster-ci-variables" // The Tenant's own repo may use the same name.
 	}
 	// GitLab cannot mask a value of several lines, so such a secret is only protected.
 	options := variable.get("gitlabOptions")
@@ -166,7 +173,8 @@ func (d *draft) fitVariable(variable *field, to []string) any {
 		value.lose("it may be a secret, which is not printed. It is a template, and a Secret is not rendered: " +
 			"put it back in place of valueFrom")
 	case isSecret:
-		value.lose("it may be a secret, which is not printed: put it under the key %q of Secret %s/%s", name, d.SystemNamespace, secret)
+		value.lose("it may be a secret, which is not printed: put it under the key %q of Secret %s/%s",
+			name, d.SystemNamespace, secret)
 	}
 	fitted := fitEntry(variable, d.schemaOf(to...).Items.Schema)
 	if out, ok := fitted.(fields); ok && isSecret && out["valueFrom"] == nil {
@@ -178,16 +186,18 @@ func (d *draft) fitVariable(variable *field, to []string) any {
 // home is where Lieutenant keeps the object's account and Secrets.
 func (s *source) home() string { return cmp.Or(s.namespace, s.SystemNamespace) }
 
-// checkNamespace holds an object back that would get a new account, and write its token over the old one in Vault.
+// checkNamespace suspends an object that would get a new account, and so overwrite its token in Vault.
 func (d *draft) checkNamespace() {
 	if d.home() != d.SystemNamespace {
 		d.suspend()
-		d.note(Lost, "metadata.namespace", "its account and Secrets are there, and Pawl would make new ones in %s, so it is suspended. "+
-			"To keep them, run Pawl and this command with --system-namespace=%s", d.SystemNamespace, d.home())
+		d.note(Lost, "metadata.namespace", "its account and Secrets are there, and Pawl would make new ones in %s, "+
+			"so it is suspended. To keep them, run Pawl and this command with --system-namespace=%s",
+			d.SystemNamespace, d.home())
 	}
 }
 
-// adoptWithRepo is given the template that may fill in the repo. Lieutenant writes its own default, Create, into both.
+// adoptWithRepo sets Adopt on the object and its repo. inherited is the template that may fill in the repo. The old
+// creationPolicy tells nothing, because Lieutenant writes its default, Create, into both.
 func (d *draft) adoptWithRepo(inherited *field) {
 	d.spec.get("creationPolicy").drop(becomesAdopt)
 	d.out["creationPolicy"] = adopt
@@ -197,20 +207,22 @@ func (d *draft) adoptWithRepo(inherited *field) {
 	d.checkNamespace()
 }
 
-// adoptRepo spares one that Lieutenant has refused to take, which is somebody else's.
+// adoptRepo sets Adopt on the repo, unless Lieutenant refused the repo as somebody else's.
 func (d *draft) adoptRepo(to ...string) {
 	policy := adopt
 	if repo := d.find(object.GroupLieutenant, "GitRepo", d.namespace, d.name); repo != nil && repo.wasRefused() {
 		policy = string(v1alpha1.CreationPolicyCreate)
-		d.advise("Lieutenant has neither made nor adopted its repo, so Pawl adopts none either. If one of that name is yours, set its creationPolicy to Adopt")
+		d.advise("Lieutenant has neither made nor adopted its repo, so Pawl adopts none either. " +
+			"If one of that name is yours, set its creationPolicy to Adopt")
 	}
 	set(d.out, policy, below(to, "creationPolicy")...)
 }
 
-// wasRefused is for a GitRepo. After a change of its path or name, its status still has the URL of the repo before.
+// wasRefused reports whether Lieutenant refused a GitRepo. After a move, the status still has the previous repo's URL.
 func (s *source) wasRefused() bool {
 	wanted := path.Join("/", s.spec.get("path").peek(), s.spec.get("repoName").peek()) + ".git"
-	return s.status.get("phase").is("failed") && !strings.HasSuffix(s.status.get("url").peek(), wanted) && !s.spec.get("creationPolicy").is(adopt)
+	return s.status.get("phase").is("failed") && !strings.HasSuffix(s.status.get("url").peek(), wanted) &&
+		!s.spec.get("creationPolicy").is(adopt)
 }
 
 // isStored reports whether the object comes from a cluster, where Lieutenant has applied the templates to it.
@@ -229,14 +241,16 @@ func (d *draft) dropDerivedRepo() {
 	}
 }
 
-// dropDerivedFiles keeps the file of a Cluster from coming back once that Cluster is gone.
+// dropDerivedFiles drops the files that Lieutenant derived. Kept in the spec, a Cluster's file would outlive the
+// Cluster.
 func (d *draft) dropDerivedFiles() {
 	files, classes := d.spec.get("gitRepoTemplate", "templateFiles"), []string{"classes:", "-", d.name + ".common"}
 	for _, name := range files.names() {
 		switch file := files.get(name); {
 		case file.is(v1alpha1.DeleteFile):
 			file.drop("Lieutenant has deleted that file")
-		case name == onboarding.CommonFile && file.empty(), slices.Equal(strings.Fields(file.peek()), classes), d.spec.get("compilePipeline", "pipelineFiles", name) != nil:
+		case name == onboarding.CommonFile && file.empty(), slices.Equal(strings.Fields(file.peek()), classes),
+			d.spec.get("compilePipeline", "pipelineFiles", name) != nil:
 			file.drop(derived)
 		}
 	}
@@ -252,8 +266,9 @@ func (d *draft) dropPipelineVariables() {
 		name := variable.get("name").peek()
 		cluster, isToken := strings.CutPrefix(name, "ACCESS_TOKEN_")
 		cluster = strings.ReplaceAll(cluster, "_", "-")
-		isToken = isToken && (d.find(object.GroupLieutenant, "Cluster", d.namespace, cluster) != nil || slices.ContainsFunc(compiled, func(f *field) bool { return f.is(cluster) }))
-		if isToken || name == "CLUSTERS" || name == "COMMODORE_API_TOKEN" {
+		isKnown := d.find(object.GroupLieutenant, "Cluster", d.namespace, cluster) != nil ||
+			slices.ContainsFunc(compiled, func(f *field) bool { return f.is(cluster) })
+		if isToken && isKnown || name == "CLUSTERS" || name == "COMMODORE_API_TOKEN" {
 			variable.drop(derived)
 		}
 	}

@@ -9,20 +9,22 @@ func convertSynapse(s *source) {
 	set(d.out, true, "homeserver", "keysOnVolume")
 	if homeserver.get("values", "enableRegistration").is(true) {
 		set(d.out, true, "homeserver", "values", "enableRegistrationWithoutVerification")
-		s.advise("anyone can sign up, as before. Remove enableRegistrationWithoutVerification to ask for a registration token")
+		s.advise("anyone can sign up, as before. " +
+			"Remove enableRegistrationWithoutVerification to ask for a registration token")
 	}
 }
 
 func convertHeisenbridge(s *source) {
 	d := s.newBridgeDraft()
 	d.carry(s.spec, "verboseLevel")
-	if d.putLocal(s.spec.get("configMap"), "configMap"); d.out["configMap"] == nil {
+	d.putLocal(s.spec.get("configMap"), "configMap")
+	if d.out["configMap"] == nil {
 		// Its rooms and settings belong to the users of synapse-operator's registration.
 		d.out["id"], d.out["botName"], d.out["userPrefix"] = "heisenbridge", "heisenbridge", "irc_"
 	}
 }
 
-// convertMautrixSignal asks for the config on the volume. Only that one names the database and holds the pickle key.
+// convertMautrixSignal asks the user for the config on the volume. Only that copy has the database and the pickle key.
 func convertMautrixSignal(s *source) {
 	d := s.newBridgeDraft()
 	config := s.name + "-imported"
@@ -35,11 +37,13 @@ func convertMautrixSignal(s *source) {
 func (s *source) newWorkloadDraft() *draft {
 	d := s.newLocalDraft()
 	d.out["creationPolicy"] = adopt
-	containers := s.find("apps", "Deployment", s.namespace, s.name).specField("template", "spec", "containers").list()
+	deployment := s.find("apps", "Deployment", s.namespace, s.name)
+	containers := deployment.specField("template", "spec", "containers").list()
 	if len(containers) > 0 && containers[0].get("image").peek() != "" {
 		d.out["image"] = containers[0].get("image").peek()
 	} else {
-		s.advise("its Deployment was not among the objects: set spec.image to what that runs, or the move is also an upgrade")
+		s.advise("its Deployment was not among the objects: " +
+			"set spec.image to what that runs, or the move is also an upgrade")
 	}
 	return d
 }
@@ -62,7 +66,8 @@ func (d *draft) putLocal(reference *field, path ...string) {
 		namespace.lose("Pawl reads only the object's own namespace: copy the ConfigMap there")
 	}
 	if reference.get("name").is(d.name) {
-		d.advise("%s has the name of the ConfigMap that synapse-operator owns, which is deleted with the old object: copy it to another name, and name that", reference.path)
+		d.advise("%s has the name of the ConfigMap that synapse-operator owns, which is deleted with the old object: "+
+			"copy it to another name, and name that", reference.path)
 	}
 	d.put(reference, path...)
 }

@@ -21,7 +21,8 @@ const (
 
 func convertCatalogSource(s *source) {
 	if s.spec.get("image").empty() {
-		s.root.lose("Pawl reads a catalog from an image, and neither from a gRPC address nor from OLM's format for ConfigMaps")
+		s.root.lose("Pawl reads a catalog from an image, " +
+			"and neither from a gRPC address nor from OLM's format for ConfigMaps")
 		return
 	}
 	d := s.newDraft()
@@ -42,8 +43,9 @@ func convertClusterCatalog(s *source) {
 	d := s.newDraft()
 	d.carry(s.spec, "source", "priority")
 	mode := s.spec.get("availabilityMode")
-	if mode.dropIf("Available"); mode.takeIf("Unavailable") {
-		d.suspend() // One that has never loaded offers nothing.
+	mode.dropIf("Available")
+	if mode.takeIf("Unavailable") {
+		d.suspend() // A Catalog that has never loaded offers no packages.
 	}
 }
 
@@ -55,10 +57,11 @@ func (s *source) newOperatorDraft(packageName *field) *draft {
 	return d
 }
 
-// pin keeps Pawl, to which the package is new, from taking the newest version past the upgrade edges.
+// pin sets the installed version. Pawl has no record of the package, and would otherwise skip the upgrade edges.
 func (d *draft) pin(installed string) {
 	if installed == "" {
-		d.advise("the installed version is not known: set spec.version to it, or Pawl installs the newest that the spec allows")
+		d.advise("the installed version is not known: " +
+			"set spec.version to it, or Pawl installs the newest that the spec allows")
 		return
 	}
 	d.out["version"] = installed
@@ -69,15 +72,13 @@ var versionInName = regexp.MustCompile(`\.v?(\d+\.\d+\.\d+[-+.\w]*)$`)
 
 func convertSubscription(s *source) {
 	d := s.newOperatorDraft(s.spec.get("name"))
-	// OLM gives that of a dependency a long name.
+	// OLM gives the Subscription of a dependency a long name.
 	if len(s.name) > validation.DNS1123LabelMaxLength {
 		d.metadata["name"] = s.spec.get("name").peek()
 		s.advise("its name is too long, so the Operator has that of the package")
 	}
 	d.carry(s.spec, "channel")
-	if s.root.get("metadata", "namespace").takeIf(s.namespace); s.namespace != "" {
-		d.out["installNamespace"] = s.namespace
-	}
+	set(d.out, s.takeNamespace(), "installNamespace")
 	d.carryTargets()
 
 	installed := s.status.get("installedCSV").peek()
@@ -106,26 +107,29 @@ func convertSubscription(s *source) {
 	s.spec.get("config").lose("Pawl runs an operator as its bundle has it")
 }
 
-// carryTargets takes the namespaces that an operator serves from the OperatorGroup of its own.
+// carryTargets sets watchNamespaces from the OperatorGroup in the Subscription's namespace.
 func (d *draft) carryTargets() {
 	groups := slices.DeleteFunc(slices.Collect(maps.Values(d.sources)), func(other *source) bool {
 		return other.namespace != d.namespace || other.obj.GetKind() != "OperatorGroup"
 	})
 	if len(groups) != 1 {
-		d.advise("its namespace has %d OperatorGroups among the objects, not one: set spec.watchNamespaces unless it serves all", len(groups))
+		d.advise("its namespace has %d OperatorGroups among the objects, not one: "+
+			"set spec.watchNamespaces unless it serves all", len(groups))
 		return
 	}
 	group := groups[0]
 	targets := group.spec.get("targetNamespaces")
 	if selector := group.spec.get("selector"); targets.empty() && selector != nil {
-		selector.lose("an Operator lists its watchNamespaces: they are those that are selected now, and must be set if the status is missing")
-		if targets = group.status.get("namespaces"); targets.empty() {
+		selector.lose("an Operator lists its watchNamespaces: " +
+			"they are those that are selected now, and must be set if the status is missing")
+		targets = group.status.get("namespaces")
+		if targets.empty() {
 			d.suspend()
 		}
 	}
-	// Each Subscription of the namespace gets them.
 	for _, target := range targets.list() {
-		if target.take(); !target.is("") {
+		target.take() // Another Subscription of the namespace may have taken it already, so use raw.
+		if !target.is("") {
 			appendTo(d.out, target.raw, "watchNamespaces")
 		}
 	}

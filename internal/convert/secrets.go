@@ -2,13 +2,13 @@ package convert
 
 import "regexp"
 
-// withheld stands in the place of a secret that a spec held.
+// withheld replaces a secret that a spec held.
 const withheld = "[withheld]"
 
-// secretText finds a private key, and a password in a URL that is no variable's name.
+// secretText matches a private key, and a password in a URL unless it is a reference to a variable.
 var secretText = regexp.MustCompile(`PRIVATE KEY( BLOCK)?-----|://[^/:@\s]*:[^/@\s${][^/@\s]*@`)
 
-// concealVariables marks the values in each env list within a manifest, which is a place for secrets.
+// concealVariables marks the values in each env list of a manifest as secrets.
 func (f *field) concealVariables() {
 	for _, variable := range f.get("env").list() {
 		if value := variable.get("value"); !value.empty() {
@@ -20,7 +20,8 @@ func (f *field) concealVariables() {
 	}
 }
 
-// leaveOutSecretFiles keeps the placeholder for a secret out of repos. A Cluster that inherits it is not suspended.
+// leaveOutSecretFiles drops files that hold a secret. With the secret withheld, the placeholder would be committed: a
+// Cluster that inherits the file is not suspended.
 func (f *field) leaveOutSecretFiles() {
 	for _, file := range f.children() {
 		if secretText.MatchString(file.peek()) {
@@ -32,7 +33,7 @@ func (f *field) leaveOutSecretFiles() {
 // conceal marks a field as a secret, whatever it looks like.
 func (f *field) conceal() { f.secret = true }
 
-// withhold reports whether a scalar must not be printed, and then says so.
+// withhold reports whether a scalar must not be printed, and adds a finding if so.
 func (f *field) withhold() bool {
 	if !f.secret && !secretText.MatchString(f.peek()) {
 		return false

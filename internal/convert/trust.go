@@ -1,12 +1,13 @@
 package convert
 
-// publicPassword is that of every Java installation's own trust store.
+// publicPassword is the well-known password of Java's own trust store.
 const publicPassword = "changeit"
 
 func convertBundle(s *source) {
 	d := s.newDraft()
 	for _, format := range []string{"jks", "pkcs12"} {
-		if password := s.spec.get("target", "additionalFormats", format, "password"); !password.empty() && !password.is(publicPassword) {
+		password := s.spec.get("target", "additionalFormats", format, "password")
+		if !password.empty() && !password.is(publicPassword) {
 			password.conceal()
 		}
 	}

@@ -71,7 +71,7 @@ func synapseInputs(s *v1alpha1.Synapse, view *kind.View) kind.Inputs {
 	return in
 }
 
-// offerOf returns what a bridge means to its Synapse.
+// offerOf returns the part of a Synapse's fingerprint that covers one of its bridges.
 func offerOf(b v1alpha1.Appservice) kind.Part {
 	registration, deleting := b.GetAppserviceStatus().Registration, object.Deleting(b)
 	var whatHappened string
@@ -110,8 +110,8 @@ var registrationStates = map[v1alpha1.RegistrationState]string{
 	v1alpha1.RegistrationUnregistering: "is dropping the registration",
 }
 
-// standingAt returns what a Synapse means to one of its bridges.
-func standingAt(s *v1alpha1.Synapse, b bridge.Bridge, chosen settings.Settings) kind.Part {
+// standingAt returns the part of a bridge's fingerprint that covers its Synapse.
+func standingAt(s *v1alpha1.Synapse, b bridge.Bridge, config settings.Settings) kind.Part {
 	var standing v1alpha1.BridgeStanding
 	for _, listed := range s.Status.Bridges {
 		if listed.Kind == b.Ref.Kind && listed.Name == b.Ref.Name {
@@ -120,10 +120,11 @@ func standingAt(s *v1alpha1.Synapse, b bridge.Bridge, chosen settings.Settings) 
 	}
 	state := registrationStates[standing.State]
 	// A bridge that waits repeats what blocks its Synapse. A registered bridge does not need to know.
-	if trouble := bridge.TroubleOf(s); trouble != "" && standing.State != v1alpha1.RegistrationRegistered {
-		state += ", and shows " + trouble
+	if reason := bridge.BlockedReason(s); reason != "" && standing.State != v1alpha1.RegistrationRegistered {
+		state += ", and shows " + reason
 	}
-	version := fmt.Sprint(s.UID, standing, state, workload.PlatformOf(s, chosen), bridge.IsGoing(s, chosen.ProtectByDefault))
+	tearingDown := bridge.IsTearingDown(s, config.ProtectByDefault)
+	version := fmt.Sprint(s.UID, standing, state, workload.PlatformOf(s, config), tearingDown)
 	if b.Ownerless && bridge.AllowsSignUp(s) {
 		version += " lets people sign up"
 	}

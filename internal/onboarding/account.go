@@ -14,11 +14,11 @@ import (
 // TokenKey is the key of a token, in Vault and in Secrets.
 const TokenKey = "token"
 
-// Account names the ServiceAccount of a Cluster or a Tenant, and what goes with it.
+// Account builds the ServiceAccount of a Cluster or a Tenant, its token Secret and its RBAC objects.
 type Account struct {
 	Owner     object.Ref
 	Namespace string
-	// Rotation is the request that its token answers.
+	// Rotation is the rotation request for which the token is issued.
 	Rotation string
 }
 
@@ -40,14 +40,17 @@ func (a Account) TokenSecret() *corev1.Secret {
 	return secret
 }
 
-// Role returns the account's rights: to read its owner and those Clusters, and to write their status.
-// The admission policy cluster-status.pawl.dev narrows the last to facts and compileMeta.
+// Role returns the account's rights: to read its owner and the named Clusters, and to write the Clusters' status. The
+// admission policy cluster-status.pawl.dev limits those writes to facts and compileMeta.
 func (a Account) Role(clusters []string) *rbacv1.ClusterRole {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.roleName()}}
+	groups := []string{v1alpha1.GroupVersion.Group}
 	allow := func(resource string, names []string, verbs ...string) {
-		// A rule without names would be for all of them.
+		// A rule without names would apply to every object.
 		if len(names) > 0 {
-			role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{resource}, ResourceNames: names, Verbs: verbs})
+			role.Rules = append(role.Rules, rbacv1.PolicyRule{
+				APIGroups: groups, Resources: []string{resource}, ResourceNames: names, Verbs: verbs,
+			})
 		}
 	}
 	if a.Owner.Kind == object.Tenant.Name {

@@ -18,26 +18,28 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// renderFile keeps what a template inserts from becoming more than text: structure in YAML or JSON, or the wish to delete the file.
+// renderFile renders a template file so that an inserted value stays text. A value can neither add structure to YAML or
+// JSON, nor become the marker that deletes the file.
 func renderFile(name, source string, t *template.Template, data root) (string, error) {
-	var held inserts
+	var values placeholders
 	format := strings.ToLower(path.Ext(name))
 	if slices.Contains([]string{".yml", ".yaml", ".json"}, format) {
-		t.Funcs(template.FuncMap{holdFunction: held.hold})
+		t.Funcs(template.FuncMap{substituteFunc: values.substitute})
 		for _, defined := range t.Templates() {
-			holdInserts(defined.Root)
+			substituteActions(defined.Root)
 		}
 	}
 	file, err := execute(t, data)
 	switch {
 	case err != nil:
 		return "", err
-	case len(held) == 0:
+	case len(values) == 0:
 	case format == ".json":
-		file = held.restore(file, inJSONString)
+		file = values.restore(file, inJSONString)
 	default:
-		if file, err = held.restoreInYAML(file); err != nil {
-			return "", fmt.Errorf("%s: a value with signs that YAML knows cannot be put into it safely, as the rest is no valid YAML", t.Name())
+		if file, err = values.restoreInYAML(file); err != nil {
+			return "", fmt.Errorf("%s: a value with signs that YAML knows cannot be put into it safely, "+
+				"as the rest is no valid YAML", t.Name())
 		}
 	}
 	if file == v1alpha1.DeleteFile && !strings.Contains(source, v1alpha1.DeleteFile) {
@@ -46,13 +48,13 @@ func renderFile(name, source string, t *template.Template, data root) (string, e
 	return file, nil
 }
 
-const holdFunction = "_hold"
+const substituteFunc = "_hold"
 
-// With these at its end, an action says by itself how its value is to be written.
+// An action that ends in one of these functions does its own quoting.
 var formatters = []string{"printf", "js", "urlquery", "html"}
 
-// holdInserts passes the value of each action through holdFunction.
-func holdInserts(list *parse.ListNode) {
+// substituteActions appends substituteFunc to the pipeline of each action that prints a value.
+func substituteActions(list *parse.ListNode) {
 	if list == nil {
 		return
 	}
@@ -61,8 +63,10 @@ func holdInserts(list *parse.ListNode) {
 		switch node := node.(type) {
 		case *parse.ActionNode:
 			last := node.Pipe.Cmds[len(node.Pipe.Cmds)-1].Args[0]
-			if len(node.Pipe.Decl) == 0 && last.Type() != parse.NodeString && !slices.Contains(formatters, last.String()) {
-				node.Pipe.Cmds = append(node.Pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Args: []parse.Node{parse.NewIdentifier(holdFunction)}})
+			isVerbatim := last.Type() == parse.NodeString || slices.Contains(formatters, last.String())
+			if len(node.Pipe.Decl) == 0 && !isVerbatim {
+				args := []parse.Node{parse.NewIdentifier(substituteFunc)}
+				node.Pipe.Cmds = append(node.Pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Args: args})
 			}
 			continue
 		case *parse.IfNode:
@@ -74,42 +78,42 @@ func holdInserts(list *parse.ListNode) {
 		default:
 			continue
 		}
-		holdInserts(branch.List)
-		holdInserts(branch.ElseList)
+		substituteActions(branch.List)
+		substituteActions(branch.ElseList)
 	}
 }
 
-// inserts holds pairs of a harmless word and the value that it stands for.
-type inserts []string
+// placeholders holds pairs of a harmless placeholder and the value that it stands for.
+type placeholders []string
 
 var harmless = regexp.MustCompile(`^(\w([\w./ -]*[\w./])?)?$`)
 
-func (held *inserts) hold(value any) string {
+func (values *placeholders) substitute(value any) string {
 	inserted := fmt.Sprint(value)
 	if harmless.MatchString(inserted) {
 		return inserted
 	}
-	word := "held" + text.Hash(inserted)
-	*held = append(*held, word, inserted)
-	return word
+	placeholder := "held" + text.Hash(inserted)
+	*values = append(*values, placeholder, inserted)
+	return placeholder
 }
 
-func (held inserts) restore(file string, escape func(string) string) string {
-	pairs := slices.Clone(held)
+func (values placeholders) restore(file string, escape func(string) string) string {
+	pairs := slices.Clone(values)
 	for i := 1; i < len(pairs); i += 2 {
 		pairs[i] = escape(pairs[i])
 	}
 	return strings.NewReplacer(pairs...).Replace(file)
 }
 
-func asItIs(value string) string { return value }
+func unescaped(value string) string { return value }
 
 func inJSONString(value string) string {
 	encoded, _ := json.Marshal(value) // Any string can be encoded.
 	return string(encoded[1 : len(encoded)-1])
 }
 
-func (held inserts) restoreInYAML(file string) (string, error) {
+func (values placeholders) restoreInYAML(file string) (string, error) {
 	var out strings.Builder
 	decoder, encoder := yaml.NewDecoder(strings.NewReader(file)), yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -117,14 +121,14 @@ func (held inserts) restoreInYAML(file string) (string, error) {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && out.Len() == 0:
-			return held.restore(file, inComment), nil // It has nothing but comments.
+			return values.restore(file, inComment), nil // It has nothing but comments.
 		case errors.Is(err, io.EOF):
 			err = encoder.Close()
 			return out.String(), err
 		case err != nil:
 			return "", err
 		}
-		held.restoreInNode(&document)
+		values.restoreInNode(&document)
 		if err := encoder.Encode(&document); err != nil {
 			return "", err
 		}
@@ -133,14 +137,14 @@ func (held inserts) restoreInYAML(file string) (string, error) {
 
 func inComment(value string) string { return text.Line(value, len(value)) }
 
-func (held inserts) restoreInNode(node *yaml.Node) {
-	if restored := held.restore(node.Value, asItIs); node.Kind == yaml.ScalarNode && restored != node.Value {
+func (values placeholders) restoreInNode(node *yaml.Node) {
+	if restored := values.restore(node.Value, unescaped); node.Kind == yaml.ScalarNode && restored != node.Value {
 		node.Value, node.Style = restored, yaml.DoubleQuotedStyle
 	}
 	for _, comment := range []*string{&node.HeadComment, &node.LineComment, &node.FootComment} {
-		*comment = held.restore(*comment, inComment)
+		*comment = values.restore(*comment, inComment)
 	}
 	for _, child := range node.Content {
-		held.restoreInNode(child)
+		values.restoreInNode(child)
 	}
 }

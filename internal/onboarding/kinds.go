@@ -2,6 +2,7 @@ package onboarding
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 var credentials = []kind.Resource{kind.Secrets.In(settings.Settings.CredentialNamespaces)}
@@ -35,7 +37,7 @@ var ClusterKind = kind.Kind{
 	}),
 }
 
-// TenantKind is the kind Tenant, but for its copies.
+// TenantKind is the kind Tenant. Its copies have their own kind, TenantReplication.
 var TenantKind = kind.Kind{
 	Kind:   object.Tenant,
 	Inputs: kind.WithView(tenantInputs),
@@ -64,7 +66,7 @@ var GitRepoKind = kind.Kind{
 	HasRecord: kind.Typed(func(r *v1alpha1.GitRepo) bool { return r.Status.GitHostType != "" }),
 }
 
-// subjectInputs are those that the three kinds share. The object has its templates applied.
+// subjectInputs returns the inputs that the three kinds share. The object has its templates applied.
 func subjectInputs(obj v1alpha1.Object, view *kind.View) (in kind.Inputs) {
 	s := view.Settings
 	subject := SubjectOf(obj, s)
@@ -98,7 +100,8 @@ func clusterInputs(c *v1alpha1.Cluster, view *kind.View) kind.Inputs {
 		in.Add("what it inherits from its Tenant changed", string(tenant.UID), inherited)
 	}
 	spec := filled.Spec
-	spec.TenantGitRepoRevision, spec.GlobalGitRepoRevision = effective.TenantGitRepoRevision, effective.GlobalGitRepoRevision
+	spec.TenantGitRepoRevision = effective.TenantGitRepoRevision
+	spec.GlobalGitRepoRevision = effective.GlobalGitRepoRevision
 	in.Inherited = map[string]any{"spec": spec}
 	if err != nil {
 		in.Inherited = map[string]any{"error": err.Error()}
@@ -122,7 +125,7 @@ func tenantInputs(t *v1alpha1.Tenant, view *kind.View) (in kind.Inputs) {
 	return in
 }
 
-// replicationPart is what the Tenant's own run repeats from the run that keeps its copies.
+// replicationPart covers status.replication, whose outcome the Tenant's own run repeats in its conditions.
 func replicationPart(t *v1alpha1.Tenant, view *kind.View) kind.Part {
 	ref, reported := object.TenantReplication.RefTo(t), t.Status.Replication
 	ready := status.Ready(reported)
@@ -134,4 +137,71 @@ func replicationPart(t *v1alpha1.Tenant, view *kind.View) kind.Part {
 	}
 	version := fmt.Sprint(reported.ObservedGeneration, reported.LastHandledReplay, ready.Reason, ready.Message)
 	return kind.PartOf(ref, version, "reported "+ready.Reason)
+}
+
+// TemplateIn returns the TenantTemplate, or nil.
+func TemplateIn(view *kind.View) *v1alpha1.TenantTemplate {
+	return kind.Get[*v1alpha1.TenantTemplate](view, object.TheTenantTemplate)
+}
+
+// TemplateParts returns the part of a Tenant's fingerprint that covers what it inherits from the TenantTemplate. A
+// template may hold secrets, so the hash is keyed with a UID that the Tenant's readers do not know.
+func TemplateParts(filled *v1alpha1.Tenant, view *kind.View) []kind.Part {
+	template := TemplateIn(view)
+	if template == nil {
+		return nil
+	}
+	hash := text.Hash(string(template.UID), asJSON(filled.Spec))
+	return []kind.Part{{Hash: hash, Reason: "what it inherits from the TenantTemplate changed"}}
+}
+
+func asJSON(value any) string {
+	encoded, _ := json.Marshal(value) // It was decoded from JSON.
+	return string(encoded)
+}
+
+var clustersByTenant = &kind.Index{
+	Name: "Clusters by Tenant",
+	Key:  kind.Typed(func(c *v1alpha1.Cluster) string { return c.Spec.TenantRef.Name }),
+	Summary: kind.Typed(func(c *v1alpha1.Cluster) any {
+		if member, ok := MemberOf(c); ok {
+			return member
+		}
+		return nil
+	}),
+}
+
+func membersOf(tenant v1alpha1.Object, view *kind.View) (members []Member) {
+	for _, c := range view.Lookup(clustersByTenant, tenant.GetName()) {
+		if member, ok := MemberOf(c.(*v1alpha1.Cluster)); ok {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// MembersPart returns one part for all of a Tenant's Clusters, in any order.
+// It is batched, so that many new Clusters cost their Tenant few commits.
+func MembersPart(tenant v1alpha1.Object, view *kind.View) kind.Part {
+	var sum [12]byte
+	for _, member := range membersOf(tenant, view) {
+		for i, digit := range []byte(text.Hash(fmt.Sprint(member))) {
+			sum[i] += digit
+		}
+	}
+	return kind.Part{
+		Hash: text.Hash(string(sum[:])), Reason: "its Clusters changed", Because: "its Clusters change", Batched: true,
+	}
+}
+
+// IsServing reports whether a deleted object still maintains its copies, because its teardown cannot start yet.
+func IsServing(owner v1alpha1.Object, view *kind.View) bool {
+	if !object.Deleting(owner) || object.Released(owner) {
+		return false
+	}
+	if hold, _ := object.HoldOn(owner, object.Ref{}, view.Settings.ProtectByDefault); hold != "" {
+		return hold.StopsOnlyTeardown()
+	}
+	_, isTenant := owner.(*v1alpha1.Tenant)
+	return isTenant && len(membersOf(owner, view)) > 0
 }

@@ -12,8 +12,8 @@ type renderer func(field, text string) (string, error)
 
 func verbatim(_, text string) (string, error) { return text, nil }
 
-// fill gives own's empty fields the values of defaults: structs field by field, maps key by key, lists whole.
-// It uses up defaults, and renders only the strings that it takes.
+// fill gives the empty fields of own the values of defaults: structs field by field, maps key by key, lists whole. It
+// renders only the strings that it takes. It modifies defaults and shares memory with it, so pass a copy.
 func fill(field string, own, defaults reflect.Value, render renderer) error {
 	switch {
 	case defaults.IsZero():
@@ -26,7 +26,7 @@ func fill(field string, own, defaults reflect.Value, render renderer) error {
 	case own.IsZero():
 		own.Set(defaults)
 		return renderAll(field, own, render)
-	case own.Kind() == reflect.Pointer && own.Elem().Kind() == reflect.Struct && !isWhole(own.Elem().Type()):
+	case own.Kind() == reflect.Pointer && own.Elem().Kind() == reflect.Struct && !isAtomic(own.Elem().Type()):
 		return fill(field, own.Elem(), defaults.Elem(), render)
 	case own.Kind() == reflect.Map:
 		for _, key := range sortedKeys(defaults) {
@@ -40,8 +40,8 @@ func fill(field string, own, defaults reflect.Value, render renderer) error {
 	return nil
 }
 
-// isWhole is for a selector, which half of another would turn into one that nobody wrote.
-func isWhole(t reflect.Type) bool { return t.Name() == "LabelSelector" }
+// isAtomic reports whether a struct must not be merged. Two merged selectors would make one that nobody wrote.
+func isAtomic(t reflect.Type) bool { return t.Name() == "LabelSelector" }
 
 func renderAll(field string, value reflect.Value, render renderer) (err error) {
 	switch value.Kind() {
@@ -85,7 +85,8 @@ func fieldOf(parent string, value reflect.Value, i int) string {
 	return strings.Trim(parent+"."+name, ".")
 }
 
-// sortedKeys makes the same mistakes give the same error.
+// sortedKeys fixes the order, so that the same input always gives the same error.
 func sortedKeys(entries reflect.Value) []reflect.Value {
-	return slices.SortedFunc(entries.Seq(), func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	byName := func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) }
+	return slices.SortedFunc(entries.Seq(), byName)
 }

@@ -1,5 +1,5 @@
-// Package onboarding works out what a Cluster, a Tenant or a GitRepo asks for. Templates and defaults are applied here,
-// to a copy, and never written back.
+// Package onboarding works out the desired state of a Cluster, a Tenant or a GitRepo. It applies templates and defaults
+// to a copy of the object, and never writes them back.
 package onboarding
 
 import (
@@ -23,7 +23,8 @@ func WithTenantTemplate(t *v1alpha1.Tenant, defaults *v1alpha1.TenantTemplate) *
 		return t
 	}
 	filled := t.DeepCopy()
-	_ = fill("", reflect.ValueOf(&filled.Spec.TenantSettings).Elem(), reflect.ValueOf(defaults.Spec.DeepCopy()).Elem(), verbatim) // Only rendering can fail.
+	own, inherited := reflect.ValueOf(&filled.Spec.TenantSettings), reflect.ValueOf(defaults.Spec.DeepCopy())
+	_ = fill("", own.Elem(), inherited.Elem(), verbatim) // Only rendering can fail.
 	return filled
 }
 
@@ -34,17 +35,13 @@ func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha
 		return c, nil
 	}
 	filled, data := c.DeepCopy(), rootOf(c, tenant)
-	err := fill("", reflect.ValueOf(&filled.Spec.ClusterSettings).Elem(), reflect.ValueOf(tenant.Spec.ClusterTemplate.DeepCopy()).Elem(), func(field, text string) (string, error) {
-		rendered, err := render(field, text, data)
-		if err != nil {
-			cause := strings.TrimPrefix(err.Error(), "template: ")
-			cause = strings.Replace(cause, " in type onboarding.root", ": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
-			return "", step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
-		}
-		return rendered, nil
-	})
+	own := reflect.ValueOf(&filled.Spec.ClusterSettings).Elem()
+	inherited := reflect.ValueOf(tenant.Spec.ClusterTemplate.DeepCopy()).Elem()
+	err := fill("", own, inherited, func(field, text string) (string, error) { return render(field, text, data) })
 	if err != nil {
-		return c, err
+		cause := strings.Replace(strings.TrimPrefix(err.Error(), "template: "), " in type onboarding.root",
+			": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
+		return c, step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
 	}
 	return filled, nil
 }
@@ -55,15 +52,16 @@ type root struct {
 	Tenant *v1alpha1.Tenant
 }
 
-// rootOf leaves out what changes without an edit. The status also holds what a cluster's own agent reports.
+// rootOf leaves out whatever changes without an edit, and the status, to which a cluster's own agent writes.
 func rootOf(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) root {
-	steady := func(obj metav1.Object) metav1.ObjectMeta {
+	stable := func(obj metav1.Object) metav1.ObjectMeta {
 		return metav1.ObjectMeta{
 			Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: object.UserAnnotations(obj),
 			UID: obj.GetUID(), CreationTimestamp: metav1.NewTime(obj.GetCreationTimestamp().UTC()),
 		}
 	}
-	r := root{&v1alpha1.Cluster{ObjectMeta: steady(c), Spec: c.Spec}, &v1alpha1.Tenant{ObjectMeta: steady(tenant), Spec: tenant.Spec}}
+	r := root{Cluster: &v1alpha1.Cluster{ObjectMeta: stable(c), Spec: c.Spec}}
+	r.Tenant = &v1alpha1.Tenant{ObjectMeta: stable(tenant), Spec: tenant.Spec}
 	if !isTrue(c.Spec.EnableCompilePipeline) {
 		r.Spec.EnableCompilePipeline = nil // To {{ if }}, any pointer is true.
 	}
@@ -89,7 +87,7 @@ func render(field, text string, data root) (string, error) {
 }
 
 func execute(t *template.Template, data root) (string, error) {
-	var rendered bounded
+	var rendered limitedWriter
 	err := t.Execute(&rendered, data)
 	if errors.Is(err, errTooLong) {
 		err = errors.New(t.Name() + ": " + err.Error())
@@ -99,9 +97,9 @@ func execute(t *template.Template, data root) (string, error) {
 
 var errTooLong = errors.New("it gives more than the limit of 1 MiB")
 
-type bounded struct{ text strings.Builder }
+type limitedWriter struct{ text strings.Builder }
 
-func (b *bounded) Write(more []byte) (int, error) {
+func (b *limitedWriter) Write(more []byte) (int, error) {
 	if b.text.Len()+len(more) > maxRendered {
 		return 0, errTooLong
 	}

@@ -13,20 +13,21 @@ import (
 // CommonFile holds the configuration that all of a Tenant's Clusters share.
 const CommonFile = "common.yml"
 
-// Member is as much of a Cluster as its Tenant's steps read.
+// Member holds the fields of a Cluster that its Tenant's steps read.
 type Member struct {
 	Name     string
 	Deleting bool
-	// WantsPipeline is what its own spec says, if DecidesPipeline.
+	// WantsPipeline is spec.enableCompilePipeline, and DecidesPipeline says whether that field is set.
 	WantsPipeline, DecidesPipeline bool
-	// TokenSecret holds its repo's access token, once it has one.
+	// TokenSecret names the Secret with the access token of the Cluster's repo, once there is one.
 	TokenSecret string
 	TokenID     int64
 }
 
-// MemberOf returns false for a Cluster that is as good as gone.
+// MemberOf summarises a Cluster. It returns false once the Cluster's teardown has ended.
 func MemberOf(c *v1alpha1.Cluster) (Member, bool) {
-	m := Member{Name: c.Name, Deleting: object.Deleting(c), WantsPipeline: isTrue(c.Spec.EnableCompilePipeline), DecidesPipeline: c.Spec.EnableCompilePipeline != nil}
+	m := Member{Name: c.Name, Deleting: object.Deleting(c)}
+	m.WantsPipeline, m.DecidesPipeline = isTrue(c.Spec.EnableCompilePipeline), c.Spec.EnableCompilePipeline != nil
 	if token := c.Status.AccessToken; token != nil {
 		m.TokenSecret, m.TokenID = token.SecretRef.Name, token.ID
 	}
@@ -50,7 +51,7 @@ func InPipeline(t *v1alpha1.Tenant, members []Member) []Member {
 	return compiled
 }
 
-// Names returns those of the members.
+// Names returns the names of the members.
 func Names(members []Member) []string {
 	names := make([]string, len(members))
 	for i, m := range members {
@@ -62,7 +63,7 @@ func Names(members []Member) []string {
 // FileOf returns the name of a Cluster's file in its Tenant's repo.
 func FileOf(cluster string) string { return cluster + ".yml" }
 
-// TenantFiles returns the files that follow from a Tenant's Clusters and its pipeline, and go when those do.
+// TenantFiles returns the files that a Tenant's repo has for its Clusters and its pipeline, and loses with them.
 func TenantFiles(t *v1alpha1.Tenant, members []Member) map[string]string {
 	files := map[string]string{}
 	if HasPipeline(t) {
@@ -75,8 +76,8 @@ func TenantFiles(t *v1alpha1.Tenant, members []Member) map[string]string {
 	return files
 }
 
-// PipelineVariables returns those that the compile pipeline needs, if it is enabled.
-func PipelineVariables(t *v1alpha1.Tenant, members []Member, chosen settings.Settings) []v1alpha1.CIVariable {
+// PipelineVariables returns the CI variables that the compile pipeline needs, if it is enabled.
+func PipelineVariables(t *v1alpha1.Tenant, members []Member, defaults settings.Settings) []v1alpha1.CIVariable {
 	if !HasPipeline(t) {
 		return nil
 	}
@@ -85,25 +86,29 @@ func PipelineVariables(t *v1alpha1.Tenant, members []Member, chosen settings.Set
 	}
 	token := func(name, secret string) v1alpha1.CIVariable {
 		from := &v1alpha1.CIVariableSource{SecretKeyRef: v1alpha1.SecretKeyReference{Name: secret, Key: TokenKey}}
-		return v1alpha1.CIVariable{Name: name, ValueFrom: from, GitlabOptions: v1alpha1.GitlabOptions{Raw: true, Masked: true}}
+		options := v1alpha1.GitlabOptions{Raw: true, Masked: true}
+		return v1alpha1.CIVariable{Name: name, ValueFrom: from, GitlabOptions: options}
 	}
 	compiled := InPipeline(t, members)
 	variables := []v1alpha1.CIVariable{
-		plain("COMMODORE_API_URL", chosen.CommodoreAPIURL), token("COMMODORE_API_TOKEN", t.Name), plain("CLUSTERS", strings.Join(Names(compiled), " ")),
+		plain("COMMODORE_API_URL", defaults.CommodoreAPIURL), token("COMMODORE_API_TOKEN", t.Name),
+		plain("CLUSTERS", strings.Join(Names(compiled), " ")),
 	}
 	for _, m := range compiled {
 		if m.TokenSecret != "" {
-			variables = append(variables, token("ACCESS_TOKEN_"+strings.NewReplacer("-", "_", ".", "_").Replace(m.Name), m.TokenSecret))
+			suffix := strings.NewReplacer("-", "_", ".", "_").Replace(m.Name)
+			variables = append(variables, token("ACCESS_TOKEN_"+suffix, m.TokenSecret))
 		}
 	}
 	return variables
 }
 
 // EffectiveTenant returns status.effective.
-func EffectiveTenant(t *v1alpha1.Tenant, chosen settings.Settings) v1alpha1.EffectiveTenant {
+func EffectiveTenant(t *v1alpha1.Tenant, defaults settings.Settings) v1alpha1.EffectiveTenant {
 	return v1alpha1.EffectiveTenant{
 		DisplayName: t.Spec.DisplayName, GitRepoRevision: t.Spec.GitRepoRevision,
-		GlobalGitRepoURL: cmp.Or(string(t.Spec.GlobalGitRepoURL), chosen.GlobalGitRepoURL), GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision,
+		GlobalGitRepoURL:      cmp.Or(string(t.Spec.GlobalGitRepoURL), defaults.GlobalGitRepoURL),
+		GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision,
 	}
 }
 

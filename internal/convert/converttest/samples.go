@@ -67,7 +67,8 @@ func Places(value any, path ...any) (places []Place) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			add(key, value[key], func(next any) {
-				if value[key] = next; next == nil {
+				value[key] = next
+				if next == nil {
 					delete(value, key)
 				}
 			})
@@ -80,14 +81,17 @@ func Places(value any, path ...any) (places []Place) {
 	return places
 }
 
-// Damage changes one value in the spec of obj: to nothing, to another type, to an odd text, or to a list that repeats itself.
+// Damage changes one value in obj's spec: to nothing, to another type, to an odd text, or to a list with duplicates.
 func Damage(t *rapid.T, obj *unstructured.Unstructured) {
 	places := Places(obj.Object["spec"])
 	if len(places) == 0 {
 		return
 	}
 	place := places[rapid.IntRange(0, len(places)-1).Draw(t, "place")]
-	odd := []any{nil, "", "7d", "a b", "UPPER", "{{ .Name }}", "a..b", "https://user@host/x", int64(-1), int64(7), 1.5, true, false, []any{}, map[string]any{}, []any{"x"}}
+	odd := []any{
+		nil, "", "7d", "a b", "UPPER", "{{ .Name }}", "a..b", "https://user@host/x", int64(-1), int64(7), 1.5,
+		true, false, []any{}, map[string]any{}, []any{"x"},
+	}
 	if list, ok := place.Value.([]any); ok {
 		odd = append(odd, slices.Concat(list, runtime.DeepCopyJSONValue(list).([]any)))
 	}

@@ -28,13 +28,13 @@ func TestClash(t *testing.T) {
 		"^@(a|irc)_[0-9]+:${serverName}$": "its exclusive namespace `^@(a|irc)_[0-9]+:chat\\.test$` overlaps `@irc_.*` of",
 		"@.*":                             "its exclusive namespace `@.*` takes in @irc:chat.test, the user of",
 	} {
-		assert.Equal(t, want, registration(t, "other", regex).Clash(irc))
+		assert.Equal(t, want, registration(t, "other", regex).Conflict(irc))
 	}
-	assert.Equal(t, "its user @irc_bot:chat.test is in the exclusive namespace `@irc_.*` of", registration(t, "irc_bot", "@x").Clash(irc))
+	assert.Equal(t, "its user @irc_bot:chat.test is in the exclusive namespace `@irc_.*` of", registration(t, "irc_bot", "@x").Conflict(irc))
 
 	thief := registration(t, "other", "@x")
 	thief.ASToken = irc.ASToken
-	assert.Equal(t, "its as_token is already that of", thief.Clash(irc))
+	assert.Equal(t, "its as_token is already that of", thief.Conflict(irc))
 }
 
 func TestPrefixesClashExactlyWhenOneBeginsTheOther(t *testing.T) {
@@ -44,7 +44,7 @@ func TestPrefixesClashExactlyWhenOneBeginsTheOther(t *testing.T) {
 		end := rapid.SampledFrom([]string{".*", ".*:${serverName}", ".*:${serverName}$"})
 		first, second := registration(t, "x", "@"+regexp.QuoteMeta(a)+end.Draw(t, "end")), registration(t, "y", "@"+regexp.QuoteMeta(b)+".*")
 		shorter := min(len(a), len(b))
-		require.Equal(t, a[:shorter] == b[:shorter], first.Clash(second) != "")
-		require.Equal(t, a[:shorter] == b[:shorter], second.Clash(first) != "")
+		require.Equal(t, a[:shorter] == b[:shorter], first.Conflict(second) != "")
+		require.Equal(t, a[:shorter] == b[:shorter], second.Conflict(first) != "")
 	})
 }

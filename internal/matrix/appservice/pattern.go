@@ -8,15 +8,16 @@ import (
 	"strings"
 )
 
-// Synapse's regexes are Python's, and Go's only come close. What Go cannot judge is let through:
-// if Synapse then fails on it, the last good revision comes back.
+// Synapse uses Python's regexes, which differ slightly from Go's. A regex that Go cannot judge is accepted: if Synapse
+// then fails on it, the rollout returns to the last good revision.
 
 const maxExamples = 32
 
 var (
 	// Python refuses these as Go does.
 	sharedErrors = []syntax.ErrorCode{
-		syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingRepeatArgument, syntax.ErrTrailingBackslash, syntax.ErrMissingBracket,
+		syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingRepeatArgument,
+		syntax.ErrTrailingBackslash, syntax.ErrMissingBracket,
 	}
 	// Python refuses these, and Go does not. The first part passes over everything that is escaped.
 	goOnly = regexp.MustCompile(`^(?:\\[^pPQ]|[^\\])*?(\\[pPQ]|\(\?<[A-Za-z])`)
@@ -49,7 +50,8 @@ func newPattern(regex string) pattern {
 	p := pattern{text: regex}
 	if tree, err := syntax.Parse(regex, syntax.Perl); err == nil {
 		p.compiled, _ = regexp.Compile(`^(?:` + regex + `)`) // One that does not compile stays nil.
-		p.examples = slices.DeleteFunc(examplesOf(tree.Simplify()), func(example string) bool { return !p.matches(example) })
+		mismatches := func(example string) bool { return !p.matches(example) }
+		p.examples = slices.DeleteFunc(examplesOf(tree.Simplify()), mismatches)
 	}
 	return p
 }
@@ -58,7 +60,8 @@ func (p pattern) matches(id string) bool { return p.compiled != nil && p.compile
 
 // overlaps tries each pattern on the other's shortest matches. It can miss an overlap, but never makes one up.
 func (p pattern) overlaps(other pattern) bool {
-	return p.text == other.text || slices.ContainsFunc(p.examples, other.matches) || slices.ContainsFunc(other.examples, p.matches)
+	return p.text == other.text || slices.ContainsFunc(p.examples, other.matches) ||
+		slices.ContainsFunc(other.examples, p.matches)
 }
 
 func examplesOf(tree *syntax.Regexp) []string {

@@ -1,9 +1,10 @@
-// Package appservice checks registrations by the rules with which Synapse loads them, since one that it cannot load keeps it from starting.
+// Package appservice checks registrations by Synapse's own rules, because an invalid one keeps Synapse from starting.
 package appservice
 
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"pawl.dev/pawl/internal/core/yamldoc"
@@ -12,7 +13,7 @@ import (
 const (
 	// MaxSize is the size in bytes of the largest registration.
 	MaxSize = 16 << 10
-	// ServerName stands for the homeserver's name in a regex, so that a registration can be prepared before that is known.
+	// ServerName is a placeholder in a regex, so that a registration can be prepared before the server name is known.
 	ServerName = "${serverName}"
 )
 
@@ -88,12 +89,7 @@ func Check(doc *yamldoc.Node) error {
 }
 
 func isListOfStrings(list *yamldoc.Node) bool {
-	for _, item := range list.Items() {
-		if !item.IsString() {
-			return false
-		}
-	}
-	return list.IsList()
+	return list.IsList() && !slices.ContainsFunc(list.Items(), func(n *yamldoc.Node) bool { return !n.IsString() })
 }
 
 func checkNamespaces(namespaces *yamldoc.Node) error {
@@ -118,8 +114,8 @@ func checkNamespaces(namespaces *yamldoc.Node) error {
 	return nil
 }
 
-// Clash says why r cannot be loaded beside other, or returns "". The sentence ends before other's name.
-func (r Registration) Clash(other Registration) string {
+// Conflict says why r cannot be loaded beside other, or returns "". The caller appends other's name to the sentence.
+func (r Registration) Conflict(other Registration) string {
 	switch {
 	case r.ID == other.ID:
 		return fmt.Sprintf("its id %q is already that of", r.ID)

@@ -10,6 +10,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/matrix/synapse"
 	"pawl.dev/pawl/internal/matrix/workload"
@@ -22,10 +23,10 @@ const (
 	configDir = "/config"
 	// defaultUser is the one in mautrix's images, and as good as any other that is not root.
 	defaultUser = 1337
-	// The tokens are always Pawl's own. One that has been in a ConfigMap, or in a public template, is no secret.
+	// Pawl always generates the tokens. A token from a ConfigMap or a public template is no secret.
 	keyASToken = "as_token"
 	keyHSToken = "hs_token"
-	// keyRotation is a hash of the request that those answer. It is written with them, so each request replaces them once.
+	// keyRotation holds a hash of the rotation request. It is written with the tokens, so a request rotates them once.
 	keyRotation = "rotation"
 )
 
@@ -38,12 +39,12 @@ type Bridge struct {
 	// DefaultImage is empty for a kind whose spec has to name one.
 	DefaultImage string
 
-	// Data is nil for a kind that keeps none. HasVolume says whether this bridge does.
+	// Data is nil for a kind that stores no data. HasVolume says whether this bridge has a volume.
 	Data      *v1alpha1.DataSpec
 	HasVolume bool
 	// Former is nil unless it takes over from synapse-operator.
 	Former *workload.Former
-	// PingUnsupported accepts the answer of a bridge that does not know the ping.
+	// PingUnsupported is set for a bridge that does not implement the appservice ping.
 	PingUnsupported bool
 	// Ownerless is set for a Heisenbridge that the first user who talks to it would own.
 	Ownerless bool
@@ -54,12 +55,12 @@ type Bridge struct {
 	Rotation string
 
 	hasOffered bool
-	// stem is what the defaults of its id and its users begin with.
+	// stem is the prefix of the bridge's default id and user names.
 	stem   string
 	render func(*rendering) error
 }
 
-// Of describes a bridge. What is made for it has the kind in its name, so that bridges of different kinds can share theirs.
+// Of describes a bridge. The names of its objects include the kind, so bridges of different kinds can share a name.
 func Of(obj v1alpha1.Appservice) Bridge {
 	var b Bridge
 	switch obj := obj.(type) {
@@ -74,7 +75,8 @@ func Of(obj v1alpha1.Appservice) Bridge {
 	}
 	b.Spec, b.hasOffered = obj.GetAppserviceSpec(), obj.GetAppserviceStatus().URL != ""
 	b.Rotation = object.RotationRequest(obj)
-	b.Names.Namespace, b.Names.Name, b.Names.App = b.Ref.Namespace, b.Ref.Name+"-"+strings.ToLower(b.Ref.Kind), strings.ToLower(b.Ref.Kind)
+	b.Names.App = strings.ToLower(b.Ref.Kind)
+	b.Names.Namespace, b.Names.Name = b.Ref.Namespace, b.Ref.Name+"-"+b.Names.App
 	b.Synapse = workload.Input{Field: "spec.synapse", Kind: object.Synapse.Name, Reference: &b.Spec.Synapse}
 	return b
 }
@@ -104,7 +106,7 @@ func (b Bridge) SynapseRef() object.Ref {
 	return object.Synapse.Ref(b.Ref.Namespace, b.Spec.Synapse.Name)
 }
 
-// Serves is SynapseRef, unless the spec has only ever asked for a Synapse in another namespace. Then it is no Synapse's bridge.
+// Serves is SynapseRef, or the zero Ref if the spec has only ever named a Synapse in another namespace.
 func (b Bridge) Serves() object.Ref {
 	if _, err := b.Synapse.Resolve(b.Ref.Namespace); err != nil && !b.hasOffered {
 		return object.Ref{}
@@ -115,7 +117,7 @@ func (b Bridge) Serves() object.Ref {
 // URL is where Synapse reaches it.
 func (b Bridge) URL() string { return b.Names.URL(b.Port) }
 
-// Service routes to the pod before that is ready, because some bridges get ready only once Synapse has reached them.
+// Service also routes to a pod that is not ready, because some bridges get ready only once Synapse has reached them.
 func (b Bridge) Service() *corev1.Service {
 	service := b.Names.Service(b.Port)
 	service.Spec.PublishNotReadyAddresses = true
@@ -124,7 +126,8 @@ func (b Bridge) Service() *corev1.Service {
 
 // OfferSecret is how the registration gets to the Synapse's workflow. Deleting it withdraws the offer.
 func (b Bridge) OfferSecret(registration []byte) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: b.Names.Meta("-registration"), Data: map[string][]byte{RegistrationFile: registration}}
+	data := map[string][]byte{RegistrationFile: registration}
+	return &corev1.Secret{ObjectMeta: b.Names.Meta("-registration"), Data: data}
 }
 
 // ConfigSecret is what the pod mounts. It is only written once Synapse knows the registration in it.
@@ -132,5 +135,35 @@ func (b Bridge) ConfigSecret(files map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: b.Names.Meta("-config"), Data: files}
 }
 
-// HashOf names an offer. Its random tokens key the hash.
+// HashOf identifies an offer. The offer's random tokens keep the hash from confirming a guess.
 func HashOf(offer []byte) string { return text.Hash(string(offer)) }
+
+// Homeserver is what a bridge takes from its Synapse. The zero value will do while only the offer is needed.
+type Homeserver struct {
+	ServerName string
+	Platform   workload.Platform
+}
+
+// BlockedReason returns the Ready reason of a Synapse that is too blocked to register its bridges, or "". s may be nil.
+func BlockedReason(s *v1alpha1.Synapse) string {
+	if s == nil {
+		return ""
+	}
+	ready := status.Ready(s.Status.RunStatus)
+	switch ready.Reason {
+	case "", "Succeeded", "Progressing", "Batching", "WaitingForPod", "RollingBack":
+		return ""
+	}
+	return ready.Reason
+}
+
+// IsTearingDown reports whether the teardown of a Synapse is under way, so that it needs no restart to drop a bridge.
+func IsTearingDown(s *v1alpha1.Synapse, protectByDefault bool) bool {
+	return object.Released(s) || object.TearingDown(s, protectByDefault)
+}
+
+// AllowsSignUp reports whether people whom no administrator has added can get an account on a Synapse.
+func AllowsSignUp(s *v1alpha1.Synapse) bool {
+	seen, values := s.Status.HomeserverConfiguration, s.Spec.Homeserver.Values
+	return values != nil && values.EnableRegistration || seen != nil && (seen.RegistrationEnabled || seen.OtherSignUp)
+}

@@ -19,8 +19,8 @@ func generic(b *v1alpha1.Bridge) Bridge {
 	return Bridge{
 		Ref: object.Bridge.Ref(b.Namespace, b.Name), Port: b.Spec.Port, stem: b.Name,
 		Data: &b.Spec.DataSpec, HasVolume: b.Spec.Storage != nil, PingUnsupported: b.Spec.PingUnsupported,
-		ConfigMap: workload.Input{Field: "spec.config.configMap", Kind: "ConfigMap", Reference: config.ConfigMap},
-		Secret:    workload.Input{Field: "spec.config.secret", Kind: "Secret", Reference: config.Secret},
+		ConfigMap: workload.ConfigMapInput("spec.config.configMap", config.ConfigMap),
+		Secret:    workload.SecretInput("spec.config.secret", config.Secret),
 		render:    func(r *rendering) error { return renderGeneric(r, b.Spec) },
 	}
 }
@@ -32,7 +32,8 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		"id": id, "sender_localpart": botName, "rate_limited": spec.RateLimited,
 		"receive_ephemeral": spec.ReceiveEphemeral, "de.sorunome.msc2409.push_ephemeral": spec.ReceiveEphemeral,
 		"namespaces": yamldoc.Map{
-			"users": namespaceList(spec.Namespaces.Users), "aliases": namespaceList(spec.Namespaces.Aliases), "rooms": namespaceList(spec.Namespaces.Rooms),
+			"users": namespaceList(spec.Namespaces.Users), "aliases": namespaceList(spec.Namespaces.Aliases),
+			"rooms": namespaceList(spec.Namespaces.Rooms),
 		},
 	})
 	r.process = workload.Process{
@@ -40,7 +41,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		UnknownImage: true, ReadyPath: spec.ReadinessPath,
 	}
 	for _, variable := range spec.Env {
-		r.noteSetting(variable.Name, variable.Value)
+		r.addSecretsIn(variable.Name, variable.Value)
 	}
 	if spec.Config == nil {
 		return nil
@@ -53,8 +54,8 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		}
 	}
 	values := placeholders{secret: r.Sources.Secret, keys: r.Keys, fixed: map[string]string{
-		"id": id, "botName": botName, "asToken": r.asToken, "hsToken": r.hsToken,
-		"url": r.URL(), "port": strconv.Itoa(int(r.Port)), "homeserverURL": r.homeserverURL, "serverName": r.ServerName,
+		"id": id, "botName": botName, "asToken": r.asToken, "hsToken": r.hsToken, "url": r.URL(),
+		"port": strconv.Itoa(int(r.Port)), "homeserverURL": r.homeserverURL, "serverName": r.ServerName,
 	}}
 	file, err := values.fill(template)
 	if err != nil && !r.Sources.ConfigMap.Named() {
@@ -69,7 +70,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		r.secrets = append(r.secrets, slices.DeleteFunc(doc.Values(), isPawls)...)
 	}
 	for _, match := range assignment.FindAllStringSubmatch(file, -1) {
-		r.noteSetting(match[1], match[2])
+		r.addSecretsIn(match[1], match[2])
 	}
 	return r.Sources.ConfigMap.Invalid(name, err)
 }
@@ -77,7 +78,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 // assignment finds the settings of TOML, INI and the like.
 var assignment = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*["']?([^"'\r\n]+)`)
 
-func (r *rendering) noteSetting(name, value string) {
+func (r *rendering) addSecretsIn(name, value string) {
 	r.secrets = append(r.secrets, yamldoc.From(yamldoc.Map{name: value}).Values()...)
 }
 

@@ -26,7 +26,7 @@ func heisenbridge(h *v1alpha1.Heisenbridge) Bridge {
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, h.Spec.CreationPolicy), Port: 9898, stem: stemOf(h.Name, "irc"),
 		DefaultImage: heisenbridgeImage, Ownerless: h.Spec.Owner == "",
-		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: h.Spec.ConfigMap},
+		ConfigMap: workload.ConfigMapInput("spec.configMap", h.Spec.ConfigMap),
 		render:    func(r *rendering) error { return renderHeisenbridge(r, h.Spec) },
 	}
 }
@@ -70,15 +70,18 @@ func renderHeisenbridge(r *rendering, spec v1alpha1.HeisenbridgeSpec) error {
 // checkHeisenbridge refuses what Synapse would load but Heisenbridge, or Pawl's own calls, would fail on.
 func checkHeisenbridge(doc *yamldoc.Node, botName string) error {
 	if limit := doc.Get("ip_range_whitelist"); limit.Truthy() {
-		return limit.Errorf("ip_range_whitelist would keep Pawl from confirming the token: remove it, and use a NetworkPolicy")
+		return limit.Errorf("ip_range_whitelist would keep Pawl from confirming the token: " +
+			"remove it, and use a NetworkPolicy")
 	}
 	users := doc.Get("namespaces", "users")
 	puppets := slices.DeleteFunc(slices.Clone(users.Items()), func(namespace *yamldoc.Node) bool {
 		user, _, _ := strings.Cut(namespace.Get("regex").Text(), ":")
 		return user == "@"+botName
 	})
-	if len(puppets) != 1 || !puppets[0].Get("exclusive").Truthy() || !puppetNamespace.MatchString(puppets[0].Get("regex").Text()) {
-		return users.Errorf("Heisenbridge needs exactly one entry in namespaces.users beside its bot's: exclusive, and shaped like @irc_.* with no ^")
+	if len(puppets) != 1 || !puppets[0].Get("exclusive").Truthy() ||
+		!puppetNamespace.MatchString(puppets[0].Get("regex").Text()) {
+		return users.Errorf("Heisenbridge needs exactly one entry in namespaces.users beside its bot's: " +
+			"exclusive, and shaped like @irc_.* with no ^")
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package bridge
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/text"
@@ -15,7 +17,7 @@ import (
 // Sources are what a bridge is rendered from, beside its spec.
 type Sources struct {
 	ConfigMap, Secret workload.Files
-	// Keys gains those that the bridge needs and does not have.
+	// Keys are the stored keys. Render adds the missing ones.
 	Keys keyring.Keys
 	// PinnedImage runs if the spec names none.
 	PinnedImage string
@@ -30,7 +32,7 @@ type Rendered struct {
 	BotUserID    string
 	Files        map[string][]byte
 	Process      workload.Process
-	// Secrets must not be repeated from its log.
+	// Secrets are the values to redact from the bridge's log.
 	Secrets []string
 }
 
@@ -49,13 +51,13 @@ type rendering struct {
 	secrets []string
 }
 
-// Render returns the same for the same sources.
+// Render returns the bridge's registration, files and process. The same sources give the same result.
 func (b Bridge) Render(sources Sources) (Rendered, error) {
 	sources.ServerName = cmp.Or(sources.ServerName, "unknown.invalid")
-	r := &rendering{
-		Bridge: b, Sources: sources, files: map[string][]byte{}, homeserverURL: synapse.Names(b.SynapseRef()).URL(synapse.Port),
-		asToken: text.Trim(sources.Keys.Once(keyASToken, keyring.Token)), hsToken: text.Trim(sources.Keys.Once(keyHSToken, keyring.Token)),
-	}
+	r := &rendering{Bridge: b, Sources: sources, files: map[string][]byte{}}
+	r.homeserverURL = synapse.Names(b.SynapseRef()).URL(synapse.Port)
+	r.asToken = text.Trim(sources.Keys.Once(keyASToken, keyring.Token))
+	r.hsToken = text.Trim(sources.Keys.Once(keyHSToken, keyring.Token))
 	if err := b.render(r); err != nil {
 		return Rendered{}, err
 	}
@@ -79,9 +81,7 @@ func (b Bridge) Render(sources Sources) (Rendered, error) {
 	process.Image = cmp.Or(b.Spec.Image, sources.PinnedImage, b.DefaultImage)
 	process.Secrets, process.HasVolume = map[string]string{configDir: b.ConfigSecret(nil).Name}, b.HasVolume
 	process.Revision = text.Hash(fmt.Sprintf("%q", r.files))
-	for _, key := range sources.Keys {
-		r.secrets = append(r.secrets, key)
-	}
+	r.secrets = slices.AppendSeq(r.secrets, maps.Values(sources.Keys))
 	return Rendered{
 		Offer: offer, Registration: registration, BotUserID: "@" + r.botName + ":" + sources.ServerName,
 		Files: r.files, Process: process, Secrets: append(r.secrets, r.registration.Secrets()...),

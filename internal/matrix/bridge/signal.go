@@ -26,7 +26,8 @@ const (
 	exampleDatabase = "postgres://user:password@host/database?sslmode=disable"
 )
 
-// With a read-only config the bridge would make these anew at each start. A new pickle key locks it out of its own encryption.
+// With a read-only config the bridge would generate these keys at each start. A new pickle key would lock the bridge
+// out of its own encrypted data.
 var signalKeys = []struct {
 	section, setting string
 	generate         func() string
@@ -43,9 +44,9 @@ func mautrixSignal(m *v1alpha1.MautrixSignal) Bridge {
 	ref := object.MautrixSignal.Ref(m.Namespace, m.Name)
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, m.Spec.CreationPolicy), Port: 29328, stem: stemOf(m.Name, "signal"),
-		DefaultImage: signalImage,
-		Data:         &m.Spec.DataSpec, HasVolume: true, Names: workload.Names{Claim: m.Spec.ExistingClaim},
-		ConfigMap: workload.Input{Field: "spec.configMap", Kind: "ConfigMap", Reference: m.Spec.ConfigMap},
+		DefaultImage: signalImage, Data: &m.Spec.DataSpec, HasVolume: true,
+		Names:     workload.Names{Claim: m.Spec.ExistingClaim},
+		ConfigMap: workload.ConfigMapInput("spec.configMap", m.Spec.ConfigMap),
 		render:    func(r *rendering) error { return renderSignal(r, m.Spec) },
 	}
 }
@@ -57,7 +58,8 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	}
 	if old := cmp.Or(doc.Get("signal", "socket_path"), doc.Get("appservice", "database")); old != nil {
 		return step.Permanent("LegacyConfig", "%s in %s: %v", signalFile, r.Sources.ConfigMap.From, old.Errorf(
-			"this is the old layout from the time of signald, which mautrix-signal no longer reads. Start from the example that `mautrix-signal -e` writes, or leave spec.configMap out"))
+			"this is the old layout from the time of signald, which mautrix-signal no longer reads. "+
+				"Start from the example that `mautrix-signal -e` writes, or leave spec.configMap out"))
 	}
 	id, botName := r.identity(doc.Get("appservice", "id"), doc.Get("appservice", "bot", "username"))
 	if spec.UserPrefix != "" || doc.Get("appservice", "username_template").IsNull() {
@@ -66,7 +68,8 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	template := doc.Get("appservice", "username_template")
 	around := usernameTemplate.FindStringSubmatch(template.Text())
 	if around == nil || around[1]+around[2] == "" {
-		return r.Sources.ConfigMap.Invalid(signalFile, template.Errorf("appservice.username_template must be shaped like signal_{{.}}"))
+		err := template.Errorf("appservice.username_template must be shaped like signal_{{.}}")
+		return r.Sources.ConfigMap.Invalid(signalFile, err)
 	}
 
 	doc.Set(r.homeserverURL, "homeserver", "address")
@@ -81,7 +84,7 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	doc.Set(r.hsToken, "appservice", keyHSToken)
 	doc.Default(true, "appservice", "ephemeral_events")
 	doc.Default([]any{yamldoc.Map{"type": "stdout", "format": "pretty"}}, "logging", "writers")
-	// Left out, it means trace, at which the bridge logs decrypted messages.
+	// The default is trace, at which the bridge logs decrypted messages.
 	doc.Default("info", "logging", "min_level")
 	fitSignalDatabase(doc)
 	fitSignalPermissions(doc, r.ServerName, spec.Admins)
@@ -92,8 +95,9 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 		}
 		if given != "" && given != "generate" {
 			if stored := r.Keys[name]; key.setting == "pickle_key" && stored != "" && stored != given {
-				return step.Permanent("PickleKeyDiffers", "%s gives another %s than Secret %s, and the bridge's data may be encrypted with that one: "+
-					"remove it from the config, or, to replace the key, put the new one in that Secret too", signalFile, name, r.Names.KeysSecret().Name)
+				return step.Permanent("PickleKeyDiffers", "%s gives another %s than Secret %s, and the bridge's data "+
+					"may be encrypted with that one: remove it from the config, or, to replace the key, "+
+					"put the new one in that Secret too", signalFile, name, r.Names.KeysSecret().Name)
 			}
 			r.Keys[name] = given
 		}
@@ -105,7 +109,8 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 		// As in the bridge's own generator, the bot is not the sender.
 		"id": id, "sender_localpart": botName + "-sender", "rate_limited": false,
 		"receive_ephemeral": ephemeral, "de.sorunome.msc2409.push_ephemeral": ephemeral,
-		"org.matrix.msc3202": doc.Get("encryption", "appservice").Truthy(), "io.element.msc4190": doc.Get("encryption", "msc4190").Truthy(),
+		"org.matrix.msc3202": doc.Get("encryption", "appservice").Truthy(),
+		"io.element.msc4190": doc.Get("encryption", "msc4190").Truthy(),
 		"namespaces": yamldoc.Map{"users": []any{
 			exclusive("^@" + regexp.QuoteMeta(botName) + domain),
 			exclusive("^@" + regexp.QuoteMeta(around[1]) + ".*" + regexp.QuoteMeta(around[2]) + domain),
@@ -114,8 +119,9 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	r.origin, r.botName, r.files[signalFile] = signalFile, botName, []byte(doc.String())
 	r.process = workload.Process{
 		// The image's own entrypoint would write a registration with new tokens.
-		Command: []string{"/usr/bin/mautrix-signal"}, Args: []string{"-c", path.Join(configDir, signalFile), "--no-update"},
-		User: defaultUser, LivePath: mautrixLive, ReadyPath: mautrixReady,
+		Command: []string{"/usr/bin/mautrix-signal"},
+		Args:    []string{"-c", path.Join(configDir, signalFile), "--no-update"},
+		User:    defaultUser, LivePath: mautrixLive, ReadyPath: mautrixReady,
 	}
 	return nil
 }
@@ -133,7 +139,7 @@ func fitSignalDatabase(doc *yamldoc.Node) {
 	doc.Set("file:"+workload.OnVolume(file)+"?"+cmp.Or(options, "_txlock=immediate"), "database", "uri")
 }
 
-// fitSignalPermissions lets the homeserver's users in, unless the user's file names who may.
+// fitSignalPermissions admits the homeserver's users, unless the user's file has permissions of its own.
 func fitSignalPermissions(doc *yamldoc.Node, serverName string, admins []v1alpha1.UserID) {
 	permissions := doc.Get("bridge", "permissions")
 	permissions.Delete("example.com")

@@ -21,8 +21,8 @@ var (
 	keyName     = regexp.MustCompile(`^[-\w.]{1,100}$`)
 )
 
-// placeholders fills in a config template of any format. No value can change the file's structure:
-// the fixed and generated ones hold no character that would, and a secret is written as a quoted string.
+// placeholders fills in a config template of any format. No value can change the file's structure: fixed and generated
+// values have no special characters, and a secret is written as a quoted string.
 type placeholders struct {
 	fixed  map[string]string
 	keys   keyring.Keys
@@ -48,7 +48,8 @@ func (p placeholders) fill(template []byte) (string, error) {
 				break
 			}
 		}
-		if filled.WriteString(line[done:]); filled.Len() > yamldoc.MaxSize {
+		filled.WriteString(line[done:])
+		if filled.Len() > yamldoc.MaxSize {
 			return "", fmt.Errorf("it is larger than the limit of %d KiB", yamldoc.MaxSize>>10)
 		}
 	}
@@ -70,17 +71,18 @@ func (p placeholders) valueOf(written, before, after string) (string, error) {
 		return p.keys.Once(name, keyring.Token), nil
 	case source == "secret" && keyName.MatchString(key):
 		if !standsAlone(before, after) {
-			return "", fmt.Errorf("${%s} is written as a quoted string, so it must be a whole value, with no quotes around it", name)
+			return "", fmt.Errorf("${%s} is written as a quoted string, so it must be a whole value, "+
+				"with no quotes around it", name)
 		}
 		return p.quotedSecret(key)
 	}
-	return "", fmt.Errorf("a placeholder is not known: use one of ${%s}, ${generated.NAME} and ${secret.KEY}, or write $${ for ${",
-		strings.Join(slices.Sorted(maps.Keys(p.fixed)), "}, ${"))
+	return "", fmt.Errorf("a placeholder is not known: use one of ${%s}, ${generated.NAME} and ${secret.KEY}, "+
+		"or write $${ for ${", strings.Join(slices.Sorted(maps.Keys(p.fixed)), "}, ${"))
 }
 
 func standsAlone(before, after string) bool {
-	return (before == "" || strings.ContainsAny(before[len(before)-1:], " \t=[,") || strings.HasSuffix(before, `":`)) &&
-		(after == "" || strings.ContainsAny(after[:1], " \t\n,]}"))
+	starts := before == "" || strings.ContainsAny(before[len(before)-1:], " \t=[,") || strings.HasSuffix(before, `":`)
+	return starts && (after == "" || strings.ContainsAny(after[:1], " \t\n,]}"))
 }
 
 // quotedSecret uses only the escapes that YAML, JSON and TOML share.

@@ -17,7 +17,7 @@ const maxBridges = 32
 // Offer is a bridge that wants to be registered.
 type Offer struct {
 	Bridge BridgeKey
-	// Hash and File are empty while the bridge has no registration. What it had before then stays.
+	// Hash and File are empty while the bridge has no registration to offer. Its earlier registration then stays.
 	Hash string
 	File []byte
 }
@@ -25,7 +25,7 @@ type Offer struct {
 // Admission is a set of registrations that Synapse can load together.
 type Admission struct {
 	Bridges Bridges
-	// Refused says why not, by the hash of a registration.
+	// Refused maps the hash of a refused registration to the reason.
 	Refused map[string]string
 
 	byHash map[string]appservice.Registration
@@ -42,31 +42,32 @@ func (a Admission) Files() map[string][]byte {
 	return files
 }
 
-// Admit checks each offer, in order, against the user's own registrations and the bridges that are there.
-// In a clash the incumbent stays. So does a bridge's earlier registration, if its new one is refused.
+// Admit checks each offer, in order, against the user's own registrations and the registered bridges. In a conflict the
+// registered bridge wins. A bridge whose new registration is refused keeps its earlier one.
 func (r *Rollout) Admit(base Base, baseFiles, goodFiles Files, offers []Offer) (Admission, error) {
-	a := Admission{Bridges: Bridges{}, Refused: map[string]string{}, byHash: map[string]appservice.Registration{}, own: map[string]appservice.Registration{}}
+	a := Admission{Bridges: Bridges{}, Refused: map[string]string{}}
+	a.byHash, a.own = map[string]appservice.Registration{}, map[string]appservice.Registration{}
 	for _, file := range base.Own {
 		if own, err := appservice.Parse(baseFiles.Secret[path.Base(file)], base.ServerName); err == nil {
 			a.own["the registration "+strings.TrimPrefix(path.Base(file), suppliedPrefix)+" in homeserver.yaml"] = own
 		}
 	}
 	for _, offer := range offers {
-		incumbent, err := appservice.Parse(goodFiles.Registration(offer.Bridge), base.ServerName)
+		registered, err := appservice.Parse(goodFiles.Registration(offer.Bridge), base.ServerName)
 		if err != nil {
 			continue
 		}
-		if why := a.clash(offer.Bridge, incumbent); why != "" {
+		if why := a.conflict(offer.Bridge, registered); why != "" {
 			return a, step.Permanent("InvalidConfig", "%s is registered, and %s: remove one of them", offer.Bridge, why)
 		}
-		a.add(offer.Bridge, r.Good.Bridges[offer.Bridge], incumbent)
+		a.add(offer.Bridge, r.Good.Bridges[offer.Bridge], registered)
 	}
 	for _, offer := range offers {
 		if offer.Hash == "" || offer.Hash == a.Bridges[offer.Bridge] || r.Rejected[offer.Hash] != "" {
 			continue
 		}
 		registration, err := appservice.Parse(offer.File, base.ServerName)
-		switch why := a.clash(offer.Bridge, registration); {
+		switch why := a.conflict(offer.Bridge, registration); {
 		case err != nil:
 			a.Refused[offer.Hash] = err.Error()
 		case why != "":
@@ -84,7 +85,7 @@ func (a Admission) add(bridge BridgeKey, hash string, registration appservice.Re
 	a.Bridges[bridge], a.byHash[hash] = hash, registration
 }
 
-func (a Admission) clash(bridge BridgeKey, registration appservice.Registration) string {
+func (a Admission) conflict(bridge BridgeKey, registration appservice.Registration) string {
 	others := maps.Clone(a.own)
 	for other, hash := range a.Bridges {
 		if other != bridge {
@@ -92,7 +93,7 @@ func (a Admission) clash(bridge BridgeKey, registration appservice.Registration)
 		}
 	}
 	for _, other := range slices.Sorted(maps.Keys(others)) {
-		if why := registration.Clash(others[other]); why != "" {
+		if why := registration.Conflict(others[other]); why != "" {
 			return why + " " + other
 		}
 	}

@@ -2,40 +2,45 @@ package synapse
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/yamldoc"
+	"pawl.dev/pawl/internal/matrix/postgres"
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
 var hostAndPort = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:[0-9]{1,5})?$`)
 
-// Config is a homeserver.yaml that has been checked, and fitted to a pod.
+// Config is a homeserver.yaml that has been checked, and adapted to run in a pod.
 type Config struct {
 	Summary v1alpha1.HomeserverConfiguration
 
 	spec *v1alpha1.SynapseSpec
 	doc  *yamldoc.Node
 	port int32
-	// sources are where the files that it names may be, and files those that it does name.
+	// sources hold the files that the user supplied, and files those of them that the config names.
 	sources []workload.Files
 	files   map[string][]byte
 	// own lists the user's own registrations.
 	own []string
-	// given holds the keys that the user chose, and needs the names of all that the config uses.
+	// given holds the keys that the user chose, and needs names every key that the config uses.
 	given keyring.Keys
 	needs []string
-	// signingKeyFile is where on the volume that key is, if the spec says that it is there.
+	// signingKeyFile is the path of the signing key on the volume, if the spec sets keysOnVolume.
 	signingKeyFile string
 }
 
 // Read returns the config that a Synapse asks for.
 func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error) {
-	c := &Config{spec: &s.Spec, sources: []workload.Files{secret, configMap}, files: map[string][]byte{}, given: keyring.Keys{}}
+	c := &Config{spec: &s.Spec, files: map[string][]byte{}, given: keyring.Keys{}}
+	c.sources = []workload.Files{secret, configMap}
 	if values := s.Spec.Homeserver.Values; values != nil {
 		c.doc = fromValues(values)
 	} else {
@@ -44,7 +49,9 @@ func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error
 			return nil, err
 		}
 	}
-	for _, fit := range []func() error{c.summarise, c.fitListeners, c.fitStorage, c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles} {
+	for _, fit := range []func() error{
+		c.summarise, c.fitListeners, c.fitStorage, c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles,
+	} {
 		if err := fit(); err != nil {
 			return nil, configMap.Invalid(homeserverFile, err)
 		}
@@ -61,7 +68,7 @@ func fromValues(values *v1alpha1.HomeserverValues) *yamldoc.Node {
 	} else if values.EnableRegistration {
 		doc.Set(true, "registration_requires_token")
 	}
-	// Left out, it would mean matrix.org. With none, each server is asked for its own keys.
+	// The default is matrix.org. With an empty list, Synapse asks each server for its own keys.
 	doc.Set([]any{}, "trusted_key_servers")
 	doc.Set(keyRegistration, keyRegistration+"_path")
 	return doc
@@ -77,12 +84,14 @@ func (c *Config) summarise() error {
 	}
 	for _, unsupported := range []string{"worker_app", "daemonize", "databases"} {
 		if value := c.doc.Get(unsupported); value.Truthy() {
-			return value.Errorf("%s cannot be used, because Pawl runs one process in the foreground, on one database: remove it", unsupported)
+			return value.Errorf("%s cannot be used, because Pawl runs one process in the foreground, "+
+				"on one database: remove it", unsupported)
 		}
 	}
 	c.Summary = v1alpha1.HomeserverConfiguration{
-		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(), RegistrationEnabled: c.doc.Get("enable_registration").Truthy(),
-		OtherSignUp: slices.ContainsFunc(signUpSettings, func(name string) bool { return isOn(c.doc.Get(name)) }),
+		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(),
+		RegistrationEnabled: c.doc.Get("enable_registration").Truthy(),
+		OtherSignUp:         slices.ContainsFunc(signUpSettings, c.isOn),
 	}
 	return nil
 }
@@ -93,9 +102,11 @@ var signUpSettings = []string{
 	"matrix_authentication_service", "password_providers", "modules",
 }
 
-func isOn(setting *yamldoc.Node) bool { return cmp.Or(setting.Get("enabled"), setting).Truthy() }
+func (c *Config) isOn(setting string) bool {
+	return cmp.Or(c.doc.Get(setting, "enabled"), c.doc.Get(setting)).Truthy()
+}
 
-// fitListeners finds the listener that the Service routes to, and makes sure that it can be reached from outside the pod.
+// fitListeners finds the listener for the Service, and makes it reachable from outside the pod.
 func (c *Config) fitListeners() error {
 	c.doc.Default([]any{yamldoc.Map{
 		"port": Port, "type": "http", "tls": false, "x_forwarded": true, "bind_addresses": []string{"0.0.0.0"},
@@ -104,7 +115,8 @@ func (c *Config) fitListeners() error {
 	listeners := c.doc.Get("listeners")
 	i := slices.IndexFunc(listeners.Items(), servesClients)
 	if i < 0 {
-		return listeners.Errorf("no listener serves `client` over plain HTTP, which the probes and the bridges need: add one with type: http, tls: false and a port")
+		return listeners.Errorf("no listener serves `client` over plain HTTP, which the probes and the bridges need: " +
+			"add one with type: http, tls: false and a port")
 	}
 	listener := listeners.Items()[i]
 	port, _ := listener.Get("port").Int()
@@ -112,7 +124,7 @@ func (c *Config) fitListeners() error {
 		return listener.Get("port").Errorf("port must be a number from 1 to 65535, without quotes")
 	}
 	c.port = int32(port)
-	// Synapse's generator binds the loopback addresses, and a pod's own is not known beforehand.
+	// Synapse's generated config binds only loopback addresses, and a pod's address is not known beforehand.
 	addresses := slices.Concat(listener.Get("bind_addresses").Items(), []*yamldoc.Node{listener.Get("bind_address")})
 	if (len(addresses) > 1 || addresses[0] != nil) && !slices.ContainsFunc(addresses, isEveryAddress) {
 		listener.Delete("bind_address")
@@ -125,8 +137,9 @@ func servesClients(listener *yamldoc.Node) bool {
 	if listener.Get("type").Text() != "http" || listener.Get("tls").Truthy() || listener.Get("port").IsNull() {
 		return false
 	}
+	isClient := func(name *yamldoc.Node) bool { return name.Text() == "client" }
 	return slices.ContainsFunc(listener.Get("resources").Items(), func(resource *yamldoc.Node) bool {
-		return slices.ContainsFunc(resource.Get("names").Items(), func(name *yamldoc.Node) bool { return name.Text() == "client" })
+		return slices.ContainsFunc(resource.Get("names").Items(), isClient)
 	})
 }
 
@@ -155,4 +168,54 @@ func (c *Config) fitStorage() error {
 		return name.Errorf("database.name must be %s or %s", sqliteDriver, postgresDriver)
 	}
 	return nil
+}
+
+const (
+	sqliteDriver   = "sqlite3"
+	sqlitePrefix   = "sqlite:"
+	postgresDriver = "psycopg2"
+)
+
+// UsePostgreSQL replaces the config's connection. Other settings for PostgreSQL, such as the pool's size, stay.
+func (c *Config) UsePostgreSQL(connection postgres.Connection) {
+	if c.doc.Get("database", "name").Text() != postgresDriver {
+		c.doc.Set(yamldoc.Map{"name": postgresDriver}, "database")
+	}
+	c.doc.Set(connection.Host, "database", "args", "host")
+	args := c.doc.Get("database", "args")
+	for _, otherSpelling := range []string{"database", "dsn", "hostaddr"} {
+		args.Delete(otherSpelling)
+	}
+	args.Set(connection.Port, "port")
+	args.Set(connection.Database, "dbname")
+	args.Set(connection.User, "user")
+	args.Set(connection.Password, "password")
+	if connection.SSLMode != "" {
+		args.Set(connection.SSLMode, "sslmode")
+	}
+}
+
+// Database says where the data is. It holds no secret, and stays the same when the user or password changes.
+func (c *Config) Database() string {
+	arg := func(name string) string { return c.doc.Get("database", "args", name).Text() }
+	if c.doc.Get("database", "name").Text() == sqliteDriver {
+		return sqlitePrefix + arg("database")
+	}
+	port := cmp.Or(arg("port"), strconv.Itoa(postgres.DefaultPort))
+	server := net.JoinHostPort(cmp.Or(arg("host"), arg("hostaddr")), port)
+	return "postgresql://" + server + "/" + cmp.Or(arg("dbname"), arg("database"), arg("user"))
+}
+
+// CheckDatabase refuses a switch to another database, until the user says that the data was moved there.
+func (c *Config) CheckDatabase(current, movedTo string) error {
+	if c.doc.Get("database", "args", "dsn") != nil {
+		return step.Permanent("InvalidConfig",
+			"database.args.dsn in homeserver.yaml hides where the data is: use host, port, dbname, user and password")
+	}
+	next := c.Database()
+	if current == "" || current == next || movedTo == next {
+		return nil
+	}
+	return step.Permanent("DatabaseChanged", "the data is in %s, and the spec now names %s. "+
+		"Change it back, or move the data and then set spec.database.dataMovedTo to %q", current, next, next)
 }

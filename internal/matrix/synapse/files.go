@@ -31,9 +31,11 @@ root:
 disable_existing_loggers: false
 `
 
-var namesAFile = regexp.MustCompile(`_(path|file|files)$|^(federation_custom_ca_list|sslrootcert|sslcert|sslkey|passfile)$`)
+// fileSetting matches the settings whose value is the path of a file.
+var fileSetting = regexp.MustCompile(
+	`_(path|file|files)$|^(federation_custom_ca_list|sslrootcert|sslcert|sslkey|passfile)$`)
 
-// find looks for a file among those that the user supplied. Only its name counts, as the folders of another machine mean nothing in a pod.
+// find looks up a supplied file by its base name, because the folders of another machine mean nothing in a pod.
 func (c *Config) find(file string) (source workload.Files, key string, found bool) {
 	key = path.Base(file)
 	for _, source := range c.sources {
@@ -50,7 +52,7 @@ func (c *Config) supply(key string, content []byte) string {
 	return path.Join(secretsDir, suppliedPrefix+key)
 }
 
-// takeRegistrations removes the list from the file, to be joined with the bridges' later, and checks those that it can read.
+// takeRegistrations moves the user's registrations from the config to c.own, and checks those that it can read.
 func (c *Config) takeRegistrations() error {
 	list := c.doc.Delete(registrationList)
 	if !list.IsNull() && !list.IsList() {
@@ -63,7 +65,8 @@ func (c *Config) takeRegistrations() error {
 		case !item.IsString():
 			return item.Errorf("%s must be a list of files", registrationList)
 		case !found && c.spec.Image == "" && !workload.IsOnVolume(item.Text()):
-			return item.Errorf("Synapse would not start without the registration %s: add the key %s to this ConfigMap or to spec.homeserver.secret, or remove the line", item.Text(), key)
+			return item.Errorf("Synapse would not start without the registration %s: "+
+				"add the key %s to this ConfigMap or to spec.homeserver.secret, or remove the line", item.Text(), key)
 		case !found:
 			c.own = append(c.own, item.Text()) // It may be on the volume, or in the user's image.
 			continue
@@ -75,7 +78,8 @@ func (c *Config) takeRegistrations() error {
 		for _, other := range slices.Sorted(maps.Keys(checked)) {
 			// Synapse itself allows namespaces to overlap, so a file that has worked goes on working.
 			if registration.ID == checked[other].ID || registration.ASToken == checked[other].ASToken {
-				return item.Errorf("Synapse would not start with the registration %s: %s %s", key, registration.Clash(checked[other]), other)
+				return item.Errorf("Synapse would not start with the registration %s: %s %s",
+					key, registration.Conflict(checked[other]), other)
 			}
 		}
 		checked[key] = registration
@@ -84,7 +88,7 @@ func (c *Config) takeRegistrations() error {
 	return nil
 }
 
-// takeLogConfig uses the log config that the file names if that was supplied, and otherwise one that logs to the console.
+// takeLogConfig uses the user's log config if it was supplied, and otherwise one that logs to the console.
 func (c *Config) takeLogConfig() error {
 	source, key, found := c.find(c.doc.Get("log_config").Text())
 	if !found {
@@ -106,7 +110,7 @@ func (c *Config) takeLogConfig() error {
 
 func (c *Config) takeOtherFiles() error {
 	c.doc.Walk(func(keys []string, file *yamldoc.Node) {
-		if source, key, found := c.find(file.Text()); found && namesAFile.MatchString(keys[len(keys)-1]) {
+		if source, key, found := c.find(file.Text()); found && fileSetting.MatchString(keys[len(keys)-1]) {
 			file.SetText(c.supply(key, source.Data[key]))
 		}
 	})

@@ -20,13 +20,13 @@ const (
 	keyRegistration = "registration_shared_secret"
 )
 
-// takeKeys removes the keys from the file, and notes those that it gives, inline or as a file that was supplied.
+// takeKeys removes the keys from the config, and notes each key that the user gives, inline or in a supplied file.
 func (c *Config) takeKeys() error {
 	c.doc.Default(c.Summary.ServerName+".signing.key", "signing_key_path")
 	for _, name := range []string{KeySigning, keyMacaroon, keyForm, keyRegistration} {
 		setting := strings.ReplaceAll(name, ".", "_")
 		inline, file := c.doc.Delete(setting), c.doc.Delete(setting+"_path")
-		// Without this one, Synapse lets nobody register users with a shared secret. That stays so.
+		// Without this secret, Synapse allows no shared-secret registration. Pawl does not turn that on.
 		if name == keyRegistration && inline.Text() == "" && file.Text() == "" {
 			continue
 		}
@@ -53,13 +53,13 @@ func (c *Config) takeKeys() error {
 	return nil
 }
 
-// GivesSigningKey reports whether the user supplied one, or says that the volume has one.
+// GivesSigningKey reports whether the user supplied a signing key, or says that the volume has one.
 func (c *Config) GivesSigningKey() bool { return c.given[KeySigning] != "" || c.signingKeyFile != "" }
 
 // OnVolume names the keys that the pod reads from the volume, where Pawl cannot see them.
 type OnVolume struct {
 	SigningKey string `json:"signingKey"`
-	// Settings outrank the generated ones, if the volume's homeserver.yaml has them.
+	// Settings name the generated keys that the volume's homeserver.yaml overrides, if it has them.
 	Settings []string `json:"settings,omitempty"`
 }
 
@@ -68,19 +68,23 @@ func (c *Config) onVolume(keys keyring.Keys) *OnVolume {
 	if c.signingKeyFile == "" || text.Trim(keys[KeySigning]) != "" {
 		return nil
 	}
-	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.needs[1:]), func(name string) bool { return c.given[name] != "" })}
+	isGiven := func(name string) bool { return c.given[name] != "" }
+	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.needs[1:]), isGiven)}
 }
 
-// FillKeys adds what the config gives or needs to the stored keys. A signing key is never replaced, and only made for a new server.
+// FillKeys adds the keys that the config gives or needs to the stored keys. It never replaces a signing key, and
+// generates one only for a new server.
 func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	stored, given := text.Trim(keys[KeySigning]), c.given[KeySigning]
 	mayBeOnVolume := c.signingKeyFile != "" && stored == ""
 	if len(keys) > 0 && !mayBeOnVolume && !keyring.IsSigningKey(stored) {
-		return step.Permanent("DataLost", "the key %s of %s is missing or damaged. No new one is made, because other servers know the old one: restore it", KeySigning, secret)
+		return step.Permanent("DataLost", "the key %s of %s is missing or damaged. "+
+			"No new one is made, because other servers know the old one: restore it", KeySigning, secret)
 	}
 	if stored != "" && given != "" && stored != given {
-		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, which other servers know: "+
-			"remove it from the config, or, to replace the key, put the new one in that Secret too", secret)
+		return step.Permanent("SigningKeyDiffers", "homeserver.yaml gives another signing key than the one in %s, "+
+			"which other servers know: remove it from the config, or, to replace the key, "+
+			"put the new one in that Secret too", secret)
 	}
 	if given != "" || !mayBeOnVolume {
 		keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })

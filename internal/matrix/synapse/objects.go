@@ -18,7 +18,7 @@ import (
 const (
 	// DefaultImage is the version that Pawl is tested with.
 	DefaultImage = "matrixdotorg/synapse:v1.163.2"
-	// Port is that of the Service.
+	// Port is the port of the Service.
 	Port = 8008
 
 	user       = 991
@@ -50,19 +50,19 @@ type Inputs struct{ ConfigMap, Secret, Database workload.Input }
 // InputsOf returns the inputs of s.
 func InputsOf(s *v1alpha1.Synapse) Inputs {
 	return Inputs{
-		ConfigMap: workload.Input{Field: "spec.homeserver.configMap", Kind: "ConfigMap", Reference: s.Spec.Homeserver.ConfigMap},
-		Secret:    workload.Input{Field: "spec.homeserver.secret", Kind: "Secret", Reference: s.Spec.Homeserver.Secret},
-		Database:  workload.Input{Field: "spec.database.secretRef", Kind: "Secret", Reference: DatabaseSpec(s).SecretRef},
+		ConfigMap: workload.ConfigMapInput("spec.homeserver.configMap", s.Spec.Homeserver.ConfigMap),
+		Secret:    workload.SecretInput("spec.homeserver.secret", s.Spec.Homeserver.Secret),
+		Database:  workload.SecretInput("spec.database.secretRef", DatabaseSpec(s).SecretRef),
 	}
 }
 
-// Reads returns every object but the bridges that the steps of s read.
+// Reads returns every object that the steps of s read, except its bridges.
 func Reads(s *v1alpha1.Synapse) []object.Ref {
 	inputs := InputsOf(s)
 	refs := workload.Refs(s.Namespace, inputs.ConfigMap, inputs.Secret, inputs.Database)
 	if s.Spec.CreateNewPostgreSQL {
 		for _, operator := range postgres.Operators {
-			refs = append(refs, operator.Secret(Names(object.Synapse.Ref(s.Namespace, s.Name))))
+			refs = append(refs, operator.Secret(Names(object.Synapse.RefTo(s))))
 		}
 	}
 	return refs
@@ -73,7 +73,7 @@ func DatabaseSpec(s *v1alpha1.Synapse) v1alpha1.Database {
 	return *cmp.Or(s.Spec.Database, &v1alpha1.Database{})
 }
 
-// Deployment runs a revision. One update of it switches the list of registrations and their files together.
+// Deployment runs a revision. A single update switches the list of registrations and their files together.
 func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 	name := r.Meta(n).Name
 	var command []string
@@ -85,7 +85,8 @@ func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 		if command == nil {
 			command = []string{entrypoint}
 		}
-		launcher := []string{"python", "-c", keysLauncher, keys.SigningKey, workload.OnVolume(homeserverFile), inheritedFile, strings.Join(keys.Settings, ",")}
+		launcher := []string{"python", "-c", keysLauncher, keys.SigningKey, workload.OnVolume(homeserverFile)}
+		launcher = append(launcher, inheritedFile, strings.Join(keys.Settings, ","))
 		command, args = append(launcher, command...), append(args, "-c", inheritedFile)
 	}
 	return n.Deployment(workload.Process{

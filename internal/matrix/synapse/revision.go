@@ -18,13 +18,13 @@ import (
 
 const bridgePrefix = "bridge-"
 
-// Base is all that a Synapse runs with but its bridges. Records store it, so it holds no secret.
+// Base is everything that a Synapse runs with, except its bridges. Records store it, so it holds no secret.
 type Base struct {
 	Hash       string            `json:"hash"`
 	ServerName string            `json:"serverName"`
 	Database   string            `json:"database"`
 	Pod        workload.Settings `json:"pod"`
-	// Config is a hash of all that Hash covers but the image.
+	// Config is Hash without the image.
 	Config string `json:"config,omitempty"`
 	// Own lists the user's own registrations.
 	Own []string `json:"own,omitempty"`
@@ -49,14 +49,14 @@ type Bridges map[BridgeKey]string
 
 func (b Bridges) keys() []BridgeKey { return slices.Sorted(maps.Keys(b)) }
 
-// Revision is one state of a Synapse. Its ConfigMap and Secret never change, and hold copies of the registrations:
-// nothing that happens to a bridge can take away a file that the list names.
+// Revision is one state of a Synapse. Its ConfigMap and Secret are immutable, and hold copies of the registrations, so
+// no change to a bridge can remove a file that homeserver.yaml lists.
 type Revision struct {
 	Base    Base    `json:"base"`
 	Bridges Bridges `json:"bridges,omitempty"`
 }
 
-// Hash tells revisions apart. It is "" for nil.
+// Hash identifies the revision. It is "" for nil.
 func (r *Revision) Hash() string {
 	if r == nil {
 		return ""
@@ -80,9 +80,11 @@ type Files struct {
 // Registration returns the copy of a bridge's registration, or nil.
 func (f Files) Registration(bridge BridgeKey) []byte { return f.Secret[bridge.file()] }
 
-// Objects returns the revision's ConfigMap and Secret. Base may be the files of any revision with the same Base.
-// Registrations holds files by their hash. If something that it needs is not given, it returns false.
-func (r *Revision) Objects(n workload.Names, base Files, registrations map[string][]byte) (*corev1.ConfigMap, *corev1.Secret, bool) {
+// Objects returns the revision's ConfigMap and Secret, or false if a file is missing. base may be the files of any
+// revision with the same Base. registrations holds files by their hash.
+func (r *Revision) Objects(
+	n workload.Names, base Files, registrations map[string][]byte,
+) (*corev1.ConfigMap, *corev1.Secret, bool) {
 	public, secret := maps.Clone(base.Public), maps.Clone(base.Secret)
 	if public == nil || secret == nil {
 		return nil, nil, false
@@ -90,14 +92,16 @@ func (r *Revision) Objects(n workload.Names, base Files, registrations map[strin
 	maps.DeleteFunc(secret, func(key string, _ []byte) bool { return strings.HasPrefix(key, bridgePrefix) })
 	list := slices.Clone(r.Base.Own)
 	for _, bridge := range r.Bridges.keys() {
-		if secret[bridge.file()] = registrations[r.Bridges[bridge]]; secret[bridge.file()] == nil {
+		secret[bridge.file()] = registrations[r.Bridges[bridge]]
+		if secret[bridge.file()] == nil {
 			return nil, nil, false
 		}
 		list = append(list, path.Join(secretsDir, bridge.file()))
 	}
-	// The list comes last, and no other line begins so: a value that spans lines is written on one.
+	// The list comes last. No other line can begin with its key, because multi-line values are written on one line.
 	settings, _, _ := strings.Cut(public[homeserverFile], "\n"+registrationList+":")
-	public[homeserverFile] = strings.TrimSuffix(settings, "\n") + "\n" + yamldoc.From(yamldoc.Map{registrationList: list}).String()
+	public[homeserverFile] = strings.TrimSuffix(settings, "\n") + "\n" +
+		yamldoc.From(yamldoc.Map{registrationList: list}).String()
 	return &corev1.ConfigMap{ObjectMeta: r.Meta(n), Immutable: new(true), Data: public},
 		&corev1.Secret{ObjectMeta: r.Meta(n), Immutable: new(true), Data: secret}, true
 }

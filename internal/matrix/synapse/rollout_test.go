@@ -34,7 +34,7 @@ func newWorld() *world {
 }
 
 func (w *world) plan(moreToCome bool) {
-	wish := Wish{Base: w.base, Admission: Admission{Bridges: Bridges{}}, MoreToCome: moreToCome}
+	wish := Desired{Base: w.base, Admission: Admission{Bridges: Bridges{}}, MoreToCome: moreToCome}
 	for _, bridge := range w.offered.keys() {
 		hash := w.offered[bridge]
 		wish.Offers = append(wish.Offers, Offer{Bridge: bridge, Hash: hash})
@@ -68,7 +68,8 @@ func (w *world) pass() {
 		w.Failed("it exits")
 		w.noteStart(running.Hash())
 	default:
-		if w.Healthy(); w.Trial != nil {
+		w.Healthy()
+		if w.Trial != nil {
 			w.Confirmed()
 		}
 	}
@@ -119,7 +120,7 @@ func TestRefusalsAreJudgedAgainOnceATrialIsConfirmed(t *testing.T) {
 func TestBatchWaitsForASlowBridgeButNotForEver(t *testing.T) {
 	w := newWorld()
 	w.plan(true)
-	w.now = w.now.Add(longestBatch - time.Second)
+	w.now = w.now.Add(maxBatchTime - time.Second)
 	w.plan(true)
 	assert.Nil(t, w.Running())
 	w.now = w.now.Add(time.Second)
@@ -157,7 +158,7 @@ func TestReplayTriesARejectedChangeOnceMore(t *testing.T) {
 	w.offered["Bridge/a"] = "bad"
 	assert.Equal(t, 2, w.settle(t))
 	for _, want := range []int{2, 0} {
-		w.Pardon("now")
+		w.RetryRejected("now")
 		assert.Equal(t, want, w.settle(t))
 	}
 }
@@ -194,7 +195,8 @@ func TestEveryGoodChangeGetsInAndNoBadOne(t *testing.T) {
 			}
 		}
 		w.settle(t)
-		if w.databaseDown = false; isBad(w.base.Hash) && (w.Good == nil || w.Unwell) {
+		w.databaseDown = false
+		if isBad(w.base.Hash) && (w.Good == nil || w.Unwell) {
 			w.base = Base{Hash: "mended"}
 		}
 		w.settle(t)

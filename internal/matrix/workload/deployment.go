@@ -5,15 +5,18 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Platform says who chooses the pod's user.
@@ -29,11 +32,11 @@ const (
 )
 
 // PlatformOf returns the platform of a Synapse and its bridges.
-func PlatformOf(s *v1alpha1.Synapse, chosen settings.Settings) Platform {
+func PlatformOf(s *v1alpha1.Synapse, config settings.Settings) Platform {
 	switch {
 	case !s.Spec.IsOpenshift:
 		return Kubernetes
-	case slices.Contains(chosen.AnyUIDNamespaces, s.Namespace):
+	case slices.Contains(config.AnyUIDNamespaces, s.Namespace):
 		return OpenShiftAnyUID
 	}
 	return OpenShift
@@ -57,22 +60,23 @@ type Process struct {
 
 	// ConfigMaps and Secrets map a folder to the object that is mounted there.
 	ConfigMaps, Secrets map[string]string
-	// HasVolume mounts the workload's claim at dataDir, in place of a folder that ends with the pod.
+	// HasVolume mounts the workload's claim at dataDir, instead of an emptyDir.
 	HasVolume bool
 	// UnknownImage leaves the root writable, and the working folder as the image has it.
 	UnknownImage bool
 
-	// LivePath and ReadyPath are probed over HTTP. For an empty one, an open port counts.
+	// LivePath and ReadyPath are probed over HTTP. An empty path means a TCP probe.
 	LivePath, ReadyPath string
 	// GraceSeconds is how long the process has to end. Zero means Kubernetes' default.
 	GraceSeconds int64
 }
 
-// Deployment runs the process once. It never starts a second pod before the first has ended,
-// because two would share a database file, or wait for each other's volume.
+// Deployment runs one replica of the process. It never starts a second pod before the first has ended, because two
+// would share a database file, or wait for each other's volume.
 func (n Names) Deployment(p Process) *appsv1.Deployment {
+	annotations := map[string]string{v1alpha1.AnnotationRevision: p.Revision}
 	pod := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: n.Selector(), Annotations: map[string]string{v1alpha1.AnnotationRevision: p.Revision}},
+		ObjectMeta: metav1.ObjectMeta{Labels: n.Selector(), Annotations: annotations},
 		Spec: corev1.PodSpec{
 			ServiceAccountName: n.Name, AutomountServiceAccountToken: new(false),
 			// A Service named synapse would otherwise set variables such as SYNAPSE_PORT.
@@ -151,16 +155,42 @@ func (p Process) mountAll(pod *corev1.PodSpec, claim string) {
 		})
 	}
 	for _, folder := range slices.Sorted(maps.Keys(p.ConfigMaps)) {
-		mount(folder, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: p.ConfigMaps[folder]}}})
+		name := corev1.LocalObjectReference{Name: p.ConfigMaps[folder]}
+		mount(folder, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: name}})
 	}
 	for _, folder := range slices.Sorted(maps.Keys(p.Secrets)) {
-		mount(folder, corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: p.Secrets[folder], DefaultMode: new(int32(0o440))}})
+		secret := &corev1.SecretVolumeSource{SecretName: p.Secrets[folder], DefaultMode: new(int32(0o440))}
+		mount(folder, corev1.VolumeSource{Secret: secret})
 	}
-	scratch := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-	mount("/tmp", scratch)
+	mount("/tmp", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	data := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	if p.HasVolume {
-		mount(dataDir, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
-	} else {
-		mount(dataDir, scratch)
+		data = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
 	}
+	mount(dataDir, data)
+}
+
+// UpgradeAvailable returns the condition that says whether a workload runs an older image than Pawl's default. named is
+// spec.image: a user who sets it has chosen a version, and is offered no upgrade.
+func UpgradeAvailable(named, running, byDefault string) step.Condition {
+	condition := step.Condition{Type: v1alpha1.ConditionUpgradeAvailable, Status: metav1.ConditionFalse}
+	is, newest := versionOf(running), versionOf(byDefault)
+	switch {
+	case named != "":
+		condition.Reason = "ImageInSpec"
+	case is != nil && newest != nil && is.LessThan(newest):
+		condition.Status, condition.Reason = metav1.ConditionTrue, "NewerDefault"
+		condition.Message = "It keeps the image " + running + ". To upgrade, back up its data and set spec.image to " +
+			byDefault + ", which is the default now"
+	default:
+		condition.Reason, condition.Message = "NoNewerDefault", "It keeps the image "+running
+	}
+	return condition
+}
+
+// versionOf returns nil for an image whose tag is not a version.
+func versionOf(image string) *version.Version {
+	tagged, _, _ := strings.Cut(image, "@")
+	parsed, _ := version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:])
+	return parsed
 }

@@ -10,7 +10,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// Former is the object of synapse-operator's that a Synapse or bridge takes the place of. All that was made for it has its name.
+// Former is the synapse-operator object that a Synapse or bridge replaces. Everything made for it has its name.
 type Former struct{ object.Ref }
 
 // FormerOf returns nil unless the policy asks to adopt.
@@ -26,7 +26,8 @@ func (f *Former) PodLabels() map[string]string { return map[string]string{f.labe
 
 func (f *Former) label() string { return strings.ToLower(f.Kind) + "_cr" }
 
-// Made reports whether obj was made for it. A Deployment and a Service tell by their selector, even once their owner is gone.
+// Made reports whether synapse-operator made obj for f. The selector of a Deployment or a Service shows that even after
+// the owner reference is gone.
 func (f *Former) Made(obj *unstructured.Unstructured) bool {
 	if f == nil || obj.GetName() != f.Name || object.OwnerOf(obj) != "" {
 		return false
@@ -35,5 +36,6 @@ func (f *Former) Made(obj *unstructured.Unstructured) bool {
 	ofDeployment, _, _ := unstructured.NestedString(obj.Object, "spec", "selector", "matchLabels", f.label())
 	owners := obj.GetOwnerReferences()
 	i := slices.IndexFunc(owners, object.OwnedByGroup(object.GroupSynapseOperator))
-	return ofService == f.Name || ofDeployment == f.Name || i >= 0 && owners[i].Kind == f.Kind && owners[i].Name == f.Name
+	isOwned := i >= 0 && owners[i].Kind == f.Kind && owners[i].Name == f.Name
+	return ofService == f.Name || ofDeployment == f.Name || isOwned
 }

@@ -11,7 +11,7 @@ import (
 	"pawl.dev/pawl/internal/core/yamldoc"
 )
 
-// Input is a user's object that a spec names. It is always looked for in the spec's own namespace.
+// Input is a user's object that a spec names. It must be in the spec's own namespace.
 type Input struct {
 	// Field is where the spec names it.
 	Field string
@@ -20,7 +20,17 @@ type Input struct {
 	Reference *v1alpha1.LocalReference
 }
 
-// Refs returns the names of those inputs that are set.
+// ConfigMapInput returns the input for a field that names a ConfigMap.
+func ConfigMapInput(field string, ref *v1alpha1.LocalReference) Input {
+	return Input{field, "ConfigMap", ref}
+}
+
+// SecretInput returns the input for a field that names a Secret.
+func SecretInput(field string, ref *v1alpha1.LocalReference) Input {
+	return Input{field, "Secret", ref}
+}
+
+// Refs returns the names of the inputs that are set.
 func Refs(namespace string, inputs ...Input) []object.Ref {
 	var refs []object.Ref
 	for _, input := range inputs {
@@ -31,11 +41,11 @@ func Refs(namespace string, inputs ...Input) []object.Ref {
 	return refs
 }
 
-// Resolve returns the name of an input that is set. It refuses another namespace, where the spec's author may have no rights.
+// Resolve returns the name of an input that is set. It refuses another namespace, where the author may have no rights.
 func (i Input) Resolve(namespace string) (object.Ref, error) {
 	if other := i.Reference.Namespace; other != "" && other != namespace {
-		return object.Ref{}, step.Permanent("InvalidSpec", "%s.namespace is %s, but only a %s in the same namespace can be used: put it in %s, and leave the field out",
-			i.Field, other, i.Kind, namespace)
+		return object.Ref{}, step.Permanent("InvalidSpec", "%s.namespace is %s, but only a %s in the same namespace "+
+			"can be used: put it in %s, and leave the field out", i.Field, other, i.Kind, namespace)
 	}
 	return Refs(namespace, i)[0], nil
 }
@@ -49,16 +59,17 @@ type Files struct {
 // Named reports whether the spec names the object.
 func (f Files) Named() bool { return f.From != object.Ref{} }
 
-// Require returns the file that must be there.
+// Require returns a file, or a failure if it is missing.
 func (f Files) Require(key string) ([]byte, error) {
 	file, ok := f.Data[key]
 	if !ok {
-		return nil, step.Permanent("InvalidConfig", "%s has no key %s, only %q", f.From, key, slices.Sorted(maps.Keys(f.Data)))
+		return nil, step.Permanent("InvalidConfig", "%s has no key %s, only %q",
+			f.From, key, slices.Sorted(maps.Keys(f.Data)))
 	}
 	return file, nil
 }
 
-// Parse reads the YAML file that must be there.
+// Parse is Require for a YAML file.
 func (f Files) Parse(key string) (*yamldoc.Node, error) {
 	file, err := f.Require(key)
 	if err != nil {
@@ -68,9 +79,9 @@ func (f Files) Parse(key string) (*yamldoc.Node, error) {
 	return doc, f.Invalid(key, err)
 }
 
-// Invalid turns what is wrong with a file into a failure that names it. Nil stays nil, and a failure as it is.
+// Invalid turns an error in a file into a failure that names the file. It returns nil or a failure unchanged.
 func (f Files) Invalid(key string, err error) error {
-	if _, sorted := errors.AsType[*step.Failure](err); sorted || err == nil {
+	if _, classified := errors.AsType[*step.Failure](err); classified || err == nil {
 		return err
 	}
 	if !f.Named() {

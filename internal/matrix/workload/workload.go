@@ -41,9 +41,7 @@ func (n Names) Meta(suffix string) metav1.ObjectMeta {
 }
 
 // Selector matches the workload's pods, and all else that was made for it.
-func (n Names) Selector() map[string]string {
-	return n.Meta("").Labels
-}
+func (n Names) Selector() map[string]string { return n.Meta("").Labels }
 
 // Ref names the workload's object of a kind.
 func (n Names) Ref(kind string) object.Ref {
@@ -70,21 +68,23 @@ func (n Names) ServiceAccount() *corev1.ServiceAccount {
 
 // AnyUIDBinding lets the pod choose its user on OpenShift.
 func (n Names) AnyUIDBinding() *rbacv1.RoleBinding {
+	const anyUID = "system:openshift:scc:anyuid"
 	return &rbacv1.RoleBinding{
 		ObjectMeta: n.Meta("-anyuid"),
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "system:openshift:scc:anyuid"},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: anyUID},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: n.Namespace, Name: n.Name}},
 	}
 }
 
-// KeysSecret holds what is generated once.
+// KeysSecret holds the keys and tokens that are generated once.
 func (n Names) KeysSecret() *corev1.Secret { return &corev1.Secret{ObjectMeta: n.Meta("-keys")} }
 
 // Volume is the claim that is mounted at dataDir. Storage may be nil.
 func (n Names) Volume(storage *v1alpha1.Storage) *corev1.PersistentVolumeClaim {
+	requests := corev1.ResourceList{corev1.ResourceStorage: Size(storage)}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: n.Meta(""), Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: Size(storage)}},
+		Resources:   corev1.VolumeResourceRequirements{Requests: requests},
 	}}
 	claim.Name = cmp.Or(n.Claim, n.Name)
 	if storage != nil && storage.StorageClassName != "" {
@@ -98,21 +98,21 @@ func Size(storage *v1alpha1.Storage) resource.Quantity {
 	return *cmp.Or(cmp.Or(storage, &v1alpha1.Storage{}).Size, new(resource.MustParse("5Gi")))
 }
 
-// OnVolume returns the place in the volume for a path from a user's config. Nowhere else would a file last.
+// OnVolume maps a path from a user's config into the volume, because a file anywhere else would not survive the pod.
 func OnVolume(file string) string {
-	if !path.IsAbs(file) {
-		file = path.Join(dataDir, file)
+	if IsOnVolume(file) {
+		return absolute(file)
 	}
-	if file = path.Clean(file); IsOnVolume(file) {
-		return file
-	}
-	return path.Join(dataDir, path.Base(file))
+	return path.Join(dataDir, path.Base(absolute(file)))
 }
 
-// IsOnVolume reports whether a path, which may be relative to where the process starts, leads into the volume.
-func IsOnVolume(file string) bool {
-	if !path.IsAbs(file) {
-		file = path.Join(dataDir, file)
+// IsOnVolume reports whether a path leads into the volume.
+func IsOnVolume(file string) bool { return strings.HasPrefix(absolute(file)+"/", dataDir+"/") }
+
+// absolute resolves a path against the process's working directory.
+func absolute(file string) string {
+	if path.IsAbs(file) {
+		return path.Clean(file)
 	}
-	return strings.HasPrefix(path.Clean(file)+"/", dataDir+"/")
+	return path.Join(dataDir, file)
 }

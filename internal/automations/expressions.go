@@ -29,10 +29,10 @@ const (
 // ReasonExpression is the reason of a step whose expression fails for its object.
 const ReasonExpression = "ExpressionFailed"
 
-// Variables are what expressions are filled in with, by name.
+// Variables holds the values of an expression's variables, by name.
 type Variables map[string]any
 
-// form says what a part of a step must come to.
+// form says how a field of a step is evaluated.
 type form int
 
 const (
@@ -45,8 +45,8 @@ const (
 	asExpression
 )
 
-// part is one field of a step, with its expressions compiled.
-type part struct {
+// compiledField is one field of a step, with its expressions compiled.
+type compiledField struct {
 	place    string
 	form     form
 	template expr.Template
@@ -70,7 +70,7 @@ func environment(variables []string) (*expr.Env, error) {
 
 var hyphenatedStep = regexp.MustCompile(`\bsteps\.(\w+(?:-\w+)+)`)
 
-func compilePart(place string, value any, f form, variables []string) (*part, error) {
+func compileField(place string, value any, f form, variables []string) (*compiledField, error) {
 	env, err := environment(variables)
 	if err != nil {
 		return nil, err
@@ -80,10 +80,11 @@ func compilePart(place string, value any, f form, variables []string) (*part, er
 	} else if f == asExpression {
 		value = text.Trim(source)
 	}
-	p := &part{place: place, form: f}
+	p := &compiledField{place: place, form: f}
 	if p.template, err = env.Compile(value); err != nil {
 		if name := hyphenatedStep.FindStringSubmatch(fmt.Sprint(value)); name != nil {
-			return nil, invalid(p.placeOf(err), "%s. For a name with a hyphen write steps['%s']", strings.TrimSuffix(p.causeOf(err), "."), name[1])
+			cause := strings.TrimSuffix(p.causeOf(err), ".")
+			return nil, invalid(p.placeOf(err), "%s. For a name with a hyphen write steps['%s']", cause, name[1])
 		}
 		return nil, invalid(p.placeOf(err), "%s", p.causeOf(err))
 	}
@@ -101,14 +102,14 @@ func within(place, inner string) string {
 	return place + "." + inner
 }
 
-func (p *part) placeOf(err error) string {
+func (p *compiledField) placeOf(err error) string {
 	if placed, ok := errors.AsType[*expr.Error](err); ok {
 		return within(p.place, placed.Place)
 	}
 	return p.place
 }
 
-func (p *part) causeOf(err error) string {
+func (p *compiledField) causeOf(err error) string {
 	if placed, ok := errors.AsType[*expr.Error](err); ok {
 		err = placed.Cause
 	}
@@ -121,7 +122,7 @@ func (p *part) causeOf(err error) string {
 // errMissing is the start of CEL's error for a field that is not there.
 const errMissing = "no such key"
 
-func (p *part) fill(variables Variables) (any, error) {
+func (p *compiledField) fill(variables Variables) (any, error) {
 	scope := &expr.Scope{Variables: variables, Room: maxFilled}
 	switch p.form {
 	case asText:
@@ -136,24 +137,26 @@ func (p *part) fill(variables Variables) (any, error) {
 	case err == nil:
 		return value, nil
 	case scope.Room < 0:
-		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB", p.place, maxFilled>>10)
+		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB",
+			p.place, maxFilled>>10)
 	case strings.Contains(err.Error(), errMissing):
-		return nil, step.Permanent(ReasonExpression, "%s: %s. For a field that may be missing, write has(a.b) or a.?b.orValue('')", p.placeOf(err), p.causeOf(err))
+		return nil, step.Permanent(ReasonExpression, "%s: %s. For a field that may be missing, "+
+			"write has(a.b) or a.?b.orValue('')", p.placeOf(err), p.causeOf(err))
 	}
 	return nil, step.Permanent(ReasonExpression, "%s: %s", p.placeOf(err), p.causeOf(err))
 }
 
-// holds evaluates a condition. One that was left out holds.
-func (p *part) holds(variables Variables) (bool, error) {
+// isTrue evaluates a condition. An absent condition is true.
+func (p *compiledField) isTrue(variables Variables) (bool, error) {
 	if p == nil {
 		return true, nil
 	}
 	value, err := p.fill(variables)
-	verdict, isVerdict := value.(bool)
-	if err == nil && !isVerdict {
+	result, isBool := value.(bool)
+	if err == nil && !isBool {
 		err = step.Permanent(ReasonExpression, "%s: it must give true or false", p.place)
 	}
-	return verdict, err
+	return result, err
 }
 
 func pathPiece(piece string, lone bool) (string, error) {
