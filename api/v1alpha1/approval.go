@@ -2,10 +2,10 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// VerbApprove is the right on an Automation that it takes to answer the requests of its runs.
+// VerbApprove is the RBAC verb on an Automation that a user needs to approve or reject its runs.
 const VerbApprove = "approve"
 
-// AnnotationRunEnded is on an Approval whose run is gone. It holds the time from which the retention counts.
+// AnnotationRunEnded is on an Approval whose run is gone. It holds the time at which the retention period began.
 const AnnotationRunEnded = "pawl.dev/run-ended"
 
 // Decision is an answer to a request for approval.
@@ -18,7 +18,7 @@ const (
 	Rejected Decision = "Rejected"
 )
 
-// Approval answers one request of an AutomationRun. It is an object of its own, so that the right to answer is no right to edit a run.
+// Approval answers one request of an AutomationRun. It is a separate kind, so approvers need no right to edit runs.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pawl
@@ -38,7 +38,7 @@ type Approval struct {
 
 // ApprovalSpec is an answer.
 type ApprovalSpec struct {
-	// Automation is that of the run.
+	// Automation is the name of the run's Automation.
 	// +kubebuilder:validation:MaxLength=63
 	Automation string `json:"automation"`
 
@@ -46,18 +46,18 @@ type ApprovalSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Run string `json:"run"`
 
-	// Plan is the one that was shown, from the run's status.approvals.
+	// Plan identifies the plan that is answered. Take it from the run's status.approvals.
 	// +kubebuilder:validation:MaxLength=63
 	Plan string `json:"plan"`
 
 	// Decision is Approved or Rejected.
 	Decision Decision `json:"decision"`
 
-	// By is the name of the user who answers. The API server refuses any other.
+	// By is the name of the user who creates the Approval. The API server refuses any other name.
 	// +kubebuilder:validation:MaxLength=512
 	By string `json:"by"`
 
-	// Comment may say why.
+	// Comment explains the decision.
 	// +kubebuilder:validation:MaxLength=1000
 	// +optional
 	Comment string `json:"comment,omitempty"`

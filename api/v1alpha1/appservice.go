@@ -17,13 +17,13 @@ type AppserviceSpec struct {
 	// +kubebuilder:validation:XValidation:rule=`self.name == oldSelf.name`,message="synapse.name cannot change, because a bridge's rooms and users belong to one homeserver: create a new bridge for the other"
 	Synapse LocalReference `json:"synapse"`
 
-	// ID of the registration, unique on the homeserver. Defaults to one that follows from this object's name.
+	// ID of the registration, unique on the homeserver. The default is derived from metadata.name.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9][-A-Za-z0-9_.]*)?$`
 	// +optional
 	ID string `json:"id,omitempty"`
 
-	// BotName is the local part of the bot's user ID. Defaults to one that follows from this object's name.
+	// BotName is the local part of the bot's user ID. The default is derived from metadata.name.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^[-a-z0-9_./]*$`
 	// +optional
@@ -35,12 +35,12 @@ type AppserviceSpec struct {
 // +kubebuilder:validation:Pattern=`^@[!-9;-~]+:[-A-Za-z0-9.:]+$`
 type UserID string
 
-// UserPrefix begins the names of the users that stand for people on the other network, as in irc_.
+// UserPrefix is the prefix of the Matrix users that represent people on the other network, as in irc_.
 // +kubebuilder:validation:MaxLength=64
 // +kubebuilder:validation:Pattern=`^[-a-z0-9_]+_$`
 type UserPrefix string
 
-// AppserviceStatus is what Pawl last saw of a bridge.
+// AppserviceStatus is the observed state of a bridge.
 type AppserviceStatus struct {
 	RunStatus `json:",inline"`
 

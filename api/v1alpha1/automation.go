@@ -22,7 +22,7 @@ type Automation struct {
 	// Spec says what to do, and for which objects.
 	Spec AutomationSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status AutomationStatus `json:"status,omitzero"`
@@ -38,18 +38,18 @@ type AutomationSpec struct {
 	Rollout AutomationRollout `json:"rollout,omitzero"`
 }
 
-// AutomationDefinition is the part of the spec of which each edit is a revision.
+// AutomationDefinition is the part of the spec that is versioned: each edit of it is a new revision.
 type AutomationDefinition struct {
 	// For picks the objects.
 	For AutomationSubjects `json:"for"`
 
-	// ServiceAccountName names the account, in Pawl's system namespace, whose rights the steps apply and wait have.
+	// ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 
-	// Steps run side by side, but for those that name or refer to others.
+	// Steps run in parallel. A step waits for the steps that it lists in after, and for those whose outputs it uses.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MinItems=1
@@ -90,30 +90,31 @@ type KindReference struct {
 
 // AutomationRollout says how fast an edit reaches the objects.
 type AutomationRollout struct {
-	// MaxInFlight is how many objects may be on their way to a new revision at once. Defaults to 5.
+	// MaxInFlight is how many runs may be moving to a new revision at once. Defaults to 5.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxInFlight int32 `json:"maxInFlight,omitempty"`
 
-	// MaxFailures is how many may fail on it before the rollout pauses. Defaults to 0.
+	// MaxFailures is how many runs may fail on a new revision before the rollout pauses. Defaults to 0.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 }
 
-// AutomationStatus is what Pawl last saw of an Automation.
+// AutomationStatus is the observed state of an Automation.
 type AutomationStatus struct {
 	RunStatus `json:",inline"`
 
-	// Revision names the last spec that passed the checks, which is the one that is rolled out.
+	// Revision identifies the last valid spec. That is the revision being rolled out.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// RolledOutRevision is the last one that has reached every object.
+	// RolledOutRevision is the last revision that has reached every object.
 	// +optional
 	RolledOutRevision string `json:"rolledOutRevision,omitempty"`
 
-	// RetainedSteps are the last 100 that were removed while their onDelete was Retain. That counts for the runs that never saw it, too.
+	// RetainedSteps names the last 100 steps that were removed while their onDelete was Retain. Pawl retains what they
+	// made, even for a run that skipped the revision with that setting.
 	// +listType=atomic
 	// +optional
 	RetainedSteps []string `json:"retainedSteps,omitempty"`
@@ -125,26 +126,26 @@ type AutomationStatus struct {
 
 // AutomationRunCounts counts the runs of an Automation.
 type AutomationRunCounts struct {
-	// Total is all of them.
+	// Total counts all runs.
 	Total int32 `json:"total"`
 
-	// Done are those that are Ready on the revision.
+	// Done counts the runs that are Ready on the current revision.
 	Done int32 `json:"done"`
 
-	// Waiting are those that wait for an approval or an object, or are suspended or unmanaged.
+	// Waiting counts the runs that wait for an approval or an object, or are suspended or unmanaged.
 	Waiting int32 `json:"waiting"`
 
-	// Held are those whose undo waits for a confirmation, or for the end of their object's protection.
+	// Held counts the runs whose undo waits for a confirmation, or for their object's protection to end.
 	// +optional
 	Held int32 `json:"held,omitempty"`
 
-	// Failing are those that are stalled or retrying.
+	// Failing counts the runs that are stalled or retrying.
 	Failing int32 `json:"failing"`
 
-	// Outdated are those that the revision has not reached.
+	// Outdated counts the runs that the current revision has not reached.
 	Outdated int32 `json:"outdated"`
 
-	// Undecided counts the objects for which spec.for.when fails. None gets a run, and none loses one.
+	// Undecided counts the objects for which spec.for.when gives an error. They neither gain nor lose a run.
 	Undecided int32 `json:"undecided"`
 }
 

@@ -2,15 +2,15 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Marks of Automations.
+// The annotations and labels of Automations.
 const (
 	// AnnotationManaged keeps every Automation from doing or undoing anything for an object if it is "false".
 	AnnotationManaged = "pawl.dev/managed"
-	// AnnotationEnded says why Pawl deleted a run. If its object is wanted again, the next run gets all that is left.
+	// AnnotationEnded says why Pawl deleted a run. If the object matches again, the next run takes over what is left.
 	AnnotationEnded = "pawl.dev/ended"
-	// AnnotationMadeThrough lists the Automations that led to an object. None of them matches it, or they could go on for ever.
+	// AnnotationMadeThrough lists the Automations that led to an object. To prevent loops, none of them matches it.
 	AnnotationMadeThrough = "pawl.dev/made-through"
-	// AnnotationBroughtInBy is on a run for an object that came to match by an edit of the Automation. It holds that revision.
+	// AnnotationBroughtInBy is on a run whose object matches because of an edit. It holds that edit's revision.
 	AnnotationBroughtInBy = "pawl.dev/brought-in-by"
 	// LabelAutomation names the Automation of a run or a revision.
 	LabelAutomation = "pawl.dev/automation"
@@ -20,7 +20,7 @@ const (
 	LabelRun = "pawl.dev/run"
 )
 
-// AutomationRun is the work of one Automation for one object. Pawl creates it, and its deletion undoes that work.
+// AutomationRun is the work of one Automation for one object. Pawl creates it. Deleting it undoes the work.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pawl
@@ -40,7 +40,7 @@ type AutomationRun struct {
 	// Spec says what the run is for.
 	Spec AutomationRunSpec `json:"spec"`
 
-	// Status is how far it has come.
+	// Status is the run's progress.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status AutomationRunStatus `json:"status,omitzero"`
@@ -55,15 +55,15 @@ type AutomationRunSpec struct {
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change"
 	Automation string `json:"automation"`
 
-	// Object is the one that it matched.
+	// Object is the object that the Automation matched.
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="cannot change"
 	Object MatchedObject `json:"object"`
 
-	// Revision is that of the Automation which the rollout has given this run.
+	// Revision is the revision of the Automation that the rollout has given to this run.
 	// +kubebuilder:validation:Pattern=`^[0-9a-f]{12}$`
 	Revision string `json:"revision"`
 
-	// OnDelete Retain leaves behind whatever is still to be undone. It is the way out of an undo that is stuck.
+	// OnDelete, set to Retain, skips whatever is still to be undone. Use it to get past an undo that is stuck.
 	// +kubebuilder:validation:XValidation:rule=`self == 'Retain'`,message="can only be Retain: the steps say what is deleted"
 	// +optional
 	OnDelete UndoPolicy `json:"onDelete,omitempty"`
@@ -90,15 +90,15 @@ type MatchedObject struct {
 	Name string `json:"name"`
 }
 
-// AutomationRunStatus is how far a run has come. Pawl acts on its own record, never on this.
+// AutomationRunStatus is the progress of a run. It is only a report: Pawl acts on its own record.
 type AutomationRunStatus struct {
 	RunStatus `json:",inline"`
 
-	// SucceededRevision is the last revision of which every step got done.
+	// SucceededRevision is the last revision on which every step succeeded.
 	// +optional
 	SucceededRevision string `json:"succeededRevision,omitempty"`
 
-	// Steps are those of the revision, as the last pass left them.
+	// Steps has the state of each step after the last pass.
 	// +listType=atomic
 	// +optional
 	Steps []AutomationStepStatus `json:"steps,omitempty"`
@@ -113,7 +113,7 @@ type AutomationRunStatus struct {
 	Approvals map[string]ApprovalRequest `json:"approvals,omitempty"`
 }
 
-// AutomationStepStatus is how far a step has come.
+// AutomationStepStatus is the state of a step.
 type AutomationStepStatus struct {
 	// Name of the step.
 	Name string `json:"name"`
@@ -128,10 +128,10 @@ type AutomationStepStatus struct {
 
 // MadeThing is something that a step has made.
 type MadeThing struct {
-	// Step is the name of that step.
+	// Step is the name of the step that made it.
 	Step string `json:"step"`
 
-	// What names the thing.
+	// What describes the resource.
 	What string `json:"what"`
 
 	// OnDelete says what its undo does.
@@ -140,13 +140,13 @@ type MadeThing struct {
 
 // ApprovalRequest asks for the approval of one plan.
 type ApprovalRequest struct {
-	// Plan names the plan. An answer counts only for that one.
+	// Plan identifies the plan. An Approval counts only for this plan.
 	Plan string `json:"plan"`
 
-	// Diff shows it, with its secrets masked.
+	// Diff shows the plan, with its secrets masked.
 	Diff string `json:"diff"`
 
-	// Message is that of the step.
+	// Message is the approval step's message.
 	// +optional
 	Message string `json:"message,omitempty"`
 

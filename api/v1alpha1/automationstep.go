@@ -10,7 +10,7 @@ import (
 // +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,6}(ms|s|m|h))+$')`,message="must be a time such as 30s, 10m or 72h"
 type StepDuration string
 
-// UndoPolicy says what becomes of what a step made, once that is no longer wanted.
+// UndoPolicy says what happens to a step's resource once the step no longer applies.
 // +kubebuilder:validation:Enum=Delete;Retain
 type UndoPolicy string
 
@@ -34,7 +34,7 @@ type AutomationStep struct {
 	// +optional
 	When string `json:"when,omitempty"`
 
-	// After names steps that must be done or skipped first, beside those that this one refers to.
+	// After names steps that must be done or skipped first, besides the steps whose outputs this step uses.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=30
 	// +optional
@@ -44,12 +44,13 @@ type AutomationStep struct {
 	// +optional
 	Timeout StepDuration `json:"timeout,omitempty"`
 
-	// Retry ends the retries of a step, which otherwise go on for as long as its failure may pass.
+	// Retry limits the retries of a step. By default a transient failure is retried without limit.
 	// +optional
 	Retry *StepRetry `json:"retry,omitempty"`
 
-	// OnDelete defaults to Retain for a repo, a Vault secret and whatever was adopted, and otherwise to Delete.
-	// Unless Delete is written here, an object that can hold data is deleted only after a confirmation.
+	// OnDelete is Delete or Retain. It defaults to Retain for a repo, a Vault secret and anything adopted, and
+	// otherwise to Delete. Unless Delete is set here, an object that can hold data is deleted only after a
+	// confirmation.
 	// +optional
 	OnDelete UndoPolicy `json:"onDelete,omitempty"`
 
@@ -57,33 +58,33 @@ type AutomationStep struct {
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 
-	// Apply is a Kubernetes object to keep.
+	// Apply is a Kubernetes object to create and keep up to date.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Apply *runtime.RawExtension `json:"apply,omitempty"`
 
-	// Wait is for a Kubernetes object, or for a time.
+	// Wait waits for a Kubernetes object, or for a time.
 	// +optional
 	Wait *WaitStep `json:"wait,omitempty"`
 
-	// ReadyWhen is a condition in CEL on `self`, the object that is applied or waited for. The step is done once it holds.
+	// ReadyWhen is a CEL condition on `self`, the object applied or waited for. The step is done once it is true.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	ReadyWhen string `json:"readyWhen,omitempty"`
 
-	// GitRepo is a private repo to keep.
+	// GitRepo is a private repo to create and manage.
 	// +optional
 	GitRepo *GitRepoStep `json:"gitRepo,omitempty"`
 
-	// GitFile is a file to keep on the default branch of a repo.
+	// GitFile is a file to keep up to date on the default branch of a repo.
 	// +optional
 	GitFile *GitFileStep `json:"gitFile,omitempty"`
 
-	// VaultSecret is a secret to keep in Vault.
+	// VaultSecret is a secret to create and manage in Vault.
 	// +optional
 	VaultSecret *VaultSecretStep `json:"vaultSecret,omitempty"`
 
-	// HTTP is something to keep, or only to read, through an HTTP API.
+	// HTTP manages a resource through an HTTP API, or only reads it.
 	// +optional
 	HTTP *HTTPStep `json:"http,omitempty"`
 
@@ -132,7 +133,7 @@ type WaitStep struct {
 	Duration StepDuration `json:"duration,omitempty"`
 }
 
-// SystemSecretReference names a Secret in the system namespace. It takes no expression, so no object can choose another.
+// SystemSecretReference names a Secret in the system namespace. It takes no expression, so no object can redirect it.
 type SystemSecretReference struct {
 	// Name of the Secret.
 	// +kubebuilder:validation:MaxLength=253
@@ -140,7 +141,7 @@ type SystemSecretReference struct {
 	Name string `json:"name"`
 }
 
-// GitRepoStep keeps a private repo.
+// GitRepoStep manages a private repo.
 type GitRepoStep struct {
 	// APISecretRef names the Secret with the git host's endpoint, token and type.
 	APISecretRef SystemSecretReference `json:"apiSecretRef"`
@@ -156,7 +157,7 @@ type GitRepoStep struct {
 	DisplayName string `json:"displayName,omitempty"`
 }
 
-// GitFileStep keeps a file.
+// GitFileStep manages a file in a repo.
 type GitFileStep struct {
 	// APISecretRef names the Secret with the git host's endpoint, token and type.
 	APISecretRef SystemSecretReference `json:"apiSecretRef"`
@@ -171,7 +172,7 @@ type GitFileStep struct {
 	Content string `json:"content"`
 }
 
-// VaultSecretStep keeps a secret in Vault. Keys that others write to it survive.
+// VaultSecretStep manages a secret in Vault. Other writers' keys are kept.
 // +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.data)`,message="set generate, data or both"
 type VaultSecretStep struct {
 	// Path of the secret within Pawl's mount.
@@ -191,20 +192,20 @@ type VaultSecretStep struct {
 	Data map[string]string `json:"data,omitempty"`
 }
 
-// HTTPStep keeps something through an HTTP API. With nothing but look, it only reads.
+// HTTPStep manages a resource through an HTTP API. If it has only look, it only reads.
 // +kubebuilder:validation:XValidation:rule=`has(self.create) || !has(self.update) && !has(self.delete)`,message="update and delete go with create"
 type HTTPStep struct {
 	// ConnectionRef names the Secret with the API's base URL and credentials.
 	ConnectionRef SystemSecretReference `json:"connectionRef"`
 
-	// Look finds the thing. Its method defaults to GET.
+	// Look is the request that finds the resource. Its method defaults to GET.
 	Look HTTPLook `json:"look"`
 
 	// Create is sent if look finds nothing. Its method defaults to POST.
 	// +optional
 	Create *HTTPRequest `json:"create,omitempty"`
 
-	// Update is sent if what look finds differs from its body. Its method defaults to PUT.
+	// Update is sent if the resource that look finds differs from the update's body. Its method defaults to PUT.
 	// +optional
 	Update *HTTPRequest `json:"update,omitempty"`
 
@@ -227,8 +228,8 @@ type HTTPStep struct {
 type HTTPLook struct {
 	HTTPRequest `json:",inline"`
 
-	// Select is an expression in CEL that picks `found` out of `reply`, the body of the answer, and defaults to all of that.
-	// Of a list it takes the one item. An empty list, null and the status 404 mean that there is nothing.
+	// Select is a CEL expression that picks `found` out of `reply`, the response body. The default is the whole body. A
+	// list must have at most one item. An empty list, null and the status 404 mean that nothing was found.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Select string `json:"select,omitempty"`
@@ -259,7 +260,7 @@ type HTTPRequest struct {
 
 // ApprovalStep asks for an approval.
 type ApprovalStep struct {
-	// Timeout is how long the request stays open. Defaults to for ever.
+	// Timeout is how long the request stays open. By default it never expires.
 	// +optional
 	Timeout StepDuration `json:"timeout,omitempty"`
 
@@ -286,7 +287,7 @@ type ActivityStep struct {
 	// +optional
 	Undo string `json:"undo,omitempty"`
 
-	// Input is handed to both, and so stored in Temporal. A secret in it becomes a reference.
+	// Input is passed to the activity and its undo, and so is stored in Temporal. A secret in it becomes a reference.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Input *runtime.RawExtension `json:"input,omitempty"`

@@ -21,16 +21,16 @@ type Bridge struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Bridge should be.
+	// Spec is the desired state.
 	Spec BridgeSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status AppserviceStatus `json:"status,omitzero"`
 }
 
-// BridgeSpec is what a Bridge should be.
+// BridgeSpec is the desired state of a Bridge.
 // +kubebuilder:validation:XValidation:rule=`has(self.image) && self.image.size() > 0`,message="image is required"
 type BridgeSpec struct {
 	AppserviceSpec `json:",inline"`
@@ -65,13 +65,14 @@ type BridgeSpec struct {
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port"`
 
-	// ReadinessPath is an HTTP path on that port which answers 200 once the bridge is ready. Without it, an open port counts.
+	// ReadinessPath is an HTTP path that answers 200 once the bridge is ready. The default is a TCP probe of the port.
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:Pattern=`^(/[!-~]*)?$`
 	// +optional
 	ReadinessPath string `json:"readinessPath,omitempty"`
 
-	// PingUnsupported is for a bridge that predates the appservice ping: its answer 404 or 405 then counts as success.
+	// PingUnsupported is for a bridge that predates the appservice ping. An answer of 404 or 405 then counts as
+	// success.
 	// +optional
 	PingUnsupported bool `json:"pingUnsupported,omitempty"`
 
@@ -83,7 +84,7 @@ type BridgeSpec struct {
 	// +optional
 	RateLimited bool `json:"rateLimited,omitempty"`
 
-	// ReceiveEphemeral also sends it typing notices, receipts and presence.
+	// ReceiveEphemeral also sends the bridge typing notices, receipts and presence.
 	// +optional
 	ReceiveEphemeral bool `json:"receiveEphemeral,omitempty"`
 
@@ -115,12 +116,12 @@ type Namespaces struct {
 
 // Namespace is a set of Matrix IDs.
 type Namespace struct {
-	// Regex is a Python regular expression, matched from the start of an ID. ${serverName} stands for the homeserver's name.
+	// Regex is a Python regex, matched from the start of an ID. ${serverName} stands for the homeserver's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	Regex string `json:"regex"`
 
-	// Exclusive keeps everyone else from creating such IDs.
+	// Exclusive reserves the matching IDs for this bridge.
 	// +optional
 	Exclusive bool `json:"exclusive,omitempty"`
 }
@@ -140,7 +141,7 @@ type BridgeConfig struct {
 	// +optional
 	Template string `json:"template,omitempty"`
 
-	// ConfigMap holds the template instead.
+	// ConfigMap holds the template under the key fileName. Set either this or template.
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
 

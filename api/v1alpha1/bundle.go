@@ -19,16 +19,16 @@ type Bundle struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Bundle should be.
+	// Spec is the desired state.
 	Spec BundleSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status BundleStatus `json:"status,omitzero"`
 }
 
-// BundleSpec is what a Bundle should be.
+// BundleSpec is the desired state of a Bundle.
 type BundleSpec struct {
 	RunSpec      `json:",inline"`
 	CopyPolicies `json:",inline"`
@@ -44,7 +44,7 @@ type BundleSpec struct {
 	// +optional
 	Target BundleTarget `json:"target,omitzero"`
 
-	// FilterExpiredCertificates leaves out each certificate from the moment that it expires. Defaults to Pawl's flag of that name.
+	// FilterExpiredCertificates drops each certificate when it expires. Defaults to Pawl's flag of that name.
 	// +optional
 	FilterExpiredCertificates *bool `json:"filterExpiredCertificates,omitempty"`
 
@@ -52,8 +52,8 @@ type BundleSpec struct {
 	// +optional
 	FilterNonCACerts *bool `json:"filterNonCACerts,omitempty"`
 
-	// KeepRemovedFor is how long a certificate stays trusted after it has left the sources, as a Go duration.
-	// By default it goes at once, as a revocation needs.
+	// KeepRemovedFor is how long a certificate stays trusted after it is removed from the sources, as a Go duration. By
+	// default it is dropped at once, so that a revocation takes effect.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h') && duration(self) >= duration('0s')`,message="must be a duration in h, m or s, such as 30m or 24h (for 7 days write 168h)"
 	// +optional
@@ -114,11 +114,11 @@ type DataKey string
 // +kubebuilder:validation:XValidation:rule=`!self.?additionalFormats.jks.hasValue() || ((!has(self.configMap) || self.configMap.key != self.additionalFormats.jks.key) && (!has(self.secret) || self.secret.key != self.additionalFormats.jks.key))`,message="jks needs a key of its own"
 // +kubebuilder:validation:XValidation:rule=`!self.?additionalFormats.pkcs12.hasValue() || ((!has(self.configMap) || self.configMap.key != self.additionalFormats.pkcs12.key) && (!has(self.secret) || self.secret.key != self.additionalFormats.pkcs12.key) && (!has(self.additionalFormats.jks) || self.additionalFormats.jks.key != self.additionalFormats.pkcs12.key))`,message="pkcs12 needs a key of its own"
 type BundleTarget struct {
-	// ConfigMap puts them in a ConfigMap.
+	// ConfigMap writes the certificates to a ConfigMap.
 	// +optional
 	ConfigMap *BundleTargetObject `json:"configMap,omitempty"`
 
-	// Secret puts them in a Secret.
+	// Secret writes the certificates to a Secret.
 	// +optional
 	Secret *BundleTargetObject `json:"secret,omitempty"`
 
@@ -193,7 +193,7 @@ type PKCS12Format struct {
 	Profile string `json:"profile,omitempty"`
 }
 
-// BundleStatus is what Pawl last saw of a Bundle.
+// BundleStatus is the observed state of a Bundle.
 type BundleStatus struct {
 	RunStatus         `json:",inline"`
 	ReplicationStatus `json:",inline"`
@@ -202,15 +202,15 @@ type BundleStatus struct {
 
 // BundleContent describes the last bundle that could be built.
 type BundleContent struct {
-	// Certificates is how many it holds.
+	// Certificates is how many certificates the bundle holds.
 	// +optional
 	Certificates int32 `json:"certificates,omitempty"`
 
-	// EarliestExpiry is when the first of them expires.
+	// EarliestExpiry is when the first certificate expires.
 	// +optional
 	EarliestExpiry *metav1.Time `json:"earliestExpiry,omitempty"`
 
-	// KeptCertificates is how many of them have left the sources, and stay for spec.keepRemovedFor.
+	// KeptCertificates is how many certificates were removed from the sources, and stay for spec.keepRemovedFor.
 	// +optional
 	KeptCertificates int32 `json:"keptCertificates,omitempty"`
 
@@ -226,7 +226,7 @@ type BundleContent struct {
 	// +optional
 	NextChange *metav1.Time `json:"nextChange,omitempty"`
 
-	// DefaultCAVersion names the public roots, if it uses them.
+	// DefaultCAVersion is the version of the public roots, if the Bundle uses them.
 	// +optional
 	DefaultCAVersion string `json:"defaultCAVersion,omitempty"`
 }

@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const (
 	// ConditionServing is True while the Catalog has content for Operators to be resolved with.
 	ConditionServing = "Serving"
-	// ConditionStale is True while that content is the last good one, because the source cannot be read.
+	// ConditionStale is True while the source cannot be read, and the last good content is served.
 	ConditionStale = "Stale"
 )
 
@@ -32,7 +32,7 @@ type Catalog struct {
 	// +kubebuilder:validation:XValidation:rule=`!has(self.pollInterval) || !has(self.source.image) || !has(self.source.image.pollIntervalMinutes)`,message="set either pollInterval or source.image.pollIntervalMinutes"
 	Spec CatalogSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status CatalogStatus `json:"status,omitzero"`
@@ -71,7 +71,7 @@ type CatalogSpec struct {
 	// +optional
 	CABundleRef *SystemReference `json:"caBundleRef,omitempty"`
 
-	// PlainHTTP allows registries that have no TLS. One on loopback needs no such leave.
+	// PlainHTTP allows registries that have no TLS. A registry on loopback is always allowed.
 	// +optional
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
 }
@@ -95,7 +95,7 @@ type SourceReference struct {
 
 // CatalogSource is where a catalog is read from.
 type CatalogSource struct {
-	// Type may repeat which source is set.
+	// Type is optional. If it is set, it must name the source that is set.
 	// +kubebuilder:validation:Enum=Image;CatalogSource;HTTP;ConfigMap
 	// +optional
 	Type string `json:"type,omitempty"`
@@ -104,7 +104,7 @@ type CatalogSource struct {
 	// +optional
 	Image *CatalogImage `json:"image,omitempty"`
 
-	// CatalogSource names one of OLM's, whose spec.image is read with its spec.secrets.
+	// CatalogSource names an OLM CatalogSource. Pawl pulls its spec.image with its spec.secrets.
 	// +optional
 	CatalogSource *SourceReference `json:"catalogSource,omitempty"`
 
@@ -112,7 +112,7 @@ type CatalogSource struct {
 	// +optional
 	HTTP *CatalogHTTP `json:"http,omitempty"`
 
-	// ConfigMap names one whose keys are the catalog's files.
+	// ConfigMap names a ConfigMap whose keys are the catalog's files.
 	// +optional
 	ConfigMap *SourceReference `json:"configMap,omitempty"`
 }
@@ -143,7 +143,7 @@ type CatalogHTTP struct {
 	SecretRef *SystemReference `json:"secretRef,omitempty"`
 }
 
-// CatalogStatus is what Pawl last saw of a catalog.
+// CatalogStatus is the observed state of a catalog.
 type CatalogStatus struct {
 	RunStatus `json:",inline"`
 
@@ -157,14 +157,14 @@ type CatalogContent struct {
 	// Revision is a digest of all that matters to the resolver.
 	Revision string `json:"revision"`
 
-	// Image is the one that it came from, by digest.
+	// Image is the image that the content came from, by digest.
 	// +optional
 	Image string `json:"image,omitempty"`
 
 	// Packages counts the packages.
 	Packages int32 `json:"packages"`
 
-	// Bundles counts their versions.
+	// Bundles counts the versions of all packages.
 	Bundles int32 `json:"bundles"`
 
 	// LoadedAt is when this revision was stored.

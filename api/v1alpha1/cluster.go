@@ -21,16 +21,16 @@ type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Cluster should be.
+	// Spec is the desired state.
 	Spec ClusterSpec `json:"spec"`
 
-	// Status is what Pawl last saw, and what the cluster's own agent reports.
+	// Status is the observed state, and what the cluster's own agent reports.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ClusterStatus `json:"status,omitzero"`
 }
 
-// ClusterSpec is what a Cluster should be.
+// ClusterSpec is the desired state of a Cluster.
 type ClusterSpec struct {
 	RunSpec         `json:",inline"`
 	ClusterSettings `json:",inline"`
@@ -42,7 +42,7 @@ type ClusterSpec struct {
 
 // ClusterSettings are the fields of a Cluster that its Tenant's clusterTemplate can fill.
 type ClusterSettings struct {
-	// DisplayName is a name for people. It may change freely.
+	// DisplayName is a human-readable name. It may change freely.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
@@ -61,12 +61,12 @@ type ClusterSettings struct {
 	// +optional
 	GitHostKeys string `json:"gitHostKeys,omitempty"`
 
-	// TenantGitRepoRevision is the ref of the Tenant's repo for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+	// TenantGitRepoRevision is the ref of the Tenant's repo to compile. Defaults to the Tenant's gitRepoRevision.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	TenantGitRepoRevision string `json:"tenantGitRepoRevision,omitempty"`
 
-	// GlobalGitRepoRevision is the ref of the global repo for the catalog compiler. Defaults to the Tenant's.
+	// GlobalGitRepoRevision is the ref of the global repo to compile. Defaults to the Tenant's globalGitRepoRevision.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
@@ -103,7 +103,7 @@ type ClusterSettings struct {
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }
 
-// ClusterStatus is what Pawl last saw of a Cluster, and what its agent reports.
+// ClusterStatus is the observed state of a Cluster, and what its agent reports.
 type ClusterStatus struct {
 	RunStatus  `json:",inline"`
 	RepoStatus `json:",inline"`
@@ -124,7 +124,7 @@ type ClusterStatus struct {
 	// +optional
 	ServiceAccountRef *NamespacedReference `json:"serviceAccountRef,omitempty"`
 
-	// VaultPath is where that token is stored, under the key "token".
+	// VaultPath is where Vault holds the ServiceAccount's token, under the key "token".
 	// +optional
 	VaultPath string `json:"vaultPath,omitempty"`
 
@@ -145,11 +145,11 @@ type ClusterStatus struct {
 
 // EffectiveCluster holds fields of a Cluster's spec, with the templates and defaults applied.
 type EffectiveCluster struct {
-	// DisplayName is the name for people.
+	// DisplayName is the human-readable name.
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
 
-	// Facts are those of the spec and the template.
+	// Facts are spec.facts, merged with the template's.
 	// +optional
 	Facts map[string]string `json:"facts,omitempty"`
 
@@ -172,10 +172,10 @@ type BootstrapToken struct {
 	// ValidUntil is when the token expires.
 	ValidUntil metav1.Time `json:"validUntil"`
 
-	// TokenValid is false once the token has expired or was spent. Whoever redeems it may set that.
+	// TokenValid is false once the token has expired or was spent. The service that redeems it may set it to false.
 	TokenValid bool `json:"tokenValid"`
 
-	// Rotation is the request for which this token was issued in place of an earlier one.
+	// Rotation is the rotation request for which this token was issued, if it replaced an earlier token.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Rotation string `json:"rotation,omitempty"`

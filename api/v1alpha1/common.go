@@ -1,6 +1,6 @@
 package v1alpha1
 
-// DeletionPolicy says what becomes of things outside Kubernetes when their object is deleted.
+// DeletionPolicy says what happens to resources outside Kubernetes when their object is deleted.
 // +kubebuilder:validation:Enum=Archive;Delete;Retain
 type DeletionPolicy string
 

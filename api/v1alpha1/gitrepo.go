@@ -18,27 +18,27 @@ type GitRepo struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the repo should be.
+	// Spec is the desired state.
 	// +kubebuilder:validation:XValidation:rule=`(has(self.repoType) && self.repoType == 'unmanaged') || (has(self.apiSecretRef) && has(self.path) && has(self.repoName))`,message="a managed repo needs apiSecretRef, path and repoName: add what is missing, or set repoType to unmanaged"
 	Spec GitRepoSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status GitRepoStatus `json:"status,omitzero"`
 }
 
-// GitRepoSpec is what a repo should be.
+// GitRepoSpec is the desired state of a repo.
 type GitRepoSpec struct {
 	RunSpec         `json:",inline"`
 	GitRepoTemplate `json:",inline"`
 
-	// TenantRef lists the repo's runs among those of a Tenant, which need not exist.
+	// TenantRef makes `pawl runs --tenant` list this repo's runs. The Tenant need not exist.
 	// +optional
 	TenantRef *TenantReference `json:"tenantRef,omitempty"`
 }
 
-// GitRepoStatus is what Pawl last saw of a repo.
+// GitRepoStatus is the observed state of a repo.
 type GitRepoStatus struct {
 	RunStatus  `json:",inline"`
 	RepoStatus `json:",inline"`

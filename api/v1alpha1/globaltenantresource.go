@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// GlobalTenantResource is an administrator's wish for objects in the namespaces of many Tenants.
+// GlobalTenantResource keeps objects in the namespaces of many Tenants. It is for administrators.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pawl
@@ -21,7 +21,7 @@ type GlobalTenantResource struct {
 	// Spec is what the Tenants' namespaces should have.
 	Spec GlobalTenantResourceSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status TenantResourceStatus `json:"status,omitzero"`

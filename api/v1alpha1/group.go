@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the knownTypes of the API group pawl.dev.
+// Package v1alpha1 holds the types of the API group pawl.dev.
 // The CRDs and deep copies are generated from them by `make generate`.
 //
 // +kubebuilder:object:generate=true

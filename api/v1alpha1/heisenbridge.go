@@ -19,24 +19,24 @@ type Heisenbridge struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Heisenbridge should be.
+	// Spec is the desired state.
 	Spec HeisenbridgeSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status AppserviceStatus `json:"status,omitzero"`
 }
 
-// HeisenbridgeSpec is what a Heisenbridge should be.
+// HeisenbridgeSpec is the desired state of a Heisenbridge.
 type HeisenbridgeSpec struct {
 	AppserviceSpec `json:",inline"`
 
-	// ConfigMap holds your own registration under the key heisenbridge.yaml. Pawl sets the url and the tokens in a copy.
+	// ConfigMap holds your own registration under the key heisenbridge.yaml. Pawl sets the url and tokens in a copy.
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
 
-	// UserPrefix begins the names of the users that stand for IRC users. It cannot change once the bridge is registered.
+	// UserPrefix is the prefix of the Matrix users that represent IRC users. It is fixed once the bridge is registered.
 	// +optional
 	UserPrefix UserPrefix `json:"userPrefix,omitempty"`
 
@@ -51,7 +51,7 @@ type HeisenbridgeSpec struct {
 	// +optional
 	VerboseLevel int `json:"verboseLevel,omitempty"`
 
-	// CreationPolicy is Create (the default), or Adopt, which stops synapse-operator's Heisenbridge of the same name before this one starts.
+	// CreationPolicy is Create (the default) or Adopt. Adopt first stops synapse-operator's Heisenbridge of this name.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }

@@ -18,22 +18,22 @@ type MautrixSignal struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the MautrixSignal should be.
+	// Spec is the desired state.
 	Spec MautrixSignalSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status AppserviceStatus `json:"status,omitzero"`
 }
 
-// MautrixSignalSpec is what a MautrixSignal should be.
+// MautrixSignalSpec is the desired state of a MautrixSignal.
 // +kubebuilder:validation:XValidation:rule=`has(self.existingClaim) ? has(oldSelf.existingClaim) && self.existingClaim == oldSelf.existingClaim : !has(oldSelf.existingClaim)`,message="existingClaim cannot change, because the volume holds the Signal logins: delete the bridge, and apply it again"
 type MautrixSignalSpec struct {
 	AppserviceSpec `json:",inline"`
 	DataSpec       `json:",inline"`
 
-	// ExistingClaim names a PersistentVolumeClaim to use in place of a new one. It needs the creationPolicy Adopt, and cannot change.
+	// ExistingClaim names a PersistentVolumeClaim to reuse. It needs creationPolicy Adopt, and cannot change.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	// +optional
@@ -43,7 +43,7 @@ type MautrixSignalSpec struct {
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
 
-	// UserPrefix begins the names of the users that stand for Signal users.
+	// UserPrefix is the prefix of the Matrix users that represent Signal users.
 	// +optional
 	UserPrefix UserPrefix `json:"userPrefix,omitempty"`
 

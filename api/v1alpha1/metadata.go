@@ -6,7 +6,7 @@ const Finalizer = "pawl.dev/teardown"
 // LabelTenant names the Tenant that a namespace belongs to, unless Pawl's --tenant-label names another label.
 const LabelTenant = "pawl.dev/tenant"
 
-// VerbJoin is the right on a Tenant that it takes to add a namespace to it, or to take one out.
+// VerbJoin is the RBAC verb on a Tenant that a user needs to add a namespace to it, or to remove one.
 const VerbJoin = "join"
 
 // Annotations that steer the runs of an object.
@@ -19,7 +19,8 @@ const (
 	AnnotationCancelled = "pawl.dev/cancelled"
 	// AnnotationReplay starts a run whenever its value changes.
 	AnnotationReplay = "pawl.dev/replay"
-	// AnnotationRotate replaces the object's tokens whenever its value changes. On what holds a token, it names the last request.
+	// AnnotationRotate replaces the object's tokens whenever its value changes. On an object that holds a token, it
+	// names the request for which the token was issued.
 	AnnotationRotate = "pawl.dev/rotate"
 	// AnnotationTeardown holds what the limit on teardowns has decided, or TeardownConfirmed.
 	AnnotationTeardown = "pawl.dev/teardown"
@@ -38,23 +39,23 @@ const BootstrapTokenSpent = "spent"
 // AnnotationImportedFrom names the objects of another operator that `pawl import` made this one from.
 const AnnotationImportedFrom = "pawl.dev/imported-from"
 
-// RotateBootstrapToken ends a value of AnnotationRotate that asks for a new bootstrap token even if the last one is over.
+// RotateBootstrapToken, as the suffix of AnnotationRotate, asks for a new bootstrap token even after the last expired.
 const RotateBootstrapToken = "+bootstrap-token"
 
-// Marks on the Kubernetes objects that Pawl makes.
+// The labels and annotations on the Kubernetes objects that Pawl makes.
 const (
 	// LabelManaged is "object" on what a step made, "copy" on a copy, "applied" on what an Automation applies,
 	// and "record", "backup" or "archive" on what Pawl keeps about an object.
 	LabelManaged = "pawl.dev/managed-as"
 	// AnnotationOwner names the object that it was made for, as in "cluster/c-prod".
 	AnnotationOwner = "pawl.dev/owner"
-	// AnnotationSpecHash tells whether the spec that Pawl wants is the one that it last wrote.
+	// AnnotationSpecHash holds a hash of the spec that Pawl last wrote.
 	AnnotationSpecHash = "pawl.dev/spec-hash"
 	// LabelCopiedFor finds the copies of one owner. It holds a hash of the owner's name.
 	LabelCopiedFor = "pawl.dev/copied-for"
 	// LabelContentOf finds the pieces of one catalog or bundle. It holds a hash of the owner's name.
 	LabelContentOf = "pawl.dev/content-of"
-	// AnnotationStamp tells which place and content a copy was written for.
+	// AnnotationStamp identifies the place and the content for which a copy was written.
 	AnnotationStamp = "pawl.dev/stamp"
 	// AnnotationAdopted is on a copy that was there before its owner, and so is never deleted.
 	AnnotationAdopted = "pawl.dev/adopted"

@@ -8,7 +8,7 @@ const (
 	ConditionResolved = "Resolved"
 	// ConditionInstalled is True once those bundles are installed and ready.
 	ConditionInstalled = "Installed"
-	// ConditionDeprecated is True if a catalog warns of one of them, of its package, or of the channel.
+	// ConditionDeprecated is True if a catalog marks a selected bundle, its package or the channel as deprecated.
 	ConditionDeprecated = "Deprecated"
 )
 
@@ -65,7 +65,7 @@ type Operator struct {
 	// +kubebuilder:validation:XValidation:rule=`self.installer != 'BundleDeployment' || !has(self.watchNamespaces) || self.watchNamespaces.size() == 0`,message="RukPak ignores watchNamespaces, and gives the operator its rights in the whole cluster: leave out watchNamespaces, or use the installer Direct"
 	Spec OperatorSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status OperatorStatus `json:"status,omitzero"`
@@ -93,17 +93,18 @@ type OperatorSpec struct {
 	// +optional
 	Channel string `json:"channel,omitempty"`
 
-	// UpgradeConstraintPolicy is Enforce, which follows the catalog's upgrade edges, or Ignore, which allows any version, a lower one too.
+	// UpgradeConstraintPolicy is Enforce, to follow the catalog's upgrade edges, or Ignore, to allow any version,
+	// including a downgrade.
 	// +kubebuilder:default=Enforce
 	// +optional
 	UpgradeConstraintPolicy UpgradeConstraintPolicy `json:"upgradeConstraintPolicy,omitempty"`
 
-	// InstallNamespace is where the operator runs, and the dependencies that are not installed yet. Pawl creates it if need be.
+	// InstallNamespace is the namespace for the operator and its new dependencies. Pawl creates it if it is missing.
 	// Defaults to the namespace that each bundle suggests, or else to "<package>-system".
 	// +optional
 	InstallNamespace NamespaceName `json:"installNamespace,omitempty"`
 
-	// WatchNamespaces are those that the operator serves. Defaults to all, or to its own if the bundle cannot serve all.
+	// WatchNamespaces are the namespaces to serve. Defaults to all, or to the operator's own if it cannot serve all.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
@@ -115,7 +116,7 @@ type OperatorSpec struct {
 	// +optional
 	Installer Installer `json:"installer,omitempty"`
 
-	// CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM has installed it:
+	// CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM installed it:
 	// Create (the default) reports a conflict, and Adopt takes it over.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
@@ -126,14 +127,14 @@ type OperatorSpec struct {
 	// +optional
 	CRDUpgradeSafety string `json:"crdUpgradeSafety,omitempty"`
 
-	// CRDDeletionPolicy is Retain, or Delete, with which an uninstall deletes the CRDs and so every object of their kinds.
+	// CRDDeletionPolicy is Retain or Delete. With Delete, an uninstall deletes the CRDs and all objects of their kinds.
 	// +kubebuilder:default=Retain
 	// +kubebuilder:validation:Enum=Retain;Delete
 	// +optional
 	CRDDeletionPolicy string `json:"crdDeletionPolicy,omitempty"`
 }
 
-// OperatorStatus is what Pawl last saw of an operator.
+// OperatorStatus is the observed state of an operator.
 type OperatorStatus struct {
 	RunStatus `json:",inline"`
 
@@ -153,7 +154,7 @@ type OperatorStatus struct {
 	// +optional
 	InstalledBundleResource string `json:"installedBundleResource,omitempty"`
 
-	// Bundles are those selected, dependencies first. While the request cannot be met, they are those that stay.
+	// Bundles are the selected bundles, dependencies first. While the request cannot be met, it lists those that stay.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	// +optional
@@ -162,10 +163,10 @@ type OperatorStatus struct {
 
 // SelectedBundle refers to a bundle that an Operator needs.
 type SelectedBundle struct {
-	// Catalog is the one that it comes from.
+	// Catalog is the Catalog that the bundle comes from.
 	Catalog string `json:"catalog"`
 
-	// Package that it is a version of.
+	// Package of the bundle.
 	Package string `json:"package"`
 
 	// Version of the bundle.

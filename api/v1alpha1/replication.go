@@ -15,8 +15,8 @@ type Replicator interface {
 
 // ReplicationSpec says what every namespace of a Tenant gets.
 type ReplicationSpec struct {
-	// ResyncPeriod is how often all copies are checked although nothing was seen to change, as a Go duration.
-	// 0s means never. Defaults to Pawl's --resync.
+	// ResyncPeriod is how often all copies are checked even if no change was seen, as a Go duration. 0s means never.
+	// Defaults to Pawl's --resync.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.matches('[0-9]{7}h') && (duration(self) == duration('0s') || duration(self) >= duration('1s')))`,message="must be a duration in h, m or s of at least 1s, such as 60s or 1h, or 0s for never"
 	// +optional
@@ -43,7 +43,7 @@ type AdditionalResources struct {
 	// +optional
 	Items []apiextensionsv1.JSON `json:"items,omitempty"`
 
-	// Templates are like items, with each CEL expression in ${…} filled in, such as ${tenant.metadata.name} or ${ns.metadata.name}.
+	// Templates are items with CEL expressions in ${…}, such as ${tenant.metadata.name} or ${ns.metadata.name}.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=200
 	// +optional
@@ -55,9 +55,9 @@ type AdditionalResources struct {
 	// +optional
 	CopyFrom []CopySource `json:"copyFrom,omitempty"`
 
-	// OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
-	// and Recreate deletes it and creates it again. A RoleBinding is always recreated.
-	// A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
+	// OnImmutableChange says what happens when an immutable field of a copy must change. Report (the default) leaves
+	// the copy as it is, and Recreate deletes and recreates it. A RoleBinding is always recreated. Recreating a copy
+	// that can hold data also needs deletionPolicy Delete, or `pawl confirm`.
 	// +optional
 	OnImmutableChange ImmutableChangePolicy `json:"onImmutableChange,omitempty"`
 }
@@ -85,7 +85,7 @@ type CopySource struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
 	Kind string `json:"kind"`
 
-	// Namespace of the objects. Defaults to a TenantResource's own, and otherwise to Pawl's system namespace.
+	// Namespace of the objects. Defaults to a TenantResource's namespace, and otherwise to Pawl's system namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
 	// +optional
@@ -97,7 +97,7 @@ type CopySource struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// Selector picks objects by their labels. The copies of one that stops matching are pruned.
+	// Selector picks objects by their labels. When an object stops matching, its copies are pruned.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
@@ -120,7 +120,7 @@ type ClusterRoleGrant struct {
 	// Name of the ClusterRole.
 	Name RoleName `json:"name"`
 
-	// Subjects get the role. A ServiceAccount with no namespace is the one of that name in each namespace.
+	// Subjects get the role. A ServiceAccount with no namespace is looked up in each target namespace.
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
@@ -132,16 +132,16 @@ type ClusterRoleGrant struct {
 // +kubebuilder:validation:Pattern=`^[^/%]+$`
 type RoleName string
 
-// CopyPolicies say what happens at the two ends of a copy's life.
+// CopyPolicies say how copies are created and deleted.
 type CopyPolicies struct {
-	// DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
-	// A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
+	// DeletionPolicy says what deleting this object does to its copies: they are deleted unless it is Retain. A copy
+	// that can hold data, such as a volume claim, is deleted or pruned only under Delete or after `pawl confirm`.
 	// +kubebuilder:validation:XValidation:rule=`self != 'Archive'`,message="copies cannot be archived: use Delete or Retain"
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// CreationPolicy says what happens when an object of a copy's name already exists: Create (the default) reports a
-	// conflict, and Adopt takes it over. What was adopted is never deleted, unless it was a copy of Capsule's or trust-manager's.
+	// CreationPolicy says what happens when an object of a copy's name exists: Create (the default) reports a conflict,
+	// and Adopt takes it over. An adopted object is never deleted, unless Capsule or trust-manager made it as a copy.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }
@@ -164,13 +164,13 @@ type ReplicationStatus struct {
 	// +optional
 	Failed int32 `json:"failed,omitempty"`
 
-	// Problems describes the first of them.
+	// Problems describes the first 10 problems.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
 	// +optional
 	Problems []string `json:"problems,omitempty"`
 
-	// Blocked lists the first objects that are in a copy's way. The deletion of one starts a run.
+	// Blocked lists the first 10 objects that conflict with a copy. Deleting any of them starts a run.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
 	// +optional
@@ -181,7 +181,7 @@ type ReplicationStatus struct {
 	// +optional
 	CopiedKinds []string `json:"copiedKinds,omitempty"`
 
-	// CopiesDigest is an opaque summary of the namespaces and copies that this status answers.
+	// CopiesDigest is an opaque hash of the namespaces and copies that this status describes.
 	// +optional
 	CopiesDigest string `json:"copiesDigest,omitempty"`
 }

@@ -17,7 +17,7 @@ const (
 // +kubebuilder:validation:XValidation:rule=`!self.matches('(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]')`,message="must not hold a password or token, because it is copied to the status: leave out any query, and for HTTP the user"
 type RepoURL string
 
-// DeleteFile is the content of a template file that stands for its removal.
+// DeleteFile, as the content of a template file, removes that file from the repo.
 const DeleteFile = "{delete}"
 
 // GitRepoTemplate describes a private repo on a git host. A managed one needs apiSecretRef, path and repoName,
@@ -48,12 +48,13 @@ type GitRepoTemplate struct {
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
 
-	// DeployKeys are public SSH keys that may reach the repo, by their titles. Keys of other titles are left alone.
+	// DeployKeys are public SSH keys with access to the repo, by title. Keys with other titles are left alone.
 	// +kubebuilder:validation:MaxProperties=200
 	// +optional
 	DeployKeys map[string]DeployKey `json:"deployKeys,omitempty"`
 
-	// GeneratedDeployKeys are generated once. Each is in the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+	// GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+	// generated-<name>.
 	// +kubebuilder:validation:MaxProperties=20
 	// +optional
 	GeneratedDeployKeys map[string]GeneratedDeployKey `json:"generatedDeployKeys,omitempty"`
@@ -74,19 +75,17 @@ type GitRepoTemplate struct {
 	// +optional
 	CIVariables []CIVariable `json:"ciVariables,omitempty"`
 
-	// DeletionPolicy overrides the owner's for this repo.
+	// DeletionPolicy overrides the Cluster's or Tenant's deletionPolicy for this repo.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// CreationPolicy overrides the owner's for this repo.
+	// CreationPolicy overrides the Cluster's or Tenant's creationPolicy for this repo.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }
 
 // Managed reports whether the template asks for a repo that Pawl looks after. A nil template does not.
-func (t *GitRepoTemplate) Managed() bool {
-	return t != nil && t.RepoType != RepoTypeUnmanaged
-}
+func (t *GitRepoTemplate) Managed() bool { return t != nil && t.RepoType != RepoTypeUnmanaged }
 
 // DeployKey is a public SSH key.
 type DeployKey struct {
@@ -95,7 +94,7 @@ type DeployKey struct {
 	// +optional
 	Type string `json:"type,omitempty"`
 
-	// Key is the part in base64.
+	// Key is the public key in base64.
 	// +kubebuilder:validation:MaxLength=8192
 	Key string `json:"key"`
 
@@ -118,14 +117,14 @@ type GeneratedDeployKey struct {
 
 // AccessToken says where a repo's access token goes.
 type AccessToken struct {
-	// SecretRef is the name of the Secret in the system namespace that gets it, under the key "token".
+	// SecretRef names the Secret in the system namespace to which Pawl writes the token, under the key "token".
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	SecretRef string `json:"secretRef,omitempty"`
 }
 
-// CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-// and otherwise an Actions variable.
+// CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+// Secret, and otherwise an Actions variable.
 // +kubebuilder:validation:XValidation:rule=`!has(self.value) || !has(self.valueFrom)`,message="set value or valueFrom, not both"
 type CIVariable struct {
 	// Name of the variable.
@@ -195,7 +194,7 @@ type RepoStatus struct {
 	// +optional
 	GitHostType string `json:"gitHostType,omitempty"`
 
-	// GeneratedDeployKeys holds the public half of each, by its title.
+	// GeneratedDeployKeys holds the public half of each generated key, by title.
 	// +optional
 	GeneratedDeployKeys map[string]GeneratedDeployKeyStatus `json:"generatedDeployKeys,omitempty"`
 
@@ -217,12 +216,12 @@ type AccessTokenStatus struct {
 	// SecretRef names the Secret that holds it, under the key "token".
 	SecretRef NamespacedReference `json:"secretRef"`
 
-	// ID is the host's.
+	// ID is the token's ID on the git host.
 	ID int64 `json:"id"`
 
 	// ExpiresAt is when it stops working.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 
-	// RenewAt is when Pawl issues the next.
+	// RenewAt is when Pawl issues the next token.
 	RenewAt metav1.Time `json:"renewAt"`
 }

@@ -35,7 +35,7 @@ type RunStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Held lists what waits for `pawl confirm`.
+	// Held lists the actions that wait for `pawl confirm`.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
@@ -45,15 +45,15 @@ type RunStatus struct {
 	// +optional
 	LastRun *LastRun `json:"lastRun,omitempty"`
 
-	// LastHandledReplay is the value of the annotation pawl.dev/replay that this status answers.
+	// LastHandledReplay is the last value of the annotation pawl.dev/replay that a run has handled.
 	// +optional
 	LastHandledReplay string `json:"lastHandledReplay,omitempty"`
 
-	// Fingerprint is an opaque summary of the inputs that this status answers.
+	// Fingerprint is an opaque hash of the inputs that this status describes.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 
-	// Watched lists the objects that Pawl made, as it last saw them. A change to one starts a run.
+	// Watched lists the objects that Pawl made, as it last saw them. A change to any of them starts a run.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
@@ -65,10 +65,10 @@ const MaxHeld = 32
 
 // HeldAction is something that Pawl does only once a person has confirmed it.
 type HeldAction struct {
-	// ID names exactly what is at stake. The annotation pawl.dev/confirmed repeats it.
+	// ID identifies the action. To confirm the action, `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
 	ID string `json:"id"`
 
-	// Reason is the one that the conditions show for it.
+	// Reason is the reason that the conditions show while the action is held.
 	Reason string `json:"reason"`
 
 	// Message says what would happen.
@@ -108,15 +108,15 @@ type WatchedObject struct {
 	// Digest is a keyed hash of its content. It is empty for an object that is missing.
 	Digest string `json:"digest"`
 
-	// State says how far the object has come, for a kind that Pawl waits for.
+	// State is the object's readiness, for a kind that Pawl waits for.
 	// +optional
 	State string `json:"state,omitempty"`
 
-	// Version is that of the kind. It is set for an object of any kind that an Automation reads or applies.
+	// Version is the API version of the kind. It is set for an object that an Automation reads or applies.
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// Fields are the parts of such an object that the digest covers.
+	// Fields are the fields that the digest covers, for an object that an Automation reads or applies.
 	// +optional
 	Fields string `json:"fields,omitempty"`
 }

@@ -19,16 +19,16 @@ type Synapse struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Synapse should be.
+	// Spec is the desired state.
 	Spec SynapseSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status SynapseStatus `json:"status,omitzero"`
 }
 
-// SynapseSpec is what a Synapse should be.
+// SynapseSpec is the desired state of a Synapse.
 // +kubebuilder:validation:XValidation:rule=`!(has(self.createNewPostgreSQL) && self.createNewPostgreSQL && has(self.database) && (has(self.database.secretRef) || has(self.database.name)))`,message="createNewPostgreSQL makes a database, and database.secretRef and database.name name one that exists: keep one or the other"
 type SynapseSpec struct {
 	RunSpec      `json:",inline"`
@@ -55,7 +55,7 @@ type SynapseSpec struct {
 // +kubebuilder:validation:XValidation:rule=`has(self.values) != has(self.configMap)`,message="set exactly one of values and configMap"
 // +kubebuilder:validation:XValidation:rule=`!has(self.secret) || has(self.configMap)`,message="secret holds files that your own homeserver.yaml names, so it needs configMap"
 type Homeserver struct {
-	// Values are the few settings from which Pawl writes the file.
+	// Values are the basic settings from which Pawl writes homeserver.yaml.
 	// +optional
 	Values *HomeserverValues `json:"values,omitempty"`
 
@@ -68,8 +68,8 @@ type Homeserver struct {
 	// +optional
 	Secret *LocalReference `json:"secret,omitempty"`
 
-	// KeysOnVolume is for a volume of synapse-operator's. The signing key is read from the file on it that signing_key_path names,
-	// and the other secrets from its homeserver.yaml. No signing key is ever generated.
+	// KeysOnVolume is for a volume that synapse-operator made. The signing key is read from signing_key_path on the
+	// volume, and the other secrets from the volume's homeserver.yaml. No signing key is ever generated.
 	// +optional
 	KeysOnVolume bool `json:"keysOnVolume,omitempty"`
 }
@@ -85,11 +85,11 @@ type HomeserverValues struct {
 	// ReportStats sends anonymous usage statistics to matrix.org.
 	ReportStats bool `json:"reportStats"`
 
-	// EnableRegistration lets people sign up who hold a registration token.
+	// EnableRegistration lets people sign up if they have a registration token.
 	// +optional
 	EnableRegistration bool `json:"enableRegistration,omitempty"`
 
-	// EnableRegistrationWithoutVerification lets anyone sign up where enableRegistration is set. Spammers will.
+	// EnableRegistrationWithoutVerification lets anyone sign up if enableRegistration is set. That includes spammers.
 	// +optional
 	EnableRegistrationWithoutVerification bool `json:"enableRegistrationWithoutVerification,omitempty"`
 }
@@ -97,7 +97,7 @@ type HomeserverValues struct {
 // Database names an existing PostgreSQL, and confirms a move between databases.
 // +kubebuilder:validation:XValidation:rule=`!has(self.name) || has(self.secretRef)`,message="name stands in for the key dbname of a Secret, so it needs secretRef"
 type Database struct {
-	// SecretRef names a Secret with the keys host, user (or username), password and dbname, and optionally port and sslmode.
+	// SecretRef names a Secret with the keys host, user (or username), password, dbname, and optional port and sslmode.
 	// +optional
 	SecretRef *LocalReference `json:"secretRef,omitempty"`
 
@@ -112,7 +112,7 @@ type Database struct {
 	DataMovedTo string `json:"dataMovedTo,omitempty"`
 }
 
-// SynapseStatus is what Pawl last saw of a Synapse.
+// SynapseStatus is the observed state of a Synapse.
 type SynapseStatus struct {
 	RunStatus `json:",inline"`
 
@@ -132,7 +132,7 @@ type SynapseStatus struct {
 	// +optional
 	Database string `json:"database,omitempty"`
 
-	// Bridges says what has become of each bridge's registration.
+	// Bridges has the state of each bridge's registration.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
@@ -155,7 +155,7 @@ type HomeserverConfiguration struct {
 	OtherSignUp bool `json:"otherSignUp,omitempty"`
 }
 
-// RegistrationState says what has become of a bridge's registration.
+// RegistrationState is the state of a bridge's registration.
 type RegistrationState string
 
 // The states of a registration.
@@ -166,7 +166,7 @@ const (
 	RegistrationUnregistering RegistrationState = "Unregistering"
 )
 
-// BridgeStanding says what has become of one bridge's registration.
+// BridgeStanding is the state of one bridge's registration.
 type BridgeStanding struct {
 	// Kind of the bridge.
 	Kind string `json:"kind"`

@@ -22,17 +22,17 @@ type Tenant struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the Tenant should be.
+	// Spec is the desired state.
 	// +optional
 	Spec TenantSpec `json:"spec,omitzero"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status TenantStatus `json:"status,omitzero"`
 }
 
-// TenantSpec is what a Tenant should be.
+// TenantSpec is the desired state of a Tenant.
 type TenantSpec struct {
 	RunSpec        `json:",inline"`
 	TenantSettings `json:",inline"`
@@ -42,12 +42,12 @@ type TenantSpec struct {
 type TenantSettings struct {
 	ReplicationSpec `json:",inline"`
 
-	// DisplayName is a name for people. It may change freely.
+	// DisplayName is a human-readable name. It may change freely.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
 
-	// GitRepoTemplate describes the Tenant's own repo, which gets common.yml and a file for each Cluster. Without it Pawl makes none.
+	// GitRepoTemplate describes the Tenant's optional repo, which gets common.yml and a file for each Cluster.
 	// +optional
 	GitRepoTemplate *GitRepoTemplate `json:"gitRepoTemplate,omitempty"`
 
@@ -56,16 +56,16 @@ type TenantSettings struct {
 	// +optional
 	GitRepoURL RepoURL `json:"gitRepoURL,omitempty"`
 
-	// GitRepoRevision is the ref of that repo for the catalog compiler. Empty means HEAD.
+	// GitRepoRevision is the ref of the Tenant's repo to compile. Empty means HEAD.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	GitRepoRevision string `json:"gitRepoRevision,omitempty"`
 
-	// GlobalGitRepoURL is the repo with the configuration of all Tenants. Defaults to Pawl's --default-global-git-repo-url.
+	// GlobalGitRepoURL is the repo with all Tenants' configuration. Defaults to Pawl's --default-global-git-repo-url.
 	// +optional
 	GlobalGitRepoURL RepoURL `json:"globalGitRepoURL,omitempty"`
 
-	// GlobalGitRepoRevision is the ref of that repo. Empty means HEAD.
+	// GlobalGitRepoRevision is the ref of the global repo. Empty means HEAD.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
@@ -75,7 +75,7 @@ type TenantSettings struct {
 	// +optional
 	ClusterTemplate *ClusterSettings `json:"clusterTemplate,omitempty"`
 
-	// CompilePipeline has the Tenant's repo compile the catalogs of its Clusters.
+	// CompilePipeline sets up CI in the Tenant's repo, to compile the catalogs of its Clusters.
 	// +optional
 	CompilePipeline *CompilePipeline `json:"compilePipeline,omitempty"`
 
@@ -98,8 +98,8 @@ type TenantSettings struct {
 	// +optional
 	AdditionalRoleBindings []AdditionalRoleBinding `json:"additionalRoleBindings,omitempty"`
 
-	// DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default), Delete or Retain.
-	// Only Retain leaves its copies. Its namespaces always stay.
+	// DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default),
+	// Delete or Retain. Its copies are deleted unless the policy is Retain. Its namespaces always stay.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
@@ -128,7 +128,7 @@ type Owner struct {
 	// +kubebuilder:validation:Enum=User;Group;ServiceAccount
 	Kind string `json:"kind"`
 
-	// Name of the owner. That of a ServiceAccount is system:serviceaccount:NAMESPACE:NAME.
+	// Name of the owner. For a ServiceAccount, write system:serviceaccount:NAMESPACE:NAME.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	Name string `json:"name"`
@@ -148,7 +148,7 @@ type AdditionalRoleBinding struct {
 	// ClusterRoleName names the role.
 	ClusterRoleName RoleName `json:"clusterRoleName"`
 
-	// Subjects get the role. A ServiceAccount with no namespace is the one of that name in each namespace.
+	// Subjects get the role. A ServiceAccount with no namespace is looked up in each target namespace.
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
@@ -158,7 +158,7 @@ type AdditionalRoleBinding struct {
 	ExtraMetadata `json:",inline"`
 }
 
-// TenantStatus is what Pawl last saw of a Tenant.
+// TenantStatus is the observed state of a Tenant.
 type TenantStatus struct {
 	RunStatus         `json:",inline"`
 	ReplicationStatus `json:",inline"`
@@ -181,7 +181,7 @@ type TenantStatus struct {
 	// +optional
 	Clusters *int32 `json:"clusters,omitempty"`
 
-	// CompilePipeline is set while that is enabled.
+	// CompilePipeline is set while the compile pipeline is enabled.
 	// +optional
 	CompilePipeline *CompilePipelineStatus `json:"compilePipeline,omitempty"`
 
@@ -189,14 +189,14 @@ type TenantStatus struct {
 	// +optional
 	Effective *EffectiveTenant `json:"effective,omitempty"`
 
-	// Replication is the state of the workflow that keeps the Tenant's copies. The conditions above include it.
+	// Replication is the status of the workflow that syncs the Tenant's copies. The Tenant's conditions include it.
 	// +optional
 	Replication RunStatus `json:"replication,omitzero"`
 }
 
 // CompilePipelineStatus describes a compile pipeline.
 type CompilePipelineStatus struct {
-	// Clusters are the names of those that it compiles, in order.
+	// Clusters names the Clusters that the pipeline compiles, in order.
 	// +listType=atomic
 	// +optional
 	Clusters []string `json:"clusters,omitempty"`
@@ -204,7 +204,7 @@ type CompilePipelineStatus struct {
 
 // EffectiveTenant holds fields of a Tenant's spec, with the template and defaults applied.
 type EffectiveTenant struct {
-	// DisplayName is the name for people.
+	// DisplayName is the human-readable name.
 	// +optional
 	DisplayName string `json:"displayName,omitempty"`
 
@@ -216,7 +216,7 @@ type EffectiveTenant struct {
 	// +optional
 	GlobalGitRepoURL string `json:"globalGitRepoURL,omitempty"`
 
-	// GlobalGitRepoRevision is the ref of that repo. Empty means HEAD.
+	// GlobalGitRepoRevision is the ref of the global repo. Empty means HEAD.
 	// +optional
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
 }

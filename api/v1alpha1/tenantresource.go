@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TenantResource is a tenant's own wish for objects in its namespaces. It is carried out with the rights of a ServiceAccount.
+// TenantResource keeps objects in all namespaces of its Tenant. Pawl writes them with a ServiceAccount's rights.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=pawl
@@ -21,7 +21,7 @@ type TenantResource struct {
 	// Spec is what the Tenant's namespaces should have.
 	Spec TenantResourceSpec `json:"spec"`
 
-	// Status is what Pawl last saw.
+	// Status is the observed state.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status TenantResourceStatus `json:"status,omitzero"`
@@ -33,7 +33,7 @@ type TenantResourceSpec struct {
 	ReplicationSpec `json:",inline"`
 	CopyPolicies    `json:",inline"`
 
-	// ServiceAccount, of this object's namespace, reads the sources and writes the copies. Defaults to the one named default.
+	// ServiceAccount reads the sources and writes the copies. It is in this object's namespace. Defaults to "default".
 	// +optional
 	ServiceAccount *ServiceAccountReference `json:"serviceAccount,omitempty"`
 }
@@ -46,7 +46,7 @@ type ServiceAccountReference struct {
 	Name string `json:"name"`
 }
 
-// TenantResourceStatus is what Pawl last saw of a TenantResource or a GlobalTenantResource.
+// TenantResourceStatus is the observed state of a TenantResource or a GlobalTenantResource.
 type TenantResourceStatus struct {
 	RunStatus         `json:",inline"`
 	ReplicationStatus `json:",inline"`

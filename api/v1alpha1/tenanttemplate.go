@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// DefaultTenantTemplate is the name of the one TenantTemplate.
+// DefaultTenantTemplate is the name of the only TenantTemplate that applies.
 const DefaultTenantTemplate = "default"
 
 // TenantTemplate holds defaults for every Tenant. They are applied at run time, and never written to a Tenant.

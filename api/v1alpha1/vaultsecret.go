@@ -1,13 +1,13 @@
 package v1alpha1
 
-// AnnotationShared on a Secret, set to "true", lets every Tenant name it in fromSecret and valueFrom, although Pawl
-// made it for no Tenant or could use it as a credential.
+// AnnotationShared, set to "true" on a Secret, lets every Tenant name the Secret in fromSecret and valueFrom, even if
+// Pawl made it for no Tenant or could use it as a credential.
 const AnnotationShared = "pawl.dev/shared"
 
-// VaultSecret is a further secret under the Vault path of a Cluster or a Tenant. Keys that others write to it survive.
+// VaultSecret is an additional secret under the Vault path of a Cluster or a Tenant. Other writers' keys are kept.
 // +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.fromSecret)`,message="set generate, fromSecret or both"
 type VaultSecret struct {
-	// Path of the secret, below its owner's. That of a Tenant holds no '/', as the folders there are its Clusters'.
+	// Path of the secret, relative to its owner's. A Tenant's secret cannot use '/': subfolders belong to its Clusters.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	Path string `json:"path"`
@@ -17,7 +17,7 @@ type VaultSecret struct {
 	// +optional
 	Generate map[string]GeneratedType `json:"generate,omitempty"`
 
-	// FromSecret takes keys from a Kubernetes Secret, and keeps them in step with it.
+	// FromSecret copies keys from a Kubernetes Secret, and keeps them in sync.
 	// +optional
 	FromSecret *VaultSecretSource `json:"fromSecret,omitempty"`
 }

@@ -21,7 +21,7 @@ type LocalReference struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	Name string `json:"name"`
 
-	// Namespace may be left out. Any other than this object's own is refused.
+	// Namespace is optional. If it is set, it must be this object's own namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
 	// +optional
@@ -59,8 +59,9 @@ type DataSpec struct {
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-	// Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
+	// CreationPolicy says what happens when the volume or the Secret of keys exists and is not Pawl's: Create (the
+	// default) reports a conflict, and Adopt takes it over. Adopt also replaces synapse-operator's workload of this
+	// name.
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 }
