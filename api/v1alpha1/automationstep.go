@@ -229,7 +229,7 @@ type HTTPLook struct {
 	HTTPRequest `json:",inline"`
 
 	// Select is a CEL expression that picks `found` out of `reply`, the response body. The default is the whole body. A
-	// list must have at most one item. An empty list, null and the status 404 mean that nothing was found.
+	// list gives its only item. An empty list, null and the statuses 404 and 410 mean that nothing was found.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Select string `json:"select,omitempty"`
