@@ -31,7 +31,7 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-var importLimits = manifest.Limits{Objects: 50_000, Bytes: 128 << 20, Of: "an import", Cure: "import fewer at once"}
+var importLimits = manifest.Limits{Objects: 50_000, Bytes: 128 << 20, Of: "an import", Fix: "import fewer at once"}
 
 type importOptions struct {
 	origins, files, except    []string

@@ -202,7 +202,7 @@ func lookUpSubject(ctx context.Context, server *manifest.Server, argument string
 	if err != nil {
 		return plan.Subject{}, err
 	}
-	read := server.Look
+	read := server.Get
 	if deleting {
 		read = server.Delete
 	}

@@ -15,22 +15,22 @@ import (
 
 // Installation is the record of one package in the cluster. It is written before the objects that it lists.
 type Installation struct {
-	// Users are the Operators that need it, and the last to leave uninstalls it. The first is its keeper:
-	// only that one's run writes its objects.
+	// Users are the Operators that need the package, and the last to leave uninstalls it. The first is the keeper: only
+	// the keeper's run writes the package's objects.
 	Users []User `json:"users"`
 
 	// Current is what the keeper applies, and Settled the last release that became ready.
 	Current Release  `json:"current"`
 	Settled *Release `json:"settled,omitempty"`
-	// Ready says whether Current was ready when the keeper last looked.
+	// Ready says whether Current was ready at the keeper's last check.
 	Ready bool `json:"ready,omitempty"`
 	// Removing is set once an uninstall has begun.
 	Removing bool `json:"removing,omitempty"`
-	// KeepCRDs is set once a user has left that wanted them retained, and for a dependency whose CRDs were there before it.
+	// KeepCRDs is set once a user that retains CRDs has left, and for a dependency whose CRDs existed before it.
 	KeepCRDs bool `json:"keepCRDs,omitempty"`
 
-	// Objects lists all that may have been made, in order.
-	Objects []Made `json:"objects,omitempty"`
+	// Objects is the inventory: every object that may have been created, in order.
+	Objects []Entry `json:"objects,omitempty"`
 	// Watched takes the place of status.watched, which is too short for a real bundle.
 	Watched []v1alpha1.WatchedObject `json:"watched,omitempty"`
 	// RenewAt is when the webhooks' certificate is due.
@@ -46,18 +46,19 @@ type User struct {
 
 // Placement says where and how a package is installed.
 type Placement struct {
-	// Namespace is empty in a wish that leaves it open.
+	// Namespace is empty in a request that leaves it open.
 	Namespace string             `json:"namespace,omitempty"`
 	Watch     []string           `json:"watch,omitempty"`
 	Installer v1alpha1.Installer `json:"installer"`
 }
 
-// meets reports whether a placement is what another wishes for.
-func (p Placement) meets(wish Placement) bool {
-	return (wish.Namespace == "" || wish.Namespace == p.Namespace) && slices.Equal(p.Watch, wish.Watch) && p.Installer == wish.Installer
+// meets reports whether p is a placement that a request allows.
+func (p Placement) meets(requested Placement) bool {
+	return (requested.Namespace == "" || requested.Namespace == p.Namespace) &&
+		slices.Equal(p.Watch, requested.Watch) && p.Installer == requested.Installer
 }
 
-// Release is a bundle in its place. It holds all that it takes to keep that running without the catalog or the registry.
+// Release is a bundle with its placement. It is enough to keep the operator running with no catalog or registry.
 type Release struct {
 	resolve.Selection
 	Placement Placement `json:"placement"`
@@ -66,24 +67,25 @@ type Release struct {
 	Stored Stored `json:"stored,omitzero"`
 }
 
-// Made names an object of a package.
-type Made struct {
+// Entry is an entry of a package's inventory. It names one object.
+type Entry struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
 }
 
-// CRD is the kind of that name.
+// CRD is the kind CustomResourceDefinition.
 var CRD = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
-// MadeOf returns the name of an object.
-func MadeOf(obj *unstructured.Unstructured) Made {
-	return Made{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+// EntryOf returns the inventory entry for an object.
+func EntryOf(obj *unstructured.Unstructured) Entry {
+	return Entry{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(),
+		Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
-// Object returns one that has nothing but the name.
-func (m Made) Object() *unstructured.Unstructured {
+// Object returns an object that has only its kind, namespace and name.
+func (m Entry) Object() *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetAPIVersion(m.APIVersion)
 	obj.SetKind(m.Kind)
@@ -93,22 +95,22 @@ func (m Made) Object() *unstructured.Unstructured {
 }
 
 // GroupKind returns the object's kind.
-func (m Made) GroupKind() schema.GroupKind {
+func (m Entry) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(m.APIVersion, m.Kind).GroupKind()
 }
 
-// Is reports whether two names are for one object, in whichever version of its API.
-func (m Made) Is(other Made) bool {
+// Is reports whether two entries name one object, in whichever version of its API.
+func (m Entry) Is(other Entry) bool {
 	return m.Name == other.Name && m.Namespace == other.Namespace && m.GroupKind() == other.GroupKind()
 }
 
 // IsCRD reports whether the object holds users' data.
-func (m Made) IsCRD() bool { return m.GroupKind() == CRD.GroupKind() }
+func (m Entry) IsCRD() bool { return m.GroupKind() == CRD.GroupKind() }
 
 // OwnerPrefix begins the ID of every Owner.
 const OwnerPrefix = "package/"
 
-// Owner returns what a package's objects are marked with. It is no Operator, since those come and go while the package stays.
+// Owner returns what a package's objects are marked with. It is no Operator, since a package outlives its users.
 func Owner(pkg string) object.Ref { return object.Ref{Kind: "Package", Name: Label(pkg)} }
 
 // PackageOf returns the installed package that an object belongs to, or "".
@@ -134,10 +136,10 @@ func (i *Installation) UsedBy(name string) bool {
 	return i != nil && slices.ContainsFunc(i.Users, func(u User) bool { return u.Name == name })
 }
 
-// FallsTo reports whether an Operator should take over from the keeper, which is nil if it has vanished.
-// Whoever requests a package keeps it, even while on hold, so that suspending that Operator leaves its package alone.
-func (i *Installation) FallsTo(o, keeper *v1alpha1.Operator, protectByDefault bool) bool {
-	switch atWork := isAtWork(keeper, protectByDefault); {
+// PassesTo reports whether an Operator should take over from the keeper, which is nil if it has vanished. A keeper that
+// requests the package stays keeper while on hold, so that suspending it leaves the package alone.
+func (i *Installation) PassesTo(o, keeper *v1alpha1.Operator, protectByDefault bool) bool {
+	switch atWork := isActive(keeper, protectByDefault); {
 	case keeper == nil || object.Released(keeper):
 		return true
 	case i.Removing:
@@ -164,11 +166,11 @@ func (i *Installation) Leave(name string) {
 	i.Users = slices.DeleteFunc(slices.Clone(i.Users), func(u User) bool { return u.Name == name })
 }
 
-// Note adds objects that are about to be made.
-func (i *Installation) Note(objects []*unstructured.Unstructured) {
+// Track adds objects to the inventory, before they are created.
+func (i *Installation) Track(objects []*unstructured.Unstructured) {
 	i.Objects = slices.Clone(i.Objects)
 	for _, obj := range objects {
-		made := MadeOf(obj)
+		made := EntryOf(obj)
 		if at := slices.IndexFunc(i.Objects, made.Is); at >= 0 {
 			i.Objects[at] = made
 		} else {
@@ -204,4 +206,48 @@ func (r Records) UsedBy(name string) []string {
 	}
 	slices.Reverse(order)
 	return order
+}
+
+// UsagesEntry is the key of the Usages in an Operator's own record.
+const UsagesEntry = "packages"
+
+// Usages say by package what an Operator uses. The engine backs up and archives an object's own record. It cannot do
+// that for a package's record, which belongs to no one object.
+type Usages map[string]Usage
+
+// Usage is enough of an Installation to rebuild it.
+type Usage struct {
+	Current  Release  `json:"current,omitzero"`
+	Settled  *Release `json:"settled,omitempty"`
+	KeepCRDs bool     `json:"keepCRDs,omitempty"`
+	// Left is set once the Operator has let the package go.
+	Left bool `json:"left,omitempty"`
+	// Asked is the digest of the spec with which a recreated Operator takes the package back, if it may.
+	Asked string `json:"asked,omitempty"`
+}
+
+// Missing returns the packages whose records must be rebuilt for an Operator. Either the record was lost, or an earlier
+// Operator with the same name and request uninstalled the package.
+func (u Usages) Missing(o *v1alpha1.Operator, records Records) (missing []string) {
+	for _, pkg := range slices.Sorted(maps.Keys(u)) {
+		usage := u[pkg]
+		returns := usage.Asked == Asked(o) && usage.Settled != nil && !object.Deleting(o)
+		if records.Installations[pkg] == nil && (!usage.Left || returns) {
+			missing = append(missing, pkg)
+		}
+	}
+	return missing
+}
+
+// Updated returns the usages as the packages' records have them now. A usage whose record is missing stays.
+func (u Usages) Updated(o *v1alpha1.Operator, records Records) Usages {
+	next := Usages{}
+	for _, pkg := range u.Missing(o, records) {
+		next[pkg] = u[pkg]
+	}
+	for _, pkg := range records.UsedBy(o.Name) {
+		i := records.Installations[pkg]
+		next[pkg] = Usage{Current: i.Current, Settled: i.Settled, KeepCRDs: i.KeepCRDs}
+	}
+	return next
 }

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
@@ -47,7 +49,8 @@ func bundleResources() []kind.Resource {
 		kind.ResourceOf("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets").IfInstalled(),
 	}, kind.Workloads...)
 	for _, k := range BundleDeployments {
-		resources = append(resources, kind.ResourceOf(WatchedAs(k), k.GroupVersion(), "bundledeployments").IfInstalled())
+		resource := kind.ResourceOf(WatchedAs(k), k.GroupVersion(), "bundledeployments")
+		resources = append(resources, resource.IfInstalled())
 	}
 	return resources
 }
@@ -113,7 +116,7 @@ func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
 		in.Patience = verdictPatience
 	}
 	in.Parts = []kind.Part{{Hash: w.Resolution.Digest(verdict), Reason: "its resolution changed"}}
-	for _, pkg := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(verdict.Packages, w.UsedBy(o.Name))))) {
+	for _, pkg := range sets.List(sets.New(verdict.Packages...).Insert(w.UsedBy(o.Name)...)) {
 		installed, movedOn := w.Installations[pkg], "the package "+pkg+" moved on"
 		if slices.Contains(verdict.Packages, pkg) && w.Resolution.Choices[pkg].Outdated(installed) {
 			in.Add(movedOn, pkg, "outdated")
@@ -130,7 +133,7 @@ func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
 				in.Deadlines = append(in.Deadlines, kind.Deadline{At: installed.RenewAt, Reason: reason})
 			}
 		default:
-			fallsToIt := installed.FallsTo(o, w.Operators[installed.Keeper()], w.ProtectByDefault)
+			fallsToIt := installed.PassesTo(o, w.Operators[installed.Keeper()], w.ProtectByDefault)
 			progress := fmt.Sprint(installed.Ready, installed.Removing, fallsToIt, installed.Settled == nil)
 			in.Add(movedOn, pkg, installed.Keeper(), installed.Current.Name, progress)
 		}
@@ -144,4 +147,38 @@ func resolvedAgain(changed object.Ref, _, _ metav1.Object) string {
 		return ""
 	}
 	return "it is resolved again after " + changed.String()
+}
+
+// CatalogInputs returns the Secrets and ConfigMaps that loading a Catalog reads.
+func CatalogInputs(c *v1alpha1.Catalog, systemNamespace string) []object.Ref {
+	var inputs []object.Ref
+	if source := c.Spec.Source.ConfigMap; source != nil {
+		inputs = append(inputs, SourceRef("ConfigMap", source, systemNamespace))
+	}
+	if source := c.Spec.Source.HTTP; source != nil && source.SecretRef != nil {
+		inputs = append(inputs, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: source.SecretRef.Name})
+	}
+	for _, secret := range c.Spec.PullSecrets {
+		inputs = append(inputs, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: secret.Name})
+	}
+	if roots := c.Spec.CABundleRef; roots != nil {
+		inputs = append(inputs, object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: roots.Name})
+	}
+	return inputs
+}
+
+// SourceRef names the object that a Catalog is read from.
+func SourceRef(kind string, source *v1alpha1.SourceReference, systemNamespace string) object.Ref {
+	return object.Ref{Kind: kind, Namespace: cmp.Or(string(source.Namespace), systemNamespace), Name: source.Name}
+}
+
+// PollInterval returns how often a Catalog is read again, or nil if it sets no interval.
+func PollInterval(c *v1alpha1.Catalog) *time.Duration {
+	if image := c.Spec.Source.Image; image != nil && image.PollIntervalMinutes > 0 {
+		return new(time.Duration(image.PollIntervalMinutes) * time.Minute)
+	}
+	if c.Spec.PollInterval != nil {
+		return new(c.Spec.PollInterval.Duration)
+	}
+	return nil
 }

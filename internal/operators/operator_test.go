@@ -133,7 +133,7 @@ func TestWhoTakesAPackageOver(t *testing.T) {
 	} {
 		i := installed(release("lib", "1.0.0"), User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"})
 		i.Removing = c.removing
-		assert.Equal(t, c.takesOver, i.FallsTo(c.newcomer, c.keeper, false), name)
+		assert.Equal(t, c.takesOver, i.PassesTo(c.newcomer, c.keeper, false), name)
 	}
 }
 
@@ -173,7 +173,7 @@ func TestWhoInheritsAPackage(t *testing.T) {
 			choice.Placement.Installer = v1alpha1.InstallerBundleDeployment
 		}
 		w.Resolution.Choices = map[string]Choice{"lib": choice}
-		heirs, undecided := w.Heirs(lib)
+		heirs, undecided := w.NextUsers(lib)
 		assert.Equal(t, c.heirs, heirs, name)
 		assert.Equal(t, c.undecided, undecided, name)
 	}

@@ -1,5 +1,5 @@
-// Package operators holds what the trigger and the steps know alike about Catalogs and Operators: their records,
-// the problem that follows from them, and what each Operator has to do. The records' JSON may only grow.
+// Package operators holds what the trigger and the steps both know about Catalogs and Operators: their records, the
+// resolver's problem, and what each Operator has to do. Fields may only be added to the records' JSON.
 package operators
 
 import (
@@ -51,7 +51,7 @@ type Stored struct {
 	Pieces int    `json:"pieces"`
 }
 
-// Revision is a Catalog's last good content. Writing it is what switches to the pieces that it names.
+// Revision is a Catalog's last good content. Readers switch to new pieces when the Revision that names them is written.
 type Revision struct {
 	v1alpha1.CatalogContent
 	// Origin is a digest of the source as it was read, which spares parsing the same again.
@@ -59,7 +59,7 @@ type Revision struct {
 	Stored Stored `json:"stored"`
 }
 
-// Records are all of them, as of one moment. They are shared, so whoever edits one makes a copy.
+// Records are all records, as of one moment. They are shared, so copy a record before you edit it.
 type Records struct {
 	// Revisions is by the Catalog's name.
 	Revisions  map[string]*Revision

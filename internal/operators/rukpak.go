@@ -16,11 +16,10 @@ var BundleDeployments = []schema.GroupVersionKind{
 	{Group: "core.rukpak.io", Version: "v1alpha1", Kind: "BundleDeployment"},
 }
 
-const registryProvisioner = "core-rukpak-io-registry"
-
 // BundleDeployment returns the object that hands a release to RukPak. It is named after the package.
 func (r Release) BundleDeployment(kind schema.GroupVersionKind) (*unstructured.Unstructured, error) {
-	spec := map[string]any{"provisionerClassName": registryProvisioner, "source": map[string]any{"type": "image", "image": map[string]any{"ref": r.Image}}}
+	source := map[string]any{"type": "image", "image": map[string]any{"ref": r.Image}}
+	spec := map[string]any{"provisionerClassName": "core-rukpak-io-registry", "source": source}
 	switch {
 	case len(r.Placement.Watch) > 0:
 		return nil, errors.New("RukPak ignores spec.watchNamespaces, and gives the operator its rights " +
@@ -33,7 +32,7 @@ func (r Release) BundleDeployment(kind schema.GroupVersionKind) (*unstructured.U
 	default:
 		spec = map[string]any{"provisionerClassName": "core-rukpak-io-plain", "template": map[string]any{"spec": spec}}
 	}
-	deployment := Made{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: Label(r.Package)}.Object()
+	deployment := Entry{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: Label(r.Package)}.Object()
 	deployment.Object["spec"] = spec
 	return deployment, nil
 }

@@ -23,14 +23,15 @@ var RoleBinding = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 // IsGrant reports whether a copy comes from owners, additionalRoleBindings or clusterRoles.
 func (k Key) IsGrant() bool { return k.IsBinding() && strings.HasPrefix(k.Name, bindingPrefix) }
 
-// binding is named after all that it holds. So a change makes a new one before the old one goes, and never meets the immutable roleRef.
-func (o Owner) binding(role v1alpha1.RoleName, subjects []rbacv1.Subject, extra v1alpha1.ExtraMetadata) (*Content, error) {
-	subjects = normalised(subjects)
+// binding names a RoleBinding after a hash of its content. So a change creates a new binding before the old one is
+// pruned, and never edits the immutable roleRef.
+func (o Owner) binding(role v1alpha1.RoleName, to []rbacv1.Subject, extra v1alpha1.ExtraMetadata) (*Content, error) {
+	subjects := normalised(to)
+	hash := text.Hash(o.Ref.ID(), fmt.Sprintf("%q", []any{subjects, extra.Labels, extra.Annotations}))
 	obj, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&rbacv1.RoleBinding{
 		TypeMeta: metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: RoleBinding.Kind},
 		ObjectMeta: metav1.ObjectMeta{
-			Name:   bindingPrefix + string(role) + ":" + text.Hash(o.Ref.ID(), fmt.Sprintf("%q", []any{subjects, extra.Labels, extra.Annotations})),
-			Labels: extra.Labels, Annotations: extra.Annotations,
+			Name: bindingPrefix + string(role) + ":" + hash, Labels: extra.Labels, Annotations: extra.Annotations,
 		},
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: string(role)},
 		Subjects: subjects,
@@ -70,8 +71,10 @@ func JoinRights(t *v1alpha1.Tenant) (*rbacv1.ClusterRole, *rbacv1.ClusterRoleBin
 	for _, owner := range t.Spec.Owners {
 		subjects = append(subjects, subjectOf(owner))
 	}
-	join := rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"tenants"}, ResourceNames: []string{t.Name}, Verbs: []string{v1alpha1.VerbJoin}}
+	join := rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"tenants"},
+		ResourceNames: []string{t.Name}, Verbs: []string{v1alpha1.VerbJoin}}
 	return &rbacv1.ClusterRole{ObjectMeta: metadata, Rules: []rbacv1.PolicyRule{join}}, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metadata, Subjects: normalised(subjects), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: metadata.Name},
+		ObjectMeta: metadata, Subjects: normalised(subjects),
+		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: metadata.Name},
 	}
 }

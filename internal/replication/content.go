@@ -18,7 +18,7 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// Key tells the copies of one namespace apart. It holds neither a version nor a place in a list, so that changing those deletes nothing.
+// Key identifies a copy in its namespace. It has no API version or list index, so changing either deletes nothing.
 type Key struct {
 	Kind schema.GroupKind
 	Name string
@@ -32,7 +32,7 @@ func (k Key) In(namespace string) object.Ref {
 // IsBinding reports whether the copy is a RoleBinding, which holds no data, and so may always be recreated.
 func (k Key) IsBinding() bool { return k.Kind == RoleBinding }
 
-// Content is what a copy should hold. One serves any number of namespaces.
+// Content is what a copy should hold. The copies in all namespaces share one Content.
 type Content struct {
 	Key
 	Version string
@@ -41,7 +41,7 @@ type Content struct {
 	// FromSource is set for the content of a live object, which no spec spells out.
 	FromSource bool
 
-	// fields is all but the kind and the metadata, and encoded the same as the rest of a JSON object.
+	// fields is the object without its kind and metadata. encoded is the object as JSON, without its metadata.
 	fields, metadata map[string]any
 	encoded          []byte
 	hash             string
@@ -53,9 +53,10 @@ var localMetadata = []string{
 	"deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "managedFields",
 }
 
-var marks = []string{v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor, v1alpha1.AnnotationOwner, v1alpha1.AnnotationStamp, v1alpha1.AnnotationAdopted}
+var marks = []string{v1alpha1.LabelManaged, v1alpha1.LabelCopiedFor, v1alpha1.AnnotationOwner,
+	v1alpha1.AnnotationStamp, v1alpha1.AnnotationAdopted}
 
-// newContent uses up obj. The salt keeps the hash of a secret from confirming a guess.
+// newContent modifies obj, and keeps it. The salt keeps the hash of a secret from confirming a guess.
 func newContent(obj map[string]any, defaultName, salt string) (*Content, error) {
 	dropNulls(obj)
 	kind, err := kindOf(obj["apiVersion"], obj["kind"])
@@ -92,11 +93,8 @@ func (c *Content) takeMetadata(value any, defaultName string) error {
 		return errors.New("metadata.name must be a string: put it in quotes")
 	}
 	c.Name, c.metadata = cmp.Or(name, defaultName), map[string]any{}
-	for key, value := range metadata {
-		if key != "name" && !slices.Contains(localMetadata, key) {
-			c.metadata[key] = value
-		}
-	}
+	maps.Copy(c.metadata, metadata)
+	maps.DeleteFunc(c.metadata, func(k string, _ any) bool { return k == "name" || slices.Contains(localMetadata, k) })
 	for _, field := range []string{"labels", "annotations"} {
 		entries, isMap := c.metadata[field].(map[string]any)
 		if c.metadata[field] != nil && !isMap {
@@ -118,7 +116,7 @@ func (c *Content) takeMetadata(value any, defaultName string) error {
 	return checkName(c.Name)
 }
 
-// encodeStringData does what the API server would, which then notes the keys of data as Pawl's.
+// encodeStringData moves stringData into data, so that the API server notes the keys of data as Pawl's.
 func encodeStringData(secret map[string]any) error {
 	plain, isMap := secret["stringData"].(map[string]any)
 	if !isMap {
@@ -170,4 +168,60 @@ func encode(value any) ([]byte, error) {
 		}
 	}
 	return escaped, nil
+}
+
+// Placed is a Content for one namespace and owner.
+type Placed struct {
+	*Content
+	Owner     Owner
+	Namespace string
+	Adopted   bool
+}
+
+// Body returns the apply request for the copy. With a resourceVersion, the apply fails if the object has changed.
+func (p Placed) Body(resourceVersion string) ([]byte, error) {
+	metadata := p.markedMetadata()
+	metadata["name"], metadata["namespace"] = p.Name, p.Namespace
+	if resourceVersion != "" {
+		metadata["resourceVersion"] = resourceVersion
+	}
+	encoded, err := encode(metadata)
+	return slices.Concat([]byte(`{"metadata":`), encoded, []byte(","), p.encoded[1:]), err
+}
+
+// FieldManager returns the name under which to apply it.
+func (p Placed) FieldManager() string {
+	if p.Adopted {
+		return managerPrefix + p.Owner.key() + adoptedSuffix
+	}
+	return managerPrefix + p.Owner.key()
+}
+
+func (p Placed) stamp() string {
+	return placeOf(p.Namespace, p.Name) + "." + p.hash + p.Owner.proofAt(p.Namespace, p.Name)
+}
+
+func (o Owner) proofAt(namespace, name string) string {
+	if o.Nonce == "" {
+		return ""
+	}
+	return "." + text.Hash(o.Nonce, namespace, name)
+}
+
+func placeOf(namespace, name string) string { return text.Hash(namespace, name) }
+
+func (p Placed) markedMetadata() map[string]any {
+	metadata := maps.Clone(p.metadata)
+	add := func(field string, entries map[string]any) {
+		own, _ := metadata[field].(map[string]any)
+		maps.Copy(entries, own)
+		metadata[field] = entries
+	}
+	annotations := map[string]any{v1alpha1.AnnotationOwner: p.Owner.Ref.ID(), v1alpha1.AnnotationStamp: p.stamp()}
+	if p.Adopted {
+		annotations[v1alpha1.AnnotationAdopted] = "true"
+	}
+	add("annotations", annotations)
+	add("labels", map[string]any{v1alpha1.LabelManaged: object.ManagedAsCopy, v1alpha1.LabelCopiedFor: p.Owner.key()})
+	return metadata
 }

@@ -40,9 +40,10 @@ func (c *coverage) coversField(ours fieldSet, others []fieldSet, field string, w
 	if owned, isOwned := ours[field]; isOwned {
 		return c.covers(owned, others, written)
 	}
-	// An empty list that is merged by item leaves no trace. One that is owned as a whole can be taken by another.
+	// An empty list that is merged by item has no entry. An atomic list has none if another manager has taken it.
 	list, isList := written.([]any)
-	return isList && len(list) == 0 && !slices.ContainsFunc(others, func(theirs fieldSet) bool { return len(theirs) == 0 })
+	ownsWhole := func(theirs fieldSet) bool { return len(theirs) == 0 }
+	return isList && len(list) == 0 && !slices.ContainsFunc(others, ownsWhole)
 }
 
 func (c *coverage) coversItems(ours fieldSet, others []fieldSet, written []any) bool {

@@ -25,19 +25,20 @@ var wholeSpecKinds = []schema.GroupKind{
 // HasWholeSpec reports whether all of the copy's spec is Pawl's, the fields that its item leaves out included.
 func (k Key) HasWholeSpec() bool { return slices.Contains(wholeSpecKinds, k.Kind) }
 
-// isGuard reports whether the copy grants or limits access. The people whom it limits may be able to annotate it.
+// isGuard reports whether the copy grants or limits access. Such a copy ignores the hands-off annotation, since the
+// people whom it limits may be able to set that.
 func (k Key) isGuard() bool {
 	return k.HasWholeSpec() || k.Kind.Group == rbacv1.GroupName || strings.HasSuffix(k.Kind.Kind, "Policy")
 }
 
-// isHandsOff reports whether a person has asked Pawl to leave a copy alone. An item that brings the annotation
-// only keeps Automations from its copies.
+// isHandsOff reports whether a person has asked Pawl to leave a copy alone. If the item itself sets the annotation,
+// that only keeps Automations away from its copies.
 func (k Key) isHandsOff(obj metav1.Object, pawlsFields []byte) bool {
 	return obj.GetAnnotations()[v1alpha1.AnnotationManaged] == "false" && !k.isGuard() &&
 		!bytes.Contains(pawlsFields, []byte(`"f:`+v1alpha1.AnnotationManaged+`"`))
 }
 
-// othersSetSpec reports whether someone else has set a field of a spec that is Pawl's whole.
+// othersSetSpec reports whether another manager has set a field of a spec that Pawl owns as a whole.
 func (k Key) othersSetSpec(obj metav1.Object, ownerKey string) bool {
 	return k.HasWholeSpec() && slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return !strings.HasPrefix(entry.Manager, managerPrefix+ownerKey) && topFields(entry)[specField] != nil
@@ -51,8 +52,8 @@ func topFields(entry metav1.ManagedFieldsEntry) (fields map[string]json.RawMessa
 	return fields
 }
 
-// SpecPatch returns the JSON patch after which live has this spec and no more, and nobody else has a share in it.
-// An apply cannot do that, since it leaves the fields of others.
+// SpecPatch returns the JSON patch that gives live exactly this spec, and takes the spec from all other managers. An
+// apply cannot do that, since it leaves the fields of other managers.
 func (p Placed) SpecPatch(live metav1.Object) ([]byte, error) {
 	entries := slices.Clone(live.GetManagedFields())
 	for i, entry := range entries {

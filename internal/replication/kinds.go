@@ -49,7 +49,8 @@ func ownerInputs(r Replicator, view *kind.View) kind.Inputs {
 	var inherited []kind.Part
 	if tenant, ok := r.Replicator.(*v1alpha1.Tenant); ok {
 		if !object.Deleting(tenant) || onboarding.IsServing(tenant, view) {
-			inherited = onboarding.TemplateParts(onboarding.WithTenantTemplate(tenant, onboarding.TemplateIn(view)), view)
+			merged := onboarding.WithTenantTemplate(tenant, onboarding.TemplateIn(view))
+			inherited = onboarding.TemplateParts(merged, view)
 		}
 		if object.Deleting(tenant) {
 			inherited = append(inherited, onboarding.MembersPart(tenant, view))
@@ -60,10 +61,10 @@ func ownerInputs(r Replicator, view *kind.View) kind.Inputs {
 	return in
 }
 
-// Inputs returns those that every owner of copies has. The sources are the objects that it reads.
+// Inputs returns the inputs that every owner of copies has. The sources are the objects that it reads.
 func (r Replicator) Inputs(view *kind.View, sources []Source) kind.Inputs {
 	in := kind.Inputs{Resync: r.resync, Serving: onboarding.IsServing(r.Replicator, view)}
-	if !r.IsAtWork(view) {
+	if !r.RunsSteps(view) {
 		return in
 	}
 	in.Indirect = func(changed object.Ref, before, after metav1.Object) string {

@@ -14,8 +14,8 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// Kinds are those whose workflows keep copies, in the order in which a new namespace gets them:
-// a Tenant's role bindings come before the TenantResources that need them.
+// Kinds are the kinds whose workflows keep copies, in the order in which a new namespace gets their copies. A Tenant's
+// role bindings come before the TenantResources that need them.
 var Kinds = []object.Kind{object.TenantReplication, object.Bundle, object.GlobalTenantResource, object.TenantResource}
 
 // Owner is what the kinds that keep copies have in common.
@@ -24,7 +24,7 @@ type Owner struct {
 	// Account is the user whose rights must be used in place of Pawl's, or "".
 	Account       string
 	Adopt, Retain bool
-	// Delete is set where the spec says so in so many words, which lets copies go that hold data.
+	// Delete is set if the spec has deletionPolicy: Delete. Only then may copies that hold data be deleted.
 	Delete bool
 
 	// Nonce, from a TenantResource's record, tells its copies from what another tenant has marked as one.
@@ -40,16 +40,19 @@ func OwnerOf(obj v1alpha1.Replicator) Owner {
 	switch obj := obj.(type) {
 	case *v1alpha1.Tenant:
 		o = Owner{Ref: object.Tenant.Ref("", obj.Name), spec: obj.Spec.ReplicationSpec}
-		policies = v1alpha1.CopyPolicies{DeletionPolicy: obj.Spec.DeletionPolicy, CreationPolicy: obj.Spec.CreationPolicy}
+		policies.DeletionPolicy, policies.CreationPolicy = obj.Spec.DeletionPolicy, obj.Spec.CreationPolicy
 	case *v1alpha1.TenantResource:
-		o, policies = Owner{Ref: object.TenantResource.Ref(obj.Namespace, obj.Name), spec: obj.Spec.ReplicationSpec}, obj.Spec.CopyPolicies
-		o.Account = object.AccountUser(obj.Namespace, cmp.Or(obj.Spec.ServiceAccount, &v1alpha1.ServiceAccountReference{Name: "default"}).Name)
+		o = Owner{Ref: object.TenantResource.Ref(obj.Namespace, obj.Name), spec: obj.Spec.ReplicationSpec}
+		account := cmp.Or(obj.Spec.ServiceAccount, &v1alpha1.ServiceAccountReference{Name: "default"})
+		o.Account, policies = object.AccountUser(obj.Namespace, account.Name), obj.Spec.CopyPolicies
 	case *v1alpha1.GlobalTenantResource:
-		o, policies = Owner{Ref: object.GlobalTenantResource.Ref("", obj.Name), spec: obj.Spec.ReplicationSpec}, obj.Spec.CopyPolicies
+		o = Owner{Ref: object.GlobalTenantResource.Ref("", obj.Name), spec: obj.Spec.ReplicationSpec}
+		policies = obj.Spec.CopyPolicies
 	case *v1alpha1.Bundle:
 		o, policies = Owner{Ref: object.Bundle.Ref("", obj.Name)}, obj.Spec.CopyPolicies
 	}
-	o.Adopt, o.Retain = policies.CreationPolicy == v1alpha1.CreationPolicyAdopt, policies.DeletionPolicy == v1alpha1.DeletionPolicyRetain
+	o.Adopt = policies.CreationPolicy == v1alpha1.CreationPolicyAdopt
+	o.Retain = policies.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 	o.Delete = policies.DeletionPolicy == v1alpha1.DeletionPolicyDelete
 	return o
 }
@@ -65,8 +68,8 @@ func (o Owner) Selector() string { return v1alpha1.LabelCopiedFor + "=" + o.key(
 
 func (o Owner) key() string { return keyOf(o.Ref.ID()) }
 
-// The name under which the API server notes the fields that Pawl wrote holds the owner's key. It also says
-// that a copy was adopted, since an edit can take the annotation away.
+// The field manager's name holds the owner's key. It also says that a copy was adopted, since an edit can remove the
+// annotation that says so.
 const managerPrefix, adoptedSuffix = "pawl-copy-", "-adopted"
 
 func (o Owner) wrote(entry metav1.ManagedFieldsEntry) bool {

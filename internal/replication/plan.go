@@ -31,7 +31,7 @@ type Plan struct {
 	Owner
 	Reach   Reach
 	Sources []Source
-	// Problems are those that do not depend on the namespace. What they concern is neither written nor pruned.
+	// Problems are the errors that do not depend on the namespace. Their items are neither written nor pruned.
 	Problems []error
 
 	resources, clusterRoles    labels.Selector
@@ -50,13 +50,13 @@ type item struct {
 	template expr.Template
 	// name is set where it is known without the content.
 	name string
-	// home is the namespace of the live object that it is read from.
-	home string
-	// misspelt is set if its kind may be a slip of the pen.
+	// sourceNamespace is the namespace of the live object that it is read from.
+	sourceNamespace string
+	// misspelt is set if the kind may be a typo, so that copies of any kind with this name are kept.
 	misspelt bool
 }
 
-// EmptyPlan returns a plan that asks for nothing, as that of an owner whose teardown is under way.
+// EmptyPlan returns a plan that asks for nothing, for an owner whose teardown is under way.
 func EmptyPlan(owner Owner) *Plan {
 	return &Plan{Owner: owner, resources: labels.Nothing(), clusterRoles: labels.Nothing()}
 }
@@ -64,7 +64,8 @@ func EmptyPlan(owner Owner) *Plan {
 // Parse reads an owner's spec. It fails only if that is too large, or there is no telling which namespaces are meant.
 func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error) {
 	p := &Plan{Owner: OwnerOf(obj)}
-	resources, roles := cmp.Or(p.spec.AdditionalResources, &v1alpha1.AdditionalResources{}), cmp.Or(p.spec.ClusterRoles, &v1alpha1.ClusterRoles{})
+	resources := cmp.Or(p.spec.AdditionalResources, &v1alpha1.AdditionalResources{})
+	roles := cmp.Or(p.spec.ClusterRoles, &v1alpha1.ClusterRoles{})
 	if p.Reach, err = reachOf(obj); err != nil {
 		return nil, err
 	}
@@ -82,7 +83,8 @@ func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error)
 		p.addTenantBindings(tenant.Spec)
 	}
 	for i, grant := range roles.Items {
-		p.addBinding(fmt.Sprintf("spec.clusterRoles.items[%d]", i), (*Plan).inClusterRoles, grant.Name, grant.Subjects, v1alpha1.ExtraMetadata{})
+		it := item{field: fmt.Sprintf("spec.clusterRoles.items[%d]", i), applies: (*Plan).inClusterRoles}
+		p.addBinding(it, grant.Name, grant.Subjects, v1alpha1.ExtraMetadata{})
 	}
 	p.addItems("items", resources.Items, p.addObject)
 	p.addItems("templates", resources.Templates, p.addTemplate)
@@ -108,33 +110,36 @@ func (p *Plan) addTenantBindings(spec v1alpha1.TenantSpec) {
 		if owner.ClusterRoles == nil {
 			owner.ClusterRoles = []v1alpha1.RoleName{"admin"}
 		}
+		it := item{field: fmt.Sprintf("spec.owners[%d]", i), applies: everywhere}
 		for _, role := range owner.ClusterRoles {
-			p.addBinding(fmt.Sprintf("spec.owners[%d]", i), everywhere, role, []rbacv1.Subject{subjectOf(owner)}, owner.ExtraMetadata)
+			p.addBinding(it, role, []rbacv1.Subject{subjectOf(owner)}, owner.ExtraMetadata)
 		}
 	}
 	for i, b := range spec.AdditionalRoleBindings {
-		p.addBinding(fmt.Sprintf("spec.additionalRoleBindings[%d]", i), everywhere, b.ClusterRoleName, b.Subjects, b.ExtraMetadata)
+		it := item{field: fmt.Sprintf("spec.additionalRoleBindings[%d]", i), applies: everywhere}
+		p.addBinding(it, b.ClusterRoleName, b.Subjects, b.ExtraMetadata)
 	}
 }
 
-func (p *Plan) addBinding(field string, applies func(*Plan, Namespace) bool, role v1alpha1.RoleName, subjects []rbacv1.Subject, extra v1alpha1.ExtraMetadata) {
+func (p *Plan) addBinding(it item, role v1alpha1.RoleName, subjects []rbacv1.Subject, extra v1alpha1.ExtraMetadata) {
 	content, err := p.binding(role, subjects, extra)
 	if err != nil {
-		p.Problems = append(p.Problems, invalidItem(field, err))
+		p.Problems = append(p.Problems, invalidItem(it.field, err))
 		return
 	}
-	p.add(item{field: field, applies: applies}, content)
+	p.add(it, content)
 }
 
 func (p *Plan) addItems(list string, entries []apiextensionsv1.JSON, add func(item, map[string]any) error) {
 	for i, entry := range entries {
 		base := item{field: fmt.Sprintf("%s.%s[%d]", resourcesField, list, i), applies: (*Plan).inResources}
 		objects, err := p.budget.decodeItem(entry.Raw)
-		if p.budget.objects += len(objects); p.budget.check() != nil {
+		p.budget.objects += len(objects)
+		if p.budget.check() != nil {
 			return
 		}
 		if err != nil {
-			p.hold(base, invalidItem(base.field, err))
+			p.addProblem(base, invalidItem(base.field, err))
 		}
 		for n, obj := range objects {
 			it := base
@@ -142,7 +147,7 @@ func (p *Plan) addItems(list string, entries []apiextensionsv1.JSON, add func(it
 				it.field += fmt.Sprintf(", object %d", n+1)
 			}
 			if err := add(it, obj); err != nil {
-				p.hold(it, invalidItem(it.field, err))
+				p.addProblem(it, invalidItem(it.field, err))
 			}
 		}
 	}
@@ -152,7 +157,7 @@ func invalidItem(field string, err error) error {
 	return step.Permanent("InvalidItem", "%s: %v", field, err)
 }
 
-func (p *Plan) hold(it item, problem error) {
+func (p *Plan) addProblem(it item, problem error) {
 	p.items, p.Problems = append(p.items, it), append(p.Problems, problem)
 }
 
@@ -183,7 +188,7 @@ func (p *Plan) addTemplate(it item, obj map[string]any) error {
 		return err
 	}
 	if it.template, err = env.Compile(obj); err != nil {
-		return it.discreet(err)
+		return it.redact(err)
 	}
 	if name, _, _ := unstructured.NestedString(obj, "metadata", "name"); !strings.Contains(name, "${") {
 		it.name = cmp.Or(name, p.Ref.Name)
@@ -192,18 +197,21 @@ func (p *Plan) addTemplate(it item, obj map[string]any) error {
 	return nil
 }
 
-// discreet leaves out the cause of a Secret's error, which may repeat a word of the expression.
-func (it item) discreet(err error) error {
+// redact leaves out the cause of a Secret's error, which may repeat a word of the expression.
+func (it item) redact(err error) error {
 	if failed, ok := errors.AsType[*expr.Error](err); ok && it.kind.Kind == "Secret" {
-		return fmt.Errorf("%s: an expression fails. The cause is not shown for a Secret: try it in a ConfigMap. For a literal ${ write $${", failed.Place)
+		return fmt.Errorf("%s: an expression fails. The cause is not shown for a Secret: "+
+			"try it in a ConfigMap. For a literal ${ write $${", failed.Place)
 	}
 	return err
 }
 
-// AddFound adds a live object that a source names. It fails once there are too many to hold in memory.
-func (p *Plan) AddFound(s Source, live *unstructured.Unstructured) error {
-	if p.sourceObjects++; p.sourceBytes > maxSourceBytes || p.sourceObjects > maxObjects {
-		return invalidItem(s.Field, fmt.Errorf("copyFrom is over the limit of %d objects or %d MiB: narrow it", maxObjects, maxSourceBytes>>20))
+// AddSource adds a live object that a source names. It fails once there are too many to hold in memory.
+func (p *Plan) AddSource(s Source, live *unstructured.Unstructured) error {
+	p.sourceObjects++
+	if p.sourceBytes > maxSourceBytes || p.sourceObjects > maxObjects {
+		return invalidItem(s.Field, fmt.Errorf("copyFrom is over the limit of %d objects or %d MiB: narrow it",
+			maxObjects, maxSourceBytes>>20))
 	}
 	var salt string
 	if s.Kind.Kind == "Secret" {
@@ -215,13 +223,13 @@ func (p *Plan) AddFound(s Source, live *unstructured.Unstructured) error {
 	}
 	content.FromSource = true
 	p.sourceBytes += len(content.encoded) + len(fmt.Sprint(content.metadata))
-	p.add(item{field: s.Field, applies: (*Plan).inResources, home: s.Namespace}, content)
+	p.add(item{field: s.Field, applies: (*Plan).inResources, sourceNamespace: s.Namespace}, content)
 	return nil
 }
 
 // AddUnread keeps the copies of a source that cannot be read.
 func (p *Plan) AddUnread(s Source, why error) {
-	p.hold(item{field: s.Field, applies: (*Plan).inResources, kind: s.Kind, name: s.Name}, why)
+	p.addProblem(item{field: s.Field, applies: (*Plan).inResources, kind: s.Kind, name: s.Name}, why)
 }
 
 // AddTargets adds what a Bundle's prototype holds.
@@ -235,7 +243,7 @@ func (p *Plan) AddTargets(targets []*unstructured.Unstructured) error {
 	return nil
 }
 
-// Kinds returns those of the items and the sources.
+// Kinds returns the kinds of the items and the sources.
 func (p *Plan) Kinds() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind
 	for _, it := range p.items {
@@ -250,17 +258,19 @@ func (p *Plan) Kinds() []schema.GroupVersionKind {
 	return slices.Compact(kinds)
 }
 
-// Withhold keeps a kind from being read or written, for a reason that is told about each field that names it.
-// As that may be a slip of the pen, the copies that it could stand for stay.
+// Withhold keeps a kind from being read or written, and reports why for each field that names it. The kind may be a
+// typo, so the copies that its items could stand for are not pruned.
 func (p *Plan) Withhold(kind schema.GroupVersionKind, why func(field string) error) {
 	for i, it := range p.items {
 		if it.kind == kind {
-			p.items[i], p.Problems = item{field: it.field, applies: it.applies, kind: kind, name: it.name, misspelt: true}, append(p.Problems, why(it.field))
+			p.items[i] = item{field: it.field, applies: it.applies, kind: kind, name: it.name, misspelt: true}
+			p.Problems = append(p.Problems, why(it.field))
 		}
 	}
 	p.Sources = slices.DeleteFunc(p.Sources, func(s Source) bool {
 		if s.Kind == kind {
-			p.hold(item{field: s.Field, applies: (*Plan).inResources, kind: kind, name: s.Name, misspelt: true}, why(s.Field))
+			it := item{field: s.Field, applies: (*Plan).inResources, kind: kind, name: s.Name, misspelt: true}
+			p.addProblem(it, why(s.Field))
 		}
 		return s.Kind == kind
 	})

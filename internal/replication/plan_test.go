@@ -169,7 +169,7 @@ func TestCopyOfALiveObjectLosesWhatTiesItToItsPlace(t *testing.T) {
     annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}", meta.helm.sh/release-name: r}},
   spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], ports: [{port: 80, nodePort: 30080}]}}`), live))
 	p := planOf(t, `{additionalResources: {copyFrom: [{kind: Service, namespace: home, name: s}]}}`)
-	require.NoError(t, p.AddFound(p.Sources[0], live))
+	require.NoError(t, p.AddSource(p.Sources[0], live))
 	content := p.For(member).Copies[0]
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}`, string(content.encoded))
 	assert.Equal(t, map[string]any{"labels": map[string]any{"team": "a"}}, content.metadata)

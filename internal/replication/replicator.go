@@ -67,15 +67,15 @@ func parseSpec(obj v1alpha1.Replicator, systemNamespace string) *parsed {
 // SameSpec reports whether both come from the same version of a spec.
 func (r Replicator) SameSpec(other Replicator) bool { return r.parsed == other.parsed }
 
-// IsAtWork reports whether the owner's passes run its steps. Otherwise it is on hold, or being torn down.
-func (r Replicator) IsAtWork(view *kind.View) bool {
+// RunsSteps reports whether the owner's passes run its steps. Otherwise it is on hold, or being torn down.
+func (r Replicator) RunsSteps(view *kind.View) bool {
 	return !r.isHeld(view) && !object.Deleting(r) || onboarding.IsServing(r.Replicator, view)
 }
 
-// IsActive reports whether a change of the owner's copies or namespaces calls for a pass. In a teardown that is so
-// only while deletions are held, which someone may settle by hand.
+// IsActive reports whether a change of the owner's copies or namespaces calls for a pass. In a teardown it does so only
+// while deletions are held, since someone may delete those copies by hand.
 func (r Replicator) IsActive(view *kind.View) bool {
-	return r.plan != nil && (r.IsAtWork(view) || !r.isHeld(view) && len(r.Run.StatusOf(r.Replicator).Held) > 0)
+	return r.plan != nil && (r.RunsSteps(view) || !r.isHeld(view) && len(r.Run.StatusOf(r.Replicator).Held) > 0)
 }
 
 func (r Replicator) isHeld(view *kind.View) bool {
@@ -86,7 +86,7 @@ func (r Replicator) isHeld(view *kind.View) bool {
 // PlanIn returns the plan of an active owner, confined as its run would confine it.
 func (r Replicator) PlanIn(view *kind.View) *Plan {
 	plan := r.plan
-	if !r.IsAtWork(view) {
+	if !r.RunsSteps(view) {
 		plan = EmptyPlan(plan.Owner)
 	}
 	if r.Run.Namespace == "" {
@@ -170,7 +170,7 @@ func NamespaceIn(view *kind.View, name string) (Namespace, bool) {
 	return AsNamespace(view, view.Get(object.Ref{Kind: kind.Namespaces.Kind, Name: name}))
 }
 
-// AsNamespace is NamespaceIn for one that is at hand, or nil.
+// AsNamespace is NamespaceIn for a namespace that is at hand, or nil.
 func AsNamespace(view *kind.View, obj metav1.Object) (Namespace, bool) {
 	if obj == nil || object.Deleting(obj) {
 		return Namespace{}, false

@@ -36,7 +36,8 @@ func (s Source) Picks(name string, objectLabels map[string]string) bool {
 func (o Owner) Sources(systemNamespace string) ([]Source, error) {
 	var sources []Source
 	for i, from := range cmp.Or(o.spec.AdditionalResources, &v1alpha1.AdditionalResources{}).CopyFrom {
-		s := Source{Field: fmt.Sprintf("%s.copyFrom[%d]", resourcesField, i), Name: from.Name, Namespace: cmp.Or(from.Namespace, o.Ref.Namespace, systemNamespace)}
+		namespace := cmp.Or(from.Namespace, o.Ref.Namespace, systemNamespace)
+		s := Source{Field: fmt.Sprintf("%s.copyFrom[%d]", resourcesField, i), Name: from.Name, Namespace: namespace}
 		var err error
 		if s.Kind, err = kindOf(cmp.Or(from.APIVersion, "v1"), from.Kind); err == nil && s.Name != "" {
 			err = checkName(s.Name)
@@ -48,7 +49,8 @@ func (o Owner) Sources(systemNamespace string) ([]Source, error) {
 			if s.Selector, err = selectorOf(s.Field+".selector", from.Selector); err != nil {
 				return nil, err
 			}
-			notPawls, _ := labels.NewRequirement(v1alpha1.LabelManaged, selection.DoesNotExist, nil) // The key is valid.
+			// The key is valid, so there is no error.
+			notPawls, _ := labels.NewRequirement(v1alpha1.LabelManaged, selection.DoesNotExist, nil)
 			s.Selector = s.Selector.Add(*notPawls)
 		}
 		sources = append(sources, s)
@@ -56,15 +58,17 @@ func (o Owner) Sources(systemNamespace string) ([]Source, error) {
 	return sources, nil
 }
 
-// With these, the tool that looks after a source would take its copies for strays of its own, and prune them.
+// If a copy had these labels or annotations, the tool that manages its source would prune it.
 var trackingPrefixes = []string{
-	"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/", "argocd.argoproj.io/", "config.k8s.io/",
-	"helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "meta.helm.sh/", v1alpha1.GroupVersion.Group + "/",
-	// These are written by Kubernetes, about the one object.
-	"deployment.kubernetes.io/", "kubernetes.io/service-account.uid", "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner",
+	"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/", "argocd.argoproj.io/",
+	"config.k8s.io/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "meta.helm.sh/",
+	v1alpha1.GroupVersion.Group + "/",
+	// Kubernetes writes these, and they are true only of the source itself.
+	"deployment.kubernetes.io/", "kubernetes.io/service-account.uid", "pv.kubernetes.io/", "volume.kubernetes.io/",
+	"volume.beta.kubernetes.io/storage-provisioner",
 }
 
-// IsTracking reports whether a label or annotation ties an object to whoever looks after it.
+// IsTracking reports whether a label or annotation ties an object to the tool that manages it.
 func IsTracking(key string) bool {
 	return slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -30,7 +30,7 @@ func (p *Plan) For(ns Namespace) Wanted {
 		scope.Variables = p.variables(ns)
 	}
 	for _, it := range p.items {
-		if it.home == ns.Name {
+		if it.sourceNamespace == ns.Name {
 			// The source may itself be one of the owner's copies.
 			w.unknown = append(w.unknown, it)
 			continue
@@ -55,17 +55,19 @@ func (p *Plan) For(ns Namespace) Wanted {
 			// Neither wins, or the order of the items would matter.
 			w.Copies = slices.DeleteFunc(w.Copies, func(c *Content) bool { return c == earlier.content })
 			w.unknown = append(w.unknown, item{kind: it.kind, name: it.content.Name})
-			w.Problems = append(w.Problems, step.Permanent("InvalidItem", "%s and %s both give %s: name them apart", earlier.field, it.field, it.content.In(ns.Name)))
+			w.Problems = append(w.Problems, step.Permanent("InvalidItem", "%s and %s both give %s: name them apart",
+				earlier.field, it.field, it.content.In(ns.Name)))
 		}
 	}
 	slices.SortFunc(w.Copies, func(a, b *Content) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Name, b.Name))
 	})
 	return w
 }
 
 // What limits a namespace comes before what lets people in, and what pods need before what starts them.
-var writeOrder = []string{"ResourceQuota", "LimitRange", "NetworkPolicy", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim", "Role", "RoleBinding"}
+var writeOrder = []string{"ResourceQuota", "LimitRange", "NetworkPolicy", "ServiceAccount", "Secret",
+	"ConfigMap", "PersistentVolumeClaim", "Role", "RoleBinding"}
 
 func rank(c *Content) int {
 	if i := slices.Index(writeOrder, c.Kind.Kind); i >= 0 {
@@ -77,7 +79,7 @@ func rank(c *Content) int {
 func (p *Plan) render(it item, scope *expr.Scope) (*Content, error) {
 	filled, err := it.template(scope)
 	if err != nil {
-		return nil, it.discreet(err)
+		return nil, it.redact(err)
 	}
 	content, err := newContent(filled.(map[string]any), p.Ref.Name, "")
 	if err == nil {
@@ -86,7 +88,8 @@ func (p *Plan) render(it item, scope *expr.Scope) (*Content, error) {
 	return content, err
 }
 
-// variables gives a tenant's template no more than its selectors could find out: its account may be unable to read either object.
+// variables returns what a template may read. A TenantResource gets no more than its selectors could find out, since
+// its account may be unable to read the Tenant or the namespace.
 func (p *Plan) variables(ns Namespace) map[string]any {
 	tenant := *ns.Tenant
 	if p.Account != "" {
@@ -106,9 +109,10 @@ func (w Wanted) Find(key Key) *Content {
 	return nil
 }
 
-// Keeps reports whether a copy must not be pruned. A fault in an item never keeps a role that was taken away.
+// Keeps reports whether a copy must not be pruned. A broken item never keeps a role that the spec has revoked.
 func (w Wanted) Keeps(key Key) bool {
-	return w.Find(key) != nil || !key.IsGrant() && slices.ContainsFunc(w.unknown, func(it item) bool { return it.mayStandFor(key) })
+	mayStandFor := func(it item) bool { return it.mayStandFor(key) }
+	return w.Find(key) != nil || !key.IsGrant() && slices.ContainsFunc(w.unknown, mayStandFor)
 }
 
 func (it item) mayStandFor(key Key) bool {

@@ -39,14 +39,17 @@ type recipe struct {
 	Layout   layout
 }
 
-// Build returns the prototype that a Bundle should have, given the last one or nil.
-// If nothing that it was built from has changed, that is last itself, and no source's content is read.
-func (b Builder) Build(ctx context.Context, bundle *v1alpha1.Bundle, last *corev1.Secret, now time.Time) (*corev1.Secret, error) {
+// Build returns the prototype that a Bundle should have. last is the present prototype, or nil. If none of its inputs
+// has changed, Build returns last, and reads no source's content.
+func (b Builder) Build(
+	ctx context.Context, bundle *v1alpha1.Bundle, last *corev1.Secret, now time.Time,
+) (*corev1.Secret, error) {
 	r, err := b.recipeFor(ctx, bundle)
 	if err != nil {
 		return nil, err
 	}
-	if m, intact := open(bundle.Name, last); intact && !isDue(m.Content, now) && last.Annotations[annotationBuiltFrom] == r.stamp(bundle, last.Data) {
+	m, intact := verify(bundle.Name, last)
+	if intact && !isDue(m.Content, now) && last.Annotations[annotationBuiltFrom] == r.stamp(bundle, last.Data) {
 		return last, nil
 	}
 	sourced, err := b.gather(ctx, bundle, r.Picks)
@@ -101,7 +104,8 @@ func (r recipe) encode(bundle string, chosen selection) (map[string][]byte, erro
 	data := map[string][]byte{keyPEM: chosen.certificates.pem()}
 	chosen.content.DefaultCAVersion = r.Defaults
 	var errs [3]error
-	data[keyManifest], errs[0] = json.Marshal(manifest{Bundle: bundle, Layout: r.Layout, Content: chosen.content, RemovedAt: chosen.removedAt})
+	m := manifest{Bundle: bundle, Layout: r.Layout, Content: chosen.content, RemovedAt: chosen.removedAt}
+	data[keyManifest], errs[0] = json.Marshal(m)
 	if r.Formats.JKS != nil {
 		data[keyJKS], errs[1] = chosen.certificates.jks(*r.Formats.JKS)
 	}
@@ -119,12 +123,12 @@ func (r recipe) encode(bundle string, chosen selection) (map[string][]byte, erro
 		size += len(value)
 	}
 	if size > corev1.MaxSecretSize {
-		cure := "drop a format or some sources, or split the Bundle"
+		fix := "drop a format or some sources, or split the Bundle"
 		if len(chosen.removedAt) > 0 {
-			cure = "shorten spec.keepRemovedFor, " + cure
+			fix = "shorten spec.keepRemovedFor, " + fix
 		}
-		return nil, step.Permanent(reasonTooLarge, "the %d certificates take %d bytes in the formats asked for, and an object holds at most %d (1 MiB): %s",
-			len(chosen.certificates), size, corev1.MaxSecretSize, cure)
+		return nil, step.Permanent(reasonTooLarge, "the %d certificates take %d bytes in the formats asked for, "+
+			"and an object holds at most %d (1 MiB): %s", len(chosen.certificates), size, corev1.MaxSecretSize, fix)
 	}
 	return data, nil
 }

@@ -76,14 +76,14 @@ func parseCertificate(der []byte) (*x509.Certificate, error) {
 	return nil, errors.New("it is not a whole, valid certificate (" + cause + "): export it again")
 }
 
-// withPositiveSerial gets a copy past Go's parser, which refuses the negative serial numbers that some old roots have.
+// withPositiveSerial returns a copy that Go's parser accepts. It refuses the negative serial numbers of some old roots.
 func withPositiveSerial(der []byte) []byte {
 	patched := bytes.Clone(der)
 	input := cryptobyte.String(patched)
 	var certificate, signed, serial cryptobyte.String
 	if input.ReadASN1(&certificate, asn1.SEQUENCE) && certificate.ReadASN1(&signed, asn1.SEQUENCE) &&
-		signed.SkipOptionalASN1(asn1.Tag(0).Constructed().ContextSpecific()) && signed.ReadASN1(&serial, asn1.INTEGER) &&
-		len(serial) > 0 && serial[0] >= 0x80 {
+		signed.SkipOptionalASN1(asn1.Tag(0).Constructed().ContextSpecific()) &&
+		signed.ReadASN1(&serial, asn1.INTEGER) && len(serial) > 0 && serial[0] >= 0x80 {
 		serial[0] = 1
 	}
 	return patched

@@ -27,7 +27,7 @@ func bundleInputs(b *v1alpha1.Bundle, view *kind.View) kind.Inputs {
 	sources, _ := Sources(b, s.TrustNamespace()) // The run reports an invalid source.
 	in := replication.ReplicatorIn(view, object.Bundle.RefTo(b), b).Inputs(view, sources)
 	in.Settings = []string{s.TrustNamespace(), fmt.Sprint(s.Trust.FilterExpired, s.Trust.FilterNonCA)}
-	if slices.ContainsFunc(b.Spec.Sources, func(source v1alpha1.BundleSource) bool { return source.UseDefaultCAs != nil }) {
+	if slices.ContainsFunc(b.Spec.Sources, func(s v1alpha1.BundleSource) bool { return s.UseDefaultCAs != nil }) {
 		in.Settings = append(in.Settings, s.Trust.DefaultVersion)
 	}
 	if b.Status.NextChange != nil {

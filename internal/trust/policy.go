@@ -21,7 +21,8 @@ type policy struct {
 func policyOf(spec v1alpha1.BundleSpec, defaults settings.Trust) (policy, error) {
 	keep, err := time.ParseDuration(cmp.Or(spec.KeepRemovedFor, "0s"))
 	if err != nil || keep < 0 {
-		return policy{}, step.Permanent(reasonInvalidSpec, "spec.keepRemovedFor is not a duration: write it in h, m or s, such as 24h")
+		return policy{}, step.Permanent(reasonInvalidSpec,
+			"spec.keepRemovedFor is not a duration: write it in h, m or s, such as 24h")
 	}
 	return policy{
 		FilterExpired:  *cmp.Or(spec.FilterExpiredCertificates, &defaults.FilterExpired),
@@ -49,7 +50,7 @@ func (p policy) choose(sourced pool, last selection, now time.Time) (selection, 
 		}
 	}
 	for fingerprint, certificate := range last.certificates {
-		// A kept one that is filtered out is not counted, as the next build could not count it again.
+		// A kept certificate that is filtered out is not counted, as the next build could not count it again.
 		if p.KeepRemovedFor == 0 || sourced[fingerprint] != nil || p.counterFor(certificate, &s.content, now) != nil {
 			continue
 		}
@@ -73,7 +74,7 @@ func (p policy) choose(sourced pool, last selection, now time.Time) (selection, 
 	return s, nil
 }
 
-// counterFor returns the count of the filter that leaves a certificate out, or nil if none does.
+// counterFor returns the counter of the filter that leaves a certificate out, or nil if no filter does.
 func (p policy) counterFor(certificate *x509.Certificate, content *v1alpha1.BundleContent, now time.Time) *int32 {
 	switch {
 	case p.FilterExpired && hasExpired(certificate, now):
@@ -95,11 +96,14 @@ func noCertificates(content v1alpha1.BundleContent) error {
 	const reason = "NoCertificates"
 	switch expired, nonCA := content.ExpiredCertificates, content.NonCACertificates; {
 	case expired > 0 && nonCA > 0:
-		return step.Permanent(reason, "no certificate is left (%d expired, %d not a CA's): add a valid CA to a source, or turn the filters off", expired, nonCA)
+		return step.Permanent(reason, "no certificate is left (%d expired, %d not a CA's): "+
+			"add a valid CA to a source, or turn the filters off", expired, nonCA)
 	case expired > 0:
-		return step.Permanent(reason, "no certificate is left (all %d expired): add a valid one to a source, or set spec.filterExpiredCertificates to false", expired)
+		return step.Permanent(reason, "no certificate is left (all %d expired): "+
+			"add a valid one to a source, or set spec.filterExpiredCertificates to false", expired)
 	case nonCA > 0:
-		return step.Permanent(reason, "no certificate is left (all %d not a CA's): add a CA to a source, or set spec.filterNonCACerts to false", nonCA)
+		return step.Permanent(reason, "no certificate is left (all %d not a CA's): "+
+			"add a CA to a source, or set spec.filterNonCACerts to false", nonCA)
 	}
 	return step.Permanent(reason, "the sources hold no certificate: add one, or check that their selectors match")
 }

@@ -139,7 +139,8 @@ func TestAnyHistoryOfRotationsFollowsTheModel(t *testing.T) {
 			want := []certs.Certificate{three}
 			for i, certificate := range all {
 				valid := i != 2 || f.now.Before(epoch.Add(5*time.Hour))
-				if held[i] = valid && (sourced[i] || (held[i] && f.now.Before(missedAt[i].Add(period)))); held[i] {
+				held[i] = valid && (sourced[i] || (held[i] && f.now.Before(missedAt[i].Add(period))))
+				if held[i] {
 					want = append(want, certificate)
 				}
 			}

@@ -12,9 +12,10 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 )
 
-// The keys of a prototype. All that a copy needs is in its data, because only there is drift watched.
+// The keys of a prototype. All that a copy needs is in the data, because drift is watched only there.
 const (
 	keyPEM       = "bundle.pem"
 	keyJKS       = "bundle.jks"
@@ -23,7 +24,8 @@ const (
 	keyChecksums = "checksums"
 )
 
-// annotationBuiltFrom names the inputs of the last build. It is outside the data, which a touch of a source must not change.
+// annotationBuiltFrom is a hash of the last build's inputs. It is no part of the data, which must stay the same when a
+// source is only touched.
 const annotationBuiltFrom = "pawl.dev/built-from"
 
 // manifest is what a prototype says about its content.
@@ -57,14 +59,15 @@ func checksum(data map[string][]byte, key string) []byte {
 	return fmt.Appendf(nil, "%s  %s\n", digest(data[key]), key)
 }
 
-// open returns the manifest of a prototype, and whether all of it is as it was built for that Bundle.
-func open(bundle string, prototype *corev1.Secret) (manifest, bool) {
+// verify returns a prototype's manifest, and whether the prototype is unchanged since it was built for that Bundle.
+func verify(bundle string, prototype *corev1.Secret) (manifest, bool) {
 	m, ok := manifestOf(bundle, prototype)
 	return m, ok && bytes.Equal(prototype.Data[keyChecksums], checksums(prototype.Data))
 }
 
 func manifestOf(bundle string, prototype *corev1.Secret) (m manifest, ok bool) {
-	ok = prototype != nil && isIntact(prototype, keyManifest) && json.Unmarshal(prototype.Data[keyManifest], &m) == nil && m.Bundle == bundle
+	ok = prototype != nil && isIntact(prototype, keyManifest) &&
+		json.Unmarshal(prototype.Data[keyManifest], &m) == nil && m.Bundle == bundle
 	return m, ok
 }
 
@@ -85,4 +88,44 @@ func lastSelection(bundle string, prototype *corev1.Secret) selection {
 	last := selection{certificates: pool{}, removedAt: m.RemovedAt}
 	last.certificates.add(certificates...)
 	return last
+}
+
+// SpareName returns the name of the Secret that repeats the prototype of a Bundle with keepRemovedFor.
+// A kept certificate has left the sources, so the loss of one Secret must not lose it.
+func SpareName(bundle string) string { return "pawl-bundle-spare." + bundle }
+
+// LastBuilt returns the prototype, or the spare if the prototype has lost its certificates. Either may be nil.
+func LastBuilt(bundle string, prototype, spare *corev1.Secret) *corev1.Secret {
+	if spare != nil && lastSelection(bundle, prototype).certificates == nil {
+		return spare
+	}
+	return prototype
+}
+
+// CopyAs returns a new Secret in the prototype's namespace, with the prototype's content.
+func CopyAs(name string, prototype *corev1.Secret) *corev1.Secret {
+	named := &corev1.Secret{Type: corev1.SecretTypeOpaque, Data: prototype.Data}
+	named.Namespace, named.Name = prototype.Namespace, name
+	named.Annotations = map[string]string{annotationBuiltFrom: prototype.Annotations[annotationBuiltFrom]}
+	return named
+}
+
+// Status returns the fields of v1alpha1.BundleContent. Those that are unset are removed.
+// It returns none for a prototype that is missing or damaged.
+func Status(bundle string, prototype *corev1.Secret, now time.Time) step.Status {
+	m, intact := verify(bundle, prototype)
+	if !intact {
+		return step.Status{}
+	}
+	content := m.Content
+	if isDue(content, now) {
+		// Only a failed build leaves the time in the past, where it would wake the Bundle to no purpose.
+		content.NextChange = nil
+	}
+	s := v1alpha1.BundleStatus{BundleContent: content}
+	return step.StatusOf(&s, &s.BundleContent).WithoutZeros()
+}
+
+func isDue(content v1alpha1.BundleContent, now time.Time) bool {
+	return content.NextChange != nil && !now.Before(content.NextChange.Time)
 }

@@ -22,7 +22,9 @@ const (
 	maxAliasSubject    = 500
 )
 
-var profiles = map[string]*pkcs12.Encoder{"LegacyRC2": pkcs12.LegacyRC2, "LegacyDES": pkcs12.LegacyDES, "Modern2023": pkcs12.Modern2023}
+var profiles = map[string]*pkcs12.Encoder{
+	"LegacyRC2": pkcs12.LegacyRC2, "LegacyDES": pkcs12.LegacyDES, "Modern2023": pkcs12.Modern2023,
+}
 
 func checkFormats(formats v1alpha1.BundleFormats) error {
 	if jks := formats.JKS; jks != nil {
@@ -34,15 +36,17 @@ func checkFormats(formats v1alpha1.BundleFormats) error {
 		return nil
 	}
 	if profiles[cmp.Or(formats.PKCS12.Profile, defaultProfile)] == nil {
-		return step.Permanent(reasonInvalidSpec, "spec.target.additionalFormats.pkcs12.profile is unknown: use LegacyRC2, LegacyDES or Modern2023")
+		return step.Permanent(reasonInvalidSpec, "spec.target.additionalFormats.pkcs12.profile is unknown: "+
+			"use LegacyRC2, LegacyDES or Modern2023")
 	}
 	return checkPassword("pkcs12", formats.PKCS12.Password)
 }
 
 func checkPassword(format, password string) error {
 	if strings.ContainsFunc(password, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return step.Permanent(reasonInvalidSpec, "spec.target.additionalFormats.%s.password holds a line end or another character "+
-			"outside printable ASCII, with which not every reader could open the store: take it out", format)
+		return step.Permanent(reasonInvalidSpec, "spec.target.additionalFormats.%s.password holds a line end or "+
+			"another character outside printable ASCII, with which not every reader could open the store: take it out",
+			format)
 	}
 	return nil
 }
@@ -62,7 +66,8 @@ func (p pool) entries() []pkcs12.TrustStoreEntry {
 			}
 			return r
 		}, p[fingerprint].Subject.String())
-		entries = append(entries, pkcs12.TrustStoreEntry{Cert: p[fingerprint], FriendlyName: id + "|" + text.Line(subject, maxAliasSubject)})
+		alias := id + "|" + text.Line(subject, maxAliasSubject)
+		entries = append(entries, pkcs12.TrustStoreEntry{Cert: p[fingerprint], FriendlyName: alias})
 		previous = fingerprint
 	}
 	return entries
@@ -89,7 +94,7 @@ func (p pool) pkcs12(format v1alpha1.PKCS12Format) ([]byte, error) {
 	if format.Password != "" {
 		encoder = profiles[cmp.Or(format.Profile, defaultProfile)]
 	}
-	// Salts that follow from the content make the bytes stable. They can be read, so the password has no part in them.
+	// Salts derived from the content keep the bytes stable. Anyone can read the salts, so the password is no input.
 	salts := sha3.NewSHAKE128()
 	if _, err := salts.Write(p.pem()); err != nil {
 		return nil, err

@@ -35,8 +35,8 @@ func TestMoveFromOLM(t *testing.T) {
 		s.setUpOld("olm-installed", "HOME", home, "PACKAGE", pkg, "INSTALLER", owner, "MARKS", marks, "OF_CRD", crdOwner)
 		s.must("kubectl", "wait", "--for=condition=Established", "crd/"+crdOf(pkg).GetName())
 		s.createAll(fmt.Sprintf("apiVersion: %s.example.com/v1\nkind: Thing\nmetadata: {name: precious, namespace: %s}\nsize: big\n", pkg, home))
-		thing := operators.Made{APIVersion: pkg + ".example.com/v1", Kind: "Thing", Namespace: home, Name: "precious"}.Object()
-		made = append(made, crdOf(pkg), deploymentOf(pkg, home), thing, operators.Made{APIVersion: "v1", Kind: "ServiceAccount", Namespace: home, Name: pkg}.Object())
+		thing := operators.Entry{APIVersion: pkg + ".example.com/v1", Kind: "Thing", Namespace: home, Name: "precious"}.Object()
+		made = append(made, crdOf(pkg), deploymentOf(pkg, home), thing, operators.Entry{APIVersion: "v1", Kind: "ServiceAccount", Namespace: home, Name: pkg}.Object())
 	}
 	uids := s.uidsOf(made...)
 

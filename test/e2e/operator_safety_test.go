@@ -48,7 +48,7 @@ func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
 	o := s.request(app, `{version: 1.0.0, installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
 	s.awaitVersion(o, "1.0.0")
-	thing := operators.Made{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
+	thing := operators.Entry{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
 	s.create(thing)
 
 	// The bundle's stored copy comes back.

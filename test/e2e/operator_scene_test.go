@@ -309,11 +309,11 @@ func bundlesOf(o *v1alpha1.Operator) (bundles []string) {
 }
 
 func deploymentOf(pkg, namespace string) *unstructured.Unstructured {
-	return operators.Made{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: pkg}.Object()
+	return operators.Entry{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: pkg}.Object()
 }
 
 func crdOf(pkg string) *unstructured.Unstructured {
-	return operators.Made{APIVersion: "apiextensions.k8s.io/v1", Kind: operators.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
+	return operators.Entry{APIVersion: "apiextensions.k8s.io/v1", Kind: operators.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
 }
 
 // contentOf returns the selector for the pieces that an owner has stored.

@@ -85,7 +85,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s.awaitVersion(b, "1.0.0")
 
 	// The operator stays until the objects of its kind have gone. The dependency's CRD stays, as its other users wished.
-	thing := operators.Made{APIVersion: right + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "a"}.Object()
+	thing := operators.Entry{APIVersion: right + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "a"}.Object()
 	thing.SetFinalizers([]string{"example.com/clean-up"})
 	s.create(thing)
 	s.delete(b)

@@ -69,13 +69,13 @@ func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after
 }
 
 // copyState returns the ID of a copy's owner, and how intact the copy is. Both are zero for any other object.
-func copyState(obj metav1.Object) (string, replication.Seen) {
+func copyState(obj metav1.Object) (string, replication.Observed) {
 	if cached, ok := obj.(*trigger.Object); ok {
-		if seen, isCopy := cached.Data.(replication.Seen); isCopy {
+		if seen, isCopy := cached.Data.(replication.Observed); isCopy {
 			return cached.Owner, seen
 		}
 	}
-	return "", replication.Seen{}
+	return "", replication.Observed{}
 }
 
 // unblock syncs the owners whose copy could not be made while a deleted object had its name.

@@ -42,14 +42,14 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 // and for what is in a copy's way.
 func reduceCopy(of schema.GroupKind, obj metav1.Object, kept *trigger.Object) {
 	if owner := replication.CopiedFor(obj); owner != "" && !object.Deleting(obj) {
-		kept.Owner, kept.Data, kept.Labels = owner, replication.See(of, obj, owner), nil
+		kept.Owner, kept.Data, kept.Labels = owner, replication.Observe(of, obj, owner), nil
 	}
 }
 
 // watchKinds starts the caches of the kinds that an owner copies.
 func (e *extension) watchKinds(_ context.Context, r *trigger.Request) error {
 	o, ok := ownerIn(r.View, r.Ref, r.Object)
-	if !ok || !o.IsAtWork(r.View) && !o.IsActive(r.View) {
+	if !ok || !o.RunsSteps(r.View) && !o.IsActive(r.View) {
 		return nil
 	}
 	if r.Ref.Namespace != "" && replication.TenantOfNamespace(r.View, r.Ref.Namespace) == "" {

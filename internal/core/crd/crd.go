@@ -1,7 +1,9 @@
 // Package crd checks an object against its CRD with no API server.
+// It does not use the API server's own packages for rules and defaults, which would link a second copy of cel-go.
 package crd
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +22,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
-// Schemas holds those of some kinds. It is not for concurrent use.
+// Schemas holds the schemas of some kinds. It is not for concurrent use.
 type Schemas struct {
 	byKind map[string]*spec.Schema
 	env    *cel.Env
@@ -56,7 +58,7 @@ func Load(manifests []*unstructured.Unstructured) (*Schemas, error) {
 	return s, nil
 }
 
-// At returns the schema of a kind's field. For a list on the way, it goes on in its items.
+// At returns the schema of a kind's field. Where the path meets a list, it continues in the list's items.
 func (s *Schemas) At(kind string, path ...string) *spec.Schema {
 	schema := s.byKind[kind]
 	for _, name := range path {
@@ -73,7 +75,8 @@ type Fault struct{ Field, Cause string }
 
 // Check returns what stands in the way of creating obj, which has no unknown field.
 func (s *Schemas) Check(obj *unstructured.Unstructured) (faults []Fault) {
-	for _, err := range validation.ValidateObjectMetaAccessor(obj, obj.GetNamespace() != "", validation.NameIsDNSSubdomain, field.NewPath("metadata")) {
+	namespaced, path := obj.GetNamespace() != "", field.NewPath("metadata")
+	for _, err := range validation.ValidateObjectMetaAccessor(obj, namespaced, validation.NameIsDNSSubdomain, path) {
 		faults = append(faults, Fault{err.Field, err.Detail})
 	}
 	schema := s.byKind[obj.GetKind()]
@@ -87,10 +90,10 @@ func (s *Schemas) Check(obj *unstructured.Unstructured) (faults []Fault) {
 		faults = append(faults, fault)
 	}
 	if len(faults) == 0 {
-		// The rules count on the right types.
+		// The rules assume that the types are right.
 		faults = s.checkRules("", obj.DeepCopy().Object, schema)
 	}
-	slices.SortStableFunc(faults, func(a, b Fault) int { return strings.Compare(a.Field+" "+a.Cause, b.Field+" "+b.Cause) })
+	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Field+" "+a.Cause, b.Field+" "+b.Cause) })
 	return faults
 }
 
@@ -143,7 +146,7 @@ func Below(schema *spec.Schema, name string) *spec.Schema {
 	return nil
 }
 
-// keyOf also reports whether the list wants it to be unique.
+// keyOf returns what identifies an item in its list, and whether the list allows no duplicates.
 func keyOf(item any, list *spec.Schema) (key string, unique bool) {
 	listType, _ := list.Extensions.GetString("x-kubernetes-list-type")
 	names, _ := list.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
@@ -156,7 +159,7 @@ func keyOf(item any, list *spec.Schema) (key string, unique bool) {
 	return key, listType == "map"
 }
 
-// holds is true of a rule about edits. One that cannot be evaluated does not hold.
+// holds evaluates a rule. A rule about edits always holds, and a rule that cannot be evaluated never does.
 func (s *Schemas) holds(rule string, self any) bool {
 	if strings.Contains(rule, "oldSelf") {
 		return true

@@ -31,18 +31,18 @@ type Env struct {
 // NewEnv returns an environment with variables of any type, for administrators' expressions.
 func NewEnv(variables ...string) (*Env, error) { return newEnv(variables, ext.Strings()) }
 
-// NewPlainEnv is NewEnv without loops and the string extensions. With those, a short expression can build a huge value
+// NewPlainEnv is NewEnv without loops and the string extensions. They would let a short expression build a huge value
 // before the cost limit stops it.
 func NewPlainEnv(variables ...string) (*Env, error) {
 	return newEnv(variables, cel.ClearMacros(), cel.Macros(cel.HasMacro))
 }
 
 func newEnv(variables []string, more ...cel.EnvOption) (*Env, error) {
-	options := append([]cel.EnvOption{cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}, more...)
+	options := []cel.EnvOption{cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
-	env, err := cel.NewEnv(options...)
+	env, err := cel.NewEnv(append(options, more...)...)
 	return &Env{cel: env, variables: variables}, err
 }
 
@@ -56,7 +56,7 @@ type Scope struct {
 	AsText func(piece string, lone bool) (string, error)
 }
 
-// Error never holds an expression, which may hold a secret. Its cause may repeat a word of one.
+// Error never quotes an expression, which may hold a secret. Its cause may repeat a word of the expression.
 type Error struct {
 	// Place is the path within the value, and "" for the value itself.
 	Place string
@@ -69,14 +69,16 @@ func (e *Env) compile(source string) (cel.Program, error) {
 	checked, issues := e.cel.Compile(source)
 	if issues.Err() != nil {
 		cause, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
-		return nil, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s", cause, strings.Join(e.variables, ", "))
+		return nil, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s",
+			cause, strings.Join(e.variables, ", "))
 	}
 	return e.cel.Program(checked, cel.CostLimit(costLimit))
 }
 
 func (s *Scope) evaluate(program cel.Program) (any, error) {
 	result, _, err := program.Eval(s.Variables)
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
+	if ok && cancelled.Cause == interpreter.CostLimitExceeded {
 		return nil, fmt.Errorf("the expression is over the cost limit of %d: simplify it, or loop over less", costLimit)
 	}
 	if err != nil {
@@ -89,7 +91,8 @@ func (s *Scope) evaluate(program cel.Program) (any, error) {
 func (s *Scope) plain(value ref.Val) (any, error) {
 	const perValue = 16
 	text, _ := value.(types.String)
-	if s.Room -= perValue + len(text); s.Room < 0 {
+	s.Room -= perValue + len(text)
+	if s.Room < 0 {
 		return nil, errors.New("the expressions give more than the limit")
 	}
 	switch value := value.(type) {
@@ -115,7 +118,8 @@ func (s *Scope) plain(value ref.Val) (any, error) {
 		}
 		return list, nil
 	}
-	return nil, fmt.Errorf("the expression gives a value of the type %s, which JSON does not have: convert it, as with string()", value.Type().TypeName())
+	return nil, fmt.Errorf("the expression gives a value of the type %s, which JSON does not have: "+
+		"convert it, as with string()", value.Type().TypeName())
 }
 
 func (s *Scope) plainMap(value traits.Mapper) (any, error) {

@@ -1,10 +1,13 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"cel.dev/cel-go/cel"
 )
 
 // Template returns a new value for the scope. It fails with an *Error.
@@ -80,4 +83,111 @@ func at(place string, err error) error {
 		return nil
 	}
 	return &Error{Place: strings.TrimPrefix(place, "."), Cause: err}
+}
+
+// text is a string as literal pieces, with an expression between each two.
+type text struct {
+	literals    []string
+	expressions []cel.Program
+}
+
+func (e *Env) compileText(s string) (t text, err error) {
+	var sources []string
+	if t.literals, sources, err = split(s); err != nil {
+		return t, err
+	}
+	t.expressions = make([]cel.Program, len(sources))
+	for i, source := range sources {
+		if t.expressions[i], err = e.compile(source); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func split(s string) (literals, sources []string, err error) {
+	var literal strings.Builder
+	for {
+		before, after, found := strings.Cut(s, "${")
+		literal.WriteString(before)
+		switch {
+		case !found:
+			return append(literals, literal.String()), sources, nil
+		case strings.HasSuffix(before, "$"):
+			literal.WriteString("{")
+			s = after
+			continue
+		}
+		end := closingBrace(after)
+		if end < 0 && len(after) > maxLength {
+			return nil, nil, fmt.Errorf("a ${ is not closed within %d characters, the limit of an expression. "+
+				"For a literal ${ write $${", maxLength)
+		}
+		if end < 0 {
+			return nil, nil, errors.New("a ${ is never closed. For a literal ${ write $${")
+		}
+		literals, sources = append(literals, literal.String()), append(sources, after[:end])
+		literal.Reset()
+		s = after[end+1:]
+	}
+}
+
+func isLone(literals []string) bool { return len(literals) == 2 && literals[0]+literals[1] == "" }
+
+// closingBrace returns where an expression ends, past the braces of its own maps and strings, or -1.
+func closingBrace(s string) int {
+	var depth int
+	var quote byte
+	for i := 0; i < min(len(s), maxLength); i++ {
+		switch c := s[i]; {
+		case quote != 0 && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '{':
+			depth++
+		case c == '}' && depth == 0:
+			return i
+		case c == '}':
+			depth--
+		}
+	}
+	return -1
+}
+
+// fill keeps the type of an expression that is the whole string.
+func (t text) fill(scope *Scope) (any, error) {
+	if isLone(t.literals) && scope.AsText == nil {
+		return scope.evaluate(t.expressions[0])
+	}
+	return t.join(scope)
+}
+
+func (t text) join(scope *Scope) (string, error) {
+	if len(t.expressions) == 0 {
+		return t.literals[0], nil
+	}
+	var joined strings.Builder
+	for i, e := range t.expressions {
+		value, err := scope.evaluate(e)
+		if err != nil {
+			return "", err
+		}
+		switch value.(type) {
+		case nil, []any, map[string]any:
+			return "", errors.New("only a string, a number or a boolean can be part of a text")
+		}
+		piece := fmt.Sprint(value)
+		if scope.AsText != nil {
+			if piece, err = scope.AsText(piece, isLone(t.literals)); err != nil {
+				return "", err
+			}
+		}
+		joined.WriteString(t.literals[i] + piece)
+	}
+	return joined.String() + t.literals[len(t.expressions)], nil
 }

@@ -47,13 +47,14 @@ func (e *Env) Uses(value any) []Use { return e.usesAt("", value) }
 func (e *Env) usesAt(place string, value any) (uses []Use) {
 	switch value := value.(type) {
 	case string:
+		place = strings.TrimPrefix(place, ".")
 		literals, sources, _ := split(value)
 		for _, source := range sources {
 			parsed, _ := e.cel.Parse(source)
 			root := parsed.NativeRep().Expr()
 			_, bare := pathOf(root)
 			for _, path := range e.pathsIn(root, nil) {
-				uses = append(uses, Use{Path: path, Place: strings.TrimPrefix(place, "."), Bare: bare, Lone: isLone(literals)})
+				uses = append(uses, Use{Path: path, Place: place, Bare: bare, Lone: isLone(literals)})
 			}
 		}
 	case []any:
@@ -72,12 +73,13 @@ func (e *Env) usesAt(place string, value any) (uses []Use) {
 	return uses
 }
 
-// pathsIn returns the longest paths in an expression. Hidden are the variables of the loops around it.
+// pathsIn returns the longest paths in an expression. hidden lists the variables of the enclosing loops.
 func (e *Env) pathsIn(node ast.Expr, hidden []string) (paths []Path) {
 	if path, ok := pathOf(node); ok {
 		// A leading dot reaches past a loop's variable.
 		name, outermost := strings.CutPrefix(path[0], ".")
-		if path[0] = name; slices.Contains(e.variables, name) && (outermost || !slices.Contains(hidden, name)) {
+		path[0] = name
+		if slices.Contains(e.variables, name) && (outermost || !slices.Contains(hidden, name)) {
 			return []Path{path}
 		}
 		return nil
@@ -87,7 +89,8 @@ func (e *Env) pathsIn(node ast.Expr, hidden []string) (paths []Path) {
 	case ast.SelectKind:
 		children = append(children, node.AsSelect().Operand())
 	case ast.CallKind:
-		if children = slices.Clone(node.AsCall().Args()); node.AsCall().IsMemberFunction() {
+		children = slices.Clone(node.AsCall().Args())
+		if node.AsCall().IsMemberFunction() {
 			children = append(children, node.AsCall().Target())
 		}
 	case ast.ListKind:
@@ -123,7 +126,8 @@ func pathOf(node ast.Expr) (Path, bool) {
 		return append(path, node.AsSelect().FieldName()), ok
 	case ast.CallKind:
 		call := node.AsCall()
-		if !slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, call.FunctionName()) || call.Args()[1].Kind() != ast.LiteralKind {
+		selections := []string{operators.Index, operators.OptIndex, operators.OptSelect}
+		if !slices.Contains(selections, call.FunctionName()) || call.Args()[1].Kind() != ast.LiteralKind {
 			return nil, false
 		}
 		name, isName := call.Args()[1].AsLiteral().(types.String)

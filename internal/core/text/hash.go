@@ -8,7 +8,7 @@ import (
 	"fmt"
 )
 
-// Hash returns a short, stable name for the parts. A part may be a secret only beside another that is random and secret.
+// Hash returns a short, stable name for the parts. A part may be a secret only if another part is random and secret.
 func Hash(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:6])
@@ -20,7 +20,7 @@ func HashJSON(value any) string {
 	return Hash(string(encoded))
 }
 
-// KeyedHash returns size bytes of a hash of plain data, in hex. With a key that others do not know, it confirms no guess at a secret.
+// KeyedHash returns size bytes of a hash of plain data, in hex. Without the key, nobody can test a guess at a secret.
 func KeyedHash(key string, value any, size int) string {
 	hash := hmac.New(sha256.New, []byte(key))
 	_ = json.NewEncoder(hash).Encode(value) // Plain data always encodes, and a hash takes any write.

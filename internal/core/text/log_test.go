@@ -18,7 +18,7 @@ func TestLastWordsAreTheComplaint(t *testing.T) {
 		"2026-01-02T03:04:05Z FTL no database\n": "FTL no database",
 		"Traceback:\n  File x\n    ^^^\nValueError: bad\n  and more\n There may be more information in the logs.\n*****\n": "ValueError: bad and more",
 	} {
-		assert.Equal(t, want, LastWords(log, nil))
+		assert.Equal(t, want, ExitCause(log, nil))
 	}
 }
 
@@ -26,6 +26,6 @@ func TestLastWordsHoldNoSecretEvenCutShort(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[A-Z2-7]{26}`).Draw(t, "secret")
 		part := secret[rapid.IntRange(0, len(secret)-tellingLength).Draw(t, "cut"):]
-		require.Regexp(t, `^error: '?\[redacted\]'? is taken$`, LastWords("error: '"+part+"' is taken", []string{secret}))
+		require.Regexp(t, `^error: '?\[redacted\]'? is taken$`, ExitCause("error: '"+part+"' is taken", []string{secret}))
 	})
 }

@@ -6,12 +6,15 @@
 package yamldoc
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -67,9 +70,11 @@ var (
 	null   = regexp.MustCompile(`^(|~|null|Null|NULL)$`)
 	truth  = regexp.MustCompile(`^(yes|Yes|YES|true|True|TRUE|on|On|ON)$`)
 	denial = regexp.MustCompile(`^(no|No|NO|false|False|FALSE|off|Off|OFF)$`)
-	number = regexp.MustCompile(`^([-+]?(0b[01_]+|0x[\da-fA-F_]+|0[0-7_]*|[1-9][\d_]*(:[0-5]?\d)*|\d[\d_]*(:[0-5]?\d)+\.[\d_]*|` +
-		`\d[\d_]*\.[\d_]*([eE][-+]\d+)?|\.(inf|Inf|INF))|\.\d[\d_]*([eE][-+]\d+)?|\.(nan|NaN|NAN))$`)
-	date = regexp.MustCompile(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)$`)
+	number = regexp.MustCompile(`^([-+]?(0b[01_]+|0x[\da-fA-F_]+|0[0-7_]*|[1-9][\d_]*(:[0-5]?\d)*|` +
+		`\d[\d_]*(:[0-5]?\d)+\.[\d_]*|\d[\d_]*\.[\d_]*([eE][-+]\d+)?|\.(inf|Inf|INF))|` +
+		`\.\d[\d_]*([eE][-+]\d+)?|\.(nan|NaN|NAN))$`)
+	date = regexp.MustCompile(`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?` +
+		`([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)$`)
 )
 
 func (n *Node) is(kind yaml.Kind) bool { return n != nil && n.kind == kind }
@@ -96,7 +101,7 @@ func (n *Node) IsString() bool {
 		!n.IsNull() && !n.IsBool() && !n.reads("!!int", number) && !n.reads("!!timestamp", date)
 }
 
-// Truthy reports whether Python takes n for true. A quoted "no" is.
+// Truthy reports whether Python takes n for true, as it does a quoted "no".
 func (n *Node) Truthy() bool {
 	if value, isInt := n.Int(); isInt {
 		return value != 0
@@ -183,7 +188,7 @@ func (n *Node) index(key string) int {
 	return slices.IndexFunc(n.keys, func(k *Node) bool { return k.text == key })
 }
 
-// Set puts a value, as From takes it, under keys. Whatever on the way is not a map is replaced by one.
+// Set puts a value, as From takes it, under keys. Anything on that path that is not a map is replaced by a map.
 func (n *Node) Set(value any, keys ...string) {
 	for _, key := range keys[:len(keys)-1] {
 		if !n.Get(key).IsMap() {
@@ -231,4 +236,42 @@ func (n *Node) Split(matches func(key string, value *Node) bool) (others, matchi
 		part.keys, part.values = append(part.keys, key), append(part.values, n.values[i])
 	}
 	return others, matching
+}
+
+// Only text that no version of YAML takes for anything else goes without quotes.
+var (
+	harmless = regexp.MustCompile(`^[A-Za-z/]([\w./-]*)$`)
+	keyword  = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+)
+
+// String returns the file. Two files that differ only in layout and comments give the same text.
+func (n *Node) String() string {
+	var file bytes.Buffer
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(n.encodable()), encoder.Close()); err != nil {
+		panic(err) // Every tree of Nodes is valid YAML, and a buffer takes any write.
+	}
+	return file.String()
+}
+
+func (n *Node) encodable() *yaml.Node {
+	node := &yaml.Node{Kind: n.kind, Tag: n.tag, Value: n.text}
+	if n.tag != "" {
+		node.Style = yaml.TaggedStyle
+	}
+	switch {
+	case n.kind != yaml.ScalarNode:
+	case n.IsNull():
+		node.Value = "null"
+	case strings.Contains(n.text, "\n"), !n.plain && (!harmless.MatchString(n.text) || keyword.MatchString(n.text)):
+		node.Style |= yaml.DoubleQuotedStyle
+	}
+	for i, value := range n.values {
+		if n.IsMap() {
+			node.Content = append(node.Content, n.keys[i].encodable())
+		}
+		node.Content = append(node.Content, value.encodable())
+	}
+	return node
 }

@@ -7,8 +7,9 @@ import (
 )
 
 var (
-	secretKey = regexp.MustCompile(`(?i)secret|pass(word|wd|phrase|$)|pwd|token|key|pepper|salt|dsn|credential|authorization`)
-	// These only say where a secret is, or how it is used.
+	secretKey = regexp.MustCompile(
+		`(?i)secret|pass(word|wd|phrase|$)|pwd|token|key|pepper|salt|dsn|credential|authorization`)
+	// Keys with these endings only say where a secret is, or how it is used.
 	aboutSecretKey = regexp.MustCompile(`(?i)_(path|file|lifetime|interval|endpoint|method|validity)$`)
 	urlPassword    = regexp.MustCompile(`(?i)(?:://[^/:@\s]*:([^@\s]+)@|password=([^&\s]+))`)
 )

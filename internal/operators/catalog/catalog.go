@@ -3,9 +3,13 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/blang/semver/v4"
@@ -35,7 +39,8 @@ type Package struct {
 
 // Channel returns the channel of that name, or nil.
 func (p *Package) Channel(name string) *Channel {
-	if i, found := slices.BinarySearchFunc(p.Channels, name, func(c *Channel, name string) int { return cmp.Compare(c.Name, name) }); found {
+	byName := func(c *Channel, name string) int { return cmp.Compare(c.Name, name) }
+	if i, found := slices.BinarySearchFunc(p.Channels, name, byName); found {
 		return p.Channels[i]
 	}
 	return nil
@@ -52,7 +57,7 @@ type Listing struct {
 	Bundle
 	Semver      semver.Version
 	Deprecation string
-	// Entries has one for each channel that the bundle is in, sorted by channel.
+	// Entries has an entry for each channel that the bundle is in, sorted by channel.
 	Entries []Entry
 }
 
@@ -129,4 +134,92 @@ func (c *Catalog) Warnings() []string {
 		return nil
 	}
 	return c.warnings
+}
+
+// Bundle is one version of an operator. It refers to nothing else, so it can be stored, and outlive its catalog.
+type Bundle struct {
+	Package string `json:"package"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Release tells builds of one version apart.
+	Release  string `json:"release,omitempty"`
+	Image    string `json:"image"`
+	Provides []GVK  `json:"provides,omitempty"`
+	// Requires has an entry for each dependency, of whichever type.
+	Requires []Constraint `json:"requires,omitempty"`
+	// Properties are the other small properties, which CEL rules can ask for.
+	Properties []Property `json:"properties,omitempty"`
+}
+
+// GVK names an API.
+type GVK struct {
+	Group   string `json:"group"`
+	Version string `json:"version"`
+	Kind    string `json:"kind"`
+}
+
+func (g GVK) String() string { return strings.TrimPrefix(g.Group+"/"+g.Version+" "+g.Kind, "/") }
+
+// Property is an entry in a bundle's list of properties.
+type Property struct {
+	Type  string          `json:"type"`
+	Value json.RawMessage `json:"value"`
+}
+
+// Constraint is a dependency in the form of olm.constraint, with one test set. A single bundle must pass all of it.
+type Constraint struct {
+	FailureMessage string        `json:"failureMessage,omitempty"`
+	Package        *PackageRange `json:"package,omitempty"`
+	GVK            *GVK          `json:"gvk,omitempty"`
+	CEL            *Rule         `json:"cel,omitempty"`
+	All            *Compound     `json:"all,omitempty"`
+	Any            *Compound     `json:"any,omitempty"`
+	Not            *Compound     `json:"not,omitempty"`
+}
+
+// PackageRange asks for some versions of a package, in the dialect of ParseRange.
+type PackageRange struct {
+	PackageName  string `json:"packageName"`
+	VersionRange string `json:"versionRange"`
+}
+
+// Rule is a CEL expression over a bundle's properties.
+type Rule struct {
+	Rule string `json:"rule"`
+}
+
+// Compound holds the operands of all, any and not.
+type Compound struct {
+	Constraints []Constraint `json:"constraints"`
+}
+
+// ParseRange reads a range in the dialect of catalogs, which is that of blang/semver.
+func ParseRange(s string) (semver.Range, error) {
+	// The library accepts an empty alternative, or a word of one letter, and then panics when the range is used.
+	var ranges []semver.Range
+	for alternative := range strings.SplitSeq(s, "||") {
+		contains, err := semver.ParseRange(strings.TrimSpace(alternative))
+		if err != nil || contains == nil {
+			return nil, fmt.Errorf("%.80q is not a range such as \">=1.2.0 <2.0.0\"", s)
+		}
+		ranges = append(ranges, contains)
+	}
+	return func(version semver.Version) bool {
+		return slices.ContainsFunc(ranges, func(contains semver.Range) bool { return contains(version) })
+	}, nil
+}
+
+// compareBuilds orders what semantic versioning leaves unordered, so that build 10 comes after build 9.
+func compareBuilds(a, b string) int {
+	separator := func(r rune) bool { return r == '.' || r == '+' || r == '-' }
+	byPart := func(a, b string) int { return cmp.Compare(padded(a), padded(b)) }
+	as, bs := strings.FieldsFunc(a, separator), strings.FieldsFunc(b, separator)
+	return cmp.Or(slices.CompareFunc(as, bs, byPart), cmp.Compare(a, b))
+}
+
+func padded(part string) string {
+	if number, err := strconv.ParseUint(part, 10, 64); err == nil {
+		return fmt.Sprintf("%020d", number)
+	}
+	return part
 }

@@ -16,8 +16,8 @@ const (
 	maxIgnoreBytes = 64 << 10
 )
 
-// patterns are the lines of .indexignore files. They are written as in .gitignore, but a file can be taken back
-// from an ignored folder: OLM's own example ignores **/* and then takes back *.yaml.
+// patterns are the lines of .indexignore files. They are written as in .gitignore, but ! can include a file from an
+// ignored folder again: OLM's own example ignores **/* and then includes *.yaml.
 type patterns []pattern
 
 type pattern struct {
@@ -54,7 +54,8 @@ func parseIgnore(folder string, content []byte) (all patterns, err error) {
 		return nil, &Error{File: name, Cause: err.Error()}
 	}
 	for line := range strings.Lines(lines) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		p := pattern{folder: strings.TrimSuffix(name, ignoreFile)}
@@ -82,7 +83,7 @@ func (all patterns) match(file string) bool {
 	return false
 }
 
-// applies tells whether the pattern names the file with these names in its path, or a folder above it.
+// applies reports whether the pattern matches a file, or a folder above it. names is the file's path, in parts.
 func (p pattern) applies(names []string) bool {
 	// reached[i] says that the parts so far can match the first i names.
 	reached := make([]bool, len(names)+1)

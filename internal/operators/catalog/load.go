@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -21,9 +22,9 @@ const (
 	maxFiles       = 200_000
 )
 
-// Error is a fault of a catalog's content, which reading it again will not mend.
+// Error is a fault in a catalog's content, so a retry will not help.
 type Error struct {
-	// File and Line are empty for a fault of the whole.
+	// File and Line are empty for a fault of the whole catalog.
 	File  string
 	Line  int
 	Cause string
@@ -59,10 +60,12 @@ func LoadFiles(ctx context.Context, files map[string][]byte) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return hidden(name) || ignored.match(name) })
+	skipped := func(name string) bool { return hidden(name) || ignored.match(name) }
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), skipped)
 	var size int64
 	for _, name := range names {
-		if size += unpackedSize(bytes.NewReader(files[name])); size > MaxBytes {
+		size += unpackedSize(bytes.NewReader(files[name]))
+		if size > MaxBytes {
 			return nil, tooLarge(name)
 		}
 	}
@@ -83,11 +86,10 @@ func LoadFS(ctx context.Context, fsys fs.FS) (*Catalog, error) {
 	l := newLoader()
 	for _, name := range found.files {
 		file, err := fsys.Open(name)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = l.read(ctx, name, file)
+			_ = file.Close() // It was only read.
 		}
-		err = l.read(ctx, name, file)
-		_ = file.Close() // It was only read.
 		if err != nil {
 			return nil, err
 		}
@@ -111,8 +113,9 @@ func (t *tree) walk(ctx context.Context, folder string, ignored patterns) error 
 	if err != nil {
 		return err
 	}
-	if t.entries += len(entries); t.entries > maxFiles {
-		return &Error{File: folder, Cause: fmt.Sprintf("the catalog has more than the limit of %d files and folders", maxFiles)}
+	t.entries += len(entries)
+	if t.entries > maxFiles {
+		return place{file: folder}.fault("the catalog has more than the limit of %d files and folders", maxFiles)
 	}
 	own, err := readIgnore(t.fsys, folder)
 	if err != nil {
@@ -143,16 +146,41 @@ func (t *tree) add(name string) error {
 		return err
 	}
 	if !info.Mode().IsRegular() {
-		return &Error{File: name, Cause: "it is a link to a folder, or another thing that is no file: remove it, or list it in " + ignoreFile}
+		return &Error{File: name, Cause: "it is a link to a folder, or another thing that is no file: " +
+			"remove it, or list it in " + ignoreFile}
 	}
 	file, err := t.fsys.Open(name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // It was only read.
-	if t.bytes += max(info.Size(), gunzippedSize(file)); t.bytes > MaxBytes {
+	t.bytes += max(info.Size(), gunzippedSize(file))
+	if t.bytes > MaxBytes {
 		return tooLarge(name)
 	}
 	t.files = append(t.files, name)
 	return nil
+}
+
+// unpackedSize measures a file, which is far quicker than parsing it. It keeps the file's offset. A pipe gives 0.
+func unpackedSize(file io.ReadSeeker) int64 {
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0
+	}
+	// A file that could seek once can seek again. A file that cannot be read fails when it is parsed.
+	unzipped := gunzippedSize(file)
+	end, _ := file.Seek(0, io.SeekEnd)
+	_, _ = file.Seek(start, io.SeekStart)
+	return max(end-start, unzipped)
+}
+
+// gunzippedSize counts up to just past the limit. It returns 0 for what is not compressed.
+func gunzippedSize(file io.Reader) int64 {
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return 0
+	}
+	size, _ := io.CopyN(io.Discard, unzipped, MaxBytes+1) // A broken stream is reported when it is parsed.
+	return size
 }

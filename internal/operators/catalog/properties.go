@@ -31,15 +31,13 @@ type identity struct {
 	Release     word   `json:"release,omitempty"`
 }
 
-// shared lets the versions of a package use one copy of the APIs that they provide, and saves decoding each again.
-type shared struct {
+// gvkCache lets the versions of a package use one copy of the APIs that they provide, and saves decoding each again.
+type gvkCache struct {
 	gvks map[string]GVK
 	last []GVK
 }
 
-func newShared() shared { return shared{gvks: map[string]GVK{}} }
-
-func (s *shared) gvk(value []byte) (GVK, error) {
+func (s *gvkCache) gvk(value []byte) (GVK, error) {
 	gvk, known := s.gvks[string(value)]
 	if known {
 		return gvk, nil
@@ -54,14 +52,14 @@ func (s *shared) gvk(value []byte) (GVK, error) {
 	return gvk, nil
 }
 
-func (s *shared) readBundle(o object) (*Listing, error) {
+func (s *gvkCache) readBundle(o object) (*Listing, error) {
 	if len(o.Properties) > maxProperties {
 		return nil, fmt.Errorf("it has more than the limit of %d properties", maxProperties)
 	}
 	l := &Listing{Bundle: Bundle{Package: o.Package, Name: string(o.Name), Image: o.Image}}
 	for _, property := range o.Properties {
 		if err := s.readProperty(l, property); err != nil {
-			return nil, fmt.Errorf("its property %s is wrong: %s", property.Type, plainly(err))
+			return nil, fmt.Errorf("its property %s is wrong: %s", property.Type, describeError(err))
 		}
 	}
 	if l.Version == "" {
@@ -70,14 +68,15 @@ func (s *shared) readBundle(o object) (*Listing, error) {
 	slices.SortFunc(l.Provides, func(a, b GVK) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
 	})
-	if l.Provides = slices.Compact(l.Provides); !slices.Equal(l.Provides, s.last) {
+	l.Provides = slices.Compact(l.Provides)
+	if !slices.Equal(l.Provides, s.last) {
 		s.last = slices.Clone(l.Provides)
 	}
 	l.Provides = slices.Clip(s.last)
 	return l, nil
 }
 
-func (s *shared) readProperty(l *Listing, property Property) error {
+func (s *gvkCache) readProperty(l *Listing, property Property) error {
 	value := property.Value
 	if value == nil {
 		value = []byte("null")
@@ -153,7 +152,7 @@ func (b *Bundle) require(c Constraint) error {
 	return c.check(0)
 }
 
-// check refuses a constraint without exactly one test. A range or rule that does not parse is left to the resolver to explain.
+// check refuses a constraint without exactly one test. The resolver explains a range or rule that does not parse.
 func (c Constraint) check(depth int) error {
 	tests := 0
 	for _, set := range []bool{c.Package != nil, c.GVK != nil, c.CEL != nil, c.All != nil, c.Any != nil, c.Not != nil} {

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -16,7 +18,7 @@ const space = " \t\r\n"
 
 // read takes in the objects of one stream.
 func (l *loader) read(ctx context.Context, name string, r io.Reader) error {
-	source := &watched{Reader: r}
+	source := &sourceReader{Reader: r}
 	err := l.decode(ctx, name, source)
 	if source.err != nil {
 		return fmt.Errorf("read %s: %w", name, source.err)
@@ -34,7 +36,7 @@ func (l *loader) decode(ctx context.Context, name string, source io.Reader) erro
 		}
 		content = unzipped
 	}
-	content = &metered{ctx: ctx, Reader: content, file: name, room: &l.room}
+	content = &limitedReader{ctx: ctx, Reader: content, file: name, room: &l.room}
 	stream := bufio.NewReaderSize(text.NewReader(content), 16<<10)
 	if isJSON(name, stream) {
 		return l.readJSON(name, stream)
@@ -42,7 +44,7 @@ func (l *loader) decode(ctx context.Context, name string, source io.Reader) erro
 	return l.readYAML(name, stream)
 }
 
-// isJSON goes by the content, since a URL or a key has no telling name, and a YAML document may begin with a brace too.
+// isJSON goes by the content, since a URL or a key has no telling name. YAML may begin with a brace too.
 func isJSON(name string, stream *bufio.Reader) bool {
 	head, _ := stream.Peek(stream.Size())
 	head = bytes.TrimLeft(head, space)
@@ -51,16 +53,17 @@ func isJSON(name string, stream *bufio.Reader) bool {
 	}
 	rest, isObject := bytes.CutPrefix(head, []byte("{"))
 	rest = bytes.TrimLeft(rest, space)
-	return isObject && (strings.HasSuffix(name, ".json") || bytes.HasPrefix(rest, []byte(`"`)) || bytes.HasPrefix(rest, []byte("}")))
+	looksLikeJSON := bytes.HasPrefix(rest, []byte(`"`)) || bytes.HasPrefix(rest, []byte("}"))
+	return isObject && (looksLikeJSON || strings.HasSuffix(name, ".json"))
 }
 
-// watched remembers that the source failed, which must not be taken for a broken file.
-type watched struct {
+// sourceReader remembers an error of the source, which must not be reported as a fault of the content.
+type sourceReader struct {
 	io.Reader
 	err error
 }
 
-func (w *watched) Read(p []byte) (n int, err error) {
+func (w *sourceReader) Read(p []byte) (n int, err error) {
 	if w.err != nil {
 		return 0, w.err
 	}
@@ -70,20 +73,21 @@ func (w *watched) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// metered ends a stream at the limit, or with its context.
-type metered struct {
+// limitedReader ends a stream at the limit, or with its context.
+type limitedReader struct {
 	ctx context.Context
 	io.Reader
 	file string
 	room *int
 }
 
-func (m *metered) Read(p []byte) (int, error) {
+func (m *limitedReader) Read(p []byte) (int, error) {
 	if err := m.ctx.Err(); err != nil {
 		return 0, err
 	}
 	n, err := m.Reader.Read(p)
-	if *m.room -= n; *m.room < 0 {
+	*m.room -= n
+	if *m.room < 0 {
 		return 0, tooLarge(m.file)
 	}
 	if err != nil && err != io.EOF {
@@ -91,4 +95,79 @@ func (m *metered) Read(p []byte) (int, error) {
 		err = &Error{File: m.file, Cause: "the gzip stream is broken: " + err.Error()}
 	}
 	return n, err
+}
+
+// place is where an object begins.
+type place struct {
+	file string
+	line int
+}
+
+func (p place) plus(lines int) place { return place{p.file, p.line + lines} }
+
+func (p place) fault(format string, args ...any) *Error {
+	return &Error{File: p.file, Line: p.line, Cause: fmt.Sprintf(format, args...)}
+}
+
+func (p place) objectTooLarge() error {
+	return p.fault("an object is larger than the limit of %d MiB", maxObjectBytes>>20)
+}
+
+func (l *loader) readJSON(name string, stream io.Reader) error {
+	lines := &lineCounter{Reader: stream, at: place{name, 1}}
+	decoder := json.NewDecoder(lines)
+	var object json.RawMessage
+	for {
+		err := decoder.Decode(&object)
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return lines.advanceToFault().fault("it is not valid JSON: %v", syntax)
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return lines.advanceToObject().fault("the object that begins here does not end")
+		case err != nil:
+			return err
+		}
+		start := lines.advanceToObject()
+		lines.advance(len(object))
+		if err := l.add(start, object); err != nil {
+			return err
+		}
+	}
+}
+
+// lineCounter keeps what the decoder has read but not yet returned, to tell lines and to limit one object.
+type lineCounter struct {
+	io.Reader
+	pending bytes.Buffer
+	// at is where pending begins.
+	at place
+}
+
+func (c *lineCounter) Read(p []byte) (int, error) {
+	if c.pending.Len() > maxObjectBytes {
+		return 0, c.advanceToObject().objectTooLarge()
+	}
+	n, err := c.Reader.Read(p)
+	c.pending.Write(p[:n])
+	return n, err
+}
+
+func (c *lineCounter) advance(n int) place {
+	c.at.line += bytes.Count(c.pending.Next(n), []byte("\n"))
+	return c.at
+}
+
+func (c *lineCounter) advanceToObject() place {
+	return c.advance(c.pending.Len() - len(bytes.TrimLeft(c.pending.Bytes(), space)))
+}
+
+// advanceToFault parses the broken object again, since a decoder's offsets drift in a stream.
+func (c *lineCounter) advanceToFault() place {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(c.pending.Bytes(), new(any))); ok {
+		return c.advance(max(int(syntax.Offset)-1, 0))
+	}
+	return c.advanceToObject()
 }

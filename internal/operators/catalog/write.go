@@ -8,9 +8,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
+	"slices"
 )
 
-// Write writes the catalog as JSON lines that load to the same. Equal catalogs give equal bytes.
+// Write writes the catalog as JSON lines that load to an equal catalog. Equal catalogs give equal bytes.
 func (c *Catalog) Write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	encoder := json.NewEncoder(buffered)
@@ -36,16 +37,19 @@ func (p *Package) objects() []object {
 	deprecate(schemaPackage, "", p.Deprecation)
 	entries := map[string][]item{}
 	for _, b := range p.Bundles {
-		bundles = append(bundles, object{Schema: schemaBundle, Package: p.Name, Name: word(b.Name), Image: b.Image, Properties: b.AllProperties()})
+		bundles = append(bundles, object{Schema: schemaBundle, Package: p.Name, Name: word(b.Name),
+			Image: b.Image, Properties: b.AllProperties()})
 		deprecate(schemaBundle, b.Name, b.Deprecation)
 		for _, e := range b.Entries {
-			entries[e.Channel] = append(entries[e.Channel], item{Name: b.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange})
+			entry := item{Name: b.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange}
+			entries[e.Channel] = append(entries[e.Channel], entry)
 		}
 	}
 	all := []object{{Schema: schemaPackage, Name: word(p.Name), DefaultChannel: word(p.DefaultChannel)}}
 	for _, channel := range p.Channels {
-		all = append(all, object{Schema: schemaChannel, Package: p.Name, Name: word(channel.Name), Entries: entries[channel.Name]})
-		deprecate(schemaChannel, channel.Name, channel.Deprecation)
+		name := channel.Name
+		all = append(all, object{Schema: schemaChannel, Package: p.Name, Name: word(name), Entries: entries[name]})
+		deprecate(schemaChannel, name, channel.Deprecation)
 	}
 	all = append(all, bundles...)
 	if deprecations != nil {
@@ -79,11 +83,7 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &objects); err != nil {
 		return err
 	}
-	var stream bytes.Buffer
-	for _, o := range objects {
-		stream.Write(o)
-	}
-	loaded, err := Load(context.Background(), "catalog.json", &stream)
+	loaded, err := Load(context.Background(), "catalog.json", bytes.NewReader(slices.Concat(objects...)))
 	if err == nil {
 		c.packages, c.providers, c.warnings = loaded.packages, loaded.providers, loaded.warnings
 	}

@@ -1,5 +1,5 @@
 // Package olm turns a registry+v1 bundle, the format of the Operator Lifecycle Manager, into plain Kubernetes objects.
-// It does no I/O. Its errors are fit for a status, and trying again mends none of them.
+// It does no I/O. Its errors are fit for a status, and all are permanent.
 package olm
 
 import (
@@ -31,11 +31,11 @@ const (
 
 // Bundle is one version of an operator. Render never changes it, so it can be shared.
 type Bundle struct {
-	// Name is that of the ClusterServiceVersion.
+	// Name is the name of the ClusterServiceVersion.
 	Package, Name, Version string
 	SuggestedNamespace     string
 	MinKubeVersion         string
-	// InstallModes are the supported ones.
+	// InstallModes lists the supported modes.
 	InstallModes []InstallMode
 
 	csv          csv
@@ -59,7 +59,7 @@ func Parse(files fs.FS) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := b.sortManifests(manifests)
+	source, err := b.classifyManifests(manifests)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,8 @@ func (r *reader) packageName() (string, error) {
 		return "", errors.New(annotationsFile + ": line 1: it is empty, and must name the package")
 	}
 	annotations := documents[0].at("annotations")
-	if format := annotations.at(annotationPrefix + "mediatype.v1"); format.data != nil && format.text() != "registry+v1" {
+	format := annotations.at(annotationPrefix + "mediatype.v1")
+	if format.data != nil && format.text() != "registry+v1" {
 		return "", format.errorf("it is %q, and only registry+v1 can be installed", format.text())
 	}
 	name := annotations.at(annotationPrefix + "package.v1")
@@ -112,7 +113,8 @@ func (r *reader) manifests() ([]value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if manifests = append(manifests, documents...); len(manifests) > MaxObjects {
+		manifests = append(manifests, documents...)
+		if len(manifests) > MaxObjects {
 			return nil, manifests[MaxObjects].errorf("the bundle passes the limit of %d objects", MaxObjects)
 		}
 	}
@@ -126,7 +128,8 @@ func (r *reader) read(name string) ([]value, error) {
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
 	content, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
-	switch r.bytesLeft -= len(content); {
+	r.bytesLeft -= len(content)
+	switch {
 	case err != nil:
 		return nil, unreadable(name, err)
 	case len(content) > MaxFileSize:

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The keys of the Secret.
@@ -40,7 +41,7 @@ type Certificate struct {
 	RenewAt  time.Time
 }
 
-// Renew returns the Secret's next content, which is the present one unless something is due, missing or broken.
+// Renew returns the Secret's next content. That is the present content, unless something is due, missing or broken.
 //
 // The authority keeps its key and name for good, and only its certificate is extended. So the caBundles from before and
 // after a renewal each trust the serving certificates from both, and the order in which they arrive does not matter.
@@ -57,13 +58,13 @@ func Renew(present map[string][]byte, dnsNames []string, now time.Time) (Certifi
 	}
 	serving := loadPair(present[keyCertificate], present[keyPrivate])
 	sound := serving != nil && serving.CheckSignatureFrom(authority.Certificate) == nil && now.Before(serving.renewAt())
-	if sound && slices.ContainsFunc(dnsNames, func(name string) bool { return !slices.Contains(serving.DNSNames, name) }) {
+	if sound && !sets.New(serving.DNSNames...).HasAll(dnsNames...) {
 		// Until an upgrade is through, the API server still calls the old names.
 		dnsNames, sound = slices.Concat(dnsNames, serving.DNSNames), false
 	}
 	if !sound {
 		if serving, err = issue(&x509.Certificate{
-			Subject: pkix.Name{CommonName: "Pawl webhook"}, DNSNames: slices.Compact(slices.Sorted(slices.Values(dnsNames))),
+			Subject: pkix.Name{CommonName: "Pawl webhook"}, DNSNames: sets.List(sets.New(dnsNames...)),
 			NotBefore: now.Add(-skew), NotAfter: now.Add(servingLife),
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		}, nil, authority); err != nil {
@@ -80,28 +81,30 @@ func Renew(present map[string][]byte, dnsNames []string, now time.Time) (Certifi
 	}, nil
 }
 
-// pair is a certificate with its key.
-type pair struct {
+// keyPair is a certificate with its key.
+type keyPair struct {
 	*x509.Certificate
 	key                    crypto.Signer
 	certificatePEM, keyPEM []byte
 }
 
 // loadPair returns nil unless both are readable and belong together.
-func loadPair(certificatePEM, keyPEM []byte) *pair {
+func loadPair(certificatePEM, keyPEM []byte) *keyPair {
 	loaded, err := tls.X509KeyPair(certificatePEM, keyPEM)
 	key, signs := loaded.PrivateKey.(crypto.Signer)
 	if err != nil || !signs || loaded.Leaf == nil {
 		return nil
 	}
-	return &pair{loaded.Leaf, key, certificatePEM, keyPEM}
+	return &keyPair{loaded.Leaf, key, certificatePEM, keyPEM}
 }
 
-// renewAt leaves a third of the life, in which Pawl may be down.
-func (p *pair) renewAt() time.Time { return p.NotAfter.Add(-(p.NotAfter.Sub(p.NotBefore) - skew) / 3) }
+// renewAt leaves a third of the lifetime, in case Pawl is down when the renewal is due.
+func (p *keyPair) renewAt() time.Time {
+	return p.NotAfter.Add(-(p.NotAfter.Sub(p.NotBefore) - skew) / 3)
+}
 
 // extend returns the authority with a new life, or a new authority if there is none.
-func extend(old *pair, now time.Time) (*pair, error) {
+func extend(old *keyPair, now time.Time) (*keyPair, error) {
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: "Pawl webhook authority"},
 		NotBefore: now.Add(-skew), NotAfter: now.Add(authorityLife),
@@ -115,14 +118,14 @@ func extend(old *pair, now time.Time) (*pair, error) {
 }
 
 // issue makes a key if it is given none. Without an issuer, the certificate signs itself.
-func issue(template *x509.Certificate, key crypto.Signer, issuer *pair) (_ *pair, err error) {
+func issue(template *x509.Certificate, key crypto.Signer, issuer *keyPair) (_ *keyPair, err error) {
 	if key == nil {
 		if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
 			return nil, err
 		}
 	}
 	if issuer == nil {
-		issuer = &pair{Certificate: template, key: key}
+		issuer = &keyPair{Certificate: template, key: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Certificate, key.Public(), issuer.key)
 	if err != nil {
@@ -133,5 +136,7 @@ func issue(template *x509.Certificate, key crypto.Signer, issuer *pair) (_ *pair
 		return nil, err
 	}
 	certificate, err := x509.ParseCertificate(der)
-	return &pair{certificate, key, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})}, err
+	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	return &keyPair{certificate, key, certificatePEM, keyPEM}, err
 }

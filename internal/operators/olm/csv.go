@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// csv is the part of a ClusterServiceVersion that installing needs. The rest only describes, and may be as sloppy as it likes.
+// csv is the part of a ClusterServiceVersion that installing needs. The other fields only describe the operator, and
+// may be malformed. The type in operator-framework/api would refuse a bundle over them.
 type csv struct {
 	Metadata struct {
 		Name        string            `json:"name"`
@@ -61,14 +62,16 @@ func (b *Bundle) readCSV(source value) error {
 	metadata, spec := b.csv.Metadata, &b.csv.Spec
 	b.Name, b.Version, b.MinKubeVersion = metadata.Name, spec.Version, spec.MinKubeVersion
 	// A suggestion that cannot be followed is no reason to refuse the bundle.
-	if suggested := metadata.Annotations["operatorframework.io/suggested-namespace"]; len(validation.IsDNS1123Label(suggested)) == 0 {
+	suggested := metadata.Annotations["operatorframework.io/suggested-namespace"]
+	if len(validation.IsDNS1123Label(suggested)) == 0 {
 		b.SuggestedNamespace = suggested
 	}
 	for i, item := range source.at("spec", "installModes").items() {
 		switch mode := spec.InstallModes[i]; {
 		case !mode.Supported || b.supports(mode.Type):
 		case modeWords[mode.Type] == "":
-			return item.at("type").errorf("it must be %s, %s, %s or %s", AllNamespaces, OwnNamespace, SingleNamespace, MultiNamespace)
+			return item.at("type").errorf("it must be %s, %s, %s or %s",
+				AllNamespaces, OwnNamespace, SingleNamespace, MultiNamespace)
 		default:
 			b.InstallModes = append(b.InstallModes, mode.Type)
 		}
@@ -112,14 +115,15 @@ func (s strategy) check(source value) error {
 		}
 	}
 	for _, item := range slices.Concat(source.at("permissions").items(), source.at("clusterPermissions").items()) {
-		if account := item.at("serviceAccountName"); account.text() != "" && len(validation.IsDNS1123Subdomain(account.text())) > 0 {
+		account := item.at("serviceAccountName")
+		if account.text() != "" && len(validation.IsDNS1123Subdomain(account.text())) > 0 {
 			return account.errorf("%q is not a valid name for a ServiceAccount", account.text())
 		}
 	}
 	return nil
 }
 
-// deployment returns the index of the first of that name, or -1.
+// deployment returns the index of the first Deployment of that name, or -1.
 func (s strategy) deployment(name string) int {
 	return slices.IndexFunc(s.Deployments, func(d deployment) bool { return d.Name == name })
 }
@@ -134,5 +138,6 @@ func (b *Bundle) crd(name string) *unstructured.Unstructured {
 }
 
 func (b *Bundle) hasExtra(kind, name string) bool {
-	return slices.ContainsFunc(b.extras, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == kind && obj.GetName() == name })
+	matches := func(obj *unstructured.Unstructured) bool { return obj.GetKind() == kind && obj.GetName() == name }
+	return slices.ContainsFunc(b.extras, matches)
 }

@@ -16,7 +16,7 @@ import (
 // annotationCertificate restarts the pods at a renewal, since not every operator reads its certificate again.
 const annotationCertificate = "pawl.dev/webhook-certificate"
 
-// certificateMount is a place where operators look for their certificate. None is given the authority's key.
+// certificateMount is a folder where operators look for their certificate. No mount has the authority's key.
 type certificateMount struct {
 	volume, folder string
 	items          []corev1.KeyToPath
@@ -24,7 +24,8 @@ type certificateMount struct {
 
 var certificateMounts = []certificateMount{
 	{"webhook-cert", "/tmp/k8s-webhook-server/serving-certs", []corev1.KeyToPath{
-		{Key: keyCertificate, Path: "tls.crt"}, {Key: keyPrivate, Path: "tls.key"}, {Key: keyAuthority, Path: "ca.crt"}}},
+		{Key: keyCertificate, Path: "tls.crt"}, {Key: keyPrivate, Path: "tls.key"},
+		{Key: keyAuthority, Path: "ca.crt"}}},
 	{"apiservice-cert", "/apiserver.local.config/certificates", []corev1.KeyToPath{
 		{Key: keyCertificate, Path: "apiserver.crt"}, {Key: keyPrivate, Path: "apiserver.key"}}},
 }
@@ -32,7 +33,8 @@ var certificateMounts = []certificateMount{
 func (r *rendering) deployments() []runtime.Object {
 	var objects []runtime.Object
 	for _, d := range r.csv.Spec.Install.Spec.Deployments {
-		made := &appsv1.Deployment{TypeMeta: typed("apps/v1", "Deployment"), ObjectMeta: r.meta(d.Name), Spec: *d.Spec.DeepCopy()}
+		made := &appsv1.Deployment{TypeMeta: typed("apps/v1", "Deployment"), ObjectMeta: r.meta(d.Name)}
+		d.Spec.DeepCopyInto(&made.Spec)
 		made.Labels, made.Spec.RevisionHistoryLimit = d.Labels, new(int32(1))
 		pod := &made.Spec.Template
 		pod.Labels = r.labelled(pod.Labels)
@@ -50,7 +52,8 @@ func (r *rendering) deployments() []runtime.Object {
 	return objects
 }
 
-// addTo replaces what the bundle has in the mount's place. That is often cert-manager's Secret, without which the pod would not start.
+// addTo replaces any volume that the bundle mounts in the same folder. That is often cert-manager's Secret, and the pod
+// would never start without it.
 func (m certificateMount) addTo(pod *corev1.PodSpec, secret string) {
 	inPlace := func(mount corev1.VolumeMount) bool {
 		return strings.HasPrefix(path.Clean(mount.MountPath)+"/", m.folder+"/")

@@ -40,7 +40,8 @@ func example(t require.TestingT, name string, edits ...edit) fstest.MapFS {
 		if file := files[e.file]; file != nil {
 			content = string(file.Data)
 		}
-		if require.Contains(t, content, e.old); e.old == "" {
+		require.Contains(t, content, e.old)
+		if e.old == "" {
 			content += e.new
 		} else {
 			content = strings.ReplaceAll(content, e.old, e.new)

@@ -63,8 +63,8 @@ func inApplyOrder(a, b *unstructured.Unstructured) int {
 		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// sortManifests keeps the CRDs and the extras, and returns the CSV.
-func (b *Bundle) sortManifests(manifests []value) (value, error) {
+// classifyManifests keeps the CRDs and the extras, and returns the CSV.
+func (b *Bundle) classifyManifests(manifests []value) (value, error) {
 	var csvs []value
 	seen := map[string]value{}
 	for _, manifest := range manifests {
@@ -80,7 +80,8 @@ func (b *Bundle) sortManifests(manifests []value) (value, error) {
 		if first, repeated := seen[id]; repeated {
 			return value{}, manifest.errorf("%s is also in %s, line %d: remove one", id, first.file, first.node.Line)
 		}
-		if seen[id] = manifest; kindOf(obj) == crdKind {
+		seen[id] = manifest
+		if kindOf(obj) == crdKind {
 			b.crds = append(b.crds, obj)
 		} else {
 			b.extras = append(b.extras, obj)
@@ -110,7 +111,8 @@ func readObject(manifest value) (*unstructured.Unstructured, error) {
 	}
 	switch kind := kindOf(obj); {
 	case kind == crdKind && obj.GroupVersionKind().Version != "v1":
-		return nil, manifest.at("apiVersion").errorf("Kubernetes serves CRDs only as apiextensions.k8s.io/v1: choose a newer bundle")
+		return nil, manifest.at("apiVersion").errorf("Kubernetes serves CRDs only as apiextensions.k8s.io/v1: " +
+			"choose a newer bundle")
 	case kind == crdKind:
 		var spec apiextensionsv1.CustomResourceDefinitionSpec
 		if err := manifest.at("spec").decode(&spec); err != nil {
@@ -122,7 +124,7 @@ func readObject(manifest value) (*unstructured.Unstructured, error) {
 	case rank(kind) < 0:
 		return nil, manifest.at("kind").errorf("a bundle may not hold a %s", kind)
 	}
-	// What a server or the author's own cluster put there is left behind.
+	// Drop the metadata that an API server or the author's own cluster has added.
 	fields["metadata"] = map[string]any{"name": obj.GetName()}
 	obj.SetLabels(metadata.Labels)
 	if len(metadata.Annotations) > 0 {
@@ -131,8 +133,8 @@ func readObject(manifest value) (*unstructured.Unstructured, error) {
 	return obj, nil
 }
 
-// tidy removes the status and the nulls, which the API server would drop, so that a live object can equal its rendering.
-func tidy(obj *unstructured.Unstructured) {
+// normalize removes the status and the nulls, as the API server would, so that a live object can equal its rendering.
+func normalize(obj *unstructured.Unstructured) {
 	delete(obj.Object, "status")
 	for _, key := range []string{"data", "stringData", "binaryData"} {
 		entries, _ := obj.Object[key].(map[string]any)

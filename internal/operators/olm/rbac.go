@@ -8,11 +8,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const defaultAccount = "default"
 
-var readNamespaces = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}}
+var readNamespaces = rbacv1.PolicyRule{
+	APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"},
+}
 
 // rulesByAccount joins the entries of one account, so that a role's name need not depend on their order.
 func rulesByAccount(permissions []permission) map[string][]rbacv1.PolicyRule {
@@ -29,7 +32,8 @@ func (r *rendering) accounts() []runtime.Object {
 	var objects []runtime.Object
 	for account := range rulesByAccount(slices.Concat(install.Permissions, install.ClusterPermissions)) {
 		if account != defaultAccount && !r.hasExtra("ServiceAccount", account) {
-			objects = append(objects, &corev1.ServiceAccount{TypeMeta: typed("v1", "ServiceAccount"), ObjectMeta: r.meta(account)})
+			kind := typed("v1", "ServiceAccount")
+			objects = append(objects, &corev1.ServiceAccount{TypeMeta: kind, ObjectMeta: r.meta(account)})
 		}
 	}
 	return objects
@@ -47,24 +51,21 @@ func (r *rendering) roles() []runtime.Object {
 			continue
 		}
 		// An operator elects its leader in its own namespace, whichever it watches.
-		if !slices.Contains(r.targets, r.namespace) {
-			objects = append(objects, r.grant(account, "watch", r.namespace, rules)...)
-		}
-		for _, namespace := range r.targets {
+		for namespace := range sets.New(r.targets...).Insert(r.namespace) {
 			objects = append(objects, r.grant(account, "watch", namespace, rules)...)
 		}
 	}
 	return objects
 }
 
-// grant returns a role and its binding: in a namespace, or with none, in the cluster.
+// grant returns a Role and its binding, or with no namespace a ClusterRole and its binding.
 func (r *rendering) grant(account, purpose, namespace string, rules []rbacv1.PolicyRule) []runtime.Object {
 	kind, version := "Role", rbacv1.SchemeGroupVersion.String()
 	if namespace == "" {
 		kind = "ClusterRole"
 	}
 	meta := metav1.ObjectMeta{Name: generatedName(r.Package, purpose, account), Namespace: namespace}
-	// The cluster's kinds have the same fields as these.
+	// ClusterRole and ClusterRoleBinding have the same fields as these types.
 	return []runtime.Object{
 		&rbacv1.Role{TypeMeta: typed(version, kind), ObjectMeta: meta, Rules: rules},
 		&rbacv1.RoleBinding{

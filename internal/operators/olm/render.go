@@ -1,7 +1,10 @@
 package olm
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // LabelPackage is on every rendered object, and on the operator's pods.
@@ -18,7 +24,8 @@ const LabelPackage = "pawl.dev/operator-package"
 type Options struct {
 	// Namespace is the install namespace. Render does not make it.
 	Namespace string
-	// WatchNamespaces is empty for all, or for the install namespace if the bundle has OwnNamespace but not AllNamespaces.
+	// WatchNamespaces may be empty. That means all namespaces, or the install namespace if the bundle has the mode
+	// OwnNamespace but not AllNamespaces.
 	WatchNamespaces []string
 	// Certificate is the present data of the Secret that CertificateSecret names, or nil.
 	Certificate map[string][]byte
@@ -42,7 +49,7 @@ const (
 	StageWebhooks StageName = "webhooks"
 )
 
-// Stage is objects that are applied together, in order. They are the caller's to change, and may be Secrets.
+// Stage holds objects that are applied together, in order. The caller may change them. Some may be Secrets.
 type Stage struct {
 	Name    StageName
 	Objects []*unstructured.Unstructured
@@ -50,13 +57,13 @@ type Stage struct {
 
 // Plan is all that an installed bundle consists of.
 type Plan struct {
-	// Stages leaves out the empty ones.
+	// Stages has no empty stage.
 	Stages []Stage
 	// RenewAt is when to render again. It is zero without webhooks.
 	RenewAt time.Time
 }
 
-// Objects returns those of all stages, in order.
+// Objects returns the objects of all stages, in order.
 func (p *Plan) Objects() []*unstructured.Unstructured {
 	var all []*unstructured.Unstructured
 	for _, stage := range p.Stages {
@@ -74,7 +81,7 @@ type rendering struct {
 	certificate Certificate
 }
 
-// Render gives the same objects for the same options, unless a certificate is due. Then the new one is in the first stage.
+// Render gives the same objects for the same options, but for a renewed certificate, which is in the first stage.
 func Render(b *Bundle, o Options) (*Plan, error) {
 	targets, err := b.targets(o)
 	if err != nil {
@@ -116,7 +123,7 @@ func (r *rendering) finish(objects []runtime.Object) ([]*unstructured.Unstructur
 			return nil, err
 		}
 		finished[i] = &unstructured.Unstructured{Object: content}
-		tidy(finished[i])
+		normalize(finished[i])
 		finished[i].SetLabels(r.labelled(finished[i].GetLabels()))
 	}
 	slices.SortFunc(finished, inApplyOrder)
@@ -140,7 +147,8 @@ func (r *rendering) secret() []runtime.Object {
 		return nil
 	}
 	return []runtime.Object{&corev1.Secret{
-		TypeMeta: typed("v1", "Secret"), ObjectMeta: r.meta(CertificateSecret(r.Package)), Type: corev1.SecretTypeTLS, Data: r.certificate.Data,
+		TypeMeta: typed("v1", "Secret"), ObjectMeta: r.meta(CertificateSecret(r.Package)),
+		Type: corev1.SecretTypeTLS, Data: r.certificate.Data,
 	}}
 }
 
@@ -154,11 +162,91 @@ func (r *rendering) placedExtras() []runtime.Object {
 		// An author cannot know the install namespace, and a ClusterRoleBinding is not valid without it.
 		subjects, _ := extra.Object["subjects"].([]any)
 		for _, subject := range subjects {
-			if fields, _ := subject.(map[string]any); fields["kind"] == "ServiceAccount" && (fields["namespace"] == nil || fields["namespace"] == "") {
+			fields, _ := subject.(map[string]any)
+			if fields["kind"] == "ServiceAccount" && (fields["namespace"] == nil || fields["namespace"] == "") {
 				fields["namespace"] = r.namespace
 			}
 		}
 		objects = append(objects, extra)
 	}
 	return objects
+}
+
+// InstallMode is a choice of namespaces that an operator can watch.
+type InstallMode string
+
+// The install modes.
+const (
+	AllNamespaces   InstallMode = "AllNamespaces"
+	OwnNamespace    InstallMode = "OwnNamespace"
+	SingleNamespace InstallMode = "SingleNamespace"
+	MultiNamespace  InstallMode = "MultiNamespace"
+)
+
+var modeWords = map[InstallMode]string{
+	AllNamespaces:   "all namespaces",
+	OwnNamespace:    "its own namespace",
+	SingleNamespace: "one other namespace",
+	MultiNamespace:  "several namespaces",
+}
+
+func (b *Bundle) supports(mode InstallMode) bool { return slices.Contains(b.InstallModes, mode) }
+
+// targets returns the watched namespaces in order. None means all.
+func (b *Bundle) targets(o Options) ([]string, error) {
+	targets := slices.Compact(slices.Sorted(slices.Values(o.WatchNamespaces)))
+	for _, namespace := range append([]string{o.Namespace}, targets...) {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return nil, fmt.Errorf("%q is not a valid name for a namespace", text.Line(namespace, 100))
+		}
+	}
+	if len(targets) == 0 && !b.supports(AllNamespaces) && b.supports(OwnNamespace) {
+		targets = []string{o.Namespace}
+	}
+	needs := map[InstallMode]bool{
+		AllNamespaces:   len(targets) == 0,
+		MultiNamespace:  len(targets) > 1,
+		SingleNamespace: len(targets) == 1 && targets[0] != o.Namespace,
+		OwnNamespace:    slices.Contains(targets, o.Namespace),
+	}
+	for _, mode := range []InstallMode{AllNamespaces, MultiNamespace, SingleNamespace, OwnNamespace} {
+		if !needs[mode] || b.supports(mode) {
+			continue
+		}
+		var offered []string
+		for _, supported := range b.InstallModes {
+			offered = append(offered, modeWords[supported])
+		}
+		return nil, fmt.Errorf("%s cannot watch %s, since it lacks the install mode %s. Have it watch %s",
+			text.Line(b.Name, 100), modeWords[mode], mode, strings.Join(offered, ", or "))
+	}
+	return targets, nil
+}
+
+const maxName = validation.DNS1035LabelMaxLength
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+func slug(s string, limit int) string {
+	s = strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-")
+	return strings.TrimRight(s[:min(len(s), limit)], "-")
+}
+
+// generatedName holds no version, so it lasts through upgrades. The hash tells ("a-b", "c") from ("a", "b-c").
+func generatedName(pkg string, parts ...string) string {
+	parts = append([]string{pkg}, parts...)
+	hash := text.Hash(parts...)
+	return slug(strings.Join(parts, "-"), maxName-len(hash)-1) + "-" + hash
+}
+
+// CertificateSecret returns the name of the Secret with the certificate of a package's webhooks.
+func CertificateSecret(pkg string) string { return generatedName(pkg, "webhook-cert") }
+
+// serviceName returns the name that OLM gives, which some operators expect, unless that name is taken or not valid.
+func (b *Bundle) serviceName(deployment string) string {
+	if usual := deployment + "-service"; len(validation.IsDNS1035Label(usual)) == 0 && !b.hasExtra("Service", usual) {
+		return usual
+	}
+	// A Service's name must begin with a letter, and a package's name need not.
+	return generatedName("webhooks", b.Package, deployment)
 }

@@ -10,8 +10,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -21,8 +23,9 @@ const (
 	conversion = "ConversionWebhook"
 )
 
-// vitalGroups have the kinds through which an operator's pods are started, reached and mended.
-var vitalGroups = []string{"", "apps", "discovery.k8s.io", "networking.k8s.io", "policy", rbacGroup, crdKind.Group, schedulingGroup}
+// vitalGroups have the kinds through which an operator's pods are started, reached and repaired.
+var vitalGroups = sets.New("", "apps", "discovery.k8s.io", "networking.k8s.io", "policy",
+	rbacGroup, crdKind.Group, schedulingGroup)
 
 // webhook is an entry of a CSV's webhookdefinitions.
 type webhook struct {
@@ -49,14 +52,16 @@ func (w webhook) target() intstr.IntOrString { return cmp.Or(w.TargetPort, intst
 
 // name has three labels or more, as Kubernetes demands.
 func (w webhook) name() string {
-	if name := strings.TrimSuffix(w.GenerateName, "-"); strings.Count(name, ".") >= 2 && len(validation.IsDNS1123Subdomain(name)) == 0 {
+	name := strings.TrimSuffix(w.GenerateName, "-")
+	if strings.Count(name, ".") >= 2 && len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
 	return generatedName("webhook", w.GenerateName) + ".pawl.dev"
 }
 
 func (b *Bundle) webhooksOf(deployment string) []webhook {
-	return slices.DeleteFunc(slices.Clone(b.csv.Spec.Webhooks), func(w webhook) bool { return w.Deployment != deployment })
+	isOthers := func(w webhook) bool { return w.Deployment != deployment }
+	return slices.DeleteFunc(slices.Clone(b.csv.Spec.Webhooks), isOthers)
 }
 
 func (r *rendering) dnsNames() []string {
@@ -73,7 +78,8 @@ func (r *rendering) services() []runtime.Object {
 	for _, d := range r.csv.Spec.Install.Spec.Deployments {
 		var ports []corev1.ServicePort
 		for _, w := range r.webhooksOf(d.Name) {
-			port := corev1.ServicePort{Name: fmt.Sprint("https-", w.port()), Protocol: corev1.ProtocolTCP, Port: w.port(), TargetPort: w.target()}
+			port := corev1.ServicePort{Name: fmt.Sprint("https-", w.port()), Protocol: corev1.ProtocolTCP,
+				Port: w.port(), TargetPort: w.target()}
 			if !slices.Contains(ports, port) {
 				ports = append(ports, port)
 			}
@@ -85,9 +91,10 @@ func (r *rendering) services() []runtime.Object {
 		if len(d.Spec.Selector.MatchExpressions) > 0 || len(selector) == 0 {
 			selector = d.Spec.Template.Labels
 		}
-		// Many operators select control-plane=controller-manager, and may share a namespace.
-		objects = append(objects, &corev1.Service{TypeMeta: typed("v1", "Service"), ObjectMeta: r.meta(r.serviceName(d.Name)),
-			Spec: corev1.ServiceSpec{Selector: r.labelled(selector), Ports: ports}})
+		// The package's label is added, since many operators in one namespace select control-plane=controller-manager.
+		spec := corev1.ServiceSpec{Selector: r.labelled(selector), Ports: ports}
+		meta := r.meta(r.serviceName(d.Name))
+		objects = append(objects, &corev1.Service{TypeMeta: typed("v1", "Service"), ObjectMeta: meta, Spec: spec})
 	}
 	return objects
 }
@@ -101,15 +108,16 @@ func (r *rendering) definitions() []runtime.Object {
 			if w.Type != conversion || !slices.Contains(w.ConversionCRDs, crd.GetName()) {
 				continue
 			}
-			service := map[string]any{"namespace": r.namespace, "name": r.serviceName(w.Deployment), "port": int64(w.port()), "path": *cmp.Or(w.Path, new("/"))}
+			service := map[string]any{"namespace": r.namespace, "name": r.serviceName(w.Deployment),
+				"port": int64(w.port()), "path": *cmp.Or(w.Path, new("/"))}
 			var versions []any
 			for _, version := range w.ReviewVersions {
 				versions = append(versions, version)
 			}
-			crd.Object["spec"].(map[string]any)["conversion"] = map[string]any{"strategy": "Webhook", "webhook": map[string]any{
-				"conversionReviewVersions": versions,
-				"clientConfig":             map[string]any{"service": service, "caBundle": base64.StdEncoding.EncodeToString(r.certificate.CABundle)},
-			}}
+			caBundle := base64.StdEncoding.EncodeToString(r.certificate.CABundle)
+			client := map[string]any{"service": service, "caBundle": caBundle}
+			hook := map[string]any{"conversionReviewVersions": versions, "clientConfig": client}
+			crd.Object["spec"].(map[string]any)["conversion"] = map[string]any{"strategy": "Webhook", "webhook": hook}
 		}
 		objects = append(objects, crd)
 	}
@@ -119,10 +127,12 @@ func (r *rendering) definitions() []runtime.Object {
 // admission returns one configuration for each type that the bundle has.
 func (r *rendering) admission() []runtime.Object {
 	var objects []runtime.Object
-	for webhookType, kind := range map[string]string{mutating: "MutatingWebhookConfiguration", validating: "ValidatingWebhookConfiguration"} {
-		// A validating one has the same fields, but for the reinvocation policy.
+	for _, webhookType := range []string{mutating, validating} {
+		kind := strings.TrimSuffix(webhookType, "AdmissionWebhook") + "WebhookConfiguration"
+		// A validating configuration has the same fields, but for the reinvocation policy.
 		configuration := &admissionv1.MutatingWebhookConfiguration{
-			TypeMeta: typed(admissionv1.SchemeGroupVersion.String(), kind), ObjectMeta: metav1.ObjectMeta{Name: generatedName(r.Package)},
+			TypeMeta:   typed(admissionv1.SchemeGroupVersion.String(), kind),
+			ObjectMeta: metav1.ObjectMeta{Name: generatedName(r.Package)},
 		}
 		for _, w := range r.csv.Spec.Webhooks {
 			if w.Type == webhookType {
@@ -137,12 +147,14 @@ func (r *rendering) admission() []runtime.Object {
 }
 
 func (r *rendering) admissionWebhook(w webhook) admissionv1.MutatingWebhook {
+	service := &admissionv1.ServiceReference{
+		Namespace: r.namespace, Name: r.serviceName(w.Deployment), Path: w.Path, Port: new(w.port()),
+	}
 	made := admissionv1.MutatingWebhook{
-		Name: w.name(), Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy, ObjectSelector: w.ObjectSelector,
-		SideEffects: &w.SideEffects, TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.ReviewVersions,
-		ClientConfig: admissionv1.WebhookClientConfig{CABundle: r.certificate.CABundle, Service: &admissionv1.ServiceReference{
-			Namespace: r.namespace, Name: r.serviceName(w.Deployment), Path: w.Path, Port: new(w.port()),
-		}},
+		Name: w.name(), Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
+		ObjectSelector: w.ObjectSelector, SideEffects: &w.SideEffects, TimeoutSeconds: w.TimeoutSeconds,
+		AdmissionReviewVersions: w.ReviewVersions,
+		ClientConfig:            admissionv1.WebhookClientConfig{CABundle: r.certificate.CABundle, Service: service},
 	}
 	if w.Type == mutating {
 		made.ReinvocationPolicy = w.ReinvocationPolicy
@@ -153,19 +165,109 @@ func (r *rendering) admissionWebhook(w webhook) admissionv1.MutatingWebhook {
 		}}
 	}
 	for _, rule := range w.Rules {
-		if slices.ContainsFunc(rule.APIGroups, func(group string) bool { return slices.Contains(vitalGroups, group) }) {
-			made.MatchConditions = []admissionv1.MatchCondition{{Name: "not-the-operator-itself", Expression: r.notOwnObject()}}
+		if vitalGroups.HasAny(rule.APIGroups...) {
+			exemption := admissionv1.MatchCondition{Name: "not-the-operator-itself", Expression: r.notOwnObject()}
+			made.MatchConditions = []admissionv1.MatchCondition{exemption}
 		}
 	}
 	return made
 }
 
-// notOwnObject keeps a webhook whose pods are down from refusing their replacements, or the upgrade that mends them.
-// It holds only where it takes an administrator to write, since anyone else could set the label to get past the webhook.
+// notOwnObject exempts the operator's own objects, or a webhook whose pods are down would refuse their replacements.
+// The exemption applies only where it takes an administrator to write. Elsewhere, anyone could set the label.
 func (r *rendering) notOwnObject() string {
-	place := fmt.Sprintf(`(has(request.namespace) && request.namespace != "" ? request.namespace == %q : request.resource.group in [%q, %q, %q])`,
-		r.namespace, rbacGroup, crdKind.Group, schedulingGroup)
-	labelled := fmt.Sprintf(`o != null && has(o.metadata) && has(o.metadata.labels) && %[1]q in o.metadata.labels && o.metadata.labels[%[1]q] == %q`,
-		LabelPackage, r.Package)
+	place := fmt.Sprintf(`(has(request.namespace) && request.namespace != "" ? request.namespace == %q : `+
+		`request.resource.group in [%q, %q, %q])`, r.namespace, rbacGroup, crdKind.Group, schedulingGroup)
+	labelled := fmt.Sprintf(`o != null && has(o.metadata) && has(o.metadata.labels) && `+
+		`%[1]q in o.metadata.labels && o.metadata.labels[%[1]q] == %q`, LabelPackage, r.Package)
 	return fmt.Sprintf("!(%s && [object, oldObject].exists(o, %s))", place, labelled)
+}
+
+// reservedGroups are the API groups that it takes to remove a broken operator.
+var reservedGroups = []string{"*", "pawl.dev", "olm.operatorframework.io", "operators.coreos.com"}
+
+func (b *Bundle) checkWebhooks(source value) error {
+	// What two webhooks may not share.
+	names, converted, ports := map[string]bool{}, map[string]bool{}, map[string]string{}
+	for i, item := range source.items() {
+		w := b.csv.Spec.Webhooks[i]
+		port, target := fmt.Sprint(w.Deployment, " ", w.port()), w.target()
+		switch {
+		case b.csv.Spec.Install.Spec.deployment(w.Deployment) < 0:
+			return item.at("deploymentName").errorf("the bundle has no Deployment %q", w.Deployment)
+		case len(validation.IsValidPortNum(int(w.port()))) > 0:
+			return item.at("containerPort").errorf("it must be between 1 and 65535")
+		case cmp.Or(ports[port], target.String()) != target.String():
+			return item.at("targetPort").errorf("another webhook of %s leads the port %d to %s",
+				w.Deployment, w.port(), ports[port])
+		case len(w.ReviewVersions) == 0:
+			return item.at("admissionReviewVersions").errorf("it is missing")
+		}
+		ports[port] = target.String()
+		var err error
+		switch w.Type {
+		case validating, mutating:
+			err = w.checkAdmission(item, names)
+		case conversion:
+			err = b.checkConversion(item, converted)
+		default:
+			err = item.at("type").errorf("it must be %s, %s or %s", validating, mutating, conversion)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w webhook) checkAdmission(source value, names map[string]bool) error {
+	switch {
+	case w.GenerateName == "":
+		return source.at("generateName").errorf("it is missing")
+	case names[w.Type+w.name()]:
+		return source.at("generateName").errorf("another webhook of this type is named %s", w.GenerateName)
+	case w.SideEffects != admissionv1.SideEffectClassNone && w.SideEffects != admissionv1.SideEffectClassNoneOnDryRun:
+		return source.at("sideEffects").errorf("Kubernetes takes only None and NoneOnDryRun")
+	}
+	names[w.Type+w.name()] = true
+	for i, item := range source.at("rules").items() {
+		rule := w.Rules[i]
+		for _, group := range rule.APIGroups {
+			if slices.Contains(reservedGroups, group) {
+				return item.at("apiGroups").errorf("a webhook may not intercept the group %q, "+
+					"or it could block its own removal", group)
+			}
+		}
+		inGroup := slices.Contains(rule.APIGroups, admissionv1.GroupName)
+		if inGroup && slices.ContainsFunc(rule.Resources, coversWebhooks) {
+			return item.at("resources").errorf("a webhook may not intercept webhook configurations")
+		}
+	}
+	return nil
+}
+
+func coversWebhooks(resource string) bool {
+	return strings.HasPrefix(resource, "*") || strings.Contains(strings.ToLower(resource), "webhookconfiguration")
+}
+
+func (b *Bundle) checkConversion(source value, converted map[string]bool) error {
+	if !slices.Equal(b.InstallModes, []InstallMode{AllNamespaces}) {
+		return source.errorf("a conversion webhook serves the whole cluster, " +
+			"so its bundle may support only the install mode AllNamespaces")
+	}
+	for _, item := range source.at("conversionCRDs").items() {
+		name := item.text()
+		if !slices.Contains(b.csv.Spec.CRDs.Owned, ownedCRD{name}) {
+			return item.errorf("the bundle does not own the CRD %q", name)
+		}
+		if preserves, _, _ := unstructured.NestedBool(b.crd(name).Object, "spec", "preserveUnknownFields"); preserves {
+			return item.errorf("the CRD %s has spec.preserveUnknownFields, "+
+				"with which Kubernetes allows no conversion webhook", name)
+		}
+		if converted[name] {
+			return item.errorf("another webhook converts the CRD %s", name)
+		}
+		converted[name] = true
+	}
+	return nil
 }

@@ -2,7 +2,7 @@ package resolve
 
 import "slices"
 
-// conflict is a set of facts that no answer for these roots has all of. With no facts, the roots have no answer.
+// conflict is a set of facts that cannot all be true in an answer for these roots. With no facts, there is no answer.
 type conflict struct {
 	facts []fact
 	roots []*root
@@ -10,10 +10,10 @@ type conflict struct {
 	cause *clash
 }
 
-// fact says one thing about the node that is chosen for a package. It names a trait and not the node where it can,
-// so that one dead end rules out all versions that would run into it.
+// fact says one thing about the node that is chosen for a package. Where it can, it names a trait and not the node, so
+// that one dead end rules out all versions with that trait.
 type fact struct {
-	family *family
+	pkg *packageState
 
 	provides *api
 	needs    *demand
@@ -37,27 +37,27 @@ func (s *search) holds(f fact, n *node) bool {
 	return !slices.Contains(options, n)
 }
 
-// obstacle returns what keeps a node of a package without a choice from joining the others, or nil.
+// obstacle returns the conflict that keeps a node from being chosen, or nil. Its package must have no choice yet.
 func (s *search) obstacle(g goal, n *node) *conflict {
 	for _, a := range n.apis {
 		for _, rival := range a.owners {
 			if n.isInstalled() && rival.node.isInstalled() {
 				continue
 			}
-			facts := []fact{{family: n.family, provides: a}, {family: rival.node.family, provides: a}}
-			if n.family.installedProvides(a) && rival.node.family.installedProvides(a) {
-				facts = []fact{{family: n.family, is: n}, {family: rival.node.family, is: rival.node}}
+			facts := []fact{{pkg: n.pkg, provides: a}, {pkg: rival.node.pkg, provides: a}}
+			if n.pkg.installedProvides(a) && rival.node.pkg.installedProvides(a) {
+				facts = []fact{{pkg: n.pkg, is: n}, {pkg: rival.node.pkg, is: rival.node}}
 			}
-			return &conflict{facts: facts, cause: s.judge(clash{goal: g, node: n, rival: rival})}
+			return &conflict{facts: facts, cause: s.weigh(clash{goal: g, node: n, rival: rival})}
 		}
 	}
 	fails := func(f fact) bool {
-		if f.family == n.family {
+		if f.pkg == n.pkg {
 			return !s.holds(f, n)
 		}
-		return f.family.chosen == nil || !s.holds(f, f.family.chosen.node)
+		return f.pkg.chosen == nil || !s.holds(f, f.pkg.chosen.node)
 	}
-	for i, dead := range slices.Backward(s.learned[n.family]) {
+	for i, dead := range slices.Backward(s.learned[n.pkg]) {
 		if i%4 == 3 {
 			s.budget.spend(1)
 		}
@@ -68,18 +68,18 @@ func (s *search) obstacle(g goal, n *node) *conflict {
 	return nil
 }
 
-func (f *family) installedProvides(a *api) bool {
+func (f *packageState) installedProvides(a *api) bool {
 	return f.installed != nil && slices.Contains(f.installed.Provides, a.GVK)
 }
 
-func (c *conflict) involves(f *family) bool {
-	return slices.ContainsFunc(c.facts, func(other fact) bool { return other.family == f })
+func (c *conflict) involves(f *packageState) bool {
+	return slices.ContainsFunc(c.facts, func(other fact) bool { return other.pkg == f })
 }
 
-// absorb adds why a candidate failed, without the facts that its own package brought.
-func (c *conflict) absorb(other *conflict, own *family) {
+// absorb adds why a candidate failed, without the facts about the candidate's own package.
+func (c *conflict) absorb(other *conflict, own *packageState) {
 	for _, f := range other.facts {
-		if f.family != own {
+		if f.pkg != own {
 			c.facts = include(c.facts, f)
 		}
 	}
@@ -96,4 +96,51 @@ func include[T comparable](set []T, item T) []T {
 		return set
 	}
 	return append(set, item)
+}
+
+// clash is a dead end. Either a node meets a rival for its package or for an API, or the goal has no candidate.
+type clash struct {
+	goal  goal
+	node  *node
+	rival *choice
+	// weight says how well it would explain a failure.
+	weight int
+}
+
+// weigh rates how well a clash would explain a failure. Two demands on a package say little if another version would
+// suit both. A clash between two requests says more than a flaw of one version.
+func (s *search) weigh(c clash) *clash {
+	if c.rival == nil || c.rival.node.pkg != c.node.pkg || !s.overlap(c.goal, c.rival.goal) {
+		c.weight += 4
+	}
+	if s.subject != nil && c.rival != nil && c.rival.goal.root != c.goal.root {
+		c.weight++
+		if c.rival.goal.root.request == s.subject || c.goal.root.request == s.subject {
+			c.weight++
+		}
+	}
+	return &c
+}
+
+func (s *search) overlap(a, b goal) bool {
+	key := [2]any{a.identity(), b.identity()}
+	overlaps, known := s.overlaps[key]
+	if !known {
+		first, second := s.options(a), s.options(b)
+		s.budget.spend((len(first) + len(second)) / 4)
+		usable := make(map[*node]bool, len(first))
+		for _, n := range first {
+			usable[n] = n.reachable || s.ignoreEdges
+		}
+		overlaps = slices.ContainsFunc(second, func(n *node) bool { return usable[n] })
+		s.overlaps[key] = overlaps
+	}
+	return overlaps
+}
+
+func (g goal) identity() any {
+	if g.need != nil {
+		return g.need.demand
+	}
+	return g.root
 }

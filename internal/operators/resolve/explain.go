@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/operators/catalog"
 )
 
 const (
@@ -15,23 +18,23 @@ const (
 	maxQuote = 200
 )
 
-func (w *wish) refuse(failure Failure, message string) {
-	w.failure, w.message = failure, text.Line(message, maxMessage)
+func (req *requestState) refuse(failure Failure, message string) {
+	req.failure, req.message = failure, text.Line(message, maxMessage)
 }
 
-func (s *session) explainConflict(w *wish, dead *conflict, ignoreEdges bool) (Failure, string) {
-	message := wording{s, w, !ignoreEdges}.clash(dead.cause)
-	rivals := filter(dead.roots, func(r *root) bool { return r != w.ask })
+func (s *session) explainConflict(req *requestState, dead *conflict, ignoreEdges bool) (Failure, string) {
+	message := explainer{s, req, !ignoreEdges}.clash(dead.cause)
+	rivals := filter(dead.roots, func(r *root) bool { return r != req.ask })
 	if len(rivals) == 0 {
-		if len(w.ask.regardless) > 1 {
-			message += " No other version of " + w.Package + " that it may take works either."
+		if len(req.ask.ignoringEdges) > 1 {
+			message += " No other version of " + req.Package + " that it may take works either."
 		}
 		return Unsatisfiable, message + s.unreadable()
 	}
-	slices.SortFunc(rivals, func(a, b *root) int { return cmp.Compare(a.wish.age, b.wish.age) })
+	slices.SortFunc(rivals, func(a, b *root) int { return cmp.Compare(a.request.age, b.request.age) })
 	var names []string
 	for _, r := range rivals {
-		names = append(names, r.wish.Name)
+		names = append(names, r.request.Name)
 	}
 	who, verdict := "Operator "+names[0], "which came first"
 	if len(names) > 1 {
@@ -40,32 +43,34 @@ func (s *session) explainConflict(w *wish, dead *conflict, ignoreEdges bool) (Fa
 	if slices.ContainsFunc(rivals, (*root).holds) {
 		verdict = "and what is installed stays"
 	}
-	return Conflict, fmt.Sprintf("%s No choice of versions suits both Operator %s and %s, %s.", message, w.Name, who, verdict)
+	return Conflict, fmt.Sprintf("%s No choice of versions suits both Operator %s and %s, %s.",
+		message, req.Name, who, verdict)
 }
 
 // explainAbsence is for a request that no bundle matches.
-func (s *session) explainAbsence(w *wish) string {
-	if len(w.family.nodes) == 0 {
-		message := fmt.Sprintf("No catalog has the package %.80q.", w.Package)
-		similar := filter(s.allPackages(), func(name string) bool { return strings.Contains(name, strings.ToLower(w.Package)) })
-		if len(similar) > 0 {
+func (s *session) explainAbsence(req *requestState) string {
+	if len(req.pkg.nodes) == 0 {
+		message := fmt.Sprintf("No catalog has the package %.80q.", req.Package)
+		isSimilar := func(name string) bool { return strings.Contains(name, strings.ToLower(req.Package)) }
+		if similar := filter(s.allPackages(), isSimilar); len(similar) > 0 {
 			message += " Similar names: " + list(similar, 3) + "."
 		}
 		return message + s.unreadable()
 	}
-	inChannel := filter(w.family.nodes, w.inChannel)
+	inChannel := filter(req.pkg.nodes, req.inChannel)
 	if len(inChannel) == 0 {
-		var channels []string
-		for _, n := range slices.Concat(w.family.nodes, w.family.nodes[0].copies) {
+		channels := sets.New[string]()
+		for _, n := range slices.Concat(req.pkg.nodes, req.pkg.nodes[0].copies) {
 			for _, entry := range n.Entries {
-				channels = append(channels, entry.Channel)
+				channels.Insert(entry.Channel)
 			}
 		}
-		slices.Sort(channels)
-		return fmt.Sprintf("The package %s has no channel %.80q. It has %s.%s", w.Package, w.Channel, list(slices.Compact(channels), 8), s.unreadable())
+		return fmt.Sprintf("The package %s has no channel %.80q. It has %s.%s",
+			req.Package, req.Channel, list(sets.List(channels), 8), s.unreadable())
 	}
-	message := fmt.Sprintf("No bundle matches %s. The catalogs have only %s.", w.wanted(), span(inChannel))
-	if slices.ContainsFunc(inChannel, func(n *node) bool { return len(n.Semver.Pre) > 0 }) && !strings.Contains(w.Version, "-") {
+	message := fmt.Sprintf("No bundle matches %s. The catalogs have only %s.", req.wanted(), span(inChannel))
+	hasPrerelease := slices.ContainsFunc(inChannel, func(n *node) bool { return len(n.Semver.Pre) > 0 })
+	if hasPrerelease && !strings.Contains(req.Version, "-") {
 		message += ` A range takes in pre-releases only if it names one, as ">=1.0.0-0" does.`
 	}
 	return message + s.unreadable()
@@ -85,19 +90,21 @@ func (u *universe) unreadable() string {
 	return " Catalogs that cannot be read: " + list(names, 3) + "."
 }
 
-func explainEdges(w *wish) string {
-	old := w.family.installed
-	message := fmt.Sprintf("Operator %s asks for %s, but no upgrade edge leads there from the installed %s.", w.Name, w.wanted(), old.Version)
-	next := newest(filter(w.family.nodes, func(n *node) bool { return n != old && n.mayFollow(w.Channel) }))
-	if next != nil && next.Compare(newest(w.ask.regardless).Listing) < 0 {
+func explainEdges(req *requestState) string {
+	old := req.pkg.installed
+	message := fmt.Sprintf("Operator %s asks for %s, but no upgrade edge leads there from the installed %s.",
+		req.Name, req.wanted(), old.Version)
+	next := newest(filter(req.pkg.nodes, func(n *node) bool { return n != old && n.mayFollow(req.Channel) }))
+	if next != nil && next.Compare(newest(req.ask.ignoringEdges).Listing) < 0 {
 		return message + " Allow " + next.Version + " as the next step, or set upgradeConstraintPolicy to Ignore."
 	}
 	return message + " To go there all the same, set upgradeConstraintPolicy to Ignore."
 }
 
-func explainLimit(w *wish, steps int) string {
-	return fmt.Sprintf("The search for bundles for Operator %s was given up after %d steps, so there may be an answer or none. "+
-		"Narrow the version or the channel of %s, or add Operators that pin its dependencies.", w.Name, steps, w.Package)
+func explainLimit(req *requestState, steps int) string {
+	return fmt.Sprintf("The search for bundles for Operator %s was given up after %d steps, "+
+		"so there may be an answer or none. Narrow the version or the channel of %s, "+
+		"or add Operators that pin its dependencies.", req.Name, steps, req.Package)
 }
 
 // span words the versions of some nodes.
@@ -115,4 +122,113 @@ func list(names []string, most int) string {
 		return text.Some(names, most)
 	}
 	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
+
+// explainer puts clashes into sentences.
+type explainer struct {
+	*session
+	// subject is the request whose demand comes first.
+	subject *requestState
+	// edges is set if upgrade edges from installed versions are part of the cause.
+	edges bool
+}
+
+func (e explainer) clash(c *clash) string {
+	if c.rival == nil {
+		return e.unmet(c.goal)
+	}
+	mine, theirs := &choice{node: c.node, goal: c.goal}, c.rival
+	if theirs.goal.root.request == e.subject && mine.goal.root.request != e.subject {
+		mine, theirs = theirs, mine
+	}
+	if mine.node.pkg == theirs.node.pkg {
+		return fmt.Sprintf("%s, but %s. Only one version of %s can be installed.",
+			e.demand(mine.goal), e.demand(theirs.goal), c.node.Package)
+	}
+	var shared []string
+	for _, gvk := range mine.node.Provides {
+		if slices.Contains(theirs.node.Provides, gvk) {
+			shared = append(shared, gvk.String())
+		}
+	}
+	return fmt.Sprintf("%s, and %s. But %s and %s both provide %s, and an API can have only one provider.",
+		e.demand(mine.goal), e.demand(theirs.goal), mine.node, theirs.node, list(shared, 3))
+}
+
+// demand says who wants what.
+func (e explainer) demand(g goal) string {
+	req := g.root.request
+	switch old := req.pkg.installed; {
+	case g.need != nil && g.need.keeps:
+		return fmt.Sprintf("Operator %s relies on the installed %s for %s",
+			req.Name, g.need.packages[0], describe(g.need.constraint))
+	case g.need != nil:
+		return fmt.Sprintf("Operator %s needs %s (for %s)", req.Name, describe(g.need.constraint), g.parent.node)
+	case g.root.holds() && req.Version+req.Channel == "":
+		return fmt.Sprintf("Operator %s has %s installed", req.Name, old)
+	case g.root.holds() || (e.edges && old != nil):
+		return fmt.Sprintf("Operator %s asks for %s, with %s installed", req.Name, req.wanted(), old.Version)
+	}
+	return fmt.Sprintf("Operator %s asks for %s", req.Name, req.wanted())
+}
+
+func (req *requestState) wanted() string {
+	wanted := strings.TrimSpace(req.Package + " " + text.Line(req.Version, maxQuote))
+	if req.Channel != "" {
+		wanted += " in the channel " + req.Channel
+	}
+	return wanted
+}
+
+// unmet explains a need that nothing can meet.
+func (e explainer) unmet(g goal) string {
+	why := "which no catalog provides"
+	switch named := g.need.constraint.Package; {
+	case g.need.fault != nil:
+		why = "but " + text.Line(g.need.fault.Error(), maxQuote)
+	case len(g.need.candidates) > 0:
+		old := g.need.candidates[0].pkg.installed
+		why = fmt.Sprintf("but no upgrade edge leads there from the installed %s", old)
+		if user := e.best[old.pkg]; user != nil && user.goal.root.request != g.root.request {
+			why += ", which Operator " + user.goal.root.request.Name + " uses"
+		}
+	case named != nil && e.packageNamed(named.PackageName).newest != nil:
+		why = "but the catalogs have only " + span(e.packageNamed(named.PackageName).nodes)
+	}
+	return e.demand(g) + ", " + why + "." + failureMessage(g.need.constraint)
+}
+
+func failureMessage(c catalog.Constraint) string {
+	if c.FailureMessage == "" {
+		return ""
+	}
+	return fmt.Sprintf(" The bundle says: %q.", text.Line(c.FailureMessage, maxQuote))
+}
+
+// describe words a constraint.
+func describe(c catalog.Constraint) string {
+	var operands []string
+	for _, operand := range c.Operands() {
+		words := describe(operand)
+		if len(operand.Operands()) > 1 {
+			words = "(" + words + ")"
+		}
+		operands = append(operands, words)
+	}
+	var words string
+	switch {
+	case c.Package != nil:
+		words = c.Package.PackageName + " " + c.Package.VersionRange
+	case c.GVK != nil:
+		words = "the API " + c.GVK.String()
+	case c.CEL != nil:
+		words = "a bundle that passes the rule `" + c.CEL.Rule + "`"
+	case c.All != nil:
+		words = strings.Join(operands, " and ") + " in one bundle"
+	case c.Not != nil:
+		words = "something other than " + strings.Join(operands, " or ")
+	default:
+		words = cmp.Or(strings.Join(operands, " or "), "one of an empty list")
+	}
+	return text.Line(words, maxQuote)
 }

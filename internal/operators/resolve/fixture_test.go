@@ -88,7 +88,8 @@ func requests(specs ...string) (all []resolve.Request) {
 		spec, r.Channel, _ = strings.Cut(spec, ":")
 		spec, r.Version, _ = strings.Cut(spec, "@")
 		var named bool
-		if r.Name, r.Package, named = strings.Cut(spec, "="); !named {
+		r.Name, r.Package, named = strings.Cut(spec, "=")
+		if !named {
 			r.Name, r.Package = "my-"+spec, spec
 		}
 		all = append(all, r)

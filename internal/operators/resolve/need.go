@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"pawl.dev/pawl/internal/operators/catalog"
 )
 
@@ -12,19 +14,21 @@ import (
 type need struct {
 	*demand
 	constraint catalog.Constraint
-	// keeps marks the need to keep an installed provider's package, so that no other takes its place.
+	// keeps is set on an extra need, which keeps an installed provider's package so that no other replaces it.
 	keeps bool
-	// optional marks what an installed bundle already lacks. It is supplied if possible, but must not fail other requests.
+	// optional is set if an installed bundle already lacks this dependency. It is supplied if possible, but must not
+	// fail other requests.
 	optional bool
 }
 
-// demand is a constraint made ready for use. All bundles with the same one share it.
+// demand is a compiled constraint. All bundles with the same constraint share one demand.
 type demand struct {
 	matches func(*node) bool
-	// packages are those that may match, in the order of preference, unless anywhere is set.
+	// packages lists the packages that may match, in the order of preference. With anywhere, any package may.
 	packages []string
 	anywhere bool
-	// fault says why the constraint is unusable. Only what was relied on before that showed meets it then.
+	// fault says why the constraint is unusable. Then only the relied nodes meet it: the installed bundles that matched
+	// before the fault showed.
 	fault  error
 	relied []*node
 
@@ -41,14 +45,14 @@ func (u *universe) expand(n *node) {
 	n.expanded = true
 	n.apis = make([]*api, len(n.Provides))
 	for i, gvk := range n.Provides {
-		if n.apis[i] = u.apis[gvk]; n.apis[i] == nil {
-			n.apis[i] = &api{GVK: gvk}
-			u.apis[gvk] = n.apis[i]
+		if u.apis[gvk] == nil {
+			u.apis[gvk] = &api{GVK: gvk}
 		}
+		n.apis[i] = u.apis[gvk]
 	}
 	for _, c := range n.Requires {
 		next := &need{demand: u.demand(c), constraint: c}
-		if n.family.installed != nil {
+		if n.pkg.installed != nil {
 			u.respectInstalled(n, next)
 		}
 		n.needs = append(n.needs, next)
@@ -78,10 +82,11 @@ func (u *universe) respectInstalled(n *node, next *need) {
 		if !next.optional {
 			return
 		}
-		provider = u.family(named.PackageName).installed // As in the middle of an upgrade of both.
+		provider = u.packageNamed(named.PackageName).installed // As in the middle of an upgrade of both.
 	}
-	if provider != nil && provider.family != n.family {
-		anyVersion := &demand{matches: func(m *node) bool { return m.family == provider.family }, packages: []string{provider.Package}}
+	if provider != nil && provider.pkg != n.pkg {
+		samePackage := func(m *node) bool { return m.pkg == provider.pkg }
+		anyVersion := &demand{matches: samePackage, packages: []string{provider.Package}}
 		n.needs = append(n.needs, &need{demand: anyVersion, constraint: next.constraint, keeps: true})
 	}
 }
@@ -92,13 +97,14 @@ func (u *universe) installedProvider(n *node, d *demand) *node {
 		return n
 	}
 	for _, other := range u.installed {
-		if other.family != n.family && d.metBy(other) {
+		if other.pkg != n.pkg && d.metBy(other) {
 			return other
 		}
 	}
 	return nil
 }
 
+// metBy checks fault twice, since a rule that costs too much sets it during the match.
 func (d *demand) metBy(n *node) bool { return d.fault == nil && d.matches(n) && d.fault == nil }
 
 func (u *universe) demand(c catalog.Constraint) *demand {
@@ -153,19 +159,19 @@ func (u *universe) scope(c catalog.Constraint) (packages []string, anywhere bool
 	case c.Package != nil:
 		return []string{c.Package.PackageName}, false
 	case c.GVK != nil:
+		providers := sets.New[string]()
 		for _, source := range u.sources {
-			packages = append(packages, source.Content.Providers(*c.GVK)...)
+			providers.Insert(source.Content.Providers(*c.GVK)...)
 		}
 		for _, n := range u.installed {
 			if slices.Contains(n.Provides, *c.GVK) {
-				packages = append(packages, n.Package)
+				providers.Insert(n.Package)
 			}
 		}
-		slices.Sort(packages)
-		return slices.Compact(packages), false
+		return sets.List(providers), false
 	case c.All != nil:
 		for _, operand := range c.Operands() {
-			if packages, anywhere = u.scope(operand); !anywhere {
+			if packages, anywhere := u.scope(operand); !anywhere {
 				return packages, false
 			}
 		}
@@ -175,24 +181,25 @@ func (u *universe) scope(c catalog.Constraint) (packages []string, anywhere bool
 			if anywhere {
 				return nil, true
 			}
-			packages = append(packages, filter(more, func(name string) bool { return !slices.Contains(packages, name) })...)
+			isNew := func(name string) bool { return !slices.Contains(packages, name) }
+			packages = append(packages, filter(more, isNew)...)
 		}
 		return packages, false
 	}
 	return nil, true
 }
 
-func (u *universe) allPackages() (names []string) {
+func (u *universe) allPackages() []string {
+	names := sets.New[string]()
 	for _, source := range u.sources {
 		for p := range source.Content.Packages() {
-			names = append(names, p.Name)
+			names.Insert(p.Name)
 		}
 	}
 	for _, n := range u.installed {
-		names = append(names, n.Package)
+		names.Insert(n.Package)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sets.List(names)
 }
 
 // candidates returns all nodes that meet a demand, in the order of preference, or nothing if the budget runs out.
@@ -205,7 +212,7 @@ func (u *universe) candidates(d *demand) []*node {
 	}
 	var found []*node
 	for _, name := range d.packages {
-		for _, n := range u.family(name).nodes {
+		for _, n := range u.packageNamed(name).nodes {
 			if !u.budget.spend(1) {
 				return nil
 			}
@@ -215,10 +222,10 @@ func (u *universe) candidates(d *demand) []*node {
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *node) int {
-		if a.family.installed != nil || b.family.installed != nil {
+		if a.pkg.installed != nil || b.pkg.installed != nil {
 			return cmp.Compare(a.novelty(), b.novelty())
 		}
-		return cmp.Or(cmp.Compare(a.deprecations(), b.deprecations()), cmp.Compare(b.source.Priority, a.source.Priority))
+		return cmp.Or(a.deprecations()-b.deprecations(), cmp.Compare(b.source.Priority, a.source.Priority))
 	})
 	if d.fault != nil {
 		found = d.relied
@@ -227,12 +234,12 @@ func (u *universe) candidates(d *demand) []*node {
 	return found
 }
 
-// novelty ranks what is installed before its upgrades, and those before other packages.
+// novelty ranks an installed bundle first, then other versions of an installed package, and then other packages.
 func (n *node) novelty() int {
 	switch {
 	case n.isInstalled():
 		return 0
-	case n.family.installed != nil:
+	case n.pkg.installed != nil:
 		return 1
 	}
 	return 2

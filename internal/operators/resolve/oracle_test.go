@@ -211,7 +211,8 @@ func (m model) exhaust() (met []bool, worlds []world) {
 	})
 	for _, r := range m.requests {
 		narrowed := slices.DeleteFunc(slices.Clone(worlds), func(w world) bool { return !m.satisfies(r, w[r.pkg]) })
-		if met = append(met, len(narrowed) > 0); len(narrowed) > 0 {
+		met = append(met, len(narrowed) > 0)
+		if len(narrowed) > 0 {
 			worlds = narrowed
 		}
 	}

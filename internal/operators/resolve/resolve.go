@@ -9,7 +9,7 @@ import (
 	"pawl.dev/pawl/internal/operators/catalog"
 )
 
-// Resolver solves problems. Problem and Result survive JSON, so one could run elsewhere.
+// Resolver solves problems. Problem and Result survive JSON, so a resolver could run in another process.
 type Resolver interface {
 	// Resolve fails only if ctx ends or the problem is malformed, as when two requests have one name.
 	// A request that cannot be met is part of the result.
@@ -46,8 +46,8 @@ type Request struct {
 	IgnoreUpgradeEdges bool `json:"ignoreUpgradeEdges,omitempty"`
 	// Created decides between requests that exclude each other: the older wins, and then the first by name.
 	Created time.Time `json:"created,omitzero"`
-	// NeverMet says that nothing was ever installed for this request. If it fails, it then has no hold on an installed
-	// bundle of its package, which is there for others.
+	// NeverMet says that nothing was ever installed for this request. If the request fails, it does not keep an
+	// installed bundle of its package: that bundle is there for other requests.
 	NeverMet bool `json:"neverMet,omitempty"`
 }
 
@@ -57,11 +57,11 @@ type Bundle struct {
 	catalog.Bundle
 }
 
-// Result says what should be installed. An installed bundle moves along one upgrade edge at a time, so resolve again after an upgrade.
+// Result says what should be installed. A bundle moves one upgrade edge at a time, so resolve again after an upgrade.
 type Result struct {
 	// Outcomes has an entry for each request, the oldest first.
 	Outcomes []Outcome `json:"outcomes"`
-	// Bundles joins those of all outcomes: each package once, in install order.
+	// Bundles has the bundles of all outcomes: each package once, in install order.
 	Bundles []Selection `json:"bundles"`
 	// Unneeded are the installed bundles whose packages are not in Bundles, dependants first.
 	// Remove them before installing, since a new bundle may provide the same API.

@@ -180,7 +180,8 @@ type ending struct {
 }
 
 func (e *ending) Err() error {
-	if e.looks--; e.looks < 0 {
+	e.looks--
+	if e.looks < 0 {
 		return context.Canceled
 	}
 	return nil

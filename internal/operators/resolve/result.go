@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // answer turns the last solution into a result.
@@ -16,26 +18,26 @@ type answer struct {
 func (s *session) result() Result {
 	a := &answer{session: s}
 	var tops []*node
-	for _, w := range s.wishes {
-		tops = append(tops, a.top(w)...)
+	for _, req := range s.requests {
+		tops = append(tops, a.bundleFor(req)...)
 	}
 	a.order = dependenciesFirst(tops, a.dependencies)
 
 	result := Result{Outcomes: []Outcome{}, Bundles: []Selection{}}
-	selections := map[*family]Selection{}
+	selections := map[*packageState]Selection{}
 	for _, n := range a.order {
-		selection := Selection{Bundle: n.record(), Note: a.note(s.best[n.family])}
+		selection := Selection{Bundle: n.record(), Note: a.note(s.best[n.pkg])}
 		for _, dependency := range a.dependencies(n) {
 			selection.DependsOn = append(selection.DependsOn, dependency.Package)
 		}
-		selections[n.family] = selection
+		selections[n.pkg] = selection
 		result.Bundles = append(result.Bundles, selection)
 	}
-	for _, w := range s.wishes {
-		result.Outcomes = append(result.Outcomes, a.outcome(w, selections))
+	for _, req := range s.requests {
+		result.Outcomes = append(result.Outcomes, a.outcome(req, selections))
 	}
 	for _, n := range slices.Backward(dependenciesFirst(s.installed, s.installedDependencies)) {
-		if _, stays := selections[n.family]; !stays {
+		if _, stays := selections[n.pkg]; !stays {
 			result.Unneeded = append(result.Unneeded, n.record())
 		}
 	}
@@ -44,31 +46,31 @@ func (s *session) result() Result {
 
 func (n *node) record() Bundle { return Bundle{Catalog: n.source.Name, Bundle: n.Bundle} }
 
-// top returns the node that a request gets or keeps, if any.
-func (a *answer) top(w *wish) []*node {
-	if w.failure != "" && w.hold == nil {
+// bundleFor returns the node that a request gets or keeps, if any.
+func (a *answer) bundleFor(req *requestState) []*node {
+	if req.failure != "" && req.hold == nil {
 		return nil
 	}
-	return []*node{a.best[w.family].node}
+	return []*node{a.best[req.pkg].node}
 }
 
-func (a *answer) outcome(w *wish, selections map[*family]Selection) Outcome {
-	outcome := Outcome{Request: w.Name, Package: w.Package, Failure: w.failure, Message: w.message}
-	for _, n := range dependenciesFirst(a.top(w), a.dependencies) {
-		outcome.Bundles = append(outcome.Bundles, selections[n.family])
-		outcome.Deprecations = append(outcome.Deprecations, n.warnings(w)...)
+func (a *answer) outcome(req *requestState, selections map[*packageState]Selection) Outcome {
+	outcome := Outcome{Request: req.Name, Package: req.Package, Failure: req.failure, Message: req.message}
+	for _, n := range dependenciesFirst(a.bundleFor(req), a.dependencies) {
+		outcome.Bundles = append(outcome.Bundles, selections[n.pkg])
+		outcome.Deprecations = append(outcome.Deprecations, n.warnings(req)...)
 		for _, next := range n.needs {
 			if outcome.Failure == "" && a.provider(n, next) == nil {
 				outcome.Failure = Unsatisfiable
 				outcome.Message = fmt.Sprintf("The installed %s needs %s, which is not installed and cannot be.%s",
-					n, describe(next.constraint), authorsWords(next.constraint))
+					n, describe(next.constraint), failureMessage(next.constraint))
 			}
 		}
 	}
 	return outcome
 }
 
-func (n *node) warnings(w *wish) (all []Deprecation) {
+func (n *node) warnings(req *requestState) (all []Deprecation) {
 	add := func(kind, name, message string) {
 		if message != "" {
 			all = append(all, Deprecation{Kind: kind, Package: n.Package, Name: name, Message: message})
@@ -78,7 +80,7 @@ func (n *node) warnings(w *wish) (all []Deprecation) {
 		return nil
 	}
 	add("package", n.Package, n.listed.Deprecation)
-	if channel := n.listed.Channel(w.Channel); channel != nil && n.family == w.family {
+	if channel := n.listed.Channel(req.Channel); channel != nil && n.pkg == req.pkg {
 		add("channel", channel.Name, channel.Deprecation)
 	}
 	add("bundle", n.Name, n.Deprecation)
@@ -91,7 +93,7 @@ func (a *answer) provider(n *node, next *need) *node {
 		return n
 	}
 	for _, candidate := range next.candidates {
-		if c := a.best[candidate.family]; c != nil && c.node == candidate {
+		if c := a.best[candidate.pkg]; c != nil && c.node == candidate {
 			return candidate
 		}
 	}
@@ -133,4 +135,65 @@ func dependenciesFirst(tops []*node, dependencies func(*node) []*node) (order []
 	}
 	visit(tops)
 	return order
+}
+
+// note says why a choice is not the newest version, and is empty if it is.
+func (a *answer) note(c *choice) string {
+	top := c.node.pkg.newest
+	if top.Compare(c.node.Listing) <= 0 {
+		return ""
+	}
+	note := fmt.Sprintf("The newest version is %s. %s", top.Version, a.whyNot(c, top))
+	// A range or an edge may rule the newest out. The best version that they allow may have failed for another reason.
+	if c.goal.need == nil && !c.goal.root.holds() {
+		if best := newest(c.goal.root.candidates); best != top && best.Compare(c.node.Listing) > 0 {
+			note += fmt.Sprintf(" Next would be %s. %s", best.Version, a.whyNot(c, best))
+		}
+	}
+	return text.Line(note, maxMessage)
+}
+
+func (a *answer) whyNot(c *choice, better *node) string {
+	f := c.node.pkg
+	if reason := a.ruledOut(c.node, better); reason != "" {
+		return reason
+	}
+	switch tried := slices.IndexFunc(c.passed, func(r rejection) bool { return r.node == better }); {
+	case c.goal.need == nil && c.goal.root.holds():
+		return fmt.Sprintf("Operator %s keeps what it has until it can be met.", c.goal.root.request.Name)
+	case c.goal.need != nil && c.node.isInstalled():
+		return "An installed dependency stays until a request needs a newer one."
+	case !better.reachable || (c.goal.need == nil && !slices.Contains(c.goal.root.candidates, better)):
+		return fmt.Sprintf("No upgrade edge leads straight there from the installed %s.", f.installed.Version)
+	case tried >= 0:
+		return explainer{a.session, c.goal.root.request, false}.clash(c.passed[tried].cause)
+	case better.deprecations() > c.node.deprecations():
+		return "It is deprecated."
+	case f.installed != nil && better.source.Name != c.node.source.Name:
+		return fmt.Sprintf("It is in the catalog %s, and the package stays with %s.",
+			better.source.Name, c.node.source.Name)
+	case better.source.Priority < c.node.source.Priority:
+		return fmt.Sprintf("It is in the catalog %s, and %s has the higher priority.",
+			better.source.Name, c.node.source.Name)
+	}
+	return explainer{a.session, nil, false}.demand(c.goal) + ", which it does not meet."
+}
+
+// ruledOut names a request or a dependant that accepts the chosen node, but not the better node.
+func (a *answer) ruledOut(chosen, better *node) string {
+	for _, r := range a.admitted {
+		if r.request.pkg == chosen.pkg && !slices.Contains(r.ignoringEdges, better) {
+			return explainer{a.session, nil, false}.demand(goal{root: r}) + "."
+		}
+	}
+	for _, dependant := range a.order {
+		for _, next := range dependant.needs {
+			usesChosen := dependant != chosen && a.provider(dependant, next) == chosen
+			if usesChosen && !slices.Contains(next.candidates, better) {
+				return fmt.Sprintf("%s needs %s, which that version does not meet.",
+					dependant, describe(next.constraint))
+			}
+		}
+	}
+	return ""
 }

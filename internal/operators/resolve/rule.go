@@ -24,11 +24,13 @@ const (
 	costPerStep = 10
 )
 
-// ruleEnv offers what OLM does. Loops nest only twice, since each level can multiply a value before the cost limit sees it.
+// ruleEnv offers the functions that OLM does. Loops nest only twice, since each level can multiply a value before the
+// cost limit sees it.
 var ruleEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("properties", cel.ListType(cel.MapType(cel.StringType, cel.DynType))),
-		cel.Function("semver_compare", cel.Overload("semver_compare", []*cel.Type{cel.DynType, cel.DynType}, cel.IntType, cel.BinaryBinding(compareVersions))),
+		cel.Function("semver_compare", cel.Overload("semver_compare",
+			[]*cel.Type{cel.DynType, cel.DynType}, cel.IntType, cel.BinaryBinding(compareVersions))),
 		cel.ClearMacros(), cel.Macros(cel.HasMacro, cel.AllMacro, cel.ExistsMacro, cel.ExistsOneMacro, cel.FilterMacro),
 		cel.ParserExpressionSizeLimit(maxRuleLength),
 		cel.ASTValidators(cel.ValidateComprehensionNestingLimit(2)),
@@ -101,7 +103,8 @@ func ruleInput(b *catalog.Bundle) []any {
 		input = append(input, map[string]any{"type": property.Type, "value": value})
 	}
 	for _, gvk := range b.Provides {
-		input = append(input, map[string]any{"type": "olm.gvk", "value": map[string]string{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
+		value := map[string]string{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}
+		input = append(input, map[string]any{"type": "olm.gvk", "value": value})
 	}
 	return input
 }

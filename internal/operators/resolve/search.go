@@ -12,16 +12,17 @@ var errLimit = errors.New("the search has reached its limit")
 type budget struct {
 	ctx  context.Context
 	left int
-	// nextLook is the value of left at which to look at ctx again.
-	nextLook int
-	err      error
+	// nextCheck is the value of left at which ctx is checked again.
+	nextCheck int
+	err       error
 }
 
-func (b *budget) reset(steps int) { b.left, b.nextLook, b.err = steps, steps, nil }
+func (b *budget) reset(steps int) { b.left, b.nextCheck, b.err = steps, steps, nil }
 
 func (b *budget) spend(steps int) bool {
-	if b.left -= steps; b.err == nil && b.left <= b.nextLook {
-		b.nextLook, b.err = max(b.left-1024, -1), b.ctx.Err()
+	b.left -= steps
+	if b.err == nil && b.left <= b.nextCheck {
+		b.nextCheck, b.err = max(b.left-1024, -1), b.ctx.Err()
 		if b.err == nil && b.left < 0 {
 			b.err = errLimit
 		}
@@ -40,7 +41,7 @@ type goal struct {
 type choice struct {
 	node *node
 	goal goal
-	// passed are the better nodes for that goal.
+	// passed are the preferred nodes that were tried for the goal, and failed.
 	passed []rejection
 }
 
@@ -51,34 +52,36 @@ type rejection struct {
 }
 
 // solution has the choice for each package.
-type solution map[*family]*choice
+type solution map[*packageState]*choice
 
-// search tries candidates depth first in the order of preference, so the first answer is the best. From a dead end it jumps
-// back to the last choice that had a part in it, and remembers the conflict, so unrelated requests do not multiply the work.
+// search tries candidates depth first in the order of preference, so the first answer is the best. From a dead end it
+// backjumps to the last choice that was involved, and learns the conflict. So unrelated requests do not multiply the
+// work.
 type search struct {
 	*universe
 	// ignoreEdges asks what would be if any version could follow an installed one.
 	ignoreEdges  bool
 	skipOptional bool
 	// subject is the request to be explained, if any.
-	subject *wish
+	subject *requestState
 
 	agenda  []goal
 	choices []*choice
 	found   solution
-	// learned stays true from one run to the next, as long as roots are only added or narrowed.
-	learned  map[*family][]*conflict
-	lessons  []*family
-	overlaps map[[2]any]bool
+	// learned stays true from one run to the next, as long as roots are only added or narrowed. learnedNow says which
+	// packages this run has added a conflict to.
+	learned    map[*packageState][]*conflict
+	learnedNow []*packageState
+	overlaps   map[[2]any]bool
 }
 
 func (u *universe) newSearch() *search {
-	return &search{universe: u, learned: map[*family][]*conflict{}, overlaps: map[[2]any]bool{}}
+	return &search{universe: u, learned: map[*packageState][]*conflict{}, overlaps: map[[2]any]bool{}}
 }
 
 // run returns a solution, a conflict, or the budget's error.
 func (s *search) run(roots []*root) (solution, *conflict, error) {
-	s.agenda, s.lessons, s.found = s.agenda[:0], s.lessons[:0], nil
+	s.agenda, s.learnedNow, s.found = s.agenda[:0], s.learnedNow[:0], nil
 	for _, r := range roots {
 		s.agenda = append(s.agenda, goal{root: r})
 	}
@@ -87,13 +90,13 @@ func (s *search) run(roots []*root) (solution, *conflict, error) {
 		return s.found, nil, nil
 	}
 	// A root of this run will be dropped, and what was learned may rest on it.
-	for _, f := range s.lessons {
+	for _, f := range s.learnedNow {
 		s.learned[f] = s.learned[f][:len(s.learned[f])-1]
 	}
 	return nil, dead, s.budget.err
 }
 
-// meet meets the agenda from a place on. It returns nil when the search is over, with a solution or out of budget.
+// meet works through the agenda from an index. It returns nil when the search is over: solved, or out of budget.
 func (s *search) meet(next int) *conflict {
 	for ; next < len(s.agenda); next++ {
 		g := s.agenda[next]
@@ -110,7 +113,7 @@ func (s *search) meet(next int) *conflict {
 	}
 	s.found = make(solution, len(s.choices))
 	for _, c := range s.choices {
-		s.found[c.node.family] = c
+		s.found[c.node.pkg] = c
 	}
 	return nil
 }
@@ -120,7 +123,7 @@ func (s *search) options(g goal) []*node {
 	case g.need != nil:
 		return s.candidates(g.need.demand)
 	case s.ignoreEdges:
-		return g.root.regardless
+		return g.root.ignoringEdges
 	}
 	return g.root.candidates
 }
@@ -129,21 +132,21 @@ func (s *search) branch(at int, candidates []*node) *conflict {
 	g := s.agenda[at]
 	all := &conflict{}
 	var passed []rejection
-	var taken *family
+	var taken *packageState
 	for _, n := range candidates {
-		switch rival := n.family.chosen; {
-		case n.family == taken || (!n.reachable && !s.ignoreEdges):
+		switch rival := n.pkg.chosen; {
+		case n.pkg == taken || (!n.reachable && !s.ignoreEdges):
 		case rival != nil:
-			taken = n.family
-			miss := fact{family: taken, misses: goal{root: g.root, need: g.need}}
-			all.absorb(&conflict{facts: []fact{miss}, cause: s.judge(clash{goal: g, node: n, rival: rival})}, nil)
+			taken = n.pkg
+			miss := fact{pkg: taken, misses: goal{root: g.root, need: g.need}}
+			all.absorb(&conflict{facts: []fact{miss}, cause: s.weigh(clash{goal: g, node: n, rival: rival})}, nil)
 		default:
 			dead := s.try(at, &choice{node: n, goal: g, passed: passed})
-			if dead == nil || !dead.involves(n.family) {
+			if dead == nil || !dead.involves(n.pkg) {
 				return dead
 			}
 			passed = append(passed, rejection{n, dead.cause})
-			all.absorb(dead, n.family)
+			all.absorb(dead, n.pkg)
 			s.budget.spend(len(all.facts) * len(dead.facts) / 16)
 		}
 	}
@@ -151,26 +154,27 @@ func (s *search) branch(at int, candidates []*node) *conflict {
 		return s.meet(at + 1)
 	}
 	if all.cause == nil {
-		all.cause = s.judge(clash{goal: g})
+		all.cause = s.weigh(clash{goal: g})
 	}
 	if g.need == nil {
 		all.roots = include(all.roots, g.root)
 	} else {
-		all.facts = include(all.facts, fact{family: g.parent.node.family, needs: g.need.demand})
+		all.facts = include(all.facts, fact{pkg: g.parent.node.pkg, needs: g.need.demand})
 	}
 	return all
 }
 
-// try makes a choice, goes on from there, and takes it back.
+// try makes a choice, searches on, and then undoes the choice.
 func (s *search) try(at int, c *choice) *conflict {
 	n, goals := c.node, len(s.agenda)
-	if s.expand(n); !s.budget.spend(1 + len(n.apis)/16 + len(n.needs)) {
+	s.expand(n)
+	if !s.budget.spend(1 + len(n.apis)/16 + len(n.needs)) {
 		return nil
 	}
 	if dead := s.obstacle(c.goal, n); dead != nil {
 		return dead
 	}
-	n.family.chosen, s.choices = c, append(s.choices, c)
+	n.pkg.chosen, s.choices = c, append(s.choices, c)
 	for _, a := range n.apis {
 		a.owners = append(a.owners, c)
 	}
@@ -180,12 +184,12 @@ func (s *search) try(at int, c *choice) *conflict {
 
 	dead := s.meet(at + 1)
 
-	n.family.chosen, s.choices, s.agenda = nil, s.choices[:len(s.choices)-1], s.agenda[:goals]
+	n.pkg.chosen, s.choices, s.agenda = nil, s.choices[:len(s.choices)-1], s.agenda[:goals]
 	for _, a := range n.apis {
 		a.owners = a.owners[:len(a.owners)-1]
 	}
-	if dead != nil && dead.involves(n.family) {
-		s.learned[n.family], s.lessons = append(s.learned[n.family], dead), append(s.lessons, n.family)
+	if dead != nil && dead.involves(n.pkg) {
+		s.learned[n.pkg], s.learnedNow = append(s.learned[n.pkg], dead), append(s.learnedNow, n.pkg)
 	}
 	return dead
 }

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
+
+	masterminds "github.com/Masterminds/semver/v3"
 )
 
 // DefaultSteps is the bound on the search for one request.
@@ -17,12 +21,12 @@ type Solver struct {
 	Steps int
 }
 
-// session admits the requests one by one, from the oldest. One that is refused leaves no trace but its hold.
+// session admits the requests one by one, from the oldest. A refused request only keeps what it has installed.
 type session struct {
 	*universe
-	steps  int
-	wishes []*wish
-	search *search
+	steps    int
+	requests []*requestState
+	search   *search
 	// admitted are the roots of the requests that are met so far, and best is the answer for them.
 	admitted []*root
 	best     solution
@@ -42,12 +46,12 @@ func (solver Solver) Resolve(ctx context.Context, problem Problem) (Result, erro
 	u.budget.ctx = ctx
 	s := &session{universe: u, steps: cmp.Or(solver.Steps, DefaultSteps), search: u.newSearch()}
 	for age, request := range requests {
-		s.wishes = append(s.wishes, u.newWish(request, age))
+		s.requests = append(s.requests, u.newRequest(request, age))
 	}
 	s.keepInstalled()
-	for _, w := range s.wishes {
+	for _, req := range s.requests {
 		if ctx.Err() == nil {
-			s.admit(w)
+			s.admit(req)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -68,85 +72,85 @@ func (s *session) keepInstalled() {
 	}
 }
 
-// roots returns what must be met together with a newcomer, in the order in which they choose.
-func (s *session) roots(newcomer *wish) []*root {
+// roots returns what must be met together with a new request, in the order in which the roots choose.
+func (s *session) roots(newcomer *requestState) []*root {
 	roots := slices.Clone(s.admitted)
 	if newcomer != nil {
 		roots = append(roots, newcomer.ask)
 	}
-	for _, w := range s.wishes {
-		if waiting := newcomer == nil || w.age > newcomer.age; w.hold != nil && (waiting || w.failure != "") {
-			roots = append(roots, w.hold)
+	for _, req := range s.requests {
+		if waiting := newcomer == nil || req.age > newcomer.age; req.hold != nil && (waiting || req.failure != "") {
+			roots = append(roots, req.hold)
 		}
 	}
 	return roots
 }
 
-func (s *session) admit(w *wish) {
-	if w.invalid != nil {
-		w.refuse(Invalid, w.invalid.Error()+".")
+func (s *session) admit(req *requestState) {
+	if req.invalid != nil {
+		req.refuse(Invalid, req.invalid.Error()+".")
 		return
 	}
-	if len(w.ask.regardless) == 0 {
-		w.refuse(NotFound, s.explainAbsence(w))
+	if len(req.ask.ignoringEdges) == 0 {
+		req.refuse(NotFound, s.explainAbsence(req))
 		return
 	}
-	roots := s.roots(w)
+	roots := s.roots(req)
 	s.budget.reset(s.steps)
 	var found solution
 	var err error
-	if len(w.ask.candidates) > 0 {
+	if len(req.ask.candidates) > 0 {
 		found, _, err = s.search.run(roots)
 	}
 	if found != nil {
-		s.admitted, s.best = append(s.admitted, w.ask), found
+		s.admitted, s.best = append(s.admitted, req.ask), found
 		return
 	}
-	s.explain(w, roots, err != nil)
+	s.explain(req, roots, err != nil)
 }
 
-// explain refuses a request, with the most basic reason: upgrade edges are blamed only if it could be met without them.
-func (s *session) explain(w *wish, roots []*root, gaveUp bool) {
+// explain refuses a request with the most basic reason. It blames upgrade edges only if they alone are in the way.
+func (s *session) explain(req *requestState, roots []*root, gaveUp bool) {
 	if gaveUp {
-		roots = []*root{w.ask} // It may still have a plain fault of its own.
+		roots = []*root{req.ask} // It may still have a plain fault of its own.
 	}
 	for _, ignoreEdges := range []bool{true, false} {
-		if !ignoreEdges && len(w.ask.candidates) == 0 {
-			w.refuse(NotFound, explainEdges(w))
+		if !ignoreEdges && len(req.ask.candidates) == 0 {
+			req.refuse(NotFound, explainEdges(req))
 			return
 		}
-		if dead := s.smallestConflict(w, roots, ignoreEdges); dead != nil {
-			w.refuse(s.explainConflict(w, dead, ignoreEdges))
+		if dead := s.smallestConflict(req, roots, ignoreEdges); dead != nil {
+			req.refuse(s.explainConflict(req, dead, ignoreEdges))
 			return
 		}
 		if len(s.installed) == 0 {
 			break
 		}
 	}
-	w.refuse(SearchLimit, explainLimit(w, s.steps))
+	req.refuse(SearchLimit, explainLimit(req, s.steps))
 }
 
 // smallestConflict returns a conflict that needs every one of its roots, or nil if it finds none.
-func (s *session) smallestConflict(w *wish, roots []*root, ignoreEdges bool) *conflict {
+func (s *session) smallestConflict(req *requestState, roots []*root, ignoreEdges bool) *conflict {
 	s.budget.reset(s.steps)
 	refute := func(roots []*root) *conflict {
 		trial := s.newSearch()
-		trial.subject, trial.ignoreEdges, trial.skipOptional = w, ignoreEdges, true
+		trial.subject, trial.ignoreEdges, trial.skipOptional = req, ignoreEdges, true
 		_, dead, _ := trial.run(roots)
 		return dead
 	}
-	if dead := refute([]*root{w.ask}); dead != nil || len(roots) == 1 {
+	if dead := refute([]*root{req.ask}); dead != nil || len(roots) == 1 {
 		return dead
 	}
 	dead := refute(roots)
 	if dead == nil {
 		return nil
 	}
-	// Searching again among these alone also makes the words independent of all other requests.
-	roots = filter(roots, func(r *root) bool { return r == w.ask || slices.Contains(dead.roots, r) })
+	// Searching again among these roots alone makes the message independent of all other requests.
+	roots = filter(roots, func(r *root) bool { return r == req.ask || slices.Contains(dead.roots, r) })
 	dead = cmp.Or(refute(roots), dead)
 	for _, suspect := range slices.Backward(roots) {
-		if suspect == w.ask {
+		if suspect == req.ask {
 			continue
 		}
 		others := filter(roots, func(r *root) bool { return r != suspect })
@@ -155,4 +159,84 @@ func (s *session) smallestConflict(w *wish, roots []*root, ignoreEdges bool) *co
 		}
 	}
 	return dead
+}
+
+// CheckRange tells whether a request's version can be read.
+func CheckRange(version string) error {
+	_, err := parseRange(version)
+	return err
+}
+
+// parseRange reads a range in the dialect of requests.
+func parseRange(version string) (func(*node) bool, error) {
+	if strings.TrimSpace(version) == "" {
+		return func(*node) bool { return true }, nil
+	}
+	constraints, err := masterminds.NewConstraint(version)
+	if err != nil {
+		return nil, fmt.Errorf("%.80q is not a version or a range such as 1.2.3, 1.2.x or \">=1.2.0 <2.0.0\"", version)
+	}
+	return func(n *node) bool {
+		var pre []string
+		for _, part := range n.Semver.Pre {
+			pre = append(pre, part.String())
+		}
+		v := n.Semver
+		return constraints.Check(masterminds.New(v.Major, v.Minor, v.Patch, strings.Join(pre, "."), ""))
+	}, nil
+}
+
+// requestState is a request with the bundles that would meet it.
+type requestState struct {
+	Request
+	// age is the request's rank, from 0 for the oldest.
+	age     int
+	pkg     *packageState
+	invalid error
+	inRange func(*node) bool
+	// ask is the root that meets the request. hold also allows what is installed, and is nil if nothing is.
+	ask, hold *root
+
+	failure Failure
+	message string
+}
+
+// root is a choice that a search must make for a request.
+type root struct {
+	request    *requestState
+	candidates []*node
+	// ignoringEdges has the candidates that there would be if upgrade edges did not count.
+	ignoringEdges []*node
+}
+
+func (r *root) holds() bool { return r == r.request.hold }
+
+func (u *universe) newRequest(request Request, age int) *requestState {
+	req := &requestState{Request: request, age: age, pkg: u.packageNamed(request.Package)}
+	req.ask = &root{request: req}
+	req.inRange, req.invalid = parseRange(request.Version)
+	if req.invalid == nil {
+		req.ask.ignoringEdges = filter(req.pkg.nodes, func(n *node) bool { return req.inChannel(n) && req.inRange(n) })
+		allowed := func(n *node) bool { return req.IgnoreUpgradeEdges || n.mayFollow(req.Channel) }
+		req.ask.candidates = filter(req.ask.ignoringEdges, allowed)
+	}
+	for _, n := range req.ask.candidates {
+		n.reachable = true
+	}
+	if old := req.pkg.installed; old != nil && !req.NeverMet {
+		orOld := func(nodes []*node) []*node {
+			return append([]*node{old}, filter(nodes, func(n *node) bool { return n != old })...)
+		}
+		req.hold = &root{req, orOld(req.ask.candidates), orOld(req.ask.ignoringEdges)}
+	}
+	return req
+}
+
+// inChannel also accepts an installed bundle that has left its catalog, unless the package has no such channel.
+func (req *requestState) inChannel(n *node) bool {
+	if n.inChannel(req.Channel) {
+		return true
+	}
+	atHome := slices.ContainsFunc(n.copies, func(c *node) bool { return c.source.Name == n.source.Name })
+	return n.isInstalled() && !atHome && (n.listed == nil || n.listed.Channel(req.Channel) != nil)
 }

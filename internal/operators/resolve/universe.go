@@ -10,19 +10,19 @@ import (
 	"pawl.dev/pawl/internal/operators/catalog"
 )
 
-// universe is one problem's view of the catalogs. It is filled as the search asks, so packages that nobody needs cost nothing.
+// universe is one problem's view of the catalogs. It is filled on demand, so unused packages cost nothing.
 type universe struct {
 	// sources and installed are sorted by name.
 	sources   []Source
 	installed []*node
-	families  map[string]*family
+	packages  map[string]*packageState
 	apis      map[catalog.GVK]*api
 	demands   map[any]*demand
 	budget    budget
 }
 
-// family is a package across all catalogs.
-type family struct {
+// packageState is a package across all catalogs.
+type packageState struct {
 	name string
 	// nodes are in the order of preference.
 	nodes     []*node
@@ -32,14 +32,14 @@ type family struct {
 	chosen *choice
 }
 
-// node is a bundle in one catalog, or an installed one, which then stands for its copies in all.
+// node is a bundle in one catalog, or an installed bundle. An installed node stands for its copies in all catalogs.
 type node struct {
 	*catalog.Listing
 	source Source
 	// listed is its package in that catalog, and nil if that has gone.
 	listed *catalog.Package
-	family *family
-	// reachable is false if another version is installed, from which neither an edge nor a request leads here.
+	pkg    *packageState
+	// reachable is false if another version is installed, and neither an upgrade edge nor a request leads here.
 	reachable bool
 	copies    []*node
 
@@ -56,8 +56,8 @@ type api struct {
 }
 
 func (n *node) String() string    { return n.Package + " " + n.Version }
-func (n *node) isInstalled() bool { return n.family.installed == n }
-func (n *node) isChosen() bool    { return n.family.chosen != nil && n.family.chosen.node == n }
+func (n *node) isInstalled() bool { return n.pkg.installed == n }
+func (n *node) isChosen() bool    { return n.pkg.chosen != nil && n.pkg.chosen.node == n }
 
 func (n *node) deprecations() (count int) {
 	if n.Deprecation != "" {
@@ -78,19 +78,21 @@ func (n *node) inChannel(channel string) bool {
 
 // mayFollow tells whether the node may take the place of what is installed, if anything is.
 func (n *node) mayFollow(channel string) bool {
-	old := n.family.installed
+	old := n.pkg.installed
 	return old == nil || old == n || slices.ContainsFunc(n.Entries, func(e catalog.Entry) bool {
 		return (channel == "" || e.Channel == channel) && e.Follows(old.Name, old.Semver)
 	})
 }
 
 func newUniverse(problem Problem) (*universe, error) {
-	u := &universe{families: map[string]*family{}, apis: map[catalog.GVK]*api{}, demands: map[any]*demand{}}
+	u := &universe{packages: map[string]*packageState{}, apis: map[catalog.GVK]*api{}, demands: map[any]*demand{}}
 	var err error
-	if u.sources, err = sortedBy("catalogs have the name", problem.Catalogs, func(s Source) string { return s.Name }); err != nil {
+	u.sources, err = sortedBy("catalogs have the name", problem.Catalogs, func(s Source) string { return s.Name })
+	if err != nil {
 		return nil, err
 	}
-	installed, err := sortedBy("installed bundles are of the package", problem.Installed, func(b Bundle) string { return b.Package })
+	packageOf := func(b Bundle) string { return b.Package }
+	installed, err := sortedBy("installed bundles are of the package", problem.Installed, packageOf)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +101,9 @@ func newUniverse(problem Problem) (*universe, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the installed bundle %s has the version %q: %w", bundle.Name, bundle.Version, err)
 		}
-		n := &node{Listing: &catalog.Listing{Bundle: bundle.Bundle, Semver: version}, source: Source{Name: bundle.Catalog}, reachable: true}
-		u.addFamily(bundle.Package, n)
+		listing := &catalog.Listing{Bundle: bundle.Bundle, Semver: version}
+		n := &node{Listing: listing, source: Source{Name: bundle.Catalog}, reachable: true}
+		u.addPackage(bundle.Package, n)
 		u.installed = append(u.installed, n)
 	}
 	return u, nil
@@ -117,19 +120,19 @@ func sortedBy[T any](what string, list []T, key func(T) string) ([]T, error) {
 	return list, nil
 }
 
-func (u *universe) family(name string) *family {
-	if f := u.families[name]; f != nil {
+func (u *universe) packageNamed(name string) *packageState {
+	if f := u.packages[name]; f != nil {
 		return f
 	}
-	return u.addFamily(name, nil)
+	return u.addPackage(name, nil)
 }
 
-func (u *universe) addFamily(name string, installed *node) *family {
-	f := &family{name: name, installed: installed}
-	u.families[name] = f
+func (u *universe) addPackage(name string, installed *node) *packageState {
+	f := &packageState{name: name, installed: installed}
+	u.packages[name] = f
 	homeExists := false
 	if installed != nil {
-		installed.family, f.nodes = f, []*node{installed}
+		installed.pkg, f.nodes = f, []*node{installed}
 	}
 	for _, source := range u.sources {
 		listed := source.Content.Package(name)
@@ -154,11 +157,11 @@ func (u *universe) addFamily(name string, installed *node) *family {
 	return f
 }
 
-func (f *family) add(source Source, listed *catalog.Package) {
+func (f *packageState) add(source Source, listed *catalog.Package) {
 	nodes := make([]node, len(listed.Bundles))
 	for i, listing := range listed.Bundles {
 		n, old := &nodes[i], f.installed
-		*n = node{Listing: listing, source: source, listed: listed, family: f}
+		*n = node{Listing: listing, source: source, listed: listed, pkg: f}
 		if old == nil || old.Version != n.Version || old.Release != n.Release {
 			n.reachable = n.mayFollow("")
 			f.nodes = append(f.nodes, n)
@@ -171,11 +174,11 @@ func (f *family) add(source Source, listed *catalog.Package) {
 	}
 }
 
-// distance ranks a node by what it would do to the installed bundle. That moves to another catalog of its own accord only
-// if its home is gone, and never to a lower version.
+// distance ranks a node by what it would do to the installed bundle. Unless a request forces it, an installed bundle
+// never moves to a lower version, and moves to another catalog only if its own catalog is gone.
 func (n *node) distance(homeExists bool) int {
 	const upgrade, stay, downgrade, move = 0, 1, 2, 3
-	old := n.family.installed
+	old := n.pkg.installed
 	switch {
 	case old == nil || (old == n && homeExists):
 		return upgrade // Among these, deprecation and version decide.

@@ -31,11 +31,11 @@ var extensions = []string{".yaml", ".yml", ".json"}
 type Limits struct {
 	Objects int
 	Bytes   int64
-	// Of and Cure go into the error.
-	Of, Cure string
+	// Of names what the files are for, as in "a plan". Fix is the advice when they are over a limit.
+	Of, Fix string
 }
 
-var planLimits = Limits{Objects: plan.MaxObjects, Bytes: plan.MaxBytes, Of: "a plan", Cure: "plan fewer at once"}
+var planLimits = Limits{Objects: plan.MaxObjects, Bytes: plan.MaxBytes, Of: "a plan", Fix: "plan fewer at once"}
 
 // Reader gathers the objects of files and folders, in order.
 type Reader struct {
@@ -44,7 +44,7 @@ type Reader struct {
 	Recursive bool
 	// Limits are a plan's, unless they are set.
 	Limits Limits
-	// Keep, if set, picks the kinds to read. An object of another needs no name, as a Kustomization has none.
+	// Keep, if set, picks the kinds to read. An object of another kind needs no name: a Kustomization has none.
 	Keep func(schema.GroupKind) bool
 
 	objects    []*unstructured.Unstructured
@@ -61,7 +61,8 @@ func (r *Reader) Read(names ...string) ([]*unstructured.Unstructured, error) {
 		}
 	}
 	if len(r.objects) == 0 && !r.passedOver {
-		return nil, fmt.Errorf("%s: there is no object in it. In a folder, the files that end in %s count", strings.Join(names, ", "), strings.Join(extensions, ", "))
+		return nil, fmt.Errorf("%s: there is no object in it. In a folder, the files that end in %s count",
+			strings.Join(names, ", "), strings.Join(extensions, ", "))
 	}
 	return r.objects, nil
 }
@@ -99,8 +100,9 @@ func (r *Reader) readFile(name string) error {
 
 func (r *Reader) readStream(name string, stream io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(stream, r.Limits.Bytes-r.bytes+1))
-	if r.bytes += int64(len(content)); r.bytes > r.Limits.Bytes {
-		err = fmt.Errorf("the files of %s may have %d MiB in all: %s", r.Limits.Of, r.Limits.Bytes>>20, r.Limits.Cure)
+	r.bytes += int64(len(content))
+	if r.bytes > r.Limits.Bytes {
+		err = fmt.Errorf("the files of %s may have %d MiB in all: %s", r.Limits.Of, r.Limits.Bytes>>20, r.Limits.Fix)
 	}
 	if err == nil {
 		err = r.parse(content)
@@ -158,7 +160,7 @@ func (r *Reader) add(value any) error {
 	case obj.GetName() == "":
 		return fmt.Errorf("the %s needs a metadata.name, as a string", obj.GetKind())
 	case len(r.objects) == r.Limits.Objects:
-		return fmt.Errorf("%s may name %d objects: %s", r.Limits.Of, r.Limits.Objects, r.Limits.Cure)
+		return fmt.Errorf("%s may name %d objects: %s", r.Limits.Of, r.Limits.Objects, r.Limits.Fix)
 	default:
 		r.objects = append(r.objects, obj)
 	}

@@ -23,13 +23,16 @@ import (
 
 const triesAtOnce = 8
 
-// Request returns what to ask a worker about the objects of some files, and the part of the plan for those that it need not see.
-// Only a server that cannot be reached is an error.
-func (s *Server) Request(ctx context.Context, objects []*unstructured.Unstructured, deleting bool) (request plan.Request, rest plan.Plan, err error) {
+// Request returns what to ask a worker about some objects, and the rest of the plan: the objects that the worker need
+// not see. Only a server that cannot be reached is an error.
+func (s *Server) Request(
+	ctx context.Context, objects []*unstructured.Unstructured, deleting bool,
+) (request plan.Request, rest plan.Plan, err error) {
 	subjects, failures := make([]plan.Subject, len(objects)), make([]error, len(objects))
 	named := map[object.Ref]bool{}
 	for i, obj := range objects {
-		if failures[i] = s.Place(obj); failures[i] == nil && named[object.RefOf(obj)] {
+		failures[i] = s.Place(obj)
+		if failures[i] == nil && named[object.RefOf(obj)] {
 			failures[i] = errors.New("it is in the files twice, and the plan is for the first: keep one")
 		} else if isOutage(failures[i]) {
 			return request, rest, failures[i]
@@ -54,7 +57,7 @@ func (s *Server) Request(ctx context.Context, objects []*unstructured.Unstructur
 				return nil
 			})
 		}
-		_ = group.Wait() // Each has its own failure.
+		_ = group.Wait() // The errors are in failures.
 		for i, obj := range objects {
 			if isNamespace(obj) && failures[i] == nil && subjects[i].Live == nil {
 				created[obj.GetName()] = true
@@ -105,7 +108,7 @@ func Cause(obj *unstructured.Unstructured, err error) string {
 		return kube.CauseWithoutValues(status)
 	}
 	cause := repeatedValue.ReplaceAllString(err.Error(), "$1$2")
-	// Before these words stands the whole object, if it was patched.
+	// For a patch, the whole object stands before these words.
 	if i := strings.LastIndex(cause, "strict decoding error: "); i >= 0 {
 		cause = cause[i:]
 	}
@@ -118,5 +121,6 @@ func isNamespace(obj *unstructured.Unstructured) bool {
 
 func isOutage(err error) bool {
 	_, unanswered := errors.AsType[*url.Error](err)
-	return unanswered || apierrors.IsUnauthorized(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return unanswered || apierrors.IsUnauthorized(err) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

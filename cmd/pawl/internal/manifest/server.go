@@ -57,11 +57,12 @@ func (s *Server) Name(word, name string) (*unstructured.Unstructured, error) {
 	return obj, err
 }
 
-// Place gives an object the namespace that kubectl would.
+// Place gives an object the namespace that kubectl would give it.
 func (s *Server) Place(obj *unstructured.Unstructured) error {
 	namespaced, err := s.api.IsObjectNamespaced(obj)
 	if meta.IsNoMatchError(err) {
-		return &meta.NoKindMatchError{GroupKind: obj.GroupVersionKind().GroupKind(), SearchedVersions: []string{obj.GroupVersionKind().Version}}
+		kind := obj.GroupVersionKind()
+		return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 	}
 	if namespaced {
 		obj.SetNamespace(cmp.Or(obj.GetNamespace(), s.Namespace))
@@ -71,8 +72,8 @@ func (s *Server) Place(obj *unstructured.Unstructured) error {
 	return err
 }
 
-// Look returns an object as it is.
-func (s *Server) Look(ctx context.Context, obj *unstructured.Unstructured) (plan.Subject, error) {
+// Get returns the live object.
+func (s *Server) Get(ctx context.Context, obj *unstructured.Unstructured) (plan.Subject, error) {
 	live, err := s.live(ctx, obj)
 	if live == nil {
 		return plan.Subject{}, cmp.Or(err, ErrNotFound)
@@ -80,10 +81,11 @@ func (s *Server) Look(ctx context.Context, obj *unstructured.Unstructured) (plan
 	return plan.Subject{Object: trimmed(live), Live: trimmed(live)}, nil
 }
 
-// Delete returns an object as it is, if the user may delete it.
+// Delete returns the live object, if the user may delete it.
 func (s *Server) Delete(ctx context.Context, obj *unstructured.Unstructured) (plan.Subject, error) {
-	subject, err := s.Look(ctx, obj)
-	if subject.Deleting = true; err == nil {
+	subject, err := s.Get(ctx, obj)
+	subject.Deleting = true
+	if err == nil {
 		err = s.api.Delete(ctx, subject.Object.DeepCopy())
 	}
 	return subject, err
@@ -91,15 +93,15 @@ func (s *Server) Delete(ctx context.Context, obj *unstructured.Unstructured) (pl
 
 // Apply returns an object as it would be stored. With inNewNamespace, its namespace is created along with it.
 func (s *Server) Apply(ctx context.Context, obj *unstructured.Unstructured, inNewNamespace bool) (plan.Subject, error) {
+	tried := obj.DeepCopy()
 	if inNewNamespace {
-		tried, err := s.createElsewhere(ctx, obj)
+		err := s.createElsewhere(ctx, tried)
 		return plan.Subject{Object: trimmed(tried)}, err
 	}
 	live, err := s.live(ctx, obj)
 	if err != nil {
 		return plan.Subject{}, err
 	}
-	tried := obj.DeepCopy()
 	tried.SetManagedFields(nil)
 	switch {
 	case live == nil:
@@ -108,18 +110,22 @@ func (s *Server) Apply(ctx context.Context, obj *unstructured.Unstructured, inNe
 	case s.FieldManager == "" && live.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "":
 		err = s.applyAsKubectl(ctx, tried, live)
 	default:
-		err = s.api.Apply(ctx, client.ApplyConfigurationFromUnstructured(tried), client.FieldOwner(cmp.Or(s.FieldManager, applierOf(live))), client.ForceOwnership)
+		owner := client.FieldOwner(cmp.Or(s.FieldManager, applierOf(live)))
+		err = s.api.Apply(ctx, client.ApplyConfigurationFromUnstructured(tried), owner, client.ForceOwnership)
 	}
 	return plan.Subject{Object: trimmed(tried), Live: trimmed(live)}, err
 }
 
-// applyAsKubectl removes the fields that have left the file. A server-side apply would keep them, as they have another manager.
+// applyAsKubectl removes the fields that have left the file. A server-side apply would keep those fields, because they
+// have another manager.
 func (s *Server) applyAsKubectl(ctx context.Context, obj, live *unstructured.Unstructured) error {
 	wanted, wantedErr := obj.MarshalJSON()
 	current, currentErr := live.MarshalJSON()
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), wanted, current)
+	lastApplied := []byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(lastApplied, wanted, current)
 	if errors.Join(wantedErr, currentErr, err) != nil {
-		return fmt.Errorf("its annotation %s cannot be merged with the file: remove it, or pass --field-manager", corev1.LastAppliedConfigAnnotation)
+		return fmt.Errorf("its annotation %s cannot be merged with the file: remove it, or pass --field-manager",
+			corev1.LastAppliedConfigAnnotation)
 	}
 	return s.api.Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch))
 }
@@ -136,17 +142,17 @@ func applierOf(live *unstructured.Unstructured) string {
 }
 
 // createElsewhere borrows a namespace that exists, because the API server checks nothing in one that does not.
-func (s *Server) createElsewhere(ctx context.Context, obj *unstructured.Unstructured) (tried *unstructured.Unstructured, err error) {
+func (s *Server) createElsewhere(ctx context.Context, tried *unstructured.Unstructured) (err error) {
+	defer tried.SetNamespace(tried.GetNamespace())
+	tried.SetResourceVersion("")
 	for _, namespace := range []string{s.Namespace, metav1.NamespaceDefault, metav1.NamespacePublic} {
-		tried = obj.DeepCopy()
 		tried.SetNamespace(namespace)
-		tried.SetResourceVersion("")
-		if err = s.api.Create(ctx, tried); !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		err = s.api.Create(ctx, tried)
+		if !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			break
 		}
 	}
-	tried.SetNamespace(obj.GetNamespace())
-	return tried, err
+	return err
 }
 
 func (s *Server) live(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
@@ -158,9 +164,10 @@ func (s *Server) live(ctx context.Context, obj *unstructured.Unstructured) (*uns
 	return live, nil
 }
 
-// trimmed leaves out what only repeats the object.
+// trimmed returns a copy without the metadata that only repeats the object.
 func trimmed(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	if obj = obj.DeepCopy(); obj != nil {
+	obj = obj.DeepCopy()
+	if obj != nil {
 		obj.SetManagedFields(nil)
 		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	}

@@ -1,6 +1,8 @@
 package readiness
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -9,22 +11,21 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// conditioned is an object that tells all in its conditions.
+// conditioned is an object whose conditions say how far it has come.
 type conditioned struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Status            struct {
 		ObservedGeneration int64              `json:"observedGeneration"`
 		Conditions         []metav1.Condition `json:"conditions"`
-		// StoredVersions are those of a CRD.
+		// StoredVersions is set for a CRD.
 		StoredVersions []string `json:"storedVersions"`
 	} `json:"status"`
 }
 
 func ofCRD(crd *conditioned) Progress {
-	if names := meta.FindStatusCondition(crd.Status.Conditions, "NamesAccepted"); names != nil && names.Status == metav1.ConditionFalse {
+	switch names := meta.FindStatusCondition(crd.Status.Conditions, "NamesAccepted"); {
+	case names != nil && names.Status == metav1.ConditionFalse:
 		return Progress{State: "has a name that is taken: " + text.Line(names.Message, 300), Refused: true}
-	}
-	switch {
 	case !meta.IsStatusConditionTrue(crd.Status.Conditions, "Established"):
 		return Progress{State: "is not served yet"}
 	case len(crd.Status.StoredVersions) > 1:
@@ -49,4 +50,42 @@ func ofBundleDeployment(b *conditioned) Progress {
 		return ready
 	}
 	return Progress{State: "is not installed yet"}
+}
+
+type crunchyInstances struct {
+	Name            string `json:"name"`
+	Replicas        int32  `json:"replicas"`
+	ReadyReplicas   int32  `json:"readyReplicas"`
+	UpdatedReplicas int32  `json:"updatedReplicas"`
+}
+
+type crunchyPart struct {
+	Instances       []crunchyInstances `json:"instances"`
+	DatabaseInitSQL any                `json:"databaseInitSQL"`
+}
+
+type crunchyCluster struct {
+	Spec   crunchyPart `json:"spec"`
+	Status crunchyPart `json:"status"`
+}
+
+func ofCrunchyCluster(c *crunchyCluster) Progress {
+	// The status names the SQL once it has run, and that is what creates Synapse's database.
+	if len(c.Status.Instances) == 0 || (c.Spec.DatabaseInitSQL != nil && c.Status.DatabaseInitSQL == nil) {
+		return starting
+	}
+	for _, wanted := range c.Spec.Instances {
+		count := cmp.Or(wanted.Replicas, 1)
+		if !slices.Contains(c.Status.Instances, crunchyInstances{wanted.Name, count, count, count}) {
+			return starting
+		}
+	}
+	return ready
+}
+
+func ofCloudNativeCluster(c *conditioned) Progress {
+	if meta.IsStatusConditionTrue(c.Status.Conditions, "Ready") {
+		return ready
+	}
+	return starting
 }

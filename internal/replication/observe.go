@@ -3,8 +3,10 @@ package replication
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,19 +18,19 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// Seen is what the metadata of a copy tells. Whoever edits or removes a field takes it out of the set that the
-// API server notes as Pawl's, so drift shows without the content being read or kept.
-type Seen struct {
-	// Stamp is "" if someone else has changed it, or has added to a spec that is Pawl's whole.
+// Observed is what a copy's metadata tells. An edit or removal of a field takes that field out of Pawl's managed
+// fields. So drift shows without the content being read or cached.
+type Observed struct {
+	// Stamp is "" if someone else has changed it, or has added to a spec that Pawl owns as a whole.
 	Stamp string
-	// Fields is the size of that set.
+	// Fields is the size in bytes of Pawl's managed fields.
 	Fields int
 	// HandsOff is set if a person has asked Pawl to leave the copy alone.
 	HandsOff bool
 	Digest   Digest
 }
 
-// CopiedFor returns the ID of the owner whose copy obj is, or "". One that a user has cloned to another place is no copy.
+// CopiedFor returns the ID of a copy's owner, or "". A copy that a user has cloned to another name is no copy.
 func CopiedFor(obj metav1.Object) string {
 	annotations := obj.GetAnnotations()
 	place, _, stamped := strings.Cut(annotations[v1alpha1.AnnotationStamp], ".")
@@ -49,19 +51,21 @@ func (o Owner) Has(obj metav1.Object) bool {
 	return !isClone && fieldsOf(obj, o.key()) != nil
 }
 
-// Proves reports whether a copy's stamp is beyond forgery, or need not be.
+// Proves reports whether a copy's stamp has the proof that only this owner can give. Only a TenantResource needs one.
 func (o Owner) Proves(obj metav1.Object) bool {
-	return o.Account == "" || o.Nonce != "" && strings.HasSuffix(obj.GetAnnotations()[v1alpha1.AnnotationStamp], o.proofAt(obj.GetNamespace(), obj.GetName()))
+	stamp, proof := obj.GetAnnotations()[v1alpha1.AnnotationStamp], o.proofAt(obj.GetNamespace(), obj.GetName())
+	return o.Account == "" || o.Nonce != "" && strings.HasSuffix(stamp, proof)
 }
 
 // Adopted reports whether a copy was there before the owner.
 func (o Owner) Adopted(obj metav1.Object) bool {
-	return obj.GetAnnotations()[v1alpha1.AnnotationAdopted] != "" || slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return o.wrote(entry) && strings.HasSuffix(entry.Manager, adoptedSuffix)
-	})
+	saysSo := func(e metav1.ManagedFieldsEntry) bool {
+		return o.wrote(e) && strings.HasSuffix(e.Manager, adoptedSuffix)
+	}
+	return obj.GetAnnotations()[v1alpha1.AnnotationAdopted] != "" || slices.ContainsFunc(obj.GetManagedFields(), saysSo)
 }
 
-// Release returns the patch of its metadata after which obj is no copy of the owner's, and keeps its content.
+// Release returns the metadata patch that removes the owner's marks from a copy, and keeps its content.
 func (o Owner) Release(obj metav1.Object) map[string]any {
 	others := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), o.wrote)
 	if len(others) == 0 {
@@ -71,14 +75,15 @@ func (o Owner) Release(obj metav1.Object) map[string]any {
 	for _, mark := range marks {
 		unmarked[mark] = nil
 	}
-	return map[string]any{"resourceVersion": obj.GetResourceVersion(), "managedFields": others, "labels": unmarked, "annotations": unmarked}
+	return map[string]any{"resourceVersion": obj.GetResourceVersion(), "managedFields": others,
+		"labels": unmarked, "annotations": unmarked}
 }
 
-// See looks at a copy of the owner with that ID.
-func See(kind schema.GroupKind, obj metav1.Object, ownerID string) Seen {
+// Observe reads the metadata of a copy that belongs to the owner with that ID.
+func Observe(kind schema.GroupKind, obj metav1.Object, ownerID string) Observed {
 	key, ownerKey := Key{Kind: kind, Name: obj.GetName()}, keyOf(ownerID)
 	fields := fieldsOf(obj, ownerKey)
-	seen := Seen{Fields: len(fields), HandsOff: key.isHandsOff(obj, fields)}
+	seen := Observed{Fields: len(fields), HandsOff: key.isHandsOff(obj, fields)}
 	if holdsStamp(fields) && !key.othersSetSpec(obj, ownerKey) {
 		seen.Stamp = obj.GetAnnotations()[v1alpha1.AnnotationStamp]
 	}
@@ -91,7 +96,7 @@ func See(kind schema.GroupKind, obj metav1.Object, ownerID string) Seen {
 }
 
 // DamagedSince reports whether someone other than Pawl has changed the copy.
-func (s Seen) DamagedSince(before Seen) bool {
+func (s Observed) DamagedSince(before Observed) bool {
 	return s != before && !s.HandsOff && (s.Stamp == "" || s.Stamp == before.Stamp && s.Fields < before.Fields)
 }
 
@@ -101,7 +106,8 @@ func holdsStamp(fields []byte) bool {
 
 func fieldsOf(obj metav1.Object, ownerKey string) []byte {
 	for _, entry := range obj.GetManagedFields() {
-		if strings.HasPrefix(entry.Manager, managerPrefix+ownerKey) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+		isApply := entry.Operation == metav1.ManagedFieldsOperationApply
+		if isApply && strings.HasPrefix(entry.Manager, managerPrefix+ownerKey) && entry.FieldsV1 != nil {
 			return entry.FieldsV1.GetRawBytes()
 		}
 	}
@@ -115,13 +121,15 @@ func NeedsContent(kind schema.GroupKind) bool { return object.IsCustom(kind) }
 // IsIntact reports whether live was written with this content, and still has all of it.
 func (p Placed) IsIntact(live metav1.Object) bool {
 	var ours fieldSet
-	if live.GetAnnotations()[v1alpha1.AnnotationStamp] != p.stamp() || json.Unmarshal(fieldsOf(live, p.Owner.key()), &ours) != nil {
+	stamp := live.GetAnnotations()[v1alpha1.AnnotationStamp]
+	if stamp != p.stamp() || json.Unmarshal(fieldsOf(live, p.Owner.key()), &ours) != nil {
 		return false
 	}
 	var others []fieldSet
 	for _, entry := range live.GetManagedFields() {
 		var theirs fieldSet
-		if !p.Owner.wrote(entry) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) == nil {
+		if !p.Owner.wrote(entry) && entry.FieldsV1 != nil &&
+			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) == nil {
 			others = append(others, theirs)
 		}
 	}
@@ -133,4 +141,43 @@ func (p Placed) IsIntact(live metav1.Object) bool {
 	}
 	whole, hasContent := live.(*unstructured.Unstructured)
 	return !check.unsure || !hasContent || object.Covers(whole.Object, p.fields)
+}
+
+// Digest sums up namespaces and copies, in any order. A pass stores the digest of all that it has observed, and the
+// trigger compares that with the digest of its caches. So the trigger notices a change, even one made while it was
+// down, and needs no list of copies.
+type Digest uint64
+
+func digestOf(parts ...string) Digest {
+	sum, _ := strconv.ParseUint(text.Hash(parts...), 16, 64) // It is hexadecimal, and short enough.
+	return Digest(sum)
+}
+
+func (d Digest) String() string { return strconv.FormatUint(uint64(d), 16) }
+
+// Blocked names an object that is in the way of a copy, as status.blocked lists it.
+type Blocked string
+
+// BlockedAt returns the entry for an object that has a copy's name.
+func BlockedAt(key Key, namespace string) Blocked {
+	return Blocked(key.Kind.String() + "/" + namespace + "/" + key.Name)
+}
+
+// Ref returns the object's name. Its kind is given with the group.
+func (b Blocked) Ref() (ref object.Ref) {
+	var rest string
+	ref.Kind, rest, _ = strings.Cut(string(b), "/")
+	ref.Namespace, ref.Name, _ = strings.Cut(rest, "/")
+	return ref
+}
+
+// DigestOf returns a namespace's share of the digest: a hash of all that decides its copies, or 0 if out of reach.
+func (p *Plan) DigestOf(ns Namespace) Digest {
+	if !p.Reach.Includes(ns) {
+		return 0
+	}
+	if p.hasTemplates {
+		return digestOf(fmt.Sprintf("%q", p.variables(ns)))
+	}
+	return digestOf(ns.Name, fmt.Sprint(p.inResources(ns), p.inClusterRoles(ns)))
 }
