@@ -27,7 +27,7 @@ type Activities struct {
 	kube     *kube.Client
 	reader   kube.Reader
 	settings settings.Settings
-	// slots bounds what all rollouts ask of the API server. The run of a single namespace needs none, and so never queues.
+	// slots bounds the requests of all rollouts. SyncNamespace takes no slot, and so never queues behind them.
 	slots *semaphore.Weighted
 }
 
@@ -41,7 +41,7 @@ type Outline struct {
 	Retain bool `json:"retain,omitempty"`
 }
 
-// OutlineCopiesTeardown returns an Outline that depends on nothing but the deletion policy, so that nothing can stand in its way.
+// OutlineCopiesTeardown returns an Outline that depends only on the deletion policy, so that nothing can block it.
 func (a *Activities) OutlineCopiesTeardown(ctx context.Context, in step.Input) (step.Result, error) {
 	obj, err := a.read(ctx, in)
 	if err != nil {
@@ -60,25 +60,25 @@ func (a *Activities) SyncCopies(ctx context.Context, in step.Input) (step.Result
 	// Until a pass has seen the copies, there is nothing for the trigger to compare.
 	var none v1alpha1.ReplicationStatus
 	unseen := step.Result{Status: step.StatusOf(&none, &none.CopiesDigest)}
-	s, err := a.newTrip(in, obj)
+	r, err := a.newRollout(in, obj)
 	if err != nil {
 		return unseen, err
 	}
-	wait, err := s.readPlan(ctx, obj)
+	wait, err := r.readPlan(ctx)
 	if wait != nil {
-		// The access that a TenantResource gives ends with its Tenant. Its other copies wait for a namesake.
-		s.plan = replication.EmptyPlan(s.owner)
-		unseen.Changes, err = s.revoke(ctx)
+		// The access that a TenantResource gives ends with its Tenant. Other copies stay, in case the Tenant returns.
+		r.plan = replication.EmptyPlan(r.owner)
+		unseen.Changes, err = r.revoke(ctx)
 		unseen.Waiting = wait
 	}
-	if wait != nil || err != nil || s.plan == nil {
+	if wait != nil || err != nil || r.plan == nil {
 		return unseen, err
 	}
-	result, err := s.everywhere(ctx)
-	if s.tearsDown {
-		s.tally.warnOfLeftovers(&result)
+	result, err := r.syncAll(ctx)
+	if r.tearsDown {
+		r.tally.warnOfLeftovers(&result)
 		if err == nil && result.Waiting == nil {
-			// A Tenant outlives this teardown. With kinds in its status, the record would look lost once it is deleted.
+			// A Tenant outlives this teardown. If its status still listed kinds, the deleted record would look lost.
 			result.Status = result.Status.With(step.StatusOf(&none, &none.CopiedKinds))
 		}
 		err = step.WithWayOut(err, "To leave the copies, set spec.deletionPolicy to Retain")
@@ -93,14 +93,14 @@ func (a *Activities) RevokeCopies(ctx context.Context, in step.Input) (step.Resu
 	if err != nil {
 		return step.Result{}, err
 	}
-	s, err := a.newTrip(in, obj)
-	if err != nil || s.owner.Retain {
+	r, err := a.newRollout(in, obj)
+	if err != nil || r.owner.Retain {
 		return step.Result{}, err
 	}
-	if _, err := s.readPlan(ctx, obj); err != nil {
+	if _, err := r.readPlan(ctx); err != nil {
 		return step.Result{}, err
 	}
-	changes, err := s.revoke(ctx)
+	changes, err := r.revoke(ctx)
 	return step.Result{Changes: changes}, err
 }
 
@@ -110,25 +110,25 @@ type NamespaceInput struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// SyncNamespace is SyncCopies for the one namespace in.Namespace. It leaves to the owner's own run
-// all that concerns the others, the deletions that are held, and the status.
+// SyncNamespace is SyncCopies for the one namespace in.Namespace.
+// Other namespaces, held deletions and the status are left to the owner's own run.
 func (a *Activities) SyncNamespace(ctx context.Context, in NamespaceInput) (step.Result, error) {
 	obj, tearsDown, err := a.activeOwner(ctx, in.Target.Ref)
 	if obj == nil || tearsDown {
 		return step.Result{}, err
 	}
 	in.Target.Serving = true
-	s, err := a.prepare(ctx, in.Input, obj)
-	if s == nil {
+	r, err := a.prepare(ctx, in.Input, obj)
+	if r == nil {
 		return step.Result{}, err
 	}
-	s.revisit(ctx, in.Namespace, s.recordedKinds)
-	if len(s.tally.changed) > 0 && !in.DryRun && !s.owner.Retain && a.isDeletingCopies(ctx, in.Target.Ref) {
-		// That teardown may have missed what was just written.
-		s.plan, s.tearsDown = replication.EmptyPlan(s.owner), true
-		s.revisit(ctx, in.Namespace, s.recordedKinds)
+	r.resync(ctx, in.Namespace, r.recordedKinds)
+	if len(r.tally.changed) > 0 && !in.DryRun && !r.owner.Retain && a.isDeletingCopies(ctx, in.Target.Ref) {
+		// The owner's teardown may have missed the copies that were just written.
+		r.plan, r.tearsDown = replication.EmptyPlan(r.owner), true
+		r.resync(ctx, in.Namespace, r.recordedKinds)
 	}
-	return step.Result{Changes: s.tally.changes()}, s.tally.failure()
+	return step.Result{Changes: r.tally.changes()}, r.tally.failure()
 }
 
 // activeOwner returns nil for an owner that is gone, suspended, cancelled or without its record. It also reports

@@ -3,7 +3,6 @@ package replication
 import (
 	"context"
 	"crypto/rand"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,57 +17,58 @@ import (
 // first copy is written, so pruning needs no list of copies, and misses none after a crash.
 type recordedKinds struct {
 	Kinds []string `json:"kinds"`
-	// Nonce is that of replica.Owner.
+	// Nonce is the Nonce of the replication.Owner.
 	Nonce string `json:"nonce,omitempty"`
 
 	ledger step.Ledger
 }
 
-func (s *trip) loadKinds(ctx context.Context) (*recordedKinds, error) {
-	r := &recordedKinds{ledger: kube.Record{Client: s.kube, Namespace: s.settings.SystemNamespace, Step: s.in}.Entry("copies")}
-	err := r.ledger.Load(ctx, r)
-	if r.Nonce == "" && len(r.Kinds) == 0 && s.owner.Account != "" {
-		r.Nonce = rand.Text() // It is saved with the first kind.
+func (r *rollout) loadKinds(ctx context.Context) (*recordedKinds, error) {
+	store := kube.Record{Client: r.kube, Namespace: r.settings.SystemNamespace, Step: r.in}
+	record := &recordedKinds{ledger: store.Entry("copies")}
+	err := record.ledger.Load(ctx, record)
+	if record.Nonce == "" && len(record.Kinds) == 0 && r.owner.Account != "" {
+		record.Nonce = rand.Text() // It is saved with the first kind.
 	}
-	s.owner.Nonce = r.Nonce
-	return r, err
+	r.owner.Nonce = record.Nonce
+	return record, err
 }
 
-func (r *recordedKinds) save(ctx context.Context, kinds []string) error {
-	if kinds = slices.Compact(slices.Sorted(slices.Values(kinds))); slices.Equal(kinds, r.Kinds) {
+func (record *recordedKinds) save(ctx context.Context, kinds []string) error {
+	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
+	if slices.Equal(kinds, record.Kinds) {
 		return nil
 	}
-	r.Kinds = kinds
-	return r.ledger.Save(ctx, r)
+	record.Kinds = kinds
+	return record.ledger.Save(ctx, record)
 }
 
-// formerKinds returns those of which the owner may have copies. It does not go by the record alone, which may have
-// been restored from an older backup.
-func (s *trip) formerKinds(record *recordedKinds) []string {
-	kinds := slices.Concat(record.Kinds, s.object.GetReplicationStatus().CopiedKinds)
-	if s.tearsDown && s.owner.Ref.Kind != object.Bundle.Name {
+// formerKinds returns the kinds of which the owner may have copies. It also consults the status, because the record
+// may have been restored from an older backup.
+func (r *rollout) formerKinds(record *recordedKinds) []string {
+	kinds := slices.Concat(record.Kinds, r.object.GetReplicationStatus().CopiedKinds)
+	if r.tearsDown && r.owner.Ref.Kind != object.Bundle.Name {
 		kinds = append(kinds, replication.RoleBinding.String())
 	}
 	return kinds
 }
 
-// plannedKinds returns those that the plan may write.
-func (s *trip) plannedKinds() []string {
-	var kinds []string
-	for kind := range maps.Keys(s.resources) {
+// plannedKinds returns the kinds that the plan may write.
+func (r *rollout) plannedKinds() (kinds []string) {
+	for kind := range r.resources {
 		kinds = append(kinds, kind.GroupKind().String())
 	}
 	return kinds
 }
 
-// resourceOf prefers the version that the plan uses, in which a copy can be compared with it.
-func (s *trip) resourceOf(kind schema.GroupKind) (kube.Resource, bool, error) {
-	for _, planned := range s.plan.Kinds() {
-		if _, ok := s.resources[planned]; ok && planned.GroupKind() == kind {
-			if resource, served, err := s.kube.Resolve(planned); served || err != nil {
+// resourceOf prefers the API version that the plan uses, so that a copy can be compared with the plan.
+func (r *rollout) resourceOf(kind schema.GroupKind) (kube.Resource, bool, error) {
+	for _, planned := range r.plan.Kinds() {
+		if _, ok := r.resources[planned]; ok && planned.GroupKind() == kind {
+			if resource, served, err := r.kube.Resolve(planned); served || err != nil {
 				return resource, served, err
 			}
 		}
 	}
-	return s.kube.Resolve(kind.WithVersion(""))
+	return r.kube.Resolve(kind.WithVersion(""))
 }

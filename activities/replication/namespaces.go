@@ -13,28 +13,30 @@ import (
 	"pawl.dev/pawl/internal/replication"
 )
 
-// namespace reads one namespace, and reports whether it is there and not being deleted.
-func (s *trip) namespace(ctx context.Context, name string, reach replication.Reach) (replication.Namespace, bool, error) {
-	live, err := s.pawl.ReadMetadata(ctx, kube.Namespaces, "", name)
+// namespace reads one namespace, and reports whether it exists and is not terminating.
+func (r *rollout) namespace(
+	ctx context.Context, name string, reach replication.Reach,
+) (replication.Namespace, bool, error) {
+	live, err := r.pawl.ReadMetadata(ctx, kube.Namespaces, "", name)
 	if live == nil || object.Deleting(live) {
 		return replication.Namespace{}, false, err
 	}
 	ns := replication.Namespace{Metadata: replication.MetadataOf(live)}
-	if tenant := replication.TenantNameOf(ns.Metadata, s.settings); tenant != "" && reach.NeedsTenants() {
-		ns.Tenant, err = s.tenant(ctx, tenant)
+	if tenant := replication.TenantNameOf(ns.Metadata, r.settings); tenant != "" && reach.NeedsTenants() {
+		ns.Tenant, err = r.tenant(ctx, tenant)
 	}
 	return ns, err == nil, err
 }
 
-// tenant returns nil for one that does not exist.
-func (s *trip) tenant(ctx context.Context, name string) (*replication.Metadata, error) {
-	if known, isKnown := s.tenants.Load(name); isKnown {
+// tenant returns a Tenant's metadata, or nil if the Tenant does not exist.
+func (r *rollout) tenant(ctx context.Context, name string) (*replication.Metadata, error) {
+	if known, isKnown := r.tenants.Load(name); isKnown {
 		return known.(*replication.Metadata), nil
 	}
 	if _, err := object.ParseRef(object.Tenant.Name+"/"+name, ""); err != nil {
-		return nil, nil //nolint:nilerr // A label can hold what is no Tenant's name.
+		return nil, nil //nolint:nilerr // A label's value need not be a valid Tenant name.
 	}
-	live, err := s.pawl.ReadMetadata(ctx, tenantResource, "", name)
+	live, err := r.pawl.ReadMetadata(ctx, tenantResource, "", name)
 	if err != nil {
 		return nil, err
 	}
@@ -42,67 +44,67 @@ func (s *trip) tenant(ctx context.Context, name string) (*replication.Metadata, 
 	if live != nil {
 		tenant = replication.TenantMetadata(live)
 	}
-	s.tenants.Store(name, tenant)
+	r.tenants.Store(name, tenant)
 	return tenant, nil
 }
 
 var tenantResource = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Tenant.Name), object.Tenant.Plural)
 
-// roster is the namespaces that an owner may reach, as they were listed.
-type roster struct {
-	live map[string]replication.Namespace
-	// ending holds those that are being deleted.
-	ending map[string]bool
+// namespaceList is a snapshot of the namespaces that an owner may reach.
+type namespaceList struct {
+	live        map[string]replication.Namespace
+	terminating map[string]bool
 
 	query   kube.Query
 	version string
-	// changed holds the names of those that have changed since, and blind is set once that is no longer known.
-	changed sync.Map
-	blind   atomic.Bool
+	// changed holds the namespaces that have changed since the list. After watchEnded, any may have.
+	changed    sync.Map
+	watchEnded atomic.Bool
 }
 
-func (s *trip) listNamespaces(ctx context.Context) (*roster, error) {
-	r := &roster{live: map[string]replication.Namespace{}, ending: map[string]bool{}}
-	selector, reachesAny := s.plan.Reach.Selector(s.settings.TenantLabel)
+func (r *rollout) listNamespaces(ctx context.Context) (*namespaceList, error) {
+	list := &namespaceList{live: map[string]replication.Namespace{}, terminating: map[string]bool{}}
+	selector, reachesAny := r.plan.Reach.Selector(r.settings.TenantLabel)
 	if !reachesAny {
-		return r, nil
+		return list, nil
 	}
 	var err error
-	r.query = kube.Query{Resource: kube.Namespaces, Selector: selector}
-	r.version, err = s.pawl.Visit(ctx, r.query, func(obj metav1.Object) {
+	list.query = kube.Query{Resource: kube.Namespaces, Selector: selector}
+	list.version, err = r.pawl.Visit(ctx, list.query, func(obj metav1.Object) {
 		if object.Deleting(obj) {
-			r.ending[obj.GetName()] = true
+			list.terminating[obj.GetName()] = true
 		} else {
-			r.live[obj.GetName()] = replication.Namespace{Metadata: replication.MetadataOf(obj)}
+			list.live[obj.GetName()] = replication.Namespace{Metadata: replication.MetadataOf(obj)}
 		}
 	})
-	if err != nil || !s.plan.Reach.NeedsTenants() {
-		return r, err
+	if err != nil || !r.plan.Reach.NeedsTenants() {
+		return list, err
 	}
-	if s.plan.Reach.Tenant == "" {
-		// One list spares a read for each.
-		if _, err := s.pawl.Visit(ctx, kube.Query{Resource: tenantResource}, func(obj metav1.Object) { s.tenants.Store(obj.GetName(), replication.TenantMetadata(obj)) }); err != nil {
+	if r.plan.Reach.Tenant == "" {
+		// One list is cheaper than a read for each Tenant.
+		store := func(obj metav1.Object) { r.tenants.Store(obj.GetName(), replication.TenantMetadata(obj)) }
+		if _, err := r.pawl.Visit(ctx, kube.Query{Resource: tenantResource}, store); err != nil {
 			return nil, err
 		}
 	}
-	for name, ns := range r.live {
-		if tenant := replication.TenantNameOf(ns.Metadata, s.settings); tenant != "" {
-			if ns.Tenant, err = s.tenant(ctx, tenant); err != nil {
+	for name, ns := range list.live {
+		if tenant := replication.TenantNameOf(ns.Metadata, r.settings); tenant != "" {
+			if ns.Tenant, err = r.tenant(ctx, tenant); err != nil {
 				return nil, err
 			}
-			r.live[name] = ns
+			list.live[name] = ns
 		}
 	}
-	return r, nil
+	return list, nil
 }
 
-// follow notes changes until ctx ends, so that a namespace which leaves its Tenant during a long rollout gets nothing more from it.
-func (r *roster) follow(ctx context.Context, pawl *kube.Actor) {
-	if r.version == "" {
+// watch notes changes until ctx ends, so that a namespace that leaves its Tenant mid-rollout gets no more copies.
+func (list *namespaceList) watch(ctx context.Context, pawl *kube.Actor) {
+	if list.version == "" {
 		return
 	}
-	defer r.blind.Store(true)
-	changes, err := pawl.Watch(ctx, r.query, r.version)
+	defer list.watchEnded.Store(true)
+	changes, err := pawl.Watch(ctx, list.query, list.version)
 	if err != nil {
 		return
 	}
@@ -112,12 +114,12 @@ func (r *roster) follow(ctx context.Context, pawl *kube.Actor) {
 		if !isNamespace {
 			return
 		}
-		r.changed.Store(ns.Name, true)
+		list.changed.Store(ns.Name, true)
 	}
 }
 
 // isStale reports whether a namespace must be read again before anything is written to it.
-func (r *roster) isStale(name string) bool {
-	_, changed := r.changed.Load(name)
-	return changed || r.blind.Load()
+func (list *namespaceList) isStale(name string) bool {
+	_, changed := list.changed.Load(name)
+	return changed || list.watchEnded.Load()
 }

@@ -14,39 +14,40 @@ import (
 	"pawl.dev/pawl/internal/replication"
 )
 
-// peers is what one pass has read of the other owners. It reads nothing until a copy is pruned or in the way.
+// peers caches what a rollout has read of other owners. Nothing is read until a copy is pruned or conflicts.
 type peers struct {
 	// byKind and byTenant hold plans that are parsed, with no source read.
-	byKind, byTenant memo[string, []*replication.Plan]
-	byVersion        memo[step.Target, *prepared]
+	byKind, byTenant onceMap[string, []*replication.Plan]
+	byVersion        onceMap[step.Target, *prepared]
 }
 
 // prepared is an owner whose plan and record have been read, for work on single namespaces.
 type prepared struct {
-	*trip
+	*rollout
 	recordedKinds []string
 }
 
-// memo works out each value once, for visits that run side by side.
-type memo[K comparable, V any] struct{ values sync.Map }
+// onceMap computes each value once, for namespaces that are synced concurrently.
+type onceMap[K comparable, V any] struct{ values sync.Map }
 
-func (m *memo[K, V]) get(key K, work func() (V, error)) (V, error) {
+func (m *onceMap[K, V]) get(key K, work func() (V, error)) (V, error) {
 	once, _ := m.values.LoadOrStore(key, sync.OnceValues(work))
 	return once.(func() (V, error))()
 }
 
 // candidates returns the runs of the other owners whose specs could give a copy in this namespace.
-func (v *visit) candidates(ctx context.Context, key replication.Key) ([]object.Ref, error) {
-	plans, err := v.plansOf(ctx, object.Bundle)
+func (n *namespaceSync) candidates(ctx context.Context, key replication.Key) ([]object.Ref, error) {
+	plans, err := n.plansOf(ctx, object.Bundle)
 	if err != nil {
 		return nil, err
 	}
-	ns, _, err := v.namespace(ctx, v.name, replication.Reach{})
+	ns, _, err := n.namespace(ctx, n.name, replication.Reach{})
 	if err != nil {
 		return nil, err
 	}
-	if tenant := replication.TenantNameOf(ns.Metadata, v.settings); tenant != "" {
-		more, err := v.peers.byTenant.get(tenant, func() ([]*replication.Plan, error) { return v.plansFor(ctx, tenant) })
+	if tenant := replication.TenantNameOf(ns.Metadata, n.settings); tenant != "" {
+		load := func() ([]*replication.Plan, error) { return n.plansFor(ctx, tenant) }
+		more, err := n.peers.byTenant.get(tenant, load)
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +55,7 @@ func (v *visit) candidates(ctx context.Context, key replication.Key) ([]object.R
 	}
 	var runs []object.Ref
 	for _, plan := range plans {
-		if plan.Ref != v.owner.Ref && plan.MayWant(key) {
+		if plan.Ref != n.owner.Ref && plan.MayWant(key) {
 			runs = append(runs, replication.RunFor(plan.Ref))
 		}
 	}
@@ -62,29 +63,29 @@ func (v *visit) candidates(ctx context.Context, key replication.Key) ([]object.R
 }
 
 // plansFor returns the plans that may reach a Tenant's namespaces, an administrator's before a tenant's.
-func (s *trip) plansFor(ctx context.Context, name string) ([]*replication.Plan, error) {
-	if !s.settings.Serves(object.TenantReplication.Name) {
+func (r *rollout) plansFor(ctx context.Context, name string) ([]*replication.Plan, error) {
+	if !r.settings.Serves(object.TenantReplication.Name) {
 		return nil, nil
 	}
-	if tenant, err := s.tenant(ctx, name); tenant == nil {
+	if tenant, err := r.tenant(ctx, name); tenant == nil {
 		return nil, err
 	}
-	tenant, _, err := s.activeOwner(ctx, object.TenantReplication.Ref("", name))
+	tenant, _, err := r.activeOwner(ctx, object.TenantReplication.Ref("", name))
 	if err != nil {
 		return nil, err
 	}
-	global, err := s.plansOf(ctx, object.GlobalTenantResource)
+	global, err := r.plansOf(ctx, object.GlobalTenantResource)
 	if err != nil {
 		return nil, err
 	}
-	plans := slices.Concat(s.parseAll(tenant), global)
-	resources, err := s.plansOf(ctx, object.TenantResource)
+	plans := slices.Concat(r.parseAll(tenant), global)
+	resources, err := r.plansOf(ctx, object.TenantResource)
 	if len(resources) == 0 {
 		return plans, err
 	}
 	homes := map[string]bool{}
-	query := kube.Query{Resource: kube.Namespaces, Selector: s.settings.TenantLabel + "=" + name}
-	_, err = s.pawl.Visit(ctx, query, func(ns metav1.Object) { homes[ns.GetName()] = true })
+	query := kube.Query{Resource: kube.Namespaces, Selector: r.settings.TenantLabel + "=" + name}
+	_, err = r.pawl.Visit(ctx, query, func(ns metav1.Object) { homes[ns.GetName()] = true })
 	for _, plan := range resources {
 		if homes[plan.Ref.Namespace] {
 			plans = append(plans, plan)
@@ -93,67 +94,67 @@ func (s *trip) plansFor(ctx context.Context, name string) ([]*replication.Plan, 
 	return plans, err
 }
 
-func (s *trip) plansOf(ctx context.Context, kind object.Kind) ([]*replication.Plan, error) {
-	if !s.settings.Serves(kind.Name) {
+func (r *rollout) plansOf(ctx context.Context, kind object.Kind) ([]*replication.Plan, error) {
+	if !r.settings.Serves(kind.Name) {
 		return nil, nil
 	}
-	return s.peers.byKind.get(kind.Name, func() ([]*replication.Plan, error) {
-		owners, err := s.kube.ListObjects(ctx, kind, "")
-		return s.parseAll(owners...), err
+	return r.peers.byKind.get(kind.Name, func() ([]*replication.Plan, error) {
+		owners, err := r.kube.ListObjects(ctx, kind, "")
+		return r.parseAll(owners...), err
 	})
 }
 
-// parseAll leaves out a spec that is past understanding, which its own run reports.
-func (s *trip) parseAll(objects ...v1alpha1.Object) (plans []*replication.Plan) {
+// parseAll skips an invalid spec, which its owner's own run reports.
+func (r *rollout) parseAll(objects ...v1alpha1.Object) (plans []*replication.Plan) {
 	for _, obj := range objects {
 		owner, keepsCopies := obj.(v1alpha1.Replicator)
 		if !keepsCopies {
 			continue
 		}
-		if plan, err := replication.Parse(owner, s.settings.SystemNamespace); err == nil {
+		if plan, err := replication.Parse(owner, r.settings.SystemNamespace); err == nil {
 			plans = append(plans, plan)
 		}
 	}
 	return plans
 }
 
-// visitAs returns the visit that another owner would now make to this namespace.
-// It returns nil for an owner that writes and prunes nothing as things are.
-func (v *visit) visitAs(ctx context.Context, run object.Ref) (*visit, error) {
+// syncAs returns the sync that another owner would now run in this namespace.
+// It returns nil for an owner that currently writes and prunes nothing.
+func (n *namespaceSync) syncAs(ctx context.Context, run object.Ref) (*namespaceSync, error) {
 	isOwner := slices.ContainsFunc(replication.Kinds, func(kind object.Kind) bool { return kind.Name == run.Kind })
-	if !isOwner || !v.settings.Serves(run.Kind) {
+	if !isOwner || !n.settings.Serves(run.Kind) {
 		return nil, nil
 	}
-	obj, tearsDown, err := v.activeOwner(ctx, run)
+	obj, tearsDown, err := n.activeOwner(ctx, run)
 	if obj == nil || tearsDown && replication.OwnerOf(obj).Retain {
 		return nil, err
 	}
 	target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration(), Serving: !tearsDown}
-	other, err := v.peers.byVersion.get(target, func() (*prepared, error) {
-		return v.prepare(ctx, step.Input{Target: target, DryRun: v.in.DryRun}, obj)
+	other, err := n.peers.byVersion.get(target, func() (*prepared, error) {
+		return n.prepare(ctx, step.Input{Target: target, DryRun: n.in.DryRun}, obj)
 	})
 	if other == nil {
 		return nil, err
 	}
-	ns, live, err := other.namespace(ctx, v.name, other.plan.Reach)
+	ns, live, err := other.namespace(ctx, n.name, other.plan.Reach)
 	if !live {
 		return nil, err
 	}
-	return other.visit(v.name, ns, true, inventory{kinds: other.recordedKinds}), nil
+	return other.newSync(n.name, ns, true, inventory{kinds: other.recordedKinds}), nil
 }
 
-// prepare returns nil for an owner that has no plan as things are.
+// prepare returns nil for an owner that currently has no plan.
 func (a *Activities) prepare(ctx context.Context, in step.Input, obj v1alpha1.Replicator) (*prepared, error) {
-	s, err := a.newTrip(in, obj)
+	r, err := a.newRollout(in, obj)
 	if err != nil {
 		return nil, err
 	}
-	if wait, err := s.readPlan(ctx, obj); wait != nil || err != nil || s.plan == nil {
+	if wait, err := r.readPlan(ctx); wait != nil || err != nil || r.plan == nil {
 		return nil, err
 	}
-	record, err := s.loadKinds(ctx)
+	record, err := r.loadKinds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &prepared{trip: s, recordedKinds: record.Kinds}, nil
+	return &prepared{rollout: r, recordedKinds: record.Kinds}, nil
 }

@@ -18,29 +18,29 @@ import (
 
 const maxProblems = 10
 
-// tally sums up a trip, in a size that does not depend on the number of copies.
+// tally sums up a rollout, in a size that does not depend on the number of copies.
 type tally struct {
 	mu                         sync.Mutex
 	namespaces, copies, failed int
 	digest                     replication.Digest
-	// problems holds the most pressing, in an order that does not depend on which came first.
+	// problems holds the most urgent failures, in a deterministic order.
 	problems []*step.Failure
 	blocked  []replication.Blocked
 	changed  map[step.Change]*changed
 	// unmanaged counts the copies that are annotated as hands off.
-	// unproven counts those that a TenantResource cannot prove its own.
+	// unproven counts the copies that a TenantResource cannot prove its own.
 	unmanaged, unproven int
 	// held lists the copies whose deletion waits for the user. It grows with their number.
 	held map[types.UID]object.Ref
-	// foretold takes the place of changed in a dry run, and does grow with the copies.
-	foretold []foretold
+	// planned replaces changed in a dry run. It grows with the number of copies too.
+	planned []plannedChange
 }
 
-// changed counts the copies of one kind to which the same was done.
+// changed counts the copies of one kind that had the same change.
 type changed struct {
-	first                object.Ref
-	count                int
-	namesVary, spreadOut bool
+	first                     object.Ref
+	count                     int
+	namesVary, namespacesVary bool
 }
 
 func (t *tally) addNamespace(matched bool, upToDate int, digest replication.Digest) {
@@ -92,7 +92,8 @@ func (t *tally) addChange(action step.Action, ref object.Ref, detail string) {
 	key := step.Change{Action: action, What: ref.Kind, Detail: detail}
 	c := cmp.Or(t.changed[key], &changed{first: ref})
 	c.count++
-	c.namesVary, c.spreadOut = c.namesVary || ref.Name != c.first.Name, c.spreadOut || ref.Namespace != c.first.Namespace
+	c.namesVary = c.namesVary || ref.Name != c.first.Name
+	c.namespacesVary = c.namespacesVary || ref.Namespace != c.first.Namespace
 	t.changed[key] = c
 }
 
@@ -110,7 +111,7 @@ func (t *tally) addProblems(problems ...error) {
 		t.failed++
 		t.problems = append(t.problems, failure)
 		slices.SortFunc(t.problems, func(a, b *step.Failure) int {
-			return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Message, b.Message))
+			return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Message, b.Message))
 		})
 		t.problems = t.problems[:min(len(t.problems), maxProblems)]
 	}
@@ -123,8 +124,8 @@ func (t *tally) addBlocked(place replication.Blocked) {
 	t.blocked = t.blocked[:min(len(t.blocked), maxProblems)]
 }
 
-// urgency puts first what a retry may mend, and last what only has to be waited for.
-func urgency(f *step.Failure) int {
+// rank orders failures: first those that a retry may fix, and last those that only need waiting.
+func rank(f *step.Failure) int {
 	switch {
 	case f.Reason == step.ReasonNotServed:
 		return 2
@@ -135,20 +136,21 @@ func urgency(f *step.Failure) int {
 }
 
 func (t *tally) changes() []step.Change {
-	changes := slices.SortedFunc(maps.Keys(t.changed), func(a, b step.Change) int { return cmp.Compare(a.String(), b.String()) })
+	byText := func(a, b step.Change) int { return cmp.Compare(a.String(), b.String()) }
+	changes := slices.SortedFunc(maps.Keys(t.changed), byText)
 	for i, change := range changes {
 		switch c := t.changed[change]; {
 		case c.count == 1:
 			changes[i].What = c.first.String()
 		case !c.namesVary:
 			changes[i].What = fmt.Sprintf("%s %s in %d namespaces", c.first.Kind, c.first.Name, c.count)
-		case !c.spreadOut:
+		case !c.namespacesVary:
 			changes[i].What = fmt.Sprintf("%d %s objects in %s", c.count, c.first.Kind, c.first.Namespace)
 		default:
 			changes[i].What = fmt.Sprintf("%d %s objects", c.count, c.first.Kind)
 		}
 	}
-	return append(changes, t.foretoldChanges()...)
+	return append(changes, t.plannedChanges()...)
 }
 
 // failure returns the most pressing problem, or nil.
@@ -163,7 +165,7 @@ func (t *tally) failure() error {
 	return &first
 }
 
-// report returns the outcome of a trip through all namespaces, with its status.
+// report returns the outcome of a rollout to all namespaces, with its status.
 func (t *tally) report(kinds []string) (step.Result, error) {
 	s := v1alpha1.ReplicationStatus{
 		Namespaces: new(int32(t.namespaces)), Copies: new(int32(t.copies)), Unmanaged: int32(t.unmanaged),
