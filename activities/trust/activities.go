@@ -29,7 +29,7 @@ type Activities struct {
 }
 
 // BuildBundle brings the prototype up to date with the spec, the sources and the time.
-// If it fails, the last good prototype stays, and the result describes that one.
+// If the build fails, the last good prototype stays, and the result describes it.
 func (a *Activities) BuildBundle(ctx context.Context, in step.Input) (step.Result, error) {
 	bundle, err := kube.ReadAs[*v1alpha1.Bundle](ctx, a.Reader, in.Target)
 	if err != nil {
@@ -65,10 +65,11 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 	}
 	next = trust.CopyAs(prototypeName, next)
 	for _, builtFrom := range next.Annotations {
-		plan.MarkPlaceholder(ctx, builtFrom) // It follows from the versions that the sources will have.
+		plan.MarkPlaceholder(ctx, builtFrom) // The value depends on the versions that the sources will have.
 	}
 	written, err := owned.ReplaceSecret(ctx, last, next)
-	if result.Add(written); err != nil {
+	result.Add(written)
+	if err != nil {
 		return result, err
 	}
 	result.Status = trust.Status(bundle.Name, next, now)
@@ -96,8 +97,8 @@ func (a *Activities) read(
 	return secret, watched, err
 }
 
-// RemoveBundlePrototype moves the prototype to the archive, so that a namesake gets the kept certificates back.
-// A Secret of its name that is not the Bundle's stays.
+// RemoveBundlePrototype archives the prototype, so that a recreated Bundle gets the kept certificates back.
+// A Secret of the same name that the Bundle does not own stays.
 func (a *Activities) RemoveBundlePrototype(ctx context.Context, in step.Input) (step.Result, error) {
 	if _, err := a.Reader.Read(ctx, in.Target); err != nil {
 		return step.Result{}, err

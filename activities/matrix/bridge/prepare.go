@@ -13,7 +13,7 @@ import (
 	"pawl.dev/pawl/internal/matrix/bridge"
 )
 
-// The keys of a bridge's record. Each says that the thing was made, so that its loss is noticed.
+// The entries of a bridge's record. Each notes that an object was created, so that its loss is noticed.
 const (
 	entryKeys   = "keys"
 	entryVolume = "volume"
@@ -21,12 +21,12 @@ const (
 
 // GuardBridgeData keeps the keys and the volume from going before the bridge does.
 func (a *Activities) GuardBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Guard(ctx) })
+	return a.with(ctx, in, func(b instance) (step.Result, error) { return b.data.Guard(ctx) })
 }
 
-// EnsureBridgeKeys checks the config, and generates the tokens and whatever other keys that needs.
+// EnsureBridgeKeys checks the config, and generates the tokens and any other keys that the config needs.
 func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		sources, err := b.sources(ctx)
 		if err != nil {
 			return step.Result{}, err
@@ -36,8 +36,8 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 		if _, err := b.Kube.Get(ctx, claim, &volume); err != nil {
 			return step.Result{}, err
 		}
-		return b.once(ctx, entryKeys, func(made bool) (step.Result, error) {
-			// The keys come before the volume, so one that was retained proves that there were keys.
+		return b.keepRecorded(ctx, entryKeys, func(made bool) (step.Result, error) {
+			// The keys are created before the volume, so a retained volume proves that there were keys.
 			made = made || object.OwnerOf(&volume) == b.Ref.ID()
 			return b.workload.KeepKeys(ctx, b.DefaultImage, made, func(keys keyring.Keys) error {
 				bridge.Rotate(keys, b.Rotation)
@@ -51,15 +51,18 @@ func (a *Activities) EnsureBridgeKeys(ctx context.Context, in step.Input) (step.
 
 // EnsureBridgeVolume creates the PersistentVolumeClaim.
 func (a *Activities) EnsureBridgeVolume(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
-		return b.once(ctx, entryVolume, func(made bool) (step.Result, error) {
-			return b.workload.KeepVolume(ctx, b.Names.Volume(b.Data.Storage), b.Data.Storage, made || b.Names.Claim != "")
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
+		return b.keepRecorded(ctx, entryVolume, func(made bool) (step.Result, error) {
+			storage := b.Data.Storage
+			return b.workload.KeepVolume(ctx, b.Names.Volume(storage), storage, made || b.Names.Claim != "")
 		})
 	})
 }
 
-// once tells keep whether it has succeeded before.
-func (b subject) once(ctx context.Context, entry string, keep func(made bool) (step.Result, error)) (step.Result, error) {
+// keepRecorded runs keep, and records its first success. Made tells keep whether it has succeeded before.
+func (b instance) keepRecorded(
+	ctx context.Context, entry string, keep func(made bool) (step.Result, error),
+) (step.Result, error) {
 	ledger := b.record.Entry(entry)
 	var made bool
 	if err := ledger.Load(ctx, &made); err != nil {
@@ -67,7 +70,8 @@ func (b subject) once(ctx context.Context, entry string, keep func(made bool) (s
 	}
 	result, err := keep(made)
 	if step.HasReason(err, "DataLost") {
-		return result, step.WithWayOut(err, "To start afresh instead, delete the bridge and any volume of its, and apply it again")
+		return result, step.WithWayOut(err,
+			"To start afresh instead, delete the bridge and any volume of its, and apply it again")
 	}
 	if err == nil && !made {
 		err = ledger.Save(ctx, true)
@@ -78,13 +82,13 @@ func (b subject) once(ctx context.Context, entry string, keep func(made bool) (s
 // OfferBridge creates the Service, and the registration for the Synapse's workflow to take.
 // There is no pod yet: a bridge exits if Synapse does not know its token.
 func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		rendered, err := b.render(ctx, bridge.Homeserver{})
 		if err != nil {
 			return step.Result{}, err
 		}
 		result, err := step.Sequence(
-			// A Service that is there keeps its port until Synapse has taken the registration that names a new one.
+			// An existing Service keeps its port until Synapse has loaded the registration that names the new port.
 			func() (step.Result, error) { return b.workload.Owned.Keep(ctx, b.Service(), false) },
 			func() (step.Result, error) { return b.workload.Owned.Apply(ctx, b.OfferSecret(rendered.Offer)) },
 		)
@@ -96,7 +100,7 @@ func (a *Activities) OfferBridge(ctx context.Context, in step.Input) (step.Resul
 	})
 }
 
-func (b subject) sources(ctx context.Context) (sources bridge.Sources, err error) {
+func (b instance) sources(ctx context.Context) (sources bridge.Sources, err error) {
 	if _, err = b.Synapse.Resolve(b.Ref.Namespace); err != nil {
 		return sources, err
 	}
@@ -107,7 +111,7 @@ func (b subject) sources(ctx context.Context) (sources bridge.Sources, err error
 	return sources, err
 }
 
-func (b subject) render(ctx context.Context, homeserver bridge.Homeserver) (bridge.Rendered, error) {
+func (b instance) render(ctx context.Context, homeserver bridge.Homeserver) (bridge.Rendered, error) {
 	sources, err := b.sources(ctx)
 	if err != nil {
 		return bridge.Rendered{}, err

@@ -18,29 +18,35 @@ import (
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
-// onceRegistered runs a step only if the Synapse has confirmed the very registration that the step is given.
-// Every step that follows the handshake goes through here, as the user's files may change between two of them.
-func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(subject, bridge.Rendered) (step.Result, error)) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+// onceRegistered runs do only if the Synapse has confirmed exactly the registration that do is given.
+// Every step after the handshake goes through here, because the user's files may change between two steps.
+func (a *Activities) onceRegistered(
+	ctx context.Context, in step.Input, do func(instance, bridge.Rendered) (step.Result, error),
+) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		s, rollout, err := b.homeserver(ctx)
 		if err != nil {
 			return step.Result{}, err
 		}
 		var homeserver bridge.Homeserver
 		if s != nil && rollout.Good != nil {
-			homeserver = bridge.Homeserver{ServerName: rollout.Good.Base.ServerName, Platform: workload.PlatformOf(s, a.Settings)}
+			homeserver.ServerName = rollout.Good.Base.ServerName
+			homeserver.Platform = workload.PlatformOf(s, a.Settings)
 		}
 		rendered, err := b.render(ctx, homeserver)
 		switch {
 		case err != nil:
 			return step.Result{}, err
 		case s == nil || object.Released(s):
-			return waitFor(nil, b.SynapseRef().String()+" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
+			return waitFor(nil, b.SynapseRef().String()+
+				" does not exist: create it, or, if spec.synapse is wrong, delete this bridge and apply it again"), nil
 		}
 		standing := rollout.Standing(b.Key())
 		switch {
-		case standing.Registration != bridge.HashOf(rendered.Offer), standing.State == v1alpha1.RegistrationRegistering:
-			return waitFor(s, "the registration is prepared, and "+b.SynapseRef().String()+" has not loaded it yet"), nil
+		case standing.Registration != bridge.HashOf(rendered.Offer),
+			standing.State == v1alpha1.RegistrationRegistering:
+			message := "the registration is prepared, and " + b.SynapseRef().String() + " has not loaded it yet"
+			return waitFor(s, message), nil
 		case standing.State == v1alpha1.RegistrationRefused:
 			return step.Result{}, step.Permanent("RegistrationRefused", "%s", standing.Message)
 		}
@@ -50,16 +56,16 @@ func (a *Activities) onceRegistered(ctx context.Context, in step.Input, do func(
 
 // AwaitBridgeRegistration waits until Synapse has restarted with the registration, and has accepted its token.
 func (a *Activities) AwaitBridgeRegistration(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.onceRegistered(ctx, in, func(_ subject, rendered bridge.Rendered) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(_ instance, rendered bridge.Rendered) (step.Result, error) {
 		status := v1alpha1.AppserviceStatus{BotUserID: rendered.BotUserID}
 		return step.Result{Status: step.StatusOf(&status, &status.BotUserID)}, nil
 	})
 }
 
 // CheckBridgeOwner keeps a Heisenbridge with no owner from running where a stranger could sign up and claim it.
-// One that somebody owns already runs on, since nobody else can claim it any more.
+// A bridge that already has an owner keeps running, since nobody else can claim it.
 func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (result step.Result, _ error) {
+	return a.onceRegistered(ctx, in, func(b instance, rendered bridge.Rendered) (result step.Result, _ error) {
 		s, _, err := b.homeserver(ctx)
 		switch {
 		case s == nil || err != nil:
@@ -84,8 +90,9 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 
 // StartBridge creates the config, the ServiceAccount and the Deployment.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
-		if kube.OverlayIn(ctx).Touches("", object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}) {
+	return a.onceRegistered(ctx, in, func(b instance, rendered bridge.Rendered) (step.Result, error) {
+		keys := object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}
+		if kube.OverlayIn(ctx).Touches("", keys) {
 			plan.MarkPlaceholder(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
 		}
 		return step.Sequence(
@@ -103,17 +110,18 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 	})
 }
 
-// updateService leaves creating it to OfferBridge, so that a preview names that once.
-func (b subject) updateService(ctx context.Context) (step.Result, error) {
+// updateService never creates the Service. OfferBridge does, and a plan should list that change only once.
+func (b instance) updateService(ctx context.Context) (step.Result, error) {
 	if watched, err := b.workload.Owned.Get(ctx, b.Service()); watched == nil {
 		return step.Result{}, err
 	}
 	return b.workload.Owned.Apply(ctx, b.Service())
 }
 
-// AwaitBridge waits for the pod. A bridge that fails stays registered: that costs Synapse a queue, and removing it a restart.
+// AwaitBridge waits for the pod. A failing bridge stays registered: that only costs Synapse a queue, while
+// unregistering costs a restart.
 func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b instance, rendered bridge.Rendered) (step.Result, error) {
 		pod, err := b.workload.Rollout(ctx, rendered.Process.Revision)
 		result := step.Result{Watched: pod.Watched}
 		if err == nil && !pod.Ready {
@@ -137,8 +145,8 @@ func (a *Activities) AwaitBridge(ctx context.Context, in step.Input) (step.Resul
 	})
 }
 
-// secretsOf returns what must not be repeated from the bridge's log, with the values that its environment takes from Secrets.
-func (b subject) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]string, error) {
+// secretsOf returns the values to redact from the bridge's log, including those that its environment has from Secrets.
+func (b instance) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]string, error) {
 	secrets := rendered.Secrets
 	for _, variable := range rendered.Process.Env {
 		if variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef == nil {
@@ -146,7 +154,8 @@ func (b subject) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]str
 		}
 		var secret corev1.Secret
 		from := variable.ValueFrom.SecretKeyRef
-		if _, err := b.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: from.Name}, &secret); err != nil {
+		ref := object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: from.Name}
+		if _, err := b.Kube.Get(ctx, ref, &secret); err != nil {
 			return nil, err
 		}
 		secrets = append(secrets, text.Value(secret.Data[from.Key]))
@@ -156,11 +165,12 @@ func (b subject) secretsOf(ctx context.Context, rendered bridge.Rendered) ([]str
 
 // PingBridge has Synapse call the bridge.
 func (a *Activities) PingBridge(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.onceRegistered(ctx, in, func(b subject, rendered bridge.Rendered) (step.Result, error) {
+	return a.onceRegistered(ctx, in, func(b instance, rendered bridge.Rendered) (step.Result, error) {
 		if in.DryRun {
 			return step.Result{}, nil
 		}
 		homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
-		return step.Result{}, a.Matrix.Ping(ctx, homeserver, rendered.Registration.ID, rendered.Registration.ASToken, b.PingUnsupported)
+		id, token := rendered.Registration.ID, rendered.Registration.ASToken
+		return step.Result{}, a.Matrix.Ping(ctx, homeserver, id, token, b.PingUnsupported)
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 // WithdrawBridge stops the bridge, and takes back the registration that it offered.
 func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		return step.Sequence(
 			func() (step.Result, error) { return b.workload.Stop(ctx) },
 			func() (step.Result, error) { return b.workload.Owned.Remove(ctx, b.OfferSecret(nil)) },
@@ -25,7 +25,7 @@ func (a *Activities) WithdrawBridge(ctx context.Context, in step.Input) (step.Re
 
 // AwaitBridgeUnregistration waits until Synapse runs without the registration, unless Synapse itself is going.
 func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		s, rollout, err := b.homeserver(ctx)
 		if s != nil && bridge.IsTearingDown(s, a.Settings.ProtectByDefault) {
 			return step.Result{}, nil
@@ -39,14 +39,15 @@ func (a *Activities) AwaitBridgeUnregistration(ctx context.Context, in step.Inpu
 
 // RemoveBridgeConfig deletes all that can be made again, once the pod has ended.
 func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		return step.Sequence(
 			func() (step.Result, error) { return b.workload.AwaitStopped(ctx) },
 			func() (step.Result, error) {
-				return b.workload.Owned.Remove(ctx, b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
+				return b.workload.Owned.Remove(ctx,
+					b.ConfigSecret(nil), b.Names.AnyUIDBinding(), b.Names.ServiceAccount(), b.Service())
 			},
 			func() (step.Result, error) {
-				// A namesake goes by what it finds: the user may delete what is retained, in order to start afresh.
+				// A recreated bridge must not expect the retained data, which the user may delete to start afresh.
 				err := cmp.Or(b.record.Reset(ctx, entryKeys, false), b.record.Reset(ctx, entryVolume, false))
 				return step.Result{}, err
 			},
@@ -56,12 +57,12 @@ func (a *Activities) RemoveBridgeConfig(ctx context.Context, in step.Input) (ste
 
 // ReleaseBridgeData takes Pawl's finalizer off the keys and the volume.
 func (a *Activities) ReleaseBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) { return b.data.Release(ctx) })
+	return a.with(ctx, in, func(b instance) (step.Result, error) { return b.data.Release(ctx) })
 }
 
 // DeleteBridgeData deletes the volume and the keys. They go or stay together, as the keys may encrypt the data.
 func (a *Activities) DeleteBridgeData(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(b subject) (step.Result, error) {
+	return a.with(ctx, in, func(b instance) (step.Result, error) {
 		if b.Data == nil {
 			return b.record.Archive().Stow(ctx, b.Names.KeysSecret()) // This kind has no deletionPolicy to say Delete.
 		}

@@ -32,13 +32,13 @@ type Outline struct {
 	Started bool `json:"started,omitempty"`
 	// DeleteData is set if a teardown takes the data too.
 	DeleteData bool `json:"deleteData,omitempty"`
-	// GuardsData is always set. The histories from before the data had a finalizer lack it.
+	// GuardsData is always set, except in histories from before the data had a finalizer.
 	GuardsData bool `json:"guardsData,omitempty"`
 	// DeletedBridges is set while bridges that went with an earlier Synapse of this name have yet to come back.
 	DeletedBridges bool `json:"deletedBridges,omitempty"`
 }
 
-// server is what every step starts from.
+// server holds the Synapse and the helpers that every step needs.
 type server struct {
 	*Activities
 	*v1alpha1.Synapse
@@ -48,8 +48,10 @@ type server struct {
 	workload matrix.Workload
 }
 
-// with runs a step on the Synapse that it is for.
-func (a *Activities) with(ctx context.Context, in step.Input, do func(server) (step.Result, error)) (step.Result, error) {
+type stepFunc func(server) (step.Result, error)
+
+// with reads the step's Synapse, and runs do on it.
+func (a *Activities) with(ctx context.Context, in step.Input, do stepFunc) (step.Result, error) {
 	s, err := kube.ReadAs[*v1alpha1.Synapse](ctx, a.Reader, in.Target)
 	if err != nil {
 		return step.Result{}, err
@@ -84,13 +86,13 @@ func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Re
 		var deleted []deletedBridge
 		err = s.record().Entry(entryDeletedBridges).Load(ctx, &deleted)
 		return step.Result{Output: Outline{
-			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift, Started: rollout.Running() != nil,
-			GuardsData: true, DeletedBridges: len(deleted) > 0,
+			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift,
+			Started: rollout.Running() != nil, GuardsData: true, DeletedBridges: len(deleted) > 0,
 		}}, err
 	})
 }
 
-// OutlineSynapseTeardown returns an Outline that depends on nothing but the spec, so that nothing can stand in its way.
+// OutlineSynapseTeardown returns an Outline that depends only on the spec, so that nothing can block it.
 func (a *Activities) OutlineSynapseTeardown(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		deletes := s.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete
@@ -114,7 +116,7 @@ func (s server) loadRollout(ctx context.Context) (*recordedRollout, error) {
 	return r, err
 }
 
-// save stores what has changed, and returns the status fields that follow from it.
+// save stores the rollout if it has changed, and returns the status fields that follow from it.
 func (s server) save(ctx context.Context, r *recordedRollout) (step.Result, error) {
 	encoded, err := json.Marshal(r.Rollout)
 	if err == nil && string(encoded) != string(r.saved) {

@@ -17,11 +17,13 @@ import (
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
-// atOnce is the wait of a step that has left work for the next pass.
-const atOnce = 100 * time.Millisecond
+// immediately is the wait of a step that has left work for the next pass.
+const immediately = 100 * time.Millisecond
 
 // withRunning runs a step on the revision that the Deployment has.
-func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(server, *recordedRollout) (step.Result, error)) (step.Result, error) {
+func (a *Activities) withRunning(
+	ctx context.Context, in step.Input, do func(server, *recordedRollout) (step.Result, error),
+) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		rollout, err := s.loadRollout(ctx)
 		if err != nil {
@@ -34,7 +36,7 @@ func (a *Activities) withRunning(ctx context.Context, in step.Input, do func(ser
 	})
 }
 
-// AwaitSynapse waits for the running revision's pod. If that fails, the last good revision comes back in the next pass.
+// AwaitSynapse waits for the running revision's pod. If the pod fails, the next pass rolls back.
 func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
 		running := rollout.Running()
@@ -51,20 +53,21 @@ func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Resu
 				return step.Result{}, err
 			}
 			if files.Secret == nil {
-				pod.Detail = "" // There is no telling what is secret.
+				pod.Detail = "" // Without the Secret, the log cannot be redacted.
 			}
-			wait = judge(&rollout.Rollout, pod.Progress, pod.Describe(files.Secrets()))
+			wait = waitForPod(&rollout.Rollout, pod.Progress, pod.Describe(files.Secrets()))
 		}
 		return step.Sequence(
 			func() (step.Result, error) { return s.save(ctx, rollout) },
 			func() (step.Result, error) { return step.Result{Watched: pod.Watched, Waiting: wait}, nil },
-			func() (step.Result, error) { return s.noteDatabase(ctx, running.Base.Database) },
-			func() (step.Result, error) { return s.noteImage(ctx, running.Base.Pod.Image) },
+			func() (step.Result, error) { return s.annotateDatabase(ctx, running.Base.Database) },
+			func() (step.Result, error) { return s.pinImage(ctx, running.Base.Pod.Image) },
 		)
 	})
 }
 
-func judge(rollout *synapse.Rollout, progress readiness.Progress, description string) *step.Wait {
+// waitForPod returns the wait for a pod that is not ready, and notes in the rollout if the pod has failed.
+func waitForPod(rollout *synapse.Rollout, progress readiness.Progress, description string) *step.Wait {
 	wait := &step.Wait{Reason: "WaitingForPod", Message: description}
 	if rollout.HasFailed(progress, time.Now()) {
 		if !progress.Crashing && !progress.Refused && progress.Exits == 0 {
@@ -72,20 +75,21 @@ func judge(rollout *synapse.Rollout, progress readiness.Progress, description st
 		}
 		wait = &step.Wait{Reason: "SynapseFailing", Message: description}
 		if rollout.Failed(description) {
-			wait.For = atOnce
+			wait.For = immediately
 		}
 	}
 	if rollout.Batch != nil && wait.For == 0 {
-		wait.For = batchWait(rollout.Batch, time.Now()).For // What is collected may be the cure.
+		wait.For = batchWait(rollout.Batch, time.Now()).For // The batched changes may fix the pod.
 	}
 	if rollout.Suspicion != nil {
-		wait.Reason, wait.Message = "RollingBack", "the last good revision is coming back, because the new one failed: "+rollout.Suspicion.Failure
+		wait.Reason = "RollingBack"
+		wait.Message = "the last good revision is coming back, because the new one failed: " + rollout.Suspicion.Failure
 	}
 	return wait
 }
 
-// noteDatabase marks the volume with where the data is, once Synapse has come up on it.
-func (s server) noteDatabase(ctx context.Context, database string) (step.Result, error) {
+// annotateDatabase notes on the volume which database holds the data, once Synapse has started with that database.
+func (s server) annotateDatabase(ctx context.Context, database string) (step.Result, error) {
 	volume, err := s.volume(ctx)
 	if volume == nil || object.Deleting(volume) || volume.Annotations[v1alpha1.AnnotationDatabase] == database {
 		return step.Result{}, err
@@ -95,8 +99,8 @@ func (s server) noteDatabase(ctx context.Context, database string) (step.Result,
 	return s.workload.Kept.Apply(ctx, marked)
 }
 
-// noteImage pins the image with which Synapse has come up.
-func (s server) noteImage(ctx context.Context, image string) (step.Result, error) {
+// pinImage pins the image with which Synapse has started.
+func (s server) pinImage(ctx context.Context, image string) (step.Result, error) {
 	result, err := s.workload.PinImage(ctx, image)
 	result.Conditions = []step.Condition{workload.UpgradeAvailable(s.Spec.Image, image, synapse.DefaultImage)}
 	return result, err
@@ -127,8 +131,9 @@ func (a *Activities) ConfirmSynapseTokens(ctx context.Context, in step.Input) (s
 				return step.Result{}, err
 			}
 			if known != (after[token] != "") {
-				return step.Result{}, step.Transient("TokenNotConfirmed", "Synapse's answer to the token of %s is not that of the new revision: "+
-					"check that spec.image passes its arguments on, and that the Service leads to no other pod", before[token])
+				return step.Result{}, step.Transient("TokenNotConfirmed", "Synapse's answer to the token of %s "+
+					"is not that of the new revision: check that spec.image passes its arguments on, "+
+					"and that the Service leads to no other pod", before[token])
 			}
 		}
 		changes := rollout.Confirmed()
@@ -155,18 +160,21 @@ func (s server) tokensOf(ctx context.Context, revision *synapse.Revision) (map[s
 	return tokens, nil
 }
 
-// SettleSynapse removes the revisions that will not run again, and says whether the one that runs is the one that was asked for.
+// SettleSynapse removes the revisions that will not run again, and reports whether the desired revision is running.
 func (a *Activities) SettleSynapse(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
-		result, err := s.workload.RemoveRevisions(ctx, rollout.Good.Meta(s.names).Name, rollout.Trial.Meta(s.names).Name)
+		good, trial := rollout.Good.Meta(s.names).Name, rollout.Trial.Meta(s.names).Name
+		result, err := s.workload.RemoveRevisions(ctx, good, trial)
 		switch failure := rollout.Rejected[rollout.Wanted]; {
 		case err != nil:
 		case rollout.Batch != nil:
 			result.Waiting = batchWait(rollout.Batch, time.Now())
 		case rollout.Behind:
-			result.Waiting = &step.Wait{Reason: "Batching", Message: "more changes are left, for another restart", For: atOnce}
+			const message = "more changes are left, for another restart"
+			result.Waiting = &step.Wait{Reason: "Batching", Message: message, For: immediately}
 		case failure != "":
-			err = step.Permanent("ConfigRejected", "Synapse did not start with the new config, and is back on its last good revision: %s. "+
+			err = step.Permanent("ConfigRejected", "Synapse did not start with the new config, "+
+				"and is back on its last good revision: %s. "+
 				"Correct it, or run `pawl replay %s` to try it again", failure, in.Target.Arguments())
 		}
 		return result, err

@@ -24,7 +24,8 @@ func (a *Activities) EnsureSynapseDatabase(ctx context.Context, in step.Input) (
 		if err != nil {
 			return step.Result{}, err
 		}
-		holdsData := volume != nil && strings.Contains(volume.Annotations[v1alpha1.AnnotationDatabase], "://"+postgres.ClusterName(s.names)+"-")
+		host := "://" + postgres.ClusterName(s.names) + "-"
+		holdsData := volume != nil && strings.Contains(volume.Annotations[v1alpha1.AnnotationDatabase], host)
 		return step.Sequence(
 			func() (step.Result, error) {
 				if operator.Kind != postgres.Crunchy.Kind {
@@ -39,16 +40,16 @@ func (a *Activities) EnsureSynapseDatabase(ctx context.Context, in step.Input) (
 	})
 }
 
-// operator returns the one that already runs the Synapse's cluster, or else the first that is installed.
+// operator returns the PostgreSQL operator that already runs the Synapse's cluster, or else the first installed.
 func (s server) operator(ctx context.Context) (postgres.Operator, error) {
 	installed, err := s.installedOperators()
 	if err != nil {
 		return postgres.Operator{}, err
 	}
 	if len(installed) == 0 {
-		// Nothing would wake the object when one is installed, so this is retried.
-		return postgres.Operator{}, step.Transient("NoPostgreSQLOperator",
-			"neither Crunchy's operator nor CloudNativePG is installed: install one, or name an existing PostgreSQL in spec.database.secretRef")
+		// Installing an operator triggers no run, so this is retried.
+		return postgres.Operator{}, step.Transient("NoPostgreSQLOperator", "neither Crunchy's operator nor "+
+			"CloudNativePG is installed: install one, or name an existing PostgreSQL in spec.database.secretRef")
 	}
 	for _, operator := range installed {
 		cluster := operator.Cluster(s.names, nil)
@@ -84,11 +85,15 @@ func (a *Activities) AwaitSynapseDatabase(ctx context.Context, in step.Input) (s
 			return result, err
 		}
 		secret, err := s.Kube.ReadSource(ctx, operator.Secret(s.names))
-		wait := &step.Wait{Reason: "WaitingForDatabase"}
+		var message string
 		if !readiness.Of(cluster).Ready {
-			wait.Message, result.Waiting = object.RefOf(cluster).String()+" is not ready: if that lasts, look at its status and its operator's log", wait
+			message = object.RefOf(cluster).String() +
+				" is not ready: if that lasts, look at its status and its operator's log"
 		} else if secret == nil {
-			wait.Message, result.Waiting = "the operator has not written "+operator.Secret(s.names).String()+" yet", wait
+			message = "the operator has not written " + operator.Secret(s.names).String() + " yet"
+		}
+		if message != "" {
+			result.Waiting = &step.Wait{Reason: "WaitingForDatabase", Message: message}
 		}
 		return result, err
 	})

@@ -49,9 +49,11 @@ func (s server) config(ctx context.Context) (*synapse.Config, *corev1.Persistent
 	if volume == nil {
 		return config, nil, err
 	}
-	if pinned := volume.Annotations[v1alpha1.AnnotationServerName]; pinned != "" && pinned != config.Summary.ServerName {
-		return nil, nil, step.Permanent("ServerNameChanged", "the server name is %s, but the data in %s belongs to %s, which is part of every user ID and event: "+
-			"change it back, or create a Synapse of another name. If it never ran under that name, remove the volume's annotation %s",
+	pinned := volume.Annotations[v1alpha1.AnnotationServerName]
+	if pinned != "" && pinned != config.Summary.ServerName {
+		return nil, nil, step.Permanent("ServerNameChanged", "the server name is %s, but the data in %s belongs to "+
+			"%s, which is part of every user ID and event: change it back, or create a Synapse of another name. "+
+			"If it never ran under that name, remove the volume's annotation %s",
 			config.Summary.ServerName, s.names.Ref("PersistentVolumeClaim"), pinned, v1alpha1.AnnotationServerName)
 	}
 	return config, volume, nil
@@ -76,7 +78,7 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		if err != nil {
 			return step.Result{}, err
 		}
-		// The keys come before the volume, so a volume proves that there were keys. One that is adopted may bring its own.
+		// The keys are created first, so our volume proves that there were keys. An adopted volume may bring its own.
 		ours := volume != nil && object.OwnerOf(volume) == in.Target.ID()
 		if volume != nil && !ours && !s.workload.Kept.Adopt {
 			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
@@ -91,11 +93,11 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		}
 		result, err := s.workload.KeepKeys(ctx, synapse.DefaultImage, hadKeys, fill)
 		if step.HasReason(err, "DataLost") {
-			cure := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
+			fix := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"
 			if running := rollout.Running(); running != nil && running.Base.OnVolume == nil {
-				cure += ". Secret " + running.Meta(s.names).Name + " holds a copy of that key"
+				fix += ". Secret " + running.Meta(s.names).Name + " holds a copy of that key"
 			}
-			err = step.WithWayOut(err, cure)
+			err = step.WithWayOut(err, fix)
 		}
 		return result, err
 	})

@@ -20,12 +20,12 @@ const entryDeletedBridges = "deletedBridges"
 type deletedBridge struct {
 	object.Ref
 	UID types.UID `json:"uid"`
-	// NamespaceUID keeps it out of a later namespace of the same name, which may be another team's.
+	// NamespaceUID keeps the bridge out of a recreated namespace, which may be another team's.
 	NamespaceUID types.UID `json:"namespaceUID"`
 }
 
-// noteDeleted lists the bridges that are about to be deleted. One that a person has deleted already is left out.
-func (s server) noteDeleted(ctx context.Context, bridges []v1alpha1.Appservice) error {
+// recordDeleted records the bridges that are about to be deleted, except those that a person has deleted already.
+func (s server) recordDeleted(ctx context.Context, bridges []v1alpha1.Appservice) error {
 	bridges = slices.DeleteFunc(slices.Clone(bridges), func(b v1alpha1.Appservice) bool { return object.Deleting(b) })
 	if len(bridges) == 0 {
 		return nil
@@ -46,7 +46,7 @@ func (s server) noteDeleted(ctx context.Context, bridges []v1alpha1.Appservice) 
 	return ledger.Save(ctx, deleted)
 }
 
-// RestoreSynapseBridges applies the bridges again that went with an earlier Synapse of this name, each once.
+// RestoreSynapseBridges recreates, once each, the bridges that were deleted with an earlier Synapse of this name.
 func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (total step.Result, _ error) {
 		var deleted, left []deletedBridge
@@ -61,12 +61,13 @@ func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (
 			}
 			if live == nil {
 				result, err := s.restore(ctx, d)
-				if total.Add(result); err != nil {
+				total.Add(result)
+				if err != nil {
 					return total, err
 				}
 			} else if live.GetUID() == d.UID && object.TearingDown(live, s.Settings.ProtectByDefault) {
-				// It needs this Synapse in order to go, and its end starts another pass. A bridge that is on hold is
-				// left out, as its own status offers `pawl restore`.
+				// The bridge needs this Synapse to finish its teardown, whose end starts another pass.
+				// A bridge on hold is left out, as its own status offers `pawl restore`.
 				left = append(left, d)
 			}
 		}
@@ -92,9 +93,9 @@ func (s server) restore(ctx context.Context, d deletedBridge) (result step.Resul
 	return step.Changed(step.Create, d.String(), "from its archive"), nil
 }
 
-// awaitsRescue reports whether a registered bridge is missing with no teardown. `pawl restore` replaces a bridge in
+// awaitsRestore reports whether a registered bridge is missing with no teardown. `pawl restore` replaces a bridge in
 // that way, which should cost no restart.
-func (s server) awaitsRescue(ctx context.Context, good *synapse.Revision, offers []synapse.Offer) (bool, error) {
+func (s server) awaitsRestore(ctx context.Context, good *synapse.Revision, offers []synapse.Offer) (bool, error) {
 	if good == nil {
 		return false, nil
 	}

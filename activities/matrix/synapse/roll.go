@@ -41,7 +41,7 @@ func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Resul
 	})
 }
 
-// RollSynapseBridges is RollSynapse with the config that is running, for when the one in the spec cannot be used.
+// RollSynapseBridges is RollSynapse with the running config, for when the spec's config cannot be used.
 func (a *Activities) RollSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		rollout, err := s.loadRollout(ctx)
@@ -61,15 +61,17 @@ func (a *Activities) RollSynapseBridges(ctx context.Context, in step.Input) (ste
 			return step.Result{}, err
 		}
 		if !found || volume == nil || object.Deleting(volume) {
-			return step.Result{}, step.Permanent("DataLost", "Synapse is not restarted, because its volume or the files of its revision are gone or going")
+			return step.Result{}, step.Permanent("DataLost",
+				"Synapse is not restarted, because its volume or the files of its revision are gone or going")
 		}
 		var deployment appsv1.Deployment
 		if found, err = s.Kube.Get(ctx, s.names.Ref("Deployment"), &deployment); err != nil {
 			return step.Result{}, err
 		}
 		if found && *deployment.Spec.Replicas == 0 {
-			// That is how a move between databases begins.
-			return step.Result{}, step.Permanent("Stopped", "the Deployment was scaled to 0, and stays so until the spec can be used")
+			// A user scales to 0 to begin a move between databases.
+			return step.Result{}, step.Permanent("Stopped",
+				"the Deployment was scaled to 0, and stays so until the spec can be used")
 		}
 		return s.roll(ctx, rollout, running.Base, files)
 	})
@@ -81,7 +83,8 @@ func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error)
 		err = s.connect(ctx, config)
 	}
 	if err == nil && volume != nil {
-		err = config.CheckDatabase(volume.Annotations[v1alpha1.AnnotationDatabase], synapse.DatabaseSpec(s.Synapse).DataMovedTo)
+		movedTo := synapse.DatabaseSpec(s.Synapse).DataMovedTo
+		err = config.CheckDatabase(volume.Annotations[v1alpha1.AnnotationDatabase], movedTo)
 	}
 	if err != nil {
 		return synapse.Base{}, synapse.Files{}, err
@@ -92,40 +95,45 @@ func (s server) render(ctx context.Context) (synapse.Base, synapse.Files, error)
 	}
 	stored := maps.Clone(keys)
 	if config.FillKeys(keys, s.in.Target) != nil || !maps.Equal(keys, stored) && !s.in.DryRun {
-		return synapse.Base{}, synapse.Files{}, step.Superseded() // The keys or the file have changed since the step that stores them.
+		// The keys or the file have changed since the step that stores the keys.
+		return synapse.Base{}, synapse.Files{}, step.Superseded()
 	}
 	image, err := s.workload.PinnedImage(ctx, synapse.DefaultImage)
 	base, files := config.Render(keys, s.platform, image)
 	return base, files, err
 }
 
-// roll writes the revision, then the record, then the Deployment. So whatever the record names exists, and a crash loses nothing.
-func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse.Base, files synapse.Files) (step.Result, error) {
+// roll writes the revision, the record and the Deployment, in that order, so that a crash never leaves the record
+// naming a revision that does not exist.
+func (s server) roll(
+	ctx context.Context, rollout *recordedRollout, base synapse.Base, files synapse.Files,
+) (step.Result, error) {
 	goodFiles, found, err := s.filesOf(ctx, rollout.Good)
 	if err != nil {
 		return step.Result{}, err
 	}
-	wish := synapse.Desired{Base: base}
-	if wish.Offers, wish.MoreToCome, err = s.offers(ctx); err != nil {
+	desired := synapse.Desired{Base: base}
+	if desired.Offers, desired.MoreToCome, err = s.offers(ctx); err != nil {
 		return step.Result{}, err
 	}
-	rescuing, err := s.awaitsRescue(ctx, rollout.Good, wish.Offers)
+	restoring, err := s.awaitsRestore(ctx, rollout.Good, desired.Offers)
 	if err != nil {
 		return step.Result{}, err
 	}
-	wish.MoreToCome = wish.MoreToCome || rescuing
+	desired.MoreToCome = desired.MoreToCome || restoring
 	rollout.RetryRejected(object.ReplayRequest(s.Synapse))
-	if wish.Admission, err = rollout.Admit(base, files, goodFiles, wish.Offers); err != nil {
+	if desired.Admission, err = rollout.Admit(base, files, goodFiles, desired.Offers); err != nil {
 		return step.Result{}, err
 	}
-	if wanted := (&synapse.Revision{Base: base, Bridges: wish.Admission.Bridges}); !found && wanted.Hash() != rollout.Good.Hash() {
+	wanted := &synapse.Revision{Base: base, Bridges: desired.Admission.Bridges}
+	if !found && wanted.Hash() != rollout.Good.Hash() {
 		rollout.ForgetGood()
 	}
 	now := time.Now()
-	rollout.Plan(wish, now)
+	rollout.Plan(desired, now)
 	if s.in.DryRun {
-		wish.MoreToCome = false
-		rollout.Plan(wish, now.Add(time.Hour))
+		desired.MoreToCome = false
+		rollout.Plan(desired, now.Add(time.Hour))
 	}
 
 	running := rollout.Running()
@@ -141,20 +149,20 @@ func (s server) roll(ctx context.Context, rollout *recordedRollout, base synapse
 	bases[base.Hash] = files
 	return step.Sequence(
 		func() (step.Result, error) {
-			if configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], wish.Admission.Files()); complete {
-				result, err := s.workload.Owned.Apply(ctx, secret, configMap)
-				if err == nil && s.in.DryRun && len(result.Changes) > 0 {
-					err = cmp.Or(s.compareRevisions(ctx, result.Changes, rollout.Good, running), s.noteUnknownName(ctx, running))
-				}
-				return result, err
+			configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], desired.Admission.Files())
+			if !complete {
+				return step.Result{}, nil // The revision was written before, and is about to be replaced.
 			}
-			return step.Result{}, nil // It was written before, and is about to be replaced.
+			result, err := s.workload.Owned.Apply(ctx, secret, configMap)
+			if err == nil && s.in.DryRun && len(result.Changes) > 0 {
+				compareErr := s.compareRevisions(ctx, result.Changes, rollout.Good, running)
+				err = cmp.Or(compareErr, s.markUnknownName(ctx, running))
+			}
+			return result, err
 		},
 		func() (step.Result, error) { return s.workload.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
-		func() (step.Result, error) {
-			return s.workload.Owned.Apply(ctx, s.deployment(*running))
-		},
+		func() (step.Result, error) { return s.workload.Owned.Apply(ctx, s.deployment(*running)) },
 	)
 }
 
@@ -167,13 +175,15 @@ func (s server) filesOf(ctx context.Context, revision *synapse.Revision) (synaps
 	if revision == nil {
 		return synapse.Files{}, false, nil
 	}
-	configMap, secret := &corev1.ConfigMap{ObjectMeta: revision.Meta(s.names)}, &corev1.Secret{ObjectMeta: revision.Meta(s.names)}
+	configMap := &corev1.ConfigMap{ObjectMeta: revision.Meta(s.names)}
+	secret := &corev1.Secret{ObjectMeta: revision.Meta(s.names)}
 	_, configErr := s.workload.Owned.Get(ctx, configMap)
 	_, secretErr := s.workload.Owned.Get(ctx, secret)
-	return synapse.Files{Public: configMap.Data, Secret: secret.Data}, configMap.Data != nil && secret.Data != nil, cmp.Or(configErr, secretErr)
+	found := configMap.Data != nil && secret.Data != nil
+	return synapse.Files{Public: configMap.Data, Secret: secret.Data}, found, cmp.Or(configErr, secretErr)
 }
 
-// bridges returns those that name the Synapse, the oldest first.
+// bridges returns the bridges that name the Synapse, the oldest first.
 func (s server) bridges(ctx context.Context) ([]v1alpha1.Appservice, error) {
 	var bridges []v1alpha1.Appservice
 	for _, kind := range object.BridgeKinds {
@@ -193,7 +203,7 @@ func (s server) bridges(ctx context.Context) ([]v1alpha1.Appservice, error) {
 	return bridges, nil
 }
 
-// offers returns the registrations that the bridges have prepared, and whether one of them is still at it.
+// offers returns the registrations that the bridges have prepared, and whether any bridge is still preparing one.
 func (s server) offers(ctx context.Context) (offers []synapse.Offer, moreToCome bool, err error) {
 	bridges, err := s.bridges(ctx)
 	if err != nil {
@@ -203,7 +213,8 @@ func (s server) offers(ctx context.Context) (offers []synapse.Offer, moreToCome 
 		b := bridge.Of(obj)
 		moreToCome = moreToCome || obj.GetRunStatus().ObservedGeneration != obj.GetGeneration()
 		secret := b.OfferSecret(nil)
-		found, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
+		ref := object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
+		found, err := s.Kube.Get(ctx, ref, secret)
 		switch file := secret.Data[bridge.RegistrationFile]; {
 		case err != nil:
 			return nil, false, err
@@ -217,6 +228,7 @@ func (s server) offers(ctx context.Context) (offers []synapse.Offer, moreToCome 
 }
 
 func batchWait(batch *synapse.Batch, now time.Time) *step.Wait {
-	const glance = 500 * time.Millisecond
-	return &step.Wait{Reason: "Batching", Message: "changes are collected for a moment, so that they cost one restart", For: max(batch.Left(now), glance)}
+	const minWait = 500 * time.Millisecond
+	const message = "changes are collected for a moment, so that they cost one restart"
+	return &step.Wait{Reason: "Batching", Message: message, For: max(batch.Left(now), minWait)}
 }

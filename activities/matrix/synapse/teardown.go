@@ -18,7 +18,7 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		bridges, err := s.bridges(ctx)
 		if err == nil {
-			err = s.noteDeleted(ctx, bridges)
+			err = s.recordDeleted(ctx, bridges)
 		}
 		if err != nil {
 			return step.Result{}, err
@@ -38,8 +38,9 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 		}
 		if len(left) > 0 {
 			result.Waiting = &step.Wait{
-				Reason:  "WaitingForBridges",
-				Message: "not gone yet: " + strings.Join(left, ", ") + ". If that lasts, see whether they are protected or suspended",
+				Reason: "WaitingForBridges",
+				Message: "not gone yet: " + strings.Join(left, ", ") +
+					". If that lasts, see whether they are protected or suspended",
 			}
 		}
 		return result, nil
@@ -60,18 +61,17 @@ func (a *Activities) StopSynapse(ctx context.Context, in step.Input) (step.Resul
 func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		return step.Sequence(
-			func() (step.Result, error) { return step.Result{}, s.forgetRevisions(ctx) },
+			func() (step.Result, error) {
+				// A recreated Synapse must not inherit the revisions. Reset does not decode a possibly damaged entry.
+				return step.Result{}, s.record().Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
+			},
 			func() (step.Result, error) { return s.workload.RemoveRevisions(ctx) },
 			func() (step.Result, error) {
-				return s.workload.Owned.Remove(ctx, s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
+				return s.workload.Owned.Remove(ctx,
+					s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
 			},
 		)
 	})
-}
-
-// forgetRevisions keeps a namesake from taking them for its own. It does not decode the entry, which may be damaged.
-func (s server) forgetRevisions(ctx context.Context) error {
-	return s.record().Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
 }
 
 // ReleaseSynapseData takes Pawl's finalizer off the keys, the volume and the database.
@@ -90,6 +90,7 @@ func (a *Activities) DeleteSynapseData(ctx context.Context, in step.Input) (step
 		for _, operator := range installed {
 			data = append(data, operator.Cluster(s.names, nil))
 		}
-		return s.workload.Kept.Remove(ctx, append(data, postgres.InitScript(s.names), s.names.Volume(nil), s.names.KeysSecret())...)
+		data = append(data, postgres.InitScript(s.names), s.names.Volume(nil), s.names.KeysSecret())
+		return s.workload.Kept.Remove(ctx, data...)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"pawl.dev/pawl/internal/matrix/synapse"
 )
 
-// compareRevisions shows a new revision's files beside those of the last good one, in place of all their lines.
+// compareRevisions makes a plan show a new revision's files as a diff from the last good revision's.
 func (s server) compareRevisions(ctx context.Context, changes []step.Change, good, next *synapse.Revision) error {
 	if good == nil || good.Hash() == next.Hash() {
 		return nil
@@ -40,8 +40,8 @@ func (s server) compareRevisions(ctx context.Context, changes []step.Change, goo
 	return nil
 }
 
-// noteUnknownName tells a plan of a revision whose name is a hash of keys that are yet to be generated.
-func (s server) noteUnknownName(ctx context.Context, next *synapse.Revision) error {
+// markUnknownName marks a revision's name as a placeholder if it is a hash of keys that are yet to be generated.
+func (s server) markUnknownName(ctx context.Context, next *synapse.Revision) error {
 	bridges, err := s.bridges(ctx)
 	keys := []string{s.names.KeysSecret().Name}
 	for _, obj := range bridges {
