@@ -24,20 +24,23 @@ type Activities struct {
 	settings settings.Settings
 	catalogs *catalog.Cache
 	resolver resolve.Resolver
-	// bundles holds a *pulled by its package and pinned image.
+	// bundles caches each *pulledBundle by its package and pinned image.
 	bundles *cache.LRUExpireCache
 }
 
 // New returns the activities, which resolve with the catalogs in the cache.
 func New(client *kube.Client, reader kube.Reader, catalogs *catalog.Cache, s settings.Settings) *Activities {
-	return &Activities{kube: client, reader: reader, settings: s, catalogs: catalogs, resolver: resolve.Solver{}, bundles: cache.NewLRUExpireCache(cachedBundles)}
+	return &Activities{
+		kube: client, reader: reader, settings: s, catalogs: catalogs,
+		resolver: resolve.Solver{}, bundles: cache.NewLRUExpireCache(cachedBundles),
+	}
 }
 
 func (a *Activities) recordsFor(in step.Input) storage.Records {
 	return storage.Records{Client: a.kube, Namespace: a.settings.SystemNamespace, DryRun: in.DryRun}
 }
 
-// view is an Operator with all that is on record.
+// view is an Operator, with the records of all Catalogs and packages and of the resolution.
 type view struct {
 	operators.Records
 	object *v1alpha1.Operator
@@ -46,7 +49,7 @@ type view struct {
 	answered bool
 }
 
-func (a *Activities) look(ctx context.Context, in step.Input) (v view, err error) {
+func (a *Activities) observe(ctx context.Context, in step.Input) (v view, err error) {
 	if v.object, err = kube.ReadAs[*v1alpha1.Operator](ctx, a.reader, in.Target); err != nil {
 		return v, err
 	}
@@ -57,7 +60,8 @@ func (a *Activities) look(ctx context.Context, in step.Input) (v view, err error
 
 func (v view) met() bool { return v.answered && v.verdict.Failure == "" }
 
-// wanted returns the packages to install. A request that cannot be met, as after a typo, takes back no upgrade that is under way.
+// wanted returns the packages to install. A request that cannot be met, as after a typo, must not revert an
+// upgrade that is under way.
 func (v view) wanted() []string {
 	takenBack := func(pkg string) bool { return v.Resolution.Choices[pkg].TakesBack(v.Installations[pkg]) }
 	if !v.met() && slices.ContainsFunc(v.verdict.Packages, takenBack) {
@@ -70,11 +74,11 @@ func (v view) wanted() []string {
 type Outline struct {
 	// Wanted are the selected packages, in install order.
 	Wanted []Package `json:"wanted,omitempty"`
-	// Others are the rest of those that the Operator uses, in the order in which they can go.
+	// Others are the remaining packages that the Operator uses, in the order in which they can be released.
 	Others []Package `json:"others,omitempty"`
-	// Met is set if Wanted meets the request. Until then, nothing is let go.
+	// Met is set if Wanted meets the request. Until then, no package is released.
 	Met bool `json:"met,omitempty"`
-	// Missing are the packages whose records have to be made again before any of the rest counts.
+	// Missing are the packages whose records must be restored before the other fields can be trusted.
 	Missing []string `json:"missing,omitempty"`
 }
 
@@ -82,9 +86,9 @@ type Outline struct {
 type Package struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Changes is set if another bundle is installed, or none, or in another place.
+	// Changes is set if another bundle is installed, or none is, or the placement differs.
 	Changes bool `json:"changes,omitempty"`
-	// Kept is the version that this Operator's run keeps in shape, if any.
+	// Kept is the version that this Operator's run repairs when it drifts, if any.
 	Kept string `json:"kept,omitempty"`
 	// Shared is set if other Operators use it too.
 	Shared bool `json:"shared,omitempty"`
@@ -92,26 +96,26 @@ type Package struct {
 
 // OutlineOperator returns an Outline as its output.
 func (a *Activities) OutlineOperator(ctx context.Context, in step.Input) (step.Result, error) {
-	v, err := a.look(ctx, in)
+	v, err := a.observe(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
-	usages, _, err := a.usagesOf(ctx, in)
+	usages, _, err := a.readUsages(ctx, in)
 	return step.Result{Output: v.outline(usages)}, err
 }
 
 // OutlineOperatorTeardown returns an Outline in which nothing is wanted.
 func (a *Activities) OutlineOperatorTeardown(ctx context.Context, in step.Input) (step.Result, error) {
-	v, err := a.look(ctx, in)
+	v, err := a.observe(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
 	v.verdict = operators.Verdict{}
-	// A record that cannot be read must not pass for one that is not there.
+	// A record that cannot be read must not be mistaken for a missing record.
 	if err := a.newJob(in, v, v.object.Spec.PackageName).open(ctx); err != nil {
 		return step.Result{}, err
 	}
-	usages, _, err := a.usagesOf(ctx, in)
+	usages, _, err := a.readUsages(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -121,7 +125,7 @@ func (a *Activities) OutlineOperatorTeardown(ctx context.Context, in step.Input)
 }
 
 func (v view) outline(usages operators.Usages) Outline {
-	line := func(pkg, version string) Package {
+	describe := func(pkg, version string) Package {
 		p, i := Package{Name: pkg, Version: version}, v.Installations[pkg]
 		if i.Keeper() == v.object.Name && !i.Removing {
 			p.Kept = i.Current.Version
@@ -132,13 +136,13 @@ func (v view) outline(usages operators.Usages) Outline {
 	o, wanted := Outline{Met: v.met(), Missing: usages.Missing(v.object, v.Records)}, v.wanted()
 	for _, pkg := range wanted {
 		choice := v.Resolution.Choices[pkg]
-		p := line(pkg, choice.Version)
+		p := describe(pkg, choice.Version)
 		p.Changes = choice.Changes(v.Installations[pkg])
 		o.Wanted = append(o.Wanted, p)
 	}
 	for _, pkg := range v.UsedBy(v.object.Name) {
 		if !slices.Contains(wanted, pkg) {
-			o.Others = append(o.Others, line(pkg, v.Installations[pkg].Current.Version))
+			o.Others = append(o.Others, describe(pkg, v.Installations[pkg].Current.Version))
 		}
 	}
 	return o

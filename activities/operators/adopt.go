@@ -12,22 +12,19 @@ import (
 	"pawl.dev/pawl/internal/operators"
 )
 
-// By these, OLM finds what to delete with its own objects, and other programs what to put their certificates in.
-var formerMarks = []string{
+// installerPrefixes start the labels and annotations by which OLM and other installers find what to delete, and by
+// which other controllers find where to inject their certificates.
+var installerPrefixes = []string{
 	"olm.", "operators.coreos.com/", "core.rukpak.io/", "package-operator.run/", "meta.helm.sh/",
 	"cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle",
 }
 
-func isFormerMark(key string) bool {
-	return slices.ContainsFunc(formerMarks, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-}
-
-func (j *job) adopts(live *unstructured.Unstructured) bool {
+func (j *packageJob) adopts(live *unstructured.Unstructured) bool {
 	return j.object.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt && object.OwnerOf(live) == ""
 }
 
-// adopt frees a live object from whoever installed it, if the Operator asks for that. Its content is written next, as in an upgrade.
-func (j *job) adopt(ctx context.Context, live *unstructured.Unstructured) error {
+// adopt takes a live object from its former installer, if the Operator asks for that. The caller writes its content.
+func (j *packageJob) adopt(ctx context.Context, live *unstructured.Unstructured) error {
 	if !j.adopts(live) {
 		return nil
 	}
@@ -37,14 +34,14 @@ func (j *job) adopt(ctx context.Context, live *unstructured.Unstructured) error 
 	for _, field := range []string{"labels", "annotations"} {
 		marks, _, _ := unstructured.NestedStringMap(live.Object, "metadata", field)
 		for key := range marks {
-			if isFormerMark(key) {
+			if slices.ContainsFunc(installerPrefixes, func(p string) bool { return strings.HasPrefix(key, p) }) {
 				unstructured.RemoveNestedField(live.Object, "metadata", field, key)
 			}
 		}
 	}
 	live.SetOwnerReferences(nil)
 	object.Mark(live, operators.Owner(j.pkg), object.ManagedAsObject)
-	did, err := j.owned.Rewrite(ctx, live, "adopted")
-	j.did.Add(did)
+	result, err := j.owned.Rewrite(ctx, live, "adopted")
+	j.result.Add(result)
 	return err
 }

@@ -18,16 +18,9 @@ import (
 	"pawl.dev/pawl/internal/operators/olm"
 )
 
-// apply makes the objects of the current release what they should be, and settles on it once they are ready.
-func (j *job) apply(ctx context.Context) (err error) {
-	release := j.slot.Value.Current
-	var bundle *pulled
-	if release.Placement.Installer == v1alpha1.InstallerDirect {
-		if bundle, err = j.bundleOf(ctx, release); err != nil {
-			return err
-		}
-	}
-	rendered, err := j.render(ctx, release, bundle)
+// apply reconciles the objects of the current release, and records the release as settled once they are ready.
+func (j *packageJob) apply(ctx context.Context) error {
+	rendered, bundle, err := j.loadAndRender(ctx, j.record.Value.Current)
 	if err == nil {
 		err = j.store(ctx, rendered, bundle)
 	}
@@ -38,31 +31,35 @@ func (j *job) apply(ctx context.Context) (err error) {
 	if ctx.Err() != nil || step.HasReason(err, step.Superseded().Reason) {
 		return cmp.Or(err, ctx.Err())
 	}
-	if err != nil || j.did.Waiting != nil {
-		return cmp.Or(err, j.note(ctx, func(i *operators.Installation) { i.Ready, i.Watched, i.RenewAt = false, watched, rendered.RenewAt }))
+	if err != nil || j.result.Waiting != nil {
+		return cmp.Or(err, j.updateRecord(ctx, func(i *operators.Installation) {
+			i.Ready, i.Watched, i.RenewAt = false, watched, rendered.RenewAt
+		}))
 	}
 	return j.settle(ctx, rendered, watched)
 }
 
-// store notes all that is about to be made, and then makes sure of the bundle's copy in Kubernetes. The bundle is nil for RukPak.
-func (j *job) store(ctx context.Context, rendered *olm.Plan, bundle *pulled) error {
-	err := j.note(ctx, func(i *operators.Installation) {
-		if i.Track(rendered.Objects()); bundle != nil {
+// store adds the objects to the inventory before they are created, and then stores the bundle, which is nil for RukPak.
+func (j *packageJob) store(ctx context.Context, rendered *olm.Plan, bundle *pulledBundle) error {
+	err := j.updateRecord(ctx, func(i *operators.Installation) {
+		i.Track(rendered.Objects())
+		if bundle != nil {
 			i.Current.Stored = bundle.stored
 		}
 	})
 	if err == nil && bundle != nil {
-		_, _, err = j.shelf.Put(ctx, bundle.archive)
+		_, _, err = j.content.Put(ctx, bundle.archive)
 	}
 	return err
 }
 
 // applyStages stops after the first stage that is not ready: no pod starts before its CRDs are served,
 // and no webhook is registered before its server is up.
-func (j *job) applyStages(ctx context.Context, rendered *olm.Plan) (watched []v1alpha1.WatchedObject, err error) {
+func (j *packageJob) applyStages(ctx context.Context, rendered *olm.Plan) ([]v1alpha1.WatchedObject, error) {
 	if err := j.ensureNamespace(ctx); err != nil {
 		return nil, err
 	}
+	var watched []v1alpha1.WatchedObject
 	total := len(rendered.Objects())
 	for _, stage := range rendered.Stages {
 		var unready *unstructured.Unstructured
@@ -75,7 +72,8 @@ func (j *job) applyStages(ctx context.Context, rendered *olm.Plan) (watched []v1
 			if live == nil {
 				continue
 			}
-			if watched = append(watched, operators.Watch(live)); unready == nil && !isReady(live) {
+			watched = append(watched, operators.Watch(live))
+			if unready == nil && !isReady(live) {
 				unready = live
 			}
 		}
@@ -89,22 +87,25 @@ func (j *job) applyStages(ctx context.Context, rendered *olm.Plan) (watched []v1
 	return watched, nil
 }
 
-// ensureNamespace makes one that nothing deletes: it may come to hold what is not Pawl's.
-func (j *job) ensureNamespace(ctx context.Context) error {
-	namespace := namespaceNamed(j.slot.Value.Current.Placement.Namespace)
+// ensureNamespace creates the package's namespace. Pawl never deletes it, since it may come to hold others' objects.
+func (j *packageJob) ensureNamespace(ctx context.Context) error {
+	namespace := namespaceNamed(j.record.Value.Current.Placement.Namespace)
 	return kube.RetryRaces(func() error {
 		live, err := j.kube.Find(ctx, namespace)
 		if live != nil || err != nil {
 			return err
 		}
 		created, err := j.owned.Create(ctx, namespace)
-		j.did.Add(step.Result{Changes: created.Changes})
+		j.result.Add(step.Result{Changes: created.Changes})
 		return err
 	})
 }
 
-// applyObject returns nil for a CRD that has passed to another package, while this one has yet to be upgraded or to go.
-func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructured) (applied *unstructured.Unstructured, err error) {
+// applyObject returns nil for a CRD that has passed to another package, while this package has yet to be upgraded
+// or uninstalled.
+func (j *packageJob) applyObject(
+	ctx context.Context, desired *unstructured.Unstructured,
+) (applied *unstructured.Unstructured, err error) {
 	err = kube.RetryRaces(func() error {
 		live, err := j.kube.Find(ctx, desired)
 		if err != nil {
@@ -115,10 +116,10 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 		case live == nil:
 		case j.owns(live):
 			policy.Digest = j.lastDigest(live)
-		case j.passes(live, j.pkg, j.PackageOf(live)):
+		case j.crdMoves(live, j.pkg, j.PackageOf(live)):
 			return nil
 		default:
-			// It may have come since the bundle was checked.
+			// The object may have been created since the bundle was checked.
 			if err := j.checkObject(ctx, desired); err != nil {
 				return err
 			}
@@ -126,17 +127,17 @@ func (j *job) applyObject(ctx context.Context, desired *unstructured.Unstructure
 				return err
 			}
 		}
-		var did step.Result
-		applied, did, err = j.owned.Converge(ctx, policy, desired, live)
-		j.did.Add(step.Result{Changes: did.Changes})
+		var result step.Result
+		applied, result, err = j.owned.Converge(ctx, policy, desired, live)
+		j.result.Add(step.Result{Changes: result.Changes})
 		return err
 	})
 	return applied, err
 }
 
-func (j *job) lastDigest(live *unstructured.Unstructured) string {
+func (j *packageJob) lastDigest(live *unstructured.Unstructured) string {
 	ref := object.WatchedRef(operators.Watch(live))
-	for _, watched := range j.slot.Value.Watched {
+	for _, watched := range j.record.Value.Watched {
 		if object.WatchedRef(watched) == ref {
 			return watched.Digest
 		}
@@ -150,8 +151,10 @@ func isReady(live *unstructured.Unstructured) bool {
 	return progress.Ready || progress.State == "" || isSet && replicas == 0
 }
 
-// await says what an object is waiting for. For a Deployment that is what holds up its pod, which is then watched too.
-func (j *job) await(ctx context.Context, live *unstructured.Unstructured) (watched []v1alpha1.WatchedObject, err error) {
+// await reports what an object is waiting for. For a Deployment it reports on the pod, and returns that to be watched.
+func (j *packageJob) await(ctx context.Context, live *unstructured.Unstructured) ([]v1alpha1.WatchedObject, error) {
+	var watched []v1alpha1.WatchedObject
+	var err error
 	progress, subject := readiness.Of(live), live.GetKind()+" "+live.GetName()
 	if progress.Refused && progress.Detail != "" {
 		progress.State += ": " + progress.Detail
@@ -160,7 +163,7 @@ func (j *job) await(ctx context.Context, live *unstructured.Unstructured) (watch
 		var pods []unstructured.Unstructured
 		labels, _, _ := unstructured.NestedStringMap(live.Object, "spec", "template", "metadata", "labels")
 		pods, err = j.kube.List(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), live.GetNamespace(), labels)
-		// The newest is the one that a rollout waits for.
+		// A rollout waits for the newest pod.
 		slices.SortFunc(pods, func(a, b unstructured.Unstructured) int {
 			return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
 		})
@@ -171,29 +174,29 @@ func (j *job) await(ctx context.Context, live *unstructured.Unstructured) (watch
 			}
 		}
 	}
-	j.did.Waiting = &step.Wait{Reason: "WaitingForReadiness", Message: subject + " " + progress.State}
+	j.result.Waiting = &step.Wait{Reason: "WaitingForReadiness", Message: subject + " " + progress.State}
 	if progress.Crashing || progress.Refused {
-		j.did.Waiting.Reason = reasonFailing
+		j.result.Waiting.Reason = reasonFailing
 	}
 	return watched, err
 }
 
-// settle prunes what earlier releases had and this one has not. Their CRDs stay, and stay on record.
-func (j *job) settle(ctx context.Context, rendered *olm.Plan, watched []v1alpha1.WatchedObject) error {
+// settle prunes the objects that only earlier releases had. Their CRDs stay, and stay in the inventory.
+func (j *packageJob) settle(ctx context.Context, rendered *olm.Plan, watched []v1alpha1.WatchedObject) error {
 	var current operators.Installation
 	current.Track(rendered.Objects())
-	dropped := func(made operators.Entry) bool {
-		return !made.IsCRD() && !slices.ContainsFunc(current.Objects, made.Is)
+	dropped := func(entry operators.Entry) bool {
+		return !entry.IsCRD() && !slices.ContainsFunc(current.Objects, entry.Is)
 	}
-	if _, err := j.remove(ctx, dropped); err != nil {
+	if _, err := j.prune(ctx, dropped); err != nil {
 		return err
 	}
-	if i := j.slot.Value; !i.Ready {
-		if err := j.shelf.Sweep(ctx, i.Current.Stored); err != nil {
+	if i := j.record.Value; !i.Ready {
+		if err := j.content.Prune(ctx, i.Current.Stored); err != nil {
 			return err
 		}
 	}
-	return j.note(ctx, func(i *operators.Installation) {
+	return j.updateRecord(ctx, func(i *operators.Installation) {
 		i.Objects = slices.DeleteFunc(slices.Clone(i.Objects), dropped)
 		i.Settled, i.Ready, i.Watched, i.RenewAt = new(i.Current), true, watched, rendered.RenewAt
 	})

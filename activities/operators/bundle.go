@@ -28,8 +28,8 @@ const (
 	cachedFor     = 10 * time.Minute
 )
 
-// pulled is a bundle, with the form in which it is stored.
-type pulled struct {
+// pulledBundle is a parsed bundle, with the archive in which it is stored.
+type pulledBundle struct {
 	*olm.Bundle
 	// image is pinned to its digest.
 	image   string
@@ -37,8 +37,12 @@ type pulled struct {
 	stored  operators.Stored
 }
 
-// bundleOf prefers the copy in Kubernetes, so that a repair or a renewal needs no registry.
-func (j *job) bundleOf(ctx context.Context, release operators.Release) (*pulled, error) {
+// loadBundle prefers the copy in Kubernetes, so that a repair or a renewal needs no registry.
+// It returns nil for RukPak, which pulls the bundle itself.
+func (j *packageJob) loadBundle(ctx context.Context, release operators.Release) (*pulledBundle, error) {
+	if release.Placement.Installer != v1alpha1.InstallerDirect {
+		return nil, nil
+	}
 	image := cmp.Or(release.Pinned, release.Image)
 	if release.Pinned == "" {
 		access, err := j.accessTo(ctx, release.Catalog)
@@ -51,9 +55,9 @@ func (j *job) bundleOf(ctx context.Context, release operators.Release) (*pulled,
 	}
 	key := [2]string{j.pkg, image}
 	if bundle, ok := j.bundles.Get(key); ok {
-		return bundle.(*pulled), nil
+		return bundle.(*pulledBundle), nil
 	}
-	archive, _, err := j.shelf.Get(ctx, release.Stored)
+	archive, _, err := j.content.Get(ctx, release.Stored)
 	if archive == nil && err == nil {
 		archive, err = j.pull(ctx, release.Catalog, image)
 	}
@@ -64,30 +68,31 @@ func (j *job) bundleOf(ctx context.Context, release operators.Release) (*pulled,
 	if err != nil {
 		return nil, err
 	}
-	bundle := &pulled{image: image, archive: archive}
-	if bundle.stored, err = j.shelf.PlaceOf(archive); err != nil {
+	bundle := &pulledBundle{image: image, archive: archive}
+	if bundle.stored, err = j.content.Locate(archive); err != nil {
 		return nil, err
 	}
 	if bundle.Bundle, err = olm.Parse(files); err != nil {
 		return nil, step.Permanent("InvalidBundle", "%s cannot be used: %v", release.Image, err)
 	}
 	if bundle.Package != j.pkg {
-		return nil, step.Permanent("InvalidBundle", "%s is a bundle of the package %s: mend the Catalog %s", release.Image, bundle.Package, release.Catalog)
+		return nil, step.Permanent("InvalidBundle", "%s is a bundle of the package %s: mend the Catalog %s",
+			release.Image, bundle.Package, release.Catalog)
 	}
 	j.bundles.Add(key, bundle, cachedFor)
 	return bundle, nil
 }
 
-// accessTo is anonymous for a Catalog that is gone.
-func (j *job) accessTo(ctx context.Context, name string) (access registry.Access, err error) {
+// accessTo returns a Catalog's registry credentials. Access is anonymous if the Catalog is gone.
+func (j *packageJob) accessTo(ctx context.Context, name string) (access registry.Access, err error) {
 	obj, err := j.kube.GetObject(ctx, object.Catalog.Ref("", name))
 	if obj != nil {
-		_, access, err = catalog.Reach(ctx, j.kube, obj.(*v1alpha1.Catalog), j.settings.SystemNamespace)
+		_, access, err = catalog.RegistryAccess(ctx, j.kube, obj.(*v1alpha1.Catalog), j.settings.SystemNamespace)
 	}
 	return access, err
 }
 
-func (j *job) pull(ctx context.Context, from, image string) ([]byte, error) {
+func (j *packageJob) pull(ctx context.Context, from, image string) ([]byte, error) {
 	access, err := j.accessTo(ctx, from)
 	if err != nil {
 		return nil, err
@@ -120,17 +125,29 @@ func pack(files fs.FS, archive *zip.Writer) error {
 	return errors.Join(err, archive.Close())
 }
 
+func (j *packageJob) loadAndRender(ctx context.Context, release operators.Release) (*olm.Plan, *pulledBundle, error) {
+	bundle, err := j.loadBundle(ctx, release)
+	if err != nil {
+		return nil, nil, err
+	}
+	rendered, err := j.render(ctx, release, bundle)
+	return rendered, bundle, err
+}
+
 // render returns the objects of a release, without the optional ones that the cluster has no API for.
-func (j *job) render(ctx context.Context, release operators.Release, bundle *pulled) (*olm.Plan, error) {
+func (j *packageJob) render(ctx context.Context, release operators.Release, bundle *pulledBundle) (*olm.Plan, error) {
 	if bundle == nil {
 		return j.renderForRukPak(release)
 	}
 	place := release.Placement
 	var certificate corev1.Secret
-	if _, err := j.kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: place.Namespace, Name: olm.CertificateSecret(j.pkg)}, &certificate); err != nil {
+	secret := object.Ref{Kind: "Secret", Namespace: place.Namespace, Name: olm.CertificateSecret(j.pkg)}
+	if _, err := j.kube.Get(ctx, secret, &certificate); err != nil {
 		return nil, err
 	}
-	rendered, err := olm.Render(bundle.Bundle, olm.Options{Namespace: place.Namespace, WatchNamespaces: place.Watch, Certificate: certificate.Data, Now: time.Now()})
+	rendered, err := olm.Render(bundle.Bundle, olm.Options{
+		Namespace: place.Namespace, WatchNamespaces: place.Watch, Certificate: certificate.Data, Now: time.Now(),
+	})
 	if err != nil {
 		return nil, step.Permanent("InvalidBundle", "%v", err)
 	}
@@ -145,20 +162,21 @@ func (j *job) render(ctx context.Context, release operators.Release, bundle *pul
 		})
 	}
 	for _, obj := range rendered.Objects() {
-		if obj.GetKind() == "Secret" && obj.GetName() == olm.CertificateSecret(j.pkg) && certificate.Data == nil {
+		if obj.GetKind() == "Secret" && obj.GetName() == secret.Name && certificate.Data == nil {
 			authority, _, _ := unstructured.NestedString(obj.Object, "data", corev1.ServiceAccountRootCAKey)
 			plan.MarkPlaceholder(ctx, authority)
 		}
 		if obj.GetKind() == "Deployment" {
-			// With this label the trigger sees the pods, and so a run hears why one does not start.
-			err = cmp.Or(err, unstructured.SetNestedField(obj.Object, object.ManagedAsObject, "spec", "template", "metadata", "labels", v1alpha1.LabelManaged))
+			// With this label the trigger sees the pods, so a run can report why a pod does not start.
+			err = cmp.Or(err, unstructured.SetNestedField(obj.Object, object.ManagedAsObject,
+				"spec", "template", "metadata", "labels", v1alpha1.LabelManaged))
 		}
 	}
 	return rendered, err
 }
 
 // renderForRukPak returns the one BundleDeployment of a release, in the newest version that the cluster serves.
-func (j *job) renderForRukPak(release operators.Release) (*olm.Plan, error) {
+func (j *packageJob) renderForRukPak(release operators.Release) (*olm.Plan, error) {
 	for _, kind := range operators.BundleDeployments {
 		served, err := j.kube.Serves(kind)
 		if err != nil {
@@ -169,8 +187,10 @@ func (j *job) renderForRukPak(release operators.Release) (*olm.Plan, error) {
 			if err != nil {
 				return nil, step.Permanent("InvalidSpec", "%v", err)
 			}
-			return &olm.Plan{Stages: []olm.Stage{{Name: olm.StageDeployments, Objects: []*unstructured.Unstructured{deployment}}}}, nil
+			stage := olm.Stage{Name: olm.StageDeployments, Objects: []*unstructured.Unstructured{deployment}}
+			return &olm.Plan{Stages: []olm.Stage{stage}}, nil
 		}
 	}
-	return nil, step.Transient("RukPakNotInstalled", "Kubernetes does not serve the kind BundleDeployment: install RukPak, or make the Operator anew without spec.installer")
+	return nil, step.Transient("RukPakNotInstalled", "Kubernetes does not serve the kind BundleDeployment: "+
+		"install RukPak, or make the Operator anew without spec.installer")
 }

@@ -18,24 +18,25 @@ import (
 	"pawl.dev/pawl/internal/operators/olm"
 )
 
-// prepare returns the release for a choice, once nothing is known to stand in its way.
-func (j *job) prepare(ctx context.Context, choice operators.Choice) (operators.Release, error) {
-	return j.check(ctx, choice.Release(j.slot.Value))
+// prepare returns the release for a choice, if it passes all checks.
+func (j *packageJob) prepare(ctx context.Context, choice operators.Choice) (operators.Release, error) {
+	return j.check(ctx, choice.Release(j.record.Value))
 }
 
-// check also pins the release's image, and gives it its namespace.
-func (j *job) check(ctx context.Context, release operators.Release) (_ operators.Release, err error) {
-	i := j.slot.Value
+// check finds what would keep a release from being installed. It also pins the image, and sets the namespace.
+func (j *packageJob) check(ctx context.Context, release operators.Release) (operators.Release, error) {
+	i := j.record.Value
 	if i != nil && !i.Removing && i.Current.Placement.Installer != release.Placement.Installer {
-		return release, step.Permanent("Conflict", "it is installed for Operator %s with the installer %s, which cannot change: use that one",
+		return release, step.Permanent("Conflict",
+			"it is installed for Operator %s with the installer %s, which cannot change: use that one",
 			i.Keeper(), i.Current.Placement.Installer)
 	}
-	var bundle *pulled
+	bundle, err := j.loadBundle(ctx, release)
+	if err != nil {
+		return release, err
+	}
 	namespace := operators.Label(j.pkg) + "-system"
-	if release.Placement.Installer == v1alpha1.InstallerDirect {
-		if bundle, err = j.bundleOf(ctx, release); err != nil {
-			return release, err
-		}
+	if bundle != nil {
 		if err := j.checkKubernetes(ctx, bundle.MinKubeVersion); err != nil {
 			return release, err
 		}
@@ -54,11 +55,11 @@ func (j *job) check(ctx context.Context, release operators.Release) (_ operators
 	return release, j.checkWatched(ctx, release.Placement)
 }
 
-// checkDependants keeps a package from moving away under another Operator's, whose own upgrade would then be refused.
-func (j *job) checkDependants(ctx context.Context) error {
+// checkDependants refuses an upgrade that another Operator's package would have to follow, and cannot.
+func (j *packageJob) checkDependants(ctx context.Context) error {
 	for _, pkg := range j.MustFollow(j.pkg) {
 		if slices.Contains(j.verdict.Packages, pkg) {
-			continue // It has a check of its own in this pass.
+			continue // This pass checks that package anyway.
 		}
 		keeper, err := j.kube.GetObject(ctx, object.Operator.Ref("", j.Installations[pkg].Keeper()))
 		if err != nil {
@@ -71,9 +72,10 @@ func (j *job) checkDependants(ctx context.Context) error {
 		if err = other.open(ctx); err == nil {
 			_, err = other.prepare(ctx, j.Resolution.Choices[pkg])
 		}
-		// Nothing tells this Operator when the other is mended.
+		// The failure is transient, since nothing triggers this Operator when the other is fixed.
 		if failure, ok := errors.AsType[*step.Failure](err); ok {
-			return step.Transient("DependantCannotFollow", "the installed %s %s does not work with it, and cannot be upgraded (%s): see `pawl describe operator/%s`",
+			return step.Transient("DependantCannotFollow", "the installed %s %s does not work with it, "+
+				"and cannot be upgraded (%s): see `pawl describe operator/%s`",
 				pkg, j.Installations[pkg].Current.Version, failure.Reason, other.object.Name)
 		} else if err != nil {
 			return err
@@ -82,32 +84,34 @@ func (j *job) checkDependants(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) checkWatched(ctx context.Context, place operators.Placement) error {
+func (j *packageJob) checkWatched(ctx context.Context, place operators.Placement) error {
 	for _, name := range place.Watch {
 		namespace, err := j.kube.Find(ctx, namespaceNamed(name))
 		if err != nil {
 			return err
 		}
 		if namespace == nil && name != place.Namespace {
-			return step.Transient("NamespaceNotFound", "the namespace %s in watchNamespaces does not exist: create it", name)
+			return step.Transient("NamespaceNotFound",
+				"the namespace %s in watchNamespaces does not exist: create it", name)
 		}
 	}
 	return nil
 }
 
-func (j *job) checkKubernetes(ctx context.Context, minimum string) error {
-	least, _ := version.ParseGeneric(minimum) // One that does not parse asks for nothing.
+func (j *packageJob) checkKubernetes(ctx context.Context, minimum string) error {
+	least, _ := version.ParseGeneric(minimum) // A minimum that does not parse is ignored.
 	if least == nil {
 		return nil
 	}
 	served, err := j.kube.Version(ctx)
 	if is, _ := version.ParseGeneric(served); is != nil && is.LessThan(least) {
-		return step.Permanent("KubernetesTooOld", "the bundle needs Kubernetes %s, and this is %s: set spec.version to an older one", least, is)
+		return step.Permanent("KubernetesTooOld",
+			"the bundle needs Kubernetes %s, and this is %s: set spec.version to an older one", least, is)
 	}
 	return err
 }
 
-func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructured) error {
+func (j *packageJob) checkObject(ctx context.Context, desired *unstructured.Unstructured) error {
 	live, err := j.kube.Find(ctx, desired)
 	if live == nil {
 		return err
@@ -119,7 +123,7 @@ func (j *job) checkObject(ctx context.Context, desired *unstructured.Unstructure
 	return j.checkCRD(ctx, live, desired)
 }
 
-func (j *job) checkCRD(ctx context.Context, live, desired *unstructured.Unstructured) error {
+func (j *packageJob) checkCRD(ctx context.Context, live, desired *unstructured.Unstructured) error {
 	dangers, err := olm.CheckCRDUpgrade(live, desired)
 	if err != nil {
 		return step.Permanent("InvalidBundle", "%v", err)
@@ -138,20 +142,25 @@ func (j *job) checkCRD(ctx context.Context, live, desired *unstructured.Unstruct
 	}
 	refuse, where := step.Permanent, ""
 	if !slices.Contains(strict, j.object.Name) {
-		refuse, where = step.Transient, " on Operator "+strict[0] // Nothing tells this one when that has gone.
+		// Nothing triggers this Operator when the other drops its guard.
+		refuse, where = step.Transient, " on Operator "+strict[0]
 	}
-	return refuse("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s. Choose another version, or set spec.crdUpgradeSafety to None%s",
+	return refuse("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s. "+
+		"Choose another version, or set spec.crdUpgradeSafety to None%s",
 		object.RefOf(live), strings.TrimSuffix(strings.Join(dangers, "; "), "."), where)
 }
 
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.
-func (j *job) mayWrite(ctx context.Context, live *unstructured.Unstructured) error {
+func (j *packageJob) mayWrite(ctx context.Context, live *unstructured.Unstructured) error {
 	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operators.OwnerPrefix)
 	if j.adopts(live) {
 		return nil
 	}
 	if !ofPackage {
-		return step.Permanent("Conflict", "%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, or uninstall what it belongs to and run `pawl replay %s`", object.RefOf(live), j.in.Target.Arguments())
+		return step.Permanent("Conflict",
+			"%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, "+
+				"or uninstall what it belongs to and run `pawl replay %s`",
+			object.RefOf(live), j.in.Target.Arguments())
 	}
 	if j.owns(live) {
 		return nil
@@ -159,24 +168,27 @@ func (j *job) mayWrite(ctx context.Context, live *unstructured.Unstructured) err
 	if operators.EntryOf(live).IsCRD() {
 		// Its package may have been installed since this step began.
 		now, err := j.recordsFor(j.in).All(ctx)
-		if other := now.PackageOf(live); err != nil || other == "" || j.passes(live, other, j.pkg) {
+		if other := now.PackageOf(live); err != nil || other == "" || j.crdMoves(live, other, j.pkg) {
 			return err
 		}
 	}
-	// The other may be on its way out, and nothing tells this one when it has gone.
-	return step.Transient("Conflict", "%s belongs to the package %s. Delete one of their Operators, or give them namespaces of their own", object.RefOf(live), name)
+	// The other package may be about to be uninstalled, and nothing triggers this Operator when it has gone.
+	return step.Transient("Conflict", "%s belongs to the package %s. Delete one of their Operators, "+
+		"or give them namespaces of their own", object.RefOf(live), name)
 }
 
-func (j *job) owns(live *unstructured.Unstructured) bool {
+func (j *packageJob) owns(live *unstructured.Unstructured) bool {
 	return object.OwnerOf(live) == operators.Owner(j.pkg).ID()
 }
 
-// passes reports whether a CRD's kind is provided by the bundle that is selected for one package, and no longer for another.
-func (j *job) passes(crd *unstructured.Unstructured, from, to string) bool {
+// crdMoves reports whether a CRD's kind is provided by the selected bundle of package to, and no longer by from's.
+func (j *packageJob) crdMoves(crd *unstructured.Unstructured, from, to string) bool {
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
 	provides := func(pkg string) bool {
-		return slices.ContainsFunc(j.Resolution.Choices[pkg].Provides, func(api catalog.GVK) bool { return api.Group == group && api.Kind == kind })
+		return slices.ContainsFunc(j.Resolution.Choices[pkg].Provides, func(api catalog.GVK) bool {
+			return api.Group == group && api.Kind == kind
+		})
 	}
 	return provides(to) && !provides(from)
 }

@@ -15,13 +15,13 @@ import (
 	"pawl.dev/pawl/internal/operators"
 )
 
-// reasonFailing is also that of a wait for something that reports a failure, and may yet get over it.
+// reasonFailing is also the reason of a wait for an object that reports a failure, and may still recover.
 const reasonFailing = "InstallationFailed"
 
 // CheckPackage pulls the selected bundle and finds what would keep it from being installed. It writes nothing.
 func (a *Activities) CheckPackage(ctx context.Context, in PackageInput) (step.Result, error) {
-	return a.workOnChoice(ctx, in, func(j *job, choice operators.Choice) error {
-		if !choice.Changes(j.slot.Value) {
+	return a.workOnChoice(ctx, in, func(j *packageJob, choice operators.Choice) error {
+		if !choice.Changes(j.record.Value) {
 			return nil
 		}
 		if _, err := j.prepare(ctx, choice); err != nil {
@@ -31,40 +31,48 @@ func (a *Activities) CheckPackage(ctx context.Context, in PackageInput) (step.Re
 	})
 }
 
-// InstallPackage makes the Operator a user of the package. It then installs the selected bundle, or waits for the Operator that does.
+// InstallPackage makes the Operator a user of the package. It then installs the selected bundle, or waits for the
+// Operator that does.
 func (a *Activities) InstallPackage(ctx context.Context, in PackageInput) (step.Result, error) {
-	return a.workOnChoice(ctx, in, func(j *job, choice operators.Choice) error {
-		if err := j.retrying(ctx, func() error { return j.claim(ctx, choice) }); err != nil || j.did.Waiting != nil {
+	return a.workOnChoice(ctx, in, func(j *packageJob, choice operators.Choice) error {
+		err := j.retryOnConflict(ctx, func() error { return j.claim(ctx, choice) })
+		if err != nil || j.result.Waiting != nil {
 			return err
 		}
-		if i := j.slot.Value; i.Keeper() == j.object.Name {
+		if i := j.record.Value; i.Keeper() == j.object.Name {
 			if err := j.apply(ctx); err != nil {
 				return err
 			}
 		} else if !i.Ready {
-			j.did.Waiting = &step.Wait{Reason: "WaitingForDependency", Message: fmt.Sprintf("Operator %[1]s looks after it, and is not done: see `pawl describe operator/%[1]s`", i.Keeper())}
+			const format = "Operator %[1]s looks after it, and is not done: see `pawl describe operator/%[1]s`"
+			j.result.Waiting = &step.Wait{Reason: "WaitingForDependency", Message: fmt.Sprintf(format, i.Keeper())}
 		}
-		if j.did.Waiting == nil && j.pkg == j.object.Spec.PackageName {
-			message := fmt.Sprintf("Installed %s %s in the namespace %s", j.pkg, choice.Version, j.slot.Value.Current.Placement.Namespace)
-			j.did.Conditions = []step.Condition{{Type: v1alpha1.ConditionInstalled, Status: metav1.ConditionTrue, Reason: "Success", Message: message}}
+		if j.result.Waiting == nil && j.pkg == j.object.Spec.PackageName {
+			namespace := j.record.Value.Current.Placement.Namespace
+			j.result.Conditions = []step.Condition{{
+				Type: v1alpha1.ConditionInstalled, Status: metav1.ConditionTrue, Reason: "Success",
+				Message: fmt.Sprintf("Installed %s %s in the namespace %s", j.pkg, choice.Version, namespace),
+			}}
 		}
 		return nil
 	})
 }
 
-// KeepPackage repairs what is installed of a package, and renews its certificate, while something holds up the selected bundles.
+// KeepPackage repairs an installed package and renews its certificate, while the selected bundles are held up.
 func (a *Activities) KeepPackage(ctx context.Context, in PackageInput) (step.Result, error) {
-	return a.work(ctx, in, func(j *job) error {
-		if i := j.slot.Value; i.Keeper() != j.object.Name || i.Removing {
+	return a.work(ctx, in, func(j *packageJob) error {
+		if i := j.record.Value; i.Keeper() != j.object.Name || i.Removing {
 			return nil
 		}
 		return j.apply(ctx)
 	})
 }
 
-// workOnChoice is work for a selected package, and says in the condition Installed what holds that up.
-func (a *Activities) workOnChoice(ctx context.Context, in PackageInput, do func(*job, operators.Choice) error) (step.Result, error) {
-	result, err := a.work(ctx, in, func(j *job) error {
+// workOnChoice runs a job on a selected package, and reports a failure or a wait in the condition Installed.
+func (a *Activities) workOnChoice(
+	ctx context.Context, in PackageInput, do func(*packageJob, operators.Choice) error,
+) (step.Result, error) {
+	result, err := a.work(ctx, in, func(j *packageJob) error {
 		if !slices.Contains(j.wanted(), j.pkg) {
 			return step.Superseded()
 		}
@@ -74,7 +82,8 @@ func (a *Activities) workOnChoice(ctx context.Context, in PackageInput, do func(
 	if failure, failed := errors.AsType[*step.Failure](err); failed {
 		installed.Message = in.Package + ": " + failure.Message
 	} else if wait := result.Waiting; wait != nil {
-		if installed.Message = in.Package + ": " + wait.Message; wait.Reason != reasonFailing {
+		installed.Message = in.Package + ": " + wait.Message
+		if wait.Reason != reasonFailing {
 			installed.Reason = "Installing"
 		}
 	} else {
@@ -84,16 +93,17 @@ func (a *Activities) workOnChoice(ctx context.Context, in PackageInput, do func(
 	return result, err
 }
 
-// claim writes the intent. Whoever brings a change becomes the keeper, so that no Operator waits for one that is stuck on something else.
-func (j *job) claim(ctx context.Context, choice operators.Choice) error {
-	was := j.slot.Value
+// claim records the intent. The Operator that brings a change becomes the package's keeper, so that no Operator waits
+// for a keeper that is stuck on something else.
+func (j *packageJob) claim(ctx context.Context, choice operators.Choice) error {
+	was := j.record.Value
 	next := *cmp.Or(was, &operators.Installation{})
-	keeps, err := j.keeps(ctx)
+	keeps, err := j.shouldKeep(ctx)
 	switch {
 	case err != nil:
 		return err
 	case choice.Outdated(was):
-		j.did.Waiting = awaitingResolution
+		j.result.Waiting = awaitingResolution
 		return nil
 	case choice.Changes(was) && (keeps || !was.Removing):
 		release, err := j.prepare(ctx, choice)
@@ -106,12 +116,12 @@ func (j *job) claim(ctx context.Context, choice operators.Choice) error {
 		next.Current.DependsOn = choice.DependsOn
 	}
 	next.Join(operators.User{Name: j.object.Name, Requests: j.pkg == j.object.Spec.PackageName}, keeps)
-	return j.slot.Save(ctx, &next)
+	return j.record.Save(ctx, &next)
 }
 
-// keeps reports whether the package is this Operator's to look after, even with nothing to change.
-func (j *job) keeps(ctx context.Context) (bool, error) {
-	i := j.slot.Value
+// shouldKeep reports whether this Operator should be the package's keeper, even with nothing to change.
+func (j *packageJob) shouldKeep(ctx context.Context) (bool, error) {
+	i := j.record.Value
 	if i == nil || i.Keeper() == j.object.Name {
 		return true, nil
 	}

@@ -10,26 +10,26 @@ import (
 	"pawl.dev/pawl/internal/operators"
 )
 
-// job is one step's work on one package, for one Operator.
-type job struct {
+// packageJob is one step's work on one package, for one Operator.
+type packageJob struct {
 	*Activities
 	view
 	in  step.Input
 	pkg string
-	// owned writes the package's objects, and shelf its bundle.
-	owned kube.Owned
-	shelf storage.Shelf
-	slot  *storage.Slot[operators.Installation]
+	// owned writes the package's objects, and content stores its bundle.
+	owned   kube.Owned
+	content storage.ContentStore
+	record  *storage.Record[operators.Installation]
 	// foundCRD is set once a check has found that one of the bundle's CRDs exists.
 	foundCRD bool
-	// did adds up the changes.
-	did step.Result
+	// result accumulates the step's changes.
+	result step.Result
 }
 
-func (a *Activities) newJob(in step.Input, v view, pkg string) *job {
+func (a *Activities) newJob(in step.Input, v view, pkg string) *packageJob {
 	owner := operators.Owner(pkg)
-	return &job{
-		Activities: a, view: v, in: in, pkg: pkg, shelf: a.recordsFor(in).Shelf(owner),
+	return &packageJob{
+		Activities: a, view: v, in: in, pkg: pkg, content: a.recordsFor(in).Content(owner),
 		owned: kube.Owned{Client: a.kube, Step: step.Input{Target: step.Target{Ref: owner}}},
 	}
 }
@@ -41,8 +41,8 @@ type PackageInput struct {
 }
 
 // work runs a job on the package that the input names.
-func (a *Activities) work(ctx context.Context, in PackageInput, do func(*job) error) (step.Result, error) {
-	v, err := a.look(ctx, in.Input)
+func (a *Activities) work(ctx context.Context, in PackageInput, do func(*packageJob) error) (step.Result, error) {
+	v, err := a.observe(ctx, in.Input)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -51,24 +51,25 @@ func (a *Activities) work(ctx context.Context, in PackageInput, do func(*job) er
 		err = do(j)
 	}
 	if errors.Is(err, context.Canceled) {
-		err = step.Superseded() // As a failure, it carries the changes that were made until then.
+		err = step.Superseded() // Unlike a cancellation, a failure carries the changes made so far.
 	}
-	return j.did, err
+	return j.result, err
 }
 
 // open reads the package's record afresh.
-func (j *job) open(ctx context.Context) (err error) {
-	j.slot, err = storage.OpenSlot[operators.Installation](ctx, j.recordsFor(j.in), operators.PackageRecord(j.pkg), operators.Owner(j.pkg))
-	if err == nil && j.slot.Damaged {
+func (j *packageJob) open(ctx context.Context) (err error) {
+	name, owner := operators.PackageRecord(j.pkg), operators.Owner(j.pkg)
+	j.record, err = storage.OpenRecord[operators.Installation](ctx, j.recordsFor(j.in), name, owner)
+	if err == nil && j.record.Damaged {
 		return step.Permanent("RecordDamaged",
 			"%s cannot be read: delete it so that Pawl makes it again, and run `pawl replay %s`",
-			j.slot.Ref, j.in.Target.Arguments())
+			j.record.Ref, j.in.Target.Arguments())
 	}
 	return err
 }
 
-// retrying repeats a decision on the record for as long as other Operators' runs get in between.
-func (j *job) retrying(ctx context.Context, decide func() error) error {
+// retryOnConflict rereads the record and decides again whenever another Operator's run has written first.
+func (j *packageJob) retryOnConflict(ctx context.Context, decide func() error) error {
 	var tried bool
 	return kube.RetryRaces(func() error {
 		if tried {
@@ -81,30 +82,31 @@ func (j *job) retrying(ctx context.Context, decide func() error) error {
 	})
 }
 
-// fence fails once another run has taken the package over. It comes between the read of an object and the write
-// on that version of it, so a keeper that was replaced cannot undo its successor's work.
-func (j *job) fence(ctx context.Context) error {
+// fence fails once another run has taken the package over. It is called between reading an object and
+// writing that version back, so a keeper that was replaced cannot undo its successor's work.
+func (j *packageJob) fence(ctx context.Context) error {
 	if j.in.DryRun {
 		return nil
 	}
-	was := j.slot.Value
+	was := j.record.Value
 	if err := j.open(ctx); err != nil {
 		return err
 	}
-	if is := j.slot.Value; is.Keeper() != j.object.Name || is.Removing != was.Removing || is.Current.Image != was.Current.Image {
+	now := j.record.Value
+	if now.Keeper() != j.object.Name || now.Removing != was.Removing || now.Current.Image != was.Current.Image {
 		return step.Superseded()
 	}
 	return nil
 }
 
-// note edits the record as its keeper.
-func (j *job) note(ctx context.Context, edit func(*operators.Installation)) error {
+// updateRecord edits the package's record, provided that this Operator is still its keeper.
+func (j *packageJob) updateRecord(ctx context.Context, edit func(*operators.Installation)) error {
 	return kube.RetryRaces(func() error {
 		if err := j.fence(ctx); err != nil {
 			return err
 		}
-		next := *j.slot.Value
+		next := *j.record.Value
 		edit(&next)
-		return j.slot.Save(ctx, &next)
+		return j.record.Save(ctx, &next)
 	})
 }

@@ -11,16 +11,17 @@ import (
 	"pawl.dev/pawl/internal/operators"
 )
 
-// ReleasePackage takes the Operator off the package's users. The last of them uninstalls it, unless others need it.
+// ReleasePackage takes the Operator off the package's users. The last user uninstalls it, unless others need it.
 func (a *Activities) ReleasePackage(ctx context.Context, in PackageInput) (step.Result, error) {
-	return a.work(ctx, in, func(j *job) error {
+	return a.work(ctx, in, func(j *packageJob) error {
 		if !object.Deleting(j.object) && (!j.met() || slices.Contains(j.verdict.Packages, j.pkg)) {
 			return step.Superseded()
 		}
-		if err := j.leave(ctx, j.handOverOrEnd); err != nil || j.did.Waiting != nil || !j.slot.Value.UsedBy(j.object.Name) {
+		err := j.leave(ctx, j.handOverOrEnd)
+		if err != nil || j.result.Waiting != nil || !j.record.Value.UsedBy(j.object.Name) {
 			return err
 		}
-		if err := j.uninstall(ctx); err != nil || j.did.Waiting != nil {
+		if err := j.uninstall(ctx); err != nil || j.result.Waiting != nil {
 			return err
 		}
 		return j.leave(ctx, j.forget)
@@ -28,9 +29,9 @@ func (a *Activities) ReleasePackage(ctx context.Context, in PackageInput) (step.
 }
 
 // leave hands the package to its other users, and calls asLast if there are none.
-func (j *job) leave(ctx context.Context, asLast func(context.Context) error) error {
-	return j.retrying(ctx, func() error {
-		switch i := j.slot.Value; {
+func (j *packageJob) leave(ctx context.Context, asLast func(context.Context) error) error {
+	return j.retryOnConflict(ctx, func() error {
+		switch i := j.record.Value; {
 		case !i.UsedBy(j.object.Name):
 			return nil
 		case len(i.Users) == 1:
@@ -41,19 +42,20 @@ func (j *job) leave(ctx context.Context, asLast func(context.Context) error) err
 	})
 }
 
-func (j *job) leaveTo(ctx context.Context, users []operators.User) error {
+func (j *packageJob) leaveTo(ctx context.Context, users []operators.User) error {
 	if err := j.noteLeft(ctx); err != nil {
 		return err
 	}
-	next := *j.slot.Value
-	next.Users, next.KeepCRDs = users, next.KeepCRDs || j.object.Spec.CRDDeletionPolicy != v1alpha1.CRDDeletionPolicyDelete
+	next := *j.record.Value
+	next.Users = users
+	next.KeepCRDs = next.KeepCRDs || j.object.Spec.CRDDeletionPolicy != v1alpha1.CRDDeletionPolicyDelete
 	next.Leave(j.object.Name)
-	return j.slot.Save(ctx, &next)
+	return j.record.Save(ctx, &next)
 }
 
-// handOverOrEnd notes that the uninstall begins, once it is known that nobody needs the package.
-func (j *job) handOverOrEnd(ctx context.Context) error {
-	i := *j.slot.Value
+// handOverOrEnd hands the package to the Operators that need it. If none does, it records that the uninstall begins.
+func (j *packageJob) handOverOrEnd(ctx context.Context) error {
+	i := *j.record.Value
 	if i.Removing {
 		return nil
 	}
@@ -65,19 +67,20 @@ func (j *job) handOverOrEnd(ctx context.Context) error {
 	case len(heirs) > 0:
 		return j.handOver(ctx, heirs)
 	case undecided != "" && !j.in.DryRun:
-		j.did.Waiting = &step.Wait{Reason: awaitingResolution.Reason, Message: "Operator " + undecided + " may need it, and " + awaitingResolution.Message, For: time.Second}
+		message := "Operator " + undecided + " may need it, and " + awaitingResolution.Message
+		j.result.Waiting = &step.Wait{Reason: awaitingResolution.Reason, Message: message, For: time.Second}
 		return nil
 	}
 	if err := j.checkUninstall(ctx); err != nil {
 		return err
 	}
 	i.Removing, i.Ready, i.Settled, i.Watched, i.RenewAt = true, false, nil, nil, time.Time{}
-	return j.slot.Save(ctx, &i)
+	return j.record.Save(ctx, &i)
 }
 
-// handOver looks again after its write, since an heir whose teardown began in between may have missed the package.
-func (j *job) handOver(ctx context.Context, heirs []operators.User) error {
-	was := j.slot.Value
+// handOver checks the heirs again after its write: an heir whose teardown began in between may have missed the package.
+func (j *packageJob) handOver(ctx context.Context, heirs []operators.User) error {
+	was := j.record.Value
 	if err := j.leaveTo(ctx, heirs); err != nil {
 		return err
 	}
@@ -87,21 +90,22 @@ func (j *job) handOver(ctx context.Context, heirs []operators.User) error {
 	}
 	still, _ := world.NextUsers(was)
 	if !slices.ContainsFunc(heirs, func(heir operators.User) bool { return !slices.Contains(still, heir) }) {
-		j.did.Add(step.Changed(step.Update, "the package "+j.pkg, "left to Operator "+heirs[0].Name+", which needs it"))
+		detail := "left to Operator " + heirs[0].Name + ", which needs it"
+		j.result.Add(step.Changed(step.Update, "the package "+j.pkg, detail))
 		return nil
 	}
-	if err := j.slot.Save(ctx, was); err != nil {
+	if err := j.record.Save(ctx, was); err != nil {
 		return err
 	}
 	return step.Raced("the Operators that need it have just changed")
 }
 
-func (j *job) forget(ctx context.Context) error {
+func (j *packageJob) forget(ctx context.Context) error {
 	if err := j.noteLeft(ctx); err != nil {
 		return err
 	}
-	if err := j.shelf.Sweep(ctx, operators.Stored{}); err != nil {
+	if err := j.content.Prune(ctx, operators.Stored{}); err != nil {
 		return err
 	}
-	return j.slot.Delete(ctx)
+	return j.record.Delete(ctx)
 }

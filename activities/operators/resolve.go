@@ -22,8 +22,9 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 	if !a.settings.Groups.Has(group.Operators) {
 		return result, nil // The run was open when the group was switched off.
 	}
-	// It is opened first, so that an attempt which has read an older world cannot write over a newer answer.
-	slot, err := storage.OpenSlot[operators.Resolution](ctx, records, operators.ResolutionRecord, object.TheResolution)
+	// The record is opened first, so that an attempt with an older view of the world cannot overwrite a newer answer.
+	owner := object.TheResolution
+	record, err := storage.OpenRecord[operators.Resolution](ctx, records, operators.ResolutionRecord, owner)
 	if err != nil {
 		return result, err
 	}
@@ -32,12 +33,12 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 		return result, err
 	}
 	question := world.Question()
-	// The records were read last, so they may have a Catalog that has only just come.
+	// The records were read last, so they may name a Catalog that was created after the list.
 	a.catalogs.Retain(func(name string) bool {
 		return world.Catalogs[name] != nil || world.Revisions[name] != nil || in.DryRun
 	})
 	if len(question.Requests) == 0 {
-		return result, slot.Delete(ctx)
+		return result, record.Delete(ctx)
 	}
 	content := map[string]*catalog.Catalog{}
 	for _, source := range question.Sources {
@@ -55,7 +56,7 @@ func (a *Activities) ResolveOperators(ctx context.Context, in step.Input) (resul
 	}
 	answer := readable.Answer(solved)
 	answer.Question = question.Digest()
-	if err := slot.Save(ctx, &answer); err != nil {
+	if err := record.Save(ctx, &answer); err != nil {
 		return result, err
 	}
 	return step.Result{Changes: newVerdicts(world.Resolution, answer)}, nil
@@ -82,8 +83,11 @@ func byName[T v1alpha1.Object](ctx context.Context, client *kube.Client, kind ob
 	return objects, err
 }
 
-// contentOf returns nil for a catalog that has none, or whose pieces are lost or unusable. Its own run mends or reports that, and the others go on without it.
-func (a *Activities) contentOf(ctx context.Context, records storage.Records, source operators.Source) (*catalog.Catalog, error) {
+// contentOf returns nil for a Catalog that has no content, or whose stored content is lost or unusable. That Catalog's
+// own run repairs or reports the loss, and the resolution goes on without it.
+func (a *Activities) contentOf(
+	ctx context.Context, records storage.Records, source operators.Source,
+) (*catalog.Catalog, error) {
 	if source.Revision == nil {
 		return nil, nil
 	}
@@ -100,11 +104,13 @@ func (a *Activities) contentOf(ctx context.Context, records storage.Records, sou
 
 func newVerdicts(before, after operators.Resolution) (changes []step.Change) {
 	for _, verdict := range after.Verdicts {
-		change := step.Change{Action: step.Create, What: "the verdict on Operator " + verdict.Operator, Detail: "cannot be met"}
-		if at := slices.IndexFunc(before.Verdicts, func(v operators.Verdict) bool { return v.Operator == verdict.Operator }); at >= 0 {
-			if change.Action = step.Update; before.Digest(before.Verdicts[at]) == after.Digest(verdict) {
-				continue
-			}
+		name := verdict.Operator
+		at := slices.IndexFunc(before.Verdicts, func(v operators.Verdict) bool { return v.Operator == name })
+		change := step.Change{Action: step.Update, What: "the verdict on Operator " + name, Detail: "cannot be met"}
+		if at < 0 {
+			change.Action = step.Create
+		} else if before.Digest(before.Verdicts[at]) == after.Digest(verdict) {
+			continue
 		}
 		if verdict.Failure == "" {
 			var selected []string

@@ -15,10 +15,13 @@ import (
 	"pawl.dev/pawl/internal/operators/resolve"
 )
 
-// As many as status.bundles takes.
-const mostListed = 100
+// maxBundles is the schema's limit on status.bundles.
+const maxBundles = 100
 
-var awaitingResolution = &step.Wait{Reason: "WaitingForResolution", Message: "all Operators are being resolved together: see `pawl describe resolution/operators`"}
+var awaitingResolution = &step.Wait{
+	Reason:  "WaitingForResolution",
+	Message: "all Operators are being resolved together: see `pawl describe resolution/operators`",
+}
 
 // AwaitResolution waits for the verdict on the spec, and fails if the request cannot be met.
 func (a *Activities) AwaitResolution(ctx context.Context, in step.Input) (step.Result, error) {
@@ -28,19 +31,25 @@ func (a *Activities) AwaitResolution(ctx context.Context, in step.Input) (step.R
 			return step.Result{}, err
 		}
 	}
-	v, err := a.look(ctx, in)
+	v, err := a.observe(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}
 	resolved := step.Condition{Type: v1alpha1.ConditionResolved, Status: metav1.ConditionTrue, Reason: "Success"}
-	unknown := step.Condition{Type: v1alpha1.ConditionInstalled, Status: metav1.ConditionUnknown, Reason: "InstallationStatusUnknown", Message: "No bundle is selected"}
+	unknown := step.Condition{
+		Type: v1alpha1.ConditionInstalled, Status: metav1.ConditionUnknown,
+		Reason: "InstallationStatusUnknown", Message: "No bundle is selected",
+	}
 	switch {
 	case !v.answered:
-		resolved.Status, resolved.Reason, resolved.Message = metav1.ConditionUnknown, "ResolutionUnknown", "Not resolved yet"
+		resolved.Status, resolved.Reason = metav1.ConditionUnknown, "ResolutionUnknown"
+		resolved.Message = "Not resolved yet"
 		return step.Result{Conditions: []step.Condition{resolved, unknown}, Waiting: awaitingResolution}, nil
 	case !v.met():
-		resolved.Status, resolved.Reason, resolved.Message = metav1.ConditionFalse, "ResolutionFailed", v.verdict.Failure
-		return step.Result{Conditions: []step.Condition{resolved, unknown, deprecated(v.verdict)}}, step.Permanent(resolved.Reason, "%s", resolved.Message)
+		resolved.Status, resolved.Reason = metav1.ConditionFalse, "ResolutionFailed"
+		resolved.Message = v.verdict.Failure
+		conditions := []step.Condition{resolved, unknown, deprecated(v.verdict)}
+		return step.Result{Conditions: conditions}, step.Permanent(resolved.Reason, "%s", resolved.Message)
 	}
 	var selected, notes []string
 	for _, pkg := range slices.Backward(v.verdict.Packages) {
@@ -52,20 +61,22 @@ func (a *Activities) AwaitResolution(ctx context.Context, in step.Input) (step.R
 }
 
 func deprecated(verdict operators.Verdict) step.Condition {
-	if len(verdict.Deprecations) == 0 {
-		return step.Condition{Type: v1alpha1.ConditionDeprecated, Status: metav1.ConditionFalse, Reason: "NotDeprecated"}
-	}
+	c := step.Condition{Type: v1alpha1.ConditionDeprecated, Status: metav1.ConditionFalse, Reason: "NotDeprecated"}
 	var warnings []string
 	for _, d := range verdict.Deprecations {
-		warnings = append(warnings, fmt.Sprintf("The %s %s is deprecated: %s", d.Kind, d.Name, strings.TrimSuffix(text.Line(d.Message, 400), ".")))
+		message := strings.TrimSuffix(text.Line(d.Message, 400), ".")
+		warnings = append(warnings, fmt.Sprintf("The %s %s is deprecated: %s", d.Kind, d.Name, message))
 	}
-	return step.Condition{Type: v1alpha1.ConditionDeprecated, Status: metav1.ConditionTrue, Reason: "Deprecated", Message: strings.Join(warnings, ". ")}
+	if len(warnings) > 0 {
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Deprecated", strings.Join(warnings, ". ")
+	}
+	return c
 }
 
 // ListOperatorBundles returns the fields of the status that say what is selected and what is installed.
-// It notes the latter in the Operator's own record too.
+// It notes what is installed in the Operator's own record too.
 func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (step.Result, error) {
-	v, err := a.look(ctx, in)
+	v, err := a.observe(ctx, in)
 	if err == nil {
 		err = a.editUsages(ctx, in, func(u operators.Usages) operators.Usages { return u.Updated(v.object, v.Records) })
 	}
@@ -86,11 +97,14 @@ func (a *Activities) ListOperatorBundles(ctx context.Context, in step.Input) (st
 	if v.met() {
 		resolved = v.Resolution.Choices[own]
 	}
-	for _, pkg := range v.verdict.Packages[max(len(v.verdict.Packages)-mostListed, 0):] {
+	for _, pkg := range v.verdict.Packages[max(len(v.verdict.Packages)-maxBundles, 0):] {
 		c := v.Resolution.Choices[pkg]
-		bundle := v1alpha1.SelectedBundle{Catalog: c.Catalog, Package: pkg, Version: c.Version, Image: c.Image, DependsOn: c.DependsOn, Note: c.Note}
+		bundle := v1alpha1.SelectedBundle{
+			Catalog: c.Catalog, Package: pkg, Version: c.Version, Image: c.Image, DependsOn: c.DependsOn, Note: c.Note,
+		}
 		if i := v.Installations[pkg]; i != nil {
-			if bundle.Namespace = i.Current.Placement.Namespace; i.Settled != nil {
+			bundle.Namespace = i.Current.Placement.Namespace
+			if i.Settled != nil {
 				bundle.InstalledVersion = i.Settled.Version
 			}
 		}

@@ -18,17 +18,17 @@ import (
 )
 
 // deletesCRDs is false for a dependency that an upgrade drops, since nobody has asked for that.
-func (j *job) deletesCRDs() bool {
+func (j *packageJob) deletesCRDs() bool {
 	asked := object.Deleting(j.object) && j.object.Spec.CRDDeletionPolicy == v1alpha1.CRDDeletionPolicyDelete
-	return asked && !j.slot.Value.KeepCRDs
+	return asked && !j.record.Value.KeepCRDs
 }
 
-// checkUninstall refuses one that would lose objects of the package's kinds, which the user wants retained.
-func (j *job) checkUninstall(ctx context.Context) error {
+// checkUninstall refuses an uninstall that would lose custom resources which the user wants retained.
+func (j *packageJob) checkUninstall(ctx context.Context) error {
 	if j.deletesCRDs() {
 		return nil
 	}
-	atStake := func(made operators.Entry) bool { return made.IsCRD() || isBundleDeployment(made) }
+	atStake := func(entry operators.Entry) bool { return entry.IsCRD() || isBundleDeployment(entry) }
 	return j.eachLive(ctx, atStake, func(_ context.Context, live *unstructured.Unstructured) (step.Result, error) {
 		stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
 		switch {
@@ -48,8 +48,8 @@ func (j *job) checkUninstall(ctx context.Context) error {
 	})
 }
 
-func isBundleDeployment(made operators.Entry) bool {
-	return made.GroupKind() == operators.BundleDeployments[0].GroupKind()
+func isBundleDeployment(entry operators.Entry) bool {
+	return entry.GroupKind() == operators.BundleDeployments[0].GroupKind()
 }
 
 func convertsByWebhook(crd *unstructured.Unstructured) bool {
@@ -57,21 +57,23 @@ func convertsByWebhook(crd *unstructured.Unstructured) bool {
 	return strategy == "Webhook"
 }
 
-// uninstall deals with the CRDs first, while the operator still runs and can answer for the objects of their kinds.
-func (j *job) uninstall(ctx context.Context) error {
+// uninstall deals with the CRDs first, while the operator still runs and can finalize their custom resources.
+func (j *packageJob) uninstall(ctx context.Context) error {
 	if j.deletesCRDs() {
-		const wayOut = "objects of its kind have finalizers for the operator to remove. To go on without that, set spec.crdDeletionPolicy to Retain"
-		if err := j.removeAndAwait(ctx, operators.Entry.IsCRD, wayOut); err != nil || j.did.Waiting != nil {
+		const wayOut = "objects of its kind have finalizers for the operator to remove. " +
+			"To go on without that, set spec.crdDeletionPolicy to Retain"
+		if err := j.pruneAndAwait(ctx, operators.Entry.IsCRD, wayOut); err != nil || j.result.Waiting != nil {
 			return err
 		}
 	} else if err := j.eachLive(ctx, operators.Entry.IsCRD, j.endConversion); err != nil {
 		return err
 	}
-	return j.removeAndAwait(ctx, func(made operators.Entry) bool { return !made.IsCRD() }, "its finalizers have not let it go")
+	notCRD := func(entry operators.Entry) bool { return !entry.IsCRD() }
+	return j.pruneAndAwait(ctx, notCRD, "its finalizers have not let it go")
 }
 
-func (j *job) removeAndAwait(ctx context.Context, picked func(operators.Entry) bool, why string) error {
-	awaited, err := j.remove(ctx, picked)
+func (j *packageJob) pruneAndAwait(ctx context.Context, picked entryFilter, why string) error {
+	awaited, err := j.prune(ctx, picked)
 	if err != nil || j.in.DryRun {
 		return err
 	}
@@ -81,18 +83,19 @@ func (j *job) removeAndAwait(ctx context.Context, picked func(operators.Entry) b
 			return err
 		}
 		if live != nil && live.GetUID() == obj.GetUID() {
-			j.did.Watched = []v1alpha1.WatchedObject{operators.Watch(live)}
-			j.did.Waiting = &step.Wait{Reason: "WaitingForDeletion", Message: fmt.Sprintf("%s %s is being deleted. If that lasts, %s", live.GetKind(), live.GetName(), why)}
+			j.result.Watched = []v1alpha1.WatchedObject{operators.Watch(live)}
+			message := fmt.Sprintf("%s %s is being deleted. If that lasts, %s", live.GetKind(), live.GetName(), why)
+			j.result.Waiting = &step.Wait{Reason: "WaitingForDeletion", Message: message}
 			break
 		}
 	}
 	return nil
 }
 
-// remove deletes some of the package's objects, and returns those whose end takes others with it.
-func (j *job) remove(ctx context.Context, picked func(operators.Entry) bool) (awaited []*unstructured.Unstructured, err error) {
+// prune deletes the picked objects, and returns the CRDs and BundleDeployments among them, whose deletion cascades.
+func (j *packageJob) prune(ctx context.Context, picked entryFilter) (awaited []*unstructured.Unstructured, err error) {
 	err = j.eachLive(ctx, picked, func(ctx context.Context, live *unstructured.Unstructured) (step.Result, error) {
-		if made := operators.EntryOf(live); made.IsCRD() || isBundleDeployment(made) {
+		if entry := operators.EntryOf(live); entry.IsCRD() || isBundleDeployment(entry) {
 			awaited = append(awaited, live)
 		}
 		return j.owned.Prune(ctx, live)
@@ -100,29 +103,35 @@ func (j *job) remove(ctx context.Context, picked func(operators.Entry) bool) (aw
 	return awaited, err
 }
 
-// firstToGo go before all else, the last first: a webhook with no server refuses requests, and a pod with no rights fails.
-var firstToGo = []string{"Deployment", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
+// deleteFirst are the kinds that are deleted before all others, from last to first. A webhook with no server refuses
+// requests, and a pod with no rights fails.
+var deleteFirst = []string{"Deployment", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
 
-// eachLive goes in reverse through those of the picked objects that exist and are still the package's.
-func (j *job) eachLive(ctx context.Context, picked func(operators.Entry) bool, do func(context.Context, *unstructured.Unstructured) (step.Result, error)) error {
-	objects := slices.Clone(j.slot.Value.Objects)
+type (
+	entryFilter func(operators.Entry) bool
+	liveAction  func(context.Context, *unstructured.Unstructured) (step.Result, error)
+)
+
+// eachLive goes through the inventory in reverse, and acts on each picked object that exists and is still owned.
+func (j *packageJob) eachLive(ctx context.Context, picked entryFilter, do liveAction) error {
+	objects := slices.Clone(j.record.Value.Objects)
 	slices.SortStableFunc(objects, func(a, b operators.Entry) int {
-		return cmp.Compare(slices.Index(firstToGo, a.Kind), slices.Index(firstToGo, b.Kind))
+		return cmp.Compare(slices.Index(deleteFirst, a.Kind), slices.Index(deleteFirst, b.Kind))
 	})
-	for _, made := range slices.Backward(objects) {
-		if !picked(made) {
+	for _, entry := range slices.Backward(objects) {
+		if !picked(entry) {
 			continue
 		}
 		err := kube.RetryRaces(func() error {
-			live, err := j.kube.Find(ctx, made.Object())
+			live, err := j.kube.Find(ctx, entry.Object())
 			if live == nil || !j.owns(live) {
 				return err
 			}
 			if err := j.fence(ctx); err != nil {
 				return err
 			}
-			did, err := do(ctx, live)
-			j.did.Add(did)
+			result, err := do(ctx, live)
+			j.result.Add(result)
 			return err
 		})
 		if err != nil {
@@ -132,9 +141,10 @@ func (j *job) eachLive(ctx context.Context, picked func(operators.Entry) bool, d
 	return nil
 }
 
-// endConversion frees a CRD that stays from a webhook that goes. Otherwise lists of its kind would fail, and with them garbage collection
-// and the deletion of namespaces. Only the stored version is still served, since a write in another would lose fields.
-func (j *job) endConversion(ctx context.Context, crd *unstructured.Unstructured) (step.Result, error) {
+// endConversion takes the conversion webhook out of a retained CRD. With the webhook's server gone, lists of the kind
+// would fail, and with them garbage collection and the deletion of namespaces. Only the stored version is still
+// served, since a write in another version would lose fields.
+func (j *packageJob) endConversion(ctx context.Context, crd *unstructured.Unstructured) (step.Result, error) {
 	if !convertsByWebhook(crd) {
 		return step.Result{}, nil
 	}

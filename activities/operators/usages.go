@@ -13,16 +13,18 @@ import (
 	"pawl.dev/pawl/internal/operators"
 )
 
-func (a *Activities) usagesOf(ctx context.Context, in step.Input) (operators.Usages, step.Ledger, error) {
+func (a *Activities) readUsages(ctx context.Context, in step.Input) (operators.Usages, step.Ledger, error) {
 	usages := operators.Usages{}
 	ledger := kube.Record{Client: a.kube, Namespace: a.settings.SystemNamespace, Step: in}.Entry(operators.UsagesEntry)
 	err := ledger.Load(ctx, &usages)
 	return usages, ledger, err
 }
 
-// editUsages writes only a difference.
-func (a *Activities) editUsages(ctx context.Context, in step.Input, edit func(operators.Usages) operators.Usages) error {
-	before, ledger, err := a.usagesOf(ctx, in)
+// editUsages writes the Operator's own record only if the edit changes it.
+func (a *Activities) editUsages(
+	ctx context.Context, in step.Input, edit func(operators.Usages) operators.Usages,
+) error {
+	before, ledger, err := a.readUsages(ctx, in)
 	if err != nil {
 		return err
 	}
@@ -33,8 +35,8 @@ func (a *Activities) editUsages(ctx context.Context, in step.Input, edit func(op
 	return ledger.Save(ctx, after)
 }
 
-// noteLeft comes before the Operator leaves the package's record, so that the end of that record is no loss.
-func (j *job) noteLeft(ctx context.Context) error {
+// noteLeft is called before the Operator leaves a package, so that the deleted record is not taken for a lost record.
+func (j *packageJob) noteLeft(ctx context.Context) error {
 	return j.editUsages(ctx, j.in, func(usages operators.Usages) operators.Usages {
 		usage := usages[j.pkg]
 		usage.Left, usage.Asked = true, ""
@@ -46,7 +48,7 @@ func (j *job) noteLeft(ctx context.Context) error {
 	})
 }
 
-// holdWithoutRecords stops the teardown of an Operator of whose installed package only the status still tells.
+// holdWithoutRecords stops the teardown if the status shows an installed package, and both its records are gone.
 func (v view) holdWithoutRecords(in step.Input, usages operators.Usages) (step.Result, error) {
 	pkg := v.object.Spec.PackageName
 	if _, noted := usages[pkg]; noted || v.Installations[pkg] != nil || v.object.Status.InstalledVersion == "" {
@@ -54,28 +56,30 @@ func (v view) holdWithoutRecords(in step.Input, usages operators.Usages) (step.R
 	}
 	return step.Hold(v.object, in.Target.Ref, string(object.RecordLost), text.Hash(pkg, string(v.object.UID)),
 		"ConfigMap %s and this Operator's own record are gone, so Pawl cannot uninstall %s. Restore the ConfigMap "+
-			"if you have a copy. Without it, the teardown leaves the operator running", operators.PackageRecord(pkg), pkg)
+			"if you have a copy. Without it, the teardown leaves the operator running",
+		operators.PackageRecord(pkg), pkg)
 }
 
 // RestorePackage makes the record of a package again, from the Operator's own.
 func (a *Activities) RestorePackage(ctx context.Context, in PackageInput) (step.Result, error) {
-	return a.work(ctx, in, func(j *job) error {
-		usages, _, err := a.usagesOf(ctx, in.Input)
-		if err != nil || j.slot.Value != nil || !slices.Contains(usages.Missing(j.object, j.Records), j.pkg) {
+	return a.work(ctx, in, func(j *packageJob) error {
+		usages, _, err := a.readUsages(ctx, in.Input)
+		if err != nil || j.record.Value != nil || !slices.Contains(usages.Missing(j.object, j.Records), j.pkg) {
 			return err
 		}
 		if usage := usages[j.pkg]; !usage.Left {
 			return j.rebuild(ctx, usage)
 		}
-		return j.takeBack(ctx, usages[j.pkg])
+		return j.reinstate(ctx, usages[j.pkg])
 	})
 }
 
-// takeBack goes on from the version that a namesake had, so that no upgrade edge is skipped over the retained objects.
-func (j *job) takeBack(ctx context.Context, usage operators.Usage) error {
+// reinstate continues from the version that a deleted Operator of the same name had, so that the retained objects
+// skip no upgrade edge.
+func (j *packageJob) reinstate(ctx context.Context, usage operators.Usage) error {
 	release, err := j.check(ctx, *usage.Settled)
 	if step.IsPermanent(err) {
-		j.did.Warn("NotTakenBack", "%s %s, which an earlier Operator of this name had, cannot be installed again, "+
+		j.result.Warn("NotTakenBack", "%s %s, which an earlier Operator of this name had, cannot be installed again, "+
 			"so a version is selected afresh: %v", j.pkg, release.Version, err)
 		return j.noteLeft(ctx)
 	}
@@ -84,18 +88,12 @@ func (j *job) takeBack(ctx context.Context, usage operators.Usage) error {
 	}
 	i := &operators.Installation{Current: release, Settled: usage.Settled, KeepCRDs: usage.KeepCRDs}
 	i.Join(operators.User{Name: j.object.Name, Requests: j.pkg == j.object.Spec.PackageName}, true)
-	return j.slot.Save(ctx, i)
+	return j.record.Save(ctx, i)
 }
 
 // rebuild takes the users from all Operators' own records, and the objects from the bundle.
-func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
-	var bundle *pulled
-	if usage.Current.Placement.Installer == v1alpha1.InstallerDirect {
-		if bundle, err = j.bundleOf(ctx, usage.Current); err != nil {
-			return err
-		}
-	}
-	rendered, err := j.render(ctx, usage.Current, bundle)
+func (j *packageJob) rebuild(ctx context.Context, usage operators.Usage) error {
+	rendered, _, err := j.loadAndRender(ctx, usage.Current)
 	if err != nil {
 		return err
 	}
@@ -107,7 +105,7 @@ func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
 	i.Track(rendered.Objects())
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		theirs := step.Input{Target: step.Target{Ref: object.Operator.Ref("", name)}}
-		usages, _, err := j.usagesOf(ctx, theirs)
+		usages, _, err := j.readUsages(ctx, theirs)
 		if err != nil {
 			return err
 		}
@@ -116,8 +114,8 @@ func (j *job) rebuild(ctx context.Context, usage operators.Usage) (err error) {
 			i.Join(operators.User{Name: name, Requests: requests}, requests)
 		}
 	}
-	if err = j.slot.Save(ctx, i); err == nil {
-		j.did.Warn("RecordRebuilt", "%s was gone, and is made again from this Operator's own record", j.slot.Ref)
+	if err = j.record.Save(ctx, i); err == nil {
+		j.result.Warn("RecordRebuilt", "%s was gone, and is made again from this Operator's own record", j.record.Ref)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,31 +32,34 @@ type Activities struct {
 	Settings settings.Settings
 }
 
-// shelved is a Catalog with its record.
-type shelved struct {
+// catalogState is a Catalog with its record.
+type catalogState struct {
 	*v1alpha1.Catalog
 	records storage.Records
-	slot    *storage.Slot[operators.Revision]
-	shelf   storage.Shelf
-	// good is the record's revision, or nil unless all its pieces are there. Those are in watched.
+	record  *storage.Record[operators.Revision]
+	content storage.ContentStore
+	// good is the record's revision, or nil if any of its pieces is missing. watched lists the pieces.
 	good    *operators.Revision
 	watched []v1alpha1.WatchedObject
 }
 
-func (s shelved) what() string { return "the content of Catalog " + s.Name }
+func (s catalogState) what() string { return "the content of Catalog " + s.Name }
 
-func (a *Activities) open(ctx context.Context, in step.Input) (s shelved, err error) {
+func (a *Activities) open(ctx context.Context, in step.Input) (s catalogState, err error) {
 	if s.Catalog, err = kube.ReadAs[*v1alpha1.Catalog](ctx, a.Reader, in.Target); err != nil {
 		return s, err
 	}
 	s.records = storage.Records{Client: a.Kube, Namespace: a.Settings.SystemNamespace, DryRun: in.DryRun}
-	s.shelf = s.records.Shelf(in.Target.Ref)
-	if s.slot, err = storage.OpenSlot[operators.Revision](ctx, s.records, operators.CatalogRecord(s.Name), in.Target.Ref); err != nil || s.slot.Value == nil {
+	s.content = s.records.Content(in.Target.Ref)
+	name := operators.CatalogRecord(s.Name)
+	s.record, err = storage.OpenRecord[operators.Revision](ctx, s.records, name, in.Target.Ref)
+	if err != nil || s.record.Value == nil {
 		return s, err
 	}
 	var packed []byte
-	if packed, s.watched, err = s.shelf.Get(ctx, s.slot.Value.Stored); packed != nil {
-		s.good = s.slot.Value
+	packed, s.watched, err = s.content.Get(ctx, s.record.Value.Stored)
+	if packed != nil {
+		s.good = s.record.Value
 	}
 	return s, err
 }
@@ -68,7 +72,7 @@ func (a *Activities) LoadCatalog(ctx context.Context, in step.Input) (step.Resul
 	}
 	fetchCtx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	got, err := a.fetch(fetchCtx, s.Catalog, a.Cache.markOf(s))
+	got, err := a.fetch(fetchCtx, s.Catalog, a.Cache.lastSeen(s))
 	if err != nil && s.good != nil {
 		err = step.WithWayOut(err, staleNote)
 	}
@@ -86,11 +90,11 @@ func (a *Activities) LoadCatalog(ctx context.Context, in step.Input) (step.Resul
 	}
 	result := s.report(false)
 	result.Changes = changes
-	return result, s.shelf.Sweep(ctx, s.good.Stored)
+	return result, s.content.Prune(ctx, s.good.Stored)
 }
 
 // store writes the pieces, and sets the revision that the record is to switch to.
-func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (changes []step.Change, err error) {
+func (a *Activities) store(ctx context.Context, s *catalogState, got fetched) (changes []step.Change, err error) {
 	next := operators.Revision{Origin: got.origin}
 	if s.good != nil && s.good.Revision == got.content.Digest() {
 		if s.good.Image == got.image && slices.Equal(s.good.Warnings, got.content.Warnings()) {
@@ -99,7 +103,9 @@ func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (change
 		next.CatalogContent, next.Stored = s.good.CatalogContent, s.good.Stored
 	} else {
 		packages, bundles := got.content.Size()
-		next.CatalogContent = v1alpha1.CatalogContent{Revision: got.content.Digest(), Packages: int32(packages), Bundles: int32(bundles), LoadedAt: metav1.Now()}
+		next.CatalogContent = v1alpha1.CatalogContent{
+			Revision: got.content.Digest(), Packages: int32(packages), Bundles: int32(bundles), LoadedAt: metav1.Now(),
+		}
 		change, err := a.describe(ctx, s, got.content)
 		if err != nil {
 			return nil, err
@@ -108,7 +114,7 @@ func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (change
 		if err != nil {
 			return nil, err
 		}
-		if next.Stored, s.watched, err = s.shelf.Put(ctx, packed); err != nil {
+		if next.Stored, s.watched, err = s.content.Put(ctx, packed); err != nil {
 			return nil, err
 		}
 		changes = []step.Change{change}
@@ -118,9 +124,10 @@ func (a *Activities) store(ctx context.Context, s *shelved, got fetched) (change
 	return changes, nil
 }
 
-func (a *Activities) describe(ctx context.Context, s *shelved, content *catalog.Catalog) (step.Change, error) {
+func (a *Activities) describe(ctx context.Context, s *catalogState, content *catalog.Catalog) (step.Change, error) {
 	packages, bundles := content.Size()
-	change := step.Change{Action: step.Update, What: s.what(), Detail: fmt.Sprintf("packages: %d, bundles: %d", packages, bundles)}
+	detail := fmt.Sprintf("packages: %d, bundles: %d", packages, bundles)
+	change := step.Change{Action: step.Update, What: s.what(), Detail: detail}
 	if s.good == nil {
 		change.Action = step.Create
 	}
@@ -147,7 +154,7 @@ func (a *Activities) KeepCatalog(ctx context.Context, in step.Input) (step.Resul
 	return s.report(true), nil
 }
 
-func (s shelved) report(failed bool) step.Result {
+func (s catalogState) report(failed bool) step.Result {
 	serving := step.Condition{Type: v1alpha1.ConditionServing, Status: metav1.ConditionTrue, Reason: "Available"}
 	stale := step.Condition{Type: v1alpha1.ConditionStale, Status: metav1.ConditionFalse, Reason: "UpToDate"}
 	var status v1alpha1.CatalogStatus
@@ -158,7 +165,8 @@ func (s shelved) report(failed bool) step.Result {
 		status.Content = new(s.good.CatalogContent)
 	}
 	if s.good != nil && failed {
-		stale.Status, stale.Reason, stale.Message = metav1.ConditionTrue, "SourceFailed", "The content that was loaded at "+s.good.LoadedAt.UTC().Format(time.RFC3339)+" stays in use"
+		stale.Status, stale.Reason = metav1.ConditionTrue, "SourceFailed"
+		stale.Message = "The content that was loaded at " + s.good.LoadedAt.UTC().Format(time.RFC3339) + " stays in use"
 	}
 	fields := step.StatusOf(&status, &status.Content)
 	return step.Result{Status: fields, Conditions: []step.Condition{serving, stale}, Watched: s.watched}
@@ -168,14 +176,29 @@ func (s shelved) report(failed bool) step.Result {
 func (a *Activities) RemoveCatalog(ctx context.Context, in step.Input) (result step.Result, err error) {
 	s, err := a.open(ctx, in)
 	if err == nil {
-		err = s.slot.Delete(ctx)
+		err = s.record.Delete(ctx)
 	}
 	if err != nil {
 		return result, err
 	}
-	if s.slot.Value != nil {
+	if s.record.Value != nil {
 		result = step.Changed(step.Delete, s.what(), "")
 	}
 	a.Cache.Retain(func(name string) bool { return name != s.Name || in.DryRun })
-	return result, s.shelf.Sweep(ctx, operators.Stored{})
+	return result, s.content.Prune(ctx, operators.Stored{})
+}
+
+// listing shows a catalog to someone who reads a plan: a line for each bundle, with its channels.
+func listing(content *catalog.Catalog) string {
+	var lines strings.Builder
+	for pkg := range content.Packages() {
+		for _, bundle := range pkg.Bundles {
+			var channels []string
+			for _, entry := range bundle.Entries {
+				channels = append(channels, entry.Channel)
+			}
+			lines.WriteString(pkg.Name + " " + bundle.Version + " (" + strings.Join(channels, ", ") + ")\n")
+		}
+	}
+	return lines.String()
 }

@@ -19,24 +19,24 @@ import (
 type Cache struct{ entries sync.Map }
 
 type cached struct {
-	// mu is held while a revision is parsed, so that steps side by side wait for one parse.
+	// mu is held while a revision is parsed, so that concurrent steps wait for one parse.
 	mu      sync.Mutex
 	content *catalog.Catalog
 	// revision is the record's name for the content. Another release of Pawl may compute another digest.
 	revision string
-	// seen is what the source was when it last gave this content.
-	seen mark
+	// seen identifies the source as it was when it last gave this content.
+	seen sourceID
 }
 
-// mark tells whether a source has changed, without parsing it.
-type mark struct {
+// sourceID tells whether a source has changed, without parsing it.
+type sourceID struct {
 	origin string
-	// url is the one that etag and modified are from.
+	// url is where etag and modified came from.
 	url, etag, modified string
 }
 
-// entry returns one that is locked. What only a plan has loaded is kept apart, so that it pushes out nothing that is in use.
-func (c *Cache) entry(records storage.Records, name, revision string) *cached {
+// lockEntry returns a locked entry. What only a plan has loaded gets its own entry, so that it evicts nothing in use.
+func (c *Cache) lockEntry(records storage.Records, name, revision string) *cached {
 	locked := func(key string) *cached {
 		stored, _ := c.entries.LoadOrStore(key, &cached{})
 		stored.(*cached).mu.Lock()
@@ -50,14 +50,17 @@ func (c *Cache) entry(records storage.Records, name, revision string) *cached {
 	return locked("planned/" + name)
 }
 
-// Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the pieces are lost or unusable.
-func (c *Cache) Content(ctx context.Context, records storage.Records, name string, revision *operators.Revision) (*catalog.Catalog, error) {
-	entry := c.entry(records, name, revision.Revision)
+// Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the stored pieces
+// are lost or unusable.
+func (c *Cache) Content(
+	ctx context.Context, records storage.Records, name string, revision *operators.Revision,
+) (*catalog.Catalog, error) {
+	entry := c.lockEntry(records, name, revision.Revision)
 	defer entry.mu.Unlock()
 	if entry.holds(revision.Revision) {
 		return entry.content, nil
 	}
-	packed, _, err := records.Shelf(object.Catalog.Ref("", name)).Get(ctx, revision.Stored)
+	packed, _, err := records.Content(object.Catalog.Ref("", name)).Get(ctx, revision.Stored)
 	var content *catalog.Catalog
 	if packed != nil {
 		content, err = catalog.Load(ctx, revision.Stored.Name, bytes.NewReader(packed))
@@ -67,7 +70,7 @@ func (c *Cache) Content(ctx context.Context, records storage.Records, name strin
 		return nil, nil
 	}
 	if content != nil {
-		entry.keep(ctx, name, revision.Revision, content, mark{})
+		entry.keep(ctx, name, revision.Revision, content, sourceID{})
 	}
 	return content, err
 }
@@ -85,35 +88,36 @@ func (e *cached) holds(revision string) bool {
 	return e.content != nil && e.revision == revision
 }
 
-func (e *cached) keep(ctx context.Context, name, revision string, content *catalog.Catalog, seen mark) {
+func (e *cached) keep(ctx context.Context, name, revision string, content *catalog.Catalog, seen sourceID) {
 	e.content, e.revision, e.seen = content, revision, seen
 	slog.DebugContext(ctx, "Parsed a catalog", "catalog", name, "revision", revision)
 }
 
-// markOf returns what the source was when it gave the stored revision.
-func (c *Cache) markOf(s shelved) mark {
+// lastSeen identifies the source as it was when it gave the stored revision.
+func (c *Cache) lastSeen(s catalogState) sourceID {
 	if s.good == nil {
-		return mark{}
+		return sourceID{}
 	}
-	entry := c.entry(s.records, s.Name, s.good.Revision)
+	entry := c.lockEntry(s.records, s.Name, s.good.Revision)
 	defer entry.mu.Unlock()
 	if entry.holds(s.good.Revision) && entry.seen.origin != "" && s.good.Image == "" {
 		return entry.seen
 	}
-	return mark{origin: s.good.Origin}
+	return sourceID{origin: s.good.Origin}
 }
 
-// publish writes the record, and notes what the source now is. Whoever sees the record meanwhile waits, and does not parse it again.
-func (c *Cache) publish(ctx context.Context, s shelved, got fetched) error {
-	entry := c.entry(s.records, s.Name, "")
+// publish writes the record and caches the content under one lock, so that a step that sees the new record waits for
+// the content, and does not parse it again.
+func (c *Cache) publish(ctx context.Context, s catalogState, got fetched) error {
+	entry := c.lockEntry(s.records, s.Name, "")
 	defer entry.mu.Unlock()
-	if err := s.slot.Save(ctx, s.good); err != nil {
+	if err := s.record.Save(ctx, s.good); err != nil {
 		return err
 	}
 	if got.content != nil {
-		entry.keep(ctx, s.Name, s.good.Revision, got.content, got.mark)
+		entry.keep(ctx, s.Name, s.good.Revision, got.content, got.sourceID)
 	} else if entry.holds(s.good.Revision) {
-		entry.seen = got.mark
+		entry.seen = got.sourceID
 	}
 	return nil
 }

@@ -21,17 +21,17 @@ import (
 
 const (
 	answerTimeout = time.Minute
-	mostRedirects = 10
+	maxRedirects  = 10
 )
 
-func (a *Activities) fetchURL(ctx context.Context, c *v1alpha1.Catalog, last mark) (fetched, error) {
+func (a *Activities) fetchURL(ctx context.Context, c *v1alpha1.Catalog, last sourceID) (fetched, error) {
 	source := c.Spec.Source.HTTP
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.URL, nil)
 	if err != nil {
 		return fetched{}, step.Permanent("InvalidSpec", "spec.source.http.url is no URL: %s", step.NetworkCause(err))
 	}
 	if source.SecretRef != nil {
-		if err := a.signIn(ctx, request, object.Ref{Kind: "Secret", Namespace: a.Settings.SystemNamespace, Name: source.SecretRef.Name}); err != nil {
+		if err := a.signIn(ctx, request, source.SecretRef.Name); err != nil {
 			return fetched{}, err
 		}
 	}
@@ -42,7 +42,8 @@ func (a *Activities) fetchURL(ctx context.Context, c *v1alpha1.Catalog, last mar
 	return download(request, roots, last)
 }
 
-func (a *Activities) signIn(ctx context.Context, request *http.Request, ref object.Ref) error {
+func (a *Activities) signIn(ctx context.Context, request *http.Request, secret string) error {
+	ref := object.Ref{Kind: "Secret", Namespace: a.Settings.SystemNamespace, Name: secret}
 	keys, err := readKeys(ctx, a.Kube, ref)
 	value := func(key string) string { return text.Trim(string(keys[key])) }
 	switch {
@@ -58,11 +59,12 @@ func (a *Activities) signIn(ctx context.Context, request *http.Request, ref obje
 	return nil
 }
 
-// download asks only for what has changed, and parses only what differs.
-func download(request *http.Request, roots []byte, last mark) (fetched, error) {
+// download makes a conditional request if it can, and parses the answer only if its hash is new.
+func download(request *http.Request, roots []byte, last sourceID) (fetched, error) {
 	authorities, found := httpclient.ParseAuthorities(roots)
 	if !found && roots != nil {
-		return fetched{}, step.Permanent("InvalidCABundle", "the ConfigMap in spec.caBundleRef holds no PEM certificate")
+		return fetched{}, step.Permanent("InvalidCABundle",
+			"the ConfigMap in spec.caBundleRef holds no PEM certificate")
 	}
 	transport := authorities.NewTransport()
 	transport.ResponseHeaderTimeout, transport.DisableKeepAlives = answerTimeout, true
@@ -81,16 +83,17 @@ func download(request *http.Request, roots []byte, last mark) (fetched, error) {
 	defer response.Body.Close()
 	switch {
 	case conditional && response.StatusCode == http.StatusNotModified:
-		return fetched{mark: last}, nil
+		return fetched{sourceID: last}, nil
 	case response.StatusCode != http.StatusOK:
-		failure := step.Transient("SourceUnavailable", "%s answers %d %s", where, response.StatusCode, http.StatusText(response.StatusCode))
+		failure := step.Transient("SourceUnavailable", "%s answers %d %s",
+			where, response.StatusCode, http.StatusText(response.StatusCode))
 		failure.RetryAfter = step.RetryAfter(response.Header)
 		return fetched{}, failure
 	case response.ContentLength > catalog.MaxBytes:
 		return fetched{}, tooLarge(where)
 	}
-	got := fetched{mark: mark{url: request.URL.String(), etag: response.Header.Get("ETag")}}
-	// A time has whole seconds, so it would hide a second change within the one that is now.
+	got := fetched{sourceID: sourceID{url: request.URL.String(), etag: response.Header.Get("ETag")}}
+	// Last-Modified counts whole seconds. If it is the current second, it would hide another change in that second.
 	if modified := response.Header.Get("Last-Modified"); modified != response.Header.Get("Date") {
 		got.modified = modified
 	}
@@ -98,25 +101,26 @@ func download(request *http.Request, roots []byte, last mark) (fetched, error) {
 	return got, err
 }
 
-// checkRedirect keeps the login and the query from whoever listens, or is referred to.
+// checkRedirect keeps the credentials and the query from leaking over plain HTTP or in the Referer header.
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	next.Header.Del("Referer")
 	switch {
 	case earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https":
 		return errors.New("it redirects to plain HTTP, which is not followed")
-	case len(earlier) > mostRedirects:
-		return fmt.Errorf("it redirects more than %d times", mostRedirects)
+	case len(earlier) > maxRedirects:
+		return fmt.Errorf("it redirects more than %d times", maxRedirects)
 	}
 	return nil
 }
 
-func parseIfNew(ctx context.Context, where string, body io.Reader, last string) (origin string, content *catalog.Catalog, err error) {
+func parseIfNew(ctx context.Context, where string, body io.Reader, last string) (string, *catalog.Catalog, error) {
 	file, err := os.CreateTemp("", "pawl-catalog-")
 	if err != nil {
-		return "", nil, step.Transient("NoScratchSpace", "the worker cannot create a file in %s: give it a folder there that it can write", os.TempDir())
+		return "", nil, step.Transient("NoScratchSpace",
+			"the worker cannot create a file in %s: give it a folder there that it can write", os.TempDir())
 	}
 	defer file.Close()
-	_ = os.Remove(file.Name()) // With no name, it goes even if the worker is killed.
+	_ = os.Remove(file.Name()) // An unlinked file is freed even if the worker is killed.
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(body, catalog.MaxBytes+1))
 	if err != nil {
@@ -125,9 +129,11 @@ func parseIfNew(ctx context.Context, where string, body io.Reader, last string) 
 	if size > catalog.MaxBytes {
 		return "", nil, tooLarge(where)
 	}
-	if origin = fmt.Sprintf("%x", hash.Sum(nil)); origin != last {
-		content, err = catalog.Load(ctx, where, io.NewSectionReader(file, 0, size))
+	origin := fmt.Sprintf("%x", hash.Sum(nil))
+	if origin == last {
+		return origin, nil, nil
 	}
+	content, err := catalog.Load(ctx, where, io.NewSectionReader(file, 0, size))
 	return origin, content, classifyLoad(err, "the catalog")
 }
 
@@ -136,11 +142,13 @@ func unreachable(err error, where string) error {
 		return err
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return step.Transient("SourceUnavailable", "%s has a certificate from an unknown authority: name a ConfigMap with that in spec.caBundleRef", where)
+		return step.Transient("SourceUnavailable",
+			"%s has a certificate from an unknown authority: name a ConfigMap with that in spec.caBundleRef", where)
 	}
 	return step.Transient("SourceUnavailable", "cannot read %s: %s", where, step.NetworkCause(err))
 }
 
 func tooLarge(where string) error {
-	return step.Permanent("InvalidCatalog", "%s serves more than %d MiB, which is the most that a catalog may have", where, catalog.MaxBytes>>20)
+	return step.Permanent("InvalidCatalog",
+		"%s serves more than %d MiB, which is the most that a catalog may have", where, catalog.MaxBytes>>20)
 }

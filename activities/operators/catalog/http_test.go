@@ -25,7 +25,7 @@ func example(t *testing.T) string {
 	return string(content)
 }
 
-func get(t *testing.T, url string, roots []byte, last mark) (fetched, error) {
+func get(t *testing.T, url string, roots []byte, last sourceID) (fetched, error) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	require.NoError(t, err)
 	return download(request, roots, last)
@@ -63,10 +63,10 @@ func TestUnchangedCatalogIsNotParsedAgain(t *testing.T) {
 			_, _ = io.WriteString(packer, content)
 			assert.NoError(t, packer.Close())
 		})
-		first, err := get(t, url, nil, mark{})
+		first, err := get(t, url, nil, sourceID{})
 		require.NoError(t, err, name)
 		assert.NotNil(t, first.content.Package("greeter"), name)
-		second, err := get(t, url, nil, first.mark)
+		second, err := get(t, url, nil, first.sourceID)
 		require.NoError(t, err, name)
 		assert.Nil(t, second.content, name)
 		assert.Equal(t, c.downloads, downloads, name)
@@ -92,7 +92,7 @@ func TestFailuresOfAServerAreSorted(t *testing.T) {
 		}, step.Failure{Class: step.ClassPermanent, Message: "/all"}},
 		"empty": {func(http.ResponseWriter, *http.Request) {}, step.Failure{Class: step.ClassPermanent, Message: "cannot be used"}},
 	} {
-		_, err := get(t, serve(t, c.handler)+"/all?token=hush", nil, mark{})
+		_, err := get(t, serve(t, c.handler)+"/all?token=hush", nil, sourceID{})
 		var failure *step.Failure
 		require.ErrorAs(t, err, &failure, name)
 		assert.Equal(t, []any{c.want.Class, c.want.RetryAfter}, []any{failure.Class, failure.RetryAfter}, name)
@@ -109,12 +109,12 @@ func TestRedirectGivesNoSecretAway(t *testing.T) {
 		_, _ = io.WriteString(w, content)
 	})
 	redirect := http.RedirectHandler(mirror, http.StatusFound)
-	_, err := get(t, serve(t, redirect.ServeHTTP)+"?token=hush", nil, mark{})
+	_, err := get(t, serve(t, redirect.ServeHTTP)+"?token=hush", nil, sourceID{})
 	require.NoError(t, err)
 
 	secure := httptest.NewTLSServer(redirect)
 	t.Cleanup(secure.Close)
-	_, err = get(t, secure.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), mark{})
+	_, err = get(t, secure.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), sourceID{})
 	assert.ErrorContains(t, err, "it redirects to plain HTTP")
 	assert.Equal(t, []string{""}, referers)
 }
@@ -125,7 +125,7 @@ func TestAuthorityIsTrustedHoweverItWasSaved(t *testing.T) {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	_, err := get(t, server.URL, nil, mark{})
+	_, err := get(t, server.URL, nil, sourceID{})
 	assert.ErrorContains(t, err, "spec.caBundleRef")
 
 	clean := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
@@ -134,11 +134,11 @@ func TestAuthorityIsTrustedHoweverItWasSaved(t *testing.T) {
 	for _, file := range []string{clean, strings.TrimSpace(clean), "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), wide} {
 		roots, err := joinRoots(map[string][]byte{"a": []byte("a note with no line end"), "b": []byte(file)})
 		require.NoError(t, err)
-		_, err = get(t, server.URL, roots, mark{})
+		_, err = get(t, server.URL, roots, sourceID{})
 		assert.NoError(t, err)
 	}
 	roots, err := joinRoots(nil)
 	require.NoError(t, err)
-	_, err = get(t, server.URL, roots, mark{})
+	_, err = get(t, server.URL, roots, sourceID{})
 	assert.ErrorContains(t, err, "holds no PEM certificate")
 }

@@ -23,45 +23,48 @@ import (
 
 // fetched is what a source gave.
 type fetched struct {
-	mark
-	// content is nil if the source is as it was.
+	sourceID
+	// content is nil if the source has not changed.
 	content *catalog.Catalog
 	image   string
 }
 
-func (a *Activities) fetch(ctx context.Context, c *v1alpha1.Catalog, last mark) (fetched, error) {
+func (a *Activities) fetch(ctx context.Context, c *v1alpha1.Catalog, last sourceID) (fetched, error) {
 	source := c.Spec.Source
 	if source.ConfigMap != nil {
-		return a.fetchConfigMap(ctx, operators.SourceRef("ConfigMap", source.ConfigMap, a.Settings.SystemNamespace), last)
+		ref := operators.SourceRef("ConfigMap", source.ConfigMap, a.Settings.SystemNamespace)
+		return a.fetchConfigMap(ctx, ref, last)
 	}
 	if source.HTTP != nil {
 		return a.fetchURL(ctx, c, last)
 	}
-	image, access, err := Reach(ctx, a.Kube, c, a.Settings.SystemNamespace)
+	image, access, err := RegistryAccess(ctx, a.Kube, c, a.Settings.SystemNamespace)
 	if err != nil {
 		return fetched{}, err
 	}
 	return fetchImage(ctx, image, access, last)
 }
 
-func (a *Activities) fetchConfigMap(ctx context.Context, ref object.Ref, last mark) (got fetched, err error) {
+func (a *Activities) fetchConfigMap(ctx context.Context, ref object.Ref, last sourceID) (got fetched, err error) {
 	files, err := readKeys(ctx, a.Kube, ref)
 	if err != nil {
 		return got, err
 	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(files) // A hash takes any write.
-	if got.origin = fmt.Sprintf("%x", hash.Sum(nil)); got.origin != last.origin {
+	got.origin = fmt.Sprintf("%x", hash.Sum(nil))
+	if got.origin != last.origin {
 		got.content, err = catalog.LoadFiles(ctx, files)
 	}
 	return got, classifyLoad(err, ref.String())
 }
 
-func fetchImage(ctx context.Context, image string, access registry.Access, last mark) (got fetched, err error) {
+func fetchImage(ctx context.Context, image string, access registry.Access, last sourceID) (got fetched, err error) {
 	if got.image, err = registry.Resolve(ctx, image, access); err != nil {
 		return got, err
 	}
-	if got.origin = got.image; got.origin == last.origin {
+	got.origin = got.image
+	if got.origin == last.origin {
 		return got, nil
 	}
 	files, err := registry.PullCatalog(ctx, got.image, access)
@@ -79,8 +82,10 @@ func classifyLoad(err error, source string) error {
 	return err
 }
 
-// Reach returns a Catalog's image, if it has one, and how to reach that and the images of its bundles.
-func Reach(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, systemNamespace string) (image string, access registry.Access, err error) {
+// RegistryAccess returns a Catalog's image, if it has one, and the access for pulling that image and its bundles.
+func RegistryAccess(
+	ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, systemNamespace string,
+) (image string, access registry.Access, err error) {
 	var secrets []object.Ref
 	for _, secret := range c.Spec.PullSecrets {
 		secrets = append(secrets, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: secret.Name})
@@ -89,7 +94,8 @@ func Reach(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, system
 		image = source.Image.Ref
 	} else if source.CatalogSource != nil {
 		var more []object.Ref
-		if image, more, err = readCatalogSource(ctx, client, operators.SourceRef("CatalogSource", source.CatalogSource, systemNamespace)); err != nil {
+		ref := operators.SourceRef("CatalogSource", source.CatalogSource, systemNamespace)
+		if image, more, err = readCatalogSource(ctx, client, ref); err != nil {
 			return "", access, err
 		}
 		secrets = append(secrets, more...)
@@ -106,18 +112,25 @@ func Reach(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, system
 	return image, access, err
 }
 
-func readCatalogSource(ctx context.Context, client *kube.Client, ref object.Ref) (image string, secrets []object.Ref, err error) {
-	source, err := client.Find(ctx, operators.Entry{APIVersion: "operators.coreos.com/v1alpha1", Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}.Object())
+// readCatalogSource returns the image and the pull secrets of an OLM CatalogSource.
+func readCatalogSource(ctx context.Context, client *kube.Client, ref object.Ref) (string, []object.Ref, error) {
+	const apiVersion = "operators.coreos.com/v1alpha1"
+	entry := operators.Entry{APIVersion: apiVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	source, err := client.Find(ctx, entry.Object())
 	if err != nil {
 		return "", nil, err
 	}
-	// It is not watched, so both are tried again.
+	// CatalogSources are not watched, so both failures are transient.
 	if source == nil {
-		return "", nil, step.Transient("SourceNotFound", "%s does not exist: create it, or mend spec.source.catalogSource", ref)
+		return "", nil, step.Transient("SourceNotFound",
+			"%s does not exist: create it, or mend spec.source.catalogSource", ref)
 	}
-	if image, _, _ = unstructured.NestedString(source.Object, "spec", "image"); image == "" {
-		return "", nil, step.Transient("SourceHasNoImage", "%s has no spec.image, and Pawl speaks no gRPC: name the catalog's image in spec.source.image", ref)
+	image, _, _ := unstructured.NestedString(source.Object, "spec", "image")
+	if image == "" {
+		return "", nil, step.Transient("SourceHasNoImage",
+			"%s has no spec.image, and Pawl speaks no gRPC: name the catalog's image in spec.source.image", ref)
 	}
+	var secrets []object.Ref
 	names, _, _ := unstructured.NestedStringSlice(source.Object, "spec", "secrets")
 	for _, name := range names {
 		secrets = append(secrets, object.Ref{Kind: "Secret", Namespace: ref.Namespace, Name: name})
@@ -129,34 +142,37 @@ func readRoots(ctx context.Context, client *kube.Client, c *v1alpha1.Catalog, sy
 	if c.Spec.CABundleRef == nil {
 		return nil, nil
 	}
-	files, err := readKeys(ctx, client, object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: c.Spec.CABundleRef.Name})
+	ref := object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: c.Spec.CABundleRef.Name}
+	files, err := readKeys(ctx, client, ref)
 	if err != nil {
 		return nil, err
 	}
 	return joinRoots(files)
 }
 
-// joinRoots gives a line end for a ConfigMap with no keys, which must not pass for one that was never named.
+// joinRoots never returns nil: a ConfigMap with no keys must not be mistaken for an unset spec.caBundleRef.
 func joinRoots(files map[string][]byte) ([]byte, error) {
 	roots := []byte("\n")
 	for _, key := range slices.Sorted(maps.Keys(files)) {
 		content, err := text.Decode(files[key])
 		if err != nil {
-			return nil, step.Permanent("InvalidCABundle", "the key %s of the ConfigMap in spec.caBundleRef must be PEM: %v", key, err)
+			return nil, step.Permanent("InvalidCABundle",
+				"the key %s of the ConfigMap in spec.caBundleRef must be PEM: %v", key, err)
 		}
 		roots = fmt.Appendln(roots, content)
 	}
 	return roots, nil
 }
 
-// readKeys fails as transient, since not all who read these are woken when one comes.
+// readKeys treats a missing Secret or ConfigMap as transient, since its creation does not trigger every reader.
 func readKeys(ctx context.Context, client *kube.Client, ref object.Ref) (map[string][]byte, error) {
 	content, err := client.ReadSource(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	if content == nil {
-		return nil, step.Transient(ref.Kind+"NotFound", "%s does not exist: create it, or name another in the Catalog", ref)
+		return nil, step.Transient(ref.Kind+"NotFound",
+			"%s does not exist: create it, or name another in the Catalog", ref)
 	}
 	return content.Data, nil
 }

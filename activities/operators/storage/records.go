@@ -21,9 +21,9 @@ type Records struct {
 	DryRun    bool
 }
 
-// Shelf returns the shelf for the content that an owner's record names.
-func (r Records) Shelf(owner object.Ref) Shelf {
-	return Shelf{records: r, owner: owner}
+// Content returns the store for the content that an owner's record names.
+func (r Records) Content(owner object.Ref) ContentStore {
+	return ContentStore{records: r, owner: owner}
 }
 
 // All returns every record that can be read, as of one moment.
@@ -39,21 +39,21 @@ func (r Records) All(ctx context.Context) (operators.Records, error) {
 	return all, err
 }
 
-// Slot is one record as it was read: a Store, with operators.Encode and operators.Decode as its codec.
-type Slot[T any] struct {
+// Record is one record as it was read: a Store, with operators.Encode and operators.Decode as its codec.
+type Record[T any] struct {
 	*kube.Store[*corev1.ConfigMap]
 	// Value is nil if there is no record, or if it is Damaged.
 	Value   *T
 	Damaged bool
 }
 
-// OpenSlot reads the record of that name.
-func OpenSlot[T any](ctx context.Context, r Records, name string, owner object.Ref) (*Slot[T], error) {
+// OpenRecord reads the record of that name.
+func OpenRecord[T any](ctx context.Context, r Records, name string, owner object.Ref) (*Record[T], error) {
 	ref := object.Ref{Kind: "ConfigMap", Namespace: r.Namespace, Name: name}
-	s := &Slot[T]{Store: kube.NewStore[*corev1.ConfigMap](r.Client, ref, owner, operators.ManagedAs)}
+	s := &Record[T]{Store: kube.NewStore[*corev1.ConfigMap](r.Client, ref, owner, operators.ManagedAs)}
 	err := s.Load(ctx)
 	if step.HasReason(err, "Conflict") {
-		// A package or the resolution is no object that could be replayed, so this is retried.
+		// A package or the resolution is not an object that a user could replay, so the error is transient.
 		err = step.Transient("Conflict", "%s exists and is not Pawl's record: delete it", ref)
 	}
 	if s.Exists() {
@@ -63,8 +63,8 @@ func OpenSlot[T any](ctx context.Context, r Records, name string, owner object.R
 	return s, err
 }
 
-// Save writes only a difference. It fails as a race if the record has changed since it was read.
-func (s *Slot[T]) Save(ctx context.Context, value *T) error {
+// Save writes the value if it differs. It fails as a race if the record has changed since it was read.
+func (s *Record[T]) Save(ctx context.Context, value *T) error {
 	err := s.Replace(ctx, func(next *corev1.ConfigMap) error { return operators.Encode(value, next) })
 	if err == nil {
 		s.Value = value

@@ -118,7 +118,7 @@ func (r Releaser) operatorRecords() storage.Records {
 func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, packages []string) (err error) {
 	records := r.operatorRecords()
 	if ref.Kind == object.Catalog.Name {
-		slot, err := storage.OpenSlot[operators.Revision](ctx, records, operators.CatalogRecord(ref.Name), ref)
+		slot, err := storage.OpenRecord[operators.Revision](ctx, records, operators.CatalogRecord(ref.Name), ref)
 		if err != nil {
 			return err
 		}
@@ -127,7 +127,7 @@ func (r Releaser) leaveOperatorRecords(ctx context.Context, ref object.Ref, pack
 	for _, pkg := range packages {
 		err = errors.Join(err, kube.RetryRaces(func() error {
 			name, owner := operators.PackageRecord(pkg), operators.Owner(pkg)
-			slot, err := storage.OpenSlot[operators.Installation](ctx, records, name, owner)
+			slot, err := storage.OpenRecord[operators.Installation](ctx, records, name, owner)
 			if err != nil || slot.Value == nil {
 				return err
 			}

@@ -24,49 +24,49 @@ import (
 const (
 	// Kubernetes takes 1 MiB in a Secret.
 	pieceSize = 900 << 10
-	// With one entry of status.watched for each, this is as many as a status can follow.
-	mostPieces = 60
-	pieceKey   = "piece"
+	// Each piece takes one entry of status.watched, which is limited.
+	maxPieces = 60
+	pieceKey  = "piece"
 )
 
-// Shelf keeps one owner's content of any size, in immutable Secrets that are named after it.
-// Nothing reads them until a record names them, so new content takes the place of the old at once or not at all.
-type Shelf struct {
+// ContentStore keeps one owner's content of any size, in immutable Secrets that are named after the content's hash.
+// Nothing reads the Secrets until a record names them, so new content replaces the old atomically.
+type ContentStore struct {
 	records Records
 	owner   object.Ref
 }
 
-func (s Shelf) owned() kube.Owned {
+func (s ContentStore) owned() kube.Owned {
 	return kube.Owned{Client: s.records.Client, Step: step.Input{Target: step.Target{Ref: s.owner}}, NeverAdopts: true}
 }
 
-func (s Shelf) labels() map[string]string {
+func (s ContentStore) labels() map[string]string {
 	return map[string]string{v1alpha1.LabelContentOf: text.Hash(s.owner.ID())}
 }
 
-func (s Shelf) nameOf(content []byte) string {
+func (s ContentStore) nameOf(content []byte) string {
 	sum := sha256.Sum256(content)
 	return fmt.Sprintf("pawl-content.%s.%x", strings.ReplaceAll(s.owner.ID(), "/", "."), sum[:10])
 }
 
-func (s Shelf) piece(stored operators.Stored, number int) *corev1.Secret {
+func (s ContentStore) piece(stored operators.Stored, number int) *corev1.Secret {
 	name := fmt.Sprintf("%s.%d", stored.Name, number)
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.records.Namespace, Name: name, Labels: s.labels()}}
 }
 
-// PlaceOf returns where Put would store the content.
-func (s Shelf) PlaceOf(content []byte) (operators.Stored, error) {
+// Locate returns where Put would store the content.
+func (s ContentStore) Locate(content []byte) (operators.Stored, error) {
 	stored := operators.Stored{Name: s.nameOf(content), Pieces: (len(content) + pieceSize - 1) / pieceSize}
-	if stored.Pieces > mostPieces {
+	if stored.Pieces > maxPieces {
 		return stored, step.Permanent("ContentTooLarge", "even when compressed it is larger than %d MiB, "+
-			"which is the most that Pawl stores", mostPieces*pieceSize>>20)
+			"which is the most that Pawl stores", maxPieces*pieceSize>>20)
 	}
 	return stored, nil
 }
 
 // Put stores the pieces that are not there yet, and returns the entries of status.watched for all.
-func (s Shelf) Put(ctx context.Context, content []byte) (operators.Stored, []v1alpha1.WatchedObject, error) {
-	stored, err := s.PlaceOf(content)
+func (s ContentStore) Put(ctx context.Context, content []byte) (operators.Stored, []v1alpha1.WatchedObject, error) {
+	stored, err := s.Locate(content)
 	if err != nil {
 		return stored, nil, err
 	}
@@ -83,7 +83,7 @@ func (s Shelf) Put(ctx context.Context, content []byte) (operators.Stored, []v1a
 }
 
 // Get returns nil if a piece is missing or damaged.
-func (s Shelf) Get(ctx context.Context, stored operators.Stored) ([]byte, []v1alpha1.WatchedObject, error) {
+func (s ContentStore) Get(ctx context.Context, stored operators.Stored) ([]byte, []v1alpha1.WatchedObject, error) {
 	var content bytes.Buffer
 	var watched []v1alpha1.WatchedObject
 	for number := range stored.Pieces {
@@ -101,8 +101,8 @@ func (s Shelf) Get(ctx context.Context, stored operators.Stored) ([]byte, []v1al
 	return content.Bytes(), watched, nil
 }
 
-// Sweep deletes all of the owner's pieces but those of keep, which may be zero.
-func (s Shelf) Sweep(ctx context.Context, keep operators.Stored) error {
+// Prune deletes all of the owner's pieces except the pieces of keep, which may be zero.
+func (s ContentStore) Prune(ctx context.Context, keep operators.Stored) error {
 	pieces, err := s.records.Client.ListMetadata(ctx, "Secret", s.records.Namespace, client.MatchingLabels(s.labels()))
 	if err != nil {
 		return err
