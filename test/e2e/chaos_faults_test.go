@@ -68,7 +68,8 @@ func (c *chaos) endure(count int) {
 		c.awaitActivity()
 		mend, didStrike := deck[0].strike(c)
 		mendLast()
-		if mendLast = mend; didStrike {
+		mendLast = mend
+		if didStrike {
 			struck++
 			c.Logf("fault %d: %s", struck, deck[0].name)
 		} else {
@@ -138,7 +139,8 @@ func atProxy(proxyOf func(*chaos) *faults.Proxy, fault faults.Fault, also ...str
 			})
 		}
 		for range 4 {
-			if c.churn(2); c.atMost(time.Second, met.Load) {
+			c.churn(2)
+			if c.atMost(time.Second, met.Load) {
 				break
 			}
 		}

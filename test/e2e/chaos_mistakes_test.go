@@ -187,7 +187,8 @@ func (c *chaos) mergePatch(obj client.Object, patch string) error {
 // leaveDeletionPolicies has the fleet say Delete nowhere, or again wherever it can.
 func (c *chaos) leaveDeletionPolicies(atDefaults bool) {
 	for _, m := range c.fleet {
-		if m.atDefaults = atDefaults; m.wanted {
+		m.atDefaults = atDefaults
+		if m.wanted {
 			c.write(m)
 		}
 	}

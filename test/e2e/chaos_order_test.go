@@ -309,7 +309,8 @@ func (c *chaos) objectIn(t *assert.CollectT, obj client.Object) client.Object {
 func (c *chaos) checkGeneratedOnce(t *assert.CollectT) {
 	lives := map[string]int{}
 	for _, m := range c.fleet {
-		if lives[m.ID()] = m.lives; m.Kind == object.Cluster.Name {
+		lives[m.ID()] = m.lives
+		if m.Kind == object.Cluster.Name {
 			lives[runFor(m, c.automationOf(m)).ID()] = m.lives + c.automationOf(m).lives - 1
 		}
 	}

@@ -36,7 +36,8 @@ func withNamespaces(s *scene) estate {
 // retireAtEnd leaves the namespaces, which take long to delete and are in nobody's way.
 func (e estate) retireAtEnd(obj client.Object) {
 	e.Cleanup(func() {
-		if e.removeClusters(); e.exists(obj) {
+		e.removeClusters()
+		if e.exists(obj) {
 			e.patch(obj, `{"spec": {"deletionPolicy": "Retain", "suspend": false}}`)
 			require.NoError(e, client.IgnoreNotFound(env.kube.Delete(e.ctx, obj)))
 			e.awaitGone(obj)

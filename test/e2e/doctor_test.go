@@ -28,7 +28,8 @@ func (s *scene) diagnose(settings []string, args ...string) map[string]string {
 	require.NoError(s, json.Unmarshal(printed, &report))
 	findings, code := map[string]string{}, 0
 	for _, item := range report.Items {
-		if findings[item.System+"/"+item.Check] = item.Result + ": " + item.Message; item.Result == "failed" {
+		findings[item.System+"/"+item.Check] = item.Result + ": " + item.Message
+		if item.Result == "failed" {
 			code = 1
 		}
 	}

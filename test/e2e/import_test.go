@@ -46,7 +46,8 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 		converted = append(converted, result.Objects...)
 	}
 	try := func(obj *unstructured.Unstructured) error {
-		if obj = obj.DeepCopy(); obj.GetNamespace() != "" {
+		obj = obj.DeepCopy()
+		if obj.GetNamespace() != "" {
 			obj.SetNamespace("default")
 		}
 		return client.IgnoreAlreadyExists(env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")))
@@ -95,7 +96,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	tokens := map[string]string{}
 	for name, holder := range map[string]string{tenant.Name: tenant.Name, c.Name: c.Name, early.Name: early.Name + "-token-x7k2p"} {
 		s.eventually(func(t *assert.CollectT) { require.NotEmpty(t, s.secretValue(holder, "token")) })
-		if tokens[name] = s.secretValue(holder, "token"); name != tenant.Name {
+		tokens[name] = s.secretValue(holder, "token")
+		if name != tenant.Name {
 			s.store(tenant.Name+"/"+name+"/steward", map[string]any{"token": tokens[name]})
 		}
 	}

@@ -231,7 +231,8 @@ func (c *catalogServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(cmp.Or(failure, http.StatusUnauthorized))
 		return
 	}
-	if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") != tag {
+	w.Header().Set("ETag", tag)
+	if r.Header.Get("If-None-Match") != tag {
 		c.downloads++
 	}
 	http.ServeContent(w, r, "all", time.Time{}, bytes.NewReader(c.content))
@@ -260,7 +261,8 @@ func (s shop) stock(offers ...offer) *v1alpha1.Catalog {
 	s.Helper()
 	source := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("stock")}}
 	c, known := &v1alpha1.Catalog{ObjectMeta: s.meta(source.Name)}, s.exists(source)
-	if source.Data = map[string]string{"all.json": string(s.publish(offers...))}; known {
+	source.Data = map[string]string{"all.json": string(s.publish(offers...))}
+	if known {
 		require.NoError(s, env.kube.Update(s.ctx, source))
 	} else {
 		s.create(source)

@@ -169,7 +169,8 @@ func allRuns(ctx context.Context, query string) ([]*workflow.WorkflowExecutionIn
 			return nil, err
 		}
 		runs = append(runs, page.GetExecutions()...)
-		if request.NextPageToken = page.GetNextPageToken(); len(request.GetNextPageToken()) == 0 {
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.GetNextPageToken()) == 0 {
 			return runs, nil
 		}
 	}

@@ -79,7 +79,8 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 
 func (r *rehearsal) lookAtVault(w world, folder string) {
 	listing, err := env.vault.Logical().ListWithContext(r.ctx, "kv/metadata/"+folder)
-	if require.NoError(r, err); listing == nil {
+	require.NoError(r, err)
+	if listing == nil {
 		return
 	}
 	for _, key := range listing.Data["keys"].([]any) {

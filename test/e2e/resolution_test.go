@@ -224,7 +224,8 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	untouched := s.awaitRun("operator/"+bystander.Name, enums.WORKFLOW_EXECUTION_STATUS_FAILED)
 	for minor := range 10 {
 		version := fmt.Sprintf("1.%d.0", minor)
-		if s.patch(edited, `{"spec": {"version": %q}}`, version); minor%3 == 0 {
+		s.patch(edited, `{"spec": {"version": %q}}`, version)
+		if minor%3 == 0 {
 			s.eventually(func(t *assert.CollectT) {
 				require.True(t, s.exists(edited) && edited.Status.ResolvedVersion == version)
 			})

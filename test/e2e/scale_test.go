@@ -234,7 +234,8 @@ func TestLeaderThatCannotReachTheAPIServerStandsBy(t *testing.T) {
 
 func (s scaledOut) awaitLeader() (leader, standby stack.PawlProcess) {
 	s.eventually(func(t *assert.CollectT) { require.InDelta(t, 1, s.metrics(s.triggers...)["pawl_trigger_leader"], 0) })
-	if leader, standby = s.triggers[0], s.triggers[1]; s.metrics(leader)["pawl_trigger_leader"] == 0 {
+	leader, standby = s.triggers[0], s.triggers[1]
+	if s.metrics(leader)["pawl_trigger_leader"] == 0 {
 		return standby, leader
 	}
 	return leader, standby

@@ -134,7 +134,8 @@ func (s *scene) credentials(stem string, changes map[string]string) string {
 	created := secret(s.name(stem + "-api"))
 	created.StringData = map[string]string{"type": "gitea", "endpoint": env.GiteaURL(), "token": env.GiteaToken()}
 	for key, value := range changes {
-		if created.StringData[key] = value; value == "" {
+		created.StringData[key] = value
+		if value == "" {
 			delete(created.StringData, key)
 		}
 	}
