@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -15,24 +16,26 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// Kubernetes fills a token Secret within milliseconds as a rule. Looking again a few times
-// costs much less than a wait for the trigger's signal, which is what follows.
-var tokenPolls = []time.Duration{20 * time.Millisecond, 60 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond}
+// tokenPolls are the pauses between reads of a new token Secret, which Kubernetes usually fills within milliseconds.
+// A few reads cost much less than the fallback, a wait for the trigger's signal.
+var tokenPolls = []time.Duration{
+	20 * time.Millisecond, 60 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond,
+}
 
-func (s Subject) account() onboarding.Account {
-	return onboarding.Account{Owner: s.Ref, Namespace: s.Settings.SystemNamespace, Rotation: s.Rotation()}
+func (s subject) account() onboarding.Account {
+	return onboarding.Account{Owner: s.Ref, Namespace: s.Settings.SystemNamespace, Rotation: s.rotation()}
 }
 
 // EnsureAccount creates the ServiceAccount and its token Secret, and replaces both for a rotation.
 func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		account := s.account()
 		return step.Sequence(
 			func() (step.Result, error) { return s.adoptForRotation(ctx) },
 			// With an RSA key, Kubernetes signs the very same token again unless the account has a new UID.
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.TokenSecret()) },
 			func() (step.Result, error) { return s.removeUnrotated(ctx, account.ServiceAccount()) },
-			func() (step.Result, error) { return s.Owned().Apply(ctx, account.ServiceAccount()) },
+			func() (step.Result, error) { return s.owned().Apply(ctx, account.ServiceAccount()) },
 			func() (step.Result, error) { return s.applyTokenSecret(ctx) },
 			func() (step.Result, error) {
 				ref := &v1alpha1.NamespacedReference{Name: s.Ref.Name, Namespace: account.Namespace}
@@ -43,12 +46,12 @@ func (a *Activities) EnsureAccount(ctx context.Context, in step.Input) (step.Res
 	})
 }
 
-// applyTokenSecret starts that of an adopted account with the token that it has from before Kubernetes 1.24, if any.
-// That is the one in Vault, and the one that its agent holds.
-func (s Subject) applyTokenSecret(ctx context.Context) (step.Result, error) {
+// applyTokenSecret seeds the token Secret of an adopted account with its token from before Kubernetes 1.24, if any.
+// Vault and the cluster's agent already hold that token.
+func (s subject) applyTokenSecret(ctx context.Context) (step.Result, error) {
 	secret := s.account().TokenSecret()
 	if s.Adopts {
-		token, err := s.earlierToken(ctx)
+		token, err := s.legacyToken(ctx)
 		if err != nil {
 			return step.Result{}, err
 		}
@@ -56,11 +59,11 @@ func (s Subject) applyTokenSecret(ctx context.Context) (step.Result, error) {
 			secret.Data = map[string][]byte{corev1.ServiceAccountTokenKey: token}
 		}
 	}
-	return s.Owned().Apply(ctx, secret)
+	return s.owned().Apply(ctx, secret)
 }
 
-// earlierToken returns the newest that the account lists, unless the Secret of the account's own name exists.
-func (s Subject) earlierToken(ctx context.Context) ([]byte, error) {
+// legacyToken returns the newest token that the account lists, unless a Secret with the account's name exists.
+func (s subject) legacyToken(ctx context.Context) ([]byte, error) {
 	read := func(kind, name string, obj client.Object) (bool, error) {
 		return s.Kube.Get(ctx, object.Ref{Kind: kind, Namespace: s.Settings.SystemNamespace, Name: name}, obj)
 	}
@@ -76,83 +79,84 @@ func (s Subject) earlierToken(ctx context.Context) ([]byte, error) {
 		if _, err := read("Secret", listed.Name, &secret); err != nil {
 			return nil, err
 		}
-		if secret.Type == corev1.SecretTypeServiceAccountToken && secret.Annotations[corev1.ServiceAccountUIDKey] == string(account.UID) {
+		isToken := secret.Type == corev1.SecretTypeServiceAccountToken
+		if isToken && secret.Annotations[corev1.ServiceAccountUIDKey] == string(account.UID) {
 			return secret.Data[corev1.ServiceAccountTokenKey], nil
 		}
 	}
 	return nil, nil
 }
 
-// adoptForRotation takes the account over as it is. Adopted with the rotation's mark, it would keep its old token.
-func (s Subject) adoptForRotation(ctx context.Context) (step.Result, error) {
-	if s.Rotation() == "" || !s.Adopts {
+// adoptForRotation adopts the account without the rotation's mark. With the mark, it would keep its old token.
+func (s subject) adoptForRotation(ctx context.Context) (step.Result, error) {
+	if s.rotation() == "" || !s.Adopts {
 		return step.Result{}, nil
 	}
 	account := s.account()
 	account.Rotation = ""
 	var foreign []client.Object
 	for _, obj := range []client.Object{account.ServiceAccount(), account.TokenSecret()} {
-		if _, err := s.Owned().Get(ctx, obj.DeepCopyObject().(client.Object)); step.HasReason(err, "Conflict") {
+		if _, err := s.owned().Get(ctx, obj.DeepCopyObject().(client.Object)); step.HasReason(err, "Conflict") {
 			foreign = append(foreign, obj)
 		} else if err != nil {
 			return step.Result{}, err
 		}
 	}
-	result, err := s.Owned().Apply(ctx, foreign...)
+	result, err := s.owned().Apply(ctx, foreign...)
 	return step.Result{Changes: result.Changes}, err
 }
 
-func (s Subject) removeUnrotated(ctx context.Context, obj client.Object) (step.Result, error) {
-	if s.Rotation() == "" {
+func (s subject) removeUnrotated(ctx context.Context, obj client.Object) (step.Result, error) {
+	if s.rotation() == "" {
 		return step.Result{}, nil
 	}
-	watched, err := s.Owned().Get(ctx, obj)
+	watched, err := s.owned().Get(ctx, obj)
 	if step.HasReason(err, "Conflict") {
-		return step.Result{}, nil // The next step says what to do about it.
+		return step.Result{}, nil // The Apply that follows reports the conflict.
 	}
-	if watched == nil || object.RotationRequest(obj) == s.Rotation() {
+	if watched == nil || object.RotationRequest(obj) == s.rotation() {
 		return step.Result{}, err
 	}
-	return s.Owned().Remove(ctx, obj)
+	return s.owned().Remove(ctx, obj)
 }
 
 // GrantAccess gives the ServiceAccount its rights. Subjects that people add to a Tenant's binding stay.
 func (a *Activities) GrantAccess(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		account := s.account()
 		if s.isTenant() {
 			return s.grantTenantAccess(ctx)
 		}
-		return s.Owned().Apply(ctx, account.Role([]string{s.Ref.Name}), account.RoleBinding())
+		return s.owned().Apply(ctx, account.Role([]string{s.Ref.Name}), account.RoleBinding())
 	})
 }
 
-func (s Subject) grantTenantAccess(ctx context.Context) (step.Result, error) {
+func (s subject) grantTenantAccess(ctx context.Context) (step.Result, error) {
 	binding, live := s.account().RoleBinding(), &rbacv1.ClusterRoleBinding{}
 	if _, err := s.Kube.Get(ctx, object.Ref{Kind: "ClusterRoleBinding", Name: binding.Name}, live); err != nil {
 		return step.Result{}, err
 	}
-	ledger := s.Record().Entry(entrySubjects)
+	ledger := s.record().Entry(entrySubjects)
 	var archived []rbacv1.Subject
 	if err := ledger.Load(ctx, &archived); err != nil {
 		return step.Result{}, err
 	}
-	for _, subject := range slices.Concat(binding.Subjects, archived) {
-		if !slices.Contains(live.Subjects, subject) {
-			live.Subjects = append(live.Subjects, subject)
+	for _, wanted := range slices.Concat(binding.Subjects, archived) {
+		if !slices.Contains(live.Subjects, wanted) {
+			live.Subjects = append(live.Subjects, wanted)
 		}
 	}
 	binding.Subjects = live.Subjects
-	result, err := s.Owned().Apply(ctx, s.account().Role(onboarding.Names(s.Members)), binding)
+	result, err := s.owned().Apply(ctx, s.account().Role(onboarding.Names(s.members)), binding)
 	if err == nil && archived != nil {
 		err = ledger.Save(ctx, nil)
 	}
 	return result, err
 }
 
-// HasAccount reports whether the object has been given its account. It looks at the token's Secret, which takes no right of this group.
-func (s Subject) HasAccount(ctx context.Context) (bool, error) {
-	watched, err := s.Owned().Get(ctx, s.account().TokenSecret())
+// hasAccount checks for the token Secret, since reading a Secret needs none of the onboarding group's rights.
+func (s subject) hasAccount(ctx context.Context) (bool, error) {
+	watched, err := s.owned().Get(ctx, s.account().TokenSecret())
 	if step.HasReason(err, "Conflict") {
 		return false, nil
 	}
@@ -161,26 +165,26 @@ func (s Subject) HasAccount(ctx context.Context) (bool, error) {
 
 // AwaitToken waits until Kubernetes has put the token in its Secret.
 func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		if in.DryRun {
 			return step.Result{}, nil
 		}
-		token, result, err := s.AccountToken(ctx)
+		token, result, err := s.accountToken(ctx)
 		for _, pause := range tokenPolls {
 			if token != "" || err != nil {
 				break
 			}
 			time.Sleep(pause)
-			token, result, err = s.AccountToken(ctx)
+			token, result, err = s.accountToken(ctx)
 		}
 		return result, err
 	})
 }
 
-// AccountToken returns the ServiceAccount's token, or a result that waits for it.
-func (s Subject) AccountToken(ctx context.Context) (string, step.Result, error) {
+// accountToken returns the ServiceAccount's token, or a result that waits for it.
+func (s subject) accountToken(ctx context.Context) (string, step.Result, error) {
 	secret := s.account().TokenSecret()
-	watched, err := s.Owned().Get(ctx, secret)
+	watched, err := s.owned().Get(ctx, secret)
 	if err != nil {
 		return "", step.Result{}, err
 	}
@@ -193,4 +197,87 @@ func (s Subject) AccountToken(ctx context.Context) (string, step.Result, error) 
 		}
 	}
 	return token, result, nil
+}
+
+// RevokeAccess takes away the ServiceAccount's rights. It needs only Kubernetes, so no other system can delay it.
+func (a *Activities) RevokeAccess(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) { return s.revokeAccess(ctx) })
+}
+
+// RemoveAccount takes away the rights and the token under every deletion policy. Unless the policy is Delete, the token
+// goes to the archive, and the ServiceAccount stays without rights so that the token can be restored.
+func (a *Activities) RemoveAccount(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
+		return step.Sequence(
+			func() (step.Result, error) { return s.revokeAccess(ctx) },
+			func() (step.Result, error) { return s.revokeToken(ctx) },
+		)
+	})
+}
+
+func (s subject) revokeToken(ctx context.Context) (step.Result, error) {
+	token, account := s.account().TokenSecret(), s.account().ServiceAccount()
+	if s.archivePolicy() == v1alpha1.DeletionPolicyDelete {
+		return s.owned().Remove(ctx, token, account)
+	}
+	others, err := s.foreignTokens(ctx, account)
+	if err != nil {
+		return step.Result{}, err
+	}
+	result, err := s.record().Archive().StowCredentials(ctx, append(others, token)...)
+	if err != nil || s.in.DryRun && len(result.Changes) > 0 {
+		return result, err
+	}
+	// With no token to bring back, the account has no reason to stay.
+	ref := object.Ref{Kind: "ServiceAccount", Namespace: account.Namespace, Name: account.Name}
+	if _, err := s.Kube.Get(ctx, ref, account); err != nil || object.IsArchived(account) {
+		return result, err
+	}
+	removed, err := s.owned().Remove(ctx, account)
+	result.Add(removed)
+	return result, err
+}
+
+// foreignTokens returns the account's token Secrets that Pawl did not make, such as one from before Kubernetes 1.24.
+// It asks the API server's cache, since etcd would have to read every Secret of the namespace.
+func (s subject) foreignTokens(ctx context.Context, account *corev1.ServiceAccount) (tokens []*corev1.Secret, _ error) {
+	listed, err := s.Kube.ListMetadata(ctx, "Secret", account.Namespace, &client.ListOptions{Raw: &metav1.ListOptions{
+		ResourceVersion: "0",
+		FieldSelector:   "type=" + string(corev1.SecretTypeServiceAccountToken),
+		LabelSelector:   "!" + v1alpha1.LabelManaged,
+	}})
+	for _, secret := range listed {
+		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name {
+			tokens = append(tokens, &corev1.Secret{ObjectMeta: secret.ObjectMeta})
+		}
+	}
+	return tokens, err
+}
+
+func (s subject) revokeAccess(ctx context.Context) (step.Result, error) {
+	account := s.account()
+	if s.isTenant() {
+		if err := s.archiveAddedSubjects(ctx); err != nil {
+			return step.Result{}, err
+		}
+	}
+	return s.owned().Remove(ctx, account.RoleBinding(), account.Role(nil))
+}
+
+// archiveAddedSubjects saves the subjects that people have added to a Tenant's binding, since no manifest lists them.
+func (s subject) archiveAddedSubjects(ctx context.Context) error {
+	own, live := s.account().RoleBinding(), &rbacv1.ClusterRoleBinding{}
+	_, err := s.Kube.Get(ctx, object.Ref{Kind: "ClusterRoleBinding", Name: own.Name}, live)
+	added := slices.DeleteFunc(live.Subjects, func(bound rbacv1.Subject) bool { return bound == own.Subjects[0] })
+	if err != nil || len(added) == 0 || object.OwnerOf(live) != s.Ref.ID() {
+		return err
+	}
+	ledger := s.record().Entry(entrySubjects)
+	if err := ledger.Load(ctx, &[]rbacv1.Subject{}); err != nil {
+		return err
+	}
+	if err := ledger.Save(ctx, added); err != nil {
+		return err
+	}
+	return s.record().Archive().StowCredentialEntry(ctx, entrySubjects)
 }

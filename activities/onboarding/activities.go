@@ -1,5 +1,5 @@
-// Package onboarding holds the steps that Clusters, Tenants and GitRepos share: the repo and what is in it,
-// the ServiceAccount, and further secrets in Vault.
+// Package onboarding holds the steps of Clusters, Tenants and GitRepos: the repo and what is in it, the ServiceAccount,
+// the bootstrap token, and the secrets in Vault.
 package onboarding
 
 import (
@@ -23,6 +23,7 @@ const (
 
 	entrySecrets   = secrets.RecordEntry
 	entryPin       = "pin"
+	entryBootstrap = "bootstrap-token"
 	entryKeys      = "deploy-keys"
 	entryGenerated = "generated-keys"
 	entryFiles     = "files"
@@ -33,17 +34,17 @@ const (
 	entryArchivedFiles = "archived-files"
 	entrySubjects      = "added-subjects"
 
-	// prefixRetainedFile, with a file's name, is a mark in a Tenant's record that the file's Cluster went under Retain.
+	// prefixRetainedFile plus a file name is a key in a Tenant's record: the file's Cluster was deleted under Retain.
 	prefixRetainedFile = "retained-file."
 )
 
-// The quick steps of a pass share what its first has worked out, as they share its read.
+// The local activities of a pass share one read of the object, so they also share the subject built from it.
 const (
-	sharedFor      = 2 * time.Second
-	sharedSubjects = 256
+	subjectTTL       = 2 * time.Second
+	subjectCacheSize = 256
 )
 
-// Systems is what the steps of all three kinds work with.
+// Systems holds the clients and settings that the steps use.
 type Systems struct {
 	Kube   *kube.Client
 	Reader kube.Reader
@@ -57,16 +58,18 @@ type Systems struct {
 
 // NewSystems returns s, ready for use.
 func NewSystems(s Systems) *Systems {
-	s.subjects = cache.NewLRUExpireCache(sharedSubjects)
+	s.subjects = cache.NewLRUExpireCache(subjectCacheSize)
 	return &s
 }
 
 // Activities are registered under their method names, which histories record.
 type Activities struct{ Systems *Systems }
 
-// With runs a step on the object that it is for.
-func (y *Systems) With(ctx context.Context, in step.Input, do func(Subject) (step.Result, error)) (step.Result, error) {
-	s, err := y.subject(ctx, in)
+// withSubject runs a step on its target object.
+func (a *Activities) withSubject(
+	ctx context.Context, in step.Input, do func(subject) (step.Result, error),
+) (step.Result, error) {
+	s, err := a.Systems.loadSubject(ctx, in)
 	if err != nil {
 		return step.Result{}, err
 	}

@@ -14,16 +14,14 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-const entryBootstrap = "bootstrap-token"
-
 // issuedToken is the entry of a Cluster's record that keeps its bootstrap token from being issued twice.
 type issuedToken struct {
 	At time.Time `json:"issued,omitzero"`
-	// Rotation is the request for which it was issued.
+	// Rotation is the rotation request for which the token was issued.
 	Rotation string `json:"rotation,omitempty"`
 }
 
-// SyncClusterBootstrapToken issues the bootstrap token once and for each rotation, and deletes its value when it is over.
+// SyncClusterBootstrapToken issues the bootstrap token once and for each rotation, and deletes it when it has ended.
 func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
 		lifeTime, err := onboarding.TokenLifeTime(s.cluster)
@@ -36,10 +34,11 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 		}
 		reported := s.cluster.Status.BootstrapToken
 		if reported != nil && reported.Rotation != issued.Rotation && issued.Rotation != "" {
-			reported = nil // It tells of the token before this one.
+			reported = nil // The status still describes the previous token.
 		}
-		token, secret := onboarding.BootstrapTokenAt(time.Now(), reported, issued.At, lifeTime, stored), s.bootstrapSecret()
+		token := onboarding.BootstrapTokenAt(time.Now(), reported, issued.At, lifeTime, stored)
 		token.Rotation = issued.Rotation
+		secret := s.bootstrapSecret()
 		if token.TokenValid {
 			token.SecretRef = &v1alpha1.NamespacedReference{Name: secret.Name, Namespace: secret.Namespace}
 		} else if stored {
@@ -53,9 +52,11 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 	})
 }
 
-// issueBootstrapToken also reports whether the token's Secret is there.
-func (s clusterSubject) issueBootstrapToken(ctx context.Context) (issued issuedToken, stored bool, result step.Result, err error) {
-	ledger, secret := s.Record().Entry(entryBootstrap), s.bootstrapSecret()
+// issueBootstrapToken issues a token if one is due, and reports whether the token's Secret exists.
+func (s clusterSubject) issueBootstrapToken(
+	ctx context.Context,
+) (issued issuedToken, stored bool, result step.Result, err error) {
+	ledger, secret := s.record().Entry(entryBootstrap), s.bootstrapSecret()
 	if err := ledger.Load(ctx, &issued); err != nil {
 		return issued, false, result, err
 	}
@@ -70,21 +71,22 @@ func (s clusterSubject) issueBootstrapToken(ctx context.Context) (issued issuedT
 			return issued, false, result, err
 		}
 	}
-	if isFirst || s.mustRotate(issued) && object.RotationRequest(secret) != s.Rotation() {
+	if isFirst || s.mustRotate(issued) && object.RotationRequest(secret) != s.rotation() {
 		if stored {
 			if result, err = s.neverAdopting().Remove(ctx, secret); err != nil {
 				return issued, false, result, err
 			}
 		}
 		secret = onboarding.NewBootstrapSecret(s.cluster, secret.Namespace)
-		object.MarkRotated(secret, s.Rotation())
+		object.MarkRotated(secret, s.rotation())
 		created, err := s.neverAdopting().Create(ctx, secret)
-		if result.Add(created); err != nil {
+		result.Add(created)
+		if err != nil {
 			return issued, false, result, err
 		}
 		stored, secret.CreationTimestamp.Time = true, time.Now()
 	}
-	// The Secret comes first: a record without one means a token that is over.
+	// The Secret is written before the record, because a record without a Secret means that the token has ended.
 	if rotation := object.RotationRequest(secret); stored && (issued.At.IsZero() || issued.Rotation != rotation) {
 		issued = issuedToken{At: secret.CreationTimestamp.UTC().Truncate(time.Second), Rotation: rotation}
 		err = ledger.Save(ctx, issued)
@@ -92,16 +94,62 @@ func (s clusterSubject) issueBootstrapToken(ctx context.Context) (issued issuedT
 	return issued, stored, result, err
 }
 
-// mustRotate revives a token that is over only if that was asked for.
+// mustRotate reports whether a rotation is pending. A token that has ended is reissued only if the request names it.
 func (s clusterSubject) mustRotate(issued issuedToken) bool {
-	reported, request := s.cluster.Status.BootstrapToken, s.Rotation()
+	reported, request := s.cluster.Status.BootstrapToken, s.rotation()
 	isValid := reported != nil && reported.TokenValid && time.Now().Before(reported.ValidUntil.Time)
-	return request != "" && request != issued.Rotation && (isValid || strings.HasSuffix(request, v1alpha1.RotateBootstrapToken))
+	isNamed := strings.HasSuffix(request, v1alpha1.RotateBootstrapToken)
+	return request != "" && request != issued.Rotation && (isValid || isNamed)
 }
 
-// neverAdopting keeps a stranger's Secret from becoming the bootstrap token.
-func (s clusterSubject) neverAdopting() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.In} }
+// neverAdopting keeps someone else's Secret from becoming the bootstrap token.
+func (s clusterSubject) neverAdopting() kube.Owned { return kube.Owned{Client: s.Kube, Step: s.in} }
 
 func (s clusterSubject) bootstrapSecret() *corev1.Secret {
 	return onboarding.BootstrapSecret(s.cluster, s.Settings.SystemNamespace)
+}
+
+// RevokeClusterBootstrapToken archives the bootstrap token, and the record's note that a token was issued.
+// So a restored Cluster has the token that it had, or none, and a later Cluster of the same name gets a new token.
+// It also marks a retained file, since every teardown of a Cluster has this step and no other step waits for it.
+func (a *Activities) RevokeClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
+	return a.withCluster(ctx, in, func(s clusterSubject) (result step.Result, err error) {
+		if onboarding.IsBootstrapTokenDue(s.cluster, time.Now()) {
+			result, err = s.neverAdopting().Remove(ctx, s.bootstrapSecret())
+		} else {
+			result, err = s.retireCredentials(ctx, s.bootstrapSecret())
+		}
+		if err == nil {
+			err = s.record().Archive().StowCredentialEntry(ctx, entryBootstrap)
+		}
+		if err == nil {
+			err = s.markRetainedFile(ctx)
+		}
+		return result, err
+	})
+}
+
+// ExpireClusterBootstrapToken ends the token of a Cluster that is on hold, for which no other step runs.
+func (a *Activities) ExpireClusterBootstrapToken(ctx context.Context, in step.Input) (step.Result, error) {
+	obj, err := a.Systems.Kube.GetObject(ctx, in.Target.Ref)
+	c, _ := obj.(*v1alpha1.Cluster)
+	if c == nil || !onboarding.IsBootstrapTokenDue(c, time.Now()) {
+		return step.Result{}, err
+	}
+	reported := c.Status.BootstrapToken
+	over := v1alpha1.BootstrapToken{ValidUntil: reported.ValidUntil, Rotation: reported.Rotation}
+	secret := onboarding.BootstrapSecret(c, a.Systems.Settings.SystemNamespace)
+	if _, err := a.Systems.Kube.Get(ctx, secretRef(secret), secret); err != nil {
+		return step.Result{}, err
+	}
+	var result step.Result
+	// A rotation that the hold has cut short may have put a newer token there.
+	if object.RotationRequest(secret) == over.Rotation {
+		result, err = kube.Owned{Client: a.Systems.Kube, Step: in}.Remove(ctx, secret)
+	}
+	if err == nil {
+		status := v1alpha1.ClusterStatus{BootstrapToken: &over}
+		result.Status = step.StatusOf(&status, &status.BootstrapToken)
+	}
+	return result, err
 }

@@ -16,7 +16,7 @@ import (
 type ClusterOutline struct {
 	Outline
 	Tenant string `json:"tenant"`
-	// VaultPath is empty where there is nothing for Pawl to do.
+	// VaultPath is empty if Pawl has nothing to do in Vault.
 	VaultPath string `json:"vaultPath,omitempty"`
 
 	TokenIssued bool `json:"tokenIssued,omitempty"`
@@ -24,33 +24,36 @@ type ClusterOutline struct {
 }
 
 type clusterSubject struct {
-	Subject
+	subject
 	cluster *v1alpha1.Cluster
 }
 
-func (a *Activities) withCluster(ctx context.Context, in step.Input, do func(clusterSubject) (step.Result, error)) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+func (a *Activities) withCluster(
+	ctx context.Context, in step.Input, do func(clusterSubject) (step.Result, error),
+) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		c, ok := s.Object.(*v1alpha1.Cluster)
 		if !ok {
 			return step.Result{}, step.Permanent("InternalError", "%s was handed to a step for a Cluster", s.Ref)
 		}
-		return do(clusterSubject{Subject: s, cluster: c})
+		return do(clusterSubject{subject: s, cluster: c})
 	})
 }
 
-// OutlineCluster returns a ClusterOutline of what the spec asks for, and the status fields of the steps that it does not.
+// OutlineCluster returns a ClusterOutline of what the spec asks for, and the status fields of the skipped steps.
 func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
 		c := s.cluster
-		outline := ClusterOutline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil, TokenDue: onboarding.IsBootstrapTokenDue(c, time.Now())}
-		if s.Tenant == nil || s.TemplateErr != nil {
+		outline := ClusterOutline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil}
+		outline.TokenDue = onboarding.IsBootstrapTokenDue(c, time.Now())
+		if s.tenant == nil || s.templateErr != nil {
 			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}
-		shared, fields, err := s.Outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
+		shared, fields, err := s.outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
 		if err != nil {
 			return step.Result{}, err
 		}
-		status := v1alpha1.ClusterStatus{Effective: new(onboarding.EffectiveCluster(c, s.Tenant))}
+		status := v1alpha1.ClusterStatus{Effective: new(onboarding.EffectiveCluster(c, s.tenant))}
 		outline.Outline, fields = shared, fields.With(step.StatusOf(&status, &status.Effective))
 		if s.Vault != nil {
 			outline.VaultPath = s.vaultPath()
@@ -64,7 +67,7 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 // OutlineClusterTeardown returns a ClusterOutline of what the record says is Pawl's.
 func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
-		shared, err := s.TeardownOutline(ctx)
+		shared, err := s.teardownOutline(ctx)
 		if err != nil {
 			return step.Result{}, err
 		}
@@ -72,27 +75,26 @@ func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) 
 		var folder vault.Claim
 		if outline.VaultPolicy == v1alpha1.DeletionPolicyRetain {
 			outline.VaultPath = path.Dir(s.vaultPath())
-		} else if err := s.Record().Entry(EntryVault).Load(ctx, &folder); err != nil {
-			return step.Result{}, step.WithWayOut(err, LeaveSecrets)
+		} else if err := s.record().Entry(EntryVault).Load(ctx, &folder); err != nil {
+			return step.Result{}, step.WithWayOut(err, leaveSecrets)
 		} else if folder.Folder == s.VaultFolder {
 			outline.VaultPath = path.Join(folder.Mount, folder.Folder)
 		}
-		return step.Result{Output: outline, Policy: s.ArchivePolicy()}, nil
+		return step.Result{Output: outline, Policy: s.archivePolicy()}, nil
 	})
 }
 
-// AwaitClusterTenant waits until the Cluster's Tenant exists and its template can be applied, and notes what the Cluster inherits.
+// AwaitClusterTenant waits until the Tenant exists and its template applies, and records what the Cluster inherits.
 func (a *Activities) AwaitClusterTenant(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
 		switch {
-		case s.Tenant == nil:
-			return step.Result{Waiting: &step.Wait{
-				Reason:  "WaitingForTenant",
-				Message: fmt.Sprintf("%s does not exist: create it, or, if spec.tenantRef is wrong, delete this Cluster and apply it again", onboarding.TenantRef(s.cluster)),
-			}}, nil
-		case s.TemplateErr != nil:
-			return step.Result{}, s.TemplateErr
+		case s.tenant == nil:
+			message := fmt.Sprintf("%s does not exist: create it, or, if spec.tenantRef is wrong, "+
+				"delete this Cluster and apply it again", onboarding.TenantRef(s.cluster))
+			return step.Result{Waiting: &step.Wait{Reason: "WaitingForTenant", Message: message}}, nil
+		case s.templateErr != nil:
+			return step.Result{}, s.templateErr
 		}
-		return step.Result{}, s.SavePin(ctx)
+		return step.Result{}, s.savePin(ctx)
 	})
 }

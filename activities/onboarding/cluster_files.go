@@ -22,15 +22,15 @@ type fate int
 
 const (
 	removeFile fate = iota
-	// keepFile leaves it on the record, to be decided in a later pass.
+	// keepFile leaves the file on the record, so that a later pass decides.
 	keepFile
-	// retainFile leaves it for good.
+	// retainFile leaves the file in the repo for good.
 	retainFile
 )
 
-// clusterFiles carries the content of a Cluster's file, which people edit, from its teardown to its namesake.
+// clusterFiles archives a deleted Cluster's file, which people edit, and restores it if the Cluster is recreated.
 type clusterFiles struct {
-	Subject
+	subject
 	host git.Host
 	repo *git.Repo
 	// tree is read when the first file has to go.
@@ -41,21 +41,21 @@ type clusterFiles struct {
 	archived map[string]time.Time
 }
 
-func (s Subject) clusterFiles(ctx context.Context, host git.Host, repo *git.Repo) (*clusterFiles, error) {
-	f := &clusterFiles{Subject: s, host: host, repo: repo, ledger: s.Record().Entry(entryArchivedFiles)}
+func (s subject) clusterFiles(ctx context.Context, host git.Host, repo *git.Repo) (*clusterFiles, error) {
+	f := &clusterFiles{subject: s, host: host, repo: repo, ledger: s.record().Entry(entryArchivedFiles)}
 	f.archived = map[string]time.Time{}
 	return f, f.ledger.Load(ctx, &f.archived)
 }
 
-// retire decides about a file, and archives the content of one that has to go.
+// retire decides the fate of a file, and archives its content before it is removed.
 func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 	name, isYAML := strings.CutSuffix(file, onboarding.FileOf(""))
 	cluster, err := object.ParseRef(object.Cluster.Name+"/"+name, "")
 	if !isYAML || err != nil {
-		return removeFile, nil //nolint:nilerr // It is one of the pipeline's.
+		return removeFile, nil //nolint:nilerr // The file belongs to the pipeline, not to a Cluster.
 	}
-	// A namesake gets its record before the archive goes, so in this order one of the two is seen.
-	entry, err := f.Record().Archives().Find(ctx, cluster, f.Ref.Name)
+	// A recreated Cluster gets its record before its archive goes. Reading the archive first finds at least one.
+	entry, err := f.record().Archives().Find(ctx, cluster, f.Ref.Name)
 	if err != nil {
 		return keepFile, err
 	}
@@ -76,7 +76,7 @@ func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
 	if !utf8.ValidString(content) {
 		return retainFile, nil // Pawl could not commit it again.
 	}
-	if fits, err := f.Record().Archives().KeepFile(ctx, entry, content); !fits {
+	if fits, err := f.record().Archives().KeepFile(ctx, entry, content); !fits {
 		return retainFile, err
 	}
 	f.archived[name] = entry.ExpiresAt
@@ -90,9 +90,9 @@ func (f *clusterFiles) hasRecord(ctx context.Context, cluster object.Ref) (bool,
 	if record == nil {
 		return false, err
 	}
-	// The record may be that of a namesake in another Tenant.
-	namesake, err := f.Kube.GetObject(ctx, cluster)
-	return namesake == nil || object.TenantOf(namesake) == f.Ref.Name, err
+	// The record may belong to a Cluster of the same name in another Tenant.
+	live, err := f.Kube.GetObject(ctx, cluster)
+	return live == nil || object.TenantOf(live) == f.Ref.Name, err
 }
 
 func (f *clusterFiles) read(ctx context.Context, file string) (content string, exists bool, _ error) {
@@ -114,17 +114,17 @@ func (f *clusterFiles) read(ctx context.Context, file string) (content string, e
 	return content, err == nil, err
 }
 
-// returning adds the last content of each member that has come back.
-func (f *clusterFiles) returning(ctx context.Context, files map[string]string) error {
-	for _, member := range f.Members {
+// restore adds to files the archived content of each Cluster that was recreated.
+func (f *clusterFiles) restore(ctx context.Context, files map[string]string) error {
+	for _, member := range f.members {
 		if _, isArchived := f.archived[member.Name]; !isArchived {
 			continue
 		}
-		content, exists, err := f.Record().Archives().File(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name)
+		content, exists, err := f.record().Archives().File(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name)
 		if err != nil {
 			return err
 		}
-		if f.In.DryRun {
+		if f.in.DryRun {
 			content = "# Its last content, from the archive\n" // People may have put a secret in it.
 		}
 		if exists {
@@ -134,12 +134,12 @@ func (f *clusterFiles) returning(ctx context.Context, files map[string]string) e
 	return nil
 }
 
-// forget drops what has been committed again, and what has expired.
-func (f *clusterFiles) forget(ctx context.Context) error {
+// pruneArchive drops the archived files that have been committed again, or have expired.
+func (f *clusterFiles) pruneArchive(ctx context.Context) error {
 	before := len(f.archived)
-	for _, member := range f.Members {
+	for _, member := range f.members {
 		if _, isArchived := f.archived[member.Name]; isArchived {
-			if err := f.Record().Archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
+			if err := f.record().Archives().DropFile(ctx, object.Cluster.Ref("", member.Name), f.Ref.Name); err != nil {
 				return err
 			}
 			delete(f.archived, member.Name)
@@ -156,7 +156,7 @@ func (f *clusterFiles) forget(ctx context.Context) error {
 func (f *clusterFiles) dropRetainMarks(ctx context.Context, listed []string) error {
 	for key := range f.recorded {
 		if file, isMark := strings.CutPrefix(key, prefixRetainedFile); isMark && !slices.Contains(listed, file) {
-			if err := f.Record().Remove(ctx, key); err != nil {
+			if err := f.record().Remove(ctx, key); err != nil {
 				return err
 			}
 		}
@@ -168,10 +168,10 @@ func (f *clusterFiles) dropRetainMarks(ctx context.Context, listed []string) err
 // may expire before the Tenant's next run. Each Cluster has a key of its own, so that teardowns do not overlap.
 func (s clusterSubject) markRetainedFile(ctx context.Context) error {
 	retains := s.DeletionPolicy == v1alpha1.DeletionPolicyRetain
-	if !retains && (s.Tenant == nil || s.Tenant.Spec.GitRepoTemplate == nil) {
+	if !retains && (s.tenant == nil || s.tenant.Spec.GitRepoTemplate == nil) {
 		return nil // With no repo, there is no earlier mark worth a request.
 	}
-	record, file := s.Record(), onboarding.FileOf(s.Ref.Name)
+	record, file := s.record(), onboarding.FileOf(s.Ref.Name)
 	record.Step.Target = step.Target{Ref: object.Tenant.Ref("", s.cluster.Spec.TenantRef.Name)}
 	entries, err := record.Entries(ctx)
 	var listed []string
@@ -180,7 +180,7 @@ func (s clusterSubject) markRetainedFile(ctx context.Context) error {
 	case entries[key] == "" && retains && slices.Contains(listed, file):
 		return record.Entry(key).Save(ctx, true)
 	case entries[key] != "" && !retains:
-		return record.Remove(ctx, key) // The policy has changed, or the mark is an earlier Cluster's.
+		return record.Remove(ctx, key) // The policy has changed, or an earlier Cluster of this name left the mark.
 	}
 	return err
 }

@@ -14,7 +14,7 @@ import (
 
 // SyncFiles creates the files that are absent and removes those that should go, in one commit.
 func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
 		if s.isTenant() {
 			return s.syncTenantFiles(ctx, managed, repo)
 		}
@@ -22,9 +22,9 @@ func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result,
 	})
 }
 
-func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
-	files := onboarding.TenantFiles(s.Tenant, s.Members)
-	made, err := s.loadNames(ctx, entryFiles)
+func (s subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	files := onboarding.TenantFiles(s.tenant, s.members)
+	made, err := s.loadInventory(ctx, entryFiles)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -32,7 +32,8 @@ func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 	if err != nil {
 		return step.Result{}, err
 	}
-	ours := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(name string) bool { return slices.Contains(theirs, name) })
+	ours := slices.Collect(maps.Keys(files))
+	ours = slices.DeleteFunc(ours, func(name string) bool { return slices.Contains(theirs, name) })
 	if err := made.add(ctx, ours...); err != nil {
 		return step.Result{}, err
 	}
@@ -45,7 +46,7 @@ func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 		return step.Result{}, err
 	}
 	s.addTemplateFiles(files)
-	if err := clusters.returning(ctx, files); err != nil {
+	if err := clusters.restore(ctx, files); err != nil {
 		return step.Result{}, err
 	}
 	result, err := managed.SyncFiles(ctx, repo, filesOf(files))
@@ -53,13 +54,13 @@ func (s Subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 		err = made.set(ctx, append(ours, kept...))
 	}
 	if err == nil {
-		err = cmp.Or(clusters.forget(ctx), clusters.dropRetainMarks(ctx, made.list))
+		err = cmp.Or(clusters.pruneArchive(ctx), clusters.dropRetainMarks(ctx, made.list))
 	}
 	return result, err
 }
 
-// retireFiles adds the removal of each file that was made and is no longer wanted, and returns those that stay Pawl's.
-func (s Subject) retireFiles(
+// retireFiles marks for removal each file that Pawl made and no longer wants. It returns the files that stay on record.
+func (s subject) retireFiles(
 	ctx context.Context, clusters *clusterFiles, made []string, files map[string]string,
 ) (kept []string, err error) {
 	for _, name := range made {
@@ -82,23 +83,23 @@ func (s Subject) retireFiles(
 	return kept, nil
 }
 
-func (s Subject) addTemplateFiles(files map[string]string) {
+func (s subject) addTemplateFiles(files map[string]string) {
 	files[onboarding.CommonFile] = ""
 	for name, content := range s.Repo.TemplateFiles {
-		// Lieutenant leaves such an entry behind for each Cluster that went, and a namesake needs its file.
-		isMembers := slices.ContainsFunc(s.Members, func(m onboarding.Member) bool { return onboarding.FileOf(m.Name) == name })
-		if content != v1alpha1.DeleteFile || !isMembers {
+		// Lieutenant leaves a DeleteFile entry behind for each deleted Cluster, but a recreated Cluster needs its file.
+		ownsFile := func(m onboarding.Member) bool { return onboarding.FileOf(m.Name) == name }
+		if content != v1alpha1.DeleteFile || !slices.ContainsFunc(s.members, ownsFile) {
 			files[name] = content
 		}
 	}
 }
 
-// unclaimedPipelineFiles are those that become Pawl's to remove only if Pawl creates them.
-func (s Subject) unclaimedPipelineFiles(made *names) []string {
+// unclaimedPipelineFiles returns the pipeline's files that Pawl may later remove only if it creates them now.
+func (s subject) unclaimedPipelineFiles(made *inventory) []string {
 	if s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt {
 		return nil
 	}
-	pipeline := slices.Collect(maps.Keys(onboarding.TenantFiles(s.Tenant, nil)))
+	pipeline := slices.Collect(maps.Keys(onboarding.TenantFiles(s.tenant, nil)))
 	return slices.DeleteFunc(pipeline, func(name string) bool { return slices.Contains(made.list, name) })
 }
 

@@ -13,10 +13,10 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// Outline is what a workflow needs in order to choose and name the shared steps. Each is left out if there is nothing to do.
+// Outline is what a workflow needs in order to choose and name the shared steps. A step with no work is left out.
 type Outline struct {
 	Repo string `json:"repo,omitempty"`
-	// Unmoved is where a template now puts the repo, if that is not where it is.
+	// Unmoved is where a template now puts the repo, if the repo is somewhere else.
 	Unmoved    string                  `json:"unmoved,omitempty"`
 	RepoPolicy v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
 	// Bare is set once the repo's template has gone.
@@ -30,20 +30,20 @@ type Outline struct {
 	Secrets     bool                    `json:"secrets,omitempty"`
 	VaultPolicy v1alpha1.DeletionPolicy `json:"vaultPolicy,omitempty"`
 
-	// Rights and RepoAccess are set if a teardown has to take away those of the account, and what opens the repo.
+	// Rights and RepoAccess are set if a teardown has to revoke the account's rights, and the access to the repo.
 	Rights     bool `json:"rights,omitempty"`
 	RepoAccess bool `json:"repoAccess,omitempty"`
 
-	// Off is the one of a Tenant's two groups that is switched off, if any.
+	// Off names the group that is switched off, if one of a Tenant's two groups is.
 	Off group.Name `json:"off,omitempty"`
 }
 
 // OutlineRepo returns an Outline of what a GitRepo asks for.
 func (a *Activities) OutlineRepo(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		outline, status, err := s.Outline(ctx, "", "")
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
+		outline, status, err := s.outline(ctx, "", "")
 		if err == nil {
-			err = s.SavePin(ctx)
+			err = s.savePin(ctx)
 		}
 		return step.Result{Output: outline, Status: status}, err
 	})
@@ -51,22 +51,24 @@ func (a *Activities) OutlineRepo(ctx context.Context, in step.Input) (step.Resul
 
 // OutlineTeardown returns an Outline of what the record of a GitRepo or a Tenant says is Pawl's.
 func (a *Activities) OutlineTeardown(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		outline, err := s.TeardownOutline(ctx)
-		return step.Result{Output: outline, Policy: s.ArchivePolicy()}, err
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
+		outline, err := s.teardownOutline(ctx)
+		return step.Result{Output: outline, Policy: s.archivePolicy()}, err
 	})
 }
 
-// ArchivePolicy is Delete only if that goes for the repo too, since a namesake needs the archive to take the repo back.
-func (s Subject) ArchivePolicy() v1alpha1.DeletionPolicy {
+// archivePolicy is Delete only if the repo's policy is too: a recreated object needs the archive to reclaim the repo.
+func (s subject) archivePolicy() v1alpha1.DeletionPolicy {
 	if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete && s.Repo != nil && s.Repo.DeletionPolicy != s.DeletionPolicy {
 		return v1alpha1.DeletionPolicyArchive
 	}
 	return s.DeletionPolicy
 }
 
-// Outline also returns the status fields of the steps that are left out. The URL and keys are those of a repo that Pawl does not manage.
-func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys string) (o Outline, status step.Status, err error) {
+// outline also returns the status fields of the skipped steps. url and hostKeys describe an unmanaged repo.
+func (s subject) outline(
+	ctx context.Context, url v1alpha1.RepoURL, hostKeys string,
+) (o Outline, status step.Status, err error) {
 	o.Off = s.groupOff()
 	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
 		return o, status, err
@@ -78,27 +80,30 @@ func (s Subject) Outline(ctx context.Context, url v1alpha1.RepoURL, hostKeys str
 	r := s.Repo
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
-	if o.Bare = s.Bare; o.Bare {
+	o.Bare = s.Bare
+	if o.Bare {
 		o.AccessToken = s.issuedTokenSecret() != ""
 		return o, status, nil
 	}
 	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
 	o.AccessToken = s.TokenSecret() != "" || s.RepoStatus.AccessToken != nil
-	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboarding.HasPipeline(s.Tenant)
-	for entry, needed := range map[string]*bool{entryKeys: &o.DeployKeys, entryVariables: &o.Variables, entryTokens: &o.AccessToken} {
+	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboarding.HasPipeline(s.tenant)
+	steps := map[string]*bool{entryKeys: &o.DeployKeys, entryVariables: &o.Variables, entryTokens: &o.AccessToken}
+	for entry, needed := range steps {
 		if !*needed && s.recorded[entry] != "" && err == nil {
-			*needed, err = git.HasInventory(ctx, s.Record().Entry(entry))
+			*needed, err = git.HasInventory(ctx, s.record().Entry(entry))
 		}
 	}
 	return o, status, err
 }
 
-// TeardownOutline reads no claim under Retain, so that nothing can stand in its way.
-func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
+// teardownOutline reads no claim under Retain, so that a damaged record cannot block the teardown.
+func (s subject) teardownOutline(ctx context.Context) (o Outline, err error) {
 	o = Outline{VaultPolicy: s.DeletionPolicy, Secrets: s.recorded[entrySecrets] != "", Off: s.groupOff(), Rights: true}
-	o.DeployKeys, o.AccessToken = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0, s.recorded[entryToken] != ""
+	o.DeployKeys = s.recorded[entryGenerated] != "" || len(s.keySecrets()) > 0
+	o.AccessToken = s.recorded[entryToken] != ""
 	if !o.Secrets && s.VaultFolder != "" {
-		if o.Secrets, err = s.Keeper().HasCopy(ctx); err != nil {
+		if o.Secrets, err = s.keeper().HasCopy(ctx); err != nil {
 			return o, err
 		}
 	}
@@ -107,13 +112,14 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 		return o, nil
 	}
 	var claim git.Claim
-	if o.RepoPolicy = s.Repo.DeletionPolicy; o.RepoPolicy == v1alpha1.DeletionPolicyRetain {
+	o.RepoPolicy = s.Repo.DeletionPolicy
+	if o.RepoPolicy == v1alpha1.DeletionPolicyRetain {
 		o.Repo = text.Line(path.Join(s.Repo.Path, s.Repo.RepoName), 400)
 		o.RepoAccess = s.listsRepoAccess(ctx)
-		if !o.RepoAccess && !s.In.Target.Vanished {
+		if !o.RepoAccess && !s.in.Target.Vanished {
 			return o, s.releaseRepo(ctx) // No later step is about the repo.
 		}
-	} else if err := s.Record().Entry(EntryRepo).Load(ctx, &claim); err != nil {
+	} else if err := s.record().Entry(EntryRepo).Load(ctx, &claim); err != nil {
 		return o, step.WithWayOut(err, s.leaveRepo())
 	} else if claim.Exists() {
 		o.Repo = claim.String()
@@ -121,9 +127,9 @@ func (s Subject) TeardownOutline(ctx context.Context) (o Outline, err error) {
 	return o, nil
 }
 
-func (s Subject) isTenant() bool { return s.Object == v1alpha1.Object(s.Tenant) }
+func (s subject) isTenant() bool { return s.Object == v1alpha1.Object(s.tenant) }
 
-func (s Subject) groupOff() group.Name {
+func (s subject) groupOff() group.Name {
 	for _, name := range object.GroupsOf(s.Ref.Kind) {
 		if !s.Settings.Groups.Has(name) {
 			return name
@@ -132,7 +138,7 @@ func (s Subject) groupOff() group.Name {
 	return ""
 }
 
-func (s Subject) urlFields(url, hostKeys string) step.Status {
+func (s subject) urlFields(url, hostKeys string) step.Status {
 	if _, ok := s.Object.(*v1alpha1.GitRepo); ok {
 		status := v1alpha1.GitRepoStatus{URL: url, HostKeys: hostKeys}
 		return step.StatusOf(&status, &status.URL, &status.HostKeys)
@@ -142,6 +148,6 @@ func (s Subject) urlFields(url, hostKeys string) step.Status {
 }
 
 // leaveRepo is the way out of a teardown that is stuck at the repo.
-func (s Subject) leaveRepo() string {
+func (s subject) leaveRepo() string {
 	return "To leave the repo behind instead, set " + s.RepoField + ".deletionPolicy to Retain"
 }

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
 
 // EnsureRepo creates or adopts the repo.
 func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.withHost(ctx, in, func(s Subject, managed git.ManagedRepo) (step.Result, error) {
+	return a.withHost(ctx, in, func(s subject, managed git.ManagedRepo) (step.Result, error) {
 		repo, result, err := managed.Ensure(ctx)
 		if repo != nil {
 			status := v1alpha1.RepoStatus{GitHostType: managed.Credentials.Type}
@@ -25,9 +29,9 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 		}
 		used := managed.Credentials.Reference()
 		if pinned := s.Pin.Credentials; repo != nil && pinned.Name != "" && pinned != used && !s.NamesCredentials {
-			// A template's new Secret has reached the repo, so the one before it is free to go.
+			// The template's new Secret has reached the repo, so the previous Secret is no longer needed.
 			s.Pin.Credentials = used
-			err = cmp.Or(err, s.SavePin(ctx))
+			err = cmp.Or(err, s.savePin(ctx))
 		}
 		return result, err
 	})
@@ -36,7 +40,7 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 // RetireRepo removes Pawl's deploy keys, CI variables and access tokens from the repo, and archives or deletes it.
 func (a *Activities) RetireRepo(ctx context.Context, in step.Input) (step.Result, error) {
 	var wayOut string
-	result, err := a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+	result, err := a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		wayOut = s.leaveRepo()
 		return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.Retire(ctx) })
 	})
@@ -52,9 +56,11 @@ func RepoIsGone(entries map[string]string) bool {
 	return json.Unmarshal([]byte(entries[EntryRepo]), &claim) == nil && claim == git.Claim{}
 }
 
-// inRepo runs a step on the repo that EnsureRepo has made. In a dry run that may be nil.
-func (a *Activities) inRepo(ctx context.Context, in step.Input, work func(Subject, git.ManagedRepo, *git.Repo) (step.Result, error)) (step.Result, error) {
-	return a.withHost(ctx, in, func(s Subject, managed git.ManagedRepo) (step.Result, error) {
+// inRepo runs a step on the repo that EnsureRepo has made. In a dry run the repo may be nil.
+func (a *Activities) inRepo(
+	ctx context.Context, in step.Input, work func(subject, git.ManagedRepo, *git.Repo) (step.Result, error),
+) (step.Result, error) {
+	return a.withHost(ctx, in, func(s subject, managed git.ManagedRepo) (step.Result, error) {
 		repo, err := managed.Claimed(ctx)
 		if err == nil && repo == nil && !in.DryRun {
 			err = step.Raced("the repo has gone from its host since the step before")
@@ -66,9 +72,11 @@ func (a *Activities) inRepo(ctx context.Context, in step.Input, work func(Subjec
 	})
 }
 
-func (a *Activities) withHost(ctx context.Context, in step.Input, work func(Subject, git.ManagedRepo) (step.Result, error)) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
-		if s.Repo == nil || s.TemplateErr != nil {
+func (a *Activities) withHost(
+	ctx context.Context, in step.Input, work func(subject, git.ManagedRepo) (step.Result, error),
+) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
+		if s.Repo == nil || s.templateErr != nil {
 			return step.Result{}, step.Superseded() // A template has changed since the pass began.
 		}
 		if err := s.CheckRepo(); err != nil {
@@ -78,7 +86,7 @@ func (a *Activities) withHost(ctx context.Context, in step.Input, work func(Subj
 	})
 }
 
-func (s Subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {
+func (s subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {
 	if s.Repo == nil {
 		return step.Result{}, nil
 	}
@@ -92,7 +100,40 @@ func (s Subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.
 	}
 	defer done()
 	return work(git.ManagedRepo{
-		Host: host, Credentials: credentials, Template: s.Repo, Step: s.In, Object: s.Object,
-		Ledger: s.Record().Entry(EntryRepo), Access: s.repoAccess(),
+		Host: host, Credentials: credentials, Template: s.Repo, Step: s.in, Object: s.Object,
+		Ledger: s.record().Entry(EntryRepo), Access: s.repoAccess(),
 	})
+}
+
+// credentials returns the git credentials. A template may move the repo to another Secret, but not to another host.
+func (s subject) credentials(ctx context.Context) (git.Credentials, error) {
+	credentials, err := s.credentialsIn(ctx, *s.Repo.APISecretRef)
+	pinned := s.made.Credentials
+	var claim git.Claim
+	hasMoved := pinned.Name != "" && pinned != *s.Repo.APISecretRef && !s.NamesCredentials
+	if !hasMoved || json.Unmarshal([]byte(s.recorded[EntryRepo]), &claim) != nil {
+	}
+	if claim.Exists() && (err != nil || credentials.Endpoint != claim.Endpoint) {
+		return s.credentialsIn(ctx, pinned)
+	}
+	return credentials, err
+}
+
+func (s subject) credentialsIn(ctx context.Context, reference v1alpha1.NamespacedReference) (git.Credentials, error) {
+	ref := object.Ref{Kind: "Secret", Namespace: reference.Namespace, Name: reference.Name}
+	if !slices.Contains(s.Settings.CredentialNamespaces(), ref.Namespace) || ref.Name == "" {
+		return git.Credentials{}, step.Permanent("InvalidSpec", "%s.apiSecretRef names the namespace %q, "+
+			"where Pawl may not read credentials: move the Secret to %s, or add its namespace to --secret-namespaces",
+			s.RepoField, ref.Namespace, s.Settings.SystemNamespace)
+	}
+	var secret corev1.Secret
+	found, err := s.Kube.Get(ctx, ref, &secret)
+	if err != nil {
+		return git.Credentials{}, err
+	}
+	if !found {
+		return git.Credentials{}, step.Permanent("SecretNotFound", "%s does not exist: "+
+			"create it with the keys type, endpoint and token, or correct %s.apiSecretRef", ref, s.RepoField)
+	}
+	return git.ParseCredentials(ref, secret.Data)
 }

@@ -47,7 +47,8 @@ func (l *leftovers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if owner, found := l.secrets[name]; found {
 		secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: "pawl-system", Name: name}}
 		object.Mark(secret, owner, object.ManagedAsObject)
-		if answer = secret; r.Method == http.MethodDelete {
+		answer = secret
+		if r.Method == http.MethodDelete {
 			delete(l.secrets, name)
 		}
 	}

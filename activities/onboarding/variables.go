@@ -17,11 +17,12 @@ import (
 
 // SyncVariables makes the repo have the CI variables of the spec, and those of a Tenant's compile pipeline.
 func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
 		variables := slices.Clone(s.Repo.CIVariables)
 		if s.isTenant() {
-			for _, variable := range onboarding.PipelineVariables(s.Tenant, s.Members, s.Settings) {
-				if !slices.ContainsFunc(s.Repo.CIVariables, func(own v1alpha1.CIVariable) bool { return own.Name == variable.Name }) {
+			for _, variable := range onboarding.PipelineVariables(s.tenant, s.members, s.Settings) {
+				overrides := func(own v1alpha1.CIVariable) bool { return own.Name == variable.Name }
+				if !slices.ContainsFunc(s.Repo.CIVariables, overrides) {
 					variables = append(variables, variable)
 				}
 			}
@@ -34,51 +35,57 @@ func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Res
 			options := variable.GitlabOptions
 			wanted[i] = git.Variable{
 				Name: variable.Name, Value: value, Secret: variable.ValueFrom != nil, Unknown: err != nil,
-				Description: options.Description, Protected: options.Protected, Masked: options.Masked, Raw: options.Raw,
+				Description: options.Description,
+				Protected:   options.Protected, Masked: options.Masked, Raw: options.Raw,
 			}
 		}
-		result, err := managed.SyncVariables(ctx, repo, s.Record().Entry(entryVariables), wanted)
+		result, err := managed.SyncVariables(ctx, repo, s.record().Entry(entryVariables), wanted)
 		return result, step.FirstToRetry(err, unread)
 	})
 }
 
-func (s Subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (string, error) {
+func (s subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (string, error) {
 	if variable.ValueFrom == nil {
 		return variable.Value, nil
 	}
 	from := variable.ValueFrom.SecretKeyRef
-	ref, secret := object.Ref{Kind: "Secret", Namespace: s.Settings.SystemNamespace, Name: from.Name}, s.secret(from.Name)
+	secret := s.secret(from.Name)
+	ref := secretRef(secret)
 	found, err := s.Kube.Get(ctx, ref, secret)
 	value, hasKey := secret.Data[from.Key]
+	hasTokenThere := func(m onboarding.Member) bool { return m.TokenSecret == from.Name }
 	switch {
-	case found && s.isTenant() && from.Name == s.Ref.Name && object.OwnerOf(secret) != s.In.Target.ID():
-		return "", step.Permanent("Conflict", "the variable %s needs the Tenant's own token, and %s is not ours", variable.Name, ref)
+	case found && s.isTenant() && from.Name == s.Ref.Name && object.OwnerOf(secret) != s.in.Target.ID():
+		return "", step.Permanent("Conflict",
+			"the variable %s needs the Tenant's own token, and %s is not ours", variable.Name, ref)
 	case err != nil, from.Optional && !hasKey:
 		return "", err
-	case !hasKey && (from.Name == s.Ref.Name || slices.ContainsFunc(s.Members, func(m onboarding.Member) bool { return m.TokenSecret == from.Name })):
-		return "", step.Transient("WaitingForToken", "the variable %s needs the token in %s, which is not there just now", variable.Name, ref)
+	case !hasKey && (from.Name == s.Ref.Name || slices.ContainsFunc(s.members, hasTokenThere)):
+		return "", step.Transient("WaitingForToken",
+			"the variable %s needs the token in %s, which is not there just now", variable.Name, ref)
 	case !hasKey:
-		return "", step.Permanent("SecretNotFound", "the variable %s needs the key %q of %s, which does not exist: create it, or mark the reference as optional", variable.Name, from.Key, ref)
+		return "", step.Permanent("SecretNotFound", "the variable %s needs the key %q of %s, which does not exist: "+
+			"create it, or mark the reference as optional", variable.Name, from.Key, ref)
 	}
 	if err := s.guard().Check(ctx, secret, "the variable "+variable.Name); err != nil {
 		return "", err
 	}
 	if variable.GitlabOptions.Masked {
-		// A masked value can hold no line end, so one at its end comes from an editor.
+		// A masked value cannot hold a newline, so a trailing newline comes from an editor.
 		return text.Value(value), nil
 	}
 	return string(value), nil
 }
 
-func (s Subject) guard() secrets.Guard {
+func (s subject) guard() secrets.Guard {
 	return secrets.NewGuard(s.Kube, s.Vault, s.Settings, s.Ref, secrets.AllowedTenant(s.Object))
 }
 
-// checkTokenSecret keeps accessToken.secretRef from adopting, and later deleting, what the object may not have.
-func (s Subject) checkTokenSecret(ctx context.Context, secret *corev1.Secret) error {
-	found, err := s.Kube.Get(ctx, object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}, secret)
+// checkTokenSecret keeps accessToken.secretRef from adopting, and later deleting, a Secret that the guard refuses.
+func (s subject) checkTokenSecret(ctx context.Context, secret *corev1.Secret) error {
+	found, err := s.Kube.Get(ctx, secretRef(secret), secret)
 	if !found || object.OwnerOf(secret) != "" {
-		return err // What has an owner is never adopted.
+		return err // A Secret with an owner is never adopted.
 	}
 	return s.guard().Check(ctx, secret, s.RepoField+".accessToken.secretRef")
 }

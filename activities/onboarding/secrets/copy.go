@@ -3,6 +3,8 @@ package secrets
 import (
 	"context"
 	"maps"
+	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +23,7 @@ const copyPrefix = "pawl-secrets."
 type copyData map[string][]byte
 
 // copyKey hashes the path, which may hold slashes and be longer than a key of a Secret.
-// With the folder in it, a namesake in another Tenant gets none of the values.
+// The hash covers the folder, so that an object of the same name in another Tenant gets none of the values.
 func (k Keeper) copyKey(path, key string) string { return text.Hash(k.Folder+"/"+path) + "." + key }
 
 func (k Keeper) copyRef() object.Ref {
@@ -43,7 +45,7 @@ func (k Keeper) HasCopy(ctx context.Context) (bool, error) {
 	return found && object.OwnerOf(&live) == k.Step.Target.ID(), err
 }
 
-// editCopy stores what edit makes of the copy. If another attempt gets in between, edit is called again with its values.
+// editCopy stores what edit makes of the copy. After a conflicting write, edit is called again with the new values.
 func (k Keeper) editCopy(ctx context.Context, edit func(copyData)) (total step.Result, err error) {
 	err = kube.RetryRaces(func() error {
 		live, data := k.copySecret(nil), copyData{}
@@ -56,7 +58,8 @@ func (k Keeper) editCopy(ctx context.Context, edit func(copyData)) (total step.R
 			live, watched = nil, []v1alpha1.WatchedObject{object.Missing(k.copyRef())}
 		}
 		total = step.Result{Watched: watched}
-		if edit(data); len(data) == 0 {
+		edit(data)
+		if len(data) == 0 {
 			return nil
 		}
 		written, err := k.owned().ReplaceSecret(ctx, live, k.copySecret(data))
@@ -64,4 +67,39 @@ func (k Keeper) editCopy(ctx context.Context, edit func(copyData)) (total step.R
 		return err
 	})
 	return total, err
+}
+
+// DropCopy deletes the copy of the generated values, and leaves Vault as it is.
+func (k Keeper) DropCopy(ctx context.Context) error {
+	_, err := k.owned().Remove(ctx, k.copySecret(nil))
+	return err
+}
+
+// holdIfRewound keeps the copy from following a Vault that went backwards, as after a restore from a snapshot.
+// The copy may then be the last place with the newer values.
+func (k Keeper) holdIfRewound(ctx context.Context, e *entry, copied copyData) (step.Result, error) {
+	differing := slices.DeleteFunc(slices.Clone(e.claim.Generated), func(key string) bool {
+		inVault, _ := e.found.Data[key].(string)
+		inCopy := string(copied[k.copyKey(e.Path, key)])
+		return inVault == "" || inCopy == "" || inVault == inCopy || slices.Contains(e.taken, key)
+	})
+	if !e.rewound || len(differing) == 0 {
+		return step.Result{}, nil
+	}
+	target := k.Step.Target
+	owner, err := k.Kube.GetObject(ctx, target.Ref)
+	if err != nil {
+		return step.Result{}, err
+	}
+	if owner == nil {
+		return step.Result{}, step.Superseded()
+	}
+	secret := k.folder().Describe(e.Path)
+	id := text.Hash(secret, e.claim.Seen.CreatedAt, e.found.WrittenAt)
+	return step.Hold(owner, target.Ref, "VaultWentBack", id,
+		"%s has lost version %d, as after a restore from a snapshot, and holds another value than the copy in %s. "+
+			"Both are kept. To put the copy's value back, run `vault kv patch -mount=%s -remove-data=%s %s` and "+
+			"`pawl replay %s`. Going ahead takes Vault's value instead, and overwrites the copy",
+		secret, e.claim.Seen.Number, k.copyRef(), k.Settings.VaultMount, strings.Join(differing, " -remove-data="),
+		path.Join(k.Folder, e.Path), target.Arguments())
 }

@@ -14,7 +14,7 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// entry is one wanted secret on its way through Sync.
+// entry is the state of one wanted secret during Sync.
 type entry struct {
 	v1alpha1.VaultSecret
 	// claim and found are what the record and Vault held at first.
@@ -27,7 +27,7 @@ type entry struct {
 	// unread is set in a dry run, which cannot read what it would undelete.
 	unread bool
 
-	// values are those of Pawl's keys. Of them, taken are copied from elsewhere.
+	// values holds the keys that Pawl manages. taken names the keys among them that are copied from elsewhere.
 	values keyring.Keys
 	taken  []string
 	err    error
@@ -39,7 +39,7 @@ func (e *entry) dropped() []string {
 	return slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool { return slices.Contains(kept, key) })
 }
 
-// store writes the entry to Vault if that holds something else, and brings the record up to date.
+// store writes the entry to Vault if Vault holds something else, and updates the record.
 func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Result, error) {
 	folder := k.folder()
 	data, changed := e.merged()
@@ -59,7 +59,8 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 		intent := ours
 		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
 		intent.AnnounceWrite()
-		if err := record.withIntent(ctx, e.Path, intent, func() error { return folder.Write(ctx, e.found, data) }); err != nil {
+		write := func() error { return folder.Write(ctx, e.found, data) }
+		if err := record.withIntent(ctx, e.Path, intent, write); err != nil {
 			return step.Result{}, err
 		}
 	} else if e.claim.awaitsWrite(e.found) {
@@ -80,7 +81,7 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	return result, record.set(ctx, e.Path, ours)
 }
 
-// merged returns what the secret shall hold, other people's keys included, and the keys in which that is a change.
+// merged returns what the secret should hold, other people's keys included, and the keys that change.
 func (e *entry) merged() (data map[string]any, changed []string) {
 	data = map[string]any{}
 	maps.Copy(data, e.found.Data)
@@ -122,7 +123,7 @@ func (e *entry) nextClaim(folder vault.Folder) claim {
 	return next
 }
 
-// union is sorted, and nil if it is empty, as a list that was read from the record is.
+// union returns the sorted union. An empty union is nil, so that it equals an empty list read from the record.
 func union(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }

@@ -28,28 +28,31 @@ func (k Keeper) generate(e *entry, copied copyData) (keyring.Keys, error) {
 	for _, key := range generatedKeys(e.VaultSecret) {
 		inVault, isText := e.found.Data[key].(string)
 		if !isText && e.found.Data[key] != nil {
-			return nil, step.Permanent(reasonValue, "the key %q of %s is not a string: store it as one and run `pawl replay %s`", key, secret, k.Step.Target.Arguments())
+			return nil, step.Permanent(reasonValue, "the key %q of %s is not a string: "+
+				"store it as one and run `pawl replay %s`", key, secret, k.Step.Target.Arguments())
 		}
 		values[key] = cmp.Or(inVault, string(copied[k.copyKey(e.Path, key)]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Generate)) {
 		if values[key] == "" && !e.unread && e.claim.Folder == k.Folder && slices.Contains(e.claim.Generated, key) {
-			return nil, step.Permanent("DataLost", "the key %q of %s is gone, as is its copy in %s, and Pawl generates no other in its place: "+
-				"restore either one or put a new value in Vault, and run `pawl replay %s`. To have a value generated, give the key another name",
+			return nil, step.Permanent("DataLost", "the key %q of %s is gone, as is its copy in %s, "+
+				"and Pawl generates no other in its place: restore either one or put a new value in Vault, "+
+				"and run `pawl replay %s`. To have a value generated, give the key another name",
 				key, secret, k.copyRef(), k.Step.Target.Arguments())
 		}
 		value := values.Once(key, generators[e.Generate[key]])
 		if e.Generate[key] != v1alpha1.GeneratedSSHKey {
 			continue
 		}
-		// The public half follows a private one that was changed by hand. It may have a comment after it.
+		// The public key follows a private key that was changed by hand. It may end in a comment.
 		public := key + publicSuffix
 		if derived := keyring.SSHPublicKey(value); !strings.HasPrefix(values[public], derived) {
 			values[public] = derived
 		}
 		if values[public] == "" {
-			return nil, step.Permanent(reasonValue, "the key %q of %s is no SSH key that Pawl can read, and is not generated again: "+
-				"give the key another name, or put its public half under %q and run `pawl replay %s`", key, secret, public, k.Step.Target.Arguments())
+			return nil, step.Permanent(reasonValue, "the key %q of %s is no SSH key that Pawl can read, "+
+				"and is not generated again: give the key another name, or put its public half under %q "+
+				"and run `pawl replay %s`", key, secret, public, k.Step.Target.Arguments())
 		}
 	}
 	return values, nil

@@ -21,43 +21,43 @@ import (
 
 // Guard decides which Kubernetes Secrets a Cluster, Tenant or GitRepo may have copied to its Vault folder or its repo.
 type Guard struct {
-	kube     *kube.Client
-	vault    *vault.Client
-	settings settings.Settings
-	taker    object.Ref
-	tenant   string
+	kube      *kube.Client
+	vault     *vault.Client
+	settings  settings.Settings
+	requester object.Ref
+	tenant    string
 }
 
 // NewGuard returns the Guard for the object that asks, whose Tenant may be "". The Vault client may be nil.
-func NewGuard(client *kube.Client, v *vault.Client, s settings.Settings, taker object.Ref, tenant string) Guard {
-	return Guard{kube: client, vault: v, settings: s, taker: taker, tenant: tenant}
+func NewGuard(client *kube.Client, v *vault.Client, s settings.Settings, requester object.Ref, tenant string) Guard {
+	return Guard{kube: client, vault: v, settings: s, requester: requester, tenant: tenant}
 }
 
-// Check refuses a Secret that is not the taker's to have. Field says where the spec names it.
+// Check refuses a Secret that the requester may not have. field says where the spec names the Secret.
 func (g Guard) Check(ctx context.Context, secret *corev1.Secret, field string) error {
 	why, shareable, err := g.objection(ctx, secret)
 	if why == "" || err != nil || shareable && secret.Annotations[v1alpha1.AnnotationShared] == "true" {
 		return err
 	}
-	cure := "Name another Secret"
+	fix := "Name another Secret"
 	if shareable {
-		cure += ", or let every Tenant have this one: annotate it " + v1alpha1.AnnotationShared + "=true and run " +
-			"`pawl replay " + g.taker.Arguments() + "`"
+		fix += ", or let every Tenant have this one: annotate it " + v1alpha1.AnnotationShared + "=true and run " +
+			"`pawl replay " + g.requester.Arguments() + "`"
 	}
 	return step.Permanent("SecretRefused", "%s names Secret %s/%s, which %s. %s. "+
 		"A value that was copied earlier stays until it leaves the spec: replace it at its source too",
-		field, secret.Namespace, secret.Name, why, cure)
+		field, secret.Namespace, secret.Name, why, fix)
 }
 
-// objection completes "the Secret ...", or is empty. An administrator can overrule one that is shareable.
+// objection returns why the Secret is refused, to follow "which", or "". If shareable, an annotation can overrule it.
 func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string, shareable bool, err error) {
 	owner := object.OwnerOf(secret)
 	switch {
 	case g.isState(secret):
 		return "is part of Pawl's own state", false, nil
-	case g.isSignIn(ctx, secret):
+	case g.isOwnCredential(ctx, secret):
 		return "holds Pawl's own credentials", false, nil
-	case owner == g.taker.ID():
+	case owner == g.requester.ID():
 		return "", false, nil
 	case owner != "":
 		why, shareable, err = g.objectionToOwner(ctx, owner)
@@ -67,7 +67,7 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 	if why != "" || err != nil {
 		return why, shareable, err
 	}
-	// Nothing else marks these, and they are worth protecting before any object names them.
+	// Only their keys identify git credentials, which need protecting even before any object names them.
 	has := func(key string) bool { return len(secret.Data[key]) > 0 }
 	if has("endpoint") && (has("token") || has("appID")) {
 		return "has the keys of Pawl's credentials for a git host", true, nil
@@ -86,8 +86,8 @@ func (g Guard) isState(secret *corev1.Secret) bool {
 		inSystem && (secret.Name == plan.KeySecret || strings.HasPrefix(secret.Name, copyPrefix))
 }
 
-// isSignIn goes by the value too, for a Pawl that was not told the names.
-func (g Guard) isSignIn(ctx context.Context, secret *corev1.Secret) bool {
+// isOwnCredential compares the values as well as the name, in case the settings do not list the Secret.
+func (g Guard) isOwnCredential(ctx context.Context, secret *corev1.Secret) bool {
 	return slices.Contains(g.settings.OwnSecrets, path.Join(secret.Namespace, secret.Name)) ||
 		g.vault != nil && g.vault.SignsInWith(ctx, slices.Collect(maps.Values(secret.Data)))
 }

@@ -2,7 +2,9 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,7 +15,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// Keeper looks after the secrets of one object.
+// Keeper manages the Vault secrets of one object.
 type Keeper struct {
 	Kube *kube.Client
 	// Vault is nil when none is configured.
@@ -24,8 +26,9 @@ type Keeper struct {
 	Folder string
 	// Adopt takes over a secret that someone else wrote.
 	Adopt bool
-	// Part is set where one object has several keepers, and Given holds the further keys of SyncOne.
-	Part  string
+	// Part tells the keepers of one object apart, if it has several.
+	Part string
+	// Given holds the keys that SyncOne stores besides the generated ones.
 	Given keyring.Keys
 }
 
@@ -38,4 +41,25 @@ func (k Keeper) Listed(ctx context.Context) ([]string, error) {
 
 func (k Keeper) folder() vault.Folder {
 	return vault.Folder{Client: k.Vault, Mount: k.Settings.VaultMount, Path: k.Folder, Ledger: k.ledger(), Step: k.Step}
+}
+
+// failures collects the errors of single secrets, so that the other secrets can go on.
+type failures []error
+
+// add notes err, if any, and reports whether the next secret is worth trying.
+func (f *failures) add(ctx context.Context, client *vault.Client, err error) bool {
+	if err != nil {
+		*f = append(*f, err)
+	}
+	if ctx.Err() != nil && err == nil {
+		*f = append(*f, ctx.Err())
+	}
+	return ctx.Err() == nil && !client.TimedOut(err)
+}
+
+func (f failures) summary() error {
+	if len(f) < 2 {
+		return cmp.Or(f...)
+	}
+	return step.WithWayOut(step.FirstToRetry(f...), fmt.Sprintf("In all, %d secrets fail", len(f)))
 }

@@ -18,7 +18,7 @@ const RecordEntry = "secrets"
 // claim says that one secret is Pawl's. It names keys, and holds no value.
 type claim struct {
 	vault.Claim
-	// Replaces is the version that the announced write follows. Once there is another, that write cannot land.
+	// Replaces is the version that the announced write follows. Once Vault has a newer version, the write cannot land.
 	Replaces json.Number `json:"replaces,omitempty"`
 	// Seen is the latest version that Pawl has read or written.
 	Seen vault.Version `json:"seen,omitzero"`
@@ -33,10 +33,10 @@ func (c claim) awaitsWrite(found vault.Secret) bool {
 	return c.Replaces == found.Version && time.Now().Before(c.LandsBy)
 }
 
-// claims are by the secret's path.
+// claims are keyed by the secret's path.
 type claims map[string]claim
 
-// OutsideIDs makes the claims step.Holdings.
+// OutsideIDs implements step.Holdings.
 func (all claims) OutsideIDs() (ids []string) {
 	for path, c := range all {
 		ids = append(ids, vault.Folder{Mount: c.Mount, Path: c.Folder}.OutsideID(path))
@@ -81,16 +81,16 @@ func (r *record) set(ctx context.Context, path string, c claim) error {
 
 // withIntent is step.WithIntent for the claim on one secret.
 func (r *record) withIntent(ctx context.Context, path string, intent claim, write func() error) error {
-	return step.WithIntent(ctx, line{r.ledger, r, path}, r.claims[path], intent, write)
+	return step.WithIntent(ctx, claimLedger{r.ledger, r, path}, r.claims[path], intent, write)
 }
 
-// line is a ledger that saves one claim of a record.
-type line struct {
+// claimLedger is a ledger that saves one claim of a record.
+type claimLedger struct {
 	step.Ledger
 	record *record
 	path   string
 }
 
-func (l line) Save(ctx context.Context, entry any) error {
+func (l claimLedger) Save(ctx context.Context, entry any) error {
 	return l.record.set(ctx, l.path, entry.(claim))
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // Retire archives or deletes the secrets that the record lists. Then it moves the copy of the generated values to the
-// object's archive, or deletes it under Delete. Under Retain it does only the last, and reads neither Vault nor the
-// claims, so that they cannot stand in its way.
+// object's archive, or deletes the copy under Delete. Under Retain it only archives the copy, and reads neither Vault
+// nor the claims, so that neither can block the teardown.
 func (k Keeper) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy) (step.Result, error) {
 	retireCopy := func() (step.Result, error) {
 		if policy == v1alpha1.DeletionPolicyDelete {
@@ -38,7 +38,8 @@ func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (
 	var failed failures
 	for _, name := range slices.Sorted(maps.Keys(record.claims)) {
 		result, err := k.retire(ctx, record, name, policy)
-		if total.Add(result); result.Waiting != nil {
+		total.Add(result)
+		if result.Waiting != nil {
 			total.Waiting = result.Waiting
 		}
 		if !failed.add(ctx, k.Vault, err) {
@@ -48,17 +49,17 @@ func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (
 	return total, failed.summary()
 }
 
-// retire takes a destroyed secret off the record, and leaves an archived one on it for a namesake.
+// retire takes a destroyed secret off the record. An archived secret stays on it, for a recreated object.
 func (k Keeper) retire(
 	ctx context.Context, record *record, name string, policy v1alpha1.DeletionPolicy,
 ) (result step.Result, err error) {
 	ours, folder := record.claims[name], k.folder()
 	if ours.Folder != k.Folder {
-		return result, nil // It is that of a namesake in another Tenant, which vanished without a teardown.
+		return result, nil // The claim is from a same-named object in another Tenant, which vanished with no teardown.
 	}
 	folder.Mount = ours.Mount
 	policy = ours.Limit(policy, k.Adopt)
-	// So secrets in two Vaults can be retired one Vault after the other.
+	// Skip a secret that is already archived in another Vault, so that two Vaults can be retired one after the other.
 	if policy == v1alpha1.DeletionPolicyArchive && ours.Archived != nil && !folder.MatchesVault(ours.Claim) {
 		return result, nil
 	}

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -27,7 +28,7 @@ func (k Keeper) Sync(ctx context.Context, wanted []v1alpha1.VaultSecret) (total 
 		e := &entry{VaultSecret: secret, claim: record.claims[secret.Path], values: keyring.Keys{}}
 		if err = k.validate(secret, wanted[:i]); err == nil {
 			var result step.Result
-			result, err = k.look(ctx, e)
+			result, err = k.observe(ctx, e)
 			total.Add(result)
 		}
 		if err == nil {
@@ -37,7 +38,7 @@ func (k Keeper) Sync(ctx context.Context, wanted []v1alpha1.VaultSecret) (total 
 		}
 	}
 	for _, path := range k.leftovers(record.claims, wanted) {
-		result, err := k.tidy(ctx, record, path)
+		result, err := k.pruneLeftover(ctx, record, path)
 		total.Add(result)
 		if !failed.add(ctx, k.Vault, err) {
 			return total, failed.summary()
@@ -57,11 +58,11 @@ func (k Keeper) Sync(ctx context.Context, wanted []v1alpha1.VaultSecret) (total 
 	return total, failed.summary()
 }
 
-// look reads all that decides about an entry but the copy. To that end it undeletes a secret that is Pawl's to take.
-func (k Keeper) look(ctx context.Context, e *entry) (step.Result, error) {
+// observe reads an entry's secret and its fromSecret. To read a secret that Pawl may take over, it undeletes it.
+func (k Keeper) observe(ctx context.Context, e *entry) (step.Result, error) {
 	return step.Sequence(
 		func() (step.Result, error) { return k.find(ctx, e) },
-		func() (step.Result, error) { return step.Result{}, k.take(ctx, e) },
+		func() (step.Result, error) { return step.Result{}, k.readSource(ctx, e) },
 		func() (step.Result, error) {
 			if e.ours {
 				return step.Result{}, nil
@@ -75,7 +76,7 @@ func (k Keeper) look(ctx context.Context, e *entry) (step.Result, error) {
 	)
 }
 
-// find reads the secret, settles whether the claim is for it, and brings back what a teardown has hidden of it.
+// find reads the secret, checks whether the claim is for it, and restores the versions that a teardown archived.
 func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err error) {
 	folder := k.folder()
 	if e.found, err = folder.Read(ctx, e.Path); err != nil || !folder.MatchesPath(e.claim.Claim) {
@@ -90,7 +91,8 @@ func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err 
 		return undeleted, err
 	}
 	e.rewound = !history.Follows(e.claim.Seen, e.claim.CreatedAt)
-	if e.ours, err = folder.ClaimValid(ctx, e.claim.Claim, history); !e.ours {
+	e.ours, err = folder.ClaimValid(ctx, e.claim.Claim, history)
+	if !e.ours {
 		return undeleted, err
 	}
 	if undeleted, err = folder.Unarchive(ctx, history, e.claim.Archived[e.Path]); err != nil {
@@ -107,7 +109,7 @@ func (k Keeper) reread(ctx context.Context, e *entry, undeleted step.Result) (er
 	return err
 }
 
-// decide settles whose each secret is and what it shall hold, and has the generated values in the copy before Vault gets any.
+// decide settles each secret's owner and values. It saves generated values in the copy before Vault gets any.
 func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 	var generating []*entry
 	for _, e := range entries {
@@ -125,7 +127,8 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 		holds = step.Result{}
 		for _, e := range generating {
 			var values keyring.Keys
-			if e.err = k.admit(e, copied); e.err == nil {
+			e.err = k.admit(e, copied)
+			if e.err == nil {
 				var hold step.Result
 				hold, e.err = k.holdIfRewound(ctx, e, copied)
 				holds.Add(hold)
@@ -150,15 +153,78 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 
 // admit returns a conflict if the secret is someone else's, and may not be adopted.
 func (k Keeper) admit(e *entry, copied copyData) error {
-	// Only Pawl knew a generated value. Others may know a Secret's, so those count only beside a claim under another address.
+	// A matching generated value proves ownership, since only Pawl knew it. Others may know a Kubernetes Secret's
+	// values, so those count only together with a claim on the same path under another Vault address.
 	knewValue := slices.ContainsFunc(generatedKeys(e.VaultSecret), func(key string) bool {
 		value := string(copied[k.copyKey(e.Path, key)])
 		return value != "" && e.found.Data[key] == value
 	})
 	migrated := k.folder().MatchesPath(e.claim.Claim) && len(e.taken) > 0 &&
 		!slices.ContainsFunc(e.taken, func(key string) bool { return e.found.Data[key] != e.values[key] })
-	if e.adopting = e.found.Data != nil && !e.ours && !knewValue && !migrated; e.adopting && !k.Adopt {
+	e.adopting = e.found.Data != nil && !e.ours && !knewValue && !migrated
+	if e.adopting && !k.Adopt {
 		return k.folder().Conflict(e.Path)
 	}
 	return nil
+}
+
+// SyncOne is Sync for one secret. It also returns the values of Pawl's keys, for a step to pass on.
+func (k Keeper) SyncOne(ctx context.Context, wanted v1alpha1.VaultSecret) (keyring.Keys, step.Result, error) {
+	if k.Vault == nil {
+		return nil, step.Result{}, vault.NotConfigured()
+	}
+	record, err := k.loadRecord(ctx)
+	if err != nil {
+		return nil, step.Result{}, err
+	}
+	e := &entry{VaultSecret: wanted, claim: record.claims[wanted.Path], values: keyring.Keys{}}
+	e.taken = slices.Sorted(maps.Keys(k.Given))
+	maps.Copy(e.values, k.Given)
+	total, err := k.observe(ctx, e)
+	if err != nil {
+		return nil, total, err
+	}
+	total.Add(k.decide(ctx, []*entry{e}))
+	if e.err != nil {
+		return nil, total, e.err
+	}
+	stored, err := k.store(ctx, record, e)
+	total.Add(stored)
+	return e.values, total, err
+}
+
+// partOf tells the record entries and the copies of one object's keepers apart.
+func (k Keeper) partOf(name string) string {
+	if k.Part == "" {
+		return name
+	}
+	return name + "." + k.Part
+}
+
+// HasLeftovers reports whether Sync has work to do even if no secret is wanted. It takes the entries of the record.
+func (k Keeper) HasLeftovers(recorded map[string]string) bool {
+	var all claims
+	return json.Unmarshal([]byte(recorded[RecordEntry]), &all) == nil && len(k.leftovers(all, nil)) > 0
+}
+
+// leftovers returns the secrets that are no longer wanted, and are archived or hold copied keys.
+func (k Keeper) leftovers(all claims, wanted []v1alpha1.VaultSecret) []string {
+	folder := k.folder()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool {
+		c := all[path]
+		return !folder.MatchesPath(c.Claim) || c.Archived == nil && len(c.Taken) == 0 ||
+			slices.ContainsFunc(wanted, func(secret v1alpha1.VaultSecret) bool { return secret.Path == path })
+	})
+}
+
+// pruneLeftover restores a leftover that is archived, and removes the keys that were copied to it.
+func (k Keeper) pruneLeftover(ctx context.Context, record *record, path string) (step.Result, error) {
+	e := &entry{VaultSecret: v1alpha1.VaultSecret{Path: path}, claim: record.claims[path]}
+	total, err := k.find(ctx, e)
+	if err != nil || !e.ours {
+		return total, err
+	}
+	stored, err := k.store(ctx, record, e)
+	total.Add(stored)
+	return total, err
 }

@@ -17,21 +17,21 @@ const (
 	revokePatience = time.Minute
 )
 
-// vanishedPatience is the same for an object that vanished. There is no object left on which to choose a way out.
+// vanishedPatience applies to an object that vanished. It is long, as no object is left on which to choose a way out.
 const vanishedPatience = time.Hour
 
 // RevokeRepoAccess removes Pawl's deploy keys, CI variables and access tokens from a repo that stays as it is.
 // Retain is the way out of a teardown that is stuck at the host, so a host that is down or refuses leads to a warning.
 func (a *Activities) RevokeRepoAccess(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.Systems.With(ctx, in, func(s Subject) (step.Result, error) {
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		revoke := func() (step.Result, error) {
 			if s.Repo == nil {
 				return step.Result{}, step.Permanent("RepoUnmanaged", "the spec no longer lets it call the host")
 			}
-			return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.RevokeAccess(ctx) })
+			return s.withHost(ctx, func(m git.ManagedRepo) (step.Result, error) { return m.RevokeAccess(ctx) })
 		}
-		result, err := whileHostIsDown(ctx, revoke)
-		if isStuck(err) && !s.outwaits(err) {
+		result, err := retryWhileHostIsDown(ctx, revoke)
+		if isStuck(err) && !s.keepsRetrying(err) {
 			result.Add(s.repoAccess().WarnLeft(ctx, git.Location{Path: s.made.RepoPath, Name: s.made.RepoName}, err))
 			err = nil
 		}
@@ -42,41 +42,42 @@ func (a *Activities) RevokeRepoAccess(ctx context.Context, in step.Input) (step.
 	})
 }
 
-// outwaits reports whether to keep trying a host that is down. Nobody has chosen Retain for an object that vanished.
-func (s Subject) outwaits(err error) bool {
+// keepsRetrying reports whether to retry a host that is down. Nobody has chosen Retain for an object that vanished.
+func (s subject) keepsRetrying(err error) bool {
 	note, _ := archive.VanishingIn(s.recorded)
-	return s.In.Target.Vanished && step.HasReason(err, "GitHostUnavailable") && time.Since(note.NoticedAt) < vanishedPatience
+	return s.in.Target.Vanished && step.HasReason(err, "GitHostUnavailable") &&
+		time.Since(note.NoticedAt) < vanishedPatience
 }
 
 // listsRepoAccess reports whether the record has a deploy key, a variable or an access token.
-func (s Subject) listsRepoAccess(ctx context.Context) bool {
+func (s subject) listsRepoAccess(ctx context.Context) bool {
 	return slices.ContainsFunc([]string{entryKeys, entryVariables, entryTokens}, func(entry string) bool {
 		if s.recorded[entry] == "" {
 			return false
 		}
-		listed, err := git.HasInventory(ctx, s.Record().Entry(entry))
-		return listed || err != nil // The step itself tells of an entry that cannot be read.
+		listed, err := git.HasInventory(ctx, s.record().Entry(entry))
+		return listed || err != nil // RevokeRepoAccess reports an entry that cannot be read.
 	})
 }
 
 // releaseRepo notes that the repo's object was torn down. It calls no host, and gets past a damaged record.
-func (s Subject) releaseRepo(ctx context.Context) error {
-	err := git.Release(ctx, s.Record().Entry(EntryRepo))
+func (s subject) releaseRepo(ctx context.Context) error {
+	err := git.Release(ctx, s.record().Entry(EntryRepo))
 	if isStuck(err) {
 		return nil
 	}
 	return err
 }
 
-func (s Subject) repoAccess() *git.Access {
-	record := s.Record()
+func (s subject) repoAccess() *git.Access {
+	record := s.record()
 	return &git.Access{
 		Keys: record.Entry(entryKeys), Variables: record.Entry(entryVariables), Tokens: record.Entry(entryTokens),
 	}
 }
 
-// whileHostIsDown makes a few attempts, and adds up what they did.
-func whileHostIsDown(ctx context.Context, attempt func() (step.Result, error)) (total step.Result, err error) {
+// retryWhileHostIsDown makes a few attempts, and adds up their results.
+func retryWhileHostIsDown(ctx context.Context, attempt func() (step.Result, error)) (total step.Result, err error) {
 	for n, started := 1, time.Now(); ; n++ {
 		result, err := attempt()
 		total.Add(result)

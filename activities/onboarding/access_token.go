@@ -21,7 +21,7 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// The annotations of the Secret that holds an access token, and those that Lieutenant has left on one that is adopted.
+// The annotations of an access token's Secret: Pawl's own, and those that Lieutenant has left on an adopted Secret.
 const (
 	annotationTokenID           = "pawl.dev/access-token-id"
 	annotationTokenExpiry       = "pawl.dev/access-token-expires-at"
@@ -31,7 +31,7 @@ const (
 
 // SyncAccessToken issues, renews or rotates the repo's access token, or revokes it once the spec asks for none.
 func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.inRepo(ctx, in, func(s Subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
+	return a.inRepo(ctx, in, func(s subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
 		secret := s.TokenSecret()
 		if s.Bare {
 			secret = cmp.Or(secret, s.issuedTokenSecret()) // The template that asked for it is gone.
@@ -41,20 +41,20 @@ func (a *Activities) SyncAccessToken(ctx context.Context, in step.Input) (step.R
 				if secret != "" {
 					return s.issueToken(ctx, managed, repo, secret)
 				}
-				result, err := managed.RevokeAccessTokens(ctx, repo, s.Record().Entry(entryTokens))
+				result, err := managed.RevokeAccessTokens(ctx, repo, s.record().Entry(entryTokens))
 				if err == nil {
 					var status v1alpha1.RepoStatus
 					result.Status = step.StatusOf(&status, &status.AccessToken)
 				}
 				return result, err
 			},
-			func() (step.Result, error) { return s.keepSecrets(ctx, entryToken, []string{secret}) },
+			func() (step.Result, error) { return s.pruneSecrets(ctx, entryToken, []string{secret}) },
 		)
 	})
 }
 
-// issuedTokenSecret names the Secret that holds the access token. An object that was restored has no status to tell.
-func (s Subject) issuedTokenSecret() string {
+// issuedTokenSecret names the access token's Secret. A restored object has no status, so the record is the fallback.
+func (s subject) issuedTokenSecret() string {
 	if issued := s.RepoStatus.AccessToken; issued != nil {
 		return issued.SecretRef.Name
 	}
@@ -65,25 +65,30 @@ func (s Subject) issuedTokenSecret() string {
 	return made[0]
 }
 
-func (s Subject) issueToken(ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string) (step.Result, error) {
+func (s subject) issueToken(
+	ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string,
+) (step.Result, error) {
 	if err := s.checkTokenSecret(ctx, s.secret(secret)); err != nil {
 		return step.Result{}, err
 	}
-	store := &tokenStore{owned: s.Owned(), rotation: s.Rotation(), secret: s.secret(secret)}
+	store := &tokenStore{owned: s.owned(), rotation: s.rotation(), secret: s.secret(secret)}
 	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
-	made, err := s.loadNames(ctx, entryToken)
+	made, err := s.loadInventory(ctx, entryToken)
 	if err == nil {
 		err = store.open(ctx, made)
 	}
 	if err != nil {
 		return store.result, err
 	}
-	rotate := s.Rotation() != "" && s.Rotation() != object.RotationRequest(store.secret)
-	token, result, err := managed.SyncAccessToken(ctx, repo, s.Record().Entry(entryTokens), git.TokenSpec{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate})
-	if s.In.DryRun && err == nil && slices.ContainsFunc(result.Changes, func(c step.Change) bool { return c.Action == step.Create }) {
-		token, err = store.pretend(ctx)
+	rotate := s.rotation() != "" && s.rotation() != object.RotationRequest(store.secret)
+	spec := git.TokenSpec{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate}
+	token, result, err := managed.SyncAccessToken(ctx, repo, s.record().Entry(entryTokens), spec)
+	isCreate := func(c step.Change) bool { return c.Action == step.Create }
+	if s.in.DryRun && err == nil && slices.ContainsFunc(result.Changes, isCreate) {
+		token, err = store.savePlaceholder(ctx)
 	}
-	if result.Add(store.result); err == nil && token.ID != 0 {
+	result.Add(store.result)
+	if err == nil && token.ID != 0 {
 		status := v1alpha1.RepoStatus{AccessToken: &v1alpha1.AccessTokenStatus{
 			SecretRef: v1alpha1.NamespacedReference{Name: store.secret.Name, Namespace: store.secret.Namespace},
 			ID:        token.ID, ExpiresAt: metav1.NewTime(token.Expires), RenewAt: metav1.NewTime(token.RenewAt()),
@@ -101,31 +106,37 @@ type tokenStore struct {
 	result   step.Result
 }
 
-// open finds a conflict before a token is issued that could not be stored.
-func (t *tokenStore) open(ctx context.Context, made *names) error {
-	ref := object.Ref{Kind: "Secret", Namespace: t.secret.Namespace, Name: t.secret.Name}
+// open reads the Secret, so that a conflict is found before the host issues a token that could not be stored.
+func (t *tokenStore) open(ctx context.Context, made *inventory) error {
+	ref := secretRef(t.secret)
 	found, err := t.owned.Client.Get(ctx, ref, t.secret)
 	if err != nil {
 		return err
 	}
 	if cmp.Or(t.secret.Annotations[annotationTokenID], t.secret.Annotations[annotationLieutenantTokenID]) == "" {
-		// What is on the list gets deleted with the token, so no Secret that Pawl made for another purpose may get there.
-		servesOtherwise := object.OwnerOf(t.secret) == t.owned.Step.Target.ID() && !slices.Contains(made.list, ref.Name)
-		if servesOtherwise || len(t.secret.Data[onboarding.TokenKey]) > 0 {
-			return step.Permanent("Conflict", "%s holds another token or key, which would be lost: name another Secret in accessToken.secretRef", ref)
+		// Listed Secrets are deleted with the token, so a Secret that Pawl made for another purpose must not be listed.
+		hasOtherUse := object.OwnerOf(t.secret) == t.owned.Step.Target.ID() && !slices.Contains(made.list, ref.Name)
+		if hasOtherUse || len(t.secret.Data[onboarding.TokenKey]) > 0 {
+			return step.Permanent("Conflict", "%s holds another token or key, which would be lost: "+
+				"name another Secret in accessToken.secretRef", ref)
 		}
 	}
 	if err := made.add(ctx, ref.Name); err != nil || !found {
 		t.result.Watched = []v1alpha1.WatchedObject{object.Missing(ref)}
 		return err
 	}
-	t.result, err = t.owned.Keep(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.secret.Namespace, Name: t.secret.Name}}, true)
+	t.result, err = t.owned.Keep(ctx, t.emptySecret(), true)
 	return err
 }
 
-// pretend stores a token that no host has issued, so that a plan goes on to show what would hold the real one.
-func (t *tokenStore) pretend(ctx context.Context) (git.AccessToken, error) {
-	token := git.AccessToken{ID: math.MaxInt64, Value: "a-token-yet-to-be-issued", Expires: time.Unix(math.MaxInt32, 0).UTC()}
+func (t *tokenStore) emptySecret() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.secret.Namespace, Name: t.secret.Name}}
+}
+
+// savePlaceholder stores a made-up token, so that a plan goes on to show what would hold the real token.
+func (t *tokenStore) savePlaceholder(ctx context.Context) (git.AccessToken, error) {
+	expires := time.Unix(math.MaxInt32, 0).UTC()
+	token := git.AccessToken{ID: math.MaxInt64, Value: "a-token-yet-to-be-issued", Expires: expires}
 	plan.MarkPlaceholder(ctx, strconv.FormatInt(token.ID, 10))
 	plan.MarkPlaceholder(ctx, token.Expires.Format(time.RFC3339))
 	return token, t.Save(ctx, token)
@@ -135,7 +146,8 @@ func (t *tokenStore) Load(context.Context) (git.AccessToken, error) {
 	annotations := t.secret.Annotations
 	// A token whose annotations cannot be read is replaced, as a missing one is.
 	id, _ := strconv.ParseInt(cmp.Or(annotations[annotationTokenID], annotations[annotationLieutenantTokenID]), 10, 64)
-	expires, _ := time.Parse(time.RFC3339, cmp.Or(annotations[annotationTokenExpiry], annotations[annotationLieutenantExpiry]))
+	expiry := cmp.Or(annotations[annotationTokenExpiry], annotations[annotationLieutenantExpiry])
+	expires, _ := time.Parse(time.RFC3339, expiry)
 	if value := string(t.secret.Data[onboarding.TokenKey]); id != 0 && value != "" {
 		return git.AccessToken{ID: id, Value: value, Expires: expires}, nil
 	}
@@ -143,10 +155,12 @@ func (t *tokenStore) Load(context.Context) (git.AccessToken, error) {
 }
 
 func (t *tokenStore) Save(ctx context.Context, token git.AccessToken) error {
-	secret := &corev1.Secret{Data: map[string][]byte{onboarding.TokenKey: []byte(token.Value)}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: t.secret.Namespace, Name: t.secret.Name,
-		Annotations: map[string]string{annotationTokenID: strconv.FormatInt(token.ID, 10), annotationTokenExpiry: token.Expires.UTC().Format(time.RFC3339)},
-	}}
+	secret := t.emptySecret()
+	secret.Data = map[string][]byte{onboarding.TokenKey: []byte(token.Value)}
+	secret.Annotations = map[string]string{
+		annotationTokenID:     strconv.FormatInt(token.ID, 10),
+		annotationTokenExpiry: token.Expires.UTC().Format(time.RFC3339),
+	}
 	object.MarkRotated(secret, t.rotation)
 	result, err := t.owned.Apply(ctx, secret)
 	t.result.Add(result)
