@@ -92,7 +92,7 @@ func (a automationFlows) undoInOrder(undos []automations.Planned, reading string
 				return p.Do(a.callOf(p, undo, a.UndoAutomationThing, reading)).Done()
 			}
 			common := automations.StepInput{Input: p.Input, Reading: reading}
-			input := automations.Held{StepInput: common, Things: undo.Holds}
+			input := automations.Held{StepInput: common, Entries: undo.Holds}
 			return p.Do(NewCall(undo.Summary, a.HoldAutomationUndos, input)).Done()
 		}
 	}

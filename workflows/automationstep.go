@@ -87,7 +87,7 @@ func (s externalStep) execute(e Execution, c Call) (step.Result, *step.Failure) 
 	if e.Interrupted() {
 		return total, step.Superseded()
 	}
-	answer := automations.Answer{StepInput: s.input, Thing: due.Thing, IdempotencyKey: due.Request.IdempotencyKey}
+	answer := automations.Answer{StepInput: s.input, Entry: due.Entry, IdempotencyKey: due.Request.IdempotencyKey}
 	if err := e.External(c, due.TaskQueue, due.Name, due.Request, &answer.Result); err != nil {
 		return total, externalFailure(err, due)
 	}

@@ -48,7 +48,8 @@ func New(y Systems) *Activities {
 }
 
 func (y *Systems) revisionRef(name, revision string) object.Ref {
-	return object.Ref{Kind: "Secret", Namespace: y.Settings.SystemNamespace, Name: automations.RevisionName(name, revision)}
+	secret := automations.RevisionName(name, revision)
+	return object.Ref{Kind: "Secret", Namespace: y.Settings.SystemNamespace, Name: secret}
 }
 
 // program returns a revision of an Automation, or nil if it is not stored.
@@ -69,7 +70,7 @@ func (y *Systems) program(ctx context.Context, name, revision string) (*automati
 	return program, err
 }
 
-// actor has the rights of an account in the system namespace, or with "" Pawl's own.
+// actor impersonates a ServiceAccount of the system namespace. With "" it has Pawl's own rights.
 func (y *Systems) actor(account string) (*kube.Actor, error) {
 	if known, ok := y.actors.Get(account); ok {
 		return known.(*kube.Actor), nil

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -36,9 +38,9 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	result, err := t.keepObject(ctx, desired)
-	if t.mayBeMended(err) {
-		t.seen(desired)
+	result, err := t.ensureObject(ctx, desired)
+	if t.mayBeFixed(err) {
+		t.setOutput(desired)
 		return shown(step.Create, nil, desired, ""), nil
 	}
 	return result, err
@@ -55,17 +57,21 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 		return nil, errUnknown
 	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(metadata, &metav1.ObjectMeta{}); err != nil {
-		return nil, step.Permanent(automations.ReasonExpression, "%s: names, labels and annotations must be text: quote them, or use string()", t.step.Place("apply.metadata"))
+		return nil, step.Permanent(automations.ReasonExpression, "%s: names, labels and annotations must be text: "+
+			"quote them, or use string()", t.step.Place("apply.metadata"))
 	}
 	// The API server would not remove a key that has left stringData, and a plan could not compare it.
-	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && t.step.Kind.GroupKind() == secretResource.Kind.GroupKind() {
+	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && t.isAboutSecret() {
 		for key, value := range plain {
 			value, isText := value.(string)
 			if !isText {
-				return nil, step.Permanent(automations.ReasonExpression, "%s: the value of %.60q must be text: quote it, or use string()", t.step.Place("apply.stringData"), key)
+				return nil, step.Permanent(automations.ReasonExpression, "%s: the value of %.60q must be text: "+
+					"quote it, or use string()", t.step.Place("apply.stringData"), key)
 			}
-			if err := unstructured.SetNestedField(desired.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key); err != nil {
-				return nil, step.Permanent(automations.ReasonInvalid, "%s: it must be a map", t.step.Place("apply.data"))
+			encoded := base64.StdEncoding.EncodeToString([]byte(value))
+			if err := unstructured.SetNestedField(desired.Object, encoded, "data", key); err != nil {
+				field := t.step.Place("apply.data")
+				return nil, step.Permanent(automations.ReasonInvalid, "%s: it must be a map", field)
 			}
 		}
 		delete(desired.Object, "stringData")
@@ -75,28 +81,34 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 	return desired, nil
 }
 
+func (t *task) isAboutSecret() bool {
+	return t.step.Kind.GroupKind() == secretResource.Kind.GroupKind()
+}
+
 func setMadeThrough(obj *unstructured.Unstructured, chain []string) {
 	annotations := obj.GetAnnotations()
-	if annotations[v1alpha1.AnnotationMadeThrough] = strings.Join(chain, " "); len(chain) == 0 {
+	annotations[v1alpha1.AnnotationMadeThrough] = strings.Join(chain, " ")
+	if len(chain) == 0 {
 		delete(annotations, v1alpha1.AnnotationMadeThrough)
 	}
 	obj.SetAnnotations(annotations)
 }
 
-func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructured) (step.Result, error) {
+func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructured) (step.Result, error) {
 	resource, namespace, err := t.locate(desired.GetNamespace(), desired.GetName())
 	if err != nil {
 		return step.Result{}, err
 	}
 	desired.SetNamespace(namespace)
-	place := &objectPlace{MatchedObject: automations.Matched(desired), CRD: resource.CRDName(), Account: t.program.Definition.ServiceAccountName}
-	made, noted := t.state.thing(text.Hash("object", place.Group, place.Kind, namespace, place.Name))
+	account := t.program.Definition.ServiceAccountName
+	place := &objectPlace{MatchedObject: automations.Matched(desired), CRD: resource.CRDName(), Account: account}
+	made, noted := t.state.entry(text.Hash("object", place.Group, place.Kind, namespace, place.Name))
 	made.What, made.Object = object.RefOf(desired).String(), place
 	live, err := t.read(ctx, place.Account, resource, namespace, place.Name, nil)
 	if err != nil {
 		return step.Result{}, err
 	}
-	// Whatever comes of it, the run goes on when the object changes or goes. In a dry run, what is stored stays as it was read.
+	// Whatever the outcome, watch the object. A dry run watches it as it is stored, not as it would become.
 	stored := live
 	defer func() {
 		kept := automations.Watch(resource.Kind, namespace, place.Name, automations.FieldsOf(desired.Object), stored)
@@ -106,16 +118,20 @@ func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructure
 	if err := t.admit(ctx, live, made.key); err != nil {
 		return step.Result{}, err
 	}
-	// One that has the run's mark and no note was retained, which a later run must not go back on.
-	if made.Adopted = live != nil && (made.Adopted || !noted || object.OwnerOf(live) != t.in.Target.ID()); made.Adopted {
-		setMadeThrough(desired, automations.MadeThrough(live)) // It may be the matched object itself, which has to go on matching.
+	// An object with the run's owner annotation but no entry was retained, so a later run must not delete it.
+	made.Adopted = live != nil && (made.Adopted || !noted || object.OwnerOf(live) != t.in.Target.ID())
+	if made.Adopted {
+		// It may be the matched object itself, which has to go on matching.
+		setMadeThrough(desired, automations.MadeThrough(live))
 	}
 	var result step.Result
-	if digest := t.digest(desired.Object); live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
+	digest := t.digest(desired.Object)
+	if live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
 		if live, result, err = t.write(ctx, resource, &made, live, desired); err != nil {
 			return result, err
 		}
-		if made.Digest = digest; !t.in.DryRun {
+		made.Digest = digest
+		if !t.in.DryRun {
 			stored = live
 		}
 	}
@@ -123,7 +139,7 @@ func (t *task) keepObject(ctx context.Context, desired *unstructured.Unstructure
 		return result, err
 	}
 	if len(result.Changes) > 0 {
-		t.memo.Since = noTime
+		t.saved.Since = noTime
 	}
 	return t.awaitReady(result, resource, live, stored)
 }
@@ -138,8 +154,8 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 		return step.StillDeleting(ref)
 	}
 	if owner == t.in.Target.ID() {
-		// The run for a Cluster of the same name in another Tenant leaves the same mark.
-		_, noted := t.state.thing(key)
+		// The run for a Cluster of the same name in another Tenant writes the same owner annotation.
+		_, noted := t.state.entry(key)
 		_, retained := t.state.retained(key)
 		if noted || retained || object.TenantOf(t.object) == "" || t.step.Adopts() {
 			return nil
@@ -150,14 +166,15 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 	case err != nil:
 		return err
 	case taken:
-		return step.Permanent("Conflict", "%s exists and belongs to %s: choose another name", ref, text.Line(owner, 200))
+		return step.Permanent("Conflict", "%s exists and belongs to %s: choose another name",
+			ref, text.Line(owner, 200))
 	case !t.step.Adopts():
 		return t.conflict(ref.String())
 	}
 	return nil
 }
 
-// isKeptBy reports whether the owner that an object names still has it. What a run has retained keeps its mark.
+// isKeptBy reports whether an object's owner still manages it. A retained object keeps its owner annotation.
 func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
 	run, isRun := strings.CutPrefix(owner, strings.ToLower(object.AutomationRun.Name)+"/")
 	if !isRun || validation.IsDNS1123Label(run) != nil {
@@ -165,11 +182,13 @@ func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
 	}
 	var theirs corev1.Secret
 	_, err := t.Kube.Get(ctx, automations.StateRef(t.Settings.SystemNamespace, run), &theirs)
-	return theirs.Data[prefixThing+key] != nil, err
+	return theirs.Data[prefixEntry+key] != nil, err
 }
 
-// write applies the object unless that would change nothing, and returns it as it then is. After an error it returns live.
-func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, desired *unstructured.Unstructured) (*unstructured.Unstructured, step.Result, error) {
+// write applies the object unless that would change nothing, and returns the result. After an error it returns live.
+func (t *task) write(
+	ctx context.Context, r kube.Resource, made *entry, live, desired *unstructured.Unstructured,
+) (*unstructured.Unstructured, step.Result, error) {
 	actor, err := t.actor(made.Object.Account)
 	if err != nil {
 		return live, step.Result{}, err
@@ -179,7 +198,8 @@ func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, de
 		sent.SetResourceVersion(kube.NoObject)
 	} else {
 		sent.SetUID(live.GetUID())
-		if action = step.Update; object.OwnerOf(live) != t.in.Target.ID() {
+		action = step.Update
+		if object.OwnerOf(live) != t.in.Target.ID() {
 			detail = "adopted"
 		}
 	}
@@ -188,12 +208,13 @@ func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, de
 		return live, step.Result{}, err
 	}
 	after := desired
-	switch unknown := t.isUnknown(t.step.Reads().Pick(map[string]any(t.variables))); {
+	switch unknown := t.isUnknown(t.pick(t.step.Reads())); {
 	case unknown && live != nil:
 		after = live.DeepCopy()
 		object.Overlay(after.Object, desired.Object)
 	case !unknown && (live != nil || t.in.DryRun):
-		if after, err = actor.ApplyWhole(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body, metav1.DryRunAll); err != nil {
+		after, err = actor.ApplyWhole(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body, metav1.DryRunAll)
+		if err != nil {
 			return live, step.Result{}, explainWrite(sent, err)
 		}
 	}
@@ -216,7 +237,8 @@ func (t *task) write(ctx context.Context, r kube.Resource, made *thing, live, de
 
 func explainWrite(sent *unstructured.Unstructured, err error) error {
 	if step.HasReason(err, kube.ReasonNamespaceGone) {
-		return step.Transient(kube.ReasonNamespaceGone, "cannot write %s, because its namespace does not exist or is being deleted", object.RefOf(sent))
+		return step.Transient(kube.ReasonNamespaceGone,
+			"cannot write %s, because its namespace does not exist or is being deleted", object.RefOf(sent))
 	}
 	return err
 }
@@ -237,4 +259,81 @@ func shown(action step.Action, before map[string]any, after *unstructured.Unstru
 	}
 	result.Changes[0].Before, result.Changes[0].After = plan.Objects(before, after.Object)
 	return result
+}
+
+// applied is the observed state of an object that a step has applied.
+type applied struct {
+	resource kube.Resource
+	account  string
+	// live is nil if it is gone, or is no longer the run's.
+	live *unstructured.Unstructured
+}
+
+func (j *job) findApplied(ctx context.Context, made entry) (found applied, err error) {
+	place := made.Object
+	found.account = place.Account
+	if j.program != nil {
+		found.account = cmp.Or(j.program.Definition.ServiceAccountName, place.Account)
+	}
+	found.resource, err = j.resolve(schema.GroupVersionKind{Group: place.Group, Kind: place.Kind})
+	if err == nil {
+		found.live, err = j.read(ctx, found.account, found.resource, place.Namespace, place.Name, nil)
+	}
+	if found.live == nil || object.OwnerOf(found.live) != j.in.Target.ID() {
+		return applied{}, j.unlessLongGone(ctx, place, err)
+	}
+	return found, nil
+}
+
+// watch starts a run when the object goes.
+func (a applied) watch() v1alpha1.WatchedObject {
+	fields := automations.Fields{{"metadata", "uid"}}
+	return automations.Watch(a.resource.Kind, a.live.GetNamespace(), a.live.GetName(), fields, a.live)
+}
+
+// deleteObject waits until the object is gone, because until then it may need what earlier steps made.
+func (j *job) deleteObject(ctx context.Context, made entry) (result step.Result, _ error) {
+	place := made.Object
+	found, err := j.findApplied(ctx, made)
+	if found.live == nil {
+		return result, err
+	}
+	if !object.Deleting(found.live) {
+		actor, err := j.actor(found.account)
+		if err == nil {
+			err = actor.Delete(ctx, found.resource, place.Namespace, place.Name, found.live.GetUID())
+		}
+		if err != nil {
+			return result, err
+		}
+		result = step.Changed(step.Delete, made.What, "")
+		if j.in.DryRun {
+			return result, nil
+		}
+		found, err = j.findApplied(ctx, made)
+		if found.live == nil {
+			return result, err
+		}
+	}
+	j.watched = append(j.watched, found.watch())
+	result.Waiting = waiting("WaitingForDeletion", "%s is being deleted", made.What).Waiting
+	return result, nil
+}
+
+// unlessLongGone drops an error if the object cannot exist, because its CRD or its namespace is gone.
+// The ServiceAccount's rights often go with them.
+func (j *job) unlessLongGone(ctx context.Context, place *objectPlace, err error) error {
+	own, ownErr := j.actor("")
+	if ownErr != nil || !step.HasReason(err, step.ReasonNotServed) && !step.HasReason(err, kube.ReasonDenied) {
+		return err
+	}
+	isGone := func(r kube.Resource, name string) bool {
+		found, err := own.ReadMetadata(ctx, r, "", name)
+		return found == nil && err == nil
+	}
+	if place.Namespace != "" && isGone(kube.Namespaces, place.Namespace) ||
+		place.CRD != "" && step.HasReason(err, step.ReasonNotServed) && isGone(kube.CRDs, place.CRD) {
+		return nil
+	}
+	return err
 }

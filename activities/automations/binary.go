@@ -24,7 +24,7 @@ func storedSecrets(live *unstructured.Unstructured) map[string]any {
 	return secrets
 }
 
-// decodeBinarySecrets gives an apply step their bytes, and fails for a step that can only send text.
+// decodeBinarySecrets gives an apply step the bytes of binary secrets, and fails for a step that can only send text.
 // An activity gets a reference, and reads the bytes itself.
 func (t *task) decodeBinarySecrets() error {
 	for _, path := range t.step.Reads() {

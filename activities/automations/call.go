@@ -22,8 +22,8 @@ const maxAnswer = 64 << 10
 type Call struct {
 	Name      string `json:"name"`
 	TaskQueue string `json:"taskQueue"`
-	// Thing is the key of what the call is about.
-	Thing   string      `json:"thing"`
+	// Entry is the key of the call's inventory entry.
+	Entry   string      `json:"thing"`
 	Request CallRequest `json:"request"`
 }
 
@@ -42,21 +42,21 @@ type CallRequest struct {
 // Answer is what a Call returned.
 type Answer struct {
 	StepInput
-	Thing          string          `json:"thing"`
+	Entry          string          `json:"thing"`
 	IdempotencyKey string          `json:"idempotencyKey"`
 	Result         json.RawMessage `json:"result,omitempty"`
 }
 
-// callThing is what is known of the calls for one step.
-type callThing struct {
+// callEntry is the inventory's record of the calls for one step.
+type callEntry struct {
 	Name      string      `json:"name"`
 	Undo      string      `json:"undo,omitempty"`
 	TaskQueue string      `json:"taskQueue"`
 	Request   CallRequest `json:"request"`
-	// Answered is set once the request has succeeded, and Undoing once that is the undo's.
+	// Answered is set once Request has succeeded. Undoing is set once Request is the undo.
 	Answered bool `json:"answered,omitempty"`
 	Undoing  bool `json:"undoing,omitempty"`
-	// Succeeded is set once any has.
+	// Succeeded is set once any request has succeeded.
 	Succeeded bool `json:"succeeded,omitempty"`
 }
 
@@ -69,12 +69,15 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 	}
 	withSecrets, _ := t.step.Fill("activity.input", t.variables) // So that a new value is a new input.
 	made := t.findCall()
-	made.What, made.Call = "activity "+spec.Name+" on task queue "+spec.TaskQueue, cmp.Or(made.Call, &callThing{})
+	made.What, made.Call = "activity "+spec.Name+" on task queue "+spec.TaskQueue, cmp.Or(made.Call, &callEntry{})
 	c, before := made.Call, made.Call.Request.Input
 	c.Name, c.Undo, c.TaskQueue = spec.Name, spec.Undo, spec.TaskQueue
 	if digest := t.digest(spec.Name, withSecrets, object.ReplayRequest(t.run)); digest != made.Digest || c.Undoing {
 		made.Digest, c.Answered, c.Undoing = digest, false, false
-		c.Request = CallRequest{ID: t.run.Name + "." + made.key, IdempotencyKey: rand.Text(), Object: t.run.Spec.Object, Input: input, Outputs: c.Request.Outputs}
+		c.Request = CallRequest{
+			ID: t.run.Name + "." + made.key, IdempotencyKey: rand.Text(),
+			Object: t.run.Spec.Object, Input: input, Outputs: c.Request.Outputs,
+		}
 	}
 	if err := t.claim(ctx, &made); err != nil {
 		return step.Result{}, err
@@ -88,25 +91,31 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 		result.Changes[0].Before, result.Changes[0].After = plan.Objects(asFields(before), asFields(input))
 		return result, nil
 	}
-	return step.Result{Output: Outcome{Call: &Call{Name: c.Name, TaskQueue: c.TaskQueue, Thing: made.key, Request: c.Request}}}, nil
+	return askToCall(c.Name, made), nil
 }
 
-// findCall returns the step's thing, or a new one. One that was retained keeps its id and outputs, and is called again.
-func (t *task) findCall() thing {
-	isIt := func(other thing) bool {
-		renamed := t.memo.Thing == "" && t.program.Step(other.Step) == nil
+// askToCall returns the result that makes the workflow run an activity with the entry's request.
+func askToCall(activity string, made entry) step.Result {
+	call := &Call{Name: activity, TaskQueue: made.Call.TaskQueue, Entry: made.key, Request: made.Call.Request}
+	return step.Result{Output: Outcome{Call: call}}
+}
+
+// findCall returns the step's entry, or a new one. A retained call keeps its id and outputs, and is made again.
+func (t *task) findCall() entry {
+	matches := func(other entry) bool {
+		renamed := t.saved.Entry == "" && t.program.Step(other.Step) == nil
 		return other.Call != nil && (other.Step == t.step.Name || renamed && other.Call.Name == t.step.Activity.Name)
 	}
-	made, exists := t.state.findThing(text.Hash("call", rand.Text()), isIt)
+	made, exists := t.state.findEntry(text.Hash("call", rand.Text()), matches)
 	retained := t.state.allRetained()
-	if i := slices.IndexFunc(retained, isIt); !exists && i >= 0 {
+	if i := slices.IndexFunc(retained, matches); !exists && i >= 0 {
 		made = retained[i]
 		made.Digest = ""
 	}
 	return made
 }
 
-func referenceTo(source memo, key string) any {
+func referenceTo(source stepState, key string) any {
 	reference := map[string]any{"key": key}
 	maps.Copy(reference, source.Store)
 	return reference
@@ -119,7 +128,7 @@ func asFields(input any) map[string]any {
 	return map[string]any{"input": input}
 }
 
-func (c *callThing) change(what string) step.Result {
+func (c *callEntry) change(what string) step.Result {
 	switch {
 	case c.Undoing:
 		return step.Changed(step.Delete, what, "")
@@ -136,21 +145,22 @@ func (a *Activities) NoteAutomationCall(ctx context.Context, answer Answer) (ste
 	if err != nil {
 		return step.Result{}, err
 	}
-	made, exists := state.thing(answer.Thing)
+	made, exists := state.entry(answer.Entry)
 	if !exists || made.Call.Answered || made.Call.Request.IdempotencyKey != answer.IdempotencyKey {
 		return step.Result{}, nil
 	}
 	if len(answer.Result) > maxAnswer {
-		return step.Result{}, step.Permanent(automations.ReasonTooLarge, "%s returned more than the limit of %d KiB", made.What, maxAnswer>>10)
+		return step.Result{}, step.Permanent(automations.ReasonTooLarge,
+			"%s returned more than the limit of %d KiB", made.What, maxAnswer>>10)
 	}
 	result := made.Call.change(made.What)
 	made.Call.Request.Outputs, _ = automations.Decoded(answer.Result).(map[string]any)
 	made.Call.Answered, made.Call.Succeeded = true, true
-	return result, state.put(ctx, prefixThing+made.key, made)
+	return result, state.put(ctx, prefixEntry+made.key, made)
 }
 
-// undoCall is asked for even if no call has succeeded, since one may have got halfway.
-func (j *job) undoCall(ctx context.Context, made thing) (step.Result, error) {
+// undoCall asks for the undo even if no call has succeeded, since a call may have got halfway.
+func (j *job) undoCall(ctx context.Context, made entry) (step.Result, error) {
 	c := made.Call
 	if now := j.stepOf(made); now != nil {
 		c.Undo, c.TaskQueue = cmp.Or(now.Activity.Undo, c.Undo), now.Activity.TaskQueue
@@ -158,11 +168,11 @@ func (j *job) undoCall(ctx context.Context, made thing) (step.Result, error) {
 	if !c.Undoing {
 		c.Undoing, c.Answered, c.Request.IdempotencyKey = true, false, rand.Text()
 	}
-	switch err := j.state.put(ctx, prefixThing+made.key, made); {
+	switch err := j.state.put(ctx, prefixEntry+made.key, made); {
 	case err != nil || c.Answered:
 		return step.Result{}, err
 	case j.in.DryRun:
 		return c.change(made.What), nil
 	}
-	return step.Result{Output: Outcome{Call: &Call{Name: c.Undo, TaskQueue: c.TaskQueue, Thing: made.key, Request: c.Request}}}, nil
+	return askToCall(c.Undo, made), nil
 }

@@ -9,7 +9,7 @@ import (
 
 // compareFile shows a file before and after a write. Unless Pawl wrote the present content, a line of it may hold
 // someone's secret, so it is shown only if the new content has it too.
-func (t *task) compareFile(made thing, present, content string) (before, after string) {
+func (t *task) compareFile(made entry, present, content string) (before, after string) {
 	if made.Digest != t.digest(present) {
 		present = countForeignLines(present, content)
 	}

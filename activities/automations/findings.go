@@ -13,7 +13,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-// outdated takes the place of memo.Approved once a held-back step has found what the approval does not cover.
+// outdated takes the place of stepState.Approved once a held-back step has found what the approval does not cover.
 const outdated = "outdated"
 
 // findings are the outputs that the steps after an approval pass among themselves, as a digest for each path.
@@ -21,13 +21,13 @@ const outdated = "outdated"
 // bring it about, and the approval then covers its first value.
 type findings map[string]string
 
-// findingsOf returns those that the job's state holds.
+// findingsOf returns an approval's findings as the job's state has them.
 func (j *job) findingsOf(approval *automations.Step) findings {
 	found := findings{}
 	for _, s := range j.program.After(approval) {
 		for _, path := range j.heldBackReads(s, approval) {
 			source, value := j.program.Step(path[1]), j.outputAt(path)
-			if j.state.memo(source.Name).Outputs != nil && !j.comesLater(source, path, value) {
+			if j.state.stepState(source.Name).Outputs != nil && !j.comesLater(source, path, value) {
 				found[path.String()] = j.digest(value)
 			}
 		}
@@ -44,7 +44,7 @@ func (j *job) heldBackReads(s, approval *automations.Step) automations.Fields {
 }
 
 func (j *job) outputAt(path expr.Path) any {
-	return automations.Fields{path[2:]}.Pick(j.state.memo(path[1]).Outputs)
+	return automations.Fields{path[2:]}.Pick(j.state.stepState(path[1]).Outputs)
 }
 
 // comesLater reports whether a dry run cannot know an output, because the approved changes decide it.
@@ -55,19 +55,20 @@ func (j *job) comesLater(source *automations.Step, path expr.Path, value any) bo
 	return j.isUnknown(value) && (!source.OnlyReads() || j.changesPrecede(source))
 }
 
-// checkApprovals comes before a step. It starts the pass again, with a new request, if the step would change
-// something on the strength of an output that is not the approved one.
+// checkApprovals runs before a step. If the step would make a change based on an output that was not approved,
+// it restarts the pass, which asks again.
 func (t *task) checkApprovals(ctx context.Context) error {
 	if t.in.DryRun {
 		return nil
 	}
-	// Steps that run side by side write to the memo of the same approval.
+	// Steps that run side by side write to the state of the same approval.
 	overlaps := func(err error) bool { return step.HasReason(err, kube.ReasonOverlapping) }
 	for _, approval := range t.program.Before(t.step) {
 		if approval.Type != automations.Approval {
 			continue
 		}
-		if err := retry.OnError(patience, overlaps, func() error { return t.checkApproval(ctx, approval) }); err != nil {
+		check := func() error { return t.checkApproval(ctx, approval) }
+		if err := retry.OnError(writeBackoff, overlaps, check); err != nil {
 			return err
 		}
 	}
@@ -75,7 +76,7 @@ func (t *task) checkApprovals(ctx context.Context) error {
 }
 
 func (t *task) checkApproval(ctx context.Context, approval *automations.Step) error {
-	granted := t.state.memo(approval.Name)
+	granted := t.state.stepState(approval.Name)
 	if granted.Outputs[automations.OutSkipped] == true {
 		return nil
 	}
@@ -97,15 +98,15 @@ func (t *task) checkApproval(ctx context.Context, approval *automations.Step) er
 			break
 		}
 	}
-	if err := t.state.put(ctx, prefixMemo+approval.Name, granted); err != nil || granted.Approved != outdated {
+	if err := t.state.put(ctx, prefixStep+approval.Name, granted); err != nil || granted.Approved != outdated {
 		return err
 	}
 	return step.Superseded()
 }
 
-// wouldChange counts a dry run that fails as a change, and so the undo of a step that comes to be skipped.
+// wouldChange also counts a failed dry run as a change, and the undo of a step that is now skipped.
 func (t *task) wouldChange(ctx context.Context) bool {
 	ctx, dry := t.dryRun(ctx)
 	result, err := dry.do(ctx, t.step)
-	return err != nil || len(result.Changes) > 0 || dry.state.memo(t.step.Name).Thing != t.memo.Thing
+	return err != nil || len(result.Changes) > 0 || dry.state.stepState(t.step.Name).Entry != t.saved.Entry
 }

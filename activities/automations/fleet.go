@@ -25,7 +25,7 @@ import (
 // FollowInput is the argument of FollowAutomationRuns.
 type FollowInput struct {
 	step.Input
-	// Revision is set if the pass has just stored a new one, which the status does not show yet.
+	// Revision is set if the pass has just stored a new revision, which the status does not show yet.
 	Revision string `json:"revision,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type Tally struct {
 	Undecided string `json:"undecided,omitempty"`
 }
 
-// FollowAutomationRuns reports how the runs are doing, and deletes the revisions that none is on. The trigger starts them.
+// FollowAutomationRuns reports on the runs, which the trigger starts, and deletes the revisions that no run uses.
 func (a *Activities) FollowAutomationRuns(ctx context.Context, in FollowInput) (step.Result, error) {
 	y := a.Systems
 	written, err := kube.ReadAs[*v1alpha1.Automation](ctx, y.Reader, in.Target)
@@ -73,7 +73,8 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in FollowInput) (
 		case r != nil:
 			wanted = append(wanted, r)
 		default:
-			if unstarted++; automations.IsNewMatch(obj, written, revision, stored.CreationTimestamp) {
+			unstarted++
+			if automations.IsNewMatch(obj, written, revision, stored.CreationTimestamp) {
 				newcomers++
 			}
 		}
@@ -92,7 +93,7 @@ func (a *Activities) FollowAutomationRuns(ctx context.Context, in FollowInput) (
 	return result, err
 }
 
-// admitHandOvers lets the runs past the limit on teardowns whose object is wanted again. They undo nothing.
+// admitHandOvers exempts from the teardown limit the runs whose object is wanted again. They undo nothing.
 func (y *Systems) admitHandOvers(ctx context.Context, wanted []*v1alpha1.AutomationRun) (err error) {
 	for _, r := range wanted {
 		if automations.AwaitsHandOver(r) {
@@ -108,17 +109,19 @@ func verdictOn(rollout automations.Rollout, unstarted, newcomers int) (*step.Wai
 	reached, all := int(counts.Total-counts.Outdated), int(counts.Total)+newcomers
 	switch {
 	case rollout.Paused:
-		return nil, step.Permanent("RolloutPaused", "the rollout is paused after %d of %d objects, because %s. Mend or revert the edit, or raise spec.rollout.maxFailures",
-			reached, all, failuresOf(rollout.Broken))
+		return nil, step.Permanent("RolloutPaused", "the rollout is paused after %d of %d objects, because %s. "+
+			"Mend or revert the edit, or raise spec.rollout.maxFailures", reached, all, failuresOf(rollout.Broken))
 	case reached < all:
-		wait := &step.Wait{Reason: "RollingOut", Message: fmt.Sprintf("the revision has reached %d of %d objects", reached, all)}
+		message := fmt.Sprintf("the revision has reached %d of %d objects", reached, all)
 		if len(rollout.Holding) > 0 {
 			first := rollout.Holding[0]
-			wait.Message += fmt.Sprintf(", and automationrun/%s holds a place while it waits (%s)", first.Name, text.Line(status.Ready(first.Status.RunStatus).Message, 500))
+			message += fmt.Sprintf(", and automationrun/%s holds a place while it waits (%s)",
+				first.Name, readyMessage(first, 500))
 		}
-		return wait, nil
+		return &step.Wait{Reason: "RollingOut", Message: message}, nil
 	case unstarted+rollout.Working > 0:
-		return &step.Wait{Reason: run.ReasonWorking, Message: fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)}, nil
+		message := fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)
+		return &step.Wait{Reason: run.ReasonWorking, Message: message}, nil
 	case counts.Failing > 0:
 		return nil, step.Permanent("RunsFailing", "%s", failuresOf(rollout.Failing))
 	case counts.Held > 0:
@@ -127,9 +130,12 @@ func verdictOn(rollout automations.Rollout, unstarted, newcomers int) (*step.Wai
 	return nil, nil
 }
 
+func readyMessage(r *v1alpha1.AutomationRun, limit int) string {
+	return text.Line(status.Ready(r.Status.RunStatus).Message, limit)
+}
+
 func holdsOf(runs []*v1alpha1.AutomationRun) string {
-	why := text.Line(status.Ready(runs[0].Status.RunStatus).Message, 700)
-	first := fmt.Sprintf("the undo of automationrun/%s is held (%s)", runs[0].Name, why)
+	first := fmt.Sprintf("the undo of automationrun/%s is held (%s)", runs[0].Name, readyMessage(runs[0], 700))
 	if len(runs) == 1 {
 		return first
 	}
@@ -137,7 +143,7 @@ func holdsOf(runs []*v1alpha1.AutomationRun) string {
 }
 
 func failuresOf(runs []*v1alpha1.AutomationRun) string {
-	first := fmt.Sprintf("automationrun/%s fails (%s)", runs[0].Name, text.Line(status.Ready(runs[0].Status.RunStatus).Message, 500))
+	first := fmt.Sprintf("automationrun/%s fails (%s)", runs[0].Name, readyMessage(runs[0], 500))
 	if len(runs) == 1 {
 		return first
 	}
@@ -145,7 +151,7 @@ func failuresOf(runs []*v1alpha1.AutomationRun) string {
 }
 
 // UndoAutomationRuns deletes the runs, and waits until each has undone its steps or is held.
-// A held run outlasts its Automation, so that one of the same name can take its place.
+// A held run outlasts its Automation, so that a recreated Automation can take it over.
 func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (step.Result, error) {
 	y := a.Systems
 	if _, err := y.Reader.Read(ctx, in.Target); err != nil || in.DryRun {
@@ -177,7 +183,8 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 	}
 	rollout := automations.RolloutOf("", v1alpha1.AutomationRollout{}, runs, 0)
 	result := waiting("WaitingForRuns", "%d runs are still being undone", len(runs))
-	if failing := slices.DeleteFunc(rollout.Failing, func(r *v1alpha1.AutomationRun) bool { return !object.Deleting(r) }); len(failing) > 0 {
+	failing := slices.DeleteFunc(rollout.Failing, func(r *v1alpha1.AutomationRun) bool { return !object.Deleting(r) })
+	if len(failing) > 0 {
 		result.Waiting.Message += ", and " + failuresOf(failing)
 	}
 	return result, nil
@@ -189,9 +196,10 @@ func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.Aut
 		return nil, err
 	}
 	var decodeErr error
-	_, err = actor.Visit(ctx, kube.Query{Resource: runResource, Selector: v1alpha1.LabelAutomation + "=" + name, Whole: true}, func(listed metav1.Object) {
-		r := &v1alpha1.AutomationRun{}
-		decodeErr = cmp.Or(decodeErr, runtime.DefaultUnstructuredConverter.FromUnstructured(listed.(*unstructured.Unstructured).Object, r))
+	query := kube.Query{Resource: runResource, Selector: v1alpha1.LabelAutomation + "=" + name, Whole: true}
+	_, err = actor.Visit(ctx, query, func(listed metav1.Object) {
+		r, fields := &v1alpha1.AutomationRun{}, listed.(*unstructured.Unstructured).Object
+		decodeErr = cmp.Or(decodeErr, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, r))
 		// So that a large fleet costs little memory.
 		r.ManagedFields, r.Status.Watched, r.Status.Approvals, r.Status.Made, r.Status.LastRun = nil, nil, nil, nil, nil
 		if r.Spec.Automation == name {
@@ -201,8 +209,11 @@ func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.Aut
 	return runs, cmp.Or(err, decodeErr)
 }
 
-// visitObjects goes through all objects of the program's kind, with why each does not match.
-func (y *Systems) visitObjects(ctx context.Context, name string, program *automations.Program, visit func(_ *unstructured.Unstructured, mismatch string, _ error)) error {
+// visitObjects visits every object of the program's kind. mismatch says why the object does not match, or is "".
+func (y *Systems) visitObjects(
+	ctx context.Context, name string, program *automations.Program,
+	visit func(_ *unstructured.Unstructured, mismatch string, _ error),
+) error {
 	resource, err := y.resolve(program.Kind)
 	actor, actorErr := y.actor("")
 	if err = cmp.Or(err, actorErr); err != nil {
@@ -214,11 +225,13 @@ func (y *Systems) visitObjects(ctx context.Context, name string, program *automa
 	}
 	labelsOf := map[string]map[string]string{}
 	if program.NamespaceReads != nil {
-		if _, err := actor.Visit(ctx, kube.Query{Resource: kube.Namespaces}, func(ns metav1.Object) { labelsOf[ns.GetName()] = ns.GetLabels() }); err != nil {
+		collect := func(ns metav1.Object) { labelsOf[ns.GetName()] = ns.GetLabels() }
+		if _, err := actor.Visit(ctx, kube.Query{Resource: kube.Namespaces}, collect); err != nil {
 			return err
 		}
 	}
-	_, err = actor.Visit(ctx, kube.Query{Resource: resource, Selector: program.Selector(), Whole: true}, func(listed metav1.Object) {
+	query := kube.Query{Resource: resource, Selector: program.Selector(), Whole: true}
+	_, err = actor.Visit(ctx, query, func(listed metav1.Object) {
 		obj := listed.(*unstructured.Unstructured)
 		mismatch, err := mismatchOf(name, obj, labelsOf[obj.GetNamespace()])
 		visit(obj, mismatch, err)
@@ -232,9 +245,10 @@ func (y *Systems) dropRevisions(ctx context.Context, in step.Input, inUse []stri
 		return err
 	}
 	var unused []metav1.ObjectMeta
-	query := kube.Query{Resource: secretResource, Namespace: y.Settings.SystemNamespace, Selector: v1alpha1.LabelAutomation + "=" + in.Target.Name}
+	selector, prefix := v1alpha1.LabelAutomation+"="+in.Target.Name, automations.RevisionName(in.Target.Name, "")
+	query := kube.Query{Resource: secretResource, Namespace: y.Settings.SystemNamespace, Selector: selector}
 	_, err = actor.Visit(ctx, query, func(secret metav1.Object) {
-		if revision, ok := strings.CutPrefix(secret.GetName(), automations.RevisionName(in.Target.Name, "")); ok && !slices.Contains(inUse, revision) {
+		if revision, ok := strings.CutPrefix(secret.GetName(), prefix); ok && !slices.Contains(inUse, revision) {
 			unused = append(unused, metav1.ObjectMeta{Namespace: secret.GetNamespace(), Name: secret.GetName()})
 		}
 	})

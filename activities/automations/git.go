@@ -23,17 +23,21 @@ type gitPlace struct {
 	Endpoint string `json:"endpoint"`
 }
 
-// thingAt takes a Secret that was renamed, or a host that has moved, for the same.
-func (j *job) thingAt(place gitPlace) (thing, bool) {
-	made, exists := j.state.findThing(text.Hash("git", place.Endpoint, strings.ToLower(place.String()), place.File), func(t thing) bool {
-		return t.Git != nil && t.Git.Is(place.Location) && t.Git.File == place.File && (t.Git.Secret == place.Secret || t.Git.Endpoint == place.Endpoint)
+// gitEntry returns the entry for a repo or a file. It still finds it if the Secret was renamed, or the host has moved.
+func (j *job) gitEntry(place gitPlace) (entry, bool) {
+	key := text.Hash("git", place.Endpoint, strings.ToLower(place.String()), place.File)
+	made, exists := j.state.findEntry(key, func(e entry) bool {
+		return e.Git != nil && e.Git.Is(place.Location) && e.Git.File == place.File &&
+			(e.Git.Secret == place.Secret || e.Git.Endpoint == place.Endpoint)
 	})
 	made.Git = &place
 	return made, exists
 }
 
-// onHost fills in the place's endpoint.
-func (j *job) onHost(ctx context.Context, place *gitPlace, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {
+// onHost connects to the git host, fills in the place's endpoint, and calls work.
+func (j *job) onHost(
+	ctx context.Context, place *gitPlace, work func(git.ManagedRepo) (step.Result, error),
+) (step.Result, error) {
 	ref, data, err := j.readCredentials(ctx, place.Secret, "the keys type, endpoint and token")
 	if err != nil {
 		return step.Result{}, err
@@ -48,25 +52,27 @@ func (j *job) onHost(ctx context.Context, place *gitPlace, work func(git.Managed
 	}
 	defer done()
 	place.Endpoint = credentials.Endpoint
-	template := &v1alpha1.GitRepoTemplate{Path: place.Path, RepoName: place.Name, DeletionPolicy: v1alpha1.DeletionPolicyDelete}
+	template := &v1alpha1.GitRepoTemplate{
+		Path: place.Path, RepoName: place.Name, DeletionPolicy: v1alpha1.DeletionPolicyDelete,
+	}
 	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: template, Step: j.in})
 }
 
-// keepRepo creates or adopts a repo as a GitRepo does.
-func (t *task) keepRepo(ctx context.Context) (step.Result, error) {
+// ensureRepo creates or adopts a repo as a GitRepo does.
+func (t *task) ensureRepo(ctx context.Context) (step.Result, error) {
 	names, err := t.names("gitRepo.path", "gitRepo.repoName", "gitRepo.displayName")
 	if err != nil {
 		return step.Result{}, err
 	}
 	place := gitPlace{Location: git.Location{Path: names[0], Name: names[1]}, Secret: t.step.GitRepo.APISecretRef.Name}
 	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
-		made, _ := t.thingAt(place)
+		made, _ := t.gitEntry(place)
 		made.What = "repo " + place.String()
 		if err := t.claim(ctx, &made); err != nil {
 			return step.Result{}, err
 		}
-		managed.Template.DisplayName, managed.Template.CreationPolicy, managed.Ledger = names[2], t.step.CreationPolicy, t.record().Entry("repo."+made.key)
-		managed.Object = t.run
+		managed.Template.DisplayName, managed.Template.CreationPolicy = names[2], t.step.CreationPolicy
+		managed.Ledger, managed.Object = t.record().Entry("repo."+made.key), t.run
 		repo, result, err := managed.Ensure(ctx)
 		t.outputs["repo"], t.outputs["hostKeys"] = place.String(), managed.Credentials.HostKeys
 		if repo != nil {
@@ -76,15 +82,15 @@ func (t *task) keepRepo(ctx context.Context) (step.Result, error) {
 	})
 }
 
-func (j *job) deleteRepo(ctx context.Context, made thing) (step.Result, error) {
+func (j *job) deleteRepo(ctx context.Context, made entry) (step.Result, error) {
 	return j.onHost(ctx, made.Git, func(managed git.ManagedRepo) (step.Result, error) {
 		managed.Ledger = j.record().Entry("repo." + made.key)
 		return managed.Retire(ctx)
 	})
 }
 
-// keepFile gives a file exactly its content, in a repo that may be anyone's.
-func (t *task) keepFile(ctx context.Context) (step.Result, error) {
+// ensureFile gives a file exactly its content, in a repo that may be anyone's.
+func (t *task) ensureFile(ctx context.Context) (step.Result, error) {
 	names, err := t.names("gitFile.repo", "gitFile.path")
 	if err != nil {
 		return step.Result{}, err
@@ -94,7 +100,8 @@ func (t *task) keepFile(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	owner, name := path.Split(names[0])
-	place := gitPlace{Location: git.Location{Path: strings.TrimSuffix(owner, "/"), Name: name}, File: names[1], Secret: t.step.GitFile.APISecretRef.Name}
+	location := git.Location{Path: strings.TrimSuffix(owner, "/"), Name: name}
+	place := gitPlace{Location: location, File: names[1], Secret: t.step.GitFile.APISecretRef.Name}
 	t.outputs["path"] = place.File
 	return t.onHost(ctx, &place, func(managed git.ManagedRepo) (step.Result, error) {
 		defer t.Git.LockRepo(place.Endpoint, place.Location)()
@@ -104,22 +111,23 @@ func (t *task) keepFile(ctx context.Context) (step.Result, error) {
 		case err != nil:
 			return step.Result{}, err
 		case found.Repo == nil && (!t.in.DryRun || !t.followsChanges()):
-			return step.Result{}, step.Transient("RepoNotFound", "repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
+			return step.Result{}, step.Transient("RepoNotFound",
+				"repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
 		case found.Exists && !ours && !t.step.Adopts():
 			return step.Result{}, cmp.Or(t.requireUnheld(ctx, made), t.conflict(made.What))
 		case found.Repo != nil && found.Repo.Archived && (!found.Exists || found.Content != content):
 			// As after a restore, when the repo's own object has yet to take it back.
-			return step.Result{}, step.Transient("RepoArchived", "repo %s is archived: unarchive it, or restore its object",
-				place.Location)
+			return step.Result{}, step.Transient("RepoArchived",
+				"repo %s is archived: unarchive it, or restore its object", place.Location)
 		}
 		return t.writeFile(ctx, managed, made, ours, found, content.(string))
 	})
 }
 
-// fileAt returns the thing for a file, and whether the file is the run's. A file that was retained is the run's again,
+// fileAt returns the entry for a file, and whether the run owns the file. A retained file is the run's again,
 // unless someone has edited it since.
-func (t *task) fileAt(place gitPlace, found git.FoundFile, content string) (thing, bool) {
-	made, ours := t.thingAt(place)
+func (t *task) fileAt(place gitPlace, found git.FoundFile, content string) (entry, bool) {
+	made, ours := t.gitEntry(place)
 	left, retained := t.state.retained(made.key)
 	if !ours && retained && (left.Digest == t.digest(found.Content) || found.Content == content) {
 		made.Adopted, made.Digest, ours = left.Adopted, left.Digest, true
@@ -131,7 +139,9 @@ func (t *task) fileAt(place gitPlace, found git.FoundFile, content string) (thin
 	return made, ours
 }
 
-func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thing, ours bool, found git.FoundFile, content string) (step.Result, error) {
+func (t *task) writeFile(
+	ctx context.Context, managed git.ManagedRepo, made entry, ours bool, found git.FoundFile, content string,
+) (step.Result, error) {
 	var result step.Result
 	switch {
 	case !found.Exists:
@@ -163,7 +173,7 @@ func (t *task) writeFile(ctx context.Context, managed git.ManagedRepo, made thin
 	return result, nil
 }
 
-func (j *job) deleteFile(ctx context.Context, made thing) (step.Result, error) {
+func (j *job) deleteFile(ctx context.Context, made entry) (step.Result, error) {
 	return j.onHost(ctx, made.Git, func(managed git.ManagedRepo) (step.Result, error) {
 		defer j.Git.LockRepo(made.Git.Endpoint, made.Git.Location)()
 		found, err := managed.ReadFile(ctx, made.Git.File)

@@ -12,19 +12,19 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// Held names the things whose undo may need a confirmation.
+// Held names the inventory entries whose undo may need a confirmation.
 type Held struct {
 	StepInput
-	Things []string `json:"things"`
+	Entries []string `json:"things"`
 }
 
 // HoldAutomationUndos lists all holds at once, so that one `pawl confirm` covers them. Each undo checks its own again.
 func (a *Activities) HoldAutomationUndos(ctx context.Context, in Held) (step.Result, error) {
 	return a.Systems.with(ctx, in.StepInput, func(j *job) (step.Result, error) {
-		if result, err := j.prepareUndo(ctx, in.Things[0]); err != nil || result.Waiting != nil {
+		if result, err := j.prepareUndo(ctx, in.Entries[0]); err != nil || result.Waiting != nil {
 			return result, err
 		}
-		result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdAll(ctx, in.Things) })
+		result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdAll(ctx, in.Entries) })
 		result.Status = j.madeField()
 		return result, j.withWayOut(err)
 	})
@@ -33,7 +33,7 @@ func (a *Activities) HoldAutomationUndos(ctx context.Context, in Held) (step.Res
 func (j *job) holdAll(ctx context.Context, keys []string) (total step.Result, first error) {
 	var others []string
 	for _, key := range keys {
-		made, exists := j.state.thing(key)
+		made, exists := j.state.entry(key)
 		if !exists {
 			continue
 		}
@@ -54,7 +54,7 @@ func (j *job) holdAll(ctx context.Context, keys []string) (total step.Result, fi
 }
 
 // mayNeedConfirmation reports whether an undo would destroy data that no step says to delete, or cannot be done.
-func (j *job) mayNeedConfirmation(made thing) bool {
+func (j *job) mayNeedConfirmation(made entry) bool {
 	if j.policyFor(made) == v1alpha1.UndoRetain {
 		return false
 	}
@@ -69,13 +69,14 @@ func (j *job) mayNeedConfirmation(made thing) bool {
 	return object.HoldsData(kind) && !deletes
 }
 
-// holdFor returns nothing if the undo of a thing may go ahead.
-func (j *job) holdFor(ctx context.Context, made thing) (step.Result, error) {
+// holdFor returns nothing if the undo of a resource may go ahead.
+func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 	if !j.mayNeedConfirmation(made) {
 		return step.Result{}, nil
 	}
 	if made.Lost {
-		return step.Hold(j.run, j.in.Target.Ref, string(object.RecordLost), text.Hash("lost", string(j.run.UID), made.key),
+		id := text.Hash("lost", string(j.run.UID), made.key)
+		return step.Hold(j.run, j.in.Target.Ref, string(object.RecordLost), id,
 			"%s cannot be undone, because %s was lost with what that takes. Remove it by hand, and let the run go on",
 			made.What, j.state.Ref)
 	}
@@ -85,19 +86,19 @@ func (j *job) holdFor(ctx context.Context, made thing) (step.Result, error) {
 	}
 	j.watched = append(j.watched, found.watch())
 	return step.Hold(j.run, j.in.Target.Ref, step.ReasonDeletionHeld, text.Hash("delete", string(found.live.GetUID())),
-		"deleting %s can destroy data, and step %s does not say `onDelete: Delete`. If it is wanted again, it stays as it is",
-		made.What, made.Step)
+		"deleting %s can destroy data, and step %s does not say `onDelete: Delete`. "+
+			"If it is wanted again, it stays as it is", made.What, made.Step)
 }
 
-// splitAtHold keeps the order of the undos, but puts last those that may be held and the things that they need.
-func (j *job) splitAtHold(things []thing) (first, last []thing) {
+// splitAtHold keeps the order of the undos, but puts last the entries that may be held and the entries they need.
+func (j *job) splitAtHold(entries []entry) (first, last []entry) {
 	var late []string
-	for _, made := range things {
+	for _, made := range entries {
 		if j.mayNeedConfirmation(made) {
 			late = append(append(late, made.key), made.Needs...)
 		}
 	}
-	for _, made := range things {
+	for _, made := range entries {
 		if slices.Contains(late, made.key) {
 			last = append(last, made)
 		} else {
@@ -108,8 +109,8 @@ func (j *job) splitAtHold(things []thing) (first, last []thing) {
 }
 
 // undosAroundHold returns the undos that no hold can stop, the check for holds, and then the other undos.
-func (j *job) undosAroundHold(things []thing) []Planned {
-	first, last := j.splitAtHold(things)
+func (j *job) undosAroundHold(entries []entry) []Planned {
+	first, last := j.splitAtHold(entries)
 	if len(last) == 0 {
 		return j.undos(first)
 	}
@@ -120,8 +121,8 @@ func (j *job) undosAroundHold(things []thing) []Planned {
 	return slices.Concat(j.undos(first), []Planned{check}, j.undos(last))
 }
 
-// holdUndo returns all that can stop the undo of one thing. In a plan a hold is a wait, not an error.
-func (j *job) holdUndo(ctx context.Context, made thing) (step.Result, error) {
+// holdUndo checks all that can stop the undo of one entry. In a plan a hold is a wait, not an error.
+func (j *job) holdUndo(ctx context.Context, made entry) (step.Result, error) {
 	if j.in.DryRun && j.object == nil {
 		if err := j.findObject(ctx); err != nil {
 			return step.Result{}, err

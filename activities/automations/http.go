@@ -16,65 +16,70 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// Some APIs list a new thing only after a while.
-const longestLag = time.Minute
+// Some APIs list a new resource only after a while.
+const maxListLag = time.Minute
 
-// httpTask is an http step on its way through a pass.
+// httpTask is one execution of an http step.
 type httpTask struct {
 	*task
 	x    exchange
 	look web.Request
-	made thing
+	made entry
 	ours bool
 }
 
-// keepOverHTTP looks, creates or updates what is missing or differs, and takes the outputs from what it then finds.
-func (t *task) keepOverHTTP(ctx context.Context) (step.Result, error) {
+// ensureOverHTTP looks the resource up, creates or updates it as needed, and takes the outputs from what it then finds.
+func (t *task) ensureOverHTTP(ctx context.Context) (step.Result, error) {
 	return t.overHTTP(ctx, t.step, t.variables, func(x exchange) (result step.Result, err error) {
 		h := &httpTask{task: t, x: x}
 		if h.look, err = x.request("look"); err != nil {
 			return result, err
 		}
-		if t.isUnknown(t.step.ReadsIn("http.look").Pick(map[string]any(t.variables))) {
+		if t.isUnknown(t.pick(t.step.ReadsIn("http.look"))) {
 			return result, errUnknown
 		}
-		h.made, h.ours = t.state.thing(text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, t.digest(h.look.Body, t.step.ReadsIn("http.look.select").Pick(map[string]any(t.variables)))))
+		inputs := t.digest(h.look.Body, t.pick(t.step.ReadsIn("http.look.select")))
+		key := text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, inputs)
+		h.made, h.ours = t.state.entry(key)
 		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
 		if err := h.takeBack(ctx); err != nil {
 			return result, err
 		}
-		if err := h.checkPlace(); err != nil {
+		if err := h.checkURL(); err != nil {
 			return result, err
 		}
-		h.recall()
+		h.restoreCreated()
 		found, err := x.look(ctx, h.look)
 		switch {
 		case err != nil:
 			return result, err
 		case t.step.HTTP.Create == nil && !found:
-			result = waiting(automations.ReasonNotReady, "%s finds nothing yet", h.look)
-			return result, nil
+			return waiting(automations.ReasonNotReady, "%s finds nothing yet", h.look), nil
 		case t.step.HTTP.Create == nil:
 		case found:
-			result, err = step.Sequence(func() (step.Result, error) { return h.take(ctx) }, func() (step.Result, error) { return h.update(ctx) })
+			result, err = step.Sequence(
+				func() (step.Result, error) { return h.acquire(ctx) },
+				func() (step.Result, error) { return h.update(ctx, nil) },
+			)
 		default:
 			result, err = h.create(ctx)
 		}
-		if _, found = x.variables[automations.VarFound]; err != nil || !found {
+		_, found = x.variables[automations.VarFound]
+		if err != nil || !found {
 			return result, err
 		}
 		return result, h.fillOutputs()
 	})
 }
 
-// create is sent only when no earlier one can still land, since few APIs refuse a second.
+// create sends its request only when no earlier create can still land, since few APIs refuse a duplicate.
 func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	replay, unseen := object.ReplayRequest(h.run), h.made.HTTP.Unseen
 	switch {
 	case time.Now().Before(h.made.LandsBy):
 		return step.AwaitLanding(h.made.What, h.made.LandsBy), nil
 	case !unseen.IsZero() && h.made.HTTP.Replay == replay:
-		return h.awaitSight(step.Result{})
+		return h.awaitVisible(step.Result{})
 	}
 	request, err := h.x.request("create")
 	if err != nil {
@@ -83,10 +88,10 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	result := step.Changed(step.Create, h.made.What, "")
 	if h.in.DryRun {
 		result.Changes[0].Before, result.Changes[0].After = h.compare("create", nil)
-		return result, h.note(ctx)
+		return result, h.save(ctx)
 	}
 	h.made.Adopted, h.made.LandsBy, h.made.HTTP.Unseen = false, step.LandsBy(h.x.timeout()), noTime
-	if err := h.note(ctx); err != nil {
+	if err := h.save(ctx); err != nil {
 		return step.Result{}, err
 	}
 	reply, err := h.x.write(ctx, request)
@@ -95,42 +100,42 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 		return step.Result{}, cmp.Or(h.disclaim(ctx, h.made), err)
 	case err != nil && reply.Finished():
 		h.made.LandsBy = time.Now().UTC()
-		return step.Result{}, cmp.Or(h.note(ctx), err)
+		return step.Result{}, cmp.Or(h.save(ctx), err)
 	case err != nil:
 		return step.Result{}, err
 	}
 	h.x.variables[automations.VarCreated] = reply.Body
 	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Replay = noTime, time.Now().UTC(), replay
-	if err := h.note(ctx); err != nil {
+	if err := h.save(ctx); err != nil {
 		return result, err
 	}
 	if found, err := h.x.look(ctx, h.look); err != nil {
 		return result, err
 	} else if !found {
-		return h.awaitSight(result)
+		return h.awaitVisible(result)
 	}
 	h.ours = true
-	if _, err := h.take(ctx); err != nil {
+	if _, err := h.acquire(ctx); err != nil {
 		return result, err
 	}
-	_, err = h.updateAfter(ctx, request.Body) // To the reader, it is all one creation.
+	_, err = h.update(ctx, request.Body) // The user sees the create and this update as one change.
 	return result, err
 }
 
-func (h *httpTask) awaitSight(result step.Result) (step.Result, error) {
-	if time.Since(h.made.HTTP.Unseen) > longestLag {
-		return result, step.Permanent("NotFoundAfterCreate", "the create succeeded, but %s finds nothing: correct %s, or run `pawl replay %s` to create it again",
+func (h *httpTask) awaitVisible(result step.Result) (step.Result, error) {
+	if time.Since(h.made.HTTP.Unseen) > maxListLag {
+		return result, step.Permanent("NotFoundAfterCreate",
+			"the create succeeded, but %s finds nothing: correct %s, or run `pawl replay %s` to create it again",
 			h.look, h.step.Place("http.look"), h.in.Target.Arguments())
 	}
-	result.Waiting = &step.Wait{Reason: automations.ReasonNotReady, Message: fmt.Sprintf("%s does not find what was created yet", h.look), For: 2 * time.Second}
+	result.Waiting = waiting(automations.ReasonNotReady, "%s does not find what was created yet", h.look).Waiting
+	result.Waiting.For = 2 * time.Second
 	return result, nil
 }
 
-func (h *httpTask) update(ctx context.Context) (step.Result, error) { return h.updateAfter(ctx, nil) }
-
-// updateAfter sends the update if its body is new, or the API's fields have moved since it was last sent.
-// So a field that the API rewrites, or never shows, costs no write. created is the body of a create that has just been sent.
-func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Result, _ error) {
+// update is sent only if its body is new, or the API's fields have drifted since the last update. So a field that the
+// API rewrites, or never shows, costs no write. created is the body of a create that has just been sent, or nil.
+func (h *httpTask) update(ctx context.Context, created any) (result step.Result, _ error) {
 	if h.step.HTTP.Update == nil {
 		return result, nil
 	}
@@ -146,9 +151,12 @@ func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Re
 			object.Overlay(both, created)
 		}
 	}
-	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), func(path expr.Path) bool { return fields.Below(path...) != nil })
-	if len(lost) > 0 || !object.Covers(both, request.Body) && (h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))) {
-		if result = step.Changed(step.Update, h.made.What, ""); h.in.DryRun {
+	isStillSent := func(path expr.Path) bool { return fields.Below(path...) != nil }
+	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), isStillSent)
+	changed := h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))
+	if len(lost) > 0 || changed && !object.Covers(both, request.Body) {
+		result = step.Changed(step.Update, h.made.What, "")
+		if h.in.DryRun {
 			result.Changes[0].Before, result.Changes[0].After = h.compare("update", append(lost, fields...).Pick(found))
 			return result, nil
 		}
@@ -159,20 +167,24 @@ func (h *httpTask) updateAfter(ctx context.Context, created any) (result step.Re
 			return result, err
 		}
 	}
-	h.made.Digest, h.made.HTTP.Sent, h.made.HTTP.Echo = h.digest(request.Body), fields, h.digest(fields.Pick(h.x.variables[automations.VarFound]))
-	return result, h.note(ctx)
+	h.made.Digest, h.made.HTTP.Sent = h.digest(request.Body), fields
+	h.made.HTTP.Echo = h.digest(fields.Pick(h.x.variables[automations.VarFound]))
+	return result, h.save(ctx)
 }
 
 func (h *httpTask) fillOutputs() (err error) {
 	if h.outputs[automations.OutSecrets], err = h.step.Fill("http.secrets", h.x.variables); err == nil {
 		h.outputs[automations.OutOutputs], err = h.step.Fill("http.outputs", h.x.variables)
 	}
-	if err != nil && len(h.step.Reads().Below(automations.VarCreated)) > 0 && fmt.Sprint(h.x.variables[automations.VarCreated]) == "map[]" {
-		return step.Permanent("DataLost", "the reply to the create of %s was lost or never seen, and the step reads it: delete that thing and run `pawl replay %s`", h.made.What, h.in.Target.Arguments())
+	readsCreated := len(h.step.Reads().Below(automations.VarCreated)) > 0
+	if err != nil && readsCreated && fmt.Sprint(h.x.variables[automations.VarCreated]) == "map[]" {
+		return step.Permanent("DataLost", "the reply to the create of %s was lost or never seen, and the step "+
+			"reads it: delete that thing and run `pawl replay %s`", h.made.What, h.in.Target.Arguments())
 	}
 	plain := fmt.Sprint(h.outputs[automations.OutOutputs])
 	if slices.ContainsFunc(h.secrets(), func(secret string) bool { return strings.Contains(plain, secret) }) {
-		return step.Permanent(automations.ReasonInvalid, "%s: one holds a secret, and would expose it: move it to secrets", h.step.Place("http.outputs"))
+		return step.Permanent(automations.ReasonInvalid,
+			"%s: one holds a secret, and would expose it: move it to secrets", h.step.Place("http.outputs"))
 	}
 	return err
 }

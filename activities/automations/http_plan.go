@@ -12,7 +12,7 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// compare shows the body of a request beside what the API has now. Wherever the body has or had a secret, that is hidden.
+// compare shows a request's body beside what the API has now. It hides every field that holds or held a secret.
 func (h *httpTask) compare(request string, present any) (before, after string) {
 	// The step may read a secret from what it found, and send that back.
 	h.outputs[automations.OutSecrets], _ = h.step.Fill("http.secrets", h.x.variables)
@@ -41,7 +41,8 @@ func (h *httpTask) foreignFields(request string, present any) automations.Fields
 // maskedBody returns nil for a request that cannot be filled in yet.
 func (h *httpTask) maskedBody(request string) any {
 	variables := maps.Clone(h.x.variables)
-	variables[automations.VarSteps] = h.variablesFor(h.step, func(memo, string) any { return plan.Hidden })[automations.VarSteps]
+	hidden := h.variablesFor(h.step, func(stepState, string) any { return plan.Hidden })
+	variables[automations.VarSteps] = hidden[automations.VarSteps]
 	body, _ := h.step.Fill("http."+request+".body", variables)
 	return body
 }
@@ -50,7 +51,8 @@ func (h *httpTask) noteSecretFields() {
 	for _, body := range []any{h.maskedBody("create"), h.maskedBody("update")} {
 		for _, path := range automations.FieldsOf(body) {
 			isSecret := strings.Contains(fmt.Sprint(automations.Fields{path}.Pick(body)), plan.Hidden)
-			if isSecret && !slices.ContainsFunc(h.made.HTTP.Secret, func(known expr.Path) bool { return slices.Equal(known, path) }) {
+			isNoted := slices.ContainsFunc(h.made.HTTP.Secret, func(p expr.Path) bool { return slices.Equal(p, path) })
+			if isSecret && !isNoted {
 				h.made.HTTP.Secret = append(h.made.HTTP.Secret, path)
 			}
 		}

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -15,27 +16,27 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// The run's ConfigMap lists the head and the things of the state under the same keys, without their secrets.
-// Other runs see there what this one holds, and a lost state is rebuilt from it. A thing enters the state first and
+// The run's ConfigMap lists the state's header and inventory under the same keys, without their secrets.
+// Other runs see there what this run holds, and a lost state is rebuilt from it. An entry enters the state first and
 // leaves it last, so the ConfigMap lists nothing that an intact state lacks.
 
-// entrySteps only names the state. A record that has this entry and no head does not list the things.
+// entrySteps only names the state. A record that has this key and no header does not list the inventory.
 const entrySteps = "steps"
 
 // OutsideIDs implements step.Holdings.
-func (t thing) OutsideIDs() []string { return t.Holds }
+func (e entry) OutsideIDs() []string { return e.Holds }
 
-// listed returns as much of a thing as a ConfigMap may hold. That is too little to undo a request or a call.
-func (t thing) listed() thing {
-	t.For, t.Digest, t.LandsBy, t.HTTP = "", "", noTime, nil
-	if c := t.Call; c != nil {
-		t.Call = &callThing{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
+// listed returns as much of an entry as a ConfigMap may hold. That is too little to undo a request or a call.
+func (e entry) listed() entry {
+	e.For, e.Digest, e.LandsBy, e.HTTP = "", "", noTime, nil
+	if c := e.Call; c != nil {
+		e.Call = &callEntry{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
 	}
-	t.Lost = t.Type == automations.HTTP || t.Type == automations.Activity
-	return t
+	e.Lost = e.Type == automations.HTTP || e.Type == automations.Activity
+	return e
 }
 
-func (h head) listed() head {
+func (h header) listed() header {
 	h.Key = ""
 	return h
 }
@@ -53,75 +54,75 @@ func (s *state) list(ctx context.Context, key, known string, entry any) error {
 }
 
 func jsonOf(entry any) string {
-	encoded, _ := json.Marshal(entry) // It is a head or a thing without its variables.
+	encoded, _ := json.Marshal(entry) // A header, or an entry without its variables, always encodes.
 	return string(encoded)
 }
 
-func (s *state) putHead(ctx context.Context, h head) error {
-	before := s.head()
-	if err := s.put(ctx, keyHead, h); err != nil {
+func (s *state) putHeader(ctx context.Context, h header) error {
+	before := s.header()
+	if err := s.put(ctx, keyHeader, h); err != nil {
 		return err
 	}
-	return s.list(ctx, keyHead, jsonOf(before.listed()), h.listed())
+	return s.list(ctx, keyHeader, jsonOf(before.listed()), h.listed())
 }
 
-func (s *state) putThing(ctx context.Context, made thing) error {
-	before, _ := s.thing(made.key)
-	if err := s.put(ctx, prefixThing+made.key, made); err != nil {
+func (s *state) putEntry(ctx context.Context, made entry) error {
+	before, _ := s.entry(made.key)
+	if err := s.put(ctx, prefixEntry+made.key, made); err != nil {
 		return err
 	}
-	return s.list(ctx, prefixThing+made.key, jsonOf(before.listed()), made.listed())
+	return s.list(ctx, prefixEntry+made.key, jsonOf(before.listed()), made.listed())
 }
 
-func (s *state) dropThing(ctx context.Context, key string) error {
+func (s *state) dropEntry(ctx context.Context, key string) error {
 	if !s.InMemory {
-		if err := s.record.Remove(ctx, prefixThing+key); err != nil {
+		if err := s.record.Remove(ctx, prefixEntry+key); err != nil {
 			return err
 		}
 	}
-	return s.put(ctx, prefixThing+key, nil)
+	return s.put(ctx, prefixEntry+key, nil)
 }
 
 // reconcileInventory rebuilds what the state has lost, and lists what the ConfigMap lacks. Only the start of a pass
-// may call it: a rebuilt state has no outputs, and would make every thing look unwanted.
+// may call it: a rebuilt state has no outputs, and would make every resource look unwanted.
 func (j *job) reconcileInventory(ctx context.Context) (step.Result, error) {
 	entries, err := j.record().Entries(ctx)
 	if err != nil {
 		return step.Result{}, err
 	}
-	if !j.state.Exists() && entries[entrySteps] != "" && entries[keyHead] == "" {
+	if !j.state.Exists() && entries[entrySteps] != "" && entries[keyHeader] == "" {
 		return j.holdWithoutInventory()
 	}
 	result, err := j.rebuildState(ctx, entries)
 	if err != nil || !j.state.Exists() {
 		return result, err
 	}
-	for _, made := range j.state.things() {
-		key := prefixThing + made.key
+	for _, made := range j.state.inventory() {
+		key := prefixEntry + made.key
 		if err := j.state.list(ctx, key, entries[key], made.listed()); err != nil {
 			return result, err
 		}
 	}
-	return result, j.state.list(ctx, keyHead, entries[keyHead], j.state.head().listed())
+	return result, j.state.list(ctx, keyHeader, entries[keyHeader], j.state.header().listed())
 }
 
 func (j *job) rebuildState(ctx context.Context, entries map[string]string) (result step.Result, _ error) {
 	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(key string) bool {
-		return !strings.HasPrefix(key, prefixThing) || j.state.Object.Data[key] != nil
+		return !strings.HasPrefix(key, prefixEntry) || j.state.Object.Data[key] != nil
 	})
-	// A head alone still tells a namesake whose claims the record holds.
-	if !j.state.Exists() && (len(lost) > 0 || entries[keyHead] != "" && !object.Deleting(j.run)) {
-		var h head
-		if err := j.record().Entry(keyHead).Load(ctx, &h); err != nil {
+	// A header alone still tells a recreated run whose claims the record holds.
+	if !j.state.Exists() && (len(lost) > 0 || entries[keyHeader] != "" && !object.Deleting(j.run)) {
+		var h header
+		if err := j.record().Entry(keyHeader).Load(ctx, &h); err != nil {
 			return result, err
 		}
 		h.Key = rand.Text()
-		if err := j.state.put(ctx, keyHead, h); err != nil {
+		if err := j.state.put(ctx, keyHeader, h); err != nil {
 			return result, err
 		}
 	}
 	for _, key := range lost {
-		var made thing
+		var made entry
 		if err := j.record().Entry(key).Load(ctx, &made); err != nil {
 			return result, err
 		}
@@ -136,7 +137,7 @@ func (j *job) rebuildState(ctx context.Context, entries map[string]string) (resu
 	return result, nil
 }
 
-// holdWithoutInventory stops a run that has lost its state, and whose ConfigMap does not list the things.
+// holdWithoutInventory stops a run that has lost its state, and whose ConfigMap does not list the inventory.
 func (j *job) holdWithoutInventory() (step.Result, error) {
 	reason := string(object.RecordLost)
 	result, err := step.Hold(j.run, j.in.Target.Ref, reason, text.Hash(entrySteps, string(j.run.UID)),
@@ -150,10 +151,98 @@ func (j *job) holdWithoutInventory() (step.Result, error) {
 	return accepted, nil
 }
 
-// rejoin is resume for an activity in the middle of a pass, which starts again if the state was lost meanwhile.
+// rejoin is resume for an activity in the middle of a pass. It restarts the pass if the state was lost meanwhile.
 func (j *job) rejoin(ctx context.Context) error {
 	if !j.state.Exists() && !j.in.DryRun {
 		return step.Superseded()
 	}
 	return j.resume(ctx)
 }
+
+// claim adds an entry to the inventory. It comes before the first write, so that no crash can lose what was made.
+func (t *task) claim(ctx context.Context, made *entry) error {
+	version := t.program.Revision + "." + t.reading()
+	if made.For == version && made.Step != t.step.Name {
+		return step.Permanent("Conflict", "step %s keeps %s too: only one step can", made.Step, made.What)
+	}
+	made.Step, made.Type, made.For, made.Lost = t.step.Name, t.step.Type, version, false
+	made.Rank, made.Needs = slices.Index(t.program.Steps, t.step), t.entriesBefore()
+	made.Retain, made.Deletes = t.step.Retains(made.Adopted), t.step.OnDelete == v1alpha1.UndoDelete
+	if err := t.reserve(ctx, *made); err != nil {
+		return err
+	}
+	t.saved.Entry = made.key
+	return t.state.put(ctx, prefixRetained+made.key, nil)
+}
+
+// entriesBefore returns the entry keys of the steps that this step needs, directly or not.
+func (t *task) entriesBefore() (keys []string) {
+	for _, s := range t.program.Before(t.step) {
+		if key := t.state.stepState(s.Name).Entry; key != "" {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// reserve stores an entry unless another object holds its resource. If two race, at least one sees the other.
+func (t *task) reserve(ctx context.Context, made entry) error {
+	before, existed := t.state.entry(made.key)
+	if slices.Equal(before.Holds, made.Holds) {
+		return t.state.putEntry(ctx, made)
+	}
+	if err := t.requireUnheld(ctx, made); step.HasReason(err, "Conflict") {
+		return cmp.Or(t.disclaim(ctx, made), err) // No undo of this run may reach the holder's resource.
+	} else if err != nil {
+		return err
+	}
+	if err := t.state.putEntry(ctx, made); err != nil {
+		return err
+	}
+	rival, err := t.holderOf(ctx, made)
+	if rival == "" && err == nil {
+		return nil
+	}
+	err = cmp.Or[error](err, step.Raced("%s is claiming %s at the same time", rival, made.What))
+	if existed {
+		return cmp.Or(t.state.putEntry(ctx, before), err)
+	}
+	return cmp.Or(t.disclaim(ctx, made), err)
+}
+
+// requireUnheld returns a conflict that names the resource's holder. The step is retried once that run is gone.
+func (t *task) requireUnheld(ctx context.Context, made entry) error {
+	holder, err := t.holderOf(ctx, made)
+	if holder == "" {
+		return err
+	}
+	if other, _ := object.ParseID(holder); other.Kind == object.AutomationRun.Name {
+		if _, err := t.read(ctx, "", runResource, "", other.Name, automations.Fields{{"status", "made"}}); err != nil {
+			return err
+		}
+		// If the holder let go just before that read, no watch event would start this run again.
+		holder, err = t.holderOf(ctx, made)
+		if holder == "" {
+			return err
+		}
+	}
+	return step.Permanent("Conflict", "%s belongs to %s: give each object its own", made.What, holder)
+}
+
+func (j *job) holderOf(ctx context.Context, made entry) (string, error) {
+	for _, id := range made.Holds {
+		if holder, err := j.record().Entry(prefixEntry+made.key).Holder(ctx, id); holder != "" || err != nil {
+			return holder, err
+		}
+	}
+	return "", nil
+}
+
+// disclaim takes back a claim under which nothing was made.
+func (t *task) disclaim(ctx context.Context, made entry) error {
+	t.saved.Entry = ""
+	return t.state.dropEntry(ctx, made.key)
+}
+
+func (t *task) conflict(what string) error { return step.NotOurs(what, t.in.Target.Ref) }

@@ -21,10 +21,14 @@ const reasonNoSecret = "SecretNotFound"
 
 var (
 	secretResource     = kube.Namespaced(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, "secrets")
-	automationResource = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.Automation.Name), object.Automation.Plural)
-	runResource        = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(object.AutomationRun.Name), object.AutomationRun.Plural)
-	approvalResource   = kube.ClusterScoped(v1alpha1.GroupVersion.WithKind("Approval"), "approvals")
+	automationResource = ownResource(object.Automation.Name, object.Automation.Plural)
+	runResource        = ownResource(object.AutomationRun.Name, object.AutomationRun.Plural)
+	approvalResource   = ownResource("Approval", "approvals")
 )
+
+func ownResource(kind, plural string) kube.Resource {
+	return kube.ClusterScoped(v1alpha1.GroupVersion.WithKind(kind), plural)
+}
 
 // StepInput is the argument of the activities that do or undo a step.
 type StepInput struct {
@@ -53,7 +57,7 @@ type job struct {
 	changing []string
 }
 
-// with runs an activity on the run that it is for.
+// with loads the AutomationRun and its state, calls do, and adds the job's watches to the result.
 func (y *Systems) with(ctx context.Context, in StepInput, do func(*job) (step.Result, error)) (step.Result, error) {
 	run, err := kube.ReadAs[*v1alpha1.AutomationRun](ctx, y.Reader, in.Target)
 	if err != nil {
@@ -69,7 +73,9 @@ func (y *Systems) with(ctx context.Context, in StepInput, do func(*job) (step.Re
 }
 
 // read returns an object as an account sees it, or nil, and watches some of its fields.
-func (j *job) read(ctx context.Context, account string, r kube.Resource, namespace, name string, fields automations.Fields) (*unstructured.Unstructured, error) {
+func (j *job) read(
+	ctx context.Context, account string, r kube.Resource, namespace, name string, fields automations.Fields,
+) (*unstructured.Unstructured, error) {
 	actor, err := j.actor(account)
 	if err != nil {
 		return nil, err
@@ -88,12 +94,13 @@ func (j *job) read(ctx context.Context, account string, r kube.Resource, namespa
 func (y *Systems) resolve(kind schema.GroupVersionKind) (kube.Resource, error) {
 	resource, served, err := y.Kube.Resolve(kind)
 	if err == nil && !served {
-		err = step.Transient(step.ReasonNotServed, "Kubernetes does not serve the kind %s of %s: check its spelling, or install its CRD", kind.Kind, kind.GroupVersion())
+		err = step.Transient(step.ReasonNotServed, "Kubernetes does not serve the kind %s of %s: "+
+			"check its spelling, or install its CRD", kind.Kind, kind.GroupVersion())
 	}
 	return resource, err
 }
 
-// readAutomation returns nil if it is gone.
+// readAutomation returns nil if the Automation is gone.
 func (j *job) readAutomation(ctx context.Context, fields automations.Fields) (*v1alpha1.Automation, error) {
 	live, err := j.read(ctx, "", automationResource, "", j.run.Spec.Automation, fields)
 	if live == nil {
@@ -128,14 +135,15 @@ func (j *job) readObject(ctx context.Context) (resource kube.Resource, err error
 	return resource, err
 }
 
-// reading sums up all that the steps can see of the object.
+// reading is a digest of all that the steps can see of the matched object.
 func (j *job) reading() string {
 	return automations.DigestOf(j.object, j.program.ObjectReads().String())
 }
 
 // resume reads what the pass began with, and fails as superseded if that has changed.
 func (j *job) resume(ctx context.Context) (err error) {
-	if j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision); err == nil && j.program != nil {
+	j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision)
+	if err == nil && j.program != nil {
 		_, err = j.readObject(ctx)
 	}
 	j.watched = nil
@@ -146,7 +154,9 @@ func (j *job) resume(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *job) digest(values ...any) string { return automations.Digest(j.state.head().Key, values...) }
+func (j *job) digest(values ...any) string {
+	return automations.Digest(j.state.header().Key, values...)
+}
 
 func (j *job) record() kube.Record {
 	return kube.Record{Client: j.Kube, Namespace: j.Settings.SystemNamespace, Step: j.in}

@@ -17,15 +17,15 @@ type Outline struct {
 	Steps    []Planned `json:"steps,omitempty"`
 }
 
-// Planned is a step, or the undo of a thing.
+// Planned is a step, or the undo of an inventory entry.
 type Planned struct {
-	// Name is that of the step, or the key of the thing.
+	// Name is the step's name, or the entry's key.
 	Name    string           `json:"name"`
 	Summary string           `json:"summary"`
 	Type    automations.Type `json:"type"`
 	Needs   []string         `json:"needs,omitempty"`
 
-	// Holds, if set, makes this the check whether the undos of those things need a confirmation.
+	// Holds, if set, makes this the check whether undoing the entries with these keys needs a confirmation.
 	Holds []string `json:"holds,omitempty"`
 
 	// Timeout is for one attempt.
@@ -52,9 +52,10 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 		if err != nil {
 			return rebuilt, err
 		}
-		ending, result, err := j.judge(ctx)
+		ending, result, err := j.evaluate(ctx)
 		result.Add(rebuilt)
-		if result.Output = (Outline{Ending: ending}); ending != "" || result.Waiting != nil || err != nil {
+		result.Output = Outline{Ending: ending}
+		if ending != "" || result.Waiting != nil || err != nil {
 			return result, err
 		}
 		o := Outline{Revision: j.program.Revision, Reading: j.reading()}

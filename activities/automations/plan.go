@@ -24,34 +24,35 @@ const (
 	runsAtOnce     = 8
 )
 
-// leavesAlone are the reasons of a run that neither does nor undoes anything.
-var leavesAlone = []string{automations.ReasonAwaitsTenant, automations.ReasonUnmanaged}
+// idleReasons are the reasons of a run that neither does nor undoes anything.
+var idleReasons = []string{automations.ReasonAwaitsTenant, automations.ReasonUnmanaged}
 
-// pairing is a run of a plan. It need not exist yet.
-type pairing struct {
+// plannedRun is a run of a plan. It need not exist yet.
+type plannedRun struct {
 	run *v1alpha1.AutomationRun
-	// program is nil for one that would be undone whatever its object.
+	// program is nil for a run that would be undone whatever its object.
 	program *automations.Program
 	isNew   bool
 }
 
-// Plan is a preview.Extension. It shows the runs of an Automation, and those for any other object.
+// Plan is a preview.Extension. It shows the runs of an Automation, or the runs for any other object.
 func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
 	if !y.Settings.Groups.Has(group.Automations) {
 		return nil, nil
 	}
-	pairings, err := y.pairingsOf(ctx, subject)
+	planned, err := y.runsToPlan(ctx, subject)
 	if err != nil {
 		return nil, err
 	}
-	if len(pairings) > maxPlannedRuns {
-		err = step.Permanent(automations.ReasonTooLarge, "the plan shows %d of %d runs, which is its limit: narrow spec.for.selector to see others", maxPlannedRuns, len(pairings))
-		pairings = pairings[:maxPlannedRuns]
+	if len(planned) > maxPlannedRuns {
+		err = step.Permanent(automations.ReasonTooLarge, "the plan shows %d of %d runs, which is its limit: "+
+			"narrow spec.for.selector to see others", maxPlannedRuns, len(planned))
+		planned = planned[:maxPlannedRuns]
 	}
-	sections := make([]plan.Section, len(pairings))
+	sections := make([]plan.Section, len(planned))
 	var planning errgroup.Group
 	planning.SetLimit(runsAtOnce)
-	for i, p := range pairings {
+	for i, p := range planned {
 		planning.Go(func() error {
 			sections[i] = y.planRun(ctx, p)
 			return nil
@@ -61,30 +62,31 @@ func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Sectio
 	return slices.DeleteFunc(sections, func(s plan.Section) bool { return s.Object == object.Ref{} }), err
 }
 
-func (y *Systems) pairingsOf(ctx context.Context, subject plan.Subject) ([]pairing, error) {
+func (y *Systems) runsToPlan(ctx context.Context, subject plan.Subject) ([]plannedRun, error) {
 	switch subject.Object.GroupVersionKind().GroupKind() {
 	case automationResource.Kind.GroupKind():
-		return y.pairingsOfAutomation(ctx, subject)
+		return y.runsForAutomation(ctx, subject)
 	case runResource.Kind.GroupKind():
-		p := pairing{run: &v1alpha1.AutomationRun{}}
+		p := plannedRun{run: &v1alpha1.AutomationRun{}}
 		err := runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object.Object, p.run)
 		if err == nil && !subject.Deleting {
 			p.program, err = y.storedProgram(ctx, p.run)
 		}
-		return []pairing{p}, err
+		return []plannedRun{p}, err
 	}
-	return y.pairingsOfObject(ctx, subject.Object)
+	return y.runsForObject(ctx, subject.Object)
 }
 
 func (y *Systems) storedProgram(ctx context.Context, r *v1alpha1.AutomationRun) (*automations.Program, error) {
 	program, err := y.program(ctx, r.Spec.Automation, r.Spec.Revision)
 	if program == nil && err == nil {
-		err = step.Transient(automations.ReasonNotReady, "the revision %s of Automation %s is not stored", r.Spec.Revision, r.Spec.Automation)
+		err = step.Transient(automations.ReasonNotReady,
+			"the revision %s of Automation %s is not stored", r.Spec.Revision, r.Spec.Automation)
 	}
 	return program, err
 }
 
-func (y *Systems) pairingsOfAutomation(ctx context.Context, subject plan.Subject) (pairings []pairing, err error) {
+func (y *Systems) runsForAutomation(ctx context.Context, subject plan.Subject) (planned []plannedRun, err error) {
 	var a v1alpha1.Automation
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object.Object, &a); err != nil {
 		return nil, err
@@ -92,49 +94,52 @@ func (y *Systems) pairingsOfAutomation(ctx context.Context, subject plan.Subject
 	var program *automations.Program
 	if subject.Deleting {
 		a.DeletionTimestamp = &a.CreationTimestamp
-	} else if program, err = automations.Compile(a.Spec.AutomationDefinition); err == nil && program.Revision != a.Status.Revision {
-		err = y.checkEdit(ctx, &a, program)
+	} else {
+		program, err = y.compile(ctx, &a)
 	}
 	if hold, _ := object.HoldOn(&a, subject.Ref(), y.Settings.ProtectByDefault); err != nil || hold != "" {
 		return nil, nil //nolint:nilerr // The Automation's own section says why.
 	}
 	runs, err := y.runsOf(ctx, a.Name)
 	for _, r := range runs {
-		pairings = append(pairings, pairing{run: r, program: program})
+		planned = append(planned, plannedRun{run: r, program: program})
 	}
 	if err != nil || program == nil {
-		return pairings, err
+		return planned, err
 	}
 	err = y.visitObjects(ctx, a.Name, program, func(obj *unstructured.Unstructured, mismatch string, err error) {
 		r := automations.NewRun(a.Name, program.Revision, automations.Matched(obj))
-		if mismatch == "" && err == nil && !slices.ContainsFunc(runs, func(other *v1alpha1.AutomationRun) bool { return other.Name == r.Name }) {
-			pairings = append(pairings, pairing{run: r, program: program, isNew: true})
+		isSame := func(other *v1alpha1.AutomationRun) bool { return other.Name == r.Name }
+		if mismatch == "" && err == nil && !slices.ContainsFunc(runs, isSame) {
+			planned = append(planned, plannedRun{run: r, program: program, isNew: true})
 		}
 	})
-	return pairings, err
+	return planned, err
 }
 
-func (y *Systems) pairingsOfObject(ctx context.Context, obj *unstructured.Unstructured) (pairings []pairing, _ error) {
+func (y *Systems) runsForObject(ctx context.Context, obj *unstructured.Unstructured) (planned []plannedRun, _ error) {
 	all, err := y.Kube.ListObjects(ctx, object.Automation, "")
 	for _, listed := range all {
 		a := listed.(*v1alpha1.Automation)
-		// One that the plan changes shows all of its runs itself.
-		if err != nil || a.Spec.Suspend || kube.OverlayIn(ctx).Touches(v1alpha1.GroupVersion.Group, object.Automation.Ref("", a.Name)) {
+		// An Automation that the plan changes shows all of its runs itself.
+		ref := object.Automation.Ref("", a.Name)
+		if err != nil || a.Spec.Suspend || kube.OverlayIn(ctx).Touches(v1alpha1.GroupVersion.Group, ref) {
 			continue
 		}
-		p := pairing{run: automations.NewRun(a.Name, a.Status.Revision, automations.Matched(obj)), isNew: true}
+		p := plannedRun{run: automations.NewRun(a.Name, a.Status.Revision, automations.Matched(obj)), isNew: true}
 		var existing v1alpha1.Object
-		if existing, err = y.Kube.GetObject(ctx, object.AutomationRun.Ref("", p.run.Name)); existing != nil {
+		existing, err = y.Kube.GetObject(ctx, object.AutomationRun.Ref("", p.run.Name))
+		if existing != nil {
 			p.run, p.isNew = existing.(*v1alpha1.AutomationRun), false
 		}
 		if err == nil {
 			p.program, err = y.program(ctx, a.Name, p.run.Spec.Revision)
 		}
 		if p.program != nil && p.program.Kind.GroupKind() == obj.GroupVersionKind().GroupKind() {
-			pairings = append(pairings, p)
+			planned = append(planned, p)
 		}
 	}
-	return pairings, err
+	return planned, err
 }
 
 // isUndecided reports whether an error leaves it open if an object matches. Such an object gets no run.
@@ -143,19 +148,22 @@ func isUndecided(err error) bool {
 }
 
 // planRun returns the zero Section for a run that would not be started.
-func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
+func (y *Systems) planRun(ctx context.Context, p plannedRun) plan.Section {
 	ref := object.AutomationRun.Ref("", p.run.Name)
-	section := plan.Section{Object: ref, Because: fmt.Sprintf("Automation %s, for %s", p.run.Spec.Automation, automations.RefOf(p.run.Spec.Object))}
+	because := fmt.Sprintf("Automation %s, for %s", p.run.Spec.Automation, automations.RefOf(p.run.Spec.Object))
+	section := plan.Section{Object: ref, Because: because}
 	if hold, message := object.HoldOn(p.run, ref, false); hold != "" {
 		section.Notes = []string{message}
 		return section
 	}
-	j := &job{Systems: y, run: p.run, program: p.program, in: step.Input{Target: step.Target{Ref: ref, UID: p.run.UID, Generation: p.run.Generation}, DryRun: true}}
+	target := step.Target{Ref: ref, UID: p.run.UID, Generation: p.run.Generation}
+	j := &job{Systems: y, run: p.run, program: p.program, in: step.Input{Target: target, DryRun: true}}
 	var ending string
 	var held step.Result
 	var err error
 	if j.state, err = j.stateForPlan(ctx, p.isNew); err == nil && p.program != nil && !object.Deleting(p.run) {
-		if ending, held, err = j.judgeObject(ctx, nil); held.Waiting != nil {
+		ending, held, err = j.evaluateObject(ctx, nil)
+		if held.Waiting != nil {
 			ending = held.Waiting.Message
 		}
 	}
@@ -168,11 +176,11 @@ func (y *Systems) planRun(ctx context.Context, p pairing) plan.Section {
 		return plan.Section{}
 	case err != nil:
 		section.Error = plan.StepOf("", step.Result{}, err).Error
-	case held.Waiting != nil && slices.Contains(leavesAlone, held.Waiting.Reason):
+	case held.Waiting != nil && slices.Contains(idleReasons, held.Waiting.Reason):
 		section.Notes = []string{held.Waiting.Message}
 	case ending != "" || j.object == nil:
 		section.Deleting = true
-		for _, made := range j.state.things() {
+		for _, made := range j.state.inventory() {
 			steps = append(steps, j.tryUndo(ctx, made))
 		}
 	default:

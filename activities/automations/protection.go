@@ -19,8 +19,8 @@ const returnsWithin = 3 * time.Second
 // matchesOwnKind reports whether the run's object is of a kind that Pawl tears down.
 func (j *job) matchesOwnKind() bool {
 	matched := j.run.Spec.Object
-	isIt := func(kind object.Kind) bool { return kind.Name == matched.Kind }
-	return matched.Group == v1alpha1.GroupVersion.Group && slices.ContainsFunc(object.Kinds, isIt)
+	matches := func(kind object.Kind) bool { return kind.Name == matched.Kind }
+	return matched.Group == v1alpha1.GroupVersion.Group && slices.ContainsFunc(object.Kinds, matches)
 }
 
 // protection returns what protects the matched object, which exists, and the annotation that would lift it.
@@ -41,9 +41,9 @@ func (j *job) guard() string {
 	return cause
 }
 
-// noteGuard remembers the guard of the matched object. For one of Pawl's own that is gone, the archive tells.
+// noteGuard records the matched object's guard. If an object of Pawl's own is gone, its archive has the guard.
 func (j *job) noteGuard(ctx context.Context) error {
-	h := j.state.head()
+	h := j.state.header()
 	switch {
 	case !j.state.Exists():
 		return nil
@@ -56,14 +56,14 @@ func (j *job) noteGuard(ctx context.Context) error {
 		}
 		h.Guard, _ = object.Protection(entry.Manifest, j.Settings.ProtectByDefault)
 	}
-	return j.state.putHead(ctx, h)
+	return j.state.putHeader(ctx, h)
 }
 
 // holdForObject stops an undo while the matched object is unmanaged or protected, or if it was deleted like that.
 func (j *job) holdForObject() (step.Result, error) {
 	ref, reason := automations.RefOf(j.run.Spec.Object), string(object.Protected)
 	if j.object == nil {
-		guard := j.state.head().Guard
+		guard := j.state.header().Guard
 		if guard == "" {
 			return step.Result{}, nil
 		}
@@ -71,16 +71,16 @@ func (j *job) holdForObject() (step.Result, error) {
 			"%s was deleted while protected by %s, so nothing is undone. If it comes back, the run goes on", ref, guard)
 	}
 	if automations.IsUnmanaged(j.object) {
-		return j.handsOff(), nil
+		return j.waitUnmanaged(), nil
 	}
 	if cause, annotation := j.protection(); cause != "" {
-		return step.Result{}, step.Permanent(reason,
-			"nothing is undone while %s is protected by %s. To go ahead, annotate it with %s=false", ref, cause, annotation)
+		return step.Result{}, step.Permanent(reason, "nothing is undone while %s is protected by %s. "+
+			"To go ahead, annotate it with %s=false", ref, cause, annotation)
 	}
 	return step.Result{}, nil
 }
 
-func (j *job) handsOff() step.Result {
+func (j *job) waitUnmanaged() step.Result {
 	return waiting(automations.ReasonUnmanaged, "nothing is done or undone while %s has %s",
 		automations.RefOf(j.run.Spec.Object), automations.Unmanaged)
 }
@@ -92,12 +92,13 @@ func (j *job) awaitReturn(ctx context.Context, ref object.Ref) (step.Result, err
 	if err != nil || backup.Entry == nil || backup.WasRestored() {
 		return step.Result{}, err
 	}
-	result := waiting(automations.ReasonNotReady, "%s is missing and has had no teardown, so nothing is undone yet", ref)
+	result := waiting(automations.ReasonNotReady,
+		"%s is missing and has had no teardown, so nothing is undone yet", ref)
 	result.Waiting.For = returnsWithin
 	return result, nil
 }
 
-// awaitObject is awaitReturn for the matched object, whether or not that is missing.
+// awaitObject is awaitReturn for the matched object. It does nothing if the object exists.
 func (j *job) awaitObject(ctx context.Context) (step.Result, error) {
 	if j.object != nil || !j.matchesOwnKind() {
 		return step.Result{}, nil

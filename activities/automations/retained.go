@@ -13,33 +13,33 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-// leave takes a thing that stays where it is off the list, and notes it for a step that wants it again.
-func (j *job) leave(ctx context.Context, made thing) error {
+// markRetained moves an entry from the inventory to the retained entries, for a step that wants it again.
+func (j *job) markRetained(ctx context.Context, made entry) error {
 	made.For, made.Needs = "", nil
 	if err := j.state.put(ctx, prefixRetained+made.key, made); err != nil {
 		return err
 	}
-	return j.state.dropThing(ctx, made.key)
+	return j.state.dropEntry(ctx, made.key)
 }
 
-// retained reports whether this run, or an earlier one for the same object, has left a thing behind.
-func (s *state) retained(key string) (thing, bool) {
-	t := thing{key: key}
-	exists := s.get(prefixRetained+key, &t)
-	return t, exists
+// retained reports whether this run, or an earlier one for the same object, has left a resource behind.
+func (s *state) retained(key string) (entry, bool) {
+	e := entry{key: key}
+	exists := s.get(prefixRetained+key, &e)
+	return e, exists
 }
 
-func (s *state) allRetained() (things []thing) {
+func (s *state) allRetained() (entries []entry) {
 	for _, name := range slices.Sorted(maps.Keys(s.Object.Data)) {
 		if key, isRetained := strings.CutPrefix(name, prefixRetained); isRetained {
-			t, _ := s.retained(key)
-			things = append(things, t)
+			e, _ := s.retained(key)
+			entries = append(entries, e)
 		}
 	}
-	return things
+	return entries
 }
 
-// archiveState deletes the state. If it lists retained things, the next run for the object gets it from the archive.
+// archiveState deletes the state. If it lists retained resources, the next run for the object gets it from the archive.
 func (j *job) archiveState(ctx context.Context) error {
 	retained := j.state.allRetained()
 	if len(retained) == 0 {
@@ -59,8 +59,8 @@ func (j *job) archiveState(ctx context.Context) error {
 	return err
 }
 
-// release readies a retained thing for a namesake to take back. It calls nothing but Kubernetes.
-func (j *job) release(ctx context.Context, made thing) (err error) {
+// release readies a retained resource for a recreated run to take back. It calls nothing but Kubernetes.
+func (j *job) release(ctx context.Context, made entry) (err error) {
 	if made.Type == automations.GitRepo {
 		return git.Release(ctx, j.record().Entry("repo."+made.key))
 	}
@@ -70,7 +70,7 @@ func (j *job) release(ctx context.Context, made thing) (err error) {
 	return err
 }
 
-// stateForPlan loads the state. A run that does not exist yet first gets its namesake's archive, in the plan's overlay.
+// stateForPlan loads the state. A new run first gets the archive of an earlier run of its name, in the plan's overlay.
 func (j *job) stateForPlan(ctx context.Context, isNew bool) (*state, error) {
 	if isNew {
 		if _, _, err := j.record().Archive().TakeBack(ctx, j.run); err != nil {
@@ -82,18 +82,18 @@ func (j *job) stateForPlan(ctx context.Context, isNew bool) (*state, error) {
 
 // changedTenant reports whether the state is that of a Cluster of the same name in another Tenant.
 func (j *job) changedTenant() bool {
-	known := j.state.head().Tenant
+	known := j.state.header().Tenant
 	return known != "" && known != object.TenantOf(j.object)
 }
 
-// forgetRetained gives up every claim on what earlier runs have retained. The things themselves stay.
+// forgetRetained gives up every claim on what earlier runs have retained. The resources themselves stay.
 func (j *job) forgetRetained(ctx context.Context) error {
 	entries, err := j.record().Entries(ctx)
 	if err != nil {
 		return err
 	}
 	for key := range entries {
-		if key == keyHead {
+		if key == keyHeader {
 			continue
 		}
 		if err := j.record().Remove(ctx, key); err != nil {

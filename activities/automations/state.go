@@ -1,11 +1,15 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -18,8 +22,8 @@ import (
 // maxState leaves room below the limit of a Secret.
 const maxState = 900 << 10
 
-// All steps of a run may write at once.
-var patience = wait.Backoff{Steps: 40, Duration: 10 * time.Millisecond, Factor: 1.05, Jitter: 3}
+// writeBackoff allows many attempts, because all steps of a run may write at once.
+var writeBackoff = wait.Backoff{Steps: 40, Duration: 10 * time.Millisecond, Factor: 1.05, Jitter: 3}
 
 // state is the part of a run's record that may hold secrets: the outputs of its steps, and all that their undo needs.
 // It is a Secret in the system namespace, with JSON under each key. A dry run keeps its changes in memory.
@@ -35,7 +39,7 @@ func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) 
 		Store:  *kube.NewStore[*corev1.Secret](y.Kube, ref, in.Target.Ref, object.ManagedAsRecord),
 		record: kube.Record{Client: y.Kube, Namespace: ref.Namespace, Step: in},
 	}
-	s.Backoff, s.InMemory = patience, in.DryRun
+	s.Backoff, s.InMemory = writeBackoff, in.DryRun
 	if err := s.Load(ctx); err != nil {
 		return nil, err
 	}
@@ -80,7 +84,7 @@ func (s *state) put(ctx context.Context, key string, entry any) (err error) {
 }
 
 func (s *state) checkWrite(key string, next *corev1.Secret) error {
-	if !s.Exists() && key != keyHead && !s.InMemory {
+	if !s.Exists() && key != keyHeader && !s.InMemory {
 		return step.Superseded() // The run was undone meanwhile.
 	}
 	var size int
@@ -92,4 +96,125 @@ func (s *state) checkWrite(key string, next *corev1.Secret) error {
 			"the limit of %d KiB: refer to fields, not to whole objects", maxState>>10)
 	}
 	return nil
+}
+
+// The keys of a run's state. Their JSON is stored, so it may only grow.
+const (
+	keyHeader   = "run"
+	prefixStep  = "step."
+	prefixEntry = automations.MadePrefix
+	// prefixRetained is for the entry of a resource that was left behind, and that a step may take back.
+	prefixRetained = "retained."
+)
+
+// header is what the state says of the whole run.
+type header struct {
+	// Key makes digests useless to those who can read only the status.
+	Key string `json:"key"`
+	// Run and CRD are the UIDs of the run and of the object's CRD when the object was last seen.
+	// If they differ now, as after a restore, a missing object may simply not be back yet.
+	Run types.UID `json:"run"`
+	CRD types.UID `json:"crd,omitempty"`
+	// Tenant is that of a matched Cluster.
+	Tenant string `json:"tenant,omitempty"`
+	// Guard says what protected the object when it was last seen, which counts even after its deletion.
+	Guard string `json:"guard,omitempty"`
+}
+
+// stepState is what a step leaves for the steps after it, and for its own next pass.
+type stepState struct {
+	// Type is the step's type. If an edit changes it, the step starts afresh.
+	Type automations.Type `json:"type,omitempty"`
+	// Outputs holds only the outputs that other steps read.
+	Outputs map[string]any `json:"outputs,omitempty"`
+	// Store says where an activity finds the step's secrets.
+	Store map[string]any `json:"store,omitempty"`
+	// Entry is the key of the step's inventory entry.
+	Entry string `json:"thing,omitempty"`
+
+	// Since is when the step's wait began. Replay is the latest replay request at that time.
+	Since  time.Time `json:"since,omitzero"`
+	Replay string    `json:"replay,omitempty"`
+
+	// Asked is a digest of the plan that awaits approval. Approved is a digest of the steps that By approved.
+	Asked    string `json:"asked,omitempty"`
+	Approved string `json:"approved,omitempty"`
+	By       string `json:"by,omitempty"`
+	// AskedWith is a digest of the findings that went into the plan, and Found are the findings that By approved.
+	AskedWith string   `json:"askedWith,omitempty"`
+	Found     findings `json:"found,omitzero"`
+}
+
+// entry is an item of the inventory: a resource that a step has made, or is about to make.
+// It holds all that the undo needs, because by then the step and the matched object may be gone.
+type entry struct {
+	// key identifies the resource and not its step, so a step can be renamed.
+	key string
+
+	Step string           `json:"step"`
+	Type automations.Type `json:"type"`
+	What string           `json:"what"`
+	// Rank is the place of its step in the order of all.
+	Rank    int  `json:"rank"`
+	Retain  bool `json:"retain,omitempty"`
+	Adopted bool `json:"adopted,omitempty"`
+	// Deletes is set if the step says onDelete: Delete in so many words.
+	Deletes bool `json:"deletes,omitempty"`
+	// Needs are the keys of the entries that must outlast this entry.
+	Needs []string `json:"needs,omitempty"`
+	// Holds are the outside ids of a file or an HTTP resource, which no other run may then keep.
+	Holds []string `json:"holds,omitempty"`
+	// Lost is set while what its undo needs is missing, because the state was rebuilt.
+	Lost bool `json:"lost,omitempty"`
+	// For names the revision, and the digest of the matched object, for which the resource was last wanted.
+	For string `json:"for"`
+
+	// LandsBy is when a write that was announced, and whose outcome is unknown, can be taken to be over.
+	LandsBy time.Time `json:"landsBy,omitzero"`
+	// Digest is a digest of what was last written.
+	Digest string `json:"digest,omitempty"`
+
+	Object    *objectPlace `json:"object,omitempty"`
+	VaultPath string       `json:"vaultPath,omitempty"`
+	Git       *gitPlace    `json:"git,omitempty"`
+	HTTP      *httpEntry   `json:"http,omitempty"`
+	Call      *callEntry   `json:"call,omitempty"`
+}
+
+func (s *state) header() (h header) {
+	s.get(keyHeader, &h)
+	return h
+}
+
+func (s *state) stepState(name string) (m stepState) {
+	s.get(prefixStep+name, &m)
+	return m
+}
+
+// entry reports whether the inventory has a key. Either way the result has that key.
+func (s *state) entry(key string) (entry, bool) {
+	e := entry{key: key}
+	exists := s.get(prefixEntry+key, &e)
+	return e, exists
+}
+
+// inventory returns all entries, in the order of their undo.
+func (s *state) inventory() (entries []entry) {
+	for name := range s.Object.Data {
+		if key, isEntry := strings.CutPrefix(name, prefixEntry); isEntry {
+			e, _ := s.entry(key)
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.Rank-a.Rank, strings.Compare(a.key, b.key)) })
+	return entries
+}
+
+// findEntry returns the first entry that picks accepts, or else the entry for key, which need not exist.
+func (s *state) findEntry(key string, picks func(entry) bool) (entry, bool) {
+	entries := s.inventory()
+	if i := slices.IndexFunc(entries, picks); i >= 0 {
+		return entries[i], true
+	}
+	return s.entry(key)
 }

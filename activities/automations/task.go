@@ -21,12 +21,12 @@ type Outcome struct {
 	Call *Call `json:"call,omitempty"`
 }
 
-// task is one step on its way through a pass.
+// task is one execution of a step.
 type task struct {
 	*job
 	step      *automations.Step
 	variables automations.Variables
-	memo      memo
+	saved     stepState
 	// outputs are the fields of steps.NAME.
 	outputs map[string]any
 }
@@ -42,16 +42,17 @@ func (a *Activities) DoAutomationStep(ctx context.Context, in StepInput) (step.R
 }
 
 func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) {
-	t := &task{job: j, step: s, memo: j.state.memo(s.Name), outputs: map[string]any{automations.OutSkipped: false}}
-	if t.variables = j.variablesFor(s, nil); t.memo.Type != s.Type {
-		t.memo = memo{}
+	t := &task{job: j, step: s, saved: j.state.stepState(s.Name), variables: j.variablesFor(s, nil)}
+	t.outputs = map[string]any{automations.OutSkipped: false}
+	if t.saved.Type != s.Type {
+		t.saved = stepState{}
 	}
 	if err := t.checkApprovals(ctx); err != nil {
 		return step.Result{}, err
 	}
 	holds, err := s.IsTrue("when", t.variables)
-	if err == nil && !holds && !t.isUnknown(s.ReadsIn("when").Pick(map[string]any(t.variables))) {
-		t.outputs[automations.OutSkipped], t.memo = true, memo{}
+	if err == nil && !holds && !t.isUnknown(t.pick(s.ReadsIn("when"))) {
+		t.outputs[automations.OutSkipped], t.saved = true, stepState{}
 		return step.Result{Output: Outcome{Skipped: true}}, t.finish(ctx, true)
 	}
 	var result step.Result
@@ -60,8 +61,8 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 	}
 	if step.HasReason(err, automations.ReasonExpression) || errors.Is(err, errUnknown) {
 		result, err = t.explain(result, err)
-	} else if t.mayBeMended(err) {
-		result, err = t.foretell(), nil
+	} else if t.mayBeFixed(err) {
+		result, err = t.predict(), nil
 	}
 	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
 		t.assumeOutputs()
@@ -83,13 +84,13 @@ func (t *task) act(ctx context.Context) (step.Result, error) {
 	case automations.Wait:
 		return t.wait(ctx)
 	case automations.GitRepo:
-		return t.keepRepo(ctx)
+		return t.ensureRepo(ctx)
 	case automations.GitFile:
-		return t.keepFile(ctx)
+		return t.ensureFile(ctx)
 	case automations.VaultSecret:
-		return t.keepSecret(ctx)
+		return t.ensureSecret(ctx)
 	case automations.HTTP:
-		return t.keepOverHTTP(ctx)
+		return t.ensureOverHTTP(ctx)
 	case automations.Approval:
 		return t.awaitApproval(ctx)
 	default:
@@ -97,19 +98,21 @@ func (t *task) act(ctx context.Context) (step.Result, error) {
 	}
 }
 
-// finish stores what the step leaves. One that is not done keeps its earlier outputs.
+// finish stores the step's state. A step that is not done keeps its earlier outputs.
 func (t *task) finish(ctx context.Context, done bool) error {
-	if t.memo.Type = t.step.Type; done {
-		t.memo.Outputs = append(t.program.OutputReads(t.step.Name), []string{automations.OutSkipped}).Pick(t.outputs).(map[string]any)
+	t.saved.Type = t.step.Type
+	if done {
+		reads := append(t.program.OutputReads(t.step.Name), []string{automations.OutSkipped})
+		t.saved.Outputs = reads.Pick(t.outputs).(map[string]any)
 	}
-	return t.state.put(ctx, prefixMemo+t.step.Name, t.memo)
+	return t.state.put(ctx, prefixStep+t.step.Name, t.saved)
 }
 
 // variablesFor returns what a step's expressions see. standIn, if set, gives what takes the place of each secret.
-func (j *job) variablesFor(s *automations.Step, standIn func(source memo, key string) any) automations.Variables {
+func (j *job) variablesFor(s *automations.Step, standIn func(source stepState, key string) any) automations.Variables {
 	steps := map[string]any{}
 	for _, name := range s.Needs {
-		source := j.state.memo(name)
+		source := j.state.stepState(name)
 		if secrets, _ := source.Outputs[automations.OutSecrets].(map[string]any); standIn != nil {
 			for key := range secrets {
 				secrets[key] = standIn(source, key)
@@ -120,7 +123,10 @@ func (j *job) variablesFor(s *automations.Step, standIn func(source memo, key st
 	return automations.Variables{automations.VarObject: automations.Visible(j.object), automations.VarSteps: steps}
 }
 
-// secrets returns the values that the step has been handed or has found.
+// pick returns some fields of the step's variables.
+func (t *task) pick(fields automations.Fields) any { return fields.Pick(map[string]any(t.variables)) }
+
+// secrets returns the secret values that the step has been handed or has found.
 func (t *task) secrets() (values []string) {
 	sources := []any{t.outputs}
 	for _, outputs := range t.variables[automations.VarSteps].(map[string]any) {
@@ -130,7 +136,7 @@ func (t *task) secrets() (values []string) {
 		outputs, _ := source.(map[string]any)
 		secrets, _ := outputs[automations.OutSecrets].(map[string]any)
 		for _, value := range secrets {
-			// Hiding a shorter one would garble the message, and so give it away.
+			// Redacting a shorter value would garble the message, and so give the value away.
 			if value, _ := value.(string); len(value) >= 6 && !t.isUnknown(value) {
 				values = append(values, value)
 			}
@@ -148,17 +154,18 @@ func (t *task) sanitize(err error) error {
 
 // explain deals with an expression that fails for lack of something that may still come.
 func (t *task) explain(sofar step.Result, err error) (step.Result, error) {
-	if t.isUnknown(t.step.Reads().Pick(map[string]any(t.variables))) {
-		return t.foretell(), nil
+	if t.isUnknown(t.pick(t.step.Reads())) {
+		return t.predict(), nil
 	}
 	for _, path := range t.step.Reads() {
 		_, found, _ := unstructured.NestedFieldNoCopy(t.variables, path...)
 		switch {
 		case found || len(path) < 2 || !strings.Contains(err.Error(), "no such key"):
-		case path[0] == automations.VarSteps && t.state.memo(path[1]).Outputs[automations.OutSkipped] == true:
-			return sofar, step.Permanent(automations.ReasonExpression, "%s reads %s, but that step is skipped: give this one the condition !%s.skipped", t.step.Place(""), path, path[:2])
+		case path[0] == automations.VarSteps && t.state.stepState(path[1]).Outputs[automations.OutSkipped] == true:
+			return sofar, step.Permanent(automations.ReasonExpression, "%s reads %s, but that step is skipped: "+
+				"give this one the condition !%s.skipped", t.step.Place(""), path, path[:2])
 		case path[0] == automations.VarObject && path[1] == "status" && t.in.DryRun:
-			return t.foretell(), nil
+			return t.predict(), nil
 		case path[0] == automations.VarObject && path[1] == "status":
 			sofar.Waiting = waiting(automations.ReasonNotReady, "%s is not set yet", path).Waiting
 			return sofar, nil
@@ -167,7 +174,7 @@ func (t *task) explain(sofar step.Result, err error) (step.Result, error) {
 	return sofar, err
 }
 
-// names fills in fields that say which thing is meant.
+// names evaluates the fields that identify the step's resource.
 func (t *task) names(fields ...string) (names []string, _ error) {
 	for _, field := range fields {
 		value, err := t.step.Fill(field, t.variables)
@@ -183,12 +190,12 @@ func (t *task) names(fields ...string) (names []string, _ error) {
 	return names, nil
 }
 
-// waitedFor starts the clock of a wait, anew after a replay, and returns its reading.
+// waitedFor returns how long the step has waited. It starts the clock at the first call, and again after a replay.
 func (t *task) waitedFor() time.Duration {
-	if replay := object.ReplayRequest(t.run); t.memo.Since.IsZero() || t.memo.Replay != replay {
-		t.memo.Since, t.memo.Replay = time.Now().UTC(), replay
+	if replay := object.ReplayRequest(t.run); t.saved.Since.IsZero() || t.saved.Replay != replay {
+		t.saved.Since, t.saved.Replay = time.Now().UTC(), replay
 	}
-	return time.Since(t.memo.Since)
+	return time.Since(t.saved.Since)
 }
 
 // within makes a wait end at the step's timeout.
@@ -197,12 +204,14 @@ func (t *task) within(result step.Result) (step.Result, error) {
 	if limit == 0 || t.in.DryRun {
 		return result, nil
 	}
-	if result.Waiting.For = limit - t.waitedFor(); result.Waiting.For > 0 {
+	result.Waiting.For = limit - t.waitedFor()
+	if result.Waiting.For > 0 {
 		return result, nil
 	}
 	cause := result.Waiting.Message
 	result.Waiting = nil
-	return result, step.Permanent("TimedOut", "after %s, %s. The run goes on if that changes, and `pawl replay %s` starts the clock again", t.step.Timeout, cause, t.in.Target.Arguments())
+	return result, step.Permanent("TimedOut", "after %s, %s. The run goes on if that changes, and "+
+		"`pawl replay %s` starts the clock again", t.step.Timeout, cause, t.in.Target.Arguments())
 }
 
 // rewordAccount names an Automation's field. It may see an error twice, so it leaves a name that is right already.

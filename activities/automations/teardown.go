@@ -34,13 +34,13 @@ func (a *Activities) OutlineAutomationUndo(ctx context.Context, in step.Input) (
 	})
 }
 
-// RemoveAutomationState ends the undo of a run. If things are left for the next run, the state stays for that one.
+// RemoveAutomationState ends the undo of a run. If entries are left for the next run, the state stays too.
 func (a *Activities) RemoveAutomationState(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.inTeardown(ctx, in, func(t *teardown) (result step.Result, _ error) {
 		if len(t.due()) > 0 {
 			return result, step.Superseded() // The object is no longer wanted, or a late attempt has made something.
 		}
-		for _, made := range t.state.things() {
+		for _, made := range t.state.inventory() {
 			result.Add(step.Changed(step.Update, made.What, "handed over to the next run"))
 		}
 		if len(result.Changes) > 0 {
@@ -58,7 +58,7 @@ func (a *Activities) RevokeAutomationRights(ctx context.Context, in step.Input) 
 			return total, nil
 		}
 		hold, holdErr := t.holdForObject()
-		for _, made := range t.state.things() {
+		for _, made := range t.state.inventory() {
 			if made.Object == nil || made.Object.Group != rbacv1.GroupName || holdErr != nil || hold.Waiting != nil {
 				continue
 			}
@@ -69,18 +69,18 @@ func (a *Activities) RevokeAutomationRights(ctx context.Context, in step.Input) 
 			}
 		}
 		var left []string
-		for _, made := range t.state.things() {
+		for _, made := range t.state.inventory() {
 			left = append(left, made.What)
 		}
 		if len(left) > 0 {
-			total.Warn("LeftBehind", "The run vanished without its undo, which leaves %s. The next run for %s takes that over",
-				text.Some(left, 10), automations.RefOf(t.run.Spec.Object))
+			total.Warn("LeftBehind", "The run vanished without its undo, which leaves %s. "+
+				"The next run for %s takes that over", text.Some(left, 10), automations.RefOf(t.run.Spec.Object))
 		}
 		return total, nil
 	})
 }
 
-// inTeardown runs an activity that goes by all that a deleted run has made.
+// inTeardown runs an activity on the whole inventory of a deleted run.
 func (y *Systems) inTeardown(
 	ctx context.Context, in step.Input, do func(*teardown) (step.Result, error),
 ) (step.Result, error) {
@@ -107,8 +107,8 @@ func (t *teardown) begin(ctx context.Context) (step.Result, error) {
 	if result, err := t.readProgram(ctx); err != nil || result.Waiting != nil {
 		return result, err
 	}
-	deletes := func(made thing) bool { return t.policyFor(made) == v1alpha1.UndoDelete }
-	if !slices.ContainsFunc(t.state.things(), deletes) {
+	deletes := func(made entry) bool { return t.policyFor(made) == v1alpha1.UndoDelete }
+	if !slices.ContainsFunc(t.state.inventory(), deletes) {
 		return step.Result{}, nil
 	}
 	result, err := step.Sequence(
@@ -134,7 +134,7 @@ func (t *teardown) readProgram(ctx context.Context) (_ step.Result, err error) {
 		return waiting(reason, "nothing is undone while Automation %s is suspended", a.Name), nil
 	}
 	if t.program, err = t.Systems.program(ctx, a.Name, a.Status.Revision); err == nil && object.Deleting(a) {
-		// It gets no more revisions.
+		// A deleted Automation gets no more revisions, so an edit is read from its spec.
 		if edited, err := automations.Compile(a.Spec.AutomationDefinition); err == nil {
 			t.program = edited
 		}
@@ -142,14 +142,15 @@ func (t *teardown) readProgram(ctx context.Context) (_ step.Result, err error) {
 	return step.Result{}, err
 }
 
-// awaitAutomation waits for one that is being restored, or is back and has yet to tell which objects it wants.
+// awaitAutomation waits while the Automation is being restored, or is back and has no revision yet.
 func (t *teardown) awaitAutomation(ctx context.Context) (step.Result, error) {
 	ref := object.Automation.Ref("", t.run.Spec.Automation)
 	switch {
 	case t.automation == nil:
 		return t.awaitReturn(ctx, ref)
 	case t.automation.Status.Revision == "" && !object.Deleting(t.automation):
-		return waiting(automations.ReasonNotReady, "nothing is undone until the spec of %s has passed its checks", ref), nil
+		const message = "nothing is undone until the spec of %s has passed its checks"
+		return waiting(automations.ReasonNotReady, message, ref), nil
 	}
 	return step.Result{}, nil
 }
@@ -174,7 +175,7 @@ func (j *job) findObject(ctx context.Context) error {
 	return err
 }
 
-// matchesAgain reports whether the trigger will start a run in this one's place that may have its things.
+// matchesAgain reports whether the trigger will replace this run with a run that may take over its inventory.
 func (t *teardown) matchesAgain(ctx context.Context) (bool, error) {
 	if t.program == nil || object.Deleting(t.automation) || t.object == nil || object.Deleting(t.object) ||
 		t.program.Kind != t.object.GroupVersionKind() || t.changedTenant() {
@@ -187,20 +188,20 @@ func (t *teardown) matchesAgain(ctx context.Context) (bool, error) {
 	return mismatch == "" && err == nil, err
 }
 
-// due returns the things to undo. The next run gets the others: everything if Pawl itself ended this run or the object
+// due returns the entries to undo. The next run gets the others: everything if Pawl itself ended this run or the object
 // is protected, and otherwise what would be held.
-func (t *teardown) due() []thing {
+func (t *teardown) due() []entry {
 	if !t.wanted {
-		return t.state.things()
+		return t.state.inventory()
 	}
 	if cause, _ := t.protection(); cause != "" || automations.WasEnded(t.run) {
 		return nil
 	}
-	first, _ := t.splitAtHold(t.state.things())
+	first, _ := t.splitAtHold(t.state.inventory())
 	return first
 }
 
-// prepareUndo reads what an undo goes by, and starts the pass again if the thing is no longer due.
+// prepareUndo reads what an undo depends on, and restarts the pass if the entry is no longer due.
 func (j *job) prepareUndo(ctx context.Context, key string) (step.Result, error) {
 	if !object.Deleting(j.run) {
 		return step.Result{}, j.rejoin(ctx)
@@ -210,8 +211,8 @@ func (j *job) prepareUndo(ctx context.Context, key string) (step.Result, error) 
 	}
 	t := &teardown{job: j}
 	result, err := t.begin(ctx)
-	_, exists := j.state.thing(key)
-	if err == nil && exists && !slices.ContainsFunc(t.due(), func(made thing) bool { return made.key == key }) {
+	_, exists := j.state.entry(key)
+	if err == nil && exists && !slices.ContainsFunc(t.due(), func(made entry) bool { return made.key == key }) {
 		err = step.Superseded()
 	}
 	return result, err

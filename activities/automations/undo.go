@@ -38,11 +38,11 @@ func (a *Activities) OutlineAutomationPruning(ctx context.Context, in Pruning) (
 	})
 }
 
-// UndoAutomationThing undoes one thing, and returns an Outcome as its output.
+// UndoAutomationThing undoes one inventory entry, and returns an Outcome as its output.
 func (a *Activities) UndoAutomationThing(ctx context.Context, in StepInput) (step.Result, error) {
 	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
 		result, err := j.prepareUndo(ctx, in.Step)
-		made, exists := j.state.thing(in.Step)
+		made, exists := j.state.entry(in.Step)
 		if err != nil || result.Waiting != nil || !exists {
 			return result, err
 		}
@@ -59,26 +59,29 @@ func (j *job) withWayOut(err error) error {
 	return step.WithWayOut(err, fmt.Sprintf(wayOut, j.in.Target.Arguments()))
 }
 
-// unwanted returns the things that no step keeps any more. While steps are unfinished that leaves out what one of them may
-// still use, because it was replaced, or may still claim, because the step was only renamed.
-func (j *job) unwanted(unfinished []string) []thing {
+// unwanted returns the entries to prune. It spares what an unfinished step may still use, because the resource was
+// replaced, or may still claim, because the step was only renamed.
+func (j *job) unwanted(unfinished []string) []entry {
 	var kept []string
 	var unclaimed []automations.Type
 	for _, s := range j.program.Steps {
-		key := j.state.memo(s.Name).Thing
-		if kept = append(kept, key); key == "" && slices.Contains(unfinished, s.Name) {
+		key := j.state.stepState(s.Name).Entry
+		kept = append(kept, key)
+		if key == "" && slices.Contains(unfinished, s.Name) {
 			unclaimed = append(unclaimed, s.Type)
 		}
 	}
-	return slices.DeleteFunc(j.state.things(), func(made thing) bool {
-		replaced := j.program.Step(made.Step) != nil && j.state.memo(made.Step).Outputs[automations.OutSkipped] != true
-		return slices.Contains(kept, made.key) || slices.Contains(unfinished, made.Step) || replaced && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
+	return slices.DeleteFunc(j.state.inventory(), func(made entry) bool {
+		skipped := j.state.stepState(made.Step).Outputs[automations.OutSkipped] == true
+		replaced := j.program.Step(made.Step) != nil && !skipped
+		return slices.Contains(kept, made.key) || slices.Contains(unfinished, made.Step) ||
+			replaced && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
 	})
 }
 
 func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
 	for _, key := range slices.Sorted(maps.Keys(j.state.Object.Data)) {
-		if name, isMemo := strings.CutPrefix(key, prefixMemo); isMemo && picks(name) {
+		if name, isStep := strings.CutPrefix(key, prefixStep); isStep && picks(name) {
 			if err := j.state.put(ctx, key, nil); err != nil {
 				return err
 			}
@@ -87,23 +90,26 @@ func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) err
 	return nil
 }
 
-// retainRemoved honours an onDelete of Retain that this run never saw, because the step was removed before that edit had reached it.
+// retainRemoved honours an `onDelete: Retain` that this run never saw, because the step was removed before the rollout
+// of that edit reached the run.
 func (j *job) retainRemoved(ctx context.Context) error {
-	removed := slices.DeleteFunc(j.state.things(), func(made thing) bool { return made.Retain || j.stepOf(made) != nil })
+	isSettled := func(made entry) bool { return made.Retain || j.stepOf(made) != nil }
+	removed := slices.DeleteFunc(j.state.inventory(), isSettled)
 	if len(removed) == 0 {
 		return nil
 	}
 	a, err := j.readAutomation(ctx, nil)
 	for _, made := range removed {
-		if made.Retain = true; err == nil && a != nil && slices.Contains(a.Status.RetainedSteps, made.Step) {
-			err = j.state.putThing(ctx, made)
+		if err == nil && a != nil && slices.Contains(a.Status.RetainedSteps, made.Step) {
+			made.Retain = true
+			err = j.state.putEntry(ctx, made)
 		}
 	}
 	return err
 }
 
-// stepOf returns the step that made a thing as it is now, or nil.
-func (j *job) stepOf(made thing) *automations.Step {
+// stepOf returns the current definition of the step that made an entry, or nil.
+func (j *job) stepOf(made entry) *automations.Step {
 	if j.program == nil {
 		return nil
 	}
@@ -113,32 +119,34 @@ func (j *job) stepOf(made thing) *automations.Step {
 	return nil
 }
 
-func (j *job) policyFor(made thing) v1alpha1.UndoPolicy {
-	if now := j.stepOf(made); now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain || j.run.Spec.OnDelete == v1alpha1.UndoRetain {
+func (j *job) policyFor(made entry) v1alpha1.UndoPolicy {
+	now := j.stepOf(made)
+	if now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain || j.run.Spec.OnDelete == v1alpha1.UndoRetain {
 		return v1alpha1.UndoRetain
 	}
 	return v1alpha1.UndoDelete
 }
 
-func (j *job) undos(things []thing) (undos []Planned) {
-	for _, made := range things {
+func (j *job) undos(entries []entry) (undos []Planned) {
+	for _, made := range entries {
 		undo := Planned{Type: made.Type}
 		if j.policyFor(made) == v1alpha1.UndoRetain {
 			undo.Type = automations.Wait // It calls nothing but Kubernetes.
 		} else if now := j.stepOf(made); now != nil {
 			undo = planned(now)
 		}
-		undo.Name, undo.Needs, undo.Summary = made.key, nil, fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
+		undo.Name, undo.Needs = made.key, nil
+		undo.Summary = fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
 		undos = append(undos, undo)
 	}
 	return undos
 }
 
-// undo takes a thing off the record once it is gone, or is to be retained.
-func (j *job) undo(ctx context.Context, made thing) (step.Result, error) {
+// undo removes an entry from the inventory once its resource is gone, or is to be retained.
+func (j *job) undo(ctx context.Context, made entry) (step.Result, error) {
 	if j.policyFor(made) == v1alpha1.UndoRetain {
 		made.Adopted = true // Whoever takes it back must not delete it by default.
-		return step.Result{}, j.leave(ctx, made)
+		return step.Result{}, j.markRetained(ctx, made)
 	}
 	if result, err := j.holdUndo(ctx, made); err != nil || result.Waiting != nil {
 		return result, err
@@ -146,17 +154,17 @@ func (j *job) undo(ctx context.Context, made thing) (step.Result, error) {
 	result, err := j.destroy(ctx, made)
 	switch {
 	case errors.Is(err, errStays):
-		return result, j.leave(ctx, made)
+		return result, j.markRetained(ctx, made)
 	case err != nil || result.Waiting != nil || result.Output != nil:
 		return result, err
 	}
-	return result, j.state.dropThing(ctx, made.key)
+	return result, j.state.dropEntry(ctx, made.key)
 }
 
-// errStays ends the undo of a thing that is left where it is, although its step does not retain it.
+// errStays ends the undo of a resource that is left where it is, although its step does not retain it.
 var errStays = errors.New("it stays")
 
-func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ error) {
+func (j *job) destroy(ctx context.Context, made entry) (result step.Result, _ error) {
 	switch {
 	case made.Lost:
 		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.Ref)
@@ -177,7 +185,7 @@ func (j *job) destroy(ctx context.Context, made thing) (result step.Result, _ er
 
 func (j *job) madeField() step.Status {
 	var s v1alpha1.AutomationRunStatus
-	for _, made := range j.state.things() {
+	for _, made := range j.state.inventory() {
 		s.Made = append(s.Made, v1alpha1.MadeThing{Step: made.Step, What: made.What, OnDelete: j.policyFor(made)})
 	}
 	return step.StatusOf(&s, &s.Made)

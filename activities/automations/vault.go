@@ -14,24 +14,27 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// keepSecret stores a secret as spec.secrets of a Cluster does.
-func (t *task) keepSecret(ctx context.Context) (step.Result, error) {
+// ensureSecret stores a secret as spec.secrets of a Cluster does.
+func (t *task) ensureSecret(ctx context.Context) (step.Result, error) {
 	names, err := t.names("vaultSecret.path")
 	if err != nil {
 		return step.Result{}, err
 	}
 	place := names[0]
-	if slices.ContainsFunc(strings.Split(place, "/"), func(segment string) bool { return !automations.IsPlain(segment) }) {
-		return step.Result{}, step.Permanent(automations.ReasonExpression, `%s: %.200q is unusable: between slashes use letters, digits, '_', '-' and '.', and neither "." nor ".." alone`,
+	isUnusable := func(segment string) bool { return !automations.IsPlain(segment) }
+	if slices.ContainsFunc(strings.Split(place, "/"), isUnusable) {
+		return step.Result{}, step.Permanent(automations.ReasonExpression, `%s: %.200q is unusable: between slashes `+
+			`use letters, digits, '_', '-' and '.', and neither "." nor ".." alone`,
 			t.step.Place("vaultSecret.path"), place)
 	}
 	data, err := t.step.Fill("vaultSecret.data", t.variables)
 	if err != nil {
 		return step.Result{}, err
 	}
-	made, _ := t.state.thing(text.Hash("vault", place))
+	made, _ := t.state.entry(text.Hash("vault", place))
 	made.What, made.VaultPath = "Vault secret "+path.Join(t.Settings.VaultMount, place), place
-	keeper, wanted := t.keeper(made), v1alpha1.VaultSecret{Path: path.Base(place), Generate: map[string]v1alpha1.GeneratedType{}}
+	keeper := t.keeper(made)
+	wanted := v1alpha1.VaultSecret{Path: path.Base(place), Generate: map[string]v1alpha1.GeneratedType{}}
 	keeper.Adopt, keeper.Given = t.step.Adopts(), keyring.Keys(texts(data))
 	for _, key := range t.step.VaultSecret.Generate {
 		wanted.Generate[key] = v1alpha1.GeneratedPassword
@@ -48,18 +51,22 @@ func (t *task) keepSecret(ctx context.Context) (step.Result, error) {
 		found[key] = value
 	}
 	t.outputs["mount"], t.outputs["path"], t.outputs[automations.OutSecrets] = t.Settings.VaultMount, place, found
-	t.memo.Store = map[string]any{"vault": map[string]any{"mount": t.Settings.VaultMount, "path": place}}
+	t.saved.Store = map[string]any{"vault": map[string]any{"mount": t.Settings.VaultMount, "path": place}}
 	return result, err
 }
 
-func (j *job) deleteSecret(ctx context.Context, made thing) (step.Result, error) {
+func (j *job) deleteSecret(ctx context.Context, made entry) (step.Result, error) {
 	result, err := j.keeper(made).Retire(ctx, v1alpha1.DeletionPolicyDelete)
-	result.Changes = slices.DeleteFunc(result.Changes, func(c step.Change) bool { return !strings.HasPrefix(c.What, "Vault") })
+	isInternal := func(c step.Change) bool { return !strings.HasPrefix(c.What, "Vault") }
+	result.Changes = slices.DeleteFunc(result.Changes, isInternal)
 	return result, err
 }
 
-func (j *job) keeper(made thing) secrets.Keeper {
-	return secrets.Keeper{Kube: j.Kube, Vault: j.Vault, Settings: j.Settings, Step: j.in, Folder: path.Dir(made.VaultPath), Part: made.key}
+func (j *job) keeper(made entry) secrets.Keeper {
+	return secrets.Keeper{
+		Kube: j.Kube, Vault: j.Vault, Settings: j.Settings,
+		Step: j.in, Folder: path.Dir(made.VaultPath), Part: made.key,
+	}
 }
 
 // texts takes a map that was filled in as text.

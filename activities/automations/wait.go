@@ -35,16 +35,18 @@ func (t *task) wait(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	if live == nil {
-		t.watched = append(t.watched, automations.Watch(resource.Kind, namespace, names[1], automations.Fields{{"metadata", "uid"}}, nil))
-		return t.within(waiting(automations.ReasonNotReady, "%s does not exist", object.Ref{Kind: resource.Kind.Kind, Namespace: namespace, Name: names[1]}))
+		uid := automations.Fields{{"metadata", "uid"}}
+		t.watched = append(t.watched, automations.Watch(resource.Kind, namespace, names[1], uid, nil))
+		ref := object.Ref{Kind: resource.Kind.Kind, Namespace: namespace, Name: names[1]}
+		return t.within(waiting(automations.ReasonNotReady, "%s does not exist", ref))
 	}
 	return t.awaitReady(step.Result{}, resource, live, live)
 }
 
-// sleep is over once and for all: a replay does not start it again.
+// sleep waits only once: a replay does not start it again.
 func (t *task) sleep(duration time.Duration) (result step.Result) {
-	t.memo.Since = cmp.Or(t.memo.Since, time.Now().UTC())
-	if until := t.memo.Since.Add(duration); time.Now().Before(until) && t.in.DryRun {
+	t.saved.Since = cmp.Or(t.saved.Since, time.Now().UTC())
+	if until := t.saved.Since.Add(duration); time.Now().Before(until) && t.in.DryRun {
 		result = waiting(automations.ReasonAwaitsTime, "%s are not over", t.step.Wait.Duration)
 	} else if time.Now().Before(until) {
 		result = waiting(automations.ReasonAwaitsTime, "until %s", until.Format(time.RFC3339))
@@ -56,33 +58,38 @@ func (t *task) sleep(duration time.Duration) (result step.Result) {
 // locate checks the name of the step's object, and returns its namespace.
 func (t *task) locate(namespace, name string) (kube.Resource, string, error) {
 	resource, err := t.resolve(t.step.Kind)
-	if namespace = cmp.Or(namespace, t.object.GetNamespace()); !resource.Namespaced {
+	namespace = cmp.Or(namespace, t.object.GetNamespace())
+	if !resource.Namespaced {
 		namespace = ""
 	}
-	place := t.step.Place(string(t.step.Type))
+	place, kind := t.step.Place(string(t.step.Type)), resource.Kind.Kind
 	switch {
 	case err != nil:
 	case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/%"):
-		err = step.Permanent(automations.ReasonExpression, "%s: %.100q cannot be the name of a %s", place, name, resource.Kind.Kind)
+		err = step.Permanent(automations.ReasonExpression, "%s: %.100q cannot be the name of a %s", place, name, kind)
 	case resource.Namespaced && namespace == "":
-		err = step.Permanent(automations.ReasonInvalid, "%s: a %s needs a namespace, and the matched object has none to lend", place, resource.Kind.Kind)
+		err = step.Permanent(automations.ReasonInvalid,
+			"%s: a %s needs a namespace, and the matched object has none to lend", place, kind)
 	case resource.Namespaced && object.CheckNamespace(namespace) != nil:
 		err = step.Permanent(automations.ReasonExpression, "%s: %v", place, object.CheckNamespace(namespace))
 	}
 	return resource, namespace, err
 }
 
-// seen makes an object the step's output.
-func (t *task) seen(live *unstructured.Unstructured) {
+// setOutput makes an object the step's output.
+func (t *task) setOutput(live *unstructured.Unstructured) {
 	t.outputs[automations.OutObject], t.outputs[automations.OutSecrets] = automations.Visible(live), storedSecrets(live)
-	if t.step.Kind.GroupKind() == secretResource.Kind.GroupKind() {
-		t.memo.Store = map[string]any{"secret": map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}}
+	if t.isAboutSecret() {
+		secret := map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}
+		t.saved.Store = map[string]any{"secret": secret}
 	}
 }
 
-// awaitReady watches as much of an object as readyWhen and the later steps read. In a dry run, live may differ from what is stored.
-func (t *task) awaitReady(result step.Result, r kube.Resource, live, stored *unstructured.Unstructured) (step.Result, error) {
-	t.seen(live)
+// awaitReady watches the fields that readyWhen and the later steps read. In a dry run, live may differ from stored.
+func (t *task) awaitReady(
+	result step.Result, r kube.Resource, live, stored *unstructured.Unstructured,
+) (step.Result, error) {
+	t.setOutput(live)
 	reads := t.program.OutputReads(t.step.Name)
 	fields := append(reads.Below(automations.OutObject), t.step.Reads().Below(automations.VarSelf)...)
 	for _, key := range reads.Below(automations.OutSecrets) {
@@ -95,13 +102,14 @@ func (t *task) awaitReady(result step.Result, r kube.Resource, live, stored *uns
 		fields = append(fields, []string{"status", "observedGeneration"})
 	}
 	if fields != nil || t.step.Type == automations.Wait {
-		t.watched = append(t.watched, automations.Watch(r.Kind, live.GetNamespace(), live.GetName(), append(fields, []string{"metadata", "uid"}), stored))
+		fields = append(fields, []string{"metadata", "uid"})
+		t.watched = append(t.watched, automations.Watch(r.Kind, live.GetNamespace(), live.GetName(), fields, stored))
 	}
 	variables := maps.Clone(t.variables)
 	variables[automations.VarSelf] = t.outputs[automations.OutObject]
 	ready, err := t.step.IsReady(variables)
 	if err != nil || ready && !behind {
-		t.memo.Since = noTime
+		t.saved.Since = noTime
 		return result, err
 	}
 	result.Waiting = waiting(automations.ReasonNotReady, "%s does not meet readyWhen", object.RefOf(live)).Waiting

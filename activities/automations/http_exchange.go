@@ -21,11 +21,13 @@ type exchange struct {
 	*job
 	step       *automations.Step
 	connection web.Connection
-	// variables gain found and created.
+	// variables are the step's, and gain `found` and `created`.
 	variables automations.Variables
 }
 
-func (j *job) overHTTP(ctx context.Context, s *automations.Step, variables automations.Variables, work func(exchange) (step.Result, error)) (step.Result, error) {
+func (j *job) overHTTP(
+	ctx context.Context, s *automations.Step, variables automations.Variables, work func(exchange) (step.Result, error),
+) (step.Result, error) {
 	ref, data, err := j.readCredentials(ctx, s.HTTP.ConnectionRef.Name, "the key url, and those of a way to sign in")
 	if err != nil {
 		return step.Result{}, err
@@ -56,13 +58,14 @@ func (x exchange) request(name string) (r web.Request, _ error) {
 	_, r.Method = x.step.Request(name)
 	r.Path, _ = filled[0].(string)
 	r.Query, r.Headers, r.Body = texts(filled[1]), texts(filled[2]), filled[3]
-	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(x.step.Reads().Below(automations.VarSteps), isSecretOutput)
+	stepReads := x.step.Reads().Below(automations.VarSteps)
+	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(stepReads, isSecretOutput)
 	return r, nil
 }
 
 func isSecretOutput(path expr.Path) bool { return path[1] == automations.OutSecrets }
 
-// look sets the variable found, and reports whether there is anything.
+// look sends the step's look request, sets the variable `found`, and reports whether the resource exists.
 func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, x.timeout())
 	defer cancel()
@@ -82,7 +85,8 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 		}
 	}
 	if list, isList := found.([]any); isList && len(list) > 1 {
-		return false, step.Permanent("Ambiguous", "%s finds %d things: narrow it with a query, or with %s", r, len(list), x.step.Place("http.look.select"))
+		return false, step.Permanent("Ambiguous", "%s finds %d things: narrow it with a query, or with %s",
+			r, len(list), x.step.Place("http.look.select"))
 	} else if isList && len(list) == 0 {
 		return false, nil
 	} else if isList {
@@ -107,9 +111,62 @@ func (x exchange) target() string {
 	if r, err := x.request("delete"); err == nil && r.Path != "" {
 		return x.digest(r.Target(), r.Body)
 	}
-	// The body of an update says what the thing shall be, so only its URL can say which it is.
-	if r, err := x.request("update"); err == nil && len(x.step.ReadsIn("http.update.path"))+len(x.step.ReadsIn("http.update.query")) > 0 {
+	// The body of an update holds the desired state, so only its URL can identify the resource.
+	urlReads := len(x.step.ReadsIn("http.update.path")) + len(x.step.ReadsIn("http.update.query"))
+	if r, err := x.request("update"); err == nil && urlReads > 0 {
 		return x.digest(r.Target(), nil)
 	}
 	return ""
+}
+
+// deleteOverHTTP is done once the look finds nothing. A 404 on the delete is no proof: a wrong path gets one too.
+func (j *job) deleteOverHTTP(ctx context.Context, made entry) (step.Result, error) {
+	spec := made.HTTP.Step
+	// An edit can fix a delete that fails.
+	if now := j.stepOf(made); now != nil && now.HTTP.Delete != nil && looksAlike(now.HTTP, spec.HTTP) {
+		spec.HTTP.Delete = now.HTTP.Delete
+	}
+	s, err := automations.CompileStep(spec)
+	if err != nil || spec.HTTP.Delete == nil {
+		return step.Result{}, cmp.Or(err, errStays)
+	}
+	remove := func(x exchange) (step.Result, error) { return x.delete(ctx, made) }
+	return j.overHTTP(ctx, s, made.HTTP.Variables, remove)
+}
+
+func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
+	if !x.isAt(made) {
+		return step.Result{}, x.moved(made, "")
+	}
+	look, err := x.request("look")
+	if err != nil {
+		return step.Result{}, err
+	}
+	switch found, err := x.look(ctx, look); {
+	case err != nil:
+		return step.Result{}, err
+	case !found && time.Now().Before(made.LandsBy):
+		return step.AwaitLanding(made.What, made.LandsBy), nil
+	case !found && time.Since(made.HTTP.Unseen) < maxListLag:
+		return step.AwaitLanding(made.What, made.HTTP.Unseen.Add(maxListLag)), nil
+	case !found:
+		return step.Result{}, nil
+	}
+	request, err := x.request("delete")
+	result := step.Changed(step.Delete, made.What, "")
+	if err != nil || x.in.DryRun {
+		return result, err
+	}
+	reply, err := x.write(ctx, request)
+	if err != nil && reply.Code != http.StatusNotFound {
+		return step.Result{}, err
+	}
+	switch found, lookErr := x.look(ctx, look); {
+	case found && err != nil:
+		return step.Result{}, err
+	case found:
+		return result, step.Transient("StillDeleting", "%s was accepted, but %s still finds it", request, look)
+	default:
+		return result, lookErr
+	}
 }

@@ -1,0 +1,139 @@
+package automations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// tried is the dry run of a step or an undo.
+type tried struct {
+	name, summary string
+	result        step.Result
+	err           error
+}
+
+// dryRun starts a dry run within a real pass. The copy of the job writes nothing, not even to its state.
+func (j *job) dryRun(ctx context.Context) (context.Context, *job) {
+	dry := *j
+	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, j.state.inMemory(), nil, nil
+	overlay := kube.NewOverlay()
+	// Only Pawl's own records go into the overlay. The API server would refuse them once a parallel step has written.
+	overlay.Unvalidated = true
+	return kube.WithOverlay(ctx, overlay), &dry
+}
+
+func needsAny(s *automations.Step, names []string) bool {
+	return slices.ContainsFunc(s.Needs, func(name string) bool { return slices.Contains(names, name) })
+}
+
+// tryAll goes on past a wait, and leaves out only the steps that need a failed step.
+func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []tried) {
+	var failed []string
+	for _, s := range steps {
+		if needsAny(s, failed) {
+			failed = append(failed, s.Name)
+			continue
+		}
+		t := tried{name: s.Name, summary: planned(s).Summary}
+		t.result, t.err = j.do(ctx, s)
+		if t.err != nil {
+			failed = append(failed, s.Name)
+		}
+		if len(t.result.Changes) > 0 {
+			j.changing = append(j.changing, s.Name)
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
+// tryRun is the dry run of a whole pass.
+func (j *job) tryRun(ctx context.Context) []tried {
+	all := j.tryAll(ctx, j.program.Steps)
+	var unfinished []string
+	for _, s := range j.program.Steps {
+		if !slices.ContainsFunc(all, func(t tried) bool { return t.name == s.Name && t.err == nil }) {
+			unfinished = append(unfinished, s.Name)
+		}
+	}
+	for _, made := range j.unwanted(unfinished) {
+		all = append(all, j.tryUndo(ctx, made))
+	}
+	return all
+}
+
+func (j *job) tryUndo(ctx context.Context, made entry) tried {
+	t := tried{summary: j.undos([]entry{made})[0].Summary}
+	t.result, t.err = j.undo(ctx, made)
+	return t
+}
+
+// shown turns a wait into a note, because the plan has gone on as if the wait were over.
+func (t tried) shown() plan.Step {
+	s := plan.StepOf(t.summary, t.result, t.err)
+	if s.Waiting != "" {
+		s.Notes, s.Waiting = []string{"may wait: " + s.Waiting}, ""
+	}
+	if outcome, _ := t.result.Output.(Outcome); outcome.Skipped {
+		s.Notes = []string{"skipped, as its condition is false"}
+	}
+	return s
+}
+
+// errUnknown ends the dry run of a step that cannot tell which resource it is about.
+var errUnknown = errors.New("it depends on what is only known after apply")
+
+// isUnknown reports whether a value holds an output that a dry run has had to make up.
+func (j *job) isUnknown(value any) bool {
+	return j.in.DryRun && strings.Contains(fmt.Sprint(value), plan.Unknown)
+}
+
+// assumeOutputs puts placeholders for the outputs that other steps read, and that only a real run would have.
+func (t *task) assumeOutputs() {
+	t.outputs = automations.Decoded(t.outputs).(map[string]any)
+	for _, path := range t.program.OutputReads(t.step.Name) {
+		if _, found, _ := unstructured.NestedFieldNoCopy(t.outputs, path...); !found {
+			// This fails only below another placeholder, which serves as well.
+			_ = unstructured.SetNestedField(t.outputs, plan.Unknown, path...)
+		}
+	}
+}
+
+// followsChanges reports whether a dry run has found changes in a step that this one needs.
+func (t *task) followsChanges() bool { return t.changesPrecede(t.step) }
+
+func (j *job) changesPrecede(s *automations.Step) bool {
+	changes := func(earlier *automations.Step) bool { return slices.Contains(j.changing, earlier.Name) }
+	return slices.ContainsFunc(j.program.Before(s), changes)
+}
+
+// mayBeFixed reports whether a dry run has failed for lack of something that a step before it may bring.
+func (t *task) mayBeFixed(err error) bool {
+	lacks := []string{kube.ReasonNamespaceGone, step.ReasonNotServed, kube.ReasonDenied, reasonNoSecret}
+	hasReason := func(reason string) bool { return step.HasReason(err, reason) }
+	return t.in.DryRun && t.followsChanges() && slices.ContainsFunc(lacks, hasReason)
+}
+
+// predict is all that a dry run can say of a step whose inputs are not known yet.
+func (t *task) predict() step.Result {
+	s := t.step
+	result := waiting(automations.ReasonNotReady, "%v", errUnknown)
+	if s.Type != automations.Approval && !s.OnlyReads() {
+		action := step.Update
+		if t.saved.Entry == "" {
+			action = step.Create
+		}
+		result.Changes = step.Changed(action, fmt.Sprintf("what step %s (%s) keeps", s.Name, s.Type), "").Changes
+	}
+	return result
+}

@@ -1,0 +1,187 @@
+package automations
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// httpEntry is what the undo of an http step needs.
+type httpEntry struct {
+	Step v1alpha1.AutomationStep `json:"step"`
+	// Variables are as much of object, steps and created as the step reads.
+	Variables map[string]any `json:"variables"`
+	// Base is a digest of the connection's URL.
+	Base string `json:"base"`
+	// Target recognises the resource after its look has been edited.
+	Target string `json:"target,omitempty"`
+	// Unseen is when a create succeeded, until a look finds the resource. Replay is the replay request at that time.
+	Unseen time.Time `json:"unseen,omitzero"`
+	Replay string    `json:"replay,omitempty"`
+	// Sent are the fields of the last update. Echo is a digest of what the API then showed there, which may differ.
+	Sent automations.Fields `json:"sent,omitempty"`
+	Echo string             `json:"echo,omitempty"`
+	// Secret are the fields of a body that have ever held a secret, which the API may still show.
+	Secret automations.Fields `json:"secret,omitempty"`
+}
+
+// checkURL keeps an entry from counting at another URL, where the same look may find someone else's resource.
+func (h *httpTask) checkURL() error {
+	if !h.ours || h.x.isAt(h.made) {
+		return nil
+	}
+	h.ours = false
+	if h.step.Adopts() {
+		return nil
+	}
+	return h.x.moved(h.made, ", or set spec.creationPolicy to Adopt if the API has moved")
+}
+
+func (x exchange) isAt(made entry) bool { return made.HTTP.Base == x.digest(x.connection.URL) }
+
+func (x exchange) moved(made entry, alternative string) error {
+	return step.Permanent("ConnectionPinned", "%s was made at another url than %s has now: change that back%s",
+		made.What, x.connection.Secret, alternative)
+}
+
+// restoreCreated sets the variable `created` from the entry.
+func (h *httpTask) restoreCreated() {
+	h.made.HTTP = cmp.Or(h.made.HTTP, &httpEntry{})
+	created := h.made.HTTP.Variables[automations.VarCreated]
+	if created == nil {
+		created = map[string]any{}
+	}
+	h.x.variables[automations.VarCreated] = created
+}
+
+func (h *httpTask) save(ctx context.Context) error {
+	kept := h.step.Reads().Pick(map[string]any(h.x.variables)).(map[string]any)
+	delete(kept, automations.VarFound)
+	h.made.HTTP.Step, h.made.HTTP.Variables = h.step.AutomationStep, kept
+	h.made.HTTP.Base = h.digest(h.x.connection.URL)
+	h.made.Holds = h.outsideIDs()
+	h.noteSecretFields()
+	return h.claim(ctx, &h.made)
+}
+
+// acquire makes sure that the run owns what the look has found, and adopts it if the step allows that.
+func (h *httpTask) acquire(ctx context.Context) (result step.Result, err error) {
+	h.made.Holds = h.outsideIDs()
+	if !h.ours {
+		if err := h.requireUnheld(ctx, h.made); err != nil {
+			return result, err
+		}
+	}
+	target := h.x.target()
+	earlier, inherits := h.state.findEntry("", func(other entry) bool {
+		return !h.ours && other.HTTP != nil && h.x.isAt(other) &&
+			(target != "" && other.HTTP.Target == target || other.Step == h.step.Name && !other.HTTP.Unseen.IsZero())
+	})
+	switch {
+	case inherits:
+		key, what := h.made.key, h.made.What
+		h.made = earlier
+		h.made.key, h.made.What = key, what
+		h.restoreCreated()
+	case !h.ours && !h.step.Adopts():
+		return result, h.conflict(h.made.What)
+	case !h.ours:
+		if err := h.retainPredecessors(ctx); err != nil {
+			return result, err
+		}
+		result, h.made.Adopted = step.Changed(step.Update, h.made.What, "adopted"), true
+	case !h.made.LandsBy.IsZero():
+		result = step.Changed(step.Create, h.made.What, "") // An attempt whose answer was lost made it.
+	}
+	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Target = noTime, noTime, target
+	if err = h.save(ctx); err == nil && inherits {
+		err = h.state.dropEntry(ctx, earlier.key)
+	}
+	return result, err
+}
+
+// retainPredecessors retains what the step managed before its look was edited.
+// What the step now adopts may be the same resource under another path.
+func (h *httpTask) retainPredecessors(ctx context.Context) error {
+	now := h.step.HTTP
+	for _, other := range h.state.inventory() {
+		if other.HTTP == nil || other.key == h.made.key {
+			continue
+		}
+		was := other.HTTP.Step.HTTP
+		renamed := h.program.Step(other.Step) == nil && was.ConnectionRef == now.ConnectionRef
+		if (other.Step == h.step.Name || renamed) && !looksAlike(was, now) {
+			other.Retain = true
+			if err := h.state.putEntry(ctx, other); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func looksAlike(a, b *v1alpha1.HTTPStep) bool {
+	return a.ConnectionRef == b.ConnectionRef &&
+		reflect.DeepEqual(automations.Decoded(a.Look), automations.Decoded(b.Look))
+}
+
+// outsideIDs identify the resource to other runs: by its look request, and once it is found by its delete request.
+func (h *httpTask) outsideIDs() []string {
+	selected := h.pick(h.step.ReadsIn("http.look.select"))
+	ids := []string{h.idOf("look", h.look.String(), h.step.HTTP.Look.Select, selected)}
+	if _, found := h.x.variables[automations.VarFound]; !found {
+		return ids
+	}
+	if r, err := h.x.request("delete"); err == nil && r.Path != "" {
+		ids = append(ids, h.idOf("delete", r.String()))
+	}
+	return ids
+}
+
+// idOf is an unkeyed hash, so it covers where a secret is stored and never the value. It includes the connection's
+// name, since two accounts at one URL can each have a resource of the same name.
+func (h *httpTask) idOf(request string, parts ...any) string {
+	variables := maps.Clone(h.x.variables)
+	variables[automations.VarSteps] = h.variablesFor(h.step, func(source stepState, key string) any {
+		if source.Store == nil {
+			return h.run.Name + "/" + key
+		}
+		return fmt.Sprint(source.Store, key)
+	})[automations.VarSteps]
+	// The request itself has been filled in, so these cannot fail.
+	headers, _ := h.step.Fill("http."+request+".headers", variables)
+	body, _ := h.step.Fill("http."+request+".body", variables)
+	return "http:" + text.HashJSON([]any{h.x.connection.Secret.Name, h.x.connection.URL, parts, headers, body})
+}
+
+// takeBack recognises a resource that was retained, or of which a lost state has left only the ConfigMap's entry.
+func (h *httpTask) takeBack(ctx context.Context) error {
+	if h.ours || h.step.HTTP.Create == nil {
+		return nil
+	}
+	if left, exists := h.state.retained(h.made.key); exists && left.HTTP != nil && h.x.isAt(left) {
+		h.made, h.ours = left, true
+		return nil
+	}
+	id := h.outsideIDs()[0]
+	isLost := func(other entry) bool { return other.Lost && slices.Contains(other.Holds, id) }
+	lost, exists := h.state.findEntry("", isLost)
+	if !exists {
+		return nil
+	}
+	h.made.Adopted, h.ours = lost.Adopted, true
+	h.restoreCreated()
+	if err := h.save(ctx); err != nil {
+		return err
+	}
+	return h.state.dropEntry(ctx, lost.key)
+}
