@@ -40,7 +40,7 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 		state.orphanReported = true
 		t.ReportOrphan(ctx, ref, &corev1.ConfigMap{ObjectMeta: record.ObjectMeta}, fmt.Sprintf(
 			"%s vanished without a teardown, so what its record lists is still there. %s. Otherwise clean up by hand, "+
-				"and delete ConfigMap %s/%s", ref, object.HowToReturn(ref), record.Namespace, record.Name))
+				"and delete ConfigMap %s/%s", ref, object.HowToRestore(ref), record.Namespace, record.Name))
 	}
 	err := t.Temporal.SignalWorkflow(ctx, ref.ID(), "", run.SignalWake, run.Wake{Reason: "it is gone"})
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {

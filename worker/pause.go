@@ -43,7 +43,7 @@ func (g *pauseGuard) InterceptActivity(_ context.Context, next inbound) inbound 
 // It repeats only once, or an API server that is always slow would stop all work.
 func (g *pauseGuard) check(ctx context.Context) error {
 	for range 2 {
-		if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.Notice {
+		if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.CacheTTL {
 			break
 		}
 		if err := g.read(ctx); err != nil {
@@ -92,7 +92,7 @@ func (a *guardedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	if err == nil {
 		ctx, interrupt := context.WithCancelCause(ctx)
 		defer interrupt(nil)
-		go every(ctx, brake.Notice/2, func() {
+		go every(ctx, brake.CacheTTL/2, func() {
 			if errors.Is(a.guard.check(ctx), errPaused) {
 				interrupt(errPaused)
 			}

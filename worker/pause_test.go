@@ -27,10 +27,10 @@ func (p slowPause) Paused(context.Context) (*brake.Pause, error) {
 
 func TestASlowAnswerFromBeforeAPauseLetsNoStepStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := &pauseGuard{brakes: slowPause{begins: time.Now().Add(time.Millisecond), delay: 3 * brake.Notice}}
+		guard := &pauseGuard{brakes: slowPause{begins: time.Now().Add(time.Millisecond), delay: 3 * brake.CacheTTL}}
 		early := make(chan error)
 		go func() { early <- guard.check(t.Context()) }()
-		time.Sleep(2 * brake.Notice) // `pawl pause` has returned by now.
+		time.Sleep(2 * brake.CacheTTL) // `pawl pause` has returned by now.
 		assert.ErrorIs(t, guard.check(t.Context()), errPaused)
 		assert.ErrorIs(t, <-early, errPaused)
 	})
@@ -38,7 +38,7 @@ func TestASlowAnswerFromBeforeAPauseLetsNoStepStart(t *testing.T) {
 
 func TestASlowAPIServerIsNoPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := &pauseGuard{brakes: slowPause{begins: time.Now().Add(time.Hour), delay: 3 * brake.Notice}}
+		guard := &pauseGuard{brakes: slowPause{begins: time.Now().Add(time.Hour), delay: 3 * brake.CacheTTL}}
 		assert.NoError(t, guard.check(t.Context()))
 	})
 }

@@ -36,7 +36,7 @@ func NewGitHosts(s settings.Settings) *git.Hosts {
 		Types: map[string]func(git.Credentials) git.Host{
 			"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New,
 		},
-		Limiter: turns.Lines{Longest: s.StepsPerServer()},
+		Limiter: turns.PerHost{MaxQueue: s.StepsPerServer()},
 	}
 }
 
@@ -70,7 +70,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 			Kube: kubeClient, Reader: reader, Settings: s, AdviceOnHold: matrix.AdviceOnHold,
 		},
 		Onboarding:  &onboarding.Activities{Systems: systems},
-		Replication: replication.New(kubeClient, reader, s),
+		Replication: replication.New(kubeClient, reader, vaultClient, s),
 		Trust:       &trust.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
 		Catalog:     &catalog.Activities{Kube: kubeClient, Reader: reader, Cache: catalogs, Settings: s},
 		Operators:   operators.New(kubeClient, reader, catalogs, s),

@@ -73,7 +73,7 @@ func (j *packageJob) applyStages(ctx context.Context, rendered *olm.Plan) ([]v1a
 				continue
 			}
 			watched = append(watched, operators.Watch(live))
-			if unready == nil && !isReady(live) {
+			if unready == nil && !readiness.Settled(live) {
 				unready = live
 			}
 		}
@@ -143,12 +143,6 @@ func (j *packageJob) lastDigest(live *unstructured.Unstructured) string {
 		}
 	}
 	return ""
-}
-
-func isReady(live *unstructured.Unstructured) bool {
-	replicas, isSet, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	progress := readiness.Of(live)
-	return progress.Ready || progress.State == "" || isSet && replicas == 0
 }
 
 // await reports what an object is waiting for. For a Deployment it reports on the pod, and returns that to be watched.

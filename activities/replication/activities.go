@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -24,16 +25,19 @@ const (
 
 // Activities are registered under their method names, which histories record.
 type Activities struct {
-	kube     *kube.Client
-	reader   kube.Reader
+	kube   *kube.Client
+	reader kube.Reader
+	// vault is nil when none is configured. It tells which value Pawl signs in with, so that no copy carries that.
+	vault    *vault.Client
 	settings settings.Settings
 	// slots bounds the requests of all rollouts. SyncNamespace takes no slot, and so never queues behind them.
 	slots *semaphore.Weighted
 }
 
 // New returns the activities of one worker.
-func New(client *kube.Client, reader kube.Reader, s settings.Settings) *Activities {
-	return &Activities{kube: client, reader: reader, settings: s, slots: semaphore.NewWeighted(namespacesPerWorker)}
+func New(client *kube.Client, reader kube.Reader, v *vault.Client, s settings.Settings) *Activities {
+	slots := semaphore.NewWeighted(namespacesPerWorker)
+	return &Activities{kube: client, reader: reader, vault: v, settings: s, slots: slots}
 }
 
 // Outline is what a teardown needs in order to choose its steps.

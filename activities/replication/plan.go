@@ -160,7 +160,7 @@ func (r *rollout) addSourceObject(
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &secret); err != nil {
 			return err
 		}
-		guard := secrets.NewGuard(r.kube, nil, r.settings, r.owner.Ref, plan.Reach.Tenant)
+		guard := secrets.NewGuard(r.kube, r.vault, r.settings, r.owner.Ref, plan.Reach.Tenant)
 		if err := guard.Check(ctx, &secret, source.Field); err != nil {
 			return err
 		}

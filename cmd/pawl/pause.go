@@ -59,7 +59,7 @@ func (g *globals) pause(ctx context.Context, s settings.Settings, reason string)
 	if elsewhere := checkSystemNamespace(ctx, brakes.Client, s.SystemNamespace); elsewhere != nil || err != nil {
 		return cmp.Or(elsewhere, err)
 	}
-	sleep(ctx, brake.Notice)
+	sleep(ctx, brake.CacheTTL)
 	pause, err := brakes.Paused(ctx)
 	switch {
 	case err != nil:

@@ -127,6 +127,7 @@ func (r *reader) readText(raw []byte) error {
 	if err != nil {
 		return err
 	}
+	content = strings.ReplaceAll(content, "\u200B", "") // Web pages and mail programs break long lines with it.
 	content = escapedLineEnd.ReplaceAllLiteralString(content, "\n")
 	if !markerStart.MatchString(content) {
 		return checkBlockless(raw, content)

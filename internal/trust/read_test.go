@@ -55,6 +55,7 @@ var spellings = map[string]func(string) string{
 	"indented":           replacing("\n", "\n \t "),
 	"no-break spaces":    replacing("\n", "\u00A0\n"),
 	"from a web page":    replacing(" ", "\u00A0"),
+	"with zero-width spaces": replacing("A", "A\u200B"),
 	"spaces":             replacing("\n", " "),
 	"a word to a line":   replacing(" ", "\n"),
 	"escaped":            replacing("\n", `\n`),

@@ -156,7 +156,12 @@ func TestNoCopyCarriesPawlsOrAnotherTenantsSecrets(t *testing.T) {
 	theirs, ours := other.cluster("theirs", noRepo), e.cluster("ours", noRepo)
 	e.awaitReady(theirs, ours)
 	copyFrom := func(name string) { e.set(e.owner, `additionalResources: {copyFrom: [{kind: Secret, name: `+name+`}]}`) }
-	for _, name := range []string{stack.GiteaSecret, theirs.Name + "-bootstrap-token", "pawl-backup.cluster." + theirs.Name} {
+	signIn := secret(e.name("sign-in"))
+	signIn.StringData = map[string]string{"any": env.vaultToken}
+	e.create(signIn)
+	for _, name := range []string{
+		stack.GiteaSecret, theirs.Name + "-bootstrap-token", "pawl-backup.cluster." + theirs.Name, signIn.Name,
+	} {
 		copyFrom(name)
 		e.awaitMessage(e.owner, "SecretRefused", name)
 		assert.False(t, e.exists(&corev1.Secret{ObjectMeta: e.in(0, name)}), name)

@@ -44,6 +44,9 @@ func TestMain(m *testing.M) {
 	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
 		_ = parallel.Value.Set("6")
 	}
+	if run := flag.Lookup("test.run").Value; testing.Short() && run.String() == "" {
+		_ = run.Set(pattern(mainStories))
+	}
 	var err error
 	switch {
 	case flag.Lookup("test.list").Value.String() != "":

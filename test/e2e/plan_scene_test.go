@@ -39,7 +39,7 @@ func (r *rehearsal) promised(p plan.Plan) (changes []string) {
 	for _, section := range p.Sections {
 		for _, s := range section.Steps {
 			for _, change := range s.Changes {
-				for _, what := range change.Things() {
+				for _, what := range change.Targets() {
 					switch {
 					case !r.own.MatchString(what), strings.HasSuffix(what, " inherits"):
 					case net[what] == step.Delete:

@@ -73,7 +73,7 @@ func (e *extension) dispatch(ctx context.Context, r *trigger.Request, a *v1alpha
 }
 
 func (rev *revision) isNewcomer(a *v1alpha1.Automation, c *candidate) bool {
-	return automations.IsNewcomer(c, a, rev.Revision, rev.storedAt)
+	return automations.IsNewMatch(c, a, rev.Revision, rev.storedAt)
 }
 
 // handOvers counts the runs that the teardown limit holds although their object matches again.

@@ -119,7 +119,7 @@ type Hosts struct {
 	// Types holds a constructor for each value of an API Secret's key "type".
 	Types map[string]func(Credentials) Host
 	// Limiter bounds the steps that use each endpoint at once.
-	Limiter turns.Lines
+	Limiter turns.PerHost
 
 	repos sync.Map // endpoint and repo → *sync.Mutex
 }
@@ -131,9 +131,9 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 		return nil, nil, step.Permanent("InvalidCredentials", "the key \"type\" of %s must be %s",
 			credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
 	}
-	done, err := h.Limiter.Wait(ctx, credentials.Endpoint, stepsPerHost)
+	done, err := h.Limiter.Acquire(ctx, credentials.Endpoint, stepsPerHost)
 	if err != nil {
-		return nil, nil, turns.SortError(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
+		return nil, nil, turns.Classify(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
 	}
 	return open(credentials), done, nil
 }

@@ -32,7 +32,7 @@ const (
 // Client shares connections and tokens between steps. The zero value is ready for use.
 type Client struct {
 	// Limiter bounds the requests to each connection's URL.
-	Limiter turns.Lines
+	Limiter turns.PerHost
 
 	tokens *cache.Expiring
 	once   sync.Once
@@ -52,8 +52,8 @@ func (r Reply) Finished() bool {
 
 // Reserve waits for a slot at the connection's API, and returns the function that frees the slot.
 func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
-	done, err := w.Limiter.Wait(ctx, c.URL, requestsPerURL)
-	return done, turns.SortError(err, "APIBusy", "the API at "+c.URL)
+	done, err := w.Limiter.Acquire(ctx, c.URL, requestsPerURL)
+	return done, turns.Classify(err, "APIBusy", "the API at "+c.URL)
 }
 
 // Send returns an error for any reply but a success. ctx must have a deadline.

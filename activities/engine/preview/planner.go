@@ -194,6 +194,9 @@ func (p *planner) wakeWritten(ctx context.Context) error {
 		if object.Deleting(obj) {
 			because = "a step deletes it"
 		}
+		if o != nil && o.because != "" {
+			o.because = because // That says more than the reason for which it was first woken.
+		}
 		if _, err := p.wake(ctx, object.RefOf(obj), because); err != nil {
 			return err
 		}

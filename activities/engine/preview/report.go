@@ -36,7 +36,7 @@ func (p *planner) report(ctx context.Context) plan.Plan {
 		}
 	}
 	_, ofExtensions := remarks.Take()
-	report.Blank(append(standIns, ofExtensions...))
+	report.HidePlaceholders(append(standIns, ofExtensions...))
 	markConflicts(report.Sections)
 	return report
 }
@@ -78,7 +78,7 @@ func markConflicts(sections []plan.Section) {
 				if change.Action != step.Create {
 					continue
 				}
-				for _, what := range change.Things() {
+				for _, what := range change.Targets() {
 					if !exclusive.MatchString(what) || strings.Contains(what, plan.Unknown) {
 						continue
 					}
