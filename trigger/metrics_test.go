@@ -31,7 +31,9 @@ func TestExpiryIsThatOfTheServingCertificate(t *testing.T) {
 	issued, err := olm.Renew(nil, []string{"hook.example.svc"}, now)
 	require.NoError(t, err)
 	secret := func(certificate []byte) *unstructured.Unstructured {
-		return &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"tls.crt": base64.StdEncoding.EncodeToString(certificate)}}}
+		return &unstructured.Unstructured{
+			Object: map[string]any{"data": map[string]any{"tls.crt": base64.StdEncoding.EncodeToString(certificate)}},
+		}
 	}
 	assert.Equal(t, now.Add(360*24*time.Hour).Unix(), expiryOf(secret(issued.Data["tls.crt"])))
 	assert.Zero(t, expiryOf(secret(issued.Data["tls.key"])))

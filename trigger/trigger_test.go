@@ -13,9 +13,9 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/kinds"
+	"pawl.dev/pawl/test/seeded"
 )
 
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -45,8 +45,12 @@ func TestFingerprintSaysWhatChanged(t *testing.T) {
 			cluster: &v1alpha1.Cluster{
 				ObjectMeta: metav1.ObjectMeta{Name: "c", UID: "uid", Generation: 1},
 				Spec: v1alpha1.ClusterSpec{
-					TenantRef:       v1alpha1.TenantReference{Name: "t"},
-					ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{APISecretRef: &v1alpha1.NamespacedReference{Name: "git"}}},
+					TenantRef: v1alpha1.TenantReference{Name: "t"},
+					ClusterSettings: v1alpha1.ClusterSettings{
+						GitRepoTemplate: &v1alpha1.GitRepoTemplate{
+							APISecretRef: &v1alpha1.NamespacedReference{Name: "git"},
+						},
+					},
 				},
 			},
 			settings: settings.Default(), objects: map[string]metav1.Object{
@@ -82,7 +86,11 @@ func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
 	signalsOf := func(changes int) (at []time.Duration) {
 		var m signalState
 		for tick := range 200 {
-			d, next := decide(Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true}, m, start.Add(time.Duration(tick)*time.Second/10))
+			d, next := decide(
+				Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true},
+				m,
+				start.Add(time.Duration(tick)*time.Second/10),
+			)
 			m = next
 			if d.action == signal {
 				at = append(at, time.Duration(tick)*time.Second/10)
@@ -97,19 +105,31 @@ func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
 func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 	c := &v1alpha1.Cluster{}
 	c.Status.AccessToken = &v1alpha1.AccessTokenStatus{RenewAt: metav1.NewTime(start)}
-	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{TokenValid: true, SecretRef: &v1alpha1.NamespacedReference{}, ValidUntil: metav1.NewTime(start.Add(time.Hour))}
+	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{
+		TokenValid: true,
+		SecretRef:  &v1alpha1.NamespacedReference{},
+		ValidUntil: metav1.NewTime(start.Add(time.Hour)),
+	}
 	k := kinds.Named(object.Cluster.Name)
 	due := append(k.Inputs(c, kind.NewView(mapStore{}, settings.Default())).Deadlines, k.Expiries(c)...)
 	assert.Equal(t, start, nextDeadline(due, start.Add(-time.Second)))
 	assert.Zero(t, passedDeadline(due, start.Add(-time.Second)))
 	assert.Equal(t, "the access token is due for renewal", passedDeadline(due, start).Reason)
-	assert.Equal(t, start.Add(time.Hour), nextDeadline(due, start), "a renewal that fails does not hide the next deadline")
+	assert.Equal(
+		t,
+		start.Add(time.Hour),
+		nextDeadline(due, start),
+		"a renewal that fails does not hide the next deadline",
+	)
 	assert.Equal(t, "the bootstrap token is over", passedDeadline(due, start.Add(time.Hour)).Reason)
 }
 
 func TestResyncSlotsAreFixedAndOnePeriodApart(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		obj := &metav1.ObjectMeta{UID: types.UID(rapid.String().Draw(t, "uid")), CreationTimestamp: metav1.NewTime(start)}
+		obj := &metav1.ObjectMeta{
+			UID:               types.UID(rapid.String().Draw(t, "uid")),
+			CreationTimestamp: metav1.NewTime(start),
+		}
 		period := time.Duration(rapid.IntRange(1, 1e6).Draw(t, "period")) * time.Second
 		now := start.Add(time.Duration(rapid.Int64Range(0, int64(5*period)).Draw(t, "age")))
 

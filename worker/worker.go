@@ -23,9 +23,9 @@ import (
 	"pawl.dev/pawl/activities/operators/catalog"
 	"pawl.dev/pawl/activities/replication"
 	"pawl.dev/pawl/activities/trust"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
-	"pawl.dev/pawl/internal/core/turns"
 	bundles "pawl.dev/pawl/internal/trust"
 	"pawl.dev/pawl/workflows"
 )
@@ -36,7 +36,7 @@ func NewGitHosts(s settings.Settings) *git.Hosts {
 		Types: map[string]func(git.Credentials) git.Host{
 			"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New,
 		},
-		Limiter: turns.PerHost{MaxQueue: s.StepsPerServer()},
+		Limiter: limiter.PerHost{MaxQueue: s.StepsPerServer()},
 	}
 }
 

@@ -41,8 +41,13 @@ func TestStepsRunInOrderAndTheirResultsAreReported(t *testing.T) {
 
 func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
 	s := newScript(t)
-	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).After(time.Minute).Return(step.Changed(step.Create, "repo", ""), nil)
-	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) }, time.Minute/2)
+	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).
+		After(time.Minute).
+		Return(step.Changed(step.Create, "repo", ""), nil)
+	s.RegisterDelayedCallback(
+		func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) },
+		time.Minute/2,
+	)
 	assert.Equal(t, "a recount", s.mustRun().Reason)
 	assert.Equal(t, []time.Duration{0, time.Minute}, s.passes)
 }
@@ -64,7 +69,11 @@ func TestPermanentFailureStallsWithoutRetryAndStopsNoOtherBranch(t *testing.T) {
 	var failed *temporal.ApplicationError
 	require.ErrorAs(t, err, &failed)
 	assert.Equal(t, "Conflict", failed.Type())
-	assert.Equal(t, run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "Create repo org/c: not ours"}, s.lastReport().Outcome)
+	assert.Equal(
+		t,
+		run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "Create repo org/c: not ours"},
+		s.lastReport().Outcome,
+	)
 	assert.Equal(t, 1, s.count("EnsureRepo"))
 	assert.Equal(t, 1, s.count("StoreClusterToken"))
 }
@@ -92,7 +101,9 @@ func TestRunGoesOnWhileAnyStepCanStillSucceed(t *testing.T) {
 
 	require.Error(t, err)
 	assert.Equal(t, run.Outcome{
-		State: run.Retrying, Reason: "VaultUnavailable", Message: "Store the token in Vault at kv/t/c/steward: sealed. Create repo org/c: not ours",
+		State:   run.Retrying,
+		Reason:  "VaultUnavailable",
+		Message: "Store the token in Vault at kv/t/c/steward: sealed. Create repo org/c: not ours",
 	}, s.reports[0].Outcome)
 	assert.Equal(t, run.Stalled, s.lastReport().Outcome.State)
 }

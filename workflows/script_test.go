@@ -44,13 +44,20 @@ func newScript(t *testing.T) *script {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	s := &script{
-		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t,
-		snapshot: lifecycle.Snapshot{Target: step.Target{Ref: ref, UID: "uid", Generation: 1}},
-		outline:  onboarding.ClusterOutline{Tenant: "t", Outline: onboarding.Outline{Repo: "org/c"}, VaultPath: "kv/t/c/steward"},
-		answers:  map[string]func() (step.Result, *step.Failure){},
+		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(),
+		t:                       t,
+		snapshot:                lifecycle.Snapshot{Target: step.Target{Ref: ref, UID: "uid", Generation: 1}},
+		outline: onboarding.ClusterOutline{
+			Tenant:    "t",
+			Outline:   onboarding.Outline{Repo: "org/c"},
+			VaultPath: "kv/t/c/steward",
+		},
+		answers: map[string]func() (step.Result, *step.Failure){},
 	}
 	s.SetTestTimeout(time.Minute)
-	s.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}) // The default mistakes a busy machine for a deadlock.
+	s.SetWorkerOptions(
+		worker.Options{DeadlockDetectionTimeout: time.Minute},
+	) // The default mistakes a busy machine for a deadlock.
 	s.started = s.Now()
 	Activities{}.Register(s)
 	s.answers["BeginPass"] = func() (step.Result, *step.Failure) {
@@ -136,7 +143,11 @@ func (s *script) count(name string) int {
 }
 
 func (s *script) requireOrder(names ...string) {
-	require.Equal(s.t, names, slices.DeleteFunc(slices.Clone(s.called), func(called string) bool { return !slices.Contains(names, called) }))
+	require.Equal(
+		s.t,
+		names,
+		slices.DeleteFunc(slices.Clone(s.called), func(called string) bool { return !slices.Contains(names, called) }),
+	)
 }
 
 func lineOf(progress run.Progress, summary string) run.Step {

@@ -13,9 +13,9 @@ import (
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/clients/web"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
-	"pawl.dev/pawl/internal/core/turns"
 )
 
 const (
@@ -42,7 +42,7 @@ type Activities struct{ Systems *Systems }
 
 // New returns the activities, ready for use.
 func New(y Systems) *Activities {
-	y.web = &web.Client{Limiter: turns.PerHost{MaxQueue: y.Settings.StepsPerServer()}}
+	y.web = &web.Client{Limiter: limiter.PerHost{MaxQueue: y.Settings.StepsPerServer()}}
 	y.programs, y.actors = cache.NewLRUExpireCache(cachedPrograms), cache.NewLRUExpireCache(cachedPrograms)
 	return &Activities{Systems: &y}
 }

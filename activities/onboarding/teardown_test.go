@@ -36,7 +36,10 @@ func (l *leftovers) Read(context.Context, step.Target) (v1alpha1.Object, error) 
 func (l *leftovers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	group := metav1.GroupVersionForDiscovery{GroupVersion: v1alpha1.GroupVersion.String(), Version: v1alpha1.GroupVersion.Version}
+	group := metav1.GroupVersionForDiscovery{
+		GroupVersion: v1alpha1.GroupVersion.String(),
+		Version:      v1alpha1.GroupVersion.Version,
+	}
 	answer := map[string]any{
 		"/api":                        metav1.APIVersions{Versions: []string{"v1"}},
 		"/api/v1":                     metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "secrets", Kind: "Secret", Namespaced: true}, {Name: "configmaps", Kind: "ConfigMap", Namespaced: true}}},
@@ -45,7 +48,10 @@ func (l *leftovers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}[r.URL.Path]
 	name := path.Base(r.URL.Path)
 	if owner, found := l.secrets[name]; found {
-		secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: "pawl-system", Name: name}}
+		secret := &corev1.Secret{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "pawl-system", Name: name},
+		}
 		object.Mark(secret, owner, object.ManagedAsObject)
 		answer = secret
 		if r.Method == http.MethodDelete {
@@ -63,7 +69,9 @@ func (l *leftovers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestTeardownFindsSecretsThatWereMadeBeforeTheRecordListedThem(t *testing.T) {
 	in := step.Input{Target: step.Target{Ref: object.Tenant.Ref("", "t")}}
 	world := &leftovers{tenant: &v1alpha1.Tenant{}, secrets: map[string]object.Ref{
-		"pawl-secrets.tenant.t": in.Target.Ref, "t-deploy-key-ci": in.Target.Ref, "t-deploy-key-taken": object.Cluster.Ref("", "t"),
+		"pawl-secrets.tenant.t": in.Target.Ref,
+		"t-deploy-key-ci":       in.Target.Ref,
+		"t-deploy-key-taken":    object.Cluster.Ref("", "t"),
 	}}
 	require.NoError(t, json.Unmarshal([]byte(`{"metadata": {"name": "t", "deletionTimestamp": "2030-01-01T00:00:00Z"},
 "spec": {"deletionPolicy": "Delete", "gitRepoTemplate": {"generatedDeployKeys": {"ci": {}, "taken": {}, "no/name": {}}}}}`), world.tenant))

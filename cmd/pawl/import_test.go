@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/internal/convert"
-	"pawl.dev/pawl/internal/convert/converttest"
+	"pawl.dev/pawl/test/converttest"
 )
 
-const oldSamples = "../../internal/convert/converttest/samples"
+const oldSamples = "../../test/converttest/samples"
 
 var rewriteImports = flag.Bool("rewrite-imports", false, "write the golden files of pawl import anew")
 
@@ -28,7 +28,16 @@ func runImport(t *testing.T, args ...string) (stdout, stderr string, code int) {
 func TestImportOfEachOperator(t *testing.T) {
 	for _, origin := range convert.Origins {
 		stdout, stderr, code := runImport(t, "-v", "-f", filepath.Join(oldSamples, origin.Name+".yaml"))
-		got, golden := fmt.Sprintf("%s\n%sexit %d\n", stdout, stderr, code), filepath.Join("testdata", "import", origin.Name+".golden")
+		got, golden := fmt.Sprintf(
+			"%s\n%sexit %d\n",
+			stdout,
+			stderr,
+			code,
+		), filepath.Join(
+			"testdata",
+			"import",
+			origin.Name+".golden",
+		)
 		if *rewriteImports {
 			require.NoError(t, os.WriteFile(golden, []byte(got), 0o644))
 		}

@@ -107,7 +107,9 @@ func TestTheLinkOpensOnWhatBlocksTheRun(t *testing.T) {
 	recovered := run.Step{State: run.StepDone, LastError: "down"}
 	slowAgain := slow
 	slowAgain.LastError = "down"
-	failing := []*workflow.PendingActivityInfo{{ActivityId: "1.1", Attempt: 2, LastFailure: &failure.Failure{Message: "down"}}}
+	failing := []*workflow.PendingActivityInfo{
+		{ActivityId: "1.1", Attempt: 2, LastFailure: &failure.Failure{Message: "down"}},
+	}
 	for name, c := range map[string]struct {
 		run     describedRun
 		steps   []run.Step
@@ -134,13 +136,31 @@ func TestDescription(t *testing.T) {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	temporal := temporalClient{address: "localhost:7233", namespace: "default"}
 	d := description{
-		Ref: object.Cluster.Ref("", "c"), Exists: true, Ready: "False", Reason: "GitHostUnavailable", Message: "Create repo org/c: down",
+		Ref: object.Cluster.Ref(
+			"",
+			"c",
+		),
+		Exists:  true,
+		Ready:   "False",
+		Reason:  "GitHostUnavailable",
+		Message: "Create repo org/c: down",
 		Run: &describedRun{
-			runSummary: runSummary{Status: "Running", Reason: "it is new", Started: now.Add(-5 * time.Minute), Seconds: 300},
-			URL:        temporal.link("", runSummary{WorkflowID: "cluster/c", RunID: "id"}, checklistTab),
-			NextPass:   now.Add(20 * time.Second),
+			runSummary: runSummary{
+				Status:  "Running",
+				Reason:  "it is new",
+				Started: now.Add(-5 * time.Minute),
+				Seconds: 300,
+			},
+			URL:      temporal.link("", runSummary{WorkflowID: "cluster/c", RunID: "id"}, checklistTab),
+			NextPass: now.Add(20 * time.Second),
 			Steps: []describedStep{
-				{Summary: "Create the ServiceAccount", State: run.StepDone, Seconds: 0.012, Attempts: 1, Changes: []string{"created ServiceAccount ns/c"}},
+				{
+					Summary:  "Create the ServiceAccount",
+					State:    run.StepDone,
+					Seconds:  0.012,
+					Attempts: 1,
+					Changes:  []string{"created ServiceAccount ns/c"},
+				},
 				{Summary: "Create repo org/c", State: run.StepRetrying, Seconds: 1.26, Attempts: 9, LastError: "down"},
 				{Summary: "Store the token in Vault", State: run.StepSkipped, Note: "no Vault is configured"},
 			},

@@ -15,7 +15,13 @@ import (
 )
 
 func TestAStartOutlastsAShortRefusal(t *testing.T) {
-	forbidden, unauthorized := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), apierrors.NewUnauthorized("no")
+	forbidden, unauthorized := apierrors.NewForbidden(
+		schema.GroupResource{},
+		"",
+		errors.New("no"),
+	), apierrors.NewUnauthorized(
+		"no",
+	)
 	seconds := func(count int, err error) []error { return slices.Repeat([]error{err}, count) }
 	for name, c := range map[string]struct {
 		answers []error

@@ -35,7 +35,11 @@ func serveClusters(t *testing.T, count int, outcomeOf func(i int) (run.Outcome, 
 			c := v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("c-%05d", i), Generation: 1}}
 			outcome, age := outcomeOf(i)
 			c.Spec.TenantRef.Name = "t-acme"
-			c.Status.RunStatus = status.Apply(v1alpha1.RunStatus{}, status.Report{Target: step.Target{Generation: 1}, Outcome: outcome}, time.Now().Add(-age))
+			c.Status.RunStatus = status.Apply(
+				v1alpha1.RunStatus{},
+				status.Report{Target: step.Target{Generation: 1}, Outcome: outcome},
+				time.Now().Add(-age),
+			)
 			page.Items = append(page.Items, c)
 		}
 		if from+limit < count {
@@ -52,11 +56,25 @@ func TestStatusOfTenThousandFitsOnAScreen(t *testing.T) {
 	server := serveClusters(t, 10_000, func(i int) (run.Outcome, time.Duration) {
 		switch {
 		case i == 9_999:
-			return run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "the repo is someone else's"}, 72 * time.Hour
+			return run.Outcome{
+				State:   run.Stalled,
+				Reason:  "Conflict",
+				Message: "the repo is someone else's",
+			}, 72 * time.Hour
 		case i < 3:
-			return run.Outcome{State: run.Retrying, Reason: "VaultUnavailable", Message: "Vault is sealed"}, 20 * time.Minute
+			return run.Outcome{
+				State:   run.Retrying,
+				Reason:  "VaultUnavailable",
+				Message: "Vault is sealed",
+			}, 20 * time.Minute
 		case i < 3_000:
-			return run.Outcome{State: run.Retrying, Reason: "GitHostUnavailable", Message: "GitLab answers 502"}, 10*time.Hour - time.Duration(i)*time.Second/2 + 30*time.Minute
+			return run.Outcome{
+					State:   run.Retrying,
+					Reason:  "GitHostUnavailable",
+					Message: "GitLab answers 502",
+				}, 10*time.Hour - time.Duration(
+					i,
+				)*time.Second/2 + 30*time.Minute
 		}
 		return run.Outcome{State: run.Ready, Reason: "Succeeded"}, time.Hour
 	})
@@ -84,7 +102,11 @@ $`, output)
 }
 
 func TestStatusExitsZeroOnlyIfItKnowsThatNothingIsStuck(t *testing.T) {
-	server := serveClusters(t, 2, func(int) (run.Outcome, time.Duration) { return run.Outcome{State: run.Ready, Reason: "Succeeded"}, 0 })
+	server := serveClusters(
+		t,
+		2,
+		func(int) (run.Outcome, time.Duration) { return run.Outcome{State: run.Ready, Reason: "Succeeded"}, 0 },
+	)
 	code, output := pawl(t, "status", server, "-o=json")
 	assert.Zero(t, code)
 	var printed fleetStatus

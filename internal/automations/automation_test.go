@@ -15,7 +15,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/expr"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 const (
@@ -25,7 +25,13 @@ const (
 
 func compile(t require.TestingT, steps string) (*Program, error) {
 	var definition v1alpha1.AutomationDefinition
-	require.NoError(t, yaml.UnmarshalStrict([]byte("for: {apiVersion: v1, kind: ConfigMap}\nserviceAccountName: a\nsteps:"+steps), &definition))
+	require.NoError(
+		t,
+		yaml.UnmarshalStrict(
+			[]byte("for: {apiVersion: v1, kind: ConfigMap}\nserviceAccountName: a\nsteps:"+steps),
+			&definition,
+		),
+	)
 	return Compile(definition)
 }
 
@@ -96,7 +102,10 @@ func TestASecretGoesOnlyWhereItStaysOne(t *testing.T) {
 }
 
 func TestStepsComeAfterWhatTheyNeedAndApprovalsAfterWhatTheyShow(t *testing.T) {
-	p, err := compile(t, "\n- {name: ok, approval: {}}\n- {name: use, after: [ok], vaultSecret: {path: '${steps.password.path}', generate: [k]}}"+password)
+	p, err := compile(
+		t,
+		"\n- {name: ok, approval: {}}\n- {name: use, after: [ok], vaultSecret: {path: '${steps.password.path}', generate: [k]}}"+password,
+	)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"password"}, p.Step("ok").Needs)
 
@@ -135,9 +144,18 @@ func value(depth int) *rapid.Generator[any] {
 func TestAnExpressionGivesTheSameForTheFieldsThatItIsSaidToRead(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		path := func() string {
-			return "object" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{".x", ".y", "['a/b c']", ".?x", "[?'y']"}), 0, 3).Draw(t, "path"), "")
+			return "object" + strings.Join(
+				rapid.SliceOfN(rapid.SampledFrom([]string{".x", ".y", "['a/b c']", ".?x", "[?'y']"}), 0, 3).
+					Draw(t, "path"),
+				"",
+			)
 		}
-		source := fmt.Sprintf(rapid.SampledFrom([]string{"%s == %s", "[has(%s.x), size(%s)]", "%s.map(k, %s)", "%s[string(%s)]", "{'k': %s.?y.orValue(%s)}"}).Draw(t, "form"), path(), path())
+		source := fmt.Sprintf(
+			rapid.SampledFrom([]string{"%s == %s", "[has(%s.x), size(%s)]", "%s.map(k, %s)", "%s[string(%s)]", "{'k': %s.?y.orValue(%s)}"}).
+				Draw(t, "form"),
+			path(),
+			path(),
+		)
 		compiled, err := compileField("p", source, asExpression, []string{VarObject})
 		if err != nil {
 			t.Skip()
@@ -163,11 +181,18 @@ func TestManyFieldsAreShortenedToTheirParents(t *testing.T) {
 }
 
 func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
-	p, err := compile(t, requesting(`look: {path: "/a/${object.x}/b"}`)+"\n- {name: v, vaultSecret: {path: 'a/${object.x}', generate: [k]}}"+
-		"\n- {name: w, when: 'object.x.all(a, object.x.all(b, object.x.all(c, true)))', approval: {}}")
+	p, err := compile(
+		t,
+		requesting(
+			`look: {path: "/a/${object.x}/b"}`,
+		)+"\n- {name: v, vaultSecret: {path: 'a/${object.x}', generate: [k]}}"+
+			"\n- {name: w, when: 'object.x.all(a, object.x.all(b, object.x.all(c, true)))', approval: {}}",
+	)
 	require.NoError(t, err)
 	seeded.Check(t, func(t *rapid.T) {
-		variables := Variables{VarObject: map[string]any{"x": rapid.StringOf(rapid.RuneFrom([]rune(`a./\?#%; é`))).Draw(t, "x")}}
+		variables := Variables{
+			VarObject: map[string]any{"x": rapid.StringOf(rapid.RuneFrom([]rune(`a./\?#%; é`))).Draw(t, "x")},
+		}
 		if path, err := p.Step("h").Fill("http.look.path", variables); err == nil {
 			require.Regexp(t, `^/a/[a-zA-Z0-9%.]+/b$`, path)
 			require.NotContains(t, []any{"/a/./b", "/a/../b"}, path)
@@ -177,18 +202,26 @@ func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
 		}
 	})
 	_, err = p.Step("w").IsTrue("when", Variables{VarObject: map[string]any{"x": slices.Repeat([]any{"a"}, 1000)}})
-	assert.EqualError(t, err, "spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less")
+	assert.EqualError(
+		t,
+		err,
+		"spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less",
+	)
 }
 
 func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {
-	m, err := NewMatcher(v1alpha1.AutomationSubjects{KindReference: v1alpha1.KindReference{APIVersion: "v1", Kind: "Secret"}})
+	m, err := NewMatcher(
+		v1alpha1.AutomationSubjects{KindReference: v1alpha1.KindReference{APIVersion: "v1", Kind: "Secret"}},
+	)
 	require.NoError(t, err)
 	for _, c := range []struct {
 		owner, through string
 		matches        bool
 	}{{"", "", true}, {"cluster/c", "", true}, {"automationrun/r", "other", true}, {"automationrun/r", "this other", false}, {"automationrun/r", "", false}, {"automation/other", "", false}} {
 		obj := &unstructured.Unstructured{}
-		obj.SetAnnotations(map[string]string{v1alpha1.AnnotationOwner: c.owner, v1alpha1.AnnotationMadeThrough: c.through})
+		obj.SetAnnotations(
+			map[string]string{v1alpha1.AnnotationOwner: c.owner, v1alpha1.AnnotationMadeThrough: c.through},
+		)
 		mismatch, err := m.Mismatch("this", obj, nil)
 		require.NoError(t, err)
 		assert.Equal(t, c.matches, mismatch == "", c)
@@ -197,7 +230,10 @@ func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {
 
 func TestEveryObjectGivesARunName(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		name := RunName(rapid.StringMatching(`[a-z][a-z.-]{0,61}[a-z]`).Draw(t, "automation"), v1alpha1.MatchedObject{Name: rapid.String().Draw(t, "name")})
+		name := RunName(
+			rapid.StringMatching(`[a-z][a-z.-]{0,61}[a-z]`).Draw(t, "automation"),
+			v1alpha1.MatchedObject{Name: rapid.String().Draw(t, "name")},
+		)
 		require.Empty(t, validation.IsDNS1123Label(name))
 	})
 }

@@ -17,7 +17,12 @@ func runsOf(written string) (runs []*v1alpha1.AutomationRun) {
 		parts := strings.Split(word, ":")
 		r := &v1alpha1.AutomationRun{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i), Generation: 2}}
 		reason, stale := strings.CutSuffix(parts[2], "~")
-		ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: reason, ObservedGeneration: 2}
+		ready := metav1.Condition{
+			Type:               v1alpha1.ConditionReady,
+			Status:             metav1.ConditionFalse,
+			Reason:             reason,
+			ObservedGeneration: 2,
+		}
 		if reason == "Succeeded" {
 			ready.Status = metav1.ConditionTrue
 		}
@@ -55,7 +60,10 @@ func TestWhoseTurnItIs(t *testing.T) {
 		}
 		assert.Equal(t, c.next, strings.Join(next, " "), why)
 	}
-	assert.False(t, RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old), 0).Paused)
+	assert.False(
+		t,
+		RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old), 0).Paused,
+	)
 }
 
 func TestObjectsThatAnEditBringsInArePacedAndCanPauseIt(t *testing.T) {

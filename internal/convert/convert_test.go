@@ -17,11 +17,11 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
-	"pawl.dev/pawl/internal/convert/converttest"
 	"pawl.dev/pawl/internal/core/crd"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/group"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/converttest"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func options(t *testing.T) Options {
@@ -67,7 +67,8 @@ func weightAt(result Result, obj *unstructured.Unstructured, path string) Weight
 	for _, f := range result.Findings {
 		rest, within := strings.CutPrefix(path, f.Field)
 		within = within && (f.Field == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
-		if within && f.Weight != Advice && f.Object == idOf(obj.GroupVersionKind().GroupKind(), obj.GetNamespace(), obj.GetName()) {
+		if within && f.Weight != Advice &&
+			f.Object == idOf(obj.GroupVersionKind().GroupKind(), obj.GetNamespace(), obj.GetName()) {
 			weight = max(weight, f.Weight)
 		}
 	}
@@ -100,7 +101,14 @@ func TestEveryFieldHasAnEffectOrIsNamed(t *testing.T) {
 					place.Set(other)
 					after, _ := Convert(objects, chosen)
 					place.Set(place.Value)
-					assert.False(t, assert.ObjectsAreEqual(before.Objects, after.Objects) && weightAt(after, obj, path) < Lost, "%s %s: %s", obj.GetKind(), obj.GetName(), path)
+					assert.False(
+						t,
+						assert.ObjectsAreEqual(before.Objects, after.Objects) && weightAt(after, obj, path) < Lost,
+						"%s %s: %s",
+						obj.GetKind(),
+						obj.GetName(),
+						path,
+					)
 				}
 			}
 		}
@@ -122,8 +130,14 @@ func TestAnyAddedFieldIsCarriedOverOrNamed(t *testing.T) {
 		var added []addition
 		for _, obj := range objects {
 			for _, place := range append(converttest.Places(obj.Object), converttest.Place{Value: obj.Object}) {
-				if within, isMap := place.Value.(map[string]any); isMap && isOld(obj) && rapid.IntRange(0, 9).Draw(t, "add") == 0 {
-					key, value := rapid.SampledFrom([]string{"novel", "a.b", "secrets", "suspend"}).Draw(t, "key"), fmt.Sprintf("marker-%d-end", len(added))
+				if within, isMap := place.Value.(map[string]any); isMap && isOld(obj) &&
+					rapid.IntRange(0, 9).Draw(t, "add") == 0 {
+					key, value := rapid.SampledFrom([]string{"novel", "a.b", "secrets", "suspend"}).
+						Draw(t, "key"),
+						fmt.Sprintf(
+							"marker-%d-end",
+							len(added),
+						)
 					within[key], added = value, append(added, addition{obj, pathOf(append(place.Path, key)), value})
 				}
 			}
@@ -136,7 +150,13 @@ func TestAnyAddedFieldIsCarriedOverOrNamed(t *testing.T) {
 		require.NotContains(t, fmt.Sprint(result.Findings), converttest.Secret)
 		require.NotContains(t, fmt.Sprint(result.Findings), "marker-", "a finding repeats no value")
 		for _, a := range added {
-			require.True(t, result.Count(Refused) > 0 || strings.Contains(output, a.value) || weightAt(result, a.obj, a.path) >= 0, "%s %s", a.obj.GetName(), a.path)
+			require.True(
+				t,
+				result.Count(Refused) > 0 || strings.Contains(output, a.value) || weightAt(result, a.obj, a.path) >= 0,
+				"%s %s",
+				a.obj.GetName(),
+				a.path,
+			)
 		}
 	})
 }
@@ -166,12 +186,16 @@ func TestTemplateGivesWhatCapsuleMadeOfTheText(t *testing.T) {
 	require.NoError(t, err)
 	named := func(name string) any { return fields{"metadata": fields{"name": name}} }
 	capsule := strings.NewReplacer("{{namespace}}", "web", "{{ tenant.name }}", "oil")
-	pieces := rapid.SampledFrom([]string{"$", "{", "}", "${", "$${", "'", "a", "\n", "{{namespace}}", "{{ tenant.name }}"})
+	pieces := rapid.SampledFrom(
+		[]string{"$", "{", "}", "${", "$${", "'", "a", "\n", "{{namespace}}", "{{ tenant.name }}"},
+	)
 	seeded.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
 		template, err := env.Compile(toExpressions(text))
 		require.NoError(t, err)
-		filled, err := template(&expr.Scope{Variables: fields{"tenant": named("oil"), "ns": named("web")}, Room: 1 << 20})
+		filled, err := template(
+			&expr.Scope{Variables: fields{"tenant": named("oil"), "ns": named("web")}, Room: 1 << 20},
+		)
 		require.NoError(t, err)
 		require.Equal(t, capsule.Replace(text), filled)
 	})
@@ -187,7 +211,14 @@ func parse(t *testing.T, documents ...string) (objects []*unstructured.Unstructu
 }
 
 func old(apiVersion, kind, namespace, name, spec string) string {
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %s}, spec: {%s}}", apiVersion, kind, namespace, name, spec)
+	return fmt.Sprintf(
+		"{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %s}, spec: {%s}}",
+		apiVersion,
+		kind,
+		namespace,
+		name,
+		spec,
+	)
 }
 
 func cluster(namespace, name, spec string) string {
@@ -196,7 +227,13 @@ func cluster(namespace, name, spec string) string {
 
 var (
 	lieutenantTenant = old("syn.tools/v1alpha1", "Tenant", "pawl-system", "acme", "displayName: Acme")
-	capsuleTenant    = old("capsule.clastix.io/v1beta2", "Tenant", "", "acme", "owners: [{kind: User, name: alice, clusterRoles: []}]")
+	capsuleTenant    = old(
+		"capsule.clastix.io/v1beta2",
+		"Tenant",
+		"",
+		"acme",
+		"owners: [{kind: User, name: alice, clusterRoles: []}]",
+	)
 )
 
 func TestWhatIsRefused(t *testing.T) {
@@ -272,7 +309,10 @@ func TestSecretVariablesComeFromSecrets(t *testing.T) {
 		`{name: A, value: "users:\n- user: {token: hush-token}"}`,
 	} {
 		repo := "gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b, ciVariables: [" + variable + "]}"
-		output := encoded(t, convertAll(t, old("syn.tools/v1alpha1", "Tenant", "", "t", repo+", clusterTemplate: {"+repo+"}")))
+		output := encoded(
+			t,
+			convertAll(t, old("syn.tools/v1alpha1", "Tenant", "", "t", repo+", clusterTemplate: {"+repo+"}")),
+		)
 		assert.NotContains(t, output, converttest.Secret, variable)
 		assert.NotContains(t, output, withheld, "the Clusters would inherit that, and write it to the host")
 		assert.Contains(t, output, `{"key":"A","name":"t-ci-variables"}`, variable)
@@ -282,7 +322,10 @@ func TestSecretVariablesComeFromSecrets(t *testing.T) {
 
 func TestAConfigThatWouldGoWithTheOldObjectIsNamed(t *testing.T) {
 	for name, goes := range map[string]bool{"chat": true, "own": false} {
-		result := convertAll(t, old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat", "homeserver: {configMap: {name: "+name+"}}"))
+		result := convertAll(
+			t,
+			old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat", "homeserver: {configMap: {name: "+name+"}}"),
+		)
 		assert.Equal(t, goes, strings.Contains(fmt.Sprint(result.Findings), "deleted with the old object"), name)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/convert/converttest"
+	"pawl.dev/pawl/test/converttest"
 )
 
 func TestNoVariableIsPrintedUnlessAskedFor(t *testing.T) {
@@ -26,7 +26,11 @@ func TestNoVariableIsPrintedUnlessAskedFor(t *testing.T) {
 	require.NoError(t, err)
 	output := encoded(t, result)
 	assert.NotRegexp(t, "asked-|"+converttest.Secret, output)
-	assert.Contains(t, output, `{"name":"GH_PAT","valueFrom":{"secretKeyRef":{"key":"GH_PAT","name":"r-ci-variables"}}}`)
+	assert.Contains(
+		t,
+		output,
+		`{"name":"GH_PAT","valueFrom":{"secretKeyRef":{"key":"GH_PAT","name":"r-ci-variables"}}}`,
+	)
 	assert.Equal(t, true, result.Objects[1].Object["spec"].(fields)["suspend"], "no copy gets the placeholder")
 
 	chosen.ShowValues = true

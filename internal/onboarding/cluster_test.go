@@ -14,7 +14,10 @@ import (
 func TestBootstrapTokenAt(t *testing.T) {
 	issued := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	token := func(hours int, valid bool) *v1alpha1.BootstrapToken {
-		return &v1alpha1.BootstrapToken{ValidUntil: metav1.NewTime(issued.Add(time.Duration(hours) * time.Hour)), TokenValid: valid}
+		return &v1alpha1.BootstrapToken{
+			ValidUntil: metav1.NewTime(issued.Add(time.Duration(hours) * time.Hour)),
+			TokenValid: valid,
+		}
 	}
 	for name, c := range map[string]struct {
 		now, lifeTime  int
@@ -31,11 +34,24 @@ func TestBootstrapTokenAt(t *testing.T) {
 		"restored after it was spent": {now: 1, lifeTime: 24, removed: true, want: token(24, false)},
 		"restored after it ran out":   {now: 25, lifeTime: 24, want: token(24, false)},
 	} {
-		assert.Equal(t, *c.want, onboarding.BootstrapTokenAt(issued.Add(time.Duration(c.now)*time.Hour), c.reported, issued, time.Duration(c.lifeTime)*time.Hour, !c.removed), name)
+		assert.Equal(
+			t,
+			*c.want,
+			onboarding.BootstrapTokenAt(
+				issued.Add(time.Duration(c.now)*time.Hour),
+				c.reported,
+				issued,
+				time.Duration(c.lifeTime)*time.Hour,
+				!c.removed,
+			),
+			name,
+		)
 	}
 }
 
 func TestBadLifeTimeThatPassedAnOlderSchemaIsNamed(t *testing.T) {
-	_, err := onboarding.TokenLifeTime(&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{TokenLifeTime: "7d"}}})
+	_, err := onboarding.TokenLifeTime(
+		&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{TokenLifeTime: "7d"}}},
+	)
 	assert.EqualError(t, err, `spec.tokenLifeTime is "7d": use a positive duration in h, m or s, such as 24h`)
 }

@@ -11,13 +11,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/core/settings"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func decoded[T any](t require.TestingT, name, spec string) *T {
 	obj := new(T)
-	require.NoError(t, yaml.UnmarshalStrict([]byte("{metadata: {name: "+name+", labels: {env: prod}}, spec: "+spec+"}"), obj))
+	require.NoError(
+		t,
+		yaml.UnmarshalStrict([]byte("{metadata: {name: "+name+", labels: {env: prod}}, spec: "+spec+"}"), obj),
+	)
 	return obj
 }
 
@@ -37,7 +40,10 @@ func TestClusterTemplateFillsOnlyWhatIsEmpty(t *testing.T) {
   facts: {cloud: '{{ .Broken }}', owner: '{{ .Spec.TenantRef.Name }}'},
   gitRepoTemplate: {path: 'catalogs/{{ index .Spec.Facts "cloud" }}', repoName: '{{ .Name }}', apiSecretRef: {name: git},
     deployKeys: {ci: {key: theirs, writeAccess: true}, backup: {key: b}}, ciVariables: [{name: A}, {name: B}]}}`)
-	c := clusterOf(t, `{enableCompilePipeline: false, facts: {cloud: aws, note: '{{ .Name }}'}, gitRepoTemplate: {deployKeys: {ci: {key: own}}, ciVariables: [{name: C}]}}`)
+	c := clusterOf(
+		t,
+		`{enableCompilePipeline: false, facts: {cloud: aws, note: '{{ .Name }}'}, gitRepoTemplate: {deployKeys: {ci: {key: own}}, ciVariables: [{name: C}]}}`,
+	)
 	writtenCluster, writtenTenant := c.DeepCopy(), tenant.DeepCopy()
 	filled, err := WithClusterTemplate(c, tenant)
 	require.NoError(t, err)
@@ -63,20 +69,56 @@ func TestTemplateThatFailsNamesItsField(t *testing.T) {
 }
 
 func TestTenantTemplateIsMergedAndNotRendered(t *testing.T) {
-	tenant := decoded[v1alpha1.Tenant](t, "t", `{additionalResources: {namespaceSelector: {matchLabels: {a: b}}}, clusterTemplate: {facts: {own: "1"}}}`)
-	defaults := decoded[v1alpha1.TenantTemplate](t, "default", `{displayName: "{{ .Name }}", clusterTemplate: {facts: {all: "2"}},
-  additionalResources: {namespaceSelector: {matchLabels: {c: d}}, items: [{kind: ConfigMap}]}}`)
-	assert.Equal(t, decoded[v1alpha1.Tenant](t, "t", `{displayName: "{{ .Name }}", clusterTemplate: {facts: {own: "1", all: "2"}},
-  additionalResources: {namespaceSelector: {matchLabels: {a: b}}, items: [{kind: ConfigMap}]}}`), WithTenantTemplate(tenant, defaults))
+	tenant := decoded[v1alpha1.Tenant](
+		t,
+		"t",
+		`{additionalResources: {namespaceSelector: {matchLabels: {a: b}}}, clusterTemplate: {facts: {own: "1"}}}`,
+	)
+	defaults := decoded[v1alpha1.TenantTemplate](
+		t,
+		"default",
+		`{displayName: "{{ .Name }}", clusterTemplate: {facts: {all: "2"}},
+  additionalResources: {namespaceSelector: {matchLabels: {c: d}}, items: [{kind: ConfigMap}]}}`,
+	)
+	assert.Equal(
+		t,
+		decoded[v1alpha1.Tenant](t, "t", `{displayName: "{{ .Name }}", clusterTemplate: {facts: {own: "1", all: "2"}},
+  additionalResources: {namespaceSelector: {matchLabels: {a: b}}, items: [{kind: ConfigMap}]}}`),
+		WithTenantTemplate(tenant, defaults),
+	)
 }
 
 func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
-	tenant := tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: 'a/{{ .Spec.Facts.x }}', repoName: '{{ .Spec.Facts.x }}', templateFiles: {
+	tenant := tenantWith(
+		t,
+		`{gitRepoTemplate: {apiSecretRef: {name: git}, path: 'a/{{ .Spec.Facts.x }}', repoName: '{{ .Spec.Facts.x }}', templateFiles: {
   plain.txt: '{{ .Spec.Facts.x }}',
   a.yml: "# {{ .Spec.Facts.x }}\nbare: {{ .Spec.Facts.x }}!\nquoted: \"{{ .Spec.Facts.x }}!\"\n{{ with .Spec.Facts }}flow: [x{{ .x }}!]{{ end }}\n",
-  a.json: '{"a": "{{ .Spec.Facts.x }}"}'}}}`)
+  a.json: '{"a": "{{ .Spec.Facts.x }}"}'}}}`,
+	)
 	seeded.Check(t, func(t *rapid.T) {
-		pieces := rapid.SampledFrom([]string{"a", " ", `"`, "'", "\n", "../", "..", "/", ": ", " #", "{{ .Name }}", "]", "\\", "- ", "é", "%2e", "?", v1alpha1.DeleteFile})
+		pieces := rapid.SampledFrom(
+			[]string{
+				"a",
+				" ",
+				`"`,
+				"'",
+				"\n",
+				"../",
+				"..",
+				"/",
+				": ",
+				" #",
+				"{{ .Name }}",
+				"]",
+				"\\",
+				"- ",
+				"é",
+				"%2e",
+				"?",
+				v1alpha1.DeleteFile,
+			},
+		)
 		fact := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "fact"), "")
 		c := clusterOf(t, `{}`)
 		c.Spec.Facts = map[string]string{"x": fact}
@@ -87,7 +129,11 @@ func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
 		require.Equal(t, strings.TrimSuffix(fact, "\n"), strings.TrimSuffix(files["plain.txt"], "\n"))
 		var fromYAML, fromJSON any
 		require.NoError(t, yaml.Unmarshal([]byte(files["a.yml"]), &fromYAML))
-		require.Equal(t, map[string]any{"bare": fact + "!", "quoted": fact + "!", "flow": []any{"x" + fact + "!"}}, fromYAML)
+		require.Equal(
+			t,
+			map[string]any{"bare": fact + "!", "quoted": fact + "!", "flow": []any{"x" + fact + "!"}},
+			fromYAML,
+		)
 		require.NoError(t, json.Unmarshal([]byte(files["a.json"]), &fromJSON))
 		require.Equal(t, map[string]any{"a": fact}, fromJSON)
 		require.Equal(t, strings.Trim(fact, "a") == "", SubjectOf(filled, settings.Default()).CheckRepo() == nil)
@@ -95,8 +141,15 @@ func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
 }
 
 func TestTemplateMayFormatAValueOrAskForADeletionItself(t *testing.T) {
-	filled, err := WithClusterTemplate(clusterOf(t, `{facts: {list: "[a, b]"}}`), tenantWith(t, `{gitRepoTemplate: {templateFiles: {
-  a.yml: "list:   {{ printf \"%s\" .Spec.Facts.list }}\nname:   {{ .Name }}", old: '{{ if .Name }}{delete}{{ end }}'}}}`))
+	filled, err := WithClusterTemplate(
+		clusterOf(t, `{facts: {list: "[a, b]"}}`),
+		tenantWith(t, `{gitRepoTemplate: {templateFiles: {
+  a.yml: "list:   {{ printf \"%s\" .Spec.Facts.list }}\nname:   {{ .Name }}", old: '{{ if .Name }}{delete}{{ end }}'}}}`),
+	)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"a.yml": "list:   [a, b]\nname:   c", "old": v1alpha1.DeleteFile}, filled.Spec.GitRepoTemplate.TemplateFiles)
+	assert.Equal(
+		t,
+		map[string]string{"a.yml": "list:   [a, b]\nname:   c", "old": v1alpha1.DeleteFile},
+		filled.Spec.GitRepoTemplate.TemplateFiles,
+	)
 }

@@ -14,14 +14,20 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/operators/catalog"
 	"pawl.dev/pawl/internal/operators/resolve"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func release(pkg, version string, dependsOn ...string) Release {
-	bundle := resolve.Bundle{Catalog: "main", Bundle: catalog.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: pkg + ":" + version}}
-	return Release{Selection: resolve.Selection{Bundle: bundle, DependsOn: dependsOn}, Placement: Placement{Namespace: "home", Installer: v1alpha1.InstallerDirect}}
+	bundle := resolve.Bundle{
+		Catalog: "main",
+		Bundle:  catalog.Bundle{Package: pkg, Name: pkg + ".v" + version, Version: version, Image: pkg + ":" + version},
+	}
+	return Release{
+		Selection: resolve.Selection{Bundle: bundle, DependsOn: dependsOn},
+		Placement: Placement{Namespace: "home", Installer: v1alpha1.InstallerDirect},
+	}
 }
 
 func installed(r Release, users ...User) *Installation {
@@ -30,8 +36,12 @@ func installed(r Release, users ...User) *Installation {
 
 func operatorFor(pkg string, created int64, changes ...func(*v1alpha1.Operator)) *v1alpha1.Operator {
 	o := &v1alpha1.Operator{
-		ObjectMeta: metav1.ObjectMeta{Name: pkg, CreationTimestamp: metav1.Unix(created, 0), Finalizers: []string{v1alpha1.Finalizer}},
-		Spec:       v1alpha1.OperatorSpec{PackageName: pkg},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              pkg,
+			CreationTimestamp: metav1.Unix(created, 0),
+			Finalizers:        []string{v1alpha1.Finalizer},
+		},
+		Spec: v1alpha1.OperatorSpec{PackageName: pkg},
 	}
 	for _, change := range changes {
 		change(o)
@@ -43,7 +53,11 @@ func suspended(o *v1alpha1.Operator) { o.Spec.Suspend = true }
 func deleted(o *v1alpha1.Operator)   { o.DeletionTimestamp = &metav1.Time{Time: time.Unix(1, 0)} }
 
 func worldOf(operators ...*v1alpha1.Operator) World {
-	w := World{Records: NewRecords(), Operators: map[string]*v1alpha1.Operator{}, Catalogs: map[string]*v1alpha1.Catalog{"main": {}}}
+	w := World{
+		Records:   NewRecords(),
+		Operators: map[string]*v1alpha1.Operator{},
+		Catalogs:  map[string]*v1alpha1.Catalog{"main": {}},
+	}
 	w.Revisions["main"] = &Revision{}
 	for _, o := range operators {
 		w.Operators[o.Name] = o
@@ -73,7 +87,16 @@ func TestRecordOfAnyPackageReadsBack(t *testing.T) {
 
 func TestDamagedRecordIsNotTakenForAnEmptyOne(t *testing.T) {
 	for _, content := range []string{"", "{", "{}", `{"users": [{"name": "a"}], "current": {"package": "another"}}`} {
-		assert.Nil(t, Decode(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: PackageRecord("a")}, Data: map[string]string{plainKey: content}}), content)
+		assert.Nil(
+			t,
+			Decode(
+				&corev1.ConfigMap{
+					ObjectMeta: metav1.ObjectMeta{Name: PackageRecord("a")},
+					Data:       map[string]string{plainKey: content},
+				},
+			),
+			content,
+		)
 	}
 }
 
@@ -90,7 +113,11 @@ func TestRequestsKeepTheirOrderThroughARestore(t *testing.T) {
 }
 
 func TestOperatorThatIsHeldOrHasVanishedAsksForWhatItHas(t *testing.T) {
-	w := worldOf(operatorFor("held", 1, suspended), operatorFor("going", 1, deleted), operatorFor("unborn", 1, suspended))
+	w := worldOf(
+		operatorFor("held", 1, suspended),
+		operatorFor("going", 1, deleted),
+		operatorFor("unborn", 1, suspended),
+	)
 	for _, name := range []string{"held", "going", "vanished"} {
 		w.Installations[name] = installed(release(name, "1.0.0"), User{Name: name, Requests: true})
 	}
@@ -131,7 +158,10 @@ func TestWhoTakesAPackageOver(t *testing.T) {
 		"not in the middle of an uninstall": {newcomer: requester, keeper: operatorFor("other", 1, deleted), removing: true},
 		"the requester, from a dependant":   {newcomer: requester, keeper: operatorFor("other", 1), takesOver: true},
 	} {
-		i := installed(release("lib", "1.0.0"), User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"})
+		i := installed(
+			release("lib", "1.0.0"),
+			User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"},
+		)
 		i.Removing = c.removing
 		assert.Equal(t, c.takesOver, i.PassesTo(c.newcomer, c.keeper, false), name)
 	}
@@ -166,7 +196,14 @@ func TestWhoInheritsAPackage(t *testing.T) {
 			w.Installations["middle"] = installed(release("middle", "1.0.0", "lib"), User{Name: "app"})
 		}
 		if c.verdict != nil {
-			w.Resolution.Verdicts = []Verdict{{Operator: c.other.Name, Asked: Asked(c.other), Failure: c.verdict.Failure, Packages: c.verdict.Packages}}
+			w.Resolution.Verdicts = []Verdict{
+				{
+					Operator: c.other.Name,
+					Asked:    Asked(c.other),
+					Failure:  c.verdict.Failure,
+					Packages: c.verdict.Packages,
+				},
+			}
 		}
 		choice := Choice{Placement: lib.Current.Placement}
 		if c.otherInstaller {
@@ -212,9 +249,13 @@ func TestBundleDeploymentForTheOlderRukPak(t *testing.T) {
 	require.NoError(t, err)
 	encoded, err := json.Marshal(deployment.Object)
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"apiVersion": "core.rukpak.io/v1alpha1", "kind": "BundleDeployment", "metadata": {"name": "a"}, "spec": {
+	assert.JSONEq(
+		t,
+		`{"apiVersion": "core.rukpak.io/v1alpha1", "kind": "BundleDeployment", "metadata": {"name": "a"}, "spec": {
 		"provisionerClassName": "core-rukpak-io-plain",
-		"template": {"spec": {"provisionerClassName": "core-rukpak-io-registry", "source": {"type": "image", "image": {"ref": "a:1.0.0"}}}}}}`, string(encoded))
+		"template": {"spec": {"provisionerClassName": "core-rukpak-io-registry", "source": {"type": "image", "image": {"ref": "a:1.0.0"}}}}}}`,
+		string(encoded),
+	)
 }
 
 func TestRukPakIsNotGivenWatchNamespaces(t *testing.T) {

@@ -14,12 +14,14 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func everyConfigMap() v1alpha1.BundleSource {
-	return v1alpha1.BundleSource{ConfigMap: &v1alpha1.BundleSourceObjects{Selector: &metav1.LabelSelector{}, IncludeAllKeys: true}}
+	return v1alpha1.BundleSource{
+		ConfigMap: &v1alpha1.BundleSourceObjects{Selector: &metav1.LabelSelector{}, IncludeAllKeys: true},
+	}
 }
 
 func TestThePrototypeDependsOnlyOnTheSetOfCertificates(t *testing.T) {

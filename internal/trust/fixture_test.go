@@ -45,14 +45,21 @@ func newFixture(t require.TestingT, content string) *fixture {
 
 func (f *fixture) put(kind, name, content string) *corev1.Secret {
 	f.writes++
-	stored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: strconv.Itoa(f.writes)}, Data: map[string][]byte{"ca.crt": []byte(content)}}
+	stored := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: strconv.Itoa(f.writes)},
+		Data:       map[string][]byte{"ca.crt": []byte(content)},
+	}
 	f.objects[object.Ref{Kind: kind, Namespace: f.builder.Settings.TrustNamespace(), Name: name}] = stored
 	return stored
 }
 
-func (f *fixture) FindSource(_ context.Context, source replication.Source) (found []metav1.PartialObjectMetadata, _ error) {
+func (f *fixture) FindSource(
+	_ context.Context,
+	source replication.Source,
+) (found []metav1.PartialObjectMetadata, _ error) {
 	for ref, stored := range f.objects {
-		picked := ref.Name == source.Name || (source.Selector != nil && source.Selector.Matches(labels.Set(stored.Labels)))
+		picked := ref.Name == source.Name ||
+			(source.Selector != nil && source.Selector.Matches(labels.Set(stored.Labels)))
 		if picked && ref.Kind == source.Kind.Kind && ref.Namespace == source.Namespace {
 			found = append(found, metav1.PartialObjectMetadata{ObjectMeta: stored.ObjectMeta})
 		}

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func TestFiltersFollowTheSpecAndThenTheSettings(t *testing.T) {

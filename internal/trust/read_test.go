@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/seeded"
 )
 
 const (
@@ -48,26 +48,32 @@ func inUTF16(order unicode.Endianness, mark unicode.BOMPolicy) func(string) stri
 
 // spellings are the ways in which a clean file may be saved and mean the same.
 var spellings = map[string]func(string) string{
-	"clean":              func(file string) string { return file },
-	"CRLF":               replacing("\n", "\r\n"),
-	"CR":                 replacing("\n", "\r"),
-	"byte-order marks":   replacing(beginLine, "\uFEFF"+beginLine),
-	"indented":           replacing("\n", "\n \t "),
-	"no-break spaces":    replacing("\n", "\u00A0\n"),
-	"from a web page":    replacing(" ", "\u00A0"),
+	"clean":                  func(file string) string { return file },
+	"CRLF":                   replacing("\n", "\r\n"),
+	"CR":                     replacing("\n", "\r"),
+	"byte-order marks":       replacing(beginLine, "\uFEFF"+beginLine),
+	"indented":               replacing("\n", "\n \t "),
+	"no-break spaces":        replacing("\n", "\u00A0\n"),
+	"from a web page":        replacing(" ", "\u00A0"),
 	"with zero-width spaces": replacing("A", "A\u200B"),
-	"spaces":             replacing("\n", " "),
-	"a word to a line":   replacing(" ", "\n"),
-	"escaped":            replacing("\n", `\n`),
-	"escaped twice":      replacing("\n", `\\r\\n`),
-	"one line":           replacing("\n", ""),
-	"joined":             replacing(endLine+"\n", endLine),
-	"shared hyphens":     replacing(endLine+"\n-----", endLine),
-	"no padding":         replacing("=", ""),
-	"old label":          replacing("CERTIFICATE", "X509 CERTIFICATE"),
-	"comments":           replacing(beginLine, "# --- BEGIN CORPORATE CERTIFICATES ---\n# sha512 "+strings.Repeat("xY+/", 22)+"\n"+beginLine),
-	"Latin-1 text":       replacing(beginLine, "F\xf5tan\xfas\xedtv\xe1ny\n==========\n"+beginLine),
-	"openssl's text":     replacing(beginLine, "Certificate:\n    Public-Key: (256 bit)\n    04:aa:bb\n    "+strings.Repeat("AB12", 24)+"\n---\n"+beginLine),
+	"spaces":                 replacing("\n", " "),
+	"a word to a line":       replacing(" ", "\n"),
+	"escaped":                replacing("\n", `\n`),
+	"escaped twice":          replacing("\n", `\\r\\n`),
+	"one line":               replacing("\n", ""),
+	"joined":                 replacing(endLine+"\n", endLine),
+	"shared hyphens":         replacing(endLine+"\n-----", endLine),
+	"no padding":             replacing("=", ""),
+	"old label":              replacing("CERTIFICATE", "X509 CERTIFICATE"),
+	"comments": replacing(
+		beginLine,
+		"# --- BEGIN CORPORATE CERTIFICATES ---\n# sha512 "+strings.Repeat("xY+/", 22)+"\n"+beginLine,
+	),
+	"Latin-1 text": replacing(beginLine, "F\xf5tan\xfas\xedtv\xe1ny\n==========\n"+beginLine),
+	"openssl's text": replacing(
+		beginLine,
+		"Certificate:\n    Public-Key: (256 bit)\n    04:aa:bb\n    "+strings.Repeat("AB12", 24)+"\n---\n"+beginLine,
+	),
 	"quoted":             func(file string) string { return `"` + file + `"` },
 	"UTF-16":             inUTF16(unicode.LittleEndian, unicode.UseBOM),
 	"UTF-16, big-endian": inUTF16(unicode.BigEndian, unicode.UseBOM),
@@ -185,7 +191,11 @@ func TestSmallDamageNeverLosesACertificateInSilence(t *testing.T) {
 		file := []byte(one.PEM + two.PEM + three.PEM)
 		for range rapid.IntRange(1, 3).Draw(t, "edits") {
 			at := rapid.IntRange(0, len(file)-40).Draw(t, "at")
-			file = slices.Replace(file, at, at+rapid.IntRange(0, 40).Draw(t, "cut"), rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "put")...)
+			file = slices.Replace(
+				file,
+				at,
+				at+rapid.IntRange(0, 40).Draw(t, "cut"),
+				rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "put")...)
 		}
 		if got, err := read(file); err == nil {
 			require.Len(t, got, 3)

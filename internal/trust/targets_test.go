@@ -21,14 +21,26 @@ func TestTargetsHoldEveryFormatAsPlainJSON(t *testing.T) {
 
 	encoded := func(key string) string { return base64.StdEncoding.EncodeToString(f.prototype.Data[key]) }
 	assert.Equal(t, map[string]any{
-		"apiVersion": "v1", "kind": "ConfigMap",
-		"metadata":   map[string]any{"name": "roots", "labels": map[string]any{"team": "a"}, "annotations": map[string]any{"Example.com/note": "<b>"}},
+		"apiVersion": "v1",
+		"kind":       "ConfigMap",
+		"metadata": map[string]any{
+			"name":        "roots",
+			"labels":      map[string]any{"team": "a"},
+			"annotations": map[string]any{"Example.com/note": "<b>"},
+		},
 		"data":       map[string]any{"roots.pem": one.PEM},
 		"binaryData": map[string]any{"roots.jks": encoded(keyJKS), "roots.p12": encoded(keyPKCS12)},
 	}, targets[0].Object)
 	assert.Equal(t, map[string]any{
-		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "roots"}, "type": "Opaque",
-		"data": map[string]any{"ca.crt": encoded(keyPEM), "roots.jks": encoded(keyJKS), "roots.p12": encoded(keyPKCS12)},
+		"apiVersion": "v1",
+		"kind":       "Secret",
+		"metadata":   map[string]any{"name": "roots"},
+		"type":       "Opaque",
+		"data": map[string]any{
+			"ca.crt":    encoded(keyPEM),
+			"roots.jks": encoded(keyJKS),
+			"roots.p12": encoded(keyPKCS12),
+		},
 	}, targets[1].Object)
 }
 
@@ -39,7 +51,10 @@ func TestTargetsHoldNothingEmpty(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, targets, 1)
 	assert.Equal(t, map[string]any{
-		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "roots"}, "data": map[string]any{"roots.pem": one.PEM},
+		"apiVersion": "v1",
+		"kind":       "ConfigMap",
+		"metadata":   map[string]any{"name": "roots"},
+		"data":       map[string]any{"roots.pem": one.PEM},
 	}, targets[0].Object)
 
 	f.bundle.Spec.Target = v1alpha1.BundleTarget{}

@@ -105,8 +105,10 @@ func newCluster(name string) *v1alpha1.Cluster {
 	return &v1alpha1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.ClusterSpec{
-			TenantRef:       v1alpha1.TenantReference{Name: tenant},
-			ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{RepoType: v1alpha1.RepoTypeUnmanaged}},
+			TenantRef: v1alpha1.TenantReference{Name: tenant},
+			ClusterSettings: v1alpha1.ClusterSettings{
+				GitRepoTemplate: &v1alpha1.GitRepoTemplate{RepoType: v1alpha1.RepoTypeUnmanaged},
+			},
 		},
 	}
 }

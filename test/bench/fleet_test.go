@@ -37,7 +37,11 @@ type fleet struct {
 }
 
 func newFleet(b *testing.B) *fleet {
-	f := &fleet{environment: start(b), b: b, content: certs.CA(strings.Repeat("n", 200), time.Now().AddDate(1, 0, 0)).PEM}
+	f := &fleet{
+		environment: start(b),
+		b:           b,
+		content:     certs.CA(strings.Repeat("n", 200), time.Now().AddDate(1, 0, 0)).PEM,
+	}
 	require.NoError(b, f.kube.Create(b.Context(), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
 	return f
 }
@@ -53,8 +57,16 @@ func (f *fleet) createNamespace(name string) error {
 }
 
 func (f *fleet) createBallast(name string, size int) error {
-	meta, value := metav1.ObjectMeta{Namespace: f.namespaces[0], Name: name}, map[string]string{"value": strings.Repeat("x", size)}
-	return errors.Join(f.kube.Create(f.b.Context(), &corev1.Secret{ObjectMeta: meta, StringData: value}), f.kube.Create(f.b.Context(), &corev1.ConfigMap{ObjectMeta: meta, Data: value}))
+	meta, value := metav1.ObjectMeta{
+		Namespace: f.namespaces[0],
+		Name:      name,
+	}, map[string]string{
+		"value": strings.Repeat("x", size),
+	}
+	return errors.Join(
+		f.kube.Create(f.b.Context(), &corev1.Secret{ObjectMeta: meta, StringData: value}),
+		f.kube.Create(f.b.Context(), &corev1.ConfigMap{ObjectMeta: meta, Data: value}),
+	)
 }
 
 type round struct {
@@ -71,7 +83,13 @@ func (f *fleet) round(name string) round {
 	r := round{namespaces: len(f.namespaces)}
 	r.plain = f.timeCopies(name+"-plain", func() {
 		require.NoError(b, inParallel(f.namespaces, func(namespace string) error {
-			return f.kube.Create(ctx, &corev1.ConfigMap{ObjectMeta: markedLikeACopy(namespace, name+"-plain"), Data: map[string]string{dataKey: f.content}})
+			return f.kube.Create(
+				ctx,
+				&corev1.ConfigMap{
+					ObjectMeta: markedLikeACopy(namespace, name+"-plain"),
+					Data:       map[string]string{dataKey: f.content},
+				},
+			)
 		}))
 	}).seconds
 
@@ -89,8 +107,19 @@ func (f *fleet) round(name string) round {
 
 	// The owners go, so that each round finds Pawl with the same work.
 	for _, obj := range []client.Object{bundle, owner} {
-		require.NoError(b, errors.Join(f.kube.Patch(ctx, obj, mergePatch(`{"spec": {"deletionPolicy": "Retain"}}`)), f.kube.Delete(ctx, obj)))
-		require.Eventually(b, func() bool { return f.kube.Get(ctx, client.ObjectKeyFromObject(obj), obj) != nil }, time.Minute, 50*time.Millisecond)
+		require.NoError(
+			b,
+			errors.Join(
+				f.kube.Patch(ctx, obj, mergePatch(`{"spec": {"deletionPolicy": "Retain"}}`)),
+				f.kube.Delete(ctx, obj),
+			),
+		)
+		require.Eventually(
+			b,
+			func() bool { return f.kube.Get(ctx, client.ObjectKeyFromObject(obj), obj) != nil },
+			time.Minute,
+			50*time.Millisecond,
+		)
 	}
 	f.forgetCopies(name + "-item")
 	require.NoError(b, f.kube.Create(ctx, &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
@@ -100,16 +129,23 @@ func (f *fleet) round(name string) round {
 // markedLikeACopy has the labels and annotations of a copy, with values of their length that name no owner.
 func markedLikeACopy(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: namespace, Name: name,
-		Labels:      map[string]string{v1alpha1.LabelManaged: "copy", v1alpha1.LabelCopiedFor: strings.Repeat("0", 24)},
-		Annotations: map[string]string{v1alpha1.AnnotationOwner: "plain/" + name, v1alpha1.AnnotationStamp: strings.Repeat("0", 25)},
+		Namespace: namespace,
+		Name:      name,
+		Labels:    map[string]string{v1alpha1.LabelManaged: "copy", v1alpha1.LabelCopiedFor: strings.Repeat("0", 24)},
+		Annotations: map[string]string{
+			v1alpha1.AnnotationOwner: "plain/" + name,
+			v1alpha1.AnnotationStamp: strings.Repeat("0", 25),
+		},
 	}
 }
 
 // forgetCopies removes what a Tenant of the same name would take back, and prune in a later round.
 func (f *fleet) forgetCopies(name string) {
 	require.NoError(f.b, inParallel(f.namespaces, func(namespace string) error {
-		return f.kube.Delete(f.b.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
+		return f.kube.Delete(
+			f.b.Context(),
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}},
+		)
 	}))
 }
 
@@ -126,7 +162,10 @@ func (f *fleet) timeCopies(name string, work func()) measurement {
 	for _, configMap := range copies.Items {
 		require.Equal(f.b, f.content, configMap.Data[dataKey])
 	}
-	writes := slices.DeleteFunc(f.allWrites(f.b), func(w stack.Write) bool { return w.Resource != "configmaps" || w.Name != name })
+	writes := slices.DeleteFunc(
+		f.allWrites(f.b),
+		func(w stack.Write) bool { return w.Resource != "configmaps" || w.Name != name },
+	)
 	require.Len(f.b, writes, len(f.namespaces))
 	return m
 }
@@ -134,7 +173,10 @@ func (f *fleet) timeCopies(name string, work func()) measurement {
 func (f *fleet) rollOutBundle(name string) *v1alpha1.Bundle {
 	bundle := &v1alpha1.Bundle{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.BundleSpec{
 		Sources: []v1alpha1.BundleSource{{InLine: &f.content}},
-		Target:  v1alpha1.BundleTarget{ConfigMap: &v1alpha1.BundleTargetObject{Key: dataKey}, NamespaceSelector: &metav1.LabelSelector{MatchLabels: ofTenant}},
+		Target: v1alpha1.BundleTarget{
+			ConfigMap:         &v1alpha1.BundleTargetObject{Key: dataKey},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: ofTenant},
+		},
 	}}
 	f.awaitCopies(bundle, len(f.namespaces), func() { require.NoError(f.b, f.kube.Create(f.b.Context(), bundle)) })
 	return bundle
@@ -147,7 +189,11 @@ func (f *fleet) rollOutItem(name string) {
 
 func (f *fleet) setItem(owner *v1alpha1.Tenant, name, content string) {
 	require.NoError(f.b, f.kube.Patch(f.b.Context(), owner, mergePatch(fmt.Sprintf(
-		`{"spec": {"additionalResources": {"items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}, "data": {%q: %q}}]}}}`, name, dataKey, content))))
+		`{"spec": {"additionalResources": {"items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}, "data": {%q: %q}}]}}}`,
+		name,
+		dataKey,
+		content,
+	))))
 }
 
 // awaitCopies does something, and returns once the owner is Ready with that many copies.
@@ -159,7 +205,9 @@ func (f *fleet) awaitCopies(owner v1alpha1.Replicator, copies int, do func()) {
 	f.awaitEvent(list, client.MatchingFields{"metadata.name": owner.GetName()}, do, func(event watch.Event) bool {
 		seen := event.Object.(v1alpha1.Replicator)
 		ready, counts := status.Ready(*seen.GetRunStatus()), seen.GetReplicationStatus()
-		done := ready.Status == metav1.ConditionTrue && ready.ObservedGeneration >= owner.GetGeneration() && counts.Copies != nil && int(*counts.Copies) >= copies
+		done := ready.Status == metav1.ConditionTrue && ready.ObservedGeneration >= owner.GetGeneration() &&
+			counts.Copies != nil &&
+			int(*counts.Copies) >= copies
 		if done {
 			*owner.GetRunStatus(), *owner.GetReplicationStatus() = *seen.GetRunStatus(), *counts
 		}
@@ -168,8 +216,18 @@ func (f *fleet) awaitCopies(owner v1alpha1.Replicator, copies int, do func()) {
 }
 
 // awaitEvent opens a watch, does something, and returns the seconds from then until an event is the last.
-func (f *fleet) awaitEvent(list client.ObjectList, filter client.ListOption, do func(), isLast func(watch.Event) bool) float64 {
-	events, err := f.kube.Watch(f.b.Context(), list, filter, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}})
+func (f *fleet) awaitEvent(
+	list client.ObjectList,
+	filter client.ListOption,
+	do func(),
+	isLast func(watch.Event) bool,
+) float64 {
+	events, err := f.kube.Watch(
+		f.b.Context(),
+		list,
+		filter,
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}},
+	)
 	require.NoError(f.b, err)
 	defer events.Stop()
 	started := time.Now()
@@ -185,10 +243,18 @@ func (f *fleet) awaitEvent(list client.ObjectList, filter client.ListOption, do 
 
 // timeFill includes the request that creates the namespace.
 func (f *fleet) timeFill(namespace string, missing ...string) float64 {
-	return f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(namespace), func() { require.NoError(f.b, f.createNamespace(namespace)) }, func(event watch.Event) bool {
-		missing = slices.DeleteFunc(missing, func(name string) bool { return name == event.Object.(client.Object).GetName() })
-		return len(missing) == 0
-	})
+	return f.awaitEvent(
+		&corev1.ConfigMapList{},
+		client.InNamespace(namespace),
+		func() { require.NoError(f.b, f.createNamespace(namespace)) },
+		func(event watch.Event) bool {
+			missing = slices.DeleteFunc(
+				missing,
+				func(name string) bool { return name == event.Object.(client.Object).GetName() },
+			)
+			return len(missing) == 0
+		},
+	)
 }
 
 // timeRepair includes the request that does the damage.
@@ -198,7 +264,10 @@ func (f *fleet) timeRepair(namespace, name string, deleted bool) float64 {
 		if deleted {
 			require.NoError(f.b, f.kube.Delete(f.b.Context(), damaged))
 		} else {
-			require.NoError(f.b, f.kube.Patch(f.b.Context(), damaged, mergePatch(fmt.Sprintf(`{"data": {%q: "edited"}}`, dataKey))))
+			require.NoError(
+				f.b,
+				f.kube.Patch(f.b.Context(), damaged, mergePatch(fmt.Sprintf(`{"data": {%q: "edited"}}`, dataKey))),
+			)
 		}
 	}, func(event watch.Event) bool {
 		seen := event.Object.(*corev1.ConfigMap)
@@ -214,10 +283,18 @@ func (f *fleet) timeFillDuringRollout(namespace, bundle string) (fill, rest floa
 	updated := func(event watch.Event) bool { return event.Object.(*corev1.ConfigMap).Data[dataKey] == "next" }
 	inOrder := slices.Sorted(slices.Values(f.namespaces))
 	f.awaitIdle(f.b)
-	f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(inOrder[0]), func() { f.setItem(owner, "item", "next") }, updated)
+	f.awaitEvent(
+		&corev1.ConfigMapList{},
+		client.InNamespace(inOrder[0]),
+		func() { f.setItem(owner, "item", "next") },
+		updated,
+	)
 	fill = f.timeFill(namespace, bundle, "item")
 	last := &corev1.ConfigMap{}
-	require.NoError(f.b, f.kube.Get(f.b.Context(), client.ObjectKey{Namespace: inOrder[len(inOrder)-1], Name: "item"}, last))
+	require.NoError(
+		f.b,
+		f.kube.Get(f.b.Context(), client.ObjectKey{Namespace: inOrder[len(inOrder)-1], Name: "item"}, last),
+	)
 	if last.Data[dataKey] != "next" {
 		rest = f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(last.Namespace), func() {}, updated)
 	}

@@ -23,7 +23,10 @@ func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 	c := newCluster(name)
 	account := onboarding.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
 	token := account.TokenSecret()
-	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"bootstrap-token": "issued"}}
+	record := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Data:       map[string]string{"bootstrap-token": "issued"},
+	}
 	err := errors.Join(
 		e.kube.Create(ctx, c),
 		e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": ["pawl.dev/teardown"]}}`)),
@@ -34,20 +37,34 @@ func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 		e.kube.Create(ctx, account.Role([]string{name})),
 		e.kube.Create(ctx, account.RoleBinding()),
 		e.kube.Patch(ctx, record, mergePatch(`{"data": {"vault": "claimed"}}`)),
-		wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			err := e.kube.Get(ctx, client.ObjectKeyFromObject(token), token)
-			return len(token.Data["token"]) > 0, err
-		}),
+		wait.PollUntilContextTimeout(
+			ctx,
+			20*time.Millisecond,
+			time.Minute,
+			true,
+			func(ctx context.Context) (bool, error) {
+				err := e.kube.Get(ctx, client.ObjectKeyFromObject(token), token)
+				return len(token.Data["token"]) > 0, err
+			},
+		),
 	)
 	if err != nil {
 		return err
 	}
-	if _, err := e.vault.KVv2("kv").Put(ctx, tenant+"/"+name+"/steward", map[string]any{"token": string(token.Data["token"])}, vault.WithCheckAndSet(0)); err != nil {
+	if _, err := e.vault.KVv2("kv").
+		Put(ctx, tenant+"/"+name+"/steward", map[string]any{"token": string(token.Data["token"])}, vault.WithCheckAndSet(0)); err != nil {
 		return err
 	}
 	c.Status.ObservedGeneration = c.Generation
 	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{ValidUntil: metav1.Now(), TokenValid: true}
-	c.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Succeeded", LastTransitionTime: metav1.Now()}}
+	c.Status.Conditions = []metav1.Condition{
+		{
+			Type:               v1alpha1.ConditionReady,
+			Status:             metav1.ConditionTrue,
+			Reason:             "Succeeded",
+			LastTransitionTime: metav1.Now(),
+		},
+	}
 	return errors.Join(
 		e.kube.Status().Update(ctx, c),
 		e.kube.Create(ctx, &corev1.Event{

@@ -80,7 +80,11 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 	// A Cluster's first resync is at least half a period after its creation, so none is due.
 	started := e.countRuns(b, "") - runs
 
-	b.Logf("a read costs the API server %s of CPU for Pawl, and %s for an administrator", e.costOfARead(b, stack.PawlUser), e.costOfARead(b, stack.AdminUser))
+	b.Logf(
+		"a read costs the API server %s of CPU for Pawl, and %s for an administrator",
+		e.costOfARead(b, stack.PawlUser),
+		e.costOfARead(b, stack.AdminUser),
+	)
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(s.secondsEach*1000, "ms/cluster")
@@ -144,7 +148,8 @@ func (e *environment) costOfARead(b *testing.B, user string) time.Duration {
 func (e *environment) awaitQuiet(b *testing.B) {
 	for range 2 {
 		require.Eventually(b, func() bool {
-			return metricOf(b, e.PawlURL(stack.PawlProcess{}), "pawl_trigger_lag_seconds") == 0 && e.countRuns(b, "ExecutionStatus = 'Running'") == 0
+			return metricOf(b, e.PawlURL(stack.PawlProcess{}), "pawl_trigger_lag_seconds") == 0 &&
+				e.countRuns(b, "ExecutionStatus = 'Running'") == 0
 		}, 10*time.Minute, time.Second)
 		e.awaitIdle(b)
 	}

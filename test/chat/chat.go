@@ -57,7 +57,10 @@ func (c Client) Call(ctx context.Context, method, path string, body, answer any)
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	transport := &http.Transport{DisableKeepAlives: true, Proxy: func(*http.Request) (*url.URL, error) { return url.Parse(c.Proxy) }}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		Proxy:             func(*http.Request) (*url.URL, error) { return url.Parse(c.Proxy) },
+	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return err
@@ -89,8 +92,18 @@ func (c Client) Register(ctx context.Context, sharedSecret, user, password strin
 	mac := hmac.New(sha1.New, []byte(sharedSecret))
 	fmt.Fprintf(mac, "%s\x00%s\x00%s\x00notadmin", challenge.Nonce, user, password)
 	var s session
-	err := c.Call(ctx, http.MethodPost, path,
-		map[string]any{"nonce": challenge.Nonce, "username": user, "password": password, "mac": hex.EncodeToString(mac.Sum(nil))}, &s)
+	err := c.Call(
+		ctx,
+		http.MethodPost,
+		path,
+		map[string]any{
+			"nonce":    challenge.Nonce,
+			"username": user,
+			"password": password,
+			"mac":      hex.EncodeToString(mac.Sum(nil)),
+		},
+		&s,
+	)
 	c.Token = s.Token
 	return c, err
 }
@@ -98,8 +111,17 @@ func (c Client) Register(ctx context.Context, sharedSecret, user, password strin
 // SignIn returns a client for a user who exists.
 func (c Client) SignIn(ctx context.Context, user, password string) (Client, error) {
 	var s session
-	err := c.Call(ctx, http.MethodPost, clientAPI+"/login",
-		map[string]any{"type": "m.login.password", "identifier": map[string]string{"type": "m.id.user", "user": user}, "password": password}, &s)
+	err := c.Call(
+		ctx,
+		http.MethodPost,
+		clientAPI+"/login",
+		map[string]any{
+			"type":       "m.login.password",
+			"identifier": map[string]string{"type": "m.id.user", "user": user},
+			"password":   password,
+		},
+		&s,
+	)
 	c.Token = s.Token
 	return c, err
 }
@@ -118,14 +140,26 @@ func (c Client) Ask(ctx context.Context, bot, question string) (string, error) {
 	var created struct {
 		RoomID string `json:"room_id"`
 	}
-	if err := c.Call(ctx, http.MethodPost, clientAPI+"/createRoom", map[string]any{"is_direct": true, "invite": []string{bot}}, &created); err != nil {
+	if err := c.Call(
+		ctx,
+		http.MethodPost,
+		clientAPI+"/createRoom",
+		map[string]any{"is_direct": true, "invite": []string{bot}},
+		&created,
+	); err != nil {
 		return "", err
 	}
 	room := clientAPI + "/rooms/" + url.PathEscape(created.RoomID)
 	if _, err := c.awaitLastWord(ctx, room, bot); err != nil {
 		return "", fmt.Errorf("wait for the greeting of %s: %w", bot, err)
 	}
-	if err := c.Call(ctx, http.MethodPut, room+"/send/m.room.message/"+rand.Text(), map[string]string{"msgtype": "m.text", "body": question}, nil); err != nil {
+	if err := c.Call(
+		ctx,
+		http.MethodPut,
+		room+"/send/m.room.message/"+rand.Text(),
+		map[string]string{"msgtype": "m.text", "body": question},
+		nil,
+	); err != nil {
 		return "", err
 	}
 	return c.awaitLastWord(ctx, room, bot)

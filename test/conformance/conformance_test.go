@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/core/yamldoc"
 	"pawl.dev/pawl/internal/matrix/appservice"
+	"pawl.dev/pawl/test/seeded"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -39,18 +39,82 @@ func oracle(t *testing.T, question string) func(require.TestingT, string) verdic
 }
 
 var scalars = []string{
-	"yes", "No", "ON", "off", "y", "n", "yEs", "true", "~", "null", "", "0", "010", "0o17", "09", "0x1F", "0b11", "1_000", "1:30", "-5", "+5",
-	"1e3", "1.0e+3", "1.", ".5", "-.5", ".inf", ".NaN", "1.2.3", "2026-01-02", "2026-1-2", "2026-01-02 03:04:05", "50M", "a b", "a#b", "http://a:1/b", "é😀",
-	`"yes"`, `'no'`, `"010"`, `''`, `"a\tb\u00e9\n"`, `'it''s'`, `"<<"`, `"~"`, `" a "`, `"a: b"`, `"#"`, `'@a:b'`, `"1e3"`, `"/data/a.db"`, `"y"`,
-	"!!str 5", "!!str yes", `!!int "5"`, "!!float 1", "!!str", "!!binary aGk=",
-	"|\n      one\n       two\n\n", ">-\n      one\n      two\n\n      three", "|+\n      kept\n", "one\n      two\n\n      three",
-	"[]", "{}", "[a, yes, '1', 1, {b: off}]", "{a: , b: [1:30]}", "[::1]", "['::', 0.0.0.0]",
+	"yes",
+	"No",
+	"ON",
+	"off",
+	"y",
+	"n",
+	"yEs",
+	"true",
+	"~",
+	"null",
+	"",
+	"0",
+	"010",
+	"0o17",
+	"09",
+	"0x1F",
+	"0b11",
+	"1_000",
+	"1:30",
+	"-5",
+	"+5",
+	"1e3",
+	"1.0e+3",
+	"1.",
+	".5",
+	"-.5",
+	".inf",
+	".NaN",
+	"1.2.3",
+	"2026-01-02",
+	"2026-1-2",
+	"2026-01-02 03:04:05",
+	"50M",
+	"a b",
+	"a#b",
+	"http://a:1/b",
+	"é😀",
+	`"yes"`,
+	`'no'`,
+	`"010"`,
+	`''`,
+	`"a\tb\u00e9\n"`,
+	`'it''s'`,
+	`"<<"`,
+	`"~"`,
+	`" a "`,
+	`"a: b"`,
+	`"#"`,
+	`'@a:b'`,
+	`"1e3"`,
+	`"/data/a.db"`,
+	`"y"`,
+	"!!str 5",
+	"!!str yes",
+	`!!int "5"`,
+	"!!float 1",
+	"!!str",
+	"!!binary aGk=",
+	"|\n      one\n       two\n\n",
+	">-\n      one\n      two\n\n      three",
+	"|+\n      kept\n",
+	"one\n      two\n\n      three",
+	"[]",
+	"{}",
+	"[a, yes, '1', 1, {b: off}]",
+	"{a: , b: [1:30]}",
+	"[::1]",
+	"['::', 0.0.0.0]",
 }
 
 // file draws a map of sections, with comments, anchors, merges and repeated keys, as it might have been saved.
 func file(t *rapid.T) string {
 	var text strings.Builder
-	text.WriteString(rapid.SampledFrom([]string{"", "\uFEFF", "---\n", "# Note\n\n", "%YAML 1.1\n---\n"}).Draw(t, "start"))
+	text.WriteString(
+		rapid.SampledFrom([]string{"", "\uFEFF", "---\n", "# Note\n\n", "%YAML 1.1\n---\n"}).Draw(t, "start"),
+	)
 	keys := rapid.SampledFrom([]string{"a", "b", "c", `"a"`, "on", `"on"`, "7", "a b", `"<<"`})
 	for section := range rapid.IntRange(1, 4).Draw(t, "sections") {
 		fmt.Fprintf(&text, "s%d: &s%d # a comment\n", rapid.IntRange(0, 3).Draw(t, "section"), section)
@@ -103,8 +167,14 @@ func TestScalarsHaveTheTypesThatPyYAMLGivesThem(t *testing.T) {
 		doc, err := yamldoc.Parse([]byte(file))
 		require.NoError(t, err, scalar)
 		node := doc.Get("a")
-		require.Equal(t, [3]bool{strings.ContainsAny(value[:1], `'"`), value == "True" || value == "False", value == "None"},
-			[3]bool{node.IsString(), node.IsBool(), node.IsNull()}, "%s is %s", scalar, value)
+		require.Equal(
+			t,
+			[3]bool{strings.ContainsAny(value[:1], `'"`), value == "True" || value == "False", value == "None"},
+			[3]bool{node.IsString(), node.IsBool(), node.IsNull()},
+			"%s is %s",
+			scalar,
+			value,
+		)
 		require.Equal(t, got, ask(t, doc.String()), scalar)
 	}
 }
@@ -121,9 +191,38 @@ func TestRegistrationsAreRefusedExactlyWhenSynapseWouldNotStart(t *testing.T) {
 		{"sender_localpart", "bot", "a/b.c~d_e-f", "a b", "a=b", "é"},
 		{"protocols", "[irc]", "irc", "[5]", "[]", "~"},
 		{"org.matrix.msc3202", "on", "'true'", "1"},
-		{"namespaces", users("@irc_.*"), "{}", "[]", "{rooms: ~}", "{users: [a]}", "{users: [{regex: a}]}", "{users: [{regex: 5, exclusive: no}]}",
-			users("@(a"), users("a)"), users("*a"), users("[a"), users("[z-a]"), users(`a\`), users(`\p{L}`), users(`\\p`), users("(?<n>a)"), users("(?P<n>a)"),
-			users("@(?!bot).*"), users(`(a)\1`), users("(?<=a)b"), users(`@a\Z`), users("a{2000}"), users("(?i)a"), users("a*+"), users("(?#no)a")},
+		{
+			"namespaces",
+			users("@irc_.*"),
+			"{}",
+			"[]",
+			"{rooms: ~}",
+			"{users: [a]}",
+			"{users: [{regex: a}]}",
+			"{users: [{regex: 5, exclusive: no}]}",
+			users(
+				"@(a",
+			),
+			users("a)"),
+			users("*a"),
+			users("[a"),
+			users("[z-a]"),
+			users(`a\`),
+			users(`\p{L}`),
+			users(`\\p`),
+			users("(?<n>a)"),
+			users("(?P<n>a)"),
+			users(
+				"@(?!bot).*",
+			),
+			users(`(a)\1`),
+			users("(?<=a)b"),
+			users(`@a\Z`),
+			users("a{2000}"),
+			users("(?i)a"),
+			users("a*+"),
+			users("(?#no)a"),
+		},
 	}
 	check := func(t require.TestingT, choose func(field int) int) {
 		var text strings.Builder

@@ -29,7 +29,11 @@ func TestAPersonsKeyVariableOrSecretIsAConflictUnlessAdopted(t *testing.T) {
 		s.addVariable(s.name, "EMPTY", "theirs")
 		s.setSecret(s.name, "SECRET", "theirs")
 		before := s.variables()
-		variables := []git.Variable{{Name: "PLAIN", Value: "1"}, {Name: "SECRET", Value: "2", Secret: true}, {Name: "EMPTY"}}
+		variables := []git.Variable{
+			{Name: "PLAIN", Value: "1"},
+			{Name: "SECRET", Value: "2", Secret: true},
+			{Name: "EMPTY"},
+		}
 
 		result, err := s.syncKeys(ours, other)
 		assert.Regexp(s, `deploy key "ci" .* is not ours.*Adopt`, s.stalls("Conflict", err))

@@ -72,7 +72,10 @@ func (f atFake) removeKey(name, title string) {
 }
 
 func (f atFake) addVariable(name, variable, value string) {
-	f.Edit(org+"/"+name, func(r *forge.Repo) { r.Variables = append(r.Variables, forge.Variable{Name: variable, Value: value}) })
+	f.Edit(
+		org+"/"+name,
+		func(r *forge.Repo) { r.Variables = append(r.Variables, forge.Variable{Name: variable, Value: value}) },
+	)
 }
 
 func (f atFake) removeVariable(name, variable string) {
@@ -120,7 +123,14 @@ func (g atGitea) repo(name string) *forge.Repo {
 	if found.Name != name {
 		return nil
 	}
-	repo := &forge.Repo{ID: found.ID, Path: org, Name: name, Description: found.Description, Private: found.Private, Archived: found.Archived}
+	repo := &forge.Repo{
+		ID:          found.ID,
+		Path:        org,
+		Name:        name,
+		Description: found.Description,
+		Private:     found.Private,
+		Archived:    found.Archived,
+	}
 	for _, key := range allPages(g.t, func(page gitea.ListOptions) ([]*gitea.DeployKey, *gitea.Response, error) {
 		return g.api.ListDeployKeys(org, name, gitea.ListDeployKeysOptions{ListOptions: page})
 	}) {
@@ -140,7 +150,10 @@ func (g atGitea) repo(name string) *forge.Repo {
 		return g.api.ListRepoCommits(org, name, gitea.ListCommitOptions{ListOptions: page})
 	})) {
 		author := commit.RepoCommit.Author
-		repo.Commits = append(repo.Commits, forge.Commit{Author: author.Name + " <" + author.Email + ">", Message: commit.RepoCommit.Message})
+		repo.Commits = append(
+			repo.Commits,
+			forge.Commit{Author: author.Name + " <" + author.Email + ">", Message: commit.RepoCommit.Message},
+		)
 	}
 	return repo
 }
@@ -213,5 +226,12 @@ func (g atGitea) removeVariable(name, variable string) {
 }
 
 func (g atGitea) push(name, file, content string) {
-	g.got(g.api.CreateFile(org, name, file, gitea.CreateFileOptions{Content: base64.StdEncoding.EncodeToString([]byte(content))}))
+	g.got(
+		g.api.CreateFile(
+			org,
+			name,
+			file,
+			gitea.CreateFileOptions{Content: base64.StdEncoding.EncodeToString([]byte(content))},
+		),
+	)
 }

@@ -39,9 +39,13 @@ const (
 )
 
 var (
-	constructors = map[string]func(git.Credentials) git.Host{onGitea: gitea.New, onGitHub: github.New, onGitLab: gitlab.New}
-	everyHost    = []string{onGitea, onGitHub, onGitLab}
-	scenes       atomic.Int64
+	constructors = map[string]func(git.Credentials) git.Host{
+		onGitea:  gitea.New,
+		onGitHub: github.New,
+		onGitLab: gitlab.New,
+	}
+	everyHost = []string{onGitea, onGitHub, onGitLab}
+	scenes    atomic.Int64
 )
 
 // ledger is an entry of a record, in memory.
@@ -141,9 +145,15 @@ func (s *scene) managed() git.ManagedRepo {
 	credentials, err := git.ParseCredentials(object.Ref{Kind: "Secret", Namespace: "pawl-system", Name: "git"}, data)
 	require.NoError(s, err)
 	return git.ManagedRepo{
-		Host: constructors[credentials.Type](credentials), Credentials: credentials, Template: &s.template, Step: s.input,
-		Object: &s.owner, Ledger: &s.claim,
-		Access: &git.Access{Keys: &s.keyLedger, Variables: &s.variableLedger, Tokens: &s.tokenLedger},
+		Host: constructors[credentials.Type](
+			credentials,
+		),
+		Credentials: credentials,
+		Template:    &s.template,
+		Step:        s.input,
+		Object:      &s.owner,
+		Ledger:      &s.claim,
+		Access:      &git.Access{Keys: &s.keyLedger, Variables: &s.variableLedger, Tokens: &s.tokenLedger},
 	}
 }
 

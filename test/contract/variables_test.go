@@ -47,7 +47,11 @@ func TestOnlyVariablesThatTheSpecNamedAreTouched(t *testing.T) {
 		s.addVariable(s.name, "EARLIER", "old")
 		const hostile = " \"a\" 'b'\n../$c %2F &é\n"
 		wanted := []git.Variable{{Name: "EARLIER", Value: "new", Raw: true}, {Name: "TEXT", Value: hostile}}
-		assert.Equal(s, []string{"updated variable EARLIER", "created variable TEXT"}, s.changes(s.syncVariables(wanted...)))
+		assert.Equal(
+			s,
+			[]string{"updated variable EARLIER", "created variable TEXT"},
+			s.changes(s.syncVariables(wanted...)),
+		)
 		s.variablesConverged(wanted...)
 
 		s.removeVariable(s.name, "TEXT")
@@ -62,7 +66,11 @@ func TestOnlyVariablesThatTheSpecNamedAreTouched(t *testing.T) {
 
 func TestEmptyValuesAndWindowsLineEndsConverge(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
-		wanted := []git.Variable{{Name: "PLAIN", Value: "set"}, {Name: "MASKED", Value: "long-enough", Masked: true}, {Name: "LINES", Value: "a\r\nb"}}
+		wanted := []git.Variable{
+			{Name: "PLAIN", Value: "set"},
+			{Name: "MASKED", Value: "long-enough", Masked: true},
+			{Name: "LINES", Value: "a\r\nb"},
+		}
 		s.changes(s.created().syncVariables(wanted...))
 		wanted[0].Value, wanted[1].Value = "", ""
 		assert.Len(s, s.changes(s.syncVariables(wanted...)), 2)
@@ -91,7 +99,11 @@ func TestASecretFollowsItsValueAndComesBackWhenItIsGone(t *testing.T) {
 		}
 
 		secret.Secret = false
-		assert.Equal(s, []string{"created variable API_TOKEN", "deleted secret API_TOKEN"}, s.changes(s.syncVariables(secret)))
+		assert.Equal(
+			s,
+			[]string{"created variable API_TOKEN", "deleted secret API_TOKEN"},
+			s.changes(s.syncVariables(secret)),
+		)
 		secret.Masked = true
 		s.changes(s.syncVariables(secret))
 		assert.Equal(s, map[string]string{"API_TOKEN": "(secret)"}, s.variables())
@@ -112,9 +124,21 @@ func TestManySecretsConverge(t *testing.T) {
 func TestNamesThatCannotWorkDelayNoOther(t *testing.T) {
 	on(t, withActions, func(s *scene) {
 		s.changes(s.created().syncVariables(git.Variable{Name: "twice", Value: "kept"}))
-		result, err := s.syncVariables(git.Variable{Name: "twice", Value: "1"}, git.Variable{Name: "Twice", Value: "2"},
-			git.Variable{Name: "../keys", Value: "3"}, git.Variable{Name: "GITHUB_X", Value: "reserved"}, git.Variable{Name: "FINE", Value: "4"})
-		assert.Regexp(s, `would be TWICE on .*"../keys": use only.*refuses to set variable GITHUB_X`, s.stalls("InvalidSpec", err))
+		result, err := s.syncVariables(
+			git.Variable{Name: "twice", Value: "1"},
+			git.Variable{Name: "Twice", Value: "2"},
+			git.Variable{
+				Name:  "../keys",
+				Value: "3",
+			},
+			git.Variable{Name: "GITHUB_X", Value: "reserved"},
+			git.Variable{Name: "FINE", Value: "4"},
+		)
+		assert.Regexp(
+			s,
+			`would be TWICE on .*"../keys": use only.*refuses to set variable GITHUB_X`,
+			s.stalls("InvalidSpec", err),
+		)
 		assert.Equal(s, []string{"created variable FINE"}, s.described(result))
 		assert.Equal(s, map[string]string{"TWICE": "kept", "FINE": "4"}, s.variables())
 	})
@@ -122,8 +146,13 @@ func TestNamesThatCannotWorkDelayNoOther(t *testing.T) {
 
 func TestAProtectedVariableIsNotSetWithoutItsProtection(t *testing.T) {
 	on(t, withActions, func(s *scene) {
-		_, err := s.created().syncVariables(git.Variable{Name: "GUARDED", Value: "1", Protected: true}, git.Variable{Name: "FINE", Value: "2"})
-		assert.Regexp(s, `Git(ea|Hub) has no protected variables.*"GUARDED".*gitlabOptions.protected`, s.stalls("Unsupported", err))
+		_, err := s.created().
+			syncVariables(git.Variable{Name: "GUARDED", Value: "1", Protected: true}, git.Variable{Name: "FINE", Value: "2"})
+		assert.Regexp(
+			s,
+			`Git(ea|Hub) has no protected variables.*"GUARDED".*gitlabOptions.protected`,
+			s.stalls("Unsupported", err),
+		)
 		assert.Equal(s, map[string]string{"FINE": "2"}, s.variables())
 	})
 }
@@ -132,9 +161,16 @@ func TestADescriptionIsSentAsWellAsCompared(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.created()
 		for _, description := range []string{"first", "second", ""} {
-			wanted := []git.Variable{{Name: "PLAIN", Value: "1", Description: description}, {Name: "SECRET", Value: "2", Secret: true, Description: description}}
+			wanted := []git.Variable{
+				{Name: "PLAIN", Value: "1", Description: description},
+				{Name: "SECRET", Value: "2", Secret: true, Description: description},
+			}
 			if s.host == onGitHub {
-				assert.Contains(s, s.stalls("Unsupported", errorOf(s.syncVariables(wanted...))), `GitHub has no descriptions of variables: remove gitlabOptions.description from "PLAIN"`)
+				assert.Contains(
+					s,
+					s.stalls("Unsupported", errorOf(s.syncVariables(wanted...))),
+					`GitHub has no descriptions of variables: remove gitlabOptions.description from "PLAIN"`,
+				)
 				assert.Len(s, s.variables(), 2)
 				return
 			}
@@ -153,7 +189,11 @@ func TestGitLabsOptionsScopesAndHiddenValues(t *testing.T) {
 		s.changes(s.syncVariables(wanted))
 		wanted.Protected, wanted.Masked, wanted.Raw = true, true, true
 		s.changes(s.syncVariables(wanted))
-		assert.Equal(s, []forge.Variable{scoped, {Name: "Token", Value: "long-enough", Protected: true, Masked: true, Raw: true}}, s.repo(s.name).Variables)
+		assert.Equal(
+			s,
+			[]forge.Variable{scoped, {Name: "Token", Value: "long-enough", Protected: true, Masked: true, Raw: true}},
+			s.repo(s.name).Variables,
+		)
 
 		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.Variable("Token").Hidden = true })
 		s.changes(s.syncVariables(wanted))

@@ -73,7 +73,11 @@ func TestApprovalCoversOnlyWhatItsPlanFound(t *testing.T) {
 	w.awaitRequest(run, "text: app:3.0")
 
 	t.Log("an edit of the Automation frees no step by the way")
-	w.automate(signoffStep, releaseStep, strings.Replace(deployStep, "${steps.release.object.data.image}", "app:4.0", 1))
+	w.automate(
+		signoffStep,
+		releaseStep,
+		strings.Replace(deployStep, "${steps.release.object.data.image}", "app:4.0", 1),
+	)
 	w.awaitMessage(w.automation, "InvalidSpec", "spec.steps[deploy].after: this edit would let the step run without")
 	w.awaitText("deployed", "app:1.0")
 }
@@ -109,7 +113,9 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver",
 		"--user="+first, "--user="+second)
 	nextAnswer := func() *v1alpha1.Approval {
-		return &v1alpha1.Approval{ObjectMeta: byName(automations.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan))}
+		return &v1alpha1.Approval{
+			ObjectMeta: byName(automations.ApprovalName(run.Name, w.awaitRequest(run, "one").Plan)),
+		}
 	}
 	rejection := nextAnswer()
 	w.must("pawl", "reject", runID, "--yes", "-m", "not today", "--as="+first)
@@ -273,7 +279,11 @@ func TestBytesOfASecretReachAnotherAndNoPlaceForText(t *testing.T) {
 		w.eventually(func(t *assert.CollectT) {
 			copied := &corev1.Secret{ObjectMeta: w.configMap("copy").ObjectMeta}
 			require.True(t, w.exists(copied))
-			require.Equal(t, map[string][]byte{"alone": []byte(value), "within": []byte("<" + value + ">")}, copied.Data)
+			require.Equal(
+				t,
+				map[string][]byte{"alone": []byte(value), "within": []byte("<" + value + ">")},
+				copied.Data,
+			)
 		})
 	}
 	awaitCopy(string(source.Data["key"]))

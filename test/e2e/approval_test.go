@@ -64,8 +64,16 @@ subjects: [{kind: User, name: %s}]`, approver))
 	for _, right := range []string{"patch automationruns", "delete automationruns", "patch automationruns --subresource=status", "patch automations", "get secrets -A", "patch configmaps -A"} {
 		assert.Equal(t, "no\n", w.command("", "kubectl", strings.Fields("auth can-i "+right+" "+as)...).stdout, right)
 	}
-	forged := fmt.Sprintf(`{apiVersion: pawl.dev/v1alpha1, kind: Approval, metadata: {name: %[1]s.%[2]s}, spec: {automation: HOME, run: %[1]s, plan: "%[2]s", decision: Approved, by: boss}}`, run.Name, first.Plan)
-	assert.Contains(t, w.command(w.filled(forged), "kubectl", "create", "-f", "-", as).stderr, "spec.by must be your own name")
+	forged := fmt.Sprintf(
+		`{apiVersion: pawl.dev/v1alpha1, kind: Approval, metadata: {name: %[1]s.%[2]s}, spec: {automation: HOME, run: %[1]s, plan: "%[2]s", decision: Approved, by: boss}}`,
+		run.Name,
+		first.Plan,
+	)
+	assert.Contains(
+		t,
+		w.command(w.filled(forged), "kubectl", "create", "-f", "-", as).stderr,
+		"spec.by must be your own name",
+	)
 
 	unasked := answer("approve")
 	assert.Contains(t, unasked.stdout, "For a\n")

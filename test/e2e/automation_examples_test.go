@@ -49,17 +49,26 @@ func withFact(name, value string) option {
 }
 
 // keepsKeycloakClient takes the example through its life. clientOf returns the client with its secret, or nil.
-func (s *scene) keepsKeycloakClient(url, clientSecret string, expireTokens func(), clientOf func(clientID string) map[string]any) {
+func (s *scene) keepsKeycloakClient(
+	url, clientSecret string,
+	expireTokens func(),
+	clientOf func(clientID string) map[string]any,
+) {
 	proxy := faults.NewProxy(s, url)
 	proxy.Once(http.MethodPost, "/clients", faults.LoseReply)
 	env.secrets.add(clientSecret)
 	s.connection("keycloak", map[string]string{
-		"url": proxy.URL + "/admin/realms/" + keycloak.Realm, "tokenURL": proxy.URL + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token",
-		"clientID": keycloak.ClientID, "clientSecret": clientSecret,
+		"url":          proxy.URL + "/admin/realms/" + keycloak.Realm,
+		"tokenURL":     proxy.URL + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token",
+		"clientID":     keycloak.ClientID,
+		"clientSecret": clientSecret,
 	})
 	s.example("keycloak.yaml", "keycloak-client")
 	c := s.cluster("c", noRepo, withFact("consoleURL", "https://one.example.com"))
-	run, name, path := runForCluster("keycloak-client", c), "cluster_"+c.Name, s.tenant+"/"+c.Name+"/keycloak/oidcClient"
+	run, name, path := runForCluster(
+		"keycloak-client",
+		c,
+	), "cluster_"+c.Name, s.tenant+"/"+c.Name+"/keycloak/oidcClient"
 	s.awaitReady(run)
 	made := clientOf(name)
 	env.secrets.add(made["secret"].(string))
@@ -86,8 +95,16 @@ func (s *scene) keepsKeycloakClient(url, clientSecret string, expireTokens func(
 		}
 	}
 	clients := " /admin/realms/" + keycloak.Realm + "/clients"
-	assert.Equal(s, []string{"POST" + clients, "PUT" + clients + "/" + made["id"].(string), "DELETE" + clients + "/" + made["id"].(string)}, slices.Compact(writes),
-		"a request that met an expired token is repeated")
+	assert.Equal(
+		s,
+		[]string{
+			"POST" + clients,
+			"PUT" + clients + "/" + made["id"].(string),
+			"DELETE" + clients + "/" + made["id"].(string),
+		},
+		slices.Compact(writes),
+		"a request that met an expired token is repeated",
+	)
 	assert.Equal(s, 1, strings.Count(fmt.Sprint(writes), "POST"))
 }
 
@@ -95,13 +112,30 @@ func TestExampleHeartbeats(t *testing.T) {
 	s := parallel(t)
 	opsgenie, jsm := heartbeats.NewOpsgenie(t), heartbeats.NewJSM(t)
 	env.secrets.add(opsgenie.Key)
-	s.connection("opsgenie", map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key})
-	s.connection("jsm", map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key})
+	s.connection(
+		"opsgenie",
+		map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key},
+	)
+	s.connection(
+		"jsm",
+		map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key},
+	)
 	s.example("opsgenie.yaml", "opsgenie-heartbeat")
 	s.example("jsm.yaml", "jsm-heartbeat")
 	c := s.cluster("c", noRepo, withFact("alerting", "opsgenie"))
 	s.awaitReady(runForCluster("opsgenie-heartbeat", c))
-	assert.Equal(t, map[string]any{"name": c.Name, "description": c.Name, "interval": 10.0, "intervalUnit": "minutes", "enabled": true, "expired": false}, opsgenie.Snapshot()[c.Name])
+	assert.Equal(
+		t,
+		map[string]any{
+			"name":         c.Name,
+			"description":  c.Name,
+			"interval":     10.0,
+			"intervalUnit": "minutes",
+			"enabled":      true,
+			"expired":      false,
+		},
+		opsgenie.Snapshot()[c.Name],
+	)
 
 	// One edit moves the Cluster from the one to the other, beside a heartbeat whose name begins alike.
 	jsm.Tamper(func() { jsm.Objects[c.Name+"0"] = map[string]any{"name": c.Name + "0"} })
@@ -121,7 +155,10 @@ func TestExampleHive(t *testing.T) {
 	s.installKind("hive.openshift.io", "v1", "ClusterDeployment", "clusterdeployments")
 	s.example("hive.yaml", "hive")
 	c := s.cluster("c", noRepo, withFact("region", "europe-west6"), func(c *v1alpha1.Cluster) {
-		c.Annotations = map[string]string{"syn.tools/cluster-provisioner": "hive", "hive.syn.tools/base-domain": "example.com"}
+		c.Annotations = map[string]string{
+			"syn.tools/cluster-provisioner": "hive",
+			"hive.syn.tools/base-domain":    "example.com",
+		}
 	})
 	run := runForCluster("hive", c)
 	s.awaitMessage(run, "WaitingForObject", "does not meet readyWhen")
@@ -130,20 +167,46 @@ func TestExampleHive(t *testing.T) {
 	hive := func(patch string) {
 		s.must("kubectl", "patch", "clusterdeployment", c.Name, "-n", "hive-clusters", "--type=merge", "-p", patch)
 	}
-	hive(`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`)
-	s.awaitSignal("automationrun/"+run.Name, "ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed")
+	hive(
+		`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`,
+	)
+	s.awaitSignal(
+		"automationrun/"+run.Name,
+		"ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed",
+	)
 	s.awaitMessage(run, "WaitingForObject", "Secret hive-clusters/admin-x7 does not exist")
 	const kubeconfig = "kind: Config # of the cluster that Hive made"
 	env.secrets.add(kubeconfig)
-	s.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"}, StringData: map[string]string{"kubeconfig": kubeconfig}})
+	s.create(
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"},
+			StringData: map[string]string{"kubeconfig": kubeconfig},
+		},
+	)
 	s.awaitReady(run)
 	assert.Equal(t, kubeconfig, s.stored(s.tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
-	assert.Equal(t, "admin-x7", s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters", "-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
+	assert.Equal(
+		t,
+		"admin-x7",
+		s.must(
+			"kubectl",
+			"get",
+			"job",
+			c.Name+"-check",
+			"-n",
+			"hive-clusters",
+			"-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}",
+		),
+	)
 
 	// Protection holds every undo. Without it, only the ClusterDeployment is held.
 	jobs := func() string { return s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name") }
 	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete=true", "syn.tools/cluster-provisioner-")
-	s.awaitMessage(run, "DeletionProtected", "Cluster "+c.Name+" is protected by the annotation pawl.dev/protected-delete")
+	s.awaitMessage(
+		run,
+		"DeletionProtected",
+		"Cluster "+c.Name+" is protected by the annotation pawl.dev/protected-delete",
+	)
 	assert.NotEmpty(t, jobs())
 	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete-")
 	s.await(run, "DeletionHeld")
@@ -165,15 +228,35 @@ func TestExampleCrossplane(t *testing.T) {
 	s := parallel(t)
 	s.installKind("database.example.com", "v1alpha1", "PostgreSQLInstance", "postgresqlinstances")
 	s.example("crossplane.yaml", "database")
-	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name("app"), Labels: map[string]string{"example.com/database": "large"}}}
+	home := &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: s.name("app"), Labels: map[string]string{"example.com/database": "large"}},
+	}
 	s.create(home)
 	run := runOf("database", v1alpha1.MatchedObject{Kind: "Namespace", Name: home.Name})
 	s.await(run, "WaitingForObject")
-	assert.Contains(t, s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"), "storageGB: 200\n")
+	assert.Contains(
+		t,
+		s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"),
+		"storageGB: 200\n",
+	)
 
 	const password = "crossplane-made-this-up"
-	s.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"}, StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"}})
-	s.must("kubectl", "patch", "postgresqlinstance/main", "-n", home.Name, "--type=merge", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	s.create(
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"},
+			StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"},
+		},
+	)
+	s.must(
+		"kubectl",
+		"patch",
+		"postgresqlinstance/main",
+		"-n",
+		home.Name,
+		"--type=merge",
+		"-p",
+		`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`,
+	)
 	s.awaitReady(run)
 	url := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "database-url"}}
 	require.True(t, s.exists(url))
@@ -212,20 +295,45 @@ func TestExampleMonitoring(t *testing.T) {
 	home := s.name("streams")
 	s.must("kubectl", "create", "namespace", home)
 	for _, name := range []string{"orders", "quiet"} {
-		require.Zero(t, s.command("apiVersion: kafka.strimzi.io/v1beta2\nkind: Kafka\nspec: {kafka: {replicas: 3}}\nmetadata: {name: "+name+"}", "kubectl", "apply", "-n", home, "-f", "-").code)
+		require.Zero(
+			t,
+			s.command(
+				"apiVersion: kafka.strimzi.io/v1beta2\nkind: Kafka\nspec: {kafka: {replicas: 3}}\nmetadata: {name: "+name+"}",
+				"kubectl",
+				"apply",
+				"-n",
+				home,
+				"-f",
+				"-",
+			).code,
+		)
 	}
 	s.must("kubectl", "annotate", "kafka/quiet", "-n", home, "pawl.dev/managed=false")
 	s.example("monitoring.yaml", "kafka-monitoring")
 	s.awaitReady(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "kafka-monitoring"}})
 	made := func() string {
-		return s.must("kubectl", "get", "servicemonitors,prometheusrules", "-n", home, "-o=jsonpath={.items[*].metadata.name} {..expr}")
+		return s.must(
+			"kubectl",
+			"get",
+			"servicemonitors,prometheusrules",
+			"-n",
+			home,
+			"-o=jsonpath={.items[*].metadata.name} {..expr}",
+		)
 	}
 	assert.Equal(t, " ", made())
 
 	s.must("kubectl", "label", "namespace", home, "example.com/monitoring=true")
-	run := runOf("kafka-monitoring", v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"})
+	run := runOf(
+		"kafka-monitoring",
+		v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"},
+	)
 	s.awaitReady(run)
-	assert.Equal(t, `orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`, made())
+	assert.Equal(
+		t,
+		`orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`,
+		made(),
+	)
 	s.must("kubectl", "label", "namespace", home, "example.com/monitoring-")
 	s.awaitGone(run)
 	assert.Equal(t, " ", made())
@@ -263,7 +371,11 @@ func TestExampleOwnActivity(t *testing.T) {
 	s.must("pawl", "replay", "automationrun/"+run.Name)
 	require.Len(t, leases(), 1)
 	for _, lease := range leases() {
-		assert.Equal(t, map[string]any{"key": "psk", "vault": map[string]any{"mount": "kv", "path": folder + "/vpn"}}, lease.VPNKey)
+		assert.Equal(
+			t,
+			map[string]any{"key": "psk", "vault": map[string]any{"mount": "kv", "path": folder + "/vpn"}},
+			lease.VPNKey,
+		)
 	}
 
 	s.patch(c, `{"metadata": {"labels": {"example.com/network": null}}}`)

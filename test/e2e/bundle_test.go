@@ -55,8 +55,10 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	ca := root("root")
 	e.source(ca.PEM)
 	const five = `{a: "1", b: "2", c: "3", d: "4", e: "5"}`
-	b := e.bundle(`{sources: [` + fromSource + `], target: {configMap: {key: ca.pem, metadata: {labels: ` + five + `, annotations: ` + five + `}},
-  additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12, password: first password, profile: Modern2023}}}}`)
+	b := e.bundle(
+		`{sources: [` + fromSource + `], target: {configMap: {key: ca.pem, metadata: {labels: ` + five + `, annotations: ` + five + `}},
+  additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12, password: first password, profile: Modern2023}}}}`,
+	)
 	e.awaitCounts(b, 3, 3)
 	assert.Regexp(t, b.Name+` +1 +\d{4}-\S+ +3 +True`, e.must("kubectl", "get", "bundle", b.Name))
 	prototype := secret(trust.PrototypeName(b.Name))
@@ -78,7 +80,11 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	all := e.configMapsOf(b)
 	require.Len(t, all[0].BinaryData, 2)
 	for _, other := range all {
-		assert.Equal(t, []any{all[0].Data, all[0].BinaryData, "5"}, []any{other.Data, other.BinaryData, other.Labels["e"]})
+		assert.Equal(
+			t,
+			[]any{all[0].Data, all[0].BinaryData, "5"},
+			[]any{other.Data, other.BinaryData, other.Labels["e"]},
+		)
 	}
 	require.True(t, e.exists(prototype))
 	assert.Equal(t, built, prototype.ResourceVersion)
@@ -129,7 +135,13 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e.namespace(0)
 	good, one, two := root("good"), root("one"), root("two")
 	e.source("\uFEFF" + strings.ReplaceAll(one.PEM, "\n", "\r\n"))
-	b := e.bundle(fmt.Sprintf(`{filterExpiredCertificates: true, sources: [{inLine: %q}, %s], target: {configMap: {key: ca.pem}}}`, good.PEM, fromSource))
+	b := e.bundle(
+		fmt.Sprintf(
+			`{filterExpiredCertificates: true, sources: [{inLine: %q}, %s], target: {configMap: {key: ca.pem}}}`,
+			good.PEM,
+			fromSource,
+		),
+	)
 	e.awaitTrusted(b, good, one)
 	e.source(string(two.DER))
 	e.awaitTrusted(b, good, two)
@@ -161,7 +173,18 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e.source(certs.CA("expired", time.Now().Add(-time.Hour)).PEM)
 	e.awaitTrusted(b, good)
 	assert.EqualValues(t, 1, b.Status.ExpiredCertificates)
-	assert.Contains(t, e.kubectl("", "patch", "bundle", b.Name, "--type=merge", `-p={"spec": {"target": {"configMap": {"key": "ca.jks"}}}}`).stderr, "jks needs a key of its own")
+	assert.Contains(
+		t,
+		e.kubectl(
+			"",
+			"patch",
+			"bundle",
+			b.Name,
+			"--type=merge",
+			`-p={"spec": {"target": {"configMap": {"key": "ca.jks"}}}}`,
+		).stderr,
+		"jks needs a key of its own",
+	)
 
 	e.set(b, `deletionPolicy: Retain`)
 	e.deleteAndWait(b)
@@ -173,7 +196,9 @@ func TestRotatedAndExpiredCertificatesGoOnTime(t *testing.T) {
 	e.namespace(0)
 	first, second, third := root("first"), root("second"), root("third")
 	e.source(first.PEM)
-	b := e.bundle(`{keepRemovedFor: 1h, filterExpiredCertificates: true, sources: [` + fromSource + `], target: {configMap: {key: ca.pem}}}`)
+	b := e.bundle(
+		`{keepRemovedFor: 1h, filterExpiredCertificates: true, sources: [` + fromSource + `], target: {configMap: {key: ca.pem}}}`,
+	)
 	e.awaitTrusted(b, first)
 	e.source(second.PEM)
 	e.awaitTrusted(b, first, second)
@@ -200,16 +225,36 @@ func TestBundleReadsSelectorsAndDefaultCAsWhereTheSettingsSay(t *testing.T) {
 	e.namespace(0)
 	public, private := root("public"), root("private")
 	file := filepath.Join(t.TempDir(), "package.json")
-	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, `{"name": "roots", "version": "7", "bundle": %q}`, public.PEM), 0o600))
+	require.NoError(
+		t,
+		os.WriteFile(file, fmt.Appendf(nil, `{"name": "roots", "version": "7", "bundle": %q}`, public.PEM), 0o600),
+	)
 	sources := e.namespace("sources", v1alpha1.LabelTenant, "")
-	e.restartPawl(stack.PawlProcess{Args: []string{"--trust-namespace=" + sources.Name, "--default-package-location=" + file, "--filter-non-ca-certs"}})
-	b := e.bundle(`{sources: [{useDefaultCAs: true}, {configMap: {selector: {matchLabels: {trust: "yes"}}, includeAllKeys: true}}], target: {configMap: {key: ca.pem}}}`)
+	e.restartPawl(
+		stack.PawlProcess{
+			Args: []string{
+				"--trust-namespace=" + sources.Name,
+				"--default-package-location=" + file,
+				"--filter-non-ca-certs",
+			},
+		},
+	)
+	b := e.bundle(
+		`{sources: [{useDefaultCAs: true}, {configMap: {selector: {matchLabels: {trust: "yes"}}, includeAllKeys: true}}], target: {configMap: {key: ca.pem}}}`,
+	)
 	e.awaitTrusted(b, public)
 	assert.Regexp(t, `^roots-7-`, b.Status.DefaultCAVersion)
 
 	picked := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sources.Name, Name: "picked", Labels: map[string]string{"trust": "yes"}},
-		Data:       map[string]string{"leaf": certs.Leaf("leaf", time.Now().Add(time.Hour)).PEM}, BinaryData: map[string][]byte{"root": private.DER},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: sources.Name,
+			Name:      "picked",
+			Labels:    map[string]string{"trust": "yes"},
+		},
+		Data: map[string]string{
+			"leaf": certs.Leaf("leaf", time.Now().Add(time.Hour)).PEM,
+		},
+		BinaryData: map[string][]byte{"root": private.DER},
 	}
 	e.create(picked)
 	e.awaitTrusted(b, public, private)

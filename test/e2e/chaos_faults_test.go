@@ -22,15 +22,41 @@ type mishap struct {
 }
 
 var mishaps = []mishap{
-	{"kill -9 trigger a", killPawl(0)}, {"kill -9 trigger b", killPawl(1)}, {"kill -9 worker a", killPawl(2)}, {"kill -9 worker b", killPawl(3)},
+	{
+		"kill -9 trigger a",
+		killPawl(0),
+	},
+	{"kill -9 trigger b", killPawl(1)},
+	{"kill -9 worker a", killPawl(2)},
+	{"kill -9 worker b", killPawl(3)},
 	{"kill -9 both workers", killPawl(2, 3)},
-	{"kill -9 Temporal", killServer(stack.Temporal)}, {"kill -9 Vault", killServer(stack.Vault)}, {"kill -9 Gitea", killServer(stack.Gitea)},
+	{
+		"kill -9 Temporal",
+		killServer(stack.Temporal),
+	},
+	{"kill -9 Vault", killServer(stack.Vault)},
+	{"kill -9 Gitea", killServer(stack.Gitea)},
 	{"kill -9 the controller manager", killServer(stack.ControllerManager)},
-	{"kill -9 the API server", killKubernetes(stack.APIServer)}, {"kill -9 etcd", killKubernetes(stack.Etcd)},
-	{"git answers 503", atProxy(ofGit, unavailable, http.MethodGet)}, {"Vault answers 503", atProxy(ofVault, unavailable, http.MethodGet)},
-	{"git's replies to writes are lost", atProxy(ofGit, faults.LoseReply)}, {"Vault's replies to writes are lost", atProxy(ofVault, faults.LoseReply)},
-	{"an API's replies to writes are lost", atProxy(func(c *chaos) *faults.Proxy { return c.beatsAPI }, faults.LoseReply)},
-	{"Kubernetes' replies to writes are lost", atProxy(func(c *chaos) *faults.Proxy { return c.kubernetes }, loseSomeReplies)},
+	{"kill -9 the API server", killKubernetes(stack.APIServer)},
+	{"kill -9 etcd", killKubernetes(stack.Etcd)},
+	{
+		"git answers 503",
+		atProxy(ofGit, unavailable, http.MethodGet),
+	},
+	{"Vault answers 503", atProxy(ofVault, unavailable, http.MethodGet)},
+	{
+		"git's replies to writes are lost",
+		atProxy(ofGit, faults.LoseReply),
+	},
+	{"Vault's replies to writes are lost", atProxy(ofVault, faults.LoseReply)},
+	{
+		"an API's replies to writes are lost",
+		atProxy(func(c *chaos) *faults.Proxy { return c.beatsAPI }, faults.LoseReply),
+	},
+	{
+		"Kubernetes' replies to writes are lost",
+		atProxy(func(c *chaos) *faults.Proxy { return c.kubernetes }, loseSomeReplies),
+	},
 }
 
 var unavailable = faults.Answer(http.StatusServiceUnavailable, "")
@@ -91,7 +117,13 @@ func (c *chaos) awaitActivity() {
 }
 
 func (c *chaos) atMost(limit time.Duration, condition func() bool) bool {
-	return wait.PollUntilContextTimeout(c.ctx, 10*time.Millisecond, limit, true, func(context.Context) (bool, error) { return condition(), nil }) == nil
+	return wait.PollUntilContextTimeout(
+		c.ctx,
+		10*time.Millisecond,
+		limit,
+		true,
+		func(context.Context) (bool, error) { return condition(), nil },
+	) == nil
 }
 
 func killPawl(which ...int) func(*chaos) (func(), bool) {

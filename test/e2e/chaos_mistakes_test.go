@@ -24,7 +24,15 @@ type mistake struct {
 
 var (
 	// withRecord are the kinds of which every object in the fleet has a record.
-	withRecord = []object.Kind{object.Cluster, object.Tenant, object.GitRepo, object.TenantResource, object.GlobalTenantResource, object.Bundle, object.Synapse}
+	withRecord = []object.Kind{
+		object.Cluster,
+		object.Tenant,
+		object.GitRepo,
+		object.TenantResource,
+		object.GlobalTenantResource,
+		object.Bundle,
+		object.Synapse,
+	}
 	// needNoOthersGone are those whose teardown waits for nothing that a person must delete.
 	needNoOthersGone = slices.DeleteFunc(slices.Clone(object.Kinds), func(kind object.Kind) bool {
 		return kind.Name == object.Tenant.Name || kind.Name == object.Catalog.Name
@@ -85,7 +93,11 @@ func (c *chaos) victim(m mistake, prefersCluster bool, touched []*member) *membe
 		return slices.ContainsFunc(c.family(candidate), func(m *member) bool { return slices.Contains(touched, m) })
 	})
 	c.random.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
-	if i := slices.IndexFunc(free, func(m *member) bool { return m.Kind == object.Cluster.Name }); prefersCluster && i >= 0 {
+	if i := slices.IndexFunc(
+		free,
+		func(m *member) bool { return m.Kind == object.Cluster.Name },
+	); prefersCluster &&
+		i >= 0 {
 		return free[i]
 	}
 	if len(free) == 0 {
@@ -158,7 +170,10 @@ func replacing(flags ...string) func(*chaos, *member) func() {
 
 // relabel takes a Cluster from its Automation, or a Tenant from its GlobalTenantResource.
 func (c *chaos) relabel(m *member) func() {
-	c.onLive(m, func(obj client.Object) error { return c.mergePatch(obj, `{"metadata": {"labels": {"team": "typo"}}}`) })
+	c.onLive(
+		m,
+		func(obj client.Object) error { return c.mergePatch(obj, `{"metadata": {"labels": {"team": "typo"}}}`) },
+	)
 	return func() { c.write(m) }
 }
 

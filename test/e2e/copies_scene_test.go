@@ -48,7 +48,9 @@ func (e estate) retireAtEnd(obj client.Object) {
 func (e estate) ns(stem any) string { return fmt.Sprint(e.tenant, "-", stem) }
 
 func (e estate) namespaceObject(stem any, labels ...string) *corev1.Namespace {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns(stem), Labels: map[string]string{v1alpha1.LabelTenant: e.tenant}}}
+	ns := &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: e.ns(stem), Labels: map[string]string{v1alpha1.LabelTenant: e.tenant}},
+	}
 	for pair := range slices.Chunk(labels, 2) {
 		ns.Labels[pair[0]] = pair[1]
 	}
@@ -115,7 +117,9 @@ func (e estate) resource(home any, name, spec string) *v1alpha1.TenantResource {
 func (e estate) bundle(spec string) *v1alpha1.Bundle {
 	e.Helper()
 	b := &v1alpha1.Bundle{ObjectMeta: metav1.ObjectMeta{Name: e.name("trust")}}
-	b.Spec.Target.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelTenant: e.tenant}}
+	b.Spec.Target.NamespaceSelector = &metav1.LabelSelector{
+		MatchLabels: map[string]string{v1alpha1.LabelTenant: e.tenant},
+	}
 	e.createWith(b, spec)
 	return b
 }
@@ -188,7 +192,8 @@ func (e estate) writesDuring(do func()) []stack.Write {
 	e.Helper()
 	writes := func() []stack.Write {
 		return slices.DeleteFunc(e.writesByPawl(""), func(w stack.Write) bool {
-			return !strings.HasPrefix(w.Namespace, e.tenant+"-") || strings.HasPrefix(w.Resource, "tenantresources") || w.Resource == "events"
+			return !strings.HasPrefix(w.Namespace, e.tenant+"-") || strings.HasPrefix(w.Resource, "tenantresources") ||
+				w.Resource == "events"
 		})
 	}
 	before := len(writes())

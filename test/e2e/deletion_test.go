@@ -71,7 +71,9 @@ func TestDeletionPolicyDelete(t *testing.T) {
 
 func TestDeletionPolicyRetain(t *testing.T) {
 	s := parallel(t)
-	c, inside, _ := s.clusterWithSecrets(func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	c, inside, _ := s.clusterWithSecrets(
+		func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain },
+	)
 	s.deleteAndWait(c)
 
 	assert.False(t, s.repo(c.Name).Archived)
@@ -83,7 +85,11 @@ func TestDeletionPolicyRetain(t *testing.T) {
 
 func TestRepoHasItsOwnDeletionPolicy(t *testing.T) {
 	s := parallel(t)
-	c := s.cluster("c", deleting, func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	c := s.cluster(
+		"c",
+		deleting,
+		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyRetain },
+	)
 	s.awaitReady(c)
 	s.deleteAndWait(c)
 	assert.False(t, s.repo(c.Name).Archived)
@@ -104,10 +110,18 @@ func TestProtectionHoldsBackTheWholeTeardown(t *testing.T) {
 	for annotation, value := range map[string]string{"pawl.dev/protected-delete": "true", "syn.tools/protected-delete": "yes please"} {
 		t.Run(annotation, func(t *testing.T) {
 			s := parallel(t)
-			c := s.cluster("c", deleting, func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{annotation: value} })
+			c := s.cluster(
+				"c",
+				deleting,
+				func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{annotation: value} },
+			)
 			s.awaitReady(c)
 			require.NoError(t, env.kube.Delete(s.ctx, c, client.PropagationPolicy(metav1.DeletePropagationForeground)))
-			assert.Contains(t, s.await(c, "DeletionProtected"), "kubectl annotate --overwrite "+id(c)+" "+annotation+"=false")
+			assert.Contains(
+				t,
+				s.await(c, "DeletionProtected"),
+				"kubectl annotate --overwrite "+id(c)+" "+annotation+"=false",
+			)
 			s.requireIntact(c)
 
 			s.must("kubectl", "annotate", "--overwrite", id(c), annotation+"=false")

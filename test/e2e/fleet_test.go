@@ -19,7 +19,14 @@ func TestStatusAndSelectors(t *testing.T) {
 	proxy, viaProxy := e.giteaProxy()
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusUnauthorized, ""))
 	prod := func(c *v1alpha1.Cluster) { c.Labels["tier"] = "prod" }
-	good, denied := e.cluster("good", noRepo, prod), []v1alpha1.Object{e.cluster("denied-a", viaProxy, prod), e.cluster("denied-b", viaProxy)}
+	good, denied := e.cluster(
+		"good",
+		noRepo,
+		prod,
+	), []v1alpha1.Object{
+		e.cluster("denied-a", viaProxy, prod),
+		e.cluster("denied-b", viaProxy),
+	}
 	waiting := e.cluster("waiting", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = e.name("absent") })
 	e.namespace("home")
 	suspended := e.resource("home", "idle", `{suspend: true}`)
@@ -34,11 +41,21 @@ func TestStatusAndSelectors(t *testing.T) {
 
 	shown := e.tryPawl("status", tenant, "--limit=1", "--temporal-namespace=unused")
 	assert.Equal(t, 1, shown.code, shown.stderr)
-	assert.Regexp(t, `(?s)^STUCK, stalled: GitHostDenied \(2 objects\)\n  cluster/denied-.*replace it with a valid one\n  and 1 more.*`+
-		`tenantresource/idle -n `+e.ns("home")+`.*\n2 of 5 objects stuck.\n$`, shown.stdout)
+	assert.Regexp(
+		t,
+		`(?s)^STUCK, stalled: GitHostDenied \(2 objects\)\n  cluster/denied-.*replace it with a valid one\n  and 1 more.*`+
+			`tenantresource/idle -n `+e.ns(
+			"home",
+		)+`.*\n2 of 5 objects stuck.\n$`,
+		shown.stdout,
+	)
 	assert.Zero(t, e.tryPawl("status", "tenants,tenantresources", tenant).code)
 	assert.ElementsMatch(t, []string{a, b}, names("status", "-l", "scene="+e.tenant, "--state=stuck"))
-	assert.ElementsMatch(t, []string{a, b, id(waiting)}, names("status", "-l", "scene="+e.tenant, "--state=stuck", "--stuck-after=0s", "clusters"))
+	assert.ElementsMatch(
+		t,
+		[]string{a, b, id(waiting)},
+		names("status", "-l", "scene="+e.tenant, "--state=stuck", "--stuck-after=0s", "clusters"),
+	)
 	assert.Equal(t, []string{"tenantresource/" + e.ns("home") + "/idle"}, names("status", "-n", e.ns("home")))
 	assert.Equal(t, 3, e.tryPawl("status", "--as=nobody").code)
 	e.eventually(func(t *assert.CollectT) {
@@ -59,7 +76,10 @@ func TestStatusAndSelectors(t *testing.T) {
 	var replayed struct {
 		Items []struct{ Name, State, Tenant string }
 	}
-	require.NoError(t, json.Unmarshal([]byte(e.must("pawl", "replay", tenant, "--state=stalled", "--yes", "-o=json")), &replayed))
+	require.NoError(
+		t,
+		json.Unmarshal([]byte(e.must("pawl", "replay", tenant, "--state=stalled", "--yes", "-o=json")), &replayed),
+	)
 	assert.Equal(t, fmt.Sprintf("[{%s Ready %s}]", denied[1].GetName(), e.tenant), fmt.Sprint(replayed.Items))
 	assert.ElementsMatch(t, []string{a, id(good)}, names("status", tenant, "--state=cancelled"))
 	assert.Nil(t, e.repo(denied[0].GetName()))

@@ -27,7 +27,15 @@ func (e estate) onGitLab() *gitlab.Server {
 func (e estate) onGitHub() *github.Server {
 	host := github.New(e)
 	host.AddOwner("acme")
-	e.apiSecret("github", map[string]string{"type": "github", "endpoint": host.URL, "appID": github.AppID, "privateKey": host.AddApp("acme")})
+	e.apiSecret(
+		"github",
+		map[string]string{
+			"type":       "github",
+			"endpoint":   host.URL,
+			"appID":      github.AppID,
+			"privateKey": host.AddApp("acme"),
+		},
+	)
 	return host
 }
 

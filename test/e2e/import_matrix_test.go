@@ -36,17 +36,31 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	const note = "/_matrix/client/v3/user/@alice:" + serverName + "/account_data/test.note"
 	require.NoError(t, alice.Call(m.ctx, http.MethodPut, note, map[string]string{"from": "before"}, nil))
 	made := []client.Object{
-		&corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat")}, &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("signal")}, &corev1.Service{ObjectMeta: m.meta("chat")},
+		&corev1.PersistentVolumeClaim{
+			ObjectMeta: m.meta("chat"),
+		},
+		&corev1.PersistentVolumeClaim{ObjectMeta: m.meta("signal")},
+		&corev1.Service{ObjectMeta: m.meta("chat")},
 	}
 	uids := m.uidsOf(made...)
 
-	m.files("signal-imported", "config.yaml", "appservice: {id: signal, bot: {username: signalbot}}\ndatabase: {type: sqlite3-fk-wal, uri: \"file:/data/old.db\"}\n")
+	m.files(
+		"signal-imported",
+		"config.yaml",
+		"appservice: {id: signal, bot: {username: signalbot}}\ndatabase: {type: sqlite3-fk-wal, uri: \"file:/data/old.db\"}\n",
+	)
 	manifests := m.imported(0, "synapse-operator")
 	assert.Contains(t, manifests, "image: matrixdotorg/synapse:v1.143.0")
 	planned := m.command(manifests, "pawl", "plan", "-f", "-")
 	require.Equal(t, 1, planned.code, planned.stdout+planned.stderr)
 	m.createAll(manifests)
-	s, irc, signal := &v1alpha1.Synapse{ObjectMeta: m.meta("chat")}, &v1alpha1.Heisenbridge{ObjectMeta: m.meta("libera")}, &v1alpha1.MautrixSignal{ObjectMeta: m.meta("signal")}
+	s, irc, signal := &v1alpha1.Synapse{
+		ObjectMeta: m.meta("chat"),
+	}, &v1alpha1.Heisenbridge{
+		ObjectMeta: m.meta("libera"),
+	}, &v1alpha1.MautrixSignal{
+		ObjectMeta: m.meta("signal"),
+	}
 	m.awaitReady(irc, signal, s)
 	for _, name := range []string{"libera", "signal"} {
 		assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta(name)}), "the old bridge %s is stopped", name)
@@ -66,11 +80,17 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	assert.Equal(t, "@heisenbridge:"+serverName, irc.Status.BotUserID)
 	_, err = m.client("public-as-token").WhoAmI(m.ctx)
 	assert.Equal(t, &chat.Error{Status: http.StatusUnauthorized, ErrCode: "M_UNKNOWN_TOKEN"}, err)
-	assert.Contains(t, m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"), "claimName: signal\n")
+	assert.Contains(
+		t,
+		m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"),
+		"claimName: signal\n",
+	)
 
 	t.Log("a volume with no signing key gets none")
-	m.createAll(`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "empty", "namespace": "` + m.namespace + `"},
-		"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}`)
+	m.createAll(
+		`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "empty", "namespace": "` + m.namespace + `"},
+		"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}`,
+	)
 	empty := m.synapse(func(s *v1alpha1.Synapse) {
 		s.Name, s.Spec.CreationPolicy, s.Spec.Homeserver.KeysOnVolume = "empty", v1alpha1.CreationPolicyAdopt, true
 	})

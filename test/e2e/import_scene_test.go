@@ -61,7 +61,9 @@ func (s *scene) setUpOld(name string, oldAndNew ...string) {
 		s.createAll(ownerInFile.ReplaceAllStringFunc(document, func(owner string) string {
 			if owners[owner] == "" {
 				const reference = `-o=jsonpath=apiVersion: {.apiVersion}, kind: {.kind}, name: {.metadata.name}, uid: {.metadata.uid}`
-				owners[owner] = s.must("kubectl", append(strings.Fields("get "+ownerInFile.FindStringSubmatch(owner)[1]), reference)...)
+				owners[owner] = s.must(
+					"kubectl",
+					append(strings.Fields("get "+ownerInFile.FindStringSubmatch(owner)[1]), reference)...)
 			}
 			return "ownerReferences: [{controller: true, blockOwnerDeletion: true, " + owners[owner] + "}]"
 		}), "--field-manager="+cmp.Or(strings.TrimPrefix(heading, ", by "), "manager"))

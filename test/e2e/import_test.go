@@ -22,12 +22,12 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/deploy"
 	"pawl.dev/pawl/internal/convert"
-	"pawl.dev/pawl/internal/convert/converttest"
 	"pawl.dev/pawl/internal/core/crd"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/internal/core/keyring"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/test/certs"
+	"pawl.dev/pawl/test/converttest"
+	"pawl.dev/pawl/test/seeded"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -50,7 +50,9 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 		if obj.GetNamespace() != "" {
 			obj.SetNamespace("default")
 		}
-		return client.IgnoreAlreadyExists(env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")))
+		return client.IgnoreAlreadyExists(
+			env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")),
+		)
 	}
 	for _, obj := range converted {
 		require.NoError(t, try(obj))
@@ -60,7 +62,10 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 			obj := rapid.SampledFrom(converted).Draw(t, "object").DeepCopy()
 			converttest.Damage(t, obj)
 			// No null is left in a converted list.
-			if !slices.ContainsFunc(converttest.Places(obj.Object), func(p converttest.Place) bool { return p.Value == nil }) {
+			if !slices.ContainsFunc(
+				converttest.Places(obj.Object),
+				func(p converttest.Place) bool { return p.Value == nil },
+			) {
 				faults, refusal := schemas.Check(obj), try(obj)
 				require.Equal(t, refusal == nil, len(faults) == 0, "%v\n%v\n%v", obj, refusal, faults)
 			}
@@ -71,7 +76,11 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 func TestMoveFromLieutenant(t *testing.T) {
 	s := parallel(t)
 	tenant := &v1alpha1.Tenant{ObjectMeta: byName(s.name("t-moved"))}
-	c, early := &v1alpha1.Cluster{ObjectMeta: byName(s.name("c-moved"))}, &v1alpha1.Cluster{ObjectMeta: byName(s.name("c-early"))}
+	c, early := &v1alpha1.Cluster{
+		ObjectMeta: byName(s.name("c-moved")),
+	}, &v1alpha1.Cluster{
+		ObjectMeta: byName(s.name("c-early")),
+	}
 	private, public := keyring.SSHKey(false)
 	bootstrap := "bootstrap-token-of-" + c.Name
 	variable := "variable-of-" + c.Name
@@ -82,14 +91,17 @@ func TestMoveFromLieutenant(t *testing.T) {
 		"PRIVATE", base64.StdEncoding.EncodeToString([]byte(private)), "PUBLIC", strings.Fields(public)[1])
 	repos := map[string]int64{}
 	for _, name := range []string{tenant.Name, c.Name} {
-		repo, _, err := s.gitea().CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: name, Private: true, DefaultBranch: "master"})
+		repo, _, err := s.gitea().
+			CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: name, Private: true, DefaultBranch: "master"})
 		require.NoError(t, err)
 		repos[name] = repo.ID
 	}
 	edited := base64.StdEncoding.EncodeToString([]byte("edited: true\n"))
-	_, _, err := s.gitea().CreateFile(stack.GiteaOrg, tenant.Name, c.Name+".yml", gitea.CreateFileOptions{Content: edited})
+	_, _, err := s.gitea().
+		CreateFile(stack.GiteaOrg, tenant.Name, c.Name+".yml", gitea.CreateFileOptions{Content: edited})
 	require.NoError(t, err)
-	key, _, err := s.gitea().CreateDeployKey(stack.GiteaOrg, c.Name, gitea.CreateKeyOption{Title: "generated-ci", Key: public, ReadOnly: true})
+	key, _, err := s.gitea().
+		CreateDeployKey(stack.GiteaOrg, c.Name, gitea.CreateKeyOption{Title: "generated-ci", Key: public, ReadOnly: true})
 	require.NoError(t, err)
 	_, err = s.gitea().CreateRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT", variable)
 	require.NoError(t, err)
@@ -102,13 +114,26 @@ func TestMoveFromLieutenant(t *testing.T) {
 		}
 	}
 	made := []client.Object{
-		&corev1.ServiceAccount{ObjectMeta: inSystem(tenant.Name)}, &corev1.ServiceAccount{ObjectMeta: inSystem(c.Name)}, &corev1.ServiceAccount{ObjectMeta: inSystem(early.Name)},
-		secret(tenant.Name), secret(c.Name), secret(c.Name + "-deploy-key-ci"),
+		&corev1.ServiceAccount{
+			ObjectMeta: inSystem(tenant.Name),
+		},
+		&corev1.ServiceAccount{ObjectMeta: inSystem(c.Name)},
+		&corev1.ServiceAccount{ObjectMeta: inSystem(early.Name)},
+		secret(tenant.Name),
+		secret(c.Name),
+		secret(c.Name + "-deploy-key-ci"),
 	}
 	uids := s.uidsOf(made...)
 
 	manifests := s.imported(1, "lieutenant")
-	dump := s.must("kubectl", "get", "tenants.syn.tools,clusters.syn.tools,gitrepos.syn.tools", "-A", "-o=yaml", "--show-managed-fields")
+	dump := s.must(
+		"kubectl",
+		"get",
+		"tenants.syn.tools,clusters.syn.tools,gitrepos.syn.tools",
+		"-A",
+		"-o=yaml",
+		"--show-managed-fields",
+	)
 	assert.Equal(t, manifests, s.command(dump, "pawl", "import", "-f", "-").stdout, "a dump gives the same")
 	planned := s.command(manifests, "pawl", "plan", "-f", "-")
 	require.Equal(t, 6, planned.code, planned.stdout+planned.stderr)
@@ -139,7 +164,11 @@ func TestMoveFromLieutenant(t *testing.T) {
 	nothingIsLost := func() {
 		assert.Equal(t, uids, s.uidsOf(made...))
 		for name, token := range tokens {
-			assert.Contains(t, s.must("kubectl", "--token="+token, "auth", "whoami"), "system:serviceaccount:"+namespace+":"+name)
+			assert.Contains(
+				t,
+				s.must("kubectl", "--token="+token, "auth", "whoami"),
+				"system:serviceaccount:"+namespace+":"+name,
+			)
 		}
 		assert.Equal(t, tokens[c.Name], s.requireTokenInVault(c, 1))
 		assert.Equal(t, tokens[early.Name], s.requireTokenInVault(early, 1))
@@ -183,13 +212,25 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	in := func(namespace, name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name}
 	}
-	whereami, roots, login := &corev1.ConfigMap{ObjectMeta: in(web, "whereami")}, &corev1.ConfigMap{ObjectMeta: in(db, name)}, &corev1.Secret{ObjectMeta: in(db, "login")}
+	whereami, roots, login := &corev1.ConfigMap{
+		ObjectMeta: in(web, "whereami"),
+	}, &corev1.ConfigMap{
+		ObjectMeta: in(db, name),
+	}, &corev1.Secret{
+		ObjectMeta: in(db, "login"),
+	}
 	made := []client.Object{
 		&corev1.Namespace{ObjectMeta: byName(web)}, &corev1.Namespace{ObjectMeta: byName(db)}, whereami, roots, login,
 		&networkingv1.NetworkPolicy{ObjectMeta: in(web, "capsule-"+name+"-0")},
 	}
 	uids := s.uidsOf(made...)
-	global, local, bundle := &v1alpha1.GlobalTenantResource{ObjectMeta: byName(name)}, &v1alpha1.TenantResource{ObjectMeta: in(web, "logins")}, &v1alpha1.Bundle{ObjectMeta: byName(name)}
+	global, local, bundle := &v1alpha1.GlobalTenantResource{
+		ObjectMeta: byName(name),
+	}, &v1alpha1.TenantResource{
+		ObjectMeta: in(web, "logins"),
+	}, &v1alpha1.Bundle{
+		ObjectMeta: byName(name),
+	}
 
 	s.followManual("Capsule", 0)
 	assert.False(t, s.exists(&rbacv1.ClusterRoleBinding{ObjectMeta: byName("capsule-namespace-provisioner")}))
@@ -211,7 +252,11 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	s.awaitGone(&corev1.ConfigMap{ObjectMeta: in(db, "collected")})
 
 	assert.Equal(t, uids, s.uidsOf(made...))
-	assert.Equal(t, map[string]string{"host": web + "." + name + ".example.com", "script": "echo ${HOME}"}, whereami.Data)
+	assert.Equal(
+		t,
+		map[string]string{"host": web + "." + name + ".example.com", "script": "echo ${HOME}"},
+		whereami.Data,
+	)
 	assert.Equal(t, root.PEM, roots.Data["roots.pem"])
 	assert.Equal(t, "password-of-"+name, string(login.Data["password"]))
 	assert.Equal(t, "yes\n", s.must("kubectl", "auth", "can-i", "create", "secrets", "-n", db, "--as=alice"))
@@ -229,7 +274,11 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	s.awaitGone(login)
 
 	t.Log("the way back")
-	left := []client.Object{whereami, &corev1.ConfigMap{ObjectMeta: in(web, name)}, &networkingv1.NetworkPolicy{ObjectMeta: in(web, "capsule-"+name+"-0")}}
+	left := []client.Object{
+		whereami,
+		&corev1.ConfigMap{ObjectMeta: in(web, name)},
+		&networkingv1.NetworkPolicy{ObjectMeta: in(web, "capsule-"+name+"-0")},
+	}
 	uids = s.uidsOf(left...)
 	s.letGo(e.owner, global, local, bundle)
 	s.letTriggerCatchUp()

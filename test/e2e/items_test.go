@@ -14,7 +14,10 @@ import (
 func TestBadItemsNameTheirCauseAndPruneNothing(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	e.namespace("one")
-	e.set(e.owner, `{owners: [{kind: User, name: alice}], additionalResources: {items: [{apiVersion: v1, kind: Secret, stringData: {password: TENANT in the spec}}]}}`)
+	e.set(
+		e.owner,
+		`{owners: [{kind: User, name: alice}], additionalResources: {items: [{apiVersion: v1, kind: Secret, stringData: {password: TENANT in the spec}}]}}`,
+	)
 	e.awaitCounts(e.owner, 1, 2)
 	good := &corev1.Secret{ObjectMeta: e.in("one", e.tenant)}
 	for resources, want := range map[string]string{
@@ -54,7 +57,11 @@ func TestBadItemsNameTheirCauseAndPruneNothing(t *testing.T) {
 		`{"owners": [{"kind": "ServiceAccount", "name": "bot"}]}`:     "system:serviceaccount:NAMESPACE:NAME",
 		`{"additionalResources": {"copyFrom": [{"kind": "Secret"}]}}`: "set either name or selector",
 	} {
-		assert.Contains(t, e.kubectl("", "patch", "tenant", e.tenant, "--type=merge", `-p={"spec": `+spec+`}`).stderr, want)
+		assert.Contains(
+			t,
+			e.kubectl("", "patch", "tenant", e.tenant, "--type=merge", `-p={"spec": `+spec+`}`).stderr,
+			want,
+		)
 	}
 }
 
@@ -101,7 +108,9 @@ func TestCustomKindIsAwaitedCopiedAndRepaired(t *testing.T) {
 	e.awaitCounts(e.owner, 1, 2)
 
 	widget := func(verb string, args ...string) string {
-		return e.must("kubectl", append([]string{verb, e.expand("widgets.TENANT.example.test/TENANT"), "-n", e.ns("one")}, args...)...)
+		return e.must(
+			"kubectl",
+			append([]string{verb, e.expand("widgets.TENANT.example.test/TENANT"), "-n", e.ns("one")}, args...)...)
 	}
 	uid := widget("get", "-o=jsonpath={.metadata.uid}")
 	for _, damage := range []string{`{"spec": {"size": 4}}`, `{"spec": {"size": null}}`} {

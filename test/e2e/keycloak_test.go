@@ -19,7 +19,11 @@ import (
 	"pawl.dev/pawl/test/fakes/keycloak"
 )
 
-var keycloakArchive = flag.String("keycloak", "", "run the Keycloak example against the real one in this archive, and not against the fake")
+var keycloakArchive = flag.String(
+	"keycloak",
+	"",
+	"run the Keycloak example against the real one in this archive, and not against the fake",
+)
 
 const realm = `{
   "realm": %[1]q, "enabled": true,
@@ -37,13 +41,22 @@ func TestExampleKeycloakClient(t *testing.T) {
 		fake := keycloak.New(t)
 		url, clientSecret, expireTokens = fake.URL, fake.ClientSecret, fake.ExpireTokens
 	}
-	signIn := clientcredentials.Config{TokenURL: url + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token", ClientID: keycloak.ClientID, ClientSecret: clientSecret}
+	signIn := clientcredentials.Config{
+		TokenURL:     url + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token",
+		ClientID:     keycloak.ClientID,
+		ClientSecret: clientSecret,
+	}
 	s.eventually(func(t *assert.CollectT) {
 		_, err := signIn.Token(s.ctx)
 		require.NoError(t, err)
 	})
 	s.keepsKeycloakClient(url, clientSecret, expireTokens, func(clientID string) map[string]any {
-		request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url+"/admin/realms/"+keycloak.Realm+"/clients?clientId="+clientID, nil)
+		request, err := http.NewRequestWithContext(
+			s.ctx,
+			http.MethodGet,
+			url+"/admin/realms/"+keycloak.Realm+"/clients?clientId="+clientID,
+			nil,
+		)
 		require.NoError(t, err)
 		response, err := signIn.Client(s.ctx).Do(request)
 		require.NoError(t, err)
@@ -57,15 +70,30 @@ func TestExampleKeycloakClient(t *testing.T) {
 // startKeycloak runs one on loopback, with a realm whose clients Pawl may manage.
 func (s *scene) startKeycloak() (url, clientSecret string) {
 	home, clientSecret := s.TempDir(), keyring.Token()
-	output, err := exec.CommandContext(s.ctx, "tar", "-xzf", *keycloakArchive, "--strip-components=1", "-C", home).CombinedOutput()
+	output, err := exec.CommandContext(s.ctx, "tar", "-xzf", *keycloakArchive, "--strip-components=1", "-C", home).
+		CombinedOutput()
 	require.NoError(s, err, "%s", output)
 	require.NoError(s, os.MkdirAll(filepath.Join(home, "data", "import"), 0o700))
-	require.NoError(s, os.WriteFile(filepath.Join(home, "data", "import", keycloak.Realm+"-realm.json"), fmt.Appendf(nil, realm, keycloak.Realm, keycloak.ClientID, clientSecret), 0o600))
+	require.NoError(
+		s,
+		os.WriteFile(
+			filepath.Join(home, "data", "import", keycloak.Realm+"-realm.json"),
+			fmt.Appendf(nil, realm, keycloak.Realm, keycloak.ClientID, clientSecret),
+			0o600,
+		),
+	)
 
 	free, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
 	require.NoError(s, err)
 	require.NoError(s, free.Close())
-	server := exec.CommandContext(s.ctx, filepath.Join(home, "bin", "kc.sh"), "start-dev", "--import-realm", "--http-host=127.0.0.1", fmt.Sprint("--http-port=", free.Addr().(*net.TCPAddr).Port))
+	server := exec.CommandContext(
+		s.ctx,
+		filepath.Join(home, "bin", "kc.sh"),
+		"start-dev",
+		"--import-realm",
+		"--http-host=127.0.0.1",
+		fmt.Sprint("--http-port=", free.Addr().(*net.TCPAddr).Port),
+	)
 	server.Stdout, server.Stderr = s.Output(), s.Output()
 	require.NoError(s, server.Start())
 	s.Cleanup(func() {

@@ -83,12 +83,23 @@ func (s *secretsSeen) collect(ctx context.Context) error {
 		}
 	}
 	core := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)
-	watched := []cache.SharedIndexInformer{core.Core().V1().Secrets().Informer(), core.Core().V1().ConfigMaps().Informer(), core.Apps().V1().Deployments().Informer()}
+	watched := []cache.SharedIndexInformer{
+		core.Core().V1().Secrets().Informer(),
+		core.Core().V1().ConfigMaps().Informer(),
+		core.Apps().V1().Deployments().Informer(),
+	}
 	for _, kind := range object.Kinds {
-		watched = append(watched, dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).ForResource(kind.Resource()).Informer())
+		watched = append(
+			watched,
+			dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).
+				ForResource(kind.Resource()).
+				Informer(),
+		)
 	}
 	for _, informer := range watched {
-		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }}); err != nil {
+		if _, err := informer.AddEventHandler(
+			cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }},
+		); err != nil {
 			return err
 		}
 		go informer.RunWithContext(ctx)
@@ -109,7 +120,10 @@ func (s *secretsSeen) leaksIn(sources map[string][]byte) error {
 		for name, content := range sources {
 			for _, form := range forms {
 				if at := bytes.Index(content, form); at >= 0 {
-					leaks = append(leaks, fmt.Errorf("a secret is in the %s, after %q", name, content[max(0, at-200):at]))
+					leaks = append(
+						leaks,
+						fmt.Errorf("a secret is in the %s, after %q", name, content[max(0, at-200):at]),
+					)
 				}
 			}
 		}
@@ -119,7 +133,10 @@ func (s *secretsSeen) leaksIn(sources map[string][]byte) error {
 
 func everythingPawlWrote(ctx context.Context) (map[string][]byte, error) {
 	env.secrets.mu.Lock()
-	sources := map[string][]byte{"statuses": bytes.Clone(env.secrets.statuses), "ConfigMaps and Deployments": bytes.Clone(env.secrets.made)}
+	sources := map[string][]byte{
+		"statuses":                   bytes.Clone(env.secrets.statuses),
+		"ConfigMaps and Deployments": bytes.Clone(env.secrets.made),
+	}
 	env.secrets.mu.Unlock()
 
 	runs, err := allRuns(ctx, "")
@@ -131,7 +148,10 @@ func everythingPawlWrote(ctx context.Context) (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if sources["histories"], err = (proto.MarshalOptions{}).MarshalAppend(sources["histories"], recorded); err != nil {
+		if sources["histories"], err = (proto.MarshalOptions{}).MarshalAppend(
+			sources["histories"],
+			recorded,
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -157,11 +177,31 @@ func TestNoSecretLeavesItsStore(t *testing.T) {
 	s := alone(t)
 	// A host that repeats the token in its error, and an admission policy that repeats a Secret's values in its own.
 	proxy, viaProxy := s.giteaProxy()
-	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusInternalServerError, `{"message": "bad header: token `+env.GiteaToken()+`"}`, "Content-Type", "application/json"))
+	proxy.Always(
+		http.MethodGet,
+		"/",
+		faults.Answer(
+			http.StatusInternalServerError,
+			`{"message": "bad header: token `+env.GiteaToken()+`"}`,
+			"Content-Type",
+			"application/json",
+		),
+	)
 	policy := fmt.Sprintf(echoingPolicy, s.name("echo"), s.name("denied")+"-bootstrap-token")
 	require.Zero(t, s.command(policy, "kubectl", "apply", "-f", "-").code)
 	s.eventually(func(t *assert.CollectT) {
-		probe := s.command("", "kubectl", "-n", namespace, "create", "secret", "generic", s.name("denied")+"-bootstrap-token", "--from-literal=token=x", "--dry-run=server")
+		probe := s.command(
+			"",
+			"kubectl",
+			"-n",
+			namespace,
+			"create",
+			"secret",
+			"generic",
+			s.name("denied")+"-bootstrap-token",
+			"--from-literal=token=x",
+			"--dry-run=server",
+		)
 		require.Contains(t, probe.stderr, "ECHO eA==")
 	})
 
@@ -189,9 +229,17 @@ func TestNoSecretLeavesItsStore(t *testing.T) {
 	sources["CLI's output"] = []byte(printed)
 	require.NoError(t, env.secrets.leaksIn(sources))
 	for name, content := range sources {
-		assert.False(t, bytes.Contains(content, []byte("ECHO")), "the API server's words about a Secret are in the %s", name)
+		assert.False(
+			t,
+			bytes.Contains(content, []byte("ECHO")),
+			"the API server's words about a Secret are in the %s",
+			name,
+		)
 	}
-	require.Error(t, env.secrets.leaksIn(map[string][]byte{"control": base64.StdEncoding.AppendEncode(nil, []byte("x"+token))}))
+	require.Error(
+		t,
+		env.secrets.leaksIn(map[string][]byte{"control": base64.StdEncoding.AppendEncode(nil, []byte("x"+token))}),
+	)
 }
 
 const echoingPolicy = `

@@ -109,7 +109,14 @@ func setUp(ctx context.Context) (err error) {
 
 // configured adds what every Pawl in these tests has.
 func configured(p stack.PawlProcess) stack.PawlProcess {
-	p.Env = append([]string{"VAULT_TOKEN=" + env.vaultToken, "PAWL_LOG_LEVEL=debug", "PAWL_TEARDOWN_LIMIT=1000", "PAWL_TEARDOWN_WINDOW=10s"}, p.Env...)
+	p.Env = append(
+		[]string{
+			"VAULT_TOKEN=" + env.vaultToken,
+			"PAWL_LOG_LEVEL=debug",
+			"PAWL_TEARDOWN_LIMIT=1000",
+			"PAWL_TEARDOWN_WINDOW=10s",
+		},
+		p.Env...)
 	return p
 }
 

@@ -50,11 +50,26 @@ type podHistory struct {
 }
 
 func withMatrix(s *scene) matrix {
-	m := matrix{scene: s, namespace: s.name("matrix"), pods: &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}}}
-	s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}})
+	m := matrix{
+		scene:     s,
+		namespace: s.name("matrix"),
+		pods:      &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}},
+	}
+	s.create(
+		&corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:   m.namespace,
+				Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+			},
+		},
+	)
 	ctx, stop := context.WithCancel(s.ctx)
 	// Without a version the watch would wait for a cache that this etcd cannot tell to catch up.
-	pods, err := env.kube.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	pods, err := env.kube.Watch(
+		ctx,
+		&corev1.PodList{},
+		&client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}},
+	)
 	require.NoError(s, err)
 	go m.pods.follow(pods)
 	s.Cleanup(func() {
@@ -137,12 +152,20 @@ func ofChat() v1alpha1.AppserviceSpec {
 
 func (m matrix) heisenbridge(name string, changes ...func(*v1alpha1.Heisenbridge)) *v1alpha1.Heisenbridge {
 	m.Helper()
-	return created(m, &v1alpha1.Heisenbridge{ObjectMeta: m.meta(name), Spec: v1alpha1.HeisenbridgeSpec{AppserviceSpec: ofChat()}}, changes)
+	return created(
+		m,
+		&v1alpha1.Heisenbridge{ObjectMeta: m.meta(name), Spec: v1alpha1.HeisenbridgeSpec{AppserviceSpec: ofChat()}},
+		changes,
+	)
 }
 
 func (m matrix) signal(name string, changes ...func(*v1alpha1.MautrixSignal)) *v1alpha1.MautrixSignal {
 	m.Helper()
-	return created(m, &v1alpha1.MautrixSignal{ObjectMeta: m.meta(name), Spec: v1alpha1.MautrixSignalSpec{AppserviceSpec: ofChat()}}, changes)
+	return created(
+		m,
+		&v1alpha1.MautrixSignal{ObjectMeta: m.meta(name), Spec: v1alpha1.MautrixSignalSpec{AppserviceSpec: ofChat()}},
+		changes,
+	)
 }
 
 const mautrixTemplate = `
@@ -164,10 +187,15 @@ bridge: {permissions: {"${serverName}": user}}
 func (m matrix) bridge(name string, changes ...func(*v1alpha1.Bridge)) *v1alpha1.Bridge {
 	m.Helper()
 	b := &v1alpha1.Bridge{ObjectMeta: m.meta(name), Spec: v1alpha1.BridgeSpec{
-		AppserviceSpec: ofChat(), Port: 29400, ReadinessPath: "/_matrix/mau/live",
-		Command: []string{"/usr/bin/mautrix-signal"}, Args: []string{"-c", "/config/config.yaml", "--no-update"},
-		Namespaces: v1alpha1.Namespaces{Users: []v1alpha1.Namespace{{Regex: "@" + name + "_.*:${serverName}", Exclusive: true}}},
-		Config:     &v1alpha1.BridgeConfig{Template: mautrixTemplate},
+		AppserviceSpec: ofChat(),
+		Port:           29400,
+		ReadinessPath:  "/_matrix/mau/live",
+		Command:        []string{"/usr/bin/mautrix-signal"},
+		Args:           []string{"-c", "/config/config.yaml", "--no-update"},
+		Namespaces: v1alpha1.Namespaces{
+			Users: []v1alpha1.Namespace{{Regex: "@" + name + "_.*:${serverName}", Exclusive: true}},
+		},
+		Config: &v1alpha1.BridgeConfig{Template: mautrixTemplate},
 	}}
 	b.Spec.Image = "dock.mau.dev/mautrix/signal:test"
 	return created(m, b, changes)
@@ -203,7 +231,12 @@ func (m matrix) secretData(name string) map[string][]byte {
 // steer sets one of the stand-in's annotations on the namespace.
 func (m matrix) steer(annotation, value string) {
 	m.Helper()
-	m.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}}, `{"metadata": {"annotations": {%q: %q}}}`, annotation, value)
+	m.patch(
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}},
+		`{"metadata": {"annotations": {%q: %q}}}`,
+		annotation,
+		value,
+	)
 }
 
 func (m matrix) ref(obj client.Object) object.Ref {
@@ -233,7 +266,8 @@ func (m matrix) replay(objects ...v1alpha1.Object) {
 // writes returns what Pawl has sent about the namespace, but for the statuses, which repeat a request for a replay.
 func (m matrix) writes() []stack.Write {
 	return slices.DeleteFunc(m.writesByPawl(""), func(w stack.Write) bool {
-		return w.Namespace != m.namespace && !strings.Contains(w.Name, "."+m.namespace+".") || strings.HasSuffix(w.Resource, "/status")
+		return w.Namespace != m.namespace && !strings.Contains(w.Name, "."+m.namespace+".") ||
+			strings.HasSuffix(w.Resource, "/status")
 	})
 }
 
@@ -243,7 +277,8 @@ func (m matrix) client(token string) chat.Client {
 
 func (m matrix) user(name string) chat.Client {
 	m.Helper()
-	user, err := m.client("").Register(m.ctx, string(m.secretData("chat-keys")["registration_shared_secret"]), name, "a password")
+	user, err := m.client("").
+		Register(m.ctx, string(m.secretData("chat-keys")["registration_shared_secret"]), name, "a password")
 	require.NoError(m, err)
 	return user
 }
@@ -266,7 +301,10 @@ func (m matrix) whoami(token string) int {
 
 func (m matrix) requirePing(b v1alpha1.Appservice, id string) {
 	m.Helper()
-	require.NoError(m, m.client(m.token(b)).Call(m.ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil))
+	require.NoError(
+		m,
+		m.client(m.token(b)).Call(m.ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil),
+	)
 }
 
 // rendered returns the ConfigMap's homeserver.yaml of the last good revision, as text and decoded.

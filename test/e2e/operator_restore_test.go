@@ -19,7 +19,12 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 	s.stock(offers...)
 	o := s.request(app, `{}`)
 	s.awaitVersion(o, "1.0.0")
-	thing := operators.Entry{APIVersion: app + ".example.com/v1", Kind: "Thing", Namespace: "default", Name: app}.Object()
+	thing := operators.Entry{
+		APIVersion: app + ".example.com/v1",
+		Kind:       "Thing",
+		Namespace:  "default",
+		Name:       app,
+	}.Object()
 	s.create(thing)
 
 	// No edge leads to this version, so only a fresh install would take it.

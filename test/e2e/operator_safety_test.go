@@ -16,7 +16,13 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 	lib, shared, app := s.name("lib"), s.name("shared"), s.name("app")
 	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: shared},
 		offer{pkg: shared, version: "1.0.0"}, offer{pkg: shared, version: "2.0.0", replaces: "1.0.0", needsAPI: lib})
-	own, dependant := s.request(shared, `{version: 1.0.0, crdDeletionPolicy: Delete}`), s.request(app, `crdDeletionPolicy: Delete`)
+	own, dependant := s.request(
+		shared,
+		`{version: 1.0.0, crdDeletionPolicy: Delete}`,
+	), s.request(
+		app,
+		`crdDeletionPolicy: Delete`,
+	)
 	s.awaitVersion(own, "1.0.0")
 	s.awaitVersion(dependant, "1.0.0")
 
@@ -44,16 +50,33 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	lib, app := s.name("lib"), s.name("app")
-	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: lib}, offer{pkg: app, version: "2.0.0", replaces: "1.0.0"})
+	s.stock(
+		offer{pkg: lib, version: "1.0.0"},
+		offer{pkg: app, version: "1.0.0", needsAPI: lib},
+		offer{pkg: app, version: "2.0.0", replaces: "1.0.0"},
+	)
 	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
 	o := s.request(app, `{version: 1.0.0, installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
 	s.awaitVersion(o, "1.0.0")
-	thing := operators.Entry{APIVersion: lib + ".example.com/v1", Kind: "Thing", Namespace: ns.Name, Name: "data"}.Object()
+	thing := operators.Entry{
+		APIVersion: lib + ".example.com/v1",
+		Kind:       "Thing",
+		Namespace:  ns.Name,
+		Name:       "data",
+	}.Object()
 	s.create(thing)
 
 	// The bundle's stored copy comes back.
 	stored := func() string {
-		return s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name", "--selector="+contentOf(operators.Owner(app)))
+		return s.must(
+			"kubectl",
+			"get",
+			"secrets",
+			"-n",
+			namespace,
+			"-o=name",
+			"--selector="+contentOf(operators.Owner(app)),
+		)
 	}
 	copied := stored()
 	s.must("kubectl", "delete", "-n", namespace, strings.TrimSpace(copied))

@@ -128,17 +128,34 @@ const offeredWebhooks = `
 `
 
 func (o offer) files() fstest.MapFS {
-	crd, csv := fmt.Sprintf(offeredCRD, o.group(), cmp.Or(o.field, "size")), fmt.Sprintf(offeredCSV, o.pkg, o.version, o.group(), !o.webhooks)
+	crd, csv := fmt.Sprintf(
+		offeredCRD,
+		o.group(),
+		cmp.Or(o.field, "size"),
+	), fmt.Sprintf(
+		offeredCSV,
+		o.pkg,
+		o.version,
+		o.group(),
+		!o.webhooks,
+	)
 	if o.webhooks {
 		crd, csv = crd+olderVersion, csv+fmt.Sprintf(offeredWebhooks, o.pkg, o.group())
 	}
 	const prefix = "operators.operatorframework.io.bundle."
 	files := fstest.MapFS{
-		"manifests/crd.yaml": {Data: []byte(crd)}, "manifests/csv.yaml": {Data: []byte(csv)},
-		"metadata/annotations.yaml": {Data: []byte("annotations: {" + prefix + "package.v1: " + o.pkg + ", " + prefix + "mediatype.v1: registry+v1}")},
+		"manifests/crd.yaml": {Data: []byte(crd)},
+		"manifests/csv.yaml": {Data: []byte(csv)},
+		"metadata/annotations.yaml": {
+			Data: []byte(
+				"annotations: {" + prefix + "package.v1: " + o.pkg + ", " + prefix + "mediatype.v1: registry+v1}",
+			),
+		},
 	}
 	if o.extra != "" {
-		files["manifests/extra.yaml"] = &fstest.MapFile{Data: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: " + o.extra + "}, data: {a: b}}")}
+		files["manifests/extra.yaml"] = &fstest.MapFile{
+			Data: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: " + o.extra + "}, data: {a: b}}"),
+		}
 	}
 	return files
 }
@@ -153,7 +170,13 @@ func (s shop) publish(offers ...offer) []byte {
 	for _, o := range offers {
 		image, err := s.registry.PushBundle(o.pkg+":v"+o.version, o.files())
 		require.NoError(s, err)
-		channel, entry := [2]string{o.pkg, cmp.Or(o.channel, "stable")}, fields{"name": o.name(), "skipRange": o.skipRange}
+		channel, entry := [2]string{
+			o.pkg,
+			cmp.Or(o.channel, "stable"),
+		}, fields{
+			"name":      o.name(),
+			"skipRange": o.skipRange,
+		}
 		if !packages[o.pkg] {
 			packages[o.pkg] = true
 			add(fields{"schema": "olm.package", "name": o.pkg, "defaultChannel": channel[1]})
@@ -167,14 +190,37 @@ func (s shop) publish(offers ...offer) []byte {
 			{"type": "olm.gvk", "value": fields{"group": o.group(), "version": "v1", "kind": "Thing"}},
 		}
 		for pkg, versions := range o.needs {
-			properties = append(properties, fields{"type": "olm.package.required", "value": fields{"packageName": pkg, "versionRange": versions}})
+			properties = append(
+				properties,
+				fields{"type": "olm.package.required", "value": fields{"packageName": pkg, "versionRange": versions}},
+			)
 		}
 		if o.needsAPI != "" {
-			properties = append(properties, fields{"type": "olm.gvk.required", "value": fields{"group": o.needsAPI + ".example.com", "version": "v1", "kind": "Thing"}})
+			properties = append(
+				properties,
+				fields{
+					"type":  "olm.gvk.required",
+					"value": fields{"group": o.needsAPI + ".example.com", "version": "v1", "kind": "Thing"},
+				},
+			)
 		}
-		add(fields{"schema": "olm.bundle", "package": o.pkg, "name": o.name(), "image": image, "properties": properties})
+		add(
+			fields{
+				"schema":     "olm.bundle",
+				"package":    o.pkg,
+				"name":       o.name(),
+				"image":      image,
+				"properties": properties,
+			},
+		)
 		if o.deprecated != "" {
-			add(fields{"schema": "olm.deprecations", "package": o.pkg, "entries": []fields{{"reference": fields{"schema": "olm.package"}, "message": o.deprecated}}})
+			add(
+				fields{
+					"schema":  "olm.deprecations",
+					"package": o.pkg,
+					"entries": []fields{{"reference": fields{"schema": "olm.package"}, "message": o.deprecated}},
+				},
+			)
 		}
 	}
 	for channel, listed := range entries {
@@ -315,7 +361,11 @@ func deploymentOf(pkg, namespace string) *unstructured.Unstructured {
 }
 
 func crdOf(pkg string) *unstructured.Unstructured {
-	return operators.Entry{APIVersion: "apiextensions.k8s.io/v1", Kind: operators.CRD.Kind, Name: "things." + pkg + ".example.com"}.Object()
+	return operators.Entry{
+		APIVersion: "apiextensions.k8s.io/v1",
+		Kind:       operators.CRD.Kind,
+		Name:       "things." + pkg + ".example.com",
+	}.Object()
 }
 
 // contentOf returns the selector for the pieces that an owner has stored.
@@ -325,8 +375,14 @@ func contentOf(owner object.Ref) string { return v1alpha1.LabelContentOf + "=" +
 func (s *scene) objectsOf(packages ...string) []string {
 	s.Helper()
 	const kinds = "crd,deploy,sa,svc,cm,secret,role,rolebinding,clusterrole,clusterrolebinding,validatingwebhookconfigurations,mutatingwebhookconfigurations"
-	listed := s.must("kubectl", "get", kinds, "-A", "--selector="+olm.LabelPackage+" in ("+strings.Join(packages, ",")+")",
-		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`)
+	listed := s.must(
+		"kubectl",
+		"get",
+		kinds,
+		"-A",
+		"--selector="+olm.LabelPackage+" in ("+strings.Join(packages, ",")+")",
+		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`,
+	)
 	return slices.Sorted(strings.Lines(listed))
 }
 
@@ -346,7 +402,11 @@ func (s *scene) requireOnlyCRDsLeft(crds int, packages ...string) {
 func (s *scene) awaitResolved() {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
-		w := operators.World{Records: operators.NewRecords(), Operators: map[string]*v1alpha1.Operator{}, Catalogs: map[string]*v1alpha1.Catalog{}}
+		w := operators.World{
+			Records:   operators.NewRecords(),
+			Operators: map[string]*v1alpha1.Operator{},
+			Catalogs:  map[string]*v1alpha1.Catalog{},
+		}
 		var (
 			requests v1alpha1.OperatorList
 			catalogs v1alpha1.CatalogList

@@ -22,7 +22,11 @@ func TestGiteaDown(t *testing.T) {
 	c, other := s.cluster("c"), s.cluster("other", noRepo)
 
 	message := s.await(c, "GitHostUnavailable")
-	assert.Contains(t, message, "Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)")
+	assert.Contains(
+		t,
+		message,
+		"Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)",
+	)
 	assert.True(t, meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionReconciling))
 	assert.Equal(t, corev1.EventTypeWarning, s.awaitEvent(c, "GitHostUnavailable").Type)
 	s.requireTokenInVault(c, 1)
@@ -37,7 +41,11 @@ func TestVaultDown(t *testing.T) {
 	s := alone(t)
 	s.kill(stack.Vault)
 	c := s.cluster("c")
-	assert.Contains(t, s.await(c, "VaultUnavailable"), "Vault at "+env.VaultURL()+" is unreachable (connection refused)")
+	assert.Contains(
+		t,
+		s.await(c, "VaultUnavailable"),
+		"Vault at "+env.VaultURL()+" is unreachable (connection refused)",
+	)
 	assert.NotNil(t, s.repo(c.Name))
 	assert.NotEmpty(t, c.Status.GitRepoURL)
 	s.revive()
@@ -57,7 +65,10 @@ func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
 	proxy := faults.NewProxy(t, env.VaultURL())
 	gate := faults.NewGate(t)
 	proxy.Always(http.MethodGet, "/", gate.Before)
-	pawl := stack.PawlProcess{Args: []string{fmt.Sprint("--max-steps=", fewSlots)}, Env: []string{"VAULT_ADDR=" + proxy.URL}}
+	pawl := stack.PawlProcess{
+		Args: []string{fmt.Sprint("--max-steps=", fewSlots)},
+		Env:  []string{"VAULT_ADDR=" + proxy.URL},
+	}
 	s.restartPawl(pawl)
 	var clusters []v1alpha1.Object
 	for i := range fewSlots + 2 {

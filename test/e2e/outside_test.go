@@ -46,7 +46,8 @@ func (s *scene) reposOf(org string) []string {
 	s.Helper()
 	var names []string
 	for page := 1; ; page++ {
-		repos, _, err := s.gitea().ListOrgRepos(org, gitea.ListOrgReposOptions{ListOptions: gitea.ListOptions{Page: page}})
+		repos, _, err := s.gitea().
+			ListOrgRepos(org, gitea.ListOrgReposOptions{ListOptions: gitea.ListOptions{Page: page}})
 		require.NoError(s, err)
 		if len(repos) == 0 {
 			return names
@@ -118,7 +119,14 @@ func (s *scene) awaitEvent(obj client.Object, reason string) corev1.Event {
 	s.Helper()
 	var events corev1.EventList
 	s.eventually(func(t *assert.CollectT) {
-		require.NoError(t, env.kube.List(s.ctx, &events, client.MatchingFields{"involvedObject.name": obj.GetName(), "reason": reason}))
+		require.NoError(
+			t,
+			env.kube.List(
+				s.ctx,
+				&events,
+				client.MatchingFields{"involvedObject.name": obj.GetName(), "reason": reason},
+			),
+		)
 		require.NotEmpty(t, events.Items)
 	})
 	return events.Items[0]

@@ -18,7 +18,8 @@ import (
 
 func (s *scene) strangersRepo(name string) *gitea.Repository {
 	s.Helper()
-	repo, _, err := s.gitea().CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: name, Description: "made by hand"})
+	repo, _, err := s.gitea().
+		CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: name, Description: "made by hand"})
 	require.NoError(s, err)
 	return repo
 }
@@ -114,7 +115,14 @@ func TestAdoptionHandsOutNoOtherRightsOrSecrets(t *testing.T) {
 		Namespace: namespace, Name: s.name("helm"), Labels: map[string]string{"app.kubernetes.io/managed-by": "Helm"},
 	}})
 	s.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("mighty")}})
-	s.must("kubectl", "create", "clusterrolebinding", s.name("mighty"), "--clusterrole=view", "--serviceaccount="+namespace+":"+s.name("mighty"))
+	s.must(
+		"kubectl",
+		"create",
+		"clusterrolebinding",
+		s.name("mighty"),
+		"--clusterrole=view",
+		"--serviceaccount="+namespace+":"+s.name("mighty"),
+	)
 	for name, why := range map[string]string{
 		s.name("mighty"):            "it has other rights through ClusterRoleBinding",
 		s.name("helm"):              "it is managed by Helm",

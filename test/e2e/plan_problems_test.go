@@ -26,7 +26,24 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 	repo := func(name, repoName, secret string) string {
 		return "{apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: TENANT-" + name + "}, spec: {path: catalogs, repoName: " + repoName + ", apiSecretRef: {name: " + secret + "}}}\n---\n"
 	}
-	o := r.plan(repo("good", "TENANT-same", "gitea") + repo("rival", "TENANT-same", "gitea") + repo("lost", "TENANT-lost", "absent") + repo("good", "twice", "gitea") + `
+	o := r.plan(
+		repo(
+			"good",
+			"TENANT-same",
+			"gitea",
+		) + repo(
+			"rival",
+			"TENANT-same",
+			"gitea",
+		) + repo(
+			"lost",
+			"TENANT-lost",
+			"absent",
+		) + repo(
+			"good",
+			"twice",
+			"gitea",
+		) + `
 {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: TENANT-early}, spec: {tenantRef: {name: TENANT}}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT-typo}, spec: {displayNam: x}}
@@ -38,14 +55,25 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: TENANT-foreign}}
 ---
 {apiVersion: example.test/v1, kind: Unserved, metadata: {name: u}}
-`)
+`,
+	)
 	t.Log("\n" + o.stdout)
 	assert.Equal(t, 6, o.code)
 	assert.Empty(t, o.stderr)
-	r.shows(o.stdout, "+ create repo catalogs/TENANT-same", "error: GitRepo TENANT-good would create repo catalogs/TENANT-same too",
-		"error: Secret pawl-system/absent does not exist", "error: it is in the files twice", "would wait: Tenant TENANT does not exist",
-		`unknown field "spec.displayNam"`, `namespaces "TENANT-absent" not found`, "error: the API server answered Invalid for data[.dockerconfigjson]",
-		"Skipped ServiceAccount default/TENANT-foreign", "Skipped Unserved.example.test u", "7 problems")
+	r.shows(
+		o.stdout,
+		"+ create repo catalogs/TENANT-same",
+		"error: GitRepo TENANT-good would create repo catalogs/TENANT-same too",
+		"error: Secret pawl-system/absent does not exist",
+		"error: it is in the files twice",
+		"would wait: Tenant TENANT does not exist",
+		`unknown field "spec.displayNam"`,
+		`namespaces "TENANT-absent" not found`,
+		"error: the API server answered Invalid for data[.dockerconfigjson]",
+		"Skipped ServiceAccount default/TENANT-foreign",
+		"Skipped Unserved.example.test u",
+		"7 problems",
+	)
 	assert.NotContains(t, o.stdout, "a-value-that-is-refused")
 	assert.NotContains(t, o.stdout, "\x1b", "a pipe gets no colour")
 
@@ -96,7 +124,12 @@ func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 	c := s.cluster("held")
 	s.awaitReady(c)
 	object.MarkTeardown(c, false)
-	s.patch(c, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationTeardown, c.Annotations[v1alpha1.AnnotationTeardown])
+	s.patch(
+		c,
+		`{"metadata": {"annotations": {%q: %q}}}`,
+		v1alpha1.AnnotationTeardown,
+		c.Annotations[v1alpha1.AnnotationTeardown],
+	)
 	s.delete(c)
 	s.await(c, "TeardownHeld")
 
@@ -110,7 +143,8 @@ func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 
 func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 	r := rehearse(parallel(t))
-	_, _, err := r.gitea().CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: r.tenant, AutoInit: true, Readme: "Default"})
+	_, _, err := r.gitea().
+		CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: r.tenant, AutoInit: true, Readme: "Default"})
 	require.NoError(t, err)
 	r.namespace("a")
 	tenant := `{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}, spec: {displayName: Goes, creationPolicy: Adopt,
@@ -120,7 +154,12 @@ func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 	r.shows(r.check(tenant, nil, asFlux), "~ update repo catalogs/TENANT (adopted)")
 
 	tenant = r.edited(tenant, "displayName: Goes, ", "", "a: one", "a: two")
-	r.shows(r.check(tenant, nil, asFlux), "-   displayName: Goes", "~ update ConfigMap TENANT-a/fixed (recreated)", "+   a: two")
+	r.shows(
+		r.check(tenant, nil, asFlux),
+		"-   displayName: Goes",
+		"~ update ConfigMap TENANT-a/fixed (recreated)",
+		"+   a: two",
+	)
 
 	o := r.plan(r.edited(tenant, "onImmutableChange: Recreate, ", "", "a: two", "a: three") + `
 ---
@@ -137,10 +176,19 @@ func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
 	require.NoError(t, err)
 	account := func(name string) plan.Subject {
 		return plan.Subject{Object: &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": "ServiceAccount", "metadata": map[string]any{"namespace": "default", "name": name},
+			"apiVersion": "v1",
+			"kind":       "ServiceAccount",
+			"metadata":   map[string]any{"namespace": "default", "name": name},
 		}}}
 	}
-	matched, unmatched, further := account(s.name("matched")), account(s.name("unmatched")), object.Ref{Kind: "Further", Name: "f"}
+	matched, unmatched, further := account(
+		s.name("matched"),
+	), account(
+		s.name("unmatched"),
+	), object.Ref{
+		Kind: "Further",
+		Name: "f",
+	}
 	extension := func(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
 		if subject.Ref() != matched.Ref() {
 			return nil, nil
@@ -148,22 +196,41 @@ func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
 		found, err := client.Get(ctx, unmatched.Ref(), &corev1.ServiceAccount{})
 		assert.True(t, found, err)
 		actor, _ := client.As("")
-		return []plan.Section{{Object: further}}, actor.PatchMetadata(ctx, kube.Namespaces, "", "default", map[string]any{"labels": map[string]any{s.tenant: "written"}})
+		return []plan.Section{
+				{Object: further},
+			}, actor.PatchMetadata(
+				ctx,
+				kube.Namespaces,
+				"",
+				"default",
+				map[string]any{"labels": map[string]any{s.tenant: "written"}},
+			)
 	}
 
 	key, err := preview.Key(s.ctx, client, namespace)
 	require.NoError(t, err)
 	request, err := key.SealRequest(plan.Request{Subjects: []plan.Subject{matched, unmatched}})
 	require.NoError(t, err)
-	result, err := (&preview.Activities{Kube: client, Settings: settings.Default(), Extensions: []preview.Extension{extension}}).MakePlan(s.ctx, request)
+	result, err := (&preview.Activities{Kube: client, Settings: settings.Default(), Extensions: []preview.Extension{extension}}).MakePlan(
+		s.ctx,
+		request,
+	)
 	require.NoError(t, err)
 	planned, err := key.OpenAnswer(result.Output.([]byte), request)
 	require.NoError(t, err)
 
 	assert.Equal(t, strings.Join([]string{
-		matched.Ref().String(), "  Apply it", "    + create " + matched.Ref().String(), "  error: cannot update Namespace default: a step tried to write during a plan", "",
-		"Further f: no changes", "", "Skipped " + unmatched.Ref().String() + ": Pawl has no steps for it.",
-		"1 to create, 0 to update, 0 to delete. 1 problem: the steps that depend on it are not shown.", "",
+		matched.Ref().
+			String(),
+		"  Apply it",
+		"    + create " + matched.Ref().String(),
+		"  error: cannot update Namespace default: a step tried to write during a plan",
+		"",
+		"Further f: no changes",
+		"",
+		"Skipped " + unmatched.Ref().String() + ": Pawl has no steps for it.",
+		"1 to create, 0 to update, 0 to delete. 1 problem: the steps that depend on it are not shown.",
+		"",
 	}, "\n"), planned.Text(false))
 	target := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	require.True(t, s.exists(target))

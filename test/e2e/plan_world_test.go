@@ -57,13 +57,19 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 			require.NoError(r, env.kube.List(r.ctx, list))
 			for _, obj := range list.Items {
 				name := object.RefOf(&obj).String()
-				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" || obj.GetName() == "kube-root-ca.crt"
+				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" ||
+					obj.GetName() == "kube-root-ca.crt"
 				// With no controller for volumes in the stack, a claim that was deleted stays.
 				isGone := kind == "PersistentVolumeClaim" && object.Deleting(&obj)
-				if catalog, ok := strings.CutPrefix(obj.GetName(), operators.CatalogRecord("")); ok && r.own.MatchString(catalog) {
+				if catalog, ok := strings.CutPrefix(
+					obj.GetName(),
+					operators.CatalogRecord(""),
+				); ok &&
+					r.own.MatchString(catalog) {
 					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
 				}
-				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) || obj.GetLabels()[v1alpha1.LabelContentOf] != ""
+				isRecord := strings.HasSuffix(obj.GetLabels()[v1alpha1.LabelManaged], object.ManagedAsRecord) ||
+					obj.GetLabels()[v1alpha1.LabelContentOf] != ""
 				isKept := kind == "Secret" && slices.Contains([]string{object.ManagedAsBackup, object.ManagedAsArchive},
 					obj.GetLabels()[v1alpha1.LabelManaged])
 				if r.own.MatchString(name) && !isKubernetes && !isGone && !isRecord && !isKept {

@@ -44,14 +44,27 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	user := m.namespace
 	password := m.role(user)
 	// The server's own locale is not C. Any other would do as well: Synapse compares the name.
-	m.sql(stack.Postgres, "CREATE DATABASE %[1]s_dummy OWNER %[1]s; CREATE DATABASE %[1]s_c OWNER %[1]s LOCALE 'C' TEMPLATE template0", user)
+	m.sql(
+		stack.Postgres,
+		"CREATE DATABASE %[1]s_dummy OWNER %[1]s; CREATE DATABASE %[1]s_c OWNER %[1]s LOCALE 'C' TEMPLATE template0",
+		user,
+	)
 	host, port, err := net.SplitHostPort(env.PostgresAddress())
 	require.NoError(t, err)
 	s := m.synapse(func(s *v1alpha1.Synapse) {
 		s.Spec.Database = &v1alpha1.Database{SecretRef: &v1alpha1.LocalReference{Name: "db"}}
 	})
 	m.await(s, "SecretNotFound")
-	secret := &corev1.Secret{ObjectMeta: m.meta("db"), StringData: map[string]string{"host": host, "port": port + "\n", "user": user, "password": password + "\r\n", "dbname": user + "_dummy"}}
+	secret := &corev1.Secret{
+		ObjectMeta: m.meta("db"),
+		StringData: map[string]string{
+			"host":     host,
+			"port":     port + "\n",
+			"user":     user,
+			"password": password + "\r\n",
+			"dbname":   user + "_dummy",
+		},
+	}
 	m.create(secret)
 	assert.Contains(t, m.await(s, "SynapseFailing"), "incorrect collation")
 	assert.Empty(t, s.Status.Revision, "it was never Ready")
@@ -62,7 +75,11 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	alice := m.user("alice")
 	_, err = alice.Ask(m.ctx, irc.Status.BotUserID, "version")
 	require.NoError(t, err)
-	assert.Equal(t, "@alice:chat.test\n@irc-bot:chat.test", m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"))
+	assert.Equal(
+		t,
+		"@alice:chat.test\n@irc-bot:chat.test",
+		m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"),
+	)
 
 	t.Log("a new password needs no confirmation")
 	starts := m.starts("chat")
@@ -107,7 +124,13 @@ type fakeOperator struct {
 }
 
 func (m matrix) installOperator(operator postgres.Operator) fakeOperator {
-	crd := fmt.Sprintf(fakeOperatorCRD, operator.Resource().Resource, operator.Kind.Group, operator.Kind.Kind, operator.Kind.Version)
+	crd := fmt.Sprintf(
+		fakeOperatorCRD,
+		operator.Resource().Resource,
+		operator.Kind.Group,
+		operator.Kind.Kind,
+		operator.Kind.Version,
+	)
 	require.Zero(m, m.command(crd, "kubectl", "apply", "-f", "-").code)
 	f := fakeOperator{matrix: m, Operator: operator, cluster: &unstructured.Unstructured{}}
 	f.cluster.SetGroupVersionKind(operator.Kind)
@@ -124,8 +147,14 @@ func (f fakeOperator) field(path ...string) string {
 func (f fakeOperator) provision() {
 	require.True(f, f.exists(f.cluster))
 	f.sql(stack.Postgres, "DROP DATABASE IF EXISTS synapse WITH (FORCE); DROP ROLE IF EXISTS synapse")
-	service := &corev1.Service{ObjectMeta: f.meta("chat-pgsql-rw"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 5432}}}}
-	secret := &corev1.Secret{ObjectMeta: f.meta("chat-pgsql-app"), StringData: map[string]string{"port": "5432", "password": f.role("synapse"), "user": "synapse"}}
+	service := &corev1.Service{
+		ObjectMeta: f.meta("chat-pgsql-rw"),
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 5432}}},
+	}
+	secret := &corev1.Secret{
+		ObjectMeta: f.meta("chat-pgsql-app"),
+		StringData: map[string]string{"port": "5432", "password": f.role("synapse"), "user": "synapse"},
+	}
 	if f.Kind == postgres.Crunchy.Kind {
 		script := &corev1.ConfigMap{ObjectMeta: f.meta(f.field("databaseInitSQL", "name"))}
 		require.True(f, f.exists(script))
@@ -134,8 +163,15 @@ func (f fakeOperator) provision() {
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name+"."+f.namespace+".svc", "dummy"
 	} else {
 		initdb := func(name string) string { return f.field("bootstrap", "initdb", name) }
-		f.sql(stack.Postgres, "CREATE DATABASE %s OWNER %s ENCODING '%s' LC_COLLATE '%s' LC_CTYPE '%s' TEMPLATE template0",
-			initdb("database"), initdb("owner"), initdb("encoding"), initdb("localeCollate"), initdb("localeCType"))
+		f.sql(
+			stack.Postgres,
+			"CREATE DATABASE %s OWNER %s ENCODING '%s' LC_COLLATE '%s' LC_CTYPE '%s' TEMPLATE template0",
+			initdb("database"),
+			initdb("owner"),
+			initdb("encoding"),
+			initdb("localeCollate"),
+			initdb("localeCType"),
+		)
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name, initdb("database")
 	}
 	service.Annotations = map[string]string{kubelet.Target: env.PostgresAddress()}
@@ -148,7 +184,10 @@ func (f fakeOperator) reportReady() {
 	f.cluster.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
 	if f.Kind == postgres.Crunchy.Kind {
 		f.cluster.Object["status"] = map[string]any{
-			"databaseInitSQL": "chat-pgsql", "instances": []any{map[string]any{"name": "instance1", "replicas": 1, "readyReplicas": 1, "updatedReplicas": 1}},
+			"databaseInitSQL": "chat-pgsql",
+			"instances": []any{
+				map[string]any{"name": "instance1", "replicas": 1, "readyReplicas": 1, "updatedReplicas": 1},
+			},
 		}
 	}
 	require.NoError(f, env.kube.Status().Update(f.ctx, f.cluster))
@@ -187,7 +226,11 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		fake.reportReady()
 		m.settled(s)
 
-		assert.Contains(t, m.signalsTo(m.ref(s).ID()), operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql is ready")
+		assert.Contains(
+			t,
+			m.signalsTo(m.ref(s).ID()),
+			operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql is ready",
+		)
 		assert.True(t, strings.HasSuffix(s.Status.Database, ":5432/synapse"), s.Status.Database)
 		m.user("alice")
 		assert.Equal(t, "@alice:chat.test", m.sql("synapse", "SELECT name FROM users"))

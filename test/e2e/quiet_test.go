@@ -28,7 +28,11 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 	ready, stalled := s.cluster("ready", viaProxy), s.cluster("stalled", withSecret("absent"))
 	suspended := s.cluster("suspended", func(c *v1alpha1.Cluster) { c.Spec.Suspend = true })
 	cancelled := s.cluster("cancelled", noRepo)
-	protected := s.cluster("protected", noRepo, func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/protected-delete": "true"} })
+	protected := s.cluster(
+		"protected",
+		noRepo,
+		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/protected-delete": "true"} },
+	)
 	s.awaitReady(ready, cancelled, protected)
 	s.must("pawl", "cancel", id(cancelled))
 	s.delete(protected)
@@ -41,7 +45,10 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 
 	observe := func() []any {
 		// A worker asks how long its token lasts.
-		inVault := slices.DeleteFunc(vaultProxy.Requests(), func(request string) bool { return strings.HasSuffix(request, "/lookup-self") })
+		inVault := slices.DeleteFunc(
+			vaultProxy.Requests(),
+			func(request string) bool { return strings.HasSuffix(request, "/lookup-self") },
+		)
 		seen := []any{s.writesByPawl(s.tenant), gitProxy.Requests(), inVault}
 		for _, c := range []*v1alpha1.Cluster{ready, stalled, suspended, cancelled, protected} {
 			seen = append(seen, s.latestRun(id(c)).GetExecution().GetRunId())
@@ -89,7 +96,9 @@ func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
 	observe := func() []any { return []any{s.writesByPawl(""), gitProxy.Writes(), vaultProxy.Writes()} }
 	before := observe()
 	for range 2 {
-		s.eventually(func(t *assert.CollectT) { require.NotEqual(t, last, s.latestRun(id(c)).GetExecution().GetRunId()) })
+		s.eventually(
+			func(t *assert.CollectT) { require.NotEqual(t, last, s.latestRun(id(c)).GetExecution().GetRunId()) },
+		)
 		last = s.settle(c)
 	}
 	assert.Equal(t, before, observe())
@@ -114,7 +123,10 @@ func TestDriftInKubernetesIsRepaired(t *testing.T) {
 	require.True(t, s.exists(role))
 	rules := role.DeepCopy().Rules
 
-	s.patch(role, `{"metadata": {"labels": {"team": "theirs"}}, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}`)
+	s.patch(
+		role,
+		`{"metadata": {"labels": {"team": "theirs"}}, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}`,
+	)
 	s.eventually(func(t *assert.CollectT) {
 		require.True(t, s.exists(role))
 		require.Equal(t, rules, role.Rules)

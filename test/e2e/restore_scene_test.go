@@ -21,7 +21,9 @@ import (
 
 // withValuables gives a Cluster a generated password and a generated deploy key.
 func withValuables(c *v1alpha1.Cluster) {
-	c.Spec.Secrets = []v1alpha1.VaultSecret{{Path: "backup", Generate: map[string]v1alpha1.GeneratedType{"password": v1alpha1.GeneratedPassword}}}
+	c.Spec.Secrets = []v1alpha1.VaultSecret{
+		{Path: "backup", Generate: map[string]v1alpha1.GeneratedType{"password": v1alpha1.GeneratedPassword}},
+	}
 	c.Spec.GitRepoTemplate.GeneratedDeployKeys = map[string]v1alpha1.GeneratedDeployKey{"agent": {WriteAccess: true}}
 }
 
@@ -53,9 +55,15 @@ func (s *scene) valuablesOf(c *v1alpha1.Cluster) valuables {
 	require.Equal(s, token, s.stored(vaultPath(c, "steward")).Data["token"], c.Name)
 	password := s.stored(vaultPath(c, "backup")).Data["password"]
 	require.NotEmpty(s, password, c.Name)
-	return valuables{valuableData{repo.ID, password}, valuableCredentials{
-		token, s.secretValue(c.Name+"-bootstrap-token", "token"), s.secretValue(c.Name+"-deploy-key-agent", "privateKey"), keys[0].Key,
-	}}
+	return valuables{
+		valuableData{repo.ID, password},
+		valuableCredentials{
+			token,
+			s.secretValue(c.Name+"-bootstrap-token", "token"),
+			s.secretValue(c.Name+"-deploy-key-agent", "privateKey"),
+			keys[0].Key,
+		},
+	}
 }
 
 func (s *scene) deployKeysOf(c *v1alpha1.Cluster) []*gitea.DeployKey {
@@ -112,7 +120,12 @@ func (s *scene) awaitNothingLeftOf(c *v1alpha1.Cluster) {
 // ageArchive moves a time that an archive has noted into the past, as the tests cannot move the clock.
 func (s *scene) ageArchive(c *v1alpha1.Cluster, annotation string) {
 	s.Helper()
-	s.patch(archiveOf(c), `{"metadata": {"annotations": {%q: %q}}}`, annotation, time.Now().Add(-time.Minute).UTC().Format(time.RFC3339))
+	s.patch(
+		archiveOf(c),
+		`{"metadata": {"annotations": {%q: %q}}}`,
+		annotation,
+		time.Now().Add(-time.Minute).UTC().Format(time.RFC3339),
+	)
 }
 
 // kubectlWith runs a kubectl command on the manifest of a Cluster.
@@ -132,6 +145,10 @@ func asJSON(t require.TestingT, value any) string {
 // expireSoon lets the bootstrap token end in two seconds, as the tests cannot move the clock.
 func (s *scene) expireSoon(c *v1alpha1.Cluster) {
 	s.Helper()
-	patch := `{"status": {"bootstrapToken": {"validUntil": "` + time.Now().Add(2*time.Second).UTC().Format(time.RFC3339) + `"}}}`
+	patch := `{"status": {"bootstrapToken": {"validUntil": "` + time.Now().
+		Add(2*time.Second).
+		UTC().
+		Format(time.RFC3339) +
+		`"}}}`
 	s.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", "-p", patch)
 }

@@ -21,7 +21,12 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: c.Name}}
 	tokens := func(version int) []string {
 		require.True(t, e.exists(account))
-		return []string{e.requireTokenInVault(c, version), e.secretValue(e.ns("token"), "token"), e.secretValue(c.Name+"-bootstrap-token", "token"), string(account.UID)}
+		return []string{
+			e.requireTokenInVault(c, version),
+			e.secretValue(e.ns("token"), "token"),
+			e.secretValue(c.Name+"-bootstrap-token", "token"),
+			string(account.UID),
+		}
 	}
 	old := tokens(1)
 	e.must("pawl", "rotate", id(c))
@@ -36,7 +41,14 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 	assert.Equal(t, rotated, tokens(2), "one request replaces them once")
 
 	t.Log("a bootstrap token that was spent comes back only if that is asked for")
-	e.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", `-p={"status": {"bootstrapToken": {"tokenValid": false}}}`)
+	e.must(
+		"kubectl",
+		"patch",
+		id(c),
+		"--subresource=status",
+		"--type=merge",
+		`-p={"status": {"bootstrapToken": {"tokenValid": false}}}`,
+	)
 	e.awaitGone(secret(c.Name + "-bootstrap-token"))
 	e.must("pawl", "rotate", id(c))
 	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))

@@ -73,7 +73,10 @@ func (s *scene) delete(obj client.Object) {
 
 func (s *scene) patch(obj client.Object, patch string, args ...any) {
 	s.Helper()
-	require.NoError(s, env.kube.Patch(s.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))))
+	require.NoError(
+		s,
+		env.kube.Patch(s.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))),
+	)
 }
 
 // exists also fills obj.
@@ -102,7 +105,11 @@ func (s *scene) draft(stem string, options ...option) *v1alpha1.Cluster {
 		Spec: v1alpha1.ClusterSpec{
 			TenantRef: v1alpha1.TenantReference{Name: s.tenant},
 			ClusterSettings: v1alpha1.ClusterSettings{GitRepoTemplate: &v1alpha1.GitRepoTemplate{
-				APISecretRef: &v1alpha1.NamespacedReference{Name: stack.GiteaSecret}, Path: stack.GiteaOrg, RepoName: s.name(stem),
+				APISecretRef: &v1alpha1.NamespacedReference{
+					Name: stack.GiteaSecret,
+				},
+				Path:     stack.GiteaOrg,
+				RepoName: s.name(stem),
 			}},
 		},
 	}
@@ -215,8 +222,12 @@ func (s *scene) removeClusters() {
 	var clusters v1alpha1.ClusterList
 	require.NoError(s, env.kube.List(s.ctx, &clusters, client.MatchingLabels{"scene": s.tenant}))
 	for _, c := range clusters.Items {
-		err := env.kube.Patch(s.ctx, &c, client.RawPatch(types.MergePatchType,
-			[]byte(`{"metadata": {"annotations": null}, "spec": {"suspend": false, "deletionPolicy": "Retain", "gitRepoTemplate": null}}`)))
+		err := env.kube.Patch(s.ctx, &c, client.RawPatch(
+			types.MergePatchType,
+			[]byte(
+				`{"metadata": {"annotations": null}, "spec": {"suspend": false, "deletionPolicy": "Retain", "gitRepoTemplate": null}}`,
+			),
+		))
 		require.NoError(s, errors.Join(client.IgnoreNotFound(err), client.IgnoreNotFound(env.kube.Delete(s.ctx, &c))))
 	}
 	for _, c := range clusters.Items {

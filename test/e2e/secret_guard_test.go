@@ -19,7 +19,12 @@ func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {
 	w.automate(heartbeatStep)
 	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.name("other")}}
 	e.createWith(other, `{}`)
-	own, theirs := e.member("own", backupSecret), &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: e.name("theirs")}}
+	own, theirs := e.member(
+		"own",
+		backupSecret,
+	), &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: e.name("theirs")},
+	}
 	e.createWith(theirs, "tenantRef: {name: "+other.Name+"}")
 	e.awaitReady(own, theirs, other, e.owner)
 	made := func(stem string, data map[string]string, edit func(*corev1.Secret)) string {
@@ -36,7 +41,9 @@ func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {
 	}
 	e.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: e.ns("robot")}})
 	robot := made("robot", nil, func(s *corev1.Secret) {
-		s.Type, s.Annotations = corev1.SecretTypeServiceAccountToken, map[string]string{corev1.ServiceAccountNameKey: s.Name}
+		s.Type, s.Annotations = corev1.SecretTypeServiceAccountToken, map[string]string{
+			corev1.ServiceAccountNameKey: s.Name,
+		}
 	})
 	k.Settings.OwnSecrets = []string{namespace + "/" + made("temporal", plain, asItIs)}
 	signIn := made("vault", map[string]string{"any": env.vaultToken + "\n"}, asItIs)
@@ -82,10 +89,12 @@ kind: RoleBinding
 metadata: {name: HOME, namespace: pawl-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
 subjects: [{kind: ServiceAccount, name: HOME, namespace: pawl-system}]`)
-	w.apply(automationOf(`for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {subject: HOME}}}`, `
+	w.apply(
+		automationOf(`for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {subject: HOME}}}`, `
 - name: made
   apply: {apiVersion: v1, kind: Secret, metadata: {name: HOME-made, namespace: pawl-system},
-    stringData: {token: of-the-run}}`))
+    stringData: {token: of-the-run}}`),
+	)
 	e.awaitReady(c, runForCluster(w.home, c))
 	variable := func(name string) string {
 		return "ciVariables: [{name: TAKEN, valueFrom: {secretKeyRef: {name: " + name + ", key: token}}}]"

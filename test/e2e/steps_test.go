@@ -48,7 +48,10 @@ func newByHand(t *testing.T, options ...option) byHand {
 func (h byHand) input(dryRun bool) step.Input {
 	c := h.cluster
 	require.True(h, h.exists(c))
-	return step.Input{Target: step.Target{Ref: object.Cluster.Ref("", c.Name), UID: c.UID, Generation: c.Generation}, DryRun: dryRun}
+	return step.Input{
+		Target: step.Target{Ref: object.Cluster.Ref("", c.Name), UID: c.UID, Generation: c.Generation},
+		DryRun: dryRun,
+	}
 }
 
 // run gets each step done, and returns their changes.
@@ -94,10 +97,24 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 			}
 
 			a := h.Onboarding
-			check(7, h.Lifecycle.BeginPass, h.Onboarding.EnsureRepo, h.Onboarding.EnsureAccount, h.Onboarding.GrantAccess,
-				h.Onboarding.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
+			check(
+				7,
+				h.Lifecycle.BeginPass,
+				h.Onboarding.EnsureRepo,
+				h.Onboarding.EnsureAccount,
+				h.Onboarding.GrantAccess,
+				h.Onboarding.AwaitToken,
+				a.StoreClusterToken,
+				a.SyncClusterBootstrapToken,
+			)
 			h.delete(h.cluster)
-			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, h.Onboarding.RemoveAccount, h.Onboarding.RetireRepo)
+			check(
+				7,
+				a.RevokeClusterBootstrapToken,
+				a.RetireClusterSecrets,
+				h.Onboarding.RemoveAccount,
+				h.Onboarding.RetireRepo,
+			)
 		})
 	}
 }

@@ -25,8 +25,10 @@ import (
 )
 
 func (m matrix) made() []string {
-	return strings.Fields(m.must("kubectl", "get", "configmaps,secrets,services,serviceaccounts,pvc,deployments,rolebindings,pods",
-		"-n", m.namespace, "-l", v1alpha1.LabelManaged, "-o", "name"))
+	return strings.Fields(
+		m.must("kubectl", "get", "configmaps,secrets,services,serviceaccounts,pvc,deployments,rolebindings,pods",
+			"-n", m.namespace, "-l", v1alpha1.LabelManaged, "-o", "name"),
+	)
 }
 
 func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
@@ -44,7 +46,10 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 	assert.False(t, m.exists(signal))
 	assert.Equal(t, starts, m.starts("chat"), "it is not restarted for their sake")
 	assert.ElementsMatch(t, []string{
-		"secret/chat-keys", "persistentvolumeclaim/chat", "secret/signal-mautrixsignal-keys", "persistentvolumeclaim/signal-mautrixsignal",
+		"secret/chat-keys",
+		"persistentvolumeclaim/chat",
+		"secret/signal-mautrixsignal-keys",
+		"persistentvolumeclaim/signal-mautrixsignal",
 	}, m.made())
 	assert.Empty(t, m.guarded(), "what is retained holds up no deletion")
 
@@ -52,7 +57,10 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 	m.await(other, "ServerNameChanged")
 	m.deleteAndWait(other)
 
-	signal = m.signal("signal", func(b *v1alpha1.MautrixSignal) { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
+	signal = m.signal(
+		"signal",
+		func(b *v1alpha1.MautrixSignal) { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete },
+	)
 	s = m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	m.awaitReady(signal, irc, s)
 	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
@@ -63,12 +71,24 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 
 func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	m := withMatrix(parallel(t))
-	m.create(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}, Provisioner: "example.test/none", AllowVolumeExpansion: new(true)})
+	m.create(
+		&storagev1.StorageClass{
+			ObjectMeta:           metav1.ObjectMeta{Name: m.namespace},
+			Provisioner:          "example.test/none",
+			AllowVolumeExpansion: new(true),
+		},
+	)
 	s := m.synapse(func(s *v1alpha1.Synapse) {
-		s.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1024Mi")}}
+		s.Spec.Resources = &corev1.ResourceRequirements{
+			Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1024Mi")},
+		}
 		s.Spec.Storage = &v1alpha1.Storage{Size: new(resource.MustParse("1Gi")), StorageClassName: m.namespace}
 	})
-	deployment, volume := &appsv1.Deployment{ObjectMeta: m.meta("chat")}, &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat")}
+	deployment, volume := &appsv1.Deployment{
+		ObjectMeta: m.meta("chat"),
+	}, &corev1.PersistentVolumeClaim{
+		ObjectMeta: m.meta("chat"),
+	}
 	container := func() corev1.Container {
 		deployment = &appsv1.Deployment{ObjectMeta: m.meta("chat")}
 		require.True(t, m.exists(deployment))
@@ -118,7 +138,16 @@ func TestWhatRunsOutlivesBadEditsAndLostKeys(t *testing.T) {
 	m := withMatrix(parallel(t))
 	s, b, irc := m.synapse(), m.bridge("b"), m.heisenbridge("irc")
 	m.settled(b, irc, s)
-	edit := m.command("", "kubectl", "patch", "-n", m.namespace, "heisenbridge/irc", "--type=merge", `-p={"spec": {"userPrefix": "other_"}}`)
+	edit := m.command(
+		"",
+		"kubectl",
+		"patch",
+		"-n",
+		m.namespace,
+		"heisenbridge/irc",
+		"--type=merge",
+		`-p={"spec": {"userPrefix": "other_"}}`,
+	)
 	assert.Contains(t, edit.stderr, "spec.userPrefix cannot change once the bridge is registered")
 
 	m.patch(b, `{"spec": {"port": 9999, "id": "irc"}}`)
@@ -153,7 +182,9 @@ func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 	m := withMatrix(parallel(t))
 	theirs := &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat"), Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("20Gi")}},
+		Resources: corev1.VolumeResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("20Gi")},
+		},
 	}}
 	m.create(theirs)
 	s := m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
@@ -161,7 +192,12 @@ func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 	m.patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
 	assert.Contains(t, m.await(s, "DataLost"), "signing.key", "a volume with data gets no new key")
 
-	m.create(&corev1.Secret{ObjectMeta: m.meta("irc-heisenbridge-keys"), StringData: map[string]string{"theirs": "a value of theirs"}})
+	m.create(
+		&corev1.Secret{
+			ObjectMeta: m.meta("irc-heisenbridge-keys"),
+			StringData: map[string]string{"theirs": "a value of theirs"},
+		},
+	)
 	m.await(m.heisenbridge("irc"), "Conflict")
 	m.deleteAndWait(s)
 	assert.True(t, m.exists(theirs) && theirs.DeletionTimestamp == nil)
@@ -205,7 +241,10 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	ctx := kube.WithOverlay(m.ctx, kube.NewOverlay())
 	preview := func(obj v1alpha1.Object, steps ...step.Func) (kinds []string) {
 		for _, do := range steps {
-			result, err := do(ctx, step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true})
+			result, err := do(
+				ctx,
+				step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true},
+			)
 			require.NoError(t, err)
 			require.Nil(t, result.Waiting)
 			for _, change := range result.Changes {
@@ -216,8 +255,11 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	}
 	s, b, chat := all.Synapse, all.Bridge, m.synapse()
 	roll := []step.Func{s.RollSynapse, s.AwaitSynapse, s.ConfirmSynapseTokens, s.SettleSynapse}
-	assert.Equal(t, []string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
-		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService))
+	assert.Equal(
+		t,
+		[]string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
+		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService),
+	)
 	// The update notes on the claim where the data is.
 	assert.Equal(t, []string{"create Secret", "create ConfigMap", "create Deployment", "update PersistentVolumeClaim"},
 		preview(chat, roll...))

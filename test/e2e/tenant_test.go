@@ -81,26 +81,77 @@ func TestOnlyOwnersChangeANamespacesTenant(t *testing.T) {
 	e.awaitCounts(e.owner, 1, 1)
 	e.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: TENANT},
   rules: [{apiGroups: [""], resources: [namespaces, namespaces/status, namespaces/finalize], verbs: ["*"]}]}`)
-	e.must("kubectl", "create", "clusterrolebinding", e.tenant, "--clusterrole="+e.tenant, "--user="+e.ns("owner"), "--user="+e.ns("stranger"))
+	e.must(
+		"kubectl",
+		"create",
+		"clusterrolebinding",
+		e.tenant,
+		"--clusterrole="+e.tenant,
+		"--user="+e.ns("owner"),
+		"--user="+e.ns("stranger"),
+	)
 
 	label := func(user, name, tenant, subresource string) outcome {
-		body := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q, "labels": {"note": %q, "pawl.dev/tenant": %q}}}`, name, user, tenant)
+		body := fmt.Sprintf(
+			`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q, "labels": {"note": %q, "pawl.dev/tenant": %q}}}`,
+			name,
+			user,
+			tenant,
+		)
 		if tenant == "" {
 			body = fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, name)
 		}
 		if subresource == "create" {
 			return e.kubectl(body, "--as="+e.ns(user), "create", "-f", "-")
 		}
-		return e.kubectl(body, "--as="+e.ns(user), "replace", "--validate=false", "--raw", "/api/v1/namespaces/"+name+subresource, "-f", "-")
+		return e.kubectl(
+			body,
+			"--as="+e.ns(user),
+			"replace",
+			"--validate=false",
+			"--raw",
+			"/api/v1/namespaces/"+name+subresource,
+			"-f",
+			"-",
+		)
 	}
 	e.eventually(func(t *assert.CollectT) { require.Empty(t, label("stranger", e.ns("free"), "", "create").stderr) })
-	assert.Contains(t, label("stranger", e.ns("new"), e.tenant, "create").stderr, "adding a namespace to Tenant "+e.tenant+" takes the verb join")
+	assert.Contains(
+		t,
+		label("stranger", e.ns("new"), e.tenant, "create").stderr,
+		"adding a namespace to Tenant "+e.tenant+" takes the verb join",
+	)
 	for _, subresource := range []string{"", "/status", "/finalize"} {
-		assert.Contains(t, label("stranger", e.ns("free"), e.tenant, subresource).stderr, "adding a namespace", subresource)
-		assert.Contains(t, label("owner", e.ns("free"), e.tenant, subresource).stderr, "takes an administrator", subresource)
-		assert.Contains(t, label("stranger", e.ns("ours"), "", subresource).stderr, "taking a namespace out", subresource)
-		assert.Contains(t, label("owner", e.ns("ours"), other.tenant, subresource).stderr, "adding a namespace to Tenant "+other.tenant, subresource)
-		assert.Contains(t, label("owner", other.ns("theirs"), e.tenant, subresource).stderr, "out of Tenant "+other.tenant, subresource)
+		assert.Contains(
+			t,
+			label("stranger", e.ns("free"), e.tenant, subresource).stderr,
+			"adding a namespace",
+			subresource,
+		)
+		assert.Contains(
+			t,
+			label("owner", e.ns("free"), e.tenant, subresource).stderr,
+			"takes an administrator",
+			subresource,
+		)
+		assert.Contains(
+			t,
+			label("stranger", e.ns("ours"), "", subresource).stderr,
+			"taking a namespace out",
+			subresource,
+		)
+		assert.Contains(
+			t,
+			label("owner", e.ns("ours"), other.tenant, subresource).stderr,
+			"adding a namespace to Tenant "+other.tenant,
+			subresource,
+		)
+		assert.Contains(
+			t,
+			label("owner", other.ns("theirs"), e.tenant, subresource).stderr,
+			"out of Tenant "+other.tenant,
+			subresource,
+		)
 	}
 	assert.Empty(t, label("stranger", e.ns("ours"), e.tenant, "").stderr, "other labels take no such right")
 	assert.Empty(t, label("owner", e.ns("new"), e.tenant, "create").stderr)
@@ -133,9 +184,15 @@ func TestPawlFollowsAnotherLabel(t *testing.T) {
 	e.namespace("protected", v1alpha1.LabelTenant, "", label, e.tenant)
 	e.set(e.owner, `owners: [{kind: User, name: alice}]`)
 	e.awaitCounts(e.owner, 1, 1)
-	e.restartPawl(stack.PawlProcess{Args: []string{"--tenant-label=" + label, "--protected-namespaces=" + e.ns("protected")}})
+	e.restartPawl(
+		stack.PawlProcess{Args: []string{"--tenant-label=" + label, "--protected-namespaces=" + e.ns("protected")}},
+	)
 	e.eventually(func(t *assert.CollectT) {
-		require.Equal(t, [][]string{nil, {"admin: alice"}, nil}, [][]string{e.grants("pawls"), e.grants("capsules"), e.grants("protected")})
+		require.Equal(
+			t,
+			[][]string{nil, {"admin: alice"}, nil},
+			[][]string{e.grants("pawls"), e.grants("capsules"), e.grants("protected")},
+		)
 	})
 }
 
@@ -145,7 +202,11 @@ func TestPruningTakesOnlyOurCopies(t *testing.T) {
 	e := withNamespaces(alone(t))
 	e.namespace("one")
 	e.namespace("two")
-	beside, clash := &networkingv1.NetworkPolicy{ObjectMeta: e.in("one", "mine")}, &networkingv1.NetworkPolicy{ObjectMeta: e.in("two", "deny")}
+	beside, clash := &networkingv1.NetworkPolicy{
+		ObjectMeta: e.in("one", "mine"),
+	}, &networkingv1.NetworkPolicy{
+		ObjectMeta: e.in("two", "deny"),
+	}
 	e.create(beside)
 	e.create(clash)
 	e.set(e.owner, `additionalResources: {items: [`+denyAll+`]}`)
@@ -173,7 +234,10 @@ func TestClashEndsByDeletionOrAdoption(t *testing.T) {
 		e.namespace(stem)
 		e.create(&corev1.ConfigMap{ObjectMeta: e.in(stem, "shared"), Data: map[string]string{"theirs": "1"}})
 	}
-	e.set(e.owner, `additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {ours: "1"}}]}`)
+	e.set(
+		e.owner,
+		`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {ours: "1"}}]}`,
+	)
 	e.awaitMessage(e.owner, "Conflict", "(1 of 2 problems)")
 	assert.Regexp(t, `(Problem: +ConfigMap \S+ exists.*\n){2}`, e.must("pawl", "describe", "tenant/"+e.tenant))
 	e.delete(&corev1.ConfigMap{ObjectMeta: e.in("deleted", "shared")})
@@ -231,7 +295,11 @@ func TestLosingTheTenantDestroysNoWorkload(t *testing.T) {
 		e.awaitCounts(e.owner, 1, 2)
 		e.deleteAndWait(e.owner)
 		assert.Equal(t, policy == "Retain", len(e.configMapsOf(e.owner)) == 1 && len(e.grants("one")) == 1)
-		assert.NotContains(t, e.must("kubectl", "get", "clusterroles,configmaps", "-n", namespace, "-o=name")+"\n", e.tenant+"\n")
+		assert.NotContains(
+			t,
+			e.must("kubectl", "get", "clusterroles,configmaps", "-n", namespace, "-o=name")+"\n",
+			e.tenant+"\n",
+		)
 
 		writes := e.writesDuring(func() {
 			*e.owner = v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.tenant}}
@@ -250,7 +318,16 @@ func TestGlobalResourceFollowsTheTenantsLabels(t *testing.T) {
 	e.namespace("one")
 	other.namespace("one")
 	for _, name := range []string{"a", "b"} {
-		e.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns("one"), Name: name, Labels: map[string]string{"share": "yes"}}, Data: map[string]string{"from": name}})
+		e.create(
+			&corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: e.ns("one"),
+					Name:      name,
+					Labels:    map[string]string{"share": "yes"},
+				},
+				Data: map[string]string{"from": name},
+			},
+		)
 	}
 	global := &v1alpha1.GlobalTenantResource{ObjectMeta: metav1.ObjectMeta{Name: e.name("global")}}
 	e.createWith(global, `

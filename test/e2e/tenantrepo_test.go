@@ -41,7 +41,11 @@ func TestTenantsRepoHasAFileForEachCluster(t *testing.T) {
 	e.must("pawl", "confirm", "tenant/"+e.tenant)
 	e.awaitReady(e.owner)
 	classes := "classes:\n- " + e.tenant + ".common\n"
-	assert.Equal(t, map[string]string{"common.yml": "", b.Name + ".yml": classes, c.Name + ".yml": classes}, host.Repo("acme/tenant").Files)
+	assert.Equal(
+		t,
+		map[string]string{"common.yml": "", b.Name + ".yml": classes, c.Name + ".yml": classes},
+		host.Repo("acme/tenant").Files,
+	)
 	e.must("pawl", "replay", "tenant/"+e.tenant)
 	assert.Len(t, host.Repo("acme/tenant").Commits, 1)
 
@@ -90,9 +94,22 @@ func TestTenantsAccountReadsOnlyItsOwn(t *testing.T) {
 	e.patch(binding, `{"subjects": [{"kind": "Group", "name": "operators"}]}`)
 	ours := e.member("ours", `{}`)
 	e.eventually(func(t *assert.CollectT) {
-		require.Empty(t, as("patch", id(ours), "--subresource=status", "--type=merge", `-p={"status": {"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z"}}}`).stderr)
+		require.Empty(
+			t,
+			as(
+				"patch",
+				id(ours),
+				"--subresource=status",
+				"--type=merge",
+				`-p={"status": {"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z"}}}`,
+			).stderr,
+		)
 	})
-	assert.Contains(t, as("patch", id(ours), "--subresource=status", "--type=merge", `-p={"status": {"gitRepoURL": "x"}}`).stderr, "only status.facts")
+	assert.Contains(
+		t,
+		as("patch", id(ours), "--subresource=status", "--type=merge", `-p={"status": {"gitRepoURL": "x"}}`).stderr,
+		"only status.facts",
+	)
 	for _, args := range [][]string{{"get", id(theirs)}, {"get", "clusters"}, {"label", id(ours), "a=b"}, {"label", "tenant/" + e.tenant, "a=b"}} {
 		assert.Contains(t, as(args...).stderr, "Forbidden", args)
 	}
@@ -102,7 +119,15 @@ func TestTenantsAccountReadsOnlyItsOwn(t *testing.T) {
 	e.awaitReady(ours)
 	e.eventually(func(t *assert.CollectT) {
 		_, metrics := e.get(env.PawlURL(stack.PawlProcess{}) + "/metrics")
-		require.Contains(t, metrics, fmt.Sprintf(`pawl_cluster_last_compile_timestamp_seconds{cluster=%q,tenant=%q} 1.767323045e+09`, ours.Name, e.tenant))
+		require.Contains(
+			t,
+			metrics,
+			fmt.Sprintf(
+				`pawl_cluster_last_compile_timestamp_seconds{cluster=%q,tenant=%q} 1.767323045e+09`,
+				ours.Name,
+				e.tenant,
+			),
+		)
 	})
 }
 
@@ -125,15 +150,30 @@ clusterTemplate:
 	}
 	all := func() map[string]string {
 		return map[string]string{
-			"COMMODORE_API_URL": "localhost", "COMMODORE_API_TOKEN": e.secretValue(e.tenant, "token"), "CLUSTERS": managed.Name + " " + unmanaged.Name,
+			"COMMODORE_API_URL":             "localhost",
+			"COMMODORE_API_TOKEN":           e.secretValue(e.tenant, "token"),
+			"CLUSTERS":                      managed.Name + " " + unmanaged.Name,
 			"ACCESS_TOKEN_" + e.name("c_a"): e.secretValue(managed.Name+"-api-token", "token"),
 		}
 	}
 	awaitVariables(all)
 	for _, variable := range host.Repo("acme/tenant").Variables {
-		assert.Equal(t, []bool{true, false, variable.Name != "CLUSTERS" && variable.Name != "COMMODORE_API_URL"}, []bool{variable.Raw, variable.Protected, variable.Masked}, variable.Name)
+		assert.Equal(
+			t,
+			[]bool{true, false, variable.Name != "CLUSTERS" && variable.Name != "COMMODORE_API_URL"},
+			[]bool{variable.Raw, variable.Protected, variable.Masked},
+			variable.Name,
+		)
 	}
-	e.awaitFiles(host.Server, "acme/tenant", "common.yml", ".gitlab-ci.yml", managed.Name+".yml", unmanaged.Name+".yml", out.Name+".yml")
+	e.awaitFiles(
+		host.Server,
+		"acme/tenant",
+		"common.yml",
+		".gitlab-ci.yml",
+		managed.Name+".yml",
+		unmanaged.Name+".yml",
+		out.Name+".yml",
+	)
 	e.eventually(func(t *assert.CollectT) {
 		requireReason(t, e.scene, e.owner, "Succeeded")
 		require.Equal(t, []string{managed.Name, unmanaged.Name}, e.owner.Status.CompilePipeline.Clusters)
@@ -167,15 +207,26 @@ clusterTemplate:
 	e.set(c, `facts: {region: eu}`)
 	e.awaitReady(c)
 	repo := host.Repo("acme/catalogs/eu")
-	assert.Equal(t, []string{c.Name + " of " + e.tenant, `note: "a\nb: \"c\""` + "\n"}, []string{repo.Description, repo.Files["facts.yml"]})
-	assert.Equal(t, []string{repo.Description, "main"}, []string{c.Status.Effective.DisplayName, c.Status.Effective.TenantGitRepoRevision})
+	assert.Equal(
+		t,
+		[]string{c.Name + " of " + e.tenant, `note: "a\nb: \"c\""` + "\n"},
+		[]string{repo.Description, repo.Files["facts.yml"]},
+	)
+	assert.Equal(
+		t,
+		[]string{repo.Description, "main"},
+		[]string{c.Status.Effective.DisplayName, c.Status.Effective.TenantGitRepoRevision},
+	)
 	assert.Nil(t, c.Spec.GitRepoTemplate, "Pawl never writes the spec")
 
 	e.set(c, `facts: {region: us}`)
 	assert.Contains(t, e.await(c, "Succeeded"), `Skipped "Move the repo to acme/catalogs/us"`)
 	e.set(e.owner, `clusterTemplate: {displayName: "{{ .Absent }}"}`)
 	e.awaitMessage(c, "InvalidTemplate", "spec.clusterTemplate of Tenant "+e.tenant+": displayName:1:3")
-	e.set(e.owner, `clusterTemplate: {displayName: renamed, deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, deletionPolicy: Delete}}`)
+	e.set(
+		e.owner,
+		`clusterTemplate: {displayName: renamed, deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, deletionPolicy: Delete}}`,
+	)
 	e.awaitMessage(c, "Succeeded", "Move the repo to acme/us")
 	assert.Equal(t, "renamed", host.Repo("acme/catalogs/eu").Description)
 	assert.Empty(t, other.Requests())
@@ -192,7 +243,14 @@ clusterTemplate:
 
 func TestTenantTemplateAndSettingsReachTenantsAndClusters(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.restartPawl(stack.PawlProcess{Args: []string{"--default-deletion-policy=Retain", "--default-global-git-repo-url=ssh://git@example.test/global.git"}})
+	e.restartPawl(
+		stack.PawlProcess{
+			Args: []string{
+				"--default-deletion-policy=Retain",
+				"--default-global-git-repo-url=ssh://git@example.test/global.git",
+			},
+		},
+	)
 	e.namespace(0)
 	c, own := e.member("c", `gitRepoURL: ssh://git@example.test/by-hand.git`), e.member("own", `deletionPolicy: Delete`)
 	e.awaitReady(c, own)
@@ -205,8 +263,19 @@ clusterRoles: {namespaceSelector: {matchLabels: {pawl.dev/tenant: TENANT}}, item
 	e.eventually(func(t *assert.CollectT) {
 		requireReason(t, e.scene, c, "Succeeded")
 		requireReason(t, e.scene, e.owner, "Succeeded")
-		require.Equal(t, &v1alpha1.EffectiveCluster{Facts: map[string]string{"tenant": e.tenant}, GlobalGitRepoRevision: "v2"}, c.Status.Effective)
-		require.Equal(t, &v1alpha1.EffectiveTenant{GlobalGitRepoURL: "ssh://git@example.test/global.git", GlobalGitRepoRevision: "v2"}, e.owner.Status.Effective)
+		require.Equal(
+			t,
+			&v1alpha1.EffectiveCluster{Facts: map[string]string{"tenant": e.tenant}, GlobalGitRepoRevision: "v2"},
+			c.Status.Effective,
+		)
+		require.Equal(
+			t,
+			&v1alpha1.EffectiveTenant{
+				GlobalGitRepoURL:      "ssh://git@example.test/global.git",
+				GlobalGitRepoRevision: "v2",
+			},
+			e.owner.Status.Effective,
+		)
 		require.Equal(t, []string{"view: all"}, e.grants(0))
 	})
 	assert.Equal(t, "ssh://git@example.test/by-hand.git", c.Status.GitRepoURL)

@@ -18,15 +18,27 @@ func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	e.namespace("home")
 	leaving := e.namespace("one")
-	e.set(e.owner, `owners: [{kind: User, name: alice}, {kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:replicator"}]`)
+	e.set(
+		e.owner,
+		`owners: [{kind: User, name: alice}, {kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:replicator"}]`,
+	)
 	e.awaitCounts(e.owner, 2, 4)
 	e.create(&corev1.ConfigMap{ObjectMeta: e.in("home", "settings"), Data: map[string]string{"a": "1"}})
 	r := &v1alpha1.TenantResource{ObjectMeta: e.in("home", "shared")}
 	writes := e.writesDuring(func() {
 		e.eventually(func(t *assert.CollectT) {
-			require.Empty(t, e.kubectl(`{apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {namespace: TENANT-home, name: shared}, spec: {
+			require.Empty(
+				t,
+				e.kubectl(
+					`{apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {namespace: TENANT-home, name: shared}, spec: {
   serviceAccount: {name: replicator}, additionalResources: {copyFrom: [{kind: ConfigMap, name: settings}]},
-  clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: guests}]}]}}}`, "--as=alice", "apply", "-f", "-").stderr)
+  clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: guests}]}]}}}`,
+					"--as=alice",
+					"apply",
+					"-f",
+					"-",
+				).stderr,
+			)
 		})
 		e.awaitCounts(r, 2, 3)
 	})
@@ -61,11 +73,34 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 	e.namespace("closed")
 	other.namespace("theirs")
 	e.patch(e.owner, `{"metadata": {"annotations": {"contract": "private"}}}`)
-	e.must("kubectl", "create", "rolebinding", "admin", "-n", e.ns("home"), "--clusterrole=admin", "--serviceaccount="+e.ns("home")+":default")
+	e.must(
+		"kubectl",
+		"create",
+		"rolebinding",
+		"admin",
+		"-n",
+		e.ns("home"),
+		"--clusterrole=admin",
+		"--serviceaccount="+e.ns("home")+":default",
+	)
 	// Even a right outside the Tenant does not carry a TenantResource there.
-	e.must("kubectl", "create", "rolebinding", "admin", "-n", other.ns("theirs"), "--clusterrole=admin", "--serviceaccount="+e.ns("home")+":default")
+	e.must(
+		"kubectl",
+		"create",
+		"rolebinding",
+		"admin",
+		"-n",
+		other.ns("theirs"),
+		"--clusterrole=admin",
+		"--serviceaccount="+e.ns("home")+":default",
+	)
 	for _, where := range []metav1.ObjectMeta{e.in("closed", "private"), other.in("theirs", "private")} {
-		e.create(&corev1.Secret{ObjectMeta: where, StringData: map[string]string{"password": "the secret of " + where.Namespace}})
+		e.create(
+			&corev1.Secret{
+				ObjectMeta: where,
+				StringData: map[string]string{"password": "the secret of " + where.Namespace},
+			},
+		)
 	}
 	const account, atHome = "system:serviceaccount:TENANT-home:default", `namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: TENANT-home}}, `
 	for i, c := range []struct{ resources, reason, message string }{
@@ -86,10 +121,28 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 		e.awaitMessage(r, c.reason, e.expand(c.message))
 		e.deleteAndWait(r)
 	}
-	elsewhere := e.resource("home", "elsewhere", `additionalResources: {`+atHome+`items: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: `+other.ns("theirs")+`}}]}`)
+	elsewhere := e.resource(
+		"home",
+		"elsewhere",
+		`additionalResources: {`+atHome+`items: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: `+other.ns(
+			"theirs",
+		)+`}}]}`,
+	)
 	e.awaitCounts(elsewhere, 2, 1)
-	assert.Equal(t, e.ns("home")+" ConfigMap elsewhere\n", e.must("kubectl", "get", "configmaps,secrets,rolebindings,resourcequotas", "-n", e.ns("home"),
-		"-l", v1alpha1.LabelManaged, `-o=jsonpath={range .items[*]}{.metadata.namespace} {.kind} {.metadata.name}{"\n"}{end}`))
+	assert.Equal(
+		t,
+		e.ns("home")+" ConfigMap elsewhere\n",
+		e.must(
+			"kubectl",
+			"get",
+			"configmaps,secrets,rolebindings,resourcequotas",
+			"-n",
+			e.ns("home"),
+			"-l",
+			v1alpha1.LabelManaged,
+			`-o=jsonpath={range .items[*]}{.metadata.namespace} {.kind} {.metadata.name}{"\n"}{end}`,
+		),
+	)
 	assert.Len(t, e.configMapsOf(elsewhere), 1)
 	for _, write := range e.writesByPawl("") {
 		if write.Namespace == e.ns("closed") || write.Namespace == other.ns("theirs") {
@@ -107,7 +160,12 @@ func TestOnlyProvenCopiesArePrunedOutsideTheTenant(t *testing.T) {
 	e.awaitCounts(r, 2, 2)
 	forgery := &corev1.ConfigMap{ObjectMeta: e.in("home", "c")}
 	require.True(t, e.exists(forgery))
-	forgery.ObjectMeta = metav1.ObjectMeta{Namespace: forged.Name, Name: "c", Labels: forgery.Labels, Annotations: forgery.Annotations}
+	forgery.ObjectMeta = metav1.ObjectMeta{
+		Namespace:   forged.Name,
+		Name:        "c",
+		Labels:      forgery.Labels,
+		Annotations: forgery.Annotations,
+	}
 	forgery.Annotations[v1alpha1.AnnotationStamp] = text.Hash(forged.Name, "c") + ".0.0"
 	e.create(forgery)
 

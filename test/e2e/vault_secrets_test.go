@@ -34,7 +34,10 @@ func newKeeping(t *testing.T) *keeping {
 	s := parallel(t)
 	config, err := env.RESTConfig()
 	require.NoError(t, err)
-	k := &keeping{scene: s, Keeper: secrets.Keeper{Settings: settings.Default(), Folder: s.tenant + "/" + s.name("kept")}}
+	k := &keeping{
+		scene:  s,
+		Keeper: secrets.Keeper{Settings: settings.Default(), Folder: s.tenant + "/" + s.name("kept")},
+	}
 	k.Kube, err = kube.New(config)
 	require.NoError(t, err)
 	k.Step.Target.Ref = object.Cluster.Ref("", s.name("kept"))
@@ -47,7 +50,10 @@ func newKeeping(t *testing.T) *keeping {
 func (k *keeping) moveVault() {
 	k.proxy = faults.NewProxy(k, env.VaultURL())
 	var err error
-	k.Vault, err = vault.New(k.proxy.URL, settings.VaultAuth{TokenFile: k.swapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)})
+	k.Vault, err = vault.New(
+		k.proxy.URL,
+		settings.VaultAuth{TokenFile: k.swapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)},
+	)
 	require.NoError(k, err)
 }
 
@@ -60,7 +66,9 @@ func (k *keeping) copy() *corev1.Secret { return secret("pawl-secrets.cluster." 
 
 // versions returns the resource versions of the copy and the record, and the writes to Vault.
 func (k *keeping) versions() []any {
-	copied, record := k.copy(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pawl-record.cluster." + k.Step.Target.Name}}
+	copied, record := k.copy(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pawl-record.cluster." + k.Step.Target.Name},
+	}
 	return []any{k.exists(copied), copied.ResourceVersion, k.exists(record), record.ResourceVersion, k.proxy.Writes()}
 }
 
@@ -149,11 +157,20 @@ func (k *keeping) source(data map[string]string) *corev1.Secret {
 }
 
 func generatedAt(path string) v1alpha1.VaultSecret {
-	return v1alpha1.VaultSecret{Path: path, Generate: map[string]v1alpha1.GeneratedType{"password": v1alpha1.GeneratedPassword}}
+	return v1alpha1.VaultSecret{
+		Path:     path,
+		Generate: map[string]v1alpha1.GeneratedType{"password": v1alpha1.GeneratedPassword},
+	}
 }
 
 func takenAt(path, source string, keys ...string) v1alpha1.VaultSecret {
-	return v1alpha1.VaultSecret{Path: path, FromSecret: &v1alpha1.VaultSecretSource{NamespacedReference: v1alpha1.NamespacedReference{Name: source}, Keys: keys}}
+	return v1alpha1.VaultSecret{
+		Path: path,
+		FromSecret: &v1alpha1.VaultSecretSource{
+			NamespacedReference: v1alpha1.NamespacedReference{Name: source},
+			Keys:                keys,
+		},
+	}
 }
 
 func TestKeeperGeneratesOnce(t *testing.T) {
@@ -161,7 +178,11 @@ func TestKeeperGeneratesOnce(t *testing.T) {
 	assert.False(t, k.inUse())
 	backup := generatedAt("apps/backup")
 	backup.Generate["api"], backup.Generate["ssh"] = v1alpha1.GeneratedToken, v1alpha1.GeneratedSSHKey
-	assert.Equal(t, []string{"created Secret " + namespace + "/" + k.copy().Name, "created Vault secret kv/" + k.at("apps/backup")}, k.sync(backup))
+	assert.Equal(
+		t,
+		[]string{"created Secret " + namespace + "/" + k.copy().Name, "created Vault secret kv/" + k.at("apps/backup")},
+		k.sync(backup),
+	)
 	first := k.data("apps/backup", 1)
 	assert.Regexp(t, "^[A-Za-z0-9]{32}$", first["password"])
 	assert.Regexp(t, "^p[A-Z2-7]{52}$", first["api"])
@@ -197,9 +218,21 @@ func TestKeeperLetsVaultWinAndOtherKeysSurvive(t *testing.T) {
 	wanted.Generate["ssh"] = v1alpha1.GeneratedSSHKey
 	k.sync(wanted)
 	private, public := keyring.SSHKey(false)
-	k.store(k.at("db"), map[string]any{"password": "by hand", "ssh": private, "ssh.pub": k.data("db", 1)["ssh.pub"], "theirs": []any{true}})
+	k.store(
+		k.at("db"),
+		map[string]any{
+			"password": "by hand",
+			"ssh":      private,
+			"ssh.pub":  k.data("db", 1)["ssh.pub"],
+			"theirs":   []any{true},
+		},
+	)
 	k.sync(wanted)
-	assert.Equal(t, map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public, "theirs": []any{true}}, k.data("db", 3))
+	assert.Equal(
+		t,
+		map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public, "theirs": []any{true}},
+		k.data("db", 3),
+	)
 	k.destroy("db")
 	k.sync(wanted)
 	assert.Equal(t, map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public}, k.data("db", 1))
@@ -249,11 +282,19 @@ func TestKeeperFollowsASecret(t *testing.T) {
 
 	k.store(k.at("all"), map[string]any{"user": "by hand", "extra": "", "theirs": "stays"})
 	k.patch(source, `{"data": {"extra": null}, "stringData": {"user": "second-user"}}`)
-	k.proxy.Once(http.MethodPut, "/all", faults.Answer(http.StatusBadGateway, `{"errors": ["cannot pass on second-user"]}`))
+	k.proxy.Once(
+		http.MethodPut,
+		"/all",
+		faults.Answer(http.StatusBadGateway, `{"errors": ["cannot pass on second-user"]}`),
+	)
 	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{all, listed})
 	assert.ErrorContains(t, err, "cannot pass on [redacted]")
 	assert.Equal(t, map[string]any{"user": "second-user"}, k.data("listed", 2))
-	assert.Equal(t, []string{"updated Vault secret kv/" + k.at("all") + " (changed its extra, user)"}, k.sync(all, listed))
+	assert.Equal(
+		t,
+		[]string{"updated Vault secret kv/" + k.at("all") + " (changed its extra, user)"},
+		k.sync(all, listed),
+	)
 	assert.Equal(t, map[string]any{"user": "second-user", "theirs": "stays"}, k.data("all", 3))
 
 	k.patch(source, `{"data": {"user": null, "binary": "/w=="}}`)
@@ -271,8 +312,18 @@ func TestKeeperFollowsASecret(t *testing.T) {
 
 func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 	k := newKeeping(t)
-	elsewhere, both, badKey := takenAt("a", "any"), takenAt("a", k.source(map[string]string{"password": "taken-too"}).Name), generatedAt("a")
-	elsewhere.FromSecret.Namespace, both.Generate, badKey.Generate["a b"] = "default", generatedAt("a").Generate, v1alpha1.GeneratedToken
+	elsewhere, both, badKey := takenAt(
+		"a",
+		"any",
+	), takenAt(
+		"a",
+		k.source(map[string]string{"password": "taken-too"}).Name,
+	), generatedAt(
+		"a",
+	)
+	elsewhere.FromSecret.Namespace, both.Generate, badKey.Generate["a b"] = "default", generatedAt(
+		"a",
+	).Generate, v1alpha1.GeneratedToken
 	before := k.versions()
 	for _, path := range []string{"../other", "a/./b", "/a", "a/", "a b", "a?b", "a%2Fb", "a\n", "steward"} {
 		k.stalls("InvalidSpec", generatedAt(path))
@@ -282,7 +333,11 @@ func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 	assert.Contains(t, k.stalls("InvalidSpec", badKey), `the key "a b"`)
 	assert.Equal(t, before, k.versions())
 
-	assert.Contains(t, k.stalls("InvalidSpec", generatedAt(".."), generatedAt("good"), takenAt("b", "absent")), "In all, 2 secrets fail")
+	assert.Contains(
+		t,
+		k.stalls("InvalidSpec", generatedAt(".."), generatedAt("good"), takenAt("b", "absent")),
+		"In all, 2 secrets fail",
+	)
 	k.data("good", 1)
 	k.proxy.Once(http.MethodGet, "/good", faults.Answer(http.StatusBadGateway, ""))
 	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{generatedAt(".."), generatedAt("good")})
@@ -295,7 +350,11 @@ func TestKeeperOfATenantStaysOutOfItsClustersFolders(t *testing.T) {
 	tenant := *cluster
 	tenant.Step.Target.Kind, tenant.Folder = object.Tenant.Name, cluster.tenant
 	t.Cleanup(tenant.forget)
-	assert.Contains(t, tenant.stalls("InvalidSpec", generatedAt(cluster.Step.Target.Name+"/backup")), "use a path without '/'")
+	assert.Contains(
+		t,
+		tenant.stalls("InvalidSpec", generatedAt(cluster.Step.Target.Name+"/backup")),
+		"use a path without '/'",
+	)
 
 	tenant.sync(generatedAt("steward"), generatedAt(cluster.Step.Target.Name))
 	assert.Len(t, tenant.retire(v1alpha1.DeletionPolicyDelete), 3)
@@ -305,7 +364,10 @@ func TestKeeperOfATenantStaysOutOfItsClustersFolders(t *testing.T) {
 func TestKeeperAdoptsOnlyWhenAsked(t *testing.T) {
 	k := newKeeping(t)
 	theirs := map[string]any{"password": "their-password"}
-	wanted := []v1alpha1.VaultSecret{generatedAt("generated"), takenAt("taken", k.source(map[string]string{"password": "their-password"}).Name)}
+	wanted := []v1alpha1.VaultSecret{
+		generatedAt("generated"),
+		takenAt("taken", k.source(map[string]string{"password": "their-password"}).Name),
+	}
 	for _, one := range wanted {
 		k.store(k.at(one.Path), theirs)
 		assert.Contains(t, k.stalls("Conflict", one), "Set spec.creationPolicy to Adopt")

@@ -65,7 +65,9 @@ func (d *vaultDoor) lastToken() string {
 }
 
 func (d *vaultDoor) count(pathEnd string) int {
-	return len(slices.DeleteFunc(d.Requests(), func(request string) bool { return !strings.HasSuffix(request, pathEnd) }))
+	return len(
+		slices.DeleteFunc(d.Requests(), func(request string) bool { return !strings.HasSuffix(request, pathEnd) }),
+	)
 }
 
 // reader returns a client behind the door, and a call that needs its token.
@@ -96,7 +98,10 @@ func (s *scene) swapCredential(file, credential string) string {
 
 // leastToken returns a token with the documented policy, and not even Vault's default one.
 func (s *scene) leastToken(ttl string) string {
-	token := s.vaultWrite("auth/token/create", map[string]any{"policies": "pawl", "no_default_policy": true, "ttl": ttl}).Auth.ClientToken
+	token := s.vaultWrite(
+		"auth/token/create",
+		map[string]any{"policies": "pawl", "no_default_policy": true, "ttl": ttl},
+	).Auth.ClientToken
 	env.secrets.add(token)
 	return token
 }
@@ -112,14 +117,25 @@ func (s *scene) awaitTokenExpiry(token string) {
 func (s *scene) appRole() settings.VaultAuth {
 	mount := s.name("approle")
 	s.vaultWrite("sys/auth/"+mount, map[string]any{"type": "approle"})
-	s.vaultWrite("auth/"+mount+"/role/pawl", map[string]any{"token_policies": "pawl", "token_no_default_policy": true, "role_id": mount})
-	auth := settings.VaultAuth{Method: settings.VaultByAppRole, Path: mount, RoleID: mount, SecretIDFile: filepath.Join(s.TempDir(), "secret-id")}
+	s.vaultWrite(
+		"auth/"+mount+"/role/pawl",
+		map[string]any{"token_policies": "pawl", "token_no_default_policy": true, "role_id": mount},
+	)
+	auth := settings.VaultAuth{
+		Method:       settings.VaultByAppRole,
+		Path:         mount,
+		RoleID:       mount,
+		SecretIDFile: filepath.Join(s.TempDir(), "secret-id"),
+	}
 	s.newSecretID(auth)
 	return auth
 }
 
 func (s *scene) newSecretID(auth settings.VaultAuth) {
-	s.swapCredential(auth.SecretIDFile, s.vaultWrite("auth/"+auth.Path+"/role/pawl/secret-id", nil).Data["secret_id"].(string))
+	s.swapCredential(
+		auth.SecretIDFile,
+		s.vaultWrite("auth/"+auth.Path+"/role/pawl/secret-id", nil).Data["secret_id"].(string),
+	)
 }
 
 func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
@@ -131,22 +147,42 @@ func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
 	mount, jwtFile := s.name("kubernetes"), filepath.Join(t.TempDir(), "jwt")
 	s.vaultWrite("sys/auth/"+mount, map[string]any{"type": "kubernetes"})
 	s.vaultWrite("auth/"+mount+"/config", map[string]any{
-		"kubernetes_host": config.Host, "kubernetes_ca_cert": string(ca), "token_reviewer_jwt": config.BearerToken, "disable_local_ca_jwt": true,
+		"kubernetes_host":      config.Host,
+		"kubernetes_ca_cert":   string(ca),
+		"token_reviewer_jwt":   config.BearerToken,
+		"disable_local_ca_jwt": true,
 	})
 	s.vaultWrite("auth/"+mount+"/role/pawl", map[string]any{
-		"bound_service_account_names": s.name("first") + "," + s.name("second"), "bound_service_account_namespaces": namespace, "audience": "vault",
-		"token_policies": "pawl", "token_no_default_policy": true, "token_ttl": "3s", "token_max_ttl": "5s",
+		"bound_service_account_names": s.name(
+			"first",
+		) + "," + s.name(
+			"second",
+		),
+		"bound_service_account_namespaces": namespace,
+		"audience":                         "vault",
+		"token_policies":                   "pawl",
+		"token_no_default_policy":          true,
+		"token_ttl":                        "3s",
+		"token_max_ttl":                    "5s",
 	})
 	runAs := func(stem string) *corev1.ServiceAccount {
 		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name(stem)}}
 		s.create(account)
-		s.swapCredential(jwtFile, strings.TrimSpace(s.must("kubectl", "-n", namespace, "create", "token", account.Name, "--audience=vault")))
+		s.swapCredential(
+			jwtFile,
+			strings.TrimSpace(s.must("kubectl", "-n", namespace, "create", "token", account.Name, "--audience=vault")),
+		)
 		return account
 	}
 	first, door := runAs("first"), newVaultDoor(s, httptest.NewServer)
 	s.restartPawl(stack.PawlProcess{
 		Args: []string{"--vault-auth=kubernetes", "--vault-role=pawl"},
-		Env:  []string{"VAULT_ADDR=" + door.URL, "VAULT_TOKEN=", "VAULT_AUTH_PATH=" + mount, "PAWL_VAULT_JWT_FILE=" + jwtFile},
+		Env: []string{
+			"VAULT_ADDR=" + door.URL,
+			"VAULT_TOKEN=",
+			"VAULT_AUTH_PATH=" + mount,
+			"PAWL_VAULT_JWT_FILE=" + jwtFile,
+		},
 	})
 	before := s.cluster("before", noRepo)
 	s.awaitReady(before)
@@ -165,7 +201,11 @@ func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
 		require.Contains(t, env.LogTail(stack.Pawl), "Cannot stay signed in to Vault")
 	})
 	s.awaitTokenExpiry(door.lastToken())
-	assert.Contains(t, s.await(s.cluster("refused", noRepo), "VaultSignInFailed"), `the role "pawl" is bound to Pawl's ServiceAccount`)
+	assert.Contains(
+		t,
+		s.await(s.cluster("refused", noRepo), "VaultSignInFailed"),
+		`the role "pawl" is bound to Pawl's ServiceAccount`,
+	)
 }
 
 func TestVaultSignInByAppRoleIsSharedAndNeverLoops(t *testing.T) {
@@ -209,13 +249,21 @@ func TestVaultSignInRepeatsNoCredential(t *testing.T) {
 	s := parallel(t)
 	auth, door := s.appRole(), newVaultDoor(s, httptest.NewServer)
 	s.swapCredential(auth.SecretIDFile, "the-secret-id-itself")
-	door.Once(http.MethodPut, "/login", faults.Answer(http.StatusBadRequest, `{"errors": ["bad body: the-secret-id-itself"]}`))
+	door.Once(
+		http.MethodPut,
+		"/login",
+		faults.Answer(http.StatusBadRequest, `{"errors": ["bad body: the-secret-id-itself"]}`),
+	)
 	_, read := door.reader(s, auth)
 	assert.ErrorContains(t, read("kv"), "(bad body: [redacted])")
 
 	auth.SecretIDFile = "the-secret-id-itself"
 	_, read = door.reader(s, auth)
-	assert.EqualError(t, read("kv"), "cannot read the file of --vault-secret-id-file (no such file or directory): mount it, or correct the flag")
+	assert.EqualError(
+		t,
+		read("kv"),
+		"cannot read the file of --vault-secret-id-file (no such file or directory): mount it, or correct the flag",
+	)
 }
 
 func TestVaultSignInRenewsWhileIdle(t *testing.T) {
@@ -264,7 +312,14 @@ func TestVaultSignInUsesTLSAndTheNamespace(t *testing.T) {
 	assert.Empty(t, door.Requests())
 
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: door.server.Certificate().Raw}), 0o600))
+	require.NoError(
+		t,
+		os.WriteFile(
+			ca,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: door.server.Certificate().Raw}),
+			0o600,
+		),
+	)
 	t.Setenv("VAULT_CACERT", ca)
 	_, read = door.reader(s, auth)
 	require.NoError(t, read("kv"))
@@ -291,8 +346,12 @@ func TestVaultSignInSettingsBindOnlyAWorker(t *testing.T) {
 	s.restartPawl(
 		stack.PawlProcess{Command: "trigger", Env: []string{"VAULT_TOKEN=", "PAWL_VAULT_AUTH=approle"}},
 		stack.PawlProcess{Command: "worker", Env: []string{
-			"VAULT_TOKEN=", "PAWL_VAULT_AUTH=approle", "VAULT_AUTH_PATH=overridden", "PAWL_VAULT_AUTH_PATH=auth/" + auth.Path + "/",
-			"PAWL_VAULT_ROLE_ID=" + auth.RoleID, "PAWL_VAULT_SECRET_ID_FILE=" + auth.SecretIDFile,
+			"VAULT_TOKEN=",
+			"PAWL_VAULT_AUTH=approle",
+			"VAULT_AUTH_PATH=overridden",
+			"PAWL_VAULT_AUTH_PATH=auth/" + auth.Path + "/",
+			"PAWL_VAULT_ROLE_ID=" + auth.RoleID,
+			"PAWL_VAULT_SECRET_ID_FILE=" + auth.SecretIDFile,
 		}})
 	c := s.cluster("c", noRepo)
 	s.awaitReady(c)

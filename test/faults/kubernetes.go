@@ -22,7 +22,11 @@ func NewKubernetesProxy(tb testing.TB, config *rest.Config) *Proxy {
 func Kubeconfig(tb testing.TB, proxyURL string) string {
 	tb.Helper()
 	file := filepath.Join(tb.TempDir(), "kubeconfig")
-	content := fmt.Appendf(nil, `{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, proxyURL)
+	content := fmt.Appendf(
+		nil,
+		`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`,
+		proxyURL,
+	)
 	if err := os.WriteFile(file, content, 0o600); err != nil {
 		tb.Fatal(err)
 	}

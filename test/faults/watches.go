@@ -33,7 +33,9 @@ func NewWatchCutter(tb testing.TB, config *rest.Config) *WatchCutter {
 	server := toKubernetes(tb, config)
 	c := &WatchCutter{lost: map[string]bool{}}
 	c.Heal()
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { c.serve(server, w, request) }))
+	listener := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { c.serve(server, w, request) }),
+	)
 	tb.Cleanup(listener.Close)
 	tb.Cleanup(c.Cut)
 	c.URL = listener.URL

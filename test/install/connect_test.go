@@ -54,7 +54,8 @@ func front(t *testing.T, secret, address string, config *tls.Config, admits func
 // admitsAsCloud is a fake of Temporal Cloud's door: it takes the key only for the workflow service, and for a call that names a namespace.
 func admitsAsCloud(r *http.Request) bool {
 	namesOne := r.Header.Get("Temporal-Namespace") != "" || strings.HasSuffix(r.URL.Path, "/GetSystemInfo")
-	return r.Header.Get("Authorization") == "Bearer "+apiKey && strings.Contains(r.URL.Path, ".WorkflowService/") && namesOne
+	return r.Header.Get("Authorization") == "Bearer "+apiKey && strings.Contains(r.URL.Path, ".WorkflowService/") &&
+		namesOne
 }
 
 // Each way of reaching Temporal is paired with one of signing in to Vault.
@@ -91,7 +92,17 @@ func TestPawlConnectsAsTheValuesSay(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			address := front(t, c.name, env.TemporalAddress(), c.config, c.admits)
 			t.Cleanup(func() { stopPods(t) })
-			release(t, group.Set{group.Onboarding}, fmt.Sprintf(`{temporal: {address: %q, %s}, vault: {address: "https://%s", caSecret: {name: vault-ca}, auth: {%s}}}`, address, c.temporal, vaultFront, c.vault))
+			release(
+				t,
+				group.Set{group.Onboarding},
+				fmt.Sprintf(
+					`{temporal: {address: %q, %s}, vault: {address: "https://%s", caSecret: {name: vault-ca}, auth: {%s}}}`,
+					address,
+					c.temporal,
+					vaultFront,
+					c.vault,
+				),
+			)
 			startPods(t)
 			onboard(t, c.name)
 			_, err := admin.KVv2("kv").Get(t.Context(), "t-"+c.name+"/c-"+c.name+"/steward")
@@ -138,10 +149,16 @@ func allowSignIns(t *testing.T) *vault.Client {
 	write("auth/approle/role/pawl", map[string]any{"token_policies": "pawl", "role_id": "pawl"})
 	write("sys/auth/this-cluster", map[string]any{"type": "kubernetes"})
 	write("auth/this-cluster/config", map[string]any{
-		"kubernetes_host": config.Host, "kubernetes_ca_cert": read(config.CAFile), "token_reviewer_jwt": config.BearerToken, "disable_local_ca_jwt": true,
+		"kubernetes_host":      config.Host,
+		"kubernetes_ca_cert":   read(config.CAFile),
+		"token_reviewer_jwt":   config.BearerToken,
+		"disable_local_ca_jwt": true,
 	})
 	write("auth/this-cluster/role/pawl", map[string]any{
-		"bound_service_account_names": "pawl-worker", "bound_service_account_namespaces": namespace, "audience": "vault", "token_policies": "pawl",
+		"bound_service_account_names":      "pawl-worker",
+		"bound_service_account_namespaces": namespace,
+		"audience":                         "vault",
+		"token_policies":                   "pawl",
 	})
 	storeSecret(t, "vault-sign-in", map[string]string{
 		"token":     write("auth/token/create", map[string]any{"policies": "pawl"}).Auth.ClientToken,

@@ -52,9 +52,18 @@ spec:
 {apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: HOME}, spec: {apiSecretRef: {name: gitea}, path: catalogs, repoName: HOME, generatedDeployKeys: {ci: {}}}}`,
 		objects: []string{"cluster/c-HOME", "gitrepo/HOME", "tenant/t-HOME"},
 		made:    "clusterrolebinding/pawl:cluster:c-HOME",
-		input:   "secret/source -n HOME", edit: `{"stringData": {"word": "edited"}}`,
-		result: "cluster/c-HOME -o=jsonpath={.status.lastRun}", wanted: "Secret HOME/source was created or changed",
-		denied: []string{"list secrets -A", "get secrets -n default", "list namespaces", "escalate clusterroles", "bind clusterroles", "impersonate serviceaccounts -n pawl-system"},
+		input:   "secret/source -n HOME",
+		edit:    `{"stringData": {"word": "edited"}}`,
+		result:  "cluster/c-HOME -o=jsonpath={.status.lastRun}",
+		wanted:  "Secret HOME/source was created or changed",
+		denied: []string{
+			"list secrets -A",
+			"get secrets -n default",
+			"list namespaces",
+			"escalate clusterroles",
+			"bind clusterroles",
+			"impersonate serviceaccounts -n pawl-system",
+		},
 	},
 	group.Replication: {
 		values: `{rbac: {bindableRoles: [edit]}}`,
@@ -74,9 +83,16 @@ spec:
 {apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {name: own, namespace: HOME}, spec: {additionalResources: {items: [{apiVersion: v1, kind: Secret, metadata: {name: own}}]}}}`,
 		objects: []string{"tenantresource/own -n HOME", "globaltenantresource/HOME", "tenant/t-HOME"},
 		made:    "networkpolicy/deny -n HOME",
-		input:   "configmap/HOME -n pawl-system", edit: `{"data": {"word": "edited"}}`,
-		result: "configmap/HOME -n HOME -o=yaml", wanted: "edited",
-		denied: []string{"bind clusterroles/cluster-admin", "escalate clusterroles", "create deployments -n HOME", "create serviceaccounts --subresource=token -n HOME"},
+		input:   "configmap/HOME -n pawl-system",
+		edit:    `{"data": {"word": "edited"}}`,
+		result:  "configmap/HOME -n HOME -o=yaml",
+		wanted:  "edited",
+		denied: []string{
+			"bind clusterroles/cluster-admin",
+			"escalate clusterroles",
+			"create deployments -n HOME",
+			"create serviceaccounts --subresource=token -n HOME",
+		},
 	},
 	group.Trust: {
 		values: `{settings: {trust-namespace: HOME}}`,
@@ -85,9 +101,16 @@ spec:
   spec: {sources: [{secret: {name: root, key: ca.crt}}], target: {configMap: {key: ca.crt}}}}`,
 		objects: []string{"bundle/HOME"},
 		made:    "configmap/HOME -n default",
-		input:   "secret/root -n HOME", edit: `{"stringData": {"ca.crt": SECOND_CA}}`,
-		result: "bundle/HOME -o=jsonpath={.status.lastRun}", wanted: "spec.sources[0]",
-		denied: []string{"list secrets -A", "create secrets -n HOME", "list clusterroles", "impersonate serviceaccounts -n pawl-system"},
+		input:   "secret/root -n HOME",
+		edit:    `{"stringData": {"ca.crt": SECOND_CA}}`,
+		result:  "bundle/HOME -o=jsonpath={.status.lastRun}",
+		wanted:  "spec.sources[0]",
+		denied: []string{
+			"list secrets -A",
+			"create secrets -n HOME",
+			"list clusterroles",
+			"impersonate serviceaccounts -n pawl-system",
+		},
 	},
 	group.Matrix: {
 		values: `{rbac: {matrixNamespaces: [HOME]}, settings: {anyuid-namespaces: [HOME]}}`,
@@ -99,7 +122,12 @@ spec:
 {apiVersion: pawl.dev/v1alpha1, kind: Heisenbridge, metadata: {name: irc, namespace: HOME}, spec: {synapse: {name: chat}}}`,
 		objects: []string{"synapse/chat -n HOME"},
 		made:    "rolebinding/chat-anyuid -n HOME",
-		denied:  []string{"create deployments -n default", "create secrets -n default", "create clusterroles", "impersonate serviceaccounts -n HOME"},
+		denied: []string{
+			"create deployments -n default",
+			"create secrets -n default",
+			"create clusterroles",
+			"impersonate serviceaccounts -n HOME",
+		},
 	},
 	group.Automations: {
 		values: `{rbac: {automationKinds: [{apiGroups: [""], resources: [configmaps]}]}}`,
@@ -117,9 +145,16 @@ spec:
   steps: [{name: note, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {word: "${object.data.word}"}}}]`,
 		objects: []string{"automation/HOME"},
 		made:    "configmap/note -n HOME",
-		input:   "configmap/subject -n HOME", edit: `{"data": {"word": "edited"}}`,
-		result: "configmap/note -n HOME -o=yaml", wanted: "edited",
-		denied: []string{"list secrets -A", "create configmaps -n HOME", "impersonate serviceaccounts -n kube-system", "create approvals.pawl.dev"},
+		input:   "configmap/subject -n HOME",
+		edit:    `{"data": {"word": "edited"}}`,
+		result:  "configmap/note -n HOME -o=yaml",
+		wanted:  "edited",
+		denied: []string{
+			"list secrets -A",
+			"create configmaps -n HOME",
+			"impersonate serviceaccounts -n kube-system",
+			"create approvals.pawl.dev",
+		},
 	},
 	group.Operators: {
 		given: home,
@@ -141,7 +176,16 @@ func TestEachGroupRunsAloneWithOnlyItsCRDsAndRights(t *testing.T) {
 }
 
 func (j job) do(t *testing.T, name group.Name) {
-	fill := strings.NewReplacer("HOME", "only-"+string(name), "VAULT", env.VaultURL(), "FIRST_CA", newCA(), "SECOND_CA", newCA()).Replace
+	fill := strings.NewReplacer(
+		"HOME",
+		"only-"+string(name),
+		"VAULT",
+		env.VaultURL(),
+		"FIRST_CA",
+		newCA(),
+		"SECOND_CA",
+		newCA(),
+	).Replace
 	removeAllAfter(t)
 	apply(t, fill(j.given))
 	release(t, group.Set{name}, fill(j.values))
@@ -185,9 +229,22 @@ func newCA() string { return strconv.Quote(certs.CA("root", time.Now().AddDate(1
 
 // lendRights adds a user to every binding of the release, since a refusal to the accounts themselves counts as a missing right.
 func lendRights(t *testing.T, user string) {
-	listed := kubectl(t, `get clusterrolebindings,rolebindings -A -l app.kubernetes.io/name=pawl -o=jsonpath={range.items[*]}{.kind}/{.metadata.name},--namespace={.metadata.namespace};{end}`)
+	listed := kubectl(
+		t,
+		`get clusterrolebindings,rolebindings -A -l app.kubernetes.io/name=pawl -o=jsonpath={range.items[*]}{.kind}/{.metadata.name},--namespace={.metadata.namespace};{end}`,
+	)
 	for binding := range strings.SplitSeq(strings.TrimSuffix(listed, ";"), ";") {
-		must(t, "", "kubectl", append([]string{"patch", "--type=json", `--patch=[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "` + user + `"}}]`}, strings.Split(binding, ",")...)...)
+		must(
+			t,
+			"",
+			"kubectl",
+			append(
+				[]string{
+					"patch",
+					"--type=json",
+					`--patch=[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "` + user + `"}}]`,
+				},
+				strings.Split(binding, ",")...)...)
 	}
 }
 
@@ -203,7 +260,11 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: t-both}, spec: {owners: [{kind: Group, name: admins}]}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: c-left}, spec: {tenantRef: {name: t-both}}}`)
-	awaitReason(t, "tenant/t-both", "GroupOff:Do without the group replication: spec.owners takes the group replication")
+	awaitReason(
+		t,
+		"tenant/t-both",
+		"GroupOff:Do without the group replication: spec.owners takes the group replication",
+	)
 	awaitReady(t, "cluster/c-left")
 	printed, err := try(t, "", stack.Pawl, "describe", "bundle/any")
 	require.Error(t, err)
@@ -221,5 +282,11 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 
 	switchTo(group.Onboarding, group.Replication)
 	kubectl(t, "wait --for=delete --timeout="+patience.String()+" tenant/t-both cluster/c-left")
-	assert.Empty(t, kubectl(t, "get --ignore-not-found -n pawl-system secret/c-left secret/t-both clusterrole/pawl:tenant-owner:t-both"))
+	assert.Empty(
+		t,
+		kubectl(
+			t,
+			"get --ignore-not-found -n pawl-system secret/c-left secret/t-both clusterrole/pawl:tenant-owner:t-both",
+		),
+	)
 }

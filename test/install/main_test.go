@@ -53,7 +53,10 @@ func runOn(s *stack.Stack, m *testing.M) (err error) {
 	if env.kube, err = env.KubeClient(); err != nil {
 		return err
 	}
-	err = env.Apply(ctx, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "pawl-system", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
+	err = env.Apply(
+		ctx,
+		`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "pawl-system", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`,
+	)
 	if err = errors.Join(err, env.StoreExampleInputs(ctx)); err != nil {
 		return err
 	}
@@ -117,7 +120,11 @@ func awaitReason(t *testing.T, object, text string) {
 func awaitReady(t *testing.T, objects ...string) {
 	t.Helper()
 	for _, object := range objects {
-		if _, err := try(t, "", "kubectl", strings.Fields("wait --for=condition=Ready --timeout="+patience.String()+" "+object)...); err != nil {
+		if _, err := try(
+			t,
+			"",
+			"kubectl",
+			strings.Fields("wait --for=condition=Ready --timeout="+patience.String()+" "+object)...); err != nil {
 			require.FailNow(t, "not Ready", kubectl(t, "get -o=yaml "+object))
 		}
 	}

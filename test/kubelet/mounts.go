@@ -70,7 +70,8 @@ func (s sandbox) source(ctx context.Context, volume corev1.Volume) (folder strin
 		}
 		return folder, files, err
 	case volume.PersistentVolumeClaim != nil:
-		claim, err := api.PersistentVolumeClaims(namespace).Get(ctx, volume.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
+		claim, err := api.PersistentVolumeClaims(namespace).
+			Get(ctx, volume.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
 		return s.volumeDir(claim.UID), nil, err
 	}
 	return "", nil, fmt.Errorf("the stand-in cannot mount the volume %s", volume.Name)
@@ -99,7 +100,13 @@ func (s sandbox) mapped(text string) string {
 }
 
 func (s sandbox) environment(ctx context.Context) ([]string, error) {
-	env := []string{"POD_IP=" + s.podIP(s.pod), "PYTHONPATH=" + s.pythonPath(), "PYTHONUNBUFFERED=1", "LANG=C.UTF-8", "TMPDIR=" + s.folders["/tmp"]}
+	env := []string{
+		"POD_IP=" + s.podIP(s.pod),
+		"PYTHONPATH=" + s.pythonPath(),
+		"PYTHONUNBUFFERED=1",
+		"LANG=C.UTF-8",
+		"TMPDIR=" + s.folders["/tmp"],
+	}
 	for _, variable := range s.pod.Spec.Containers[0].Env {
 		value := variable.Value
 		if from := variable.ValueFrom; from != nil {

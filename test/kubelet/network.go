@@ -66,7 +66,12 @@ func (n *node) syncService(ctx context.Context, service *corev1.Service, gone bo
 	}
 }
 
-func (n *node) forwardAll(ctx context.Context, listener net.Listener, service *corev1.Service, port corev1.ServicePort) {
+func (n *node) forwardAll(
+	ctx context.Context,
+	listener net.Listener,
+	service *corev1.Service,
+	port corev1.ServicePort,
+) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
@@ -96,10 +101,13 @@ func (n *node) endpoint(service *corev1.Service, port corev1.ServicePort) string
 	if target := service.Annotations[Target]; strings.HasPrefix(target, "127.") {
 		return target
 	}
-	pods, _ := n.pods.Pods(service.Namespace).List(labels.SelectorFromSet(service.Spec.Selector)) // A cache in memory cannot fail.
+	pods, _ := n.pods.Pods(service.Namespace).
+		List(labels.SelectorFromSet(service.Spec.Selector))
+		// A cache in memory cannot fail.
 	for _, pod := range pods {
 		statuses := pod.Status.ContainerStatuses
-		if pod.DeletionTimestamp == nil && (service.Spec.PublishNotReadyAddresses || len(statuses) > 0 && statuses[0].Ready) {
+		if pod.DeletionTimestamp == nil &&
+			(service.Spec.PublishNotReadyAddresses || len(statuses) > 0 && statuses[0].Ready) {
 			return n.podAddress(pod, port.TargetPort)
 		}
 	}
@@ -120,13 +128,16 @@ func (n *node) podAddress(pod *corev1.Pod, port intstr.IntOrString) string {
 func (n *node) proxy() http.Handler {
 	toService := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", r.In.Host },
-		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			host, port, err := net.SplitHostPort(address)
-			if err != nil || serviceName.FindString(host) != host {
-				return nil, errors.New(address + " is not the name of a Service")
-			}
-			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(n.serviceIP(host), port))
-		}},
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				host, port, err := net.SplitHostPort(address)
+				if err != nil || serviceName.FindString(host) != host {
+					return nil, errors.New(address + " is not the name of a Service")
+				}
+				return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(n.serviceIP(host), port))
+			},
+		},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != n.Listen || r.URL.Path != "/readyz" {

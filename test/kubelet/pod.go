@@ -34,7 +34,10 @@ func (n *node) runPod(nodeCtx, podCtx context.Context, pod *corev1.Pod) {
 	w.status = corev1.ContainerStatus{Name: w.container.Name, Image: w.container.Image}
 	pods := n.api.CoreV1().Pods(pod.Namespace)
 	if pod.Spec.NodeName == "" {
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Kind: "Node", Name: nodeName}}
+		binding := &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
+		}
 		logFailure("bind a pod", pods.Bind(podCtx, binding, metav1.CreateOptions{}))
 	}
 	w.keepRunning(podCtx)
@@ -42,7 +45,14 @@ func (n *node) runPod(nodeCtx, podCtx context.Context, pod *corev1.Pod) {
 		return
 	}
 	logFailure("remove a pod's mounts", os.RemoveAll(n.podDir(pod)))
-	err := pods.Delete(nodeCtx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+	err := pods.Delete(
+		nodeCtx,
+		pod.Name,
+		metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64(0)),
+			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+		},
+	)
 	logFailure("delete a pod", client.IgnoreNotFound(err))
 }
 
@@ -76,12 +86,20 @@ func (w *podWorker) keepRunning(ctx context.Context) {
 }
 
 func (w *podWorker) wait(ctx context.Context, reason, message string) {
-	w.report(ctx, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}, false)
+	w.report(
+		ctx,
+		corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
+		false,
+	)
 }
 
 func (w *podWorker) report(ctx context.Context, state corev1.ContainerState, ready bool) {
 	w.status.State, w.status.Ready = state, ready
-	status := corev1.PodStatus{Phase: corev1.PodPending, PodIP: w.podIP(w.pod), ContainerStatuses: []corev1.ContainerStatus{w.status}}
+	status := corev1.PodStatus{
+		Phase:             corev1.PodPending,
+		PodIP:             w.podIP(w.pod),
+		ContainerStatuses: []corev1.ContainerStatus{w.status},
+	}
 	if state.Running != nil || w.status.LastTerminationState.Terminated != nil {
 		status.Phase = corev1.PodRunning
 	}
@@ -91,7 +109,9 @@ func (w *podWorker) report(ctx context.Context, state corev1.ContainerState, rea
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": w.pod.UID}, "status": status})
 	if err == nil && string(patch) != w.reported {
-		_, err = w.api.CoreV1().Pods(w.pod.Namespace).Patch(ctx, w.pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err = w.api.CoreV1().
+			Pods(w.pod.Namespace).
+			Patch(ctx, w.pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	}
 	logFailure("report a pod's status", client.IgnoreNotFound(err))
 	if err == nil {

@@ -33,7 +33,12 @@ func (r *Registry) Push(repoTag string, image remote.Taggable) (string, error) {
 
 // PushBundle pushes a folder that has manifests/ and metadata/.
 func (r *Registry) PushBundle(repoTag string, bundle fs.FS) (string, error) {
-	return r.pushFolder(repoTag, bundle, ".", map[string]string{"operators.operatorframework.io.bundle.mediatype.v1": "registry+v1"})
+	return r.pushFolder(
+		repoTag,
+		bundle,
+		".",
+		map[string]string{"operators.operatorframework.io.bundle.mediatype.v1": "registry+v1"},
+	)
 }
 
 // PushCatalog pushes the files of a catalog.
@@ -61,15 +66,28 @@ func (r *Registry) PushOperators(repoTag string, catalog, bundles fs.FS) (string
 }
 
 func (r *Registry) pushCatalog(repoTag string, catalog fs.FS, oldNew ...string) (string, error) {
-	return r.pushFolder(repoTag, catalog, "configs", map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"}, oldNew...)
+	return r.pushFolder(
+		repoTag,
+		catalog,
+		"configs",
+		map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
+		oldNew...)
 }
 
-func (r *Registry) pushFolder(repoTag string, files fs.FS, under string, labels map[string]string, oldNew ...string) (string, error) {
+func (r *Registry) pushFolder(
+	repoTag string,
+	files fs.FS,
+	under string,
+	labels map[string]string,
+	oldNew ...string,
+) (string, error) {
 	archive, err := pack(files, under, strings.NewReplacer(oldNew...))
 	if err != nil {
 		return "", err
 	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil })
+	layer, err := tarball.LayerFromOpener(
+		func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil },
+	)
 	if err != nil {
 		return "", err
 	}
@@ -105,7 +123,9 @@ func pack(files fs.FS, under string, edit *strings.Replacer) ([]byte, error) {
 			return err
 		}
 		content := edit.Replace(string(original))
-		if err := archive.WriteHeader(&tar.Header{Name: path.Join(under, name), Mode: 0o644, Size: int64(len(content))}); err != nil {
+		if err := archive.WriteHeader(
+			&tar.Header{Name: path.Join(under, name), Mode: 0o644, Size: int64(len(content))},
+		); err != nil {
 			return err
 		}
 		_, err = io.WriteString(archive, content)

@@ -38,9 +38,19 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
-		if target := event.ObjectRef; event.User.Username == user || user == PawlUser && slices.Contains(pawlUsers, event.User.Username) {
-			writes = append(writes, Write{event.Verb, path.Join(target.Resource, target.Subresource), target.Namespace, target.Name, event.ImpersonatedUser.Username,
-				strings.Contains(event.RequestURI, "dryRun=All")})
+		if target := event.ObjectRef; event.User.Username == user ||
+			user == PawlUser && slices.Contains(pawlUsers, event.User.Username) {
+			writes = append(
+				writes,
+				Write{
+					event.Verb,
+					path.Join(target.Resource, target.Subresource),
+					target.Namespace,
+					target.Name,
+					event.ImpersonatedUser.Username,
+					strings.Contains(event.RequestURI, "dryRun=All"),
+				},
+			)
 		}
 	}
 	return writes, nil

@@ -13,8 +13,11 @@ func (s *Stack) startKubelet(ctx context.Context) error {
 		if err := errors.Join(s.reservePorts(ctx, Kubelet), s.generateSecrets(matrixPassword)); err != nil {
 			return err
 		}
-		err := s.launch(Kubelet, s.daemon(ctx, Kubelet, "-kubeconfig-file="+s.Kubeconfig(controllerUser), "-listen="+s.address(Kubelet),
-			"-data="+s.path(Kubelet), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")))
+		err := s.launch(
+			Kubelet,
+			s.daemon(ctx, Kubelet, "-kubeconfig-file="+s.Kubeconfig(controllerUser), "-listen="+s.address(Kubelet),
+				"-data="+s.path(Kubelet), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")),
+		)
 		if err != nil {
 			return err
 		}

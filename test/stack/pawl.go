@@ -63,7 +63,10 @@ type PawlProcess struct {
 
 // Name returns the name under which the stack knows the process.
 func (p PawlProcess) Name() string {
-	return strings.Join(slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }), "-")
+	return strings.Join(
+		slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }),
+		"-",
+	)
 }
 
 func (p PawlProcess) user() string {

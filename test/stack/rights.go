@@ -31,7 +31,14 @@ func GroupValues(on group.Set) (args []string) {
 
 // grantRights applies the chart's own RBAC. PawlUser is added to every binding, since `pawl run` is both accounts in one.
 func (s *Stack) grantRights(ctx context.Context) error {
-	args := []string{"template", "pawl", s.Chart(), "--namespace=pawl-system", "--show-only=templates/rbac.yaml", "--values=" + filepath.Join(s.root, "test", "stack", "values.yaml")}
+	args := []string{
+		"template",
+		"pawl",
+		s.Chart(),
+		"--namespace=pawl-system",
+		"--show-only=templates/rbac.yaml",
+		"--values=" + filepath.Join(s.root, "test", "stack", "values.yaml"),
+	}
 	rendered, err := output(s.Command(ctx, Helm, append(args, GroupValues(s.Groups)...)...))
 	if err != nil {
 		return err
@@ -45,7 +52,10 @@ func (s *Stack) grantRights(ctx context.Context) error {
 			return err
 		}
 		if subjects, isBinding := obj["subjects"].([]any); isBinding {
-			obj["subjects"] = append(subjects, rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: PawlUser})
+			obj["subjects"] = append(
+				subjects,
+				rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: PawlUser},
+			)
 		}
 		if err := json.NewEncoder(&manifests).Encode(obj); err != nil {
 			return err
@@ -95,5 +105,8 @@ func (s *Stack) MissingRights() error {
 		return nil
 	}
 	slices.Sort(refused)
-	return fmt.Errorf("rights are missing from deploy/chart/files/rights.yaml, or a test's own kind from test/stack/values.yaml:\n%s", strings.Join(slices.Compact(refused), "\n"))
+	return fmt.Errorf(
+		"rights are missing from deploy/chart/files/rights.yaml, or a test's own kind from test/stack/values.yaml:\n%s",
+		strings.Join(slices.Compact(refused), "\n"),
+	)
 }

@@ -51,7 +51,9 @@ func Local() (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(&Stack{root: root, dir: filepath.Join(root, ".local", "stack"), pids: filepath.Join(root, ".local", "run")})
+	return open(
+		&Stack{root: root, dir: filepath.Join(root, ".local", "stack"), pids: filepath.Join(root, ".local", "run")},
+	)
 }
 
 // Temporary opens a new stack in dir, for one run of tests or benchmarks.

@@ -80,7 +80,11 @@ func (s *Stack) launchVault(ctx context.Context) error {
 	if err := s.reservePorts(ctx, Vault); err != nil {
 		return err
 	}
-	if err := os.WriteFile(s.path("vault.hcl"), fmt.Appendf(nil, vaultConfig, s.path("vault"), s.address(Vault)), 0o600); err != nil {
+	if err := os.WriteFile(
+		s.path("vault.hcl"),
+		fmt.Appendf(nil, vaultConfig, s.path("vault"), s.address(Vault)),
+		0o600,
+	); err != nil {
 		return err
 	}
 	return s.launch(Vault, s.daemon(ctx, Vault, "server", "-config="+s.path("vault.hcl")))
@@ -92,7 +96,8 @@ func (s *Stack) initVault(ctx context.Context) error {
 		return err
 	}
 	// An interruption now would lose the only copy of the keys.
-	keys, err := client.Sys().InitWithContext(context.WithoutCancel(ctx), &vault.InitRequest{SecretShares: 1, SecretThreshold: 1})
+	keys, err := client.Sys().
+		InitWithContext(context.WithoutCancel(ctx), &vault.InitRequest{SecretShares: 1, SecretThreshold: 1})
 	if err != nil {
 		return err
 	}

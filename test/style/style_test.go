@@ -61,7 +61,8 @@ func checksAssignedError(assignment *ast.AssignStmt, condition ast.Expr) bool {
 		name, ok := node.(*ast.Ident)
 		return ok && name.Name == "err"
 	}
-	return isErr(assignment.Lhs[len(assignment.Lhs)-1]) && slices.ContainsFunc(slices.Collect(ast.Preorder(condition)), isErr)
+	return isErr(assignment.Lhs[len(assignment.Lhs)-1]) &&
+		slices.ContainsFunc(slices.Collect(ast.Preorder(condition)), isErr)
 }
 
 func TestEngineNamesNoKind(t *testing.T) {
@@ -80,7 +81,8 @@ func TestEngineNamesNoKind(t *testing.T) {
 	} {
 		inspect(t, folder, func(at token.Position, node ast.Node) {
 			selector, ok := node.(*ast.SelectorExpr)
-			if !ok || filepath.Dir(at.Filename) != filepath.Join(root, folder) || strings.HasSuffix(at.Filename, "_test.go") {
+			if !ok || filepath.Dir(at.Filename) != filepath.Join(root, folder) ||
+				strings.HasSuffix(at.Filename, "_test.go") {
 				return
 			}
 			if from, ok := selector.X.(*ast.Ident); ok && (from.Name == "object" || from.Name == "v1alpha1") {

@@ -14,7 +14,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func parse(data map[string]string) (git.Credentials, error) {
@@ -28,16 +28,26 @@ func parse(data map[string]string) (git.Credentials, error) {
 func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		saved := func(value string) string {
-			return rapid.SampledFrom([]string{"", " ", "\uFEFF"}).Draw(t, "before") + value + rapid.SampledFrom([]string{"", "\n", "\r\n", " \n\n"}).Draw(t, "after")
+			return rapid.SampledFrom([]string{"", " ", "\uFEFF"}).
+				Draw(t, "before") +
+				value + rapid.SampledFrom([]string{"", "\n", "\r\n", " \n\n"}).
+				Draw(t, "after")
 		}
 		endpoint := rapid.StringMatching(`https?://[a-z]{1,8}(:[1-9][0-9]{1,3})?(/sub)?`).Draw(t, "endpoint")
 		token := rapid.StringMatching(`[!-~]{1,40}`).Draw(t, "token")
 		credentials, err := parse(map[string]string{
-			"endpoint": saved(endpoint + rapid.SampledFrom([]string{"", "/", "//", "/api/v1", "/api/v4/"}).Draw(t, "suffix")),
-			"token":    saved(token), "type": saved(rapid.SampledFrom([]string{"gitea", "Gitea"}).Draw(t, "type")),
+			"endpoint": saved(
+				endpoint + rapid.SampledFrom([]string{"", "/", "//", "/api/v1", "/api/v4/"}).Draw(t, "suffix"),
+			),
+			"token": saved(token),
+			"type":  saved(rapid.SampledFrom([]string{"gitea", "Gitea"}).Draw(t, "type")),
 		})
 		require.NoError(t, err)
-		assert.Equal(t, []string{endpoint, token, "gitea"}, []string{credentials.Endpoint, credentials.Token, credentials.Type})
+		assert.Equal(
+			t,
+			[]string{endpoint, token, "gitea"},
+			[]string{credentials.Endpoint, credentials.Token, credentials.Type},
+		)
 	})
 }
 
@@ -45,8 +55,11 @@ func TestNoValueOfTheSecretIsRepeatedInAnError(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		data := map[string]string{"endpoint": "https://git.example.com", "token": "t"}
 		key := rapid.SampledFrom([]string{"endpoint", "token", "sshEndpoint"}).Draw(t, "key")
-		data[key] = rapid.SampledFrom([]string{"", "https://u:", "https://h?token=", "%", "a b"}).Draw(t, "prefix") + "SECRET" +
-			rapid.SampledFrom([]string{"", "@h", ":x", "\x00"}).Draw(t, "suffix")
+		data[key] = rapid.SampledFrom([]string{"", "https://u:", "https://h?token=", "%", "a b"}).
+			Draw(t, "prefix") +
+			"SECRET" +
+			rapid.SampledFrom([]string{"", "@h", ":x", "\x00"}).
+				Draw(t, "suffix")
 		credentials, err := parse(data)
 		if err != nil {
 			assert.NotContains(t, err.Error(), "SECRET")
@@ -64,9 +77,15 @@ func TestCloneURL(t *testing.T) {
 		{"gitea@host:org/repo.git", "other", "ssh://gitea@other/org/repo.git"},
 		{"gitea@host:org/repo.git", "ssh://me:password@other:22/", "ssh://me@other:22/org/repo.git"},
 	} {
-		credentials, err := parse(map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint})
+		credentials, err := parse(
+			map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint},
+		)
 		require.NoError(t, err)
-		assert.Equal(t, c.want, credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}))
+		assert.Equal(
+			t,
+			c.want,
+			credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}),
+		)
 	}
 }
 
@@ -94,7 +113,12 @@ func TestBadAppsAndAuthoritiesAreNamed(t *testing.T) {
 	require.NoError(t, err)
 	der, err := x509.MarshalPKCS8PrivateKey(generated)
 	require.NoError(t, err)
-	good := map[string]string{"type": "github", "endpoint": "github.com", "appID": "1", "privateKey": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))}
+	good := map[string]string{
+		"type":       "github",
+		"endpoint":   "github.com",
+		"appID":      "1",
+		"privateKey": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
+	}
 	_, err = parse(good)
 	require.NoError(t, err)
 	for key, value := range map[string]string{"type": "gitea", "token": "SECRET", "appID": "a SECRET", "privateKey": "SECRET", "installationID": "SECRET", "ca.crt": "SECRET"} {

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/internal/core/turns"
 )
 
 // Host is a git host's API, for one step at a time. Every error that it returns is classified.
@@ -119,7 +119,7 @@ type Hosts struct {
 	// Types holds a constructor for each value of an API Secret's key "type".
 	Types map[string]func(Credentials) Host
 	// Limiter bounds the steps that use each endpoint at once.
-	Limiter turns.PerHost
+	Limiter limiter.PerHost
 
 	repos sync.Map // endpoint and repo → *sync.Mutex
 }
@@ -133,7 +133,7 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 	}
 	done, err := h.Limiter.Acquire(ctx, credentials.Endpoint, stepsPerHost)
 	if err != nil {
-		return nil, nil, turns.Classify(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
+		return nil, nil, limiter.Classify(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
 	}
 	return open(credentials), done, nil
 }

@@ -23,9 +23,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/core/step"
 	local "pawl.dev/pawl/test/registry"
+	"pawl.dev/pawl/test/seeded"
 )
 
 // archive takes entries such as "folder/", "file: content", "symbolic -> target" and "hard => target".
@@ -101,7 +101,14 @@ func TestLayers(t *testing.T) {
 	require.NoError(t, err)
 	image := push(t, server, archive(t, "configs/plain: 1"), encoder.EncodeAll(archive(t, "configs/zstd: 2"), nil))
 	assert.Equal(t, files{"plain": "1", "zstd": "2"}, pulled(t, image, Access{}))
-	fails(t, push(t, server, []byte("no archive")), Access{}, step.ClassPermanent, "InvalidImage", "layer 1 is not a tar archive")
+	fails(
+		t,
+		push(t, server, []byte("no archive")),
+		Access{},
+		step.ClassPermanent,
+		"InvalidImage",
+		"layer 1 is not a tar archive",
+	)
 }
 
 func TestIndex(t *testing.T) {
@@ -111,7 +118,13 @@ func TestIndex(t *testing.T) {
 		for _, platform := range platforms {
 			parsed, err := v1.ParsePlatform(platform)
 			require.NoError(t, err)
-			all = mutate.AppendManifests(all, mutate.IndexAddendum{Add: imageOf(t, archive(t, "configs/for: "+platform)), Descriptor: v1.Descriptor{Platform: parsed}})
+			all = mutate.AppendManifests(
+				all,
+				mutate.IndexAddendum{
+					Add:        imageOf(t, archive(t, "configs/for: "+platform)),
+					Descriptor: v1.Descriptor{Platform: parsed},
+				},
+			)
 		}
 		image, err := server.Push("index:latest", all)
 		require.NoError(t, err)
@@ -152,7 +165,10 @@ func TestAnArchiveReachesNothingOutside(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	server, _ := start(t, local.Options{})
-	small := imagePart{limits{download: 1 << 20, unpacked: 4 << 20, entries: 20, content: 2 << 20, files: 10}, catalogPart.locate}
+	small := imagePart{
+		limits{download: 1 << 20, unpacked: 4 << 20, entries: 20, content: 2 << 20, files: 10},
+		catalogPart.locate,
+	}
 	mebibyte := strings.Repeat("x", 1<<20)
 	many := func(format string, n int) (entries []string) {
 		for i := range n {
@@ -178,7 +194,12 @@ func TestLimits(t *testing.T) {
 		assert.ErrorContains(t, err, c.words)
 		assert.True(t, step.HasReason(err, "ImageTooLarge"), c.words)
 		if len(c.blob) > 1<<20 {
-			assert.NotContains(t, fmt.Sprint(server.Requests()[before:]), "blobs", "the manifest is enough to refuse it")
+			assert.NotContains(
+				t,
+				fmt.Sprint(server.Requests()[before:]),
+				"blobs",
+				"the manifest is enough to refuse it",
+			)
 		}
 	}
 }
@@ -209,10 +230,17 @@ func TestAnyArchiveIsRefusedOrReadable(t *testing.T) {
 		return name.Draw(t, "name") + rest
 	})
 	seeded.Check(t, func(t *rapid.T) {
-		layers := append([][]string{{"configs/a: content", "b: content"}}, rapid.SliceOfN(rapid.SliceOfN(entry, 1, 4), 1, 2).Draw(t, "layers")...)
-		u := &unpacker{limits: bundlePart.limits, layers: len(layers), folder: "/configs", open: func(layer int) (io.ReadCloser, error) {
-			return io.NopCloser(bytes.NewReader(archive(t, layers[layer]...))), nil
-		}}
+		layers := append(
+			[][]string{{"configs/a: content", "b: content"}},
+			rapid.SliceOfN(rapid.SliceOfN(entry, 1, 4), 1, 2).Draw(t, "layers")...)
+		u := &unpacker{
+			limits: bundlePart.limits,
+			layers: len(layers),
+			folder: "/configs",
+			open: func(layer int) (io.ReadCloser, error) {
+				return io.NopCloser(bytes.NewReader(archive(t, layers[layer]...))), nil
+			},
+		}
 		content, err := u.unpack("")
 		if err != nil {
 			require.ErrorAs(t, err, new(*imageError))

@@ -16,9 +16,9 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"pawl.dev/pawl/activities/clients/httpclient"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
-	"pawl.dev/pawl/internal/core/turns"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // Client shares connections and tokens between steps. The zero value is ready for use.
 type Client struct {
 	// Limiter bounds the requests to each connection's URL.
-	Limiter turns.PerHost
+	Limiter limiter.PerHost
 
 	tokens *cache.Expiring
 	once   sync.Once
@@ -53,7 +53,7 @@ func (r Reply) Finished() bool {
 // Reserve waits for a slot at the connection's API, and returns the function that frees the slot.
 func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
 	done, err := w.Limiter.Acquire(ctx, c.URL, requestsPerURL)
-	return done, turns.Classify(err, "APIBusy", "the API at "+c.URL)
+	return done, limiter.Classify(err, "APIBusy", "the API at "+c.URL)
 }
 
 // Send returns an error for any reply but a success. ctx must have a deadline.

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func parse(keys ...string) (Connection, error) {

@@ -14,7 +14,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 var (
@@ -37,7 +37,13 @@ func TestEntryComesBackAsItWasStored(t *testing.T) {
 			Holds:   map[string]string{object.HoldsLabel("repo"): "repo"},
 		}
 		e.Credentials = []object.Ref{{Kind: "Secret", Namespace: "pawl-system", Name: "c"}}
-		e.Policy, e.DeletedAt, e.CredentialsUntil, e.ExpiresAt = v1alpha1.DeletionPolicyRetain, now, now.Add(time.Hour), now.AddDate(0, 0, 7)
+		e.Policy, e.DeletedAt, e.CredentialsUntil, e.ExpiresAt = v1alpha1.DeletionPolicyRetain, now, now.Add(
+			time.Hour,
+		), now.AddDate(
+			0,
+			0,
+			7,
+		)
 		var secret corev1.Secret
 		e.Encode(&secret, object.ManagedAsArchive)
 		assert.Equal(t, e, Decode(&secret))
@@ -51,7 +57,13 @@ func TestManifestHasOnlyWhatAUserWrote(t *testing.T) {
 	want := c.DeepCopy()
 	want.APIVersion, want.Kind = "pawl.dev/v1alpha1", "Cluster"
 
-	c.Finalizers, c.OwnerReferences, c.DeletionTimestamp = []string{v1alpha1.Finalizer}, []metav1.OwnerReference{{Name: "gone"}}, &metav1.Time{Time: now}
+	c.Finalizers, c.OwnerReferences, c.DeletionTimestamp = []string{
+		v1alpha1.Finalizer,
+	}, []metav1.OwnerReference{
+		{Name: "gone"},
+	}, &metav1.Time{
+		Time: now,
+	}
 	c.Status.VaultPath = "kv/t/c/steward"
 	object.ConfirmTeardown(c)
 	object.Cancel(c)
@@ -113,5 +125,9 @@ func TestOnlyWhatHasExpiredOrLostItsHeadIsSwept(t *testing.T) {
 	for _, secret := range Expired(all, now) {
 		swept = append(swept, secret.Name)
 	}
-	assert.ElementsMatch(t, []string{"expired head", "expired part", "expired file", "taken part", "long deleted"}, swept)
+	assert.ElementsMatch(
+		t,
+		[]string{"expired head", "expired part", "expired file", "taken part", "long deleted"},
+		swept,
+	)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func TestATeardownStartsExactlyIfItsCounterHasRoom(t *testing.T) {
@@ -20,8 +20,15 @@ func TestATeardownStartsExactlyIfItsCounterHasRoom(t *testing.T) {
 		var stored, ever []Teardown
 		for i := range 40 {
 			now = now.Add(time.Duration(rapid.IntRange(0, 5).Draw(t, "minutes")) * time.Minute)
-			next := Teardown{Counter: rapid.SampledFrom([]string{"Cluster", "Tenant"}).Draw(t, "counter"), UID: types.UID(fmt.Sprint(i)), At: now}
-			rivals := slices.DeleteFunc(slices.Clone(ever), func(other Teardown) bool { return other.Counter != next.Counter || !other.At.Add(window).After(now) })
+			next := Teardown{
+				Counter: rapid.SampledFrom([]string{"Cluster", "Tenant"}).Draw(t, "counter"),
+				UID:     types.UID(fmt.Sprint(i)),
+				At:      now,
+			}
+			rivals := slices.DeleteFunc(
+				slices.Clone(ever),
+				func(other Teardown) bool { return other.Counter != next.Counter || !other.At.Add(window).After(now) },
+			)
 
 			var admitted bool
 			stored, admitted = Admit(stored, next, limit, window)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func fill(t require.TestingT, value, x any) (any, error) {

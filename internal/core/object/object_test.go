@@ -13,14 +13,15 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func TestEverySpellingOfARefGivesTheSameID(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		kind := rapid.SampledFrom(object.Kinds).Draw(t, "kind")
 		name := rapid.StringMatching(`[a-z0-9]([a-z0-9-]{0,8}[a-z0-9])?(\.[a-z0-9]{1,3})?`).Draw(t, "name")
-		word := rapid.SampledFrom([]string{kind.Name, strings.ToLower(kind.Name), kind.Plural, strings.ToUpper(kind.Plural)}).Draw(t, "word")
+		word := rapid.SampledFrom([]string{kind.Name, strings.ToLower(kind.Name), kind.Plural, strings.ToUpper(kind.Plural)}).
+			Draw(t, "word")
 		word += rapid.SampledFrom([]string{"", ".pawl.dev", ".v1alpha1.pawl.dev"}).Draw(t, "group")
 
 		ref, err := object.ParseRef(word+"/"+name, "team")
@@ -37,7 +38,10 @@ func TestEverySpellingOfARefGivesTheSameID(t *testing.T) {
 
 func TestParsedRefIsSafeInAQueryOrPath(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		if ref, err := object.ParseRef("cluster/"+rapid.StringOf(rapid.RuneFrom([]rune(`ab./' "\-`))).Draw(t, "name"), ""); err == nil {
+		if ref, err := object.ParseRef(
+			"cluster/"+rapid.StringOf(rapid.RuneFrom([]rune(`ab./' "\-`))).Draw(t, "name"),
+			"",
+		); err == nil {
 			assert.NotRegexp(t, `['" /\\]|\.\.|^$`, ref.Name)
 		}
 	})
@@ -97,7 +101,12 @@ func TestOverlayCoversAndKeepsTheRest(t *testing.T) {
 		before := runtime.DeepCopyJSON(live)
 		object.Overlay(live, desired)
 		assert.True(t, object.Covers(live, desired))
-		assert.Equal(t, object.Covers(before, desired), assert.ObjectsAreEqual(before, live), "it changes live only if that is needed")
+		assert.Equal(
+			t,
+			object.Covers(before, desired),
+			assert.ObjectsAreEqual(before, live),
+			"it changes live only if that is needed",
+		)
 		for key, value := range before {
 			if _, set := desired[key]; !set {
 				assert.Equal(t, value, live[key])
@@ -110,7 +119,11 @@ func TestOverlayCoversAndKeepsTheRest(t *testing.T) {
 func TestDigestFollowsContentAndIdentityOnly(t *testing.T) {
 	digest := func(uid, label, token string) string {
 		return object.Watch(&unstructured.Unstructured{Object: map[string]any{
-			"metadata": map[string]any{"uid": uid, "labels": map[string]any{"used": label}}, "data": map[string]any{"token": token},
+			"metadata": map[string]any{
+				"uid":    uid,
+				"labels": map[string]any{"used": label},
+			},
+			"data": map[string]any{"token": token},
 		}}).Digest
 	}
 	assert.Equal(t, digest("1", "monday", "a"), digest("1", "tuesday", "a"))

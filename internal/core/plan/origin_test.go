@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func TestOnlyWhatPawlWroteInALiveObjectIsShown(t *testing.T) {

@@ -14,13 +14,24 @@ import (
 )
 
 func TestTextShowsWhatHasSomethingToSay(t *testing.T) {
-	copied := step.Change{Action: step.Update, What: "ConfigMap a/c", Before: "0\n1\n2\n3\n4\n5\n6\n7\n8\n9", After: "zero\n1\n2\n3\n4\n5\n6\n7\n8\nnine\x1b[2J"}
+	copied := step.Change{
+		Action: step.Update,
+		What:   "ConfigMap a/c",
+		Before: "0\n1\n2\n3\n4\n5\n6\n7\n8\n9",
+		After:  "zero\n1\n2\n3\n4\n5\n6\n7\n8\nnine\x1b[2J",
+	}
 	again := copied
 	again.What = "ConfigMap b/c"
 	p := Plan{Sections: []Section{
 		{Object: object.Bundle.Ref("", "quiet"), Steps: []Step{{Summary: "Look"}}},
 		{Object: object.Tenant.Ref("", "t"), Because: "it inherits", Steps: []Step{
-			StepOf("Copy", step.Result{Changes: []step.Change{copied, again, {Action: step.Delete, What: "repo r", Detail: "why"}}}, step.Permanent("Conflict", "it is taken")),
+			StepOf(
+				"Copy",
+				step.Result{
+					Changes: []step.Change{copied, again, {Action: step.Delete, What: "repo r", Detail: "why"}},
+				},
+				step.Permanent("Conflict", "it is taken"),
+			),
 			StepOf("Wait", step.Result{Waiting: &step.Wait{Message: "not there"}}, nil),
 		}},
 	}}

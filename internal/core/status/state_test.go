@@ -14,7 +14,13 @@ import (
 )
 
 func TestStateFollowsWhatTheObjectAsksForNow(t *testing.T) {
-	ready, stalled := run.Outcome{State: run.Ready, Reason: "Succeeded"}, run.Outcome{State: run.Stalled, Reason: "Conflict"}
+	ready, stalled := run.Outcome{
+		State:  run.Ready,
+		Reason: "Succeeded",
+	}, run.Outcome{
+		State:  run.Stalled,
+		Reason: "Conflict",
+	}
 	cancelled := run.Outcome{State: run.Cancelled, Reason: string(object.Cancelled)}
 	asIs, edit := func(*v1alpha1.Cluster) {}, func(c *v1alpha1.Cluster) { c.Generation++ }
 	cancel, replay := func(c *v1alpha1.Cluster) { object.Cancel(c) }, func(c *v1alpha1.Cluster) { object.RequestReplay(c, "now") }
@@ -38,7 +44,11 @@ func TestStateFollowsWhatTheObjectAsksForNow(t *testing.T) {
 	} {
 		obj := &v1alpha1.Cluster{}
 		obj.Generation = 1
-		obj.Status.RunStatus = Apply(v1alpha1.RunStatus{}, Report{Target: step.Target{Generation: 1}, Outcome: c.reported}, time.Now())
+		obj.Status.RunStatus = Apply(
+			v1alpha1.RunStatus{},
+			Report{Target: step.Target{Generation: 1}, Outcome: c.reported},
+			time.Now(),
+		)
 		c.then(obj)
 		assert.Equal(t, c.want, StateOf(obj, object.Cluster.Ref("", "c")), name)
 	}
@@ -46,9 +56,19 @@ func TestStateFollowsWhatTheObjectAsksForNow(t *testing.T) {
 
 func TestAConfirmedTeardownIsNoLongerStalled(t *testing.T) {
 	ref := object.Cluster.Ref("", "c")
-	obj := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 2, DeletionTimestamp: new(metav1.Now()), Finalizers: []string{v1alpha1.Finalizer}}}
+	obj := &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{
+			Generation:        2,
+			DeletionTimestamp: new(metav1.Now()),
+			Finalizers:        []string{v1alpha1.Finalizer},
+		},
+	}
 	held := run.Outcome{State: run.Stalled, Reason: string(object.TeardownHeld)}
-	obj.Status.RunStatus = Apply(v1alpha1.RunStatus{}, Report{Target: step.Target{Generation: 2}, Outcome: held}, time.Now())
+	obj.Status.RunStatus = Apply(
+		v1alpha1.RunStatus{},
+		Report{Target: step.Target{Generation: 2}, Outcome: held},
+		time.Now(),
+	)
 	object.MarkTeardown(obj, false)
 	assert.Equal(t, []any{StateStalled, true}, []any{StateOf(obj, ref), Answered(obj, ref)})
 	object.ConfirmTeardown(obj)

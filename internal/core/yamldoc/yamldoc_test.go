@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 func TestErrorsNameTheLineAndRepeatNothing(t *testing.T) {
@@ -54,7 +54,9 @@ func TestFileThatIsOrGrowsTooLargeIsRefused(t *testing.T) {
 
 func TestLayoutDoesNotChangeWhatIsWritten(t *testing.T) {
 	const clean = "name: chat\nflags:\n  - no\n  - \"no\"\n"
-	windows, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+	windows, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).
+		NewEncoder().
+		String(strings.ReplaceAll(clean, "\n", "\r\n"))
 	require.NoError(t, err)
 	for _, file := range []string{clean, windows, "\uFEFF---\r\n# Note\r\n'name':   \"chat\"  \r\nflags: [no, 'no']", strings.ReplaceAll(clean, "\n", "\r")} {
 		doc, err := Parse([]byte(file))
@@ -73,7 +75,10 @@ func TestEditOfAnAliasLeavesItsAnchor(t *testing.T) {
 
 func TestAnyTextStaysText(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		texts := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune("yesno019.:-_ #&*!<\n\r\"'\u2028\uFEFF"))))
+		texts := rapid.OneOf(
+			rapid.String(),
+			rapid.StringOf(rapid.RuneFrom([]rune("yesno019.:-_ #&*!<\n\r\"'\u2028\uFEFF"))),
+		)
 		key, value := texts.Draw(t, "key"), texts.Draw(t, "value")
 		doc, err := Parse([]byte(From(Map{key: value}).String()))
 		require.NoError(t, err)
@@ -83,7 +88,33 @@ func TestAnyTextStaysText(t *testing.T) {
 }
 
 func TestAnyInputIsRefusedOrWrittenStably(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "b: ", "\n", "  ", "- ", "&x ", "*x", "<<: ", "[", "]", "{", "}", ",", "'", "\"", "|", ">", "#", "? ", "!!str ", "!!set ", "~", "1"})
+	pieces := rapid.SampledFrom(
+		[]string{
+			"a",
+			"b: ",
+			"\n",
+			"  ",
+			"- ",
+			"&x ",
+			"*x",
+			"<<: ",
+			"[",
+			"]",
+			"{",
+			"}",
+			",",
+			"'",
+			"\"",
+			"|",
+			">",
+			"#",
+			"? ",
+			"!!str ",
+			"!!set ",
+			"~",
+			"1",
+		},
+	)
 	seeded.Check(t, func(t *rapid.T) {
 		doc, err := Parse([]byte("k: " + strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces"), "")))
 		if err != nil {

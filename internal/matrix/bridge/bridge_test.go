@@ -16,20 +16,28 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/core/yamldoc"
 	"pawl.dev/pawl/internal/matrix/workload"
+	"pawl.dev/pawl/test/seeded"
 )
 
 var named = metav1.ObjectMeta{Namespace: "ns", Name: "b"}
 
 func files(key, content string) workload.Files {
-	return workload.Files{From: object.Ref{Kind: "ConfigMap", Name: "own"}, Data: map[string][]byte{key: []byte(content)}}
+	return workload.Files{
+		From: object.Ref{Kind: "ConfigMap", Name: "own"},
+		Data: map[string][]byte{key: []byte(content)},
+	}
 }
 
 func TestOfferIsTheSameWhateverTheHomeserver(t *testing.T) {
-	generic := &v1alpha1.Bridge{ObjectMeta: named, Spec: v1alpha1.BridgeSpec{Namespaces: v1alpha1.Namespaces{Users: []v1alpha1.Namespace{{Regex: "@b_.*:${serverName}"}}}}}
+	generic := &v1alpha1.Bridge{
+		ObjectMeta: named,
+		Spec: v1alpha1.BridgeSpec{
+			Namespaces: v1alpha1.Namespaces{Users: []v1alpha1.Namespace{{Regex: "@b_.*:${serverName}"}}},
+		},
+	}
 	for _, obj := range []v1alpha1.Appservice{&v1alpha1.Heisenbridge{ObjectMeta: named}, &v1alpha1.MautrixSignal{ObjectMeta: named}, generic} {
 		keys := keyring.Keys{}
 		before, err := Of(obj).Render(Sources{Keys: keys})
@@ -79,9 +87,15 @@ func TestMautrixBridgesDoNotLogMessages(t *testing.T) {
 }
 
 func TestSignalsExampleConfigIsMadeToWork(t *testing.T) {
-	signal := &v1alpha1.MautrixSignal{ObjectMeta: named, Spec: v1alpha1.MautrixSignalSpec{Admins: []v1alpha1.UserID{"@me:chat.test"}}}
+	signal := &v1alpha1.MautrixSignal{
+		ObjectMeta: named,
+		Spec:       v1alpha1.MautrixSignalSpec{Admins: []v1alpha1.UserID{"@me:chat.test"}},
+	}
 	signal.Spec.Synapse.Name = "chat"
-	sources := Sources{Keys: keyring.Keys{}, Homeserver: Homeserver{ServerName: "chat.test"}, ConfigMap: files(signalFile, `
+	sources := Sources{
+		Keys:       keyring.Keys{},
+		Homeserver: Homeserver{ServerName: "chat.test"},
+		ConfigMap: files(signalFile, `
 network: {device_name: ours}
 homeserver: {address: "http://example.localhost:8008", domain: example.com}
 appservice: {id: signal, hostname: 127.0.0.1, bot: {username: signalbot}, username_template: "signal_{{.}}", as_token: This value is generated}
@@ -90,7 +104,8 @@ bridge: {permissions: {"*": relay, example.com: user, "@admin:example.com": admi
 encryption: {pickle_key: mine}
 provisioning: {shared_secret: disable}
 public_media: {signing_key: generate}
-`)}
+`),
+	}
 	rendered, err := Of(signal).Render(sources)
 	require.NoError(t, err)
 	doc, err := yamldoc.Parse(rendered.Files[signalFile])
@@ -102,7 +117,11 @@ public_media: {signing_key: generate}
 	} {
 		assert.Equal(t, want, doc.Get(keys...).Text())
 	}
-	assert.Equal(t, "\"*\": relay\nchat.test: user\n\"@me:chat.test\": admin\n", doc.Get("bridge", "permissions").String())
+	assert.Equal(
+		t,
+		"\"*\": relay\nchat.test: user\n\"@me:chat.test\": admin\n",
+		doc.Get("bridge", "permissions").String(),
+	)
 	assert.Equal(t, "@signalbot:chat.test", rendered.BotUserID)
 	assert.Contains(t, rendered.Registration.File, `"^@signal_.*:chat\\.test$"`)
 	assert.Equal(t, "mine", sources.Keys["encryption.pickle_key"])
@@ -115,14 +134,21 @@ func TestHeisenbridgeGetsOnlyNamespacesThatItAccepts(t *testing.T) {
 		"[{regex: '@irc_.*', exclusive: no}]":                                        false,
 		"[]":                                                                         false,
 	} {
-		sources := Sources{Keys: keyring.Keys{}, ConfigMap: files(heisenbridgeFile, "sender_localpart: bot\nnamespaces: {users: "+users+"}")}
+		sources := Sources{
+			Keys:      keyring.Keys{},
+			ConfigMap: files(heisenbridgeFile, "sender_localpart: bot\nnamespaces: {users: "+users+"}"),
+		}
 		_, err := Of(&v1alpha1.Heisenbridge{ObjectMeta: named}).Render(sources)
 		assert.Equal(t, accepted, err == nil, users)
 	}
 }
 
 func TestTemplate(t *testing.T) {
-	p := placeholders{fixed: map[string]string{"id": "irc"}, keys: keyring.Keys{"generated.k": "made"}, secret: files("token", "${id}\n")}
+	p := placeholders{
+		fixed:  map[string]string{"id": "irc"},
+		keys:   keyring.Keys{"generated.k": "made"},
+		secret: files("token", "${id}\n"),
+	}
 	filled, err := p.fill([]byte("\uFEFFa: ${id} $id $${id}\r\nb = ${ generated.k }\r\nc: ${secret.token}"))
 	require.NoError(t, err)
 	assert.Equal(t, "a: irc $id ${id}\nb = made\nc: \"${id}\"", filled)
@@ -137,7 +163,8 @@ func TestTemplate(t *testing.T) {
 
 func TestSecretInATemplateStaysText(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		value := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune("a\"'\\\n\t#: {}$\u2028\u0085😀")))).Draw(t, "value")
+		value := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune("a\"'\\\n\t#: {}$\u2028\u0085😀")))).
+			Draw(t, "value")
 		filled, err := placeholders{secret: files("k", value)}.fill([]byte(`{"a": ${secret.k}}`))
 		require.NoError(t, err)
 		var asJSON struct{ A string }

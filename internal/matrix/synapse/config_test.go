@@ -23,7 +23,11 @@ var secretRef = object.Ref{Kind: "Secret", Name: "keys"}
 func read(file string, others map[string][]byte) (*Config, error) {
 	data := map[string][]byte{homeserverFile: []byte(file)}
 	maps.Copy(data, others)
-	return Read(&v1alpha1.Synapse{}, workload.Files{From: object.Ref{Kind: "ConfigMap", Name: "own"}, Data: data}, workload.Files{})
+	return Read(
+		&v1alpha1.Synapse{},
+		workload.Files{From: object.Ref{Kind: "ConfigMap", Name: "own"}, Data: data},
+		workload.Files{},
+	)
 }
 
 // render returns the files, and what Synapse would read from both.
@@ -42,7 +46,10 @@ func mustRead(t *testing.T, file string, others map[string][]byte) *Config {
 }
 
 func TestConfigThatCannotWorkNamesItsLine(t *testing.T) {
-	twins := map[string][]byte{"a.yaml": []byte("{id: a, url: ~, as_token: a, hs_token: a, sender_localpart: a, namespaces: {}}"), "bad.yaml": []byte("id: 5")}
+	twins := map[string][]byte{
+		"a.yaml":   []byte("{id: a, url: ~, as_token: a, hs_token: a, sender_localpart: a, namespaces: {}}"),
+		"bad.yaml": []byte("id: 5"),
+	}
 	for file, want := range map[string]string{
 		"report_stats: no\n":                                 "server_name must be set",
 		"server_name: a\n":                                   "report_stats is missing",
@@ -91,7 +98,11 @@ harmless: hunter2d
 	assert.Equal(t, "server_name: chat.test\n", files.Public[homeserverFile])
 	assert.Equal(t, "hunter2d", doc.Get("harmless").Text())
 	assert.Equal(t, "hunter2", doc.Get("email", "smtp_pass").Text())
-	assert.Equal(t, "cp_max: 7\nhost: db\nport: 5432\ndbname: synapse\nuser: me\npassword: hunter2c\n", doc.Get("database", "args").String())
+	assert.Equal(
+		t,
+		"cp_max: 7\nhost: db\nport: 5432\ndbname: synapse\nuser: me\npassword: hunter2c\n",
+		doc.Get("database", "args").String(),
+	)
 }
 
 func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
@@ -103,14 +114,20 @@ func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
 	assert.Equal(t, first, keys)
 	assert.Equal(t, "mine", doc.Get(keyMacaroon).Text())
 
-	assert.ErrorContains(t, mustRead(t, minimal+"signing_key: "+keyring.SigningKey(), nil).FillKeys(keys, secretRef), "another signing key")
+	assert.ErrorContains(
+		t,
+		mustRead(t, minimal+"signing_key: "+keyring.SigningKey(), nil).FillKeys(keys, secretRef),
+		"another signing key",
+	)
 	delete(keys, KeySigning)
 	assert.ErrorContains(t, mustRead(t, minimal, nil).FillKeys(keys, secretRef), "No new one is made")
 }
 
 func TestOpenRegistrationIsAskedForByName(t *testing.T) {
 	for open, setting := range map[bool]string{false: "registration_requires_token", true: "enable_registration_without_verification"} {
-		doc := fromValues(&v1alpha1.HomeserverValues{EnableRegistration: true, EnableRegistrationWithoutVerification: open})
+		doc := fromValues(
+			&v1alpha1.HomeserverValues{EnableRegistration: true, EnableRegistrationWithoutVerification: open},
+		)
 		assert.True(t, doc.Get(setting).Truthy())
 		assert.Equal(t, open, doc.Get("enable_registration_without_verification").Truthy())
 	}

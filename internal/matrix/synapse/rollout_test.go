@@ -15,7 +15,7 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/readiness"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 // world plays the steps against a Synapse that fails on every change whose hash begins with "bad".
@@ -206,7 +206,10 @@ func TestEveryGoodChangeGetsInAndNoBadOne(t *testing.T) {
 		require.False(t, w.Behind || w.Unwell || w.Batch != nil || w.Suspicion != nil)
 		require.Equal(t, isBad(w.base.Hash), w.Good.Base.Hash != w.base.Hash)
 		for _, standing := range w.Standings() {
-			want := map[bool]v1alpha1.RegistrationState{true: v1alpha1.RegistrationRefused, false: v1alpha1.RegistrationRegistered}
+			want := map[bool]v1alpha1.RegistrationState{
+				true:  v1alpha1.RegistrationRefused,
+				false: v1alpha1.RegistrationRegistered,
+			}
 			require.Equal(t, want[isBad(w.offered[KeyOf(standing.Kind, standing.Name)])], standing.State, standing.Name)
 		}
 		require.Len(t, w.Standings(), len(w.offered))

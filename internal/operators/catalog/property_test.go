@@ -16,14 +16,16 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/operators/catalog"
+	"pawl.dev/pawl/test/seeded"
 )
 
 type object = map[string]any
 
 // awkward are strings that YAML would take for something else.
-var awkward = rapid.SampledFrom([]string{"a", "4.10", "1e3", "no", "null", "010", "---", "a: b", "#c", "<é>", "2020-01-02"})
+var awkward = rapid.SampledFrom(
+	[]string{"a", "4.10", "1e3", "no", "null", "010", "---", "a: b", "#c", "<é>", "2020-01-02"},
+)
 
 // drawObjects returns a valid catalog, and how many bundles it has.
 func drawObjects(t *rapid.T) (objects []object, bundles int) {
@@ -31,26 +33,69 @@ func drawObjects(t *rapid.T) (objects []object, bundles int) {
 		channel := awkward.Draw(t, "channel")
 		var entries []object
 		for i := range rapid.IntRange(1, 3).Draw(t, "versions") {
-			name, api := fmt.Sprint(pkg, ".v", i), object{"group": awkward.Draw(t, "group"), "version": "v1", "kind": "K"}
-			entries = append(entries, object{"name": name, "replaces": fmt.Sprint(pkg, ".v", i-1), "skips": rapid.SliceOfN(awkward, 0, 2).Draw(t, "skips")})
+			name, api := fmt.Sprint(
+				pkg,
+				".v",
+				i,
+			), object{
+				"group":   awkward.Draw(t, "group"),
+				"version": "v1",
+				"kind":    "K",
+			}
+			entries = append(
+				entries,
+				object{
+					"name":     name,
+					"replaces": fmt.Sprint(pkg, ".v", i-1),
+					"skips":    rapid.SliceOfN(awkward, 0, 2).Draw(t, "skips"),
+				},
+			)
 			properties := rapid.SliceOfN(rapid.SampledFrom([]object{
 				{"type": "olm.gvk", "value": api},
 				{"type": "olm.gvk.required", "value": api},
 				{"type": "olm.package.required", "value": object{"packageName": channel, "versionRange": ">1.0.0"}},
-				{"type": "olm.constraint", "value": object{"failureMessage": "a\n---\nb", "not": object{"constraints": []object{{"gvk": api}}}}},
+				{
+					"type": "olm.constraint",
+					"value": object{
+						"failureMessage": "a\n---\nb",
+						"not":            object{"constraints": []object{{"gvk": api}}},
+					},
+				},
 				{"type": "unknown", "value": object{"z": nil, "a": []any{1.5, channel, true}}},
 			}), 0, 4).Draw(t, "properties")
-			properties = append(properties, object{"type": "olm.package", "value": object{"packageName": pkg, "version": fmt.Sprintf("1.%d.0", i)}})
-			objects = append(objects, object{"schema": "olm.bundle", "package": pkg, "name": name, "image": channel, "properties": properties})
+			properties = append(
+				properties,
+				object{"type": "olm.package", "value": object{"packageName": pkg, "version": fmt.Sprintf("1.%d.0", i)}},
+			)
+			objects = append(
+				objects,
+				object{
+					"schema":     "olm.bundle",
+					"package":    pkg,
+					"name":       name,
+					"image":      channel,
+					"properties": properties,
+				},
+			)
 			bundles++
 		}
-		objects = append(objects,
+		objects = append(
+			objects,
 			object{"schema": "olm.package", "name": pkg, "defaultChannel": channel, "icon": nil},
 			object{"schema": "olm.channel", "package": pkg, "name": channel, "entries": entries},
 			object{"schema": "unknown", "package": 7},
-			object{"schema": "olm.deprecations", "package": pkg, "entries": []object{{"message": channel, "reference": rapid.SampledFrom([]object{
-				{"schema": "olm.package"}, {"schema": "olm.channel", "name": channel}, {"schema": "olm.bundle", "name": pkg + ".v0"},
-			}).Draw(t, "deprecated")}}})
+			object{
+				"schema":  "olm.deprecations",
+				"package": pkg,
+				"entries": []object{{"message": channel, "reference": rapid.SampledFrom([]object{
+					{
+						"schema": "olm.package",
+					},
+					{"schema": "olm.channel", "name": channel},
+					{"schema": "olm.bundle", "name": pkg + ".v0"},
+				}).Draw(t, "deprecated")}},
+			},
+		)
 	}
 	return objects, bundles
 }
@@ -117,11 +162,25 @@ func TestFaultIsFoundInItsLine(t *testing.T) {
 func TestDamageGivesAnErrorOrASoundCatalog(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		objects, _ := drawObjects(t)
-		words := strings.SplitAfter(encode(t, objects, rapid.SampledFrom([]string{"json", "yaml"}).Draw(t, "form")), " ")
+		words := strings.SplitAfter(
+			encode(t, objects, rapid.SampledFrom([]string{"json", "yaml"}).Draw(t, "form")),
+			" ",
+		)
 		for range 10 {
 			damaged := slices.Clone(words)
 			damaged[rapid.IntRange(0, len(words)-1).Draw(t, "place")] += rapid.SampledFrom([]string{
-				`null, "x": `, `7, "x": `, `[], "x": `, `{}, "x": `, "null\nx: ", "*a ", "&a ", "!!int ", "\n", "{", "? ", "<<: ",
+				`null, "x": `,
+				`7, "x": `,
+				`[], "x": `,
+				`{}, "x": `,
+				"null\nx: ",
+				"*a ",
+				"&a ",
+				"!!int ",
+				"\n",
+				"{",
+				"? ",
+				"<<: ",
 			}).Draw(t, "damage")
 			c, err := load("f", strings.Join(damaged, ""))
 			if err == nil {

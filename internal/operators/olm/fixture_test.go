@@ -24,7 +24,11 @@ var now = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 // edit is a replacement in a file. With no old text it adds to the file's end.
 type edit struct{ file, old, new string }
 
-var asConversion = edit{csvFile, "type: ValidatingAdmissionWebhook", "type: ConversionWebhook\n      conversionCRDs: [postcards.postcard.example.com]"}
+var asConversion = edit{
+	csvFile,
+	"type: ValidatingAdmissionWebhook",
+	"type: ConversionWebhook\n      conversionCRDs: [postcards.postcard.example.com]",
+}
 
 func example(t require.TestingT, name string, edits ...edit) fstest.MapFS {
 	source, files := os.DirFS("../../../examples/operators/bundles/"+name), fstest.MapFS{}
@@ -63,7 +67,10 @@ func render(t require.TestingT, files fs.FS, options olm.Options) *olm.Plan {
 func outline(plan *olm.Plan) (lines []string) {
 	for _, stage := range plan.Stages {
 		for _, obj := range stage.Objects {
-			lines = append(lines, string(stage.Name)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"))
+			lines = append(
+				lines,
+				string(stage.Name)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"),
+			)
 		}
 	}
 	return lines

@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/operators/olm"
+	"pawl.dev/pawl/test/seeded"
 )
 
 const (
@@ -64,7 +64,10 @@ func TestRefusalsNameFileAndLine(t *testing.T) {
 	} {
 		files := example(t, "postcard.v0.1.0", c.edits...)
 		file := c.edits[len(c.edits)-1].file
-		line := 1 + slices.IndexFunc(strings.Split(string(files[file].Data), "\n"), func(line string) bool { return strings.Contains(line, c.at) })
+		line := 1 + slices.IndexFunc(
+			strings.Split(string(files[file].Data), "\n"),
+			func(line string) bool { return strings.Contains(line, c.at) },
+		)
 		_, err := olm.Parse(files)
 		if assert.ErrorContains(t, err, c.words) {
 			assert.ErrorContains(t, err, fmt.Sprintf("%s: line %d: ", file, line))
@@ -101,8 +104,15 @@ func TestHowFilesAreSavedDoesNotMatter(t *testing.T) {
 				require.NoError(t, err)
 				content = string(indented)
 			}
-			content = rapid.SampledFrom([]string{"", "---\n", "# A comment\n---\n---\n"}).Draw(t, "head") + content + rapid.SampledFrom([]string{"", "\n---\n"}).Draw(t, "tail")
-			content = strings.ReplaceAll(content, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
+			content = rapid.SampledFrom([]string{"", "---\n", "# A comment\n---\n---\n"}).
+				Draw(t, "head") +
+				content + rapid.SampledFrom([]string{"", "\n---\n"}).
+				Draw(t, "tail")
+			content = strings.ReplaceAll(
+				content,
+				"\n",
+				rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"),
+			)
 			switch rapid.IntRange(0, 2).Draw(t, "encoding") {
 			case 1:
 				content = "\uFEFF" + content
@@ -118,10 +128,35 @@ func TestHowFilesAreSavedDoesNotMatter(t *testing.T) {
 
 func TestValuesMeanWhatTheyMeanToKubectl(t *testing.T) {
 	scalar := rapid.OneOf(
-		rapid.SampledFrom([]string{"yes", "No", "on", "y", `"off"`, "!!str no", "true", "0644", "0x1F", "1_000", "1e3", "1.50", "2027-01-01", "1:30", "1.2.3", "*base", "{<<: *base, b: 3}"}),
-		rapid.StringMatching(`-?[0-9]{1,6}(\.[0-9]{1,3})?`), rapid.StringMatching(`[a-m]{1,5}`))
+		rapid.SampledFrom(
+			[]string{
+				"yes",
+				"No",
+				"on",
+				"y",
+				`"off"`,
+				"!!str no",
+				"true",
+				"0644",
+				"0x1F",
+				"1_000",
+				"1e3",
+				"1.50",
+				"2027-01-01",
+				"1:30",
+				"1.2.3",
+				"*base",
+				"{<<: *base, b: 3}",
+			},
+		),
+		rapid.StringMatching(`-?[0-9]{1,6}(\.[0-9]{1,3})?`),
+		rapid.StringMatching(`[a-m]{1,5}`),
+	)
 	seeded.Check(t, func(t *rapid.T) {
-		content := configMap + "base: &base {a: 1, b: 2}\nvalues: [" + strings.Join(rapid.SliceOf(scalar).Draw(t, "values"), ", ") + "]\n"
+		content := configMap + "base: &base {a: 1, b: 2}\nvalues: [" + strings.Join(
+			rapid.SliceOf(scalar).Draw(t, "values"),
+			", ",
+		) + "]\n"
 		var want map[string]any
 		require.NoError(t, yaml.Unmarshal([]byte(content), &want))
 		got := ofKind(render(t, example(t, "greeter.v1.0.0", edit{extraFile, "", content}), olm.Options{}), "ConfigMap")[0].Object
@@ -142,7 +177,8 @@ func TestDamagedBundleIsRefusedWithALineOrRenders(t *testing.T) {
 			lines := strings.Split(string(file.Data), "\n")
 			i := rapid.IntRange(0, len(lines)-1).Draw(t, "line")
 			key, _, _ := strings.Cut(lines[i], ":")
-			lines[i] = rapid.SampledFrom([]string{"", " " + lines[i], strings.ToUpper(lines[i]), key + ":", key + ": []", key + ": [~]", key + ": {}", key + ": 7", key + `: "`}).Draw(t, "damage")
+			lines[i] = rapid.SampledFrom([]string{"", " " + lines[i], strings.ToUpper(lines[i]), key + ":", key + ": []", key + ": [~]", key + ": {}", key + ": 7", key + `: "`}).
+				Draw(t, "damage")
 			file.Data = []byte(strings.Join(lines, "\n"))
 			bundle, err := olm.Parse(files)
 			if err != nil {

@@ -89,13 +89,25 @@ func drawBundles(t *rapid.T) (all []*modelBundle) {
 }
 
 func drawRequest(t *rapid.T) modelRequest {
-	r := modelRequest{pkg: uniform(t, modelPackages), channel: []string{"", "", "stable", "beta"}[uniform(t, 4)], ignore: uniform(t, 5) == 0, neverMet: true}
+	r := modelRequest{
+		pkg:      uniform(t, modelPackages),
+		channel:  []string{"", "", "stable", "beta"}[uniform(t, 4)],
+		ignore:   uniform(t, 5) == 0,
+		neverMet: true,
+	}
 	r.low, r.high = drawRange(t)
 	return r
 }
 
 func (b *modelBundle) line() string {
-	line := fmt.Sprintf("p%d %d.0.0; in %s; replaces %d.0.0; skipRange <%d.0.0", b.pkg, b.version, strings.Join(b.channels, " "), b.replaces, b.skipsBelow)
+	line := fmt.Sprintf(
+		"p%d %d.0.0; in %s; replaces %d.0.0; skipRange <%d.0.0",
+		b.pkg,
+		b.version,
+		strings.Join(b.channels, " "),
+		b.replaces,
+		b.skipsBelow,
+	)
 	for _, api := range b.gives {
 		line += fmt.Sprint("; gives K", api)
 	}
@@ -108,11 +120,19 @@ func (b *modelBundle) line() string {
 func (n modelNeed) json() string {
 	switch n.kind {
 	case "package":
-		return fmt.Sprintf(`{"package": {"packageName": "p%d", "versionRange": ">=%d.0.0 <=%d.0.0"}}`, n.pkg, n.low, n.high)
+		return fmt.Sprintf(
+			`{"package": {"packageName": "p%d", "versionRange": ">=%d.0.0 <=%d.0.0"}}`,
+			n.pkg,
+			n.low,
+			n.high,
+		)
 	case "gvk":
 		return fmt.Sprintf(`{"gvk": {"group": "example.com", "version": "v1", "kind": "K%d"}}`, n.api)
 	case "cel":
-		return fmt.Sprintf(`{"cel": {"rule": "properties.exists(p, p.value.kind == 'K%d' && p.type == 'olm.gvk')"}}`, n.api)
+		return fmt.Sprintf(
+			`{"cel": {"rule": "properties.exists(p, p.value.kind == 'K%d' && p.type == 'olm.gvk')"}}`,
+			n.api,
+		)
 	}
 	return fmt.Sprintf(`{%q: {"constraints": [%s, %s]}}`, n.kind, n.operands[0].json(), n.operands[1].json())
 }
@@ -127,7 +147,8 @@ func (n modelNeed) metBy(b *modelBundle) bool {
 		return slices.Contains(b.gives, n.api)
 	}
 	first, second := n.operands[0].metBy(b), n.operands[1].metBy(b)
-	return (n.kind == "any" && (first || second)) || (n.kind == "all" && first && second) || (n.kind == "not" && !first && !second)
+	return (n.kind == "any" && (first || second)) || (n.kind == "all" && first && second) ||
+		(n.kind == "not" && !first && !second)
 }
 
 type model struct {
@@ -142,7 +163,8 @@ func (m model) follows(b *modelBundle) bool {
 }
 
 func (m model) satisfies(r modelRequest, b *modelBundle) bool {
-	return b != nil && b.pkg == r.pkg && b.version >= r.low && b.version <= r.high && (r.ignore || m.follows(b)) && m.inChannel(b, r.channel)
+	return b != nil && b.pkg == r.pkg && b.version >= r.low && b.version <= r.high && (r.ignore || m.follows(b)) &&
+		m.inChannel(b, r.channel)
 }
 
 func (m model) inChannel(b *modelBundle, channel string) bool {
@@ -155,7 +177,10 @@ func (m model) inChannel(b *modelBundle, channel string) bool {
 		if other.pkg == b.pkg && other.version == b.version && in {
 			return true
 		}
-		stillListed, packageListed, channelExists = stillListed || (home && other.version == b.version), packageListed || home, channelExists || (home && in)
+		stillListed, packageListed, channelExists = stillListed ||
+			(home && other.version == b.version), packageListed ||
+			home, channelExists ||
+			(home && in)
 	}
 	return !stillListed && (channelExists || !packageListed)
 }
@@ -180,7 +205,10 @@ func (m model) fault(w world) string {
 			if !slices.ContainsFunc(w[:], n.metBy) {
 				return "a dependency is not met"
 			}
-			provider := slices.IndexFunc(m.installed[:], func(old *modelBundle) bool { return n.metBy(old) && old.pkg != b.pkg })
+			provider := slices.IndexFunc(
+				m.installed[:],
+				func(old *modelBundle) bool { return n.metBy(old) && old.pkg != b.pkg },
+			)
 			if m.installed[b.pkg] != nil && !n.metBy(b) && provider >= 0 && w[provider] == nil {
 				return "an installed provider is swapped"
 			}

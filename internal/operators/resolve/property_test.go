@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"pawl.dev/pawl/internal/core/seeded"
 	"pawl.dev/pawl/internal/operators/resolve"
+	"pawl.dev/pawl/test/seeded"
 )
 
 // Each case is a cluster's life: a first install, and then rounds in which requests are edited and catalogs replaced.
@@ -39,7 +39,10 @@ func TestAgreesWithExhaustiveSearch(t *testing.T) {
 			case 3:
 				m.requests = append(slices.Delete(m.requests, i, i+1), drawRequest(t))
 			case 4:
-				m, records = model{bundles: drawBundles(t), requests: []modelRequest{drawRequest(t), drawRequest(t), drawRequest(t), drawRequest(t)}}, nil
+				m, records = model{
+					bundles:  drawBundles(t),
+					requests: []modelRequest{drawRequest(t), drawRequest(t), drawRequest(t), drawRequest(t)},
+				}, nil
 			}
 		}
 	})
@@ -57,8 +60,16 @@ func (m model) problem(t *rapid.T) (problem resolve.Problem) {
 	problem.Catalogs = []resolve.Source{source(t, "0", 1, lines[0]...), source(t, "1", 0, lines[1]...)}
 	for i, r := range m.requests {
 		problem.Requests = append(problem.Requests, resolve.Request{
-			Name: fmt.Sprint("r", 99-i), Package: fmt.Sprint("p", r.pkg), Version: fmt.Sprintf("%d - %d", r.low, r.high), Channel: r.channel,
-			IgnoreUpgradeEdges: r.ignore, NeverMet: r.neverMet, Created: time.Unix(int64(i), 0),
+			Name: fmt.Sprint(
+				"r",
+				99-i,
+			),
+			Package:            fmt.Sprint("p", r.pkg),
+			Version:            fmt.Sprintf("%d - %d", r.low, r.high),
+			Channel:            r.channel,
+			IgnoreUpgradeEdges: r.ignore,
+			NeverMet:           r.neverMet,
+			Created:            time.Unix(int64(i), 0),
 		})
 	}
 	return problem
@@ -73,7 +84,10 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 		})]
 		require.Nil(t, chosen[b.pkg], "a package has two bundles")
 		chosen[b.pkg] = b
-		newer := slices.ContainsFunc(known, func(other *modelBundle) bool { return other != nil && other.pkg == b.pkg && other.version > b.version })
+		newer := slices.ContainsFunc(
+			known,
+			func(other *modelBundle) bool { return other != nil && other.pkg == b.pkg && other.version > b.version },
+		)
 		require.Equal(t, newer, s.Note != "", "a note comes with every lower version")
 	}
 	require.Empty(t, m.fault(chosen))
@@ -90,7 +104,13 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 			continue
 		}
 		for _, w := range worlds {
-			require.LessOrEqual(t, m.merit(w[r.pkg]), m.merit(chosen[r.pkg]), "request %d could have had a better bundle", i)
+			require.LessOrEqual(
+				t,
+				m.merit(w[r.pkg]),
+				m.merit(chosen[r.pkg]),
+				"request %d could have had a better bundle",
+				i,
+			)
 		}
 		worlds = slices.DeleteFunc(worlds, func(w world) bool { return w[r.pkg] != chosen[r.pkg] })
 	}
@@ -113,7 +133,8 @@ func checkOrder(t *rapid.T, bundles []resolve.Selection) {
 	}
 	var leadsTo func(from, to string, depth int) bool
 	leadsTo = func(from, to string, depth int) bool {
-		return from == to || (depth > 0 && slices.ContainsFunc(bundles[place(from)].DependsOn, func(next string) bool { return leadsTo(next, to, depth-1) }))
+		return from == to ||
+			(depth > 0 && slices.ContainsFunc(bundles[place(from)].DependsOn, func(next string) bool { return leadsTo(next, to, depth-1) }))
 	}
 	for i, s := range bundles {
 		for _, dependency := range s.DependsOn {

@@ -62,8 +62,17 @@ func TestDependencyIsTheSameInAnyOrder(t *testing.T) {
 }
 
 func TestCatalogsByPriorityThenVersionThenName(t *testing.T) {
-	c := clusterOf(t,
-		source(t, "ours", 1, "a 1.0.0; uses A", "z 1.0.0; gives A", "d 1.0.0; deprecated", "e 1.0.0; needs absent 1.0.0"),
+	c := clusterOf(
+		t,
+		source(
+			t,
+			"ours",
+			1,
+			"a 1.0.0; uses A",
+			"z 1.0.0; gives A",
+			"d 1.0.0; deprecated",
+			"e 1.0.0; needs absent 1.0.0",
+		),
 		source(t, "left", 0, "a 2.0.0", "b 1.0.0", "c 1.0.0", "p 1.0.0; gives A", "d 0.9.0", "e 0.9.0"),
 		source(t, "right", 0, "b 2.0.0", "c 1.0.0"),
 	)
@@ -72,13 +81,27 @@ func TestCatalogsByPriorityThenVersionThenName(t *testing.T) {
 	for _, b := range result.Bundles {
 		images = append(images, strings.Replace(b.Image, b.Catalog+".invalid", b.Catalog, 1))
 	}
-	assert.Equal(t, []string{"ours/z:1.0.0", "ours/a:1.0.0", "right/b:2.0.0", "left/c:1.0.0", "left/d:0.9.0", "left/e:0.9.0"}, images)
-	assert.Equal(t, "The newest version is 2.0.0. It is in the catalog left, and ours has the higher priority.", selected(result, "a").Note)
+	assert.Equal(
+		t,
+		[]string{"ours/z:1.0.0", "ours/a:1.0.0", "right/b:2.0.0", "left/c:1.0.0", "left/d:0.9.0", "left/e:0.9.0"},
+		images,
+	)
+	assert.Equal(
+		t,
+		"The newest version is 2.0.0. It is in the catalog left, and ours has the higher priority.",
+		selected(result, "a").Note,
+	)
 	assert.Equal(t, "The newest version is 1.0.0. It is deprecated.", selected(result, "d").Note)
 }
 
 func TestInstallOrderAndRemoval(t *testing.T) {
-	c := newCluster(t, "a 1.0.0; needs b 1.0.0; uses C", "b 1.0.0; needs a 1.0.0; uses C", "c 1.0.0; gives C; needs d 1.0.0", "d 1.0.0")
+	c := newCluster(
+		t,
+		"a 1.0.0; needs b 1.0.0; uses C",
+		"b 1.0.0; needs a 1.0.0; uses C",
+		"c 1.0.0; gives C; needs d 1.0.0",
+		"d 1.0.0",
+	)
 	result := c.ask("a", "b", "d")
 	assert.Equal(t, "d 1.0.0, c 1.0.0, b 1.0.0, a 1.0.0", names(result.Outcomes[0].Bundles))
 	assert.Equal(t, "d 1.0.0, c 1.0.0, a 1.0.0, b 1.0.0", names(result.Outcomes[1].Bundles))
@@ -93,8 +116,13 @@ func TestInstallOrderAndRemoval(t *testing.T) {
 }
 
 func TestDeprecationsAreReported(t *testing.T) {
-	result := newCluster(t, "a 1.0.0; needs b 1.0.0", "b 1.0.0; deprecated", `{"schema": "olm.deprecations", "package": "a", "entries": [
-		{"reference": {"schema": "olm.package"}, "message": "Use z.\n"}, {"reference": {"schema": "olm.channel", "name": "stable"}, "message": "Use fast."}]}`).ask("a:stable")
+	result := newCluster(
+		t,
+		"a 1.0.0; needs b 1.0.0",
+		"b 1.0.0; deprecated",
+		`{"schema": "olm.deprecations", "package": "a", "entries": [
+		{"reference": {"schema": "olm.package"}, "message": "Use z.\n"}, {"reference": {"schema": "olm.channel", "name": "stable"}, "message": "Use fast."}]}`,
+	).ask("a:stable")
 	assert.Equal(t, []resolve.Deprecation{
 		{Kind: "bundle", Package: "b", Name: "b.v1.0.0", Message: "It leaks."},
 		{Kind: "package", Package: "a", Name: "a", Message: "Use z."},
@@ -103,7 +131,12 @@ func TestDeprecationsAreReported(t *testing.T) {
 }
 
 func TestProblemAndResultSurviveJSON(t *testing.T) {
-	c := newCluster(t, `a 1.0.0; rule properties.exists(p, p.type == "tier")`, `b 1.0.0; tier {"level": 2}; gives B`, "c 1.0.0; gives B")
+	c := newCluster(
+		t,
+		`a 1.0.0; rule properties.exists(p, p.type == "tier")`,
+		`b 1.0.0; tier {"level": 2}; gives B`,
+		"c 1.0.0; gives B",
+	)
 	c.Catalogs = append(c.Catalogs, resolve.Source{Name: "down"})
 	c.ask("a", "c")
 	want := solve(t, c.Problem)
@@ -144,7 +177,12 @@ func pigeons(holes int) (lines []string) {
 
 func TestSearchLimitFailsOnlyItsRequest(t *testing.T) {
 	c := newCluster(t, append(pigeons(14), "a 1.0.0", "z 1.0.0; needs pigeon3 1.2.0")...)
-	result, err := resolve.Solver{Steps: 20_000}.Resolve(t.Context(), resolve.Problem{Catalogs: c.Catalogs, Requests: requests("a", "flock", "z")})
+	result, err := resolve.Solver{
+		Steps: 20_000,
+	}.Resolve(
+		t.Context(),
+		resolve.Problem{Catalogs: c.Catalogs, Requests: requests("a", "flock", "z")},
+	)
 	require.NoError(t, err)
 	assert.Equal(t, "a 1.0.0, pigeon3 1.2.0, z 1.0.0; my-flock SearchLimit", summary(result))
 	assert.Contains(t, result.Outcomes[1].Message, "for Operator my-flock was given up after 20000 steps")
@@ -165,7 +203,10 @@ func TestManyVersionsAndRequestsDoNotMultiplyTheSearch(t *testing.T) {
 		"Operator my-last needs lib >1.199.0 (for last 1.199.0), but Operator my-first needs lib <=1.199.0": slices.Concat(
 			versions("first", 200, "; needs lib <=1.#.0"), versions("last", 200, "; needs lib >1.199.0"), versions("lib", 400, "")),
 	} {
-		problem := resolve.Problem{Catalogs: newCluster(t, append(lines, crowd...)...).Catalogs, Requests: requests(slices.Concat([]string{"first"}, others, []string{"last@>=1"})...)}
+		problem := resolve.Problem{
+			Catalogs: newCluster(t, append(lines, crowd...)...).Catalogs,
+			Requests: requests(slices.Concat([]string{"first"}, others, []string{"last@>=1"})...),
+		}
 		result, err := resolve.Solver{Steps: resolve.DefaultSteps / 2}.Resolve(t.Context(), problem)
 		require.NoError(t, err)
 		assert.Contains(t, result.Outcomes[51].Message, says)

@@ -70,10 +70,14 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	}
 	for _, line := range append(script, append([]string{"kubectl"}, wait...)) {
 		if err := show(ctx, local, line); err != nil {
-			return fmt.Errorf("%w\nThe stack is still running: `. .local/env` to mend the example, or `make down` and delete .local/stack to start afresh", err)
+			return fmt.Errorf(
+				"%w\nThe stack is still running: `. .local/env` to mend the example, or `make down` and delete .local/stack to start afresh",
+				err,
+			)
 		}
 	}
-	status, err := local.Command(ctx, "kubectl", "get", demoCluster, "-o=jsonpath={.status.gitRepoURL}|{.status.vaultPath}").Output()
+	status, err := local.Command(ctx, "kubectl", "get", demoCluster, "-o=jsonpath={.status.gitRepoURL}|{.status.vaultPath}").
+		Output()
 	if err != nil {
 		return fmt.Errorf("read %s: %w", demoCluster, err)
 	}
@@ -89,14 +93,18 @@ func demo(ctx context.Context, local *stack.Stack) error {
 // examplesThere returns those of Pawl's objects in the examples that exist.
 func examplesThere(ctx context.Context, local *stack.Stack) ([]object.Ref, error) {
 	listed, err := local.Command(ctx, "kubectl", "get", "--ignore-not-found", "--no-headers", "-f", filepath.Join(local.Root(), "examples"),
-		"-o=custom-columns=GROUP:.apiVersion,KIND:.kind,NAMESPACE:.metadata.namespace,NAME:.metadata.name").Output()
+		"-o=custom-columns=GROUP:.apiVersion,KIND:.kind,NAMESPACE:.metadata.namespace,NAME:.metadata.name").
+		Output()
 	if err != nil {
 		return nil, fmt.Errorf("look for the examples: %w", err)
 	}
 	var refs []object.Ref
 	for line := range strings.Lines(string(listed)) {
 		if columns := strings.Fields(line); len(columns) == 4 && columns[0] == v1alpha1.GroupVersion.String() {
-			refs = append(refs, object.Ref{Kind: columns[1], Namespace: strings.TrimPrefix(columns[2], "<none>"), Name: columns[3]})
+			refs = append(
+				refs,
+				object.Ref{Kind: columns[1], Namespace: strings.TrimPrefix(columns[2], "<none>"), Name: columns[3]},
+			)
 		}
 	}
 	return refs, nil

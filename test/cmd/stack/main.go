@@ -47,7 +47,9 @@ func run(args []string) error {
 }
 
 func up(ctx context.Context, local *stack.Stack) error {
-	fmt.Println("Starting what is not running of etcd, kube-apiserver, kube-controller-manager, the kubelet stand-in, Temporal, Vault, Gitea and a registry")
+	fmt.Println(
+		"Starting what is not running of etcd, kube-apiserver, kube-controller-manager, the kubelet stand-in, Temporal, Vault, Gitea and a registry",
+	)
 	if err := local.Up(ctx); err != nil {
 		return fmt.Errorf("%w\n`make down` stops what did start", err)
 	}

@@ -35,7 +35,10 @@ type Crowd struct {
 func New(size int, labels map[string]string) *Crowd {
 	c := &Crowd{configMaps: map[string]metav1.PartialObjectMetadata{}}
 	for i := range size {
-		c.namespaces = append(c.namespaces, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("crowd-", i), Labels: labels}})
+		c.namespaces = append(
+			c.namespaces,
+			metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("crowd-", i), Labels: labels}},
+		)
 	}
 	return c
 }
@@ -85,7 +88,10 @@ func byNamespace(a, b metav1.PartialObjectMetadata) int {
 func page(all []metav1.PartialObjectMetadata, request *http.Request) any {
 	from, _ := strconv.Atoi(request.URL.Query().Get("continue"))
 	limit, _ := strconv.Atoi(request.URL.Query().Get("limit"))
-	list := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadataList"}, Items: all[from:]}
+	list := metav1.PartialObjectMetadataList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadataList"},
+		Items:    all[from:],
+	}
 	if limit > 0 && limit < len(list.Items) {
 		list.Items, list.Continue = list.Items[:limit], strconv.Itoa(from+limit)
 	}
@@ -95,8 +101,15 @@ func page(all []metav1.PartialObjectMetadata, request *http.Request) any {
 // apply decodes no more than the metadata, with which the request must begin.
 func (c *Crowd) apply(request *http.Request) any {
 	defer request.Body.Close()
-	obj := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}}
-	if _, err := io.CopyN(io.Discard, request.Body, int64(len(`{"metadata":`))); err != nil || json.NewDecoder(request.Body).Decode(&obj.ObjectMeta) != nil {
+	obj := metav1.PartialObjectMetadata{
+		TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"},
+	}
+	if _, err := io.CopyN(
+		io.Discard,
+		request.Body,
+		int64(len(`{"metadata":`)),
+	); err != nil ||
+		json.NewDecoder(request.Body).Decode(&obj.ObjectMeta) != nil {
 		return apierrors.NewBadRequest("the request does not begin with metadata")
 	}
 	c.mu.Lock()

@@ -58,7 +58,12 @@ func Start(tb testing.TB, tokenPrefix string, chosen ...Option) *Server {
 	for _, choose := range chosen {
 		choose(&o)
 	}
-	s := &Server{Token: tokenPrefix + rand.Text(), tb: tb, mux: http.NewServeMux(), state: State{Owners: []string{User}, moved: map[string]int64{}}}
+	s := &Server{
+		Token: tokenPrefix + rand.Text(),
+		tb:    tb,
+		mux:   http.NewServeMux(),
+		state: State{Owners: []string{User}, moved: map[string]int64{}},
+	}
 	listener := httptest.NewUnstartedServer(http.StripPrefix(o.subPath, s.mux))
 	if o.tls {
 		s.CA = startTLS(tb, listener)
@@ -77,7 +82,10 @@ func (s *Server) Handle(pattern string, handler func(*Call)) {
 		defer s.mu.Unlock()
 		call := &Call{State: &s.state, Request: request, Writer: w, base: s.URL}
 		s.requests = append(s.requests, request.Method+" "+request.URL.EscapedPath())
-		lost := slices.IndexFunc(s.losses, func(l loss) bool { return l.method == request.Method && strings.Contains(request.URL.Path, l.pathPart) })
+		lost := slices.IndexFunc(
+			s.losses,
+			func(l loss) bool { return l.method == request.Method && strings.Contains(request.URL.Path, l.pathPart) },
+		)
 		switch {
 		case s.limit != nil:
 			s.limit(call)

@@ -116,7 +116,14 @@ func (s *State) Hides(repo *Repo) bool { return repo.Private && slices.Contains(
 
 // Create makes an empty repo.
 func (s *State) Create(owner, name string) *Repo {
-	repo := &Repo{ID: s.NextID(), Path: owner, Name: name, Created: s.Now(), DefaultBranch: "main", Files: map[string]string{}}
+	repo := &Repo{
+		ID:            s.NextID(),
+		Path:          owner,
+		Name:          name,
+		Created:       s.Now(),
+		DefaultBranch: "main",
+		Files:         map[string]string{},
+	}
 	s.Repos = append(s.Repos, repo)
 	return repo
 }

@@ -54,7 +54,10 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	require.NoError(tb, err)
 	s.routeApp()
 	s.route("/", func(c *call) { notFound(c.Call) })
-	s.route("GET /meta", func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) })
+	s.route(
+		"GET /meta",
+		func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) },
+	)
 	s.route("GET /user", asUser(func(c *call) { c.Reply(http.StatusOK, forge.Object{"login": forge.User}) }))
 	s.route("GET /user/memberships/orgs/{owner}", asUser(getMembership))
 	s.route("POST /user/repos", asUser(func(c *call) { createRepo(c.Call, forge.User) }))
@@ -106,7 +109,8 @@ func notFound(c *forge.Call) { c.Refuse(http.StatusNotFound, "Not Found") }
 
 func invalid(c *forge.Call, message, resource, field, fault string) {
 	c.Reply(http.StatusUnprocessableEntity, forge.Object{
-		"message": message, "errors": []forge.Object{{"resource": resource, "code": "custom", "field": field, "message": fault}},
+		"message": message,
+		"errors":  []forge.Object{{"resource": resource, "code": "custom", "field": field, "message": fault}},
 	})
 }
 
@@ -183,10 +187,17 @@ func createRepo(c *forge.Call, owner string) {
 
 func showRepo(repo *forge.Repo) forge.Object {
 	return forge.Object{
-		"id": repo.ID, "name": repo.Name, "full_name": repo.FullName(), "owner": forge.Object{"login": repo.Path}, "private": repo.Private,
-		"description": repo.Description, "created_at": repo.Created.Format(time.RFC3339), "archived": repo.Archived,
-		"default_branch": repo.DefaultBranch, "ssh_url": "git@github.invalid:" + repo.FullName() + ".git",
-		"visibility": repo.Visibility(),
+		"id":             repo.ID,
+		"name":           repo.Name,
+		"full_name":      repo.FullName(),
+		"owner":          forge.Object{"login": repo.Path},
+		"private":        repo.Private,
+		"description":    repo.Description,
+		"created_at":     repo.Created.Format(time.RFC3339),
+		"archived":       repo.Archived,
+		"default_branch": repo.DefaultBranch,
+		"ssh_url":        "git@github.invalid:" + repo.FullName() + ".git",
+		"visibility":     repo.Visibility(),
 	}
 }
 

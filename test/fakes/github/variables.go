@@ -26,12 +26,20 @@ func ofKind(repo *forge.Repo, secret bool) []forge.Variable {
 }
 
 func indexOf(repo *forge.Repo, name string, secret bool) int {
-	return slices.IndexFunc(repo.Variables, func(v forge.Variable) bool { return v.Secret == secret && strings.EqualFold(v.Name, name) })
+	return slices.IndexFunc(
+		repo.Variables,
+		func(v forge.Variable) bool { return v.Secret == secret && strings.EqualFold(v.Name, name) },
+	)
 }
 
 func listVariables(c *forge.Call, repo *forge.Repo) {
 	all := ofKind(repo, false)
-	page := forge.Page(c, forge.Paging{Default: 10, Max: 30}, all, func(v forge.Variable) forge.Object { return forge.Object{"name": v.Name, "value": v.Value} })
+	page := forge.Page(
+		c,
+		forge.Paging{Default: 10, Max: 30},
+		all,
+		func(v forge.Variable) forge.Object { return forge.Object{"name": v.Name, "value": v.Value} },
+	)
 	c.Reply(http.StatusOK, forge.Object{"total_count": len(all), "variables": page})
 }
 
@@ -66,7 +74,10 @@ func updateVariable(c *forge.Call, repo *forge.Repo) {
 }
 
 func (s *Server) getSealingKey(c *forge.Call, _ *forge.Repo) {
-	c.Reply(http.StatusOK, forge.Object{"key_id": sealingKeyID, "key": base64.StdEncoding.EncodeToString(s.sealPublic[:])})
+	c.Reply(
+		http.StatusOK,
+		forge.Object{"key_id": sealingKeyID, "key": base64.StdEncoding.EncodeToString(s.sealPublic[:])},
+	)
 }
 
 func (s *Server) putSecret(c *forge.Call, repo *forge.Repo) {
@@ -79,17 +90,27 @@ func (s *Server) putSecret(c *forge.Call, repo *forge.Repo) {
 	}
 	value, opened := box.OpenAnonymous(nil, body.Sealed, s.sealPublic, s.sealPrivate)
 	if !opened || body.KeyID != sealingKeyID {
-		c.Refuse(http.StatusUnprocessableEntity, "Bad request - the secret is not encrypted with the repository's public key")
+		c.Refuse(
+			http.StatusUnprocessableEntity,
+			"Bad request - the secret is not encrypted with the repository's public key",
+		)
 		return
 	}
-	store(c, repo, forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true, Updated: c.Now()})
+	store(
+		c,
+		repo,
+		forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true, Updated: c.Now()},
+	)
 }
 
 func store(c *forge.Call, repo *forge.Repo, v forge.Variable) {
 	v.Name = strings.ToUpper(v.Name)
 	switch i := indexOf(repo, v.Name, v.Secret); {
 	case !variableName.MatchString(v.Name) || strings.HasPrefix(v.Name, "GITHUB_"):
-		c.Refuse(http.StatusUnprocessableEntity, "Names can only contain alphanumeric characters or underscores, and must not start with a number or GITHUB_.")
+		c.Refuse(
+			http.StatusUnprocessableEntity,
+			"Names can only contain alphanumeric characters or underscores, and must not start with a number or GITHUB_.",
+		)
 	case v.Value == "" && !v.Secret:
 		c.Refuse(http.StatusUnprocessableEntity, "Variable value cannot be empty.")
 	case len(v.Value) > maxValue:

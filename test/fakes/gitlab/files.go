@@ -17,7 +17,13 @@ func listTree(c *forge.Call, repo *forge.Repo) {
 	}
 	entries := forge.List(repo.Files, c.Request.URL.Query().Get("recursive") == "true")
 	c.Reply(http.StatusOK, forge.Page(c, paging, entries, func(entry forge.Entry) forge.Object {
-		return forge.Object{"id": entry.SHA, "name": path.Base(entry.Path), "path": entry.Path, "type": entry.Type, "mode": entry.Mode}
+		return forge.Object{
+			"id":   entry.SHA,
+			"name": path.Base(entry.Path),
+			"path": entry.Path,
+			"type": entry.Type,
+			"mode": entry.Mode,
+		}
 	}))
 }
 
@@ -52,8 +58,19 @@ func createCommit(c *forge.Call, repo *forge.Repo) {
 		}
 	}
 	repo.Files, repo.DefaultBranch = files, body.Branch
-	repo.Commits = append(repo.Commits, forge.Commit{Author: body.Name + " <" + body.Email + ">", Message: body.Message})
-	c.Reply(http.StatusCreated, forge.Object{"id": forge.SHA(repo.Commits), "message": body.Message, "author_name": body.Name, "author_email": body.Email})
+	repo.Commits = append(
+		repo.Commits,
+		forge.Commit{Author: body.Name + " <" + body.Email + ">", Message: body.Message},
+	)
+	c.Reply(
+		http.StatusCreated,
+		forge.Object{
+			"id":           forge.SHA(repo.Commits),
+			"message":      body.Message,
+			"author_name":  body.Name,
+			"author_email": body.Email,
+		},
+	)
 }
 
 // applyTo returns GitLab's words if the action cannot be done.

@@ -27,13 +27,28 @@ type variableBody struct {
 }
 
 func bodyOver(v *forge.Variable) *variableBody {
-	return &variableBody{Key: &v.Name, Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw, Scope: &v.Scope}
+	return &variableBody{
+		Key:         &v.Name,
+		Value:       &v.Value,
+		Description: &v.Description,
+		Protected:   &v.Protected,
+		Masked:      &v.Masked,
+		Raw:         &v.Raw,
+		Scope:       &v.Scope,
+	}
 }
 
 func showVariable(v forge.Variable) forge.Object {
 	shown := forge.Object{
-		"key": v.Name, "value": v.Value, "description": orNull(v.Description), "variable_type": "env_var",
-		"protected": v.Protected, "masked": v.Masked, "hidden": v.Hidden, "raw": v.Raw, "environment_scope": cmp.Or(v.Scope, "*"),
+		"key":               v.Name,
+		"value":             v.Value,
+		"description":       orNull(v.Description),
+		"variable_type":     "env_var",
+		"protected":         v.Protected,
+		"masked":            v.Masked,
+		"hidden":            v.Hidden,
+		"raw":               v.Raw,
+		"environment_scope": cmp.Or(v.Scope, "*"),
 	}
 	if v.Hidden {
 		shown["value"] = nil
@@ -50,7 +65,10 @@ func createVariable(c *forge.Call, repo *forge.Repo) {
 	if !c.Decode(bodyOver(&v)) || !admit(c, &v) {
 		return
 	}
-	if slices.ContainsFunc(repo.Variables, func(other forge.Variable) bool { return other.Name == v.Name && other.Scope == v.Scope }) {
+	if slices.ContainsFunc(
+		repo.Variables,
+		func(other forge.Variable) bool { return other.Name == v.Name && other.Scope == v.Scope },
+	) {
 		c.Refuse(http.StatusBadRequest, forge.Object{"key": []string{"(" + v.Name + ") has already been taken"}})
 		return
 	}
@@ -111,7 +129,10 @@ func findVariable(c *forge.Call, repo *forge.Repo, scope string) int {
 	case 1:
 		return found[0]
 	default:
-		c.Refuse(http.StatusConflict, "There are multiple variables with provided parameters. Please use 'filter[environment_scope]'")
+		c.Refuse(
+			http.StatusConflict,
+			"There are multiple variables with provided parameters. Please use 'filter[environment_scope]'",
+		)
 	}
 	return -1
 }

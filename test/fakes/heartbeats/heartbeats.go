@@ -59,7 +59,15 @@ func NewJSM(tb testing.TB) *Server {
 		}
 	}
 	const path = " " + JSMTeam + "/heartbeats"
-	s.Serve(tb, map[string]rest.Handler{"POST" + path: route(s.create), "GET" + path: route(s.search), "PATCH" + path: route(s.update), "DELETE" + path: route(s.remove)})
+	s.Serve(
+		tb,
+		map[string]rest.Handler{
+			"POST" + path:   route(s.create),
+			"GET" + path:    route(s.search),
+			"PATCH" + path:  route(s.update),
+			"DELETE" + path: route(s.remove),
+		},
+	)
 	return s
 }
 
@@ -68,7 +76,9 @@ func (s *Server) create(_ string, heartbeat rest.Object) (int, any) {
 	interval, _ := heartbeat["interval"].(float64)
 	switch {
 	case name == "" || interval < 1 || !slices.Contains([]any{"minutes", "hours", "days"}, heartbeat["intervalUnit"]):
-		return http.StatusUnprocessableEntity, rest.Object{"message": "Request body is not processable. Please check the errors."}
+		return http.StatusUnprocessableEntity, rest.Object{
+			"message": "Request body is not processable. Please check the errors.",
+		}
 	case s.Objects[name] != nil:
 		return http.StatusConflict, rest.Object{"message": "Heartbeat with name [" + name + "] already exists"}
 	}

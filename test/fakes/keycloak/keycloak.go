@@ -60,7 +60,10 @@ func (s *Server) token(_ http.ResponseWriter, r *http.Request, _ rest.Object) (i
 		id, secret = r.PostFormValue("client_id"), r.PostFormValue("client_secret")
 	}
 	if id != ClientID || secret != s.ClientSecret || r.PostFormValue("grant_type") != "client_credentials" {
-		return http.StatusUnauthorized, rest.Object{"error": "unauthorized_client", "error_description": "Invalid client or Invalid client credentials"}
+		return http.StatusUnauthorized, rest.Object{
+			"error":             "unauthorized_client",
+			"error_description": "Invalid client or Invalid client credentials",
+		}
 	}
 	token := rand.Text()
 	s.tokens[token] = true

@@ -88,9 +88,15 @@ func (f *Fake) sync(ctx context.Context, deployment *unstructured.Unstructured) 
 		return f.API.Update(ctx, deployment)
 	}
 	image, _, _ := unstructured.NestedString(deployment.Object, "spec", "source", "image", "ref")
-	installed := map[string]any{"type": "Installed", "status": string(metav1.ConditionTrue), "reason": "InstallationSucceeded"}
+	installed := map[string]any{
+		"type":   "Installed",
+		"status": string(metav1.ConditionTrue),
+		"reason": "InstallationSucceeded",
+	}
 	if message, _ := f.broken.Load(image); message != nil && message != "" {
-		installed["status"], installed["reason"], installed["message"] = string(metav1.ConditionFalse), "InstallFailed", message
+		installed["status"], installed["reason"], installed["message"] = string(
+			metav1.ConditionFalse,
+		), "InstallFailed", message
 	}
 	status := map[string]any{"observedGeneration": deployment.GetGeneration(), "conditions": []any{installed}}
 	if fmt.Sprint(deployment.Object["status"]) == fmt.Sprint(status) {

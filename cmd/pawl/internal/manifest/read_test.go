@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"pawl.dev/pawl/internal/core/plan"
-	"pawl.dev/pawl/internal/core/seeded"
+	"pawl.dev/pawl/test/seeded"
 )
 
 const two = "apiVersion: v1\nkind: A\nmetadata: {name: a}\ndata:\n  text: |\n    é\n    b\n  port: 1\n---\napiVersion: v1\nkind: B\nmetadata: {name: b}\n"
@@ -65,7 +65,14 @@ func TestFolderGivesItsManifestsByName(t *testing.T) {
 	folder := t.TempDir()
 	for _, name := range []string{"b.YML", "a.yaml", "c.json", "notes.txt", "._a.yaml", "sub/d.yaml", ".git/e.yaml"} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(`{"apiVersion": "v1", "kind": "A", "metadata": {"name": "`+name+`"}}`), 0o644))
+		require.NoError(
+			t,
+			os.WriteFile(
+				filepath.Join(folder, name),
+				[]byte(`{"apiVersion": "v1", "kind": "A", "metadata": {"name": "`+name+`"}}`),
+				0o644,
+			),
+		)
 	}
 	for recursive, want := range map[bool][]string{false: {"a.yaml", "b.YML", "c.json"}, true: {"a.yaml", "b.YML", "c.json", "sub/d.yaml"}} {
 		objects, err := (&Reader{Recursive: recursive}).Read(folder)
@@ -79,7 +86,25 @@ func TestFolderGivesItsManifestsByName(t *testing.T) {
 }
 
 func TestAnyFileIsRefusedOrGivesNamedObjects(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{two, "---\n", "{", "}", "[", "\n", "kind: List\n", "items:\n- ", "apiVersion: v1\n", "metadata: 1\n", "&a ", "*a", `"`, "1: 2\n", "\uFEFF"})
+	pieces := rapid.SampledFrom(
+		[]string{
+			two,
+			"---\n",
+			"{",
+			"}",
+			"[",
+			"\n",
+			"kind: List\n",
+			"items:\n- ",
+			"apiVersion: v1\n",
+			"metadata: 1\n",
+			"&a ",
+			"*a",
+			`"`,
+			"1: 2\n",
+			"\uFEFF",
+		},
+	)
 	seeded.Check(t, func(t *rapid.T) {
 		objects, err := read(strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), ""))
 		require.Equal(t, err == nil, len(objects) > 0)

@@ -1,6 +1,6 @@
-// Package turns limits how many of a worker's steps use one external host at once, so that a burst does not swamp
+// Package limiter limits how many of a worker's steps use one external host at once, so that a burst does not swamp
 // the host, and a slow host does not occupy all of the worker's slots.
-package turns
+package limiter
 
 import (
 	"context"
