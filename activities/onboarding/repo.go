@@ -112,6 +112,7 @@ func (s subject) credentials(ctx context.Context) (git.Credentials, error) {
 	var claim git.Claim
 	hasMoved := pinned.Name != "" && pinned != *s.Repo.APISecretRef && !s.NamesCredentials
 	if !hasMoved || json.Unmarshal([]byte(s.recorded[EntryRepo]), &claim) != nil {
+		return credentials, err
 	}
 	if claim.Exists() && (err != nil || credentials.Endpoint != claim.Endpoint) {
 		return s.credentialsIn(ctx, pinned)
