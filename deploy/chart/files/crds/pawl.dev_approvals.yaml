@@ -32,8 +32,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Approval answers one request of an AutomationRun. It is an object
-          of its own, so that the right to answer is no right to edit a run.
+        description: Approval answers one request of an AutomationRun. It is a separate
+          kind, so approvers need no right to edit runs.
         properties:
           apiVersion:
             description: |-
@@ -56,16 +56,16 @@ spec:
             description: Spec is the answer.
             properties:
               automation:
-                description: Automation is that of the run.
+                description: Automation is the name of the run's Automation.
                 maxLength: 63
                 type: string
               by:
-                description: By is the name of the user who answers. The API server
-                  refuses any other.
+                description: By is the name of the user who creates the Approval.
+                  The API server refuses any other name.
                 maxLength: 512
                 type: string
               comment:
-                description: Comment may say why.
+                description: Comment explains the decision.
                 maxLength: 1000
                 type: string
               decision:
@@ -75,7 +75,8 @@ spec:
                 - Rejected
                 type: string
               plan:
-                description: Plan is the one that was shown, from the run's status.approvals.
+                description: Plan identifies the plan that is answered. Take it from
+                  the run's status.approvals.
                 maxLength: 63
                 type: string
               run:

@@ -43,7 +43,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: AutomationRun is the work of one Automation for one object. Pawl
-          creates it, and its deletion undoes that work.
+          creates it. Deleting it undoes the work.
         properties:
           apiVersion:
             description: |-
@@ -73,7 +73,7 @@ spec:
                 - message: cannot change
                   rule: self == oldSelf
               object:
-                description: Object is the one that it matched.
+                description: Object is the object that the Automation matched.
                 properties:
                   group:
                     description: Group of its kind.
@@ -99,8 +99,8 @@ spec:
                 - message: cannot change
                   rule: self == oldSelf
               onDelete:
-                description: OnDelete Retain leaves behind whatever is still to be
-                  undone. It is the way out of an undo that is stuck.
+                description: OnDelete, set to Retain, skips whatever is still to be
+                  undone. Use it to get past an undo that is stuck.
                 enum:
                 - Delete
                 - Retain
@@ -109,8 +109,8 @@ spec:
                 - message: 'can only be Retain: the steps say what is deleted'
                   rule: self == 'Retain'
               revision:
-                description: Revision is that of the Automation which the rollout
-                  has given this run.
+                description: Revision is the revision of the Automation that the rollout
+                  has given to this run.
                 pattern: ^[0-9a-f]{12}$
                 type: string
               suspend:
@@ -125,25 +125,25 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is how far it has come.
+            description: Status is the run's progress.
             properties:
               approvals:
                 additionalProperties:
                   description: ApprovalRequest asks for the approval of one plan.
                   properties:
                     diff:
-                      description: Diff shows it, with its secrets masked.
+                      description: Diff shows the plan, with its secrets masked.
                       type: string
                     expires:
                       description: Expires is when it can no longer be answered.
                       format: date-time
                       type: string
                     message:
-                      description: Message is that of the step.
+                      description: Message is the approval step's message.
                       type: string
                     plan:
-                      description: Plan names the plan. An answer counts only for
-                        that one.
+                      description: Plan identifies the plan. An Approval counts only
+                        for this plan.
                       type: string
                     since:
                       description: Since is when the request was made.
@@ -221,25 +221,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -250,8 +250,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -291,10 +291,10 @@ spec:
                       - Retain
                       type: string
                     step:
-                      description: Step is the name of that step.
+                      description: Step is the name of the step that made it.
                       type: string
                     what:
-                      description: What names the thing.
+                      description: What describes the resource.
                       type: string
                   required:
                   - onDelete
@@ -309,10 +309,9 @@ spec:
                 format: int64
                 type: integer
               steps:
-                description: Steps are those of the revision, as the last pass left
-                  them.
+                description: Steps has the state of each step after the last pass.
                 items:
-                  description: AutomationStepStatus is how far a step has come.
+                  description: AutomationStepStatus is the state of a step.
                   properties:
                     message:
                       description: Message says why it is not done.
@@ -331,12 +330,12 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               succeededRevision:
-                description: SucceededRevision is the last revision of which every
-                  step got done.
+                description: SucceededRevision is the last revision on which every
+                  step succeeded.
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -345,8 +344,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -358,12 +357,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

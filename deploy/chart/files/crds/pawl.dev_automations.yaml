@@ -182,27 +182,27 @@ spec:
                 description: Rollout says how fast an edit reaches the objects.
                 properties:
                   maxFailures:
-                    description: MaxFailures is how many may fail on it before the
-                      rollout pauses. Defaults to 0.
+                    description: MaxFailures is how many runs may fail on a new revision
+                      before the rollout pauses. Defaults to 0.
                     format: int32
                     minimum: 0
                     type: integer
                   maxInFlight:
-                    description: MaxInFlight is how many objects may be on their way
-                      to a new revision at once. Defaults to 5.
+                    description: MaxInFlight is how many runs may be moving to a new
+                      revision at once. Defaults to 5.
                     format: int32
                     minimum: 1
                     type: integer
                 type: object
               serviceAccountName:
-                description: ServiceAccountName names the account, in Pawl's system
-                  namespace, whose rights the steps apply and wait have.
+                description: ServiceAccountName names the ServiceAccount, in Pawl's
+                  system namespace, as which apply and wait steps act.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               steps:
-                description: Steps run side by side, but for those that name or refer
-                  to others.
+                description: Steps run in parallel. A step waits for the steps that
+                  it lists in after, and for those whose outputs it uses.
                 items:
                   description: AutomationStep is one step. Its texts may hold expressions
                     in CEL, written as ${…}.
@@ -212,8 +212,9 @@ spec:
                         runs.
                       properties:
                         input:
-                          description: Input is handed to both, and so stored in Temporal.
-                            A secret in it becomes a reference.
+                          description: Input is passed to the activity and its undo,
+                            and so is stored in Temporal. A secret in it becomes a
+                            reference.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         name:
@@ -237,14 +238,15 @@ spec:
                       type: object
                     after:
                       description: After names steps that must be done or skipped
-                        first, beside those that this one refers to.
+                        first, besides the steps whose outputs this step uses.
                       items:
                         type: string
                       maxItems: 30
                       type: array
                       x-kubernetes-list-type: set
                     apply:
-                      description: Apply is a Kubernetes object to keep.
+                      description: Apply is a Kubernetes object to create and keep
+                        up to date.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     approval:
@@ -257,7 +259,7 @@ spec:
                           type: string
                         timeout:
                           description: Timeout is how long the request stays open.
-                            Defaults to for ever.
+                            By default it never expires.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -272,8 +274,8 @@ spec:
                       - Adopt
                       type: string
                     gitFile:
-                      description: GitFile is a file to keep on the default branch
-                        of a repo.
+                      description: GitFile is a file to keep up to date on the default
+                        branch of a repo.
                       properties:
                         apiSecretRef:
                           description: APISecretRef names the Secret with the git
@@ -304,7 +306,7 @@ spec:
                       - repo
                       type: object
                     gitRepo:
-                      description: GitRepo is a private repo to keep.
+                      description: GitRepo is a private repo to create and manage.
                       properties:
                         apiSecretRef:
                           description: APISecretRef names the Secret with the git
@@ -334,8 +336,8 @@ spec:
                       - repoName
                       type: object
                     http:
-                      description: HTTP is something to keep, or only to read, through
-                        an HTTP API.
+                      description: HTTP manages a resource through an HTTP API, or
+                        only reads it.
                       properties:
                         connectionRef:
                           description: ConnectionRef names the Secret with the API's
@@ -416,8 +418,8 @@ spec:
                           - path
                           type: object
                         look:
-                          description: Look finds the thing. Its method defaults to
-                            GET.
+                          description: Look is the request that finds the resource.
+                            Its method defaults to GET.
                           properties:
                             body:
                               description: Body is sent as JSON.
@@ -447,8 +449,8 @@ spec:
                               type: object
                             select:
                               description: |-
-                                Select is an expression in CEL that picks `found` out of `reply`, the body of the answer, and defaults to all of that.
-                                Of a list it takes the one item. An empty list, null and the status 404 mean that there is nothing.
+                                Select is a CEL expression that picks `found` out of `reply`, the response body. The default is the whole body. A
+                                list gives its only item. An empty list, null and the statuses 404 and 410 mean that nothing was found.
                               maxLength: 4096
                               type: string
                           required:
@@ -469,8 +471,9 @@ spec:
                           maxProperties: 50
                           type: object
                         update:
-                          description: Update is sent if what look finds differs from
-                            its body. Its method defaults to PUT.
+                          description: Update is sent if the resource that look finds
+                            differs from the update's body. Its method defaults to
+                            PUT.
                           properties:
                             body:
                               description: Body is sent as JSON.
@@ -515,21 +518,21 @@ spec:
                       type: string
                     onDelete:
                       description: |-
-                        OnDelete defaults to Retain for a repo, a Vault secret and whatever was adopted, and otherwise to Delete.
-                        Unless Delete is written here, an object that can hold data is deleted only after a confirmation.
+                        OnDelete is Delete or Retain. It defaults to Retain for a repo, a Vault secret and anything adopted, and
+                        otherwise to Delete. Unless Delete is set here, an object that can hold data is deleted only after a
+                        confirmation.
                       enum:
                       - Delete
                       - Retain
                       type: string
                     readyWhen:
-                      description: ReadyWhen is a condition in CEL on `self`, the
-                        object that is applied or waited for. The step is done once
-                        it holds.
+                      description: ReadyWhen is a CEL condition on `self`, the object
+                        applied or waited for. The step is done once it is true.
                       maxLength: 4096
                       type: string
                     retry:
-                      description: Retry ends the retries of a step, which otherwise
-                        go on for as long as its failure may pass.
+                      description: Retry limits the retries of a step. By default
+                        a transient failure is retried without limit.
                       properties:
                         attempts:
                           description: Attempts is how often the step is tried before
@@ -558,7 +561,8 @@ spec:
                       - message: must be a time such as 30s, 10m or 72h
                         rule: self.matches('^([0-9]{1,6}(ms|s|m|h))+$')
                     vaultSecret:
-                      description: VaultSecret is a secret to keep in Vault.
+                      description: VaultSecret is a secret to create and manage in
+                        Vault.
                       properties:
                         data:
                           additionalProperties:
@@ -587,7 +591,7 @@ spec:
                       - message: set generate, data or both
                         rule: has(self.generate) || has(self.data)
                     wait:
-                      description: Wait is for a Kubernetes object, or for a time.
+                      description: Wait waits for a Kubernetes object, or for a time.
                       properties:
                         apiVersion:
                           description: APIVersion of the object.
@@ -649,7 +653,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               conditions:
                 description: |-
@@ -715,25 +719,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -744,8 +748,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -778,53 +782,55 @@ spec:
                 format: int64
                 type: integer
               retainedSteps:
-                description: RetainedSteps are the last 100 that were removed while
-                  their onDelete was Retain. That counts for the runs that never saw
-                  it, too.
+                description: |-
+                  RetainedSteps names the last 100 steps that were removed while their onDelete was Retain. Pawl retains what they
+                  made, even for a run that skipped the revision with that setting.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
               revision:
-                description: Revision names the last spec that passed the checks,
-                  which is the one that is rolled out.
+                description: Revision identifies the last valid spec. That is the
+                  revision being rolled out.
                 type: string
               rolledOutRevision:
-                description: RolledOutRevision is the last one that has reached every
-                  object.
+                description: RolledOutRevision is the last revision that has reached
+                  every object.
                 type: string
               runs:
                 description: Runs counts its AutomationRuns.
                 properties:
                   done:
-                    description: Done are those that are Ready on the revision.
+                    description: Done counts the runs that are Ready on the current
+                      revision.
                     format: int32
                     type: integer
                   failing:
-                    description: Failing are those that are stalled or retrying.
+                    description: Failing counts the runs that are stalled or retrying.
                     format: int32
                     type: integer
                   held:
-                    description: Held are those whose undo waits for a confirmation,
-                      or for the end of their object's protection.
+                    description: Held counts the runs whose undo waits for a confirmation,
+                      or for their object's protection to end.
                     format: int32
                     type: integer
                   outdated:
-                    description: Outdated are those that the revision has not reached.
+                    description: Outdated counts the runs that the current revision
+                      has not reached.
                     format: int32
                     type: integer
                   total:
-                    description: Total is all of them.
+                    description: Total counts all runs.
                     format: int32
                     type: integer
                   undecided:
                     description: Undecided counts the objects for which spec.for.when
-                      fails. None gets a run, and none loses one.
+                      gives an error. They neither gain nor lose a run.
                     format: int32
                     type: integer
                   waiting:
-                    description: Waiting are those that wait for an approval or an
-                      object, or are suspended or unmanaged.
+                    description: Waiting counts the runs that wait for an approval
+                      or an object, or are suspended or unmanaged.
                     format: int32
                     type: integer
                 required:
@@ -837,7 +843,7 @@ spec:
                 type: object
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -846,8 +852,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -859,12 +865,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

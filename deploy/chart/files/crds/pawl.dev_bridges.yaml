@@ -59,7 +59,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Bridge should be.
+            description: Spec is the desired state.
             properties:
               args:
                 description: Args are the arguments of the entrypoint.
@@ -69,8 +69,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               botName:
-                description: BotName is the local part of the bot's user ID. Defaults
-                  to one that follows from this object's name.
+                description: BotName is the local part of the bot's user ID. The default
+                  is derived from metadata.name.
                 maxLength: 64
                 pattern: ^[-a-z0-9_./]*$
                 type: string
@@ -86,7 +86,8 @@ spec:
                   is always at /config/registration.yaml.
                 properties:
                   configMap:
-                    description: ConfigMap holds the template instead.
+                    description: ConfigMap holds the template under the key fileName.
+                      Set either this or template.
                     properties:
                       name:
                         description: Name of the object.
@@ -94,8 +95,8 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Namespace may be left out. Any other than this
-                          object's own is refused.
+                        description: Namespace is optional. If it is set, it must
+                          be this object's own namespace.
                         maxLength: 63
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                         type: string
@@ -121,8 +122,8 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Namespace may be left out. Any other than this
-                          object's own is refused.
+                        description: Namespace is optional. If it is set, it must
+                          be this object's own namespace.
                         maxLength: 63
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                         type: string
@@ -140,8 +141,9 @@ spec:
                   rule: has(self.template) != has(self.configMap)
               creationPolicy:
                 description: |-
-                  CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-                  Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
+                  CreationPolicy says what happens when the volume or the Secret of keys exists and is not Pawl's: Create (the
+                  default) reports a conflict, and Adopt takes it over. Adopt also replaces synapse-operator's workload of this
+                  name.
                 enum:
                 - Create
                 - Adopt
@@ -319,8 +321,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               id:
-                description: ID of the registration, unique on the homeserver. Defaults
-                  to one that follows from this object's name.
+                description: ID of the registration, unique on the homeserver. The
+                  default is derived from metadata.name.
                 maxLength: 64
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?$
                 type: string
@@ -363,13 +365,12 @@ spec:
                       description: Namespace is a set of Matrix IDs.
                       properties:
                         exclusive:
-                          description: Exclusive keeps everyone else from creating
-                            such IDs.
+                          description: Exclusive reserves the matching IDs for this
+                            bridge.
                           type: boolean
                         regex:
-                          description: Regex is a Python regular expression, matched
-                            from the start of an ID. ${serverName} stands for the
-                            homeserver's name.
+                          description: Regex is a Python regex, matched from the start
+                            of an ID. ${serverName} stands for the homeserver's name.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -385,13 +386,12 @@ spec:
                       description: Namespace is a set of Matrix IDs.
                       properties:
                         exclusive:
-                          description: Exclusive keeps everyone else from creating
-                            such IDs.
+                          description: Exclusive reserves the matching IDs for this
+                            bridge.
                           type: boolean
                         regex:
-                          description: Regex is a Python regular expression, matched
-                            from the start of an ID. ${serverName} stands for the
-                            homeserver's name.
+                          description: Regex is a Python regex, matched from the start
+                            of an ID. ${serverName} stands for the homeserver's name.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -407,13 +407,12 @@ spec:
                       description: Namespace is a set of Matrix IDs.
                       properties:
                         exclusive:
-                          description: Exclusive keeps everyone else from creating
-                            such IDs.
+                          description: Exclusive reserves the matching IDs for this
+                            bridge.
                           type: boolean
                         regex:
-                          description: Regex is a Python regular expression, matched
-                            from the start of an ID. ${serverName} stands for the
-                            homeserver's name.
+                          description: Regex is a Python regex, matched from the start
+                            of an ID. ${serverName} stands for the homeserver's name.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -425,8 +424,9 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               pingUnsupported:
-                description: 'PingUnsupported is for a bridge that predates the appservice
-                  ping: its answer 404 or 405 then counts as success.'
+                description: |-
+                  PingUnsupported is for a bridge that predates the appservice ping. An answer of 404 or 405 then counts as
+                  success.
                 type: boolean
               port:
                 description: Port is where the bridge listens for Synapse.
@@ -439,14 +439,14 @@ spec:
                   users.
                 type: boolean
               readinessPath:
-                description: ReadinessPath is an HTTP path on that port which answers
-                  200 once the bridge is ready. Without it, an open port counts.
+                description: ReadinessPath is an HTTP path that answers 200 once the
+                  bridge is ready. The default is a TCP probe of the port.
                 maxLength: 255
                 pattern: ^(/[!-~]*)?$
                 type: string
               receiveEphemeral:
-                description: ReceiveEphemeral also sends it typing notices, receipts
-                  and presence.
+                description: ReceiveEphemeral also sends the bridge typing notices,
+                  receipts and presence.
                 type: boolean
               resources:
                 description: Resources are the container's requests and limits.
@@ -548,8 +548,8 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   namespace:
-                    description: Namespace may be left out. Any other than this object's
-                      own is refused.
+                    description: Namespace is optional. If it is set, it must be this
+                      object's own namespace.
                     maxLength: 63
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
@@ -571,7 +571,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               botUserID:
                 description: BotUserID is the user to invite in order to talk to the
@@ -641,25 +641,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -670,8 +670,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -712,7 +712,7 @@ spec:
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -721,8 +721,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -734,12 +734,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

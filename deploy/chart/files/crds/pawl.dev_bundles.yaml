@@ -62,20 +62,20 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Bundle should be.
+            description: Spec is the desired state.
             properties:
               creationPolicy:
                 description: |-
-                  CreationPolicy says what happens when an object of a copy's name already exists: Create (the default) reports a
-                  conflict, and Adopt takes it over. What was adopted is never deleted, unless it was a copy of Capsule's or trust-manager's.
+                  CreationPolicy says what happens when an object of a copy's name exists: Create (the default) reports a conflict,
+                  and Adopt takes it over. An adopted object is never deleted, unless Capsule or trust-manager made it as a copy.
                 enum:
                 - Create
                 - Adopt
                 type: string
               deletionPolicy:
                 description: |-
-                  DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
-                  A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
+                  DeletionPolicy says what deleting this object does to its copies: they are deleted unless it is Retain. A copy
+                  that can hold data, such as a volume claim, is deleted or pruned only under Delete or after `pawl confirm`.
                 enum:
                 - Archive
                 - Delete
@@ -85,9 +85,8 @@ spec:
                 - message: 'copies cannot be archived: use Delete or Retain'
                   rule: self != 'Archive'
               filterExpiredCertificates:
-                description: FilterExpiredCertificates leaves out each certificate
-                  from the moment that it expires. Defaults to Pawl's flag of that
-                  name.
+                description: FilterExpiredCertificates drops each certificate when
+                  it expires. Defaults to Pawl's flag of that name.
                 type: boolean
               filterNonCACerts:
                 description: FilterNonCACerts leaves out certificates that are not
@@ -95,8 +94,8 @@ spec:
                 type: boolean
               keepRemovedFor:
                 description: |-
-                  KeepRemovedFor is how long a certificate stays trusted after it has left the sources, as a Go duration.
-                  By default it goes at once, as a revocation needs.
+                  KeepRemovedFor is how long a certificate stays trusted after it is removed from the sources, as a Go duration. By
+                  default it is dropped at once, so that a revocation takes effect.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -327,7 +326,7 @@ spec:
                         type: object
                     type: object
                   configMap:
-                    description: ConfigMap puts them in a ConfigMap.
+                    description: ConfigMap writes the certificates to a ConfigMap.
                     properties:
                       key:
                         description: Key holds the PEM.
@@ -401,7 +400,7 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   secret:
-                    description: Secret puts them in a Secret.
+                    description: Secret writes the certificates to a Secret.
                     properties:
                       key:
                         description: Key holds the PEM.
@@ -447,18 +446,18 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               blocked:
-                description: Blocked lists the first objects that are in a copy's
-                  way. The deletion of one starts a run.
+                description: Blocked lists the first 10 objects that conflict with
+                  a copy. Deleting any of them starts a run.
                 items:
                   type: string
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
               certificates:
-                description: Certificates is how many it holds.
+                description: Certificates is how many certificates the bundle holds.
                 format: int32
                 type: integer
               conditions:
@@ -535,14 +534,15 @@ spec:
                 format: int32
                 type: integer
               copiesDigest:
-                description: CopiesDigest is an opaque summary of the namespaces and
-                  copies that this status answers.
+                description: CopiesDigest is an opaque hash of the namespaces and
+                  copies that this status describes.
                 type: string
               defaultCAVersion:
-                description: DefaultCAVersion names the public roots, if it uses them.
+                description: DefaultCAVersion is the version of the public roots,
+                  if the Bundle uses them.
                 type: string
               earliestExpiry:
-                description: EarliestExpiry is when the first of them expires.
+                description: EarliestExpiry is when the first certificate expires.
                 format: date-time
                 type: string
               expiredCertificates:
@@ -555,25 +555,25 @@ spec:
                 format: int32
                 type: integer
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -584,13 +584,13 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               keptCertificates:
-                description: KeptCertificates is how many of them have left the sources,
-                  and stay for spec.keepRemovedFor.
+                description: KeptCertificates is how many certificates were removed
+                  from the sources, and stay for spec.keepRemovedFor.
                 format: int32
                 type: integer
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -636,7 +636,7 @@ spec:
                 format: int64
                 type: integer
               problems:
-                description: Problems describes the first of them.
+                description: Problems describes the first 10 problems.
                 items:
                   type: string
                 maxItems: 10
@@ -649,7 +649,7 @@ spec:
                 type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -658,8 +658,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -671,12 +671,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

@@ -82,8 +82,8 @@ spec:
                 - name
                 type: object
               plainHTTP:
-                description: PlainHTTP allows registries that have no TLS. One on
-                  loopback needs no such leave.
+                description: PlainHTTP allows registries that have no TLS. A registry
+                  on loopback is always allowed.
                 type: boolean
               pollInterval:
                 description: PollInterval is how often the source is read again, as
@@ -123,8 +123,8 @@ spec:
                   and configMap.
                 properties:
                   catalogSource:
-                    description: CatalogSource names one of OLM's, whose spec.image
-                      is read with its spec.secrets.
+                    description: CatalogSource names an OLM CatalogSource. Pawl pulls
+                      its spec.image with its spec.secrets.
                     properties:
                       name:
                         description: Name of the object.
@@ -141,7 +141,7 @@ spec:
                     - name
                     type: object
                   configMap:
-                    description: ConfigMap names one whose keys are the catalog's
+                    description: ConfigMap names a ConfigMap whose keys are the catalog's
                       files.
                     properties:
                       name:
@@ -207,7 +207,8 @@ spec:
                     - ref
                     type: object
                   type:
-                    description: Type may repeat which source is set.
+                    description: Type is optional. If it is set, it must name the
+                      source that is set.
                     enum:
                     - Image
                     - CatalogSource
@@ -236,7 +237,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               conditions:
                 description: |-
@@ -305,11 +306,12 @@ spec:
                 description: Content describes what Operators are resolved with.
                 properties:
                   bundles:
-                    description: Bundles counts their versions.
+                    description: Bundles counts the versions of all packages.
                     format: int32
                     type: integer
                   image:
-                    description: Image is the one that it came from, by digest.
+                    description: Image is the image that the content came from, by
+                      digest.
                     type: string
                   loadedAt:
                     description: LoadedAt is when this revision was stored.
@@ -336,25 +338,25 @@ spec:
                 - revision
                 type: object
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -365,8 +367,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -400,7 +402,7 @@ spec:
                 type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -409,8 +411,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -422,12 +424,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

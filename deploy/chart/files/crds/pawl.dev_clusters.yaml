@@ -65,7 +65,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Cluster should be.
+            description: Spec is the desired state.
             properties:
               creationPolicy:
                 description: |-
@@ -85,7 +85,7 @@ spec:
                 - Retain
                 type: string
               displayName:
-                description: DisplayName is a name for people. It may change freely.
+                description: DisplayName is a human-readable name. It may change freely.
                 maxLength: 255
                 type: string
               enableCompilePipeline:
@@ -112,8 +112,8 @@ spec:
                       repo, and is renewed before it expires. Only GitLab has them.
                     properties:
                       secretRef:
-                        description: SecretRef is the name of the Secret in the system
-                          namespace that gets it, under the key "token".
+                        description: SecretRef names the Secret in the system namespace
+                          to which Pawl writes the token, under the key "token".
                         maxLength: 253
                         type: string
                     type: object
@@ -140,8 +140,8 @@ spec:
                       names are left alone.
                     items:
                       description: |-
-                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                        and otherwise an Actions variable.
+                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                        Secret, and otherwise an Actions variable.
                       properties:
                         gitlabOptions:
                           description: GitlabOptions are GitLab's settings for the
@@ -211,13 +211,15 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   creationPolicy:
-                    description: CreationPolicy overrides the owner's for this repo.
+                    description: CreationPolicy overrides the Cluster's or Tenant's
+                      creationPolicy for this repo.
                     enum:
                     - Create
                     - Adopt
                     type: string
                   deletionPolicy:
-                    description: DeletionPolicy overrides the owner's for this repo.
+                    description: DeletionPolicy overrides the Cluster's or Tenant's
+                      deletionPolicy for this repo.
                     enum:
                     - Archive
                     - Delete
@@ -228,7 +230,7 @@ spec:
                       description: DeployKey is a public SSH key.
                       properties:
                         key:
-                          description: Key is the part in base64.
+                          description: Key is the public key in base64.
                           maxLength: 8192
                           type: string
                         type:
@@ -242,8 +244,8 @@ spec:
                       required:
                       - key
                       type: object
-                    description: DeployKeys are public SSH keys that may reach the
-                      repo, by their titles. Keys of other titles are left alone.
+                    description: DeployKeys are public SSH keys with access to the
+                      repo, by title. Keys with other titles are left alone.
                     maxProperties: 200
                     type: object
                   displayName:
@@ -265,8 +267,9 @@ spec:
                           description: WriteAccess lets the key push.
                           type: boolean
                       type: object
-                    description: GeneratedDeployKeys are generated once. Each is in
-                      the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                    description: |-
+                      GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                      generated-<name>.
                     maxProperties: 20
                     type: object
                   path:
@@ -315,19 +318,19 @@ spec:
                     to the status: leave out any query, and for HTTP the user'
                   rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
               globalGitRepoRevision:
-                description: GlobalGitRepoRevision is the ref of the global repo for
-                  the catalog compiler. Defaults to the Tenant's.
+                description: GlobalGitRepoRevision is the ref of the global repo to
+                  compile. Defaults to the Tenant's globalGitRepoRevision.
                 maxLength: 255
                 type: string
               secrets:
                 description: Secrets are stored in Vault, under <tenant>/<cluster>/.
                 items:
-                  description: VaultSecret is a further secret under the Vault path
-                    of a Cluster or a Tenant. Keys that others write to it survive.
+                  description: VaultSecret is an additional secret under the Vault
+                    path of a Cluster or a Tenant. Other writers' keys are kept.
                   properties:
                     fromSecret:
-                      description: FromSecret takes keys from a Kubernetes Secret,
-                        and keeps them in step with it.
+                      description: FromSecret copies keys from a Kubernetes Secret,
+                        and keeps them in sync.
                       properties:
                         keys:
                           description: Keys to take. Defaults to all of them.
@@ -364,8 +367,9 @@ spec:
                       maxProperties: 20
                       type: object
                     path:
-                      description: Path of the secret, below its owner's. That of
-                        a Tenant holds no '/', as the folders there are its Clusters'.
+                      description: 'Path of the secret, relative to its owner''s.
+                        A Tenant''s secret cannot use ''/'': subfolders belong to
+                        its Clusters.'
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -386,7 +390,7 @@ spec:
                 type: boolean
               tenantGitRepoRevision:
                 description: TenantGitRepoRevision is the ref of the Tenant's repo
-                  for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+                  to compile. Defaults to the Tenant's gitRepoRevision.
                 maxLength: 255
                 type: string
               tenantRef:
@@ -427,7 +431,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw, and what the cluster's own
+            description: Status is the observed state, and what the cluster's own
               agent reports.
             properties:
               accessToken:
@@ -439,11 +443,11 @@ spec:
                     format: date-time
                     type: string
                   id:
-                    description: ID is the host's.
+                    description: ID is the token's ID on the git host.
                     format: int64
                     type: integer
                   renewAt:
-                    description: RenewAt is when Pawl issues the next.
+                    description: RenewAt is when Pawl issues the next token.
                     format: date-time
                     type: string
                   secretRef:
@@ -475,8 +479,8 @@ spec:
                   agent is installed.
                 properties:
                   rotation:
-                    description: Rotation is the request for which this token was
-                      issued in place of an earlier one.
+                    description: Rotation is the rotation request for which this token
+                      was issued, if it replaced an earlier token.
                     maxLength: 128
                     type: string
                   secretRef:
@@ -499,7 +503,7 @@ spec:
                     type: object
                   tokenValid:
                     description: TokenValid is false once the token has expired or
-                      was spent. Whoever redeems it may set that.
+                      was spent. The service that redeems it may set it to false.
                     type: boolean
                   validUntil:
                     description: ValidUntil is when the token expires.
@@ -694,12 +698,12 @@ spec:
                   the templates and defaults applied.
                 properties:
                   displayName:
-                    description: DisplayName is the name for people.
+                    description: DisplayName is the human-readable name.
                     type: string
                   facts:
                     additionalProperties:
                       type: string
-                    description: Facts are those of the spec and the template.
+                    description: Facts are spec.facts, merged with the template's.
                     type: object
                   globalGitRepoRevision:
                     description: GlobalGitRepoRevision is the ref of the global repo.
@@ -723,15 +727,15 @@ spec:
                 - message: a fact's name is limited to 253 characters
                   rule: self.all(k, size(k) <= 253)
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               generatedDeployKeys:
                 additionalProperties:
                   description: GeneratedDeployKeyStatus describes a generated key.
                   properties:
                     key:
-                      description: Key is the part in base64.
+                      description: Key is the public key in base64.
                       maxLength: 8192
                       type: string
                     secretRef:
@@ -763,8 +767,8 @@ spec:
                   - key
                   - secretRef
                   type: object
-                description: GeneratedDeployKeys holds the public half of each, by
-                  its title.
+                description: GeneratedDeployKeys holds the public half of each generated
+                  key, by title.
                 type: object
               gitHostKeys:
                 description: GitHostKeys are the SSH host keys for gitRepoURL.
@@ -776,21 +780,21 @@ spec:
                 description: GitRepoURL is the SSH URL of the catalog repo.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -801,8 +805,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -853,12 +857,12 @@ spec:
                 - name
                 type: object
               vaultPath:
-                description: VaultPath is where that token is stored, under the key
-                  "token".
+                description: VaultPath is where Vault holds the ServiceAccount's token,
+                  under the key "token".
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -867,8 +871,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -880,12 +884,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

@@ -59,15 +59,15 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the repo should be.
+            description: Spec is the desired state.
             properties:
               accessToken:
                 description: AccessToken asks for a token that may push to the repo,
                   and is renewed before it expires. Only GitLab has them.
                 properties:
                   secretRef:
-                    description: SecretRef is the name of the Secret in the system
-                      namespace that gets it, under the key "token".
+                    description: SecretRef names the Secret in the system namespace
+                      to which Pawl writes the token, under the key "token".
                     maxLength: 253
                     type: string
                 type: object
@@ -94,8 +94,8 @@ spec:
                   are left alone.
                 items:
                   description: |-
-                    CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                    and otherwise an Actions variable.
+                    CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                    Secret, and otherwise an Actions variable.
                   properties:
                     gitlabOptions:
                       description: GitlabOptions are GitLab's settings for the variable.
@@ -164,13 +164,15 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               creationPolicy:
-                description: CreationPolicy overrides the owner's for this repo.
+                description: CreationPolicy overrides the Cluster's or Tenant's creationPolicy
+                  for this repo.
                 enum:
                 - Create
                 - Adopt
                 type: string
               deletionPolicy:
-                description: DeletionPolicy overrides the owner's for this repo.
+                description: DeletionPolicy overrides the Cluster's or Tenant's deletionPolicy
+                  for this repo.
                 enum:
                 - Archive
                 - Delete
@@ -181,7 +183,7 @@ spec:
                   description: DeployKey is a public SSH key.
                   properties:
                     key:
-                      description: Key is the part in base64.
+                      description: Key is the public key in base64.
                       maxLength: 8192
                       type: string
                     type:
@@ -195,8 +197,8 @@ spec:
                   required:
                   - key
                   type: object
-                description: DeployKeys are public SSH keys that may reach the repo,
-                  by their titles. Keys of other titles are left alone.
+                description: DeployKeys are public SSH keys with access to the repo,
+                  by title. Keys with other titles are left alone.
                 maxProperties: 200
                 type: object
               displayName:
@@ -216,8 +218,9 @@ spec:
                       description: WriteAccess lets the key push.
                       type: boolean
                   type: object
-                description: GeneratedDeployKeys are generated once. Each is in the
-                  Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                description: |-
+                  GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                  generated-<name>.
                 maxProperties: 20
                 type: object
               path:
@@ -259,8 +262,8 @@ spec:
                 maxProperties: 200
                 type: object
               tenantRef:
-                description: TenantRef lists the repo's runs among those of a Tenant,
-                  which need not exist.
+                description: TenantRef makes `pawl runs --tenant` list this repo's
+                  runs. The Tenant need not exist.
                 properties:
                   name:
                     description: Name of the Tenant. It is also the first folder of
@@ -284,7 +287,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               accessToken:
                 description: AccessToken describes the present access token without
@@ -295,11 +298,11 @@ spec:
                     format: date-time
                     type: string
                   id:
-                    description: ID is the host's.
+                    description: ID is the token's ID on the git host.
                     format: int64
                     type: integer
                   renewAt:
-                    description: RenewAt is when Pawl issues the next.
+                    description: RenewAt is when Pawl issues the next token.
                     format: date-time
                     type: string
                   secretRef:
@@ -390,15 +393,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               generatedDeployKeys:
                 additionalProperties:
                   description: GeneratedDeployKeyStatus describes a generated key.
                   properties:
                     key:
-                      description: Key is the part in base64.
+                      description: Key is the public key in base64.
                       maxLength: 8192
                       type: string
                     secretRef:
@@ -430,28 +433,28 @@ spec:
                   - key
                   - secretRef
                   type: object
-                description: GeneratedDeployKeys holds the public half of each, by
-                  its title.
+                description: GeneratedDeployKeys holds the public half of each generated
+                  key, by title.
                 type: object
               gitHostType:
                 description: GitHostType is gitlab, github or gitea.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -465,8 +468,8 @@ spec:
                 description: HostKeys are the SSH host keys for that URL.
                 type: string
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -503,7 +506,7 @@ spec:
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -512,8 +515,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -525,12 +528,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

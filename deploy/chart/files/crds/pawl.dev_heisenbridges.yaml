@@ -58,17 +58,17 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Heisenbridge should be.
+            description: Spec is the desired state.
             properties:
               botName:
-                description: BotName is the local part of the bot's user ID. Defaults
-                  to one that follows from this object's name.
+                description: BotName is the local part of the bot's user ID. The default
+                  is derived from metadata.name.
                 maxLength: 64
                 pattern: ^[-a-z0-9_./]*$
                 type: string
               configMap:
                 description: ConfigMap holds your own registration under the key heisenbridge.yaml.
-                  Pawl sets the url and the tokens in a copy.
+                  Pawl sets the url and tokens in a copy.
                 properties:
                   name:
                     description: Name of the object.
@@ -76,8 +76,8 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   namespace:
-                    description: Namespace may be left out. Any other than this object's
-                      own is refused.
+                    description: Namespace is optional. If it is set, it must be this
+                      object's own namespace.
                     maxLength: 63
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
@@ -85,16 +85,15 @@ spec:
                 - name
                 type: object
               creationPolicy:
-                description: CreationPolicy is Create (the default), or Adopt, which
-                  stops synapse-operator's Heisenbridge of the same name before this
-                  one starts.
+                description: CreationPolicy is Create (the default) or Adopt. Adopt
+                  first stops synapse-operator's Heisenbridge of this name.
                 enum:
                 - Create
                 - Adopt
                 type: string
               id:
-                description: ID of the registration, unique on the homeserver. Defaults
-                  to one that follows from this object's name.
+                description: ID of the registration, unique on the homeserver. The
+                  default is derived from metadata.name.
                 maxLength: 64
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?$
                 type: string
@@ -207,8 +206,8 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   namespace:
-                    description: Namespace may be left out. Any other than this object's
-                      own is refused.
+                    description: Namespace is optional. If it is set, it must be this
+                      object's own namespace.
                     maxLength: 63
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
@@ -221,8 +220,8 @@ spec:
                     other'
                   rule: self.name == oldSelf.name
               userPrefix:
-                description: UserPrefix begins the names of the users that stand for
-                  IRC users. It cannot change once the bridge is registered.
+                description: UserPrefix is the prefix of the Matrix users that represent
+                  IRC users. It is fixed once the bridge is registered.
                 maxLength: 64
                 pattern: ^[-a-z0-9_]+_$
                 type: string
@@ -237,7 +236,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               botUserID:
                 description: BotUserID is the user to invite in order to talk to the
@@ -307,25 +306,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -336,8 +335,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -378,7 +377,7 @@ spec:
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -387,8 +386,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -400,12 +399,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

@@ -76,8 +76,8 @@ spec:
                 type: string
               crdDeletionPolicy:
                 default: Retain
-                description: CRDDeletionPolicy is Retain, or Delete, with which an
-                  uninstall deletes the CRDs and so every object of their kinds.
+                description: CRDDeletionPolicy is Retain or Delete. With Delete, an
+                  uninstall deletes the CRDs and all objects of their kinds.
                 enum:
                 - Retain
                 - Delete
@@ -92,7 +92,7 @@ spec:
                 type: string
               creationPolicy:
                 description: |-
-                  CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM has installed it:
+                  CreationPolicy says what happens when an object of a bundle exists and is not Pawl's, as after OLM installed it:
                   Create (the default) reports a conflict, and Adopt takes it over.
                 enum:
                 - Create
@@ -100,7 +100,7 @@ spec:
                 type: string
               installNamespace:
                 description: |-
-                  InstallNamespace is where the operator runs, and the dependencies that are not installed yet. Pawl creates it if need be.
+                  InstallNamespace is the namespace for the operator and its new dependencies. Pawl creates it if it is missing.
                   Defaults to the namespace that each bundle suggests, or else to "<package>-system".
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -132,9 +132,9 @@ spec:
                 type: boolean
               upgradeConstraintPolicy:
                 default: Enforce
-                description: UpgradeConstraintPolicy is Enforce, which follows the
-                  catalog's upgrade edges, or Ignore, which allows any version, a
-                  lower one too.
+                description: |-
+                  UpgradeConstraintPolicy is Enforce, to follow the catalog's upgrade edges, or Ignore, to allow any version,
+                  including a downgrade.
                 enum:
                 - Enforce
                 - Ignore
@@ -150,8 +150,8 @@ spec:
                   rule: self == '' || self.matches('^[ =!<>~^]*v?[0-9xX*][-0-9A-Za-z.+*=!<>~^|,
                     ]*$')
               watchNamespaces:
-                description: WatchNamespaces are those that the operator serves. Defaults
-                  to all, or to its own if the bundle cannot serve all.
+                description: WatchNamespaces are the namespaces to serve. Defaults
+                  to all, or to the operator's own if it cannot serve all.
                 items:
                   description: NamespaceName is the name of a namespace.
                   maxLength: 63
@@ -172,17 +172,17 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               bundles:
-                description: Bundles are those selected, dependencies first. While
-                  the request cannot be met, they are those that stay.
+                description: Bundles are the selected bundles, dependencies first.
+                  While the request cannot be met, it lists those that stay.
                 items:
                   description: SelectedBundle refers to a bundle that an Operator
                     needs.
                   properties:
                     catalog:
-                      description: Catalog is the one that it comes from.
+                      description: Catalog is the Catalog that the bundle comes from.
                       type: string
                     dependsOn:
                       description: DependsOn names the packages that meet its dependencies.
@@ -205,7 +205,7 @@ spec:
                         newest.
                       type: string
                     package:
-                      description: Package that it is a version of.
+                      description: Package of the bundle.
                       type: string
                     version:
                       description: Version of the bundle.
@@ -283,25 +283,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -318,8 +318,8 @@ spec:
                 description: InstalledVersion is the last version that became ready.
                 type: string
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -360,7 +360,7 @@ spec:
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -369,8 +369,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -382,12 +382,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

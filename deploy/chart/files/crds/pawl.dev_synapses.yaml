@@ -60,7 +60,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Synapse should be.
+            description: Spec is the desired state.
             properties:
               createNewPostgreSQL:
                 description: CreateNewPostgreSQL creates a database with Crunchy's
@@ -68,8 +68,9 @@ spec:
                 type: boolean
               creationPolicy:
                 description: |-
-                  CreationPolicy says what happens when its volume or its Secret of keys already exists and is not Pawl's:
-                  Create (the default) reports a conflict, and Adopt takes it over as it is. Adopt also replaces what synapse-operator runs under this name.
+                  CreationPolicy says what happens when the volume or the Secret of keys exists and is not Pawl's: Create (the
+                  default) reports a conflict, and Adopt takes it over. Adopt also replaces synapse-operator's workload of this
+                  name.
                 enum:
                 - Create
                 - Adopt
@@ -89,8 +90,7 @@ spec:
                     type: string
                   secretRef:
                     description: SecretRef names a Secret with the keys host, user
-                      (or username), password and dbname, and optionally port and
-                      sslmode.
+                      (or username), password, dbname, and optional port and sslmode.
                     properties:
                       name:
                         description: Name of the object.
@@ -98,8 +98,8 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Namespace may be left out. Any other than this
-                          object's own is refused.
+                        description: Namespace is optional. If it is set, it must
+                          be this object's own namespace.
                         maxLength: 63
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                         type: string
@@ -136,8 +136,8 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Namespace may be left out. Any other than this
-                          object's own is refused.
+                        description: Namespace is optional. If it is set, it must
+                          be this object's own namespace.
                         maxLength: 63
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                         type: string
@@ -146,8 +146,8 @@ spec:
                     type: object
                   keysOnVolume:
                     description: |-
-                      KeysOnVolume is for a volume of synapse-operator's. The signing key is read from the file on it that signing_key_path names,
-                      and the other secrets from its homeserver.yaml. No signing key is ever generated.
+                      KeysOnVolume is for a volume that synapse-operator made. The signing key is read from signing_key_path on the
+                      volume, and the other secrets from the volume's homeserver.yaml. No signing key is ever generated.
                     type: boolean
                   secret:
                     description: Secret holds more of the files that homeserver.yaml
@@ -159,8 +159,8 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Namespace may be left out. Any other than this
-                          object's own is refused.
+                        description: Namespace is optional. If it is set, it must
+                          be this object's own namespace.
                         maxLength: 63
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                         type: string
@@ -168,16 +168,16 @@ spec:
                     - name
                     type: object
                   values:
-                    description: Values are the few settings from which Pawl writes
-                      the file.
+                    description: Values are the basic settings from which Pawl writes
+                      homeserver.yaml.
                     properties:
                       enableRegistration:
-                        description: EnableRegistration lets people sign up who hold
-                          a registration token.
+                        description: EnableRegistration lets people sign up if they
+                          have a registration token.
                         type: boolean
                       enableRegistrationWithoutVerification:
                         description: EnableRegistrationWithoutVerification lets anyone
-                          sign up where enableRegistration is set. Spammers will.
+                          sign up if enableRegistration is set. That includes spammers.
                         type: boolean
                       reportStats:
                         description: ReportStats sends anonymous usage statistics
@@ -334,13 +334,12 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               bridges:
-                description: Bridges says what has become of each bridge's registration.
+                description: Bridges has the state of each bridge's registration.
                 items:
-                  description: BridgeStanding says what has become of one bridge's
-                    registration.
+                  description: BridgeStanding is the state of one bridge's registration.
                   properties:
                     kind:
                       description: Kind of the bridge.
@@ -433,25 +432,25 @@ spec:
                 description: Database is where that revision keeps its data.
                 type: string
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -485,8 +484,8 @@ spec:
                 - serverName
                 type: object
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -527,7 +526,7 @@ spec:
                 type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -536,8 +535,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -549,12 +548,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

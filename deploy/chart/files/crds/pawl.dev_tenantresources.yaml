@@ -38,8 +38,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: TenantResource is a tenant's own wish for objects in its namespaces.
-          It is carried out with the rights of a ServiceAccount.
+        description: TenantResource keeps objects in all namespaces of its Tenant.
+          Pawl writes them with a ServiceAccount's rights.
         properties:
           apiVersion:
             description: |-
@@ -88,13 +88,13 @@ spec:
                           type: string
                         namespace:
                           description: Namespace of the objects. Defaults to a TenantResource's
-                            own, and otherwise to Pawl's system namespace.
+                            namespace, and otherwise to Pawl's system namespace.
                           maxLength: 63
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                           type: string
                         selector:
-                          description: Selector picks objects by their labels. The
-                            copies of one that stops matching are pruned.
+                          description: Selector picks objects by their labels. When
+                            an object stops matching, its copies are pruned.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -205,16 +205,16 @@ spec:
                     x-kubernetes-map-type: atomic
                   onImmutableChange:
                     description: |-
-                      OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
-                      and Recreate deletes it and creates it again. A RoleBinding is always recreated.
-                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
+                      OnImmutableChange says what happens when an immutable field of a copy must change. Report (the default) leaves
+                      the copy as it is, and Recreate deletes and recreates it. A RoleBinding is always recreated. Recreating a copy
+                      that can hold data also needs deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate
                     type: string
                   templates:
-                    description: Templates are like items, with each CEL expression
-                      in ${…} filled in, such as ${tenant.metadata.name} or ${ns.metadata.name}.
+                    description: Templates are items with CEL expressions in ${…},
+                      such as ${tenant.metadata.name} or ${ns.metadata.name}.
                     items:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 200
@@ -237,7 +237,7 @@ spec:
                           type: string
                         subjects:
                           description: Subjects get the role. A ServiceAccount with
-                            no namespace is the one of that name in each namespace.
+                            no namespace is looked up in each target namespace.
                           items:
                             description: |-
                               Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
@@ -328,16 +328,16 @@ spec:
                 type: object
               creationPolicy:
                 description: |-
-                  CreationPolicy says what happens when an object of a copy's name already exists: Create (the default) reports a
-                  conflict, and Adopt takes it over. What was adopted is never deleted, unless it was a copy of Capsule's or trust-manager's.
+                  CreationPolicy says what happens when an object of a copy's name exists: Create (the default) reports a conflict,
+                  and Adopt takes it over. An adopted object is never deleted, unless Capsule or trust-manager made it as a copy.
                 enum:
                 - Create
                 - Adopt
                 type: string
               deletionPolicy:
                 description: |-
-                  DeletionPolicy says what deleting this object does to its copies: Retain leaves them, and otherwise they go.
-                  A copy that can hold data, such as a PersistentVolumeClaim, is deleted or pruned only under Delete or after `pawl confirm`.
+                  DeletionPolicy says what deleting this object does to its copies: they are deleted unless it is Retain. A copy
+                  that can hold data, such as a volume claim, is deleted or pruned only under Delete or after `pawl confirm`.
                 enum:
                 - Archive
                 - Delete
@@ -348,8 +348,8 @@ spec:
                   rule: self != 'Archive'
               resyncPeriod:
                 description: |-
-                  ResyncPeriod is how often all copies are checked although nothing was seen to change, as a Go duration.
-                  0s means never. Defaults to Pawl's --resync.
+                  ResyncPeriod is how often all copies are checked even if no change was seen, as a Go duration. 0s means never.
+                  Defaults to Pawl's --resync.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -359,8 +359,8 @@ spec:
                     && !self.matches('[0-9]{7}h') && (duration(self) == duration('0s')
                     || duration(self) >= duration('1s')))
               serviceAccount:
-                description: ServiceAccount, of this object's namespace, reads the
-                  sources and writes the copies. Defaults to the one named default.
+                description: ServiceAccount reads the sources and writes the copies.
+                  It is in this object's namespace. Defaults to "default".
                 properties:
                   name:
                     description: Name of the ServiceAccount.
@@ -378,11 +378,11 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               blocked:
-                description: Blocked lists the first objects that are in a copy's
-                  way. The deletion of one starts a run.
+                description: Blocked lists the first 10 objects that conflict with
+                  a copy. Deleting any of them starts a run.
                 items:
                   type: string
                 maxItems: 10
@@ -462,33 +462,33 @@ spec:
                 format: int32
                 type: integer
               copiesDigest:
-                description: CopiesDigest is an opaque summary of the namespaces and
-                  copies that this status answers.
+                description: CopiesDigest is an opaque hash of the namespaces and
+                  copies that this status describes.
                 type: string
               failed:
                 description: Failed is how many problems there are.
                 format: int32
                 type: integer
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -499,8 +499,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -537,7 +537,7 @@ spec:
                 format: int64
                 type: integer
               problems:
-                description: Problems describes the first of them.
+                description: Problems describes the first 10 problems.
                 items:
                   type: string
                 maxItems: 10
@@ -550,7 +550,7 @@ spec:
                 type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -559,8 +559,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -572,12 +572,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

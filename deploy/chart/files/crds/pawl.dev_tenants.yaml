@@ -61,7 +61,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the Tenant should be.
+            description: Spec is the desired state.
             properties:
               additionalResources:
                 description: AdditionalResources are objects to keep in each namespace.
@@ -90,13 +90,13 @@ spec:
                           type: string
                         namespace:
                           description: Namespace of the objects. Defaults to a TenantResource's
-                            own, and otherwise to Pawl's system namespace.
+                            namespace, and otherwise to Pawl's system namespace.
                           maxLength: 63
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                           type: string
                         selector:
-                          description: Selector picks objects by their labels. The
-                            copies of one that stops matching are pruned.
+                          description: Selector picks objects by their labels. When
+                            an object stops matching, its copies are pruned.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -207,16 +207,16 @@ spec:
                     x-kubernetes-map-type: atomic
                   onImmutableChange:
                     description: |-
-                      OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
-                      and Recreate deletes it and creates it again. A RoleBinding is always recreated.
-                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
+                      OnImmutableChange says what happens when an immutable field of a copy must change. Report (the default) leaves
+                      the copy as it is, and Recreate deletes and recreates it. A RoleBinding is always recreated. Recreating a copy
+                      that can hold data also needs deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate
                     type: string
                   templates:
-                    description: Templates are like items, with each CEL expression
-                      in ${…} filled in, such as ${tenant.metadata.name} or ${ns.metadata.name}.
+                    description: Templates are items with CEL expressions in ${…},
+                      such as ${tenant.metadata.name} or ${ns.metadata.name}.
                     items:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 200
@@ -249,7 +249,7 @@ spec:
                       type: object
                     subjects:
                       description: Subjects get the role. A ServiceAccount with no
-                        namespace is the one of that name in each namespace.
+                        namespace is looked up in each target namespace.
                       items:
                         description: |-
                           Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
@@ -306,7 +306,7 @@ spec:
                           type: string
                         subjects:
                           description: Subjects get the role. A ServiceAccount with
-                            no namespace is the one of that name in each namespace.
+                            no namespace is looked up in each target namespace.
                           items:
                             description: |-
                               Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
@@ -418,7 +418,8 @@ spec:
                     - Retain
                     type: string
                   displayName:
-                    description: DisplayName is a name for people. It may change freely.
+                    description: DisplayName is a human-readable name. It may change
+                      freely.
                     maxLength: 255
                     type: string
                   enableCompilePipeline:
@@ -446,8 +447,9 @@ spec:
                           has them.
                         properties:
                           secretRef:
-                            description: SecretRef is the name of the Secret in the
-                              system namespace that gets it, under the key "token".
+                            description: SecretRef names the Secret in the system
+                              namespace to which Pawl writes the token, under the
+                              key "token".
                             maxLength: 253
                             type: string
                         type: object
@@ -474,8 +476,8 @@ spec:
                           other names are left alone.
                         items:
                           description: |-
-                            CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                            and otherwise an Actions variable.
+                            CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                            Secret, and otherwise an Actions variable.
                           properties:
                             gitlabOptions:
                               description: GitlabOptions are GitLab's settings for
@@ -546,15 +548,15 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                       creationPolicy:
-                        description: CreationPolicy overrides the owner's for this
-                          repo.
+                        description: CreationPolicy overrides the Cluster's or Tenant's
+                          creationPolicy for this repo.
                         enum:
                         - Create
                         - Adopt
                         type: string
                       deletionPolicy:
-                        description: DeletionPolicy overrides the owner's for this
-                          repo.
+                        description: DeletionPolicy overrides the Cluster's or Tenant's
+                          deletionPolicy for this repo.
                         enum:
                         - Archive
                         - Delete
@@ -565,7 +567,7 @@ spec:
                           description: DeployKey is a public SSH key.
                           properties:
                             key:
-                              description: Key is the part in base64.
+                              description: Key is the public key in base64.
                               maxLength: 8192
                               type: string
                             type:
@@ -579,9 +581,8 @@ spec:
                           required:
                           - key
                           type: object
-                        description: DeployKeys are public SSH keys that may reach
-                          the repo, by their titles. Keys of other titles are left
-                          alone.
+                        description: DeployKeys are public SSH keys with access to
+                          the repo, by title. Keys with other titles are left alone.
                         maxProperties: 200
                         type: object
                       displayName:
@@ -603,9 +604,9 @@ spec:
                               description: WriteAccess lets the key push.
                               type: boolean
                           type: object
-                        description: GeneratedDeployKeys are generated once. Each
-                          is in the Secret <owner>-deploy-key-<name>, and has the
-                          title generated-<name>.
+                        description: |-
+                          GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                          generated-<name>.
                         maxProperties: 20
                         type: object
                       path:
@@ -655,19 +656,18 @@ spec:
                       rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
                   globalGitRepoRevision:
                     description: GlobalGitRepoRevision is the ref of the global repo
-                      for the catalog compiler. Defaults to the Tenant's.
+                      to compile. Defaults to the Tenant's globalGitRepoRevision.
                     maxLength: 255
                     type: string
                   secrets:
                     description: Secrets are stored in Vault, under <tenant>/<cluster>/.
                     items:
-                      description: VaultSecret is a further secret under the Vault
-                        path of a Cluster or a Tenant. Keys that others write to it
-                        survive.
+                      description: VaultSecret is an additional secret under the Vault
+                        path of a Cluster or a Tenant. Other writers' keys are kept.
                       properties:
                         fromSecret:
-                          description: FromSecret takes keys from a Kubernetes Secret,
-                            and keeps them in step with it.
+                          description: FromSecret copies keys from a Kubernetes Secret,
+                            and keeps them in sync.
                           properties:
                             keys:
                               description: Keys to take. Defaults to all of them.
@@ -704,9 +704,9 @@ spec:
                           maxProperties: 20
                           type: object
                         path:
-                          description: Path of the secret, below its owner's. That
-                            of a Tenant holds no '/', as the folders there are its
-                            Clusters'.
+                          description: 'Path of the secret, relative to its owner''s.
+                            A Tenant''s secret cannot use ''/'': subfolders belong
+                            to its Clusters.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -723,7 +723,7 @@ spec:
                     x-kubernetes-list-type: map
                   tenantGitRepoRevision:
                     description: TenantGitRepoRevision is the ref of the Tenant's
-                      repo for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+                      repo to compile. Defaults to the Tenant's gitRepoRevision.
                     maxLength: 255
                     type: string
                   tokenLifeTime:
@@ -738,8 +738,8 @@ spec:
                         && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))
                 type: object
               compilePipeline:
-                description: CompilePipeline has the Tenant's repo compile the catalogs
-                  of its Clusters.
+                description: CompilePipeline sets up CI in the Tenant's repo, to compile
+                  the catalogs of its Clusters.
                 properties:
                   enabled:
                     description: Enabled adds the pipeline's files and variables to
@@ -763,34 +763,33 @@ spec:
                 type: string
               deletionPolicy:
                 description: |-
-                  DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default), Delete or Retain.
-                  Only Retain leaves its copies. Its namespaces always stay.
+                  DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default),
+                  Delete or Retain. Its copies are deleted unless the policy is Retain. Its namespaces always stay.
                 enum:
                 - Archive
                 - Delete
                 - Retain
                 type: string
               displayName:
-                description: DisplayName is a name for people. It may change freely.
+                description: DisplayName is a human-readable name. It may change freely.
                 maxLength: 255
                 type: string
               gitRepoRevision:
-                description: GitRepoRevision is the ref of that repo for the catalog
-                  compiler. Empty means HEAD.
+                description: GitRepoRevision is the ref of the Tenant's repo to compile.
+                  Empty means HEAD.
                 maxLength: 255
                 type: string
               gitRepoTemplate:
-                description: GitRepoTemplate describes the Tenant's own repo, which
-                  gets common.yml and a file for each Cluster. Without it Pawl makes
-                  none.
+                description: GitRepoTemplate describes the Tenant's optional repo,
+                  which gets common.yml and a file for each Cluster.
                 properties:
                   accessToken:
                     description: AccessToken asks for a token that may push to the
                       repo, and is renewed before it expires. Only GitLab has them.
                     properties:
                       secretRef:
-                        description: SecretRef is the name of the Secret in the system
-                          namespace that gets it, under the key "token".
+                        description: SecretRef names the Secret in the system namespace
+                          to which Pawl writes the token, under the key "token".
                         maxLength: 253
                         type: string
                     type: object
@@ -817,8 +816,8 @@ spec:
                       names are left alone.
                     items:
                       description: |-
-                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                        and otherwise an Actions variable.
+                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                        Secret, and otherwise an Actions variable.
                       properties:
                         gitlabOptions:
                           description: GitlabOptions are GitLab's settings for the
@@ -888,13 +887,15 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   creationPolicy:
-                    description: CreationPolicy overrides the owner's for this repo.
+                    description: CreationPolicy overrides the Cluster's or Tenant's
+                      creationPolicy for this repo.
                     enum:
                     - Create
                     - Adopt
                     type: string
                   deletionPolicy:
-                    description: DeletionPolicy overrides the owner's for this repo.
+                    description: DeletionPolicy overrides the Cluster's or Tenant's
+                      deletionPolicy for this repo.
                     enum:
                     - Archive
                     - Delete
@@ -905,7 +906,7 @@ spec:
                       description: DeployKey is a public SSH key.
                       properties:
                         key:
-                          description: Key is the part in base64.
+                          description: Key is the public key in base64.
                           maxLength: 8192
                           type: string
                         type:
@@ -919,8 +920,8 @@ spec:
                       required:
                       - key
                       type: object
-                    description: DeployKeys are public SSH keys that may reach the
-                      repo, by their titles. Keys of other titles are left alone.
+                    description: DeployKeys are public SSH keys with access to the
+                      repo, by title. Keys with other titles are left alone.
                     maxProperties: 200
                     type: object
                   displayName:
@@ -942,8 +943,9 @@ spec:
                           description: WriteAccess lets the key push.
                           type: boolean
                       type: object
-                    description: GeneratedDeployKeys are generated once. Each is in
-                      the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                    description: |-
+                      GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                      generated-<name>.
                     maxProperties: 20
                     type: object
                   path:
@@ -992,13 +994,13 @@ spec:
                     to the status: leave out any query, and for HTTP the user'
                   rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
               globalGitRepoRevision:
-                description: GlobalGitRepoRevision is the ref of that repo. Empty
-                  means HEAD.
+                description: GlobalGitRepoRevision is the ref of the global repo.
+                  Empty means HEAD.
                 maxLength: 255
                 type: string
               globalGitRepoURL:
-                description: GlobalGitRepoURL is the repo with the configuration of
-                  all Tenants. Defaults to Pawl's --default-global-git-repo-url.
+                description: GlobalGitRepoURL is the repo with all Tenants' configuration.
+                  Defaults to Pawl's --default-global-git-repo-url.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
@@ -1043,7 +1045,7 @@ spec:
                       maxProperties: 64
                       type: object
                     name:
-                      description: Name of the owner. That of a ServiceAccount is
+                      description: Name of the owner. For a ServiceAccount, write
                         system:serviceaccount:NAMESPACE:NAME.
                       maxLength: 512
                       minLength: 1
@@ -1060,8 +1062,8 @@ spec:
                 x-kubernetes-list-type: atomic
               resyncPeriod:
                 description: |-
-                  ResyncPeriod is how often all copies are checked although nothing was seen to change, as a Go duration.
-                  0s means never. Defaults to Pawl's --resync.
+                  ResyncPeriod is how often all copies are checked even if no change was seen, as a Go duration. 0s means never.
+                  Defaults to Pawl's --resync.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1073,12 +1075,12 @@ spec:
               secrets:
                 description: Secrets are stored in Vault, under <tenant>/.
                 items:
-                  description: VaultSecret is a further secret under the Vault path
-                    of a Cluster or a Tenant. Keys that others write to it survive.
+                  description: VaultSecret is an additional secret under the Vault
+                    path of a Cluster or a Tenant. Other writers' keys are kept.
                   properties:
                     fromSecret:
-                      description: FromSecret takes keys from a Kubernetes Secret,
-                        and keeps them in step with it.
+                      description: FromSecret copies keys from a Kubernetes Secret,
+                        and keeps them in sync.
                       properties:
                         keys:
                           description: Keys to take. Defaults to all of them.
@@ -1115,8 +1117,9 @@ spec:
                       maxProperties: 20
                       type: object
                     path:
-                      description: Path of the secret, below its owner's. That of
-                        a Tenant holds no '/', as the folders there are its Clusters'.
+                      description: 'Path of the secret, relative to its owner''s.
+                        A Tenant''s secret cannot use ''/'': subfolders belong to
+                        its Clusters.'
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -1139,7 +1142,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is what Pawl last saw.
+            description: Status is the observed state.
             properties:
               accessToken:
                 description: AccessToken describes the present access token without
@@ -1150,11 +1153,11 @@ spec:
                     format: date-time
                     type: string
                   id:
-                    description: ID is the host's.
+                    description: ID is the token's ID on the git host.
                     format: int64
                     type: integer
                   renewAt:
-                    description: RenewAt is when Pawl issues the next.
+                    description: RenewAt is when Pawl issues the next token.
                     format: date-time
                     type: string
                   secretRef:
@@ -1182,8 +1185,8 @@ spec:
                 - secretRef
                 type: object
               blocked:
-                description: Blocked lists the first objects that are in a copy's
-                  way. The deletion of one starts a run.
+                description: Blocked lists the first 10 objects that conflict with
+                  a copy. Deleting any of them starts a run.
                 items:
                   type: string
                 maxItems: 10
@@ -1194,10 +1197,11 @@ spec:
                 format: int32
                 type: integer
               compilePipeline:
-                description: CompilePipeline is set while that is enabled.
+                description: CompilePipeline is set while the compile pipeline is
+                  enabled.
                 properties:
                   clusters:
-                    description: Clusters are the names of those that it compiles,
+                    description: Clusters names the Clusters that the pipeline compiles,
                       in order.
                     items:
                       type: string
@@ -1278,23 +1282,23 @@ spec:
                 format: int32
                 type: integer
               copiesDigest:
-                description: CopiesDigest is an opaque summary of the namespaces and
-                  copies that this status answers.
+                description: CopiesDigest is an opaque hash of the namespaces and
+                  copies that this status describes.
                 type: string
               effective:
                 description: Effective holds the fields that other tools read, with
                   the template and defaults applied.
                 properties:
                   displayName:
-                    description: DisplayName is the name for people.
+                    description: DisplayName is the human-readable name.
                     type: string
                   gitRepoRevision:
                     description: GitRepoRevision is the ref of the Tenant's repo.
                       Empty means HEAD.
                     type: string
                   globalGitRepoRevision:
-                    description: GlobalGitRepoRevision is the ref of that repo. Empty
-                      means HEAD.
+                    description: GlobalGitRepoRevision is the ref of the global repo.
+                      Empty means HEAD.
                     type: string
                   globalGitRepoURL:
                     description: GlobalGitRepoURL is the repo with the configuration
@@ -1306,15 +1310,15 @@ spec:
                 format: int32
                 type: integer
               fingerprint:
-                description: Fingerprint is an opaque summary of the inputs that this
-                  status answers.
+                description: Fingerprint is an opaque hash of the inputs that this
+                  status describes.
                 type: string
               generatedDeployKeys:
                 additionalProperties:
                   description: GeneratedDeployKeyStatus describes a generated key.
                   properties:
                     key:
-                      description: Key is the part in base64.
+                      description: Key is the public key in base64.
                       maxLength: 8192
                       type: string
                     secretRef:
@@ -1346,8 +1350,8 @@ spec:
                   - key
                   - secretRef
                   type: object
-                description: GeneratedDeployKeys holds the public half of each, by
-                  its title.
+                description: GeneratedDeployKeys holds the public half of each generated
+                  key, by title.
                 type: object
               gitHostKeys:
                 description: GitHostKeys are the SSH host keys for gitRepoURL.
@@ -1359,21 +1363,21 @@ spec:
                 description: GitRepoURL is the SSH URL of the Tenant's repo.
                 type: string
               held:
-                description: Held lists what waits for `pawl confirm`.
+                description: Held lists the actions that wait for `pawl confirm`.
                 items:
                   description: HeldAction is something that Pawl does only once a
                     person has confirmed it.
                   properties:
                     id:
-                      description: ID names exactly what is at stake. The annotation
-                        pawl.dev/confirmed repeats it.
+                      description: ID identifies the action. To confirm the action,
+                        `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                       type: string
                     message:
                       description: Message says what would happen.
                       type: string
                     reason:
-                      description: Reason is the one that the conditions show for
-                        it.
+                      description: Reason is the reason that the conditions show while
+                        the action is held.
                       type: string
                   required:
                   - id
@@ -1384,8 +1388,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               lastHandledReplay:
-                description: LastHandledReplay is the value of the annotation pawl.dev/replay
-                  that this status answers.
+                description: LastHandledReplay is the last value of the annotation
+                  pawl.dev/replay that a run has handled.
                 type: string
               lastRun:
                 description: LastRun is the last run that changed something.
@@ -1422,15 +1426,15 @@ spec:
                 format: int64
                 type: integer
               problems:
-                description: Problems describes the first of them.
+                description: Problems describes the first 10 problems.
                 items:
                   type: string
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
               replication:
-                description: Replication is the state of the workflow that keeps the
-                  Tenant's copies. The conditions above include it.
+                description: Replication is the status of the workflow that syncs
+                  the Tenant's copies. The Tenant's conditions include it.
                 properties:
                   conditions:
                     description: |-
@@ -1497,25 +1501,25 @@ spec:
                     - type
                     x-kubernetes-list-type: map
                   fingerprint:
-                    description: Fingerprint is an opaque summary of the inputs that
-                      this status answers.
+                    description: Fingerprint is an opaque hash of the inputs that
+                      this status describes.
                     type: string
                   held:
-                    description: Held lists what waits for `pawl confirm`.
+                    description: Held lists the actions that wait for `pawl confirm`.
                     items:
                       description: HeldAction is something that Pawl does only once
                         a person has confirmed it.
                       properties:
                         id:
-                          description: ID names exactly what is at stake. The annotation
-                            pawl.dev/confirmed repeats it.
+                          description: ID identifies the action. To confirm the action,
+                            `pawl confirm` adds the ID to the annotation pawl.dev/confirmed.
                           type: string
                         message:
                           description: Message says what would happen.
                           type: string
                         reason:
-                          description: Reason is the one that the conditions show
-                            for it.
+                          description: Reason is the reason that the conditions show
+                            while the action is held.
                           type: string
                       required:
                       - id
@@ -1526,8 +1530,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   lastHandledReplay:
-                    description: LastHandledReplay is the value of the annotation
-                      pawl.dev/replay that this status answers.
+                    description: LastHandledReplay is the last value of the annotation
+                      pawl.dev/replay that a run has handled.
                     type: string
                   lastRun:
                     description: LastRun is the last run that changed something.
@@ -1561,7 +1565,7 @@ spec:
                     type: integer
                   watched:
                     description: Watched lists the objects that Pawl made, as it last
-                      saw them. A change to one starts a run.
+                      saw them. A change to any of them starts a run.
                     items:
                       description: WatchedObject is a Kubernetes object that Pawl
                         made.
@@ -1571,8 +1575,8 @@ spec:
                             empty for an object that is missing.
                           type: string
                         fields:
-                          description: Fields are the parts of such an object that
-                            the digest covers.
+                          description: Fields are the fields that the digest covers,
+                            for an object that an Automation reads or applies.
                           type: string
                         kind:
                           description: Kind of the object.
@@ -1584,12 +1588,12 @@ spec:
                           description: Namespace of the object, if it has one.
                           type: string
                         state:
-                          description: State says how far the object has come, for
-                            a kind that Pawl waits for.
+                          description: State is the object's readiness, for a kind
+                            that Pawl waits for.
                           type: string
                         version:
-                          description: Version is that of the kind. It is set for
-                            an object of any kind that an Automation reads or applies.
+                          description: Version is the API version of the kind. It
+                            is set for an object that an Automation reads or applies.
                           type: string
                       required:
                       - digest
@@ -1625,7 +1629,7 @@ spec:
                 type: integer
               watched:
                 description: Watched lists the objects that Pawl made, as it last
-                  saw them. A change to one starts a run.
+                  saw them. A change to any of them starts a run.
                 items:
                   description: WatchedObject is a Kubernetes object that Pawl made.
                   properties:
@@ -1634,8 +1638,8 @@ spec:
                         for an object that is missing.
                       type: string
                     fields:
-                      description: Fields are the parts of such an object that the
-                        digest covers.
+                      description: Fields are the fields that the digest covers, for
+                        an object that an Automation reads or applies.
                       type: string
                     kind:
                       description: Kind of the object.
@@ -1647,12 +1651,12 @@ spec:
                       description: Namespace of the object, if it has one.
                       type: string
                     state:
-                      description: State says how far the object has come, for a kind
-                        that Pawl waits for.
+                      description: State is the object's readiness, for a kind that
+                        Pawl waits for.
                       type: string
                     version:
-                      description: Version is that of the kind. It is set for an object
-                        of any kind that an Automation reads or applies.
+                      description: Version is the API version of the kind. It is set
+                        for an object that an Automation reads or applies.
                       type: string
                   required:
                   - digest

@@ -69,13 +69,13 @@ spec:
                           type: string
                         namespace:
                           description: Namespace of the objects. Defaults to a TenantResource's
-                            own, and otherwise to Pawl's system namespace.
+                            namespace, and otherwise to Pawl's system namespace.
                           maxLength: 63
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                           type: string
                         selector:
-                          description: Selector picks objects by their labels. The
-                            copies of one that stops matching are pruned.
+                          description: Selector picks objects by their labels. When
+                            an object stops matching, its copies are pruned.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -186,16 +186,16 @@ spec:
                     x-kubernetes-map-type: atomic
                   onImmutableChange:
                     description: |-
-                      OnImmutableChange says what happens when a copy cannot be edited to match: Report (the default) leaves it as it is,
-                      and Recreate deletes it and creates it again. A RoleBinding is always recreated.
-                      A copy that can hold data also takes deletionPolicy Delete, or `pawl confirm`.
+                      OnImmutableChange says what happens when an immutable field of a copy must change. Report (the default) leaves
+                      the copy as it is, and Recreate deletes and recreates it. A RoleBinding is always recreated. Recreating a copy
+                      that can hold data also needs deletionPolicy Delete, or `pawl confirm`.
                     enum:
                     - Report
                     - Recreate
                     type: string
                   templates:
-                    description: Templates are like items, with each CEL expression
-                      in ${…} filled in, such as ${tenant.metadata.name} or ${ns.metadata.name}.
+                    description: Templates are items with CEL expressions in ${…},
+                      such as ${tenant.metadata.name} or ${ns.metadata.name}.
                     items:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 200
@@ -228,7 +228,7 @@ spec:
                       type: object
                     subjects:
                       description: Subjects get the role. A ServiceAccount with no
-                        namespace is the one of that name in each namespace.
+                        namespace is looked up in each target namespace.
                       items:
                         description: |-
                           Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
@@ -285,7 +285,7 @@ spec:
                           type: string
                         subjects:
                           description: Subjects get the role. A ServiceAccount with
-                            no namespace is the one of that name in each namespace.
+                            no namespace is looked up in each target namespace.
                           items:
                             description: |-
                               Subject contains a reference to the object or user identities a role binding applies to.  This can either hold a direct API object reference,
@@ -397,7 +397,8 @@ spec:
                     - Retain
                     type: string
                   displayName:
-                    description: DisplayName is a name for people. It may change freely.
+                    description: DisplayName is a human-readable name. It may change
+                      freely.
                     maxLength: 255
                     type: string
                   enableCompilePipeline:
@@ -425,8 +426,9 @@ spec:
                           has them.
                         properties:
                           secretRef:
-                            description: SecretRef is the name of the Secret in the
-                              system namespace that gets it, under the key "token".
+                            description: SecretRef names the Secret in the system
+                              namespace to which Pawl writes the token, under the
+                              key "token".
                             maxLength: 253
                             type: string
                         type: object
@@ -453,8 +455,8 @@ spec:
                           other names are left alone.
                         items:
                           description: |-
-                            CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                            and otherwise an Actions variable.
+                            CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                            Secret, and otherwise an Actions variable.
                           properties:
                             gitlabOptions:
                               description: GitlabOptions are GitLab's settings for
@@ -525,15 +527,15 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                       creationPolicy:
-                        description: CreationPolicy overrides the owner's for this
-                          repo.
+                        description: CreationPolicy overrides the Cluster's or Tenant's
+                          creationPolicy for this repo.
                         enum:
                         - Create
                         - Adopt
                         type: string
                       deletionPolicy:
-                        description: DeletionPolicy overrides the owner's for this
-                          repo.
+                        description: DeletionPolicy overrides the Cluster's or Tenant's
+                          deletionPolicy for this repo.
                         enum:
                         - Archive
                         - Delete
@@ -544,7 +546,7 @@ spec:
                           description: DeployKey is a public SSH key.
                           properties:
                             key:
-                              description: Key is the part in base64.
+                              description: Key is the public key in base64.
                               maxLength: 8192
                               type: string
                             type:
@@ -558,9 +560,8 @@ spec:
                           required:
                           - key
                           type: object
-                        description: DeployKeys are public SSH keys that may reach
-                          the repo, by their titles. Keys of other titles are left
-                          alone.
+                        description: DeployKeys are public SSH keys with access to
+                          the repo, by title. Keys with other titles are left alone.
                         maxProperties: 200
                         type: object
                       displayName:
@@ -582,9 +583,9 @@ spec:
                               description: WriteAccess lets the key push.
                               type: boolean
                           type: object
-                        description: GeneratedDeployKeys are generated once. Each
-                          is in the Secret <owner>-deploy-key-<name>, and has the
-                          title generated-<name>.
+                        description: |-
+                          GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                          generated-<name>.
                         maxProperties: 20
                         type: object
                       path:
@@ -634,19 +635,18 @@ spec:
                       rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
                   globalGitRepoRevision:
                     description: GlobalGitRepoRevision is the ref of the global repo
-                      for the catalog compiler. Defaults to the Tenant's.
+                      to compile. Defaults to the Tenant's globalGitRepoRevision.
                     maxLength: 255
                     type: string
                   secrets:
                     description: Secrets are stored in Vault, under <tenant>/<cluster>/.
                     items:
-                      description: VaultSecret is a further secret under the Vault
-                        path of a Cluster or a Tenant. Keys that others write to it
-                        survive.
+                      description: VaultSecret is an additional secret under the Vault
+                        path of a Cluster or a Tenant. Other writers' keys are kept.
                       properties:
                         fromSecret:
-                          description: FromSecret takes keys from a Kubernetes Secret,
-                            and keeps them in step with it.
+                          description: FromSecret copies keys from a Kubernetes Secret,
+                            and keeps them in sync.
                           properties:
                             keys:
                               description: Keys to take. Defaults to all of them.
@@ -683,9 +683,9 @@ spec:
                           maxProperties: 20
                           type: object
                         path:
-                          description: Path of the secret, below its owner's. That
-                            of a Tenant holds no '/', as the folders there are its
-                            Clusters'.
+                          description: 'Path of the secret, relative to its owner''s.
+                            A Tenant''s secret cannot use ''/'': subfolders belong
+                            to its Clusters.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -702,7 +702,7 @@ spec:
                     x-kubernetes-list-type: map
                   tenantGitRepoRevision:
                     description: TenantGitRepoRevision is the ref of the Tenant's
-                      repo for the catalog compiler. Defaults to the Tenant's gitRepoRevision.
+                      repo to compile. Defaults to the Tenant's gitRepoRevision.
                     maxLength: 255
                     type: string
                   tokenLifeTime:
@@ -717,8 +717,8 @@ spec:
                         && !self.matches('[0-9]{7}h') && duration(self) > duration('0s'))
                 type: object
               compilePipeline:
-                description: CompilePipeline has the Tenant's repo compile the catalogs
-                  of its Clusters.
+                description: CompilePipeline sets up CI in the Tenant's repo, to compile
+                  the catalogs of its Clusters.
                 properties:
                   enabled:
                     description: Enabled adds the pipeline's files and variables to
@@ -742,34 +742,33 @@ spec:
                 type: string
               deletionPolicy:
                 description: |-
-                  DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default), Delete or Retain.
-                  Only Retain leaves its copies. Its namespaces always stay.
+                  DeletionPolicy says what deleting this Tenant does to its repo and its secrets in Vault: Archive (the default),
+                  Delete or Retain. Its copies are deleted unless the policy is Retain. Its namespaces always stay.
                 enum:
                 - Archive
                 - Delete
                 - Retain
                 type: string
               displayName:
-                description: DisplayName is a name for people. It may change freely.
+                description: DisplayName is a human-readable name. It may change freely.
                 maxLength: 255
                 type: string
               gitRepoRevision:
-                description: GitRepoRevision is the ref of that repo for the catalog
-                  compiler. Empty means HEAD.
+                description: GitRepoRevision is the ref of the Tenant's repo to compile.
+                  Empty means HEAD.
                 maxLength: 255
                 type: string
               gitRepoTemplate:
-                description: GitRepoTemplate describes the Tenant's own repo, which
-                  gets common.yml and a file for each Cluster. Without it Pawl makes
-                  none.
+                description: GitRepoTemplate describes the Tenant's optional repo,
+                  which gets common.yml and a file for each Cluster.
                 properties:
                   accessToken:
                     description: AccessToken asks for a token that may push to the
                       repo, and is renewed before it expires. Only GitLab has them.
                     properties:
                       secretRef:
-                        description: SecretRef is the name of the Secret in the system
-                          namespace that gets it, under the key "token".
+                        description: SecretRef names the Secret in the system namespace
+                          to which Pawl writes the token, under the key "token".
                         maxLength: 253
                         type: string
                     type: object
@@ -796,8 +795,8 @@ spec:
                       names are left alone.
                     items:
                       description: |-
-                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a Secret,
-                        and otherwise an Actions variable.
+                        CIVariable is a CI variable on GitLab. On GitHub and Gitea it is an Actions secret if it is masked or comes from a
+                        Secret, and otherwise an Actions variable.
                       properties:
                         gitlabOptions:
                           description: GitlabOptions are GitLab's settings for the
@@ -867,13 +866,15 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   creationPolicy:
-                    description: CreationPolicy overrides the owner's for this repo.
+                    description: CreationPolicy overrides the Cluster's or Tenant's
+                      creationPolicy for this repo.
                     enum:
                     - Create
                     - Adopt
                     type: string
                   deletionPolicy:
-                    description: DeletionPolicy overrides the owner's for this repo.
+                    description: DeletionPolicy overrides the Cluster's or Tenant's
+                      deletionPolicy for this repo.
                     enum:
                     - Archive
                     - Delete
@@ -884,7 +885,7 @@ spec:
                       description: DeployKey is a public SSH key.
                       properties:
                         key:
-                          description: Key is the part in base64.
+                          description: Key is the public key in base64.
                           maxLength: 8192
                           type: string
                         type:
@@ -898,8 +899,8 @@ spec:
                       required:
                       - key
                       type: object
-                    description: DeployKeys are public SSH keys that may reach the
-                      repo, by their titles. Keys of other titles are left alone.
+                    description: DeployKeys are public SSH keys with access to the
+                      repo, by title. Keys with other titles are left alone.
                     maxProperties: 200
                     type: object
                   displayName:
@@ -921,8 +922,9 @@ spec:
                           description: WriteAccess lets the key push.
                           type: boolean
                       type: object
-                    description: GeneratedDeployKeys are generated once. Each is in
-                      the Secret <owner>-deploy-key-<name>, and has the title generated-<name>.
+                    description: |-
+                      GeneratedDeployKeys are generated once. Each is stored in the Secret <owner>-deploy-key-<name>, and has the title
+                      generated-<name>.
                     maxProperties: 20
                     type: object
                   path:
@@ -971,13 +973,13 @@ spec:
                     to the status: leave out any query, and for HTTP the user'
                   rule: '!self.matches(''(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]'')'
               globalGitRepoRevision:
-                description: GlobalGitRepoRevision is the ref of that repo. Empty
-                  means HEAD.
+                description: GlobalGitRepoRevision is the ref of the global repo.
+                  Empty means HEAD.
                 maxLength: 255
                 type: string
               globalGitRepoURL:
-                description: GlobalGitRepoURL is the repo with the configuration of
-                  all Tenants. Defaults to Pawl's --default-global-git-repo-url.
+                description: GlobalGitRepoURL is the repo with all Tenants' configuration.
+                  Defaults to Pawl's --default-global-git-repo-url.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
@@ -1022,7 +1024,7 @@ spec:
                       maxProperties: 64
                       type: object
                     name:
-                      description: Name of the owner. That of a ServiceAccount is
+                      description: Name of the owner. For a ServiceAccount, write
                         system:serviceaccount:NAMESPACE:NAME.
                       maxLength: 512
                       minLength: 1
@@ -1039,8 +1041,8 @@ spec:
                 x-kubernetes-list-type: atomic
               resyncPeriod:
                 description: |-
-                  ResyncPeriod is how often all copies are checked although nothing was seen to change, as a Go duration.
-                  0s means never. Defaults to Pawl's --resync.
+                  ResyncPeriod is how often all copies are checked even if no change was seen, as a Go duration. 0s means never.
+                  Defaults to Pawl's --resync.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1052,12 +1054,12 @@ spec:
               secrets:
                 description: Secrets are stored in Vault, under <tenant>/.
                 items:
-                  description: VaultSecret is a further secret under the Vault path
-                    of a Cluster or a Tenant. Keys that others write to it survive.
+                  description: VaultSecret is an additional secret under the Vault
+                    path of a Cluster or a Tenant. Other writers' keys are kept.
                   properties:
                     fromSecret:
-                      description: FromSecret takes keys from a Kubernetes Secret,
-                        and keeps them in step with it.
+                      description: FromSecret copies keys from a Kubernetes Secret,
+                        and keeps them in sync.
                       properties:
                         keys:
                           description: Keys to take. Defaults to all of them.
@@ -1094,8 +1096,9 @@ spec:
                       maxProperties: 20
                       type: object
                     path:
-                      description: Path of the secret, below its owner's. That of
-                        a Tenant holds no '/', as the folders there are its Clusters'.
+                      description: 'Path of the secret, relative to its owner''s.
+                        A Tenant''s secret cannot use ''/'': subfolders belong to
+                        its Clusters.'
                       maxLength: 255
                       minLength: 1
                       type: string
