@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -111,7 +112,7 @@ func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 		ValidUntil: metav1.NewTime(start.Add(time.Hour)),
 	}
 	k := kinds.Named(object.Cluster.Name)
-	due := append(k.Inputs(c, kind.NewView(mapStore{}, settings.Default())).Deadlines, k.Expiries(c)...)
+	due := slices.Concat(k.Inputs(c, kind.NewView(mapStore{}, settings.Default())).Deadlines, k.Expiries(c))
 	assert.Equal(t, start, nextDeadline(due, start.Add(-time.Second)))
 	assert.Zero(t, passedDeadline(due, start.Add(-time.Second)))
 	assert.Equal(t, "the access token is due for renewal", passedDeadline(due, start).Reason)

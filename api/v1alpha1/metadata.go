@@ -39,7 +39,7 @@ const BootstrapTokenSpent = "spent"
 // AnnotationImportedFrom names the objects of another operator that `pawl import` made this one from.
 const AnnotationImportedFrom = "pawl.dev/imported-from"
 
-// RotateBootstrapToken, as the suffix of AnnotationRotate, asks for a new bootstrap token even after the last expired.
+// RotateBootstrapToken is the suffix of AnnotationRotate that asks for a new bootstrap token, even after an expiry.
 const RotateBootstrapToken = "+bootstrap-token"
 
 // The labels and annotations on the Kubernetes objects that Pawl makes.

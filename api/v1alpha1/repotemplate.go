@@ -17,7 +17,7 @@ const (
 // +kubebuilder:validation:XValidation:rule=`!self.matches('(?i)://[^/]*:[^/]*@|https?://[^/]*@|[?#]')`,message="must not hold a password or token, because it is copied to the status: leave out any query, and for HTTP the user"
 type RepoURL string
 
-// DeleteFile, as the content of a template file, removes that file from the repo.
+// DeleteFile is the content of a template file that removes that file from the repo.
 const DeleteFile = "{delete}"
 
 // GitRepoTemplate describes a private repo on a git host. A managed one needs apiSecretRef, path and repoName,

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// AnnotationShared, set to "true" on a Secret, lets every Tenant name the Secret in fromSecret and valueFrom, even if
+// AnnotationShared set to "true" on a Secret lets every Tenant name the Secret in fromSecret and valueFrom, even if
 // Pawl made it for no Tenant or could use it as a credential.
 const AnnotationShared = "pawl.dev/shared"
 

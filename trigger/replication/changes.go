@@ -100,10 +100,27 @@ func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Objec
 	if wasLive == isLive && !isNew && was.Equal(is.Metadata) {
 		return
 	}
-	var leaving, others []object.Ref
+	leaving, others := e.recountConcerned(view, was, is, isNew)
+	if !isLive {
+		return
+	}
+	reason := "its labels or annotations changed"
+	if isNew {
+		reason = "it is new"
+	}
+	// Teardown runs in reverse: a TenantResource prunes while the Tenant's role bindings are still there.
+	slices.Reverse(leaving)
+	e.syncs.add(is.Name, syncRequest{reason: reason, owners: append(leaving, others...)})
+}
+
+// recountConcerned recounts the owners that a namespace's change matters to. It returns those that have to prune their
+// copies there, and those that have to write them. A namespace that is not live has no name.
+func (e *extension) recountConcerned(
+	view *kind.View, was, is replication.Namespace, isNew bool,
+) (leaving, others []object.Ref) {
 	for _, o := range activeOwners(view, nil) {
 		plan := o.PlanIn(view)
-		reached, reaches := wasLive && plan.Reach.Includes(was), isLive && plan.Reach.Includes(is)
+		reached, reaches := was.Name != "" && plan.Reach.Includes(was), is.Name != "" && plan.Reach.Includes(is)
 		if reached || reaches || o.Run.Namespace == cmp.Or(was.Name, is.Name) {
 			e.recountSoon(o)
 		}
@@ -115,14 +132,5 @@ func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Objec
 			others = append(others, o.Run)
 		}
 	}
-	if !isLive {
-		return
-	}
-	reason := "its labels or annotations changed"
-	if isNew {
-		reason = "it is new"
-	}
-	// Teardown runs in reverse: a TenantResource prunes while the Tenant's role bindings are still there.
-	slices.Reverse(leaving)
-	e.syncs.add(is.Name, syncRequest{reason: reason, owners: append(leaving, others...)})
+	return leaving, others
 }
