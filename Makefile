@@ -14,6 +14,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 PREFIX ?= $(HOME)/.local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
+# golangci-lint runs go vet, which would otherwise analyse every library once more for each way of building it.
+GO_TEST := go test -vet=off
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
@@ -54,34 +56,33 @@ down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
 
 test: stack test-unit ## Run the quick tests, and each feature's main story on the real stack
-	go test -count=1 -race ./test/contract ./test/conformance
-	go test -count=1 -short ./test/e2e
+	$(GO_TEST) -count=1 -race ./test/contract ./test/conformance
+	$(GO_TEST) -count=1 -short ./test/e2e
 
 test-full: stack test-unit ## Run all tests
-	go test -count=1 -race ./test/contract ./test/conformance
-	go test -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
+	$(GO_TEST) -count=1 -race ./test/contract ./test/conformance
+	$(GO_TEST) -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
 
 test-unit: ## Run the tests that need no server
-	go test -race $$(go list ./... | grep -v /test/) ./test/style
+	$(GO_TEST) -race $$(go list ./... | grep -v /test/) ./test/style
 
 test-keycloak: stack ## Run the Keycloak example against the real one; needs Java and Maven
 	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak
-	go test -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
+	$(GO_TEST) -count=1 -v -run TestExampleKeycloakClient ./test/e2e -args -keycloak=$(CURDIR)/.local/keycloak/keycloak-quarkus-dist-$(KEYCLOAK).tar.gz
 
 SEED ?= 1
 chaos: stack ## Break a few hundred objects' runs with 112 faults and people's mistakes; SEED=N picks others
-	go test -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
+	$(GO_TEST) -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
 		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.mistakes=6 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
 
 bench: export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 bench: stack ## Time Pawl beside plain clients
-	go test -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
+	$(GO_TEST) -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
 
 histories: stack ## Add fresh histories to those that the tests replay
-	go test -count=1 -run TestRunsReplay ./test/e2e -args -record
+	$(GO_TEST) -count=1 -run TestRunsReplay ./test/e2e -args -record
 
 lint: linter ## Run the linters, and check that generated files are up to date
-	go vet ./...
 	.local/linter/bin/golangci-lint run
 	.local/linter/bin/ruff check --quiet --no-cache test internal
 	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance internal/matrix
