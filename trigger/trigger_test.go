@@ -87,11 +87,8 @@ func TestBatchEndsWhenChangesStopOrAfterAWhile(t *testing.T) {
 	signalsOf := func(changes int) (at []time.Duration) {
 		var m signalState
 		for tick := range 200 {
-			d, next := decide(
-				Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true},
-				m,
-				start.Add(time.Duration(tick)*time.Second/10),
-			)
+			d, next := decide(Need{Reason: "more", Cause: fmt.Sprint(min(tick, changes)), Batched: true}, m,
+				start.Add(time.Duration(tick)*time.Second/10))
 			m = next
 			if d.action == signal {
 				at = append(at, time.Duration(tick)*time.Second/10)
@@ -116,12 +113,8 @@ func TestAccessTokenWakesItsOwnerBeforeItExpires(t *testing.T) {
 	assert.Equal(t, start, nextDeadline(due, start.Add(-time.Second)))
 	assert.Zero(t, passedDeadline(due, start.Add(-time.Second)))
 	assert.Equal(t, "the access token is due for renewal", passedDeadline(due, start).Reason)
-	assert.Equal(
-		t,
-		start.Add(time.Hour),
-		nextDeadline(due, start),
-		"a renewal that fails does not hide the next deadline",
-	)
+	assert.Equal(t, start.Add(time.Hour), nextDeadline(due, start),
+		"a renewal that fails does not hide the next deadline")
 	assert.Equal(t, "the bootstrap token is over", passedDeadline(due, start.Add(time.Hour)).Reason)
 }
 

@@ -44,10 +44,8 @@ func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
 	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).
 		After(time.Minute).
 		Return(step.Changed(step.Create, "repo", ""), nil)
-	s.RegisterDelayedCallback(
-		func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) },
-		time.Minute/2,
-	)
+	s.RegisterDelayedCallback(func() { s.SignalWorkflow(run.SignalNudge, run.Wake{Reason: "a recount"}) },
+		time.Minute/2)
 	assert.Equal(t, "a recount", s.mustRun().Reason)
 	assert.Equal(t, []time.Duration{0, time.Minute}, s.passes)
 }
@@ -69,11 +67,8 @@ func TestPermanentFailureStallsWithoutRetryAndStopsNoOtherBranch(t *testing.T) {
 	var failed *temporal.ApplicationError
 	require.ErrorAs(t, err, &failed)
 	assert.Equal(t, "Conflict", failed.Type())
-	assert.Equal(
-		t,
-		run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "Create repo org/c: not ours"},
-		s.lastReport().Outcome,
-	)
+	assert.Equal(t, run.Outcome{State: run.Stalled, Reason: "Conflict", Message: "Create repo org/c: not ours"},
+		s.lastReport().Outcome)
 	assert.Equal(t, 1, s.count("EnsureRepo"))
 	assert.Equal(t, 1, s.count("StoreClusterToken"))
 }

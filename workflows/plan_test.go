@@ -47,10 +47,8 @@ func TestRecordedPlansReplay(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		assert.NoError(
-			t,
+		assert.NoError(t,
 			replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), file),
-			file,
-		)
+			file)
 	}
 }

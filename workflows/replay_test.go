@@ -22,14 +22,10 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, files, "record histories of the %s workflow with `make histories`", kind.Name)
 		for _, file := range files {
-			assert.NoError(
-				t,
-				replayer.ReplayWorkflowHistoryFromJSONFile(
-					log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
-					file,
-				),
-				file,
-			)
+			assert.NoError(t,
+				replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+					file),
+				file)
 		}
 	}
 }

@@ -143,11 +143,8 @@ func (s *script) count(name string) int {
 }
 
 func (s *script) requireOrder(names ...string) {
-	require.Equal(
-		s.t,
-		names,
-		slices.DeleteFunc(slices.Clone(s.called), func(called string) bool { return !slices.Contains(names, called) }),
-	)
+	require.Equal(s.t, names,
+		slices.DeleteFunc(slices.Clone(s.called), func(called string) bool { return !slices.Contains(names, called) }))
 }
 
 func lineOf(progress run.Progress, summary string) run.Step {

@@ -27,10 +27,8 @@ func (reason stalledCopies) Read(context.Context, step.Target) (v1alpha1.Object,
 
 func TestAHoldThatWasLiftedIsNotRepeated(t *testing.T) {
 	await := func(reason stalledCopies) (step.Result, error) {
-		return (&onboarding.Activities{Systems: &onboarding.Systems{Reader: reason}}).AwaitTenantCopies(
-			t.Context(),
-			step.Input{},
-		)
+		return (&onboarding.Activities{Systems: &onboarding.Systems{Reader: reason}}).AwaitTenantCopies(t.Context(),
+			step.Input{})
 	}
 	for _, hold := range []object.Hold{object.Cancelled, object.Suspended, object.Protected, object.TeardownHeld} {
 		result, err := await(stalledCopies(hold))

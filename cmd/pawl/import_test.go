@@ -33,11 +33,7 @@ func TestImportOfEachOperator(t *testing.T) {
 			stdout,
 			stderr,
 			code,
-		), filepath.Join(
-			"testdata",
-			"import",
-			origin.Name+".golden",
-		)
+		), filepath.Join("testdata", "import", origin.Name+".golden")
 		if *rewriteImports {
 			require.NoError(t, os.WriteFile(golden, []byte(got), 0o644))
 		}

@@ -136,10 +136,7 @@ func TestDescription(t *testing.T) {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	temporal := temporalClient{address: "localhost:7233", namespace: "default"}
 	d := description{
-		Ref: object.Cluster.Ref(
-			"",
-			"c",
-		),
+		Ref:     object.Cluster.Ref("", "c"),
 		Exists:  true,
 		Ready:   "False",
 		Reason:  "GitHostUnavailable",

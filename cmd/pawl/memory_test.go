@@ -12,11 +12,8 @@ import (
 )
 
 func TestALargeHeapIsCollectedSoonerUnlessGOGCSaysOtherwise(t *testing.T) {
-	assert.Equal(
-		t,
-		[]int{100, 100, 80, 50},
-		[]int{growthPercent(0), growthPercent(64 << 20), growthPercent(80 << 20), growthPercent(1 << 40)},
-	)
+	assert.Equal(t, []int{100, 100, 80, 50},
+		[]int{growthPercent(0), growthPercent(64 << 20), growthPercent(80 << 20), growthPercent(1 << 40)})
 
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	caches := make([]byte, 3*heapHeadroom)

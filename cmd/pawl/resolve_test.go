@@ -41,16 +41,9 @@ func TestResolvePrintsJSON(t *testing.T) {
 		"absent": {exitNo, `{"bundles": [], "unsatisfied": [{"package": "absent", "message": "No catalog has the package \"absent\"."}]}`},
 	} {
 		var stdout, stderr strings.Builder
-		assert.Equal(
-			t,
-			want.code,
-			execute(
-				t.Context(),
-				[]string{"pawl", "resolve", "-o", "json", "--catalog", resolveCatalog, args},
-				&stdout,
-				&stderr,
-			),
-		)
+		assert.Equal(t, want.code,
+			execute(t.Context(), []string{"pawl", "resolve", "-o", "json", "--catalog", resolveCatalog, args}, &stdout,
+				&stderr))
 		assert.JSONEq(t, want.json, stdout.String())
 	}
 }
@@ -59,10 +52,8 @@ func TestResolvePrefersTheEarlierCatalog(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "a, b.yaml")
 	content, err := os.ReadFile(resolveCatalog + "/catalog.yaml")
 	require.NoError(t, err)
-	require.NoError(
-		t,
-		os.WriteFile(file, []byte(strings.ReplaceAll(string(content), "2.0.0", "1.5.0")+"---\nname: stray"), 0o600),
-	)
+	require.NoError(t,
+		os.WriteFile(file, []byte(strings.ReplaceAll(string(content), "2.0.0", "1.5.0")+"---\nname: stray"), 0o600))
 	code, output := pawl(t, "resolve", "--catalog", file, "--catalog", resolveCatalog, "queue")
 	assert.Zero(t, code)
 	assert.Contains(t, output, "queue 1.5.0 from "+file)

@@ -19,9 +19,7 @@ func TestAStartOutlastsAShortRefusal(t *testing.T) {
 		schema.GroupResource{},
 		"",
 		errors.New("no"),
-	), apierrors.NewUnauthorized(
-		"no",
-	)
+	), apierrors.NewUnauthorized("no")
 	seconds := func(count int, err error) []error { return slices.Repeat([]error{err}, count) }
 	for name, c := range map[string]struct {
 		answers []error

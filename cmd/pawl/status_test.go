@@ -35,11 +35,8 @@ func serveClusters(t *testing.T, count int, outcomeOf func(i int) (run.Outcome, 
 			c := v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("c-%05d", i), Generation: 1}}
 			outcome, age := outcomeOf(i)
 			c.Spec.TenantRef.Name = "t-acme"
-			c.Status.RunStatus = status.Apply(
-				v1alpha1.RunStatus{},
-				status.Report{Target: step.Target{Generation: 1}, Outcome: outcome},
-				time.Now().Add(-age),
-			)
+			c.Status.RunStatus = status.Apply(v1alpha1.RunStatus{},
+				status.Report{Target: step.Target{Generation: 1}, Outcome: outcome}, time.Now().Add(-age))
 			page.Items = append(page.Items, c)
 		}
 		if from+limit < count {
@@ -69,12 +66,10 @@ func TestStatusOfTenThousandFitsOnAScreen(t *testing.T) {
 			}, 20 * time.Minute
 		case i < 3_000:
 			return run.Outcome{
-					State:   run.Retrying,
-					Reason:  "GitHostUnavailable",
-					Message: "GitLab answers 502",
-				}, 10*time.Hour - time.Duration(
-					i,
-				)*time.Second/2 + 30*time.Minute
+				State:   run.Retrying,
+				Reason:  "GitHostUnavailable",
+				Message: "GitLab answers 502",
+			}, 10*time.Hour - time.Duration(i)*time.Second/2 + 30*time.Minute
 		}
 		return run.Outcome{State: run.Ready, Reason: "Succeeded"}, time.Hour
 	})
@@ -102,11 +97,8 @@ $`, output)
 }
 
 func TestStatusExitsZeroOnlyIfItKnowsThatNothingIsStuck(t *testing.T) {
-	server := serveClusters(
-		t,
-		2,
-		func(int) (run.Outcome, time.Duration) { return run.Outcome{State: run.Ready, Reason: "Succeeded"}, 0 },
-	)
+	server := serveClusters(t, 2,
+		func(int) (run.Outcome, time.Duration) { return run.Outcome{State: run.Ready, Reason: "Succeeded"}, 0 })
 	code, output := pawl(t, "status", server, "-o=json")
 	assert.Zero(t, code)
 	var printed fleetStatus

@@ -25,13 +25,9 @@ const (
 
 func compile(t require.TestingT, steps string) (*Program, error) {
 	var definition v1alpha1.AutomationDefinition
-	require.NoError(
-		t,
-		yaml.UnmarshalStrict(
-			[]byte("for: {apiVersion: v1, kind: ConfigMap}\nserviceAccountName: a\nsteps:"+steps),
-			&definition,
-		),
-	)
+	require.NoError(t,
+		yaml.UnmarshalStrict([]byte("for: {apiVersion: v1, kind: ConfigMap}\nserviceAccountName: a\nsteps:"+steps),
+			&definition))
 	return Compile(definition)
 }
 
@@ -147,8 +143,7 @@ func TestAnExpressionGivesTheSameForTheFieldsThatItIsSaidToRead(t *testing.T) {
 			return "object" + strings.Join(
 				rapid.SliceOfN(rapid.SampledFrom([]string{".x", ".y", "['a/b c']", ".?x", "[?'y']"}), 0, 3).
 					Draw(t, "path"),
-				"",
-			)
+				"")
 		}
 		source := fmt.Sprintf(
 			rapid.SampledFrom([]string{"%s == %s", "[has(%s.x), size(%s)]", "%s.map(k, %s)", "%s[string(%s)]", "{'k': %s.?y.orValue(%s)}"}).
@@ -181,13 +176,11 @@ func TestManyFieldsAreShortenedToTheirParents(t *testing.T) {
 }
 
 func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
-	p, err := compile(
-		t,
+	p, err := compile(t,
 		requesting(
 			`look: {path: "/a/${object.x}/b"}`,
 		)+"\n- {name: v, vaultSecret: {path: 'a/${object.x}', generate: [k]}}"+
-			"\n- {name: w, when: 'object.x.all(a, object.x.all(b, object.x.all(c, true)))', approval: {}}",
-	)
+			"\n- {name: w, when: 'object.x.all(a, object.x.all(b, object.x.all(c, true)))', approval: {}}")
 	require.NoError(t, err)
 	seeded.Check(t, func(t *rapid.T) {
 		variables := Variables{
@@ -202,17 +195,13 @@ func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
 		}
 	})
 	_, err = p.Step("w").IsTrue("when", Variables{VarObject: map[string]any{"x": slices.Repeat([]any{"a"}, 1000)}})
-	assert.EqualError(
-		t,
-		err,
-		"spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less",
-	)
+	assert.EqualError(t, err,
+		"spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less")
 }
 
 func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {
 	m, err := NewMatcher(
-		v1alpha1.AutomationSubjects{KindReference: v1alpha1.KindReference{APIVersion: "v1", Kind: "Secret"}},
-	)
+		v1alpha1.AutomationSubjects{KindReference: v1alpha1.KindReference{APIVersion: "v1", Kind: "Secret"}})
 	require.NoError(t, err)
 	for _, c := range []struct {
 		owner, through string
@@ -220,8 +209,7 @@ func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {
 	}{{"", "", true}, {"cluster/c", "", true}, {"automationrun/r", "other", true}, {"automationrun/r", "this other", false}, {"automationrun/r", "", false}, {"automation/other", "", false}} {
 		obj := &unstructured.Unstructured{}
 		obj.SetAnnotations(
-			map[string]string{v1alpha1.AnnotationOwner: c.owner, v1alpha1.AnnotationMadeThrough: c.through},
-		)
+			map[string]string{v1alpha1.AnnotationOwner: c.owner, v1alpha1.AnnotationMadeThrough: c.through})
 		mismatch, err := m.Mismatch("this", obj, nil)
 		require.NoError(t, err)
 		assert.Equal(t, c.matches, mismatch == "", c)
@@ -230,10 +218,8 @@ func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {
 
 func TestEveryObjectGivesARunName(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		name := RunName(
-			rapid.StringMatching(`[a-z][a-z.-]{0,61}[a-z]`).Draw(t, "automation"),
-			v1alpha1.MatchedObject{Name: rapid.String().Draw(t, "name")},
-		)
+		name := RunName(rapid.StringMatching(`[a-z][a-z.-]{0,61}[a-z]`).Draw(t, "automation"),
+			v1alpha1.MatchedObject{Name: rapid.String().Draw(t, "name")})
 		require.Empty(t, validation.IsDNS1123Label(name))
 	})
 }

@@ -60,10 +60,8 @@ func TestWhoseTurnItIs(t *testing.T) {
 		}
 		assert.Equal(t, c.next, strings.Join(next, " "), why)
 	}
-	assert.False(
-		t,
-		RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old), 0).Paused,
-	)
+	assert.False(t,
+		RolloutOf("new", v1alpha1.AutomationRollout{MaxFailures: 1}, runsOf("new:old:APIRefused"+old), 0).Paused)
 }
 
 func TestObjectsThatAnEditBringsInArePacedAndCanPauseIt(t *testing.T) {

@@ -101,14 +101,9 @@ func TestEveryFieldHasAnEffectOrIsNamed(t *testing.T) {
 					place.Set(other)
 					after, _ := Convert(objects, chosen)
 					place.Set(place.Value)
-					assert.False(
-						t,
+					assert.False(t,
 						assert.ObjectsAreEqual(before.Objects, after.Objects) && weightAt(after, obj, path) < Lost,
-						"%s %s: %s",
-						obj.GetKind(),
-						obj.GetName(),
-						path,
-					)
+						"%s %s: %s", obj.GetKind(), obj.GetName(), path)
 				}
 			}
 		}
@@ -134,10 +129,7 @@ func TestAnyAddedFieldIsCarriedOverOrNamed(t *testing.T) {
 					rapid.IntRange(0, 9).Draw(t, "add") == 0 {
 					key, value := rapid.SampledFrom([]string{"novel", "a.b", "secrets", "suspend"}).
 						Draw(t, "key"),
-						fmt.Sprintf(
-							"marker-%d-end",
-							len(added),
-						)
+						fmt.Sprintf("marker-%d-end", len(added))
 					within[key], added = value, append(added, addition{obj, pathOf(append(place.Path, key)), value})
 				}
 			}
@@ -150,13 +142,9 @@ func TestAnyAddedFieldIsCarriedOverOrNamed(t *testing.T) {
 		require.NotContains(t, fmt.Sprint(result.Findings), converttest.Secret)
 		require.NotContains(t, fmt.Sprint(result.Findings), "marker-", "a finding repeats no value")
 		for _, a := range added {
-			require.True(
-				t,
+			require.True(t,
 				result.Count(Refused) > 0 || strings.Contains(output, a.value) || weightAt(result, a.obj, a.path) >= 0,
-				"%s %s",
-				a.obj.GetName(),
-				a.path,
-			)
+				"%s %s", a.obj.GetName(), a.path)
 		}
 	})
 }
@@ -187,15 +175,13 @@ func TestTemplateGivesWhatCapsuleMadeOfTheText(t *testing.T) {
 	named := func(name string) any { return fields{"metadata": fields{"name": name}} }
 	capsule := strings.NewReplacer("{{namespace}}", "web", "{{ tenant.name }}", "oil")
 	pieces := rapid.SampledFrom(
-		[]string{"$", "{", "}", "${", "$${", "'", "a", "\n", "{{namespace}}", "{{ tenant.name }}"},
-	)
+		[]string{"$", "{", "}", "${", "$${", "'", "a", "\n", "{{namespace}}", "{{ tenant.name }}"})
 	seeded.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
 		template, err := env.Compile(toExpressions(text))
 		require.NoError(t, err)
 		filled, err := template(
-			&expr.Scope{Variables: fields{"tenant": named("oil"), "ns": named("web")}, Room: 1 << 20},
-		)
+			&expr.Scope{Variables: fields{"tenant": named("oil"), "ns": named("web")}, Room: 1 << 20})
 		require.NoError(t, err)
 		require.Equal(t, capsule.Replace(text), filled)
 	})
@@ -211,14 +197,8 @@ func parse(t *testing.T, documents ...string) (objects []*unstructured.Unstructu
 }
 
 func old(apiVersion, kind, namespace, name, spec string) string {
-	return fmt.Sprintf(
-		"{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %s}, spec: {%s}}",
-		apiVersion,
-		kind,
-		namespace,
-		name,
-		spec,
-	)
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %s}, spec: {%s}}", apiVersion, kind,
+		namespace, name, spec)
 }
 
 func cluster(namespace, name, spec string) string {
@@ -227,13 +207,8 @@ func cluster(namespace, name, spec string) string {
 
 var (
 	lieutenantTenant = old("syn.tools/v1alpha1", "Tenant", "pawl-system", "acme", "displayName: Acme")
-	capsuleTenant    = old(
-		"capsule.clastix.io/v1beta2",
-		"Tenant",
-		"",
-		"acme",
-		"owners: [{kind: User, name: alice, clusterRoles: []}]",
-	)
+	capsuleTenant    = old("capsule.clastix.io/v1beta2", "Tenant", "", "acme",
+		"owners: [{kind: User, name: alice, clusterRoles: []}]")
 )
 
 func TestWhatIsRefused(t *testing.T) {
@@ -309,10 +284,8 @@ func TestSecretVariablesComeFromSecrets(t *testing.T) {
 		`{name: A, value: "users:\n- user: {token: hush-token}"}`,
 	} {
 		repo := "gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b, ciVariables: [" + variable + "]}"
-		output := encoded(
-			t,
-			convertAll(t, old("syn.tools/v1alpha1", "Tenant", "", "t", repo+", clusterTemplate: {"+repo+"}")),
-		)
+		output := encoded(t,
+			convertAll(t, old("syn.tools/v1alpha1", "Tenant", "", "t", repo+", clusterTemplate: {"+repo+"}")))
 		assert.NotContains(t, output, converttest.Secret, variable)
 		assert.NotContains(t, output, withheld, "the Clusters would inherit that, and write it to the host")
 		assert.Contains(t, output, `{"key":"A","name":"t-ci-variables"}`, variable)
@@ -322,10 +295,8 @@ func TestSecretVariablesComeFromSecrets(t *testing.T) {
 
 func TestAConfigThatWouldGoWithTheOldObjectIsNamed(t *testing.T) {
 	for name, goes := range map[string]bool{"chat": true, "own": false} {
-		result := convertAll(
-			t,
-			old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat", "homeserver: {configMap: {name: "+name+"}}"),
-		)
+		result := convertAll(t,
+			old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat", "homeserver: {configMap: {name: "+name+"}}"))
 		assert.Equal(t, goes, strings.Contains(fmt.Sprint(result.Findings), "deleted with the old object"), name)
 	}
 }

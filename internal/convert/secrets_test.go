@@ -26,11 +26,8 @@ func TestNoVariableIsPrintedUnlessAskedFor(t *testing.T) {
 	require.NoError(t, err)
 	output := encoded(t, result)
 	assert.NotRegexp(t, "asked-|"+converttest.Secret, output)
-	assert.Contains(
-		t,
-		output,
-		`{"name":"GH_PAT","valueFrom":{"secretKeyRef":{"key":"GH_PAT","name":"r-ci-variables"}}}`,
-	)
+	assert.Contains(t, output,
+		`{"name":"GH_PAT","valueFrom":{"secretKeyRef":{"key":"GH_PAT","name":"r-ci-variables"}}}`)
 	assert.Equal(t, true, result.Objects[1].Object["spec"].(fields)["suspend"], "no copy gets the placeholder")
 
 	chosen.ShowValues = true

@@ -34,24 +34,15 @@ func TestBootstrapTokenAt(t *testing.T) {
 		"restored after it was spent": {now: 1, lifeTime: 24, removed: true, want: token(24, false)},
 		"restored after it ran out":   {now: 25, lifeTime: 24, want: token(24, false)},
 	} {
-		assert.Equal(
-			t,
-			*c.want,
-			onboarding.BootstrapTokenAt(
-				issued.Add(time.Duration(c.now)*time.Hour),
-				c.reported,
-				issued,
-				time.Duration(c.lifeTime)*time.Hour,
-				!c.removed,
-			),
-			name,
-		)
+		assert.Equal(t, *c.want,
+			onboarding.BootstrapTokenAt(issued.Add(time.Duration(c.now)*time.Hour), c.reported, issued,
+				time.Duration(c.lifeTime)*time.Hour, !c.removed),
+			name)
 	}
 }
 
 func TestBadLifeTimeThatPassedAnOlderSchemaIsNamed(t *testing.T) {
 	_, err := onboarding.TokenLifeTime(
-		&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{TokenLifeTime: "7d"}}},
-	)
+		&v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{ClusterSettings: v1alpha1.ClusterSettings{TokenLifeTime: "7d"}}})
 	assert.EqualError(t, err, `spec.tokenLifeTime is "7d": use a positive duration in h, m or s, such as 24h`)
 }

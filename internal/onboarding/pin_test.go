@@ -28,29 +28,18 @@ func madeFrom(p Pinned) Recorded {
 
 func TestNoEditOfATemplateMovesARepoOrHardensItsDeletion(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		policy := rapid.SampledFrom(
-			[]v1alpha1.DeletionPolicy{
-				"",
-				v1alpha1.DeletionPolicyRetain,
-				v1alpha1.DeletionPolicyArchive,
-				v1alpha1.DeletionPolicyDelete,
-			},
-		)
+		policy := rapid.SampledFrom([]v1alpha1.DeletionPolicy{
+			"",
+			v1alpha1.DeletionPolicyRetain,
+			v1alpha1.DeletionPolicyArchive,
+			v1alpha1.DeletionPolicyDelete,
+		})
 		template := rapid.Custom(func(t *rapid.T) *v1alpha1.Tenant {
 			word := rapid.SampledFrom([]string{"a", "b"})
-			tenant := tenantWith(
+			tenant := tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: `+word.Draw(
 				t,
-				`{gitRepoTemplate: {apiSecretRef: {name: `+word.Draw(
-					t,
-					"secret",
-				)+`}, path: `+word.Draw(
-					t,
-					"path",
-				)+`, repoName: `+word.Draw(
-					t,
-					"name",
-				)+`}}`,
-			)
+				"secret",
+			)+`}, path: `+word.Draw(t, "path")+`, repoName: `+word.Draw(t, "name")+`}}`)
 			tenant.Spec.ClusterTemplate.DeletionPolicy, tenant.Spec.ClusterTemplate.GitRepoTemplate.DeletionPolicy = policy.Draw(
 				t,
 				"policy",
@@ -75,37 +64,25 @@ func TestNoEditOfATemplateMovesARepoOrHardensItsDeletion(t *testing.T) {
 }
 
 func TestOwnSpecOutranksThePin(t *testing.T) {
-	tenant := tenantWith(
-		t,
-		`{deletionPolicy: Retain, gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`,
-	)
+	tenant := tenantWith(t,
+		`{deletionPolicy: Retain, gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`)
 	made := madeFrom(pinned(t, clusterOf(t, `{}`), tenant, Recorded{}))
 	p := pinned(t, clusterOf(t, `{deletionPolicy: Delete, gitRepoTemplate: {repoName: moved}}`), tenant, made)
-	assert.Equal(
-		t,
-		[]any{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyDelete, "moved"},
-		[]any{p.DeletionPolicy, p.Repo.DeletionPolicy, p.Repo.RepoName},
-	)
+	assert.Equal(t, []any{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyDelete, "moved"},
+		[]any{p.DeletionPolicy, p.Repo.DeletionPolicy, p.Repo.RepoName})
 	assert.Nil(t, pinned(t, clusterOf(t, `{gitRepoTemplate: {repoType: unmanaged}}`), tenant, made).Repo)
 
 	tenant.Spec.ClusterTemplate.GitRepoTemplate.Path = "elsewhere"
 	assert.Equal(t, "elsewhere/b", pinned(t, clusterOf(t, `{}`), tenant, made).Unmoved)
-	assert.Equal(
-		t,
-		"elsewhere",
-		pinned(t, clusterOf(t, `{}`), tenant, Recorded{}).Repo.Path,
-		"before the repo exists, a template can be corrected",
-	)
+	assert.Equal(t, "elsewhere", pinned(t, clusterOf(t, `{}`), tenant, Recorded{}).Repo.Path,
+		"before the repo exists, a template can be corrected")
 }
 
 func TestRepoThatATemplateLetGoOfIsRetainedForGood(t *testing.T) {
 	c, managing := clusterOf(
 		t,
 		`{}`,
-	), tenantWith(
-		t,
-		`{deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`,
-	)
+	), tenantWith(t, `{deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`)
 	made := madeFrom(pinned(t, c, managing, Recorded{}))
 	released := pinned(t, c, tenantWith(t, `{deletionPolicy: Delete, gitRepoTemplate: {repoType: unmanaged}}`), made)
 	require.Nil(t, released.Repo)
@@ -116,36 +93,25 @@ func TestRepoThatATemplateLetGoOfIsRetainedForGood(t *testing.T) {
 func TestTemplateCanBeCorrectedUntilTheHostHasConfirmedTheRepo(t *testing.T) {
 	c := clusterOf(t, `{}`)
 	made := madeFrom(
-		pinned(
-			t,
-			c,
-			tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: typo, repoName: b}}`),
-			Recorded{},
-		),
-	)
+		pinned(t, c, tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: typo, repoName: b}}`),
+			Recorded{}))
 	made.Unconfirmed = true
-	assert.Equal(
-		t,
-		"a",
+	assert.Equal(t, "a",
 		pinned(
 			t,
 			c,
 			tenantWith(t, `{gitRepoTemplate: {apiSecretRef: {name: git}, path: a, repoName: b}}`),
 			made,
-		).Repo.Path,
-	)
+		).Repo.Path)
 }
 
 func TestObjectThatInheritsNothingNeedsNoPin(t *testing.T) {
-	p := pinned(
-		t,
+	p := pinned(t,
 		clusterOf(
 			t,
 			`{displayName: Prod, creationPolicy: Adopt, deletionPolicy: Delete, gitRepoTemplate: {apiSecretRef: {name: git}}}`,
 		),
-		nil,
-		Recorded{},
-	)
+		nil, Recorded{})
 	assert.Zero(t, p.Pin)
 	assert.Equal(t, &v1alpha1.GitRepoTemplate{
 		APISecretRef:   &v1alpha1.NamespacedReference{Name: "git", Namespace: "pawl-system"},

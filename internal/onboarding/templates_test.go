@@ -17,10 +17,8 @@ import (
 
 func decoded[T any](t require.TestingT, name, spec string) *T {
 	obj := new(T)
-	require.NoError(
-		t,
-		yaml.UnmarshalStrict([]byte("{metadata: {name: "+name+", labels: {env: prod}}, spec: "+spec+"}"), obj),
-	)
+	require.NoError(t,
+		yaml.UnmarshalStrict([]byte("{metadata: {name: "+name+", labels: {env: prod}}, spec: "+spec+"}"), obj))
 	return obj
 }
 
@@ -69,23 +67,15 @@ func TestTemplateThatFailsNamesItsField(t *testing.T) {
 }
 
 func TestTenantTemplateIsMergedAndNotRendered(t *testing.T) {
-	tenant := decoded[v1alpha1.Tenant](
-		t,
-		"t",
-		`{additionalResources: {namespaceSelector: {matchLabels: {a: b}}}, clusterTemplate: {facts: {own: "1"}}}`,
-	)
-	defaults := decoded[v1alpha1.TenantTemplate](
-		t,
-		"default",
+	tenant := decoded[v1alpha1.Tenant](t, "t",
+		`{additionalResources: {namespaceSelector: {matchLabels: {a: b}}}, clusterTemplate: {facts: {own: "1"}}}`)
+	defaults := decoded[v1alpha1.TenantTemplate](t, "default",
 		`{displayName: "{{ .Name }}", clusterTemplate: {facts: {all: "2"}},
-  additionalResources: {namespaceSelector: {matchLabels: {c: d}}, items: [{kind: ConfigMap}]}}`,
-	)
-	assert.Equal(
-		t,
+  additionalResources: {namespaceSelector: {matchLabels: {c: d}}, items: [{kind: ConfigMap}]}}`)
+	assert.Equal(t,
 		decoded[v1alpha1.Tenant](t, "t", `{displayName: "{{ .Name }}", clusterTemplate: {facts: {own: "1", all: "2"}},
   additionalResources: {namespaceSelector: {matchLabels: {a: b}}, items: [{kind: ConfigMap}]}}`),
-		WithTenantTemplate(tenant, defaults),
-	)
+		WithTenantTemplate(tenant, defaults))
 }
 
 func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
@@ -97,28 +87,26 @@ func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
   a.json: '{"a": "{{ .Spec.Facts.x }}"}'}}}`,
 	)
 	seeded.Check(t, func(t *rapid.T) {
-		pieces := rapid.SampledFrom(
-			[]string{
-				"a",
-				" ",
-				`"`,
-				"'",
-				"\n",
-				"../",
-				"..",
-				"/",
-				": ",
-				" #",
-				"{{ .Name }}",
-				"]",
-				"\\",
-				"- ",
-				"é",
-				"%2e",
-				"?",
-				v1alpha1.DeleteFile,
-			},
-		)
+		pieces := rapid.SampledFrom([]string{
+			"a",
+			" ",
+			`"`,
+			"'",
+			"\n",
+			"../",
+			"..",
+			"/",
+			": ",
+			" #",
+			"{{ .Name }}",
+			"]",
+			"\\",
+			"- ",
+			"é",
+			"%2e",
+			"?",
+			v1alpha1.DeleteFile,
+		})
 		fact := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "fact"), "")
 		c := clusterOf(t, `{}`)
 		c.Spec.Facts = map[string]string{"x": fact}
@@ -129,11 +117,8 @@ func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
 		require.Equal(t, strings.TrimSuffix(fact, "\n"), strings.TrimSuffix(files["plain.txt"], "\n"))
 		var fromYAML, fromJSON any
 		require.NoError(t, yaml.Unmarshal([]byte(files["a.yml"]), &fromYAML))
-		require.Equal(
-			t,
-			map[string]any{"bare": fact + "!", "quoted": fact + "!", "flow": []any{"x" + fact + "!"}},
-			fromYAML,
-		)
+		require.Equal(t, map[string]any{"bare": fact + "!", "quoted": fact + "!", "flow": []any{"x" + fact + "!"}},
+			fromYAML)
 		require.NoError(t, json.Unmarshal([]byte(files["a.json"]), &fromJSON))
 		require.Equal(t, map[string]any{"a": fact}, fromJSON)
 		require.Equal(t, strings.Trim(fact, "a") == "", SubjectOf(filled, settings.Default()).CheckRepo() == nil)
@@ -141,15 +126,10 @@ func TestFactStaysTextInEveryFileAndPath(t *testing.T) {
 }
 
 func TestTemplateMayFormatAValueOrAskForADeletionItself(t *testing.T) {
-	filled, err := WithClusterTemplate(
-		clusterOf(t, `{facts: {list: "[a, b]"}}`),
+	filled, err := WithClusterTemplate(clusterOf(t, `{facts: {list: "[a, b]"}}`),
 		tenantWith(t, `{gitRepoTemplate: {templateFiles: {
-  a.yml: "list:   {{ printf \"%s\" .Spec.Facts.list }}\nname:   {{ .Name }}", old: '{{ if .Name }}{delete}{{ end }}'}}}`),
-	)
+  a.yml: "list:   {{ printf \"%s\" .Spec.Facts.list }}\nname:   {{ .Name }}", old: '{{ if .Name }}{delete}{{ end }}'}}}`))
 	require.NoError(t, err)
-	assert.Equal(
-		t,
-		map[string]string{"a.yml": "list:   [a, b]\nname:   c", "old": v1alpha1.DeleteFile},
-		filled.Spec.GitRepoTemplate.TemplateFiles,
-	)
+	assert.Equal(t, map[string]string{"a.yml": "list:   [a, b]\nname:   c", "old": v1alpha1.DeleteFile},
+		filled.Spec.GitRepoTemplate.TemplateFiles)
 }

@@ -87,16 +87,12 @@ func TestRecordOfAnyPackageReadsBack(t *testing.T) {
 
 func TestDamagedRecordIsNotTakenForAnEmptyOne(t *testing.T) {
 	for _, content := range []string{"", "{", "{}", `{"users": [{"name": "a"}], "current": {"package": "another"}}`} {
-		assert.Nil(
-			t,
-			Decode(
-				&corev1.ConfigMap{
-					ObjectMeta: metav1.ObjectMeta{Name: PackageRecord("a")},
-					Data:       map[string]string{plainKey: content},
-				},
-			),
-			content,
-		)
+		assert.Nil(t,
+			Decode(&corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Name: PackageRecord("a")},
+				Data:       map[string]string{plainKey: content},
+			}),
+			content)
 	}
 }
 
@@ -113,11 +109,8 @@ func TestRequestsKeepTheirOrderThroughARestore(t *testing.T) {
 }
 
 func TestOperatorThatIsHeldOrHasVanishedAsksForWhatItHas(t *testing.T) {
-	w := worldOf(
-		operatorFor("held", 1, suspended),
-		operatorFor("going", 1, deleted),
-		operatorFor("unborn", 1, suspended),
-	)
+	w := worldOf(operatorFor("held", 1, suspended), operatorFor("going", 1, deleted),
+		operatorFor("unborn", 1, suspended))
 	for _, name := range []string{"held", "going", "vanished"} {
 		w.Installations[name] = installed(release(name, "1.0.0"), User{Name: name, Requests: true})
 	}
@@ -158,10 +151,8 @@ func TestWhoTakesAPackageOver(t *testing.T) {
 		"not in the middle of an uninstall": {newcomer: requester, keeper: operatorFor("other", 1, deleted), removing: true},
 		"the requester, from a dependant":   {newcomer: requester, keeper: operatorFor("other", 1), takesOver: true},
 	} {
-		i := installed(
-			release("lib", "1.0.0"),
-			User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"},
-		)
+		i := installed(release("lib", "1.0.0"),
+			User{Name: "keeper", Requests: c.keeper != nil && c.keeper.Name == "lib"})
 		i.Removing = c.removing
 		assert.Equal(t, c.takesOver, i.PassesTo(c.newcomer, c.keeper, false), name)
 	}
@@ -249,13 +240,11 @@ func TestBundleDeploymentForTheOlderRukPak(t *testing.T) {
 	require.NoError(t, err)
 	encoded, err := json.Marshal(deployment.Object)
 	require.NoError(t, err)
-	assert.JSONEq(
-		t,
+	assert.JSONEq(t,
 		`{"apiVersion": "core.rukpak.io/v1alpha1", "kind": "BundleDeployment", "metadata": {"name": "a"}, "spec": {
 		"provisionerClassName": "core-rukpak-io-plain",
 		"template": {"spec": {"provisionerClassName": "core-rukpak-io-registry", "source": {"type": "image", "image": {"ref": "a:1.0.0"}}}}}}`,
-		string(encoded),
-	)
+		string(encoded))
 }
 
 func TestRukPakIsNotGivenWatchNamespaces(t *testing.T) {

@@ -37,10 +37,8 @@ func parse(t require.TestingT, spec string, items ...any) (*Plan, error) {
 	for _, item := range items {
 		raw, err := json.Marshal(item)
 		require.NoError(t, err)
-		tenant.Spec.AdditionalResources.Items = append(
-			tenant.Spec.AdditionalResources.Items,
-			apiextensionsv1.JSON{Raw: raw},
-		)
+		tenant.Spec.AdditionalResources.Items = append(tenant.Spec.AdditionalResources.Items,
+			apiextensionsv1.JSON{Raw: raw})
 	}
 	return Parse(tenant, "pawl-system")
 }
@@ -83,17 +81,12 @@ func TestItemsAreCopiedVerbatimInAnyOrderAndForm(t *testing.T) {
 			require.Equal(t, map[string]any{"v": values[i]}, body["data"])
 		}
 		file := rapid.SampledFrom([]string{"", "\uFEFF", "---\n", "\n\n"}).Draw(t, "start") +
-			strings.Join(
-				rapid.Permutation(documents).Draw(t, "order"),
-				rapid.SampledFrom([]string{"---\n", "--- # next\n", "---\n---\n", "---\n\uFEFF"}).Draw(t, "between"),
-			)
+			strings.Join(rapid.Permutation(documents).Draw(t, "order"),
+				rapid.SampledFrom([]string{"---\n", "--- # next\n", "---\n---\n", "---\n\uFEFF"}).Draw(t, "between"))
 		file = strings.ReplaceAll(file, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
 		require.Equal(t, want, bodies(t, planOf(t, noItemsYet, file)))
-		require.Equal(
-			t,
-			want,
-			bodies(t, planOf(t, noItemsYet, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})),
-		)
+		require.Equal(t, want,
+			bodies(t, planOf(t, noItemsYet, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})))
 	})
 }
 
@@ -117,10 +110,7 @@ func TestItemsPastALimitAreRefused(t *testing.T) {
 	small := "apiVersion: v1\nkind: ConfigMap\na: &a " + strings.Repeat(
 		"x",
 		2000,
-	) + "\nb: [" + strings.Repeat(
-		"*a,",
-		500,
-	) + "]\n---\n"
+	) + "\nb: [" + strings.Repeat("*a,", 500) + "]\n---\n"
 	var kinds string
 	for i := range maxKinds + 1 {
 		kinds += fmt.Sprintf("{apiVersion: g%d.test/v1, kind: K}\n---\n", i)
@@ -132,22 +122,16 @@ func TestItemsPastALimitAreRefused(t *testing.T) {
 		_, err := parse(t, noItemsYet, item)
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := parse(
-		t,
-		`{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, a: "`+strings.Repeat(
-			"${1}",
-			maxExpressions+1,
-		)+`"}]}}`,
-	)
+	_, err := parse(t,
+		`{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, a: "`+strings.Repeat("${1}",
+			maxExpressions+1)+`"}]}}`)
 	assert.ErrorContains(t, err, "limit of 1000 expressions")
 }
 
 func TestSecretsTemplateKeepsItsWordsToItself(t *testing.T) {
 	for _, value := range []string{"pass${hunter2}", "${ns.hunter2}", "${'hunter2' 'x'}"} {
-		p := planOf(
-			t,
-			`{additionalResources: {templates: [{apiVersion: v1, kind: Secret, stringData: {a: "`+value+`"}}]}}`,
-		)
+		p := planOf(t,
+			`{additionalResources: {templates: [{apiVersion: v1, kind: Secret, stringData: {a: "`+value+`"}}]}}`)
 		problems := slices.Concat(p.Problems, p.For(member).Problems)
 		require.Len(t, problems, 1)
 		assert.Contains(t, problems[0].Error(), "stringData.a: an expression fails")
@@ -169,17 +153,10 @@ func TestWhatIsUnknownKeepsOnlyWhatItMayStandFor(t *testing.T) {
 	broken := planOf(t, noItemsYet, "{")
 	assert.Equal(t, []Key{a, b, secret}, kept(broken, member))
 	assert.Empty(t, kept(broken, Namespace{Metadata: member.Metadata}), "a namespace that has left keeps nothing")
-	assert.Equal(
-		t,
-		[]Key{a, b},
-		kept(
-			planOf(
-				t,
-				`{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, metadata: {name: "${ns.x}"}}]}}`,
-			),
-			member,
-		),
-	)
+	assert.Equal(t, []Key{a, b},
+		kept(planOf(t,
+			`{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, metadata: {name: "${ns.x}"}}]}}`),
+			member))
 
 	awaited := planOf(
 		t,
@@ -201,16 +178,10 @@ func TestBindingsDependOnWhoIsBoundAndNotOnTheOrder(t *testing.T) {
 	name := func(subjects string) string {
 		return planOf(t, `{clusterRoles: {items: [{name: view, subjects: [`+subjects+`]}]}}`).For(member).Copies[0].Name
 	}
-	assert.Equal(
-		t,
-		name(`{kind: User, name: a}, {kind: Group, name: b}`),
-		name(`{kind: Group, name: b, apiGroup: rbac.authorization.k8s.io}, {kind: User, name: a}`),
-	)
-	assert.NotEqual(
-		t,
-		name(`{kind: ServiceAccount, namespace: a, name: bc}`),
-		name(`{kind: ServiceAccount, namespace: ab, name: c}`),
-	)
+	assert.Equal(t, name(`{kind: User, name: a}, {kind: Group, name: b}`),
+		name(`{kind: Group, name: b, apiGroup: rbac.authorization.k8s.io}, {kind: User, name: a}`))
+	assert.NotEqual(t, name(`{kind: ServiceAccount, namespace: a, name: bc}`),
+		name(`{kind: ServiceAccount, namespace: ab, name: c}`))
 	assert.Empty(t, planOf(t, `{owners: [{kind: User, name: u, clusterRoles: []}]}`).For(member).Copies)
 }
 
@@ -223,11 +194,8 @@ func TestCopyOfALiveObjectLosesWhatTiesItToItsPlace(t *testing.T) {
 	p := planOf(t, `{additionalResources: {copyFrom: [{kind: Service, namespace: home, name: s}]}}`)
 	require.NoError(t, p.AddSource(p.Sources[0], live))
 	content := p.For(member).Copies[0]
-	assert.JSONEq(
-		t,
-		`{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}`,
-		string(content.encoded),
-	)
+	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}`,
+		string(content.encoded))
 	assert.Equal(t, map[string]any{"labels": map[string]any{"team": "a"}}, content.metadata)
 	atHome := p.For(Namespace{Metadata: Metadata{Name: "home"}, Tenant: member.Tenant})
 	assert.Empty(t, atHome.Copies)

@@ -24,12 +24,8 @@ var oddlyNamed = certs.CA("İstanbul Ω 🔐\x00\n"+strings.Repeat("é", 400), e
 func TestStoresAreStableAndOpenWithTheirPasswordAlone(t *testing.T) {
 	for profile := range profiles {
 		data := newFixture(t, one.PEM+oddlyNamed.PEM).withStores(oddPassword, profile).build().Data
-		assert.Equal(
-			t,
-			data,
-			newFixture(t, oddlyNamed.PEM+one.PEM).withStores(oddPassword, profile).build().Data,
-			profile,
-		)
+		assert.Equal(t, data, newFixture(t, oddlyNamed.PEM+one.PEM).withStores(oddPassword, profile).build().Data,
+			profile)
 		assert.NotContains(t, string(data[keyManifest]), "p a$s")
 
 		certificates, err := pkcs12.DecodeTrustStore(data[keyPKCS12], oddPassword)

@@ -33,13 +33,8 @@ func BenchmarkClusters(b *testing.B) {
 		plain := e.timePlain(b, names(fmt.Sprint("plain", round), clusters))
 		pawl := e.timePawl(b, names(fmt.Sprint("pawl", round), clusters))
 		b.Logf("round %d: plain clients %.2f s (CPU s: %s)", round+1, plain.seconds, plain.cpu)
-		b.Logf(
-			"round %d: Pawl %.2f s, %.2f times that (CPU s: %s)",
-			round+1,
-			pawl.seconds,
-			pawl.seconds/plain.seconds,
-			pawl.cpu,
-		)
+		b.Logf("round %d: Pawl %.2f s, %.2f times that (CPU s: %s)", round+1, pawl.seconds, pawl.seconds/plain.seconds,
+			pawl.cpu)
 		// A floor that wrote more than Pawl does would flatter Pawl.
 		for resource, count := range plain.writes {
 			require.LessOrEqual(b, count, pawl.writes[resource], "writes to %s", resource)
@@ -47,13 +42,7 @@ func BenchmarkClusters(b *testing.B) {
 		floors, times, ratios = append(
 			floors,
 			plain.seconds,
-		), append(
-			times,
-			pawl.seconds,
-		), append(
-			ratios,
-			pawl.seconds/plain.seconds,
-		)
+		), append(times, pawl.seconds), append(ratios, pawl.seconds/plain.seconds)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(floors), "floor-s")

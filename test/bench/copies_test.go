@@ -26,24 +26,12 @@ func BenchmarkCopies(b *testing.B) {
 	var floors, asBundle, asItem []float64
 	for round := range rounds {
 		r := f.round(fmt.Sprint("round", round))
-		b.Logf(
-			"round %d: plain clients %.2f s; Bundle %.2f s (CPU s: %s); Tenant item %.2f s",
-			round+1,
-			r.plain,
-			r.bundle.seconds,
-			r.bundle.cpu,
-			r.item.seconds,
-		)
+		b.Logf("round %d: plain clients %.2f s; Bundle %.2f s (CPU s: %s); Tenant item %.2f s", round+1, r.plain,
+			r.bundle.seconds, r.bundle.cpu, r.item.seconds)
 		floors, asBundle, asItem = append(
 			floors,
 			r.plain,
-		), append(
-			asBundle,
-			r.bundle.seconds/r.plain,
-		), append(
-			asItem,
-			r.item.seconds/r.plain,
-		)
+		), append(asBundle, r.bundle.seconds/r.plain), append(asItem, r.item.seconds/r.plain)
 	}
 	floor := median(floors)
 	b.ReportMetric(0, "ns/op")
@@ -69,13 +57,8 @@ func BenchmarkCopies(b *testing.B) {
 			f.awaitIdle(b)
 			times = append(times, event.time(i))
 		}
-		b.Logf(
-			"%s: median %.0f ms, %.0f to %.0f ms",
-			event.name,
-			1000*median(times),
-			1000*slices.Min(times),
-			1000*slices.Max(times),
-		)
+		b.Logf("%s: median %.0f ms, %.0f to %.0f ms", event.name, 1000*median(times), 1000*slices.Min(times),
+			1000*slices.Max(times))
 		b.ReportMetric(median(times)/floor, event.name+"-x-floor")
 		worst = max(worst, median(times)/floor)
 	}
@@ -127,10 +110,8 @@ func BenchmarkOtherPeoplesSecrets(b *testing.B) {
 	f := newFleet(b)
 	f.grow(10)
 	before := f.round("before").peakMB
-	require.NoError(
-		b,
-		inParallel(names("theirs", count), func(name string) error { return f.createBallast(name, size) }),
-	)
+	require.NoError(b,
+		inParallel(names("theirs", count), func(name string) error { return f.createBallast(name, size) }))
 	after := f.round("after").peakMB
 	ballast := 2.0 * count * size / 1e6
 	b.Logf("Pawl's peak: %.0f MB, and %.0f MB beside %.0f MB of them", before, after, ballast)

@@ -63,10 +63,8 @@ func (f *fleet) createBallast(name string, size int) error {
 	}, map[string]string{
 		"value": strings.Repeat("x", size),
 	}
-	return errors.Join(
-		f.kube.Create(f.b.Context(), &corev1.Secret{ObjectMeta: meta, StringData: value}),
-		f.kube.Create(f.b.Context(), &corev1.ConfigMap{ObjectMeta: meta, Data: value}),
-	)
+	return errors.Join(f.kube.Create(f.b.Context(), &corev1.Secret{ObjectMeta: meta, StringData: value}),
+		f.kube.Create(f.b.Context(), &corev1.ConfigMap{ObjectMeta: meta, Data: value}))
 }
 
 type round struct {
@@ -83,13 +81,11 @@ func (f *fleet) round(name string) round {
 	r := round{namespaces: len(f.namespaces)}
 	r.plain = f.timeCopies(name+"-plain", func() {
 		require.NoError(b, inParallel(f.namespaces, func(namespace string) error {
-			return f.kube.Create(
-				ctx,
+			return f.kube.Create(ctx,
 				&corev1.ConfigMap{
 					ObjectMeta: markedLikeACopy(namespace, name+"-plain"),
 					Data:       map[string]string{dataKey: f.content},
-				},
-			)
+				})
 		}))
 	}).seconds
 
@@ -107,19 +103,11 @@ func (f *fleet) round(name string) round {
 
 	// The owners go, so that each round finds Pawl with the same work.
 	for _, obj := range []client.Object{bundle, owner} {
-		require.NoError(
-			b,
-			errors.Join(
-				f.kube.Patch(ctx, obj, mergePatch(`{"spec": {"deletionPolicy": "Retain"}}`)),
-				f.kube.Delete(ctx, obj),
-			),
-		)
-		require.Eventually(
-			b,
-			func() bool { return f.kube.Get(ctx, client.ObjectKeyFromObject(obj), obj) != nil },
-			time.Minute,
-			50*time.Millisecond,
-		)
+		require.NoError(b,
+			errors.Join(f.kube.Patch(ctx, obj, mergePatch(`{"spec": {"deletionPolicy": "Retain"}}`)),
+				f.kube.Delete(ctx, obj)))
+		require.Eventually(b, func() bool { return f.kube.Get(ctx, client.ObjectKeyFromObject(obj), obj) != nil },
+			time.Minute, 50*time.Millisecond)
 	}
 	f.forgetCopies(name + "-item")
 	require.NoError(b, f.kube.Create(ctx, &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
@@ -142,10 +130,8 @@ func markedLikeACopy(namespace, name string) metav1.ObjectMeta {
 // forgetCopies removes what a Tenant of the same name would take back, and prune in a later round.
 func (f *fleet) forgetCopies(name string) {
 	require.NoError(f.b, inParallel(f.namespaces, func(namespace string) error {
-		return f.kube.Delete(
-			f.b.Context(),
-			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}},
-		)
+		return f.kube.Delete(f.b.Context(),
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 	}))
 }
 
@@ -162,10 +148,8 @@ func (f *fleet) timeCopies(name string, work func()) measurement {
 	for _, configMap := range copies.Items {
 		require.Equal(f.b, f.content, configMap.Data[dataKey])
 	}
-	writes := slices.DeleteFunc(
-		f.allWrites(f.b),
-		func(w stack.Write) bool { return w.Resource != "configmaps" || w.Name != name },
-	)
+	writes := slices.DeleteFunc(f.allWrites(f.b),
+		func(w stack.Write) bool { return w.Resource != "configmaps" || w.Name != name })
 	require.Len(f.b, writes, len(f.namespaces))
 	return m
 }
@@ -222,12 +206,8 @@ func (f *fleet) awaitEvent(
 	do func(),
 	isLast func(watch.Event) bool,
 ) float64 {
-	events, err := f.kube.Watch(
-		f.b.Context(),
-		list,
-		filter,
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}},
-	)
+	events, err := f.kube.Watch(f.b.Context(), list, filter,
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}})
 	require.NoError(f.b, err)
 	defer events.Stop()
 	started := time.Now()
@@ -243,18 +223,13 @@ func (f *fleet) awaitEvent(
 
 // timeFill includes the request that creates the namespace.
 func (f *fleet) timeFill(namespace string, missing ...string) float64 {
-	return f.awaitEvent(
-		&corev1.ConfigMapList{},
-		client.InNamespace(namespace),
+	return f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(namespace),
 		func() { require.NoError(f.b, f.createNamespace(namespace)) },
 		func(event watch.Event) bool {
-			missing = slices.DeleteFunc(
-				missing,
-				func(name string) bool { return name == event.Object.(client.Object).GetName() },
-			)
+			missing = slices.DeleteFunc(missing,
+				func(name string) bool { return name == event.Object.(client.Object).GetName() })
 			return len(missing) == 0
-		},
-	)
+		})
 }
 
 // timeRepair includes the request that does the damage.
@@ -264,10 +239,8 @@ func (f *fleet) timeRepair(namespace, name string, deleted bool) float64 {
 		if deleted {
 			require.NoError(f.b, f.kube.Delete(f.b.Context(), damaged))
 		} else {
-			require.NoError(
-				f.b,
-				f.kube.Patch(f.b.Context(), damaged, mergePatch(fmt.Sprintf(`{"data": {%q: "edited"}}`, dataKey))),
-			)
+			require.NoError(f.b,
+				f.kube.Patch(f.b.Context(), damaged, mergePatch(fmt.Sprintf(`{"data": {%q: "edited"}}`, dataKey))))
 		}
 	}, func(event watch.Event) bool {
 		seen := event.Object.(*corev1.ConfigMap)
@@ -283,18 +256,12 @@ func (f *fleet) timeFillDuringRollout(namespace, bundle string) (fill, rest floa
 	updated := func(event watch.Event) bool { return event.Object.(*corev1.ConfigMap).Data[dataKey] == "next" }
 	inOrder := slices.Sorted(slices.Values(f.namespaces))
 	f.awaitIdle(f.b)
-	f.awaitEvent(
-		&corev1.ConfigMapList{},
-		client.InNamespace(inOrder[0]),
-		func() { f.setItem(owner, "item", "next") },
-		updated,
-	)
+	f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(inOrder[0]), func() { f.setItem(owner, "item", "next") },
+		updated)
 	fill = f.timeFill(namespace, bundle, "item")
 	last := &corev1.ConfigMap{}
-	require.NoError(
-		f.b,
-		f.kube.Get(f.b.Context(), client.ObjectKey{Namespace: inOrder[len(inOrder)-1], Name: "item"}, last),
-	)
+	require.NoError(f.b,
+		f.kube.Get(f.b.Context(), client.ObjectKey{Namespace: inOrder[len(inOrder)-1], Name: "item"}, last))
 	if last.Data[dataKey] != "next" {
 		rest = f.awaitEvent(&corev1.ConfigMapList{}, client.InNamespace(last.Namespace), func() {}, updated)
 	}

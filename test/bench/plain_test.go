@@ -27,27 +27,17 @@ func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Data:       map[string]string{"bootstrap-token": "issued"},
 	}
-	err := errors.Join(
-		e.kube.Create(ctx, c),
+	err := errors.Join(e.kube.Create(ctx, c),
 		e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": ["pawl.dev/teardown"]}}`)),
-		e.kube.Create(ctx, account.ServiceAccount()),
-		e.kube.Create(ctx, token),
-		e.kube.Create(ctx, onboarding.NewBootstrapSecret(c, namespace)),
-		e.kube.Create(ctx, record),
-		e.kube.Create(ctx, account.Role([]string{name})),
-		e.kube.Create(ctx, account.RoleBinding()),
+		e.kube.Create(ctx, account.ServiceAccount()), e.kube.Create(ctx, token),
+		e.kube.Create(ctx, onboarding.NewBootstrapSecret(c, namespace)), e.kube.Create(ctx, record),
+		e.kube.Create(ctx, account.Role([]string{name})), e.kube.Create(ctx, account.RoleBinding()),
 		e.kube.Patch(ctx, record, mergePatch(`{"data": {"vault": "claimed"}}`)),
-		wait.PollUntilContextTimeout(
-			ctx,
-			20*time.Millisecond,
-			time.Minute,
-			true,
+		wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true,
 			func(ctx context.Context) (bool, error) {
 				err := e.kube.Get(ctx, client.ObjectKeyFromObject(token), token)
 				return len(token.Data["token"]) > 0, err
-			},
-		),
-	)
+			}))
 	if err != nil {
 		return err
 	}
@@ -65,14 +55,12 @@ func (e *environment) onboardPlainly(ctx context.Context, name string) error {
 			LastTransitionTime: metav1.Now(),
 		},
 	}
-	return errors.Join(
-		e.kube.Status().Update(ctx, c),
+	return errors.Join(e.kube.Status().Update(ctx, c),
 		e.kube.Create(ctx, &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 			InvolvedObject: corev1.ObjectReference{Kind: "Cluster", Name: name, UID: c.UID},
 			Type:           corev1.EventTypeNormal, Reason: "Succeeded",
-		}),
-	)
+		}))
 }
 
 func (e *environment) forget(ctx context.Context, name string) error {

@@ -40,24 +40,16 @@ func BenchmarkResolve(b *testing.B) {
 		})
 		_, bundles := loaded.Size()
 		require.Equal(b, 7014*copies, bundles)
-		b.Logf(
-			"%d bundles, %.0f MB: decoding %v; loading %v, which keeps %.0f MB",
-			bundles,
-			megabytes(uint64(len(stream))),
-			decoding,
-			loading,
-			megabytes(liveHeap()-before),
-		)
+		b.Logf("%d bundles, %.0f MB: decoding %v; loading %v, which keeps %.0f MB", bundles,
+			megabytes(uint64(len(stream))), decoding, loading, megabytes(liveHeap()-before))
 		runtime.KeepAlive(stream)
 
 		for _, asked := range slices.Compact([]int{1, copies}) {
 			problem := resolve.Problem{Catalogs: []resolve.Source{{Name: derivedCatalog, Content: loaded}}}
 			for i := range asked * len(packages) {
 				name := copyPrefix(i/len(packages)) + packages[i%len(packages)]
-				problem.Requests = append(
-					problem.Requests,
-					resolve.Request{Name: name, Package: name, Created: time.Unix(int64(i), 0), NeverMet: true},
-				)
+				problem.Requests = append(problem.Requests,
+					resolve.Request{Name: name, Package: name, Created: time.Unix(int64(i), 0), NeverMet: true})
 			}
 			fresh, result := timeResolving(b, problem)
 			failures := map[resolve.Failure]int{}
@@ -70,14 +62,8 @@ func BenchmarkResolve(b *testing.B) {
 			}
 			again, _ := timeResolving(b, problem)
 			ratio := max(fresh.median, again.median).Seconds() / decoding.median.Seconds()
-			b.Logf(
-				"  %d requests %v: %v; once installed %v; at most %.3f times the decoding",
-				len(problem.Requests),
-				failures,
-				fresh,
-				again,
-				ratio,
-			)
+			b.Logf("  %d requests %v: %v; once installed %v; at most %.3f times the decoding", len(problem.Requests),
+				failures, fresh, again, ratio)
 			require.Zero(b, failures[resolve.SearchLimit]+failures[resolve.NotFound])
 			require.Positive(b, failures[resolve.Conflict])
 			require.Less(b, ratio, 1.0)

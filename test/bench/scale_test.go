@@ -80,11 +80,8 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 	// A Cluster's first resync is at least half a period after its creation, so none is due.
 	started := e.countRuns(b, "") - runs
 
-	b.Logf(
-		"a read costs the API server %s of CPU for Pawl, and %s for an administrator",
-		e.costOfARead(b, stack.PawlUser),
-		e.costOfARead(b, stack.AdminUser),
-	)
+	b.Logf("a read costs the API server %s of CPU for Pawl, and %s for an administrator",
+		e.costOfARead(b, stack.PawlUser), e.costOfARead(b, stack.AdminUser))
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(s.secondsEach*1000, "ms/cluster")

@@ -92,18 +92,14 @@ func (c Client) Register(ctx context.Context, sharedSecret, user, password strin
 	mac := hmac.New(sha1.New, []byte(sharedSecret))
 	fmt.Fprintf(mac, "%s\x00%s\x00%s\x00notadmin", challenge.Nonce, user, password)
 	var s session
-	err := c.Call(
-		ctx,
-		http.MethodPost,
-		path,
+	err := c.Call(ctx, http.MethodPost, path,
 		map[string]any{
 			"nonce":    challenge.Nonce,
 			"username": user,
 			"password": password,
 			"mac":      hex.EncodeToString(mac.Sum(nil)),
 		},
-		&s,
-	)
+		&s)
 	c.Token = s.Token
 	return c, err
 }
@@ -111,17 +107,13 @@ func (c Client) Register(ctx context.Context, sharedSecret, user, password strin
 // SignIn returns a client for a user who exists.
 func (c Client) SignIn(ctx context.Context, user, password string) (Client, error) {
 	var s session
-	err := c.Call(
-		ctx,
-		http.MethodPost,
-		clientAPI+"/login",
+	err := c.Call(ctx, http.MethodPost, clientAPI+"/login",
 		map[string]any{
 			"type":       "m.login.password",
 			"identifier": map[string]string{"type": "m.id.user", "user": user},
 			"password":   password,
 		},
-		&s,
-	)
+		&s)
 	c.Token = s.Token
 	return c, err
 }
@@ -140,26 +132,16 @@ func (c Client) Ask(ctx context.Context, bot, question string) (string, error) {
 	var created struct {
 		RoomID string `json:"room_id"`
 	}
-	if err := c.Call(
-		ctx,
-		http.MethodPost,
-		clientAPI+"/createRoom",
-		map[string]any{"is_direct": true, "invite": []string{bot}},
-		&created,
-	); err != nil {
+	if err := c.Call(ctx, http.MethodPost, clientAPI+"/createRoom",
+		map[string]any{"is_direct": true, "invite": []string{bot}}, &created); err != nil {
 		return "", err
 	}
 	room := clientAPI + "/rooms/" + url.PathEscape(created.RoomID)
 	if _, err := c.awaitLastWord(ctx, room, bot); err != nil {
 		return "", fmt.Errorf("wait for the greeting of %s: %w", bot, err)
 	}
-	if err := c.Call(
-		ctx,
-		http.MethodPut,
-		room+"/send/m.room.message/"+rand.Text(),
-		map[string]string{"msgtype": "m.text", "body": question},
-		nil,
-	); err != nil {
+	if err := c.Call(ctx, http.MethodPut, room+"/send/m.room.message/"+rand.Text(),
+		map[string]string{"msgtype": "m.text", "body": question}, nil); err != nil {
 		return "", err
 	}
 	return c.awaitLastWord(ctx, room, bot)

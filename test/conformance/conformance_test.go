@@ -113,8 +113,7 @@ var scalars = []string{
 func file(t *rapid.T) string {
 	var text strings.Builder
 	text.WriteString(
-		rapid.SampledFrom([]string{"", "\uFEFF", "---\n", "# Note\n\n", "%YAML 1.1\n---\n"}).Draw(t, "start"),
-	)
+		rapid.SampledFrom([]string{"", "\uFEFF", "---\n", "# Note\n\n", "%YAML 1.1\n---\n"}).Draw(t, "start"))
 	keys := rapid.SampledFrom([]string{"a", "b", "c", `"a"`, "on", `"on"`, "7", "a b", `"<<"`})
 	for section := range rapid.IntRange(1, 4).Draw(t, "sections") {
 		fmt.Fprintf(&text, "s%d: &s%d # a comment\n", rapid.IntRange(0, 3).Draw(t, "section"), section)
@@ -167,14 +166,9 @@ func TestScalarsHaveTheTypesThatPyYAMLGivesThem(t *testing.T) {
 		doc, err := yamldoc.Parse([]byte(file))
 		require.NoError(t, err, scalar)
 		node := doc.Get("a")
-		require.Equal(
-			t,
+		require.Equal(t,
 			[3]bool{strings.ContainsAny(value[:1], `'"`), value == "True" || value == "False", value == "None"},
-			[3]bool{node.IsString(), node.IsBool(), node.IsNull()},
-			"%s is %s",
-			scalar,
-			value,
-		)
+			[3]bool{node.IsString(), node.IsBool(), node.IsNull()}, "%s is %s", scalar, value)
 		require.Equal(t, got, ask(t, doc.String()), scalar)
 	}
 }
@@ -200,9 +194,7 @@ func TestRegistrationsAreRefusedExactlyWhenSynapseWouldNotStart(t *testing.T) {
 			"{users: [a]}",
 			"{users: [{regex: a}]}",
 			"{users: [{regex: 5, exclusive: no}]}",
-			users(
-				"@(a",
-			),
+			users("@(a"),
 			users("a)"),
 			users("*a"),
 			users("[a"),
@@ -212,9 +204,7 @@ func TestRegistrationsAreRefusedExactlyWhenSynapseWouldNotStart(t *testing.T) {
 			users(`\\p`),
 			users("(?<n>a)"),
 			users("(?P<n>a)"),
-			users(
-				"@(?!bot).*",
-			),
+			users("@(?!bot).*"),
 			users(`(a)\1`),
 			users("(?<=a)b"),
 			users(`@a\Z`),

@@ -41,11 +41,8 @@ func TestARecreatedRepoGetsEachFileWithItsOwnContentAndNoDeletionMarker(t *testi
 		}
 		assert.Equal(s, []string{"created 4 files"}, s.changes(s.created().syncFiles(files...)))
 		files[2] = git.File{Path: "b.yml", Content: "{delete}", Delete: true}
-		assert.Equal(
-			s,
-			[]string{"created files common.yml, a.yml, c.yml"},
-			s.changes(s.madeAgain().syncFiles(files...)),
-		)
+		assert.Equal(s, []string{"created files common.yml, a.yml, c.yml"},
+			s.changes(s.madeAgain().syncFiles(files...)))
 		assert.Equal(s, map[string]string{"common.yml": "", "a.yml": "a\n", "c.yml": "c\n"}, s.files(s.name))
 		s.filesConverged(files...)
 	})
@@ -78,11 +75,8 @@ func TestFilesAreNeverOverwrittenAndChangeInOneCommit(t *testing.T) {
 			{Path: "old/gone.yml", Delete: true},
 			{Path: "deep/er/empty.yml"},
 		}
-		assert.Equal(
-			s,
-			[]string{"created file deep/er/empty.yml", "deleted file old/gone.yml"},
-			s.changes(s.syncFiles(files...)),
-		)
+		assert.Equal(s, []string{"created file deep/er/empty.yml", "deleted file old/gone.yml"},
+			s.changes(s.syncFiles(files...)))
 		assert.Equal(s, map[string]string{"edited.yml": "theirs", "deep/er/empty.yml": ""}, s.files(s.name))
 		commits := s.repo(s.name).Commits
 		if assert.Len(s, commits, 3) {
@@ -131,11 +125,8 @@ func TestPathsThatCannotWorkDelayNoOther(t *testing.T) {
 		s.created().push(s.name, "folder/file", "theirs")
 		s.writesNothing(func() {
 			for _, path := range []string{"", "/etc/x", "../x", "a/../b", "a//b", "a/", "./a", ".git/config", "a/.GIT/b", `a\b`, "a\nb", "a\x00", " a", "-rf", "\xff"} {
-				assert.Contains(
-					s,
-					s.stalls("InvalidSpec", errorOf(s.syncFiles(git.File{Path: path}))),
-					"is not a path inside a repo",
-				)
+				assert.Contains(s, s.stalls("InvalidSpec", errorOf(s.syncFiles(git.File{Path: path}))),
+					"is not a path inside a repo")
 			}
 			for _, file := range []git.File{{Path: "folder"}, {Path: "folder", Delete: true}, {Path: "folder/file/below"}} {
 				s.stalls("Conflict", errorOf(s.syncFiles(file)))

@@ -41,11 +41,7 @@ func TestOnlyKeysThatTheSpecNamedAreTouched(t *testing.T) {
 		theirs, earlier, ours := s.adopting().
 			created().
 			newKey("theirs"),
-			s.newKey(
-				"earlier",
-			), s.newKey(
-				`"a/../b?c" & <d>`,
-			)
+			s.newKey("earlier"), s.newKey(`"a/../b?c" & <d>`)
 		s.addKey(s.name, theirs.Title, theirs.Key)
 		s.addKey(s.name, earlier.Title, earlier.Key+" with a comment")
 		assert.Len(s, s.changes(s.syncKeys(earlier, ours)), 1)
@@ -60,11 +56,8 @@ func TestOnlyKeysThatTheSpecNamedAreTouched(t *testing.T) {
 			assert.ErrorIs(s, errorOf(s.syncKeys(s.newKey("unnoted"))), assert.AnError)
 			s.keyLedger.refuse = nil
 		})
-		assert.Contains(
-			s,
-			s.stalls("Conflict", errorOf(s.syncKeys(git.DeployKey{Title: "mine", Key: theirs.Key}))),
-			`already there as deploy key "theirs"`,
-		)
+		assert.Contains(s, s.stalls("Conflict", errorOf(s.syncKeys(git.DeployKey{Title: "mine", Key: theirs.Key}))),
+			`already there as deploy key "theirs"`)
 		s.changes(s.syncKeys())
 		assert.Equal(s, []git.DeployKey{theirs}, s.keys())
 		assert.False(s, s.uses(&s.keyLedger))
@@ -96,11 +89,8 @@ func TestABadKeyLeavesTheOldOneAndDelaysNoOther(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		old, other := s.created().newKey("steward"), s.newKey("other")
 		s.changes(s.syncKeys(old))
-		result, err := s.syncKeys(
-			git.DeployKey{Title: "steward", Key: "-----BEGIN OPENSSH PRIVATE KEY----- c2VjcmV0"},
-			s.newKey("two\nlines"),
-			other,
-		)
+		result, err := s.syncKeys(git.DeployKey{Title: "steward", Key: "-----BEGIN OPENSSH PRIVATE KEY----- c2VjcmV0"},
+			s.newKey("two\nlines"), other)
 		message := s.stalls("InvalidSpec", err)
 		assert.Regexp(s, `"steward" is not a public SSH key.*"two lines" must be one line`, message)
 		assert.NotContains(s, message, "c2VjcmV0")

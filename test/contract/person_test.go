@@ -72,10 +72,8 @@ func (f atFake) removeKey(name, title string) {
 }
 
 func (f atFake) addVariable(name, variable, value string) {
-	f.Edit(
-		org+"/"+name,
-		func(r *forge.Repo) { r.Variables = append(r.Variables, forge.Variable{Name: variable, Value: value}) },
-	)
+	f.Edit(org+"/"+name,
+		func(r *forge.Repo) { r.Variables = append(r.Variables, forge.Variable{Name: variable, Value: value}) })
 }
 
 func (f atFake) removeVariable(name, variable string) {
@@ -150,10 +148,8 @@ func (g atGitea) repo(name string) *forge.Repo {
 		return g.api.ListRepoCommits(org, name, gitea.ListCommitOptions{ListOptions: page})
 	})) {
 		author := commit.RepoCommit.Author
-		repo.Commits = append(
-			repo.Commits,
-			forge.Commit{Author: author.Name + " <" + author.Email + ">", Message: commit.RepoCommit.Message},
-		)
+		repo.Commits = append(repo.Commits,
+			forge.Commit{Author: author.Name + " <" + author.Email + ">", Message: commit.RepoCommit.Message})
 	}
 	return repo
 }
@@ -226,12 +222,6 @@ func (g atGitea) removeVariable(name, variable string) {
 }
 
 func (g atGitea) push(name, file, content string) {
-	g.got(
-		g.api.CreateFile(
-			org,
-			name,
-			file,
-			gitea.CreateFileOptions{Content: base64.StdEncoding.EncodeToString([]byte(content))},
-		),
-	)
+	g.got(g.api.CreateFile(org, name, file,
+		gitea.CreateFileOptions{Content: base64.StdEncoding.EncodeToString([]byte(content))}))
 }

@@ -54,11 +54,8 @@ func TestACertificateOfAnotherCAIsNotTrusted(t *testing.T) {
 func TestAWrongTokenStalls(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.secret["token"] = "0123456789abcdef0123456789abcdef01234567"
-		assert.Contains(
-			s,
-			s.stalls("GitHostDenied", errorOf(s.ensure())),
-			"does not accept the token in Secret pawl-system/git",
-		)
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())),
+			"does not accept the token in Secret pawl-system/git")
 	})
 }
 
@@ -71,11 +68,8 @@ func TestOnlyTheHostItselfCanSayThatARepoIsGone(t *testing.T) {
 			s.proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusOK, "{}"))
 			assert.Equal(s, "GitHostUnavailable", s.failure(s.ensure()).Reason)
 			s.proxy.Heal()
-			s.proxy.Always(
-				http.MethodGet,
-				"/",
-				faults.Answer(http.StatusMovedPermanently, "", "Location", s.proxy.URL+"/elsewhere"),
-			)
+			s.proxy.Always(http.MethodGet, "/",
+				faults.Answer(http.StatusMovedPermanently, "", "Location", s.proxy.URL+"/elsewhere"))
 			assert.Contains(s, s.stalls("InvalidCredentials", errorOf(s.retire())), "redirects elsewhere")
 		})
 	})
@@ -129,11 +123,8 @@ func TestARateLimitIsPassedOnAndNoLibraryWaitsOrRetries(t *testing.T) {
 
 func TestAnOutageEndsASyncAtOnceAndWhatWasDoneIsReported(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
-		s.created().proxy.Once(
-			http.MethodPost,
-			"keys",
-			func(w http.ResponseWriter, forward func(http.ResponseWriter)) { forward(w) },
-		)
+		s.created().proxy.Once(http.MethodPost, "keys",
+			func(w http.ResponseWriter, forward func(http.ResponseWriter)) { forward(w) })
 		s.proxy.Always(http.MethodPost, "keys", faults.Answer(http.StatusServiceUnavailable, ""))
 		before := len(s.proxy.Writes())
 		result, err := s.syncKeys(s.newKey("a"), s.newKey("b"), s.newKey("c"))
@@ -149,12 +140,8 @@ func (s *scene) signInAsApp(accounts ...string) {
 }
 
 func (s *scene) signIns() int {
-	return len(
-		slices.DeleteFunc(
-			s.fake.Requests(),
-			func(request string) bool { return !strings.HasSuffix(request, "/access_tokens") },
-		),
-	)
+	return len(slices.DeleteFunc(s.fake.Requests(),
+		func(request string) bool { return !strings.HasSuffix(request, "/access_tokens") }))
 }
 
 func TestAnAppFindsItsInstallationAndKeepsItsToken(t *testing.T) {
@@ -194,10 +181,7 @@ func TestAnAppThatCannotSignInStalls(t *testing.T) {
 		s.secret["installationID"] = "7"
 		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), "is not installed with the id 7")
 		s.github.AddApp(org)
-		assert.Contains(
-			s,
-			s.stalls("GitHostDenied", errorOf(s.ensure())),
-			"does not accept the App in Secret pawl-system/git",
-		)
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())),
+			"does not accept the App in Secret pawl-system/git")
 	})
 }

@@ -100,11 +100,8 @@ func TestARenamedRepoIsFollowedAndNotMadeAgain(t *testing.T) {
 		require.NoError(s, err)
 		assert.Nil(s, found, "the old location is free")
 		if s.host != onGitLab { // GitLab is called by the repo's id.
-			assert.Equal(
-				s,
-				"ConcurrentChange",
-				s.failure(s.managed().SyncDeployKeys(s.Context(), stale, &s.keyLedger, nil)).Reason,
-			)
+			assert.Equal(s, "ConcurrentChange",
+				s.failure(s.managed().SyncDeployKeys(s.Context(), stale, &s.keyLedger, nil)).Reason)
 		}
 
 		s.changes(s.retire())
@@ -148,21 +145,15 @@ func TestOnlyGitLabHasSubgroups(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.template.Path = org + "/eu.west/prod"
 		if s.host != onGitLab {
-			assert.Regexp(
-				s,
-				"Git(ea|Hub) has no nested groups: the repo's path",
-				s.stalls("Unsupported", errorOf(s.ensure())),
-			)
+			assert.Regexp(s, "Git(ea|Hub) has no nested groups: the repo's path",
+				s.stalls("Unsupported", errorOf(s.ensure())))
 			return
 		}
 		s.fake.AddOwner(s.template.Path)
 		repo, _, err := s.managed().Ensure(s.Context())
 		require.NoError(s, err)
-		assert.Equal(
-			s,
-			"ssh://git@gitlab.invalid/catalogs/eu.west/prod/"+s.name+".git",
-			s.managed().Credentials.CloneURL(repo),
-		)
+		assert.Equal(s, "ssh://git@gitlab.invalid/catalogs/eu.west/prod/"+s.name+".git",
+			s.managed().Credentials.CloneURL(repo))
 		assert.Equal(s, "GET /api/v4/projects/catalogs%2Feu%2Ewest%2Fprod%2F"+s.name, s.fake.Requests()[0])
 	})
 }
@@ -179,11 +170,8 @@ func TestALocationThatCannotWorkIsNamed(t *testing.T) {
 		assert.Empty(s, s.proxy.Requests())
 
 		s.template.Path, s.template.RepoName = "absent", "x"
-		assert.Regexp(
-			s,
-			`has no (organisation|group) "absent".*correct the repo's path`,
-			s.stalls("GitHostRefused", errorOf(s.ensure())),
-		)
+		assert.Regexp(s, `has no (organisation|group) "absent".*correct the repo's path`,
+			s.stalls("GitHostRefused", errorOf(s.ensure())))
 		s.template.Path, s.template.RepoName = org, map[string]string{onGitea: "x.wiki", onGitHub: "x.wiki", onGitLab: "x.atom"}[s.host]
 		assert.Contains(s, s.stalls("InvalidSpec", errorOf(s.ensure())), "Choose another repoName")
 		assert.Equal(s, "{}", s.claim.saved, "no intent is left")
@@ -215,11 +203,8 @@ func TestADryRunReportsWhatARunThenDoes(t *testing.T) {
 			s.input.DryRun = false
 			assert.Len(s, planned, count)
 			// A run sums up the files that a plan names one by one.
-			assert.Equal(
-				s,
-				strings.Replace(strings.Join(planned, "\n"), "file a\ncreated file b", "files a, b", 1),
-				strings.Join(pass(), "\n"),
-			)
+			assert.Equal(s, strings.Replace(strings.Join(planned, "\n"), "file a\ncreated file b", "files a, b", 1),
+				strings.Join(pass(), "\n"))
 		}
 		check(7)
 		keys, variables = []git.DeployKey{s.newKey("stays")}, []git.Variable{{Name: "STAYS", Value: "2"}}

@@ -145,9 +145,7 @@ func (s *scene) managed() git.ManagedRepo {
 	credentials, err := git.ParseCredentials(object.Ref{Kind: "Secret", Namespace: "pawl-system", Name: "git"}, data)
 	require.NoError(s, err)
 	return git.ManagedRepo{
-		Host: constructors[credentials.Type](
-			credentials,
-		),
+		Host:        constructors[credentials.Type](credentials),
 		Credentials: credentials,
 		Template:    &s.template,
 		Step:        s.input,

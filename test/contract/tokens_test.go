@@ -82,11 +82,8 @@ func TestAnAccessTokenIsRenewedOnceBeforeItExpiresAndTheOldOneWorksToItsEnd(t *t
 		var store tokenStore
 		s.changes(s.created().syncToken(&store, false))
 		issued, first := s.repo(s.name).Tokens[0], store.AccessToken
-		assert.Equal(
-			s,
-			[]any{s.name, []string{"write_repository"}, 40},
-			[]any{issued.Name, issued.Scopes, issued.AccessLevel},
-		)
+		assert.Equal(s, []any{s.name, []string{"write_repository"}, 40},
+			[]any{issued.Name, issued.Scopes, issued.AccessLevel})
 		assert.WithinRange(s, first.Expires, time.Now().Add(28*day), time.Now().Add(30*day))
 		assert.Equal(s, first.Expires.Add(-10*day), first.RenewAt())
 		assert.NotContains(s, s.tokenLedger.saved, first.Value)
@@ -155,9 +152,7 @@ func TestATokenWhoseRequestLandsLateIsRevoked(t *testing.T) {
 		var store tokenStore
 		landed := make(chan struct{})
 		gate := faults.NewGate(s)
-		s.created().proxy.Once(
-			http.MethodPost,
-			"access_tokens",
+		s.created().proxy.Once(http.MethodPost, "access_tokens",
 			func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
 				w.Header().Set("Content-Length", "0")
 				w.Header().Set("Connection", "close")
@@ -165,8 +160,7 @@ func TestATokenWhoseRequestLandsLateIsRevoked(t *testing.T) {
 				_ = http.NewResponseController(w).Flush()
 				gate.Before(httptest.NewRecorder(), forward)
 				close(landed)
-			},
-		)
+			})
 		s.failure(s.syncToken(&store, false))
 		s.changes(s.syncToken(&store, false))
 		result, err := s.revokeTokens()
@@ -259,11 +253,8 @@ func TestADryRunIssuesAndRevokesNoToken(t *testing.T) {
 
 func TestAHostWithoutAccessTokensSaysSo(t *testing.T) {
 	on(t, withActions, func(s *scene) {
-		assert.Regexp(
-			s,
-			"Git(ea|Hub) has no access tokens.*remove accessToken",
-			s.stalls("Unsupported", errorOf(s.created().syncToken(&tokenStore{}, false))),
-		)
+		assert.Regexp(s, "Git(ea|Hub) has no access tokens.*remove accessToken",
+			s.stalls("Unsupported", errorOf(s.created().syncToken(&tokenStore{}, false))))
 		s.converged(s.revokeTokens)
 	})
 }

@@ -47,11 +47,8 @@ func TestOnlyVariablesThatTheSpecNamedAreTouched(t *testing.T) {
 		s.addVariable(s.name, "EARLIER", "old")
 		const hostile = " \"a\" 'b'\n../$c %2F &é\n"
 		wanted := []git.Variable{{Name: "EARLIER", Value: "new", Raw: true}, {Name: "TEXT", Value: hostile}}
-		assert.Equal(
-			s,
-			[]string{"updated variable EARLIER", "created variable TEXT"},
-			s.changes(s.syncVariables(wanted...)),
-		)
+		assert.Equal(s, []string{"updated variable EARLIER", "created variable TEXT"},
+			s.changes(s.syncVariables(wanted...)))
 		s.variablesConverged(wanted...)
 
 		s.removeVariable(s.name, "TEXT")
@@ -99,11 +96,8 @@ func TestASecretFollowsItsValueAndComesBackWhenItIsGone(t *testing.T) {
 		}
 
 		secret.Secret = false
-		assert.Equal(
-			s,
-			[]string{"created variable API_TOKEN", "deleted secret API_TOKEN"},
-			s.changes(s.syncVariables(secret)),
-		)
+		assert.Equal(s, []string{"created variable API_TOKEN", "deleted secret API_TOKEN"},
+			s.changes(s.syncVariables(secret)))
 		secret.Masked = true
 		s.changes(s.syncVariables(secret))
 		assert.Equal(s, map[string]string{"API_TOKEN": "(secret)"}, s.variables())
@@ -124,21 +118,15 @@ func TestManySecretsConverge(t *testing.T) {
 func TestNamesThatCannotWorkDelayNoOther(t *testing.T) {
 	on(t, withActions, func(s *scene) {
 		s.changes(s.created().syncVariables(git.Variable{Name: "twice", Value: "kept"}))
-		result, err := s.syncVariables(
-			git.Variable{Name: "twice", Value: "1"},
+		result, err := s.syncVariables(git.Variable{Name: "twice", Value: "1"},
 			git.Variable{Name: "Twice", Value: "2"},
 			git.Variable{
 				Name:  "../keys",
 				Value: "3",
 			},
-			git.Variable{Name: "GITHUB_X", Value: "reserved"},
-			git.Variable{Name: "FINE", Value: "4"},
-		)
-		assert.Regexp(
-			s,
-			`would be TWICE on .*"../keys": use only.*refuses to set variable GITHUB_X`,
-			s.stalls("InvalidSpec", err),
-		)
+			git.Variable{Name: "GITHUB_X", Value: "reserved"}, git.Variable{Name: "FINE", Value: "4"})
+		assert.Regexp(s, `would be TWICE on .*"../keys": use only.*refuses to set variable GITHUB_X`,
+			s.stalls("InvalidSpec", err))
 		assert.Equal(s, []string{"created variable FINE"}, s.described(result))
 		assert.Equal(s, map[string]string{"TWICE": "kept", "FINE": "4"}, s.variables())
 	})
@@ -148,11 +136,8 @@ func TestAProtectedVariableIsNotSetWithoutItsProtection(t *testing.T) {
 	on(t, withActions, func(s *scene) {
 		_, err := s.created().
 			syncVariables(git.Variable{Name: "GUARDED", Value: "1", Protected: true}, git.Variable{Name: "FINE", Value: "2"})
-		assert.Regexp(
-			s,
-			`Git(ea|Hub) has no protected variables.*"GUARDED".*gitlabOptions.protected`,
-			s.stalls("Unsupported", err),
-		)
+		assert.Regexp(s, `Git(ea|Hub) has no protected variables.*"GUARDED".*gitlabOptions.protected`,
+			s.stalls("Unsupported", err))
 		assert.Equal(s, map[string]string{"FINE": "2"}, s.variables())
 	})
 }
@@ -166,11 +151,8 @@ func TestADescriptionIsSentAsWellAsCompared(t *testing.T) {
 				{Name: "SECRET", Value: "2", Secret: true, Description: description},
 			}
 			if s.host == onGitHub {
-				assert.Contains(
-					s,
-					s.stalls("Unsupported", errorOf(s.syncVariables(wanted...))),
-					`GitHub has no descriptions of variables: remove gitlabOptions.description from "PLAIN"`,
-				)
+				assert.Contains(s, s.stalls("Unsupported", errorOf(s.syncVariables(wanted...))),
+					`GitHub has no descriptions of variables: remove gitlabOptions.description from "PLAIN"`)
 				assert.Len(s, s.variables(), 2)
 				return
 			}
@@ -189,11 +171,9 @@ func TestGitLabsOptionsScopesAndHiddenValues(t *testing.T) {
 		s.changes(s.syncVariables(wanted))
 		wanted.Protected, wanted.Masked, wanted.Raw = true, true, true
 		s.changes(s.syncVariables(wanted))
-		assert.Equal(
-			s,
+		assert.Equal(s,
 			[]forge.Variable{scoped, {Name: "Token", Value: "long-enough", Protected: true, Masked: true, Raw: true}},
-			s.repo(s.name).Variables,
-		)
+			s.repo(s.name).Variables)
 
 		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.Variable("Token").Hidden = true })
 		s.changes(s.syncVariables(wanted))

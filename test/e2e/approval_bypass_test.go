@@ -73,11 +73,8 @@ func TestApprovalCoversOnlyWhatItsPlanFound(t *testing.T) {
 	w.awaitRequest(run, "text: app:3.0")
 
 	t.Log("an edit of the Automation frees no step by the way")
-	w.automate(
-		signoffStep,
-		releaseStep,
-		strings.Replace(deployStep, "${steps.release.object.data.image}", "app:4.0", 1),
-	)
+	w.automate(signoffStep, releaseStep,
+		strings.Replace(deployStep, "${steps.release.object.data.image}", "app:4.0", 1))
 	w.awaitMessage(w.automation, "InvalidSpec", "spec.steps[deploy].after: this edit would let the step run without")
 	w.awaitText("deployed", "app:1.0")
 }
@@ -279,11 +276,8 @@ func TestBytesOfASecretReachAnotherAndNoPlaceForText(t *testing.T) {
 		w.eventually(func(t *assert.CollectT) {
 			copied := &corev1.Secret{ObjectMeta: w.configMap("copy").ObjectMeta}
 			require.True(t, w.exists(copied))
-			require.Equal(
-				t,
-				map[string][]byte{"alone": []byte(value), "within": []byte("<" + value + ">")},
-				copied.Data,
-			)
+			require.Equal(t, map[string][]byte{"alone": []byte(value), "within": []byte("<" + value + ">")},
+				copied.Data)
 		})
 	}
 	awaitCopy(string(source.Data["key"]))

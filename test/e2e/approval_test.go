@@ -69,11 +69,8 @@ subjects: [{kind: User, name: %s}]`, approver))
 		run.Name,
 		first.Plan,
 	)
-	assert.Contains(
-		t,
-		w.command(w.filled(forged), "kubectl", "create", "-f", "-", as).stderr,
-		"spec.by must be your own name",
-	)
+	assert.Contains(t, w.command(w.filled(forged), "kubectl", "create", "-f", "-", as).stderr,
+		"spec.by must be your own name")
 
 	unasked := answer("approve")
 	assert.Contains(t, unasked.stdout, "For a\n")

@@ -69,11 +69,8 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	}
 	subject, run := w.subject("a", "one")
 	steps := strings.ReplaceAll(everyWrite, "GIT", w.credentials("proxy", map[string]string{"endpoint": gitProxy.URL}))
-	webhook, applying := faults.HoldWrites(
-		t,
-		w.home,
-		&metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.home}},
-	)
+	webhook, applying := faults.HoldWrites(t, w.home,
+		&metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.home}})
 	webhook.Webhooks[0].ObjectSelector = &metav1.LabelSelector{
 		MatchLabels: map[string]string{v1alpha1.LabelManaged: object.ManagedAsApplied},
 	}
@@ -86,19 +83,16 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 		return nil, nil
 	})()
 
-	killAfterEach(
-		func() {
-			w.automate(steps, "\n- {name: own, after: [note], activity: {name: Own, undo: Own, taskQueue: HOME}}")
-		},
+	killAfterEach(func() {
+		w.automate(steps, "\n- {name: own, after: [note], activity: {name: Own, undo: Own, taskQueue: HOME}}")
+	},
 		write{
 			w.proxy,
 			http.MethodPost,
 			"/heartbeats",
 		},
-		write{vaultProxy, http.MethodPut, w.home},
-		write{gitProxy, http.MethodPost, "/orgs/"},
-		write{gitProxy, http.MethodPost, "/contents"},
-	)
+		write{vaultProxy, http.MethodPut, w.home}, write{gitProxy, http.MethodPost, "/orgs/"},
+		write{gitProxy, http.MethodPost, "/contents"})
 	for _, gate := range []*faults.Gate{applying, calling} {
 		gate.AwaitRequest()
 		crash()
@@ -108,11 +102,8 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	assert.EqualValues(t, 1, calls.Load())
 	stored := w.stored(w.home + "/a")
 	assert.Equal(t, 1, stored.VersionMetadata.Version)
-	assert.Equal(
-		t,
-		stored.Data["password"],
-		w.must("kubectl", "get", "secret/a-login", "-n", w.home, "-o", "go-template={{.data.password | base64decode}}"),
-	)
+	assert.Equal(t, stored.Data["password"],
+		w.must("kubectl", "get", "secret/a-login", "-n", w.home, "-o", "go-template={{.data.password | base64decode}}"))
 	assert.Equal(t, 1, strings.Count(fmt.Sprint(w.proxy.Writes()), "POST"))
 	assert.Equal(t, 2, strings.Count(fmt.Sprint(gitProxy.Writes()), "POST"), "one repo and one commit")
 
@@ -123,26 +114,21 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
 	w.await(run, "WaitingForDeletion")
 	crash()
-	killAfterEach(
-		func() { w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": null}}`) },
+	killAfterEach(func() { w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": null}}`) },
 		write{
 			gitProxy,
 			http.MethodPost,
 			"/contents",
 		},
-		write{gitProxy, http.MethodDelete, "/repos/"},
-		write{vaultProxy, http.MethodDelete, w.home},
-		write{w.proxy, http.MethodDelete, "/heartbeats"},
-	)
+		write{gitProxy, http.MethodDelete, "/repos/"}, write{vaultProxy, http.MethodDelete, w.home},
+		write{w.proxy, http.MethodDelete, "/heartbeats"})
 	w.awaitGone(run)
 	assert.EqualValues(t, 2, calls.Load())
 	assert.Empty(t, w.api.Snapshot())
 	assert.Nil(t, w.repo(w.home+"-a"))
 	assert.Nil(t, w.stored(w.home+"/a"))
-	assert.Empty(
-		t,
-		w.must("kubectl", "get", "secrets,configmaps", "-n", w.home, "-l", "pawl.dev/managed-as", "-o", "name"),
-	)
+	assert.Empty(t,
+		w.must("kubectl", "get", "secrets,configmaps", "-n", w.home, "-l", "pawl.dev/managed-as", "-o", "name"))
 	w.requireNoTrace(run.Name)
 }
 
@@ -159,10 +145,8 @@ func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
 			for _, s := range section.Steps {
 				for _, c := range s.Changes {
 					if section.Object.Name == run.Name {
-						changes = append(
-							changes,
-							step.Change{Action: c.Action, What: c.What, Detail: c.Detail}.String(),
-						)
+						changes = append(changes,
+							step.Change{Action: c.Action, What: c.What, Detail: c.Detail}.String())
 					}
 				}
 			}
@@ -206,11 +190,8 @@ func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
 	require.Len(t, changes, 5)
 	w.deleteAndWait(w.automation)
 	// The event lacks the change of a step that a signal interrupted. The log has every one.
-	assert.Subset(
-		t,
-		changes,
-		strings.Split(strings.TrimPrefix(w.awaitEvent(run, "Deleted").Message, "Torn down: "), ", "),
-	)
+	assert.Subset(t, changes,
+		strings.Split(strings.TrimPrefix(w.awaitEvent(run, "Deleted").Message, "Torn down: "), ", "))
 	log, err := os.ReadFile(env.LogFile(stack.Pawl))
 	require.NoError(t, err)
 	var logged []string

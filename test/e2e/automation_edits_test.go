@@ -56,12 +56,8 @@ func TestAutomationKnowsItsHTTPThingThroughEdits(t *testing.T) {
 	_, run := w.subject("a", "one")
 	const password = "\n- {name: password, vaultSecret: {path: HOME/a, generate: [password]}}"
 	withBody := func(more string) string {
-		return strings.Replace(
-			heartbeatStep,
-			`body: {description: "${object.data.text}"`,
-			`body: {description: "${object.data.text}"`+more,
-			1,
-		)
+		return strings.Replace(heartbeatStep, `body: {description: "${object.data.text}"`,
+			`body: {description: "${object.data.text}"`+more, 1)
 	}
 	w.automate(password, withBody(`, owner: "${steps.password.secrets.password}"`))
 	w.awaitReady(run, w.automation)
@@ -82,12 +78,8 @@ func TestAutomationKnowsItsHTTPThingThroughEdits(t *testing.T) {
 	updates := strings.Count(fmt.Sprint(w.proxy.Writes()), "PATCH")
 	w.automate(heartbeatStep)
 	w.awaitReady(w.automation, run)
-	assert.Equal(
-		t,
-		updates+1,
-		strings.Count(fmt.Sprint(w.proxy.Writes()), "PATCH"),
-		"a body that has lost a field is sent",
-	)
+	assert.Equal(t, updates+1, strings.Count(fmt.Sprint(w.proxy.Writes()), "PATCH"),
+		"a body that has lost a field is sent")
 
 	// Under other paths it may be the same thing, and here it is.
 	moved := strings.ReplaceAll(heartbeatStep, `path: "/heartbeats/`, `query: {v: "3"}, path: "/heartbeats/`)
@@ -159,16 +151,8 @@ func TestRunThatAnEditHasNotReachedLosesNothingToIt(t *testing.T) {
 func TestApprovalIsAskedForStepsThatNeedWhatAnEarlierOneBrings(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	_, run := w.subject("a", "one")
-	w.must(
-		"kubectl",
-		"create",
-		"rolebinding",
-		w.home,
-		"-n",
-		namespace,
-		"--clusterrole=edit",
-		"--serviceaccount="+namespace+":"+w.home,
-	)
+	w.must("kubectl", "create", "rolebinding", w.home, "-n", namespace, "--clusterrole=edit",
+		"--serviceaccount="+namespace+":"+w.home)
 	w.automate(`
 - {name: signoff, approval: {}}
 - name: connection
@@ -178,10 +162,8 @@ func TestApprovalIsAskedForStepsThatNeedWhatAnEarlierOneBrings(t *testing.T) {
 	w.awaitRequest(run, "create what step beat (http) keeps")
 
 	// It does not take what it has only planned for drift.
-	planned := slices.DeleteFunc(
-		run.Status.Watched,
-		func(watched v1alpha1.WatchedObject) bool { return watched.Name != "later-"+w.home },
-	)
+	planned := slices.DeleteFunc(run.Status.Watched,
+		func(watched v1alpha1.WatchedObject) bool { return watched.Name != "later-"+w.home })
 	require.NotEmpty(t, planned)
 	for _, watched := range planned {
 		assert.Empty(t, watched.Digest)

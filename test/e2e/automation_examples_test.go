@@ -95,16 +95,13 @@ func (s *scene) keepsKeycloakClient(
 		}
 	}
 	clients := " /admin/realms/" + keycloak.Realm + "/clients"
-	assert.Equal(
-		s,
+	assert.Equal(s,
 		[]string{
 			"POST" + clients,
 			"PUT" + clients + "/" + made["id"].(string),
 			"DELETE" + clients + "/" + made["id"].(string),
 		},
-		slices.Compact(writes),
-		"a request that met an expired token is repeated",
-	)
+		slices.Compact(writes), "a request that met an expired token is repeated")
 	assert.Equal(s, 1, strings.Count(fmt.Sprint(writes), "POST"))
 }
 
@@ -112,20 +109,15 @@ func TestExampleHeartbeats(t *testing.T) {
 	s := parallel(t)
 	opsgenie, jsm := heartbeats.NewOpsgenie(t), heartbeats.NewJSM(t)
 	env.secrets.add(opsgenie.Key)
-	s.connection(
-		"opsgenie",
-		map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key},
-	)
-	s.connection(
-		"jsm",
-		map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key},
-	)
+	s.connection("opsgenie",
+		map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key})
+	s.connection("jsm",
+		map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key})
 	s.example("opsgenie.yaml", "opsgenie-heartbeat")
 	s.example("jsm.yaml", "jsm-heartbeat")
 	c := s.cluster("c", noRepo, withFact("alerting", "opsgenie"))
 	s.awaitReady(runForCluster("opsgenie-heartbeat", c))
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		map[string]any{
 			"name":         c.Name,
 			"description":  c.Name,
@@ -134,8 +126,7 @@ func TestExampleHeartbeats(t *testing.T) {
 			"enabled":      true,
 			"expired":      false,
 		},
-		opsgenie.Snapshot()[c.Name],
-	)
+		opsgenie.Snapshot()[c.Name])
 
 	// One edit moves the Cluster from the one to the other, beside a heartbeat whose name begins alike.
 	jsm.Tamper(func() { jsm.Objects[c.Name+"0"] = map[string]any{"name": c.Name + "0"} })
@@ -170,43 +161,26 @@ func TestExampleHive(t *testing.T) {
 	hive(
 		`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`,
 	)
-	s.awaitSignal(
-		"automationrun/"+run.Name,
-		"ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed",
-	)
+	s.awaitSignal("automationrun/"+run.Name,
+		"ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed")
 	s.awaitMessage(run, "WaitingForObject", "Secret hive-clusters/admin-x7 does not exist")
 	const kubeconfig = "kind: Config # of the cluster that Hive made"
 	env.secrets.add(kubeconfig)
-	s.create(
-		&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"},
-			StringData: map[string]string{"kubeconfig": kubeconfig},
-		},
-	)
+	s.create(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"},
+		StringData: map[string]string{"kubeconfig": kubeconfig},
+	})
 	s.awaitReady(run)
 	assert.Equal(t, kubeconfig, s.stored(s.tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
-	assert.Equal(
-		t,
-		"admin-x7",
-		s.must(
-			"kubectl",
-			"get",
-			"job",
-			c.Name+"-check",
-			"-n",
-			"hive-clusters",
-			"-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}",
-		),
-	)
+	assert.Equal(t, "admin-x7",
+		s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters",
+			"-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
 
 	// Protection holds every undo. Without it, only the ClusterDeployment is held.
 	jobs := func() string { return s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name") }
 	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete=true", "syn.tools/cluster-provisioner-")
-	s.awaitMessage(
-		run,
-		"DeletionProtected",
-		"Cluster "+c.Name+" is protected by the annotation pawl.dev/protected-delete",
-	)
+	s.awaitMessage(run, "DeletionProtected",
+		"Cluster "+c.Name+" is protected by the annotation pawl.dev/protected-delete")
 	assert.NotEmpty(t, jobs())
 	s.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete-")
 	s.await(run, "DeletionHeld")
@@ -234,29 +208,16 @@ func TestExampleCrossplane(t *testing.T) {
 	s.create(home)
 	run := runOf("database", v1alpha1.MatchedObject{Kind: "Namespace", Name: home.Name})
 	s.await(run, "WaitingForObject")
-	assert.Contains(
-		t,
-		s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"),
-		"storageGB: 200\n",
-	)
+	assert.Contains(t, s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"),
+		"storageGB: 200\n")
 
 	const password = "crossplane-made-this-up"
-	s.create(
-		&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"},
-			StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"},
-		},
-	)
-	s.must(
-		"kubectl",
-		"patch",
-		"postgresqlinstance/main",
-		"-n",
-		home.Name,
-		"--type=merge",
-		"-p",
-		`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`,
-	)
+	s.create(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"},
+		StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"},
+	})
+	s.must("kubectl", "patch", "postgresqlinstance/main", "-n", home.Name, "--type=merge", "-p",
+		`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	s.awaitReady(run)
 	url := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "database-url"}}
 	require.True(t, s.exists(url))
@@ -295,8 +256,7 @@ func TestExampleMonitoring(t *testing.T) {
 	home := s.name("streams")
 	s.must("kubectl", "create", "namespace", home)
 	for _, name := range []string{"orders", "quiet"} {
-		require.Zero(
-			t,
+		require.Zero(t,
 			s.command(
 				"apiVersion: kafka.strimzi.io/v1beta2\nkind: Kafka\nspec: {kafka: {replicas: 3}}\nmetadata: {name: "+name+"}",
 				"kubectl",
@@ -305,35 +265,23 @@ func TestExampleMonitoring(t *testing.T) {
 				home,
 				"-f",
 				"-",
-			).code,
-		)
+			).code)
 	}
 	s.must("kubectl", "annotate", "kafka/quiet", "-n", home, "pawl.dev/managed=false")
 	s.example("monitoring.yaml", "kafka-monitoring")
 	s.awaitReady(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "kafka-monitoring"}})
 	made := func() string {
-		return s.must(
-			"kubectl",
-			"get",
-			"servicemonitors,prometheusrules",
-			"-n",
-			home,
-			"-o=jsonpath={.items[*].metadata.name} {..expr}",
-		)
+		return s.must("kubectl", "get", "servicemonitors,prometheusrules", "-n", home,
+			"-o=jsonpath={.items[*].metadata.name} {..expr}")
 	}
 	assert.Equal(t, " ", made())
 
 	s.must("kubectl", "label", "namespace", home, "example.com/monitoring=true")
-	run := runOf(
-		"kafka-monitoring",
-		v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"},
-	)
+	run := runOf("kafka-monitoring",
+		v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"})
 	s.awaitReady(run)
-	assert.Equal(
-		t,
-		`orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`,
-		made(),
-	)
+	assert.Equal(t, `orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`,
+		made())
 	s.must("kubectl", "label", "namespace", home, "example.com/monitoring-")
 	s.awaitGone(run)
 	assert.Equal(t, " ", made())
@@ -371,11 +319,8 @@ func TestExampleOwnActivity(t *testing.T) {
 	s.must("pawl", "replay", "automationrun/"+run.Name)
 	require.Len(t, leases(), 1)
 	for _, lease := range leases() {
-		assert.Equal(
-			t,
-			map[string]any{"key": "psk", "vault": map[string]any{"mount": "kv", "path": folder + "/vpn"}},
-			lease.VPNKey,
-		)
+		assert.Equal(t, map[string]any{"key": "psk", "vault": map[string]any{"mount": "kv", "path": folder + "/vpn"}},
+			lease.VPNKey)
 	}
 
 	s.patch(c, `{"metadata": {"labels": {"example.com/network": null}}}`)

@@ -164,12 +164,9 @@ func TestRestoredAutomationGetsBackTheRunsThatTheLimitHeld(t *testing.T) {
 			"-o=jsonpath={..metadata.uid}"))
 	}
 	w.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
-			"TeardownHeld",
+		require.Equal(t, "TeardownHeld",
 			w.must("kubectl", "get", "automationruns", "-l", v1alpha1.LabelAutomation+"="+w.home,
-				`-o=jsonpath={..conditions[?(@.type=="Ready")].reason}`),
-		)
+				`-o=jsonpath={..conditions[?(@.type=="Ready")].reason}`))
 	})
 	spared := notes()
 	require.Len(t, spared, 1)

@@ -53,10 +53,7 @@ func newWorkshop(s *scene) *workshop {
 	w := &workshop{scene: s, home: s.name("shop"), api: heartbeats.NewOpsgenie(s)}
 	w.automation, w.proxy = &v1alpha1.Automation{
 		ObjectMeta: metav1.ObjectMeta{Name: w.home},
-	}, faults.NewProxy(
-		s,
-		w.api.URL,
-	)
+	}, faults.NewProxy(s, w.api.URL)
 	env.secrets.add(w.api.Key)
 	w.apply(fmt.Sprintf(`
 {apiVersion: v1, kind: Namespace, metadata: {name: HOME}}

@@ -38,21 +38,11 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 	assert.Equal(t, settled, w.latestRun("automationrun/"+run.Name).GetExecution().GetRunId())
 	requests, version := len(
 		w.proxy.Writes(),
-	), w.must(
-		"kubectl",
-		"get",
-		"cm/a-note",
-		"-n",
-		w.home,
-		"-o=jsonpath={.metadata.resourceVersion}",
-	)
+	), w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.resourceVersion}")
 	w.must("pawl", "replay", "automationrun/"+run.Name)
 	assert.Len(t, w.proxy.Writes(), requests)
-	assert.Equal(
-		t,
-		version,
-		w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.resourceVersion}"),
-	)
+	assert.Equal(t, version,
+		w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.resourceVersion}"))
 
 	const text = "two: {a: b}\n${object}\"'"
 	w.patch(subject, `{"data": {"text": %q}}`, text)
@@ -71,11 +61,8 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 	}
 	w.automate(append(renamed, strings.Replace(last, "[note]", "[memo]", 1))...)
 	w.awaitReady(w.automation, run)
-	assert.Equal(
-		t,
-		string(note.UID),
-		w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.uid}"),
-	)
+	assert.Equal(t, string(note.UID),
+		w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.uid}"))
 	assert.Len(t, run.Status.Made, 3)
 	assert.Equal(t, 1, strings.Count(fmt.Sprint(w.proxy.Writes()), "POST"))
 	assert.NotContains(t, fmt.Sprint(w.proxy.Writes()), "DELETE")
@@ -116,13 +103,11 @@ func TestAutomationUndoesStepsThatGoAndThingsThatMove(t *testing.T) {
 	w.eventually(func(t *assert.CollectT) { require.Empty(t, w.api.Snapshot()) })
 
 	// An expression that fails is no loss of match.
-	w.apply(
-		automationOf(
-			`for: {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {subject: HOME}}, when: "object.data.text != ''"}`,
-			named,
-			heartbeatStep,
-		),
-	)
+	w.apply(automationOf(
+		`for: {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {subject: HOME}}, when: "object.data.text != ''"}`,
+		named,
+		heartbeatStep,
+	))
 	w.awaitReady(w.automation)
 	w.patch(subject, `{"data": null}`)
 	assert.Contains(t, w.await(run, "ExpressionFailed"), "spec.for.when: no such key: data")
@@ -174,11 +159,8 @@ func TestAutomationHTTPStaysAtItsConnection(t *testing.T) {
 	assert.Contains(t, w.await(run, "ExpressionFailed"), "spec.steps[look].http.look.path")
 	assert.Empty(t, w.proxy.Requests())
 
-	w.proxy.Always(
-		http.MethodGet,
-		"/moved",
-		faults.Answer(http.StatusFound, "", "Location", bystander.URL+"/v2/heartbeats/x"),
-	)
+	w.proxy.Always(http.MethodGet, "/moved",
+		faults.Answer(http.StatusFound, "", "Location", bystander.URL+"/v2/heartbeats/x"))
 	w.proxy.Always(http.MethodGet, "/large", faults.Answer(http.StatusOK, strings.Repeat("x", 1<<20+1)))
 	w.proxy.Always(http.MethodGet, "/echo", faults.Answer(http.StatusBadRequest, "bad key "+w.api.Key))
 	for text, reason := range map[string]string{"moved": "APIRedirected", "large": "TooLarge", "echo": "APIRefused", "a/b?c#d": "WaitingForObject"} {
@@ -218,11 +200,8 @@ func TestBadAutomationIsRefusedWithItsPlaceAndTheLastGoodOneStays(t *testing.T) 
 		many = append(many, fmt.Sprintf("\n- {name: s%d, wait: {duration: 1s}}", i))
 	}
 	for complaint, steps := range map[string][]string{"at most 30 items": many, "set exactly one of": {noteStep + "\n  approval: {}"}, "must be a time such as": {noteStep + "\n  timeout: soon"}} {
-		assert.Contains(
-			t,
-			w.command(w.filled(automationOf(forSubjects, steps...)), "kubectl", "apply", "-f", "-").stderr,
-			complaint,
-		)
+		assert.Contains(t,
+			w.command(w.filled(automationOf(forSubjects, steps...)), "kubectl", "apply", "-f", "-").stderr, complaint)
 	}
 }
 
@@ -241,10 +220,8 @@ func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
 	w.proxy.Always(http.MethodPost, "/heartbeats", faults.Answer(http.StatusBadRequest, "no"))
 	w.apply(automationOf(head, noteStep, heartbeatStep))
 	assert.Contains(t, w.await(w.automation, "RolloutPaused"), "after 2 of 5 objects")
-	spared := slices.DeleteFunc(
-		slices.Clone(runs),
-		func(run *v1alpha1.AutomationRun) bool { return !w.exists(run) || run.Spec.Revision != good },
-	)
+	spared := slices.DeleteFunc(slices.Clone(runs),
+		func(run *v1alpha1.AutomationRun) bool { return !w.exists(run) || run.Spec.Revision != good })
 	require.Len(t, spared, 3)
 
 	// Those that it has not reached go on with the revision that they have.
@@ -257,14 +234,9 @@ func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
 	w.apply(automationOf(head, noteStep, strings.Replace(heartbeatStep, "interval: 10", "interval: 5", 1)))
 	w.awaitReady(w.automation)
 	assert.Len(t, w.api.Snapshot(), 5)
-	assert.Equal(
-		t,
-		1,
-		strings.Count(
-			w.must("kubectl", "get", "secrets", "-n", namespace, "-o", "name"),
-			"pawl-automation."+w.home+".",
-		),
-	)
+	assert.Equal(t, 1,
+		strings.Count(w.must("kubectl", "get", "secrets", "-n", namespace, "-o", "name"),
+			"pawl-automation."+w.home+"."))
 }
 
 func TestKindThatIsNoLongerServedIsNoDeletion(t *testing.T) {
@@ -289,11 +261,8 @@ func TestKindThatIsNoLongerServedIsNoDeletion(t *testing.T) {
 	w.awaitReady(run)
 	w.must("kubectl", "delete", "gadgets."+group, "a", "-n", w.home)
 	w.awaitGone(run)
-	assert.Equal(
-		t,
-		[]string{"POST /v2/heartbeats", "PATCH /v2/heartbeats/a", "DELETE /v2/heartbeats/a"},
-		w.proxy.Writes(),
-	)
+	assert.Equal(t, []string{"POST /v2/heartbeats", "PATCH /v2/heartbeats/a", "DELETE /v2/heartbeats/a"},
+		w.proxy.Writes())
 }
 
 // installKind stands in for another project's CRD. Its objects may hold anything.

@@ -18,17 +18,11 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 	s := parallel(t)
 	repo := func(path, name string) string {
 		return fmt.Sprintf(
-			"tenantRef: {name: t}, gitRepoTemplate: {apiSecretRef: {name: gitea}, path: %q, repoName: %q}",
-			path,
-			name,
-		)
+			"tenantRef: {name: t}, gitRepoTemplate: {apiSecretRef: {name: gitea}, path: %q, repoName: %q}", path, name)
 	}
 	apply := func(name, spec string) outcome {
-		manifest := fmt.Sprintf(
-			"{apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: %s}, spec: {%s}}",
-			name,
-			spec,
-		)
+		manifest := fmt.Sprintf("{apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: %s}, spec: {%s}}",
+			name, spec)
 		return s.command("# YAML\n"+manifest, "kubectl", "create", "--dry-run=server", "-f", "-")
 	}
 	for spec, says := range map[string]string{
@@ -59,8 +53,7 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 	}
 
 	c := s.cluster("c", noRepo)
-	assert.Contains(
-		t,
+	assert.Contains(t,
 		s.command(
 			"",
 			"kubectl",
@@ -70,8 +63,7 @@ func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
 			"-p",
 			`{"spec": {"tenantRef": {"name": "other"}}}`,
 		).stderr,
-		"tenantRef cannot change",
-	)
+		"tenantRef cannot change")
 }
 
 func TestBadInputStallsWithCauseAndCure(t *testing.T) {
@@ -114,11 +106,8 @@ func TestBadInputStallsWithCauseAndCure(t *testing.T) {
 func TestMendingTheSecretWakesTheCluster(t *testing.T) {
 	s := parallel(t)
 	c := s.cluster("c", withSecret(s.name("late-api")))
-	assert.Contains(
-		t,
-		s.await(c, "SecretNotFound"),
-		"Secret pawl-system/"+s.name("late-api")+" does not exist: create it with the keys type, endpoint and token",
-	)
+	assert.Contains(t, s.await(c, "SecretNotFound"),
+		"Secret pawl-system/"+s.name("late-api")+" does not exist: create it with the keys type, endpoint and token")
 
 	credentials := s.credentials("late", map[string]string{"token": ""})
 	s.await(c, "InvalidCredentials")

@@ -45,10 +45,8 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	})
 	observe := func() []any {
 		return []any{
-			slices.DeleteFunc(
-				w.writesByPawl(""),
-				func(write stack.Write) bool { return write.DryRun || strings.HasSuffix(write.Resource, "reviews") },
-			),
+			slices.DeleteFunc(w.writesByPawl(""),
+				func(write stack.Write) bool { return write.DryRun || strings.HasSuffix(write.Resource, "reviews") }),
 			proxy.Writes(),
 		}
 	}
@@ -67,23 +65,9 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	assert.Contains(t, w.must("pawl", "confirm", "--held", "--dry-run"), id(deleted)+" would be torn down")
 	assert.Contains(t, w.tryPawl("plan", id(edited)).stdout, "update repo catalogs/"+edited.Name)
 	// Even a run that is started past the trigger does nothing.
-	w.must(
-		"temporal",
-		"workflow",
-		"signal-with-start",
-		"--workflow-id",
-		id(added),
-		"--type",
-		"Cluster",
-		"--task-queue",
-		"pawl",
-		"--signal-name",
-		"wake",
-		"--signal-input",
-		`{"reason": "by hand"}`,
-		"--input",
-		`{"object": {"kind": "Cluster", "name": "`+added.Name+`"}}`,
-	)
+	w.must("temporal", "workflow", "signal-with-start", "--workflow-id", id(added), "--type", "Cluster",
+		"--task-queue", "pawl", "--signal-name", "wake", "--signal-input", `{"reason": "by hand"}`, "--input",
+		`{"object": {"kind": "Cluster", "name": "`+added.Name+`"}}`)
 	w.eventually(func(t *assert.CollectT) {
 		require.Contains(t, w.tryPawl("describe", id(added)).stdout, "Pawl is paused: `pawl resume`")
 	})
@@ -143,12 +127,9 @@ func TestConfirmingAnAutomationLetsItsHeldRunsGo(t *testing.T) {
 	}
 	w.delete(w.automation)
 	w.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
-			"TeardownHeld TeardownHeld",
+		require.Equal(t, "TeardownHeld TeardownHeld",
 			w.must("kubectl", "get", "automationruns", "-l", v1alpha1.LabelAutomation+"="+w.home,
-				`-o=jsonpath={..conditions[?(@.type=="Ready")].reason}`),
-		)
+				`-o=jsonpath={..conditions[?(@.type=="Ready")].reason}`))
 	})
 	w.letTriggerCatchUp()
 	w.must("pawl", "confirm", "automation/"+w.home)
@@ -158,11 +139,8 @@ func TestConfirmingAnAutomationLetsItsHeldRunsGo(t *testing.T) {
 
 func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 	s := withRoomForTwoTeardowns(t)
-	exempt := s.cluster(
-		"exempt",
-		noRepo,
-		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/teardown": "confirmed"} },
-	)
+	exempt := s.cluster("exempt", noRepo,
+		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/teardown": "confirmed"} })
 	var pruned []*v1alpha1.Cluster
 	for _, stem := range []string{"a", "b", "c", "d", "e"} {
 		pruned = append(pruned, s.cluster(stem, deleting))
@@ -175,13 +153,9 @@ func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 	var held []*v1alpha1.Cluster
 	s.eventually(func(t *assert.CollectT) {
 		held = slices.DeleteFunc(slices.Clone(pruned), func(c *v1alpha1.Cluster) bool { return !s.exists(c) })
-		require.False(
-			t,
-			slices.ContainsFunc(
-				held,
-				func(c *v1alpha1.Cluster) bool { return status.Ready(c.Status.RunStatus).Reason != "TeardownHeld" },
-			),
-		)
+		require.False(t,
+			slices.ContainsFunc(held,
+				func(c *v1alpha1.Cluster) bool { return status.Ready(c.Status.RunStatus).Reason != "TeardownHeld" }))
 	})
 	require.Len(t, held, 3)
 	assert.Contains(t, s.await(held[0], "TeardownHeld"), "`pawl confirm "+id(held[0])+"`")
@@ -220,17 +194,10 @@ func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	s := parallel(t)
 	proxy, viaProxy := s.giteaProxy()
-	stuck, protected := s.cluster(
-		"stuck",
-		viaProxy,
-		deleting,
-	), s.cluster(
-		"protected",
-		noRepo,
+	stuck, protected := s.cluster("stuck", viaProxy, deleting), s.cluster("protected", noRepo,
 		func(c *v1alpha1.Cluster) {
 			c.Annotations = map[string]string{v1alpha1.AnnotationProtectedDelete: "true"}
-		},
-	)
+		})
 	s.awaitReady(stuck, protected)
 	assert.Contains(t, s.tryPawl("release", id(stuck)).stderr, "is not being deleted")
 
@@ -241,21 +208,12 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n"
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck), "--dry-run"))
 	api, kubeconfig := s.kubernetesProxy(stack.AdminUser)
-	api.Always(
-		http.MethodGet,
-		"/poddisruptionbudgets",
-		faults.Answer(http.StatusInternalServerError, "its webhook is down"),
-	)
-	assert.Equal(
-		t,
-		want+"There may be more among the kinds that cannot be listed: PodDisruptionBudget.\n",
-		s.must("pawl", "release", id(stuck), "--dry-run", "--kubeconfig", kubeconfig),
-	)
-	assert.Contains(
-		t,
-		s.tryPawl("release", id(stuck), "--dry-run", "--system-namespace=default").stderr,
-		"the list may lack what records name",
-	)
+	api.Always(http.MethodGet, "/poddisruptionbudgets",
+		faults.Answer(http.StatusInternalServerError, "its webhook is down"))
+	assert.Equal(t, want+"There may be more among the kinds that cannot be listed: PodDisruptionBudget.\n",
+		s.must("pawl", "release", id(stuck), "--dry-run", "--kubeconfig", kubeconfig))
+	assert.Contains(t, s.tryPawl("release", id(stuck), "--dry-run", "--system-namespace=default").stderr,
+		"the list may lack what records name")
 	require.True(t, s.exists(stuck))
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck)))
 	assert.False(t, s.exists(stuck) || s.exists(recordOf(stuck)))
@@ -283,10 +241,8 @@ func (s *scene) release(args ...string) map[string][]string {
 			LeftBehind []string
 		}
 	}
-	require.NoError(
-		s,
-		json.Unmarshal([]byte(s.must("pawl", append([]string{"release", "-o=json"}, args...)...)), &printed),
-	)
+	require.NoError(s,
+		json.Unmarshal([]byte(s.must("pawl", append([]string{"release", "-o=json"}, args...)...)), &printed))
 	left := map[string][]string{}
 	for _, released := range printed.Objects {
 		left[released.Name] = released.LeftBehind
@@ -307,15 +263,8 @@ func TestReleaseOfAnAutomationRunGoesByItsRecord(t *testing.T) {
 	w.patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
 	w.delete(subject)
 	w.await(run, "DeletionProtected")
-	w.must(
-		"kubectl",
-		"patch",
-		"automationrun",
-		run.Name,
-		"--subresource=status",
-		"--type=merge",
-		`-p={"status": {"made": null}}`,
-	)
+	w.must("kubectl", "patch", "automationrun", run.Name, "--subresource=status", "--type=merge",
+		`-p={"status": {"made": null}}`)
 
 	assert.ElementsMatch(t, made, w.release("automationrun/" + run.Name)[run.Name])
 	w.requireNoTrace(run.Name)
@@ -326,11 +275,8 @@ func TestReleaseOfOperatorsListsWhatTheyShare(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
 	base, left, right := s.name("base"), s.name("left"), s.name("right")
 	needs := map[string]string{base: ">=1.0.0"}
-	stock := s.stock(
-		offer{pkg: base, version: "1.0.0"},
-		offer{pkg: left, version: "1.0.0", needs: needs},
-		offer{pkg: right, version: "1.0.0", needs: needs},
-	)
+	stock := s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: left, version: "1.0.0", needs: needs},
+		offer{pkg: right, version: "1.0.0", needs: needs})
 	a, b := s.request(left, `{}`), s.request(right, `{}`)
 	s.awaitVersion(a, "1.0.0")
 	s.awaitVersion(b, "1.0.0")
@@ -347,20 +293,12 @@ func TestReleaseOfOperatorsListsWhatTheyShare(t *testing.T) {
 	assert.Contains(t, together[left], shared)
 	assert.Len(t, together[stock.Name], 1, "its stored content")
 	assert.False(t, s.exists(a) || s.exists(b) || s.exists(stock))
-	assert.NotRegexp(
-		t,
-		`\.(`+strings.Join([]string{base, left, right, stock.Name}, "|")+`)\b`,
-		s.must("kubectl", "get", "configmaps", "-n", namespace, "-o=name"),
-	)
+	assert.NotRegexp(t, `\.(`+strings.Join([]string{base, left, right, stock.Name}, "|")+`)\b`,
+		s.must("kubectl", "get", "configmaps", "-n", namespace, "-o=name"))
 
 	s.must("pawl", "resume")
 	s.awaitResolved()
 	assert.Equal(t, installed, s.objectsOf(base, left, right))
-	s.must(
-		"kubectl",
-		"delete",
-		"deployments,crds",
-		"-A",
-		"--selector="+olm.LabelPackage+" in ("+base+","+left+","+right+")",
-	)
+	s.must("kubectl", "delete", "deployments,crds", "-A",
+		"--selector="+olm.LabelPackage+" in ("+base+","+left+","+right+")")
 }

@@ -80,11 +80,8 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	all := e.configMapsOf(b)
 	require.Len(t, all[0].BinaryData, 2)
 	for _, other := range all {
-		assert.Equal(
-			t,
-			[]any{all[0].Data, all[0].BinaryData, "5"},
-			[]any{other.Data, other.BinaryData, other.Labels["e"]},
-		)
+		assert.Equal(t, []any{all[0].Data, all[0].BinaryData, "5"},
+			[]any{other.Data, other.BinaryData, other.Labels["e"]})
 	}
 	require.True(t, e.exists(prototype))
 	assert.Equal(t, built, prototype.ResourceVersion)
@@ -135,13 +132,9 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e.namespace(0)
 	good, one, two := root("good"), root("one"), root("two")
 	e.source("\uFEFF" + strings.ReplaceAll(one.PEM, "\n", "\r\n"))
-	b := e.bundle(
-		fmt.Sprintf(
-			`{filterExpiredCertificates: true, sources: [{inLine: %q}, %s], target: {configMap: {key: ca.pem}}}`,
-			good.PEM,
-			fromSource,
-		),
-	)
+	b := e.bundle(fmt.Sprintf(
+		`{filterExpiredCertificates: true, sources: [{inLine: %q}, %s], target: {configMap: {key: ca.pem}}}`,
+		good.PEM, fromSource))
 	e.awaitTrusted(b, good, one)
 	e.source(string(two.DER))
 	e.awaitTrusted(b, good, two)
@@ -173,18 +166,10 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e.source(certs.CA("expired", time.Now().Add(-time.Hour)).PEM)
 	e.awaitTrusted(b, good)
 	assert.EqualValues(t, 1, b.Status.ExpiredCertificates)
-	assert.Contains(
-		t,
-		e.kubectl(
-			"",
-			"patch",
-			"bundle",
-			b.Name,
-			"--type=merge",
-			`-p={"spec": {"target": {"configMap": {"key": "ca.jks"}}}}`,
-		).stderr,
-		"jks needs a key of its own",
-	)
+	assert.Contains(t,
+		e.kubectl("", "patch", "bundle", b.Name, "--type=merge",
+			`-p={"spec": {"target": {"configMap": {"key": "ca.jks"}}}}`).stderr,
+		"jks needs a key of its own")
 
 	e.set(b, `deletionPolicy: Retain`)
 	e.deleteAndWait(b)
@@ -225,20 +210,16 @@ func TestBundleReadsSelectorsAndDefaultCAsWhereTheSettingsSay(t *testing.T) {
 	e.namespace(0)
 	public, private := root("public"), root("private")
 	file := filepath.Join(t.TempDir(), "package.json")
-	require.NoError(
-		t,
-		os.WriteFile(file, fmt.Appendf(nil, `{"name": "roots", "version": "7", "bundle": %q}`, public.PEM), 0o600),
-	)
+	require.NoError(t,
+		os.WriteFile(file, fmt.Appendf(nil, `{"name": "roots", "version": "7", "bundle": %q}`, public.PEM), 0o600))
 	sources := e.namespace("sources", v1alpha1.LabelTenant, "")
-	e.restartPawl(
-		stack.PawlProcess{
-			Args: []string{
-				"--trust-namespace=" + sources.Name,
-				"--default-package-location=" + file,
-				"--filter-non-ca-certs",
-			},
+	e.restartPawl(stack.PawlProcess{
+		Args: []string{
+			"--trust-namespace=" + sources.Name,
+			"--default-package-location=" + file,
+			"--filter-non-ca-certs",
 		},
-	)
+	})
 	b := e.bundle(
 		`{sources: [{useDefaultCAs: true}, {configMap: {selector: {matchLabels: {trust: "yes"}}, includeAllKeys: true}}], target: {configMap: {key: ca.pem}}}`,
 	)

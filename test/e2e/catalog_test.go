@@ -53,12 +53,10 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 		"token":                    []byte(token + "\n"),
 	}
 	s.create(login)
-	s.create(
-		&corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: roots},
-			Data:       map[string]string{"ca.crt": string(s.registry.CABundle())},
-		},
-	)
+	s.create(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: roots},
+		Data:       map[string]string{"ca.crt": string(s.registry.CABundle())},
+	})
 	server := s.serveCatalog(content)
 	server.with(func() { server.authorization = "Bearer " + token })
 	require.Zero(t, s.command(catalogSourceCRD, "kubectl", "apply", "-f", "-").code)
@@ -72,19 +70,12 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 		require.Zero(t, s.command("---\n"+source, "kubectl", "apply", "-f", "-").code)
 	})
 
-	fromImage := s.catalog(
-		"image",
-		`{source: {type: Image, image: {ref: %q}}, priority: 5, pollInterval: 1s, caBundleRef: {name: %s}}`,
-		image,
-		roots,
-	)
+	fromImage := s.catalog("image",
+		`{source: {type: Image, image: {ref: %q}}, priority: 5, pollInterval: 1s, caBundleRef: {name: %s}}`, image,
+		roots)
 	fromOLM := s.catalog("olm", `{source: {catalogSource: {name: olm}}, caBundleRef: {name: %s}}`, roots)
-	fromURL := s.catalog(
-		"url",
-		`{source: {http: {url: "%s/api/v1/all", secretRef: {name: %s}}}, pollInterval: 1s}`,
-		server.URL,
-		login.Name,
-	)
+	fromURL := s.catalog("url", `{source: {http: {url: "%s/api/v1/all", secretRef: {name: %s}}}, pollInterval: 1s}`,
+		server.URL, login.Name)
 	fromConfigMap := s.stock(offers...)
 	s.await(fromImage, "RegistryDenied")
 	assert.Equal(t, "False Unavailable: No content is stored", conditionOf(fromImage, "Serving"))
@@ -115,8 +106,7 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 	before, polled, pulled := observe(), polls(), len(s.registry.Requests())
 	assert.Equal(t, []any{1, 1, 1}, before[1:])
 	s.eventually(
-		func(t *assert.CollectT) { require.True(t, polls() > polled+1 && len(s.registry.Requests()) > pulled+3) },
-	)
+		func(t *assert.CollectT) { require.True(t, polls() > polled+1 && len(s.registry.Requests()) > pulled+3) })
 	assert.Equal(t, before, observe())
 
 	s.pushCatalog("catalog:latest", s.publish(append(offers, offer{pkg: pkg, version: "1.1.0", replaces: "1.0.0"})...))
@@ -145,12 +135,10 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 }
 
 func piecesOf(s *scene, c *v1alpha1.Catalog) []string {
-	return slices.DeleteFunc(
-		strings.Fields(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name")),
+	return slices.DeleteFunc(strings.Fields(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name")),
 		func(name string) bool {
 			return !strings.HasPrefix(name, "secret/pawl-content.catalog."+c.Name+".")
-		},
-	)
+		})
 }
 
 func TestSchemaRefusesBadCatalogsAndOperators(t *testing.T) {
@@ -171,27 +159,13 @@ func TestSchemaRefusesBadCatalogsAndOperators(t *testing.T) {
 	} {
 		kind, spec, _ := strings.Cut(spec, " ")
 		manifest := "apiVersion: pawl.dev/v1alpha1\nkind: " + kind + "\nmetadata: {name: refused}\nspec: " + spec
-		assert.Contains(
-			t,
-			s.command(manifest, "kubectl", "create", "--dry-run=server", "-f", "-").stderr,
-			complaint,
-			spec,
-		)
+		assert.Contains(t, s.command(manifest, "kubectl", "create", "--dry-run=server", "-f", "-").stderr, complaint,
+			spec)
 	}
 	o := s.request(s.name("typo"), `version: "1.2.3.4"`)
 	assert.Contains(t, s.await(o, "ResolutionFailed"), "1.2.3.4")
-	assert.Contains(
-		t,
-		s.command(
-			"",
-			"kubectl",
-			"patch",
-			"operator",
-			o.Name,
-			"--type=merge",
-			"-p",
-			`{"spec": {"packageName": "other"}}`,
-		).stderr,
-		"packageName cannot change",
-	)
+	assert.Contains(t,
+		s.command("", "kubectl", "patch", "operator", o.Name, "--type=merge", "-p",
+			`{"spec": {"packageName": "other"}}`).stderr,
+		"packageName cannot change")
 }

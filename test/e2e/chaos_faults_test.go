@@ -117,13 +117,8 @@ func (c *chaos) awaitActivity() {
 }
 
 func (c *chaos) atMost(limit time.Duration, condition func() bool) bool {
-	return wait.PollUntilContextTimeout(
-		c.ctx,
-		10*time.Millisecond,
-		limit,
-		true,
-		func(context.Context) (bool, error) { return condition(), nil },
-	) == nil
+	return wait.PollUntilContextTimeout(c.ctx, 10*time.Millisecond, limit, true,
+		func(context.Context) (bool, error) { return condition(), nil }) == nil
 }
 
 func killPawl(which ...int) func(*chaos) (func(), bool) {

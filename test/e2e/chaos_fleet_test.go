@@ -54,18 +54,10 @@ func (m *member) manifest() (*unstructured.Unstructured, error) {
 		filled = wordDelete.ReplaceAllString(filled, "")
 	}
 	obj := &unstructured.Unstructured{}
-	err := yaml.Unmarshal(
-		fmt.Appendf(
-			nil,
-			"{apiVersion: pawl.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: %q, labels: {team: %q}}, spec: %s}",
-			m.Kind,
-			m.Name,
-			m.Namespace,
-			m.team,
-			filled,
-		),
-		obj,
-	)
+	err := yaml.Unmarshal(fmt.Appendf(nil,
+		"{apiVersion: pawl.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: %q, labels: {team: %q}}, spec: %s}",
+		m.Kind, m.Name, m.Namespace, m.team, filled),
+		obj)
 	return obj, err
 }
 
@@ -122,21 +114,15 @@ func (c *chaos) prepareFleet(size chaosSize) {
 	for i := range size.teams {
 		team := fmt.Sprintf("team%02d", i)
 		needs := map[string]string{team + "-base": ">=1.0.0"}
-		setup += fmt.Sprintf(
-			chaosTeamSetup,
-			team,
-			c.publish(
-				offer{pkg: team + "-base", version: "1.0.0"},
-				offer{pkg: team, version: "1.0.0", needs: needs},
+		setup += fmt.Sprintf(chaosTeamSetup, team,
+			c.publish(offer{pkg: team + "-base", version: "1.0.0"}, offer{pkg: team, version: "1.0.0", needs: needs},
 				offer{
 					pkg:      team,
 					version:  "1.1.0",
 					replaces: "1.0.0",
 					needs:    needs,
 				},
-				offer{pkg: team, version: "1.2.0", replaces: "1.1.0", skipRange: "<1.2.0", needs: needs},
-			),
-		)
+				offer{pkg: team, version: "1.2.0", replaces: "1.1.0", skipRange: "<1.2.0", needs: needs}))
 		c.addTeam(team, size.clusters, i < size.homeservers)
 	}
 	o := c.command(setup, "kubectl", "apply", "--server-side", "-f", "-")
@@ -160,21 +146,13 @@ func (c *chaos) addTeam(team string, clusters int, chats bool) {
 	}
 	add(object.GitRepo, team+"-docs", chaosGitRepo, nil)
 	add(object.TenantResource, "of-resource", "{"+chaosCopies+"}", tenant)
-	add(
-		object.GlobalTenantResource,
-		team+"-global",
-		"{tenantSelector: {matchLabels: {team: TEAM}}, "+chaosCopies+"}",
-		tenant,
-	)
+	add(object.GlobalTenantResource, team+"-global", "{tenantSelector: {matchLabels: {team: TEAM}}, "+chaosCopies+"}",
+		tenant)
 	add(object.Bundle, team+"-trust", fmt.Sprintf(chaosBundle, certs.CA(team, time.Now().AddDate(1, 0, 0)).PEM), nil)
 	add(object.Automation, team+"-auto", chaosAutomation, nil)
 	catalog := add(object.Catalog, team, `{source: {configMap: {name: TEAM-catalog}}, priority: NUMBER}`, nil)
-	add(
-		object.Operator,
-		team,
-		`{packageName: TEAM, version: VERSION, installNamespace: TEAM-b, crdDeletionPolicy: Delete}`,
-		catalog,
-	)
+	add(object.Operator, team,
+		`{packageName: TEAM, version: VERSION, installNamespace: TEAM-b, crdDeletionPolicy: Delete}`, catalog)
 	if chats {
 		synapse := add(object.Synapse, "chat", chaosSynapse, nil)
 		add(object.Heisenbridge, "irc", "{"+chaosBridged+"}", synapse)
@@ -192,9 +170,7 @@ func (c *chaos) live(m *member) (obj *unstructured.Unstructured) {
 			c.ctx,
 			client.ObjectKey{Namespace: m.Namespace, Name: m.Name},
 			obj,
-		); apierrors.IsNotFound(
-			err,
-		) {
+		); apierrors.IsNotFound(err) {
 			obj = nil
 		} else {
 			require.NoError(t, err)

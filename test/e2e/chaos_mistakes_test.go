@@ -93,10 +93,7 @@ func (c *chaos) victim(m mistake, prefersCluster bool, touched []*member) *membe
 		return slices.ContainsFunc(c.family(candidate), func(m *member) bool { return slices.Contains(touched, m) })
 	})
 	c.random.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
-	if i := slices.IndexFunc(
-		free,
-		func(m *member) bool { return m.Kind == object.Cluster.Name },
-	); prefersCluster &&
+	if i := slices.IndexFunc(free, func(m *member) bool { return m.Kind == object.Cluster.Name }); prefersCluster &&
 		i >= 0 {
 		return free[i]
 	}
@@ -170,10 +167,8 @@ func replacing(flags ...string) func(*chaos, *member) func() {
 
 // relabel takes a Cluster from its Automation, or a Tenant from its GlobalTenantResource.
 func (c *chaos) relabel(m *member) func() {
-	c.onLive(
-		m,
-		func(obj client.Object) error { return c.mergePatch(obj, `{"metadata": {"labels": {"team": "typo"}}}`) },
-	)
+	c.onLive(m,
+		func(obj client.Object) error { return c.mergePatch(obj, `{"metadata": {"labels": {"team": "typo"}}}`) })
 	return func() { c.write(m) }
 }
 

@@ -49,8 +49,7 @@ func (c *chaos) startWitness() *witness {
 	core := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0).Core().V1()
 	for _, informer := range []cache.SharedIndexInformer{core.Secrets().Informer(), core.ConfigMaps().Informer()} {
 		_, err := informer.AddEventHandler(
-			cache.ResourceEventHandlerFuncs{AddFunc: w.note, UpdateFunc: func(_, obj any) { w.note(obj) }},
-		)
+			cache.ResourceEventHandlerFuncs{AddFunc: w.note, UpdateFunc: func(_, obj any) { w.note(obj) }})
 		require.NoError(c, err)
 		go informer.RunWithContext(c.Context())
 	}
@@ -110,22 +109,14 @@ func (c *chaos) requireOrder() {
 			c.checkGeneratedOnce(t)
 		}
 	}, *longestWait, time.Second)
-	c.Logf(
-		"in order after %s, with %d objects and %d AutomationRuns",
-		time.Since(began).Round(time.Second),
-		len(c.wanted(object.Kinds...)),
-		len(c.automated()),
-	)
+	c.Logf("in order after %s, with %d objects and %d AutomationRuns", time.Since(began).Round(time.Second),
+		len(c.wanted(object.Kinds...)), len(c.automated()))
 }
 
 func runFor(cluster, of *member) object.Ref {
-	return object.AutomationRun.Ref(
-		"",
-		automations.RunName(
-			of.Name,
-			v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: cluster.Kind, Name: cluster.Name},
-		),
-	)
+	return object.AutomationRun.Ref("",
+		automations.RunName(of.Name,
+			v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: cluster.Kind, Name: cluster.Name}))
 }
 
 // automated returns the Clusters that should have a run.
@@ -166,18 +157,9 @@ func (c *chaos) checkStatuses(t *assert.CollectT) bool {
 		for _, obj := range objects {
 			id, ready := kind.Ref(obj.GetNamespace(), obj.GetName()).ID(), status.Ready(*obj.GetRunStatus())
 			if !missing[id] || ready.Status != metav1.ConditionTrue || ready.ObservedGeneration != obj.GetGeneration() {
-				unsettled = append(
-					unsettled,
-					fmt.Sprintf(
-						"\n%s (wanted: %t, generation %d of %d) %s: %s",
-						id,
-						missing[id],
-						ready.ObservedGeneration,
-						obj.GetGeneration(),
-						ready.Reason,
-						ready.Message,
-					),
-				)
+				unsettled = append(unsettled,
+					fmt.Sprintf("\n%s (wanted: %t, generation %d of %d) %s: %s", id, missing[id],
+						ready.ObservedGeneration, obj.GetGeneration(), ready.Reason, ready.Message))
 			}
 			delete(missing, id)
 		}
@@ -219,11 +201,8 @@ func (c *chaos) checkRepos(t *assert.CollectT) {
 		keys, _, err := api.ListDeployKeys(chaosOrg, m.Name, gitea.ListDeployKeysOptions{})
 		require.NoError(t, err)
 		require.Len(t, keys, 1, m.Name)
-		assert.Contains(
-			t,
-			string(c.secretIn(t, namespace, m.Name+"-deploy-key-ci")["publicKey"]),
-			strings.Fields(keys[0].Key)[1],
-		)
+		assert.Contains(t, string(c.secretIn(t, namespace, m.Name+"-deploy-key-ci")["publicKey"]),
+			strings.Fields(keys[0].Key)[1])
 	}
 }
 
@@ -241,13 +220,8 @@ func (c *chaos) checkVault(t *assert.CollectT) {
 		stored, err := env.vault.KVv2("kv").Get(c.ctx, path)
 		require.NoError(t, err, path)
 		assert.Equal(t, version, stored.VersionMetadata.Version, path)
-		assert.True(
-			t,
-			stored.Data[key] != nil && (value == nil || stored.Data[key] == string(value)),
-			"%s holds another %s",
-			path,
-			key,
-		)
+		assert.True(t, stored.Data[key] != nil && (value == nil || stored.Data[key] == string(value)),
+			"%s holds another %s", path, key)
 	}
 	for _, m := range c.wanted(object.Cluster) {
 		expect(m.team+"/"+m.Name+"/steward", 1+c.witness.restores, "token", c.secretIn(t, namespace, m.Name)["token"])
@@ -358,15 +332,8 @@ func (c *chaos) checkGeneratedOnce(t *assert.CollectT) {
 			if strings.HasPrefix(place, string(corev1.SecretTypeServiceAccountToken)) {
 				allowed += c.witness.restores
 			}
-			assert.False(
-				t,
-				known && len(values) > allowed,
-				"%s of %s has had %d values, and its owner %d lives",
-				place,
-				owner,
-				len(values),
-				lives[owner],
-			)
+			assert.False(t, known && len(values) > allowed, "%s of %s has had %d values, and its owner %d lives",
+				place, owner, len(values), lives[owner])
 		}
 	}
 }

@@ -24,16 +24,9 @@ func (c *chaos) restoreFromBackup() {
 	backup := c.backUp()
 	for _, obj := range slices.Backward(backup) {
 		obj = obj.DeepCopy()
-		require.NoError(
-			c,
-			client.IgnoreNotFound(
-				env.kube.Patch(
-					c.ctx,
-					obj,
-					client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)),
-				),
-			),
-		)
+		require.NoError(c,
+			client.IgnoreNotFound(env.kube.Patch(c.ctx, obj,
+				client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)))))
 		require.NoError(c, client.IgnoreNotFound(env.kube.Delete(c.ctx, obj)))
 		c.awaitGone(obj)
 	}
@@ -65,11 +58,8 @@ func (c *chaos) backUp() (backup []*unstructured.Unstructured) {
 		}
 	}
 	// Pawl's own accounts are left, as they would come back with its chart.
-	add(
-		corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
-		client.InNamespace(namespace),
-		client.HasLabels{v1alpha1.LabelManaged},
-	)
+	add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), client.InNamespace(namespace),
+		client.HasLabels{v1alpha1.LabelManaged})
 	add(corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(namespace))
 	add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), client.InNamespace(namespace))
 	add(v1alpha1.GroupVersion.WithKind(object.TenantTemplate.Name))

@@ -21,11 +21,8 @@ var (
 	chaosMistakes = flag.Int("chaos.mistakes", 2, "how often each of people's mistakes is made")
 	chaosTeams    = flag.Int("chaos.teams", 2, "how many Tenants there are, each with objects of every kind")
 	chaosClusters = flag.Int("chaos.clusters", 3, "how many Clusters a Tenant has")
-	chaosChats    = flag.Int(
-		"chaos.homeservers",
-		1,
-		"how many of the Tenants have a real Synapse, with a bridge of each kind",
-	)
+	chaosChats    = flag.Int("chaos.homeservers", 1,
+		"how many of the Tenants have a real Synapse, with a bridge of each kind")
 )
 
 // chaos is a stack of its own, with two triggers and two workers that reach every outside system through a proxy.
@@ -54,33 +51,23 @@ func newChaos(t *testing.T, size chaosSize, binary string) *chaos {
 	c.git, c.vault, c.beatsAPI = faults.NewProxy(
 		t,
 		env.GiteaURL(),
-	), faults.NewProxy(
-		t,
-		env.VaultURL(),
-	), faults.NewProxy(
-		t,
-		c.beats.URL,
-	)
+	), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
 	env.secrets.add(c.beats.Key)
 	var kubeconfig string
 	c.kubernetes, kubeconfig = c.kubernetesProxy(stack.WorkerUser)
 	ofTriggers := []string{"VAULT_ADDR=" + c.vault.URL}
 	ofWorkers := append([]string{"KUBECONFIG=" + kubeconfig}, ofTriggers...)
 	for _, instance := range []string{"a", "b"} {
-		c.triggers = append(
-			c.triggers,
+		c.triggers = append(c.triggers,
 			stack.PawlProcess{
 				Command:  "trigger",
 				Instance: instance,
 				Args:     []string{"--leader-elect"},
 				Env:      ofTriggers,
 				Binary:   binary,
-			},
-		)
-		c.workers = append(
-			c.workers,
-			stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers, Binary: binary},
-		)
+			})
+		c.workers = append(c.workers,
+			stack.PawlProcess{Command: "worker", Instance: instance, Env: ofWorkers, Binary: binary})
 	}
 	if binary != "" {
 		c.forgetTodaysPawl()

@@ -98,21 +98,14 @@ func TestDescribeShowsEachStep(t *testing.T) {
 	assert.Equal(t, 5, timedOut.code)
 
 	proxy.Heal()
-	assert.Regexp(
-		t,
-		`(?s)Done +\S+ +\d+ +`+repo+`\n +created repo.*Ready: +True`,
-		s.must("pawl", "describe", "Clusters", c.Name, "-w"),
-	)
+	assert.Regexp(t, `(?s)Done +\S+ +\d+ +`+repo+`\n +created repo.*Ready: +True`,
+		s.must("pawl", "describe", "Clusters", c.Name, "-w"))
 	d := s.describe(id(c))
 	assert.Positive(t, d.step(repo).DurationSeconds)
-	assert.True(
-		t,
-		strings.HasPrefix(
-			d.Run.URL,
-			env.TemporalUI()+"/namespaces/default/workflows/cluster%2F"+c.Name+"/"+d.Run.RunID,
-		),
-		d.Run.URL,
-	)
+	assert.True(t,
+		strings.HasPrefix(d.Run.URL,
+			env.TemporalUI()+"/namespaces/default/workflows/cluster%2F"+c.Name+"/"+d.Run.RunID),
+		d.Run.URL)
 
 	s.deleteAndWait(c)
 	s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
@@ -140,11 +133,8 @@ func TestRunCarriesWhatTheUIShows(t *testing.T) {
 		default:
 		}
 	}
-	assert.Subset(
-		t,
-		summaries,
-		[]string{"Cluster " + c.Name + ": it is new", "Create repo catalogs/" + c.Name, "Wait for Tenant " + s.tenant},
-	)
+	assert.Subset(t, summaries,
+		[]string{"Cluster " + c.Name + ": it is new", "Create repo catalogs/" + c.Name, "Wait for Tenant " + s.tenant})
 	s.eventually(func(t *assert.CollectT) {
 		found, err := allRuns(
 			s.ctx,
@@ -161,10 +151,8 @@ func TestRunsListsAndFilters(t *testing.T) {
 	s.settle(good)
 	list := func(args ...string) map[string]bool {
 		var listed struct{ Items []struct{ WorkflowID string } }
-		require.NoError(
-			t,
-			yaml.Unmarshal([]byte(s.must("pawl", append([]string{"runs", "-o", "yaml"}, args...)...)), &listed),
-		)
+		require.NoError(t,
+			yaml.Unmarshal([]byte(s.must("pawl", append([]string{"runs", "-o", "yaml"}, args...)...)), &listed))
 		ids := map[string]bool{}
 		for _, item := range listed.Items {
 			ids[item.WorkflowID] = true
@@ -172,16 +160,14 @@ func TestRunsListsAndFilters(t *testing.T) {
 		return ids
 	}
 	s.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
+		require.Equal(t,
 			map[string]bool{
 				id(good):                        true,
 				id(bad):                         true,
 				"tenant/" + s.tenant:            true,
 				"tenantreplication/" + s.tenant: true,
 			},
-			list("--tenant", s.tenant, "--since", "1h"),
-		)
+			list("--tenant", s.tenant, "--since", "1h"))
 		require.Equal(t, map[string]bool{id(bad): true}, list("--tenant", s.tenant, "--status", "failed"))
 	})
 	assert.Equal(t, map[string]bool{id(good): true, id(bad): true}, list("clusters", "--tenant", s.tenant))
@@ -207,16 +193,9 @@ func TestCancelHoldsUntilSomethingEndsIt(t *testing.T) {
 			s := parallel(t)
 			c, proxy := s.stuck()
 			assert.Equal(t, id(c)+" cancelled\n", s.must("pawl", "cancel", id(c)))
-			assert.Equal(
-				t,
-				"False Cancelled",
-				s.must(
-					"kubectl",
-					"get",
-					id(c),
-					`-o=jsonpath={range .status.conditions[?(@.type=="Ready")]}{.status} {.reason}{end}`,
-				),
-			)
+			assert.Equal(t, "False Cancelled",
+				s.must("kubectl", "get", id(c),
+					`-o=jsonpath={range .status.conditions[?(@.type=="Ready")]}{.status} {.reason}{end}`))
 			cancelled := s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_CANCELED)
 
 			stopped := s.describe(id(c)).step("Create repo catalogs/" + c.Name)
@@ -289,15 +268,10 @@ func TestRunWhoseGroupIsSwitchedOffSaysSo(t *testing.T) {
 	c := s.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
 	s.await(c, "WaitingForTenant")
 	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_GROUPS=trust"}})
-	require.NoError(
-		t,
-		env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "its timer would take a while"}),
-	)
+	require.NoError(t,
+		env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "its timer would take a while"}))
 	s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
-	assert.Equal(
-		t,
-		"the group onboarding is off, so nothing is done",
-		s.describe(id(c)).step("Read Cluster "+c.Name).LastError,
-	)
+	assert.Equal(t, "the group onboarding is off, so nothing is done",
+		s.describe(id(c)).step("Read Cluster "+c.Name).LastError)
 	requireReason(t, s, c, "WaitingForTenant")
 }

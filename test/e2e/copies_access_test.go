@@ -124,11 +124,8 @@ func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
 	e.set(e.owner, homeIsOwner+versioned(1))
 	g := e.global("global", `clusterRoles: {items: [{name: edit, subjects: [{kind: Group, name: staff}]}]}`)
 	r := e.resource("home", "r", guestsMayView+`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap}]}`)
-	orphan := e.resource(
-		"home",
-		"orphan",
-		`clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: friends}]}]}`,
-	)
+	orphan := e.resource("home", "orphan",
+		`clusterRoles: {items: [{name: view, subjects: [{kind: Group, name: friends}]}]}`)
 	e.awaitCounts(e.owner, 1, 2)
 	e.awaitCounts(g, 1, 1)
 	e.awaitCounts(r, 1, 2)

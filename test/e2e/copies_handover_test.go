@@ -102,16 +102,11 @@ func TestSpecOfAPolicyQuotaOrLimitRangeIsPawlsWhole(t *testing.T) {
 	e.patch(policy, `{"spec": {"ingress": [{}]}}`)
 	manifest := e.expand(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT},
   spec: {suspend: false, additionalResources: {items: [` + defaultDeny + `]}}}`)
-	assert.Regexp(
-		t,
-		`update NetworkPolicy `+e.ns(0)+`/deny\n(.*\n)*.*- +ingress:`,
-		e.command(manifest, "pawl", "plan", "-f", "-").stdout,
-	)
-	e.set(
-		e.owner,
+	assert.Regexp(t, `update NetworkPolicy `+e.ns(0)+`/deny\n(.*\n)*.*- +ingress:`,
+		e.command(manifest, "pawl", "plan", "-f", "-").stdout)
+	e.set(e.owner,
 		`{suspend: false, additionalResources: {items: [{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy,
-  metadata: {name: deny}, spec: {podSelector: {}, egress: [{ports: [{port: 53}]}]}}]}}`,
-	)
+  metadata: {name: deny}, spec: {podSelector: {}, egress: [{ports: [{port: 53}]}]}}]}}`)
 	e.awaitCounts(e.owner, 4, 4)
 	policy = &networkingv1.NetworkPolicy{ObjectMeta: e.in(0, "deny")}
 	require.True(t, e.exists(policy))

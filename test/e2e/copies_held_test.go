@@ -32,11 +32,9 @@ func TestPruningOfDataIsHeldUntilConfirmedOrWantedAgain(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	one := e.namespace("one", "tier", "small")
 	e.namespace("two", "tier", "small")
-	e.set(
-		e.owner,
+	e.set(e.owner,
 		`{owners: [{kind: User, name: alice}], additionalResources: {namespaceSelector: {matchLabels: {tier: small}},
-  items: [{apiVersion: v1, kind: ConfigMap}, `+claimItem("ReadWriteOnce")+`]}}`,
-	)
+  items: [{apiVersion: v1, kind: ConfigMap}, `+claimItem("ReadWriteOnce")+`]}}`)
 	e.awaitCounts(e.owner, 2, 6)
 	first, second := e.claim("one"), e.claim("two")
 	uids := e.uidsOf(first, second)
@@ -108,15 +106,8 @@ func TestUnmanagedCopyIsLeftAloneUnlessItGuardsAccess(t *testing.T) {
 	const owners = "owners: [{kind: User, name: alice}]\n"
 	e.set(e.owner, owners+versioned(1))
 	e.awaitCounts(e.owner, 2, 4)
-	e.must(
-		"kubectl",
-		"annotate",
-		"configmaps,rolebindings",
-		"--all",
-		"-n",
-		e.ns(0),
-		v1alpha1.AnnotationManaged+"=false",
-	)
+	e.must("kubectl", "annotate", "configmaps,rolebindings", "--all", "-n", e.ns(0),
+		v1alpha1.AnnotationManaged+"=false")
 	e.awaitCounts(e.owner, 2, 3)
 	assert.EqualValues(t, 1, e.owner.Status.Unmanaged)
 

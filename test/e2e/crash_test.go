@@ -42,11 +42,8 @@ func TestFortyClustersSurviveKills(t *testing.T) {
 	var clusters []*v1alpha1.Cluster
 	var names []string
 	for i := range 40 {
-		c := s.cluster(
-			fmt.Sprintf("c%02d-", i),
-			viaProxy,
-			func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.Path = org },
-		)
+		c := s.cluster(fmt.Sprintf("c%02d-", i), viaProxy,
+			func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.Path = org })
 		clusters, names = append(clusters, c), append(names, c.Name)
 	}
 	s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(secret(names[0]))) })

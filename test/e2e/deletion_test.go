@@ -72,8 +72,7 @@ func TestDeletionPolicyDelete(t *testing.T) {
 func TestDeletionPolicyRetain(t *testing.T) {
 	s := parallel(t)
 	c, inside, _ := s.clusterWithSecrets(
-		func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain },
-	)
+		func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
 	s.deleteAndWait(c)
 
 	assert.False(t, s.repo(c.Name).Archived)
@@ -85,11 +84,8 @@ func TestDeletionPolicyRetain(t *testing.T) {
 
 func TestRepoHasItsOwnDeletionPolicy(t *testing.T) {
 	s := parallel(t)
-	c := s.cluster(
-		"c",
-		deleting,
-		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyRetain },
-	)
+	c := s.cluster("c", deleting,
+		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
 	s.awaitReady(c)
 	s.deleteAndWait(c)
 	assert.False(t, s.repo(c.Name).Archived)
@@ -110,18 +106,12 @@ func TestProtectionHoldsBackTheWholeTeardown(t *testing.T) {
 	for annotation, value := range map[string]string{"pawl.dev/protected-delete": "true", "syn.tools/protected-delete": "yes please"} {
 		t.Run(annotation, func(t *testing.T) {
 			s := parallel(t)
-			c := s.cluster(
-				"c",
-				deleting,
-				func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{annotation: value} },
-			)
+			c := s.cluster("c", deleting,
+				func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{annotation: value} })
 			s.awaitReady(c)
 			require.NoError(t, env.kube.Delete(s.ctx, c, client.PropagationPolicy(metav1.DeletePropagationForeground)))
-			assert.Contains(
-				t,
-				s.await(c, "DeletionProtected"),
-				"kubectl annotate --overwrite "+id(c)+" "+annotation+"=false",
-			)
+			assert.Contains(t, s.await(c, "DeletionProtected"),
+				"kubectl annotate --overwrite "+id(c)+" "+annotation+"=false")
 			s.requireIntact(c)
 
 			s.must("kubectl", "annotate", "--overwrite", id(c), annotation+"=false")

@@ -63,8 +63,7 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 		s.cluster(name, withSecret(s.name(name)), func(c *v1alpha1.Cluster) { c.Spec.Suspend = true })
 	}
 	own := "--system-namespace=" + home
-	s.assertFindings(
-		s.diagnose([]string{"VAULT_ADDR=" + vaultProxy.URL, "VAULT_TOKEN=" + env.vaultToken}, own),
+	s.assertFindings(s.diagnose([]string{"VAULT_ADDR=" + vaultProxy.URL, "VAULT_TOKEN=" + env.vaultToken}, own),
 		map[string]string{
 			"Kubernetes/API server":              `ok: v1\.`,
 			"Kubernetes/CRDs":                    "ok",
@@ -82,13 +81,11 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			),
 			"Git/" + home + "/" + s.name("spare"):  "warning: .*replace it",
 			"Git/" + home + "/" + s.name("absent"): "failed: .* does not exist: create it",
-		},
-	)
+		})
 	assert.Empty(t, gitProxy.Writes())
 	assert.Equal(t, []string{"PUT /v1/sys/capabilities-self"}, vaultProxy.Writes(), "that is a question")
 
-	require.NoError(
-		t,
+	require.NoError(t,
 		env.vault.Sys().
 			PutPolicyWithContext(s.ctx, s.name("narrow"), `path "kv/data/*" { capabilities = ["create", "read", "update"] }`),
 	)
@@ -102,13 +99,8 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 		require.Contains(t, s.tryPawl("runs", "--temporal-namespace", s.name("bare")).stderr, "search attributes")
 	})
 	s.assertFindings(
-		s.diagnose(
-			[]string{"VAULT_TOKEN=" + narrow.Auth.ClientToken},
-			own,
-			"--temporal-namespace",
-			s.name("bare"),
-			"--as=nobody",
-		),
+		s.diagnose([]string{"VAULT_TOKEN=" + narrow.Auth.ClientToken}, own, "--temporal-namespace", s.name("bare"),
+			"--as=nobody"),
 		map[string]string{
 			"Kubernetes/CRDs":             "skipped: .* as an administrator",
 			"Git/credentials":             "skipped",
@@ -116,35 +108,23 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			"Temporal/steps on pawl-bulk": "failed: no worker polls",
 			"Vault/sign-in":               "warning: .* expires in",
 			"Vault/policy":                `failed: .* delete kv/metadata/t-example/\*`,
-		},
-	)
-	s.assertFindings(
-		s.diagnose(
-			[]string{"VAULT_TOKEN=hvs.unknown-to-vault", "KUBECONFIG=" + t.TempDir() + "/none"},
-			"--temporal-namespace",
-			s.name("none"),
-		),
+		})
+	s.assertFindings(s.diagnose([]string{"VAULT_TOKEN=hvs.unknown-to-vault", "KUBECONFIG=" + t.TempDir() + "/none"},
+		"--temporal-namespace", s.name("none")),
 		map[string]string{
 			"Kubernetes/API server": "failed: .* set KUBECONFIG",
 			"Temporal/namespace":    "failed: .* run `pawl install`",
 			"Vault/sign-in":         "failed: .* wrong or has expired",
-		},
-	)
+		})
 	reader := s.name("bundle-reader")
 	s.must("kubectl", "create", "clusterrole", reader, "--verb=list", "--resource=bundles.pawl.dev")
 	s.must("kubectl", "create", "clusterrolebinding", reader, "--clusterrole="+reader, "--user="+reader)
 	s.eventually(func(t *assert.CollectT) {
-		require.Regexp(
-			t,
-			"^ok",
-			s.diagnose(nil, own, "--groups=trust", "--as="+reader)["Kubernetes/runs"],
-			"it needs no right of a group that is off",
-		)
+		require.Regexp(t, "^ok", s.diagnose(nil, own, "--groups=trust", "--as="+reader)["Kubernetes/runs"],
+			"it needs no right of a group that is off")
 	})
-	s.assertFindings(
-		s.diagnose(nil, own, "--vault-mount=unmounted"),
-		map[string]string{"Vault/mount": "failed: .*`vault secrets enable -path=unmounted kv-v2`"},
-	)
+	s.assertFindings(s.diagnose(nil, own, "--vault-mount=unmounted"),
+		map[string]string{"Vault/mount": "failed: .*`vault secrets enable -path=unmounted kv-v2`"})
 }
 
 func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
@@ -164,13 +144,9 @@ func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 	auth, door := s.appRole(), newVaultDoor(s, httptest.NewServer)
 	s.vaultWrite("auth/"+auth.Path+"/role/pawl", map[string]any{"token_no_default_policy": false})
 	diagnose := func() map[string]string {
-		return s.diagnose(
-			[]string{"VAULT_ADDR=" + door.URL, "VAULT_TOKEN=", "VAULT_AUTH_PATH=" + auth.Path},
-			"--system-namespace="+home,
-			"--vault-auth=approle",
-			"--vault-role-id="+auth.RoleID,
-			"--vault-secret-id-file="+auth.SecretIDFile,
-		)
+		return s.diagnose([]string{"VAULT_ADDR=" + door.URL, "VAULT_TOKEN=", "VAULT_AUTH_PATH=" + auth.Path},
+			"--system-namespace="+home, "--vault-auth=approle", "--vault-role-id="+auth.RoleID,
+			"--vault-secret-id-file="+auth.SecretIDFile)
 	}
 	s.assertFindings(diagnose(), map[string]string{
 		"Git/" + home + "/gitlab":  "ok: GitLab at",

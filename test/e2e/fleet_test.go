@@ -19,11 +19,7 @@ func TestStatusAndSelectors(t *testing.T) {
 	proxy, viaProxy := e.giteaProxy()
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusUnauthorized, ""))
 	prod := func(c *v1alpha1.Cluster) { c.Labels["tier"] = "prod" }
-	good, denied := e.cluster(
-		"good",
-		noRepo,
-		prod,
-	), []v1alpha1.Object{
+	good, denied := e.cluster("good", noRepo, prod), []v1alpha1.Object{
 		e.cluster("denied-a", viaProxy, prod),
 		e.cluster("denied-b", viaProxy),
 	}
@@ -51,11 +47,8 @@ func TestStatusAndSelectors(t *testing.T) {
 	)
 	assert.Zero(t, e.tryPawl("status", "tenants,tenantresources", tenant).code)
 	assert.ElementsMatch(t, []string{a, b}, names("status", "-l", "scene="+e.tenant, "--state=stuck"))
-	assert.ElementsMatch(
-		t,
-		[]string{a, b, id(waiting)},
-		names("status", "-l", "scene="+e.tenant, "--state=stuck", "--stuck-after=0s", "clusters"),
-	)
+	assert.ElementsMatch(t, []string{a, b, id(waiting)},
+		names("status", "-l", "scene="+e.tenant, "--state=stuck", "--stuck-after=0s", "clusters"))
 	assert.Equal(t, []string{"tenantresource/" + e.ns("home") + "/idle"}, names("status", "-n", e.ns("home")))
 	assert.Equal(t, 3, e.tryPawl("status", "--as=nobody").code)
 	e.eventually(func(t *assert.CollectT) {
@@ -76,10 +69,8 @@ func TestStatusAndSelectors(t *testing.T) {
 	var replayed struct {
 		Items []struct{ Name, State, Tenant string }
 	}
-	require.NoError(
-		t,
-		json.Unmarshal([]byte(e.must("pawl", "replay", tenant, "--state=stalled", "--yes", "-o=json")), &replayed),
-	)
+	require.NoError(t,
+		json.Unmarshal([]byte(e.must("pawl", "replay", tenant, "--state=stalled", "--yes", "-o=json")), &replayed))
 	assert.Equal(t, fmt.Sprintf("[{%s Ready %s}]", denied[1].GetName(), e.tenant), fmt.Sprint(replayed.Items))
 	assert.ElementsMatch(t, []string{a, id(good)}, names("status", tenant, "--state=cancelled"))
 	assert.Nil(t, e.repo(denied[0].GetName()))

@@ -27,15 +27,13 @@ func (e estate) onGitLab() *gitlab.Server {
 func (e estate) onGitHub() *github.Server {
 	host := github.New(e)
 	host.AddOwner("acme")
-	e.apiSecret(
-		"github",
+	e.apiSecret("github",
 		map[string]string{
 			"type":       "github",
 			"endpoint":   host.URL,
 			"appID":      github.AppID,
 			"privateKey": host.AddApp("acme"),
-		},
-	)
+		})
 	return host
 }
 

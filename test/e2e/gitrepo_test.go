@@ -41,11 +41,8 @@ templateFiles: {README.md: hello, docs/a b.md: "", gone: "{delete}"}
 ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyRef: {name: TENANT-ci, key: password}}}]`, keyType, key))
 	e.awaitReady(r)
 	name, api := e.ns("repo"), e.gitea()
-	assert.Equal(
-		t,
-		[]string{e.repo(name).SSHURL, "gitea", `It's "ours" ../`},
-		[]string{r.Status.URL, r.Status.GitHostType, e.repo(name).Description},
-	)
+	assert.Equal(t, []string{e.repo(name).SSHURL, "gitea", `It's "ours" ../`},
+		[]string{r.Status.URL, r.Status.GitHostType, e.repo(name).Description})
 	generated := r.Status.GeneratedDeployKeys["generated-ci"]
 	private := e.secretValue(generated.SecretRef.Name, "privateKey")
 	env.secrets.add(strings.Split(private, "\n")[3])
@@ -78,11 +75,8 @@ ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyR
 	require.NoError(t, err)
 	_, err = api.DeleteRepoActionSecret(stack.GiteaOrg, name, "PASSWORD")
 	require.NoError(t, err)
-	assert.Regexp(
-		t,
-		`(?s)created [^\n]*PASSWORD.*created [^\n]*REGION|created [^\n]*REGION.*created [^\n]*PASSWORD`,
-		e.must("pawl", "replay", "gitrepo/"+r.Name),
-	)
+	assert.Regexp(t, `(?s)created [^\n]*PASSWORD.*created [^\n]*REGION|created [^\n]*REGION.*created [^\n]*PASSWORD`,
+		e.must("pawl", "replay", "gitrepo/"+r.Name))
 	writable, _ = keys()
 	assert.Len(t, writable, 2)
 
@@ -100,12 +94,8 @@ ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyR
 	)
 	e.eventually(func(t *assert.CollectT) {
 		writable, _ = keys()
-		require.Equal(
-			t,
-			map[string]bool{"generated-ci": false},
-			writable,
-			"an entry that fails stays, and holds up no other",
-		)
+		require.Equal(t, map[string]bool{"generated-ci": false}, writable,
+			"an entry that fails stays, and holds up no other")
 		_, _, err = api.GetRepoActionVariable(stack.GiteaOrg, name, "ZONE")
 		require.NoError(t, err)
 	})
@@ -158,18 +148,9 @@ func TestAccessTokenIsRenewedOnTimeAndOnce(t *testing.T) {
 
 	// Pawl's clock cannot be moved, so the token is made older, and the time of its renewal is moved close.
 	host.AgeToken(first, 21)
-	e.must(
-		"kubectl",
-		"patch",
-		id(c),
-		"--subresource=status",
-		"--type=merge",
-		"-p",
-		fmt.Sprintf(
-			`{"status": {"accessToken": {"renewAt": %q}}}`,
-			time.Now().Add(2*time.Second).UTC().Format(time.RFC3339),
-		),
-	)
+	e.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", "-p",
+		fmt.Sprintf(`{"status": {"accessToken": {"renewAt": %q}}}`,
+			time.Now().Add(2*time.Second).UTC().Format(time.RFC3339)))
 	var second string
 	e.eventually(func(t *assert.CollectT) {
 		second = e.secretValue(e.ns("token"), "token")
@@ -213,10 +194,8 @@ func TestStrangersRepoKeepsItsKeyUntilItIsAdopted(t *testing.T) {
 	host := e.onGitLab()
 	host.AddRepo("acme/catalogs/c")
 	keyType, key := publicKey()
-	host.Edit(
-		"acme/catalogs/c",
-		func(repo *forge.Repo) { repo.Keys = []forge.Key{{Title: "theirs", Key: keyType + " " + key}} },
-	)
+	host.Edit("acme/catalogs/c",
+		func(repo *forge.Repo) { repo.Keys = []forge.Key{{Title: "theirs", Key: keyType + " " + key}} })
 	const spec = `{deletionPolicy: Delete, gitRepoTemplate: {` + onGitLab + `, generatedDeployKeys: {ci: {}}, templateFiles: {a: b}}}`
 	c := e.member("c", spec)
 	e.awaitMessage(c, "Conflict", "exists and is not ours")

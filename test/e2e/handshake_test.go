@@ -43,11 +43,8 @@ func TestUserTalksToHeisenbridgeWhicheverCameFirst(t *testing.T) {
 				"Synapse " + m.namespace + "/chat has confirmed the token",
 				"Deployment " + m.namespace + "/irc-heisenbridge is ready",
 			})
-			assert.Contains(
-				t,
-				m.must("pawl", "describe", "heisenbridge/irc", "-n", m.namespace),
-				"Ping it through Synapse",
-			)
+			assert.Contains(t, m.must("pawl", "describe", "heisenbridge/irc", "-n", m.namespace),
+				"Ping it through Synapse")
 			m.eventually(func(t *assert.CollectT) {
 				listed := m.must("pawl", "runs", "-n", m.namespace, "-o", "name")
 				require.Contains(t, listed, m.ref(s).ID())
@@ -86,11 +83,8 @@ func TestBridgesAddedTogetherCostOneRestartAndGoOneByOne(t *testing.T) {
 	m.settled(irc, signal, s)
 	assert.Equal(t, 2, m.starts("chat"))
 	_, config := m.rendered(s)
-	assert.Equal(
-		t,
-		[]any{"/secrets/bridge-heisenbridge-chat.yaml", "/secrets/bridge-mautrixsignal-chat.yaml"},
-		config["app_service_config_files"],
-	)
+	assert.Equal(t, []any{"/secrets/bridge-heisenbridge-chat.yaml", "/secrets/bridge-mautrixsignal-chat.yaml"},
+		config["app_service_config_files"])
 	deployment := &appsv1.Deployment{ObjectMeta: m.meta("chat")}
 	require.True(t, m.exists(deployment))
 	for _, volume := range deployment.Spec.Template.Spec.Volumes {
@@ -113,11 +107,8 @@ func TestBridgesAddedTogetherCostOneRestartAndGoOneByOne(t *testing.T) {
 	m.requirePing(signal, "signal-chat")
 	m.settled(s)
 	assert.NotContains(t, m.secretData(s.Status.Revision), "bridge-heisenbridge-chat.yaml")
-	assert.NotContains(
-		t,
-		m.must("kubectl", "get", "all,secrets,serviceaccounts", "-n", m.namespace, "-o", "name"),
-		"chat-heisenbridge",
-	)
+	assert.NotContains(t, m.must("kubectl", "get", "all,secrets,serviceaccounts", "-n", m.namespace, "-o", "name"),
+		"chat-heisenbridge")
 	assert.Equal(t, 4, m.starts("chat"))
 	assert.Equal(t, 1, m.starts("chat-mautrixsignal"), "the other bridges run on")
 }

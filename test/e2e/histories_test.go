@@ -36,10 +36,8 @@ func TestRunsReplay(t *testing.T) {
 	const completed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED
 
 	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("late")}}
-	waiting := s.cluster(
-		"waiting",
-		func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name, c.Spec.TokenLifeTime = tenant.Name, "6s" },
-	)
+	waiting := s.cluster("waiting",
+		func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name, c.Spec.TokenLifeTime = tenant.Name, "6s" })
 	s.await(waiting, "WaitingForTenant")
 	s.must("pawl", "replay", "--verify")
 	s.create(tenant)
@@ -81,9 +79,7 @@ func TestRunsReplay(t *testing.T) {
 		0,
 		"r",
 		versioned(1),
-	), e.bundle(
-		`{sources: [`+fromSource+`], target: {configMap: {key: ca.pem}}}`,
-	)
+	), e.bundle(`{sources: [`+fromSource+`], target: {configMap: {key: ca.pem}}}`)
 	e.awaitReady(resource, bundle)
 	keep("bundle-created", "bundle/"+bundle.Name, completed)
 	e.namespace(1)
@@ -110,10 +106,8 @@ func TestRunsReplay(t *testing.T) {
 	e.set(e.owner, tenantRepo+secrets)
 	e.awaitReady(e.owner)
 	keep("tenant-with-repo", "tenant/"+e.tenant, completed)
-	full := e.member(
-		"full",
-		`gitRepoTemplate: {apiSecretRef: {name: TENANT-gitlab}, path: acme, repoName: full, `+contents+`}`+secrets,
-	)
+	full := e.member("full",
+		`gitRepoTemplate: {apiSecretRef: {name: TENANT-gitlab}, path: acme, repoName: full, `+contents+`}`+secrets)
 	e.awaitReady(full)
 	e.must("pawl", "rotate", id(full))
 	keep("cluster-rotated", id(full), completed)
@@ -185,10 +179,8 @@ func TestLongRunContinuesAsNewAndStillEnds(t *testing.T) {
 	first := s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)
 	s.eventually(func(t *assert.CollectT) {
 		for range 20 {
-			require.NoError(
-				t,
-				env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "a test asked"}),
-			)
+			require.NoError(t,
+				env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "a test asked"}))
 		}
 		require.NotEqual(t, first, s.latestRun(id(c)).GetExecution().GetRunId())
 	})

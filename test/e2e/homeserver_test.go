@@ -30,11 +30,9 @@ func (m matrix) uploadLimit() int {
 	var config struct {
 		Limit int `json:"m.upload.size"`
 	}
-	require.NoError(
-		m,
+	require.NoError(m,
 		m.user(strings.ToLower(rand.Text())).
-			Call(m.ctx, http.MethodGet, "/_matrix/client/v1/media/config", nil, &config),
-	)
+			Call(m.ctx, http.MethodGet, "/_matrix/client/v1/media/config", nil, &config))
 	return config.Limit
 }
 
@@ -142,16 +140,12 @@ app_service_config_files:
 	m.create(&corev1.Secret{ObjectMeta: m.meta("own"), StringData: map[string]string{
 		"hookshot.yaml": "id: hookshot\r\nurl: ~\r\nas_token: t" + token + "\r\nhs_token: h" + token + "\r\nsender_localpart: hookshot\r\nnamespaces: {}\r\n",
 	}})
-	s := m.synapse(
-		fromConfigMap,
-		func(s *v1alpha1.Synapse) { s.Spec.Homeserver.Secret = &v1alpha1.LocalReference{Name: "own"} },
-	)
+	s := m.synapse(fromConfigMap,
+		func(s *v1alpha1.Synapse) { s.Spec.Homeserver.Secret = &v1alpha1.LocalReference{Name: "own"} })
 	irc, clash := m.heisenbridge(
 		"irc",
 		func(h *v1alpha1.Heisenbridge) { h.Spec.ConfigMap = &v1alpha1.LocalReference{Name: "irc"} },
-	), m.bridge(
-		"hookshot",
-	)
+	), m.bridge("hookshot")
 	m.await(irc, "ConfigMapNotFound")
 	m.files(
 		"irc",
@@ -170,11 +164,9 @@ app_service_config_files:
 	assert.Contains(t, m.await(clash, "RegistrationRefused"), "the registration hookshot.yaml in homeserver.yaml")
 	m.eventually(func(t *assert.CollectT) {
 		var profile struct{ Displayname string }
-		require.NoError(
-			t,
+		require.NoError(t,
 			m.client(m.token(irc)).
-				Call(m.ctx, http.MethodGet, "/_matrix/client/v3/profile/@heisenbridge:chat.test", nil, &profile),
-		)
+				Call(m.ctx, http.MethodGet, "/_matrix/client/v3/profile/@heisenbridge:chat.test", nil, &profile))
 		require.Equal(t, "Our bot", profile.Displayname)
 	})
 }

@@ -80,11 +80,8 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	assert.Equal(t, "@heisenbridge:"+serverName, irc.Status.BotUserID)
 	_, err = m.client("public-as-token").WhoAmI(m.ctx)
 	assert.Equal(t, &chat.Error{Status: http.StatusUnauthorized, ErrCode: "M_UNKNOWN_TOKEN"}, err)
-	assert.Contains(
-		t,
-		m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"),
-		"claimName: signal\n",
-	)
+	assert.Contains(t, m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"),
+		"claimName: signal\n")
 
 	t.Log("a volume with no signing key gets none")
 	m.createAll(

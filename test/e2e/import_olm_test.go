@@ -23,19 +23,8 @@ func TestMoveFromOLM(t *testing.T) {
 	s.serveOld("operators.coreos.com/v1alpha1", "Namespaced", "Subscription", "ClusterServiceVersion")
 	s.serveOld("operators.coreos.com/v1", "Namespaced", "OperatorGroup")
 	s.serveOld("olm.operatorframework.io/v1", "Cluster", "ClusterExtension", "ClusterCatalog")
-	s.setUpOld(
-		"olm",
-		"HOME",
-		home,
-		"SCENE",
-		s.tenant,
-		"SUBSCRIBED",
-		subscribed,
-		"EXTENSION",
-		extension,
-		"IMAGE",
-		s.pushCatalog("catalog:latest", s.publish(offers...)),
-	)
+	s.setUpOld("olm", "HOME", home, "SCENE", s.tenant, "SUBSCRIBED", subscribed, "EXTENSION", extension, "IMAGE",
+		s.pushCatalog("catalog:latest", s.publish(offers...)))
 	var made []client.Object
 	for pkg, owner := range map[string]string{
 		subscribed: "clusterserviceversions.operators.coreos.com/" + subscribed + ".v1.0.0 -n " + home, extension: "clusterextensions.olm.operatorframework.io/" + extension,
@@ -44,40 +33,20 @@ func TestMoveFromOLM(t *testing.T) {
 		if pkg == extension {
 			marks, crdOwner = "olm.operatorframework.io/owner-kind: ClusterExtension", "OWNER("+owner+")"
 		}
-		s.setUpOld(
-			"olm-installed",
-			"HOME",
-			home,
-			"PACKAGE",
-			pkg,
-			"INSTALLER",
-			owner,
-			"MARKS",
-			marks,
-			"OF_CRD",
-			crdOwner,
-		)
+		s.setUpOld("olm-installed", "HOME", home, "PACKAGE", pkg, "INSTALLER", owner, "MARKS", marks, "OF_CRD",
+			crdOwner)
 		s.must("kubectl", "wait", "--for=condition=Established", "crd/"+crdOf(pkg).GetName())
-		s.createAll(
-			fmt.Sprintf(
-				"apiVersion: %s.example.com/v1\nkind: Thing\nmetadata: {name: precious, namespace: %s}\nsize: big\n",
-				pkg,
-				home,
-			),
-		)
+		s.createAll(fmt.Sprintf(
+			"apiVersion: %s.example.com/v1\nkind: Thing\nmetadata: {name: precious, namespace: %s}\nsize: big\n",
+			pkg, home))
 		thing := operators.Entry{
 			APIVersion: pkg + ".example.com/v1",
 			Kind:       "Thing",
 			Namespace:  home,
 			Name:       "precious",
 		}.Object()
-		made = append(
-			made,
-			crdOf(pkg),
-			deploymentOf(pkg, home),
-			thing,
-			operators.Entry{APIVersion: "v1", Kind: "ServiceAccount", Namespace: home, Name: pkg}.Object(),
-		)
+		made = append(made, crdOf(pkg), deploymentOf(pkg, home), thing,
+			operators.Entry{APIVersion: "v1", Kind: "ServiceAccount", Namespace: home, Name: pkg}.Object())
 	}
 	uids := s.uidsOf(made...)
 
@@ -92,11 +61,9 @@ func TestMoveFromOLM(t *testing.T) {
 		assert.NotRegexp(t, `olm\.`, fmt.Sprint(obj.GetLabels()))
 	}
 	s.followManual("OLM", 0)
-	assert.False(
-		t,
+	assert.False(t,
 		s.exists(&rbacv1.ClusterRole{ObjectMeta: byName(subscribed + "-old")}) ||
-			s.exists(&rbacv1.ClusterRole{ObjectMeta: byName(extension + "-old")}),
-	)
+			s.exists(&rbacv1.ClusterRole{ObjectMeta: byName(extension + "-old")}))
 
 	t.Log("upgrades go on from the installed version")
 	for _, o := range operators {

@@ -51,8 +51,7 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 			obj.SetNamespace("default")
 		}
 		return client.IgnoreAlreadyExists(
-			env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")),
-		)
+			env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")))
 	}
 	for _, obj := range converted {
 		require.NoError(t, try(obj))
@@ -62,10 +61,8 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 			obj := rapid.SampledFrom(converted).Draw(t, "object").DeepCopy()
 			converttest.Damage(t, obj)
 			// No null is left in a converted list.
-			if !slices.ContainsFunc(
-				converttest.Places(obj.Object),
-				func(p converttest.Place) bool { return p.Value == nil },
-			) {
+			if !slices.ContainsFunc(converttest.Places(obj.Object),
+				func(p converttest.Place) bool { return p.Value == nil }) {
 				faults, refusal := schemas.Check(obj), try(obj)
 				require.Equal(t, refusal == nil, len(faults) == 0, "%v\n%v\n%v", obj, refusal, faults)
 			}
@@ -126,14 +123,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	uids := s.uidsOf(made...)
 
 	manifests := s.imported(1, "lieutenant")
-	dump := s.must(
-		"kubectl",
-		"get",
-		"tenants.syn.tools,clusters.syn.tools,gitrepos.syn.tools",
-		"-A",
-		"-o=yaml",
-		"--show-managed-fields",
-	)
+	dump := s.must("kubectl", "get", "tenants.syn.tools,clusters.syn.tools,gitrepos.syn.tools", "-A", "-o=yaml",
+		"--show-managed-fields")
 	assert.Equal(t, manifests, s.command(dump, "pawl", "import", "-f", "-").stdout, "a dump gives the same")
 	planned := s.command(manifests, "pawl", "plan", "-f", "-")
 	require.Equal(t, 6, planned.code, planned.stdout+planned.stderr)
@@ -164,11 +155,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	nothingIsLost := func() {
 		assert.Equal(t, uids, s.uidsOf(made...))
 		for name, token := range tokens {
-			assert.Contains(
-				t,
-				s.must("kubectl", "--token="+token, "auth", "whoami"),
-				"system:serviceaccount:"+namespace+":"+name,
-			)
+			assert.Contains(t, s.must("kubectl", "--token="+token, "auth", "whoami"),
+				"system:serviceaccount:"+namespace+":"+name)
 		}
 		assert.Equal(t, tokens[c.Name], s.requireTokenInVault(c, 1))
 		assert.Equal(t, tokens[early.Name], s.requireTokenInVault(early, 1))
@@ -252,11 +240,8 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	s.awaitGone(&corev1.ConfigMap{ObjectMeta: in(db, "collected")})
 
 	assert.Equal(t, uids, s.uidsOf(made...))
-	assert.Equal(
-		t,
-		map[string]string{"host": web + "." + name + ".example.com", "script": "echo ${HOME}"},
-		whereami.Data,
-	)
+	assert.Equal(t, map[string]string{"host": web + "." + name + ".example.com", "script": "echo ${HOME}"},
+		whereami.Data)
 	assert.Equal(t, root.PEM, roots.Data["roots.pem"])
 	assert.Equal(t, "password-of-"+name, string(login.Data["password"]))
 	assert.Equal(t, "yes\n", s.must("kubectl", "auth", "can-i", "create", "secrets", "-n", db, "--as=alice"))

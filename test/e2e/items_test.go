@@ -57,11 +57,8 @@ func TestBadItemsNameTheirCauseAndPruneNothing(t *testing.T) {
 		`{"owners": [{"kind": "ServiceAccount", "name": "bot"}]}`:     "system:serviceaccount:NAMESPACE:NAME",
 		`{"additionalResources": {"copyFrom": [{"kind": "Secret"}]}}`: "set either name or selector",
 	} {
-		assert.Contains(
-			t,
-			e.kubectl("", "patch", "tenant", e.tenant, "--type=merge", `-p={"spec": `+spec+`}`).stderr,
-			want,
-		)
+		assert.Contains(t, e.kubectl("", "patch", "tenant", e.tenant, "--type=merge", `-p={"spec": `+spec+`}`).stderr,
+			want)
 	}
 }
 

@@ -19,11 +19,8 @@ import (
 	"pawl.dev/pawl/test/fakes/keycloak"
 )
 
-var keycloakArchive = flag.String(
-	"keycloak",
-	"",
-	"run the Keycloak example against the real one in this archive, and not against the fake",
-)
+var keycloakArchive = flag.String("keycloak", "",
+	"run the Keycloak example against the real one in this archive, and not against the fake")
 
 const realm = `{
   "realm": %[1]q, "enabled": true,
@@ -51,12 +48,8 @@ func TestExampleKeycloakClient(t *testing.T) {
 		require.NoError(t, err)
 	})
 	s.keepsKeycloakClient(url, clientSecret, expireTokens, func(clientID string) map[string]any {
-		request, err := http.NewRequestWithContext(
-			s.ctx,
-			http.MethodGet,
-			url+"/admin/realms/"+keycloak.Realm+"/clients?clientId="+clientID,
-			nil,
-		)
+		request, err := http.NewRequestWithContext(s.ctx, http.MethodGet,
+			url+"/admin/realms/"+keycloak.Realm+"/clients?clientId="+clientID, nil)
 		require.NoError(t, err)
 		response, err := signIn.Client(s.ctx).Do(request)
 		require.NoError(t, err)
@@ -74,26 +67,15 @@ func (s *scene) startKeycloak() (url, clientSecret string) {
 		CombinedOutput()
 	require.NoError(s, err, "%s", output)
 	require.NoError(s, os.MkdirAll(filepath.Join(home, "data", "import"), 0o700))
-	require.NoError(
-		s,
-		os.WriteFile(
-			filepath.Join(home, "data", "import", keycloak.Realm+"-realm.json"),
-			fmt.Appendf(nil, realm, keycloak.Realm, keycloak.ClientID, clientSecret),
-			0o600,
-		),
-	)
+	require.NoError(s,
+		os.WriteFile(filepath.Join(home, "data", "import", keycloak.Realm+"-realm.json"),
+			fmt.Appendf(nil, realm, keycloak.Realm, keycloak.ClientID, clientSecret), 0o600))
 
 	free, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
 	require.NoError(s, err)
 	require.NoError(s, free.Close())
-	server := exec.CommandContext(
-		s.ctx,
-		filepath.Join(home, "bin", "kc.sh"),
-		"start-dev",
-		"--import-realm",
-		"--http-host=127.0.0.1",
-		fmt.Sprint("--http-port=", free.Addr().(*net.TCPAddr).Port),
-	)
+	server := exec.CommandContext(s.ctx, filepath.Join(home, "bin", "kc.sh"), "start-dev", "--import-realm",
+		"--http-host=127.0.0.1", fmt.Sprint("--http-port=", free.Addr().(*net.TCPAddr).Port))
 	server.Stdout, server.Stderr = s.Output(), s.Output()
 	require.NoError(s, server.Start())
 	s.Cleanup(func() {

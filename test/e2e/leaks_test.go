@@ -89,17 +89,14 @@ func (s *secretsSeen) collect(ctx context.Context) error {
 		core.Apps().V1().Deployments().Informer(),
 	}
 	for _, kind := range object.Kinds {
-		watched = append(
-			watched,
+		watched = append(watched,
 			dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).
 				ForResource(kind.Resource()).
-				Informer(),
-		)
+				Informer())
 	}
 	for _, informer := range watched {
 		if _, err := informer.AddEventHandler(
-			cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }},
-		); err != nil {
+			cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }}); err != nil {
 			return err
 		}
 		go informer.RunWithContext(ctx)
@@ -120,10 +117,8 @@ func (s *secretsSeen) leaksIn(sources map[string][]byte) error {
 		for name, content := range sources {
 			for _, form := range forms {
 				if at := bytes.Index(content, form); at >= 0 {
-					leaks = append(
-						leaks,
-						fmt.Errorf("a secret is in the %s, after %q", name, content[max(0, at-200):at]),
-					)
+					leaks = append(leaks,
+						fmt.Errorf("a secret is in the %s, after %q", name, content[max(0, at-200):at]))
 				}
 			}
 		}
@@ -177,31 +172,14 @@ func TestNoSecretLeavesItsStore(t *testing.T) {
 	s := alone(t)
 	// A host that repeats the token in its error, and an admission policy that repeats a Secret's values in its own.
 	proxy, viaProxy := s.giteaProxy()
-	proxy.Always(
-		http.MethodGet,
-		"/",
-		faults.Answer(
-			http.StatusInternalServerError,
-			`{"message": "bad header: token `+env.GiteaToken()+`"}`,
-			"Content-Type",
-			"application/json",
-		),
-	)
+	proxy.Always(http.MethodGet, "/",
+		faults.Answer(http.StatusInternalServerError, `{"message": "bad header: token `+env.GiteaToken()+`"}`,
+			"Content-Type", "application/json"))
 	policy := fmt.Sprintf(echoingPolicy, s.name("echo"), s.name("denied")+"-bootstrap-token")
 	require.Zero(t, s.command(policy, "kubectl", "apply", "-f", "-").code)
 	s.eventually(func(t *assert.CollectT) {
-		probe := s.command(
-			"",
-			"kubectl",
-			"-n",
-			namespace,
-			"create",
-			"secret",
-			"generic",
-			s.name("denied")+"-bootstrap-token",
-			"--from-literal=token=x",
-			"--dry-run=server",
-		)
+		probe := s.command("", "kubectl", "-n", namespace, "create", "secret", "generic",
+			s.name("denied")+"-bootstrap-token", "--from-literal=token=x", "--dry-run=server")
 		require.Contains(t, probe.stderr, "ECHO eA==")
 	})
 
@@ -229,17 +207,11 @@ func TestNoSecretLeavesItsStore(t *testing.T) {
 	sources["CLI's output"] = []byte(printed)
 	require.NoError(t, env.secrets.leaksIn(sources))
 	for name, content := range sources {
-		assert.False(
-			t,
-			bytes.Contains(content, []byte("ECHO")),
-			"the API server's words about a Secret are in the %s",
-			name,
-		)
+		assert.False(t, bytes.Contains(content, []byte("ECHO")), "the API server's words about a Secret are in the %s",
+			name)
 	}
-	require.Error(
-		t,
-		env.secrets.leaksIn(map[string][]byte{"control": base64.StdEncoding.AppendEncode(nil, []byte("x"+token))}),
-	)
+	require.Error(t,
+		env.secrets.leaksIn(map[string][]byte{"control": base64.StdEncoding.AppendEncode(nil, []byte("x"+token))}))
 }
 
 const echoingPolicy = `

@@ -21,14 +21,11 @@ import (
 // killOnceThere does something, and kills Pawl the moment that it has created an object whose name matches.
 func (m matrix) killOnceThere(list client.ObjectList, matches func(name string) bool, do func()) client.Object {
 	m.Helper()
-	events, err := env.kube.Watch(
-		m.ctx,
-		list,
+	events, err := env.kube.Watch(m.ctx, list,
 		&client.ListOptions{
 			Namespace: m.namespace,
 			Raw:       &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(patience.Seconds()))},
-		},
-	)
+		})
 	require.NoError(m, err)
 	defer events.Stop()
 	do()
@@ -68,11 +65,8 @@ func TestKillAtEachStageOfTheHandshake(t *testing.T) {
 	t.Log("the registration is offered")
 	m.killOnceThere(&corev1.SecretList{}, is("irc-heisenbridge-registration"), revive)
 	t.Log("the revision is written")
-	m.killOnceThere(
-		&corev1.ConfigMapList{},
-		func(name string) bool { return strings.HasPrefix(name, "chat-") && name != good },
-		revive,
-	)
+	m.killOnceThere(&corev1.ConfigMapList{},
+		func(name string) bool { return strings.HasPrefix(name, "chat-") && name != good }, revive)
 	t.Log("Synapse is restarting")
 	revive()
 	m.await(s, "WaitingForPod")
@@ -123,12 +117,8 @@ func TestKillAtEachStageOfTheHandshake(t *testing.T) {
 	m.requirePing(incumbent, "incumbent")
 	m.settled(s)
 	assert.Equal(t, starts+4, m.starts("chat"))
-	assert.Equal(
-		t,
-		"configmap/"+s.Status.Revision+"\n",
-		m.must("kubectl", "get", "configmaps", "-n", m.namespace, "-o", "name"),
-		"no revision is left behind",
-	)
+	assert.Equal(t, "configmap/"+s.Status.Revision+"\n",
+		m.must("kubectl", "get", "configmaps", "-n", m.namespace, "-o", "name"), "no revision is left behind")
 }
 
 func TestTokensSurviveEditsRestartsAndAKill(t *testing.T) {

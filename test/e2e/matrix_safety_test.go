@@ -94,13 +94,10 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	assert.Equal(t, []string{older, olderBridge}, []string{m.imageOf("chat"), m.imageOf("irc-heisenbridge")})
 	assert.Equal(t, []int{http.StatusOK, http.StatusOK}, []int{m.whoami(alice.Token), m.whoami(token)})
 	assert.Equal(t, keys, m.publishedKeys())
-	assert.Contains(
-		t,
+	assert.Contains(t,
 		m.must("kubectl", "get", "configmap", "-n", namespace, "pawl-record.synapse."+m.namespace+".chat",
 			"-o=jsonpath={.data.deletedBridges}"),
-		"null",
-		"it does so once",
-	)
+		"null", "it does so once")
 }
 
 func TestProtectedDataOutlivesTheDeletionOfItsNamespace(t *testing.T) {

@@ -55,21 +55,16 @@ func withMatrix(s *scene) matrix {
 		namespace: s.name("matrix"),
 		pods:      &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}},
 	}
-	s.create(
-		&corev1.Namespace{
-			ObjectMeta: metav1.ObjectMeta{
-				Name:   m.namespace,
-				Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
-			},
+	s.create(&corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   m.namespace,
+			Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 		},
-	)
+	})
 	ctx, stop := context.WithCancel(s.ctx)
 	// Without a version the watch would wait for a cache that this etcd cannot tell to catch up.
-	pods, err := env.kube.Watch(
-		ctx,
-		&corev1.PodList{},
-		&client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}},
-	)
+	pods, err := env.kube.Watch(ctx, &corev1.PodList{},
+		&client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	require.NoError(s, err)
 	go m.pods.follow(pods)
 	s.Cleanup(func() {
@@ -152,20 +147,16 @@ func ofChat() v1alpha1.AppserviceSpec {
 
 func (m matrix) heisenbridge(name string, changes ...func(*v1alpha1.Heisenbridge)) *v1alpha1.Heisenbridge {
 	m.Helper()
-	return created(
-		m,
+	return created(m,
 		&v1alpha1.Heisenbridge{ObjectMeta: m.meta(name), Spec: v1alpha1.HeisenbridgeSpec{AppserviceSpec: ofChat()}},
-		changes,
-	)
+		changes)
 }
 
 func (m matrix) signal(name string, changes ...func(*v1alpha1.MautrixSignal)) *v1alpha1.MautrixSignal {
 	m.Helper()
-	return created(
-		m,
+	return created(m,
 		&v1alpha1.MautrixSignal{ObjectMeta: m.meta(name), Spec: v1alpha1.MautrixSignalSpec{AppserviceSpec: ofChat()}},
-		changes,
-	)
+		changes)
 }
 
 const mautrixTemplate = `
@@ -231,12 +222,8 @@ func (m matrix) secretData(name string) map[string][]byte {
 // steer sets one of the stand-in's annotations on the namespace.
 func (m matrix) steer(annotation, value string) {
 	m.Helper()
-	m.patch(
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}},
-		`{"metadata": {"annotations": {%q: %q}}}`,
-		annotation,
-		value,
-	)
+	m.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}},
+		`{"metadata": {"annotations": {%q: %q}}}`, annotation, value)
 }
 
 func (m matrix) ref(obj client.Object) object.Ref {
@@ -301,10 +288,8 @@ func (m matrix) whoami(token string) int {
 
 func (m matrix) requirePing(b v1alpha1.Appservice, id string) {
 	m.Helper()
-	require.NoError(
-		m,
-		m.client(m.token(b)).Call(m.ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil),
-	)
+	require.NoError(m,
+		m.client(m.token(b)).Call(m.ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil))
 }
 
 // rendered returns the ConfigMap's homeserver.yaml of the last good revision, as text and decoded.

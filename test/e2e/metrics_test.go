@@ -68,10 +68,7 @@ func (s *scene) requireDocumented(served series) {
 	manual, err := os.ReadFile(env.Root() + "/docs/how-to/monitoring.md")
 	require.NoError(s, err)
 	for _, name := range served.names() {
-		assert.Contains(
-			s,
-			metric.FindAllString(string(manual), -1),
-			regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, ""),
-		)
+		assert.Contains(s, metric.FindAllString(string(manual), -1),
+			regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, ""))
 	}
 }

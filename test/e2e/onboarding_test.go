@@ -27,11 +27,8 @@ func TestExamplesBecomeReady(t *testing.T) {
 	require.NoError(t, err)
 	s.must("kubectl", wait...)
 	s.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
-			"public-roots team-settings whereami",
-			s.must("kubectl", "get", "configmaps", "-n", "acme-db", "-o=jsonpath={.items[*].metadata.name}"),
-		)
+		require.Equal(t, "public-roots team-settings whereami",
+			s.must("kubectl", "get", "configmaps", "-n", "acme-db", "-o=jsonpath={.items[*].metadata.name}"))
 	})
 
 	c := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c-prod"}}
@@ -50,11 +47,8 @@ func TestExamplesBecomeReady(t *testing.T) {
 	assert.Equal(t, "system:serviceaccount:pawl-system:c-prod",
 		s.must("kubectl", "--token="+token, "auth", "whoami", "-o=jsonpath={.status.userInfo.username}"))
 
-	assert.Equal(
-		t,
-		"ssh://git@git.example.com/acme/edge.git",
-		s.must("kubectl", "get", "cluster/c-edge", "-o=jsonpath={.status.gitRepoURL}"),
-	)
+	assert.Equal(t, "ssh://git@git.example.com/acme/edge.git",
+		s.must("kubectl", "get", "cluster/c-edge", "-o=jsonpath={.status.gitRepoURL}"))
 	assert.Nil(t, s.repo("c-edge"))
 	assert.Regexp(t, `cluster.pawl.dev/c-prod +t-acme +True +Succeeded`, s.must("kubectl", "get", "pawl"))
 
@@ -65,11 +59,8 @@ func TestExamplesBecomeReady(t *testing.T) {
 	for _, name := range []string{"c-prod", "t-acme"} {
 		assert.True(t, s.repo(name).Archived, "no example destroys data")
 	}
-	assert.Regexp(
-		t,
-		`(?s)tenant/t-acme .*cluster/c-edge .*cluster/c-prod .*synapse/default/chat `,
-		s.must("pawl", "restore"),
-	)
+	assert.Regexp(t, `(?s)tenant/t-acme .*cluster/c-edge .*cluster/c-prod .*synapse/default/chat `,
+		s.must("pawl", "restore"))
 }
 
 func TestAccountCanOnlyReadItsClusterAndReportFacts(t *testing.T) {
@@ -85,13 +76,9 @@ func TestAccountCanOnlyReadItsClusterAndReportFacts(t *testing.T) {
 
 	assert.Zero(t, asAgent("get", id(c)).code)
 	assert.Zero(t, patchStatus(c, `{"facts": {"version": "1.34"}}`).code)
-	assert.Zero(
-		t,
-		patchStatus(
-			c,
-			`{"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z", "instances": {"a": {"component": "b"}}}}`,
-		).code,
-	)
+	assert.Zero(t,
+		patchStatus(c,
+			`{"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z", "instances": {"a": {"component": "b"}}}}`).code)
 	for what, refused := range map[string]outcome{
 		"another Cluster":      asAgent("get", id(other)),
 		"the list of Clusters": asAgent("get", "clusters"),
@@ -160,12 +147,8 @@ func TestTokenReachesVaultWhileTheRepoIsBeingCreated(t *testing.T) {
 func TestUnmanagedRepoMeansNoCallToTheHost(t *testing.T) {
 	s := parallel(t)
 	proxy, viaProxy := s.giteaProxy()
-	c := s.cluster(
-		"c",
-		viaProxy,
-		deleting,
-		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.RepoType = v1alpha1.RepoTypeUnmanaged },
-	)
+	c := s.cluster("c", viaProxy, deleting,
+		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.RepoType = v1alpha1.RepoTypeUnmanaged })
 	s.awaitReady(c)
 	assert.Empty(t, c.Status.GitRepoURL)
 	s.deleteAndWait(c)
@@ -237,16 +220,9 @@ func TestBootstrapTokenExpiresOnTimeAndOnlyOnce(t *testing.T) {
 	s.awaitGone(value)
 	assert.False(t, time.Now().Before(issued.Add(lifeTime)), "it was revoked early")
 	s.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
-			"false",
-			s.must(
-				"kubectl",
-				"get",
-				id(c),
-				"-o=jsonpath={.status.bootstrapToken.tokenValid}{.status.bootstrapToken.secretRef}",
-			),
-		)
+		require.Equal(t, "false",
+			s.must("kubectl", "get", id(c),
+				"-o=jsonpath={.status.bootstrapToken.tokenValid}{.status.bootstrapToken.secretRef}"))
 	})
 
 	s.create(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}})
@@ -297,10 +273,8 @@ func TestVaultIsSkippedUntilItIsConfigured(t *testing.T) {
 
 func TestTriggerAndWorkerRunApart(t *testing.T) {
 	s := alone(t)
-	s.restartPawl(
-		stack.PawlProcess{Command: "trigger", Env: []string{"VAULT_TOKEN="}},
-		stack.PawlProcess{Command: "worker"},
-	)
+	s.restartPawl(stack.PawlProcess{Command: "trigger", Env: []string{"VAULT_TOKEN="}},
+		stack.PawlProcess{Command: "worker"})
 	c := s.cluster("c")
 	s.awaitReady(c)
 	s.requireTokenInVault(c, 1)
@@ -316,15 +290,8 @@ func TestTokenRedeemedDuringARunStaysSpent(t *testing.T) {
 	s.patch(c, `{"spec": {"tokenLifeTime": "48h"}}`)
 	gate.AwaitRequest()
 
-	s.must(
-		"kubectl",
-		"patch",
-		id(c),
-		"--subresource=status",
-		"--type=merge",
-		"-p",
-		`{"status": {"bootstrapToken": {"tokenValid": false}}}`,
-	)
+	s.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", "-p",
+		`{"status": {"bootstrapToken": {"tokenValid": false}}}`)
 	gate.Open()
 	s.settle(c)
 	assert.False(t, c.Status.BootstrapToken.TokenValid)

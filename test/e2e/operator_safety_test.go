@@ -19,10 +19,7 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 	own, dependant := s.request(
 		shared,
 		`{version: 1.0.0, crdDeletionPolicy: Delete}`,
-	), s.request(
-		app,
-		`crdDeletionPolicy: Delete`,
-	)
+	), s.request(app, `crdDeletionPolicy: Delete`)
 	s.awaitVersion(own, "1.0.0")
 	s.awaitVersion(dependant, "1.0.0")
 
@@ -50,11 +47,8 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	lib, app := s.name("lib"), s.name("app")
-	s.stock(
-		offer{pkg: lib, version: "1.0.0"},
-		offer{pkg: app, version: "1.0.0", needsAPI: lib},
-		offer{pkg: app, version: "2.0.0", replaces: "1.0.0"},
-	)
+	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: lib},
+		offer{pkg: app, version: "2.0.0", replaces: "1.0.0"})
 	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
 	o := s.request(app, `{version: 1.0.0, installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
 	s.awaitVersion(o, "1.0.0")
@@ -68,15 +62,8 @@ func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 
 	// The bundle's stored copy comes back.
 	stored := func() string {
-		return s.must(
-			"kubectl",
-			"get",
-			"secrets",
-			"-n",
-			namespace,
-			"-o=name",
-			"--selector="+contentOf(operators.Owner(app)),
-		)
+		return s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name",
+			"--selector="+contentOf(operators.Owner(app)))
 	}
 	copied := stored()
 	s.must("kubectl", "delete", "-n", namespace, strings.TrimSpace(copied))

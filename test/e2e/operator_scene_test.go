@@ -132,13 +132,7 @@ func (o offer) files() fstest.MapFS {
 		offeredCRD,
 		o.group(),
 		cmp.Or(o.field, "size"),
-	), fmt.Sprintf(
-		offeredCSV,
-		o.pkg,
-		o.version,
-		o.group(),
-		!o.webhooks,
-	)
+	), fmt.Sprintf(offeredCSV, o.pkg, o.version, o.group(), !o.webhooks)
 	if o.webhooks {
 		crd, csv = crd+olderVersion, csv+fmt.Sprintf(offeredWebhooks, o.pkg, o.group())
 	}
@@ -148,8 +142,7 @@ func (o offer) files() fstest.MapFS {
 		"manifests/csv.yaml": {Data: []byte(csv)},
 		"metadata/annotations.yaml": {
 			Data: []byte(
-				"annotations: {" + prefix + "package.v1: " + o.pkg + ", " + prefix + "mediatype.v1: registry+v1}",
-			),
+				"annotations: {" + prefix + "package.v1: " + o.pkg + ", " + prefix + "mediatype.v1: registry+v1}"),
 		},
 	}
 	if o.extra != "" {
@@ -190,37 +183,29 @@ func (s shop) publish(offers ...offer) []byte {
 			{"type": "olm.gvk", "value": fields{"group": o.group(), "version": "v1", "kind": "Thing"}},
 		}
 		for pkg, versions := range o.needs {
-			properties = append(
-				properties,
-				fields{"type": "olm.package.required", "value": fields{"packageName": pkg, "versionRange": versions}},
-			)
+			properties = append(properties,
+				fields{"type": "olm.package.required", "value": fields{"packageName": pkg, "versionRange": versions}})
 		}
 		if o.needsAPI != "" {
-			properties = append(
-				properties,
+			properties = append(properties,
 				fields{
 					"type":  "olm.gvk.required",
 					"value": fields{"group": o.needsAPI + ".example.com", "version": "v1", "kind": "Thing"},
-				},
-			)
+				})
 		}
-		add(
-			fields{
-				"schema":     "olm.bundle",
-				"package":    o.pkg,
-				"name":       o.name(),
-				"image":      image,
-				"properties": properties,
-			},
-		)
+		add(fields{
+			"schema":     "olm.bundle",
+			"package":    o.pkg,
+			"name":       o.name(),
+			"image":      image,
+			"properties": properties,
+		})
 		if o.deprecated != "" {
-			add(
-				fields{
-					"schema":  "olm.deprecations",
-					"package": o.pkg,
-					"entries": []fields{{"reference": fields{"schema": "olm.package"}, "message": o.deprecated}},
-				},
-			)
+			add(fields{
+				"schema":  "olm.deprecations",
+				"package": o.pkg,
+				"entries": []fields{{"reference": fields{"schema": "olm.package"}, "message": o.deprecated}},
+			})
 		}
 	}
 	for channel, listed := range entries {
@@ -375,14 +360,9 @@ func contentOf(owner object.Ref) string { return v1alpha1.LabelContentOf + "=" +
 func (s *scene) objectsOf(packages ...string) []string {
 	s.Helper()
 	const kinds = "crd,deploy,sa,svc,cm,secret,role,rolebinding,clusterrole,clusterrolebinding,validatingwebhookconfigurations,mutatingwebhookconfigurations"
-	listed := s.must(
-		"kubectl",
-		"get",
-		kinds,
-		"-A",
+	listed := s.must("kubectl", "get", kinds, "-A",
 		"--selector="+olm.LabelPackage+" in ("+strings.Join(packages, ",")+")",
-		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`,
-	)
+		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`)
 	return slices.Sorted(strings.Lines(listed))
 }
 

@@ -46,21 +46,15 @@ func (s *scene) reasonsOf(operators ...string) (reasons []string) {
 func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
 	base, left, right := s.name("base"), s.name("left"), s.name("right")
-	s.stock(
-		offer{pkg: base, version: "1.0.0"},
+	s.stock(offer{pkg: base, version: "1.0.0"},
 		offer{pkg: left, version: "1.0.0", needs: map[string]string{base: ">=1.0.0"}},
-		offer{pkg: right, version: "1.0.0", needsAPI: base},
-	)
+		offer{pkg: right, version: "1.0.0", needsAPI: base})
 	ns := s.annotatedNamespace("shared", kubelet.Hold, base)
 	a, b := s.request(
 		left,
 		`installNamespace: %s`,
 		ns.Name,
-	), s.request(
-		right,
-		`{installNamespace: %s, crdDeletionPolicy: Delete}`,
-		ns.Name,
-	)
+	), s.request(right, `{installNamespace: %s, crdDeletionPolicy: Delete}`, ns.Name)
 
 	// One of the two installs the dependency, and neither goes on before it is ready.
 	s.eventually(func(t *assert.CollectT) {
@@ -75,11 +69,8 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s.awaitVersion(a, "1.0.0")
 	s.awaitVersion(b, "1.0.0")
 	assert.Contains(t, s.reasonsOf(left, right), "the package "+base+" moved on")
-	assert.Regexp(
-		t,
-		`(?s)Install `+base+`.*Install `+left+`.*Report the status`,
-		s.must("pawl", "describe", "operator/"+left),
-	)
+	assert.Regexp(t, `(?s)Install `+base+`.*Install `+left+`.*Report the status`,
+		s.must("pawl", "describe", "operator/"+left))
 	assert.Equal(t, []v1alpha1.SelectedBundle{
 		{
 			Catalog:          s.name("stock"),
@@ -100,10 +91,8 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 		},
 	}, a.Status.Bundles)
 	assert.Regexp(t, left+` +`+left+` +1.0.0 +1.0.0 +True +Succeeded`, s.must("kubectl", "get", "operators"))
-	writes := slices.DeleteFunc(
-		s.writesByPawl(""),
-		func(w stack.Write) bool { return w.Resource != "deployments" || w.Name != base },
-	)
+	writes := slices.DeleteFunc(s.writesByPawl(""),
+		func(w stack.Write) bool { return w.Resource != "deployments" || w.Name != base })
 	assert.Len(t, writes, 1, "it was installed once")
 
 	// Now it is requested too. Each user that leaves takes only its own, and whoever is left repairs it.
@@ -111,11 +100,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	own, elsewhere := s.request(
 		base,
 		`{}`,
-	), s.request(
-		s.name("twin"),
-		`{packageName: %s, watchNamespaces: [default]}`,
-		base,
-	)
+	), s.request(s.name("twin"), `{packageName: %s, watchNamespaces: [default]}`, base)
 	s.awaitVersion(own, "1.0.0")
 	assert.Contains(t, s.await(elsewhere, "ResolutionFailed"), "Operator "+base+" installs the package "+base+" too")
 	s.deleteAndWait(elsewhere)
@@ -184,11 +169,9 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 
 	before := s.objectsOf(app, lib)
 	s.patch(o, `{"spec": {"version": null}}`)
-	assert.Regexp(
-		t,
+	assert.Regexp(t,
 		`Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*size`,
-		s.await(o, "UnsafeCRDUpgrade"),
-	)
+		s.await(o, "UnsafeCRDUpgrade"))
 	assert.Contains(t, conditionOf(o, "Installed"), "False InstallationFailed")
 	assert.Equal(t, []string{"2.0.0", "1.1.0"}, []string{o.Status.ResolvedVersion, o.Status.InstalledVersion})
 	assert.Equal(t, before, s.objectsOf(app, lib), "not even its new dependency is installed")
@@ -196,53 +179,27 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	// The old version is still looked after, with no registry.
 	s.registry.Fail(503, 0)
 	args := func() string {
-		return s.must(
-			"kubectl",
-			"get",
-			"deploy",
-			app,
-			"-n",
-			home,
-			"-o=jsonpath={.spec.template.spec.containers[*].args[*]}",
-		)
+		return s.must("kubectl", "get", "deploy", app, "-n", home,
+			"-o=jsonpath={.spec.template.spec.containers[*].args[*]}")
 	}
-	s.must(
-		"kubectl",
-		"patch",
-		"deploy",
-		app,
-		"-n",
-		home,
-		"-p",
-		`{"spec": {"template": {"spec": {"containers": [{"name": "`+app+`", "args": ["edited"]}]}}}}`,
-	)
+	s.must("kubectl", "patch", "deploy", app, "-n", home, "-p",
+		`{"spec": {"template": {"spec": {"containers": [{"name": "`+app+`", "args": ["edited"]}]}}}}`)
 	s.eventually(func(t *assert.CollectT) { require.Equal(t, "v1.1.0", args()) })
 	s.registry.Fail(0, 0)
 
 	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(o, "2.0.0")
-	assert.JSONEq(
-		t,
-		`{"weight":{"type":"string"}}`,
-		s.must(
-			"kubectl",
-			"get",
-			"crd",
-			crdOf(app).GetName(),
-			"-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}",
-		),
-	)
+	assert.JSONEq(t, `{"weight":{"type":"string"}}`,
+		s.must("kubectl", "get", "crd", crdOf(app).GetName(),
+			"-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}"))
 	s.patch(o, `{"spec": {"version": "1.1.0"}}`)
 	s.await(o, "ResolutionFailed")
 	assert.Contains(t, conditionOf(o, "Installed"), "True Success: Installed "+app+" 2.0.0")
 	s.patch(o, `{"spec": {"upgradeConstraintPolicy": "Ignore"}}`)
 	s.awaitVersion(o, "1.1.0")
-	assert.Equal(
-		t,
-		1,
+	assert.Equal(t, 1,
 		strings.Count(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "package."+app+"."),
-		"only this bundle is stored",
-	)
+		"only this bundle is stored")
 }
 
 func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
@@ -271,11 +228,8 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 
 	s.patch(dependant, `{"spec": {"suspend": false}}`)
 	s.await(dependant, "UnsafeCRDUpgrade")
-	s.awaitMessage(
-		own,
-		"DependantCannotFollow",
-		"the installed "+app+" 1.0.0 does not work with it, and cannot be upgraded (UnsafeCRDUpgrade)",
-	)
+	s.awaitMessage(own, "DependantCannotFollow",
+		"the installed "+app+" 1.0.0 does not work with it, and cannot be upgraded (UnsafeCRDUpgrade)")
 	assert.Equal(t, before, s.objectsOf(lib, app))
 	s.patch(dependant, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(dependant, "2.0.0")
@@ -309,14 +263,8 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 		leaf, err := x509.ParseCertificate(block.Bytes)
 		require.NoError(t, err)
 		bundles := strings.Fields(
-			s.must(
-				"kubectl",
-				"get",
-				"validatingwebhookconfigurations,crd",
-				"--selector="+olm.LabelPackage+"="+pkg,
-				"-o=jsonpath={..caBundle}",
-			),
-		)
+			s.must("kubectl", "get", "validatingwebhookconfigurations,crd", "--selector="+olm.LabelPackage+"="+pkg,
+				"-o=jsonpath={..caBundle}"))
 		require.Len(t, bundles, 2)
 		for _, encoded := range bundles {
 			roots, pool := []byte(nil), x509.NewCertPool()
@@ -346,13 +294,8 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	})
 
 	conversion := func() string {
-		return s.must(
-			"kubectl",
-			"get",
-			"crd",
-			crdOf(pkg).GetName(),
-			"-o=jsonpath={.metadata.uid} {.spec.conversion.strategy} {.spec.versions[*].served}",
-		)
+		return s.must("kubectl", "get", "crd", crdOf(pkg).GetName(),
+			"-o=jsonpath={.metadata.uid} {.spec.conversion.strategy} {.spec.versions[*].served}")
 	}
 	installed := conversion()
 	assert.Contains(t, installed, "Webhook true true")
@@ -393,21 +336,15 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 		stop()
 	})
 	s.await(o, "InstallationFailed")
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		fmt.Sprintf(
 			"False InstallationFailed: %[1]s: BundleDeployment %[1]s reports Installed=False (InstallFailed): no such account",
 			base,
 		),
-		conditionOf(o, "Installed"),
-	)
+		conditionOf(o, "Installed"))
 	written := func() string {
-		return s.must(
-			"kubectl",
-			"get",
-			"bundledeployments",
-			`-o=jsonpath={range .items[*]}{.spec.source.image.ref} {.spec.installNamespace};{end}`,
-		)
+		return s.must("kubectl", "get", "bundledeployments",
+			`-o=jsonpath={range .items[*]}{.spec.source.image.ref} {.spec.installNamespace};{end}`)
 	}
 	first := image(base) + " " + base + "-system;"
 	assert.Equal(t, first, written())
@@ -435,18 +372,14 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 func TestRealOperatorIsInstalledAfterItsDependency(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
 	const topology, cluster = "rabbitmq-messaging-topology-operator", "rabbitmq-cluster-operator"
-	content := s.publicCatalog(
-		"community-v4.19",
-		func(bundle string) string { return strings.Replace(bundle, ".v", ":v", 1) },
-	)
+	content := s.publicCatalog("community-v4.19",
+		func(bundle string) string { return strings.Replace(bundle, ".v", ":v", 1) })
 	if content == nil {
 		t.Skip("PAWL_TEST_CATALOGS is not set")
 	}
 	for _, bundle := range []string{topology + ".v1.19.3", cluster + ".v2.22.3"} {
-		_, err := s.registry.PushBundle(
-			strings.Replace(bundle, ".v", ":v", 1),
-			os.DirFS(filepath.Join(os.Getenv("PAWL_TEST_CATALOGS"), "bundles", bundle)),
-		)
+		_, err := s.registry.PushBundle(strings.Replace(bundle, ".v", ":v", 1),
+			os.DirFS(filepath.Join(os.Getenv("PAWL_TEST_CATALOGS"), "bundles", bundle)))
 		require.NoError(t, err)
 	}
 	s.publish(offer{pkg: "kube-green", version: "0.7.1"}) // It stands in for the real bundle.
@@ -458,24 +391,15 @@ func TestRealOperatorIsInstalledAfterItsDependency(t *testing.T) {
 	green, unmet, unknown := s.request(
 		"kube-green",
 		`{}`,
-	), s.request(
-		"alloydb-omni-operator",
-		`{}`,
-	), s.request(
-		"no-such-package",
-		`{}`,
-	)
+	), s.request("alloydb-omni-operator", `{}`), s.request("no-such-package", `{}`)
 	s.awaitVersion(o, "1.19.3")
 	s.awaitVersion(green, "0.7.1")
 	assert.Contains(t, s.await(unmet, "ResolutionFailed"), "cert-manager.io/v1")
 	assert.Contains(t, s.await(unknown, "ResolutionFailed"), "no-such-package")
 	assert.Equal(t, []string{cluster + " 2.22.3", topology + " 1.19.3"}, bundlesOf(o))
 	made := strings.Join(s.objectsOf(topology, cluster), "")
-	assert.Equal(
-		t,
-		[]int{14, 2},
-		[]int{strings.Count(made, "CustomResourceDefinition/"), strings.Count(made, "Deployment/")},
-	)
+	assert.Equal(t, []int{14, 2},
+		[]int{strings.Count(made, "CustomResourceDefinition/"), strings.Count(made, "Deployment/")})
 
 	order := func(verb string) (names []string) {
 		for _, w := range s.writesByPawl("") {

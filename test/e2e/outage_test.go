@@ -22,11 +22,8 @@ func TestGiteaDown(t *testing.T) {
 	c, other := s.cluster("c"), s.cluster("other", noRepo)
 
 	message := s.await(c, "GitHostUnavailable")
-	assert.Contains(
-		t,
-		message,
-		"Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)",
-	)
+	assert.Contains(t, message,
+		"Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)")
 	assert.True(t, meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionReconciling))
 	assert.Equal(t, corev1.EventTypeWarning, s.awaitEvent(c, "GitHostUnavailable").Type)
 	s.requireTokenInVault(c, 1)
@@ -41,11 +38,8 @@ func TestVaultDown(t *testing.T) {
 	s := alone(t)
 	s.kill(stack.Vault)
 	c := s.cluster("c")
-	assert.Contains(
-		t,
-		s.await(c, "VaultUnavailable"),
-		"Vault at "+env.VaultURL()+" is unreachable (connection refused)",
-	)
+	assert.Contains(t, s.await(c, "VaultUnavailable"),
+		"Vault at "+env.VaultURL()+" is unreachable (connection refused)")
 	assert.NotNil(t, s.repo(c.Name))
 	assert.NotEmpty(t, c.Status.GitRepoURL)
 	s.revive()

@@ -119,14 +119,9 @@ func (s *scene) awaitEvent(obj client.Object, reason string) corev1.Event {
 	s.Helper()
 	var events corev1.EventList
 	s.eventually(func(t *assert.CollectT) {
-		require.NoError(
-			t,
-			env.kube.List(
-				s.ctx,
-				&events,
-				client.MatchingFields{"involvedObject.name": obj.GetName(), "reason": reason},
-			),
-		)
+		require.NoError(t,
+			env.kube.List(s.ctx, &events,
+				client.MatchingFields{"involvedObject.name": obj.GetName(), "reason": reason}))
 		require.NotEmpty(t, events.Items)
 	})
 	return events.Items[0]

@@ -115,14 +115,8 @@ func TestAdoptionHandsOutNoOtherRightsOrSecrets(t *testing.T) {
 		Namespace: namespace, Name: s.name("helm"), Labels: map[string]string{"app.kubernetes.io/managed-by": "Helm"},
 	}})
 	s.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("mighty")}})
-	s.must(
-		"kubectl",
-		"create",
-		"clusterrolebinding",
-		s.name("mighty"),
-		"--clusterrole=view",
-		"--serviceaccount="+namespace+":"+s.name("mighty"),
-	)
+	s.must("kubectl", "create", "clusterrolebinding", s.name("mighty"), "--clusterrole=view",
+		"--serviceaccount="+namespace+":"+s.name("mighty"))
 	for name, why := range map[string]string{
 		s.name("mighty"):            "it has other rights through ClusterRoleBinding",
 		s.name("helm"):              "it is managed by Helm",

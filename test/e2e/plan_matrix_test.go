@@ -55,48 +55,25 @@ func TestPlansOfASynapseAndItsBridgesComeTrue(t *testing.T) {
 	m := withMatrix(parallel(t))
 	r := rehearse(m.scene, m.namespace)
 	env.secrets.add("a-secret-in-homeserver-yaml", "another-secret-in-homeserver-yaml", "a-secret-in-a-bridge")
-	all := r.edited(
-		plannedSynapse,
-		"NAMESPACE",
-		m.namespace,
-		"TEMPLATE",
-		strings.ReplaceAll(mautrixTemplate, "\n", "\n      "),
-	)
+	all := r.edited(plannedSynapse, "NAMESPACE", m.namespace, "TEMPLATE",
+		strings.ReplaceAll(mautrixTemplate, "\n", "\n      "))
 
-	r.shows(
-		r.checkApply(all),
-		"+ create the registration of Heisenbridge irc",
-		"note: whether the pod gets ready cannot be known",
-	)
+	r.shows(r.checkApply(all), "+ create the registration of Heisenbridge irc",
+		"note: whether the pod gets ready cannot be known")
 
 	signal := &v1alpha1.MautrixSignal{ObjectMeta: m.meta("signal")}
 	r.set(signal, `suspend: true`)
 	r.await(signal, "Suspended")
 	r.delete(&corev1.ServiceAccount{ObjectMeta: m.meta("signal-mautrixsignal")})
-	all = r.edited(
-		all,
-		"10M",
-		"20M",
-		"a-secret-in-home",
-		"another-secret-in-home",
-		"encryption:",
-		"provisioning: {shared_secret: a-secret-in-a-bridge}\n      encryption:",
-	)
-	r.shows(
-		r.checkApply(all),
-		"secrets.yaml: (hidden, changed in max_upload_size, turn_shared_secret)",
-		"config.yaml: (hidden, changed in provisioning.shared_secret)",
-	)
+	all = r.edited(all, "10M", "20M", "a-secret-in-home", "another-secret-in-home", "encryption:",
+		"provisioning: {shared_secret: a-secret-in-a-bridge}\n      encryption:")
+	r.shows(r.checkApply(all), "secrets.yaml: (hidden, changed in max_upload_size, turn_shared_secret)",
+		"config.yaml: (hidden, changed in provisioning.shared_secret)")
 
 	irc := "{apiVersion: pawl.dev/v1alpha1, kind: Heisenbridge, metadata: {name: irc, namespace: " + m.namespace + "}}"
-	r.shows(
-		r.checkDelete(irc),
-		"Synapse "+m.namespace+"/chat, because its bridges change",
-		"- delete the registration of Heisenbridge irc",
-	)
-	r.shows(
-		r.checkDelete(r.edited(irc, "Heisenbridge", "Synapse", "irc", "chat")),
+	r.shows(r.checkDelete(irc), "Synapse "+m.namespace+"/chat, because its bridges change",
+		"- delete the registration of Heisenbridge irc")
+	r.shows(r.checkDelete(r.edited(irc, "Heisenbridge", "Synapse", "irc", "chat")),
 		"Bridge "+m.namespace+"/other (teardown), because a step deletes it",
-		"Retain its keys and any volume\n    note: left as they are",
-	)
+		"Retain its keys and any volume\n    note: left as they are")
 }

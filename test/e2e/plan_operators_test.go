@@ -43,37 +43,23 @@ func TestPlanForetellsWhatOperatorsInstall(t *testing.T) {
 		{pkg: r.expand("TENANT-hooked"), version: "1.0.0", needsAPI: base, webhooks: true},
 	}
 	stock := func(more ...offer) string { return fmt.Sprintf(plannedCatalog, s.publish(append(offers, more...)...)) }
-	r.shows(
-		r.checkApply(stock()+plannedOperators),
-		"+ TENANT-app 1.0.0 (stable)",
-		"Install TENANT-base 1.0.0",
-		"create Deployment TENANT-home/TENANT-app",
-		"tls.key: (hidden)",
-		"caBundle: (known after apply)",
-	)
+	r.shows(r.checkApply(stock()+plannedOperators), "+ TENANT-app 1.0.0 (stable)", "Install TENANT-base 1.0.0",
+		"create Deployment TENANT-home/TENANT-app", "tls.key: (hidden)", "caBundle: (known after apply)")
 
 	// Only the catalog changes, and an Operator follows it along two edges.
 	upgrades := []offer{
 		{pkg: app, version: "1.1.0", replaces: "1.0.0", needsAPI: base},
 		{pkg: app, version: "1.2.0", replaces: "1.1.0", needsAPI: base, extra: "added"},
 	}
-	r.shows(
-		r.checkApply(stock(upgrades...)),
-		"Operator TENANT-app, because it is resolved again after Catalog TENANT-stock",
-		"- v1.1.0",
-		"delete ConfigMap TENANT-home/dropped",
-		"create ConfigMap TENANT-home/added",
-	)
+	r.shows(r.checkApply(stock(upgrades...)),
+		"Operator TENANT-app, because it is resolved again after Catalog TENANT-stock", "- v1.1.0",
+		"delete ConfigMap TENANT-home/dropped", "create ConfigMap TENANT-home/added")
 
 	refused := r.plan(stock(append(upgrades, offer{pkg: app, version: "2.0.0", replaces: "1.2.0", field: "weight"})...))
 	assert.Equal(t, 6, refused.code)
 	assert.Contains(t, refused.stdout, "it could lose what is stored")
 
-	r.shows(
-		r.checkDelete(stock(upgrades...)+plannedOperators),
-		"delete CustomResourceDefinition things.TENANT-app.example.com",
-		"delete Deployment TENANT-home/TENANT-base",
-		"without its conversion webhook",
-		"delete the content of Catalog TENANT-stock",
-	)
+	r.shows(r.checkDelete(stock(upgrades...)+plannedOperators),
+		"delete CustomResourceDefinition things.TENANT-app.example.com", "delete Deployment TENANT-home/TENANT-base",
+		"without its conversion webhook", "delete the content of Catalog TENANT-stock")
 }

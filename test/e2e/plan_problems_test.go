@@ -26,24 +26,11 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 	repo := func(name, repoName, secret string) string {
 		return "{apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: TENANT-" + name + "}, spec: {path: catalogs, repoName: " + repoName + ", apiSecretRef: {name: " + secret + "}}}\n---\n"
 	}
-	o := r.plan(
-		repo(
-			"good",
-			"TENANT-same",
-			"gitea",
-		) + repo(
-			"rival",
-			"TENANT-same",
-			"gitea",
-		) + repo(
-			"lost",
-			"TENANT-lost",
-			"absent",
-		) + repo(
-			"good",
-			"twice",
-			"gitea",
-		) + `
+	o := r.plan(repo("good", "TENANT-same", "gitea") + repo(
+		"rival",
+		"TENANT-same",
+		"gitea",
+	) + repo("lost", "TENANT-lost", "absent") + repo("good", "twice", "gitea") + `
 {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: TENANT-early}, spec: {tenantRef: {name: TENANT}}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT-typo}, spec: {displayNam: x}}
@@ -55,25 +42,16 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: TENANT-foreign}}
 ---
 {apiVersion: example.test/v1, kind: Unserved, metadata: {name: u}}
-`,
-	)
+`)
 	t.Log("\n" + o.stdout)
 	assert.Equal(t, 6, o.code)
 	assert.Empty(t, o.stderr)
-	r.shows(
-		o.stdout,
-		"+ create repo catalogs/TENANT-same",
+	r.shows(o.stdout, "+ create repo catalogs/TENANT-same",
 		"error: GitRepo TENANT-good would create repo catalogs/TENANT-same too",
-		"error: Secret pawl-system/absent does not exist",
-		"error: it is in the files twice",
-		"would wait: Tenant TENANT does not exist",
-		`unknown field "spec.displayNam"`,
-		`namespaces "TENANT-absent" not found`,
-		"error: the API server answered Invalid for data[.dockerconfigjson]",
-		"Skipped ServiceAccount default/TENANT-foreign",
-		"Skipped Unserved.example.test u",
-		"7 problems",
-	)
+		"error: Secret pawl-system/absent does not exist", "error: it is in the files twice",
+		"would wait: Tenant TENANT does not exist", `unknown field "spec.displayNam"`,
+		`namespaces "TENANT-absent" not found`, "error: the API server answered Invalid for data[.dockerconfigjson]",
+		"Skipped ServiceAccount default/TENANT-foreign", "Skipped Unserved.example.test u", "7 problems")
 	assert.NotContains(t, o.stdout, "a-value-that-is-refused")
 	assert.NotContains(t, o.stdout, "\x1b", "a pipe gets no colour")
 
@@ -124,12 +102,8 @@ func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 	c := s.cluster("held")
 	s.awaitReady(c)
 	object.MarkTeardown(c, false)
-	s.patch(
-		c,
-		`{"metadata": {"annotations": {%q: %q}}}`,
-		v1alpha1.AnnotationTeardown,
-		c.Annotations[v1alpha1.AnnotationTeardown],
-	)
+	s.patch(c, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationTeardown,
+		c.Annotations[v1alpha1.AnnotationTeardown])
 	s.delete(c)
 	s.await(c, "TeardownHeld")
 
@@ -154,12 +128,8 @@ func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 	r.shows(r.check(tenant, nil, asFlux), "~ update repo catalogs/TENANT (adopted)")
 
 	tenant = r.edited(tenant, "displayName: Goes, ", "", "a: one", "a: two")
-	r.shows(
-		r.check(tenant, nil, asFlux),
-		"-   displayName: Goes",
-		"~ update ConfigMap TENANT-a/fixed (recreated)",
-		"+   a: two",
-	)
+	r.shows(r.check(tenant, nil, asFlux), "-   displayName: Goes", "~ update ConfigMap TENANT-a/fixed (recreated)",
+		"+   a: two")
 
 	o := r.plan(r.edited(tenant, "onImmutableChange: Recreate, ", "", "a: two", "a: three") + `
 ---
@@ -181,11 +151,7 @@ func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
 			"metadata":   map[string]any{"namespace": "default", "name": name},
 		}}}
 	}
-	matched, unmatched, further := account(
-		s.name("matched"),
-	), account(
-		s.name("unmatched"),
-	), object.Ref{
+	matched, unmatched, further := account(s.name("matched")), account(s.name("unmatched")), object.Ref{
 		Kind: "Further",
 		Name: "f",
 	}
@@ -198,13 +164,8 @@ func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
 		actor, _ := client.As("")
 		return []plan.Section{
 				{Object: further},
-			}, actor.PatchMetadata(
-				ctx,
-				kube.Namespaces,
-				"",
-				"default",
-				map[string]any{"labels": map[string]any{s.tenant: "written"}},
-			)
+			}, actor.PatchMetadata(ctx, kube.Namespaces, "", "default",
+				map[string]any{"labels": map[string]any{s.tenant: "written"}})
 	}
 
 	key, err := preview.Key(s.ctx, client, namespace)

@@ -64,10 +64,8 @@ func (r *rehearsal) promised(p plan.Plan) (changes []string) {
 }
 
 func (r *rehearsal) realWrites() []stack.Write {
-	return slices.DeleteFunc(
-		append([]stack.Write{}, r.writesByPawl("")...),
-		func(w stack.Write) bool { return w.DryRun || !r.own.MatchString(w.Namespace+"/"+w.Name) },
-	)
+	return slices.DeleteFunc(append([]stack.Write{}, r.writesByPawl("")...),
+		func(w stack.Write) bool { return w.DryRun || !r.own.MatchString(w.Namespace+"/"+w.Name) })
 }
 
 // plan runs `pawl plan`, with the manifest as its file unless that is empty.
@@ -99,10 +97,8 @@ func (r *rehearsal) check(manifest string, args []string, do func()) string {
 		happened := before.changesTo(r.look())
 		for _, change := range promised {
 			if start, _, unknown := strings.Cut(change, plan.Unknown); unknown {
-				if i := slices.IndexFunc(
-					happened,
-					regexp.MustCompile(`^`+regexp.QuoteMeta(start)+`[0-9a-f]{12}$`).MatchString,
-				); i >= 0 {
+				if i := slices.IndexFunc(happened,
+					regexp.MustCompile(`^`+regexp.QuoteMeta(start)+`[0-9a-f]{12}$`).MatchString); i >= 0 {
 					happened[i] = change
 				}
 			}

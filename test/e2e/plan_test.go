@@ -101,68 +101,36 @@ spec:
 func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	r := rehearse(parallel(t))
 	r.fake, r.fakeRepos = r.onGitLab().Server, []string{"acme/" + r.ns("lab")}
-	env.secrets.add(
-		"first-planned-password",
-		"second-planned-password",
-		"a-password-in-a-file",
-		"a-variable-in-the-spec",
-		"another-variable-in-the-spec",
-		"a-secret-among-the-items",
-	)
+	env.secrets.add("first-planned-password", "second-planned-password", "a-password-in-a-file",
+		"a-variable-in-the-spec", "another-variable-in-the-spec", "a-secret-among-the-items")
 	quoted := func(name string) string { return strings.ReplaceAll(root(name).PEM, "\n", `\n`) }
 	inputs := r.edited(plannedInputs, "ROOTS", quoted("first"))
 
 	shown := r.checkApply(inputs + plannedTenant + plannedClusters + plannedOthers)
-	r.shows(
-		shown,
-		"+ create repo catalogs/TENANT-prod",
-		"+ - TENANT.common",
-		"+ key: ssh-ed25519 (known after apply)",
+	r.shows(shown, "+ create repo catalogs/TENANT-prod", "+ - TENANT.common", "+ key: ssh-ed25519 (known after apply)",
 		"+ DB_PASSWORD=(hidden)",
 		"+ create ConfigMap TENANT-a/TENANT-trust\n    + create ConfigMap TENANT-b/TENANT-trust\n        + data:",
-		"+ token: (hidden)",
-		"note: the rights of system:serviceaccount:TENANT-a:default are not checked",
-	)
+		"+ token: (hidden)", "note: the rights of system:serviceaccount:TENANT-a:default are not checked")
 
 	// The Clusters and the Bundle are not in the file.
 	inputs = r.edited(plannedInputs, "ROOTS", quoted("second"), "first-planned", "second-planned")
 	tenant := r.edited(plannedTenant, "generate: {password: Password}", "generate: {password: Password, key: Token}")
-	others := r.edited(
-		plannedOthers,
-		"a-variable",
-		"another-variable",
-		", {name: GOES, value: soon}",
-		"",
-		"writeAccess: true",
-		"writeAccess: false",
-		"size: small, colour: red",
-		"size: large",
-		"name: old",
-		"name: new",
-	)
+	others := r.edited(plannedOthers, "a-variable", "another-variable", ", {name: GOES, value: soon}", "",
+		"writeAccess: true", "writeAccess: false", "size: small, colour: red", "size: large", "name: old", "name: new")
 	butTheBundle, _, _ := strings.Cut(others, "apiVersion: pawl.dev/v1alpha1\nkind: Bundle")
 	shown = r.checkApply(inputs + tenant + butTheBundle)
-	r.shows(
-		shown,
-		"Cluster TENANT-prod, because it inherits from Tenant TENANT",
+	r.shows(shown, "Cluster TENANT-prod, because it inherits from Tenant TENANT",
 		"Bundle TENANT-trust, because it reads ConfigMap pawl-system/TENANT-roots",
-		"+ password: (hidden, changed)\n          user: (hidden)",
-		"-   colour: red\n",
-		"+   size: large\n",
-		"- writeAccess: true",
-		"+ value: (hidden, changed)",
-	)
+		"+ password: (hidden, changed)\n          user: (hidden)", "-   colour: red\n", "+   size: large\n",
+		"- writeAccess: true", "+ value: (hidden, changed)")
 
 	// Drift that cannot be watched, and drift under a suspension.
 	prod := "cluster/" + r.ns("prod")
 	_, _, err := r.gitea().EditRepo(stack.GiteaOrg, r.ns("prod"), gitea.EditRepoOption{Description: new("By hand")})
 	require.NoError(t, err)
 	r.store(r.tenant+"/"+r.ns("prod")+"/steward", map[string]any{"token": "a-token-set-by-hand"})
-	r.shows(
-		r.check("", []string{prod}, func() { r.must("pawl", "replay", prod) }),
-		"- description: By hand\n        + description: Production",
-		"+ token: (hidden, changed)",
-	)
+	r.shows(r.check("", []string{prod}, func() { r.must("pawl", "replay", prod) }),
+		"- description: By hand\n        + description: Production", "+ token: (hidden, changed)")
 
 	global := &v1alpha1.GlobalTenantResource{}
 	global.Name = r.ns("global")
@@ -171,38 +139,24 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	r.patch(&corev1.ConfigMap{ObjectMeta: r.in("a", "new")}, `{"data": {"a": "edited"}}`)
 	r.delete(&corev1.Secret{ObjectMeta: r.in("b", "pull")})
 	held := r.plan("", "globaltenantresource", global.Name)
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		outcome{
 			stdout: "GlobalTenantResource " + global.Name + ": no changes\n  note: Nothing is done while spec.suspend is true\n\nNo changes.\n",
 		},
-		held,
-	)
+		held)
 	r.shows(r.checkApply(others), "-   a: (hidden)\n        +   a: b", "+ create Secret TENANT-b/pull")
 
-	r.shows(
-		r.checkApply(
-			r.edited(
-				plannedClusters,
-				"name: TENANT-prod, ",
-				"name: TENANT-prod, annotations: {pawl.dev/rotate: once}, ",
-				"displayName: Production",
-				"displayName: Live",
-			),
-		),
-		"- delete ServiceAccount pawl-system/TENANT-prod",
-		"(replaced its token)",
-	)
+	r.shows(r.checkApply(r.edited(plannedClusters, "name: TENANT-prod, ",
+		"name: TENANT-prod, annotations: {pawl.dev/rotate: once}, ", "displayName: Production",
+		"displayName: Live")),
+		"- delete ServiceAccount pawl-system/TENANT-prod", "(replaced its token)")
 
 	blocked := r.plan(tenant, "--delete")
 	assert.Equal(t, 6, blocked.code)
 	r.shows(blocked.stdout, "would wait: it still has the Clusters TENANT-lab, TENANT-prod")
 	r.shows(r.checkDelete(others), "~ update repo catalogs/TENANT-docs (archived)")
-	r.shows(
-		r.checkDelete(tenant+plannedClusters),
-		"- delete repo catalogs/TENANT\n",
-		"~ update Vault secret kv/TENANT/TENANT-lab/steward (archived)",
-	)
+	r.shows(r.checkDelete(tenant+plannedClusters), "- delete repo catalogs/TENANT\n",
+		"~ update Vault secret kv/TENANT/TENANT-lab/steward (archived)")
 }
 
 func TestPlanOfTheTenantTemplateShowsItsHeirs(t *testing.T) {

@@ -61,10 +61,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 					obj.GetName() == "kube-root-ca.crt"
 				// With no controller for volumes in the stack, a claim that was deleted stays.
 				isGone := kind == "PersistentVolumeClaim" && object.Deleting(&obj)
-				if catalog, ok := strings.CutPrefix(
-					obj.GetName(),
-					operators.CatalogRecord(""),
-				); ok &&
+				if catalog, ok := strings.CutPrefix(obj.GetName(), operators.CatalogRecord("")); ok &&
 					r.own.MatchString(catalog) {
 					w["the content of Catalog "+catalog] = fmt.Sprint(obj.Object["data"])
 				}

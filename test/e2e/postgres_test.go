@@ -44,11 +44,9 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	user := m.namespace
 	password := m.role(user)
 	// The server's own locale is not C. Any other would do as well: Synapse compares the name.
-	m.sql(
-		stack.Postgres,
+	m.sql(stack.Postgres,
 		"CREATE DATABASE %[1]s_dummy OWNER %[1]s; CREATE DATABASE %[1]s_c OWNER %[1]s LOCALE 'C' TEMPLATE template0",
-		user,
-	)
+		user)
 	host, port, err := net.SplitHostPort(env.PostgresAddress())
 	require.NoError(t, err)
 	s := m.synapse(func(s *v1alpha1.Synapse) {
@@ -75,11 +73,8 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	alice := m.user("alice")
 	_, err = alice.Ask(m.ctx, irc.Status.BotUserID, "version")
 	require.NoError(t, err)
-	assert.Equal(
-		t,
-		"@alice:chat.test\n@irc-bot:chat.test",
-		m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"),
-	)
+	assert.Equal(t, "@alice:chat.test\n@irc-bot:chat.test",
+		m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"))
 
 	t.Log("a new password needs no confirmation")
 	starts := m.starts("chat")
@@ -124,13 +119,8 @@ type fakeOperator struct {
 }
 
 func (m matrix) installOperator(operator postgres.Operator) fakeOperator {
-	crd := fmt.Sprintf(
-		fakeOperatorCRD,
-		operator.Resource().Resource,
-		operator.Kind.Group,
-		operator.Kind.Kind,
-		operator.Kind.Version,
-	)
+	crd := fmt.Sprintf(fakeOperatorCRD, operator.Resource().Resource, operator.Kind.Group, operator.Kind.Kind,
+		operator.Kind.Version)
 	require.Zero(m, m.command(crd, "kubectl", "apply", "-f", "-").code)
 	f := fakeOperator{matrix: m, Operator: operator, cluster: &unstructured.Unstructured{}}
 	f.cluster.SetGroupVersionKind(operator.Kind)
@@ -163,15 +153,9 @@ func (f fakeOperator) provision() {
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name+"."+f.namespace+".svc", "dummy"
 	} else {
 		initdb := func(name string) string { return f.field("bootstrap", "initdb", name) }
-		f.sql(
-			stack.Postgres,
+		f.sql(stack.Postgres,
 			"CREATE DATABASE %s OWNER %s ENCODING '%s' LC_COLLATE '%s' LC_CTYPE '%s' TEMPLATE template0",
-			initdb("database"),
-			initdb("owner"),
-			initdb("encoding"),
-			initdb("localeCollate"),
-			initdb("localeCType"),
-		)
+			initdb("database"), initdb("owner"), initdb("encoding"), initdb("localeCollate"), initdb("localeCType"))
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name, initdb("database")
 	}
 	service.Annotations = map[string]string{kubelet.Target: env.PostgresAddress()}
@@ -226,11 +210,8 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		fake.reportReady()
 		m.settled(s)
 
-		assert.Contains(
-			t,
-			m.signalsTo(m.ref(s).ID()),
-			operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql is ready",
-		)
+		assert.Contains(t, m.signalsTo(m.ref(s).ID()),
+			operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql is ready")
 		assert.True(t, strings.HasSuffix(s.Status.Database, ":5432/synapse"), s.Status.Database)
 		m.user("alice")
 		assert.Equal(t, "@alice:chat.test", m.sql("synapse", "SELECT name FROM users"))

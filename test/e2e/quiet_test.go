@@ -28,11 +28,8 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 	ready, stalled := s.cluster("ready", viaProxy), s.cluster("stalled", withSecret("absent"))
 	suspended := s.cluster("suspended", func(c *v1alpha1.Cluster) { c.Spec.Suspend = true })
 	cancelled := s.cluster("cancelled", noRepo)
-	protected := s.cluster(
-		"protected",
-		noRepo,
-		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/protected-delete": "true"} },
-	)
+	protected := s.cluster("protected", noRepo,
+		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/protected-delete": "true"} })
 	s.awaitReady(ready, cancelled, protected)
 	s.must("pawl", "cancel", id(cancelled))
 	s.delete(protected)
@@ -45,10 +42,8 @@ func TestRestartStartsNothingAndWritesNothing(t *testing.T) {
 
 	observe := func() []any {
 		// A worker asks how long its token lasts.
-		inVault := slices.DeleteFunc(
-			vaultProxy.Requests(),
-			func(request string) bool { return strings.HasSuffix(request, "/lookup-self") },
-		)
+		inVault := slices.DeleteFunc(vaultProxy.Requests(),
+			func(request string) bool { return strings.HasSuffix(request, "/lookup-self") })
 		seen := []any{s.writesByPawl(s.tenant), gitProxy.Requests(), inVault}
 		for _, c := range []*v1alpha1.Cluster{ready, stalled, suspended, cancelled, protected} {
 			seen = append(seen, s.latestRun(id(c)).GetExecution().GetRunId())
@@ -97,8 +92,7 @@ func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
 	before := observe()
 	for range 2 {
 		s.eventually(
-			func(t *assert.CollectT) { require.NotEqual(t, last, s.latestRun(id(c)).GetExecution().GetRunId()) },
-		)
+			func(t *assert.CollectT) { require.NotEqual(t, last, s.latestRun(id(c)).GetExecution().GetRunId()) })
 		last = s.settle(c)
 	}
 	assert.Equal(t, before, observe())

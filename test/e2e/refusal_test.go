@@ -16,11 +16,8 @@ func TestBadRegistrationsAreRefusedWithSynapseUntouched(t *testing.T) {
 	s, irc := m.synapse(), m.heisenbridge("irc")
 	m.settled(irc, s)
 	starts := m.starts("chat")
-	m.files(
-		"null-list",
-		"heisenbridge.yaml",
-		"id: other\nnamespaces:\n  users: [{regex: '@other_.*', exclusive: true}]\n  rooms:\n",
-	)
+	m.files("null-list", "heisenbridge.yaml",
+		"id: other\nnamespaces:\n  users: [{regex: '@other_.*', exclusive: true}]\n  rooms:\n")
 	m.files(
 		"signald",
 		"config.yaml",
@@ -104,11 +101,8 @@ func TestBridgeThatNeverGetsReadySaysWhyAndHarmsNothing(t *testing.T) {
 	deaf := m.bridge("deaf", edited("${hsToken}", "wrong"))
 
 	m.awaitMessage(noImage, "WaitingForPod", "cannot pull its image example.test/absent:1")
-	assert.Contains(
-		t,
-		m.await(exiting, "BridgeFailing"),
-		"keeps exiting with code 16: FTL the as_token was not accepted",
-	)
+	assert.Contains(t, m.await(exiting, "BridgeFailing"),
+		"keeps exiting with code 16: FTL the as_token was not accepted")
 	assert.Contains(t, m.await(deaf, "M_BAD_STATUS"), "check the hs_token")
 	m.awaitReady(working, s)
 	require.Equal(t, http.StatusOK, m.whoami(m.token(exiting)), "it stays registered")
@@ -143,10 +137,8 @@ func TestSchemaRefusesBadSynapsesAndBridges(t *testing.T) {
 	for target, patch := range map[string]string{
 		"synapse/chat": `{"spec": {"homeserver": {"values": {"serverName": "b.test"}}}}`, "heisenbridge/irc": `{"spec": {"synapse": {"name": "b"}}}`,
 	} {
-		assert.Contains(
-			t,
+		assert.Contains(t,
 			m.command("", "kubectl", "patch", target, "-n", m.namespace, "--type=merge", "-p", patch).stderr,
-			"cannot change",
-		)
+			"cannot change")
 	}
 }

@@ -191,10 +191,8 @@ func TestAutomationTakesNoMissingRepoForGranted(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	host := gitlab.New(t)
 	host.AddOwner("acme")
-	credentials := w.credentials(
-		"gitlab",
-		map[string]string{"type": "gitlab", "endpoint": host.URL, "token": host.Token},
-	)
+	credentials := w.credentials("gitlab",
+		map[string]string{"type": "gitlab", "endpoint": host.URL, "token": host.Token})
 	w.automate(`
 - name: repo
   gitRepo: {apiSecretRef: {name: ` + credentials + `}, path: acme, repoName: notes}

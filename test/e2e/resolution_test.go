@@ -92,25 +92,16 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	s.awaitVersion(first, "1.0.0")
 	s.awaitVersion(second, "1.0.0")
 	installed := s.objectsOf(one, two)
-	spoilt := s.catalog(
-		"spoilt",
-		`source: {http: {url: %q}}`,
-		s.serveCatalog(s.publish(offer{pkg: s.name("unused"), version: "1.0.0"})).URL,
-	)
+	spoilt := s.catalog("spoilt", `source: {http: {url: %q}}`,
+		s.serveCatalog(s.publish(offer{pkg: s.name("unused"), version: "1.0.0"})).URL)
 	s.awaitReady(spoilt)
 
 	// One catalog is down, the other drops an installed bundle, a third never loads, the stored content of a fourth
 	// has lost its mark, and the worker is a new one.
 	s.must("kubectl", "annotate", "-n", namespace, piecesOf(s.scene, spoilt)[0], v1alpha1.AnnotationOwner+"-")
 	t.Cleanup(func() {
-		s.must(
-			"kubectl",
-			"delete",
-			"secrets",
-			"-n",
-			namespace,
-			"--selector="+contentOf(object.Catalog.Ref("", spoilt.Name)),
-		)
+		s.must("kubectl", "delete", "secrets", "-n", namespace,
+			"--selector="+contentOf(object.Catalog.Ref("", spoilt.Name)))
 	})
 	flaky.with(func() { flaky.failure = http.StatusServiceUnavailable })
 	s.restartPawl(stack.PawlProcess{Command: "trigger"}, stack.PawlProcess{Command: "worker"})
@@ -130,11 +121,8 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	s.deleteAndWait(failing)
 	assert.Empty(t, piecesOf(s.scene, failing))
 	s.stock(
-		append(
-			others,
-			offer{pkg: two, version: "1.1.0", skipRange: "<1.1.0"},
-			offer{pkg: one, version: "1.1.0", replaces: "1.0.0"},
-		)...)
+		append(others, offer{pkg: two, version: "1.1.0", skipRange: "<1.1.0"},
+			offer{pkg: one, version: "1.1.0", replaces: "1.0.0"})...)
 	s.awaitVersion(second, "1.1.0")
 	s.awaitVersion(first, "1.0.0")
 	assert.Equal(t, failing.Name, first.Status.Bundles[0].Catalog)
@@ -144,10 +132,8 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
 	base, top := s.name("base"), s.name("top")
-	stock := s.stock(
-		offer{pkg: base, version: "1.0.0"},
-		offer{pkg: top, version: "1.0.0", needsAPI: base, webhooks: true},
-	)
+	stock := s.stock(offer{pkg: base, version: "1.0.0"},
+		offer{pkg: top, version: "1.0.0", needsAPI: base, webhooks: true})
 	ns := s.annotatedNamespace("crash", kubelet.Hold, top)
 	const spec = `installNamespace: %s`
 	o := s.request(top, spec, ns.Name)
@@ -156,16 +142,8 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(deploymentOf(top, ns.Name))) })
 	s.kill(stack.Pawl)
 	require.NoError(t, env.temporal.TerminateWorkflow(s.ctx, "operator/"+top, "", "as if the database were lost"))
-	s.must(
-		"kubectl",
-		"patch",
-		"operator",
-		top,
-		"--subresource=status",
-		"--type=json",
-		"-p",
-		`[{"op": "replace", "path": "/status", "value": {}}]`,
-	)
+	s.must("kubectl", "patch", "operator", top, "--subresource=status", "--type=json", "-p",
+		`[{"op": "replace", "path": "/status", "value": {}}]`)
 	applied := s.objectsOf(base, top)
 	s.patch(ns, `{"metadata": {"annotations": null}}`)
 	s.revive()
@@ -184,11 +162,8 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s.registry.Fail(http.StatusServiceUnavailable, 0)
 	s.revive()
 	s.eventually(func(t *assert.CollectT) {
-		require.Contains(
-			t,
-			s.must("kubectl", "get", "events", "-n", namespace, "--field-selector=reason=Orphaned"),
-			"Operator "+top+" vanished without a teardown",
-		)
+		require.Contains(t, s.must("kubectl", "get", "events", "-n", namespace, "--field-selector=reason=Orphaned"),
+			"Operator "+top+" vanished without a teardown")
 	})
 	o = s.request(top, spec, ns.Name)
 	s.awaitVersion(o, "1.0.0")
@@ -223,13 +198,10 @@ func (s shop) bulk(packages int) []byte {
 			entries = append(entries, fmt.Sprintf(`{"name": "%s.v%d", "replaces": "%[1]s.v%[3]d"}`, pkg, v, v-1))
 			var properties []string
 			for k := range 5 {
-				properties = append(
-					properties,
+				properties = append(properties,
 					fmt.Sprintf(
 						`{"type": "olm.gvk", "value": {"group": "example.com", "version": "v1", "kind": "K%x"}}`,
-						sha256.Sum256(fmt.Append(nil, p, v, k)),
-					),
-				)
+						sha256.Sum256(fmt.Append(nil, p, v, k))))
 			}
 			fmt.Fprintf(
 				&stream,
@@ -258,26 +230,16 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	bulk := s.catalog("bulk", `source: {http: {url: %q}}`, s.serveCatalog(s.bulk(350)).URL)
 	catalogs, prefix := []*v1alpha1.Catalog{bulk}, s.name("bulk")+"-"
 	resolutions := func() int {
-		return len(
-			slices.DeleteFunc(
-				s.writesByPawl(""),
-				func(w stack.Write) bool { return w.Name != operators.ResolutionRecord },
-			),
-		)
+		return len(slices.DeleteFunc(s.writesByPawl(""),
+			func(w stack.Write) bool { return w.Name != operators.ResolutionRecord }))
 	}
 	earlier := resolutions()
 	var operators []*v1alpha1.Operator
 	if derived := s.publicCatalog("community-derived", func(string) string { return "empty:v1" }); derived != nil {
 		catalogs = append(catalogs, s.catalog("derived", `source: {http: {url: %q}}`, s.serveCatalog(derived).URL))
-		operators = append(
-			operators,
-			s.request("a-kuadrant", `{packageName: kuadrant-operator, version: 0.6.1}`),
-			s.request(
-				"b-dns",
-				`packageName: dns-operator`,
-			),
-			s.request("c-authorino", `{packageName: authorino-operator, version: ">=0.14.0"}`),
-		)
+		operators = append(operators, s.request("a-kuadrant", `{packageName: kuadrant-operator, version: 0.6.1}`),
+			s.request("b-dns", `packageName: dns-operator`),
+			s.request("c-authorino", `{packageName: authorino-operator, version: ">=0.14.0"}`))
 	}
 	for p := len(operators); p < 50; p++ {
 		operators = append(operators, s.request(fmt.Sprint(prefix, p), `{}`))
@@ -285,12 +247,10 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	for _, o := range operators {
 		if contested, clashes := map[string]string{"b-dns": "DNSRecord", "c-authorino": "authorino-operator"}[o.Name]; clashes {
 			message := s.awaitMessage(o, "ResolutionFailed", contested)
-			assert.True(
-				t,
+			assert.True(t,
 				strings.Contains(message, "Operator a-kuadrant") && strings.Contains(message, "Operator "+o.Name) &&
 					len(message) < 700,
-				message,
-			)
+				message)
 		} else {
 			s.eventually(func(t *assert.CollectT) {
 				require.True(t, s.exists(o))

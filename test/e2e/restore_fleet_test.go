@@ -51,11 +51,8 @@ func TestFleetComesBackAfterAMistakenDelete(t *testing.T) {
 	t.Log("the limit lets 20 teardowns through, and pawl restore takes back all 30")
 	f.deleteAll()
 	f.awaitTokensRefused(f.awaitGoneButHeld(fleetSize - defaultLimit))
-	assert.Equal(
-		t,
-		1+fleetSize,
-		strings.Count(f.must("pawl", "restore", "--since", "10m", "--dry-run"), "would be restored"),
-	)
+	assert.Equal(t, 1+fleetSize,
+		strings.Count(f.must("pawl", "restore", "--since", "10m", "--dry-run"), "would be restored"))
 	f.must("pawl", "restore", "--since", "10m")
 	f.requireAsBefore()
 
@@ -140,10 +137,8 @@ func (f *mistakenFleet) awaitValuables() (map[string]valuables, map[string]any) 
 	f.Helper()
 	found, logins := map[string]valuables{}, map[string]any{}
 	for _, c := range f.clusters {
-		f.awaitReady(
-			c,
-			runOf(f.home, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: "Cluster", Name: c.Name}),
-		)
+		f.awaitReady(c,
+			runOf(f.home, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: "Cluster", Name: c.Name}))
 		found[c.Name], logins[c.Name] = f.valuablesOf(c), f.stored(vaultPath(c, "login")).Data["password"]
 		login := secret(c.Name)
 		login.Namespace = f.home

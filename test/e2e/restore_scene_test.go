@@ -120,12 +120,8 @@ func (s *scene) awaitNothingLeftOf(c *v1alpha1.Cluster) {
 // ageArchive moves a time that an archive has noted into the past, as the tests cannot move the clock.
 func (s *scene) ageArchive(c *v1alpha1.Cluster, annotation string) {
 	s.Helper()
-	s.patch(
-		archiveOf(c),
-		`{"metadata": {"annotations": {%q: %q}}}`,
-		annotation,
-		time.Now().Add(-time.Minute).UTC().Format(time.RFC3339),
-	)
+	s.patch(archiveOf(c), `{"metadata": {"annotations": {%q: %q}}}`, annotation,
+		time.Now().Add(-time.Minute).UTC().Format(time.RFC3339))
 }
 
 // kubectlWith runs a kubectl command on the manifest of a Cluster.

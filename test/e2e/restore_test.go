@@ -25,10 +25,8 @@ func TestApplyingAgainBringsEverythingBack(t *testing.T) {
 	s.awaitReady(c, tenant)
 	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "pawl:tenant:" + s.tenant}}
 	require.True(t, s.exists(binding))
-	binding.Subjects = append(
-		binding.Subjects,
-		rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: "auditor"},
-	)
+	binding.Subjects = append(binding.Subjects,
+		rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: "auditor"})
 	require.NoError(t, env.kube.Update(s.ctx, binding))
 	before, subjects, tenantsToken := s.valuablesOf(c), binding.DeepCopy().Subjects, s.secretValue(s.tenant, "token")
 
@@ -115,12 +113,8 @@ func TestNamesakeInAnotherTenantGetsNothing(t *testing.T) {
 		s.patch(c, `{"spec": {"suspend": false}}`)
 		s.awaitReady(c)
 		after := s.valuablesOf(c)
-		assert.Equal(
-			t,
-			[]any{before.data, before.credentials.privateKey},
-			[]any{after.data, after.credentials.privateKey},
-			stem,
-		)
+		assert.Equal(t, []any{before.data, before.credentials.privateKey},
+			[]any{after.data, after.credentials.privateKey}, stem)
 	}
 }
 
@@ -132,11 +126,7 @@ func TestRestoreRescuesWhatIsProtectedOrStuck(t *testing.T) {
 		withValuables,
 		protecting,
 		deleting,
-	), s.cluster(
-		"stuck",
-		withValuables,
-		viaProxy,
-	)
+	), s.cluster("stuck", withValuables, viaProxy)
 	s.awaitReady(protected, stuck)
 	before := []valuables{s.valuablesOf(protected), s.valuablesOf(stuck)}
 	assert.Equal(t, 1, s.tryPawl("restore", id(stuck)).code, "it is not deleted")
@@ -149,11 +139,8 @@ func TestRestoreRescuesWhatIsProtectedOrStuck(t *testing.T) {
 	}
 	assert.Regexp(t, "`pawl restore "+id(protected)+"`.*kubectl annotate", s.await(protected, "DeletionProtected"))
 	s.await(stuck, "GitHostUnavailable")
-	assert.Regexp(
-		t,
-		`(?s)tenant/`+s.tenant+` +Deleting.*`+id(protected)+` +`+s.tenant+` +Deleting`,
-		s.must("pawl", "restore", "--tenant", s.tenant),
-	)
+	assert.Regexp(t, `(?s)tenant/`+s.tenant+` +Deleting.*`+id(protected)+` +`+s.tenant+` +Deleting`,
+		s.must("pawl", "restore", "--tenant", s.tenant))
 
 	assert.Equal(t, "tenant/"+s.tenant+" restored\n"+id(stuck)+" restored\n", s.must("pawl", "restore", id(stuck)))
 	s.must("pawl", "restore", id(protected))
@@ -178,12 +165,8 @@ func TestExpiryRemovesTheArchiveAlone(t *testing.T) {
 
 	c = s.cluster("c", withValuables)
 	s.await(c, "Conflict")
-	assert.Equal(
-		t,
-		1,
-		s.stored(vaultPath(c, "backup")).VersionMetadata.Version,
-		"nothing is written over the archived password",
-	)
+	assert.Equal(t, 1, s.stored(vaultPath(c, "backup")).VersionMetadata.Version,
+		"nothing is written over the archived password")
 	s.patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
 	s.awaitReady(c)
 	assert.Equal(t, before.data, s.valuablesOf(c).data)
@@ -200,13 +183,9 @@ func TestDeleteLeavesNoArchive(t *testing.T) {
 
 func TestClustersFileOutlivesItsTeardown(t *testing.T) {
 	s := parallel(t)
-	s.patch(
-		&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}},
-		`{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": %q}, "path": %q, "repoName": %q}}}`,
-		stack.GiteaSecret,
-		stack.GiteaOrg,
-		s.tenant,
-	)
+	s.patch(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}},
+		`{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": %q}, "path": %q, "repoName": %q}}}`, stack.GiteaSecret,
+		stack.GiteaOrg, s.tenant)
 	awaitFile := func(c *v1alpha1.Cluster, want string) {
 		s.eventually(func(t *assert.CollectT) {
 			content, response, err := s.gitea().GetFile(stack.GiteaOrg, s.tenant, "", c.Name+".yml")
@@ -219,11 +198,8 @@ func TestClustersFileOutlivesItsTeardown(t *testing.T) {
 		})
 	}
 	const edited = "parameters: {région: eu}\r\n"
-	retained := s.cluster(
-		"retained",
-		noRepo,
-		func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain },
-	)
+	retained := s.cluster("retained", noRepo,
+		func(c *v1alpha1.Cluster) { c.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
 	archived := s.cluster("archived", noRepo)
 	for _, c := range []*v1alpha1.Cluster{retained, archived} {
 		awaitFile(c, "classes:\n- "+s.tenant+".common\n")
@@ -338,16 +314,8 @@ func TestKeyThatHadLeftTheSpecGoesWithEachTeardown(t *testing.T) {
 func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	w.must("kubectl", "create", "clusterrole", w.home, "--verb=*", "--resource=clusters.pawl.dev")
-	w.must(
-		"kubectl",
-		"create",
-		"clusterrolebinding",
-		w.home,
-		"--clusterrole",
-		w.home,
-		"--serviceaccount",
-		namespace+":"+w.home,
-	)
+	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole", w.home, "--serviceaccount",
+		namespace+":"+w.home)
 	w.automate(`
 - name: cluster
   apply: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: HOME-c}, spec: {tenantRef: {name: ` + w.tenant + `}}}`)
@@ -359,11 +327,8 @@ func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
 	w.awaitGone(run)
 	w.awaitGone(c)
 
-	assert.Contains(
-		t,
-		w.must("pawl", "restore", "--since", "10m", "--tenant", w.tenant),
-		"comes back when its Automation applies it",
-	)
+	assert.Contains(t, w.must("pawl", "restore", "--since", "10m", "--tenant", w.tenant),
+		"comes back when its Automation applies it")
 	require.False(t, w.exists(c))
 	_, run = w.subject("a", "text")
 	w.awaitReady(run, c)
@@ -373,10 +338,8 @@ func TestRestoreLeavesToAnAutomationWhatThatApplied(t *testing.T) {
 func TestRestoreSaysWhatItDoesNotBringBack(t *testing.T) {
 	s := parallel(t)
 	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
-	c := s.cluster(
-		"c",
-		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyDelete },
-	)
+	c := s.cluster("c",
+		func(c *v1alpha1.Cluster) { c.Spec.GitRepoTemplate.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	s.awaitReady(c)
 	s.delete(tenant)
 	assert.Contains(t, s.await(tenant, "WaitingForClusters"), "`pawl restore tenant/"+s.tenant+"`")

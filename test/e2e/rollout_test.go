@@ -32,28 +32,15 @@ import (
 // holdWrites stops rollouts at the namespaces with the label "hold", until the gate is opened.
 func (e estate) holdWrites() *faults.Gate {
 	e.Helper()
-	webhook, gate := faults.HoldWrites(
-		e,
-		e.tenant,
-		&metav1.LabelSelector{MatchLabels: map[string]string{"hold": e.tenant}},
-	)
+	webhook, gate := faults.HoldWrites(e, e.tenant,
+		&metav1.LabelSelector{MatchLabels: map[string]string{"hold": e.tenant}})
 	e.create(webhook)
 	e.Cleanup(func() { e.delete(webhook) })
 	e.namespace("probe", v1alpha1.LabelTenant, "", "hold", e.tenant)
 	e.eventually(func(t *assert.CollectT) {
-		require.NotZero(
-			t,
-			e.kubectl(
-				"",
-				"create",
-				"configmap",
-				"probe",
-				"-n",
-				e.ns("probe"),
-				"--dry-run=server",
-				"--request-timeout=1s",
-			).code,
-		)
+		require.NotZero(t,
+			e.kubectl("", "create", "configmap", "probe", "-n", e.ns("probe"), "--dry-run=server",
+				"--request-timeout=1s").code)
 	})
 	return gate
 }
@@ -78,8 +65,7 @@ func (e estate) awaitBar(object, progress string) {
 func versioned(version int) string {
 	return fmt.Sprintf(
 		`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {version: "%d"}}]}`,
-		version,
-	)
+		version)
 }
 
 func TestUnchangedBindingsAreNotRewritten(t *testing.T) {
@@ -96,14 +82,10 @@ func TestUnchangedBindingsAreNotRewritten(t *testing.T) {
 	assert.Empty(t, e.writesDuring(func() {
 		e.set(e.owner, `resyncPeriod: 1s`)
 		e.eventually(func(t *assert.CollectT) {
-			require.GreaterOrEqual(
-				t,
-				strings.Count(
-					e.must("pawl", "runs", "tenantreplication/"+e.tenant, "--status=completed"),
-					"the resync is due",
-				),
-				2,
-			)
+			require.GreaterOrEqual(t,
+				strings.Count(e.must("pawl", "runs", "tenantreplication/"+e.tenant, "--status=completed"),
+					"the resync is due"),
+				2)
 		})
 		e.set(e.owner, `resyncPeriod: 0s`)
 		e.awaitReady(e.owner)
@@ -171,14 +153,8 @@ func TestAThousandNamespaces(t *testing.T) {
 	t.Log("the rollout outlives a kill")
 	e.kill(stack.Pawl)
 	gate.Open()
-	e.must(
-		"kubectl",
-		"patch",
-		"validatingwebhookconfiguration",
-		e.tenant,
-		"--type=json",
-		`-p=[{"op": "remove", "path": "/webhooks"}]`,
-	)
+	e.must("kubectl", "patch", "validatingwebhookconfiguration", e.tenant, "--type=json",
+		`-p=[{"op": "remove", "path": "/webhooks"}]`)
 	e.revive()
 	e.awaitCounts(e.owner, 1001, 1001)
 	assert.Equal(t, map[string]string{"version": "2"}, e.data(1999, "c"))
@@ -188,17 +164,13 @@ func TestAThousandNamespaces(t *testing.T) {
 	b := e.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: first.pem}}}`, ca.PEM))
 	e.awaitCounts(b, 1001, 1001)
 	key, value, _ := strings.Cut(replication.OwnerOf(b).Selector(), "=")
-	changes, err := env.kube.Watch(
-		e.ctx,
-		&corev1.ConfigMapList{},
-		client.MatchingLabels{key: value},
+	changes, err := env.kube.Watch(e.ctx, &corev1.ConfigMapList{}, client.MatchingLabels{key: value},
 		&client.ListOptions{
 			Raw: &metav1.ListOptions{
 				ResourceVersion: b.ResourceVersion,
 				TimeoutSeconds:  new(int64(patience.Seconds())),
 			},
-		},
-	)
+		})
 	require.NoError(t, err)
 	defer changes.Stop()
 	e.set(b, `target: {configMap: {key: second.pem}}`)
@@ -291,12 +263,9 @@ func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
 		require.NoError(t, w.Start())
 		defer w.Stop()
 		ref := object.Bundle.Ref("", b.Name)
-		started, err := env.temporal.ExecuteWorkflow(
-			e.ctx,
-			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.ns(count)},
-			ref.Kind,
-			run.Request{Object: ref},
-		)
+		started, err := env.temporal.ExecuteWorkflow(e.ctx,
+			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.ns(count)}, ref.Kind,
+			run.Request{Object: ref})
 		require.NoError(t, err)
 		require.NoError(t, started.Get(e.ctx, nil))
 		e.awaitCounts(b, count, count)
@@ -306,12 +275,8 @@ func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
 		recorded, err := historyOf(e.ctx, ref.ID(), started.GetRunID())
 		require.NoError(t, err)
 		return proto.Size(
-				recorded,
-			), len(
-				recorded.GetEvents(),
-			), len(
-				e.must("kubectl", "get", ref.ID(), "-o=jsonpath={.status}"),
-			)
+			recorded,
+		), len(recorded.GetEvents()), len(e.must("kubectl", "get", ref.ID(), "-o=jsonpath={.status}"))
 	}
 	fewHistory, fewEvents, fewStatus := sizes(10)
 	history, events, status := sizes(10_000)

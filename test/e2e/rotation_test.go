@@ -41,14 +41,8 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 	assert.Equal(t, rotated, tokens(2), "one request replaces them once")
 
 	t.Log("a bootstrap token that was spent comes back only if that is asked for")
-	e.must(
-		"kubectl",
-		"patch",
-		id(c),
-		"--subresource=status",
-		"--type=merge",
-		`-p={"status": {"bootstrapToken": {"tokenValid": false}}}`,
-	)
+	e.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge",
+		`-p={"status": {"bootstrapToken": {"tokenValid": false}}}`)
 	e.awaitGone(secret(c.Name + "-bootstrap-token"))
 	e.must("pawl", "rotate", id(c))
 	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))

@@ -86,11 +86,8 @@ func TestRecordThatIsLostWithItsBackupStalls(t *testing.T) {
 
 	s.awaitGone(deleted)
 	assert.NotNil(t, s.repo(deleted.Name))
-	assert.Contains(
-		t,
-		s.must("kubectl", "events", "--for", id(deleted)),
-		"Whatever only its lost record listed is left behind",
-	)
+	assert.Contains(t, s.must("kubectl", "events", "--for", id(deleted)),
+		"Whatever only its lost record listed is left behind")
 	assert.NotContains(t, s.must("kubectl", "events", "--for", id(deleted)), "Torn down")
 
 	assert.Contains(t, s.await(living, "Conflict"), "repo catalogs/"+living.Name)

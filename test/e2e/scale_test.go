@@ -33,22 +33,18 @@ type scaledOut struct {
 func TestScaledOut(t *testing.T) {
 	s := scaledOut{estate: withNamespaces(alone(t))}
 	for _, instance := range []string{"a", "b"} {
-		s.triggers = append(
-			s.triggers,
+		s.triggers = append(s.triggers,
 			stack.PawlProcess{
 				Command:  "trigger",
 				Instance: instance,
 				Args:     []string{"--leader-elect", "--log-format=json"},
-			},
-		)
-		s.workers = append(
-			s.workers,
+			})
+		s.workers = append(s.workers,
 			stack.PawlProcess{
 				Command:  "worker",
 				Instance: instance,
 				Args:     []string{fmt.Sprint("--max-steps=", fewSlots), "--log-format=json"},
-			},
-		)
+			})
 	}
 	s.restartPawl(slices.Concat(s.triggers, s.workers)...)
 
@@ -81,20 +77,13 @@ func (s scaledOut) slowHostAndRolloutDelayNothingElse() {
 		})
 	}
 	s.eventually(func(t *assert.CollectT) {
-		require.Contains(
-			t,
-			s.must("kubectl", "get", "clusters", "-l", "scene="+s.tenant),
-			"other objects are ahead in the queue",
-		)
+		require.Contains(t, s.must("kubectl", "get", "clusters", "-l", "scene="+s.tenant),
+			"other objects are ahead in the queue")
 	})
 	other := s.cluster("other")
 	s.settle(other)
-	assert.Less(
-		s,
-		s.metrics(s.workers...)[`pawl_steps_running{queue="pawl-git"}`],
-		float64(fewSlots),
-		"the slow host has left most slots free",
-	)
+	assert.Less(s, s.metrics(s.workers...)[`pawl_steps_running{queue="pawl-git"}`], float64(fewSlots),
+		"the slow host has left most slots free")
 	assert.Nil(s, s.repo(slow[0].GetName()))
 
 	rollout.Open()
@@ -114,14 +103,9 @@ func (s scaledOut) eachThingIsCountedOnce() {
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusUnauthorized, ""))
 	repo := &v1alpha1.GitRepo{}
 	repo.Name = s.name("counted")
-	s.createWith(
-		repo,
-		fmt.Sprintf(
-			`{apiSecretRef: {name: %s}, path: catalogs, repoName: %s}`,
-			s.credentials("counted", map[string]string{"endpoint": proxy.URL}),
-			repo.Name,
-		),
-	)
+	s.createWith(repo,
+		fmt.Sprintf(`{apiSecretRef: {name: %s}, path: catalogs, repoName: %s}`,
+			s.credentials("counted", map[string]string{"endpoint": proxy.URL}), repo.Name))
 	s.await(repo, "GitHostDenied")
 	workflowID := object.GitRepo.Ref("", repo.Name).ID()
 	runID := s.awaitRun(workflowID, enums.WORKFLOW_EXECUTION_STATUS_FAILED)
@@ -144,31 +128,22 @@ func (s scaledOut) eachThingIsCountedOnce() {
 	} {
 		assert.InDelta(s, want, after[key]-before[key], 0, key)
 	}
-	assert.Contains(
-		s,
-		s.logged(s.workers...),
-		logLine{Msg: "Step failed", Object: workflowID, Run: runID, Step: "EnsureRepo"},
-	)
+	assert.Contains(s, s.logged(s.workers...),
+		logLine{Msg: "Step failed", Object: workflowID, Run: runID, Step: "EnsureRepo"})
 	assert.Contains(s, s.logged(s.triggers...), logLine{Msg: "Woke", Object: workflowID, Run: runID})
 
 	leader, standby := s.awaitLeader()
 	assert.Equal(s, []string{"pawl_build_info", "pawl_trigger_leader"}, s.metrics(standby).names())
 	s.eventually(func(t *assert.CollectT) {
 		stalled := strings.Count(
-			s.must("kubectl", "get", "gitrepos", `-o=jsonpath={..conditions[?(@.type=="Stalled")].status}`),
-			"True",
-		)
+			s.must("kubectl", "get", "gitrepos", `-o=jsonpath={..conditions[?(@.type=="Stalled")].status}`), "True")
 		require.InDelta(t, stalled, s.metrics(s.triggers...)[`pawl_objects{kind="GitRepo",state="stalled"}`], 0)
 	})
 	b := &v1alpha1.Bundle{}
 	b.Name = s.name("trust")
 	require.True(s, s.exists(b))
-	assert.InDelta(
-		s,
-		b.Status.EarliestExpiry.Unix(),
-		s.metrics(leader)[`pawl_certificate_expiry_timestamp_seconds{kind="Bundle",name="`+b.Name+`",package=""}`],
-		0,
-	)
+	assert.InDelta(s, b.Status.EarliestExpiry.Unix(),
+		s.metrics(leader)[`pawl_certificate_expiry_timestamp_seconds{kind="Bundle",name="`+b.Name+`",package=""}`], 0)
 	s.requireDocumented(s.metrics(append(s.workers, leader)...))
 	proxy.Heal()
 	s.deleteAndWait(repo)
@@ -202,12 +177,8 @@ func (s scaledOut) stoppingLetsAWriteEnd() {
 			ended = append(ended, string(result.GetData()))
 		}
 	}
-	assert.Contains(
-		s,
-		strings.Join(ended, ""),
-		`"action":"create","what":"repo catalogs/`+c.Name,
-		"the step ended before its worker did",
-	)
+	assert.Contains(s, strings.Join(ended, ""), `"action":"create","what":"repo catalogs/`+c.Name,
+		"the step ended before its worker did")
 
 	require.NoError(s, env.StartPawl(s.ctx, configured(s.workers[0])))
 	s.awaitReady(c)
@@ -235,8 +206,7 @@ func (s scaledOut) leaderHandsOver() {
 			story = append(story, line.Msg)
 		}
 	}
-	assert.Equal(
-		s,
+	assert.Equal(s,
 		[]string{
 			"The trigger is leading",
 			"Woke",
@@ -244,8 +214,7 @@ func (s scaledOut) leaderHandsOver() {
 			"The trigger is leading",
 			"Woke",
 		},
-		slices.Compact(story),
-	)
+		slices.Compact(story))
 
 	require.NoError(s, env.Stop(second.Name()))
 	assert.Empty(s, lease("get", "-o=jsonpath={.spec.holderIdentity}"))

@@ -73,10 +73,8 @@ func (s *scene) delete(obj client.Object) {
 
 func (s *scene) patch(obj client.Object, patch string, args ...any) {
 	s.Helper()
-	require.NoError(
-		s,
-		env.kube.Patch(s.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))),
-	)
+	require.NoError(s,
+		env.kube.Patch(s.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))))
 }
 
 // exists also fills obj.
@@ -222,12 +220,10 @@ func (s *scene) removeClusters() {
 	var clusters v1alpha1.ClusterList
 	require.NoError(s, env.kube.List(s.ctx, &clusters, client.MatchingLabels{"scene": s.tenant}))
 	for _, c := range clusters.Items {
-		err := env.kube.Patch(s.ctx, &c, client.RawPatch(
-			types.MergePatchType,
+		err := env.kube.Patch(s.ctx, &c, client.RawPatch(types.MergePatchType,
 			[]byte(
 				`{"metadata": {"annotations": null}, "spec": {"suspend": false, "deletionPolicy": "Retain", "gitRepoTemplate": null}}`,
-			),
-		))
+			)))
 		require.NoError(s, errors.Join(client.IgnoreNotFound(err), client.IgnoreNotFound(env.kube.Delete(s.ctx, &c))))
 	}
 	for _, c := range clusters.Items {

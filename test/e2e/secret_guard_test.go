@@ -19,10 +19,7 @@ func TestFromSecretRefusesWhatIsNotTheObjectsToHave(t *testing.T) {
 	w.automate(heartbeatStep)
 	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.name("other")}}
 	e.createWith(other, `{}`)
-	own, theirs := e.member(
-		"own",
-		backupSecret,
-	), &v1alpha1.Cluster{
+	own, theirs := e.member("own", backupSecret), &v1alpha1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Name: e.name("theirs")},
 	}
 	e.createWith(theirs, "tenantRef: {name: "+other.Name+"}")
@@ -93,8 +90,7 @@ subjects: [{kind: ServiceAccount, name: HOME, namespace: pawl-system}]`)
 		automationOf(`for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {subject: HOME}}}`, `
 - name: made
   apply: {apiVersion: v1, kind: Secret, metadata: {name: HOME-made, namespace: pawl-system},
-    stringData: {token: of-the-run}}`),
-	)
+    stringData: {token: of-the-run}}`))
 	e.awaitReady(c, runForCluster(w.home, c))
 	variable := func(name string) string {
 		return "ciVariables: [{name: TAKEN, valueFrom: {secretKeyRef: {name: " + name + ", key: token}}}]"

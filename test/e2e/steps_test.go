@@ -97,24 +97,11 @@ func TestDryRunForetellsEachChangeAndWritesNothing(t *testing.T) {
 			}
 
 			a := h.Onboarding
-			check(
-				7,
-				h.Lifecycle.BeginPass,
-				h.Onboarding.EnsureRepo,
-				h.Onboarding.EnsureAccount,
-				h.Onboarding.GrantAccess,
-				h.Onboarding.AwaitToken,
-				a.StoreClusterToken,
-				a.SyncClusterBootstrapToken,
-			)
+			check(7, h.Lifecycle.BeginPass, h.Onboarding.EnsureRepo, h.Onboarding.EnsureAccount,
+				h.Onboarding.GrantAccess, h.Onboarding.AwaitToken, a.StoreClusterToken, a.SyncClusterBootstrapToken)
 			h.delete(h.cluster)
-			check(
-				7,
-				a.RevokeClusterBootstrapToken,
-				a.RetireClusterSecrets,
-				h.Onboarding.RemoveAccount,
-				h.Onboarding.RetireRepo,
-			)
+			check(7, a.RevokeClusterBootstrapToken, a.RetireClusterSecrets, h.Onboarding.RemoveAccount,
+				h.Onboarding.RetireRepo)
 		})
 	}
 }

@@ -27,8 +27,7 @@ import (
 func (m matrix) made() []string {
 	return strings.Fields(
 		m.must("kubectl", "get", "configmaps,secrets,services,serviceaccounts,pvc,deployments,rolebindings,pods",
-			"-n", m.namespace, "-l", v1alpha1.LabelManaged, "-o", "name"),
-	)
+			"-n", m.namespace, "-l", v1alpha1.LabelManaged, "-o", "name"))
 }
 
 func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
@@ -57,10 +56,8 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 	m.await(other, "ServerNameChanged")
 	m.deleteAndWait(other)
 
-	signal = m.signal(
-		"signal",
-		func(b *v1alpha1.MautrixSignal) { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete },
-	)
+	signal = m.signal("signal",
+		func(b *v1alpha1.MautrixSignal) { b.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	s = m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	m.awaitReady(signal, irc, s)
 	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
@@ -71,13 +68,11 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 
 func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	m := withMatrix(parallel(t))
-	m.create(
-		&storagev1.StorageClass{
-			ObjectMeta:           metav1.ObjectMeta{Name: m.namespace},
-			Provisioner:          "example.test/none",
-			AllowVolumeExpansion: new(true),
-		},
-	)
+	m.create(&storagev1.StorageClass{
+		ObjectMeta:           metav1.ObjectMeta{Name: m.namespace},
+		Provisioner:          "example.test/none",
+		AllowVolumeExpansion: new(true),
+	})
 	s := m.synapse(func(s *v1alpha1.Synapse) {
 		s.Spec.Resources = &corev1.ResourceRequirements{
 			Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1024Mi")},
@@ -138,16 +133,8 @@ func TestWhatRunsOutlivesBadEditsAndLostKeys(t *testing.T) {
 	m := withMatrix(parallel(t))
 	s, b, irc := m.synapse(), m.bridge("b"), m.heisenbridge("irc")
 	m.settled(b, irc, s)
-	edit := m.command(
-		"",
-		"kubectl",
-		"patch",
-		"-n",
-		m.namespace,
-		"heisenbridge/irc",
-		"--type=merge",
-		`-p={"spec": {"userPrefix": "other_"}}`,
-	)
+	edit := m.command("", "kubectl", "patch", "-n", m.namespace, "heisenbridge/irc", "--type=merge",
+		`-p={"spec": {"userPrefix": "other_"}}`)
 	assert.Contains(t, edit.stderr, "spec.userPrefix cannot change once the bridge is registered")
 
 	m.patch(b, `{"spec": {"port": 9999, "id": "irc"}}`)
@@ -192,12 +179,10 @@ func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 	m.patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
 	assert.Contains(t, m.await(s, "DataLost"), "signing.key", "a volume with data gets no new key")
 
-	m.create(
-		&corev1.Secret{
-			ObjectMeta: m.meta("irc-heisenbridge-keys"),
-			StringData: map[string]string{"theirs": "a value of theirs"},
-		},
-	)
+	m.create(&corev1.Secret{
+		ObjectMeta: m.meta("irc-heisenbridge-keys"),
+		StringData: map[string]string{"theirs": "a value of theirs"},
+	})
 	m.await(m.heisenbridge("irc"), "Conflict")
 	m.deleteAndWait(s)
 	assert.True(t, m.exists(theirs) && theirs.DeletionTimestamp == nil)
@@ -241,10 +226,8 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	ctx := kube.WithOverlay(m.ctx, kube.NewOverlay())
 	preview := func(obj v1alpha1.Object, steps ...step.Func) (kinds []string) {
 		for _, do := range steps {
-			result, err := do(
-				ctx,
-				step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true},
-			)
+			result, err := do(ctx,
+				step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true})
 			require.NoError(t, err)
 			require.Nil(t, result.Waiting)
 			for _, change := range result.Changes {
@@ -255,11 +238,9 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	}
 	s, b, chat := all.Synapse, all.Bridge, m.synapse()
 	roll := []step.Func{s.RollSynapse, s.AwaitSynapse, s.ConfirmSynapseTokens, s.SettleSynapse}
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		[]string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
-		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService),
-	)
+		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService))
 	// The update notes on the claim where the data is.
 	assert.Equal(t, []string{"create Secret", "create ConfigMap", "create Deployment", "update PersistentVolumeClaim"},
 		preview(chat, roll...))

@@ -81,15 +81,8 @@ func TestOnlyOwnersChangeANamespacesTenant(t *testing.T) {
 	e.awaitCounts(e.owner, 1, 1)
 	e.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: TENANT},
   rules: [{apiGroups: [""], resources: [namespaces, namespaces/status, namespaces/finalize], verbs: ["*"]}]}`)
-	e.must(
-		"kubectl",
-		"create",
-		"clusterrolebinding",
-		e.tenant,
-		"--clusterrole="+e.tenant,
-		"--user="+e.ns("owner"),
-		"--user="+e.ns("stranger"),
-	)
+	e.must("kubectl", "create", "clusterrolebinding", e.tenant, "--clusterrole="+e.tenant, "--user="+e.ns("owner"),
+		"--user="+e.ns("stranger"))
 
 	label := func(user, name, tenant, subresource string) outcome {
 		body := fmt.Sprintf(
@@ -104,54 +97,23 @@ func TestOnlyOwnersChangeANamespacesTenant(t *testing.T) {
 		if subresource == "create" {
 			return e.kubectl(body, "--as="+e.ns(user), "create", "-f", "-")
 		}
-		return e.kubectl(
-			body,
-			"--as="+e.ns(user),
-			"replace",
-			"--validate=false",
-			"--raw",
-			"/api/v1/namespaces/"+name+subresource,
-			"-f",
-			"-",
-		)
+		return e.kubectl(body, "--as="+e.ns(user), "replace", "--validate=false", "--raw",
+			"/api/v1/namespaces/"+name+subresource, "-f", "-")
 	}
 	e.eventually(func(t *assert.CollectT) { require.Empty(t, label("stranger", e.ns("free"), "", "create").stderr) })
-	assert.Contains(
-		t,
-		label("stranger", e.ns("new"), e.tenant, "create").stderr,
-		"adding a namespace to Tenant "+e.tenant+" takes the verb join",
-	)
+	assert.Contains(t, label("stranger", e.ns("new"), e.tenant, "create").stderr,
+		"adding a namespace to Tenant "+e.tenant+" takes the verb join")
 	for _, subresource := range []string{"", "/status", "/finalize"} {
-		assert.Contains(
-			t,
-			label("stranger", e.ns("free"), e.tenant, subresource).stderr,
-			"adding a namespace",
-			subresource,
-		)
-		assert.Contains(
-			t,
-			label("owner", e.ns("free"), e.tenant, subresource).stderr,
-			"takes an administrator",
-			subresource,
-		)
-		assert.Contains(
-			t,
-			label("stranger", e.ns("ours"), "", subresource).stderr,
-			"taking a namespace out",
-			subresource,
-		)
-		assert.Contains(
-			t,
-			label("owner", e.ns("ours"), other.tenant, subresource).stderr,
-			"adding a namespace to Tenant "+other.tenant,
-			subresource,
-		)
-		assert.Contains(
-			t,
-			label("owner", other.ns("theirs"), e.tenant, subresource).stderr,
-			"out of Tenant "+other.tenant,
-			subresource,
-		)
+		assert.Contains(t, label("stranger", e.ns("free"), e.tenant, subresource).stderr, "adding a namespace",
+			subresource)
+		assert.Contains(t, label("owner", e.ns("free"), e.tenant, subresource).stderr, "takes an administrator",
+			subresource)
+		assert.Contains(t, label("stranger", e.ns("ours"), "", subresource).stderr, "taking a namespace out",
+			subresource)
+		assert.Contains(t, label("owner", e.ns("ours"), other.tenant, subresource).stderr,
+			"adding a namespace to Tenant "+other.tenant, subresource)
+		assert.Contains(t, label("owner", other.ns("theirs"), e.tenant, subresource).stderr,
+			"out of Tenant "+other.tenant, subresource)
 	}
 	assert.Empty(t, label("stranger", e.ns("ours"), e.tenant, "").stderr, "other labels take no such right")
 	assert.Empty(t, label("owner", e.ns("new"), e.tenant, "create").stderr)
@@ -185,14 +147,10 @@ func TestPawlFollowsAnotherLabel(t *testing.T) {
 	e.set(e.owner, `owners: [{kind: User, name: alice}]`)
 	e.awaitCounts(e.owner, 1, 1)
 	e.restartPawl(
-		stack.PawlProcess{Args: []string{"--tenant-label=" + label, "--protected-namespaces=" + e.ns("protected")}},
-	)
+		stack.PawlProcess{Args: []string{"--tenant-label=" + label, "--protected-namespaces=" + e.ns("protected")}})
 	e.eventually(func(t *assert.CollectT) {
-		require.Equal(
-			t,
-			[][]string{nil, {"admin: alice"}, nil},
-			[][]string{e.grants("pawls"), e.grants("capsules"), e.grants("protected")},
-		)
+		require.Equal(t, [][]string{nil, {"admin: alice"}, nil},
+			[][]string{e.grants("pawls"), e.grants("capsules"), e.grants("protected")})
 	})
 }
 
@@ -295,11 +253,8 @@ func TestLosingTheTenantDestroysNoWorkload(t *testing.T) {
 		e.awaitCounts(e.owner, 1, 2)
 		e.deleteAndWait(e.owner)
 		assert.Equal(t, policy == "Retain", len(e.configMapsOf(e.owner)) == 1 && len(e.grants("one")) == 1)
-		assert.NotContains(
-			t,
-			e.must("kubectl", "get", "clusterroles,configmaps", "-n", namespace, "-o=name")+"\n",
-			e.tenant+"\n",
-		)
+		assert.NotContains(t, e.must("kubectl", "get", "clusterroles,configmaps", "-n", namespace, "-o=name")+"\n",
+			e.tenant+"\n")
 
 		writes := e.writesDuring(func() {
 			*e.owner = v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.tenant}}
@@ -318,16 +273,14 @@ func TestGlobalResourceFollowsTheTenantsLabels(t *testing.T) {
 	e.namespace("one")
 	other.namespace("one")
 	for _, name := range []string{"a", "b"} {
-		e.create(
-			&corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{
-					Namespace: e.ns("one"),
-					Name:      name,
-					Labels:    map[string]string{"share": "yes"},
-				},
-				Data: map[string]string{"from": name},
+		e.create(&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: e.ns("one"),
+				Name:      name,
+				Labels:    map[string]string{"share": "yes"},
 			},
-		)
+			Data: map[string]string{"from": name},
+		})
 	}
 	global := &v1alpha1.GlobalTenantResource{ObjectMeta: metav1.ObjectMeta{Name: e.name("global")}}
 	e.createWith(global, `

@@ -41,11 +41,8 @@ func TestTenantsRepoHasAFileForEachCluster(t *testing.T) {
 	e.must("pawl", "confirm", "tenant/"+e.tenant)
 	e.awaitReady(e.owner)
 	classes := "classes:\n- " + e.tenant + ".common\n"
-	assert.Equal(
-		t,
-		map[string]string{"common.yml": "", b.Name + ".yml": classes, c.Name + ".yml": classes},
-		host.Repo("acme/tenant").Files,
-	)
+	assert.Equal(t, map[string]string{"common.yml": "", b.Name + ".yml": classes, c.Name + ".yml": classes},
+		host.Repo("acme/tenant").Files)
 	e.must("pawl", "replay", "tenant/"+e.tenant)
 	assert.Len(t, host.Repo("acme/tenant").Commits, 1)
 
@@ -94,22 +91,13 @@ func TestTenantsAccountReadsOnlyItsOwn(t *testing.T) {
 	e.patch(binding, `{"subjects": [{"kind": "Group", "name": "operators"}]}`)
 	ours := e.member("ours", `{}`)
 	e.eventually(func(t *assert.CollectT) {
-		require.Empty(
-			t,
-			as(
-				"patch",
-				id(ours),
-				"--subresource=status",
-				"--type=merge",
-				`-p={"status": {"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z"}}}`,
-			).stderr,
-		)
+		require.Empty(t,
+			as("patch", id(ours), "--subresource=status", "--type=merge",
+				`-p={"status": {"compileMeta": {"lastCompile": "2026-01-02T03:04:05Z"}}}`).stderr)
 	})
-	assert.Contains(
-		t,
+	assert.Contains(t,
 		as("patch", id(ours), "--subresource=status", "--type=merge", `-p={"status": {"gitRepoURL": "x"}}`).stderr,
-		"only status.facts",
-	)
+		"only status.facts")
 	for _, args := range [][]string{{"get", id(theirs)}, {"get", "clusters"}, {"label", id(ours), "a=b"}, {"label", "tenant/" + e.tenant, "a=b"}} {
 		assert.Contains(t, as(args...).stderr, "Forbidden", args)
 	}
@@ -119,15 +107,9 @@ func TestTenantsAccountReadsOnlyItsOwn(t *testing.T) {
 	e.awaitReady(ours)
 	e.eventually(func(t *assert.CollectT) {
 		_, metrics := e.get(env.PawlURL(stack.PawlProcess{}) + "/metrics")
-		require.Contains(
-			t,
-			metrics,
-			fmt.Sprintf(
-				`pawl_cluster_last_compile_timestamp_seconds{cluster=%q,tenant=%q} 1.767323045e+09`,
-				ours.Name,
-				e.tenant,
-			),
-		)
+		require.Contains(t, metrics,
+			fmt.Sprintf(`pawl_cluster_last_compile_timestamp_seconds{cluster=%q,tenant=%q} 1.767323045e+09`, ours.Name,
+				e.tenant))
 	})
 }
 
@@ -158,22 +140,11 @@ clusterTemplate:
 	}
 	awaitVariables(all)
 	for _, variable := range host.Repo("acme/tenant").Variables {
-		assert.Equal(
-			t,
-			[]bool{true, false, variable.Name != "CLUSTERS" && variable.Name != "COMMODORE_API_URL"},
-			[]bool{variable.Raw, variable.Protected, variable.Masked},
-			variable.Name,
-		)
+		assert.Equal(t, []bool{true, false, variable.Name != "CLUSTERS" && variable.Name != "COMMODORE_API_URL"},
+			[]bool{variable.Raw, variable.Protected, variable.Masked}, variable.Name)
 	}
-	e.awaitFiles(
-		host.Server,
-		"acme/tenant",
-		"common.yml",
-		".gitlab-ci.yml",
-		managed.Name+".yml",
-		unmanaged.Name+".yml",
-		out.Name+".yml",
-	)
+	e.awaitFiles(host.Server, "acme/tenant", "common.yml", ".gitlab-ci.yml", managed.Name+".yml",
+		unmanaged.Name+".yml", out.Name+".yml")
 	e.eventually(func(t *assert.CollectT) {
 		requireReason(t, e.scene, e.owner, "Succeeded")
 		require.Equal(t, []string{managed.Name, unmanaged.Name}, e.owner.Status.CompilePipeline.Clusters)
@@ -207,16 +178,10 @@ clusterTemplate:
 	e.set(c, `facts: {region: eu}`)
 	e.awaitReady(c)
 	repo := host.Repo("acme/catalogs/eu")
-	assert.Equal(
-		t,
-		[]string{c.Name + " of " + e.tenant, `note: "a\nb: \"c\""` + "\n"},
-		[]string{repo.Description, repo.Files["facts.yml"]},
-	)
-	assert.Equal(
-		t,
-		[]string{repo.Description, "main"},
-		[]string{c.Status.Effective.DisplayName, c.Status.Effective.TenantGitRepoRevision},
-	)
+	assert.Equal(t, []string{c.Name + " of " + e.tenant, `note: "a\nb: \"c\""` + "\n"},
+		[]string{repo.Description, repo.Files["facts.yml"]})
+	assert.Equal(t, []string{repo.Description, "main"},
+		[]string{c.Status.Effective.DisplayName, c.Status.Effective.TenantGitRepoRevision})
 	assert.Nil(t, c.Spec.GitRepoTemplate, "Pawl never writes the spec")
 
 	e.set(c, `facts: {region: us}`)
@@ -243,14 +208,12 @@ clusterTemplate:
 
 func TestTenantTemplateAndSettingsReachTenantsAndClusters(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.restartPawl(
-		stack.PawlProcess{
-			Args: []string{
-				"--default-deletion-policy=Retain",
-				"--default-global-git-repo-url=ssh://git@example.test/global.git",
-			},
+	e.restartPawl(stack.PawlProcess{
+		Args: []string{
+			"--default-deletion-policy=Retain",
+			"--default-global-git-repo-url=ssh://git@example.test/global.git",
 		},
-	)
+	})
 	e.namespace(0)
 	c, own := e.member("c", `gitRepoURL: ssh://git@example.test/by-hand.git`), e.member("own", `deletionPolicy: Delete`)
 	e.awaitReady(c, own)
@@ -263,19 +226,15 @@ clusterRoles: {namespaceSelector: {matchLabels: {pawl.dev/tenant: TENANT}}, item
 	e.eventually(func(t *assert.CollectT) {
 		requireReason(t, e.scene, c, "Succeeded")
 		requireReason(t, e.scene, e.owner, "Succeeded")
-		require.Equal(
-			t,
+		require.Equal(t,
 			&v1alpha1.EffectiveCluster{Facts: map[string]string{"tenant": e.tenant}, GlobalGitRepoRevision: "v2"},
-			c.Status.Effective,
-		)
-		require.Equal(
-			t,
+			c.Status.Effective)
+		require.Equal(t,
 			&v1alpha1.EffectiveTenant{
 				GlobalGitRepoURL:      "ssh://git@example.test/global.git",
 				GlobalGitRepoRevision: "v2",
 			},
-			e.owner.Status.Effective,
-		)
+			e.owner.Status.Effective)
 		require.Equal(t, []string{"view: all"}, e.grants(0))
 	})
 	assert.Equal(t, "ssh://git@example.test/by-hand.git", c.Status.GitRepoURL)

@@ -27,8 +27,7 @@ func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 	r := &v1alpha1.TenantResource{ObjectMeta: e.in("home", "shared")}
 	writes := e.writesDuring(func() {
 		e.eventually(func(t *assert.CollectT) {
-			require.Empty(
-				t,
+			require.Empty(t,
 				e.kubectl(
 					`{apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {namespace: TENANT-home, name: shared}, spec: {
   serviceAccount: {name: replicator}, additionalResources: {copyFrom: [{kind: ConfigMap, name: settings}]},
@@ -37,8 +36,7 @@ func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 					"apply",
 					"-f",
 					"-",
-				).stderr,
-			)
+				).stderr)
 		})
 		e.awaitCounts(r, 2, 3)
 	})
@@ -73,34 +71,16 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 	e.namespace("closed")
 	other.namespace("theirs")
 	e.patch(e.owner, `{"metadata": {"annotations": {"contract": "private"}}}`)
-	e.must(
-		"kubectl",
-		"create",
-		"rolebinding",
-		"admin",
-		"-n",
-		e.ns("home"),
-		"--clusterrole=admin",
-		"--serviceaccount="+e.ns("home")+":default",
-	)
+	e.must("kubectl", "create", "rolebinding", "admin", "-n", e.ns("home"), "--clusterrole=admin",
+		"--serviceaccount="+e.ns("home")+":default")
 	// Even a right outside the Tenant does not carry a TenantResource there.
-	e.must(
-		"kubectl",
-		"create",
-		"rolebinding",
-		"admin",
-		"-n",
-		other.ns("theirs"),
-		"--clusterrole=admin",
-		"--serviceaccount="+e.ns("home")+":default",
-	)
+	e.must("kubectl", "create", "rolebinding", "admin", "-n", other.ns("theirs"), "--clusterrole=admin",
+		"--serviceaccount="+e.ns("home")+":default")
 	for _, where := range []metav1.ObjectMeta{e.in("closed", "private"), other.in("theirs", "private")} {
-		e.create(
-			&corev1.Secret{
-				ObjectMeta: where,
-				StringData: map[string]string{"password": "the secret of " + where.Namespace},
-			},
-		)
+		e.create(&corev1.Secret{
+			ObjectMeta: where,
+			StringData: map[string]string{"password": "the secret of " + where.Namespace},
+		})
 	}
 	const account, atHome = "system:serviceaccount:TENANT-home:default", `namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: TENANT-home}}, `
 	for i, c := range []struct{ resources, reason, message string }{
@@ -121,28 +101,14 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 		e.awaitMessage(r, c.reason, e.expand(c.message))
 		e.deleteAndWait(r)
 	}
-	elsewhere := e.resource(
-		"home",
-		"elsewhere",
+	elsewhere := e.resource("home", "elsewhere",
 		`additionalResources: {`+atHome+`items: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: `+other.ns(
-			"theirs",
-		)+`}}]}`,
-	)
+			"theirs")+`}}]}`)
 	e.awaitCounts(elsewhere, 2, 1)
-	assert.Equal(
-		t,
-		e.ns("home")+" ConfigMap elsewhere\n",
-		e.must(
-			"kubectl",
-			"get",
-			"configmaps,secrets,rolebindings,resourcequotas",
-			"-n",
-			e.ns("home"),
-			"-l",
+	assert.Equal(t, e.ns("home")+" ConfigMap elsewhere\n",
+		e.must("kubectl", "get", "configmaps,secrets,rolebindings,resourcequotas", "-n", e.ns("home"), "-l",
 			v1alpha1.LabelManaged,
-			`-o=jsonpath={range .items[*]}{.metadata.namespace} {.kind} {.metadata.name}{"\n"}{end}`,
-		),
-	)
+			`-o=jsonpath={range .items[*]}{.metadata.namespace} {.kind} {.metadata.name}{"\n"}{end}`))
 	assert.Len(t, e.configMapsOf(elsewhere), 1)
 	for _, write := range e.writesByPawl("") {
 		if write.Namespace == e.ns("closed") || write.Namespace == other.ns("theirs") {

@@ -29,14 +29,8 @@ const signoff = `{apiVersion: pawl.dev/v1alpha1, kind: Automation, metadata: {na
 // buildRelease returns the path of the released binary.
 func buildRelease(t *testing.T) string {
 	source := t.TempDir()
-	build := exec.CommandContext(
-		t.Context(),
-		"sh",
-		"-ec",
-		`git archive "$0" | tar -x -C "$1"; go build -C "$1" -o pawl ./cmd/pawl`,
-		released,
-		source,
-	)
+	build := exec.CommandContext(t.Context(), "sh", "-ec",
+		`git archive "$0" | tar -x -C "$1"; go build -C "$1" -o pawl ./cmd/pawl`, released, source)
 	build.Dir = env.Root()
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "the checkout needs the commit %s:\n%s", released, output)
@@ -52,12 +46,8 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	c.createAll()
 	run := c.approveWith(old)
 	c.requireOrder()
-	require.NotContains(
-		t,
-		c.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"),
-		"pawl-backup",
-		"the release has stored all this",
-	)
+	require.NotContains(t, c.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "pawl-backup",
+		"the release has stored all this")
 
 	t.Log("runs are left open: edits that cannot reach the git host, and half a teardown")
 	c.git.Always(http.MethodGet, "/", unavailable)

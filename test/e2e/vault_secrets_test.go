@@ -50,10 +50,8 @@ func newKeeping(t *testing.T) *keeping {
 func (k *keeping) moveVault() {
 	k.proxy = faults.NewProxy(k, env.VaultURL())
 	var err error
-	k.Vault, err = vault.New(
-		k.proxy.URL,
-		settings.VaultAuth{TokenFile: k.swapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)},
-	)
+	k.Vault, err = vault.New(k.proxy.URL,
+		settings.VaultAuth{TokenFile: k.swapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)})
 	require.NoError(k, err)
 }
 
@@ -178,11 +176,9 @@ func TestKeeperGeneratesOnce(t *testing.T) {
 	assert.False(t, k.inUse())
 	backup := generatedAt("apps/backup")
 	backup.Generate["api"], backup.Generate["ssh"] = v1alpha1.GeneratedToken, v1alpha1.GeneratedSSHKey
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		[]string{"created Secret " + namespace + "/" + k.copy().Name, "created Vault secret kv/" + k.at("apps/backup")},
-		k.sync(backup),
-	)
+		k.sync(backup))
 	first := k.data("apps/backup", 1)
 	assert.Regexp(t, "^[A-Za-z0-9]{32}$", first["password"])
 	assert.Regexp(t, "^p[A-Z2-7]{52}$", first["api"])
@@ -218,21 +214,16 @@ func TestKeeperLetsVaultWinAndOtherKeysSurvive(t *testing.T) {
 	wanted.Generate["ssh"] = v1alpha1.GeneratedSSHKey
 	k.sync(wanted)
 	private, public := keyring.SSHKey(false)
-	k.store(
-		k.at("db"),
+	k.store(k.at("db"),
 		map[string]any{
 			"password": "by hand",
 			"ssh":      private,
 			"ssh.pub":  k.data("db", 1)["ssh.pub"],
 			"theirs":   []any{true},
-		},
-	)
+		})
 	k.sync(wanted)
-	assert.Equal(
-		t,
-		map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public, "theirs": []any{true}},
-		k.data("db", 3),
-	)
+	assert.Equal(t, map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public, "theirs": []any{true}},
+		k.data("db", 3))
 	k.destroy("db")
 	k.sync(wanted)
 	assert.Equal(t, map[string]any{"password": "by hand", "ssh": private, "ssh.pub": public}, k.data("db", 1))
@@ -282,19 +273,13 @@ func TestKeeperFollowsASecret(t *testing.T) {
 
 	k.store(k.at("all"), map[string]any{"user": "by hand", "extra": "", "theirs": "stays"})
 	k.patch(source, `{"data": {"extra": null}, "stringData": {"user": "second-user"}}`)
-	k.proxy.Once(
-		http.MethodPut,
-		"/all",
-		faults.Answer(http.StatusBadGateway, `{"errors": ["cannot pass on second-user"]}`),
-	)
+	k.proxy.Once(http.MethodPut, "/all",
+		faults.Answer(http.StatusBadGateway, `{"errors": ["cannot pass on second-user"]}`))
 	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{all, listed})
 	assert.ErrorContains(t, err, "cannot pass on [redacted]")
 	assert.Equal(t, map[string]any{"user": "second-user"}, k.data("listed", 2))
-	assert.Equal(
-		t,
-		[]string{"updated Vault secret kv/" + k.at("all") + " (changed its extra, user)"},
-		k.sync(all, listed),
-	)
+	assert.Equal(t, []string{"updated Vault secret kv/" + k.at("all") + " (changed its extra, user)"},
+		k.sync(all, listed))
 	assert.Equal(t, map[string]any{"user": "second-user", "theirs": "stays"}, k.data("all", 3))
 
 	k.patch(source, `{"data": {"user": null, "binary": "/w=="}}`)
@@ -315,10 +300,7 @@ func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 	elsewhere, both, badKey := takenAt(
 		"a",
 		"any",
-	), takenAt(
-		"a",
-		k.source(map[string]string{"password": "taken-too"}).Name,
-	), generatedAt(
+	), takenAt("a", k.source(map[string]string{"password": "taken-too"}).Name), generatedAt(
 		"a",
 	)
 	elsewhere.FromSecret.Namespace, both.Generate, badKey.Generate["a b"] = "default", generatedAt(
@@ -333,11 +315,8 @@ func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 	assert.Contains(t, k.stalls("InvalidSpec", badKey), `the key "a b"`)
 	assert.Equal(t, before, k.versions())
 
-	assert.Contains(
-		t,
-		k.stalls("InvalidSpec", generatedAt(".."), generatedAt("good"), takenAt("b", "absent")),
-		"In all, 2 secrets fail",
-	)
+	assert.Contains(t, k.stalls("InvalidSpec", generatedAt(".."), generatedAt("good"), takenAt("b", "absent")),
+		"In all, 2 secrets fail")
 	k.data("good", 1)
 	k.proxy.Once(http.MethodGet, "/good", faults.Answer(http.StatusBadGateway, ""))
 	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{generatedAt(".."), generatedAt("good")})
@@ -350,11 +329,8 @@ func TestKeeperOfATenantStaysOutOfItsClustersFolders(t *testing.T) {
 	tenant := *cluster
 	tenant.Step.Target.Kind, tenant.Folder = object.Tenant.Name, cluster.tenant
 	t.Cleanup(tenant.forget)
-	assert.Contains(
-		t,
-		tenant.stalls("InvalidSpec", generatedAt(cluster.Step.Target.Name+"/backup")),
-		"use a path without '/'",
-	)
+	assert.Contains(t, tenant.stalls("InvalidSpec", generatedAt(cluster.Step.Target.Name+"/backup")),
+		"use a path without '/'")
 
 	tenant.sync(generatedAt("steward"), generatedAt(cluster.Step.Target.Name))
 	assert.Len(t, tenant.retire(v1alpha1.DeletionPolicyDelete), 3)

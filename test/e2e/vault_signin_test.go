@@ -66,8 +66,7 @@ func (d *vaultDoor) lastToken() string {
 
 func (d *vaultDoor) count(pathEnd string) int {
 	return len(
-		slices.DeleteFunc(d.Requests(), func(request string) bool { return !strings.HasSuffix(request, pathEnd) }),
-	)
+		slices.DeleteFunc(d.Requests(), func(request string) bool { return !strings.HasSuffix(request, pathEnd) }))
 }
 
 // reader returns a client behind the door, and a call that needs its token.
@@ -98,10 +97,8 @@ func (s *scene) swapCredential(file, credential string) string {
 
 // leastToken returns a token with the documented policy, and not even Vault's default one.
 func (s *scene) leastToken(ttl string) string {
-	token := s.vaultWrite(
-		"auth/token/create",
-		map[string]any{"policies": "pawl", "no_default_policy": true, "ttl": ttl},
-	).Auth.ClientToken
+	token := s.vaultWrite("auth/token/create",
+		map[string]any{"policies": "pawl", "no_default_policy": true, "ttl": ttl}).Auth.ClientToken
 	env.secrets.add(token)
 	return token
 }
@@ -117,10 +114,8 @@ func (s *scene) awaitTokenExpiry(token string) {
 func (s *scene) appRole() settings.VaultAuth {
 	mount := s.name("approle")
 	s.vaultWrite("sys/auth/"+mount, map[string]any{"type": "approle"})
-	s.vaultWrite(
-		"auth/"+mount+"/role/pawl",
-		map[string]any{"token_policies": "pawl", "token_no_default_policy": true, "role_id": mount},
-	)
+	s.vaultWrite("auth/"+mount+"/role/pawl",
+		map[string]any{"token_policies": "pawl", "token_no_default_policy": true, "role_id": mount})
 	auth := settings.VaultAuth{
 		Method:       settings.VaultByAppRole,
 		Path:         mount,
@@ -132,10 +127,8 @@ func (s *scene) appRole() settings.VaultAuth {
 }
 
 func (s *scene) newSecretID(auth settings.VaultAuth) {
-	s.swapCredential(
-		auth.SecretIDFile,
-		s.vaultWrite("auth/"+auth.Path+"/role/pawl/secret-id", nil).Data["secret_id"].(string),
-	)
+	s.swapCredential(auth.SecretIDFile,
+		s.vaultWrite("auth/"+auth.Path+"/role/pawl/secret-id", nil).Data["secret_id"].(string))
 }
 
 func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
@@ -153,11 +146,7 @@ func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
 		"disable_local_ca_jwt": true,
 	})
 	s.vaultWrite("auth/"+mount+"/role/pawl", map[string]any{
-		"bound_service_account_names": s.name(
-			"first",
-		) + "," + s.name(
-			"second",
-		),
+		"bound_service_account_names":      s.name("first") + "," + s.name("second"),
 		"bound_service_account_namespaces": namespace,
 		"audience":                         "vault",
 		"token_policies":                   "pawl",
@@ -168,10 +157,8 @@ func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
 	runAs := func(stem string) *corev1.ServiceAccount {
 		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name(stem)}}
 		s.create(account)
-		s.swapCredential(
-			jwtFile,
-			strings.TrimSpace(s.must("kubectl", "-n", namespace, "create", "token", account.Name, "--audience=vault")),
-		)
+		s.swapCredential(jwtFile,
+			strings.TrimSpace(s.must("kubectl", "-n", namespace, "create", "token", account.Name, "--audience=vault")))
 		return account
 	}
 	first, door := runAs("first"), newVaultDoor(s, httptest.NewServer)
@@ -201,11 +188,8 @@ func TestVaultSignInByKubernetesOutlivesItsTokens(t *testing.T) {
 		require.Contains(t, env.LogTail(stack.Pawl), "Cannot stay signed in to Vault")
 	})
 	s.awaitTokenExpiry(door.lastToken())
-	assert.Contains(
-		t,
-		s.await(s.cluster("refused", noRepo), "VaultSignInFailed"),
-		`the role "pawl" is bound to Pawl's ServiceAccount`,
-	)
+	assert.Contains(t, s.await(s.cluster("refused", noRepo), "VaultSignInFailed"),
+		`the role "pawl" is bound to Pawl's ServiceAccount`)
 }
 
 func TestVaultSignInByAppRoleIsSharedAndNeverLoops(t *testing.T) {
@@ -249,21 +233,15 @@ func TestVaultSignInRepeatsNoCredential(t *testing.T) {
 	s := parallel(t)
 	auth, door := s.appRole(), newVaultDoor(s, httptest.NewServer)
 	s.swapCredential(auth.SecretIDFile, "the-secret-id-itself")
-	door.Once(
-		http.MethodPut,
-		"/login",
-		faults.Answer(http.StatusBadRequest, `{"errors": ["bad body: the-secret-id-itself"]}`),
-	)
+	door.Once(http.MethodPut, "/login",
+		faults.Answer(http.StatusBadRequest, `{"errors": ["bad body: the-secret-id-itself"]}`))
 	_, read := door.reader(s, auth)
 	assert.ErrorContains(t, read("kv"), "(bad body: [redacted])")
 
 	auth.SecretIDFile = "the-secret-id-itself"
 	_, read = door.reader(s, auth)
-	assert.EqualError(
-		t,
-		read("kv"),
-		"cannot read the file of --vault-secret-id-file (no such file or directory): mount it, or correct the flag",
-	)
+	assert.EqualError(t, read("kv"),
+		"cannot read the file of --vault-secret-id-file (no such file or directory): mount it, or correct the flag")
 }
 
 func TestVaultSignInRenewsWhileIdle(t *testing.T) {
@@ -312,14 +290,9 @@ func TestVaultSignInUsesTLSAndTheNamespace(t *testing.T) {
 	assert.Empty(t, door.Requests())
 
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(
-		t,
-		os.WriteFile(
-			ca,
-			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: door.server.Certificate().Raw}),
-			0o600,
-		),
-	)
+	require.NoError(t,
+		os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: door.server.Certificate().Raw}),
+			0o600))
 	t.Setenv("VAULT_CACERT", ca)
 	_, read = door.reader(s, auth)
 	require.NoError(t, read("kv"))

@@ -34,8 +34,7 @@ func NewWatchCutter(tb testing.TB, config *rest.Config) *WatchCutter {
 	c := &WatchCutter{lost: map[string]bool{}}
 	c.Heal()
 	listener := httptest.NewServer(
-		http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { c.serve(server, w, request) }),
-	)
+		http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { c.serve(server, w, request) }))
 	tb.Cleanup(listener.Close)
 	tb.Cleanup(c.Cut)
 	c.URL = listener.URL

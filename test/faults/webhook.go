@@ -41,9 +41,7 @@ func HoldWrites(
 					URL:      &server.URL,
 					CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 				},
-				SideEffects: new(
-					registrationv1.SideEffectClassNone,
-				),
+				SideEffects:    new(registrationv1.SideEffectClassNone),
 				FailurePolicy:  new(registrationv1.Ignore),
 				TimeoutSeconds: new(int32(30)),
 				Rules: []registrationv1.RuleWithOperations{

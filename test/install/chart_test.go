@@ -28,10 +28,8 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	crd := filepath.Join(older, "files", "crds", "pawl.dev_tenants.yaml")
 	content, err := os.ReadFile(crd)
 	require.NoError(t, err)
-	require.NoError(
-		t,
-		os.WriteFile(crd, []byte(strings.ReplaceAll(string(content), " gitRepoRevision:", " formerName:")), 0o600),
-	)
+	require.NoError(t,
+		os.WriteFile(crd, []byte(strings.ReplaceAll(string(content), " gitRepoRevision:", " formerName:")), 0o600))
 	must(t, "", stack.Pawl, "install", "--groups=onboarding")
 	printed, err := helm(t, "install", older, bundled, "--take-ownership", "--force-conflicts")
 	require.NoError(t, err, printed)
@@ -43,15 +41,11 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	}, patience, glance)
 
 	var temporal appsv1.StatefulSet
-	require.NoError(
-		t,
-		env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-temporal"}, &temporal),
-	)
+	require.NoError(t,
+		env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-temporal"}, &temporal))
 	pod := &corev1.Pod{Spec: temporal.Spec.Template.Spec}
-	pod.Namespace, pod.Name, pod.Spec.Volumes = namespace, "pawl-temporal-0", append(
-		pod.Spec.Volumes,
-		corev1.Volume{Name: temporal.Spec.VolumeClaimTemplates[0].Name},
-	)
+	pod.Namespace, pod.Name, pod.Spec.Volumes = namespace, "pawl-temporal-0", append(pod.Spec.Volumes,
+		corev1.Volume{Name: temporal.Spec.VolumeClaimTemplates[0].Name})
 	require.NoError(t, env.kube.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
 	pod.Spec.SecurityContext = nil
 	require.ErrorContains(t, env.kube.Create(t.Context(), pod, client.DryRunAll), "violates PodSecurity")
@@ -61,42 +55,29 @@ func TestReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	for _, component := range components {
 		await(t, "deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.status.replicas}", "2")
 		budget := kubectl(t, "get pdb/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}")
-		assert.Equal(
-			t,
-			kubectl(t, "get deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}"),
-			budget,
-		)
+		assert.Equal(t, kubectl(t, "get deployment/pawl-"+component+" -n pawl-system -o=jsonpath={.spec.selector}"),
+			budget)
 	}
 	shared, err := deploy.Manifests(group.All())
 	require.NoError(t, err)
 	for _, manifest := range shared {
 		live := manifest.DeepCopy()
 		require.NoError(t, env.kube.Get(t.Context(), client.ObjectKeyFromObject(live), live))
-		assert.True(
-			t,
-			object.Covers(live.Object, manifest.Object),
-			"%s is as `pawl install` would apply it",
-			object.RefOf(live),
-		)
+		assert.True(t, object.Covers(live.Object, manifest.Object), "%s is as `pawl install` would apply it",
+			object.RefOf(live))
 	}
-	require.EventuallyWithT(
-		t,
-		func(c *assert.CollectT) { require.NoError(c, env.Apply(t.Context(), "---\n"+tenant)) },
-		patience,
-		glance,
-	)
+	require.EventuallyWithT(t, func(c *assert.CollectT) { require.NoError(c, env.Apply(t.Context(), "---\n"+tenant)) },
+		patience, glance)
 
 	release(t, group.Set{group.Trust}, "")
 	assert.NotContains(t, kubectl(t, "get clusterrole/pawl:worker -o=yaml"), "tenants")
 	must(t, "", stack.Helm, "uninstall", "pawl", "--namespace="+namespace)
 	kubectl(t, "get tenant/t-kept crd/bundles.pawl.dev validatingadmissionpolicybinding/cluster-status.pawl.dev")
-	assert.Empty(
-		t,
+	assert.Empty(t,
 		kubectl(
 			t,
 			"get deployments,statefulsets,serviceaccounts,pdb,roles,rolebindings,clusterroles,clusterrolebindings -A -l app.kubernetes.io/name=pawl -o=name",
-		),
-	)
+		))
 
 	release(t, group.All(), "")
 	kubectl(t, "get tenant/t-kept")

@@ -43,11 +43,7 @@ func TestComposeFileIsValidAndPublishesOnlyOnLoopback(t *testing.T) {
 			}
 		}
 	}
-	assert.ElementsMatch(
-		t,
-		[]string{"k3s", "pawl", "pawl-install", "gitea-secret"},
-		besidePods,
-		"no pod reaches Temporal",
-	)
+	assert.ElementsMatch(t, []string{"k3s", "pawl", "pawl-install", "gitea-secret"}, besidePods,
+		"no pod reaches Temporal")
 	assert.Subset(t, published, []string{"pawl", "k3s", "temporal", "temporal-ui", "vault", "gitea"})
 }

@@ -92,17 +92,14 @@ func TestPawlConnectsAsTheValuesSay(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			address := front(t, c.name, env.TemporalAddress(), c.config, c.admits)
 			t.Cleanup(func() { stopPods(t) })
-			release(
-				t,
-				group.Set{group.Onboarding},
+			release(t, group.Set{group.Onboarding},
 				fmt.Sprintf(
 					`{temporal: {address: %q, %s}, vault: {address: "https://%s", caSecret: {name: vault-ca}, auth: {%s}}}`,
 					address,
 					c.temporal,
 					vaultFront,
 					c.vault,
-				),
-			)
+				))
 			startPods(t)
 			onboard(t, c.name)
 			_, err := admin.KVv2("kv").Get(t.Context(), "t-"+c.name+"/c-"+c.name+"/steward")

@@ -29,17 +29,8 @@ func TestPawlWorksOutsideItsCheckout(t *testing.T) {
 	}
 	run("git", "clone", "--quiet", "--depth=1", "file://"+env.Root(), clone)
 	// With a release's own flags, every library would be compiled again.
-	run(
-		"make",
-		"-C",
-		clone,
-		"install",
-		"dist",
-		"VERSION=v1.2.3",
-		"PREFIX="+filepath.Join(work, "a prefix"),
-		"PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH,
-		"RELEASE_BUILD=go build",
-	)
+	run("make", "-C", clone, "install", "dist", "VERSION=v1.2.3", "PREFIX="+filepath.Join(work, "a prefix"),
+		"PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "RELEASE_BUILD=go build")
 	archive, err := os.ReadFile(filepath.Join(clone, "dist", name+".tar.gz"))
 	require.NoError(t, err)
 	sums, err := os.ReadFile(filepath.Join(clone, "dist", "SHA256SUMS"))
@@ -78,11 +69,8 @@ func useInstalled(t *testing.T, source, bin string) {
 		if t.Failed() {
 			releaseLeftovers(t)
 		}
-		remove(
-			t,
-			"crd clusters.pawl.dev gitrepos.pawl.dev tenants.pawl.dev tenanttemplates.pawl.dev",
-			"validatingadmissionpolicy,validatingadmissionpolicybinding cluster-status.pawl.dev",
-		)
+		remove(t, "crd clusters.pawl.dev gitrepos.pawl.dev tenants.pawl.dev tenanttemplates.pawl.dev",
+			"validatingadmissionpolicy,validatingadmissionpolicybinding cluster-status.pawl.dev")
 	})
 	pawl := command(filepath.Join(bin, "pawl"), "run")
 	pawl.Stderr = t.Output()

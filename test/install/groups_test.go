@@ -176,16 +176,8 @@ func TestEachGroupRunsAloneWithOnlyItsCRDsAndRights(t *testing.T) {
 }
 
 func (j job) do(t *testing.T, name group.Name) {
-	fill := strings.NewReplacer(
-		"HOME",
-		"only-"+string(name),
-		"VAULT",
-		env.VaultURL(),
-		"FIRST_CA",
-		newCA(),
-		"SECOND_CA",
-		newCA(),
-	).Replace
+	fill := strings.NewReplacer("HOME", "only-"+string(name), "VAULT", env.VaultURL(), "FIRST_CA", newCA(),
+		"SECOND_CA", newCA()).Replace
 	removeAllAfter(t)
 	apply(t, fill(j.given))
 	release(t, group.Set{name}, fill(j.values))
@@ -260,11 +252,8 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: t-both}, spec: {owners: [{kind: Group, name: admins}]}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Cluster, metadata: {name: c-left}, spec: {tenantRef: {name: t-both}}}`)
-	awaitReason(
-		t,
-		"tenant/t-both",
-		"GroupOff:Do without the group replication: spec.owners takes the group replication",
-	)
+	awaitReason(t, "tenant/t-both",
+		"GroupOff:Do without the group replication: spec.owners takes the group replication")
 	awaitReady(t, "cluster/c-left")
 	printed, err := try(t, "", stack.Pawl, "describe", "bundle/any")
 	require.Error(t, err)
@@ -282,11 +271,7 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 
 	switchTo(group.Onboarding, group.Replication)
 	kubectl(t, "wait --for=delete --timeout="+patience.String()+" tenant/t-both cluster/c-left")
-	assert.Empty(
-		t,
-		kubectl(
-			t,
-			"get --ignore-not-found -n pawl-system secret/c-left secret/t-both clusterrole/pawl:tenant-owner:t-both",
-		),
-	)
+	assert.Empty(t,
+		kubectl(t,
+			"get --ignore-not-found -n pawl-system secret/c-left secret/t-both clusterrole/pawl:tenant-owner:t-both"))
 }

@@ -23,18 +23,11 @@ var components = []string{"trigger", "worker"}
 // helm runs install, upgrade or template with the values that every release needs, and then the given ones.
 func helm(t *testing.T, command, chart, values string, args ...string) (string, error) {
 	least := filepath.Join(t.TempDir(), "values.yaml")
-	require.NoError(
-		t,
-		os.WriteFile(
-			least,
-			fmt.Appendf(
-				nil,
-				"{image: {repository: registry.invalid/pawl}, temporal: {address: %q}}",
-				env.TemporalAddress(),
-			),
-			0o600,
-		),
-	)
+	require.NoError(t,
+		os.WriteFile(least,
+			fmt.Appendf(nil, "{image: {repository: registry.invalid/pawl}, temporal: {address: %q}}",
+				env.TemporalAddress()),
+			0o600))
 	line := append(strings.Fields(command), "pawl", chart, "--namespace="+namespace, "--values="+least, "--values=-")
 	return try(t, values, stack.Helm, append(line, args...)...)
 }
@@ -62,15 +55,8 @@ func removeAllAfter(t *testing.T) {
 
 // releaseLeftovers keeps one failed test from failing the next.
 func releaseLeftovers(t *testing.T) {
-	left, _ := try(
-		t,
-		"",
-		"kubectl",
-		"get",
-		"pawl",
-		"--all-namespaces",
-		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} --namespace={.metadata.namespace}{"\n"}{end}`,
-	)
+	left, _ := try(t, "", "kubectl", "get", "pawl", "--all-namespaces",
+		`-o=jsonpath={range .items[*]}{.kind}/{.metadata.name} --namespace={.metadata.namespace}{"\n"}{end}`)
 	for object := range strings.Lines(left) {
 		_, _ = try(
 			t,
@@ -88,10 +74,8 @@ func startPods(t *testing.T) {
 	t.Helper()
 	for _, component := range components {
 		var deployment appsv1.Deployment
-		require.NoError(
-			t,
-			env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-" + component}, &deployment),
-		)
+		require.NoError(t,
+			env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-" + component}, &deployment))
 		pod := deployment.Spec.Template.Spec
 		for _, container := range pod.InitContainers {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -102,17 +86,13 @@ func startPods(t *testing.T) {
 			require.NoError(t, err, "%s", printed)
 		}
 		container := pod.Containers[0]
-		require.NoError(
-			t,
-			env.LaunchPawl(
-				t.Context(),
+		require.NoError(t,
+			env.LaunchPawl(t.Context(),
 				stack.PawlProcess{
 					Command: container.Args[0],
 					Args:    container.Args[1:],
 					Env:     environmentOf(t, pod, container),
-				},
-			),
-		)
+				}))
 	}
 	for _, component := range components {
 		require.NoError(t, env.AwaitPawl(t.Context(), stack.PawlProcess{Command: component}))
@@ -155,12 +135,9 @@ func project(t *testing.T, pod corev1.PodSpec, sources []corev1.VolumeProjection
 	}
 	for _, source := range sources {
 		if token := source.ServiceAccountToken; token != nil {
-			write(
-				token.Path,
+			write(token.Path,
 				[]byte(
-					kubectl(t, "create token -n "+namespace+" "+pod.ServiceAccountName+" --audience="+token.Audience),
-				),
-			)
+					kubectl(t, "create token -n "+namespace+" "+pod.ServiceAccountName+" --audience="+token.Audience)))
 			continue
 		}
 		for _, item := range source.Secret.Items {

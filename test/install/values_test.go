@@ -67,14 +67,9 @@ func TestEverySettingHasAValue(t *testing.T) {
 		inChart = append(inChart, variables.FindAllString(string(content), -1)...)
 	}
 	known := variables.FindAllString(
-		must(t, "", stack.Pawl, "trigger", "--help")+must(t, "", stack.Pawl, "worker", "--help"),
-		-1,
-	)
-	assert.ElementsMatch(
-		t,
-		slices.Compact(slices.Sorted(slices.Values(known))),
-		slices.Compact(slices.Sorted(slices.Values(inChart))),
-	)
+		must(t, "", stack.Pawl, "trigger", "--help")+must(t, "", stack.Pawl, "worker", "--help"), -1)
+	assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(known))),
+		slices.Compact(slices.Sorted(slices.Values(inChart))))
 }
 
 // manifests are what the chart makes of some values, by KIND/NAME.
@@ -111,16 +106,13 @@ worker:
   extraVolumeMounts: [{name: roots, mountPath: /roots}]`).decode(t, "Deployment/pawl-worker", &worker)
 	pod := worker.Spec.Template
 	assert.Subset(t, pod.Labels, map[string]string{"team": "platform", "app.kubernetes.io/component": "worker"})
-	assert.Equal(
-		t,
-		[]any{"pull", "infra", "", "roots"},
+	assert.Equal(t, []any{"pull", "infra", "", "roots"},
 		[]any{
 			pod.Spec.ImagePullSecrets[0].Name,
 			pod.Spec.NodeSelector["pool"],
 			pod.Spec.PriorityClassName,
 			pod.Spec.Volumes[0].Name,
-		},
-	)
+		})
 	assert.Subset(t, pod.Spec.Containers[0].Env, []corev1.EnvVar{
 		{
 			Name:  "PAWL_RESYNC",
@@ -161,11 +153,8 @@ func TestMonitoringFindsThePodsAndHasTheAlerts(t *testing.T) {
 		container := deployment.Spec.Template.Spec.Containers[0]
 		assert.Equal(t, deployment.Namespace, monitor.Metadata.Namespace)
 		assert.True(t, selector.Matches(labels.Set(deployment.Spec.Template.Labels)), component)
-		assert.Contains(
-			t,
-			container.Ports,
-			corev1.ContainerPort{Name: monitor.Spec.PodMetricsEndpoints[0].Port, ContainerPort: 8080},
-		)
+		assert.Contains(t, container.Ports,
+			corev1.ContainerPort{Name: monitor.Spec.PodMetricsEndpoints[0].Port, ContainerPort: 8080})
 		assert.Contains(t, container.Env, corev1.EnvVar{Name: "PAWL_LISTEN", Value: ":8080"})
 	}
 
@@ -179,11 +168,8 @@ func TestMonitoringFindsThePodsAndHasTheAlerts(t *testing.T) {
 	spec, err := yaml.Marshal(rule.Spec)
 	require.NoError(t, err)
 	assert.YAMLEq(t, string(alerts), string(spec))
-	assert.Equal(
-		t,
-		[]string{"prometheus", "prometheus"},
-		[]string{monitor.Metadata.Labels["release"], rule.Metadata.Labels["release"]},
-	)
+	assert.Equal(t, []string{"prometheus", "prometheus"},
+		[]string{monitor.Metadata.Labels["release"], rule.Metadata.Labels["release"]})
 }
 
 func TestNoToolPrunesWhatHoldsOrGuardsObjects(t *testing.T) {

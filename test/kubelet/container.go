@@ -66,11 +66,8 @@ func (w *podWorker) start(ctx context.Context, s sandbox, image image) (*exec.Cm
 	cmd.WaitDelay = time.Duration(max(*w.pod.Spec.TerminationGracePeriodSeconds, 1)) * time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	stack.DieWithParent(cmd.SysProcAttr)
-	log, err := os.OpenFile(
-		filepath.Join(w.Logs, w.pod.Namespace+"."+w.pod.Name+".log"),
-		os.O_CREATE|os.O_WRONLY|os.O_APPEND,
-		0o600,
-	)
+	log, err := os.OpenFile(filepath.Join(w.Logs, w.pod.Namespace+"."+w.pod.Name+".log"),
+		os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -131,12 +128,8 @@ func (w *podWorker) passes(ctx context.Context, probe *corev1.Probe) bool {
 	if probe.HTTPGet == nil {
 		return true
 	}
-	request, err := http.NewRequestWithContext(
-		ctx,
-		http.MethodGet,
-		"http://"+w.podAddress(w.pod, probe.HTTPGet.Port)+probe.HTTPGet.Path,
-		nil,
-	)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		"http://"+w.podAddress(w.pod, probe.HTTPGet.Port)+probe.HTTPGet.Path, nil)
 	if err != nil {
 		return false
 	}

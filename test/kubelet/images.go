@@ -77,8 +77,6 @@ func (i image) here(line []string, local string) ([]string, error) {
 func (n *node) pythonPath() string { return filepath.Join(n.Data, "python") }
 
 func (n *node) writePythonGuard() error {
-	return errors.Join(
-		os.MkdirAll(n.pythonPath(), 0o700),
-		os.WriteFile(filepath.Join(n.pythonPath(), "sitecustomize.py"), pythonGuard, 0o600),
-	)
+	return errors.Join(os.MkdirAll(n.pythonPath(), 0o700),
+		os.WriteFile(filepath.Join(n.pythonPath(), "sitecustomize.py"), pythonGuard, 0o600))
 }

@@ -79,14 +79,10 @@ func Run(ctx context.Context, options Options) error {
 	claims := core.PersistentVolumeClaims().Informer()
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
-	err = errors.Join(
-		watch(core.Pods().Informer(), func(pod *corev1.Pod, gone bool) { n.syncPod(ctx, pod, gone) }),
-		watch(
-			core.Services().Informer(),
-			func(service *corev1.Service, gone bool) { n.syncService(ctx, service, gone) },
-		),
-		watch(claims, func(claim *corev1.PersistentVolumeClaim, gone bool) { n.syncClaim(ctx, claim, gone) }),
-	)
+	err = errors.Join(watch(core.Pods().Informer(), func(pod *corev1.Pod, gone bool) { n.syncPod(ctx, pod, gone) }),
+		watch(core.Services().Informer(),
+			func(service *corev1.Service, gone bool) { n.syncService(ctx, service, gone) }),
+		watch(claims, func(claim *corev1.PersistentVolumeClaim, gone bool) { n.syncClaim(ctx, claim, gone) }))
 	if err != nil {
 		return err
 	}

@@ -45,14 +45,11 @@ func (n *node) runPod(nodeCtx, podCtx context.Context, pod *corev1.Pod) {
 		return
 	}
 	logFailure("remove a pod's mounts", os.RemoveAll(n.podDir(pod)))
-	err := pods.Delete(
-		nodeCtx,
-		pod.Name,
+	err := pods.Delete(nodeCtx, pod.Name,
 		metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)),
 			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
-		},
-	)
+		})
 	logFailure("delete a pod", client.IgnoreNotFound(err))
 }
 
@@ -86,11 +83,8 @@ func (w *podWorker) keepRunning(ctx context.Context) {
 }
 
 func (w *podWorker) wait(ctx context.Context, reason, message string) {
-	w.report(
-		ctx,
-		corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
-		false,
-	)
+	w.report(ctx, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
+		false)
 }
 
 func (w *podWorker) report(ctx context.Context, state corev1.ContainerState, ready bool) {

@@ -33,12 +33,8 @@ func (r *Registry) Push(repoTag string, image remote.Taggable) (string, error) {
 
 // PushBundle pushes a folder that has manifests/ and metadata/.
 func (r *Registry) PushBundle(repoTag string, bundle fs.FS) (string, error) {
-	return r.pushFolder(
-		repoTag,
-		bundle,
-		".",
-		map[string]string{"operators.operatorframework.io.bundle.mediatype.v1": "registry+v1"},
-	)
+	return r.pushFolder(repoTag, bundle, ".",
+		map[string]string{"operators.operatorframework.io.bundle.mediatype.v1": "registry+v1"})
 }
 
 // PushCatalog pushes the files of a catalog.
@@ -86,8 +82,7 @@ func (r *Registry) pushFolder(
 		return "", err
 	}
 	layer, err := tarball.LayerFromOpener(
-		func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil },
-	)
+		func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil })
 	if err != nil {
 		return "", err
 	}
@@ -124,8 +119,7 @@ func pack(files fs.FS, under string, edit *strings.Replacer) ([]byte, error) {
 		}
 		content := edit.Replace(string(original))
 		if err := archive.WriteHeader(
-			&tar.Header{Name: path.Join(under, name), Mode: 0o644, Size: int64(len(content))},
-		); err != nil {
+			&tar.Header{Name: path.Join(under, name), Mode: 0o644, Size: int64(len(content))}); err != nil {
 			return err
 		}
 		_, err = io.WriteString(archive, content)

@@ -114,11 +114,8 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "failed at "+time.Now().String(), failure)
 	case r.options.Username != "" && (username != r.options.Username || password != r.options.Password):
 		w.Header().Set("WWW-Authenticate", `Basic realm="registry"`)
-		http.Error(
-			w,
-			`{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`,
-			http.StatusUnauthorized,
-		)
+		http.Error(w, `{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`,
+			http.StatusUnauthorized)
 	default:
 		r.store.ServeHTTP(w, request)
 	}

@@ -40,8 +40,7 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 		}
 		if target := event.ObjectRef; event.User.Username == user ||
 			user == PawlUser && slices.Contains(pawlUsers, event.User.Username) {
-			writes = append(
-				writes,
+			writes = append(writes,
 				Write{
 					event.Verb,
 					path.Join(target.Resource, target.Subresource),
@@ -49,8 +48,7 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 					target.Name,
 					event.ImpersonatedUser.Username,
 					strings.Contains(event.RequestURI, "dryRun=All"),
-				},
-			)
+				})
 		}
 	}
 	return writes, nil

@@ -69,12 +69,8 @@ func (s *Stack) GiteaPassword() string { return s.secret(giteaPassword) }
 
 // GiteaClient returns a client that acts as GiteaUser.
 func (s *Stack) GiteaClient(ctx context.Context) (*gitea.Client, error) {
-	return gitea.NewClient(
-		s.GiteaURL(),
-		gitea.SetToken(s.GiteaToken()),
-		gitea.SetContext(ctx),
-		gitea.SetGiteaVersion(""),
-	)
+	return gitea.NewClient(s.GiteaURL(), gitea.SetToken(s.GiteaToken()), gitea.SetContext(ctx),
+		gitea.SetGiteaVersion(""))
 }
 
 // StartGitea starts Gitea alone, unless it runs, and returns when it answers.

@@ -13,11 +13,9 @@ func (s *Stack) startKubelet(ctx context.Context) error {
 		if err := errors.Join(s.reservePorts(ctx, Kubelet), s.generateSecrets(matrixPassword)); err != nil {
 			return err
 		}
-		err := s.launch(
-			Kubelet,
+		err := s.launch(Kubelet,
 			s.daemon(ctx, Kubelet, "-kubeconfig-file="+s.Kubeconfig(controllerUser), "-listen="+s.address(Kubelet),
-				"-data="+s.path(Kubelet), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")),
-		)
+				"-data="+s.path(Kubelet), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")))
 		if err != nil {
 			return err
 		}

@@ -87,12 +87,8 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	if !s.Running(APIServer) {
-		if err := errors.Join(
-			s.Kill(Kubelet),
-			s.Kill(ControllerManager),
-			s.markDenials(denialsIgnored),
-			s.launchAPIServer(ctx),
-		); err != nil {
+		if err := errors.Join(s.Kill(Kubelet), s.Kill(ControllerManager), s.markDenials(denialsIgnored),
+			s.launchAPIServer(ctx)); err != nil {
 			return err
 		}
 	}
@@ -107,11 +103,8 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.await(
-		ctx,
-		ControllerManager,
-		s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default"),
-	); err != nil {
+	if err := s.await(ctx, ControllerManager,
+		s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default")); err != nil {
 		return err
 	}
 	return s.startKubelet(ctx)

@@ -64,9 +64,7 @@ type PawlProcess struct {
 // Name returns the name under which the stack knows the process.
 func (p PawlProcess) Name() string {
 	return strings.Join(
-		slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }),
-		"-",
-	)
+		slices.DeleteFunc([]string{Pawl, p.Command, p.Instance}, func(part string) bool { return part == "" }), "-")
 }
 
 func (p PawlProcess) user() string {

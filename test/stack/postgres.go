@@ -16,18 +16,8 @@ func (s *Stack) StartPostgres(ctx context.Context) error {
 	data := s.path(Postgres)
 	if _, err := os.Stat(data); err != nil {
 		if _, err := output(
-			notAsRoot(
-				s.Command(
-					ctx,
-					"initdb",
-					"--pgdata="+data,
-					"--username="+Postgres,
-					"--encoding=UTF8",
-					"--locale=C.UTF-8",
-					"--no-sync",
-				),
-			),
-		); err != nil {
+			notAsRoot(s.Command(ctx, "initdb", "--pgdata="+data, "--username="+Postgres, "--encoding=UTF8",
+				"--locale=C.UTF-8", "--no-sync"))); err != nil {
 			return err
 		}
 		rules := "host all " + Postgres + " 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
@@ -39,26 +29,10 @@ func (s *Stack) StartPostgres(ctx context.Context) error {
 		if err := s.reservePorts(ctx, Postgres); err != nil {
 			return err
 		}
-		err := s.launch(
-			Postgres,
+		err := s.launch(Postgres,
 			notAsRoot(
-				s.daemon(
-					ctx,
-					Postgres,
-					"-D",
-					data,
-					"-h",
-					"127.0.0.1",
-					"-p",
-					s.port(Postgres),
-					"-k",
-					"",
-					"-F",
-					"-c",
-					"max_connections=200",
-				),
-			),
-		)
+				s.daemon(ctx, Postgres, "-D", data, "-h", "127.0.0.1", "-p", s.port(Postgres), "-k", "", "-F", "-c",
+					"max_connections=200")))
 		if err != nil {
 			return err
 		}

@@ -170,13 +170,8 @@ func (s *Stack) await(ctx context.Context, name string, check func(context.Conte
 		return last == nil, nil
 	})
 	if err != nil {
-		return fmt.Errorf(
-			"%s did not come up: %w\nThe end of %s:\n%s",
-			name,
-			errors.Join(err, last),
-			s.LogFile(name),
-			s.LogTail(name),
-		)
+		return fmt.Errorf("%s did not come up: %w\nThe end of %s:\n%s", name, errors.Join(err, last), s.LogFile(name),
+			s.LogTail(name))
 	}
 	return nil
 }

@@ -21,10 +21,8 @@ func (s *Stack) startRegistry(ctx context.Context) error {
 		if err := s.reservePorts(ctx, Registry); err != nil {
 			return err
 		}
-		if err := s.launch(
-			Registry,
-			s.daemon(ctx, Registry, "-listen="+s.address(Registry), "-operators="+s.exampleOperators()),
-		); err != nil {
+		if err := s.launch(Registry,
+			s.daemon(ctx, Registry, "-listen="+s.address(Registry), "-operators="+s.exampleOperators())); err != nil {
 			return err
 		}
 	}

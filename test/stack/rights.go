@@ -52,10 +52,8 @@ func (s *Stack) grantRights(ctx context.Context) error {
 			return err
 		}
 		if subjects, isBinding := obj["subjects"].([]any); isBinding {
-			obj["subjects"] = append(
-				subjects,
-				rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: PawlUser},
-			)
+			obj["subjects"] = append(subjects,
+				rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: PawlUser})
 		}
 		if err := json.NewEncoder(&manifests).Encode(obj); err != nil {
 			return err
@@ -107,6 +105,5 @@ func (s *Stack) MissingRights() error {
 	slices.Sort(refused)
 	return fmt.Errorf(
 		"rights are missing from deploy/chart/files/rights.yaml, or a test's own kind from test/stack/values.yaml:\n%s",
-		strings.Join(slices.Compact(refused), "\n"),
-	)
+		strings.Join(slices.Compact(refused), "\n"))
 }

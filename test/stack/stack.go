@@ -52,8 +52,7 @@ func Local() (*Stack, error) {
 		return nil, err
 	}
 	return open(
-		&Stack{root: root, dir: filepath.Join(root, ".local", "stack"), pids: filepath.Join(root, ".local", "run")},
-	)
+		&Stack{root: root, dir: filepath.Join(root, ".local", "stack"), pids: filepath.Join(root, ".local", "run")})
 }
 
 // Temporary opens a new stack in dir, for one run of tests or benchmarks.

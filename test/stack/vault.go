@@ -80,11 +80,8 @@ func (s *Stack) launchVault(ctx context.Context) error {
 	if err := s.reservePorts(ctx, Vault); err != nil {
 		return err
 	}
-	if err := os.WriteFile(
-		s.path("vault.hcl"),
-		fmt.Appendf(nil, vaultConfig, s.path("vault"), s.address(Vault)),
-		0o600,
-	); err != nil {
+	if err := os.WriteFile(s.path("vault.hcl"), fmt.Appendf(nil, vaultConfig, s.path("vault"), s.address(Vault)),
+		0o600); err != nil {
 		return err
 	}
 	return s.launch(Vault, s.daemon(ctx, Vault, "server", "-config="+s.path("vault.hcl")))

@@ -37,17 +37,13 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 		token := rapid.StringMatching(`[!-~]{1,40}`).Draw(t, "token")
 		credentials, err := parse(map[string]string{
 			"endpoint": saved(
-				endpoint + rapid.SampledFrom([]string{"", "/", "//", "/api/v1", "/api/v4/"}).Draw(t, "suffix"),
-			),
+				endpoint + rapid.SampledFrom([]string{"", "/", "//", "/api/v1", "/api/v4/"}).Draw(t, "suffix")),
 			"token": saved(token),
 			"type":  saved(rapid.SampledFrom([]string{"gitea", "Gitea"}).Draw(t, "type")),
 		})
 		require.NoError(t, err)
-		assert.Equal(
-			t,
-			[]string{endpoint, token, "gitea"},
-			[]string{credentials.Endpoint, credentials.Token, credentials.Type},
-		)
+		assert.Equal(t, []string{endpoint, token, "gitea"},
+			[]string{credentials.Endpoint, credentials.Token, credentials.Type})
 	})
 }
 
@@ -78,14 +74,10 @@ func TestCloneURL(t *testing.T) {
 		{"gitea@host:org/repo.git", "ssh://me:password@other:22/", "ssh://me@other:22/org/repo.git"},
 	} {
 		credentials, err := parse(
-			map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint},
-		)
+			map[string]string{"endpoint": "https://web:8443", "token": "t", "sshEndpoint": c.sshEndpoint})
 		require.NoError(t, err)
-		assert.Equal(
-			t,
-			c.want,
-			credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}),
-		)
+		assert.Equal(t, c.want,
+			credentials.CloneURL(&git.Repo{Location: git.Location{Path: "org", Name: "repo"}, SSHURL: c.reported}))
 	}
 }
 

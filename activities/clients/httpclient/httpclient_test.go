@@ -65,9 +65,6 @@ func TestAnExpiredCertificateReadsTheSameAtEveryAttempt(t *testing.T) {
 	require.NoError(t, err)
 	_, err = get(t, serve(t, pair).URL, expired.PEM)
 	require.Error(t, err)
-	assert.Equal(
-		t,
-		"tls: failed to verify certificate: x509: certificate has expired or is not yet valid",
-		step.NetworkCause(err),
-	)
+	assert.Equal(t, "tls: failed to verify certificate: x509: certificate has expired or is not yet valid",
+		step.NetworkCause(err))
 }

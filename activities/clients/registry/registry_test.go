@@ -91,11 +91,8 @@ func secret(name, key, content string) PullSecret {
 
 func TestExamplesArrive(t *testing.T) {
 	server, _ := start(t, local.Options{})
-	image, err := server.PushOperators(
-		"examples:v1",
-		os.DirFS("../../../examples/operators/catalog"),
-		os.DirFS("../../../examples/operators/bundles"),
-	)
+	image, err := server.PushOperators("examples:v1", os.DirFS("../../../examples/operators/catalog"),
+		os.DirFS("../../../examples/operators/bundles"))
 	require.NoError(t, err)
 	assert.Contains(t, pulled(t, image, Access{})["postcard.yaml"], "image: "+server.Host()+"/postcard:v0.1.0\n")
 
@@ -109,14 +106,8 @@ func TestExamplesArrive(t *testing.T) {
 
 	_, err = PullBundle(t.Context(), image, Access{})
 	assert.ErrorContains(t, err, "it has no folder /manifests")
-	fails(
-		t,
-		server.Host()+"/postcard:v0.1.0",
-		Access{},
-		step.ClassPermanent,
-		"InvalidImage",
-		"it has no label "+labelConfigs,
-	)
+	fails(t, server.Host()+"/postcard:v0.1.0", Access{}, step.ClassPermanent, "InvalidImage",
+		"it has no label "+labelConfigs)
 }
 
 func TestResolve(t *testing.T) {
@@ -158,44 +149,23 @@ func TestPullSecrets(t *testing.T) {
 	fails(t, image, Access{}, step.ClassTransient, "RegistryDenied", "denies anonymous access")
 
 	right := secret("right", ".dockerconfigjson", "\uFEFF"+string(server.DockerConfigJSON())+"\r\n")
-	old := secret(
-		"old",
-		".dockercfg",
-		fmt.Sprintf(
-			`{"https://%s/v1/": {"auth": %q}}`,
-			server.Host(),
-			base64.StdEncoding.EncodeToString([]byte("pawl:"+password)),
-		),
-	)
-	wrong := secret(
-		"wrong",
-		".dockercfg",
-		fmt.Sprintf(`{%q: {"username": "other", "password": %q}}`, server.Host(), password),
-	)
+	old := secret("old", ".dockercfg",
+		fmt.Sprintf(`{"https://%s/v1/": {"auth": %q}}`, server.Host(),
+			base64.StdEncoding.EncodeToString([]byte("pawl:"+password))))
+	wrong := secret("wrong", ".dockercfg",
+		fmt.Sprintf(`{%q: {"username": "other", "password": %q}}`, server.Host(), password))
 	for _, secrets := range [][]PullSecret{{right}, {old}, {wrong, right}} {
 		assert.Len(t, pulled(t, image, Access{PullSecrets: secrets}), 1)
 	}
-	fails(
-		t,
-		image,
-		Access{PullSecrets: []PullSecret{wrong}},
-		step.ClassTransient,
-		"RegistryDenied",
-		"with the pull secret wrong",
-	)
+	fails(t, image, Access{PullSecrets: []PullSecret{wrong}}, step.ClassTransient, "RegistryDenied",
+		"with the pull secret wrong")
 	for _, broken := range []PullSecret{
 		secret("broken", "token", password),
 		secret("broken", ".dockerconfigjson", password),
 		secret("broken", ".dockercfg", fmt.Sprintf(`{%q: {"auth": %q}}`, server.Host(), password)),
 	} {
-		fails(
-			t,
-			image,
-			Access{PullSecrets: []PullSecret{broken}},
-			step.ClassPermanent,
-			"InvalidPullSecret",
-			"pull secret broken",
-		)
+		fails(t, image, Access{PullSecrets: []PullSecret{broken}}, step.ClassPermanent, "InvalidPullSecret",
+			"pull secret broken")
 	}
 }
 
@@ -238,11 +208,8 @@ func TestTokenService(t *testing.T) {
 		host, _, _ := strings.Cut(image, "/")
 		return Access{
 			PullSecrets: []PullSecret{
-				secret(
-					"login",
-					".dockercfg",
-					fmt.Sprintf(`{%q: {"username": %q, "password": %q}}`, host, user, password),
-				),
+				secret("login", ".dockercfg",
+					fmt.Sprintf(`{%q: {"username": %q, "password": %q}}`, host, user, password)),
 			},
 		}
 	}

@@ -101,14 +101,8 @@ func TestLayers(t *testing.T) {
 	require.NoError(t, err)
 	image := push(t, server, archive(t, "configs/plain: 1"), encoder.EncodeAll(archive(t, "configs/zstd: 2"), nil))
 	assert.Equal(t, files{"plain": "1", "zstd": "2"}, pulled(t, image, Access{}))
-	fails(
-		t,
-		push(t, server, []byte("no archive")),
-		Access{},
-		step.ClassPermanent,
-		"InvalidImage",
-		"layer 1 is not a tar archive",
-	)
+	fails(t, push(t, server, []byte("no archive")), Access{}, step.ClassPermanent, "InvalidImage",
+		"layer 1 is not a tar archive")
 }
 
 func TestIndex(t *testing.T) {
@@ -118,13 +112,11 @@ func TestIndex(t *testing.T) {
 		for _, platform := range platforms {
 			parsed, err := v1.ParsePlatform(platform)
 			require.NoError(t, err)
-			all = mutate.AppendManifests(
-				all,
+			all = mutate.AppendManifests(all,
 				mutate.IndexAddendum{
 					Add:        imageOf(t, archive(t, "configs/for: "+platform)),
 					Descriptor: v1.Descriptor{Platform: parsed},
-				},
-			)
+				})
 		}
 		image, err := server.Push("index:latest", all)
 		require.NoError(t, err)
@@ -194,12 +186,8 @@ func TestLimits(t *testing.T) {
 		assert.ErrorContains(t, err, c.words)
 		assert.True(t, step.HasReason(err, "ImageTooLarge"), c.words)
 		if len(c.blob) > 1<<20 {
-			assert.NotContains(
-				t,
-				fmt.Sprint(server.Requests()[before:]),
-				"blobs",
-				"the manifest is enough to refuse it",
-			)
+			assert.NotContains(t, fmt.Sprint(server.Requests()[before:]), "blobs",
+				"the manifest is enough to refuse it")
 		}
 	}
 }

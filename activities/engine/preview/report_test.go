@@ -25,11 +25,8 @@ func TestOnlyCreatorsOfTheVerySameThingAreRivals(t *testing.T) {
 		var sections []plan.Section
 		for _, run := range []string{"first", "second"} {
 			sections = append(sections, plan.Section{
-				Object: object.AutomationRun.Ref(
-					"",
-					run,
-				),
-				Steps: []plan.Step{plan.StepOf("Keep it", step.Changed(step.Create, what, ""), nil)},
+				Object: object.AutomationRun.Ref("", run),
+				Steps:  []plan.Step{plan.StepOf("Keep it", step.Changed(step.Create, what, ""), nil)},
 			})
 		}
 		markConflicts(sections)

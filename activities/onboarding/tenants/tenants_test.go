@@ -33,10 +33,8 @@ func TestClustersComeFromTheCacheOnlyIfThatIsNewEnough(t *testing.T) {
 	cached, fresh := []string{"a", "b"}, []string{"a", "b", "newest"}
 	for seen, want := range map[string][]string{"98": cached, "99": cached, "100": fresh, "": fresh, "odd": fresh} {
 		var got []string
-		require.NoError(
-			t,
-			VisitClusters(t.Context(), lagging{}, "t", seen, func(c *v1alpha1.Cluster) { got = append(got, c.Name) }),
-		)
+		require.NoError(t,
+			VisitClusters(t.Context(), lagging{}, "t", seen, func(c *v1alpha1.Cluster) { got = append(got, c.Name) }))
 		assert.Equal(t, want, got, seen)
 	}
 }

@@ -114,12 +114,8 @@ func TestRedirectGivesNoSecretAway(t *testing.T) {
 
 	secure := httptest.NewTLSServer(redirect)
 	t.Cleanup(secure.Close)
-	_, err = get(
-		t,
-		secure.URL,
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}),
-		sourceID{},
-	)
+	_, err = get(t, secure.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}),
+		sourceID{})
 	assert.ErrorContains(t, err, "it redirects to plain HTTP")
 	assert.Equal(t, []string{""}, referers)
 }
@@ -127,8 +123,7 @@ func TestRedirectGivesNoSecretAway(t *testing.T) {
 func TestAuthorityIsTrustedHoweverItWasSaved(t *testing.T) {
 	content := example(t)
 	server := httptest.NewUnstartedServer(
-		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) }),
-	)
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) }))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)

@@ -39,11 +39,7 @@ func TestEntryComesBackAsItWasStored(t *testing.T) {
 		e.Credentials = []object.Ref{{Kind: "Secret", Namespace: "pawl-system", Name: "c"}}
 		e.Policy, e.DeletedAt, e.CredentialsUntil, e.ExpiresAt = v1alpha1.DeletionPolicyRetain, now, now.Add(
 			time.Hour,
-		), now.AddDate(
-			0,
-			0,
-			7,
-		)
+		), now.AddDate(0, 0, 7)
 		var secret corev1.Secret
 		e.Encode(&secret, object.ManagedAsArchive)
 		assert.Equal(t, e, Decode(&secret))
@@ -125,9 +121,6 @@ func TestOnlyWhatHasExpiredOrLostItsHeadIsSwept(t *testing.T) {
 	for _, secret := range Expired(all, now) {
 		swept = append(swept, secret.Name)
 	}
-	assert.ElementsMatch(
-		t,
-		[]string{"expired head", "expired part", "expired file", "taken part", "long deleted"},
-		swept,
-	)
+	assert.ElementsMatch(t, []string{"expired head", "expired part", "expired file", "taken part", "long deleted"},
+		swept)
 }

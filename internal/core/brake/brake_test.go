@@ -25,10 +25,8 @@ func TestATeardownStartsExactlyIfItsCounterHasRoom(t *testing.T) {
 				UID:     types.UID(fmt.Sprint(i)),
 				At:      now,
 			}
-			rivals := slices.DeleteFunc(
-				slices.Clone(ever),
-				func(other Teardown) bool { return other.Counter != next.Counter || !other.At.Add(window).After(now) },
-			)
+			rivals := slices.DeleteFunc(slices.Clone(ever),
+				func(other Teardown) bool { return other.Counter != next.Counter || !other.At.Add(window).After(now) })
 
 			var admitted bool
 			stored, admitted = Admit(stored, next, limit, window)

@@ -38,10 +38,8 @@ func TestEverySpellingOfARefGivesTheSameID(t *testing.T) {
 
 func TestParsedRefIsSafeInAQueryOrPath(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		if ref, err := object.ParseRef(
-			"cluster/"+rapid.StringOf(rapid.RuneFrom([]rune(`ab./' "\-`))).Draw(t, "name"),
-			"",
-		); err == nil {
+		if ref, err := object.ParseRef("cluster/"+rapid.StringOf(rapid.RuneFrom([]rune(`ab./' "\-`))).Draw(t, "name"),
+			""); err == nil {
 			assert.NotRegexp(t, `['" /\\]|\.\.|^$`, ref.Name)
 		}
 	})
@@ -101,12 +99,8 @@ func TestOverlayCoversAndKeepsTheRest(t *testing.T) {
 		before := runtime.DeepCopyJSON(live)
 		object.Overlay(live, desired)
 		assert.True(t, object.Covers(live, desired))
-		assert.Equal(
-			t,
-			object.Covers(before, desired),
-			assert.ObjectsAreEqual(before, live),
-			"it changes live only if that is needed",
-		)
+		assert.Equal(t, object.Covers(before, desired), assert.ObjectsAreEqual(before, live),
+			"it changes live only if that is needed")
 		for key, value := range before {
 			if _, set := desired[key]; !set {
 				assert.Equal(t, value, live[key])

@@ -55,19 +55,13 @@ func TestNoSecretOfAnObjectIsShownAndEachChangeIs(t *testing.T) {
 			`{spec: {target: {additionalFormats: {jks: {password: SECRET}}}}}`,
 			`{spec: {gitRepoURL: "https://me:SECRET@git.example.test/a.git"}}`,
 		} {
-			requireMasked(
-				t,
-				form,
-				func(before, after string) (string, string) { return Objects(parsed(t, before), parsed(t, after)) },
-			)
+			requireMasked(t, form,
+				func(before, after string) (string, string) { return Objects(parsed(t, before), parsed(t, after)) })
 		}
-		requireMasked(
-			t,
-			`{kind: ConfigMap, data: {homeserver.yaml: "modules: [{config: {x: SECRET}}]"}}`,
+		requireMasked(t, `{kind: ConfigMap, data: {homeserver.yaml: "modules: [{config: {x: SECRET}}]"}}`,
 			func(before, after string) (string, string) {
 				return Inputs(parsed(t, before), parsed(t, after))
-			},
-		)
+			})
 	})
 }
 
@@ -104,25 +98,23 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 }
 
 func TestAnyTextIsMaskedTheSameInBothVersions(t *testing.T) {
-	pieces := rapid.SampledFrom(
-		[]string{
-			"password",
-			"key",
-			":",
-			"=",
-			" ",
-			"\t",
-			"-",
-			"\n",
-			"\r\n",
-			"|",
-			"a",
-			"://",
-			"@",
-			"\xff",
-			"-----BEGIN PRIVATE KEY-----",
-		},
-	)
+	pieces := rapid.SampledFrom([]string{
+		"password",
+		"key",
+		":",
+		"=",
+		" ",
+		"\t",
+		"-",
+		"\n",
+		"\r\n",
+		"|",
+		"a",
+		"://",
+		"@",
+		"\xff",
+		"-----BEGIN PRIVATE KEY-----",
+	})
 	seeded.Check(t, func(t *rapid.T) {
 		file := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
 		before, after := Texts(file, file)
@@ -132,14 +124,9 @@ func TestAnyTextIsMaskedTheSameInBothVersions(t *testing.T) {
 
 func TestARenderedFileNamesTheSettingsThatChange(t *testing.T) {
 	rendered := func(managedAs, file string) map[string]any {
-		return parsed(
-			t,
-			fmt.Sprintf(
-				`{kind: Secret, metadata: {labels: {pawl.dev/managed-as: %s}}, data: {config.yaml: %s}}`,
-				managedAs,
-				base64.StdEncoding.EncodeToString([]byte(file)),
-			),
-		)
+		return parsed(t,
+			fmt.Sprintf(`{kind: Secret, metadata: {labels: {pawl.dev/managed-as: %s}}, data: {config.yaml: %s}}`,
+				managedAs, base64.StdEncoding.EncodeToString([]byte(file))))
 	}
 	const before, after = "a: {b: {c: 1}, same: 1}\ngoes: 1\ntokens: {first: me}", "a: {b: {c: 2}, same: 1}\ntokens: {second: me}"
 	_, shown := Objects(rendered("object", before), rendered("object", after))

@@ -25,13 +25,11 @@ func TestTextShowsWhatHasSomethingToSay(t *testing.T) {
 	p := Plan{Sections: []Section{
 		{Object: object.Bundle.Ref("", "quiet"), Steps: []Step{{Summary: "Look"}}},
 		{Object: object.Tenant.Ref("", "t"), Because: "it inherits", Steps: []Step{
-			StepOf(
-				"Copy",
+			StepOf("Copy",
 				step.Result{
 					Changes: []step.Change{copied, again, {Action: step.Delete, What: "repo r", Detail: "why"}},
 				},
-				step.Permanent("Conflict", "it is taken"),
-			),
+				step.Permanent("Conflict", "it is taken")),
 			StepOf("Wait", step.Result{Waiting: &step.Wait{Message: "not there"}}, nil),
 		}},
 	}}

@@ -44,11 +44,8 @@ func TestStateFollowsWhatTheObjectAsksForNow(t *testing.T) {
 	} {
 		obj := &v1alpha1.Cluster{}
 		obj.Generation = 1
-		obj.Status.RunStatus = Apply(
-			v1alpha1.RunStatus{},
-			Report{Target: step.Target{Generation: 1}, Outcome: c.reported},
-			time.Now(),
-		)
+		obj.Status.RunStatus = Apply(v1alpha1.RunStatus{},
+			Report{Target: step.Target{Generation: 1}, Outcome: c.reported}, time.Now())
 		c.then(obj)
 		assert.Equal(t, c.want, StateOf(obj, object.Cluster.Ref("", "c")), name)
 	}
@@ -64,11 +61,8 @@ func TestAConfirmedTeardownIsNoLongerStalled(t *testing.T) {
 		},
 	}
 	held := run.Outcome{State: run.Stalled, Reason: string(object.TeardownHeld)}
-	obj.Status.RunStatus = Apply(
-		v1alpha1.RunStatus{},
-		Report{Target: step.Target{Generation: 2}, Outcome: held},
-		time.Now(),
-	)
+	obj.Status.RunStatus = Apply(v1alpha1.RunStatus{}, Report{Target: step.Target{Generation: 2}, Outcome: held},
+		time.Now())
 	object.MarkTeardown(obj, false)
 	assert.Equal(t, []any{StateStalled, true}, []any{StateOf(obj, ref), Answered(obj, ref)})
 	object.ConfirmTeardown(obj)

@@ -26,10 +26,7 @@ func TestLastWordsHoldNoSecretEvenCutShort(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[A-Z2-7]{26}`).Draw(t, "secret")
 		part := secret[rapid.IntRange(0, len(secret)-tellingLength).Draw(t, "cut"):]
-		require.Regexp(
-			t,
-			`^error: '?\[redacted\]'? is taken$`,
-			ExitCause("error: '"+part+"' is taken", []string{secret}),
-		)
+		require.Regexp(t, `^error: '?\[redacted\]'? is taken$`,
+			ExitCause("error: '"+part+"' is taken", []string{secret}))
 	})
 }

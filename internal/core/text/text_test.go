@@ -44,21 +44,14 @@ func TestRedactLeavesNoPartOfAnySecret(t *testing.T) {
 		"they overlap":                {"hunter2-", "2-admin"},
 		"one is part of the mark":     {"hunter2-admin", "act", ""},
 	} {
-		assert.Equal(
-			t,
-			"[redacted] is not [redacted].",
-			text.Redact("hunter2-admin is not hunter2-admin.", secrets...),
-			why,
-		)
+		assert.Equal(t, "[redacted] is not [redacted].",
+			text.Redact("hunter2-admin is not hunter2-admin.", secrets...), why)
 	}
 }
 
 func TestRedactEchoesTakesPiecesAndEncodings(t *testing.T) {
-	assert.Equal(
-		t,
-		"bad '[redacted]…' or [redacted]",
-		text.RedactEchoes("bad 'hunter2-a…' or aHVudGVyMi1hZG1pbg==", "hunter2-admin"),
-	)
+	assert.Equal(t, "bad '[redacted]…' or [redacted]",
+		text.RedactEchoes("bad 'hunter2-a…' or aHVudGVyMi1hZG1pbg==", "hunter2-admin"))
 	assert.Equal(t, "[redacted] is invalid", text.RedactEchoes("in is invalid", "in"))
 }
 

@@ -75,10 +75,8 @@ func TestEditOfAnAliasLeavesItsAnchor(t *testing.T) {
 
 func TestAnyTextStaysText(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		texts := rapid.OneOf(
-			rapid.String(),
-			rapid.StringOf(rapid.RuneFrom([]rune("yesno019.:-_ #&*!<\n\r\"'\u2028\uFEFF"))),
-		)
+		texts := rapid.OneOf(rapid.String(),
+			rapid.StringOf(rapid.RuneFrom([]rune("yesno019.:-_ #&*!<\n\r\"'\u2028\uFEFF"))))
 		key, value := texts.Draw(t, "key"), texts.Draw(t, "value")
 		doc, err := Parse([]byte(From(Map{key: value}).String()))
 		require.NoError(t, err)
@@ -88,33 +86,31 @@ func TestAnyTextStaysText(t *testing.T) {
 }
 
 func TestAnyInputIsRefusedOrWrittenStably(t *testing.T) {
-	pieces := rapid.SampledFrom(
-		[]string{
-			"a",
-			"b: ",
-			"\n",
-			"  ",
-			"- ",
-			"&x ",
-			"*x",
-			"<<: ",
-			"[",
-			"]",
-			"{",
-			"}",
-			",",
-			"'",
-			"\"",
-			"|",
-			">",
-			"#",
-			"? ",
-			"!!str ",
-			"!!set ",
-			"~",
-			"1",
-		},
-	)
+	pieces := rapid.SampledFrom([]string{
+		"a",
+		"b: ",
+		"\n",
+		"  ",
+		"- ",
+		"&x ",
+		"*x",
+		"<<: ",
+		"[",
+		"]",
+		"{",
+		"}",
+		",",
+		"'",
+		"\"",
+		"|",
+		">",
+		"#",
+		"? ",
+		"!!str ",
+		"!!set ",
+		"~",
+		"1",
+	})
 	seeded.Check(t, func(t *rapid.T) {
 		doc, err := Parse([]byte("k: " + strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces"), "")))
 		if err != nil {

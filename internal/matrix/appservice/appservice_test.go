@@ -13,15 +13,13 @@ import (
 )
 
 func registration(t require.TestingT, name, regex string) Registration {
-	r, err := Parse(
-		fmt.Appendf(
-			nil,
-			"{id: %s, url: ~, as_token: as-%[1]s, hs_token: hs, sender_localpart: %[1]s, namespaces: {users: [{regex: '%s', exclusive: true}]}}",
-			name,
-			regex,
-		),
-		"chat.test",
-	)
+	r, err := Parse(fmt.Appendf(
+		nil,
+		"{id: %s, url: ~, as_token: as-%[1]s, hs_token: hs, sender_localpart: %[1]s, namespaces: {users: [{regex: '%s', exclusive: true}]}}",
+		name,
+		regex,
+	),
+		"chat.test")
 	require.NoError(t, err)
 	return r
 }
@@ -38,11 +36,8 @@ func TestClash(t *testing.T) {
 	} {
 		assert.Equal(t, want, registration(t, "other", regex).Conflict(irc))
 	}
-	assert.Equal(
-		t,
-		"its user @irc_bot:chat.test is in the exclusive namespace `@irc_.*` of",
-		registration(t, "irc_bot", "@x").Conflict(irc),
-	)
+	assert.Equal(t, "its user @irc_bot:chat.test is in the exclusive namespace `@irc_.*` of",
+		registration(t, "irc_bot", "@x").Conflict(irc))
 
 	thief := registration(t, "other", "@x")
 	thief.ASToken = irc.ASToken
@@ -58,11 +53,7 @@ func TestPrefixesClashExactlyWhenOneBeginsTheOther(t *testing.T) {
 			t,
 			"x",
 			"@"+regexp.QuoteMeta(a)+end.Draw(t, "end"),
-		), registration(
-			t,
-			"y",
-			"@"+regexp.QuoteMeta(b)+".*",
-		)
+		), registration(t, "y", "@"+regexp.QuoteMeta(b)+".*")
 		shorter := min(len(a), len(b))
 		require.Equal(t, a[:shorter] == b[:shorter], first.Conflict(second) != "")
 		require.Equal(t, a[:shorter] == b[:shorter], second.Conflict(first) != "")

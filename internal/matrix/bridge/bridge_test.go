@@ -117,11 +117,8 @@ public_media: {signing_key: generate}
 	} {
 		assert.Equal(t, want, doc.Get(keys...).Text())
 	}
-	assert.Equal(
-		t,
-		"\"*\": relay\nchat.test: user\n\"@me:chat.test\": admin\n",
-		doc.Get("bridge", "permissions").String(),
-	)
+	assert.Equal(t, "\"*\": relay\nchat.test: user\n\"@me:chat.test\": admin\n",
+		doc.Get("bridge", "permissions").String())
 	assert.Equal(t, "@signalbot:chat.test", rendered.BotUserID)
 	assert.Contains(t, rendered.Registration.File, `"^@signal_.*:chat\\.test$"`)
 	assert.Equal(t, "mine", sources.Keys["encryption.pickle_key"])

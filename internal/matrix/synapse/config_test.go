@@ -23,11 +23,8 @@ var secretRef = object.Ref{Kind: "Secret", Name: "keys"}
 func read(file string, others map[string][]byte) (*Config, error) {
 	data := map[string][]byte{homeserverFile: []byte(file)}
 	maps.Copy(data, others)
-	return Read(
-		&v1alpha1.Synapse{},
-		workload.Files{From: object.Ref{Kind: "ConfigMap", Name: "own"}, Data: data},
-		workload.Files{},
-	)
+	return Read(&v1alpha1.Synapse{}, workload.Files{From: object.Ref{Kind: "ConfigMap", Name: "own"}, Data: data},
+		workload.Files{})
 }
 
 // render returns the files, and what Synapse would read from both.
@@ -98,11 +95,8 @@ harmless: hunter2d
 	assert.Equal(t, "server_name: chat.test\n", files.Public[homeserverFile])
 	assert.Equal(t, "hunter2d", doc.Get("harmless").Text())
 	assert.Equal(t, "hunter2", doc.Get("email", "smtp_pass").Text())
-	assert.Equal(
-		t,
-		"cp_max: 7\nhost: db\nport: 5432\ndbname: synapse\nuser: me\npassword: hunter2c\n",
-		doc.Get("database", "args").String(),
-	)
+	assert.Equal(t, "cp_max: 7\nhost: db\nport: 5432\ndbname: synapse\nuser: me\npassword: hunter2c\n",
+		doc.Get("database", "args").String())
 }
 
 func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
@@ -114,11 +108,8 @@ func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
 	assert.Equal(t, first, keys)
 	assert.Equal(t, "mine", doc.Get(keyMacaroon).Text())
 
-	assert.ErrorContains(
-		t,
-		mustRead(t, minimal+"signing_key: "+keyring.SigningKey(), nil).FillKeys(keys, secretRef),
-		"another signing key",
-	)
+	assert.ErrorContains(t, mustRead(t, minimal+"signing_key: "+keyring.SigningKey(), nil).FillKeys(keys, secretRef),
+		"another signing key")
 	delete(keys, KeySigning)
 	assert.ErrorContains(t, mustRead(t, minimal, nil).FillKeys(keys, secretRef), "No new one is made")
 }
@@ -126,8 +117,7 @@ func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
 func TestOpenRegistrationIsAskedForByName(t *testing.T) {
 	for open, setting := range map[bool]string{false: "registration_requires_token", true: "enable_registration_without_verification"} {
 		doc := fromValues(
-			&v1alpha1.HomeserverValues{EnableRegistration: true, EnableRegistrationWithoutVerification: open},
-		)
+			&v1alpha1.HomeserverValues{EnableRegistration: true, EnableRegistrationWithoutVerification: open})
 		assert.True(t, doc.Get(setting).Truthy())
 		assert.Equal(t, open, doc.Get("enable_registration_without_verification").Truthy())
 	}

@@ -144,10 +144,8 @@ func TestFolders(t *testing.T) {
 	assert.ErrorContains(t, err, "README.md: line 3: ")
 	assert.ErrorContains(t, err, "list it in .indexignore")
 
-	c, err = catalog.LoadFiles(
-		t.Context(),
-		map[string][]byte{".indexignore": []byte("notes"), "notes": []byte("x"), "a": []byte(onePackage("a"))},
-	)
+	c, err = catalog.LoadFiles(t.Context(),
+		map[string][]byte{".indexignore": []byte("notes"), "notes": []byte("x"), "a": []byte(onePackage("a"))})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a"}, packageNames(c))
 }
@@ -268,11 +266,8 @@ func TestCompressedFilesPastTheLimitAreRefusedUnparsed(t *testing.T) {
 
 func TestFailingSourceIsNoFaultOfTheContent(t *testing.T) {
 	for _, start := range []string{"", onePackage("a"), widgetYAML, zipped(widgetYAML)[:40]} {
-		_, err := catalog.Load(
-			t.Context(),
-			"f",
-			io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)),
-		)
+		_, err := catalog.Load(t.Context(), "f",
+			io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)))
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 		assert.NotErrorAs(t, err, new(*catalog.Error))
 	}

@@ -24,8 +24,7 @@ type object = map[string]any
 
 // awkward are strings that YAML would take for something else.
 var awkward = rapid.SampledFrom(
-	[]string{"a", "4.10", "1e3", "no", "null", "010", "---", "a: b", "#c", "<é>", "2020-01-02"},
-)
+	[]string{"a", "4.10", "1e3", "no", "null", "010", "---", "a: b", "#c", "<é>", "2020-01-02"})
 
 // drawObjects returns a valid catalog, and how many bundles it has.
 func drawObjects(t *rapid.T) (objects []object, bundles int) {
@@ -33,23 +32,17 @@ func drawObjects(t *rapid.T) (objects []object, bundles int) {
 		channel := awkward.Draw(t, "channel")
 		var entries []object
 		for i := range rapid.IntRange(1, 3).Draw(t, "versions") {
-			name, api := fmt.Sprint(
-				pkg,
-				".v",
-				i,
-			), object{
+			name, api := fmt.Sprint(pkg, ".v", i), object{
 				"group":   awkward.Draw(t, "group"),
 				"version": "v1",
 				"kind":    "K",
 			}
-			entries = append(
-				entries,
+			entries = append(entries,
 				object{
 					"name":     name,
 					"replaces": fmt.Sprint(pkg, ".v", i-1),
 					"skips":    rapid.SliceOfN(awkward, 0, 2).Draw(t, "skips"),
-				},
-			)
+				})
 			properties := rapid.SliceOfN(rapid.SampledFrom([]object{
 				{"type": "olm.gvk", "value": api},
 				{"type": "olm.gvk.required", "value": api},
@@ -63,25 +56,19 @@ func drawObjects(t *rapid.T) (objects []object, bundles int) {
 				},
 				{"type": "unknown", "value": object{"z": nil, "a": []any{1.5, channel, true}}},
 			}), 0, 4).Draw(t, "properties")
-			properties = append(
-				properties,
-				object{"type": "olm.package", "value": object{"packageName": pkg, "version": fmt.Sprintf("1.%d.0", i)}},
-			)
-			objects = append(
-				objects,
+			properties = append(properties,
+				object{"type": "olm.package", "value": object{"packageName": pkg, "version": fmt.Sprintf("1.%d.0", i)}})
+			objects = append(objects,
 				object{
 					"schema":     "olm.bundle",
 					"package":    pkg,
 					"name":       name,
 					"image":      channel,
 					"properties": properties,
-				},
-			)
+				})
 			bundles++
 		}
-		objects = append(
-			objects,
-			object{"schema": "olm.package", "name": pkg, "defaultChannel": channel, "icon": nil},
+		objects = append(objects, object{"schema": "olm.package", "name": pkg, "defaultChannel": channel, "icon": nil},
 			object{"schema": "olm.channel", "package": pkg, "name": channel, "entries": entries},
 			object{"schema": "unknown", "package": 7},
 			object{
@@ -94,8 +81,7 @@ func drawObjects(t *rapid.T) (objects []object, bundles int) {
 					{"schema": "olm.channel", "name": channel},
 					{"schema": "olm.bundle", "name": pkg + ".v0"},
 				}).Draw(t, "deprecated")}},
-			},
-		)
+			})
 	}
 	return objects, bundles
 }
@@ -162,10 +148,8 @@ func TestFaultIsFoundInItsLine(t *testing.T) {
 func TestDamageGivesAnErrorOrASoundCatalog(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		objects, _ := drawObjects(t)
-		words := strings.SplitAfter(
-			encode(t, objects, rapid.SampledFrom([]string{"json", "yaml"}).Draw(t, "form")),
-			" ",
-		)
+		words := strings.SplitAfter(encode(t, objects, rapid.SampledFrom([]string{"json", "yaml"}).Draw(t, "form")),
+			" ")
 		for range 10 {
 			damaged := slices.Clone(words)
 			damaged[rapid.IntRange(0, len(words)-1).Draw(t, "place")] += rapid.SampledFrom([]string{

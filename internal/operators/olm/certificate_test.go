@@ -37,19 +37,12 @@ func renew(t *testing.T, present map[string][]byte, at time.Time, names ...strin
 func TestRenewalsNeverBreakTrust(t *testing.T) {
 	old := renew(t, nil, now, host)
 	assert.Equal(t, now.AddDate(0, 0, 240), old.RenewAt)
-	assert.NoError(
-		t,
-		verify(old.Data, old.CABundle, host, now.Add(-30*time.Minute)),
-		"the API server's clock is behind",
-	)
+	assert.NoError(t, verify(old.Data, old.CABundle, host, now.Add(-30*time.Minute)),
+		"the API server's clock is behind")
 	authorities := map[string]bool{}
 	for old.RenewAt.Year() < now.Year()+25 {
-		require.Equal(
-			t,
-			old,
-			renew(t, old.Data, old.RenewAt.Add(-time.Second), host),
-			"nothing is made before it is due",
-		)
+		require.Equal(t, old, renew(t, old.Data, old.RenewAt.Add(-time.Second), host),
+			"nothing is made before it is due")
 		next := renew(t, old.Data, old.RenewAt, host)
 		require.NotEqual(t, old.Data, next.Data)
 		for _, at := range []time.Time{old.RenewAt, old.RenewAt.AddDate(0, 0, 100)} {

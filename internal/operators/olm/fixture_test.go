@@ -67,10 +67,8 @@ func render(t require.TestingT, files fs.FS, options olm.Options) *olm.Plan {
 func outline(plan *olm.Plan) (lines []string) {
 	for _, stage := range plan.Stages {
 		for _, obj := range stage.Objects {
-			lines = append(
-				lines,
-				string(stage.Name)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"),
-			)
+			lines = append(lines,
+				string(stage.Name)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"))
 		}
 	}
 	return lines

@@ -64,10 +64,8 @@ func TestRefusalsNameFileAndLine(t *testing.T) {
 	} {
 		files := example(t, "postcard.v0.1.0", c.edits...)
 		file := c.edits[len(c.edits)-1].file
-		line := 1 + slices.IndexFunc(
-			strings.Split(string(files[file].Data), "\n"),
-			func(line string) bool { return strings.Contains(line, c.at) },
-		)
+		line := 1 + slices.IndexFunc(strings.Split(string(files[file].Data), "\n"),
+			func(line string) bool { return strings.Contains(line, c.at) })
 		_, err := olm.Parse(files)
 		if assert.ErrorContains(t, err, c.words) {
 			assert.ErrorContains(t, err, fmt.Sprintf("%s: line %d: ", file, line))
@@ -108,11 +106,8 @@ func TestHowFilesAreSavedDoesNotMatter(t *testing.T) {
 				Draw(t, "head") +
 				content + rapid.SampledFrom([]string{"", "\n---\n"}).
 				Draw(t, "tail")
-			content = strings.ReplaceAll(
-				content,
-				"\n",
-				rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"),
-			)
+			content = strings.ReplaceAll(content, "\n",
+				rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
 			switch rapid.IntRange(0, 2).Draw(t, "encoding") {
 			case 1:
 				content = "\uFEFF" + content
@@ -127,36 +122,29 @@ func TestHowFilesAreSavedDoesNotMatter(t *testing.T) {
 }
 
 func TestValuesMeanWhatTheyMeanToKubectl(t *testing.T) {
-	scalar := rapid.OneOf(
-		rapid.SampledFrom(
-			[]string{
-				"yes",
-				"No",
-				"on",
-				"y",
-				`"off"`,
-				"!!str no",
-				"true",
-				"0644",
-				"0x1F",
-				"1_000",
-				"1e3",
-				"1.50",
-				"2027-01-01",
-				"1:30",
-				"1.2.3",
-				"*base",
-				"{<<: *base, b: 3}",
-			},
-		),
-		rapid.StringMatching(`-?[0-9]{1,6}(\.[0-9]{1,3})?`),
-		rapid.StringMatching(`[a-m]{1,5}`),
-	)
+	scalar := rapid.OneOf(rapid.SampledFrom([]string{
+		"yes",
+		"No",
+		"on",
+		"y",
+		`"off"`,
+		"!!str no",
+		"true",
+		"0644",
+		"0x1F",
+		"1_000",
+		"1e3",
+		"1.50",
+		"2027-01-01",
+		"1:30",
+		"1.2.3",
+		"*base",
+		"{<<: *base, b: 3}",
+	}),
+		rapid.StringMatching(`-?[0-9]{1,6}(\.[0-9]{1,3})?`), rapid.StringMatching(`[a-m]{1,5}`))
 	seeded.Check(t, func(t *rapid.T) {
 		content := configMap + "base: &base {a: 1, b: 2}\nvalues: [" + strings.Join(
-			rapid.SliceOf(scalar).Draw(t, "values"),
-			", ",
-		) + "]\n"
+			rapid.SliceOf(scalar).Draw(t, "values"), ", ") + "]\n"
 		var want map[string]any
 		require.NoError(t, yaml.Unmarshal([]byte(content), &want))
 		got := ofKind(render(t, example(t, "greeter.v1.0.0", edit{extraFile, "", content}), olm.Options{}), "ConfigMap")[0].Object

@@ -42,26 +42,17 @@ func TestStagesAndNames(t *testing.T) {
 		assert.NotContains(t, obj.Object, "status")
 		assert.NotContains(t, fmt.Sprint(obj.Object), "<nil>")
 	}
-	assert.Equal(
-		t,
-		outline(render(t, example(t, "greeter.v1.0.0"), olm.Options{})),
-		outline(render(t, example(t, "greeter.v1.1.0"), olm.Options{})),
-	)
+	assert.Equal(t, outline(render(t, example(t, "greeter.v1.0.0"), olm.Options{})),
+		outline(render(t, example(t, "greeter.v1.1.0"), olm.Options{})))
 }
 
 func TestNamesOfPackagesDoNotCollide(t *testing.T) {
 	long, seen := strings.Repeat("x", 60), map[string]bool{}
 	for pkg, account := range map[string]string{"a-cluster-b": "c", "a": "b-cluster-c", long + "1": "c", long + "2": "c"} {
-		plan := render(
-			t,
-			example(
-				t,
-				"greeter.v1.0.0",
-				edit{"metadata/annotations.yaml", "greeter", pkg},
-				edit{csvFile, "Name: greeter", "Name: " + account},
-			),
-			olm.Options{},
-		)
+		plan := render(t,
+			example(t, "greeter.v1.0.0", edit{"metadata/annotations.yaml", "greeter", pkg},
+				edit{csvFile, "Name: greeter", "Name: " + account}),
+			olm.Options{})
 		for _, role := range ofKind(plan, "ClusterRole") {
 			assert.Empty(t, validation.IsDNS1123Label(role.GetName()))
 			seen[role.GetName()] = true
@@ -76,14 +67,12 @@ func TestRenderLeavesTheBundleAlone(t *testing.T) {
 	bundle, err := olm.Parse(files)
 	require.NoError(t, err)
 	for range 20 {
-		plan, err := olm.Render(
-			bundle,
+		plan, err := olm.Render(bundle,
 			olm.Options{
 				Namespace:   "ops",
 				Now:         now.AddDate(0, 1, 0),
 				Certificate: last[corev1.Secret](t, want, "Secret").Data,
-			},
-		)
+			})
 		require.NoError(t, err)
 		require.Equal(t, want, plan)
 		for _, obj := range plan.Objects() {
@@ -111,21 +100,16 @@ func TestInstallModes(t *testing.T) {
 			ReplaceAll(files[csvFile].Data, []byte("$1 true"))
 		bundle, err := olm.Parse(files)
 		require.NoError(t, err)
-		plan, err := olm.Render(
-			bundle,
-			olm.Options{Namespace: "ops", WatchNamespaces: strings.Fields(c.watch), Now: now},
-		)
+		plan, err := olm.Render(bundle,
+			olm.Options{Namespace: "ops", WatchNamespaces: strings.Fields(c.watch), Now: now})
 		if c.lacks != "" {
 			assert.ErrorContains(t, err, c.lacks)
 			continue
 		}
 		require.NoError(t, err, "%+v", c)
 		annotations := last[appsv1.Deployment](t, plan, "Deployment").Spec.Template.Annotations
-		assert.Subset(
-			t,
-			annotations,
-			map[string]string{"olm.targetNamespaces": c.targets, "olm.operatorNamespace": "ops"},
-		)
+		assert.Subset(t, annotations,
+			map[string]string{"olm.targetNamespaces": c.targets, "olm.operatorNamespace": "ops"})
 		var roles []string
 		for _, binding := range ofKind(plan, "RoleBinding") {
 			roles = append(roles, binding.GetNamespace())
@@ -137,11 +121,8 @@ func TestInstallModes(t *testing.T) {
 			assert.Equal(t, []string{"namespaces"}, last[rbacv1.ClusterRole](t, plan, "ClusterRole").Rules[1].Resources)
 		} else {
 			assert.Equal(t, c.targets, strings.Join(selector.MatchExpressions[0].Values, ","))
-			assert.Equal(
-				t,
-				[]rbacv1.Subject{{Kind: "ServiceAccount", Name: "postcard", Namespace: "ops"}},
-				last[rbacv1.RoleBinding](t, plan, "RoleBinding").Subjects,
-			)
+			assert.Equal(t, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "postcard", Namespace: "ops"}},
+				last[rbacv1.RoleBinding](t, plan, "RoleBinding").Subjects)
 			assert.Len(t, ofKind(plan, "ClusterRole"), 1)
 		}
 	}
@@ -161,68 +142,49 @@ func TestExtras(t *testing.T) {
 	account := last[corev1.ServiceAccount](t, plan, "ServiceAccount")
 	assert.Len(t, account.ImagePullSecrets, 1)
 	assert.Empty(t, account.UID)
-	assert.Subset(
-		t,
-		outline(plan),
+	assert.Subset(t, outline(plan),
 		[]string{
 			"support ServiceAccount ops/postcard",
 			"support ClusterRoleBinding z",
 			"support Service ops/postcard-service",
-		},
-	)
+		})
 	assert.Equal(t, "ops", last[rbacv1.ClusterRoleBinding](t, plan, "ClusterRoleBinding").Subjects[0].Namespace)
-	assert.Regexp(
-		t,
-		"^webhooks-postcard-postcard-",
-		last[corev1.Service](t, plan, "Service").Name,
-		"the usual name is taken",
-	)
+	assert.Regexp(t, "^webhooks-postcard-postcard-", last[corev1.Service](t, plan, "Service").Name,
+		"the usual name is taken")
 	for _, obj := range plan.Objects() {
 		assert.Equal(t, obj.GetKind() == "ServiceMonitor", olm.Optional(obj.GroupVersionKind().GroupKind()))
 	}
 
-	unnamed := render(
-		t,
+	unnamed := render(t,
 		example(t, "greeter.v1.0.0", edit{csvFile, "serviceAccountName: greeter", "serviceAccountName:"}),
-		olm.Options{},
-	)
+		olm.Options{})
 	assert.Empty(t, ofKind(unnamed, "ServiceAccount"))
 	assert.Equal(t, "default", last[rbacv1.ClusterRoleBinding](t, unnamed, "ClusterRoleBinding").Subjects[0].Name)
 }
 
 func TestWebhookIsWiredUp(t *testing.T) {
-	plan := render(
-		t,
-		example(
-			t,
-			"postcard.v0.1.0",
-			edit{csvFile, "containerPort", "targetPort"},
+	plan := render(t,
+		example(t, "postcard.v0.1.0", edit{csvFile, "containerPort", "targetPort"},
 			edit{csvFile, "pause:3.10\n", `pause:3.10
                     volumeMounts: [{name: cert, mountPath: /tmp/k8s-webhook-server/serving-certs/}, {name: cert, mountPath: /certs}, {name: tmp, mountPath: /tmp}]
                 volumes: [{name: cert, secret: {secretName: from-cert-manager}}, {name: tmp, emptyDir: {}}]
-`},
-		),
-		olm.Options{},
-	)
+`}),
+		olm.Options{})
 	secret, service := last[corev1.Secret](t, plan, "Secret"), last[corev1.Service](t, plan, "Service")
 	webhook := last[admissionv1.ValidatingWebhookConfiguration](t, plan, "ValidatingWebhookConfiguration").Webhooks[0]
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		&admissionv1.ServiceReference{
 			Namespace: "ops",
 			Name:      service.Name,
 			Path:      new("/validate"),
 			Port:      new(int32(443)),
 		},
-		webhook.ClientConfig.Service,
-	)
+		webhook.ClientConfig.Service)
 	assert.NoError(t, verify(secret.Data, webhook.ClientConfig.CABundle, service.Name+".ops.svc", now))
 	assert.Empty(t, webhook.MatchConditions)
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		[]corev1.ServicePort{{Name: "https-443", Protocol: "TCP", Port: 443, TargetPort: intstr.FromInt32(9443)}},
-		service.Spec.Ports,
-	)
+		service.Spec.Ports)
 
 	pod := last[appsv1.Deployment](t, plan, "Deployment").Spec.Template
 	assert.Subset(t, pod.Labels, service.Spec.Selector)
@@ -247,64 +209,46 @@ func TestWebhookIsWiredUp(t *testing.T) {
 }
 
 func TestMutatingWebhookOnPodsSparesItsOwn(t *testing.T) {
-	plan := render(
-		t,
-		example(
-			t,
-			"postcard.v0.1.0",
-			edit{csvFile, "Validating", "Mutating"},
+	plan := render(t,
+		example(t, "postcard.v0.1.0", edit{csvFile, "Validating", "Mutating"},
 			edit{csvFile, "validate.postcard.example.com", "inject"},
 			edit{
 				csvFile,
 				"",
 				`        - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}`,
-			},
-		),
-		olm.Options{},
-	)
+			}),
+		olm.Options{})
 	webhook := last[admissionv1.MutatingWebhookConfiguration](t, plan, "MutatingWebhookConfiguration").Webhooks[0]
 	assert.Empty(t, validation.IsFullyQualifiedName(nil, webhook.Name))
 	require.Len(t, webhook.MatchConditions, 1)
 
-	env, err := cel.NewEnv(
-		cel.Variable("request", cel.DynType),
-		cel.Variable("object", cel.DynType),
-		cel.Variable("oldObject", cel.DynType),
-	)
+	env, err := cel.NewEnv(cel.Variable("request", cel.DynType), cel.Variable("object", cel.DynType),
+		cel.Variable("oldObject", cel.DynType))
 	require.NoError(t, err)
 	compiled, issues := env.Compile(webhook.MatchConditions[0].Expression)
 	require.NoError(t, issues.Err())
 	program, err := env.Program(compiled)
 	require.NoError(t, err)
 	called := func(namespace, group string, labels map[string]string) any {
-		result, _, err := program.Eval(
-			map[string]any{
-				"request":   map[string]any{"namespace": namespace, "resource": map[string]any{"group": group}},
-				"oldObject": nil,
-				"object":    map[string]any{"metadata": map[string]any{"labels": labels}},
-			},
-		)
+		result, _, err := program.Eval(map[string]any{
+			"request":   map[string]any{"namespace": namespace, "resource": map[string]any{"group": group}},
+			"oldObject": nil,
+			"object":    map[string]any{"metadata": map[string]any{"labels": labels}},
+		})
 		require.NoError(t, err)
 		return result.Value()
 	}
 	own := last[appsv1.Deployment](t, plan, "Deployment").Spec.Template.Labels
-	assert.Equal(
-		t,
-		[]any{false, true, true},
-		[]any{called("ops", "", own), called("ops", "", nil), called("other", "", own)},
-	)
-	assert.Equal(
-		t,
-		[]any{false, true, true},
-		[]any{called("", rbacv1.GroupName, own), called("", "", own), called("other", rbacv1.GroupName, own)},
-	)
+	assert.Equal(t, []any{false, true, true},
+		[]any{called("ops", "", own), called("ops", "", nil), called("other", "", own)})
+	assert.Equal(t, []any{false, true, true},
+		[]any{called("", rbacv1.GroupName, own), called("", "", own), called("other", rbacv1.GroupName, own)})
 }
 
 func TestConversionWebhook(t *testing.T) {
 	plan := render(t, example(t, "postcard.v0.1.0", asConversion), olm.Options{})
 	conversion := last[apiextensionsv1.CustomResourceDefinition](t, plan, "CustomResourceDefinition").Spec.Conversion
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		&apiextensionsv1.CustomResourceConversion{Strategy: "Webhook", Webhook: &apiextensionsv1.WebhookConversion{
 			ConversionReviewVersions: []string{"v1"},
 			ClientConfig: &apiextensionsv1.WebhookClientConfig{
@@ -317,8 +261,7 @@ func TestConversionWebhook(t *testing.T) {
 				},
 			},
 		}},
-		conversion,
-	)
+		conversion)
 	assert.Empty(t, ofKind(plan, "ValidatingWebhookConfiguration"))
 }
 
@@ -344,12 +287,8 @@ func TestRealBundles(t *testing.T) {
 			webhooks = append(webhooks, own...)
 		}
 		assert.Len(t, webhooks, want.webhooks, name)
-		assert.NotContains(
-			t,
-			fmt.Sprint(ofKind(plan, "Deployment")[0]),
-			"webhook-server-cert",
-			"cert-manager is not there to make it",
-		)
+		assert.NotContains(t, fmt.Sprint(ofKind(plan, "Deployment")[0]), "webhook-server-cert",
+			"cert-manager is not there to make it")
 		for _, crd := range ofKind(plan, "CustomResourceDefinition") {
 			reasons, err := olm.CheckCRDUpgrade(crd, crd)
 			assert.NoError(t, err)
@@ -363,9 +302,6 @@ func TestRealBundles(t *testing.T) {
 	assert.Empty(t, up)
 	down, err := olm.CheckCRDUpgrade(newer.Objects()[0], older.Objects()[0])
 	require.NoError(t, err)
-	assert.Equal(
-		t,
-		[]string{"In v1alpha1, spec.imagePullSecrets is removed, so its stored values would be dropped."},
-		down,
-	)
+	assert.Equal(t, []string{"In v1alpha1, spec.imagePullSecrets is removed, so its stored values would be dropped."},
+		down)
 }

@@ -17,10 +17,8 @@ import (
 func upgrade(t *testing.T, before, after string) string {
 	crd := func(rest string) *unstructured.Unstructured {
 		obj := &unstructured.Unstructured{}
-		require.NoError(
-			t,
-			yaml.Unmarshal([]byte("apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n"+rest), obj),
-		)
+		require.NoError(t,
+			yaml.Unmarshal([]byte("apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n"+rest), obj))
 		return obj
 	}
 	reasons, err := olm.CheckCRDUpgrade(crd(before), crd(after))
@@ -31,10 +29,7 @@ func upgrade(t *testing.T, before, after string) string {
 func version(name string, storage bool, spec string) string {
 	return fmt.Sprintf(
 		"{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {spec: {%s}}}}}",
-		name,
-		storage,
-		spec,
-	)
+		name, storage, spec)
 }
 
 func TestSchemaChanges(t *testing.T) {
@@ -44,11 +39,8 @@ func TestSchemaChanges(t *testing.T) {
 		keyed    = "x-kubernetes-list-type: map, x-kubernetes-list-map-keys: "
 	)
 	check := func(before, after string) string {
-		return upgrade(
-			t,
-			"spec: {versions: ["+version("v1", true, before)+"]}",
-			"spec: {versions: ["+version("v1", true, after)+"]}",
-		)
+		return upgrade(t, "spec: {versions: ["+version("v1", true, before)+"]}",
+			"spec: {versions: ["+version("v1", true, after)+"]}")
 	}
 	// Each is refused, and is harmless the other way round.
 	for _, c := range [][3]string{
@@ -96,11 +88,8 @@ func TestSchemaChanges(t *testing.T) {
 	for i := range 14 {
 		fields = append(fields, fmt.Sprintf("f%d: {}", i))
 	}
-	assert.Regexp(
-		t,
-		`^(In v1, [^,]+, [^.]+\. ){10}And 4 more\.$`,
-		check("properties: {"+strings.Join(fields, ", ")+"}", ""),
-	)
+	assert.Regexp(t, `^(In v1, [^,]+, [^.]+\. ){10}And 4 more\.$`,
+		check("properties: {"+strings.Join(fields, ", ")+"}", ""))
 }
 
 func TestVersionChanges(t *testing.T) {

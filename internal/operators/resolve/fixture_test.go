@@ -61,15 +61,13 @@ func source(t require.TestingT, name string, priority int32, lines ...string) re
 				add(verb, json.RawMessage(rest))
 			}
 		}
-		write(
-			object{
-				"schema":     "olm.bundle",
-				"package":    pkg,
-				"name":       entry["name"],
-				"image":      name + ".invalid/" + pkg + ":" + version,
-				"properties": properties,
-			},
-		)
+		write(object{
+			"schema":     "olm.bundle",
+			"package":    pkg,
+			"name":       entry["name"],
+			"image":      name + ".invalid/" + pkg + ":" + version,
+			"properties": properties,
+		})
 		for channel := range strings.FieldsSeq(in) {
 			channels[[2]string{pkg, channel}] = append(channels[[2]string{pkg, channel}], entry)
 		}
@@ -151,10 +149,7 @@ func solve(t require.TestingT, problem resolve.Problem) resolve.Result {
 	require.NoError(t, err)
 	random := rand.New(rand.NewPCG(1, 2))
 	again, err := resolve.Solver{}.Resolve(context.Background(), resolve.Problem{
-		Catalogs: shuffled(
-			random,
-			problem.Catalogs,
-		),
+		Catalogs:  shuffled(random, problem.Catalogs),
 		Requests:  shuffled(random, problem.Requests),
 		Installed: shuffled(random, problem.Installed),
 	})

@@ -11,16 +11,9 @@ import (
 )
 
 func TestUpgradesFollowEdges(t *testing.T) {
-	c := newCluster(
-		t,
-		"a 1.0.0",
-		"a 1.1.0; replaces 1.0.0",
-		"a 1.2.0; replaces 1.1.0; skips 1.0.0",
-		"a 1.3.0; replaces 1.2.0",
-		"a 2.0.0; skipRange >=1.3.0 <2.0.0",
-		"a 3.0.0; skipRange <v3.0.0",
-		"a 4.0.0; in beta; replaces 2.0.0",
-	)
+	c := newCluster(t, "a 1.0.0", "a 1.1.0; replaces 1.0.0", "a 1.2.0; replaces 1.1.0; skips 1.0.0",
+		"a 1.3.0; replaces 1.2.0", "a 2.0.0; skipRange >=1.3.0 <2.0.0", "a 3.0.0; skipRange <v3.0.0",
+		"a 4.0.0; in beta; replaces 2.0.0")
 	require.Equal(t, "a 1.0.0", summary(c.ask("a@1.0.0")))
 
 	result := c.ask("a@2.0.0")
@@ -30,11 +23,8 @@ func TestUpgradesFollowEdges(t *testing.T) {
 
 	result = c.ask("a")
 	assert.Equal(t, "a 1.2.0", summary(result))
-	assert.Equal(
-		t,
-		"The newest version is 4.0.0. No upgrade edge leads straight there from the installed 1.0.0.",
-		result.Bundles[0].Note,
-	)
+	assert.Equal(t, "The newest version is 4.0.0. No upgrade edge leads straight there from the installed 1.0.0.",
+		result.Bundles[0].Note)
 	for _, step := range [][2]string{
 		{"a@1.x", "a 1.3.0"}, {"a@1.x", "a 1.3.0"}, {"a:beta", "a 1.3.0; my-a NotFound"}, {"a:stable", "a 2.0.0"}, {"a:stable", "a 2.0.0"},
 		{"a:beta", "a 4.0.0"}, {"a@1.1.0", "a 4.0.0; my-a NotFound"}, {"a@1.1.0!", "a 1.1.0"}, {"a:stable!", "a 3.0.0"},
@@ -77,10 +67,8 @@ func TestInstalledBundleLeavesTheCatalog(t *testing.T) {
 func TestNothingMovesBetweenCatalogs(t *testing.T) {
 	c := clusterOf(t, source(t, "one", 0, "a 1.0.0; needs lib >=1.0.0", "lib 1.0.0"))
 	c.ask("a")
-	c.Catalogs = append(
-		c.Catalogs,
-		source(t, "two", 5, "a 1.0.0", "a 1.1.0; replaces 1.0.0; needs lib >=1.0.0", "lib 1.0.0", "b 1.0.0"),
-	)
+	c.Catalogs = append(c.Catalogs,
+		source(t, "two", 5, "a 1.0.0", "a 1.1.0; replaces 1.0.0; needs lib >=1.0.0", "lib 1.0.0", "b 1.0.0"))
 	assert.Contains(t, selected(c.ask("a"), "a").Note, "It is in the catalog two, and the package stays with one.")
 
 	c.Catalogs[0].Content = nil
@@ -90,12 +78,8 @@ func TestNothingMovesBetweenCatalogs(t *testing.T) {
 	assert.Contains(t, result.Outcomes[2].Message, "Catalogs that cannot be read: one.")
 
 	c.Catalogs = c.Catalogs[1:]
-	assert.Equal(
-		t,
-		"lib 1.0.0, a 1.1.0",
-		summary(c.ask("a")),
-		"once its catalog is deleted, it takes upgrades from others",
-	)
+	assert.Equal(t, "lib 1.0.0, a 1.1.0", summary(c.ask("a")),
+		"once its catalog is deleted, it takes upgrades from others")
 }
 
 func TestInstalledDependencyStays(t *testing.T) {
@@ -110,11 +94,8 @@ func TestInstalledDependencyStays(t *testing.T) {
 	c.publish(lines...)
 	result := c.ask("app", "p1")
 	assert.Equal(t, "p2 1.0.0, app 1.1.0; my-p1 Conflict", summary(result))
-	assert.Contains(
-		t,
-		result.Outcomes[1].Message,
-		"Operator my-app relies on the installed p2 for the API example.com/v1 A",
-	)
+	assert.Contains(t, result.Outcomes[1].Message,
+		"Operator my-app relies on the installed p2 for the API example.com/v1 A")
 	assert.Contains(t, result.Bundles[0].Note, "An installed dependency stays until a request needs a newer one.")
 
 	c.publish(append(lines, "far 1.0.0; needs p2 3.0.0", "app 1.2.0; replaces 1.1.0; needs p2 2.0.0")...)
@@ -127,13 +108,8 @@ func TestInstalledDependencyStays(t *testing.T) {
 }
 
 func TestFailedRequestKeepsWhatItHas(t *testing.T) {
-	c := newCluster(
-		t,
-		"old 1.0.0",
-		"old 2.0.0; replaces 1.0.0; gives L",
-		"young 1.0.0; needs lib 1.0.0",
-		"lib 1.0.0; gives L",
-	)
+	c := newCluster(t, "old 1.0.0", "old 2.0.0; replaces 1.0.0; gives L", "young 1.0.0; needs lib 1.0.0",
+		"lib 1.0.0; gives L")
 	c.ask("old@1.0.0", "young")
 	result := c.ask("old@2.0.0", "young@oops")
 	assert.Equal(t, "old 1.0.0, lib 1.0.0, young 1.0.0; my-old Conflict; my-young Invalid", summary(result))
@@ -147,13 +123,8 @@ func TestFailedRequestKeepsWhatItHas(t *testing.T) {
 }
 
 func TestFailedNewcomerPinsNothing(t *testing.T) {
-	c := newCluster(
-		t,
-		"a 1.0.0; needs lib 1.0.0",
-		"a 2.0.0; replaces 1.0.0; needs lib 2.0.0",
-		"lib 1.0.0",
-		"lib 2.0.0; replaces 1.0.0",
-	)
+	c := newCluster(t, "a 1.0.0; needs lib 1.0.0", "a 2.0.0; replaces 1.0.0; needs lib 2.0.0", "lib 1.0.0",
+		"lib 2.0.0; replaces 1.0.0")
 	c.ask("a@1.0.0")
 	result := c.ask("a", "lib:nightly")
 	assert.Equal(t, "lib 2.0.0, a 2.0.0; my-lib NotFound", summary(result))
@@ -181,11 +152,8 @@ func TestHalfDoneWorkBlocksNobody(t *testing.T) {
 	c.publish("b 1.0.0")
 	result := c.ask("a", "b")
 	assert.Equal(t, "lib 2.0.0, a 1.0.0, b 1.0.0; my-a Unsatisfiable", summary(result))
-	assert.Equal(
-		t,
-		"The installed a 1.0.0 needs lib 1.0.0, which is not installed and cannot be.",
-		result.Outcomes[0].Message,
-	)
+	assert.Equal(t, "The installed a 1.0.0 needs lib 1.0.0, which is not installed and cannot be.",
+		result.Outcomes[0].Message)
 }
 
 func TestRuleThatTurnsTooCostlyUnsettlesNothing(t *testing.T) {
@@ -193,11 +161,8 @@ func TestRuleThatTurnsTooCostlyUnsettlesNothing(t *testing.T) {
 	c := newCluster(t, lines...)
 	c.ask("a")
 	c.publish(
-		append(
-			lines,
-			"wide 1.0.0"+strings.Repeat("; other 1", 300),
-			"c 1.0.0; "+strings.Split(lines[0], "; ")[1]+" == true",
-		)...)
+		append(lines, "wide 1.0.0"+strings.Repeat("; other 1", 300),
+			"c 1.0.0; "+strings.Split(lines[0], "; ")[1]+" == true")...)
 	result := c.ask("a", "c")
 	assert.Equal(t, "b 1.0.0, a 1.0.0; my-c Unsatisfiable", summary(result))
 	assert.Contains(t, result.Outcomes[1].Message, "the rule costs more than the limit")

@@ -100,14 +100,8 @@ func drawRequest(t *rapid.T) modelRequest {
 }
 
 func (b *modelBundle) line() string {
-	line := fmt.Sprintf(
-		"p%d %d.0.0; in %s; replaces %d.0.0; skipRange <%d.0.0",
-		b.pkg,
-		b.version,
-		strings.Join(b.channels, " "),
-		b.replaces,
-		b.skipsBelow,
-	)
+	line := fmt.Sprintf("p%d %d.0.0; in %s; replaces %d.0.0; skipRange <%d.0.0", b.pkg, b.version,
+		strings.Join(b.channels, " "), b.replaces, b.skipsBelow)
 	for _, api := range b.gives {
 		line += fmt.Sprint("; gives K", api)
 	}
@@ -120,19 +114,13 @@ func (b *modelBundle) line() string {
 func (n modelNeed) json() string {
 	switch n.kind {
 	case "package":
-		return fmt.Sprintf(
-			`{"package": {"packageName": "p%d", "versionRange": ">=%d.0.0 <=%d.0.0"}}`,
-			n.pkg,
-			n.low,
-			n.high,
-		)
+		return fmt.Sprintf(`{"package": {"packageName": "p%d", "versionRange": ">=%d.0.0 <=%d.0.0"}}`, n.pkg, n.low,
+			n.high)
 	case "gvk":
 		return fmt.Sprintf(`{"gvk": {"group": "example.com", "version": "v1", "kind": "K%d"}}`, n.api)
 	case "cel":
-		return fmt.Sprintf(
-			`{"cel": {"rule": "properties.exists(p, p.value.kind == 'K%d' && p.type == 'olm.gvk')"}}`,
-			n.api,
-		)
+		return fmt.Sprintf(`{"cel": {"rule": "properties.exists(p, p.value.kind == 'K%d' && p.type == 'olm.gvk')"}}`,
+			n.api)
 	}
 	return fmt.Sprintf(`{%q: {"constraints": [%s, %s]}}`, n.kind, n.operands[0].json(), n.operands[1].json())
 }
@@ -205,10 +193,8 @@ func (m model) fault(w world) string {
 			if !slices.ContainsFunc(w[:], n.metBy) {
 				return "a dependency is not met"
 			}
-			provider := slices.IndexFunc(
-				m.installed[:],
-				func(old *modelBundle) bool { return n.metBy(old) && old.pkg != b.pkg },
-			)
+			provider := slices.IndexFunc(m.installed[:],
+				func(old *modelBundle) bool { return n.metBy(old) && old.pkg != b.pkg })
 			if m.installed[b.pkg] != nil && !n.metBy(b) && provider >= 0 && w[provider] == nil {
 				return "an installed provider is swapped"
 			}

@@ -60,10 +60,7 @@ func (m model) problem(t *rapid.T) (problem resolve.Problem) {
 	problem.Catalogs = []resolve.Source{source(t, "0", 1, lines[0]...), source(t, "1", 0, lines[1]...)}
 	for i, r := range m.requests {
 		problem.Requests = append(problem.Requests, resolve.Request{
-			Name: fmt.Sprint(
-				"r",
-				99-i,
-			),
+			Name:               fmt.Sprint("r", 99-i),
 			Package:            fmt.Sprint("p", r.pkg),
 			Version:            fmt.Sprintf("%d - %d", r.low, r.high),
 			Channel:            r.channel,
@@ -84,10 +81,8 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 		})]
 		require.Nil(t, chosen[b.pkg], "a package has two bundles")
 		chosen[b.pkg] = b
-		newer := slices.ContainsFunc(
-			known,
-			func(other *modelBundle) bool { return other != nil && other.pkg == b.pkg && other.version > b.version },
-		)
+		newer := slices.ContainsFunc(known,
+			func(other *modelBundle) bool { return other != nil && other.pkg == b.pkg && other.version > b.version })
 		require.Equal(t, newer, s.Note != "", "a note comes with every lower version")
 	}
 	require.Empty(t, m.fault(chosen))
@@ -104,13 +99,8 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 			continue
 		}
 		for _, w := range worlds {
-			require.LessOrEqual(
-				t,
-				m.merit(w[r.pkg]),
-				m.merit(chosen[r.pkg]),
-				"request %d could have had a better bundle",
-				i,
-			)
+			require.LessOrEqual(t, m.merit(w[r.pkg]), m.merit(chosen[r.pkg]),
+				"request %d could have had a better bundle", i)
 		}
 		worlds = slices.DeleteFunc(worlds, func(w world) bool { return w[r.pkg] != chosen[r.pkg] })
 	}

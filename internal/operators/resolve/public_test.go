@@ -52,16 +52,10 @@ func TestPublicAnswers(t *testing.T) {
 		slices.Reverse(c.requests)
 		assert.Equal(t, c.want, summary(public(t, c.catalog).ask(c.requests...)), "reversed")
 	}
-	assert.Regexp(
-		t,
-		`newest version is 7\.121\.0.* needs devworkspace-operator .*no catalog provides`,
-		public(t, derived).ask("eclipse-che").Bundles[0].Note,
-	)
-	assert.Regexp(
-		t,
-		`newest version is 0\.16\.0\. kuadrant-operator 0\.11\.1 needs`,
-		public(t, derived).ask("kuadrant-operator").Bundles[0].Note,
-	)
+	assert.Regexp(t, `newest version is 7\.121\.0.* needs devworkspace-operator .*no catalog provides`,
+		public(t, derived).ask("eclipse-che").Bundles[0].Note)
+	assert.Regexp(t, `newest version is 0\.16\.0\. kuadrant-operator 0\.11\.1 needs`,
+		public(t, derived).ask("kuadrant-operator").Bundles[0].Note)
 }
 
 func TestPublicConflictsNameBothSidesAndNothingElse(t *testing.T) {
@@ -88,12 +82,8 @@ func TestPublicConflictsNameBothSidesAndNothingElse(t *testing.T) {
 			}
 			assert.NotRegexp(t, "kube-green|limitador", loser.Message)
 			assert.Less(t, len(loser.Message), 450)
-			assert.Equal(
-				t,
-				loser,
-				cluster.ask(c.pair[0], "kube-green", c.pair[1]).Outcomes[2],
-				"installing the winner changes no word",
-			)
+			assert.Equal(t, loser, cluster.ask(c.pair[0], "kube-green", c.pair[1]).Outcomes[2],
+				"installing the winner changes no word")
 		}
 	}
 }
@@ -103,11 +93,9 @@ func TestPublicBadRequestsFailAlone(t *testing.T) {
 		t,
 		published,
 	).ask("alloydb-omni-operator", "no-such-package", "night=kube-green:nightly", "kube-green")
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		"kube-green 0.7.1; my-alloydb-omni-operator Unsatisfiable; my-no-such-package NotFound; night NotFound",
-		summary(result),
-	)
+		summary(result))
 	assert.Regexp(t, "needs the API cert-manager.io/v1 .* no catalog provides", result.Outcomes[0].Message)
 	assert.Equal(t, `No catalog has the package "no-such-package".`, result.Outcomes[1].Message)
 	assert.Equal(t, `The package kube-green has no channel "nightly". It has alpha.`, result.Outcomes[2].Message)
@@ -141,11 +129,8 @@ func TestPublicConflictReadsTheSameInAnyOrder(t *testing.T) {
 	want := public(t, derived).ask("kuadrant-operator", "authorino-operator@>=0.14.0")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
-		content, err := catalog.Load(
-			t.Context(),
-			"shuffled",
-			strings.NewReader(strings.Join(shuffled(random, lines), "")),
-		)
+		content, err := catalog.Load(t.Context(), "shuffled",
+			strings.NewReader(strings.Join(shuffled(random, lines), "")))
 		require.NoError(t, err)
 		require.Equal(t, want, solve(t, resolve.Problem{
 			Catalogs: []resolve.Source{{Name: derived, Content: content}},

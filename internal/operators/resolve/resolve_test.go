@@ -62,46 +62,27 @@ func TestDependencyIsTheSameInAnyOrder(t *testing.T) {
 }
 
 func TestCatalogsByPriorityThenVersionThenName(t *testing.T) {
-	c := clusterOf(
-		t,
-		source(
-			t,
-			"ours",
-			1,
-			"a 1.0.0; uses A",
-			"z 1.0.0; gives A",
-			"d 1.0.0; deprecated",
-			"e 1.0.0; needs absent 1.0.0",
-		),
+	c := clusterOf(t,
+		source(t, "ours", 1, "a 1.0.0; uses A", "z 1.0.0; gives A", "d 1.0.0; deprecated",
+			"e 1.0.0; needs absent 1.0.0"),
 		source(t, "left", 0, "a 2.0.0", "b 1.0.0", "c 1.0.0", "p 1.0.0; gives A", "d 0.9.0", "e 0.9.0"),
-		source(t, "right", 0, "b 2.0.0", "c 1.0.0"),
-	)
+		source(t, "right", 0, "b 2.0.0", "c 1.0.0"))
 	result := c.ask("a", "b", "c", "d", "e")
 	var images []string
 	for _, b := range result.Bundles {
 		images = append(images, strings.Replace(b.Image, b.Catalog+".invalid", b.Catalog, 1))
 	}
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		[]string{"ours/z:1.0.0", "ours/a:1.0.0", "right/b:2.0.0", "left/c:1.0.0", "left/d:0.9.0", "left/e:0.9.0"},
-		images,
-	)
-	assert.Equal(
-		t,
-		"The newest version is 2.0.0. It is in the catalog left, and ours has the higher priority.",
-		selected(result, "a").Note,
-	)
+		images)
+	assert.Equal(t, "The newest version is 2.0.0. It is in the catalog left, and ours has the higher priority.",
+		selected(result, "a").Note)
 	assert.Equal(t, "The newest version is 1.0.0. It is deprecated.", selected(result, "d").Note)
 }
 
 func TestInstallOrderAndRemoval(t *testing.T) {
-	c := newCluster(
-		t,
-		"a 1.0.0; needs b 1.0.0; uses C",
-		"b 1.0.0; needs a 1.0.0; uses C",
-		"c 1.0.0; gives C; needs d 1.0.0",
-		"d 1.0.0",
-	)
+	c := newCluster(t, "a 1.0.0; needs b 1.0.0; uses C", "b 1.0.0; needs a 1.0.0; uses C",
+		"c 1.0.0; gives C; needs d 1.0.0", "d 1.0.0")
 	result := c.ask("a", "b", "d")
 	assert.Equal(t, "d 1.0.0, c 1.0.0, b 1.0.0, a 1.0.0", names(result.Outcomes[0].Bundles))
 	assert.Equal(t, "d 1.0.0, c 1.0.0, a 1.0.0, b 1.0.0", names(result.Outcomes[1].Bundles))
@@ -116,13 +97,9 @@ func TestInstallOrderAndRemoval(t *testing.T) {
 }
 
 func TestDeprecationsAreReported(t *testing.T) {
-	result := newCluster(
-		t,
-		"a 1.0.0; needs b 1.0.0",
-		"b 1.0.0; deprecated",
+	result := newCluster(t, "a 1.0.0; needs b 1.0.0", "b 1.0.0; deprecated",
 		`{"schema": "olm.deprecations", "package": "a", "entries": [
-		{"reference": {"schema": "olm.package"}, "message": "Use z.\n"}, {"reference": {"schema": "olm.channel", "name": "stable"}, "message": "Use fast."}]}`,
-	).ask("a:stable")
+		{"reference": {"schema": "olm.package"}, "message": "Use z.\n"}, {"reference": {"schema": "olm.channel", "name": "stable"}, "message": "Use fast."}]}`).ask("a:stable")
 	assert.Equal(t, []resolve.Deprecation{
 		{Kind: "bundle", Package: "b", Name: "b.v1.0.0", Message: "It leaks."},
 		{Kind: "package", Package: "a", Name: "a", Message: "Use z."},
@@ -131,12 +108,8 @@ func TestDeprecationsAreReported(t *testing.T) {
 }
 
 func TestProblemAndResultSurviveJSON(t *testing.T) {
-	c := newCluster(
-		t,
-		`a 1.0.0; rule properties.exists(p, p.type == "tier")`,
-		`b 1.0.0; tier {"level": 2}; gives B`,
-		"c 1.0.0; gives B",
-	)
+	c := newCluster(t, `a 1.0.0; rule properties.exists(p, p.type == "tier")`, `b 1.0.0; tier {"level": 2}; gives B`,
+		"c 1.0.0; gives B")
 	c.Catalogs = append(c.Catalogs, resolve.Source{Name: "down"})
 	c.ask("a", "c")
 	want := solve(t, c.Problem)
@@ -179,10 +152,7 @@ func TestSearchLimitFailsOnlyItsRequest(t *testing.T) {
 	c := newCluster(t, append(pigeons(14), "a 1.0.0", "z 1.0.0; needs pigeon3 1.2.0")...)
 	result, err := resolve.Solver{
 		Steps: 20_000,
-	}.Resolve(
-		t.Context(),
-		resolve.Problem{Catalogs: c.Catalogs, Requests: requests("a", "flock", "z")},
-	)
+	}.Resolve(t.Context(), resolve.Problem{Catalogs: c.Catalogs, Requests: requests("a", "flock", "z")})
 	require.NoError(t, err)
 	assert.Equal(t, "a 1.0.0, pigeon3 1.2.0, z 1.0.0; my-flock SearchLimit", summary(result))
 	assert.Contains(t, result.Outcomes[1].Message, "for Operator my-flock was given up after 20000 steps")

@@ -98,15 +98,9 @@ func (c config) introduce(ctx context.Context) error {
 	for {
 		got, err := c.call(ctx, http.MethodGet, "v3/account/whoami?user_id="+url.QueryEscape(bot), "")
 		if got.ErrCode == "M_FORBIDDEN" {
-			got, err = c.call(
-				ctx,
-				http.MethodPost,
-				"v3/register",
-				fmt.Sprintf(
-					`{"type": "m.login.application_service", "username": %q, "inhibit_login": true}`,
-					c.Appservice.Bot.Username,
-				),
-			)
+			got, err = c.call(ctx, http.MethodPost, "v3/register",
+				fmt.Sprintf(`{"type": "m.login.application_service", "username": %q, "inhibit_login": true}`,
+					c.Appservice.Bot.Username))
 		}
 		if got.ErrCode == "M_UNKNOWN_TOKEN" || got.ErrCode == "M_EXCLUSIVE" {
 			return exit{exitUnknownToken, errors.New("the as_token was not accepted: " + got.ErrCode)}
@@ -138,12 +132,8 @@ type answer struct {
 }
 
 func (c config) call(ctx context.Context, method, path, body string) (got answer, err error) {
-	request, err := http.NewRequestWithContext(
-		ctx,
-		method,
-		c.Homeserver.Address+"/_matrix/client/"+path,
-		strings.NewReader(body),
-	)
+	request, err := http.NewRequestWithContext(ctx, method, c.Homeserver.Address+"/_matrix/client/"+path,
+		strings.NewReader(body))
 	if err != nil {
 		return got, err
 	}

@@ -30,11 +30,8 @@ func serve(address, folder string) error {
 		return err
 	}
 	defer r.Close()
-	if _, err := r.PushOperators(
-		"catalog:latest",
-		os.DirFS(filepath.Join(folder, "catalog")),
-		os.DirFS(filepath.Join(folder, "bundles")),
-	); err != nil {
+	if _, err := r.PushOperators("catalog:latest", os.DirFS(filepath.Join(folder, "catalog")),
+		os.DirFS(filepath.Join(folder, "bundles"))); err != nil {
 		return err
 	}
 	<-ctx.Done()

@@ -101,10 +101,8 @@ func examplesThere(ctx context.Context, local *stack.Stack) ([]object.Ref, error
 	var refs []object.Ref
 	for line := range strings.Lines(string(listed)) {
 		if columns := strings.Fields(line); len(columns) == 4 && columns[0] == v1alpha1.GroupVersion.String() {
-			refs = append(
-				refs,
-				object.Ref{Kind: columns[1], Namespace: strings.TrimPrefix(columns[2], "<none>"), Name: columns[3]},
-			)
+			refs = append(refs,
+				object.Ref{Kind: columns[1], Namespace: strings.TrimPrefix(columns[2], "<none>"), Name: columns[3]})
 		}
 	}
 	return refs, nil

@@ -37,21 +37,13 @@ func talkToBridge(ctx context.Context, local *stack.Stack) (string, error) {
 		service corev1.Service
 		keys    corev1.Secret
 	)
-	if err := errors.Join(
-		get(demoSynapse, &synapse),
-		get(demoBridge, &bridge),
-		get(demoSynapse, &service),
-		get(demoSynapse+"-keys", &keys),
-	); err != nil {
+	if err := errors.Join(get(demoSynapse, &synapse), get(demoBridge, &bridge), get(demoSynapse, &service),
+		get(demoSynapse+"-keys", &keys)); err != nil {
 		return "", err
 	}
 	homeserver := chat.Client{Proxy: local.ServiceProxy(), URL: synapse.Status.URL}
-	user, err := homeserver.Register(
-		ctx,
-		string(keys.Data["registration_shared_secret"]),
-		demoUser,
-		local.MatrixPassword(),
-	)
+	user, err := homeserver.Register(ctx, string(keys.Data["registration_shared_secret"]), demoUser,
+		local.MatrixPassword())
 	if failure, ok := errors.AsType[*chat.Error](err); ok && failure.ErrCode == "M_USER_IN_USE" {
 		user, err = homeserver.SignIn(ctx, demoUser, local.MatrixPassword())
 	}

@@ -108,10 +108,8 @@ func (s *Server) read(w http.ResponseWriter, q query) {
 	events, _ := s.since(0)
 	items := []*unstructured.Unstructured{}
 	for _, e := range events {
-		items = slices.DeleteFunc(
-			items,
-			func(item *unstructured.Unstructured) bool { return idOf(item) == idOf(e.Object) },
-		)
+		items = slices.DeleteFunc(items,
+			func(item *unstructured.Unstructured) bool { return idOf(item) == idOf(e.Object) })
 		if e.Type != watch.Deleted && q.matches(e.Object) {
 			items = append(items, e.Object)
 		}

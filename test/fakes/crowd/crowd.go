@@ -35,10 +35,8 @@ type Crowd struct {
 func New(size int, labels map[string]string) *Crowd {
 	c := &Crowd{configMaps: map[string]metav1.PartialObjectMetadata{}}
 	for i := range size {
-		c.namespaces = append(
-			c.namespaces,
-			metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("crowd-", i), Labels: labels}},
-		)
+		c.namespaces = append(c.namespaces,
+			metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("crowd-", i), Labels: labels}})
 	}
 	return c
 }
@@ -104,11 +102,7 @@ func (c *Crowd) apply(request *http.Request) any {
 	obj := metav1.PartialObjectMetadata{
 		TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"},
 	}
-	if _, err := io.CopyN(
-		io.Discard,
-		request.Body,
-		int64(len(`{"metadata":`)),
-	); err != nil ||
+	if _, err := io.CopyN(io.Discard, request.Body, int64(len(`{"metadata":`))); err != nil ||
 		json.NewDecoder(request.Body).Decode(&obj.ObjectMeta) != nil {
 		return apierrors.NewBadRequest("the request does not begin with metadata")
 	}

@@ -76,10 +76,8 @@ func (s *Server) Push(fullName, file, content string) {
 	s.tb.Helper()
 	s.Edit(fullName, func(repo *Repo) {
 		repo.Files[file] = content
-		repo.Commits = append(
-			repo.Commits,
-			Commit{Author: "Someone <someone@example.invalid>", Message: "Edit " + file},
-		)
+		repo.Commits = append(repo.Commits,
+			Commit{Author: "Someone <someone@example.invalid>", Message: "Edit " + file})
 	})
 }
 

@@ -79,10 +79,8 @@ func Page[T any](c *Call, paging Paging, items []T, show func(T) Object) []Objec
 	var links []string
 	link := func(relation string, to int) {
 		query.Set("page", strconv.Itoa(to))
-		links = append(
-			links,
-			fmt.Sprintf("<%s%s?%s>; rel=%q", c.base, c.Request.URL.EscapedPath(), query.Encode(), relation),
-		)
+		links = append(links,
+			fmt.Sprintf("<%s%s?%s>; rel=%q", c.base, c.Request.URL.EscapedPath(), query.Encode(), relation))
 	}
 	next := ""
 	if page < last {

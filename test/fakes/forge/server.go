@@ -82,10 +82,8 @@ func (s *Server) Handle(pattern string, handler func(*Call)) {
 		defer s.mu.Unlock()
 		call := &Call{State: &s.state, Request: request, Writer: w, base: s.URL}
 		s.requests = append(s.requests, request.Method+" "+request.URL.EscapedPath())
-		lost := slices.IndexFunc(
-			s.losses,
-			func(l loss) bool { return l.method == request.Method && strings.Contains(request.URL.Path, l.pathPart) },
-		)
+		lost := slices.IndexFunc(s.losses,
+			func(l loss) bool { return l.method == request.Method && strings.Contains(request.URL.Path, l.pathPart) })
 		switch {
 		case s.limit != nil:
 			s.limit(call)

@@ -60,10 +60,8 @@ func putContents(c *forge.Call, repo *forge.Repo) {
 	default:
 		repo.Files[path] = string(*body.Content)
 		repo.Commits = append(repo.Commits, forge.Commit{Author: body.Author.String(), Message: body.Message})
-		c.Reply(
-			http.StatusCreated,
-			forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": headOf(repo)}},
-		)
+		c.Reply(http.StatusCreated,
+			forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": headOf(repo)}})
 	}
 }
 
@@ -72,13 +70,11 @@ func getRef(c *forge.Call, repo *forge.Repo) {
 		notFound(c)
 		return
 	}
-	c.Reply(
-		http.StatusOK,
+	c.Reply(http.StatusOK,
 		forge.Object{
 			"ref":    "refs/heads/" + repo.DefaultBranch,
 			"object": forge.Object{"type": "commit", "sha": headOf(repo)},
-		},
-	)
+		})
 }
 
 func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
@@ -149,10 +145,8 @@ func (s *Server) getTree(c *forge.Call, _ *forge.Repo) {
 	}
 	var entries []forge.Object
 	for _, entry := range forge.List(s.trees[sha], c.Request.URL.Query().Has("recursive")) {
-		entries = append(
-			entries,
-			forge.Object{"path": entry.Path, "mode": entry.Mode, "type": entry.Type, "sha": entry.SHA},
-		)
+		entries = append(entries,
+			forge.Object{"path": entry.Path, "mode": entry.Mode, "type": entry.Type, "sha": entry.SHA})
 	}
 	c.Reply(http.StatusOK, forge.Object{"sha": sha, "tree": entries, "truncated": false})
 }

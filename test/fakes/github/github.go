@@ -54,10 +54,8 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	require.NoError(tb, err)
 	s.routeApp()
 	s.route("/", func(c *call) { notFound(c.Call) })
-	s.route(
-		"GET /meta",
-		func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) },
-	)
+	s.route("GET /meta",
+		func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) })
 	s.route("GET /user", asUser(func(c *call) { c.Reply(http.StatusOK, forge.Object{"login": forge.User}) }))
 	s.route("GET /user/memberships/orgs/{owner}", asUser(getMembership))
 	s.route("POST /user/repos", asUser(func(c *call) { createRepo(c.Call, forge.User) }))

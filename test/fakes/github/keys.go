@@ -24,13 +24,8 @@ func addKey(c *forge.Call, repo *forge.Repo) {
 	}
 	switch owner, _ := c.KeyOwner(body.Key); {
 	case forge.BareKey(body.Key) == "":
-		invalid(
-			c,
-			"Validation Failed",
-			"PublicKey",
-			"key",
-			"key is invalid. You must supply a key in OpenSSH public key format",
-		)
+		invalid(c, "Validation Failed", "PublicKey", "key",
+			"key is invalid. You must supply a key in OpenSSH public key format")
 	case owner != nil:
 		invalid(c, "Validation Failed", "PublicKey", "key", "key is already in use")
 	default:

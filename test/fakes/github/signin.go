@@ -143,8 +143,6 @@ func (s *Server) issueToken(c *forge.Call) {
 	}
 	token := "ghs_" + rand.Text()
 	s.sessions[token] = session{s.installations[id-1], c.Now().Add(time.Hour)}
-	c.Reply(
-		http.StatusCreated,
-		forge.Object{"token": token, "expires_at": s.sessions[token].expires.Format(time.RFC3339)},
-	)
+	c.Reply(http.StatusCreated,
+		forge.Object{"token": token, "expires_at": s.sessions[token].expires.Format(time.RFC3339)})
 }

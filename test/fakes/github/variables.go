@@ -26,20 +26,14 @@ func ofKind(repo *forge.Repo, secret bool) []forge.Variable {
 }
 
 func indexOf(repo *forge.Repo, name string, secret bool) int {
-	return slices.IndexFunc(
-		repo.Variables,
-		func(v forge.Variable) bool { return v.Secret == secret && strings.EqualFold(v.Name, name) },
-	)
+	return slices.IndexFunc(repo.Variables,
+		func(v forge.Variable) bool { return v.Secret == secret && strings.EqualFold(v.Name, name) })
 }
 
 func listVariables(c *forge.Call, repo *forge.Repo) {
 	all := ofKind(repo, false)
-	page := forge.Page(
-		c,
-		forge.Paging{Default: 10, Max: 30},
-		all,
-		func(v forge.Variable) forge.Object { return forge.Object{"name": v.Name, "value": v.Value} },
-	)
+	page := forge.Page(c, forge.Paging{Default: 10, Max: 30}, all,
+		func(v forge.Variable) forge.Object { return forge.Object{"name": v.Name, "value": v.Value} })
 	c.Reply(http.StatusOK, forge.Object{"total_count": len(all), "variables": page})
 }
 
@@ -74,10 +68,8 @@ func updateVariable(c *forge.Call, repo *forge.Repo) {
 }
 
 func (s *Server) getSealingKey(c *forge.Call, _ *forge.Repo) {
-	c.Reply(
-		http.StatusOK,
-		forge.Object{"key_id": sealingKeyID, "key": base64.StdEncoding.EncodeToString(s.sealPublic[:])},
-	)
+	c.Reply(http.StatusOK,
+		forge.Object{"key_id": sealingKeyID, "key": base64.StdEncoding.EncodeToString(s.sealPublic[:])})
 }
 
 func (s *Server) putSecret(c *forge.Call, repo *forge.Repo) {
@@ -90,17 +82,12 @@ func (s *Server) putSecret(c *forge.Call, repo *forge.Repo) {
 	}
 	value, opened := box.OpenAnonymous(nil, body.Sealed, s.sealPublic, s.sealPrivate)
 	if !opened || body.KeyID != sealingKeyID {
-		c.Refuse(
-			http.StatusUnprocessableEntity,
-			"Bad request - the secret is not encrypted with the repository's public key",
-		)
+		c.Refuse(http.StatusUnprocessableEntity,
+			"Bad request - the secret is not encrypted with the repository's public key")
 		return
 	}
-	store(
-		c,
-		repo,
-		forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true, Updated: c.Now()},
-	)
+	store(c, repo,
+		forge.Variable{Name: c.Request.PathValue("name"), Value: string(value), Secret: true, Updated: c.Now()})
 }
 
 func store(c *forge.Call, repo *forge.Repo, v forge.Variable) {

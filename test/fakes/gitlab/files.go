@@ -58,19 +58,15 @@ func createCommit(c *forge.Call, repo *forge.Repo) {
 		}
 	}
 	repo.Files, repo.DefaultBranch = files, body.Branch
-	repo.Commits = append(
-		repo.Commits,
-		forge.Commit{Author: body.Name + " <" + body.Email + ">", Message: body.Message},
-	)
-	c.Reply(
-		http.StatusCreated,
+	repo.Commits = append(repo.Commits,
+		forge.Commit{Author: body.Name + " <" + body.Email + ">", Message: body.Message})
+	c.Reply(http.StatusCreated,
 		forge.Object{
 			"id":           forge.SHA(repo.Commits),
 			"message":      body.Message,
 			"author_name":  body.Name,
 			"author_email": body.Email,
-		},
-	)
+		})
 }
 
 // applyTo returns GitLab's words if the action cannot be done.

@@ -34,10 +34,8 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	tb.Helper()
 	s := &Server{Server: forge.Start(tb, "glpat-", options...)}
 	s.route("/", func(c *forge.Call) { c.Reply(http.StatusNotFound, forge.Object{"error": "404 Not Found"}) })
-	s.route(
-		"GET /version",
-		func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) },
-	)
+	s.route("GET /version",
+		func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) })
 	s.route("GET /namespaces/{path}", getNamespace)
 	s.route("GET /user", getUser)
 	s.route("GET /groups/{path}/members/all/{user}", getMember)
@@ -132,12 +130,10 @@ func createProject(c *forge.Call) {
 	case owner >= len(c.Owners):
 		c.Refuse(http.StatusBadRequest, forge.Object{"namespace": []string{"is not valid"}})
 	case !projectPath.MatchString(body.Path) || strings.HasSuffix(body.Path, ".atom"):
-		c.Refuse(
-			http.StatusBadRequest,
+		c.Refuse(http.StatusBadRequest,
 			forge.Object{
 				"path": []string{"must not start or end with a special character, or end with '.git' or '.atom'"},
-			},
-		)
+			})
 	case c.At(c.Owners[owner]+"/"+body.Path) != nil:
 		c.Refuse(http.StatusBadRequest, forge.Object{"name": taken, "path": taken, "project_namespace.name": taken})
 	default:
@@ -149,19 +145,15 @@ func createProject(c *forge.Call) {
 
 func showProject(c *forge.Call, repo *forge.Repo) forge.Object {
 	project := forge.Object{
-		"id":                  repo.ID,
-		"name":                repo.Name,
-		"path":                repo.Name,
-		"path_with_namespace": repo.FullName(),
-		"description":         orNull(repo.Description),
-		"created_at": repo.Created.Format(
-			"2006-01-02T15:04:05.000Z",
-		),
-		"archived":       repo.Archived,
-		"default_branch": repo.DefaultBranch,
-		"empty_repo": len(
-			repo.Commits,
-		) == 0,
+		"id":                     repo.ID,
+		"name":                   repo.Name,
+		"path":                   repo.Name,
+		"path_with_namespace":    repo.FullName(),
+		"description":            orNull(repo.Description),
+		"created_at":             repo.Created.Format("2006-01-02T15:04:05.000Z"),
+		"archived":               repo.Archived,
+		"default_branch":         repo.DefaultBranch,
+		"empty_repo":             len(repo.Commits) == 0,
 		"ssh_url_to_repo":        "git@gitlab.invalid:" + repo.FullName() + ".git",
 		"marked_for_deletion_on": nil,
 		"visibility":             repo.Visibility(),

@@ -30,10 +30,8 @@ func addKey(c *forge.Call, repo *forge.Repo) {
 	}
 	owner, key := c.KeyOwner(body.Key)
 	if owner != nil && key.Key != body.Key {
-		c.Refuse(
-			http.StatusBadRequest,
-			forge.Object{"deploy_key.fingerprint_sha256": []string{"has already been taken"}},
-		)
+		c.Refuse(http.StatusBadRequest,
+			forge.Object{"deploy_key.fingerprint_sha256": []string{"has already been taken"}})
 		return
 	}
 	if owner == nil {

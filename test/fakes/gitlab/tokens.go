@@ -64,10 +64,8 @@ func (s *Server) showToken(c *forge.Call, token forge.Token) forge.Object {
 }
 
 func (s *Server) listTokens(c *forge.Call, repo *forge.Repo) {
-	c.Reply(
-		http.StatusOK,
-		forge.Page(c, paging, repo.Tokens, func(token forge.Token) forge.Object { return s.showToken(c, token) }),
-	)
+	c.Reply(http.StatusOK,
+		forge.Page(c, paging, repo.Tokens, func(token forge.Token) forge.Object { return s.showToken(c, token) }))
 }
 
 func (s *Server) createToken(c *forge.Call, repo *forge.Repo) {
@@ -84,10 +82,8 @@ func (s *Server) createToken(c *forge.Call, repo *forge.Repo) {
 	case body.Name == "" || len(body.Scopes) == 0 || err != nil:
 		c.Reply(http.StatusBadRequest, forge.Object{"error": "name, scopes or expires_at is missing or invalid"})
 	case expires.After(c.Now().Add(365 * day)):
-		c.Refuse(
-			http.StatusBadRequest,
-			"400 Bad request - Expiration date must be before "+c.Now().Add(365*day).Format(time.DateOnly),
-		)
+		c.Refuse(http.StatusBadRequest,
+			"400 Bad request - Expiration date must be before "+c.Now().Add(365*day).Format(time.DateOnly))
 	default:
 		token := forge.Token{
 			ID: c.NextID(), Name: body.Name, Description: body.Description, Value: "glpat-" + rand.Text(),

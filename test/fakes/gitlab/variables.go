@@ -65,10 +65,8 @@ func createVariable(c *forge.Call, repo *forge.Repo) {
 	if !c.Decode(bodyOver(&v)) || !admit(c, &v) {
 		return
 	}
-	if slices.ContainsFunc(
-		repo.Variables,
-		func(other forge.Variable) bool { return other.Name == v.Name && other.Scope == v.Scope },
-	) {
+	if slices.ContainsFunc(repo.Variables,
+		func(other forge.Variable) bool { return other.Name == v.Name && other.Scope == v.Scope }) {
 		c.Refuse(http.StatusBadRequest, forge.Object{"key": []string{"(" + v.Name + ") has already been taken"}})
 		return
 	}
@@ -129,10 +127,8 @@ func findVariable(c *forge.Call, repo *forge.Repo, scope string) int {
 	case 1:
 		return found[0]
 	default:
-		c.Refuse(
-			http.StatusConflict,
-			"There are multiple variables with provided parameters. Please use 'filter[environment_scope]'",
-		)
+		c.Refuse(http.StatusConflict,
+			"There are multiple variables with provided parameters. Please use 'filter[environment_scope]'")
 	}
 	return -1
 }

@@ -59,15 +59,13 @@ func NewJSM(tb testing.TB) *Server {
 		}
 	}
 	const path = " " + JSMTeam + "/heartbeats"
-	s.Serve(
-		tb,
+	s.Serve(tb,
 		map[string]rest.Handler{
 			"POST" + path:   route(s.create),
 			"GET" + path:    route(s.search),
 			"PATCH" + path:  route(s.update),
 			"DELETE" + path: route(s.remove),
-		},
-	)
+		})
 	return s
 }
 

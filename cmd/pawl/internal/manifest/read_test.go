@@ -65,14 +65,9 @@ func TestFolderGivesItsManifestsByName(t *testing.T) {
 	folder := t.TempDir()
 	for _, name := range []string{"b.YML", "a.yaml", "c.json", "notes.txt", "._a.yaml", "sub/d.yaml", ".git/e.yaml"} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
-		require.NoError(
-			t,
-			os.WriteFile(
-				filepath.Join(folder, name),
-				[]byte(`{"apiVersion": "v1", "kind": "A", "metadata": {"name": "`+name+`"}}`),
-				0o644,
-			),
-		)
+		require.NoError(t,
+			os.WriteFile(filepath.Join(folder, name),
+				[]byte(`{"apiVersion": "v1", "kind": "A", "metadata": {"name": "`+name+`"}}`), 0o644))
 	}
 	for recursive, want := range map[bool][]string{false: {"a.yaml", "b.YML", "c.json"}, true: {"a.yaml", "b.YML", "c.json", "sub/d.yaml"}} {
 		objects, err := (&Reader{Recursive: recursive}).Read(folder)
@@ -86,25 +81,23 @@ func TestFolderGivesItsManifestsByName(t *testing.T) {
 }
 
 func TestAnyFileIsRefusedOrGivesNamedObjects(t *testing.T) {
-	pieces := rapid.SampledFrom(
-		[]string{
-			two,
-			"---\n",
-			"{",
-			"}",
-			"[",
-			"\n",
-			"kind: List\n",
-			"items:\n- ",
-			"apiVersion: v1\n",
-			"metadata: 1\n",
-			"&a ",
-			"*a",
-			`"`,
-			"1: 2\n",
-			"\uFEFF",
-		},
-	)
+	pieces := rapid.SampledFrom([]string{
+		two,
+		"---\n",
+		"{",
+		"}",
+		"[",
+		"\n",
+		"kind: List\n",
+		"items:\n- ",
+		"apiVersion: v1\n",
+		"metadata: 1\n",
+		"&a ",
+		"*a",
+		`"`,
+		"1: 2\n",
+		"\uFEFF",
+	})
 	seeded.Check(t, func(t *rapid.T) {
 		objects, err := read(strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), ""))
 		require.Equal(t, err == nil, len(objects) > 0)
