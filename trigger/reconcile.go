@@ -97,7 +97,7 @@ func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectSt
 	if !state.goneSince.IsZero() {
 		*state = objectState{resumes: state.resumes}
 	}
-	if r.Object == nil || object.Released(r.Object) {
+	if r.Object == nil || status.TornDown(r.Object, ref) {
 		return time.Time{}, nil
 	}
 	return t.reconcileObject(ctx, r, state)

@@ -6,11 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	temporalclient "go.temporal.io/sdk/client"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -82,7 +85,17 @@ func TestRecordThatATeardownDeletedDoesNotLookLost(t *testing.T) {
 	e.eventually(func(t *assert.CollectT) {
 		require.True(t, e.exists(e.owner))
 		require.Empty(t, e.owner.Status.CopiedKinds, "these would tell of a record")
+		require.Equal(t, run.ReasonDeleted, status.Ready(e.owner.Status.Replication).Reason)
 	})
+
+	t.Log("a late signal starts no second teardown, whose record could outlive the Tenant")
+	copies := object.TenantReplication.Ref("", e.tenant)
+	late, err := env.temporal.SignalWithStartWorkflow(e.ctx, copies.ID(), run.SignalWake, run.Wake{Reason: "late"},
+		temporalclient.StartWorkflowOptions{TaskQueue: "pawl"}, copies.Kind, run.Request{Object: copies})
+	require.NoError(t, err)
+	var progress run.Progress
+	require.NoError(t, late.Get(e.ctx, &progress))
+	assert.Equal(t, "The object is gone", progress.Outcome.Message)
 	proxy.Heal()
 	e.awaitGone(e.owner)
 }

@@ -13,6 +13,7 @@ import (
 	"pawl.dev/pawl/internal/core/archive"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/kinds"
 )
@@ -71,7 +72,7 @@ func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	if b.obj, err = b.Kube.GetObject(ctx, b.ref); err != nil {
 		return Snapshot{}, err
 	}
-	if b.obj == nil && !asked.Vanished || b.obj != nil && object.Released(b.obj) {
+	if b.obj == nil && !asked.Vanished || b.obj != nil && status.TornDown(b.obj, b.ref) {
 		return Snapshot{Gone: true}, nil
 	}
 	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {

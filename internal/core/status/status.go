@@ -183,6 +183,15 @@ func StateOf(obj v1alpha1.Object, ref object.Ref) State {
 	return StateReady
 }
 
+// TornDown reports whether the workflow that ref names has nothing left to do for a deleted object. A workflow that
+// does a part of the work holds no finalizer. If it ran again, it could write a record just as the object goes.
+func TornDown(obj v1alpha1.Object, ref object.Ref) bool {
+	reported := ref.StatusOf(obj)
+	return object.Released(obj) || ref != ref.Parent() && object.Deleting(obj) &&
+		Ready(*reported).Reason == run.ReasonDeleted && reported.ObservedGeneration == obj.GetGeneration() &&
+		reported.LastHandledReplay == object.ReplayRequest(obj)
+}
+
 // Answered reports whether a run has finished with the object's current spec and requests.
 func Answered(obj v1alpha1.Object, ref object.Ref) bool {
 	reported := ref.StatusOf(obj)
