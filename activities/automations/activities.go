@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"pawl.dev/pawl/activities/clients/git"
@@ -84,4 +85,13 @@ func (y *Systems) actor(account string) (*kube.Actor, error) {
 		y.actors.Add(account, actor, cachedFor)
 	}
 	return actor, err
+}
+
+// visit goes through a list with Pawl's own rights.
+func (y *Systems) visit(ctx context.Context, query kube.Query, visit func(metav1.Object)) error {
+	actor, err := y.actor("")
+	if err == nil {
+		_, err = actor.Visit(ctx, query, visit)
+	}
+	return err
 }

@@ -15,9 +15,10 @@ const keyBinary = "base64"
 
 // storedSecrets returns the values of a Secret as a step's outputs hold them.
 func storedSecrets(live *unstructured.Unstructured) map[string]any {
-	secrets := automations.SecretsOf(live)
-	for key, value := range secrets {
-		if raw := []byte(value.(string)); !utf8.Valid(raw) {
+	secrets := map[string]any{}
+	for key, raw := range automations.SecretsOf(live) {
+		secrets[key] = string(raw)
+		if !utf8.Valid(raw) {
 			secrets[key] = map[string]any{keyBinary: base64.StdEncoding.EncodeToString(raw)}
 		}
 	}

@@ -107,7 +107,7 @@ func (t *task) findCall() entry {
 		return other.Call != nil && (other.Step == t.step.Name || renamed && other.Call.Name == t.step.Activity.Name)
 	}
 	made, exists := t.state.findEntry(text.Hash("call", rand.Text()), matches)
-	retained := t.state.allRetained()
+	retained := t.state.entriesUnder(prefixRetained)
 	if i := slices.IndexFunc(retained, matches); !exists && i >= 0 {
 		made = retained[i]
 		made.Digest = ""

@@ -17,9 +17,9 @@ import (
 
 // tried is the dry run of a step or an undo.
 type tried struct {
-	name, summary string
-	result        step.Result
-	err           error
+	summary string
+	result  step.Result
+	err     error
 }
 
 // dryRun starts a dry run within a real pass. The copy of the job writes nothing, not even to its state.
@@ -36,15 +36,14 @@ func needsAny(s *automations.Step, names []string) bool {
 	return slices.ContainsFunc(s.Needs, func(name string) bool { return slices.Contains(names, name) })
 }
 
-// tryAll goes on past a wait, and leaves out only the steps that need a failed step.
-func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []tried) {
-	var failed []string
+// tryAll goes on past a wait, and leaves out only the steps that need a failed step. Those count as failed too.
+func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []tried, failed []string) {
 	for _, s := range steps {
 		if needsAny(s, failed) {
 			failed = append(failed, s.Name)
 			continue
 		}
-		t := tried{name: s.Name, summary: planned(s).Summary}
+		t := tried{summary: planned(s).Summary}
 		t.result, t.err = j.do(ctx, s)
 		if t.err != nil {
 			failed = append(failed, s.Name)
@@ -54,19 +53,13 @@ func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []trie
 		}
 		all = append(all, t)
 	}
-	return all
+	return all, failed
 }
 
 // tryRun is the dry run of a whole pass.
 func (j *job) tryRun(ctx context.Context) []tried {
-	all := j.tryAll(ctx, j.program.Steps)
-	var unfinished []string
-	for _, s := range j.program.Steps {
-		if !slices.ContainsFunc(all, func(t tried) bool { return t.name == s.Name && t.err == nil }) {
-			unfinished = append(unfinished, s.Name)
-		}
-	}
-	for _, made := range j.unwanted(unfinished) {
+	all, failed := j.tryAll(ctx, j.program.Steps)
+	for _, made := range j.unwanted(failed) {
 		all = append(all, j.tryUndo(ctx, made))
 	}
 	return all
@@ -109,9 +102,7 @@ func (t *task) assumeOutputs() {
 	}
 }
 
-// followsChanges reports whether a dry run has found changes in a step that this one needs.
-func (t *task) followsChanges() bool { return t.changesPrecede(t.step) }
-
+// changesPrecede reports whether a dry run has found changes in a step that s needs.
 func (j *job) changesPrecede(s *automations.Step) bool {
 	changes := func(earlier *automations.Step) bool { return slices.Contains(j.changing, earlier.Name) }
 	return slices.ContainsFunc(j.program.Before(s), changes)
@@ -121,7 +112,7 @@ func (j *job) changesPrecede(s *automations.Step) bool {
 func (t *task) mayBeFixed(err error) bool {
 	lacks := []string{kube.ReasonNamespaceGone, step.ReasonNotServed, kube.ReasonDenied, reasonNoSecret}
 	hasReason := func(reason string) bool { return step.HasReason(err, reason) }
-	return t.in.DryRun && t.followsChanges() && slices.ContainsFunc(lacks, hasReason)
+	return t.in.DryRun && t.changesPrecede(t.step) && slices.ContainsFunc(lacks, hasReason)
 }
 
 // predict is all that a dry run can say of a step whose inputs are not known yet.

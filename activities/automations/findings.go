@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -83,20 +84,16 @@ func (t *task) checkApproval(ctx context.Context, approval *automations.Step) er
 	if granted.Approved == outdated {
 		return step.Superseded()
 	}
-	found := findings{}
-	for _, path := range t.heldBackReads(t.step, approval) {
-		found[path.String()] = t.digest(t.outputAt(path))
-	}
-	covered := maps.Clone(found)
+	covered, differs := findings{}, false
 	maps.Copy(covered, granted.Found)
+	for _, path := range t.heldBackReads(t.step, approval) {
+		key, digest := path.String(), t.digest(t.outputAt(path))
+		covered[key] = cmp.Or(covered[key], digest)
+		differs = differs || covered[key] != digest
+	}
 	granted.Found = covered
-	for path, digest := range found {
-		if covered[path] != digest {
-			if t.wouldChange(ctx) {
-				granted.Approved = outdated
-			}
-			break
-		}
+	if differs && t.wouldChange(ctx) {
+		granted.Approved = outdated
 	}
 	if err := t.state.put(ctx, prefixStep+approval.Name, granted); err != nil || granted.Approved != outdated {
 		return err

@@ -167,13 +167,12 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 		return step.Result{}, err
 	}
 	var held []string
-	runs = slices.DeleteFunc(runs, func(r *v1alpha1.AutomationRun) bool {
-		outlasts := automations.OutlastsAutomation(r)
-		if outlasts {
+	for _, r := range runs {
+		if automations.OutlastsAutomation(r) {
 			held = append(held, "automationrun/"+r.Name)
 		}
-		return outlasts
-	})
+	}
+	runs = slices.DeleteFunc(runs, automations.OutlastsAutomation)
 	if len(runs) == 0 {
 		var result step.Result
 		if len(held) > 0 {
@@ -190,14 +189,10 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 	return result, nil
 }
 
-func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.AutomationRun, err error) {
-	actor, err := y.actor("")
-	if err != nil {
-		return nil, err
-	}
+func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.AutomationRun, _ error) {
 	var decodeErr error
 	query := kube.Query{Resource: runResource, Selector: v1alpha1.LabelAutomation + "=" + name, Whole: true}
-	_, err = actor.Visit(ctx, query, func(listed metav1.Object) {
+	err := y.visit(ctx, query, func(listed metav1.Object) {
 		r, fields := &v1alpha1.AutomationRun{}, listed.(*unstructured.Unstructured).Object
 		decodeErr = cmp.Or(decodeErr, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, r))
 		// So that a large fleet costs little memory.
@@ -215,8 +210,7 @@ func (y *Systems) visitObjects(
 	visit func(_ *unstructured.Unstructured, mismatch string, _ error),
 ) error {
 	resource, err := y.resolve(program.Kind)
-	actor, actorErr := y.actor("")
-	if err = cmp.Or(err, actorErr); err != nil {
+	if err != nil {
 		return err
 	}
 	mismatchOf, err := y.matchFuncOf(ctx, program.Matcher)
@@ -226,28 +220,23 @@ func (y *Systems) visitObjects(
 	labelsOf := map[string]map[string]string{}
 	if program.NamespaceReads != nil {
 		collect := func(ns metav1.Object) { labelsOf[ns.GetName()] = ns.GetLabels() }
-		if _, err := actor.Visit(ctx, kube.Query{Resource: kube.Namespaces}, collect); err != nil {
+		if err := y.visit(ctx, kube.Query{Resource: kube.Namespaces}, collect); err != nil {
 			return err
 		}
 	}
 	query := kube.Query{Resource: resource, Selector: program.Selector(), Whole: true}
-	_, err = actor.Visit(ctx, query, func(listed metav1.Object) {
+	return y.visit(ctx, query, func(listed metav1.Object) {
 		obj := listed.(*unstructured.Unstructured)
 		mismatch, err := mismatchOf(name, obj, labelsOf[obj.GetNamespace()])
 		visit(obj, mismatch, err)
 	})
-	return err
 }
 
 func (y *Systems) dropRevisions(ctx context.Context, in step.Input, inUse []string) error {
-	actor, err := y.actor("")
-	if err != nil {
-		return err
-	}
 	var unused []metav1.ObjectMeta
 	selector, prefix := v1alpha1.LabelAutomation+"="+in.Target.Name, automations.RevisionName(in.Target.Name, "")
 	query := kube.Query{Resource: secretResource, Namespace: y.Settings.SystemNamespace, Selector: selector}
-	_, err = actor.Visit(ctx, query, func(secret metav1.Object) {
+	err := y.visit(ctx, query, func(secret metav1.Object) {
 		if revision, ok := strings.CutPrefix(secret.GetName(), prefix); ok && !slices.Contains(inUse, revision) {
 			unused = append(unused, metav1.ObjectMeta{Namespace: secret.GetNamespace(), Name: secret.GetName()})
 		}

@@ -11,6 +11,7 @@ import (
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -110,7 +111,7 @@ func (t *task) ensureFile(ctx context.Context) (step.Result, error) {
 		switch {
 		case err != nil:
 			return step.Result{}, err
-		case found.Repo == nil && (!t.in.DryRun || !t.followsChanges()):
+		case found.Repo == nil && (!t.in.DryRun || !t.changesPrecede(t.step)):
 			return step.Result{}, step.Transient("RepoNotFound",
 				"repo %s does not exist at %s, or the token may not see it", place.Location, place.Endpoint)
 		case found.Exists && !ours && !t.step.Adopts():
@@ -197,4 +198,41 @@ func (j *job) deleteFile(ctx context.Context, made entry) (step.Result, error) {
 		}
 		return step.Changed(step.Delete, made.What, ""), nil
 	})
+}
+
+// compareFile shows a file before and after a write. Unless Pawl wrote the present content, a line of it may hold
+// someone's secret, so it is shown only if the new content has it too.
+func (t *task) compareFile(made entry, present, content string) (before, after string) {
+	if made.Digest != t.digest(present) {
+		present = countForeignLines(present, content)
+	}
+	return plan.Texts(present, content)
+}
+
+// countForeignLines puts a count in the place of each run of lines that are not in the known text.
+func countForeignLines(content, known string) string {
+	isKnown := map[string]bool{}
+	for line := range strings.Lines(known) {
+		isKnown[strings.TrimSuffix(line, "\n")] = true
+	}
+	var shown strings.Builder
+	var foreign int
+	endRun := func() {
+		if foreign == 1 {
+			shown.WriteString("(1 line that Pawl did not write)\n")
+		} else if foreign > 1 {
+			fmt.Fprintf(&shown, "(%d lines that Pawl did not write)\n", foreign)
+		}
+		foreign = 0
+	}
+	for line := range strings.Lines(content) {
+		if !isKnown[strings.TrimSuffix(line, "\n")] {
+			foreign++
+			continue
+		}
+		endRun()
+		shown.WriteString(line)
+	}
+	endRun()
+	return shown.String()
 }

@@ -151,14 +151,6 @@ func (j *job) holdWithoutInventory() (step.Result, error) {
 	return accepted, nil
 }
 
-// rejoin is resume for an activity in the middle of a pass. It restarts the pass if the state was lost meanwhile.
-func (j *job) rejoin(ctx context.Context) error {
-	if !j.state.Exists() && !j.in.DryRun {
-		return step.Superseded()
-	}
-	return j.resume(ctx)
-}
-
 // claim adds an entry to the inventory. It comes before the first write, so that no crash can lose what was made.
 func (t *task) claim(ctx context.Context, made *entry) error {
 	version := t.program.Revision + "." + t.reading()

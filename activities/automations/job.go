@@ -120,11 +120,7 @@ func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Re
 	if err != nil {
 		return ref, nil, err
 	}
-	data := map[string][]byte{}
-	for key, value := range automations.SecretsOf(live) {
-		data[key] = []byte(value.(string))
-	}
-	return ref, data, nil
+	return ref, automations.SecretsOf(live), nil
 }
 
 // readObject fills in the matched object, which is nil if it is gone.
@@ -140,8 +136,11 @@ func (j *job) reading() string {
 	return automations.DigestOf(j.object, j.program.ObjectReads().String())
 }
 
-// resume reads what the pass began with, and fails as superseded if that has changed.
-func (j *job) resume(ctx context.Context) (err error) {
+// rejoin reads what the pass began with. It restarts the pass if that has changed, or the state was lost meanwhile.
+func (j *job) rejoin(ctx context.Context) (err error) {
+	if !j.state.Exists() && !j.in.DryRun {
+		return step.Superseded()
+	}
 	j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision)
 	if err == nil && j.program != nil {
 		_, err = j.readObject(ctx)

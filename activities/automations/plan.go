@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -50,15 +50,9 @@ func (y *Systems) Plan(ctx context.Context, subject plan.Subject) ([]plan.Sectio
 		planned = planned[:maxPlannedRuns]
 	}
 	sections := make([]plan.Section, len(planned))
-	var planning errgroup.Group
-	planning.SetLimit(runsAtOnce)
-	for i, p := range planned {
-		planning.Go(func() error {
-			sections[i] = y.planRun(ctx, p)
-			return nil
-		})
-	}
-	_ = planning.Wait() // Each section has its own error.
+	planOne := func(i int) { sections[i] = y.planRun(ctx, planned[i]) }
+	// After a cancellation each run still gets its section, with the error.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), runsAtOnce, len(planned), planOne)
 	return slices.DeleteFunc(sections, func(s plan.Section) bool { return s.Object == object.Ref{} }), err
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -50,7 +49,7 @@ func (j *job) noteGuard(ctx context.Context) error {
 	case j.object != nil:
 		h.Guard = j.guard()
 	case h.Guard == "" && j.matchesOwnKind():
-		entry, err := j.archives().Find(ctx, automations.RefOf(j.run.Spec.Object), h.Tenant)
+		entry, err := j.record().Archives().Find(ctx, automations.RefOf(j.run.Spec.Object), h.Tenant)
 		if entry == nil || entry.Manifest == nil {
 			return err
 		}
@@ -88,7 +87,7 @@ func (j *job) waitUnmanaged() step.Result {
 // awaitReturn waits while one of Pawl's objects is missing although it has had no teardown, as during `pawl restore`.
 // A backup that a backup tool has brought back proves nothing: its object may never follow.
 func (j *job) awaitReturn(ctx context.Context, ref object.Ref) (step.Result, error) {
-	backup, err := j.archives().Backup(ctx, ref)
+	backup, err := j.record().Archives().Backup(ctx, ref)
 	if err != nil || backup.Entry == nil || backup.WasRestored() {
 		return step.Result{}, err
 	}
@@ -104,8 +103,4 @@ func (j *job) awaitObject(ctx context.Context) (step.Result, error) {
 		return step.Result{}, nil
 	}
 	return j.awaitReturn(ctx, automations.RefOf(j.run.Spec.Object))
-}
-
-func (j *job) archives() kube.Archives {
-	return kube.Archives{Client: j.Kube, Namespace: j.Settings.SystemNamespace}
 }

@@ -2,9 +2,6 @@ package automations
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/kube"
@@ -23,25 +20,11 @@ func (j *job) markRetained(ctx context.Context, made entry) error {
 }
 
 // retained reports whether this run, or an earlier one for the same object, has left a resource behind.
-func (s *state) retained(key string) (entry, bool) {
-	e := entry{key: key}
-	exists := s.get(prefixRetained+key, &e)
-	return e, exists
-}
-
-func (s *state) allRetained() (entries []entry) {
-	for _, name := range slices.Sorted(maps.Keys(s.Object.Data)) {
-		if key, isRetained := strings.CutPrefix(name, prefixRetained); isRetained {
-			e, _ := s.retained(key)
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
+func (s *state) retained(key string) (entry, bool) { return s.entryUnder(prefixRetained, key) }
 
 // archiveState deletes the state. If it lists retained resources, the next run for the object gets it from the archive.
 func (j *job) archiveState(ctx context.Context) error {
-	retained := j.state.allRetained()
+	retained := j.state.entriesUnder(prefixRetained)
 	if len(retained) == 0 {
 		_, err := kube.Owned{Client: j.Kube, Step: j.in}.Remove(ctx, j.state.Object)
 		return err
@@ -100,7 +83,7 @@ func (j *job) forgetRetained(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, made := range j.state.allRetained() {
+	for _, made := range j.state.entriesUnder(prefixRetained) {
 		if made.Type == automations.VaultSecret {
 			if err := j.keeper(made).DropCopy(ctx); err != nil {
 				return err

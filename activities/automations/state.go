@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -191,21 +192,29 @@ func (s *state) stepState(name string) (m stepState) {
 	return m
 }
 
-// entry reports whether the inventory has a key. Either way the result has that key.
-func (s *state) entry(key string) (entry, bool) {
+// entryUnder reports whether there is an entry for a key. Either way the result has that key.
+func (s *state) entryUnder(prefix, key string) (entry, bool) {
 	e := entry{key: key}
-	exists := s.get(prefixEntry+key, &e)
+	exists := s.get(prefix+key, &e)
 	return e, exists
 }
 
-// inventory returns all entries, in the order of their undo.
-func (s *state) inventory() (entries []entry) {
-	for name := range s.Object.Data {
-		if key, isEntry := strings.CutPrefix(name, prefixEntry); isEntry {
-			e, _ := s.entry(key)
+func (s *state) entriesUnder(prefix string) (entries []entry) {
+	for _, name := range slices.Sorted(maps.Keys(s.Object.Data)) {
+		if key, found := strings.CutPrefix(name, prefix); found {
+			e, _ := s.entryUnder(prefix, key)
 			entries = append(entries, e)
 		}
 	}
+	return entries
+}
+
+// entry looks in the inventory.
+func (s *state) entry(key string) (entry, bool) { return s.entryUnder(prefixEntry, key) }
+
+// inventory returns all entries, in the order of their undo.
+func (s *state) inventory() []entry {
+	entries := s.entriesUnder(prefixEntry)
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.Rank-a.Rank, strings.Compare(a.key, b.key)) })
 	return entries
 }

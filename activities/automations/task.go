@@ -78,24 +78,17 @@ func (t *task) act(ctx context.Context) (step.Result, error) {
 	if err := t.decodeBinarySecrets(); err != nil {
 		return step.Result{}, err
 	}
-	switch t.step.Type {
-	case automations.Apply:
-		return t.apply(ctx)
-	case automations.Wait:
-		return t.wait(ctx)
-	case automations.GitRepo:
-		return t.ensureRepo(ctx)
-	case automations.GitFile:
-		return t.ensureFile(ctx)
-	case automations.VaultSecret:
-		return t.ensureSecret(ctx)
-	case automations.HTTP:
-		return t.ensureOverHTTP(ctx)
-	case automations.Approval:
-		return t.awaitApproval(ctx)
-	default:
-		return t.call(ctx)
+	actions := map[automations.Type]func(context.Context) (step.Result, error){
+		automations.Apply:       t.apply,
+		automations.Wait:        t.wait,
+		automations.GitRepo:     t.ensureRepo,
+		automations.GitFile:     t.ensureFile,
+		automations.VaultSecret: t.ensureSecret,
+		automations.HTTP:        t.ensureOverHTTP,
+		automations.Approval:    t.awaitApproval,
+		automations.Activity:    t.call,
 	}
+	return actions[t.step.Type](ctx)
 }
 
 // finish stores the step's state. A step that is not done keeps its earlier outputs.

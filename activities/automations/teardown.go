@@ -160,7 +160,7 @@ func (t *teardown) awaitAutomation(ctx context.Context) (step.Result, error) {
 func (j *job) findObject(ctx context.Context) error {
 	kind, fields := automations.KindOf(j.run.Spec.Object).WithVersion(""), automations.GuardReads()
 	if j.program != nil && j.program.Kind.GroupKind() == kind.GroupKind() {
-		kind, fields = j.program.Kind, j.program.Reads()
+		kind, fields = j.program.Kind, j.program.Reads
 	}
 	resource, err := j.resolve(kind)
 	if step.HasReason(err, step.ReasonNotServed) {

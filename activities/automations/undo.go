@@ -165,22 +165,19 @@ func (j *job) undo(ctx context.Context, made entry) (step.Result, error) {
 var errStays = errors.New("it stays")
 
 func (j *job) destroy(ctx context.Context, made entry) (result step.Result, _ error) {
-	switch {
-	case made.Lost:
+	if made.Lost {
 		result.Warn(string(object.RecordLost), "%s was not undone, because %s was lost", made.What, j.state.Ref)
 		return result, nil
-	case made.Type == automations.VaultSecret:
-		return j.deleteSecret(ctx, made)
-	case made.Type == automations.Apply:
-		return j.deleteObject(ctx, made)
-	case made.Type == automations.GitRepo:
-		return j.deleteRepo(ctx, made)
-	case made.Type == automations.GitFile:
-		return j.deleteFile(ctx, made)
-	case made.Type == automations.HTTP:
-		return j.deleteOverHTTP(ctx, made)
 	}
-	return j.undoCall(ctx, made)
+	undos := map[automations.Type]func(context.Context, entry) (step.Result, error){
+		automations.Apply:       j.deleteObject,
+		automations.GitRepo:     j.deleteRepo,
+		automations.GitFile:     j.deleteFile,
+		automations.VaultSecret: j.deleteSecret,
+		automations.HTTP:        j.deleteOverHTTP,
+		automations.Activity:    j.undoCall,
+	}
+	return undos[made.Type](ctx, made)
 }
 
 func (j *job) madeField() step.Status {

@@ -82,11 +82,11 @@ func compileField(place string, value any, f form, variables []string) (*compile
 	}
 	p := &compiledField{place: place, form: f}
 	if p.template, err = env.Compile(value); err != nil {
+		message := p.describe(err)
 		if name := hyphenatedStep.FindStringSubmatch(fmt.Sprint(value)); name != nil {
-			cause := strings.TrimSuffix(p.causeOf(err), ".")
-			return nil, invalid(p.placeOf(err), "%s. For a name with a hyphen write steps['%s']", cause, name[1])
+			message = strings.TrimSuffix(message, ".") + ". For a name with a hyphen write steps['" + name[1] + "']"
 		}
-		return nil, invalid(p.placeOf(err), "%s", p.causeOf(err))
+		return nil, step.Permanent(ReasonInvalid, "%s", message)
 	}
 	p.uses = env.Uses(value)
 	for i, use := range p.uses {
@@ -102,21 +102,16 @@ func within(place, inner string) string {
 	return place + "." + inner
 }
 
-func (p *compiledField) placeOf(err error) string {
+// describe returns an error's place within the spec, and its cause.
+func (p *compiledField) describe(err error) string {
+	place := p.place
 	if placed, ok := errors.AsType[*expr.Error](err); ok {
-		return within(p.place, placed.Place)
-	}
-	return p.place
-}
-
-func (p *compiledField) causeOf(err error) string {
-	if placed, ok := errors.AsType[*expr.Error](err); ok {
-		err = placed.Cause
+		place, err = within(place, placed.Place), placed.Cause
 	}
 	if p.form == asExpression {
-		return strings.Replace(err.Error(), " For a literal ${ write $${.", "", 1)
+		return place + ": " + strings.Replace(err.Error(), " For a literal ${ write $${.", "", 1)
 	}
-	return err.Error()
+	return place + ": " + err.Error()
 }
 
 // errMissing is the start of CEL's error for a field that is not there.
@@ -140,10 +135,10 @@ func (p *compiledField) fill(variables Variables) (any, error) {
 		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB",
 			p.place, maxFilled>>10)
 	case strings.Contains(err.Error(), errMissing):
-		return nil, step.Permanent(ReasonExpression, "%s: %s. For a field that may be missing, "+
-			"write has(a.b) or a.?b.orValue('')", p.placeOf(err), p.causeOf(err))
+		return nil, step.Permanent(ReasonExpression, "%s. For a field that may be missing, "+
+			"write has(a.b) or a.?b.orValue('')", p.describe(err))
 	}
-	return nil, step.Permanent(ReasonExpression, "%s: %s", p.placeOf(err), p.causeOf(err))
+	return nil, step.Permanent(ReasonExpression, "%s", p.describe(err))
 }
 
 // isTrue evaluates a condition. An absent condition is true.

@@ -30,7 +30,7 @@ func Inherits(kind schema.GroupKind, groups group.Set) bool {
 
 // DependsOnTemplates reports whether a template can decide which objects match.
 func (m *Matcher) DependsOnTemplates(groups group.Set) bool {
-	return Inherits(m.Kind.GroupKind(), groups) && m.reads.Below("spec") != nil
+	return Inherits(m.Kind.GroupKind(), groups) && m.Reads.Below("spec") != nil
 }
 
 // Templates are what a Cluster or a Tenant inherits from. A field is nil if that object does not exist.

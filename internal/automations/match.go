@@ -18,12 +18,13 @@ import (
 // Matcher is spec.for.
 type Matcher struct {
 	Kind schema.GroupVersionKind
+	// Reads are the fields of an object that decide whether it matches, or is protected.
+	Reads Fields
 	// NamespaceReads are the labels that namespaceSelector reads.
 	NamespaceReads Fields
 
 	objects, namespaces labels.Selector
 	when                *compiledField
-	reads               Fields
 }
 
 // NewMatcher checks spec.for.
@@ -34,20 +35,20 @@ func NewMatcher(spec v1alpha1.AutomationSubjects) (*Matcher, error) {
 		return nil, invalid("spec.for.kind", "every run brings a new %s, so this would never end", m.Kind.Kind)
 	}
 	var err error
-	if m.objects, m.reads, err = selectorOf("spec.for.selector", spec.Selector); err != nil {
+	if m.objects, m.Reads, err = selectorOf("spec.for.selector", spec.Selector); err != nil {
 		return nil, err
 	}
 	m.namespaces, m.NamespaceReads, err = selectorOf("spec.for.namespaceSelector", spec.NamespaceSelector)
 	if err != nil {
 		return nil, err
 	}
-	m.reads = append(m.reads, GuardReads()...)
+	m.Reads = append(m.Reads, GuardReads()...)
 	if spec.When != "" {
 		if m.when, err = compileField("spec.for.when", spec.When, asExpression, []string{VarObject}); err != nil {
 			return nil, err
 		}
 		for _, use := range m.when.uses {
-			m.reads = append(m.reads, use.Path[1:])
+			m.Reads = append(m.Reads, use.Path[1:])
 		}
 	}
 	return m, nil
@@ -66,9 +67,6 @@ func selectorOf(place string, spec *metav1.LabelSelector) (selector labels.Selec
 	}
 	return selector, reads, nil
 }
-
-// Reads returns the fields of an object that decide whether it matches, or is protected.
-func (m *Matcher) Reads() Fields { return m.reads }
 
 // Selector returns spec.for.selector as a list takes it.
 func (m *Matcher) Selector() string { return m.objects.String() }

@@ -37,34 +37,32 @@ type Program struct {
 	// Steps has each step after those that it needs.
 	Steps []*Step
 
-	// reads are the fields of `object` and `steps` that any step reads.
-	reads Fields
+	// stepReads are the fields of `object` and `steps` that any step reads.
+	stepReads Fields
 }
 
 // Compile checks everything that can be checked without Kubernetes. Its errors name the field.
 func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
-	encoded, err := json.Marshal(Decoded(definition))
-	if err != nil {
-		return nil, err
-	}
+	encoded, _ := json.Marshal(Decoded(definition)) // It came from JSON.
 	if len(encoded) > maxDefinition {
 		return nil, step.Permanent(ReasonTooLarge,
 			"the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
 	}
-	p := &Program{Definition: definition, Revision: text.Hash(string(encoded))}
-	if p.Matcher, err = NewMatcher(definition.For); err != nil {
+	matcher, err := NewMatcher(definition.For)
+	if err != nil {
 		return nil, err
 	}
+	p := &Program{Matcher: matcher, Definition: definition, Revision: text.Hash(string(encoded))}
 	for _, spec := range definition.Steps {
 		s, err := CompileStep(spec)
 		if err != nil {
 			return nil, err
 		}
-		if (s.Type == Apply || s.Type == Wait && spec.Wait.Duration == "") && definition.ServiceAccountName == "" {
+		if !s.Kind.Empty() && definition.ServiceAccountName == "" {
 			return nil, invalid("spec.serviceAccountName",
 				"it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
 		}
-		p.Steps, p.reads = append(p.Steps, s), append(p.reads, s.Reads()...)
+		p.Steps, p.stepReads = append(p.Steps, s), append(p.stepReads, s.Reads()...)
 	}
 	for _, s := range p.Steps {
 		if err := p.link(s); err != nil {
@@ -96,7 +94,7 @@ func (p *Program) StillRetained(known []string, earlier *Program) []string {
 }
 
 // ObjectReads returns the fields of the matched object that decide whether it matches, or that a step reads.
-func (p *Program) ObjectReads() Fields { return append(p.reads.Below(VarObject), p.Matcher.reads...) }
+func (p *Program) ObjectReads() Fields { return append(p.stepReads.Below(VarObject), p.Reads...) }
 
 // OutputReads returns the outputs of a step that others read.
-func (p *Program) OutputReads(name string) Fields { return p.reads.Below(VarSteps, name) }
+func (p *Program) OutputReads(name string) Fields { return p.stepReads.Below(VarSteps, name) }

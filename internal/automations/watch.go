@@ -67,13 +67,12 @@ func Visible(obj *unstructured.Unstructured) map[string]any {
 }
 
 // SecretsOf returns the values of a Secret, and none for any other object.
-func SecretsOf(obj *unstructured.Unstructured) map[string]any {
-	secrets := map[string]any{}
+func SecretsOf(obj *unstructured.Unstructured) map[string][]byte {
+	secrets := map[string][]byte{}
 	if isSecret(obj.GroupVersionKind()) {
 		data, _, _ := unstructured.NestedStringMap(obj.Object, "data")
 		for key, encoded := range data {
-			value, _ := base64.StdEncoding.DecodeString(encoded) // The API server wrote it.
-			secrets[key] = string(value)
+			secrets[key], _ = base64.StdEncoding.DecodeString(encoded) // The API server wrote it.
 		}
 	}
 	return secrets

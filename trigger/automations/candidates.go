@@ -99,7 +99,7 @@ func (rev *revision) reduce(obj *unstructured.Unstructured, inherits bool) *cand
 		rev.evaluate(c, obj)
 		return c
 	}
-	needed := append(automations.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, rev.Reads()...)
+	needed := append(automations.Fields{{"apiVersion"}, {"kind"}, {"metadata"}, {"spec"}}, rev.Reads...)
 	c.written = &unstructured.Unstructured{Object: needed.Pick(automations.Visible(obj)).(map[string]any)}
 	return c
 }

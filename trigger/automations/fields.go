@@ -53,7 +53,7 @@ func templatesVersion(view *kind.View, watched v1alpha1.WatchedObject) string {
 }
 
 // fieldDrift returns a need if fields that a step has read or applied are not as it saw them.
-// Only the metadata of tinheritor kind is watched, and an object is read when its resource version has moved.
+// Only the metadata of the object's kind is watched, and an object is read when its resource version has moved.
 func (e *extension) fieldDrift(
 	ctx context.Context, r *trigger.Request, watched v1alpha1.WatchedObject,
 ) (trigger.Need, error) {
