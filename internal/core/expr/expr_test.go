@@ -85,3 +85,23 @@ func TestTextStaysText(t *testing.T) {
 		require.Equal(t, literal+" "+value, got)
 	})
 }
+
+func TestUsesAreFoundInOrderInEveryKindOfExpression(t *testing.T) {
+	env, err := NewEnv("x")
+	require.NoError(t, err)
+	for source, want := range map[string]string{
+		"${1}":                          "",
+		"${x.a.startsWith(x.b)}":        "x.b x.a",
+		"${[x.a, {x.b: x['c']}][0].d}":  "x.a x.b x.c",
+		"${has(x.a) ? x.?b : x.c[x.d]}": "x.a x.b x.c x.d",
+		"${x.a.map(x, [x.b, .x.c])}":    "x.a x.c",
+
+		"${google.protobuf.Int64Value{value: x.a}}": "x.a",
+	} {
+		var paths []string
+		for _, use := range env.Uses(source) {
+			paths = append(paths, use.String())
+		}
+		assert.Equal(t, want, strings.Join(paths, " "), source)
+	}
+}

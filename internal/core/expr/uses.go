@@ -51,7 +51,7 @@ func (e *Env) usesAt(place string, value any) (uses []Use) {
 		literals, sources, _ := split(value)
 		for _, source := range sources {
 			parsed, _ := e.cel.Parse(source)
-			root := parsed.NativeRep().Expr()
+			root := ast.NavigateAST(parsed.NativeRep())
 			_, bare := pathOf(root)
 			for _, path := range e.pathsIn(root, nil) {
 				uses = append(uses, Use{Path: path, Place: place, Bare: bare, Lone: isLone(literals)})
@@ -73,7 +73,7 @@ func (e *Env) usesAt(place string, value any) (uses []Use) {
 	return uses
 }
 
-// pathsIn returns the longest paths in an expression. hidden lists the variables of the enclosing loops.
+// pathsIn returns the longest paths in a navigable expression. hidden lists the variables of the enclosing loops.
 func (e *Env) pathsIn(node ast.Expr, hidden []string) (paths []Path) {
 	if path, ok := pathOf(node); ok {
 		// A leading dot reaches past a loop's variable.
@@ -86,22 +86,10 @@ func (e *Env) pathsIn(node ast.Expr, hidden []string) (paths []Path) {
 	}
 	var children []ast.Expr
 	switch node.Kind() {
-	case ast.SelectKind:
-		children = append(children, node.AsSelect().Operand())
 	case ast.CallKind:
 		children = slices.Clone(node.AsCall().Args())
 		if node.AsCall().IsMemberFunction() {
 			children = append(children, node.AsCall().Target())
-		}
-	case ast.ListKind:
-		children = node.AsList().Elements()
-	case ast.MapKind:
-		for _, entry := range node.AsMap().Entries() {
-			children = append(children, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
-		}
-	case ast.StructKind:
-		for _, field := range node.AsStruct().Fields() {
-			children = append(children, field.AsStructField().Value())
 		}
 	case ast.ComprehensionKind:
 		loop := node.AsComprehension()
@@ -109,6 +97,10 @@ func (e *Env) pathsIn(node ast.Expr, hidden []string) (paths []Path) {
 		hidden = append(slices.Clone(hidden), loop.AccuVar())
 		paths = append(paths, e.pathsIn(loop.Result(), hidden)...)
 		hidden, children = append(hidden, loop.IterVar()), []ast.Expr{loop.LoopCondition(), loop.LoopStep()}
+	default:
+		for _, child := range node.(ast.NavigableExpr).Children() {
+			children = append(children, child)
+		}
 	}
 	for _, child := range children {
 		paths = append(paths, e.pathsIn(child, hidden)...)
