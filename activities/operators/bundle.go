@@ -76,7 +76,7 @@ func (j *packageJob) loadBundle(ctx context.Context, release operators.Release) 
 		return nil, step.Permanent("InvalidBundle", "%s cannot be used: %v", release.Image, err)
 	}
 	if bundle.Package != j.pkg {
-		return nil, step.Permanent("InvalidBundle", "%s is a bundle of the package %s: mend the Catalog %s",
+		return nil, step.Permanent("InvalidBundle", "%s is a bundle of the package %s: fix the Catalog %s",
 			release.Image, bundle.Package, release.Catalog)
 	}
 	j.bundles.Add(key, bundle, cachedFor)

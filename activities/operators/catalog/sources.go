@@ -123,7 +123,7 @@ func readCatalogSource(ctx context.Context, client *kube.Client, ref object.Ref)
 	// CatalogSources are not watched, so both failures are transient.
 	if source == nil {
 		return "", nil, step.Transient("SourceNotFound",
-			"%s does not exist: create it, or mend spec.source.catalogSource", ref)
+			"%s does not exist: create it, or fix spec.source.catalogSource", ref)
 	}
 	image, _, _ := unstructured.NestedString(source.Object, "spec", "image")
 	if image == "" {
