@@ -14,7 +14,6 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/matrix/bridge"
-	"pawl.dev/pawl/internal/matrix/synapse"
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
@@ -76,9 +75,8 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 			return result, nil
 		}
 		if !in.DryRun {
-			homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
 			var owned bool
-			owned, err = a.Matrix.HasOwner(ctx, homeserver, rendered.BotUserID, rendered.Registration.ASToken)
+			owned, err = a.Matrix.HasOwner(ctx, b.HomeserverURL(), rendered.BotUserID, rendered.Registration.ASToken)
 			if err == nil && !owned {
 				result, err = b.workload.Stop(ctx)
 			}
@@ -91,8 +89,7 @@ func (a *Activities) CheckBridgeOwner(ctx context.Context, in step.Input) (step.
 // StartBridge creates the config, the ServiceAccount and the Deployment.
 func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.onceRegistered(ctx, in, func(b instance, rendered bridge.Rendered) (step.Result, error) {
-		keys := object.Ref{Kind: "Secret", Namespace: b.Ref.Namespace, Name: b.Names.KeysSecret().Name}
-		if kube.OverlayIn(ctx).Touches("", keys) {
+		if kube.OverlayIn(ctx).Touches("", kube.SecretRef(b.Names.KeysSecret())) {
 			plan.MarkPlaceholder(ctx, rendered.Process.Revision) // It is a hash of keys that are yet to be generated.
 		}
 		return step.Sequence(
@@ -169,8 +166,7 @@ func (a *Activities) PingBridge(ctx context.Context, in step.Input) (step.Result
 		if in.DryRun {
 			return step.Result{}, nil
 		}
-		homeserver := synapse.Names(b.SynapseRef()).URL(synapse.Port)
 		id, token := rendered.Registration.ID, rendered.Registration.ASToken
-		return step.Result{}, a.Matrix.Ping(ctx, homeserver, id, token, b.PingUnsupported)
+		return step.Result{}, a.Matrix.Ping(ctx, b.HomeserverURL(), id, token, b.PingUnsupported)
 	})
 }

@@ -68,10 +68,6 @@ func (s server) record() kube.Record {
 	return kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.in}
 }
 
-func (s server) archives() kube.Archives {
-	return kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
-}
-
 func (s server) data() *matrix.Data {
 	return matrix.DataOf(s.record(), s.Synapse, s.Settings.ProtectByDefault)
 }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
@@ -80,17 +81,12 @@ func (a *Activities) EnsureSynapseKeys(ctx context.Context, in step.Input) (step
 		}
 		// The keys are created first, so our volume proves that there were keys. An adopted volume may bring its own.
 		ours := volume != nil && object.OwnerOf(volume) == in.Target.ID()
-		if volume != nil && !ours && !s.workload.Kept.Adopt {
-			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict.
-		}
-		if volume == nil && s.Spec.Homeserver.KeysOnVolume {
-			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the loss.
+		conflicts := volume != nil && !ours && !s.workload.Kept.Adopt
+		if lost := volume == nil && s.Spec.Homeserver.KeysOnVolume; conflicts || lost {
+			return s.workload.Kept.Keep(ctx, s.names.Volume(nil), true) // It reports the conflict or the loss.
 		}
 		hadKeys := ours || rollout.Running() != nil || volume != nil && !config.GivesSigningKey()
-		secret := s.names.KeysSecret()
-		fill := func(keys keyring.Keys) error {
-			return config.FillKeys(keys, object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: secret.Name})
-		}
+		fill := func(keys keyring.Keys) error { return config.FillKeys(keys, kube.SecretRef(s.names.KeysSecret())) }
 		result, err := s.workload.KeepKeys(ctx, synapse.DefaultImage, hadKeys, fill)
 		if step.HasReason(err, "DataLost") {
 			fix := "Or create it with the key " + synapse.KeySigning + ", and set spec.creationPolicy to Adopt"

@@ -83,7 +83,7 @@ func (s server) restore(ctx context.Context, d deletedBridge) (result step.Resul
 	if err != nil || namespace.UID != d.NamespaceUID {
 		return result, err
 	}
-	entry, err := s.archives().Find(ctx, d.Ref, "")
+	entry, err := s.record().Archives().Find(ctx, d.Ref, "")
 	if err != nil || entry == nil || entry.UID != d.UID || entry.Manifest == nil {
 		return result, err // It was deleted for good, or has been back and was deleted again.
 	}
@@ -112,7 +112,7 @@ func (s server) awaitsRestore(ctx context.Context, good *synapse.Revision, offer
 		if live != nil && !object.Released(live) {
 			continue
 		}
-		if awaits, err := s.archives().AwaitsTeardown(ctx, ref); awaits || err != nil {
+		if awaits, err := s.record().Archives().AwaitsTeardown(ctx, ref); awaits || err != nil {
 			return awaits, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -43,15 +44,8 @@ func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Resul
 
 // RollSynapseBridges is RollSynapse with the running config, for when the spec's config cannot be used.
 func (a *Activities) RollSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(s server) (step.Result, error) {
-		rollout, err := s.loadRollout(ctx)
-		if err != nil {
-			return step.Result{}, err
-		}
+	return a.withRunning(ctx, in, func(s server, rollout *recordedRollout) (step.Result, error) {
 		running := rollout.Running()
-		if running == nil {
-			return step.Result{}, step.Superseded()
-		}
 		volume, err := s.volume(ctx)
 		if err != nil {
 			return step.Result{}, err
@@ -213,8 +207,7 @@ func (s server) offers(ctx context.Context) (offers []synapse.Offer, moreToCome 
 		b := bridge.Of(obj)
 		moreToCome = moreToCome || obj.GetRunStatus().ObservedGeneration != obj.GetGeneration()
 		secret := b.OfferSecret(nil)
-		ref := object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
-		found, err := s.Kube.Get(ctx, ref, secret)
+		found, err := s.Kube.Get(ctx, kube.SecretRef(secret), secret)
 		switch file := secret.Data[bridge.RegistrationFile]; {
 		case err != nil:
 			return nil, false, err

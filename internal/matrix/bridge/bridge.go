@@ -117,6 +117,9 @@ func (b Bridge) Serves() object.Ref {
 // URL is where Synapse reaches it.
 func (b Bridge) URL() string { return b.Names.URL(b.Port) }
 
+// HomeserverURL is where it reaches its Synapse.
+func (b Bridge) HomeserverURL() string { return synapse.Names(b.SynapseRef()).URL(synapse.Port) }
+
 // Service also routes to a pod that is not ready, because some bridges get ready only once Synapse has reached them.
 func (b Bridge) Service() *corev1.Service {
 	service := b.Names.Service(b.Port)

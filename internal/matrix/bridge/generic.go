@@ -36,7 +36,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 			"rooms": namespaceList(spec.Namespaces.Rooms),
 		},
 	})
-	r.process = workload.Process{
+	r.Process = workload.Process{
 		Command: spec.Command, Args: spec.Args, Env: spec.Env, User: cmp.Or(spec.RunAsUser, defaultUser),
 		UnknownImage: true, ReadyPath: spec.ReadinessPath,
 	}
@@ -55,19 +55,19 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 	}
 	values := placeholders{secret: r.Sources.Secret, keys: r.Keys, fixed: map[string]string{
 		"id": id, "botName": botName, "asToken": r.asToken, "hsToken": r.hsToken, "url": r.URL(),
-		"port": strconv.Itoa(int(r.Port)), "homeserverURL": r.homeserverURL, "serverName": r.ServerName,
+		"port": strconv.Itoa(int(r.Port)), "homeserverURL": r.HomeserverURL(), "serverName": r.ServerName,
 	}}
 	file, err := values.fill(template)
 	if err != nil && !r.Sources.ConfigMap.Named() {
 		return step.Permanent("InvalidSpec", "spec.config.template: %v", err)
 	}
-	r.files[name] = []byte(file)
+	r.Files[name] = []byte(file)
 	for _, value := range r.Sources.Secret.Data {
-		r.secrets = append(r.secrets, text.Value(value))
+		r.Secrets = append(r.Secrets, text.Value(value))
 	}
 	if doc, err := yamldoc.Parse([]byte(file)); err == nil {
-		isPawls := func(value string) bool { return value == r.homeserverURL || value == r.ServerName }
-		r.secrets = append(r.secrets, slices.DeleteFunc(doc.Values(), isPawls)...)
+		isPawls := func(value string) bool { return value == r.HomeserverURL() || value == r.ServerName }
+		r.Secrets = append(r.Secrets, slices.DeleteFunc(doc.Values(), isPawls)...)
 	}
 	for _, match := range assignment.FindAllStringSubmatch(file, -1) {
 		r.addSecretsIn(match[1], match[2])
@@ -79,7 +79,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 var assignment = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*["']?([^"'\r\n]+)`)
 
 func (r *rendering) addSecretsIn(name, value string) {
-	r.secrets = append(r.secrets, yamldoc.From(yamldoc.Map{name: value}).Values()...)
+	r.Secrets = append(r.Secrets, yamldoc.From(yamldoc.Map{name: value}).Values()...)
 }
 
 func namespaceList(namespaces []v1alpha1.Namespace) []any {

@@ -57,8 +57,8 @@ func renderHeisenbridge(r *rendering, spec v1alpha1.HeisenbridgeSpec) error {
 		args = append(args, "--owner="+strings.ReplaceAll(string(spec.Owner), "$", "$$"))
 	}
 	r.registration, r.origin, r.botName = doc, heisenbridgeFile, botName
-	r.process = workload.Process{
-		Command: []string{"python", "-m", "heisenbridge"}, Args: append(args, r.homeserverURL), User: defaultUser,
+	r.Process = workload.Process{
+		Command: []string{"python", "-m", "heisenbridge"}, Args: append(args, r.HomeserverURL()), User: defaultUser,
 		// Its /_matrix/mau/ready always fails. It opens the port only once Synapse has accepted its token.
 		LivePath: mautrixLive, ReadyPath: mautrixLive,
 		// It ignores SIGTERM, and has nothing to save.

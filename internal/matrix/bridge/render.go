@@ -10,7 +10,6 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/core/yamldoc"
 	"pawl.dev/pawl/internal/matrix/appservice"
-	"pawl.dev/pawl/internal/matrix/synapse"
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
@@ -40,22 +39,19 @@ type Rendered struct {
 type rendering struct {
 	Bridge
 	Sources
-	homeserverURL, asToken, hsToken string
+	Rendered
+	asToken, hsToken string
 
 	registration *yamldoc.Node
 	// origin names the user's file that the registration comes from, if any.
 	origin  string
 	botName string
-	files   map[string][]byte
-	process workload.Process
-	secrets []string
 }
 
 // Render returns the bridge's registration, files and process. The same sources give the same result.
 func (b Bridge) Render(sources Sources) (Rendered, error) {
 	sources.ServerName = cmp.Or(sources.ServerName, "unknown.invalid")
-	r := &rendering{Bridge: b, Sources: sources, files: map[string][]byte{}}
-	r.homeserverURL = synapse.Names(b.SynapseRef()).URL(synapse.Port)
+	r := &rendering{Bridge: b, Sources: sources, Rendered: Rendered{Files: map[string][]byte{}}}
 	r.asToken = text.Trim(sources.Keys.Once(keyASToken, keyring.Token))
 	r.hsToken = text.Trim(sources.Keys.Once(keyHSToken, keyring.Token))
 	if err := b.render(r); err != nil {
@@ -64,28 +60,26 @@ func (b Bridge) Render(sources Sources) (Rendered, error) {
 	r.registration.Set(b.URL(), "url")
 	r.registration.Set(r.asToken, keyASToken)
 	r.registration.Set(r.hsToken, keyHSToken)
-	offer := []byte(r.registration.String())
+	r.Offer = []byte(r.registration.String())
 	// Check comes first because it still knows the lines of the user's file.
 	err := appservice.Check(r.registration)
-	registration, parseErr := appservice.Parse(offer, sources.ServerName)
+	registration, parseErr := appservice.Parse(r.Offer, sources.ServerName)
 	if err = cmp.Or(err, parseErr); err != nil {
 		if r.origin == "" {
 			return Rendered{}, workload.Files{}.Invalid("", err)
 		}
 		return Rendered{}, sources.ConfigMap.Invalid(r.origin, err)
 	}
-	r.files[RegistrationFile] = []byte(registration.File)
+	r.Registration, r.BotUserID = registration, "@"+r.botName+":"+sources.ServerName
+	r.Files[RegistrationFile] = []byte(registration.File)
 
-	process := r.process
+	process := &r.Process
 	process.Settings = workload.Settings{WorkloadSpec: b.Spec.WorkloadSpec, Port: b.Port, Platform: sources.Platform}
 	process.Image = cmp.Or(b.Spec.Image, sources.PinnedImage, b.DefaultImage)
 	process.Secrets, process.HasVolume = map[string]string{configDir: b.ConfigSecret(nil).Name}, b.HasVolume
-	process.Revision = text.Hash(fmt.Sprintf("%q", r.files))
-	r.secrets = slices.AppendSeq(r.secrets, maps.Values(sources.Keys))
-	return Rendered{
-		Offer: offer, Registration: registration, BotUserID: "@" + r.botName + ":" + sources.ServerName,
-		Files: r.files, Process: process, Secrets: append(r.secrets, r.registration.Secrets()...),
-	}, nil
+	process.Revision = text.Hash(fmt.Sprintf("%q", r.Files))
+	r.Secrets = append(slices.AppendSeq(r.Secrets, maps.Values(sources.Keys)), r.registration.Secrets()...)
+	return r.Rendered, nil
 }
 
 // identity returns the id and the bot's name: from the spec, else from the user's file, else from the bridge's name.
@@ -99,7 +93,7 @@ func (r *rendering) ownFile(key string) (*yamldoc.Node, error) {
 		return yamldoc.From(yamldoc.Map{}), nil
 	}
 	doc, err := r.Sources.ConfigMap.Parse(key)
-	r.secrets = append(r.secrets, doc.Values()...)
+	r.Secrets = append(r.Secrets, doc.Values()...)
 	return doc, err
 }
 

@@ -72,7 +72,7 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 		return r.Sources.ConfigMap.Invalid(signalFile, err)
 	}
 
-	doc.Set(r.homeserverURL, "homeserver", "address")
+	doc.Set(r.HomeserverURL(), "homeserver", "address")
 	doc.Set(r.ServerName, "homeserver", "domain")
 	doc.Default("standard", "homeserver", "software")
 	doc.Set(id, "appservice", "id")
@@ -116,8 +116,8 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 			exclusive("^@" + regexp.QuoteMeta(around[1]) + ".*" + regexp.QuoteMeta(around[2]) + domain),
 		}},
 	})
-	r.origin, r.botName, r.files[signalFile] = signalFile, botName, []byte(doc.String())
-	r.process = workload.Process{
+	r.origin, r.botName, r.Files[signalFile] = signalFile, botName, []byte(doc.String())
+	r.Process = workload.Process{
 		// The image's own entrypoint would write a registration with new tokens.
 		Command: []string{"/usr/bin/mautrix-signal"},
 		Args:    []string{"-c", path.Join(configDir, signalFile), "--no-update"},
