@@ -189,21 +189,12 @@ func (i *Installation) settledName() string {
 
 // UsedBy returns the packages that an Operator uses, each before those that it depends on.
 func (r Records) UsedBy(name string) []string {
-	var order []string
-	seen := map[string]bool{}
-	var visit func(string)
-	visit = func(pkg string) {
-		if i := r.Installations[pkg]; !seen[pkg] && i.UsedBy(name) {
-			seen[pkg] = true
-			for _, dependency := range i.Current.DependsOn {
-				visit(dependency)
-			}
-			order = append(order, pkg)
-		}
+	used := func(packages []string) []string {
+		unused := func(pkg string) bool { return !r.Installations[pkg].UsedBy(name) }
+		return slices.DeleteFunc(slices.Clone(packages), unused)
 	}
-	for _, pkg := range slices.Sorted(maps.Keys(r.Installations)) {
-		visit(pkg)
-	}
+	dependencies := func(pkg string) []string { return used(r.Installations[pkg].Current.DependsOn) }
+	order := resolve.DependenciesFirst(used(slices.Sorted(maps.Keys(r.Installations))), dependencies)
 	slices.Reverse(order)
 	return order
 }

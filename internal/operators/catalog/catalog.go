@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 // Catalog is safe for concurrent use. Nothing that its methods return may be changed. A nil Catalog has no packages.
 type Catalog struct {
 	packages  map[string]*Package
+	sorted    []*Package
 	providers map[GVK][]string
 	warnings  []string
 
@@ -89,35 +89,17 @@ func (e Entry) Follows(name string, version semver.Version) bool {
 	return err == nil && contains(version)
 }
 
+// empty stands in for a nil Catalog.
+var empty = &Catalog{}
+
 // Package returns the package of that name, or nil.
-func (c *Catalog) Package(name string) *Package {
-	if c == nil {
-		return nil
-	}
-	return c.packages[name]
-}
+func (c *Catalog) Package(name string) *Package { return cmp.Or(c, empty).packages[name] }
 
 // Packages returns all packages, sorted by name.
-func (c *Catalog) Packages() iter.Seq[*Package] {
-	return func(yield func(*Package) bool) {
-		if c == nil {
-			return
-		}
-		for _, name := range slices.Sorted(maps.Keys(c.packages)) {
-			if !yield(c.packages[name]) {
-				return
-			}
-		}
-	}
-}
+func (c *Catalog) Packages() iter.Seq[*Package] { return slices.Values(cmp.Or(c, empty).sorted) }
 
 // Providers returns the names of the packages that provide an API in some version, sorted.
-func (c *Catalog) Providers(gvk GVK) []string {
-	if c == nil {
-		return nil
-	}
-	return c.providers[gvk]
-}
+func (c *Catalog) Providers(gvk GVK) []string { return cmp.Or(c, empty).providers[gvk] }
 
 // Size counts the packages and the bundles.
 func (c *Catalog) Size() (packages, bundles int) {
@@ -129,12 +111,7 @@ func (c *Catalog) Size() (packages, bundles int) {
 }
 
 // Warnings says what was left out, and why.
-func (c *Catalog) Warnings() []string {
-	if c == nil {
-		return nil
-	}
-	return c.warnings
-}
+func (c *Catalog) Warnings() []string { return cmp.Or(c, empty).warnings }
 
 // Bundle is one version of an operator. It refers to nothing else, so it can be stored, and outlive its catalog.
 type Bundle struct {

@@ -207,7 +207,7 @@ func (l *loader) build() (*Catalog, error) {
 	c := &Catalog{packages: map[string]*Package{}, providers: map[GVK][]string{}}
 	for _, name := range slices.Sorted(maps.Keys(l.drafts)) {
 		p := l.buildPackage(name, l.drafts[name])
-		c.packages[name] = p
+		c.packages[name], c.sorted = p, append(c.sorted, p)
 		for _, bundle := range p.Bundles {
 			for _, gvk := range bundle.Provides {
 				if names := c.providers[gvk]; len(names) == 0 || names[len(names)-1] != name {

@@ -85,7 +85,8 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 	}
 	loaded, err := Load(context.Background(), "catalog.json", bytes.NewReader(slices.Concat(objects...)))
 	if err == nil {
-		c.packages, c.providers, c.warnings = loaded.packages, loaded.providers, loaded.warnings
+		c.packages, c.sorted = loaded.packages, loaded.sorted
+		c.providers, c.warnings = loaded.providers, loaded.warnings
 	}
 	return err
 }

@@ -8,35 +8,28 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// answer turns the last solution into a result.
-type answer struct {
-	*session
-	// order has all nodes that a request leads to, in install order.
-	order []*node
-}
-
+// result turns the last solution into a Result.
 func (s *session) result() Result {
-	a := &answer{session: s}
 	var tops []*node
 	for _, req := range s.requests {
-		tops = append(tops, a.bundleFor(req)...)
+		tops = append(tops, s.bundleFor(req)...)
 	}
-	a.order = dependenciesFirst(tops, a.dependencies)
+	s.order = DependenciesFirst(tops, s.dependencies)
 
 	result := Result{Outcomes: []Outcome{}, Bundles: []Selection{}}
 	selections := map[*packageState]Selection{}
-	for _, n := range a.order {
-		selection := Selection{Bundle: n.record(), Note: a.note(s.best[n.pkg])}
-		for _, dependency := range a.dependencies(n) {
+	for _, n := range s.order {
+		selection := Selection{Bundle: n.record(), Note: s.note(s.best[n.pkg])}
+		for _, dependency := range s.dependencies(n) {
 			selection.DependsOn = append(selection.DependsOn, dependency.Package)
 		}
 		selections[n.pkg] = selection
 		result.Bundles = append(result.Bundles, selection)
 	}
 	for _, req := range s.requests {
-		result.Outcomes = append(result.Outcomes, a.outcome(req, selections))
+		result.Outcomes = append(result.Outcomes, s.outcome(req, selections))
 	}
-	for _, n := range slices.Backward(dependenciesFirst(s.installed, s.installedDependencies)) {
+	for _, n := range slices.Backward(DependenciesFirst(s.installed, s.installedDependencies)) {
 		if _, stays := selections[n.pkg]; !stays {
 			result.Unneeded = append(result.Unneeded, n.record())
 		}
@@ -47,20 +40,20 @@ func (s *session) result() Result {
 func (n *node) record() Bundle { return Bundle{Catalog: n.source.Name, Bundle: n.Bundle} }
 
 // bundleFor returns the node that a request gets or keeps, if any.
-func (a *answer) bundleFor(req *requestState) []*node {
+func (s *session) bundleFor(req *requestState) []*node {
 	if req.failure != "" && req.hold == nil {
 		return nil
 	}
-	return []*node{a.best[req.pkg].node}
+	return []*node{s.best[req.pkg].node}
 }
 
-func (a *answer) outcome(req *requestState, selections map[*packageState]Selection) Outcome {
+func (s *session) outcome(req *requestState, selections map[*packageState]Selection) Outcome {
 	outcome := Outcome{Request: req.Name, Package: req.Package, Failure: req.failure, Message: req.message}
-	for _, n := range dependenciesFirst(a.bundleFor(req), a.dependencies) {
+	for _, n := range DependenciesFirst(s.bundleFor(req), s.dependencies) {
 		outcome.Bundles = append(outcome.Bundles, selections[n.pkg])
 		outcome.Deprecations = append(outcome.Deprecations, n.warnings(req)...)
 		for _, next := range n.needs {
-			if outcome.Failure == "" && a.provider(n, next) == nil {
+			if outcome.Failure == "" && s.provider(n, next) == nil {
 				outcome.Failure = Unsatisfiable
 				outcome.Message = fmt.Sprintf("The installed %s needs %s, which is not installed and cannot be.%s",
 					n, describe(next.constraint), failureMessage(next.constraint))
@@ -88,20 +81,20 @@ func (n *node) warnings(req *requestState) (all []Deprecation) {
 }
 
 // provider returns the chosen node that meets a need of n. Only an optional need can be without one.
-func (a *answer) provider(n *node, next *need) *node {
+func (s *session) provider(n *node, next *need) *node {
 	if slices.Contains(next.candidates, n) {
 		return n
 	}
 	for _, candidate := range next.candidates {
-		if c := a.best[candidate.pkg]; c != nil && c.node == candidate {
+		if c := s.best[candidate.pkg]; c != nil && c.node == candidate {
 			return candidate
 		}
 	}
 	return nil
 }
 
-func (a *answer) dependencies(n *node) []*node {
-	return others(n, func(next *need) *node { return a.provider(n, next) })
+func (s *session) dependencies(n *node) []*node {
+	return others(n, func(next *need) *node { return s.provider(n, next) })
 }
 
 func (u *universe) installedDependencies(n *node) []*node {
@@ -120,11 +113,11 @@ func others(n *node, provider func(*need) *node) (found []*node) {
 	return found
 }
 
-// dependenciesFirst returns the nodes and all they lead to. A cycle is cut at the edge that closes it.
-func dependenciesFirst(tops []*node, dependencies func(*node) []*node) (order []*node) {
-	seen := map[*node]bool{}
-	var visit func([]*node)
-	visit = func(nodes []*node) {
+// DependenciesFirst returns the nodes and all they lead to. A cycle is cut at the edge that closes it.
+func DependenciesFirst[T comparable](tops []T, dependencies func(T) []T) (order []T) {
+	seen := map[T]bool{}
+	var visit func([]T)
+	visit = func(nodes []T) {
 		for _, n := range nodes {
 			if !seen[n] {
 				seen[n] = true
@@ -138,24 +131,24 @@ func dependenciesFirst(tops []*node, dependencies func(*node) []*node) (order []
 }
 
 // note says why a choice is not the newest version, and is empty if it is.
-func (a *answer) note(c *choice) string {
+func (s *session) note(c *choice) string {
 	top := c.node.pkg.newest
 	if top.Compare(c.node.Listing) <= 0 {
 		return ""
 	}
-	note := fmt.Sprintf("The newest version is %s. %s", top.Version, a.whyNot(c, top))
+	note := fmt.Sprintf("The newest version is %s. %s", top.Version, s.whyNot(c, top))
 	// A range or an edge may rule the newest out. The best version that they allow may have failed for another reason.
 	if c.goal.need == nil && !c.goal.root.holds() {
 		if best := newest(c.goal.root.candidates); best != top && best.Compare(c.node.Listing) > 0 {
-			note += fmt.Sprintf(" Next would be %s. %s", best.Version, a.whyNot(c, best))
+			note += fmt.Sprintf(" Next would be %s. %s", best.Version, s.whyNot(c, best))
 		}
 	}
 	return text.Line(note, maxMessage)
 }
 
-func (a *answer) whyNot(c *choice, better *node) string {
+func (s *session) whyNot(c *choice, better *node) string {
 	f := c.node.pkg
-	if reason := a.ruledOut(c.node, better); reason != "" {
+	if reason := s.ruledOut(c.node, better); reason != "" {
 		return reason
 	}
 	switch tried := slices.IndexFunc(c.passed, func(r rejection) bool { return r.node == better }); {
@@ -166,7 +159,7 @@ func (a *answer) whyNot(c *choice, better *node) string {
 	case !better.reachable || (c.goal.need == nil && !slices.Contains(c.goal.root.candidates, better)):
 		return fmt.Sprintf("No upgrade edge leads straight there from the installed %s.", f.installed.Version)
 	case tried >= 0:
-		return explainer{a.session, c.goal.root.request, false}.clash(c.passed[tried].cause)
+		return explainer{s, c.goal.root.request, false}.clash(c.passed[tried].cause)
 	case better.deprecations() > c.node.deprecations():
 		return "It is deprecated."
 	case f.installed != nil && better.source.Name != c.node.source.Name:
@@ -176,19 +169,19 @@ func (a *answer) whyNot(c *choice, better *node) string {
 		return fmt.Sprintf("It is in the catalog %s, and %s has the higher priority.",
 			better.source.Name, c.node.source.Name)
 	}
-	return explainer{a.session, nil, false}.demand(c.goal) + ", which it does not meet."
+	return explainer{s, nil, false}.demand(c.goal) + ", which it does not meet."
 }
 
 // ruledOut names a request or a dependant that accepts the chosen node, but not the better node.
-func (a *answer) ruledOut(chosen, better *node) string {
-	for _, r := range a.admitted {
+func (s *session) ruledOut(chosen, better *node) string {
+	for _, r := range s.admitted {
 		if r.request.pkg == chosen.pkg && !slices.Contains(r.ignoringEdges, better) {
-			return explainer{a.session, nil, false}.demand(goal{root: r}) + "."
+			return explainer{s, nil, false}.demand(goal{root: r}) + "."
 		}
 	}
-	for _, dependant := range a.order {
+	for _, dependant := range s.order {
 		for _, next := range dependant.needs {
-			usesChosen := dependant != chosen && a.provider(dependant, next) == chosen
+			usesChosen := dependant != chosen && s.provider(dependant, next) == chosen
 			if usesChosen && !slices.Contains(next.candidates, better) {
 				return fmt.Sprintf("%s needs %s, which that version does not meet.",
 					dependant, describe(next.constraint))

@@ -30,6 +30,8 @@ type session struct {
 	// admitted are the roots of the requests that are met so far, and best is the answer for them.
 	admitted []*root
 	best     solution
+	// order is set at the end. It has all nodes that a request leads to, in install order.
+	order []*node
 }
 
 // Resolve implements Resolver.
@@ -193,7 +195,6 @@ type requestState struct {
 	age     int
 	pkg     *packageState
 	invalid error
-	inRange func(*node) bool
 	// ask is the root that meets the request. hold also allows what is installed, and is nil if nothing is.
 	ask, hold *root
 
@@ -212,11 +213,11 @@ type root struct {
 func (r *root) holds() bool { return r == r.request.hold }
 
 func (u *universe) newRequest(request Request, age int) *requestState {
-	req := &requestState{Request: request, age: age, pkg: u.packageNamed(request.Package)}
+	inRange, invalid := parseRange(request.Version)
+	req := &requestState{Request: request, age: age, pkg: u.packageNamed(request.Package), invalid: invalid}
 	req.ask = &root{request: req}
-	req.inRange, req.invalid = parseRange(request.Version)
-	if req.invalid == nil {
-		req.ask.ignoringEdges = filter(req.pkg.nodes, func(n *node) bool { return req.inChannel(n) && req.inRange(n) })
+	if invalid == nil {
+		req.ask.ignoringEdges = filter(req.pkg.nodes, func(n *node) bool { return req.inChannel(n) && inRange(n) })
 		allowed := func(n *node) bool { return req.IgnoreUpgradeEdges || n.mayFollow(req.Channel) }
 		req.ask.candidates = filter(req.ask.ignoringEdges, allowed)
 	}

@@ -23,7 +23,6 @@ type universe struct {
 
 // packageState is a package across all catalogs.
 type packageState struct {
-	name string
 	// nodes are in the order of preference.
 	nodes     []*node
 	newest    *node
@@ -128,7 +127,7 @@ func (u *universe) packageNamed(name string) *packageState {
 }
 
 func (u *universe) addPackage(name string, installed *node) *packageState {
-	f := &packageState{name: name, installed: installed}
+	f := &packageState{installed: installed}
 	u.packages[name] = f
 	homeExists := false
 	if installed != nil {
