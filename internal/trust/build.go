@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/settings"
@@ -64,14 +63,7 @@ func (b Builder) Build(
 	if err != nil {
 		return nil, err
 	}
-	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: b.Settings.SystemNamespace, Name: PrototypeName(bundle.Name),
-			Annotations: map[string]string{annotationBuiltFrom: r.stamp(bundle, data)},
-		},
-		Type: corev1.SecretTypeOpaque,
-		Data: data,
-	}, nil
+	return newPrototype(b.Settings.SystemNamespace, PrototypeName(bundle.Name), r.stamp(bundle, data), data), nil
 }
 
 func (b Builder) recipeFor(ctx context.Context, bundle *v1alpha1.Bundle) (r recipe, err error) {

@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
@@ -29,10 +28,12 @@ var (
 // pool holds certificates by the SHA-256 of their DER, in hex.
 type pool map[string]*x509.Certificate
 
-func (p pool) add(certificates ...*x509.Certificate) {
+func poolOf(certificates []*x509.Certificate) pool {
+	p := pool{}
 	for _, certificate := range certificates {
 		p[digest(certificate.Raw)] = certificate
 	}
+	return p
 }
 
 func (p pool) fingerprints() []string { return slices.Sorted(maps.Keys(p)) }
@@ -53,10 +54,6 @@ func digest(content []byte) string {
 // isCA counts a self-issued certificate of version 1 as a root, since that version has no way to say so.
 func isCA(certificate *x509.Certificate) bool {
 	return certificate.IsCA || (certificate.Version == 1 && bytes.Equal(certificate.RawSubject, certificate.RawIssuer))
-}
-
-func hasExpired(certificate *x509.Certificate, now time.Time) bool {
-	return !now.Before(certificate.NotAfter)
 }
 
 // parseCertificate returns an error that repeats nothing of der.

@@ -116,7 +116,6 @@ func parseDefaults(content []byte, name string) (*Defaults, error) {
 	if len(certificates) == 0 {
 		return nil, errors.New("it holds no certificate")
 	}
-	roots := pool{}
-	roots.add(certificates...)
+	roots := poolOf(certificates)
 	return &Defaults{certificates: roots, version: name + "-" + digest(roots.pem())[:16]}, nil
 }

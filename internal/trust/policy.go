@@ -77,7 +77,7 @@ func (p policy) choose(sourced pool, last selection, now time.Time) (selection, 
 // counterFor returns the counter of the filter that leaves a certificate out, or nil if no filter does.
 func (p policy) counterFor(certificate *x509.Certificate, content *v1alpha1.BundleContent, now time.Time) *int32 {
 	switch {
-	case p.FilterExpired && hasExpired(certificate, now):
+	case p.FilterExpired && !now.Before(certificate.NotAfter):
 		return &content.ExpiredCertificates
 	case p.FilterNonCA && !isCA(certificate):
 		return &content.NonCACertificates

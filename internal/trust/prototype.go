@@ -85,9 +85,7 @@ func lastSelection(bundle string, prototype *corev1.Secret) selection {
 	if err != nil {
 		return selection{}
 	}
-	last := selection{certificates: pool{}, removedAt: m.RemovedAt}
-	last.certificates.add(certificates...)
-	return last
+	return selection{certificates: poolOf(certificates), removedAt: m.RemovedAt}
 }
 
 // SpareName returns the name of the Secret that repeats the prototype of a Bundle with keepRemovedFor.
@@ -104,10 +102,14 @@ func LastBuilt(bundle string, prototype, spare *corev1.Secret) *corev1.Secret {
 
 // CopyAs returns a new Secret in the prototype's namespace, with the prototype's content.
 func CopyAs(name string, prototype *corev1.Secret) *corev1.Secret {
-	named := &corev1.Secret{Type: corev1.SecretTypeOpaque, Data: prototype.Data}
-	named.Namespace, named.Name = prototype.Namespace, name
-	named.Annotations = map[string]string{annotationBuiltFrom: prototype.Annotations[annotationBuiltFrom]}
-	return named
+	return newPrototype(prototype.Namespace, name, prototype.Annotations[annotationBuiltFrom], prototype.Data)
+}
+
+func newPrototype(namespace, name, builtFrom string, data map[string][]byte) *corev1.Secret {
+	prototype := &corev1.Secret{Type: corev1.SecretTypeOpaque, Data: data}
+	prototype.Namespace, prototype.Name = namespace, name
+	prototype.Annotations = map[string]string{annotationBuiltFrom: builtFrom}
+	return prototype
 }
 
 // Status returns the fields of v1alpha1.BundleContent. Those that are unset are removed.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -168,7 +167,7 @@ func (r *reader) readBlock(begin *marker) (string, error) {
 	case checkLabel(end.label) != nil:
 		return "", errNoEnd
 	}
-	body = strings.Join(strings.FieldsFunc(strings.Trim(body, "-"), unicode.IsSpace), "")
+	body = strings.Join(strings.Fields(strings.Trim(body, "-")), "")
 	der, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(body, "="))
 	if err != nil {
 		return "", errBase64

@@ -221,7 +221,7 @@ func (g *collector) add(where string, file []byte) error {
 	if err != nil {
 		return step.Permanent(reasonInvalidSource, "%s, %v", where, err)
 	}
-	g.certificates.add(certificates...)
+	maps.Copy(g.certificates, poolOf(certificates))
 	return nil
 }
 
