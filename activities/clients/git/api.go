@@ -19,18 +19,22 @@ const (
 // maxPages stops a listing if the host always promises another page.
 const maxPages = 1000
 
-// Request sends one request. It must use the given context and the client from Credentials.HTTPClient.
-type Request func(context.Context) error
+// Request sends one request with a client of the host's library. It must use the given context.
+type Request[C any] func(context.Context, C) error
 
-// API sends a host's requests with their timeouts, and classifies their errors.
-type API struct {
+// API sends a host's requests with their timeouts, and classifies their errors. C is the library's client.
+type API[C any] struct {
 	Credentials Credentials
 	// Product names the kind of host, as in "Gitea".
 	Product string
+	// Connect returns the client for one request, which must send through Credentials.HTTPClient.
+	Connect func(context.Context) (C, error)
 	// Probe reads something that every host of this product has, to prove that the endpoint is its API.
-	Probe Request
+	Probe Request[C]
 	// Rejected, if set, supplies the error for a 401.
 	Rejected func() error
+	// Err is set if the sign-in has failed. Every call then returns it, and sends nothing.
+	Err error
 
 	repo *Repo
 }
@@ -51,27 +55,27 @@ func (a Answer) redirects() bool {
 }
 
 // In returns the API for requests about a repo that was just found. It appends the repo's name to each purpose.
-func (a API) In(repo *Repo) API {
+func (a API[C]) In(repo *Repo) API[C] {
 	a.repo = repo
 	return a
 }
 
 // Read sends a request that changes nothing. Purpose completes "may not …".
-func (a API) Read(ctx context.Context, purpose string, request Request) (Answer, error) {
+func (a API[C]) Read(ctx context.Context, purpose string, request Request[C]) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return a.sendVerified(ctx, purpose, request, nil)
+	return a.sendVerified(ctx, purpose, request)
 }
 
 // Write sends a request that a cancellation does not interrupt. The secrets are redacted from its error.
-func (a API) Write(ctx context.Context, purpose string, request Request, secrets ...string) (Answer, error) {
+func (a API[C]) Write(ctx context.Context, purpose string, request Request[C], secrets ...string) (Answer, error) {
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
-	return a.sendVerified(ctx, purpose, request, secrets)
+	return a.sendVerified(ctx, purpose, request, secrets...)
 }
 
 // Edit is Write for a change to the repo itself.
-func (a API) Edit(ctx context.Context, repo *Repo, request Request) error {
+func (a API[C]) Edit(ctx context.Context, repo *Repo, request Request[C]) error {
 	answer, err := a.Write(ctx, "edit repo "+repo.String(), request)
 	if answer.Code == http.StatusNotFound || answer.redirects() {
 		return moved(repo)
@@ -80,7 +84,7 @@ func (a API) Edit(ctx context.Context, repo *Repo, request Request) error {
 }
 
 // Remove is Write for a removal, which succeeds if its target is already gone.
-func (a API) Remove(ctx context.Context, purpose string, request Request) error {
+func (a API[C]) Remove(ctx context.Context, purpose string, request Request[C]) error {
 	answer, err := a.Write(ctx, purpose, request)
 	if answer.Code == http.StatusNotFound {
 		return nil
@@ -89,7 +93,7 @@ func (a API) Remove(ctx context.Context, purpose string, request Request) error 
 }
 
 // Lookup is Read for something that may not exist. Hosts redirect from a name that was given up in a rename.
-func (a API) Lookup(ctx context.Context, purpose string, request Request) (found bool, err error) {
+func (a API[C]) Lookup(ctx context.Context, purpose string, request Request[C]) (found bool, err error) {
 	answer, err := a.Read(ctx, purpose, request)
 	if answer.Code == http.StatusNotFound || answer.redirects() {
 		return false, nil
@@ -98,14 +102,14 @@ func (a API) Lookup(ctx context.Context, purpose string, request Request) (found
 }
 
 // List reads every page of a list, from page 1 on.
-func List[T any](
-	ctx context.Context, api API, purpose string, read func(ctx context.Context, page int) ([]T, error),
+func List[C, T, Response any](
+	ctx context.Context, api API[C], purpose string, read func(_ context.Context, _ C, page int) ([]T, Response, error),
 ) ([]T, Answer, error) {
 	var all []T
 	for page := 1; page <= maxPages; page++ {
 		var items []T
-		answer, err := api.Read(ctx, purpose, func(ctx context.Context) (err error) {
-			items, err = read(ctx, page)
+		answer, err := api.Read(ctx, purpose, func(ctx context.Context, client C) (err error) {
+			items, _, err = read(ctx, client, page)
 			return err
 		})
 		if err != nil {
@@ -126,15 +130,18 @@ func List[T any](
 
 // sendVerified believes a 404 or a redirect only if the probe succeeds.
 // A proxy without a route, or a wrong endpoint, gives the same answers.
-func (a API) sendVerified(ctx context.Context, purpose string, request Request, secrets []string) (Answer, error) {
+func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C], secrets ...string) (Answer, error) {
+	if a.Err != nil {
+		return Answer{}, a.Err
+	}
 	if a.repo != nil {
 		purpose += " of repo " + a.repo.String()
 	}
-	answer, err := a.send(ctx, purpose, request, secrets)
+	answer, err := a.send(ctx, purpose, call, secrets...)
 	if answer.Code != http.StatusNotFound && !answer.redirects() {
 		return answer, err
 	}
-	switch probed, probeErr := a.send(ctx, "read its version", a.Probe, nil); {
+	switch probed, probeErr := a.send(ctx, "read its version", a.Probe); {
 	case probed.Code == http.StatusNotFound:
 		return Answer{}, a.Foreign()
 	case probeErr != nil:
@@ -145,9 +152,13 @@ func (a API) sendVerified(ctx context.Context, purpose string, request Request, 
 	return answer, err
 }
 
-func (a API) send(ctx context.Context, purpose string, request Request, secrets []string) (Answer, error) {
+func (a API[C]) send(ctx context.Context, purpose string, request Request[C], secrets ...string) (Answer, error) {
 	seen := &exchange{}
-	err := request(context.WithValue(ctx, exchangeKey{}, seen))
+	ctx = context.WithValue(ctx, exchangeKey{}, seen)
+	client, err := a.Connect(ctx)
+	if err == nil {
+		err = request(ctx, client)
+	}
 	var answer Answer
 	if seen.response != nil {
 		answer = Answer{Code: seen.response.StatusCode, header: seen.response.Header, message: seen.message()}
@@ -160,29 +171,32 @@ func (a API) send(ctx context.Context, purpose string, request Request, secrets 
 }
 
 // OwnerRequests create a repo on a host that has one call for organisations, and another for the token's own user.
-type OwnerRequests struct {
-	InOrganisation, ForUser Request
-	// ReadUser returns the request that reads the name of the token's user.
-	ReadUser func(login *string) Request
+type OwnerRequests[C any] struct {
+	InOrganisation, ForUser Request[C]
+	// ReadUser returns the name of the token's user.
+	ReadUser func(context.Context, C) (string, error)
 }
 
 // CreateUnderOwner creates the repo with the call that fits its path.
-func (a API) CreateUnderOwner(ctx context.Context, location Location, requests OwnerRequests) (Answer, error) {
+func (a API[C]) CreateUnderOwner(ctx context.Context, location Location, calls OwnerRequests[C]) (Answer, error) {
 	// The intent on record allows one WriteTimeout for all of these requests together.
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
 	purpose := "create repo " + location.String()
-	answer, err := a.sendVerified(ctx, purpose, requests.InOrganisation, nil)
+	answer, err := a.sendVerified(ctx, purpose, calls.InOrganisation)
 	if answer.Code != http.StatusNotFound {
 		return answer, err
 	}
 	var login string
-	answer, err = a.Read(ctx, "read its own user", requests.ReadUser(&login))
+	answer, err = a.Read(ctx, "read its own user", func(ctx context.Context, client C) (err error) {
+		login, err = calls.ReadUser(ctx, client)
+		return err
+	})
 	if err != nil && !step.HasReason(err, "GitHostDenied") {
 		return answer, err
 	}
 	if !strings.EqualFold(login, location.Path) {
 		return Answer{}, a.NoOwner("organisation", location)
 	}
-	return a.sendVerified(ctx, purpose, requests.ForUser, nil)
+	return a.sendVerified(ctx, purpose, calls.ForUser)
 }

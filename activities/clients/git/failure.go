@@ -15,7 +15,7 @@ import (
 
 // classifyError turns the error of a call into a failure. response is nil if there was none,
 // and message is the host's own.
-func (a API) classifyError(err error, purpose string, response *http.Response, message string) error {
+func (a API[C]) classifyError(err error, purpose string, response *http.Response, message string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -91,7 +91,7 @@ func Unsupported(product, feature, advice string) error {
 }
 
 // NoOwner returns the failure of a create under an owner that the host does not show. Kind is as in "group".
-func (a API) NoOwner(kind string, location Location) error {
+func (a API[C]) NoOwner(kind string, location Location) error {
 	return step.Refusal("GitHostRefused", "%s at %s has no %s %q that %s can see: correct the repo's path, or create "+
 		"the %[3]s and replay", a.Product, a.Credentials.Endpoint, kind, location.Path, a.Credentials.signIn())
 }
@@ -112,7 +112,7 @@ func moved(repo *Repo) error {
 }
 
 // Foreign returns the failure for an answer that is not the host's, such as that of a proxy without a route.
-func (a API) Foreign() error {
+func (a API[C]) Foreign() error {
 	return step.Transient("GitHostUnavailable", "what answers at %s is not %s's API: check that %[2]s runs, and the "+
 		"endpoint and type in %s", a.Credentials.Endpoint, a.Product, a.Credentials.Secret)
 }

@@ -33,7 +33,7 @@ func TestAnswersAreClassified(t *testing.T) {
 	} {
 		var failure *step.Failure
 		response := &http.Response{StatusCode: c.code, Header: http.Header{"Retry-After": {c.retryAfter}}}
-		require.ErrorAs(t, API{}.classifyError(errors.New("failed"), "read", response, ""), &failure)
+		require.ErrorAs(t, API[any]{}.classifyError(errors.New("failed"), "read", response, ""), &failure)
 		assert.Equal(t, c.want, classified{failure.Class, failure.Refused, failure.RetryAfter}, c.code)
 	}
 }

@@ -171,10 +171,7 @@ func (m ManagedRepo) write(ctx context.Context, call func() error) error {
 }
 
 func (m ManagedRepo) object() metav1.Object {
-	if m.Object == nil {
-		return &metav1.ObjectMeta{}
-	}
-	return m.Object
+	return cmp.Or[metav1.Object](m.Object, &metav1.ObjectMeta{})
 }
 
 func (m ManagedRepo) adopts() bool { return m.Template.CreationPolicy == v1alpha1.CreationPolicyAdopt }

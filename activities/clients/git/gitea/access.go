@@ -15,10 +15,10 @@ import (
 )
 
 func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
-	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.DeployKey, *sdk.Response, error) {
-		return client.ListDeployKeys(repo.Path, repo.Name, sdk.ListDeployKeysOptions{ListOptions: page})
+	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.DeployKey, *sdk.Response, error) {
+		return c.ListDeployKeys(repo.Path, repo.Name, sdk.ListDeployKeysOptions{ListOptions: pageOf(page)})
 	}
-	listed, err := list(ctx, h, repo, "list the deploy keys", read)
+	listed, _, err := git.List(ctx, h.api.In(repo), "list the deploy keys", read)
 	var keys []git.HostedKey
 	for _, key := range listed {
 		deployKey := git.DeployKey{Title: key.Title, Key: key.Key, Write: !key.ReadOnly}
@@ -28,36 +28,36 @@ func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey,
 }
 
 func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
-	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) error {
+	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), func(_ context.Context, c *sdk.Client) error {
 		options := sdk.CreateKeyOption{Title: key.Title, Key: key.Key, ReadOnly: !key.Write}
-		_, _, err := client.CreateDeployKey(repo.Path, repo.Name, options)
+		_, _, err := c.CreateDeployKey(repo.Path, repo.Name, options)
 		return err
-	}))
+	})
 	return err
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
-	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), h.request(func(client *sdk.Client) error {
-		_, err := client.DeleteDeployKey(repo.Path, repo.Name, key.ID)
+	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), func(_ context.Context, c *sdk.Client) error {
+		_, err := c.DeleteDeployKey(repo.Path, repo.Name, key.ID)
 		return err
-	}))
+	})
 }
 
 func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
 	type listedVariable struct{ Name, Data, Description string }
-	readVariables := func(ctx context.Context, page int) (items []listedVariable, err error) {
+	readVariables := func(ctx context.Context, _ *sdk.Client, page int) (items []listedVariable, _ any, err error) {
 		query := fmt.Sprintf("?page=%d&limit=%d", page, pageSize)
 		err = h.variableRequest(ctx, repo, http.MethodGet, query, nil, &items)
-		return items, err
+		return items, nil, err
 	}
 	plain, _, err := git.List(ctx, h.api.In(repo), "list the variables", readVariables)
 	if err != nil {
 		return nil, err
 	}
-	readSecrets := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.Secret, *sdk.Response, error) {
-		return client.ListRepoActionSecret(repo.Path, repo.Name, sdk.ListRepoActionSecretOption{ListOptions: page})
+	readSecrets := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.Secret, *sdk.Response, error) {
+		return c.ListRepoActionSecret(repo.Path, repo.Name, sdk.ListRepoActionSecretOption{ListOptions: pageOf(page)})
 	}
-	secrets, err := list(ctx, h, repo, "list the secrets", readSecrets)
+	secrets, _, err := git.List(ctx, h.api.In(repo), "list the secrets", readSecrets)
 	var all []git.HostedVariable
 	for _, v := range plain {
 		variable := git.Variable{Name: v.Name, Value: v.Data, Description: v.Description}
@@ -75,30 +75,30 @@ func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, 
 	if exists {
 		method = http.MethodPut
 	}
-	request := func(ctx context.Context) error {
+	request := func(ctx context.Context, _ *sdk.Client) error {
 		body := map[string]string{"value": v.Value, "description": v.Description}
 		return h.variableRequest(ctx, repo, method, "/"+url.PathEscape(v.Name), body, nil)
 	}
 	if v.Secret {
-		request = h.request(func(client *sdk.Client) error {
+		request = func(_ context.Context, c *sdk.Client) error {
 			options := sdk.CreateOrUpdateSecretOption{Data: v.Value, Description: v.Description}
-			_, err := client.CreateRepoActionSecret(repo.Path, repo.Name, v.Name, options)
+			_, err := c.CreateRepoActionSecret(repo.Path, repo.Name, v.Name, options)
 			return err
-		})
+		}
 	}
 	_, err := h.api.In(repo).Write(ctx, "set "+v.String(), request, v.Value)
 	return err
 }
 
 func (h *host) RemoveVariable(ctx context.Context, repo *git.Repo, v git.Variable) error {
-	return h.api.In(repo).Remove(ctx, "remove "+v.String(), h.request(func(client *sdk.Client) error {
-		remove := client.DeleteRepoActionVariable
+	return h.api.In(repo).Remove(ctx, "remove "+v.String(), func(_ context.Context, c *sdk.Client) error {
+		remove := c.DeleteRepoActionVariable
 		if v.Secret {
-			remove = client.DeleteRepoActionSecret
+			remove = c.DeleteRepoActionSecret
 		}
 		_, err := remove(repo.Path, repo.Name, url.PathEscape(v.Name))
 		return err
-	}))
+	})
 }
 
 // variableRequest goes around the SDK, which neither sends nor reads the description of a repo's variable.

@@ -17,12 +17,12 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	// Unlike Gitea's other lists, this one has its total in the body.
 	for page := 1; ; page++ {
 		var listed *sdk.GitTreeResponse
-		answer, err := h.api.In(repo).Read(ctx, "list the files", h.request(func(client *sdk.Client) (err error) {
+		answer, err := h.api.In(repo).Read(ctx, "list the files", func(_ context.Context, c *sdk.Client) (err error) {
 			options := sdk.ListTreeOptions{Ref: cmp.Or(tree.Head, repo.DefaultBranch, "HEAD"), Recursive: deep}
 			options.Page = page
-			listed, _, err = client.GetTrees(repo.Path, repo.Name, options)
+			listed, _, err = c.GetTrees(repo.Path, repo.Name, options)
 			return err
-		}))
+		})
 		switch {
 		case answer.Code == http.StatusBadRequest && page == 1:
 			return git.Tree{}, nil // The repo is empty.
@@ -42,13 +42,13 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 
 func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
 	var content []byte
-	_, err := h.api.In(repo).Read(ctx, "read a file", h.request(func(client *sdk.Client) error {
-		blob, _, err := client.GetBlob(repo.Path, repo.Name, sha)
+	_, err := h.api.In(repo).Read(ctx, "read a file", func(_ context.Context, c *sdk.Client) error {
+		blob, _, err := c.GetBlob(repo.Path, repo.Name, sha)
 		if err == nil {
 			content, err = base64.StdEncoding.DecodeString(blob.Content)
 		}
 		return err
-	}))
+	})
 	return string(content), err
 }
 
@@ -66,10 +66,10 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		}
 		options.Files = append(options.Files, operation)
 	}
-	change := h.request(func(client *sdk.Client) error {
-		_, _, err := client.ChangeFiles(repo.Path, repo.Name, options)
+	change := func(_ context.Context, c *sdk.Client) error {
+		_, _, err := c.ChangeFiles(repo.Path, repo.Name, options)
 		return err
-	})
+	}
 	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
 	if answer.Code == http.StatusNotFound && h.findsBranches(ctx, repo) {
 		repo.LacksHooks = true
@@ -82,9 +82,9 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 // it created the repo, the hooks that report a new branch are missing, and it would refuse every commit but the first.
 func (h *host) findsBranches(ctx context.Context, repo *git.Repo) bool {
 	var branches []*sdk.Branch
-	_, err := h.api.In(repo).Read(ctx, "list the branches", h.request(func(client *sdk.Client) (err error) {
-		branches, _, err = client.ListRepoBranches(repo.Path, repo.Name, sdk.ListRepoBranchesOptions{})
+	_, err := h.api.In(repo).Read(ctx, "list the branches", func(_ context.Context, c *sdk.Client) (err error) {
+		branches, _, err = c.ListRepoBranches(repo.Path, repo.Name, sdk.ListRepoBranchesOptions{})
 		return err
-	}))
+	})
 	return err == nil && len(branches) > 0
 }

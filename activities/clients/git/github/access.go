@@ -13,14 +13,10 @@ import (
 )
 
 func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
-	s, err := h.in(ctx, repo)
-	if err != nil {
-		return nil, err
+	read := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.Key, *sdk.Response, error) {
+		return c.Repositories.ListKeys(ctx, repo.Path, repo.Name, pageOf(page))
 	}
-	read := func(ctx context.Context, client *sdk.Client, page *sdk.ListOptions) ([]*sdk.Key, *sdk.Response, error) {
-		return client.Repositories.ListKeys(ctx, repo.Path, repo.Name, page)
-	}
-	listed, err := list(ctx, s, "list the deploy keys", read)
+	listed, _, err := git.List(ctx, h.in(ctx, repo), "list the deploy keys", read)
 	var keys []git.HostedKey
 	for _, key := range listed {
 		deployKey := git.DeployKey{Title: key.GetTitle(), Key: key.GetKey(), Write: !key.GetReadOnly()}
@@ -30,9 +26,9 @@ func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey,
 }
 
 func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
-	answer, err := h.write(ctx, repo, "add "+key.Name(), func(ctx context.Context, client *sdk.Client) error {
+	answer, err := h.in(ctx, repo).Write(ctx, "add "+key.Name(), func(ctx context.Context, c *sdk.Client) error {
 		options := &sdk.Key{Title: &key.Title, Key: &key.Key, ReadOnly: new(!key.Write)}
-		_, _, err := client.Repositories.CreateKey(ctx, repo.Path, repo.Name, options)
+		_, _, err := c.Repositories.CreateKey(ctx, repo.Path, repo.Name, options)
 		return err
 	})
 	if answer.Says("already in use") {
@@ -42,8 +38,8 @@ func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployK
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
-	return h.remove(ctx, repo, "remove "+key.Name(), func(ctx context.Context, client *sdk.Client) error {
-		_, err := client.Repositories.DeleteKey(ctx, repo.Path, repo.Name, key.ID)
+	return h.in(ctx, repo).Remove(ctx, "remove "+key.Name(), func(ctx context.Context, c *sdk.Client) error {
+		_, err := c.Repositories.DeleteKey(ctx, repo.Path, repo.Name, key.ID)
 		return err
 	})
 }
@@ -52,26 +48,21 @@ func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.Host
 const variablesPerPage = 30
 
 func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
-	s, err := h.in(ctx, repo)
-	if err != nil {
-		return nil, err
-	}
-	readVariables := func(
-		ctx context.Context, client *sdk.Client, page *sdk.ListOptions,
-	) ([]*sdk.ActionsVariable, *sdk.Response, error) {
-		page.PerPage = variablesPerPage
-		listed, response, err := client.Actions.ListRepoVariables(ctx, repo.Path, repo.Name, page)
+	s := h.in(ctx, repo)
+	readVariables := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.ActionsVariable, *sdk.Response, error) {
+		options := &sdk.ListOptions{Page: page, PerPage: variablesPerPage}
+		listed, response, err := c.Actions.ListRepoVariables(ctx, repo.Path, repo.Name, options)
 		return cmp.Or(listed, &sdk.ActionsVariables{}).Variables, response, err
 	}
-	plain, err := list(ctx, s, "list the variables", readVariables)
+	plain, _, err := git.List(ctx, s, "list the variables", readVariables)
 	if err != nil {
 		return nil, err
 	}
-	readSecrets := func(ctx context.Context, c *sdk.Client, p *sdk.ListOptions) ([]*sdk.Secret, *sdk.Response, error) {
-		listed, response, err := c.Actions.ListRepoSecrets(ctx, repo.Path, repo.Name, p)
+	readSecrets := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.Secret, *sdk.Response, error) {
+		listed, response, err := c.Actions.ListRepoSecrets(ctx, repo.Path, repo.Name, pageOf(page))
 		return cmp.Or(listed, &sdk.Secrets{}).Secrets, response, err
 	}
-	secrets, err := list(ctx, s, "list the secrets", readSecrets)
+	secrets, _, err := git.List(ctx, s, "list the secrets", readSecrets)
 	var all []git.HostedVariable
 	for _, v := range plain {
 		all = append(all, git.HostedVariable{Variable: git.Variable{Name: v.Name, Value: v.Value}})
@@ -87,10 +78,10 @@ func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, 
 	if v.Secret {
 		return h.setSecret(ctx, repo, v)
 	}
-	_, err := h.write(ctx, repo, "set "+v.String(), func(ctx context.Context, client *sdk.Client) error {
-		set := client.Actions.CreateRepoVariable
+	_, err := h.in(ctx, repo).Write(ctx, "set "+v.String(), func(ctx context.Context, c *sdk.Client) error {
+		set := c.Actions.CreateRepoVariable
 		if exists {
-			set = client.Actions.UpdateRepoVariable
+			set = c.Actions.UpdateRepoVariable
 		}
 		_, err := set(ctx, repo.Path, repo.Name, &sdk.ActionsVariable{Name: v.Name, Value: v.Value})
 		return err
@@ -109,8 +100,8 @@ func (h *host) setSecret(ctx context.Context, repo *git.Repo, v git.Variable) er
 	}
 	encoded := base64.StdEncoding.EncodeToString(sealed)
 	secret := &sdk.EncryptedSecret{Name: v.Name, KeyID: key.id, EncryptedValue: encoded}
-	_, err = h.write(ctx, repo, "set "+v.String(), func(ctx context.Context, client *sdk.Client) error {
-		_, err := client.Actions.CreateOrUpdateRepoSecret(ctx, repo.Path, repo.Name, secret)
+	_, err = h.in(ctx, repo).Write(ctx, "set "+v.String(), func(ctx context.Context, c *sdk.Client) error {
+		_, err := c.Actions.CreateOrUpdateRepoSecret(ctx, repo.Path, repo.Name, secret)
 		return err
 	}, v.Value)
 	return err
@@ -128,26 +119,27 @@ func (h *host) sealingKey(ctx context.Context, repo *git.Repo) (sealingKey, erro
 		return h.lastKey, nil
 	}
 	var key *sdk.PublicKey
-	_, err := h.read(ctx, repo, "read the key for the secrets", func(ctx context.Context, c *sdk.Client) (err error) {
+	readKey := func(ctx context.Context, c *sdk.Client) (err error) {
 		key, _, err = c.Actions.GetRepoPublicKey(ctx, repo.Path, repo.Name)
 		return err
-	})
+	}
+	_, err := h.in(ctx, repo).Read(ctx, "read the key for the secrets", readKey)
 	if err != nil {
 		return sealingKey{}, err
 	}
 	public, err := base64.StdEncoding.DecodeString(key.GetKey())
 	if err != nil || len(public) != len(sealingKey{}.public) {
-		return sealingKey{}, git.API{Credentials: h.credentials, Product: product}.Foreign()
+		return sealingKey{}, h.session("").Foreign()
 	}
 	h.lastKey = sealingKey{repo.ID, key.GetKeyID(), [32]byte(public)}
 	return h.lastKey, nil
 }
 
 func (h *host) RemoveVariable(ctx context.Context, repo *git.Repo, v git.Variable) error {
-	return h.remove(ctx, repo, "remove "+v.String(), func(ctx context.Context, client *sdk.Client) error {
-		remove := client.Actions.DeleteRepoVariable
+	return h.in(ctx, repo).Remove(ctx, "remove "+v.String(), func(ctx context.Context, c *sdk.Client) error {
+		remove := c.Actions.DeleteRepoVariable
 		if v.Secret {
-			remove = client.Actions.DeleteRepoSecret
+			remove = c.Actions.DeleteRepoSecret
 		}
 		_, err := remove(ctx, repo.Path, repo.Name, v.Name)
 		return err

@@ -23,10 +23,11 @@ func author() *sdk.CommitAuthor {
 
 func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
 	var head *sdk.Reference
-	answer, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, c *sdk.Client) (err error) {
+	readRef := func(ctx context.Context, c *sdk.Client) (err error) {
 		head, _, err = c.Git.GetRef(ctx, repo.Path, repo.Name, "heads/"+repo.DefaultBranch)
 		return err
-	})
+	}
+	answer, err := h.in(ctx, repo).Read(ctx, "read the default branch", readRef)
 	if answer.Code == http.StatusConflict {
 		return git.Tree{}, nil // The repo is empty.
 	} else if err != nil {
@@ -34,8 +35,8 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 	}
 	tree := git.Tree{Head: head.GetObject().GetSHA(), Entries: map[string]git.TreeEntry{}}
 	var listed *sdk.Tree
-	answer, err = h.read(ctx, repo, "list the files", func(ctx context.Context, client *sdk.Client) (err error) {
-		listed, _, err = client.Git.GetTree(ctx, repo.Path, repo.Name, tree.Head, deep)
+	answer, err = h.in(ctx, repo).Read(ctx, "list the files", func(ctx context.Context, c *sdk.Client) (err error) {
+		listed, _, err = c.Git.GetTree(ctx, repo.Path, repo.Name, tree.Head, deep)
 		return err
 	})
 	switch {
@@ -55,8 +56,8 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 
 func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
 	var content []byte
-	_, err := h.read(ctx, repo, "read a file", func(ctx context.Context, client *sdk.Client) (err error) {
-		content, _, err = client.Git.GetBlobRaw(ctx, repo.Path, repo.Name, sha)
+	_, err := h.in(ctx, repo).Read(ctx, "read a file", func(ctx context.Context, c *sdk.Client) (err error) {
+		content, _, err = c.Git.GetBlobRaw(ctx, repo.Path, repo.Name, sha)
 		return err
 	})
 	return string(content), err
@@ -87,10 +88,10 @@ func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commi
 	options := &sdk.RepositoryContentFileOptions{
 		Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author(),
 	}
-	_, err := h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) error {
+	_, err := h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) error {
 		// The library puts the path into the URL as it is.
 		escaped := (&url.URL{Path: file.Path}).EscapedPath()
-		_, _, err := client.Repositories.CreateFile(ctx, repo.Path, repo.Name, escaped, options)
+		_, _, err := c.Repositories.CreateFile(ctx, repo.Path, repo.Name, escaped, options)
 		return err
 	}, file.Content)
 	return err
@@ -103,17 +104,17 @@ func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Comm
 	}
 	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}, Author: author(), Committer: author()}
 	created.Parents = []*sdk.Commit{{SHA: &commit.Base.Head}}
-	_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
-		created, _, err = client.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
+	_, err = h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) (err error) {
+		created, _, err = c.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	// Without force, this is refused if the branch has moved on.
-	_, err = h.write(ctx, repo, "push to the default branch", func(ctx context.Context, client *sdk.Client) error {
+	_, err = h.in(ctx, repo).Write(ctx, "push to the default branch", func(ctx context.Context, c *sdk.Client) error {
 		branch := &sdk.Reference{Ref: new("heads/" + repo.DefaultBranch), Object: &sdk.GitObject{SHA: created.SHA}}
-		_, _, err := client.Git.UpdateRef(ctx, repo.Path, repo.Name, branch, false)
+		_, _, err := c.Git.UpdateRef(ctx, repo.Path, repo.Name, branch, false)
 		return err
 	})
 	return err
@@ -131,9 +132,9 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 	// GitHub may take empty content in a tree for no content, so empty files share one blob.
 	var empty *sdk.Blob
 	if slices.ContainsFunc(commit.Files, func(file git.File) bool { return !file.Delete && file.Content == "" }) {
-		_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
+		_, err = h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) (err error) {
 			blob := &sdk.Blob{Content: new(""), Encoding: new("utf-8")}
-			empty, _, err = client.Git.CreateBlob(ctx, repo.Path, repo.Name, blob)
+			empty, _, err = c.Git.CreateBlob(ctx, repo.Path, repo.Name, blob)
 			return err
 		})
 		if err != nil {
@@ -153,8 +154,8 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 		entries = append(entries, entry)
 	}
 	var tree *sdk.Tree
-	_, err = h.write(ctx, repo, "change the files", func(ctx context.Context, client *sdk.Client) (err error) {
-		tree, _, err = client.Git.CreateTree(ctx, repo.Path, repo.Name, base, entries)
+	_, err = h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) (err error) {
+		tree, _, err = c.Git.CreateTree(ctx, repo.Path, repo.Name, base, entries)
 		return err
 	}, commit.Contents()...)
 	return tree.GetSHA(), err
@@ -163,10 +164,11 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 // baseTree returns the id of the head's tree, or "" if that is empty.
 func (h *host) baseTree(ctx context.Context, repo *git.Repo, base git.Tree) (string, error) {
 	var head *sdk.Commit
-	_, err := h.read(ctx, repo, "read the default branch", func(ctx context.Context, client *sdk.Client) (err error) {
-		head, _, err = client.Git.GetCommit(ctx, repo.Path, repo.Name, base.Head)
+	readCommit := func(ctx context.Context, c *sdk.Client) (err error) {
+		head, _, err = c.Git.GetCommit(ctx, repo.Path, repo.Name, base.Head)
 		return err
-	})
+	}
+	_, err := h.in(ctx, repo).Read(ctx, "read the default branch", readCommit)
 	switch sha := head.GetTree().GetSHA(); {
 	case err != nil, sha == emptyTree:
 		return "", err

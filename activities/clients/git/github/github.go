@@ -3,8 +3,10 @@ package github
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	sdk "github.com/google/go-github/v57/github"
@@ -32,131 +34,79 @@ func (h *host) Traits() git.Traits {
 }
 
 // session sends requests with one bearer token.
-type session struct {
-	git.API
-	bearer string
-}
-
-// send is one call of the library.
-type send func(context.Context, *sdk.Client) error
+type session = git.API[*sdk.Client]
 
 func (h *host) session(bearer string) session {
-	s := session{git.API{Credentials: h.credentials, Product: product}, bearer}
-	s.Probe = s.request(func(ctx context.Context, client *sdk.Client) error {
-		_, _, err := client.Meta.Get(ctx)
-		return err
-	})
-	return s
-}
-
-// in returns the session for requests about the repo.
-func (h *host) in(ctx context.Context, repo *git.Repo) (session, error) {
-	s, err := h.signIn(ctx, repo.Path)
-	s.API = s.In(repo)
-	return s, err
-}
-
-// request gives each request its own client, so that the library remembers no rate limit: the workflow waits.
-func (s session) request(call send) git.Request {
-	return func(ctx context.Context) error {
-		base, err := url.Parse(s.Credentials.Endpoint + "/api/v3/")
+	// Each request has its own client, so that the library remembers no rate limit: the workflow waits.
+	connect := func(context.Context) (*sdk.Client, error) {
+		base, err := url.Parse(h.credentials.Endpoint + "/api/v3/")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if git.IsGitHubCloud(base.Host) {
 			base.Host, base.Path = "api."+base.Host, "/"
 		}
-		client := sdk.NewClient(s.Credentials.HTTPClient()).WithAuthToken(s.bearer)
-		client.BaseURL = base
-		return call(ctx, client)
+		c := sdk.NewClient(h.credentials.HTTPClient()).WithAuthToken(bearer)
+		c.BaseURL = base
+		return c, nil
 	}
-}
-
-func (h *host) read(ctx context.Context, repo *git.Repo, purpose string, call send) (git.Answer, error) {
-	s, err := h.in(ctx, repo)
-	if err != nil {
-		return git.Answer{}, err
-	}
-	return s.Read(ctx, purpose, s.request(call))
-}
-
-func (h *host) write(
-	ctx context.Context, repo *git.Repo, purpose string, call send, secrets ...string,
-) (git.Answer, error) {
-	s, err := h.in(ctx, repo)
-	if err != nil {
-		return git.Answer{}, err
-	}
-	return s.Write(ctx, purpose, s.request(call), secrets...)
-}
-
-func (h *host) remove(ctx context.Context, repo *git.Repo, purpose string, call send) error {
-	s, err := h.in(ctx, repo)
-	if err != nil {
+	probe := func(ctx context.Context, c *sdk.Client) error {
+		_, _, err := c.Meta.Get(ctx)
 		return err
 	}
-	return s.Remove(ctx, purpose, s.request(call))
+	return session{Credentials: h.credentials, Product: product, Connect: connect, Probe: probe}
 }
 
-type listCall[T any] func(context.Context, *sdk.Client, *sdk.ListOptions) ([]T, *sdk.Response, error)
-
-func list[T any](ctx context.Context, s session, purpose string, read listCall[T]) ([]T, error) {
-	all, _, err := git.List(ctx, s.API, purpose, func(ctx context.Context, page int) (items []T, err error) {
-		err = s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-			items, _, err = read(ctx, client, &sdk.ListOptions{Page: page, PerPage: pageSize})
-			return err
-		})(ctx)
-		return items, err
-	})
-	return all, err
+// in returns the session for requests about the repo.
+func (h *host) in(ctx context.Context, repo *git.Repo) session {
+	return h.signIn(ctx, repo.Path).In(repo)
 }
+
+func pageOf(number int) *sdk.ListOptions { return &sdk.ListOptions{Page: number, PerPage: pageSize} }
 
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
 	if err := location.CheckFlat(product); err != nil {
 		return nil, err
 	}
-	s, err := h.signIn(ctx, location.Path)
-	if err != nil {
+	var repo *sdk.Repository
+	get := func(ctx context.Context, c *sdk.Client) (err error) {
+		repo, _, err = c.Repositories.Get(ctx, location.Path, location.Name)
+		return err
+	}
+	if found, err := h.signIn(ctx, location.Path).Lookup(ctx, "read repo "+location.String(), get); !found {
 		return nil, err
 	}
-	get := func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-		return client.Repositories.Get(ctx, location.Path, location.Name)
-	}
-	return s.find(ctx, "read repo "+location.String(), get)
+	return h.convert(repo)
 }
 
 func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
-	for s, err := range h.sessions(ctx) {
-		if err != nil {
+	// The repo's owner is not known, so an App tries each of its installations.
+	owners := []string{""}
+	if app := h.credentials.App; app != nil && app.Installation == 0 {
+		if err := h.listInstallations(ctx); err != nil {
 			return nil, err
 		}
-		get := func(ctx context.Context, client *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
-			return client.Repositories.GetByID(ctx, id)
-		}
-		if repo, err := s.find(ctx, "read the repo", get); repo != nil || err != nil {
-			return repo, err
+		owners = slices.Sorted(maps.Keys(h.installations))
+	}
+	var repo *sdk.Repository
+	get := func(ctx context.Context, c *sdk.Client) (err error) {
+		repo, _, err = c.Repositories.GetByID(ctx, id)
+		return err
+	}
+	for _, owner := range owners {
+		switch found, err := h.signIn(ctx, owner).Lookup(ctx, "read the repo", get); {
+		case err != nil:
+			return nil, err
+		case found:
+			return h.convert(repo)
 		}
 	}
 	return nil, nil
 }
 
-func (s session) find(
-	ctx context.Context, purpose string, get func(context.Context, *sdk.Client) (*sdk.Repository, *sdk.Response, error),
-) (*git.Repo, error) {
-	var repo *sdk.Repository
-	found, err := s.Lookup(ctx, purpose, s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-		repo, _, err = get(ctx, client)
-		return err
-	}))
-	if !found {
-		return nil, err
-	}
-	return s.convert(repo)
-}
-
-func (s session) convert(repo *sdk.Repository) (*git.Repo, error) {
+func (h *host) convert(repo *sdk.Repository) (*git.Repo, error) {
 	if repo.GetID() == 0 || repo.GetOwner().GetLogin() == "" {
-		return nil, s.Foreign()
+		return nil, h.session("").Foreign()
 	}
 	return &git.Repo{
 		Location: git.Location{Path: repo.GetOwner().GetLogin(), Name: repo.GetName()}, ID: repo.GetID(),
@@ -167,26 +117,19 @@ func (s session) convert(repo *sdk.Repository) (*git.Repo, error) {
 }
 
 func (h *host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
-	s, err := h.signIn(ctx, location.Path)
-	if err != nil {
-		return nil, err
-	}
 	var repo *sdk.Repository
-	create := func(organisation string) git.Request {
-		return s.request(func(ctx context.Context, client *sdk.Client) (err error) {
+	create := func(organisation string) git.Request[*sdk.Client] {
+		return func(ctx context.Context, c *sdk.Client) (err error) {
 			options := &sdk.Repository{Name: &location.Name, Description: &description, Private: new(true)}
-			repo, _, err = client.Repositories.Create(ctx, organisation, options)
+			repo, _, err = c.Repositories.Create(ctx, organisation, options)
 			return err
-		})
+		}
 	}
-	answer, err := s.CreateUnderOwner(ctx, location, git.OwnerRequests{
+	answer, err := h.signIn(ctx, location.Path).CreateUnderOwner(ctx, location, git.OwnerRequests[*sdk.Client]{
 		InOrganisation: create(location.Path), ForUser: create(""),
-		ReadUser: func(login *string) git.Request {
-			return s.request(func(ctx context.Context, client *sdk.Client) error {
-				user, _, err := client.Users.Get(ctx, "")
-				*login = user.GetLogin()
-				return err
-			})
+		ReadUser: func(ctx context.Context, c *sdk.Client) (string, error) {
+			user, _, err := c.Users.Get(ctx, "")
+			return user.GetLogin(), err
 		},
 	})
 	switch {
@@ -197,7 +140,7 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 	case err != nil:
 		return nil, err
 	}
-	return s.convert(repo)
+	return h.convert(repo)
 }
 
 func (h *host) SetDescription(ctx context.Context, repo *git.Repo, description string) error {
@@ -213,23 +156,16 @@ func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) e
 }
 
 func (h *host) edit(ctx context.Context, repo *git.Repo, changes *sdk.Repository) error {
-	s, err := h.signIn(ctx, repo.Path)
-	if err != nil {
+	return h.signIn(ctx, repo.Path).Edit(ctx, repo, func(ctx context.Context, c *sdk.Client) error {
+		_, _, err := c.Repositories.Edit(ctx, repo.Path, repo.Name, changes)
 		return err
-	}
-	return s.Edit(ctx, repo, s.request(func(ctx context.Context, client *sdk.Client) error {
-		_, _, err := client.Repositories.Edit(ctx, repo.Path, repo.Name, changes)
-		return err
-	}))
+	})
 }
 
 func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
-	s, err := h.signIn(ctx, repo.Path)
-	if err != nil {
+	s := h.signIn(ctx, repo.Path)
+	return s.Remove(ctx, "delete repo "+repo.String(), func(ctx context.Context, c *sdk.Client) error {
+		_, err := c.Repositories.Delete(ctx, repo.Path, repo.Name)
 		return err
-	}
-	return s.Remove(ctx, "delete repo "+repo.String(), s.request(func(ctx context.Context, client *sdk.Client) error {
-		_, err := client.Repositories.Delete(ctx, repo.Path, repo.Name)
-		return err
-	}))
+	})
 }

@@ -7,8 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"iter"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -29,55 +27,32 @@ const tokenMargin = 5 * time.Minute
 var installationTokens sync.Map // digest → *sdk.InstallationToken
 
 // signIn returns the session for the repos of an organisation or user.
-func (h *host) signIn(ctx context.Context, owner string) (session, error) {
+func (h *host) signIn(ctx context.Context, owner string) session {
 	app := h.credentials.App
 	if app == nil {
-		return h.session(h.credentials.Token), nil
+		return h.session(h.credentials.Token)
 	}
 	if app.Installation != 0 {
 		return h.asInstallation(ctx, app.Installation)
 	}
 	if err := h.listInstallations(ctx); err != nil {
-		return session{}, err
+		return session{Err: err}
 	}
 	installation, installed := h.installations[strings.ToLower(owner)]
 	if !installed {
-		return session{}, h.notInstalled("on " + strconv.Quote(owner))
+		return session{Err: h.notInstalled("on " + strconv.Quote(owner))}
 	}
 	return h.asInstallation(ctx, installation.GetID())
-}
-
-// sessions yields every session that the credentials give, for a repo whose owner is not known.
-func (h *host) sessions(ctx context.Context) iter.Seq2[session, error] {
-	return func(yield func(session, error) bool) {
-		owners := []string{""}
-		if app := h.credentials.App; app != nil && app.Installation == 0 {
-			if err := h.listInstallations(ctx); err != nil {
-				yield(session{}, err)
-				return
-			}
-			owners = slices.Sorted(maps.Keys(h.installations))
-		}
-		for _, owner := range owners {
-			if !yield(h.signIn(ctx, owner)) {
-				return
-			}
-		}
-	}
 }
 
 func (h *host) listInstallations(ctx context.Context) error {
 	if h.installations != nil {
 		return nil
 	}
-	s, err := h.asApp()
-	if err != nil {
-		return err
+	read := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.Installation, *sdk.Response, error) {
+		return c.Apps.ListInstallations(ctx, pageOf(page))
 	}
-	read := func(ctx context.Context, c *sdk.Client, p *sdk.ListOptions) ([]*sdk.Installation, *sdk.Response, error) {
-		return c.Apps.ListInstallations(ctx, p)
-	}
-	listed, err := list(ctx, s, "list its installations", read)
+	listed, _, err := git.List(ctx, h.asApp(), "list its installations", read)
 	if err != nil {
 		return err
 	}
@@ -99,14 +74,14 @@ func (h *host) notInstalled(where string) error {
 		"path or installationID", h.credentials.Secret, where, h.credentials.Endpoint)
 }
 
-func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
+func (h *host) asInstallation(ctx context.Context, id int64) session {
 	key := h.credentials.Digest(h.credentials.Endpoint, h.credentials.App.ID, strconv.FormatInt(id, 10))
 	cached, _ := installationTokens.Load(key)
 	token, _ := cached.(*sdk.InstallationToken)
 	if time.Until(token.GetExpiresAt().Time) < tokenMargin {
 		var err error
 		if token, err = h.issueToken(ctx, id); err != nil {
-			return session{}, err
+			return session{Err: err}
 		}
 		installationTokens.Store(key, token)
 	}
@@ -117,39 +92,35 @@ func (h *host) asInstallation(ctx context.Context, id int64) (session, error) {
 		return step.Transient("GitHostUnavailable", "GitHub at %s has ended the session of the App in %s, so Pawl "+
 			"signs in again", h.credentials.Endpoint, h.credentials.Secret).AsRefused()
 	}
-	return s, nil
+	return s
 }
 
 func (h *host) issueToken(ctx context.Context, id int64) (*sdk.InstallationToken, error) {
-	s, err := h.asApp()
-	if err != nil {
-		return nil, err
-	}
 	var token *sdk.InstallationToken
 	// This changes nothing that outlasts the hour, so it counts as a read.
-	answer, err := s.Read(ctx, "sign in", s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-		token, _, err = client.Apps.CreateInstallationToken(ctx, id, nil)
+	answer, err := h.asApp().Read(ctx, "sign in", func(ctx context.Context, c *sdk.Client) (err error) {
+		token, _, err = c.Apps.CreateInstallationToken(ctx, id, nil)
 		return err
-	}))
+	})
 	if answer.Code == http.StatusNotFound {
 		return nil, h.notInstalled("with the id " + strconv.FormatInt(id, 10))
 	}
 	return token, err
 }
 
-func (h *host) asApp() (session, error) {
+func (h *host) asApp() session {
 	jwt, err := signJWT(h.credentials.App, time.Now())
 	if err != nil {
-		return session{}, step.Permanent("InvalidCredentials", "the key \"privateKey\" of %s cannot sign: store the "+
-			"PEM file that GitHub generated for the App", h.credentials.Secret)
+		return session{Err: step.Permanent("InvalidCredentials", "the key \"privateKey\" of %s cannot sign: store "+
+			"the PEM file that GitHub generated for the App", h.credentials.Secret)}
 	}
 	s := h.session(jwt)
 	// An App's own token opens only the routes about the App.
-	s.Probe = s.request(func(ctx context.Context, client *sdk.Client) error {
-		_, _, err := client.Apps.Get(ctx, "")
+	s.Probe = func(ctx context.Context, c *sdk.Client) error {
+		_, _, err := c.Apps.Get(ctx, "")
 		return err
-	})
-	return s, nil
+	}
+	return s
 }
 
 func signJWT(app *git.App, now time.Time) (string, error) {
@@ -176,10 +147,10 @@ func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 	s := h.session(h.credentials.Token)
 	var user *sdk.User
 	var response *sdk.Response
-	_, err := s.Read(ctx, "read its own user", s.request(func(ctx context.Context, client *sdk.Client) (err error) {
-		user, response, err = client.Users.Get(ctx, "")
+	_, err := s.Read(ctx, "read its own user", func(ctx context.Context, c *sdk.Client) (err error) {
+		user, response, err = c.Users.Get(ctx, "")
 		return err
-	}))
+	})
 	if err != nil || lacksRepoScope(response) {
 		return false, err
 	}
@@ -187,10 +158,10 @@ func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 		return true, nil
 	}
 	var membership *sdk.Membership
-	_, err = s.Lookup(ctx, "read its role in "+owner, s.request(func(ctx context.Context, c *sdk.Client) (err error) {
+	_, err = s.Lookup(ctx, "read its role in "+owner, func(ctx context.Context, c *sdk.Client) (err error) {
 		membership, _, err = c.Organizations.GetOrgMembership(ctx, "", owner)
 		return err
-	}))
+	})
 	return membership.GetState() == "active" && membership.GetRole() == "admin", err
 }
 

@@ -15,10 +15,10 @@ import (
 )
 
 func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
-	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.ProjectDeployKey, *sdk.Response, error) {
-		return client.DeployKeys.ListProjectDeployKeys(int(repo.ID), new(sdk.ListProjectDeployKeysOptions(page)))
+	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.ProjectDeployKey, *sdk.Response, error) {
+		return c.DeployKeys.ListProjectDeployKeys(int(repo.ID), new(sdk.ListProjectDeployKeysOptions(pageOf(page))))
 	}
-	listed, _, err := list(ctx, h, repo, "list the deploy keys", read)
+	listed, _, err := git.List(ctx, h.api.In(repo), "list the deploy keys", read)
 	var keys []git.HostedKey
 	for _, key := range listed {
 		keys = append(keys, hostedKey(key))
@@ -33,11 +33,11 @@ func hostedKey(key *sdk.ProjectDeployKey) git.HostedKey {
 
 func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
 	var added *sdk.ProjectDeployKey
-	answer, err := h.api.In(repo).Write(ctx, "add "+key.Name(), h.request(func(client *sdk.Client) (err error) {
+	answer, err := h.api.In(repo).Write(ctx, "add "+key.Name(), func(_ context.Context, c *sdk.Client) (err error) {
 		options := &sdk.AddDeployKeyOptions{Title: &key.Title, Key: &key.Key, CanPush: &key.Write}
-		added, _, err = client.DeployKeys.AddDeployKey(int(repo.ID), options)
+		added, _, err = c.DeployKeys.AddDeployKey(int(repo.ID), options)
 		return err
-	}))
+	})
 	if answer.Says("has already been taken") {
 		return step.WithWayOut(err, "GitLab knows the key with a comment, or as a user's key: use another key")
 	}
@@ -54,20 +54,20 @@ func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployK
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
-	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), h.request(func(client *sdk.Client) error {
-		_, err := client.DeployKeys.DeleteDeployKey(int(repo.ID), int(key.ID))
+	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), func(_ context.Context, c *sdk.Client) error {
+		_, err := c.DeployKeys.DeleteDeployKey(int(repo.ID), int(key.ID))
 		return err
-	}))
+	})
 }
 
 // everywhere is the scope of Pawl's variables. The same name in a narrower scope is another variable.
 const everywhere = "*"
 
 func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
-	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.ProjectVariable, *sdk.Response, error) {
-		return client.ProjectVariables.ListVariables(int(repo.ID), new(sdk.ListProjectVariablesOptions(page)))
+	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.ProjectVariable, *sdk.Response, error) {
+		return c.ProjectVariables.ListVariables(int(repo.ID), new(sdk.ListProjectVariablesOptions(pageOf(page))))
 	}
-	listed, _, err := list(ctx, h, repo, "list the variables", read)
+	listed, _, err := git.List(ctx, h.api.In(repo), "list the variables", read)
 	var variables []git.HostedVariable
 	for _, v := range listed {
 		if v.EnvironmentScope == everywhere {
@@ -81,20 +81,20 @@ func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVaria
 }
 
 func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, exists bool) error {
-	answer, err := h.api.In(repo).Write(ctx, "set "+v.String(), h.request(func(client *sdk.Client) (err error) {
+	answer, err := h.api.In(repo).Write(ctx, "set "+v.String(), func(_ context.Context, c *sdk.Client) (err error) {
 		if exists {
-			_, _, err = client.ProjectVariables.UpdateVariable(int(repo.ID), v.Name, &sdk.UpdateProjectVariableOptions{
+			_, _, err = c.ProjectVariables.UpdateVariable(int(repo.ID), v.Name, &sdk.UpdateProjectVariableOptions{
 				Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw,
 				Filter: &sdk.VariableFilter{EnvironmentScope: everywhere},
 			})
 		} else {
-			_, _, err = client.ProjectVariables.CreateVariable(int(repo.ID), &sdk.CreateProjectVariableOptions{
+			_, _, err = c.ProjectVariables.CreateVariable(int(repo.ID), &sdk.CreateProjectVariableOptions{
 				Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw,
 				Key: &v.Name, EnvironmentScope: new(everywhere),
 			})
 		}
 		return err
-	}), v.Value)
+	}, v.Value)
 	if v.Masked && answer.Code == http.StatusBadRequest && answer.Says("is invalid") {
 		return step.WithWayOut(err, "A masked value needs at least 8 characters and no white space, and with "+
 			"unusual characters gitlabOptions.raw")
@@ -103,11 +103,11 @@ func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, 
 }
 
 func (h *host) RemoveVariable(ctx context.Context, repo *git.Repo, v git.Variable) error {
-	return h.api.In(repo).Remove(ctx, "remove "+v.String(), h.request(func(client *sdk.Client) error {
+	return h.api.In(repo).Remove(ctx, "remove "+v.String(), func(_ context.Context, c *sdk.Client) error {
 		options := &sdk.RemoveProjectVariableOptions{Filter: &sdk.VariableFilter{EnvironmentScope: everywhere}}
-		_, err := client.ProjectVariables.RemoveVariable(int(repo.ID), v.Name, options)
+		_, err := c.ProjectVariables.RemoveVariable(int(repo.ID), v.Name, options)
 		return err
-	}))
+	})
 }
 
 var _ git.TokenHost = (*host)(nil)
@@ -128,11 +128,11 @@ func (t accessToken) expires() time.Time {
 func tokensPath(repo *git.Repo) string { return fmt.Sprintf("projects/%d/access_tokens", repo.ID) }
 
 func (h *host) AccessTokens(ctx context.Context, repo *git.Repo) ([]git.HostedToken, error) {
-	read := func(client *sdk.Client, page sdk.ListOptions) (tokens []accessToken, _ *sdk.Response, err error) {
-		err = direct(client, http.MethodGet, tokensPath(repo), page, &tokens)
+	read := func(ctx context.Context, c *sdk.Client, page int) (tokens []accessToken, _ *sdk.Response, err error) {
+		err = direct(ctx, c, http.MethodGet, tokensPath(repo), pageOf(page), &tokens)
 		return tokens, nil, err
 	}
-	listed, _, err := list(ctx, h, repo, "list the access tokens", read)
+	listed, _, err := git.List(ctx, h.api.In(repo), "list the access tokens", read)
 	var working []git.HostedToken
 	for _, token := range listed {
 		hosted := git.HostedToken{ID: int64(token.ID), Name: token.Name, Expires: token.expires()}
@@ -153,9 +153,9 @@ func (h *host) IssueAccessToken(ctx context.Context, repo *git.Repo, order git.T
 		"scopes": []string{"write_repository"}, "access_level": sdk.MaintainerPermissions,
 	}
 	var issued accessToken
-	answer, err := h.api.In(repo).Write(ctx, "create an access token", h.request(func(client *sdk.Client) error {
-		return direct(client, http.MethodPost, tokensPath(repo), options, &issued)
-	}))
+	answer, err := h.api.In(repo).Write(ctx, "create an access token", func(ctx context.Context, c *sdk.Client) error {
+		return direct(ctx, c, http.MethodPost, tokensPath(repo), options, &issued)
+	})
 	switch {
 	case answer.Code == http.StatusBadRequest && answer.Says("permission"):
 		return git.AccessToken{}, step.WithWayOut(err,
@@ -169,9 +169,9 @@ func (h *host) IssueAccessToken(ctx context.Context, repo *git.Repo, order git.T
 }
 
 func (h *host) RevokeAccessToken(ctx context.Context, repo *git.Repo, id int64) error {
-	revoke := h.request(func(client *sdk.Client) error {
-		_, err := client.ProjectAccessTokens.RevokeProjectAccessToken(int(repo.ID), int(id))
+	revoke := func(_ context.Context, c *sdk.Client) error {
+		_, err := c.ProjectAccessTokens.RevokeProjectAccessToken(int(repo.ID), int(id))
 		return err
-	})
+	}
 	return remove(ctx, h.api.In(repo), "revoke an access token", "already revoked", revoke)
 }

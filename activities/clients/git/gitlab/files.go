@@ -11,10 +11,10 @@ import (
 )
 
 func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
-	read := func(client *sdk.Client, page sdk.ListOptions) ([]*sdk.TreeNode, *sdk.Response, error) {
-		return client.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: page, Recursive: &deep})
+	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.TreeNode, *sdk.Response, error) {
+		return c.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: pageOf(page), Recursive: &deep})
 	}
-	nodes, answer, err := list(ctx, h, repo, "list the files", read)
+	nodes, answer, err := git.List(ctx, h.api.In(repo), "list the files", read)
 	if answer.Code == http.StatusNotFound {
 		return git.Tree{}, nil // The repo is empty.
 	}
@@ -27,10 +27,10 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 
 func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
 	var content []byte
-	_, err := h.api.In(repo).Read(ctx, "read a file", h.request(func(client *sdk.Client) (err error) {
-		content, _, err = client.Repositories.RawBlobContent(int(repo.ID), sha)
+	_, err := h.api.In(repo).Read(ctx, "read a file", func(_ context.Context, c *sdk.Client) (err error) {
+		content, _, err = c.Repositories.RawBlobContent(int(repo.ID), sha)
 		return err
-	}))
+	})
 	return string(content), err
 }
 
@@ -51,9 +51,9 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		}
 		options.Actions = append(options.Actions, action)
 	}
-	_, err := h.api.In(repo).Write(ctx, "change the files", h.request(func(client *sdk.Client) error {
-		_, _, err := client.Commits.CreateCommit(int(repo.ID), options)
+	_, err := h.api.In(repo).Write(ctx, "change the files", func(_ context.Context, c *sdk.Client) error {
+		_, _, err := c.Commits.CreateCommit(int(repo.ID), options)
 		return err
-	}), commit.Contents()...)
+	}, commit.Contents()...)
 	return err
 }

@@ -20,56 +20,38 @@ const (
 	pageSize = 100
 )
 
-type host struct{ api git.API }
+type api = git.API[*sdk.Client]
+
+type host struct{ api api }
 
 // New returns the GitLab that the credentials name.
 func New(credentials git.Credentials) git.Host {
-	h := &host{git.API{Credentials: credentials, Product: product}}
-	h.api.Probe = h.request(func(client *sdk.Client) error {
-		_, _, err := client.Version.GetVersion()
+	// The library's retries and its limiter are off. The workflow does the waiting,
+	// and a repeated write could make something twice.
+	connect := func(ctx context.Context) (*sdk.Client, error) {
+		return sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint),
+			sdk.WithHTTPClient(credentials.HTTPClient()), sdk.WithRequestOptions(sdk.WithContext(ctx)),
+			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)))
+	}
+	probe := func(_ context.Context, c *sdk.Client) error {
+		_, _, err := c.Version.GetVersion()
 		return err
-	})
-	return h
+	}
+	return &host{api{Credentials: credentials, Product: product, Connect: connect, Probe: probe}}
 }
 
 func (h *host) Traits() git.Traits { return git.Traits{Product: product, VariableDescriptions: true} }
 
-// request turns off the library's retries and its limiter. The workflow does the waiting,
-// and a repeated write could make something twice.
-func (h *host) request(send func(*sdk.Client) error) git.Request {
-	credentials := h.api.Credentials
-	return func(ctx context.Context) error {
-		client, err := sdk.NewClient(credentials.Token, sdk.WithBaseURL(credentials.Endpoint),
-			sdk.WithHTTPClient(credentials.HTTPClient()), sdk.WithRequestOptions(sdk.WithContext(ctx)),
-			sdk.WithoutRetries(), sdk.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)))
-		if err != nil {
-			return err
-		}
-		return send(client)
-	}
-}
-
 // direct sends a request whose options or answer have fields that the library's own types lack.
-func direct(client *sdk.Client, method, path string, options, answer any) error {
-	request, err := client.NewRequest(method, path, options, nil)
+func direct(ctx context.Context, c *sdk.Client, method, path string, options, answer any) error {
+	request, err := c.NewRequest(method, path, options, []sdk.RequestOptionFunc{sdk.WithContext(ctx)})
 	if err == nil {
-		_, err = client.Do(request, answer)
+		_, err = c.Do(request, answer)
 	}
 	return err
 }
 
-func list[T any](
-	ctx context.Context, h *host, repo *git.Repo, purpose string,
-	read func(*sdk.Client, sdk.ListOptions) ([]T, *sdk.Response, error),
-) ([]T, git.Answer, error) {
-	return git.List(ctx, h.api.In(repo), purpose, func(ctx context.Context, page int) (items []T, err error) {
-		err = h.request(func(client *sdk.Client) (err error) {
-			items, _, err = read(client, sdk.ListOptions{Page: page, PerPage: pageSize})
-			return err
-		})(ctx)
-		return items, err
-	})
-}
+func pageOf(number int) sdk.ListOptions { return sdk.ListOptions{Page: number, PerPage: pageSize} }
 
 type project struct {
 	ID            int64     `json:"id"`
@@ -99,9 +81,9 @@ func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
 
 func (h *host) find(ctx context.Context, purpose, name string) (*git.Repo, error) {
 	var p project
-	found, err := h.api.Lookup(ctx, purpose, h.request(func(client *sdk.Client) error {
-		return direct(client, http.MethodGet, "projects/"+name, nil, &p)
-	}))
+	found, err := h.api.Lookup(ctx, purpose, func(ctx context.Context, c *sdk.Client) error {
+		return direct(ctx, c, http.MethodGet, "projects/"+name, nil, &p)
+	})
 	if !found {
 		return nil, err
 	}
@@ -124,10 +106,10 @@ func (h *host) convert(p project) (*git.Repo, error) {
 func (h *host) Create(ctx context.Context, location git.Location, description string) (*git.Repo, error) {
 	landsBy := time.Now().Add(git.WriteTimeout)
 	var namespace *sdk.Namespace
-	readGroup := h.request(func(client *sdk.Client) (err error) {
-		namespace, _, err = client.Namespaces.GetNamespace(location.Path)
+	readGroup := func(_ context.Context, c *sdk.Client) (err error) {
+		namespace, _, err = c.Namespaces.GetNamespace(location.Path)
 		return err
-	})
+	}
 	found, err := h.api.Lookup(context.WithoutCancel(ctx), "read group "+location.Path, readGroup)
 	if err != nil {
 		return nil, err
@@ -141,11 +123,11 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 		Visibility: new(sdk.PrivateVisibility),
 	}
 	var p project
-	answer, err := h.api.Write(ctx, "create repo "+location.String(), func(ctx context.Context) error {
+	answer, err := h.api.Write(ctx, "create repo "+location.String(), func(ctx context.Context, c *sdk.Client) error {
 		// The intent on record allows one WriteTimeout for both requests together.
 		ctx, cancel := context.WithDeadline(ctx, landsBy)
 		defer cancel()
-		return h.request(func(c *sdk.Client) error { return direct(c, http.MethodPost, "projects", options, &p) })(ctx)
+		return direct(ctx, c, http.MethodPost, "projects", options, &p)
 	})
 	switch {
 	case answer.Code == http.StatusBadRequest && answer.Says("has already been taken"):
@@ -167,32 +149,33 @@ func (h *host) MakePrivate(ctx context.Context, repo *git.Repo) error {
 }
 
 func (h *host) edit(ctx context.Context, repo *git.Repo, options *sdk.EditProjectOptions) error {
-	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
-		_, _, err := client.Projects.EditProject(int(repo.ID), options)
+	return h.api.Edit(ctx, repo, func(_ context.Context, c *sdk.Client) error {
+		_, _, err := c.Projects.EditProject(int(repo.ID), options)
 		return err
-	}))
+	})
 }
 
 func (h *host) SetArchived(ctx context.Context, repo *git.Repo, archived bool) error {
-	return h.api.Edit(ctx, repo, h.request(func(client *sdk.Client) error {
-		set := client.Projects.UnarchiveProject
+	return h.api.Edit(ctx, repo, func(_ context.Context, c *sdk.Client) error {
+		set := c.Projects.UnarchiveProject
 		if archived {
-			set = client.Projects.ArchiveProject
+			set = c.Projects.ArchiveProject
 		}
 		_, _, err := set(int(repo.ID))
 		return err
-	}))
+	})
 }
 
 func (h *host) Delete(ctx context.Context, repo *git.Repo) error {
-	return remove(ctx, h.api, "delete repo "+repo.String(), "marked for deletion", h.request(func(c *sdk.Client) error {
+	request := func(_ context.Context, c *sdk.Client) error {
 		_, err := c.Projects.DeleteProject(int(repo.ID), nil)
 		return err
-	}))
+	}
+	return remove(ctx, h.api, "delete repo "+repo.String(), "marked for deletion", request)
 }
 
 // remove is API.Remove for the calls that GitLab answers, when they are repeated, with a 400 that holds the phrase.
-func remove(ctx context.Context, api git.API, purpose, phrase string, request git.Request) error {
+func remove(ctx context.Context, api api, purpose, phrase string, request git.Request[*sdk.Client]) error {
 	answer, err := api.Write(ctx, purpose, request)
 	if answer.Code == http.StatusNotFound || (answer.Code == http.StatusBadRequest && answer.Says(phrase)) {
 		return nil
@@ -202,17 +185,18 @@ func remove(ctx context.Context, api git.API, purpose, phrase string, request gi
 
 func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 	var user *sdk.User
-	_, err := h.api.Read(ctx, "read its own user", h.request(func(client *sdk.Client) (err error) {
-		user, _, err = client.Users.CurrentUser()
+	_, err := h.api.Read(ctx, "read its own user", func(_ context.Context, c *sdk.Client) (err error) {
+		user, _, err = c.Users.CurrentUser()
 		return err
-	}))
+	})
 	if err != nil || user.IsAdmin || strings.EqualFold(user.Username, owner) {
 		return err == nil, err
 	}
 	var member *sdk.GroupMember
-	found, err := h.api.Lookup(ctx, "read its role in group "+owner, h.request(func(client *sdk.Client) (err error) {
-		member, _, err = client.GroupMembers.GetInheritedGroupMember(owner, user.ID)
+	readRole := func(_ context.Context, c *sdk.Client) (err error) {
+		member, _, err = c.GroupMembers.GetInheritedGroupMember(owner, user.ID)
 		return err
-	}))
+	}
+	found, err := h.api.Lookup(ctx, "read its role in group "+owner, readRole)
 	return found && member.AccessLevel >= sdk.GuestPermissions, err
 }
