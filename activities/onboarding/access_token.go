@@ -108,7 +108,7 @@ type tokenStore struct {
 
 // open reads the Secret, so that a conflict is found before the host issues a token that could not be stored.
 func (t *tokenStore) open(ctx context.Context, made *inventory) error {
-	ref := secretRef(t.secret)
+	ref := kube.SecretRef(t.secret)
 	found, err := t.owned.Client.Get(ctx, ref, t.secret)
 	if err != nil {
 		return err

@@ -169,14 +169,13 @@ func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result
 		if in.DryRun {
 			return step.Result{}, nil
 		}
-		token, result, err := s.accountToken(ctx)
 		for _, pause := range tokenPolls {
-			if token != "" || err != nil {
-				break
+			if token, result, err := s.accountToken(ctx); token != "" || err != nil {
+				return result, err
 			}
 			time.Sleep(pause)
-			token, result, err = s.accountToken(ctx)
 		}
+		_, result, err := s.accountToken(ctx)
 		return result, err
 	})
 }
@@ -272,11 +271,7 @@ func (s subject) archiveAddedSubjects(ctx context.Context) error {
 	if err != nil || len(added) == 0 || object.OwnerOf(live) != s.Ref.ID() {
 		return err
 	}
-	ledger := s.record().Entry(entrySubjects)
-	if err := ledger.Load(ctx, &[]rbacv1.Subject{}); err != nil {
-		return err
-	}
-	if err := ledger.Save(ctx, added); err != nil {
+	if err := replaceEntry(ctx, s.record().Entry(entrySubjects), added); err != nil {
 		return err
 	}
 	return s.record().Archive().StowCredentialEntry(ctx, entrySubjects)

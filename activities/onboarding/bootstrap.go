@@ -139,7 +139,7 @@ func (a *Activities) ExpireClusterBootstrapToken(ctx context.Context, in step.In
 	reported := c.Status.BootstrapToken
 	over := v1alpha1.BootstrapToken{ValidUntil: reported.ValidUntil, Rotation: reported.Rotation}
 	secret := onboarding.BootstrapSecret(c, a.Systems.Settings.SystemNamespace)
-	if _, err := a.Systems.Kube.Get(ctx, secretRef(secret), secret); err != nil {
+	if _, err := a.Systems.Kube.Get(ctx, kube.SecretRef(secret), secret); err != nil {
 		return step.Result{}, err
 	}
 	var result step.Result

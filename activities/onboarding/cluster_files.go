@@ -178,12 +178,8 @@ func (s clusterSubject) markRetainedFile(ctx context.Context) error {
 	_ = json.Unmarshal([]byte(entries[entryFiles]), &listed) // Retain must get past a damaged entry.
 	switch key := prefixRetainedFile + file; {
 	case entries[key] == "" && retains && slices.Contains(listed, file):
-		// Without the load, the save would replace a lost record, which its backup can rebuild, with the mark alone.
-		mark := record.Entry(key)
-		if err := mark.Load(ctx, new(bool)); err != nil {
-			return err
-		}
-		return mark.Save(ctx, true)
+		// A save without a load would replace a lost record, which its backup can rebuild, with the mark alone.
+		return replaceEntry(ctx, record.Entry(key), true)
 	case entries[key] != "" && !retains:
 		return record.Remove(ctx, key) // The policy has changed, or an earlier Cluster of this name left the mark.
 	}

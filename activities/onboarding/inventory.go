@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -35,12 +34,16 @@ func (inv *inventory) set(ctx context.Context, list []string) error {
 	return inv.ledger.Save(ctx, list)
 }
 
-func (s subject) secret(name string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Settings.SystemNamespace, Name: name}}
+// replaceEntry saves a value over whatever the entry holds. A ledger compares each save with its last load.
+func replaceEntry[T any](ctx context.Context, ledger step.Ledger, value T) error {
+	if err := ledger.Load(ctx, new(T)); err != nil {
+		return err
+	}
+	return ledger.Save(ctx, value)
 }
 
-func secretRef(secret *corev1.Secret) object.Ref {
-	return object.Ref{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
+func (s subject) secret(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Settings.SystemNamespace, Name: name}}
 }
 
 // pruneSecrets deletes the Secrets that a record entry lists, except for those in keep.

@@ -39,15 +39,10 @@ func (a *Activities) EnsureRepo(ctx context.Context, in step.Input) (step.Result
 
 // RetireRepo removes Pawl's deploy keys, CI variables and access tokens from the repo, and archives or deletes it.
 func (a *Activities) RetireRepo(ctx context.Context, in step.Input) (step.Result, error) {
-	var wayOut string
-	result, err := a.withSubject(ctx, in, func(s subject) (step.Result, error) {
-		wayOut = s.leaveRepo()
-		return s.withHost(ctx, func(managed git.ManagedRepo) (step.Result, error) { return managed.Retire(ctx) })
+	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
+		result, err := s.withHost(ctx, func(m git.ManagedRepo) (step.Result, error) { return m.Retire(ctx) })
+		return result, step.WithWayOut(err, s.leaveRepo())
 	})
-	if wayOut != "" {
-		err = step.WithWayOut(err, wayOut)
-	}
-	return result, err
 }
 
 // RepoIsGone tells from the entries of a record whether its object had a repo that no longer exists.
@@ -109,12 +104,8 @@ func (s subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.
 func (s subject) credentials(ctx context.Context) (git.Credentials, error) {
 	credentials, err := s.credentialsIn(ctx, *s.Repo.APISecretRef)
 	pinned := s.made.Credentials
-	var claim git.Claim
 	hasMoved := pinned.Name != "" && pinned != *s.Repo.APISecretRef && !s.NamesCredentials
-	if !hasMoved || json.Unmarshal([]byte(s.recorded[EntryRepo]), &claim) != nil {
-		return credentials, err
-	}
-	if claim.Exists() && (err != nil || credentials.Endpoint != claim.Endpoint) {
+	if hasMoved && s.claim.Exists() && (err != nil || credentials.Endpoint != s.claim.Endpoint) {
 		return s.credentialsIn(ctx, pinned)
 	}
 	return credentials, err

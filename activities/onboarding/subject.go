@@ -153,11 +153,7 @@ func (s subject) savePin(ctx context.Context) error {
 	if s.Pin == s.made.Pin || s.foreign {
 		return nil
 	}
-	ledger := s.record().Entry(entryPin)
-	if err := ledger.Load(ctx, &onboarding.Pin{}); err != nil {
-		return err
-	}
-	return ledger.Save(ctx, s.Pin)
+	return replaceEntry(ctx, s.record().Entry(entryPin), s.Pin)
 }
 
 func (s subject) record() kube.Record {

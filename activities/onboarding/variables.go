@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/onboarding/secrets"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -50,7 +51,7 @@ func (s subject) valueOf(ctx context.Context, variable v1alpha1.CIVariable) (str
 	}
 	from := variable.ValueFrom.SecretKeyRef
 	secret := s.secret(from.Name)
-	ref := secretRef(secret)
+	ref := kube.SecretRef(secret)
 	found, err := s.Kube.Get(ctx, ref, secret)
 	value, hasKey := secret.Data[from.Key]
 	hasTokenThere := func(m onboarding.Member) bool { return m.TokenSecret == from.Name }
@@ -83,7 +84,7 @@ func (s subject) guard() secrets.Guard {
 
 // checkTokenSecret keeps accessToken.secretRef from adopting, and later deleting, a Secret that the guard refuses.
 func (s subject) checkTokenSecret(ctx context.Context, secret *corev1.Secret) error {
-	found, err := s.Kube.Get(ctx, secretRef(secret), secret)
+	found, err := s.Kube.Get(ctx, kube.SecretRef(secret), secret)
 	if !found || object.OwnerOf(secret) != "" {
 		return err // A Secret with an owner is never adopted.
 	}

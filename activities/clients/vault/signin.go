@@ -41,7 +41,7 @@ type tokenSource interface {
 
 func newTokenSource(c *Client, auth settings.VaultAuth) tokenSource {
 	if cmp.Or(auth.Method, settings.VaultByToken) == settings.VaultByToken {
-		return newGivenToken(c, auth.TokenFile)
+		return &givenToken{client: c, fixed: text.Trim(os.Getenv(api.EnvVaultToken)), file: auth.TokenFile}
 	}
 	return &session{client: c, method: loginMethodFor(auth), lock: make(chan struct{}, 1)}
 }
@@ -141,10 +141,6 @@ type givenToken struct {
 	fixed, file string
 	// known is the token's lease. Only keepAlive uses it, so it needs no lock.
 	known *lease
-}
-
-func newGivenToken(c *Client, file string) *givenToken {
-	return &givenToken{client: c, fixed: text.Trim(os.Getenv(api.EnvVaultToken)), file: file}
 }
 
 func (g *givenToken) token(context.Context) (string, error) {
