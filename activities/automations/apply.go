@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +40,8 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 	result, err := t.ensureObject(ctx, desired)
 	if t.mayBeFixed(err) {
 		t.setOutput(desired)
-		return shown(step.Create, nil, desired, ""), nil
+		result, err = step.Changed(step.Create, object.RefOf(desired).String(), ""), nil
+		result.Changes[0].Before, result.Changes[0].After = show(nil, desired.Object)
 	}
 	return result, err
 }
@@ -193,72 +193,34 @@ func (t *task) write(
 	if err != nil {
 		return live, step.Result{}, err
 	}
-	sent, action, detail := desired.DeepCopy(), step.Create, ""
-	if live == nil {
-		sent.SetResourceVersion(kube.NoObject)
-	} else {
-		sent.SetUID(live.GetUID())
-		action = step.Update
-		if object.OwnerOf(live) != t.in.Target.ID() {
-			detail = "adopted"
-		}
+	w := kube.Write{Desired: desired, Live: live}
+	w.Show, w.ServerSide = show, &kube.ServerSide{
+		Actor: actor, Resource: r, Manager: fieldManager, Unvalidated: t.isUnknown(t.pick(t.step.Reads())),
 	}
-	body, err := json.Marshal(sent)
-	if err != nil {
-		return live, step.Result{}, err
+	if live != nil && object.OwnerOf(live) != t.in.Target.ID() {
+		w.Detail = "adopted"
 	}
-	after := desired
-	switch unknown := t.isUnknown(t.pick(t.step.Reads())); {
-	case unknown && live != nil:
-		after = live.DeepCopy()
-		object.Overlay(after.Object, desired.Object)
-	case !unknown && (live != nil || t.in.DryRun):
-		after, err = actor.ApplyWhole(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body, metav1.DryRunAll)
-		if err != nil {
-			return live, step.Result{}, explainWrite(sent, err)
-		}
+	if !t.in.DryRun {
+		w.Fence = func() error { return t.claim(ctx, made) }
 	}
-	switch {
-	case live != nil && sameContent(live, after):
-		return live, step.Result{}, nil
-	case t.in.DryRun && live == nil:
-		return desired, shown(action, nil, desired, ""), nil // The API server's defaults would only lengthen it.
-	case t.in.DryRun:
-		return after, shown(action, live.Object, after, detail), nil
-	}
-	if err := t.claim(ctx, made); err != nil {
-		return live, step.Result{}, err
-	}
-	if after, err = actor.ApplyWhole(ctx, r, sent.GetNamespace(), sent.GetName(), fieldManager, body); err != nil {
-		return live, step.Result{}, explainWrite(sent, err)
-	}
-	return after, step.Changed(action, made.What, detail), nil
-}
-
-func explainWrite(sent *unstructured.Unstructured, err error) error {
+	outcome, err := t.Kube.Apply(ctx, w)
 	if step.HasReason(err, kube.ReasonNamespaceGone) {
-		return step.Transient(kube.ReasonNamespaceGone,
-			"cannot write %s, because its namespace does not exist or is being deleted", object.RefOf(sent))
+		err = step.Transient(kube.ReasonNamespaceGone,
+			"cannot write %s, because its namespace does not exist or is being deleted", made.What)
 	}
-	return err
+	if len(outcome.Changes) == 0 {
+		return live, step.Result{}, err
+	}
+	return outcome.Object, outcome.Result, nil
 }
 
-func sameContent(a, b *unstructured.Unstructured) bool {
-	const all = "/"
-	a, b = a.DeepCopy(), b.DeepCopy()
-	delete(a.Object, "status") // It may have moved between the two reads.
-	delete(b.Object, "status")
-	return automations.DigestOf(a, all) == automations.DigestOf(b, all)
-}
-
-func shown(action step.Action, before map[string]any, after *unstructured.Unstructured, detail string) step.Result {
-	result := step.Changed(action, object.RefOf(after).String(), detail)
-	after = after.DeepCopy()
+// show is plan.Objects without the bookkeeping that every new object gets.
+func show(before, after map[string]any) (string, string) {
 	if before == nil {
-		unstructured.RemoveNestedField(after.Object, "metadata", "annotations", v1alpha1.AnnotationMadeThrough)
+		after = runtime.DeepCopyJSON(after)
+		unstructured.RemoveNestedField(after, "metadata", "annotations", v1alpha1.AnnotationMadeThrough)
 	}
-	result.Changes[0].Before, result.Changes[0].After = plan.Objects(before, after.Object)
-	return result
+	return plan.Objects(before, after)
 }
 
 // applied is the observed state of an object that a step has applied.

@@ -126,11 +126,11 @@ func (a *Activities) SyncNamespace(ctx context.Context, in NamespaceInput) (step
 	if r == nil {
 		return step.Result{}, err
 	}
-	r.resync(ctx, in.Namespace, r.recordedKinds)
+	r.resync(ctx, in.Namespace, r.record.Kinds)
 	if len(r.tally.changed) > 0 && !in.DryRun && !r.owner.Retain && a.isDeletingCopies(ctx, in.Target.Ref) {
 		// The owner's teardown may have missed the copies that were just written.
 		r.plan, r.tearsDown = replication.EmptyPlan(r.owner), true
-		r.resync(ctx, in.Namespace, r.recordedKinds)
+		r.resync(ctx, in.Namespace, r.record.Kinds)
 	}
 	return step.Result{Changes: r.tally.changes()}, r.tally.failure()
 }

@@ -88,19 +88,15 @@ func (n *namespaceSync) claim(
 	if cp.adopted && !n.owner.Adopt {
 		return conflict
 	}
-	cp.handover = &handover{former: former.owner, live: live}
+	cp.handover, cp.detail = &handover{former: former.owner, live: live}, "taken over from "+former.owner.Ref.ID()
 	return nil
 }
 
 // takeOver writes a claimed copy. If the update is refused, only a role binding is recreated. Any other copy is left
 // for the former owner to delete, under that owner's deletion policy.
 func (n *namespaceSync) takeOver(ctx context.Context, content *replication.Content, cp *liveCopy) error {
-	placed := replication.Placed{Content: content, Owner: n.owner, Namespace: n.name, Adopted: cp.adopted}
-	former := cp.handover.former
-	body, err := placed.Body(cp.version)
-	if err == nil {
-		_, err = n.dryApply(ctx, placed, body)
-	}
+	placed, former := n.place(content, cp), cp.handover.former
+	_, err := n.newWrite(ctx, content, cp).Try(ctx)
 	switch refused := step.HasReason(err, kube.ReasonRefused); {
 	case refused && content.IsBinding():
 		return n.recreate(ctx, content, err)
@@ -119,5 +115,5 @@ func (n *namespaceSync) takeOver(ctx context.Context, content *replication.Conte
 		return err
 	}
 	cp.version = patched.GetResourceVersion()
-	return n.apply(ctx, content, cp, step.Update, "taken over from "+former.Ref.ID())
+	return n.apply(ctx, content, n.newWrite(ctx, content, cp))
 }

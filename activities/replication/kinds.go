@@ -9,7 +9,6 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/replication"
 )
 
@@ -19,34 +18,32 @@ type recordedKinds struct {
 	Kinds []string `json:"kinds"`
 	// Nonce is the Nonce of the replication.Owner.
 	Nonce string `json:"nonce,omitempty"`
-
-	ledger step.Ledger
 }
 
-func (r *rollout) loadKinds(ctx context.Context) (*recordedKinds, error) {
-	store := kube.Record{Client: r.kube, Namespace: r.settings.SystemNamespace, Step: r.in}
-	record := &recordedKinds{ledger: store.Entry("copies")}
-	err := record.ledger.Load(ctx, record)
-	if record.Nonce == "" && len(record.Kinds) == 0 && r.owner.Account != "" {
-		record.Nonce = rand.Text() // It is saved with the first kind.
+func (r *rollout) loadRecord(ctx context.Context) error {
+	r.ledger = kube.Record{Client: r.kube, Namespace: r.settings.SystemNamespace, Step: r.in}.Entry("copies")
+	err := r.ledger.Load(ctx, &r.record)
+	if r.record.Nonce == "" && len(r.record.Kinds) == 0 && r.owner.Account != "" {
+		r.record.Nonce = rand.Text() // It is saved with the first kind.
 	}
-	r.owner.Nonce = record.Nonce
-	return record, err
+	r.owner.Nonce = r.record.Nonce
+	return err
 }
 
-func (record *recordedKinds) save(ctx context.Context, kinds []string) error {
-	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
-	if slices.Equal(kinds, record.Kinds) {
+// recordKinds stores some kinds, and those that the plan may write.
+func (r *rollout) recordKinds(ctx context.Context, kinds []string) error {
+	kinds = slices.Compact(slices.Sorted(slices.Values(append(kinds, r.plannedKinds()...))))
+	if slices.Equal(kinds, r.record.Kinds) {
 		return nil
 	}
-	record.Kinds = kinds
-	return record.ledger.Save(ctx, record)
+	r.record.Kinds = kinds
+	return r.ledger.Save(ctx, &r.record)
 }
 
 // formerKinds returns the kinds of which the owner may have copies. It also consults the status, because the record
 // may have been restored from an older backup.
-func (r *rollout) formerKinds(record *recordedKinds) []string {
-	kinds := slices.Concat(record.Kinds, r.object.GetReplicationStatus().CopiedKinds)
+func (r *rollout) formerKinds() []string {
+	kinds := slices.Concat(r.record.Kinds, r.object.GetReplicationStatus().CopiedKinds)
 	if r.tearsDown && r.owner.Ref.Kind != object.Bundle.Name {
 		kinds = append(kinds, replication.RoleBinding.String())
 	}

@@ -18,13 +18,7 @@ import (
 type peers struct {
 	// byKind and byTenant hold plans that are parsed, with no source read.
 	byKind, byTenant onceMap[string, []*replication.Plan]
-	byVersion        onceMap[step.Target, *prepared]
-}
-
-// prepared is an owner whose plan and record have been read, for work on single namespaces.
-type prepared struct {
-	*rollout
-	recordedKinds []string
+	byVersion        onceMap[step.Target, *rollout]
 }
 
 // onceMap computes each value once, for namespaces that are synced concurrently.
@@ -130,7 +124,7 @@ func (n *namespaceSync) syncAs(ctx context.Context, run object.Ref) (*namespaceS
 		return nil, err
 	}
 	target := step.Target{Ref: run, UID: obj.GetUID(), Generation: obj.GetGeneration(), Serving: !tearsDown}
-	other, err := n.peers.byVersion.get(target, func() (*prepared, error) {
+	other, err := n.peers.byVersion.get(target, func() (*rollout, error) {
 		return n.prepare(ctx, step.Input{Target: target, DryRun: n.in.DryRun}, obj)
 	})
 	if other == nil {
@@ -140,11 +134,11 @@ func (n *namespaceSync) syncAs(ctx context.Context, run object.Ref) (*namespaceS
 	if !live {
 		return nil, err
 	}
-	return other.newSync(n.name, ns, true, inventory{kinds: other.recordedKinds}), nil
+	return other.newSync(n.name, ns, true, inventory{kinds: other.record.Kinds}), nil
 }
 
-// prepare returns nil for an owner that currently has no plan.
-func (a *Activities) prepare(ctx context.Context, in step.Input, obj v1alpha1.Replicator) (*prepared, error) {
+// prepare reads an owner's plan and record, for work on single namespaces. It returns nil if there is no plan.
+func (a *Activities) prepare(ctx context.Context, in step.Input, obj v1alpha1.Replicator) (*rollout, error) {
 	r, err := a.newRollout(in, obj)
 	if err != nil {
 		return nil, err
@@ -152,9 +146,8 @@ func (a *Activities) prepare(ctx context.Context, in step.Input, obj v1alpha1.Re
 	if wait, err := r.readPlan(ctx); wait != nil || err != nil || r.plan == nil {
 		return nil, err
 	}
-	record, err := r.loadKinds(ctx)
-	if err != nil {
+	if err := r.loadRecord(ctx); err != nil {
 		return nil, err
 	}
-	return &prepared{rollout: r, recordedKinds: record.Kinds}, nil
+	return r, nil
 }

@@ -31,16 +31,12 @@ func (n *namespaceSync) prune(ctx context.Context, key replication.Key) error {
 		}
 	}
 	delete(n.existing, key)
-	if n.in.DryRun {
-		n.tally.addPlanned(action, key.In(n.name), detail, "", "")
-	} else {
-		n.tally.addChange(action, key.In(n.name), detail)
-	}
+	n.tally.addChange(key.In(n.name), step.Change{Action: action, Detail: detail})
 	return nil
 }
 
 func (n *namespaceSync) discard(ctx context.Context, key replication.Key) (_ step.Action, detail string, err error) {
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, kube.WriteTimeout)
 	defer cancel()
 	cp, action := n.existing[key], step.Delete
 	if cp.adopted {

@@ -17,6 +17,7 @@ import (
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/replication"
 )
@@ -29,6 +30,8 @@ type rollout struct {
 	owner  replication.Owner
 	plan   *replication.Plan
 	tally  *tally
+	record recordedKinds
+	ledger step.Ledger
 	// tearsDown is set when the owner's teardown is under way, and revokes when only its role bindings go.
 	tearsDown, revokes bool
 	// confirmed holds the copies whose deletion the user has confirmed.
@@ -45,8 +48,8 @@ type rollout struct {
 
 func (a *Activities) newRollout(in step.Input, obj v1alpha1.Replicator) (_ *rollout, err error) {
 	r := &rollout{
-		Activities: a, in: in, object: obj, owner: replication.OwnerOf(obj), tally: &tally{},
-		tearsDown: object.Deleting(obj) && !in.Target.Serving,
+		Activities: a, in: in, object: obj, owner: replication.OwnerOf(obj),
+		tally: newTally(in.DryRun, map[step.Change]*changed{}), tearsDown: object.Deleting(obj) && !in.Target.Serving,
 		confirmed: map[types.UID]object.Ref{}, resources: map[schema.GroupVersionKind]kube.Resource{},
 	}
 	if tenant, ok := obj.(*v1alpha1.Tenant); ok {
@@ -59,30 +62,42 @@ func (a *Activities) newRollout(in step.Input, obj v1alpha1.Replicator) (_ *roll
 	return r, err
 }
 
+// actorIn returns whose rights count in a namespace. The API server cannot authorize by role bindings that exist
+// only in a plan, so there Pawl's own rights stand in.
+func (r *rollout) actorIn(ctx context.Context, namespace string) *kube.Actor {
+	overlay := kube.OverlayIn(ctx)
+	if r.owner.Account != "" && (overlay.Grants(namespace) || overlay.CreatesNamespace(namespace)) {
+		plan.Note(ctx, "the rights of "+r.owner.Account+
+			" are not checked in the namespaces that this plan creates, or whose role bindings it changes")
+		return r.pawl
+	}
+	return r.actor
+}
+
 // syncAll lists all namespaces and copies, and writes the difference.
 func (r *rollout) syncAll(ctx context.Context) (step.Result, error) {
-	record, err := r.loadKinds(ctx)
+	err := r.loadRecord(ctx)
 	if err == nil {
-		err = record.save(ctx, slices.Concat(r.formerKinds(record), r.plannedKinds()))
+		err = r.recordKinds(ctx, r.formerKinds())
 	}
 	if err != nil {
 		return step.Result{}, err
 	}
-	inUse, hold, err := r.convergeUntilHeld(ctx, record.Kinds)
+	inUse, hold, err := r.convergeUntilHeld(ctx)
 	if err != nil {
 		return step.Result{Changes: r.tally.changes()}, err
 	}
 	// A kind leaves the record one pass after its last copy. By then no SyncNamespace can still be writing that kind.
-	r.tally.addProblems(record.save(ctx, append(inUse, r.plannedKinds()...)))
-	result, err := r.tally.report(record.Kinds)
+	r.tally.addProblems(r.recordKinds(ctx, inUse))
+	result, err := r.tally.report(r.record.Kinds)
 	result.Add(hold)
 	return result, err
 }
 
 // convergeUntilHeld is converge, repeated for the held deletions that the user has confirmed.
-func (r *rollout) convergeUntilHeld(ctx context.Context, kinds []string) (inUse []string, _ step.Result, err error) {
+func (r *rollout) convergeUntilHeld(ctx context.Context) (inUse []string, _ step.Result, err error) {
 	for {
-		if inUse, err = r.converge(ctx, kinds); err != nil || len(r.tally.held) == 0 {
+		if inUse, err = r.converge(ctx, r.record.Kinds); err != nil || len(r.tally.held) == 0 {
 			return inUse, step.Result{}, err
 		}
 		if hold, unconfirmed := r.hold(r.tally.held); unconfirmed != nil {
@@ -90,7 +105,7 @@ func (r *rollout) convergeUntilHeld(ctx context.Context, kinds []string) (inUse 
 			return inUse, hold, nil
 		}
 		maps.Copy(r.confirmed, r.tally.held)
-		r.tally = &tally{changed: r.tally.changed}
+		r.tally = newTally(r.in.DryRun, r.tally.changed)
 	}
 }
 
@@ -114,9 +129,9 @@ func (r *rollout) converge(ctx context.Context, kinds []string) ([]string, error
 
 // revoke prunes only the role bindings, by an empty plan. The record stays as it is, for a recreated owner.
 func (r *rollout) revoke(ctx context.Context) ([]step.Change, error) {
-	record, err := r.loadKinds(ctx)
+	err := r.loadRecord(ctx)
 	bindings := replication.RoleBinding.String()
-	if err != nil || !slices.Contains(r.formerKinds(record), bindings) {
+	if err != nil || !slices.Contains(r.formerKinds(), bindings) {
 		return nil, err
 	}
 	r.revokes = true

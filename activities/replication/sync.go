@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,13 +11,9 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/replication"
-)
-
-const (
-	writeTimeout = 30 * time.Second
-	recreated    = "recreated"
 )
 
 // liveCopy summarizes a copy that exists in the cluster.
@@ -31,8 +26,8 @@ type liveCopy struct {
 	intact, adopted, deleting bool
 	// proven is false if anyone could have marked the object as a TenantResource's copy.
 	proven bool
-	// foreign is set for an object that is about to be adopted.
-	foreign bool
+	// detail tells how an object that is not yet the owner's copy is about to become that.
+	detail string
 	// handsOff is set for a copy that a person has asked Pawl to leave alone.
 	handsOff bool
 	// handover is set for another owner's copy that is about to be taken over.
@@ -105,11 +100,7 @@ func (n *namespaceSync) reconcile(ctx context.Context) {
 			problems = append(problems, n.prune(ctx, key))
 		}
 	}
-	for _, cp := range n.existing {
-		n.digest += cp.digest
-		n.tally.addLeftAlone(cp.handsOff, !cp.proven && !n.matched)
-	}
-	n.tally.addNamespace(n.matched, upToDate, n.digest)
+	n.tally.addNamespace(n, upToDate)
 	n.tally.addProblems(slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, errHeld) })...)
 }
 
@@ -172,67 +163,87 @@ func (n *namespaceSync) acquire(
 		return step.Permanent("Conflict", "%s is not adopted, because of its annotation pawl.dev/managed=false: "+
 			"remove that and run `pawl replay %s`", ref, n.owner.Ref.Arguments())
 	}
-	cp.adopted, cp.foreign = !replication.IsInherited(live), true
+	cp.adopted, cp.detail = !replication.IsInherited(live), "adopted"
 	return nil
 }
 
 func (n *namespaceSync) write(ctx context.Context, content *replication.Content) error {
-	ctx, cancel := step.Uninterruptible(ctx, writeTimeout)
+	ctx, cancel := step.Uninterruptible(ctx, kube.WriteTimeout)
 	defer cancel()
 	cp := n.existing[content.Key]
-	if cp == nil {
-		return n.apply(ctx, content, &liveCopy{version: kube.NoObject}, step.Create, "")
-	}
-	if cp.handover != nil {
+	if cp != nil && cp.handover != nil {
 		return n.takeOver(ctx, content, cp)
 	}
-	var detail string
-	if cp.foreign {
-		detail = "adopted"
-	}
-	err := n.apply(ctx, content, cp, step.Update, detail)
-	if step.HasReason(err, kube.ReasonRefused) {
+	err := n.apply(ctx, content, n.newWrite(ctx, content, cp))
+	if cp != nil && step.HasReason(err, kube.ReasonRefused) {
 		return n.recreate(ctx, content, err)
 	}
 	return err
 }
 
-func (n *namespaceSync) apply(
-	ctx context.Context, content *replication.Content, before *liveCopy, action step.Action, detail string,
-) error {
-	placed := replication.Placed{Content: content, Owner: n.owner, Namespace: n.name, Adopted: before.adopted}
-	version := before.version
-	if content.HasWholeSpec() && before.uid != "" && !n.in.DryRun {
-		// This comes first, so that the apply takes back any field that the patch has changed.
-		replaced, err := n.replaceSpec(ctx, placed, version)
-		if err != nil {
-			return err
-		}
-		version = replaced.GetResourceVersion()
+func (n *namespaceSync) place(content *replication.Content, cp *liveCopy) replication.Placed {
+	return replication.Placed{Content: content, Owner: n.owner, Namespace: n.name, Adopted: cp != nil && cp.adopted}
+}
+
+// newWrite describes the write of a copy over cp, which is nil if the name is free.
+func (n *namespaceSync) newWrite(ctx context.Context, content *replication.Content, cp *liveCopy) (w kube.Write) {
+	placed := n.place(content, cp)
+	w.Desired, w.ServerSide = placed.Object(), &kube.ServerSide{
+		Actor: n.actorIn(ctx, n.name), Resource: n.resource(content), Manager: placed.FieldManager(),
+		MetadataOnly: true, Content: content.Encoded, Unvalidated: kube.OverlayIn(ctx).CreatesNamespace(n.name),
 	}
-	body, err := placed.Body(version)
+	if cp != nil {
+		w.Live, w.Detail = &unstructured.Unstructured{}, cp.detail
+		w.Live.SetUID(cp.uid)
+		w.Live.SetResourceVersion(cp.version)
+	}
+	if content.HasWholeSpec() {
+		w.ReplaceSpec = func() (*unstructured.Unstructured, error) { return n.replaceSpec(ctx, placed, cp.version) }
+	}
+	if content.FromSource {
+		w.Show = plan.Copies
+	}
+	return w
+}
+
+func (n *namespaceSync) apply(ctx context.Context, content *replication.Content, w kube.Write) error {
+	if w.Unvalidated {
+		plan.Note(ctx, "the API server cannot check the copies in a namespace that does not exist yet")
+	}
+	applied, err := n.kube.Apply(ctx, w)
+	if applied.Deleted {
+		delete(n.existing, content.Key)
+	}
 	if err != nil {
 		return err
+	}
+	action := step.Update // To its owner, a recreated copy is still the same copy.
+	if w.Live == nil {
+		action = step.Create
 	}
 	if n.in.DryRun {
-		return n.planApply(ctx, placed, body, action, detail)
-	}
-	written, err := n.actor.Apply(ctx, n.resource(content), n.name, content.Name, placed.FieldManager(), body)
-	if err != nil {
-		return err
+		for _, change := range applied.Changes {
+			if content.IsBinding() && n.owner.Account == "" {
+				kube.OverlayIn(ctx).Grant(n.name)
+			}
+			n.existing[content.Key] = &liveCopy{intact: true}
+			change.Action = action
+			n.tally.addChange(content.In(n.name), change)
+		}
+		return nil
 	}
 	var disown map[string]any
 	if n.owner.Adopt {
-		disown = replication.Disown(written)
+		disown = replication.Disown(applied.Metadata)
 	}
-	if written.ResourceVersion != before.version || disown != nil {
-		n.tally.addChange(action, content.In(n.name), detail)
+	if len(applied.Changes) > 0 || disown != nil {
+		n.tally.addChange(content.In(n.name), step.Change{Action: action, Detail: w.Detail})
 	}
-	n.existing[content.Key] = n.summarize(n.resource(content), written, nil)
+	n.existing[content.Key] = n.summarize(w.Resource, applied.Metadata, nil)
 	if disown == nil {
 		return nil
 	}
-	return n.actor.PatchMetadata(ctx, n.resource(content), n.name, content.Name, disown)
+	return n.actor.PatchMetadata(ctx, w.Resource, n.name, content.Name, disown)
 }
 
 // replaceSpec removes from a copy's spec the fields that others have added, and the defaults of an earlier spec.
@@ -256,35 +267,24 @@ func (n *namespaceSync) replaceSpec(
 func (n *namespaceSync) patch(
 	ctx context.Context, placed replication.Placed, operations []byte,
 ) (*unstructured.Unstructured, error) {
-	return n.actorIn(ctx, n.name).Patch(ctx, kube.JSONPatch{
-		Resource: n.resource(placed.Content), Namespace: n.name, Name: placed.Name,
-		Manager: placed.FieldManager(), Operations: operations,
-	})
+	actor := n.actorIn(ctx, n.name)
+	return actor.Patch(ctx, n.resource(placed.Content), n.name, placed.Name, placed.FieldManager(), operations)
 }
 
 // recreate replaces a copy whose update was refused. If a create would be accepted, the refusal was about immutability.
 func (n *namespaceSync) recreate(ctx context.Context, content *replication.Content, refusal error) error {
 	cp := n.existing[content.Key]
-	body, err := replication.Placed{Content: content, Owner: n.owner, Namespace: n.name}.Body("")
-	if err == nil {
-		err = n.actorIn(ctx, n.name).CouldCreate(ctx, n.resource(content), n.name, body)
+	w := n.newWrite(ctx, content, &liveCopy{uid: cp.uid, detail: "recreated"}) // The new object is not an adopted one.
+	w.Replace, w.Fence = true, func() error {
+		switch {
+		case cp.adopted && !content.IsBinding():
+			return step.Permanent("Immutable",
+				"%v. It is not recreated, because it was there first: delete it yourself", refusal)
+		case !content.Recreate:
+			return step.Permanent("Immutable",
+				"%v. Delete it, or set spec.additionalResources.onImmutableChange to Recreate", refusal)
+		}
+		return n.checkDeletion(content.Key, cp)
 	}
-	switch {
-	case err != nil:
-		return err
-	case cp.adopted && !content.IsBinding():
-		return step.Permanent("Immutable",
-			"%v. It is not recreated, because it was there first: delete it yourself", refusal)
-	case !content.Recreate:
-		return step.Permanent("Immutable",
-			"%v. Delete it, or set spec.additionalResources.onImmutableChange to Recreate", refusal)
-	}
-	if err := n.checkDeletion(content.Key, cp); err != nil {
-		return err
-	}
-	if err := n.actorIn(ctx, n.name).Delete(ctx, n.resource(content), n.name, content.Name, cp.uid); err != nil {
-		return err
-	}
-	delete(n.existing, content.Key)
-	return n.apply(ctx, content, &liveCopy{version: kube.NoObject}, step.Update, recreated)
+	return n.apply(ctx, content, w)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,6 +35,11 @@ type tally struct {
 	held map[types.UID]object.Ref
 	// planned replaces changed in a dry run. It grows with the number of copies too.
 	planned []plannedChange
+	dryRun  bool
+}
+
+func newTally(dryRun bool, changes map[step.Change]*changed) *tally {
+	return &tally{dryRun: dryRun, changed: changes, held: map[types.UID]object.Ref{}}
 }
 
 // changed counts the copies of one kind that had the same change.
@@ -43,23 +49,20 @@ type changed struct {
 	namesVary, namespacesVary bool
 }
 
-func (t *tally) addNamespace(matched bool, upToDate int, digest replication.Digest) {
+func (t *tally) addNamespace(n *namespaceSync, upToDate int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if matched {
+	if n.matched {
 		t.namespaces++
 	}
-	t.copies, t.digest = t.copies+upToDate, t.digest+digest
-}
-
-func (t *tally) addLeftAlone(unmanaged, unproven bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case unmanaged:
-		t.unmanaged++
-	case unproven:
-		t.unproven++
+	t.copies, t.digest = t.copies+upToDate, t.digest+n.digest
+	for _, cp := range n.existing {
+		t.digest += cp.digest
+		if cp.handsOff {
+			t.unmanaged++
+		} else if !cp.proven && !n.matched {
+			t.unproven++
+		}
 	}
 }
 
@@ -77,19 +80,19 @@ func (t *tally) warnOfLeftovers(result *step.Result) {
 func (t *tally) addHeld(uid types.UID, ref object.Ref) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.held == nil {
-		t.held = map[types.UID]object.Ref{}
-	}
 	t.held[uid] = ref
 }
 
-func (t *tally) addChange(action step.Action, ref object.Ref, detail string) {
+// addChange counts a change to a copy. A dry run names every copy instead.
+func (t *tally) addChange(ref object.Ref, change step.Change) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.changed == nil {
-		t.changed = map[step.Change]*changed{}
+	if t.dryRun {
+		before, after := unique.Make(change.Before), unique.Make(change.After)
+		t.planned = append(t.planned, plannedChange{change.Action, ref, change.Detail, before, after})
+		return
 	}
-	key := step.Change{Action: action, What: ref.Kind, Detail: detail}
+	key := step.Change{Action: change.Action, What: ref.Kind, Detail: change.Detail}
 	c := cmp.Or(t.changed[key], &changed{first: ref})
 	c.count++
 	c.namesVary = c.namesVary || ref.Name != c.first.Name
@@ -184,4 +187,27 @@ func (t *tally) report(kinds []string) (step.Result, error) {
 		result.Waiting, err = &step.Wait{Reason: step.ReasonNotServed, Message: err.Error()}, nil
 	}
 	return result, err
+}
+
+// plannedChange interns its texts, which the same copy in other namespaces shares.
+type plannedChange struct {
+	action        step.Action
+	ref           object.Ref
+	detail        string
+	before, after unique.Handle[string]
+}
+
+// plannedChanges sorts equal changes side by side, so that a plan can show them as one.
+func (t *tally) plannedChanges() (changes []step.Change) {
+	slices.SortFunc(t.planned, func(a, b plannedChange) int {
+		return cmp.Or(cmp.Compare(a.ref.Kind, b.ref.Kind), cmp.Compare(a.ref.Name, b.ref.Name),
+			cmp.Compare(a.action, b.action), cmp.Compare(a.before.Value(), b.before.Value()),
+			cmp.Compare(a.after.Value(), b.after.Value()), cmp.Compare(a.ref.Namespace, b.ref.Namespace))
+	})
+	for _, c := range t.planned {
+		changes = append(changes, step.Change{
+			Action: c.action, What: c.ref.String(), Detail: c.detail, Before: c.before.Value(), After: c.after.Value(),
+		})
+	}
+	return changes
 }

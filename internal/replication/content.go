@@ -1,16 +1,15 @@
 package replication
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -40,10 +39,11 @@ type Content struct {
 	Recreate bool
 	// FromSource is set for the content of a live object, which no spec spells out.
 	FromSource bool
+	// Encoded is the object as JSON, without its metadata.
+	Encoded []byte
 
-	// fields is the object without its kind and metadata. encoded is the object as JSON, without its metadata.
+	// fields is the object without its kind and metadata.
 	fields, metadata map[string]any
-	encoded          []byte
 	hash             string
 }
 
@@ -74,12 +74,12 @@ func newContent(obj map[string]any, defaultName, salt string) (*Content, error) 
 	}
 	delete(obj, "metadata")
 	delete(obj, "status")
-	if c.encoded, err = encode(obj); err != nil {
+	if c.Encoded, err = object.Encode(obj); err != nil {
 		return nil, err
 	}
 	delete(obj, "apiVersion")
 	delete(obj, "kind")
-	c.hash = text.Hash(string(c.encoded), c.Name, fmt.Sprintf("%q", c.metadata), salt)
+	c.hash = text.Hash(string(c.Encoded), c.Name, fmt.Sprintf("%q", c.metadata), salt)
 	return c, nil
 }
 
@@ -152,24 +152,6 @@ func dropNulls(value any) {
 	}
 }
 
-// encode escapes the characters that JSON allows and YAML does not, because the API server reads an apply as YAML.
-func encode(value any) ([]byte, error) {
-	encoded, err := json.Marshal(value)
-	isOdd := func(r rune) bool { return r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF }
-	if err != nil || !bytes.ContainsFunc(encoded, isOdd) {
-		return encoded, err
-	}
-	var escaped []byte
-	for _, r := range string(encoded) {
-		if isOdd(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = append(escaped, string(r)...)
-		}
-	}
-	return escaped, nil
-}
-
 // Placed is a Content for one namespace and owner.
 type Placed struct {
 	*Content
@@ -178,15 +160,14 @@ type Placed struct {
 	Adopted   bool
 }
 
-// Body returns the apply request for the copy. With a resourceVersion, the apply fails if the object has changed.
-func (p Placed) Body(resourceVersion string) ([]byte, error) {
-	metadata := p.markedMetadata()
-	metadata["name"], metadata["namespace"] = p.Name, p.Namespace
-	if resourceVersion != "" {
-		metadata["resourceVersion"] = resourceVersion
-	}
-	encoded, err := encode(metadata)
-	return slices.Concat([]byte(`{"metadata":`), encoded, []byte(","), p.encoded[1:]), err
+// Object returns the copy as it should be. Only its metadata may be changed, since all namespaces share the rest.
+func (p Placed) Object() *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: maps.Clone(p.fields)}
+	obj.Object["metadata"] = p.markedMetadata()
+	obj.SetGroupVersionKind(p.Kind.WithVersion(p.Version))
+	obj.SetNamespace(p.Namespace)
+	obj.SetName(p.Name)
+	return obj
 }
 
 // FieldManager returns the name under which to apply it.

@@ -16,6 +16,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kyaml "sigs.k8s.io/yaml"
 
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/core/yamldoc"
 )
@@ -179,7 +180,7 @@ func visitAll(v yamldoc.Value) {
 
 // takeExpressions counts them before they are compiled.
 func (b *budget) takeExpressions(template map[string]any) error {
-	encoded, err := encode(template)
+	encoded, err := object.Encode(template)
 	if err != nil {
 		return err
 	}

@@ -222,7 +222,7 @@ func (p *Plan) AddSource(s Source, live *unstructured.Unstructured) error {
 		return invalidItem(s.Field, err)
 	}
 	content.FromSource = true
-	p.sourceBytes += len(content.encoded) + len(fmt.Sprint(content.metadata))
+	p.sourceBytes += len(content.Encoded) + len(fmt.Sprint(content.metadata))
 	p.add(item{field: s.Field, applies: (*Plan).inResources, sourceNamespace: s.Namespace}, content)
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/test/seeded"
 )
@@ -50,7 +51,7 @@ func bodies(t require.TestingT, p *Plan) []map[string]any {
 	require.Empty(t, p.Problems)
 	var all []map[string]any
 	for _, content := range p.For(member).Copies {
-		body, err := Placed{Content: content, Owner: p.Owner, Namespace: member.Name}.Body("")
+		body, err := object.Encode(Placed{Content: content, Owner: p.Owner, Namespace: member.Name}.Object())
 		require.NoError(t, err)
 		var decoded map[string]any
 		require.NoError(t, yaml.Unmarshal(body, &decoded))
@@ -72,7 +73,7 @@ func TestItemsAreCopiedVerbatimInAnyOrderAndForm(t *testing.T) {
 				"metadata":   map[string]any{"name": fmt.Sprint("c", i)},
 				"data":       map[string]any{"v": value},
 			}
-			encoded, err := encode(obj)
+			encoded, err := object.Encode(obj)
 			require.NoError(t, err)
 			objects, documents = append(objects, obj), append(documents, "# a comment\n"+string(encoded)+"\n")
 		}
@@ -195,7 +196,7 @@ func TestCopyOfALiveObjectLosesWhatTiesItToItsPlace(t *testing.T) {
 	require.NoError(t, p.AddSource(p.Sources[0], live))
 	content := p.For(member).Copies[0]
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}`,
-		string(content.encoded))
+		string(content.Encoded))
 	assert.Equal(t, map[string]any{"labels": map[string]any{"team": "a"}}, content.metadata)
 	atHome := p.For(Namespace{Metadata: Metadata{Name: "home"}, Tenant: member.Tenant})
 	assert.Empty(t, atHome.Copies)

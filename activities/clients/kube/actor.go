@@ -24,9 +24,6 @@ import (
 const (
 	metadataPerPage = 2000
 	objectsPerPage  = 50
-
-	// NoObject is a resource version that no object has. An apply with it can create an object, but update none.
-	NoObject = "1"
 )
 
 var dryRunAll = []string{metav1.DryRunAll}
@@ -144,38 +141,9 @@ func (a *Actor) read(
 	return live, a.classify(err, "read", r.ref(namespace, name))
 }
 
-// Apply writes an object by server-side apply, and takes over its fields from whoever has edited them.
-// It returns only the metadata, which spares the decoding of the rest.
-func (a *Actor) Apply(
-	ctx context.Context, r Resource, namespace, name, manager string, body []byte,
-) (*metav1.PartialObjectMetadata, error) {
-	objects := a.metadata.Resource(r.path).Namespace(namespace)
-	written, err := objects.Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager))
-	return written, a.classify(err, "write", r.ref(namespace, name))
-}
-
-// ApplyWhole is Apply that returns the whole object. With metav1.DryRunAll it changes nothing.
-func (a *Actor) ApplyWhole(
-	ctx context.Context, r Resource, namespace, name, manager string, body []byte, dryRun ...string,
-) (*unstructured.Unstructured, error) {
-	objects := a.dynamic.Resource(r.path).Namespace(namespace)
-	written, err := objects.Patch(ctx, name, types.ApplyPatchType, body, applyOptions(manager, dryRun...))
-	return written, a.classify(err, "write", r.ref(namespace, name))
-}
-
-func applyOptions(manager string, dryRun ...string) metav1.PatchOptions {
-	// An apply refuses unknown fields in any case. Validation would only have the API server parse the body twice.
-	return metav1.PatchOptions{
-		FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun,
-	}
-}
-
-// CouldCreate returns nil if an object could be created once its name is free. It changes nothing.
-func (a *Actor) CouldCreate(ctx context.Context, r Resource, namespace string, body []byte) error {
-	obj := &unstructured.Unstructured{}
-	if err := obj.UnmarshalJSON(body); err != nil {
-		return err
-	}
+// couldCreate returns nil if an object could be created once its name is free. It changes nothing.
+func (a *Actor) couldCreate(ctx context.Context, r Resource, obj *unstructured.Unstructured) error {
+	namespace := obj.GetNamespace()
 	_, err := a.dynamic.Resource(r.path).Namespace(namespace).Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll})
 	// The old object may fill a quota too.
 	if apierrors.IsAlreadyExists(err) || isOverQuota(err) {
@@ -207,23 +175,16 @@ func (a *Actor) PatchMetadata(ctx context.Context, r Resource, namespace, name s
 	return a.classify(client.IgnoreNotFound(err), "update", r.ref(namespace, name))
 }
 
-// JSONPatch is a request to edit one object, as RFC 6902 describes.
-type JSONPatch struct {
-	Resource
-	Namespace, Name string
-	// Manager is the name under which the API server notes the fields that change.
-	Manager    string
-	Operations []byte
-}
-
-// Patch returns the object as the patch leaves it.
-func (a *Actor) Patch(ctx context.Context, p JSONPatch) (*unstructured.Unstructured, error) {
-	options, ref := metav1.PatchOptions{FieldManager: p.Manager}, p.ref(p.Namespace, p.Name)
+// Patch edits an object as RFC 6902 describes, under a field manager's name, and returns the result.
+func (a *Actor) Patch(
+	ctx context.Context, r Resource, namespace, name, manager string, operations []byte,
+) (*unstructured.Unstructured, error) {
+	options, ref := metav1.PatchOptions{FieldManager: manager}, r.ref(namespace, name)
 	if isDryRun(ctx) {
 		options.DryRun = dryRunAll
 	}
-	objects := a.dynamic.Resource(p.path).Namespace(p.Namespace)
-	patched, err := objects.Patch(ctx, p.Name, types.JSONPatchType, p.Operations, options)
+	objects := a.dynamic.Resource(r.path).Namespace(namespace)
+	patched, err := objects.Patch(ctx, name, types.JSONPatchType, operations, options)
 	if apierrors.IsNotFound(err) {
 		return nil, step.Raced("%s was deleted meanwhile", ref)
 	}

@@ -1,16 +1,15 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -19,14 +18,11 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// A worker remembers this many updates that changed nothing, each for this long.
-const (
-	maxNoOps   = 4096
-	noOpExpiry = 24 * time.Hour
-)
+// noObject is a resource version that no object has. A server-side apply with it can create an object, but update none.
+const noObject = "1"
 
-// Policy is what varies between the ways of applying an object. The zero Policy sets the desired fields and leaves
-// all others. If the desired object has a new v1alpha1.AnnotationSpecHash, the other fields are removed too.
+// Policy is what varies between the ways of applying an object. The zero Policy creates or updates with Pawl's rights.
+// It sets the desired fields and leaves all others, unless the desired object has a new v1alpha1.AnnotationSpecHash.
 type Policy struct {
 	// ExactData also removes the keys of a Secret that are not desired.
 	ExactData bool
@@ -35,192 +31,251 @@ type Policy struct {
 	Manifest bool
 	// Digest is the live object's digest from when it was last known to be right.
 	Digest string
-	// Fence, if set, can call off a write. A write that passes the fence cannot be interrupted.
+	// Replace deletes the live object and creates a new one, which is the only way to change an immutable field.
+	Replace bool
+	// Fence, if set, can call off a write.
 	Fence func() error
+	// Show, if set, renders the object for a plan in place of plan.Objects.
+	Show func(before, after map[string]any) (string, string)
+	// ServerSide, if set, writes by server-side apply.
+	*ServerSide
 }
 
-// Apply makes each object exist as desired, in order.
-func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
-	return o.ApplyWith(ctx, Policy{}, objects...)
+// ServerSide is a server-side apply, which takes over the desired fields from whoever has edited them.
+type ServerSide struct {
+	Actor    *Actor
+	Resource Resource
+	Manager  string
+	// MetadataOnly is for a caller that has told drift from managed fields. The live object then needs only its UID
+	// and resource version. No dry run comes before the write, and only the metadata of the answer is decoded.
+	MetadataOnly bool
+	// Unvalidated is for a dry run that the API server cannot take part in.
+	Unvalidated bool
+	// ReplaceSpec, if set, patches the live object's spec, and returns the result. An apply would leave the fields of
+	// other managers. The patch comes first, so that the apply takes back any field that the patch has changed.
+	ReplaceSpec func() (*unstructured.Unstructured, error)
+	// Content, if set, is the desired object without its metadata, already encoded by object.Encode.
+	Content []byte
 }
 
-// ApplyWith is Apply under a policy.
-func (o Owned) ApplyWith(ctx context.Context, p Policy, objects ...client.Object) (step.Result, error) {
-	return each(objects, func(obj client.Object) (step.Result, error) {
-		// For a new owner the create saves the read: the API server refuses it if the name is taken.
-		if o.Step.Target.New && !isDryRun(ctx) {
-			if _, result, err := o.Converge(ctx, p, obj, nil); !step.WasRaced(err) {
-				return result, err
-			}
+// Write is one object to apply. Apply changes neither Desired nor Live.
+type Write struct {
+	Policy
+	// Live is what the caller has read and may write to, or nil if the name is free.
+	Desired, Live *unstructured.Unstructured
+	// Detail goes into the change that is reported.
+	Detail string
+}
+
+// Applied is the outcome of a Write.
+type Applied struct {
+	// Result has one change, or none if the write made no difference.
+	step.Result
+	// Object is the object as it now is, or as a dry run would leave it. A write with MetadataOnly sets only Metadata.
+	Object   *unstructured.Unstructured
+	Metadata metav1.Object
+	// Deleted is set, even with an error, once Replace has deleted the live object.
+	Deleted bool
+}
+
+// Apply is the applier, for owned objects, operators' manifests, copies and the objects of Automations. It fails as a
+// race if the name has been taken, or Live is out of date. A dry run's change shows the object before and after.
+func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error) {
+	applied.Object = w.Live
+	before := w.Live
+	if isDryRun(ctx) && before != nil && (w.ServerSide == nil || w.MetadataOnly) {
+		// The caller may have edited Live, or have read only its metadata.
+		before, err = c.getUnstructured(ctx, w.Desired.GroupVersionKind(), w.Desired)
+		if before == nil {
+			return applied, err
 		}
-		live, err := o.Live(ctx, obj)
-		if err != nil {
-			return step.Result{}, err
+	}
+	if needed, err := w.preflight(ctx); !needed || err != nil {
+		return applied, err
+	}
+	if w.Replace {
+		if err := c.deleteLive(ctx, w); err != nil {
+			return applied, err
 		}
-		_, result, err := o.Converge(ctx, p, obj, live)
-		return result, err
-	})
-}
-
-// Validate returns the API server's objection to Apply. It changes nothing, not even a dry run's overlay.
-func (o Owned) Validate(ctx context.Context, obj client.Object) error {
-	o.Client = newClient(client.NewDryRunClient(o.Client.api), o.Client.config)
-	_, err := o.Apply(WithOverlay(ctx, nil), obj)
-	return err
-}
-
-// ReplaceSecret is Converge with ExactData, for a Secret that Get has filled, or nil.
-// A write of metadata alone is bookkeeping, and has no result.
-func (o Owned) ReplaceSecret(ctx context.Context, live, desired *corev1.Secret) (step.Result, error) {
-	if live == nil {
-		return o.Create(ctx, desired)
+		w.Live, applied.Deleted = nil, true
 	}
-	read, err := toUnstructured(o.Client.api, live)
+	written, err := c.send(ctx, w)
 	if err != nil {
-		return step.Result{}, err
+		return applied, err
 	}
-	_, result, err := o.Converge(ctx, Policy{ExactData: true}, desired, read)
-	if maps.EqualFunc(live.Data, desired.Data, bytes.Equal) {
-		return step.Result{}, err
-	}
-	return result, err
-}
-
-// Converge compares obj with the live object that the caller has read, or nil, and writes the difference.
-// It returns the object as it then is, and fails as a race if the live object has changed meanwhile.
-func (o Owned) Converge(
-	ctx context.Context, p Policy, obj client.Object, live *unstructured.Unstructured,
-) (*unstructured.Unstructured, step.Result, error) {
-	desired, err := o.marked(obj)
-	if err != nil {
-		return nil, step.Result{}, err
-	}
-	if p.Manifest {
-		addSpecHash(desired)
-	}
-	return o.converge(ctx, p, desired, live)
-}
-
-// converge is the applier.
-func (o Owned) converge(
-	ctx context.Context, p Policy, desired, live *unstructured.Unstructured,
-) (_ *unstructured.Unstructured, result step.Result, err error) {
-	var detail string
+	applied.Metadata = written
+	applied.Object, _ = written.(*unstructured.Unstructured)
 	switch {
-	case live == nil:
-	case object.IsArchived(live) && live.GetKind() == rbacv1.ServiceAccountKind:
-		// It was kept for a token that has not come back. With this UID, Kubernetes could sign that token again.
-		_, err = o.Delete(ctx, live, "")
-		live = nil
-	case !o.Owns(live) && !p.Manifest:
-		detail, err = "adopted", o.checkAdoption(ctx, desired, live)
-		live.SetOwnerReferences(nil) // Its former owner's garbage collection must not take it.
-	case object.Deleting(live):
-		err = step.StillDeleting(object.RefOf(live))
-	case o.isConverged(p, desired, live):
-		return live, step.Result{Watched: watched(live)}, nil
+	case isDryRun(ctx):
+		applied.Result = w.planned(before, applied.Object)
+	case w.Live == nil || written.GetResourceVersion() != w.Live.GetResourceVersion():
+		applied.Result = w.changed()
 	}
-	if err == nil && p.Fence != nil {
-		err = p.Fence()
-		var cancel context.CancelFunc
-		ctx, cancel = step.Uninterruptible(ctx, WriteTimeout)
-		defer cancel()
+	return applied, nil
+}
+
+// preflight reports whether a write is needed, and returns any objection to it.
+func (w Write) preflight(ctx context.Context) (needed bool, err error) {
+	switch {
+	case w.ServerSide == nil:
+	case w.Replace:
+		// If the API server would refuse a create too, the deletion would only lose the object.
+		err = w.Actor.couldCreate(ctx, w.Resource, w.Desired)
+	case w.Live != nil && !w.MetadataOnly && !isDryRun(ctx):
+		if predicted, err := w.Try(ctx); err != nil || w.isSame(w.Live, predicted) {
+			return false, err
+		}
+	}
+	if err == nil && w.Fence != nil {
+		err = w.Fence()
+	}
+	return true, err
+}
+
+func (c *Client) deleteLive(ctx context.Context, w Write) error {
+	if w.ServerSide == nil {
+		return c.DeleteObject(ctx, object.RefOf(w.Live), w.Live)
+	}
+	return w.Actor.Delete(ctx, w.Resource, w.Desired.GetNamespace(), w.Desired.GetName(), w.Live.GetUID())
+}
+
+// send returns the API server's answer, which in a dry run is a whole object.
+func (c *Client) send(ctx context.Context, w Write) (_ metav1.Object, err error) {
+	if w.ServerSide == nil {
+		next := w.merged()
+		return next, c.write(ctx, object.RefOf(next), next, w.Live == nil)
+	}
+	replacesSpec := w.Live != nil && w.ReplaceSpec != nil && !w.Unvalidated
+	if replacesSpec {
+		if w.Live, err = w.ReplaceSpec(); err != nil {
+			return nil, err
+		}
 	}
 	switch {
-	case err != nil:
-	case live == nil:
-		result, err = o.write(ctx, step.Create, desired, "")
-	case o.Owns(live) && p.mustReplace(desired, live):
-		result, err = o.replace(ctx, desired, live)
+	case !isDryRun(ctx):
+		return w.patch(ctx, !w.MetadataOnly)
+	case w.Replace:
+		return w.Desired, nil // The API server still has the old object.
+	}
+	predicted, err := w.Try(ctx)
+	if err == nil && replacesSpec {
+		predicted.Object["spec"] = w.Live.Object["spec"]
+	}
+	if w.Live == nil {
+		predicted = w.Desired // Later steps must not rely on what the API server makes up for a dry run, such as a UID.
+	}
+	return predicted, err
+}
+
+// Try returns the object as a server-side apply would leave it, or the API server's objection. It changes nothing.
+func (w Write) Try(ctx context.Context) (*unstructured.Unstructured, error) {
+	if w.Unvalidated {
+		return w.merged(), nil
+	}
+	answer, err := w.patch(ctx, true, metav1.DryRunAll)
+	predicted, _ := answer.(*unstructured.Unstructured)
+	return predicted, err
+}
+
+func (w Write) patch(ctx context.Context, whole bool, dryRun ...string) (answer metav1.Object, _ error) {
+	body, err := w.body()
+	if err != nil {
+		return nil, err
+	}
+	// An apply refuses unknown fields in any case. Validation would only have the API server parse the body twice.
+	options := metav1.PatchOptions{
+		FieldManager: w.Manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun,
+	}
+	a, r, ns, name := w.Actor, w.Resource, w.Desired.GetNamespace(), w.Desired.GetName()
+	if whole {
+		answer, err = a.dynamic.Resource(r.path).Namespace(ns).Patch(ctx, name, types.ApplyPatchType, body, options)
+	} else {
+		answer, err = a.metadata.Resource(r.path).Namespace(ns).Patch(ctx, name, types.ApplyPatchType, body, options)
+	}
+	return answer, a.classify(err, "write", r.ref(ns, name))
+}
+
+// body encodes the desired object with its precondition.
+func (w Write) body() (_ []byte, err error) {
+	metadata := maps.Clone(w.Desired.Object["metadata"].(map[string]any))
+	switch {
+	case w.Live == nil:
+		metadata["resourceVersion"] = noObject
+	case w.MetadataOnly:
+		metadata["resourceVersion"] = w.Live.GetResourceVersion()
 	default:
-		return o.update(ctx, p, desired, live, detail)
+		metadata["uid"] = w.Live.GetUID()
 	}
-	return desired, result, err
+	content := w.Content
+	if content == nil {
+		if content, err = object.Encode(contentOf(w.Desired)); err != nil {
+			return nil, err
+		}
+	}
+	encoded, err := object.Encode(metadata)
+	return slices.Concat([]byte(`{"metadata":`), encoded, []byte(","), content[1:]), err
 }
 
-// isConverged also knows an object that the API server stores in another form, as it does under a mutating webhook.
-func (o Owned) isConverged(p Policy, desired, live *unstructured.Unstructured) bool {
+func contentOf(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	delete(content, "metadata")
+	return content
+}
+
+func (w Write) changed() step.Result {
+	action := step.Update
+	if w.Live == nil {
+		action = step.Create
+	}
+	return step.Changed(action, object.RefOf(w.Desired).String(), w.Detail)
+}
+
+// planned is changed for a dry run. Before is nil for a new object.
+func (w Write) planned(before, after *unstructured.Unstructured) step.Result {
 	switch {
-	case object.Covers(live.Object, desired.Object) && !p.hasStaleData(desired, live):
-		return true
-	case !object.Covers(live.Object["metadata"], desired.Object["metadata"]):
-		return false
+	case before == nil:
+		before, after = &unstructured.Unstructured{}, w.Desired // The API server's defaults would only lengthen it.
+	case w.ServerSide != nil && !w.Replace && w.isSame(before, after):
+		return step.Result{}
 	}
-	_, isNoOp := o.Client.noOps.Get(updateKey(desired, live))
-	return isNoOp || object.Watch(live).Digest == p.Digest
+	result, show := w.changed(), w.Show
+	if show == nil {
+		show = plan.Objects
+	}
+	result.Changes[0].Before, result.Changes[0].After = show(before.Object, after.Object)
+	return result
 }
 
-// updateKey changes with the desired object, and with the live object's UID and content.
-func updateKey(desired, live *unstructured.Unstructured) string {
-	return text.HashJSON([]any{desired.Object, object.Watch(live).Digest})
+// isSame reports whether a server-side apply is needless. With MetadataOnly, even a change of managed fields counts.
+func (w Write) isSame(live, predicted *unstructured.Unstructured) bool {
+	if w.MetadataOnly {
+		return reflect.DeepEqual(live, predicted)
+	}
+	digest := func(obj *unstructured.Unstructured) string {
+		obj = obj.DeepCopy()
+		delete(obj.Object, "status") // It may have moved between the two reads.
+		obj.SetManagedFields(nil)
+		obj.SetResourceVersion("")
+		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		return text.HashJSON(obj.Object)
+	}
+	return digest(live) == digest(predicted)
 }
 
-func (o Owned) update(
-	ctx context.Context, p Policy, desired, live *unstructured.Unstructured, detail string,
-) (*unstructured.Unstructured, step.Result, error) {
-	next := live.DeepCopy()
-	if p.ExactData {
+// merged returns the live object with the desired fields. Unlike a server-side apply, it replaces a list as a whole.
+func (w Write) merged() *unstructured.Unstructured {
+	if w.Live == nil {
+		return w.Desired.DeepCopy()
+	}
+	next := w.Live.DeepCopy()
+	if w.ExactData {
 		delete(next.Object, "data")
 	}
-	if hasNewSpec(desired, live) {
-		replaceContent(next, desired)
+	if hasNewSpec(w.Desired, w.Live) {
+		replaceContent(next, w.Desired)
 	}
-	object.Overlay(next.Object, desired.Object)
-	result, err := o.write(ctx, step.Update, next, detail)
-	if err == nil && !isDryRun(ctx) && next.GetResourceVersion() == live.GetResourceVersion() {
-		// The API server has turned the update back into what it had.
-		result.Changes = nil
-		o.Client.noOps.Add(updateKey(desired, live), nil, noOpExpiry)
-	}
-	return next, result, err
-}
-
-func (o Owned) replace(ctx context.Context, desired, live *unstructured.Unstructured) (step.Result, error) {
-	if _, err := o.Delete(ctx, live, ""); err != nil {
-		return step.Result{}, err
-	}
-	result, err := o.write(ctx, step.Create, desired, "replaced")
-	if err == nil && isDryRun(ctx) {
-		result.Changes[0].Before, result.Changes[0].After = plan.Objects(live.Object, desired.Object)
-	}
-	return result, err
-}
-
-func (p Policy) hasStaleData(desired, live *unstructured.Unstructured) bool {
-	return p.ExactData && !object.Covers(desired.Object["data"], live.Object["data"])
-}
-
-// immutableFields are those for which a manifest's object is replaced. Pawl's own objects are replaced only for a
-// binding's role, since the others may hold data.
-var immutableFields = map[string][]string{
-	"Deployment": {"spec", "selector"}, "Secret": {"type"}, "PriorityClass": {"value"},
-}
-
-// mustReplace reports whether the API server would refuse the update.
-func (p Policy) mustReplace(desired, live *unstructured.Unstructured) bool {
-	differs := func(from, to *unstructured.Unstructured, field ...string) bool {
-		has, _, _ := unstructured.NestedFieldNoCopy(from.Object, field...)
-		wanted, _, _ := unstructured.NestedFieldNoCopy(to.Object, field...)
-		return !object.Covers(has, wanted)
-	}
-	switch field := immutableFields[live.GetKind()]; {
-	case live.Object["immutable"] == true:
-		return differs(live, desired, "data") || p.hasStaleData(desired, live) || hasNewSpec(desired, live)
-	case p.Manifest && field != nil:
-		return differs(live, desired, field...) || live.GetKind() == "Deployment" && differs(desired, live, field...)
-	}
-	return differs(live, desired, "roleRef")
-}
-
-func addSpecHash(desired *unstructured.Unstructured) {
-	if isAggregated(desired) {
-		delete(desired.Object, "rules")
-	}
-	content := maps.Clone(desired.Object)
-	delete(content, "metadata")
-	annotations := desired.GetAnnotations()
-	annotations[v1alpha1.AnnotationSpecHash] = text.HashJSON(content)
-	desired.SetAnnotations(annotations)
+	object.Overlay(next.Object, w.Desired.Object)
+	return next
 }
 
 func hasNewSpec(desired, live *unstructured.Unstructured) bool {
@@ -239,9 +294,5 @@ func replaceContent(next, desired *unstructured.Unstructured) {
 	maps.DeleteFunc(next.Object, func(field string, _ any) bool {
 		return !slices.Contains(foreignFields, field) && (field != "rules" || !isAggregated(desired))
 	})
-	for field, value := range desired.Object {
-		if field != "metadata" {
-			next.Object[field] = value
-		}
-	}
+	maps.Copy(next.Object, contentOf(desired))
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -113,4 +114,25 @@ func TestAForeignObjectIsAConflictUnlessItIsAdopted(t *testing.T) {
 	assert.Equal(t, "[updated Secret s (adopted)]", fmt.Sprint(result.Changes))
 	assert.True(t, owned.Owns(kept))
 	assert.Equal(t, bytesOf(map[string]string{"theirs": "1"}), kept.Data)
+}
+
+func TestAServerSideApplyHasAPreconditionAndIsValidYAML(t *testing.T) {
+	const odd = "a\u0080b" // JSON allows this character as it is, and YAML does not.
+	desired := named(corev1.SchemeGroupVersion.WithKind("ConfigMap"), "ns", "c")
+	desired.Object["data"] = map[string]any{"key": odd}
+	live := desired.DeepCopy()
+	live.SetUID("u")
+	live.SetResourceVersion("7")
+	sent := func(live *unstructured.Unstructured, how ServerSide) string {
+		body, err := Write{Policy: Policy{ServerSide: &how}, Desired: desired, Live: live}.body()
+		require.NoError(t, err)
+		var decoded corev1.ConfigMap
+		require.NoError(t, yaml.Unmarshal(body, &decoded))
+		assert.Equal(t, odd, decoded.Data["key"])
+		return string(decoded.UID) + "/" + decoded.ResourceVersion
+	}
+	assert.Equal(t, "u/", sent(live, ServerSide{}))
+	assert.Equal(t, "/7", sent(live, ServerSide{MetadataOnly: true}))
+	assert.Equal(t, "/"+noObject, sent(nil, ServerSide{}))
+	assert.Empty(t, desired.GetResourceVersion())
 }

@@ -94,16 +94,20 @@ func (a Archives) list(
 	return items, err
 }
 
-// head is the Secret that holds an archive's Entry.
+// head is the Secret that holds the Entry of an archive or a backup.
 type head struct {
-	// Entry is nil if there is no archive.
+	// Entry is nil if there is no such Secret.
 	*archive.Entry
 	secret *corev1.Secret
 }
 
 func (a Archives) head(ctx context.Context, ref object.Ref, tenant string) (head, error) {
-	h := head{secret: a.secret(archive.HeadName(ref, tenant))}
-	found, err := a.read(ctx, h.secret, ref)
+	return a.readHead(ctx, archive.HeadName(ref, tenant), ref)
+}
+
+func (a Archives) readHead(ctx context.Context, name string, owner object.Ref) (head, error) {
+	h := head{secret: a.secret(name)}
+	found, err := a.read(ctx, h.secret, owner)
 	if found {
 		h.Entry = archive.Decode(h.secret)
 	}

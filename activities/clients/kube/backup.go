@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,21 +20,14 @@ import (
 // Backup is the Secret that mirrors an object's manifest and record. With it a lost record is rebuilt, and an object
 // that vanished without a teardown is found.
 type Backup struct {
-	// Entry is nil if there is no backup.
-	*archive.Entry
-
+	head
 	client *Client
-	secret *corev1.Secret
 }
 
-// Backup reads the backup of an object.
+// Backup reads the backup of an object. Its Entry is nil if there is none.
 func (a Archives) Backup(ctx context.Context, ref object.Ref) (*Backup, error) {
-	b := &Backup{client: a.Client, secret: a.secret(archive.BackupName(ref))}
-	found, err := a.read(ctx, b.secret, ref)
-	if found {
-		b.Entry = archive.Decode(b.secret)
-	}
-	return b, err
+	h, err := a.readHead(ctx, archive.BackupName(ref), ref)
+	return &Backup{head: h, client: a.Client}, err
 }
 
 // WasRestored reports whether the backup has come back from a backup of the cluster, perhaps ahead of its object.
@@ -72,22 +66,22 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	if isDryRun(ctx) {
 		return nil
 	}
-	labels := map[string]any{archive.LabelRecorded: "true"}
+	holds := map[string]any{archive.LabelRecorded: "true"}
 	for label, entry := range object.HoldsLabels(before) {
 		if entry == key {
-			labels[label] = nil
+			holds[label] = nil
 		}
 	}
 	for label, entry := range object.HoldsLabels(after) {
 		if entry == key {
-			labels[label] = key
+			holds[label] = key
 		}
 	}
 	data := map[string][]byte{archive.RecordKey(key): nil} // In a merge patch, that removes it.
 	if value, exists := after.Data[key]; exists {
 		data[archive.RecordKey(key)] = []byte(value)
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}, "data": data})
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": holds}, "data": data})
 	if err != nil {
 		return err
 	}
@@ -101,11 +95,4 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 }
 
 // hasAll ignores the labels and annotations that other tools add.
-func hasAll(marks, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if marks[key] != value {
-			return false
-		}
-	}
-	return true
-}
+func hasAll(marks, wanted labels.Set) bool { return labels.ValidatedSetSelector(wanted).Matches(marks) }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,8 +30,9 @@ const fieldManager = "pawl"
 
 // Client talks to the API server. It has no cache, so a step sees what the step before it wrote.
 type Client struct {
-	api    client.Client
-	config *rest.Config
+	api       client.Client
+	config    *rest.Config
+	discovery *discovery.DiscoveryClient
 	// noOps holds the updates that the API server has found to change nothing.
 	noOps *cache.LRUExpireCache
 	// mapper replaces api's own mapper in Resolve, after ForgetKinds.
@@ -50,7 +52,9 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newClient(overlayClient{client.WithFieldOwner(api, fieldManager)}, config), nil
+	c := newClient(overlayClient{client.WithFieldOwner(api, fieldManager)}, config)
+	c.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	return c, err
 }
 
 func newClient(api client.Client, config *rest.Config) *Client {
@@ -74,13 +78,19 @@ func (c *Client) Find(ctx context.Context, obj *unstructured.Unstructured) (*uns
 	return c.getUnstructured(ctx, obj.GroupVersionKind(), obj)
 }
 
+// named returns an object that has nothing but a name.
+func named(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kind)
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	return obj
+}
+
 func (c *Client) getUnstructured(
-	ctx context.Context, kind schema.GroupVersionKind, named metav1.Object,
+	ctx context.Context, kind schema.GroupVersionKind, obj metav1.Object,
 ) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(kind)
-	live.SetNamespace(named.GetNamespace())
-	live.SetName(named.GetName())
+	live := named(kind, obj.GetNamespace(), obj.GetName())
 	if found, err := c.Get(ctx, object.RefOf(live), live); !found {
 		return nil, err
 	}

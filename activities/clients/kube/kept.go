@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -38,7 +37,7 @@ func (o Owned) Keep(ctx context.Context, obj client.Object, mustExist bool) (res
 		}
 		return step.Result{Watched: watched(live)}, err
 	case live != nil:
-		marks := &unstructured.Unstructured{}
+		marks := named(live.GroupVersionKind(), live.GetNamespace(), live.GetName())
 		marks.SetLabels(desired.GetLabels())
 		object.Mark(marks, o.Step.Target.Ref, object.ManagedAsObject)
 		desired = marks

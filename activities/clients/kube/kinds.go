@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -75,12 +74,8 @@ func (c *Client) Resolve(kind schema.GroupVersionKind) (Resource, bool, error) {
 
 // ResolveWord finds a kind as kubectl does: singular, plural or short, with or without its group.
 func (c *Client) ResolveWord(word schema.GroupResource) (Resource, bool) {
-	api, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return Resource{}, false
-	}
-	groups, _ := restmapper.GetAPIGroupResources(api) // A group that does not answer is left out.
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), api, nil)
+	groups, _ := restmapper.GetAPIGroupResources(c.discovery) // A group that does not answer is left out.
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), c.discovery, nil)
 	kind, err := mapper.KindFor(word.WithVersion(""))
 	if err != nil {
 		return Resource{}, false

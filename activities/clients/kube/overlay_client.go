@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -64,31 +65,19 @@ func (c overlayClient) List(ctx context.Context, list client.ObjectList, options
 	items = slices.DeleteFunc(items, func(item runtime.Object) bool {
 		return o.replaces(kind.GroupKind(), item.(metav1.Object))
 	})
+	itemType := reflect.ValueOf(list).Elem().FieldByName("Items").Type().Elem()
 	for _, obj := range o.list(kind.GroupKind(), asked.Namespace, asked.LabelSelector) {
 		if !hasFields(obj, asked.FieldSelector) {
 			continue
 		}
-		item, err := c.itemOf(list, kind)
-		if err == nil {
-			err = fill(item, obj)
-		}
-		if err != nil {
+		item := reflect.New(itemType).Interface().(runtime.Object)
+		if err := fill(item, obj); err != nil {
 			return err
 		}
 		items = append(items, item)
 	}
 	slices.SortFunc(items, func(a, b runtime.Object) int { return byName(a.(metav1.Object), b.(metav1.Object)) })
 	return meta.SetList(list, items)
-}
-
-func (c overlayClient) itemOf(list client.ObjectList, kind schema.GroupVersionKind) (runtime.Object, error) {
-	switch list.(type) {
-	case *unstructured.UnstructuredList:
-		return &unstructured.Unstructured{}, nil
-	case *metav1.PartialObjectMetadataList:
-		return &metav1.PartialObjectMetadata{}, nil
-	}
-	return c.Scheme().New(kind)
 }
 
 func (o *Overlay) replaces(kind schema.GroupKind, live metav1.Object) bool {

@@ -1,21 +1,31 @@
 package kube
 
 import (
+	"bytes"
 	"context"
+	"maps"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // WriteTimeout ends a write that an interruption does not end.
 const WriteTimeout = 30 * time.Second
+
+// A worker remembers this many updates that changed nothing, each for this long.
+const (
+	maxNoOps   = 4096
+	noOpExpiry = 24 * time.Hour
+)
 
 // Owned makes, reads and removes the Kubernetes objects that belong to one of Pawl's objects.
 type Owned struct {
@@ -54,22 +64,189 @@ func (o Owned) Get(ctx context.Context, obj client.Object) ([]v1alpha1.WatchedOb
 	return watched(live), fill(obj, live)
 }
 
+// Apply makes each object exist as desired, in order.
+func (o Owned) Apply(ctx context.Context, objects ...client.Object) (step.Result, error) {
+	return o.ApplyWith(ctx, Policy{}, objects...)
+}
+
+// ApplyWith is Apply under a policy.
+func (o Owned) ApplyWith(ctx context.Context, p Policy, objects ...client.Object) (step.Result, error) {
+	return each(objects, func(obj client.Object) (step.Result, error) {
+		// For a new owner the create saves the read: the API server refuses it if the name is taken.
+		if o.Step.Target.New && !isDryRun(ctx) {
+			if _, result, err := o.Converge(ctx, p, obj, nil); !step.WasRaced(err) {
+				return result, err
+			}
+		}
+		live, err := o.Live(ctx, obj)
+		if err != nil {
+			return step.Result{}, err
+		}
+		_, result, err := o.Converge(ctx, p, obj, live)
+		return result, err
+	})
+}
+
+// Validate returns the API server's objection to Apply. It changes nothing, not even a dry run's overlay.
+func (o Owned) Validate(ctx context.Context, obj client.Object) error {
+	o.Client = newClient(client.NewDryRunClient(o.Client.api), o.Client.config)
+	_, err := o.Apply(WithOverlay(ctx, nil), obj)
+	return err
+}
+
+// ReplaceSecret is Converge with ExactData, for a Secret that Get has filled, or nil.
+// A write of metadata alone is bookkeeping, and has no result.
+func (o Owned) ReplaceSecret(ctx context.Context, live, desired *corev1.Secret) (step.Result, error) {
+	if live == nil {
+		return o.Create(ctx, desired)
+	}
+	read, err := toUnstructured(o.Client.api, live)
+	if err != nil {
+		return step.Result{}, err
+	}
+	_, result, err := o.Converge(ctx, Policy{ExactData: true}, desired, read)
+	if maps.EqualFunc(live.Data, desired.Data, bytes.Equal) {
+		return step.Result{}, err
+	}
+	return result, err
+}
+
+// Converge compares obj with the live object that the caller has read, or nil, and writes the difference.
+// It returns the object as it then is, and fails as a race if the live object has changed meanwhile.
+func (o Owned) Converge(
+	ctx context.Context, p Policy, obj client.Object, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, step.Result, error) {
+	desired, err := o.marked(obj)
+	if err != nil {
+		return nil, step.Result{}, err
+	}
+	if p.Manifest {
+		addSpecHash(desired)
+	}
+	return o.converge(ctx, p, desired, live)
+}
+
+// converge decides whether the owner may and must write. A write with a fence cannot be interrupted.
+func (o Owned) converge(
+	ctx context.Context, p Policy, desired, live *unstructured.Unstructured,
+) (_ *unstructured.Unstructured, _ step.Result, err error) {
+	w := Write{Policy: p, Desired: desired, Live: live}
+	switch {
+	case live == nil:
+	case object.IsArchived(live) && live.GetKind() == rbacv1.ServiceAccountKind:
+		// It was kept for a token that has not come back. With this UID, Kubernetes could sign that token again.
+		_, err = o.Delete(ctx, live, "")
+		w.Live = nil
+	case !o.Owns(live) && !p.Manifest:
+		w.Detail, err = "adopted", o.checkAdoption(ctx, desired, live)
+		live.SetOwnerReferences(nil) // Its former owner's garbage collection must not take it.
+	case object.Deleting(live):
+		err = step.StillDeleting(object.RefOf(live))
+	case o.isConverged(p, desired, live):
+		return live, step.Result{Watched: watched(live)}, nil
+	}
+	if err != nil {
+		return nil, step.Result{}, err
+	}
+	if w.Live != nil && o.Owns(live) && p.mustReplace(desired, live) {
+		w.Replace, w.Detail = true, "replaced"
+	}
+	if p.Fence != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = step.Uninterruptible(ctx, WriteTimeout)
+		defer cancel()
+	}
+	written, result, err := o.write(ctx, w)
+	if err == nil && !isDryRun(ctx) && len(result.Changes) == 0 {
+		// The API server has turned the update back into what it had.
+		o.Client.noOps.Add(updateKey(desired, live), nil, noOpExpiry)
+	}
+	return written, result, err
+}
+
+func (o Owned) write(ctx context.Context, w Write) (*unstructured.Unstructured, step.Result, error) {
+	applied, err := o.Client.Apply(ctx, w)
+	if err == nil && !isDryRun(ctx) {
+		applied.Watched = watched(applied.Object)
+	}
+	return applied.Object, applied.Result, err
+}
+
+// isConverged also knows an object that the API server stores in another form, as it does under a mutating webhook.
+func (o Owned) isConverged(p Policy, desired, live *unstructured.Unstructured) bool {
+	switch {
+	case object.Covers(live.Object, desired.Object) && !p.hasStaleData(desired, live):
+		return true
+	case !object.Covers(live.Object["metadata"], desired.Object["metadata"]):
+		return false
+	}
+	_, isNoOp := o.Client.noOps.Get(updateKey(desired, live))
+	return isNoOp || object.Watch(live).Digest == p.Digest
+}
+
+// updateKey changes with the desired object, and with the live object's UID and content.
+func updateKey(desired, live *unstructured.Unstructured) string {
+	return text.HashJSON([]any{desired.Object, object.Watch(live).Digest})
+}
+
+func (p Policy) hasStaleData(desired, live *unstructured.Unstructured) bool {
+	return p.ExactData && !object.Covers(desired.Object["data"], live.Object["data"])
+}
+
+// immutableFields are those for which a manifest's object is replaced. Pawl's own objects are replaced only for a
+// binding's role, since the others may hold data.
+var immutableFields = map[string][]string{
+	"Deployment": {"spec", "selector"}, "Secret": {"type"}, "PriorityClass": {"value"},
+}
+
+// mustReplace reports whether the API server would refuse the update.
+func (p Policy) mustReplace(desired, live *unstructured.Unstructured) bool {
+	differs := func(from, to *unstructured.Unstructured, field ...string) bool {
+		has, _, _ := unstructured.NestedFieldNoCopy(from.Object, field...)
+		wanted, _, _ := unstructured.NestedFieldNoCopy(to.Object, field...)
+		return !object.Covers(has, wanted)
+	}
+	switch field := immutableFields[live.GetKind()]; {
+	case live.Object["immutable"] == true:
+		return differs(live, desired, "data") || p.hasStaleData(desired, live) || hasNewSpec(desired, live)
+	case p.Manifest && field != nil:
+		return differs(live, desired, field...) || live.GetKind() == "Deployment" && differs(desired, live, field...)
+	}
+	return differs(live, desired, "roleRef")
+}
+
+func addSpecHash(desired *unstructured.Unstructured) {
+	if isAggregated(desired) {
+		delete(desired.Object, "rules")
+	}
+	annotations := desired.GetAnnotations()
+	annotations[v1alpha1.AnnotationSpecHash] = text.HashJSON(contentOf(desired))
+	desired.SetAnnotations(annotations)
+}
+
 // Create never overwrites an object, which suits an object that holds a generated value.
 func (o Owned) Create(ctx context.Context, obj client.Object) (step.Result, error) {
-	return o.markAndWrite(ctx, step.Create, obj)
+	_, result, err := o.Converge(ctx, Policy{}, obj, nil)
+	return result, err
 }
 
 // Update writes an object that was just read and edited. It fails as a race if the object has changed since.
 func (o Owned) Update(ctx context.Context, obj client.Object) (step.Result, error) {
-	return o.markAndWrite(ctx, step.Update, obj)
+	marked, err := o.marked(obj)
+	if err != nil {
+		return step.Result{}, err
+	}
+	_, result, err := o.write(ctx, Write{Desired: marked, Live: marked})
+	return result, err
 }
 
-// Rewrite is Update that sets no marks, cannot be interrupted, and returns nothing to watch.
+// Rewrite is Update that sets no marks, cannot be interrupted, and returns nothing to watch. It refreshes live.
 func (o Owned) Rewrite(ctx context.Context, live *unstructured.Unstructured, detail string) (step.Result, error) {
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
-	result, err := o.write(ctx, step.Update, live, detail)
-	return step.Result{Changes: result.Changes}, err
+	applied, err := o.Client.Apply(ctx, Write{Desired: live, Live: live, Detail: detail})
+	live.Object = applied.Object.Object
+	return applied.Result, err
 }
 
 // Remove deletes each object, in order. An object that is not the owner's is left alone.
@@ -124,42 +301,6 @@ func (o Owned) marked(obj client.Object) (*unstructured.Unstructured, error) {
 		object.Mark(marked, o.Step.Target.Ref, object.ManagedAsObject)
 	}
 	return marked, err
-}
-
-func (o Owned) markAndWrite(ctx context.Context, action step.Action, obj client.Object) (step.Result, error) {
-	marked, err := o.marked(obj)
-	if err != nil {
-		return step.Result{}, err
-	}
-	return o.write(ctx, action, marked, "")
-}
-
-// write is the only way in which an owned object is created or updated, so a move to server-side apply starts here.
-// It fills obj with the API server's answer.
-func (o Owned) write(
-	ctx context.Context, action step.Action, obj *unstructured.Unstructured, detail string,
-) (_ step.Result, err error) {
-	ref, before, after := object.RefOf(obj), &unstructured.Unstructured{}, obj
-	switch {
-	case !isDryRun(ctx):
-	case action == step.Create:
-		after = obj.DeepCopy() // The API server's defaults would only lengthen the plan.
-	default:
-		before, err = o.Live(ctx, obj)
-	}
-	if before == nil {
-		return step.Result{}, err
-	}
-	if err := o.Client.write(ctx, ref, obj, action == step.Create); err != nil {
-		return step.Result{}, err
-	}
-	result := step.Changed(action, ref.String(), detail)
-	if isDryRun(ctx) {
-		result.Changes[0].Before, result.Changes[0].After = plan.Objects(before.Object, after.Object)
-	} else {
-		result.Watched = watched(obj)
-	}
-	return result, nil
 }
 
 func watched(live *unstructured.Unstructured) []v1alpha1.WatchedObject {

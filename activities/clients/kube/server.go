@@ -19,11 +19,7 @@ import (
 
 // Version returns the API server's version, as in "v1.34.3".
 func (c *Client) Version(ctx context.Context) (string, error) {
-	api, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return "", err
-	}
-	answer, err := api.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	answer, err := c.discovery.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
 	if err != nil {
 		return "", classify(err, "read", object.Ref{Kind: "the version of", Name: "Kubernetes"})
 	}
@@ -34,15 +30,11 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 
 // OpenAPI returns the schemas of an API group and version, or nil if none are published.
 func (c *Client) OpenAPI(ctx context.Context, version schema.GroupVersion) ([]byte, error) {
-	api, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return nil, err
-	}
 	location := path.Join("apis", version.String())
 	if version.Group == "" {
 		location = path.Join("api", version.Version)
 	}
-	request := api.RESTClient().Get().AbsPath("openapi/v3", location).SetHeader("Accept", "application/json")
+	request := c.discovery.RESTClient().Get().AbsPath("openapi/v3", location).SetHeader("Accept", "application/json")
 	document, err := request.Do(ctx).Raw()
 	if err != nil {
 		schemas := object.Ref{Kind: "the schemas of", Name: version.String()}
@@ -66,15 +58,11 @@ const listTimeout = 30 * time.Second
 // VisitMarked goes through the objects of every kind that bear Pawl's mark.
 // It returns the kinds and API groups that it could not list.
 func (c *Client) VisitMarked(ctx context.Context, visit func(object.Ref, metav1.Object)) (unlisted []string, _ error) {
-	api, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return nil, err
-	}
 	actor, err := c.As("")
 	if err != nil {
 		return nil, err
 	}
-	served, err := api.ServerPreferredResources()
+	served, err := c.discovery.ServerPreferredResources()
 	failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partly {
 		return nil, classify(err, "list", object.Ref{Kind: "the kinds of", Name: "Kubernetes"})

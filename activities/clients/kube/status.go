@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -33,8 +32,7 @@ func (c *Client) Report(ctx context.Context, report status.Report) error {
 
 func (c *Client) report(ctx context.Context, report status.Report) error {
 	target := report.Target
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Parent().Kind))
+	obj := named(v1alpha1.GroupVersion.WithKind(target.Parent().Kind), target.Namespace, target.Name)
 	found, err := c.Get(ctx, target.Ref, obj)
 	if err != nil || !found && target.UID == "" {
 		return err
@@ -110,10 +108,7 @@ func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map
 	if err != nil {
 		return err
 	}
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(target.Kind))
-	obj.SetNamespace(target.Namespace)
-	obj.SetName(target.Name)
+	obj := named(v1alpha1.GroupVersion.WithKind(target.Kind), target.Namespace, target.Name)
 	err = c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch))
 	return classify(err, "write the status of", target.Ref)
 }

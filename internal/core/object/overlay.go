@@ -1,6 +1,11 @@
 package object
 
-import "slices"
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
 
 // Covers reports whether live holds everything that desired sets. Both are decoded JSON.
 // A map may hold more, such as defaults and other people's labels; a list may not.
@@ -36,4 +41,22 @@ func Overlay(live, desired map[string]any) {
 			live[key] = value
 		}
 	}
+}
+
+// Encode returns JSON for a server-side apply. The API server reads that as YAML, which allows fewer characters.
+func Encode(value any) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	isOdd := func(r rune) bool { return r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF }
+	if err != nil || !bytes.ContainsFunc(encoded, isOdd) {
+		return encoded, err
+	}
+	var escaped []byte
+	for _, r := range string(encoded) {
+		if isOdd(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return escaped, nil
 }
