@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cel.dev/cel-go/cel"
+	"github.com/google/cel-go/cel"
 )
 
 // Template returns a new value for the scope. It fails with an *Error.

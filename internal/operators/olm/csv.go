@@ -3,31 +3,24 @@ package olm
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // csv is the part of a ClusterServiceVersion that installing needs. The other fields only describe the operator, and
-// may be malformed. The type in operator-framework/api would refuse a bundle over them.
+// may be malformed. The library's types for the whole, and for a CRD's description, would refuse a bundle over them.
 type csv struct {
 	Metadata struct {
 		Name        string            `json:"name"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
-		Version        string `json:"version"`
-		MinKubeVersion string `json:"minKubeVersion"`
-		InstallModes   []struct {
-			Type      InstallMode `json:"type"`
-			Supported bool        `json:"supported"`
-		} `json:"installModes"`
-		Install struct {
-			Strategy string   `json:"strategy"`
-			Spec     strategy `json:"spec"`
-		} `json:"install"`
-		CRDs struct {
+		Version        string                     `json:"version"`
+		MinKubeVersion string                     `json:"minKubeVersion"`
+		InstallModes   []olmv1.InstallMode        `json:"installModes"`
+		Install        olmv1.NamedInstallStrategy `json:"install"`
+		CRDs           struct {
 			Owned []ownedCRD `json:"owned"`
 		} `json:"customresourcedefinitions"`
 		Webhooks []webhook `json:"webhookdefinitions"`
@@ -38,22 +31,7 @@ type ownedCRD struct {
 	Name string `json:"name"`
 }
 
-type strategy struct {
-	Deployments        []deployment `json:"deployments"`
-	Permissions        []permission `json:"permissions"`
-	ClusterPermissions []permission `json:"clusterPermissions"`
-}
-
-type deployment struct {
-	Name   string                `json:"name"`
-	Labels map[string]string     `json:"label"`
-	Spec   appsv1.DeploymentSpec `json:"spec"`
-}
-
-type permission struct {
-	Account string              `json:"serviceAccountName"`
-	Rules   []rbacv1.PolicyRule `json:"rules"`
-}
+func (b *Bundle) strategy() *olmv1.StrategyDetailsDeployment { return &b.csv.Spec.Install.StrategySpec }
 
 func (b *Bundle) readCSV(source value) error {
 	if err := source.decode(&b.csv); err != nil {
@@ -84,7 +62,7 @@ func (b *Bundle) readCSV(source value) error {
 		return source.at("spec", "version").errorf("it is missing")
 	case len(b.InstallModes) == 0:
 		return source.at("spec", "installModes").errorf("none is supported, so the bundle cannot be installed")
-	case spec.Install.Strategy != "deployment":
+	case spec.Install.StrategyName != olmv1.InstallStrategyNameDeployment:
 		return source.at("spec", "install", "strategy").errorf("it must be deployment")
 	case len(apiServices.items()) > 0:
 		return apiServices.errorf("Pawl does not install API services: install this operator by other means")
@@ -94,19 +72,19 @@ func (b *Bundle) readCSV(source value) error {
 			return owned.errorf("the CRD %q is not in manifests/", name)
 		}
 	}
-	if err := spec.Install.Spec.check(source.at("spec", "install", "spec")); err != nil {
+	if err := b.checkStrategy(source.at("spec", "install", "spec")); err != nil {
 		return err
 	}
 	return b.checkWebhooks(source.at("spec", "webhookdefinitions"))
 }
 
-func (s strategy) check(source value) error {
+func (b *Bundle) checkStrategy(source value) error {
 	for i, item := range source.at("deployments").items() {
-		d := s.Deployments[i]
+		d := b.strategy().DeploymentSpecs[i]
 		switch {
 		case len(validation.IsDNS1123Subdomain(d.Name)) > 0:
 			return item.at("name").errorf("%q is not a valid name for a Deployment", d.Name)
-		case s.deployment(d.Name) < i:
+		case b.deployment(d.Name) < i:
 			return item.at("name").errorf("another Deployment is named %s", d.Name)
 		case d.Spec.Selector == nil || len(d.Spec.Template.Labels) == 0:
 			return item.at("spec", "selector").errorf("a Deployment needs a selector, and labels on its pods")
@@ -124,8 +102,9 @@ func (s strategy) check(source value) error {
 }
 
 // deployment returns the index of the first Deployment of that name, or -1.
-func (s strategy) deployment(name string) int {
-	return slices.IndexFunc(s.Deployments, func(d deployment) bool { return d.Name == name })
+func (b *Bundle) deployment(name string) int {
+	matches := func(d olmv1.StrategyDeploymentSpec) bool { return d.Name == name }
+	return slices.IndexFunc(b.strategy().DeploymentSpecs, matches)
 }
 
 func (b *Bundle) crd(name string) *unstructured.Unstructured {

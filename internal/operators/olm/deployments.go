@@ -32,10 +32,10 @@ var certificateMounts = []certificateMount{
 
 func (r *rendering) deployments() []runtime.Object {
 	var objects []runtime.Object
-	for _, d := range r.csv.Spec.Install.Spec.Deployments {
+	for _, d := range r.strategy().DeploymentSpecs {
 		made := &appsv1.Deployment{TypeMeta: typed("apps/v1", "Deployment"), ObjectMeta: r.meta(d.Name)}
 		d.Spec.DeepCopyInto(&made.Spec)
-		made.Labels, made.Spec.RevisionHistoryLimit = d.Labels, new(int32(1))
+		made.Labels, made.Spec.RevisionHistoryLimit = d.Label, new(int32(1))
 		pod := &made.Spec.Template
 		pod.Labels = r.labelled(pod.Labels)
 		pod.Annotations = labels.Merge(r.csv.Metadata.Annotations, pod.Annotations)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,17 +19,17 @@ var readNamespaces = rbacv1.PolicyRule{
 }
 
 // rulesByAccount joins the entries of one account, so that a role's name need not depend on their order.
-func rulesByAccount(permissions []permission) map[string][]rbacv1.PolicyRule {
+func rulesByAccount(permissions []olmv1.StrategyDeploymentPermissions) map[string][]rbacv1.PolicyRule {
 	rules := map[string][]rbacv1.PolicyRule{}
 	for _, p := range permissions {
-		account := cmp.Or(p.Account, defaultAccount)
+		account := cmp.Or(p.ServiceAccountName, defaultAccount)
 		rules[account] = append(rules[account], p.Rules...)
 	}
 	return rules
 }
 
 func (r *rendering) accounts() []runtime.Object {
-	install := r.csv.Spec.Install.Spec
+	install := r.strategy()
 	var objects []runtime.Object
 	for account := range rulesByAccount(slices.Concat(install.Permissions, install.ClusterPermissions)) {
 		if account != defaultAccount && !r.hasExtra("ServiceAccount", account) {
@@ -40,7 +41,7 @@ func (r *rendering) accounts() []runtime.Object {
 }
 
 func (r *rendering) roles() []runtime.Object {
-	install := r.csv.Spec.Install.Spec
+	install := r.strategy()
 	var objects []runtime.Object
 	for account, rules := range rulesByAccount(install.ClusterPermissions) {
 		objects = append(objects, r.grant(account, "cluster", "", rules)...)

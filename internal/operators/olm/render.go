@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -173,14 +174,14 @@ func (r *rendering) placedExtras() []runtime.Object {
 }
 
 // InstallMode is a choice of namespaces that an operator can watch.
-type InstallMode string
+type InstallMode = olmv1.InstallModeType
 
 // The install modes.
 const (
-	AllNamespaces   InstallMode = "AllNamespaces"
-	OwnNamespace    InstallMode = "OwnNamespace"
-	SingleNamespace InstallMode = "SingleNamespace"
-	MultiNamespace  InstallMode = "MultiNamespace"
+	AllNamespaces   = olmv1.InstallModeTypeAllNamespaces
+	OwnNamespace    = olmv1.InstallModeTypeOwnNamespace
+	SingleNamespace = olmv1.InstallModeTypeSingleNamespace
+	MultiNamespace  = olmv1.InstallModeTypeMultiNamespace
 )
 
 var modeWords = map[InstallMode]string{

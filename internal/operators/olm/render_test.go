@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cel.dev/cel-go/cel"
+	"github.com/google/cel-go/cel"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,9 +19,9 @@ import (
 )
 
 const (
-	validating = "ValidatingAdmissionWebhook"
-	mutating   = "MutatingAdmissionWebhook"
-	conversion = "ConversionWebhook"
+	validating = olmv1.ValidatingAdmissionWebhook
+	mutating   = olmv1.MutatingAdmissionWebhook
+	conversion = olmv1.ConversionWebhook
 )
 
 // vitalGroups have the kinds through which an operator's pods are started, reached and repaired.
@@ -28,27 +29,14 @@ var vitalGroups = sets.New("", "apps", "discovery.k8s.io", "networking.k8s.io", 
 	rbacGroup, crdKind.Group, schedulingGroup)
 
 // webhook is an entry of a CSV's webhookdefinitions.
-type webhook struct {
-	Type               string                              `json:"type"`
-	GenerateName       string                              `json:"generateName"`
-	Deployment         string                              `json:"deploymentName"`
-	ContainerPort      int32                               `json:"containerPort"`
-	TargetPort         intstr.IntOrString                  `json:"targetPort"`
-	Path               *string                             `json:"webhookPath"`
-	ReviewVersions     []string                            `json:"admissionReviewVersions"`
-	Rules              []admissionv1.RuleWithOperations    `json:"rules"`
-	FailurePolicy      *admissionv1.FailurePolicyType      `json:"failurePolicy"`
-	MatchPolicy        *admissionv1.MatchPolicyType        `json:"matchPolicy"`
-	ObjectSelector     *metav1.LabelSelector               `json:"objectSelector"`
-	SideEffects        admissionv1.SideEffectClass         `json:"sideEffects"`
-	TimeoutSeconds     *int32                              `json:"timeoutSeconds"`
-	ReinvocationPolicy *admissionv1.ReinvocationPolicyType `json:"reinvocationPolicy"`
-	ConversionCRDs     []string                            `json:"conversionCRDs"`
-}
+type webhook olmv1.WebhookDescription
 
 func (w webhook) port() int32 { return cmp.Or(w.ContainerPort, 443) }
 
-func (w webhook) target() intstr.IntOrString { return cmp.Or(w.TargetPort, intstr.FromInt32(w.port())) }
+func (w webhook) target() intstr.IntOrString {
+	written := cmp.Or(w.TargetPort, &intstr.IntOrString{})
+	return cmp.Or(*written, intstr.FromInt32(w.port()))
+}
 
 // name has three labels or more, as Kubernetes demands.
 func (w webhook) name() string {
@@ -60,14 +48,14 @@ func (w webhook) name() string {
 }
 
 func (b *Bundle) webhooksOf(deployment string) []webhook {
-	isOthers := func(w webhook) bool { return w.Deployment != deployment }
+	isOthers := func(w webhook) bool { return w.DeploymentName != deployment }
 	return slices.DeleteFunc(slices.Clone(b.csv.Spec.Webhooks), isOthers)
 }
 
 func (r *rendering) dnsNames() []string {
 	var names []string
 	for _, w := range r.csv.Spec.Webhooks {
-		name := r.serviceName(w.Deployment) + "." + r.namespace + ".svc"
+		name := r.serviceName(w.DeploymentName) + "." + r.namespace + ".svc"
 		names = append(names, name, name+".cluster.local")
 	}
 	return names
@@ -75,7 +63,7 @@ func (r *rendering) dnsNames() []string {
 
 func (r *rendering) services() []runtime.Object {
 	var objects []runtime.Object
-	for _, d := range r.csv.Spec.Install.Spec.Deployments {
+	for _, d := range r.strategy().DeploymentSpecs {
 		var ports []corev1.ServicePort
 		for _, w := range r.webhooksOf(d.Name) {
 			port := corev1.ServicePort{Name: fmt.Sprint("https-", w.port()), Protocol: corev1.ProtocolTCP,
@@ -108,10 +96,10 @@ func (r *rendering) definitions() []runtime.Object {
 			if w.Type != conversion || !slices.Contains(w.ConversionCRDs, crd.GetName()) {
 				continue
 			}
-			service := map[string]any{"namespace": r.namespace, "name": r.serviceName(w.Deployment),
-				"port": int64(w.port()), "path": *cmp.Or(w.Path, new("/"))}
+			service := map[string]any{"namespace": r.namespace, "name": r.serviceName(w.DeploymentName),
+				"port": int64(w.port()), "path": *cmp.Or(w.WebhookPath, new("/"))}
 			var versions []any
-			for _, version := range w.ReviewVersions {
+			for _, version := range w.AdmissionReviewVersions {
 				versions = append(versions, version)
 			}
 			caBundle := base64.StdEncoding.EncodeToString(r.certificate.CABundle)
@@ -127,8 +115,8 @@ func (r *rendering) definitions() []runtime.Object {
 // admission returns one configuration for each type that the bundle has.
 func (r *rendering) admission() []runtime.Object {
 	var objects []runtime.Object
-	for _, webhookType := range []string{mutating, validating} {
-		kind := strings.TrimSuffix(webhookType, "AdmissionWebhook") + "WebhookConfiguration"
+	for _, webhookType := range []olmv1.WebhookAdmissionType{mutating, validating} {
+		kind := strings.TrimSuffix(string(webhookType), "AdmissionWebhook") + "WebhookConfiguration"
 		// A validating configuration has the same fields, but for the reinvocation policy.
 		configuration := &admissionv1.MutatingWebhookConfiguration{
 			TypeMeta:   typed(admissionv1.SchemeGroupVersion.String(), kind),
@@ -148,12 +136,12 @@ func (r *rendering) admission() []runtime.Object {
 
 func (r *rendering) admissionWebhook(w webhook) admissionv1.MutatingWebhook {
 	service := &admissionv1.ServiceReference{
-		Namespace: r.namespace, Name: r.serviceName(w.Deployment), Path: w.Path, Port: new(w.port()),
+		Namespace: r.namespace, Name: r.serviceName(w.DeploymentName), Path: w.WebhookPath, Port: new(w.port()),
 	}
 	made := admissionv1.MutatingWebhook{
 		Name: w.name(), Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
-		ObjectSelector: w.ObjectSelector, SideEffects: &w.SideEffects, TimeoutSeconds: w.TimeoutSeconds,
-		AdmissionReviewVersions: w.ReviewVersions,
+		ObjectSelector: w.ObjectSelector, SideEffects: w.SideEffects, TimeoutSeconds: w.TimeoutSeconds,
+		AdmissionReviewVersions: w.AdmissionReviewVersions,
 		ClientConfig:            admissionv1.WebhookClientConfig{CABundle: r.certificate.CABundle, Service: service},
 	}
 	if w.Type == mutating {
@@ -191,16 +179,16 @@ func (b *Bundle) checkWebhooks(source value) error {
 	names, converted, ports := map[string]bool{}, map[string]bool{}, map[string]string{}
 	for i, item := range source.items() {
 		w := b.csv.Spec.Webhooks[i]
-		port, target := fmt.Sprint(w.Deployment, " ", w.port()), w.target()
+		port, target := fmt.Sprint(w.DeploymentName, " ", w.port()), w.target()
 		switch {
-		case b.csv.Spec.Install.Spec.deployment(w.Deployment) < 0:
-			return item.at("deploymentName").errorf("the bundle has no Deployment %q", w.Deployment)
+		case b.deployment(w.DeploymentName) < 0:
+			return item.at("deploymentName").errorf("the bundle has no Deployment %q", w.DeploymentName)
 		case len(validation.IsValidPortNum(int(w.port()))) > 0:
 			return item.at("containerPort").errorf("it must be between 1 and 65535")
 		case cmp.Or(ports[port], target.String()) != target.String():
 			return item.at("targetPort").errorf("another webhook of %s leads the port %d to %s",
-				w.Deployment, w.port(), ports[port])
-		case len(w.ReviewVersions) == 0:
+				w.DeploymentName, w.port(), ports[port])
+		case len(w.AdmissionReviewVersions) == 0:
 			return item.at("admissionReviewVersions").errorf("it is missing")
 		}
 		ports[port] = target.String()
@@ -221,15 +209,16 @@ func (b *Bundle) checkWebhooks(source value) error {
 }
 
 func (w webhook) checkAdmission(source value, names map[string]bool) error {
+	id := string(w.Type) + w.name()
 	switch {
 	case w.GenerateName == "":
 		return source.at("generateName").errorf("it is missing")
-	case names[w.Type+w.name()]:
+	case names[id]:
 		return source.at("generateName").errorf("another webhook of this type is named %s", w.GenerateName)
-	case w.SideEffects != admissionv1.SideEffectClassNone && w.SideEffects != admissionv1.SideEffectClassNoneOnDryRun:
+	case w.SideEffects == nil || *w.SideEffects != "None" && *w.SideEffects != "NoneOnDryRun":
 		return source.at("sideEffects").errorf("Kubernetes takes only None and NoneOnDryRun")
 	}
-	names[w.Type+w.name()] = true
+	names[id] = true
 	for i, item := range source.at("rules").items() {
 		rule := w.Rules[i]
 		for _, group := range rule.APIGroups {
