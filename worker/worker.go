@@ -24,7 +24,6 @@ import (
 	"pawl.dev/pawl/activities/replication"
 	"pawl.dev/pawl/activities/trust"
 	"pawl.dev/pawl/internal/core/limiter"
-	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	bundles "pawl.dev/pawl/internal/trust"
 	"pawl.dev/pawl/workflows"
@@ -80,10 +79,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 			automations.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
 	}
 	all.Preview = &preview.Activities{
-		Kube: kubeClient, Settings: s, Walk: all.Walk,
-		Extensions: []preview.Extension{all.Automations.Systems.Plan}, Unwalked: []string{object.AutomationRun.Name},
-		// Operators share records, and an overlay has no versions by which it could refuse the second of two writes.
-		Serial: []string{object.Operator.Name},
+		Kube: kubeClient, Settings: s, Walk: all.Walk, Extensions: []preview.Extension{all.Automations.Systems.Plan},
 	}
 	return all, nil
 }

@@ -26,6 +26,7 @@ var RunKind = kind.Kind{
 	Controller: kind.Typed(func(r *v1alpha1.AutomationRun) object.Ref {
 		return object.Automation.Ref("", r.Spec.Automation)
 	}),
+	PlannedByExtension: true,
 }
 
 // RunsByAutomation finds the runs of an Automation by its name.

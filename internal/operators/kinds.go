@@ -35,6 +35,8 @@ var OperatorKind = kind.Kind{
 	Inputs:  kind.WithView(operatorInputs),
 	Owns:    bundleResources(),
 	Records: recordSet,
+	// Operators share records, and a plan's overlay has no versions by which it could refuse the second of two writes.
+	PlannedSerially: true,
 }
 
 // bundleResources are the kinds that bundles usually bring. Drift in the rarer ones is left to the resync.

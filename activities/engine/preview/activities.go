@@ -22,10 +22,6 @@ type Activities struct {
 	Walk func(target step.Target, teardown bool, visitor Visitor) (sum step.Result, done bool)
 
 	Extensions []Extension
-	// Unwalked names the kinds whose workflows are not walked, because an extension speaks for them.
-	Unwalked []string
-	// Serial names the kinds whose objects must be walked one at a time.
-	Serial []string
 }
 
 // Extension supplies further sections of a plan. After all walks, it is asked about every object that was named or

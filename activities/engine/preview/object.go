@@ -7,8 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -97,16 +99,9 @@ func (o *plannedObject) section() plan.Section {
 	return section
 }
 
-func readyMessage(obj *unstructured.Unstructured) string {
-	if obj == nil {
-		return ""
-	}
-	conditions, _, _ := unstructured.NestedSlice(obj.Object, "status", "conditions")
-	for _, condition := range conditions {
-		if fields, _ := condition.(map[string]any); fields["type"] == "Ready" {
-			message, _ := fields["message"].(string)
-			return message
-		}
+func readyMessage(raw *unstructured.Unstructured) string {
+	if obj, ok := asStored(raw).(v1alpha1.Object); ok {
+		return status.Ready(*obj.GetRunStatus()).Message
 	}
 	return ""
 }

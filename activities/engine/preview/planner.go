@@ -9,6 +9,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
@@ -48,7 +49,7 @@ func (p *planner) plan(ctx context.Context, request plan.Request) (plan.Plan, er
 	}
 	for round := 0; round < maxRounds && slices.ContainsFunc(p.objects, p.isDue); round++ {
 		for _, k := range kinds.All {
-			if err := p.walkAll(ctx, k.Kind); err != nil {
+			if err := p.walkAll(ctx, k); err != nil {
 				return plan.Plan{}, err
 			}
 		}
@@ -61,7 +62,7 @@ func (p *planner) admit(subject plan.Subject) {
 	o := p.add(subject, "")
 	summary, change := ownChange(subject)
 	o.record(summary, change, nil, nil)
-	switch kind := subject.Object.GetKind(); {
+	switch of := subject.Object.GetKind(); {
 	case o.kind.New != nil && object.Deleting(subject.Object) && object.IsTeardownHeld(subject.Object):
 		// The user wants to know what a confirmation would set off.
 		confirmed := subject.Object.DeepCopy()
@@ -71,10 +72,10 @@ func (p *planner) admit(subject plan.Subject) {
 		o.record("Wait for a confirmation", step.Result{}, nil, []string{note})
 	case subject.Deleting:
 		p.overlay.Delete(subject.Object)
-		if kind == object.Namespace.Name {
+		if of == object.Namespace.Name {
 			o.notes = []string{"all that is in the namespace goes with it, which the plan does not show"}
 		}
-	case len(change.Changes) > 0 && (kind == "Secret" || kind == "ConfigMap"):
+	case len(change.Changes) > 0 && (of == "Secret" || of == "ConfigMap"):
 		// A dry run leaves the version as it is, and a step could take that to mean the same content.
 		edited := subject.Object.DeepCopy()
 		edited.SetResourceVersion("planned")
@@ -89,7 +90,7 @@ func (p *planner) add(subject plan.Subject, because string) *plannedObject {
 	o.Deleting = o.Deleting || object.Deleting(subject.Object)
 	k := kinds.Named(subject.Ref().Kind)
 	switch {
-	case k.Inputs == nil || !isPawls(subject.Object) || slices.Contains(p.Unwalked, k.Name):
+	case k.Inputs == nil || !isPawls(subject.Object) || k.PlannedByExtension:
 	case p.Settings.Serves(k.Name):
 		o.kind = k.Kind
 	default:
@@ -108,15 +109,15 @@ func (p *planner) isDue(o *plannedObject) bool {
 	return o.kind.New != nil && (o.walks == 0 || !o.settled && o.edits != p.overlay.Edits())
 }
 
-func (p *planner) walkAll(ctx context.Context, kind object.Kind) error {
-	canWait := func(o *plannedObject) bool { return o.kind.Name != kind.Name || !p.isDue(o) }
+func (p *planner) walkAll(ctx context.Context, k kind.Kind) error {
+	canWait := func(o *plannedObject) bool { return o.kind.Name != k.Name || !p.isDue(o) }
 	due := slices.DeleteFunc(slices.Clone(p.objects), canWait)
 	if len(due) == 0 {
 		return nil
 	}
 	var walks errgroup.Group
 	walks.SetLimit(objectsAtOnce)
-	if slices.Contains(p.Serial, kind.Name) {
+	if k.PlannedSerially {
 		walks.SetLimit(1)
 	}
 	for _, o := range due {

@@ -62,7 +62,7 @@ func (r *readers) index(planned *store) (all []object.Ref) {
 		r.inputs, r.woken = map[object.Ref]kind.Inputs{}, sets.New[object.Ref]()
 	}
 	for _, k := range kinds.Served(planned.Settings) {
-		if k.Inputs == nil || slices.Contains(planned.Unwalked, k.Name) {
+		if k.Inputs == nil || k.PlannedByExtension {
 			continue
 		}
 		first := len(all)

@@ -41,6 +41,11 @@ type Kind struct {
 	// Controller names the object for which Pawl has created this one. The teardown limit counts the objects of one
 	// controller together, and confirming the controller confirms them all.
 	Controller func(v1alpha1.Object) object.Ref
+
+	// PlannedByExtension is set if a plan does not walk the kind's workflow, because an extension speaks for it.
+	PlannedByExtension bool
+	// PlannedSerially is set if a plan must walk the kind's objects one at a time.
+	PlannedSerially bool
 }
 
 // Inputs are what one object's run depends on, beyond its own spec and annotations.
