@@ -100,7 +100,8 @@ func (e *Election) term(ctx context.Context, lead func(context.Context) error) e
 	return err
 }
 
-// release is not left to the library, which would give the Lease up before the trigger has stopped.
+// release is not left to the library's ReleaseOnCancel. That calls the API server before it ends the leader's context,
+// even after a failed renewal. If the API server hung, the leader would then work on for longer than 10 seconds.
 func (e *Election) release(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
 	record, _, err := e.lock.Get(ctx)

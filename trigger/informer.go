@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"path"
@@ -61,12 +62,7 @@ func Reduced(obj metav1.Object, data any) *Object {
 func KeepName(obj metav1.Object) metav1.Object { return Reduced(obj, nil) }
 
 // Latest returns the last known version of an object that has changed.
-func Latest(before, after metav1.Object) metav1.Object {
-	if after != nil {
-		return after
-	}
-	return before
-}
+func Latest(before, after metav1.Object) metav1.Object { return cmp.Or(after, before) }
 
 // Informer is a cache that follows a Watch.
 type Informer struct {
