@@ -10,12 +10,15 @@ import (
 	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -48,6 +51,65 @@ func TestNudgeLetsAPassFinishAndThenMakesAnother(t *testing.T) {
 		time.Minute/2)
 	assert.Equal(t, "a recount", s.mustRun().Reason)
 	assert.Equal(t, []time.Duration{0, time.Minute}, s.passes)
+}
+
+// awaitsCancellation does for an activity's WaitForCancellation what the server does, and the test environment omits.
+type awaitsCancellation struct {
+	interceptor.WorkerInterceptorBase
+	interceptor.WorkflowOutboundInterceptorBase
+	// cancelled is set once the workflow has asked to cancel an activity under way.
+	cancelled bool
+}
+
+type awaitingWorkflow struct {
+	interceptor.WorkflowInboundInterceptorBase
+	outbound *awaitsCancellation
+}
+
+func (a *awaitsCancellation) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
+	return &awaitingWorkflow{interceptor.WorkflowInboundInterceptorBase{Next: next}, a}
+}
+
+func (w *awaitingWorkflow) Init(next interceptor.WorkflowOutboundInterceptor) error {
+	w.outbound.Next = next
+	return w.Next.Init(w.outbound)
+}
+
+func (a *awaitsCancellation) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	if !workflow.GetActivityOptions(ctx).WaitForCancellation {
+		return a.Next.ExecuteActivity(ctx, name, args...)
+	}
+	lasting, _ := workflow.NewDisconnectedContext(ctx)
+	answer := a.Next.ExecuteActivity(lasting, name, args...)
+	workflow.Go(lasting, func(lasting workflow.Context) {
+		_ = workflow.Await(lasting, func() bool { return answer.IsReady() || ctx.Err() != nil })
+		a.cancelled = a.cancelled || !answer.IsReady()
+	})
+	return answer
+}
+
+func TestChangesOfAnInterruptedStepAreReported(t *testing.T) {
+	s, server := newScript(t), &awaitsCancellation{}
+	s.SetWorkerOptions(
+		worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{server}})
+	// That is what the worker's boundary returns. The next pass finds the repo, and changes nothing.
+	interrupted := temporal.NewCanceledError(step.Changed(step.Create, "repo org/c", ""))
+	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).After(time.Minute).
+		Return(step.Result{}, interrupted).Once()
+	s.OnActivity("EnsureRepo", mock.Anything, mock.Anything).Return(step.Result{}, nil)
+	s.wakeAt(time.Minute/2, "f2", nil)
+	progress := s.mustRun()
+
+	assert.True(t, server.cancelled)
+	assert.Equal(t, []time.Duration{0, time.Minute}, s.passes, "the next pass waits for the step")
+	assert.Equal(t, []string{"created repo org/c"}, lineOf(progress, "Create repo org/c").Changes)
+	report := s.lastReport()
+	event, worthIt := status.EventFor(v1alpha1.RunStatus{}, status.Apply(v1alpha1.RunStatus{}, report, s.Now()),
+		report.Outcome)
+	assert.True(t, worthIt)
+	assert.Equal(t, "Up to date: created repo org/c", event.Message)
 }
 
 func TestNoRepoAndNoVaultMeanNoSuchSteps(t *testing.T) {
