@@ -16,12 +16,13 @@ import (
 // User is the account that a server's Token belongs to. Repos can be made under its name.
 const User = "platform"
 
-// Option changes how a server is reached.
+// Option changes how a server is set up.
 type Option func(*options)
 
 type options struct {
 	subPath string
 	tls     bool
+	lastID  int64
 }
 
 // WithSubPath serves the host under a path, such as "/git".
@@ -29,6 +30,9 @@ func WithSubPath(path string) Option { return func(o *options) { o.subPath = pat
 
 // WithTLS serves the host over HTTPS, with a certificate from a CA of its own.
 func WithTLS() Option { return func(o *options) { o.tls = true } }
+
+// WithIDsAbove makes the host give out only higher ids.
+func WithIDsAbove(id int64) Option { return func(o *options) { o.lastID = id } }
 
 // Server is a git host that lasts as long as its test. It handles one request at a time.
 type Server struct {
@@ -62,7 +66,7 @@ func Start(tb testing.TB, tokenPrefix string, chosen ...Option) *Server {
 		Token: tokenPrefix + rand.Text(),
 		tb:    tb,
 		mux:   http.NewServeMux(),
-		state: State{Owners: []string{User}, moved: map[string]int64{}},
+		state: State{Owners: []string{User}, moved: map[string]int64{}, lastID: o.lastID},
 	}
 	listener := httptest.NewUnstartedServer(http.StripPrefix(o.subPath, s.mux))
 	if o.tls {
