@@ -21,7 +21,7 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
-.PHONY: help build install dist demo up down test test-full test-unit test-keycloak chaos bench histories lint generate stack programs linter
+.PHONY: help build install dist demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -55,16 +55,20 @@ up: stack ## Start the stack without Pawl, and write .local/env
 down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
 
-test: stack test-unit ## Run the quick tests, and each feature's main story on the real stack
-	$(GO_TEST) -count=1 -race ./test/contract ./test/conformance
+# The compiler and the linters spend less time on collecting garbage, for more memory.
+test-unit test-steps lint: export GOGC := 300
+
+test: test-unit test-steps ## Run the quick tests, and each feature's main story on the real stack
 	$(GO_TEST) -count=1 -short ./test/e2e
 
-test-full: stack test-unit ## Run all tests
-	$(GO_TEST) -count=1 -race ./test/contract ./test/conformance
+test-full: test-unit test-steps ## Run all tests
 	$(GO_TEST) -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
 
 test-unit: ## Run the tests that need no server
 	$(GO_TEST) -race $$(go list ./... | grep -v /test/) ./test/style
+
+test-steps: stack ## Run the tests of steps and clients against real servers, without Temporal
+	$(GO_TEST) -count=1 -race ./test/steps ./test/contract ./test/conformance
 
 test-keycloak: stack ## Run the Keycloak example against the real one; needs Java and Maven
 	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak

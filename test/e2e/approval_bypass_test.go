@@ -47,7 +47,7 @@ func TestApprovalCoversOnlyWhatItsPlanFound(t *testing.T) {
 	w.await(run, "WaitingForObject")
 	w.publish("app:1.0")
 	w.awaitRequest(run, "text: app:1.0")
-	require.False(t, w.exists(w.configMap("deployed")))
+	require.False(t, w.Exists(w.configMap("deployed")))
 	w.approve(run, "text: app:1.0")
 	w.awaitText("deployed", "app:1.0")
 	w.awaitReady(run)
@@ -61,14 +61,14 @@ func TestApprovalCoversOnlyWhatItsPlanFound(t *testing.T) {
 
 	t.Log("an approval that was stored without its findings counts, and covers no more")
 	state := secret("pawl-steps." + run.Name)
-	require.True(t, w.exists(state))
+	require.True(t, w.Exists(state))
 	var memo map[string]any
 	require.NoError(t, json.Unmarshal(state.Data["step.signoff"], &memo))
 	require.Contains(t, memo, "found")
 	delete(memo, "found")
 	stored, err := json.Marshal(memo)
 	require.NoError(t, err)
-	w.patch(state, `{"stringData": {"step.signoff": %q}}`, stored)
+	w.Patch(state, `{"stringData": {"step.signoff": %q}}`, stored)
 	w.publish("app:3.0")
 	w.awaitRequest(run, "text: app:3.0")
 
@@ -106,7 +106,7 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	w.automate(signoffStep, noteStep+"\n  after: [signoff]")
-	runID, first, second := "automationrun/"+run.Name, w.name("first"), w.name("second")
+	runID, first, second := "automationrun/"+run.Name, w.Uniq("first"), w.Uniq("second")
 	w.must("kubectl", "create", "clusterrolebinding", w.home, "--clusterrole=pawl:approver",
 		"--user="+first, "--user="+second)
 	nextAnswer := func() *v1alpha1.Approval {
@@ -130,34 +130,34 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 		require.Contains(t, remove(), "takes the right to delete its AutomationRun")
 	})
 	w.awaitMessage(run, "Rejected", first+" rejected the plan: not today")
-	require.False(t, w.exists(w.configMap("a-note")))
+	require.False(t, w.Exists(w.configMap("a-note")))
 
 	w.must("kubectl", "annotate", runID, v1alpha1.AnnotationReplay+"=again")
 	approval := nextAnswer()
 	w.approve(run, "one")
 	w.awaitText("a-note", "one")
 
-	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
 	w.awaitGone(run)
-	require.True(t, w.exists(rejection) && w.exists(approval))
+	require.True(t, w.Exists(rejection) && w.Exists(approval))
 
 	t.Log("a kept answer approves no later run")
-	w.patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
 	w.awaitRequest(run, "one")
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 
 	t.Log("nor does one whose run lost its finalizer in the middle of its undo")
 	w.approve(run, "one")
 	w.awaitText("a-note", "one")
 	note := w.configMap("a-note")
-	w.patch(note, `{"metadata": {"finalizers": ["example.com/slow"]}}`)
-	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
-	w.eventually(func(t *assert.CollectT) { require.True(t, w.exists(note) && note.DeletionTimestamp != nil) })
-	w.patch(run, `{"metadata": {"finalizers": null}}`)
-	w.patch(note, `{"metadata": {"finalizers": null}}`)
-	w.patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
+	w.Patch(note, `{"metadata": {"finalizers": ["example.com/slow"]}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
+	w.eventually(func(t *assert.CollectT) { require.True(t, w.Exists(note) && note.DeletionTimestamp != nil) })
+	w.Patch(run, `{"metadata": {"finalizers": null}}`)
+	w.Patch(note, `{"metadata": {"finalizers": null}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
 	w.awaitRequest(run, "one")
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 }
 
 func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {
@@ -177,7 +177,7 @@ func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {
 			ended := time.Now().AddDate(0, 0, -daysAgo).Format(time.RFC3339)
 			a.Annotations = map[string]string{v1alpha1.AnnotationRunEnded: ended}
 		}
-		w.create(a)
+		w.Create(a)
 		return a
 	}
 	// A sweep goes through them by name.
@@ -185,7 +185,7 @@ func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {
 	expired := answer(w.home, "d", 91)
 	w.restartPawl(stack.PawlProcess{})
 	w.awaitGone(expired)
-	require.True(t, w.exists(recent) && w.exists(unnoted) && w.exists(inUse))
+	require.True(t, w.Exists(recent) && w.Exists(unnoted) && w.Exists(inUse))
 	assert.Contains(t, unnoted.Annotations, v1alpha1.AnnotationRunEnded)
 }
 
@@ -200,24 +200,24 @@ func heirNote(value string) string {
 
 func TestAutomationSeesWhatAClusterInherits(t *testing.T) {
 	w := newWorkshop(parallel(t))
-	tenant, c := &v1alpha1.Tenant{ObjectMeta: byName(w.tenant)}, w.cluster("heir", noRepo)
+	tenant, c := &v1alpha1.Tenant{ObjectMeta: byName(w.Tenant)}, w.Cluster("heir", noRepo)
 	run := runOf(w.home, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: "Cluster", Name: c.Name})
-	inherit := func(facts string) { w.patch(tenant, `{"spec": {"clusterTemplate": {"facts": {%s}}}}`, facts) }
-	w.apply(automationOf(fmt.Sprintf(forHeirs, "Cluster", w.tenant, "object.spec.?facts.?cloud.orValue('') == 'aws'"),
+	inherit := func(facts string) { w.Patch(tenant, `{"spec": {"clusterTemplate": {"facts": {%s}}}}`, facts) }
+	w.apply(automationOf(fmt.Sprintf(forHeirs, "Cluster", w.Tenant, "object.spec.?facts.?cloud.orValue('') == 'aws'"),
 		"\n- {name: signoff, when: \"object.spec.facts.?env.orValue('') == 'prod'\", approval: {}}",
 		heirNote("object.spec.facts.zone")))
 	w.awaitReady(w.automation, c)
-	require.False(t, w.exists(run))
+	require.False(t, w.Exists(run))
 
 	const facts = `"cloud": "aws", "env": "prod", "zone": "{{ .Name }}-a"`
 	edit := `{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: %s}, spec: {clusterTemplate: {facts: {%s}}}}`
-	planned := w.command("---\n"+fmt.Sprintf(edit, w.tenant, facts), "pawl", "plan", "-f", "-")
+	planned := w.command("---\n"+fmt.Sprintf(edit, w.Tenant, facts), "pawl", "plan", "-f", "-")
 	assert.Contains(t, planned.stdout, "text: "+c.Name+"-a", planned.stderr)
 	assert.Contains(t, planned.stdout, "it needs an approval")
 
 	inherit(facts)
 	w.awaitRequest(run, "text: "+c.Name+"-a")
-	require.False(t, w.exists(w.configMap("note")))
+	require.False(t, w.Exists(w.configMap("note")))
 	w.approve(run, "text: "+c.Name+"-a")
 	w.awaitText("note", c.Name+"-a")
 	w.awaitReady(run)
@@ -232,28 +232,28 @@ func TestAutomationSeesWhatAClusterInherits(t *testing.T) {
 	w.loseTenant()
 	w.await(run, "WaitingForTenant")
 	w.eventually(func(t *assert.CollectT) {
-		require.True(t, w.exists(w.automation))
+		require.True(t, w.Exists(w.automation))
 		require.Equal(t, &v1alpha1.AutomationRunCounts{Total: 1, Waiting: 1, Undecided: 1}, w.automation.Status.Runs)
 	})
 	assert.Equal(t, uids, w.uidsOf(run, w.configMap("note")))
 
-	w.apply(fmt.Sprintf(edit, w.tenant, "cloud: gcp"))
+	w.apply(fmt.Sprintf(edit, w.Tenant, "cloud: gcp"))
 	w.awaitGone(run)
 	w.awaitGone(w.configMap("note"))
 }
 
 func TestAutomationSeesWhatATenantInherits(t *testing.T) {
 	w := newWorkshop(alone(t))
-	w.patch(&v1alpha1.Tenant{ObjectMeta: byName(w.tenant)}, `{"metadata": {"labels": {"scene": %q}}}`, w.tenant)
-	w.apply(automationOf(fmt.Sprintf(forHeirs, "Tenant", w.tenant, "object.?spec.?gitRepoRevision.hasValue()"),
+	w.Patch(&v1alpha1.Tenant{ObjectMeta: byName(w.Tenant)}, `{"metadata": {"labels": {"scene": %q}}}`, w.Tenant)
+	w.apply(automationOf(fmt.Sprintf(forHeirs, "Tenant", w.Tenant, "object.?spec.?gitRepoRevision.hasValue()"),
 		"\n- {name: signoff, when: 'false', approval: {}}", heirNote("object.spec.gitRepoRevision")))
 	w.awaitReady(w.automation)
 	template := &v1alpha1.TenantTemplate{ObjectMeta: byName(v1alpha1.DefaultTenantTemplate)}
 	template.Spec.GitRepoRevision = "v1"
-	w.create(template)
+	w.Create(template)
 	t.Cleanup(func() { w.must("kubectl", "delete", "tenanttemplates.pawl.dev/default", "--ignore-not-found") })
 	w.awaitText("note", "v1")
-	w.patch(template, `{"spec": {"gitRepoRevision": "v2"}}`)
+	w.Patch(template, `{"spec": {"gitRepoRevision": "v2"}}`)
 	w.awaitText("note", "v2")
 }
 
@@ -262,7 +262,7 @@ func TestBytesOfASecretReachAnotherAndNoPlaceForText(t *testing.T) {
 	_, run := w.subject("a", "one")
 	source := &corev1.Secret{ObjectMeta: w.configMap("source").ObjectMeta}
 	source.Data = map[string][]byte{"key": []byte("\xfe\xed\xfe\xed\x00\x80\xff\x01")}
-	w.create(source)
+	w.Create(source)
 	w.automate(`
 - {name: source, wait: {apiVersion: v1, kind: Secret, name: source}}
 - name: copy
@@ -275,26 +275,26 @@ func TestBytesOfASecretReachAnotherAndNoPlaceForText(t *testing.T) {
 	awaitCopy := func(value string) {
 		w.eventually(func(t *assert.CollectT) {
 			copied := &corev1.Secret{ObjectMeta: w.configMap("copy").ObjectMeta}
-			require.True(t, w.exists(copied))
+			require.True(t, w.Exists(copied))
 			require.Equal(t, map[string][]byte{"alone": []byte(value), "within": []byte("<" + value + ">")},
 				copied.Data)
 		})
 	}
 	awaitCopy(string(source.Data["key"]))
 	w.awaitMessage(run, "ExpressionFailed", "spec.steps[store].vaultSecret: steps.copy.secrets.alone is not UTF-8")
-	assert.Nil(t, w.stored(w.home+"/a"))
+	assert.Nil(t, w.Stored(w.home+"/a"))
 
-	w.patch(source, `{"data": {"key": "/w=="}}`)
+	w.Patch(source, `{"data": {"key": "/w=="}}`)
 	awaitCopy("\xff")
-	w.patch(source, `{"stringData": {"key": "text"}}`)
+	w.Patch(source, `{"stringData": {"key": "text"}}`)
 	w.awaitReady(run)
-	assert.Equal(t, "text", w.stored(w.home + "/a").Data["key"])
+	assert.Equal(t, "text", w.Stored(w.home + "/a").Data["key"])
 }
 
 func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
 	w := newWorkshop(parallel(t))
-	hook, other := "https://hooks.example.test/"+w.name("T0/B0/"), w.name("harmless-looking-")
-	env.secrets.add(hook, other)
+	hook, other := "https://hooks.example.test/"+w.Uniq("T0/B0/"), w.Uniq("harmless-looking-")
+	env.secrets.Add(hook, other)
 	// In a ConfigMap, the search for leaks at the end would find the values.
 	w.apply(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: theirs, namespace: HOME,
   annotations: {notify: "%s", other: %s}}, spec: {type: ExternalName, externalName: a.example.test}}`, hook, other))
@@ -306,7 +306,7 @@ func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
 	request := w.awaitRequest(run, "notify: ours")
 	assert.Regexp(t, `- +notify: \(hidden\)`, request.Diff)
 
-	byHand, err := http.NewRequestWithContext(w.ctx, http.MethodPatch, w.api.URL+"/v2/heartbeats/a",
+	byHand, err := http.NewRequestWithContext(w.Ctx, http.MethodPatch, w.api.URL+"/v2/heartbeats/a",
 		strings.NewReader(`{"description": "`+hook+`"}`))
 	require.NoError(t, err)
 	byHand.Header = http.Header{"Authorization": {"GenieKey " + w.api.Key}, "Content-Type": {"application/json"}}
@@ -322,9 +322,9 @@ func TestPlanHidesWhatOthersWroteHoweverItLooks(t *testing.T) {
 {apiVersion: v1, kind: Namespace, metadata: {name: HOME-new, labels: {pawl.dev/tenant: %[2]s}}}
 ---
 {apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: %[2]s},
-  spec: {additionalResources: {copyFrom: [{kind: ConfigMap, name: HOME}]}}}`, hook, w.tenant)),
+  spec: {additionalResources: {copyFrom: [{kind: ConfigMap, name: HOME}]}}}`, hook, w.Tenant)),
 		"pawl", "plan", "-f", "-")
 	assert.Contains(t, copies.stdout, "create ConfigMap "+w.home+"-new/"+w.home, copies.stderr)
 	shown := request.Diff + copies.stdout + drift
-	assert.NoError(t, env.secrets.leaksIn(map[string][]byte{"plan": []byte(shown)}))
+	assert.NoError(t, env.secrets.LeaksIn(map[string][]byte{"plan": []byte(shown)}))
 }

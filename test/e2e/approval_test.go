@@ -39,7 +39,7 @@ func TestApprovalIsBoundToItsPlanAndGivesNoOtherRight(t *testing.T) {
 	assert.Contains(t, first.Diff, "password: (hidden)")
 	w.awaitReady(w.automation)
 
-	approver, as := w.name("approver"), "--as="+w.name("approver")
+	approver, as := w.Uniq("approver"), "--as="+w.Uniq("approver")
 	answer := func(verb string, flags ...string) outcome {
 		return w.tryPawl(append([]string{verb, "configmap/a", "-n", w.home, as}, flags...)...)
 	}
@@ -79,13 +79,13 @@ subjects: [{kind: User, name: %s}]`, approver))
 	w.awaitMessage(run, "Rejected", approver+" rejected the plan: not today")
 
 	// An answer to an earlier plan counts for nothing, even when that plan comes back.
-	w.patch(subject, `{"data": {"text": "two"}}`)
+	w.Patch(subject, `{"data": {"text": "two"}}`)
 	w.awaitRequest(run, "text: two")
 	assert.Contains(t, answer("approve", "--plan", first.Plan).stderr, "the plan is no longer "+first.Plan)
-	w.patch(subject, `{"data": {"text": "one"}}`)
+	w.Patch(subject, `{"data": {"text": "one"}}`)
 	again := w.awaitRequest(run, "text: one")
 	assert.NotEqual(t, first.Plan, again.Plan)
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 
 	require.Zero(t, answer("approve", "--plan", again.Plan).code)
 	w.awaitReady(run)
@@ -93,9 +93,9 @@ subjects: [{kind: User, name: %s}]`, approver))
 	assert.Contains(t, run.Status.LastRun.Changes, "updated plan "+again.Plan+" (approved by "+approver+")")
 
 	// Drift is mended under the approval that there is. Another result needs another.
-	w.delete(w.configMap("a-note"))
+	w.Delete(w.configMap("a-note"))
 	w.awaitText("a-note", "one")
-	w.patch(subject, `{"data": {"text": "three"}}`)
+	w.Patch(subject, `{"data": {"text": "three"}}`)
 	assert.Regexp(t, `- +text: one\n.*\+ +text: three`, w.awaitRequest(run, "three").Diff)
 	w.awaitText("a-note", "one")
 

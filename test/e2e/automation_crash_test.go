@@ -53,7 +53,7 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	}
 	crash := func() {
 		require.NoError(t, env.Kill(stack.Pawl))
-		require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+		require.NoError(t, env.StartPawl(w.Ctx, configured(pawl)))
 	}
 	killAfterEach := func(start func(), writes ...write) {
 		var gates []*faults.Gate
@@ -68,14 +68,14 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 		}
 	}
 	subject, run := w.subject("a", "one")
-	steps := strings.ReplaceAll(everyWrite, "GIT", w.credentials("proxy", map[string]string{"endpoint": gitProxy.URL}))
+	steps := strings.ReplaceAll(everyWrite, "GIT", w.Credentials("proxy", map[string]string{"endpoint": gitProxy.URL}))
 	webhook, applying := faults.HoldWrites(t, w.home,
 		&metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.home}})
 	webhook.Webhooks[0].ObjectSelector = &metav1.LabelSelector{
 		MatchLabels: map[string]string{v1alpha1.LabelManaged: object.ManagedAsApplied},
 	}
-	w.create(webhook)
-	defer w.delete(webhook)
+	w.Create(webhook)
+	defer w.Delete(webhook)
 	var calls atomic.Int32
 	calling := faults.NewGate(t)
 	defer w.serveActivity(func(automations.CallRequest) (any, error) {
@@ -100,7 +100,7 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	}
 	w.awaitReady(run)
 	assert.EqualValues(t, 1, calls.Load())
-	stored := w.stored(w.home + "/a")
+	stored := w.Stored(w.home + "/a")
 	assert.Equal(t, 1, stored.VersionMetadata.Version)
 	assert.Equal(t, stored.Data["password"],
 		w.must("kubectl", "get", "secret/a-login", "-n", w.home, "-o", "go-template={{.data.password | base64decode}}"))
@@ -108,13 +108,13 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	assert.Equal(t, 2, strings.Count(fmt.Sprint(gitProxy.Writes()), "POST"), "one repo and one commit")
 
 	// The object goes while Pawl is down.
-	w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	w.Patch(w.configMap("a-note"), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
 	require.NoError(t, env.Kill(stack.Pawl))
-	w.delete(subject)
-	require.NoError(t, env.StartPawl(w.ctx, configured(pawl)))
+	w.Delete(subject)
+	require.NoError(t, env.StartPawl(w.Ctx, configured(pawl)))
 	w.await(run, "WaitingForDeletion")
 	crash()
-	killAfterEach(func() { w.patch(w.configMap("a-note"), `{"metadata": {"finalizers": null}}`) },
+	killAfterEach(func() { w.Patch(w.configMap("a-note"), `{"metadata": {"finalizers": null}}`) },
 		write{
 			gitProxy,
 			http.MethodPost,
@@ -125,8 +125,8 @@ func TestAutomationKilledAfterEachWriteMakesNothingTwiceAndLeavesNothing(t *test
 	w.awaitGone(run)
 	assert.EqualValues(t, 2, calls.Load())
 	assert.Empty(t, w.api.Snapshot())
-	assert.Nil(t, w.repo(w.home+"-a"))
-	assert.Nil(t, w.stored(w.home+"/a"))
+	assert.Nil(t, w.Repo(w.home+"-a"))
+	assert.Nil(t, w.Stored(w.home+"/a"))
 	assert.Empty(t,
 		w.must("kubectl", "get", "secrets,configmaps", "-n", w.home, "-l", "pawl.dev/managed-as", "-o", "name"))
 	w.requireNoTrace(run.Name)
@@ -166,19 +166,19 @@ func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
 	}
 
 	changes := planned(automationOf(forSubjects, steps), "-f", "-")
-	assert.Nil(t, w.repo(w.home+"-a"))
-	assert.Nil(t, w.stored(w.home+"/a"))
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.Nil(t, w.Repo(w.home+"-a"))
+	assert.Nil(t, w.Stored(w.home+"/a"))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 	w.automate(steps)
 	happens(changes, 6)
-	env.secrets.add(w.stored(w.home + "/a").Data["password"].(string))
+	env.secrets.Add(w.Stored(w.home + "/a").Data["password"].(string))
 
 	const edited = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: HOME, labels: {subject: HOME}}, data: {text: two}}"
 	shown := w.command(w.filled(edited), "pawl", "plan", "-f", "-").stdout
 	assert.Regexp(t, `- +one\n.*\+ +two\n`, shown)
-	assert.NoError(t, env.secrets.leaksIn(map[string][]byte{"plan": []byte(shown)}))
+	assert.NoError(t, env.secrets.LeaksIn(map[string][]byte{"plan": []byte(shown)}))
 	changes = planned(edited, "-f", "-")
-	w.patch(subject, `{"data": {"text": "two"}}`)
+	w.Patch(subject, `{"data": {"text": "two"}}`)
 	happens(changes, 4)
 
 	shorter := strings.TrimSuffix(steps, noteStep+"\n  after: [login]")
@@ -191,7 +191,7 @@ func TestAutomationDoesExactlyWhatItsPlanSays(t *testing.T) {
 	w.deleteAndWait(w.automation)
 	// The event lacks the change of a step that a signal interrupted. The log has every one.
 	assert.Subset(t, changes,
-		strings.Split(strings.TrimPrefix(w.awaitEvent(run, "Deleted").Message, "Torn down: "), ", "))
+		strings.Split(strings.TrimPrefix(w.AwaitEvent(run, "Deleted").Message, "Torn down: "), ", "))
 	log, err := os.ReadFile(env.LogFile(stack.Pawl))
 	require.NoError(t, err)
 	var logged []string

@@ -19,7 +19,7 @@ import (
 
 func TestAutomationNeverDeletesWhatItAdoptedOrRetained(t *testing.T) {
 	w := newWorkshop(parallel(t))
-	w.create(w.configMap("a-note"))
+	w.Create(w.configMap("a-note"))
 	subject, run := w.subject("a", "one")
 	const labelsItself = `
 - name: label
@@ -28,22 +28,22 @@ func TestAutomationNeverDeletesWhatItAdoptedOrRetained(t *testing.T) {
 	w.awaitReady(run, w.automation)
 	first := run.UID
 	w.must("pawl", "replay", "automationrun/"+run.Name)
-	require.True(t, w.exists(run) && w.exists(subject))
+	require.True(t, w.Exists(run) && w.Exists(subject))
 	assert.Equal(t, first, run.UID, "an object that its own run has adopted goes on matching")
 	assert.Equal(t, "yes", subject.Labels["seen"])
 
 	// The next run finds its own mark on them.
-	w.delete(run)
+	w.Delete(run)
 	w.eventually(func(t *assert.CollectT) {
 		requireReason(t, w.scene, run, "Succeeded")
 		require.NotEqual(t, first, run.UID)
 	})
 	w.deleteAndWait(w.automation)
-	require.True(t, w.exists(w.configMap("a-note")) && w.exists(subject))
+	require.True(t, w.Exists(w.configMap("a-note")) && w.Exists(subject))
 
 	// Another may adopt what a run has left behind, and nothing that one still keeps.
 	_, heir := w.subject("b", "two")
-	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
 	w.automate(strings.Replace(noteStep, "${object.metadata.name}", "a", 1) + adopts)
 	w.awaitReady(heir)
 	w.awaitText("a-note", "two")
@@ -94,7 +94,7 @@ func TestAutomationKnowsItsHTTPThingThroughEdits(t *testing.T) {
 	// At another URL, the same name is a stranger's.
 	elsewhere := faults.NewProxy(t, w.api.URL)
 	connection := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: w.home}}
-	w.patch(connection, `{"stringData": {"url": "%s/v2/"}}`, elsewhere.URL)
+	w.Patch(connection, `{"stringData": {"url": "%s/v2/"}}`, elsewhere.URL)
 	w.awaitMessage(run, "ConnectionPinned", "set spec.steps[beat].creationPolicy to Adopt")
 	assert.Empty(t, elsewhere.Requests())
 }
@@ -112,7 +112,7 @@ func TestAutomationTellsThingsApartByTheBodyOfTheirDelete(t *testing.T) {
     create: {path: /heartbeats, body: {name: "${object.data.text}", interval: 1, intervalUnit: days}}
     delete: {method: POST, path: /delete, body: {name: "${found.name}"}}`)
 	w.awaitReady(run)
-	w.patch(subject, `{"data": {"text": "theirs"}}`)
+	w.Patch(subject, `{"data": {"text": "theirs"}}`)
 	w.awaitMessage(run, "Conflict", "/heartbeats/theirs exists and is not ours")
 }
 
@@ -130,13 +130,13 @@ func TestRunThatAnEditHasNotReachedLosesNothingToIt(t *testing.T) {
 
 	w.apply(automationOf(matching("'one', 'two'"), noteStep+"\n  onDelete: Retain", held))
 	w.awaitMessage(w.automation, "RollingOut", "automationrun/"+first.Name+" holds a place while it waits")
-	w.patch(last, `{"data": {"text": "two"}}`)
+	w.Patch(last, `{"data": {"text": "two"}}`)
 	w.awaitMessage(lastRun, "WaitingForObject", "an edit that may match it is on its way")
 
 	w.apply(automationOf(matching("'one', 'two'"), heartbeatStep))
 	w.awaitReady(w.automation, lastRun)
 	assert.Equal(t, uid, lastRun.UID)
-	assert.True(t, w.exists(w.configMap("b-note")), "it never saw the Retain")
+	assert.True(t, w.Exists(w.configMap("b-note")), "it never saw the Retain")
 
 	// A wider spec.for brings its objects in at the same pace, and stops at a failure.
 	for _, name := range []string{"c", "d", "e"} {
@@ -146,6 +146,17 @@ func TestRunThatAnEditHasNotReachedLosesNothingToIt(t *testing.T) {
 	w.apply(automationOf(matching("'one', 'two', 'three'"), heartbeatStep))
 	w.awaitMessage(w.automation, "RolloutPaused", "after 3 of 5 objects")
 	assert.Equal(t, &v1alpha1.AutomationRunCounts{Total: 3, Done: 2, Failing: 1}, w.automation.Status.Runs)
+}
+
+func TestPlanNamesAMissingRightThatAnEarlierStepMightBring(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	w.subject("a", "one")
+	shown := w.command(w.filled(automationOf(forSubjects, noteStep, `
+- name: elsewhere
+  after: [note]
+  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: HOME, namespace: default}}`)), "pawl", "plan", "-f", "-")
+	assert.Contains(t, shown.stdout, "create ConfigMap default/"+w.home)
+	assert.Regexp(t, `may fail, unless an earlier step fixes this: \S+ may not read ConfigMap default/`, shown.stdout)
 }
 
 func TestApprovalIsAskedForStepsThatNeedWhatAnEarlierOneBrings(t *testing.T) {

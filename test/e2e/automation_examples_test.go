@@ -37,7 +37,7 @@ func (s *scene) connection(name string, keys map[string]string) {
 	s.Helper()
 	connection := secret(name)
 	connection.StringData = keys
-	s.create(connection)
+	s.Create(connection)
 }
 
 func runForCluster(name string, c *v1alpha1.Cluster) *v1alpha1.AutomationRun {
@@ -56,7 +56,7 @@ func (s *scene) keepsKeycloakClient(
 ) {
 	proxy := faults.NewProxy(s, url)
 	proxy.Once(http.MethodPost, "/clients", faults.LoseReply)
-	env.secrets.add(clientSecret)
+	env.secrets.Add(clientSecret)
 	s.connection("keycloak", map[string]string{
 		"url":          proxy.URL + "/admin/realms/" + keycloak.Realm,
 		"tokenURL":     proxy.URL + "/realms/" + keycloak.Realm + "/protocol/openid-connect/token",
@@ -64,30 +64,30 @@ func (s *scene) keepsKeycloakClient(
 		"clientSecret": clientSecret,
 	})
 	s.example("keycloak.yaml", "keycloak-client")
-	c := s.cluster("c", noRepo, withFact("consoleURL", "https://one.example.com"))
+	c := s.Cluster("c", noRepo, withFact("consoleURL", "https://one.example.com"))
 	run, name, path := runForCluster(
 		"keycloak-client",
 		c,
-	), "cluster_"+c.Name, s.tenant+"/"+c.Name+"/keycloak/oidcClient"
+	), "cluster_"+c.Name, s.Tenant+"/"+c.Name+"/keycloak/oidcClient"
 	s.awaitReady(run)
 	made := clientOf(name)
-	env.secrets.add(made["secret"].(string))
-	assert.Equal(s, map[string]any{"clientId": name, "secret": made["secret"]}, s.stored(path).Data)
+	env.secrets.Add(made["secret"].(string))
+	assert.Equal(s, map[string]any{"clientId": name, "secret": made["secret"]}, s.Stored(path).Data)
 	assert.Regexp(s, `Automation keycloak-client: Succeeded .*\nDone +client\n`, s.must("pawl", "describe", id(c)))
 
 	expireTokens()
-	s.patch(c, `{"spec": {"facts": {"consoleURL": "https://two.example.com"}}}`)
+	s.Patch(c, `{"spec": {"facts": {"consoleURL": "https://two.example.com"}}}`)
 	s.eventually(func(t *assert.CollectT) {
 		require.Equal(t, []any{"https://two.example.com/oauth/callback"}, clientOf(name)["redirectUris"])
 	})
 	s.must("pawl", "replay", "automationrun/"+run.Name)
 	assert.Equal(s, made["secret"], clientOf(name)["secret"])
-	assert.Equal(s, 1, s.stored(path).VersionMetadata.Version)
+	assert.Equal(s, 1, s.Stored(path).VersionMetadata.Version)
 
-	s.patch(c, `{"spec": {"facts": null}}`)
+	s.Patch(c, `{"spec": {"facts": null}}`)
 	s.awaitGone(run)
 	assert.Nil(s, clientOf(name))
-	assert.Nil(s, s.stored(path))
+	assert.Nil(s, s.Stored(path))
 	var writes []string
 	for _, write := range proxy.Writes() {
 		if filepath.Base(write) != "token" {
@@ -108,14 +108,14 @@ func (s *scene) keepsKeycloakClient(
 func TestExampleHeartbeats(t *testing.T) {
 	s := parallel(t)
 	opsgenie, jsm := heartbeats.NewOpsgenie(t), heartbeats.NewJSM(t)
-	env.secrets.add(opsgenie.Key)
+	env.secrets.Add(opsgenie.Key)
 	s.connection("opsgenie",
 		map[string]string{"url": opsgenie.URL + "/v2", "header": "Authorization", "value": "GenieKey " + opsgenie.Key})
 	s.connection("jsm",
 		map[string]string{"url": jsm.URL + heartbeats.JSMTeam, "username": heartbeats.JSMUser, "password": jsm.Key})
 	s.example("opsgenie.yaml", "opsgenie-heartbeat")
 	s.example("jsm.yaml", "jsm-heartbeat")
-	c := s.cluster("c", noRepo, withFact("alerting", "opsgenie"))
+	c := s.Cluster("c", noRepo, withFact("alerting", "opsgenie"))
 	s.awaitReady(runForCluster("opsgenie-heartbeat", c))
 	assert.Equal(t,
 		map[string]any{
@@ -130,7 +130,7 @@ func TestExampleHeartbeats(t *testing.T) {
 
 	// One edit moves the Cluster from the one to the other, beside a heartbeat whose name begins alike.
 	jsm.Tamper(func() { jsm.Objects[c.Name+"0"] = map[string]any{"name": c.Name + "0"} })
-	s.patch(c, `{"spec": {"displayName": "Prod", "facts": {"alerting": "jsm"}}}`)
+	s.Patch(c, `{"spec": {"displayName": "Prod", "facts": {"alerting": "jsm"}}}`)
 	s.awaitReady(runForCluster("jsm-heartbeat", c))
 	s.awaitGone(runForCluster("opsgenie-heartbeat", c))
 	assert.Empty(t, opsgenie.Snapshot())
@@ -145,7 +145,7 @@ func TestExampleHive(t *testing.T) {
 	s := parallel(t)
 	s.installKind("hive.openshift.io", "v1", "ClusterDeployment", "clusterdeployments")
 	s.example("hive.yaml", "hive")
-	c := s.cluster("c", noRepo, withFact("region", "europe-west6"), func(c *v1alpha1.Cluster) {
+	c := s.Cluster("c", noRepo, withFact("region", "europe-west6"), func(c *v1alpha1.Cluster) {
 		c.Annotations = map[string]string{
 			"syn.tools/cluster-provisioner": "hive",
 			"hive.syn.tools/base-domain":    "example.com",
@@ -165,13 +165,13 @@ func TestExampleHive(t *testing.T) {
 		"ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed")
 	s.awaitMessage(run, "WaitingForObject", "Secret hive-clusters/admin-x7 does not exist")
 	const kubeconfig = "kind: Config # of the cluster that Hive made"
-	env.secrets.add(kubeconfig)
-	s.create(&corev1.Secret{
+	env.secrets.Add(kubeconfig)
+	s.Create(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"},
 		StringData: map[string]string{"kubeconfig": kubeconfig},
 	})
 	s.awaitReady(run)
-	assert.Equal(t, kubeconfig, s.stored(s.tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
+	assert.Equal(t, kubeconfig, s.Stored(s.Tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
 	assert.Equal(t, "admin-x7",
 		s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters",
 			"-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
@@ -203,16 +203,16 @@ func TestExampleCrossplane(t *testing.T) {
 	s.installKind("database.example.com", "v1alpha1", "PostgreSQLInstance", "postgresqlinstances")
 	s.example("crossplane.yaml", "database")
 	home := &corev1.Namespace{
-		ObjectMeta: metav1.ObjectMeta{Name: s.name("app"), Labels: map[string]string{"example.com/database": "large"}},
+		ObjectMeta: metav1.ObjectMeta{Name: s.Uniq("app"), Labels: map[string]string{"example.com/database": "large"}},
 	}
-	s.create(home)
+	s.Create(home)
 	run := runOf("database", v1alpha1.MatchedObject{Kind: "Namespace", Name: home.Name})
 	s.await(run, "WaitingForObject")
 	assert.Contains(t, s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"),
 		"storageGB: 200\n")
 
 	const password = "crossplane-made-this-up"
-	s.create(&corev1.Secret{
+	s.Create(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"},
 		StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"},
 	})
@@ -220,7 +220,7 @@ func TestExampleCrossplane(t *testing.T) {
 		`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	s.awaitReady(run)
 	url := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "database-url"}}
-	require.True(t, s.exists(url))
+	require.True(t, s.Exists(url))
 	assert.Equal(t, "postgres://app:"+password+"@db/app", string(url.Data["url"]))
 	assert.Contains(t, s.must("pawl", "describe", "namespace/"+home.Name), "Automation database: Succeeded")
 
@@ -231,20 +231,20 @@ func TestExampleCrossplane(t *testing.T) {
 	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=medium")
 	s.letTriggerCatchUp()
 	s.await(run, "Unmanaged")
-	assert.True(t, s.exists(url))
+	assert.True(t, s.Exists(url))
 	assert.Nil(t, run.DeletionTimestamp)
 
 	s.must("kubectl", "annotate", "namespace", home.Name, "pawl.dev/managed-")
 	assert.Contains(t, s.await(run, "DeletionHeld"), "`pawl confirm automationrun/"+run.Name+"`")
-	assert.False(t, s.exists(url))
+	assert.False(t, s.Exists(url))
 	s.awaitMessage(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "database"}}, "RunsHeld", run.Name)
 	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=small")
 	s.awaitNextRun(run)
 	assert.Equal(t, first, claim())
-	assert.True(t, s.exists(url))
+	assert.True(t, s.Exists(url))
 
 	// The claim goes with its namespace, so there is nothing to hold.
-	s.delete(home)
+	s.Delete(home)
 	s.awaitGone(run)
 }
 
@@ -253,7 +253,7 @@ func TestExampleMonitoring(t *testing.T) {
 	s.installKind("kafka.strimzi.io", "v1beta2", "Kafka", "kafkas")
 	s.installKind("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors")
 	s.installKind("monitoring.coreos.com", "v1", "PrometheusRule", "prometheusrules")
-	home := s.name("streams")
+	home := s.Uniq("streams")
 	s.must("kubectl", "create", "namespace", home)
 	for _, name := range []string{"orders", "quiet"} {
 		require.Zero(t,
@@ -299,20 +299,20 @@ func TestExampleOwnActivity(t *testing.T) {
 		require.NoError(t, json.Unmarshal(stored, &leases))
 		return leases
 	}
-	worker := exec.CommandContext(s.ctx, filepath.Join(env.Root(), ".local", "bin", "ipam-worker"), file)
-	worker.Env = env.Command(s.ctx, "pawl").Env
+	worker := exec.CommandContext(s.Ctx, filepath.Join(env.Root(), ".local", "bin", "ipam-worker"), file)
+	worker.Env = env.Command(s.Ctx, "pawl").Env
 	require.NoError(t, worker.Start())
 	t.Cleanup(func() {
 		assert.NoError(t, worker.Process.Kill())
 		_ = worker.Wait()
 	})
-	c := s.cluster("c", func(c *v1alpha1.Cluster) { c.Labels["example.com/network"] = "managed" })
+	c := s.Cluster("c", func(c *v1alpha1.Cluster) { c.Labels["example.com/network"] = "managed" })
 	s.awaitReady(c)
 	s.example("ipam.yaml", "ipam")
-	run, folder := runForCluster("ipam", c), s.tenant+"/"+c.Name
+	run, folder := runForCluster("ipam", c), s.Tenant+"/"+c.Name
 	s.awaitReady(run)
-	env.secrets.add(s.stored(folder + "/vpn").Data["psk"].(string))
-	content, _, err := s.gitea().GetFile("catalogs", c.Name, "main", "network.yml")
+	env.secrets.Add(s.Stored(folder + "/vpn").Data["psk"].(string))
+	content, _, err := s.Gitea().GetFile("catalogs", c.Name, "main", "network.yml")
 	require.NoError(t, err)
 	assert.Equal(t, "cidr: 10.0.0.0/16\n", string(content))
 
@@ -323,9 +323,9 @@ func TestExampleOwnActivity(t *testing.T) {
 			lease.VPNKey)
 	}
 
-	s.patch(c, `{"metadata": {"labels": {"example.com/network": null}}}`)
+	s.Patch(c, `{"metadata": {"labels": {"example.com/network": null}}}`)
 	s.awaitGone(run)
 	assert.Empty(t, leases())
-	_, _, err = s.gitea().GetFile("catalogs", c.Name, "main", "network.yml")
+	_, _, err = s.Gitea().GetFile("catalogs", c.Name, "main", "network.yml")
 	assert.Error(t, err)
 }

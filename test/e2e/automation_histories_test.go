@@ -33,7 +33,7 @@ func (w *workshop) walkAutomations(keep func(name, workflowID string, status enu
 	keep("automationrun-approved", runID, completed)
 	keep("automation-created", automationID, completed)
 
-	w.patch(subject, `{"data": {"text": "bad"}}`)
+	w.Patch(subject, `{"data": {"text": "bad"}}`)
 	w.awaitRequest(run, "text: bad")
 	w.must("pawl", "reject", runID, "--yes")
 	assert.Contains(w, w.await(run, "ActivityFailed"), "activity Own failed: that text will not do")
@@ -44,7 +44,7 @@ func (w *workshop) walkAutomations(keep func(name, workflowID string, status enu
 	w.automate(heartbeatStep, strings.Replace(own, "${object.data.text}", "good", 1))
 	w.awaitReady(w.automation)
 	keep("automationrun-pruned", runID, completed)
-	w.delete(subject)
+	w.Delete(subject)
 	w.awaitGone(run)
 	keep("automationrun-undone", runID, completed)
 	w.deleteAndWait(w.automation)

@@ -55,9 +55,9 @@ func TestUndoThatWouldDestroyDataIsHeldUntilConfirmed(t *testing.T) {
 	one := w.volume("one")
 
 	// The step names another claim, and then the first again. A confirmation covers only what was held.
-	w.patch(subject, `{"data": {"text": "two"}}`)
+	w.Patch(subject, `{"data": {"text": "two"}}`)
 	w.awaitMessage(run, "DeletionHeld", "PersistentVolumeClaim "+w.home+"/one")
-	w.patch(subject, `{"data": {"text": "one"}}`)
+	w.Patch(subject, `{"data": {"text": "one"}}`)
 	w.awaitMessage(run, "DeletionHeld", "PersistentVolumeClaim "+w.home+"/two")
 	w.must("pawl", "confirm", "automationrun/"+run.Name)
 	w.awaitReady(run)
@@ -70,24 +70,24 @@ func TestUndoThatWouldDestroyDataIsHeldUntilConfirmed(t *testing.T) {
 	w.awaitReady(w.automation, run)
 
 	// A run that is deleted by hand undoes the rest, and hands the claim to the next.
-	w.delete(run)
+	w.Delete(run)
 	w.awaitNextRun(run)
 	assert.Equal(t, one, w.volume("one"))
 	assert.Contains(t, w.proxy.Writes(), "DELETE /v2/heartbeats/a")
 
-	w.patch(subject, `{"data": {"text": "two"}}`)
+	w.Patch(subject, `{"data": {"text": "two"}}`)
 	w.await(run, "DeletionHeld")
 	planned := w.tryPawl("plan", "--delete", "automation/"+w.home).stdout
 	assert.Contains(t, planned, "deleting PersistentVolumeClaim "+w.home+"/one can destroy data")
-	w.delete(subject)
+	w.Delete(subject)
 	w.awaitMessage(run, "DeletionHeld", "That also covers PersistentVolumeClaim")
 	assert.Empty(t, w.api.Snapshot(), "what is no data goes at once")
-	assert.True(t, w.exists(w.configMap("a-note")), "unless the claim needs it")
+	assert.True(t, w.Exists(w.configMap("a-note")), "unless the claim needs it")
 	assert.Equal(t, one, w.volume("one"))
 	w.must("pawl", "confirm", "automationrun/"+run.Name)
 	w.awaitGone(run)
 	assert.Empty(t, w.volume("one")+w.volume("two"))
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 }
 
 func TestReplacingAnAutomationByForceLeavesAllAsBefore(t *testing.T) {
@@ -95,7 +95,7 @@ func TestReplacingAnAutomationByForceLeavesAllAsBefore(t *testing.T) {
 	subject, run := w.subject("a", "one")
 	w.automate(passwordStep, noteStep)
 	w.awaitReady(run, w.automation)
-	password := w.stored(w.home + "/a").Data["password"]
+	password := w.Stored(w.home + "/a").Data["password"]
 
 	// A run with nothing to hold ends, and the next takes the password back from its archive.
 	w.deleteAndWait(w.automation)
@@ -112,12 +112,12 @@ func TestReplacingAnAutomationByForceLeavesAllAsBefore(t *testing.T) {
 	w.awaitNextRun(run)
 	w.awaitReady(w.automation)
 	assert.Equal(t, volume, w.volume("one"))
-	stored := w.stored(w.home + "/a")
+	stored := w.Stored(w.home + "/a")
 	assert.Equal(t, password, stored.Data["password"], "it has the same password")
 	assert.Equal(t, 1, stored.VersionMetadata.Version)
 
 	// Writing Delete ends a hold.
-	w.patch(subject, `{"metadata": {"labels": null}}`)
+	w.Patch(subject, `{"metadata": {"labels": null}}`)
 	w.await(run, "DeletionHeld")
 	w.automate(passwordStep, noteStep, volumeStep+"\n  onDelete: Delete")
 	w.awaitGone(run)
@@ -128,25 +128,25 @@ func TestProtectionHoldsEveryUndoEvenAfterTheObjectIsDeleted(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	subject, run := w.subject("a", "one")
 	const protect = `{"metadata": {"annotations": {"pawl.dev/protected-delete": "%t"}}}`
-	w.patch(subject, protect, true)
+	w.Patch(subject, protect, true)
 	w.automate(heartbeatStep, noteStep)
 	w.awaitReady(run, w.automation)
 	w.automate(noteStep)
 	w.await(run, "DeletionProtected")
 	assert.Len(t, w.api.Snapshot(), 1)
-	w.patch(subject, protect, false)
+	w.Patch(subject, protect, false)
 	w.awaitReady(run)
 	assert.Empty(t, w.api.Snapshot())
 
-	w.patch(subject, protect, true)
+	w.Patch(subject, protect, true)
 	w.must("pawl", "replay", "automationrun/"+run.Name)
-	w.delete(subject)
+	w.Delete(subject)
 	w.awaitMessage(run, "DeletionProtected", "was deleted while protected")
 	w.deleteAndWait(w.automation)
-	assert.True(t, w.exists(w.configMap("a-note")))
+	assert.True(t, w.Exists(w.configMap("a-note")))
 	w.must("pawl", "confirm", "automationrun/"+run.Name)
 	w.awaitGone(run)
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 }
 
 func TestRestoredAutomationGetsBackTheRunsThatTheLimitHeld(t *testing.T) {
@@ -158,7 +158,7 @@ func TestRestoredAutomationGetsBackTheRunsThatTheLimitHeld(t *testing.T) {
 		w.awaitReady(run)
 		runs = append(runs, run)
 	}
-	w.delete(w.automation)
+	w.Delete(w.automation)
 	notes := func() []string {
 		return strings.Fields(w.must("kubectl", "get", "configmaps", "-n", w.home, "-l", v1alpha1.LabelManaged,
 			"-o=jsonpath={..metadata.uid}"))

@@ -26,18 +26,18 @@ const fileStep = `
     content: "route: all\nteam: ${object.metadata.name}\n"`
 
 func (w *workshop) forClusters() string {
-	return "for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {scene: " + w.tenant + "}}}"
+	return "for: {apiVersion: pawl.dev/v1alpha1, kind: Cluster, selector: {matchLabels: {scene: " + w.Tenant + "}}}"
 }
 
 func (w *workshop) makeRepo() {
 	options := gitea.CreateRepoOption{Name: w.home, Private: true, AutoInit: true}
-	_, _, err := w.gitea().CreateOrgRepo(stack.GiteaOrg, options)
+	_, _, err := w.Gitea().CreateOrgRepo(stack.GiteaOrg, options)
 	require.NoError(w, err)
 }
 
 // alerts returns the content of fileStep's file, or "".
 func (w *workshop) alerts() string {
-	content, response, err := w.gitea().GetFile(stack.GiteaOrg, w.home, "", "alerts.yml")
+	content, response, err := w.Gitea().GetFile(stack.GiteaOrg, w.home, "", "alerts.yml")
 	if response != nil && response.StatusCode == http.StatusNotFound {
 		return ""
 	}
@@ -57,20 +57,20 @@ func TestTwoRunsNeverShareAFileASecretOrAResource(t *testing.T) {
 	w.automate(fileStep+adopts, secret+adopts, shared+adopts)
 	w.awaitReady(firstRun)
 	kept := func() []any {
-		return []any{w.alerts(), w.stored(w.home + "/shared").Data["by"], w.api.Snapshot()["shared"]["description"]}
+		return []any{w.alerts(), w.Stored(w.home + "/shared").Data["by"], w.api.Snapshot()["shared"]["description"]}
 	}
 
 	second, secondRun := w.subject("b", "two")
 	message := w.await(secondRun, "Conflict")
 	assert.Equal(t, 3, strings.Count(message, "automationrun/"+firstRun.Name), message)
-	w.delete(second)
+	w.Delete(second)
 	w.awaitGone(secondRun)
 	assert.Equal(t, []any{"route: all\nteam: a\n", "a", "one"}, kept())
 
 	// The next in line goes on by itself once the first has let go.
 	_, third := w.subject("c", "three")
 	w.await(third, "Conflict")
-	w.delete(first)
+	w.Delete(first)
 	w.awaitGone(firstRun)
 	w.awaitReady(third)
 	assert.Equal(t, []any{"route: all\nteam: c\n", "c", "three"}, kept())
@@ -80,9 +80,9 @@ func TestPlanAndApprovalCountTheLinesThatPawlDidNotWrite(t *testing.T) {
 	w := newWorkshop(parallel(t))
 	w.makeRepo()
 	const hook = "https://hooks.example.com/T0/B0/a-path-that-is-a-secret"
-	env.secrets.add(hook)
+	env.secrets.Add(hook)
 	theirs := base64.StdEncoding.EncodeToString([]byte("route: all\nslack:\n- " + hook + "\n"))
-	_, _, err := w.gitea().CreateFile(stack.GiteaOrg, w.home, "alerts.yml", gitea.CreateFileOptions{Content: theirs})
+	_, _, err := w.Gitea().CreateFile(stack.GiteaOrg, w.home, "alerts.yml", gitea.CreateFileOptions{Content: theirs})
 	require.NoError(t, err)
 	_, run := w.subject("a", "one")
 	steps := "\n- {name: signoff, approval: {}}" + fileStep + adopts + "\n  after: [signoff]"
@@ -114,19 +114,19 @@ func TestClusterThatComesBackGetsWhatWasRetainedAndAStrangerNone(t *testing.T) {
   apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: HOME}}`
 	beat := strings.Replace(heartbeatStep, "${object.data.text}", "text", 1)
 	w.apply(automationOf(w.forClusters(), passwordStep, repoStep, fileStep+retain, beat+retain, noteInHome+retain))
-	c := w.cluster("c", noRepo)
+	c := w.Cluster("c", noRepo)
 	run := runForCluster(w.home, c)
 	w.awaitReady(c, run)
 	made := func() []any {
-		version := w.stored(w.home + "/" + c.Name).VersionMetadata.Version
-		return []any{version, w.repo(w.home + "-own").ID, w.uidOf("cm/note", "-n", w.home), w.proxy.Writes()}
+		version := w.Stored(w.home + "/" + c.Name).VersionMetadata.Version
+		return []any{version, w.Repo(w.home + "-own").ID, w.uidOf("cm/note", "-n", w.home), w.proxy.Writes()}
 	}
 	before := made()
 
 	// The restore of a protected Cluster replaces it, and its run stays.
 	first := run.UID
 	w.must("kubectl", "annotate", id(c), "pawl.dev/protected-delete=true")
-	w.delete(c)
+	w.Delete(c)
 	w.await(run, "WaitingForObjectToGo")
 	w.must("pawl", "restore", id(c))
 	w.awaitReady(c, run)
@@ -143,9 +143,9 @@ func TestClusterThatComesBackGetsWhatWasRetainedAndAStrangerNone(t *testing.T) {
 	w.awaitReady(c)
 	w.deleteAndWait(c)
 	w.awaitGone(run)
-	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: w.name("other")}}
-	w.create(other)
-	w.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = other.Name })
+	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: w.Uniq("other")}}
+	w.Create(other)
+	w.Cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = other.Name })
 	w.await(run, "Conflict")
 	require.Len(t, run.Status.Steps, 5)
 	for _, s := range run.Status.Steps {
@@ -162,26 +162,26 @@ func TestRunThatLosesItsSecretStillUndoesOrSaysWhatItCannot(t *testing.T) {
 	w.awaitReady(run, w.automation)
 	state, writes := secret("pawl-steps."+run.Name), w.proxy.Writes()
 
-	w.delete(state)
-	w.awaitEvent(run, "RecordRebuilt")
+	w.Delete(state)
+	w.AwaitEvent(run, "RecordRebuilt")
 	w.awaitReady(run)
 	assert.Len(t, run.Status.Made, 4)
 	assert.Equal(t, writes, w.proxy.Writes())
 
 	// This time the object goes before the steps can run again.
-	w.patch(run, `{"spec": {"suspend": true}}`)
+	w.Patch(run, `{"spec": {"suspend": true}}`)
 	w.await(run, "Suspended")
-	w.delete(state)
-	w.delete(subject)
-	w.patch(run, `{"spec": {"suspend": false}}`)
+	w.Delete(state)
+	w.Delete(subject)
+	w.Patch(run, `{"spec": {"suspend": false}}`)
 	w.awaitMessage(run, "RecordLost", "/heartbeats/a cannot be undone")
-	assert.False(t, w.exists(w.configMap("a-note")))
+	assert.False(t, w.Exists(w.configMap("a-note")))
 	assert.Empty(t, w.alerts())
-	assert.Nil(t, w.stored(w.home+"/a"))
+	assert.Nil(t, w.Stored(w.home+"/a"))
 	w.must("pawl", "confirm", "automationrun/"+run.Name)
 	w.awaitGone(run)
 	assert.Len(t, w.api.Snapshot(), 1)
-	assert.NotContains(t, w.awaitEvent(run, "Deleted").Message, "heartbeats")
+	assert.NotContains(t, w.AwaitEvent(run, "Deleted").Message, "heartbeats")
 	assert.Contains(t, w.must("kubectl", "get", "events", "-A", "--field-selector=involvedObject.name="+run.Name),
 		"/heartbeats/a was not undone")
 }
@@ -191,39 +191,39 @@ func TestRunThatLosesItsSecretAndItsListStallsAsRecordLost(t *testing.T) {
 	subject, run := w.subject("a", "one")
 	w.automate(noteStep)
 	w.awaitReady(run)
-	w.patch(run, `{"spec": {"suspend": true}}`)
+	w.Patch(run, `{"spec": {"suspend": true}}`)
 	w.await(run, "Suspended")
 	w.must("kubectl", "patch", "configmap", "pawl-record.automationrun."+run.Name, "-n", namespace, "--type=json",
 		`-p=[{"op": "replace", "path": "/data", "value": {"steps": "\"a Secret\""}}]`)
-	w.delete(secret("pawl-steps." + run.Name))
-	w.delete(subject)
-	w.patch(run, `{"spec": {"suspend": false}}`)
+	w.Delete(secret("pawl-steps." + run.Name))
+	w.Delete(subject)
+	w.Patch(run, `{"spec": {"suspend": false}}`)
 	w.awaitMessage(run, "RecordLost", "Pawl cannot tell what the steps have made")
 	w.must("pawl", "confirm", "automationrun/"+run.Name)
 	w.awaitGone(run)
-	assert.True(t, w.exists(w.configMap("a-note")))
+	assert.True(t, w.Exists(w.configMap("a-note")))
 }
 
 func TestRunGoesOnAfterItsClusterAndTenantAreRestored(t *testing.T) {
 	w := newWorkshop(parallel(t))
-	c, tenant := w.cluster("c"), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: w.tenant}}
+	c, tenant := w.Cluster("c"), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: w.Tenant}}
 	w.awaitReady(c)
 	w.apply(automationOf(w.forClusters(), strings.Replace(fileStep, "/HOME", "/${object.metadata.name}", 1),
 		strings.Replace(passwordStep, "HOME/${object.metadata.name}", vaultPath(c, "backup"), 1)))
 	run := runForCluster(w.home, c)
 	w.awaitReady(run)
-	w.delete(tenant)
-	w.delete(c)
+	w.Delete(tenant)
+	w.Delete(c)
 	w.awaitGone(tenant)
 	w.awaitGone(run)
-	require.True(t, w.repo(c.Name).Archived)
-	require.NotNil(t, w.stored(vaultPath(c, "backup")).Data, "the Cluster's teardown spares it")
+	require.True(t, w.Repo(c.Name).Archived)
+	require.NotNil(t, w.Stored(vaultPath(c, "backup")).Data, "the Cluster's teardown spares it")
 
-	w.must("pawl", "restore", "tenant/"+w.tenant)
+	w.must("pawl", "restore", "tenant/"+w.Tenant)
 	w.must("pawl", "restore", id(c))
 	w.awaitNextRun(run)
 	w.awaitReady(c)
-	assert.Equal(t, 1, w.stored(vaultPath(c, "backup")).VersionMetadata.Version)
+	assert.Equal(t, 1, w.Stored(vaultPath(c, "backup")).VersionMetadata.Version)
 	assert.ElementsMatch(t, []v1alpha1.UndoPolicy{v1alpha1.UndoDelete, v1alpha1.UndoRetain},
 		[]v1alpha1.UndoPolicy{run.Status.Made[0].OnDelete, run.Status.Made[1].OnDelete})
 }
@@ -242,11 +242,11 @@ func TestRunThatVanishesLosesItsRightsAndNamesTheRest(t *testing.T) {
     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
     subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: readers}]`)
 	w.awaitReady(run)
-	w.patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
-	w.delete(subject)
+	w.Patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+	w.Delete(subject)
 	w.await(run, "DeletionProtected")
-	w.patch(run, `{"metadata": {"finalizers": null}}`)
-	assert.Contains(t, w.awaitEvent(run, "LeftBehind").Message, "which leaves ConfigMap "+w.home+"/a-note.")
+	w.Patch(run, `{"metadata": {"finalizers": null}}`)
+	assert.Contains(t, w.AwaitEvent(run, "LeftBehind").Message, "which leaves ConfigMap "+w.home+"/a-note.")
 	assert.Empty(t, w.uidOf("rolebinding/readers", "-n", w.home))
 
 	w.subject("a", "two")

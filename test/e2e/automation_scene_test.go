@@ -50,11 +50,11 @@ const (
 )
 
 func newWorkshop(s *scene) *workshop {
-	w := &workshop{scene: s, home: s.name("shop"), api: heartbeats.NewOpsgenie(s)}
+	w := &workshop{scene: s, home: s.Uniq("shop"), api: heartbeats.NewOpsgenie(s)}
 	w.automation, w.proxy = &v1alpha1.Automation{
 		ObjectMeta: metav1.ObjectMeta{Name: w.home},
 	}, faults.NewProxy(s, w.api.URL)
-	env.secrets.add(w.api.Key)
+	env.secrets.Add(w.api.Key)
 	w.apply(fmt.Sprintf(`
 {apiVersion: v1, kind: Namespace, metadata: {name: HOME}}
 ---
@@ -69,7 +69,7 @@ subjects: [{kind: ServiceAccount, name: HOME, namespace: pawl-system}]`, w.proxy
 	s.Cleanup(func() {
 		w.proxy.Heal()
 		if !s.Failed() {
-			require.NoError(s, client.IgnoreNotFound(env.kube.Delete(s.ctx, w.automation)))
+			require.NoError(s, client.IgnoreNotFound(env.kube.Delete(s.Ctx, w.automation)))
 			s.awaitGone(w.automation)
 		}
 	})
@@ -106,7 +106,7 @@ func (w *workshop) subject(name, text string) (*corev1.ConfigMap, *v1alpha1.Auto
 	w.Helper()
 	subject := w.configMap(name)
 	subject.Labels, subject.Data = map[string]string{"subject": w.home}, map[string]string{"text": text}
-	w.create(subject)
+	w.Create(subject)
 	return subject, runOf(w.home, v1alpha1.MatchedObject{Kind: "ConfigMap", Namespace: w.home, Name: name})
 }
 
@@ -118,7 +118,7 @@ func (w *workshop) awaitText(name, text string) {
 	w.Helper()
 	w.eventually(func(t *assert.CollectT) {
 		made := w.configMap(name)
-		require.NoError(t, env.kube.Get(w.ctx, client.ObjectKeyFromObject(made), made))
+		require.NoError(t, env.kube.Get(w.Ctx, client.ObjectKeyFromObject(made), made))
 		require.Equal(t, text, made.Data["text"])
 	})
 }

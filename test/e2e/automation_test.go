@@ -32,8 +32,8 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 
 	// What it does not read starts no run, and a replay writes nothing.
 	settled := w.awaitRun("automationrun/"+run.Name, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
-	w.patch(subject, `{"metadata": {"labels": {"unread": "x"}}, "data": {"unread": "x"}}`)
-	w.patch(w.configMap("a-note"), `{"data": {"theirs": "x"}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"unread": "x"}}, "data": {"unread": "x"}}`)
+	w.Patch(w.configMap("a-note"), `{"data": {"theirs": "x"}}`)
 	w.letTriggerCatchUp()
 	assert.Equal(t, settled, w.latestRun("automationrun/"+run.Name).GetExecution().GetRunId())
 	requests, version := len(
@@ -45,16 +45,16 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 		w.must("kubectl", "get", "cm/a-note", "-n", w.home, "-o=jsonpath={.metadata.resourceVersion}"))
 
 	const text = "two: {a: b}\n${object}\"'"
-	w.patch(subject, `{"data": {"text": %q}}`, text)
+	w.Patch(subject, `{"data": {"text": %q}}`, text)
 	w.awaitText("a-note", text)
-	w.patch(w.configMap("a-note"), `{"data": {"text": "drift"}}`)
+	w.Patch(w.configMap("a-note"), `{"data": {"text": "drift"}}`)
 	w.awaitText("a-note", text)
-	w.delete(w.configMap("a-note"))
+	w.Delete(w.configMap("a-note"))
 	w.awaitText("a-note", text)
 
 	// Neither a new name for a step nor a new look for the same thing makes anything anew.
 	note := w.configMap("a-note")
-	require.True(t, w.exists(note))
+	require.True(t, w.Exists(note))
 	renamed := []string{
 		strings.Replace(heartbeatStep, "select: reply.data", "select: reply.data, query: {v: '2'}", 1),
 		strings.Replace(noteStep, "name: note", "name: memo", 1),
@@ -68,13 +68,13 @@ func TestAutomationFollowsWhatItReadsAndUndoesInReverse(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(w.proxy.Writes()), "DELETE")
 
 	// What came before the last thing stays until that is gone.
-	w.patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
+	w.Patch(subject, `{"metadata": {"labels": {"subject": null}}}`)
 	w.await(run, "WaitingForDeletion")
-	assert.True(t, w.exists(note))
+	assert.True(t, w.Exists(note))
 	assert.Len(t, w.api.Snapshot(), 1)
-	w.patch(w.configMap("last"), `{"metadata": {"finalizers": null}}`)
+	w.Patch(w.configMap("last"), `{"metadata": {"finalizers": null}}`)
 	w.awaitGone(run)
-	assert.False(t, w.exists(note))
+	assert.False(t, w.Exists(note))
 	assert.Empty(t, w.api.Snapshot())
 	w.requireNoTrace(run.Name)
 }
@@ -93,10 +93,10 @@ func TestAutomationUndoesStepsThatGoAndThingsThatMove(t *testing.T) {
   vaultSecret: {path: HOME/password, generate: [password]}`
 	w.automate(named, heartbeatStep)
 	w.awaitReady(run)
-	w.patch(subject, `{"data": {"text": "second"}}`)
+	w.Patch(subject, `{"data": {"text": "second"}}`)
 	w.awaitGone(w.configMap("first"))
-	assert.True(t, w.exists(w.configMap("second")))
-	w.patch(subject, `{"data": {"text": "none"}}`)
+	assert.True(t, w.Exists(w.configMap("second")))
+	w.Patch(subject, `{"data": {"text": "none"}}`)
 	w.awaitGone(w.configMap("second"))
 
 	w.automate(named)
@@ -109,21 +109,21 @@ func TestAutomationUndoesStepsThatGoAndThingsThatMove(t *testing.T) {
 		heartbeatStep,
 	))
 	w.awaitReady(w.automation)
-	w.patch(subject, `{"data": null}`)
+	w.Patch(subject, `{"data": null}`)
 	assert.Contains(t, w.await(run, "ExpressionFailed"), "spec.for.when: no such key: data")
 	w.awaitMessage(w.automation, "RunsFailing", run.Name)
 	assert.Len(t, w.api.Snapshot(), 1)
 
 	w.deleteAndWait(w.automation)
 	assert.Empty(t, w.api.Snapshot())
-	assert.True(t, w.exists(w.configMap("kept")))
-	assert.Equal(t, 1, w.stored(w.home+"/password").VersionMetadata.Version)
+	assert.True(t, w.Exists(w.configMap("kept")))
+	assert.Equal(t, 1, w.Stored(w.home+"/password").VersionMetadata.Version)
 	w.requireNoTrace(w.home)
 }
 
 func TestAutomationTouchesOnlyWhatIsItsOwnAndAllowed(t *testing.T) {
 	w := newWorkshop(parallel(t))
-	w.create(w.configMap("a-note"))
+	w.Create(w.configMap("a-note"))
 	w.api.Tamper(func() { w.api.Objects["a"] = rest.Object{"name": "a", "intervalUnit": "days"} })
 	subject, run := w.subject("a", "one")
 	const elsewhere = `
@@ -141,9 +141,9 @@ func TestAutomationTouchesOnlyWhatIsItsOwnAndAllowed(t *testing.T) {
 	w.automate(heartbeatStep+adopts, noteStep+adopts)
 	w.awaitText("a-note", "one")
 	w.awaitReady(w.automation)
-	w.delete(subject)
+	w.Delete(subject)
 	w.awaitGone(run)
-	assert.True(t, w.exists(w.configMap("a-note")), "what was adopted is retained")
+	assert.True(t, w.Exists(w.configMap("a-note")), "what was adopted is retained")
 	assert.Equal(t, "one", w.api.Snapshot()["a"]["description"])
 }
 
@@ -164,7 +164,7 @@ func TestAutomationHTTPStaysAtItsConnection(t *testing.T) {
 	w.proxy.Always(http.MethodGet, "/large", faults.Answer(http.StatusOK, strings.Repeat("x", 1<<20+1)))
 	w.proxy.Always(http.MethodGet, "/echo", faults.Answer(http.StatusBadRequest, "bad key "+w.api.Key))
 	for text, reason := range map[string]string{"moved": "APIRedirected", "large": "TooLarge", "echo": "APIRefused", "a/b?c#d": "WaitingForObject"} {
-		w.patch(subject, `{"data": {"text": %q}}`, text)
+		w.Patch(subject, `{"data": {"text": %q}}`, text)
 		assert.NotContains(t, w.await(run, reason), w.api.Key)
 	}
 	assert.Contains(t, w.proxy.Requests(), "GET /v2/heartbeats/a/b?c#d", "it is all one segment")
@@ -185,14 +185,14 @@ func TestBadAutomationIsRefusedWithItsPlaceAndTheLastGoodOneStays(t *testing.T) 
 		w.apply(bad.manifest)
 		w.awaitMessage(w.automation, bad.reason, bad.message)
 	}
-	w.patch(subject, `{"data": {"text": "two"}}`)
+	w.Patch(subject, `{"data": {"text": "two"}}`)
 	w.awaitText("a-note", "two")
 	w.subject("b", "new")
 	w.awaitText("b-note", "new")
 
-	w.patch(subject, `{"data": {"text": %q}}`, strings.Repeat("x", 300<<10))
+	w.Patch(subject, `{"data": {"text": %q}}`, strings.Repeat("x", 300<<10))
 	w.awaitMessage(run, "TooLarge", "spec.steps[note].apply: its expressions give more than the limit of 256 KiB")
-	w.patch(subject, `{"data": {"text": %q}}`, strings.Repeat("x", 600<<10))
+	w.Patch(subject, `{"data": {"text": %q}}`, strings.Repeat("x", 600<<10))
 	w.awaitMessage(run, "TooLarge", "is over the limit of 512 KiB")
 
 	var many []string
@@ -221,12 +221,12 @@ func TestEditOfAutomationRollsOutAFewAtATimeAndPauses(t *testing.T) {
 	w.apply(automationOf(head, noteStep, heartbeatStep))
 	assert.Contains(t, w.await(w.automation, "RolloutPaused"), "after 2 of 5 objects")
 	spared := slices.DeleteFunc(slices.Clone(runs),
-		func(run *v1alpha1.AutomationRun) bool { return !w.exists(run) || run.Spec.Revision != good })
+		func(run *v1alpha1.AutomationRun) bool { return !w.Exists(run) || run.Spec.Revision != good })
 	require.Len(t, spared, 3)
 
 	// Those that it has not reached go on with the revision that they have.
 	name := spared[0].Spec.Object.Name
-	w.patch(w.configMap(name), `{"data": {"text": "two"}}`)
+	w.Patch(w.configMap(name), `{"data": {"text": "two"}}`)
 	w.awaitText(name+"-note", "two")
 	assert.NotContains(t, w.proxy.Requests(), "GET /v2/heartbeats/"+name)
 

@@ -28,13 +28,13 @@ func (s *scene) pause(flags ...string) string {
 
 func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	w := newWorkshop(alone(t))
-	proxy, viaProxy := w.giteaProxy()
-	edited, deleted := w.cluster("edited", viaProxy), w.cluster("deleted", viaProxy, deleting)
+	proxy, viaProxy := w.GiteaProxy()
+	edited, deleted := w.Cluster("edited", viaProxy), w.Cluster("deleted", viaProxy, deleting)
 	w.automate(noteStep)
 	w.awaitReady(edited, deleted, w.automation)
 	// This one's run is open throughout, and would try again every few seconds.
 	proxy.Always(http.MethodPost, "/repos", faults.Answer(http.StatusServiceUnavailable, ""))
-	retrying := w.cluster("retrying", viaProxy)
+	retrying := w.Cluster("retrying", viaProxy)
 	w.await(retrying, "GitHostUnavailable")
 
 	const withoutTemporal = "--temporal-address=127.0.0.1:0"
@@ -52,9 +52,9 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	}
 	before := observe()
 	proxy.Heal()
-	w.patch(edited, `{"spec": {"displayName": "edited"}}`)
-	w.delete(deleted)
-	added := w.cluster("added", viaProxy)
+	w.Patch(edited, `{"spec": {"displayName": "edited"}}`)
+	w.Delete(deleted)
+	added := w.Cluster("added", viaProxy)
 	_, run := w.subject("a", "one")
 
 	w.kill(stack.Pawl)
@@ -77,25 +77,25 @@ func TestPauseStopsEveryWriteAndResumeLosesNothing(t *testing.T) {
 	w.awaitSignal(id(retrying), "Pawl was resumed")
 	w.awaitReady(edited, retrying, added, run)
 	w.awaitGone(deleted)
-	assert.Equal(t, "edited", w.repo(edited.Name).Description)
-	assert.Nil(t, w.repo(deleted.Name))
+	assert.Equal(t, "edited", w.Repo(edited.Name).Description)
+	assert.Nil(t, w.Repo(deleted.Name))
 }
 
 func TestPauseInterruptsARollout(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.numbered(10, 20)
-	e.numbered(20, 60, "hold", e.tenant)
+	e.Numbered(10, 20)
+	e.Numbered(20, 60, "hold", e.Tenant)
 	e.awaitCounts(e.owner, 50, 0)
 	gate := e.holdWrites()
-	e.set(e.owner, versioned(1))
-	e.awaitBar("tenant/"+e.tenant, "10/50 namespaces")
+	e.Set(e.owner, versioned(1))
+	e.awaitBar("tenant/"+e.Tenant, "10/50 namespaces")
 
 	e.pause()
 	e.eventually(func(t *assert.CollectT) {
-		require.Contains(t, e.tryPawl("describe", "tenant/"+e.tenant).stdout, "Pawl is paused: `pawl resume`")
+		require.Contains(t, e.tryPawl("describe", "tenant/"+e.Tenant).stdout, "Pawl is paused: `pawl resume`")
 	})
 	gate.Open()
-	e.namespace("new")
+	e.Namespace("new")
 	assert.LessOrEqual(t, len(e.configMapsOf(e.owner)), 10+16, "only the writes that were in flight")
 	e.must("pawl", "resume")
 	e.awaitCounts(e.owner, 51, 51)
@@ -103,7 +103,7 @@ func TestPauseInterruptsARollout(t *testing.T) {
 
 func TestPauseInTheWrongNamespaceDoesNotPassForOne(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	for _, wrong := range []string{e.namespace("other").Name, e.ns("absent")} {
+	for _, wrong := range []string{e.Namespace("other").Name, e.NS("absent")} {
 		o := e.tryPawl("pause", "--system-namespace", wrong)
 		assert.Equal(t, []any{2, ""}, []any{o.code, o.stdout})
 		assert.Contains(t, o.stderr, "set --system-namespace")
@@ -125,7 +125,7 @@ func TestConfirmingAnAutomationLetsItsHeldRunsGo(t *testing.T) {
 		_, run := w.subject(name, name)
 		w.awaitReady(run)
 	}
-	w.delete(w.automation)
+	w.Delete(w.automation)
 	w.eventually(func(t *assert.CollectT) {
 		require.Equal(t, "TeardownHeld TeardownHeld",
 			w.must("kubectl", "get", "automationruns", "-l", v1alpha1.LabelAutomation+"="+w.home,
@@ -139,20 +139,20 @@ func TestConfirmingAnAutomationLetsItsHeldRunsGo(t *testing.T) {
 
 func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 	s := withRoomForTwoTeardowns(t)
-	exempt := s.cluster("exempt", noRepo,
+	exempt := s.Cluster("exempt", noRepo,
 		func(c *v1alpha1.Cluster) { c.Annotations = map[string]string{"pawl.dev/teardown": "confirmed"} })
 	var pruned []*v1alpha1.Cluster
 	for _, stem := range []string{"a", "b", "c", "d", "e"} {
-		pruned = append(pruned, s.cluster(stem, deleting))
+		pruned = append(pruned, s.Cluster(stem, deleting))
 	}
 	for _, c := range append(pruned, exempt) {
 		s.awaitReady(c)
 	}
-	s.must("kubectl", "delete", "clusters", "-l", "scene="+s.tenant, "--wait=false")
+	s.must("kubectl", "delete", "clusters", "-l", "scene="+s.Tenant, "--wait=false")
 	s.awaitGone(exempt)
 	var held []*v1alpha1.Cluster
 	s.eventually(func(t *assert.CollectT) {
-		held = slices.DeleteFunc(slices.Clone(pruned), func(c *v1alpha1.Cluster) bool { return !s.exists(c) })
+		held = slices.DeleteFunc(slices.Clone(pruned), func(c *v1alpha1.Cluster) bool { return !s.Exists(c) })
 		require.False(t,
 			slices.ContainsFunc(held,
 				func(c *v1alpha1.Cluster) bool { return status.Ready(c.Status.RunStatus).Reason != "TeardownHeld" }))
@@ -166,35 +166,35 @@ func TestTeardownsAboveTheLimitWaitAndCanBeTakenBack(t *testing.T) {
 	unasked := s.tryPawl("confirm", "--held", "cluster")
 	assert.Equal(t, []any{2, 3}, []any{unasked.code, strings.Count(unasked.stdout, "would be torn down")})
 	for _, c := range held {
-		assert.NotNil(t, s.repo(c.Name))
+		assert.NotNil(t, s.Repo(c.Name))
 	}
 	s.must("pawl", "confirm", id(held[0]))
 	s.awaitGone(held[0])
-	assert.Nil(t, s.repo(held[0].Name))
+	assert.Nil(t, s.Repo(held[0].Name))
 
 	// The limit lets the Tenant's teardown start, which then waits for the Clusters.
-	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}
-	s.delete(tenant)
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.Tenant}}
+	s.Delete(tenant)
 	s.await(tenant, "WaitingForClusters")
-	token, repo := s.requireTokenInVault(held[1], 1), s.repo(held[1].Name)
+	token, repo := s.RequireTokenInVault(held[1], 1), s.Repo(held[1].Name)
 	s.pause()
 	assert.Contains(t, s.must("pawl", "release", "--held", "--keep-record", "--yes"), "repo catalogs/"+held[1].Name)
-	require.False(t, s.exists(tenant))
-	again := []v1alpha1.Object{&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.tenant}}}
-	s.create(again[0])
+	require.False(t, s.Exists(tenant))
+	again := []v1alpha1.Object{&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.Tenant}}}
+	s.Create(again[0])
 	for _, c := range held[1:] {
-		require.False(t, s.exists(c))
-		again = append(again, s.cluster(c.Name[:1], deleting))
+		require.False(t, s.Exists(c))
+		again = append(again, s.Cluster(c.Name[:1], deleting))
 	}
 	s.must("pawl", "resume")
 	s.awaitReady(again...)
-	assert.Equal(t, []any{token, repo.ID}, []any{s.requireTokenInVault(held[1], 1), s.repo(held[1].Name).ID})
+	assert.Equal(t, []any{token, repo.ID}, []any{s.RequireTokenInVault(held[1], 1), s.Repo(held[1].Name).ID})
 }
 
 func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	s := parallel(t)
-	proxy, viaProxy := s.giteaProxy()
-	stuck, protected := s.cluster("stuck", viaProxy, deleting), s.cluster("protected", noRepo,
+	proxy, viaProxy := s.GiteaProxy()
+	stuck, protected := s.Cluster("stuck", viaProxy, deleting), s.Cluster("protected", noRepo,
 		func(c *v1alpha1.Cluster) {
 			c.Annotations = map[string]string{v1alpha1.AnnotationProtectedDelete: "true"}
 		})
@@ -202,9 +202,9 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 	assert.Contains(t, s.tryPawl("release", id(stuck)).stderr, "is not being deleted")
 
 	proxy.Always(http.MethodDelete, "/"+stuck.Name, faults.Answer(http.StatusServiceUnavailable, ""))
-	s.delete(stuck)
+	s.Delete(stuck)
 	s.await(stuck, "GitHostUnavailable")
-	require.Nil(t, s.stored(vaultPath(stuck, "steward")))
+	require.Nil(t, s.Stored(vaultPath(stuck, "steward")))
 	want := "Cluster " + stuck.Name + " leaves behind:\n  repo catalogs/" + stuck.Name + " at " + proxy.URL + ", with its keys, tokens and variables\n"
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck), "--dry-run"))
 	api, kubeconfig := s.kubernetesProxy(stack.AdminUser)
@@ -214,18 +214,18 @@ func TestReleaseListsWhatIsLeftBehind(t *testing.T) {
 		s.must("pawl", "release", id(stuck), "--dry-run", "--kubeconfig", kubeconfig))
 	assert.Contains(t, s.tryPawl("release", id(stuck), "--dry-run", "--system-namespace=default").stderr,
 		"the list may lack what records name")
-	require.True(t, s.exists(stuck))
+	require.True(t, s.Exists(stuck))
 	assert.Equal(t, want, s.must("pawl", "release", id(stuck)))
-	assert.False(t, s.exists(stuck) || s.exists(recordOf(stuck)))
-	assert.NotNil(t, s.repo(stuck.Name))
-	s.awaitEvent(stuck, "Released")
+	assert.False(t, s.Exists(stuck) || s.Exists(recordOf(stuck)))
+	assert.NotNil(t, s.Repo(stuck.Name))
+	s.AwaitEvent(stuck, "Released")
 
-	s.delete(protected)
+	s.Delete(protected)
 	left := s.must("pawl", "release", id(protected), "-o", "json")
-	assert.Contains(t, left, "Vault still holds under kv/"+s.tenant+"/"+protected.Name)
+	assert.Contains(t, left, "Vault still holds under kv/"+s.Tenant+"/"+protected.Name)
 	for _, made := range madeFor(protected) {
 		if made.GetName() != recordOf(protected).Name {
-			require.True(t, s.exists(made))
+			require.True(t, s.Exists(made))
 			assert.Contains(t, left, made.GetName()+`"`)
 			assert.Equal(t, id(protected), object.OwnerOf(made))
 		}
@@ -260,20 +260,20 @@ func TestReleaseOfAnAutomationRunGoesByItsRecord(t *testing.T) {
 		made = append(made, thing.What)
 	}
 	require.Len(t, made, 2)
-	w.patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
-	w.delete(subject)
+	w.Patch(run, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+	w.Delete(subject)
 	w.await(run, "DeletionProtected")
 	w.must("kubectl", "patch", "automationrun", run.Name, "--subresource=status", "--type=merge",
 		`-p={"status": {"made": null}}`)
 
 	assert.ElementsMatch(t, made, w.release("automationrun/" + run.Name)[run.Name])
 	w.requireNoTrace(run.Name)
-	assert.True(t, w.exists(w.configMap("a-note")))
+	assert.True(t, w.Exists(w.configMap("a-note")))
 }
 
 func TestReleaseOfOperatorsListsWhatTheyShare(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
-	base, left, right := s.name("base"), s.name("left"), s.name("right")
+	base, left, right := s.Uniq("base"), s.Uniq("left"), s.Uniq("right")
 	needs := map[string]string{base: ">=1.0.0"}
 	stock := s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: left, version: "1.0.0", needs: needs},
 		offer{pkg: right, version: "1.0.0", needs: needs})
@@ -283,16 +283,16 @@ func TestReleaseOfOperatorsListsWhatTheyShare(t *testing.T) {
 	installed, shared := s.objectsOf(base, left, right), "CustomResourceDefinition "+crdOf(base).GetName()
 
 	s.pause()
-	s.delete(a)
-	s.delete(b)
-	s.delete(stock)
+	s.Delete(a)
+	s.Delete(b)
+	s.Delete(stock)
 	own := s.release("operator/"+left, "--dry-run")[left]
 	assert.Contains(t, own, "CustomResourceDefinition "+crdOf(left).GetName())
 	assert.NotContains(t, own, shared)
-	together := s.release("--held", "-l", "scene="+s.tenant, "--yes")
+	together := s.release("--held", "-l", "scene="+s.Tenant, "--yes")
 	assert.Contains(t, together[left], shared)
 	assert.Len(t, together[stock.Name], 1, "its stored content")
-	assert.False(t, s.exists(a) || s.exists(b) || s.exists(stock))
+	assert.False(t, s.Exists(a) || s.Exists(b) || s.Exists(stock))
 	assert.NotRegexp(t, `\.(`+strings.Join([]string{base, left, right, stock.Name}, "|")+`)\b`,
 		s.must("kubectl", "get", "configmaps", "-n", namespace, "-o=name"))
 

@@ -25,13 +25,13 @@ func root(name string) certs.Certificate { return certs.CA(name, time.Now().AddD
 // source creates or replaces the Secret TENANT-ca in the system namespace.
 func (e estate) source(content string) {
 	e.Helper()
-	s := secret(e.ns("ca"))
-	exists := e.exists(s)
+	s := secret(e.NS("ca"))
+	exists := e.Exists(s)
 	s.Data = map[string][]byte{"ca.crt": []byte(content)}
 	if exists {
-		require.NoError(e, env.kube.Update(e.ctx, s))
+		require.NoError(e, env.kube.Update(e.Ctx, s))
 	} else {
-		e.create(s)
+		e.Create(s)
 	}
 }
 
@@ -41,7 +41,7 @@ func (e estate) awaitTrusted(b *v1alpha1.Bundle, want ...certs.Certificate) {
 	e.Helper()
 	e.eventually(func(t *assert.CollectT) {
 		requireReason(t, e.scene, b, "Succeeded")
-		copied := e.data(0, b.Name)["ca.pem"]
+		copied := e.Data(0, b.Name)["ca.pem"]
 		require.Equal(t, []int{len(want), len(want)}, []int{strings.Count(copied, "BEGIN"), int(b.Status.Certificates)})
 		for _, certificate := range want {
 			require.Contains(t, copied, certificate.PEM)
@@ -51,7 +51,7 @@ func (e estate) awaitTrusted(b *v1alpha1.Bundle, want ...certs.Certificate) {
 
 func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.numbered(0, 3)
+	e.Numbered(0, 3)
 	ca := root("root")
 	e.source(ca.PEM)
 	const five = `{a: "1", b: "2", c: "3", d: "4", e: "5"}`
@@ -62,7 +62,7 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	e.awaitCounts(b, 3, 3)
 	assert.Regexp(t, b.Name+` +1 +\d{4}-\S+ +3 +True`, e.must("kubectl", "get", "bundle", b.Name))
 	prototype := secret(trust.PrototypeName(b.Name))
-	require.True(t, e.exists(prototype))
+	require.True(t, e.Exists(prototype))
 	built := prototype.ResourceVersion
 
 	writes := e.writesDuring(func() {
@@ -70,12 +70,12 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 			e.must("pawl", "replay", "bundle/"+b.Name)
 		}
 		e.restartPawl(stack.PawlProcess{})
-		e.delete(&corev1.ConfigMap{ObjectMeta: e.in(1, b.Name)})
-		e.awaitThere(&corev1.ConfigMap{ObjectMeta: e.in(1, b.Name)})
+		e.Delete(&corev1.ConfigMap{ObjectMeta: e.In(1, b.Name)})
+		e.awaitThere(&corev1.ConfigMap{ObjectMeta: e.In(1, b.Name)})
 		e.must("pawl", "replay", "bundle/"+b.Name)
 	})
-	assert.Equal(t, []stack.Write{{Verb: "patch", Resource: "configmaps", Namespace: e.ns(1), Name: b.Name}}, writes)
-	e.namespace(3)
+	assert.Equal(t, []stack.Write{{Verb: "patch", Resource: "configmaps", Namespace: e.NS(1), Name: b.Name}}, writes)
+	e.Namespace(3)
 	e.awaitCounts(b, 4, 4)
 	all := e.configMapsOf(b)
 	require.Len(t, all[0].BinaryData, 2)
@@ -83,7 +83,7 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 		assert.Equal(t, []any{all[0].Data, all[0].BinaryData, "5"},
 			[]any{other.Data, other.BinaryData, other.Labels["e"]})
 	}
-	require.True(t, e.exists(prototype))
+	require.True(t, e.Exists(prototype))
 	assert.Equal(t, built, prototype.ResourceVersion)
 
 	t.Log("a password, a profile and a label each cost one write per copy")
@@ -91,7 +91,7 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 		`{additionalFormats: {pkcs12: {password: second password}}}`, `{additionalFormats: {pkcs12: {profile: LegacyDES}}}`, `{configMap: {metadata: {labels: {e: null}}}}`,
 	} {
 		assert.Len(t, e.writesDuring(func() {
-			e.set(b, "target: "+change)
+			e.Set(b, "target: "+change)
 			e.awaitReady(b)
 		}), 4, change)
 	}
@@ -102,34 +102,34 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	stored, err := pkcs12.DecodeTrustStore(latest.BinaryData["ca.p12"], "second password")
 	require.NoError(t, err)
 	assert.Equal(t, ca.DER, stored[0].Raw)
-	env.secrets.add("first password", "second password")
+	env.secrets.Add("first password", "second password")
 
 	t.Log("a damaged prototype is built again, and never copied")
 	assert.Empty(t, e.writesDuring(func() {
-		require.True(t, e.exists(prototype))
+		require.True(t, e.Exists(prototype))
 		intact := prototype.DeepCopy().Data
-		e.patch(prototype, `{"stringData": {"bundle.pem": %q}}`, root("intruder").PEM)
+		e.Patch(prototype, `{"stringData": {"bundle.pem": %q}}`, root("intruder").PEM)
 		e.eventually(func(t *assert.CollectT) {
-			require.True(t, e.exists(prototype))
+			require.True(t, e.Exists(prototype))
 			require.Equal(t, intact, prototype.Data)
 		})
 		e.must("pawl", "replay", "bundle/"+b.Name)
 	}))
 
 	t.Log("the target moves to a Secret, and goes with the Bundle")
-	e.set(b, `target: {configMap: null, secret: {key: ca.crt}}`)
+	e.Set(b, `target: {configMap: null, secret: {key: ca.crt}}`)
 	e.awaitCounts(b, 4, 4)
-	moved := &corev1.Secret{ObjectMeta: e.in(0, b.Name)}
-	require.True(t, e.exists(moved))
+	moved := &corev1.Secret{ObjectMeta: e.In(0, b.Name)}
+	require.True(t, e.Exists(moved))
 	assert.Equal(t, ca.PEM, string(moved.Data["ca.crt"]))
 	assert.Empty(t, e.configMapsOf(b))
 	e.deleteAndWait(b)
-	assert.False(t, e.exists(moved) || e.exists(prototype))
+	assert.False(t, e.Exists(moved) || e.Exists(prototype))
 }
 
 func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace(0)
+	e.Namespace(0)
 	good, one, two := root("good"), root("one"), root("two")
 	e.source("\uFEFF" + strings.ReplaceAll(one.PEM, "\n", "\r\n"))
 	b := e.bundle(fmt.Sprintf(
@@ -142,12 +142,12 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 	e.awaitTrusted(b, good, one, two)
 
 	keyLine := strings.Split(two.KeyPEM, "\n")[2]
-	env.secrets.add(keyLine)
+	env.secrets.Add(keyLine)
 	assert.Empty(t, e.writesDuring(func() {
 		for block, content := range []string{one.PEM[:200], one.PEM + strings.Replace(two.PEM, "MII", "M!I", 1), one.PEM + two.PEM + two.KeyPEM} {
 			e.source(content)
 			message := e.awaitMessage(b, "InvalidSource", fmt.Sprintf("block %d", block+1))
-			assert.Contains(t, message, "Secret pawl-system/"+e.ns("ca"))
+			assert.Contains(t, message, "Secret pawl-system/"+e.NS("ca"))
 			assert.Contains(t, message, "ca.crt")
 			assert.NotContains(t, message, keyLine)
 		}
@@ -156,7 +156,7 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 			huge.WriteString(root(strings.Repeat("n", 1000)).PEM)
 		}
 		// The formats come first, since without them the new source would fit.
-		e.set(b, `target: {additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12}}}`)
+		e.Set(b, `target: {additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12}}}`)
 		e.await(b, "InvalidSource")
 		e.source(huge.String())
 		e.await(b, "BundleTooLarge")
@@ -171,14 +171,14 @@ func TestOddPEMLosesNothingOrStalls(t *testing.T) {
 			`-p={"spec": {"target": {"configMap": {"key": "ca.jks"}}}}`).stderr,
 		"jks needs a key of its own")
 
-	e.set(b, `deletionPolicy: Retain`)
+	e.Set(b, `deletionPolicy: Retain`)
 	e.deleteAndWait(b)
 	assert.Len(t, e.configMapsOf(b), 1)
 }
 
 func TestRotatedAndExpiredCertificatesGoOnTime(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.namespace(0)
+	e.Namespace(0)
 	first, second, third := root("first"), root("second"), root("third")
 	e.source(first.PEM)
 	b := e.bundle(
@@ -193,11 +193,11 @@ func TestRotatedAndExpiredCertificatesGoOnTime(t *testing.T) {
 	e.awaitTrusted(b, first, second)
 
 	// The clock cannot be moved, so the end of the period is moved close to it.
-	e.set(b, fmt.Sprintf(`keepRemovedFor: %ds`, int(time.Since(removed).Seconds())+4))
+	e.Set(b, fmt.Sprintf(`keepRemovedFor: %ds`, int(time.Since(removed).Seconds())+4))
 	e.awaitTrusted(b, second)
 	assert.Contains(t, e.must("pawl", "runs", "bundle/"+b.Name), "a certificate is due to be dropped")
 
-	e.set(b, `keepRemovedFor: null`)
+	e.Set(b, `keepRemovedFor: null`)
 	brief := certs.CA("brief", time.Now().Add(4*time.Second))
 	e.source(third.PEM + brief.PEM)
 	e.awaitTrusted(b, third, brief)
@@ -207,12 +207,12 @@ func TestRotatedAndExpiredCertificatesGoOnTime(t *testing.T) {
 
 func TestBundleReadsSelectorsAndDefaultCAsWhereTheSettingsSay(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.namespace(0)
+	e.Namespace(0)
 	public, private := root("public"), root("private")
 	file := filepath.Join(t.TempDir(), "package.json")
 	require.NoError(t,
 		os.WriteFile(file, fmt.Appendf(nil, `{"name": "roots", "version": "7", "bundle": %q}`, public.PEM), 0o600))
-	sources := e.namespace("sources", v1alpha1.LabelTenant, "")
+	sources := e.Namespace("sources", v1alpha1.LabelTenant, "")
 	e.restartPawl(stack.PawlProcess{
 		Args: []string{
 			"--trust-namespace=" + sources.Name,
@@ -237,8 +237,8 @@ func TestBundleReadsSelectorsAndDefaultCAsWhereTheSettingsSay(t *testing.T) {
 		},
 		BinaryData: map[string][]byte{"root": private.DER},
 	}
-	e.create(picked)
+	e.Create(picked)
 	e.awaitTrusted(b, public, private)
-	e.patch(picked, `{"metadata": {"labels": null}}`)
+	e.Patch(picked, `{"metadata": {"labels": null}}`)
 	e.awaitTrusted(b, public)
 }

@@ -42,18 +42,18 @@ spec:
 func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 	const password, token = "registry-password-1", "catalog-token-1"
 	s := withRegistry(parallel(t), registry.Options{Username: "puller", Password: password, TLS: true})
-	env.secrets.add(password, token)
-	pkg := s.name("private")
+	env.secrets.Add(password, token)
+	pkg := s.Uniq("private")
 	offers := []offer{{pkg: pkg, version: "1.0.0"}}
 	content := s.publish(offers...)
 	image := s.pushCatalog("catalog:latest", content)
-	login, roots := secret(s.name("login")), s.name("roots")
+	login, roots := secret(s.Uniq("login")), s.Uniq("roots")
 	login.Data = map[string][]byte{
 		corev1.DockerConfigJsonKey: s.registry.DockerConfigJSON(),
 		"token":                    []byte(token + "\n"),
 	}
-	s.create(login)
-	s.create(&corev1.ConfigMap{
+	s.Create(login)
+	s.Create(&corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: roots},
 		Data:       map[string]string{"ca.crt": string(s.registry.CABundle())},
 	})
@@ -79,7 +79,7 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 	fromConfigMap := s.stock(offers...)
 	s.await(fromImage, "RegistryDenied")
 	assert.Equal(t, "False Unavailable: No content is stored", conditionOf(fromImage, "Serving"))
-	s.patch(fromImage, `{"spec": {"pullSecrets": [{"name": %q}]}}`, login.Name)
+	s.Patch(fromImage, `{"spec": {"pullSecrets": [{"name": %q}]}}`, login.Name)
 	s.awaitReady(fromImage, fromOLM, fromURL)
 	for _, c := range []*v1alpha1.Catalog{fromImage, fromOLM, fromURL} {
 		assert.Equal(t, fromConfigMap.Status.Content.Revision, c.Status.Content.Revision)
@@ -126,7 +126,7 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 		w.Header().Set("Content-Length", strconv.Itoa(catalog.MaxBytes+1))
 	}))
 	t.Cleanup(huge.Close)
-	s.patch(fromURL, `{"spec": {"source": {"http": {"url": "%s/all?key=%s"}}}}`, huge.URL, "key-in-the-query")
+	s.Patch(fromURL, `{"spec": {"source": {"http": {"url": "%s/all?key=%s"}}}}`, huge.URL, "key-in-the-query")
 	assert.NotContains(t, s.awaitMessage(fromURL, "InvalidCatalog", "serves more than 256 MiB"), "key-in-the-query")
 
 	// A piece that is deleted comes back.
@@ -141,31 +141,8 @@ func piecesOf(s *scene, c *v1alpha1.Catalog) []string {
 		})
 }
 
-func TestSchemaRefusesBadCatalogsAndOperators(t *testing.T) {
+func TestBadVersionThatTheSchemaAdmitsFailsToResolve(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	for spec, complaint := range map[string]string{
-		`Catalog {source: {}}`: "set exactly one of",
-		`Catalog {source: {image: {ref: a}, configMap: {name: b}}}`:                     "set exactly one of",
-		`Catalog {source: {type: HTTP, configMap: {name: b}}}`:                          "type must name the source",
-		`Catalog {source: {image: {ref: "oci://a"}}}`:                                   "must be an image",
-		`Catalog {source: {http: {url: "https://a:b@example.com/all"}}}`:                "hold no user or password",
-		`Catalog {source: {configMap: {name: b}}, pollInterval: 1d}`:                    "at least a second",
-		`Catalog {source: {configMap: {name: b}}, pollInterval: 0s}`:                    "at least a second",
-		`Catalog {source: {image: {ref: a, pollIntervalMinutes: 1}}, pollInterval: 1m}`: "set either pollInterval",
-		`Operator {packageName: Upper}`:                                                 "spec.packageName",
-		`Operator {packageName: a, version: latest}`:                                    "must be a version or a range",
-		`Operator {packageName: a, installNamespace: a.b}`:                              "spec.installNamespace",
-		`Operator {packageName: a, installer: BundleDeployment, watchNamespaces: [a]}`:  "RukPak ignores watchNamespaces",
-	} {
-		kind, spec, _ := strings.Cut(spec, " ")
-		manifest := "apiVersion: pawl.dev/v1alpha1\nkind: " + kind + "\nmetadata: {name: refused}\nspec: " + spec
-		assert.Contains(t, s.command(manifest, "kubectl", "create", "--dry-run=server", "-f", "-").stderr, complaint,
-			spec)
-	}
-	o := s.request(s.name("typo"), `version: "1.2.3.4"`)
+	o := s.request(s.Uniq("typo"), `version: "1.2.3.4"`)
 	assert.Contains(t, s.await(o, "ResolutionFailed"), "1.2.3.4")
-	assert.Contains(t,
-		s.command("", "kubectl", "patch", "operator", o.Name, "--type=merge", "-p",
-			`{"spec": {"packageName": "other"}}`).stderr,
-		"packageName cannot change")
 }

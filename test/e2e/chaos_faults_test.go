@@ -117,7 +117,7 @@ func (c *chaos) awaitActivity() {
 }
 
 func (c *chaos) atMost(limit time.Duration, condition func() bool) bool {
-	return wait.PollUntilContextTimeout(c.ctx, 10*time.Millisecond, limit, true,
+	return wait.PollUntilContextTimeout(c.Ctx, 10*time.Millisecond, limit, true,
 		func(context.Context) (bool, error) { return condition(), nil }) == nil
 }
 
@@ -132,7 +132,7 @@ func killPawl(which ...int) func(*chaos) (func(), bool) {
 		}
 		return func() {
 			for _, p := range killed {
-				require.NoError(c, env.LaunchPawl(c.ctx, configured(p)))
+				require.NoError(c, env.LaunchPawl(c.Ctx, configured(p)))
 			}
 		}, len(killed) > 0
 	}
@@ -142,7 +142,7 @@ func killServer(name string) func(*chaos) (func(), bool) {
 	return func(c *chaos) (func(), bool) {
 		wasRunning := env.Running(name)
 		require.NoError(c, env.Kill(name))
-		return func() { require.NoError(c, env.Up(c.ctx)) }, wasRunning
+		return func() { require.NoError(c, env.Up(c.Ctx)) }, wasRunning
 	}
 }
 

@@ -107,7 +107,7 @@ const (
 
 // prepareFleet makes what is not Pawl's, and lists the objects without creating them.
 func (c *chaos) prepareFleet(size chaosSize) {
-	_, _, err := c.gitea().CreateOrg(gitea.CreateOrgOption{Name: chaosOrg})
+	_, _, err := c.Gitea().CreateOrg(gitea.CreateOrgOption{Name: chaosOrg})
 	require.NoError(c, err)
 	setup := fmt.Sprintf(chaosSetup, c.git.URL, env.GiteaToken(), c.beatsAPI.URL, c.beats.Key)
 	c.fleet = []*member{{Ref: object.TheTenantTemplate, spec: `{gitRepoRevision: EDITION}`}}
@@ -167,7 +167,7 @@ func (c *chaos) live(m *member) (obj *unstructured.Unstructured) {
 		obj = &unstructured.Unstructured{}
 		obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(m.Kind))
 		if err := env.kube.Get(
-			c.ctx,
+			c.Ctx,
 			client.ObjectKey{Namespace: m.Namespace, Name: m.Name},
 			obj,
 		); apierrors.IsNotFound(err) {
@@ -185,7 +185,7 @@ func (c *chaos) send(m *member, options ...client.ApplyOption) error {
 		return fmt.Errorf("%s: %w", m.Ref, err)
 	}
 	return env.kube.Apply(
-		c.ctx,
+		c.Ctx,
 		client.ApplyConfigurationFromUnstructured(obj),
 		append(options, client.FieldOwner("chaos"), client.ForceOwnership)...)
 }
@@ -214,7 +214,7 @@ func (c *chaos) remove(m *member) {
 		return
 	}
 	m.wanted = false
-	c.onLive(m, func(obj client.Object) error { return env.kube.Delete(c.ctx, obj) })
+	c.onLive(m, func(obj client.Object) error { return env.kube.Delete(c.Ctx, obj) })
 	for _, child := range c.fleet {
 		if child.parent == m {
 			c.remove(child)

@@ -119,7 +119,7 @@ func (c *chaos) onLive(m *member, request func(client.Object) error) {
 
 func (c *chaos) deleteFamily(m *member) {
 	for _, relative := range c.family(m) {
-		c.onLive(relative, func(obj client.Object) error { return env.kube.Delete(c.ctx, obj) })
+		c.onLive(relative, func(obj client.Object) error { return env.kube.Delete(c.Ctx, obj) })
 	}
 }
 
@@ -174,7 +174,7 @@ func (c *chaos) relabel(m *member) func() {
 
 func (c *chaos) deleteRecord(m *member) func() {
 	ref := object.RecordRef(m.Ref, namespace)
-	c.delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}})
+	c.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}})
 	return func() {}
 }
 
@@ -191,7 +191,7 @@ func (c *chaos) letGetAway(m *member) func() {
 }
 
 func (c *chaos) mergePatch(obj client.Object, patch string) error {
-	return env.kube.Patch(c.ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch)))
+	return env.kube.Patch(c.Ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
 // leaveDeletionPolicies has the fleet say Delete nowhere, or again wherever it can.

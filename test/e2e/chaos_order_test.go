@@ -149,10 +149,10 @@ func (c *chaos) pawlClient(t require.TestingT) *kube.Client {
 
 func (c *chaos) checkStatuses(t *assert.CollectT) bool {
 	missing, api := c.owners(), c.pawlClient(t)
-	missing[object.Tenant.Ref("", c.tenant).ID()] = true
+	missing[object.Tenant.Ref("", c.Tenant).ID()] = true
 	var unsettled []string
 	for _, kind := range object.Kinds {
-		objects, err := api.ListObjects(c.ctx, kind, "")
+		objects, err := api.ListObjects(c.Ctx, kind, "")
 		require.NoError(t, err)
 		for _, obj := range objects {
 			id, ready := kind.Ref(obj.GetNamespace(), obj.GetName()).ID(), status.Ready(*obj.GetRunStatus())
@@ -168,7 +168,7 @@ func (c *chaos) checkStatuses(t *assert.CollectT) bool {
 }
 
 func (c *chaos) checkRepos(t *assert.CollectT) {
-	api, err := env.GiteaClient(c.ctx)
+	api, err := env.GiteaClient(c.Ctx)
 	require.NoError(t, err)
 	wanted, found := map[string]string{}, map[string]string{}
 	for _, m := range c.wanted(object.Cluster, object.GitRepo) {
@@ -208,7 +208,7 @@ func (c *chaos) checkRepos(t *assert.CollectT) {
 
 func (c *chaos) secretIn(t *assert.CollectT, namespace, name string) map[string][]byte {
 	var secret corev1.Secret
-	require.NoError(t, env.kube.Get(c.ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret))
+	require.NoError(t, env.kube.Get(c.Ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret))
 	return secret.Data
 }
 
@@ -217,7 +217,7 @@ func (c *chaos) checkVault(t *assert.CollectT) {
 	var wanted []string
 	expect := func(path string, version int, key string, value []byte) {
 		wanted = append(wanted, path)
-		stored, err := env.vault.KVv2("kv").Get(c.ctx, path)
+		stored, err := env.vault.KVv2("kv").Get(c.Ctx, path)
 		require.NoError(t, err, path)
 		assert.Equal(t, version, stored.VersionMetadata.Version, path)
 		assert.True(t, stored.Data[key] != nil && (value == nil || stored.Data[key] == string(value)),
@@ -234,7 +234,7 @@ func (c *chaos) checkVault(t *assert.CollectT) {
 }
 
 func (c *chaos) vaultPaths(t *assert.CollectT, folder string) (paths []string) {
-	listed, err := env.vault.Logical().ListWithContext(c.ctx, "kv/metadata/"+folder)
+	listed, err := env.vault.Logical().ListWithContext(c.Ctx, "kv/metadata/"+folder)
 	require.NoError(t, err)
 	if listed == nil {
 		return nil
@@ -262,7 +262,7 @@ func (c *chaos) checkHeartbeats(t *assert.CollectT) {
 
 func (c *chaos) checkKubernetes(t *assert.CollectT) {
 	owners := c.owners()
-	for _, id := range []object.Ref{object.TheResolution, object.Tenant.Ref("", c.tenant), object.TenantReplication.Ref("", c.tenant)} {
+	for _, id := range []object.Ref{object.TheResolution, object.Tenant.Ref("", c.Tenant), object.TenantReplication.Ref("", c.Tenant)} {
 		owners[id.ID()] = true
 	}
 	for _, m := range c.wanted(object.Tenant) {
@@ -274,7 +274,7 @@ func (c *chaos) checkKubernetes(t *assert.CollectT) {
 		c.objectIn(t, deploymentOf(m.team+"-base", m.team+"-b"))
 	}
 	var orphans []string
-	unlisted, err := c.pawlClient(t).VisitMarked(c.ctx, func(ref object.Ref, obj metav1.Object) {
+	unlisted, err := c.pawlClient(t).VisitMarked(c.Ctx, func(ref object.Ref, obj metav1.Object) {
 		if owner := object.OwnerOf(obj); owner != "" && !owners[owner] && !mayBeArchived(obj) {
 			orphans = append(orphans, ref.String()+" of "+owner)
 		}
@@ -310,7 +310,7 @@ func mayBeArchived(obj metav1.Object) bool {
 }
 
 func (c *chaos) objectIn(t *assert.CollectT, obj client.Object) client.Object {
-	require.NoError(t, env.kube.Get(c.ctx, client.ObjectKeyFromObject(obj), obj))
+	require.NoError(t, env.kube.Get(c.Ctx, client.ObjectKeyFromObject(obj), obj))
 	return obj
 }
 

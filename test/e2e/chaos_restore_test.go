@@ -25,9 +25,9 @@ func (c *chaos) restoreFromBackup() {
 	for _, obj := range slices.Backward(backup) {
 		obj = obj.DeepCopy()
 		require.NoError(c,
-			client.IgnoreNotFound(env.kube.Patch(c.ctx, obj,
+			client.IgnoreNotFound(env.kube.Patch(c.Ctx, obj,
 				client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)))))
-		require.NoError(c, client.IgnoreNotFound(env.kube.Delete(c.ctx, obj)))
+		require.NoError(c, client.IgnoreNotFound(env.kube.Delete(c.Ctx, obj)))
 		c.awaitGone(obj)
 	}
 	for _, obj := range backup {
@@ -38,11 +38,11 @@ func (c *chaos) restoreFromBackup() {
 		for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", field)
 		}
-		c.create(obj)
+		c.Create(obj)
 	}
 	c.witness.restores++
 	for _, p := range c.processes() {
-		require.NoError(c, env.StartPawl(c.ctx, configured(p)))
+		require.NoError(c, env.StartPawl(c.Ctx, configured(p)))
 	}
 	c.requireOrder()
 	require.Equal(c, repos, c.repoIDs())
@@ -52,7 +52,7 @@ func (c *chaos) backUp() (backup []*unstructured.Unstructured) {
 	add := func(kind schema.GroupVersionKind, options ...client.ListOption) {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(kind)
-		require.NoError(c, env.kube.List(c.ctx, &list, options...))
+		require.NoError(c, env.kube.List(c.Ctx, &list, options...))
 		for i := range list.Items {
 			backup = append(backup, &list.Items[i])
 		}
@@ -72,7 +72,7 @@ func (c *chaos) backUp() (backup []*unstructured.Unstructured) {
 func (c *chaos) repoIDs() map[string]int64 {
 	ids := map[string]int64{}
 	for _, name := range c.reposOf(chaosOrg) {
-		repo, _, err := c.gitea().GetRepo(chaosOrg, name)
+		repo, _, err := c.Gitea().GetRepo(chaosOrg, name)
 		require.NoError(c, err)
 		ids[name] = repo.ID
 	}

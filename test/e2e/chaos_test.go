@@ -52,7 +52,7 @@ func newChaos(t *testing.T, size chaosSize, binary string) *chaos {
 		t,
 		env.GiteaURL(),
 	), faults.NewProxy(t, env.VaultURL()), faults.NewProxy(t, c.beats.URL)
-	env.secrets.add(c.beats.Key)
+	env.secrets.Add(c.beats.Key)
 	var kubeconfig string
 	c.kubernetes, kubeconfig = c.kubernetesProxy(stack.WorkerUser)
 	ofTriggers := []string{"VAULT_ADDR=" + c.vault.URL}
@@ -119,7 +119,7 @@ func TestChaos(t *testing.T) {
 		c.createAll()
 		c.churn(len(c.fleet) / 3)
 		c.awaitActivity()
-		require.NoError(c, env.WipeTemporal(c.ctx))
+		require.NoError(c, env.WipeTemporal(c.Ctx))
 		c.churn(len(c.fleet) / 10)
 		c.requireOrder()
 	})
@@ -143,7 +143,7 @@ func TestChaos(t *testing.T) {
 // requireCleanHistories does what TestMain does at the end, for the histories that will be gone by then.
 func (c *chaos) requireCleanHistories() {
 	c.must("pawl", "replay", "--verify", "--limit=0")
-	sources, err := everythingPawlWrote(c.ctx)
+	sources, err := everythingPawlWrote(c.Ctx)
 	require.NoError(c, err)
-	require.NoError(c, env.secrets.leaksIn(sources))
+	require.NoError(c, env.secrets.LeaksIn(sources))
 }

@@ -55,7 +55,7 @@ func (s *scene) describe(args ...string) (d description) {
 
 func (s *scene) get(url string) (int, string) {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(s.Ctx, http.MethodGet, url, nil)
 	require.NoError(s, err)
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(s, err)
@@ -67,9 +67,9 @@ func (s *scene) get(url string) (int, string) {
 
 // stuck returns a Cluster whose git host fails until the proxy is healed.
 func (s *scene) stuck() (*v1alpha1.Cluster, *faults.Proxy) {
-	proxy, viaProxy := s.giteaProxy()
+	proxy, viaProxy := s.GiteaProxy()
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusServiceUnavailable, "<html>maintenance</html>"))
-	c := s.cluster("c", viaProxy)
+	c := s.Cluster("c", viaProxy)
 	s.await(c, "GitHostUnavailable")
 	return c, proxy
 }
@@ -88,7 +88,7 @@ func TestDescribeShowsEachStep(t *testing.T) {
 
 		// The link opens the tab on which the UI shows the answer to this query.
 		require.True(t, strings.HasSuffix(d.Run.URL, "/user-metadata"), d.Run.URL)
-		answer, err := env.temporal.QueryWorkflow(s.ctx, id(c), d.Run.RunID, "__temporal_workflow_metadata")
+		answer, err := env.temporal.QueryWorkflow(s.Ctx, id(c), d.Run.RunID, "__temporal_workflow_metadata")
 		require.NoError(t, err)
 		var shown sdk.WorkflowMetadata
 		require.NoError(t, answer.Get(&shown))
@@ -117,8 +117,8 @@ func TestDescribeShowsEachStep(t *testing.T) {
 
 func TestRunCarriesWhatTheUIShows(t *testing.T) {
 	s := parallel(t)
-	c := s.cluster("c")
-	recorded, err := historyOf(s.ctx, id(c), s.settle(c))
+	c := s.Cluster("c")
+	recorded, err := historyOf(s.Ctx, id(c), s.settle(c))
 	require.NoError(t, err)
 
 	var summaries []string
@@ -134,11 +134,11 @@ func TestRunCarriesWhatTheUIShows(t *testing.T) {
 		}
 	}
 	assert.Subset(t, summaries,
-		[]string{"Cluster " + c.Name + ": it is new", "Create repo catalogs/" + c.Name, "Wait for Tenant " + s.tenant})
+		[]string{"Cluster " + c.Name + ": it is new", "Create repo catalogs/" + c.Name, "Wait for Tenant " + s.Tenant})
 	s.eventually(func(t *assert.CollectT) {
 		found, err := allRuns(
-			s.ctx,
-			"WorkflowType = 'Cluster' AND PawlKind = 'Cluster' AND PawlName = '"+c.Name+"' AND PawlTenant = '"+s.tenant+"'",
+			s.Ctx,
+			"WorkflowType = 'Cluster' AND PawlKind = 'Cluster' AND PawlName = '"+c.Name+"' AND PawlTenant = '"+s.Tenant+"'",
 		)
 		require.NoError(t, err)
 		require.NotEmpty(t, found)
@@ -147,7 +147,7 @@ func TestRunCarriesWhatTheUIShows(t *testing.T) {
 
 func TestRunsListsAndFilters(t *testing.T) {
 	s := parallel(t)
-	good, bad := s.cluster("good", noRepo), s.cluster("bad", withSecret("absent"))
+	good, bad := s.Cluster("good", noRepo), s.Cluster("bad", withSecret("absent"))
 	s.settle(good)
 	list := func(args ...string) map[string]bool {
 		var listed struct{ Items []struct{ WorkflowID string } }
@@ -164,17 +164,17 @@ func TestRunsListsAndFilters(t *testing.T) {
 			map[string]bool{
 				id(good):                        true,
 				id(bad):                         true,
-				"tenant/" + s.tenant:            true,
-				"tenantreplication/" + s.tenant: true,
+				"tenant/" + s.Tenant:            true,
+				"tenantreplication/" + s.Tenant: true,
 			},
-			list("--tenant", s.tenant, "--since", "1h"))
-		require.Equal(t, map[string]bool{id(bad): true}, list("--tenant", s.tenant, "--status", "failed"))
+			list("--tenant", s.Tenant, "--since", "1h"))
+		require.Equal(t, map[string]bool{id(bad): true}, list("--tenant", s.Tenant, "--status", "failed"))
 	})
-	assert.Equal(t, map[string]bool{id(good): true, id(bad): true}, list("clusters", "--tenant", s.tenant))
+	assert.Equal(t, map[string]bool{id(good): true, id(bad): true}, list("clusters", "--tenant", s.Tenant))
 	assert.Equal(t, map[string]bool{id(good): true}, list(id(good)))
 	assert.Len(t, list("--limit", "1"), 1)
-	assert.Empty(t, list("--tenant", s.tenant, "--status", "cancelled"))
-	assert.Regexp(t, id(good)+` +`+s.tenant+` +Completed .* it is new`, s.must("pawl", "runs", id(good)))
+	assert.Empty(t, list("--tenant", s.Tenant, "--status", "cancelled"))
+	assert.Regexp(t, id(good)+` +`+s.Tenant+` +Completed .* it is new`, s.must("pawl", "runs", id(good)))
 }
 
 func TestCancelHoldsUntilSomethingEndsIt(t *testing.T) {
@@ -184,7 +184,7 @@ func TestCancelHoldsUntilSomethingEndsIt(t *testing.T) {
 			assert.Contains(s, s.must("pawl", "replay", id(c)), "created repo catalogs/"+c.Name)
 		},
 		"new spec": func(s *scene, c *v1alpha1.Cluster) {
-			s.patch(c, `{"spec": {"displayName": "new"}}`)
+			s.Patch(c, `{"spec": {"displayName": "new"}}`)
 			s.awaitReady(c)
 		},
 		"deletion": func(s *scene, c *v1alpha1.Cluster) { s.deleteAndWait(c) },
@@ -203,10 +203,10 @@ func TestCancelHoldsUntilSomethingEndsIt(t *testing.T) {
 			assert.Contains(t, stopped.LastError, "503")
 
 			proxy.Heal()
-			s.patch(secret(c.Spec.GitRepoTemplate.APISecretRef.Name), `{"stringData": {"hostKeys": "changed"}}`)
+			s.Patch(secret(c.Spec.GitRepoTemplate.APISecretRef.Name), `{"stringData": {"hostKeys": "changed"}}`)
 			s.letTriggerCatchUp()
 			assert.Equal(t, cancelled, s.latestRun(id(c)).GetExecution().GetRunId())
-			assert.Nil(t, s.repo(c.Name))
+			assert.Nil(t, s.Repo(c.Name))
 			end(s, c)
 		})
 	}
@@ -223,7 +223,7 @@ func TestCancellingInTemporalHoldsToo(t *testing.T) {
 
 func TestReplayExitsWithTheOutcome(t *testing.T) {
 	s := parallel(t)
-	good, bad := s.cluster("good"), s.cluster("bad", withSecret("absent"))
+	good, bad := s.Cluster("good"), s.Cluster("bad", withSecret("absent"))
 	first := s.settle(good)
 	lastRun := good.Status.LastRun.DeepCopy()
 
@@ -245,8 +245,8 @@ func TestReplayExitsWithTheOutcome(t *testing.T) {
 
 func TestCompletionOffersObjects(t *testing.T) {
 	s := parallel(t)
-	assert.Contains(t, s.must("pawl", "__complete", "describe", "tenant/t"), "tenant/"+s.tenant+"\n")
-	assert.Contains(t, s.must("pawl", "__complete", "runs", "--tenant", ""), s.tenant+"\n")
+	assert.Contains(t, s.must("pawl", "__complete", "describe", "tenant/t"), "tenant/"+s.Tenant+"\n")
+	assert.Contains(t, s.must("pawl", "__complete", "runs", "--tenant", ""), s.Tenant+"\n")
 }
 
 func TestInstallIsSafeToRepeat(t *testing.T) {
@@ -255,7 +255,7 @@ func TestInstallIsSafeToRepeat(t *testing.T) {
 		assert.True(t, strings.HasSuffix(line, " unchanged\n"), line)
 	}
 
-	fresh := "--temporal-namespace=" + s.name("fresh")
+	fresh := "--temporal-namespace=" + s.Uniq("fresh")
 	assert.Contains(t, s.tryPawl("runs", fresh).stderr, "run `pawl install`")
 	assert.Contains(t, s.must("pawl", "install", fresh), "temporal search attribute PawlTenant created")
 	assert.Contains(t, s.tryPawl("runs", fresh).stderr, "No runs found")
@@ -265,11 +265,11 @@ func TestInstallIsSafeToRepeat(t *testing.T) {
 
 func TestRunWhoseGroupIsSwitchedOffSaysSo(t *testing.T) {
 	s := alone(t)
-	c := s.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
+	c := s.Cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
 	s.await(c, "WaitingForTenant")
 	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_GROUPS=trust"}})
 	require.NoError(t,
-		env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "its timer would take a while"}))
+		env.temporal.SignalWorkflow(s.Ctx, id(c), "", run.SignalWake, run.Wake{Reason: "its timer would take a while"}))
 	s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
 	assert.Equal(t, "the group onboarding is off, so nothing is done",
 		s.describe(id(c)).step("Read Cluster "+c.Name).LastError)

@@ -24,7 +24,7 @@ const (
 
 func (e estate) awaitGrants(stem any, want ...string) {
 	e.Helper()
-	e.eventually(func(t *assert.CollectT) { require.Equal(t, want, e.grants(stem)) })
+	e.eventually(func(t *assert.CollectT) { require.Equal(t, want, e.Grants(stem)) })
 }
 
 func (e estate) recordOf(owner object.Ref) *corev1.ConfigMap {
@@ -36,65 +36,65 @@ func TestDeletedTenantServesItsNamespacesUntilItsTeardownStarts(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			e := withNamespaces(parallel(t))
 			other := withNamespaces(alone(t))
-			leaving := e.namespace("leaving")
-			e.set(e.owner, "owners: [{kind: User, name: alice}]\n"+versioned(1))
-			other.set(other.owner, `owners: [{kind: User, name: bob}]`)
+			leaving := e.Namespace("leaving")
+			e.Set(e.owner, "owners: [{kind: User, name: alice}]\n"+versioned(1))
+			other.Set(other.owner, `owners: [{kind: User, name: bob}]`)
 			e.awaitCounts(e.owner, 1, 2)
 			if reason == "WaitingForClusters" {
-				e.awaitReady(e.cluster("c", noRepo))
+				e.awaitReady(e.Cluster("c", noRepo))
 			} else {
-				e.patch(e.owner, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+				e.Patch(e.owner, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
 			}
-			e.delete(e.owner)
+			e.Delete(e.owner)
 			e.await(e.owner, reason)
 
-			e.patch(leaving, `{"metadata": {"labels": {%q: %q}}}`, v1alpha1.LabelTenant, other.tenant)
+			e.Patch(leaving, `{"metadata": {"labels": {%q: %q}}}`, v1alpha1.LabelTenant, other.Tenant)
 			e.awaitGrants("leaving", "admin: bob")
-			e.namespace("new")
+			e.Namespace("new")
 			e.awaitData("new", "c", map[string]string{"version": "1"})
-			e.set(e.owner, `owners: [{kind: User, name: carol}]`)
+			e.Set(e.owner, `owners: [{kind: User, name: carol}]`)
 			e.awaitGrants("new", "admin: carol")
-			join := &rbacv1.ClusterRoleBinding{ObjectMeta: byName("pawl:tenant-owner:" + e.tenant)}
+			join := &rbacv1.ClusterRoleBinding{ObjectMeta: byName("pawl:tenant-owner:" + e.Tenant)}
 			e.eventually(func(t *assert.CollectT) {
-				require.True(t, e.exists(join))
+				require.True(t, e.Exists(join))
 				require.Equal(t, "carol", join.Subjects[0].Name)
 			})
 			e.await(e.owner, reason)
 
 			e.removeClusters()
 			if reason == "DeletionProtected" {
-				e.patch(e.owner, `{"metadata": {"annotations": {%q: "false"}}}`, v1alpha1.AnnotationProtectedDelete)
+				e.Patch(e.owner, `{"metadata": {"annotations": {%q: "false"}}}`, v1alpha1.AnnotationProtectedDelete)
 			}
 			e.awaitGone(e.owner)
-			assert.Empty(t, e.grants("new"))
-			assert.False(t, e.exists(join))
+			assert.Empty(t, e.Grants("new"))
+			assert.False(t, e.Exists(join))
 		})
 	}
 }
 
 func TestRecordThatATeardownDeletedDoesNotLookLost(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	proxy, _ := e.giteaProxy()
-	e.namespace("one")
-	e.set(e.owner, "deletionPolicy: Delete\n"+versioned(1)+
-		"\ngitRepoTemplate: {apiSecretRef: {name: "+e.name("proxy-api")+"}, path: catalogs, repoName: TENANT}")
+	proxy, _ := e.GiteaProxy()
+	e.Namespace("one")
+	e.Set(e.owner, "deletionPolicy: Delete\n"+versioned(1)+
+		"\ngitRepoTemplate: {apiSecretRef: {name: "+e.Uniq("proxy-api")+"}, path: catalogs, repoName: TENANT}")
 	e.awaitCounts(e.owner, 1, 1)
 	proxy.Always(http.MethodDelete, "/", unavailable)
-	e.delete(e.owner)
-	e.awaitGone(e.recordOf(object.TenantReplication.Ref("", e.tenant)))
+	e.Delete(e.owner)
+	e.awaitGone(e.recordOf(object.TenantReplication.Ref("", e.Tenant)))
 	e.eventually(func(t *assert.CollectT) {
-		require.True(t, e.exists(e.owner))
+		require.True(t, e.Exists(e.owner))
 		require.Empty(t, e.owner.Status.CopiedKinds, "these would tell of a record")
 		require.Equal(t, run.ReasonDeleted, status.Ready(e.owner.Status.Replication).Reason)
 	})
 
 	t.Log("a late signal starts no second teardown, whose record could outlive the Tenant")
-	copies := object.TenantReplication.Ref("", e.tenant)
-	late, err := env.temporal.SignalWithStartWorkflow(e.ctx, copies.ID(), run.SignalWake, run.Wake{Reason: "late"},
+	copies := object.TenantReplication.Ref("", e.Tenant)
+	late, err := env.temporal.SignalWithStartWorkflow(e.Ctx, copies.ID(), run.SignalWake, run.Wake{Reason: "late"},
 		temporalclient.StartWorkflowOptions{TaskQueue: "pawl"}, copies.Kind, run.Request{Object: copies})
 	require.NoError(t, err)
 	var progress run.Progress
-	require.NoError(t, late.Get(e.ctx, &progress))
+	require.NoError(t, late.Get(e.Ctx, &progress))
 	assert.Equal(t, "The object is gone", progress.Outcome.Message)
 	proxy.Heal()
 	e.awaitGone(e.owner)
@@ -102,39 +102,39 @@ func TestRecordThatATeardownDeletedDoesNotLookLost(t *testing.T) {
 
 func TestRightsAreWithdrawnWhateverBecameOfTheRecord(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace("home")
-	leaving := e.namespace("leaving")
-	e.set(e.owner, homeIsOwner+versioned(1))
+	e.Namespace("home")
+	leaving := e.Namespace("leaving")
+	e.Set(e.owner, homeIsOwner+versioned(1))
 	r := e.resource("home", "r", guestsMayView)
 	e.awaitCounts(e.owner, 2, 4)
 	e.awaitCounts(r, 2, 2)
 
 	t.Log("a deleted record is rebuilt, with the proof that it takes to prune outside the Tenant")
-	e.set(r, `suspend: true`)
+	e.Set(r, `suspend: true`)
 	e.await(r, "Suspended")
-	e.delete(e.recordOf(object.TenantResource.Ref(r.Namespace, r.Name)))
-	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.Delete(e.recordOf(object.TenantResource.Ref(r.Namespace, r.Name)))
+	e.Patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
 	e.awaitGrants("leaving", "view: guests")
-	e.delete(r)
-	e.set(r, `suspend: false`)
+	e.Delete(r)
+	e.Set(r, `suspend: false`)
 	e.awaitGone(r)
-	assert.Empty(t, e.grants("leaving"))
-	assert.Equal(t, []string{"admin: " + e.ns("home") + "/default"}, e.grants("home"))
+	assert.Empty(t, e.Grants("leaving"))
+	assert.Equal(t, []string{"admin: " + e.NS("home") + "/default"}, e.Grants("home"))
 
 	t.Log("a record that lacks kinds, as one from an older backup does, hides no copy")
-	e.set(e.owner, `suspend: true`)
+	e.Set(e.owner, `suspend: true`)
 	e.await(e.owner, "Suspended")
-	e.patch(e.recordOf(object.TenantReplication.Ref("", e.tenant)), `{"data": {"copies": "{\"kinds\": []}"}}`)
-	e.set(e.owner, `{suspend: false, owners: null, additionalResources: null}`)
+	e.Patch(e.recordOf(object.TenantReplication.Ref("", e.Tenant)), `{"data": {"copies": "{\"kinds\": []}"}}`)
+	e.Set(e.owner, `{suspend: false, owners: null, additionalResources: null}`)
 	e.awaitCounts(e.owner, 1, 0)
-	assert.Empty(t, e.grants("home"))
-	assert.Nil(t, e.data("home", "c"))
+	assert.Empty(t, e.Grants("home"))
+	assert.Nil(t, e.Data("home", "c"))
 }
 
 func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace("home")
-	e.set(e.owner, homeIsOwner+versioned(1))
+	e.Namespace("home")
+	e.Set(e.owner, homeIsOwner+versioned(1))
 	g := e.global("global", `clusterRoles: {items: [{name: edit, subjects: [{kind: Group, name: staff}]}]}`)
 	r := e.resource("home", "r", guestsMayView+`additionalResources: {items: [{apiVersion: v1, kind: ConfigMap}]}`)
 	orphan := e.resource("home", "orphan",
@@ -146,14 +146,14 @@ func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
 	vanish := func(owners ...v1alpha1.Object) {
 		for _, owner := range owners {
 			// Only on an object that is deleted does Pawl not put the finalizer back.
-			e.set(owner, `suspend: true`)
-			e.delete(owner)
+			e.Set(owner, `suspend: true`)
+			e.Delete(owner)
 			e.await(owner, "Suspended")
-			e.patch(owner, `{"metadata": {"finalizers": null}}`)
+			e.Patch(owner, `{"metadata": {"finalizers": null}}`)
 		}
 	}
 	vanish(g, r)
-	e.awaitGrants("home", "admin: "+e.ns("home")+"/default", "view: friends")
+	e.awaitGrants("home", "admin: "+e.NS("home")+"/default", "view: friends")
 
 	t.Log("the access that a TenantResource gives also ends with its Tenant")
 	vanish(e.owner)
@@ -166,22 +166,22 @@ func TestOwnerThatVanishesLosesTheAccessThatItGave(t *testing.T) {
 func TestNoCopyCarriesPawlsOrAnotherTenantsSecrets(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	other := alone(t)
-	e.namespace(0)
-	theirs, ours := other.cluster("theirs", noRepo), e.cluster("ours", noRepo)
+	e.Namespace(0)
+	theirs, ours := other.Cluster("theirs", noRepo), e.Cluster("ours", noRepo)
 	e.awaitReady(theirs, ours)
-	copyFrom := func(name string) { e.set(e.owner, `additionalResources: {copyFrom: [{kind: Secret, name: `+name+`}]}`) }
-	signIn := secret(e.name("sign-in"))
+	copyFrom := func(name string) { e.Set(e.owner, `additionalResources: {copyFrom: [{kind: Secret, name: `+name+`}]}`) }
+	signIn := secret(e.Uniq("sign-in"))
 	signIn.StringData = map[string]string{"any": env.vaultToken}
-	e.create(signIn)
+	e.Create(signIn)
 	for _, name := range []string{
 		stack.GiteaSecret, theirs.Name + "-bootstrap-token", "pawl-backup.cluster." + theirs.Name, signIn.Name,
 	} {
 		copyFrom(name)
 		e.awaitMessage(e.owner, "SecretRefused", name)
-		assert.False(t, e.exists(&corev1.Secret{ObjectMeta: e.in(0, name)}), name)
+		assert.False(t, e.Exists(&corev1.Secret{ObjectMeta: e.In(0, name)}), name)
 	}
 	copyFrom(ours.Name + "-bootstrap-token")
 	e.awaitCounts(e.owner, 1, 1)
-	e.set(e.owner, `additionalResources: null`)
+	e.Set(e.owner, `additionalResources: null`)
 	e.awaitCounts(e.owner, 1, 0)
 }

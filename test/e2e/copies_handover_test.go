@@ -17,9 +17,9 @@ const defaultDeny = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, met
 
 func TestCopyThatAnotherOwnerWantsIsHandedOverInPlace(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace(0)
+	e.Namespace(0)
 	plan := func(name string) *v1alpha1.GlobalTenantResource {
-		g := &v1alpha1.GlobalTenantResource{ObjectMeta: byName(e.name(name))}
+		g := &v1alpha1.GlobalTenantResource{ObjectMeta: byName(e.Uniq(name))}
 		e.createWith(g, `{creationPolicy: Adopt, tenantSelector: {matchLabels: {scene: TENANT, plan: `+name+`}},
   additionalResources: {items: [`+defaultDeny+`, `+claimItem("ReadWriteOnce")+`,
     {apiVersion: v1, kind: ServiceAccount, metadata: {name: ci}},
@@ -27,13 +27,13 @@ func TestCopyThatAnotherOwnerWantsIsHandedOverInPlace(t *testing.T) {
 		return g
 	}
 	basic, gold := plan("basic"), plan("gold")
-	moveTo := func(name string) { e.patch(e.owner, `{"metadata": {"labels": {"plan": %q}}}`, name) }
+	moveTo := func(name string) { e.Patch(e.owner, `{"metadata": {"labels": {"plan": %q}}}`, name) }
 	moveTo("basic")
 	e.awaitCounts(basic, 1, 4)
 	e.awaitCounts(gold, 0, 0)
 	copies := []client.Object{
-		&networkingv1.NetworkPolicy{ObjectMeta: e.in(0, "deny")}, &corev1.ServiceAccount{ObjectMeta: e.in(0, "ci")},
-		&corev1.ConfigMap{ObjectMeta: e.in(0, "c")}, e.claim(0),
+		&networkingv1.NetworkPolicy{ObjectMeta: e.In(0, "deny")}, &corev1.ServiceAccount{ObjectMeta: e.In(0, "ci")},
+		&corev1.ConfigMap{ObjectMeta: e.In(0, "c")}, e.claim(0),
 	}
 	uids := e.uidsOf(copies...)
 	requireWith := func(heir, former *v1alpha1.GlobalTenantResource, key string) {
@@ -43,7 +43,7 @@ func TestCopyThatAnotherOwnerWantsIsHandedOverInPlace(t *testing.T) {
 		for _, copied := range copies {
 			assert.Equal(t, "globaltenantresource/"+heir.Name, object.OwnerOf(copied))
 		}
-		assert.Equal(t, map[string]string{key: "yes"}, e.data(0, "c"))
+		assert.Equal(t, map[string]string{key: "yes"}, e.Data(0, "c"))
 	}
 	moveTo("gold")
 	requireWith(gold, basic, "gold")
@@ -51,31 +51,31 @@ func TestCopyThatAnotherOwnerWantsIsHandedOverInPlace(t *testing.T) {
 	// A resync period makes no difference to copies. Its edit only starts that owner's run ahead of the other's recount.
 	t.Log("the new owner runs first")
 	moveTo("basic")
-	e.set(basic, `resyncPeriod: 1h`)
+	e.Set(basic, `resyncPeriod: 1h`)
 	requireWith(basic, gold, "basic")
 	t.Log("the former owner runs first")
 	moveTo("gold")
-	e.set(basic, `resyncPeriod: 2h`)
+	e.Set(basic, `resyncPeriod: 2h`)
 	requireWith(gold, basic, "gold")
 }
 
 func TestOwnerThatMayNotWriteACopyDoesNotKeepItAlive(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace("home")
+	e.Namespace("home")
 	const binding = `additionalResources: {items: [{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team},
   subjects: [{kind: Group, name: team}], roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}}]}`
-	e.set(e.owner, binding)
+	e.Set(e.owner, binding)
 	e.awaitCounts(e.owner, 1, 1)
 	e.await(e.resource("home", "r", binding), "KubernetesDenied")
-	e.set(e.owner, `additionalResources: null`)
+	e.Set(e.owner, `additionalResources: null`)
 	e.awaitCounts(e.owner, 1, 0)
-	assert.Empty(t, e.grants("home"))
+	assert.Empty(t, e.Grants("home"))
 }
 
 func TestSpecOfAPolicyQuotaOrLimitRangeIsPawlsWhole(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.numbered(0, 4)
-	e.set(e.owner, `additionalResources: {items: [`+defaultDeny+`,
+	e.Numbered(0, 4)
+	e.Set(e.owner, `additionalResources: {items: [`+defaultDeny+`,
   {apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 10}}},
   {apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: "0.5"}}]}}]}`)
 	e.awaitCounts(e.owner, 4, 12)
@@ -86,30 +86,30 @@ func TestSpecOfAPolicyQuotaOrLimitRangeIsPawlsWhole(t *testing.T) {
 		{"limitrange/l", `{"limits": []}`},
 	} {
 		read := func() string {
-			return e.must("kubectl", "get", "-n", e.ns(i), c.object, "-o=jsonpath={.metadata.uid} {.spec}")
+			return e.must("kubectl", "get", "-n", e.NS(i), c.object, "-o=jsonpath={.metadata.uid} {.spec}")
 		}
 		intact := read()
-		e.must("kubectl", "patch", "-n", e.ns(i), c.object, "--type=merge", `-p={"spec": `+c.spec+`}`)
+		e.must("kubectl", "patch", "-n", e.NS(i), c.object, "--type=merge", `-p={"spec": `+c.spec+`}`)
 		e.eventually(func(t *assert.CollectT) { require.Equal(t, intact, read(), c.spec) })
 	}
 	e.letTriggerCatchUp()
 	assert.Empty(t, e.writesDuring(e.letTriggerCatchUp))
 
 	t.Log("a plan shows the repair, and a new egress rule takes effect")
-	e.set(e.owner, `suspend: true`)
+	e.Set(e.owner, `suspend: true`)
 	e.await(e.owner, "Suspended")
-	policy := &networkingv1.NetworkPolicy{ObjectMeta: e.in(0, "deny")}
-	e.patch(policy, `{"spec": {"ingress": [{}]}}`)
-	manifest := e.expand(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT},
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: e.In(0, "deny")}
+	e.Patch(policy, `{"spec": {"ingress": [{}]}}`)
+	manifest := e.Expand(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT},
   spec: {suspend: false, additionalResources: {items: [` + defaultDeny + `]}}}`)
-	assert.Regexp(t, `update NetworkPolicy `+e.ns(0)+`/deny\n(.*\n)*.*- +ingress:`,
+	assert.Regexp(t, `update NetworkPolicy `+e.NS(0)+`/deny\n(.*\n)*.*- +ingress:`,
 		e.command(manifest, "pawl", "plan", "-f", "-").stdout)
-	e.set(e.owner,
+	e.Set(e.owner,
 		`{suspend: false, additionalResources: {items: [{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy,
   metadata: {name: deny}, spec: {podSelector: {}, egress: [{ports: [{port: 53}]}]}}]}}`)
 	e.awaitCounts(e.owner, 4, 4)
-	policy = &networkingv1.NetworkPolicy{ObjectMeta: e.in(0, "deny")}
-	require.True(t, e.exists(policy))
+	policy = &networkingv1.NetworkPolicy{ObjectMeta: e.In(0, "deny")}
+	require.True(t, e.Exists(policy))
 	assert.Empty(t, policy.Spec.Ingress)
 	assert.Equal(t, []networkingv1.PolicyType{"Ingress", "Egress"}, policy.Spec.PolicyTypes)
 }

@@ -18,10 +18,10 @@ import (
 // diagnose returns what `pawl doctor` finds, as "result: message" by "system/check".
 func (s *scene) diagnose(settings []string, args ...string) map[string]string {
 	s.Helper()
-	cmd := env.Command(s.ctx, "pawl", append([]string{"doctor", "-o=json"}, args...)...)
+	cmd := env.Command(s.Ctx, "pawl", append([]string{"doctor", "-o=json"}, args...)...)
 	cmd.Env = append(cmd.Env, settings...)
 	printed, _ := cmd.Output() // Its exit code is checked below.
-	require.NoError(s, env.secrets.leaksIn(map[string][]byte{"doctor's output": printed}))
+	require.NoError(s, env.secrets.LeaksIn(map[string][]byte{"doctor's output": printed}))
 	var report struct {
 		Items []struct{ System, Check, Result, Message string }
 	}
@@ -47,20 +47,20 @@ func (s *scene) assertFindings(findings, want map[string]string) {
 func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 	s := parallel(t)
 	// It has a system namespace of its own, so that it calls no other test's host.
-	home := withNamespaces(s).namespace("system").Name
+	home := withNamespaces(s).Namespace("system").Name
 	gitProxy, vaultProxy := faults.NewProxy(t, env.GiteaURL()), faults.NewProxy(t, env.VaultURL())
-	env.secrets.add("revoked-git-token-7f3a")
+	env.secrets.Add("revoked-git-token-7f3a")
 	for name, token := range map[string]string{"good": env.GiteaToken(), "revoked": "revoked-git-token-7f3a", "spare": "revoked-git-token-7f3a"} {
-		created := secret(s.name(name))
+		created := secret(s.Uniq(name))
 		created.Namespace, created.StringData = home, map[string]string{
 			"type":     "gitea",
 			"endpoint": gitProxy.URL,
 			"token":    token,
 		}
-		s.create(created)
+		s.Create(created)
 	}
 	for _, name := range []string{"revoked", "absent"} {
-		s.cluster(name, withSecret(s.name(name)), func(c *v1alpha1.Cluster) { c.Spec.Suspend = true })
+		s.Cluster(name, withSecret(s.Uniq(name)), func(c *v1alpha1.Cluster) { c.Spec.Suspend = true })
 	}
 	own := "--system-namespace=" + home
 	s.assertFindings(s.diagnose([]string{"VAULT_ADDR=" + vaultProxy.URL, "VAULT_TOKEN=" + env.vaultToken}, own),
@@ -75,31 +75,31 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			"Vault/sign-in":                      "ok",
 			"Vault/mount":                        "ok",
 			"Vault/policy":                       "ok",
-			"Git/" + home + "/" + s.name("good"): "ok: Gitea at",
-			"Git/" + home + "/" + s.name("revoked"): "failed: .*replace it with a valid one. Named by cluster/" + s.name(
+			"Git/" + home + "/" + s.Uniq("good"): "ok: Gitea at",
+			"Git/" + home + "/" + s.Uniq("revoked"): "failed: .*replace it with a valid one. Named by cluster/" + s.Uniq(
 				"revoked",
 			),
-			"Git/" + home + "/" + s.name("spare"):  "warning: .*replace it",
-			"Git/" + home + "/" + s.name("absent"): "failed: .* does not exist: create it",
+			"Git/" + home + "/" + s.Uniq("spare"):  "warning: .*replace it",
+			"Git/" + home + "/" + s.Uniq("absent"): "failed: .* does not exist: create it",
 		})
 	assert.Empty(t, gitProxy.Writes())
 	assert.Equal(t, []string{"PUT /v1/sys/capabilities-self"}, vaultProxy.Writes(), "that is a question")
 
 	require.NoError(t,
 		env.vault.Sys().
-			PutPolicyWithContext(s.ctx, s.name("narrow"), `path "kv/data/*" { capabilities = ["create", "read", "update"] }`),
+			PutPolicyWithContext(s.Ctx, s.Uniq("narrow"), `path "kv/data/*" { capabilities = ["create", "read", "update"] }`),
 	)
 	narrow, err := env.vault.Auth().
 		Token().
-		CreateWithContext(s.ctx, &vault.TokenCreateRequest{Policies: []string{s.name("narrow")}, Renewable: new(false), TTL: "1h"})
+		CreateWithContext(s.Ctx, &vault.TokenCreateRequest{Policies: []string{s.Uniq("narrow")}, Renewable: new(false), TTL: "1h"})
 	require.NoError(t, err)
-	env.secrets.add(narrow.Auth.ClientToken, "hvs.unknown-to-vault")
-	s.must("temporal", "operator", "namespace", "create", "--namespace", s.name("bare"))
+	env.secrets.Add(narrow.Auth.ClientToken, "hvs.unknown-to-vault")
+	s.must("temporal", "operator", "namespace", "create", "--namespace", s.Uniq("bare"))
 	s.eventually(func(t *assert.CollectT) {
-		require.Contains(t, s.tryPawl("runs", "--temporal-namespace", s.name("bare")).stderr, "search attributes")
+		require.Contains(t, s.tryPawl("runs", "--temporal-namespace", s.Uniq("bare")).stderr, "search attributes")
 	})
 	s.assertFindings(
-		s.diagnose([]string{"VAULT_TOKEN=" + narrow.Auth.ClientToken}, own, "--temporal-namespace", s.name("bare"),
+		s.diagnose([]string{"VAULT_TOKEN=" + narrow.Auth.ClientToken}, own, "--temporal-namespace", s.Uniq("bare"),
 			"--as=nobody"),
 		map[string]string{
 			"Kubernetes/CRDs":             "skipped: .* as an administrator",
@@ -110,13 +110,13 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			"Vault/policy":                `failed: .* delete kv/metadata/t-example/\*`,
 		})
 	s.assertFindings(s.diagnose([]string{"VAULT_TOKEN=hvs.unknown-to-vault", "KUBECONFIG=" + t.TempDir() + "/none"},
-		"--temporal-namespace", s.name("none")),
+		"--temporal-namespace", s.Uniq("none")),
 		map[string]string{
 			"Kubernetes/API server": "failed: .* set KUBECONFIG",
 			"Temporal/namespace":    "failed: .* run `pawl install`",
 			"Vault/sign-in":         "failed: .* wrong or has expired",
 		})
-	reader := s.name("bundle-reader")
+	reader := s.Uniq("bundle-reader")
 	s.must("kubectl", "create", "clusterrole", reader, "--verb=list", "--resource=bundles.pawl.dev")
 	s.must("kubectl", "create", "clusterrolebinding", reader, "--clusterrole="+reader, "--user="+reader)
 	s.eventually(func(t *assert.CollectT) {
@@ -129,7 +129,7 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 
 func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 	s := parallel(t)
-	home, lab, hub := withNamespaces(s).namespace("system").Name, gitlab.New(s), github.New(s)
+	home, lab, hub := withNamespaces(s).Namespace("system").Name, gitlab.New(s), github.New(s)
 	hub.AddOwner("acme")
 	for name, data := range map[string]map[string]string{
 		"gitlab":  {"endpoint": lab.URL, "token": lab.Token},
@@ -139,10 +139,10 @@ func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 	} {
 		created := secret(name)
 		created.Namespace, created.StringData = home, data
-		s.create(created)
+		s.Create(created)
 	}
-	auth, door := s.appRole(), newVaultDoor(s, httptest.NewServer)
-	s.vaultWrite("auth/"+auth.Path+"/role/pawl", map[string]any{"token_no_default_policy": false})
+	auth, door := s.AppRole(), s.NewVaultDoor(httptest.NewServer)
+	s.VaultWrite("auth/"+auth.Path+"/role/pawl", map[string]any{"token_no_default_policy": false})
 	diagnose := func() map[string]string {
 		return s.diagnose([]string{"VAULT_ADDR=" + door.URL, "VAULT_TOKEN=", "VAULT_AUTH_PATH=" + auth.Path},
 			"--system-namespace="+home, "--vault-auth=approle", "--vault-role-id="+auth.RoleID,
@@ -156,9 +156,9 @@ func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 		"Vault/sign-in":            "ok",
 		"Vault/policy":             "ok",
 	})
-	_, err := env.vault.Auth().Token().LookupWithContext(s.ctx, door.lastToken())
+	_, err := env.vault.Auth().Token().LookupWithContext(s.Ctx, door.LastToken())
 	require.ErrorContains(t, err, "bad token", "it has signed out")
 
-	s.swapCredential(auth.SecretIDFile, "a-secret-id-that-was-spent")
+	s.SwapCredential(auth.SecretIDFile, "a-secret-id-that-was-spent")
 	s.assertFindings(diagnose(), map[string]string{"Vault/sign-in": "failed: .*secret ID"})
 }

@@ -12,23 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"pawl.dev/pawl/internal/core/keyring"
-	"pawl.dev/pawl/test/fakes/forge"
+	"pawl.dev/pawl/test/fixture"
 	"pawl.dev/pawl/test/stack"
 )
 
-func publicKey() (keyType, key string) {
-	_, public := keyring.SSHKey(false)
-	keyType, key, _ = strings.Cut(public, " ")
-	return keyType, key
-}
-
 func TestGitRepoOnGiteaGetsItsContentsAndKeepsThem(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	source := secret(e.tenant + "-ci")
-	source.StringData = map[string]string{"password": "a CI secret of " + e.tenant}
-	e.create(source)
-	keyType, key := publicKey()
+	source := secret(e.Tenant + "-ci")
+	source.StringData = map[string]string{"password": "a CI secret of " + e.Tenant}
+	e.Create(source)
+	keyType, key := fixture.PublicKey()
 	r := e.gitRepo("repo", fmt.Sprintf(`
 apiSecretRef: {name: gitea}
 path: catalogs
@@ -40,12 +33,12 @@ generatedDeployKeys: {ci: {writeAccess: true}}
 templateFiles: {README.md: hello, docs/a b.md: "", gone: "{delete}"}
 ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyRef: {name: TENANT-ci, key: password}}}]`, keyType, key))
 	e.awaitReady(r)
-	name, api := e.ns("repo"), e.gitea()
-	assert.Equal(t, []string{e.repo(name).SSHURL, "gitea", `It's "ours" ../`},
-		[]string{r.Status.URL, r.Status.GitHostType, e.repo(name).Description})
+	name, api := e.NS("repo"), e.Gitea()
+	assert.Equal(t, []string{e.Repo(name).SSHURL, "gitea", `It's "ours" ../`},
+		[]string{r.Status.URL, r.Status.GitHostType, e.Repo(name).Description})
 	generated := r.Status.GeneratedDeployKeys["generated-ci"]
-	private := e.secretValue(generated.SecretRef.Name, "privateKey")
-	env.secrets.add(strings.Split(private, "\n")[3])
+	private := e.SecretValue(generated.SecretRef.Name, "privateKey")
+	env.secrets.Add(strings.Split(private, "\n")[3])
 	signer, err := ssh.ParsePrivateKey([]byte(private))
 	require.NoError(t, err)
 	assert.Equal(t, generated.Type+" "+generated.Key+"\n", string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
@@ -81,14 +74,14 @@ ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyR
 	assert.Len(t, writable, 2)
 
 	t.Log("a generated key follows its entry, and is never made again")
-	e.set(r, `generatedDeployKeys: {ci: {writeAccess: false}}`)
+	e.Set(r, `generatedDeployKeys: {ci: {writeAccess: false}}`)
 	e.awaitReady(r)
 	writable, _ = keys()
 	assert.False(t, writable["generated-ci"])
-	assert.Equal(t, private, e.secretValue(generated.SecretRef.Name, "privateKey"))
-	e.delete(secret(generated.SecretRef.Name))
+	assert.Equal(t, private, e.SecretValue(generated.SecretRef.Name, "privateKey"))
+	e.Delete(secret(generated.SecretRef.Name))
 	e.awaitMessage(r, "DataLost", "give spec.generatedDeployKeys.ci another name")
-	e.set(
+	e.Set(
 		r,
 		`{deployKeys: null, ciVariables: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: absent, key: password}}}, {name: ZONE, value: a}]}`,
 	)
@@ -99,32 +92,32 @@ ciVariables: [{name: REGION, value: eu}, {name: PASSWORD, valueFrom: {secretKeyR
 		_, _, err = api.GetRepoActionVariable(stack.GiteaOrg, name, "ZONE")
 		require.NoError(t, err)
 	})
-	e.set(r, `{generatedDeployKeys: {ci: null, next: {}}, ciVariables: null}`)
+	e.Set(r, `{generatedDeployKeys: {ci: null, next: {}}, ciVariables: null}`)
 	e.awaitReady(r)
 	writable, _ = keys()
 	assert.Equal(t, map[string]bool{"generated-next": false}, writable)
 
-	e.set(r, `accessToken: {secretRef: TENANT-token}`)
+	e.Set(r, `accessToken: {secretRef: TENANT-token}`)
 	e.awaitMessage(r, "Unsupported", "Gitea")
 	e.deleteAndWait(r)
-	assert.Nil(t, e.repo(name))
-	assert.False(t, e.exists(secret(r.Name+"-deploy-key-next")))
+	assert.Nil(t, e.Repo(name))
+	assert.False(t, e.Exists(secret(r.Name+"-deploy-key-next")))
 }
 
 func TestClusterOnGitHubFollowsItsSecretAndARename(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	host := e.onGitHub()
-	c := e.member("c", `gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, repoName: c,
+	c := e.Member("c", `gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, repoName: c,
   ciVariables: [{name: late, valueFrom: {secretKeyRef: {name: TENANT-late, key: password}}}]}`)
-	e.awaitMessage(c, "SecretNotFound", `the key "password" of Secret pawl-system/`+e.ns("late"))
-	late := secret(e.ns("late"))
-	late.StringData = map[string]string{"password": "the first of " + e.tenant}
-	e.create(late)
+	e.awaitMessage(c, "SecretNotFound", `the key "password" of Secret pawl-system/`+e.NS("late"))
+	late := secret(e.NS("late"))
+	late.StringData = map[string]string{"password": "the first of " + e.Tenant}
+	e.Create(late)
 	e.awaitReady(c)
 	host.Rename("acme/c", "acme/renamed")
-	e.patch(late, `{"stringData": {"password": "the second of %s"}}`, e.tenant)
+	e.Patch(late, `{"stringData": {"password": "the second of %s"}}`, e.Tenant)
 	e.eventually(func(t *assert.CollectT) {
-		require.Equal(t, map[string]string{"LATE": "the second of " + e.tenant}, variablesOf(host.Repo("acme/renamed")))
+		require.Equal(t, map[string]string{"LATE": "the second of " + e.Tenant}, variablesOf(host.Repo("acme/renamed")))
 		require.True(t, host.Repo("acme/renamed").Variable("LATE").Secret)
 		requireReason(t, e.scene, c, "Succeeded")
 		require.Contains(t, c.Status.GitRepoURL, "/acme/renamed.git")
@@ -134,16 +127,14 @@ func TestClusterOnGitHubFollowsItsSecretAndARename(t *testing.T) {
 	assert.True(t, host.Repo("acme/renamed").Archived)
 }
 
-const onGitLab = `apiSecretRef: {name: TENANT-gitlab}, path: acme/catalogs, repoName: c`
-
 func TestAccessTokenIsRenewedOnTimeAndOnce(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	host := e.onGitLab()
 	host.LoseReply(http.MethodPost, "/access_tokens")
-	c := e.member("c", `gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token},
+	c := e.Member("c", `gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token},
   ciVariables: [{name: TOKEN, valueFrom: {secretKeyRef: {name: TENANT-token, key: token}}, gitlabOptions: {masked: true}}]}`)
 	e.settle(c)
-	first := e.secretValue(e.ns("token"), "token")
+	first := e.SecretValue(e.NS("token"), "token")
 	assert.WithinDuration(t, time.Now().AddDate(0, 0, 20), c.Status.AccessToken.RenewAt.Time, 25*time.Hour)
 
 	// Pawl's clock cannot be moved, so the token is made older, and the time of its renewal is moved close.
@@ -153,7 +144,7 @@ func TestAccessTokenIsRenewedOnTimeAndOnce(t *testing.T) {
 			time.Now().Add(2*time.Second).UTC().Format(time.RFC3339)))
 	var second string
 	e.eventually(func(t *assert.CollectT) {
-		second = e.secretValue(e.ns("token"), "token")
+		second = e.SecretValue(e.NS("token"), "token")
 		require.NotEqual(t, first, second)
 		require.Equal(t, map[string]string{"TOKEN": second}, variablesOf(host.Repo("acme/catalogs/c")))
 	})
@@ -167,44 +158,8 @@ func TestAccessTokenIsRenewedOnTimeAndOnce(t *testing.T) {
 	}
 	assert.Equal(t, []string{first, second}, working)
 
-	e.set(c, `gitRepoTemplate: {accessToken: null, ciVariables: null}`)
+	e.Set(c, `gitRepoTemplate: {accessToken: null, ciVariables: null}`)
 	e.awaitReady(c)
-	assert.False(t, host.TokenWorks(first) || host.TokenWorks(second) || e.exists(secret(e.ns("token"))))
+	assert.False(t, host.TokenWorks(first) || host.TokenWorks(second) || e.Exists(secret(e.NS("token"))))
 	assert.Empty(t, host.Repo("acme/catalogs/c").Variables)
-}
-
-func TestDeletionOnGitLabDoesNotWaitForThePurge(t *testing.T) {
-	e := withNamespaces(parallel(t))
-	host := e.onGitLab()
-	const spec = `{deletionPolicy: Delete, gitRepoTemplate: {` + onGitLab + `}}`
-	c := e.member("c", spec)
-	e.awaitReady(c)
-	old := host.Repo("acme/catalogs/c").ID
-	host.LoseReply(http.MethodDelete, "/projects/")
-	e.deleteAndWait(c)
-	e.awaitReady(e.member("c", spec))
-	repos := host.Repos()
-	require.Len(t, repos, 2)
-	assert.True(t, repos[0].ID == old && repos[0].MarkedForDeletion)
-	assert.NotEqual(t, old, host.Repo("acme/catalogs/c").ID)
-}
-
-func TestStrangersRepoKeepsItsKeyUntilItIsAdopted(t *testing.T) {
-	e := withNamespaces(parallel(t))
-	host := e.onGitLab()
-	host.AddRepo("acme/catalogs/c")
-	keyType, key := publicKey()
-	host.Edit("acme/catalogs/c",
-		func(repo *forge.Repo) { repo.Keys = []forge.Key{{Title: "theirs", Key: keyType + " " + key}} })
-	const spec = `{deletionPolicy: Delete, gitRepoTemplate: {` + onGitLab + `, generatedDeployKeys: {ci: {}}, templateFiles: {a: b}}}`
-	c := e.member("c", spec)
-	e.awaitMessage(c, "Conflict", "exists and is not ours")
-	e.deleteAndWait(c)
-	assert.Empty(t, host.Writes())
-
-	c = e.member("c", spec)
-	e.set(c, `creationPolicy: Adopt`)
-	e.awaitReady(c)
-	repo := host.Repo("acme/catalogs/c")
-	assert.True(t, repo.Key("theirs") != nil && repo.Key("generated-ci") != nil)
 }

@@ -34,7 +34,7 @@ func TestUserTalksToHeisenbridgeWhicheverCameFirst(t *testing.T) {
 			s, irc := apply(m)
 			m.awaitReady(irc, s)
 
-			reply, err := m.user("alice").Ask(m.ctx, irc.Status.BotUserID, "version")
+			reply, err := m.user("alice").Ask(m.Ctx, irc.Status.BotUserID, "version")
 			require.NoError(t, err)
 			assert.Equal(t, "heisenbridge v1.15.4", reply)
 			assert.Zero(t, m.exits("irc-heisenbridge"))
@@ -59,12 +59,12 @@ func TestBridgeGetsEveryMessageAfterSynapseRestartsOnSQLite(t *testing.T) {
 	s, irc := m.synapse(), m.heisenbridge("irc")
 	m.awaitReady(irc, s)
 	alice := m.user("alice")
-	_, err := alice.Ask(m.ctx, irc.Status.BotUserID, "version")
+	_, err := alice.Ask(m.Ctx, irc.Status.BotUserID, "version")
 	require.NoError(t, err)
 
 	m.restartPod("chat")
 	m.awaitReady(irc, s)
-	ctx, cancel := context.WithTimeout(m.ctx, *longestWait)
+	ctx, cancel := context.WithTimeout(m.Ctx, *longestWait)
 	defer cancel()
 	reply, err := alice.Ask(ctx, irc.Status.BotUserID, "version")
 	require.NoError(t, err)
@@ -86,7 +86,7 @@ func TestBridgesAddedTogetherCostOneRestartAndGoOneByOne(t *testing.T) {
 	assert.Equal(t, []any{"/secrets/bridge-heisenbridge-chat.yaml", "/secrets/bridge-mautrixsignal-chat.yaml"},
 		config["app_service_config_files"])
 	deployment := &appsv1.Deployment{ObjectMeta: m.meta("chat")}
-	require.True(t, m.exists(deployment))
+	require.True(t, m.Exists(deployment))
 	for _, volume := range deployment.Spec.Template.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
 			assert.Equal(t, "chat", claim.ClaimName, "Synapse mounts no bridge's volume")
@@ -119,7 +119,7 @@ func TestBridgeThatNeedsAPingToGetReadyGetsIt(t *testing.T) {
 	signal := m.signal("signal")
 	m.awaitReady(signal)
 	service := &corev1.Service{ObjectMeta: m.meta("signal-mautrixsignal")}
-	require.True(t, m.exists(service))
+	require.True(t, m.Exists(service))
 	assert.True(t, service.Spec.PublishNotReadyAddresses)
 	assert.Equal(t, 1, m.starts(service.Name))
 
@@ -150,7 +150,7 @@ func TestBridgeStartsOnlyOnceASlowSynapseKnowsItsToken(t *testing.T) {
 	m.await(s, "WaitingForPod")
 	m.letTriggerCatchUp()
 	assert.Contains(t, m.await(irc, "WaitingForSynapse"), "has not loaded it yet")
-	assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}))
+	assert.False(t, m.Exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}))
 
 	m.steer(kubelet.Hold, "")
 	m.awaitReady(irc)
@@ -166,7 +166,7 @@ func TestGenericBridgeRunsARealAppserviceWithNoCode(t *testing.T) {
 		b.Spec.Args = []string{"-c", "/config/registration.yaml", "-p", "9000", m.client("").URL}
 	})
 	m.awaitReady(b)
-	reply, err := m.user("alice").Ask(m.ctx, b.Status.BotUserID, "version")
+	reply, err := m.user("alice").Ask(m.Ctx, b.Status.BotUserID, "version")
 	require.NoError(t, err)
 	assert.Contains(t, reply, "heisenbridge")
 }

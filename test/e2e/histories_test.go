@@ -28,19 +28,19 @@ func TestRunsReplay(t *testing.T) {
 	s := alone(t)
 	histories := map[string][]byte{}
 	keep := func(name, workflowID string, status enums.WorkflowExecutionStatus) {
-		recorded, err := historyOf(s.ctx, workflowID, s.awaitRun(workflowID, status))
+		recorded, err := historyOf(s.Ctx, workflowID, s.awaitRun(workflowID, status))
 		require.NoError(t, err)
 		histories[name], err = temporalproto.CustomJSONMarshalOptions{}.Marshal(recorded)
 		require.NoError(t, err)
 	}
 	const completed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED
 
-	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("late")}}
-	waiting := s.cluster("waiting",
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.Uniq("late")}}
+	waiting := s.Cluster("waiting",
 		func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name, c.Spec.TokenLifeTime = tenant.Name, "6s" })
 	s.await(waiting, "WaitingForTenant")
 	s.must("pawl", "replay", "--verify")
-	s.create(tenant)
+	s.Create(tenant)
 	s.awaitReady(waiting, tenant)
 	keep("cluster-created", id(waiting), completed)
 	keep("tenant-created", "tenant/"+tenant.Name, completed)
@@ -51,7 +51,7 @@ func TestRunsReplay(t *testing.T) {
 	keep("cluster-archived", id(waiting), completed)
 	keep("tenant-deleted", "tenant/"+tenant.Name, completed)
 
-	stalled := s.cluster("stalled", withSecret("absent"))
+	stalled := s.Cluster("stalled", withSecret("absent"))
 	keep("cluster-stalled", id(stalled), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
 
 	stuck, proxy := s.stuck()
@@ -60,18 +60,18 @@ func TestRunsReplay(t *testing.T) {
 	proxy.Heal()
 	gate := faults.NewGate(t)
 	proxy.Once(http.MethodGet, "/", gate.Before)
-	s.patch(stuck, `{"spec": {"displayName": "first"}}`)
+	s.Patch(stuck, `{"spec": {"displayName": "first"}}`)
 	gate.AwaitRequest()
-	s.patch(stuck, `{"spec": {"displayName": "second"}}`)
+	s.Patch(stuck, `{"spec": {"displayName": "second"}}`)
 	s.awaitReady(stuck)
 	keep("cluster-interrupted", id(stuck), completed)
 
 	const failed = enums.WORKFLOW_EXECUTION_STATUS_FAILED
 	e := withNamespaces(alone(t))
-	e.namespace(0)
-	e.set(e.owner, `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-0:default"}]`)
+	e.Namespace(0)
+	e.Set(e.owner, `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-0:default"}]`)
 	e.awaitCounts(e.owner, 1, 1)
-	global := &v1alpha1.GlobalTenantResource{ObjectMeta: metav1.ObjectMeta{Name: e.name("global")}}
+	global := &v1alpha1.GlobalTenantResource{ObjectMeta: metav1.ObjectMeta{Name: e.Uniq("global")}}
 	e.createWith(global, `{tenantSelector: {matchLabels: {scene: TENANT}}, additionalResources: {items: [5]}}`)
 	keep("globaltenantresource-stalled", "globaltenantresource/"+global.Name, failed)
 	e.source(root("root").PEM)
@@ -82,17 +82,17 @@ func TestRunsReplay(t *testing.T) {
 	), e.bundle(`{sources: [`+fromSource+`], target: {configMap: {key: ca.pem}}}`)
 	e.awaitReady(resource, bundle)
 	keep("bundle-created", "bundle/"+bundle.Name, completed)
-	e.namespace(1)
+	e.Namespace(1)
 	e.awaitCounts(resource, 2, 2)
-	keep("namespace-filled", "namespace/"+e.ns(1), completed)
-	keep("tenantresource-recounted", "tenantresource/"+e.ns(0)+"/r", completed)
+	keep("namespace-filled", "namespace/"+e.NS(1), completed)
+	keep("tenantresource-recounted", "tenantresource/"+e.NS(0)+"/r", completed)
 	e.source("no certificate")
 	keep("bundle-stalled", "bundle/"+bundle.Name, failed)
 	e.deleteAndWait(bundle)
 	e.deleteAndWait(resource)
 	e.deleteAndWait(e.owner)
 	keep("bundle-deleted", "bundle/"+bundle.Name, completed)
-	keep("tenantreplication-deleted", "tenantreplication/"+e.tenant, completed)
+	keep("tenantreplication-deleted", "tenantreplication/"+e.Tenant, completed)
 
 	e = withNamespaces(alone(t))
 	e.onGitLab()
@@ -103,20 +103,20 @@ func TestRunsReplay(t *testing.T) {
 	e.deleteAndWait(repo)
 	keep("gitrepo-archived", "gitrepo/"+repo.Name, completed)
 	const secrets = "\nsecrets: [{path: backup, generate: {password: Password}}]"
-	e.set(e.owner, tenantRepo+secrets)
+	e.Set(e.owner, tenantRepo+secrets)
 	e.awaitReady(e.owner)
-	keep("tenant-with-repo", "tenant/"+e.tenant, completed)
-	full := e.member("full",
+	keep("tenant-with-repo", "tenant/"+e.Tenant, completed)
+	full := e.Member("full",
 		`gitRepoTemplate: {apiSecretRef: {name: TENANT-gitlab}, path: acme, repoName: full, `+contents+`}`+secrets)
 	e.awaitReady(full)
 	e.must("pawl", "rotate", id(full))
 	keep("cluster-rotated", id(full), completed)
-	e.delete(e.owner)
+	e.Delete(e.owner)
 	e.await(e.owner, "WaitingForClusters")
 	e.deleteAndWait(full)
 	e.awaitGone(e.owner)
 	keep("cluster-with-secrets-archived", id(full), completed)
-	keep("tenant-waited-for-clusters", "tenant/"+e.tenant, completed)
+	keep("tenant-waited-for-clusters", "tenant/"+e.Tenant, completed)
 
 	withRegistry(alone(t), registry.Options{}).walkOperators(keep)
 
@@ -131,7 +131,7 @@ func TestRunsReplay(t *testing.T) {
 	bad := m.bridge("bad", withUsers(breaksSynapse))
 	keep("bridge-refused", m.ref(bad).ID(), failed)
 	keep("synapse-rolled-back", m.ref(synapse).ID(), completed)
-	m.patch(synapse, `{"spec": {"database": {"secretRef": {"name": "absent"}}}}`)
+	m.Patch(synapse, `{"spec": {"database": {"secretRef": {"name": "absent"}}}}`)
 	keep("synapse-stalled", m.ref(synapse).ID(), failed)
 	m.deleteAndWait(irc)
 	keep("heisenbridge-deleted", m.ref(irc).ID(), completed)
@@ -140,9 +140,9 @@ func TestRunsReplay(t *testing.T) {
 	keep("mautrixsignal-deleted", m.ref(signal).ID(), completed)
 
 	var planID string
-	s.tryPawl("plan", "tenant/"+s.tenant)
+	s.tryPawl("plan", "tenant/"+s.Tenant)
 	s.eventually(func(t *assert.CollectT) {
-		plans, err := allRuns(s.ctx, "WorkflowType = 'Plan' AND ExecutionStatus = 'Completed'")
+		plans, err := allRuns(s.Ctx, "WorkflowType = 'Plan' AND ExecutionStatus = 'Completed'")
 		require.NoError(t, err)
 		require.NotEmpty(t, plans)
 		planID = plans[0].GetExecution().GetWorkflowId()
@@ -173,21 +173,21 @@ func (s *scene) record(histories map[string][]byte) {
 
 func TestLongRunContinuesAsNewAndStillEnds(t *testing.T) {
 	s := parallel(t)
-	late := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.name("late")}}
-	c := s.cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = late.Name })
+	late := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.Uniq("late")}}
+	c := s.Cluster("c", noRepo, func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = late.Name })
 	s.await(c, "WaitingForTenant")
 	first := s.awaitRun(id(c), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)
 	s.eventually(func(t *assert.CollectT) {
 		for range 20 {
 			require.NoError(t,
-				env.temporal.SignalWorkflow(s.ctx, id(c), "", run.SignalWake, run.Wake{Reason: "a test asked"}))
+				env.temporal.SignalWorkflow(s.Ctx, id(c), "", run.SignalWake, run.Wake{Reason: "a test asked"}))
 		}
 		require.NotEqual(t, first, s.latestRun(id(c)).GetExecution().GetRunId())
 	})
 	assert.Equal(t, "Continued", s.describe(id(c), "--run", first).Run.Status)
 	assert.Equal(t, "it is new", s.describe(id(c)).Run.Reason)
 
-	s.create(late)
+	s.Create(late)
 	last := s.settle(c)
 	s.eventually(func(t *assert.CollectT) {
 		require.Contains(t, s.must("pawl", "runs", "--tenant", late.Name, "-o", "wide"), last)

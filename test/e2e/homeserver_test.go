@@ -32,7 +32,7 @@ func (m matrix) uploadLimit() int {
 	}
 	require.NoError(m,
 		m.user(strings.ToLower(rand.Text())).
-			Call(m.ctx, http.MethodGet, "/_matrix/client/v1/media/config", nil, &config))
+			Call(m.Ctx, http.MethodGet, "/_matrix/client/v1/media/config", nil, &config))
 	return config.Limit
 }
 
@@ -86,7 +86,7 @@ func TestOutputOfSynapsesGeneratorRuns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := withMatrix(parallel(t))
-			generate := exec.CommandContext(m.ctx, env.Python(), "-m", "synapse.app.homeserver",
+			generate := exec.CommandContext(m.Ctx, env.Python(), "-m", "synapse.app.homeserver",
 				"--generate-config", "--server-name=chat.test", "--config-path=homeserver.yaml", "--report-stats=no")
 			generate.Dir = t.TempDir()
 			require.NoError(t, generate.Run())
@@ -100,7 +100,7 @@ func TestOutputOfSynapsesGeneratorRuns(t *testing.T) {
 			// Nothing may still lead to where it was generated.
 			require.NoError(t, os.RemoveAll(generate.Dir))
 			own := &corev1.ConfigMap{ObjectMeta: m.meta("own")}
-			require.True(t, m.exists(own))
+			require.True(t, m.Exists(own))
 
 			s, b := m.synapse(fromConfigMap), m.bridge("b")
 			m.awaitReady(b, s)
@@ -114,7 +114,7 @@ func TestOutputOfSynapsesGeneratorRuns(t *testing.T) {
 			assert.Equal(t, len(supplied) > 1, keptKey)
 			assert.NoDirExists(t, generate.Dir)
 			version := own.ResourceVersion
-			require.True(t, m.exists(own))
+			require.True(t, m.Exists(own))
 			assert.Equal(t, version, own.ResourceVersion, "the user's ConfigMap is never edited")
 		})
 	}
@@ -123,7 +123,7 @@ func TestOutputOfSynapsesGeneratorRuns(t *testing.T) {
 func TestOwnSettingsAndRegistrationsAreKept(t *testing.T) {
 	m := withMatrix(parallel(t))
 	token, turnSecret := rand.Text(), rand.Text()
-	env.secrets.add(token, turnSecret)
+	env.secrets.Add(token, turnSecret)
 	m.files("own", "homeserver.yaml", "\uFEFF"+strings.ReplaceAll(ownConfig+`
 x-plain: &plain {type: http, tls: no}
 x-turn: &turn `+turnSecret+`
@@ -137,7 +137,7 @@ turn_shared_secret: *turn
 app_service_config_files:
   - /etc/synapse/hookshot.yaml
 `, "\n", "\r\n"))
-	m.create(&corev1.Secret{ObjectMeta: m.meta("own"), StringData: map[string]string{
+	m.Create(&corev1.Secret{ObjectMeta: m.meta("own"), StringData: map[string]string{
 		"hookshot.yaml": "id: hookshot\r\nurl: ~\r\nas_token: t" + token + "\r\nhs_token: h" + token + "\r\nsender_localpart: hookshot\r\nnamespaces: {}\r\n",
 	}})
 	s := m.synapse(fromConfigMap,
@@ -166,7 +166,7 @@ app_service_config_files:
 		var profile struct{ Displayname string }
 		require.NoError(t,
 			m.client(m.token(irc)).
-				Call(m.ctx, http.MethodGet, "/_matrix/client/v3/profile/@heisenbridge:chat.test", nil, &profile))
+				Call(m.Ctx, http.MethodGet, "/_matrix/client/v3/profile/@heisenbridge:chat.test", nil, &profile))
 		require.Equal(t, "Our bot", profile.Displayname)
 	})
 }

@@ -17,7 +17,7 @@ import (
 func TestMoveFromSynapseOperator(t *testing.T) {
 	m := withMatrix(parallel(t))
 	shared := "shared-secret-of-" + m.namespace
-	env.secrets.add(shared)
+	env.secrets.Add(shared)
 	m.must("kubectl", "label", "namespace", m.namespace, "pod-security.kubernetes.io/enforce-")
 	m.serveOld("synapse.opdev.io/v1alpha1", "Namespaced", "Synapse", "Heisenbridge", "MautrixSignal")
 	m.setUpOld("synapse-operator", "NAMESPACE", m.namespace, "SHARED", shared)
@@ -25,16 +25,16 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 		var published struct {
 			Keys map[string]any `json:"verify_keys"`
 		}
-		require.NoError(t, m.client("").Call(m.ctx, http.MethodGet, "/_matrix/key/v2/server", nil, &published))
+		require.NoError(t, m.client("").Call(m.Ctx, http.MethodGet, "/_matrix/key/v2/server", nil, &published))
 		require.NotEmpty(t, published.Keys)
 		return published.Keys
 	}
 	var keys map[string]any
 	m.eventually(func(t *assert.CollectT) { keys = verifyKeys(t) })
-	alice, err := m.client("").Register(m.ctx, shared, "alice", "a password")
+	alice, err := m.client("").Register(m.Ctx, shared, "alice", "a password")
 	require.NoError(t, err)
 	const note = "/_matrix/client/v3/user/@alice:" + serverName + "/account_data/test.note"
-	require.NoError(t, alice.Call(m.ctx, http.MethodPut, note, map[string]string{"from": "before"}, nil))
+	require.NoError(t, alice.Call(m.Ctx, http.MethodPut, note, map[string]string{"from": "before"}, nil))
 	made := []client.Object{
 		&corev1.PersistentVolumeClaim{
 			ObjectMeta: m.meta("chat"),
@@ -63,7 +63,7 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	}
 	m.awaitReady(irc, signal, s)
 	for _, name := range []string{"libera", "signal"} {
-		assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta(name)}), "the old bridge %s is stopped", name)
+		assert.False(t, m.Exists(&appsv1.Deployment{ObjectMeta: m.meta(name)}), "the old bridge %s is stopped", name)
 	}
 	m.followManual("synapse-operator", 0)
 	for _, name := range []string{"chat", "signal"} {
@@ -73,12 +73,12 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	assert.Equal(t, uids, m.uidsOf(made...))
 	assert.Equal(t, keys, verifyKeys(t))
 	var read map[string]string
-	require.NoError(t, alice.Call(m.ctx, http.MethodGet, note, nil, &read), "her session and her data are there")
+	require.NoError(t, alice.Call(m.Ctx, http.MethodGet, note, nil, &read), "her session and her data are there")
 	assert.Equal(t, "before", read["from"])
-	_, err = m.client("").Register(m.ctx, shared, "bob", "a password")
+	_, err = m.client("").Register(m.Ctx, shared, "bob", "a password")
 	require.NoError(t, err, "the shared secret is that of the volume")
 	assert.Equal(t, "@heisenbridge:"+serverName, irc.Status.BotUserID)
-	_, err = m.client("public-as-token").WhoAmI(m.ctx)
+	_, err = m.client("public-as-token").WhoAmI(m.Ctx)
 	assert.Equal(t, &chat.Error{Status: http.StatusUnauthorized, ErrCode: "M_UNKNOWN_TOKEN"}, err)
 	assert.Contains(t, m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"),
 		"claimName: signal\n")

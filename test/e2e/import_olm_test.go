@@ -15,7 +15,7 @@ import (
 
 func TestMoveFromOLM(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	home, subscribed, extension := s.name("moved"), s.name("subscribed"), s.name("extension")
+	home, subscribed, extension := s.Uniq("moved"), s.Uniq("subscribed"), s.Uniq("extension")
 	var offers []offer
 	for _, pkg := range []string{subscribed, extension} {
 		offers = append(offers, offer{pkg: pkg, version: "1.0.0"}, offer{pkg: pkg, version: "1.1.0", replaces: "1.0.0"})
@@ -23,7 +23,7 @@ func TestMoveFromOLM(t *testing.T) {
 	s.serveOld("operators.coreos.com/v1alpha1", "Namespaced", "Subscription", "ClusterServiceVersion")
 	s.serveOld("operators.coreos.com/v1", "Namespaced", "OperatorGroup")
 	s.serveOld("olm.operatorframework.io/v1", "Cluster", "ClusterExtension", "ClusterCatalog")
-	s.setUpOld("olm", "HOME", home, "SCENE", s.tenant, "SUBSCRIBED", subscribed, "EXTENSION", extension, "IMAGE",
+	s.setUpOld("olm", "HOME", home, "SCENE", s.Tenant, "SUBSCRIBED", subscribed, "EXTENSION", extension, "IMAGE",
 		s.pushCatalog("catalog:latest", s.publish(offers...)))
 	var made []client.Object
 	for pkg, owner := range map[string]string{
@@ -62,12 +62,12 @@ func TestMoveFromOLM(t *testing.T) {
 	}
 	s.followManual("OLM", 0)
 	assert.False(t,
-		s.exists(&rbacv1.ClusterRole{ObjectMeta: byName(subscribed + "-old")}) ||
-			s.exists(&rbacv1.ClusterRole{ObjectMeta: byName(extension + "-old")}))
+		s.Exists(&rbacv1.ClusterRole{ObjectMeta: byName(subscribed + "-old")}) ||
+			s.Exists(&rbacv1.ClusterRole{ObjectMeta: byName(extension + "-old")}))
 
 	t.Log("upgrades go on from the installed version")
 	for _, o := range operators {
-		s.patch(o, `{"spec": {"version": null, "creationPolicy": null}}`)
+		s.Patch(o, `{"spec": {"version": null, "creationPolicy": null}}`)
 		s.awaitVersion(o, "1.1.0")
 	}
 	assert.Equal(t, uids, s.uidsOf(made...))

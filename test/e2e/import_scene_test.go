@@ -75,7 +75,7 @@ func (s *scene) imported(code int, args ...string) string {
 	s.Helper()
 	o := s.tryPawl(append([]string{"import"}, args...)...)
 	require.Equal(s, code, o.code, o.stderr)
-	require.NoError(s, env.secrets.leaksIn(map[string][]byte{"output of the import": []byte(o.stdout + o.stderr)}))
+	require.NoError(s, env.secrets.LeaksIn(map[string][]byte{"output of the import": []byte(o.stdout + o.stderr)}))
 	return o.stdout
 }
 
@@ -87,8 +87,8 @@ func (s *scene) followManual(section string, block int) {
 	_, text, found := strings.Cut(string(page), "\n## "+section+"\n")
 	require.True(s, found, section)
 	script, _, _ := strings.Cut(strings.Split(text, "```sh\n")[block+1], "```")
-	kubectl := env.Command(s.ctx, "kubectl")
-	shell := exec.CommandContext(s.ctx, "bash", "-euo", "pipefail", "-c", script)
+	kubectl := env.Command(s.Ctx, "kubectl")
+	shell := exec.CommandContext(s.Ctx, "bash", "-euo", "pipefail", "-c", script)
 	shell.Env = kubectl.Env
 	output, err := shell.CombinedOutput()
 	require.NoError(s, err, "%s\n%s", script, output)
@@ -98,7 +98,7 @@ func (s *scene) followManual(section string, block int) {
 func (s *scene) uidsOf(objects ...client.Object) (uids []types.UID) {
 	s.Helper()
 	for _, obj := range objects {
-		require.True(s, s.exists(obj), "%T %s", obj, obj.GetName())
+		require.True(s, s.Exists(obj), "%T %s", obj, obj.GetName())
 		assert.Nil(s, obj.GetDeletionTimestamp(), "%T %s", obj, obj.GetName())
 		uids = append(uids, obj.GetUID())
 	}
@@ -109,11 +109,11 @@ func (s *scene) uidsOf(objects ...client.Object) (uids []types.UID) {
 func (s *scene) letGo(objects ...v1alpha1.Object) {
 	s.Helper()
 	for _, obj := range objects {
-		s.patch(obj, `{"spec": {"suspend": true}}`)
+		s.Patch(obj, `{"spec": {"suspend": true}}`)
 		s.await(obj, "Suspended")
 	}
 	for _, obj := range objects {
-		s.delete(obj)
+		s.Delete(obj)
 		kind, err := env.kube.GroupVersionKindFor(obj)
 		require.NoError(s, err)
 		s.must("pawl", "release", "--keep-record", kind.Kind+"/"+obj.GetName(), "--namespace="+obj.GetNamespace())

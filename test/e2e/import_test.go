@@ -51,7 +51,7 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 			obj.SetNamespace("default")
 		}
 		return client.IgnoreAlreadyExists(
-			env.kube.Create(s.ctx, obj, client.DryRunAll, client.FieldValidation("Strict")))
+			env.kube.Create(s.Ctx, obj, client.DryRunAll, client.FieldValidation("Strict")))
 	}
 	for _, obj := range converted {
 		require.NoError(t, try(obj))
@@ -72,42 +72,42 @@ func TestImportJudgesAnObjectAsTheAPIServerDoes(t *testing.T) {
 
 func TestMoveFromLieutenant(t *testing.T) {
 	s := parallel(t)
-	tenant := &v1alpha1.Tenant{ObjectMeta: byName(s.name("t-moved"))}
+	tenant := &v1alpha1.Tenant{ObjectMeta: byName(s.Uniq("t-moved"))}
 	c, early := &v1alpha1.Cluster{
-		ObjectMeta: byName(s.name("c-moved")),
+		ObjectMeta: byName(s.Uniq("c-moved")),
 	}, &v1alpha1.Cluster{
-		ObjectMeta: byName(s.name("c-early")),
+		ObjectMeta: byName(s.Uniq("c-early")),
 	}
 	private, public := keyring.SSHKey(false)
 	bootstrap := "bootstrap-token-of-" + c.Name
 	variable := "variable-of-" + c.Name
-	env.secrets.add(bootstrap, variable, strings.Split(private, "\n")[2])
+	env.secrets.Add(bootstrap, variable, strings.Split(private, "\n")[2])
 	s.serveOld("syn.tools/v1alpha1", "Namespaced", "Tenant", "Cluster", "GitRepo")
 	s.setUpOld("lieutenant", "TENANT", tenant.Name, "CLUSTER", c.Name, "EARLY", early.Name, "BOOTSTRAP", bootstrap,
 		"VARIABLE", variable,
 		"PRIVATE", base64.StdEncoding.EncodeToString([]byte(private)), "PUBLIC", strings.Fields(public)[1])
 	repos := map[string]int64{}
 	for _, name := range []string{tenant.Name, c.Name} {
-		repo, _, err := s.gitea().
+		repo, _, err := s.Gitea().
 			CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: name, Private: true, DefaultBranch: "master"})
 		require.NoError(t, err)
 		repos[name] = repo.ID
 	}
 	edited := base64.StdEncoding.EncodeToString([]byte("edited: true\n"))
-	_, _, err := s.gitea().
+	_, _, err := s.Gitea().
 		CreateFile(stack.GiteaOrg, tenant.Name, c.Name+".yml", gitea.CreateFileOptions{Content: edited})
 	require.NoError(t, err)
-	key, _, err := s.gitea().
+	key, _, err := s.Gitea().
 		CreateDeployKey(stack.GiteaOrg, c.Name, gitea.CreateKeyOption{Title: "generated-ci", Key: public, ReadOnly: true})
 	require.NoError(t, err)
-	_, err = s.gitea().CreateRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT", variable)
+	_, err = s.Gitea().CreateRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT", variable)
 	require.NoError(t, err)
 	tokens := map[string]string{}
 	for name, holder := range map[string]string{tenant.Name: tenant.Name, c.Name: c.Name, early.Name: early.Name + "-token-x7k2p"} {
-		s.eventually(func(t *assert.CollectT) { require.NotEmpty(t, s.secretValue(holder, "token")) })
-		tokens[name] = s.secretValue(holder, "token")
+		s.eventually(func(t *assert.CollectT) { require.NotEmpty(t, s.SecretValue(holder, "token")) })
+		tokens[name] = s.SecretValue(holder, "token")
 		if name != tenant.Name {
-			s.store(tenant.Name+"/"+name+"/steward", map[string]any{"token": tokens[name]})
+			s.Store(tenant.Name+"/"+name+"/steward", map[string]any{"token": tokens[name]})
 		}
 	}
 	made := []client.Object{
@@ -134,7 +134,7 @@ func TestMoveFromLieutenant(t *testing.T) {
 
 	t.Log("the host keeps the value that was not printed")
 	s.awaitMessage(c, "SecretNotFound", c.Name+"-ci-variables")
-	hosted, _, err := s.gitea().GetRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT")
+	hosted, _, err := s.Gitea().GetRepoActionVariable(stack.GiteaOrg, c.Name, "GH_PAT")
 	require.NoError(t, err)
 	assert.Equal(t, variable, hosted.Value)
 	s.must("kubectl", "create", "secret", "generic", c.Name+"-ci-variables", "-n", namespace,
@@ -144,8 +144,8 @@ func TestMoveFromLieutenant(t *testing.T) {
 	t.Log("a bootstrap token that was spent is not replaced")
 	assert.True(t, c.Status.BootstrapToken.TokenValid)
 	assert.False(t, early.Status.BootstrapToken != nil && early.Status.BootstrapToken.TokenValid)
-	assert.True(t, s.exists(secret(c.Name+"-bootstrap-token")))
-	assert.False(t, s.exists(secret(early.Name+"-bootstrap-token")))
+	assert.True(t, s.Exists(secret(c.Name+"-bootstrap-token")))
+	assert.False(t, s.Exists(secret(early.Name+"-bootstrap-token")))
 	s.followManual("Lieutenant", 0)
 	// Pawl has no use for these, so their end shows that the garbage collector has been by.
 	s.awaitGone(&rbacv1.Role{ObjectMeta: inSystem(c.Name)})
@@ -158,16 +158,16 @@ func TestMoveFromLieutenant(t *testing.T) {
 			assert.Contains(t, s.must("kubectl", "--token="+token, "auth", "whoami"),
 				"system:serviceaccount:"+namespace+":"+name)
 		}
-		assert.Equal(t, tokens[c.Name], s.requireTokenInVault(c, 1))
-		assert.Equal(t, tokens[early.Name], s.requireTokenInVault(early, 1))
+		assert.Equal(t, tokens[c.Name], s.RequireTokenInVault(c, 1))
+		assert.Equal(t, tokens[early.Name], s.RequireTokenInVault(early, 1))
 		for name, id := range repos {
-			assert.Equal(t, []any{id, false}, []any{s.repo(name).ID, s.repo(name).Archived})
+			assert.Equal(t, []any{id, false}, []any{s.Repo(name).ID, s.Repo(name).Archived})
 		}
-		keys, _, err := s.gitea().ListDeployKeys(stack.GiteaOrg, c.Name, gitea.ListDeployKeysOptions{})
+		keys, _, err := s.Gitea().ListDeployKeys(stack.GiteaOrg, c.Name, gitea.ListDeployKeysOptions{})
 		require.NoError(t, err)
 		require.Len(t, keys, 1)
-		assert.Equal(t, []any{key.ID, private}, []any{keys[0].ID, s.secretValue(c.Name+"-deploy-key-ci", "privateKey")})
-		file, _, err := s.gitea().GetFile(stack.GiteaOrg, tenant.Name, "master", c.Name+".yml")
+		assert.Equal(t, []any{key.ID, private}, []any{keys[0].ID, s.SecretValue(c.Name+"-deploy-key-ci", "privateKey")})
+		file, _, err := s.Gitea().GetFile(stack.GiteaOrg, tenant.Name, "master", c.Name+".yml")
 		require.NoError(t, err)
 		assert.Equal(t, "edited: true\n", string(file))
 	}
@@ -189,10 +189,10 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 		}
 		s.eventually(func(t *assert.CollectT) { require.NotContains(t, s.must("kubectl", "api-resources"), "capsule") })
 	})
-	e := estate{scene: s, owner: &v1alpha1.Tenant{ObjectMeta: byName(s.name("oil"))}}
+	e := estate{scene: s, owner: &v1alpha1.Tenant{ObjectMeta: byName(s.Uniq("oil"))}}
 	name, root := e.owner.Name, certs.CA("moved", time.Now().Add(time.Hour))
 	web, db := name+"-web", name+"-db"
-	env.secrets.add("password-of-" + name)
+	env.secrets.Add("password-of-" + name)
 	s.serveOld("capsule.clastix.io/v1beta2", "Cluster", "Tenant", "GlobalTenantResource")
 	s.serveOld("capsule.clastix.io/v1beta2", "Namespaced", "TenantResource")
 	s.serveOld("trust.cert-manager.io/v1alpha1", "Cluster", "Bundle")
@@ -221,7 +221,7 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	}
 
 	s.followManual("Capsule", 0)
-	assert.False(t, s.exists(&rbacv1.ClusterRoleBinding{ObjectMeta: byName("capsule-namespace-provisioner")}))
+	assert.False(t, s.Exists(&rbacv1.ClusterRoleBinding{ObjectMeta: byName("capsule-namespace-provisioner")}))
 	s.followManual("Capsule", 1)
 	s.createAll(s.imported(1, "capsule", "trust-manager"))
 	for _, obj := range []client.Object{e.owner, global, local, bundle} {
@@ -248,10 +248,10 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	assert.NotContains(t, s.must("kubectl", "get", "rolebindings", "-n", web, "-o=name"), "capsule:managed")
 
 	t.Log("the copies are wholly Pawl's: a key that goes is removed, and a namespace that leaves is pruned")
-	s.patch(bundle, `{"spec": {"target": {"configMap": {"key": "ca.crt"}}}}`)
+	s.Patch(bundle, `{"spec": {"target": {"configMap": {"key": "ca.crt"}}}}`)
 	s.eventually(func(t *assert.CollectT) {
 		now := &corev1.ConfigMap{ObjectMeta: in(db, name)}
-		require.True(t, s.exists(now))
+		require.True(t, s.Exists(now))
 		require.Equal(t, map[string]string{"ca.crt": root.PEM}, now.Data)
 	})
 	s.must("kubectl", "label", "namespace", db, v1alpha1.LabelTenant+"-", "trust-")

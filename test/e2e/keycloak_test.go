@@ -44,14 +44,14 @@ func TestExampleKeycloakClient(t *testing.T) {
 		ClientSecret: clientSecret,
 	}
 	s.eventually(func(t *assert.CollectT) {
-		_, err := signIn.Token(s.ctx)
+		_, err := signIn.Token(s.Ctx)
 		require.NoError(t, err)
 	})
 	s.keepsKeycloakClient(url, clientSecret, expireTokens, func(clientID string) map[string]any {
-		request, err := http.NewRequestWithContext(s.ctx, http.MethodGet,
+		request, err := http.NewRequestWithContext(s.Ctx, http.MethodGet,
 			url+"/admin/realms/"+keycloak.Realm+"/clients?clientId="+clientID, nil)
 		require.NoError(t, err)
-		response, err := signIn.Client(s.ctx).Do(request)
+		response, err := signIn.Client(s.Ctx).Do(request)
 		require.NoError(t, err)
 		defer response.Body.Close()
 		var clients []map[string]any
@@ -63,7 +63,7 @@ func TestExampleKeycloakClient(t *testing.T) {
 // startKeycloak runs one on loopback, with a realm whose clients Pawl may manage.
 func (s *scene) startKeycloak() (url, clientSecret string) {
 	home, clientSecret := s.TempDir(), keyring.Token()
-	output, err := exec.CommandContext(s.ctx, "tar", "-xzf", *keycloakArchive, "--strip-components=1", "-C", home).
+	output, err := exec.CommandContext(s.Ctx, "tar", "-xzf", *keycloakArchive, "--strip-components=1", "-C", home).
 		CombinedOutput()
 	require.NoError(s, err, "%s", output)
 	require.NoError(s, os.MkdirAll(filepath.Join(home, "data", "import"), 0o700))
@@ -71,10 +71,10 @@ func (s *scene) startKeycloak() (url, clientSecret string) {
 		os.WriteFile(filepath.Join(home, "data", "import", keycloak.Realm+"-realm.json"),
 			fmt.Appendf(nil, realm, keycloak.Realm, keycloak.ClientID, clientSecret), 0o600))
 
-	free, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+	free, err := new(net.ListenConfig).Listen(s.Ctx, "tcp", "127.0.0.1:0")
 	require.NoError(s, err)
 	require.NoError(s, free.Close())
-	server := exec.CommandContext(s.ctx, filepath.Join(home, "bin", "kc.sh"), "start-dev", "--import-realm",
+	server := exec.CommandContext(s.Ctx, filepath.Join(home, "bin", "kc.sh"), "start-dev", "--import-realm",
 		"--http-host=127.0.0.1", fmt.Sprint("--http-port=", free.Addr().(*net.TCPAddr).Port))
 	server.Stdout, server.Stderr = s.Output(), s.Output()
 	require.NoError(s, server.Start())

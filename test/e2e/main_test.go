@@ -19,10 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/test/fixture"
 	"pawl.dev/pawl/test/stack"
 )
 
-const namespace = "pawl-system"
+const namespace = fixture.SystemNamespace
 
 var env struct {
 	*stack.Stack
@@ -32,6 +33,7 @@ var env struct {
 	// vaultToken is Pawl's, and has only the policy that the manual gives.
 	vaultToken string
 	secrets    secretsSeen
+	changes    changes
 }
 
 var groups = group.All()
@@ -77,7 +79,7 @@ func runOn(s *stack.Stack, m *testing.M) error {
 		return fmt.Errorf("replay every history: %w\n%s", err, output)
 	}
 	sources, err := everythingPawlWrote(ctx)
-	return errors.Join(err, env.secrets.leaksIn(sources), env.MissingRights())
+	return errors.Join(err, env.secrets.LeaksIn(sources), env.MissingRights())
 }
 
 func setUp(ctx context.Context) (err error) {
@@ -97,10 +99,10 @@ func setUp(ctx context.Context) (err error) {
 	if env.vault, err = env.VaultClient(); err != nil {
 		return err
 	}
-	if env.vaultToken, err = tokenWithDocumentedPolicy(ctx); err != nil {
+	if env.vaultToken, err = fixture.PawlsVaultToken(ctx, env.Stack, env.vault); err != nil {
 		return err
 	}
-	env.secrets.add(env.vaultToken, env.VaultToken(), env.GiteaToken(), env.GiteaPassword())
+	env.secrets.Add(env.vaultToken, env.VaultToken(), env.GiteaToken(), env.GiteaPassword())
 	if err := env.secrets.collect(ctx); err != nil {
 		return err
 	}
@@ -118,19 +120,4 @@ func configured(p stack.PawlProcess) stack.PawlProcess {
 		},
 		p.Env...)
 	return p
-}
-
-func tokenWithDocumentedPolicy(ctx context.Context) (string, error) {
-	policy, err := os.ReadFile(env.Root() + "/deploy/vault-policy.hcl")
-	if err != nil {
-		return "", err
-	}
-	if err := env.vault.Sys().PutPolicyWithContext(ctx, "pawl", string(policy)); err != nil {
-		return "", err
-	}
-	token, err := env.vault.Auth().Token().CreateWithContext(ctx, &vault.TokenCreateRequest{Policies: []string{"pawl"}})
-	if err != nil {
-		return "", err
-	}
-	return token.Auth.ClientToken, nil
 }

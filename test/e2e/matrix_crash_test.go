@@ -21,7 +21,7 @@ import (
 // killOnceThere does something, and kills Pawl the moment that it has created an object whose name matches.
 func (m matrix) killOnceThere(list client.ObjectList, matches func(name string) bool, do func()) client.Object {
 	m.Helper()
-	events, err := env.kube.Watch(m.ctx, list,
+	events, err := env.kube.Watch(m.Ctx, list,
 		&client.ListOptions{
 			Namespace: m.namespace,
 			Raw:       &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(patience.Seconds()))},
@@ -46,7 +46,7 @@ func TestKillAtEachStageOfTheHandshake(t *testing.T) {
 	proxy := faults.NewProxy(t, env.ServiceProxy())
 	viaProxy := stack.PawlProcess{Env: []string{"PAWL_SERVICE_PROXY=" + proxy.URL}}
 	m.restartPawl(viaProxy)
-	revive := func() { require.NoError(t, env.StartPawl(m.ctx, configured(viaProxy))) }
+	revive := func() { require.NoError(t, env.StartPawl(m.Ctx, configured(viaProxy))) }
 	crash := func() {
 		require.NoError(t, env.Kill(stack.Pawl))
 		revive()
@@ -107,10 +107,10 @@ func TestKillAtEachStageOfTheHandshake(t *testing.T) {
 
 	t.Log("the bridge is being unregistered")
 	m.steer(kubelet.Hold, "synapse")
-	m.delete(irc)
+	m.Delete(irc)
 	m.await(s, "WaitingForPod")
 	crash()
-	require.True(t, m.exists(irc))
+	require.True(t, m.Exists(irc))
 	m.steer(kubelet.Hold, "")
 	m.awaitGone(irc)
 	assert.Equal(t, http.StatusUnauthorized, m.whoami(string(keys.Data["as_token"])))
@@ -128,7 +128,7 @@ func TestTokensSurviveEditsRestartsAndAKill(t *testing.T) {
 	tokens, starts := m.secretData("irc-heisenbridge-keys"), m.starts("chat")
 
 	m.steer(kubelet.Hold, "heisenbridge")
-	m.patch(irc, `{"spec": {"verboseLevel": 2}}`)
+	m.Patch(irc, `{"spec": {"verboseLevel": 2}}`)
 	m.await(irc, "WaitingForPod")
 	m.kill(stack.Pawl)
 	m.steer(kubelet.Hold, "")
@@ -142,11 +142,11 @@ func TestTokensSurviveEditsRestartsAndAKill(t *testing.T) {
 	assert.Equal(t, starts, m.starts("chat"))
 	m.requirePing(irc, "irc")
 
-	before := m.writesByPawl(m.tenant)
+	before := m.writesByPawl(m.Tenant)
 	m.kill(stack.Pawl)
 	m.revive()
 	m.letTriggerCatchUp()
-	assert.Equal(t, before, m.writesByPawl(m.tenant), "a restart of Pawl writes nothing")
+	assert.Equal(t, before, m.writesByPawl(m.Tenant), "a restart of Pawl writes nothing")
 }
 
 func TestBridgeDeletedWhilePawlIsDownIsUnregistered(t *testing.T) {
@@ -156,12 +156,12 @@ func TestBridgeDeletedWhilePawlIsDownIsUnregistered(t *testing.T) {
 	token := m.token(first)
 
 	m.kill(stack.Pawl)
-	m.delete(first)
+	m.Delete(first)
 	m.steer(kubelet.Hold, "synapse")
 	m.revive()
 	assert.Contains(t, m.await(first, "WaitingForSynapse"), "has not restarted without the registration")
 	m.await(s, "WaitingForPod")
-	require.True(t, m.exists(first), "the finalizer holds")
+	require.True(t, m.Exists(first), "the finalizer holds")
 	m.steer(kubelet.Hold, "")
 	m.awaitGone(first)
 	m.restartPod("chat")
@@ -180,21 +180,21 @@ func TestSigningKeyIsMadeOnceAndItsLossIsReported(t *testing.T) {
 	t.Cleanup(m.revive)
 	var s *v1alpha1.Synapse
 	keys := m.killOnceThere(&corev1.SecretList{}, is("chat-keys"), func() { s = m.synapse() }).(*corev1.Secret)
-	assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("chat")}))
+	assert.False(t, m.Exists(&appsv1.Deployment{ObjectMeta: m.meta("chat")}))
 	m.revive()
 	m.settled(s)
 	require.Equal(t, keys.Data, m.secretData(keys.Name))
 	keyID := "ed25519:" + strings.Fields(string(keys.Data["signing.key"]))[1]
 	assert.Contains(t, m.publishedKeys(), keyID)
 
-	m.delete(keys)
+	m.Delete(keys)
 	assert.Contains(t, m.await(s, "DataLost"), "Secret "+s.Status.Revision+" holds a copy")
-	assert.False(t, m.exists(&corev1.Secret{ObjectMeta: m.meta(keys.Name)}))
+	assert.False(t, m.Exists(&corev1.Secret{ObjectMeta: m.meta(keys.Name)}))
 	m.restartPod("chat")
 	assert.Contains(t, m.publishedKeys(), keyID, "the server runs on with its key")
 
-	m.create(&corev1.Secret{ObjectMeta: m.meta(keys.Name), Data: keys.Data})
-	m.patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
+	m.Create(&corev1.Secret{ObjectMeta: m.meta(keys.Name), Data: keys.Data})
+	m.Patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
 	m.settled(s)
 	assert.Equal(t, 2, m.starts("chat"))
 }
@@ -204,6 +204,6 @@ func (m matrix) publishedKeys() map[string]any {
 	var published struct {
 		Keys map[string]any `json:"verify_keys"`
 	}
-	require.NoError(m, m.client("").Call(m.ctx, http.MethodGet, "/_matrix/key/v2/server", nil, &published))
+	require.NoError(m, m.client("").Call(m.Ctx, http.MethodGet, "/_matrix/key/v2/server", nil, &published))
 	return published.Keys
 }

@@ -34,14 +34,14 @@ func (m matrix) guarded() (guarded []string) {
 func (m matrix) protect(value string, objects ...v1alpha1.Object) {
 	m.Helper()
 	for _, obj := range objects {
-		m.patch(obj, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationProtectedDelete, value)
+		m.Patch(obj, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationProtectedDelete, value)
 	}
 }
 
 func (m matrix) imageOf(name string) string {
 	m.Helper()
 	deployment := &appsv1.Deployment{ObjectMeta: m.meta(name)}
-	require.True(m, m.exists(deployment))
+	require.True(m, m.Exists(deployment))
 	return deployment.Spec.Template.Spec.Containers[0].Image
 }
 
@@ -61,8 +61,8 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	t.Log("an image that the spec does not name stays, even if only the Deployment tells of it")
 	for obj, name := range map[v1alpha1.Object]string{s: "chat-keys", irc: "irc-heisenbridge-keys"} {
 		pinning := &corev1.Secret{ObjectMeta: m.meta(name)}
-		m.patch(pinning, `{"metadata": {"annotations": {%q: null}}}`, v1alpha1.AnnotationImage)
-		m.patch(obj, `{"spec": {"image": null}}`)
+		m.Patch(pinning, `{"metadata": {"annotations": {%q: null}}}`, v1alpha1.AnnotationImage)
+		m.Patch(obj, `{"spec": {"image": null}}`)
 	}
 	m.settled(irc, s)
 	upgrade := conditionOf(s, v1alpha1.ConditionUpgradeAvailable)
@@ -74,7 +74,7 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	t.Log("a rescue restarts nothing")
 	m.protect("true", s, irc)
 	for _, obj := range []v1alpha1.Object{s, irc} {
-		m.delete(obj)
+		m.Delete(obj)
 		m.await(obj, "DeletionProtected")
 		m.must("pawl", append([]string{"restore"}, strings.Fields(m.ref(obj).Arguments())...)...)
 		m.settled(irc, s)
@@ -82,7 +82,7 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	assert.Equal(t, []int{starts, 1}, []int{m.starts("chat"), m.starts("irc-heisenbridge")})
 
 	t.Log("a forced replace brings back the bridge that went with it, and not the one that a person deleted")
-	m.delete(unwanted)
+	m.Delete(unwanted)
 	m.protect("false", s, irc)
 	before := irc.UID
 	manifest := m.must("kubectl", "get", "synapse/chat", "-n", m.namespace, "-o=yaml")
@@ -90,7 +90,7 @@ func TestSynapseComesBackWithItsBridgesAndKeepsItsImage(t *testing.T) {
 	require.Zero(t, replaced.code, replaced.stderr)
 	m.settled(irc, s)
 	assert.NotEqual(t, before, irc.UID)
-	assert.False(t, m.exists(unwanted))
+	assert.False(t, m.Exists(unwanted))
 	assert.Equal(t, []string{older, olderBridge}, []string{m.imageOf("chat"), m.imageOf("irc-heisenbridge")})
 	assert.Equal(t, []int{http.StatusOK, http.StatusOK}, []int{m.whoami(alice.Token), m.whoami(token)})
 	assert.Equal(t, keys, m.publishedKeys())
@@ -111,7 +111,7 @@ func TestProtectedDataOutlivesTheDeletionOfItsNamespace(t *testing.T) {
 	}
 
 	m.protect("true", s, signal)
-	m.delete(m.itself())
+	m.Delete(m.itself())
 	m.awaitMessage(s, "DeletionProtected", "set persistentVolumeReclaimPolicy to Retain")
 	m.awaitMessage(signal, "DeletionProtected", "Its namespace is being deleted")
 	m.eventually(func(t *assert.CollectT) {
@@ -128,7 +128,7 @@ func TestProtectedDataOutlivesTheDeletionOfItsNamespace(t *testing.T) {
 	m.protect("false", s, signal)
 	m.awaitGone(m.itself())
 	assert.NotContains(t, m.must("kubectl", "get", "configmaps", "-n", namespace), m.namespace+".")
-	m.create(m.itself())
+	m.Create(m.itself())
 	m.must("pawl", "restore", "synapse/chat", "-n", m.namespace)
 	m.must("pawl", "restore", "mautrixsignal/signal", "-n", m.namespace)
 	m.awaitMessage(s, "DataLost", "create PersistentVolumeClaim "+m.namespace+"/chat on the old volume")
@@ -136,17 +136,17 @@ func TestProtectedDataOutlivesTheDeletionOfItsNamespace(t *testing.T) {
 	assert.Equal(t, keys, m.secretData("chat-keys"))
 	assert.Equal(t, bridgeKeys, m.secretData("signal-mautrixsignal-keys"))
 	spare := secret("pawl-keys.synapse." + m.namespace + ".chat")
-	require.True(t, m.exists(spare))
+	require.True(t, m.Exists(spare))
 	assert.Equal(t, keys, spare.Data)
 	assert.Empty(t, m.must("kubectl", "get", "pvc,deployments", "-n", m.namespace, "-o=name"), "nothing starts empty")
 
 	t.Log("one goes on with its old volume, and the other is told to start without")
-	m.create(workload.Names{Namespace: m.namespace, Name: "chat"}.Volume(nil))
-	m.patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
+	m.Create(workload.Names{Namespace: m.namespace, Name: "chat"}.Volume(nil))
+	m.Patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
 	m.must("pawl", "confirm", "mautrixsignal/signal", "-n", m.namespace)
 	m.awaitReady(signal, s)
 	assert.Contains(t, m.publishedKeys(), "ed25519:"+strings.Fields(string(keys["signing.key"]))[1])
-	assert.False(t, m.exists(spare))
+	assert.False(t, m.Exists(spare))
 }
 
 func TestNoFinalizerOutlastsItsOwner(t *testing.T) {
@@ -157,15 +157,15 @@ func TestNoFinalizerOutlastsItsOwner(t *testing.T) {
 	require.Len(t, m.guarded(), 4)
 
 	m.protect("true", released)
-	m.delete(released)
+	m.Delete(released)
 	m.await(released, "DeletionProtected")
 	m.must("pawl", "release", "mautrixsignal/released", "-n", m.namespace)
 	assert.Len(t, m.guarded(), 2)
 
-	m.patch(vanished, `{"spec": {"suspend": true}}`)
-	m.delete(vanished)
+	m.Patch(vanished, `{"spec": {"suspend": true}}`)
+	m.Delete(vanished)
 	m.await(vanished, "Suspended")
-	m.patch(vanished, `{"metadata": {"finalizers": null}}`)
+	m.Patch(vanished, `{"metadata": {"finalizers": null}}`)
 	m.eventually(func(t *assert.CollectT) { require.Empty(t, m.guarded()) })
 	assert.Subset(t, m.made(),
 		[]string{"secret/vanished-mautrixsignal-keys", "persistentvolumeclaim/vanished-mautrixsignal"})
@@ -178,7 +178,7 @@ func (f fakeOperator) requireDatabaseFollowsProtection(s *v1alpha1.Synapse) {
 	if f.Kind == postgres.Crunchy.Kind {
 		claim.Labels = map[string]string{"postgres-operator.crunchydata.com/cluster": "chat-pgsql"}
 	}
-	f.create(claim)
+	f.Create(claim)
 	for _, protected := range []string{"true", "false"} {
 		f.protect(protected, s)
 		f.eventually(func(t *assert.CollectT) {
@@ -194,21 +194,21 @@ func TestNoStrangerClaimsAHeisenbridgeAndNoOldFileStaysMounted(t *testing.T) {
 	s, claimed, unclaimed := m.synapse(), m.heisenbridge("irc"), m.heisenbridge("libera")
 	b := m.bridge("b")
 	m.settled(claimed, unclaimed, b, s)
-	_, err := m.user("alice").Ask(m.ctx, claimed.Status.BotUserID, "version")
+	_, err := m.user("alice").Ask(m.Ctx, claimed.Status.BotUserID, "version")
 	require.NoError(t, err)
 
 	files := func() []string { return slices.Sorted(maps.Keys(m.secretData("b-bridge-config"))) }
-	m.patch(b, `{"spec": {"config": {"fileName": "new.yaml"}, "args": ["-c", "/config/new.yaml", "--no-update"]}}`)
+	m.Patch(b, `{"spec": {"config": {"fileName": "new.yaml"}, "args": ["-c", "/config/new.yaml", "--no-update"]}}`)
 	m.awaitReady(b)
 	assert.Equal(t, []string{"new.yaml", "registration.yaml"}, files())
-	m.patch(b, `{"spec": {"config": null}}`)
+	m.Patch(b, `{"spec": {"config": null}}`)
 	m.eventually(func(t *assert.CollectT) { require.Equal(t, []string{"registration.yaml"}, files()) })
 
-	m.patch(s, `{"spec": {"homeserver": {"values": {"enableRegistration": true}}}}`)
+	m.Patch(s, `{"spec": {"homeserver": {"values": {"enableRegistration": true}}}}`)
 	m.awaitMessage(unclaimed, "OwnerRequired", "set spec.owner")
 	m.await(claimed, "OwnerRequired")
-	assert.False(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("libera-heisenbridge")}))
-	assert.True(t, m.exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}), "it has an owner")
-	m.patch(unclaimed, `{"spec": {"owner": "@alice:chat.test"}}`)
+	assert.False(t, m.Exists(&appsv1.Deployment{ObjectMeta: m.meta("libera-heisenbridge")}))
+	assert.True(t, m.Exists(&appsv1.Deployment{ObjectMeta: m.meta("irc-heisenbridge")}), "it has an owner")
+	m.Patch(unclaimed, `{"spec": {"owner": "@alice:chat.test"}}`)
 	m.awaitReady(unclaimed)
 }

@@ -52,16 +52,16 @@ type podHistory struct {
 func withMatrix(s *scene) matrix {
 	m := matrix{
 		scene:     s,
-		namespace: s.name("matrix"),
+		namespace: s.Uniq("matrix"),
 		pods:      &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}},
 	}
-	s.create(&corev1.Namespace{
+	s.Create(&corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   m.namespace,
 			Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 		},
 	})
-	ctx, stop := context.WithCancel(s.ctx)
+	ctx, stop := context.WithCancel(s.Ctx)
 	// Without a version the watch would wait for a cache that this etcd cannot tell to catch up.
 	pods, err := env.kube.Watch(ctx, &corev1.PodList{},
 		&client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
@@ -126,7 +126,7 @@ func created[T client.Object](m matrix, obj T, changes []func(T)) T {
 	for _, change := range changes {
 		change(obj)
 	}
-	m.create(obj)
+	m.Create(obj)
 	return obj
 }
 
@@ -200,29 +200,29 @@ func withUsers(regex string) func(*v1alpha1.Bridge) {
 func (m matrix) files(name string, keysAndValues ...string) {
 	m.Helper()
 	configMap := &corev1.ConfigMap{ObjectMeta: m.meta(name)}
-	isThere := m.exists(configMap)
+	isThere := m.Exists(configMap)
 	configMap.Data = map[string]string{}
 	for pair := range slices.Chunk(keysAndValues, 2) {
 		configMap.Data[pair[0]] = pair[1]
 	}
 	if isThere {
-		require.NoError(m, env.kube.Update(m.ctx, configMap))
+		require.NoError(m, env.kube.Update(m.Ctx, configMap))
 	} else {
-		m.create(configMap)
+		m.Create(configMap)
 	}
 }
 
 func (m matrix) secretData(name string) map[string][]byte {
 	m.Helper()
 	secret := &corev1.Secret{ObjectMeta: m.meta(name)}
-	require.True(m, m.exists(secret), "Secret %s", name)
+	require.True(m, m.Exists(secret), "Secret %s", name)
 	return secret.Data
 }
 
 // steer sets one of the stand-in's annotations on the namespace.
 func (m matrix) steer(annotation, value string) {
 	m.Helper()
-	m.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}},
+	m.Patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}},
 		`{"metadata": {"annotations": {%q: %q}}}`, annotation, value)
 }
 
@@ -265,7 +265,7 @@ func (m matrix) client(token string) chat.Client {
 func (m matrix) user(name string) chat.Client {
 	m.Helper()
 	user, err := m.client("").
-		Register(m.ctx, string(m.secretData("chat-keys")["registration_shared_secret"]), name, "a password")
+		Register(m.Ctx, string(m.secretData("chat-keys")["registration_shared_secret"]), name, "a password")
 	require.NoError(m, err)
 	return user
 }
@@ -278,7 +278,7 @@ func (m matrix) token(b v1alpha1.Appservice) string {
 // whoami returns the status with which Synapse answers a token.
 func (m matrix) whoami(token string) int {
 	m.Helper()
-	_, err := m.client(token).WhoAmI(m.ctx)
+	_, err := m.client(token).WhoAmI(m.Ctx)
 	if failure, ok := errors.AsType[*chat.Error](err); ok {
 		return failure.Status
 	}
@@ -289,15 +289,15 @@ func (m matrix) whoami(token string) int {
 func (m matrix) requirePing(b v1alpha1.Appservice, id string) {
 	m.Helper()
 	require.NoError(m,
-		m.client(m.token(b)).Call(m.ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil))
+		m.client(m.token(b)).Call(m.Ctx, http.MethodPost, "/_matrix/client/v1/appservice/"+id+"/ping", struct{}{}, nil))
 }
 
 // rendered returns the ConfigMap's homeserver.yaml of the last good revision, as text and decoded.
 func (m matrix) rendered(s *v1alpha1.Synapse) (string, map[string]any) {
 	m.Helper()
-	require.True(m, m.exists(s))
+	require.True(m, m.Exists(s))
 	configMap := &corev1.ConfigMap{ObjectMeta: m.meta(s.Status.Revision)}
-	require.True(m, m.exists(configMap))
+	require.True(m, m.Exists(configMap))
 	var config map[string]any
 	require.NoError(m, yaml.Unmarshal([]byte(configMap.Data["homeserver.yaml"]), &config))
 	return configMap.Data["homeserver.yaml"], config

@@ -14,7 +14,7 @@ import (
 
 func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	lib, app := s.name("lib"), s.name("app")
+	lib, app := s.Uniq("lib"), s.Uniq("app")
 	offers := []offer{{pkg: lib, version: "1.0.0"}, {pkg: app, version: "1.0.0", needsAPI: lib}}
 	s.stock(offers...)
 	o := s.request(app, `{}`)
@@ -25,7 +25,7 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 		Namespace:  "default",
 		Name:       app,
 	}.Object()
-	s.create(thing)
+	s.Create(thing)
 
 	// No edge leads to this version, so only a fresh install would take it.
 	stock := s.stock(append(offers, offer{pkg: app, version: "3.0.0", replaces: "2.0.0", needsAPI: lib},
@@ -42,8 +42,8 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 	s.must("pawl", "restore", "operator/"+app)
 	s.awaitVersion(o, "1.0.0")
 	assert.Equal(t, []string{lib + " 1.0.0", app + " 1.0.0"}, bundlesOf(o))
-	assert.True(t, s.exists(deploymentOf(app, app+"-system")))
-	assert.True(t, s.exists(thing))
+	assert.True(t, s.Exists(deploymentOf(app, app+"-system")))
+	assert.True(t, s.Exists(thing))
 
 	// Another request starts afresh.
 	s.deleteAndWait(o)
@@ -52,7 +52,7 @@ func TestOperatorComesBackAtItsVersionWithItsObjects(t *testing.T) {
 
 func TestLostRecordsOfPackagesAndCatalogsAreMadeAgain(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	lib, app := s.name("lib"), s.name("app")
+	lib, app := s.Uniq("lib"), s.Uniq("app")
 	stock := s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: lib})
 	own, dependant := s.request(lib, `{}`), s.request(app, `{}`)
 	s.awaitVersion(own, "1.0.0")
@@ -62,30 +62,30 @@ func TestLostRecordsOfPackagesAndCatalogsAreMadeAgain(t *testing.T) {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	}
 	for _, name := range []string{operators.PackageRecord(app), operators.CatalogRecord(stock.Name)} {
-		s.delete(record(name))
-		s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(record(name))) })
+		s.Delete(record(name))
+		s.eventually(func(t *assert.CollectT) { require.True(t, s.Exists(record(name))) })
 	}
 	s.awaitVersion(dependant, "1.0.0")
 	assert.Equal(t, installed, s.objectsOf(lib, app))
 
 	// A teardown that finds no records uninstalls all the same, and spares what a suspended Operator uses.
-	s.patch(own, `{"spec": {"suspend": true}}`)
-	s.patch(dependant, `{"spec": {"suspend": true}}`)
+	s.Patch(own, `{"spec": {"suspend": true}}`)
+	s.Patch(dependant, `{"spec": {"suspend": true}}`)
 	s.await(own, "Suspended")
 	s.await(dependant, "Suspended")
-	s.delete(record(operators.PackageRecord(lib)))
-	s.delete(record(operators.PackageRecord(app)))
-	s.delete(dependant)
-	s.patch(dependant, `{"spec": {"suspend": false}}`)
+	s.Delete(record(operators.PackageRecord(lib)))
+	s.Delete(record(operators.PackageRecord(app)))
+	s.Delete(dependant)
+	s.Patch(dependant, `{"spec": {"suspend": false}}`)
 	s.awaitGone(dependant)
 	s.requireOnlyCRDsLeft(1, app)
 	assert.Equal(t, libOnly, s.objectsOf(lib))
 
 	// With no note of the package anywhere, only a person can let the Operator go.
-	s.delete(record(operators.PackageRecord(lib)))
-	s.patch(record("pawl-record.operator."+lib), `{"data": {%q: "{}"}}`, operators.UsagesEntry)
-	s.delete(own)
-	s.patch(own, `{"spec": {"suspend": false}}`)
+	s.Delete(record(operators.PackageRecord(lib)))
+	s.Patch(record("pawl-record.operator."+lib), `{"data": {%q: "{}"}}`, operators.UsagesEntry)
+	s.Delete(own)
+	s.Patch(own, `{"spec": {"suspend": false}}`)
 	s.awaitMessage(own, "RecordLost", "Pawl cannot uninstall "+lib)
 	s.must("pawl", "confirm", "operator/"+lib)
 	s.awaitGone(own)

@@ -13,7 +13,7 @@ import (
 
 func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	lib, shared, app := s.name("lib"), s.name("shared"), s.name("app")
+	lib, shared, app := s.Uniq("lib"), s.Uniq("shared"), s.Uniq("app")
 	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: shared},
 		offer{pkg: shared, version: "1.0.0"}, offer{pkg: shared, version: "2.0.0", replaces: "1.0.0", needsAPI: lib})
 	own, dependant := s.request(
@@ -24,19 +24,19 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 	s.awaitVersion(dependant, "1.0.0")
 
 	// What the two share gets a dependency while one of them does nothing, and then the other goes.
-	s.patch(dependant, `{"spec": {"suspend": true}}`)
+	s.Patch(dependant, `{"spec": {"suspend": true}}`)
 	s.await(dependant, "Suspended")
-	s.patch(own, `{"spec": {"version": "2.0.0"}}`)
+	s.Patch(own, `{"spec": {"version": "2.0.0"}}`)
 	s.awaitVersion(own, "2.0.0")
 	installed := s.objectsOf(lib, shared, app)
 	s.deleteAndWait(own)
 	assert.Equal(t, installed, s.objectsOf(lib, shared, app))
-	s.patch(dependant, `{"spec": {"suspend": false}}`)
+	s.Patch(dependant, `{"spec": {"suspend": false}}`)
 	s.awaitVersion(dependant, "1.0.0")
 
 	// An Operator is renamed, as a sync from git does it: the old one goes before the new one has a verdict.
 	installed = s.objectsOf(lib, shared, app)
-	renamed := s.request(s.name("renamed"), `{packageName: %s, crdDeletionPolicy: Delete}`, app)
+	renamed := s.request(s.Uniq("renamed"), `{packageName: %s, crdDeletionPolicy: Delete}`, app)
 	s.deleteAndWait(dependant)
 	s.awaitVersion(renamed, "1.0.0")
 	assert.Equal(t, installed, s.objectsOf(lib, shared, app))
@@ -46,7 +46,7 @@ func TestPackageThatOthersNeedIsLeftToThem(t *testing.T) {
 
 func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	lib, app := s.name("lib"), s.name("app")
+	lib, app := s.Uniq("lib"), s.Uniq("app")
 	s.stock(offer{pkg: lib, version: "1.0.0"}, offer{pkg: app, version: "1.0.0", needsAPI: lib},
 		offer{pkg: app, version: "2.0.0", replaces: "1.0.0"})
 	ns := s.annotatedNamespace("unasked", kubelet.Hold, "")
@@ -58,7 +58,7 @@ func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 		Namespace:  ns.Name,
 		Name:       "data",
 	}.Object()
-	s.create(thing)
+	s.Create(thing)
 
 	// The bundle's stored copy comes back.
 	stored := func() string {
@@ -71,25 +71,25 @@ func TestNothingIsLostOrTakenBackUnasked(t *testing.T) {
 	assert.Equal(t, copied, stored())
 
 	// A typo in the middle of an upgrade.
-	s.patch(ns, `{"metadata": {"annotations": {%q: %q}}}`, kubelet.Hold, app)
-	s.patch(o, `{"spec": {"version": "2.0.0"}}`)
+	s.Patch(ns, `{"metadata": {"annotations": {%q: %q}}}`, kubelet.Hold, app)
+	s.Patch(o, `{"spec": {"version": "2.0.0"}}`)
 	s.awaitMessage(o, "WaitingForReadiness", "Install "+app+" 2.0.0")
 	upgrading := s.objectsOf(lib, app)
-	s.patch(o, `{"spec": {"version": "20.0.0"}}`)
+	s.Patch(o, `{"spec": {"version": "20.0.0"}}`)
 	s.awaitMessage(o, "WaitingForReadiness", "No bundle matches")
 	assert.Equal(t, upgrading, s.objectsOf(lib, app))
 
 	// The upgrade drops the dependency, but not its data.
-	s.patch(o, `{"spec": {"version": "2.0.0"}}`)
-	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.Patch(o, `{"spec": {"version": "2.0.0"}}`)
+	s.Patch(ns, `{"metadata": {"annotations": null}}`)
 	s.awaitVersion(o, "2.0.0")
 	s.requireOnlyCRDsLeft(1, lib)
 
 	// Nor does that go with an Operator for whose dependency it was there already.
-	s.patch(o, `{"spec": {"version": "1.0.0", "upgradeConstraintPolicy": "Ignore"}}`)
+	s.Patch(o, `{"spec": {"version": "1.0.0", "upgradeConstraintPolicy": "Ignore"}}`)
 	s.awaitVersion(o, "1.0.0")
 	s.deleteAndWait(o)
 	s.requireOnlyCRDsLeft(0, app)
 	s.requireOnlyCRDsLeft(1, lib)
-	assert.True(t, s.exists(thing))
+	assert.True(t, s.Exists(thing))
 }

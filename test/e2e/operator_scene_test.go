@@ -50,12 +50,12 @@ func withRegistry(s *scene, options registry.Options) shop {
 
 func (s *scene) removeOperators() {
 	for _, kind := range []string{"operators", "catalogs"} {
-		s.must("kubectl", "delete", kind+".pawl.dev", "--selector=scene="+s.tenant, "--wait=false")
+		s.must("kubectl", "delete", kind+".pawl.dev", "--selector=scene="+s.Tenant, "--wait=false")
 		s.eventually(func(t *assert.CollectT) {
 			var left metav1.PartialObjectMetadataList
 			found, _ := object.FindKind(kind)
 			left.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(found.Name + "List"))
-			require.NoError(t, env.kube.List(s.ctx, &left, client.MatchingLabels{"scene": s.tenant}))
+			require.NoError(t, env.kube.List(s.Ctx, &left, client.MatchingLabels{"scene": s.Tenant}))
 			require.Empty(t, left.Items)
 		})
 	}
@@ -220,7 +220,7 @@ func (s shop) publicCatalog(name string, imageOf func(bundle string) string) []b
 	if folder == "" {
 		return nil
 	}
-	content, err := catalog.LoadFS(s.ctx, os.DirFS(filepath.Join(folder, name)))
+	content, err := catalog.LoadFS(s.Ctx, os.DirFS(filepath.Join(folder, name)))
 	require.NoError(s, err)
 	var original, moved bytes.Buffer
 	require.NoError(s, content.Write(&original))
@@ -276,27 +276,27 @@ func (c *catalogServer) with(do func()) {
 }
 
 func (s *scene) meta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Labels: map[string]string{"scene": s.tenant}}
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{"scene": s.Tenant}}
 }
 
 func (s *scene) catalog(stem, spec string, args ...any) *v1alpha1.Catalog {
 	s.Helper()
-	c := &v1alpha1.Catalog{ObjectMeta: s.meta(s.name(stem))}
+	c := &v1alpha1.Catalog{ObjectMeta: s.meta(s.Uniq(stem))}
 	require.NoError(s, yaml.UnmarshalStrict(fmt.Appendf(nil, spec, args...), &c.Spec))
-	s.create(c)
+	s.Create(c)
 	return c
 }
 
 // stock makes a Catalog that is read from a ConfigMap of its own name, or changes that.
 func (s shop) stock(offers ...offer) *v1alpha1.Catalog {
 	s.Helper()
-	source := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("stock")}}
-	c, known := &v1alpha1.Catalog{ObjectMeta: s.meta(source.Name)}, s.exists(source)
+	source := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.Uniq("stock")}}
+	c, known := &v1alpha1.Catalog{ObjectMeta: s.meta(source.Name)}, s.Exists(source)
 	source.Data = map[string]string{"all.json": string(s.publish(offers...))}
 	if known {
-		require.NoError(s, env.kube.Update(s.ctx, source))
+		require.NoError(s, env.kube.Update(s.Ctx, source))
 	} else {
-		s.create(source)
+		s.Create(source)
 		s.catalog("stock", `source: {configMap: {name: %s}}`, source.Name)
 	}
 	s.eventually(func(t *assert.CollectT) {
@@ -311,7 +311,7 @@ func (s *scene) request(name, spec string, args ...any) *v1alpha1.Operator {
 	s.Helper()
 	o := &v1alpha1.Operator{ObjectMeta: s.meta(name), Spec: v1alpha1.OperatorSpec{PackageName: name}}
 	require.NoError(s, yaml.UnmarshalStrict(fmt.Appendf(nil, spec, args...), &o.Spec))
-	s.create(o)
+	s.Create(o)
 	return o
 }
 
@@ -392,8 +392,8 @@ func (s *scene) awaitResolved() {
 			catalogs v1alpha1.CatalogList
 			records  corev1.ConfigMapList
 		)
-		require.NoError(t, cmp.Or(env.kube.List(s.ctx, &requests), env.kube.List(s.ctx, &catalogs),
-			env.kube.List(s.ctx, &records, client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})))
+		require.NoError(t, cmp.Or(env.kube.List(s.Ctx, &requests), env.kube.List(s.Ctx, &catalogs),
+			env.kube.List(s.Ctx, &records, client.MatchingLabels{v1alpha1.LabelManaged: operators.ManagedAs})))
 		for _, o := range requests.Items {
 			w.Operators[o.Name] = &o
 		}

@@ -29,9 +29,9 @@ import (
 
 func (s *scene) annotatedNamespace(stem, annotation, value string) *corev1.Namespace {
 	ns := &corev1.Namespace{
-		ObjectMeta: metav1.ObjectMeta{Name: s.name(stem), Annotations: map[string]string{annotation: value}},
+		ObjectMeta: metav1.ObjectMeta{Name: s.Uniq(stem), Annotations: map[string]string{annotation: value}},
 	}
-	s.create(ns)
+	s.Create(ns)
 	return ns
 }
 
@@ -45,7 +45,7 @@ func (s *scene) reasonsOf(operators ...string) (reasons []string) {
 
 func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	base, left, right := s.name("base"), s.name("left"), s.name("right")
+	base, left, right := s.Uniq("base"), s.Uniq("left"), s.Uniq("right")
 	s.stock(offer{pkg: base, version: "1.0.0"},
 		offer{pkg: left, version: "1.0.0", needs: map[string]string{base: ">=1.0.0"}},
 		offer{pkg: right, version: "1.0.0", needsAPI: base})
@@ -58,14 +58,14 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 
 	// One of the two installs the dependency, and neither goes on before it is ready.
 	s.eventually(func(t *assert.CollectT) {
-		require.True(t, s.exists(a) && s.exists(b))
+		require.True(t, s.Exists(a) && s.Exists(b))
 		both := conditionOf(a, "Installed") + conditionOf(b, "Installed")
 		require.Contains(t, both, "False Installing: "+base+": the pod of Deployment "+base+" is starting")
 		require.Contains(t, both, "looks after it, and is not done")
 	})
 	assert.Equal(t, "True Success: Selected "+left+" 1.0.0, "+base+" 1.0.0.", conditionOf(a, "Resolved"))
 	assert.Empty(t, s.objectsOf(left, right))
-	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.Patch(ns, `{"metadata": {"annotations": null}}`)
 	s.awaitVersion(a, "1.0.0")
 	s.awaitVersion(b, "1.0.0")
 	assert.Contains(t, s.reasonsOf(left, right), "the package "+base+" moved on")
@@ -73,7 +73,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 		s.must("pawl", "describe", "operator/"+left))
 	assert.Equal(t, []v1alpha1.SelectedBundle{
 		{
-			Catalog:          s.name("stock"),
+			Catalog:          s.Uniq("stock"),
 			Package:          base,
 			Version:          "1.0.0",
 			Image:            s.registry.Host() + "/" + base + ":v1.0.0",
@@ -81,7 +81,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 			Namespace:        ns.Name,
 		},
 		{
-			Catalog:          s.name("stock"),
+			Catalog:          s.Uniq("stock"),
 			Package:          left,
 			Version:          "1.0.0",
 			Image:            s.registry.Host() + "/" + left + ":v1.0.0",
@@ -100,7 +100,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	own, elsewhere := s.request(
 		base,
 		`{}`,
-	), s.request(s.name("twin"), `{packageName: %s, watchNamespaces: [default]}`, base)
+	), s.request(s.Uniq("twin"), `{packageName: %s, watchNamespaces: [default]}`, base)
 	s.awaitVersion(own, "1.0.0")
 	assert.Contains(t, s.await(elsewhere, "ResolutionFailed"), "Operator "+base+" installs the package "+base+" too")
 	s.deleteAndWait(elsewhere)
@@ -108,8 +108,8 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 	s.deleteAndWait(own)
 	s.requireOnlyCRDsLeft(1, left)
 	assert.Equal(t, installed, s.objectsOf(base))
-	s.delete(deploymentOf(base, ns.Name))
-	s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(deploymentOf(base, ns.Name))) })
+	s.Delete(deploymentOf(base, ns.Name))
+	s.eventually(func(t *assert.CollectT) { require.True(t, s.Exists(deploymentOf(base, ns.Name))) })
 	s.awaitVersion(b, "1.0.0")
 
 	// The operator stays until the objects of its kind have gone. The dependency's CRD stays, as its other users wished.
@@ -120,11 +120,11 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 		Name:       "a",
 	}.Object()
 	thing.SetFinalizers([]string{"example.com/clean-up"})
-	s.create(thing)
-	s.delete(b)
+	s.Create(thing)
+	s.Delete(b)
 	s.awaitMessage(b, "WaitingForDeletion", "set spec.crdDeletionPolicy to Retain")
-	assert.True(t, s.exists(deploymentOf(right, ns.Name)))
-	s.patch(thing, `{"metadata": {"finalizers": null}}`)
+	assert.True(t, s.Exists(deploymentOf(right, ns.Name)))
+	s.Patch(thing, `{"metadata": {"finalizers": null}}`)
 	s.awaitGone(b)
 	s.requireOnlyCRDsLeft(0, right)
 	s.requireOnlyCRDsLeft(1, base)
@@ -132,7 +132,7 @@ func TestDependencyIsSharedAndGoesWithItsLastUser(t *testing.T) {
 
 func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	app, old, lib := s.name("app"), s.name("old"), s.name("lib")
+	app, old, lib := s.Uniq("app"), s.Uniq("old"), s.Uniq("lib")
 	offers := []offer{
 		{pkg: old, version: "1.0.0"},
 		{pkg: lib, version: "1.0.0"},
@@ -149,26 +149,26 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	}
 	s.stock(offers...)
 	home, watched := app+"-system", s.annotatedNamespace("watched", "a", "b").Name
-	s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}})
+	s.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}})
 	strangers := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "dropped"}}
-	s.create(strangers)
+	s.Create(strangers)
 	o := s.request(app, `{version: 1.0.0, watchNamespaces: [%s]}`, watched)
 	assert.Contains(t, s.await(o, "Conflict"), "ConfigMap "+home+"/dropped exists and is not ours")
 	assert.Empty(t, s.objectsOf(app, old))
-	s.delete(strangers)
+	s.Delete(strangers)
 	s.must("pawl", "replay", "operator/"+app)
 	s.awaitVersion(o, "1.0.0")
 	assert.Equal(t, "True Deprecated: The package "+app+" is deprecated: Use another", conditionOf(o, "Deprecated"))
 	assert.NotEmpty(t, s.must("kubectl", "get", "rolebindings", "-n", watched, "-o=name"))
 
-	s.patch(o, `{"spec": {"version": "1.x", "watchNamespaces": null}}`)
+	s.Patch(o, `{"spec": {"version": "1.x", "watchNamespaces": null}}`)
 	s.awaitVersion(o, "1.1.0")
-	assert.False(t, s.exists(strangers))
+	assert.False(t, s.Exists(strangers))
 	assert.Empty(t, s.must("kubectl", "get", "rolebindings", "-n", watched, "-o=name"))
 	s.requireOnlyCRDsLeft(1, old)
 
 	before := s.objectsOf(app, lib)
-	s.patch(o, `{"spec": {"version": null}}`)
+	s.Patch(o, `{"spec": {"version": null}}`)
 	assert.Regexp(t,
 		`Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*size`,
 		s.await(o, "UnsafeCRDUpgrade"))
@@ -187,15 +187,15 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	s.eventually(func(t *assert.CollectT) { require.Equal(t, "v1.1.0", args()) })
 	s.registry.Fail(0, 0)
 
-	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.Patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(o, "2.0.0")
 	assert.JSONEq(t, `{"weight":{"type":"string"}}`,
 		s.must("kubectl", "get", "crd", crdOf(app).GetName(),
 			"-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties}"))
-	s.patch(o, `{"spec": {"version": "1.1.0"}}`)
+	s.Patch(o, `{"spec": {"version": "1.1.0"}}`)
 	s.await(o, "ResolutionFailed")
 	assert.Contains(t, conditionOf(o, "Installed"), "True Success: Installed "+app+" 2.0.0")
-	s.patch(o, `{"spec": {"upgradeConstraintPolicy": "Ignore"}}`)
+	s.Patch(o, `{"spec": {"upgradeConstraintPolicy": "Ignore"}}`)
 	s.awaitVersion(o, "1.1.0")
 	assert.Equal(t, 1,
 		strings.Count(s.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "package."+app+"."),
@@ -204,7 +204,7 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 
 func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	lib, app := s.name("lib"), s.name("app")
+	lib, app := s.Uniq("lib"), s.Uniq("app")
 	offers := []offer{
 		{pkg: lib, version: "1.0.0"},
 		{pkg: app, version: "1.0.0", needs: map[string]string{lib: "<2.0.0"}},
@@ -216,7 +216,7 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	before := s.objectsOf(lib, app)
 
 	// An Operator that is suspended holds on to its version, and so to its dependency's.
-	s.patch(dependant, `{"spec": {"suspend": true}}`)
+	s.Patch(dependant, `{"spec": {"suspend": true}}`)
 	s.await(dependant, "Suspended")
 	offers = append(offers, offer{pkg: lib, version: "2.0.0", replaces: "1.0.0"},
 		offer{pkg: app, version: "2.0.0", replaces: "1.0.0", field: "weight", needs: map[string]string{lib: ">=2.0.0"}})
@@ -226,12 +226,12 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 		require.Contains(t, own.Status.Bundles[0].Note, app)
 	})
 
-	s.patch(dependant, `{"spec": {"suspend": false}}`)
+	s.Patch(dependant, `{"spec": {"suspend": false}}`)
 	s.await(dependant, "UnsafeCRDUpgrade")
 	s.awaitMessage(own, "DependantCannotFollow",
 		"the installed "+app+" 1.0.0 does not work with it, and cannot be upgraded (UnsafeCRDUpgrade)")
 	assert.Equal(t, before, s.objectsOf(lib, app))
-	s.patch(dependant, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.Patch(dependant, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(dependant, "2.0.0")
 	s.awaitVersion(own, "2.0.0")
 
@@ -240,25 +240,25 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	s.stock(append(offers, offer{pkg: lib, version: "3.0.0", replaces: "2.0.0", field: "weight"})...)
 	s.awaitMessage(dependant, "UnsafeCRDUpgrade", "set spec.crdUpgradeSafety to None on Operator "+lib)
 	assert.Equal(t, before, s.objectsOf(lib))
-	s.patch(own, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.Patch(own, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(own, "3.0.0")
 	s.awaitVersion(dependant, "2.0.0")
 }
 
 func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	pkg := s.name("hooked")
+	pkg := s.Uniq("hooked")
 	s.stock(offer{pkg: pkg, version: "1.0.0", webhooks: true})
 	ns := s.annotatedNamespace("hooked", kubelet.Hold, pkg)
 	o := s.request(pkg, `installNamespace: %s`, ns.Name)
 	s.awaitMessage(o, "WaitingForReadiness", "is starting")
 	assert.NotContains(t, strings.Join(s.objectsOf(pkg), ""), "WebhookConfiguration", "nothing would answer it yet")
-	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.Patch(ns, `{"metadata": {"annotations": null}}`)
 	s.awaitVersion(o, "1.0.0")
 
 	served := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: olm.CertificateSecret(pkg)}}
 	trusted := func(t require.TestingT) *x509.Certificate {
-		require.True(t, s.exists(served))
+		require.True(t, s.Exists(served))
 		block, _ := pem.Decode(served.Data[corev1.TLSCertKey])
 		leaf, err := x509.ParseCertificate(block.Bytes)
 		require.NoError(t, err)
@@ -276,7 +276,7 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 		return leaf
 	}
 	names := trusted(t).DNSNames
-	env.secrets.add(string(served.Data[corev1.TLSPrivateKeyKey]))
+	env.secrets.Add(string(served.Data[corev1.TLSPrivateKeyKey]))
 
 	// One that was issued long ago, and is due in a moment.
 	now := time.Now()
@@ -285,7 +285,7 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	aged, err := olm.Renew(nil, names, now.Add(4*time.Second-fresh.RenewAt.Sub(now)))
 	require.NoError(t, err)
 	served.Data = aged.Data
-	require.NoError(t, env.kube.Update(s.ctx, served))
+	require.NoError(t, env.kube.Update(s.Ctx, served))
 	s.eventually(func(t *assert.CollectT) { require.WithinDuration(t, now, trusted(t).NotBefore, 48*time.Hour) })
 	assert.False(t, time.Now().Before(aged.RenewAt))
 	s.eventually(func(t *assert.CollectT) {
@@ -307,7 +307,7 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 	}
 	store(`["v1beta1", "v1"]`)
 	running := s.objectsOf(pkg)
-	s.delete(o)
+	s.Delete(o)
 	s.awaitMessage(o, "MigrationRequired", "stores objects in the versions v1beta1, v1")
 	assert.Equal(t, running, s.objectsOf(pkg))
 	store(`["v1"]`)
@@ -320,7 +320,7 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 
 func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 	s := withRegistry(parallel(t), registry.Options{})
-	base, top := s.name("base"), s.name("top")
+	base, top := s.Uniq("base"), s.Uniq("top")
 	s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: top, version: "1.0.0", needsAPI: base})
 	o := s.request(top, `{installer: BundleDeployment}`)
 	s.await(o, "RukPakNotInstalled")
@@ -329,7 +329,7 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 	fake := &rukpak.Fake{API: env.kube}
 	image := func(pkg string) string { return s.registry.Host() + "/" + pkg + ":v1.0.0" }
 	fake.Break(image(base), "no such account")
-	ctx, stop := context.WithCancel(s.ctx)
+	ctx, stop := context.WithCancel(s.Ctx)
 	go fake.Run(ctx)
 	t.Cleanup(func() {
 		s.removeOperators()
@@ -358,13 +358,13 @@ func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
 	assert.Empty(t, s.objectsOf(base, top))
 
 	// RukPak deletes the CRDs with a BundleDeployment, so each takes a confirmation, or the policy Delete.
-	s.delete(o)
+	s.Delete(o)
 	s.awaitMessage(o, "DeletionHeld", "with BundleDeployment "+top+", RukPak would delete")
 	assert.Equal(t, first+image(top)+" "+top+"-system;", written())
 	s.must("pawl", "confirm", "operator/"+top)
 	s.awaitMessage(o, "DeletionHeld", "with BundleDeployment "+base)
 	assert.Equal(t, first, written())
-	s.patch(o, `{"spec": {"crdDeletionPolicy": "Delete"}}`)
+	s.Patch(o, `{"spec": {"crdDeletionPolicy": "Delete"}}`)
 	s.awaitGone(o)
 	assert.Empty(t, written())
 }

@@ -19,39 +19,39 @@ import (
 func TestGiteaDown(t *testing.T) {
 	s := alone(t)
 	s.kill(stack.Gitea)
-	c, other := s.cluster("c"), s.cluster("other", noRepo)
+	c, other := s.Cluster("c"), s.Cluster("other", noRepo)
 
 	message := s.await(c, "GitHostUnavailable")
 	assert.Contains(t, message,
 		"Create repo catalogs/"+c.Name+": Gitea at "+env.GiteaURL()+" is unreachable (connection refused)")
 	assert.True(t, meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionReconciling))
-	assert.Equal(t, corev1.EventTypeWarning, s.awaitEvent(c, "GitHostUnavailable").Type)
-	s.requireTokenInVault(c, 1)
+	assert.Equal(t, corev1.EventTypeWarning, s.AwaitEvent(c, "GitHostUnavailable").Type)
+	s.RequireTokenInVault(c, 1)
 	s.awaitReady(other)
 
 	s.revive()
 	s.awaitReady(c)
-	assert.NotNil(t, s.repo(c.Name))
+	assert.NotNil(t, s.Repo(c.Name))
 }
 
 func TestVaultDown(t *testing.T) {
 	s := alone(t)
 	s.kill(stack.Vault)
-	c := s.cluster("c")
+	c := s.Cluster("c")
 	assert.Contains(t, s.await(c, "VaultUnavailable"),
 		"Vault at "+env.VaultURL()+" is unreachable (connection refused)")
-	assert.NotNil(t, s.repo(c.Name))
+	assert.NotNil(t, s.Repo(c.Name))
 	assert.NotEmpty(t, c.Status.GitRepoURL)
 	s.revive()
 	s.awaitReady(c)
-	s.requireTokenInVault(c, 1)
+	s.RequireTokenInVault(c, 1)
 
-	require.NoError(t, env.vault.Sys().SealWithContext(s.ctx))
-	s.delete(c)
+	require.NoError(t, env.vault.Sys().SealWithContext(s.Ctx))
+	s.Delete(c)
 	assert.Contains(t, s.await(c, "VaultUnavailable"), "Vault is sealed")
 	s.revive()
 	s.awaitGone(c)
-	assert.Nil(t, s.stored(vaultPath(c, "steward")).Data)
+	assert.Nil(t, s.Stored(vaultPath(c, "steward")).Data)
 }
 
 func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
@@ -66,7 +66,7 @@ func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
 	s.restartPawl(pawl)
 	var clusters []v1alpha1.Object
 	for i := range fewSlots + 2 {
-		clusters = append(clusters, s.cluster(fmt.Sprintf("c%02d-", i), noRepo))
+		clusters = append(clusters, s.Cluster(fmt.Sprintf("c%02d-", i), noRepo))
 	}
 	s.eventually(func(t *assert.CollectT) {
 		running := s.metrics(pawl)
@@ -77,39 +77,15 @@ func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
 	s.awaitReady(clusters...)
 }
 
-func TestVaultThatIsSetUpWrongly(t *testing.T) {
-	s := alone(t)
-	s.must("vault", "secrets", "enable", "-path="+s.name("v1-"), "-version=1", "kv")
-	env.secrets.add("hvs.wrong-but-still-secret")
-	c := s.draft("c", noRepo)
-	for i, wrong := range []struct{ token, mount, says string }{
-		{"", "kv", "needs a token: set VAULT_TOKEN"},
-		{"hvs.wrong-but-still-secret", "kv", "wrong or has expired"},
-		{env.vaultToken, "other", "does not let Pawl read other/data/"},
-		{env.VaultToken(), "other", "has no engine for other/data/"},
-		{env.VaultToken(), s.name("v1-"), "is not a KV version 2 engine"},
-	} {
-		s.restartPawl(stack.PawlProcess{Env: []string{"VAULT_TOKEN=" + wrong.token, "PAWL_VAULT_MOUNT=" + wrong.mount}})
-		if i == 0 {
-			s.create(c)
-		}
-		s.eventually(func(t *assert.CollectT) {
-			require.Contains(t, s.must("kubectl", "get", id(c)), wrong.says)
-		})
-	}
-	s.restartPawl(stack.PawlProcess{})
-	s.awaitReady(c)
-}
-
 func TestCorrectingTheSecretRefInterruptsAHangingCall(t *testing.T) {
 	s := parallel(t)
-	proxy, viaProxy := s.giteaProxy()
+	proxy, viaProxy := s.GiteaProxy()
 	gate := faults.NewGate(t)
 	proxy.Always(http.MethodGet, "/", gate.Before)
-	c := s.cluster("c", viaProxy)
+	c := s.Cluster("c", viaProxy)
 	gate.AwaitRequest()
 
-	s.patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
+	s.Patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
 	s.awaitReady(c)
 	assert.Len(t, proxy.Requests(), 1, "the wrong host was not tried again")
 }
@@ -117,22 +93,22 @@ func TestCorrectingTheSecretRefInterruptsAHangingCall(t *testing.T) {
 // The host asks for an hour's pause, so only an interruption can end the wait within the test.
 func TestCorrectingTheSecretRefInterruptsABackoff(t *testing.T) {
 	s := parallel(t)
-	proxy, viaProxy := s.giteaProxy()
+	proxy, viaProxy := s.GiteaProxy()
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusTooManyRequests, "Retry later", "Retry-After", "3600"))
-	c := s.cluster("c", viaProxy)
+	c := s.Cluster("c", viaProxy)
 	s.await(c, "GitHostRateLimited")
 	s.eventually(func(t *assert.CollectT) {
 		require.WithinDuration(t, time.Now().Add(time.Hour), s.describe(id(c)).Run.NextPass, patience)
 	})
 
-	s.patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
+	s.Patch(c, `{"spec": {"gitRepoTemplate": {"apiSecretRef": {"name": "gitea"}}}}`)
 	s.awaitReady(c)
 	assert.Len(t, proxy.Requests(), 1)
 }
 
 func TestTemporalDown(t *testing.T) {
 	s := alone(t)
-	waiting := s.cluster("waiting", func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
+	waiting := s.Cluster("waiting", func(c *v1alpha1.Cluster) { c.Spec.TenantRef.Name = "absent" })
 	s.await(waiting, "WaitingForTenant")
 	s.kill(stack.Temporal)
 	explanation := "cannot reach Temporal at " + env.TemporalAddress() + " (connection refused): check that it runs, and TEMPORAL_ADDRESS"
@@ -143,9 +119,9 @@ func TestTemporalDown(t *testing.T) {
 		assert.Contains(t, o.stderr, explanation, args)
 	}
 	require.NoError(t, env.Stop(stack.Pawl))
-	require.NoError(t, env.LaunchPawl(s.ctx, configured(stack.PawlProcess{})))
-	c := s.cluster("c", noRepo)
-	assert.Contains(t, s.awaitEvent(c, "CannotStartRun").Message, "cannot reach Temporal at "+env.TemporalAddress())
+	require.NoError(t, env.LaunchPawl(s.Ctx, configured(stack.PawlProcess{})))
+	c := s.Cluster("c", noRepo)
+	assert.Contains(t, s.AwaitEvent(c, "CannotStartRun").Message, "cannot reach Temporal at "+env.TemporalAddress())
 	assert.Contains(t, env.LogTail(stack.Pawl), explanation)
 	code, body := s.get(env.PawlURL(stack.PawlProcess{}) + "/readyz")
 	assert.Equal(t, http.StatusServiceUnavailable, code)

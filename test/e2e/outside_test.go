@@ -3,12 +3,9 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"net/http"
 	"strings"
 
 	"code.gitea.io/sdk/gitea"
-	vault "github.com/hashicorp/vault/api"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
@@ -25,28 +22,11 @@ import (
 	"pawl.dev/pawl/test/stack"
 )
 
-func (s *scene) gitea() *gitea.Client {
-	api, err := env.GiteaClient(s.ctx)
-	require.NoError(s, err)
-	return api
-}
-
-// repo returns nil if Gitea has none of that name.
-func (s *scene) repo(name string) *gitea.Repository {
-	s.Helper()
-	repo, response, err := s.gitea().GetRepo(stack.GiteaOrg, name)
-	if response != nil && response.StatusCode == http.StatusNotFound {
-		return nil
-	}
-	require.NoError(s, err)
-	return repo
-}
-
 func (s *scene) reposOf(org string) []string {
 	s.Helper()
 	var names []string
 	for page := 1; ; page++ {
-		repos, _, err := s.gitea().
+		repos, _, err := s.Gitea().
 			ListOrgRepos(org, gitea.ListOrgReposOptions{ListOptions: gitea.ListOptions{Page: page}})
 		require.NoError(s, err)
 		if len(repos) == 0 {
@@ -56,39 +36,6 @@ func (s *scene) reposOf(org string) []string {
 			names = append(names, repo.Name)
 		}
 	}
-}
-
-func vaultPath(c *v1alpha1.Cluster, secret string) string {
-	return c.Spec.TenantRef.Name + "/" + c.Name + "/" + secret
-}
-
-// stored returns the latest version of a secret, whose data is nil if it was deleted, or nil if there is no trace of it.
-func (s *scene) stored(path string) *vault.KVSecret {
-	s.Helper()
-	secret, err := env.vault.KVv2("kv").Get(s.ctx, path)
-	if errors.Is(err, vault.ErrSecretNotFound) {
-		return nil
-	}
-	require.NoError(s, err)
-	return secret
-}
-
-func (s *scene) store(path string, data map[string]any) {
-	s.Helper()
-	_, err := env.vault.KVv2("kv").Put(s.ctx, path, data)
-	require.NoError(s, err)
-}
-
-// requireTokenInVault checks that Vault holds the Cluster's present token, at the version, and returns it.
-func (s *scene) requireTokenInVault(c *v1alpha1.Cluster, version int) string {
-	s.Helper()
-	token, stored := secret(c.Name), s.stored(vaultPath(c, "steward"))
-	require.True(s, s.exists(token))
-	require.NotEmpty(s, token.Data["token"])
-	require.NotNil(s, stored, c.Name)
-	require.Equal(s, string(token.Data["token"]), stored.Data["token"], c.Name)
-	require.Equal(s, version, stored.VersionMetadata.Version, c.Name)
-	return string(token.Data["token"])
 }
 
 // madeFor returns the Kubernetes objects that Pawl makes for a Cluster.
@@ -103,35 +50,19 @@ func madeFor(c *v1alpha1.Cluster) []client.Object {
 	}
 }
 
-func recordOf(c *v1alpha1.Cluster) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pawl-record.cluster." + c.Name}}
-}
-
 func (s *scene) requireNothingInKubernetes(c *v1alpha1.Cluster) {
 	s.Helper()
 	for _, obj := range madeFor(c) {
 		// The archive keeps the bare account.
-		require.False(s, s.exists(obj) && !object.IsArchived(obj), "%T %s", obj, obj.GetName())
+		require.False(s, s.Exists(obj) && !object.IsArchived(obj), "%T %s", obj, obj.GetName())
 	}
-}
-
-func (s *scene) awaitEvent(obj client.Object, reason string) corev1.Event {
-	s.Helper()
-	var events corev1.EventList
-	s.eventually(func(t *assert.CollectT) {
-		require.NoError(t,
-			env.kube.List(s.ctx, &events,
-				client.MatchingFields{"involvedObject.name": obj.GetName(), "reason": reason}))
-		require.NotEmpty(t, events.Items)
-	})
-	return events.Items[0]
 }
 
 func id(c *v1alpha1.Cluster) string { return "cluster/" + c.Name }
 
 func (s *scene) latestRun(workflowID string) *workflow.WorkflowExecutionInfo {
 	s.Helper()
-	described, err := env.temporal.DescribeWorkflow(s.ctx, workflowID, "")
+	described, err := env.temporal.DescribeWorkflow(s.Ctx, workflowID, "")
 	require.NoError(s, err)
 	return described.RawResponse.GetWorkflowExecutionInfo()
 }
@@ -140,7 +71,7 @@ func (s *scene) latestRun(workflowID string) *workflow.WorkflowExecutionInfo {
 func (s *scene) awaitRun(workflowID string, status enums.WorkflowExecutionStatus) (runID string) {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
-		described, err := env.temporal.DescribeWorkflow(s.ctx, workflowID, "")
+		described, err := env.temporal.DescribeWorkflow(s.Ctx, workflowID, "")
 		require.NoError(t, err)
 		require.Equal(t, status, described.RawResponse.GetWorkflowExecutionInfo().GetStatus())
 		runID = described.RawResponse.GetWorkflowExecutionInfo().GetExecution().GetRunId()
@@ -160,7 +91,7 @@ func (s *scene) settle(c *v1alpha1.Cluster) string {
 func (s *scene) letTriggerCatchUp() {
 	s.Helper()
 	for range 2 {
-		s.must("pawl", "replay", "tenant/"+s.tenant)
+		s.must("pawl", "replay", "tenant/"+s.Tenant)
 	}
 }
 
@@ -194,7 +125,7 @@ func historyOf(ctx context.Context, workflowID, runID string) (*history.History,
 // signalsTo returns the reasons with which the object's latest run was woken.
 func (s *scene) signalsTo(workflowID string) []string {
 	s.Helper()
-	recorded, err := historyOf(s.ctx, workflowID, "")
+	recorded, err := historyOf(s.Ctx, workflowID, "")
 	require.NoError(s, err)
 	var reasons []string
 	for _, event := range recorded.GetEvents() {

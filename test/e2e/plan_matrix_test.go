@@ -54,7 +54,7 @@ spec:
 func TestPlansOfASynapseAndItsBridgesComeTrue(t *testing.T) {
 	m := withMatrix(parallel(t))
 	r := rehearse(m.scene, m.namespace)
-	env.secrets.add("a-secret-in-homeserver-yaml", "another-secret-in-homeserver-yaml", "a-secret-in-a-bridge")
+	env.secrets.Add("a-secret-in-homeserver-yaml", "another-secret-in-homeserver-yaml", "a-secret-in-a-bridge")
 	all := r.edited(plannedSynapse, "NAMESPACE", m.namespace, "TEMPLATE",
 		strings.ReplaceAll(mautrixTemplate, "\n", "\n      "))
 
@@ -62,9 +62,9 @@ func TestPlansOfASynapseAndItsBridgesComeTrue(t *testing.T) {
 		"note: whether the pod gets ready cannot be known")
 
 	signal := &v1alpha1.MautrixSignal{ObjectMeta: m.meta("signal")}
-	r.set(signal, `suspend: true`)
+	r.Set(signal, `suspend: true`)
 	r.await(signal, "Suspended")
-	r.delete(&corev1.ServiceAccount{ObjectMeta: m.meta("signal-mautrixsignal")})
+	r.Delete(&corev1.ServiceAccount{ObjectMeta: m.meta("signal-mautrixsignal")})
 	all = r.edited(all, "10M", "20M", "a-secret-in-home", "another-secret-in-home", "encryption:",
 		"provisioning: {shared_secret: a-secret-in-a-bridge}\n      encryption:")
 	r.shows(r.checkApply(all), "secrets.yaml: (hidden, changed in max_upload_size, turn_shared_secret)",

@@ -37,10 +37,10 @@ spec: {packageName: TENANT-hooked, installNamespace: TENANT-home}
 func TestPlanForetellsWhatOperatorsInstall(t *testing.T) {
 	r := rehearse(alone(t))
 	s := withRegistry(r.scene, registry.Options{})
-	base, app := r.expand("TENANT-base"), r.expand("TENANT-app")
+	base, app := r.Expand("TENANT-base"), r.Expand("TENANT-app")
 	offers := []offer{
 		{pkg: base, version: "1.0.0"}, {pkg: app, version: "1.0.0", needsAPI: base, extra: "dropped"},
-		{pkg: r.expand("TENANT-hooked"), version: "1.0.0", needsAPI: base, webhooks: true},
+		{pkg: r.Expand("TENANT-hooked"), version: "1.0.0", needsAPI: base, webhooks: true},
 	}
 	stock := func(more ...offer) string { return fmt.Sprintf(plannedCatalog, s.publish(append(offers, more...)...)) }
 	r.shows(r.checkApply(stock()+plannedOperators), "+ TENANT-app 1.0.0 (stable)", "Install TENANT-base 1.0.0",

@@ -1,23 +1,14 @@
 package e2e
 
 import (
-	"context"
-	"strings"
 	"testing"
 
 	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pawl.dev/pawl/activities/clients/kube"
-	"pawl.dev/pawl/activities/engine/preview"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/plan"
-	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -62,7 +53,7 @@ func TestPlanShowsProblemsBesideTheRest(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{args: []string{"cluster/" + r.ns("absent")}, code: 4, says: "does not exist"},
+		{args: []string{"cluster/" + r.NS("absent")}, code: 4, says: "does not exist"},
 		{args: []string{"clutser/c"}, code: 2, says: `unknown kind "clutser"`},
 		{manifest: "kind: [", code: 2, says: "standard input: document 1"},
 		{manifest: good, args: []string{"--system-namespace=default"}, code: 3, says: "run `pawl install`"},
@@ -99,12 +90,12 @@ func TestPlanRepeatsNoValueThatIsRefused(t *testing.T) {
 
 func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 	s := parallel(t)
-	c := s.cluster("held")
+	c := s.Cluster("held")
 	s.awaitReady(c)
 	object.MarkTeardown(c, false)
-	s.patch(c, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationTeardown,
+	s.Patch(c, `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationTeardown,
 		c.Annotations[v1alpha1.AnnotationTeardown])
-	s.delete(c)
+	s.Delete(c)
 	s.await(c, "TeardownHeld")
 
 	o := s.tryPawl("plan", "--delete", id(c))
@@ -117,10 +108,10 @@ func TestPlanShowsWhatAHeldTeardownWouldDo(t *testing.T) {
 
 func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 	r := rehearse(parallel(t))
-	_, _, err := r.gitea().
-		CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: r.tenant, AutoInit: true, Readme: "Default"})
+	_, _, err := r.Gitea().
+		CreateOrgRepo(stack.GiteaOrg, gitea.CreateRepoOption{Name: r.Tenant, AutoInit: true, Readme: "Default"})
 	require.NoError(t, err)
-	r.namespace("a")
+	r.Namespace("a")
 	tenant := `{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}, spec: {displayName: Goes, creationPolicy: Adopt,
   gitRepoTemplate: {apiSecretRef: {name: gitea}, path: catalogs, repoName: TENANT, displayName: Taken, templateFiles: {README.md: "is there"}},
   additionalResources: {onImmutableChange: Recreate, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed}, immutable: true, data: {a: one}}]}}}`
@@ -136,64 +127,4 @@ func TestPlanForetellsAdoptionsReplacementsAndDenials(t *testing.T) {
 {apiVersion: pawl.dev/v1alpha1, kind: TenantResource, metadata: {name: r, namespace: TENANT-a}, spec: {additionalResources: {items: [{apiVersion: v1, kind: ConfigMap}]}}}`)
 	assert.Equal(t, 6, o.code)
 	r.shows(o.stdout, "field is immutable", "error: system:serviceaccount:TENANT-a:default may not")
-}
-
-func TestPlanExtensionSeesTheOverlayAndCannotWrite(t *testing.T) {
-	s := parallel(t)
-	config, err := env.RESTConfig()
-	require.NoError(t, err)
-	client, err := kube.New(config)
-	require.NoError(t, err)
-	account := func(name string) plan.Subject {
-		return plan.Subject{Object: &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1",
-			"kind":       "ServiceAccount",
-			"metadata":   map[string]any{"namespace": "default", "name": name},
-		}}}
-	}
-	matched, unmatched, further := account(s.name("matched")), account(s.name("unmatched")), object.Ref{
-		Kind: "Further",
-		Name: "f",
-	}
-	extension := func(ctx context.Context, subject plan.Subject) ([]plan.Section, error) {
-		if subject.Ref() != matched.Ref() {
-			return nil, nil
-		}
-		found, err := client.Get(ctx, unmatched.Ref(), &corev1.ServiceAccount{})
-		assert.True(t, found, err)
-		actor, _ := client.As("")
-		return []plan.Section{
-				{Object: further},
-			}, actor.PatchMetadata(ctx, kube.Namespaces, "", "default",
-				map[string]any{"labels": map[string]any{s.tenant: "written"}})
-	}
-
-	key, err := preview.Key(s.ctx, client, namespace)
-	require.NoError(t, err)
-	request, err := key.SealRequest(plan.Request{Subjects: []plan.Subject{matched, unmatched}})
-	require.NoError(t, err)
-	result, err := (&preview.Activities{Kube: client, Settings: settings.Default(), Extensions: []preview.Extension{extension}}).MakePlan(
-		s.ctx,
-		request,
-	)
-	require.NoError(t, err)
-	planned, err := key.OpenAnswer(result.Output.([]byte), request)
-	require.NoError(t, err)
-
-	assert.Equal(t, strings.Join([]string{
-		matched.Ref().
-			String(),
-		"  Apply it",
-		"    + create " + matched.Ref().String(),
-		"  error: cannot update Namespace default: a step tried to write during a plan",
-		"",
-		"Further f: no changes",
-		"",
-		"Skipped " + unmatched.Ref().String() + ": Pawl has no steps for it.",
-		"1 to create, 0 to update, 0 to delete. 1 problem: the steps that depend on it are not shown.",
-		"",
-	}, "\n"), planned.Text(false))
-	target := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	require.True(t, s.exists(target))
-	assert.NotContains(t, target.Labels, s.tenant)
 }

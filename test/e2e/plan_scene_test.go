@@ -32,7 +32,7 @@ func rehearse(s *scene, otherNames ...string) *rehearsal {
 	s.deleteAndWait(e.owner)
 	return &rehearsal{
 		estate: e,
-		own:    regexp.MustCompile(`\b(` + strings.Join(append(otherNames, s.tenant), "|") + `)\b`),
+		own:    regexp.MustCompile(`\b(` + strings.Join(append(otherNames, s.Tenant), "|") + `)\b`),
 	}
 }
 
@@ -74,7 +74,7 @@ func (r *rehearsal) plan(manifest string, args ...string) outcome {
 	if manifest != "" {
 		args = append(args, "-f", "-")
 	}
-	return r.command(r.expand(manifest), "pawl", append([]string{"plan"}, args...)...)
+	return r.command(r.Expand(manifest), "pawl", append([]string{"plan"}, args...)...)
 }
 
 // check plans, does what was planned, and finds that exactly that has happened. It returns the plan's text.
@@ -113,12 +113,12 @@ func (r *rehearsal) check(manifest string, args []string, do func()) string {
 	require.Zero(r, again.code, "a second plan is empty:\n%s%s", again.stdout, again.stderr)
 	r.awaitQuiet()
 	asPromised(r)
-	require.NoError(r, env.secrets.leaksIn(map[string][]byte{"plan": []byte(o.stdout + shown)}))
+	require.NoError(r, env.secrets.LeaksIn(map[string][]byte{"plan": []byte(o.stdout + shown)}))
 	return shown
 }
 
 func (r *rehearsal) openRuns() (open []string) {
-	runs, err := allRuns(r.ctx, "ExecutionStatus = 'Running'")
+	runs, err := allRuns(r.Ctx, "ExecutionStatus = 'Running'")
 	require.NoError(r, err)
 	for _, run := range runs {
 		if id := run.GetExecution().GetWorkflowId(); r.own.MatchString(id) {
@@ -152,7 +152,7 @@ func (r *rehearsal) checkDelete(manifest string) string {
 
 func (r *rehearsal) kubectlMust(manifest string, args ...string) {
 	r.Helper()
-	o := r.command(r.expand(manifest), "kubectl", append(args, "-f", "-")...)
+	o := r.command(r.Expand(manifest), "kubectl", append(args, "-f", "-")...)
 	require.Zero(r, o.code, o.stderr)
 }
 
@@ -169,6 +169,6 @@ func (r *rehearsal) edited(manifest string, pairs ...string) string {
 func (r *rehearsal) shows(text string, parts ...string) {
 	r.Helper()
 	for _, part := range parts {
-		assert.Contains(r, text, r.expand(part))
+		assert.Contains(r, text, r.Expand(part))
 	}
 }

@@ -100,8 +100,8 @@ spec:
 
 func TestPlansOfAnEstateComeTrue(t *testing.T) {
 	r := rehearse(parallel(t))
-	r.fake, r.fakeRepos = r.onGitLab().Server, []string{"acme/" + r.ns("lab")}
-	env.secrets.add("first-planned-password", "second-planned-password", "a-password-in-a-file",
+	r.fake, r.fakeRepos = r.onGitLab().Server, []string{"acme/" + r.NS("lab")}
+	env.secrets.Add("first-planned-password", "second-planned-password", "a-password-in-a-file",
 		"a-variable-in-the-spec", "another-variable-in-the-spec", "a-secret-among-the-items")
 	quoted := func(name string) string { return strings.ReplaceAll(root(name).PEM, "\n", `\n`) }
 	inputs := r.edited(plannedInputs, "ROOTS", quoted("first"))
@@ -125,19 +125,19 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 		"- writeAccess: true", "+ value: (hidden, changed)")
 
 	// Drift that cannot be watched, and drift under a suspension.
-	prod := "cluster/" + r.ns("prod")
-	_, _, err := r.gitea().EditRepo(stack.GiteaOrg, r.ns("prod"), gitea.EditRepoOption{Description: new("By hand")})
+	prod := "cluster/" + r.NS("prod")
+	_, _, err := r.Gitea().EditRepo(stack.GiteaOrg, r.NS("prod"), gitea.EditRepoOption{Description: new("By hand")})
 	require.NoError(t, err)
-	r.store(r.tenant+"/"+r.ns("prod")+"/steward", map[string]any{"token": "a-token-set-by-hand"})
+	r.Store(r.Tenant+"/"+r.NS("prod")+"/steward", map[string]any{"token": "a-token-set-by-hand"})
 	r.shows(r.check("", []string{prod}, func() { r.must("pawl", "replay", prod) }),
 		"- description: By hand\n        + description: Production", "+ token: (hidden, changed)")
 
 	global := &v1alpha1.GlobalTenantResource{}
-	global.Name = r.ns("global")
-	r.set(global, `suspend: true`)
+	global.Name = r.NS("global")
+	r.Set(global, `suspend: true`)
 	r.await(global, "Suspended")
-	r.patch(&corev1.ConfigMap{ObjectMeta: r.in("a", "new")}, `{"data": {"a": "edited"}}`)
-	r.delete(&corev1.Secret{ObjectMeta: r.in("b", "pull")})
+	r.Patch(&corev1.ConfigMap{ObjectMeta: r.In("a", "new")}, `{"data": {"a": "edited"}}`)
+	r.Delete(&corev1.Secret{ObjectMeta: r.In("b", "pull")})
 	held := r.plan("", "globaltenantresource", global.Name)
 	assert.Equal(t,
 		outcome{
@@ -162,7 +162,7 @@ func TestPlansOfAnEstateComeTrue(t *testing.T) {
 func TestPlanOfTheTenantTemplateShowsItsHeirs(t *testing.T) {
 	r := rehearse(alone(t), object.TheTenantTemplate.String())
 	r.kubectlMust(`{apiVersion: pawl.dev/v1alpha1, kind: Tenant, metadata: {name: TENANT}}`, "apply")
-	heir := r.cluster(r.ns("heir"), noRepo)
+	heir := r.Cluster(r.NS("heir"), noRepo)
 	r.awaitReady(heir)
 	const template = `{apiVersion: pawl.dev/v1alpha1, kind: TenantTemplate, metadata: {name: default},
   spec: {gitRepoRevision: v2, clusterTemplate: {secrets: [{path: backup, generate: {password: Password}}]}}}`

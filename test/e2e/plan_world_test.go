@@ -22,7 +22,7 @@ type world map[string]string
 func (r *rehearsal) look() world {
 	w := world{}
 	r.lookAtKubernetes(w)
-	r.lookAtVault(w, r.tenant+"/")
+	r.lookAtVault(w, r.Tenant+"/")
 	for _, name := range r.reposOf(stack.GiteaOrg) {
 		if r.own.MatchString(name) {
 			r.lookAtGitea(w, name)
@@ -54,7 +54,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 	} {
 		for _, kind := range kinds {
 			list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
-			require.NoError(r, env.kube.List(r.ctx, list))
+			require.NoError(r, env.kube.List(r.Ctx, list))
 			for _, obj := range list.Items {
 				name := object.RefOf(&obj).String()
 				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" ||
@@ -81,7 +81,7 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 }
 
 func (r *rehearsal) lookAtVault(w world, folder string) {
-	listing, err := env.vault.Logical().ListWithContext(r.ctx, "kv/metadata/"+folder)
+	listing, err := env.vault.Logical().ListWithContext(r.Ctx, "kv/metadata/"+folder)
 	require.NoError(r, err)
 	if listing == nil {
 		return
@@ -89,11 +89,11 @@ func (r *rehearsal) lookAtVault(w world, folder string) {
 	for _, key := range listing.Data["keys"].([]any) {
 		if path := folder + key.(string); strings.HasSuffix(path, "/") {
 			r.lookAtVault(w, path)
-		} else if stored := r.stored(path); stored != nil {
+		} else if stored := r.Stored(path); stored != nil {
 			w["Vault secret kv/"+path] = fmt.Sprint(stored.VersionMetadata.Version, stored.Data)
 			for _, value := range stored.Data {
 				if text := value.(string); len(text) > len("a-user-name") {
-					env.secrets.add(text)
+					env.secrets.Add(text)
 				}
 			}
 		}
@@ -102,7 +102,7 @@ func (r *rehearsal) lookAtVault(w world, folder string) {
 
 // lookAtGitea takes an error for an absence, as the repo may be going. One that lasts fails the comparison.
 func (r *rehearsal) lookAtGitea(w world, name string) {
-	api, repo, in := r.gitea(), r.repo(name), " in repo "+stack.GiteaOrg+"/"+name
+	api, repo, in := r.Gitea(), r.Repo(name), " in repo "+stack.GiteaOrg+"/"+name
 	if repo == nil {
 		return
 	}

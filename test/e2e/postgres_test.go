@@ -26,8 +26,8 @@ func (m matrix) sql(database, script string, args ...any) string {
 	m.Helper()
 	postgresStart.Lock()
 	defer postgresStart.Unlock()
-	require.NoError(m, env.StartPostgres(m.ctx))
-	rows, err := env.SQL(m.ctx, database, fmt.Sprintf(script, args...))
+	require.NoError(m, env.StartPostgres(m.Ctx))
+	rows, err := env.SQL(m.Ctx, database, fmt.Sprintf(script, args...))
 	require.NoError(m, err)
 	return rows
 }
@@ -63,15 +63,15 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 			"dbname":   user + "_dummy",
 		},
 	}
-	m.create(secret)
+	m.Create(secret)
 	assert.Contains(t, m.await(s, "SynapseFailing"), "incorrect collation")
 	assert.Empty(t, s.Status.Revision, "it was never Ready")
 
-	m.patch(s, `{"spec": {"database": {"name": "%s_c"}}}`, user)
+	m.Patch(s, `{"spec": {"database": {"name": "%s_c"}}}`, user)
 	irc := m.heisenbridge("irc")
 	m.settled(irc, s)
 	alice := m.user("alice")
-	_, err = alice.Ask(m.ctx, irc.Status.BotUserID, "version")
+	_, err = alice.Ask(m.Ctx, irc.Status.BotUserID, "version")
 	require.NoError(t, err)
 	assert.Equal(t, "@alice:chat.test\n@irc-bot:chat.test",
 		m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"))
@@ -80,12 +80,12 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	starts := m.starts("chat")
 	password = rand.Text()
 	m.sql(stack.Postgres, "ALTER ROLE %s PASSWORD '%s'", user, password)
-	m.patch(secret, `{"stringData": {"password": %q}}`, password)
+	m.Patch(secret, `{"stringData": {"password": %q}}`, password)
 	m.eventually(func(t *assert.CollectT) { require.Equal(t, starts+1, m.starts("chat")) })
 	m.settled(s)
 
 	t.Log("a move does, as the manual describes it")
-	m.patch(s, `{"spec": {"database": {"name": "%s_moved"}}}`, user)
+	m.Patch(s, `{"spec": {"database": {"name": "%s_moved"}}}`, user)
 	moved := "postgresql://" + env.PostgresAddress() + "/" + user + "_moved"
 	assert.Contains(t, m.await(s, "DatabaseChanged"), fmt.Sprintf("spec.database.dataMovedTo to %q", moved))
 	assert.Equal(t, starts+1, m.starts("chat"))
@@ -93,7 +93,7 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	m.must("kubectl", "wait", "--for=delete", "pods", "-l", v1alpha1.LabelWorkload+"=chat", "-n", m.namespace)
 	m.awaitMessage(s, "DatabaseChanged", "scaled to 0")
 	m.sql(stack.Postgres, "CREATE DATABASE %[1]s_moved OWNER %[1]s TEMPLATE %[1]s_c; DROP DATABASE %[1]s_c", user)
-	m.patch(s, `{"spec": {"database": {"dataMovedTo": %q}}}`, moved)
+	m.Patch(s, `{"spec": {"database": {"dataMovedTo": %q}}}`, moved)
 	m.settled(s)
 	assert.Equal(t, moved, s.Status.Database)
 	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
@@ -135,7 +135,7 @@ func (f fakeOperator) field(path ...string) string {
 }
 
 func (f fakeOperator) provision() {
-	require.True(f, f.exists(f.cluster))
+	require.True(f, f.Exists(f.cluster))
 	f.sql(stack.Postgres, "DROP DATABASE IF EXISTS synapse WITH (FORCE); DROP ROLE IF EXISTS synapse")
 	service := &corev1.Service{
 		ObjectMeta: f.meta("chat-pgsql-rw"),
@@ -147,7 +147,7 @@ func (f fakeOperator) provision() {
 	}
 	if f.Kind == postgres.Crunchy.Kind {
 		script := &corev1.ConfigMap{ObjectMeta: f.meta(f.field("databaseInitSQL", "name"))}
-		require.True(f, f.exists(script))
+		require.True(f, f.Exists(script))
 		f.sql(stack.Postgres, "%[1]s\n%[1]s", script.Data[f.field("databaseInitSQL", "key")])
 		service.Name, secret.Name = "chat-pgsql-primary", "chat-pgsql-pguser-synapse"
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name+"."+f.namespace+".svc", "dummy"
@@ -159,12 +159,12 @@ func (f fakeOperator) provision() {
 		secret.StringData["host"], secret.StringData["dbname"] = service.Name, initdb("database")
 	}
 	service.Annotations = map[string]string{kubelet.Target: env.PostgresAddress()}
-	f.create(service)
-	f.create(secret)
+	f.Create(service)
+	f.Create(secret)
 }
 
 func (f fakeOperator) reportReady() {
-	require.True(f, f.exists(f.cluster))
+	require.True(f, f.Exists(f.cluster))
 	f.cluster.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
 	if f.Kind == postgres.Crunchy.Kind {
 		f.cluster.Object["status"] = map[string]any{
@@ -174,7 +174,7 @@ func (f fakeOperator) reportReady() {
 			},
 		}
 	}
-	require.NoError(f, env.kube.Status().Update(f.ctx, f.cluster))
+	require.NoError(f, env.kube.Status().Update(f.Ctx, f.cluster))
 }
 
 func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
@@ -217,9 +217,9 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		assert.Equal(t, "@alice:chat.test", m.sql("synapse", "SELECT name FROM users"))
 		fake.requireDatabaseFollowsProtection(s)
 		if i > 0 {
-			m.delete(fake.cluster)
+			m.Delete(fake.cluster)
 			m.await(s, "DataLost")
-			assert.False(t, m.exists(fake.cluster))
+			assert.False(t, m.Exists(fake.cluster))
 		}
 	}
 }

@@ -46,7 +46,7 @@ func TestBadRegistrationsAreRefusedWithSynapseUntouched(t *testing.T) {
 	// A bridge that runs keeps its registration when an edit is refused.
 	other := m.bridge("other")
 	m.awaitReady(other)
-	m.patch(other, `{"spec": {"botName": "irc-bot"}}`)
+	m.Patch(other, `{"spec": {"botName": "irc-bot"}}`)
 	m.await(other, "RegistrationRefused")
 	m.requirePing(other, "other")
 	assert.Equal(t, starts+1, m.starts("chat"))
@@ -76,7 +76,7 @@ func TestLastGoodRevisionComesBack(t *testing.T) {
 	m.awaitReady(innocent)
 	assert.Equal(t, starts+2, m.starts("chat"), "it is not tried again")
 
-	m.patch(bad, `{"spec": {"namespaces": {"users": [{"regex": "@odd_.*"}]}}}`)
+	m.Patch(bad, `{"spec": {"namespaces": {"users": [{"regex": "@odd_.*"}]}}}`)
 	m.awaitReady(bad)
 }
 
@@ -108,37 +108,7 @@ func TestBridgeThatNeverGetsReadySaysWhyAndHarmsNothing(t *testing.T) {
 	require.Equal(t, http.StatusOK, m.whoami(m.token(exiting)), "it stays registered")
 
 	starts := m.starts("chat")
-	m.patch(exiting, `{"spec": {"config": {"template": %q}}}`, mautrixTemplate)
+	m.Patch(exiting, `{"spec": {"config": {"template": %q}}}`, mautrixTemplate)
 	m.awaitReady(exiting)
 	assert.Equal(t, starts, m.starts("chat"))
-}
-
-func TestSchemaRefusesBadSynapsesAndBridges(t *testing.T) {
-	m := withMatrix(parallel(t))
-	const values = "homeserver: {values: {serverName: a.test, reportStats: no}}"
-	for _, c := range [][4]string{
-		{"Synapse", "a", "homeserver: {}", "exactly one of values and configMap"},
-		{"Synapse", "a.b", values, "part of a Service's name"},
-		{"Synapse", strings.Repeat("a", 32), values + ", createNewPostgreSQL: true", "31 characters"},
-		{"Synapse", "a", "homeserver: {values: {serverName: 'https://a', reportStats: no}}", "must be a host name"},
-		{"Synapse", "a", values + ", createNewPostgreSQL: true, database: {secretRef: {name: db}}", "keep one or the other"},
-		{"Synapse", "a", values + ", deletionPolicy: Archive", "use Retain or Delete"},
-		{"Synapse", "a", values + ", storage: {size: 0}", "positive size"},
-		{"Heisenbridge", "a", "synapse: {name: a}, verboseLevel: 4", "verboseLevel"},
-		{"Heisenbridge", "a", "synapse: {name: a}, owner: alice", "owner"},
-		{"Bridge", "a", "synapse: {name: a}, port: 1", "image is required"},
-		{"Bridge", "a", "synapse: {name: a}, port: 1, image: a, config: {fileName: ../a, template: a}", "fileName"},
-	} {
-		manifest := "{apiVersion: pawl.dev/v1alpha1, kind: " + c[0] + ", metadata: {name: " + c[1] + "}, spec: {" + c[2] + "}}"
-		assert.Contains(t, m.command("---\n"+manifest, "kubectl", "apply", "-n", m.namespace, "-f", "-").stderr, c[3])
-	}
-	m.synapse(func(s *v1alpha1.Synapse) { s.Spec.Suspend = true })
-	m.heisenbridge("irc")
-	for target, patch := range map[string]string{
-		"synapse/chat": `{"spec": {"homeserver": {"values": {"serverName": "b.test"}}}}`, "heisenbridge/irc": `{"spec": {"synapse": {"name": "b"}}}`,
-	} {
-		assert.Contains(t,
-			m.command("", "kubectl", "patch", target, "-n", m.namespace, "--type=merge", "-p", patch).stderr,
-			"cannot change")
-	}
 }

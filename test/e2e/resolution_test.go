@@ -26,14 +26,14 @@ import (
 // It runs alone, as a failure names every Catalog that cannot be read, those of other tests too.
 func TestRequestThatCannotBeMetFailsAloneAndOnce(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
-	app, p1, p2, api, needy := s.name("app"), s.name("p1-"), s.name("p2-"), s.name("api"), s.name("needy")
+	app, p1, p2, api, needy := s.Uniq("app"), s.Uniq("p1-"), s.Uniq("p2-"), s.Uniq("api"), s.Uniq("needy")
 	offers := []offer{
 		{
 			pkg:      app,
 			version:  "1.0.0",
 			needsAPI: api,
 		},
-		{pkg: app, version: "2.0.0", replaces: "1.0.0", needsAPI: s.name("absent")},
+		{pkg: app, version: "2.0.0", replaces: "1.0.0", needsAPI: s.Uniq("absent")},
 		{
 			pkg:     p2,
 			version: "3.0.0",
@@ -41,15 +41,15 @@ func TestRequestThatCannotBeMetFailsAloneAndOnce(t *testing.T) {
 		},
 		{pkg: p1, version: "1.0.0", api: api},
 		{pkg: p1, version: "2.0.0", api: api, channel: "beta"},
-		{pkg: needy, version: "1.0.0", needsAPI: s.name("absent")},
+		{pkg: needy, version: "1.0.0", needsAPI: s.Uniq("absent")},
 	}
 	s.stock(offers...)
-	good, unmet, unknown := s.request(app, `{}`), s.request(needy, `{}`), s.request(s.name("unknown"), `{}`)
+	good, unmet, unknown := s.request(app, `{}`), s.request(needy, `{}`), s.request(s.Uniq("unknown"), `{}`)
 	s.awaitVersion(good, "1.0.0")
 	assert.Equal(t, []string{p1 + " 2.0.0", app + " 1.0.0"}, bundlesOf(good))
-	assert.Contains(t, good.Status.Bundles[1].Note, s.name("absent"))
+	assert.Contains(t, good.Status.Bundles[1].Note, s.Uniq("absent"))
 	assert.Contains(t, conditionOf(good, "Resolved"), good.Status.Bundles[1].Note)
-	assert.Contains(t, s.await(unmet, "ResolutionFailed"), s.name("absent")+".example.com/v1 Thing")
+	assert.Contains(t, s.await(unmet, "ResolutionFailed"), s.Uniq("absent")+".example.com/v1 Thing")
 	assert.Contains(t, s.await(unknown, "ResolutionFailed"), unknown.Name)
 	assert.Contains(t, conditionOf(unknown, "Installed"), "Unknown InstallationStatusUnknown")
 
@@ -65,21 +65,21 @@ func TestRequestThatCannotBeMetFailsAloneAndOnce(t *testing.T) {
 		s.awaitResolved()
 		s.letTriggerCatchUp()
 		for _, o := range []*v1alpha1.Operator{good, unmet, unknown, rival} {
-			require.True(t, s.exists(o))
+			require.True(t, s.Exists(o))
 			seen = append(seen, o.ResourceVersion, s.latestRun("operator/"+o.Name).GetExecution().GetRunId())
 		}
 		return seen
 	}
 	before := observe()
 	slices.Reverse(offers[:3])
-	s.stock(append(offers, offer{pkg: s.name("unrelated"), version: "1.0.0"})...)
+	s.stock(append(offers, offer{pkg: s.Uniq("unrelated"), version: "1.0.0"})...)
 	assert.Equal(t, before, observe())
 	assert.Contains(t, s.must("pawl", "describe", "resolution/operators"), "Resolve all Operators")
 }
 
 func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
-	one, two, late, spare, rival := s.name("one"), s.name("two"), s.name("late"), s.name("spare"), s.name("rival")
+	one, two, late, spare, rival := s.Uniq("one"), s.Uniq("two"), s.Uniq("late"), s.Uniq("spare"), s.Uniq("rival")
 	flaky := s.serveCatalog(s.publish(offer{pkg: one, version: "1.0.0"}, offer{pkg: spare, version: "1.0.0"}))
 	failing := s.catalog("flaky", `{source: {http: {url: %q}}, priority: 1}`, flaky.URL)
 	others := []offer{
@@ -93,7 +93,7 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	s.awaitVersion(second, "1.0.0")
 	installed := s.objectsOf(one, two)
 	spoilt := s.catalog("spoilt", `source: {http: {url: %q}}`,
-		s.serveCatalog(s.publish(offer{pkg: s.name("unused"), version: "1.0.0"})).URL)
+		s.serveCatalog(s.publish(offer{pkg: s.Uniq("unused"), version: "1.0.0"})).URL)
 	s.awaitReady(spoilt)
 
 	// One catalog is down, the other drops an installed bundle, a third never loads, the stored content of a fourth
@@ -105,7 +105,7 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	})
 	flaky.with(func() { flaky.failure = http.StatusServiceUnavailable })
 	s.restartPawl(stack.PawlProcess{Command: "trigger"}, stack.PawlProcess{Command: "worker"})
-	s.patch(failing, `{"spec": {"pollInterval": "1s"}}`)
+	s.Patch(failing, `{"spec": {"pollInterval": "1s"}}`)
 	s.await(s.catalog("never", `{source: {configMap: {name: absent}}, priority: 9}`), "ConfigMapNotFound")
 	s.stock(others...)
 	assert.Contains(t, s.await(failing, "SourceUnavailable"), "answers 503 Service Unavailable. The Catalog is stale")
@@ -131,7 +131,7 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 
 func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s := withRegistry(alone(t), registry.Options{})
-	base, top := s.name("base"), s.name("top")
+	base, top := s.Uniq("base"), s.Uniq("top")
 	stock := s.stock(offer{pkg: base, version: "1.0.0"},
 		offer{pkg: top, version: "1.0.0", needsAPI: base, webhooks: true})
 	ns := s.annotatedNamespace("crash", kubelet.Hold, top)
@@ -139,13 +139,13 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	o := s.request(top, spec, ns.Name)
 
 	// The bundle is applied, and no status says so. Then Temporal forgets the run too.
-	s.eventually(func(t *assert.CollectT) { require.True(t, s.exists(deploymentOf(top, ns.Name))) })
+	s.eventually(func(t *assert.CollectT) { require.True(t, s.Exists(deploymentOf(top, ns.Name))) })
 	s.kill(stack.Pawl)
-	require.NoError(t, env.temporal.TerminateWorkflow(s.ctx, "operator/"+top, "", "as if the database were lost"))
+	require.NoError(t, env.temporal.TerminateWorkflow(s.Ctx, "operator/"+top, "", "as if the database were lost"))
 	s.must("kubectl", "patch", "operator", top, "--subresource=status", "--type=json", "-p",
 		`[{"op": "replace", "path": "/status", "value": {}}]`)
 	applied := s.objectsOf(base, top)
-	s.patch(ns, `{"metadata": {"annotations": null}}`)
+	s.Patch(ns, `{"metadata": {"annotations": null}}`)
 	s.revive()
 	s.awaitVersion(o, "1.0.0")
 	installed := s.objectsOf(base, top)
@@ -155,7 +155,7 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s.awaitResolved()
 	s.kill(stack.Pawl)
 	for _, obj := range []v1alpha1.Object{o, stock} {
-		s.patch(obj, `{"metadata": {"finalizers": null}}`)
+		s.Patch(obj, `{"metadata": {"finalizers": null}}`)
 		s.deleteAndWait(obj)
 	}
 	s.must("kubectl", "delete", "configmap", "-n", namespace, operators.ResolutionRecord)
@@ -173,7 +173,7 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 	s.awaitResolved()
 	s.letTriggerCatchUp()
 	observe := func() []any {
-		seen := []any{s.writesByPawl(s.tenant)}
+		seen := []any{s.writesByPawl(s.Tenant)}
 		for _, id := range []string{"operator/" + top, "catalog/" + stock.Name, object.TheResolution.ID()} {
 			seen = append(seen, s.awaitRun(id, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED))
 		}
@@ -192,7 +192,7 @@ func TestInstallSurvivesACrashAndARestore(t *testing.T) {
 func (s shop) bulk(packages int) []byte {
 	var stream bytes.Buffer
 	for p := range packages {
-		pkg := fmt.Sprintf("%s-%d", s.name("bulk"), p)
+		pkg := fmt.Sprintf("%s-%d", s.Uniq("bulk"), p)
 		var entries []string
 		for v := range 20 {
 			entries = append(entries, fmt.Sprintf(`{"name": "%s.v%d", "replaces": "%[1]s.v%[3]d"}`, pkg, v, v-1))
@@ -228,7 +228,7 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	_, err := s.registry.PushBundle("empty:v1", fstest.MapFS{"manifests/README": {}})
 	require.NoError(t, err)
 	bulk := s.catalog("bulk", `source: {http: {url: %q}}`, s.serveCatalog(s.bulk(350)).URL)
-	catalogs, prefix := []*v1alpha1.Catalog{bulk}, s.name("bulk")+"-"
+	catalogs, prefix := []*v1alpha1.Catalog{bulk}, s.Uniq("bulk")+"-"
 	resolutions := func() int {
 		return len(slices.DeleteFunc(s.writesByPawl(""),
 			func(w stack.Write) bool { return w.Name != operators.ResolutionRecord }))
@@ -253,7 +253,7 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 				message)
 		} else {
 			s.eventually(func(t *assert.CollectT) {
-				require.True(t, s.exists(o))
+				require.True(t, s.Exists(o))
 				require.Contains(t, conditionOf(o, "Installed"), "False InstallationFailed")
 			})
 		}
@@ -265,22 +265,22 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 	untouched := s.awaitRun("operator/"+bystander.Name, enums.WORKFLOW_EXECUTION_STATUS_FAILED)
 	for minor := range 10 {
 		version := fmt.Sprintf("1.%d.0", minor)
-		s.patch(edited, `{"spec": {"version": %q}}`, version)
+		s.Patch(edited, `{"spec": {"version": %q}}`, version)
 		if minor%3 == 0 {
 			s.eventually(func(t *assert.CollectT) {
-				require.True(t, s.exists(edited) && edited.Status.ResolvedVersion == version)
+				require.True(t, s.Exists(edited) && edited.Status.ResolvedVersion == version)
 			})
 		}
 	}
 	assert.Equal(t, untouched, s.latestRun("operator/"+bystander.Name).GetExecution().GetRunId())
 	for _, c := range catalogs {
 		assert.Equal(t, 1, s.parsesOf(c))
-		require.True(t, s.exists(c))
-		history, err := historyOf(s.ctx, "catalog/"+c.Name, "")
+		require.True(t, s.Exists(c))
+		history, err := historyOf(s.Ctx, "catalog/"+c.Name, "")
 		require.NoError(t, err)
 		assert.Less(t, proto.Size(history), 20_000, "no content passes through Temporal")
 	}
-	history, err := historyOf(s.ctx, object.TheResolution.ID(), "")
+	history, err := historyOf(s.Ctx, object.TheResolution.ID(), "")
 	require.NoError(t, err)
 	assert.Less(t, proto.Size(history), 20_000)
 }
@@ -288,21 +288,21 @@ func TestBurstOfOperatorsIsResolvedFromOneParse(t *testing.T) {
 // walkOperators takes the workflows of a Catalog, an Operator and the resolution down their paths, and keeps each history.
 func (s shop) walkOperators(keep func(name, workflowID string, status enums.WorkflowExecutionStatus)) {
 	const completed, failed = enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED
-	base, top := s.name("base"), s.name("top")
+	base, top := s.Uniq("base"), s.Uniq("top")
 	stock := s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: top, version: "1.0.0", needsAPI: base},
 		offer{pkg: top, version: "2.0.0", replaces: "1.0.0", field: "weight"})
 	keep("catalog-loaded", "catalog/"+stock.Name, completed)
 	o := s.request(top, `version: 1.0.0`)
 	s.awaitVersion(o, "1.0.0")
 	keep("operator-installed", "operator/"+top, completed)
-	s.patch(o, `{"spec": {"version": "2.0.0"}}`)
+	s.Patch(o, `{"spec": {"version": "2.0.0"}}`)
 	s.await(o, "UnsafeCRDUpgrade")
 	keep("operator-refused", "operator/"+top, failed)
 	keep("resolution-changed", object.TheResolution.ID(), completed)
-	s.patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
+	s.Patch(o, `{"spec": {"crdUpgradeSafety": "None"}}`)
 	s.awaitVersion(o, "2.0.0")
 	keep("operator-upgraded", "operator/"+top, completed)
-	s.patch(o, `{"spec": {"version": "3.0.0"}}`)
+	s.Patch(o, `{"spec": {"version": "3.0.0"}}`)
 	s.await(o, "ResolutionFailed")
 	keep("operator-unmet", "operator/"+top, failed)
 	s.must("kubectl", "patch", "configmap", "-n", namespace, stock.Name, "-p", `{"data": {"all.json": "{"}}`)

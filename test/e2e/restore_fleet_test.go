@@ -44,7 +44,7 @@ func TestFleetComesBackAfterAMistakenDelete(t *testing.T) {
 	f.restartPawl(pawl)
 	f.apply(automationOf(forAllClusters, loginSteps))
 	for i := range fleetSize {
-		f.clusters = append(f.clusters, f.cluster(fmt.Sprintf("c%02d-", i), withValuables))
+		f.clusters = append(f.clusters, f.Cluster(fmt.Sprintf("c%02d-", i), withValuables))
 	}
 	f.before, f.logins = f.awaitValuables()
 
@@ -61,9 +61,9 @@ func TestFleetComesBackAfterAMistakenDelete(t *testing.T) {
 	f.awaitGoneButHeld(fleetSize - defaultLimit)
 	f.pause()
 	f.must("pawl", "release", "--held", "--keep-record", "--yes")
-	f.create(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: f.tenant}})
+	f.Create(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: f.Tenant}})
 	for i := range fleetSize {
-		f.cluster(fmt.Sprintf("c%02d-", i), withValuables)
+		f.Cluster(fmt.Sprintf("c%02d-", i), withValuables)
 	}
 	f.must("pawl", "resume")
 	f.requireAsBefore()
@@ -77,7 +77,7 @@ func TestFleetComesBackAfterAMistakenDelete(t *testing.T) {
 	f.revive()
 	f.awaitTokensRefused(f.awaitGoneButHeld(0))
 
-	restore := env.Command(f.ctx, "pawl", "restore", "--since", "10m")
+	restore := env.Command(f.Ctx, "pawl", "restore", "--since", "10m")
 	require.NoError(t, restore.Start())
 	f.awaitClusters(func(back []v1alpha1.Cluster) bool { return len(back) > 0 })
 	require.NoError(t, restore.Process.Kill())
@@ -103,7 +103,7 @@ func (f *mistakenFleet) deleteAll() {
 
 func (f *mistakenFleet) listClusters() []v1alpha1.Cluster {
 	var list v1alpha1.ClusterList
-	require.NoError(f, env.kube.List(f.ctx, &list))
+	require.NoError(f, env.kube.List(f.Ctx, &list))
 	return list.Items
 }
 
@@ -122,7 +122,7 @@ func (f *mistakenFleet) awaitGoneButHeld(held int) []*v1alpha1.Cluster {
 		require.Empty(t, slices.DeleteFunc(left, showing("TeardownHeld")))
 		require.Len(t, strings.Fields(f.must("kubectl", "get", "automationruns", "-o=name")), held)
 	})
-	return slices.DeleteFunc(slices.Clone(f.clusters), func(c *v1alpha1.Cluster) bool { return f.exists(c.DeepCopy()) })
+	return slices.DeleteFunc(slices.Clone(f.clusters), func(c *v1alpha1.Cluster) bool { return f.Exists(c.DeepCopy()) })
 }
 
 func (f *mistakenFleet) awaitTokensRefused(clusters []*v1alpha1.Cluster) {
@@ -139,10 +139,10 @@ func (f *mistakenFleet) awaitValuables() (map[string]valuables, map[string]any) 
 	for _, c := range f.clusters {
 		f.awaitReady(c,
 			runOf(f.home, v1alpha1.MatchedObject{Group: v1alpha1.GroupVersion.Group, Kind: "Cluster", Name: c.Name}))
-		found[c.Name], logins[c.Name] = f.valuablesOf(c), f.stored(vaultPath(c, "login")).Data["password"]
+		found[c.Name], logins[c.Name] = f.valuablesOf(c), f.Stored(vaultPath(c, "login")).Data["password"]
 		login := secret(c.Name)
 		login.Namespace = f.home
-		require.True(f, f.exists(login))
+		require.True(f, f.Exists(login))
 		require.Equal(f, logins[c.Name], string(login.Data["password"]))
 	}
 	return found, logins

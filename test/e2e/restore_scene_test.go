@@ -19,14 +19,6 @@ import (
 	"pawl.dev/pawl/test/stack"
 )
 
-// withValuables gives a Cluster a generated password and a generated deploy key.
-func withValuables(c *v1alpha1.Cluster) {
-	c.Spec.Secrets = []v1alpha1.VaultSecret{
-		{Path: "backup", Generate: map[string]v1alpha1.GeneratedType{"password": v1alpha1.GeneratedPassword}},
-	}
-	c.Spec.GitRepoTemplate.GeneratedDeployKeys = map[string]v1alpha1.GeneratedDeployKey{"agent": {WriteAccess: true}}
-}
-
 func protecting(c *v1alpha1.Cluster) {
 	c.Annotations = map[string]string{v1alpha1.AnnotationProtectedDelete: "true"}
 }
@@ -49,18 +41,18 @@ type valuableCredentials struct {
 // valuablesOf also checks that the repo is in use, and that Vault has the token.
 func (s *scene) valuablesOf(c *v1alpha1.Cluster) valuables {
 	s.Helper()
-	repo, keys, token := s.repo(c.Name), s.deployKeysOf(c), s.secretValue(c.Name, "token")
+	repo, keys, token := s.Repo(c.Name), s.deployKeysOf(c), s.SecretValue(c.Name, "token")
 	require.False(s, repo.Archived, c.Name)
 	require.Len(s, keys, 1, c.Name)
-	require.Equal(s, token, s.stored(vaultPath(c, "steward")).Data["token"], c.Name)
-	password := s.stored(vaultPath(c, "backup")).Data["password"]
+	require.Equal(s, token, s.Stored(vaultPath(c, "steward")).Data["token"], c.Name)
+	password := s.Stored(vaultPath(c, "backup")).Data["password"]
 	require.NotEmpty(s, password, c.Name)
 	return valuables{
 		valuableData{repo.ID, password},
 		valuableCredentials{
 			token,
-			s.secretValue(c.Name+"-bootstrap-token", "token"),
-			s.secretValue(c.Name+"-deploy-key-agent", "privateKey"),
+			s.SecretValue(c.Name+"-bootstrap-token", "token"),
+			s.SecretValue(c.Name+"-deploy-key-agent", "privateKey"),
 			keys[0].Key,
 		},
 	}
@@ -68,7 +60,7 @@ func (s *scene) valuablesOf(c *v1alpha1.Cluster) valuables {
 
 func (s *scene) deployKeysOf(c *v1alpha1.Cluster) []*gitea.DeployKey {
 	s.Helper()
-	keys, _, err := s.gitea().ListDeployKeys(stack.GiteaOrg, c.Name, gitea.ListDeployKeysOptions{})
+	keys, _, err := s.Gitea().ListDeployKeys(stack.GiteaOrg, c.Name, gitea.ListDeployKeysOptions{})
 	require.NoError(s, err)
 	return keys
 }
@@ -81,7 +73,7 @@ func (s *scene) readAsAgent(c *v1alpha1.Cluster, token string) error {
 	config.BearerToken = token
 	agent, err := client.New(config, client.Options{Scheme: env.kube.Scheme(), Mapper: env.kube.RESTMapper()})
 	require.NoError(s, err)
-	return agent.Get(s.ctx, client.ObjectKeyFromObject(c), &v1alpha1.Cluster{})
+	return agent.Get(s.Ctx, client.ObjectKeyFromObject(c), &v1alpha1.Cluster{})
 }
 
 // The API server remembers its answer about a token for 10 seconds.
@@ -120,7 +112,7 @@ func (s *scene) awaitNothingLeftOf(c *v1alpha1.Cluster) {
 // ageArchive moves a time that an archive has noted into the past, as the tests cannot move the clock.
 func (s *scene) ageArchive(c *v1alpha1.Cluster, annotation string) {
 	s.Helper()
-	s.patch(archiveOf(c), `{"metadata": {"annotations": {%q: %q}}}`, annotation,
+	s.Patch(archiveOf(c), `{"metadata": {"annotations": {%q: %q}}}`, annotation,
 		time.Now().Add(-time.Minute).UTC().Format(time.RFC3339))
 }
 

@@ -32,14 +32,14 @@ import (
 // holdWrites stops rollouts at the namespaces with the label "hold", until the gate is opened.
 func (e estate) holdWrites() *faults.Gate {
 	e.Helper()
-	webhook, gate := faults.HoldWrites(e, e.tenant,
-		&metav1.LabelSelector{MatchLabels: map[string]string{"hold": e.tenant}})
-	e.create(webhook)
-	e.Cleanup(func() { e.delete(webhook) })
-	e.namespace("probe", v1alpha1.LabelTenant, "", "hold", e.tenant)
+	webhook, gate := faults.HoldWrites(e, e.Tenant,
+		&metav1.LabelSelector{MatchLabels: map[string]string{"hold": e.Tenant}})
+	e.Create(webhook)
+	e.Cleanup(func() { e.Delete(webhook) })
+	e.Namespace("probe", v1alpha1.LabelTenant, "", "hold", e.Tenant)
 	e.eventually(func(t *assert.CollectT) {
 		require.NotZero(t,
-			e.kubectl("", "create", "configmap", "probe", "-n", e.ns("probe"), "--dry-run=server",
+			e.kubectl("", "create", "configmap", "probe", "-n", e.NS("probe"), "--dry-run=server",
 				"--request-timeout=1s").code)
 	})
 	return gate
@@ -49,7 +49,7 @@ func (e estate) holdWrites() *faults.Gate {
 func (e estate) awaitBar(object, progress string) {
 	e.Helper()
 	e.eventually(func(t *assert.CollectT) { require.Contains(t, e.must("pawl", "describe", object), progress) })
-	cmd := env.Command(e.ctx, "pawl", "describe", object, "--watch", "--timeout=2m")
+	cmd := env.Command(e.Ctx, "pawl", "describe", object, "--watch", "--timeout=2m")
 	output, err := cmd.StdoutPipe()
 	require.NoError(e, err)
 	require.NoError(e, cmd.Start())
@@ -70,101 +70,101 @@ func versioned(version int) string {
 
 func TestUnchangedBindingsAreNotRewritten(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.numbered(0, 100)
+	e.Numbered(0, 100)
 	e.awaitCounts(e.owner, 100, 0)
 	assert.Len(t, e.writesDuring(func() {
-		e.set(
+		e.Set(
 			e.owner,
 			`additionalRoleBindings: [{clusterRoleName: view, subjects: [{kind: Group, name: a}]}, {clusterRoleName: edit, subjects: [{kind: User, name: b}]}]`,
 		)
 		e.awaitCounts(e.owner, 100, 200)
 	}), 200)
 	assert.Empty(t, e.writesDuring(func() {
-		e.set(e.owner, `resyncPeriod: 1s`)
+		e.Set(e.owner, `resyncPeriod: 1s`)
 		e.eventually(func(t *assert.CollectT) {
 			require.GreaterOrEqual(t,
-				strings.Count(e.must("pawl", "runs", "tenantreplication/"+e.tenant, "--status=completed"),
+				strings.Count(e.must("pawl", "runs", "tenantreplication/"+e.Tenant, "--status=completed"),
 					"the resync is due"),
 				2)
 		})
-		e.set(e.owner, `resyncPeriod: 0s`)
+		e.Set(e.owner, `resyncPeriod: 0s`)
 		e.awaitReady(e.owner)
 	}))
 	writes := e.writesDuring(func() {
-		e.namespace("new")
+		e.Namespace("new")
 		e.awaitCounts(e.owner, 101, 202)
 	})
 	assert.Len(t, writes, 2)
-	assert.Equal(t, []string{e.ns("new")}, namespacesOf(writes))
+	assert.Equal(t, []string{e.NS("new")}, namespacesOf(writes))
 }
 
 func TestNamespacesComeAndGoDuringARollout(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.numbered(100, 200, "hold", e.tenant)
-	pin := &corev1.Secret{ObjectMeta: e.in(190, "pin")}
+	e.Numbered(100, 200, "hold", e.Tenant)
+	pin := &corev1.Secret{ObjectMeta: e.In(190, "pin")}
 	pin.Finalizers = []string{"example.test/pin"}
-	e.create(pin)
+	e.Create(pin)
 	e.awaitCounts(e.owner, 100, 0)
 	gate := e.holdWrites()
-	e.set(e.owner, versioned(1))
+	e.Set(e.owner, versioned(1))
 	e.eventually(func(t *assert.CollectT) {
-		require.Contains(t, e.must("pawl", "describe", "tenant/"+e.tenant), "Running")
+		require.Contains(t, e.must("pawl", "describe", "tenant/"+e.Tenant), "Running")
 	})
 
 	// The rollout is at its first 16.
 	for _, i := range []int{100, 101, 102, 150, 151, 152, 153, 154, 155, 156, 190} {
-		e.delete(e.namespaceObject(i))
+		e.Delete(e.NamespaceObject(i))
 	}
-	e.deleteAndWait(e.namespaceObject(160))
-	e.namespace(160)
-	e.patch(e.namespaceObject(170), `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.deleteAndWait(e.NamespaceObject(160))
+	e.Namespace(160)
+	e.Patch(e.NamespaceObject(170), `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
 	writes := e.writesDuring(func() {
 		gate.Open()
 		e.awaitCounts(e.owner, 88, 88)
 	})
-	assert.NotContains(t, namespacesOf(writes), e.ns(170), "it left the Tenant before its turn")
-	assert.Equal(t, map[string]string{"version": "1"}, e.data(160, "c"))
-	e.awaitRun("tenantreplication/"+e.tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
-	e.patch(pin, `{"metadata": {"finalizers": null}}`)
+	assert.NotContains(t, namespacesOf(writes), e.NS(170), "it left the Tenant before its turn")
+	assert.Equal(t, map[string]string{"version": "1"}, e.Data(160, "c"))
+	e.awaitRun("tenantreplication/"+e.Tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	e.Patch(pin, `{"metadata": {"finalizers": null}}`)
 }
 
 // One test serves both, as the namespaces take long to make.
 func TestAThousandNamespaces(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.numbered(1000, 1500)
-	e.numbered(1500, 2000, "hold", e.tenant)
+	e.Numbered(1000, 1500)
+	e.Numbered(1500, 2000, "hold", e.Tenant)
 	e.awaitCounts(e.owner, 1000, 0)
 	assert.Len(t, e.writesDuring(func() {
-		e.set(e.owner, "resyncPeriod: 1h\n"+versioned(1))
+		e.Set(e.owner, "resyncPeriod: 1h\n"+versioned(1))
 		e.awaitCounts(e.owner, 1000, 1000)
 	}), 1000)
 	assert.Equal(t, []string{"created ConfigMap c in 1000 namespaces"}, e.owner.Status.Replication.LastRun.Changes)
 
 	t.Log("a new namespace and a repair do not queue behind a rollout")
 	gate := e.holdWrites()
-	e.set(e.owner, versioned(2))
-	e.awaitBar("tenant/"+e.tenant, "[##########          ] 500/1000 namespaces")
-	e.namespace("new")
-	e.delete(&corev1.ConfigMap{ObjectMeta: e.in(1000, "c")})
+	e.Set(e.owner, versioned(2))
+	e.awaitBar("tenant/"+e.Tenant, "[##########          ] 500/1000 namespaces")
+	e.Namespace("new")
+	e.Delete(&corev1.ConfigMap{ObjectMeta: e.In(1000, "c")})
 	e.awaitData("new", "c", map[string]string{"version": "2"})
 	e.awaitData(1000, "c", map[string]string{"version": "2"})
-	assert.Equal(t, map[string]string{"version": "1"}, e.data(1999, "c"))
+	assert.Equal(t, map[string]string{"version": "1"}, e.Data(1999, "c"))
 
 	t.Log("the rollout outlives a kill")
 	e.kill(stack.Pawl)
 	gate.Open()
-	e.must("kubectl", "patch", "validatingwebhookconfiguration", e.tenant, "--type=json",
+	e.must("kubectl", "patch", "validatingwebhookconfiguration", e.Tenant, "--type=json",
 		`-p=[{"op": "remove", "path": "/webhooks"}]`)
 	e.revive()
 	e.awaitCounts(e.owner, 1001, 1001)
-	assert.Equal(t, map[string]string{"version": "2"}, e.data(1999, "c"))
+	assert.Equal(t, map[string]string{"version": "2"}, e.Data(1999, "c"))
 
 	t.Log("no copy is ever without a bundle")
 	ca := certs.CA("root", time.Now().AddDate(1, 0, 0))
 	b := e.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: first.pem}}}`, ca.PEM))
 	e.awaitCounts(b, 1001, 1001)
 	key, value, _ := strings.Cut(replication.OwnerOf(b).Selector(), "=")
-	changes, err := env.kube.Watch(e.ctx, &corev1.ConfigMapList{}, client.MatchingLabels{key: value},
+	changes, err := env.kube.Watch(e.Ctx, &corev1.ConfigMapList{}, client.MatchingLabels{key: value},
 		&client.ListOptions{
 			Raw: &metav1.ListOptions{
 				ResourceVersion: b.ResourceVersion,
@@ -173,7 +173,7 @@ func TestAThousandNamespaces(t *testing.T) {
 		})
 	require.NoError(t, err)
 	defer changes.Stop()
-	e.set(b, `target: {configMap: {key: second.pem}}`)
+	e.Set(b, `target: {configMap: {key: second.pem}}`)
 	for range 1001 {
 		change := <-changes.ResultChan()
 		require.EqualValues(t, "MODIFIED", change.Type)
@@ -181,30 +181,30 @@ func TestAThousandNamespaces(t *testing.T) {
 	}
 	e.awaitReady(b)
 	assert.Empty(t, e.writesDuring(func() {
-		e.set(b, `{sources: [{configMap: {name: absent, key: ca.crt}}], target: {configMap: {key: third.pem}}}`)
+		e.Set(b, `{sources: [{configMap: {name: absent, key: ca.crt}}], target: {configMap: {key: third.pem}}}`)
 		e.awaitMessage(b, "SourceNotFound", "ConfigMap pawl-system/absent")
 	}))
-	e.namespace("newer")
+	e.Namespace("newer")
 	e.awaitData("newer", b.Name, map[string]string{"second.pem": ca.PEM})
 }
 
 func TestCopiesAreCheckedAfterARestartWithoutARun(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.numbered(0, 2)
-	e.set(e.owner, versioned(1))
+	e.Numbered(0, 2)
+	e.Set(e.owner, versioned(1))
 	e.awaitCounts(e.owner, 2, 2)
-	last := e.awaitRun("tenantreplication/"+e.tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	last := e.awaitRun("tenantreplication/"+e.Tenant, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 	e.restartPawl(stack.PawlProcess{})
 	// This one's recount takes as long as a needless one of the first would.
 	witness := withNamespaces(alone(t))
 	witness.awaitCounts(witness.owner, 0, 0)
-	witness.namespace(0)
+	witness.Namespace(0)
 	witness.awaitCounts(witness.owner, 1, 0)
-	assert.Equal(t, last, e.latestRun("tenantreplication/"+e.tenant).GetExecution().GetRunId())
+	assert.Equal(t, last, e.latestRun("tenantreplication/"+e.Tenant).GetExecution().GetRunId())
 
 	for _, damage := range []func(){
-		func() { e.patch(&corev1.ConfigMap{ObjectMeta: e.in(0, "c")}, `{"data": {"version": "edited"}}`) },
-		func() { e.delete(&corev1.ConfigMap{ObjectMeta: e.in(0, "c")}) },
+		func() { e.Patch(&corev1.ConfigMap{ObjectMeta: e.In(0, "c")}, `{"data": {"version": "edited"}}`) },
+		func() { e.Delete(&corev1.ConfigMap{ObjectMeta: e.In(0, "c")}) },
 	} {
 		e.kill(stack.Pawl)
 		damage()
@@ -220,22 +220,22 @@ func TestWatchThatStaysDownShowsAndLosesNothing(t *testing.T) {
 	proxy := faults.NewWatchCutter(t, config)
 	pawl := stack.PawlProcess{Env: []string{"KUBECONFIG=" + faults.Kubeconfig(t, proxy.URL)}}
 	e.restartPawl(pawl)
-	e.namespace("home")
-	e.namespace("old")
-	source := &corev1.ConfigMap{ObjectMeta: e.in("home", "source"), Data: map[string]string{"version": "1"}}
-	e.create(source)
-	e.set(e.owner, `additionalResources: {copyFrom: [{kind: ConfigMap, namespace: TENANT-home, name: source}]}`)
+	e.Namespace("home")
+	e.Namespace("old")
+	source := &corev1.ConfigMap{ObjectMeta: e.In("home", "source"), Data: map[string]string{"version": "1"}}
+	e.Create(source)
+	e.Set(e.owner, `additionalResources: {copyFrom: [{kind: ConfigMap, namespace: TENANT-home, name: source}]}`)
 	e.awaitCounts(e.owner, 2, 1)
 
 	proxy.Cut()
-	e.patch(source, `{"data": {"version": "2"}}`)
-	e.namespace("new")
+	e.Patch(source, `{"data": {"version": "2"}}`)
+	e.Namespace("new")
 	e.eventually(func(t *assert.CollectT) {
 		code, body := e.get(env.PawlURL(pawl) + "/readyz")
 		require.Equal(t, http.StatusServiceUnavailable, code)
 		require.Contains(t, body, "the watch of namespaces is down")
 	})
-	assert.Nil(t, e.data("new", "source"))
+	assert.Nil(t, e.Data("new", "source"))
 	proxy.Heal()
 	e.awaitData("old", "source", source.Data)
 	e.awaitData("new", "source", source.Data)
@@ -256,23 +256,23 @@ func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
 		require.NoError(t, err)
 		config.Wrap(fake.Wrap)
 		chosen := settings.Default()
-		chosen.TaskQueue = e.ns(count)
+		chosen.TaskQueue = e.NS(count)
 		activities, err := worker.NewActivities(config, chosen)
 		require.NoError(t, err)
 		w := worker.New(env.temporal, activities, worker.Options{Settings: chosen, Metrics: worker.NewMetrics(nil)})
 		require.NoError(t, w.Start())
 		defer w.Stop()
 		ref := object.Bundle.Ref("", b.Name)
-		started, err := env.temporal.ExecuteWorkflow(e.ctx,
-			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.ns(count)}, ref.Kind,
+		started, err := env.temporal.ExecuteWorkflow(e.Ctx,
+			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.NS(count)}, ref.Kind,
 			run.Request{Object: ref})
 		require.NoError(t, err)
-		require.NoError(t, started.Get(e.ctx, nil))
+		require.NoError(t, started.Get(e.Ctx, nil))
 		e.awaitCounts(b, count, count)
 		written, smallest := fake.Written()
 		assert.Equal(t, count, written)
 		assert.Greater(t, smallest, int64(500_000))
-		recorded, err := historyOf(e.ctx, ref.ID(), started.GetRunID())
+		recorded, err := historyOf(e.Ctx, ref.ID(), started.GetRunID())
 		require.NoError(t, err)
 		return proto.Size(
 			recorded,

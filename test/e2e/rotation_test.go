@@ -16,15 +16,15 @@ import (
 func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	host := e.onGitLab()
-	c := e.member("c", `gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token}}`)
+	c := e.Member("c", `gitRepoTemplate: {`+onGitLab+`, accessToken: {secretRef: TENANT-token}}`)
 	e.settle(c)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: c.Name}}
 	tokens := func(version int) []string {
-		require.True(t, e.exists(account))
+		require.True(t, e.Exists(account))
 		return []string{
-			e.requireTokenInVault(c, version),
-			e.secretValue(e.ns("token"), "token"),
-			e.secretValue(c.Name+"-bootstrap-token", "token"),
+			e.RequireTokenInVault(c, version),
+			e.SecretValue(e.NS("token"), "token"),
+			e.SecretValue(c.Name+"-bootstrap-token", "token"),
 			string(account.UID),
 		}
 	}
@@ -45,16 +45,16 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 		`-p={"status": {"bootstrapToken": {"tokenValid": false}}}`)
 	e.awaitGone(secret(c.Name + "-bootstrap-token"))
 	e.must("pawl", "rotate", id(c))
-	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))
+	assert.False(t, e.Exists(secret(c.Name+"-bootstrap-token")))
 	e.must("pawl", "rotate", id(c), "--bootstrap-token")
 	e.awaitReady(c)
 	assert.True(t, c.Status.BootstrapToken.TokenValid)
 	assert.NotEqual(t, rotated[2], tokens(4)[2])
 	e.deleteAndWait(secret(c.Name + "-bootstrap-token"))
 	e.must("pawl", "replay", id(c))
-	assert.False(t, e.exists(secret(c.Name+"-bootstrap-token")))
+	assert.False(t, e.Exists(secret(c.Name+"-bootstrap-token")))
 
-	last := e.secretValue(e.ns("token"), "token")
+	last := e.SecretValue(e.NS("token"), "token")
 	e.deleteAndWait(c)
 	assert.False(t, host.TokenWorks(last), "an archive keeps no token")
 	assert.Equal(t, 2, e.tryPawl("rotate", "bundle/x").code)
@@ -62,15 +62,15 @@ func TestRotationReplacesAClustersTokensEverywhere(t *testing.T) {
 
 func TestRotationReachesAnAccountThatIsOnlyJustAdopted(t *testing.T) {
 	s := parallel(t)
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name("c")}}
-	s.create(account)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.Uniq("c")}}
+	s.Create(account)
 	old := account.UID
-	c := s.cluster("c", noRepo)
+	c := s.Cluster("c", noRepo)
 	s.await(c, "Conflict")
 	s.tryPawl("rotate", id(c))
-	s.patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
+	s.Patch(c, `{"spec": {"creationPolicy": "Adopt"}}`)
 	s.awaitReady(c)
-	require.True(t, s.exists(account))
+	require.True(t, s.Exists(account))
 	assert.NotEqual(t, old, account.UID)
 }
 
@@ -93,37 +93,37 @@ func TestFurtherSecretIsWrittenOnceAcrossAKill(t *testing.T) {
 	e.restartPawl(pawl)
 	gate := faults.NewGate(t)
 	proxy.Once(http.MethodPut, "/backup", gate.After)
-	c := e.member("c", `{deletionPolicy: Delete, secrets: [{path: backup, generate: {password: Password}}]}`)
+	c := e.Member("c", `{deletionPolicy: Delete, secrets: [{path: backup, generate: {password: Password}}]}`)
 	gate.AwaitRequest()
-	written := e.stored(vaultPath(c, "backup")).Data
-	env.secrets.add(written["password"].(string))
+	written := e.Stored(vaultPath(c, "backup")).Data
+	env.secrets.Add(written["password"].(string))
 	require.NoError(t, env.Kill(stack.Pawl))
-	require.NoError(t, env.StartPawl(e.ctx, configured(pawl)))
+	require.NoError(t, env.StartPawl(e.Ctx, configured(pawl)))
 	e.settle(c)
-	stored := e.stored(vaultPath(c, "backup"))
+	stored := e.Stored(vaultPath(c, "backup"))
 	assert.Equal(t, []any{written, 1}, []any{stored.Data, stored.VersionMetadata.Version})
 
 	t.Log("it comes back, and a Tenant's follows its source")
-	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(e.ctx, vaultPath(c, "backup")))
+	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(e.Ctx, vaultPath(c, "backup")))
 	e.must("pawl", "replay", id(c))
-	assert.Equal(t, written, e.stored(vaultPath(c, "backup")).Data)
-	source := secret(e.ns("registry"))
-	source.StringData = map[string]string{"password": "the first of " + e.tenant}
-	e.create(source)
-	e.set(e.owner, `{deletionPolicy: Delete, secrets: [{path: registry, fromSecret: {name: TENANT-registry}}]}`)
+	assert.Equal(t, written, e.Stored(vaultPath(c, "backup")).Data)
+	source := secret(e.NS("registry"))
+	source.StringData = map[string]string{"password": "the first of " + e.Tenant}
+	e.Create(source)
+	e.Set(e.owner, `{deletionPolicy: Delete, secrets: [{path: registry, fromSecret: {name: TENANT-registry}}]}`)
 	e.awaitReady(e.owner)
-	e.patch(source, `{"stringData": {"password": "the second of %s"}}`, e.tenant)
+	e.Patch(source, `{"stringData": {"password": "the second of %s"}}`, e.Tenant)
 	e.eventually(func(t *assert.CollectT) {
-		require.Equal(t, map[string]any{"password": "the second of " + e.tenant}, e.stored(e.tenant+"/registry").Data)
+		require.Equal(t, map[string]any{"password": "the second of " + e.Tenant}, e.Stored(e.Tenant+"/registry").Data)
 	})
 
-	retained := e.member("retained", `deletionPolicy: Retain`)
+	retained := e.Member("retained", `deletionPolicy: Retain`)
 	e.awaitReady(retained)
 	e.deleteAndWait(c)
 	e.deleteAndWait(retained)
 	e.deleteAndWait(e.owner)
-	assert.Nil(t, e.stored(vaultPath(c, "backup")))
-	assert.Nil(t, e.stored(e.tenant+"/registry"))
-	assert.NotNil(t, e.stored(vaultPath(retained, "steward")).Data, "a Tenant takes only its own")
+	assert.Nil(t, e.Stored(vaultPath(c, "backup")))
+	assert.Nil(t, e.Stored(e.Tenant+"/registry"))
+	assert.NotNil(t, e.Stored(vaultPath(retained, "steward")).Data, "a Tenant takes only its own")
 	e.awaitNothingLeftOf(c)
 }

@@ -55,14 +55,14 @@ func TestScaledOut(t *testing.T) {
 }
 
 func (s scaledOut) slowHostAndRolloutDelayNothingElse() {
-	proxy, viaProxy := s.giteaProxy()
+	proxy, viaProxy := s.GiteaProxy()
 	host, rollout := faults.NewGate(s), s.holdWrites()
 	proxy.Always(http.MethodGet, "/", host.Before)
 	var slow []v1alpha1.Object
 	for i := range 2*fewSlots + 2 {
-		slow = append(slow, s.cluster(fmt.Sprintf("slow%02d-", i), viaProxy))
+		slow = append(slow, s.Cluster(fmt.Sprintf("slow%02d-", i), viaProxy))
 	}
-	s.namespace("held", "hold", s.tenant)
+	s.Namespace("held", "hold", s.Tenant)
 	b := s.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: ca.pem}}}`, root("scaled").PEM))
 	host.AwaitRequest()
 	s.eventually(func(t *assert.CollectT) {
@@ -72,25 +72,25 @@ func (s scaledOut) slowHostAndRolloutDelayNothingElse() {
 	// Each has come as far as its git step, and they are more than the workers have slots.
 	for _, c := range slow {
 		s.eventually(func(t *assert.CollectT) {
-			require.True(t, s.exists(c))
+			require.True(t, s.Exists(c))
 			require.Contains(t, status.Ready(*c.GetRunStatus()).Message, "Create repo")
 		})
 	}
 	s.eventually(func(t *assert.CollectT) {
-		require.Contains(t, s.must("kubectl", "get", "clusters", "-l", "scene="+s.tenant),
+		require.Contains(t, s.must("kubectl", "get", "clusters", "-l", "scene="+s.Tenant),
 			"other objects are ahead in the queue")
 	})
-	other := s.cluster("other")
+	other := s.Cluster("other")
 	s.settle(other)
 	assert.Less(s, s.metrics(s.workers...)[`pawl_steps_running{queue="pawl-git"}`], float64(fewSlots),
 		"the slow host has left most slots free")
-	assert.Nil(s, s.repo(slow[0].GetName()))
+	assert.Nil(s, s.Repo(slow[0].GetName()))
 
 	rollout.Open()
 	s.awaitCounts(b, 1, 1)
 	host.Open()
 	for _, c := range slow[4:] {
-		s.patch(c, `{"spec": {"gitRepoTemplate": null}}`) // Gitea would take a while for them all.
+		s.Patch(c, `{"spec": {"gitRepoTemplate": null}}`) // Gitea would take a while for them all.
 	}
 	s.awaitReady(slow...)
 }
@@ -102,16 +102,16 @@ func (s scaledOut) eachThingIsCountedOnce() {
 	proxy.Once(http.MethodGet, "/", faults.Answer(http.StatusBadGateway, ""))
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusUnauthorized, ""))
 	repo := &v1alpha1.GitRepo{}
-	repo.Name = s.name("counted")
+	repo.Name = s.Uniq("counted")
 	s.createWith(repo,
 		fmt.Sprintf(`{apiSecretRef: {name: %s}, path: catalogs, repoName: %s}`,
-			s.credentials("counted", map[string]string{"endpoint": proxy.URL}), repo.Name))
+			s.Credentials("counted", map[string]string{"endpoint": proxy.URL}), repo.Name))
 	s.await(repo, "GitHostDenied")
 	workflowID := object.GitRepo.Ref("", repo.Name).ID()
 	runID := s.awaitRun(workflowID, enums.WORKFLOW_EXECUTION_STATUS_FAILED)
 	for range 3 {
 		_, err := env.temporal.QueryWorkflow(
-			s.ctx,
+			s.Ctx,
 			workflowID,
 			runID,
 			"progress",
@@ -140,8 +140,8 @@ func (s scaledOut) eachThingIsCountedOnce() {
 		require.InDelta(t, stalled, s.metrics(s.triggers...)[`pawl_objects{kind="GitRepo",state="stalled"}`], 0)
 	})
 	b := &v1alpha1.Bundle{}
-	b.Name = s.name("trust")
-	require.True(s, s.exists(b))
+	b.Name = s.Uniq("trust")
+	require.True(s, s.Exists(b))
 	assert.InDelta(s, b.Status.EarliestExpiry.Unix(),
 		s.metrics(leader)[`pawl_certificate_expiry_timestamp_seconds{kind="Bundle",name="`+b.Name+`",package=""}`], 0)
 	s.requireDocumented(s.metrics(append(s.workers, leader)...))
@@ -155,7 +155,7 @@ func (s scaledOut) stoppingLetsAWriteEnd() {
 	proxy := faults.NewProxy(s, env.GiteaURL())
 	gate := faults.NewGate(s)
 	proxy.Once(http.MethodPost, "/repos", gate.Before)
-	c := s.cluster("drained", withSecret(s.credentials("drained", map[string]string{"endpoint": proxy.URL})))
+	c := s.Cluster("drained", withSecret(s.Credentials("drained", map[string]string{"endpoint": proxy.URL})))
 	gate.AwaitRequest()
 
 	stopped := make(chan error)
@@ -169,7 +169,7 @@ func (s scaledOut) stoppingLetsAWriteEnd() {
 	gate.Open()
 	require.NoError(s, <-stopped)
 	assert.Contains(s, env.LogTail(last.Name()), `"msg":"Stopped"`)
-	recorded, err := historyOf(s.ctx, id(c), "")
+	recorded, err := historyOf(s.Ctx, id(c), "")
 	require.NoError(s, err)
 	var ended []string
 	for _, event := range recorded.GetEvents() {
@@ -180,7 +180,7 @@ func (s scaledOut) stoppingLetsAWriteEnd() {
 	assert.Contains(s, strings.Join(ended, ""), `"action":"create","what":"repo catalogs/`+c.Name,
 		"the step ended before its worker did")
 
-	require.NoError(s, env.StartPawl(s.ctx, configured(s.workers[0])))
+	require.NoError(s, env.StartPawl(s.Ctx, configured(s.workers[0])))
 	s.awaitReady(c)
 }
 
@@ -190,13 +190,13 @@ func (s scaledOut) leaderHandsOver() {
 	}
 	first, second := s.awaitLeader()
 	require.NoError(s, env.Kill(first.Name()))
-	c := s.cluster("handed", noRepo)
+	c := s.Cluster("handed", noRepo)
 	s.settle(c)
 	assert.InDelta(s, 1, s.metrics(second)["pawl_trigger_leader"], 0)
 
 	lease("patch", "--type=merge", `-p={"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)
 	s.eventually(func(t *assert.CollectT) { require.Zero(t, s.metrics(second)["pawl_trigger_leader"]) })
-	s.patch(c, `{"spec": {"displayName": "edited without a leader"}}`)
+	s.Patch(c, `{"spec": {"displayName": "edited without a leader"}}`)
 	lease("patch", "--type=merge", `-p={"spec": {"holderIdentity": ""}}`)
 	s.awaitReady(c)
 	var story []string
@@ -218,7 +218,7 @@ func (s scaledOut) leaderHandsOver() {
 
 	require.NoError(s, env.Stop(second.Name()))
 	assert.Empty(s, lease("get", "-o=jsonpath={.spec.holderIdentity}"))
-	require.NoError(s, env.StartPawl(s.ctx, configured(first)))
+	require.NoError(s, env.StartPawl(s.Ctx, configured(first)))
 }
 
 // kubernetesProxy returns a proxy in front of the API server that signs in as a user, and a kubeconfig for it.
@@ -249,7 +249,7 @@ func TestLeaderThatCannotReachTheAPIServerStandsBy(t *testing.T) {
 	}
 	s.restartPawl(stack.PawlProcess{Command: "worker"}, cutOff)
 	awaitLeading(cutOff, 1)
-	require.NoError(t, env.StartPawl(s.ctx, configured(other)))
+	require.NoError(t, env.StartPawl(s.Ctx, configured(other)))
 	s.Cleanup(func() { require.NoError(t, env.Stop(other.Name())) })
 
 	// The watches that are open go on, so it would still see what to signal.
@@ -257,16 +257,16 @@ func TestLeaderThatCannotReachTheAPIServerStandsBy(t *testing.T) {
 		api.Always(method, "/", faults.Answer(http.StatusServiceUnavailable, ""))
 	}
 	awaitLeading(cutOff, 0)
-	c := s.cluster("c", noRepo)
+	c := s.Cluster("c", noRepo)
 	s.settle(c)
 	awaitLeading(other, 1)
 	assert.False(t, slices.ContainsFunc(s.logged(cutOff), func(line logLine) bool { return line.Object == id(c) }))
 
 	require.NoError(t, env.Stop(other.Name()))
-	s.patch(c, `{"spec": {"displayName": "edited without a leader"}}`)
+	s.Patch(c, `{"spec": {"displayName": "edited without a leader"}}`)
 	api.Heal()
 	s.awaitReady(c)
-	require.NoError(t, env.AwaitPawl(s.ctx, cutOff))
+	require.NoError(t, env.AwaitPawl(s.Ctx, cutOff))
 }
 
 func (s scaledOut) awaitLeader() (leader, standby stack.PawlProcess) {

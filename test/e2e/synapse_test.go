@@ -15,13 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/settings"
-	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/stack"
-	"pawl.dev/pawl/worker"
 )
 
 func (m matrix) made() []string {
@@ -36,13 +31,13 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 	m.settled(irc, signal, s)
 	alice, keys, starts := m.user("alice"), m.publishedKeys(), m.starts("chat")
 
-	m.patch(signal, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
-	m.delete(s)
+	m.Patch(signal, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationProtectedDelete)
+	m.Delete(s)
 	m.awaitGone(irc)
 	m.awaitMessage(s, "WaitingForBridges", "not gone yet: MautrixSignal signal.")
-	m.patch(signal, `{"metadata": {"annotations": null}}`)
+	m.Patch(signal, `{"metadata": {"annotations": null}}`)
 	m.awaitGone(s)
-	assert.False(t, m.exists(signal))
+	assert.False(t, m.Exists(signal))
 	assert.Equal(t, starts, m.starts("chat"), "it is not restarted for their sake")
 	assert.ElementsMatch(t, []string{
 		"secret/chat-keys",
@@ -68,7 +63,7 @@ func TestDeletingASynapseTakesItsBridgesAndRetainsItsData(t *testing.T) {
 
 func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	m := withMatrix(parallel(t))
-	m.create(&storagev1.StorageClass{
+	m.Create(&storagev1.StorageClass{
 		ObjectMeta:           metav1.ObjectMeta{Name: m.namespace},
 		Provisioner:          "example.test/none",
 		AllowVolumeExpansion: new(true),
@@ -86,26 +81,26 @@ func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	}
 	container := func() corev1.Container {
 		deployment = &appsv1.Deployment{ObjectMeta: m.meta("chat")}
-		require.True(t, m.exists(deployment))
+		require.True(t, m.Exists(deployment))
 		return deployment.Spec.Template.Spec.Containers[0]
 	}
 	m.settled(s)
 	assert.Equal(t, "1Gi", new(container().Resources).Limits.Memory().String())
 
-	m.patch(s, `{"spec": {"resources": null, "storage": {"size": "2Gi"}}}`)
+	m.Patch(s, `{"spec": {"resources": null, "storage": {"size": "2Gi"}}}`)
 	m.settled(s)
 	assert.Empty(t, container().Resources.Limits)
-	require.True(t, m.exists(volume))
+	require.True(t, m.Exists(volume))
 	assert.Equal(t, "2Gi", volume.Spec.Resources.Requests.Storage().String())
-	m.patch(s, `{"spec": {"storage": {"size": "1Gi"}}}`)
+	m.Patch(s, `{"spec": {"storage": {"size": "1Gi"}}}`)
 	assert.Contains(t, m.await(s, "InvalidSpec"), "cannot shrink")
 
 	// A new image never goes together with a new bridge, and is never rolled back.
-	m.patch(s, `{"spec": {"storage": null, "image": "example.test/absent:1"}}`)
+	m.Patch(s, `{"spec": {"storage": null, "image": "example.test/absent:1"}}`)
 	m.awaitMessage(s, "WaitingForPod", "cannot pull its image")
 	b := m.bridge("b")
 	m.await(b, "WaitingForSynapse")
-	m.patch(s, `{"spec": {"image": "matrixdotorg/synapse:next"}}`)
+	m.Patch(s, `{"spec": {"image": "matrixdotorg/synapse:next"}}`)
 	m.settled(b, s)
 	assert.Equal(t, 5, m.starts("chat"))
 
@@ -113,9 +108,9 @@ func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 		&corev1.Service{ObjectMeta: m.meta("chat")}, &corev1.Secret{ObjectMeta: m.meta(s.Status.Revision)}, &corev1.ConfigMap{ObjectMeta: m.meta(s.Status.Revision)},
 		&corev1.Secret{ObjectMeta: m.meta("b-bridge-registration")}, &corev1.Secret{ObjectMeta: m.meta("b-bridge-config")},
 	} {
-		m.delete(obj)
+		m.Delete(obj)
 		m.eventually(func(t *assert.CollectT) {
-			require.NoError(t, env.kube.Get(m.ctx, client.ObjectKeyFromObject(obj), obj))
+			require.NoError(t, env.kube.Get(m.Ctx, client.ObjectKeyFromObject(obj), obj))
 		})
 	}
 	m.settled(b, s)
@@ -123,7 +118,7 @@ func TestPodFollowsTheSpecAndDriftIsRepaired(t *testing.T) {
 	assert.Equal(t, 5, m.starts("chat"))
 
 	// Kubernetes keeps a deleted claim while a pod uses it, so a restart would lose the data.
-	m.delete(volume)
+	m.Delete(volume)
 	m.await(s, "StillDeleting")
 	assert.Contains(t, m.awaitMessage(m.bridge("late"), "WaitingForSynapse", "It shows"), "StillDeleting")
 	assert.Equal(t, 5, m.starts("chat"))
@@ -137,19 +132,19 @@ func TestWhatRunsOutlivesBadEditsAndLostKeys(t *testing.T) {
 		`-p={"spec": {"userPrefix": "other_"}}`)
 	assert.Contains(t, edit.stderr, "spec.userPrefix cannot change once the bridge is registered")
 
-	m.patch(b, `{"spec": {"port": 9999, "id": "irc"}}`)
+	m.Patch(b, `{"spec": {"port": 9999, "id": "irc"}}`)
 	m.await(b, "RegistrationRefused")
 	m.requirePing(b, "b")
 
-	m.patch(s, `{"spec": {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}}`)
+	m.Patch(s, `{"spec": {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}}`)
 	assert.Contains(t, m.await(s, "KubernetesRefused"), "must be less than or equal to cpu limit")
 	service := &corev1.Service{ObjectMeta: m.meta("chat")}
-	m.delete(service)
-	m.eventually(func(t *assert.CollectT) { require.True(t, m.exists(service)) })
+	m.Delete(service)
+	m.eventually(func(t *assert.CollectT) { require.True(t, m.Exists(service)) })
 	m.deleteAndWait(irc)
 
-	m.patch(&corev1.Secret{ObjectMeta: m.meta("chat-keys")}, `{"data": null}`)
-	m.patch(&corev1.Secret{ObjectMeta: m.meta("b-bridge-keys")}, `{"data": null}`)
+	m.Patch(&corev1.Secret{ObjectMeta: m.meta("chat-keys")}, `{"data": null}`)
+	m.Patch(&corev1.Secret{ObjectMeta: m.meta("b-bridge-keys")}, `{"data": null}`)
 	assert.Contains(t, m.await(s, "DataLost"), "is empty")
 	m.await(b, "DataLost")
 	assert.Empty(t, m.secretData("chat-keys"))
@@ -161,7 +156,7 @@ func TestRetainedBridgeDataGetsNoNewKeys(t *testing.T) {
 	signal := m.signal("signal")
 	m.await(signal, "WaitingForSynapse")
 	m.deleteAndWait(signal)
-	m.delete(&corev1.Secret{ObjectMeta: m.meta("signal-mautrixsignal-keys")})
+	m.Delete(&corev1.Secret{ObjectMeta: m.meta("signal-mautrixsignal-keys")})
 	assert.Contains(t, m.await(m.signal("signal"), "DataLost"), "any volume of its")
 }
 
@@ -173,19 +168,19 @@ func TestStrangersObjectsAreLeftAlone(t *testing.T) {
 			Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("20Gi")},
 		},
 	}}
-	m.create(theirs)
+	m.Create(theirs)
 	s := m.synapse(func(s *v1alpha1.Synapse) { s.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete })
 	assert.Contains(t, m.await(s, "Conflict"), "PersistentVolumeClaim "+m.namespace+"/chat exists and is not ours")
-	m.patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
+	m.Patch(s, `{"spec": {"creationPolicy": "Adopt"}}`)
 	assert.Contains(t, m.await(s, "DataLost"), "signing.key", "a volume with data gets no new key")
 
-	m.create(&corev1.Secret{
+	m.Create(&corev1.Secret{
 		ObjectMeta: m.meta("irc-heisenbridge-keys"),
 		StringData: map[string]string{"theirs": "a value of theirs"},
 	})
 	m.await(m.heisenbridge("irc"), "Conflict")
 	m.deleteAndWait(s)
-	assert.True(t, m.exists(theirs) && theirs.DeletionTimestamp == nil)
+	assert.True(t, m.Exists(theirs) && theirs.DeletionTimestamp == nil)
 	assert.Equal(t, map[string][]byte{"theirs": []byte("a value of theirs")}, m.secretData("irc-heisenbridge-keys"))
 }
 
@@ -198,9 +193,9 @@ func TestAnyUIDIsBoundOnlyWhereAllowed(t *testing.T) {
 		m.eventually(func(t *assert.CollectT) {
 			for _, name := range []string{"chat", "b-bridge"} {
 				deployment := &appsv1.Deployment{ObjectMeta: m.meta(name)}
-				require.True(t, m.exists(deployment))
+				require.True(t, m.Exists(deployment))
 				security := deployment.Spec.Template.Spec.SecurityContext
-				require.Equal(t, allowed, m.exists(&rbacv1.RoleBinding{ObjectMeta: m.meta(name + "-anyuid")}))
+				require.Equal(t, allowed, m.Exists(&rbacv1.RoleBinding{ObjectMeta: m.meta(name + "-anyuid")}))
 				require.Equal(t, allowed, security.RunAsUser != nil)
 				require.Equal(t, allowed, security.SeccompProfile == nil)
 			}
@@ -213,43 +208,4 @@ func TestAnyUIDIsBoundOnlyWhereAllowed(t *testing.T) {
 	m.restartPawl(stack.PawlProcess{})
 	check(false)
 	m.settled(b, s)
-}
-
-func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
-	m := withMatrix(alone(t))
-	m.restartPawl()
-	m.steer(kubelet.Hold, "synapse")
-	config, err := env.RESTConfig()
-	require.NoError(t, err)
-	all, err := worker.NewActivities(config, settings.Default())
-	require.NoError(t, err)
-	ctx := kube.WithOverlay(m.ctx, kube.NewOverlay())
-	preview := func(obj v1alpha1.Object, steps ...step.Func) (kinds []string) {
-		for _, do := range steps {
-			result, err := do(ctx,
-				step.Input{Target: step.Target{Ref: m.ref(obj), UID: obj.GetUID(), Generation: 1}, DryRun: true})
-			require.NoError(t, err)
-			require.Nil(t, result.Waiting)
-			for _, change := range result.Changes {
-				kinds = append(kinds, string(change.Action)+" "+strings.Fields(change.What)[0])
-			}
-		}
-		return kinds
-	}
-	s, b, chat := all.Synapse, all.Bridge, m.synapse()
-	roll := []step.Func{s.RollSynapse, s.AwaitSynapse, s.ConfirmSynapseTokens, s.SettleSynapse}
-	assert.Equal(t,
-		[]string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
-		preview(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService))
-	// The update notes on the claim where the data is.
-	assert.Equal(t, []string{"create Secret", "create ConfigMap", "create Deployment", "update PersistentVolumeClaim"},
-		preview(chat, roll...))
-	signal := m.signal("signal")
-	assert.Equal(t, []string{"create Secret", "create PersistentVolumeClaim", "create Service", "create Secret"},
-		preview(signal, b.EnsureBridgeKeys, b.EnsureBridgeVolume, b.OfferBridge))
-	assert.Contains(t, preview(chat, roll...), "update Deployment")
-	assert.Equal(t, []string{"create ServiceAccount", "create Secret", "create Deployment"},
-		preview(signal, b.AwaitBridgeRegistration, b.StartBridge, b.AwaitBridge, b.PingBridge))
-	assert.Empty(t, m.made())
-	assert.NotContains(t, m.must("kubectl", "get", "configmaps", "-n", namespace), m.namespace+".")
 }

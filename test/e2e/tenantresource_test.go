@@ -16,15 +16,15 @@ import (
 
 func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	e.namespace("home")
-	leaving := e.namespace("one")
-	e.set(
+	e.Namespace("home")
+	leaving := e.Namespace("one")
+	e.Set(
 		e.owner,
 		`owners: [{kind: User, name: alice}, {kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:replicator"}]`,
 	)
 	e.awaitCounts(e.owner, 2, 4)
-	e.create(&corev1.ConfigMap{ObjectMeta: e.in("home", "settings"), Data: map[string]string{"a": "1"}})
-	r := &v1alpha1.TenantResource{ObjectMeta: e.in("home", "shared")}
+	e.Create(&corev1.ConfigMap{ObjectMeta: e.In("home", "settings"), Data: map[string]string{"a": "1"}})
+	r := &v1alpha1.TenantResource{ObjectMeta: e.In("home", "shared")}
 	writes := e.writesDuring(func() {
 		e.eventually(func(t *assert.CollectT) {
 			require.Empty(t,
@@ -42,42 +42,42 @@ func TestTenantResourceActsAsItsAccountInItsTenant(t *testing.T) {
 	})
 	require.Len(t, writes, 3)
 	for _, write := range writes {
-		assert.Equal(t, "system:serviceaccount:"+e.ns("home")+":replicator", write.As)
+		assert.Equal(t, "system:serviceaccount:"+e.NS("home")+":replicator", write.As)
 	}
-	assert.Contains(t, e.must("pawl", "runs", "--tenant", e.tenant), "tenantresource/"+e.ns("home")+"/shared")
+	assert.Contains(t, e.must("pawl", "runs", "--tenant", e.Tenant), "tenantresource/"+e.NS("home")+"/shared")
 
 	t.Log("the account's rights come before its copies, and go after them")
-	e.namespace("two")
+	e.Namespace("two")
 	e.awaitData("two", "settings", map[string]string{"a": "1"})
-	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
-	e.eventually(func(t *assert.CollectT) { require.Empty(t, e.grants("one")) })
-	e.eventually(func(t *assert.CollectT) { require.Nil(t, e.data("one", "settings")) })
+	e.Patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.eventually(func(t *assert.CollectT) { require.Empty(t, e.Grants("one")) })
+	e.eventually(func(t *assert.CollectT) { require.Nil(t, e.Data("one", "settings")) })
 	e.awaitCounts(r, 2, 3)
 
 	t.Log("a teardown without rights says so, and offers a way out")
-	e.set(e.owner, `owners: null`)
+	e.Set(e.owner, `owners: null`)
 	e.awaitCounts(e.owner, 2, 0)
-	e.delete(r)
+	e.Delete(r)
 	e.awaitMessage(r, "KubernetesDenied", "To leave the copies, set spec.deletionPolicy to Retain")
-	e.set(r, `deletionPolicy: Retain`)
+	e.Set(r, `deletionPolicy: Retain`)
 	e.awaitGone(r)
-	assert.NotNil(t, e.data("two", "settings"))
+	assert.NotNil(t, e.Data("two", "settings"))
 }
 
 func TestTenantResourceBorrowsNoRights(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	other := withNamespaces(alone(t))
-	e.namespace("home")
-	e.namespace("closed")
-	other.namespace("theirs")
-	e.patch(e.owner, `{"metadata": {"annotations": {"contract": "private"}}}`)
-	e.must("kubectl", "create", "rolebinding", "admin", "-n", e.ns("home"), "--clusterrole=admin",
-		"--serviceaccount="+e.ns("home")+":default")
+	e.Namespace("home")
+	e.Namespace("closed")
+	other.Namespace("theirs")
+	e.Patch(e.owner, `{"metadata": {"annotations": {"contract": "private"}}}`)
+	e.must("kubectl", "create", "rolebinding", "admin", "-n", e.NS("home"), "--clusterrole=admin",
+		"--serviceaccount="+e.NS("home")+":default")
 	// Even a right outside the Tenant does not carry a TenantResource there.
-	e.must("kubectl", "create", "rolebinding", "admin", "-n", other.ns("theirs"), "--clusterrole=admin",
-		"--serviceaccount="+e.ns("home")+":default")
-	for _, where := range []metav1.ObjectMeta{e.in("closed", "private"), other.in("theirs", "private")} {
-		e.create(&corev1.Secret{
+	e.must("kubectl", "create", "rolebinding", "admin", "-n", other.NS("theirs"), "--clusterrole=admin",
+		"--serviceaccount="+e.NS("home")+":default")
+	for _, where := range []metav1.ObjectMeta{e.In("closed", "private"), other.In("theirs", "private")} {
+		e.Create(&corev1.Secret{
 			ObjectMeta: where,
 			StringData: map[string]string{"password": "the secret of " + where.Namespace},
 		})
@@ -88,7 +88,7 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
 		{atHome + `items: [{apiVersion: v1, kind: ResourceQuota}]`, "KubernetesDenied", account + " may not write ResourceQuota"},
 		{atHome + `copyFrom: [{kind: Secret, namespace: TENANT-closed, name: private}]`, "KubernetesDenied", account + " may not read Secret"},
 		{atHome + `copyFrom: [{kind: Secret, namespace: TENANT-closed, selector: {}}]`, "KubernetesDenied", account + " may not list Secret"},
-		{atHome + `copyFrom: [{kind: Secret, namespace: ` + other.ns("theirs") + `, name: private}]`, "InvalidItem", "is no namespace of Tenant TENANT"},
+		{atHome + `copyFrom: [{kind: Secret, namespace: ` + other.NS("theirs") + `, name: private}]`, "InvalidItem", "is no namespace of Tenant TENANT"},
 		{atHome + `copyFrom: [{kind: Secret, namespace: pawl-system, name: gitea}]`, "InvalidItem", "is no namespace of Tenant TENANT"},
 		{atHome + `copyFrom: [{apiVersion: pawl.dev/v1alpha1, kind: Tenant, name: TENANT}]`, "InvalidItem", "a Tenant is cluster-scoped"},
 		{atHome + `items: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding}]`, "InvalidItem", "a ClusterRoleBinding is cluster-scoped"},
@@ -98,34 +98,34 @@ func TestTenantResourceBorrowsNoRights(t *testing.T) {
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}}]`, "KubernetesDenied", "is attempting to grant RBAC permissions not currently held"},
 	} {
 		r := e.resource("home", fmt.Sprint("try-", i), "additionalResources: {"+c.resources+"}")
-		e.awaitMessage(r, c.reason, e.expand(c.message))
+		e.awaitMessage(r, c.reason, e.Expand(c.message))
 		e.deleteAndWait(r)
 	}
 	elsewhere := e.resource("home", "elsewhere",
-		`additionalResources: {`+atHome+`items: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: `+other.ns(
+		`additionalResources: {`+atHome+`items: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: `+other.NS(
 			"theirs")+`}}]}`)
 	e.awaitCounts(elsewhere, 2, 1)
-	assert.Equal(t, e.ns("home")+" ConfigMap elsewhere\n",
-		e.must("kubectl", "get", "configmaps,secrets,rolebindings,resourcequotas", "-n", e.ns("home"), "-l",
+	assert.Equal(t, e.NS("home")+" ConfigMap elsewhere\n",
+		e.must("kubectl", "get", "configmaps,secrets,rolebindings,resourcequotas", "-n", e.NS("home"), "-l",
 			v1alpha1.LabelManaged,
 			`-o=jsonpath={range .items[*]}{.metadata.namespace} {.kind} {.metadata.name}{"\n"}{end}`))
 	assert.Len(t, e.configMapsOf(elsewhere), 1)
 	for _, write := range e.writesByPawl("") {
-		if write.Namespace == e.ns("closed") || write.Namespace == other.ns("theirs") {
-			assert.Equal(t, []string{e.ns("closed"), e.expand(account)}, []string{write.Namespace, write.As})
+		if write.Namespace == e.NS("closed") || write.Namespace == other.NS("theirs") {
+			assert.Equal(t, []string{e.NS("closed"), e.Expand(account)}, []string{write.Namespace, write.As})
 		}
 	}
 }
 
 func TestOnlyProvenCopiesArePrunedOutsideTheTenant(t *testing.T) {
 	e := withNamespaces(alone(t))
-	e.namespace("home")
-	leaving, forged := e.namespace("leaving"), e.namespace("forged", v1alpha1.LabelTenant, "")
-	e.set(e.owner, `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:default"}]`)
+	e.Namespace("home")
+	leaving, forged := e.Namespace("leaving"), e.Namespace("forged", v1alpha1.LabelTenant, "")
+	e.Set(e.owner, `owners: [{kind: ServiceAccount, name: "system:serviceaccount:TENANT-home:default"}]`)
 	r := e.resource("home", "r", versioned(1))
 	e.awaitCounts(r, 2, 2)
-	forgery := &corev1.ConfigMap{ObjectMeta: e.in("home", "c")}
-	require.True(t, e.exists(forgery))
+	forgery := &corev1.ConfigMap{ObjectMeta: e.In("home", "c")}
+	require.True(t, e.Exists(forgery))
 	forgery.ObjectMeta = metav1.ObjectMeta{
 		Namespace:   forged.Name,
 		Name:        "c",
@@ -133,26 +133,26 @@ func TestOnlyProvenCopiesArePrunedOutsideTheTenant(t *testing.T) {
 		Annotations: forgery.Annotations,
 	}
 	forgery.Annotations[v1alpha1.AnnotationStamp] = text.Hash(forged.Name, "c") + ".0.0"
-	e.create(forgery)
+	e.Create(forgery)
 
 	e.kill(stack.Pawl)
-	e.patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
+	e.Patch(leaving, `{"metadata": {"labels": {%q: null}}}`, v1alpha1.LabelTenant)
 	e.must("kubectl", "delete", "rolebindings", "--all", "-n", leaving.Name)
 	e.revive()
 	e.awaitCounts(r, 1, 1)
-	assert.Nil(t, e.data("leaving", "c"))
+	assert.Nil(t, e.Data("leaving", "c"))
 	e.deleteAndWait(r)
-	assert.True(t, e.exists(forgery))
+	assert.True(t, e.Exists(forgery))
 }
 
 func TestTenantResourceNeedsATenant(t *testing.T) {
 	e := withNamespaces(parallel(t))
-	home := e.namespace("home", v1alpha1.LabelTenant, "")
+	home := e.Namespace("home", v1alpha1.LabelTenant, "")
 	r := e.resource("home", "r", `{}`)
 	e.awaitMessage(r, "NoTenant", "belongs to no Tenant")
-	late := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.name("late")}}
-	e.patch(home, `{"metadata": {"labels": {%q: %q}}}`, v1alpha1.LabelTenant, late.Name)
+	late := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: e.Uniq("late")}}
+	e.Patch(home, `{"metadata": {"labels": {%q: %q}}}`, v1alpha1.LabelTenant, late.Name)
 	e.await(r, "WaitingForTenant")
-	e.create(late)
+	e.Create(late)
 	e.awaitCounts(r, 1, 0)
 }

@@ -104,7 +104,7 @@ func newTerminal(s *scene) terminal {
 		require.NoError(s, os.Symlink(env.Program(program), filepath.Join(links, program)))
 	}
 	path := links + string(os.PathListSeparator) + os.Getenv("PATH")
-	return terminal{ctx: s.ctx, bash: bash, dir: s.TempDir(), path: path}
+	return terminal{ctx: s.Ctx, bash: bash, dir: s.TempDir(), path: path}
 }
 
 // run returns all that a command prints. Its exit code does not count: a plan with changes exits 1, for example.

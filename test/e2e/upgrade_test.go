@@ -58,7 +58,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 			require.Contains(t, fmt.Sprint(c.live(m).Object["status"]), "GitHostUnavailable")
 		})
 	}
-	c.eventually(func(t *assert.CollectT) { require.False(t, c.exists(secret(doomed.Name))) })
+	c.eventually(func(t *assert.CollectT) { require.False(t, c.Exists(secret(doomed.Name))) })
 	c.must("pawl", "replay", "--verify", "--limit=0")
 	made, repos := c.madeExcept(doomed), c.repoIDs()
 	delete(repos, doomed.Name)
@@ -71,14 +71,14 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	for _, processes := range [][]stack.PawlProcess{c.triggers, c.workers} {
 		for i := range processes {
 			processes[i].Binary = ""
-			require.NoError(t, env.StartPawl(c.ctx, configured(processes[i])))
+			require.NoError(t, env.StartPawl(c.Ctx, configured(processes[i])))
 		}
 	}
 	c.must("pawl", "replay", "--all", "--yes")
 	// The Automation retains its secret by default, which the model of the fleet does not expect.
 	c.awaitGone(&v1alpha1.AutomationRun{ObjectMeta: byName(runFor(doomed, c.automationOf(doomed)).Name)})
-	require.NotNil(t, c.stored("automations/"+doomed.Name))
-	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(c.ctx, "automations/"+doomed.Name))
+	require.NotNil(t, c.Stored("automations/"+doomed.Name))
+	require.NoError(t, env.vault.KVv2("kv").DeleteMetadata(c.Ctx, "automations/"+doomed.Name))
 	c.requireOrder()
 	assert.Subset(t, c.madeExcept(doomed), made, "nothing is lost or made again")
 	assert.Equal(t, repos, c.repoIDs())
@@ -98,11 +98,11 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 
 // approveWith has a binary store an Approval, and returns the run that it is for.
 func (c *chaos) approveWith(binary string) *v1alpha1.AutomationRun {
-	require.NoError(c, env.Apply(c.ctx, "---\n"+signoff))
+	require.NoError(c, env.Apply(c.Ctx, "---\n"+signoff))
 	run := runOf("signoff", v1alpha1.MatchedObject{Kind: "Namespace", Name: "team00-b"})
 	c.others = []string{"automation/signoff", "automationrun/" + run.Name}
 	c.eventually(func(t *assert.CollectT) {
-		require.True(t, c.exists(run))
+		require.True(t, c.Exists(run))
 		require.NotEmpty(t, run.Status.Approvals)
 	})
 	c.must(binary, "approve", "automationrun/"+run.Name, "--yes")
@@ -112,7 +112,7 @@ func (c *chaos) approveWith(binary string) *v1alpha1.AutomationRun {
 // madeExcept returns the UID of all that bears Pawl's mark, but for what a Cluster and its run have.
 func (c *chaos) madeExcept(except *member) map[object.Ref]types.UID {
 	made, going := map[object.Ref]types.UID{}, []string{except.ID(), runFor(except, c.automationOf(except)).ID()}
-	_, err := c.pawlClient(c).VisitMarked(c.ctx, func(ref object.Ref, obj metav1.Object) {
+	_, err := c.pawlClient(c).VisitMarked(c.Ctx, func(ref object.Ref, obj metav1.Object) {
 		if !slices.Contains(going, object.OwnerOf(obj)) {
 			made[ref] = obj.GetUID()
 		}

@@ -3,10 +3,13 @@ package stack
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"math"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Write is a request to change something in Kubernetes, whether or not it did.
@@ -19,14 +22,41 @@ type Write struct {
 	DryRun    bool
 }
 
-// Writes returns all that user has sent to the API server, from its audit log. PawlUser stands for every process of Pawl.
-func (s *Stack) Writes(user string) ([]Write, error) {
-	log, err := os.ReadFile(s.LogFile("audit"))
-	if err != nil {
+// auditLog is what has been read of the API server's audit log.
+type auditLog struct {
+	mu     sync.Mutex
+	offset int64
+	users  []string
+	writes []Write
+}
+
+// Writes returns all that user has sent to the API server, from its audit log.
+// PawlUser stands for every process of Pawl.
+func (s *Stack) Writes(user string) (writes []Write, _ error) {
+	s.audit.mu.Lock()
+	defer s.audit.mu.Unlock()
+	if err := s.audit.catchUp(s.LogFile("audit")); err != nil {
 		return nil, err
 	}
-	var writes []Write
-	for line := range bytes.Lines(log) {
+	for i, sender := range s.audit.users {
+		if sender == user || user == PawlUser && slices.Contains(pawlUsers, sender) {
+			writes = append(writes, s.audit.writes[i])
+		}
+	}
+	return writes, nil
+}
+
+func (a *auditLog) catchUp(file string) error {
+	log, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	added, err := io.ReadAll(io.NewSectionReader(log, a.offset, math.MaxInt64))
+	if err != nil {
+		return err
+	}
+	for line := range bytes.Lines(added) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break // It is being written.
 		}
@@ -36,20 +66,16 @@ func (s *Stack) Writes(user string) ([]Write, error) {
 			ObjectRef              struct{ Resource, Subresource, Namespace, Name string }
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
-			return nil, err
+			return err
 		}
-		if target := event.ObjectRef; event.User.Username == user ||
-			user == PawlUser && slices.Contains(pawlUsers, event.User.Username) {
-			writes = append(writes,
-				Write{
-					event.Verb,
-					path.Join(target.Resource, target.Subresource),
-					target.Namespace,
-					target.Name,
-					event.ImpersonatedUser.Username,
-					strings.Contains(event.RequestURI, "dryRun=All"),
-				})
-		}
+		target := event.ObjectRef
+		a.offset += int64(len(line))
+		a.users = append(a.users, event.User.Username)
+		a.writes = append(a.writes, Write{
+			Verb: event.Verb, Resource: path.Join(target.Resource, target.Subresource),
+			Namespace: target.Namespace, Name: target.Name,
+			As: event.ImpersonatedUser.Username, DryRun: strings.Contains(event.RequestURI, "dryRun=All"),
+		})
 	}
-	return writes, nil
+	return nil
 }

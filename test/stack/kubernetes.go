@@ -77,6 +77,13 @@ func (s *Stack) KubeClient() (client.WithWatch, error) {
 }
 
 func (s *Stack) startKubernetes(ctx context.Context) error {
+	if err := s.startControlPlane(ctx); err != nil {
+		return err
+	}
+	return s.startKubelet(ctx)
+}
+
+func (s *Stack) startControlPlane(ctx context.Context) error {
 	// A server that starts afresh may take another port, so its clients restart with it.
 	if !s.Running(Etcd) {
 		if err := errors.Join(s.Kill(APIServer), s.launchEtcd(ctx)); err != nil {
@@ -103,11 +110,8 @@ func (s *Stack) startKubernetes(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.await(ctx, ControllerManager,
-		s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default")); err != nil {
-		return err
-	}
-	return s.startKubelet(ctx)
+	return s.await(ctx, ControllerManager,
+		s.askKubernetes("/api/v1/namespaces/"+metav1.NamespaceDefault+"/serviceaccounts/default"))
 }
 
 // EtcdURL returns the address of etcd.
@@ -119,6 +123,7 @@ func (s *Stack) launchEtcd(ctx context.Context) error {
 	}
 	client, peer := "http://"+s.address(Etcd), "http://"+s.address(etcdPeer)
 	return s.launch(Etcd, s.daemon(ctx, Etcd, "--data-dir="+s.path("etcd"), "--logger=zap", "--log-level=warn",
+		fmt.Sprint("--unsafe-no-fsync=", s.isThrifty()),
 		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer))
 }
@@ -140,7 +145,8 @@ func (s *Stack) launchAPIServer(ctx context.Context) error {
 		"--token-auth-file="+s.path("kubernetes", "tokens.csv"), "--authorization-mode=RBAC", s.logDenials(),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-		"--audit-policy-file="+s.path("kubernetes", "audit.yaml"), "--audit-log-path="+s.LogFile("audit")))
+		"--audit-policy-file="+s.path("kubernetes", "audit.yaml"), "--audit-log-path="+s.LogFile("audit"),
+		"--audit-log-maxsize=10000")) // In megabytes. Writes reads one file.
 }
 
 func (s *Stack) launchControllerManager(ctx context.Context) error {

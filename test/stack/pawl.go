@@ -27,6 +27,10 @@ func (s *Stack) StoreExampleInputs(ctx context.Context) error {
 	if err := s.storeExampleCatalog(ctx); err != nil {
 		return err
 	}
+	return s.storeGiteaSecret(ctx)
+}
+
+func (s *Stack) storeGiteaSecret(ctx context.Context) error {
 	return s.Apply(ctx, fmt.Sprintf(`
 apiVersion: v1
 kind: Secret

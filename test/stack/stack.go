@@ -35,6 +35,8 @@ type Stack struct {
 	// temporary stacks take random ports and end with the process that started them.
 	temporary bool
 
+	audit auditLog
+
 	mu    sync.Mutex
 	state state
 }
@@ -136,6 +138,9 @@ func (s *Stack) Env() []string {
 		"MATRIX_PASSWORD=" + s.MatrixPassword(),
 	}
 }
+
+// isThrifty reports whether the servers may trade memory and durability for speed. A benchmark's run as they ship.
+func (s *Stack) isThrifty() bool { return s.temporary && !s.Timed }
 
 // Root returns the folder of the checkout.
 func (s *Stack) Root() string { return s.root }

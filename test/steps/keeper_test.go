@@ -1,4 +1,4 @@
-package e2e
+package steps
 
 import (
 	"context"
@@ -32,15 +32,12 @@ type keeping struct {
 
 func newKeeping(t *testing.T) *keeping {
 	s := parallel(t)
-	config, err := env.RESTConfig()
-	require.NoError(t, err)
 	k := &keeping{
 		scene:  s,
-		Keeper: secrets.Keeper{Settings: settings.Default(), Folder: s.tenant + "/" + s.name("kept")},
+		Keeper: secrets.Keeper{Settings: settings.Default(), Folder: s.Tenant + "/" + s.Uniq("kept")},
 	}
-	k.Kube, err = kube.New(config)
-	require.NoError(t, err)
-	k.Step.Target.Ref = object.Cluster.Ref("", s.name("kept"))
+	k.Kube = env.activities.Lifecycle.Kube
+	k.Step.Target.Ref = object.Cluster.Ref("", s.Uniq("kept"))
 	k.moveVault()
 	t.Cleanup(k.forget)
 	return k
@@ -51,13 +48,13 @@ func (k *keeping) moveVault() {
 	k.proxy = faults.NewProxy(k, env.VaultURL())
 	var err error
 	k.Vault, err = vault.New(k.proxy.URL,
-		settings.VaultAuth{TokenFile: k.swapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)})
+		settings.VaultAuth{TokenFile: k.SwapCredential(filepath.Join(k.TempDir(), "token"), env.vaultToken)})
 	require.NoError(k, err)
 }
 
 // forget deletes the record, as the end of a teardown does.
 func (k *keeping) forget() {
-	require.NoError(k, kube.Record{Client: k.Kube, Namespace: namespace, Step: k.Step}.Delete(k.ctx))
+	require.NoError(k, kube.Record{Client: k.Kube, Namespace: namespace, Step: k.Step}.Delete(k.Ctx))
 }
 
 func (k *keeping) copy() *corev1.Secret { return secret("pawl-secrets.cluster." + k.Step.Target.Name) }
@@ -67,7 +64,7 @@ func (k *keeping) versions() []any {
 	copied, record := k.copy(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pawl-record.cluster." + k.Step.Target.Name},
 	}
-	return []any{k.exists(copied), copied.ResourceVersion, k.exists(record), record.ResourceVersion, k.proxy.Writes()}
+	return []any{k.Exists(copied), copied.ResourceVersion, k.Exists(record), record.ResourceVersion, k.proxy.Writes()}
 }
 
 // foretold does something first as a dry run, then for real, and then again. It returns the changes as sentences.
@@ -75,17 +72,17 @@ func (k *keeping) foretold(do func(context.Context, secrets.Keeper) (step.Result
 	k.Helper()
 	dry, before := k.Keeper, k.versions()
 	dry.Step.DryRun = true
-	planned, err := do(kube.WithOverlay(k.ctx, kube.NewOverlay()), dry)
+	planned, err := recorded(do(kube.WithOverlay(k.Ctx, kube.NewOverlay()), dry))
 	require.NoError(k, err)
 	require.Equal(k, before, k.versions(), "a dry run writes nothing")
 
-	done, err := do(k.ctx, k.Keeper)
+	done, err := recorded(do(k.Ctx, k.Keeper))
 	require.NoError(k, err)
 	require.Nil(k, done.Waiting)
 	require.Equal(k, fmt.Sprint(planned.Changes), fmt.Sprint(done.Changes))
 
 	before = k.versions()
-	again, err := do(k.ctx, k.Keeper)
+	again, err := recorded(do(k.Ctx, k.Keeper))
 	require.NoError(k, err)
 	require.Empty(k, again.Changes)
 	require.Equal(k, done.Watched, again.Watched)
@@ -94,6 +91,14 @@ func (k *keeping) foretold(do func(context.Context, secrets.Keeper) (step.Result
 		changes = append(changes, change.String())
 	}
 	return changes
+}
+
+func (k *keeping) Sync(ctx context.Context, wanted []v1alpha1.VaultSecret) (step.Result, error) {
+	return recorded(k.Keeper.Sync(ctx, wanted))
+}
+
+func (k *keeping) Retire(ctx context.Context, policy v1alpha1.DeletionPolicy) (step.Result, error) {
+	return recorded(k.Keeper.Retire(ctx, policy))
 }
 
 func (k *keeping) sync(wanted ...v1alpha1.VaultSecret) []string {
@@ -113,7 +118,7 @@ func (k *keeping) retire(policy v1alpha1.DeletionPolicy) []string {
 // stalls returns the message of a Sync that fails for good.
 func (k *keeping) stalls(reason string, wanted ...v1alpha1.VaultSecret) string {
 	k.Helper()
-	_, err := k.Sync(k.ctx, wanted)
+	_, err := k.Sync(k.Ctx, wanted)
 	var failure *step.Failure
 	require.ErrorAs(k, err, &failure)
 	require.Equal(k, []any{step.ClassPermanent, reason}, []any{failure.Class, failure.Reason}, failure.Message)
@@ -122,9 +127,9 @@ func (k *keeping) stalls(reason string, wanted ...v1alpha1.VaultSecret) string {
 
 func (k *keeping) inUse() bool {
 	k.Helper()
-	listed, err := k.Listed(k.ctx)
+	listed, err := k.Listed(k.Ctx)
 	require.NoError(k, err)
-	return len(listed) > 0 || k.exists(k.copy())
+	return len(listed) > 0 || k.Exists(k.copy())
 }
 
 func (k *keeping) at(path string) string { return k.Folder + "/" + path }
@@ -132,25 +137,25 @@ func (k *keeping) at(path string) string { return k.Folder + "/" + path }
 // data returns a secret that has to be at the version. No value that Pawl generated may turn up anywhere else.
 func (k *keeping) data(path string, version int) map[string]any {
 	k.Helper()
-	stored := k.stored(k.at(path))
+	stored := k.Stored(k.at(path))
 	require.NotNil(k, stored, path)
 	require.Equal(k, version, stored.VersionMetadata.Version, path)
 	for _, value := range stored.Data {
 		if text, _ := value.(string); len(text) >= 32 {
-			env.secrets.add(text)
+			env.secrets.Add(text)
 		}
 	}
 	return stored.Data
 }
 
 func (k *keeping) destroy(path string) {
-	require.NoError(k, env.vault.KVv2("kv").DeleteMetadata(k.ctx, k.at(path)))
+	require.NoError(k, env.vault.KVv2("kv").DeleteMetadata(k.Ctx, k.at(path)))
 }
 
 func (k *keeping) source(data map[string]string) *corev1.Secret {
-	source := secret(k.name("source"))
+	source := secret(k.Uniq("source"))
 	source.StringData = data
-	k.create(source)
+	k.Create(source)
 	return source
 }
 
@@ -185,11 +190,11 @@ func TestKeeperGeneratesOnce(t *testing.T) {
 	assert.Regexp(t, "^ssh-ed25519 ", first["ssh.pub"])
 	assert.Equal(t, keyring.SSHPublicKey(first["ssh"].(string)), first["ssh.pub"])
 
-	require.NoError(t, env.vault.KVv2("kv").Delete(k.ctx, k.at("apps/backup")))
+	require.NoError(t, env.vault.KVv2("kv").Delete(k.Ctx, k.at("apps/backup")))
 	k.sync(backup)
 	assert.Equal(t, first, k.data("apps/backup", 2))
 
-	k.delete(k.copy())
+	k.Delete(k.copy())
 	assert.Len(t, k.sync(backup), 1, "only the copy is written")
 	assert.Empty(t, k.sync(generatedAt("apps/backup")))
 	assert.Empty(t, k.sync())
@@ -199,11 +204,11 @@ func TestKeeperGeneratesOnce(t *testing.T) {
 	assert.Equal(t, first, k.data("apps/backup", 1))
 
 	k.destroy("apps/backup")
-	k.delete(k.copy())
+	k.Delete(k.copy())
 	assert.Contains(t, k.stalls("DataLost", backup), "put a new value in Vault")
-	assert.Nil(t, k.stored(k.at("apps/backup")))
-	assert.False(t, k.exists(k.copy()))
-	k.store(k.at("apps/backup"), map[string]any{"password": "new", "api": "new", "ssh": first["ssh"]})
+	assert.Nil(t, k.Stored(k.at("apps/backup")))
+	assert.False(t, k.Exists(k.copy()))
+	k.Store(k.at("apps/backup"), map[string]any{"password": "new", "api": "new", "ssh": first["ssh"]})
 	k.sync(backup)
 	assert.Equal(t, first["ssh.pub"], k.data("apps/backup", 2)["ssh.pub"])
 }
@@ -214,7 +219,7 @@ func TestKeeperLetsVaultWinAndOtherKeysSurvive(t *testing.T) {
 	wanted.Generate["ssh"] = v1alpha1.GeneratedSSHKey
 	k.sync(wanted)
 	private, public := keyring.SSHKey(false)
-	k.store(k.at("db"),
+	k.Store(k.at("db"),
 		map[string]any{
 			"password": "by hand",
 			"ssh":      private,
@@ -235,15 +240,17 @@ func TestKeeperLetsVaultWinAndOtherKeysSurvive(t *testing.T) {
 func TestKeeperSurvivesEveryFateOfAWrite(t *testing.T) {
 	k := newKeeping(t)
 	for path, fault := range map[string]faults.Fault{
-		"lost": faults.LoseReply, "refused": faults.Answer(http.StatusTooManyRequests, ""), "failed": faults.Answer(http.StatusBadGateway, ""),
+		"lost":    faults.LoseReply,
+		"refused": faults.Answer(http.StatusTooManyRequests, ""),
+		"failed":  faults.Answer(http.StatusBadGateway, ""),
 	} {
 		k.proxy.Once(http.MethodPut, "/"+path, fault)
-		_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{generatedAt(path)})
+		_, err := k.Sync(k.Ctx, []v1alpha1.VaultSecret{generatedAt(path)})
 		require.Error(t, err)
 		before, after := k.copy(), k.copy()
-		require.True(t, k.exists(before))
+		require.True(t, k.Exists(before))
 		k.sync(generatedAt(path))
-		require.True(t, k.exists(after))
+		require.True(t, k.Exists(after))
 		assert.Equal(t, before.Data, after.Data)
 		assert.Contains(t, fmt.Sprintf("%s", before.Data), k.data(path, 1)["password"])
 	}
@@ -252,7 +259,7 @@ func TestKeeperSurvivesEveryFateOfAWrite(t *testing.T) {
 	k.proxy.Once(http.MethodPut, "/overtaken", gate.Before)
 	go func() {
 		defer close(ended)
-		_, _ = k.Sync(k.ctx, []v1alpha1.VaultSecret{generatedAt("overtaken")})
+		_, _ = k.Sync(k.Ctx, []v1alpha1.VaultSecret{generatedAt("overtaken")})
 	}()
 	gate.AwaitRequest()
 	k.sync(generatedAt("overtaken"))
@@ -269,43 +276,38 @@ func TestKeeperFollowsASecret(t *testing.T) {
 	assert.Len(t, k.sync(all, listed), 2)
 	assert.Equal(t, map[string]any{"user": " <ü>\n", "extra": ""}, k.data("all", 1))
 	assert.Equal(t, map[string]any{"user": " <ü>\n"}, k.data("listed", 1))
-	assert.False(t, k.exists(k.copy()))
+	assert.False(t, k.Exists(k.copy()))
 
-	k.store(k.at("all"), map[string]any{"user": "by hand", "extra": "", "theirs": "stays"})
-	k.patch(source, `{"data": {"extra": null}, "stringData": {"user": "second-user"}}`)
+	k.Store(k.at("all"), map[string]any{"user": "by hand", "extra": "", "theirs": "stays"})
+	k.Patch(source, `{"data": {"extra": null}, "stringData": {"user": "second-user"}}`)
 	k.proxy.Once(http.MethodPut, "/all",
 		faults.Answer(http.StatusBadGateway, `{"errors": ["cannot pass on second-user"]}`))
-	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{all, listed})
+	_, err := k.Sync(k.Ctx, []v1alpha1.VaultSecret{all, listed})
 	assert.ErrorContains(t, err, "cannot pass on [redacted]")
 	assert.Equal(t, map[string]any{"user": "second-user"}, k.data("listed", 2))
 	assert.Equal(t, []string{"updated Vault secret kv/" + k.at("all") + " (changed its extra, user)"},
 		k.sync(all, listed))
 	assert.Equal(t, map[string]any{"user": "second-user", "theirs": "stays"}, k.data("all", 3))
 
-	k.patch(source, `{"data": {"user": null, "binary": "/w=="}}`)
+	k.Patch(source, `{"data": {"user": null, "binary": "/w=="}}`)
 	before := k.versions()
 	assert.Contains(t, k.stalls("SecretKeyNotFound", listed, all), `has no key "user"`)
 	assert.Contains(t, k.stalls("UnusableValue", all, listed), `the key "binary"`)
 	assert.Contains(t, k.stalls("SecretNotFound", takenAt("all", "absent"), listed), "absent does not exist: create it")
 	assert.Equal(t, before, k.versions())
 
-	k.patch(source, `{"data": null}`)
+	k.Patch(source, `{"data": null}`)
 	k.sync(takenAt("listed", source.Name), takenAt("empty", source.Name))
 	assert.Empty(t, k.data("listed", 3))
-	assert.Nil(t, k.stored(k.at("empty")))
+	assert.Nil(t, k.Stored(k.at("empty")))
 }
 
 func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 	k := newKeeping(t)
-	elsewhere, both, badKey := takenAt(
-		"a",
-		"any",
-	), takenAt("a", k.source(map[string]string{"password": "taken-too"}).Name), generatedAt(
-		"a",
-	)
-	elsewhere.FromSecret.Namespace, both.Generate, badKey.Generate["a b"] = "default", generatedAt(
-		"a",
-	).Generate, v1alpha1.GeneratedToken
+	elsewhere, badKey := takenAt("a", "any"), generatedAt("a")
+	both := takenAt("a", k.source(map[string]string{"password": "taken-too"}).Name)
+	elsewhere.FromSecret.Namespace, both.Generate = "default", generatedAt("a").Generate
+	badKey.Generate["a b"] = v1alpha1.GeneratedToken
 	before := k.versions()
 	for _, path := range []string{"../other", "a/./b", "/a", "a/", "a b", "a?b", "a%2Fb", "a\n", "steward"} {
 		k.stalls("InvalidSpec", generatedAt(path))
@@ -319,7 +321,7 @@ func TestKeeperRefusesBadEntriesAndKeepsTheRest(t *testing.T) {
 		"In all, 2 secrets fail")
 	k.data("good", 1)
 	k.proxy.Once(http.MethodGet, "/good", faults.Answer(http.StatusBadGateway, ""))
-	_, err := k.Sync(k.ctx, []v1alpha1.VaultSecret{generatedAt(".."), generatedAt("good")})
+	_, err := k.Sync(k.Ctx, []v1alpha1.VaultSecret{generatedAt(".."), generatedAt("good")})
 	assert.True(t, step.HasReason(err, "VaultUnavailable"), "what a retry can mend comes first")
 }
 
@@ -327,7 +329,7 @@ func TestKeeperOfATenantStaysOutOfItsClustersFolders(t *testing.T) {
 	cluster := newKeeping(t)
 	cluster.sync(generatedAt("backup"))
 	tenant := *cluster
-	tenant.Step.Target.Kind, tenant.Folder = object.Tenant.Name, cluster.tenant
+	tenant.Step.Target.Kind, tenant.Folder = object.Tenant.Name, cluster.Tenant
 	t.Cleanup(tenant.forget)
 	assert.Contains(t, tenant.stalls("InvalidSpec", generatedAt(cluster.Step.Target.Name+"/backup")),
 		"use a path without '/'")
@@ -345,7 +347,7 @@ func TestKeeperAdoptsOnlyWhenAsked(t *testing.T) {
 		takenAt("taken", k.source(map[string]string{"password": "their-password"}).Name),
 	}
 	for _, one := range wanted {
-		k.store(k.at(one.Path), theirs)
+		k.Store(k.at(one.Path), theirs)
 		assert.Contains(t, k.stalls("Conflict", one), "Set spec.creationPolicy to Adopt")
 	}
 	assert.False(t, k.inUse())
@@ -366,12 +368,12 @@ func TestKeeperTrustsAnotherAddressOnlyWithProof(t *testing.T) {
 	firstVault := k.Vault
 	k.moveVault()
 	k.destroy("replaced")
-	k.store(k.at("replaced"), map[string]any{"password": "their-password"})
-	k.patch(source, `{"stringData": {"user": "second-user"}}`)
+	k.Store(k.at("replaced"), map[string]any{"password": "their-password"})
+	k.Patch(source, `{"stringData": {"user": "second-user"}}`)
 	k.stalls("Conflict", generatedAt("replaced"), takenAt("taken", source.Name))
 	assert.Equal(t, "second-user", k.data("taken", 2)["user"])
 
-	result, err := k.Retire(k.ctx, v1alpha1.DeletionPolicyDelete)
+	result, err := k.Retire(k.Ctx, v1alpha1.DeletionPolicyDelete)
 	assert.True(t, step.HasReason(err, "VaultPinned"), err)
 	assert.Len(t, result.Changes, 2)
 	assert.NotNil(t, k.data("replaced", 1))
@@ -385,7 +387,7 @@ func TestKeeperWaitsForAWriteThatMayStillLand(t *testing.T) {
 	gate := faults.NewGate(t)
 	k.proxy.Once(http.MethodPut, "/late", gate.Before)
 	ended := make(chan struct{})
-	ctx, interrupt := context.WithCancel(k.ctx)
+	ctx, interrupt := context.WithCancel(k.Ctx)
 	go func() {
 		defer close(ended)
 		_, _ = k.Sync(ctx, []v1alpha1.VaultSecret{generatedAt("late")})
@@ -393,12 +395,12 @@ func TestKeeperWaitsForAWriteThatMayStillLand(t *testing.T) {
 	gate.AwaitRequest()
 	interrupt()
 
-	result, err := k.Retire(k.ctx, v1alpha1.DeletionPolicyDelete)
+	result, err := k.Retire(k.Ctx, v1alpha1.DeletionPolicyDelete)
 	require.NoError(t, err)
 	require.NotNil(t, result.Waiting)
 	assert.Equal(t, "WaitingForCall", result.Waiting.Reason)
 	gate.Open()
 	<-ended
 	assert.Len(t, k.retire(v1alpha1.DeletionPolicyDelete), 2)
-	assert.Nil(t, k.stored(k.at("late")))
+	assert.Nil(t, k.Stored(k.at("late")))
 }
