@@ -121,10 +121,8 @@ func (w Watch) transform(obj any) (any, error) {
 	switch obj := obj.(type) {
 	case *listedItem:
 		return obj.kept, nil
-	case *unstructured.Unstructured:
-		return w.Reduce(obj), nil
-	case *metav1.PartialObjectMetadata:
-		return w.Reduce(obj), nil
+	case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
+		return w.Reduce(obj.(metav1.Object)), nil
 	}
 	return obj, nil
 }

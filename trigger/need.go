@@ -59,17 +59,14 @@ func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
 }
 
 // passedDeadline returns the need of the latest deadline that has passed. So a missed deadline hides no later one.
-func passedDeadline(deadlines []kind.Deadline, now time.Time) Need {
-	var latest kind.Deadline
+func passedDeadline(deadlines []kind.Deadline, now time.Time) (n Need) {
+	var latest time.Time
 	for _, d := range deadlines {
-		if !d.At.After(now) && d.At.After(latest.At) {
-			latest = d
+		if !d.At.After(now) && d.At.After(latest) {
+			latest, n = d.At, Need{Reason: d.Reason, Cause: d.At.String()}
 		}
 	}
-	if latest.At.IsZero() {
-		return Need{}
-	}
-	return Need{Reason: latest.Reason, Cause: latest.At.String()}
+	return n
 }
 
 // nextDeadline returns the zero time if none is still to come.

@@ -72,17 +72,24 @@ func (t *Trigger) RecordOf(ref object.Ref) *Object {
 	return nil
 }
 
-// eachRecord visits every record, with the objects that it lists.
-func (t *Trigger) eachRecord(visit func(*Object, []object.Ref) bool) {
+// orphans counts the records that list an object which is gone.
+func (t *Trigger) orphans() (count float64) {
+	isGone := func(ref object.Ref) bool { return t.objects[ref.Kind].Find(ref) == nil }
 	for _, obj := range t.Informers.Get(object.ManagedAsRecord).All() {
 		owner, err := object.ParseID(obj.(*Object).Owner)
-		if err == nil && t.Settings.Serves(owner.Kind) && !visit(obj.(*Object), []object.Ref{owner}) {
-			return
+		if err == nil && t.Settings.Serves(owner.Kind) && isGone(owner) {
+			count++
 		}
 	}
-	t.eachSharedRecord(visit)
+	for _, users := range t.eachSharedRecord {
+		if slices.ContainsFunc(users, isGone) {
+			count++
+		}
+	}
+	return count
 }
 
+// eachSharedRecord visits the records of every kind.RecordSet, with the objects that each lists.
 func (t *Trigger) eachSharedRecord(visit func(*Object, []object.Ref) bool) {
 	for _, set := range t.recordSets() {
 		for _, obj := range t.Informers.Get(set.ManagedAs).All() {

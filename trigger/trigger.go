@@ -81,17 +81,15 @@ type Trigger struct {
 }
 
 // New returns a trigger that has not started.
-func New(options Options) (*Trigger, error) {
+func New(options Options) (_ *Trigger, err error) {
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[object.Ref](100*time.Millisecond, 5*time.Second)
+	wakes := prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}
 	t := &Trigger{
 		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
 		objects: map[string]*Informer{}, owned: map[string]kind.Resource{},
 		queue: workqueue.NewTypedRateLimitingQueue(retries),
-		wakes: prometheus.NewCounterVec(
-			prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."},
-			[]string{"kind"}),
+		wakes: prometheus.NewCounterVec(wakes, []string{"kind"}),
 	}
-	var err error
 	if t.Informers, err = newPool(options.Kubernetes, t.enqueueDependants); err != nil {
 		return nil, err
 	}

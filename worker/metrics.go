@@ -1,13 +1,13 @@
 package worker
 
 import (
-	"maps"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -77,10 +77,7 @@ type sdkMetrics struct {
 }
 
 func (s sdkMetrics) WithTags(tags map[string]string) client.MetricsHandler {
-	merged := map[string]string{}
-	maps.Copy(merged, s.tags)
-	maps.Copy(merged, tags)
-	s.tags = merged
+	s.tags = labels.Merge(s.tags, tags)
 	return s
 }
 

@@ -31,12 +31,8 @@ import (
 
 // NewGitHosts returns the client for every type of git host.
 func NewGitHosts(s settings.Settings) *git.Hosts {
-	return &git.Hosts{
-		Types: map[string]func(git.Credentials) git.Host{
-			"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New,
-		},
-		Limiter: limiter.PerHost{MaxQueue: s.StepsPerServer()},
-	}
+	types := map[string]func(git.Credentials) git.Host{"gitea": gitea.New, "github": github.New, "gitlab": gitlab.New}
+	return &git.Hosts{Types: types, Limiter: limiter.PerHost{MaxQueue: s.StepsPerServer()}}
 }
 
 // NewActivities builds the clients. None of them connects yet.

@@ -20,14 +20,13 @@ import (
 
 // admitTeardown marks an object with whether its teardown may start. A held teardown goes ahead only once the object
 // or its controller is confirmed. If it went ahead when the rate drops, a mistaken prune would merely take longer.
-func (a *Activities) admitTeardown(ctx context.Context, ref object.Ref, obj v1alpha1.Object) error {
+func (a *Activities) admitTeardown(ctx context.Context, ref object.Ref, obj v1alpha1.Object) (err error) {
 	limit, held := a.Settings.TeardownLimit, object.IsTeardownHeld(obj)
 	if !held && object.MayTearDown(obj, limit) {
 		return nil
 	}
 	next := brake.Teardown{Counter: ref.Parent().Kind, UID: obj.GetUID(), At: time.Now().UTC()}
 	admitted := false
-	var err error
 	if controllerOf := kinds.Named(ref.Kind).Controller; controllerOf != nil {
 		next.Counter += "/" + controllerOf(obj).Name
 		var controller v1alpha1.Object
@@ -82,14 +81,12 @@ func (a *Activities) ReleaseObject(ctx context.Context, report status.Report) (s
 	})
 }
 
-func (a *Activities) removeFinalizer(
-	ctx context.Context, obj v1alpha1.Object, report status.Report, event status.Event,
-) error {
+func (a *Activities) removeFinalizer(ctx context.Context, obj v1alpha1.Object, r status.Report, e status.Event) error {
 	remove := func() { controllerutil.RemoveFinalizer(obj, v1alpha1.Finalizer) }
-	err := a.Kube.EditMetadata(ctx, report.Target.Ref, obj, remove)
+	err := a.Kube.EditMetadata(ctx, r.Target.Ref, obj, remove)
 	if err == nil {
-		a.Kube.Emit(ctx, obj, event)
-		a.Kube.Warn(ctx, obj, report.Warnings)
+		a.Kube.Emit(ctx, obj, e)
+		a.Kube.Warn(ctx, obj, r.Warnings)
 	}
 	return err
 }

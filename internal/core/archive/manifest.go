@@ -78,14 +78,6 @@ func (e *Entry) WrittenPolicy() v1alpha1.DeletionPolicy {
 	return v1alpha1.DeletionPolicy(policy)
 }
 
-func packManifest(manifest *unstructured.Unstructured) []byte {
-	if manifest == nil {
-		return nil
-	}
-	encoded, _ := manifest.MarshalJSON() // It came from JSON.
-	return pack(encoded)
-}
-
 func unpackManifest(packed []byte) *unstructured.Unstructured {
 	manifest := &unstructured.Unstructured{}
 	if encoded, err := unpack(packed); err != nil || manifest.UnmarshalJSON(encoded) != nil {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -174,11 +175,10 @@ func nameSettings(before, after, shown map[string]any) {
 			continue
 		}
 		was, is := settingsIn(mapAt(before, "data")[key]), settingsIn(mapAt(after, "data")[key])
-		names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
+		names := sets.List(sets.KeySet(was).Union(sets.KeySet(is)))
 		names = slices.DeleteFunc(names, func(name string) bool { return slices.Equal(was[name], is[name]) })
-		slices.Sort(names)
 		if len(names) > 0 {
-			data[key] = "(hidden, changed in " + text.Line(strings.Join(slices.Compact(names), ", "), 500) + ")"
+			data[key] = "(hidden, changed in " + text.Line(strings.Join(names, ", "), 500) + ")"
 		}
 	}
 }

@@ -137,8 +137,7 @@ func (p *printer) change(depth int, c Change) {
 }
 
 // differences returns the lines of a unified diff, with "@@" between two hunks.
-func differences(before, after string) []string {
-	var lines []string
+func differences(before, after string) (lines []string) {
 	for line := range strings.Lines(udiff.Unified("", "", withNewline(before), withNewline(after))) {
 		if line[0] == '@' {
 			lines = append(lines, "@@")

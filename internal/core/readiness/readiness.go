@@ -3,14 +3,20 @@
 package readiness
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Progress is how far an object has come. It is the zero value for a kind that nobody waits for.
@@ -131,10 +137,7 @@ func ofContainer(c corev1.ContainerStatus) Progress {
 		}
 		return Progress{State: "cannot start (" + waiting.Reason + ")", Detail: waiting.Message}
 	}
-	last, exits := c.LastTerminationState.Terminated, int(c.RestartCount)
-	if c.State.Terminated != nil {
-		last = c.State.Terminated
-	}
+	last, exits := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), int(c.RestartCount)
 	if last == nil {
 		return starting
 	}
@@ -150,4 +153,83 @@ func ofContainer(c corev1.ContainerStatus) Progress {
 		return Progress{State: "has exited " + how, Exits: exits, Detail: last.Message}
 	}
 	return Progress{State: "keeps exiting " + how, Crashing: true, Exits: exits, Detail: last.Message}
+}
+
+// conditioned is an object whose conditions say how far it has come.
+type conditioned struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		ObservedGeneration int64              `json:"observedGeneration"`
+		Conditions         []metav1.Condition `json:"conditions"`
+		// StoredVersions is set for a CRD.
+		StoredVersions []string `json:"storedVersions"`
+	} `json:"status"`
+}
+
+func ofCRD(crd *conditioned) Progress {
+	switch names := meta.FindStatusCondition(crd.Status.Conditions, "NamesAccepted"); {
+	case names != nil && names.Status == metav1.ConditionFalse:
+		return Progress{State: "has a name that is taken: " + text.Line(names.Message, 300), Refused: true}
+	case !meta.IsStatusConditionTrue(crd.Status.Conditions, "Established"):
+		return Progress{State: "is not served yet"}
+	case len(crd.Status.StoredVersions) > 1:
+		// An uninstall waits for this state to end.
+		return Progress{State: "is ready, with several stored versions", Ready: true}
+	}
+	return ready
+}
+
+// ofBundleDeployment repeats the first of RukPak's conditions that does not hold. Only Installed has to be there.
+func ofBundleDeployment(b *conditioned) Progress {
+	if b.Status.ObservedGeneration < b.Generation {
+		return Progress{State: "has not been taken up by RukPak yet"}
+	}
+	for _, name := range []string{"Unpacked", "HasValidBundle", "Installed", "Healthy"} {
+		if c := meta.FindStatusCondition(b.Status.Conditions, name); c != nil && c.Status != metav1.ConditionTrue {
+			state := strings.TrimSuffix("reports "+name+"="+string(c.Status)+" ("+c.Reason+"): "+c.Message, ": ")
+			return Progress{State: text.Line(state, 500), Refused: strings.HasSuffix(c.Reason, "Failed")}
+		}
+	}
+	if meta.IsStatusConditionTrue(b.Status.Conditions, "Installed") {
+		return ready
+	}
+	return Progress{State: "is not installed yet"}
+}
+
+type crunchyInstances struct {
+	Name            string `json:"name"`
+	Replicas        int32  `json:"replicas"`
+	ReadyReplicas   int32  `json:"readyReplicas"`
+	UpdatedReplicas int32  `json:"updatedReplicas"`
+}
+
+type crunchyPart struct {
+	Instances       []crunchyInstances `json:"instances"`
+	DatabaseInitSQL any                `json:"databaseInitSQL"`
+}
+
+type crunchyCluster struct {
+	Spec   crunchyPart `json:"spec"`
+	Status crunchyPart `json:"status"`
+}
+
+func ofCrunchyCluster(c *crunchyCluster) Progress {
+	// The status names the SQL once it has run, and that is what creates Synapse's database.
+	if len(c.Status.Instances) == 0 || (c.Spec.DatabaseInitSQL != nil && c.Status.DatabaseInitSQL == nil) {
+		return starting
+	}
+	for _, wanted := range c.Spec.Instances {
+		count := cmp.Or(wanted.Replicas, 1)
+		if !slices.Contains(c.Status.Instances, crunchyInstances{wanted.Name, count, count, count}) {
+			return starting
+		}
+	}
+	return ready
+}
+
+func ofCloudNativeCluster(c *conditioned) Progress {
+	if meta.IsStatusConditionTrue(c.Status.Conditions, "Ready") {
+		return ready
+	}
+	return starting
 }

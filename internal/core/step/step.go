@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,8 +150,7 @@ func Changed(action Action, what, detail string) Result {
 }
 
 // Sequence does the parts of a step in order, up to the first that fails or waits, and adds up their results.
-func Sequence(parts ...func() (Result, error)) (Result, error) {
-	var total Result
+func Sequence(parts ...func() (Result, error)) (total Result, _ error) {
 	for _, part := range parts {
 		result, err := part()
 		total.Add(result)
@@ -195,4 +195,26 @@ func (r *Result) watch(watched v1alpha1.WatchedObject) {
 		}
 	}
 	r.Watched = append(r.Watched, watched)
+}
+
+// Meter says how far a long step has come. It travels in heartbeats, and so adds nothing to a history.
+type Meter struct {
+	Done  int    `json:"done"`
+	Total int    `json:"total"`
+	Unit  string `json:"unit"`
+}
+
+type meterKey struct{}
+
+// WithMeter returns the context for a step, and a function that returns what the step last measured, or nil.
+func WithMeter(ctx context.Context) (context.Context, func() *Meter) {
+	latest := &atomic.Pointer[Meter]{}
+	return context.WithValue(ctx, meterKey{}, latest), latest.Load
+}
+
+// Measure tells whoever follows the run how far the step has come.
+func Measure(ctx context.Context, m Meter) {
+	if latest, ok := ctx.Value(meterKey{}).(*atomic.Pointer[Meter]); ok {
+		latest.Store(&m)
+	}
 }

@@ -98,8 +98,7 @@ func leafOf(v Value) *Node {
 
 // Decode returns the first documents of a file, up to a limit, for a Walker to read.
 // Pass its error through Locate before showing it.
-func Decode(content string, limit int) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
+func Decode(content string, limit int) (documents []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(content)); len(documents) < limit; {
 		document := &yaml.Node{}
 		if err := decoder.Decode(document); errors.Is(err, io.EOF) {

@@ -30,8 +30,7 @@ func (n *Node) Values() []string {
 
 // Secrets returns the values that look like secrets, by the name of their key or as the password in a URL.
 // It errs on the side of too many.
-func (n *Node) Secrets() []string {
-	var secrets []string
+func (n *Node) Secrets() (secrets []string) {
 	n.Walk(func(keys []string, scalar *Node) {
 		if len(keys) == 0 || scalar.Text() == "" || scalar.IsBool() {
 			return

@@ -22,7 +22,7 @@ type Walker struct {
 	MaxDepth int
 	Keys     KeyPolicy
 
-	err *Error
+	err error
 }
 
 // KeyPolicy says how the keys of a map are read. Under each, a map's own keys override those that << merges in.
@@ -50,12 +50,7 @@ type Value struct {
 func (w *Walker) Root(node *yaml.Node) Value { return Value{Node: node, walker: w}.visit() }
 
 // Err returns the *Error that ended the walk, or nil.
-func (w *Walker) Err() error {
-	if w.err == nil {
-		return nil
-	}
-	return w.err
-}
+func (w *Walker) Err() error { return w.err }
 
 // Fail ends the walk with an error at the line of v.
 func (v Value) Fail(format string, args ...any) {
