@@ -63,17 +63,13 @@ func (d *Data) Guard(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	terminating := object.Deleting(namespace)
+	guardsKeysAndVolume := func(deleted bool) bool { return !deleted || terminating || d.protected }
+	// The database's operator deletes a claim to replace an instance. A finalizer would delay that by a pass.
+	guardsDatabase := func(deleted bool) bool { return d.protected && (!deleted || terminating) }
 	return step.Sequence(
 		func() (step.Result, error) { return d.checkLoss(ctx) },
-		func() (step.Result, error) {
-			wanted := func(deleted bool) bool { return !deleted || terminating || d.protected }
-			return d.setFinalizers(ctx, d.keysAndVolume, wanted)
-		},
-		func() (step.Result, error) {
-			// The database's operator deletes a claim to replace an instance. A finalizer would delay that by a pass.
-			wanted := func(deleted bool) bool { return d.protected && (!deleted || terminating) }
-			return d.setFinalizers(ctx, d.database, wanted)
-		},
+		func() (step.Result, error) { return d.setFinalizers(ctx, d.keysAndVolume, guardsKeysAndVolume) },
+		func() (step.Result, error) { return d.setFinalizers(ctx, d.database, guardsDatabase) },
 	)
 }
 

@@ -76,12 +76,6 @@ func (w Workload) ApplyAccount(ctx context.Context, platform workload.Platform) 
 	)
 }
 
-// WithSpecHash annotates a Deployment, so that applying it also removes what only an earlier spec had.
-func WithSpecHash(deployment *appsv1.Deployment) *appsv1.Deployment {
-	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSpecHash, text.HashJSON(deployment.Spec))
-	return deployment
-}
-
 // Stop deletes the Deployment.
 func (w Workload) Stop(ctx context.Context) (step.Result, error) {
 	return w.Owned.Remove(ctx, &appsv1.Deployment{ObjectMeta: w.names.Meta("")})
@@ -113,7 +107,7 @@ func (w Workload) StopFormer(ctx context.Context) (result step.Result, _ error) 
 	if err != nil || w.Owned.Step.DryRun {
 		return result, err
 	}
-	pods, err := w.activePods(ctx, w.former.Namespace, w.former.PodLabels())
+	pods, err := w.activePods(ctx, w.former.PodLabels())
 	if len(pods) > 0 {
 		message := "synapse-operator's " + object.RefOf(pods[0]).String() +
 			" has not ended yet: if that lasts, check that the operator is stopped"
@@ -126,14 +120,13 @@ func (w Workload) StopFormer(ctx context.Context) (result step.Result, _ error) 
 func (w Workload) pods(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	labels := w.names.Selector()
 	labels[v1alpha1.LabelManaged] = object.ManagedAsObject
-	return w.activePods(ctx, w.names.Namespace, labels)
+	return w.activePods(ctx, labels)
 }
 
 // activePods returns the pods that run, or may yet run.
-func (w Workload) activePods(
-	ctx context.Context, namespace string, labels map[string]string,
-) (pods []*unstructured.Unstructured, _ error) {
-	listed, err := w.Owned.Client.List(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), namespace, labels)
+func (w Workload) activePods(ctx context.Context, labels map[string]string) ([]*unstructured.Unstructured, error) {
+	listed, err := w.Owned.Client.List(ctx, corev1.SchemeGroupVersion.WithKind("Pod"), w.names.Namespace, labels)
+	var pods []*unstructured.Unstructured
 	for _, pod := range listed {
 		phase, _, _ := unstructured.NestedString(pod.Object, "status", "phase")
 		if phase != string(corev1.PodFailed) && phase != string(corev1.PodSucceeded) {

@@ -46,14 +46,14 @@ func (a *Activities) BuildBundle(ctx context.Context, in step.Input) (step.Resul
 func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.Bundle) (result step.Result, _ error) {
 	owned, now := kube.Owned{Client: a.Kube, Step: in}, time.Now()
 	prototypeName, spareName := trust.PrototypeName(bundle.Name), trust.SpareName(bundle.Name)
-	last, watched, err := a.read(ctx, owned, prototypeName)
+	last, watched, err := read(ctx, owned, a.secret(prototypeName))
 	if err != nil {
 		return result, err
 	}
 	if last == nil {
 		watched = []v1alpha1.WatchedObject{object.Missing(trust.PrototypeRef(bundle.Name, a.Settings.SystemNamespace))}
 	}
-	spare, spareWatched, err := a.read(ctx, owned, spareName)
+	spare, spareWatched, err := read(ctx, owned, a.secret(spareName))
 	if err != nil {
 		return result, err
 	}
@@ -86,11 +86,8 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 }
 
 // read returns nil for a Secret that does not exist.
-func (a *Activities) read(
-	ctx context.Context, owned kube.Owned, name string,
-) (*corev1.Secret, []v1alpha1.WatchedObject, error) {
-	secret := a.secret(name)
-	watched, err := owned.Get(ctx, secret)
+func read(ctx context.Context, o kube.Owned, secret *corev1.Secret) (*corev1.Secret, []v1alpha1.WatchedObject, error) {
+	watched, err := o.Get(ctx, secret)
 	if watched == nil {
 		return nil, nil, err
 	}

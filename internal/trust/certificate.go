@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -46,10 +46,7 @@ func (p pool) pem() []byte {
 	return encoded
 }
 
-func digest(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
-}
+func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
 // isCA counts a self-issued certificate of version 1 as a root, since that version has no way to say so.
 func isCA(certificate *x509.Certificate) bool {

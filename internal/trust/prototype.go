@@ -119,12 +119,11 @@ func Status(bundle string, prototype *corev1.Secret, now time.Time) step.Status 
 	if !intact {
 		return step.Status{}
 	}
-	content := m.Content
-	if isDue(content, now) {
+	s := v1alpha1.BundleStatus{BundleContent: m.Content}
+	if isDue(m.Content, now) {
 		// Only a failed build leaves the time in the past, where it would wake the Bundle to no purpose.
-		content.NextChange = nil
+		s.NextChange = nil
 	}
-	s := v1alpha1.BundleStatus{BundleContent: content}
 	return step.StatusOf(&s, &s.BundleContent).WithoutZeros()
 }
 

@@ -22,9 +22,7 @@ func read(file []byte) ([]*x509.Certificate, error) {
 	return r.certificates, nil
 }
 
-type reader struct {
-	certificates []*x509.Certificate
-}
+type reader struct{ certificates []*x509.Certificate }
 
 func (r *reader) readFile(file []byte) error {
 	for len(file) > 0 {

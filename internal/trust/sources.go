@@ -20,6 +20,9 @@ import (
 const (
 	kindConfigMap = "ConfigMap"
 	kindSecret    = "Secret"
+
+	maxObjects = 1000
+	maxInput   = 8 << 20
 )
 
 // objectSource is a source that reads ConfigMaps or Secrets.
@@ -67,11 +70,6 @@ func objectSources(b *v1alpha1.Bundle, namespace string) ([]objectSource, error)
 	}
 	return sources, nil
 }
-
-const (
-	maxObjects = 1000
-	maxInput   = 8 << 20
-)
 
 // Objects is how a Builder reaches the ConfigMaps and Secrets that hold certificates.
 type Objects interface {

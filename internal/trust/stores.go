@@ -96,8 +96,6 @@ func (p pool) pkcs12(format v1alpha1.PKCS12Format) ([]byte, error) {
 	}
 	// Salts derived from the content keep the bytes stable. Anyone can read the salts, so the password is no input.
 	salts := sha3.NewSHAKE128()
-	if _, err := salts.Write(p.pem()); err != nil {
-		return nil, err
-	}
+	_, _ = salts.Write(p.pem()) // Writing to a hash never fails.
 	return encoder.WithRand(salts).EncodeTrustStoreEntries(p.entries(), format.Password)
 }

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -72,24 +73,21 @@ type layout struct {
 }
 
 func layoutOf(target v1alpha1.BundleTarget, formats v1alpha1.BundleFormats) (layout, error) {
-	l := layout{Stores: map[string]v1alpha1.DataKey{}}
+	l := layout{ConfigMap: target.ConfigMap, Secret: target.Secret, Stores: map[string]v1alpha1.DataKey{}}
 	if formats.JKS != nil {
 		l.Stores[keyJKS] = formats.JKS.Key
 	}
 	if formats.PKCS12 != nil {
 		l.Stores[keyPKCS12] = formats.PKCS12.Key
 	}
-	l.ConfigMap, l.Secret = target.ConfigMap, target.Secret
-	if err := checkMetadata("spec.target.configMap.metadata", l.ConfigMap); err != nil {
-		return l, err
-	}
-	return l, checkMetadata("spec.target.secret.metadata", l.Secret)
+	return l, cmp.Or(checkMetadata("configMap", l.ConfigMap), checkMetadata("secret", l.Secret))
 }
 
-func checkMetadata(field string, target *v1alpha1.BundleTargetObject) error {
+func checkMetadata(name string, target *v1alpha1.BundleTargetObject) error {
 	if target == nil || target.Metadata == nil {
 		return nil
 	}
+	field := "spec.target." + name + ".metadata"
 	labels, annotations := target.Metadata.Labels, target.Metadata.Annotations
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if err := checkKey(field+".labels", key); err != nil {

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/clients/kube"
-	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
@@ -42,8 +41,7 @@ func (a *Activities) onceRegistered(
 		}
 		standing := rollout.Standing(b.Key())
 		switch {
-		case standing.Registration != bridge.HashOf(rendered.Offer),
-			standing.State == v1alpha1.RegistrationRegistering:
+		case standing.Registration != bridge.HashOf(rendered.Offer), standing.State == v1alpha1.RegistrationRegistering:
 			message := "the registration is prepared, and " + b.SynapseRef().String() + " has not loaded it yet"
 			return waitFor(s, message), nil
 		case standing.State == v1alpha1.RegistrationRefused:
@@ -100,9 +98,7 @@ func (a *Activities) StartBridge(ctx context.Context, in step.Input) (step.Resul
 				return b.workload.Owned.ApplyWith(ctx, kube.Policy{ExactData: true}, b.ConfigSecret(rendered.Files))
 			},
 			func() (step.Result, error) { return b.workload.StopFormer(ctx) },
-			func() (step.Result, error) {
-				return b.workload.Owned.Apply(ctx, matrix.WithSpecHash(b.Names.Deployment(rendered.Process)))
-			},
+			func() (step.Result, error) { return b.workload.Owned.Apply(ctx, b.Names.Deployment(rendered.Process)) },
 		)
 	})
 }

@@ -45,6 +45,8 @@ type server struct {
 	in       step.Input
 	names    workload.Names
 	platform workload.Platform
+	record   kube.Record
+	data     *matrix.Data
 	workload matrix.Workload
 }
 
@@ -58,18 +60,12 @@ func (a *Activities) with(ctx context.Context, in step.Input, do stepFunc) (step
 	}
 	names, former := synapse.Names(in.Target.Ref), workload.FormerOf(in.Target.Ref, s.Spec.CreationPolicy)
 	kept := kube.Owned{Client: a.Kube, Step: in, Adopt: s.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt}
+	record := kube.Record{Client: a.Kube, Namespace: a.Settings.SystemNamespace, Step: in}
 	return do(server{
 		Activities: a, Synapse: s, in: in, names: names, platform: workload.PlatformOf(s, a.Settings),
+		record: record, data: matrix.DataOf(record, s, a.Settings.ProtectByDefault),
 		workload: matrix.NewWorkload(kept, names, former),
 	})
-}
-
-func (s server) record() kube.Record {
-	return kube.Record{Client: s.Kube, Namespace: s.Settings.SystemNamespace, Step: s.in}
-}
-
-func (s server) data() *matrix.Data {
-	return matrix.DataOf(s.record(), s.Synapse, s.Settings.ProtectByDefault)
 }
 
 // OutlineSynapse returns an Outline of what the spec asks for.
@@ -80,7 +76,7 @@ func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Re
 			return step.Result{}, err
 		}
 		var deleted []deletedBridge
-		err = s.record().Entry(entryDeletedBridges).Load(ctx, &deleted)
+		err = s.record.Entry(entryDeletedBridges).Load(ctx, &deleted)
 		return step.Result{Output: Outline{
 			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift,
 			Started: rollout.Running() != nil, GuardsData: true, DeletedBridges: len(deleted) > 0,
@@ -104,7 +100,7 @@ type recordedRollout struct {
 }
 
 func (s server) loadRollout(ctx context.Context) (*recordedRollout, error) {
-	r := &recordedRollout{ledger: s.record().Entry(synapse.RecordEntry)}
+	r := &recordedRollout{ledger: s.record.Entry(synapse.RecordEntry)}
 	err := r.ledger.Load(ctx, &r.Rollout)
 	if err == nil {
 		r.saved, err = json.Marshal(r.Rollout)

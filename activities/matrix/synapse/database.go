@@ -26,6 +26,7 @@ func (a *Activities) EnsureSynapseDatabase(ctx context.Context, in step.Input) (
 		}
 		host := "://" + postgres.ClusterName(s.names) + "-"
 		holdsData := volume != nil && strings.Contains(volume.Annotations[v1alpha1.AnnotationDatabase], host)
+		cluster := operator.Cluster(s.names, s.Spec.Storage)
 		return step.Sequence(
 			func() (step.Result, error) {
 				if operator.Kind != postgres.Crunchy.Kind {
@@ -33,9 +34,7 @@ func (a *Activities) EnsureSynapseDatabase(ctx context.Context, in step.Input) (
 				}
 				return s.workload.Kept.Keep(ctx, postgres.InitScript(s.names), false)
 			},
-			func() (step.Result, error) {
-				return s.workload.Kept.Keep(ctx, operator.Cluster(s.names, s.Spec.Storage), holdsData)
-			},
+			func() (step.Result, error) { return s.workload.Kept.Keep(ctx, cluster, holdsData) },
 		)
 	})
 }
@@ -60,8 +59,7 @@ func (s server) operator(ctx context.Context) (postgres.Operator, error) {
 	return installed[0], nil
 }
 
-func (s server) installedOperators() ([]postgres.Operator, error) {
-	var installed []postgres.Operator
+func (s server) installedOperators() (installed []postgres.Operator, _ error) {
 	for _, operator := range postgres.Operators {
 		if served, err := s.Kube.Serves(operator.Kind); err != nil {
 			return nil, err

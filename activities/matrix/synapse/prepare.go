@@ -15,7 +15,7 @@ import (
 
 // GuardSynapseData keeps the keys, the volume and the database from going before the Synapse does.
 func (a *Activities) GuardSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Guard(ctx) })
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data.Guard(ctx) })
 }
 
 // CheckSynapseConfig reads homeserver.yaml, before any step makes something from it.

@@ -31,11 +31,11 @@ func (s server) recordDeleted(ctx context.Context, bridges []v1alpha1.Appservice
 		return nil
 	}
 	var deleted []deletedBridge
-	ledger := s.record().Entry(entryDeletedBridges)
+	ledger := s.record.Entry(entryDeletedBridges)
 	if err := ledger.Load(ctx, &deleted); err != nil {
 		return err
 	}
-	namespace, err := s.data().Namespace(ctx)
+	namespace, err := s.data.Namespace(ctx)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (s server) recordDeleted(ctx context.Context, bridges []v1alpha1.Appservice
 func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (total step.Result, _ error) {
 		var deleted, left []deletedBridge
-		ledger := s.record().Entry(entryDeletedBridges)
+		ledger := s.record.Entry(entryDeletedBridges)
 		if err := ledger.Load(ctx, &deleted); err != nil {
 			return total, err
 		}
@@ -79,11 +79,11 @@ func (a *Activities) RestoreSynapseBridges(ctx context.Context, in step.Input) (
 }
 
 func (s server) restore(ctx context.Context, d deletedBridge) (result step.Result, _ error) {
-	namespace, err := s.data().Namespace(ctx)
+	namespace, err := s.data.Namespace(ctx)
 	if err != nil || namespace.UID != d.NamespaceUID {
 		return result, err
 	}
-	entry, err := s.record().Archives().Find(ctx, d.Ref, "")
+	entry, err := s.record.Archives().Find(ctx, d.Ref, "")
 	if err != nil || entry == nil || entry.UID != d.UID || entry.Manifest == nil {
 		return result, err // It was deleted for good, or has been back and was deleted again.
 	}
@@ -112,7 +112,7 @@ func (s server) awaitsRestore(ctx context.Context, good *synapse.Revision, offer
 		if live != nil && !object.Released(live) {
 			continue
 		}
-		if awaits, err := s.record().Archives().AwaitsTeardown(ctx, ref); awaits || err != nil {
+		if awaits, err := s.record.Archives().AwaitsTeardown(ctx, ref); awaits || err != nil {
 			return awaits, err
 		}
 	}

@@ -10,11 +10,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/activities/clients/kube"
-	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/bridge"
 	"pawl.dev/pawl/internal/matrix/synapse"
@@ -33,7 +34,8 @@ func (a *Activities) RollSynapse(ctx context.Context, in step.Input) (step.Resul
 		}
 		// A trial that Kubernetes refuses would never start, and so never end.
 		if running := rollout.Running(); running != nil && !equality.Semantic.DeepEqual(running.Base.Pod, base.Pod) {
-			if err := s.workload.Owned.Validate(ctx, s.deployment(synapse.Revision{Base: base})); err != nil {
+			trial := synapse.Deployment(s.names, synapse.Revision{Base: base})
+			if err := s.workload.Owned.Validate(ctx, trial); err != nil {
 				return step.Result{}, err
 			}
 		}
@@ -143,7 +145,7 @@ func (s server) roll(
 	bases[base.Hash] = files
 	return step.Sequence(
 		func() (step.Result, error) {
-			configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], desired.Admission.Files())
+			configMap, secret, complete := running.Objects(s.names, bases[running.Base.Hash], desired.Admission)
 			if !complete {
 				return step.Result{}, nil // The revision was written before, and is about to be replaced.
 			}
@@ -156,12 +158,8 @@ func (s server) roll(
 		},
 		func() (step.Result, error) { return s.workload.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
-		func() (step.Result, error) { return s.workload.Owned.Apply(ctx, s.deployment(*running)) },
+		func() (step.Result, error) { return s.workload.Owned.Apply(ctx, synapse.Deployment(s.names, *running)) },
 	)
-}
-
-func (s server) deployment(revision synapse.Revision) *appsv1.Deployment {
-	return matrix.WithSpecHash(synapse.Deployment(s.names, revision))
 }
 
 // filesOf returns the files of a revision, and whether they are all there.
@@ -178,8 +176,7 @@ func (s server) filesOf(ctx context.Context, revision *synapse.Revision) (synaps
 }
 
 // bridges returns the bridges that name the Synapse, the oldest first.
-func (s server) bridges(ctx context.Context) ([]v1alpha1.Appservice, error) {
-	var bridges []v1alpha1.Appservice
+func (s server) bridges(ctx context.Context) (bridges []v1alpha1.Appservice, _ error) {
 	for _, kind := range object.BridgeKinds {
 		objects, err := s.Kube.ListObjects(ctx, kind, s.Namespace)
 		if err != nil {
@@ -224,4 +221,47 @@ func batchWait(batch *synapse.Batch, now time.Time) *step.Wait {
 	const minWait = 500 * time.Millisecond
 	const message = "changes are collected for a moment, so that they cost one restart"
 	return &step.Wait{Reason: "Batching", Message: message, For: max(batch.Left(now), minWait)}
+}
+
+// compareRevisions makes a plan show a new revision's files as a diff from the last good revision's.
+func (s server) compareRevisions(ctx context.Context, changes []step.Change, good, next *synapse.Revision) error {
+	if good == nil || good.Hash() == next.Hash() {
+		return nil
+	}
+	for _, kind := range []string{"ConfigMap", "Secret"} {
+		var versions [2]unstructured.Unstructured
+		var ref object.Ref
+		for i, revision := range []*synapse.Revision{good, next} {
+			ref = object.Ref{Kind: kind, Namespace: s.Namespace, Name: revision.Meta(s.names).Name}
+			versions[i].SetAPIVersion("v1")
+			versions[i].SetKind(kind)
+			if found, err := s.Kube.Get(ctx, ref, &versions[i]); !found {
+				return err
+			}
+			versions[i].SetAnnotations(nil)
+		}
+		for i, change := range changes {
+			if change.What == ref.String() {
+				// The ConfigMap of the revision that runs may hold any setting of a user's file.
+				changes[i].Before, changes[i].After = plan.Inputs(versions[0].Object, versions[1].Object)
+			}
+		}
+	}
+	return nil
+}
+
+// markUnknownName marks a revision's name as a placeholder if it is a hash of keys that are yet to be generated.
+func (s server) markUnknownName(ctx context.Context, next *synapse.Revision) error {
+	bridges, err := s.bridges(ctx)
+	secrets := []*corev1.Secret{s.names.KeysSecret()}
+	for _, obj := range bridges {
+		if !object.Deleting(obj) {
+			secrets = append(secrets, bridge.Of(obj).Names.KeysSecret())
+		}
+	}
+	isPlanned := func(keys *corev1.Secret) bool { return kube.OverlayIn(ctx).Touches("", kube.SecretRef(keys)) }
+	if slices.ContainsFunc(secrets, isPlanned) {
+		plan.MarkPlaceholder(ctx, next.Hash())
+	}
+	return err
 }

@@ -37,11 +37,9 @@ func (a *Activities) DeleteSynapseBridges(ctx context.Context, in step.Input) (s
 			result.Add(step.Changed(step.Delete, b.Ref.String(), ""))
 		}
 		if len(left) > 0 {
-			result.Waiting = &step.Wait{
-				Reason: "WaitingForBridges",
-				Message: "not gone yet: " + strings.Join(left, ", ") +
-					". If that lasts, see whether they are protected or suspended",
-			}
+			message := "not gone yet: " + strings.Join(left, ", ") +
+				". If that lasts, see whether they are protected or suspended"
+			result.Waiting = &step.Wait{Reason: "WaitingForBridges", Message: message}
 		}
 		return result, nil
 	})
@@ -63,7 +61,7 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 		return step.Sequence(
 			func() (step.Result, error) {
 				// A recreated Synapse must not inherit the revisions. Reset does not decode a possibly damaged entry.
-				return step.Result{}, s.record().Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
+				return step.Result{}, s.record.Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
 			},
 			func() (step.Result, error) { return s.workload.RemoveRevisions(ctx) },
 			func() (step.Result, error) {
@@ -76,7 +74,7 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 
 // ReleaseSynapseData takes Pawl's finalizer off the keys, the volume and the database.
 func (a *Activities) ReleaseSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
-	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data().Release(ctx) })
+	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data.Release(ctx) })
 }
 
 // DeleteSynapseData deletes the PostgreSQL cluster that Pawl created, the volume and the keys.

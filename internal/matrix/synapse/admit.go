@@ -28,18 +28,10 @@ type Admission struct {
 	// Refused maps the hash of a refused registration to the reason.
 	Refused map[string]string
 
+	// byHash holds every registration that was admitted, or was there before.
 	byHash map[string]appservice.Registration
 	// own holds the user's own registrations, by their description.
 	own map[string]appservice.Registration
-}
-
-// Files returns every registration that was admitted, or was there before, by its hash.
-func (a Admission) Files() map[string][]byte {
-	files := map[string][]byte{}
-	for hash, registration := range a.byHash {
-		files[hash] = []byte(registration.File)
-	}
-	return files
 }
 
 // Admit checks each offer, in order, against the user's own registrations and the registered bridges. In a conflict the

@@ -41,13 +41,11 @@ type Config struct {
 func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error) {
 	c := &Config{spec: &s.Spec, files: map[string][]byte{}, given: keyring.Keys{}}
 	c.sources = []workload.Files{secret, configMap}
+	var err error
 	if values := s.Spec.Homeserver.Values; values != nil {
 		c.doc = fromValues(values)
-	} else {
-		var err error
-		if c.doc, err = configMap.Parse(homeserverFile); err != nil {
-			return nil, err
-		}
+	} else if c.doc, err = configMap.Parse(homeserverFile); err != nil {
+		return nil, err
 	}
 	for _, fit := range []func() error{
 		c.summarise, c.fitListeners, c.fitStorage, c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles,
@@ -88,10 +86,11 @@ func (c *Config) summarise() error {
 				"on one database: remove it", unsupported)
 		}
 	}
+	isOn := func(setting string) bool { return cmp.Or(c.doc.Get(setting, "enabled"), c.doc.Get(setting)).Truthy() }
 	c.Summary = v1alpha1.HomeserverConfiguration{
 		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(),
 		RegistrationEnabled: c.doc.Get("enable_registration").Truthy(),
-		OtherSignUp:         slices.ContainsFunc(signUpSettings, c.isOn),
+		OtherSignUp:         slices.ContainsFunc(signUpSettings, isOn),
 	}
 	return nil
 }
@@ -100,10 +99,6 @@ func (c *Config) summarise() error {
 var signUpSettings = []string{
 	"allow_guest_access", "oidc_providers", "oidc_config", "saml2_config", "cas_config", "jwt_config",
 	"matrix_authentication_service", "password_providers", "modules",
-}
-
-func (c *Config) isOn(setting string) bool {
-	return cmp.Or(c.doc.Get(setting, "enabled"), c.doc.Get(setting)).Truthy()
 }
 
 // fitListeners finds the listener for the Service, and makes it reachable from outside the pod.

@@ -20,6 +20,10 @@ const (
 	quietTime = 2 * time.Second
 	// A restart waits at most this long for changes that keep coming, or for a bridge that is slow to prepare.
 	maxBatchTime = 30 * time.Second
+	// A new revision has failed if its pod is not ready after this long.
+	startDeadline = 10 * time.Minute
+	// A Deployment's status may still say for a moment that the previous pod was not admitted.
+	admissionDeadline = 20 * time.Second
 )
 
 // Rollout is the state of a Synapse's revisions, stored in its record. Every change is written here before the
@@ -216,14 +220,6 @@ func (r *Rollout) canRollBack(next *Revision) bool {
 		next.Base.Pod.Image == r.Good.Base.Pod.Image && next.Base.Database == r.Good.Base.Database
 }
 
-const (
-	maxStandings = 128
-	// A new revision has failed if its pod is not ready after this long.
-	startDeadline = 10 * time.Minute
-	// A Deployment's status may still say for a moment that the previous pod was not admitted.
-	admissionDeadline = 20 * time.Second
-)
-
 // HasFailed reports whether the running revision has failed, given the progress of a pod that is not ready.
 func (r *Rollout) HasFailed(progress readiness.Progress, now time.Time) bool {
 	if r.Trial == nil && (r.Suspicion == nil || progress.Exits > 0) {
@@ -336,6 +332,7 @@ func (r *Rollout) Standing(bridge BridgeKey) v1alpha1.BridgeStanding {
 
 // Standings returns the Standing of every bridge that is offered, or is in a revision.
 func (r *Rollout) Standings() []v1alpha1.BridgeStanding {
+	const maxStandings = 128
 	all := union(r.Offered, cmp.Or(r.Good, &Revision{}).Bridges, cmp.Or(r.Trial, &Revision{}).Bridges)
 	var standings []v1alpha1.BridgeStanding
 	for _, bridge := range all.keys()[:min(len(all), maxStandings)] {

@@ -17,6 +17,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Platform says who chooses the pod's user.
@@ -92,11 +93,14 @@ func (n Names) Deployment(p Process) *appsv1.Deployment {
 		pod.Spec.TerminationGracePeriodSeconds = &p.GraceSeconds
 	}
 	p.mountAll(&pod.Spec, n.Volume(nil).Name)
-	return &appsv1.Deployment{ObjectMeta: n.Meta(""), Spec: appsv1.DeploymentSpec{
+	deployment := &appsv1.Deployment{ObjectMeta: n.Meta(""), Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(1)),
 		Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
 		Selector: &metav1.LabelSelector{MatchLabels: n.Selector()}, Template: pod,
 	}}
+	// With this hash, applying the Deployment also removes what only an earlier spec had.
+	deployment.Annotations = map[string]string{v1alpha1.AnnotationSpecHash: text.HashJSON(deployment.Spec)}
+	return deployment
 }
 
 func (p Process) podSecurity() *corev1.PodSecurityContext {
@@ -113,8 +117,8 @@ func (p Process) podSecurity() *corev1.PodSecurityContext {
 
 func (p Process) container(name string) corev1.Container {
 	const day = 24 * 60 * 60
-	return corev1.Container{
-		Name: name, Image: p.Image, Command: p.Command, Args: p.Args, Env: p.Env, WorkingDir: p.workingDir(),
+	container := corev1.Container{
+		Name: name, Image: p.Image, Command: p.Command, Args: p.Args, Env: p.Env,
 		Ports:     []corev1.ContainerPort{{Name: portName, ContainerPort: p.Port}},
 		Resources: *cmp.Or(p.Resources, &corev1.ResourceRequirements{}),
 		// The port stays closed for as long as a schema migration takes, or a bridge waits for its homeserver.
@@ -128,13 +132,10 @@ func (p Process) container(name string) corev1.Container {
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
-}
-
-func (p Process) workingDir() string {
-	if p.UnknownImage {
-		return ""
+	if !p.UnknownImage {
+		container.WorkingDir = dataDir
 	}
-	return dataDir
+	return container
 }
 
 func probe(path string, periodSeconds, failures int32) *corev1.Probe {

@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -115,4 +117,34 @@ func absolute(file string) string {
 		return path.Clean(file)
 	}
 	return path.Join(dataDir, file)
+}
+
+// Former is the synapse-operator object that a Synapse or bridge replaces. Everything made for it has its name.
+type Former struct{ object.Ref }
+
+// FormerOf returns nil unless the policy asks to adopt.
+func FormerOf(ref object.Ref, policy v1alpha1.CreationPolicy) *Former {
+	if policy != v1alpha1.CreationPolicyAdopt {
+		return nil
+	}
+	return &Former{ref}
+}
+
+// PodLabels select its pods.
+func (f *Former) PodLabels() map[string]string { return map[string]string{f.label(): f.Name} }
+
+func (f *Former) label() string { return strings.ToLower(f.Kind) + "_cr" }
+
+// Made reports whether synapse-operator made obj for f. The selector of a Deployment or a Service shows that even after
+// the owner reference is gone.
+func (f *Former) Made(obj *unstructured.Unstructured) bool {
+	if f == nil || obj.GetName() != f.Name || object.OwnerOf(obj) != "" {
+		return false
+	}
+	ofService, _, _ := unstructured.NestedString(obj.Object, "spec", "selector", f.label())
+	ofDeployment, _, _ := unstructured.NestedString(obj.Object, "spec", "selector", "matchLabels", f.label())
+	owners := obj.GetOwnerReferences()
+	i := slices.IndexFunc(owners, object.OwnedByGroup(object.GroupSynapseOperator))
+	isOwned := i >= 0 && owners[i].Kind == f.Kind && owners[i].Name == f.Name
+	return ofService == f.Name || ofDeployment == f.Name || isOwned
 }
