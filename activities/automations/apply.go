@@ -61,7 +61,7 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 			"quote them, or use string()", t.step.Place("apply.metadata"))
 	}
 	// The API server would not remove a key that has left stringData, and a plan could not compare it.
-	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && t.isAboutSecret() {
+	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && automations.IsSecret(t.step.Kind) {
 		for key, value := range plain {
 			value, isText := value.(string)
 			if !isText {
@@ -79,10 +79,6 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 	object.Mark(desired, t.in.Target.Ref, object.ManagedAsApplied)
 	setMadeThrough(desired, append(automations.MadeThrough(t.object), t.run.Spec.Automation))
 	return desired, nil
-}
-
-func (t *task) isAboutSecret() bool {
-	return t.step.Kind.GroupKind() == secretResource.Kind.GroupKind()
 }
 
 func setMadeThrough(obj *unstructured.Unstructured, chain []string) {

@@ -104,11 +104,8 @@ func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ f
 	defer func() { t.watched = append(t.watched, dry.watched...) }()
 	later := t.program.After(t.step)
 	tried, _ := dry.tryAll(ctx, append([]*automations.Step{t.step}, later...))
-	for _, made := range dry.unwanted(nil) {
-		if slices.Contains(later, t.program.Step(made.Step)) {
-			tried = append(tried, dry.tryUndo(ctx, made))
-		}
-	}
+	isUnrelated := func(made entry) bool { return !slices.Contains(later, t.program.Step(made.Step)) }
+	tried = append(tried, dry.tryUndos(ctx, slices.DeleteFunc(dry.unwanted(nil), isUnrelated))...)
 	for _, s := range tried {
 		if s.err != nil {
 			return nil, nil, step.WithWayOut(s.err, "That keeps the plan of "+s.summary+" from being shown")
@@ -195,12 +192,6 @@ func (j *job) withdrawStaleRequests(ctx context.Context, unfinished []string) er
 		return nil
 	}
 	return j.Kube.PatchStatus(ctx, j.in.Target, map[string]any{"approvals": stale})
-}
-
-// forgetApprovals keeps a later run that takes back this run's state from going ahead on an earlier answer.
-// It comes first in an undo, because the run may lose its finalizer before the undo ends.
-func (j *job) forgetApprovals(ctx context.Context) error {
-	return j.forgetSteps(ctx, func(name string) bool { return j.state.stepState(name).Type == automations.Approval })
 }
 
 // ExpireAnswers notes on each Approval when its run was first seen to be gone, and deletes it once the retention

@@ -24,8 +24,9 @@ type tried struct {
 
 // dryRun starts a dry run within a real pass. The copy of the job writes nothing, not even to its state.
 func (j *job) dryRun(ctx context.Context) (context.Context, *job) {
-	dry := *j
-	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, j.state.inMemory(), nil, nil
+	dry, state := *j, *j.state
+	state.InMemory = true
+	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, &state, nil, nil
 	overlay := kube.NewOverlay()
 	// Only Pawl's own records go into the overlay. The API server would refuse them once a parallel step has written.
 	overlay.Unvalidated = true
@@ -56,19 +57,12 @@ func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []trie
 	return all, failed
 }
 
-// tryRun is the dry run of a whole pass.
-func (j *job) tryRun(ctx context.Context) []tried {
-	all, failed := j.tryAll(ctx, j.program.Steps)
-	for _, made := range j.unwanted(failed) {
-		all = append(all, j.tryUndo(ctx, made))
+func (j *job) tryUndos(ctx context.Context, entries []entry) (all []tried) {
+	for i, undo := range j.undos(entries) {
+		result, err := j.undo(ctx, entries[i])
+		all = append(all, tried{undo.Summary, result, err})
 	}
 	return all
-}
-
-func (j *job) tryUndo(ctx context.Context, made entry) tried {
-	t := tried{summary: j.undos([]entry{made})[0].Summary}
-	t.result, t.err = j.undo(ctx, made)
-	return t
 }
 
 // shown turns a wait into a note, because the plan has gone on as if the wait were over.

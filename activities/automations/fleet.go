@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -230,6 +231,32 @@ func (y *Systems) visitObjects(
 		mismatch, err := mismatchOf(name, obj, labelsOf[obj.GetNamespace()])
 		visit(obj, mismatch, err)
 	})
+}
+
+// matchFunc is Matcher.Mismatch for an object as it was written.
+type matchFunc func(name string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error)
+
+// matchFuncOf reads the templates once, for a visit to all objects of a kind.
+func (y *Systems) matchFuncOf(ctx context.Context, m *automations.Matcher) (matchFunc, error) {
+	if !m.DependsOnTemplates(y.Settings.Groups) {
+		return m.Mismatch, nil
+	}
+	defaults, err := tenants.Template(ctx, y.Kube)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := y.Kube.ListObjects(ctx, object.Tenant, "")
+	byName := map[string]*v1alpha1.Tenant{}
+	for _, tenant := range listed {
+		byName[tenant.GetName()] = tenant.(*v1alpha1.Tenant)
+	}
+	return func(name string, obj *unstructured.Unstructured, namespaceLabels map[string]string) (string, error) {
+		filled, err := automations.Templates{Defaults: defaults, Tenant: byName[object.TenantOf(obj)]}.Fill(obj)
+		if err != nil {
+			return "", err
+		}
+		return m.Mismatch(name, filled, namespaceLabels)
+	}, err
 }
 
 func (y *Systems) dropRevisions(ctx context.Context, in step.Input, inUse []string) error {

@@ -35,10 +35,8 @@ func (j *job) gitEntry(place gitPlace) (entry, bool) {
 	return made, exists
 }
 
-// onHost connects to the git host, fills in the place's endpoint, and calls work.
-func (j *job) onHost(
-	ctx context.Context, place *gitPlace, work func(git.ManagedRepo) (step.Result, error),
-) (step.Result, error) {
+// onHost connects to the git host, fills in the place's endpoint, and calls do.
+func (j *job) onHost(ctx context.Context, place *gitPlace, do work[git.ManagedRepo]) (step.Result, error) {
 	ref, data, err := j.readCredentials(ctx, place.Secret, "the keys type, endpoint and token")
 	if err != nil {
 		return step.Result{}, err
@@ -56,7 +54,7 @@ func (j *job) onHost(
 	template := &v1alpha1.GitRepoTemplate{
 		Path: place.Path, RepoName: place.Name, DeletionPolicy: v1alpha1.DeletionPolicyDelete,
 	}
-	return work(git.ManagedRepo{Host: host, Credentials: credentials, Template: template, Step: j.in})
+	return do(git.ManagedRepo{Host: host, Credentials: credentials, Template: template, Step: j.in})
 }
 
 // ensureRepo creates or adopts a repo as a GitRepo does.

@@ -98,13 +98,8 @@ func (j *job) splitAtHold(entries []entry) (first, last []entry) {
 			late = append(append(late, made.key), made.Needs...)
 		}
 	}
-	for _, made := range entries {
-		if slices.Contains(late, made.key) {
-			last = append(last, made)
-		} else {
-			first = append(first, made)
-		}
-	}
+	first = slices.DeleteFunc(slices.Clone(entries), func(made entry) bool { return slices.Contains(late, made.key) })
+	last = slices.DeleteFunc(slices.Clone(entries), func(made entry) bool { return !slices.Contains(late, made.key) })
 	return first, last
 }
 

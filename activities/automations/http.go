@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -42,10 +44,7 @@ func (t *task) ensureOverHTTP(ctx context.Context) (step.Result, error) {
 		key := text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, inputs)
 		h.made, h.ours = t.state.entry(key)
 		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
-		if err := h.takeBack(ctx); err != nil {
-			return result, err
-		}
-		if err := h.checkURL(); err != nil {
+		if err := cmp.Or(h.takeBack(ctx), h.checkURL()); err != nil {
 			return result, err
 		}
 		h.restoreCreated()
@@ -187,4 +186,67 @@ func (h *httpTask) fillOutputs() (err error) {
 			"%s: one holds a secret, and would expose it: move it to secrets", h.step.Place("http.outputs"))
 	}
 	return err
+}
+
+// compare shows a request's body beside what the API has now. It hides every field that holds or held a secret.
+func (h *httpTask) compare(request string, present any) (before, after string) {
+	// The step may read a secret from what it found, and send that back.
+	h.outputs[automations.OutSecrets], _ = h.step.Fill("http.secrets", h.x.variables)
+	var was map[string]any
+	if present != nil {
+		was = map[string]any{"body": hide(present, append(h.foreignFields(request, present), h.made.HTTP.Secret...))}
+	}
+	before, after = plan.Objects(was, map[string]any{"body": h.maskedBody(request)})
+	return text.Redact(before, h.secrets()...), text.Redact(after, h.secrets()...)
+}
+
+// foreignFields returns the fields that differ from the body, unless they are as Pawl's last update left them.
+// Someone else wrote those values, and they may be secrets.
+func (h *httpTask) foreignFields(request string, present any) automations.Fields {
+	sent := h.made.HTTP.Sent
+	if h.made.HTTP.Echo != h.digest(sent.Pick(h.x.variables[automations.VarFound])) {
+		sent = nil
+	}
+	body := h.maskedBody(request)
+	return slices.DeleteFunc(automations.FieldsOf(present), func(path expr.Path) bool {
+		field := automations.Fields{path}
+		return sent.Below(path...) != nil || fmt.Sprint(field.Pick(present)) == fmt.Sprint(field.Pick(body))
+	})
+}
+
+// maskedBody returns nil for a request that cannot be filled in yet.
+func (h *httpTask) maskedBody(request string) any {
+	variables := maps.Clone(h.x.variables)
+	hidden := h.variablesFor(h.step, func(stepState, string) any { return plan.Hidden })
+	variables[automations.VarSteps] = hidden[automations.VarSteps]
+	body, _ := h.step.Fill("http."+request+".body", variables)
+	return body
+}
+
+func (h *httpTask) noteSecretFields() {
+	for _, body := range []any{h.maskedBody("create"), h.maskedBody("update")} {
+		for _, path := range automations.FieldsOf(body) {
+			isSecret := strings.Contains(fmt.Sprint(automations.Fields{path}.Pick(body)), plan.Hidden)
+			isNoted := slices.ContainsFunc(h.made.HTTP.Secret, func(p expr.Path) bool { return slices.Equal(p, path) })
+			if isSecret && !isNoted {
+				h.made.HTTP.Secret = append(h.made.HTTP.Secret, path)
+			}
+		}
+	}
+}
+
+// hide returns a value with some of its fields hidden.
+func hide(value any, fields automations.Fields) any {
+	entries, isMap := value.(map[string]any)
+	switch {
+	case len(fields) == 0:
+		return value
+	case !isMap || slices.ContainsFunc(fields, func(path expr.Path) bool { return len(path) == 0 }):
+		return plan.Hidden
+	}
+	hidden := map[string]any{}
+	for name, entry := range entries {
+		hidden[name] = hide(entry, fields.Below(name))
+	}
+	return hidden
 }

@@ -26,7 +26,7 @@ type exchange struct {
 }
 
 func (j *job) overHTTP(
-	ctx context.Context, s *automations.Step, variables automations.Variables, work func(exchange) (step.Result, error),
+	ctx context.Context, s *automations.Step, variables automations.Variables, do work[exchange],
 ) (step.Result, error) {
 	ref, data, err := j.readCredentials(ctx, s.HTTP.ConnectionRef.Name, "the key url, and those of a way to sign in")
 	if err != nil {
@@ -41,7 +41,7 @@ func (j *job) overHTTP(
 		return step.Result{}, err
 	}
 	defer done()
-	return work(x)
+	return do(x)
 }
 
 func (x exchange) timeout() time.Duration { return cmp.Or(x.step.Limit(), defaultRequestTimeout) }
@@ -58,12 +58,11 @@ func (x exchange) request(name string) (r web.Request, _ error) {
 	_, r.Method = x.step.Request(name)
 	r.Path, _ = filled[0].(string)
 	r.Query, r.Headers, r.Body = texts(filled[1]), texts(filled[2]), filled[3]
+	isSecretOutput := func(path expr.Path) bool { return path[1] == automations.OutSecrets }
 	stepReads := x.step.Reads().Below(automations.VarSteps)
 	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(stepReads, isSecretOutput)
 	return r, nil
 }
-
-func isSecretOutput(path expr.Path) bool { return path[1] == automations.OutSecrets }
 
 // look sends the step's look request, sets the variable `found`, and reports whether the resource exists.
 func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {

@@ -57,10 +57,7 @@ func (x exchange) moved(made entry, alternative string) error {
 func (h *httpTask) restoreCreated() {
 	h.made.HTTP = cmp.Or(h.made.HTTP, &httpEntry{})
 	created := h.made.HTTP.Variables[automations.VarCreated]
-	if created == nil {
-		created = map[string]any{}
-	}
-	h.x.variables[automations.VarCreated] = created
+	h.x.variables[automations.VarCreated] = cmp.Or[any](created, map[string]any{})
 }
 
 func (h *httpTask) save(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
@@ -57,8 +59,11 @@ type job struct {
 	changing []string
 }
 
+// work is what an activity does with a T that has been prepared for it.
+type work[T any] func(T) (step.Result, error)
+
 // with loads the AutomationRun and its state, calls do, and adds the job's watches to the result.
-func (y *Systems) with(ctx context.Context, in StepInput, do func(*job) (step.Result, error)) (step.Result, error) {
+func (y *Systems) with(ctx context.Context, in StepInput, do work[*job]) (step.Result, error) {
 	run, err := kube.ReadAs[*v1alpha1.AutomationRun](ctx, y.Reader, in.Target)
 	if err != nil {
 		return step.Result{}, err
@@ -114,11 +119,9 @@ func (j *job) readAutomation(ctx context.Context, fields automations.Fields) (*v
 func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Ref, map[string][]byte, error) {
 	ref := object.Ref{Kind: "Secret", Namespace: j.Settings.SystemNamespace, Name: name}
 	live, err := j.read(ctx, "", secretResource, ref.Namespace, name, automations.Fields{{"data"}})
-	if err == nil && live == nil {
-		err = step.Permanent(reasonNoSecret, "%s does not exist: create it with %s", ref, keys)
-	}
-	if err != nil {
-		return ref, nil, err
+	if err != nil || live == nil {
+		missing := step.Permanent(reasonNoSecret, "%s does not exist: create it with %s", ref, keys)
+		return ref, nil, cmp.Or[error](err, missing)
 	}
 	return ref, automations.SecretsOf(live), nil
 }
@@ -171,4 +174,54 @@ func reword(err error, pairs ...string) error {
 		failure.Message = strings.NewReplacer(pairs...).Replace(failure.Message)
 	}
 	return err
+}
+
+// readMatched returns the run's object with what it inherits, or nil, and watches some of its fields.
+func (j *job) readMatched(
+	ctx context.Context, r kube.Resource, fields automations.Fields,
+) (*unstructured.Unstructured, error) {
+	matched := j.run.Spec.Object
+	if !automations.Inherits(r.Kind.GroupKind(), j.Settings.Groups) {
+		return j.read(ctx, "", r, matched.Namespace, matched.Name, fields)
+	}
+	written, err := j.read(ctx, "", r, "", matched.Name, nil)
+	if err != nil {
+		return nil, err
+	}
+	watched := automations.Watch(r.Kind, "", matched.Name, fields, nil)
+	watched.State = automations.StateInherits
+	if written == nil {
+		j.watched = append(j.watched, watched)
+		return nil, nil
+	}
+	templates, err := j.templatesOf(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	watched.Digest = templates.Digest(written, watched.Fields)
+	j.watched = append(j.watched, watched)
+	filled, err := templates.Fill(written)
+	if err != nil && !object.Deleting(written) { // No step runs for an object that is being deleted.
+		return nil, err
+	}
+	return filled, nil
+}
+
+// awaitTenant turns the error for a missing Tenant into a wait, which the Tenant's creation ends.
+func awaitTenant(err error) (step.Result, error) {
+	if failure, ok := errors.AsType[*step.Failure](err); ok && failure.Reason == automations.ReasonAwaitsTenant {
+		return waiting(failure.Reason, "%s", failure.Message), nil
+	}
+	return step.Result{}, err
+}
+
+func (y *Systems) templatesOf(ctx context.Context, obj *unstructured.Unstructured) (automations.Templates, error) {
+	defaults, err := tenants.Template(ctx, y.Kube)
+	templates := automations.Templates{Defaults: defaults}
+	if err != nil || obj.GetKind() != object.Cluster.Name {
+		return templates, err
+	}
+	tenant, err := y.Kube.GetObject(ctx, object.Tenant.Ref("", object.TenantOf(obj)))
+	templates.Tenant, _ = tenant.(*v1alpha1.Tenant)
+	return templates, err
 }

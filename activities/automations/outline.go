@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -81,11 +82,10 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.Systems.with(ctx, StepInput{Input: in}, func(j *job) (step.Result, error) {
 		ending, _, err := j.evaluate(ctx)
-		if err == nil && ending != "" && !in.DryRun {
-			err = j.endRun(ctx, j.run, ending)
-		}
 		if err == nil && ending == "" {
 			err = step.Superseded()
+		} else if err == nil && !in.DryRun {
+			err = j.endRun(ctx, j.run, ending)
 		}
 		return step.Result{}, err
 	})
@@ -120,8 +120,7 @@ func (j *job) evaluate(ctx context.Context) (ending string, _ step.Result, _ err
 		return j.evaluateOrphan(ctx, name)
 	case a.Spec.Suspend:
 		return "", waiting(automations.ReasonAutomationSuspended, "nothing is done while %s is suspended", name), nil
-	}
-	if object.TearingDown(a, j.Settings.ProtectByDefault) && object.MayTearDown(a, j.Settings.TeardownLimit) {
+	case object.TearingDown(a, j.Settings.ProtectByDefault) && object.MayTearDown(a, j.Settings.TeardownLimit):
 		return name.String() + " is being deleted", step.Result{}, nil
 	}
 	j.program, err = j.Systems.program(ctx, spec.Automation, spec.Revision)
@@ -249,11 +248,8 @@ func (j *job) mismatch(ctx context.Context, m *automations.Matcher, obj *unstruc
 	var namespaceLabels map[string]string
 	if name := obj.GetNamespace(); name != "" && m.NamespaceReads != nil {
 		namespace, err := j.read(ctx, "", kube.Namespaces, "", name, m.NamespaceReads)
-		if err != nil {
-			return "", err
-		}
-		if namespace == nil {
-			return "", step.Transient(run.ReasonWorking, "namespace %s is gone", name)
+		if err != nil || namespace == nil {
+			return "", cmp.Or[error](err, step.Transient(run.ReasonWorking, "namespace %s is gone", name))
 		}
 		namespaceLabels = namespace.GetLabels()
 	}

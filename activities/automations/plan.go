@@ -63,21 +63,18 @@ func (y *Systems) runsToPlan(ctx context.Context, subject plan.Subject) ([]plann
 	case runResource.Kind.GroupKind():
 		p := plannedRun{run: &v1alpha1.AutomationRun{}}
 		err := runtime.DefaultUnstructuredConverter.FromUnstructured(subject.Object.Object, p.run)
-		if err == nil && !subject.Deleting {
-			p.program, err = y.storedProgram(ctx, p.run)
+		if err != nil || subject.Deleting {
+			return []plannedRun{p}, err
+		}
+		name, revision := p.run.Spec.Automation, p.run.Spec.Revision
+		p.program, err = y.program(ctx, name, revision)
+		if p.program == nil && err == nil {
+			err = step.Transient(automations.ReasonNotReady,
+				"the revision %s of Automation %s is not stored", revision, name)
 		}
 		return []plannedRun{p}, err
 	}
 	return y.runsForObject(ctx, subject.Object)
-}
-
-func (y *Systems) storedProgram(ctx context.Context, r *v1alpha1.AutomationRun) (*automations.Program, error) {
-	program, err := y.program(ctx, r.Spec.Automation, r.Spec.Revision)
-	if program == nil && err == nil {
-		err = step.Transient(automations.ReasonNotReady,
-			"the revision %s of Automation %s is not stored", r.Spec.Revision, r.Spec.Automation)
-	}
-	return program, err
 }
 
 func (y *Systems) runsForAutomation(ctx context.Context, subject plan.Subject) (planned []plannedRun, err error) {
@@ -136,11 +133,6 @@ func (y *Systems) runsForObject(ctx context.Context, obj *unstructured.Unstructu
 	return planned, err
 }
 
-// isUndecided reports whether an error leaves it open if an object matches. Such an object gets no run.
-func isUndecided(err error) bool {
-	return step.HasReason(err, automations.ReasonExpression) || step.HasReason(err, "InvalidTemplate")
-}
-
 // planRun returns the zero Section for a run that would not be started.
 func (y *Systems) planRun(ctx context.Context, p plannedRun) plan.Section {
 	ref := object.AutomationRun.Ref("", p.run.Name)
@@ -164,9 +156,11 @@ func (y *Systems) planRun(ctx context.Context, p plannedRun) plan.Section {
 	if err == nil {
 		err = j.retainRemoved(ctx)
 	}
+	// These errors leave it open whether the object matches. Such an object gets no run.
+	undecided := step.HasReason(err, automations.ReasonExpression) || step.HasReason(err, "InvalidTemplate")
 	var steps []tried
 	switch {
-	case p.isNew && (ending != "" || isUndecided(err)):
+	case p.isNew && (ending != "" || undecided):
 		return plan.Section{}
 	case err != nil:
 		section.Error = plan.StepOf("", step.Result{}, err).Error
@@ -174,11 +168,10 @@ func (y *Systems) planRun(ctx context.Context, p plannedRun) plan.Section {
 		section.Notes = []string{held.Waiting.Message}
 	case ending != "" || j.object == nil:
 		section.Deleting = true
-		for _, made := range j.state.inventory() {
-			steps = append(steps, j.tryUndo(ctx, made))
-		}
+		steps = j.tryUndos(ctx, j.state.inventory())
 	default:
-		steps = j.tryRun(ctx)
+		done, failed := j.tryAll(ctx, j.program.Steps)
+		steps = slices.Concat(done, j.tryUndos(ctx, j.unwanted(failed)))
 	}
 	for _, s := range steps {
 		section.Steps = append(section.Steps, s.shown())

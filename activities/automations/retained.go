@@ -75,10 +75,8 @@ func (j *job) forgetRetained(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	delete(entries, keyHeader)
 	for key := range entries {
-		if key == keyHeader {
-			continue
-		}
 		if err := j.record().Remove(ctx, key); err != nil {
 			return err
 		}

@@ -52,13 +52,6 @@ func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) 
 	return s, nil
 }
 
-// inMemory returns a copy that is never stored, for a dry run.
-func (s *state) inMemory() *state {
-	copied := *s
-	copied.InMemory = true
-	return &copied
-}
-
 // get reports whether there is such an entry.
 func (s *state) get(key string, entry any) bool {
 	return utiljson.Unmarshal(s.Object.Data[key], entry) == nil

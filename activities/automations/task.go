@@ -1,10 +1,15 @@
 package automations
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -68,10 +73,7 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 		t.assumeOutputs()
 	}
 	done := err == nil && (result.Waiting == nil || j.in.DryRun)
-	if finishErr := t.finish(ctx, done); err == nil {
-		err = finishErr
-	}
-	return result, t.sanitize(err)
+	return result, t.sanitize(cmp.Or(err, t.finish(ctx, done)))
 }
 
 func (t *task) act(ctx context.Context) (step.Result, error) {
@@ -121,11 +123,8 @@ func (t *task) pick(fields automations.Fields) any { return fields.Pick(map[stri
 
 // secrets returns the secret values that the step has been handed or has found.
 func (t *task) secrets() (values []string) {
-	sources := []any{t.outputs}
-	for _, outputs := range t.variables[automations.VarSteps].(map[string]any) {
-		sources = append(sources, outputs)
-	}
-	for _, source := range sources {
+	earlier := t.variables[automations.VarSteps].(map[string]any)
+	for _, source := range slices.AppendSeq([]any{t.outputs}, maps.Values(earlier)) {
 		outputs, _ := source.(map[string]any)
 		secrets, _ := outputs[automations.OutSecrets].(map[string]any)
 		for _, value := range secrets {
@@ -211,4 +210,46 @@ func (t *task) within(result step.Result) (step.Result, error) {
 func rewordAccount(err error) error {
 	const field = "spec.serviceAccountName"
 	return reword(err, field, field, "spec.serviceAccount", field)
+}
+
+// A secret that is not UTF-8 is stored as a map with this one key, because a string in JSON cannot hold it.
+const keyBinary = "base64"
+
+// storedSecrets returns the values of a Secret as a step's outputs hold them.
+func storedSecrets(live *unstructured.Unstructured) map[string]any {
+	secrets := map[string]any{}
+	for key, raw := range automations.SecretsOf(live) {
+		secrets[key] = string(raw)
+		if !utf8.Valid(raw) {
+			secrets[key] = map[string]any{keyBinary: base64.StdEncoding.EncodeToString(raw)}
+		}
+	}
+	return secrets
+}
+
+// decodeBinarySecrets gives an apply step the bytes of binary secrets, and fails for a step that can only send text.
+// An activity gets a reference, and reads the bytes itself.
+func (t *task) decodeBinarySecrets() error {
+	for _, path := range t.step.Reads() {
+		if path[0] != automations.VarSteps || path[2] != automations.OutSecrets || t.step.Type == automations.Activity {
+			continue
+		}
+		encoded, isBinary, _ := unstructured.NestedString(t.variables, append(path[:4:4], keyBinary)...)
+		if !isBinary {
+			continue
+		}
+		if t.step.Type != automations.Apply {
+			return step.Permanent(automations.ReasonExpression, "%s: %s is not UTF-8, and only text fits there. "+
+				"Store it in its Secret as text, such as base64, or pass it to another Secret",
+				t.step.Place(string(t.step.Type)), path)
+		}
+		raw, err := base64.StdEncoding.DecodeString(encoded)
+		if err == nil {
+			err = unstructured.SetNestedField(t.variables, string(raw), path...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

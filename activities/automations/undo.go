@@ -55,8 +55,7 @@ func (a *Activities) UndoAutomationThing(ctx context.Context, in StepInput) (ste
 // withWayOut tells how to give up an undo that is stuck or held.
 func (j *job) withWayOut(err error) error {
 	const wayOut = `To leave it behind instead: kubectl patch %s --type merge -p '{"spec":{"onDelete":"Retain"}}'`
-	err = rewordAccount(err)
-	return step.WithWayOut(err, fmt.Sprintf(wayOut, j.in.Target.Arguments()))
+	return step.WithWayOut(rewordAccount(err), fmt.Sprintf(wayOut, j.in.Target.Arguments()))
 }
 
 // unwanted returns the entries to prune. It spares what an unfinished step may still use, because the resource was

@@ -79,7 +79,7 @@ func (t *task) locate(namespace, name string) (kube.Resource, string, error) {
 // setOutput makes an object the step's output.
 func (t *task) setOutput(live *unstructured.Unstructured) {
 	t.outputs[automations.OutObject], t.outputs[automations.OutSecrets] = automations.Visible(live), storedSecrets(live)
-	if t.isAboutSecret() {
+	if automations.IsSecret(t.step.Kind) {
 		secret := map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}
 		t.saved.Store = map[string]any{"secret": secret}
 	}

@@ -175,13 +175,8 @@ func (p *Program) link(s *Step) error {
 		if source == nil {
 			return p.unknownStep(use.Place, use.Path[1])
 		}
-		if err := source.checkOutput(use); err != nil {
+		if err := cmp.Or(source.checkOutput(use), s.checkSecret(use, source)); err != nil {
 			return err
-		}
-		if use.Path[2] == OutSecrets {
-			if err := s.checkSecret(use, source); err != nil {
-				return err
-			}
 		}
 		if !slices.Contains(s.Needs, source.Name) {
 			s.Needs = append(s.Needs, source.Name)
@@ -200,7 +195,7 @@ func (p *Program) unknownStep(place, name string) error {
 
 func (s *Step) checkOutput(use expr.Use) error {
 	known := slices.DeleteFunc(append([]string{OutSkipped}, outputs[s.Type]...), func(name string) bool {
-		return name == OutObject && s.Kind.Empty() || name == OutSecrets && s.Waits() && !isSecret(s.Kind)
+		return name == OutObject && s.Kind.Empty() || name == OutSecrets && s.Waits() && !IsSecret(s.Kind)
 	})
 	depth := 2
 	switch output := use.Path[2]; {
@@ -209,7 +204,7 @@ func (s *Step) checkOutput(use expr.Use) error {
 		known, depth = s.secretNames(), 3
 	case output == OutOutputs && s.Type == HTTP:
 		known, depth = slices.Sorted(maps.Keys(s.HTTP.Outputs)), 3
-	case output == OutObject && isSecret(s.Kind) && (use.Path[3] == "data" || use.Path[3] == "stringData"):
+	case output == OutObject && IsSecret(s.Kind) && (use.Path[3] == "data" || use.Path[3] == "stringData"):
 		return invalid(use.Place, "expressions see none of a Secret's values: pass one on as %s.KEY",
 			expr.Path{VarSteps, s.Name, OutSecrets})
 	}
@@ -248,7 +243,8 @@ func (s *Step) checkSecret(use expr.Use, source *Step) error {
 		})
 	}
 	switch {
-	case !isIn(secretSinks...) && (!isSecret(s.Kind) || !isIn("apply.stringData")):
+	case use.Path[2] != OutSecrets:
+	case !isIn(secretSinks...) && (!IsSecret(s.Kind) || !isIn("apply.stringData")):
 		return invalid(use.Place, "%s is a secret, and would be exposed there. It can go into a Secret's stringData, "+
 			"vaultSecret.data, the headers and body of a request, and an activity's input", use.Path)
 	case !use.Bare || len(use.Path) != 4:

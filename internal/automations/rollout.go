@@ -107,16 +107,14 @@ type Rollout struct {
 
 // RolloutOf works out the rollout from the runs and from the number of newly matching objects that have no run yet. It
 // keeps no state, so a rollout survives a restart.
-func RolloutOf(
-	revision string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun, newMatches int,
-) Rollout {
+func RolloutOf(rev string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.AutomationRun, newcomers int) Rollout {
 	r := Rollout{Counts: v1alpha1.AutomationRunCounts{Total: int32(len(runs))}}
 	byName := func(a, b *v1alpha1.AutomationRun) int { return strings.Compare(a.Name, b.Name) }
 	for _, ar := range slices.SortedFunc(slices.Values(runs), byName) {
-		r.classify(ar, revision)
+		r.classify(ar, rev)
 	}
 	room := max(0, int(cmp.Or(limits.MaxInFlight, defaultInFlight))-r.inFlight)
-	r.Paused = len(r.oldHealthy)+newMatches > 0 && len(r.Broken) > int(limits.MaxFailures)
+	r.Paused = len(r.oldHealthy)+newcomers > 0 && len(r.Broken) > int(limits.MaxFailures)
 	// Runs that already fail go first, and alone: the edit may fix them, and cannot harm them.
 	r.Next = r.oldFailing
 	if !r.Paused && !r.recovering && len(r.oldFailing) == 0 {
@@ -124,7 +122,7 @@ func RolloutOf(
 	}
 	r.Next = r.Next[:min(len(r.Next), room)]
 	if !r.Paused && r.Counts.Outdated == 0 {
-		r.Admits = min(newMatches, room)
+		r.Admits = min(newcomers, room)
 	}
 	return r
 }
@@ -137,7 +135,8 @@ func IsNewMatch(obj metav1.Object, a *v1alpha1.Automation, revision string, stor
 }
 
 func (r *Rollout) classify(ar *v1alpha1.AutomationRun, revision string) {
-	state, current := r.count(ar, revision), ar.Spec.Revision == revision
+	state, current := StateOf(ar), ar.Spec.Revision == revision
+	r.count(ar, state, current)
 	switch {
 	case !current && object.Deleting(ar):
 	case !current && state == Failing:
@@ -169,8 +168,7 @@ func wasFailing(r *v1alpha1.AutomationRun) bool {
 	return earlier.Generation > 0 && StateOf(&earlier) == Failing
 }
 
-func (r *Rollout) count(ar *v1alpha1.AutomationRun, revision string) RunState {
-	state, current := StateOf(ar), ar.Spec.Revision == revision
+func (r *Rollout) count(ar *v1alpha1.AutomationRun, state RunState, current bool) {
 	if !current && !object.Deleting(ar) {
 		r.Counts.Outdated++
 	}
@@ -188,5 +186,4 @@ func (r *Rollout) count(ar *v1alpha1.AutomationRun, revision string) RunState {
 		r.Counts.Failing++
 		r.Failing = append(r.Failing, ar)
 	}
-	return state
 }

@@ -31,7 +31,7 @@ type node struct {
 // CheckFields finds a misspelt field in an expression. schemasOf returns nil if Kubernetes publishes no schema.
 func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) error {
 	check := func(use expr.Use, kind schema.GroupVersionKind, depth int) error {
-		if isSecret(kind) && len(use.Path) > depth && use.Path[depth] == "data" {
+		if IsSecret(kind) && len(use.Path) > depth && use.Path[depth] == "data" {
 			return invalid(use.Place, "expressions see none of a Secret's values: "+
 				"have a wait step name the Secret, and pass on steps.NAME.secrets.KEY")
 		}

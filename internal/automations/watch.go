@@ -35,15 +35,13 @@ func DigestOf(obj *unstructured.Unstructured, fields string) string {
 	if obj == nil {
 		return ""
 	}
-	content := maps.Clone(obj.Object)
-	content["metadata"] = stableMetadata(obj)
-	return Digest(string(obj.GetUID()), parseFields(fields).Pick(content), obj.GetDeletionTimestamp() != nil)
+	return Digest(string(obj.GetUID()), parseFields(fields).Pick(stableContent(obj)), obj.GetDeletionTimestamp() != nil)
 }
 
-// stableMetadata leaves out what changes with every write, and the annotation that repeats a Secret's values.
-func stableMetadata(obj *unstructured.Unstructured) map[string]any {
-	metadata, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata")
-	stable, _ := metadata.(map[string]any)
+// stableContent leaves out what changes with every write, and the annotation that repeats a Secret's values.
+func stableContent(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	stable, _ := content["metadata"].(map[string]any)
 	stable = maps.Clone(stable)
 	delete(stable, "managedFields")
 	delete(stable, "resourceVersion")
@@ -52,14 +50,14 @@ func stableMetadata(obj *unstructured.Unstructured) map[string]any {
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		stable["annotations"] = annotations
 	}
-	return stable
+	content["metadata"] = stable
+	return content
 }
 
 // Visible returns an object as expressions see it. They see none of a Secret's values.
 func Visible(obj *unstructured.Unstructured) map[string]any {
-	content := maps.Clone(obj.Object)
-	content["metadata"] = stableMetadata(obj)
-	if isSecret(obj.GroupVersionKind()) {
+	content := stableContent(obj)
+	if IsSecret(obj.GroupVersionKind()) {
 		delete(content, "data")
 		delete(content, "stringData")
 	}
@@ -69,7 +67,7 @@ func Visible(obj *unstructured.Unstructured) map[string]any {
 // SecretsOf returns the values of a Secret, and none for any other object.
 func SecretsOf(obj *unstructured.Unstructured) map[string][]byte {
 	secrets := map[string][]byte{}
-	if isSecret(obj.GroupVersionKind()) {
+	if IsSecret(obj.GroupVersionKind()) {
 		data, _, _ := unstructured.NestedStringMap(obj.Object, "data")
 		for key, encoded := range data {
 			secrets[key], _ = base64.StdEncoding.DecodeString(encoded) // The API server wrote it.
@@ -78,7 +76,8 @@ func SecretsOf(obj *unstructured.Unstructured) map[string][]byte {
 	return secrets
 }
 
-func isSecret(kind schema.GroupVersionKind) bool { return kind.Group == "" && kind.Kind == "Secret" }
+// IsSecret reports whether a kind is that of a Kubernetes Secret.
+func IsSecret(kind schema.GroupVersionKind) bool { return kind.Group == "" && kind.Kind == "Secret" }
 
 // A longer list of fields is shortened to their parents, so that a status stays small.
 const maxFieldsLength = 1024

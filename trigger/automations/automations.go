@@ -78,7 +78,7 @@ func (e *extension) drift(ctx context.Context, r *trigger.Request) (trigger.Need
 	n, err := e.lostState(ctx, r)
 	for _, watched := range run.Status.Watched {
 		if n == (trigger.Need{}) && err == nil && watched.Version != "" {
-			n, err = e.fieldDrift(ctx, r, watched)
+			n, err = e.driftOf(ctx, r, watched)
 		}
 	}
 	return n, err

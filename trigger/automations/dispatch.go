@@ -131,6 +131,7 @@ func (e *extension) advance(ctx context.Context, rev *revision, next []*v1alpha1
 func (e *extension) startRuns(
 	ctx context.Context, a *v1alpha1.Automation, rev *revision, unstarted []*candidate, rollout automations.Rollout,
 ) error {
+	runs := e.Informers.Dynamic.Resource(object.AutomationRun.Resource())
 	var written int
 	for _, c := range unstarted {
 		isNewcomer := rev.isNewcomer(a, c)
@@ -151,20 +152,14 @@ func (e *extension) startRuns(
 		if isNewcomer {
 			r.Annotations[v1alpha1.AnnotationBroughtInBy] = rev.Revision
 		}
-		if err := e.create(ctx, r); client.IgnoreAlreadyExists(err) != nil {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(r)
+		if err == nil {
+			_, err = runs.Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{})
+		}
+		if client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("create AutomationRun %s: %w", r.Name, err)
 		}
 		slog.DebugContext(ctx, "Started", "object", object.AutomationRun.RefTo(r).ID())
 	}
 	return nil
-}
-
-func (e *extension) create(ctx context.Context, r *v1alpha1.AutomationRun) error {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(r)
-	if err != nil {
-		return err
-	}
-	runs := e.Informers.Dynamic.Resource(object.AutomationRun.Resource())
-	_, err = runs.Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{})
-	return err
 }

@@ -33,7 +33,7 @@ func watchFields(r *trigger.Request, run *v1alpha1.AutomationRun) {
 	for _, watched := range run.Status.Watched {
 		if watched.Version != "" {
 			r.View.DependOn(object.WatchedRef(watched))
-			_, _ = r.WatchMetadata(schema.ParseGroupKind(watched.Kind), "") // fieldDrift meets the same error.
+			_, _ = r.WatchMetadata(schema.ParseGroupKind(watched.Kind), "") // driftOf meets the same error.
 			templatesVersion(r.View, watched)
 		}
 	}
@@ -52,55 +52,51 @@ func templatesVersion(view *kind.View, watched v1alpha1.WatchedObject) string {
 	return templatesOf(view, tenant).Version()
 }
 
-// fieldDrift returns a need if fields that a step has read or applied are not as it saw them.
+// driftOf returns a need if fields that a step has read or applied are not as it saw them.
 // Only the metadata of the object's kind is watched, and an object is read when its resource version has moved.
-func (e *extension) fieldDrift(
-	ctx context.Context, r *trigger.Request, watched v1alpha1.WatchedObject,
-) (trigger.Need, error) {
-	ref := object.WatchedRef(watched)
+func (e *extension) driftOf(ctx context.Context, r *trigger.Request, w v1alpha1.WatchedObject) (trigger.Need, error) {
+	ref := object.WatchedRef(w)
 	informer, err := r.WatchMetadata(schema.ParseGroupKind(ref.Kind), "")
-	if informer == nil && err == nil && watched.Digest != "" {
+	if informer == nil && err == nil && w.Digest != "" {
 		return trigger.Need{Reason: "the kind " + ref.Kind + " is no longer served", Cause: ref.Kind}, nil
 	}
 	if informer == nil || !informer.HasSynced() {
 		return trigger.Need{}, nil // The run is reconciled again once the cache is full, and has its timers until then.
 	}
-	key := digestKey{ref: ref, version: watched.Version, fields: watched.Fields}
+	key := digestKey{ref: ref, version: w.Version, fields: w.Fields}
 	if cached := informer.Find(ref); cached != nil {
-		key.resourceVersion, key.templates = cached.GetResourceVersion(), templatesVersion(r.View, watched)
-		if known, _ := e.digests.Get(key); known == watched.Digest {
+		key.resourceVersion, key.templates = cached.GetResourceVersion(), templatesVersion(r.View, w)
+		if known, _ := e.digests.Get(key); known == w.Digest {
 			return trigger.Need{}, nil
 		}
-	} else if watched.Digest == "" {
+	} else if w.Digest == "" {
 		return trigger.Need{}, nil
 	}
 
-	digest, err := e.readDigest(ctx, informer.Resource.GroupResource(), watched)
-	if err != nil || digest == watched.Digest {
+	digest, err := e.readDigest(ctx, informer.Resource.GroupResource(), w)
+	if err != nil || digest == w.Digest {
 		return trigger.Need{}, err
 	}
 	reason := ref.String() + " was created or changed"
 	if digest == "" {
 		reason = ref.String() + " was deleted"
 	}
-	isDrift := watched.State == automations.StateKept
-	return trigger.Need{Reason: reason, Cause: ref.ID() + watched.Digest + digest, Drift: isDrift}, nil
+	isDrift := w.State == automations.StateKept
+	return trigger.Need{Reason: reason, Cause: ref.ID() + w.Digest + digest, Drift: isDrift}, nil
 }
 
 // readDigest returns the digest that a run would now note, or "" if the object is gone.
-func (e *extension) readDigest(
-	ctx context.Context, resource schema.GroupResource, watched v1alpha1.WatchedObject,
-) (string, error) {
-	objects := e.Informers.Dynamic.Resource(resource.WithVersion(watched.Version)).Namespace(watched.Namespace)
-	live, err := objects.Get(ctx, watched.Name, metav1.GetOptions{})
+func (e *extension) readDigest(ctx context.Context, r schema.GroupResource, w v1alpha1.WatchedObject) (string, error) {
+	objects := e.Informers.Dynamic.Resource(r.WithVersion(w.Version)).Namespace(w.Namespace)
+	live, err := objects.Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return "", client.IgnoreNotFound(err)
 	}
-	key := digestKey{object.WatchedRef(watched), watched.Version, watched.Fields, live.GetResourceVersion(), ""}
-	digest := automations.DigestOf(live, watched.Fields)
-	if watched.State == automations.StateInherits {
+	key := digestKey{object.WatchedRef(w), w.Version, w.Fields, live.GetResourceVersion(), ""}
+	digest := automations.DigestOf(live, w.Fields)
+	if w.State == automations.StateInherits {
 		templates := templatesOf(e.View(), object.TenantOf(live))
-		digest, key.templates = templates.Digest(live, watched.Fields), templates.Version()
+		digest, key.templates = templates.Digest(live, w.Fields), templates.Version()
 	}
 	e.digests.Add(key, digest, digestsLastFor)
 	return digest, nil

@@ -142,10 +142,9 @@ func closingBrace(s string) int {
 		switch c := s[i]; {
 		case quote != 0 && c == '\\':
 			i++
+		case quote != 0 && c == quote:
+			quote = 0
 		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
 		case c == '"' || c == '\'':
 			quote = c
 		case c == '{':
@@ -168,9 +167,6 @@ func (t text) fill(scope *Scope) (any, error) {
 }
 
 func (t text) join(scope *Scope) (string, error) {
-	if len(t.expressions) == 0 {
-		return t.literals[0], nil
-	}
 	var joined strings.Builder
 	for i, e := range t.expressions {
 		value, err := scope.evaluate(e)
