@@ -65,13 +65,11 @@ func (s subject) issuedTokenSecret() string {
 	return made[0]
 }
 
-func (s subject) issueToken(
-	ctx context.Context, managed git.ManagedRepo, repo *git.Repo, secret string,
-) (step.Result, error) {
-	if err := s.checkTokenSecret(ctx, s.secret(secret)); err != nil {
+func (s subject) issueToken(ctx context.Context, m git.ManagedRepo, repo *git.Repo, name string) (step.Result, error) {
+	if err := s.checkTokenSecret(ctx, s.secret(name)); err != nil {
 		return step.Result{}, err
 	}
-	store := &tokenStore{owned: s.owned(), rotation: s.rotation(), secret: s.secret(secret)}
+	store := &tokenStore{owned: s.owned(), rotation: s.rotation(), secret: s.secret(name)}
 	store.owned.Adopt = s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt
 	made, err := s.loadInventory(ctx, entryToken)
 	if err == nil {
@@ -82,7 +80,7 @@ func (s subject) issueToken(
 	}
 	rotate := s.rotation() != "" && s.rotation() != object.RotationRequest(store.secret)
 	spec := git.TokenSpec{Name: s.Ref.Name, Store: store, Now: time.Now(), Rotate: rotate}
-	token, result, err := managed.SyncAccessToken(ctx, repo, s.record().Entry(entryTokens), spec)
+	token, result, err := m.SyncAccessToken(ctx, repo, s.record().Entry(entryTokens), spec)
 	isCreate := func(c step.Change) bool { return c.Action == step.Create }
 	if s.in.DryRun && err == nil && slices.ContainsFunc(result.Changes, isCreate) {
 		token, err = store.savePlaceholder(ctx)

@@ -154,15 +154,6 @@ func (s subject) grantTenantAccess(ctx context.Context) (step.Result, error) {
 	return result, err
 }
 
-// hasAccount checks for the token Secret, since reading a Secret needs none of the onboarding group's rights.
-func (s subject) hasAccount(ctx context.Context) (bool, error) {
-	watched, err := s.owned().Get(ctx, s.account().TokenSecret())
-	if step.HasReason(err, "Conflict") {
-		return false, nil
-	}
-	return watched != nil, err
-}
-
 // AwaitToken waits until Kubernetes has put the token in its Secret.
 func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {

@@ -28,9 +28,7 @@ type clusterSubject struct {
 	cluster *v1alpha1.Cluster
 }
 
-func (a *Activities) withCluster(
-	ctx context.Context, in step.Input, do func(clusterSubject) (step.Result, error),
-) (step.Result, error) {
+func (a *Activities) withCluster(ctx context.Context, in step.Input, do stepOn[clusterSubject]) (step.Result, error) {
 	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
 		c, ok := s.Object.(*v1alpha1.Cluster)
 		if !ok {
@@ -49,7 +47,7 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 		if s.tenant == nil || s.templateErr != nil {
 			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}
-		shared, fields, err := s.outline(ctx, c.Spec.GitRepoURL, c.Spec.GitHostKeys)
+		shared, fields, err := s.outline(ctx, string(c.Spec.GitRepoURL), c.Spec.GitHostKeys)
 		if err != nil {
 			return step.Result{}, err
 		}

@@ -47,8 +47,29 @@ func (s subject) clusterFiles(ctx context.Context, host git.Host, repo *git.Repo
 	return f, f.ledger.Load(ctx, &f.archived)
 }
 
+// retireAll marks for removal each file that Pawl made and no longer wants. It returns the files that stay on record.
+func (f *clusterFiles) retireAll(ctx context.Context, made []string, files map[string]string) (kept []string, _ error) {
+	for _, name := range made {
+		if _, wanted := files[name]; wanted {
+			continue
+		}
+		switch fate, err := f.retire(ctx, name); {
+		case err != nil:
+			return nil, err
+		case fate == keepFile:
+			kept = append(kept, name)
+		case fate == removeFile:
+			files[name] = v1alpha1.DeleteFile
+		}
+	}
+	return kept, nil
+}
+
 // retire decides the fate of a file, and archives its content before it is removed.
 func (f *clusterFiles) retire(ctx context.Context, file string) (fate, error) {
+	if f.Bare {
+		return keepFile, nil
+	}
 	name, isYAML := strings.CutSuffix(file, onboarding.FileOf(""))
 	cluster, err := object.ParseRef(object.Cluster.Name+"/"+name, "")
 	if !isYAML || err != nil {

@@ -70,7 +70,7 @@ func (s subject) generateKeys(ctx context.Context, made *inventory) (map[string]
 	var total step.Result
 	var failed error
 	keys := map[string]git.DeployKey{}
-	var generated map[string]v1alpha1.GeneratedDeployKeyStatus
+	generated := map[string]v1alpha1.GeneratedDeployKeyStatus{}
 	for _, name := range slices.Sorted(maps.Keys(s.Repo.GeneratedDeployKeys)) {
 		title := generatedPrefix + name
 		key, result, err := s.generateKey(ctx, name, made)
@@ -80,15 +80,14 @@ func (s subject) generateKeys(ctx context.Context, made *inventory) (map[string]
 		if err != nil {
 			failed, key = step.FirstToRetry(failed, err), s.RepoStatus.GeneratedDeployKeys[title]
 		}
-		if key.Key == "" {
-			continue
+		if key.Key != "" {
+			generated[title] = key
 		}
-		if generated == nil {
-			generated = map[string]v1alpha1.GeneratedDeployKeyStatus{}
-		}
-		generated[title] = key
 	}
-	status := v1alpha1.RepoStatus{GeneratedDeployKeys: generated}
+	var status v1alpha1.RepoStatus
+	if len(generated) > 0 {
+		status.GeneratedDeployKeys = generated
+	}
 	total.Status = step.StatusOf(&status, &status.GeneratedDeployKeys)
 	return keys, total, failed
 }

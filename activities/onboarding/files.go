@@ -41,7 +41,7 @@ func (s subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 	if err != nil {
 		return step.Result{}, err
 	}
-	kept, err := s.retireFiles(ctx, clusters, made.list, files)
+	kept, err := clusters.retireAll(ctx, made.list, files)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -57,30 +57,6 @@ func (s subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 		err = cmp.Or(clusters.pruneArchive(ctx), clusters.dropRetainMarks(ctx, made.list))
 	}
 	return result, err
-}
-
-// retireFiles marks for removal each file that Pawl made and no longer wants. It returns the files that stay on record.
-func (s subject) retireFiles(
-	ctx context.Context, clusters *clusterFiles, made []string, files map[string]string,
-) (kept []string, err error) {
-	for _, name := range made {
-		if _, wanted := files[name]; wanted {
-			continue
-		}
-		fate := keepFile
-		if !s.Bare {
-			if fate, err = clusters.retire(ctx, name); err != nil {
-				return nil, err
-			}
-		}
-		switch fate {
-		case keepFile:
-			kept = append(kept, name)
-		case removeFile:
-			files[name] = v1alpha1.DeleteFile
-		}
-	}
-	return kept, nil
 }
 
 func (s subject) addTemplateFiles(files map[string]string) {
@@ -103,8 +79,7 @@ func (s subject) unclaimedPipelineFiles(made *inventory) []string {
 	return slices.DeleteFunc(pipeline, func(name string) bool { return slices.Contains(made.list, name) })
 }
 
-func filesOf(contents map[string]string) []git.File {
-	var files []git.File
+func filesOf(contents map[string]string) (files []git.File) {
 	for _, name := range slices.Sorted(maps.Keys(contents)) {
 		if contents[name] == v1alpha1.DeleteFile {
 			files = append(files, git.File{Path: name, Delete: true})

@@ -66,16 +66,14 @@ func (s subject) archivePolicy() v1alpha1.DeletionPolicy {
 }
 
 // outline also returns the status fields of the skipped steps. url and hostKeys describe an unmanaged repo.
-func (s subject) outline(
-	ctx context.Context, url v1alpha1.RepoURL, hostKeys string,
-) (o Outline, status step.Status, err error) {
+func (s subject) outline(ctx context.Context, url, hostKeys string) (o Outline, status step.Status, err error) {
 	o.Off = s.groupOff()
 	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
 		return o, status, err
 	}
 	if s.Repo == nil {
 		var none v1alpha1.ClusterStatus // A Tenant and a GitRepo embed the same struct.
-		return o, s.urlFields(string(url), hostKeys).With(step.StatusOf(&none, &none.RepoStatus)), nil
+		return o, s.urlFields(url, hostKeys).With(step.StatusOf(&none, &none.RepoStatus)), nil
 	}
 	r := s.Repo
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)

@@ -81,7 +81,7 @@ func (a *Activities) withHost(
 	})
 }
 
-func (s subject) withHost(ctx context.Context, work func(git.ManagedRepo) (step.Result, error)) (step.Result, error) {
+func (s subject) withHost(ctx context.Context, work stepOn[git.ManagedRepo]) (step.Result, error) {
 	if s.Repo == nil {
 		return step.Result{}, nil
 	}

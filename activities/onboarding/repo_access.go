@@ -62,11 +62,10 @@ func (s subject) listsRepoAccess(ctx context.Context) bool {
 
 // releaseRepo notes that the repo's object was torn down. It calls no host, and gets past a damaged record.
 func (s subject) releaseRepo(ctx context.Context) error {
-	err := git.Release(ctx, s.record().Entry(EntryRepo))
-	if isStuck(err) {
-		return nil
+	if err := git.Release(ctx, s.record().Entry(EntryRepo)); !isStuck(err) {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (s subject) repoAccess() *git.Access {

@@ -15,13 +15,10 @@ import (
 	"pawl.dev/pawl/internal/replication"
 )
 
-// namedClusters is how many Clusters a message names.
-const namedClusters = 20
-
 // OutlineTenant returns an Outline of what the spec asks for, and the status that follows from the spec and Clusters.
 func (a *Activities) OutlineTenant(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withSubject(ctx, in, func(s subject) (step.Result, error) {
-		outline, fields, err := s.outline(ctx, s.tenant.Spec.GitRepoURL, "")
+		outline, fields, err := s.outline(ctx, string(s.tenant.Spec.GitRepoURL), "")
 		if err != nil {
 			return step.Result{}, err
 		}
@@ -54,7 +51,7 @@ func (a *Activities) AwaitTenantClusters(ctx context.Context, in step.Input) (st
 			return result, nil
 		}
 		result.Output = TenantWait{Serves: s.Settings.Groups.Has(group.Replication)}
-		message := "it still has the Clusters " + text.Some(onboarding.Names(s.members), namedClusters) + ". " +
+		message := "it still has the Clusters " + text.Some(onboarding.Names(s.members), 20) + ". " +
 			object.IfMistaken(s.Ref) + ". To go ahead, delete those Clusters"
 		result.Waiting = &step.Wait{Reason: "WaitingForClusters", Message: message}
 		return result, nil
@@ -151,7 +148,12 @@ func hasOnboarded(ctx context.Context, s subject) (bool, error) {
 	if recorded, err := s.record().Entries(ctx); len(recorded) > 0 || err != nil {
 		return err == nil, err
 	}
-	return s.hasAccount(ctx)
+	// The token Secret stands for the account, since reading a Secret needs none of the onboarding group's rights.
+	watched, err := s.owned().Get(ctx, s.account().TokenSecret())
+	if step.HasReason(err, "Conflict") {
+		return false, nil
+	}
+	return watched != nil, err
 }
 
 func hasCopied(ctx context.Context, s subject) (bool, error) {

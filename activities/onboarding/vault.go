@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 
-	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/onboarding/secrets"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -84,7 +83,7 @@ func (a *Activities) RetireClusterSecrets(ctx context.Context, in step.Input) (s
 			return step.Result{}, err
 		}
 		s.Adopts = s.ChoseAdopt
-		archives := kube.Archives{Client: s.Kube, Namespace: s.Settings.SystemNamespace}
+		archives := s.record().Archives()
 		return folder.Retire(ctx, vault.Teardown{
 			Policy: s.DeletionPolicy, Stored: s.tokenValue(token), Listed: listed, FormerHolder: archives.Holder,
 		})

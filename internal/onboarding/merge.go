@@ -10,8 +10,6 @@ import (
 // renderer turns a string of a template into its value. The field is a path of JSON names.
 type renderer func(field, text string) (string, error)
 
-func verbatim(_, text string) (string, error) { return text, nil }
-
 // fill gives the empty fields of own the values of defaults: structs field by field, maps key by key, lists whole. It
 // renders only the strings that it takes. It modifies defaults and shares memory with it, so pass a copy.
 func fill(field string, own, defaults reflect.Value, render renderer) error {
@@ -67,7 +65,6 @@ func renderAll(field string, value reflect.Value, render renderer) (err error) {
 				return err
 			}
 		}
-	default:
 	}
 	return err
 }

@@ -24,6 +24,7 @@ func WithTenantTemplate(t *v1alpha1.Tenant, defaults *v1alpha1.TenantTemplate) *
 	}
 	filled := t.DeepCopy()
 	own, inherited := reflect.ValueOf(&filled.Spec.TenantSettings), reflect.ValueOf(defaults.Spec.DeepCopy())
+	verbatim := func(_, text string) (string, error) { return text, nil }
 	_ = fill("", own.Elem(), inherited.Elem(), verbatim) // Only rendering can fail.
 	return filled
 }
@@ -70,8 +71,6 @@ func rootOf(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) root {
 
 func isTrue(flag *bool) bool { return flag != nil && *flag }
 
-const filesField = "gitRepoTemplate.templateFiles."
-
 func render(field, text string, data root) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return text, nil
@@ -80,7 +79,7 @@ func render(field, text string, data root) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if file, isFile := strings.CutPrefix(field, filesField); isFile {
+	if file, isFile := strings.CutPrefix(field, "gitRepoTemplate.templateFiles."); isFile {
 		return renderFile(file, text, parsed, data)
 	}
 	return execute(parsed, data)

@@ -40,9 +40,8 @@ func HasPipeline(t *v1alpha1.Tenant) bool {
 }
 
 // InPipeline returns the members that the Tenant's pipeline compiles.
-func InPipeline(t *v1alpha1.Tenant, members []Member) []Member {
+func InPipeline(t *v1alpha1.Tenant, members []Member) (compiled []Member) {
 	byDefault := t.Spec.ClusterTemplate != nil && isTrue(t.Spec.ClusterTemplate.EnableCompilePipeline)
-	var compiled []Member
 	for _, m := range members {
 		if !m.Deleting && (m.WantsPipeline || !m.DecidesPipeline && byDefault) {
 			compiled = append(compiled, m)

@@ -73,7 +73,8 @@ func (m ManagedRepo) Claimed(ctx context.Context) (*Repo, error) {
 // is not this object's. A claim without a repo means that the host has none.
 func (m ManagedRepo) findOwn(ctx context.Context) (Claim, *Repo, error) {
 	claim, repo, err := m.findClaimed(ctx)
-	if err != nil || m.isPredecessors(claim, repo) {
+	// A deleted object of this name may have left the claim, on a repo that the spec does not name.
+	if err != nil || (claim.Owner != m.Step.Target.UID && !m.asksFor(claim, repo)) {
 		return Claim{}, nil, err
 	}
 	if taken, err := m.wasTaken(ctx, claim); taken || err != nil {
@@ -140,11 +141,6 @@ func (m ManagedRepo) asksFor(claim Claim, repo *Repo) bool {
 		return claim.Is(m.location()) && (!claim.Retired || claim.Endpoint == m.Credentials.Endpoint)
 	}
 	return claim.Is(m.location()) || repo.Is(m.location())
-}
-
-// isPredecessors reports whether a deleted object of this name left the claim, on a repo that the spec does not name.
-func (m ManagedRepo) isPredecessors(claim Claim, repo *Repo) bool {
-	return claim.Owner != m.Step.Target.UID && !m.asksFor(claim, repo)
 }
 
 // wasTaken reports whether another object has adopted the repo while this claim did not hold it.

@@ -19,8 +19,6 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-const maxHostKeys = 16384
-
 // bareEndpoint is a host without a scheme. It needs a domain, an address or a port, or else
 // a token under the wrong key would be looked up as a name and repeated in messages.
 var bareEndpoint = regexp.MustCompile(
@@ -52,7 +50,7 @@ func ParseCredentials(ref object.Ref, data map[string][]byte) (Credentials, erro
 	if err := cmp.Or(c.readEndpoint(secret), c.readSignIn(secret), c.readSSHEndpoint(secret)); err != nil {
 		return Credentials{}, err
 	}
-	if len(c.HostKeys) > maxHostKeys {
+	if len(c.HostKeys) > 16*1024 {
 		return Credentials{}, secret.Invalid("hostKeys", "is over the limit of 16 KiB: keep only this host's lines")
 	}
 	var err error

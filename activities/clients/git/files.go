@@ -51,8 +51,7 @@ type Commit struct {
 }
 
 // Contents returns what must stay out of errors.
-func (c Commit) Contents() []string {
-	var contents []string
+func (c Commit) Contents() (contents []string) {
 	for _, file := range c.Files {
 		contents = append(contents, file.Content)
 	}

@@ -176,9 +176,7 @@ func (m ManagedRepo) object() metav1.Object {
 
 func (m ManagedRepo) adopts() bool { return m.Template.CreationPolicy == v1alpha1.CreationPolicyAdopt }
 
-func (m ManagedRepo) location() Location {
-	return Location{Path: m.Template.Path, Name: m.Template.RepoName}
-}
+func (m ManagedRepo) location() Location { return Location{m.Template.Path, m.Template.RepoName} }
 
 // description is one line, as the hosts store it.
 func (m ManagedRepo) description() string { return text.Line(m.Template.DisplayName, 1024) }

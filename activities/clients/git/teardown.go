@@ -103,9 +103,6 @@ func (m ManagedRepo) setArchived(ctx context.Context, repo *Repo, archived bool)
 	return err
 }
 
-// maxLeft is how many leftovers a warning names before it only counts them.
-const maxLeft = 20
-
 // Access holds the entries of a record that list Pawl's deploy keys, variables and access tokens in a repo.
 type Access struct{ Keys, Variables, Tokens step.Ledger }
 
@@ -221,7 +218,7 @@ func (a Access) WarnLeft(ctx context.Context, repo Location, err error) (result 
 	}
 	if len(left) > 0 {
 		result.Warn("AccessLeft", "Remove these from repo %s by hand: %s. Pawl could not: %v",
-			repo, text.Some(left, maxLeft), err)
+			repo, text.Some(left, 20), err)
 	}
 	return result
 }

@@ -141,9 +141,7 @@ func (s *variableSync) recordIntent(variable Variable) bool {
 }
 
 // staysAbsent is true for an empty value, which Actions does not store. It reads a missing one as empty.
-func (s *variableSync) staysAbsent(variable Variable) bool {
-	return variable.Value == "" && s.traits.Actions
-}
+func (s *variableSync) staysAbsent(v Variable) bool { return v.Value == "" && s.traits.Actions }
 
 // validate puts the valid variables in wanted. It counts every name, so that an invalid variable is not pruned.
 func (s *variableSync) validate(variables []Variable) map[string]int {

@@ -54,9 +54,7 @@ func (c Claim) Limit(policy v1alpha1.DeletionPolicy, adopt bool) v1alpha1.Deleti
 func (f Folder) OutsideID(name string) string { return "vault:" + path.Join(f.Mount, f.Path, name) }
 
 // MatchesPath reports whether the claim is for this folder, at whichever address.
-func (f Folder) MatchesPath(claim Claim) bool {
-	return claim.Mount == f.Mount && claim.Folder == f.Path
-}
+func (f Folder) MatchesPath(c Claim) bool { return c.Mount == f.Mount && c.Folder == f.Path }
 
 // MatchesVault reports whether the claim is for this folder at this address.
 func (f Folder) MatchesVault(claim Claim) bool {

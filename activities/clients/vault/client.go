@@ -111,10 +111,6 @@ func (c *Client) write(ctx context.Context, path string, body map[string]any, se
 	return c.change(ctx, request{method: http.MethodPut, path: path, body: body, secrets: secrets})
 }
 
-func (c *Client) delete(ctx context.Context, path string) error {
-	return c.change(ctx, request{method: http.MethodDelete, path: path})
-}
-
 // change has one timeout for a login and both tries, so that a claim's LandsBy holds.
 func (c *Client) change(ctx context.Context, r request) error {
 	ctx, cancel := step.Uninterruptible(ctx, callTimeout)

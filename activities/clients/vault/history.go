@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -41,10 +42,8 @@ func (f Folder) History(ctx context.Context, name string) (History, error) {
 	if err != nil {
 		return history, err
 	}
-	encoded, err := json.Marshal(metadata)
-	if err == nil {
-		err = json.Unmarshal(encoded, &history)
-	}
+	encoded, _ := json.Marshal(metadata) // It was decoded from JSON.
+	err = json.Unmarshal(encoded, &history)
 	return history, err
 }
 
@@ -55,9 +54,7 @@ func (h History) Exists() bool { return h.Current != 0 }
 func (h History) Is(createdAt string) bool { return createdAt != "" && h.CreatedAt == createdAt }
 
 // Latest returns the current version.
-func (h History) Latest() Version {
-	return Version{Number: h.Current, CreatedAt: h.Versions[h.Current].CreatedAt}
-}
+func (h History) Latest() Version { return Version{h.Current, h.Versions[h.Current].CreatedAt} }
 
 // Follows reports whether the secret descends from the seen version. createdAt is the secret's at that time.
 func (h History) Follows(seen Version, createdAt string) bool {
@@ -107,7 +104,7 @@ func (c *Claim) NoteArchive(secret History) {
 
 // Archive hides every version of a secret.
 func (f Folder) Archive(ctx context.Context, secret History) (step.Result, error) {
-	return f.changeVersions(ctx, "delete", secret.Name, secret.numbers(VersionState.readable), "archived")
+	return f.changeVersions(ctx, "delete", "archived", secret.Name, secret.numbers(VersionState.readable))
 }
 
 // Unarchive brings back the listed versions, if the secret is still the one in which they were hidden.
@@ -118,12 +115,10 @@ func (f Folder) Unarchive(ctx context.Context, secret History, listed ArchivedVe
 	versions := slices.DeleteFunc(secret.numbers(VersionState.hidden), func(number int) bool {
 		return !slices.Contains(listed.Versions, number)
 	})
-	return f.changeVersions(ctx, "undelete", secret.Name, versions, "unarchived")
+	return f.changeVersions(ctx, "undelete", "unarchived", secret.Name, versions)
 }
 
-func (f Folder) changeVersions(
-	ctx context.Context, verb, name string, versions []int, detail string,
-) (step.Result, error) {
+func (f Folder) changeVersions(ctx context.Context, verb, detail, name string, versions []int) (step.Result, error) {
 	if len(versions) == 0 {
 		return step.Result{}, nil
 	}
@@ -138,7 +133,8 @@ func (f Folder) changeVersions(
 // Destroy removes a secret with all of its versions.
 func (f Folder) Destroy(ctx context.Context, name string) (step.Result, error) {
 	if !f.Step.DryRun {
-		if err := f.Client.delete(ctx, f.endpoint("metadata", name)); err != nil {
+		r := request{method: http.MethodDelete, path: f.endpoint("metadata", name)}
+		if err := f.Client.change(ctx, r); err != nil {
 			return step.Result{}, err
 		}
 	}

@@ -80,10 +80,7 @@ func (c *Client) send(ctx context.Context, r request) answer {
 	outgoing := c.api.NewRequest(r.method, "/v1/"+r.path)
 	outgoing.ClientToken, outgoing.Params = r.token, r.query
 	if r.body != nil {
-		var err error
-		if outgoing.BodyBytes, err = json.Marshal(r.body); err != nil {
-			return answer{err: err}
-		}
+		outgoing.BodyBytes, _ = json.Marshal(r.body) // It holds only plain values, and what was decoded from JSON.
 	}
 	response, err := c.api.RawRequestWithContext(ctx, outgoing) //nolint:staticcheck // No other call takes a token.
 	if response == nil {

@@ -87,11 +87,9 @@ func (f Folder) ownsAtTeardown(ctx context.Context, claim Claim, stored Value) (
 }
 
 // partition splits the secrets into those to retire and those to leave. The stored secret is retired last.
-func (f Folder) partition(
-	ctx context.Context, t Teardown, secrets []string, ours bool,
-) (going, left []string, err error) {
+func (f Folder) partition(ctx context.Context, t Teardown, all []string, ours bool) (going, left []string, err error) {
 	var last []string
-	for _, name := range secrets {
+	for _, name := range all {
 		switch {
 		case name == t.Stored.Secret && ours:
 			last = []string{name}
@@ -156,11 +154,9 @@ func (f Folder) saveChange(ctx context.Context, claim, next Claim) error {
 	return f.Ledger.Save(ctx, next)
 }
 
-func each[T any](
-	ctx context.Context, secrets []T, do func(context.Context, T) (step.Result, error),
-) (step.Result, error) {
+func each[T any](ctx context.Context, all []T, do func(context.Context, T) (step.Result, error)) (step.Result, error) {
 	var total step.Result
-	for _, secret := range secrets {
+	for _, secret := range all {
 		// No write can be interrupted, so a cancellation takes effect between writes.
 		if ctx.Err() != nil {
 			return total, ctx.Err()

@@ -34,9 +34,6 @@ type failedLogin struct {
 	until      time.Time
 }
 
-// err returns a copy, because callers add to a failure.
-func (s *failedLogin) err() error { return new(s.failure) }
-
 func (s *session) token(ctx context.Context) (string, error) {
 	if held := s.held.Load(); held != nil && !held.ended() {
 		return held.token, nil
@@ -100,18 +97,22 @@ func (s *session) withLock(ctx context.Context, next func(held *lease) (*lease, 
 }
 
 func (s *session) login(ctx context.Context) (*lease, error) {
-	credential, err := s.method.credential()
+	m := s.method
+	credential, err := m.credential()
 	if err != nil {
 		return nil, err
 	}
 	var pause time.Duration
 	if last := s.lastFailure; last != nil && last.credential == credential {
 		if time.Now().Before(last.until) {
-			return nil, last.err()
+			return nil, new(last.failure) // A copy, because callers add to a failure.
 		}
 		pause = last.pause
 	}
-	fresh, err := s.method.login(ctx, s.client, credential)
+	fresh, err := s.client.requestLease(ctx, request{
+		method: http.MethodPut, path: m.path, body: map[string]any{m.roleField: m.role, m.credentialField: credential},
+		secrets: []string{credential}, loginChecks: m.checks,
+	})
 	if failure, ok := errors.AsType[*step.Failure](err); ok {
 		pause = nextPause(pause)
 		// After an outage the first call should succeed, so only refusals lengthen the pause.
@@ -125,7 +126,7 @@ func (s *session) login(ctx context.Context) (*lease, error) {
 		return nil, err
 	}
 	s.loggedIn, s.lastFailure = time.Now(), nil
-	slog.DebugContext(ctx, "Signed in to Vault", "path", s.method.path, "lease", fresh.ttl)
+	slog.DebugContext(ctx, "Signed in to Vault", "path", m.path, "lease", fresh.ttl)
 	return fresh, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net/http"
 	"os"
 	"path"
 	"slices"
@@ -127,13 +126,6 @@ func loginMethodFor(auth settings.VaultAuth) loginMethod {
 }
 
 func (m loginMethod) credential() (string, error) { return readCredential(m.credentialFlag, m.file) }
-
-func (m loginMethod) login(ctx context.Context, c *Client, credential string) (*lease, error) {
-	return c.requestLease(ctx, request{
-		method: http.MethodPut, path: m.path, body: map[string]any{m.roleField: m.role, m.credentialField: credential},
-		secrets: []string{credential}, loginChecks: m.checks,
-	})
-}
 
 // givenToken is a token that someone else issued: VAULT_TOKEN, or the content of a file that is read for each call.
 type givenToken struct {

@@ -60,7 +60,8 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
 		intent.AnnounceWrite()
 		write := func() error { return folder.Write(ctx, e.found, data) }
-		if err := record.withIntent(ctx, e.Path, intent, write); err != nil {
+		ledger := claimLedger{record.ledger, record, e.Path}
+		if err := step.WithIntent(ctx, ledger, record.claims[e.Path], intent, write); err != nil {
 			return step.Result{}, err
 		}
 	} else if e.claim.awaitsWrite(e.found) {

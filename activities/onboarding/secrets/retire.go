@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -39,9 +40,7 @@ func (k Keeper) retireAll(ctx context.Context, policy v1alpha1.DeletionPolicy) (
 	for _, name := range slices.Sorted(maps.Keys(record.claims)) {
 		result, err := k.retire(ctx, record, name, policy)
 		total.Add(result)
-		if result.Waiting != nil {
-			total.Waiting = result.Waiting
-		}
+		total.Waiting = cmp.Or(result.Waiting, total.Waiting)
 		if !failed.add(ctx, k.Vault, err) {
 			break
 		}

@@ -106,9 +106,7 @@ func (h *host) variableRequest(ctx context.Context, repo *git.Repo, method, suff
 	credentials := h.api.Credentials
 	var encoded bytes.Buffer
 	if body != nil {
-		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return err
-		}
+		_ = json.NewEncoder(&encoded).Encode(body) // It holds only strings.
 	}
 	address := fmt.Sprintf("%s/api/v1/repos/%s/%s/actions/variables%s",
 		credentials.Endpoint, url.PathEscape(repo.Path), url.PathEscape(repo.Name), suffix)

@@ -2,6 +2,7 @@
 package gitea
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -88,10 +89,7 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 		},
 		ReadUser: func(_ context.Context, c *sdk.Client) (string, error) {
 			user, _, err := c.GetMyUserInfo()
-			if err != nil {
-				return "", err
-			}
-			return user.UserName, nil
+			return cmp.Or(user, &sdk.User{}).UserName, err
 		},
 		ForUser: func(_ context.Context, c *sdk.Client) (err error) {
 			repo, _, err = c.CreateRepo(options)

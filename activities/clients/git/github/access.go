@@ -44,13 +44,10 @@ func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.Host
 	})
 }
 
-// variablesPerPage is all that GitHub allows for this list.
-const variablesPerPage = 30
-
 func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVariable, error) {
 	s := h.in(ctx, repo)
 	readVariables := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.ActionsVariable, *sdk.Response, error) {
-		options := &sdk.ListOptions{Page: page, PerPage: variablesPerPage}
+		options := &sdk.ListOptions{Page: page, PerPage: 30} // GitHub allows no more for this list.
 		listed, response, err := c.Actions.ListRepoVariables(ctx, repo.Path, repo.Name, options)
 		return cmp.Or(listed, &sdk.ActionsVariables{}).Variables, response, err
 	}
@@ -123,8 +120,7 @@ func (h *host) sealingKey(ctx context.Context, repo *git.Repo) (sealingKey, erro
 		key, _, err = c.Actions.GetRepoPublicKey(ctx, repo.Path, repo.Name)
 		return err
 	}
-	_, err := h.in(ctx, repo).Read(ctx, "read the key for the secrets", readKey)
-	if err != nil {
+	if _, err := h.in(ctx, repo).Read(ctx, "read the key for the secrets", readKey); err != nil {
 		return sealingKey{}, err
 	}
 	public, err := base64.StdEncoding.DecodeString(key.GetKey())

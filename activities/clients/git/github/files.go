@@ -64,12 +64,11 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 }
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
-	var err error
+	send := h.commitOnHead
 	if commit.Base.Head == "" {
-		err = h.commitFirst(ctx, repo, commit)
-	} else {
-		err = h.commitOnHead(ctx, repo, commit)
+		send = h.commitFirst
 	}
+	err := send(ctx, repo, commit)
 	isWorkflow := func(file git.File) bool { return strings.HasPrefix(file.Path, ".github/workflows/") }
 	refused := step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")
 	if refused && slices.ContainsFunc(commit.Files, isWorkflow) {

@@ -14,10 +14,7 @@ import (
 	"pawl.dev/pawl/activities/clients/git"
 )
 
-const (
-	product  = "GitHub"
-	pageSize = 100
-)
+const product = "GitHub"
 
 type host struct {
 	credentials git.Credentials
@@ -62,7 +59,7 @@ func (h *host) in(ctx context.Context, repo *git.Repo) session {
 	return h.signIn(ctx, repo.Path).In(repo)
 }
 
-func pageOf(number int) *sdk.ListOptions { return &sdk.ListOptions{Page: number, PerPage: pageSize} }
+func pageOf(number int) *sdk.ListOptions { return &sdk.ListOptions{Page: number, PerPage: 100} }
 
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
 	if err := location.CheckFlat(product); err != nil {

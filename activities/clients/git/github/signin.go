@@ -125,11 +125,8 @@ func (h *host) asApp() session {
 
 func signJWT(app *git.App, now time.Time) (string, error) {
 	// GitHub allows ten minutes, by its own clock.
-	claims, err := json.Marshal(map[string]any{"iss": app.ID,
-		"iat": now.Add(-time.Minute).Unix(), "exp": now.Add(8 * time.Minute).Unix()})
-	if err != nil {
-		return "", err
-	}
+	from, until := now.Add(-time.Minute).Unix(), now.Add(8*time.Minute).Unix()
+	claims, _ := json.Marshal(map[string]any{"iss": app.ID, "iat": from, "exp": until}) // These always encode.
 	encode := base64.RawURLEncoding.EncodeToString
 	signed := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
 	digest := sha256.Sum256([]byte(signed))

@@ -1,6 +1,7 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -118,12 +119,7 @@ type accessToken struct {
 	Description json.RawMessage `json:"description"`
 }
 
-func (t accessToken) expires() time.Time {
-	if t.ExpiresAt == nil {
-		return time.Time{}
-	}
-	return time.Time(*t.ExpiresAt)
-}
+func (t accessToken) expires() time.Time { return time.Time(*cmp.Or(t.ExpiresAt, &sdk.ISOTime{})) }
 
 func tokensPath(repo *git.Repo) string { return fmt.Sprintf("projects/%d/access_tokens", repo.ID) }
 

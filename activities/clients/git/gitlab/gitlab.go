@@ -4,6 +4,7 @@ package gitlab
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,10 +16,7 @@ import (
 	"pawl.dev/pawl/activities/clients/git"
 )
 
-const (
-	product  = "GitLab"
-	pageSize = 100
-)
+const product = "GitLab"
 
 type api = git.API[*sdk.Client]
 
@@ -51,7 +49,7 @@ func direct(ctx context.Context, c *sdk.Client, method, path string, options, an
 	return err
 }
 
-func pageOf(number int) sdk.ListOptions { return sdk.ListOptions{Page: number, PerPage: pageSize} }
+func pageOf(number int) sdk.ListOptions { return sdk.ListOptions{Page: number, PerPage: 100} }
 
 type project struct {
 	ID            int64     `json:"id"`
@@ -199,4 +197,52 @@ func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 	}
 	found, err := h.api.Lookup(ctx, "read its role in group "+owner, readRole)
 	return found && member.AccessLevel >= sdk.GuestPermissions, err
+}
+
+func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
+	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.TreeNode, *sdk.Response, error) {
+		return c.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: pageOf(page), Recursive: &deep})
+	}
+	nodes, answer, err := git.List(ctx, h.api.In(repo), "list the files", read)
+	if answer.Code == http.StatusNotFound {
+		return git.Tree{}, nil // The repo is empty.
+	}
+	tree := git.Tree{Entries: map[string]git.TreeEntry{}}
+	for _, node := range nodes {
+		tree.Entries[node.Path] = git.TreeEntry{SHA: node.ID, Folder: node.Type == "tree"}
+	}
+	return tree, err
+}
+
+func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
+	var content []byte
+	_, err := h.api.In(repo).Read(ctx, "read a file", func(_ context.Context, c *sdk.Client) (err error) {
+		content, _, err = c.Repositories.RawBlobContent(int(repo.ID), sha)
+		return err
+	})
+	return string(content), err
+}
+
+func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	options := &sdk.CreateCommitOptions{
+		Branch: &repo.DefaultBranch, CommitMessage: &commit.Message,
+		AuthorName: new(git.AuthorName), AuthorEmail: new(git.AuthorEmail),
+	}
+	for _, file := range commit.Files {
+		action := &sdk.CommitActionOptions{Action: new(sdk.FileDelete), FilePath: &file.Path}
+		if !file.Delete {
+			// As text, GitLab would change its line ends.
+			content := base64.StdEncoding.EncodeToString([]byte(file.Content))
+			action.Action, action.Encoding, action.Content = new(sdk.FileCreate), new("base64"), &content
+		}
+		if file.Replace {
+			action.Action = new(sdk.FileUpdate)
+		}
+		options.Actions = append(options.Actions, action)
+	}
+	_, err := h.api.In(repo).Write(ctx, "change the files", func(_ context.Context, c *sdk.Client) error {
+		_, _, err := c.Commits.CreateCommit(int(repo.ID), options)
+		return err
+	}, commit.Contents()...)
+	return err
 }
