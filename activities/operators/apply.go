@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,7 +64,7 @@ func (j *packageJob) applyStages(ctx context.Context, rendered *olm.Plan) ([]v1a
 	total := len(rendered.Objects())
 	for _, stage := range rendered.Stages {
 		var unready *unstructured.Unstructured
-		for _, desired := range stage.Objects {
+		for _, desired := range stage {
 			step.Measure(ctx, step.Meter{Done: len(watched), Total: total, Unit: "objects"})
 			live, err := j.applyObject(ctx, desired)
 			if err != nil {
@@ -194,4 +195,38 @@ func (j *packageJob) settle(ctx context.Context, rendered *olm.Plan, watched []v
 		i.Objects = slices.DeleteFunc(slices.Clone(i.Objects), dropped)
 		i.Settled, i.Ready, i.Watched, i.RenewAt = new(i.Current), true, watched, rendered.RenewAt
 	})
+}
+
+// installerPrefixes start the labels and annotations by which OLM and other installers find what to delete, and by
+// which other controllers find where to inject their certificates.
+var installerPrefixes = []string{
+	"olm.", "operators.coreos.com/", "core.rukpak.io/", "package-operator.run/", "meta.helm.sh/",
+	"cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle",
+}
+
+func (j *packageJob) adopts(live *unstructured.Unstructured) bool {
+	return j.object.Spec.CreationPolicy == v1alpha1.CreationPolicyAdopt && object.OwnerOf(live) == ""
+}
+
+// adopt takes a live object from its former installer, if the Operator asks for that. The caller writes its content.
+func (j *packageJob) adopt(ctx context.Context, live *unstructured.Unstructured) error {
+	if !j.adopts(live) {
+		return nil
+	}
+	if err := j.fence(ctx); err != nil {
+		return err
+	}
+	for _, field := range []string{"labels", "annotations"} {
+		marks, _, _ := unstructured.NestedStringMap(live.Object, "metadata", field)
+		for key := range marks {
+			if slices.ContainsFunc(installerPrefixes, func(p string) bool { return strings.HasPrefix(key, p) }) {
+				unstructured.RemoveNestedField(live.Object, "metadata", field, key)
+			}
+		}
+	}
+	live.SetOwnerReferences(nil)
+	object.Mark(live, operators.Owner(j.pkg), object.ManagedAsObject)
+	result, err := j.owned.Rewrite(ctx, live, "adopted")
+	j.result.Add(result)
+	return err
 }

@@ -152,7 +152,7 @@ func (j *packageJob) render(ctx context.Context, release operators.Release, bund
 		return nil, step.Permanent("InvalidBundle", "%v", err)
 	}
 	for at, stage := range rendered.Stages {
-		rendered.Stages[at].Objects = slices.DeleteFunc(stage.Objects, func(obj *unstructured.Unstructured) bool {
+		rendered.Stages[at] = slices.DeleteFunc(stage, func(obj *unstructured.Unstructured) bool {
 			if kind := obj.GroupVersionKind(); olm.Optional(kind.GroupKind()) {
 				served, failure := j.kube.Serves(kind)
 				err = cmp.Or(err, failure)
@@ -187,8 +187,7 @@ func (j *packageJob) renderForRukPak(release operators.Release) (*olm.Plan, erro
 			if err != nil {
 				return nil, step.Permanent("InvalidSpec", "%v", err)
 			}
-			stage := olm.Stage{Name: olm.StageDeployments, Objects: []*unstructured.Unstructured{deployment}}
-			return &olm.Plan{Stages: []olm.Stage{stage}}, nil
+			return &olm.Plan{Stages: []olm.Stage{{deployment}}}, nil
 		}
 	}
 	return nil, step.Transient("RukPakNotInstalled", "Kubernetes does not serve the kind BundleDeployment: "+

@@ -152,18 +152,15 @@ func (j *packageJob) checkCRD(ctx context.Context, live, desired *unstructured.U
 
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.
 func (j *packageJob) mayWrite(ctx context.Context, live *unstructured.Unstructured) error {
-	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operators.OwnerPrefix)
-	if j.adopts(live) {
+	if j.owns(live) || j.adopts(live) {
 		return nil
 	}
+	name, ofPackage := strings.CutPrefix(object.OwnerOf(live), operators.OwnerPrefix)
 	if !ofPackage {
 		return step.Permanent("Conflict",
 			"%s exists and is not ours. Set spec.creationPolicy to Adopt to take it over, "+
 				"or uninstall what it belongs to and run `pawl replay %s`",
 			object.RefOf(live), j.in.Target.Arguments())
-	}
-	if j.owns(live) {
-		return nil
 	}
 	if operators.EntryOf(live).IsCRD() {
 		// Its package may have been installed since this step began.

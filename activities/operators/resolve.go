@@ -85,19 +85,17 @@ func byName[T v1alpha1.Object](ctx context.Context, client *kube.Client, kind ob
 
 // contentOf returns nil for a Catalog that has no content, or whose stored content is lost or unusable. That Catalog's
 // own run repairs or reports the loss, and the resolution goes on without it.
-func (a *Activities) contentOf(
-	ctx context.Context, records storage.Records, source operators.Source,
-) (*catalog.Catalog, error) {
-	if source.Revision == nil {
+func (a *Activities) contentOf(ctx context.Context, r storage.Records, s operators.Source) (*catalog.Catalog, error) {
+	if s.Revision == nil {
 		return nil, nil
 	}
-	content, err := a.catalogs.Content(ctx, records, source.Name, source.Revision)
+	content, err := a.catalogs.Content(ctx, r, s)
 	if content != nil || err != nil {
 		return content, err
 	}
-	now, err := records.All(ctx)
-	if latest := now.Revisions[source.Name]; err == nil && latest != nil && latest.Stored != source.Revision.Stored {
-		err = step.Raced("Catalog %s got a new revision while the last was read", source.Name)
+	now, err := r.All(ctx)
+	if latest := now.Revisions[s.Name]; err == nil && latest != nil && latest.Stored != s.Revision.Stored {
+		err = step.Raced("Catalog %s got a new revision while the last was read", s.Name)
 	}
 	return nil, err
 }

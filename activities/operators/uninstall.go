@@ -113,15 +113,12 @@ type (
 )
 
 // eachLive goes through the inventory in reverse, and acts on each picked object that exists and is still owned.
-func (j *packageJob) eachLive(ctx context.Context, picked entryFilter, do liveAction) error {
-	objects := slices.Clone(j.record.Value.Objects)
+func (j *packageJob) eachLive(ctx context.Context, pick entryFilter, do liveAction) error {
+	objects := slices.DeleteFunc(slices.Clone(j.record.Value.Objects), func(e operators.Entry) bool { return !pick(e) })
 	slices.SortStableFunc(objects, func(a, b operators.Entry) int {
 		return cmp.Compare(slices.Index(deleteFirst, a.Kind), slices.Index(deleteFirst, b.Kind))
 	})
 	for _, entry := range slices.Backward(objects) {
-		if !picked(entry) {
-			continue
-		}
 		err := kube.RetryRaces(func() error {
 			live, err := j.kube.Find(ctx, entry.Object())
 			if live == nil || !j.owns(live) {

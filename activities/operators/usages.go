@@ -21,14 +21,12 @@ func (a *Activities) readUsages(ctx context.Context, in step.Input) (operators.U
 }
 
 // editUsages writes the Operator's own record only if the edit changes it.
-func (a *Activities) editUsages(
-	ctx context.Context, in step.Input, edit func(operators.Usages) operators.Usages,
-) error {
+func (a *Activities) editUsages(ctx context.Context, in step.Input, do func(operators.Usages) operators.Usages) error {
 	before, ledger, err := a.readUsages(ctx, in)
 	if err != nil {
 		return err
 	}
-	after := edit(maps.Clone(before))
+	after := do(maps.Clone(before))
 	if text.HashJSON(after) == text.HashJSON(before) {
 		return nil
 	}

@@ -96,9 +96,26 @@ func byName[T metav1.Object](view *kind.View, of object.Kind) map[string]T {
 	return objects
 }
 
-func catalogInputs(c *v1alpha1.Catalog, view *kind.View) kind.Inputs {
-	in := kind.Inputs{Resync: PollInterval(c)}
-	in.Read(view, CatalogInputs(c, view.Settings.SystemNamespace)...)
+// catalogInputs are the Secrets and ConfigMaps that loading reads, and the loss of the record.
+func catalogInputs(c *v1alpha1.Catalog, view *kind.View) (in kind.Inputs) {
+	if image := c.Spec.Source.Image; image != nil && image.PollIntervalMinutes > 0 {
+		in.Resync = new(time.Duration(image.PollIntervalMinutes) * time.Minute)
+	} else if c.Spec.PollInterval != nil {
+		in.Resync = new(c.Spec.PollInterval.Duration)
+	}
+	systemNamespace := view.Settings.SystemNamespace
+	if source := c.Spec.Source.ConfigMap; source != nil {
+		in.Read(view, SourceRef("ConfigMap", source, systemNamespace))
+	}
+	if source := c.Spec.Source.HTTP; source != nil && source.SecretRef != nil {
+		in.Read(view, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: source.SecretRef.Name})
+	}
+	for _, secret := range c.Spec.PullSecrets {
+		in.Read(view, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: secret.Name})
+	}
+	if roots := c.Spec.CABundleRef; roots != nil {
+		in.Read(view, object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: roots.Name})
+	}
 	isItsRecord := func(record kind.Record) bool { return record.Name == CatalogRecord(c.Name) }
 	if c.Status.Content != nil && !object.Deleting(c) && !slices.ContainsFunc(view.Records(recordSet), isItsRecord) {
 		in.Add("its record is gone", "lost")
@@ -151,36 +168,7 @@ func resolvedAgain(changed object.Ref, _, _ metav1.Object) string {
 	return "it is resolved again after " + changed.String()
 }
 
-// CatalogInputs returns the Secrets and ConfigMaps that loading a Catalog reads.
-func CatalogInputs(c *v1alpha1.Catalog, systemNamespace string) []object.Ref {
-	var inputs []object.Ref
-	if source := c.Spec.Source.ConfigMap; source != nil {
-		inputs = append(inputs, SourceRef("ConfigMap", source, systemNamespace))
-	}
-	if source := c.Spec.Source.HTTP; source != nil && source.SecretRef != nil {
-		inputs = append(inputs, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: source.SecretRef.Name})
-	}
-	for _, secret := range c.Spec.PullSecrets {
-		inputs = append(inputs, object.Ref{Kind: "Secret", Namespace: systemNamespace, Name: secret.Name})
-	}
-	if roots := c.Spec.CABundleRef; roots != nil {
-		inputs = append(inputs, object.Ref{Kind: "ConfigMap", Namespace: systemNamespace, Name: roots.Name})
-	}
-	return inputs
-}
-
 // SourceRef names the object that a Catalog is read from.
 func SourceRef(kind string, source *v1alpha1.SourceReference, systemNamespace string) object.Ref {
 	return object.Ref{Kind: kind, Namespace: cmp.Or(string(source.Namespace), systemNamespace), Name: source.Name}
-}
-
-// PollInterval returns how often a Catalog is read again, or nil if it sets no interval.
-func PollInterval(c *v1alpha1.Catalog) *time.Duration {
-	if image := c.Spec.Source.Image; image != nil && image.PollIntervalMinutes > 0 {
-		return new(time.Duration(image.PollIntervalMinutes) * time.Minute)
-	}
-	if c.Spec.PollInterval != nil {
-		return new(c.Spec.PollInterval.Duration)
-	}
-	return nil
 }

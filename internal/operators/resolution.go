@@ -75,7 +75,12 @@ func isActive(o *v1alpha1.Operator, protectByDefault bool) bool {
 // Question returns what the resolver has to answer.
 func (w World) Question() Question {
 	q := Question{Settled: map[string]string{}}
-	sources := w.sources()
+	sources := map[string]Source{}
+	for name, c := range w.Catalogs {
+		if !object.Released(c) && !object.TearingDown(c, w.ProtectByDefault) {
+			sources[name] = Source{Name: name, Priority: c.Spec.Priority, Revision: w.Revisions[name]}
+		}
+	}
 	installed := map[string]resolve.Bundle{}
 	for _, pkg := range slices.Sorted(maps.Keys(w.Installations)) {
 		i := w.Installations[pkg]
@@ -98,16 +103,6 @@ func (w World) Question() Question {
 	q.Sources = slices.SortedFunc(maps.Values(sources), func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
 	q.Requests = w.requests(installed)
 	return q
-}
-
-func (w World) sources() map[string]Source {
-	sources := map[string]Source{}
-	for name, c := range w.Catalogs {
-		if !object.Released(c) && !object.TearingDown(c, w.ProtectByDefault) {
-			sources[name] = Source{Name: name, Priority: c.Spec.Priority, Revision: w.Revisions[name]}
-		}
-	}
-	return sources
 }
 
 func (w World) requests(installed map[string]resolve.Bundle) []Request {

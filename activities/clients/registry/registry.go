@@ -27,9 +27,6 @@ type Access struct {
 // Content is a part of an image. It holds only folders and regular files, since links are resolved.
 type Content struct {
 	fs.FS
-	// Image is the reference pinned to its digest, as Resolve gives it.
-	Image string
-
 	spool *os.File
 }
 

@@ -135,10 +135,7 @@ func TestResolve(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotEqual(t, first, moved)
 	assert.Equal(t, map[string]string{"catalog.json": "{}"}, pulled(t, first, Access{}))
-	content, err := PullCatalog(t.Context(), image, Access{})
-	require.NoError(t, err)
-	assert.Equal(t, moved, content.Image)
-	assert.NoError(t, content.Close())
+	assert.Equal(t, map[string]string{"other.json": ""}, pulled(t, image, Access{}))
 }
 
 func TestPullSecrets(t *testing.T) {

@@ -105,11 +105,7 @@ func (s *session) resolve(ctx context.Context) (string, error) {
 }
 
 func (s *session) pull(ctx context.Context, wanted imagePart) (*Content, error) {
-	top, err := s.puller.Get(ctx, s.ref)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := s.manifestOf(ctx, top, 0)
+	manifest, err := s.manifestOf(ctx, s.ref, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -133,10 +129,14 @@ func (s *session) pull(ctx context.Context, wanted imagePart) (*Content, error) 
 	}
 	u := &unpacker{limits: wanted.limits, layers: len(manifest.Layers), folder: folder, only: only,
 		open: func(layer int) (io.ReadCloser, error) { return s.blob(ctx, manifest.Layers[layer]) }}
-	return u.unpack(pinned(s.ref, top.Digest.String()))
+	return u.unpack()
 }
 
-func (s *session) manifestOf(ctx context.Context, found *remote.Descriptor, depth int) (*v1.Manifest, error) {
+func (s *session) manifestOf(ctx context.Context, ref name.Reference, depth int) (*v1.Manifest, error) {
+	found, err := s.puller.Get(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
 	if !found.MediaType.IsIndex() {
 		manifest, err := v1.ParseManifest(bytes.NewReader(found.Manifest))
 		if err != nil || manifest.SchemaVersion != 2 || manifest.Config.Digest.Hex == "" {
@@ -152,10 +152,7 @@ func (s *session) manifestOf(ctx context.Context, found *remote.Descriptor, dept
 	if !ok {
 		return nil, invalid("its index lists no image for Linux. Push one")
 	}
-	if found, err = s.puller.Get(ctx, s.ref.Context().Digest(chosen.Digest.String())); err != nil {
-		return nil, err
-	}
-	return s.manifestOf(ctx, found, depth+1)
+	return s.manifestOf(ctx, s.ref.Context().Digest(chosen.Digest.String()), depth+1)
 }
 
 // choose ignores the worker's own platform, so that one digest means the same files on every worker.
@@ -203,15 +200,12 @@ func (s *session) blob(ctx context.Context, listed v1.Descriptor) (io.ReadCloser
 		return nil, err
 	}
 	excess := invalid("a blob is larger than its manifest says. Build and push it again")
-	return struct {
-		io.Reader
-		io.Closer
-	}{&limitedReader{Reader: body, left: new(listed.Size), excess: excess}, body}, nil
+	return &limitedReader{ReadCloser: body, left: new(listed.Size), excess: excess}, nil
 }
 
 // limitedReader fails with excess once more than left bytes have been read. Later reads repeat any failure.
 type limitedReader struct {
-	io.Reader
+	io.ReadCloser
 	left   *int64
 	excess error
 	failed error
@@ -221,7 +215,7 @@ func (m *limitedReader) Read(p []byte) (int, error) {
 	if m.failed != nil {
 		return 0, m.failed
 	}
-	n, err := m.Reader.Read(p)
+	n, err := m.ReadCloser.Read(p)
 	*m.left -= int64(n)
 	if *m.left < 0 {
 		n, err = 0, m.excess

@@ -44,7 +44,7 @@ type unpacker struct {
 	missing map[position]*file
 }
 
-func (u *unpacker) unpack(image string) (_ *Content, err error) {
+func (u *unpacker) unpack() (_ *Content, err error) {
 	if u.spool, err = os.CreateTemp("", "pawl-image-"); err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (u *unpacker) unpack(image string) (_ *Content, err error) {
 	if err := u.fetchMissing(); err != nil {
 		return nil, err
 	}
-	return &Content{FS: spooledFS{root, u.spool}, Image: image, spool: u.spool}, nil
+	return &Content{FS: spooledFS{root, u.spool}, spool: u.spool}, nil
 }
 
 func (u *unpacker) addEntry(header *tar.Header, at position, content io.Reader) error {
@@ -208,7 +208,7 @@ func (u *unpacker) readArchive(packed *bufio.Reader, layer int, visit visitor) e
 	}
 	defer plain.Close()
 	excess := tooLarge("unpacked, it passes", size(u.unpacked))
-	archive := tar.NewReader(&limitedReader{Reader: plain, left: &u.unpackedLeft, excess: excess})
+	archive := tar.NewReader(&limitedReader{ReadCloser: plain, left: &u.unpackedLeft, excess: excess})
 	for entry := 0; ; entry++ {
 		header, err := archive.Next()
 		switch {

@@ -229,7 +229,7 @@ func TestAnyArchiveIsRefusedOrReadable(t *testing.T) {
 				return io.NopCloser(bytes.NewReader(archive(t, layers[layer]...))), nil
 			},
 		}
-		content, err := u.unpack("")
+		content, err := u.unpack()
 		if err != nil {
 			require.ErrorAs(t, err, new(*imageError))
 			return

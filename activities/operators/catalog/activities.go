@@ -138,10 +138,8 @@ func (a *Activities) describe(ctx context.Context, s *catalogState, content *cat
 	if s.good == nil {
 		return change, nil
 	}
-	before, err := a.Cache.Content(ctx, s.records, s.Name, s.good)
-	if before != nil {
-		change.Before = listing(before)
-	}
+	before, err := a.Cache.Content(ctx, s.records, operators.Source{Name: s.Name, Revision: s.good})
+	change.Before = listing(before)
 	return change, err
 }
 

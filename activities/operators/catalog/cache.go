@@ -52,9 +52,8 @@ func (c *Cache) lockEntry(records storage.Records, name, revision string) *cache
 
 // Content returns a revision, from Kubernetes if this worker has not parsed it yet. It returns nil if the stored pieces
 // are lost or unusable.
-func (c *Cache) Content(
-	ctx context.Context, records storage.Records, name string, revision *operators.Revision,
-) (*catalog.Catalog, error) {
+func (c *Cache) Content(ctx context.Context, records storage.Records, s operators.Source) (*catalog.Catalog, error) {
+	name, revision := s.Name, s.Revision
 	entry := c.lockEntry(records, name, revision.Revision)
 	defer entry.mu.Unlock()
 	if entry.holds(revision.Revision) {
@@ -84,9 +83,7 @@ func (c *Cache) Retain(needed func(name string) bool) {
 	}
 }
 
-func (e *cached) holds(revision string) bool {
-	return e.content != nil && e.revision == revision
-}
+func (e *cached) holds(revision string) bool { return e.content != nil && e.revision == revision }
 
 func (e *cached) keep(ctx context.Context, name, revision string, content *catalog.Catalog, seen sourceID) {
 	e.content, e.revision, e.seen = content, revision, seen

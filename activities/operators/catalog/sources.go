@@ -38,11 +38,7 @@ func (a *Activities) fetch(ctx context.Context, c *v1alpha1.Catalog, last source
 	if source.HTTP != nil {
 		return a.fetchURL(ctx, c, last)
 	}
-	image, access, err := RegistryAccess(ctx, a.Kube, c, a.Settings.SystemNamespace)
-	if err != nil {
-		return fetched{}, err
-	}
-	return fetchImage(ctx, image, access, last)
+	return a.fetchImage(ctx, c, last)
 }
 
 func (a *Activities) fetchConfigMap(ctx context.Context, ref object.Ref, last sourceID) (got fetched, err error) {
@@ -59,8 +55,12 @@ func (a *Activities) fetchConfigMap(ctx context.Context, ref object.Ref, last so
 	return got, classifyLoad(err, ref.String())
 }
 
-func fetchImage(ctx context.Context, image string, access registry.Access, last sourceID) (got fetched, err error) {
-	if got.image, err = registry.Resolve(ctx, image, access); err != nil {
+func (a *Activities) fetchImage(ctx context.Context, c *v1alpha1.Catalog, last sourceID) (got fetched, err error) {
+	image, access, err := RegistryAccess(ctx, a.Kube, c, a.Settings.SystemNamespace)
+	if err == nil {
+		got.image, err = registry.Resolve(ctx, image, access)
+	}
+	if err != nil {
 		return got, err
 	}
 	got.origin = got.image

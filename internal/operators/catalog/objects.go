@@ -21,6 +21,11 @@ const (
 	schemaChannel      = "olm.channel"
 	schemaBundle       = "olm.bundle"
 	schemaDeprecations = "olm.deprecations"
+
+	maxName        = 253
+	maxWarnings    = 20
+	maxWarning     = 400
+	maxDeprecation = 500
 )
 
 // object has the fields of all schemas that matter, as they are read and written.
@@ -150,8 +155,6 @@ func (l *loader) addToDraft(at place, o object) error {
 	return nil
 }
 
-const maxName = 253
-
 // isName keeps out what could not be shown in a status or on a terminal.
 func isName(s string) bool {
 	return s != "" && len(s) <= maxName && !strings.ContainsFunc(s, unicode.IsControl)
@@ -173,12 +176,6 @@ func ignoreHint(file string) string {
 	return ". If the file is no part of the catalog, list it in " + ignoreFile
 }
 
-const (
-	maxWarnings    = 20
-	maxWarning     = 400
-	maxDeprecation = 500
-)
-
 // warnings keeps the first few, and counts the rest.
 type warnings struct {
 	first []string
@@ -191,14 +188,6 @@ func (w *warnings) add(at place, format string, args ...any) {
 		return
 	}
 	w.first = append(w.first, text.Line(at.fault(format, args...).Error(), maxWarning))
-}
-
-func (w *warnings) list() []string {
-	list := slices.Sorted(slices.Values(w.first))
-	if w.more > 0 {
-		list = append(list, fmt.Sprintf("and %d more", w.more))
-	}
-	return list
 }
 
 // build joins the drafts into a catalog. It refuses a catalog with no package, so that a server's error page cannot
@@ -216,7 +205,10 @@ func (l *loader) build() (*Catalog, error) {
 			}
 		}
 	}
-	c.warnings = l.warnings.list()
+	c.warnings = slices.Sorted(slices.Values(l.warnings.first))
+	if more := l.warnings.more; more > 0 {
+		c.warnings = append(c.warnings, fmt.Sprintf("and %d more", more))
+	}
 	switch {
 	case len(c.packages) > 0:
 		return c, nil

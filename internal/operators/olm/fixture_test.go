@@ -3,6 +3,7 @@ package olm_test
 import (
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"testing/fstest"
 	"time"
@@ -65,10 +66,10 @@ func render(t require.TestingT, files fs.FS, options olm.Options) *olm.Plan {
 }
 
 func outline(plan *olm.Plan) (lines []string) {
-	for _, stage := range plan.Stages {
-		for _, obj := range stage.Objects {
+	for at, stage := range plan.Stages {
+		for _, obj := range stage {
 			lines = append(lines,
-				string(stage.Name)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"))
+				strconv.Itoa(at)+" "+obj.GetKind()+" "+strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/"))
 		}
 	}
 	return lines

@@ -1,6 +1,7 @@
 package olm
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,10 +10,12 @@ import (
 
 	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/internal/core/text"
@@ -33,28 +36,8 @@ type Options struct {
 	Now         time.Time
 }
 
-// StageName names a stage.
-type StageName string
-
-// The stages, in order.
-const (
-	// StageCertificate is first, so that nothing trusts an authority that has not been stored.
-	StageCertificate StageName = "certificate"
-	// StageCRDs needs CheckCRDUpgrade before it, and a wait until they are established after it.
-	StageCRDs StageName = "crds"
-	// StageSupport has the accounts, RBAC, Services and extras.
-	StageSupport StageName = "support"
-	// StageDeployments needs a wait for the rollout after it.
-	StageDeployments StageName = "deployments"
-	// StageWebhooks is last, since a webhook with no server refuses requests.
-	StageWebhooks StageName = "webhooks"
-)
-
 // Stage holds objects that are applied together, in order. The caller may change them. Some may be Secrets.
-type Stage struct {
-	Name    StageName
-	Objects []*unstructured.Unstructured
-}
+type Stage = []*unstructured.Unstructured
 
 // Plan is all that an installed bundle consists of.
 type Plan struct {
@@ -65,13 +48,7 @@ type Plan struct {
 }
 
 // Objects returns the objects of all stages, in order.
-func (p *Plan) Objects() []*unstructured.Unstructured {
-	var all []*unstructured.Unstructured
-	for _, stage := range p.Stages {
-		all = append(all, stage.Objects...)
-	}
-	return all
-}
+func (p *Plan) Objects() []*unstructured.Unstructured { return slices.Concat(p.Stages...) }
 
 // rendering is a bundle with its options settled.
 type rendering struct {
@@ -95,22 +72,20 @@ func Render(b *Bundle, o Options) (*Plan, error) {
 		}
 	}
 	plan := &Plan{RenewAt: r.certificate.RenewAt}
-	for _, stage := range []struct {
-		name    StageName
-		objects []runtime.Object
-	}{
-		{StageCertificate, r.secret()},
-		{StageCRDs, r.definitions()},
-		{StageSupport, slices.Concat(r.accounts(), r.roles(), r.services(), r.placedExtras())},
-		{StageDeployments, r.deployments()},
-		{StageWebhooks, r.admission()},
-	} {
-		objects, err := r.finish(stage.objects)
+	stages := [][]runtime.Object{
+		r.secret(),      // It is first, so that nothing trusts an authority that has not been stored.
+		r.definitions(), // They need CheckCRDUpgrade before, and a wait until they are established after.
+		slices.Concat(r.accounts(), r.roles(), r.services(), r.placedExtras()),
+		r.deployments(), // They need a wait for the rollout.
+		r.admission(),   // It is last, since a webhook with no server refuses requests.
+	}
+	for _, stage := range stages {
+		objects, err := r.finish(stage)
 		if err != nil {
 			return nil, err
 		}
 		if len(objects) > 0 {
-			plan.Stages = append(plan.Stages, Stage{stage.name, objects})
+			plan.Stages = append(plan.Stages, objects)
 		}
 	}
 	return plan, nil
@@ -250,4 +225,69 @@ func (b *Bundle) serviceName(deployment string) string {
 	}
 	// A Service's name must begin with a letter, and a package's name need not.
 	return generatedName("webhooks", b.Package, deployment)
+}
+
+const defaultAccount = "default"
+
+var readNamespaces = rbacv1.PolicyRule{
+	APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"},
+}
+
+// rulesByAccount joins the entries of one account, so that a role's name need not depend on their order.
+func rulesByAccount(permissions []olmv1.StrategyDeploymentPermissions) map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, p := range permissions {
+		account := cmp.Or(p.ServiceAccountName, defaultAccount)
+		rules[account] = append(rules[account], p.Rules...)
+	}
+	return rules
+}
+
+func (r *rendering) accounts() []runtime.Object {
+	install := r.strategy()
+	var objects []runtime.Object
+	for account := range rulesByAccount(slices.Concat(install.Permissions, install.ClusterPermissions)) {
+		if account != defaultAccount && !r.hasExtra("ServiceAccount", account) {
+			kind := typed("v1", "ServiceAccount")
+			objects = append(objects, &corev1.ServiceAccount{TypeMeta: kind, ObjectMeta: r.meta(account)})
+		}
+	}
+	return objects
+}
+
+func (r *rendering) roles() []runtime.Object {
+	install := r.strategy()
+	var objects []runtime.Object
+	for account, rules := range rulesByAccount(install.ClusterPermissions) {
+		objects = append(objects, r.grant(account, "cluster", "", rules)...)
+	}
+	for account, rules := range rulesByAccount(install.Permissions) {
+		if len(r.targets) == 0 {
+			objects = append(objects, r.grant(account, "watch", "", append(rules, readNamespaces))...)
+			continue
+		}
+		// An operator elects its leader in its own namespace, whichever it watches.
+		for namespace := range sets.New(r.targets...).Insert(r.namespace) {
+			objects = append(objects, r.grant(account, "watch", namespace, rules)...)
+		}
+	}
+	return objects
+}
+
+// grant returns a Role and its binding, or with no namespace a ClusterRole and its binding.
+func (r *rendering) grant(account, purpose, namespace string, rules []rbacv1.PolicyRule) []runtime.Object {
+	kind, version := "Role", rbacv1.SchemeGroupVersion.String()
+	if namespace == "" {
+		kind = "ClusterRole"
+	}
+	meta := metav1.ObjectMeta{Name: generatedName(r.Package, purpose, account), Namespace: namespace}
+	// ClusterRole and ClusterRoleBinding have the same fields as these types.
+	return []runtime.Object{
+		&rbacv1.Role{TypeMeta: typed(version, kind), ObjectMeta: meta, Rules: rules},
+		&rbacv1.RoleBinding{
+			TypeMeta: typed(version, kind+"Binding"), ObjectMeta: meta,
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacGroup, Kind: kind, Name: meta.Name},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.namespace}},
+		},
+	}
 }

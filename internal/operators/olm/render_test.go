@@ -26,16 +26,16 @@ import (
 func TestStagesAndNames(t *testing.T) {
 	plan := render(t, example(t, "postcard.v0.1.0"), olm.Options{})
 	assert.Equal(t, []string{
-		"certificate Secret ops/postcard-webhook-cert-7842c7e32fcf",
-		"crds CustomResourceDefinition postcards.postcard.example.com",
-		"support ServiceAccount ops/postcard",
-		"support ClusterRole postcard-cluster-postcard-8a5c64b070b3",
-		"support ClusterRole postcard-watch-postcard-df01da227ddf",
-		"support ClusterRoleBinding postcard-cluster-postcard-8a5c64b070b3",
-		"support ClusterRoleBinding postcard-watch-postcard-df01da227ddf",
-		"support Service ops/postcard-service",
-		"deployments Deployment ops/postcard",
-		"webhooks ValidatingWebhookConfiguration postcard-85cfd2a7f970",
+		"0 Secret ops/postcard-webhook-cert-7842c7e32fcf",
+		"1 CustomResourceDefinition postcards.postcard.example.com",
+		"2 ServiceAccount ops/postcard",
+		"2 ClusterRole postcard-cluster-postcard-8a5c64b070b3",
+		"2 ClusterRole postcard-watch-postcard-df01da227ddf",
+		"2 ClusterRoleBinding postcard-cluster-postcard-8a5c64b070b3",
+		"2 ClusterRoleBinding postcard-watch-postcard-df01da227ddf",
+		"2 Service ops/postcard-service",
+		"3 Deployment ops/postcard",
+		"4 ValidatingWebhookConfiguration postcard-85cfd2a7f970",
 	}, outline(plan))
 	for _, obj := range plan.Objects() {
 		assert.Equal(t, "postcard", obj.GetLabels()[olm.LabelPackage])
@@ -144,9 +144,9 @@ func TestExtras(t *testing.T) {
 	assert.Empty(t, account.UID)
 	assert.Subset(t, outline(plan),
 		[]string{
-			"support ServiceAccount ops/postcard",
-			"support ClusterRoleBinding z",
-			"support Service ops/postcard-service",
+			"2 ServiceAccount ops/postcard",
+			"2 ClusterRoleBinding z",
+			"2 Service ops/postcard-service",
 		})
 	assert.Equal(t, "ops", last[rbacv1.ClusterRoleBinding](t, plan, "ClusterRoleBinding").Subjects[0].Namespace)
 	assert.Regexp(t, "^webhooks-postcard-postcard-", last[corev1.Service](t, plan, "Service").Name,

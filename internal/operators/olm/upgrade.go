@@ -167,15 +167,13 @@ func field(p *props, name string) *props {
 	return otherFields(p)
 }
 
-// isImplicit reports whether the API server keeps a field of a resource, whether or not the schema names it.
-func isImplicit(name string) bool {
-	return name == "apiVersion" || name == "kind" || name == "metadata"
-}
+// implicitFields are those of a resource that the API server keeps, whether or not the schema names them.
+var implicitFields = sets.New("apiVersion", "kind", "metadata")
 
 func (c *comparison) compareFields(path string, before, after *props) {
 	for _, name := range sets.List(sets.KeySet(before.Properties).Union(sets.KeySet(after.Properties))) {
 		from, to := field(before, name), field(after, name)
-		implied := (path == "" || after.XEmbeddedResource) && isImplicit(name)
+		implied := (path == "" || after.XEmbeddedResource) && implicitFields.Has(name)
 		switch {
 		case from == nil, implied && (to == nil || from == anything):
 		case to == nil:
@@ -192,7 +190,7 @@ func (c *comparison) compareFields(path string, before, after *props) {
 	}
 	for _, name := range after.Required {
 		// A default is filled in when a stored object is read.
-		always := path == "" && isImplicit(name)
+		always := path == "" && implicitFields.Has(name)
 		if !always && !slices.Contains(before.Required, name) && after.Properties[name].Default == nil {
 			c.add(path+"."+name, "becomes required and has no default, so stored objects without it would be invalid")
 		}

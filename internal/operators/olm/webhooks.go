@@ -227,16 +227,14 @@ func (w webhook) checkAdmission(source value, names map[string]bool) error {
 					"or it could block its own removal", group)
 			}
 		}
-		inGroup := slices.Contains(rule.APIGroups, admissionv1.GroupName)
-		if inGroup && slices.ContainsFunc(rule.Resources, coversWebhooks) {
+		coversWebhooks := slices.ContainsFunc(rule.Resources, func(name string) bool {
+			return strings.HasPrefix(name, "*") || strings.Contains(strings.ToLower(name), "webhookconfiguration")
+		})
+		if coversWebhooks && slices.Contains(rule.APIGroups, admissionv1.GroupName) {
 			return item.at("resources").errorf("a webhook may not intercept webhook configurations")
 		}
 	}
 	return nil
-}
-
-func coversWebhooks(resource string) bool {
-	return strings.HasPrefix(resource, "*") || strings.Contains(strings.ToLower(resource), "webhookconfiguration")
 }
 
 func (b *Bundle) checkConversion(source value, converted map[string]bool) error {

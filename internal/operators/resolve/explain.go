@@ -101,12 +101,6 @@ func explainEdges(req *requestState) string {
 	return message + " To go there all the same, set upgradeConstraintPolicy to Ignore."
 }
 
-func explainLimit(req *requestState, steps int) string {
-	return fmt.Sprintf("The search for bundles for Operator %s was given up after %d steps, "+
-		"so there may be an answer or none. Narrow the version or the channel of %s, "+
-		"or add Operators that pin its dependencies.", req.Name, steps, req.Package)
-}
-
 // span words the versions of some nodes.
 func span(nodes []*node) string {
 	lowest, highest := slices.MinFunc(nodes, func(a, b *node) int { return a.Compare(b.Listing) }), newest(nodes)

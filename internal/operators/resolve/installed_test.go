@@ -49,7 +49,6 @@ func TestInstalledBundleIsNoRivalOfItsCopy(t *testing.T) {
 	assert.Equal(t, first, c.ask("a"))
 	again := c.ask("recreated=a")
 	assert.Equal(t, first.Bundles, again.Bundles)
-	assert.Empty(t, again.Unneeded)
 }
 
 func TestInstalledBundleLeavesTheCatalog(t *testing.T) {
@@ -115,11 +114,9 @@ func TestFailedRequestKeepsWhatItHas(t *testing.T) {
 	assert.Equal(t, "old 1.0.0, lib 1.0.0, young 1.0.0; my-old Conflict; my-young Invalid", summary(result))
 	assert.Equal(t, "lib 1.0.0, young 1.0.0", names(result.Outcomes[1].Bundles))
 	assert.Contains(t, result.Outcomes[0].Message, "and Operator my-young, and what is installed stays.")
-	assert.Empty(t, result.Unneeded)
 
 	result = c.ask("old@2.0.0")
 	assert.Equal(t, "old 2.0.0", summary(result))
-	assert.Len(t, result.Unneeded, 2)
 }
 
 func TestFailedNewcomerPinsNothing(t *testing.T) {

@@ -63,9 +63,6 @@ type Result struct {
 	Outcomes []Outcome `json:"outcomes"`
 	// Bundles has the bundles of all outcomes: each package once, in install order.
 	Bundles []Selection `json:"bundles"`
-	// Unneeded are the installed bundles whose packages are not in Bundles, dependants first.
-	// Remove them before installing, since a new bundle may provide the same API.
-	Unneeded []Bundle `json:"unneeded,omitempty"`
 }
 
 // Outcome is the answer to one request.

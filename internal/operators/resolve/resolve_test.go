@@ -88,12 +88,8 @@ func TestInstallOrderAndRemoval(t *testing.T) {
 	assert.Equal(t, "d 1.0.0, c 1.0.0, a 1.0.0, b 1.0.0", names(result.Outcomes[1].Bundles))
 	assert.Equal(t, []string{"b", "c"}, selected(result, "a").DependsOn)
 
-	assert.Empty(t, c.ask("b").Unneeded)
-	var removed []string
-	for _, b := range c.ask().Unneeded {
-		removed = append(removed, b.Package)
-	}
-	assert.Equal(t, []string{"a", "b", "c", "d"}, removed)
+	assert.Len(t, c.ask("b").Bundles, 4)
+	assert.Empty(t, c.ask().Bundles)
 }
 
 func TestDeprecationsAreReported(t *testing.T) {

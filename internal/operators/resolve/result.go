@@ -19,7 +19,7 @@ func (s *session) result() Result {
 	result := Result{Outcomes: []Outcome{}, Bundles: []Selection{}}
 	selections := map[*packageState]Selection{}
 	for _, n := range s.order {
-		selection := Selection{Bundle: n.record(), Note: s.note(s.best[n.pkg])}
+		selection := Selection{Bundle: Bundle{Catalog: n.source.Name, Bundle: n.Bundle}, Note: s.note(s.best[n.pkg])}
 		for _, dependency := range s.dependencies(n) {
 			selection.DependsOn = append(selection.DependsOn, dependency.Package)
 		}
@@ -29,15 +29,8 @@ func (s *session) result() Result {
 	for _, req := range s.requests {
 		result.Outcomes = append(result.Outcomes, s.outcome(req, selections))
 	}
-	for _, n := range slices.Backward(DependenciesFirst(s.installed, s.installedDependencies)) {
-		if _, stays := selections[n.pkg]; !stays {
-			result.Unneeded = append(result.Unneeded, n.record())
-		}
-	}
 	return result
 }
-
-func (n *node) record() Bundle { return Bundle{Catalog: n.source.Name, Bundle: n.Bundle} }
 
 // bundleFor returns the node that a request gets or keeps, if any.
 func (s *session) bundleFor(req *requestState) []*node {
@@ -93,19 +86,10 @@ func (s *session) provider(n *node, next *need) *node {
 	return nil
 }
 
-func (s *session) dependencies(n *node) []*node {
-	return others(n, func(next *need) *node { return s.provider(n, next) })
-}
-
-func (u *universe) installedDependencies(n *node) []*node {
-	u.expand(n)
-	return others(n, func(next *need) *node { return u.installedProvider(n, next.demand) })
-}
-
-// others returns what meets the needs of n, apart from itself, sorted by package.
-func others(n *node, provider func(*need) *node) (found []*node) {
+// dependencies returns what meets the needs of n, apart from itself, sorted by package.
+func (s *session) dependencies(n *node) (found []*node) {
 	for _, next := range n.needs {
-		if other := provider(next); other != nil && other != n {
+		if other := s.provider(n, next); other != nil && other != n {
 			found = include(found, other)
 		}
 	}

@@ -129,7 +129,9 @@ func (s *session) explain(req *requestState, roots []*root, gaveUp bool) {
 			break
 		}
 	}
-	req.refuse(SearchLimit, explainLimit(req, s.steps))
+	req.refuse(SearchLimit, fmt.Sprintf("The search for bundles for Operator %s was given up after %d steps, "+
+		"so there may be an answer or none. Narrow the version or the channel of %s, "+
+		"or add Operators that pin its dependencies.", req.Name, s.steps, req.Package))
 }
 
 // smallestConflict returns a conflict that needs every one of its roots, or nil if it finds none.
