@@ -143,10 +143,9 @@ func (a *Activities) activeOwner(ctx context.Context, ref object.Ref) (v1alpha1.
 	if !keepsCopies || object.Released(obj) {
 		return nil, false, err
 	}
-	if hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault); hold != "" && !hold.StopsOnlyTeardown() {
-		return nil, false, nil
-	}
-	if status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost) {
+	hold, _ := object.HoldOn(obj, ref, a.settings.ProtectByDefault)
+	isRecordLost := status.Ready(*ref.StatusOf(obj)).Reason == string(object.RecordLost)
+	if hold != "" && !hold.StopsOnlyTeardown() || isRecordLost {
 		return nil, false, nil
 	}
 	tearsDown, err := a.isTearingDown(ctx, obj, ref)

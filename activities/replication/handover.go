@@ -68,11 +68,9 @@ func (n *namespaceSync) offer(ctx context.Context, run object.Ref, key replicati
 }
 
 // claim prepares to take another owner's copy, or fails if that owner still keeps it.
-func (n *namespaceSync) claim(
-	ctx context.Context, content *replication.Content, live metav1.Object, cp *liveCopy,
-) error {
+func (n *namespaceSync) claim(ctx context.Context, key replication.Key, live metav1.Object, cp *liveCopy) error {
 	conflict := step.Permanent("Conflict", "%s exists and belongs to %s: give one of the two another name",
-		content.In(n.name), object.OwnerOf(live))
+		key.In(n.name), object.OwnerOf(live))
 	owner, err := object.ParseID(replication.CopiedFor(live))
 	if err != nil || cp.handsOff {
 		return conflict
@@ -81,7 +79,7 @@ func (n *namespaceSync) claim(
 	if err != nil && !step.IsPermanent(err) {
 		return err
 	}
-	if former == nil || former.wanted.Keeps(content.Key) {
+	if former == nil || former.wanted.Keeps(key) {
 		return conflict
 	}
 	cp.adopted = former.owner.Adopted(live)

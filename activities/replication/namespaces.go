@@ -62,13 +62,12 @@ type namespaceList struct {
 	watchEnded atomic.Bool
 }
 
-func (r *rollout) listNamespaces(ctx context.Context) (*namespaceList, error) {
+func (r *rollout) listNamespaces(ctx context.Context) (_ *namespaceList, err error) {
 	list := &namespaceList{live: map[string]replication.Namespace{}, terminating: map[string]bool{}}
 	selector, reachesAny := r.plan.Reach.Selector(r.settings.TenantLabel)
 	if !reachesAny {
 		return list, nil
 	}
-	var err error
 	list.query = kube.Query{Resource: kube.Namespaces, Selector: selector}
 	list.version, err = r.pawl.Visit(ctx, list.query, func(obj metav1.Object) {
 		if object.Deleting(obj) {

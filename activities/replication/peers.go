@@ -30,7 +30,7 @@ func (m *onceMap[K, V]) get(key K, work func() (V, error)) (V, error) {
 }
 
 // candidates returns the runs of the other owners whose specs could give a copy in this namespace.
-func (n *namespaceSync) candidates(ctx context.Context, key replication.Key) ([]object.Ref, error) {
+func (n *namespaceSync) candidates(ctx context.Context, key replication.Key) (runs []object.Ref, _ error) {
 	plans, err := n.plansOf(ctx, object.Bundle)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,6 @@ func (n *namespaceSync) candidates(ctx context.Context, key replication.Key) ([]
 		}
 		plans = slices.Concat(more, plans)
 	}
-	var runs []object.Ref
 	for _, plan := range plans {
 		if plan.Ref != n.owner.Ref && plan.MayWant(key) {
 			runs = append(runs, replication.RunFor(plan.Ref))
@@ -101,12 +100,10 @@ func (r *rollout) plansOf(ctx context.Context, kind object.Kind) ([]*replication
 // parseAll skips an invalid spec, which its owner's own run reports.
 func (r *rollout) parseAll(objects ...v1alpha1.Object) (plans []*replication.Plan) {
 	for _, obj := range objects {
-		owner, keepsCopies := obj.(v1alpha1.Replicator)
-		if !keepsCopies {
-			continue
-		}
-		if plan, err := replication.Parse(owner, r.settings.SystemNamespace); err == nil {
-			plans = append(plans, plan)
+		if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies {
+			if plan, err := replication.Parse(owner, r.settings.SystemNamespace); err == nil {
+				plans = append(plans, plan)
+			}
 		}
 	}
 	return plans

@@ -237,7 +237,9 @@ func (r *rollout) findKind(
 	// A list is sorted by namespace, so the wanted copies are worked out once for each namespace.
 	var wanted replication.Wanted
 	var wantedIn string
-	whole := replication.NeedsContent(kind)
+	// IsIntact needs a custom resource's content: there a free-form map that has lost all its entries leaves the same
+	// trace as one that is owned as a whole.
+	whole := object.IsCustom(kind)
 	query := kube.Query{Resource: resource, Namespace: namespace, Selector: r.owner.Selector(), Whole: whole}
 	_, err = r.pawl.Visit(ctx, query, func(obj metav1.Object) {
 		if !r.owner.Has(obj) {

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,8 +66,7 @@ func (n *namespaceSync) writable() []*replication.Content {
 	return slices.DeleteFunc(slices.Clone(n.wanted.Copies), unlisted)
 }
 
-func (n *namespaceSync) unwanted() []replication.Key {
-	var keys []replication.Key
+func (n *namespaceSync) unwanted() (keys []replication.Key) {
 	for key, cp := range n.existing {
 		if !n.wanted.Keeps(key) && !cp.deleting && !cp.handsOff && (n.matched || cp.proven) {
 			keys = append(keys, key)
@@ -138,7 +138,7 @@ func (n *namespaceSync) observe(ctx context.Context, content *replication.Conten
 	}
 	cp := n.summarize(n.resource(content), live, content)
 	if !n.owner.Has(live) {
-		if err := n.acquire(ctx, content, live, cp); err != nil {
+		if err := n.acquire(ctx, content.Key, live, cp); err != nil {
 			n.tally.addBlocked(replication.BlockedAt(content.Key, n.name))
 			return err
 		}
@@ -149,13 +149,11 @@ func (n *namespaceSync) observe(ctx context.Context, content *replication.Conten
 }
 
 // acquire prepares to adopt or take over an object that has a copy's name, or returns the conflict.
-func (n *namespaceSync) acquire(
-	ctx context.Context, content *replication.Content, live metav1.Object, cp *liveCopy,
-) error {
-	ref := content.In(n.name)
+func (n *namespaceSync) acquire(ctx context.Context, key replication.Key, live metav1.Object, cp *liveCopy) error {
+	ref := key.In(n.name)
 	switch other := object.OwnerOf(live); {
 	case other != "" && other != n.owner.Ref.ID():
-		return n.claim(ctx, content, live, cp)
+		return n.claim(ctx, key, live, cp)
 	case !n.owner.Adopt:
 		return step.Permanent("Conflict",
 			"%s exists and is not ours: delete it, or set spec.creationPolicy to Adopt to take it over", ref)
@@ -251,11 +249,8 @@ func (n *namespaceSync) replaceSpec(
 	ctx context.Context, placed replication.Placed, version string,
 ) (*unstructured.Unstructured, error) {
 	live, err := n.actorIn(ctx, n.name).ReadMetadata(ctx, n.resource(placed.Content), n.name, placed.Name)
-	if err != nil {
-		return nil, err
-	}
-	if live == nil || live.ResourceVersion != version {
-		return nil, step.Raced("%s was changed meanwhile", placed.In(n.name))
+	if err != nil || live == nil || live.ResourceVersion != version {
+		return nil, cmp.Or[error](err, step.Raced("%s was changed meanwhile", placed.In(n.name)))
 	}
 	operations, err := placed.SpecPatch(live)
 	if err != nil {

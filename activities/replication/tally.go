@@ -26,7 +26,7 @@ type tally struct {
 	digest                     replication.Digest
 	// problems holds the most urgent failures, in a deterministic order.
 	problems []*step.Failure
-	blocked  []replication.Blocked
+	blocked  []string
 	changed  map[step.Change]*changed
 	// unmanaged counts the copies that are annotated as hands off.
 	// unproven counts the copies that a TenantResource cannot prove its own.
@@ -120,7 +120,7 @@ func (t *tally) addProblems(problems ...error) {
 	}
 }
 
-func (t *tally) addBlocked(place replication.Blocked) {
+func (t *tally) addBlocked(place string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.blocked = slices.Sorted(slices.Values(append(t.blocked, place)))
@@ -172,13 +172,10 @@ func (t *tally) failure() error {
 func (t *tally) report(kinds []string) (step.Result, error) {
 	s := v1alpha1.ReplicationStatus{
 		Namespaces: new(int32(t.namespaces)), Copies: new(int32(t.copies)), Unmanaged: int32(t.unmanaged),
-		Failed: int32(t.failed), CopiedKinds: kinds, CopiesDigest: t.digest.String(),
+		Failed: int32(t.failed), Blocked: t.blocked, CopiedKinds: kinds, CopiesDigest: t.digest.String(),
 	}
 	for _, problem := range t.problems {
 		s.Problems = append(s.Problems, problem.Message)
-	}
-	for _, place := range t.blocked {
-		s.Blocked = append(s.Blocked, string(place))
 	}
 	status := step.StatusOf(&s,
 		&s.Namespaces, &s.Copies, &s.Unmanaged, &s.Failed, &s.Problems, &s.Blocked, &s.CopiedKinds, &s.CopiesDigest)

@@ -86,8 +86,7 @@ func hasKeys(item, keys map[string]any) bool {
 	return true
 }
 
-func below(sets []fieldSet, entry string) []fieldSet {
-	var found []fieldSet
+func below(sets []fieldSet, entry string) (found []fieldSet) {
 	for _, set := range sets {
 		if child, isThere := set[entry]; isThere {
 			found = append(found, child)

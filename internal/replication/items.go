@@ -42,12 +42,11 @@ func (b *budget) decodeItem(raw []byte) ([]map[string]any, error) {
 }
 
 // decodeDocuments reads YAML as kubectl does.
-func (b *budget) decodeDocuments(file string) ([]map[string]any, error) {
+func (b *budget) decodeDocuments(file string) (objects []map[string]any, _ error) {
 	file, err := text.Decode([]byte(file))
 	if err != nil {
 		return nil, err
 	}
-	var objects []map[string]any
 	documents := utilyaml.NewYAMLReader(bufio.NewReader(text.Terminated(file)))
 	for number := 1; ; number++ {
 		document, err := documents.Read()
@@ -85,7 +84,7 @@ func (b *budget) decodeDocument(document []byte) ([]map[string]any, error) {
 	return objectsIn(value)
 }
 
-func objectsIn(value any) ([]map[string]any, error) {
+func objectsIn(value any) (objects []map[string]any, _ error) {
 	obj, isObject := value.(map[string]any)
 	if !isObject {
 		return nil, errors.New("it must be an object with apiVersion and kind, or a string of such objects in YAML")
@@ -94,7 +93,6 @@ func objectsIn(value any) ([]map[string]any, error) {
 	if obj["kind"] != "List" || !hasItems {
 		return []map[string]any{obj}, nil
 	}
-	var objects []map[string]any
 	for _, item := range items {
 		found, err := objectsIn(item)
 		if err != nil {

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -84,7 +87,8 @@ func Observe(kind schema.GroupKind, obj metav1.Object, ownerID string) Observed 
 	key, ownerKey := Key{Kind: kind, Name: obj.GetName()}, keyOf(ownerID)
 	fields := fieldsOf(obj, ownerKey)
 	seen := Observed{Fields: len(fields), HandsOff: key.isHandsOff(obj, fields)}
-	if holdsStamp(fields) && !key.othersSetSpec(obj, ownerKey) {
+	holdsStamp := bytes.Contains(fields, []byte(`"f:`+v1alpha1.AnnotationStamp+`"`))
+	if holdsStamp && !key.othersSetSpec(obj, ownerKey) {
 		seen.Stamp = obj.GetAnnotations()[v1alpha1.AnnotationStamp]
 	}
 	state := []string{seen.Stamp, text.Hash(string(fields))}
@@ -100,10 +104,6 @@ func (s Observed) DamagedSince(before Observed) bool {
 	return s != before && !s.HandsOff && (s.Stamp == "" || s.Stamp == before.Stamp && s.Fields < before.Fields)
 }
 
-func holdsStamp(fields []byte) bool {
-	return bytes.Contains(fields, []byte(`"f:`+v1alpha1.AnnotationStamp+`"`))
-}
-
 func fieldsOf(obj metav1.Object, ownerKey string) []byte {
 	for _, entry := range obj.GetManagedFields() {
 		isApply := entry.Operation == metav1.ManagedFieldsOperationApply
@@ -113,10 +113,6 @@ func fieldsOf(obj metav1.Object, ownerKey string) []byte {
 	}
 	return nil
 }
-
-// NeedsContent reports whether IsIntact should be given whole objects of a kind. In a custom resource,
-// a free-form map that has lost all its entries leaves the same trace as one that is owned as a whole.
-func NeedsContent(kind schema.GroupKind) bool { return object.IsCustom(kind) }
 
 // IsIntact reports whether live was written with this content, and still has all of it.
 func (p Placed) IsIntact(live metav1.Object) bool {
@@ -155,20 +151,16 @@ func digestOf(parts ...string) Digest {
 
 func (d Digest) String() string { return strconv.FormatUint(uint64(d), 16) }
 
-// Blocked names an object that is in the way of a copy, as status.blocked lists it.
-type Blocked string
-
-// BlockedAt returns the entry for an object that has a copy's name.
-func BlockedAt(key Key, namespace string) Blocked {
-	return Blocked(key.Kind.String() + "/" + namespace + "/" + key.Name)
+// BlockedAt returns the entry of status.blocked for an object that has a copy's name, and so is in its way.
+func BlockedAt(key Key, namespace string) string {
+	return key.Kind.String() + "/" + namespace + "/" + key.Name
 }
 
-// Ref returns the object's name. Its kind is given with the group.
-func (b Blocked) Ref() (ref object.Ref) {
-	var rest string
-	ref.Kind, rest, _ = strings.Cut(string(b), "/")
-	ref.Namespace, ref.Name, _ = strings.Cut(rest, "/")
-	return ref
+// ParseBlocked returns the object that an entry of status.blocked names. Its kind is given with the group.
+func ParseBlocked(entry string) object.Ref {
+	kind, rest, _ := strings.Cut(entry, "/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	return object.Ref{Kind: kind, Namespace: namespace, Name: name}
 }
 
 // DigestOf returns a namespace's share of the digest: a hash of all that decides its copies, or 0 if out of reach.
@@ -180,4 +172,61 @@ func (p *Plan) DigestOf(ns Namespace) Digest {
 		return digestOf(fmt.Sprintf("%q", p.variables(ns)))
 	}
 	return digestOf(ns.Name, fmt.Sprint(p.inResources(ns), p.inClusterRoles(ns)))
+}
+
+const specField = "f:spec"
+
+// An added field can undo what these kinds are for, as `ingress: [{}]` opens a default-deny policy.
+var wholeSpecKinds = []schema.GroupKind{
+	{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}, {Kind: "ResourceQuota"}, {Kind: "LimitRange"},
+}
+
+// HasWholeSpec reports whether all of the copy's spec is Pawl's, the fields that its item leaves out included.
+func (k Key) HasWholeSpec() bool { return slices.Contains(wholeSpecKinds, k.Kind) }
+
+// isGuard reports whether the copy grants or limits access. Such a copy ignores the hands-off annotation, since the
+// people whom it limits may be able to set that.
+func (k Key) isGuard() bool {
+	return k.HasWholeSpec() || k.Kind.Group == rbacv1.GroupName || strings.HasSuffix(k.Kind.Kind, "Policy")
+}
+
+// isHandsOff reports whether a person has asked Pawl to leave a copy alone. If the item itself sets the annotation,
+// that only keeps Automations away from its copies.
+func (k Key) isHandsOff(obj metav1.Object, pawlsFields []byte) bool {
+	return obj.GetAnnotations()[v1alpha1.AnnotationManaged] == "false" && !k.isGuard() &&
+		!bytes.Contains(pawlsFields, []byte(`"f:`+v1alpha1.AnnotationManaged+`"`))
+}
+
+// othersSetSpec reports whether another manager has set a field of a spec that Pawl owns as a whole.
+func (k Key) othersSetSpec(obj metav1.Object, ownerKey string) bool {
+	return k.HasWholeSpec() && slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return !strings.HasPrefix(entry.Manager, managerPrefix+ownerKey) && topFields(entry)[specField] != nil
+	})
+}
+
+func topFields(entry metav1.ManagedFieldsEntry) (fields map[string]json.RawMessage) {
+	if entry.FieldsV1 != nil {
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // The API server wrote it.
+	}
+	return fields
+}
+
+// SpecPatch returns the JSON patch that gives live exactly this spec, and takes the spec from all other managers. An
+// apply cannot do that, since it leaves the fields of other managers.
+func (p Placed) SpecPatch(live metav1.Object) ([]byte, error) {
+	entries := slices.Clone(live.GetManagedFields())
+	for i, entry := range entries {
+		fields := topFields(entry)
+		if p.Owner.wrote(entry) || fields[specField] == nil {
+			continue
+		}
+		delete(fields, specField)
+		rest, err := json.Marshal(fields)
+		if err != nil {
+			return nil, err
+		}
+		entries[i].FieldsV1 = metav1.NewFieldsV1(string(rest))
+	}
+	spec := cmp.Or[any](p.fields["spec"], struct{}{})
+	return json.Marshal(append(setManagedFields(live, entries), operation{Op: "add", Path: "/spec", Value: spec}))
 }

@@ -5,7 +5,6 @@ package replication
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -55,12 +54,6 @@ func OwnerOf(obj v1alpha1.Replicator) Owner {
 	o.Retain = policies.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 	o.Delete = policies.DeletionPolicy == v1alpha1.DeletionPolicyDelete
 	return o
-}
-
-// Resync returns the owner's own period, if it has one.
-func (o Owner) Resync() (time.Duration, bool) {
-	period, err := time.ParseDuration(o.spec.ResyncPeriod)
-	return period, err == nil
 }
 
 // Selector finds the owner's copies.

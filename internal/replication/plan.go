@@ -66,16 +66,12 @@ func Parse(obj v1alpha1.Replicator, systemNamespace string) (_ *Plan, err error)
 	p := &Plan{Owner: OwnerOf(obj)}
 	resources := cmp.Or(p.spec.AdditionalResources, &v1alpha1.AdditionalResources{})
 	roles := cmp.Or(p.spec.ClusterRoles, &v1alpha1.ClusterRoles{})
-	if p.Reach, err = reachOf(obj); err != nil {
-		return nil, err
-	}
-	if p.resources, err = selectorOf(resourcesField+".namespaceSelector", resources.NamespaceSelector); err != nil {
-		return nil, err
-	}
-	if p.clusterRoles, err = selectorOf("spec.clusterRoles.namespaceSelector", roles.NamespaceSelector); err != nil {
-		return nil, err
-	}
-	if p.Sources, err = p.Owner.Sources(systemNamespace); err != nil {
+	var reachErr, resourcesErr, rolesErr, sourcesErr error
+	p.Reach, reachErr = reachOf(obj)
+	p.resources, resourcesErr = selectorOf(resourcesField+".namespaceSelector", resources.NamespaceSelector)
+	p.clusterRoles, rolesErr = selectorOf("spec.clusterRoles.namespaceSelector", roles.NamespaceSelector)
+	p.Sources, sourcesErr = p.Owner.Sources(systemNamespace)
+	if err := cmp.Or(reachErr, resourcesErr, rolesErr, sourcesErr); err != nil {
 		return nil, err
 	}
 	p.recreate = resources.OnImmutableChange == v1alpha1.ImmutableChangeRecreate
@@ -244,8 +240,7 @@ func (p *Plan) AddTargets(targets []*unstructured.Unstructured) error {
 }
 
 // Kinds returns the kinds of the items and the sources.
-func (p *Plan) Kinds() []schema.GroupVersionKind {
-	var kinds []schema.GroupVersionKind
+func (p *Plan) Kinds() (kinds []schema.GroupVersionKind) {
 	for _, it := range p.items {
 		if !it.kind.Empty() {
 			kinds = append(kinds, it.kind)

@@ -58,7 +58,7 @@ func parseSpec(obj v1alpha1.Replicator, systemNamespace string) *parsed {
 	if p.plan != nil {
 		p.kinds = p.plan.Kinds()
 	}
-	if period, ok := owner.Resync(); ok {
+	if period, err := time.ParseDuration(owner.spec.ResyncPeriod); err == nil {
 		p.resync = &period
 	}
 	return p
@@ -128,7 +128,7 @@ func (r Replicator) Wants(view *kind.View, namespace string, key Key) bool {
 		return source.Kind.GroupKind() == key.Kind &&
 			slices.ContainsFunc(source.picked(view), func(obj metav1.Object) bool { return obj.GetName() == key.Name })
 	}
-	return plan.For(ns).Find(key) != nil || plan.CopiesSourcesTo(ns) && slices.ContainsFunc(r.sources, isSource)
+	return plan.For(ns).Find(key) != nil || plan.inResources(ns) && slices.ContainsFunc(r.sources, isSource)
 }
 
 // NamespacesDigest returns the namespaces' share of an active owner's status.copiesDigest.

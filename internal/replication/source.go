@@ -33,12 +33,10 @@ func (s Source) Picks(name string, objectLabels map[string]string) bool {
 }
 
 // Sources returns what the owner's copyFrom names.
-func (o Owner) Sources(systemNamespace string) ([]Source, error) {
-	var sources []Source
+func (o Owner) Sources(systemNamespace string) (sources []Source, err error) {
 	for i, from := range cmp.Or(o.spec.AdditionalResources, &v1alpha1.AdditionalResources{}).CopyFrom {
 		namespace := cmp.Or(from.Namespace, o.Ref.Namespace, systemNamespace)
 		s := Source{Field: fmt.Sprintf("%s.copyFrom[%d]", resourcesField, i), Name: from.Name, Namespace: namespace}
-		var err error
 		if s.Kind, err = kindOf(cmp.Or(from.APIVersion, "v1"), from.Kind); err == nil && s.Name != "" {
 			err = checkName(s.Name)
 		}

@@ -98,9 +98,6 @@ func (p *Plan) variables(ns Namespace) map[string]any {
 	return map[string]any{"tenant": tenant.variable(), "ns": ns.variable()}
 }
 
-// CopiesSourcesTo reports whether the namespace gets what copyFrom names.
-func (p *Plan) CopiesSourcesTo(ns Namespace) bool { return p.Reach.Includes(ns) && p.inResources(ns) }
-
 // Find returns the content of a copy, or nil.
 func (w Wanted) Find(key Key) *Content {
 	if i := slices.IndexFunc(w.Copies, func(c *Content) bool { return c.Key == key }); i >= 0 {

@@ -111,7 +111,7 @@ func (e *extension) digestOf(view *kind.View, o replication.Replicator) string {
 		}
 	}
 	for _, place := range reported.Blocked {
-		ref := replication.Blocked(place).Ref()
+		ref := replication.ParseBlocked(place)
 		switch blockers := e.Metadata(schema.ParseGroupKind(ref.Kind)); {
 		case blockers == nil:
 		case !blockers.HasSynced():

@@ -36,14 +36,13 @@ type Actor struct {
 }
 
 // As returns an Actor that impersonates a user. With "" it has Pawl's own rights.
-func (c *Client) As(user string) (*Actor, error) {
+func (c *Client) As(user string) (_ *Actor, err error) {
 	config := rest.CopyConfig(c.config)
 	config.WarningHandler = rest.NoWarnings{} // The same warning would come for every object that is written.
 	if user != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	}
 	a := &Actor{user: user}
-	var err error
 	if a.metadata, err = metadata.NewForConfig(config); err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error
 	before := w.Live
 	if isDryRun(ctx) && before != nil && (w.ServerSide == nil || w.MetadataOnly) {
 		// The caller may have edited Live, or have read only its metadata.
-		before, err = c.getUnstructured(ctx, w.Desired.GroupVersionKind(), w.Desired)
+		before, err = c.getLive(ctx, w.Desired)
 		if before == nil {
 			return applied, err
 		}

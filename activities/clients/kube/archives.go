@@ -38,18 +38,17 @@ func (a Archives) AwaitsTeardown(ctx context.Context, ref object.Ref) (bool, err
 
 // Holder returns the ID of an object whose archived record holds the outside thing, or "".
 func (a Archives) Holder(ctx context.Context, outsideID string) (string, error) {
-	heads, err := a.list(ctx, "Secret", object.ManagedAsArchive, client.HasLabels{object.HoldsLabel(outsideID)})
-	for _, secret := range heads {
-		if e := archive.Describe(secret); e != nil && !e.Expired(time.Now()) {
-			return e.Ref.ID(), nil
-		}
+	holders, err := a.List(ctx, object.ManagedAsArchive, client.HasLabels{object.HoldsLabel(outsideID)})
+	if len(holders) == 0 {
+		return "", err
 	}
-	return "", err
+	return holders[0].Ref.ID(), nil
 }
 
 // List describes every backup, or every archive that has not expired. The entries have no manifest and no record.
-func (a Archives) List(ctx context.Context, managedAs string) (entries []*archive.Entry, _ error) {
-	secrets, err := a.list(ctx, "Secret", managedAs)
+func (a Archives) List(ctx context.Context, managedAs string, options ...client.ListOption) ([]*archive.Entry, error) {
+	var entries []*archive.Entry
+	secrets, err := a.list(ctx, "Secret", managedAs, options...)
 	for _, secret := range secrets {
 		if e := archive.Describe(secret); e != nil && !e.Expired(time.Now()) {
 			entries = append(entries, e)

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/internal/core/brake"
 	"pawl.dev/pawl/internal/core/object"
@@ -35,19 +35,13 @@ func (b Brakes) Paused(ctx context.Context) (*brake.Pause, error) {
 // Pause stores a pause unless there is one already, and reports whether it did.
 func (b Brakes) Pause(ctx context.Context, pause brake.Pause) (bool, error) {
 	err := b.Client.api.Create(ctx, pause.ConfigMap(b.Namespace))
-	if apierrors.IsAlreadyExists(err) {
-		return false, nil
-	}
-	return err == nil, classify(err, "create", b.ref(brake.PauseName))
+	return err == nil, classify(client.IgnoreAlreadyExists(err), "create", b.ref(brake.PauseName))
 }
 
 // Resume reports whether there was a pause to end.
 func (b Brakes) Resume(ctx context.Context) (bool, error) {
 	err := b.Client.api.Delete(ctx, brake.Pause{}.ConfigMap(b.Namespace))
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return err == nil, classify(err, "delete", b.ref(brake.PauseName))
+	return err == nil, classify(client.IgnoreNotFound(err), "delete", b.ref(brake.PauseName))
 }
 
 // Admit counts a teardown if the limit has room for it. It fails as a race if another worker has counted one meanwhile.

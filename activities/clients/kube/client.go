@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,10 +63,7 @@ func newClient(api client.Client, config *rest.Config) *Client {
 // Get fills obj with the named object, and reports whether there is one.
 func (c *Client) Get(ctx context.Context, ref object.Ref, obj client.Object) (bool, error) {
 	err := c.api.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, obj)
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return err == nil, classify(err, "read", ref)
+	return err == nil, classify(client.IgnoreNotFound(err), "read", ref)
 }
 
 // Find returns the live object with the name of obj, or nil if there is none or its kind is not served.
@@ -75,7 +71,7 @@ func (c *Client) Find(ctx context.Context, obj *unstructured.Unstructured) (*uns
 	if served, err := c.Serves(obj.GroupVersionKind()); !served {
 		return nil, err
 	}
-	return c.getUnstructured(ctx, obj.GroupVersionKind(), obj)
+	return c.getLive(ctx, obj)
 }
 
 // named returns an object that has nothing but a name.
@@ -87,10 +83,8 @@ func named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 	return obj
 }
 
-func (c *Client) getUnstructured(
-	ctx context.Context, kind schema.GroupVersionKind, obj metav1.Object,
-) (*unstructured.Unstructured, error) {
-	live := named(kind, obj.GetNamespace(), obj.GetName())
+func (c *Client) getLive(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live := named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
 	if found, err := c.Get(ctx, object.RefOf(live), live); !found {
 		return nil, err
 	}

@@ -39,10 +39,9 @@ func (o Owned) Keep(ctx context.Context, obj client.Object, mustExist bool) (res
 	case live != nil:
 		marks := named(live.GroupVersionKind(), live.GetNamespace(), live.GetName())
 		marks.SetLabels(desired.GetLabels())
-		object.Mark(marks, o.Step.Target.Ref, object.ManagedAsObject)
 		desired = marks
 	}
-	if live, result, err = o.converge(ctx, Policy{}, desired, live); err != nil {
+	if live, result, err = o.Converge(ctx, Policy{}, desired, live); err != nil {
 		return result, err
 	}
 	return result, fill(obj, live)

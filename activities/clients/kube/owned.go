@@ -48,7 +48,7 @@ func (o Owned) Live(ctx context.Context, obj client.Object) (*unstructured.Unstr
 	if err != nil {
 		return nil, err
 	}
-	return o.Client.getUnstructured(ctx, kind, obj)
+	return o.Client.getLive(ctx, named(kind, obj.GetNamespace(), obj.GetName()))
 }
 
 // Get fills obj with the live object of its name, and returns its entry for status.watched.
@@ -113,6 +113,7 @@ func (o Owned) ReplaceSecret(ctx context.Context, live, desired *corev1.Secret) 
 
 // Converge compares obj with the live object that the caller has read, or nil, and writes the difference.
 // It returns the object as it then is, and fails as a race if the live object has changed meanwhile.
+// A write that has passed a fence cannot be interrupted.
 func (o Owned) Converge(
 	ctx context.Context, p Policy, obj client.Object, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, step.Result, error) {
@@ -123,13 +124,6 @@ func (o Owned) Converge(
 	if p.Manifest {
 		addSpecHash(desired)
 	}
-	return o.converge(ctx, p, desired, live)
-}
-
-// converge decides whether the owner may and must write. A write with a fence cannot be interrupted.
-func (o Owned) converge(
-	ctx context.Context, p Policy, desired, live *unstructured.Unstructured,
-) (_ *unstructured.Unstructured, _ step.Result, err error) {
 	w := Write{Policy: p, Desired: desired, Live: live}
 	switch {
 	case live == nil:
@@ -145,16 +139,17 @@ func (o Owned) converge(
 	case o.isConverged(p, desired, live):
 		return live, step.Result{Watched: watched(live)}, nil
 	}
+	if err == nil && p.Fence != nil {
+		w.Fence, err = nil, p.Fence() // In Apply, a slow fence would use up the write's time.
+		var cancel context.CancelFunc
+		ctx, cancel = step.Uninterruptible(ctx, WriteTimeout)
+		defer cancel()
+	}
 	if err != nil {
 		return nil, step.Result{}, err
 	}
 	if w.Live != nil && o.Owns(live) && p.mustReplace(desired, live) {
 		w.Replace, w.Detail = true, "replaced"
-	}
-	if p.Fence != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = step.Uninterruptible(ctx, WriteTimeout)
-		defer cancel()
 	}
 	written, result, err := o.write(ctx, w)
 	if err == nil && !isDryRun(ctx) && len(result.Changes) == 0 {

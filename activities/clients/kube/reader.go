@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -68,7 +69,7 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 		return nil, err
 	}
 	if target.Vanished {
-		return r.readVanished(ctx, target, obj)
+		return r.vanished(ctx, target, obj)
 	}
 	if obj == nil || !target.Is(obj) || object.Released(obj) {
 		return nil, step.Superseded()
@@ -80,16 +81,11 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 	return obj, nil
 }
 
-// readVanished returns the object from its backup, as if it were being deleted, unless live has taken its place.
-func (r *LiveReader) readVanished(
-	ctx context.Context, target step.Target, live v1alpha1.Object,
-) (v1alpha1.Object, error) {
+// vanished returns the object from its backup, as if it were being deleted, unless live has taken its place.
+func (r *LiveReader) vanished(ctx context.Context, target step.Target, live v1alpha1.Object) (v1alpha1.Object, error) {
 	backup, err := r.archives.Backup(ctx, target.Ref)
-	if err != nil {
-		return nil, err
-	}
 	if backup.Entry == nil || backup.UID != target.UID || live != nil && object.TenantOf(live) == backup.Tenant {
-		return nil, step.Superseded()
+		return nil, cmp.Or[error](err, step.Superseded())
 	}
 	obj, err := backup.Object()
 	if err == nil {
