@@ -40,7 +40,7 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 	result, err := t.ensureObject(ctx, desired)
 	if t.mayBeFixed(err) {
 		t.setOutput(desired)
-		result, err = step.Changed(step.Create, object.RefOf(desired).String(), ""), nil
+		result = step.Changed(step.Create, object.RefOf(desired).String(), "")
 		result.Changes[0].Before, result.Changes[0].After = show(nil, desired.Object)
 	}
 	return result, err

@@ -71,6 +71,9 @@ func (t tried) shown() plan.Step {
 	if s.Waiting != "" {
 		s.Notes, s.Waiting = []string{"may wait: " + s.Waiting}, ""
 	}
+	for _, warning := range t.result.Warnings {
+		s.Notes = append(s.Notes, warning.Message)
+	}
 	if outcome, _ := t.result.Output.(Outcome); outcome.Skipped {
 		s.Notes = []string{"skipped, as its condition is false"}
 	}

@@ -67,7 +67,11 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 	if step.HasReason(err, automations.ReasonExpression) || errors.Is(err, errUnknown) {
 		result, err = t.explain(result, err)
 	} else if t.mayBeFixed(err) {
-		result, err = t.predict(), nil
+		if s.Type != automations.Apply || len(result.Changes) == 0 {
+			result = t.predict()
+		}
+		result.Warn("MayFail", "may fail, unless an earlier step fixes this: %v", t.sanitize(err))
+		err = nil
 	}
 	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
 		t.assumeOutputs()
