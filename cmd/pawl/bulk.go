@@ -27,6 +27,7 @@ const (
 
 // bulkOptions let a command that acts on one object act on a selection.
 type bulkOptions struct {
+	followOptions
 	selectorFlags
 	all, dryRun, yes bool
 	// selects is set if the command line has a selector or --all.
@@ -42,7 +43,8 @@ type bulkAction struct {
 	goal status.State
 }
 
-func (o *bulkOptions) addFlags(g *globals, cmd *cobra.Command) {
+func (o *bulkOptions) addFlags(g *globals, cmd *cobra.Command, timeout time.Duration) {
+	o.followOptions.addFlags(cmd, timeout)
 	o.selectorFlags.addFlags(g, cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "Select every object, or all of the named kinds and namespace")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "List the objects that a selector picks, and do nothing")
@@ -68,7 +70,7 @@ func (o *bulkOptions) oneOrMany(cmd *cobra.Command, args []string) (err error) {
 }
 
 // actOnMany needs only Kubernetes. It fails unless each object reaches the goal or is deleted.
-func (g *globals) actOnMany(ctx context.Context, args []string, o bulkOptions, f followOptions, a bulkAction) error {
+func (g *globals) actOnMany(ctx context.Context, args []string, o bulkOptions, a bulkAction) error {
 	selector, err := g.selector(o.selectorFlags, args)
 	if err != nil {
 		return err
@@ -79,7 +81,7 @@ func (g *globals) actOnMany(ctx context.Context, args []string, o bulkOptions, f
 	}
 	if len(items) == 0 || o.dryRun {
 		defer fmt.Fprintf(g.stderr, "%s would be %s.\n", countObjects(len(items)), a.done)
-		return f.output.print(g.stdout, statusOf(items), selectionText(items, len(items)))
+		return o.output.print(g.stdout, statusOf(items), selectionText(items, len(items)))
 	}
 	fmt.Fprint(g.stderr, selectionText(items, maxInPrompt))
 	if !o.yes {
@@ -90,7 +92,7 @@ func (g *globals) actOnMany(ctx context.Context, args []string, o bulkOptions, f
 	if err := g.annotateEach(ctx, items, a); err != nil {
 		return err
 	}
-	items, waitErr := g.awaitAllSettled(ctx, o.selectorFlags, items, f.timeout)
+	items, waitErr := g.awaitAllSettled(ctx, o, items)
 	if items == nil {
 		return waitErr
 	}
@@ -99,7 +101,7 @@ func (g *globals) actOnMany(ctx context.Context, args []string, o bulkOptions, f
 	if len(missed) > 0 {
 		outcome = statusOf(items).text(3, false)
 	}
-	if err = errors.Join(f.output.print(g.stdout, statusOf(items), outcome), waitErr); err == nil && len(missed) > 0 {
+	if err = errors.Join(o.output.print(g.stdout, statusOf(items), outcome), waitErr); err == nil && len(missed) > 0 {
 		return fail(exitNo, "%d of %s did not end up %s", len(missed), countObjects(len(items)), a.goal)
 	}
 	return err
@@ -145,9 +147,7 @@ func (g *globals) annotateEach(ctx context.Context, items []fleet.Item, a bulkAc
 }
 
 // awaitAllSettled returns the state of the objects once each is settled or deleted, or when the time is up.
-func (g *globals) awaitAllSettled(
-	ctx context.Context, f selectorFlags, asked []fleet.Item, timeout time.Duration,
-) ([]fleet.Item, error) {
+func (g *globals) awaitAllSettled(ctx context.Context, o bulkOptions, asked []fleet.Item) ([]fleet.Item, error) {
 	var selector fleet.Selector
 	selected, namespaces := map[types.UID]bool{}, map[string]bool{}
 	for _, item := range asked {
@@ -163,7 +163,7 @@ func (g *globals) awaitAllSettled(
 	}
 	for started, told := time.Now(), time.Now(); ; {
 		listing := time.Now()
-		items, err := g.selectObjects(ctx, f, selector)
+		items, err := g.selectObjects(ctx, o.selectorFlags, selector)
 		if err != nil {
 			return nil, err
 		}
@@ -172,9 +172,9 @@ func (g *globals) awaitAllSettled(
 		switch {
 		case open == 0:
 			return items, nil
-		case timeout > 0 && time.Since(started) > timeout:
+		case o.timeout > 0 && time.Since(started) > o.timeout:
 			return items, fail(exitTimeout, "after %s, %d of %s had not settled. The request holds",
-				timeout, open, countObjects(len(asked)))
+				o.timeout, open, countObjects(len(asked)))
 		case time.Since(told) > hintAfter:
 			told = time.Now()
 			fmt.Fprintf(g.stderr, "Waiting for %d of %s.\n", open, countObjects(len(asked)))

@@ -13,8 +13,7 @@ import (
 )
 
 func newCancelCommand(g *globals) *cobra.Command {
-	var o followOptions
-	var many bulkOptions
+	var o bulkOptions
 	cmd := &cobra.Command{
 		Use:   "cancel (KIND/NAME | [KIND] SELECTOR)",
 		Short: "Stop an object's run, and keep it stopped",
@@ -29,19 +28,18 @@ With --state, --reason, --tenant, -l or --all it lists the selected objects, ask
   # The same for every Cluster that waits for a git host
   pawl cancel clusters --reason GitHostUnavailable
   pawl replay clusters --state cancelled`,
-		Args:              many.oneOrMany,
+		Args:              o.oneOrMany,
 		ValidArgsFunction: g.completeObject,
+		RunE:              func(cmd *cobra.Command, args []string) error { return g.cancel(cmd.Context(), args, o) },
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return g.cancel(cmd.Context(), args, many, o) }
-	o.addFlags(cmd, time.Minute)
-	many.addFlags(g, cmd)
+	o.addFlags(g, cmd, time.Minute)
 	return cmd
 }
 
-func (g *globals) cancel(ctx context.Context, args []string, many bulkOptions, o followOptions) error {
-	if many.selects {
+func (g *globals) cancel(ctx context.Context, args []string, o bulkOptions) error {
+	if o.selects {
 		cancel := bulkAction{verb: "Cancel", done: "cancelled", goal: status.StateCancelled, annotate: object.Cancel}
-		return g.actOnMany(ctx, args, many, o, cancel)
+		return g.actOnMany(ctx, args, o, cancel)
 	}
 	ref, err := g.parseRef(args)
 	if err != nil {
@@ -56,12 +54,12 @@ func (g *globals) cancel(ctx context.Context, args []string, many bulkOptions, o
 		return err
 	}
 	const stored = "%w. The cancellation is stored, and holds from now on"
-	i, err := g.newInspector(ctx, o.ui)
+	i, err := g.newInspector(ctx, ref, o.followOptions)
 	if err != nil {
 		return fmt.Errorf(stored, err)
 	}
 	defer i.temporal.Close()
-	d, err := g.awaitSettled(ctx, i, ref, o.timeout, func(description) {})
+	d, err := i.awaitSettled(ctx, func(description) {})
 	if err != nil {
 		return fmt.Errorf(stored, err)
 	}

@@ -54,40 +54,40 @@ func (g *globals) describe(ctx context.Context, args []string, o describeOptions
 	if o.runID != "" && (o.watch || uuid.Validate(o.runID) != nil) {
 		return fail(exitUsage, "--run takes a whole run ID from `pawl runs -o wide`, and does not go with --watch")
 	}
-	i, err := g.newInspector(ctx, o.ui)
+	i, err := g.newInspector(ctx, ref, o.followOptions)
 	if err != nil {
 		return err
 	}
 	defer i.temporal.Close()
-	d, err := i.describe(ctx, ref, o.runID)
+	d, err := i.inspect(ctx, o.runID)
 	if err == nil {
 		d.Automations, err = describeAutomations(ctx, i.kube, matchedAs(ref))
 	}
 	if err != nil {
 		return err
 	}
-	return g.show(ctx, i, ref, d, o)
+	return i.show(ctx, d, o)
 }
 
-func (g *globals) show(ctx context.Context, i inspector, ref object.Ref, d description, o describeOptions) error {
+func (i inspector) show(ctx context.Context, d description, o describeOptions) error {
 	switch {
 	case d.Run == nil && o.runID != "":
-		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, ref)
-	case d.Run == nil && ref.Kind == object.Namespace.Name && len(d.Automations) > 0:
-		return g.describeForeign(ctx, matchedAs(ref), o)
-	case d.Run == nil && ref.Kind == object.Namespace.Name:
+		return fail(exitNotFound, "Temporal remembers no run %s of %s", o.runID, i.ref)
+	case d.Run == nil && i.ref.Kind == object.Namespace.Name && len(d.Automations) > 0:
+		return i.describeForeign(ctx, matchedAs(i.ref), o)
+	case d.Run == nil && i.ref.Kind == object.Namespace.Name:
 		return fail(exitNotFound, "Temporal remembers no run of %s: "+
-			"a namespace has one only when it is filled or repaired", ref)
+			"a namespace has one only when it is filled or repaired", i.ref)
 	case d.Run == nil && !d.Exists:
-		return notFound(ref)
+		return notFound(i.ref)
 	case o.watch:
-		return g.follow(ctx, i, ref, o.followOptions)
+		return i.follow(ctx)
 	}
-	if err := o.output.print(g.stdout, d, d.text(time.Now())); err != nil {
+	if err := o.output.print(i.stdout, d, d.text(time.Now())); err != nil {
 		return err
 	}
 	if !d.Exists && o.runID == "" {
-		return fail(exitNotFound, "%s no longer exists; that was its last run", ref)
+		return fail(exitNotFound, "%s no longer exists; that was its last run", i.ref)
 	}
 	return nil
 }

@@ -65,22 +65,13 @@ func (s durationFlag) Set(text string) error {
 
 const environmentAnnotation = "environment"
 
-// fromEnvironment lets PAWL_SOME_FLAG stand in for each named --some-flag.
-func fromEnvironment(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		flag, variable := flags.Lookup(name), "PAWL_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+// fromEnvironment lets PAWL_SOME_FLAG stand in for --some-flag, unless the flag has a variable already.
+func fromEnvironment(flag *pflag.Flag) {
+	if flag.Annotations[environmentAnnotation] == nil {
+		variable := "PAWL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		flag.Usage += " ($" + variable + ")"
 		flag.Annotations = map[string][]string{environmentAnnotation: {variable}}
 	}
-}
-
-// allFromEnvironment calls fromEnvironment for each flag so far that has no variable yet.
-func allFromEnvironment(flags *pflag.FlagSet) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Annotations[environmentAnnotation] == nil {
-			fromEnvironment(flags, flag.Name)
-		}
-	})
 }
 
 func flagsFromEnvironment(flags *pflag.FlagSet) error {

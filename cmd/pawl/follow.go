@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -34,39 +33,37 @@ func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
 	o.timeout = timeout
 	cmd.Flags().Var(durationFlag{&o.timeout}, "timeout", "How long to follow the run; 0 for no limit")
 	cmd.Flags().StringVar(&o.ui, "ui-url", "", "Address of Temporal's web UI, for links")
-	fromEnvironment(cmd.Flags(), "ui-url")
+	fromEnvironment(cmd.Flags().Lookup("ui-url"))
 }
 
 // follow prints an object's steps as they end, and then its state. It fails unless the object is Ready or deleted.
-func (g *globals) follow(ctx context.Context, i inspector, ref object.Ref, o followOptions) error {
-	live := newChecklist(g.stdout)
-	if o.output.structured() {
-		live = newChecklist(g.stderr)
+func (i inspector) follow(ctx context.Context) error {
+	live := newChecklist(i.stdout)
+	if i.output.structured() {
+		live = newChecklist(i.stderr)
 	}
-	d, err := g.awaitSettled(ctx, i, ref, o.timeout, live.update)
+	d, err := i.awaitSettled(ctx, live.update)
 	live.bar.clear()
 	if err != nil {
 		return err
 	}
-	err = o.output.print(g.stdout, d, "\n"+table(summaryRows(d, time.Now())))
+	err = i.output.print(i.stdout, d, "\n"+table(summaryRows(d, time.Now())))
 	if err == nil && d.Exists && d.Ready != metav1.ConditionTrue {
-		return fail(exitNo, "%s is not ready (%s)", ref, d.Reason)
+		return fail(exitNo, "%s is not ready (%s)", i.ref, d.Reason)
 	}
 	return err
 }
 
 // awaitSettled polls the object until it is settled, and calls seen with each description.
-func (g *globals) awaitSettled(
-	ctx context.Context, i inspector, ref object.Ref, timeout time.Duration, seen func(description),
-) (description, error) {
-	if timeout > 0 {
+func (i inspector) awaitSettled(ctx context.Context, seen func(description)) (description, error) {
+	if i.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeout(ctx, i.timeout)
 		defer cancel()
 	}
 	var last description
 	for hintAt := time.Now().Add(hintAfter); ctx.Err() == nil; sleep(ctx, followInterval) {
-		d, err := i.describe(ctx, ref, "")
+		d, err := i.inspect(ctx, "")
 		if deadline, bounded := ctx.Deadline(); ctx.Err() != nil || (bounded && !time.Now().Before(deadline)) {
 			break
 		}
@@ -79,7 +76,7 @@ func (g *globals) awaitSettled(
 			return d, nil
 		}
 		if hint := whyIdle(d); hint != "" && !hintAt.IsZero() && time.Now().After(hintAt) {
-			fmt.Fprintln(g.stderr, "Still waiting:", hint)
+			fmt.Fprintln(i.stderr, "Still waiting:", hint)
 			hintAt = time.Time{}
 		}
 	}
@@ -87,7 +84,7 @@ func (g *globals) awaitSettled(
 		return last, ctx.Err()
 	}
 	cause := cmp.Or(whyIdle(last), last.Message, "its run is still at work")
-	return last, fail(exitTimeout, "%s has not settled after %s: %s", ref, timeout, cause)
+	return last, fail(exitTimeout, "%s has not settled after %s: %s", i.ref, i.timeout, cause)
 }
 
 // whyIdle returns what keeps an unsettled object from being worked on, or "" if it is being worked on.

@@ -77,26 +77,29 @@ type describedStep struct {
 	Progress *step.Meter `json:"progress,omitempty"`
 }
 
-// inspector reads an object from Kubernetes, and its runs from Temporal.
+// inspector reads one object from Kubernetes, and its runs from Temporal.
 type inspector struct {
+	*globals
+	followOptions
 	kube     *kube.Client
 	temporal temporalClient
-	ui       string
+	ref      object.Ref
 }
 
-func (g *globals) newInspector(ctx context.Context, ui string) (inspector, error) {
+func (g *globals) newInspector(ctx context.Context, ref object.Ref, o followOptions) (inspector, error) {
 	kubeClient, err := g.kubeClient()
 	if err != nil {
 		return inspector{}, err
 	}
 	temporalClient, err := g.connectTemporal(ctx)
-	return inspector{kube: kubeClient, temporal: temporalClient, ui: ui}, err
+	return inspector{globals: g, followOptions: o, kube: kubeClient, temporal: temporalClient, ref: ref}, err
 }
 
-// describe takes the object's latest run if runID is empty.
-func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (description, error) {
+// inspect takes the object's latest run if runID is empty.
+func (i inspector) inspect(ctx context.Context, runID string) (description, error) {
+	ref := i.ref
 	if ref.Kind == object.Namespace.Name || ref.Kind == object.Resolution.Name {
-		return i.describeStandalone(ctx, ref, runID)
+		return i.describeStandalone(ctx, runID)
 	}
 	// The object is read first, so that the run is never older than the status.
 	obj, err := i.kube.GetObject(ctx, ref)
@@ -122,9 +125,9 @@ func (i inspector) describe(ctx context.Context, ref object.Ref, runID string) (
 }
 
 // describeStandalone describes a workflow that has no object, and so no status. Readiness follows from the run.
-func (i inspector) describeStandalone(ctx context.Context, ref object.Ref, runID string) (description, error) {
-	latest, err := i.describeRun(ctx, ref, runID)
-	d := description{Ref: ref, Run: latest, Exists: latest != nil, Ready: metav1.ConditionUnknown}
+func (i inspector) describeStandalone(ctx context.Context, runID string) (description, error) {
+	latest, err := i.describeRun(ctx, i.ref, runID)
+	d := description{Ref: i.ref, Run: latest, Exists: latest != nil, Ready: metav1.ConditionUnknown}
 	d.Settled = !d.hasOpenRun()
 	if d.Exists && latest.Status == "Completed" {
 		d.Ready = metav1.ConditionTrue

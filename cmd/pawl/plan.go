@@ -86,7 +86,7 @@ Exit codes:
 		"Plan a server-side apply by this manager. The default is the way each object was last applied")
 	flags.Var(durationFlag{&o.timeout}, "timeout", "How long to wait for the plan; 0 for no limit")
 	flags.StringVar(&o.settings.TaskQueue, "task-queue", o.settings.TaskQueue, "Temporal's task queue")
-	fromEnvironment(flags, "task-queue")
+	fromEnvironment(flags.Lookup("task-queue"))
 	addSystemNamespaceFlag(flags, &o.settings)
 	o.format.addFlag(cmd)
 	return cmd

@@ -14,8 +14,7 @@ import (
 )
 
 type replayOptions struct {
-	followOptions
-	many   bulkOptions
+	bulkOptions
 	verify bool
 	files  []string
 	limit  int
@@ -46,7 +45,7 @@ are replayed against the workflow code of this binary. Do that with a new binary
   pawl replay --verify -f history.json`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch selects, _ := hasSelector(cmd); {
-			case o.verify && (selects || o.many.all || o.many.dryRun):
+			case o.verify && (selects || o.all || o.dryRun):
 				return errors.New("--verify takes a KIND or KIND/NAME, and no selector")
 			case o.verify && len(o.files) > 0 && len(args) > 0:
 				return errors.New("name either files or objects, not both")
@@ -55,7 +54,7 @@ are replayed against the workflow code of this binary. Do that with a new binary
 			case len(o.files) > 0 || cmd.Flags().Changed("limit"):
 				return errors.New("--filename and --limit go with --verify")
 			}
-			return o.many.oneOrMany(cmd, args)
+			return o.oneOrMany(cmd, args)
 		},
 		ValidArgsFunction: g.completeObject,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,31 +67,29 @@ are replayed against the workflow code of this binary. Do that with a new binary
 	cmd.Flags().BoolVar(&o.verify, "verify", false, "Replay recorded histories against this binary; change nothing")
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "With --verify: a JSON history to check instead")
 	cmd.Flags().IntVar(&o.limit, "limit", 100, "With --verify: how many closed runs to check; 0 for all")
-	o.addFlags(cmd, 5*time.Minute)
-	o.many.addFlags(g, cmd)
+	o.addFlags(g, cmd, 5*time.Minute)
 	return cmd
 }
 
 func (g *globals) replay(ctx context.Context, args []string, o replayOptions) error {
 	request := newRequest()
 	edit := func(obj metav1.Object) { object.RequestReplay(obj, request) }
-	if o.many.selects {
+	if o.selects {
 		replay := bulkAction{verb: "Replay", done: "replayed", goal: status.StateReady, annotate: edit}
-		return g.actOnMany(ctx, args, o.many, o.followOptions, replay)
+		return g.actOnMany(ctx, args, o.bulkOptions, replay)
 	}
 	ref, err := g.parseRef(args)
 	if err != nil {
 		return err
 	}
-	return g.annotateAndFollow(ctx, ref, edit, o.followOptions)
+	return g.requestRun(ctx, ref, edit, o.followOptions)
 }
 
 func newRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 
-func (g *globals) annotateAndFollow(
-	ctx context.Context, ref object.Ref, edit func(metav1.Object), o followOptions,
-) error {
-	i, err := g.newInspector(ctx, o.ui)
+// requestRun stores the request that edit makes, and follows the run that answers it.
+func (g *globals) requestRun(ctx context.Context, ref object.Ref, edit func(metav1.Object), o followOptions) error {
+	i, err := g.newInspector(ctx, ref, o)
 	if err != nil {
 		return err
 	}
@@ -100,5 +97,5 @@ func (g *globals) annotateAndFollow(
 	if _, err := annotate(ctx, i.kube, step.Target{Ref: ref}, edit); err != nil {
 		return err
 	}
-	return g.follow(ctx, i, ref, o)
+	return i.follow(ctx)
 }

@@ -33,12 +33,6 @@ Exit codes:
   3  a catalog cannot be read`,
 		Example: `  pawl resolve --catalog ./catalog cert-manager
   pawl resolve --catalog ./ours --catalog ./community 'cert-manager@>=1.14 <2:stable' kube-green -o json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("name at least one package, as PACKAGE[@RANGE][:CHANNEL]")
-			}
-			return nil
-		},
 		RunE: func(cmd *cobra.Command, args []string) error { return g.resolve(cmd.Context(), args, catalogs, output) },
 	}
 	cmd.Flags().StringArrayVar(&catalogs, "catalog", nil,
@@ -69,6 +63,9 @@ func (g *globals) resolve(ctx context.Context, args, catalogs []string, output f
 }
 
 func parseRequests(args []string) ([]resolve.Request, error) {
+	if len(args) == 0 {
+		return nil, fail(exitUsage, "name at least one package, as PACKAGE[@RANGE][:CHANNEL]")
+	}
 	var requests []resolve.Request
 	seen := map[string]int{}
 	for i, arg := range args {

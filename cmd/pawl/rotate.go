@@ -59,5 +59,5 @@ func (g *globals) rotate(ctx context.Context, args []string, o rotateOptions) er
 		request += v1alpha1.RotateBootstrapToken
 	}
 	edit := func(obj metav1.Object) { object.RequestRotation(obj, request) }
-	return g.annotateAndFollow(ctx, ref, edit, o.followOptions)
+	return g.requestRun(ctx, ref, edit, o.followOptions)
 }

@@ -44,7 +44,7 @@ func newServiceCommand(g *globals, cmd *cobra.Command, roles ...role) *cobra.Com
 	flags.StringVar(&s.listen, "listen", "", "Address on which to serve /healthz, /readyz and /metrics")
 	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Run the trigger only while holding the Lease")
 	s.logging.addFlags(cmd)
-	allFromEnvironment(flags)
+	flags.VisitAll(fromEnvironment)
 	return cmd
 }
 

@@ -58,28 +58,28 @@ func addAccessFlags(cmd *cobra.Command, s *settings.Settings) {
 	flags.StringVar(&s.TaskQueue, "task-queue", s.TaskQueue, "Temporal's task queue")
 	flags.StringVar(&s.VaultMount, "vault-mount", s.VaultMount, "Path of Vault's KV version 2 engine")
 	addVaultAuthFlags(cmd, &s.VaultAuth)
-	allFromEnvironment(flags)
+	flags.VisitAll(fromEnvironment)
 }
 
 func addSystemNamespaceFlag(flags *pflag.FlagSet, s *settings.Settings) {
 	flags.StringVar(&s.SystemNamespace, "system-namespace", s.SystemNamespace,
 		"Namespace of credentials, records and the Clusters' accounts")
-	fromEnvironment(flags, "system-namespace")
+	fromEnvironment(flags.Lookup("system-namespace"))
 }
 
 func addTenantLabelFlag(flags *pflag.FlagSet, s *settings.Settings) {
 	flags.StringVar(&s.TenantLabel, "tenant-label", s.TenantLabel, "Label of a namespace that names its Tenant")
-	fromEnvironment(flags, "tenant-label")
+	fromEnvironment(flags.Lookup("tenant-label"))
 }
 
 func addArchiveRetentionFlag(flags *pflag.FlagSet, s *settings.Settings) {
 	flags.Var(durationFlag{&s.ArchiveRetention}, "archive-retention", "How long a deleted object can be restored")
-	fromEnvironment(flags, "archive-retention")
+	fromEnvironment(flags.Lookup("archive-retention"))
 }
 
 func addGroupsFlag(cmd *cobra.Command, s *settings.Settings) {
 	cmd.Flags().Var(&s.Groups, "groups", "The groups of automations that are switched on")
-	fromEnvironment(cmd.Flags(), "groups")
+	fromEnvironment(cmd.Flags().Lookup("groups"))
 	completeFlag(cmd, "groups", strings.Split(group.All().String(), ",")...)
 }
 
@@ -102,7 +102,7 @@ func addVaultAuthFlags(cmd *cobra.Command, auth *settings.VaultAuth) {
 		"File with a ServiceAccount token, in place of the pod's, for Kubernetes sign-in")
 	flags.StringVar(&auth.RoleID, "vault-role-id", "", "Role ID, for AppRole sign-in")
 	flags.StringVar(&auth.SecretIDFile, "vault-secret-id-file", "", "File with the secret ID, for AppRole sign-in")
-	fromEnvironment(flags, "vault-auth-path")
+	fromEnvironment(flags.Lookup("vault-auth-path"))
 
 	// Lieutenant's variable comes first, so that Pawl's own wins.
 	variables := flags.Lookup("vault-auth-path").Annotations

@@ -20,7 +20,6 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -83,15 +82,9 @@ func (t temporalClient) ping(ctx context.Context) error {
 	return t.explain(err)
 }
 
-func codeOf(err error) codes.Code {
-	if answer, ok := errors.AsType[serviceerror.ServiceError](err); ok {
-		return answer.Status().Code()
-	}
-	return status.Code(err)
-}
-
 func isDenial(err error) bool {
-	return codeOf(err) == codes.PermissionDenied || codeOf(err) == codes.Unauthenticated
+	code := serviceerror.ToStatus(err).Code()
+	return code == codes.PermissionDenied || code == codes.Unauthenticated
 }
 
 // networkCause picks the few words that matter from gRPC's nested message.
@@ -107,7 +100,7 @@ func (t temporalClient) explain(err error) error {
 		return fmt.Errorf("the Temporal at %s has no namespace %q: run `pawl install`, or set TEMPORAL_NAMESPACE",
 			t.address, t.namespace)
 	}
-	switch code := codeOf(err); {
+	switch code := serviceerror.ToStatus(err).Code(); {
 	case strings.Contains(err.Error(), "search attribute"):
 		return fmt.Errorf("the Temporal at %s lacks Pawl's search attributes (%w): run `pawl install`", t.address, err)
 	case isDenial(err):
