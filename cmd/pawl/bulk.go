@@ -148,16 +148,12 @@ func (g *globals) annotateEach(ctx context.Context, items []fleet.Item, a bulkAc
 
 // awaitAllSettled returns the state of the objects once each is settled or deleted, or when the time is up.
 func (g *globals) awaitAllSettled(ctx context.Context, o bulkOptions, asked []fleet.Item) ([]fleet.Item, error) {
-	var selector fleet.Selector
-	selected, namespaces := map[types.UID]bool{}, map[string]bool{}
+	selected, kinds, namespaces := map[types.UID]bool{}, map[string]bool{}, map[string]bool{}
 	for _, item := range asked {
-		selected[item.UID], namespaces[item.Namespace] = true, true
+		selected[item.UID], kinds[item.Kind], namespaces[item.Namespace] = true, true, true
 	}
-	for _, kind := range object.Kinds {
-		if slices.ContainsFunc(asked, func(i fleet.Item) bool { return i.Kind == kind.Name }) {
-			selector.Kinds = append(selector.Kinds, kind)
-		}
-	}
+	notAsked := func(kind object.Kind) bool { return !kinds[kind.Name] }
+	selector := fleet.Selector{Kinds: slices.DeleteFunc(slices.Clone(object.Kinds), notAsked)}
 	if len(namespaces) == 1 {
 		selector.Namespace = asked[0].Namespace
 	}

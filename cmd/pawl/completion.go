@@ -66,12 +66,9 @@ func startingWith(typed string, candidates []string) []string {
 // refuseUnknownShells keeps `source <(pawl completion bsh)` from running a help page.
 func refuseUnknownShells(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
-		if cmd.Name() == "completion" {
-			cmd.Example = "  source <(pawl completion bash)"
-			cmd.RunE = func(*cobra.Command, []string) error {
-				return fail(exitUsage, "name a shell: bash, zsh, fish or powershell")
-			}
-		}
+	cmd, _, _ := root.Find([]string{"completion"}) // The line above has added it.
+	cmd.Example = "  source <(pawl completion bash)"
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return fail(exitUsage, "name a shell: bash, zsh, fish or powershell")
 	}
 }

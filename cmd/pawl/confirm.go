@@ -45,11 +45,7 @@ If the deletions were a mistake, see ` + "`pawl restore --help`.",
 }
 
 func (g *globals) confirm(ctx context.Context, args []string, o teardownOptions) error {
-	client, err := g.kubeClient()
-	if err != nil {
-		return err
-	}
-	waiting, err := g.findConfirmations(ctx, client, args, o)
+	waiting, err := g.findConfirmations(ctx, args, o)
 	if len(waiting) == 0 {
 		return err
 	}
@@ -71,7 +67,7 @@ func (g *globals) confirm(ctx context.Context, args []string, o teardownOptions)
 	}
 	var failures []error
 	for _, c := range waiting {
-		failures = append(failures, g.confirmOne(ctx, client, c))
+		failures = append(failures, g.confirmOne(ctx, o.kube, c))
 	}
 	return errors.Join(failures...)
 }
@@ -101,15 +97,13 @@ func (g *globals) confirmOne(ctx context.Context, client *kube.Client, c confirm
 	return nil
 }
 
-func (g *globals) findConfirmations(
-	ctx context.Context, client *kube.Client, args []string, o teardownOptions,
-) ([]confirmation, error) {
+func (g *globals) findConfirmations(ctx context.Context, args []string, o teardownOptions) ([]confirmation, error) {
 	if !o.held {
 		ref, err := g.parseRef(args)
 		if err != nil {
 			return nil, err
 		}
-		c, err := confirmationOf(ctx, client, step.Target{Ref: ref.Parent()})
+		c, err := confirmationOf(ctx, o.kube, step.Target{Ref: ref.Parent()})
 		switch {
 		case err != nil:
 			return nil, err
@@ -118,10 +112,10 @@ func (g *globals) findConfirmations(
 		}
 		return []confirmation{c}, nil
 	}
-	targets, err := g.heldTeardowns(ctx, client, args, o, step.ReasonDeletionHeld)
+	targets, err := g.heldTeardowns(ctx, args, o, step.ReasonDeletionHeld)
 	var waiting []confirmation
 	for _, target := range targets {
-		c, err := confirmationOf(ctx, client, target)
+		c, err := confirmationOf(ctx, o.kube, target)
 		if exitCodeOf(err) == exitNotFound {
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -162,10 +161,9 @@ func stepLines(step describedStep) string {
 	if step.State == run.StepSkipped {
 		duration, attempts = "-", "-"
 	}
-	var lines strings.Builder
-	fmt.Fprintf(&lines, stepColumns, step.State, duration, attempts, step.Summary)
+	lines := fmt.Sprintf(stepColumns, step.State, duration, attempts, step.Summary)
 	for _, detail := range (run.Step{Changes: step.Changes, Note: step.Note, LastError: step.LastError}).Details() {
-		fmt.Fprintf(&lines, stepColumns, "", "", "", "  "+detail)
+		lines += fmt.Sprintf(stepColumns, "", "", "", "  "+detail)
 	}
-	return lines.String()
+	return lines
 }

@@ -74,8 +74,7 @@ func fromEnvironment(flag *pflag.Flag) {
 	}
 }
 
-func flagsFromEnvironment(flags *pflag.FlagSet) error {
-	var first error
+func flagsFromEnvironment(flags *pflag.FlagSet) (first error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		for _, variable := range flag.Annotations[environmentAnnotation] {
 			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !flag.Changed {

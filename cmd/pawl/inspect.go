@@ -156,12 +156,11 @@ func (i inspector) describeRun(ctx context.Context, ref object.Ref, runID string
 	}
 	execution := answer.RawResponse
 	summary := summarise(execution.GetWorkflowExecutionInfo())
-	described := &describedRun{runSummary: summary, Steps: []describedStep{}}
 	progress, known := i.progressOf(ctx, summary)
+	described := &describedRun{runSummary: summary, Passes: progress.Passes, Steps: []describedStep{}}
 	if !known {
 		described.Incomplete = "no worker answers for this run: check that `pawl run` or `pawl worker` is running"
 	}
-	described.Passes = progress.Passes
 	if summary.open() {
 		described.NextPass = progress.NextPass
 	}
@@ -190,8 +189,7 @@ func (r *describedRun) tab(checklist []run.Step) string {
 }
 
 // progressOf reads the checklist from a closed run's result, which needs no worker. Otherwise it queries the run.
-func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Progress, bool) {
-	var progress run.Progress
+func (i inspector) progressOf(ctx context.Context, summary runSummary) (progress run.Progress, known bool) {
 	if !summary.open() && summary.Status != "Continued" {
 		err := i.temporal.GetWorkflow(ctx, summary.WorkflowID, summary.RunID).Get(ctx, &progress)
 		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.HasDetails() {
@@ -206,7 +204,7 @@ func (i inspector) progressOf(ctx context.Context, summary runSummary) (run.Prog
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	answer, err := i.temporal.QueryWorkflow(ctx, summary.WorkflowID, summary.RunID, run.QueryProgress)
-	known := err == nil && answer.Get(&progress) == nil
+	known = err == nil && answer.Get(&progress) == nil
 	return progress, known
 }
 

@@ -202,11 +202,7 @@ func lookUpSubject(ctx context.Context, server *manifest.Server, argument string
 	if err != nil {
 		return plan.Subject{}, err
 	}
-	read := server.Get
-	if deleting {
-		read = server.Delete
-	}
-	subject, err := read(ctx, obj)
+	subject, err := server.Get(ctx, obj, deleting)
 	if errors.Is(err, manifest.ErrNotFound) {
 		err = notFound(object.RefOf(obj))
 	}

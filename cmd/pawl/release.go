@@ -38,20 +38,16 @@ This needs only Kubernetes. If the deletion was a mistake, see ` + "`pawl restor
 }
 
 func (g *globals) release(ctx context.Context, args []string, o releaseOptions) error {
-	client, err := g.kubeClient()
-	if err != nil {
-		return err
-	}
-	targets, err := g.findTeardowns(ctx, client, args, o.teardownOptions)
+	targets, err := g.findTeardowns(ctx, args, o.teardownOptions)
 	if err != nil {
 		return err
 	}
 	// This is only a warning, so that objects can be released after Pawl was uninstalled.
-	if err := checkSystemNamespace(ctx, client, o.settings.SystemNamespace); err != nil {
+	if err := checkSystemNamespace(ctx, o.kube, o.settings.SystemNamespace); err != nil {
 		fmt.Fprintln(g.stderr, "warning: the list may lack what records name, because", err)
 	}
 	s := o.settings
-	releaser := release.Releaser{Kube: client, Namespace: s.SystemNamespace, Retention: s.ArchiveRetention}
+	releaser := release.Releaser{Kube: o.kube, Namespace: s.SystemNamespace, Retention: s.ArchiveRetention}
 	found, err := releaser.Find(ctx, targets)
 	if err != nil {
 		return err

@@ -62,11 +62,10 @@ func (g *globals) resolve(ctx context.Context, args, catalogs []string, output f
 	return err
 }
 
-func parseRequests(args []string) ([]resolve.Request, error) {
+func parseRequests(args []string) (requests []resolve.Request, _ error) {
 	if len(args) == 0 {
 		return nil, fail(exitUsage, "name at least one package, as PACKAGE[@RANGE][:CHANNEL]")
 	}
-	var requests []resolve.Request
 	seen := map[string]int{}
 	for i, arg := range args {
 		rest, channel, hasChannel := strings.Cut(arg, ":")
@@ -89,11 +88,10 @@ func parseRequests(args []string) ([]resolve.Request, error) {
 	return requests, nil
 }
 
-func (g *globals) loadCatalogs(ctx context.Context, paths []string) ([]resolve.Source, error) {
+func (g *globals) loadCatalogs(ctx context.Context, paths []string) (sources []resolve.Source, _ error) {
 	if len(paths) == 0 || slices.Contains(paths, "") {
 		return nil, fail(exitUsage, "name a catalog's folder with --catalog")
 	}
-	var sources []resolve.Source
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
 			continue

@@ -143,9 +143,7 @@ func explainNotRestorable(ctx context.Context, client *kube.Client, ref object.R
 }
 
 // restoreEach goes on after a failure.
-func (g *globals) restoreEach(
-	ctx context.Context, restorer restore.Restorer, chosen []restore.Deleted, o restoreOptions,
-) error {
+func (g *globals) restoreEach(ctx context.Context, r restore.Restorer, list []restore.Deleted, o restoreOptions) error {
 	progress, verb := g.stdout, "restored"
 	if o.output.structured() {
 		progress = g.stderr
@@ -155,8 +153,8 @@ func (g *globals) restoreEach(
 	}
 	done := []restore.Deleted{}
 	var failures []error
-	for _, d := range chosen {
-		switch loss, err := restorer.Restore(ctx, d, o.dryRun); {
+	for _, d := range list {
+		switch loss, err := r.Restore(ctx, d, o.dryRun); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, restore.ErrExists), errors.Is(err, restore.ErrLeftToRun):
@@ -171,7 +169,7 @@ func (g *globals) restoreEach(
 			}
 		}
 	}
-	if len(chosen) == 0 {
+	if len(list) == 0 {
 		fmt.Fprintln(g.stderr, "Found nothing to restore with these flags. `pawl restore` lists what can.")
 	} else if len(done) > 0 && !o.dryRun {
 		fmt.Fprintln(g.stderr, "Pawl now takes back what was made. `pawl status` shows how far it is.")

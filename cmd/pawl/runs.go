@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
@@ -159,10 +158,7 @@ func (g *globals) objectConditions(args []string) ([]string, error) {
 		return []string{run.AttributeKind.GetName() + " IS NOT NULL"}, nil
 	case len(args) == 1 && !strings.Contains(args[0], "/"):
 		kind, err := object.FindKind(args[0])
-		if err != nil {
-			return nil, usageError(err)
-		}
-		return []string{equals(run.AttributeKind.GetName(), kind.Name)}, nil
+		return []string{equals(run.AttributeKind.GetName(), kind.Name)}, usageError(err)
 	}
 	ref, err := g.parseRef(args)
 	return []string{equals("WorkflowId", ref.ID())}, err
@@ -206,6 +202,9 @@ type runSummary struct {
 
 func (r runSummary) open() bool { return r.Closed.IsZero() }
 
+// statusNames holds Pawl's name for each status that Temporal spells differently.
+var statusNames = map[string]string{"Canceled": "Cancelled", "ContinuedAsNew": "Continued"}
+
 func summarise(info *workflow.WorkflowExecutionInfo) runSummary {
 	attributes := info.GetSearchAttributes().GetIndexedFields()
 	summary := runSummary{
@@ -215,18 +214,11 @@ func summarise(info *workflow.WorkflowExecutionInfo) runSummary {
 		Tenant: payloadText(attributes[run.AttributeTenant.GetName()]),
 		Status: info.GetStatus().String(), Reason: payloadText(info.GetMemo().GetFields()[run.MemoReason]),
 	}
-	switch info.GetStatus() {
-	case enums.WORKFLOW_EXECUTION_STATUS_CANCELED:
-		summary.Status = "Cancelled"
-	case enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
-		summary.Status = "Continued"
-	default:
-	}
-	end := time.Now()
+	summary.Status = cmp.Or(statusNames[summary.Status], summary.Status)
 	if info.GetCloseTime() != nil {
 		summary.Closed = info.GetCloseTime().AsTime()
-		end = summary.Closed
 	}
+	end := cmp.Or(summary.Closed, time.Now())
 	summary.Seconds = end.Sub(summary.Started).Round(time.Millisecond).Seconds()
 	return summary
 }

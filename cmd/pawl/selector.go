@@ -18,9 +18,6 @@ import (
 	"pawl.dev/pawl/internal/core/status"
 )
 
-// stateStuck is a value of --state beside the states themselves.
-const stateStuck = "stuck"
-
 // selectorFlags pick objects, for the commands that take many.
 type selectorFlags struct {
 	labels, tenant, reason string
@@ -49,7 +46,7 @@ func (f *selectorFlags) addFlags(g *globals, cmd *cobra.Command) {
 }
 
 func stateNames() []string {
-	names := []string{stateStuck}
+	names := []string{"stuck"} // --state takes this beside the states themselves.
 	for _, state := range status.States {
 		names = append(names, strings.ToLower(string(state)))
 	}

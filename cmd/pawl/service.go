@@ -62,13 +62,11 @@ func (s *service) run(ctx context.Context, g *globals) (err error) {
 		return err
 	}
 	s.health.add("temporal", func(ctx context.Context) error { return s.temporal.ping(ctx) })
-	var components []component
-	for _, prepare := range s.roles {
-		c, err := prepare(s)
-		if err != nil {
+	components := make([]component, len(s.roles))
+	for i, prepare := range s.roles {
+		if components[i], err = prepare(s); err != nil {
 			return err
 		}
-		components = append(components, c)
 	}
 	if s.temporal, err = g.lazyTemporal(libraryLogger, s.temporalMetrics); err != nil {
 		return err

@@ -21,6 +21,8 @@ type teardownOptions struct {
 	held, yes, dryRun bool
 	selector          string
 	settings          settings.Settings
+	// kube is set before the command runs.
+	kube *kube.Client
 }
 
 func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
@@ -36,23 +38,25 @@ func (o *teardownOptions) addFlags(g *globals, cmd *cobra.Command) {
 		}
 		return oneObject(cmd, args)
 	}
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		o.kube, err = g.kubeClient()
+		return err
+	}
 	cmd.Flags().BoolVar(&o.held, "held", false, "Select the teardowns that the limit or a pause holds back")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "With --held, take only objects with these labels")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Go ahead without asking")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only list, and change nothing")
 }
 
-func (g *globals) findTeardowns(
-	ctx context.Context, client *kube.Client, args []string, o teardownOptions,
-) ([]step.Target, error) {
+func (g *globals) findTeardowns(ctx context.Context, args []string, o teardownOptions) ([]step.Target, error) {
 	if o.held {
-		return g.heldTeardowns(ctx, client, args, o)
+		return g.heldTeardowns(ctx, args, o)
 	}
 	ref, err := g.parseRef(args)
 	if err != nil {
 		return nil, err
 	}
-	switch obj, err := getExisting(ctx, client, step.Target{Ref: ref}); {
+	switch obj, err := getExisting(ctx, o.kube, step.Target{Ref: ref}); {
 	case err != nil:
 		return nil, err
 	case !object.Deleting(obj):
@@ -68,14 +72,14 @@ func (g *globals) findTeardowns(
 // heldTeardowns returns the teardowns that the limit holds back, and the objects with one of reasons in status.held.
 // During a pause it adds the teardowns that have started, such as a Tenant's that waits for its held Clusters.
 func (g *globals) heldTeardowns(
-	ctx context.Context, client *kube.Client, args []string, o teardownOptions, reasons ...string,
+	ctx context.Context, args []string, o teardownOptions, reasons ...string,
 ) (held []step.Target, _ error) {
 	flags := selectorFlags{labels: o.selector, settings: o.settings}
 	selector, err := g.selector(flags, args)
 	if err != nil {
 		return nil, err
 	}
-	pause, err := kube.Brakes{Client: client, Namespace: o.settings.SystemNamespace}.Paused(ctx)
+	pause, err := kube.Brakes{Client: o.kube, Namespace: o.settings.SystemNamespace}.Paused(ctx)
 	if err != nil && !step.HasReason(err, kube.ReasonDenied) {
 		return nil, err
 	}

@@ -60,11 +60,10 @@ func (g *globals) connectTemporal(ctx context.Context) (temporalClient, error) {
 	if err != nil {
 		return temporal, err
 	}
-	if err := temporal.ping(ctx); err != nil {
+	if err = temporal.ping(ctx); err != nil {
 		temporal.Close()
-		return temporal, err
 	}
-	return temporal, nil
+	return temporal, err
 }
 
 func (t temporalClient) ping(ctx context.Context) error {

@@ -59,11 +59,10 @@ func (g *globals) verify(ctx context.Context, args []string, o replayOptions) er
 		}
 	}
 	fmt.Fprintf(&plain, "%d of %d histories replay with pawl %s\n", len(results)-broken, len(results), buildVersion())
-	err := o.output.print(g.stdout, map[string]any{"items": results}, plain.String())
-	if err == nil && broken > 0 {
-		return fail(exitNo, "this binary could not carry on such runs: do not deploy it while any of them is open")
+	if err := o.output.print(g.stdout, map[string]any{"items": results}, plain.String()); err != nil || broken == 0 {
+		return err
 	}
-	return err
+	return fail(exitNo, "this binary could not carry on such runs: do not deploy it while any of them is open")
 }
 
 // eachHistory calls f with the history of every open run that args select, and of the latest closed runs.

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -80,8 +79,3 @@ func (c *conversion) mergeTenants() {
 
 // claimAccount keeps a Cluster and a Tenant from sharing a ServiceAccount.
 func (d *draft) claimAccount() { d.claims = append(d.claims, "ServiceAccount "+d.name) }
-
-// claimPackage is for an Operator: Pawl installs a package once.
-func (d *draft) claimPackage() {
-	d.claims = append(d.claims, fmt.Sprintf("one installation of the package %q", d.out["packageName"]))
-}

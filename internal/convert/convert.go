@@ -130,7 +130,7 @@ func Convert(objects []*unstructured.Unstructured, options Options) (Result, err
 	result.Findings = c.notes
 	for _, s := range old {
 		s.dropBookkeeping()
-		for _, finding := range s.root.report() {
+		for _, finding := range s.root.report(false) {
 			finding.Object = s.id
 			result.Findings = append(result.Findings, finding)
 		}

@@ -123,9 +123,12 @@ func (d *draft) schemaOf(path ...string) *spec.Schema {
 }
 
 // carry takes over the fields of from that Pawl's spec spells the same.
-func (d *draft) carry(from *field, names ...string) {
+func (d *draft) carry(from *field, names ...string) { d.carryTo(nil, from, names...) }
+
+// carryTo is carry to a place within the spec.
+func (d *draft) carryTo(to []string, from *field, names ...string) {
 	for _, name := range names {
-		d.put(from.get(name), name)
+		d.put(from.get(name), below(to, name)...)
 	}
 }
 

@@ -175,25 +175,17 @@ func (f *field) touched() bool {
 	return f.settled() || slices.ContainsFunc(f.children(), (*field).touched)
 }
 
-// report returns a finding for each largest part that was not taken.
-func (f *field) report() []Finding {
-	if !f.touched() {
+// report returns a finding for each largest part that was not taken. A field's verdict covers the unsettled fields
+// within it.
+func (f *field) report(covered bool) (findings []Finding) {
+	if !covered && !f.touched() {
 		f.lose("Pawl has no such field")
 	}
-	return f.findings(false)
-}
-
-// findings collects the verdicts. A field's verdict covers the unsettled fields within it.
-func (f *field) findings(covered bool) (findings []Finding) {
 	if f.verdict != nil {
 		findings, covered = append(findings, *f.verdict), true
 	}
 	for _, child := range f.children() {
-		if covered {
-			findings = append(findings, child.findings(true)...)
-		} else {
-			findings = append(findings, child.report()...)
-		}
+		findings = append(findings, child.report(covered)...)
 	}
 	return findings
 }

@@ -118,12 +118,8 @@ func (d *draft) carryTenantSettings() {
 }
 
 func (d *draft) carryClusterSettings(from *field, to ...string) {
-	for _, name := range []string{
-		"displayName", "gitRepoURL", "gitHostKeys", "tenantGitRepoRevision", "globalGitRepoRevision",
-		"tokenLifeTime", "facts", "enableCompilePipeline", "deletionPolicy",
-	} {
-		d.put(from.get(name), below(to, name)...)
-	}
+	d.carryTo(to, from, "displayName", "gitRepoURL", "gitHostKeys", "tenantGitRepoRevision", "globalGitRepoRevision",
+		"tokenLifeTime", "facts", "enableCompilePipeline", "deletionPolicy")
 	d.carryRepo(from.get("gitRepoTemplate"), below(to, "gitRepoTemplate")...)
 }
 
@@ -134,12 +130,8 @@ func (d *draft) carryRepo(from *field, to ...string) {
 		return
 	}
 	from.get("templateFiles").leaveOutSecretFiles()
-	for _, name := range []string{
-		"apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys", "generatedDeployKeys",
-		"templateFiles", "accessToken", "deletionPolicy", "creationPolicy",
-	} {
-		d.put(from.get(name), below(to, name)...)
-	}
+	d.carryTo(to, from, "apiSecretRef", "path", "repoName", "repoType", "displayName", "deployKeys",
+		"generatedDeployKeys", "templateFiles", "accessToken", "deletionPolicy", "creationPolicy")
 	if ref := from.get("apiSecretRef"); ref.get("name").peek() != "" {
 		if home := cmp.Or(ref.get("namespace").peek(), d.home()); home != d.SystemNamespace {
 			set(d.out, home, below(to, "apiSecretRef", "namespace")...)

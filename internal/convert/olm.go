@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -53,7 +54,8 @@ func (s *source) newOperatorDraft(packageName *field) *draft {
 	d := s.newDraft()
 	d.put(packageName, "packageName")
 	d.out["creationPolicy"] = adopt
-	d.claimPackage()
+	// Pawl installs a package once.
+	d.claims = append(d.claims, fmt.Sprintf("one installation of the package %q", d.out["packageName"]))
 	return d
 }
 

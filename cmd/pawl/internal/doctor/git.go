@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/activities/clients/git"
@@ -42,16 +42,10 @@ func (d Doctor) checkGit(ctx context.Context, c *cluster, r *report) {
 	}
 	secrets := slices.SortedFunc(maps.Keys(users), func(a, b object.Ref) int { return strings.Compare(a.ID(), b.ID()) })
 	reports := make([]report, len(secrets))
-	var checks errgroup.Group
-	checks.SetLimit(parallelChecks)
-	for i, secret := range secrets {
+	workqueue.ParallelizeUntil(ctx, parallelChecks, len(secrets), func(i int) {
 		reports[i].system = r.system
-		checks.Go(func() error {
-			d.checkSecret(ctx, c, &reports[i], secret, users[secret])
-			return nil
-		})
-	}
-	_ = checks.Wait() // Failures are in the reports.
+		d.checkSecret(ctx, c, &reports[i], secrets[i], users[secrets[i]])
+	})
 	for _, one := range reports {
 		r.findings = append(r.findings, one.findings...)
 	}

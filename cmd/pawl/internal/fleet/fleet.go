@@ -68,17 +68,16 @@ func (o *partialObject) GetRunStatus() *v1alpha1.RunStatus { return &o.Status.Ru
 
 func (o *partialObject) item(kind object.Kind, stuckBefore time.Time) Item {
 	ref, ready := kind.Ref(o.Namespace, o.Name), status.Ready(o.Status.RunStatus)
+	hold, message := object.HoldOn(o, ref, false)
 	i := Item{
 		Ref: ref, UID: o.UID, Tenant: o.Spec.TenantRef.Name, matched: o.Spec.Object, Deleting: object.Deleting(o),
 		State: status.StateOf(o, ref), Answered: status.Answered(o, ref), Since: ready.LastTransitionTime.Time,
 		Reason: text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText),
-		Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
+		Hold: hold, Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
 	}
 	if kind.Name == object.Tenant.Name {
 		i.Tenant = o.Name
 	}
-	hold, message := object.HoldOn(o, ref, false)
-	i.Hold = hold
 	if hold == object.Cancelled || hold == object.Suspended {
 		i.Reason, i.Message, i.Since = string(hold), message, cmp.Or(i.Since, o.lastWritten())
 	}

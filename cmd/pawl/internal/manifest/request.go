@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/workqueue"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -42,22 +42,16 @@ func (s *Server) Request(
 	// Namespaces come first, so that it is known which are new.
 	created := map[string]bool{}
 	for _, namespaces := range []bool{true, false} {
-		var group errgroup.Group
-		group.SetLimit(triesAtOnce)
-		for i, obj := range objects {
-			if failures[i] != nil || isNamespace(obj) != namespaces {
-				continue
+		// The loop outlasts ctx, because an object that it skipped would count as accepted.
+		workqueue.ParallelizeUntil(context.WithoutCancel(ctx), triesAtOnce, len(objects), func(i int) {
+			switch obj := objects[i]; {
+			case failures[i] != nil || isNamespace(obj) != namespaces:
+			case deleting:
+				subjects[i], failures[i] = s.Get(ctx, obj, deleting)
+			default:
+				subjects[i], failures[i] = s.Apply(ctx, obj, created[obj.GetNamespace()])
 			}
-			group.Go(func() error {
-				if deleting {
-					subjects[i], failures[i] = s.Delete(ctx, obj)
-				} else {
-					subjects[i], failures[i] = s.Apply(ctx, obj, created[obj.GetNamespace()])
-				}
-				return nil
-			})
-		}
-		_ = group.Wait() // The errors are in failures.
+		})
 		for i, obj := range objects {
 			if isNamespace(obj) && failures[i] == nil && subjects[i].Live == nil {
 				created[obj.GetName()] = true

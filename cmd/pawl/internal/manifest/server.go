@@ -22,8 +22,6 @@ import (
 	"pawl.dev/pawl/internal/core/plan"
 )
 
-const kubectl = "kubectl"
-
 // ErrNotFound is returned for an object that must exist, and does not.
 var ErrNotFound = errors.New("it does not exist")
 
@@ -72,23 +70,16 @@ func (s *Server) Place(obj *unstructured.Unstructured) error {
 	return err
 }
 
-// Get returns the live object.
-func (s *Server) Get(ctx context.Context, obj *unstructured.Unstructured) (plan.Subject, error) {
+// Get returns the live object. With deleting, it fails unless the user may delete the object.
+func (s *Server) Get(ctx context.Context, obj *unstructured.Unstructured, deleting bool) (plan.Subject, error) {
 	live, err := s.live(ctx, obj)
 	if live == nil {
 		return plan.Subject{}, cmp.Or(err, ErrNotFound)
 	}
-	return plan.Subject{Object: trimmed(live), Live: trimmed(live)}, nil
-}
-
-// Delete returns the live object, if the user may delete it.
-func (s *Server) Delete(ctx context.Context, obj *unstructured.Unstructured) (plan.Subject, error) {
-	subject, err := s.Get(ctx, obj)
-	subject.Deleting = true
-	if err == nil {
-		err = s.api.Delete(ctx, subject.Object.DeepCopy())
+	if deleting {
+		err = s.api.Delete(ctx, trimmed(live))
 	}
-	return subject, err
+	return plan.Subject{Object: trimmed(live), Live: trimmed(live), Deleting: deleting}, err
 }
 
 // Apply returns an object as it would be stored. With inNewNamespace, its namespace is created along with it.
@@ -138,7 +129,7 @@ func applierOf(live *unstructured.Unstructured) string {
 	if len(appliers) == 1 {
 		return appliers[0].Manager
 	}
-	return kubectl
+	return "kubectl"
 }
 
 // createElsewhere borrows a namespace that exists, because the API server checks nothing in one that does not.

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"pawl.dev/pawl/activities/clients/kube"
-	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/archive"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -58,11 +56,9 @@ func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, source := range []struct {
-		managedAs string
-		state     State
-	}{{object.ManagedAsArchive, Archived}, {object.ManagedAsBackup, Vanished}} {
-		entries, err := r.List(ctx, source.managedAs)
+	states := map[string]State{object.ManagedAsArchive: Archived, object.ManagedAsBackup: Vanished}
+	for _, managedAs := range []string{object.ManagedAsArchive, object.ManagedAsBackup} {
+		entries, err := r.List(ctx, managedAs)
 		if err != nil {
 			return nil, err
 		}
@@ -71,8 +67,9 @@ func (r Restorer) Find(ctx context.Context) ([]Deleted, error) {
 			if isBack && tenant == e.Tenant {
 				continue
 			}
-			if isUserObject(e.Ref) && !slices.ContainsFunc(found, func(d Deleted) bool { return d.is(e) }) {
-				found = append(found, Deleted{e.Ref, e.Tenant, source.state, e.DeletedAt, e.ExpiresAt})
+			same := func(d Deleted) bool { return d.Ref == e.Ref && d.Tenant == e.Tenant }
+			if isUserObject(e.Ref) && !slices.ContainsFunc(found, same) {
+				found = append(found, Deleted{e.Ref, e.Tenant, states[managedAs], e.DeletedAt, e.ExpiresAt})
 			}
 		}
 	}
@@ -94,7 +91,7 @@ func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map
 			ref := kind.Ref(obj.GetNamespace(), obj.GetName())
 			if !object.Deleting(obj) {
 				exists[ref] = object.TenantOf(obj)
-			} else if isUserObject(ref) || isHeld(obj, ref) {
+			} else if hold, _ := object.HoldOn(obj, ref, false); isUserObject(ref) || hold != "" {
 				at := obj.GetDeletionTimestamp().UTC()
 				found = append(found, Deleted{Ref: ref, Tenant: object.TenantOf(obj), State: Deleting, DeletedAt: at})
 			}
@@ -107,13 +104,6 @@ func (r Restorer) findDeleting(ctx context.Context) (found []Deleted, exists map
 func isUserObject(ref object.Ref) bool {
 	return ref == ref.Parent() && ref.Kind != object.AutomationRun.Name
 }
-
-func isHeld(obj v1alpha1.Object, ref object.Ref) bool {
-	hold, _ := object.HoldOn(obj, ref, false)
-	return hold != ""
-}
-
-func (d Deleted) is(e *archive.Entry) bool { return d.Ref == e.Ref && d.Tenant == e.Tenant }
 
 func (d Deleted) rank() int {
 	return slices.IndexFunc(order, func(kind object.Kind) bool { return kind.Name == d.Kind })
