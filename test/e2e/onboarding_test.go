@@ -271,6 +271,17 @@ func TestVaultIsSkippedUntilItIsConfigured(t *testing.T) {
 	s.RequireTokenInVault(c, 1)
 }
 
+func TestRestartWithTheRightVaultSettingsIsEnough(t *testing.T) {
+	s := alone(t)
+	s.restartPawl(stack.PawlProcess{Env: []string{"VAULT_TOKEN="}})
+	c := s.Cluster("c", noRepo)
+	s.awaitMessage(c, "VaultDenied", "needs a token: set VAULT_TOKEN")
+	s.restartPawl(stack.PawlProcess{Env: []string{"PAWL_VAULT_MOUNT=other"}})
+	s.awaitMessage(c, "VaultDenied", "does not let Pawl read other/data/")
+	s.restartPawl(stack.PawlProcess{})
+	s.awaitReady(c)
+}
+
 func TestTriggerAndWorkerRunApart(t *testing.T) {
 	s := alone(t)
 	s.restartPawl(stack.PawlProcess{Command: "trigger", Env: []string{"VAULT_TOKEN="}},

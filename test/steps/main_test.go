@@ -19,6 +19,9 @@ import (
 	"github.com/go-logr/logr"
 	vault "github.com/hashicorp/vault/api"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -108,7 +111,7 @@ func workerSettings() settings.Settings {
 	return chosen
 }
 
-// watchForLeaks notes the credentials in every Secret, and adds every event and Pawl's ConfigMaps to the output.
+// watchForLeaks notes the credentials in every Secret, and adds statuses, events and Pawl's ConfigMaps to the output.
 func watchForLeaks(ctx context.Context) error {
 	config, err := env.RESTConfig()
 	if err != nil {
@@ -118,6 +121,8 @@ func watchForLeaks(ctx context.Context) error {
 		switch obj := obj.(type) {
 		case *corev1.Secret:
 			env.secrets.AddFrom(obj)
+		case *unstructured.Unstructured:
+			env.output.add(obj.Object["status"])
 		case *corev1.Event:
 			env.output.add(obj.Message)
 		case *corev1.ConfigMap:
@@ -128,9 +133,14 @@ func watchForLeaks(ctx context.Context) error {
 	}
 	handler := cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, obj any) { note(obj) }}
 	core := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0).Core().V1()
-	for _, informer := range []cache.SharedIndexInformer{
+	watched := []cache.SharedIndexInformer{
 		core.Secrets().Informer(), core.Events().Informer(), core.ConfigMaps().Informer(),
-	} {
+	}
+	own := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0)
+	for _, kind := range object.Kinds {
+		watched = append(watched, own.ForResource(kind.Resource()).Informer())
+	}
+	for _, informer := range watched {
 		if _, err := informer.AddEventHandler(handler); err != nil {
 			return err
 		}

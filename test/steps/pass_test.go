@@ -44,7 +44,7 @@ func (s *scene) reconcile(obj v1alpha1.Object, enough func(run.Outcome) bool) (o
 func (s *scene) pass(ref object.Ref) run.Outcome {
 	s.Helper()
 	var suite testsuite.WorkflowTestSuite
-	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	suite.SetLogger(log.NewStructuredLogger(slog.Default()))
 	temporal := suite.NewTestWorkflowEnvironment().SetTestTimeout(patience).SetWorkerOptions(worker.Options{
 		Interceptors:             []interceptor.WorkerInterceptor{&boundary{}},
 		DeadlockDetectionTimeout: patience, // The default mistakes a busy machine for a deadlock.
@@ -62,6 +62,9 @@ func (s *scene) pass(ref object.Ref) run.Outcome {
 	var progress run.Progress
 	require.NoError(s, answer.Get(&progress))
 	require.NotEmpty(s, progress.Outcome.State, "%s: %v", ref, temporal.GetWorkflowError())
+	if progress.Outcome.Reason == run.ReasonSucceeded {
+		require.NoError(s, temporal.GetWorkflowError(), "%s has succeeded, so its run must complete", ref)
+	}
 	return progress.Outcome
 }
 

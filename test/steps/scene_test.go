@@ -53,7 +53,30 @@ func alone(t *testing.T) *scene {
 		Stack: env.Stack, Kube: env.kube, Vault: env.vault, Secrets: &env.secrets, Eventually: s.eventually,
 	})
 	s.owner = &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: s.Tenant}}
+	t.Cleanup(s.retire)
 	return s
+}
+
+// retire checks that the manual's way out works, whatever state the test has left its Clusters and Tenant in.
+func (s *scene) retire() {
+	if s.Failed() {
+		return
+	}
+	s.activities = env.activities
+	var clusters v1alpha1.ClusterList
+	require.NoError(s, env.kube.List(s.Ctx, &clusters, client.MatchingLabels{"scene": s.Tenant}))
+	var left []v1alpha1.Object
+	for _, c := range clusters.Items {
+		left = append(left, &c)
+	}
+	if s.Exists(s.owner) {
+		left = append(left, s.owner)
+	}
+	for _, obj := range left {
+		s.Patch(obj, `{"metadata": {"annotations": null},
+			"spec": {"suspend": false, "deletionPolicy": "Retain", "gitRepoTemplate": null}}`)
+		s.deleteAndWait(obj)
+	}
 }
 
 // reconfigure does for this test alone what a restart of the worker with other settings would do.

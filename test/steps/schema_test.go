@@ -22,13 +22,32 @@ func (s *scene) tryCreate(kind, name, fields string) error {
 	const manifest = "{apiVersion: pawl.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: default}, spec: {%s}}"
 	obj := &unstructured.Unstructured{}
 	require.NoError(s, yaml.UnmarshalStrict(fmt.Appendf(nil, manifest, kind, name, fields), &obj.Object))
-	return env.kube.Create(s.Ctx, obj, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+	return s.strictDryRun().Create(s.Ctx, obj)
 }
 
 // tryPatch asks the API server whether it would merge JSON into an object's spec.
 func (s *scene) tryPatch(obj client.Object, spec string) error {
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))
-	return env.kube.Patch(s.Ctx, obj, patch, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+	return s.strictDryRun().Patch(s.Ctx, obj, patch)
+}
+
+// strictDryRun returns a client that stores nothing, refuses unknown fields, and fails the test on a warning.
+func (s *scene) strictDryRun() client.Client {
+	config, err := env.RESTConfig()
+	require.NoError(s, err)
+	config.WarningHandler = failOnWarning{s}
+	api, err := client.New(config, client.Options{
+		Scheme: env.kube.Scheme(), Mapper: env.kube.RESTMapper(),
+		DryRun: new(true), FieldValidation: metav1.FieldValidationStrict,
+	})
+	require.NoError(s, err)
+	return api
+}
+
+type failOnWarning struct{ *scene }
+
+func (s failOnWarning) HandleWarningHeader(_ int, _, message string) {
+	s.Errorf("the API server warns: %s", message)
 }
 
 func TestSchemaRefusesWithCauseAndCure(t *testing.T) {
