@@ -20,12 +20,14 @@ import (
 	"pawl.dev/pawl/internal/kinds"
 )
 
-// liveCluster is the cluster without the plan. It lists each kind once.
+// liveCluster is the cluster without the plan. It lists each kind and each set of records once, so that nobody else's
+// change can pass for the plan's.
 type liveCluster struct {
 	*Activities
 	// before has the live version of each object of the plan. That is nil for a new object.
 	before objectsByRef
 	lists  map[string][]metav1.Object
+	stored map[*kind.RecordSet]objectsByRef
 	memos  map[memoKey]any
 	// err is the first failed read. A kind.Store has no way to return it.
 	err error
@@ -41,6 +43,7 @@ type memoKey struct {
 func newLiveCluster(a *Activities) *liveCluster {
 	return &liveCluster{
 		Activities: a, before: objectsByRef{}, lists: map[string][]metav1.Object{}, memos: map[memoKey]any{},
+		stored: map[*kind.RecordSet]objectsByRef{},
 	}
 }
 
@@ -77,6 +80,19 @@ func (c *liveCluster) read(ctx context.Context, of string) (objects []metav1.Obj
 	return objects, err
 }
 
+func (c *liveCluster) listRecords(ctx context.Context, set *kind.RecordSet) objectsByRef {
+	if c.stored[set] == nil {
+		marked := map[string]string{v1alpha1.LabelManaged: set.ManagedAs}
+		configMaps := corev1.SchemeGroupVersion.WithKind(kind.ConfigMaps.Kind)
+		listed, err := c.Kube.List(kube.WithOverlay(ctx, nil), configMaps, c.Settings.SystemNamespace, marked)
+		c.stored[set], c.err = objectsByRef{}, cmp.Or(c.err, err)
+		for _, raw := range listed {
+			c.stored[set][object.Ref{Kind: configMaps.Kind, Namespace: raw.GetNamespace(), Name: raw.GetName()}] = &raw
+		}
+	}
+	return c.stored[set]
+}
+
 func isOwn(name string) bool { return kinds.Named(name).Name != "" }
 
 // hasContent reports whether readers see more of a kind's objects than whether they have changed.
@@ -97,9 +113,6 @@ type store struct {
 }
 
 func (c *liveCluster) store(ctx context.Context, changes objectsByRef, applied bool) *store {
-	if !applied {
-		ctx = kube.WithOverlay(ctx, nil)
-	}
 	return &store{
 		liveCluster: c, ctx: ctx, changes: changes, sorted: slices.SortedFunc(maps.Keys(changes), compareRefs),
 		applied: applied, byKind: map[string]map[object.Ref]metav1.Object{},
@@ -134,12 +147,12 @@ func (s *store) objects(of string) map[object.Ref]metav1.Object {
 		}
 	}
 	for ref, planned := range s.changes {
-		switch {
+		switch before, wasRead := s.before[ref]; {
 		case ref.Kind != of:
 		case s.applied:
 			objects[ref] = asStored(planned)
-		case !hasContent(of):
-			objects[ref] = asStored(s.before[ref])
+		case wasRead: // It may be newer than the list.
+			objects[ref] = asStored(before)
 		}
 	}
 	maps.DeleteFunc(objects, func(_ object.Ref, obj metav1.Object) bool { return obj == nil })
@@ -194,12 +207,17 @@ func (s *store) Records(set *kind.RecordSet) []kind.Record {
 	if known, ok := s.records[set]; ok {
 		return known
 	}
-	marked := map[string]string{v1alpha1.LabelManaged: set.ManagedAs}
-	configMaps := corev1.SchemeGroupVersion.WithKind(kind.ConfigMaps.Kind)
-	listed, err := s.Kube.List(s.ctx, configMaps, s.Settings.SystemNamespace, marked)
-	s.records[set], s.err = nil, cmp.Or(s.err, err)
-	for _, raw := range listed {
-		s.records[set] = append(s.records[set], set.Read(&raw))
+	all := maps.Clone(s.listRecords(s.ctx, set))
+	for ref, planned := range s.changes {
+		if s.applied && ref.Kind == kind.ConfigMaps.Kind && ref.Namespace == s.Settings.SystemNamespace {
+			all[ref] = planned
+		}
+	}
+	s.records[set] = nil
+	for _, ref := range slices.SortedFunc(maps.Keys(all), compareRefs) {
+		if raw := all[ref]; raw != nil && raw.GetLabels()[v1alpha1.LabelManaged] == set.ManagedAs {
+			s.records[set] = append(s.records[set], set.Read(raw))
+		}
 	}
 	return s.records[set]
 }
