@@ -21,6 +21,10 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 
+# Public data that some tests need. Without it they are skipped.
+export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
+export PAWL_TEST_CRDS ?= $(abspath $(wildcard ../shared/crds))
+
 .PHONY: help build install dist demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs linter
 
 help: ## List the targets
@@ -79,7 +83,6 @@ chaos: stack ## Break a few hundred objects' runs with 112 faults and people's m
 	$(GO_TEST) -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
 		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.mistakes=6 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
 
-bench: export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 bench: stack ## Time Pawl beside plain clients
 	$(GO_TEST) -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
 
