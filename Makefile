@@ -5,6 +5,7 @@ PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
 SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
 HEISENBRIDGE := heisenbridge==1.15.4
 TOOLS := kubernetes-helm=4.2.0 docker-compose=5.5.1
+PROMETHEUS := prometheus=2.34.0
 KEYCLOAK := 26.5.6
 LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
@@ -108,6 +109,7 @@ stack: programs build ## Install and build all that the stack runs
 
 programs:
 	$(call conda-install,.local/tools,$(TOOLS))
+	$(call conda-install,.local/prometheus,$(PROMETHEUS))
 	$(call conda-install,.local/programs,$(PROGRAMS))
 	$(call pip-install,.local/programs/synapse,$(SYNAPSE))
 	$(call pip-install,.local/programs/heisenbridge,$(HEISENBRIDGE))

@@ -31,8 +31,9 @@ const (
 
 // The names of programs that are run, but not kept running.
 const (
-	Helm    = "helm"
-	Compose = "docker-compose"
+	Helm       = "helm"
+	Compose    = "docker-compose"
+	Prometheus = "prometheus"
 )
 
 const (

@@ -155,6 +155,8 @@ func (s *Stack) Program(name string) string {
 		return filepath.Join(s.root, "bin", name)
 	case Helm, Compose:
 		return filepath.Join(s.root, ".local", "tools", "bin", name)
+	case Prometheus:
+		return filepath.Join(s.root, ".local", name, "bin", name)
 	case Kubelet, Registry:
 		return filepath.Join(s.root, ".local", "bin", name)
 	}
