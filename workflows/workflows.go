@@ -23,6 +23,7 @@ import (
 	"pawl.dev/pawl/activities/trust"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
+	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/workflows/engine"
 )
@@ -85,8 +86,8 @@ type Registry interface {
 
 // Register adds each kind's workflow, under the name of the kind.
 func (a Activities) Register(registry Registry) {
-	register := func(name string, run any) {
-		registry.RegisterWorkflowWithOptions(run, workflow.RegisterOptions{Name: name})
+	register := func(name string, flow any) {
+		registry.RegisterWorkflowWithOptions(flow, workflow.RegisterOptions{Name: name})
 	}
 	for _, d := range a.definitions() {
 		register(d.kind.Name, engine.Workflow{Definition: d.Definition, Lifecycle: a.Lifecycle}.Run)
@@ -94,6 +95,7 @@ func (a Activities) Register(registry Registry) {
 	register(object.Namespace.Name, replicationFlows{a.Replication}.namespace().Run)
 	register(object.Resolution.Name, operatorFlows{a.Operators}.resolution().Run)
 	register(plan.Workflow, a.plan)
+	register(run.ProbeWorkflow, a.probe)
 }
 
 // The CLI's --timeout ends a plan before this does.
