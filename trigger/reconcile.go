@@ -141,6 +141,9 @@ func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *object
 func (t *Trigger) gatherInputs(r *Request, state *objectState) {
 	k := kinds.Named(r.Ref.Kind)
 	r.Inputs = k.Inputs(r.Object, r.View)
+	if at := r.Ref.StatusOf(r.Object).RenewAt; at != nil {
+		r.Inputs.Deadlines = append(r.Inputs.Deadlines, kind.Deadline{At: at.Time, Reason: "a renewal is due"})
+	}
 	hold, _ := object.HoldOn(r.Object, r.Ref, t.Settings.ProtectByDefault)
 	r.Held = hold != "" && !r.Inputs.Serving
 	period := *cmp.Or(r.Inputs.Resync, &t.Settings.Resync)

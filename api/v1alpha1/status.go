@@ -49,6 +49,10 @@ type RunStatus struct {
 	// +optional
 	LastHandledReplay string `json:"lastHandledReplay,omitempty"`
 
+	// RenewAt is when a run next starts to renew something that would expire, such as a version of a Vault secret.
+	// +optional
+	RenewAt *metav1.Time `json:"renewAt,omitempty"`
+
 	// Fingerprint is an opaque hash of the inputs that this status describes.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`

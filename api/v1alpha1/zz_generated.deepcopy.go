@@ -2868,6 +2868,10 @@ func (in *RunStatus) DeepCopyInto(out *RunStatus) {
 		*out = new(LastRun)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.RenewAt != nil {
+		in, out := &in.RenewAt, &out.RenewAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Watched != nil {
 		in, out := &in.Watched, &out.Watched
 		*out = make([]WatchedObject, len(*in))

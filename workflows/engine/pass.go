@@ -104,7 +104,8 @@ func (p *passState) working() run.Outcome {
 // The blockers are sorted, so that the same trouble gives the same status whichever step ended first.
 func (p *passState) outcome() run.Outcome {
 	if len(p.blockers) == 0 {
-		message := strings.Join(append([]string{"Up to date"}, p.skips...), ". ")
+		notes := slices.Sorted(slices.Values(p.sum.Notes))
+		message := strings.Join(slices.Concat([]string{"Up to date"}, p.skips, notes), ". ")
 		return run.Outcome{State: run.Ready, Reason: run.ReasonSucceeded, Message: message}
 	}
 	urgency := []run.State{run.Retrying, run.Waiting, run.Working, run.Stalled}

@@ -39,6 +39,7 @@ type Report struct {
 	Held       []v1alpha1.HeldAction    `json:"held,omitempty"`
 	Warnings   []step.Warning           `json:"warnings,omitempty"`
 	Policy     v1alpha1.DeletionPolicy  `json:"policy,omitempty"`
+	RenewAt    time.Time                `json:"renewAt,omitzero"`
 }
 
 // Apply returns the status after the report. Applying a report twice changes nothing more.
@@ -54,6 +55,10 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	setConditions(&next, report, now)
 	next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
 	next.LastHandledReplay = report.Replay
+	next.RenewAt = nil
+	if !report.RenewAt.IsZero() {
+		next.RenewAt = &metav1.Time{Time: report.RenewAt}
+	}
 	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
 		byID := strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID())
 		return cmp.Or(byID, strings.Compare(a.Fields, b.Fields))

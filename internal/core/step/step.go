@@ -74,6 +74,12 @@ type Result struct {
 	Held     []v1alpha1.HeldAction `json:"held,omitempty"`
 	Warnings []Warning             `json:"warnings,omitempty"`
 
+	// Notes are sentences for the message of a Ready object, about what the step has left undone on purpose.
+	Notes []string `json:"notes,omitempty"`
+
+	// RenewAt is when the step must run again, because something that it keeps would expire.
+	RenewAt time.Time `json:"renewAt,omitzero"`
+
 	// Policy is the deletion policy of a teardown, for a kind that can inherit it. Under Delete no archive is left.
 	Policy v1alpha1.DeletionPolicy `json:"policy,omitempty"`
 
@@ -166,7 +172,10 @@ func Sequence(parts ...func() (Result, error)) (total Result, _ error) {
 func (r *Result) Add(later Result) {
 	r.Changes = append(r.Changes, later.Changes...)
 	r.Held, r.Warnings = appendNew(r.Held, later.Held), appendNew(r.Warnings, later.Warnings)
-	r.Policy = cmp.Or(later.Policy, r.Policy)
+	r.Notes, r.Policy = appendNew(r.Notes, later.Notes), cmp.Or(later.Policy, r.Policy)
+	if r.RenewAt.IsZero() || !later.RenewAt.IsZero() && later.RenewAt.Before(r.RenewAt) {
+		r.RenewAt = later.RenewAt
+	}
 	for _, condition := range later.Conditions {
 		sameType := func(c Condition) bool { return c.Type == condition.Type }
 		r.Conditions = append(slices.DeleteFunc(r.Conditions, sameType), condition)

@@ -781,6 +781,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               retainedSteps:
                 description: |-
                   RetainedSteps names the last 100 steps that were removed while their onDelete was Retain. Pawl retains what they

@@ -400,6 +400,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to any of them starts a run.

@@ -838,6 +838,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               serviceAccountRef:
                 description: ServiceAccountRef names the Cluster's ServiceAccount,
                   and the Secret of the same name that holds its token.

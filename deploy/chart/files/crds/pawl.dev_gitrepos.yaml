@@ -501,6 +501,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               url:
                 description: URL is the repo's SSH URL.
                 type: string

@@ -415,6 +415,11 @@ spec:
                 description: Registration is a keyed hash of the registration that
                   the bridge offers to its Synapse.
                 type: string
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               url:
                 description: URL is where Synapse reaches the bridge.
                 type: string

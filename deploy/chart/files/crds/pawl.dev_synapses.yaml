@@ -517,6 +517,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               revision:
                 description: Revision names the ConfigMap and the Secret of the last
                   config that was seen to work.

@@ -543,6 +543,11 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               unmanaged:
                 description: Unmanaged is how many copies are left alone, because
                   someone has annotated them with pawl.dev/managed=false.

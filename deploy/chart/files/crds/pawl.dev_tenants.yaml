@@ -1432,6 +1432,11 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              renewAt:
+                description: RenewAt is when a run next starts to renew something
+                  that would expire, such as a version of a Vault secret.
+                format: date-time
+                type: string
               replication:
                 description: Replication is the status of the workflow that syncs
                   the Tenant's copies. The Tenant's conditions include it.
@@ -1563,6 +1568,11 @@ spec:
                       describes.
                     format: int64
                     type: integer
+                  renewAt:
+                    description: RenewAt is when a run next starts to renew something
+                      that would expire, such as a version of a Vault secret.
+                    format: date-time
+                    type: string
                   watched:
                     description: Watched lists the objects that Pawl made, as it last
                       saw them. A change to any of them starts a run.
