@@ -59,14 +59,9 @@ func (s *session) explainAbsence(req *requestState) string {
 	}
 	inChannel := filter(req.pkg.nodes, req.inChannel)
 	if len(inChannel) == 0 {
-		channels := sets.New[string]()
-		for _, n := range slices.Concat(req.pkg.nodes, req.pkg.nodes[0].copies) {
-			for _, entry := range n.Entries {
-				channels.Insert(entry.Channel)
-			}
-		}
+		channels := channelsOf(slices.Concat(req.pkg.nodes, req.pkg.nodes[0].copies))
 		return fmt.Sprintf("The package %s has no channel %.80q. It has %s.%s",
-			req.Package, req.Channel, list(sets.List(channels), 8), s.unreadable())
+			req.Package, req.Channel, list(channels, 8), s.unreadable())
 	}
 	message := fmt.Sprintf("No bundle matches %s. The catalogs have only %s.", req.wanted(), span(inChannel))
 	hasPrerelease := slices.ContainsFunc(inChannel, func(n *node) bool { return len(n.Semver.Pre) > 0 })
@@ -74,6 +69,17 @@ func (s *session) explainAbsence(req *requestState) string {
 		message += ` A range takes in pre-releases only if it names one, as ">=1.0.0-0" does.`
 	}
 	return message + s.unreadable()
+}
+
+// channelsOf returns the channels that have any of the nodes, sorted.
+func channelsOf(nodes []*node) []string {
+	channels := sets.New[string]()
+	for _, n := range nodes {
+		for _, entry := range n.Entries {
+			channels.Insert(entry.Channel)
+		}
+	}
+	return sets.List(channels)
 }
 
 // unreadable names the catalogs that might have what is missing.

@@ -194,3 +194,8 @@ func versions(pkg string, count int, clauses string) (lines []string) {
 	}
 	return lines
 }
+
+// byDefault is the line that gives a package its default channel.
+func byDefault(pkg, channel string) string {
+	return fmt.Sprintf(`{"schema": "olm.package", "name": %q, "defaultChannel": %q}`, pkg, channel)
+}

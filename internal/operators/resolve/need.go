@@ -225,7 +225,8 @@ func (u *universe) candidates(d *demand) []*node {
 		if a.pkg.installed != nil || b.pkg.installed != nil {
 			return cmp.Compare(a.novelty(), b.novelty())
 		}
-		return cmp.Or(a.deprecations()-b.deprecations(), cmp.Compare(b.source.Priority, a.source.Priority))
+		priority := cmp.Compare(b.source.Priority, a.source.Priority)
+		return cmp.Or(a.deprecations()-b.deprecations(), priority, a.offDefault-b.offDefault)
 	})
 	if d.fault != nil {
 		found = d.relied

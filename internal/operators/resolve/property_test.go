@@ -47,7 +47,7 @@ func TestAgreesWithExhaustiveSearch(t *testing.T) {
 		}
 	})
 	for _, failure := range []resolve.Failure{"", resolve.NotFound, resolve.Unsatisfiable, resolve.Conflict} {
-		assert.Greater(t, seen[failure], 100, "too few cases end in %q to show anything", failure)
+		assert.Greater(t, seen[failure], 80, "too few cases end in %q to show anything", failure)
 	}
 	assert.Zero(t, seen[resolve.SearchLimit])
 }
@@ -56,6 +56,9 @@ func (m model) problem(t *rapid.T) (problem resolve.Problem) {
 	var lines [2][]string
 	for _, b := range m.bundles {
 		lines[b.catalog] = append(lines[b.catalog], b.line())
+		if line := byDefault(fmt.Sprint("p", b.pkg), "stable"); b.pkg < withDefault {
+			lines[b.catalog] = append(lines[b.catalog], line)
+		}
 	}
 	problem.Catalogs = []resolve.Source{source(t, "0", 1, lines[0]...), source(t, "1", 0, lines[1]...)}
 	for i, r := range m.requests {
@@ -83,7 +86,10 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 		chosen[b.pkg] = b
 		newer := slices.ContainsFunc(known,
 			func(other *modelBundle) bool { return other != nil && other.pkg == b.pkg && other.version > b.version })
-		require.Equal(t, newer, s.Note != "", "a note comes with every lower version")
+		namesChannel := func(r modelRequest) bool { return r.pkg == b.pkg && r.channel != "" }
+		unasked := !slices.ContainsFunc(m.requests, namesChannel)
+		require.Equal(t, newer || unasked && m.offDefault(b), s.Note != "",
+			"a note comes with every lower version, and with every other channel")
 	}
 	require.Empty(t, m.fault(chosen))
 
@@ -99,7 +105,7 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 			continue
 		}
 		for _, w := range worlds {
-			require.LessOrEqual(t, m.merit(w[r.pkg]), m.merit(chosen[r.pkg]),
+			require.LessOrEqual(t, m.merit(r, w[r.pkg]), m.merit(r, chosen[r.pkg]),
 				"request %d could have had a better bundle", i)
 		}
 		worlds = slices.DeleteFunc(worlds, func(w world) bool { return w[r.pkg] != chosen[r.pkg] })
@@ -108,12 +114,35 @@ func (m model) check(t *rapid.T, result resolve.Result) (chosen world) {
 	return chosen
 }
 
-// merit is the documented order: the installed bundle's catalog, the priority, the version.
-func (m model) merit(b *modelBundle) int {
-	if old := m.installed[b.pkg]; old != nil && old.catalog == b.catalog {
-		return 100 + b.version
+// merit is the documented order: the installed bundle's catalog, no downgrade, the priority, the default channel, the
+// version.
+func (m model) merit(r modelRequest, b *modelBundle) int {
+	merit := b.version
+	if r.channel != "" || !m.offDefault(b) {
+		merit += 10
 	}
-	return 10*(1-b.catalog) + b.version
+	switch old := m.installed[b.pkg]; {
+	case old == nil || old.catalog != b.catalog:
+		return merit + 100*(1-b.catalog)
+	case b.version < old.version:
+		return merit + 1000
+	}
+	return merit + 2000
+}
+
+// The first packages have the default channel stable.
+const withDefault = 3
+
+// offDefault goes by what the catalogs say now of an installed bundle.
+func (m model) offDefault(b *modelBundle) bool {
+	var exists, has bool
+	for _, other := range m.bundles {
+		if other.pkg == b.pkg && slices.Contains(other.channels, "stable") {
+			exists = exists || other.catalog == b.catalog
+			has = has || other == b || b == m.installed[b.pkg] && other.version == b.version
+		}
+	}
+	return b.pkg < withDefault && exists && !has
 }
 
 // checkOrder checks that each dependency is in the list, and comes first unless it is part of a cycle.

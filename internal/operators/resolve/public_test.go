@@ -45,7 +45,7 @@ func TestPublicAnswers(t *testing.T) {
 		{derived, []string{"alloydb-omni-operator"}, "cert-manager 1.16.5, alloydb-omni-operator 1.8.0"},
 		{derived, []string{"dbaas-operator@0.5.0"}, "ack-rds-controller 0.1.3, service-binding-operator 1.4.0, dbaas-operator 0.5.0"},
 		{derived, []string{"eclipse-che"}, "eclipse-che 7.41.2"},
-		{derived, []string{"mercury-operator"}, "camel-k 1.9.0, strimzi-kafka-operator 0.28.0, mercury-operator 1.0.2"},
+		{derived, []string{"mercury-operator"}, "camel-k 2.10.1, strimzi-kafka-operator 0.48.0, mercury-operator 1.0.1"},
 		{"okderators", []string{"odf-operator"}, strings.ReplaceAll("csi-addons #, noobaa-operator #, ocs-operator #, odf-operator #", "#", "4.15.0-2024-10-16-184240")},
 	} {
 		assert.Equal(t, c.want, summary(public(t, c.catalog).ask(c.requests...)))
@@ -101,6 +101,21 @@ func TestPublicBadRequestsFailAlone(t *testing.T) {
 	assert.Equal(t, `The package kube-green has no channel "nightly". It has alpha.`, result.Outcomes[2].Message)
 }
 
+// defaultHead returns the highest version in the default channel, or in any channel if there is no default.
+func defaultHead(p *catalog.Package) *catalog.Listing {
+	return p.Bundles[max(0, slices.IndexFunc(p.Bundles, func(b *catalog.Listing) bool {
+		return slices.ContainsFunc(b.Entries, func(e catalog.Entry) bool { return e.Channel == p.DefaultChannel })
+	}))]
+}
+
+func TestPublicNightlyBuildIsNotChosenUnasked(t *testing.T) {
+	c := public(t, published)
+	first := c.ask("sailoperator").Bundles[0]
+	assert.NotContains(t, first.Version, "nightly")
+	assert.Regexp(t, `newest version is \S+nightly\S+ It is not in the default channel stable, but in `, first.Note)
+	assert.Equal(t, first, c.ask("sailoperator").Bundles[0], "nor is it upgraded to one")
+}
+
 func TestEveryPublicPackageAlone(t *testing.T) {
 	for name, want := range map[string]struct{ unmet, lower []string }{
 		published: {unmet: []string{"alloydb-omni-operator"}},
@@ -110,7 +125,7 @@ func TestEveryPublicPackageAlone(t *testing.T) {
 		for p := range catalogtest.Public(t, name).Packages() {
 			if result := public(t, name).ask(p.Name); result.Outcomes[0].Failure != "" {
 				unmet = append(unmet, p.Name)
-			} else if selected(result, p.Name).Version != p.Bundles[0].Version {
+			} else if selected(result, p.Name).Version != defaultHead(p).Version {
 				lower = append(lower, p.Name)
 			}
 		}

@@ -40,7 +40,7 @@ type Request struct {
 	Package string `json:"package"`
 	// Version is a version or a range, in the dialect of Masterminds/semver. Empty allows any, pre-releases too.
 	Version string `json:"version,omitempty"`
-	// Channel is empty for any channel.
+	// Channel is empty for any channel, the default channel first.
 	Channel string `json:"channel,omitempty"`
 	// IgnoreUpgradeEdges allows any version to follow the installed one, a lower one too.
 	IgnoreUpgradeEdges bool `json:"ignoreUpgradeEdges,omitempty"`
@@ -102,7 +102,7 @@ type Selection struct {
 	Bundle
 	// DependsOn names the packages that meet its dependencies. They come before it, unless they depend on it in turn.
 	DependsOn []string `json:"dependsOn,omitempty"`
-	// Note says why the newest version was not chosen.
+	// Note says why the newest version was not chosen, and if the bundle is outside the default channel.
 	Note string `json:"note,omitempty"`
 }
 

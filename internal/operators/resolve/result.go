@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -114,20 +115,46 @@ func DependenciesFirst[T comparable](tops []T, dependencies func(T) []T) (order 
 	return order
 }
 
-// note says why a choice is not the newest version, and is empty if it is.
+// note says why a choice is not the newest version, and that it is outside the default channel. It is empty if
+// neither is so.
 func (s *session) note(c *choice) string {
-	top := c.node.pkg.newest
-	if top.Compare(c.node.Listing) <= 0 {
-		return ""
+	n, top := c.node, c.node.pkg.newest
+	namesChannel := func(req *requestState) bool { return req.pkg == n.pkg && req.Channel != "" }
+	byDefault := !slices.ContainsFunc(s.requests, namesChannel)
+	var notes []string
+	if byDefault && n.offDefault > 0 {
+		notes = append(notes, n.outsideDefault(n.String()))
 	}
-	note := fmt.Sprintf("The newest version is %s. %s", top.Version, s.whyNot(c, top))
-	// A range or an edge may rule the newest out. The best version that they allow may have failed for another reason.
+	if top.Compare(n.Listing) <= 0 {
+		return text.Line(strings.Join(notes, " "), maxMessage)
+	}
+	var allowed []*node
 	if c.goal.need == nil && !c.goal.root.holds() {
-		if best := newest(c.goal.root.candidates); best != top && best.Compare(c.node.Listing) > 0 {
-			note += fmt.Sprintf(" Next would be %s. %s", best.Version, s.whyNot(c, best))
+		allowed = c.goal.root.candidates
+	}
+	why := s.whyNot(c, top)
+	if byDefault && n.offDefault == 0 {
+		allowed = filter(allowed, func(other *node) bool { return other.offDefault == 0 })
+		if top.offDefault > 0 {
+			why = top.outsideDefault("It")
 		}
 	}
-	return text.Line(note, maxMessage)
+	notes = append(notes, fmt.Sprintf("The newest version is %s. %s", top.Version, why))
+	// A range, a channel or an edge may rule the newest out. The best version that they allow may have failed for
+	// another reason.
+	if best := newest(allowed); best != nil && best != top && best.Compare(n.Listing) > 0 {
+		notes = append(notes, fmt.Sprintf("Next would be %s. %s", best.Version, s.whyNot(c, best)))
+	}
+	return text.Line(strings.Join(notes, " "), maxMessage)
+}
+
+// outsideDefault says which channels have the node. An installed bundle may be in none.
+func (n *node) outsideDefault(subject string) string {
+	sentence := subject + " is not in the default channel " + n.listed.DefaultChannel
+	if channels := channelsOf(append([]*node{n}, n.copies...)); len(channels) > 0 {
+		sentence += ", but in " + list(channels, 3)
+	}
+	return sentence + "."
 }
 
 func (s *session) whyNot(c *choice, better *node) string {
@@ -152,6 +179,8 @@ func (s *session) whyNot(c *choice, better *node) string {
 	case better.source.Priority < c.node.source.Priority:
 		return fmt.Sprintf("It is in the catalog %s, and %s has the higher priority.",
 			better.source.Name, c.node.source.Name)
+	case better.offDefault > c.node.offDefault:
+		return better.outsideDefault("It")
 	}
 	return explainer{s, nil, false}.demand(c.goal) + ", which it does not meet."
 }

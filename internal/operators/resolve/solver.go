@@ -220,6 +220,9 @@ func (u *universe) newRequest(request Request, age int) *requestState {
 	req.ask = &root{request: req}
 	if invalid == nil {
 		req.ask.ignoringEdges = filter(req.pkg.nodes, func(n *node) bool { return req.inChannel(n) && inRange(n) })
+		if req.Channel != "" {
+			sortByPreference(req.ask.ignoringEdges, false)
+		}
 		allowed := func(n *node) bool { return req.IgnoreUpgradeEdges || n.mayFollow(req.Channel) }
 		req.ask.candidates = filter(req.ask.ignoringEdges, allowed)
 	}

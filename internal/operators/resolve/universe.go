@@ -27,6 +27,8 @@ type packageState struct {
 	nodes     []*node
 	newest    *node
 	installed *node
+	// homeExists is set if the installed bundle's catalog is among the sources.
+	homeExists bool
 	// chosen is set during a search.
 	chosen *choice
 }
@@ -41,6 +43,8 @@ type node struct {
 	// reachable is false if another version is installed, and neither an upgrade edge nor a request leads here.
 	reachable bool
 	copies    []*node
+	// offDefault is 1 if its package has a default channel that lacks it, and else 0.
+	offDefault int
 
 	// These are filled when the node is first tried.
 	expanded bool
@@ -129,31 +133,44 @@ func (u *universe) packageNamed(name string) *packageState {
 func (u *universe) addPackage(name string, installed *node) *packageState {
 	f := &packageState{installed: installed}
 	u.packages[name] = f
-	homeExists := false
 	if installed != nil {
 		installed.pkg, f.nodes = f, []*node{installed}
 	}
 	for _, source := range u.sources {
 		listed := source.Content.Package(name)
 		if installed != nil && installed.source.Name == source.Name {
-			installed.source, installed.listed, homeExists = source, listed, true
+			installed.source, installed.listed, f.homeExists = source, listed, true
 		}
 		if listed != nil {
 			f.add(source, listed)
 		}
 	}
-	slices.SortStableFunc(f.nodes, func(a, b *node) int {
-		if order := cmp.Or(
-			cmp.Compare(a.distance(homeExists), b.distance(homeExists)),
-			cmp.Compare(a.deprecations(), b.deprecations()),
-			cmp.Compare(b.source.Priority, a.source.Priority),
-		); order != 0 {
-			return order
+	for _, n := range f.nodes {
+		if p := n.listed; p != nil && p.Channel(p.DefaultChannel) != nil && !n.inChannel(p.DefaultChannel) {
+			n.offDefault = 1
 		}
-		return b.Compare(a.Listing)
-	})
+	}
+	sortByPreference(f.nodes, true)
 	f.newest = newest(f.nodes)
 	return f
+}
+
+// sortByPreference orders nodes of one package, the best first.
+func sortByPreference(nodes []*node, defaultChannelFirst bool) {
+	slices.SortStableFunc(nodes, func(a, b *node) int {
+		order := cmp.Or(
+			cmp.Compare(a.distance(), b.distance()),
+			cmp.Compare(a.deprecations(), b.deprecations()),
+			cmp.Compare(b.source.Priority, a.source.Priority),
+		)
+		if order == 0 && defaultChannelFirst {
+			order = a.offDefault - b.offDefault
+		}
+		if order != 0 {
+			return order
+		}
+		return cmp.Or(b.Compare(a.Listing), cmp.Compare(a.source.Name, b.source.Name))
+	})
 }
 
 func (f *packageState) add(source Source, listed *catalog.Package) {
@@ -175,12 +192,12 @@ func (f *packageState) add(source Source, listed *catalog.Package) {
 
 // distance ranks a node by what it would do to the installed bundle. Unless a request forces it, an installed bundle
 // never moves to a lower version, and moves to another catalog only if its own catalog is gone.
-func (n *node) distance(homeExists bool) int {
+func (n *node) distance() int {
 	const upgrade, stay, downgrade, move = 0, 1, 2, 3
-	old := n.pkg.installed
+	old, homeExists := n.pkg.installed, n.pkg.homeExists
 	switch {
 	case old == nil || (old == n && homeExists):
-		return upgrade // Among these, deprecation and version decide.
+		return upgrade // Among these, deprecation, channel and version decide.
 	case old == n:
 		return stay
 	case homeExists && n.source.Name != old.source.Name:
