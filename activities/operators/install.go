@@ -76,7 +76,12 @@ func (a *Activities) workOnChoice(
 		if !slices.Contains(j.wanted(), j.pkg) {
 			return step.Superseded()
 		}
-		return do(j, j.Resolution.Choices[j.pkg])
+		choice := j.Resolution.Choices[j.pkg]
+		if choice.Awaits != "" && choice.Changes(j.record.Value) {
+			j.result.Waiting = awaitingCatalog(choice)
+			return nil
+		}
+		return do(j, choice)
 	})
 	installed := step.Condition{Type: v1alpha1.ConditionInstalled, Status: metav1.ConditionFalse, Reason: reasonFailing}
 	if failure, failed := errors.AsType[*step.Failure](err); failed {
@@ -91,6 +96,12 @@ func (a *Activities) workOnChoice(
 	}
 	result.Conditions = []step.Condition{installed}
 	return result, err
+}
+
+func awaitingCatalog(choice operators.Choice) *step.Wait {
+	const format = "Catalog %[1]s has not loaded yet, and has a higher priority than %[2]s, which offers it: " +
+		"see `pawl describe catalog/%[1]s`. To install without it, suspend it or lower its priority"
+	return &step.Wait{Reason: "WaitingForCatalog", Message: fmt.Sprintf(format, choice.Awaits, choice.Catalog)}
 }
 
 // claim records the intent. The Operator that brings a change becomes the package's keeper, so that no Operator waits

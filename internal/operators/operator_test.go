@@ -255,3 +255,31 @@ func TestRukPakIsNotGivenWatchNamespaces(t *testing.T) {
 		assert.ErrorContains(t, err, "RukPak ignores spec.watchNamespaces")
 	}
 }
+
+func TestFirstInstallWaitsForACatalogOfHigherPriority(t *testing.T) {
+	for name, c := range map[string]struct {
+		other             v1alpha1.CatalogSpec
+		loaded, installed bool
+		awaits            string
+	}{
+		"that has never loaded":       {other: v1alpha1.CatalogSpec{Priority: 1}, awaits: "other"},
+		"not once it has loaded":      {other: v1alpha1.CatalogSpec{Priority: 1}, loaded: true},
+		"not of the same priority":    {},
+		"not if it is suspended":      {other: v1alpha1.CatalogSpec{Priority: 1, RunSpec: v1alpha1.RunSpec{Suspend: true}}},
+		"not for an installed bundle": {other: v1alpha1.CatalogSpec{Priority: 1}, installed: true},
+	} {
+		w := worldOf(operatorFor("a", 1))
+		w.Catalogs["other"] = &v1alpha1.Catalog{Spec: c.other}
+		if c.loaded {
+			w.Revisions["other"] = &Revision{}
+		}
+		if c.installed {
+			w.Installations["a"] = installed(release("a", "1.0.0"), User{Name: "a", Requests: true})
+		}
+		selected := []resolve.Selection{release("a", "1.1.0").Selection}
+		answer := w.Question().Answer(resolve.Result{
+			Bundles: selected, Outcomes: []resolve.Outcome{{Request: "a", Package: "a", Bundles: selected}},
+		})
+		assert.Equal(t, c.awaits, answer.Choices["a"].Awaits, name)
+	}
+}

@@ -45,6 +45,8 @@ type Source struct {
 	Priority int32
 	// Revision is nil for a catalog that has never loaded, or is gone.
 	Revision *Revision
+	// Awaited is set if the Catalog has no content yet, and is not suspended.
+	Awaited bool
 }
 
 // Asked returns a digest of what an Operator asks for. It holds no UID or generation, so a verdict outlives a restore.
@@ -78,7 +80,9 @@ func (w World) Question() Question {
 	sources := map[string]Source{}
 	for name, c := range w.Catalogs {
 		if !object.Released(c) && !object.TearingDown(c, w.ProtectByDefault) {
-			sources[name] = Source{Name: name, Priority: c.Spec.Priority, Revision: w.Revisions[name]}
+			revision := w.Revisions[name]
+			awaited := revision == nil && !c.Spec.Suspend
+			sources[name] = Source{Name: name, Priority: c.Spec.Priority, Revision: revision, Awaited: awaited}
 		}
 	}
 	installed := map[string]resolve.Bundle{}
@@ -151,6 +155,9 @@ func (q Question) Digest() string {
 	for _, source := range q.Sources {
 		revision := cmp.Or(source.Revision, &Revision{})
 		versions = append(versions, source.Name, source.Priority, revision.Revision, revision.LoadedAt.Unix())
+		if source.Awaited {
+			versions = append(versions, "awaited")
+		}
 	}
 	for _, bundle := range q.Installed {
 		versions = append(versions, bundle.Catalog, bundle.Name, bundle.Image)
@@ -200,6 +207,8 @@ type Choice struct {
 	Stays bool `json:"stays,omitempty"`
 	// From names the bundle that was settled when this choice was made.
 	From string `json:"from,omitempty"`
+	// Awaits names a Catalog that must load before the package is first installed.
+	Awaits string `json:"awaits,omitempty"`
 }
 
 // Answer turns the resolver's result into the record, and gives each package its placement.
@@ -232,12 +241,27 @@ func (q Question) Answer(result resolve.Result) Resolution {
 				choice = Choice{Placement: request.Placement, Stays: true}
 				choice.Placement.Watch = nil
 			}
-			choice.Selection, choice.From = selected[pkg], q.Settled[pkg]
+			choice.Selection, choice.From, choice.Awaits = selected[pkg], q.Settled[pkg], q.awaitedFor(bundle.Bundle)
 			r.Choices[pkg], verdict.Packages = choice, append(verdict.Packages, pkg)
 		}
 		r.Verdicts = append(r.Verdicts, verdict)
 	}
 	return r
+}
+
+// awaitedFor returns the Catalog that could still take the place of a bundle's own, or "". A package stays with the
+// Catalog that it is first installed from, so that choice must not depend on which Catalog loads first.
+func (q Question) awaitedFor(bundle resolve.Bundle) string {
+	if slices.ContainsFunc(q.Installed, func(b resolve.Bundle) bool { return b.Package == bundle.Package }) {
+		return ""
+	}
+	own := q.Sources[slices.IndexFunc(q.Sources, func(s Source) bool { return s.Name == bundle.Catalog })]
+	for _, source := range q.Sources {
+		if source.Awaited && source.Priority > own.Priority {
+			return source.Name
+		}
+	}
+	return ""
 }
 
 // VerdictFor returns the answer to an Operator, if there is one to what it asks now.
@@ -257,6 +281,9 @@ func (r Resolution) Digest(v Verdict) string {
 		parts = append(parts, c.Catalog, c.Name, c.Image, c.DependsOn, c.Note, c.Stays)
 		if !c.Stays {
 			parts = append(parts, c.Placement)
+		}
+		if c.Awaits != "" {
+			parts = append(parts, c.Awaits)
 		}
 	}
 	return hashOf(parts...)
