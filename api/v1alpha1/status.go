@@ -35,6 +35,10 @@ type RunStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// WaitingUntil is when the current wait is over or times out, if that is known.
+	// +optional
+	WaitingUntil *metav1.Time `json:"waitingUntil,omitempty"`
+
 	// Held lists the actions that wait for `pawl confirm`.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

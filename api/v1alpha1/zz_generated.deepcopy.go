@@ -2858,6 +2858,10 @@ func (in *RunStatus) DeepCopyInto(out *RunStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.WaitingUntil != nil {
+		in, out := &in.WaitingUntil, &out.WaitingUntil
+		*out = (*in).DeepCopy()
+	}
 	if in.Held != nil {
 		in, out := &in.Held, &out.Held
 		*out = make([]HeldAction, len(*in))

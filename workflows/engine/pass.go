@@ -68,7 +68,8 @@ func (p *passState) note(c Call, line *run.Step, result step.Result, failure *st
 		if wait.Reason == run.ReasonWorking {
 			state = run.Working
 		}
-		p.block(c, state, wait.Reason, wait.Message).notAfter = wait.For
+		b := p.block(c, state, wait.Reason, wait.Message)
+		b.notAfter, b.Until = wait.For, wait.Until
 	case failure.Class == step.ClassSuperseded:
 		line.State, p.interrupted = run.StepInterrupted, true
 	case failure.Class == step.ClassPermanent:
@@ -119,6 +120,9 @@ func (p *passState) outcome() run.Outcome {
 	outcome := p.blockers[0].Outcome
 	for _, other := range p.blockers[1:] {
 		outcome.Message += ". " + other.Message
+		if other.State != run.Working && other.Until.Before(outcome.Until) {
+			outcome.Until = other.Until // A blocker with no end has the zero time, which comes first.
+		}
 	}
 	return outcome
 }

@@ -77,6 +77,8 @@ func waitForPod(rollout *synapse.Rollout, progress readiness.Progress, descripti
 		if rollout.Failed(description) {
 			wait.For = immediately
 		}
+	} else {
+		wait.Until = rollout.StartsBy()
 	}
 	if rollout.Batch != nil && wait.For == 0 {
 		wait.For = batchWait(rollout.Batch, time.Now()).For // The batched changes may fix the pod.

@@ -98,4 +98,6 @@ type Outcome struct {
 	State   State  `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Until is set if all that blocks the object are waits with a known end. It is the first of those ends.
+	Until time.Time `json:"until,omitzero"`
 }

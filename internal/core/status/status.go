@@ -78,7 +78,10 @@ func isRecorded(last *v1alpha1.LastRun, runID string, changes []string) bool {
 }
 
 func setConditions(status *v1alpha1.RunStatus, report Report, now time.Time) {
-	status.ObservedGeneration = report.Target.Generation
+	status.ObservedGeneration, status.WaitingUntil = report.Target.Generation, nil
+	if until := report.Outcome.Until; !until.IsZero() {
+		status.WaitingUntil = new(metav1.NewTime(until).Rfc3339Copy())
+	}
 	set := func(conditionType string, isTrue bool) {
 		condition := metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionFalse, Reason: report.Outcome.Reason,

@@ -28,6 +28,7 @@ func AwaitLanding(what string, landsBy time.Time) Result {
 		Reason:  "WaitingForCall",
 		Message: "a call that creates " + what + " may still be under way, until " + landsBy.Format(time.RFC3339),
 		For:     min(time.Until(landsBy), landingMargin),
+		Until:   landsBy,
 	}}
 }
 

@@ -105,7 +105,12 @@ type Wait struct {
 
 	// For is how long the wait lasts, where that is known. Otherwise a signal ends it.
 	For time.Duration `json:"for,omitempty"`
+	// Until is when the wait is over or fails, if that is fixed. Before then the object does not count as stuck.
+	Until time.Time `json:"until,omitzero"`
 }
+
+// EndAt fixes the end of the wait, and asks for a pass at that time.
+func (w *Wait) EndAt(end time.Time) { w.For, w.Until = max(time.Until(end), time.Millisecond), end }
 
 // Warning is something that a person should know, and that stops nothing.
 type Warning struct {

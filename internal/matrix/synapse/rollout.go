@@ -230,6 +230,14 @@ func (r *Rollout) HasFailed(progress readiness.Progress, now time.Time) bool {
 	return progress.Crashing || waited > startDeadline || progress.Refused && waited > admissionDeadline
 }
 
+// StartsBy returns when a pod that is not ready counts as failed, or zero if it has no such deadline.
+func (r *Rollout) StartsBy() time.Time {
+	if r.WaitingSince.IsZero() || r.Trial == nil && r.Suspicion == nil {
+		return time.Time{}
+	}
+	return r.WaitingSince.Add(startDeadline)
+}
+
 // Failed notes that the running revision does not start. It reports whether another revision should run instead.
 func (r *Rollout) Failed(failure string) bool {
 	if r.Trial == nil {

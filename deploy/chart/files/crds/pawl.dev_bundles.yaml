@@ -652,6 +652,11 @@ spec:
                   someone has annotated them with pawl.dev/managed=false.
                 format: int32
                 type: integer
+              waitingUntil:
+                description: WaitingUntil is when the current wait is over or times
+                  out, if that is known.
+                format: date-time
+                type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to any of them starts a run.

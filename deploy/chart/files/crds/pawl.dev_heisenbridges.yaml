@@ -380,6 +380,11 @@ spec:
               url:
                 description: URL is where Synapse reaches the bridge.
                 type: string
+              waitingUntil:
+                description: WaitingUntil is when the current wait is over or times
+                  out, if that is known.
+                format: date-time
+                type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to any of them starts a run.

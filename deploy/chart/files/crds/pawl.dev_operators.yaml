@@ -363,6 +363,11 @@ spec:
                 description: ResolvedVersion is the version that is selected. It is
                   empty while the request cannot be met.
                 type: string
+              waitingUntil:
+                description: WaitingUntil is when the current wait is over or times
+                  out, if that is known.
+                format: date-time
+                type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to any of them starts a run.

@@ -1573,6 +1573,11 @@ spec:
                       that would expire, such as a version of a Vault secret.
                     format: date-time
                     type: string
+                  waitingUntil:
+                    description: WaitingUntil is when the current wait is over or
+                      times out, if that is known.
+                    format: date-time
+                    type: string
                   watched:
                     description: Watched lists the objects that Pawl made, as it last
                       saw them. A change to any of them starts a run.
@@ -1637,6 +1642,11 @@ spec:
                   someone has annotated them with pawl.dev/managed=false.
                 format: int32
                 type: integer
+              waitingUntil:
+                description: WaitingUntil is when the current wait is over or times
+                  out, if that is known.
+                format: date-time
+                type: string
               watched:
                 description: Watched lists the objects that Pawl made, as it last
                   saw them. A change to any of them starts a run.
