@@ -29,7 +29,9 @@ type Env struct {
 }
 
 // NewEnv returns an environment with variables of any type, for administrators' expressions.
-func NewEnv(variables ...string) (*Env, error) { return newEnv(variables, ext.Strings()) }
+func NewEnv(variables ...string) (*Env, error) {
+	return newEnv(variables, ext.Strings(), urlEncodeFunction())
+}
 
 // NewPlainEnv is NewEnv without loops and the string extensions. They would let a short expression build a huge value
 // before the cost limit stops it.

@@ -39,6 +39,8 @@ type Use struct {
 	// Bare is set if the expression is nothing but the path, and Lone if it is its whole string.
 	Bare, Lone bool
 	InKey      bool
+	// Encoded is set if the expression is nothing but urlEncode of the path.
+	Encoded bool
 }
 
 // Uses returns what the expressions of a value read. The value must have passed Compile.
@@ -54,7 +56,9 @@ func (e *Env) usesAt(place string, value any) (uses []Use) {
 			root := ast.NavigateAST(parsed.NativeRep())
 			_, bare := pathOf(root)
 			for _, path := range e.pathsIn(root, nil) {
-				uses = append(uses, Use{Path: path, Place: place, Bare: bare, Lone: isLone(literals)})
+				uses = append(uses, Use{
+					Path: path, Place: place, Bare: bare, Lone: isLone(literals), Encoded: isEncodedPath(root),
+				})
 			}
 		}
 	case []any:
