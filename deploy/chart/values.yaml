@@ -43,6 +43,7 @@ temporal:
   # Pawl then runs in the same pod, with the values under worker. Replicas, budgets and the values under trigger are ignored.
   bundled:
     enabled: false
+    # Another tag starts with an empty database, so name a fixed version.
     image: temporalio/temporal:1.7.0
     # Kubernetes refuses a later change of these two.
     storage: {size: 5Gi, className: ""}

@@ -69,6 +69,19 @@ func TestBundledTemporalKeepsItsVolumeAndOnlyPawlReachesIt(t *testing.T) {
 	remove(t, "cluster/c-bundled", "tenant/t-bundled")
 }
 
+func TestEachVersionOfTheBundledTemporalHasItsOwnDatabase(t *testing.T) {
+	for image, file := range map[string]string{
+		"mirror.example.com:5000/temporal:1.7.0@sha256:0a1b": "temporal.db",
+		"temporalio/temporal:1.8.0":                          "temporal-1.8.0.db",
+		"mirror.example.com:5000/temporal@sha256:0a1b":       "temporal-0a1b.db",
+	} {
+		var set appsv1.StatefulSet
+		render(t, `{temporal: {address: "", bundled: {enabled: true, image: "`+image+`"}}}`).
+			decode(t, "StatefulSet/pawl-temporal", &set)
+		assert.Contains(t, set.Spec.Template.Spec.InitContainers[0].Args, "--db-filename=/data/"+file, image)
+	}
+}
+
 // listeningAddresses returns those of a process's TCP sockets, as Linux writes them.
 func listeningAddresses(t *testing.T, pid int) map[string]bool {
 	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))

@@ -106,7 +106,7 @@ spec:
     - --ip=127.0.0.1
     - --port=7233
     - --ui-port=8233
-    - --db-filename=/data/temporal.db
+    - --db-filename=/data/{{ include "pawl.temporalDatabase" . }}
     - --sqlite-pragma=journal_mode=WAL
     - --sqlite-pragma=synchronous=NORMAL
     # With its one shard, the default rate adds 100 ms to every regular activity.
@@ -121,4 +121,14 @@ spec:
   volumeMounts:
     - {name: data, mountPath: /data}
     - {name: temporal-scratch, mountPath: /tmp}
+{{- end }}
+
+{{/*
+The development server never migrates its schema, so each version gets a database of its own. That loses no work: the
+trigger starts every unfinished run again. Volumes have the database of 1.7.0 under the plain name.
+*/}}
+{{- define "pawl.temporalDatabase" -}}
+{{- $image := .Values.temporal.bundled.image | base }}
+{{- $version := $image | splitList "@" | first | regexFind ":.+" | default $image | splitList ":" | last }}
+{{- ternary "temporal.db" (printf "temporal-%s.db" $version) (eq $version "1.7.0") }}
 {{- end }}
