@@ -9,7 +9,6 @@ x-pawl: &pawl
     TEMPORAL_ADDRESS: temporal:7233
     VAULT_ADDR: http://vault:8200
     VAULT_TOKEN: pawl-trial
-    # The engine that Vault's dev mode comes with.
     PAWL_VAULT_MOUNT: secret
     # Not matrix: from outside k3s, a worker cannot reach a homeserver's Service.
     PAWL_GROUPS: onboarding,replication,trust,automations,operators
@@ -60,6 +59,7 @@ services:
     ports: [127.0.0.1:6443:6443]
     networks: [cluster]
     volumes: [k3s:/var/lib/rancher/k3s, k3s-node:/etc/rancher/node, kubeconfig:/k3s]
+    restart: unless-stopped
     healthcheck:
       <<: *patience
       test: [CMD, kubectl, --kubeconfig=/k3s/kubeconfig, get, --raw=/readyz]
@@ -68,6 +68,7 @@ services:
     image: postgres:16
     environment: {POSTGRES_USER: temporal, POSTGRES_PASSWORD: pawl-trial}
     volumes: [postgres:/var/lib/postgresql/data]
+    restart: unless-stopped
     healthcheck:
       <<: *patience
       # While it sets itself up, it answers only on its socket.
@@ -102,6 +103,7 @@ services:
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/pawl.yaml
     configs: [{source: temporal, target: /etc/temporal/pawl.yaml}]
     ports: [127.0.0.1:7233:7233]
+    restart: unless-stopped
     depends_on:
       temporal-schema: {condition: service_completed_successfully}
 
@@ -109,24 +111,39 @@ services:
     image: temporalio/ui:2.49.1
     environment: {TEMPORAL_ADDRESS: "temporal:7233"}
     ports: [127.0.0.1:8233:8080]
+    restart: unless-stopped
     depends_on: [temporal]
 
-  # Dev mode keeps its data in memory.
+  # Not in dev mode, which would forget at a restart the secrets that k3s and Gitea still use.
   vault:
     image: hashicorp/vault:2.0.3
-    command: [server, -dev]
-    environment:
-      VAULT_DEV_ROOT_TOKEN_ID: pawl-trial
-      VAULT_DEV_LISTEN_ADDRESS: 0.0.0.0:8200
+    environment: {VAULT_ADDR: "http://127.0.0.1:8200", VAULT_TOKEN: pawl-trial}
+    entrypoint: [sh, -euc]
+    command:
+      - |
+        keys=/vault/file/keys
+        as_root() { VAULT_TOKEN=$$(sed -n 's/^Initial Root Token: //p' $$keys) vault "$$@"; }
+        prepare() {
+          [ -s $$keys ] || vault operator init -key-shares=1 -key-threshold=1 > $$keys || return
+          vault operator unseal "$$(sed -n 's/^Unseal Key 1: //p' $$keys)" || return
+          vault token lookup || as_root token create -orphan -id=$$VAULT_TOKEN || return
+          vault read secret/config || vault secrets enable -path=secret kv-v2
+        }
+        until prepare > /dev/null; do sleep 1; done &
+        exec vault server -config=/vault/config/pawl.hcl
+    configs: [{source: vault, target: /vault/config/pawl.hcl}]
     cap_add: [IPC_LOCK]
     ports: [127.0.0.1:8200:8200]
+    volumes: [vault:/vault/file]
+    restart: unless-stopped
     healthcheck:
       <<: *patience
-      test: [CMD, vault, status, -address=http://127.0.0.1:8200]
+      test: [CMD, vault, read, secret/config]
 
   gitea:
     <<: *gitea
     ports: [127.0.0.1:3000:3000, 127.0.0.1:2222:2222]
+    restart: unless-stopped
     healthcheck:
       <<: *patience
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:3000/api/healthz"]
@@ -166,6 +183,16 @@ configs:
   temporal:
     content: |
       system.enableActivityEagerExecution: [{value: true}]
+  vault:
+    content: |
+      ui                 = true
+      disable_mlock      = true
+      disable_clustering = true
+      storage "file" { path = "/vault/file/data" }
+      listener "tcp" {
+        address     = "0.0.0.0:8200"
+        tls_disable = true
+      }
 
 networks:
   # k3s is on this network alone. A pod that reached Temporal or its database could act with Pawl's rights.
@@ -178,3 +205,4 @@ volumes:
   k3s-node:
   kubeconfig:
   postgres:
+  vault:

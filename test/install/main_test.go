@@ -85,7 +85,7 @@ func must(t *testing.T, stdin, program string, args ...string) string {
 
 // keepRunning starts a program that the end of the test kills.
 func keepRunning(t *testing.T, cmd *exec.Cmd) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stack.DieWithParent(cmd.SysProcAttr)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
