@@ -14,9 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/test/upstream"
 )
 
 func TestWrongValuesAreRefusedByName(t *testing.T) {
@@ -155,7 +157,6 @@ func TestMonitoringFindsThePodsAndHasTheAlerts(t *testing.T) {
 		assert.True(t, selector.Matches(labels.Set(deployment.Spec.Template.Labels)), component)
 		assert.Contains(t, container.Ports,
 			corev1.ContainerPort{Name: monitor.Spec.PodMetricsEndpoints[0].Port, ContainerPort: 8080})
-		assert.Contains(t, container.Env, corev1.EnvVar{Name: "PAWL_LISTEN", Value: ":8080"})
 	}
 
 	var rule struct {
@@ -170,6 +171,41 @@ func TestMonitoringFindsThePodsAndHasTheAlerts(t *testing.T) {
 	assert.YAMLEq(t, string(alerts), string(spec))
 	assert.Equal(t, []string{"prometheus", "prometheus"},
 		[]string{monitor.Metadata.Labels["release"], rule.Metadata.Labels["release"]})
+}
+
+func TestMonitoringFitsThePrometheusOperatorsCRDs(t *testing.T) {
+	rendered := render(t, `{monitoring: {podMonitor: true, prometheusRule: true, labels: {release: prometheus}}}`)
+	for kind, plural := range map[string]string{"PodMonitor": "podmonitors", "PrometheusRule": "prometheusrules"} {
+		crd := "--filename=" + upstream.Path(t, "prometheus-operator/monitoring.coreos.com_"+plural+".yaml")
+		must(t, "", "kubectl", "create", crd)
+		t.Cleanup(func() { must(t, "", "kubectl", "delete", crd) })
+		must(t, "", "kubectl", "wait", "--for=condition=Established", crd)
+
+		var written, stored map[string]any
+		rendered.decode(t, kind+"/pawl", &written)
+		answer := must(t, rendered[kind+"/pawl"], "kubectl", "create", "--validate=strict", "-o=yaml", "--filename=-")
+		require.NoError(t, yaml.Unmarshal([]byte(answer), &stored))
+		assert.Equal(t, written["spec"], stored["spec"], "nothing is pruned, and no default shows as a difference")
+	}
+}
+
+func TestEveryPodIsProbedWherePawlListens(t *testing.T) {
+	separate := render(t, "")
+	for name, rendered := range map[string]manifests{
+		"Deployment/pawl-trigger": separate, "Deployment/pawl-worker": separate,
+		"StatefulSet/pawl-temporal": render(t, bundled),
+	} {
+		var workload appsv1.Deployment // A StatefulSet has its template in the same place.
+		rendered.decode(t, name, &workload)
+		container := workload.Spec.Template.Spec.Containers[0]
+		assert.Contains(t, container.Env, corev1.EnvVar{Name: "PAWL_LISTEN", Value: ":8080"}, name)
+		assert.Contains(t, container.Ports, corev1.ContainerPort{Name: "http", ContainerPort: 8080}, name)
+		probes := map[string]*corev1.Probe{"/healthz": container.LivenessProbe, "/readyz": container.ReadinessProbe}
+		for path, probe := range probes {
+			require.NotNil(t, probe, name)
+			assert.Equal(t, &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("http")}, probe.HTTPGet, name)
+		}
+	}
 }
 
 func TestNoToolPrunesWhatHoldsOrGuardsObjects(t *testing.T) {
