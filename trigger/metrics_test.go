@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/operators/olm"
 )
 
@@ -24,6 +26,24 @@ func TestLagIsThatOfTheOldestChangeNotDealtWith(t *testing.T) {
 	assert.Equal(t, time.Minute, b.lag(now))
 	b.remove(old)
 	assert.Equal(t, time.Second, b.lag(now))
+	b.add(old, now.Add(time.Hour))
+	b.add(old, now.Add(-time.Minute))
+	assert.Equal(t, time.Minute, b.lag(now), "a change does not wait for what was due later")
+}
+
+func TestObjectIsPendingSinceTheFirstScrapeThatSawItsChange(t *testing.T) {
+	var w waits
+	cluster, start := &v1alpha1.Cluster{}, time.Now()
+	scrape := func(state status.State, after time.Duration) time.Time {
+		w.nextScrape()
+		return w.since(cluster, state, start.Add(after))
+	}
+	assert.Equal(t, start, scrape(status.StatePending, 0))
+	assert.Equal(t, start, scrape(status.StatePending, time.Minute))
+	cluster.Generation++
+	assert.Equal(t, start.Add(2*time.Minute), scrape(status.StatePending, 2*time.Minute))
+	assert.Zero(t, scrape(status.StateReady, 3*time.Minute))
+	assert.Equal(t, start.Add(4*time.Minute), scrape(status.StatePending, 4*time.Minute))
 }
 
 func TestExpiryIsThatOfTheServingCertificate(t *testing.T) {

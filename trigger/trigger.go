@@ -111,7 +111,7 @@ func (t *Trigger) Run(ctx context.Context) error {
 	if err := t.Informers.start(ctx); err != nil {
 		return err
 	}
-	metrics := collector{t}
+	metrics := newCollector(t)
 	if err := t.Metrics.Register(metrics); err != nil {
 		return err
 	}

@@ -79,6 +79,7 @@ func workerRole(s *service) (component, error) {
 	}
 	metrics := worker.NewMetrics(prometheus.DefaultRegisterer)
 	s.temporalMetrics = metrics.TemporalHandler()
+	exportTemporalUp(s)
 	var polling atomic.Bool
 	s.health.add("worker", func(context.Context) error {
 		if !polling.Load() {
