@@ -13,6 +13,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/test/fakes/forge"
 	"pawl.dev/pawl/test/faults"
 )
 
@@ -80,7 +81,7 @@ func TestFilesAreNeverOverwrittenAndChangeInOneCommit(t *testing.T) {
 		assert.Equal(s, map[string]string{"edited.yml": "theirs", "deep/er/empty.yml": ""}, s.files(s.name))
 		commits := s.repo(s.name).Commits
 		if assert.Len(s, commits, 3) {
-			assert.Equal(s, "Pawl <pawl@pawl.dev>", commits[2].Author)
+			assert.Regexp(s, "^"+forge.User+" <", commits[2].Author, "the token's user")
 		}
 		s.filesConverged(files...)
 
@@ -186,5 +187,46 @@ func TestOneFileIsCreatedReadReplacedAndRemoved(t *testing.T) {
 			before = git.FoundFile{Exists: true, Content: file.Content}
 		}
 		assert.Equal(s, "Update file "+path, strings.TrimSpace(s.repo(s.name).Commits[1].Message))
+	})
+}
+
+// replace writes a file as an Automation's step does, and calls between after the read.
+func (s *scene) replace(file git.File, between func()) error {
+	found, err := s.managed().ReadFile(s.Context(), file.Path)
+	require.NoError(s, err)
+	between()
+	return s.managed().WriteFile(s.Context(), found, file)
+}
+
+func TestAnEditSinceTheReadIsNeitherOverwrittenNorDeleted(t *testing.T) {
+	on(t, []string{onGitHub, onGitLab}, func(s *scene) {
+		s.created().push(s.name, "dir/a.yml", "first")
+		edits := 0
+		edit := func() {
+			edits++
+			s.push(s.name, "dir/a.yml", fmt.Sprint("theirs ", edits))
+		}
+		editAtTheLastMoment := func() {
+			s.proxy.Once(s.committing(), "", func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+				edit()
+				forward(w)
+			})
+		}
+		for _, file := range []git.File{{Path: "dir/a.yml", Content: "ours"}, {Path: "dir/a.yml", Delete: true}} {
+			for _, between := range []func(){edit, editAtTheLastMoment} {
+				s.retries("ConcurrentChange", s.replace(file, between))
+				assert.Equal(s, fmt.Sprint("theirs ", edits), s.files(s.name)[file.Path])
+			}
+		}
+	})
+}
+
+func TestAReplacedScriptStaysExecutableOnGitHub(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.created().push(s.name, "run.sh", "old")
+		s.edit(func(r *forge.Repo) { r.Executables = []string{"run.sh"} })
+		require.NoError(s, s.replace(git.File{Path: "run.sh", Content: "new"}, func() {}))
+		s.changes(s.syncFiles(git.File{Path: "plain"}))
+		assert.Equal(s, []string{"run.sh"}, s.repo(s.name).Executables)
 	})
 }

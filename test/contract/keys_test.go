@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -168,5 +169,94 @@ func TestOursAreFoundOnTheLastPage(t *testing.T) {
 			s.converged(func() (step.Result, error) { return s.syncToken(&store, false) })
 			assert.Len(s, s.liveTokens(), others+1)
 		}
+	})
+}
+
+func TestASharedKeyThatPawlCouldNotAddAgainIsNeverUnlinked(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		shared, refused := s.adopting().created().newKey("ci"), s.newKey("ci")
+		s.addKey(s.name, shared.Title, shared.Key)
+		s.fake.AddOwner("others")
+		s.fake.AddRepo("others/app")
+		s.fake.Edit("others/app", func(r *forge.Repo) {
+			r.Private, r.Keys = true, []forge.Key{{Title: "ci", Key: shared.Key}, {Title: "ci", Key: refused.Key}}
+		})
+		s.fake.SetMember("others", false)
+
+		shared.Write = true
+		assert.Equal(s, []string{`updated deploy key "ci"`}, s.changes(s.syncKeys(shared)))
+		s.stalls("GitHostRefused", errorOf(s.syncKeys(refused)))
+		renamed := shared
+		renamed.Title = "renamed"
+		assert.Contains(s, s.stalls("Conflict", errorOf(s.syncKeys(renamed))), "one title in all projects")
+		assert.Equal(s, []git.DeployKey{shared}, s.keys())
+
+		s.changes(s.syncKeys())
+		assert.Empty(s, s.keys())
+	})
+}
+
+func TestKeysThatAnOrganisationForbidsAreNotReady(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		key := s.created().newKey("ci")
+		s.github.ForbidDeployKeys(true)
+		assert.Contains(s, s.stalls("DeployKeyUnusable", errorOf(s.syncKeys(key))), "allow deploy keys")
+		s.github.ForbidDeployKeys(false)
+		s.changes(s.syncKeys(key))
+		s.github.ForbidDeployKeys(true)
+		s.writesNothing(func() {
+			assert.Contains(s, s.stalls("DeployKeyUnusable", errorOf(s.syncKeys(key))), "allow deploy keys")
+		})
+		assert.Len(s, s.changes(s.syncKeys()), 1, "it can still be removed")
+	})
+}
+
+func TestAnExpiredKeyIsNotReady(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		key := s.created().newKey("ci")
+		s.changes(s.syncKeys(key))
+		s.edit(func(r *forge.Repo) { r.Key("ci").Expires = time.Now().Add(time.Hour) })
+		s.converged(func() (step.Result, error) { return s.syncKeys(key) })
+		s.edit(func(r *forge.Repo) { r.Key("ci").Expires = time.Now().Add(-time.Hour) })
+		s.writesNothing(func() {
+			assert.Contains(s, s.stalls("DeployKeyUnusable", errorOf(s.syncKeys(key))), "has expired")
+		})
+		s.changes(s.syncKeys(s.newKey("ci")))
+		assert.True(s, s.gitlab.KeyWorks(org+"/"+s.name, "ci"))
+	})
+}
+
+func TestTheKeysOfABlockedUserAreAddedAgainOrNamed(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		own, shared := s.created().newKey("own"), s.newKey("shared")
+		s.changes(s.syncKeys(own, shared))
+		s.create("elsewhere")
+		held := *s.repo(s.name).Key("shared")
+		s.fake.Edit(org+"/elsewhere", func(r *forge.Repo) { r.Keys = []forge.Key{held} })
+		s.gitlab.BlockUser(s.secret["token"])
+		s.secret["token"] = s.fake.AddToken()
+
+		result, err := s.syncKeys(own, shared)
+		assert.Regexp(s, `deploy key "shared" .* is blocked`, s.stalls("DeployKeyUnusable", err))
+		assert.Equal(s, []string{`updated deploy key "own" (the user who added it is blocked)`}, s.described(result))
+		assert.True(s, s.gitlab.KeyWorks(org+"/"+s.name, "own"))
+		s.stalls("DeployKeyUnusable", errorOf(s.syncKeys(own, shared)))
+
+		s.fake.Remove(org + "/elsewhere")
+		s.changes(s.syncKeys(own, shared))
+		assert.True(s, s.gitlab.KeyWorks(org+"/"+s.name, "shared"))
+		s.converged(func() (step.Result, error) { return s.syncKeys(own, shared) })
+	})
+}
+
+func TestTheKeysOfAFormerUserWhoIsActiveStay(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		key := s.created().newKey("ci")
+		s.changes(s.syncKeys(key))
+		s.secret["token"] = s.fake.AddToken()
+		assert.Empty(s, s.changes(s.syncKeys(key)))
+		before := len(s.proxy.Requests())
+		s.converged(func() (step.Result, error) { return s.syncKeys(key) })
+		assert.Len(s, s.proxy.Requests(), before+2, "the project and its keys")
 	})
 }

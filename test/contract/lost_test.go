@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -43,19 +44,55 @@ func TestADeletedRepoIsLostUntilANewOneIsConfirmed(t *testing.T) {
 
 func TestAProjectThatIsRestoredBeforeItsPurgeIsPawlsAgain(t *testing.T) {
 	on(t, []string{onGitLab}, func(s *scene) {
-		s.created().fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = true })
-		s.stalls("DataLost", errorOf(s.ensure()))
-		s.fake.Edit(org+"/"+s.name, func(r *forge.Repo) { r.MarkedForDeletion = false })
+		repo, err := s.created().managed().Claimed(s.Context())
+		require.NoError(s, err)
+		require.NoError(s, s.managed().Host.Delete(s.Context(), repo))
+		s.writesNothing(func() { s.stalls("DataLost", errorOf(s.ensure())) })
+		s.gitlab.Restore(repo.ID)
 		s.converged(s.ensure)
+		assert.Equal(s, repo.ID, s.repo(s.name).ID, "its path was still free")
 	})
 }
 
 func TestANewRepoThatGitHubDoesNotShowYetIsNotLost(t *testing.T) {
 	on(t, []string{onGitHub}, func(s *scene) {
-		s.fake.Advance(time.Minute)
-		s.created().proxy.Always(http.MethodGet, "/repositories/", faults.Answer(http.StatusNotFound, ""))
-		assert.Equal(s, step.ClassTransient, s.failure(s.ensure()).Class)
+		s.fake.Advance(headStart)
+		notFound := faults.Answer(http.StatusNotFound, `{"message": "Not Found"}`)
+		s.created().proxy.Always(http.MethodGet, "/repositories/", notFound)
+		assert.Contains(s, s.retries("GitHostUnavailable", errorOf(s.ensure())), "does not show the new repo")
 		assert.Equal(s, step.ClassTransient, s.failure(s.retire()).Class)
+	})
+}
+
+func TestTheContentsOfANewRepoWaitUntilGitHubServesThem(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.fake.Advance(headStart)
+		s.github.DelayNewRepos(time.Minute)
+		key := s.created().newKey("ci")
+		syncs := []func() (step.Result, error){
+			func() (step.Result, error) { return s.syncKeys(key) },
+			func() (step.Result, error) { return s.syncFiles(git.File{Path: "a"}) },
+			func() (step.Result, error) { return s.syncVariables(git.Variable{Name: "A", Value: "1"}) },
+		}
+		for _, sync := range syncs {
+			assert.Contains(s, s.retries("GitHostUnavailable", errorOf(sync())), "is still setting up the new repo")
+		}
+		s.fake.Advance(time.Minute)
+		for _, sync := range syncs {
+			assert.Len(s, s.changes(sync()), 1)
+		}
+
+		s.proxy.Once(http.MethodDelete, "/keys", faults.Answer(http.StatusNotFound, `{"message": "Not Found"}`))
+		s.retries("GitHostUnavailable", errorOf(s.syncKeys()))
+		s.changes(s.syncKeys())
+		assert.Empty(s, s.keys())
+	})
+}
+
+func TestARefusalInARepoThatIsNoLongerNewStalls(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.github.DelayNewRepos(time.Hour)
+		s.stalls("GitHostRefused", errorOf(s.created().syncKeys(s.newKey("ci"))))
 	})
 }
 

@@ -54,7 +54,7 @@ func TestAPersonsKeyVariableOrSecretIsAConflictUnlessAdopted(t *testing.T) {
 func TestANameThatTheHostRefusedDoesNotBecomePawls(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		key, variable := s.created().newKey("ci"), git.Variable{Name: "A", Value: "1"}
-		s.proxy.Always(http.MethodPost, "", faults.Answer(http.StatusForbidden, ""))
+		s.proxy.Always(http.MethodPost, "", faults.Answer(http.StatusForbidden, forbidden))
 		s.failure(s.syncKeys(key))
 		s.failure(s.syncVariables(variable))
 		s.proxy.Heal()

@@ -59,19 +59,83 @@ func TestAWrongTokenStalls(t *testing.T) {
 	})
 }
 
-func TestOnlyTheHostItselfCanSayThatARepoIsGone(t *testing.T) {
+// gatewayAnswers come from something that stands before the host.
+var gatewayAnswers = map[string]faults.Fault{
+	"no route":     faults.Answer(http.StatusNotFound, "<html>no route</html>"),
+	"bare 404":     faults.Answer(http.StatusNotFound, ""),
+	"login page":   faults.Answer(http.StatusOK, "<html>sign in</html>"),
+	"empty page":   faults.Answer(http.StatusOK, ""),
+	"to a sign-in": faults.Answer(http.StatusFound, "", "Location", "/users/sign_in?next=/api/v4/projects/1"),
+	"firewall":     faults.Answer(http.StatusForbidden, "<html>blocked</html>"),
+	"basic auth":   faults.Answer(http.StatusUnauthorized, "<html>who are you</html>"),
+	"plain HTTP":   faults.Answer(http.StatusBadRequest, "<html>this port speaks HTTPS</html>"),
+}
+
+// A gateway answers one request at a time, so the host itself is up whenever Pawl probes it.
+func TestAnAnswerThatIsNotTheAPIsIsNamedAndRetried(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
-		s.created().proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusNotFound, "<html>no route</html>"))
-		s.writesNothing(func() {
-			assert.Equal(s, "GitHostUnavailable", s.failure(s.retire()).Reason)
+		key, variable := s.newKey("ci"), git.Variable{Name: "A", Value: "1"}
+		retry := func(method, path string, action func() (step.Result, error)) {
+			for name, answer := range gatewayAnswers {
+				s.proxy.Once(method, path, answer)
+				assert.Contains(s, s.retries("GitHostUnavailable", errorOf(action())), "'s API", name)
+			}
+		}
+		syncKeys := func() (step.Result, error) { return s.syncKeys(key) }
+		syncFiles := func() (step.Result, error) { return s.syncFiles(git.File{Path: "a", Content: "<html>"}) }
+		syncVariables := func() (step.Result, error) { return s.syncVariables(variable) }
+		readFile := func() (step.Result, error) {
+			_, err := s.managed().ReadFile(s.Context(), "a")
+			return step.Result{}, err
+		}
+		retry(http.MethodPost, "", s.ensure)
+		s.created().push(s.name, "first", "1")
+		retry(http.MethodGet, "", s.ensure)
+		retry(http.MethodGet, "keys", syncKeys)
+		retry(http.MethodPost, "keys", syncKeys)
+		retry(http.MethodGet, "/tree", syncFiles)
+		retry(s.committing(), "", syncFiles)
+		retry(http.MethodGet, "/variables", syncVariables)
+		retry(http.MethodPost, "/variables", syncVariables)
+		for _, sync := range []func() (step.Result, error){syncKeys, syncFiles, syncVariables} {
+			assert.Len(s, s.changes(sync()), 1)
+		}
+		retry(http.MethodGet, "/blobs/", readFile)
+		s.changes(readFile())
+		retry(http.MethodGet, "", s.retire)
+		retry(http.MethodDelete, "keys", s.retire)
+		s.changes(s.managed().RevokeAccess(s.Context()))
+		retry(http.MethodDelete, "", s.retire)
+		assert.Equal(s, []string{"deleted repo"}, s.changes(s.retire()))
+	})
+}
+
+func TestAGatewayThatSpeaksJSONCannotSayThatARepoIsGone(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		s.created()
+		for code, body := range map[int]string{http.StatusNotFound: `{"message": "no Route"}`, http.StatusOK: "{}"} {
+			s.proxy.Always(http.MethodGet, "/", faults.Answer(code, body, "Content-Type", "application/json"))
+			s.writesNothing(func() { s.retries("GitHostUnavailable", errorOf(s.retire())) })
 			s.proxy.Heal()
-			s.proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusOK, "{}"))
-			assert.Equal(s, "GitHostUnavailable", s.failure(s.ensure()).Reason)
-			s.proxy.Heal()
-			s.proxy.Always(http.MethodGet, "/",
-				faults.Answer(http.StatusMovedPermanently, "", "Location", s.proxy.URL+"/elsewhere"))
-			assert.Contains(s, s.stalls("InvalidCredentials", errorOf(s.retire())), "redirects elsewhere")
+		}
+	})
+}
+
+func TestAnEndpointThatHasMovedStalls(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		old := forge.Start(s, "")
+		old.Handle("/", func(c *forge.Call) {
+			http.Redirect(c.Writer, c.Request, s.proxy.URL+c.Request.URL.RequestURI(), http.StatusMovedPermanently)
 		})
+		s.secret["endpoint"] = old.URL
+		assert.Contains(s, s.stalls("InvalidCredentials", errorOf(s.ensure())), "redirects elsewhere")
+	})
+}
+
+func TestGitHubStillServesPawlOnceTheLibrarysAPIVersionHasEnded(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.github.RetireAPIVersion()
+		assert.Len(s, s.changes(s.created().syncKeys(s.newKey("ci"))), 1)
 	})
 }
 
@@ -150,10 +214,29 @@ func TestAnAppFindsItsInstallationAndKeepsItsToken(t *testing.T) {
 		secret := git.Variable{Name: "A", Value: "1", Secret: true}
 		s.changes(s.created().syncVariables(secret))
 		s.variablesConverged(secret)
-		assert.Equal(s, 2, s.signIns(), "one for each installation")
+		assert.Equal(s, 1, s.signIns())
+		before := len(s.proxy.Requests())
+		s.converged(s.ensure)
+		assert.Len(s, s.proxy.Requests(), before+1, "neither a listing nor another installation is needed")
 
 		s.claim, s.template.Path = ledger{}, "elsewhere"
 		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), `is not installed on "elsewhere"`)
+	})
+}
+
+func TestAnInstallationThatRefusesHoldsUpOnlyItsOwnRepos(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.signInAsApp("another", org, "successor")
+		s.github.Fence("another")
+		s.created().converged(s.ensure)
+
+		s.transfer(s.name, "successor")
+		assert.Empty(s, s.changes(s.ensure()))
+		s.fake.Remove("successor/" + s.name)
+		s.stalls("DataLost", errorOf(s.ensure()))
+
+		s.github.Fence(org)
+		assert.Contains(s, s.stalls("GitHostDenied", errorOf(s.ensure())), "IP allow list")
 	})
 }
 

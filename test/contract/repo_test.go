@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,6 +132,27 @@ func TestADeletionEndsPromptlyAndFreesTheNameEvenIfItsReplyIsLost(t *testing.T) 
 	})
 }
 
+func TestGitHubsLimitOnNewReposIsWaitedOut(t *testing.T) {
+	on(t, []string{onGitHub}, func(s *scene) {
+		s.github.LimitCreations(true)
+		result, err := s.ensure()
+		assert.Contains(s, s.retries("GitHostRateLimited", err), "how many repos")
+		assert.GreaterOrEqual(s, s.failure(result, err).RetryAfter, time.Minute)
+		assert.Equal(s, "{}", s.claim.saved, "no intent is left")
+		s.github.LimitCreations(false)
+		assert.Equal(s, []string{"created repo"}, s.changes(s.ensure()))
+	})
+}
+
+func TestANamesakeThatGitLabIsPurgingIsWaitedOut(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		s.gitlab.SetPurging(org + "/" + s.name)
+		s.retries("StillDeleting", errorOf(s.ensure()))
+		s.gitlab.SetPurging()
+		assert.Equal(s, []string{"created repo"}, s.changes(s.ensure()))
+	})
+}
+
 func TestARepoUnderTheTokensOwnUser(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.template.Path = forge.User
@@ -182,6 +204,9 @@ func TestAnArchivedRepoIsNamedAsTheCause(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		s.created().archive(s.name)
 		assert.Contains(s, s.stalls("RepoArchived", errorOf(s.syncFiles(git.File{Path: "a"}))), "is archived")
+		if s.host != onGitea { // Gitea takes variables in an archive.
+			s.stalls("RepoArchived", errorOf(s.syncVariables(git.Variable{Name: "A", Value: "1"})))
+		}
 	})
 }
 

@@ -36,6 +36,11 @@ const (
 	onGitea  = "gitea"
 	onGitHub = "github"
 	onGitLab = "gitlab"
+
+	// headStart is how far the clock of the fake GitHub is behind.
+	headStart = 10 * time.Minute
+	// forbidden is a host's own refusal.
+	forbidden = `{"message": "Forbidden"}`
 )
 
 var (
@@ -118,7 +123,7 @@ func newScene(t *testing.T, host string, options ...forge.Option) *scene {
 	case onGitHub:
 		s.github = fakegithub.New(t, options...)
 		s.fake = s.github.Server
-		s.fake.Advance(-time.Minute) // So that no repo is new enough for Pawl to wait for it.
+		s.fake.Advance(-headStart) // So that no repo is new enough for Pawl to wait for it.
 	default:
 		api, err := local.GiteaClient(t.Context())
 		require.NoError(t, err)
@@ -168,6 +173,9 @@ func (s *scene) created() *scene {
 	s.changes(s.ensure())
 	return s
 }
+
+// edit tampers with the repo on a fake.
+func (s *scene) edit(change func(*forge.Repo)) { s.fake.Edit(org+"/"+s.name, change) }
 
 func (s *scene) inRepo(sync func(git.ManagedRepo, *git.Repo) (step.Result, error)) (step.Result, error) {
 	managed := s.managed()
@@ -224,6 +232,14 @@ func (s *scene) stalls(reason string, err error) string {
 	s.Helper()
 	failure := s.failure(step.Result{}, err)
 	require.Equal(s, []any{step.ClassPermanent, reason}, []any{failure.Class, failure.Reason}, failure.Message)
+	return failure.Message
+}
+
+// retries requires a transient failure with that reason, and returns its message.
+func (s *scene) retries(reason string, err error) string {
+	s.Helper()
+	failure := s.failure(step.Result{}, err)
+	require.Equal(s, []any{step.ClassTransient, reason}, []any{failure.Class, failure.Reason}, failure.Message)
 	return failure.Message
 }
 

@@ -151,7 +151,7 @@ func TestARepoThatWasMovedToAnotherOwnerIsLeftThere(t *testing.T) {
 func TestWhatAHostRefusesToRemoveIsNamed(t *testing.T) {
 	on(t, withActions, func(s *scene) {
 		s.furnished()
-		s.proxy.Always(http.MethodDelete, "/keys", faults.Answer(http.StatusForbidden, ""))
+		s.proxy.Always(http.MethodDelete, "/keys", faults.Answer(http.StatusForbidden, forbidden))
 		managed := s.managed()
 		_, err := managed.RevokeAccess(s.Context())
 		s.stalls("GitHostDenied", err)

@@ -258,3 +258,28 @@ func TestAHostWithoutAccessTokensSaysSo(t *testing.T) {
 		s.converged(s.revokeTokens)
 	})
 }
+
+func TestATokenLivesNoLongerThanTheInstanceAllowsAndIsRenewedHalfway(t *testing.T) {
+	on(t, withTokens, func(s *scene) {
+		s.gitlab.LimitTokenLife(7)
+		var store tokenStore
+		changes := s.changes(s.created().syncToken(&store, false))
+		first := store.AccessToken
+		assert.WithinRange(s, first.Expires, time.Now().Add(6*day-time.Hour), time.Now().Add(7*day))
+		assert.Equal(s, []string{"created access token (valid until " + first.Expires.Format(time.DateOnly) + ")"}, changes)
+		s.fake.Advance(2 * day)
+		s.converged(func() (step.Result, error) { return s.syncToken(&store, false) })
+		s.fake.Advance(2 * day)
+		assert.Len(s, s.changes(s.syncToken(&store, false)), 1)
+		assert.Equal(s, []string{first.Value, store.Value}, s.liveTokens())
+	})
+}
+
+func TestARoleThatIsTooLowForTokensIsNotTakenForABadToken(t *testing.T) {
+	on(t, withTokens, func(s *scene) {
+		s.created().gitlab.Demote()
+		message := s.stalls("GitHostDenied", errorOf(s.syncToken(&tokenStore{}, false)))
+		assert.Contains(s, message, "the role Maintainer")
+		assert.NotContains(s, message, "valid one")
+	})
+}

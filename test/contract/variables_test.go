@@ -186,6 +186,32 @@ func TestGitLabsOptionsScopesAndHiddenValues(t *testing.T) {
 	})
 }
 
+func TestAFileOrHiddenVariableOnGitLabBecomesWhatTheSpecSays(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		wanted := git.Variable{Name: "A", Value: "long-enough"}
+		s.changes(s.created().syncVariables(wanted))
+		for _, tamper := range []func(*forge.Repo){
+			func(r *forge.Repo) { r.Variable("A").File = true },
+			func(r *forge.Repo) { r.Variable("A").Hidden, r.Variable("A").Masked = true, true },
+		} {
+			s.edit(tamper)
+			assert.Equal(s, []string{"updated variable A"}, s.changes(s.syncVariables(wanted)))
+			assert.Equal(s, []forge.Variable{{Name: "A", Value: "long-enough"}}, s.repo(s.name).Variables)
+			s.variablesConverged(wanted)
+		}
+	})
+}
+
+func TestAProjectWithoutCIIsNotTakenForABadToken(t *testing.T) {
+	on(t, []string{onGitLab}, func(s *scene) {
+		wanted := git.Variable{Name: "A", Value: "1"}
+		s.created().proxy.Once(http.MethodGet, "/variables", faults.Answer(http.StatusForbidden, forbidden))
+		s.stalls("GitHostDenied", errorOf(s.syncVariables(wanted)))
+		s.edit(func(r *forge.Repo) { r.CIDisabled = true })
+		assert.Contains(s, s.stalls("GitHostRefused", errorOf(s.syncVariables(wanted))), "CI/CD is switched off")
+	})
+}
+
 func TestLostRepliesMakeNoVariableTwice(t *testing.T) {
 	on(t, everyHost, func(s *scene) {
 		wanted := git.Variable{Name: "A", Value: "1"}

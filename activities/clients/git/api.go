@@ -3,11 +3,14 @@ package git
 import (
 	"context"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // How long a call may take. Creating a repo is slow on a busy host.
@@ -33,6 +36,8 @@ type API[C any] struct {
 	Probe Request[C]
 	// Rejected, if set, supplies the error for a 401.
 	Rejected func() error
+	// Lag is how long after a repo's creation the host may answer requests about its contents with 404 or 409.
+	Lag time.Duration
 	// Err is set if the sign-in has failed. Every call then returns it, and sends nothing.
 	Err error
 
@@ -45,10 +50,17 @@ type Answer struct {
 
 	header  http.Header
 	message string
+	// quote is the start of the message, without secrets.
+	quote string
 }
 
-// Says reports whether the host's message holds the phrase.
-func (a Answer) Says(phrase string) bool { return strings.Contains(a.message, phrase) }
+// Says reports whether the host's message holds one of the phrases.
+func (a Answer) Says(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(a.message, phrase) })
+}
+
+// Find returns the first match of the pattern in the host's message, or "".
+func (a Answer) Find(pattern *regexp.Regexp) string { return pattern.FindString(a.message) }
 
 func (a Answer) redirects() bool {
 	return a.Code >= http.StatusMultipleChoices && a.Code < http.StatusBadRequest
@@ -86,7 +98,7 @@ func (a API[C]) Edit(ctx context.Context, repo *Repo, request Request[C]) error 
 // Remove is Write for a removal, which succeeds if its target is already gone.
 func (a API[C]) Remove(ctx context.Context, purpose string, request Request[C]) error {
 	answer, err := a.Write(ctx, purpose, request)
-	if answer.Code == http.StatusNotFound {
+	if answer.Code == http.StatusNotFound && !a.lags(answer) {
 		return nil
 	}
 	return err
@@ -129,7 +141,7 @@ func List[C, T, Response any](
 }
 
 // sendVerified believes a 404 or a redirect only if the probe succeeds.
-// A proxy without a route, or a wrong endpoint, gives the same answers.
+// A gateway without a route may answer in JSON too, and an endpoint that has moved redirects too.
 func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C], secrets ...string) (Answer, error) {
 	if a.Err != nil {
 		return Answer{}, a.Err
@@ -138,6 +150,10 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 		purpose += " of repo " + a.repo.String()
 	}
 	answer, err := a.send(ctx, purpose, call, secrets...)
+	if a.lags(answer) {
+		err = step.Transient("GitHostUnavailable", "%s is still setting up the new repo %s (%d: %s)",
+			a.Product, a.repo.Location, answer.Code, answer.quote).AsRefused()
+	}
 	if answer.Code != http.StatusNotFound && !answer.redirects() {
 		return answer, err
 	}
@@ -152,6 +168,11 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	return answer, err
 }
 
+func (a API[C]) lags(answer Answer) bool {
+	isNew := a.repo != nil && time.Since(a.repo.Created).Abs() < a.Lag
+	return isNew && (answer.Code == http.StatusNotFound || answer.Code == http.StatusConflict)
+}
+
 func (a API[C]) send(ctx context.Context, purpose string, request Request[C], secrets ...string) (Answer, error) {
 	seen := &exchange{}
 	ctx = context.WithValue(ctx, exchangeKey{}, seen)
@@ -161,13 +182,16 @@ func (a API[C]) send(ctx context.Context, purpose string, request Request[C], se
 	}
 	var answer Answer
 	if seen.response != nil {
+		if foreign := foreignAnswer(seen.response, seen.errorBody); foreign != "" {
+			return Answer{}, a.foreign(foreign)
+		}
 		answer = Answer{Code: seen.response.StatusCode, header: seen.response.Header, message: seen.message()}
 	}
 	if answer.Code == http.StatusUnauthorized && a.Rejected != nil {
 		return answer, a.Rejected()
 	}
-	message := redact(answer.message, append(secrets, seen.credential)...)
-	return answer, a.classifyError(err, purpose, seen.response, message)
+	answer.quote = text.Line(redact(answer.message, append(secrets, seen.credential, a.Credentials.Token)...), 200)
+	return answer, a.classifyError(err, purpose, seen.response, answer.quote)
 }
 
 // OwnerRequests create a repo on a host that has one call for organisations, and another for the token's own user.

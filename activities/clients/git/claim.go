@@ -112,7 +112,7 @@ func (m ManagedRepo) findClaimed(ctx context.Context) (Claim, *Repo, error) {
 }
 
 func (m ManagedRepo) findByID(ctx context.Context, claim Claim) (*Repo, error) {
-	repo, err := m.Host.FindByID(ctx, claim.ID)
+	repo, err := m.Host.FindByID(ctx, claim.ID, claim.Path)
 	switch traits := m.Host.Traits(); {
 	case err != nil || (repo != nil && repo.Created.Equal(claim.Created)):
 		return repo, err

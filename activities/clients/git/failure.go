@@ -10,11 +10,10 @@ import (
 	"time"
 
 	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/internal/core/text"
 )
 
 // classifyError turns the error of a call into a failure. response is nil if there was none,
-// and message is the host's own.
+// and message is the host's own, without secrets.
 func (a API[C]) classifyError(err error, purpose string, response *http.Response, message string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -31,7 +30,6 @@ func (a API[C]) classifyError(err error, purpose string, response *http.Response
 		failure.Refused = step.NeverSent(err)
 		return failure
 	}
-	message = text.Line(redact(message, a.Credentials.Token), 200)
 	var failure *step.Failure
 	code, signIn := response.StatusCode, a.Credentials.signIn()
 	switch {
@@ -49,14 +47,28 @@ func (a API[C]) classifyError(err error, purpose string, response *http.Response
 	case code == http.StatusUnauthorized:
 		failure = step.Permanent("GitHostDenied", "%s does not accept %s: replace it with a valid one", host, signIn)
 	case code == http.StatusForbidden:
-		failure = step.Permanent("GitHostDenied",
-			"%s may not %s on %s (%s): use one that may, or grant the right and replay", signIn, purpose, host, message)
+		failure = a.Denied(purpose, message)
 	default:
 		failure = step.Permanent("GitHostRefused", "%s refuses to %s (%d: %s)", host, purpose, code, message)
 	}
 	failure.RetryAfter = max(failure.RetryAfter, step.RetryAfter(response.Header))
 	failure.Refused = code >= http.StatusMultipleChoices && code < http.StatusInternalServerError
 	return failure
+}
+
+// Denied returns the failure of a valid sign-in that lacks a right.
+func (a API[C]) Denied(purpose, cause string) *step.Failure {
+	return step.Refusal("GitHostDenied", "%s may not %s on %s at %s (%s): use one that may, or grant the right and "+
+		"replay", a.Credentials.signIn(), purpose, a.Product, a.Credentials.Endpoint, cause)
+}
+
+const reasonProtected = "BranchProtected"
+
+// Protected returns the failure of a commit that a rule of the repo refuses. Rule is as in "a push rule".
+func (a API[C]) Protected(repo *Repo, rule string, answer Answer) error {
+	return step.Refusal(reasonProtected, "%s on %s refuses Pawl's commit to the branch %s of repo %s (%s): change the "+
+		"rule, or exempt the account of %s from it, and replay",
+		rule, a.Product, repo.DefaultBranch, repo.Location, answer.quote, a.Credentials.signIn())
 }
 
 // isRateLimit also knows GitHub's limits, which may come as 403.
@@ -109,10 +121,4 @@ func NameTaken(err error) error {
 // moved returns the failure of a call to a repo that is no longer where it was a moment ago.
 func moved(repo *Repo) error {
 	return step.Raced("repo %s was moved or deleted while Pawl was editing it", repo.Location).AsRefused()
-}
-
-// Foreign returns the failure for an answer that is not the host's, such as that of a proxy without a route.
-func (a API[C]) Foreign() error {
-	return step.Transient("GitHostUnavailable", "what answers at %s is not %s's API: check that %[2]s runs, and the "+
-		"endpoint and type in %s", a.Credentials.Endpoint, a.Product, a.Credentials.Secret)
 }

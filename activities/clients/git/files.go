@@ -16,12 +16,6 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// The author of Pawl's commits.
-const (
-	AuthorName  = "Pawl"
-	AuthorEmail = "pawl@pawl.dev"
-)
-
 // File is a file that a repo should have, or with Delete should not.
 type File struct {
 	Path, Content string
@@ -41,6 +35,8 @@ type Tree struct {
 type TreeEntry struct {
 	SHA    string
 	Folder bool
+	// Executable is set only by a host that would drop the mode of a file that is replaced.
+	Executable bool
 }
 
 // Commit is a change to the default branch. Base has the files to replace or delete, and lacks the files to create.
@@ -64,7 +60,8 @@ type FileHost interface {
 	Tree(ctx context.Context, repo *Repo, deep bool) (Tree, error)
 	// Blob returns the content of a file, by the SHA that Tree gave.
 	Blob(ctx context.Context, repo *Repo, sha string) (string, error)
-	// Commit is refused rather than overwrite a file that has appeared since its Base.
+	// Commit is refused rather than overwrite a file that has appeared or changed since its Base. It names no author,
+	// so the host takes the sign-in's account. Push rules ask for that, and GitHub signs an App's commit only then.
 	Commit(ctx context.Context, repo *Repo, commit Commit) error
 }
 

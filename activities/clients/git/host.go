@@ -20,8 +20,8 @@ import (
 type Host interface {
 	// Find returns the repo at a location, or nil. A repo that was moved away from there does not count.
 	Find(ctx context.Context, location Location) (*Repo, error)
-	// FindByID returns the repo with the host's own id, wherever it is now, or nil.
-	FindByID(ctx context.Context, id int64) (*Repo, error)
+	// FindByID returns the repo with the host's own id, wherever it is now, or nil. It looks first under lastOwner.
+	FindByID(ctx context.Context, id int64, lastOwner string) (*Repo, error)
 	// SeesAllRepos reports whether the sign-in sees every private repo of an organisation, group or user.
 	SeesAllRepos(ctx context.Context, owner string) (bool, error)
 	// Create makes an empty private repo.
@@ -53,6 +53,8 @@ type Traits struct {
 	UnixLineEnds bool
 	// Lag is how long a new repo may be missing from the host's answers.
 	Lag time.Duration
+	// KeysFollowSignIn is set where deploy keys stop working with the token, or the user, that added them.
+	KeysFollowSignIn bool
 	// LoneFirstFile is set where the first commit of a repo can hold only one file.
 	LoneFirstFile bool
 }

@@ -29,17 +29,35 @@ type DeployKey struct {
 type HostedKey struct {
 	DeployKey
 	ID int64
+	// Fault is set for a key that the host lists but does not let in. It names the cause and the fix.
+	Fault string
 
-	// line is the key as the host spells it, with its comment. GitLab shares a key between projects by that text.
+	// line is the key as the host spells it, with its comment.
 	line string
 }
 
 // KeyHost is the part of Host for deploy keys.
 type KeyHost interface {
 	DeployKeys(ctx context.Context, repo *Repo) ([]HostedKey, error)
-	AddDeployKey(ctx context.Context, repo *Repo, key DeployKey) error
+	AddDeployKey(ctx context.Context, repo *Repo, key DeployKey) (HostedKey, error)
 	// RemoveDeployKey succeeds if the key is already gone.
 	RemoveDeployKey(ctx context.Context, repo *Repo, key HostedKey) error
+}
+
+// SharedKeyHost is a Host on which a key belongs to a user and may serve several repos. Pawl may be unable to add a
+// shared key again, so there it edits keys in place, and removes a key only once its successor is added.
+type SharedKeyHost interface {
+	// EditDeployKey sets the title and the write access of the key with that id.
+	EditDeployKey(ctx context.Context, repo *Repo, id int64, key DeployKey) error
+	// UserID returns the id of the sign-in's user.
+	UserID(ctx context.Context) (int64, error)
+	IsBlocked(ctx context.Context, user int64) (bool, error)
+}
+
+// normalized returns the key as it is compared, and keeps the host's spelling.
+func (k HostedKey) normalized() HostedKey {
+	k.DeployKey, k.line = k.DeployKey.normalized(), k.Key
+	return k
 }
 
 // Name describes the key in a message.
@@ -88,7 +106,8 @@ func (m ManagedRepo) SyncDeployKeys(
 		return step.Result{}, err
 	}
 	s := keySync{inventorySync: k}
-	named := s.validate(wanted)
+	s.sharing, _ = m.Host.(SharedKeyHost)
+	s.validate(wanted)
 	if err := s.observe(ctx); err != nil {
 		return step.Result{}, err
 	}
@@ -96,30 +115,36 @@ func (m ManagedRepo) SyncDeployKeys(
 		exists := slices.ContainsFunc(s.present, func(other HostedKey) bool { return other.Title == key.Title })
 		return !s.claim(key.Title, key.Name(), exists)
 	})
+	s.noteSignIn()
 	if err := s.save(ctx); err != nil {
 		return step.Result{}, err
 	}
-	// Removals come first, because a key that gets a new title cannot be there twice.
-	for _, title := range slices.Sorted(maps.Keys(s.owned.Names)) {
-		if !named[title] {
-			s.prune(ctx, title)
-		}
+	if s.sharing == nil {
+		s.prune(ctx) // A key that gets a new title cannot be there twice.
 	}
 	for _, key := range s.wanted {
 		s.put(ctx, key)
 	}
+	if s.sharing != nil {
+		s.prune(ctx)
+	}
+	s.checkUsable(ctx)
 	return s.finish(ctx)
 }
 
 type keySync struct {
 	*inventorySync
+	// sharing is nil unless the host shares keys.
+	sharing SharedKeyHost
 	wanted  []DeployKey
+	// named has the titles of the invalid keys too, so that those are not pruned.
+	named   map[string]bool
 	present []HostedKey
 }
 
-// validate puts the valid keys in wanted. It returns every title, so that an invalid key is not pruned.
-func (s *keySync) validate(keys []DeployKey) map[string]bool {
-	named := map[string]bool{}
+// validate puts the valid keys in wanted.
+func (s *keySync) validate(keys []DeployKey) {
+	s.named = map[string]bool{}
 	for _, key := range keys {
 		key = key.normalized()
 		clashes := func(other DeployKey) bool { return other.Key == key.Key || other.Title == key.Title }
@@ -137,9 +162,8 @@ func (s *keySync) validate(keys []DeployKey) map[string]bool {
 		default:
 			s.wanted = append(s.wanted, key)
 		}
-		named[key.Title] = true
+		s.named[key.Title] = true
 	}
-	return named
 }
 
 func (s *keySync) observe(ctx context.Context) (err error) {
@@ -148,24 +172,45 @@ func (s *keySync) observe(ctx context.Context) (err error) {
 	}
 	s.present, err = s.Host.DeployKeys(ctx, s.repo)
 	for i, key := range s.present {
-		s.present[i].DeployKey, s.present[i].line = key.normalized(), key.Key
+		s.present[i] = key.normalized()
 	}
 	return err
 }
 
-func (s *keySync) prune(ctx context.Context, title string) {
-	keys := s.matching(func(key HostedKey) bool { return key.Title == title })
-	change := step.Change{Action: step.Delete, What: s.what(DeployKey{Title: title}.Name())}
-	if len(keys) == 0 || s.apply(ctx, change, func() error { return s.remove(ctx, keys) }) {
-		s.forget(keys)
-		delete(s.owned.Names, title)
+func (s *keySync) prune(ctx context.Context) {
+	for _, title := range slices.Sorted(maps.Keys(s.owned.Names)) {
+		keys := s.matching(func(key HostedKey) bool { return key.Title == title })
+		if s.named[title] || slices.ContainsFunc(keys, s.awaitsEdit) {
+			continue
+		}
+		change := step.Change{Action: step.Delete, What: s.what(DeployKey{Title: title}.Name())}
+		if len(keys) == 0 || s.apply(ctx, change, func() error { return s.remove(ctx, keys) }) {
+			s.forget(keys)
+			delete(s.owned.Names, title)
+		}
 	}
+}
+
+// awaitsEdit reports whether the spec wants the key under another title, which the host can set in place.
+func (s *keySync) awaitsEdit(key HostedKey) bool {
+	retitles := func(wanted DeployKey) bool { return wanted.Key == key.Key && wanted.Title != key.Title }
+	return s.sharing != nil && slices.ContainsFunc(s.wanted, retitles)
+}
+
+// mayTakeKeyOf reports whether the title is Pawl's, and is to get another key or to go.
+func (s *keySync) mayTakeKeyOf(title string) bool {
+	_, owned := s.owned.Names[title]
+	return (owned && !s.named[title]) ||
+		slices.ContainsFunc(s.wanted, func(key DeployKey) bool { return key.Title == title })
 }
 
 func (s *keySync) put(ctx context.Context, key DeployKey) {
 	isThere := slices.ContainsFunc(s.present, func(other HostedKey) bool { return other.DeployKey == key })
 	inTheWay := s.matching(func(other HostedKey) bool {
-		return other.DeployKey != key && (other.Title == key.Title || (other.Key == key.Key && !isThere))
+		if other.Key == key.Key {
+			return other.DeployKey != key && (other.Title == key.Title || !isThere)
+		}
+		return other.Title == key.Title && !s.awaitsEdit(other)
 	})
 	if isThere && len(inTheWay) == 0 {
 		return
@@ -173,42 +218,42 @@ func (s *keySync) put(ctx context.Context, key DeployKey) {
 	change := step.Change{Action: step.Create, What: s.what(key.Name())}
 	var before map[string]any
 	for _, other := range inTheWay {
-		if other.Title == key.Title {
-			change.Action, before = step.Update, other.planFields()
-		} else if !slices.ContainsFunc(s.wanted, func(key DeployKey) bool { return key.Title == other.Title }) {
+		if !s.mayTakeKeyOf(other.Title) {
 			s.fail(step.Refusal("Conflict", "the key of %s is already there as %s: use that title, or remove it on "+
 				"the host", change.What, other.Name()))
 			return
+		}
+		if other.Title == key.Title || s.sharing != nil {
+			change.Action, before = step.Update, other.planFields()
 		}
 	}
 	if s.Step.DryRun {
 		change.Before, change.After = plan.Fields(before, key.planFields())
 	}
-	if s.apply(ctx, change, func() error {
-		if err := s.remove(ctx, inTheWay); err != nil || isThere {
-			return err
-		}
-		return s.add(ctx, key, inTheWay)
-	}) {
+	write := s.removeThenAdd
+	switch {
+	case isThere:
+		write = func(ctx context.Context, _ DeployKey, old []HostedKey) error { return s.remove(ctx, old) }
+	case s.sharing != nil:
+		write = s.putThenRemove
+	}
+	if s.apply(ctx, change, func() error { return write(ctx, key, inTheWay) }) {
 		s.forget(inTheWay)
 	}
 }
 
-// add restores the replaced keys if the host refuses the new key, which may be weak or in use elsewhere.
-func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) error {
-	for _, old := range replaced {
-		if old.Key == key.Key {
-			key.Key = old.line
-		}
+// removeThenAdd restores the replaced keys if the host refuses the new key, which may be weak or in use elsewhere.
+func (s *keySync) removeThenAdd(ctx context.Context, key DeployKey, replaced []HostedKey) error {
+	if err := s.remove(ctx, replaced); err != nil {
+		return err
 	}
-	err := s.Host.AddDeployKey(ctx, s.repo, key)
-	s.wrote(key.Title, err)
+	_, err := s.add(ctx, key)
 	if !step.WasRefused(err) {
 		return err
 	}
 	for _, old := range replaced {
 		old.Key = old.line
-		if s.Host.AddDeployKey(ctx, s.repo, old.DeployKey) != nil {
+		if _, err := s.Host.AddDeployKey(ctx, s.repo, old.DeployKey); err != nil {
 			s.result.Add(step.Changed(step.Delete, s.what(old.Name()), "its successor was refused"))
 		}
 	}
@@ -216,6 +261,35 @@ func (s *keySync) add(ctx context.Context, key DeployKey, replaced []HostedKey) 
 		s.fail(s.observe(ctx)) // What was put back has a new id.
 	}
 	return err
+}
+
+// putThenRemove is for a SharedKeyHost.
+func (s *keySync) putThenRemove(ctx context.Context, key DeployKey, replaced []HostedKey) error {
+	same := slices.IndexFunc(replaced, func(old HostedKey) bool { return old.Key == key.Key })
+	if same < 0 {
+		if _, err := s.add(ctx, key); err != nil {
+			return err
+		}
+		return s.remove(ctx, replaced)
+	}
+	edited := replaced[same]
+	err := s.sharing.EditDeployKey(ctx, s.repo, edited.ID, key)
+	s.wrote(key.Title, err)
+	if err != nil {
+		return err
+	}
+	edited.DeployKey = key
+	s.present = append(s.present, edited)
+	return s.remove(ctx, slices.Delete(slices.Clone(replaced), same, same+1))
+}
+
+func (s *keySync) add(ctx context.Context, key DeployKey) (HostedKey, error) {
+	added, err := s.Host.AddDeployKey(ctx, s.repo, key)
+	s.wrote(key.Title, err)
+	if err == nil {
+		s.present = append(s.present, added.normalized())
+	}
+	return added, err
 }
 
 func (s *keySync) remove(ctx context.Context, keys []HostedKey) error {

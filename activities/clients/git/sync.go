@@ -49,7 +49,9 @@ func (s *repoSync) apply(ctx context.Context, change step.Change, write func() e
 
 // explain names the likely cause of a refusal that each host words differently, and some not at all.
 func (m ManagedRepo) explain(repo *Repo, err error) error {
-	if repo.Archived && (step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")) {
+	refused := step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused") ||
+		step.HasReason(err, reasonProtected)
+	if repo.Archived && refused {
 		return step.Refusal("RepoArchived", "repo %s is archived, so %s refuses changes to it: unarchive it there "+
 			"and run `pawl replay %s`", repo.Location, m.Host.Traits().Product, m.Step.Target.Arguments())
 	}
@@ -103,6 +105,13 @@ type inventory struct {
 	Written map[string]time.Time `json:"written,omitempty"`
 	// Replay is the `pawl replay` request that was current when such variables were last written.
 	Replay string `json:"replay,omitempty"`
+
+	// SignIn is a digest of the credentials that last saw the deploy keys, and SignInChanged is when it last changed.
+	SignIn        string    `json:"signIn,omitempty"`
+	SignInChanged time.Time `json:"signInChanged,omitzero"`
+	// User is the id of those credentials' user. KeyOwners has the user who added each key, by the key's id.
+	User      int64           `json:"user,omitempty"`
+	KeyOwners map[int64]int64 `json:"keyOwners,omitempty"`
 
 	// Tokens are the access tokens that have been in the store.
 	Tokens []int64 `json:"tokens,omitempty"`

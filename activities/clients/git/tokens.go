@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,10 +23,23 @@ type AccessToken struct {
 	ID      int64
 	Value   string
 	Expires time.Time
+	// Created is zero if it is not known.
+	Created time.Time
 }
 
-// RenewAt returns the time from which the token is replaced.
-func (t AccessToken) RenewAt() time.Time { return t.Expires.Add(-renewalMargin) }
+// RenewAt returns the time from which the token is replaced. For a short-lived token that is halfway.
+func (t AccessToken) RenewAt() time.Time {
+	return t.Expires.Add(-min(renewalMargin, t.Expires.Sub(t.Created)/2)).Truncate(time.Second)
+}
+
+// ExpiryTooLateError is a host's refusal of a token that would live longer than the host allows.
+type ExpiryTooLateError struct {
+	Latest  time.Time
+	Refusal error
+}
+
+func (e ExpiryTooLateError) Error() string { return e.Refusal.Error() }
+func (e ExpiryTooLateError) Unwrap() error { return e.Refusal }
 
 // TokenStore keeps the present access token, which its host shows only once.
 type TokenStore interface {
@@ -56,9 +70,9 @@ type TokenOrder struct {
 
 // HostedToken is an access token that works, as its host lists it.
 type HostedToken struct {
-	ID      int64
-	Name    string
-	Expires time.Time
+	ID               int64
+	Name             string
+	Created, Expires time.Time
 	// Description is nil on a host that is too old to keep one.
 	Description *string
 }
@@ -174,7 +188,7 @@ func (s *tokenSync) verify(stored AccessToken) AccessToken {
 	if hosted == nil || stored.Value == "" {
 		return AccessToken{}
 	}
-	stored.Expires = hosted.Expires
+	stored.Created, stored.Expires = hosted.Created, hosted.Expires
 	return stored
 }
 
@@ -204,38 +218,52 @@ func (s *tokenSync) replace(ctx context.Context, current AccessToken, spec Token
 		Name: text.Line(spec.Name, 255), Expires: spec.Now.UTC().Add(tokenLife).Truncate(day),
 		Mark: "[pawl:" + text.Hash(rand.Text()) + "]", After: s.lastID(), LandsBy: step.LandsBy(WriteTimeout),
 	}
-	detail := "valid until " + order.Expires.Format(time.DateOnly)
-	change := step.Change{Action: step.Create, What: s.what("access token"), Detail: detail}
-	s.apply(ctx, change, func() error {
-		before := s.owned
-		s.owned.Orders = append(slices.Clone(before.Orders), order)
-		if spec.Rotate {
-			s.owned.RotateThrough = order.After
+	done := s.apply(ctx, step.Change{Action: step.Create, What: s.what("access token")}, func() error {
+		issued, err := s.issue(ctx, order, spec)
+		if late, ok := errors.AsType[ExpiryTooLateError](err); ok && late.Latest.After(spec.Now) {
+			order.Expires, order.LandsBy = late.Latest, step.LandsBy(WriteTimeout)
+			issued, err = s.issue(ctx, order, spec)
 		}
-		if err := s.save(ctx); err != nil {
-			s.owned = before
-			return err
+		if err == nil {
+			current = issued
 		}
-		issued, err := s.host.IssueAccessToken(ctx, s.repo, order)
-		if step.WasRefused(err) {
-			s.owned = before
-		}
-		if err != nil {
-			return err
-		}
-		// The value is shown only once, so a cancellation must not lose it.
-		ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
-		defer cancel()
-		if err := spec.Store.Save(ctx, issued); err != nil {
-			return err
-		}
-		current, s.owned.Orders, s.owned.Tokens = issued, before.Orders, append(s.owned.Tokens, issued.ID)
-		return nil
+		return err
 	})
+	if done {
+		s.result.Changes[len(s.result.Changes)-1].Detail = "valid until " + order.Expires.Format(time.DateOnly)
+	}
 	if s.dry() && (spec.Rotate || s.owned.RotateThrough != 0) {
 		s.revokeThrough(ctx, order.After, "rotated")
 	}
 	return current
+}
+
+// issue records the order, has the host fill it, and stores the token.
+func (s *tokenSync) issue(ctx context.Context, order TokenOrder, spec TokenSpec) (AccessToken, error) {
+	before := s.owned
+	s.owned.Orders = append(slices.Clone(before.Orders), order)
+	if spec.Rotate {
+		s.owned.RotateThrough = order.After
+	}
+	if err := s.save(ctx); err != nil {
+		s.owned = before
+		return AccessToken{}, err
+	}
+	issued, err := s.host.IssueAccessToken(ctx, s.repo, order)
+	if step.WasRefused(err) {
+		s.owned = before
+	}
+	if err != nil {
+		return AccessToken{}, err
+	}
+	// The value is shown only once, so a cancellation must not lose it.
+	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
+	defer cancel()
+	if err := spec.Store.Save(ctx, issued); err != nil {
+		return AccessToken{}, err
+	}
+	s.owned.Orders, s.owned.Tokens = before.Orders, append(s.owned.Tokens, issued.ID)
+	return issued, nil
 }
 
 // revokeThrough reports whether all of Pawl's tokens up to that id are now revoked.

@@ -35,6 +35,8 @@ type HostedVariable struct {
 	Variable
 	// Unreadable is set if the host does not show the value.
 	Unreadable bool
+	// File is set if jobs get the path of a file in place of the value.
+	File bool
 	// Updated is when a secret was last written, where the host tells that.
 	Updated time.Time
 }
@@ -184,7 +186,7 @@ func (s *variableSync) observe(ctx context.Context) error {
 	for _, variable := range variables {
 		s.present[variable.slot()] = variable
 	}
-	return err
+	return s.explain(s.repo, err)
 }
 
 func (s *variableSync) isCurrent(variable Variable) bool {
@@ -192,7 +194,7 @@ func (s *variableSync) isCurrent(variable Variable) bool {
 	if present.Unreadable && s.owned.Names[variable.slot()] == s.digest(variable) && !s.wasOverwritten(present) {
 		present.Value, present.Unreadable = variable.Value, false
 	}
-	return exists && !present.Unreadable && present.Variable == variable
+	return exists && !present.Unreadable && !present.File && present.Variable == variable
 }
 
 func (s *variableSync) digest(variable Variable) string {
@@ -226,19 +228,30 @@ func compareVariables(present HostedVariable, exists bool, wanted Variable) (bef
 			"value": value, "description": v.Description, "protected": v.Protected, "masked": v.Masked, "raw": v.Raw,
 		}
 	}
+	hosted := fields(present.Variable, plan.Hidden)
+	if present.File {
+		hosted["type"] = "file"
+	}
 	switch {
 	case !exists:
 		return plan.Fields(nil, fields(wanted, plan.Hidden))
 	case present.Unreadable || present.Value != wanted.Value:
-		return plan.Fields(fields(present.Variable, plan.Hidden), fields(wanted, plan.Changed))
+		return plan.Fields(hosted, fields(wanted, plan.Changed))
 	}
-	return plan.Fields(fields(present.Variable, plan.Hidden), fields(wanted, plan.Hidden))
+	return plan.Fields(hosted, fields(wanted, plan.Hidden))
 }
 
 func (s *variableSync) set(ctx context.Context, variable Variable) error {
 	slot := variable.slot()
 	present, exists := s.present[slot]
 	delete(s.owned.Written, slot)
+	if present.Unreadable && present.Masked && !variable.Masked {
+		// GitLab lets nobody unmask a hidden variable.
+		if err := s.Host.RemoveVariable(ctx, s.repo, present.Variable); err != nil {
+			return err
+		}
+		present, exists = HostedVariable{}, false
+	}
 	err := s.Host.SetVariable(ctx, s.repo, variable, exists)
 	s.wrote(slot, err)
 	if err == nil && (variable.Secret || present.Unreadable) {

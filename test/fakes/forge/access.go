@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"crypto/rand"
 	"maps"
 	"path"
 	"slices"
@@ -9,6 +10,13 @@ import (
 // AddOwner adds a group or an organisation. A subgroup is named by its whole path.
 func (s *Server) AddOwner(name string) {
 	s.With(func(state *State) { state.Owners = append(state.Owners, name) })
+}
+
+// AddToken returns a new token of another user.
+func (s *Server) AddToken() string {
+	token := "token-" + rand.Text()
+	s.With(func(state *State) { state.Tokens = append(state.Tokens, token) })
+	return token
 }
 
 // SetMember takes User out of a group or an organisation, or puts it back.
@@ -50,6 +58,7 @@ func (r *Repo) clone() *Repo {
 	clone := *r
 	clone.Keys, clone.Variables, clone.Tokens = slices.Clone(r.Keys), slices.Clone(r.Variables), slices.Clone(r.Tokens)
 	clone.Files, clone.Commits = maps.Clone(r.Files), slices.Clone(r.Commits)
+	clone.Executables = slices.Clone(r.Executables)
 	return &clone
 }
 

@@ -112,7 +112,7 @@ func Page[T any](c *Call, paging Paging, items []T, show func(T) Object) []Objec
 func ServeBlob(c *Call, repo *Repo) {
 	for _, content := range repo.Files {
 		if SHA(content) == c.Request.PathValue("sha") {
-			_, _ = c.Writer.Write([]byte(content))
+			c.Reply(http.StatusOK, Object{"sha": SHA(content), "encoding": "base64", "content": []byte(content)})
 			return
 		}
 	}

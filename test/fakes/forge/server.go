@@ -16,6 +16,9 @@ import (
 // User is the account that a server's Token belongs to. Repos can be made under its name.
 const User = "platform"
 
+// Author is who commits if a request names nobody.
+const Author = User + " <" + User + "@example.invalid>"
+
 // Option changes how a server is set up.
 type Option func(*options)
 
@@ -68,6 +71,7 @@ func Start(tb testing.TB, tokenPrefix string, chosen ...Option) *Server {
 		mux:   http.NewServeMux(),
 		state: State{Owners: []string{User}, moved: map[string]int64{}, lastID: o.lastID},
 	}
+	s.state.Tokens = []string{s.Token}
 	listener := httptest.NewUnstartedServer(http.StripPrefix(o.subPath, s.mux))
 	if o.tls {
 		s.CA = startTLS(tb, listener)

@@ -21,6 +21,9 @@ type State struct {
 	// Left are the owners that User is no longer a member of.
 	Left []string
 
+	// Tokens sign in, each as a user of its own with all rights. A user's id is its token's index plus one.
+	Tokens []string
+
 	// moved leads from where a repo was, in lower case, to its id.
 	moved  map[string]int64
 	lastID int64
@@ -37,6 +40,9 @@ type Repo struct {
 	// MarkedForDeletion is GitLab's state between a DELETE and the purge.
 	MarkedForDeletion bool
 	DefaultBranch     string
+	// CIDisabled is GitLab's switch for the feature CI/CD.
+	CIDisabled bool
+	Rules      Rules
 
 	Keys      []Key
 	Variables []Variable
@@ -44,6 +50,19 @@ type Repo struct {
 	// Files and Commits are those of the default branch.
 	Files   map[string]string
 	Commits []Commit
+	// Executables are the files with the mode 100755.
+	Executables []string
+}
+
+// Rules restrict the commits to the default branch.
+type Rules struct {
+	// Protected lets nobody push.
+	Protected bool
+	// KnownAuthors and MessagePrefix are push rules of GitLab.
+	KnownAuthors  bool
+	MessagePrefix string
+	// Signed is a ruleset of GitHub.
+	Signed bool
 }
 
 // Key is a deploy key.
@@ -51,6 +70,10 @@ type Key struct {
 	ID         int64
 	Title, Key string
 	Write      bool
+	// AddedWith is the token that created the key.
+	AddedWith string
+	// Expires is zero for a key that does not expire. Only GitLab has others.
+	Expires time.Time
 }
 
 // Variable is a CI variable, or with Secret an Actions secret, whose value is kept unsealed.
@@ -61,6 +84,8 @@ type Variable struct {
 	Scope string
 	// Hidden makes GitLab keep the value to itself.
 	Hidden bool
+	// File makes GitLab give jobs the path of a file with the value.
+	File bool
 	// Updated is when GitHub last took a value for a secret.
 	Updated time.Time
 }
@@ -71,12 +96,15 @@ type Token struct {
 	Name, Description, Value string
 	Scopes                   []string
 	AccessLevel              int
-	Expires                  time.Time
+	Created, Expires         time.Time
 	Revoked                  bool
 }
 
 // Commit has its author as "name <address>".
-type Commit struct{ Author, Message string }
+type Commit struct {
+	Author, Message string
+	Signed          bool
+}
 
 // Entry is a file or a folder in a listing.
 type Entry struct{ Path, Type, Mode, SHA string }
@@ -94,6 +122,14 @@ func (r *Repo) Visibility() string {
 
 // Now returns the time by the host's clock.
 func (s *State) Now() time.Time { return time.Now().Add(s.ahead).UTC() }
+
+// UserID returns the id of the token's user, or 0 if the token does not sign in.
+func (s *State) UserID(token string) int {
+	if token == "" {
+		return 0
+	}
+	return slices.Index(s.Tokens, token) + 1
+}
 
 // NextID returns an id that is higher than all before it.
 func (s *State) NextID() int64 {

@@ -4,30 +4,58 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"pawl.dev/pawl/test/fakes/forge"
 )
 
-const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+const (
+	emptyTree      = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+	executableMode = "100755"
+)
 
 type commit struct {
 	forge.Commit
 	tree, parent string
 }
 
-type person struct{ Name, Email string }
+// commitBody is what the two routes that make a commit have in common.
+type commitBody struct {
+	Message           string
+	Author, Committer *struct{ Name, Email string }
+}
 
-func (p person) String() string { return p.Name + " <" + p.Email + ">" }
+// commitOf signs the commit of an App that names neither an author nor a committer.
+func (s *Server) commitOf(c *forge.Call, body commitBody) forge.Commit {
+	made := forge.Commit{Author: forge.Author, Message: body.Message}
+	if named := cmp.Or(body.Author, body.Committer); named != nil {
+		made.Author = named.Name + " <" + named.Email + ">"
+	} else if _, isApp := s.sessions[bearer(c)]; isApp {
+		made.Author, made.Signed = "pawl[bot] <pawl[bot]@users.noreply.github.invalid>", true
+	}
+	return made
+}
+
+// violation returns GitHub's words if the repo's rules refuse the commit.
+func violation(repo *forge.Repo, commit forge.Commit) string {
+	switch {
+	case repo.Rules.Protected:
+		return "Changes must be made through a pull request."
+	case repo.Rules.Signed && !commit.Signed:
+		return "Repository rule violations found\n\nCommits must have verified signatures.\n\n"
+	}
+	return ""
+}
 
 func headOf(repo *forge.Repo) string { return forge.SHA(repo.ID, repo.Commits, repo.Files) }
 
-func (s *Server) storeTree(files map[string]string) string {
+func (s *Server) storeTree(files map[string]string, executables []string) string {
 	if len(files) == 0 {
 		return emptyTree
 	}
-	sha := forge.SHA(files)
-	s.trees[sha] = maps.Clone(files)
+	sha := forge.SHA(files, executables)
+	s.trees[sha], s.executables[sha] = maps.Clone(files), slices.Clone(executables)
 	return sha
 }
 
@@ -39,27 +67,30 @@ func (s *Server) filled(handler func(*forge.Call, *forge.Repo)) func(*forge.Call
 			c.Refuse(http.StatusConflict, "Git Repository is empty.")
 			return
 		}
-		s.commits[headOf(repo)] = commit{tree: s.storeTree(repo.Files)}
+		s.commits[headOf(repo)] = commit{tree: s.storeTree(repo.Files, repo.Executables)}
 		handler(c, repo)
 	}
 }
 
-func putContents(c *forge.Call, repo *forge.Repo) {
+func (s *Server) putContents(c *forge.Call, repo *forge.Repo) {
 	var body struct {
-		Message string
+		commitBody
 		Content *[]byte
-		Author  person
 	}
-	path := c.Request.PathValue("path")
+	if !c.Decode(&body) {
+		return
+	}
+	path, made := c.Request.PathValue("path"), s.commitOf(c, body.commitBody)
 	switch _, exists := repo.Files[path]; {
-	case !c.Decode(&body):
 	case body.Content == nil:
 		c.Refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"content\" wasn't supplied.")
 	case exists:
 		c.Refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"sha\" wasn't supplied.")
+	case violation(repo, made) != "":
+		c.Refuse(http.StatusConflict, violation(repo, made))
 	default:
 		repo.Files[path] = string(*body.Content)
-		repo.Commits = append(repo.Commits, forge.Commit{Author: body.Author.String(), Message: body.Message})
+		repo.Commits = append(repo.Commits, made)
 		c.Reply(http.StatusCreated,
 			forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": headOf(repo)}})
 	}
@@ -92,7 +123,10 @@ func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
 		c.Refuse(http.StatusUnprocessableEntity, "Object does not exist")
 	case next.parent != headOf(repo) && !body.Force:
 		c.Refuse(http.StatusUnprocessableEntity, "Update is not a fast forward")
+	case violation(repo, next.Commit) != "":
+		c.Refuse(http.StatusUnprocessableEntity, violation(repo, next.Commit))
 	default:
+		repo.Executables = s.executables[next.tree]
 		repo.Files, repo.Commits = maps.Clone(s.trees[next.tree]), append(repo.Commits, next.Commit)
 		getRef(c, repo)
 	}
@@ -109,20 +143,16 @@ func (s *Server) getCommit(c *forge.Call, _ *forge.Repo) {
 
 func (s *Server) createCommit(c *forge.Call, _ *forge.Repo) {
 	var body struct {
-		Message, Tree string
-		Parents       []string
-		Author        person
+		commitBody
+		Tree    string
+		Parents []string
 	}
 	switch {
 	case !c.Decode(&body):
 	case s.trees[body.Tree] == nil:
 		c.Refuse(http.StatusUnprocessableEntity, "Tree SHA does not exist")
 	default:
-		created := commit{
-			forge.Commit{Author: body.Author.String(), Message: body.Message},
-			body.Tree,
-			strings.Join(body.Parents, " "),
-		}
+		created := commit{s.commitOf(c, body.commitBody), body.Tree, strings.Join(body.Parents, " ")}
 		s.commits[forge.SHA(created)] = created
 		c.Reply(http.StatusCreated, forge.Object{"sha": forge.SHA(created), "tree": forge.Object{"sha": body.Tree}})
 	}
@@ -145,6 +175,9 @@ func (s *Server) getTree(c *forge.Call, _ *forge.Repo) {
 	}
 	var entries []forge.Object
 	for _, entry := range forge.List(s.trees[sha], c.Request.URL.Query().Has("recursive")) {
+		if slices.Contains(s.executables[sha], entry.Path) {
+			entry.Mode = executableMode
+		}
 		entries = append(entries,
 			forge.Object{"path": entry.Path, "mode": entry.Mode, "type": entry.Type, "sha": entry.SHA})
 	}
@@ -156,7 +189,7 @@ func (s *Server) createTree(c *forge.Call, _ *forge.Repo) {
 	var body struct {
 		Base string `json:"base_tree"`
 		Tree []struct {
-			Path         string
+			Path, Mode   string
 			SHA, Content *string
 		}
 	}
@@ -168,7 +201,12 @@ func (s *Server) createTree(c *forge.Call, _ *forge.Repo) {
 		c.Refuse(http.StatusUnprocessableEntity, "base_tree is not a valid tree oid")
 		return
 	}
+	executables := slices.Clone(s.executables[body.Base])
 	for _, entry := range body.Tree {
+		executables = slices.DeleteFunc(executables, func(path string) bool { return path == entry.Path })
+		if entry.Mode == executableMode {
+			executables = append(executables, entry.Path)
+		}
 		switch {
 		case entry.Content != nil:
 			files[entry.Path] = *entry.Content
@@ -187,5 +225,5 @@ func (s *Server) createTree(c *forge.Call, _ *forge.Repo) {
 		notFound(c)
 		return
 	}
-	c.Reply(http.StatusCreated, forge.Object{"sha": s.storeTree(files)})
+	c.Reply(http.StatusCreated, forge.Object{"sha": s.storeTree(files, executables)})
 }

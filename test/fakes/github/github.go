@@ -35,11 +35,21 @@ type Server struct {
 	someRepos bool
 	sessions  map[string]session
 
+	// fenced are the accounts whose IP allow list keeps Pawl out.
+	fenced []string
+
+	lag            time.Duration
+	keysForbidden  bool
+	creationsSpent bool
+	versionRetired bool
+
 	sealPublic, sealPrivate *[32]byte
 
 	blobs   map[string]string
 	trees   map[string]map[string]string
 	commits map[string]commit
+	// executables are those of each tree.
+	executables map[string][]string
 }
 
 // New starts a GitHub on loopback that lasts as long as the test.
@@ -48,6 +58,7 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 	s := &Server{
 		Server: forge.Start(tb, "ghp_", options...), sessions: map[string]session{},
 		blobs: map[string]string{}, trees: map[string]map[string]string{emptyTree: {}}, commits: map[string]commit{},
+		executables: map[string][]string{},
 	}
 	var err error
 	s.sealPublic, s.sealPrivate, err = box.GenerateKey(rand.Reader)
@@ -58,25 +69,47 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 		func(c *call) { c.Reply(http.StatusOK, forge.Object{"verifiable_password_authentication": true}) })
 	s.route("GET /user", asUser(func(c *call) { c.Reply(http.StatusOK, forge.Object{"login": forge.User}) }))
 	s.route("GET /user/memberships/orgs/{owner}", asUser(getMembership))
-	s.route("POST /user/repos", asUser(func(c *call) { createRepo(c.Call, forge.User) }))
-	s.route("POST /orgs/{owner}/repos", createInOrganisation)
+	s.route("POST /user/repos", asUser(func(c *call) { s.createRepo(c.Call, forge.User) }))
+	s.route("POST /orgs/{owner}/repos", s.createInOrganisation)
 	s.route("GET /repositories/{id}", inRepo(getRepo))
 	for pattern, handler := range map[string]func(*forge.Call, *forge.Repo){
 		"GET ": getRepo, "PATCH ": editRepo, "DELETE ": deleteRepo,
-		"GET /keys": listKeys, "POST /keys": writable(addKey), "DELETE /keys/{key}": writable(deleteKey),
+		"GET /keys": s.listKeys, "POST /keys": writable(s.addKey), "DELETE /keys/{key}": writable(deleteKey),
 		"GET /actions/variables": listVariables, "POST /actions/variables": writable(createVariable),
 		"PATCH /actions/variables/{name}": writable(updateVariable), "DELETE /actions/variables/{name}": writable(deleteVariable(false)),
 		"GET /actions/secrets": listSecrets, "GET /actions/secrets/public-key": s.getSealingKey,
 		"PUT /actions/secrets/{name}": writable(s.putSecret), "DELETE /actions/secrets/{name}": writable(deleteVariable(true)),
-		"PUT /contents/{path...}": writable(putContents), "POST /git/blobs": writable(s.filled(s.createBlob)),
+		"PUT /contents/{path...}": writable(s.putContents), "POST /git/blobs": writable(s.filled(s.createBlob)),
 		"GET /git/ref/heads/{branch...}": s.filled(getRef), "PATCH /git/refs/heads/{branch...}": writable(s.filled(s.updateRef)),
 		"GET /git/commits/{sha}": s.filled(s.getCommit), "POST /git/commits": writable(s.filled(s.createCommit)),
 		"GET /git/blobs/{sha}": s.filled(forge.ServeBlob), "GET /git/trees/{sha}": s.filled(s.getTree), "POST /git/trees": writable(s.filled(s.createTree)),
 	} {
-		s.route(strings.Replace(pattern, " ", " /repos/{owner}/{repo}", 1), inRepo(handler))
+		s.route(strings.Replace(pattern, " ", " /repos/{owner}/{repo}", 1), inRepo(s.lagging(pattern, handler)))
 	}
 	return s
 }
+
+// DelayNewRepos makes the routes to a repo's contents fail until the repo is that old.
+func (s *Server) DelayNewRepos(lag time.Duration) { s.With(func(*forge.State) { s.lag = lag }) }
+
+func (s *Server) lagging(pattern string, handler func(*forge.Call, *forge.Repo)) func(*forge.Call, *forge.Repo) {
+	return func(c *forge.Call, repo *forge.Repo) {
+		switch {
+		case !strings.Contains(pattern, "/") || s.lag == 0 || c.Now().Sub(repo.Created) >= s.lag:
+			handler(c, repo)
+		case strings.Contains(pattern, "/git/"):
+			c.Refuse(http.StatusConflict, "Git Repository is empty.")
+		default:
+			notFound(c)
+		}
+	}
+}
+
+// LimitCreations refuses new repos, or allows them again. Other requests go on.
+func (s *Server) LimitCreations(spent bool) { s.With(func(*forge.State) { s.creationsSpent = spent }) }
+
+// RetireAPIVersion ends the support for the version 2022-11-28. A request that names no version gets the next.
+func (s *Server) RetireAPIVersion() { s.With(func(*forge.State) { s.versionRetired = true }) }
 
 // LimitPrimary answers every request with the code, 403 or 429, as when the hourly quota is spent, until Unlimit.
 func (s *Server) LimitPrimary(code int, resetIn time.Duration) {
@@ -151,16 +184,16 @@ func getMembership(c *call) {
 	}
 }
 
-func createInOrganisation(c *call) {
+func (s *Server) createInOrganisation(c *call) {
 	// The first owner is the user.
 	if i := c.Owner(c.Request.PathValue("owner")); i > 0 && c.reaches(c.Owners[i]) {
-		createRepo(c.Call, c.Owners[i])
+		s.createRepo(c.Call, c.Owners[i])
 	} else {
 		notFound(c.Call)
 	}
 }
 
-func createRepo(c *forge.Call, owner string) {
+func (s *Server) createRepo(c *forge.Call, owner string) {
 	var body struct {
 		Name, Description string
 		Private           bool
@@ -170,6 +203,8 @@ func createRepo(c *forge.Call, owner string) {
 	}
 	refuse := func(field, fault string) { invalid(c, "Repository creation failed.", "Repository", field, fault) }
 	switch name := notInAName.ReplaceAllString(body.Name, "-"); {
+	case s.creationsSpent:
+		refuse("name", "You have created too many repositories, too quickly. Please try again later.")
 	case strings.HasSuffix(name, ".wiki"):
 		refuse("name", "name cannot end in .wiki")
 	case strings.ContainsAny(body.Description, "\n\r\t"):

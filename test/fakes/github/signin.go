@@ -57,6 +57,21 @@ func (s *Server) AddApp(accounts ...string) string {
 // DeselectRepos keeps the App's installations to selected repos, and selects none.
 func (s *Server) DeselectRepos() { s.With(func(*forge.State) { s.someRepos = true }) }
 
+// Fence refuses every request of the App's installation on the account, as an IP allow list does.
+func (s *Server) Fence(account string) {
+	s.With(func(*forge.State) { s.fenced = append(s.fenced, account) })
+}
+
+// DeleteToken deletes a personal token, and with it every deploy key that it has added.
+func (s *Server) DeleteToken(token string) {
+	s.With(func(state *forge.State) {
+		state.Tokens[state.UserID(token)-1] = ""
+		for _, repo := range state.Repos {
+			repo.Keys = slices.DeleteFunc(repo.Keys, func(key forge.Key) bool { return key.AddedWith == token })
+		}
+	})
+}
+
 // EndSessions revokes every installation token.
 func (s *Server) EndSessions() { s.With(func(*forge.State) { clear(s.sessions) }) }
 
@@ -67,12 +82,17 @@ func bearer(c *forge.Call) string {
 func (s *Server) route(pattern string, handler func(*call)) {
 	s.Handle(strings.Replace(pattern, "/", "/api/v3/", 1), func(c *forge.Call) {
 		signedIn := s.sessions[bearer(c)]
-		if bearer(c) != s.Token && !c.Now().Before(signedIn.expires) {
+		switch {
+		case s.versionRetired && c.Request.Header.Get("X-GitHub-Api-Version") == "2022-11-28":
+			c.Refuse(http.StatusGone, "Gone")
+		case c.UserID(bearer(c)) == 0 && !c.Now().Before(signedIn.expires):
 			c.Refuse(http.StatusUnauthorized, "Bad credentials")
-			return
+		case slices.Contains(s.fenced, signedIn.account):
+			c.Refuse(http.StatusForbidden, "The `"+signedIn.account+"` organization has an IP allow list enabled")
+		default:
+			setQuota(c, 4000, time.Hour)
+			handler(&call{c, signedIn.account, s.someRepos})
 		}
-		setQuota(c, 4000, time.Hour)
-		handler(&call{c, signedIn.account, s.someRepos})
 	})
 }
 

@@ -27,9 +27,34 @@ func listTree(c *forge.Call, repo *forge.Repo) {
 	}))
 }
 
+// lastCommit stands for the id of the last commit that changed a file.
+func lastCommit(path, content string) string { return forge.SHA("commit", path, content) }
+
+func getFile(c *forge.Call, repo *forge.Repo) {
+	name := c.Request.PathValue("file")
+	content, exists := repo.Files[name]
+	if !exists || c.Request.URL.Query().Get("ref") != repo.DefaultBranch {
+		c.Refuse(http.StatusNotFound, "404 File Not Found")
+		return
+	}
+	c.Reply(http.StatusOK, forge.Object{
+		"file_path": name, "encoding": "base64", "content": []byte(content),
+		"blob_id": forge.SHA(content), "last_commit_id": lastCommit(name, content),
+	})
+}
+
+func getBranch(c *forge.Call, repo *forge.Repo) {
+	if len(repo.Commits) == 0 || c.Request.PathValue("branch") != repo.DefaultBranch {
+		c.Refuse(http.StatusNotFound, "404 Branch Not Found")
+		return
+	}
+	c.Reply(http.StatusOK, forge.Object{"name": repo.DefaultBranch, "protected": repo.Rules.Protected})
+}
+
 type commitAction struct {
 	Action, Content, Encoding string
 	Path                      string `json:"file_path"`
+	LastCommit                string `json:"last_commit_id"`
 }
 
 func createCommit(c *forge.Call, repo *forge.Repo) {
@@ -43,12 +68,22 @@ func createCommit(c *forge.Call, repo *forge.Repo) {
 	switch {
 	case !c.Decode(&body):
 		return
-	case repo.Archived || repo.MarkedForDeletion:
+	case repo.Archived || repo.MarkedForDeletion || repo.Rules.Protected:
 		c.Refuse(http.StatusForbidden, "403 Forbidden - You are not allowed to push into this branch")
 		return
 	case body.Branch == "" || (body.Branch != repo.DefaultBranch && len(repo.Commits) > 0):
 		c.Refuse(http.StatusBadRequest, "You can only create or edit files when you are on a branch")
 		return
+	case repo.Rules.KnownAuthors && body.Email != "":
+		c.Refuse(http.StatusBadRequest, "Author '"+body.Email+"' is not a member of team")
+		return
+	case !strings.HasPrefix(body.Message, repo.Rules.MessagePrefix):
+		c.Refuse(http.StatusBadRequest, "Commit message does not follow the pattern '^"+repo.Rules.MessagePrefix+"'")
+		return
+	}
+	author := forge.Author
+	if body.Email != "" {
+		author = body.Name + " <" + body.Email + ">"
 	}
 	files := maps.Clone(repo.Files)
 	for _, action := range body.Actions {
@@ -58,15 +93,9 @@ func createCommit(c *forge.Call, repo *forge.Repo) {
 		}
 	}
 	repo.Files, repo.DefaultBranch = files, body.Branch
-	repo.Commits = append(repo.Commits,
-		forge.Commit{Author: body.Name + " <" + body.Email + ">", Message: body.Message})
+	repo.Commits = append(repo.Commits, forge.Commit{Author: author, Message: body.Message})
 	c.Reply(http.StatusCreated,
-		forge.Object{
-			"id":           forge.SHA(repo.Commits),
-			"message":      body.Message,
-			"author_name":  body.Name,
-			"author_email": body.Email,
-		})
+		forge.Object{"id": forge.SHA(repo.Commits), "message": body.Message})
 }
 
 // applyTo returns GitLab's words if the action cannot be done.
@@ -78,6 +107,8 @@ func (a commitAction) applyTo(files map[string]string) string {
 		return "A file with this name already exists"
 	case a.Action != "create" && !exists:
 		return "A file with this name doesn't exist"
+	case a.LastCommit != "" && a.LastCommit != lastCommit(a.Path, files[a.Path]):
+		return "The file has changed since you started editing it: " + a.Path
 	case a.Action == "delete":
 		delete(files, a.Path)
 	case a.Encoding == "base64":

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,10 +14,7 @@ import (
 	"pawl.dev/pawl/test/fakes/forge"
 )
 
-const (
-	userID    = 1
-	ownerRole = 50
-)
+const ownerRole = 50
 
 var (
 	paging      = forge.Paging{Default: 20, Headers: true}
@@ -27,25 +25,35 @@ var (
 type Server struct {
 	*forge.Server
 	noTokenDescriptions bool
+	maxTokenDays        int
+	// blocked are the tokens of the users that are blocked.
+	blocked []string
+	// purging are the paths of the projects whose purge has begun.
+	purging []string
+	// belowMaintainer is set while the token's role is too low for a project's access tokens.
+	belowMaintainer bool
 }
 
 // New starts a GitLab on loopback that lasts as long as the test.
 func New(tb testing.TB, options ...forge.Option) *Server {
 	tb.Helper()
-	s := &Server{Server: forge.Start(tb, "glpat-", options...)}
+	s := &Server{Server: forge.Start(tb, "glpat-", options...), maxTokenDays: 365}
 	s.route("/", func(c *forge.Call) { c.Reply(http.StatusNotFound, forge.Object{"error": "404 Not Found"}) })
 	s.route("GET /version",
 		func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) })
 	s.route("GET /namespaces/{path}", getNamespace)
 	s.route("GET /user", getUser)
+	s.route("GET /users/{id}", s.getUserByID)
 	s.route("GET /groups/{path}/members/all/{user}", getMember)
-	s.route("POST /projects", createProject)
+	s.route("POST /projects", s.createProject)
 	for pattern, handler := range map[string]func(*forge.Call, *forge.Repo){
 		"GET ": getProject, "PUT ": editProject, "DELETE ": deleteProject,
 		"POST /archive": setArchived(true), "POST /unarchive": setArchived(false),
-		"GET /deploy_keys": listKeys, "POST /deploy_keys": addKey, "DELETE /deploy_keys/{id}": deleteKey,
-		"GET /variables": listVariables, "POST /variables": createVariable, "PUT /variables/{key}": updateVariable, "DELETE /variables/{key}": deleteVariable,
-		"GET /repository/tree": listTree, "GET /repository/blobs/{sha}/raw": forge.ServeBlob, "POST /repository/commits": createCommit,
+		"GET /deploy_keys": listKeys, "POST /deploy_keys": addKey, "PUT /deploy_keys/{id}": updateKey, "DELETE /deploy_keys/{id}": deleteKey,
+		"GET /variables": withCI(listVariables), "POST /variables": withCI(createVariable),
+		"PUT /variables/{key}": withCI(updateVariable), "DELETE /variables/{key}": withCI(deleteVariable),
+		"GET /repository/files/{file}": getFile, "GET /repository/branches/{branch}": getBranch,
+		"GET /repository/tree": listTree, "GET /repository/blobs/{sha}": forge.ServeBlob, "POST /repository/commits": createCommit,
 		"GET /access_tokens": s.listTokens, "POST /access_tokens": s.createToken, "DELETE /access_tokens/{id}": revokeToken,
 	} {
 		s.route(strings.Replace(pattern, " ", " /projects/{project}", 1), inProject(handler))
@@ -68,11 +76,36 @@ func (s *Server) Limit(pause time.Duration) {
 
 func (s *Server) route(pattern string, handler func(*forge.Call)) {
 	s.Handle(strings.Replace(pattern, "/", "/api/v4/", 1), func(c *forge.Call) {
-		if c.Request.Header.Get("Private-Token") != s.Token {
+		if c.UserID(tokenOf(c)) == 0 || slices.Contains(s.blocked, tokenOf(c)) {
 			c.Refuse(http.StatusUnauthorized, "401 Unauthorized")
 			return
 		}
 		handler(c)
+	})
+}
+
+func tokenOf(c *forge.Call) string { return c.Request.Header.Get("Private-Token") }
+
+// BlockUser blocks the token's user. The deploy keys that it created are still listed, and no longer work.
+func (s *Server) BlockUser(token string) {
+	s.With(func(*forge.State) { s.blocked = append(s.blocked, token) })
+}
+
+// SetPurging keeps paths taken by projects that no request shows any longer.
+func (s *Server) SetPurging(fullNames ...string) {
+	s.With(func(*forge.State) { s.purging = fullNames })
+}
+
+// Restore takes back the deletion of a project. If its old path is taken, the project gets a suffix.
+func (s *Server) Restore(id int64) {
+	s.With(func(state *forge.State) {
+		repo := state.ByID(id)
+		old, _, _ := strings.Cut(repo.FullName(), "-deletion_scheduled-")
+		if state.At(old) != nil {
+			old += "-Ab3xZ"
+		}
+		repo.MarkedForDeletion = false
+		state.Move(repo, old)
 	})
 }
 
@@ -97,11 +130,24 @@ func inProject(handler func(*forge.Call, *forge.Repo)) func(*forge.Call) {
 }
 
 func getUser(c *forge.Call) {
-	c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User})
+	c.Reply(http.StatusOK, forge.Object{"id": c.UserID(tokenOf(c)), "username": forge.User})
+}
+
+func (s *Server) getUserByID(c *forge.Call) {
+	id, state := int(c.Number("id")), "active"
+	if id < 1 || id > len(c.Tokens) {
+		c.Refuse(http.StatusNotFound, "404 User Not Found")
+		return
+	}
+	if slices.Contains(s.blocked, c.Tokens[id-1]) {
+		state = "blocked"
+	}
+	c.Reply(http.StatusOK, forge.Object{"id": id, "username": forge.User, "state": state})
 }
 
 func getMember(c *forge.Call) {
-	if c.IsMember(c.Request.PathValue("path")) && c.Number("user") == userID {
+	userID := c.UserID(tokenOf(c))
+	if c.IsMember(c.Request.PathValue("path")) && c.Number("user") == int64(userID) {
 		c.Reply(http.StatusOK, forge.Object{"id": userID, "username": forge.User, "access_level": ownerRole})
 	} else {
 		c.Refuse(http.StatusNotFound, "404 Group Not Found")
@@ -117,7 +163,7 @@ func getNamespace(c *forge.Call) {
 	c.Reply(http.StatusOK, forge.Object{"id": i + 1, "full_path": c.Owners[i]})
 }
 
-func createProject(c *forge.Call) {
+func (s *Server) createProject(c *forge.Call) {
 	var body struct {
 		Path, Description, Visibility string
 		Namespace                     int `json:"namespace_id"`
@@ -134,6 +180,9 @@ func createProject(c *forge.Call) {
 			forge.Object{
 				"path": []string{"must not start or end with a special character, or end with '.git' or '.atom'"},
 			})
+	case slices.Contains(s.purging, c.Owners[owner]+"/"+body.Path):
+		c.Refuse(http.StatusBadRequest,
+			forge.Object{"base": []string{"The project is still being deleted. Please try again later."}})
 	case c.At(c.Owners[owner]+"/"+body.Path) != nil:
 		c.Refuse(http.StatusBadRequest, forge.Object{"name": taken, "path": taken, "project_namespace.name": taken})
 	default:
@@ -156,7 +205,11 @@ func showProject(c *forge.Call, repo *forge.Repo) forge.Object {
 		"empty_repo":             len(repo.Commits) == 0,
 		"ssh_url_to_repo":        "git@gitlab.invalid:" + repo.FullName() + ".git",
 		"marked_for_deletion_on": nil,
+		"builds_access_level":    "enabled",
 		"visibility":             repo.Visibility(),
+	}
+	if repo.CIDisabled {
+		project["builds_access_level"] = "disabled"
 	}
 	if repo.MarkedForDeletion {
 		project["marked_for_deletion_on"] = c.Now().Format(time.DateOnly)

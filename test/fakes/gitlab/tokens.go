@@ -23,12 +23,18 @@ func (s *Server) TokenWorks(value string) (works bool) {
 // AgeToken brings the expiry of the token with that value closer, as if it had been issued so many days earlier.
 func (s *Server) AgeToken(value string, days int) {
 	s.withToken(value, func(_ *forge.State, _ *forge.Repo, token *forge.Token) {
-		token.Expires = token.Expires.AddDate(0, 0, -days)
+		token.Created, token.Expires = token.Created.AddDate(0, 0, -days), token.Expires.AddDate(0, 0, -days)
 	})
 }
 
 // DropTokenDescriptions makes the server one of those versions that have none.
 func (s *Server) DropTokenDescriptions() { s.With(func(*forge.State) { s.noTokenDescriptions = true }) }
+
+// LimitTokenLife sets the instance's maximum lifetime of access tokens.
+func (s *Server) LimitTokenLife(days int) { s.With(func(*forge.State) { s.maxTokenDays = days }) }
+
+// Demote takes the role that access tokens need from every user.
+func (s *Server) Demote() { s.With(func(*forge.State) { s.belowMaintainer = true }) }
 
 func (s *Server) withToken(value string, use func(*forge.State, *forge.Repo, *forge.Token)) {
 	s.With(func(state *forge.State) {
@@ -57,6 +63,9 @@ func (s *Server) showToken(c *forge.Call, token forge.Token) forge.Object {
 		"active":       isActive(c.State, token),
 		"revoked":      token.Revoked,
 	}
+	if !token.Created.IsZero() {
+		shown["created_at"] = token.Created
+	}
 	if s.noTokenDescriptions {
 		delete(shown, "description")
 	}
@@ -64,6 +73,10 @@ func (s *Server) showToken(c *forge.Call, token forge.Token) forge.Object {
 }
 
 func (s *Server) listTokens(c *forge.Call, repo *forge.Repo) {
+	if s.belowMaintainer {
+		c.Refuse(http.StatusUnauthorized, "401 Unauthorized")
+		return
+	}
 	c.Reply(http.StatusOK,
 		forge.Page(c, paging, repo.Tokens, func(token forge.Token) forge.Object { return s.showToken(c, token) }))
 }
@@ -78,16 +91,17 @@ func (s *Server) createToken(c *forge.Call, repo *forge.Repo) {
 	if !c.Decode(&body) {
 		return
 	}
+	latest := c.Now().Truncate(day).AddDate(0, 0, s.maxTokenDays)
 	switch expires, err := time.Parse(time.DateOnly, body.Expires); {
 	case body.Name == "" || len(body.Scopes) == 0 || err != nil:
 		c.Reply(http.StatusBadRequest, forge.Object{"error": "name, scopes or expires_at is missing or invalid"})
-	case expires.After(c.Now().Add(365 * day)):
+	case expires.After(latest):
 		c.Refuse(http.StatusBadRequest,
-			"400 Bad request - Expiration date must be before "+c.Now().Add(365*day).Format(time.DateOnly))
+			"400 Bad request - Expiration date must be before "+latest.Format(time.DateOnly))
 	default:
 		token := forge.Token{
 			ID: c.NextID(), Name: body.Name, Description: body.Description, Value: "glpat-" + rand.Text(),
-			Scopes: body.Scopes, AccessLevel: body.AccessLevel, Expires: expires,
+			Scopes: body.Scopes, AccessLevel: body.AccessLevel, Created: c.Now(), Expires: expires,
 		}
 		repo.Tokens = append(repo.Tokens, token)
 		shown := s.showToken(c, token)

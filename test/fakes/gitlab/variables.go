@@ -21,6 +21,7 @@ type variableBody struct {
 	Key, Value, Description *string
 	Protected, Masked, Raw  *bool
 	Scope                   *string `json:"environment_scope"`
+	Type                    *string `json:"variable_type"`
 	Filter                  struct {
 		Scope string `json:"environment_scope"`
 	}
@@ -50,10 +51,24 @@ func showVariable(v forge.Variable) forge.Object {
 		"raw":               v.Raw,
 		"environment_scope": cmp.Or(v.Scope, "*"),
 	}
+	if v.File {
+		shown["variable_type"] = "file"
+	}
 	if v.Hidden {
 		shown["value"] = nil
 	}
 	return shown
+}
+
+// withCI guards the routes that a project without CI/CD does not have. Older versions close them in an archive too.
+func withCI(handler func(*forge.Call, *forge.Repo)) func(*forge.Call, *forge.Repo) {
+	return func(c *forge.Call, repo *forge.Repo) {
+		if repo.CIDisabled || repo.Archived {
+			c.Refuse(http.StatusForbidden, "403 Forbidden")
+			return
+		}
+		handler(c, repo)
+	}
 }
 
 func listVariables(c *forge.Call, repo *forge.Repo) {
@@ -85,6 +100,9 @@ func updateVariable(c *forge.Call, repo *forge.Repo) {
 		return
 	}
 	if v := repo.Variables[i]; json.Unmarshal(raw, bodyOver(&v)) == nil && admit(c, &v) {
+		if body.Type != nil {
+			v.File = *body.Type == "file"
+		}
 		repo.Variables[i] = v
 		c.Reply(http.StatusOK, showVariable(v))
 	}
@@ -105,6 +123,9 @@ func admit(c *forge.Call, v *forge.Variable) bool {
 	switch {
 	case !variableKey.MatchString(v.Name):
 		c.Refuse(http.StatusBadRequest, forge.Object{"key": []string{"can contain only letters, digits and '_'."}})
+	case v.Hidden && !v.Masked:
+		c.Refuse(http.StatusBadRequest,
+			forge.Object{"base": []string{"Updating masked attribute is not allowed on updates for hidden variables."}})
 	case v.Masked && !maskable.MatchString(v.Value) && (!v.Raw || !maskableRaw.MatchString(v.Value)):
 		c.Refuse(http.StatusBadRequest, forge.Object{"value": []string{"is invalid"}})
 	default:

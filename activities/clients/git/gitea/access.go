@@ -21,19 +21,26 @@ func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey,
 	listed, _, err := git.List(ctx, h.api.In(repo), "list the deploy keys", read)
 	var keys []git.HostedKey
 	for _, key := range listed {
-		deployKey := git.DeployKey{Title: key.Title, Key: key.Key, Write: !key.ReadOnly}
-		keys = append(keys, git.HostedKey{ID: key.ID, DeployKey: deployKey})
+		keys = append(keys, hostedKey(key))
 	}
 	return keys, err
 }
 
-func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
-	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), func(_ context.Context, c *sdk.Client) error {
+func hostedKey(key *sdk.DeployKey) git.HostedKey {
+	return git.HostedKey{ID: key.ID, DeployKey: git.DeployKey{Title: key.Title, Key: key.Key, Write: !key.ReadOnly}}
+}
+
+func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) (git.HostedKey, error) {
+	var added *sdk.DeployKey
+	_, err := h.api.In(repo).Write(ctx, "add "+key.Name(), func(_ context.Context, c *sdk.Client) (err error) {
 		options := sdk.CreateKeyOption{Title: key.Title, Key: key.Key, ReadOnly: !key.Write}
-		_, _, err := c.CreateDeployKey(repo.Path, repo.Name, options)
+		added, _, err = c.CreateDeployKey(repo.Path, repo.Name, options)
 		return err
 	})
-	return err
+	if err != nil {
+		return git.HostedKey{}, err
+	}
+	return hostedKey(added), nil
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {

@@ -53,9 +53,9 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 }
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
-	author, now := sdk.Identity{Name: git.AuthorName, Email: git.AuthorEmail}, time.Now()
+	now := time.Now()
 	dates := sdk.CommitDateOptions{Author: now, Committer: now}
-	options := sdk.ChangeFilesOptions{Message: commit.Message, Author: author, Committer: author, Dates: dates}
+	options := sdk.ChangeFilesOptions{Message: commit.Message, Dates: dates}
 	for _, file := range commit.Files {
 		content := base64.StdEncoding.EncodeToString([]byte(file.Content))
 		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: content}
@@ -73,7 +73,10 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
 	if answer.Code == http.StatusNotFound && h.findsBranches(ctx, repo) {
 		repo.LacksHooks = true
-		_, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+		answer, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
+	}
+	if answer.Says("user cannot commit", "is protected", "protected branch") {
+		return h.api.Protected(repo, "a branch protection", answer)
 	}
 	return err
 }

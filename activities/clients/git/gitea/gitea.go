@@ -48,7 +48,7 @@ func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, erro
 	})
 }
 
-func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
+func (h *host) FindByID(ctx context.Context, id int64, _ string) (*git.Repo, error) {
 	return h.find(ctx, "read the repo", func(c *sdk.Client) (*sdk.Repository, *sdk.Response, error) {
 		return c.GetRepoByID(id)
 	})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
+	"net/http"
 
 	sdk "github.com/google/go-github/v57/github"
 	"golang.org/x/crypto/nacl/box"
@@ -12,29 +14,56 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
+const keysForbidden = "its organisation or enterprise forbids deploy keys, as new ones do by default. Have an " +
+	"owner allow deploy keys in the settings there, and replay"
+
+// deployKey has a field that the library's type lacks.
+type deployKey struct {
+	sdk.Key
+	// Enabled is nil on a GitHub Enterprise that has no policy for deploy keys.
+	Enabled *bool `json:"enabled"`
+}
+
+func (k deployKey) hosted() git.HostedKey {
+	key := git.HostedKey{ID: k.GetID()}
+	key.DeployKey = git.DeployKey{Title: k.GetTitle(), Key: k.GetKey(), Write: !k.GetReadOnly()}
+	if k.Enabled != nil && !*k.Enabled {
+		key.Fault = keysForbidden
+	}
+	return key
+}
+
 func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
-	read := func(ctx context.Context, c *sdk.Client, page int) ([]*sdk.Key, *sdk.Response, error) {
-		return c.Repositories.ListKeys(ctx, repo.Path, repo.Name, pageOf(page))
+	read := func(ctx context.Context, c *sdk.Client, page int) (keys []deployKey, _ *sdk.Response, _ error) {
+		path := fmt.Sprintf("repos/%s/keys?page=%d&per_page=%d", repo.Location, page, pageSize)
+		request, err := c.NewRequest(http.MethodGet, path, nil)
+		if err == nil {
+			_, err = c.Do(ctx, request, &keys)
+		}
+		return keys, nil, err
 	}
 	listed, _, err := git.List(ctx, h.in(ctx, repo), "list the deploy keys", read)
 	var keys []git.HostedKey
 	for _, key := range listed {
-		deployKey := git.DeployKey{Title: key.GetTitle(), Key: key.GetKey(), Write: !key.GetReadOnly()}
-		keys = append(keys, git.HostedKey{ID: key.GetID(), DeployKey: deployKey})
+		keys = append(keys, key.hosted())
 	}
 	return keys, err
 }
 
-func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
-	answer, err := h.in(ctx, repo).Write(ctx, "add "+key.Name(), func(ctx context.Context, c *sdk.Client) error {
+func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) (git.HostedKey, error) {
+	var added *sdk.Key
+	answer, err := h.in(ctx, repo).Write(ctx, "add "+key.Name(), func(ctx context.Context, c *sdk.Client) (err error) {
 		options := &sdk.Key{Title: &key.Title, Key: &key.Key, ReadOnly: new(!key.Write)}
-		_, _, err := c.Repositories.CreateKey(ctx, repo.Path, repo.Name, options)
+		added, _, err = c.Repositories.CreateKey(ctx, repo.Path, repo.Name, options)
 		return err
 	})
-	if answer.Says("already in use") {
-		return step.WithWayOut(err, "On GitHub a key serves only one repo: use another key, or generatedDeployKeys")
+	switch {
+	case answer.Says("already in use"):
+		err = step.WithWayOut(err, "On GitHub a key serves only one repo: use another key, or generatedDeployKeys")
+	case answer.Says("keys are disabled"):
+		err = git.UnusableKey(repo, key, keysForbidden)
 	}
-	return err
+	return git.HostedKey{ID: added.GetID(), DeployKey: key}, err
 }
 
 func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {

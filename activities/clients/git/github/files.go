@@ -2,9 +2,11 @@ package github
 
 import (
 	"context"
+	"encoding/base64"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,9 +19,15 @@ import (
 // emptyTree is the tree without entries, which git knows in every repo and GitHub does not let anyone create.
 const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
-func author() *sdk.CommitAuthor {
-	return &sdk.CommitAuthor{Name: new(git.AuthorName), Email: new(git.AuthorEmail)}
-}
+const (
+	plainMode      = "100644"
+	executableMode = "100755"
+)
+
+// ruleViolation matches how GitHub words the refusals of a branch protection and of a ruleset.
+var ruleViolation = regexp.MustCompile(
+	`(?i)protected branch|rule violation|through a pull request|merge queue|status check|not authorized to push|` +
+		`verified signature`)
 
 func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
 	var head *sdk.Reference
@@ -49,15 +57,21 @@ func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, e
 			"remove the templateFiles in subfolders")
 	}
 	for _, entry := range listed.Entries {
-		tree.Entries[entry.GetPath()] = git.TreeEntry{SHA: entry.GetSHA(), Folder: entry.GetType() == "tree"}
+		tree.Entries[entry.GetPath()] = git.TreeEntry{
+			SHA: entry.GetSHA(), Folder: entry.GetType() == "tree", Executable: entry.GetMode() == executableMode,
+		}
 	}
 	return tree, nil
 }
 
 func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
 	var content []byte
-	_, err := h.in(ctx, repo).Read(ctx, "read a file", func(ctx context.Context, c *sdk.Client) (err error) {
-		content, _, err = c.Git.GetBlobRaw(ctx, repo.Path, repo.Name, sha)
+	_, err := h.in(ctx, repo).Read(ctx, "read a file", func(ctx context.Context, c *sdk.Client) error {
+		// A raw file could not be told from a gateway's page.
+		blob, _, err := c.Git.GetBlob(ctx, repo.Path, repo.Name, sha)
+		if err == nil {
+			content, err = base64.StdEncoding.DecodeString(blob.GetContent())
+		}
 		return err
 	})
 	return string(content), err
@@ -84,15 +98,22 @@ func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commi
 		return step.Raced("GitHub does not show the first commit of repo %s yet", repo.Location)
 	}
 	file := commit.Files[0]
-	options := &sdk.RepositoryContentFileOptions{
-		Message: &commit.Message, Content: append([]byte{}, file.Content...), Author: author(), Committer: author(),
-	}
-	_, err := h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) error {
+	options := &sdk.RepositoryContentFileOptions{Message: &commit.Message, Content: append([]byte{}, file.Content...)}
+	return h.push(ctx, repo, func(ctx context.Context, c *sdk.Client) error {
 		// The library puts the path into the URL as it is.
 		escaped := (&url.URL{Path: file.Path}).EscapedPath()
 		_, _, err := c.Repositories.CreateFile(ctx, repo.Path, repo.Name, escaped, options)
 		return err
 	}, file.Content)
+}
+
+// push sends a request that moves the default branch.
+func (h *host) push(ctx context.Context, repo *git.Repo, request git.Request[*sdk.Client], secrets ...string) error {
+	s := h.in(ctx, repo)
+	answer, err := s.Write(ctx, "push to the default branch", request, secrets...)
+	if answer.Find(ruleViolation) != "" {
+		return s.Protected(repo, "a branch protection or ruleset", answer)
+	}
 	return err
 }
 
@@ -101,7 +122,7 @@ func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Comm
 	if err != nil {
 		return err
 	}
-	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}, Author: author(), Committer: author()}
+	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}}
 	created.Parents = []*sdk.Commit{{SHA: &commit.Base.Head}}
 	_, err = h.in(ctx, repo).Write(ctx, "change the files", func(ctx context.Context, c *sdk.Client) (err error) {
 		created, _, err = c.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
@@ -111,12 +132,11 @@ func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Comm
 		return err
 	}
 	// Without force, this is refused if the branch has moved on.
-	_, err = h.in(ctx, repo).Write(ctx, "push to the default branch", func(ctx context.Context, c *sdk.Client) error {
+	return h.push(ctx, repo, func(ctx context.Context, c *sdk.Client) error {
 		branch := &sdk.Reference{Ref: new("heads/" + repo.DefaultBranch), Object: &sdk.GitObject{SHA: created.SHA}}
 		_, _, err := c.Git.UpdateRef(ctx, repo.Path, repo.Name, branch, false)
 		return err
 	})
-	return err
 }
 
 // createTree returns the id of the tree that the commit leads to.
@@ -142,7 +162,10 @@ func (h *host) createTree(ctx context.Context, repo *git.Repo, commit git.Commit
 	}
 	var entries []*sdk.TreeEntry
 	for _, file := range commit.Files {
-		entry := &sdk.TreeEntry{Path: &file.Path, Mode: new("100644"), Type: new("blob")}
+		entry := &sdk.TreeEntry{Path: &file.Path, Mode: new(plainMode), Type: new("blob")}
+		if commit.Base.Entries[file.Path].Executable {
+			entry.Mode = new(executableMode)
+		}
 		switch {
 		case file.Delete:
 		case file.Content == "":

@@ -7,14 +7,24 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	sdk "github.com/google/go-github/v57/github"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
 )
 
-const product = "GitHub"
+const (
+	product  = "GitHub"
+	pageSize = 100
+
+	// contentsLag is how long the contents of a new repo may be out of reach.
+	contentsLag = 5 * time.Minute
+	// creationPause follows the refusal of too many new repos, for which GitHub names no time.
+	creationPause = 5 * time.Minute
+)
 
 type host struct {
 	credentials git.Credentials
@@ -27,7 +37,10 @@ type host struct {
 func New(credentials git.Credentials) git.Host { return &host{credentials: credentials} }
 
 func (h *host) Traits() git.Traits {
-	return git.Traits{Product: product, Actions: true, SecretTimes: true, LoneFirstFile: true, Lag: 30 * time.Second}
+	return git.Traits{
+		Product: product, Actions: true, SecretTimes: true, LoneFirstFile: true, KeysFollowSignIn: true,
+		Lag: 30 * time.Second,
+	}
 }
 
 // session sends requests with one bearer token.
@@ -43,7 +56,9 @@ func (h *host) session(bearer string) session {
 		if git.IsGitHubCloud(base.Host) {
 			base.Host, base.Path = "api."+base.Host, "/"
 		}
-		c := sdk.NewClient(h.credentials.HTTPClient()).WithAuthToken(bearer)
+		client := h.credentials.HTTPClient()
+		client.Transport = unversioned{client.Transport}
+		c := sdk.NewClient(client).WithAuthToken(bearer)
 		c.BaseURL = base
 		return c, nil
 	}
@@ -51,7 +66,17 @@ func (h *host) session(bearer string) session {
 		_, _, err := c.Meta.Get(ctx)
 		return err
 	}
-	return session{Credentials: h.credentials, Product: product, Connect: connect, Probe: probe}
+	return session{Credentials: h.credentials, Product: product, Connect: connect, Probe: probe, Lag: contentsLag}
+}
+
+// unversioned drops the API version that the library names, which GitHub answers with 410 once it has ended.
+// A request without one gets the oldest version that the host still supports.
+type unversioned struct{ http.RoundTripper }
+
+func (u unversioned) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Del("X-GitHub-Api-Version")
+	return u.RoundTripper.RoundTrip(request)
 }
 
 // in returns the session for requests about the repo.
@@ -59,7 +84,7 @@ func (h *host) in(ctx context.Context, repo *git.Repo) session {
 	return h.signIn(ctx, repo.Path).In(repo)
 }
 
-func pageOf(number int) *sdk.ListOptions { return &sdk.ListOptions{Page: number, PerPage: 100} }
+func pageOf(number int) *sdk.ListOptions { return &sdk.ListOptions{Page: number, PerPage: pageSize} }
 
 func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, error) {
 	if err := location.CheckFlat(product); err != nil {
@@ -76,29 +101,46 @@ func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, erro
 	return h.convert(repo)
 }
 
-func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
-	// The repo's owner is not known, so an App tries each of its installations.
-	owners := []string{""}
-	if app := h.credentials.App; app != nil && app.Installation == 0 {
-		if err := h.listInstallations(ctx); err != nil {
-			return nil, err
-		}
-		owners = slices.Sorted(maps.Keys(h.installations))
+// FindByID makes an App try its other installations too, since the repo may have been transferred.
+func (h *host) FindByID(ctx context.Context, id int64, lastOwner string) (*git.Repo, error) {
+	if app := h.credentials.App; app == nil || app.Installation != 0 {
+		return h.findUnder(ctx, id, lastOwner)
 	}
+	lastOwner = strings.ToLower(lastOwner)
+	repo, lastErr := h.findUnder(ctx, id, lastOwner)
+	if repo != nil || (lastErr != nil && !step.HasReason(lastErr, "GitHostDenied")) {
+		return repo, lastErr
+	}
+	if err := h.listInstallations(ctx); err != nil {
+		return nil, err
+	}
+	for _, owner := range slices.Sorted(maps.Keys(h.installations)) {
+		if owner == lastOwner {
+			continue
+		}
+		repo, err := h.findUnder(ctx, id, owner)
+		// An installation that has nothing to do with the repo may refuse, for example with an IP allow list.
+		unrelated := lastOwner != "" && step.IsPermanent(err)
+		if repo != nil || (err != nil && !unrelated) {
+			return repo, err
+		}
+	}
+	if h.installations[lastOwner] == nil {
+		return nil, nil
+	}
+	return nil, lastErr
+}
+
+func (h *host) findUnder(ctx context.Context, id int64, owner string) (*git.Repo, error) {
 	var repo *sdk.Repository
 	get := func(ctx context.Context, c *sdk.Client) (err error) {
 		repo, _, err = c.Repositories.GetByID(ctx, id)
 		return err
 	}
-	for _, owner := range owners {
-		switch found, err := h.signIn(ctx, owner).Lookup(ctx, "read the repo", get); {
-		case err != nil:
-			return nil, err
-		case found:
-			return h.convert(repo)
-		}
+	if found, err := h.signIn(ctx, owner).Lookup(ctx, "read the repo", get); !found {
+		return nil, err
 	}
-	return nil, nil
+	return h.convert(repo)
 }
 
 func (h *host) convert(repo *sdk.Repository) (*git.Repo, error) {
@@ -130,6 +172,11 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 		},
 	})
 	switch {
+	case answer.Says("too quickly"):
+		failure := step.Transient("GitHostRateLimited", "GitHub at %s limits how many repos Pawl creates in a short "+
+			"time", h.credentials.Endpoint).AsRefused()
+		failure.RetryAfter = creationPause
+		return nil, failure
 	case answer.Code == http.StatusUnprocessableEntity && answer.Says("already exists"):
 		return nil, git.NameTaken(err)
 	case answer.Code == http.StatusUnprocessableEntity && answer.Says("name "):

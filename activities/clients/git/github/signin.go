@@ -33,16 +33,23 @@ func (h *host) signIn(ctx context.Context, owner string) session {
 		return h.session(h.credentials.Token)
 	}
 	if app.Installation != 0 {
-		return h.asInstallation(ctx, app.Installation)
+		owner = "" // One token serves every owner.
+	}
+	return h.asInstallation(ctx, strings.ToLower(owner))
+}
+
+func (h *host) installationOn(ctx context.Context, owner string) (int64, error) {
+	if id := h.credentials.App.Installation; id != 0 {
+		return id, nil
 	}
 	if err := h.listInstallations(ctx); err != nil {
-		return session{Err: err}
+		return 0, err
 	}
-	installation, installed := h.installations[strings.ToLower(owner)]
+	installation, installed := h.installations[owner]
 	if !installed {
-		return session{Err: h.notInstalled("on " + strconv.Quote(owner))}
+		return 0, h.notInstalled("on " + strconv.Quote(owner))
 	}
-	return h.asInstallation(ctx, installation.GetID())
+	return installation.GetID(), nil
 }
 
 func (h *host) listInstallations(ctx context.Context) error {
@@ -58,8 +65,9 @@ func (h *host) listInstallations(ctx context.Context) error {
 	}
 	installations := map[string]*sdk.Installation{}
 	for _, installation := range listed {
-		if installation.SuspendedAt == nil {
-			installations[strings.ToLower(installation.GetAccount().GetLogin())] = installation
+		// An installation on an enterprise has no login, and reaches no repo.
+		if login := installation.GetAccount().GetLogin(); login != "" && installation.SuspendedAt == nil {
+			installations[strings.ToLower(login)] = installation
 		}
 	}
 	if len(installations) == 0 {
@@ -74,13 +82,15 @@ func (h *host) notInstalled(where string) error {
 		"path or installationID", h.credentials.Secret, where, h.credentials.Endpoint)
 }
 
-func (h *host) asInstallation(ctx context.Context, id int64) session {
-	key := h.credentials.Digest(h.credentials.Endpoint, h.credentials.App.ID, strconv.FormatInt(id, 10))
+// asInstallation keeps the token by its owner, so that the installations are listed only for a new token.
+func (h *host) asInstallation(ctx context.Context, owner string) session {
+	app := h.credentials.App
+	key := h.credentials.Digest(h.credentials.Endpoint, app.ID, strconv.FormatInt(app.Installation, 10), owner)
 	cached, _ := installationTokens.Load(key)
 	token, _ := cached.(*sdk.InstallationToken)
 	if time.Until(token.GetExpiresAt().Time) < tokenMargin {
 		var err error
-		if token, err = h.issueToken(ctx, id); err != nil {
+		if token, err = h.issueToken(ctx, owner); err != nil {
 			return session{Err: err}
 		}
 		installationTokens.Store(key, token)
@@ -95,7 +105,11 @@ func (h *host) asInstallation(ctx context.Context, id int64) session {
 	return s
 }
 
-func (h *host) issueToken(ctx context.Context, id int64) (*sdk.InstallationToken, error) {
+func (h *host) issueToken(ctx context.Context, owner string) (*sdk.InstallationToken, error) {
+	id, err := h.installationOn(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
 	var token *sdk.InstallationToken
 	// This changes nothing that outlasts the hour, so it counts as a read.
 	answer, err := h.asApp().Read(ctx, "sign in", func(ctx context.Context, c *sdk.Client) (err error) {

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
+	"regexp"
 	"time"
 
 	sdk "github.com/xanzy/go-gitlab"
@@ -15,52 +15,6 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-func (h *host) DeployKeys(ctx context.Context, repo *git.Repo) ([]git.HostedKey, error) {
-	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.ProjectDeployKey, *sdk.Response, error) {
-		return c.DeployKeys.ListProjectDeployKeys(int(repo.ID), new(sdk.ListProjectDeployKeysOptions(pageOf(page))))
-	}
-	listed, _, err := git.List(ctx, h.api.In(repo), "list the deploy keys", read)
-	var keys []git.HostedKey
-	for _, key := range listed {
-		keys = append(keys, hostedKey(key))
-	}
-	return keys, err
-}
-
-func hostedKey(key *sdk.ProjectDeployKey) git.HostedKey {
-	deployKey := git.DeployKey{Title: key.Title, Key: key.Key, Write: key.CanPush}
-	return git.HostedKey{ID: int64(key.ID), DeployKey: deployKey}
-}
-
-func (h *host) AddDeployKey(ctx context.Context, repo *git.Repo, key git.DeployKey) error {
-	var added *sdk.ProjectDeployKey
-	answer, err := h.api.In(repo).Write(ctx, "add "+key.Name(), func(_ context.Context, c *sdk.Client) (err error) {
-		options := &sdk.AddDeployKeyOptions{Title: &key.Title, Key: &key.Key, CanPush: &key.Write}
-		added, _, err = c.DeployKeys.AddDeployKey(int(repo.ID), options)
-		return err
-	})
-	if answer.Says("has already been taken") {
-		return step.WithWayOut(err, "GitLab knows the key with a comment, or as a user's key: use another key")
-	}
-	if err != nil || strings.TrimSpace(added.Title) == key.Title {
-		return err
-	}
-	// GitLab has shared another project's key, with that project's title. Pawl could never prune it under that title.
-	shared := hostedKey(added)
-	if err := h.RemoveDeployKey(ctx, repo, shared); err != nil {
-		return err
-	}
-	return step.Refusal("Conflict", "GitLab knows the key of %s as %s, and a key has one title in all projects: "+
-		"use that title, or another key", key.Name(), shared.Name())
-}
-
-func (h *host) RemoveDeployKey(ctx context.Context, repo *git.Repo, key git.HostedKey) error {
-	return h.api.In(repo).Remove(ctx, "remove "+key.Name(), func(_ context.Context, c *sdk.Client) error {
-		_, err := c.DeployKeys.DeleteDeployKey(int(repo.ID), int(key.ID))
-		return err
-	})
-}
-
 // everywhere is the scope of Pawl's variables. The same name in a narrower scope is another variable.
 const everywhere = "*"
 
@@ -68,11 +22,16 @@ func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVaria
 	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.ProjectVariable, *sdk.Response, error) {
 		return c.ProjectVariables.ListVariables(int(repo.ID), new(sdk.ListProjectVariablesOptions(pageOf(page))))
 	}
-	listed, _, err := git.List(ctx, h.api.In(repo), "list the variables", read)
+	listed, answer, err := git.List(ctx, h.api.In(repo), "list the variables", read)
+	if answer.Code == http.StatusForbidden && step.IsPermanent(err) && h.lacksCI(ctx, repo) {
+		return nil, step.Refusal("GitHostRefused", "CI/CD is switched off in repo %s, so GitLab closes its variables: "+
+			"switch it on in the project's settings, and replay", repo.Location)
+	}
 	var variables []git.HostedVariable
 	for _, v := range listed {
 		if v.EnvironmentScope == everywhere {
-			variables = append(variables, git.HostedVariable{Unreadable: v.Hidden, Variable: git.Variable{
+			isFile := v.VariableType == sdk.FileVariableType
+			variables = append(variables, git.HostedVariable{Unreadable: v.Hidden, File: isFile, Variable: git.Variable{
 				Name: v.Key, Value: v.Value, Description: v.Description,
 				Protected: v.Protected, Masked: v.Masked, Raw: v.Raw,
 			}})
@@ -81,12 +40,20 @@ func (h *host) Variables(ctx context.Context, repo *git.Repo) ([]git.HostedVaria
 	return variables, err
 }
 
+func (h *host) lacksCI(ctx context.Context, repo *git.Repo) bool {
+	var p project
+	_, err := h.api.Read(ctx, "read the repo", func(ctx context.Context, c *sdk.Client) error {
+		return direct(ctx, c, http.MethodGet, fmt.Sprint("projects/", repo.ID), nil, &p)
+	})
+	return err == nil && p.CIAccess == "disabled"
+}
+
 func (h *host) SetVariable(ctx context.Context, repo *git.Repo, v git.Variable, exists bool) error {
 	answer, err := h.api.In(repo).Write(ctx, "set "+v.String(), func(_ context.Context, c *sdk.Client) (err error) {
 		if exists {
 			_, _, err = c.ProjectVariables.UpdateVariable(int(repo.ID), v.Name, &sdk.UpdateProjectVariableOptions{
 				Value: &v.Value, Description: &v.Description, Protected: &v.Protected, Masked: &v.Masked, Raw: &v.Raw,
-				Filter: &sdk.VariableFilter{EnvironmentScope: everywhere},
+				VariableType: new(sdk.EnvVariableType), Filter: &sdk.VariableFilter{EnvironmentScope: everywhere},
 			})
 		} else {
 			_, _, err = c.ProjectVariables.CreateVariable(int(repo.ID), &sdk.CreateProjectVariableOptions{
@@ -121,6 +88,11 @@ type accessToken struct {
 
 func (t accessToken) expires() time.Time { return time.Time(*cmp.Or(t.ExpiresAt, &sdk.ISOTime{})) }
 
+func (t accessToken) created() time.Time { return *cmp.Or(t.CreatedAt, &time.Time{}) }
+
+// latestExpiry matches the refusal of a token that would outlive the instance's maximum.
+var latestExpiry = regexp.MustCompile(`must be before \d{4}-\d\d-\d\d`)
+
 func tokensPath(repo *git.Repo) string { return fmt.Sprintf("projects/%d/access_tokens", repo.ID) }
 
 func (h *host) AccessTokens(ctx context.Context, repo *git.Repo) ([]git.HostedToken, error) {
@@ -128,10 +100,15 @@ func (h *host) AccessTokens(ctx context.Context, repo *git.Repo) ([]git.HostedTo
 		err = direct(ctx, c, http.MethodGet, tokensPath(repo), pageOf(page), &tokens)
 		return tokens, nil, err
 	}
-	listed, _, err := git.List(ctx, h.api.In(repo), "list the access tokens", read)
+	listed, answer, err := git.List(ctx, h.api.In(repo), "list the access tokens", read)
+	if answer.Code == http.StatusUnauthorized {
+		// The same token has just read the project, so it is valid.
+		return nil, h.api.Denied("list the access tokens of repo "+repo.String(), "that takes the role Maintainer")
+	}
 	var working []git.HostedToken
 	for _, token := range listed {
-		hosted := git.HostedToken{ID: int64(token.ID), Name: token.Name, Expires: token.expires()}
+		hosted := git.HostedToken{ID: int64(token.ID), Name: token.Name}
+		hosted.Created, hosted.Expires = token.created(), token.expires()
 		var description string
 		if json.Unmarshal(token.Description, &description) == nil {
 			hosted.Description = &description
@@ -152,7 +129,10 @@ func (h *host) IssueAccessToken(ctx context.Context, repo *git.Repo, order git.T
 	answer, err := h.api.In(repo).Write(ctx, "create an access token", func(ctx context.Context, c *sdk.Client) error {
 		return direct(ctx, c, http.MethodPost, tokensPath(repo), options, &issued)
 	})
+	latest, parseErr := time.Parse("must be before "+time.DateOnly, answer.Find(latestExpiry))
 	switch {
+	case parseErr == nil:
+		return git.AccessToken{}, git.ExpiryTooLateError{Latest: latest, Refusal: err}
 	case answer.Code == http.StatusBadRequest && answer.Says("permission"):
 		return git.AccessToken{}, step.WithWayOut(err,
 			"That takes a personal access token, and on GitLab.com a paid tier")
@@ -161,7 +141,9 @@ func (h *host) IssueAccessToken(ctx context.Context, repo *git.Repo, order git.T
 	case issued.ID == 0 || issued.Token == "":
 		return git.AccessToken{}, h.api.Foreign()
 	}
-	return git.AccessToken{ID: int64(issued.ID), Value: issued.Token, Expires: issued.expires()}, nil
+	return git.AccessToken{
+		ID: int64(issued.ID), Value: issued.Token, Created: issued.created(), Expires: issued.expires(),
+	}, nil
 }
 
 func (h *host) RevokeAccessToken(ctx context.Context, repo *git.Repo, id int64) error {

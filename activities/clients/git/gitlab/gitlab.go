@@ -4,7 +4,6 @@ package gitlab
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 const product = "GitLab"
@@ -38,7 +38,9 @@ func New(credentials git.Credentials) git.Host {
 	return &host{api{Credentials: credentials, Product: product, Connect: connect, Probe: probe}}
 }
 
-func (h *host) Traits() git.Traits { return git.Traits{Product: product, VariableDescriptions: true} }
+func (h *host) Traits() git.Traits {
+	return git.Traits{Product: product, VariableDescriptions: true, KeysFollowSignIn: true}
+}
 
 // direct sends a request whose options or answer have fields that the library's own types lack.
 func direct(ctx context.Context, c *sdk.Client, method, path string, options, answer any) error {
@@ -60,6 +62,7 @@ type project struct {
 	Visibility    string    `json:"visibility"`
 	SSHURL        string    `json:"ssh_url_to_repo"`
 	DefaultBranch string    `json:"default_branch"`
+	CIAccess      string    `json:"builds_access_level"`
 	MarkedOn      string    `json:"marked_for_deletion_on"`
 	MarkedAt      string    `json:"marked_for_deletion_at"`
 }
@@ -73,7 +76,7 @@ func (h *host) Find(ctx context.Context, location git.Location) (*git.Repo, erro
 	return repo, nil
 }
 
-func (h *host) FindByID(ctx context.Context, id int64) (*git.Repo, error) {
+func (h *host) FindByID(ctx context.Context, id int64, _ string) (*git.Repo, error) {
 	return h.find(ctx, "read the repo", fmt.Sprint(id))
 }
 
@@ -128,9 +131,11 @@ func (h *host) Create(ctx context.Context, location git.Location, description st
 		return direct(ctx, c, http.MethodPost, "projects", options, &p)
 	})
 	switch {
+	case answer.Says("still being deleted"):
+		return nil, step.Transient("StillDeleting", "GitLab is still purging a former %s", location).AsRefused()
 	case answer.Code == http.StatusBadRequest && answer.Says("has already been taken"):
 		return nil, git.NameTaken(err)
-	case answer.Code == http.StatusBadRequest && (answer.Says("path ") || answer.Says("name ")):
+	case answer.Code == http.StatusBadRequest && answer.Says("path ", "name "):
 		return nil, git.BadName(err)
 	case err != nil:
 		return nil, err
@@ -181,12 +186,15 @@ func remove(ctx context.Context, api api, purpose, phrase string, request git.Re
 	return err
 }
 
-func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
-	var user *sdk.User
-	_, err := h.api.Read(ctx, "read its own user", func(_ context.Context, c *sdk.Client) (err error) {
-		user, _, err = c.Users.CurrentUser()
-		return err
+func (h *host) ownUser(ctx context.Context) (user sdk.User, _ error) {
+	_, err := h.api.Read(ctx, "read its own user", func(ctx context.Context, c *sdk.Client) error {
+		return direct(ctx, c, http.MethodGet, "user", nil, &user)
 	})
+	return user, err
+}
+
+func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
+	user, err := h.ownUser(ctx)
 	if err != nil || user.IsAdmin || strings.EqualFold(user.Username, owner) {
 		return err == nil, err
 	}
@@ -197,52 +205,4 @@ func (h *host) SeesAllRepos(ctx context.Context, owner string) (bool, error) {
 	}
 	found, err := h.api.Lookup(ctx, "read its role in group "+owner, readRole)
 	return found && member.AccessLevel >= sdk.GuestPermissions, err
-}
-
-func (h *host) Tree(ctx context.Context, repo *git.Repo, deep bool) (git.Tree, error) {
-	read := func(_ context.Context, c *sdk.Client, page int) ([]*sdk.TreeNode, *sdk.Response, error) {
-		return c.Repositories.ListTree(int(repo.ID), &sdk.ListTreeOptions{ListOptions: pageOf(page), Recursive: &deep})
-	}
-	nodes, answer, err := git.List(ctx, h.api.In(repo), "list the files", read)
-	if answer.Code == http.StatusNotFound {
-		return git.Tree{}, nil // The repo is empty.
-	}
-	tree := git.Tree{Entries: map[string]git.TreeEntry{}}
-	for _, node := range nodes {
-		tree.Entries[node.Path] = git.TreeEntry{SHA: node.ID, Folder: node.Type == "tree"}
-	}
-	return tree, err
-}
-
-func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, error) {
-	var content []byte
-	_, err := h.api.In(repo).Read(ctx, "read a file", func(_ context.Context, c *sdk.Client) (err error) {
-		content, _, err = c.Repositories.RawBlobContent(int(repo.ID), sha)
-		return err
-	})
-	return string(content), err
-}
-
-func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
-	options := &sdk.CreateCommitOptions{
-		Branch: &repo.DefaultBranch, CommitMessage: &commit.Message,
-		AuthorName: new(git.AuthorName), AuthorEmail: new(git.AuthorEmail),
-	}
-	for _, file := range commit.Files {
-		action := &sdk.CommitActionOptions{Action: new(sdk.FileDelete), FilePath: &file.Path}
-		if !file.Delete {
-			// As text, GitLab would change its line ends.
-			content := base64.StdEncoding.EncodeToString([]byte(file.Content))
-			action.Action, action.Encoding, action.Content = new(sdk.FileCreate), new("base64"), &content
-		}
-		if file.Replace {
-			action.Action = new(sdk.FileUpdate)
-		}
-		options.Actions = append(options.Actions, action)
-	}
-	_, err := h.api.In(repo).Write(ctx, "change the files", func(_ context.Context, c *sdk.Client) error {
-		_, _, err := c.Commits.CreateCommit(int(repo.ID), options)
-		return err
-	}, commit.Contents()...)
-	return err
 }

@@ -142,6 +142,6 @@ func (d Doctor) signInTo(ctx context.Context, ref object.Ref, data map[string][]
 		return "", err
 	}
 	defer done()
-	_, err = host.FindByID(ctx, math.MaxInt32)
+	_, err = host.FindByID(ctx, math.MaxInt32, "")
 	return host.Traits().Product + " at " + credentials.Endpoint, err
 }
