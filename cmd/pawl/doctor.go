@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,26 +17,31 @@ import (
 func newDoctorCommand(g *globals) *cobra.Command {
 	s := settings.Default()
 	var output format
+	timeout := 30 * time.Second
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check Kubernetes, Temporal, Vault and git credentials, and say how to fix each",
 		Long: `Check what Pawl depends on, and say how to fix what is wrong. It exits 1 if a check fails.
 
-It checks with its own settings, rights and network, so run it as a worker would. It changes nothing and
-prints no secret. It does sign in to Vault and to the git hosts, as a worker would.`,
+It checks with its own settings, rights and network, so run it as a worker would. It signs in to Vault and
+to the git hosts, and has the workers run a workflow that changes nothing. It prints no secret.`,
 		Example: `  pawl doctor
 
   # With a worker's own settings, rights and network
   kubectl -n pawl-system exec deploy/pawl-worker -- pawl doctor`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, output) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, timeout, output) },
 	}
 	addAccessFlags(cmd, &s)
+	cmd.Flags().Var(durationFlag{&timeout}, "timeout", "How long the workers have to run a workflow")
 	output.addFlag(cmd)
 	return cmd
 }
 
-func (g *globals) doctor(ctx context.Context, s settings.Settings, output format) error {
+func (g *globals) doctor(ctx context.Context, s settings.Settings, timeout time.Duration, output format) error {
+	if timeout < time.Second {
+		return fail(exitUsage, "--timeout is too short: use at least 1s")
+	}
 	if err := completeSettings(&s); err != nil {
 		return err
 	}
@@ -50,7 +56,7 @@ func (g *globals) doctor(ctx context.Context, s settings.Settings, output format
 		Kubernetes: config, KubernetesErr: configErr,
 		ExplainKubernetes: func(err error) error { return explainKubernetes(config, err) },
 		Temporal:          temporal, TemporalNamespace: temporal.namespace,
-		PingTemporal: temporal.ping, ExplainTemporal: temporal.explain,
+		PingTemporal: temporal.ping, ExplainTemporal: temporal.explain, WorkerTimeout: timeout,
 	}.Run(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -18,7 +18,7 @@ import (
 // diagnose returns what `pawl doctor` finds, as "result: message" by "system/check".
 func (s *scene) diagnose(settings []string, args ...string) map[string]string {
 	s.Helper()
-	cmd := env.Command(s.Ctx, "pawl", append([]string{"doctor", "-o=json"}, args...)...)
+	cmd := env.Command(s.Ctx, "pawl", append([]string{"doctor", "-o=json", "--timeout=2m"}, args...)...)
 	cmd.Env = append(cmd.Env, settings...)
 	printed, _ := cmd.Output() // Its exit code is checked below.
 	require.NoError(s, env.secrets.LeaksIn(map[string][]byte{"doctor's output": printed}))
@@ -70,6 +70,7 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			"Kubernetes/admission policies":      "ok",
 			"Kubernetes/system namespace":        "failed: .* run `pawl install`",
 			"Temporal/search attributes":         "ok",
+			"Temporal/start a workflow":          "ok",
 			"Temporal/workflows on pawl":         "ok",
 			"Temporal/steps on pawl-git":         "ok",
 			"Vault/sign-in":                      "ok",
@@ -100,14 +101,14 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 	})
 	s.assertFindings(
 		s.diagnose([]string{"VAULT_TOKEN=" + narrow.Auth.ClientToken}, own, "--temporal-namespace", s.Uniq("bare"),
-			"--as=nobody"),
+			"--as=nobody", "--timeout=1s"),
 		map[string]string{
-			"Kubernetes/CRDs":             "skipped: .* as an administrator",
-			"Git/credentials":             "skipped",
-			"Temporal/search attributes":  "failed: missing: PawlKind",
-			"Temporal/steps on pawl-bulk": "failed: no worker polls",
-			"Vault/sign-in":               "warning: .* expires in",
-			"Vault/policy":                `failed: .* delete kv/metadata/t-example/\*`,
+			"Kubernetes/CRDs":            "skipped: .* as an administrator",
+			"Git/credentials":            "skipped",
+			"Temporal/search attributes": "failed: missing: PawlKind",
+			"Temporal/workflows on pawl": "failed: no worker ran",
+			"Vault/sign-in":              "warning: .* expires in",
+			"Vault/policy":               `failed: .* delete kv/metadata/t-example/\*`,
 		})
 	s.assertFindings(s.diagnose([]string{"VAULT_TOKEN=hvs.unknown-to-vault", "KUBECONFIG=" + t.TempDir() + "/none"},
 		"--temporal-namespace", s.Uniq("none")),
@@ -132,10 +133,12 @@ func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 	home, lab, hub := withNamespaces(s).Namespace("system").Name, gitlab.New(s), github.New(s)
 	hub.AddOwner("acme")
 	for name, data := range map[string]map[string]string{
-		"gitlab":  {"endpoint": lab.URL, "token": lab.Token},
-		"github":  {"type": "github", "endpoint": hub.URL, "token": hub.Token},
-		"app":     {"type": "github", "endpoint": hub.URL, "appID": github.AppID, "privateKey": hub.AddApp("acme")},
-		"swapped": {"endpoint": lab.URL, "token": hub.Token},
+		"gitlab":   {"endpoint": lab.URL, "token": lab.Token},
+		"github":   {"type": "github", "endpoint": hub.URL, "token": hub.Token},
+		"app":      {"type": "github", "endpoint": hub.URL, "appID": github.AppID, "privateKey": hub.AddApp("acme")},
+		"astray":   {"type": "gitea", "endpoint": env.GiteaURL() + "/astray", "token": env.GiteaToken()},
+		"mistyped": {"type": "gitlab", "endpoint": env.GiteaURL(), "token": env.GiteaToken()},
+		"swapped":  {"endpoint": lab.URL, "token": hub.Token},
 	} {
 		created := secret(name)
 		created.Namespace, created.StringData = home, data
@@ -149,12 +152,14 @@ func TestDoctorSignsInAsAWorkerWould(t *testing.T) {
 			"--vault-secret-id-file="+auth.SecretIDFile)
 	}
 	s.assertFindings(diagnose(), map[string]string{
-		"Git/" + home + "/gitlab":  "ok: GitLab at",
-		"Git/" + home + "/github":  "ok: GitHub at",
-		"Git/" + home + "/app":     "ok: GitHub at",
-		"Git/" + home + "/swapped": "warning: .*replace it",
-		"Vault/sign-in":            "ok",
-		"Vault/policy":             "ok",
+		"Git/" + home + "/gitlab":   "ok: GitLab at",
+		"Git/" + home + "/github":   "ok: GitHub at",
+		"Git/" + home + "/app":      "ok: GitHub at",
+		"Git/" + home + "/astray":   "warning",
+		"Git/" + home + "/mistyped": "warning",
+		"Git/" + home + "/swapped":  "warning: .*replace it",
+		"Vault/sign-in":             "ok",
+		"Vault/policy":              "ok",
 	})
 	_, err := env.vault.Auth().Token().LookupWithContext(s.Ctx, door.LastToken())
 	require.ErrorContains(t, err, "bad token", "it has signed out")

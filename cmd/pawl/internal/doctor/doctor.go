@@ -1,4 +1,5 @@
-// Package doctor checks what Pawl depends on, and says how to fix it. It changes nothing, and prints no secret.
+// Package doctor checks what Pawl depends on, and says how to fix it. It prints no secret, and its only write is a
+// workflow that changes nothing.
 package doctor
 
 import (
@@ -57,6 +58,8 @@ type Doctor struct {
 	Temporal          client.Client
 	TemporalNamespace string
 	PingTemporal      func(context.Context) error
+	// WorkerTimeout is how long the workers have to run a workflow.
+	WorkerTimeout time.Duration
 
 	GitHosts *git.Hosts
 }

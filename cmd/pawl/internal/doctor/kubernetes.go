@@ -93,12 +93,12 @@ func (d Doctor) checkKubernetes(ctx context.Context, c *cluster, r *report) {
 	d.checkRuns(ctx, c, r)
 }
 
-// compare checks the manifests whose kind has the given prefix. It ignores fields that only the live object has.
+// compare checks the manifests whose kind has the given prefix.
 func (c *cluster) compare(
 	ctx context.Context, r *report, check string, manifests []*unstructured.Unstructured, kind string, onDrift Result,
 ) {
 	var count int
-	var missing, different []string
+	var missing, deleted, different []string
 	for _, wanted := range manifests {
 		if !strings.HasPrefix(wanted.GetKind(), kind) {
 			continue
@@ -111,7 +111,9 @@ func (c *cluster) compare(
 			missing = append(missing, name)
 		case r.failed(check, err):
 			return
-		case !equality.Semantic.DeepDerivative(wanted.Object["spec"], live.Object["spec"]):
+		case object.Deleting(live):
+			deleted = append(deleted, name)
+		case !hasSpecOf(live, wanted):
 			different = append(different, name)
 		}
 	}
@@ -119,12 +121,26 @@ func (c *cluster) compare(
 	case len(missing) > 0:
 		r.add(check, Failed, "missing: %s. If a group is switched off, give the same --groups here. Otherwise %s",
 			some(missing), reinstall)
+	case len(deleted) > 0:
+		r.add(check, Failed, "being deleted: %s. Once that has ended, %s", some(deleted), reinstall)
 	case len(different) > 0:
 		r.add(check, onDrift, "not as this version of pawl has them: %s. "+
 			"Use the version that is installed, or %s", some(different), reinstall)
 	default:
 		r.add(check, OK, "all %d are up to date", count)
 	}
+}
+
+// hasSpecOf ignores the API server's defaults, but not a part that someone has added, such as a binding's exemptions.
+func hasSpecOf(live, wanted *unstructured.Unstructured) bool {
+	has, _ := live.Object["spec"].(map[string]any)
+	wants, _ := wanted.Object["spec"].(map[string]any)
+	for field := range has {
+		if wants[field] == nil && field != "conversion" {
+			return false
+		}
+	}
+	return equality.Semantic.DeepDerivative(wants, has)
 }
 
 func (d Doctor) checkSystemNamespace(ctx context.Context, c *cluster, r *report) {
@@ -148,7 +164,7 @@ func (d Doctor) checkLease(ctx context.Context, c *cluster, r *report) {
 		r.add(check, Skipped, "no trigger has run with --leader-elect")
 	case r.failed(check, err):
 	case holder == nil || *holder == "" || renewed == nil || time.Since(renewed.Time) > time.Minute:
-		r.add(check, Warning, "no trigger renews Lease %s/%s: start one and read its log, "+
+		r.add(check, Failed, "no trigger renews Lease %s/%s: start one and read its log, "+
 			"or delete the Lease if --leader-elect is now off", lease.Namespace, lease.Name)
 	default:
 		r.add(check, OK, "%s", *holder)

@@ -2,38 +2,34 @@ package doctor
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"time"
+	"fmt"
+	"strings"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/core/run"
 )
 
-// A poll lasts a minute, and Temporal lists a worker for some minutes after its last poll.
-const maxPollAge = 90 * time.Second
-
 func (d Doctor) checkTemporal(ctx context.Context, r *report) {
-	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
+	reading, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
-	err := d.PingTemporal(ctx)
+	err := d.PingTemporal(reading)
 	if err == nil {
 		request := &workflowservice.DescribeNamespaceRequest{Namespace: d.TemporalNamespace}
-		_, err = d.Temporal.WorkflowService().DescribeNamespace(ctx, request)
+		_, err = d.Temporal.WorkflowService().DescribeNamespace(reading, request)
 		err = d.ExplainTemporal(err)
 	}
 	if r.failed("namespace", err) {
 		return
 	}
 	r.add("namespace", OK, "%s", d.TemporalNamespace)
-	d.checkAttributes(ctx, r)
-	d.checkPollers(ctx, r, "workflows", d.Settings.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	for _, queue := range run.Queues {
-		d.checkPollers(ctx, r, "steps", queue.Name(d.Settings.TaskQueue), enums.TASK_QUEUE_TYPE_ACTIVITY)
-	}
+	d.checkAttributes(reading, r)
+	d.checkWorkflow(ctx, r)
 }
 
 // checkAttributes queries by each search attribute, because listing the attributes needs an operator's rights.
@@ -56,22 +52,56 @@ func (d Doctor) checkAttributes(ctx context.Context, r *report) {
 	r.add(check, OK, "all %d are there", len(run.Attributes))
 }
 
-func (d Doctor) checkPollers(ctx context.Context, r *report, work, queue string, queueType enums.TaskQueueType) {
-	check := work + " on " + queue
-	described, err := d.Temporal.DescribeTaskQueue(ctx, queue, queueType)
-	if r.failed(check, d.ExplainTemporal(err)) {
+// checkWorkflow runs a workflow, because no read shows that one can run. Temporal answers reads while its database
+// takes no writes, and lists a worker for minutes after its death.
+func (d Doctor) checkWorkflow(ctx context.Context, r *report) {
+	probe, err := d.startProbe(ctx)
+	if r.failed("start a workflow", err) {
 		return
 	}
-	var workers []string
-	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < maxPollAge {
-			workers = append(workers, poller.GetIdentity())
+	r.add("start a workflow", OK, "%s", probe.GetID())
+
+	ctx, cancel := context.WithTimeout(ctx, d.WorkerTimeout)
+	defer cancel()
+	check := "workflows on " + d.Settings.TaskQueue
+	var failures run.ProbeResult
+	if err := probe.Get(ctx, &failures); ctx.Err() != nil || isTimeout(err) {
+		r.add(check, Failed, "no worker ran the workflow within %s: start `pawl worker` of this version, "+
+			"or set --task-queue and TEMPORAL_NAMESPACE as the workers have them", d.WorkerTimeout)
+		return
+	} else if r.failed(check, d.ExplainTemporal(err)) {
+		return
+	}
+	r.add(check, OK, "a worker ran it")
+	for _, queue := range run.Queues {
+		check := "steps on " + queue.Name(d.Settings.TaskQueue)
+		if failure := failures[queue]; failure != "" {
+			r.add(check, Failed, "%s", failure)
+		} else {
+			r.add(check, OK, "a worker took one")
 		}
 	}
-	if len(workers) == 0 {
-		r.add(check, Failed, "no worker polls: start `pawl worker`, "+
-			"or set --task-queue and TEMPORAL_NAMESPACE as the workers have them")
-		return
+}
+
+func (d Doctor) startProbe(ctx context.Context) (client.WorkflowRun, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	options := client.StartWorkflowOptions{
+		ID: "probe/" + strings.ToLower(rand.Text()), TaskQueue: d.Settings.TaskQueue,
+		// This ends a probe that no worker takes.
+		WorkflowExecutionTimeout: d.WorkerTimeout + callTimeout,
 	}
-	r.add(check, OK, "polled in the last %.0f seconds by %s", maxPollAge.Seconds(), some(workers))
+	// Half of the time is left for the workflow to report on a step that took too long.
+	probe, err := d.Temporal.ExecuteWorkflow(ctx, options, run.ProbeWorkflow, d.WorkerTimeout/2)
+	if _, denied := errors.AsType[*serviceerror.PermissionDenied](err); denied || err == nil {
+		return probe, d.ExplainTemporal(err)
+	}
+	return nil, fmt.Errorf("the server answers reads, but starts no workflow: check that Temporal's database "+
+		"takes writes and is not full, and read Temporal's log. The error is: %w", err)
+}
+
+// isTimeout covers the server's own answer, which can come just before the caller's deadline.
+func isTimeout(err error) bool {
+	_, answered := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	return answered || errors.Is(err, context.DeadlineExceeded)
 }
