@@ -115,11 +115,12 @@ type revision struct {
 
 func (w *waits) nextScrape() { w.pending, w.pendingBefore = map[revision]time.Time{}, w.pending }
 
-// since returns the zero time for an object that does not wait.
+// since returns the zero time for an object that does not wait. A wait with a known end counts from that end.
 func (w *waits) since(obj v1alpha1.Object, state status.State, now time.Time) time.Time {
 	switch state {
 	case status.StateBlocked:
-		return status.Ready(*obj.GetRunStatus()).LastTransitionTime.Time
+		reported := obj.GetRunStatus()
+		return cmp.Or(reported.WaitingUntil, new(status.Ready(*reported).LastTransitionTime)).Time
 	case status.StatePending:
 		key := revision{obj.GetUID(), obj.GetGeneration()}
 		w.pending[key] = cmp.Or(w.pendingBefore[key], now)
