@@ -1,5 +1,5 @@
-// Package limiter limits how many of a worker's steps use one external host at once, so that a burst does not swamp
-// the host, and a slow host does not occupy all of the worker's slots.
+// Package limiter keeps a worker's steps from swamping an outside system, and a system that is slow or down from
+// occupying the worker. It has a concurrency limit for each host, circuit breakers, and slots that a stuck step lends.
 package limiter
 
 import (
@@ -34,7 +34,7 @@ type PerHost struct {
 }
 
 type queue struct {
-	slots chan struct{}
+	slots *Slots
 
 	mu sync.Mutex
 	// length counts the steps that are running or waiting.
@@ -48,14 +48,17 @@ type queue struct {
 // Acquire waits for one of the host's slots, and returns the function that releases the slot. A waiting step occupies
 // the worker, so Acquire fails at once if the expected wait is longer than maxWait.
 func (l *PerHost) Acquire(ctx context.Context, host string, slots int) (release func(), err error) {
-	stored, _ := l.queues.LoadOrStore(host, &queue{slots: make(chan struct{}, slots)})
+	stored, found := l.queues.Load(host)
+	if !found {
+		stored, _ = l.queues.LoadOrStore(host, &queue{slots: NewSlots(slots)})
+	}
 	q := stored.(*queue)
 	if !q.enqueue(l.MaxQueue) {
 		return nil, errBusy
 	}
 	select {
-	case q.slots <- struct{}{}:
-		return q.acquired(), nil
+	case <-q.slots.free:
+		return q.acquired(CallerOf(ctx)), nil
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-time.After(maxWait):
@@ -74,7 +77,7 @@ func (l *queue) enqueue(maxQueue int) bool {
 		l.lastAcquired = time.Now()
 	}
 	// Every running step has lasted at least since lastAcquired, which exposes a host that hangs.
-	roundsAhead := max(l.length/cap(l.slots)-1, 0)
+	roundsAhead := max(l.length/l.slots.size-1, 0)
 	expectedWait := time.Duration(roundsAhead) * max(l.average, time.Since(l.lastAcquired))
 	if maxQueue > 0 && l.length >= maxQueue || expectedWait > maxWait {
 		return false
@@ -83,16 +86,21 @@ func (l *queue) enqueue(maxQueue int) bool {
 	return true
 }
 
-func (l *queue) acquired() (release func()) {
+func (l *queue) acquired(caller *Caller) (release func()) {
+	forget := func() {}
+	if caller != nil {
+		forget = caller.Hold(l.slots, caller)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	start := time.Now()
 	l.lastAcquired = start
 	return func() {
+		forget()
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.length--
 		l.average += (time.Since(start) - l.average) / 4
-		<-l.slots
+		l.slots.Release()
 	}
 }
