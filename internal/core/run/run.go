@@ -57,10 +57,16 @@ type Wake struct {
 
 	// Owners tells the run of a namespace whose copies to sync, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
+
+	// RetryOnly marks a worker's nudge, which only ends a backoff. A worker knows nothing of the other fields.
+	RetryOnly bool `json:"retryOnly,omitempty"`
 }
 
 // Merge combines w with a later signal. An owner that both name takes its place in the later signal's order.
 func (w Wake) Merge(later Wake) Wake {
+	if later.RetryOnly {
+		return w
+	}
 	isRepeated := func(owner object.Ref) bool { return slices.Contains(later.Owners, owner) }
 	later.Owners = append(slices.DeleteFunc(w.Owners, isRepeated), later.Owners...)
 	later.Fingerprint = cmp.Or(later.Fingerprint, w.Fingerprint)
