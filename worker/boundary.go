@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"pawl.dev/pawl/internal/core/brake"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -27,6 +28,8 @@ type boundary struct {
 	running prometheus.Gauge
 	// stopping ends when a worker that stops has waited long enough for its steps.
 	stopping context.Context
+	breakers *limiter.Breakers
+	slots    slots
 }
 
 func (b *boundary) InterceptActivity(_ context.Context, next inbound) inbound {
@@ -47,7 +50,9 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 		ctx, measured = step.WithMeter(ctx)
 		defer keepAlive(ctx, measured)()
 	}
-	interruptible, interrupt := context.WithCancel(ctx)
+	caller := &limiter.Caller{Breakers: b.breakers, Object: info.WorkflowExecution.ID, Kind: info.WorkflowType.Name}
+	b.slots.occupy(caller, info)
+	interruptible, interrupt := context.WithCancel(limiter.WithCaller(ctx, caller))
 	defer interrupt()
 	defer context.AfterFunc(b.stopping, interrupt)()
 	returned, err := a.Next.ExecuteActivity(interruptible, in)
@@ -67,6 +72,9 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	case failure.Class != step.ClassSuperseded && failure.Reason != brake.ReasonPaused:
 		slog.WarnContext(ctx, "Step failed",
 			"attempt", info.Attempt, "reason", failure.Reason, "error", failure.Message)
+	}
+	if failure.Class == step.ClassTransient {
+		failure.RetryAfter = max(failure.RetryAfter, caller.RetryAfter())
 	}
 	result.Output = nil
 	failure.Partial = result

@@ -11,6 +11,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/workflows"
@@ -43,20 +44,21 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 	interrupted, interrupt := context.WithCancel(context.Background())
 	w := &Worker{metrics: o.Metrics, interrupt: interrupt}
 	guard := &pauseGuard{brakes: kube.Brakes{Client: activities.Lifecycle.Kube, Namespace: o.Settings.SystemNamespace}}
+	breakers := &limiter.Breakers{Wake: func(id string) { retryNow(interrupted, temporal, id) }}
 	for _, queue := range run.Queues {
 		name := queue.Name(o.Settings.TaskQueue)
-		outer := &boundary{metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted}
+		outer := &boundary{
+			metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted,
+			breakers: breakers, slots: newSlots(o.Settings.MaxSteps),
+		}
 		poller := worker.New(temporal, name, worker.Options{
 			Interceptors:          []interceptor.WorkerInterceptor{outer, guard},
 			OnFatalError:          o.OnFatalError,
 			DisableWorkflowWorker: queue != run.QueueMain,
 
-			// Local activities run within a workflow task, so this bounds the load on the API server,
-			// and keeps each task of a burst well inside its timeout.
-			MaxConcurrentWorkflowTaskExecutionSize: 16,
-			MaxConcurrentWorkflowTaskPollers:       8,
-			MaxConcurrentActivityExecutionSize:     o.Settings.MaxSteps,
-			MaxConcurrentActivityTaskPollers:       4,
+			Tuner:                            outer.slots.tuner(),
+			MaxConcurrentWorkflowTaskPollers: 8,
+			MaxConcurrentActivityTaskPollers: 4,
 
 			// After a worker is killed, its workflows move to another this quickly.
 			StickyScheduleToStartTimeout: time.Second,
@@ -73,6 +75,12 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 		w.pollers = append(w.pollers, poller)
 	}
 	return w
+}
+
+// retryNow ends the backoff of a run. If the signal is lost, the run's own timer does that.
+func retryNow(ctx context.Context, temporal client.Client, workflowID string) {
+	wake := run.Wake{Reason: "what it had to wait for answers again", RetryOnly: true}
+	_ = temporal.SignalWorkflow(ctx, workflowID, "", run.SignalNudge, wake)
 }
 
 // Start begins to poll. A worker that has failed to start cannot be tried again.

@@ -22,7 +22,9 @@ const (
 	// steps under load.
 	HeartbeatTimeout = 5 * time.Second
 
-	localTimeout      = 15 * time.Second
+	// localTimeout outlasts the 30 seconds that an admission webhook may take, so that the API server gets to name the
+	// webhook. A step that is stuck in such a call lends its slot to other workflows.
+	localTimeout      = 40 * time.Second
 	localFirstTimeout = 2 * time.Second
 	bulkTimeout       = 6 * time.Hour
 	// externalPickUp is how long a team's own worker has to take an activity.

@@ -46,7 +46,8 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{next} })
+	stuck := &backlog{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{webhookGuard{next, stuck}} })
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
