@@ -44,6 +44,9 @@ func classify(err error, verb string, ref object.Ref) error {
 	if errors.Is(err, errWriteInPlan) {
 		return step.Permanent("InternalError", "cannot %s %s: %v", verb, ref, errWriteInPlan)
 	}
+	if failure := classifyWebhook(err, verb, ref); failure != nil {
+		return failure
+	}
 	if meta.IsNoMatchError(err) {
 		return NotServed(ref.Parent().Kind)
 	}
