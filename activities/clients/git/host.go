@@ -133,7 +133,11 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 		return nil, nil, step.Permanent("InvalidCredentials", "the key \"type\" of %s must be %s",
 			credentials.Secret, strings.Join(slices.Sorted(maps.Keys(h.Types)), " or "))
 	}
-	done, err := h.Limiter.Acquire(ctx, credentials.Endpoint, stepsPerHost)
+	queue, slots := credentials.Endpoint, stepsPerHost
+	if credentials.isGitHub() {
+		queue, slots = credentials.quota(), 1 // GitHub asks each user to send one request at a time.
+	}
+	done, err := h.Limiter.Acquire(ctx, queue, slots)
 	if err != nil {
 		return nil, nil, limiter.Classify(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
 	}

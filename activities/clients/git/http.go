@@ -7,9 +7,15 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"pawl.dev/pawl/activities/clients/httpclient"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/text"
 )
 
@@ -17,7 +23,47 @@ const maxAnswer = 8 << 20
 
 // HTTPClient returns a client that follows no redirect, so a repo's old location cannot pass for its present one.
 func (c Credentials) HTTPClient() *http.Client {
-	return httpclient.New(recorder{c.authorities.SharedTransport()})
+	breaker := httpclient.Breaker{Next: c.authorities.SharedTransport(), Credential: c.quota(), RateLimit: rateLimitOf}
+	if c.isGitHub() {
+		breaker.Next = writePacer{breaker.Next, breaker.Credential}
+	}
+	return httpclient.New(recorder{breaker})
+}
+
+func (c Credentials) isGitHub() bool { return c.Type == "github" }
+
+// quota identifies what the host counts the requests of. An App's tokens change, but its quota does not.
+func (c Credentials) quota() string {
+	if c.App != nil {
+		return c.Digest("quota", c.Endpoint, strconv.FormatInt(c.App.Installation, 10))
+	}
+	return c.Digest("quota", c.Endpoint)
+}
+
+func rateLimitOf(response *http.Response, body []byte) (time.Duration, bool) {
+	message := (&exchange{response: response, errorBody: body}).message()
+	return rateLimitDelay(response.Header, message), isRateLimit(response, message)
+}
+
+// GitHub asks for a second between writes when there are many, and allows 80 in a minute. The burst is within that,
+// and is enough for a new repo.
+const writeInterval, writeBurst = time.Second, 15
+
+var writeRates sync.Map // quota → *rate.Limiter
+
+// writePacer spaces the writes that a worker makes with one credential.
+type writePacer struct {
+	http.RoundTripper
+	quota string
+}
+
+func (p writePacer) RoundTrip(request *http.Request) (*http.Response, error) {
+	isSignIn := strings.HasSuffix(request.URL.Path, "/access_tokens")
+	if ctx := request.Context(); limiter.CallerOf(ctx) != nil && request.Method != http.MethodGet && !isSignIn {
+		writes, _ := writeRates.LoadOrStore(p.quota, rate.NewLimiter(rate.Every(writeInterval), writeBurst))
+		time.Sleep(writes.(*rate.Limiter).Reserve().Delay()) // A second at most, since the steps take turns.
+	}
+	return p.RoundTripper.RoundTrip(request)
 }
 
 // exchange is what went over the wire for one call. Each client library wraps errors in its

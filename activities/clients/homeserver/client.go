@@ -40,7 +40,7 @@ func New(proxy string) (*Client, error) {
 		}
 		transport.Proxy = http.ProxyURL(parsed)
 	}
-	client := httpclient.New(transport)
+	client := httpclient.New(httpclient.Breaker{Next: transport})
 	client.Timeout = timeout
 	return &Client{http: client}, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/httpclient"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const (
@@ -37,6 +38,8 @@ type guard struct {
 	*http.Transport
 	plainHTTP bool
 	silence   time.Duration
+	// logins identifies the pull secrets, whose tokens differ in each session.
+	logins string
 }
 
 func newGuard(access Access) (*guard, error) {
@@ -44,7 +47,7 @@ func newGuard(access Access) (*guard, error) {
 	if !found && len(access.CABundle) > 0 {
 		return nil, step.Permanent("InvalidCABundle", "The registry's CA bundle holds no certificate. Give it in PEM")
 	}
-	return &guard{authorities.NewTransport(), access.PlainHTTP, maxSilence}, nil
+	return &guard{authorities.NewTransport(), access.PlainHTTP, maxSilence, text.HashJSON(access.PullSecrets)}, nil
 }
 
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -54,7 +57,7 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	watchdog := time.AfterFunc(g.silence, func() { cancel(os.ErrDeadlineExceeded) })
-	response, err := g.Transport.RoundTrip(request.WithContext(ctx))
+	response, err := httpclient.Breaker{Next: g.Transport, Credential: g.logins}.RoundTrip(request.WithContext(ctx))
 	watchdog.Stop()
 	body := &watchedBody{ctx: ctx, cancel: cancel, watchdog: watchdog, silence: g.silence}
 	if err != nil {

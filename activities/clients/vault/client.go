@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
+	"pawl.dev/pawl/activities/clients/httpclient"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -55,6 +56,8 @@ func New(address string, auth settings.VaultAuth) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the VAULT_* settings: %w", err)
 	}
+	// The library sets up a Unix socket only on its own transport, so that is wrapped afterwards.
+	config.HttpClient.Transport = httpclient.Breaker{Next: config.HttpClient.Transport}
 	client.ClearToken() // Each request carries its own token.
 	parsed.User = nil
 	c := &Client{api: client, address: parsed.String()}
