@@ -72,7 +72,8 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 	if err != nil {
 		return Reply{}, err
 	}
-	client := httpclient.New(c.authorities.SharedTransport())
+	breaker := httpclient.Breaker{Next: c.authorities.SharedTransport(), Credential: text.Hash(c.secrets...)}
+	client := httpclient.New(breaker)
 	if c.oauth != nil {
 		token, err := w.token(ctx, client, c)
 		if err != nil {

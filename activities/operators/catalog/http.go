@@ -76,7 +76,8 @@ func download(request *http.Request, roots []byte, last sourceID) (fetched, erro
 	} else if conditional {
 		request.Header.Set("If-Modified-Since", last.modified)
 	}
-	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect}).Do(request)
+	client := &http.Client{Transport: httpclient.Breaker{Next: transport}, CheckRedirect: checkRedirect}
+	response, err := client.Do(request)
 	if err != nil {
 		return fetched{}, unreachable(err, where)
 	}
