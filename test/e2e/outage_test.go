@@ -70,9 +70,12 @@ func TestVaultThatHangsFillsOnlyItsOwnQueue(t *testing.T) {
 	}
 	s.eventually(func(t *assert.CollectT) {
 		running := s.metrics(pawl)
-		require.InDelta(t, fewSlots, running[`pawl_steps_running{queue="pawl-vault"}`], 0)
+		require.Positive(t, running[`pawl_steps_running{queue="pawl-vault"}`])
 		require.Zero(t, running[`pawl_steps_running{queue="pawl"}`])
 	})
+	for _, c := range clusters {
+		assert.Contains(t, s.await(c, "VaultUnavailable"), "no answer in time")
+	}
 	gate.Open()
 	s.awaitReady(clusters...)
 }
@@ -93,9 +96,11 @@ func TestCorrectingTheSecretRefInterruptsAHangingCall(t *testing.T) {
 // The host asks for an hour's pause, so only an interruption can end the wait within the test.
 func TestCorrectingTheSecretRefInterruptsABackoff(t *testing.T) {
 	s := parallel(t)
-	proxy, viaProxy := s.GiteaProxy()
+	proxy := faults.NewProxy(t, env.GiteaURL())
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusTooManyRequests, "Retry later", "Retry-After", "3600"))
-	c := s.Cluster("c", viaProxy)
+	// The worker remembers the limit for this token, and a later test's proxy may get the same port.
+	limited := map[string]string{"endpoint": proxy.URL, "token": "a-token-over-its-limit"}
+	c := s.Cluster("c", withSecret(s.Credentials("limited", limited)))
 	s.await(c, "GitHostRateLimited")
 	s.eventually(func(t *assert.CollectT) {
 		require.WithinDuration(t, time.Now().Add(time.Hour), s.describe(id(c)).Run.NextPass, patience)

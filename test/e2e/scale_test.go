@@ -62,6 +62,11 @@ func (s scaledOut) slowHostAndRolloutDelayNothingElse() {
 	for i := range 2*fewSlots + 2 {
 		slow = append(slow, s.Cluster(fmt.Sprintf("slow%02d-", i), viaProxy))
 	}
+	// That lasts only until the first requests have timed out.
+	s.eventually(func(t *assert.CollectT) {
+		require.Contains(t, s.must("kubectl", "get", "clusters", "-l", "scene="+s.Tenant),
+			"other objects are ahead in the queue")
+	})
 	s.Namespace("held", "hold", s.Tenant)
 	b := s.bundle(fmt.Sprintf(`{sources: [{inLine: %q}], target: {configMap: {key: ca.pem}}}`, root("scaled").PEM))
 	host.AwaitRequest()
@@ -76,10 +81,6 @@ func (s scaledOut) slowHostAndRolloutDelayNothingElse() {
 			require.Contains(t, status.Ready(*c.GetRunStatus()).Message, "Create repo")
 		})
 	}
-	s.eventually(func(t *assert.CollectT) {
-		require.Contains(t, s.must("kubectl", "get", "clusters", "-l", "scene="+s.Tenant),
-			"other objects are ahead in the queue")
-	})
 	other := s.Cluster("other")
 	s.settle(other)
 	assert.Less(s, s.metrics(s.workers...)[`pawl_steps_running{queue="pawl-git"}`], float64(fewSlots),

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -31,6 +32,7 @@ type Gate struct {
 	tb            testing.TB
 	reached, open chan struct{}
 	reach         func()
+	requests      atomic.Int32
 	// Open lets every held request go on.
 	Open func()
 }
@@ -45,6 +47,7 @@ func NewGate(tb testing.TB) *Gate {
 
 // Before is the fault that holds a request before the server sees it.
 func (g *Gate) Before(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+	g.requests.Add(1)
 	g.reach()
 	<-g.open
 	forward(w)
@@ -57,6 +60,9 @@ func (g *Gate) After(_ http.ResponseWriter, forward func(http.ResponseWriter)) {
 	<-g.open
 	panic(http.ErrAbortHandler)
 }
+
+// Requests returns how many requests have come to Before.
+func (g *Gate) Requests() int { return int(g.requests.Load()) }
 
 // AwaitRequest returns once a request is being held.
 func (g *Gate) AwaitRequest() {
