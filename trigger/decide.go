@@ -7,6 +7,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pawl.dev/pawl/internal/core/run"
 )
 
 const (
@@ -32,6 +34,7 @@ type signalState struct {
 	batch batch
 
 	drift DriftBackoff
+	pace  pace
 }
 
 type batch struct {
@@ -45,26 +48,6 @@ func (b *batch) endsAt(cause string, now time.Time) time.Time {
 		b.cause, b.opened, b.changed = cause, cmp.Or(b.opened, now), now
 	}
 	return earlier(b.changed.Add(batchQuiet), b.opened.Add(longestBatch))
-}
-
-// DriftMemory is how long a repair is remembered.
-const DriftMemory = time.Minute
-
-// DriftBackoff repairs drift ever more slowly while it keeps coming back, as something may be undoing each repair.
-type DriftBackoff struct {
-	repairedAt time.Time
-	pause      time.Duration
-}
-
-// AllowedAt returns when the next repair may start.
-func (b *DriftBackoff) AllowedAt() time.Time { return b.repairedAt.Add(b.pause) }
-
-// Note counts a repair.
-func (b *DriftBackoff) Note(now time.Time) {
-	if now.Sub(b.repairedAt) > b.pause+DriftMemory {
-		b.pause = 0
-	}
-	b.repairedAt, b.pause = now, min(max(2*b.pause, 100*time.Millisecond), DriftMemory)
 }
 
 type action int
@@ -83,6 +66,8 @@ const (
 type decision struct {
 	action action
 	reason string
+	// isNew is set for the first signal of a need.
+	isNew bool
 	// early is set for the first, frequent checks of a run. They may be left out while Temporal is busy.
 	early bool
 	// requeueAt is zero if only a change should bring the object back.
@@ -93,30 +78,20 @@ type decision struct {
 func decide(n Need, m signalState, now time.Time) (decision, signalState) {
 	resumed := m.resumed
 	m.resumed = false
+	if n.Cause == "" {
+		m.pace.unanswered = 0
+	}
 	switch {
 	case n == Need{}:
 		m.signalled, m.recheckAt, m.recheckIn, m.batch = "", time.Time{}, 0, batch{}
 		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
 			m.resyncAt = time.Time{}
-			return decision{action: nudge, reason: "the resync is due", requeueAt: now}, m
+			return decision{action: nudge, reason: run.Resync, requeueAt: now}, m
 		}
 		return decision{requeueAt: m.resyncAt}, m
 
 	case n.Cause != "" && n.Cause != m.signalled:
-		if n.Batched {
-			if end := m.batch.endsAt(n.Cause, now); now.Before(end) {
-				return decision{requeueAt: end}, m
-			}
-		}
-		m.batch = batch{}
-		if n.Drift {
-			if allowed := m.drift.AllowedAt(); now.Before(allowed) {
-				return decision{requeueAt: allowed}, m
-			}
-			m.drift.Note(now)
-		}
-		m.signalled, m.recheckIn, m.recheckAt = n.Cause, firstRecheck, now.Add(firstRecheck)
-		return decision{action: signal, reason: n.Reason, requeueAt: m.recheckAt}, m
+		return decideChange(n, m, now)
 	}
 
 	m.signalled = n.Cause
@@ -130,6 +105,33 @@ func decide(n Need, m signalState, now time.Time) (decision, signalState) {
 	m.recheckIn = min(max(2*m.recheckIn, firstRecheck), lastRecheck)
 	m.recheckAt = now.Add(m.recheckIn)
 	return decision{action: ensureOpen, reason: n.Reason, early: m.recheckIn < lastRecheck, requeueAt: m.recheckAt}, m
+}
+
+// decideChange is decide for a need that has not been signalled yet.
+func decideChange(n Need, m signalState, now time.Time) (decision, signalState) {
+	allowed := m.pace.allowedAt(n)
+	if n.Drift {
+		allowed = m.drift.AllowedAt()
+	} else if n.Batched {
+		if end := m.batch.endsAt(n.Cause, now); end.After(allowed) {
+			allowed = end
+		}
+	}
+	if now.Before(allowed) {
+		return decision{requeueAt: allowed}, m
+	}
+	if n.Drift {
+		m.drift.Note(now)
+	} else {
+		m.pace.note(n, now)
+	}
+	m.batch, m.signalled, m.recheckIn, m.recheckAt = batch{}, n.Cause, firstRecheck, now.Add(firstRecheck)
+	d := decision{action: signal, reason: n.Reason, isNew: true, requeueAt: m.recheckAt}
+	m.pace.unanswered++
+	if m.pace.unanswered > interruptions {
+		d.action = nudge
+	}
+	return d, m
 }
 
 // earlier takes the zero time to mean never.

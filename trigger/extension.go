@@ -58,6 +58,9 @@ type Request struct {
 
 	trigger     *Trigger
 	fingerprint fingerprint
+	// fight is a repair that keeps repeating. unsettled tells the run of that, or of an input that keeps changing.
+	fight     fight
+	unsettled run.Outcome
 	// notBefore postpones the decision.
 	notBefore time.Time
 	// listed is the first cache whose index the inputs have used. The signal carries its resource version.
@@ -78,13 +81,16 @@ func (r *Request) use(informer *Informer) *Informer {
 	return informer
 }
 
+// RepairRepeats reports whether something keeps undoing the object's repairs.
+func (r *Request) RepairRepeats() bool { return !r.fight.until.IsZero() }
+
 // Nudge asks for another pass, and lets a pass that is under way finish.
 func (r *Request) Nudge(ctx context.Context, reason string) error {
 	return r.signal(ctx, run.SignalNudge, reason)
 }
 
 func (r *Request) signal(ctx context.Context, name, reason string) error {
-	wake := run.Wake{Reason: reason, Fingerprint: r.fingerprint.String()}
+	wake := run.Wake{Reason: reason, Fingerprint: r.fingerprint.String(), Unsettled: r.unsettled}
 	if r.listed != nil {
 		wake.ListVersion = r.listed.GetStore().LastStoreSyncResourceVersion()
 	}

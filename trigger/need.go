@@ -10,8 +10,10 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // Need is why an object is not settled. The zero value means that it is.
@@ -22,6 +24,10 @@ type Need struct {
 	Cause string
 	// Drift is set if someone has undone Pawl's work. Drift that keeps coming back is repaired ever more slowly.
 	Drift bool
+	// Damage says what was undone, if that is known.
+	Damage Damage
+	// Input is set if an object that the steps read has changed. An input that keeps changing is slowed down.
+	Input bool
 	// Batched waits a moment for more changes.
 	Batched bool
 }
@@ -33,7 +39,11 @@ func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
 		if reported.Fingerprint == "" && !object.Deleting(r.Object) {
 			changed = kind.Part{Reason: "it is new"}
 		}
-		return Need{Reason: changed.Reason, Cause: r.fingerprint.String(), Batched: changed.Batched}, nil
+		isOwn := reported.Fingerprint == "" || slices.Contains(r.fingerprint[:ownParts], changed)
+		return Need{
+			Reason: changed.Reason, Cause: r.fingerprint.String(), Batched: changed.Batched,
+			Input: !isOwn && !changed.Batched,
+		}, nil
 	}
 	if lost, err := t.lostSafeguard(ctx, r); lost != (Need{}) || err != nil {
 		return lost, err
@@ -49,13 +59,31 @@ func (t *Trigger) needOf(ctx context.Context, r *Request) (Need, error) {
 	case drift != Need{} || err != nil:
 		// Drift can last while the object is stalled. A deadline that passes meanwhile must still be signalled.
 		drift.Cause += overdue.Cause
+		if last := reported.LastRun; drift.Drift && last != nil {
+			// A repair may be undone before the caches have seen it. Only the status then shows that it took place.
+			drift.Cause += last.RunID
+		}
 		return drift, err
 	case overdue != Need{}:
 		return overdue, nil
-	case status.Unfinished(*reported):
-		return Need{Reason: "it is unfinished, and no run was open"}, nil
 	}
-	return Need{}, nil
+	return t.outdatedOutcome(r, *reported), nil
+}
+
+// outdatedOutcome returns a need if the inputs are as the status says, but its outcome is not the last word.
+func (t *Trigger) outdatedOutcome(r *Request, reported v1alpha1.RunStatus) Need {
+	switch reason, fights := status.Ready(reported).Reason, r.RepairRepeats(); {
+	case reason == step.ReasonSettingsDiffer:
+		// The open run may hold the settings of an earlier trigger.
+		return Need{Reason: "Pawl's settings changed", Cause: t.settingsDigest}
+	case reason == run.ReasonSucceeded && fights:
+		return Need{Reason: "a repair keeps repeating", Cause: run.ReasonRepairRepeats}
+	case reason == run.ReasonRepairRepeats && !fights:
+		return Need{Reason: "its last repair has lasted", Cause: run.ReasonSucceeded}
+	case status.Unfinished(reported):
+		return Need{Reason: "it is unfinished, and no run was open"}
+	}
+	return Need{}
 }
 
 // passedDeadline returns the need of the latest deadline that has passed. So a missed deadline hides no later one.
@@ -114,6 +142,11 @@ func (f fingerprint) String() string {
 		hashes[i] = part.Hash
 	}
 	return strings.Join(hashes, ".")
+}
+
+// requests returns the parts that only a person moves: all of the object's own, but for its generation.
+func (f fingerprint) requests(obj v1alpha1.Object) string {
+	return fmt.Sprint(obj.GetUID(), object.Deleting(obj), f[1:ownParts])
 }
 
 // change returns the first part that a stored fingerprint lacks, and reports whether the two differ.

@@ -121,7 +121,7 @@ func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (
 	live, err := objects.Get(ctx, ref.Name, metav1.GetOptions{})
 	drift := Need{Cause: ref.ID() + watched.Digest, Drift: !resource.Ephemeral}
 	if apierrors.IsNotFound(err) && watched.Digest != "" {
-		drift.Reason = ref.String() + " was deleted"
+		drift.Reason, drift.Damage = ref.String()+" was deleted", Damage{Object: ref, Deleted: true}
 		return drift, nil
 	}
 	if err != nil {
@@ -130,6 +130,7 @@ func (t *Trigger) driftOf(ctx context.Context, watched v1alpha1.WatchedObject) (
 	switch now := object.Watch(live); {
 	case now.Digest != watched.Digest || live.GetLabels()[v1alpha1.LabelManaged] != object.ManagedAsObject:
 		drift.Reason = ref.String() + " changed"
+		drift.Damage = Damage{Object: ref, Wanted: watched.Digest, Writer: object.OtherWriter(live)}
 		return drift, nil
 	case now.State != watched.State:
 		return Need{Reason: ref.String() + " " + now.State, Cause: ref.ID() + watched.State + now.State}, nil

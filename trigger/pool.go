@@ -30,7 +30,8 @@ type Pool struct {
 	config *rest.Config
 	rest   rest.Interface
 	// notify is called with the dependency of an optional informer that has synced or was stopped.
-	notify func(...object.Ref)
+	notify   func(...object.Ref)
+	watchdog watchdog
 
 	mu sync.RWMutex
 	// ctx is nil until the pool has started.
@@ -66,7 +67,7 @@ func (p *Pool) Ensure(w Watch) *Informer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.informers[w.ID] == nil {
-		p.informers[w.ID] = p.newInformer(w)
+		p.informers[w.ID] = p.newInformer(p.watchdog.guard(w))
 		if p.ctx != nil {
 			p.run(p.informers[w.ID])
 		}

@@ -33,6 +33,8 @@ type objectState struct {
 	orphanReported bool
 	// patientSince is when its inputs began to ask for patience.
 	patientSince time.Time
+	// requests sums up what a person has last asked of the object, beside its spec.
+	requests string
 	// resumes is how many pauses had ended at the last reconciliation.
 	resumes int64
 }
@@ -43,6 +45,7 @@ func (t *Trigger) reconcileNext(ctx context.Context) {
 		return
 	}
 	defer t.queue.Done(ref)
+	defer t.Informers.watchdog.watch(ref.String())()
 	stored, _ := t.states.LoadOrStore(ref, &objectState{})
 	state := stored.(*objectState)
 	if t.Paused() {
@@ -121,12 +124,18 @@ func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *object
 		return r.notBefore, nil
 	}
 	r.fingerprint = fingerprintOf(r.Object, r.Ref, r.Inputs, t.Settings)
+	if requests := r.fingerprint.requests(r.Object); requests != state.requests {
+		// A deletion, a hold or a replay waits for no pause, and interrupts any pass.
+		state.requests, state.pace = requests, pace{}
+		t.repairs.forget(r.Ref)
+	}
+	r.fight = t.repairs.fightOf(r.Ref, r.Now)
 	n, err := t.needOf(ctx, r)
 	if err != nil {
 		return time.Time{}, err
 	}
 	again, err := t.act(ctx, r, n, state, r.signal)
-	again = earlier(again, nextDeadline(r.Inputs.Deadlines, r.Now))
+	again = earlier(earlier(again, r.fight.until), nextDeadline(r.Inputs.Deadlines, r.Now))
 	for _, e := range t.extensions {
 		if e.Finish != nil && err == nil {
 			var next time.Time
@@ -185,6 +194,7 @@ type sender func(ctx context.Context, name, reason string) error
 func (t *Trigger) act(ctx context.Context, r *Request, n Need, state *objectState, send sender) (time.Time, error) {
 	var err error
 	d, remembered := decide(n, state.signalState, r.Now)
+	r.unsettled = cmp.Or(r.fight.outcome(), remembered.pace.unsettled(n))
 	switch d.action {
 	case doNothing:
 	case nudge:
@@ -193,15 +203,19 @@ func (t *Trigger) act(ctx context.Context, r *Request, n Need, state *objectStat
 		err = send(ctx, run.SignalWake, d.reason)
 	case ensureOpen:
 		var lost bool
-		lost, err = t.rechecks.findsLost(d, func() (bool, error) { return t.isOpen(ctx, r.Ref) })
+		lost, err = t.rechecks.findsLost(d, func() (bool, error) { return t.isOpen(ctx, r) })
 		if lost {
 			err = send(ctx, run.SignalWake, d.reason)
 		}
 	}
-	if err == nil {
-		state.signalState = remembered
+	if err != nil {
+		return d.requeueAt, err
 	}
-	return d.requeueAt, err
+	state.signalState = remembered
+	if d.isNew && n.Drift && n.Damage != (Damage{}) {
+		t.NoteDamage(r.Ref, n.Damage)
+	}
+	return d.requeueAt, nil
 }
 
 // reportFailure logs the error and records an event, because without a run nothing writes the status.
@@ -240,7 +254,7 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 			"%s vanished without a teardown, so what its record lists is still there. %s. Otherwise clean up by hand, "+
 				"and delete ConfigMap %s/%s", ref, object.HowToRestore(ref), record.Namespace, record.Name))
 	}
-	err := t.Temporal.SignalWorkflow(ctx, ref.ID(), "", run.SignalWake, run.Wake{Reason: "it is gone"})
+	err := t.Temporal.SignalWorkflow(ctx, ref.ID(), "", run.SignalWake, run.Wake{Reason: "it is gone", At: r.Now})
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed {
 		return time.Time{}, err
 	}
@@ -251,6 +265,7 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 	}
 	t.states.Delete(ref)
 	t.memos.Delete(ref)
+	t.repairs.forget(ref)
 	return time.Time{}, nil
 }
 

@@ -11,9 +11,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
 )
 
 // After a worker is killed, the workflow task that it held is retried this soon.
@@ -30,6 +32,7 @@ func (t *Trigger) Signal(ctx context.Context, ref object.Ref, tenant, signal str
 	if ref.Namespace != "" {
 		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
 	}
+	wake.At, wake.Settings = time.Now(), t.settingsDigest
 	woken, err := t.Temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
 		TaskQueue:             t.Settings.TaskQueue,
 		WorkflowTaskTimeout:   workflowTaskTimeout,
@@ -45,12 +48,23 @@ func (t *Trigger) Signal(ctx context.Context, ref object.Ref, tenant, signal str
 	return nil
 }
 
-func (t *Trigger) isOpen(ctx context.Context, ref object.Ref) (bool, error) {
-	latest, err := t.Temporal.DescribeWorkflow(ctx, ref.ID(), "")
+// isOpen also reports a run that has failed with no word in the status, as after a panic.
+func (t *Trigger) isOpen(ctx context.Context, r *Request) (bool, error) {
+	latest, err := t.Temporal.DescribeWorkflow(ctx, r.Ref.ID(), "")
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return false, nil
 	}
-	return err == nil && latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, t.ExplainTemporal(err)
+	if err != nil {
+		return false, t.ExplainTemporal(err)
+	}
+	failed := latest.Status == enums.WORKFLOW_EXECUTION_STATUS_FAILED
+	if failed && r.Object != nil && !status.Stalled(*r.Ref.StatusOf(r.Object)) {
+		t.Events.Emit(ctx, r.Object, status.Event{
+			Type: corev1.EventTypeWarning, Reason: "RunFailed", Message: "Run " + latest.WorkflowExecution.RunID +
+				" failed before it could report, and a new run takes over. The worker's log has the cause",
+		})
+	}
+	return latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
 }
 
 // Checks that find a run open are limited to this rate.

@@ -71,6 +71,9 @@ type Trigger struct {
 	// memos holds a memo for each object.Ref.
 	memos    sync.Map
 	rechecks rechecks
+	repairs  *repairs
+	// settingsDigest goes into every signal.
+	settingsDigest string
 	// synced is set once every required cache is full.
 	synced atomic.Bool
 	// resumes counts the pauses that have ended.
@@ -86,6 +89,7 @@ func New(options Options) (_ *Trigger, err error) {
 	wakes := prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}
 	t := &Trigger{
 		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
+		repairs: newRepairs(), settingsDigest: options.Settings.Digest(),
 		objects: map[string]*Informer{}, owned: map[string]kind.Resource{},
 		queue: workqueue.NewTypedRateLimitingQueue(retries),
 		wakes: prometheus.NewCounterVec(wakes, []string{"kind"}),
@@ -137,7 +141,7 @@ func (t *Trigger) Run(ctx context.Context) error {
 	return nil
 }
 
-// Check returns nil once the trigger has seen every object, and for as long as no watch stays down.
+// Check returns nil once the trigger has seen every object, and for as long as no watch stays down and no task hangs.
 func (t *Trigger) Check(context.Context) error {
 	if outages := t.Informers.outages(time.Now()); len(outages) > 0 {
 		return errors.New(strings.Join(slices.Compact(outages), "; "))
@@ -145,7 +149,7 @@ func (t *Trigger) Check(context.Context) error {
 	if !t.synced.Load() {
 		return errors.New("has not started yet")
 	}
-	return nil
+	return t.CheckProgress()
 }
 
 // Enqueue has an object reconciled in a moment.

@@ -182,7 +182,7 @@ func TestFightWithAnotherControllerSlowsDown(t *testing.T) {
 	for now := start; now.Before(start.Add(time.Hour)); now = now.Add(100 * time.Millisecond) {
 		var d decision
 		d, m = decide(Need{Reason: "drift", Cause: now.String(), Drift: true}, m, now)
-		if d.action == signal {
+		if d.isNew {
 			signals++
 		}
 	}

@@ -64,6 +64,8 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 			StickyScheduleToStartTimeout: time.Second,
 			// An activity learns from its heartbeat that it was interrupted.
 			MaxHeartbeatThrottleInterval: heartbeatInterval,
+			// A run that panics or no longer replays would otherwise stay open for ever. The trigger starts a new one.
+			WorkflowPanicPolicy: worker.FailWorkflow,
 			// The default of a second mistakes a starved CPU for a deadlock.
 			DeadlockDetectionTimeout: 10 * time.Second,
 			WorkerStopTimeout:        longestStop,

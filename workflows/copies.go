@@ -3,6 +3,7 @@ package workflows
 import (
 	"pawl.dev/pawl/activities/replication"
 	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/step"
 	. "pawl.dev/pawl/workflows/engine"
 )
 
@@ -41,7 +42,7 @@ func (a replicationFlows) namespace() Standalone {
 		return func(p Pass) bool {
 			for _, owner := range wake.Owners {
 				input := replication.NamespaceInput{Namespace: p.Input.Target.Name}
-				input.Target.Ref = owner
+				input.Target = step.Target{Ref: owner, Settings: wake.Settings}
 				call := NewCall("Copy for "+owner.Parent().String(), a.SyncNamespace, input)
 				p.Do(call.With(Options{Executor: AsLocalFirst}))
 			}

@@ -181,7 +181,7 @@ func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
 	return theirs.Data[prefixEntry+key] != nil, err
 }
 
-// write applies the object unless that would change nothing, and returns the result. After an error it returns live.
+// write applies the object unless that would change nothing, and returns the result. Otherwise it returns live.
 func (t *task) write(
 	ctx context.Context, r kube.Resource, made *entry, live, desired *unstructured.Unstructured,
 ) (*unstructured.Unstructured, step.Result, error) {
@@ -207,7 +207,7 @@ func (t *task) write(
 	if len(outcome.Changes) == 0 {
 		return live, step.Result{}, err
 	}
-	return outcome.Object, outcome.Result, nil
+	return outcome.Object, outcome.Result, err
 }
 
 // show is plan.Objects without the bookkeeping that every new object gets.

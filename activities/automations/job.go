@@ -37,7 +37,8 @@ type StepInput struct {
 	step.Input
 	// Step is the name of the step, or the key of the inventory entry to undo.
 	Step string `json:"step,omitempty"`
-	// Reading is a digest of the matched object as the pass first read it.
+	// Reading is a digest of the matched object as the pass first read it. In a pinned pass, "@" and the object's
+	// resource version follow.
 	Reading string `json:"reading,omitempty"`
 }
 
@@ -139,17 +140,47 @@ func (j *job) reading() string {
 	return automations.DigestOf(j.object, j.program.ObjectReads().String())
 }
 
+// pinnedReading is the reading for an Outline.
+func (j *job) pinnedReading() string {
+	if j.in.Target.Pinned {
+		return j.reading() + "@" + j.object.GetResourceVersion()
+	}
+	return j.reading()
+}
+
+// rewind puts an earlier version in place of the matched object.
+func (j *job) rewind(ctx context.Context, r kube.Resource, version string) error {
+	actor, err := j.actor("")
+	if err != nil {
+		return err
+	}
+	j.object, err = actor.ReadVersion(ctx, r, j.object.GetNamespace(), j.object.GetName(), version)
+	if err != nil || !automations.Inherits(r.Kind.GroupKind(), j.Settings.Groups) {
+		return err
+	}
+	templates, err := j.templatesOf(ctx, j.object)
+	if err == nil {
+		j.object, err = templates.Fill(j.object)
+	}
+	return err
+}
+
 // rejoin reads what the pass began with. It restarts the pass if that has changed, or the state was lost meanwhile.
 func (j *job) rejoin(ctx context.Context) (err error) {
 	if !j.state.Exists() && !j.in.DryRun {
 		return step.Superseded()
 	}
 	j.program, err = j.Systems.program(ctx, j.run.Spec.Automation, j.run.Spec.Revision)
+	var resource kube.Resource
 	if err == nil && j.program != nil {
-		_, err = j.readObject(ctx)
+		resource, err = j.readObject(ctx)
 	}
 	j.watched = nil
-	changed := err == nil && (j.object == nil || j.reading() != j.firstReading)
+	first, version, pinned := strings.Cut(j.firstReading, "@")
+	if pinned && err == nil && j.object != nil && j.reading() != first {
+		err = j.rewind(ctx, resource, version)
+	}
+	changed := err == nil && (j.object == nil || j.reading() != first)
 	if changed || step.HasReason(err, automations.ReasonAwaitsTenant) {
 		return step.Superseded()
 	}

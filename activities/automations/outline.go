@@ -69,7 +69,7 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 		if ending != "" || result.Waiting != nil || err != nil {
 			return result, err
 		}
-		o := Outline{Revision: j.program.Revision, Reading: j.reading()}
+		o := Outline{Revision: j.program.Revision, Reading: j.pinnedReading()}
 		for _, s := range j.program.Steps {
 			o.Steps = append(o.Steps, planned(s))
 		}

@@ -117,6 +117,9 @@ type NamespaceInput struct {
 // SyncNamespace is SyncCopies for the one namespace in.Namespace.
 // Other namespaces, held deletions and the status are left to the owner's own run.
 func (a *Activities) SyncNamespace(ctx context.Context, in NamespaceInput) (step.Result, error) {
+	if err := in.Target.CheckSettings(a.settings); err != nil {
+		return step.Result{}, err
+	}
 	obj, tearsDown, err := a.activeOwner(ctx, in.Target.Ref)
 	if obj == nil || tearsDown {
 		return step.Result{}, err

@@ -212,6 +212,9 @@ func (n *namespaceSync) apply(ctx context.Context, content *replication.Content,
 	if applied.Deleted {
 		delete(n.existing, content.Key)
 	}
+	if step.HasReason(err, kube.ReasonWriteIgnored) {
+		return cmp.Or(n.markIgnored(ctx, content, w, applied.Metadata), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -242,6 +245,23 @@ func (n *namespaceSync) apply(ctx context.Context, content *replication.Content,
 		return nil
 	}
 	return n.actor.PatchMetadata(ctx, w.Resource, n.name, content.Name, disown)
+}
+
+// markIgnored restamps a copy whose write has not taken effect. By its metadata alone, the copy would pass for intact.
+func (n *namespaceSync) markIgnored(
+	ctx context.Context, content *replication.Content, w kube.Write, written metav1.Object,
+) error {
+	cp := n.summarize(w.Resource, written, nil)
+	placed := n.place(content, cp)
+	placed.Ignored = true
+	w = n.newWrite(ctx, content, cp)
+	w.Desired, w.ReplaceSpec = placed.Object(), nil
+	applied, err := n.kube.Apply(ctx, w)
+	if applied.Metadata == nil {
+		return err
+	}
+	n.existing[content.Key] = n.summarize(w.Resource, applied.Metadata, nil)
+	return nil
 }
 
 // replaceSpec removes from a copy's spec the fields that others have added, and the defaults of an earlier spec.

@@ -18,7 +18,9 @@ var errNotStarted = errors.New("has not started yet")
 
 // health serves a process's probes and metrics.
 type health struct {
-	checks   []readinessCheck
+	checks []readinessCheck
+	// hangs, if set, returns an error that only a restart ends.
+	hangs    func() error
 	stopping atomic.Bool
 }
 
@@ -37,7 +39,7 @@ func (h *health) serve(ctx context.Context, address string) (stop func(), err er
 		return nil, fail(exitUsage, "cannot serve on --listen %s: %v", address, err)
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /healthz", h.alive)
 	routes.HandleFunc("GET /readyz", h.ready)
 	routes.Handle("GET /metrics", promhttp.Handler())
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
@@ -47,6 +49,16 @@ func (h *health) serve(ctx context.Context, address string) (stop func(), err er
 		}
 	}()
 	return func() { _ = server.Close() }, nil
+}
+
+func (h *health) alive(w http.ResponseWriter, _ *http.Request) {
+	if h.hangs != nil {
+		if err := h.hangs(); err != nil {
+			http.Error(w, "trigger: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	fmt.Fprintln(w, "ok")
 }
 
 func (h *health) ready(w http.ResponseWriter, request *http.Request) {

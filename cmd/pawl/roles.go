@@ -41,6 +41,12 @@ func triggerRole(s *service) (component, error) {
 		}
 		return nil
 	})
+	s.health.hangs = func() error {
+		if t := leader.Load(); t != nil {
+			return t.CheckProgress()
+		}
+		return nil
+	}
 	leading := promauto.NewGauge(prometheus.GaugeOpts{
 		Name: "pawl_trigger_leader", Help: "1 while this trigger is the one at work.",
 	})

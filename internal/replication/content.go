@@ -158,6 +158,8 @@ type Placed struct {
 	Owner     Owner
 	Namespace string
 	Adopted   bool
+	// Ignored is set if the API server has stored something other than the content.
+	Ignored bool
 }
 
 // Object returns the copy as it should be. Only its metadata may be changed, since all namespaces share the rest.
@@ -179,7 +181,11 @@ func (p Placed) FieldManager() string {
 }
 
 func (p Placed) stamp() string {
-	return placeOf(p.Namespace, p.Name) + "." + p.hash + p.Owner.proofAt(p.Namespace, p.Name)
+	hash := p.hash
+	if p.Ignored {
+		hash = "ignored"
+	}
+	return placeOf(p.Namespace, p.Name) + "." + hash + p.Owner.proofAt(p.Namespace, p.Name)
 }
 
 func (o Owner) proofAt(namespace, name string) string {

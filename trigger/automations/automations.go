@@ -76,9 +76,12 @@ func (e *extension) drift(ctx context.Context, r *trigger.Request) (trigger.Need
 		return trigger.Need{}, nil
 	}
 	n, err := e.lostState(ctx, r)
-	for _, watched := range run.Status.Watched {
-		if n == (trigger.Need{}) && err == nil && watched.Version != "" {
-			n, err = e.driftOf(ctx, r, watched)
+	// Inputs come first. While a pass follows a changed input, its own writes would look like drift.
+	for _, kept := range []bool{false, true} {
+		for _, w := range run.Status.Watched {
+			if n == (trigger.Need{}) && err == nil && w.Version != "" && kept == (w.State == automations.StateKept) {
+				n, err = e.driftOf(ctx, r, w)
+			}
 		}
 	}
 	return n, err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -73,25 +74,27 @@ func (e *extension) driftOf(ctx context.Context, r *trigger.Request, w v1alpha1.
 		return trigger.Need{}, nil
 	}
 
-	digest, err := e.readDigest(ctx, informer.Resource.GroupResource(), w)
-	if err != nil || digest == w.Digest {
+	objects := e.Informers.Dynamic.Resource(informer.Resource.GroupResource().WithVersion(w.Version))
+	live, err := objects.Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if client.IgnoreNotFound(err) != nil {
 		return trigger.Need{}, err
 	}
-	reason := ref.String() + " was created or changed"
-	if digest == "" {
-		reason = ref.String() + " was deleted"
+	var digest string
+	n := trigger.Need{Reason: ref.String() + " was deleted", Damage: trigger.Damage{Object: ref, Deleted: true}}
+	if err == nil {
+		digest, n.Reason = e.digestOf(live, w), ref.String()+" was created or changed"
+		n.Damage = trigger.Damage{Object: ref, Wanted: w.Digest, Writer: object.OtherWriter(live)}
 	}
-	isDrift := w.State == automations.StateKept
-	return trigger.Need{Reason: reason, Cause: ref.ID() + w.Digest + digest, Drift: isDrift}, nil
+	if digest == w.Digest {
+		return trigger.Need{}, nil
+	}
+	isKept := w.State == automations.StateKept
+	n.Cause, n.Drift, n.Input = ref.ID()+w.Digest+digest, isKept, !isKept
+	return n, nil
 }
 
-// readDigest returns the digest that a run would now note, or "" if the object is gone.
-func (e *extension) readDigest(ctx context.Context, r schema.GroupResource, w v1alpha1.WatchedObject) (string, error) {
-	objects := e.Informers.Dynamic.Resource(r.WithVersion(w.Version)).Namespace(w.Namespace)
-	live, err := objects.Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil {
-		return "", client.IgnoreNotFound(err)
-	}
+// digestOf returns the digest that a run would now note.
+func (e *extension) digestOf(live *unstructured.Unstructured, w v1alpha1.WatchedObject) string {
 	key := digestKey{object.WatchedRef(w), w.Version, w.Fields, live.GetResourceVersion(), ""}
 	digest := automations.DigestOf(live, w.Fields)
 	if w.State == automations.StateInherits {
@@ -99,5 +102,5 @@ func (e *extension) readDigest(ctx context.Context, r schema.GroupResource, w v1
 		digest, key.templates = templates.Digest(live, w.Fields), templates.Version()
 	}
 	e.digests.Add(key, digest, digestsLastFor)
-	return digest, nil
+	return digest
 }

@@ -43,7 +43,7 @@ func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after
 	if after == nil {
 		e.unblock(view, ref.Namespace, key, wasFor)
 	}
-	if wasFor == isFor && was == is {
+	if wasFor == isFor && was.Observed == is.Observed {
 		return
 	}
 	if isFor != wasFor {
@@ -56,26 +56,29 @@ func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after
 		return
 	}
 	e.recountSoon(o)
-	what := "was edited"
-	if after == nil {
-		what = "was deleted"
-	} else if isFor == wasFor && !is.DamagedSince(was) {
+	isIntact := after != nil && isFor == wasFor && !is.DamagedSince(was.Observed)
+	if isIntact || !o.Wants(view, ref.Namespace, key) {
 		return
 	}
-	if o.Wants(view, ref.Namespace, key) {
-		reason := key.In(ref.Namespace).String() + " " + what
-		e.syncs.add(ref.Namespace, syncRequest{reason: reason, owners: []object.Ref{o.Run}, drift: true})
+	damage := trigger.Damage{Object: key.In(ref.Namespace), Wanted: was.Stamp, Writer: is.otherWriter}
+	reason := damage.Object.String() + " was edited"
+	if after == nil {
+		damage.Deleted, reason = true, damage.Object.String()+" was deleted"
 	}
+	if was.Stamp != "" { // Without a stamp, the copy was waiting for its repair already.
+		e.NoteDamage(o.Run, damage)
+	}
+	e.syncs.add(ref.Namespace, syncRequest{reason: reason, owners: []object.Ref{o.Run}, drift: true})
 }
 
 // copyState returns the ID of a copy's owner, and how intact the copy is. Both are zero for any other object.
-func copyState(obj metav1.Object) (string, replication.Observed) {
+func copyState(obj metav1.Object) (string, cachedCopy) {
 	if cached, ok := obj.(*trigger.Object); ok {
-		if seen, isCopy := cached.Data.(replication.Observed); isCopy {
+		if seen, isCopy := cached.Data.(cachedCopy); isCopy {
 			return cached.Owner, seen
 		}
 	}
-	return "", replication.Observed{}
+	return "", cachedCopy{}
 }
 
 // unblock syncs the owners whose copy could not be made while a deleted object had its name.

@@ -19,6 +19,8 @@ const (
 	// A difference must last for a while, which lets a repair undo it and the caches catch up.
 	// That time grows with the cost of a pass, so that a busy cluster does not keep Pawl listing.
 	recountPause, recountPausePerNamespace = 750 * time.Millisecond, time.Millisecond
+	// While something keeps undoing a repair, passes come no more often than this.
+	fightPause = 15 * time.Second
 	// A pass that has not ended a difference is asked for again after this long.
 	nudgeInterval = 5 * time.Minute
 )
@@ -69,6 +71,9 @@ func (e *extension) compareCopies(ctx context.Context, r *trigger.Request, n tri
 	pause := recountPause
 	if reported.Namespaces != nil {
 		pause += time.Duration(*reported.Namespaces) * recountPausePerNamespace
+	}
+	if r.RepairRepeats() {
+		pause = max(pause, fightPause)
 	}
 	if due := c.since.Add(pause); r.Now.Before(due) {
 		return due, nil

@@ -38,11 +38,18 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 	}
 }
 
+// cachedCopy is what a cache keeps of a copy.
+type cachedCopy struct {
+	replication.Observed
+	otherWriter string
+}
+
 // reduceCopy keeps what tells whether a copy is intact. One cache of a kind serves for the copies, for their sources,
 // and for what is in a copy's way.
 func reduceCopy(of schema.GroupKind, obj metav1.Object, kept *trigger.Object) {
 	if owner := replication.CopiedFor(obj); owner != "" && !object.Deleting(obj) {
-		kept.Owner, kept.Data, kept.Labels = owner, replication.Observe(of, obj, owner), nil
+		kept.Owner, kept.Labels = owner, nil
+		kept.Data = cachedCopy{replication.Observe(of, obj, owner), object.OtherWriter(obj)}
 	}
 }
 

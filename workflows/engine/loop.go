@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -17,12 +18,17 @@ const (
 	// A wait ends by signal, so its timer is only a safety net.
 	shortestWait   = 30 * time.Second
 	longestBackoff = 5 * time.Minute
+
+	// After this many passes in a row were cut short, the next is pinned to what it first reads.
+	pinAfter = 2
 )
 
 // loop is a run: it makes passes until its work is settled and no signal is left.
 type loop struct {
 	run.Request
 	wakes, nudges workflow.ReceiveChannel
+	// interruptions counts the passes that were cut short since the run was last idle.
+	interruptions int
 
 	// root is cancelled from Temporal's own UI or CLI.
 	root                                 workflow.Context
@@ -48,8 +54,11 @@ func (l *loop) run(ctx workflow.Context, makePass func(workflow.Context, *passSt
 		p := &passState{progress: &l.Progress, interruptible: ctx}
 		makePass(ctx, p)
 		switch {
-		case p.interrupted || l.signalled():
+		case p.interrupted:
+			l.interruptions++
+		case l.signalled():
 		case l.Progress.Outcome.State.Unfinished():
+			l.interruptions = 0
 			l.backOff(ctx, p)
 		default:
 			return l.finish()
@@ -61,12 +70,12 @@ func (l *loop) run(ctx workflow.Context, makePass func(workflow.Context, *passSt
 // takeSignals merges all signals that have arrived into one.
 func (l *loop) takeSignals() {
 	l.cancellationSeen = l.root.Err() != nil
-	for {
-		var wake run.Wake
-		// Nudges come first. A nudge carries the stored fingerprint, so any wake has a newer fingerprint.
-		if !l.nudges.ReceiveAsync(&wake) && !l.wakes.ReceiveAsync(&wake) {
-			return
-		}
+	var signals []run.Wake
+	for wake := (run.Wake{}); l.nudges.ReceiveAsync(&wake) || l.wakes.ReceiveAsync(&wake); wake = (run.Wake{}) {
+		signals = append(signals, wake)
+	}
+	slices.SortStableFunc(signals, func(a, b run.Wake) int { return a.At.Compare(b.At) })
+	for _, wake := range signals {
 		l.Wake = l.Wake.Merge(wake)
 		l.Progress.Reason, l.BlockedSince = wake.Reason, time.Time{}
 	}

@@ -36,6 +36,7 @@ func (w Workflow) Run(root workflow.Context, request run.Request) (run.Progress,
 func (r *objectRun) makePass(ctx workflow.Context, p *passState) {
 	p.target = r.target
 	p.target.ListVersion, p.target.Vanished = r.Wake.ListVersion, r.Wake.Vanished
+	p.target.Settings, p.target.Pinned = r.Wake.Settings, r.interruptions >= pinAfter || r.keepsChanging()
 	snapshot, ok := r.readObject(ctx, p)
 	outcome := p.outcome()
 	if ok {
@@ -100,11 +101,21 @@ func (r *objectRun) act(ctx workflow.Context, p *passState, snapshot lifecycle.S
 		}
 		return held(run.Stalled)
 	case !snapshot.Deleting:
-		supervise(r.Steps)
+		if supervise(r.Steps) && r.isUnsettled(p) {
+			return r.Wake.Unsettled
+		}
 	case supervise(r.Teardown):
 		return gone("Torn down")
 	}
 	return p.outcome()
+}
+
+func (r *objectRun) keepsChanging() bool { return r.Wake.Unsettled.Reason == run.ReasonKeepsChanging }
+
+// isUnsettled reports whether the trigger's doubt replaces Ready. An input that keeps changing does no harm while the
+// pass finds nothing to change, which is also how that state ends.
+func (r *objectRun) isUnsettled(p *passState) bool {
+	return r.Wake.Unsettled.State != "" && len(p.blockers) == 0 && (!r.keepsChanging() || len(p.sum.Changes) > 0)
 }
 
 func gone(message string) run.Outcome {

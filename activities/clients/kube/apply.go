@@ -21,6 +21,9 @@ import (
 // noObject is a resource version that no object has. A server-side apply with it can create an object, but update none.
 const noObject = "1"
 
+// maxCheckedContent is the size up to which a write with MetadataOnly still has its whole answer decoded and checked.
+const maxCheckedContent = 32 << 10
+
 // Policy is what varies between the ways of applying an object. The zero Policy creates or updates with Pawl's rights.
 // It sets the desired fields and leaves all others, unless the desired object has a new v1alpha1.AnnotationSpecHash.
 type Policy struct {
@@ -47,7 +50,7 @@ type ServerSide struct {
 	Resource Resource
 	Manager  string
 	// MetadataOnly is for a caller that has told drift from managed fields. The live object then needs only its UID
-	// and resource version. No dry run comes before the write, and only the metadata of the answer is decoded.
+	// and resource version. No dry run comes before the write. Of a large answer, only the metadata is decoded.
 	MetadataOnly bool
 	// Unvalidated is for a dry run that the API server cannot take part in.
 	Unvalidated bool
@@ -71,7 +74,7 @@ type Write struct {
 type Applied struct {
 	// Result has one change, or none if the write made no difference.
 	step.Result
-	// Object is the object as it now is, or as a dry run would leave it. A write with MetadataOnly sets only Metadata.
+	// Object is the object as it now is, or as a dry run would leave it. MetadataOnly may set only Metadata.
 	Object   *unstructured.Unstructured
 	Metadata metav1.Object
 	// Deleted is set, even with an error, once Replace has deleted the live object.
@@ -80,6 +83,7 @@ type Applied struct {
 
 // Apply is the applier, for owned objects, operators' manifests, copies and the objects of Automations. It fails as a
 // race if the name has been taken, or Live is out of date. A dry run's change shows the object before and after.
+// With ReasonWriteIgnored it also returns what was stored.
 func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error) {
 	applied.Object = w.Live
 	before := w.Live
@@ -90,8 +94,10 @@ func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error
 			return applied, err
 		}
 	}
-	if needed, err := w.preflight(ctx); !needed || err != nil {
+	if needed, err := w.preflight(ctx); err != nil {
 		return applied, err
+	} else if !needed {
+		return applied, c.checkEffect(ctx, w, w.Live)
 	}
 	if w.Replace {
 		if err := c.deleteLive(ctx, w); err != nil {
@@ -105,13 +111,17 @@ func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error
 	}
 	applied.Metadata = written
 	applied.Object, _ = written.(*unstructured.Unstructured)
-	switch {
-	case isDryRun(ctx):
+	if isDryRun(ctx) {
 		applied.Result = w.planned(before, applied.Object)
-	case w.Live == nil || written.GetResourceVersion() != w.Live.GetResourceVersion():
+		return applied, nil
+	}
+	if w.Live == nil || written.GetResourceVersion() != w.Live.GetResourceVersion() {
 		applied.Result = w.changed()
 	}
-	return applied, nil
+	if applied.Object == nil {
+		return applied, nil
+	}
+	return applied, c.checkEffect(ctx, w, applied.Object)
 }
 
 // preflight reports whether a write is needed, and returns any objection to it.
@@ -153,7 +163,7 @@ func (c *Client) send(ctx context.Context, w Write) (_ metav1.Object, err error)
 	}
 	switch {
 	case !isDryRun(ctx):
-		return w.patch(ctx, !w.MetadataOnly)
+		return w.patch(ctx, !w.MetadataOnly || len(w.Content) <= maxCheckedContent)
 	case w.Replace:
 		return w.Desired, nil // The API server still has the old object.
 	}

@@ -153,7 +153,7 @@ func (o Owned) Converge(
 	}
 	written, result, err := o.write(ctx, w)
 	if err == nil && !isDryRun(ctx) && len(result.Changes) == 0 {
-		// The API server has turned the update back into what it had.
+		// The API server stores the desired object in the form that it already had.
 		o.Client.noOps.Add(updateKey(desired, live), nil, noOpExpiry)
 	}
 	return written, result, err

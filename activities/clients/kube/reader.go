@@ -38,17 +38,17 @@ func ReadAs[T v1alpha1.Object](ctx context.Context, reader Reader, target step.T
 
 // LiveReader reads the object from the API server.
 type LiveReader struct {
-	client           *Client
-	archives         Archives
-	protectByDefault bool
-	shared           *cache.LRUExpireCache
+	client   *Client
+	archives Archives
+	settings settings.Settings
+	shared   *cache.LRUExpireCache
 }
 
 // NewLiveReader returns a reader that obeys the settings.
 func NewLiveReader(client *Client, s settings.Settings) *LiveReader {
 	return &LiveReader{
 		client: client, archives: Archives{Client: client, Namespace: s.SystemNamespace},
-		protectByDefault: s.ProtectByDefault, shared: cache.NewLRUExpireCache(sharedReads),
+		settings: s, shared: cache.NewLRUExpireCache(sharedReads),
 	}
 }
 
@@ -61,6 +61,9 @@ func (r *LiveReader) Share(target step.Target, obj v1alpha1.Object) {
 
 // Read fails as superseded if the object is no longer the target, or was put on hold since the pass began.
 func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Object, error) {
+	if err := target.CheckSettings(r.settings); err != nil {
+		return nil, err
+	}
 	if obj, ok := r.shared.Get(target); ok {
 		return obj.(v1alpha1.Object), nil
 	}
@@ -71,12 +74,15 @@ func (r *LiveReader) Read(ctx context.Context, target step.Target) (v1alpha1.Obj
 	if target.Vanished {
 		return r.vanished(ctx, target, obj)
 	}
-	if obj == nil || !target.Is(obj) || object.Released(obj) {
+	if obj == nil || !target.Is(obj) && !target.Outlasts(obj) || object.Released(obj) {
 		return nil, step.Superseded()
 	}
-	hold, _ := object.HoldOn(obj, target.Ref, r.protectByDefault)
+	hold, _ := object.HoldOn(obj, target.Ref, r.settings.ProtectByDefault)
 	if hold != "" && (!target.Serving || !hold.StopsOnlyTeardown()) {
 		return nil, step.Superseded()
+	}
+	if !target.Is(obj) {
+		return r.pinned(ctx, target)
 	}
 	return obj, nil
 }

@@ -41,7 +41,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		// The pass failed before it knew which version it was for.
 		report.Target.UID, report.Target.Generation = obj.GetUID(), obj.GetGeneration()
 	}
-	if !found || !report.Target.Is(obj) {
+	if !found || !report.Target.Is(obj) && !report.Target.Outlasts(obj) {
 		return step.Superseded()
 	}
 	c.Warn(ctx, obj, report.Warnings)

@@ -77,11 +77,14 @@ func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	if b.obj == nil && !asked.Vanished || b.obj != nil && status.TornDown(b.obj, b.ref) {
 		return Snapshot{Gone: true}, nil
 	}
+	if err := asked.CheckSettings(b.Settings); err != nil {
+		return Snapshot{}, err
+	}
 	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {
 		return Snapshot{}, err
 	}
 	if b.hasVanished() {
-		in.Target = step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true}
+		in.Target = step.Target{Ref: b.ref, UID: b.backup.UID, Vanished: true, Settings: asked.Settings}
 		return Snapshot{Target: in.Target, Deleting: true}, b.noteVanishing(ctx, in)
 	}
 	if b.obj == nil {
@@ -177,6 +180,7 @@ func (b *passStart) completeSnapshot(asked step.Target, isNew bool) Snapshot {
 	s.Target = step.Target{
 		Ref: b.ref, UID: obj.GetUID(), Generation: obj.GetGeneration(),
 		ReadAt: obj.GetResourceVersion() + "." + rand.Text()[:8], New: isNew,
+		Pinned: asked.Pinned, Settings: asked.Settings,
 	}
 	if !object.Deleting(obj) { // A teardown must see an object that was created a moment ago.
 		s.Target.ListVersion = asked.ListVersion

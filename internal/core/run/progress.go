@@ -88,6 +88,9 @@ const (
 	ReasonWorking   = "Progressing"
 	ReasonSucceeded = "Succeeded"
 	ReasonDeleted   = "Deleted"
+	// ReasonKeepsChanging and ReasonRepairRepeats come from the trigger, which sees one run follow another.
+	ReasonKeepsChanging = "KeepsChanging"
+	ReasonRepairRepeats = "RepairRepeats"
 )
 
 // Unfinished reports whether the run goes on in this state.

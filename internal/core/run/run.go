@@ -22,6 +22,9 @@ const (
 	MemoReason = "reason"
 )
 
+// Resync is the reason of a run that no change has asked for.
+const Resync = "the resync is due"
+
 // The search attributes of every run.
 var (
 	AttributeKind      = temporal.NewSearchAttributeKeyKeyword("PawlKind")
@@ -48,6 +51,15 @@ type Wake struct {
 
 	// Fingerprint is the trigger's summary of the object's inputs, for the run to store in the status.
 	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// At is when the trigger sent the signal. It orders wakes and nudges, which arrive on two channels.
+	At time.Time `json:"at,omitzero"`
+
+	// Settings is the digest of the trigger's settings. A worker with other settings runs no step.
+	Settings string `json:"settings,omitempty"`
+
+	// Unsettled, if set, is why the object is not Ready even after a pass that gets every step done.
+	Unsettled Outcome `json:"unsettled,omitzero"`
 
 	// ListVersion is a resource version at least as new as the list that went into the Fingerprint.
 	ListVersion string `json:"clustersSeen,omitempty"`

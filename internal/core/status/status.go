@@ -53,7 +53,9 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 		return next
 	}
 	setConditions(&next, report, now)
-	next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
+	if report.Outcome.Reason != step.ReasonSettingsDiffer {
+		next.Fingerprint = cmp.Or(report.Wake.Fingerprint, next.Fingerprint)
+	}
 	next.LastHandledReplay = report.Replay
 	next.RenewAt = nil
 	if !report.RenewAt.IsZero() {
@@ -120,10 +122,20 @@ func EventFor(before, after v1alpha1.RunStatus, outcome run.Outcome) (Event, boo
 	changed := last != nil && !isRecorded(before.LastRun, last.RunID, last.Changes)
 	if changed && outcome.State == run.Ready {
 		event.Message += ": " + strings.Join(last.Changes, ", ")
+		if repeatsResync(before.LastRun, last) {
+			event = Event{Type: corev1.EventTypeWarning, Reason: run.ReasonRepairRepeats, Message: "Two resyncs have " +
+				"made the same change, so something may keep undoing it: " + strings.Join(last.Changes, ", ")}
+		}
 		return event, true
 	}
 	was, is := Ready(before), Ready(after)
 	return event, outcome.State != run.Working && (was.Reason != is.Reason || was.Message != is.Message)
+}
+
+// repeatsResync finds a repair that repeats in git, Vault or an API, where the trigger cannot see the damage.
+func repeatsResync(earlier, last *v1alpha1.LastRun) bool {
+	return earlier != nil && earlier.Reason == run.Resync && last.Reason == run.Resync &&
+		slices.Equal(earlier.Changes, last.Changes)
 }
 
 // Ready returns the Ready condition, which is Unknown until a run has reported.

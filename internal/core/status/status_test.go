@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +70,19 @@ func TestEvents(t *testing.T) {
 		assert.True(t, ok)
 		assert.Equal(t, want, event)
 	}
+}
+
+func TestSecondResyncWithTheSameChangeIsAWarning(t *testing.T) {
+	var stored v1alpha1.RunStatus
+	var reasons []string
+	for i, change := range []string{"updated key a", "updated key b", "updated key b"} {
+		r := report(run.Ready, change)
+		r.Wake.Reason, r.RunID = run.Resync, fmt.Sprint(i)
+		next := status.Apply(stored, r, now)
+		event, _ := status.EventFor(stored, next, r.Outcome)
+		stored, reasons = next, append(reasons, event.Reason)
+	}
+	assert.Equal(t, []string{"Ready", "Ready", run.ReasonRepairRepeats}, reasons)
 }
 
 func TestMessageIsBounded(t *testing.T) {

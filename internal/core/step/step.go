@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,13 +32,13 @@ type Input struct {
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
-// Target is one version of an object. A step that finds another version does nothing.
+// Target is one version of an object. A step that finds another version does nothing, unless the pass is pinned.
 type Target struct {
 	object.Ref
 	UID        types.UID `json:"uid,omitempty"`
 	Generation int64     `json:"generation,omitempty"`
 
-	// ReadAt identifies the read with which the pass began. It is only a key for caches of that read.
+	// ReadAt identifies the read with which the pass began: a resource version, a dot, and a random text.
 	ReadAt string `json:"readAt,omitempty"`
 	// ListVersion comes from the latest wake. A step may list from the API server's cache once the cache is as new.
 	ListVersion string `json:"clustersSeen,omitempty"`
@@ -47,6 +48,21 @@ type Target struct {
 	Vanished bool `json:"vanished,omitempty"`
 	// Serving is set while a deleted object goes on with its usual work, because its teardown cannot start yet.
 	Serving bool `json:"serving,omitempty"`
+	// Pinned is set once changes have cut several passes short. The steps then go on with what the pass first read.
+	Pinned bool `json:"pinned,omitempty"`
+	// Settings is the digest of the trigger's settings, from the latest wake.
+	Settings string `json:"settings,omitempty"`
+}
+
+// ResourceVersion returns the version of the object with which the pass began.
+func (t Target) ResourceVersion() string {
+	version, _, _ := strings.Cut(t.ReadAt, ".")
+	return version
+}
+
+// Outlasts reports whether the pass goes on although obj may have a newer spec. No pass outlasts a deletion.
+func (t Target) Outlasts(obj metav1.Object) bool {
+	return t.Pinned && obj.GetUID() == t.UID && !object.Deleting(obj)
 }
 
 // Is reports whether obj is this version of the object.
