@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -20,7 +21,7 @@ const (
 	maxFilled = 256 << 10
 )
 
-const maxRetainedSteps = 100
+const maxRetainedSteps, maxExpressions = 100, 2000
 
 // The reasons of a definition that is refused, and of anything that is past a limit.
 const (
@@ -47,6 +48,12 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 	if len(encoded) > maxDefinition {
 		return nil, step.Permanent(ReasonTooLarge,
 			"the spec is over the limit of %d KiB: split it into several Automations", maxDefinition>>10)
+	}
+	var fields any
+	_ = json.Unmarshal(encoded, &fields)
+	if expr.Count(fields) > maxExpressions {
+		return nil, step.Permanent(ReasonTooLarge, "spec.steps are over the limit of %d expressions, "+
+			"where a long one counts as several: split them into several Automations", maxExpressions)
 	}
 	matcher, err := NewMatcher(definition.For)
 	if err != nil {

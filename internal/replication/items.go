@@ -16,7 +16,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kyaml "sigs.k8s.io/yaml"
 
-	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/core/yamldoc"
 )
@@ -147,7 +147,8 @@ func (b *budget) check() error {
 	case b.objects > maxObjects:
 		return fmt.Errorf("the items are over the limit of %d objects", maxObjects)
 	case b.expressions > maxExpressions:
-		return fmt.Errorf("the templates are over the limit of %d expressions", maxExpressions)
+		return fmt.Errorf("the templates are over the limit of %d expressions, where a long one counts as several",
+			maxExpressions)
 	}
 	return nil
 }
@@ -178,10 +179,6 @@ func visitAll(v yamldoc.Value) {
 
 // takeExpressions counts them before they are compiled.
 func (b *budget) takeExpressions(template map[string]any) error {
-	encoded, err := object.Encode(template)
-	if err != nil {
-		return err
-	}
-	b.expressions += bytes.Count(encoded, []byte("${")) - bytes.Count(encoded, []byte("$${"))
+	b.expressions += expr.Count(template)
 	return b.check()
 }

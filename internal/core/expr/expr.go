@@ -20,6 +20,8 @@ const (
 	maxLength = 4096
 	// costLimit allows some thousands of operations, which take about a millisecond.
 	costLimit = 20_000
+	// scopeCostLimit is for all the expressions that are filled in with one Scope.
+	scopeCostLimit = 10 * costLimit
 )
 
 // Env knows the variables that expressions may use. It offers no function that reads anything else.
@@ -33,14 +35,13 @@ func NewEnv(variables ...string) (*Env, error) {
 	return newEnv(variables, ext.Strings(), urlEncodeFunction())
 }
 
-// NewPlainEnv is NewEnv without loops and the string extensions. They would let a short expression build a huge value
-// before the cost limit stops it.
+// NewPlainEnv is NewEnv without loops and the string extensions, for tenants' expressions.
 func NewPlainEnv(variables ...string) (*Env, error) {
 	return newEnv(variables, cel.ClearMacros(), cel.Macros(cel.HasMacro))
 }
 
 func newEnv(variables []string, more ...cel.EnvOption) (*Env, error) {
-	options := []cel.EnvOption{cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}
+	options := []cel.EnvOption{Guards(), cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -56,6 +57,8 @@ type Scope struct {
 	// AsText, if set, makes text of whatever an expression gives, and may escape or refuse it.
 	// Lone is set for an expression that is its whole string.
 	AsText func(piece string, lone bool) (string, error)
+
+	spent uint64
 }
 
 // Error never quotes an expression, which may hold a secret. Its cause may repeat a word of the expression.
@@ -68,17 +71,23 @@ type Error struct {
 func (e *Error) Error() string { return strings.TrimPrefix(e.Place+": "+e.Cause.Error(), ": ") }
 
 func (e *Env) compile(source string) (cel.Program, error) {
-	checked, issues := e.cel.Compile(source)
-	if issues.Err() != nil {
-		cause, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
+	checked, err := Check(e.cel, source)
+	if err != nil {
+		cause, _, _ := strings.Cut(err.Error(), " (in container")
 		return nil, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s",
 			cause, strings.Join(e.variables, ", "))
 	}
-	return e.cel.Program(checked, cel.CostLimit(costLimit))
+	return NewProgram(e.cel, checked, costLimit)
 }
 
 func (s *Scope) evaluate(program cel.Program) (any, error) {
-	result, _, err := program.Eval(s.Variables)
+	if s.spent > scopeCostLimit {
+		return nil, fmt.Errorf("together, the expressions are over the cost limit of %d: use fewer", scopeCostLimit)
+	}
+	result, details, err := program.Eval(s.Variables)
+	if cost := details.ActualCost(); cost != nil {
+		s.spent += min(*cost, costLimit)
+	}
 	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
 	if ok && cancelled.Cause == interpreter.CostLimitExceeded {
 		return nil, fmt.Errorf("the expression is over the cost limit of %d: simplify it, or loop over less", costLimit)
@@ -126,8 +135,8 @@ func (s *Scope) plain(value ref.Val) (any, error) {
 
 func (s *Scope) plainMap(value traits.Mapper) (any, error) {
 	entries := map[string]any{}
-	for keys := value.Iterator(); keys.HasNext() == types.True; {
-		key, isText := keys.Next().(types.String)
+	for _, next := range keysOf(value) {
+		key, isText := next.(types.String)
 		if !isText {
 			return nil, errors.New("the expression gives a map whose keys are not strings")
 		}

@@ -8,12 +8,11 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
 
+	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/operators/catalog"
 )
 
@@ -28,6 +27,7 @@ const (
 // cost limit sees it.
 var ruleEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
+		expr.Guards(),
 		cel.Variable("properties", cel.ListType(cel.MapType(cel.StringType, cel.DynType))),
 		cel.Function("semver_compare", cel.Overload("semver_compare",
 			[]*cel.Type{cel.DynType, cel.DynType}, cel.IntType, cel.BinaryBinding(compareVersions))),
@@ -46,31 +46,19 @@ func compareVersions(a, b ref.Val) ref.Val {
 	return types.Int(first.Compare(second))
 }
 
-// listCost charges for the length of a joined list, which CEL takes to be free.
-type listCost struct{}
-
-func (listCost) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint64 {
-	list, isList := result.(traits.Lister)
-	if !isList || function != operators.Add {
-		return nil
-	}
-	size, _ := list.Size().(types.Int)
-	return new(uint64(size))
-}
-
 func newRule(source string) (cel.Program, error) {
 	env, err := ruleEnv()
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
-	if issues.Err() != nil {
-		return nil, fmt.Errorf("the rule does not compile: %s", issues.Errors()[0].Message)
+	checked, err := expr.Check(env, source)
+	if err != nil {
+		return nil, fmt.Errorf("the rule does not compile: %w", err)
 	}
 	if kind := checked.OutputType(); kind != cel.BoolType && kind != cel.DynType {
 		return nil, errors.New("the rule gives neither true nor false")
 	}
-	return env.Program(checked, cel.CostTracking(listCost{}), cel.CostLimit(maxRuleCost))
+	return expr.NewProgram(env, checked, maxRuleCost)
 }
 
 // compileRule returns a test that a bundle fails if the rule cannot be evaluated on it, as when a field is missing.
