@@ -20,20 +20,22 @@ import (
 
 // renderFile renders a template file so that an inserted value stays text. A value can neither add structure to YAML or
 // JSON, nor become the marker that deletes the file.
-func renderFile(name, source string, t *template.Template, data root) (string, error) {
-	var values placeholders
+func (b *budget) renderFile(name, source string, t *template.Template, data root) (string, error) {
+	values := placeholders{}
 	format := strings.ToLower(path.Ext(name))
 	if slices.Contains([]string{".yml", ".yaml", ".json"}, format) {
-		t.Funcs(template.FuncMap{substituteFunc: values.substitute})
+		t.Funcs(template.FuncMap{substituteFunc: b.printer(values.substitute)})
 		for _, defined := range t.Templates() {
 			substituteActions(defined.Root)
 		}
 	}
-	file, err := execute(t, data)
+	file, err := b.execute(t, data)
 	switch {
 	case err != nil:
 		return "", err
 	case len(values) == 0:
+	case values.restoredSize(file) > maxRendered:
+		return "", errTooLong
 	case format == ".json":
 		file = values.restore(file, inJSONString)
 	default:
@@ -83,27 +85,38 @@ func substituteActions(list *parse.ListNode) {
 	}
 }
 
-// placeholders holds pairs of a harmless placeholder and the value that it stands for.
-type placeholders []string
+// placeholders holds the value that each harmless placeholder stands for.
+type placeholders map[string]string
+
+var placeholderForm = regexp.MustCompile(`held[0-9a-f]{12}`)
 
 var harmless = regexp.MustCompile(`^(\w([\w./ -]*[\w./])?)?$`)
 
-func (values *placeholders) substitute(value any) string {
-	inserted := fmt.Sprint(value)
+func (values placeholders) substitute(value ...any) string {
+	inserted := fmt.Sprint(value...)
 	if harmless.MatchString(inserted) {
 		return inserted
 	}
 	placeholder := "held" + text.Hash(inserted)
-	*values = append(*values, placeholder, inserted)
+	values[placeholder] = inserted
 	return placeholder
 }
 
 func (values placeholders) restore(file string, escape func(string) string) string {
-	pairs := slices.Clone(values)
-	for i := 1; i < len(pairs); i += 2 {
-		pairs[i] = escape(pairs[i])
+	return placeholderForm.ReplaceAllStringFunc(file, func(placeholder string) string {
+		if value, found := values[placeholder]; found {
+			return escape(value)
+		}
+		return placeholder
+	})
+}
+
+func (values placeholders) restoredSize(file string) int {
+	size := len(file)
+	for _, placeholder := range placeholderForm.FindAllString(file, -1) {
+		size += len(values[placeholder]) - len(placeholder)
 	}
-	return strings.NewReplacer(pairs...).Replace(file)
+	return size
 }
 
 func unescaped(value string) string { return value }

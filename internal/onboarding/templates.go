@@ -4,9 +4,11 @@ package onboarding
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"text/template"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,7 +17,11 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-const maxRendered = 1 << 20
+const (
+	maxRendered = 1 << 20
+	// maxFacts leaves room in the object for status.effective, which repeats them.
+	maxFacts = 256 << 10
+)
 
 // WithTenantTemplate returns the Tenant with its empty fields filled. Without a template that is t itself.
 func WithTenantTemplate(t *v1alpha1.Tenant, defaults *v1alpha1.TenantTemplate) *v1alpha1.Tenant {
@@ -30,21 +36,33 @@ func WithTenantTemplate(t *v1alpha1.Tenant, defaults *v1alpha1.TenantTemplate) *
 }
 
 // WithClusterTemplate returns the Cluster with its empty fields filled from its Tenant's clusterTemplate.
-// Without one, or if that fails, it returns c itself.
+// Without one, or if that fails, it returns c itself. It also fails if the Cluster has too many facts.
 func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha1.Cluster, error) {
 	if tenant == nil || tenant.Spec.ClusterTemplate == nil {
-		return c, nil
+		return c, checkFacts(c, "spec.facts")
 	}
-	filled, data := c.DeepCopy(), rootOf(c, tenant)
+	filled, data, spent := c.DeepCopy(), rootOf(c, tenant), &budget{}
 	own := reflect.ValueOf(&filled.Spec.ClusterSettings).Elem()
 	inherited := reflect.ValueOf(tenant.Spec.ClusterTemplate.DeepCopy()).Elem()
-	err := fill("", own, inherited, func(field, text string) (string, error) { return render(field, text, data) })
+	err := fill("", own, inherited, func(field, text string) (string, error) { return spent.render(field, text, data) })
 	if err != nil {
 		cause := strings.Replace(strings.TrimPrefix(err.Error(), "template: "), " in type onboarding.root",
 			": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
 		return c, step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
 	}
-	return filled, nil
+	return filled, checkFacts(filled, "spec.facts, with those of the Tenant's clusterTemplate,")
+}
+
+func checkFacts(c *v1alpha1.Cluster, field string) error {
+	var size int
+	for name, value := range c.Spec.Facts {
+		size += utf8.RuneCountInString(name) + utf8.RuneCountInString(value) // As the CRD counts.
+	}
+	if size > maxFacts {
+		return step.Permanent(string(object.TooLarge),
+			"%s has %d KiB, and the limit is %d KiB: remove or shorten some", field, size>>10, maxFacts>>10)
+	}
+	return nil
 }
 
 // root is what a clusterTemplate sees.
@@ -71,30 +89,34 @@ func rootOf(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) root {
 
 func isTrue(flag *bool) bool { return flag != nil && *flag }
 
-func render(field, text string, data root) (string, error) {
+// render fails with an error that names the field.
+func (b *budget) render(field, text string, data root) (rendered string, err error) {
 	if !strings.Contains(text, "{{") {
 		return text, nil
 	}
-	parsed, err := template.New(field).Option("missingkey=zero").Parse(text)
-	if err != nil {
-		return "", err
+	parsed, err := b.parse(field, text)
+	switch file, isFile := strings.CutPrefix(field, "gitRepoTemplate.templateFiles."); {
+	case err != nil:
+	case isFile:
+		rendered, err = b.renderFile(file, text, parsed, data)
+	default:
+		rendered, err = b.execute(parsed, data)
 	}
-	if file, isFile := strings.CutPrefix(field, "gitRepoTemplate.templateFiles."); isFile {
-		return renderFile(file, text, parsed, data)
+	if err == nil {
+		err = b.spend(0, len(rendered))
 	}
-	return execute(parsed, data)
+	if limit, passed := errors.AsType[overBudget](err); passed {
+		err = fmt.Errorf("%s: %w", field, limit)
+	}
+	return rendered, err
 }
 
-func execute(t *template.Template, data root) (string, error) {
+func (b *budget) execute(t *template.Template, data root) (string, error) {
 	var rendered limitedWriter
+	b.meter(t)
 	err := t.Execute(&rendered, data)
-	if errors.Is(err, errTooLong) {
-		err = errors.New(t.Name() + ": " + err.Error())
-	}
 	return rendered.text.String(), err
 }
-
-var errTooLong = errors.New("it gives more than the limit of 1 MiB")
 
 type limitedWriter struct{ text strings.Builder }
 

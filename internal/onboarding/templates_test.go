@@ -54,10 +54,10 @@ func TestClusterTemplateFillsOnlyWhatIsEmpty(t *testing.T) {
 
 func TestTemplateThatFailsNamesItsField(t *testing.T) {
 	for template, want := range map[string]string{
-		`{gitRepoTemplate: {repoName: "{{ .Absent }}"}}`:            "gitRepoTemplate.repoName:1:3: executing",
-		`{facts: {a: "{{ .Name"}}`:                                  "facts.a:1: unclosed action",
-		`{facts: {a: "{{ env \"HOME\" }}"}}`:                        `function "env" not defined`,
-		`{facts: {a: "{{ range 10000000 }}{{ $.Name }}{{ end }}"}}`: "facts.a: it gives more than the limit",
+		`{gitRepoTemplate: {repoName: "{{ .Absent }}"}}`:                         "gitRepoTemplate.repoName:1:3: executing",
+		`{facts: {a: "{{ .Name"}}`:                                               "facts.a:1: unclosed action",
+		`{facts: {a: "{{ env \"HOME\" }}"}}`:                                     `function "env" not defined`,
+		`{facts: {a: "{{ range 2 }}{{ printf \"%999999s\" $.Name }}{{ end }}"}}`: "facts.a: it gives more than the limit",
 	} {
 		c := clusterOf(t, `{}`)
 		filled, err := WithClusterTemplate(c, tenantWith(t, template))
