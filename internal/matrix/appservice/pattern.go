@@ -6,12 +6,18 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Synapse uses Python's regexes, which differ slightly from Go's. A regex that Go cannot judge is accepted: if Synapse
 // then fails on it, the rollout returns to the last good revision.
 
-const maxExamples = 32
+const (
+	maxExamples = 32
+	// maxRegexSize is twice the length of the longest Matrix ID. Comparing larger regexes would take too long.
+	maxRegexSize = 512
+)
 
 var (
 	// Python refuses these as Go does.
@@ -41,14 +47,14 @@ func refusedByPython(regex string) string {
 // pattern is a namespace. Like Python's re.match, it is anchored at the start only.
 type pattern struct {
 	text string
-	// compiled is nil where Go cannot read the regex.
+	// compiled is nil where Go cannot read the regex, or it is too large.
 	compiled *regexp.Regexp
 	examples []string
 }
 
 func newPattern(regex string) pattern {
 	p := pattern{text: regex}
-	if tree, err := syntax.Parse(regex, syntax.Perl); err == nil {
+	if tree, err := syntax.Parse(regex, syntax.Perl); err == nil && text.RegexSize(tree) <= maxRegexSize {
 		p.compiled, _ = regexp.Compile(`^(?:` + regex + `)`) // One that does not compile stays nil.
 		mismatches := func(example string) bool { return !p.matches(example) }
 		p.examples = slices.DeleteFunc(examplesOf(tree.Simplify()), mismatches)
@@ -97,7 +103,10 @@ func joined(starts, ends []string) []string {
 	for _, end := range ends {
 		for _, start := range starts {
 			all = append(all, start+end)
+			if len(all) == maxExamples {
+				return all
+			}
 		}
 	}
-	return all[:min(len(all), maxExamples)]
+	return all
 }

@@ -48,7 +48,8 @@ func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error
 		return nil, err
 	}
 	for _, fit := range []func() error{
-		c.summarise, c.fitListeners, c.fitStorage, c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles,
+		c.summarise, c.fitListeners, c.fitFormerPaths, c.fitStorage,
+		c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles,
 	} {
 		if err := fit(); err != nil {
 			return nil, configMap.Invalid(homeserverFile, err)

@@ -151,3 +151,26 @@ func TestDSNIsRefused(t *testing.T) {
 	c := mustRead(t, minimal+"database: {name: psycopg2, args: {dsn: host=db}}\n", nil)
 	assert.ErrorContains(t, c.CheckDatabase("", ""), "database.args.dsn")
 }
+
+func TestRelativePathsOfSynapseOperatorStartAtTheRoot(t *testing.T) {
+	imported := &v1alpha1.Synapse{}
+	imported.Spec.Homeserver.KeysOnVolume = true
+	readImported := func(lines string) (*Config, error) {
+		return Read(imported, workload.Files{Data: map[string][]byte{homeserverFile: []byte(minimal + lines)}}, workload.Files{})
+	}
+	c, err := readImported("signing_key_path: data/chat.signing.key\n" + registrationList + ": [./data/irc.yaml]")
+	require.NoError(t, err)
+	assert.Equal(t, "/data/chat.signing.key", c.signingKeyFile)
+	assert.Equal(t, []string{"/data/irc.yaml"}, c.own)
+
+	_, err = readImported("media_store_path: data/media")
+	assert.ErrorContains(t, err, "line 3: media_store_path is relative: write /data/media if the data is where "+
+		"synapse-operator kept it, or /data/data/media if")
+	_, err = readImported("database: {name: sqlite3, args: {database: data/homeserver.db}}")
+	assert.ErrorContains(t, err, "database.args.database is relative")
+	_, err = readImported("database: {name: psycopg2, args: {database: data}}")
+	assert.NoError(t, err)
+
+	c = mustRead(t, minimal+"media_store_path: data/media", nil)
+	assert.Equal(t, "/data/data/media", c.doc.Get("media_store_path").Text(), "a server of Pawl's own keeps its data")
+}

@@ -5,7 +5,9 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/yamldoc"
 	"pawl.dev/pawl/internal/matrix/appservice"
 	"pawl.dev/pawl/internal/matrix/workload"
@@ -44,6 +46,31 @@ func (c *Config) find(file string) (source workload.Files, key string, found boo
 		}
 	}
 	return source, key, false
+}
+
+// fitFormerPaths reads a path such as data/signing.key as synapse-operator's pod did, which ran in / and not in /data.
+// A new server has always had its data in /data/data under such a path, so for data the user must say which is meant.
+func (c *Config) fitFormerPaths() (err error) {
+	if !c.spec.Homeserver.KeysOnVolume && c.spec.CreationPolicy != v1alpha1.CreationPolicyAdopt {
+		return nil
+	}
+	c.doc.Walk(func(keys []string, file *yamldoc.Node) {
+		former := path.Join("/", file.Text())
+		if path.IsAbs(file.Text()) || !workload.IsOnVolume(former) {
+			return
+		}
+		switch setting := strings.Join(keys, "."); {
+		case slices.Contains([]string{"media_store_path", "database_path", "database.args.database"}, setting):
+			if setting == "database.args.database" && c.doc.Get("database", "name").Text() == postgresDriver {
+				return
+			}
+			err = file.Errorf("%s is relative: write %s if the data is where synapse-operator kept it, "+
+				"or %s if Pawl has run the server with this path", setting, former, workload.OnVolume(file.Text()))
+		case fileSetting.MatchString(keys[len(keys)-1]):
+			file.SetText(former)
+		}
+	})
+	return err
 }
 
 // supply adds a file to the revision, and returns its path in the pod.

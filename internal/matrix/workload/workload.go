@@ -95,9 +95,11 @@ func (n Names) Volume(storage *v1alpha1.Storage) *corev1.PersistentVolumeClaim {
 	return claim
 }
 
-// Size returns the size that storage asks for, or the default.
+// Size returns the size that storage asks for, or the default. It is rounded as the API server rounds a claim's size.
 func Size(storage *v1alpha1.Storage) resource.Quantity {
-	return *cmp.Or(cmp.Or(storage, &v1alpha1.Storage{}).Size, new(resource.MustParse("5Gi")))
+	size := cmp.Or(cmp.Or(storage, &v1alpha1.Storage{}).Size, new(resource.MustParse("5Gi"))).DeepCopy()
+	size.RoundUp(resource.Milli)
+	return size
 }
 
 // OnVolume maps a path from a user's config into the volume, because a file anywhere else would not survive the pod.
