@@ -120,7 +120,10 @@ linter:
 # kubectl finds a plugin and its completion by these names.
 link-plugin = ln -sf pawl $(1)/kubectl-pawl && ln -sf pawl $(1)/kubectl_complete-pawl
 
-controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2)
+# The stock pattern of a quantity accepts 1e1.5, which does not parse, and 1e-999999999, which takes hours to parse.
+QUANTITY := ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$$
+controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2) && \
+	sed -i 's/pattern: .*numkMGTPE.*/pattern: $(QUANTITY)/' $(2)/*.yaml
 
 # Installs the packages $(2) in the folder $(1), unless exactly those are there.
 define conda-install

@@ -48,7 +48,7 @@ type signal struct {
 	tenant string
 }
 
-func startFleet(t *testing.T, groups group.Set) *fleet {
+func startFleet(t *testing.T, groups group.Set, more ...func(*trigger.Trigger) trigger.Extension) *fleet {
 	manifests, err := os.ReadFile("testdata/fleet.yaml")
 	require.NoError(t, err)
 	asked := operators.Asked(&v1alpha1.Operator{Spec: v1alpha1.OperatorSpec{PackageName: "base"}})
@@ -60,7 +60,8 @@ func startFleet(t *testing.T, groups group.Set) *fleet {
 	chosen.Groups, chosen.VaultAddress, chosen.Trust.DefaultVersion = groups, "https://vault.example.com", "2026"
 	started, err := trigger.New(trigger.Options{
 		Kubernetes: f.api.Config, Temporal: f, ExplainTemporal: func(err error) error { return err },
-		Events: f, Metrics: prometheus.NewRegistry(), Settings: chosen, Extensions: worker.TriggerExtensions,
+		Events: f, Metrics: prometheus.NewRegistry(), Settings: chosen,
+		Extensions: slices.Concat(worker.TriggerExtensions, more),
 	})
 	require.NoError(t, err)
 	var running sync.WaitGroup

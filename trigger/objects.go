@@ -49,7 +49,8 @@ func indexFunc(index *kind.Index) cache.IndexFunc {
 	}
 }
 
-// decode keeps only the name of an object that it cannot decode. An error would stop the watch of the whole kind.
+// decode keeps only the name of an object that does not fit its type, as under the CRD of another release. An error
+// would stop the watch of the whole kind.
 func decode(obj metav1.Object) metav1.Object {
 	raw := obj.(*unstructured.Unstructured)
 	raw.SetManagedFields(nil)

@@ -107,7 +107,7 @@ func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectSt
 	if r.Object == nil || status.TornDown(r.Object, ref) {
 		return time.Time{}, nil
 	}
-	return t.reconcileObject(ctx, r, state)
+	return t.reconcileAlone(ctx, r, state)
 }
 
 func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *objectState) (time.Time, error) {

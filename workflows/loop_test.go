@@ -256,6 +256,23 @@ func TestFailedTeardownKeepsTheFinalizer(t *testing.T) {
 	assert.Zero(t, s.count("ReleaseObject"))
 }
 
+func TestPanicInTheTriggerStallsTheObjectButNotItsTeardown(t *testing.T) {
+	for deleting, want := range map[bool]string{false: "InternalError", true: run.ReasonDeleted} {
+		s := newScript(t)
+		s.snapshot.Deleting = deleting
+		s.RegisterDelayedCallback(func() {
+			s.SignalWorkflow(run.SignalWake, run.Wake{Fingerprint: "a", Panicked: true})
+		}, 0)
+		progress, err := s.run()
+		if deleting {
+			assert.Equal(t, want, progress.Outcome.Reason)
+			continue
+		}
+		assert.ErrorContains(t, err, "the trigger's log has the details")
+		assert.Equal(t, want, s.lastReport().Outcome.Reason)
+	}
+}
+
 func TestHoldRunsNoStep(t *testing.T) {
 	for hold, state := range map[object.Hold]run.State{object.Suspended: run.Suspended, object.Cancelled: run.Cancelled, object.Protected: run.Stalled} {
 		s := newScript(t)

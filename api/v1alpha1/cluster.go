@@ -77,7 +77,10 @@ type ClusterSettings struct {
 	// +optional
 	TokenLifeTime string `json:"tokenLifeTime,omitempty"`
 
-	// Facts describe the cluster, such as its cloud or region, for its agent and other tools to read.
+	// Facts describe the cluster, such as its cloud or region, for its agent and other tools to read. There may be
+	// 4,096, of 256 KiB in all.
+	// +kubebuilder:validation:MaxProperties=4096
+	// +kubebuilder:validation:XValidation:rule=`self.map(k, size(k) + size(self[k])).sum() <= 262144`,message="the facts are limited to 256 KiB in all, because the status repeats them"
 	// +optional
 	Facts map[string]string `json:"facts,omitempty"`
 

@@ -69,7 +69,7 @@ type DataSpec struct {
 // Storage describes a ReadWriteOnce volume.
 type Storage struct {
 	// Size of the volume. Defaults to 5Gi. It can grow where the storage class allows that.
-	// +kubebuilder:validation:XValidation:rule=`quantity(string(self)).isGreaterThan(quantity('0'))`,message="must be a positive size, such as 10Gi"
+	// +kubebuilder:validation:XValidation:rule=`!string(self).matches('[eE][+-]?[0-9]{3}|[0-9]{31}') && quantity(string(self)).isGreaterThan(quantity('0'))`,message="must be a positive size, such as 10Gi"
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
 

@@ -67,6 +67,9 @@ func newContent(obj map[string]any, defaultName, salt string) (*Content, error) 
 	if err := c.takeMetadata(obj["metadata"], defaultName); err != nil {
 		return nil, err
 	}
+	if err := object.CheckManifest(&unstructured.Unstructured{Object: obj}); err != nil {
+		return nil, err
+	}
 	if c.Kind == (schema.GroupKind{Kind: "Secret"}) {
 		if err := encodeStringData(obj); err != nil {
 			return nil, err

@@ -100,6 +100,9 @@ func (r *objectRun) act(ctx workflow.Context, p *passState, snapshot lifecycle.S
 			return held(run.Retrying)
 		}
 		return held(run.Stalled)
+	case !snapshot.Deleting && r.Wake.Panicked:
+		return run.Outcome{State: run.Stalled, Reason: "InternalError", Message: "Pawl failed while working out " +
+			"this object's inputs. That is a bug in Pawl, and the trigger's log has the details"}
 	case !snapshot.Deleting:
 		if supervise(r.Steps) && r.isUnsettled(p) {
 			return r.Wake.Unsettled

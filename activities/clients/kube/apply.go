@@ -126,6 +126,9 @@ func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error
 
 // preflight reports whether a write is needed, and returns any objection to it.
 func (w Write) preflight(ctx context.Context) (needed bool, err error) {
+	if err := checkValues(w.Desired); err != nil {
+		return false, err
+	}
 	switch {
 	case w.ServerSide == nil:
 	case w.Replace:
@@ -179,6 +182,9 @@ func (c *Client) send(ctx context.Context, w Write) (_ metav1.Object, err error)
 
 // Try returns the object as a server-side apply would leave it, or the API server's objection. It changes nothing.
 func (w Write) Try(ctx context.Context) (*unstructured.Unstructured, error) {
+	if err := checkValues(w.Desired); err != nil {
+		return nil, err
+	}
 	if w.Unvalidated {
 		return w.merged(), nil
 	}

@@ -22,7 +22,6 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/step"
 )
 
 const fieldManager = "pawl"
@@ -52,7 +51,7 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newClient(overlayClient{client.WithFieldOwner(api, fieldManager)}, config)
+	c := newClient(overlayClient{decodingClient{client.WithFieldOwner(api, fieldManager)}}, config)
 	c.discovery, err = discovery.NewDiscoveryClientForConfig(config)
 	return c, err
 }
@@ -94,14 +93,10 @@ func (c *Client) getLive(ctx context.Context, obj *unstructured.Unstructured) (*
 
 // GetObject returns one of Pawl's own objects, or nil if there is none.
 func (c *Client) GetObject(ctx context.Context, ref object.Ref) (v1alpha1.Object, error) {
-	kind, err := object.FindKind(ref.Kind)
+	obj, err := newObject(ref)
 	if err != nil {
 		return nil, err
 	}
-	if kind.New == nil {
-		return nil, step.Permanent("InvalidSpec", "%s", ref.WhyNoObject())
-	}
-	obj := kind.New()
 	if found, err := c.Get(ctx, ref, obj); !found {
 		return nil, err
 	}
@@ -114,7 +109,7 @@ func (c *Client) ListObjects(ctx context.Context, kind object.Kind, namespace st
 	objects := make([]v1alpha1.Object, len(listed))
 	for i, item := range listed {
 		objects[i] = kind.New()
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, objects[i]); err != nil {
+		if err := object.Decode(item.Object, objects[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -67,7 +67,7 @@ func classify(err error, verb string, ref object.Ref) error {
 			"create it, as `pawl install` does for the system namespace", ref)
 	case apierrors.IsNotFound(err):
 		return step.Raced("cannot %s %s: someone else deleted it at the same time", verb, ref)
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), isTooLarge(err):
 		return step.Permanent(ReasonRefused, "cannot %s %s: %s", verb, ref, cause)
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 		// Nothing would wake the object when the right is granted, so this is retried.

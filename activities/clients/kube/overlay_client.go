@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // overlayClient obeys the Overlay in a context. It tries each write as a dry run on the API server, which adds
@@ -189,7 +191,7 @@ func fill(obj runtime.Object, from *unstructured.Unstructured) error {
 		whole.Object = from.DeepCopy().Object
 		return nil
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(from.Object, obj)
+	return object.Decode(from.Object, obj)
 }
 
 var errWriteInPlan = errors.New("a step tried to write during a plan")

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,7 +50,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		own, _ = stored[object.PartField].(map[string]any)
 	}
 	var before v1alpha1.RunStatus
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own, &before); err != nil {
+	if err := object.Decode(own, &before); err != nil {
 		return err
 	}
 	after := status.Apply(before, report, time.Now())
@@ -67,6 +66,8 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	if err := c.api.Status().Update(ctx, obj); apierrors.IsInvalid(err) {
 		// A rule of the CRD protects what another writer has stored since the steps ran. The next pass sees that.
 		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
+	} else if isTooLarge(err) {
+		return c.reportTooLarge(ctx, obj, report)
 	} else if err != nil {
 		return classify(err, "write the status of", target.Ref)
 	}

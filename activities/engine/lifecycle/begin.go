@@ -71,9 +71,11 @@ type passStart struct {
 
 func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err error) {
 	asked := in.Target
-	if b.obj, err = b.Kube.GetObject(ctx, b.ref); err != nil {
+	checked, err := b.Kube.GetChecked(ctx, b.ref)
+	if err != nil {
 		return Snapshot{}, err
 	}
+	b.obj = checked.Object
 	if b.obj == nil && !asked.Vanished || b.obj != nil && status.TornDown(b.obj, b.ref) {
 		return Snapshot{Gone: true}, nil
 	}
@@ -91,6 +93,9 @@ func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 		return Snapshot{Gone: true}, nil
 	}
 	b.snapshot.Hold, b.snapshot.HoldMessage = object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+	if b.snapshot.Hold == "" {
+		b.snapshot.Hold, b.snapshot.HoldMessage = checked.Hold, checked.Message
+	}
 	if in.DryRun {
 		return b.completeSnapshot(asked, false), nil
 	}

@@ -70,7 +70,7 @@ func (r *readers) index(planned *store) (all []object.Ref) {
 			ref := k.RefTo(obj)
 			if _, known := r.inputs[ref]; !known {
 				view := kind.NewView(planned, planned.Settings)
-				r.inputs[ref] = k.Inputs(obj.(v1alpha1.Object), view)
+				r.inputs[ref] = inputsOf(ref, obj.(v1alpha1.Object), view)
 				r.graph.Set(ref, view.Reads())
 			}
 			all = append(all, ref)
@@ -78,6 +78,15 @@ func (r *readers) index(planned *store) (all []object.Ref) {
 		slices.SortFunc(all[first:], compareRefs)
 	}
 	return all
+}
+
+// inputsOf returns no inputs for an object on which its kind panics. The trigger stalls that object.
+func inputsOf(ref object.Ref, obj v1alpha1.Object, view *kind.View) (in kind.Inputs) {
+	_ = recoverPanic(func() error {
+		in = kinds.Named(ref.Kind).Inputs(obj, view)
+		return nil
+	})
+	return in
 }
 
 func compareRefs(a, b object.Ref) int {
@@ -102,12 +111,12 @@ func touched(live, planned *store) (dependencies []object.Ref) {
 
 // compare gives w a reason if the object's inputs differ from those in the cluster, or those that last woke it.
 func (r *readers) compare(w *wakeUp, live, planned *store, causes []object.Ref) {
-	inputsOf, obj := kinds.Named(w.ref.Kind).Inputs, planned.Get(w.ref).(v1alpha1.Object)
+	obj := planned.Get(w.ref).(v1alpha1.Object)
 	view := kind.NewView(planned, planned.Settings)
-	before, after := r.inputs[w.ref], inputsOf(obj, view)
+	before, after := r.inputs[w.ref], inputsOf(w.ref, obj, view)
 	r.graph.Set(w.ref, view.Reads())
 	if !r.woken.Has(w.ref) {
-		before = inputsOf(obj, kind.Untracked(live, live.Settings))
+		before = inputsOf(w.ref, obj, kind.Untracked(live, live.Settings))
 	}
 	switch part, differs := differingPart(before.Parts, after.Parts); {
 	case !reflect.DeepEqual(before.Inherited, after.Inherited):

@@ -40,7 +40,8 @@ func (w *walk) Do(summary string, activity func(context.Context) (step.Result, e
 // walk runs the steps or the teardown of each of an object's workflows as a dry run.
 func (p *planner) walk(ctx context.Context, o *plannedObject) error {
 	ref := o.Ref()
-	obj, err := p.Kube.GetObject(ctx, ref)
+	checked, err := p.Kube.GetChecked(ctx, ref)
+	obj := checked.Object
 	o.settled = err == nil
 	if obj == nil || object.Released(obj) {
 		return err
@@ -51,6 +52,10 @@ func (p *planner) walk(ctx context.Context, o *plannedObject) error {
 		return nil
 	} else if hold != "" {
 		o.notes = []string{message}
+		return nil
+	}
+	if checked.Hold != "" {
+		o.record("Read it", step.Result{}, step.Permanent(string(checked.Hold), "%s", checked.Message), nil)
 		return nil
 	}
 	var status step.Status

@@ -64,7 +64,7 @@ func (e *Entry) Object() (v1alpha1.Object, error) {
 		manifest = named(e.Ref)
 		manifest.Object["spec"] = map[string]any{"tenantRef": map[string]any{"name": e.Tenant}}
 	}
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, obj)
+	err = object.Decode(manifest.Object, obj)
 	obj.SetUID(e.UID)
 	return obj, err
 }

@@ -137,5 +137,5 @@ func Decode(raw *unstructured.Unstructured) (metav1.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return typed.(metav1.Object), runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, typed)
+	return typed.(metav1.Object), object.Decode(raw.Object, typed)
 }

@@ -3,7 +3,6 @@
 package run
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -67,6 +66,9 @@ type Wake struct {
 	// Vanished says that the object has been missing for a moment, and has had no teardown.
 	Vanished bool `json:"vanished,omitempty"`
 
+	// Panicked says that the trigger could not work out the inputs behind the Fingerprint, so the object stalls.
+	Panicked bool `json:"panicked,omitempty"`
+
 	// Owners tells the run of a namespace whose copies to sync, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
 
@@ -81,7 +83,9 @@ func (w Wake) Merge(later Wake) Wake {
 	}
 	isRepeated := func(owner object.Ref) bool { return slices.Contains(later.Owners, owner) }
 	later.Owners = append(slices.DeleteFunc(w.Owners, isRepeated), later.Owners...)
-	later.Fingerprint = cmp.Or(later.Fingerprint, w.Fingerprint)
+	if later.Fingerprint == "" {
+		later.Fingerprint, later.Panicked = w.Fingerprint, w.Panicked
+	}
 	return later
 }
 

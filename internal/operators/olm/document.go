@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/core/yamldoc"
 )
@@ -171,6 +172,9 @@ func (v value) errorf(format string, args ...any) error {
 
 // decode fills a Go value. Unknown fields are dropped, as OLM drops them.
 func (v value) decode(into any) error {
+	if err := object.CheckValues(v.data, into); err != nil {
+		return v.errorf("%v", err)
+	}
 	encoded, err := json.Marshal(v.data)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

@@ -38,6 +38,7 @@ func TestRefusalsNameFileAndLine(t *testing.T) {
 		{csv("  version: 0.1.0\n  install", "  version: 0.1\n  install"), "  version: 0.1", "spec.version: it must be of type string, and is of type number"},
 		{csv("verbs: [create]", "verbs: create"), "verbs: create", "permissions[0].rules[0].verbs: it must be of type array"},
 		{csv("/version: 0.1.0", "/version: yes"), "/version: yes", "is of type bool"},
+		{csv("containers:\n", "overhead: {cpu: '1e-999999999'}\n                containers:\n"), "apiVersion", "template.spec.overhead.cpu must be a quantity"},
 		{csv("supported: true", "supported: false"), "- type: AllNamespaces", "none is supported"},
 		{csv("strategy: deployment", "strategy: helm"), "strategy: helm", "must be deployment"},
 		{csv("name: postcards.", "name: letters."), "name: letters.", "is not in manifests/"},

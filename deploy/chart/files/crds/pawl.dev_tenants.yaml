@@ -429,9 +429,15 @@ spec:
                   facts:
                     additionalProperties:
                       type: string
-                    description: Facts describe the cluster, such as its cloud or
-                      region, for its agent and other tools to read.
+                    description: |-
+                      Facts describe the cluster, such as its cloud or region, for its agent and other tools to read. There may be
+                      4,096, of 256 KiB in all.
+                    maxProperties: 4096
                     type: object
+                    x-kubernetes-validations:
+                    - message: the facts are limited to 256 KiB in all, because the
+                        status repeats them
+                      rule: self.map(k, size(k) + size(self[k])).sum() <= 262144
                   gitHostKeys:
                     description: GitHostKeys are the SSH host keys for gitRepoURL.
                       They are copied to the status.
