@@ -43,7 +43,8 @@ func TestDoctorFindsWhatStopsAllRuns(t *testing.T) {
 	startPods(t)
 	awaitFindings(t, map[string]string{
 		"start a workflow": "ok", "workflows on pawl": "ok", "steps on pawl": "ok", "steps on pawl-git": "ok",
-		"steps on pawl-vault": "ok", "steps on pawl-bulk": "ok", "leader": "ok", "CRDs": "ok", "admission policies": "ok",
+		"steps on pawl-vault": "ok", "steps on pawl-bulk": "ok",
+		"leader": "ok", "CRDs": "ok", "admission policies": "ok",
 	})
 
 	t.Log("a pause is no failure")
@@ -64,7 +65,8 @@ func TestDoctorFindsWhatStopsAllRuns(t *testing.T) {
 		time.Now().Add(-2*time.Minute).UTC().Format("2006-01-02T15:04:05.000000Z")))
 	kubectl(t, `patch validatingadmissionpolicybinding/cluster-status.pawl.dev --type=merge `+
 		`-p={"spec":{"matchResources":{"objectSelector":{"matchLabels":{"matches":"nothing"}}}}}`)
-	apply(t, `{apiVersion: pawl.dev/v1alpha1, kind: TenantTemplate, metadata: {name: default, finalizers: [example.com/held]}}`)
+	apply(t, `{apiVersion: pawl.dev/v1alpha1, kind: TenantTemplate,
+  metadata: {name: default, finalizers: [example.com/held]}}`)
 	kubectl(t, "delete crd/tenanttemplates.pawl.dev --wait=false")
 	awaitFindings(t, map[string]string{
 		"start a workflow":   "ok",
