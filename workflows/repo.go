@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"pawl.dev/pawl/activities/onboarding"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/step"
@@ -18,15 +20,15 @@ func (a onboardingFlows) gitRepo() Definition {
 // repoSteps serve a Cluster's repo and a Tenant's too.
 func (a onboardingFlows) repoSteps(o onboarding.Outline) Task {
 	return InOrder(When(o.Repo != "", InOrder(
-		OnGitHost("Create repo "+o.Repo, a.EnsureRepo),
+		OnGitHost(cmp.Or(o.RepoVerb, "Create")+" repo "+o.Repo, a.EnsureRepo),
 		When(o.Unmoved != "", Skipped("Move the repo to "+o.Unmoved, "its place was pinned when it was created")),
 		When(o.Bare, Skipped("Update its keys and variables", "its template is gone, so they stay as they are")),
 		InParallel(
 			When(o.DeployKeys, OnGitHost("Set its deploy keys", a.SyncDeployKeys)),
-			When(o.Files, OnGitHost("Commit its files", a.SyncFiles)),
+			When(o.Files, OnGitHost("Sync its files", a.SyncFiles)),
 			// The token comes first, because a variable may hold it.
 			Regardless(
-				When(o.AccessToken, OnGitHost("Issue its access token", a.SyncAccessToken)),
+				When(o.AccessToken, OnGitHost(cmp.Or(o.TokenVerb, "Issue")+" its access token", a.SyncAccessToken)),
 				When(o.Variables, OnGitHost("Set its CI variables", a.SyncVariables)),
 			),
 		),

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/git"
@@ -39,10 +41,24 @@ func (a *Activities) SyncDeployKeys(ctx context.Context, in step.Input) (step.Re
 		byTitle := func(a, b git.DeployKey) int { return cmp.Compare(a.Title, b.Title) }
 		wanted := slices.SortedFunc(maps.Values(keys), byTitle)
 		// The Secret of a key that has left the spec stays until the teardown, so that the key can be put back.
-		result, err := managed.SyncDeployKeys(ctx, repo, s.record().Entry(entryKeys), wanted)
+		ledger := s.record().Entry(entryKeys)
+		result, err := managed.SyncDeployKeys(ctx, repo, ledger, wanted)
 		total.Add(result)
-		return total, step.FirstToRetry(err, unread)
+		next, unscheduled := managed.NextKeyCheck(ctx, ledger, time.Now())
+		if unscheduled == nil {
+			total.Status = total.Status.With(nextKeyCheckField(next))
+		}
+		return total, step.FirstToRetry(err, unread, unscheduled)
 	})
+}
+
+// nextKeyCheckField returns the status field from which the trigger starts a run. The zero time removes it.
+func nextKeyCheckField(next time.Time) step.Status {
+	var status v1alpha1.RepoStatus
+	if !next.IsZero() {
+		status.NextKeyCheck = &metav1.Time{Time: next}
+	}
+	return step.StatusOf(&status, &status.NextKeyCheck)
 }
 
 // keySecrets names the Secrets of the keys that the spec asks to have generated.

@@ -3,6 +3,7 @@ package onboarding
 import (
 	"context"
 	"path"
+	"time"
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -16,6 +17,9 @@ import (
 // Outline is what a workflow needs in order to choose and name the shared steps. A step with no work is left out.
 type Outline struct {
 	Repo string `json:"repo,omitempty"`
+	// RepoVerb and TokenVerb say what the steps for the repo and its access token have to do now, as in "Check".
+	RepoVerb  string `json:"repoVerb,omitempty"`
+	TokenVerb string `json:"tokenVerb,omitempty"`
 	// Unmoved is where a template now puts the repo, if the repo is somewhere else.
 	Unmoved    string                  `json:"unmoved,omitempty"`
 	RepoPolicy v1alpha1.DeletionPolicy `json:"repoPolicy,omitempty"`
@@ -78,12 +82,16 @@ func (s subject) outline(ctx context.Context, url, hostKeys string) (o Outline, 
 	r := s.Repo
 	o.Repo, o.Unmoved = text.Line(r.Path+"/"+r.RepoName, 400), text.Line(s.Unmoved, 400)
 	o.Files = len(r.TemplateFiles) > 0 || s.isTenant()
-	o.Bare = s.Bare
+	o.Bare, o.RepoVerb, o.TokenVerb = s.Bare, s.repoVerb(), s.tokenVerb()
 	if o.Bare {
 		o.AccessToken = s.issuedTokenSecret() != ""
+		if s.RepoStatus.NextKeyCheck != nil {
+			status = nextKeyCheckField(time.Time{}) // No step looks at the keys.
+		}
 		return o, status, nil
 	}
-	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0
+	o.DeployKeys = len(r.DeployKeys)+len(r.GeneratedDeployKeys) > 0 || len(s.RepoStatus.GeneratedDeployKeys) > 0 ||
+		s.RepoStatus.NextKeyCheck != nil
 	o.AccessToken = s.TokenSecret() != "" || s.RepoStatus.AccessToken != nil
 	o.Variables = len(r.CIVariables) > 0 || s.isTenant() && onboarding.HasPipeline(s.tenant)
 	steps := map[string]*bool{entryKeys: &o.DeployKeys, entryVariables: &o.Variables, entryTokens: &o.AccessToken}
@@ -93,6 +101,31 @@ func (s subject) outline(ctx context.Context, url, hostKeys string) (o Outline, 
 		}
 	}
 	return o, status, err
+}
+
+func (s subject) repoVerb() string {
+	known := s.claim.ID != 0 && !s.foreign
+	switch {
+	case known && !s.claim.Retired:
+		return "Check"
+	case known && s.claim.Is(git.Location{Path: s.Repo.Path, Name: s.Repo.RepoName}):
+		return "Take back"
+	case s.Repo.CreationPolicy == v1alpha1.CreationPolicyAdopt:
+		return "Adopt or create"
+	}
+	return "Create"
+}
+
+func (s subject) tokenVerb() string {
+	switch issued := s.RepoStatus.AccessToken; {
+	case s.TokenSecret() == "" && !s.Bare:
+		return "Revoke"
+	case issued == nil:
+		return "Issue"
+	case time.Now().Before(issued.RenewAt.Time):
+		return "Check"
+	}
+	return "Renew"
 }
 
 // teardownOutline reads no claim under Retain, so that a damaged record cannot block the teardown.

@@ -198,6 +198,10 @@ type RepoStatus struct {
 	// +optional
 	GeneratedDeployKeys map[string]GeneratedDeployKeyStatus `json:"generatedDeployKeys,omitempty"`
 
+	// NextKeyCheck is when Pawl looks at the deploy keys again, during the day after a change of the git credentials.
+	// +optional
+	NextKeyCheck *metav1.Time `json:"nextKeyCheck,omitempty"`
+
 	// AccessToken describes the present access token without holding it.
 	// +optional
 	AccessToken *AccessTokenStatus `json:"accessToken,omitempty"`

@@ -2816,6 +2816,10 @@ func (in *RepoStatus) DeepCopyInto(out *RepoStatus) {
 			(*out)[key] = val
 		}
 	}
+	if in.NextKeyCheck != nil {
+		in, out := &in.NextKeyCheck, &out.NextKeyCheck
+		*out = (*in).DeepCopy()
+	}
 	if in.AccessToken != nil {
 		in, out := &in.AccessToken, &out.AccessToken
 		*out = new(AccessTokenStatus)

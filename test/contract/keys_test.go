@@ -260,3 +260,35 @@ func TestTheKeysOfAFormerUserWhoIsActiveStay(t *testing.T) {
 		assert.Len(s, s.proxy.Requests(), before+2, "the project and its keys")
 	})
 }
+
+func TestKeysAreCheckedForADayAfterTheCredentialsChange(t *testing.T) {
+	on(t, everyHost, func(s *scene) {
+		checksFrom := func(now time.Time) (checks []time.Time) {
+			for {
+				next, err := s.managed().NextKeyCheck(s.Context(), &s.keyLedger, now)
+				require.NoError(s, err)
+				if next.IsZero() {
+					return checks
+				}
+				// The worker's clock is a little behind the trigger's.
+				checks, now = append(checks, next), next.Add(-time.Second)
+			}
+		}
+		key, start := s.created().newKey("ci"), time.Now()
+		s.changes(s.syncKeys(key))
+		assert.Empty(s, checksFrom(start))
+
+		if s.host == onGitea {
+			s.signInAsOwner()
+			s.converged(func() (step.Result, error) { return s.syncKeys(key) })
+			assert.Empty(s, checksFrom(start), "its keys outlast any token")
+			return
+		}
+		s.secret["token"] = s.fake.AddToken()
+		assert.Empty(s, s.changes(s.syncKeys(key)))
+		checks := checksFrom(start.Add(-time.Second))
+		require.Len(s, checks, 7)
+		assert.Equal(s, 24*time.Hour-time.Minute, checks[6].Sub(checks[0]))
+		s.converged(func() (step.Result, error) { return s.syncKeys(key) })
+	})
+}

@@ -127,6 +127,31 @@ func TestClusterOnGitHubFollowsItsSecretAndARename(t *testing.T) {
 	assert.True(t, host.Repo("acme/renamed").Archived)
 }
 
+func TestKeysComeBackSoonAfterTheOldGitHubTokenIsDeleted(t *testing.T) {
+	e := withNamespaces(parallel(t))
+	host, credentials := e.onGitHub(), secret(e.NS("github"))
+	e.Patch(credentials, `{"data": {"appID": null, "privateKey": null}, "stringData": {"token": %q}}`, host.Token)
+	c := e.Member("c", `gitRepoTemplate: {apiSecretRef: {name: TENANT-github}, path: acme, repoName: c,
+  generatedDeployKeys: {ci: {}}}`)
+	e.settle(c)
+	require.Nil(t, c.Status.NextKeyCheck)
+
+	e.Patch(credentials, `{"stringData": {"token": %q}}`, host.AddToken())
+	e.eventually(func(t *assert.CollectT) {
+		requireReason(t, e.scene, c, "Succeeded")
+		require.NotNil(t, c.Status.NextKeyCheck)
+	})
+	e.settle(c)
+	host.DeleteToken(host.Token)
+	// Pawl's clock cannot be moved, so the time of the check is moved close.
+	e.must("kubectl", "patch", id(c), "--subresource=status", "--type=merge", "-p",
+		fmt.Sprintf(`{"status": {"nextKeyCheck": %q}}`, time.Now().UTC().Format(time.RFC3339)))
+	e.eventually(func(t *assert.CollectT) {
+		require.NotNil(t, host.Repo("acme/c").Key("generated-ci"))
+		require.Contains(t, e.must("pawl", "runs", id(c)), "the git credentials changed lately")
+	})
+}
+
 func TestAccessTokenIsRenewedOnTimeAndOnce(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	host := e.onGitLab()

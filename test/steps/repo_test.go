@@ -214,3 +214,29 @@ func TestTenantTakesNothingThatIsNotItsOwn(t *testing.T) {
 	s.awaitReady(s.owner)
 	assert.NotEmpty(t, s.SecretValue(s.Tenant+"-deploy-key-ci", "privateKey"))
 }
+
+func TestARepoStepIsNamedForWhatItDoesNow(t *testing.T) {
+	s := parallel(t)
+	host := s.GitLab()
+	failsUnder := func(r *v1alpha1.GitRepo, summary string) {
+		t.Helper()
+		s.Patch(secret(s.NS("gitlab")), `{"stringData": {"token": "a-wrong-token"}}`)
+		assert.Regexp(t, "^"+summary+" acme/catalogs/c: ", s.await(r, "GitHostDenied"))
+		s.Patch(secret(s.NS("gitlab")), `{"stringData": {"token": %q}}`, host.Token)
+	}
+	const spec = `{` + onGitLab + `, accessToken: {secretRef: TENANT-token}}`
+	r := s.gitRepo("repo", spec)
+	failsUnder(r, "Create repo")
+	s.awaitReady(r)
+	failsUnder(r, "Check repo")
+	s.deleteAndWait(r)
+
+	r = s.gitRepo("repo", spec)
+	failsUnder(r, "Take back repo")
+	failsUnder(s.gitRepo("heir", `{creationPolicy: Adopt, `+onGitLab+`}`), "Adopt or create repo")
+	s.awaitReady(r)
+	host.Demote()
+	assert.Regexp(t, "^Check its access token: ", s.await(r, "GitHostDenied"))
+	s.Set(r, `accessToken: null`)
+	assert.Regexp(t, "^Revoke its access token: ", s.await(r, "GitHostDenied"))
+}

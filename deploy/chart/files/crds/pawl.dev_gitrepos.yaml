@@ -496,6 +496,11 @@ spec:
                 - runID
                 - time
                 type: object
+              nextKeyCheck:
+                description: NextKeyCheck is when Pawl looks at the deploy keys again,
+                  during the day after a change of the git credentials.
+                format: date-time
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

@@ -1426,6 +1426,11 @@ spec:
                 description: Namespaces is how many namespaces are matched.
                 format: int32
                 type: integer
+              nextKeyCheck:
+                description: NextKeyCheck is when Pawl looks at the deploy keys again,
+                  during the day after a change of the git credentials.
+                format: date-time
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
