@@ -77,6 +77,9 @@ func subjectInputs(obj v1alpha1.Object, view *kind.View) (in kind.Inputs) {
 	if token := subject.RepoStatus.AccessToken; token != nil && !object.Deleting(obj) {
 		in.Deadlines = []kind.Deadline{{At: token.RenewAt.Time, Reason: "the access token is due for renewal"}}
 	}
+	if next := subject.RepoStatus.NextKeyCheck; next != nil && !object.Deleting(obj) {
+		in.Deadlines = append(in.Deadlines, kind.Deadline{At: next.Time, Reason: "the git credentials changed lately"})
+	}
 	return in
 }
 
