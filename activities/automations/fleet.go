@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/onboarding/tenants"
@@ -195,7 +194,7 @@ func (y *Systems) runsOf(ctx context.Context, name string) (runs []*v1alpha1.Aut
 	query := kube.Query{Resource: runResource, Selector: v1alpha1.LabelAutomation + "=" + name, Whole: true}
 	err := y.visit(ctx, query, func(listed metav1.Object) {
 		r, fields := &v1alpha1.AutomationRun{}, listed.(*unstructured.Unstructured).Object
-		decodeErr = cmp.Or(decodeErr, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, r))
+		decodeErr = cmp.Or(decodeErr, object.Decode(fields, r))
 		// So that a large fleet costs little memory.
 		r.ManagedFields, r.Status.Watched, r.Status.Approvals, r.Status.Made, r.Status.LastRun = nil, nil, nil, nil, nil
 		if r.Spec.Automation == name {

@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -79,7 +78,7 @@ func (t Templates) Fill(written *unstructured.Unstructured) (*unstructured.Unstr
 
 func (t Templates) tenantSpecs(written *unstructured.Unstructured) (own, inherited any, _ error) {
 	var tenant v1alpha1.Tenant
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &tenant)
+	err := object.Decode(written.Object, &tenant)
 	return tenant.Spec, onboarding.WithTenantTemplate(&tenant, t.Defaults).Spec, err
 }
 
@@ -90,7 +89,7 @@ func (t Templates) clusterSpecs(written *unstructured.Unstructured) (own, inheri
 			object.TenantOf(written), written.GetName())
 	}
 	var cluster v1alpha1.Cluster
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &cluster); err != nil {
+	if err := object.Decode(written.Object, &cluster); err != nil {
 		return nil, nil, err
 	}
 	tenant := onboarding.WithTenantTemplate(t.Tenant, t.Defaults)

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -49,5 +48,5 @@ func (r *LiveReader) pinned(ctx context.Context, target step.Target) (v1alpha1.O
 		return nil, err
 	}
 	obj := kind.New()
-	return obj, runtime.DefaultUnstructuredConverter.FromUnstructured(read.Object, obj)
+	return obj, object.Decode(read.Object, obj)
 }
