@@ -91,7 +91,8 @@ func (f Folder) ClaimValid(ctx context.Context, claim Claim, now History) (bool,
 
 // PrepareTakeover comes before any write to a secret that is not Pawl's. It refuses a secret of another object.
 // It also refuses a deleted secret, which may be an archive, unless adopt lets it undelete the latest version.
-func (f Folder) PrepareTakeover(ctx context.Context, found Secret, adopt bool) (step.Result, error) {
+// It then updates found.
+func (f Folder) PrepareTakeover(ctx context.Context, found *Secret, adopt bool) (step.Result, error) {
 	if !found.Exists() {
 		return step.Result{}, nil
 	}
@@ -108,13 +109,14 @@ func (f Folder) PrepareTakeover(ctx context.Context, found Secret, adopt bool) (
 	if err != nil || history.AllDestroyed() {
 		return step.Result{}, err
 	}
-	if !adopt {
+	if !adopt && !history.Versions[history.Current].readable() {
 		return step.Result{}, step.Permanent("Conflict", "%s exists, archived, and is not ours. "+
 			"Set creationPolicy to Adopt to undelete it and keep its values, "+
 			"or destroy it with `vault kv metadata delete -mount=%s %s` and run `pawl replay %s`",
 			f.Describe(found.Name), f.Mount, path.Join(f.Path, found.Name), f.Step.Target.Arguments())
 	}
-	return f.Unarchive(ctx, history, ArchivedVersions{CreatedAt: history.CreatedAt, Versions: []int{history.Current}})
+	latest := ArchivedVersions{CreatedAt: history.CreatedAt, Versions: []int{history.Current}}
+	return f.Restore(ctx, found, history, latest)
 }
 
 // Conflict returns the failure for a secret that someone else wrote.

@@ -31,6 +31,7 @@ type Client struct {
 	timedOutAt atomic.Int64
 	// checkedMount is the last mount that was seen to be KV version 2.
 	checkedMount atomic.Value
+	writes       writeIndex
 }
 
 // New returns a client for the Vault at address, with the namespace and TLS settings
@@ -107,11 +108,6 @@ func (c *Client) Identity() string {
 		return c.address + " (namespace " + namespace + ")"
 	}
 	return c.address
-}
-
-// write keeps the secrets, which are in the body, out of its error.
-func (c *Client) write(ctx context.Context, path string, body map[string]any, secrets ...string) error {
-	return c.change(ctx, request{method: http.MethodPut, path: path, body: body, secrets: secrets})
 }
 
 // change has one timeout for a login and both tries, so that a claim's LandsBy holds.

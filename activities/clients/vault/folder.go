@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"path"
 	"reflect"
 	"slices"
@@ -31,8 +32,8 @@ type Value struct {
 	Adopt bool
 }
 
-// Store makes the secret hold the value. It adds a version only if the value differs, and keeps other keys.
-// First it restores what the teardown of a predecessor (a deleted object of the same name) has archived.
+// Store makes the secret hold the value. It adds a version only if the value differs or would expire, and keeps other
+// keys. First it restores what the teardown of a predecessor (a deleted object of the same name) has archived.
 func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	var claim Claim
 	if err := f.Ledger.Load(ctx, &claim); err != nil {
@@ -42,35 +43,33 @@ func (f Folder) Store(ctx context.Context, value Value) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	ours, total, err := f.restore(ctx, claim, value.Secret)
+	ours, total, err := f.restore(ctx, claim, &secret)
 	if err == nil && !ours {
 		var undeleted step.Result
-		undeleted, err = f.PrepareTakeover(ctx, secret, value.Adopt)
+		undeleted, err = f.PrepareTakeover(ctx, &secret, value.Adopt)
 		total.Add(undeleted)
 	}
-	if err == nil && len(total.Changes) > 0 {
-		secret, err = f.Read(ctx, value.Secret)
-	}
-	// A dry run cannot read what it would undelete.
-	unread := f.Step.DryRun && len(total.Changes) > 0 && secret.Exists() && secret.Data == nil
-	if err != nil || unread {
+	if err != nil || secret.Unread {
 		return total, err
 	}
-	stored, err := f.put(ctx, claim, ours, secret, value)
+	stored, err := f.put(ctx, claim, ours, &secret, value)
 	total.Add(stored)
+	if err == nil {
+		err = f.ScheduleRenewal(&total, secret)
+	}
 	return total, err
 }
 
-// restore undeletes what the claim lists as archived, and reports whether the claim is good for the named secret.
-func (f Folder) restore(ctx context.Context, claim Claim, name string) (ours bool, total step.Result, err error) {
+// restore undeletes what the claim lists as archived, and reports whether the claim is good for the found secret.
+func (f Folder) restore(ctx context.Context, claim Claim, found *Secret) (ours bool, total step.Result, err error) {
 	if !f.MatchesPath(claim) {
 		return false, total, nil
 	}
-	if ours, err = f.owns(ctx, claim, name); err != nil {
+	if ours, err = f.owns(ctx, claim, found.Name); err != nil {
 		return false, total, err
 	}
 	for _, archived := range slices.Sorted(maps.Keys(claim.Archived)) {
-		if archived == name && !ours {
+		if archived == found.Name {
 			continue
 		}
 		result, err := f.unarchiveUnheld(ctx, archived, claim.Archived[archived])
@@ -79,7 +78,17 @@ func (f Folder) restore(ctx context.Context, claim Claim, name string) (ours boo
 			return false, total, err
 		}
 	}
-	return ours, total, nil
+	listed, isArchived := claim.Archived[found.Name]
+	if !ours || !isArchived && !found.IsDeleted() {
+		return ours, total, nil
+	}
+	history, err := f.History(ctx, found.Name)
+	if err != nil {
+		return false, total, err
+	}
+	restored, err := f.Restore(ctx, found, history, listed)
+	total.Add(restored)
+	return true, total, err
 }
 
 // owns reports whether the claim is valid. It calls Vault only if a predecessor or a teardown left the claim.
@@ -103,13 +112,15 @@ func (f Folder) unarchiveUnheld(ctx context.Context, name string, listed Archive
 	if err != nil {
 		return step.Result{}, err
 	}
-	return f.Unarchive(ctx, history, listed)
+	return f.changeVersions(ctx, "undelete", "unarchived", name, history.stillHidden(listed))
 }
 
-func (f Folder) put(ctx context.Context, claim Claim, ours bool, secret Secret, value Value) (step.Result, error) {
+func (f Folder) put(ctx context.Context, claim Claim, ours bool, secret *Secret, value Value) (step.Result, error) {
 	next := f.ClaimOn(value.Secret, claim)
 	action, detail := step.Update, "adopted"
 	switch {
+	case secret.Data[value.Key] == value.Text && secret.NeedsRenewal():
+		detail = Renewed
 	case secret.Data[value.Key] == value.Text && f.Confirmed(claim):
 		return step.Result{}, nil
 	case secret.Data[value.Key] == value.Text:
@@ -145,12 +156,21 @@ type Secret struct {
 	Data    map[string]any
 	Version json.Number
 
-	// WrittenAt is when Vault stored that version.
-	WrittenAt string
+	// Unread is set in a dry run, which cannot read what it would undelete.
+	Unread bool
+
+	state       VersionState
+	justWritten bool
 }
 
+// WrittenAt returns when Vault stored that version.
+func (s Secret) WrittenAt() string { return s.state.CreatedAt }
+
+// IsDeleted reports whether the secret has versions, and the latest cannot be read.
+func (s Secret) IsDeleted() bool { return s.Exists() && s.Data == nil }
+
 // IsAt reports whether that version is the latest.
-func (s Secret) IsAt(version Version) bool { return s.WrittenAt == version.CreatedAt }
+func (s Secret) IsAt(version Version) bool { return s.WrittenAt() == version.CreatedAt }
 
 // Exists reports whether the secret has any version, if only a deleted one.
 func (s Secret) Exists() bool { return s.Version != neverWritten }
@@ -167,12 +187,14 @@ func (f Folder) Read(ctx context.Context, name string) (Secret, error) {
 	if !written {
 		version = neverWritten
 	}
-	writtenAt, _ := metadata["created_time"].(string)
-	return Secret{Name: name, Data: data, Version: version, WrittenAt: writtenAt}, err
+	secret := Secret{Name: name, Data: data, Version: version}
+	secret.state.CreatedAt, _ = metadata["created_time"].(string)
+	secret.state.DeletedAt, _ = metadata["deletion_time"].(string)
+	return secret, err
 }
 
-// Write adds a version that holds data, unless there is a newer one than was read.
-func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) error {
+// Write adds a version that holds data, unless there is a newer one than was read. It updates read.
+func (f Folder) Write(ctx context.Context, read *Secret, data map[string]any) error {
 	var values []string
 	for _, value := range data {
 		if text, ok := value.(string); ok {
@@ -180,13 +202,26 @@ func (f Folder) Write(ctx context.Context, read Secret, data map[string]any) err
 		}
 	}
 	body := map[string]any{"data": data, "options": map[string]any{"cas": read.Version}}
-	err := f.Client.write(ctx, f.endpoint("data", read.Name), body, values...)
+	var written struct {
+		Data struct {
+			VersionState
+			Version json.Number `json:"version"`
+		} `json:"data"`
+	}
+	err := f.Client.change(ctx, request{
+		method: http.MethodPut, path: f.endpoint("data", read.Name), body: body, secrets: values, into: &written,
+	})
+	if err == nil {
+		read.Data, read.Version, read.state = data, written.Data.Version, written.Data.VersionState
+		read.justWritten = true
+	}
 	if !step.WasRaced(err) {
 		return err
 	}
 	// The winner may be another attempt at this step, whose claim must stand.
 	now, readErr := f.Read(context.WithoutCancel(ctx), read.Name)
-	if readErr == nil && now.Data != nil && now.holdsChange(read.Data, data) {
+	if readErr == nil && now.Data != nil && now.Version != read.Version && now.holdsChange(read.Data, data) {
+		*read = now
 		return nil
 	}
 	return err

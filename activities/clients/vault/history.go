@@ -107,15 +107,36 @@ func (f Folder) Archive(ctx context.Context, secret History) (step.Result, error
 	return f.changeVersions(ctx, "delete", "archived", secret.Name, secret.numbers(VersionState.readable))
 }
 
-// Unarchive brings back the listed versions, if the secret is still the one in which they were hidden.
-func (f Folder) Unarchive(ctx context.Context, secret History, listed ArchivedVersions) (step.Result, error) {
-	if !secret.Is(listed.CreatedAt) {
-		return step.Result{}, nil
-	}
-	versions := slices.DeleteFunc(secret.numbers(VersionState.hidden), func(number int) bool {
-		return !slices.Contains(listed.Versions, number)
+// stillHidden returns the listed versions to bring back, if the secret is still the one in which they were hidden.
+func (h History) stillHidden(listed ArchivedVersions) []int {
+	return slices.DeleteFunc(h.numbers(VersionState.hidden), func(number int) bool {
+		return !h.Is(listed.CreatedAt) || !slices.Contains(listed.Versions, number)
 	})
-	return f.changeVersions(ctx, "undelete", "unarchived", secret.Name, versions)
+}
+
+// Restore brings back the listed versions, and the latest version if it has expired. It updates found.
+func (f Folder) Restore(
+	ctx context.Context, found *Secret, secret History, listed ArchivedVersions,
+) (step.Result, error) {
+	versions, detail, latest := secret.stillHidden(listed), "unarchived", secret.Versions[secret.Current]
+	if latest.expired() && !slices.Contains(versions, secret.Current) {
+		versions, detail = append(versions, secret.Current), "undeleted, as it had expired"
+	}
+	result, err := f.changeVersions(ctx, "undelete", detail, secret.Name, versions)
+	undeleted := slices.Contains(versions, secret.Current)
+	switch {
+	case err != nil, found.Data != nil, !secret.Exists(), !undeleted && !latest.readable():
+		return result, err
+	case undeleted && f.Step.DryRun:
+		found.Unread = true
+		return result, nil
+	}
+	// An undelete adds no version, so check-and-set would not stop a write that takes the values for lost.
+	if *found, err = f.Read(ctx, secret.Name); err == nil && found.Data == nil {
+		err = step.Transient(reasonUnavailable, "%s is not deleted, but Vault does not show its values yet, "+
+			"as when a standby lags behind", f.Describe(secret.Name))
+	}
+	return result, err
 }
 
 func (f Folder) changeVersions(ctx context.Context, verb, detail, name string, versions []int) (step.Result, error) {
@@ -123,7 +144,8 @@ func (f Folder) changeVersions(ctx context.Context, verb, detail, name string, v
 		return step.Result{}, nil
 	}
 	if !f.Step.DryRun {
-		if err := f.Client.write(ctx, f.endpoint(verb, name), map[string]any{"versions": versions}); err != nil {
+		r := request{method: http.MethodPut, path: f.endpoint(verb, name), body: map[string]any{"versions": versions}}
+		if err := f.Client.change(ctx, r); err != nil {
 			return step.Result{}, err
 		}
 	}

@@ -27,6 +27,8 @@ type request struct {
 	token        string
 	// secrets are the values in the body that an error must not repeat.
 	secrets []string
+	// into, if set, takes the body of a successful answer, which then must have one.
+	into any
 	// loginChecks is set for a login. It says what to check if Vault refuses.
 	loginChecks string
 }
@@ -36,6 +38,10 @@ type answer struct {
 	header http.Header
 	body   []byte
 	err    error
+	// foreign is set if something else than Vault has answered, such as a gateway in front of it.
+	foreign bool
+	// tokenInvalid is set if Vault refuses the token itself, and not just this call.
+	tokenInvalid bool
 }
 
 func (a answer) decode(into any) error {
@@ -50,8 +56,8 @@ func (c *Client) call(ctx context.Context, r request) (a answer, err error) {
 		return a, notSent(err)
 	}
 	a = c.send(ctx, r)
-	if a.status() == http.StatusForbidden {
-		next, err := c.tokens.replace(ctx, r.token, a.says(invalidToken))
+	if a.isDenial() {
+		next, err := c.tokens.replace(ctx, r.token, a.tokenInvalid)
 		if err != nil {
 			return a, notSent(err)
 		}
@@ -74,14 +80,26 @@ func notSent(err error) error {
 	return err
 }
 
-// send bypasses the library's higher calls. They share one token, take a missing mount for a missing secret,
-// and let a 404 pass for a write's success.
+// send makes a call, and finds out whether a denial is about the token.
 func (c *Client) send(ctx context.Context, r request) answer {
+	a := c.exchange(ctx, r)
+	if a.isDenial() && r.token != "" {
+		// OpenBao and older versions of Vault word both denials alike. But every valid token may list its mounts.
+		probe := request{method: http.MethodGet, path: "sys/internal/ui/mounts", token: r.token}
+		a.tokenInvalid = a.says("invalid token") || c.exchange(ctx, probe).isDenial()
+	}
+	return a
+}
+
+// exchange bypasses the library's higher calls. They share one token, take a missing mount for a missing secret,
+// and let a 404 pass for a write's success.
+func (c *Client) exchange(ctx context.Context, r request) answer {
 	outgoing := c.api.NewRequest(r.method, "/v1/"+r.path)
 	outgoing.ClientToken, outgoing.Params = r.token, r.query
 	if r.body != nil {
 		outgoing.BodyBytes, _ = json.Marshal(r.body) // It holds only plain values, and what was decoded from JSON.
 	}
+	c.writes.require(outgoing)
 	response, err := c.api.RawRequestWithContext(ctx, outgoing) //nolint:staticcheck // No other call takes a token.
 	if response == nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -92,7 +110,29 @@ func (c *Client) send(ctx context.Context, r request) answer {
 	defer response.Body.Close()
 	c.timedOutAt.Store(0)
 	body, readErr := io.ReadAll(response.Body)
-	return answer{header: response.Header, body: body, err: cmp.Or(err, readErr)}
+	c.writes.note(response.Header)
+	a := answer{header: response.Header, body: body, err: cmp.Or(err, readErr)}
+	if readErr == nil && !a.isVaults(response.StatusCode, r.into) {
+		a.foreign, a.err = true, &api.ResponseError{StatusCode: response.StatusCode, RawError: true}
+	}
+	return a
+}
+
+// isVaults reports whether the answer has the form that Vault gives it. If so, a success is decoded into the value.
+func (a answer) isVaults(code int, into any) bool {
+	var body struct {
+		RequestID *string  `json:"request_id"`
+		Errors    []string `json:"errors"`
+	}
+	switch {
+	case code == http.StatusNoContent:
+		return into == nil
+	case a.decode(&body) != nil:
+		return false
+	case code >= http.StatusBadRequest:
+		return body.Errors != nil || body.RequestID != nil // The 404 for a deleted version has its metadata.
+	}
+	return body.RequestID != nil && (into == nil || a.decode(into) == nil)
 }
 
 const (
@@ -100,9 +140,6 @@ const (
 	reasonDenied      = "VaultDenied"
 	reasonMount       = "VaultMountUnusable"
 )
-
-// invalidToken is in Vault's message for an unknown token, and not in its message for a denial by policy.
-const invalidToken = "invalid token"
 
 var verbs = map[string]string{http.MethodGet: "read", http.MethodPut: "write", http.MethodDelete: "delete"}
 
@@ -129,6 +166,8 @@ func (a answer) message() string {
 
 func (a answer) says(part string) bool { return strings.Contains(a.message(), part) }
 
+func (a answer) isDenial() bool { return a.status() == http.StatusForbidden && !a.foreign }
+
 func (a answer) isPlainNotFound() bool {
 	refusal, ok := errors.AsType[*api.ResponseError](a.err)
 	return ok && refusal.StatusCode == http.StatusNotFound && !refusal.RawError && len(refusal.Errors) == 0
@@ -145,7 +184,7 @@ func (c *Client) classifyError(a answer, r request) error {
 	}
 	failure := c.classifyStatus(a, r)
 	failure.RetryAfter = step.RetryAfter(a.header)
-	failure.Refused = a.status() < http.StatusInternalServerError
+	failure.Refused = a.status() >= http.StatusBadRequest && a.status() < http.StatusInternalServerError
 	return failure
 }
 
@@ -160,15 +199,31 @@ func (c *Client) unreachable(err error) *step.Failure {
 	return failure
 }
 
+// notVault repeats nothing of the body, in which a gateway may echo the request.
+func (c *Client) notVault(a answer) *step.Failure {
+	reason := reasonUnavailable
+	if a.status() == http.StatusForbidden {
+		reason = reasonDenied // A gateway may close some paths on purpose, such as sys/.
+	}
+	mediaType, _, _ := strings.Cut(a.header.Get("Content-Type"), ";")
+	if len(a.body) == 0 {
+		mediaType = "an empty body"
+	}
+	return step.Transient(reason, "what answers at %s is not Vault's API (%d with %s): check that Vault runs, "+
+		"VAULT_ADDR, and any gateway in between", c.address, a.status(), text.Line(cmp.Or(mediaType, "a body"), 50))
+}
+
 func (c *Client) classifyStatus(a answer, r request) *step.Failure {
 	message := text.Line(text.Redact(a.message(), append([]string{r.token}, r.secrets...)...), 200)
 	switch code := a.status(); {
+	case a.foreign && code < http.StatusInternalServerError && code != http.StatusTooManyRequests:
+		return c.notVault(a)
 	case r.loginChecks != "" && code <= http.StatusInternalServerError && code != http.StatusTooManyRequests:
 		return signInFailure("Vault at %s refuses the login at %s (%s): %s",
 			c.Identity(), r.path, message, r.loginChecks)
 	case code == http.StatusForbidden && r.token == "":
 		return step.Transient(reasonDenied, "Vault at %s needs a token: set VAULT_TOKEN, or --vault-auth", c.address)
-	case code == http.StatusForbidden && a.says(invalidToken):
+	case a.tokenInvalid:
 		return step.Transient(reasonDenied, "Vault at %s does not accept Pawl's token, which is wrong or has "+
 			"expired: %s", c.address, c.tokens.advice())
 	case code == http.StatusForbidden:

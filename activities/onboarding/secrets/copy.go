@@ -95,7 +95,7 @@ func (k Keeper) holdIfRewound(ctx context.Context, e *entry, copied copyData) (s
 		return step.Result{}, step.Superseded()
 	}
 	secret := k.folder().Describe(e.Path)
-	id := text.Hash(secret, e.claim.Seen.CreatedAt, e.found.WrittenAt)
+	id := text.Hash(secret, e.claim.Seen.CreatedAt, e.found.WrittenAt())
 	return step.Hold(owner, target.Ref, "VaultWentBack", id,
 		"%s has lost version %d, as after a restore from a snapshot, and holds another value than the copy in %s. "+
 			"Both are kept. To put the copy's value back, run `vault kv patch -mount=%s -remove-data=%s %s` and "+

@@ -17,15 +17,13 @@ import (
 // entry is the state of one wanted secret during Sync.
 type entry struct {
 	v1alpha1.VaultSecret
-	// claim and found are what the record and Vault held at first.
+	// claim is what the record held at first, and found what Vault holds.
 	claim claim
 	found vault.Secret
 	// ours is set if the claim is for the secret that was found.
 	ours, adopting bool
 	// rewound is set if Vault has lost the version that Pawl last saw.
 	rewound bool
-	// unread is set in a dry run, which cannot read what it would undelete.
-	unread bool
 
 	// values holds the keys that Pawl manages. taken names the keys among them that are copied from elsewhere.
 	values keyring.Keys
@@ -39,14 +37,15 @@ func (e *entry) dropped() []string {
 	return slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool { return slices.Contains(kept, key) })
 }
 
-// store writes the entry to Vault if Vault holds something else, and updates the record.
+// store writes the entry to Vault if Vault holds something else or would soon delete it, and updates the record.
 func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Result, error) {
 	folder := k.folder()
 	data, changed := e.merged()
-	if e.unread || e.found.Data == nil && len(changed) == 0 && !e.ours {
+	if e.found.Unread || e.found.Data == nil && len(changed) == 0 && !e.ours {
 		return step.Result{}, nil // A Secret without keys gives nothing to store.
 	}
-	result := e.change(folder, changed)
+	renews := e.found.NeedsRenewal()
+	result, writes := e.change(folder, changed, renews), len(changed) > 0 || renews
 	if k.Step.DryRun {
 		for i := range result.Changes {
 			result.Changes[i].Before, result.Changes[i].After = plan.Values(e.found.Data, data)
@@ -54,12 +53,12 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 		return result, nil
 	}
 	ours := e.nextClaim(folder)
-	if len(changed) > 0 {
+	if writes {
 		// Until the write is known to be over, the keys that it removes are still Pawl's to remove.
 		intent := ours
 		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
 		intent.AnnounceWrite()
-		write := func() error { return folder.Write(ctx, e.found, data) }
+		write := func() error { return folder.Write(ctx, &e.found, data) }
 		ledger := claimLedger{record.ledger, record, e.Path}
 		if err := step.WithIntent(ctx, ledger, record.claims[e.Path], intent, write); err != nil {
 			return step.Result{}, err
@@ -67,7 +66,7 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	} else if e.claim.awaitsWrite(e.found) {
 		ours.LandsBy, ours.Replaces = e.claim.LandsBy, e.claim.Replaces
 	}
-	if len(changed) > 0 || ours.CreatedAt == "" || !e.found.IsAt(ours.Seen) {
+	if writes || ours.CreatedAt == "" || !e.found.IsAt(ours.Seen) {
 		history, err := folder.History(ctx, e.Path)
 		if err != nil {
 			return result, err
@@ -79,7 +78,11 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 			ours.Seen = history.Latest()
 		}
 	}
-	return result, record.set(ctx, e.Path, ours)
+	if err := record.set(ctx, e.Path, ours); err != nil {
+		return result, err
+	}
+	err := folder.ScheduleRenewal(&result, e.found)
+	return result, err
 }
 
 // merged returns what the secret should hold, other people's keys included, and the keys that change.
@@ -100,7 +103,7 @@ func (e *entry) merged() (data map[string]any, changed []string) {
 	return data, union(changed)
 }
 
-func (e *entry) change(folder vault.Folder, changed []string) step.Result {
+func (e *entry) change(folder vault.Folder, changed []string, renews bool) step.Result {
 	switch secret := folder.Describe(e.Path); {
 	case e.found.Data == nil && len(changed) > 0:
 		return step.Changed(step.Create, secret, "")
@@ -108,6 +111,8 @@ func (e *entry) change(folder vault.Folder, changed []string) step.Result {
 		return step.Changed(step.Update, secret, "adopted")
 	case len(changed) > 0:
 		return step.Changed(step.Update, secret, text.Line("changed its "+strings.Join(changed, ", "), 200))
+	case renews:
+		return step.Changed(step.Update, secret, vault.Renewed)
 	}
 	return step.Result{}
 }

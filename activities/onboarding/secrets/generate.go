@@ -34,7 +34,8 @@ func (k Keeper) generate(e *entry, copied copyData) (keyring.Keys, error) {
 		values[key] = cmp.Or(inVault, string(copied[k.copyKey(e.Path, key)]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Generate)) {
-		if values[key] == "" && !e.unread && e.claim.Folder == k.Folder && slices.Contains(e.claim.Generated, key) {
+		hadValue := e.claim.Folder == k.Folder && slices.Contains(e.claim.Generated, key)
+		if values[key] == "" && !e.found.Unread && hadValue {
 			return nil, step.Permanent("DataLost", "the key %q of %s is gone, as is its copy in %s, "+
 				"and Pawl generates no other in its place: restore either one or put a new value in Vault, "+
 				"and run `pawl replay %s`. To have a value generated, give the key another name",

@@ -67,23 +67,19 @@ func (k Keeper) observe(ctx context.Context, e *entry) (step.Result, error) {
 			if e.ours {
 				return step.Result{}, nil
 			}
-			undeleted, err := k.folder().PrepareTakeover(ctx, e.found, k.Adopt)
-			if err != nil {
-				return undeleted, err
-			}
-			return undeleted, k.reread(ctx, e, undeleted)
+			return k.folder().PrepareTakeover(ctx, &e.found, k.Adopt)
 		},
 	)
 }
 
-// find reads the secret, checks whether the claim is for it, and restores the versions that a teardown archived.
+// find reads the secret, checks whether the claim is for it, and restores what was archived or has expired.
 func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err error) {
 	folder := k.folder()
 	if e.found, err = folder.Read(ctx, e.Path); err != nil || !folder.MatchesPath(e.claim.Claim) {
 		return undeleted, err
 	}
 	e.ours = folder.Confirmed(e.claim.Claim) && e.found.IsAt(e.claim.Seen) && e.claim.Archived == nil
-	if e.ours {
+	if e.ours && !e.found.IsDeleted() {
 		return undeleted, nil
 	}
 	history, err := folder.History(ctx, e.Path)
@@ -95,18 +91,7 @@ func (k Keeper) find(ctx context.Context, e *entry) (undeleted step.Result, err 
 	if !e.ours {
 		return undeleted, err
 	}
-	if undeleted, err = folder.Unarchive(ctx, history, e.claim.Archived[e.Path]); err != nil {
-		return undeleted, err
-	}
-	return undeleted, k.reread(ctx, e, undeleted)
-}
-
-func (k Keeper) reread(ctx context.Context, e *entry, undeleted step.Result) (err error) {
-	if len(undeleted.Changes) > 0 {
-		e.found, err = k.folder().Read(ctx, e.Path)
-		e.unread = k.Step.DryRun && e.found.Data == nil
-	}
-	return err
+	return folder.Restore(ctx, &e.found, history, e.claim.Archived[e.Path])
 }
 
 // decide settles each secret's owner and values. It saves generated values in the copy before Vault gets any.
