@@ -25,7 +25,6 @@ import (
 	"pawl.dev/pawl/activities/trust"
 	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/settings"
-	bundles "pawl.dev/pawl/internal/trust"
 	"pawl.dev/pawl/workflows"
 )
 
@@ -51,10 +50,6 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 	if err != nil {
 		return workflows.Activities{}, err
 	}
-	defaultCAs, err := bundles.LoadDefaults(s.Trust.DefaultPackage)
-	if err != nil {
-		return workflows.Activities{}, err
-	}
 	reader := kube.NewLiveReader(kubeClient, s)
 	catalogs := &catalog.Cache{}
 	hosts := NewGitHosts(s)
@@ -66,7 +61,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 		},
 		Onboarding:  &onboarding.Activities{Systems: systems},
 		Replication: replication.New(kubeClient, reader, vaultClient, s),
-		Trust:       &trust.Activities{Kube: kubeClient, Reader: reader, Settings: s, Defaults: defaultCAs},
+		Trust:       &trust.Activities{Kube: kubeClient, Reader: reader, Settings: s},
 		Catalog:     &catalog.Activities{Kube: kubeClient, Reader: reader, Cache: catalogs, Settings: s},
 		Operators:   operators.New(kubeClient, reader, catalogs, s),
 		Synapse:     &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},

@@ -25,7 +25,6 @@ type Activities struct {
 	Kube     *kube.Client
 	Reader   kube.Reader
 	Settings settings.Settings
-	Defaults *trust.Defaults
 }
 
 // BuildBundle brings the prototype up to date with the spec, the sources and the time.
@@ -58,7 +57,7 @@ func (a *Activities) build(ctx context.Context, in step.Input, bundle *v1alpha1.
 		return result, err
 	}
 	result.Watched, result.Status = slices.Concat(watched, spareWatched), trust.Status(bundle.Name, last, now)
-	builder := trust.Builder{Objects: sources{a.Kube}, Settings: a.Settings, Defaults: a.Defaults}
+	builder := trust.Builder{Objects: sources{a.Kube}, Settings: a.Settings}
 	next, err := builder.Build(ctx, bundle, trust.LastBuilt(bundle.Name, last, spare), now)
 	if err != nil {
 		return result, err

@@ -187,7 +187,7 @@ type PKCS12Format struct {
 	// +optional
 	Password string `json:"password,omitempty"`
 
-	// Profile chooses the algorithms. Defaults to LegacyRC2, which OpenSSL 3 reads only with -legacy.
+	// Profile chooses the algorithms. Defaults to Modern2023. Java before 8u301 and 11.0.12 needs a legacy profile.
 	// +kubebuilder:validation:Enum=LegacyRC2;LegacyDES;Modern2023
 	// +optional
 	Profile string `json:"profile,omitempty"`

@@ -12,6 +12,11 @@ func convertBundle(s *source) {
 		}
 	}
 	d.carry(s.spec, "sources", "target")
+	// trust-manager's default differs from Pawl's, and the programs that read the store may know no other.
+	store := s.spec.get("target", "additionalFormats", "pkcs12")
+	if !store.get("password").empty() && store.get("profile").empty() {
+		set(d.out, "LegacyRC2", "target", "additionalFormats", "pkcs12", "profile")
+	}
 	d.out["creationPolicy"] = adopt
 	for _, source := range s.spec.get("sources").list() {
 		if source.get("configMap") != nil || source.get("secret") != nil {

@@ -25,7 +25,6 @@ const (
 type Builder struct {
 	Objects  Objects
 	Settings settings.Settings
-	Defaults *Defaults
 }
 
 // recipe is all that decides a prototype, apart from the time and the prototype before it.
@@ -36,6 +35,9 @@ type recipe struct {
 	Policy   policy
 	Formats  v1alpha1.BundleFormats
 	Layout   layout
+
+	// roots are the certificates whose version is in Defaults.
+	roots pool
 }
 
 // Build returns the prototype that a Bundle should have. last is the present prototype, or nil. If none of its inputs
@@ -51,7 +53,7 @@ func (b Builder) Build(
 	if intact && !isDue(m.Content, now) && last.Annotations[annotationBuiltFrom] == r.stamp(bundle, last.Data) {
 		return last, nil
 	}
-	sourced, err := b.gather(ctx, bundle, r.Picks)
+	sourced, err := b.gather(ctx, bundle, r)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func (b Builder) Build(
 }
 
 func (b Builder) recipeFor(ctx context.Context, bundle *v1alpha1.Bundle) (r recipe, err error) {
-	r.Sources, r.Formats = bundle.Spec.Sources, *cmp.Or(bundle.Spec.Target.AdditionalFormats, &v1alpha1.BundleFormats{})
+	r.Sources, r.Formats = bundle.Spec.Sources, formatsOf(bundle.Spec.Target)
 	if err := checkFormats(r.Formats); err != nil {
 		return r, err
 	}
@@ -78,10 +80,11 @@ func (b Builder) recipeFor(ctx context.Context, bundle *v1alpha1.Bundle) (r reci
 		return r, err
 	}
 	if usesDefaults(bundle) {
-		if err := b.Defaults.check(); err != nil {
+		defaults, err := currentDefaults(b.Settings.Trust.DefaultPackage)
+		if err != nil {
 			return r, err
 		}
-		r.Defaults = b.Defaults.Version()
+		r.Defaults, r.roots = defaults.version, defaults.certificates
 	}
 	r.Picks, err = b.find(ctx, bundle)
 	return r, err

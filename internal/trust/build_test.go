@@ -71,17 +71,17 @@ func TestEveryInputChangesThePrototype(t *testing.T) {
 		"new match":    func(f *fixture) { f.put(kindConfigMap, "more", two.PEM) },
 		"inline":       func(f *fixture) { f.addSource(v1alpha1.BundleSource{InLine: &two.PEM}) },
 		"password":     func(f *fixture) { f.withStores("another", "") },
-		"profile":      func(f *fixture) { f.withStores("secret", "Modern2023") },
+		"profile":      func(f *fixture) { f.withStores("secret", "LegacyDES") },
 		"no stores":    func(f *fixture) { f.bundle.Spec.Target.AdditionalFormats = nil },
 		"key":          func(f *fixture) { f.bundle.Spec.Target.ConfigMap.Key = "other.pem" },
 		"label":        func(f *fixture) { f.withMetadata(map[string]string{"a": "b"}, nil) },
 		"setting":      func(f *fixture) { f.builder.Settings.Trust.FilterExpired = true },
-		"public roots": func(f *fixture) { f.builder.Defaults, _ = parseDefaults([]byte(two.PEM), "file") },
+		"public roots": func(f *fixture) { f.builder.Settings.Trust.DefaultPackage = fileWith(t, two.PEM) },
 	} {
 		f := newFixture(t, one.PEM).withStores("secret", "")
 		f.addSource(everyConfigMap())
 		f.addSource(v1alpha1.BundleSource{UseDefaultCAs: new(true)})
-		f.builder.Defaults, _ = parseDefaults([]byte(three.PEM), "file")
+		f.builder.Settings.Trust.DefaultPackage = fileWith(t, three.PEM)
 		before := f.build()
 		change(f)
 		assert.NotEqual(t, before.Data, f.build().Data, name)
@@ -134,7 +134,6 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		"BundleTooLarge: spec.target.configMap.metadata":   func(f *fixture) { f.withMetadata(nil, map[string]string{"a": strings.Repeat("x", maxAnnotations)}) },
 		"InvalidSpec: spec.target.additionalFormats.jks":   func(f *fixture) { f.withStores("hunter2\n", "") },
 		"InvalidSpec: spec.keepRemovedFor":                 func(f *fixture) { f.bundle.Spec.KeepRemovedFor = "7d" },
-		"DefaultCAsUnavailable":                            func(f *fixture) { f.addSource(v1alpha1.BundleSource{UseDefaultCAs: new(true)}) },
 		"NoCertificates: the sources hold no certificate:": func(f *fixture) { f.put(kindSecret, "ca", "# none") },
 		"the sources hold more than 8 MiB":                 func(f *fixture) { f.put(kindSecret, "ca", strings.Repeat("#", maxInput+1)) },
 		"the sources pick more than 1000 objects": func(f *fixture) {

@@ -24,7 +24,7 @@ var systemStores = []string{
 	"/etc/ssl/cert.pem",
 }
 
-// Defaults are the public roots that a source with useDefaultCAs adds. A nil one has none.
+// Defaults are the public roots that a source with useDefaultCAs adds.
 type Defaults struct {
 	certificates pool
 	version      string
@@ -59,23 +59,20 @@ func LoadDefaults(packageFile string) (*Defaults, error) {
 }
 
 // Version names the roots, and changes when they do. It is empty if there are none.
-func (d *Defaults) Version() string {
-	if d == nil {
-		return ""
-	}
-	return d.version
-}
+func (d *Defaults) Version() string { return d.version }
 
-func (d *Defaults) check() error {
-	if d.Version() != "" {
-		return nil
+// currentDefaults reads the roots for a build. A failure is transient, because the file is the worker's own,
+// and nothing that the trigger watches need change when it is fixed.
+func currentDefaults(packageFile string) (*Defaults, error) {
+	defaults, err := LoadDefaults(packageFile)
+	if err == nil {
+		err = defaults.unavailable
 	}
-	cause := "none were loaded"
-	if d != nil && d.unavailable != nil {
-		cause = d.unavailable.Error()
+	if err != nil {
+		return nil, step.Transient("DefaultCAsUnavailable", "useDefaultCAs is set, but the worker has no public roots "+
+			"(%v): fix that file, install the system's CA certificates, or set --default-package-location", err)
 	}
-	return step.Permanent("DefaultCAsUnavailable", "useDefaultCAs is set, but the worker has no public roots (%s). "+
-		"Restart Pawl with --default-package-location, or with the system's CA certificates installed", cause)
+	return defaults, nil
 }
 
 func loadFile(path, name string) (*Defaults, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 func fileWith(t *testing.T, content string) string {
@@ -27,9 +28,7 @@ func TestDefaultsComeFromAPackageAFileOrTheSystem(t *testing.T) {
 		"system":        "",
 	} {
 		f := newFixture(t, one.PEM)
-		var err error
-		f.builder.Defaults, err = LoadDefaults(path)
-		require.NoError(t, err)
+		f.builder.Settings.Trust.DefaultPackage = path
 		f.addSource(v1alpha1.BundleSource{UseDefaultCAs: new(false)})
 		f.requireHolds(one)
 		assert.Nil(t, f.status()["defaultCAVersion"])
@@ -59,13 +58,36 @@ func TestABadSystemStoreFailsOnlyTheBundlesThatUseIt(t *testing.T) {
 	for want, path := range map[string]string{"there is no file at": filepath.Join(t.TempDir(), "missing"), "block 1": fileWith(t, one.KeyPEM)} {
 		t.Setenv("SSL_CERT_FILE", path)
 		f := newFixture(t, one.PEM)
-		var err error
-		f.builder.Defaults, err = LoadDefaults("")
+		defaults, err := LoadDefaults("")
 		require.NoError(t, err)
-		assert.Empty(t, f.builder.Defaults.Version())
+		assert.Empty(t, defaults.Version())
 		f.requireHolds(one)
 
 		f.addSource(v1alpha1.BundleSource{UseDefaultCAs: new(true)})
-		assert.Contains(t, f.refusal().Message, want)
+		_, err = f.builder.Build(t.Context(), f.bundle, f.prototype, f.now)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestEachBuildReadsThePublicRoots(t *testing.T) {
+	path := fileWith(t, one.PEM+two.PEM)
+	t.Setenv("SSL_CERT_FILE", path)
+	for _, packageFile := range []string{"", path} {
+		write := func(content string) { require.NoError(t, os.WriteFile(path, []byte(content), 0o600)) }
+		write(one.PEM + two.PEM)
+		f := newFixture(t, "")
+		f.builder.Settings.Trust.DefaultPackage = packageFile
+		f.addSource(v1alpha1.BundleSource{UseDefaultCAs: new(true)})
+		f.requireHolds(one, two)
+		assert.Same(t, f.prototype, f.build(), "the same file builds nothing")
+
+		write(one.PEM[:99])
+		_, err := f.builder.Build(t.Context(), f.bundle, f.prototype, f.now)
+		var failure *step.Failure
+		require.ErrorAs(t, err, &failure)
+		assert.Equal(t, []any{step.ClassTransient, "DefaultCAsUnavailable"}, []any{failure.Class, failure.Reason})
+
+		write(one.PEM)
+		f.requireHolds(one)
 	}
 }

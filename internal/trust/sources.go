@@ -149,7 +149,7 @@ type collector struct {
 }
 
 // gather reads each object once, however many sources pick it.
-func (b Builder) gather(ctx context.Context, bundle *v1alpha1.Bundle, picks []pick) (pool, error) {
+func (b Builder) gather(ctx context.Context, bundle *v1alpha1.Bundle, r recipe) (pool, error) {
 	g := collector{certificates: pool{}}
 	for i, source := range bundle.Spec.Sources {
 		if source.InLine != nil {
@@ -158,12 +158,10 @@ func (b Builder) gather(ctx context.Context, bundle *v1alpha1.Bundle, picks []pi
 			}
 		}
 	}
-	if usesDefaults(bundle) {
-		maps.Copy(g.certificates, b.Defaults.certificates)
-	}
+	maps.Copy(g.certificates, r.roots)
 	var refs []object.Ref
 	readers := map[object.Ref][]objectSource{}
-	for _, picked := range picks {
+	for _, picked := range r.Picks {
 		if readers[picked.Ref] == nil {
 			refs = append(refs, picked.Ref)
 		}

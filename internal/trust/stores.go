@@ -17,13 +17,22 @@ import (
 
 const (
 	defaultJKSPassword = "changeit"
-	defaultProfile     = "LegacyRC2"
+	defaultProfile     = "Modern2023"
 	aliasDigits        = 8
 	maxAliasSubject    = 500
 )
 
 var profiles = map[string]*pkcs12.Encoder{
 	"LegacyRC2": pkcs12.LegacyRC2, "LegacyDES": pkcs12.LegacyDES, "Modern2023": pkcs12.Modern2023,
+}
+
+// formatsOf fills in the profile, so that a prototype that was built with another default is built again.
+func formatsOf(target v1alpha1.BundleTarget) v1alpha1.BundleFormats {
+	formats := *cmp.Or(target.AdditionalFormats, &v1alpha1.BundleFormats{}).DeepCopy()
+	if store := formats.PKCS12; store != nil && store.Password != "" {
+		store.Profile = cmp.Or(store.Profile, defaultProfile)
+	}
+	return formats
 }
 
 func checkFormats(formats v1alpha1.BundleFormats) error {
@@ -92,7 +101,7 @@ func (p pool) jks(format v1alpha1.JKSFormat) ([]byte, error) {
 func (p pool) pkcs12(format v1alpha1.PKCS12Format) ([]byte, error) {
 	encoder := pkcs12.Passwordless
 	if format.Password != "" {
-		encoder = profiles[cmp.Or(format.Profile, defaultProfile)]
+		encoder = profiles[format.Profile]
 	}
 	// Salts derived from the content keep the bytes stable. Anyone can read the salts, so the password is no input.
 	salts := sha3.NewSHAKE128()

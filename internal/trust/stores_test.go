@@ -90,3 +90,12 @@ func TestKeytoolAndOpenSSLReadTheStores(t *testing.T) {
 		check("PKCS12 "+profile, data[keyPKCS12], "openssl", openssl...)
 	}
 }
+
+func TestOpenSSLReadsAStoreWithAPasswordAndNoProfile(t *testing.T) {
+	f := newFixture(t, one.PEM).withStores(oddPassword, "")
+	modern := newFixture(t, one.PEM).withStores(oddPassword, "Modern2023").build()
+	assert.Equal(t, modern, f.build(), "the profile is in the stamp too, so a store of another default is rebuilt")
+	assert.Empty(t, f.bundle.Spec.Target.AdditionalFormats.PKCS12.Profile, "the spec must stay as it is")
+	arguments := []string{"pkcs12", "-nokeys", "-passin", "pass:" + oddPassword, "-in"}
+	assert.Contains(t, runOn(t, f.prototype.Data[keyPKCS12], "openssl", arguments...), one.PEM)
+}

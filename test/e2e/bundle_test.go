@@ -241,4 +241,9 @@ func TestBundleReadsSelectorsAndDefaultCAsWhereTheSettingsSay(t *testing.T) {
 	e.awaitTrusted(b, public, private)
 	e.Patch(picked, `{"metadata": {"labels": null}}`)
 	e.awaitTrusted(b, public)
+
+	t.Log("a new file takes effect with no restart and no replay")
+	next := root("next")
+	require.NoError(t, os.WriteFile(file, []byte(next.PEM), 0o600))
+	e.awaitTrusted(b, next)
 }
