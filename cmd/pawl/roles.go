@@ -100,6 +100,7 @@ func workerRole(s *service) (component, error) {
 			go vault.StaySignedIn(ctx)
 		}
 		go worker.Sweep(ctx, activities, s.settings)
+		go activities.Onboarding.Systems.ExpireTokensWhilePaused(ctx)
 		var w *worker.Worker
 		err := retryForever(ctx, func(ctx context.Context) error {
 			if err := s.temporal.ping(ctx); err != nil {
