@@ -12,13 +12,16 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// SyncFiles creates the files that are absent and removes those that should go, in one commit.
+// entryFileDigests is the key in a record for what Pawl has written to the files of the spec.
+const entryFileDigests = "file-digests"
+
+// SyncFiles creates the files that are absent, removes those that should go, and updates those that nobody has edited.
 func (a *Activities) SyncFiles(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.inRepo(ctx, in, func(s subject, managed git.ManagedRepo, repo *git.Repo) (step.Result, error) {
 		if s.isTenant() {
 			return s.syncTenantFiles(ctx, managed, repo)
 		}
-		return managed.SyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles))
+		return managed.UpdateAndSyncFiles(ctx, repo, filesOf(s.Repo.TemplateFiles), s.specFiles())
 	})
 }
 
@@ -49,7 +52,7 @@ func (s subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 	if err := clusters.restore(ctx, files); err != nil {
 		return step.Result{}, err
 	}
-	result, err := managed.SyncFiles(ctx, repo, filesOf(files))
+	result, err := managed.UpdateAndSyncFiles(ctx, repo, filesOf(files), s.specFiles())
 	if err == nil {
 		err = made.set(ctx, append(ours, kept...))
 	}
@@ -57,6 +60,17 @@ func (s subject) syncTenantFiles(ctx context.Context, managed git.ManagedRepo, r
 		err = cmp.Or(clusters.pruneArchive(ctx), clusters.dropRetainMarks(ctx, made.list))
 	}
 	return result, err
+}
+
+// specFiles returns templateFiles, and a Tenant's pipelineFiles.
+func (s subject) specFiles() git.SpecFiles {
+	spec := git.SpecFiles{Contents: map[string]string{}, Ledger: s.record().Entry(entryFileDigests)}
+	if s.isTenant() {
+		spec.Contents = onboarding.TenantFiles(s.tenant, nil)
+		spec.Defaults = onboarding.InitialFiles(s.tenant, s.members)
+	}
+	maps.Copy(spec.Contents, s.Repo.TemplateFiles)
+	return spec
 }
 
 func (s subject) addTemplateFiles(files map[string]string) {

@@ -41,6 +41,11 @@ func (a *Activities) SyncVariables(ctx context.Context, in step.Input) (step.Res
 			}
 		}
 		result, err := managed.SyncVariables(ctx, repo, s.record().Entry(entryVariables), wanted)
+		isURL := func(variable v1alpha1.CIVariable) bool { return variable.Name == onboarding.APIURLVariable }
+		if s.isTenant() && onboarding.HasPipeline(s.tenant) && !slices.ContainsFunc(variables, isURL) {
+			result.Notes = append(result.Notes, "The compile pipeline has no "+onboarding.APIURLVariable+
+				": set --commodore-api-url, or add the variable to "+s.RepoField+".ciVariables")
+		}
 		return result, step.FirstToRetry(err, unread)
 	})
 }

@@ -118,7 +118,8 @@ func tenantInputs(t *v1alpha1.Tenant, view *kind.View) (in kind.Inputs) {
 		in = subjectInputs(filled, view)
 	}
 	groups := fmt.Sprint(s.Groups.Has(group.Onboarding), s.Groups.Has(group.Replication))
-	in.Settings = append(in.Settings, groups, s.GlobalGitRepoURL, s.CommodoreAPIURL)
+	// Stored fingerprints have "localhost" for a URL that is not set.
+	in.Settings = append(in.Settings, groups, s.GlobalGitRepoURL, cmp.Or(s.CommodoreAPIURL, "localhost"))
 	in.Serving, in.Inherited = IsServing(t, view), map[string]any{"spec": filled.Spec}
 	in.Parts = append(in.Parts, replicationPart(t, view))
 	if !object.Deleting(t) || in.Serving {

@@ -68,12 +68,23 @@ func TenantFiles(t *v1alpha1.Tenant, members []Member) map[string]string {
 	if HasPipeline(t) {
 		maps.Copy(files, t.Spec.CompilePipeline.PipelineFiles)
 	}
-	for _, m := range members {
-		files[FileOf(m.Name)] = "classes:\n- " + t.Name + ".common\n"
-	}
+	maps.Copy(files, InitialFiles(t, members))
 	delete(files, CommonFile)
 	return files
 }
+
+// InitialFiles returns the files that people fill in, as Pawl creates them: the common file, and each Cluster's.
+func InitialFiles(t *v1alpha1.Tenant, members []Member) map[string]string {
+	files := map[string]string{}
+	for _, m := range members {
+		files[FileOf(m.Name)] = "classes:\n- " + t.Name + ".common\n"
+	}
+	files[CommonFile] = ""
+	return files
+}
+
+// APIURLVariable is the CI variable that tells the compile pipeline where the API for Clusters is.
+const APIURLVariable = "COMMODORE_API_URL"
 
 // PipelineVariables returns the CI variables that the compile pipeline needs, if it is enabled.
 func PipelineVariables(t *v1alpha1.Tenant, members []Member, defaults settings.Settings) []v1alpha1.CIVariable {
@@ -89,10 +100,12 @@ func PipelineVariables(t *v1alpha1.Tenant, members []Member, defaults settings.S
 		return v1alpha1.CIVariable{Name: name, ValueFrom: from, GitlabOptions: options}
 	}
 	compiled := InPipeline(t, members)
-	variables := []v1alpha1.CIVariable{
-		plain("COMMODORE_API_URL", defaults.CommodoreAPIURL), token("COMMODORE_API_TOKEN", t.Name),
-		plain("CLUSTERS", strings.Join(Names(compiled), " ")),
+	var variables []v1alpha1.CIVariable
+	if defaults.CommodoreAPIURL != "" {
+		variables = append(variables, plain(APIURLVariable, defaults.CommodoreAPIURL))
 	}
+	variables = append(variables,
+		token("COMMODORE_API_TOKEN", t.Name), plain("CLUSTERS", strings.Join(Names(compiled), " ")))
 	for _, m := range compiled {
 		if m.TokenSecret != "" {
 			suffix := strings.NewReplacer("-", "_", ".", "_").Replace(m.Name)

@@ -59,7 +59,7 @@ func TestPipelineGetsNoTokenOfAStranger(t *testing.T) {
 	e.createWith(tenant, tenantRepo+"\ncompilePipeline: {enabled: true}")
 	e.await(tenant, "Conflict")
 	variables := variablesOf(host.Repo("acme/tenant"))
-	assert.Contains(t, variables, "COMMODORE_API_URL")
+	assert.Contains(t, variables, "CLUSTERS")
 	assert.NotContains(t, variables, "COMMODORE_API_TOKEN")
 	e.deleteAndWait(tenant)
 }

@@ -132,7 +132,6 @@ clusterTemplate:
 	}
 	all := func() map[string]string {
 		return map[string]string{
-			"COMMODORE_API_URL":             "localhost",
 			"COMMODORE_API_TOKEN":           e.SecretValue(e.Tenant, "token"),
 			"CLUSTERS":                      managed.Name + " " + unmanaged.Name,
 			"ACCESS_TOKEN_" + e.Uniq("c_a"): e.SecretValue(managed.Name+"-api-token", "token"),
@@ -140,7 +139,7 @@ clusterTemplate:
 	}
 	awaitVariables(all)
 	for _, variable := range host.Repo("acme/tenant").Variables {
-		assert.Equal(t, []bool{true, false, variable.Name != "CLUSTERS" && variable.Name != "COMMODORE_API_URL"},
+		assert.Equal(t, []bool{true, false, variable.Name != "CLUSTERS"},
 			[]bool{variable.Raw, variable.Protected, variable.Masked}, variable.Name)
 	}
 	e.AwaitFiles(host.Server, "acme/tenant", "common.yml", ".gitlab-ci.yml", managed.Name+".yml",

@@ -57,7 +57,7 @@ type Settings struct {
 	CreationPolicy v1alpha1.CreationPolicy
 	// GlobalGitRepoURL is the default for Tenants.
 	GlobalGitRepoURL string
-	// CommodoreAPIURL is what a compile pipeline gets as COMMODORE_API_URL.
+	// CommodoreAPIURL is what a compile pipeline gets as COMMODORE_API_URL, if it is set.
 	CommodoreAPIURL string
 	// TenantLabel is the label of a namespace that names its Tenant.
 	TenantLabel string
@@ -86,7 +86,7 @@ func Default() Settings {
 		TeardownLimit: 20, TeardownWindow: 10 * time.Minute,
 		ArchiveRetention: 7 * 24 * time.Hour, ApprovalRetention: 90 * 24 * time.Hour,
 		DeletionPolicy: v1alpha1.DeletionPolicyArchive, CreationPolicy: v1alpha1.CreationPolicyCreate,
-		CommodoreAPIURL: "localhost", VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
+		VaultMount: "kv", TenantLabel: v1alpha1.LabelTenant,
 	}
 }
 
