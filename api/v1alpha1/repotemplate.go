@@ -59,7 +59,8 @@ type GitRepoTemplate struct {
 	// +optional
 	GeneratedDeployKeys map[string]GeneratedDeployKey `json:"generatedDeployKeys,omitempty"`
 
-	// TemplateFiles are created if they are absent, and never overwritten. The content {delete} removes a file.
+	// TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+	// removes a file.
 	// +kubebuilder:validation:MaxProperties=200
 	// +optional
 	TemplateFiles map[string]string `json:"templateFiles,omitempty"`

@@ -115,7 +115,7 @@ type CompilePipeline struct {
 	// +optional
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// PipelineFiles are created if they are absent, and never overwritten.
+	// PipelineFiles are created if they are absent, and updated until someone else edits them.
 	// +kubebuilder:validation:MaxProperties=50
 	// +optional
 	PipelineFiles map[string]string `json:"pipelineFiles,omitempty"`
