@@ -4,12 +4,11 @@ package replication
 import (
 	"context"
 
-	"golang.org/x/sync/semaphore"
-
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/status"
@@ -31,12 +30,12 @@ type Activities struct {
 	vault    *vault.Client
 	settings settings.Settings
 	// slots bounds the requests of all rollouts. SyncNamespace takes no slot, and so never queues behind them.
-	slots *semaphore.Weighted
+	slots *limiter.Slots
 }
 
 // New returns the activities of one worker.
 func New(client *kube.Client, reader kube.Reader, v *vault.Client, s settings.Settings) *Activities {
-	slots := semaphore.NewWeighted(namespacesPerWorker)
+	slots := limiter.NewSlots(namespacesPerWorker)
 	return &Activities{kube: client, reader: reader, vault: v, settings: s, slots: slots}
 }
 

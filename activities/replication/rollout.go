@@ -161,18 +161,18 @@ func (r *rollout) syncEach(ctx context.Context, namespaces *namespaceList, copie
 func (r *rollout) syncListed(ctx context.Context, name string, namespaces *namespaceList, copies inventory) {
 	ns, listed := namespaces.live[name]
 	n := r.newSync(name, ns, listed, copies)
-	if n.hasWork() {
-		if r.slots.Acquire(ctx, 1) != nil {
-			return
-		}
-		defer r.slots.Release(1)
+	if !n.hasWork() {
+		n.reconcile(ctx)
+		return
+	}
+	r.slots.Run(ctx, func(ctx context.Context) {
 		// The list alone never justifies a deletion: SyncNamespace may have filled a new or changed namespace since.
 		if namespaces.isStale(name) || len(n.unwanted()) > 0 && !r.tearsDown && (!listed || !r.isUnchanged(ctx, ns)) {
 			r.resync(ctx, name, copies.kinds)
 			return
 		}
-	}
-	n.reconcile(ctx)
+		n.reconcile(ctx)
+	})
 }
 
 func (r *rollout) isUnchanged(ctx context.Context, listed replication.Namespace) bool {

@@ -14,7 +14,7 @@ const (
 	shortestStuck, stuckFactor = 250 * time.Millisecond, 20
 
 	// Each stuck write occupies a seat of the API server's priority and fairness, which all of Pawl shares.
-	maxStuckInNamespace, maxStuckAnywhere = 24, 64
+	maxStuckInNamespace, maxStuckAnywhere = 24, 96
 	// Writes that have failed before leave room for the others.
 	maxStuckForSuspects = 16
 
@@ -51,11 +51,11 @@ func (b *backlog) stuckAfter() time.Duration {
 }
 
 // whileStuck lends the caller's slots and counts the request in its groups, from the delay until it is done.
-func (b *backlog) whileStuck(caller *limiter.Caller, delay time.Duration, groups ...string) (done func()) {
+func (b *backlog) whileStuck(ctx context.Context, delay time.Duration, groups ...string) (done func()) {
 	loan := make(chan func(), 1)
 	timer := time.AfterFunc(delay, func() {
 		b.add(1, groups)
-		loan <- caller.Lend()
+		loan <- limiter.CallerOf(ctx).Lend(ctx)
 	})
 	return func() {
 		if !timer.Stop() {
@@ -80,9 +80,9 @@ func (b *backlog) add(change int, groups []string) {
 	}
 }
 
-func (b *backlog) trackRead(caller *limiter.Caller) (done func()) {
+func (b *backlog) trackRead(ctx context.Context) (done func()) {
 	sent, limit := time.Now(), b.stuckAfter()
-	end := b.whileStuck(caller, limit)
+	end := b.whileStuck(ctx, limit)
 	return func() {
 		end()
 		b.mu.Lock()
@@ -92,12 +92,12 @@ func (b *backlog) trackRead(caller *limiter.Caller) (done func()) {
 	}
 }
 
-func (b *backlog) trackWrite(caller *limiter.Caller, w pendingWrite) (done func()) {
+func (b *backlog) trackWrite(ctx context.Context, w pendingWrite) (done func()) {
 	delay := b.stuckAfter()
 	if w.suspect {
 		delay = 0
 	}
-	return b.whileStuck(caller, delay, w.inNamespace, w.anywhere)
+	return b.whileStuck(ctx, delay, w.inNamespace, w.anywhere)
 }
 
 // fullSince returns the zero time if there is room for the write.
@@ -119,7 +119,7 @@ func (b *backlog) awaitRoom(ctx context.Context, caller *limiter.Caller, w pendi
 	if since.IsZero() {
 		return true
 	}
-	defer caller.Lend()()
+	defer caller.Lend(ctx)()
 	for ctx.Err() == nil && time.Since(since) < backlogPatience {
 		time.Sleep(backlogPoll)
 		if b.fullSince(w).IsZero() {

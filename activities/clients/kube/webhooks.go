@@ -89,7 +89,7 @@ func (g webhookGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 	case caller == nil:
 		return g.send(r)
 	case r.Method == http.MethodGet: // A conversion webhook or an aggregated API can hold a read.
-		defer g.backlog.trackRead(caller)()
+		defer g.backlog.trackRead(r.Context())()
 		return g.RoundTripper.RoundTrip(r)
 	}
 	w := describeWrite(r, caller.Kind)
@@ -98,7 +98,7 @@ func (g webhookGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 	w.suspect = last != nil
 	var refusal error
 	if w.suspect {
-		takeBack := caller.Lend() // It may wait for a probe that hangs.
+		takeBack := caller.Lend(r.Context()) // It may wait for a probe that hangs.
 		refusal, _ = caller.Admit(r.Context(), scope).(error)
 		takeBack()
 	}
@@ -111,7 +111,7 @@ func (g webhookGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, refusal
 	}
-	defer g.backlog.trackWrite(caller, w)()
+	defer g.backlog.trackWrite(r.Context(), w)()
 	sent := time.Now()
 	response, err := g.send(r)
 	if webhook, failed := errors.AsType[*webhookError](err); failed {

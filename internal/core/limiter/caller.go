@@ -47,13 +47,16 @@ func (c *Caller) Hold(slots *Slots, holder any) (forget func()) {
 	}
 }
 
-// Lend lets other steps use every slot that this step occupies, for as long as one of its calls is stuck.
-func (c *Caller) Lend() (takeBack func()) {
+// Lend lets other steps use every slot that this step occupies, for as long as the call with ctx is stuck.
+func (c *Caller) Lend(ctx context.Context) (takeBack func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var loans []func()
 	for slots, holder := range c.held {
 		loans = append(loans, slots.lend(holder))
+	}
+	if own, ok := ctx.Value(slotKey{}).(*slot); ok {
+		loans = append(loans, own.of.lend(own))
 	}
 	return func() {
 		for _, takeBack := range loans {

@@ -39,6 +39,20 @@ func (s *Slots) Acquire(ctx context.Context) error {
 	}
 }
 
+// slot is one of the slots, as a part of a step holds it.
+type slot struct{ of *Slots }
+
+type slotKey struct{}
+
+// Run waits for a slot, and does one part of a step in it. The slot is lent while a call of that part is stuck.
+// Run does nothing if ctx ends first.
+func (s *Slots) Run(ctx context.Context, part func(context.Context)) {
+	if s.Acquire(ctx) == nil {
+		defer s.Release()
+		part(context.WithValue(ctx, slotKey{}, &slot{s}))
+	}
+}
+
 // TryAcquire takes a slot if one is free.
 func (s *Slots) TryAcquire() bool {
 	select {

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +15,7 @@ func TestStuckStepLendsItsSlotUntilItGoesOn(t *testing.T) {
 	first.Hold(slots, "run")
 	second.Hold(slots, "run")
 
-	takeBackFirst, takeBackSecond := first.Lend(), second.Lend()
+	takeBackFirst, takeBackSecond := first.Lend(t.Context()), second.Lend(t.Context())
 	assert.True(t, slots.TryAcquire())
 	assert.False(t, slots.TryAcquire(), "two steps in one slot lend it once")
 
@@ -25,6 +26,18 @@ func TestStuckStepLendsItsSlotUntilItGoesOn(t *testing.T) {
 	slots.Release()
 	assert.True(t, slots.TryAcquire())
 	assert.False(t, slots.TryAcquire())
+}
+
+func TestEachStuckPartOfAStepLendsItsOwnSlot(t *testing.T) {
+	slots, caller := NewSlots(2), &Caller{}
+	slots.Run(t.Context(), func(first context.Context) {
+		slots.Run(t.Context(), func(second context.Context) {
+			defer caller.Lend(first)()
+			defer caller.Lend(second)()
+			assert.Len(t, slots.free, 2)
+		})
+	})
+	assert.Len(t, slots.free, 2)
 }
 
 func TestLoansAreBounded(t *testing.T) {
@@ -41,7 +54,7 @@ func TestStuckStepLendsItsSlotAtAHost(t *testing.T) {
 	release, err := hosts.Acquire(WithCaller(t.Context(), stuck), "host", 1)
 	require.NoError(t, err)
 	defer release()
-	defer stuck.Lend()()
+	defer stuck.Lend(t.Context())()
 
 	releaseOther, err := hosts.Acquire(t.Context(), "host", 1)
 	require.NoError(t, err)
