@@ -50,9 +50,12 @@ func TestGitHostThatIsDownIsProbedOnceForAll(t *testing.T) {
 
 	proxy.Heal()
 	s.awaitReady(repos...)
+	var reasons []string
 	for _, repo := range repos {
+		reasons = append(reasons, s.signalsTo(object.GitRepo.Ref("", repo.GetName()).ID())...)
 		s.Delete(repo)
 	}
+	assert.Contains(t, reasons, "what it had to wait for answers again")
 	for _, repo := range repos {
 		s.awaitGone(repo)
 	}

@@ -40,9 +40,15 @@ func New(proxy string) (*Client, error) {
 		}
 		transport.Proxy = http.ProxyURL(parsed)
 	}
-	client := httpclient.New(httpclient.Breaker{Next: transport})
+	client := httpclient.New(httpclient.Breaker{Next: transport, Relayed: isAboutBridge})
 	client.Timeout = timeout
 	return &Client{http: client}, nil
+}
+
+func isAboutBridge(body []byte) bool {
+	var got answer
+	return json.Unmarshal(body, &got) == nil &&
+		(got.ErrCode == "M_BAD_STATUS" || strings.HasPrefix(got.ErrCode, "M_CONNECTION_"))
 }
 
 // answer is all that is taken from a reply. The reply's message is left out, as it may repeat a token.

@@ -35,6 +35,8 @@ type Breaker struct {
 	// RateLimit reports whether a 403 or 429 is a rate limit, and how long it lasts. The default knows 429 and
 	// Retry-After. Body is only the start of the body.
 	RateLimit func(response *http.Response, body []byte) (time.Duration, bool)
+	// Relayed, if set, reports whether a 5xx with that body tells of a server behind the host, which itself works.
+	Relayed func(body []byte) bool
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -63,7 +65,7 @@ func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	var kept *answer
 	var wasOpen bool
-	if response.StatusCode >= http.StatusInternalServerError {
+	if b.isDown(response) {
 		kept = keep(request, response, step.RetryAfter(response.Header))
 		wasOpen = caller.Failed(kept, 0, host, route)
 	} else if pause, limited := b.rateLimit(response); limited {
@@ -79,6 +81,10 @@ func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 	// An object's message must not depend on whether its request was the probe.
 	response.Body.Close() //nolint:errcheck // All that is needed was read.
 	return kept.repeat(request)
+}
+
+func (b Breaker) isDown(response *http.Response) bool {
+	return response.StatusCode >= http.StatusInternalServerError && (b.Relayed == nil || !b.Relayed(peek(response)))
 }
 
 func (b Breaker) rateLimit(response *http.Response) (time.Duration, bool) {
