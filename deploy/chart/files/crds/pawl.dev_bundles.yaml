@@ -315,7 +315,8 @@ spec:
                             type: string
                           profile:
                             description: Profile chooses the algorithms. Defaults
-                              to LegacyRC2, which OpenSSL 3 reads only with -legacy.
+                              to Modern2023. Java before 8u301 and 11.0.12 needs a
+                              legacy profile.
                             enum:
                             - LegacyRC2
                             - LegacyDES

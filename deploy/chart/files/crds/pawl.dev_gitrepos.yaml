@@ -257,8 +257,9 @@ spec:
               templateFiles:
                 additionalProperties:
                   type: string
-                description: TemplateFiles are created if they are absent, and never
-                  overwritten. The content {delete} removes a file.
+                description: |-
+                  TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+                  removes a file.
                 maxProperties: 200
                 type: object
               tenantRef:

@@ -645,8 +645,9 @@ spec:
                       templateFiles:
                         additionalProperties:
                           type: string
-                        description: TemplateFiles are created if they are absent,
-                          and never overwritten. The content {delete} removes a file.
+                        description: |-
+                          TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+                          removes a file.
                         maxProperties: 200
                         type: object
                     type: object
@@ -755,7 +756,7 @@ spec:
                     additionalProperties:
                       type: string
                     description: PipelineFiles are created if they are absent, and
-                      never overwritten.
+                      updated until someone else edits them.
                     maxProperties: 50
                     type: object
                 type: object
@@ -984,8 +985,9 @@ spec:
                   templateFiles:
                     additionalProperties:
                       type: string
-                    description: TemplateFiles are created if they are absent, and
-                      never overwritten. The content {delete} removes a file.
+                    description: |-
+                      TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+                      removes a file.
                     maxProperties: 200
                     type: object
                 type: object

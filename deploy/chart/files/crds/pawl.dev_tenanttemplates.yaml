@@ -624,8 +624,9 @@ spec:
                       templateFiles:
                         additionalProperties:
                           type: string
-                        description: TemplateFiles are created if they are absent,
-                          and never overwritten. The content {delete} removes a file.
+                        description: |-
+                          TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+                          removes a file.
                         maxProperties: 200
                         type: object
                     type: object
@@ -734,7 +735,7 @@ spec:
                     additionalProperties:
                       type: string
                     description: PipelineFiles are created if they are absent, and
-                      never overwritten.
+                      updated until someone else edits them.
                     maxProperties: 50
                     type: object
                 type: object
@@ -963,8 +964,9 @@ spec:
                   templateFiles:
                     additionalProperties:
                       type: string
-                    description: TemplateFiles are created if they are absent, and
-                      never overwritten. The content {delete} removes a file.
+                    description: |-
+                      TemplateFiles are created if they are absent, and updated until someone else edits them. The content {delete}
+                      removes a file.
                     maxProperties: 200
                     type: object
                 type: object
