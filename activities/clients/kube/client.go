@@ -47,6 +47,7 @@ func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	stuck := &backlog{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{webhookGuard{next, stuck}} })
+	config.Wrap(guardAgainstPages)
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
