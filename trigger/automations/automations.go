@@ -23,6 +23,8 @@ type extension struct {
 	*trigger.Trigger
 	// revisions holds the current *revision of each Automation, by its name.
 	revisions sync.Map
+	// samples holds the *sample of each Automation, by its name.
+	samples sync.Map
 	// digests holds a string for each digestKey.
 	digests *cache.LRUExpireCache
 	// states has the Secrets in which runs keep what their steps have made.
@@ -44,7 +46,7 @@ func Extend(t *trigger.Trigger) trigger.Extension {
 			}
 		},
 	})
-	return trigger.Extension{Changed: e.changed, Prepare: e.prepare, Drift: e.drift, Gone: e.gone}
+	return trigger.Extension{Changed: e.changed, Prepare: e.prepare, Drift: e.drift, Finish: e.finish, Gone: e.gone}
 }
 
 // changed has every Automation reconciled when a namespace or a template changes which objects may match.
@@ -103,6 +105,7 @@ func (e *extension) lostState(ctx context.Context, r *trigger.Request) (trigger.
 func (e *extension) gone(ctx context.Context, ref object.Ref) {
 	if ref.Kind == object.Automation.Name {
 		e.dropRevision(ref.Name)
+		e.samples.Delete(ref.Name)
 	}
 	left, exists := e.states.Find(automations.StateRef(e.Settings.SystemNamespace, ref.Name)).(*trigger.Object)
 	if exists && left.Owner == ref.ID() && e.RecordOf(ref) == nil {

@@ -34,12 +34,13 @@ var checksums = crc64.MakeTable(crc64.ISO)
 func (e *extension) dispatch(ctx context.Context, r *trigger.Request, a *v1alpha1.Automation) error {
 	served := r.View.Scope(schema.FromAPIVersionAndKind(a.Spec.For.APIVersion, a.Spec.For.Kind)) != ""
 	r.Inputs.Add("the kind that it is for was installed or removed", "served", fmt.Sprint(served))
+	var runs []*v1alpha1.AutomationRun
 	addRuns := func(state ...any) {
-		r.Inputs.Add("its runs or their objects changed", fmt.Sprint(state...))
+		sampled := e.sampleOf(a.Name).take(fmt.Sprint(state...), len(runs), r.Now)
+		r.Inputs.Add("its runs or their objects changed", sampled)
 		r.Inputs.Parts[len(r.Inputs.Parts)-1].Batched = true // A rollout changes the runs all the time.
 	}
 
-	var runs []*v1alpha1.AutomationRun
 	var sum uint64
 	for _, run := range r.View.Lookup(automations.RunsByAutomation, a.Name) {
 		runs = append(runs, run.(*v1alpha1.AutomationRun))
