@@ -40,8 +40,10 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 	result, err := t.ensureObject(ctx, desired)
 	if t.mayBeFixed(err) {
 		t.setOutput(desired)
-		result = step.Changed(step.Create, object.RefOf(desired).String(), "")
-		result.Changes[0].Before, result.Changes[0].After = show(nil, desired.Object)
+		if len(result.Changes) == 0 {
+			result = step.Changed(step.Create, object.RefOf(desired).String(), "")
+			result.Changes[0].Before, result.Changes[0].After = show(nil, desired.Object)
+		}
 	}
 	return result, err
 }
@@ -206,6 +208,10 @@ func (t *task) write(
 	}
 	if len(outcome.Changes) == 0 {
 		return live, step.Result{}, err
+	}
+	if err == nil && w.Unvalidated {
+		// The API server cannot try an object that holds placeholders, but it can tell who may write it.
+		err = actor.MayApply(ctx, r, desired, live == nil)
 	}
 	return outcome.Object, outcome.Result, err
 }

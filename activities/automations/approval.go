@@ -39,15 +39,15 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 		const message = "it needs an approval, if the steps after it change anything"
 		return waiting(automations.ReasonAwaitsApproval, message), nil
 	}
-	changes, found, err := t.planOfLaterSteps(ctx)
+	later, err := t.planOfLaterSteps(ctx)
 	if err != nil {
 		return step.Result{}, err
 	}
-	if len(changes) == 0 && t.saved.Approved != "" {
-		t.saved.Approved, t.saved.Found, t.saved.Asked, t.saved.Since = intent, found, "", noTime
+	if len(later.changes) == 0 && t.saved.Approved != "" {
+		t.saved.Approved, t.saved.Found, t.saved.Asked, t.saved.Since = intent, later.found, "", noTime
 		return step.Result{}, nil
 	}
-	request, err := t.ask(ctx, intent, changes, found)
+	request, err := t.ask(ctx, intent, later)
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -56,7 +56,7 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 	case err != nil:
 		return step.Result{}, err
 	case answer.Decision == v1alpha1.Approved:
-		t.saved, t.outputs["by"] = stepState{Approved: intent, Found: found, By: answer.By}, answer.By
+		t.saved, t.outputs["by"] = stepState{Approved: intent, Found: later.found, By: answer.By}, answer.By
 		return step.Changed(step.Update, "plan "+request.Plan, "approved by "+text.Line(answer.By, 200)), nil
 	case answer.Decision == v1alpha1.Rejected:
 		return step.Result{}, step.Permanent("Rejected", "%s. `pawl replay %s` asks again, as does a new plan",
@@ -67,7 +67,7 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 	default:
 		result := waiting(automations.ReasonAwaitsApproval, "`pawl approve %s` shows the plan, and asks", name)
 		if request.Expires != nil {
-			result.Waiting.For = time.Until(request.Expires.Time)
+			result.Waiting.EndAt(request.Expires.Time)
 		}
 		return result, nil
 	}
@@ -95,8 +95,16 @@ func (t *task) intent() string {
 	return t.digest(t.program.Definition.ServiceAccountName, specs, inputs)
 }
 
-// planOfLaterSteps returns the changes of the steps after an approval, pruning included, and their findings.
-func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ findings, _ error) {
+// proposal is what an approver is asked about.
+type proposal struct {
+	changes []plan.Change
+	found   findings
+	// doubts are lines on the steps that may fail.
+	doubts string
+}
+
+// planOfLaterSteps tries the steps after an approval, pruning included.
+func (t *task) planOfLaterSteps(ctx context.Context) (p proposal, _ error) {
 	ctx, dry := t.dryRun(ctx)
 	defer func() { t.watched = append(t.watched, dry.watched...) }()
 	later := t.program.After(t.step)
@@ -105,20 +113,24 @@ func (t *task) planOfLaterSteps(ctx context.Context) (changes []plan.Change, _ f
 	tried = append(tried, dry.tryUndos(ctx, slices.DeleteFunc(dry.unwanted(nil), isUnrelated))...)
 	for _, s := range tried {
 		if s.err != nil {
-			return nil, nil, step.WithWayOut(s.err, "That keeps the plan of "+s.summary+" from being shown")
+			return p, step.WithWayOut(s.err, "That keeps the plan of "+s.summary+" from being shown")
 		}
-		changes = append(changes, plan.ChangesOf(s.result.Changes)...)
+		p.changes = append(p.changes, plan.ChangesOf(s.result.Changes)...)
+		for _, warning := range s.result.Warnings {
+			if warning.Reason == reasonMayFail {
+				p.doubts += "! " + s.summary + " " + warning.Message + "\n"
+			}
+		}
 	}
-	return changes, dry.findingsOf(t.step), nil
+	p.found = dry.findingsOf(t.step)
+	return p, nil
 }
 
 // ask patches the request into the run's status, for approvers to read. Returning it would put the diff in history.
-func (t *task) ask(
-	ctx context.Context, intent string, changes []plan.Change, found findings,
-) (v1alpha1.ApprovalRequest, error) {
-	diff := cmp.Or(plan.Diff(changes, false), "No changes.\n")
+func (t *task) ask(ctx context.Context, intent string, p proposal) (v1alpha1.ApprovalRequest, error) {
+	diff := cmp.Or(plan.Diff(p.changes, false), "No changes.\n")
 	// A diff reads the same whatever its hidden values are.
-	asked, askedWith := t.digest(intent, diff), t.digest(found)
+	asked, askedWith := t.digest(intent, diff), t.digest(p.found)
 	if asked != t.saved.Asked || t.saved.AskedWith != "" && askedWith != t.saved.AskedWith {
 		t.saved.Since = noTime
 	}
@@ -128,6 +140,7 @@ func (t *task) ask(
 	if err != nil {
 		return v1alpha1.ApprovalRequest{}, err
 	}
+	diff = p.doubts + diff // They are no part of the plan, so granting a right voids no answer.
 	if len(diff) > maxShownPlan {
 		rest := "\n… `pawl plan " + t.in.Target.Arguments() + "` shows the rest.\n"
 		diff = strings.ToValidUTF8(diff[:maxShownPlan], "") + rest
@@ -166,6 +179,25 @@ func (t *task) answerTo(ctx context.Context, request v1alpha1.ApprovalRequest) (
 		return v1alpha1.ApprovalSpec{}, err
 	}
 	return answer.Spec, err
+}
+
+// outdateApprovals readies the state for a later run, which must not go ahead on an earlier answer. As after an edit,
+// that run asks again unless its steps would change nothing.
+func (j *job) outdateApprovals(ctx context.Context) error {
+	for _, name := range j.state.stepNames() {
+		saved := j.state.stepState(name)
+		if saved.Type != automations.Approval {
+			continue
+		}
+		var left any
+		if saved.Approved != "" {
+			left = stepState{Type: saved.Type, Approved: outdated, By: saved.By}
+		}
+		if err := j.state.put(ctx, prefixStep+name, left); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withdrawStaleRequests removes a request from the status once it is approved, or its step is gone, skipped or blocked.

@@ -105,6 +105,9 @@ func (j *job) changesPrecede(s *automations.Step) bool {
 	return slices.ContainsFunc(j.program.Before(s), changes)
 }
 
+// reasonMayFail is the warning for an error that mayBeFixed accepts.
+const reasonMayFail = "MayFail"
+
 // mayBeFixed reports whether a dry run has failed for lack of something that a step before it may bring.
 func (t *task) mayBeFixed(err error) bool {
 	lacks := []string{kube.ReasonNamespaceGone, step.ReasonNotServed, kube.ReasonDenied, reasonNoSecret}

@@ -112,13 +112,14 @@ func verdictOn(rollout automations.Rollout, unstarted, newcomers int) (*step.Wai
 		return nil, step.Permanent("RolloutPaused", "the rollout is paused after %d of %d objects, because %s. "+
 			"Mend or revert the edit, or raise spec.rollout.maxFailures", reached, all, failuresOf(rollout.Broken))
 	case reached < all:
-		message := fmt.Sprintf("the revision has reached %d of %d objects", reached, all)
+		wait := waiting("RollingOut", "the revision has reached %d of %d objects", reached, all).Waiting
 		if len(rollout.Holding) > 0 {
 			first := rollout.Holding[0]
-			message += fmt.Sprintf(", and automationrun/%s holds a place while it waits (%s)",
+			wait.Message += fmt.Sprintf(", and automationrun/%s holds a place while it waits (%s)",
 				first.Name, readyMessage(first, 500))
+			wait.Until = rollout.HeldUntil()
 		}
-		return &step.Wait{Reason: "RollingOut", Message: message}, nil
+		return wait, nil
 	case unstarted+rollout.Working > 0:
 		message := fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)
 		return &step.Wait{Reason: run.ReasonWorking, Message: message}, nil

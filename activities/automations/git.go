@@ -164,12 +164,27 @@ func (t *task) writeFile(
 		} else if err != nil {
 			return step.Result{}, err
 		}
+		if err := confirmFile(ctx, managed, made, git.FoundFile{Exists: true, Content: content}); err != nil {
+			return step.Result{}, err
+		}
 	}
 	made.LandsBy, made.Digest = noTime, t.digest(content)
 	if err := t.claim(ctx, &made); err != nil {
 		return step.Result{}, err
 	}
 	return result, nil
+}
+
+// confirmFile reads a file back after a commit. An interruption must not keep the commit from being reported.
+func confirmFile(ctx context.Context, managed git.ManagedRepo, made entry, want git.FoundFile) error {
+	ctx, cancel := step.Uninterruptible(ctx, git.WriteTimeout)
+	defer cancel()
+	found, err := managed.ReadFile(ctx, made.Git.File)
+	if err != nil || found.Exists == want.Exists && found.Content == want.Content {
+		return err
+	}
+	return step.Transient(reasonNoEffect, "%s accepted the commit, but does not show it in %s: "+
+		"check the repo's hooks, and who else writes that file", made.Git.Endpoint, made.What)
 }
 
 func (j *job) deleteFile(ctx context.Context, made entry) (step.Result, error) {
@@ -191,6 +206,9 @@ func (j *job) deleteFile(ctx context.Context, made entry) (step.Result, error) {
 			return step.Result{}, nil
 		case !j.in.DryRun:
 			if err := managed.WriteFile(ctx, found, git.File{Path: made.Git.File, Delete: true}); err != nil {
+				return step.Result{}, err
+			}
+			if err := confirmFile(ctx, managed, made, git.FoundFile{}); err != nil {
 				return step.Result{}, err
 			}
 		}

@@ -58,7 +58,7 @@ func (t *task) ensureOverHTTP(ctx context.Context) (step.Result, error) {
 		case found:
 			result, err = step.Sequence(
 				func() (step.Result, error) { return h.acquire(ctx) },
-				func() (step.Result, error) { return h.update(ctx, nil) },
+				func() (step.Result, error) { return h.converge(ctx, nil) },
 			)
 		default:
 			result, err = h.create(ctx)
@@ -90,6 +90,7 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 		return result, h.save(ctx)
 	}
 	h.made.Adopted, h.made.LandsBy, h.made.HTTP.Unseen = false, step.LandsBy(h.x.timeout()), noTime
+	h.expect(request.Body)
 	if err := h.save(ctx); err != nil {
 		return step.Result{}, err
 	}
@@ -105,6 +106,7 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	}
 	h.x.variables[automations.VarCreated] = reply.Body
 	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Replay = noTime, time.Now().UTC(), replay
+	h.made.HTTP.Absence = *h.x.looked
 	if err := h.save(ctx); err != nil {
 		return result, err
 	}
@@ -117,25 +119,51 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	if _, err := h.acquire(ctx); err != nil {
 		return result, err
 	}
-	_, err = h.update(ctx, request.Body) // The user sees the create and this update as one change.
-	return result, err
+	updated, err := h.converge(ctx, request.Body)
+	updated.Changes = result.Changes // The user sees the create and this update as one change.
+	return updated, err
 }
 
 func (h *httpTask) awaitVisible(result step.Result) (step.Result, error) {
 	if time.Since(h.made.HTTP.Unseen) > maxListLag {
 		return result, step.Permanent("NotFoundAfterCreate",
-			"the create succeeded, but %s finds nothing: correct %s, or run `pawl replay %s` to create it again",
+			"the write succeeded, but %s finds nothing: correct %s, or run `pawl replay %s` to create it again",
 			h.look, h.step.Place("http.look"), h.in.Target.Arguments())
 	}
-	result.Waiting = waiting(automations.ReasonNotReady, "%s does not find what was created yet", h.look).Waiting
+	result.Waiting = waiting(automations.ReasonNotReady, "%s does not find what was written yet", h.look).Waiting
 	result.Waiting.For = 2 * time.Second
 	return result, nil
 }
 
-// update is sent only if its body is new, or the API's fields have drifted since the last update. So a field that the
-// API rewrites, or never shows, costs no write. created is the body of a create that has just been sent, or nil.
+// converge updates the resource that was found, and fails while a field that was sent has not taken effect.
+// created is the body of a create that has just been sent, or nil.
+func (h *httpTask) converge(ctx context.Context, created any) (step.Result, error) {
+	var ignored, hidden []string
+	if len(h.made.HTTP.Pending) > 0 {
+		body, _ := h.step.Fill("http.create.body", h.x.variables) // If that fails by now, it has nothing to compare.
+		ignored, hidden = h.confirm(body)
+	}
+	result, err := h.update(ctx, created)
+	h.warnOfHidden(&result, hidden)
+	if err != nil || result.Waiting != nil || h.in.DryRun {
+		return result, err
+	}
+	// The update has the last word on its own fields.
+	for _, path := range h.made.HTTP.Sent {
+		ignored = slices.DeleteFunc(ignored, func(name string) bool { return name == strings.Join(path, ".") })
+	}
+	if len(ignored) > 0 {
+		return result, cmp.Or(h.save(ctx), h.noEffect("create", ignored))
+	}
+	h.made.HTTP.Pending = nil
+	return result, h.save(ctx)
+}
+
+// update is sent only if its body is new, has not taken effect, or the API's fields have drifted since the last update.
+// So a field that the API rewrites, or never shows, costs no write.
 func (h *httpTask) update(ctx context.Context, created any) (result step.Result, _ error) {
 	if h.step.HTTP.Update == nil {
+		h.made.HTTP.Sent = nil
 		return result, nil
 	}
 	request, err := h.x.request("update")
@@ -153,22 +181,53 @@ func (h *httpTask) update(ctx context.Context, created any) (result step.Result,
 	isStillSent := func(path expr.Path) bool { return fields.Below(path...) != nil }
 	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), isStillSent)
 	changed := h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))
-	if len(lost) > 0 || changed && !object.Covers(both, request.Body) {
-		result = step.Changed(step.Update, h.made.What, "")
+	ignored, _ := h.confirm(request.Body)
+	if len(lost)+len(ignored) > 0 || changed && !object.Covers(both, request.Body) {
 		if h.in.DryRun {
+			result = step.Changed(step.Update, h.made.What, "")
 			result.Changes[0].Before, result.Changes[0].After = h.compare("update", append(lost, fields...).Pick(found))
 			return result, nil
 		}
-		if _, err := h.x.write(ctx, request); err != nil {
-			return step.Result{}, err
-		}
-		if _, err := h.x.look(ctx, h.look); err != nil {
+		if result, err = h.sendUpdate(ctx, request); err != nil || result.Waiting != nil {
 			return result, err
 		}
 	}
-	h.made.Digest, h.made.HTTP.Sent = h.digest(request.Body), fields
+	h.made.Digest, h.made.HTTP.Sent, h.made.HTTP.Rewritten = h.digest(request.Body), fields, nil
 	h.made.HTTP.Echo = h.digest(fields.Pick(h.x.variables[automations.VarFound]))
+	for _, f := range h.checkedFields(request.Body) {
+		h.noteRewritten(f)
+	}
 	return result, h.save(ctx)
+}
+
+// sendUpdate looks again after the write, to see what came of it.
+func (h *httpTask) sendUpdate(ctx context.Context, request web.Request) (step.Result, error) {
+	h.expect(request.Body)
+	if err := h.save(ctx); err != nil {
+		return step.Result{}, err
+	}
+	if _, err := h.x.write(ctx, request); err != nil {
+		return step.Result{}, err
+	}
+	result := step.Changed(step.Update, h.made.What, "")
+	found, err := h.x.look(ctx, h.look)
+	if err != nil {
+		return result, err
+	}
+	if !found {
+		// If the update has renamed the resource, each further pass would create and rename another.
+		h.made.HTTP.Unseen, h.made.HTTP.Replay = time.Now().UTC(), object.ReplayRequest(h.run)
+		if err := h.save(ctx); err != nil {
+			return result, err
+		}
+		return h.awaitVisible(result)
+	}
+	ignored, hidden := h.confirm(request.Body)
+	if len(ignored) > 0 {
+		return step.Result{}, cmp.Or(h.save(ctx), h.noEffect("update", ignored))
+	}
+	h.warnOfHidden(&result, hidden)
+	return result, nil
 }
 
 func (h *httpTask) fillOutputs() (err error) {

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -23,6 +24,9 @@ type exchange struct {
 	connection web.Connection
 	// variables are the step's, and gain `found` and `created`.
 	variables automations.Variables
+	// absence is httpEntry.Absence, and looked the form of the latest answer to a look.
+	absence web.Form
+	looked  *web.Form
 }
 
 func (j *job) overHTTP(
@@ -32,7 +36,7 @@ func (j *job) overHTTP(
 	if err != nil {
 		return step.Result{}, err
 	}
-	x := exchange{job: j, step: s, variables: maps.Clone(variables)}
+	x := exchange{job: j, step: s, variables: maps.Clone(variables), looked: new(web.Form)}
 	if x.connection, err = web.ParseConnection(ref, data); err != nil {
 		return step.Result{}, err
 	}
@@ -61,7 +65,23 @@ func (x exchange) request(name string) (r web.Request, _ error) {
 	isSecretOutput := func(path expr.Path) bool { return path[1] == automations.OutSecrets }
 	stepReads := x.step.Reads().Below(automations.VarSteps)
 	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(stepReads, isSecretOutput)
+	r.NeedsJSON = name == "look" && x.readsFields()
 	return r, nil
+}
+
+// readsFields reports whether the step treats what its look finds as JSON, and not as a text.
+func (x exchange) readsFields() bool {
+	isField := func(path expr.Path) bool {
+		return len(path) > 1 && (path[0] == automations.VarFound || path[0] == automations.VarReply)
+	}
+	update := x.step.HTTP.Update
+	sendsFields := update != nil && bytes.HasPrefix(update.Body.Raw, []byte("{"))
+	return sendsFields || slices.ContainsFunc(x.step.Reads(), isField)
+}
+
+func (x exchange) send(ctx context.Context, r web.Request) (web.Reply, error) {
+	r.Absence = x.absence
+	return x.web.Send(ctx, x.connection, r)
 }
 
 // look sends the step's look request, sets the variable `found`, and reports whether the resource exists.
@@ -69,7 +89,8 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, x.timeout())
 	defer cancel()
 	delete(x.variables, automations.VarFound)
-	reply, err := x.web.Send(ctx, x.connection, r)
+	reply, err := x.send(ctx, r)
+	*x.looked = reply.Form
 	if reply.Code == http.StatusNotFound || reply.Code == http.StatusGone {
 		return false, nil
 	} else if err != nil {
@@ -102,7 +123,7 @@ func (x exchange) write(ctx context.Context, r web.Request) (web.Reply, error) {
 	}
 	ctx, cancel := step.Uninterruptible(ctx, x.timeout())
 	defer cancel()
-	return x.web.Send(ctx, x.connection, r)
+	return x.send(ctx, r)
 }
 
 // target names what was found by the request that would delete or update it, or is "" if there is none.
@@ -137,6 +158,7 @@ func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
 	if !x.isAt(made) {
 		return step.Result{}, x.moved(made, "")
 	}
+	x.absence = made.HTTP.Absence
 	look, err := x.request("look")
 	if err != nil {
 		return step.Result{}, err

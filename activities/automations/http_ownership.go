@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl.dev/pawl/activities/clients/web"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/step"
@@ -24,7 +25,7 @@ type httpEntry struct {
 	Base string `json:"base"`
 	// Target recognises the resource after its look has been edited.
 	Target string `json:"target,omitempty"`
-	// Unseen is when a create succeeded, until a look finds the resource. Replay is the replay request at that time.
+	// Unseen is when a write succeeded, until a look finds the resource. Replay is the replay request at that time.
 	Unseen time.Time `json:"unseen,omitzero"`
 	Replay string    `json:"replay,omitempty"`
 	// Sent are the fields of the last update. Echo is a digest of what the API then showed there, which may differ.
@@ -32,6 +33,9 @@ type httpEntry struct {
 	Echo string             `json:"echo,omitempty"`
 	// Secret are the fields of a body that have ever held a secret, which the API may still show.
 	Secret automations.Fields `json:"secret,omitempty"`
+	// Absence is the form in which the API said that the resource did not exist, just before it was created.
+	Absence web.Form `json:"absence,omitempty"`
+	effects
 }
 
 // checkURL keeps an entry from counting at another URL, where the same look may find someone else's resource.
@@ -53,9 +57,12 @@ func (x exchange) moved(made entry, alternative string) error {
 		made.What, x.connection.Secret, alternative)
 }
 
-// restoreCreated sets the variable `created` from the entry.
+// restoreCreated takes from the entry what the create has left, such as the variable `created`.
 func (h *httpTask) restoreCreated() {
 	h.made.HTTP = cmp.Or(h.made.HTTP, &httpEntry{})
+	if h.x.isAt(h.made) {
+		h.x.absence = h.made.HTTP.Absence
+	}
 	created := h.made.HTTP.Variables[automations.VarCreated]
 	h.x.variables[automations.VarCreated] = cmp.Or[any](created, map[string]any{})
 }

@@ -19,7 +19,11 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-const reasonNoSecret = "SecretNotFound"
+const (
+	reasonNoSecret = "SecretNotFound"
+	// reasonNoEffect is for a write that was accepted, and that a read does not show.
+	reasonNoEffect = kube.ReasonWriteIgnored
+)
 
 var (
 	secretResource     = kube.Namespaced(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, "secrets")

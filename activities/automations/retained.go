@@ -34,8 +34,9 @@ func (j *job) archiveState(ctx context.Context) error {
 			return err
 		}
 	}
-	// The next run must not inherit an approval, or a wait that is over.
-	if err := j.forgetSteps(ctx, func(string) bool { return true }); err != nil {
+	// The next run must not inherit an output, or a wait that is over.
+	isCurrent := func(name string) bool { return j.state.stepState(name).Approved != outdated }
+	if err := j.forgetSteps(ctx, isCurrent); err != nil {
 		return err
 	}
 	_, err := j.record().Archive().Stow(ctx, j.state.Object)

@@ -185,6 +185,15 @@ func (s *state) stepState(name string) (m stepState) {
 	return m
 }
 
+func (s *state) stepNames() (names []string) {
+	for _, key := range slices.Sorted(maps.Keys(s.Object.Data)) {
+		if name, isStep := strings.CutPrefix(key, prefixStep); isStep {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // entryUnder reports whether there is an entry for a key. Either way the result has that key.
 func (s *state) entryUnder(prefix, key string) (entry, bool) {
 	e := entry{key: key}

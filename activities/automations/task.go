@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
@@ -70,7 +71,7 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 		if s.Type != automations.Apply || len(result.Changes) == 0 {
 			result = t.predict()
 		}
-		result.Warn("MayFail", "may fail, unless an earlier step fixes this: %v", t.sanitize(err))
+		result.Warn(reasonMayFail, "may fail, unless an earlier step fixes this: %v", t.sanitize(err))
 		err = nil
 	}
 	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
@@ -134,7 +135,7 @@ func (t *task) secrets() (values []string) {
 		for _, value := range secrets {
 			// Redacting a shorter value would garble the message, and so give the value away.
 			if value, _ := value.(string); len(value) >= 6 && !t.isUnknown(value) {
-				values = append(values, value)
+				values = append(values, value, expr.URLEncode(value))
 			}
 		}
 	}
@@ -200,8 +201,8 @@ func (t *task) within(result step.Result) (step.Result, error) {
 	if limit == 0 || t.in.DryRun {
 		return result, nil
 	}
-	result.Waiting.For = limit - t.waitedFor()
-	if result.Waiting.For > 0 {
+	if t.waitedFor() < limit {
+		result.Waiting.EndAt(t.saved.Since.Add(limit))
 		return result, nil
 	}
 	cause := result.Waiting.Message

@@ -84,13 +84,11 @@ func (a *Activities) RevokeAutomationRights(ctx context.Context, in step.Input) 
 func (y *Systems) inTeardown(ctx context.Context, in step.Input, do work[*teardown]) (step.Result, error) {
 	return y.with(ctx, StepInput{Input: in}, func(j *job) (step.Result, error) {
 		t := &teardown{job: j}
-		isApproval := func(name string) bool { return j.state.stepState(name).Type == automations.Approval }
 		var output any
 		result, err := step.Sequence(
 			func() (step.Result, error) { return j.reconcileInventory(ctx) },
-			// A later run that takes back this run's state must not go ahead on an earlier answer.
 			// This comes before any undo, because the run may lose its finalizer before the undo ends.
-			func() (step.Result, error) { return step.Result{}, j.forgetSteps(ctx, isApproval) },
+			func() (step.Result, error) { return step.Result{}, j.outdateApprovals(ctx) },
 			func() (step.Result, error) { return t.begin(ctx) },
 			func() (step.Result, error) {
 				result, err := do(t)

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
@@ -79,9 +77,9 @@ func (j *job) unwanted(unfinished []string) []entry {
 }
 
 func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
-	for _, key := range slices.Sorted(maps.Keys(j.state.Object.Data)) {
-		if name, isStep := strings.CutPrefix(key, prefixStep); isStep && picks(name) {
-			if err := j.state.put(ctx, key, nil); err != nil {
+	for _, name := range j.state.stepNames() {
+		if picks(name) {
+			if err := j.state.put(ctx, prefixStep+name, nil); err != nil {
 				return err
 			}
 		}

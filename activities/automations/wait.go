@@ -7,7 +7,11 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/automations"
@@ -15,7 +19,10 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-var noTime time.Time
+var (
+	noTime  time.Time
+	jobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+)
 
 // wait is for an object that someone else makes, or for a time.
 func (t *task) wait(ctx context.Context) (step.Result, error) {
@@ -50,7 +57,7 @@ func (t *task) sleep(duration time.Duration) (result step.Result) {
 		result = waiting(automations.ReasonAwaitsTime, "%s are not over", t.step.Wait.Duration)
 	} else if time.Now().Before(until) {
 		result = waiting(automations.ReasonAwaitsTime, "until %s", until.Format(time.RFC3339))
-		result.Waiting.For = time.Until(until)
+		result.Waiting.EndAt(until)
 	}
 	return result
 }
@@ -101,6 +108,9 @@ func (t *task) awaitReady(
 	if behind {
 		fields = append(fields, []string{"status", "observedGeneration"})
 	}
+	if r.Kind.GroupKind() == jobKind {
+		fields = append(fields, []string{"status", "conditions"})
+	}
 	if fields != nil || t.step.Type == automations.Wait {
 		fields = append(fields, []string{"metadata", "uid"})
 		t.watched = append(t.watched, automations.Watch(r.Kind, live.GetNamespace(), live.GetName(), fields, stored))
@@ -108,10 +118,31 @@ func (t *task) awaitReady(
 	variables := maps.Clone(t.variables)
 	variables[automations.VarSelf] = t.outputs[automations.OutObject]
 	ready, err := t.step.IsReady(variables)
+	// Only a readyWhen that is met says that a failure is welcome. A plan goes on, as the failure may be what it fixes.
+	if failure := failureOfJob(live); failure != nil && !t.in.DryRun && (!ready || t.step.ReadyWhen == "") {
+		t.saved.Since = noTime
+		return result, failure
+	}
 	if err != nil || ready && !behind {
 		t.saved.Since = noTime
 		return result, err
 	}
 	result.Waiting = waiting(automations.ReasonNotReady, "%s does not meet readyWhen", object.RefOf(live)).Waiting
 	return t.within(result)
+}
+
+// failureOfJob returns nil for any object but a Job that has given up.
+func failureOfJob(live *unstructured.Unstructured) error {
+	if live.GroupVersionKind().GroupKind() != jobKind {
+		return nil
+	}
+	var job batchv1.Job
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &job) // A plan's Job may hold placeholders.
+	for _, c := range job.Status.Conditions {
+		if c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue {
+			return step.Permanent("JobFailed", "%s has failed (%s: %s): see its pods' logs, and delete it to try again",
+				object.RefOf(live), c.Reason, c.Message)
+		}
+	}
+	return nil
 }

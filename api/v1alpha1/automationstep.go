@@ -213,6 +213,15 @@ type HTTPStep struct {
 	// +optional
 	Delete *HTTPRequest `json:"delete,omitempty"`
 
+	// Unchecked names fields of the bodies of create and update, such as settings.mode, that the API hides or shows in
+	// a way of its own. Any other field that a write leaves unchanged is a failure.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Unchecked []string `json:"unchecked,omitempty"`
+
 	// Outputs are values for other steps, taken from `found` or `created`.
 	// +kubebuilder:validation:MaxProperties=50
 	// +optional

@@ -2179,6 +2179,11 @@ func (in *HTTPStep) DeepCopyInto(out *HTTPStep) {
 		*out = new(HTTPRequest)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Unchecked != nil {
+		in, out := &in.Unchecked, &out.Unchecked
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Outputs != nil {
 		in, out := &in.Outputs, &out.Outputs
 		*out = make(map[string]string, len(*in))

@@ -247,9 +247,11 @@ func (s *Step) checkSecret(use expr.Use, source *Step) error {
 	case !isIn(secretSinks...) && (!IsSecret(s.Kind) || !isIn("apply.stringData")):
 		return invalid(use.Place, "%s is a secret, and would be exposed there. It can go into a Secret's stringData, "+
 			"vaultSecret.data, the headers and body of a request, and an activity's input", use.Path)
+	case use.Encoded && len(use.Path) == 4 && isIn("apply.stringData", "vaultSecret.data"):
 	case !use.Bare || len(use.Path) != 4:
 		return invalid(use.Place, "a secret can only be passed on, one at a time: "+
-			"write ${%s.KEY} and nothing else between the braces", use.Path[:3])
+			"write ${%[1]s.KEY} and nothing else between the braces. A Secret and a vaultSecret also take "+
+			"${urlEncode(%[1]s.KEY)}", use.Path[:3])
 	case s.Type == Activity && !use.Lone:
 		return invalid(use.Place, "an activity gets a secret as a reference, which cannot be part of a text")
 	case s.Type == Activity && source.Type == HTTP:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,6 +67,14 @@ func StateOf(r *v1alpha1.AutomationRun) RunState {
 	return Failing
 }
 
+// AsksForApproval reports whether a run has answered its latest spec and replay with a request for approval.
+func AsksForApproval(obj v1alpha1.Object) bool {
+	reported := *obj.GetRunStatus()
+	hold, _ := object.HoldOn(obj, object.AutomationRun.RefTo(obj), false)
+	return status.Ready(reported).Reason == ReasonAwaitsApproval && hold == "" &&
+		reported.ObservedGeneration == obj.GetGeneration() && reported.LastHandledReplay == object.ReplayRequest(obj)
+}
+
 // WasEnded reports whether Pawl itself deleted a run, because it was no longer wanted.
 func WasEnded(r *v1alpha1.AutomationRun) bool { return r.Annotations[v1alpha1.AnnotationEnded] != "" }
 
@@ -125,6 +134,16 @@ func RolloutOf(rev string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.A
 		r.Admits = min(newcomers, room)
 	}
 	return r
+}
+
+// HeldUntil returns when the first of the runs that hold a place ends its wait, or zero if none has a known end.
+func (r *Rollout) HeldUntil() (first time.Time) {
+	for _, holding := range r.Holding {
+		if until := holding.Status.WaitingUntil; until != nil && (first.IsZero() || until.Time.Before(first)) {
+			first = until.Time
+		}
+	}
+	return first
 }
 
 // IsNewMatch reports whether an object without a run matches only because of an edit that is still rolling out. The

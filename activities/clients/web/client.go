@@ -38,9 +38,10 @@ type Client struct {
 	once   sync.Once
 }
 
-// Reply is an answer. Its code is 0 if there was none.
+// Reply is an answer. Its code is 0 if there was none from the API.
 type Reply struct {
 	Code int
+	Form Form
 	// Body is decoded if it is JSON, and otherwise text.
 	Body any
 }
@@ -90,15 +91,19 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	reply := Reply{Code: response.StatusCode}
-	switch {
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return reply, classifyStatus(c, r, response, body)
-	case err != nil:
+	reply := Reply{Code: response.StatusCode, Form: formOf(response.Header, body)}
+	switch succeeded := reply.Code < http.StatusMultipleChoices; {
+	case err != nil && succeeded:
 		return reply, classifyNetworkError(c, r, err)
-	case len(body) > maxReply:
+	case err != nil && reply.Code == http.StatusNotFound: // Only its body tells whose answer it is.
+		return Reply{}, classifyNetworkError(c, r, err)
+	case len(body) > maxReply && succeeded && reply.Form != FormPage:
 		return reply, step.Permanent("TooLarge",
 			"the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, maxReply>>20)
+	case r.isForeign(reply, body):
+		return Reply{}, foreignAnswer(c, r, reply)
+	case !succeeded:
+		return reply, classifyStatus(c, r, response, body)
 	}
 	if content := text.Trim(string(body)); content != "" && utiljson.Unmarshal([]byte(content), &reply.Body) != nil {
 		reply.Body = content
@@ -163,6 +168,9 @@ func classifyStatus(c Connection, r Request, response *http.Response, body []byt
 	case code < http.StatusBadRequest:
 		failure = step.Permanent("APIRedirected", "%s, and Pawl follows no redirect: correct the path, or "+
 			"the url in %s", answered, c.Secret)
+		if code != http.StatusMovedPermanently && code != http.StatusPermanentRedirect {
+			failure.Class = step.ClassTransient // A gateway may send everyone to a login page for a while.
+		}
 		// After a POST, these two also say where the result is.
 		failure.Refused = code != http.StatusFound && code != http.StatusSeeOther
 		return failure

@@ -23,6 +23,11 @@ type Request struct {
 	Body any
 	// Confidential is set if the request or its reply may hold a secret. No error then repeats the reply.
 	Confidential bool
+	// NeedsJSON is set if a success is of no use without a body in JSON.
+	NeedsJSON bool
+	// Absence, if it is known, is the form in which the API says that there is no such resource.
+	// A 404 in another form than that or JSON comes from someone else.
+	Absence Form
 }
 
 // Target returns the path with its query.

@@ -470,6 +470,17 @@ spec:
                             pass on.
                           maxProperties: 50
                           type: object
+                        unchecked:
+                          description: |-
+                            Unchecked names fields of the bodies of create and update, such as settings.mode, that the API hides or shows in
+                            a way of its own. Any other field that a write leaves unchanged is a failure.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: set
                         update:
                           description: Update is sent if the resource that look finds
                             differs from the update's body. Its method defaults to
