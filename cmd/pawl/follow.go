@@ -26,6 +26,8 @@ type followOptions struct {
 	output  format
 	timeout time.Duration
 	ui      string
+	// untilAsked also ends the following at a request for approval, which may stay open for days.
+	untilAsked bool
 }
 
 func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
@@ -72,7 +74,7 @@ func (i inspector) awaitSettled(ctx context.Context, seen func(description)) (de
 		}
 		last = d
 		seen(d)
-		if d.Settled {
+		if d.Settled || d.asks && i.untilAsked {
 			return d, nil
 		}
 		if hint := whyIdle(d); hint != "" && !hintAt.IsZero() && time.Now().After(hintAt) {

@@ -14,6 +14,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/status"
@@ -44,6 +45,9 @@ type description struct {
 	Message string                 `json:"message,omitempty"`
 	// Settled is true when the status reflects the latest spec and requests, and no run is open.
 	Settled bool `json:"settled"`
+
+	// asks is set for an AutomationRun that goes no further until someone approves its plan.
+	asks bool
 
 	// Problems lists the first errors that keep copies from being made.
 	Problems []string `json:"problems,omitempty"`
@@ -110,6 +114,7 @@ func (i inspector) inspect(ctx context.Context, runID string) (description, erro
 	if obj != nil {
 		ready := status.Ready(*ref.StatusOf(obj))
 		d.Ready, d.Reason, d.Message, d.Settled = ready.Status, ready.Reason, ready.Message, status.Answered(obj, ref)
+		d.asks = automations.AsksForApproval(obj)
 	}
 	if owner, keepsCopies := obj.(v1alpha1.Replicator); keepsCopies && owner.GetReplicationStatus().Failed > 1 {
 		d.Problems = owner.GetReplicationStatus().Problems

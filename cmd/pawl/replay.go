@@ -25,8 +25,8 @@ func newReplayCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay (KIND/NAME | [KIND] SELECTOR | --verify [KIND[/NAME]])",
 		Short: "Run an object's workflow again, or check histories against this binary",
-		Long: `Run an object's workflow again now, and follow it to the end. This also ends a cancellation.
-It exits 1 unless the run leaves the object Ready or deleted.
+		Long: `Run an object's workflow again now, and follow it to the end, or to a request for approval.
+This also ends a cancellation. It exits 1 unless the run leaves the object Ready or deleted.
 
 With --state, --reason, --tenant, -l or --all it lists the selected objects, asks, and replays them all.
 
@@ -82,6 +82,7 @@ func (g *globals) replay(ctx context.Context, args []string, o replayOptions) er
 	if err != nil {
 		return err
 	}
+	o.untilAsked = true
 	return g.requestRun(ctx, ref, edit, o.followOptions)
 }
 

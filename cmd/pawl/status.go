@@ -40,7 +40,8 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:   "status [KIND[,KIND]]",
 		Short: "Show the whole fleet, what is stuck first",
 		Long: `Show the objects that are not Ready, grouped by reason, and count each kind. This needs only Kubernetes.
-It exits 1 if any object is stuck: stalled, or blocked or pending for longer than --stuck-after.`,
+It exits 1 if any object is stuck: stalled, or blocked or pending for longer than --stuck-after.
+A wait with a known end, such as an approval with a timeout, counts from that end.`,
 		Example: `  pawl status
 
   # One tenant's Clusters, with every one that is not Ready
@@ -142,6 +143,9 @@ func printGroup(out io.Writer, group []fleet.Item, limit int) {
 	fmt.Fprintf(out, "%s (%s)\n", title, countObjects(len(group)))
 	for i, item := range shown {
 		notes := []string{"for " + duration.HumanDuration(max(time.Since(item.Since), 0))}
+		if left := time.Until(item.Until); left > 0 {
+			notes = append(notes, "up to "+duration.HumanDuration(left)+" more")
+		}
 		if item.Tenant != "" && item.Kind != object.Tenant.Name {
 			notes = append(notes, "tenant "+item.Tenant)
 		}

@@ -96,6 +96,17 @@ Cluster   1         3000      6999
 $`, output)
 }
 
+func TestWaitIsStuckOnlyAfterItsEnd(t *testing.T) {
+	ends := []time.Time{time.Now().Add(71 * time.Hour), time.Now().Add(-time.Minute), time.Now().Add(-time.Hour), {}}
+	server := serveClusters(t, len(ends), func(i int) (run.Outcome, time.Duration) {
+		return run.Outcome{State: run.Waiting, Reason: "WaitingForApproval", Until: ends[i]}, 10 * time.Hour
+	})
+	_, stuck := pawl(t, "status", server, "--state=stuck", "-o=name")
+	assert.ElementsMatch(t, []string{"cluster/c-00002", "cluster/c-00003"}, strings.Fields(stuck))
+	_, output := pawl(t, "status", server)
+	assert.Contains(t, output, "cluster/c-00000 (for 10h, up to 2d22h more, tenant t-acme)")
+}
+
 func TestStatusExitsZeroOnlyIfItKnowsThatNothingIsStuck(t *testing.T) {
 	server := serveClusters(t, 2,
 		func(int) (run.Outcome, time.Duration) { return run.Outcome{State: run.Ready, Reason: "Succeeded"}, 0 })

@@ -132,7 +132,9 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w.awaitMessage(run, "Rejected", first+" rejected the plan: not today")
 	require.False(t, w.Exists(w.configMap("a-note")))
 
-	w.must("kubectl", "annotate", runID, v1alpha1.AnnotationReplay+"=again")
+	replayed := w.tryPawl("replay", runID)
+	assert.Equal(t, 1, replayed.code)
+	assert.Contains(t, replayed.stderr, "is not ready (WaitingForApproval)")
 	approval := nextAnswer()
 	w.approve(run, "one")
 	w.awaitText("a-note", "one")
@@ -158,6 +160,30 @@ func TestFirstAnswerStandsAndOutlivesItsRun(t *testing.T) {
 	w.Patch(subject, `{"metadata": {"labels": {"subject": %q}}}`, w.home)
 	w.awaitRequest(run, "one")
 	assert.False(t, w.Exists(w.configMap("a-note")))
+}
+
+func TestRestoredClusterIsAskedForNoApprovalUnlessSomethingWouldChange(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	w.apply(automationOf(w.forClusters(), signoffStep, `
+- name: store
+  after: [signoff]
+  vaultSecret: {path: "HOME/${object.metadata.name}", generate: [password], data: {env: "${object.spec.facts.env}"}}`))
+	c := w.Cluster("c", noRepo, withFact("env", "test"))
+	run := runForCluster(w.home, c)
+	w.approve(run, "Vault secret")
+	w.awaitReady(c, run)
+
+	w.deleteAndWait(c)
+	w.awaitGone(run)
+	w.must("pawl", "restore", id(c))
+	w.awaitNextRun(run)
+
+	w.awaitReady(c)
+	w.deleteAndWait(c)
+	w.awaitGone(run)
+	w.Cluster("c", noRepo, withFact("env", "prod"))
+	w.awaitRequest(run, "Vault secret")
+	assert.Equal(t, "test", w.Stored(w.home + "/" + c.Name).Data["env"])
 }
 
 func TestAnswersExpireOnceTheirRunHasBeenGoneForLong(t *testing.T) {

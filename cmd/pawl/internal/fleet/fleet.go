@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
@@ -25,19 +26,22 @@ type Item struct {
 	Tenant string       `json:"tenant,omitempty"`
 	State  status.State `json:"state"`
 	// Stuck is set if the object is stalled, or has been blocked or pending for too long.
+	// A wait with a known end counts from that end.
 	Stuck    bool   `json:"stuck"`
 	Deleting bool   `json:"deleting,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	Message  string `json:"message,omitempty"`
 	// Since is when Ready last changed. For a pending object, it is when the object was last edited.
 	Since time.Time `json:"since"`
+	// Until is when the wait of a blocked object ends at the latest, if that is known.
+	Until time.Time `json:"until,omitzero"`
 
 	UID types.UID `json:"-"`
 	// Hold says why Pawl does not work on the object, as when it is suspended.
 	Hold object.Hold `json:"-"`
 	// Held is what waits for a confirmation.
 	Held []v1alpha1.HeldAction `json:"held,omitempty"`
-	// Answered is set once the status reflects the latest spec and requests.
+	// Answered is set once the status reflects the latest spec and requests, and only a person can move it on.
 	Answered bool `json:"-"`
 
 	// matched is the object that an AutomationRun is for.
@@ -71,8 +75,9 @@ func (o *partialObject) item(kind object.Kind, stuckBefore time.Time) Item {
 	hold, message := object.HoldOn(o, ref, false)
 	i := Item{
 		Ref: ref, UID: o.UID, Tenant: o.Spec.TenantRef.Name, matched: o.Spec.Object, Deleting: object.Deleting(o),
-		State: status.StateOf(o, ref), Answered: status.Answered(o, ref), Since: ready.LastTransitionTime.Time,
-		Reason: text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText),
+		State: status.StateOf(o, ref), Since: ready.LastTransitionTime.Time,
+		Answered: status.Answered(o, ref) || automations.AsksForApproval(o),
+		Reason:   text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText),
 		Hold: hold, Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
 	}
 	if kind.Name == object.Tenant.Name {
@@ -85,8 +90,11 @@ func (o *partialObject) item(kind object.Kind, stuckBefore time.Time) Item {
 		i.Reason, i.Since = "", o.lastWritten()
 		i.Message = "No run has reported on its latest change. If that lasts, run `pawl doctor`"
 	}
+	if until := o.Status.WaitingUntil; until != nil && i.State == status.StateBlocked {
+		i.Until = until.Time
+	}
 	waits := i.State == status.StateBlocked || i.State == status.StatePending
-	i.Stuck = i.State == status.StateStalled || waits && !i.Since.After(stuckBefore)
+	i.Stuck = i.State == status.StateStalled || waits && !cmp.Or(i.Until, i.Since).After(stuckBefore)
 	return i
 }
 
