@@ -1,7 +1,8 @@
-# A Crossplane claim for every namespace with the label example.com/database, and a Secret with the URL of what it brings.
-# PostgreSQLInstance is a kind that your own CompositeResourceDefinition offers.
+# A database from Crossplane 2 for every namespace with the label example.com/database, and a Secret with its URL.
+# PostgreSQLInstance is a composite resource of your own CompositeResourceDefinition, with `scope: Namespaced`.
+# Its Composition must compose the Secret that spec.connectionSecretName names, with username, password, endpoint and port.
 #
-# The claim has no onDelete, so a label that is removed or mistyped deletes no database. The run is held until the label
+# The step has no onDelete, so a label that is removed or mistyped deletes no database. The run is held until the label
 # matches again, or until someone runs `pawl confirm automationrun/NAME`.
 apiVersion: pawl.dev/v1alpha1
 kind: Automation
@@ -14,17 +15,21 @@ spec:
     selector: {matchExpressions: [{key: example.com/database, operator: In, values: [small, large]}]}
   serviceAccountName: database-automation
   steps:
-    - name: claim
-      readyWhen: self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    - name: database
+      timeout: 1h
+      readyWhen: >-
+        ['Synced', 'Ready'].all(wanted, self.status.conditions.exists(c,
+          c.type == wanted && c.status == 'True' &&
+          c.?observedGeneration.orValue(self.metadata.generation) == self.metadata.generation))
       apply:
         apiVersion: database.example.com/v1alpha1
         kind: PostgreSQLInstance
         metadata: {name: main, namespace: "${object.metadata.name}"}
         spec:
-          parameters: {storageGB: "${object.metadata.labels['example.com/database'] == 'large' ? 200 : 20}"}
-          writeConnectionSecretToRef: {name: main-connection}
+          storageGB: "${object.metadata.labels['example.com/database'] == 'large' ? 200 : 20}"
+          connectionSecretName: main-connection
     - name: connection
-      after: [claim]
+      after: [database]
       wait: {apiVersion: v1, kind: Secret, namespace: "${object.metadata.name}", name: main-connection}
     - name: url
       apply:
@@ -32,7 +37,8 @@ spec:
         kind: Secret
         metadata: {name: database-url, namespace: "${object.metadata.name}"}
         stringData:
-          url: postgres://${steps.connection.secrets.username}:${steps.connection.secrets.password}@${steps.connection.secrets.endpoint}/app
+          url: "postgres://${urlEncode(steps.connection.secrets.username)}:${urlEncode(steps.connection.secrets.password)}\
+            @${steps.connection.secrets.endpoint}:${steps.connection.secrets.port}/app"
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -20,6 +20,7 @@ import (
 	"pawl.dev/pawl/test/fakes/heartbeats"
 	"pawl.dev/pawl/test/fakes/keycloak"
 	"pawl.dev/pawl/test/faults"
+	"pawl.dev/pawl/test/upstream"
 )
 
 // example applies a file of examples/automations as it is, for the rest of the test.
@@ -31,6 +32,17 @@ func (s *scene) example(file, name string) {
 			s.must("kubectl", "delete", "automation", name)
 		}
 	})
+}
+
+// installCRDs installs real CRDs. An `apply` step fails for any field that they would prune.
+func (s *scene) installCRDs(paths ...string) {
+	s.Helper()
+	for _, path := range paths {
+		s.must("kubectl", "apply", "--server-side", "-f", path)
+		s.eventually(func(t *assert.CollectT) {
+			require.Zero(t, s.command("", "kubectl", "wait", "--for=condition=Established", "-f", path).code)
+		})
+	}
 }
 
 func (s *scene) connection(name string, keys map[string]string) {
@@ -140,26 +152,40 @@ func TestExampleHeartbeats(t *testing.T) {
 	assert.Len(t, jsm.Snapshot(), 1)
 }
 
-// The test plays the part of Hive's controller.
+// The test plays the parts of Hive's controller and of the Job's.
 func TestExampleHive(t *testing.T) {
 	s := parallel(t)
-	s.installKind("hive.openshift.io", "v1", "ClusterDeployment", "clusterdeployments")
+	s.installCRDs(upstream.Path(t, "hive/hive.openshift.io_clusterdeployments.yaml"))
 	s.example("hive.yaml", "hive")
 	c := s.Cluster("c", noRepo, withFact("region", "europe-west6"), func(c *v1alpha1.Cluster) {
 		c.Annotations = map[string]string{
 			"syn.tools/cluster-provisioner": "hive",
-			"hive.syn.tools/base-domain":    "example.com",
+			"hive.syn.tools/base-domain":    "example.com\npublish: Internal",
 		}
 	})
 	run := runForCluster("hive", c)
 	s.awaitMessage(run, "WaitingForObject", "does not meet readyWhen")
 	assert.Empty(t, s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name"))
 
+	deployment := func(fields string) string {
+		return s.must("kubectl", "get", "clusterdeployment", c.Name, "-n", "hive-clusters", "-o=jsonpath="+fields)
+	}
+	assert.Equal(t, "true pull-secret", deployment("{.spec.preserveOnDelete} {.spec.pullSecretRef.name}"))
+	config := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "hive-clusters", Name: deployment("{.spec.provisioning.installConfigSecretRef.name}"),
+	}}
+	require.True(t, s.Exists(config))
+	assert.Equal(t, c.Name+"-install-config", config.Name)
+	assert.YAMLEq(t, `{apiVersion: v1, metadata: {name: `+c.Name+`}, baseDomain: "example.com\npublish: Internal",
+		platform: {gcp: {projectID: my-project, region: europe-west6}},
+		controlPlane: {name: master, replicas: 3}, compute: [{name: worker, replicas: 3}]}`,
+		string(config.Data["install-config.yaml"]), "the Cluster's text stays text")
+
 	hive := func(patch string) {
 		s.must("kubectl", "patch", "clusterdeployment", c.Name, "-n", "hive-clusters", "--type=merge", "-p", patch)
 	}
 	hive(
-		`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`,
+		`{"metadata": {"finalizers": ["hive.openshift.io/deprovision"]}, "spec": {"installed": true, "clusterMetadata": {"clusterID": "1", "infraID": "c-x7", "adminKubeconfigSecretRef": {"name": "admin-x7"}}}}`,
 	)
 	s.awaitSignal("automationrun/"+run.Name,
 		"ClusterDeployment.hive.openshift.io hive-clusters/"+c.Name+" was created or changed")
@@ -170,11 +196,29 @@ func TestExampleHive(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "hive-clusters", Name: "admin-x7"},
 		StringData: map[string]string{"kubeconfig": kubeconfig},
 	})
+	endJob := func(status string) {
+		s.awaitMessage(run, "WaitingForObject", c.Name+"-check does not meet readyWhen")
+		s.must("kubectl", "patch", "job", c.Name+"-check", "-n", "hive-clusters", "--subresource=status", "--type=merge",
+			"-p", `{"status": {"startTime": "2026-01-01T00:00:00Z", `+status+`}}`)
+	}
+	endJob(`"conditions": [{"type": "FailureTarget", "status": "True"},
+		{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]`)
+	s.awaitMessage(run, "JobFailed", "BackoffLimitExceeded")
+	s.must("kubectl", "delete", "job", c.Name+"-check", "-n", "hive-clusters")
+	endJob(`"completionTime": "2026-01-01T00:01:00Z",
+		"conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`)
 	s.awaitReady(run)
 	assert.Equal(t, kubeconfig, s.Stored(s.Tenant + "/" + c.Name + "/admin").Data["kubeconfig"])
 	assert.Equal(t, "admin-x7",
 		s.must("kubectl", "get", "job", c.Name+"-check", "-n", "hive-clusters",
 			"-o=jsonpath={.spec.template.spec.volumes[0].secret.secretName}"))
+
+	for _, asked := range []string{"true", "false"} {
+		s.must("kubectl", "annotate", "--overwrite", id(c), "hive.syn.tools/deprovision="+asked)
+		s.eventually(func(t *assert.CollectT) {
+			require.Equal(t, fmt.Sprint(asked != "true"), deployment("{.spec.preserveOnDelete}"))
+		})
+	}
 
 	// Protection holds every undo. Without it, only the ClusterDeployment is held.
 	jobs := func() string { return s.must("kubectl", "get", "jobs", "-n", "hive-clusters", "-o", "name") }
@@ -188,11 +232,12 @@ func TestExampleHive(t *testing.T) {
 	s.deleteAndWait(c)
 	s.letTriggerCatchUp()
 	s.await(run, "DeletionHeld")
-	assert.Empty(t, s.must("kubectl", "get", "clusterdeployment", c.Name, "-n", "hive-clusters",
-		"-o=jsonpath={.metadata.deletionTimestamp}"))
+	assert.Empty(t, deployment("{.metadata.deletionTimestamp}"))
+	assert.True(t, s.Exists(config))
 
 	s.must("pawl", "confirm", "automationrun/"+run.Name)
 	s.await(run, "WaitingForDeletion")
+	assert.Equal(t, "true", deployment("{.spec.preserveOnDelete}"), "even a confirmation leaves the cloud cluster")
 	hive(`{"metadata": {"finalizers": null}}`)
 	s.awaitGone(run)
 }
@@ -200,7 +245,7 @@ func TestExampleHive(t *testing.T) {
 // The test plays the part of Crossplane.
 func TestExampleCrossplane(t *testing.T) {
 	s := parallel(t)
-	s.installKind("database.example.com", "v1alpha1", "PostgreSQLInstance", "postgresqlinstances")
+	s.installCRDs("test/e2e/testdata/postgresqlinstances.yaml")
 	s.example("crossplane.yaml", "database")
 	home := &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: s.Uniq("app"), Labels: map[string]string{"example.com/database": "large"}},
@@ -211,21 +256,26 @@ func TestExampleCrossplane(t *testing.T) {
 	assert.Contains(t, s.must("kubectl", "get", "postgresqlinstance/main", "-n", home.Name, "-o", "yaml"),
 		"storageGB: 200\n")
 
-	const password = "crossplane-made-this-up"
+	const password = "cross/plane@made: this#up+%"
 	s.Create(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "main-connection"},
-		StringData: map[string]string{"username": "app", "password": password, "endpoint": "db"},
+		StringData: map[string]string{"username": "app", "password": password, "endpoint": "db", "port": "5432"},
 	})
-	s.must("kubectl", "patch", "postgresqlinstance/main", "-n", home.Name, "--type=merge", "-p",
-		`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	report := func(generation int) {
+		const conditions = `{"status": {"conditions": [{"type": "Synced", "status": "True", "observedGeneration": %[1]d},
+			{"type": "Ready", "status": "True", "observedGeneration": %[1]d}]}}`
+		s.must("kubectl", "patch", "postgresqlinstance/main", "-n", home.Name, "--subresource=status", "--type=merge",
+			"-p", fmt.Sprintf(conditions, generation))
+	}
+	report(1)
 	s.awaitReady(run)
 	url := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home.Name, Name: "database-url"}}
 	require.True(t, s.Exists(url))
-	assert.Equal(t, "postgres://app:"+password+"@db/app", string(url.Data["url"]))
+	assert.Equal(t, "postgres://app:cross%2Fplane%40made%3A%20this%23up%2B%25@db:5432/app", string(url.Data["url"]))
 	assert.Contains(t, s.must("pawl", "describe", "namespace/"+home.Name), "Automation database: Succeeded")
 
-	claim := func() string { return s.uidOf("postgresqlinstance/main", "-n", home.Name) }
-	first := claim()
+	instance := func() string { return s.uidOf("postgresqlinstance/main", "-n", home.Name) }
+	first := instance()
 	s.must("kubectl", "annotate", "namespace", home.Name, "pawl.dev/managed=false")
 	s.await(run, "Unmanaged")
 	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=medium")
@@ -239,39 +289,36 @@ func TestExampleCrossplane(t *testing.T) {
 	assert.False(t, s.Exists(url))
 	s.awaitMessage(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "database"}}, "RunsHeld", run.Name)
 	s.must("kubectl", "label", "--overwrite", "namespace", home.Name, "example.com/database=small")
-	s.awaitNextRun(run)
-	assert.Equal(t, first, claim())
+	s.awaitMessage(run, "WaitingForObject", "does not meet readyWhen") // Its conditions are about the larger size.
+	report(2)
+	s.awaitReady(run)
+	assert.Equal(t, first, instance())
 	assert.True(t, s.Exists(url))
 
-	// The claim goes with its namespace, so there is nothing to hold.
+	// The database goes with its namespace, so there is nothing to hold.
 	s.Delete(home)
 	s.awaitGone(run)
 }
 
 func TestExampleMonitoring(t *testing.T) {
 	s := parallel(t)
-	s.installKind("kafka.strimzi.io", "v1beta2", "Kafka", "kafkas")
-	s.installKind("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors")
-	s.installKind("monitoring.coreos.com", "v1", "PrometheusRule", "prometheusrules")
+	s.installCRDs(upstream.Path(t, "strimzi/040-Crd-kafka.yaml"),
+		upstream.Path(t, "prometheus-operator/monitoring.coreos.com_podmonitors.yaml"),
+		upstream.Path(t, "prometheus-operator/monitoring.coreos.com_prometheusrules.yaml"))
 	home := s.Uniq("streams")
 	s.must("kubectl", "create", "namespace", home)
-	for _, name := range []string{"orders", "quiet"} {
-		require.Zero(t,
-			s.command(
-				"apiVersion: kafka.strimzi.io/v1beta2\nkind: Kafka\nspec: {kafka: {replicas: 3}}\nmetadata: {name: "+name+"}",
-				"kubectl",
-				"apply",
-				"-n",
-				home,
-				"-f",
-				"-",
-			).code)
+	const kafka = `{apiVersion: kafka.strimzi.io/v1, kind: Kafka, metadata: {name: %s},
+  spec: {kafka: {listeners: [{name: plain, port: 9092, type: internal, tls: false}], %s}}}`
+	const metrics = "metricsConfig: {type: strimziMetricsReporter}"
+	for name, more := range map[string]string{"orders": metrics, "quiet": metrics, "no-metrics": ""} {
+		applied := s.command("---\n"+fmt.Sprintf(kafka, name, more), "kubectl", "apply", "-n", home, "-f", "-")
+		require.Zero(t, applied.code, applied.stderr)
 	}
 	s.must("kubectl", "annotate", "kafka/quiet", "-n", home, "pawl.dev/managed=false")
 	s.example("monitoring.yaml", "kafka-monitoring")
 	s.awaitReady(&v1alpha1.Automation{ObjectMeta: metav1.ObjectMeta{Name: "kafka-monitoring"}})
 	made := func() string {
-		return s.must("kubectl", "get", "servicemonitors,prometheusrules", "-n", home,
+		return s.must("kubectl", "get", "podmonitors,prometheusrules", "-n", home,
 			"-o=jsonpath={.items[*].metadata.name} {..expr}")
 	}
 	assert.Equal(t, " ", made())
@@ -280,8 +327,8 @@ func TestExampleMonitoring(t *testing.T) {
 	run := runOf("kafka-monitoring",
 		v1alpha1.MatchedObject{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: home, Name: "orders"})
 	s.awaitReady(run)
-	assert.Equal(t, `orders-kafka orders-kafka sum(up{namespace="`+home+`", service="orders-kafka-brokers"}) < 3`,
-		made())
+	up := `up{job="` + home + `/orders-kafka"}`
+	assert.Equal(t, "orders-kafka orders-kafka "+up+" == 0 absent("+up+")", made())
 	s.must("kubectl", "label", "namespace", home, "example.com/monitoring-")
 	s.awaitGone(run)
 	assert.Equal(t, " ", made())

@@ -14,7 +14,7 @@ rbac:
     - {apiGroups: [""], resources: [configmaps]}
     - {apiGroups: [batch], resources: [jobs]}
     - {apiGroups: [kafka.strimzi.io], resources: [kafkas]}
-    - {apiGroups: [monitoring.coreos.com], resources: [prometheusrules, servicemonitors]}
+    - {apiGroups: [monitoring.coreos.com], resources: [prometheusrules, podmonitors]}
     - {apiGroups: [hive.openshift.io], resources: [clusterdeployments]}
     - {apiGroups: [database.example.com], resources: [postgresqlinstances]}
     - {apiGroups: ["*"], resources: [gadgets]}
