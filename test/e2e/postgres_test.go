@@ -8,16 +8,23 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/matrix/postgres"
+	"pawl.dev/pawl/internal/matrix/workload"
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/test/upstream"
 )
 
 var postgresStart sync.Mutex
@@ -100,28 +107,16 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	assert.Equal(t, starts+2, m.starts("chat"), "it never starts on the old database again")
 }
 
-const fakeOperatorCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[1]s.%[2]s}
-spec:
-  group: %[2]s
-  scope: Namespaced
-  names: {plural: %[1]s, kind: %[3]s}
-  versions: [{name: %[4]s, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`
-
-// fakeOperator stands for Crunchy's operator or CloudNativePG. It does on the real PostgreSQL what the cluster's spec asks for.
+// fakeOperator stands for Crunchy's operator or CloudNativePG, with the real CRD. It does on the real PostgreSQL what
+// the cluster's spec asks for.
 type fakeOperator struct {
 	matrix
 	postgres.Operator
 	cluster *unstructured.Unstructured
 }
 
-func (m matrix) installOperator(operator postgres.Operator) fakeOperator {
-	crd := fmt.Sprintf(fakeOperatorCRD, operator.Resource().Resource, operator.Kind.Group, operator.Kind.Kind,
-		operator.Kind.Version)
-	require.Zero(m, m.command(crd, "kubectl", "apply", "-f", "-").code)
+func (m matrix) installOperator(operator postgres.Operator, crd string) fakeOperator {
+	m.must("kubectl", "create", "-f", crd)
 	f := fakeOperator{matrix: m, Operator: operator, cluster: &unstructured.Unstructured{}}
 	f.cluster.SetGroupVersionKind(operator.Kind)
 	f.cluster.SetNamespace(m.namespace)
@@ -133,6 +128,21 @@ func (f fakeOperator) field(path ...string) string {
 	value, _, _ := unstructured.NestedString(f.cluster.Object, append([]string{"spec"}, path...)...)
 	return value
 }
+
+// requireFitsTheSchema checks that the API server has kept all that Pawl wrote, and would with every option set.
+func (f fakeOperator) requireFitsTheSchema() {
+	require.True(f, f.Exists(f.cluster))
+	names := workload.Names{Namespace: f.namespace, Name: "chat"}
+	stored, written := f.cluster.Object["spec"], f.Operator.Cluster(names, nil).Object["spec"]
+	assert.True(f, object.Covers(stored, written), "%v", stored)
+
+	names.Name = "tuned"
+	tuned := f.Operator.Cluster(names, &v1alpha1.Storage{Size: new(resource.MustParse("1.5Gi")), StorageClassName: "fast"})
+	require.NoError(f, env.kube.Create(f.Ctx, tuned, client.DryRunAll, strictly))
+}
+
+// strictly makes the API server refuse a field that it would otherwise prune.
+const strictly = client.FieldValidation(metav1.FieldValidationStrict)
 
 func (f fakeOperator) provision() {
 	require.True(f, f.Exists(f.cluster))
@@ -165,7 +175,10 @@ func (f fakeOperator) provision() {
 
 func (f fakeOperator) reportReady() {
 	require.True(f, f.Exists(f.cluster))
-	f.cluster.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
+	f.cluster.Object["status"] = map[string]any{"conditions": []any{map[string]any{
+		"type": "Ready", "status": "True", "reason": "ClusterIsReady", "message": "Cluster is Ready",
+		"lastTransitionTime": time.Now().Format(time.RFC3339),
+	}}}
 	if f.Kind == postgres.Crunchy.Kind {
 		f.cluster.Object["status"] = map[string]any{
 			"databaseInitSQL": "chat-pgsql",
@@ -174,11 +187,15 @@ func (f fakeOperator) reportReady() {
 			},
 		}
 	}
-	require.NoError(f, env.kube.Status().Update(f.Ctx, f.cluster))
+	require.NoError(f, env.kube.Status().Update(f.Ctx, f.cluster, strictly))
 }
 
 func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 	t.Parallel()
+	crds := []string{
+		upstream.Path(t, "cloudnative-pg/postgresql.cnpg.io_clusters.yaml"),
+		upstream.Path(t, "crunchy/postgres-operator.crunchydata.com_postgresclusters.yaml"),
+	}
 	var first *v1alpha1.Synapse
 	// The second finds both installed, and the first keeps the cluster that it has.
 	for i, operator := range []postgres.Operator{postgres.CloudNative, postgres.Crunchy} {
@@ -194,7 +211,7 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 			first = s
 			m.await(s, "NoPostgreSQLOperator")
 		}
-		fake := m.installOperator(operator)
+		fake := m.installOperator(operator, crds[i])
 		if i > 0 {
 			m.replay(first)
 			assert.Empty(t, m.must("kubectl", "get", "postgresclusters", "-A", "-o", "name"))
@@ -203,6 +220,7 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 			s = create()
 		}
 		m.await(s, "WaitingForDatabase")
+		fake.requireFitsTheSchema()
 		fake.provision()
 		m.awaitSignal(m.ref(s).ID(), "Secret "+m.namespace+"/chat-pgsql-")
 		m.letTriggerCatchUp()
@@ -215,6 +233,10 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		assert.True(t, strings.HasSuffix(s.Status.Database, ":5432/synapse"), s.Status.Database)
 		m.user("alice")
 		assert.Equal(t, "@alice:chat.test", m.sql("synapse", "SELECT name FROM users"))
+		written := m.writes()
+		m.replay(s)
+		assert.Equal(t, written, m.writes(), "the CRD's defaults are no drift")
+		assert.NotContains(t, strings.Join(m.signalsTo(m.ref(s).ID()), "\n"), operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql changed")
 		fake.requireDatabaseFollowsProtection(s)
 		if i > 0 {
 			m.Delete(fake.cluster)
