@@ -210,6 +210,10 @@ type BundleContent struct {
 	// +optional
 	EarliestExpiry *metav1.Time `json:"earliestExpiry,omitempty"`
 
+	// EarliestOwnExpiry is when the first certificate expires that is neither a public root nor a kept one.
+	// +optional
+	EarliestOwnExpiry *metav1.Time `json:"earliestOwnExpiry,omitempty"`
+
 	// KeptCertificates is how many certificates were removed from the sources, and stay for spec.keepRemovedFor.
 	// +optional
 	KeptCertificates int32 `json:"keptCertificates,omitempty"`

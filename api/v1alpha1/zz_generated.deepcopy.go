@@ -834,6 +834,10 @@ func (in *BundleContent) DeepCopyInto(out *BundleContent) {
 		in, out := &in.EarliestExpiry, &out.EarliestExpiry
 		*out = (*in).DeepCopy()
 	}
+	if in.EarliestOwnExpiry != nil {
+		in, out := &in.EarliestOwnExpiry, &out.EarliestOwnExpiry
+		*out = (*in).DeepCopy()
+	}
 	if in.NextChange != nil {
 		in, out := &in.NextChange, &out.NextChange
 		*out = (*in).DeepCopy()

@@ -57,7 +57,7 @@ func (b Builder) Build(
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := r.Policy.choose(sourced, lastSelection(bundle.Name, last), now)
+	chosen, err := r.Policy.choose(sourced, r.roots, lastSelection(bundle.Name, last), now)
 	if err != nil {
 		return nil, err
 	}

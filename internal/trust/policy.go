@@ -40,7 +40,8 @@ type selection struct {
 }
 
 // choose filters what the sources hold, and adds what is kept from the last build.
-func (p policy) choose(sourced pool, last selection, now time.Time) (selection, error) {
+// The public roots are among the sourced certificates.
+func (p policy) choose(sourced, public pool, last selection, now time.Time) (selection, error) {
 	s := selection{certificates: pool{}, removedAt: map[string]time.Time{}}
 	for fingerprint, certificate := range sourced {
 		if leftOut := p.counterFor(certificate, &s.content, now); leftOut != nil {
@@ -64,8 +65,11 @@ func (p policy) choose(sourced pool, last selection, now time.Time) (selection, 
 	if len(s.certificates) == 0 {
 		return s, noCertificates(s.content)
 	}
-	for _, certificate := range s.certificates {
+	for fingerprint, certificate := range s.certificates {
 		s.content.EarliestExpiry = earlier(s.content.EarliestExpiry, certificate.NotAfter)
+		if sourced[fingerprint] != nil && public[fingerprint] == nil {
+			s.content.EarliestOwnExpiry = earlier(s.content.EarliestOwnExpiry, certificate.NotAfter)
+		}
 	}
 	if p.FilterExpired {
 		s.content.NextChange = earlier(s.content.NextChange, s.content.EarliestExpiry.Time)

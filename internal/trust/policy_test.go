@@ -27,7 +27,8 @@ func TestFiltersFollowTheSpecAndThenTheSettings(t *testing.T) {
 	status, err := json.Marshal(f.status())
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"certificates": 1, "expiredCertificates": 1, "nonCACertificates": 1, "keptCertificates": null,
-		"earliestExpiry": "2031-01-01T00:00:00Z", "nextChange": "2031-01-01T00:00:00Z", "defaultCAVersion": null}`, string(status))
+		"earliestExpiry": "2031-01-01T00:00:00Z", "earliestOwnExpiry": "2031-01-01T00:00:00Z",
+		"nextChange": "2031-01-01T00:00:00Z", "defaultCAVersion": null}`, string(status))
 
 	f.bundle.Spec.FilterNonCACerts = new(false)
 	f.requireHolds(one, leaf)
@@ -64,6 +65,7 @@ func rotated(t *testing.T) *fixture {
 	f.requireHolds(one, two)
 	require.EqualValues(t, 1, f.status()["keptCertificates"])
 	require.Equal(t, "2030-01-01T01:00:00Z", f.status()["nextChange"])
+	require.Equal(t, "2032-01-01T00:00:00Z", f.status()["earliestOwnExpiry"], "one is on its way out")
 	f.now = f.now.Add(30 * time.Minute)
 	return f
 }

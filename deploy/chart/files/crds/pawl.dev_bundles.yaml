@@ -546,6 +546,11 @@ spec:
                 description: EarliestExpiry is when the first certificate expires.
                 format: date-time
                 type: string
+              earliestOwnExpiry:
+                description: EarliestOwnExpiry is when the first certificate expires
+                  that is neither a public root nor a kept one.
+                format: date-time
+                type: string
               expiredCertificates:
                 description: ExpiredCertificates is how many were left out because
                   they have expired.
