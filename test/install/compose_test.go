@@ -83,7 +83,8 @@ func TestComposeRestartsEveryServerAndNoJob(t *testing.T) {
 func TestComposeVaultKeepsItsSecretsOverARestart(t *testing.T) {
 	config, root, address := composeConfig(t), t.TempDir(), "127.0.0.1:"+freePort(t)
 	service := config.Services["vault"]
-	here := strings.NewReplacer("$$", "$", "/vault/", root+"/", "0.0.0.0:8200", address, "127.0.0.1:8200", address).Replace
+	here := strings.NewReplacer("$$", "$", "/vault/", root+"/",
+		"0.0.0.0:8200", address, "127.0.0.1:8200", address).Replace
 	command := func(ctx context.Context, program string, args ...string) *exec.Cmd {
 		cmd := env.Command(ctx, program, args...)
 		for name, value := range service.Environment {

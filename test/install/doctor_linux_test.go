@@ -1,7 +1,6 @@
 package install
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,9 +80,7 @@ func TestDoctorFindsWhatStopsAllRuns(t *testing.T) {
 	t.Log("Temporal's disk is full")
 	pid, err := env.PID(stack.Temporal)
 	require.NoError(t, err)
-	t.Cleanup(func() {
-		require.NoError(t, errors.Join(env.Kill(stack.Temporal), env.Up(context.WithoutCancel(t.Context()))))
-	})
+	defer func() { require.NoError(t, errors.Join(env.Kill(stack.Temporal), env.Up(t.Context()))) }()
 	require.NoError(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
 	awaitFindings(t, map[string]string{
 		"namespace": "ok", "search attributes": "ok", "start a workflow": "failed: .*database takes writes",

@@ -73,10 +73,7 @@ func releaseLeftovers(t *testing.T) {
 func startPods(t *testing.T) {
 	t.Helper()
 	for _, component := range components {
-		var deployment appsv1.Deployment
-		require.NoError(t,
-			env.kube.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "pawl-" + component}, &deployment))
-		pod := deployment.Spec.Template.Spec
+		pod := podOf(t, component).Spec
 		for _, container := range pod.InitContainers {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			cmd := env.Command(ctx, stack.Pawl, container.Args...)
@@ -85,17 +82,24 @@ func startPods(t *testing.T) {
 			cancel()
 			require.NoError(t, err, "%s", printed)
 		}
-		container := pod.Containers[0]
-		require.NoError(t,
-			env.LaunchPawl(t.Context(),
-				stack.PawlProcess{
-					Command: container.Args[0],
-					Args:    container.Args[1:],
-					Env:     environmentOf(t, pod, container),
-				}))
+		require.NoError(t, env.LaunchPawl(t.Context(), processOf(t, pod)))
 	}
 	for _, component := range components {
 		require.NoError(t, env.AwaitPawl(t.Context(), stack.PawlProcess{Command: component}))
+	}
+}
+
+func podOf(t *testing.T, component string) corev1.PodTemplateSpec {
+	var deployment appsv1.Deployment
+	key := client.ObjectKey{Namespace: namespace, Name: "pawl-" + component}
+	require.NoError(t, env.kube.Get(t.Context(), key, &deployment))
+	return deployment.Spec.Template
+}
+
+func processOf(t *testing.T, pod corev1.PodSpec) stack.PawlProcess {
+	container := pod.Containers[0]
+	return stack.PawlProcess{
+		Command: container.Args[0], Args: container.Args[1:], Env: environmentOf(t, pod, container),
 	}
 }
 
