@@ -103,10 +103,21 @@ func (r Reach) Selector(tenantLabel string) (string, bool) {
 	return tenantLabel + "=" + r.Tenant, r.Tenant != ""
 }
 
+// maxSelectorValues bounds the time in which the trigger tries a selector on every namespace.
+const maxSelectorValues = 2000
+
 // selectorOf takes a selector that is left out to mean everything.
 func selectorOf(field string, selector *metav1.LabelSelector) (labels.Selector, error) {
 	if selector == nil {
 		return labels.Everything(), nil
+	}
+	values := len(selector.MatchLabels)
+	for _, requirement := range selector.MatchExpressions {
+		values += max(len(requirement.Values), 1)
+	}
+	if values > maxSelectorValues {
+		return nil, step.Permanent("InvalidSpec", "%s has %d labels and values, and the limit is %d: "+
+			"give the objects a label in common", field, values, maxSelectorValues)
 	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {

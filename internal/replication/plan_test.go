@@ -133,6 +133,9 @@ func TestItemsPastALimitAreRefused(t *testing.T) {
 		`{additionalResources: {templates: [{apiVersion: v1, kind: ConfigMap, a: "`+strings.Repeat("${1}",
 			maxExpressions+1)+`"}]}}`)
 	assert.ErrorContains(t, err, "limit of 1000 expressions")
+	_, err = parse(t, `{additionalResources: {namespaceSelector: {matchExpressions: [{key: a, operator: In, values: [`+
+		strings.Repeat("a,", maxSelectorValues)+`a]}]}}}`)
+	assert.ErrorContains(t, err, "spec.additionalResources.namespaceSelector has 2001 labels and values")
 }
 
 func TestSecretsTemplateKeepsItsWordsToItself(t *testing.T) {

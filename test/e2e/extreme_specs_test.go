@@ -35,6 +35,9 @@ var (
 	}
 )
 
+// references are seldom changed, because one that leads nowhere keeps the rest of the spec from being read.
+var references = []string{"tenantRef", "synapse", "apiSecretRef", "serviceAccountName", "for", "path", "repoName"}
+
 func oneOf[T any](e extremes, values ...T) T { return values[e.IntN(len(values))] }
 
 // change returns a value that differs from the old one in one place. It may modify the old one.
@@ -43,6 +46,8 @@ func (e extremes) change(name string, schema *props, old any) any {
 		return value
 	}
 	switch {
+	case old != nil && slices.Contains(references, name) && e.IntN(10) > 0:
+		return old
 	case len(schema.Enum) > 0:
 		value, _ := strconv.Unquote(string(oneOf(e, schema.Enum...).Raw))
 		return value

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -104,7 +105,8 @@ func (s *scene) createExtreme(e extremes, schema props, obj *unstructured.Unstru
 		changed.Object["spec"] = e.change("", &schema, changed.Object["spec"])
 		encoded, err := json.Marshal(changed)
 		require.NoError(s, err)
-		if len(encoded) < 1400_000 && env.kube.Create(s.Ctx, changed.DeepCopy(), client.DryRunAll) == nil {
+		isNew := !reflect.DeepEqual(changed, obj)
+		if isNew && len(encoded) < 1400_000 && env.kube.Create(s.Ctx, changed.DeepCopy(), client.DryRunAll) == nil {
 			obj.Object, changes = changed.DeepCopy().Object, changes-1
 		}
 	}

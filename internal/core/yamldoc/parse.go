@@ -111,27 +111,38 @@ func Decode(content string, limit int) (documents []*yaml.Node, _ error) {
 	return documents, nil
 }
 
-var libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var (
+	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	noBreakSpace = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{A0}`)
+)
 
 // Locate finds the first line at which Decode fails with this error. The library names no line for some errors,
 // and for others the line at which the enclosing block begins.
 func Locate(content string, failure error) *Error {
 	parts := libraryError.FindStringSubmatch(failure.Error())
 	line, _ := strconv.Atoi(parts[1]) // It is 0 if the library names none.
-	cause, tabbed := parts[2], false
+	cause, written := parts[2], ""
 	if len(content) <= maxSearchedBytes {
 		lines := strings.SplitAfter(content, "\n")
 		line = 1 + sort.Search(len(lines)-1, func(i int) bool {
 			_, err := Decode(strings.Join(lines[:i+1], ""), math.MaxInt)
 			return err != nil && err.Error() == failure.Error()
 		})
-		tabbed = strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t")
+		written = strings.TrimLeft(lines[line-1], " ")
+		// The parser takes such a line for text, and fails only at the next.
+		for at := max(line-1, 1); at <= line; at++ {
+			if noBreakSpace.MatchString(lines[at-1]) {
+				return &Error{at, "it has a no-break space, as text from a web page may: type a plain space"}
+			}
+		}
 	}
 	switch {
 	case strings.HasPrefix(cause, "unknown anchor"): // The library quotes the value, which may be a secret.
 		cause = "* refers to an anchor that is not defined: if the value is text, put it in quotes"
-	case tabbed:
+	case strings.HasPrefix(written, "\t"):
 		cause = "it is indented with a tab: use spaces"
+	case strings.HasPrefix(written, "```"):
+		cause = "it is the fence of a Markdown code block: remove it"
 	case !strings.Contains(cause, "UTF-8"):
 		cause += ": check the indentation, quotes and brackets"
 	}

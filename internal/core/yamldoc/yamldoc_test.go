@@ -17,6 +17,8 @@ func TestErrorsNameTheLineAndRepeatNothing(t *testing.T) {
 	const start = "# Ours\nlisteners:\n  - port: 8008\n    type: http\n"
 	for rest, want := range map[string]string{
 		"   tls: hunter2\n":                     "line 5: did not find expected",
+		"a:\u00a0hunter2\nb: c\n":               "line 5: it has a no-break space",
+		"```\n":                                 "line 5: it is the fence of a Markdown code block",
 		"\ttls: hunter2\n":                      "line 5: it is indented with a tab",
 		"a: 1\npassword: *hunter2\n":            "line 6: * refers to an anchor",
 		"password: !hunter2 a\n":                "line 5: ! begins a tag",

@@ -3,6 +3,7 @@ package appservice
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,4 +59,11 @@ func TestPrefixesClashExactlyWhenOneBeginsTheOther(t *testing.T) {
 		require.Equal(t, a[:shorter] == b[:shorter], first.Conflict(second) != "")
 		require.Equal(t, a[:shorter] == b[:shorter], second.Conflict(first) != "")
 	})
+}
+
+func TestHugeRegexIsComparedOnlyByItsText(t *testing.T) {
+	huge := newPattern("@" + strings.Repeat("[a-z]{1000}", 23))
+	assert.Nil(t, huge.compiled)
+	assert.True(t, huge.overlaps(huge))
+	assert.True(t, newPattern("@irc_[a-z]{1,255}").overlaps(newPattern("@irc_a")))
 }
