@@ -66,6 +66,13 @@ func (j *packageJob) applyStages(ctx context.Context, rendered *olm.Plan) ([]v1a
 		var unready *unstructured.Unstructured
 		for _, desired := range stage {
 			step.Measure(ctx, step.Meter{Done: len(watched), Total: total, Unit: "objects"})
+			if isCondition(desired) {
+				if served, err := j.ensureConditionAPI(ctx, desired); err != nil {
+					return watched, err
+				} else if !served {
+					continue
+				}
+			}
 			live, err := j.applyObject(ctx, desired)
 			if err != nil {
 				return watched, err
@@ -74,7 +81,7 @@ func (j *packageJob) applyStages(ctx context.Context, rendered *olm.Plan) ([]v1a
 				continue
 			}
 			watched = append(watched, operators.Watch(live))
-			if unready == nil && !readiness.Settled(live) {
+			if unready == nil && !isCondition(live) && !readiness.Settled(live) {
 				unready = live
 			}
 		}
@@ -103,7 +110,7 @@ func (j *packageJob) ensureNamespace(ctx context.Context) error {
 }
 
 // applyObject returns nil for a CRD that has passed to another package, while this package has yet to be upgraded
-// or uninstalled.
+// or uninstalled. So it does for an object that the package borrows.
 func (j *packageJob) applyObject(
 	ctx context.Context, desired *unstructured.Unstructured,
 ) (applied *unstructured.Unstructured, err error) {
@@ -115,9 +122,12 @@ func (j *packageJob) applyObject(
 		policy := kube.Policy{Manifest: true, Fence: func() error { return j.fence(ctx) }}
 		switch {
 		case live == nil:
+		case j.owns(live) && j.configFrozen && live.GetKind() == "Deployment":
+			applied = live // It may have a config that this run cannot know.
+			return nil
 		case j.owns(live):
 			policy.Digest = j.lastDigest(live)
-		case j.crdMoves(live, j.pkg, j.PackageOf(live)):
+		case j.crdMoves(live, j.pkg, j.PackageOf(live)), j.borrows(live):
 			return nil
 		default:
 			// The object may have been created since the bundle was checked.
@@ -125,6 +135,11 @@ func (j *packageJob) applyObject(
 				return err
 			}
 			if err := j.adopt(ctx, live); err != nil {
+				return err
+			}
+		}
+		if live != nil && operators.EntryOf(live).IsCRD() {
+			if err := j.forgetVersions(ctx, live, desired); err != nil {
 				return err
 			}
 		}

@@ -145,8 +145,13 @@ func (j *packageJob) render(ctx context.Context, release operators.Release, bund
 	if _, err := j.kube.Get(ctx, secret, &certificate); err != nil {
 		return nil, err
 	}
+	config, err := j.config(ctx)
+	if err != nil {
+		return nil, err
+	}
 	rendered, err := olm.Render(bundle.Bundle, olm.Options{
-		Namespace: place.Namespace, WatchNamespaces: place.Watch, Certificate: certificate.Data, Now: time.Now(),
+		Namespace: place.Namespace, WatchNamespaces: place.Watch, Config: config,
+		Certificate: certificate.Data, Now: time.Now(),
 	})
 	if err != nil {
 		return nil, step.Permanent("InvalidBundle", "%v", err)
@@ -173,6 +178,20 @@ func (j *packageJob) render(ctx context.Context, release operators.Release, bund
 		}
 	}
 	return rendered, err
+}
+
+// config returns the package's config, or nil.
+func (j *packageJob) config(ctx context.Context) (*v1alpha1.OperatorConfig, error) {
+	world, err := j.world(ctx)
+	if err != nil {
+		return nil, err
+	}
+	configurer, frozen := world.Configurer(j.pkg)
+	j.configFrozen = frozen
+	if configurer == nil {
+		return nil, nil
+	}
+	return configurer.Spec.Config, nil
 }
 
 // renderForRukPak returns the one BundleDeployment of a release, in the newest version that the cluster serves.

@@ -15,7 +15,6 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/internal/operators/catalog"
-	"pawl.dev/pawl/internal/operators/olm"
 )
 
 // prepare returns the release for a choice, if it passes all checks.
@@ -113,7 +112,7 @@ func (j *packageJob) checkKubernetes(ctx context.Context, minimum string) error 
 
 func (j *packageJob) checkObject(ctx context.Context, desired *unstructured.Unstructured) error {
 	live, err := j.kube.Find(ctx, desired)
-	if live == nil {
+	if live == nil || j.borrows(live) {
 		return err
 	}
 	if err := j.mayWrite(ctx, live); err != nil || !operators.EntryOf(live).IsCRD() {
@@ -121,33 +120,6 @@ func (j *packageJob) checkObject(ctx context.Context, desired *unstructured.Unst
 	}
 	j.foundCRD = true
 	return j.checkCRD(ctx, live, desired)
-}
-
-func (j *packageJob) checkCRD(ctx context.Context, live, desired *unstructured.Unstructured) error {
-	dangers, err := olm.CheckCRDUpgrade(live, desired)
-	if err != nil {
-		return step.Permanent("InvalidBundle", "%v", err)
-	}
-	if len(dangers) == 0 {
-		return nil
-	}
-	all, err := byName[*v1alpha1.Operator](ctx, j.kube, object.Operator)
-	if err != nil {
-		return err
-	}
-	all[j.object.Name] = j.object
-	strict := operators.World{Records: j.Records, Operators: all}.GuardsOfCRDs(j.pkg, j.object.Name)
-	if len(strict) == 0 {
-		return nil
-	}
-	refuse, where := step.Permanent, ""
-	if !slices.Contains(strict, j.object.Name) {
-		// Nothing triggers this Operator when the other drops its guard.
-		refuse, where = step.Transient, " on Operator "+strict[0]
-	}
-	return refuse("UnsafeCRDUpgrade", "it could lose what is stored under %s, so nothing was changed: %s. "+
-		"Choose another version, or set spec.crdUpgradeSafety to None%s",
-		object.RefOf(live), strings.TrimSuffix(strings.Join(dangers, "; "), "."), where)
 }
 
 // mayWrite returns a conflict unless a live object is this package's, or a CRD that has passed to it from another.

@@ -35,7 +35,10 @@ func (a *Activities) CheckPackage(ctx context.Context, in PackageInput) (step.Re
 // Operator that does.
 func (a *Activities) InstallPackage(ctx context.Context, in PackageInput) (step.Result, error) {
 	return a.workOnChoice(ctx, in, func(j *packageJob, choice operators.Choice) error {
-		err := j.retryOnConflict(ctx, func() error { return j.claim(ctx, choice) })
+		configures, err := j.checkConfig(ctx)
+		if err == nil {
+			err = j.retryOnConflict(ctx, func() error { return j.claim(ctx, choice, configures) })
+		}
 		if err != nil || j.result.Waiting != nil {
 			return err
 		}
@@ -104,9 +107,27 @@ func awaitingCatalog(choice operators.Choice) *step.Wait {
 	return &step.Wait{Reason: "WaitingForCatalog", Message: fmt.Sprintf(format, choice.Awaits, choice.Catalog)}
 }
 
+// checkConfig reports whether the package has this Operator's config. It fails if the Operator names a package that has
+// another config.
+func (j *packageJob) checkConfig(ctx context.Context) (configures bool, _ error) {
+	if j.pkg != j.object.Spec.PackageName {
+		return false, nil
+	}
+	world, err := j.world(ctx)
+	if err != nil {
+		return false, err
+	}
+	other, _ := world.Configurer(j.pkg)
+	if other != nil && !operators.SameConfig(j.object, other) {
+		return false, step.Permanent("Conflict", "Operator %s installs the package too, with another spec.config. "+
+			"A package is installed once: make the two agree, or delete one", other.Name)
+	}
+	return other == j.object, nil
+}
+
 // claim records the intent. The Operator that brings a change becomes the package's keeper, so that no Operator waits
-// for a keeper that is stuck on something else.
-func (j *packageJob) claim(ctx context.Context, choice operators.Choice) error {
+// for a keeper that is stuck on something else. So does the Operator that configures it, which may have a new config.
+func (j *packageJob) claim(ctx context.Context, choice operators.Choice, configures bool) error {
 	was := j.record.Value
 	next := *cmp.Or(was, &operators.Installation{})
 	keeps, err := j.shouldKeep(ctx)
@@ -124,7 +145,7 @@ func (j *packageJob) claim(ctx context.Context, choice operators.Choice) error {
 		next.KeepCRDs = next.KeepCRDs || was == nil && j.foundCRD && j.pkg != j.object.Spec.PackageName
 		keeps, next.Current, next.Ready, next.Removing = true, release, false, false
 	case !was.Removing:
-		next.Current.DependsOn = choice.DependsOn
+		keeps, next.Current.DependsOn = keeps || configures, choice.DependsOn
 	}
 	next.Join(operators.User{Name: j.object.Name, Requests: j.pkg == j.object.Spec.PackageName}, keeps)
 	return j.record.Save(ctx, &next)

@@ -6,6 +6,8 @@ import (
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/operators/storage"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/operators"
 )
@@ -22,6 +24,8 @@ type packageJob struct {
 	record  *storage.Record[operators.Installation]
 	// foundCRD is set once a check has found that one of the bundle's CRDs exists.
 	foundCRD bool
+	// configFrozen is set once rendering has found that the Operator with the package's config is not at work.
+	configFrozen bool
 	// result accumulates the step's changes.
 	result step.Result
 }
@@ -66,6 +70,13 @@ func (j *packageJob) open(ctx context.Context) (err error) {
 			j.record.Ref, j.in.Target.Arguments())
 	}
 	return err
+}
+
+// world returns the records with all Operators, of which the job's own is as the pass has read it.
+func (j *packageJob) world(ctx context.Context) (operators.World, error) {
+	all, err := byName[*v1alpha1.Operator](ctx, j.kube, object.Operator)
+	all[j.object.Name] = j.object
+	return operators.World{Records: j.Records, Operators: all, ProtectByDefault: j.settings.ProtectByDefault}, err
 }
 
 // retryOnConflict rereads the record and decides again whenever another Operator's run has written first.

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // The conditions that an Operator has beside the usual ones.
 const (
@@ -63,6 +66,7 @@ type Operator struct {
 
 	// Spec is what should be installed.
 	// +kubebuilder:validation:XValidation:rule=`self.installer != 'BundleDeployment' || !has(self.watchNamespaces) || self.watchNamespaces.size() == 0`,message="RukPak ignores watchNamespaces, and gives the operator its rights in the whole cluster: leave out watchNamespaces, or use the installer Direct"
+	// +kubebuilder:validation:XValidation:rule=`self.installer != 'BundleDeployment' || !has(self.config)`,message="RukPak runs an operator as its bundle has it: leave out config, or use the installer Direct"
 	Spec OperatorSpec `json:"spec"`
 
 	// Status is the observed state.
@@ -87,7 +91,7 @@ type OperatorSpec struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// Channel limits the versions to those of one channel. Defaults to any.
+	// Channel limits the versions to those of one channel. Defaults to any, the package's default channel first.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9][-A-Za-z0-9._+]*)?$`
 	// +optional
@@ -110,6 +114,10 @@ type OperatorSpec struct {
 	// +optional
 	WatchNamespaces []NamespaceName `json:"watchNamespaces,omitempty"`
 
+	// Config changes the operator's pods, as in OLM's Subscription. It does not apply to dependencies.
+	// +optional
+	Config *OperatorConfig `json:"config,omitempty"`
+
 	// Installer is Direct, where Pawl applies each bundle, or BundleDeployment, where it hands each to RukPak.
 	// +kubebuilder:default=Direct
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="installer cannot change: delete this Operator and create another"
@@ -121,7 +129,7 @@ type OperatorSpec struct {
 	// +optional
 	CreationPolicy CreationPolicy `json:"creationPolicy,omitempty"`
 
-	// CRDUpgradeSafety is Strict, which refuses a bundle whose CRDs could lose or invalidate what is stored, or None.
+	// CRDUpgradeSafety is Strict, which refuses a bundle whose CRDs would harm a stored object, or None.
 	// +kubebuilder:default=Strict
 	// +kubebuilder:validation:Enum=Strict;None
 	// +optional
@@ -132,6 +140,47 @@ type OperatorSpec struct {
 	// +kubebuilder:validation:Enum=Retain;Delete
 	// +optional
 	CRDDeletionPolicy string `json:"crdDeletionPolicy,omitempty"`
+}
+
+// OperatorConfig applies to every Deployment of a bundle, and to each of its containers but the init containers.
+type OperatorConfig struct {
+	// Env are variables to add. Each replaces the bundle's variable of the same name.
+	// +listType=atomic
+	// +optional
+	Env []corev1.EnvVar `json:"env,omitempty"`
+
+	// EnvFrom are sources of variables to add.
+	// +listType=atomic
+	// +optional
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+
+	// Resources replace the bundle's requests and limits.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// NodeSelector replaces the bundle's. An empty one removes it.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitzero"`
+
+	// Tolerations are added to the bundle's.
+	// +listType=atomic
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// Affinity replaces those of the bundle's nodeAffinity, podAffinity and podAntiAffinity that it sets. An empty one
+	// removes the bundle's.
+	// +optional
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+
+	// Volumes are added. Each replaces the bundle's volume of the same name.
+	// +listType=atomic
+	// +optional
+	Volumes []corev1.Volume `json:"volumes,omitempty"`
+
+	// VolumeMounts are added. Each replaces the bundle's mounts of the same volume, and at the same path.
+	// +listType=atomic
+	// +optional
+	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty"`
 }
 
 // OperatorStatus is the observed state of an operator.
@@ -180,7 +229,7 @@ type SelectedBundle struct {
 	// +optional
 	DependsOn []string `json:"dependsOn,omitempty"`
 
-	// Note says why a lower version was chosen than the newest.
+	// Note says why a lower version was chosen than the newest, and if the bundle is outside the default channel.
 	// +optional
 	Note string `json:"note,omitempty"`
 

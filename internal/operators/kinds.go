@@ -17,6 +17,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/operators/olm"
 )
 
 // An Operator's run waits this long for a verdict, which spares a pass that could only wait.
@@ -48,6 +49,7 @@ func bundleResources() []kind.Resource {
 		kind.ResourceOf("ValidatingWebhookConfiguration", webhooks, "validatingwebhookconfigurations"),
 		kind.ResourceOf("MutatingWebhookConfiguration", webhooks, "mutatingwebhookconfigurations"),
 		kind.ResourceOf("NetworkPolicy", networkingv1.SchemeGroupVersion, "networkpolicies").IfInstalled(),
+		kind.ResourceOf(olm.Condition.Kind, olm.Condition.GroupVersion(), olm.ConditionResource).IfInstalled(),
 		kind.ResourceOf("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets").IfInstalled(),
 	}, kind.Workloads...)
 	for _, k := range BundleDeployments {
@@ -135,6 +137,9 @@ func operatorInputs(o *v1alpha1.Operator, view *kind.View) (in kind.Inputs) {
 		in.Patience = verdictPatience
 	}
 	in.Parts = []kind.Part{{Hash: w.Resolution.Digest(verdict), Reason: "its resolution changed"}}
+	if other, _ := w.Configurer(o.Spec.PackageName); other != nil && !SameConfig(o, other) {
+		in.Add("the config of Operator "+other.Name+" differs", other.Name, "config")
+	}
 	for _, pkg := range sets.List(sets.New(verdict.Packages...).Insert(w.UsedBy(o.Name)...)) {
 		installed, movedOn := w.Installations[pkg], "the package "+pkg+" moved on"
 		if slices.Contains(verdict.Packages, pkg) && w.Resolution.Choices[pkg].Outdated(installed) {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -281,5 +282,47 @@ func TestFirstInstallWaitsForACatalogOfHigherPriority(t *testing.T) {
 			Bundles: selected, Outcomes: []resolve.Outcome{{Request: "a", Package: "a", Bundles: selected}},
 		})
 		assert.Equal(t, c.awaits, answer.Choices["a"].Awaits, name)
+	}
+}
+
+func TestOperatorThatHasVanishedIsNotSaidToAskForAnything(t *testing.T) {
+	content, err := catalog.Load(t.Context(), "main", strings.NewReader(`
+{"schema": "olm.package", "name": "a"}
+{"schema": "olm.channel", "package": "a", "name": "c", "entries": [{"name": "a.v1.1.0", "replaces": "a.v1.0.0"}]}
+{"schema": "olm.bundle", "package": "a", "name": "a.v1.1.0", "image": "a:1.1.0",
+ "properties": [{"type": "olm.package", "value": {"packageName": "a", "version": "1.1.0"}}]}`))
+	require.NoError(t, err)
+	answer := func(o *v1alpha1.Operator) Resolution {
+		w := worldOf(o)
+		w.Installations["a"] = installed(release("a", "1.0.0"), User{Name: "gone", Requests: true})
+		q := w.Question()
+		result, err := resolve.Solver{}.Resolve(t.Context(), q.Problem(map[string]*catalog.Catalog{"main": content}))
+		require.NoError(t, err)
+		return q.Answer(result)
+	}
+	const gone = "Operator gone went without a teardown"
+	assert.Contains(t, answer(operatorFor("a", 1)).Choices["a"].Note, gone+", and holds a 1.0.0")
+	elsewhere := func(o *v1alpha1.Operator) { o.Spec.InstallNamespace = "elsewhere" }
+	assert.Contains(t, answer(operatorFor("a", 1, elsewhere)).Verdicts[1].Failure, gone+", and has left the package a")
+}
+
+func TestWhoConfiguresAPackage(t *testing.T) {
+	twin := func(o *v1alpha1.Operator) { o.Name = "a-twin" }
+	for name, c := range map[string]struct {
+		operators []*v1alpha1.Operator
+		want      string
+		frozen    bool
+	}{
+		"the oldest that names it":   {[]*v1alpha1.Operator{operatorFor("lib", 1), operatorFor("lib", 2, twin)}, "lib", false},
+		"even while it is held":      {[]*v1alpha1.Operator{operatorFor("lib", 1, suspended), operatorFor("lib", 2, twin)}, "lib", true},
+		"its successor":              {[]*v1alpha1.Operator{operatorFor("lib", 1, deleted), operatorFor("lib", 2, twin)}, "a-twin", false},
+		"nobody once it is leaving":  {[]*v1alpha1.Operator{operatorFor("lib", 1, deleted), operatorFor("app", 2)}, "", false},
+		"nobody knows if it is gone": {[]*v1alpha1.Operator{operatorFor("app", 2)}, "", true},
+	} {
+		w := worldOf(c.operators...)
+		w.Installations["lib"] = installed(release("lib", "1.0.0"), User{Name: "app"}, User{Name: "lib", Requests: true})
+		w.Resolution.Verdicts = []Verdict{{Operator: "app"}, {Operator: "lib"}}
+		o, frozen := w.Configurer("lib")
+		assert.Equal(t, []any{c.want, c.frozen}, []any{cmp.Or(o, &v1alpha1.Operator{}).Name, frozen}, name)
 	}
 }

@@ -128,6 +128,7 @@ func (w World) requests(installed map[string]resolve.Bundle) []Request {
 			listed := slices.ContainsFunc(requests, func(r Request) bool { return r.Name == user.Name })
 			if user.Requests && !listed && !isActive(w.Operators[user.Name], w.ProtectByDefault) {
 				pinned := resolve.Request{Name: user.Name, Package: pkg, Version: i.Current.Version}
+				pinned.Vanished = w.Operators[user.Name] == nil
 				requests = append(requests, Request{Placement: i.Current.Placement, Request: pinned})
 			}
 		}
@@ -218,24 +219,21 @@ func (q Question) Answer(result resolve.Result) Resolution {
 	for _, selection := range result.Bundles {
 		selected[selection.Package] = selection
 	}
-	placedBy := map[string]string{}
+	placedBy := map[string]Request{}
 	for _, outcome := range result.Outcomes {
 		request := q.Requests[slices.IndexFunc(q.Requests, func(r Request) bool { return r.Name == outcome.Request })]
 		verdict := Verdict{Operator: request.Name, Asked: request.Asked,
 			Failure: outcome.Message, Deprecations: outcome.Deprecations}
-		other := placedBy[request.Package]
-		if other != "" && outcome.Failure == "" && !r.Choices[request.Package].Placement.meets(request.Placement) {
-			verdict.Failure = fmt.Sprintf("Operator %s installs the package %s too, "+
-				"with another installNamespace, watchNamespaces or installer. "+
-				"A package is installed once: make the two agree, or delete one.", other, request.Package)
-			outcome.Bundles = nil
+		other, placed := placedBy[request.Package]
+		if placed && outcome.Failure == "" && !r.Choices[request.Package].Placement.meets(request.Placement) {
+			verdict.Failure, outcome.Bundles = other.placedOtherwise(), nil
 		}
 		for _, bundle := range outcome.Bundles {
 			pkg := bundle.Package
 			choice, chosen := r.Choices[pkg]
 			switch {
-			case pkg == request.Package && placedBy[pkg] == "":
-				placedBy[pkg], choice = request.Name, Choice{Placement: request.Placement, Stays: outcome.Failure != ""}
+			case pkg == request.Package && !placed:
+				placedBy[pkg], choice = request, Choice{Placement: request.Placement, Stays: outcome.Failure != ""}
 			case !chosen:
 				// A dependency watches all namespaces, since other Operators may come to need it too.
 				choice = Choice{Placement: request.Placement, Stays: true}
@@ -247,6 +245,17 @@ func (q Question) Answer(result resolve.Result) Resolution {
 		r.Verdicts = append(r.Verdicts, verdict)
 	}
 	return r
+}
+
+// placedOtherwise tells a newer request for the package why it fails.
+func (r Request) placedOtherwise() string {
+	const otherwise = "with another installNamespace, watchNamespaces or installer. A package is installed once: "
+	if r.Vanished {
+		return fmt.Sprintf("Operator %s went without a teardown, and has left the package %s %s"+
+			"agree with that, or apply Operator %[1]s again and delete it.", r.Name, r.Package, otherwise)
+	}
+	return fmt.Sprintf("Operator %s installs the package %s too, %smake the two agree, or delete one.",
+		r.Name, r.Package, otherwise)
 }
 
 // awaitedFor returns the Catalog that could still take the place of a bundle's own, or "". A package stays with the

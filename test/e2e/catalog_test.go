@@ -20,6 +20,7 @@ import (
 	"pawl.dev/pawl/internal/operators/catalog"
 	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/test/upstream"
 )
 
 func (s shop) pushCatalog(name string, content []byte) string {
@@ -28,18 +29,8 @@ func (s shop) pushCatalog(name string, content []byte) string {
 	return image
 }
 
-const catalogSourceCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: catalogsources.operators.coreos.com}
-spec:
-  group: operators.coreos.com
-  names: {kind: CatalogSource, plural: catalogsources}
-  scope: Namespaced
-  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`
-
 func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
+	crd := upstream.Path(t, "olm/operators.coreos.com_catalogsources.yaml")
 	const password, token = "registry-password-1", "catalog-token-1"
 	s := withRegistry(parallel(t), registry.Options{Username: "puller", Password: password, TLS: true})
 	env.secrets.Add(password, token)
@@ -59,10 +50,10 @@ func TestCatalogIsReadFromEachSourceAndPolledInSilence(t *testing.T) {
 	})
 	server := s.serveCatalog(content)
 	server.with(func() { server.authorization = "Bearer " + token })
-	require.Zero(t, s.command(catalogSourceCRD, "kubectl", "apply", "-f", "-").code)
+	s.must("kubectl", "apply", "--server-side", "--force-conflicts", "-f", crd)
 	s.eventually(func(t *assert.CollectT) {
 		source := fmt.Sprintf(
-			`{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource, metadata: {name: olm, namespace: %s}, spec: {image: %q, secrets: [%s]}}`,
+			`{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource, metadata: {name: olm, namespace: %s}, spec: {sourceType: grpc, image: %q, secrets: [%s]}}`,
 			namespace,
 			image,
 			login.Name,

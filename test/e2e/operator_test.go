@@ -25,6 +25,7 @@ import (
 	"pawl.dev/pawl/test/kubelet"
 	"pawl.dev/pawl/test/registry"
 	"pawl.dev/pawl/test/stack"
+	"pawl.dev/pawl/test/upstream"
 )
 
 func (s *scene) annotatedNamespace(stem, annotation, value string) *corev1.Namespace {
@@ -167,10 +168,11 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	assert.Empty(t, s.must("kubectl", "get", "rolebindings", "-n", watched, "-o=name"))
 	s.requireOnlyCRDsLeft(1, old)
 
+	s.storeThing(app, home)
 	before := s.objectsOf(app, lib)
 	s.Patch(o, `{"spec": {"version": null}}`)
 	assert.Regexp(t,
-		`Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*size`,
+		`Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*Thing `+home+`/stored.*size`,
 		s.await(o, "UnsafeCRDUpgrade"))
 	assert.Contains(t, conditionOf(o, "Installed"), "False InstallationFailed")
 	assert.Equal(t, []string{"2.0.0", "1.1.0"}, []string{o.Status.ResolvedVersion, o.Status.InstalledVersion})
@@ -213,6 +215,7 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	dependant, own := s.request(app, `{}`), s.request(lib, `{}`)
 	s.awaitVersion(dependant, "1.0.0")
 	s.awaitVersion(own, "1.0.0")
+	s.storeThing(app, app+"-system")
 	before := s.objectsOf(lib, app)
 
 	// An Operator that is suspended holds on to its version, and so to its dependency's.
@@ -236,6 +239,7 @@ func TestDependencyDoesNotMoveUnderAnOperatorThatCannotFollow(t *testing.T) {
 	s.awaitVersion(own, "2.0.0")
 
 	// That leave does not count for a dependency whose own Operator has not given it.
+	s.storeThing(lib, lib+"-system")
 	before = s.objectsOf(lib)
 	s.stock(append(offers, offer{pkg: lib, version: "3.0.0", replaces: "2.0.0", field: "weight"})...)
 	s.awaitMessage(dependant, "UnsafeCRDUpgrade", "set spec.crdUpgradeSafety to None on Operator "+lib)
@@ -319,13 +323,14 @@ func TestWebhooksGetCertificatesAndGoWithTheirOperator(t *testing.T) {
 }
 
 func TestBundleDeploymentsAreWrittenAndMirrored(t *testing.T) {
+	crd := upstream.Path(t, "rukpak/core.rukpak.io_bundledeployments.yaml")
 	s := withRegistry(parallel(t), registry.Options{})
 	base, top := s.Uniq("base"), s.Uniq("top")
 	s.stock(offer{pkg: base, version: "1.0.0"}, offer{pkg: top, version: "1.0.0", needsAPI: base})
 	o := s.request(top, `{installer: BundleDeployment}`)
 	s.await(o, "RukPakNotInstalled")
 
-	require.Zero(t, s.command(rukpak.CRD, "kubectl", "apply", "-f", "-").code)
+	s.must("kubectl", "apply", "-f", crd)
 	fake := &rukpak.Fake{API: env.kube}
 	image := func(pkg string) string { return s.registry.Host() + "/" + pkg + ":v1.0.0" }
 	fake.Break(image(base), "no such account")

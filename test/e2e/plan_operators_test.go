@@ -55,9 +55,11 @@ func TestPlanForetellsWhatOperatorsInstall(t *testing.T) {
 		"Operator TENANT-app, because it is resolved again after Catalog TENANT-stock", "- v1.1.0",
 		"delete ConfigMap TENANT-home/dropped", "create ConfigMap TENANT-home/added")
 
+	thing := s.storeThing(app, r.Expand("TENANT-home"))
 	refused := r.plan(stock(append(upgrades, offer{pkg: app, version: "2.0.0", replaces: "1.2.0", field: "weight"})...))
 	assert.Equal(t, 6, refused.code)
 	assert.Contains(t, refused.stdout, "it could lose what is stored")
+	s.Delete(thing)
 
 	r.shows(r.checkDelete(stock(upgrades...)+plannedOperators),
 		"delete CustomResourceDefinition things.TENANT-app.example.com", "delete Deployment TENANT-home/TENANT-base",

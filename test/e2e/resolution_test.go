@@ -114,7 +114,7 @@ func TestInstalledOperatorsOutliveTheirCatalogs(t *testing.T) {
 	fromHealthy, fromStale, clashing := s.request(late, `{}`), s.request(spare, `{}`), s.request(rival, `{}`)
 	s.awaitMessage(fromHealthy, "WaitingForCatalog", "Catalog "+never.Name+" has not loaded yet")
 	s.awaitVersion(first, "1.0.0")
-	s.Patch(never, `{"spec": {"suspend": true}}`)
+	s.Patch(never, `{"spec": {"priority": -1}}`)
 	s.awaitVersion(fromHealthy, "1.0.0")
 	s.awaitVersion(fromStale, "1.0.0")
 	assert.Contains(t, s.await(clashing, "ResolutionFailed"), two+".example.com/v1 Thing")

@@ -28,9 +28,10 @@ import (
 )
 
 // Schemas holds the schemas of some kinds.
-type Schemas struct{ byKind map[string]*kindSchema }
+type Schemas struct{ byKind map[string]*Schema }
 
-type kindSchema struct {
+// Schema is the schema of one version of a kind.
+type Schema struct {
 	openAPI    *spec.Schema
 	types      validation.SchemaValidator
 	structural *schema.Structural
@@ -40,7 +41,7 @@ type kindSchema struct {
 
 // Load takes the CRDs among some manifests, each with one version.
 func Load(manifests []*unstructured.Unstructured) (*Schemas, error) {
-	s := &Schemas{byKind: map[string]*kindSchema{}}
+	s := &Schemas{byKind: map[string]*Schema{}}
 	for _, manifest := range manifests {
 		if manifest.GetKind() != "CustomResourceDefinition" {
 			continue
@@ -57,18 +58,23 @@ func (s *Schemas) add(manifest *unstructured.Unstructured) (err error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &definition); err != nil {
 		return err
 	}
-	written, props := definition.Spec.Versions[0].Schema.OpenAPIV3Schema, &apiextensions.JSONSchemaProps{}
+	s.byKind[definition.Spec.Names.Kind], err = Compile(definition.Spec.Versions[0].Schema.OpenAPIV3Schema)
+	return err
+}
+
+// Compile prepares a schema for use.
+func Compile(written *v1.JSONSchemaProps) (_ *Schema, err error) {
+	props := &apiextensions.JSONSchemaProps{}
 	if err := v1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(written, props, nil); err != nil {
-		return err
+		return nil, err
 	}
-	k := &kindSchema{}
+	k := &Schema{}
 	if k.types, k.openAPI, err = validation.NewSchemaValidator(props); err != nil {
-		return err
+		return nil, err
 	}
 	k.structural, err = schema.NewStructural(props)
 	k.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(k.structural, true, limits.PerCallLimit) })
-	s.byKind[definition.Spec.Names.Kind] = k
-	return err
+	return k, err
 }
 
 // At returns the schema of a kind's field. Where the path meets a list, it continues in the list's items.
@@ -106,6 +112,20 @@ func (s *Schemas) Check(obj *unstructured.Unstructured) (faults []Fault) {
 	k, content := s.byKind[obj.GetKind()], obj.DeepCopy().Object
 	defaulting.Default(content, k.structural)
 	delete(content, "status") // A create ignores it.
+	faults = append(faults, k.checkTypes(content)...)
+	if len(faults) == 0 {
+		// The rules assume that the types are right.
+		faults = k.checkRules(context.Background(), content, nil)
+	}
+	return sorted(faults)
+}
+
+func sorted(faults []Fault) []Fault {
+	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Field+" "+a.Cause, b.Field+" "+b.Cause) })
+	return faults
+}
+
+func (k *Schema) checkTypes(content map[string]any) (faults []Fault) {
 	for _, err := range k.types.Validate(content).Errors {
 		fault := Fault{Cause: "does not fit the schema"}
 		if invalid, ok := errors.AsType[*openapierrors.Validation](err); ok {
@@ -115,23 +135,18 @@ func (s *Schemas) Check(obj *unstructured.Unstructured) (faults []Fault) {
 		}
 		faults = append(faults, fault)
 	}
-	if len(faults) == 0 {
-		// The rules assume that the types are right.
-		faults = k.checkRules(content)
-	}
-	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Field+" "+a.Cause, b.Field+" "+b.Cause) })
 	return faults
 }
 
 // evaluationError comes before the message of a rule that could not be evaluated, and may quote a value.
 var evaluationError = regexp.MustCompile(`(?s)^.* (evaluating|for) rule: `)
 
-// checkRules covers what Kubernetes adds to OpenAPI.
-func (k *kindSchema) checkRules(content map[string]any) (faults []Fault) {
+// checkRules covers what Kubernetes adds to OpenAPI. The old object is nil for a create.
+func (k *Schema) checkRules(ctx context.Context, content map[string]any, old any) (faults []Fault) {
 	for _, err := range listtype.ValidateListSetsAndMaps(nil, k.structural, content) {
 		faults = append(faults, Fault{err.Field, cmp.Or(err.Detail, "repeats an earlier entry")})
 	}
-	broken, _ := k.rules().Validate(context.Background(), nil, k.structural, content, nil, limits.RuntimeCELCostBudget)
+	broken, _ := k.rules().Validate(ctx, nil, k.structural, content, old, limits.RuntimeCELCostBudget)
 	for _, err := range broken {
 		path := strings.TrimPrefix(err.Field, "<nil>") // That is the library's name for the object's root.
 		faults = append(faults, Fault{path, evaluationError.ReplaceAllString(err.Detail, "")})

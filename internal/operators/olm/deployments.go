@@ -41,6 +41,8 @@ func (r *rendering) deployments() []runtime.Object {
 		pod.Annotations = labels.Merge(r.csv.Metadata.Annotations, pod.Annotations)
 		pod.Annotations["olm.operatorNamespace"] = r.namespace
 		pod.Annotations["olm.targetNamespaces"] = strings.Join(r.targets, ",")
+		configure(&pod.Spec, r.config)
+		r.addConditionName(&pod.Spec)
 		if len(r.webhooksOf(d.Name)) > 0 {
 			pod.Annotations[annotationCertificate] = text.Hash(string(r.certificate.Data[keyCertificate]))
 			for _, mount := range certificateMounts {

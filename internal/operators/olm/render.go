@@ -1,7 +1,6 @@
 package olm
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,14 +9,13 @@ import (
 
 	olmv1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/text"
 )
 
@@ -31,6 +29,8 @@ type Options struct {
 	// WatchNamespaces may be empty. That means all namespaces, or the install namespace if the bundle has the mode
 	// OwnNamespace but not AllNamespaces.
 	WatchNamespaces []string
+	// Config changes the pods, and may be nil.
+	Config *v1alpha1.OperatorConfig
 	// Certificate is the present data of the Secret that CertificateSecret names, or nil.
 	Certificate map[string][]byte
 	Now         time.Time
@@ -56,6 +56,7 @@ type rendering struct {
 	namespace string
 	// targets is empty for all namespaces.
 	targets     []string
+	config      *v1alpha1.OperatorConfig
 	certificate Certificate
 }
 
@@ -65,7 +66,7 @@ func Render(b *Bundle, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rendering{Bundle: b, namespace: o.Namespace, targets: targets}
+	r := &rendering{Bundle: b, namespace: o.Namespace, targets: targets, config: o.Config}
 	if names := r.dnsNames(); len(names) > 0 {
 		if r.certificate, err = Renew(o.Certificate, names, o.Now); err != nil {
 			return nil, err
@@ -74,8 +75,8 @@ func Render(b *Bundle, o Options) (*Plan, error) {
 	plan := &Plan{RenewAt: r.certificate.RenewAt}
 	stages := [][]runtime.Object{
 		r.secret(),      // It is first, so that nothing trusts an authority that has not been stored.
-		r.definitions(), // They need CheckCRDUpgrade before, and a wait until they are established after.
-		slices.Concat(r.accounts(), r.roles(), r.services(), r.placedExtras()),
+		r.definitions(), // Their CRDRisks are checked before, and they are awaited until established.
+		slices.Concat(r.accounts(), r.roles(), r.userRoles(), r.condition(), r.services(), r.placedExtras()),
 		r.deployments(), // They need a wait for the rollout.
 		r.admission(),   // It is last, since a webhook with no server refuses requests.
 	}
@@ -225,69 +226,4 @@ func (b *Bundle) serviceName(deployment string) string {
 	}
 	// A Service's name must begin with a letter, and a package's name need not.
 	return generatedName("webhooks", b.Package, deployment)
-}
-
-const defaultAccount = "default"
-
-var readNamespaces = rbacv1.PolicyRule{
-	APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"},
-}
-
-// rulesByAccount joins the entries of one account, so that a role's name need not depend on their order.
-func rulesByAccount(permissions []olmv1.StrategyDeploymentPermissions) map[string][]rbacv1.PolicyRule {
-	rules := map[string][]rbacv1.PolicyRule{}
-	for _, p := range permissions {
-		account := cmp.Or(p.ServiceAccountName, defaultAccount)
-		rules[account] = append(rules[account], p.Rules...)
-	}
-	return rules
-}
-
-func (r *rendering) accounts() []runtime.Object {
-	install := r.strategy()
-	var objects []runtime.Object
-	for account := range rulesByAccount(slices.Concat(install.Permissions, install.ClusterPermissions)) {
-		if account != defaultAccount && !r.hasExtra("ServiceAccount", account) {
-			kind := typed("v1", "ServiceAccount")
-			objects = append(objects, &corev1.ServiceAccount{TypeMeta: kind, ObjectMeta: r.meta(account)})
-		}
-	}
-	return objects
-}
-
-func (r *rendering) roles() []runtime.Object {
-	install := r.strategy()
-	var objects []runtime.Object
-	for account, rules := range rulesByAccount(install.ClusterPermissions) {
-		objects = append(objects, r.grant(account, "cluster", "", rules)...)
-	}
-	for account, rules := range rulesByAccount(install.Permissions) {
-		if len(r.targets) == 0 {
-			objects = append(objects, r.grant(account, "watch", "", append(rules, readNamespaces))...)
-			continue
-		}
-		// An operator elects its leader in its own namespace, whichever it watches.
-		for namespace := range sets.New(r.targets...).Insert(r.namespace) {
-			objects = append(objects, r.grant(account, "watch", namespace, rules)...)
-		}
-	}
-	return objects
-}
-
-// grant returns a Role and its binding, or with no namespace a ClusterRole and its binding.
-func (r *rendering) grant(account, purpose, namespace string, rules []rbacv1.PolicyRule) []runtime.Object {
-	kind, version := "Role", rbacv1.SchemeGroupVersion.String()
-	if namespace == "" {
-		kind = "ClusterRole"
-	}
-	meta := metav1.ObjectMeta{Name: generatedName(r.Package, purpose, account), Namespace: namespace}
-	// ClusterRole and ClusterRoleBinding have the same fields as these types.
-	return []runtime.Object{
-		&rbacv1.Role{TypeMeta: typed(version, kind), ObjectMeta: meta, Rules: rules},
-		&rbacv1.RoleBinding{
-			TypeMeta: typed(version, kind+"Binding"), ObjectMeta: meta,
-			RoleRef:  rbacv1.RoleRef{APIGroup: rbacGroup, Kind: kind, Name: meta.Name},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.namespace}},
-		},
-	}
 }

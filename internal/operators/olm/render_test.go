@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,11 +29,16 @@ func TestStagesAndNames(t *testing.T) {
 	assert.Equal(t, []string{
 		"0 Secret ops/postcard-webhook-cert-7842c7e32fcf",
 		"1 CustomResourceDefinition postcards.postcard.example.com",
+		"2 OperatorCondition ops/postcard.v0.1.0",
 		"2 ServiceAccount ops/postcard",
 		"2 ClusterRole postcard-cluster-postcard-8a5c64b070b3",
+		"2 ClusterRole postcard-edit-12e1fc791e5d",
+		"2 ClusterRole postcard-view-be97e76fd861",
 		"2 ClusterRole postcard-watch-postcard-df01da227ddf",
+		"2 Role ops/postcard-condition-postcard-8fa3b20fad24",
 		"2 ClusterRoleBinding postcard-cluster-postcard-8a5c64b070b3",
 		"2 ClusterRoleBinding postcard-watch-postcard-df01da227ddf",
+		"2 RoleBinding ops/postcard-condition-postcard-8fa3b20fad24",
 		"2 Service ops/postcard-service",
 		"3 Deployment ops/postcard",
 		"4 ValidatingWebhookConfiguration postcard-85cfd2a7f970",
@@ -42,8 +48,13 @@ func TestStagesAndNames(t *testing.T) {
 		assert.NotContains(t, obj.Object, "status")
 		assert.NotContains(t, fmt.Sprint(obj.Object), "<nil>")
 	}
-	assert.Equal(t, outline(render(t, example(t, "greeter.v1.0.0"), olm.Options{})),
-		outline(render(t, example(t, "greeter.v1.1.0"), olm.Options{})))
+	assert.Equal(t, lasting(render(t, example(t, "greeter.v1.0.0"), olm.Options{})),
+		lasting(render(t, example(t, "greeter.v1.1.0"), olm.Options{})))
+}
+
+// lasting leaves out the one object that is named after the version.
+func lasting(plan *olm.Plan) []string {
+	return slices.DeleteFunc(outline(plan), func(line string) bool { return strings.Contains(line, "OperatorCondition") })
 }
 
 func TestNamesOfPackagesDoNotCollide(t *testing.T) {
@@ -58,7 +69,7 @@ func TestNamesOfPackagesDoNotCollide(t *testing.T) {
 			seen[role.GetName()] = true
 		}
 	}
-	assert.Len(t, seen, 8)
+	assert.Len(t, seen, 16)
 }
 
 func TestRenderLeavesTheBundleAlone(t *testing.T) {
@@ -112,7 +123,9 @@ func TestInstallModes(t *testing.T) {
 			map[string]string{"olm.targetNamespaces": c.targets, "olm.operatorNamespace": "ops"})
 		var roles []string
 		for _, binding := range ofKind(plan, "RoleBinding") {
-			roles = append(roles, binding.GetNamespace())
+			if strings.HasPrefix(binding.GetName(), "postcard-watch-") {
+				roles = append(roles, binding.GetNamespace())
+			}
 		}
 		assert.Equal(t, c.roles, strings.Join(roles, " "))
 		selector := last[admissionv1.ValidatingWebhookConfiguration](t, plan, "ValidatingWebhookConfiguration").Webhooks[0].NamespaceSelector
@@ -123,7 +136,7 @@ func TestInstallModes(t *testing.T) {
 			assert.Equal(t, c.targets, strings.Join(selector.MatchExpressions[0].Values, ","))
 			assert.Equal(t, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "postcard", Namespace: "ops"}},
 				last[rbacv1.RoleBinding](t, plan, "RoleBinding").Subjects)
-			assert.Len(t, ofKind(plan, "ClusterRole"), 1)
+			assert.NotContains(t, fmt.Sprint(outline(plan)), "ClusterRole postcard-watch-")
 		}
 	}
 }
@@ -272,10 +285,10 @@ func TestRealBundles(t *testing.T) {
 	}
 	plans := map[string]*olm.Plan{}
 	for name, want := range map[string]struct{ objects, crds, webhooks int }{
-		"limitador-operator.v0.10.0":                   {10, 1, 0},
-		"limitador-operator.v0.11.0":                   {10, 1, 0},
-		"rabbitmq-cluster-operator.v2.22.3":            {11, 1, 2},
-		"rabbitmq-messaging-topology-operator.v1.19.3": {22, 13, 13},
+		"limitador-operator.v0.10.0":                   {15, 1, 0},
+		"limitador-operator.v0.11.0":                   {15, 1, 0},
+		"rabbitmq-cluster-operator.v2.22.3":            {16, 1, 2},
+		"rabbitmq-messaging-topology-operator.v1.19.3": {27, 13, 13},
 	} {
 		plan := render(t, os.DirFS(filepath.Join(root, "bundles", name)), olm.Options{})
 		plans[name] = plan
@@ -290,18 +303,19 @@ func TestRealBundles(t *testing.T) {
 		assert.NotContains(t, fmt.Sprint(ofKind(plan, "Deployment")[0]), "webhook-server-cert",
 			"cert-manager is not there to make it")
 		for _, crd := range ofKind(plan, "CustomResourceDefinition") {
-			reasons, err := olm.CheckCRDUpgrade(crd, crd)
+			risks, err := olm.CRDRisks(crd, crd)
 			assert.NoError(t, err)
-			assert.Empty(t, reasons)
+			assert.Empty(t, risks)
 		}
 	}
 	older, newer := plans["limitador-operator.v0.10.0"], plans["limitador-operator.v0.11.0"]
-	assert.Equal(t, outline(older), outline(newer))
-	up, err := olm.CheckCRDUpgrade(older.Objects()[0], newer.Objects()[0])
+	assert.Equal(t, lasting(older), lasting(newer))
+	up, err := olm.CRDRisks(older.Objects()[0], newer.Objects()[0])
 	require.NoError(t, err)
 	assert.Empty(t, up)
-	down, err := olm.CheckCRDUpgrade(newer.Objects()[0], older.Objects()[0])
+	down, err := olm.CRDRisks(newer.Objects()[0], older.Objects()[0])
 	require.NoError(t, err)
-	assert.Equal(t, []string{"In v1alpha1, spec.imagePullSecrets is removed, so its stored values would be dropped."},
-		down)
+	require.Len(t, down, 1)
+	assert.Equal(t, "In v1alpha1, spec.imagePullSecrets is removed, so its stored values would be dropped.",
+		down[0].Change)
 }

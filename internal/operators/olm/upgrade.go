@@ -1,301 +1,177 @@
 package olm
 
 import (
-	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"pawl.dev/pawl/internal/core/crd"
 	"pawl.dev/pawl/internal/core/text"
 )
 
-const maxReasons = 10
+const maxReasons = 5
 
 type (
 	definition = apiextensionsv1.CustomResourceDefinition
 	crdVersion = apiextensionsv1.CustomResourceDefinitionVersion
-	props      = apiextensionsv1.JSONSchemaProps
 )
 
-// CheckCRDUpgrade returns the ways in which next would lose or invalidate objects stored under live. With none, the
-// upgrade is safe. It compares the schemas, so it goes by what could be stored.
-func CheckCRDUpgrade(live, next *unstructured.Unstructured) ([]string, error) {
-	var before, after definition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &before); err != nil {
+// Risk is a change to a CRD that can harm stored objects. Whether it does depends on the objects.
+type Risk struct {
+	// Change says what the new CRD no longer takes.
+	Change string
+	// Kind is the version in which to read the objects. It is empty if the change is unsafe whatever is stored, or if
+	// the objects cannot be read.
+	Kind schema.GroupVersionKind
+	// RemovesVersion is set if a version goes in which objects may be stored.
+	RemovesVersion bool
+	// before and after are nil if every object is at risk.
+	before, after *crd.Schema
+}
+
+// Harm says what the change would do to an object, or returns "". It repeats none of the object's values.
+func (r Risk) Harm(ctx context.Context, stored *unstructured.Unstructured) string {
+	if r.after == nil {
+		return r.Change
+	}
+	var harms []string
+	for _, fault := range r.before.Harm(ctx, r.after, stored.Object) {
+		harms = append(harms, strings.TrimPrefix(fault.Field+": ", ": ")+strings.TrimSuffix(fault.Cause, ".")+".")
+	}
+	return summarize(harms)
+}
+
+func summarize(sentences []string) string {
+	var shown []string
+	for _, sentence := range sentences[:min(len(sentences), maxReasons)] {
+		shown = append(shown, text.Line(sentence, 300))
+	}
+	if rest := len(sentences) - maxReasons; rest > 0 {
+		shown = append(shown, fmt.Sprintf("And %d more.", rest))
+	}
+	return strings.Join(shown, " ")
+}
+
+// CRDRisks returns the changes by which next could lose or invalidate objects stored under live.
+func CRDRisks(live, next *unstructured.Unstructured) ([]Risk, error) {
+	var u crdUpgrade
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &u.before); err != nil {
 		return nil, fmt.Errorf("read the live CRD %s: %w", live.GetName(), err)
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(next.Object, &after); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(next.Object, &u.after); err != nil {
 		return nil, fmt.Errorf("read the new CRD %s: %w", next.GetName(), err)
 	}
-	reasons := upgradeReasons(&before, &after)
-	if rest := len(reasons) - maxReasons; rest > 0 {
-		reasons = append(reasons[:maxReasons], fmt.Sprintf("And %d more.", rest))
+	const immutable = "The %s changes from %s to %s, which Kubernetes does not allow."
+	if from, to := u.before.Spec.Scope, u.after.Spec.Scope; from != to {
+		return []Risk{{Change: fmt.Sprintf(immutable, "scope", from, to)}}, nil
 	}
-	for i, reason := range reasons {
-		reasons[i] = text.Line(reason, 400)
+	if from, to := u.before.Spec.Names.Kind, u.after.Spec.Names.Kind; from != to {
+		return []Risk{{Change: fmt.Sprintf(immutable, "kind", from, to)}}, nil
 	}
-	return reasons, nil
+	for _, old := range u.before.Spec.Versions {
+		u.compareVersion(old)
+	}
+	return u.risks, nil
 }
 
-func upgradeReasons(before, after *definition) (reasons []string) {
-	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
-	if from, to := before.Spec.Scope, after.Spec.Scope; from != to {
-		add("The scope changes from %s to %s, so stored objects could not be found.", from, to)
+// StoredVersions returns status.storedVersions for a new CRD: its storage version, and the old ones that it still has.
+func StoredVersions(next *unstructured.Unstructured, old []string) (kept []string) {
+	field, _, _ := unstructured.NestedFieldNoCopy(next.Object, "spec", "versions")
+	versions, _ := field.([]any)
+	for _, entry := range versions {
+		version, _ := entry.(map[string]any)
+		if name, _ := version["name"].(string); version["storage"] == true || slices.Contains(old, name) {
+			kept = append(kept, name)
+		}
 	}
-	if from, to := before.Spec.Names.Kind, after.Spec.Names.Kind; from != to {
-		add("The kind changes from %s to %s, which stored objects do not have.", from, to)
+	return kept
+}
+
+// crdUpgrade collects the risks of replacing one CRD with another.
+type crdUpgrade struct {
+	before, after definition
+	risks         []Risk
+}
+
+func (u *crdUpgrade) compareVersion(old crdVersion) {
+	stored := old.Storage || slices.Contains(u.before.Status.StoredVersions, old.Name)
+	kept := findVersion(&u.after, func(v crdVersion) bool { return v.Name == old.Name })
+	switch {
+	case kept == nil && stored:
+		// The API does not tell in which version an object is stored.
+		change := fmt.Sprintf("The version %s is removed, but objects may be stored in it. "+
+			"Migrate them, and take it out of the CRD's status.storedVersions.", old.Name)
+		u.risks = append(u.risks, Risk{Change: change, Kind: u.readable(old), RemovesVersion: true})
+		return
+	case kept != nil && (stored || old.Served && kept.Served):
+		u.compare("In "+old.Name, old, kept)
 	}
-	if before.Spec.PreserveUnknownFields && !after.Spec.PreserveUnknownFields {
-		add("spec.preserveUnknownFields is turned off, so stored fields that the schema lacks would be dropped.")
-	}
-	storage := storageVersion(after)
 	// Without a webhook, an object moves to the storage version as it is, and loses what does not fit there.
-	movesAsItIs := storage != nil && !converts(after) &&
-		(converts(before) || storageVersion(before) == nil || storageVersion(before).Name != storage.Name)
-	for _, old := range before.Spec.Versions {
-		stored := old.Storage || slices.Contains(before.Status.StoredVersions, old.Name)
-		kept := slices.IndexFunc(after.Spec.Versions, func(v crdVersion) bool { return v.Name == old.Name })
-		switch {
-		case kept < 0 && stored:
-			add("The version %s is removed, but objects may be stored in it. "+
-				"Migrate them, and take it out of the CRD's status.storedVersions.", old.Name)
-			continue
-		case kept >= 0 && (stored || old.Served && after.Spec.Versions[kept].Served):
-			reasons = append(reasons, compareSchemas("In "+old.Name, old.Schema, after.Spec.Versions[kept].Schema)...)
-		}
-		if stored && movesAsItIs && old.Name != storage.Name {
-			where := "From " + old.Name + " to the storage version " + storage.Name + ", with no conversion webhook"
-			reasons = append(reasons, compareSchemas(where, old.Schema, storage.Schema)...)
-		}
+	storage := findVersion(&u.after, isStorage)
+	if stored && storage != nil && old.Name != storage.Name && !converts(&u.after) && !u.movesAlreadyTo(storage) {
+		u.compare("From "+old.Name+" to the storage version "+storage.Name+", with no conversion webhook", old, storage)
 	}
-	return reasons
 }
 
-func storageVersion(crd *definition) *crdVersion {
-	for i, version := range crd.Spec.Versions {
-		if version.Storage {
-			return &crd.Spec.Versions[i]
-		}
+func (u *crdUpgrade) movesAlreadyTo(storage *crdVersion) bool {
+	was := findVersion(&u.before, isStorage)
+	return !converts(&u.before) && was != nil && was.Name == storage.Name
+}
+
+func (u *crdUpgrade) compare(where string, old crdVersion, next *crdVersion) {
+	from, to := schemaOf(&old), schemaOf(next)
+	reasons := compareSchemas(where, from, to)
+	if u.before.Spec.PreserveUnknownFields && !u.after.Spec.PreserveUnknownFields {
+		reasons = append(reasons,
+			"spec.preserveUnknownFields is turned off, so stored fields that the schema lacks would be dropped.")
 	}
-	return nil
-}
-
-func converts(crd *definition) bool {
-	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
-}
-
-// anything is the schema that takes every value, and prunes nothing.
-var anything = &props{XPreserveUnknownFields: new(true), Nullable: true}
-
-// comparison collects the ways in which a new schema takes less than an old one.
-type comparison struct {
-	where   string
-	reasons []string
-}
-
-func compareSchemas(where string, before, after *apiextensionsv1.CustomResourceValidation) []string {
-	root := func(v *apiextensionsv1.CustomResourceValidation) *props {
-		if v == nil || v.OpenAPIV3Schema == nil {
-			return anything
-		}
-		return v.OpenAPIV3Schema
-	}
-	c := &comparison{where: where}
-	c.compare("", root(before), root(after))
-	return c.reasons
-}
-
-func (c *comparison) add(path, format string, args ...any) {
-	subject := cmp.Or(strings.TrimPrefix(path, "."), "the object")
-	c.reasons = append(c.reasons, fmt.Sprintf("%s, %s %s.", c.where, subject, fmt.Sprintf(format, args...)))
-}
-
-func (c *comparison) compare(path string, before, after *props) {
-	if after == anything {
+	if len(reasons) == 0 {
 		return
 	}
-	if from, to := typeOf(before), typeOf(after); !widens(from, to) {
-		c.add(path, "changes its type from %s to %s, so stored values would be invalid", from, to)
-		return
+	risk := Risk{Change: summarize(reasons), Kind: u.readable(old)}
+	before, oldErr := crd.Compile(from)
+	after, newErr := crd.Compile(to)
+	// An object that is read in another version does not show what it holds in this one.
+	if old.Served && oldErr == nil && newErr == nil {
+		risk.before, risk.after = before, after
 	}
-	if before.Nullable && !after.Nullable && typeOf(after) != "any" {
-		c.add(path, "may no longer be null, so stored nulls would be dropped")
-	}
-	c.compareValues(path, before, after)
-	c.compareLimits(path, before, after)
-	c.compareRules(path, before, after)
-	c.compareFields(path, before, after)
-	if before.Items != nil && before.Items.Schema != nil && after.Items != nil && after.Items.Schema != nil {
-		c.compare(path+"[*]", before.Items.Schema, after.Items.Schema)
-	}
+	u.risks = append(u.risks, risk)
 }
 
-func typeOf(p *props) string {
-	if p.XIntOrString {
-		return "integer or string"
+// readable returns the version if it is served, or else another that is, or else nothing.
+func (u *crdUpgrade) readable(version crdVersion) schema.GroupVersionKind {
+	served := &version
+	if !version.Served {
+		served = findVersion(&u.before, func(v crdVersion) bool { return v.Served })
 	}
-	return cmp.Or(p.Type, "any")
+	if served == nil {
+		return schema.GroupVersionKind{}
+	}
+	return schema.GroupVersionKind{Group: u.before.Spec.Group, Version: served.Name, Kind: u.before.Spec.Names.Kind}
 }
 
-func widens(from, to string) bool {
-	return from == to || to == "any" || from == "integer" && to == "number" ||
-		to == "integer or string" && (from == "integer" || from == "string")
-}
-
-// otherFields returns the schema of the fields that an object does not name, or nil if they are dropped.
-func otherFields(p *props) *props {
-	switch extra := p.AdditionalProperties; {
-	case extra != nil && extra.Schema != nil:
-		return extra.Schema
-	case extra != nil && extra.Allows, p.XPreserveUnknownFields != nil && *p.XPreserveUnknownFields:
+func schemaOf(version *crdVersion) *props {
+	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
 		return anything
 	}
+	return version.Schema.OpenAPIV3Schema
+}
+
+func isStorage(version crdVersion) bool { return version.Storage }
+
+func findVersion(of *definition, matches func(crdVersion) bool) *crdVersion {
+	if at := slices.IndexFunc(of.Spec.Versions, matches); at >= 0 {
+		return &of.Spec.Versions[at]
+	}
 	return nil
 }
 
-func field(p *props, name string) *props {
-	if named, found := p.Properties[name]; found {
-		return &named
-	}
-	return otherFields(p)
-}
-
-// implicitFields are those of a resource that the API server keeps, whether or not the schema names them.
-var implicitFields = sets.New("apiVersion", "kind", "metadata")
-
-func (c *comparison) compareFields(path string, before, after *props) {
-	for _, name := range sets.List(sets.KeySet(before.Properties).Union(sets.KeySet(after.Properties))) {
-		from, to := field(before, name), field(after, name)
-		implied := (path == "" || after.XEmbeddedResource) && implicitFields.Has(name)
-		switch {
-		case from == nil, implied && (to == nil || from == anything):
-		case to == nil:
-			c.add(path+"."+name, "is removed, so its stored values would be dropped")
-		default:
-			c.compare(path+"."+name, from, to)
-		}
-	}
-	switch from, to := otherFields(before), otherFields(after); {
-	case from != nil && to == nil:
-		c.add(path, "no longer keeps fields that it does not name, so those that are stored would be dropped")
-	case from != nil:
-		c.compare(path+".*", from, to)
-	}
-	for _, name := range after.Required {
-		// A default is filled in when a stored object is read.
-		always := path == "" && implicitFields.Has(name)
-		if !always && !slices.Contains(before.Required, name) && after.Properties[name].Default == nil {
-			c.add(path+"."+name, "becomes required and has no default, so stored objects without it would be invalid")
-		}
-	}
-}
-
-func (c *comparison) compareValues(path string, before, after *props) {
-	if allowed := enum(after); len(allowed) > 0 {
-		lost := slices.DeleteFunc(enum(before), func(v string) bool { return slices.Contains(allowed, v) })
-		if len(before.Enum) == 0 {
-			c.add(path, "is now limited to a list of values, so other stored values would be invalid")
-		} else if len(lost) > 0 {
-			c.add(path, "no longer allows %s, which may be stored", strings.Join(lost, ", "))
-		}
-	}
-	if after.Pattern != "" && after.Pattern != before.Pattern {
-		c.add(path, "must match a new pattern, which stored values may not: %s", after.Pattern)
-	}
-	if after.Format != before.Format && !slices.Contains([]string{"", "int64", "double", "password"}, after.Format) {
-		c.add(path, "must have the format %s, which stored values may not", after.Format)
-	}
-	if after.MultipleOf != nil && !reflect.DeepEqual(before.MultipleOf, after.MultipleOf) {
-		c.add(path, "must be a multiple of %v, which stored values may not be", *after.MultipleOf)
-	}
-}
-
-// enum returns the values in one spelling.
-func enum(p *props) (values []string) {
-	for _, item := range p.Enum {
-		var decoded any
-		_ = json.Unmarshal(item.Raw, &decoded) // It is empty for null.
-		encoded, _ := json.Marshal(decoded)
-		values = append(values, string(encoded))
-	}
-	return values
-}
-
-func (c *comparison) compareLimits(path string, before, after *props) {
-	sizes := func(name string, minBefore, minAfter, maxBefore, maxAfter *int64) {
-		tighter(c, path, "min"+name, cmp.Or(minBefore, new(int64)), minAfter, 1, false)
-		tighter(c, path, "max"+name, maxBefore, maxAfter, -1, false)
-	}
-	sizes("Length", before.MinLength, after.MinLength, before.MaxLength, after.MaxLength)
-	sizes("Items", before.MinItems, after.MinItems, before.MaxItems, after.MaxItems)
-	sizes("Properties", before.MinProperties, after.MinProperties, before.MaxProperties, after.MaxProperties)
-	tighter(c, path, "minimum", before.Minimum, after.Minimum, 1, after.ExclusiveMinimum && !before.ExclusiveMinimum)
-	tighter(c, path, "maximum", before.Maximum, after.Maximum, -1, after.ExclusiveMaximum && !before.ExclusiveMaximum)
-}
-
-// tighter reports a limit that is new, or has moved in that direction.
-func tighter[T int64 | float64](c *comparison, path, name string, before, after *T, direction int, nowExclusive bool) {
-	switch {
-	case after == nil:
-	case before == nil:
-		c.add(path, "gets a %s of %v, which stored values may break", name, *after)
-	case cmp.Compare(*after, *before) == direction:
-		c.add(path, "has its %s tightened from %v to %v, which stored values may break", name, *before, *after)
-	case *after == *before && nowExclusive:
-		c.add(path, "may no longer equal its %s of %v, which stored values may", name, *after)
-	}
-}
-
-func (c *comparison) compareRules(path string, before, after *props) {
-	for _, rule := range after.XValidations {
-		known := slices.ContainsFunc(before.XValidations, func(old apiextensionsv1.ValidationRule) bool {
-			return slices.Equal(strings.Fields(old.Rule), strings.Fields(rule.Rule))
-		})
-		// A rule with oldSelf judges a change, not what is stored.
-		if !known && !strings.Contains(rule.Rule, "oldSelf") {
-			c.add(path, "gets a rule that stored values may break: %s", rule.Rule)
-		}
-	}
-	if from, to := uniqueBy(before), uniqueBy(after); to != nil && !implies(from, to) {
-		c.add(path, "must have items that are unique in a new way, which stored lists may not")
-	}
-	if before.XEmbeddedResource != after.XEmbeddedResource {
-		c.add(path, "changes x-kubernetes-embedded-resource, so stored values could be invalid or lose their metadata")
-	}
-	alternatives := func(p *props) []any {
-		if p.XIntOrString && len(p.AnyOf) == 2 && p.AnyOf[0].Type != "" { // It only spells out the type.
-			return []any{p.AllOf, []props(nil), p.OneOf, p.Not}
-		}
-		return []any{p.AllOf, p.AnyOf, p.OneOf, p.Not}
-	}
-	old := alternatives(before)
-	for i, now := range alternatives(after) {
-		if !reflect.ValueOf(now).IsNil() && !reflect.DeepEqual(now, old[i]) {
-			c.add(path, "gets a new %s, which stored values may break", []string{"allOf", "anyOf", "oneOf", "not"}[i])
-		}
-	}
-}
-
-// uniqueBy returns the keys in which a list's items must differ. The result is empty if whole items must differ, and
-// nil if items may repeat.
-func uniqueBy(p *props) []string {
-	if p.XListType == nil || *p.XListType == "atomic" {
-		return nil
-	}
-	return append([]string{}, p.XListMapKeys...)
-}
-
-// implies reports whether items that differ in the keys from also differ in the keys to.
-func implies(from, to []string) bool {
-	if len(from) == 0 || len(to) == 0 {
-		return from != nil && len(to) == 0
-	}
-	return !slices.ContainsFunc(from, func(key string) bool { return !slices.Contains(to, key) })
+func converts(d *definition) bool {
+	return d.Spec.Conversion != nil && d.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
 }

@@ -164,6 +164,9 @@ func (e explainer) demand(g goal) string {
 			req.Name, g.need.packages[0], describe(g.need.constraint))
 	case g.need != nil:
 		return fmt.Sprintf("Operator %s needs %s (for %s)", req.Name, describe(g.need.constraint), g.parent.node)
+	case req.Vanished:
+		return fmt.Sprintf("Operator %s went without a teardown, and holds %s until it is applied again",
+			req.Name, req.wanted())
 	case g.root.holds() && req.Version+req.Channel == "":
 		return fmt.Sprintf("Operator %s has %s installed", req.Name, old)
 	case g.root.holds() || (e.edges && old != nil):

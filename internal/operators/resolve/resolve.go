@@ -49,6 +49,8 @@ type Request struct {
 	// NeverMet says that nothing was ever installed for this request. If the request fails, it does not keep an
 	// installed bundle of its package: that bundle is there for other requests.
 	NeverMet bool `json:"neverMet,omitempty"`
+	// Vanished says that the Operator is gone without a teardown, and that the request only keeps what it had.
+	Vanished bool `json:"vanished,omitempty"`
 }
 
 // Bundle is a bundle with the name of the catalog that it came from.

@@ -1,5 +1,6 @@
 // Package rukpak is a fake of RukPak, which is archived and cannot run here. It keeps its state in the BundleDeployments:
-// it holds each with a finalizer and reports on each generation, but pulls and installs nothing.
+// it holds each with a finalizer and reports on each generation, but pulls and installs nothing. It needs
+// RukPak's own CRD.
 package rukpak
 
 import (
@@ -9,46 +10,11 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
-
-// CRD has the fields of v1alpha2.
-const CRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: bundledeployments.core.rukpak.io}
-spec:
-  group: core.rukpak.io
-  names: {kind: BundleDeployment, plural: bundledeployments}
-  scope: Cluster
-  versions:
-    - name: v1alpha2
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
-            spec:
-              type: object
-              required: [installNamespace, provisionerClassName, source]
-              properties:
-                installNamespace: {type: string}
-                provisionerClassName: {type: string, enum: [core-rukpak-io-registry, core-rukpak-io-plain]}
-                config: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                source:
-                  type: object
-                  required: [type]
-                  properties:
-                    type: {type: string, enum: [image]}
-                    image: {type: object, required: [ref], properties: {ref: {type: string}}}
-`
 
 const finalizer = "core.rukpak.io/delete-cached-bundle"
 
@@ -89,14 +55,11 @@ func (f *Fake) sync(ctx context.Context, deployment *unstructured.Unstructured) 
 	}
 	image, _, _ := unstructured.NestedString(deployment.Object, "spec", "source", "image", "ref")
 	installed := map[string]any{
-		"type":   "Installed",
-		"status": string(metav1.ConditionTrue),
-		"reason": "InstallationSucceeded",
+		"type": "Installed", "status": "True", "reason": "InstallationSucceeded", "message": "It is installed",
+		"lastTransitionTime": deployment.GetCreationTimestamp().UTC().Format(time.RFC3339),
 	}
 	if message, _ := f.broken.Load(image); message != nil && message != "" {
-		installed["status"], installed["reason"], installed["message"] = string(
-			metav1.ConditionFalse,
-		), "InstallFailed", message
+		installed["status"], installed["reason"], installed["message"] = "False", "InstallFailed", message
 	}
 	status := map[string]any{"observedGeneration": deployment.GetGeneration(), "conditions": []any{installed}}
 	if fmt.Sprint(deployment.Object["status"]) == fmt.Sprint(status) {
