@@ -45,6 +45,8 @@ func (r *rehearsal) promised(p plan.Plan) (changes []string) {
 				for _, what := range change.Targets() {
 					switch {
 					case !r.own.MatchString(what), strings.HasSuffix(what, " inherits"):
+					case net[what] == step.Create && change.Action == step.Delete:
+						delete(net, what)
 					case net[what] == step.Delete:
 						net[what] = step.Update
 					case net[what] == "", net[what] == step.Update && change.Action == step.Delete:

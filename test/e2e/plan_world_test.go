@@ -8,6 +8,7 @@ import (
 
 	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -50,11 +51,15 @@ func (r *rehearsal) lookAtKubernetes(w world) {
 		"rbac.authorization.k8s.io/v1":    {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
 		"apiextensions.k8s.io/v1":         {"CustomResourceDefinition"},
 		"admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration"},
+		"operators.coreos.com/v2":         {"OperatorCondition"},
 		v1alpha1.GroupVersion.String():    append(pawls, object.TenantTemplate.Name),
 	} {
 		for _, kind := range kinds {
 			list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
-			require.NoError(r, env.kube.List(r.Ctx, list))
+			// The first Operator of a stack brings the kind OperatorCondition.
+			if err := env.kube.List(r.Ctx, list); !meta.IsNoMatchError(err) {
+				require.NoError(r, err)
+			}
 			for _, obj := range list.Items {
 				name := object.RefOf(&obj).String()
 				isKubernetes := kind == "ServiceAccount" && obj.GetName() == "default" ||

@@ -73,6 +73,7 @@ trigger:
       - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *watch}
       - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *watch}
       - {apiGroups: [core.rukpak.io], resources: [bundledeployments], verbs: *watch}
+      - {apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: *watch}
 
 worker:
   always:
@@ -173,3 +174,7 @@ worker:
       - {apiGroups: [monitoring.coreos.com], resources: [servicemonitors, podmonitors, prometheusrules], verbs: *install}
       - {apiGroups: [console.openshift.io], resources: [consoleclidownloads, consolelinks, consoleplugins, consolequickstarts, consoleyamlsamples], verbs: *install}
       - {apiGroups: [core.rukpak.io], resources: [bundledeployments], verbs: *install}
+      - {apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: *install}
+      # An upgrade is judged by the stored objects of a bundle's kinds, which can be in any group.
+      - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
+      - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions/status], verbs: [update]}
