@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/crd"
 )
 
 const (
@@ -36,6 +38,9 @@ func convertCatalogSource(s *source) {
 		if s.home() != s.SystemNamespace {
 			s.advise("copy its pull secrets to the namespace %s", s.SystemNamespace)
 		}
+	}
+	for _, name := range []string{"displayName", "publisher", "description", "icon"} {
+		s.spec.get(name).drop("it only describes the catalog")
 	}
 	s.spec.get("grpcPodConfig").drop("Pawl runs no pod for a catalog")
 }
@@ -104,9 +109,39 @@ func convertSubscription(s *source) {
 	} else {
 		approval.lose("pin spec.version, and approve an upgrade by changing it")
 	}
-	s.spec.get("source").lose(byPriority)
+	s.spec.get("source").drop(byPriority)
 	s.spec.get("sourceNamespace").drop("a Catalog has no namespace")
-	s.spec.get("config").lose("Pawl runs an operator as its bundle has it")
+	s.spec.get("config", "selector").drop("OLM does not act on it")
+	d.carryConfig(s.spec.get("config"))
+}
+
+// secretVariable matches the name of a variable that holds a secret, unlike TOKEN_FILE or SECRET_NAME.
+var secretVariable = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|dsn|auth)$`)
+
+// carryConfig takes the config whole, since an empty map within it has a meaning, as in emptyDir: {}.
+func (d *draft) carryConfig(config *field) {
+	for _, variable := range config.get("env").list() {
+		if value := variable.get("value"); !value.empty() && secretVariable.MatchString(variable.get("name").peek()) {
+			value.conceal()
+		}
+	}
+	loseUnknown(config, d.schemaOf("config"))
+	set(d.out, config.take(), "config")
+}
+
+func loseUnknown(f *field, schema *spec.Schema) {
+	for _, name := range f.names() {
+		if below := crd.Below(schema, name); below != nil {
+			loseUnknown(f.get(name), below)
+		} else {
+			f.get(name).lose("Pawl has no such field")
+		}
+	}
+	for _, item := range f.list() {
+		if schema.Items != nil {
+			loseUnknown(item, schema.Items.Schema)
+		}
+	}
 }
 
 // carryTargets sets watchNamespaces from the OperatorGroup in the Subscription's namespace.
@@ -179,6 +214,10 @@ func convertClusterExtension(s *source) {
 		s.spec.get("config", "configType").takeIf("Inline")
 		d.out["watchNamespaces"] = []any{watched.take()}
 	}
+	if config := s.spec.get("config", "inline", "deploymentConfig"); config != nil {
+		s.spec.get("config", "configType").takeIf("Inline")
+		d.carryConfig(config)
+	}
 	installed := s.status.get("install", "bundle", "version").peek()
 	if wanted := catalog.get("version"); installed != "" && !wanted.is(installed) {
 		wanted.lose("the installed version takes its place: put it back once the Operator is Ready")
@@ -186,7 +225,7 @@ func convertClusterExtension(s *source) {
 	d.put(catalog.get("version"), "version")
 	d.pin(installed)
 	catalog.get("selector").lose(byPriority)
-	s.spec.get("serviceAccount").lose("Pawl installs with its own rights")
+	s.spec.get("serviceAccount").drop("Pawl installs with its own rights")
 	s.advise(ownsCRDs)
 }
 

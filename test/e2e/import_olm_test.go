@@ -50,7 +50,7 @@ func TestMoveFromOLM(t *testing.T) {
 	}
 	uids := s.uidsOf(made...)
 
-	s.createAll(s.imported(1, "olm", "-n", home))
+	s.createAll(s.imported(0, "olm", "-n", home))
 	operators := []*v1alpha1.Operator{{ObjectMeta: byName(subscribed)}, {ObjectMeta: byName(extension)}}
 	for _, o := range operators {
 		s.awaitVersion(o, "1.0.0")
