@@ -20,7 +20,7 @@ func (a bridgeFlows) bridgeSteps(b bridge.Outline) Task {
 	return InOrder(
 		When(b.GuardsData, Local("Guard its keys and any volume", a.GuardBridgeData)),
 		Local("Check the config and generate the tokens", a.EnsureBridgeKeys),
-		When(b.HasVolume, Local("Create the volume", a.EnsureBridgeVolume)),
+		When(b.HasVolume, Local("Sync the volume", a.EnsureBridgeVolume)),
 		Local("Prepare the registration and the Service", a.OfferBridge),
 		Local("Wait for Synapse "+b.Synapse+" to register it", a.AwaitBridgeRegistration),
 		When(b.Ownerless, LocalFirst("Check that no stranger can claim it", a.CheckBridgeOwner)),

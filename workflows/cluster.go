@@ -62,7 +62,7 @@ func (a onboardingFlows) clusterRevocation(c onboarding.ClusterOutline) Task {
 
 func (a onboardingFlows) accountSteps(rights string) Task {
 	return InOrder(
-		Local("Create the ServiceAccount", a.EnsureAccount),
+		Local("Sync the ServiceAccount", a.EnsureAccount),
 		Local(rights, a.GrantAccess),
 		Local("Wait for its token", a.AwaitToken),
 	)

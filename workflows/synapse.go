@@ -14,7 +14,7 @@ func (a synapseFlows) synapse() Definition {
 }
 
 func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
-	service := Local("Create the Service and ServiceAccount", a.EnsureSynapseService)
+	service := Local("Sync the Service and ServiceAccount", a.EnsureSynapseService)
 	return InOrder(
 		When(s.GuardsData, Local("Guard the keys and the data", a.GuardSynapseData)),
 		// A running server needs its Service and ServiceAccount even while its spec is invalid.
@@ -22,15 +22,15 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 		OrElse(
 			InOrder(
 				Local("Check homeserver.yaml", a.CheckSynapseConfig),
-				Local("Generate the signing key and secrets", a.EnsureSynapseKeys),
+				Local("Sync the signing key and secrets", a.EnsureSynapseKeys),
 				When(s.DeletedBridges, Local("Apply its bridges again", a.RestoreSynapseBridges)),
 				InParallel(
-					Local("Create the volume", a.EnsureSynapseVolume),
+					Local("Sync the volume", a.EnsureSynapseVolume),
 					When(!s.Started, service),
 					When(s.AnyUIDDenied, Skipped("Bind anyuid",
 						"--anyuid-namespaces does not list this namespace, so OpenShift chooses the user")),
 					When(s.NewPostgreSQL, InOrder(
-						Local("Create the PostgreSQL cluster", a.EnsureSynapseDatabase),
+						Local("Sync the PostgreSQL cluster", a.EnsureSynapseDatabase),
 						Local("Wait for PostgreSQL", a.AwaitSynapseDatabase),
 					)),
 				),

@@ -152,7 +152,7 @@ func TestDescription(t *testing.T) {
 			NextPass: now.Add(20 * time.Second),
 			Steps: []describedStep{
 				{
-					Summary:  "Create the ServiceAccount",
+					Summary:  "Sync the ServiceAccount",
 					State:    run.StepDone,
 					Seconds:  0.012,
 					Attempts: 1,
@@ -171,7 +171,7 @@ Next pass:     in 20.0s, or as soon as something changes
 Temporal UI:   http://localhost:8233/namespaces/default/workflows/cluster%2Fc/id/user-metadata
 
 STATE        DURATION  ATTEMPTS  STEP
-Done         12ms      1         Create the ServiceAccount
+Done         12ms      1         Sync the ServiceAccount
                                    created ServiceAccount ns/c
 Retrying     1.3s      9         Create repo org/c
                                    last error: down
