@@ -25,7 +25,7 @@ func renderedFile(t *testing.T, source string, facts map[string]string) (string,
 
 // Without a bound, each of these takes hours, or all the memory there is.
 func TestNoTemplateOutgrowsItsLimits(t *testing.T) {
-	facts := map[string]string{"big": strings.Repeat("<", 200_000)}
+	facts := map[string]string{"big": strings.Repeat("#", 200_000)}
 	for i := range 4000 {
 		facts[fmt.Sprint(i)] = ""
 	}
@@ -75,6 +75,9 @@ func TestFactsAreLimitedWhereverTheyComeFrom(t *testing.T) {
 	assert.ErrorContains(t, err, "spec.facts, with those of the Tenant's clusterTemplate, has 292 KiB")
 	c.Spec.Facts = map[string]string{"a": strings.Repeat("x", 880_000)}
 	_, err = WithClusterTemplate(c, &v1alpha1.Tenant{})
-	assert.EqualError(t, err, "spec.facts has 859 KiB, and the limit is 256 KiB: remove or shorten some")
+	assert.EqualError(t, err, "spec.facts has 859 KiB as JSON, and the limit is 256 KiB: remove or shorten some")
 	assert.True(t, step.IsPermanent(err))
+	c.Spec.Facts = map[string]string{"a": strings.Repeat("<", 140_000)}
+	_, err = WithClusterTemplate(c, nil)
+	assert.ErrorContains(t, err, "has 820 KiB as JSON", "the CRD can count only characters")
 }

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"strings"
 	"text/template"
-	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -54,13 +53,9 @@ func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha
 }
 
 func checkFacts(c *v1alpha1.Cluster, field string) error {
-	var size int
-	for name, value := range c.Spec.Facts {
-		size += utf8.RuneCountInString(name) + utf8.RuneCountInString(value) // As the CRD counts.
-	}
-	if size > maxFacts {
+	if size := len(asJSON(c.Spec.Facts)); size > maxFacts {
 		return step.Permanent(string(object.TooLarge),
-			"%s has %d KiB, and the limit is %d KiB: remove or shorten some", field, size>>10, maxFacts>>10)
+			"%s has %d KiB as JSON, and the limit is %d KiB: remove or shorten some", field, size>>10, maxFacts>>10)
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ type extremes struct {
 	*rand.Rand
 	// pinned has the only value of the fields with some names, such as those that name a host. Nil leaves a field out.
 	pinned map[string]any
+	// namespace and name are for the manifests that a spec holds.
+	namespace, name string
 }
 
 var (
@@ -134,7 +136,7 @@ func (e extremes) object(schema *props, old any) map[string]any {
 // manifest returns a value for a field that takes anything.
 func (e extremes) manifest() any {
 	of := func(kind, field string, content any) any {
-		metadata := map[string]any{"name": "odd", "namespace": e.pinned["home"]}
+		metadata := map[string]any{"name": e.name, "namespace": e.namespace}
 		return map[string]any{"apiVersion": "v1", "kind": kind, "metadata": metadata, field: content}
 	}
 	var nested any = "a"

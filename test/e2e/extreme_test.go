@@ -126,7 +126,7 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 	ours := func(label string) any { return map[string]any{"matchLabels": map[string]any{label: s.Tenant}} }
 	pinned := map[string]any{
 		"url": server.URL, "gitRepoURL": server.URL, "globalGitRepoURL": server.URL, "serverName": host,
-		"image": host + "/a", "ref": host + "/a", "owner": "@a:" + host, "admins": []any{host}, "home": s.NS("a"),
+		"image": host + "/a", "ref": host + "/a", "owner": "@a:" + host, "admins": []any{host},
 		// These could reach what other tests have made, or wait for what no test runs.
 		"selector": ours(v1alpha1.LabelTenant), "namespaceSelector": ours(v1alpha1.LabelTenant), "tenantSelector": ours("scene"),
 		"priority": int64(-2147483648), "suspend": nil, "activity": nil, "createNewPostgreSQL": nil,
@@ -141,7 +141,8 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 		for n := range *extremeCount {
 			name := fmt.Sprintf("%s-%s-%d", s.Tenant, strings.ToLower(kind.Name), n)
 			obj := s.untyped(kind, name, strings.NewReplacer("NAME", name, "HOST", host).Replace(ordinarySpecs[kind.Name]))
-			s.createExtreme(extremes{rand.New(rand.NewPCG(*extremeSeed, uint64(n<<8+i))), pinned}, schema, obj)
+			random := rand.New(rand.NewPCG(*extremeSeed, uint64(n<<8+i)))
+			s.createExtreme(extremes{Rand: random, pinned: pinned, namespace: s.NS("a"), name: name + "-odd"}, schema, obj)
 			all = append(all, obj)
 			if kind.Name == object.Tenant.Name { // Only a Cluster shows what a clusterTemplate does.
 				all = append(all, s.untyped(object.Cluster, name+"-c", "tenantRef: {name: "+name+"}"))
@@ -223,7 +224,7 @@ func TestStoredObjectPastALimitStallsAloneAndCanBeFixedOrDeleted(t *testing.T) {
 		endless:   "InvalidSpec: spec.resources.limits.memory must be a quantity",
 		malformed: "InvalidSpec: spec.resources.limits.memory must be a quantity",
 		held:      "InvalidSpec: spec.resources.limits.memory must be a quantity",
-		large:     "TooLarge: .*spec.facts has 859 KiB, and the limit is 256 KiB",
+		large:     "TooLarge: .*spec.facts has 859 KiB as JSON, and the limit is 256 KiB",
 		huge:      "TooLarge: The spec has 1367 KiB, and the limit is 1024 KiB: shorten spec.facts.a",
 	} {
 		reason, message := s.awaitOutcome(obj)

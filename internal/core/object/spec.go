@@ -29,19 +29,10 @@ func CheckSpec(stored *unstructured.Unstructured, example any) (Hold, string) {
 	return "", ""
 }
 
-type byteCounter int
-
-func (c *byteCounter) Write(p []byte) (int, error) {
-	*c += byteCounter(len(p))
-	return len(p), nil
-}
-
+// sizeOf counts as the API server stores, which is with six bytes for a character such as <.
 func sizeOf(value any) int {
-	var size byteCounter
-	encoder := json.NewEncoder(&size)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It came from JSON.
-	return int(size)
+	encoded, _ := json.Marshal(value) // It came from JSON.
+	return len(encoded)
 }
 
 // largestPart follows the fields that hold more than half of a value.
