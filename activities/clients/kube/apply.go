@@ -296,7 +296,10 @@ func (w Write) merged() *unstructured.Unstructured {
 
 func hasNewSpec(desired, live *unstructured.Unstructured) bool {
 	hash := desired.GetAnnotations()[v1alpha1.AnnotationSpecHash]
-	return hash != "" && hash != live.GetAnnotations()[v1alpha1.AnnotationSpecHash]
+	earlier := live.GetAnnotations()[v1alpha1.AnnotationSpecHash]
+	// An adopted ConfigMap or Secret keeps its further keys, which may be the only copy of their values.
+	adoptsData := earlier == "" && (live.GetKind() == "ConfigMap" || live.GetKind() == "Secret")
+	return hash != "" && hash != earlier && !adoptsData
 }
 
 // isAggregated reports whether Kubernetes fills in the rules of a ClusterRole.
