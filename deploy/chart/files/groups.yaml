@@ -11,6 +11,7 @@ replication:
   - crds/pawl.dev_tenants.yaml
   - crds/pawl.dev_tenanttemplates.yaml
   - policies/namespace-tenant.yaml
+  - roles/namespace-deleter.yaml
   - roles/tenant-resources.yaml
 trust:
   - crds/pawl.dev_bundles.yaml
