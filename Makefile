@@ -31,8 +31,9 @@ export PAWL_TEST_CRDS ?= $(abspath $(wildcard ../shared/crds))
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
+# With cgo, the code for Kustomize's plugins would make the linker keep every function.
 build: ## Build bin/pawl
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
+	go build -tags kustomize_disable_go_plugin_support -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
 
 install: build ## Put pawl in PREFIX/bin, as a plugin of kubectl too
 	mkdir -p "$(PREFIX)/bin"
