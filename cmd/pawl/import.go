@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -54,13 +53,15 @@ func newImportCommand(g *globals) *cobra.Command {
 written, and no secret is printed: the value of a CI variable counts as one, unless you pass --show-values.
 Each field that cannot be carried over is named on standard error.
 
+A folder may be a whole GitOps repo. Kustomizations are built, and other tools' files are passed over.
+
 The operators are ` + strings.Join(origins, ", ") + `; by default all of them.
 Read docs/how-to/import.md before you delete an old object: it may take namespaces, volumes or CRDs with it.
 
 Exit codes:
-  0  everything is carried over
-  1  the manifests are printed, but something is not carried over
-  2  the command line or a file is wrong
+  0  everything that matters is carried over
+  1  the manifests are printed, but a field, an object or a file in a folder is not carried over
+  2  the command line, or a file that it names, is wrong
   3  Kubernetes cannot be reached, or refused
   4  there is nothing to import
   6  names collide, or an object would be refused; nothing is printed`,
@@ -69,7 +70,7 @@ Exit codes:
   pawl plan -f imported.yaml
 
   # From files, with no cluster
-  pawl import -R -f tenants/
+  pawl import -f clusters/production/
   kubectl get bundles.trust.cert-manager.io -o yaml | pawl import -f -
 
   # Past two names that collide
@@ -98,7 +99,7 @@ Exit codes:
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil,
 		"A file or folder to read in place of the cluster, or - for standard input; may be repeated")
-	flags.BoolVarP(&o.recursive, "recursive", "R", false, "Also read the folders in a folder")
+	flags.BoolVarP(&o.recursive, "recursive", "R", true, "Also read the folders in a folder")
 	flags.StringSliceVar(&o.except, "except", nil, "Old objects to leave out, named as in the report")
 	flags.BoolVar(&o.merge, "merge-tenants", false, "Make one Tenant of Lieutenant's and Capsule's of the same name")
 	flags.BoolVar(&o.showValues, "show-values", false,
@@ -113,7 +114,7 @@ func (g *globals) importObjects(ctx context.Context, o importOptions) error {
 	if err := o.settings.Validate(); err != nil {
 		return usageError(err)
 	}
-	objects, err := g.readOldObjects(ctx, o)
+	found, err := g.readOldObjects(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -125,18 +126,19 @@ func (g *globals) importObjects(ctx context.Context, o importOptions) error {
 	if err != nil {
 		return err
 	}
-	result, err := convert.Convert(objects, convert.Options{
+	result, err := convert.Convert(found.Objects, convert.Options{
 		Schemas: schemas, SystemNamespace: o.settings.SystemNamespace, Namespace: g.kubeOverrides.Context.Namespace,
-		MergeTenants: o.merge, Except: o.except, ShowValues: o.showValues, Now: time.Now(),
+		MergeTenants: o.merge, Except: o.except, ShowValues: o.showValues, Now: time.Now(), Files: found.Files,
 	})
 	if err != nil {
 		return usageError(err)
 	}
+	result.Findings = append(findingsAbout(found.Remarks), result.Findings...)
 	printFindings(g.stderr, result, o.verbose)
 	switch {
 	case result.Count(convert.Refused) > 0:
 		return fail(exitProblems, "nothing is printed, because of what is refused above")
-	case len(result.Objects) == 0:
+	case len(result.Objects) == 0 && result.Count(convert.Lost) == 0:
 		return fail(exitNotFound, "there is nothing to import from %s", strings.Join(o.origins, ", "))
 	}
 	if err := printManifests(g.stdout, result.Objects, o.format); err != nil {
@@ -151,28 +153,38 @@ func (g *globals) importObjects(ctx context.Context, o importOptions) error {
 }
 
 // readOldObjects also returns the objects that a conversion consults: Pawl's own, and Deployments.
-func (g *globals) readOldObjects(ctx context.Context, o importOptions) ([]*unstructured.Unstructured, error) {
+func (g *globals) readOldObjects(ctx context.Context, o importOptions) (found manifest.Found, err error) {
 	if len(o.files) == 0 {
-		return g.listOldObjects(ctx, o.origins)
+		found.Objects, err = g.listOldObjects(ctx, o.origins)
+		return found, err
 	}
-	skipped := sets.New[string]()
-	keep := func(kind schema.GroupKind) bool {
-		wanted := slices.Contains(o.origins, convert.OriginOf(kind.Group)) ||
-			kind.Group == v1alpha1.GroupVersion.Group || kind == deploymentKind.GroupKind()
-		if !wanted {
-			skipped.Insert(text.Line(kind.String(), 100))
-		}
-		return wanted
+	search := manifest.Search{
+		Stdin: g.stdin, Recursive: o.recursive, Limits: importLimits,
+		Groups: convert.GroupsOf(o.origins), Kinds: convert.KindsOf(o.origins),
+		Consults: func(kind schema.GroupKind) bool {
+			return kind.Group == v1alpha1.GroupVersion.Group || kind == deploymentKind.GroupKind()
+		},
 	}
-	reader := manifest.Reader{Stdin: g.stdin, Recursive: o.recursive, Limits: importLimits, Keep: keep}
-	objects, err := reader.Read(o.files...)
+	found, err = search.In(o.files...)
 	if err != nil {
-		return nil, usageError(err)
+		return found, usageError(err)
 	}
-	if len(skipped) > 0 {
-		fmt.Fprintf(g.stderr, "Passed over, as other kinds: %s.\n", strings.Join(sets.List(skipped), ", "))
+	if len(found.OtherKinds) > 0 {
+		kinds := text.Line(strings.Join(found.OtherKinds, ", "), 2000)
+		fmt.Fprintf(g.stderr, "Passed over, as other kinds: %s.\n", kinds)
 	}
-	return objects, nil
+	return found, nil
+}
+
+func findingsAbout(remarks []manifest.Remark) (findings []convert.Finding) {
+	for _, remark := range remarks {
+		finding := convert.Finding{Weight: convert.Advice, Object: text.Line(remark.File, 600), Text: remark.Text}
+		if remark.Lost {
+			finding.Weight = convert.Lost
+		}
+		findings = append(findings, finding)
+	}
+	return findings
 }
 
 var weightNames = map[convert.Weight]string{
@@ -196,7 +208,7 @@ func printFindings(out io.Writer, result convert.Result, verbose bool) {
 }
 
 func printManifests(out io.Writer, objects []*unstructured.Unstructured, f format) error {
-	if f.value == "json" {
+	if f.value == "json" && len(objects) > 0 {
 		return f.print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}, "")
 	}
 	f.value = "yaml"

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/internal/convert"
 	"pawl.dev/pawl/test/converttest"
+	"pawl.dev/pawl/test/upstream"
 )
 
 const oldSamples = "../../test/converttest/samples"
@@ -41,6 +44,62 @@ func TestImportOfEachOperator(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, string(want), got)
 		assert.NotContains(t, got, converttest.Secret)
+	}
+}
+
+func TestImportOfEachOperatorsOwnSamples(t *testing.T) {
+	// Capsule's samples use its webhooks, and one of trust-manager's is from a proposal.
+	lossy := []string{"green.yaml", "solar.yaml", "wind.yaml", "gtr-sa-owner.yaml", "design-2.yaml"}
+	for _, origin := range convert.Origins {
+		folder := upstream.Path(t, origin.Name+"/samples")
+		files, err := os.ReadDir(folder)
+		require.NoError(t, err)
+		for _, file := range files {
+			want := 0
+			if slices.Contains(lossy, file.Name()) {
+				want = exitNo
+			} else if file.Name() == "owner-alice.yaml" {
+				want = exitNotFound
+			}
+			_, stderr, code := runImport(t, "-f", filepath.Join(folder, file.Name()))
+			assert.Equal(t, want, code, "%s\n%s", file.Name(), stderr)
+			assert.NotContains(t, stderr, "Pawl has no such")
+		}
+	}
+}
+
+func TestImportOfAGitOpsRepo(t *testing.T) {
+	repo := t.TempDir()
+	overlay := func(host string) *fstest.MapFile {
+		return &fstest.MapFile{Data: []byte(`{resources: [../../base], namespace: matrix, patches: [{target: {kind: Synapse},
+			patch: "- {op: replace, path: /spec/homeserver/values/serverName, value: ` + host + `}"}]}`)}
+	}
+	const synapse = "{apiVersion: synapse.opdev.io/v1alpha1, kind: Synapse, metadata: {name: chat}, " +
+		"spec: {homeserver: {values: {serverName: base.example.com, reportStats: false}}}}"
+	require.NoError(t, os.CopyFS(repo, fstest.MapFS{
+		"apps/base/kustomization.yaml":             {Data: []byte("resources: [chat.yaml]")},
+		"apps/base/chat.yaml":                      {Data: []byte(synapse)},
+		"apps/overlays/prod/kustomization.yaml":    overlay("prod.example.com"),
+		"apps/overlays/staging/kustomization.yaml": overlay("staging.example.com"),
+		"apps/overlays/prod/values.yaml":           {Data: []byte("replicas: 2")},
+		"chart/Chart.yaml":                         {Data: []byte("name: chat")},
+		"chart/templates/chat.yaml":                {Data: []byte(strings.Replace(synapse, "chat", `"{{ .Release.Name }}"`, 1))},
+	}))
+	t.Chdir(repo)
+	for _, c := range []struct {
+		args, says string
+		code       int
+	}{
+		{"-f apps/overlays/prod", "namespace: matrix(?s:.*)serverName: prod.example.com", 0},
+		{"-f apps/overlays/prod -f apps/base", "Converted: 1. Not carried over: 0", 0},
+		{"-f apps", "in apps/overlays/prod and in apps/overlays/staging: name only one", exitProblems},
+		{"-f apps/base -f chart", "kind: Synapse(?s:.*)chat.yaml\n  not carried over: it is a Helm template", exitNo},
+		{"-f chart", "Converted: 0. Not carried over: 1", exitNo},
+		{"-f chart capsule", "nothing to import", exitNotFound},
+	} {
+		stdout, stderr, code := runImport(t, strings.Fields(c.args)...)
+		assert.Equal(t, c.code, code, c.args)
+		assert.Regexp(t, c.says, stdout+stderr, c.args)
 	}
 }
 

@@ -53,7 +53,10 @@ func (s *source) newResourceDraft() (d *draft) {
 	account := s.spec.get("serviceAccount")
 	if s.obj.GetKind() == object.TenantResource.Name {
 		d = s.newLocalDraft()
-		if account.empty() {
+		fallback := s.capsuleConfiguration().specField("impersonation", "tenantDefaultServiceAccount").peek()
+		if account.empty() && fallback != "" {
+			d.out["serviceAccount"] = fields{"name": fallback}
+		} else if account.empty() {
 			s.advise("Pawl will act as the ServiceAccount default of its namespace: " +
 				"give that the rights, or name another in spec.serviceAccount")
 		}
@@ -61,7 +64,10 @@ func (s *source) newResourceDraft() (d *draft) {
 	} else {
 		d = s.newDraft()
 		d.carry(s.spec, "tenantSelector")
-		account.lose("Pawl writes these copies with its own rights")
+		if !account.empty() {
+			s.advise("Pawl writes these copies with its own rights, not as spec.serviceAccount")
+		}
+		account.drop("Pawl needs no account for it")
 	}
 	d.out["creationPolicy"] = adopt
 	if period := s.spec.get("resyncPeriod"); period.is("60s") || period.is("1m0s") {
@@ -92,6 +98,8 @@ func (d *draft) carryResources(entry *field) {
 		switch {
 		case item.keys == nil:
 			item.lose("it is no object")
+		case strings.HasPrefix(item.get("apiVersion").peek(), object.GroupCapsule+"/"):
+			item.lose("its kind goes with Capsule. What it has made so far is imported like any other object")
 		case item.get("kind").is("Secret") && item.get("apiVersion").is("v1") &&
 			(!item.get("data").empty() || !item.get("stringData").empty()):
 			copiesLive = d.copySecret(item) || copiesLive
@@ -107,6 +115,8 @@ func (d *draft) carryResources(entry *field) {
 	}
 	if copiesLive {
 		extra.lose("it is not added to copies of live objects: put it on their sources")
+	} else if added == nil {
+		extra.drop("it is for no item that is carried over")
 	}
 	entry.get("generators").lose("Pawl runs no Go templates for copies: rewrite them as additionalResources.templates")
 	entry.get("context").lose("only generators read it")
@@ -122,7 +132,17 @@ func (d *draft) carryRawItem(item *field, added fields) {
 			annotations.get(key).drop("it repeats the object that the item was taken from")
 		}
 	}
+	role := item.get("roleRef")
+	isBinding := item.get("kind").is("RoleBinding") && role.get("kind").is("ClusterRole")
+	successor := d.successorOf(role.get("name").peek())
+	if isBinding && successor == "" {
+		item.lose(noProvisioner)
+		return
+	}
 	obj := item.take().(fields)
+	if isBinding && !role.get("name").is(successor) {
+		set(obj, successor, "roleRef", "name")
+	}
 	for name, entries := range added {
 		entries, _ := entries.(fields)
 		for key, value := range entries {

@@ -55,6 +55,8 @@ type Options struct {
 	ShowValues bool
 	// Now tells which bootstrap tokens have expired.
 	Now time.Time
+	// Files has the file or kustomization that each object comes from, if it has one.
+	Files map[*unstructured.Unstructured]string
 }
 
 // Result is the outcome of Convert. It does not depend on the order of the input.
@@ -84,8 +86,10 @@ type conversion struct {
 	Options
 	// sources holds every object, by its ID.
 	sources map[string]*source
-	drafts  []*draft
-	notes   []Finding
+	// byKind holds the old operators' objects.
+	byKind map[schema.GroupKind][]*source
+	drafts []*draft
+	notes  []Finding
 }
 
 // source is an old object.
@@ -102,7 +106,7 @@ type source struct {
 // Convert converts the old operators' objects, and modifies no input. Of the other objects it reads only Pawl's own,
 // whose names are taken, and the Deployments of synapse-operator.
 func Convert(objects []*unstructured.Unstructured, options Options) (Result, error) {
-	c := &conversion{Options: options, sources: map[string]*source{}}
+	c := &conversion{Options: options, sources: map[string]*source{}, byKind: map[schema.GroupKind][]*source{}}
 	for _, obj := range objects {
 		c.add(obj)
 	}
@@ -116,6 +120,10 @@ func Convert(objects []*unstructured.Unstructured, options Options) (Result, err
 	isOther := func(s *source) bool { return OriginOf(s.obj.GroupVersionKind().Group) == "" }
 	old := slices.DeleteFunc(slices.Collect(maps.Values(c.sources)), isOther)
 	slices.SortFunc(old, func(a, b *source) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.id, b.id)) })
+	for _, s := range old {
+		kind := s.obj.GroupVersionKind().GroupKind()
+		c.byKind[kind] = append(c.byKind[kind], s)
+	}
 	for _, s := range old {
 		s.convert()
 	}
@@ -160,8 +168,20 @@ func (c *conversion) add(obj *unstructured.Unstructured) {
 	if earlier := c.sources[s.id]; earlier == nil {
 		c.sources[s.id] = s
 	} else if OriginOf(kind.Group) != "" && !slices.Contains(c.Except, s.id) && !reflect.DeepEqual(earlier.obj, obj) {
-		s.refuse("", "it is given twice, with a difference: keep one of the two")
+		s.refuse("", "it is given twice, with a difference%s", c.placesOf(earlier.obj, obj))
 	}
+}
+
+func (c *conversion) placesOf(a, b *unstructured.Unstructured) string {
+	if c.Files[a] == c.Files[b] {
+		return ": keep one of the two"
+	}
+	return fmt.Sprintf(", in %s and in %s: name only one of them with -f", c.Files[a], c.Files[b])
+}
+
+// all returns the objects of a kind, by ID.
+func (c *conversion) all(group, kind string) []*source {
+	return c.byKind[schema.GroupKind{Group: group, Kind: kind}]
 }
 
 // find returns another object, or nil.
@@ -175,12 +195,14 @@ func (s *source) convert() {
 		s.root.lose("Pawl has no such kind")
 	case kinds[i].convert == nil:
 		s.root.drop("it is the old operator's own bookkeeping")
-	case s.root.get("metadata", "deletionTimestamp") != nil:
+	case s.isDeleted():
 		s.root.lose("it is being deleted: let the old operator finish that")
 	default:
 		kinds[i].convert(s)
 	}
 }
+
+func (s *source) isDeleted() bool { return s.root.get("metadata", "deletionTimestamp") != nil }
 
 func (s *source) dropBookkeeping() {
 	if s.root.verdict != nil {

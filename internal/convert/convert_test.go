@@ -300,3 +300,26 @@ func TestAConfigThatWouldGoWithTheOldObjectIsNamed(t *testing.T) {
 		assert.Equal(t, goes, strings.Contains(fmt.Sprint(result.Findings), "deleted with the old object"), name)
 	}
 }
+
+func TestSynapseOnOpenShiftIsToldToKeepItsUser(t *testing.T) {
+	for _, isOpenshift := range []bool{true, false} {
+		result := convertAll(t, old("synapse.opdev.io/v1alpha1", "Synapse", "a", "chat",
+			fmt.Sprintf("isOpenshift: %t, homeserver: {configMap: {name: own}}", isOpenshift)))
+		assert.Equal(t, isOpenshift, strings.Contains(fmt.Sprint(result.Findings), "--anyuid-namespaces"))
+	}
+}
+
+func TestClusterBundleNeverNarrowsTrustInSilence(t *testing.T) {
+	next := old("trust-manager.io/v1alpha2", "ClusterBundle", "", "roots", `defaultCAs: {provider: System},
+		sourceRefs: [{kind: Secret, name: a, key: "*.crt"}],
+		target: {namespaceSelector: {}, secret: {data: [{key: a}, {key: b}, {key: c, format: PKCS12, password: hush-store}]}}`)
+	result := convertAll(t, next)
+	assert.Equal(t, 3, result.Count(Lost), result.Findings)
+	assert.Equal(t, true, result.Objects[0].Object["spec"].(fields)["suspend"])
+	assert.NotContains(t, encoded(t, result), converttest.Secret)
+
+	both := convertAll(t, next,
+		old("trust.cert-manager.io/v1alpha1", "Bundle", "", "roots", "sources: [{useDefaultCAs: true}]"))
+	assert.Len(t, both.Objects, 1)
+	assert.Zero(t, both.Count(Lost))
+}

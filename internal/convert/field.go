@@ -100,6 +100,14 @@ func (f *field) peek() string {
 	return text
 }
 
+// texts returns the strings of a list, and settles nothing.
+func (f *field) texts() (texts []string) {
+	for _, item := range f.list() {
+		texts = append(texts, item.peek())
+	}
+	return texts
+}
+
 // is compares a scalar, and settles nothing.
 func (f *field) is(value any) bool { return f != nil && f.raw == value }
 
@@ -165,10 +173,21 @@ func (f *field) dropIf(value any) {
 func (f *field) judge(weight Weight, text string) {
 	if f.empty() {
 		weight, text = Unneeded, "it is empty"
+	} else if weight == Lost && f.needless() {
+		weight, text = Unneeded, "it holds only defaults"
 	}
 	if !f.settled() {
 		f.verdict = &Finding{Weight: weight, Field: f.path, Text: text}
 	}
+}
+
+// needless is empty, but for the fields within it that were dropped.
+func (f *field) needless() bool {
+	if f.verdict != nil {
+		return f.verdict.Weight == Unneeded
+	}
+	matters := func(child *field) bool { return child.is("") || !child.needless() }
+	return f.empty() || f.keys != nil && !slices.ContainsFunc(f.children(), matters)
 }
 
 func (f *field) touched() bool {

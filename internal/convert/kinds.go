@@ -37,7 +37,7 @@ func OriginOf(group string) string {
 type kind struct {
 	group, name string
 	namespaced  bool
-	// gives is the Pawl kind that it becomes, or "".
+	// gives is the Pawl kind that it becomes or is part of, or "".
 	gives string
 	// convert is nil for a kind in which only the old operator writes.
 	convert func(*source)
@@ -52,7 +52,10 @@ var kinds = []kind{
 	{object.GroupLieutenant, "GitRepo", true, "GitRepo", convertGitRepo},
 	{object.GroupCapsule, "GlobalTenantResource", false, "GlobalTenantResource", convertTenantResource},
 	{object.GroupCapsule, "TenantResource", true, "TenantResource", convertTenantResource},
+	{object.GroupCapsule, "TenantOwner", false, "Tenant", settleTenantOwner},
+	{object.GroupCapsule, "CapsuleConfiguration", false, "", settleCapsuleConfiguration},
 	{object.GroupTrustManager, "Bundle", false, "Bundle", convertBundle},
+	{object.GroupTrustManagerNext, "ClusterBundle", false, "Bundle", convertClusterBundle},
 	{object.GroupSynapseOperator, "Synapse", true, "Synapse", convertSynapse},
 	{object.GroupSynapseOperator, "Heisenbridge", true, "Heisenbridge", convertHeisenbridge},
 	{object.GroupSynapseOperator, "MautrixSignal", true, "MautrixSignal", convertMautrixSignal},
@@ -61,7 +64,7 @@ var kinds = []kind{
 	{groupOLM0, "Subscription", true, "Operator", convertSubscription},
 	{groupOLM1, "ClusterExtension", false, "Operator", convertClusterExtension},
 	{groupEarlyOLM1, "Operator", false, "Operator", convertEarlyOperator},
-	{groupOLM0, "OperatorGroup", true, "", settleOperatorGroup},
+	{groupOLM0, "OperatorGroup", true, "Operator", settleOperatorGroup},
 	{groupOLM0, "ClusterServiceVersion", true, "", settleServiceVersion},
 	{groupOLM0, "InstallPlan", true, "", nil},
 	{groupOLM0, "OperatorCondition", true, "", nil},
@@ -76,6 +79,26 @@ var kinds = []kind{
 func Gives(pawlKind string, origins []string) bool {
 	gives := func(k kind) bool { return k.gives == pawlKind && slices.Contains(origins, OriginOf(k.group)) }
 	return slices.ContainsFunc(kinds, gives)
+}
+
+// GroupsOf returns the API groups of the given operators.
+func GroupsOf(origins []string) (groups []string) {
+	for _, origin := range Origins {
+		if slices.Contains(origins, origin.Name) {
+			groups = append(groups, origin.Groups...)
+		}
+	}
+	return groups
+}
+
+// KindsOf returns the kinds of the given operators from which Pawl's objects are made.
+func KindsOf(origins []string) (found []schema.GroupKind) {
+	for _, k := range kinds {
+		if k.gives != "" && slices.Contains(origins, OriginOf(k.group)) {
+			found = append(found, schema.GroupKind{Group: k.group, Kind: k.name})
+		}
+	}
+	return found
 }
 
 func rankOf(gk schema.GroupKind) int {

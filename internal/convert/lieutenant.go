@@ -42,7 +42,7 @@ func convertCluster(s *source) {
 	d := s.newDraft()
 	d.dropDerivedRepo()
 	d.carryClusterSettings(s.spec)
-	d.carry(s.spec, "tenantRef")
+	d.carryTenantRef()
 	d.claimAccount()
 	tenant := s.find(object.GroupLieutenant, "Tenant", s.namespace, s.spec.get("tenantRef", "name").peek())
 	repo := []string{"clusterTemplate", "gitRepoTemplate"}
@@ -50,7 +50,7 @@ func convertCluster(s *source) {
 
 	d.carryBootstrapToken()
 	s.status.get("facts").lose("it is empty until the cluster's agent reports to Pawl's Cluster")
-	s.status.get("compileMeta").lose("it is empty until the catalog compiler reports to Pawl's Cluster")
+	s.status.get("compileMeta").drop("it describes the last compilation, and the next one reports it again")
 }
 
 // carryBootstrapToken marks the token as spent, unless the status shows that the Cluster still awaits its agent.
@@ -86,10 +86,15 @@ func convertGitRepo(s *source) {
 	}
 	d := s.newDraft()
 	s.spec.get("creationPolicy").drop(becomesAdopt)
-	d.carry(s.spec, "tenantRef")
+	d.carryTenantRef()
 	d.carryRepo(s.spec)
 	d.adoptRepo()
 	d.checkNamespace()
+}
+
+func (d *draft) carryTenantRef() {
+	d.spec.get("tenantRef", "namespace").drop("Lieutenant ignores it")
+	d.carry(d.spec, "tenantRef")
 }
 
 func (s *source) tenantTemplate() *source {
@@ -110,6 +115,7 @@ func (d *draft) carryTenantSettings() {
 		"compilePipeline", "deletionPolicy")
 	d.carryRepo(d.spec.get("gitRepoTemplate"), "gitRepoTemplate")
 	template := d.spec.get("clusterTemplate")
+	template.get("tenantRef").drop("a Cluster names its Tenant itself")
 	d.carryClusterSettings(template, "clusterTemplate")
 	d.put(template.get("creationPolicy"), "clusterTemplate", "creationPolicy")
 	if template.mentions(".Namespace") || template.mentions(".Status") {

@@ -3,6 +3,10 @@ package convert
 func convertSynapse(s *source) {
 	d := s.newWorkloadDraft()
 	d.carry(s.spec, "createNewPostgreSQL", "isOpenshift")
+	if s.spec.get("isOpenshift").is(true) {
+		s.advise("list its namespace in Pawl's --anyuid-namespaces first, so that its pods keep their users. " +
+			"Otherwise OpenShift assigns others, which may not be able to read the volumes")
+	}
 	homeserver := s.spec.get("homeserver")
 	d.put(homeserver.get("values"), "homeserver", "values")
 	d.putLocal(homeserver.get("configMap"), "homeserver", "configMap")

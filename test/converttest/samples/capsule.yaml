@@ -28,7 +28,17 @@ spec:
   resourceQuotas:
     scope: Tenant
     items: [{hard: {pods: "10"}}]
-status: {size: 1, state: Active, namespaces: [oil-web]}
+  permissions: {matchOwners: [{matchLabels: {team: platform}}], allowOwnerPromotion: true}
+status:
+  size: 1
+  state: Active
+  namespaces: [oil-web]
+  owners: [{kind: ServiceAccount, name: "system:serviceaccount:oil-web:promoted", clusterRoles: [capsule-namespace-deleter]}]
+---
+apiVersion: capsule.clastix.io/v1beta2
+kind: TenantOwner
+metadata: {name: platform, labels: {team: platform}}
+spec: {kind: Group, name: platform, aggregate: true}
 ---
 apiVersion: capsule.clastix.io/v1beta2
 kind: GlobalTenantResource
@@ -66,4 +76,4 @@ spec:
 apiVersion: capsule.clastix.io/v1beta2
 kind: CapsuleConfiguration
 metadata: {name: default}
-spec: {userGroups: [projectcapsule.dev]}
+spec: {userGroups: [projectcapsule.dev], administrators: [{kind: User, name: root}]}

@@ -9,7 +9,7 @@ items:
     spec:
       globalGitRepoURL: ssh://git@git.example.com/global.git
       clusterTemplate:
-        tenantRef: {}
+        tenantRef: {name: ""}
         tokenLifeTime: 4h
         gitRepoTemplate:
           apiSecretRef: {name: gitlab}

@@ -24,3 +24,19 @@ spec:
     secret: {key: roots.pem}
     additionalFormats:
       pkcs12: {key: roots.p12, password: hush-store, profile: Modern2023}
+---
+apiVersion: trust-manager.io/v1alpha2
+kind: ClusterBundle
+metadata: {name: next}
+spec:
+  defaultCAs: {provider: System}
+  sourceRefs:
+    - {kind: Secret, name: internal-ca, key: ca.crt}
+    - {kind: ConfigMap, selector: {matchLabels: {trust: company}}, key: "*"}
+  target:
+    namespaceSelector: {}
+    configMap:
+      metadata: {labels: {trust: company}}
+      data: [{key: roots.pem}, {key: roots.p12, format: PKCS12, password: changeit}]
+    secret:
+      data: [{key: roots.p12, format: PKCS12, password: changeit}]

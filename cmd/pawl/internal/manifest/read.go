@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
@@ -35,21 +35,23 @@ type Limits struct {
 	Of, Fix string
 }
 
+// unlimited is for a look at one file, whose objects count later.
+var unlimited = Limits{Objects: math.MaxInt}
+
 var planLimits = Limits{Objects: plan.MaxObjects, Bytes: plan.MaxBytes, Of: "a plan", Fix: "plan fewer at once"}
 
-// Reader gathers the objects of files and folders, in order.
+// Reader gathers the objects of files and folders, in order. Like kubectl, it refuses any file that is no manifest.
 type Reader struct {
 	Stdin io.Reader
 	// Recursive also reads the folders in a folder.
 	Recursive bool
 	// Limits are a plan's, unless they are set.
 	Limits Limits
-	// Keep, if set, picks the kinds to read. An object of another kind needs no name: a Kustomization has none.
-	Keep func(schema.GroupKind) bool
 
-	objects    []*unstructured.Unstructured
-	bytes      int64
-	passedOver bool
+	// keep, if set, picks the objects to read. Any other object needs no name: a Kustomization has none.
+	keep    func(*unstructured.Unstructured) bool
+	objects []*unstructured.Unstructured
+	bytes   int64
 }
 
 // Read returns an error that names the file, and the document in it.
@@ -60,7 +62,7 @@ func (r *Reader) Read(names ...string) ([]*unstructured.Unstructured, error) {
 			return nil, err
 		}
 	}
-	if len(r.objects) == 0 && !r.passedOver {
+	if len(r.objects) == 0 {
 		return nil, fmt.Errorf("%s: there is no object in it. In a folder, the files that end in %s count",
 			strings.Join(names, ", "), strings.Join(extensions, ", "))
 	}
@@ -75,18 +77,24 @@ func (r *Reader) readPath(name string) error {
 		return r.readFile(name)
 	}
 	return fs.WalkDir(os.DirFS(name), ".", func(path string, entry fs.DirEntry, err error) error {
-		// Editors and archivers leave hidden files beside the real ones.
-		isHidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+		isHidden := path != "." && isHiddenName(filepath.Base(path))
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", name, err)
 		case entry.IsDir() && path != "." && (isHidden || !r.Recursive):
 			return fs.SkipDir
-		case entry.IsDir(), isHidden, !slices.Contains(extensions, strings.ToLower(filepath.Ext(path))):
+		case entry.IsDir(), isHidden, !hasExtension(path, extensions):
 			return nil
 		}
 		return r.readFile(filepath.Join(name, path))
 	})
+}
+
+// isHiddenName is true of what editors, archivers and other tools leave beside the real files.
+func isHiddenName(name string) bool { return strings.HasPrefix(name, ".") }
+
+func hasExtension(name string, among []string) bool {
+	return slices.Contains(among, strings.ToLower(filepath.Ext(name)))
 }
 
 func (r *Reader) readFile(name string) error {
@@ -99,13 +107,10 @@ func (r *Reader) readFile(name string) error {
 }
 
 func (r *Reader) readStream(name string, stream io.Reader) error {
-	content, err := io.ReadAll(io.LimitReader(stream, r.Limits.Bytes-r.bytes+1))
-	r.bytes += int64(len(content))
-	if r.bytes > r.Limits.Bytes {
-		err = fmt.Errorf("the files of %s may have %d MiB in all: %s", r.Limits.Of, r.Limits.Bytes>>20, r.Limits.Fix)
-	}
+	file, err := io.ReadAll(io.LimitReader(stream, r.Limits.Bytes-r.bytes+1))
+	err = cmp.Or(r.spend(len(file)), err)
 	if err == nil {
-		err = r.parse(content)
+		err = eachDocument(file, r.add)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -113,7 +118,16 @@ func (r *Reader) readStream(name string, stream io.Reader) error {
 	return nil
 }
 
-func (r *Reader) parse(file []byte) error {
+func (r *Reader) spend(bytes int) error {
+	r.bytes += int64(bytes)
+	if r.bytes > r.Limits.Bytes {
+		return fmt.Errorf("the files of %s may have %d MiB in all: %s", r.Limits.Of, r.Limits.Bytes>>20, r.Limits.Fix)
+	}
+	return nil
+}
+
+// eachDocument visits the documents that are not empty, and stops at the first error.
+func eachDocument(file []byte, visit func(any) error) error {
 	content, err := text.Decode(file)
 	if err != nil {
 		return err
@@ -133,7 +147,7 @@ func (r *Reader) parse(file []byte) error {
 			err = utiljson.Unmarshal(document, &value)
 		}
 		if err == nil && value != nil {
-			err = r.add(value)
+			err = visit(value)
 		}
 		if err != nil {
 			return fmt.Errorf("document %d: %s", number, text.Line(err.Error(), 300))
@@ -155,14 +169,19 @@ func (r *Reader) add(value any) error {
 				return fmt.Errorf("items[%d]: %w", i, err)
 			}
 		}
-	case r.Keep != nil && !r.Keep(obj.GroupVersionKind().GroupKind()):
-		r.passedOver = true
+	case r.keep != nil && !r.keep(obj):
 	case obj.GetName() == "":
 		return fmt.Errorf("the %s needs a metadata.name, as a string", obj.GetKind())
-	case len(r.objects) == r.Limits.Objects:
-		return fmt.Errorf("%s may name %d objects: %s", r.Limits.Of, r.Limits.Objects, r.Limits.Fix)
 	default:
-		r.objects = append(r.objects, obj)
+		return r.collect(obj)
 	}
+	return nil
+}
+
+func (r *Reader) collect(obj *unstructured.Unstructured) error {
+	if len(r.objects) == r.Limits.Objects {
+		return fmt.Errorf("%s may name %d objects: %s", r.Limits.Of, r.Limits.Objects, r.Limits.Fix)
+	}
+	r.objects = append(r.objects, obj)
 	return nil
 }
