@@ -19,7 +19,7 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	shared := "shared-secret-of-" + m.namespace
 	env.secrets.Add(shared)
 	m.must("kubectl", "label", "namespace", m.namespace, "pod-security.kubernetes.io/enforce-")
-	m.serveOld("synapse.opdev.io/v1alpha1", "Namespaced", "Synapse", "Heisenbridge", "MautrixSignal")
+	m.serveOld("synapse-operator/*.yaml")
 	m.setUpOld("synapse-operator", "NAMESPACE", m.namespace, "SHARED", shared)
 	verifyKeys := func(t require.TestingT) map[string]any {
 		var published struct {

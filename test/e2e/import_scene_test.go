@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,28 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/test/converttest"
 )
 
-// oldCRD stands in for one of an old operator's. It keeps any field, the status too.
-const oldCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[3]s.%[1]s}
-spec:
-  group: %[1]s
-  names: {kind: %[4]s, plural: %[3]s}
-  scope: %[5]s
-  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`
-
-// serveOld installs kinds of one API version, which no other test may use: the manual deletes all of their objects.
-func (s *scene) serveOld(apiVersion, scope string, kinds ...string) {
+// serveOld installs an old operator's own CRDs. No other test may use their kinds: the manual deletes all such objects.
+func (s *scene) serveOld(patterns ...string) {
 	s.Helper()
-	group, version, _ := strings.Cut(apiVersion, "/")
-	for _, kind := range kinds {
-		plural := strings.ToLower(kind) + "s"
-		s.createAll(fmt.Sprintf(oldCRD, group, version, plural, kind, scope))
-		s.must("kubectl", "wait", "--for=condition=Established", "crd/"+plural+"."+group)
+	for _, pattern := range patterns {
+		converttest.Serve(s.T, env.kube, pattern)
 	}
 }
 
@@ -58,7 +43,7 @@ func (s *scene) setUpOld(name string, oldAndNew ...string) {
 	owners := map[string]string{}
 	for document := range strings.SplitSeq("\n"+strings.NewReplacer(oldAndNew...).Replace(string(file)), "\n# Then") {
 		heading, document, _ := strings.Cut(document, "\n")
-		s.createAll(ownerInFile.ReplaceAllStringFunc(document, func(owner string) string {
+		document = ownerInFile.ReplaceAllStringFunc(document, func(owner string) string {
 			if owners[owner] == "" {
 				const reference = `-o=jsonpath=apiVersion: {.apiVersion}, kind: {.kind}, name: {.metadata.name}, uid: {.metadata.uid}`
 				owners[owner] = s.must(
@@ -66,7 +51,16 @@ func (s *scene) setUpOld(name string, oldAndNew ...string) {
 					append(strings.Fields("get "+ownerInFile.FindStringSubmatch(owner)[1]), reference)...)
 			}
 			return "ownerReferences: [{controller: true, blockOwnerDeletion: true, " + owners[owner] + "}]"
-		}), "--field-manager="+cmp.Or(strings.TrimPrefix(heading, ", by "), "manager"))
+		})
+		s.createAll(document, "--field-manager="+cmp.Or(strings.TrimPrefix(heading, ", by "), "manager"))
+		for _, obj := range converttest.Decode(s.T, document) {
+			// A create ignores the status, which the old operator would have written.
+			if status := obj.Object["status"]; status != nil {
+				require.True(s, s.Exists(obj))
+				obj.Object["status"] = status
+				require.NoError(s, env.kube.Status().Update(s.Ctx, obj))
+			}
+		}
 	}
 }
 
@@ -80,7 +74,8 @@ func (s *scene) imported(code int, args ...string) string {
 }
 
 // followManual runs a block of shell commands from a section of the page on moving. The first has the number 0.
-func (s *scene) followManual(section string, block int) {
+// Each variable is written NAME=VALUE.
+func (s *scene) followManual(section string, block int, variables ...string) {
 	s.Helper()
 	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", "how-to", "import.md"))
 	require.NoError(s, err)
@@ -89,7 +84,7 @@ func (s *scene) followManual(section string, block int) {
 	script, _, _ := strings.Cut(strings.Split(text, "```sh\n")[block+1], "```")
 	kubectl := env.Command(s.Ctx, "kubectl")
 	shell := exec.CommandContext(s.Ctx, "bash", "-euo", "pipefail", "-c", script)
-	shell.Env = kubectl.Env
+	shell.Env = append(kubectl.Env, variables...)
 	output, err := shell.CombinedOutput()
 	require.NoError(s, err, "%s\n%s", script, output)
 }

@@ -82,7 +82,7 @@ func TestMoveFromLieutenant(t *testing.T) {
 	bootstrap := "bootstrap-token-of-" + c.Name
 	variable := "variable-of-" + c.Name
 	env.secrets.Add(bootstrap, variable, strings.Split(private, "\n")[2])
-	s.serveOld("syn.tools/v1alpha1", "Namespaced", "Tenant", "Cluster", "GitRepo")
+	s.serveOld("lieutenant/*.yaml")
 	s.setUpOld("lieutenant", "TENANT", tenant.Name, "CLUSTER", c.Name, "EARLY", early.Name, "BOOTSTRAP", bootstrap,
 		"VARIABLE", variable,
 		"PRIVATE", base64.StdEncoding.EncodeToString([]byte(private)), "PUBLIC", strings.Fields(public)[1])
@@ -183,9 +183,10 @@ func TestMoveFromLieutenant(t *testing.T) {
 // It runs alone because to kubectl a tenant is Capsule's, for as long as it knows of that kind.
 func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	s := alone(t)
+	s.serveOld("capsule/*.yaml", "trust-manager/*.yaml")
 	s.Cleanup(func() {
-		for _, kind := range []string{"tenants", "tenantresources", "globaltenantresources"} {
-			s.must("kubectl", "delete", "crd/"+kind+".capsule.clastix.io", "--timeout=1m")
+		for _, definition := range converttest.Definitions(t, "capsule/*.yaml") {
+			s.must("kubectl", "delete", "crd/"+definition.GetName(), "--timeout=1m")
 		}
 		s.eventually(func(t *assert.CollectT) { require.NotContains(t, s.must("kubectl", "api-resources"), "capsule") })
 	})
@@ -193,9 +194,6 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	name, root := e.owner.Name, certs.CA("moved", time.Now().Add(time.Hour))
 	web, db := name+"-web", name+"-db"
 	env.secrets.Add("password-of-" + name)
-	s.serveOld("capsule.clastix.io/v1beta2", "Cluster", "Tenant", "GlobalTenantResource")
-	s.serveOld("capsule.clastix.io/v1beta2", "Namespaced", "TenantResource")
-	s.serveOld("trust.cert-manager.io/v1alpha1", "Cluster", "Bundle")
 	s.setUpOld("capsule", "TENANT", name, "ROOT", strings.ReplaceAll(root.PEM, "\n", `\n`))
 	in := func(namespace, name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name}
@@ -227,7 +225,7 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 	for _, obj := range []client.Object{e.owner, global, local, bundle} {
 		e.retireAtEnd(obj)
 	}
-	e.awaitCounts(e.owner, 2, 6)
+	e.awaitCounts(e.owner, 2, 14)
 	e.awaitCounts(global, 2, 2)
 	e.awaitCounts(local, 2, 1)
 	e.awaitCounts(bundle, 2, 2)
@@ -244,7 +242,19 @@ func TestMoveFromCapsuleAndTrustManager(t *testing.T) {
 		whereami.Data)
 	assert.Equal(t, root.PEM, roots.Data["roots.pem"])
 	assert.Equal(t, "password-of-"+name, string(login.Data["password"]))
-	assert.Equal(t, "yes\n", s.must("kubectl", "auth", "can-i", "create", "secrets", "-n", db, "--as=alice"))
+	// No ClusterRole of Capsule's exists here, as after its uninstall.
+	for request, allowed := range map[string]bool{
+		"create secrets --as=alice": true, "create secrets --as=matched": true, "list pods --as=in-status": true,
+		"delete namespace/" + db + " --as=alice": true, "delete namespace/" + db + " --as=matched": true,
+		"delete namespace/default --as=alice": false, "list pods --as=stranger": false,
+	} {
+		words := strings.Fields("auth can-i " + request)
+		where := db
+		if strings.Contains(request, "/default") {
+			where = "default"
+		}
+		assert.Equal(t, allowed, s.command("", "kubectl", append(words, "-n", where)...).code == 0, request)
+	}
 	assert.NotContains(t, s.must("kubectl", "get", "rolebindings", "-n", web, "-o=name"), "capsule:managed")
 
 	t.Log("the copies are wholly Pawl's: a key that goes is removed, and a namespace that leaves is pruned")

@@ -3,11 +3,31 @@ kind: Tenant
 metadata: {name: TENANT, labels: {moved: TENANT}, finalizers: [controller.projectcapsule.dev/finalize]}
 spec:
   owners:
-    - {kind: User, name: alice, clusterRoles: [admin]}
+    - {kind: User, name: alice}
     - {kind: ServiceAccount, name: "system:serviceaccount:TENANT-web:replicator", clusterRoles: [admin]}
-  namespaceOptions: {quota: 3}
+  permissions: {matchOwners: [{matchLabels: {team: TENANT}}]}
+  ingressOptions: {}
   networkPolicies:
     items: [{podSelector: {}, policyTypes: [Ingress]}]
+status:
+  size: 2
+  conditions: []
+  owners: [{kind: User, name: alice}, {kind: User, name: in-status, clusterRoles: [view]}]
+---
+apiVersion: capsule.clastix.io/v1beta2
+kind: TenantOwner
+metadata: {name: matched, labels: {team: TENANT}}
+spec: {kind: User, name: matched}
+---
+apiVersion: capsule.clastix.io/v1beta2
+kind: TenantOwner
+metadata: {name: stranger}
+spec: {kind: User, name: stranger}
+---
+apiVersion: capsule.clastix.io/v1beta2
+kind: CapsuleConfiguration
+metadata: {name: default}
+spec: {users: [{kind: Group, name: projectcapsule.dev}]}
 ---
 apiVersion: capsule.clastix.io/v1beta2
 kind: GlobalTenantResource

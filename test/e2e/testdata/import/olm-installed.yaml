@@ -17,6 +17,14 @@ metadata:
   labels: {MARKS}
   OWNER(INSTALLER)
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: PACKAGE
+  namespace: HOME
+  OWNER(INSTALLER)
+data: {a: b, added: by a user}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: PACKAGE-old, labels: {MARKS}}
