@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"testing"
 
@@ -112,17 +111,16 @@ func TestMoveFromOLM(t *testing.T) {
 // nextDeletedServiceVersion returns the object that OLM would get in the event of the deletion.
 func (s *scene) nextDeletedServiceVersion(namespace string, act func()) *unstructured.Unstructured {
 	s.Helper()
-	watcher, err := env.KubeClient()
-	require.NoError(s, err)
 	list := &unstructured.UnstructuredList{}
 	list.SetAPIVersion("operators.coreos.com/v1alpha1")
 	list.SetKind("ClusterServiceVersionList")
-	ctx, cancel := context.WithTimeout(s.Ctx, patience)
-	defer cancel()
-	events, err := watcher.Watch(ctx, list, client.InNamespace(namespace))
+	fromCache := &metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(patience.Seconds()))}
+	events, err := env.kube.Watch(s.Ctx, list, &client.ListOptions{Namespace: namespace, Raw: fromCache})
 	require.NoError(s, err)
+	defer events.Stop()
 	act()
 	for event := range events.ResultChan() {
+		require.NotEqual(s, watch.Error, event.Type, event.Object)
 		if event.Type == watch.Deleted {
 			return event.Object.(*unstructured.Unstructured)
 		}
