@@ -16,7 +16,8 @@ func churn(interval time.Duration, n Need) (m signalState, actions []action) {
 	for now := start; now.Before(start.Add(10 * time.Minute)); now = now.Add(interval) {
 		var d decision
 		n.Cause = now.String()
-		if d, m = decide(n, m, now); d.action != doNothing {
+		d, m = decide(n, m, now)
+		if d.action != doNothing {
 			actions = append(actions, d.action)
 		}
 	}

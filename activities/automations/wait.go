@@ -10,7 +10,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -137,7 +136,7 @@ func failureOfJob(live *unstructured.Unstructured) error {
 		return nil
 	}
 	var job batchv1.Job
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &job) // A plan's Job may hold placeholders.
+	_ = object.Decode(live.Object, &job) // A plan's Job may hold placeholders.
 	for _, c := range job.Status.Conditions {
 		if c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue {
 			return step.Permanent("JobFailed", "%s has failed (%s: %s): see its pods' logs, and delete it to try again",
