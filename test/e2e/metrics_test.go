@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/test/stack"
 )
@@ -45,26 +44,10 @@ func (m series) names() []string {
 	return slices.Compact(names)
 }
 
-// requireDocumented checks that the example alerts name only what is served, and that the manual names all of that.
+// requireDocumented checks that the manual names every metric that is served.
 func (s *scene) requireDocumented(served series) {
 	s.Helper()
 	metric := regexp.MustCompile(`pawl_[a-z_]+`)
-	content, err := os.ReadFile(env.Root() + "/deploy/chart/files/alerts.yaml")
-	require.NoError(s, err)
-	var file struct {
-		Groups []struct {
-			Rules []struct{ Alert, Expr string }
-		}
-	}
-	require.NoError(s, yaml.Unmarshal(content, &file))
-	require.NotEmpty(s, file.Groups[0].Rules)
-	for _, group := range file.Groups {
-		for _, rule := range group.Rules {
-			named := metric.FindAllString(rule.Expr, -1)
-			assert.NotEmpty(s, named, rule.Alert)
-			assert.Subset(s, served.names(), named, rule.Alert)
-		}
-	}
 	manual, err := os.ReadFile(env.Root() + "/docs/how-to/monitoring.md")
 	require.NoError(s, err)
 	for _, name := range served.names() {

@@ -2,8 +2,9 @@
 groups:
   - name: pawl
     rules:
+      # A trigger exports its lag once it leads and has listed everything.
       - alert: PawlHasNoTrigger
-        expr: absent(pawl_trigger_leader == 1)
+        expr: absent(pawl_trigger_lag_seconds)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -11,11 +12,11 @@ groups:
           description: Read /readyz and the log of the triggers, and run `pawl doctor`.
 
       - alert: PawlHasNoWorker
-        expr: absent(pawl_worker_polling == 1)
+        expr: absent(pawl_worker_polling == 1 and pawl_temporal_up == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No worker takes work, so no run goes on.
+          summary: No worker gets work from Temporal, so no run goes on.
           description: Read /readyz and the log of the workers, and run `pawl doctor`.
 
       - alert: PawlHasSeveralTriggersAtWork
@@ -34,13 +35,14 @@ groups:
           summary: The trigger misses changes in Kubernetes.
           description: Its /readyz names the watches and the cause.
 
+      # The liveness probe restarts a trigger that hangs, and its lag then begins at zero.
       - alert: PawlTriggerLags
-        expr: max(pawl_trigger_lag_seconds) > 120
-        for: 5m
+        expr: max(max_over_time(pawl_trigger_lag_seconds[10m])) > 120
+        for: 15m
         labels: {severity: warning}
         annotations:
           summary: A change has waited {{ $value | humanizeDuration }} for its run to start.
-          description: Look for "Cannot start a run" in the trigger's log, and run `pawl doctor`.
+          description: Look for "Cannot start a run" in the trigger's log, see if it restarts, and run `pawl doctor`.
 
       - alert: PawlIsPaused
         expr: max(pawl_paused) == 1
@@ -67,15 +69,15 @@ groups:
           description: '`pawl status {{ $labels.kind }}` gives the causes and the cures.'
 
       - alert: PawlObjectsDoNotGetReady
-        expr: max by (kind, state) (pawl_objects{state=~"blocked|pending"}) > 0
-        for: 1h
+        expr: time() - min by (kind, state) (pawl_objects_waiting_since_timestamp_seconds) > 3600 unless on () pawl_paused == 1
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Objects of kind {{ $labels.kind }} have been {{ $labels.state }} for an hour.
-          description: '`pawl status {{ $labels.kind }}` says what they wait for.'
+          summary: An object of kind {{ $labels.kind }} has been {{ $labels.state }} for {{ $value | humanizeDuration }}.
+          description: '`pawl status {{ $labels.kind }}` says what it waits for.'
 
       - alert: PawlStepsKeepFailing
-        expr: sum by (reason) (rate(pawl_step_failures_total[15m])) > 0.1
+        expr: sum by (reason) (rate(pawl_step_failures_total{reason!="Paused"}[15m])) > 0.1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -88,7 +90,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A certificate of Bundle {{ $labels.name }} has expired, or does within 30 days.
-          description: Add its successor to the Bundle's sources, and take it out once nothing needs it. Public roots come with the image.
+          description: Add its successor to the Bundle's sources, and take it out once nothing needs it.
 
       # Pawl renews these 120 days before they expire.
       - alert: PawlWebhookCertificateIsNotRenewed
