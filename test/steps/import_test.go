@@ -81,7 +81,14 @@ func TestImportLosesNoDefaultOfTheRealCRDs(t *testing.T) {
 		return result, lost
 	}
 	for _, origin := range convert.Origins {
-		converttest.Serve(t, env.kube, origin.Name+"/*.yaml")
+		patterns := []string{"*.yaml"}
+		if origin.Name == "olm" {
+			// Another test needs a cluster with no OperatorConditions.
+			patterns = []string{"olm.*.yaml", "*_catalogsources.yaml", "*_operatorgroups.yaml", "*_subscriptions.yaml"}
+		}
+		for _, pattern := range patterns {
+			converttest.Serve(t, env.kube, origin.Name+"/"+pattern)
+		}
 		written := converttest.Decode(t, asWritten[origin.Name])
 		var files, live []*unstructured.Unstructured
 		for _, obj := range slices.Concat(converttest.Upstream(t, origin.Name+"/samples/*"), written) {
