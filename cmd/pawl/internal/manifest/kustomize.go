@@ -28,7 +28,7 @@ type kustomization struct {
 	files []string
 	// mentions is set if any of its files, or those of its bases, names a group. holds is the same for seemsToHold.
 	mentions, holds bool
-	// remote is set if it, or a base, has a patch that Kustomize would download.
+	// remote is set if it, or a base, has a setting that could make Kustomize download something.
 	remote  bool
 	remarks []Remark
 }
@@ -118,11 +118,11 @@ func (t *tree) load(k *kustomization) {
 	spec.MetaData = &types.ObjectMeta{} // Kustomize refuses one of which nothing is left.
 
 	for _, entry := range settingsOf(spec) {
-		k.remote = k.remote || strings.Contains(entry, "://") && !strings.Contains(entry, "\n")
 		if file, err := k.folder.join(entry); err == nil {
 			t.include(k, file)
 		}
 	}
+	t.keepOffline(k)
 	k.loaded = true
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -164,6 +165,51 @@ func TestSearchOfAFolderAsPeopleKeepIt(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, outcome(found, folder), "%s: %v", name, found.Remarks)
 		assert.NotContains(t, fmt.Sprint(found.Remarks), "hush", name)
+	}
+}
+
+func TestKustomizationNeitherDownloadsNorRunsGit(t *testing.T) {
+	var reached atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
+	defer server.Close()
+	programs := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(programs, "git"), []byte("#!/bin/sh\n: > \"$0.ran\"\nexit 1\n"), 0o755))
+	t.Setenv("PATH", programs)
+
+	const repo, lost = "git@localhost:org/repo", "lost kustomization.yaml"
+	url, own := server.URL+"/x.yaml", "resources: [a.yaml]\n"
+	patcher := func(path string) string {
+		return "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: '" + path + "'}"
+	}
+	for name, c := range map[string]struct {
+		kustomization string
+		files         files
+		want          string
+	}{
+		"a ConfigMap's file":    {own + "configMapGenerator: [{name: c, files: ['key=" + url + "']}]", nil, lost},
+		"a Secret's variables":  {own + "secretGenerator: [{name: s, env: '" + url + "'}]", nil, lost},
+		"a transformer in git":  {own + "transformers: ['" + repo + "']", nil, lost},
+		"a transformer's patch": {own + "transformers: [t.yaml]", files{"t.yaml": patcher(url)}, lost},
+		"an inline one's patch": {own + "transformers:\n- |\n  " + patcher(url) + "\n", nil, lost},
+		"a folder of them":      {own + "transformers: [t]", files{"t/kustomization.yaml": "resources: ['" + url + "']"}, lost},
+		"a folder that is named like a repo": {
+			"resources: ['" + repo + "']",
+			files{repo + "/kustomization.yaml": "resources: [../../a.yaml]"}, "/a=1",
+		},
+		"local transformers": {
+			own + "transformers:\n- t.yaml\n- '{apiVersion: builtin, kind: NamespaceTransformer, " +
+				"metadata: {name: ns, namespace: b}, fieldSpecs: [{path: metadata/namespace, create: true}]}'",
+			files{"t.yaml": patcher("p.yaml"), "p.yaml": resize}, "b/a=2",
+		},
+	} {
+		folder := t.TempDir()
+		files{"kustomization.yaml": c.kustomization, "a.yaml": team("a")}.write(t, folder)
+		c.files.write(t, folder)
+		found, err := newSearch().In(folder)
+		require.NoError(t, err, name)
+		assert.Equal(t, c.want, outcome(found, folder), name)
+		assert.False(t, reached.Swap(false), "%s is downloaded", name)
+		assert.Error(t, os.Remove(filepath.Join(programs, "git.ran")), "%s runs git", name)
 	}
 }
 
