@@ -100,7 +100,9 @@ func (j *packageJob) findHarm(ctx context.Context, risk olm.Risk) (string, error
 func (j *packageJob) forgetVersions(ctx context.Context, live, desired *unstructured.Unstructured) error {
 	stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
 	kept := olm.StoredVersions(desired, stored)
-	if sets.New(kept...).HasAll(stored...) {
+	// If the new CRD was refused after an earlier try, the list lacks the version in which objects still get stored.
+	inUse := olm.StoredVersions(live, stored)
+	if sets.New(kept...).HasAll(slices.Concat(stored, inUse)...) {
 		return nil
 	}
 	risks, err := olm.CRDRisks(live, desired)
@@ -111,9 +113,17 @@ func (j *packageJob) forgetVersions(ctx context.Context, live, desired *unstruct
 		if !risk.RemovesVersion {
 			continue
 		}
-		if harm, err := j.findHarm(ctx, risk); harm != "" || err != nil {
-			return err // The API server's own refusal follows.
+		harm, err := j.findHarm(ctx, risk)
+		if err != nil {
+			return err
 		}
+		if harm != "" {
+			kept = inUse // The API server's own refusal follows.
+			break
+		}
+	}
+	if sets.New(kept...).Equal(sets.New(stored...)) {
+		return nil
 	}
 	if err := j.fence(ctx); err != nil {
 		return err
