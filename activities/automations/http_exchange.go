@@ -7,9 +7,11 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"pawl.dev/pawl/activities/clients/web"
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/step"
@@ -142,9 +144,8 @@ func (x exchange) target() string {
 // deleteOverHTTP is done once the look finds nothing. A 404 on the delete is no proof: a wrong path gets one too.
 func (j *job) deleteOverHTTP(ctx context.Context, made entry) (step.Result, error) {
 	spec := made.HTTP.Step
-	// An edit can fix a delete that fails.
-	if now := j.stepOf(made); now != nil && now.HTTP.Delete != nil && looksAlike(now.HTTP, spec.HTTP) {
-		spec.HTTP.Delete = now.HTTP.Delete
+	if now := j.stepOf(made); now != nil {
+		spec.HTTP = withUndoEdits(spec.HTTP, now.HTTP)
 	}
 	s, err := automations.CompileStep(spec)
 	if err != nil || spec.HTTP.Delete == nil {
@@ -152,6 +153,23 @@ func (j *job) deleteOverHTTP(ctx context.Context, made entry) (step.Result, erro
 	}
 	remove := func(x exchange) (step.Result, error) { return x.delete(ctx, made) }
 	return j.overHTTP(ctx, s, made.HTTP.Variables, remove)
+}
+
+// withUndoEdits returns the stored step with the edits that can fix a failing undo: its delete, and its look's Accept
+// header. After any other edit of the look, the step may be about another resource.
+func withUndoEdits(stored, now *v1alpha1.HTTPStep) *v1alpha1.HTTPStep {
+	isAccept := func(name, _ string) bool { return strings.EqualFold(name, "Accept") }
+	withoutAccept := func(s *v1alpha1.HTTPStep) *v1alpha1.HTTPStep {
+		s = s.DeepCopy()
+		maps.DeleteFunc(s.Look.Headers, isAccept)
+		return s
+	}
+	if !looksAlike(withoutAccept(stored), withoutAccept(now)) {
+		return stored
+	}
+	edited := *stored
+	edited.Look, edited.Delete = now.Look, cmp.Or(now.Delete, stored.Delete)
+	return &edited
 }
 
 func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
