@@ -84,6 +84,9 @@ func decide(n Need, m signalState, now time.Time) (decision, signalState) {
 	switch {
 	case n == Need{}:
 		m.signalled, m.recheckAt, m.recheckIn, m.batch = "", time.Time{}, 0, batch{}
+		if m.pace.withheld {
+			return decideReverted(m, now)
+		}
 		if !m.resyncAt.IsZero() && !now.Before(m.resyncAt) {
 			m.resyncAt = time.Time{}
 			return decision{action: nudge, reason: run.Resync, requeueAt: now}, m
@@ -110,6 +113,7 @@ func decide(n Need, m signalState, now time.Time) (decision, signalState) {
 // decideChange is decide for a need that has not been signalled yet.
 func decideChange(n Need, m signalState, now time.Time) (decision, signalState) {
 	allowed := m.pace.allowedAt(n)
+	m.pace.withheld = m.pace.withheld || !n.Drift && now.Before(allowed)
 	if n.Drift {
 		allowed = m.drift.AllowedAt()
 	} else if n.Batched {
@@ -132,6 +136,17 @@ func decideChange(n Need, m signalState, now time.Time) (decision, signalState) 
 		d.action = nudge
 	}
 	return d, m
+}
+
+// decideReverted is decide for a change that was taken back while it waited. The fingerprints agree again, but the last
+// pass may have read that change.
+func decideReverted(m signalState, now time.Time) (decision, signalState) {
+	reverted := Need{Reason: "a change was taken back", Input: true}
+	if allowed := m.pace.allowedAt(reverted); now.Before(allowed) {
+		return decision{requeueAt: allowed}, m
+	}
+	m.pace.note(reverted, now)
+	return decision{action: nudge, reason: reverted.Reason, requeueAt: m.resyncAt}, m
 }
 
 // earlier takes the zero time to mean never.

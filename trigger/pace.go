@@ -24,6 +24,8 @@ type pace struct {
 	pause       time.Duration
 	// unanswered counts the signals since the status last reflected every change.
 	unanswered int
+	// withheld is set if a change has had to wait since the last signal.
+	withheld bool
 }
 
 // allowedAt returns when a need may be signalled.
@@ -39,7 +41,7 @@ func (p *pace) note(n Need, now time.Time) {
 	if now.Sub(p.signalledAt) > p.pause+streakGap {
 		p.streak, p.pause = 0, 0
 	}
-	p.signalledAt = now
+	p.signalledAt, p.withheld = now, false
 	p.streak++
 	switch {
 	case p.streak < freeSignals:

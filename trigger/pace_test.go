@@ -40,6 +40,18 @@ func TestInputThatNeverStopsChangingStopsInterruptingAndIsSlowedDown(t *testing.
 	assert.Zero(t, m.pace.unsettled(input))
 }
 
+func TestChangeThatIsTakenBackWhileItWaitsStillGetsAPass(t *testing.T) {
+	m := signalState{pace: pace{signalledAt: start, streak: freeSignals, pause: shortestPause}}
+	d, m := decide(Need{Cause: "other value", Input: true}, m, start)
+	require.Equal(t, doNothing, d.action)
+	d, m = decide(Need{}, m, start)
+	require.Equal(t, decision{requeueAt: start.Add(shortestPause)}, d)
+	d, m = decide(Need{}, m, d.requeueAt)
+	assert.Equal(t, nudge, d.action)
+	d, _ = decide(Need{}, m, start.Add(time.Minute))
+	assert.Zero(t, d)
+}
+
 func TestSpecThatNeverStopsChangingIsFollowedEverySecond(t *testing.T) {
 	m, actions := churn(100*time.Millisecond, Need{})
 	assert.InDelta(t, 600, len(actions), 20)

@@ -128,14 +128,16 @@ func (t *Trigger) backupOf(ref object.Ref) (*Object, backupState) {
 // lostSafeguard returns a need if an object has lost its finalizer, its backup or its record. A pass restores them.
 func (t *Trigger) lostSafeguard(ctx context.Context, r *Request) (Need, error) {
 	backup, state := t.backupOf(r.Ref)
-	if status.Ready(*r.Ref.StatusOf(r.Object)).Reason == string(object.RecordLost) && !state.hasRecord {
+	reported := object.Hold(status.Ready(*r.Ref.StatusOf(r.Object)).Reason)
+	if reported == object.RecordLost && !state.hasRecord {
 		if record := t.anyRecordOf(r.Ref); record != nil {
 			return Need{Reason: "its record is back", Cause: string(record.UID)}, nil
 		}
 	}
 	hasFinalizer := slices.Contains(r.Object.GetFinalizers(), v1alpha1.Finalizer)
+	isHeld := r.Held || reported == object.InvalidSpec || reported == object.TooLarge // Only a run sees these two.
 	switch {
-	case object.Deleting(r.Object), !hasFinalizer && backup == nil && r.Held:
+	case object.Deleting(r.Object), !hasFinalizer && backup == nil && isHeld:
 		// A teardown removes all three, and an object that was on hold from the start has none.
 	case !hasFinalizer:
 		return Need{Reason: "its finalizer was removed", Cause: "finalizer" + r.Object.GetResourceVersion()}, nil
