@@ -74,8 +74,21 @@ func overrides(stored, desired *unstructured.Unstructured) map[string]any {
 			addOverrides(found, field, stored.Object[field], value)
 		}
 	}
+	// The API server stores base64 without the line breaks that the base64 command writes.
+	field := base64Fields[desired.GroupVersionKind().GroupKind().String()]
+	encoded, _ := desired.Object[field].(map[string]any)
+	for key, value := range encoded {
+		if path := field + "." + key; found[path] == lineBreaks.Replace(fmt.Sprint(value)) {
+			delete(found, path)
+		}
+	}
 	return found
 }
+
+var (
+	base64Fields = map[string]string{"Secret": "data", "ConfigMap": "binaryData"}
+	lineBreaks   = strings.NewReplacer("\r", "", "\n", "")
+)
 
 func addOverrides(found map[string]any, path string, stored, desired any) {
 	switch desired := desired.(type) {
@@ -93,7 +106,9 @@ func addOverrides(found map[string]any, path string, stored, desired any) {
 	default:
 		// The API server leaves out zero values, and decodes 1.0 as an integer.
 		isOmitted := stored == nil && reflect.ValueOf(desired).IsZero()
-		if !isOmitted && stored != desired && fmt.Sprint(stored) != fmt.Sprint(desired) {
+		// A blank, such as a Service's clusterIP: "" or nodePort: 0, asks the API server to choose.
+		isBlank := (desired == "" || desired == int64(0)) && !mustHoldAsWritten(path)
+		if !isOmitted && !isBlank && stored != desired && fmt.Sprint(stored) != fmt.Sprint(desired) {
 			found[path] = stored
 		}
 	}
