@@ -76,7 +76,7 @@ func TestPolicySaysWhichKeysOfASecretStay(t *testing.T) {
 		server, client := newFakeServer()
 		owned, first := Owned{Client: client, Step: owner}, secretWith(map[string]string{"a": "1", "b": "2"})
 		first.Immutable = &c.immutable
-		_, err := owned.Apply(t.Context(), first)
+		_, err := owned.ApplyWith(t.Context(), c.policy, first)
 		require.NoError(t, err, name)
 		for range 2 {
 			_, err = owned.ApplyWith(t.Context(), c.policy, secretWith(c.desired))
