@@ -109,6 +109,15 @@ func (j *packageJob) ensureNamespace(ctx context.Context) error {
 	})
 }
 
+// checkNotUpgrading fails if Deployments that have to stay as they are may still run an earlier release.
+func (j *packageJob) checkNotUpgrading() error {
+	if i := j.record.Value; i.Settled == nil || i.Settled.Image == i.Current.Image {
+		return nil
+	}
+	return step.Transient("WaitingForDependency", "the upgrade of %s cannot go on, because the Operator that names "+
+		"the package is on hold or has vanished. Resume or restore that Operator", j.pkg)
+}
+
 // applyObject returns nil for a CRD that has passed to another package, while this package has yet to be upgraded
 // or uninstalled. So it does for an object that the package borrows.
 func (j *packageJob) applyObject(
@@ -124,7 +133,7 @@ func (j *packageJob) applyObject(
 		case live == nil:
 		case j.owns(live) && j.configFrozen && live.GetKind() == "Deployment":
 			applied = live // It may have a config that this run cannot know.
-			return nil
+			return j.checkNotUpgrading()
 		case j.owns(live):
 			policy.Digest = j.lastDigest(live)
 		case j.crdMoves(live, j.pkg, j.PackageOf(live)), j.borrows(live):

@@ -71,8 +71,10 @@ func TestImportOfEachOperatorsOwnSamples(t *testing.T) {
 func TestImportOfAGitOpsRepo(t *testing.T) {
 	repo := t.TempDir()
 	overlay := func(host string) *fstest.MapFile {
-		return &fstest.MapFile{Data: []byte(`{resources: [../../base], namespace: matrix, patches: [{target: {kind: Synapse},
-			patch: "- {op: replace, path: /spec/homeserver/values/serverName, value: ` + host + `}"}]}`)}
+		return &fstest.MapFile{
+			Data: []byte(`{resources: [../../base], namespace: matrix, patches: [{target: {kind: Synapse},
+			patch: "- {op: replace, path: /spec/homeserver/values/serverName, value: ` + host + `}"}]}`),
+		}
 	}
 	const synapse = "{apiVersion: synapse.opdev.io/v1alpha1, kind: Synapse, metadata: {name: chat}, " +
 		"spec: {homeserver: {values: {serverName: base.example.com, reportStats: false}}}}"
@@ -83,7 +85,9 @@ func TestImportOfAGitOpsRepo(t *testing.T) {
 		"apps/overlays/staging/kustomization.yaml": overlay("staging.example.com"),
 		"apps/overlays/prod/values.yaml":           {Data: []byte("replicas: 2")},
 		"chart/Chart.yaml":                         {Data: []byte("name: chat")},
-		"chart/templates/chat.yaml":                {Data: []byte(strings.Replace(synapse, "chat", `"{{ .Release.Name }}"`, 1))},
+		"chart/templates/chat.yaml": {
+			Data: []byte(strings.Replace(synapse, "chat", `"{{ .Release.Name }}"`, 1)),
+		},
 	}))
 	t.Chdir(repo)
 	for _, c := range []struct {

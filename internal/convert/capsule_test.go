@@ -78,13 +78,18 @@ func TestOwnersThatCannotBeKnownAreALoss(t *testing.T) {
 func TestNobodyIsBoundToARoleThatGoesWithCapsule(t *testing.T) {
 	for role, successors := range map[string]int{capsuleDeleter: 6, capsuleProvisioner: 0} {
 		binding := "{clusterRoleName: " + role + ", subjects: [{kind: User, name: a}]}"
-		result := convertAll(t,
+		result := convertAll(
+			t,
 			capsule("Tenant", "name: oil, uid: a", `spec: {owners: [{kind: User, name: a, clusterRoles: [`+role+`]}],
 				additionalRoleBindings: [`+binding+`], rules: [{permissions: {bindings: [`+binding+`]}},
 				{namespaceSelector: {matchLabels: {a: b}}, permissions: {bindings: [`+binding+`]}}]},
 				status: {promotions: [{kind: ServiceAccount, name: "system:serviceaccount:a:b", targets: [a], clusterRoles: [`+role+`]}]}`),
-			capsule("GlobalTenantResource", "name: g", `spec: {resources: [{rawItems: [{apiVersion: rbac.authorization.k8s.io/v1,
-				kind: RoleBinding, metadata: {name: b}, roleRef: {kind: ClusterRole, name: `+role+`}}]}]}`),
+			capsule(
+				"GlobalTenantResource",
+				"name: g",
+				`spec: {resources: [{rawItems: [{apiVersion: rbac.authorization.k8s.io/v1,
+				kind: RoleBinding, metadata: {name: b}, roleRef: {kind: ClusterRole, name: `+role+`}}]}]}`,
+			),
 		)
 		output := encoded(t, result.Objects)
 		assert.NotContains(t, output, role)

@@ -115,13 +115,19 @@ func convertSubscription(s *source) {
 	d.carryConfig(s.spec.get("config"))
 }
 
-// secretVariable matches the name of a variable that holds a secret, unlike TOKEN_FILE or SECRET_NAME.
-var secretVariable = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|dsn|auth)$`)
+// A variable holds a secret if a word of its name says so, unless it only says where one is, as TOKEN_FILE does.
+var (
+	secretWord = regexp.MustCompile(
+		`(?i)(pass(word|wd|phrase)?|pwd|secret|token|credentials?|key|dsn|auth)([^a-z]|$)`,
+	)
+	secretsPlace = regexp.MustCompile(`(?i)_(file|path|dir|name|namespace)$|^RELATED_IMAGE_`)
+)
 
 // carryConfig takes the config whole, since an empty map within it has a meaning, as in emptyDir: {}.
 func (d *draft) carryConfig(config *field) {
 	for _, variable := range config.get("env").list() {
-		if value := variable.get("value"); !value.empty() && secretVariable.MatchString(variable.get("name").peek()) {
+		name, value := variable.get("name").peek(), variable.get("value")
+		if !value.empty() && secretWord.MatchString(name) && !secretsPlace.MatchString(name) {
 			value.conceal()
 		}
 	}

@@ -37,7 +37,7 @@ func TestConfigOfASubscriptionIsCarriedOver(t *testing.T) {
 	assert.JSONEq(t, config, encoded(t, result.Objects[0].Object["spec"].(fields)["config"]))
 	assert.Empty(t, lostFields(result))
 
-	result = convertAll(t, subscriptionWith(`{annotations: {a: b}, env: [{name: DB_PASSWORD, value: hush-password},
+	result = convertAll(t, subscriptionWith(`{annotations: {a: b}, env: [{name: DB_PASSWORD_2, value: hush-password},
 		{name: HTTPS_PROXY, value: "http://user:hush-url@proxy"}]}`))
 	assert.Equal(t, []string{"spec.config.annotations", "spec.config.env[0].value", "spec.config.env[1].value"},
 		lostFields(result))

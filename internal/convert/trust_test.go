@@ -12,8 +12,11 @@ func TestAStoreWithAPasswordKeepsTrustManagersProfile(t *testing.T) {
 		`password: changeit, profile: LegacyDES`: `{"key":"a.p12","password":"changeit","profile":"LegacyDES"}`,
 		`password: ""`:                           `{"key":"a.p12"}`,
 	} {
-		result := convertAll(t, old("trust.cert-manager.io/v1alpha1", "Bundle", "", "b", `sources: [{useDefaultCAs: true}],
-			target: {configMap: {key: a.pem}, additionalFormats: {pkcs12: {key: a.p12, `+given+`}}}`))
+		result := convertAll(
+			t,
+			old("trust.cert-manager.io/v1alpha1", "Bundle", "", "b", `sources: [{useDefaultCAs: true}],
+			target: {configMap: {key: a.pem}, additionalFormats: {pkcs12: {key: a.p12, `+given+`}}}`),
+		)
 		assert.Contains(t, encoded(t, result.Objects), `"pkcs12":`+want)
 	}
 }

@@ -320,7 +320,11 @@ func TestWhoConfiguresAPackage(t *testing.T) {
 		"nobody knows if it is gone": {[]*v1alpha1.Operator{operatorFor("app", 2)}, "", true},
 	} {
 		w := worldOf(c.operators...)
-		w.Installations["lib"] = installed(release("lib", "1.0.0"), User{Name: "app"}, User{Name: "lib", Requests: true})
+		w.Installations["lib"] = installed(
+			release("lib", "1.0.0"),
+			User{Name: "app"},
+			User{Name: "lib", Requests: true},
+		)
 		w.Resolution.Verdicts = []Verdict{{Operator: "app"}, {Operator: "lib"}}
 		o, frozen := w.Configurer("lib")
 		assert.Equal(t, []any{c.want, c.frozen}, []any{cmp.Or(o, &v1alpha1.Operator{}).Name, frozen}, name)

@@ -108,7 +108,11 @@ func TestNoErrorRepeatsAValue(t *testing.T) {
 }
 
 func TestItemWithAnEndlessQuantityIsRefused(t *testing.T) {
-	problems := planOf(t, noItemsYet, `{apiVersion: v1, kind: ResourceQuota, spec: {hard: {cpu: "1e-999999999"}}}`).Problems
+	problems := planOf(
+		t,
+		noItemsYet,
+		`{apiVersion: v1, kind: ResourceQuota, spec: {hard: {cpu: "1e-999999999"}}}`,
+	).Problems
 	require.Len(t, problems, 1)
 	assert.Regexp(t, `items\[0\].* spec.hard.cpu must be a quantity`, problems[0].Error())
 }

@@ -32,7 +32,7 @@ func TestTheRuleThatRefusesACommitIsNamed(t *testing.T) {
 			t.Parallel()
 			s := newScene(t, c.host).created()
 			s.push(s.name, "first", "1")
-			if g, real := s.person.(atGitea); real {
+			if g, isReal := s.person.(atGitea); isReal {
 				c.gitea.RuleName = "main"
 				g.got(g.api.CreateBranchProtection(org, s.name, c.gitea))
 			} else {

@@ -266,7 +266,11 @@ func TestATokenLivesNoLongerThanTheInstanceAllowsAndIsRenewedHalfway(t *testing.
 		changes := s.changes(s.created().syncToken(&store, false))
 		first := store.AccessToken
 		assert.WithinRange(s, first.Expires, time.Now().Add(6*day-time.Hour), time.Now().Add(7*day))
-		assert.Equal(s, []string{"created access token (valid until " + first.Expires.Format(time.DateOnly) + ")"}, changes)
+		assert.Equal(
+			s,
+			[]string{"created access token (valid until " + first.Expires.Format(time.DateOnly) + ")"},
+			changes,
+		)
 		s.fake.Advance(2 * day)
 		s.converged(func() (step.Result, error) { return s.syncToken(&store, false) })
 		s.fake.Advance(2 * day)

@@ -198,8 +198,18 @@ func TestExampleHive(t *testing.T) {
 	})
 	endJob := func(status string) {
 		s.awaitMessage(run, "WaitingForObject", c.Name+"-check does not meet readyWhen")
-		s.must("kubectl", "patch", "job", c.Name+"-check", "-n", "hive-clusters", "--subresource=status", "--type=merge",
-			"-p", `{"status": {"startTime": "2026-01-01T00:00:00Z", `+status+`}}`)
+		s.must(
+			"kubectl",
+			"patch",
+			"job",
+			c.Name+"-check",
+			"-n",
+			"hive-clusters",
+			"--subresource=status",
+			"--type=merge",
+			"-p",
+			`{"status": {"startTime": "2026-01-01T00:00:00Z", `+status+`}}`,
+		)
 	}
 	endJob(`"conditions": [{"type": "FailureTarget", "status": "True"},
 		{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]`)

@@ -24,16 +24,52 @@ type extremes struct {
 
 var (
 	extremeQuantities = []any{
-		"1e-999999999", "1e1.5", "9e99", "1e-99", "-1", "0", "8Ei", strings.Repeat("9", 30) + "Ei", int64(math.MaxInt64),
+		"1e-999999999",
+		"1e1.5",
+		"9e99",
+		"1e-99",
+		"-1",
+		"0",
+		"8Ei",
+		strings.Repeat("9", 30) + "Ei",
+		int64(math.MaxInt64),
 	}
 	extremeDurations = []string{"999999h", "1ms", "1s", "0", "99999h99999h99999h", "999999999999m", "0.0000000001s"}
 	extremeTexts     = []string{
-		"", " ", "a", "0", "-", ".", "..", "a/../..", "%s%n", "\x00", "\n", "\u2028\ufeff💥", `"'\`, "{delete}", "*a", "a: &a [*a]",
-		"{{", "{{range 9000000000000}}{{end}}", `{{printf "%999999s" .Name}}`, "{{.Spec.GitRepoTemplate.AccessToken.SecretRef}}",
+		"",
+		" ",
+		"a",
+		"0",
+		"-",
+		".",
+		"..",
+		"a/../..",
+		"%s%n",
+		"\x00",
+		"\n",
+		"\u2028\ufeff💥",
+		`"'\`,
+		"{delete}",
+		"*a",
+		"a: &a [*a]",
+		"{{",
+		"{{range 9000000000000}}{{end}}",
+		`{{printf "%999999s" .Name}}`,
+		"{{.Spec.GitRepoTemplate.AccessToken.SecretRef}}",
 		`{{define "a"}}{{template "a"}}{{template "a"}}{{end}}{{template "a"}}`,
-		"${", "${1/0}", "${null}", "${[dyn('ab')]" + strings.Repeat(".map(a, a+a+a+a+a+a+a+a)", 14) + "[0]}",
-		"${[0]" + strings.Repeat(".map(a, {a: a})", 60) + "}", strings.Repeat("(", 200), strings.Repeat("[a-z]{1000}", 23),
-		">=99999999999999999999.0.0", "1.x || || x", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
+		"${",
+		"${1/0}",
+		"${null}",
+		"${[dyn('ab')]" + strings.Repeat(".map(a, a+a+a+a+a+a+a+a)", 14) + "[0]}",
+		"${[0]" + strings.Repeat(
+			".map(a, {a: a})",
+			60,
+		) + "}",
+		strings.Repeat("(", 200),
+		strings.Repeat("[a-z]{1000}", 23),
+		">=99999999999999999999.0.0",
+		"1.x || || x",
+		"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
 	}
 )
 
@@ -143,8 +179,13 @@ func (e extremes) manifest() any {
 	for range 500 {
 		nested = []any{nested}
 	}
-	return oneOf(e,
-		of("ResourceQuota", "spec", map[string]any{"hard": map[string]any{"requests.example.com/a": oneOf(e, extremeQuantities...)}}),
+	return oneOf(
+		e,
+		of(
+			"ResourceQuota",
+			"spec",
+			map[string]any{"hard": map[string]any{"requests.example.com/a": oneOf(e, extremeQuantities...)}},
+		),
 		of("ConfigMap", "data", map[string]any{"a": e.text(&props{})}),
 		of("ConfigMap", "data", nested),
 		any(e.text(&props{})),

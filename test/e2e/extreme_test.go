@@ -125,11 +125,24 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 	host := server.Listener.Addr().String()
 	ours := func(label string) any { return map[string]any{"matchLabels": map[string]any{label: s.Tenant}} }
 	pinned := map[string]any{
-		"url": server.URL, "gitRepoURL": server.URL, "globalGitRepoURL": server.URL, "serverName": host,
-		"image": host + "/a", "ref": host + "/a", "owner": "@a:" + host, "admins": []any{host},
+		"url":              server.URL,
+		"gitRepoURL":       server.URL,
+		"globalGitRepoURL": server.URL,
+		"serverName":       host,
+		"image":            host + "/a",
+		"ref":              host + "/a",
+		"owner":            "@a:" + host,
+		"admins":           []any{host},
 		// These could reach what other tests have made, or wait for what no test runs.
-		"selector": ours(v1alpha1.LabelTenant), "namespaceSelector": ours(v1alpha1.LabelTenant), "tenantSelector": ours("scene"),
-		"priority": int64(-2147483648), "suspend": nil, "activity": nil, "createNewPostgreSQL": nil,
+		"selector": ours(
+			v1alpha1.LabelTenant,
+		),
+		"namespaceSelector":   ours(v1alpha1.LabelTenant),
+		"tenantSelector":      ours("scene"),
+		"priority":            int64(-2147483648),
+		"suspend":             nil,
+		"activity":            nil,
+		"createNewPostgreSQL": nil,
 	}
 
 	var all []*unstructured.Unstructured
@@ -140,9 +153,17 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 		schema := s.crdOfKind(kind).Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 		for n := range *extremeCount {
 			name := fmt.Sprintf("%s-%s-%d", s.Tenant, strings.ToLower(kind.Name), n)
-			obj := s.untyped(kind, name, strings.NewReplacer("NAME", name, "HOST", host).Replace(ordinarySpecs[kind.Name]))
+			obj := s.untyped(
+				kind,
+				name,
+				strings.NewReplacer("NAME", name, "HOST", host).Replace(ordinarySpecs[kind.Name]),
+			)
 			random := rand.New(rand.NewPCG(*extremeSeed, uint64(n<<8+i)))
-			s.createExtreme(extremes{Rand: random, pinned: pinned, namespace: s.NS("a"), name: name + "-odd"}, schema, obj)
+			s.createExtreme(
+				extremes{Rand: random, pinned: pinned, namespace: s.NS("a"), name: name + "-odd"},
+				schema,
+				obj,
+			)
 			all = append(all, obj)
 			if kind.Name == object.Tenant.Name { // Only a Cluster shows what a clusterTemplate does.
 				all = append(all, s.untyped(object.Cluster, name+"-c", "tenantRef: {name: "+name+"}"))
@@ -156,8 +177,14 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 		reason, message := s.awaitOutcome(obj)
 		t.Logf("%s %s: %s: %s", obj.GetKind(), obj.GetName(), reason, text.Line(message, 250))
 		assert.NotEmpty(t, message, obj.GetName())
-		assert.NotContains(t, []string{"InternalError", "StepTimedOut", "KubernetesUnavailable", "StatusRefused"}, reason,
-			"%s: %s", obj.GetName(), message)
+		assert.NotContains(
+			t,
+			[]string{"InternalError", "StepTimedOut", "KubernetesUnavailable", "StatusRefused"},
+			reason,
+			"%s: %s",
+			obj.GetName(),
+			message,
+		)
 	}
 	for _, obj := range all {
 		check(obj)
@@ -168,7 +195,14 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 		require.NoError(t, env.kube.List(s.Ctx, runs))
 	}
 	for _, run := range runs.Items {
-		if automation, _, _ := unstructured.NestedString(run.Object, "spec", "automation"); strings.HasPrefix(automation, s.NS("")) {
+		if automation, _, _ := unstructured.NestedString(
+			run.Object,
+			"spec",
+			"automation",
+		); strings.HasPrefix(
+			automation,
+			s.NS(""),
+		) {
 			check(&run)
 		}
 	}
@@ -186,9 +220,13 @@ func TestExtremeSpecsOfEveryKindEndWithACauseAndHoldUpNothing(t *testing.T) {
 func (s *scene) storeUnchecked(kind object.Kind, field string, objects ...*unstructured.Unstructured) {
 	checked := s.crdOfKind(kind).Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[field]
 	setSchema := func(schema props, accepts bool) {
-		patch, err := json.Marshal([]any{map[string]any{
-			"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/" + field, "value": schema,
-		}})
+		patch, err := json.Marshal([]any{
+			map[string]any{
+				"op":    "replace",
+				"path":  "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/" + field,
+				"value": schema,
+			},
+		})
 		require.NoError(s, err)
 		s.must("kubectl", "patch", "crd", kind.Plural+".pawl.dev", "--type=json", "--patch="+string(patch))
 		probe := objects[0].DeepCopy()
@@ -209,12 +247,29 @@ func TestStoredObjectPastALimitStallsAloneAndCanBeFixedOrDeleted(t *testing.T) {
 	s := withNamespaces(alone(t))
 	s.Namespace("a")
 	withMemory := func(name, quantity string) *unstructured.Unstructured {
-		return s.untyped(object.Heisenbridge, name, `{synapse: {name: chat}, resources: {limits: {memory: "`+quantity+`"}}}`)
+		return s.untyped(
+			object.Heisenbridge,
+			name,
+			`{synapse: {name: chat}, resources: {limits: {memory: "`+quantity+`"}}}`,
+		)
 	}
 	withFacts := func(stem string, size int) *unstructured.Unstructured {
-		return s.untyped(object.Cluster, s.Uniq(stem), `{tenantRef: {name: TENANT}, facts: {a: `+strings.Repeat("x", size)+`}}`)
+		return s.untyped(
+			object.Cluster,
+			s.Uniq(stem),
+			`{tenantRef: {name: TENANT}, facts: {a: `+strings.Repeat("x", size)+`}}`,
+		)
 	}
-	endless, malformed, held := withMemory("endless", "1e-999999999"), withMemory("malformed", "1e1.5"), withMemory("held", "1e-999999999")
+	endless, malformed, held := withMemory(
+		"endless",
+		"1e-999999999",
+	), withMemory(
+		"malformed",
+		"1e1.5",
+	), withMemory(
+		"held",
+		"1e-999999999",
+	)
 	held.SetFinalizers([]string{v1alpha1.Finalizer})
 	s.storeUnchecked(object.Heisenbridge, "resources", endless, malformed, held)
 	large, huge := withFacts("large", 880_000), withFacts("huge", 1_400_000)

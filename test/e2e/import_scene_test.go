@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
@@ -84,7 +85,7 @@ func (s *scene) followManual(section string, block int, variables ...string) {
 	script, _, _ := strings.Cut(strings.Split(text, "```sh\n")[block+1], "```")
 	kubectl := env.Command(s.Ctx, "kubectl")
 	shell := exec.CommandContext(s.Ctx, "bash", "-euo", "pipefail", "-c", script)
-	shell.Env = append(kubectl.Env, variables...)
+	shell.Env = slices.Concat(kubectl.Env, variables)
 	output, err := shell.CombinedOutput()
 	require.NoError(s, err, "%s\n%s", script, output)
 }

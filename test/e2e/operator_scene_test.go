@@ -356,7 +356,12 @@ func crdOf(pkg string) *unstructured.Unstructured {
 // storeThing creates an object of a package's kind that has a size, so that a CRD without that field would harm it.
 func (s *scene) storeThing(pkg, namespace string) *unstructured.Unstructured {
 	s.Helper()
-	thing := operators.Entry{APIVersion: pkg + ".example.com/v1", Kind: "Thing", Namespace: namespace, Name: "stored"}.Object()
+	thing := operators.Entry{
+		APIVersion: pkg + ".example.com/v1",
+		Kind:       "Thing",
+		Namespace:  namespace,
+		Name:       "stored",
+	}.Object()
 	thing.Object["size"] = "big"
 	s.Create(thing)
 	return thing

@@ -171,9 +171,11 @@ func TestUpgradesPruneAndRefuseWhatIsUnsafe(t *testing.T) {
 	s.storeThing(app, home)
 	before := s.objectsOf(app, lib)
 	s.Patch(o, `{"spec": {"version": null}}`)
-	assert.Regexp(t,
+	assert.Regexp(
+		t,
 		`Pull and check `+app+` 2.0.0: it could lose what is stored under CustomResourceDefinition things.*Thing `+home+`/stored.*size`,
-		s.await(o, "UnsafeCRDUpgrade"))
+		s.await(o, "UnsafeCRDUpgrade"),
+	)
 	assert.Contains(t, conditionOf(o, "Installed"), "False InstallationFailed")
 	assert.Equal(t, []string{"2.0.0", "1.1.0"}, []string{o.Status.ResolvedVersion, o.Status.InstalledVersion})
 	assert.Equal(t, before, s.objectsOf(app, lib), "not even its new dependency is installed")

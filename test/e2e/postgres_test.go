@@ -137,7 +137,10 @@ func (f fakeOperator) requireFitsTheSchema() {
 	assert.True(f, object.Covers(stored, written), "%v", stored)
 
 	names.Name = "tuned"
-	tuned := f.Operator.Cluster(names, &v1alpha1.Storage{Size: new(resource.MustParse("1.5Gi")), StorageClassName: "fast"})
+	tuned := f.Operator.Cluster(
+		names,
+		&v1alpha1.Storage{Size: new(resource.MustParse("1.5Gi")), StorageClassName: "fast"},
+	)
 	require.NoError(f, env.kube.Create(f.Ctx, tuned, client.DryRunAll, strictly))
 }
 
@@ -236,7 +239,11 @@ func TestNewPostgreSQLFromWhicheverOperatorIsInstalled(t *testing.T) {
 		written := m.writes()
 		m.replay(s)
 		assert.Equal(t, written, m.writes(), "the CRD's defaults are no drift")
-		assert.NotContains(t, strings.Join(m.signalsTo(m.ref(s).ID()), "\n"), operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql changed")
+		assert.NotContains(
+			t,
+			strings.Join(m.signalsTo(m.ref(s).ID()), "\n"),
+			operator.Kind.GroupKind().String()+" "+m.namespace+"/chat-pgsql changed",
+		)
 		fake.requireDatabaseFollowsProtection(s)
 		if i > 0 {
 			m.Delete(fake.cluster)

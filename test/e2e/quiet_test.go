@@ -88,7 +88,11 @@ func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
 	s.letTriggerCatchUp()
 	last := s.settle(c)
 
-	observe := func() []any { return []any{s.writesByPawl(""), gitProxy.Writes(), vaultProxy.Writes()} }
+	// A new trigger reports the records that other tests have orphaned.
+	isOfARecord := func(w stack.Write) bool { return w.Resource == "events" && w.Namespace == namespace }
+	observe := func() []any {
+		return []any{slices.DeleteFunc(s.writesByPawl(""), isOfARecord), gitProxy.Writes(), vaultProxy.Writes()}
+	}
 	before := observe()
 	for range 2 {
 		s.eventually(

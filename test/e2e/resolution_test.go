@@ -299,6 +299,7 @@ func (s shop) walkOperators(keep func(name, workflowID string, status enums.Work
 	o := s.request(top, `version: 1.0.0`)
 	s.awaitVersion(o, "1.0.0")
 	keep("operator-installed", "operator/"+top, completed)
+	s.storeThing(top, top+"-system")
 	s.Patch(o, `{"spec": {"version": "2.0.0"}}`)
 	s.await(o, "UnsafeCRDUpgrade")
 	keep("operator-refused", "operator/"+top, failed)

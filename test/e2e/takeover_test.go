@@ -49,8 +49,10 @@ func TestRunThatNoLongerReplaysGivesWayToANewRun(t *testing.T) {
 	ref := object.Cluster.RefTo(c)
 	s.restartPawl()
 	other := worker.New(env.temporal, "pawl", worker.Options{})
-	other.RegisterWorkflowWithOptions(func(ctx workflow.Context, _ run.Request) error { return workflow.Sleep(ctx, time.Hour) },
-		workflow.RegisterOptions{Name: ref.Kind})
+	other.RegisterWorkflowWithOptions(
+		func(ctx workflow.Context, _ run.Request) error { return workflow.Sleep(ctx, time.Hour) },
+		workflow.RegisterOptions{Name: ref.Kind},
+	)
 	require.NoError(t, other.Start())
 	options := temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: "pawl"}
 	broken, err := env.temporal.ExecuteWorkflow(s.Ctx, options, ref.Kind, run.Request{Object: ref})
@@ -71,9 +73,11 @@ func TestRunThatNoLongerReplaysGivesWayToANewRun(t *testing.T) {
 	assert.Contains(t, s.AwaitEvent(c, "RunFailed").Message, broken.GetRunID())
 
 	// Every history that is left must replay.
-	_, err = env.temporal.WorkflowService().DeleteWorkflowExecution(s.Ctx, &workflowservice.DeleteWorkflowExecutionRequest{
-		Namespace: "default", WorkflowExecution: &common.WorkflowExecution{WorkflowId: ref.ID(), RunId: broken.GetRunID()},
-	})
+	_, err = env.temporal.WorkflowService().
+		DeleteWorkflowExecution(s.Ctx, &workflowservice.DeleteWorkflowExecutionRequest{
+			Namespace:         "default",
+			WorkflowExecution: &common.WorkflowExecution{WorkflowId: ref.ID(), RunId: broken.GetRunID()},
+		})
 	require.NoError(t, err)
 	s.eventually(func(t *assert.CollectT) {
 		listed, err := env.temporal.ListWorkflow(s.Ctx,

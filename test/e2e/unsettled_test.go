@@ -108,7 +108,9 @@ func TestAutomationsThatFeedEachOtherSaySo(t *testing.T) {
 	partner.Name = w.home + "-partner"
 	second := runOf(partner.Name, v1alpha1.MatchedObject{Kind: "ConfigMap", Namespace: w.home, Name: "subject"})
 	w.automate(feeds("ping", "pong"))
-	w.apply(strings.Replace(automationOf(forSubjects, feeds("pong", "ping")), "{name: HOME}", "{name: HOME-partner}", 1))
+	w.apply(
+		strings.Replace(automationOf(forSubjects, feeds("pong", "ping")), "{name: HOME}", "{name: HOME-partner}", 1),
+	)
 
 	w.awaitMessage(first, run.ReasonKeepsChanging, "ConfigMap "+w.home+"/ping was created or changed")
 	w.awaitMessage(second, run.ReasonKeepsChanging, "ConfigMap "+w.home+"/pong was created or changed")
@@ -122,7 +124,10 @@ func TestRepairThatKeepsRepeatingNamesTheObjectAndTheWriter(t *testing.T) {
 	e := withNamespaces(parallel(t))
 	w := newWorkshop(e.scene)
 	e.Namespace("one")
-	e.Set(e.owner, `additionalResources: {items: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: ours}]}]}`)
+	e.Set(
+		e.owner,
+		`additionalResources: {items: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: ours}]}]}`,
+	)
 	_, r := w.subject("subject", "ours")
 	w.automate(noteStep)
 	c := e.Cluster("c", noRepo)
@@ -135,16 +140,28 @@ func TestRepairThatKeepsRepeatingNamesTheObjectAndTheWriter(t *testing.T) {
 		damaged client.Object
 		patch   string
 	}{
-		{e.owner, &corev1.ServiceAccount{ObjectMeta: e.In("one", "puller")}, `{"imagePullSecrets": [{"name": "ours"}, {"name": "theirs"}]}`},
+		{
+			e.owner,
+			&corev1.ServiceAccount{ObjectMeta: e.In("one", "puller")},
+			`{"imagePullSecrets": [{"name": "ours"}, {"name": "theirs"}]}`,
+		},
 		{r, w.configMap("subject-note"), `{"data": {"text": "theirs"}}`},
-		{c, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: role.Name}}, `{"rules": [{"nonResourceURLs": ["/version"], "verbs": ["get"]}]}`},
+		{
+			c,
+			&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: role.Name}},
+			`{"rules": [{"nonResourceURLs": ["/version"], "verbs": ["get"]}]}`,
+		},
 	}
 	var stops []func()
 	for _, f := range fights {
 		stops = append(stops, e.keepPatching(f.damaged, f.patch))
 	}
 	for i, f := range fights {
-		e.awaitMessage(f.owner, run.ReasonRepairRepeats, f.damaged.GetName()+` again and again, because "rival" keeps changing it`)
+		e.awaitMessage(
+			f.owner,
+			run.ReasonRepairRepeats,
+			f.damaged.GetName()+` again and again, because "rival" keeps changing it`,
+		)
 		stops[i]()
 	}
 	e.awaitReady(e.owner, r, c)

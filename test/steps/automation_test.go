@@ -138,7 +138,11 @@ func TestHTTPUpdateThatMovesNothingFailsAndIsSentAgain(t *testing.T) {
 	a.edit("note", "second")
 	for range 2 {
 		writes := len(a.proxy.Writes())
-		a.awaitMessage(a.run, "WriteIgnored", "accepted the update, but GET /thing does not show what was sent for text:")
+		a.awaitMessage(
+			a.run,
+			"WriteIgnored",
+			"accepted the update, but GET /thing does not show what was sent for text:",
+		)
 		assert.Greater(t, len(a.proxy.Writes()), writes)
 	}
 	a.storeWith(storeAsSent)
@@ -157,7 +161,11 @@ func TestHTTPCreateThatDropsAFieldFailsUntilThatIsUnchecked(t *testing.T) {
 	a.storeWith(ignoring("size", 5))
 	a.automate(thingStep)
 	for range 2 {
-		a.awaitMessage(a.run, "WriteIgnored", "accepted the create, but GET /thing does not show what was sent for size:")
+		a.awaitMessage(
+			a.run,
+			"WriteIgnored",
+			"accepted the create, but GET /thing does not show what was sent for size:",
+		)
 	}
 	a.automate(strings.Replace(thingStep, "look:", "unchecked: [size], look:", 1))
 	a.awaitReady(a.run)
@@ -270,8 +278,10 @@ func TestCommitThatChangesNothingFails(t *testing.T) {
 	a := newAutomated(parallel(t))
 	proxy := faults.NewProxy(t, env.GiteaURL())
 	a.StrangersRepo(a.Tenant)
-	a.automate(`{name: file, retry: {attempts: 1}, gitFile: {repo: catalogs/TENANT, path: a, content: "${object.data.text}",
-  apiSecretRef: {name: ` + a.Credentials("git", map[string]string{"endpoint": proxy.URL}) + `}}}`)
+	a.automate(
+		`{name: file, retry: {attempts: 1}, gitFile: {repo: catalogs/TENANT, path: a, content: "${object.data.text}",
+  apiSecretRef: {name: ` + a.Credentials("git", map[string]string{"endpoint": proxy.URL}) + `}}}`,
+	)
 	a.awaitReady(a.run)
 	proxy.Always(http.MethodPost, "/contents",
 		faults.Answer(http.StatusCreated, `{"commit": {"sha": "1"}}`, "Content-Type", "application/json"))

@@ -40,15 +40,19 @@ func TestCopyThatAWebhookOverridesIsNeverReady(t *testing.T) {
 	s := parallel(t)
 	s.Namespace("one")
 	var overrides atomic.Bool
-	s.mutate(&corev1.ConfigMap{ObjectMeta: s.In("one", "sample")}, "configmaps", func(r *admissionv1.AdmissionRequest) string {
-		switch {
-		case r.Name != "limits":
-			return ""
-		case overrides.Load():
-			return `[{"op": "add", "path": "/data/size", "value": "small"}]`
-		}
-		return `[{"op": "add", "path": "/data/injected", "value": "yes"}]`
-	})
+	s.mutate(
+		&corev1.ConfigMap{ObjectMeta: s.In("one", "sample")},
+		"configmaps",
+		func(r *admissionv1.AdmissionRequest) string {
+			switch {
+			case r.Name != "limits":
+				return ""
+			case overrides.Load():
+				return `[{"op": "add", "path": "/data/size", "value": "small"}]`
+			}
+			return `[{"op": "add", "path": "/data/injected", "value": "yes"}]`
+		},
+	)
 	const spec = `additionalResources: {items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: limits}, data: {size: %s}}]}`
 	s.Set(s.owner, fmt.Sprintf(spec, "small"))
 	s.awaitReady(s.owner)

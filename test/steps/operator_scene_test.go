@@ -65,8 +65,10 @@ spec:
 func plainRelease(pkg, version, api, schema string) release {
 	fill := strings.NewReplacer("PKG", pkg, "VERSION", version, "SERVED", api, "SCHEMA", schema).Replace
 	return release{pkg: pkg, version: version, files: fstest.MapFS{
-		"manifests/all.yaml":        {Data: []byte(fill(plainCSV))},
-		"metadata/annotations.yaml": {Data: []byte(fill("annotations: {operators.operatorframework.io.bundle.package.v1: PKG}"))},
+		"manifests/all.yaml": {Data: []byte(fill(plainCSV))},
+		"metadata/annotations.yaml": {
+			Data: []byte(fill("annotations: {operators.operatorframework.io.bundle.package.v1: PKG}")),
+		},
 	}}
 }
 
@@ -82,7 +84,10 @@ func (s *scene) offer(releases ...release) {
 		require.NoError(s, err)
 		var needs string
 		if each.needs != "" {
-			needs = fmt.Sprintf("{type: olm.package.required, value: {packageName: %s, versionRange: '>0.0.0'}}", each.needs)
+			needs = fmt.Sprintf(
+				"{type: olm.package.required, value: {packageName: %s, versionRange: '>0.0.0'}}",
+				each.needs,
+			)
 		}
 		fmt.Fprintf(&content, `---
 schema: olm.channel
@@ -99,7 +104,11 @@ properties: [{type: olm.package, value: {packageName: %[1]s, version: %[2]s}}, %
 	}
 	name := s.Uniq("offers")
 	s.Create(&corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"all.yaml": content.String()},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace,
+			Name:      name,
+		},
+		Data: map[string]string{"all.yaml": content.String()},
 	})
 	c := &v1alpha1.Catalog{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	s.createWith(c, fmt.Sprintf("{source: {configMap: {name: %s}}, priority: %d}", name, math.MaxInt32))
@@ -118,7 +127,9 @@ func (s *scene) operator(name, pkg, more string) *v1alpha1.Operator {
 func (s *scene) awaitOperator(o *v1alpha1.Operator, reason string) string {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
-		_, err := recorded(s.activities.Operators.ResolveOperators(s.Ctx, step.Input{Target: step.Target{Ref: object.TheResolution}}))
+		_, err := recorded(
+			s.activities.Operators.ResolveOperators(s.Ctx, step.Input{Target: step.Target{Ref: object.TheResolution}}),
+		)
 		require.NoError(t, err)
 		var pods corev1.PodList
 		require.NoError(t, env.kube.List(s.Ctx, &pods, client.InNamespace(s.Tenant)))
@@ -146,8 +157,11 @@ func (s *scene) moveTo(o *v1alpha1.Operator, version string) {
 func (s *scene) store(apiVersion, kind, name, fields string) *unstructured.Unstructured {
 	s.Helper()
 	obj := &unstructured.Unstructured{}
-	require.NoError(s, yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}, %s}",
-		apiVersion, kind, s.Tenant, name, fields), obj))
+	require.NoError(
+		s,
+		yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}, %s}",
+			apiVersion, kind, s.Tenant, name, fields), obj),
+	)
 	s.Create(obj)
 	return obj
 }

@@ -53,7 +53,11 @@ func TestCRDUpgradeIsJudgedByTheStoredObjects(t *testing.T) {
 	assert.Contains(t, s.awaitOperator(o, "UnsafeCRDUpgrade"), "/fine-0 is affected: The version v1 is removed")
 	s.kubectl("delete", "--raw", "/apis/"+api+"/namespaces/"+s.Tenant+"/things")
 	s.moveTo(o, "5.0.0")
-	assert.Equal(t, "v2", s.kubectl("get", "crd", "things."+pkg+".example.com", "-o=jsonpath={.status.storedVersions[*]}"))
+	assert.Equal(
+		t,
+		"v2",
+		s.kubectl("get", "crd", "things."+pkg+".example.com", "-o=jsonpath={.status.storedVersions[*]}"),
+	)
 }
 
 func TestRealOperatorIsUpgradedWithAnObjectStored(t *testing.T) {
@@ -106,7 +110,11 @@ func TestConfigComesFromTheOperatorThatNamesThePackage(t *testing.T) {
 	configured := s.podOf(lib)
 	assert.Equal(t, map[string]string{"pool": "infra"}, configured.NodeSelector)
 	twin := s.operator(s.Uniq("twin"), lib, "config: {nodeSelector: {pool: other}}")
-	assert.Contains(t, s.awaitOperator(twin, "Conflict"), "Operator "+lib+" installs the package too, with another spec.config")
+	assert.Contains(
+		t,
+		s.awaitOperator(twin, "Conflict"),
+		"Operator "+lib+" installs the package too, with another spec.config",
+	)
 	s.deleteAndWait(twin)
 
 	s.Set(own, "config: {volumeMounts: [{name: absent, mountPath: /a}]}")
@@ -155,29 +163,50 @@ func TestOperatorCanReportItsCondition(t *testing.T) {
 	olmsCRD := upstream.Path(t, "olm/operators.coreos.com_operatorconditions.yaml")
 	s := parallel(t)
 	pkg := s.Uniq("reporting")
-	s.offer(plainRelease(pkg, "1.0.0", "v1", ""), plainRelease(pkg, "2.0.0", "v1", ""), plainRelease(pkg, "3.0.0", "v1", ""))
+	s.offer(
+		plainRelease(pkg, "1.0.0", "v1", ""),
+		plainRelease(pkg, "2.0.0", "v1", ""),
+		plainRelease(pkg, "3.0.0", "v1", ""),
+	)
 	o := s.operator(pkg, pkg, "version: 1.0.0")
 	api := olm.Condition.GroupVersion().String()
 	// This is what operator-lib does, with the pod's rights.
 	report := func(version string) {
 		s.moveTo(o, version)
 		name := pkg + ".v" + version
-		require.Equal(t, []corev1.EnvVar{{Name: "OPERATOR_CONDITION_NAME", Value: name}}, s.podOf(pkg).Containers[0].Env)
+		require.Equal(
+			t,
+			[]corev1.EnvVar{{Name: "OPERATOR_CONDITION_NAME", Value: name}},
+			s.podOf(pkg).Containers[0].Env,
+		)
 		s.kubectl("patch", "operatorconditions.v2.operators.coreos.com", name, "-n", s.Tenant, "--type=merge",
 			"--as=system:serviceaccount:"+s.Tenant+":"+pkg, `-p={"spec": {"conditions": [{"type": "Upgradeable",
 			"status": "True", "reason": "Idle", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)
 		s.awaitOperator(o, "Succeeded")
-		condition := operators.Entry{APIVersion: api, Kind: olm.Condition.Kind, Namespace: s.Tenant, Name: name}.Object()
+		condition := operators.Entry{
+			APIVersion: api,
+			Kind:       olm.Condition.Kind,
+			Namespace:  s.Tenant,
+			Name:       name,
+		}.Object()
 		require.True(t, s.Exists(condition))
 		assert.Contains(t, condition.Object["spec"], "conditions")
 	}
 	report("1.0.0")
-	s.awaitRight("system:serviceaccount:"+s.Tenant+":"+pkg, "update operatorconditions.operators.coreos.com/other", false)
+	s.awaitRight(
+		"system:serviceaccount:"+s.Tenant+":"+pkg,
+		"update operatorconditions.operators.coreos.com/other",
+		false,
+	)
 
 	// OLM's own CRD can take the place of Pawl's, and a condition that OLM has left behind is no conflict.
 	s.kubectl("apply", "-f", olmsCRD)
 	report("2.0.0")
 	s.store(api, olm.Condition.Kind, pkg+".v3.0.0", "spec: {}")
 	report("3.0.0")
-	assert.Equal(t, pkg+".v3.0.0", s.kubectl("get", "operatorconditions", "-n", s.Tenant, "-o=jsonpath={..metadata.name}"))
+	assert.Equal(
+		t,
+		pkg+".v3.0.0",
+		s.kubectl("get", "operatorconditions", "-n", s.Tenant, "-o=jsonpath={..metadata.name}"),
+	)
 }

@@ -27,12 +27,22 @@ func TestSchemaRefusesWhatWouldHoldPawlUp(t *testing.T) {
 			"spec.storage.size":            "storage: {size: QUANTITY}",
 			"resourceFieldRef.divisor":     "env: [{name: A, valueFrom: {resourceFieldRef: {resource: a, divisor: QUANTITY}}}]",
 		} {
-			assert.ErrorContains(t, s.tryCreate("Bridge", "a", bridge+strings.ReplaceAll(spec, "QUANTITY", quantity)), field)
+			assert.ErrorContains(
+				t,
+				s.tryCreate("Bridge", "a", bridge+strings.ReplaceAll(spec, "QUANTITY", quantity)),
+				field,
+			)
 		}
 	}
-	assert.NoError(t, s.tryCreate("Bridge", "a", bridge+"resources: {limits: {a: 1, b: '.5', c: 1.5Gi, d: '12e6', e: 5m}}"))
-	assert.ErrorContains(t, s.tryCreate("Cluster", "a", "tenantRef: {name: t}, facts: {a: "+strings.Repeat("x", 880_000)+"}"),
-		"the facts are limited to 256 KiB")
+	assert.NoError(
+		t,
+		s.tryCreate("Bridge", "a", bridge+"resources: {limits: {a: 1, b: '.5', c: 1.5Gi, d: '12e6', e: 5m}}"),
+	)
+	assert.ErrorContains(
+		t,
+		s.tryCreate("Cluster", "a", "tenantRef: {name: t}, facts: {a: "+strings.Repeat("x", 880_000)+"}"),
+		"the facts are limited to 256 KiB",
+	)
 }
 
 func TestObjectWithNoRoomForItsStatusGetsAShortOneOrAnEvent(t *testing.T) {
@@ -90,7 +100,16 @@ func TestBadTimeFromAnAgentBreaksNoList(t *testing.T) {
 	defer s.kubectl("patch", "cluster.pawl.dev", c.Name, "--subresource=status", "--type=merge",
 		`--patch={"status": {"bootstrapToken": null}}`)
 	var clusters v1alpha1.ClusterList
-	require.NoError(t, s.activities.Lifecycle.Kube.ListInto(s.Ctx, &clusters, "list", s.ref(c), client.MatchingLabels{"scene": s.Tenant}))
+	require.NoError(
+		t,
+		s.activities.Lifecycle.Kube.ListInto(
+			s.Ctx,
+			&clusters,
+			"list",
+			s.ref(c),
+			client.MatchingLabels{"scene": s.Tenant},
+		),
+	)
 	assert.Len(t, clusters.Items, 1)
 	_, err := s.activities.Lifecycle.Kube.GetObject(s.Ctx, s.ref(c))
 	assert.NoError(t, err)

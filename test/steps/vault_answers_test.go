@@ -34,13 +34,18 @@ func TestAGatewaysAnswerIsNeitherAMissingSecretNorASuccess(t *testing.T) {
 	k := newKeeping(t)
 	const page = "<html><body>Sign in</body></html>"
 	answers := map[string]faults.Fault{
-		"404 with text/html":        faults.Answer(http.StatusNotFound, page),
-		"403 with text/html":        faults.Answer(http.StatusForbidden, page),
-		"200 with text/html":        faults.Answer(http.StatusOK, page),
-		"200 with an empty body":    faults.Answer(http.StatusOK, ""),
-		"303 with an empty body":    faults.Answer(http.StatusSeeOther, ""),
-		"200 with text/plain":       faults.Answer(http.StatusOK, `{"data": {}, "errors": []}`),
-		"404 with application/json": faults.Answer(http.StatusNotFound, `{"data": {}}`, "Content-Type", "application/json"),
+		"404 with text/html":     faults.Answer(http.StatusNotFound, page),
+		"403 with text/html":     faults.Answer(http.StatusForbidden, page),
+		"200 with text/html":     faults.Answer(http.StatusOK, page),
+		"200 with an empty body": faults.Answer(http.StatusOK, ""),
+		"303 with an empty body": faults.Answer(http.StatusSeeOther, ""),
+		"200 with text/plain":    faults.Answer(http.StatusOK, `{"data": {}, "errors": []}`),
+		"404 with application/json": faults.Answer(
+			http.StatusNotFound,
+			`{"data": {}}`,
+			"Content-Type",
+			"application/json",
+		),
 	}
 	refused := func(method, pathPart string, do func() (step.Result, error)) {
 		t.Helper()

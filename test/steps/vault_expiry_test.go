@@ -57,7 +57,9 @@ func (e expiring) awaitEach(condition func(path string) bool) {
 func TestVersionsAreRenewedAfterHalfOfTheirLife(t *testing.T) {
 	e := newExpiring(t, "10s")
 	e.setLifetime("2h")
-	e.awaitEach(func(path string) bool { return time.Since(e.Stored(path).VersionMetadata.CreatedTime) > 5*time.Second })
+	e.awaitEach(
+		func(path string) bool { return time.Since(e.Stored(path).VersionMetadata.CreatedTime) > 5*time.Second },
+	)
 	e.awaitReady(e.cluster)
 	e.requireAllKeys(3)
 	var first time.Time

@@ -51,7 +51,7 @@ func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 	quota := limiter.Scope{Key: origin + " " + text.Hash(cmp.Or(b.Credential, request.Header.Get("Authorization")))}
 	if last, isOpen := caller.Admit(request.Context(), quota, host, route).(*answer); isOpen {
 		if request.Body != nil {
-			request.Body.Close() //nolint:errcheck // Nothing was read.
+			_ = request.Body.Close() // Nothing was read.
 		}
 		return last.repeat(request)
 	}
@@ -79,7 +79,7 @@ func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, nil
 	}
 	// An object's message must not depend on whether its request was the probe.
-	response.Body.Close() //nolint:errcheck // All that is needed was read.
+	_ = response.Body.Close() // All that is needed was read.
 	return kept.repeat(request)
 }
 
@@ -108,7 +108,7 @@ func outageOf(ctx context.Context, err error, sent time.Time) error {
 	operation, _ := errors.AsType[*net.OpError](err)
 	isTLSAlert := operation != nil && operation.Op == "remote error"
 	if ctx.Err() != nil || isTLSAlert || operation == nil && !errors.Is(err, io.EOF) {
-		return nil
+		return nil //nolint:nilerr // The caller keeps its own error.
 	}
 	return err
 }

@@ -107,7 +107,7 @@ func (g webhookGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if refusal != nil {
 		if r.Body != nil {
-			r.Body.Close() //nolint:errcheck // Nothing was read.
+			_ = r.Body.Close() // Nothing was read.
 		}
 		return nil, refusal
 	}

@@ -66,8 +66,15 @@ func TestAnyQuantityDecodes(t *testing.T) {
 }
 
 func TestSpecThatIsTooLargeNamesItsLargestField(t *testing.T) {
-	stored := parsed(t, `spec: {displayName: a, gitRepoTemplate: {templateFiles: {a: `+strings.Repeat("x", MaxSpec)+`}}}`)
+	stored := parsed(
+		t,
+		`spec: {displayName: a, gitRepoTemplate: {templateFiles: {a: `+strings.Repeat("x", MaxSpec)+`}}}`,
+	)
 	hold, message := CheckSpec(stored, &v1alpha1.Cluster{})
 	assert.Equal(t, TooLarge, hold)
-	assert.Equal(t, "The spec has 1024 KiB, and the limit is 1024 KiB: shorten spec.gitRepoTemplate.templateFiles.a", message)
+	assert.Equal(
+		t,
+		"The spec has 1024 KiB, and the limit is 1024 KiB: shorten spec.gitRepoTemplate.templateFiles.a",
+		message,
+	)
 }

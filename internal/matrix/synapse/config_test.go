@@ -156,7 +156,11 @@ func TestRelativePathsOfSynapseOperatorStartAtTheRoot(t *testing.T) {
 	imported := &v1alpha1.Synapse{}
 	imported.Spec.Homeserver.KeysOnVolume = true
 	readImported := func(lines string) (*Config, error) {
-		return Read(imported, workload.Files{Data: map[string][]byte{homeserverFile: []byte(minimal + lines)}}, workload.Files{})
+		return Read(
+			imported,
+			workload.Files{Data: map[string][]byte{homeserverFile: []byte(minimal + lines)}},
+			workload.Files{},
+		)
 	}
 	c, err := readImported("signing_key_path: data/chat.signing.key\n" + registrationList + ": [./data/irc.yaml]")
 	require.NoError(t, err)

@@ -63,7 +63,11 @@ tolerations: [{key: a, operator: Exists}, {key: a, value: b}]`)
 	assert.Equal(t, decoded[[]corev1.Volume](t,
 		`[{name: a, secret: {secretName: s}}, {name: b, emptyDir: {}}, {name: d, emptyDir: {}}]`), pod.Volumes)
 	assert.Equal(t, map[string]string{"pool": "infra"}, pod.NodeSelector)
-	assert.Equal(t, decoded[[]corev1.Toleration](t, `[{key: a, operator: Exists}, {key: a, value: b}]`), pod.Tolerations)
+	assert.Equal(
+		t,
+		decoded[[]corev1.Toleration](t, `[{key: a, operator: Exists}, {key: a, value: b}]`),
+		pod.Tolerations,
+	)
 
 	assert.Equal(t, configured(t, "null"), configured(t, "{}"))
 	emptied := configured(t, "{nodeSelector: {}, resources: {}}")

@@ -54,7 +54,10 @@ func TestStagesAndNames(t *testing.T) {
 
 // lasting leaves out the one object that is named after the version.
 func lasting(plan *olm.Plan) []string {
-	return slices.DeleteFunc(outline(plan), func(line string) bool { return strings.Contains(line, "OperatorCondition") })
+	return slices.DeleteFunc(
+		outline(plan),
+		func(line string) bool { return strings.Contains(line, "OperatorCondition") },
+	)
 }
 
 func TestNamesOfPackagesDoNotCollide(t *testing.T) {

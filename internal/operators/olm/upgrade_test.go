@@ -127,7 +127,10 @@ func TestVersionChanges(t *testing.T) {
 // harm says what the upgrade of a CRD would do to an object with that spec.
 func harm(t *testing.T, before, after, spec string) (said string) {
 	stored := &unstructured.Unstructured{}
-	require.NoError(t, yaml.Unmarshal([]byte("{apiVersion: a.b/v1, kind: A, metadata: {name: a}, spec: "+spec+"}"), stored))
+	require.NoError(
+		t,
+		yaml.Unmarshal([]byte("{apiVersion: a.b/v1, kind: A, metadata: {name: a}, spec: "+spec+"}"), stored),
+	)
 	found := risks(t, before, after)
 	require.NotEmpty(t, found, after)
 	for _, risk := range found {

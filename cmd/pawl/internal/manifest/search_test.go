@@ -173,7 +173,10 @@ func TestKustomizationNeitherDownloadsNorRunsGit(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
 	defer server.Close()
 	programs := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(programs, "git"), []byte("#!/bin/sh\n: > \"$0.ran\"\nexit 1\n"), 0o755))
+	require.NoError(
+		t,
+		os.WriteFile(filepath.Join(programs, "git"), []byte("#!/bin/sh\n: > \"$0.ran\"\nexit 1\n"), 0o755),
+	)
 	t.Setenv("PATH", programs)
 
 	const repo, lost = "git@localhost:org/repo", "lost kustomization.yaml"
@@ -235,14 +238,33 @@ func TestOtherToolsFilesCountTowardsNoLimit(t *testing.T) {
 }
 
 func TestNoObjectIsPassedOverInSilence(t *testing.T) {
-	pieces := rapid.SliceOfN(rapid.SampledFrom(append(slices.Sorted(maps.Values(otherTools)), "---\n", "{{", "\t", "- ", sops)), 0, 2)
+	pieces := rapid.SliceOfN(
+		rapid.SampledFrom(append(slices.Sorted(maps.Values(otherTools)), "---\n", "{{", "\t", "- ", sops)),
+		0,
+		2,
+	)
 	names := rapid.SampledFrom([]string{"a.yaml", "a.json", ".a.yaml", "a", "a.tpl", "c/templates/a.yaml", "k/a.yaml"})
 	root := t.TempDir()
 	seeded.Check(t, func(t *rapid.T) {
 		folder, err := os.MkdirTemp(root, "")
 		require.NoError(t, err)
-		content := strings.Join(pieces.Draw(t, "before"), "") + "\n---\n" + team("a") + "---\n" + strings.Join(pieces.Draw(t, "after"), "")
-		files{"c/Chart.yaml": chart, "k/kustomization.yaml": "resources: [a.yaml]", names.Draw(t, "name"): content}.write(t, folder)
+		content := strings.Join(
+			pieces.Draw(t, "before"),
+			"",
+		) + "\n---\n" + team(
+			"a",
+		) + "---\n" + strings.Join(
+			pieces.Draw(t, "after"),
+			"",
+		)
+		files{
+			"c/Chart.yaml":         chart,
+			"k/kustomization.yaml": "resources: [a.yaml]",
+			names.Draw(t, "name"):  content,
+		}.write(
+			t,
+			folder,
+		)
 		found, err := newSearch().In(folder)
 		require.NoError(t, err)
 		require.Regexp(t, "/a=1|(lost|note) ", outcome(found, folder))
