@@ -16,7 +16,7 @@ const (
 	// That time covers a GitOps tool that applies every ten minutes.
 	reportedRepairs, repairMemory = 6, 15 * time.Minute
 	// The report ends once a repair has lasted twice as long as the one before, and this much longer.
-	repairMargin      = 10 * time.Second
+	repairMargin      = 20 * time.Second
 	rememberedRepairs = 10_000
 )
 

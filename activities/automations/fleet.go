@@ -123,12 +123,19 @@ func verdictOn(rollout automations.Rollout, unstarted, newcomers int) (*step.Wai
 	case unstarted+rollout.Working > 0:
 		message := fmt.Sprintf("%d of %d runs are at work", unstarted+rollout.Working, int(counts.Total)+unstarted)
 		return &step.Wait{Reason: run.ReasonWorking, Message: message}, nil
+	case counts.Failing > 0 && !slices.ContainsFunc(rollout.Failing, needsAPerson):
+		return &step.Wait{Reason: run.ReasonKeepsChanging, Message: failuresOf(rollout.Failing)}, nil
 	case counts.Failing > 0:
 		return nil, step.Permanent("RunsFailing", "%s", failuresOf(rollout.Failing))
 	case counts.Held > 0:
 		return nil, step.Permanent("RunsHeld", "%s", holdsOf(rollout.Held))
 	}
 	return nil, nil
+}
+
+// needsAPerson is false for a run that is Ready again as soon as its input rests.
+func needsAPerson(r *v1alpha1.AutomationRun) bool {
+	return status.Ready(r.Status.RunStatus).Reason != run.ReasonKeepsChanging
 }
 
 func readyMessage(r *v1alpha1.AutomationRun, limit int) string {

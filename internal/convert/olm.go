@@ -66,6 +66,10 @@ func (s *source) newOperatorDraft(packageName *field) *draft {
 
 // pin sets the installed version. Pawl has no record of the package, and would otherwise skip the upgrade edges.
 func (d *draft) pin(installed string) {
+	if asked, _ := d.out["version"].(string); installed == "" && exactVersion.MatchString(asked) {
+		d.advise("the installed version is not known: check that it is the one in spec.version")
+		return
+	}
 	if installed == "" {
 		d.advise("the installed version is not known: " +
 			"set spec.version to it, or Pawl installs the newest that the spec allows")
@@ -75,7 +79,10 @@ func (d *draft) pin(installed string) {
 	d.advise("spec.version is the installed one: once the Operator is Ready, widen it for upgrades")
 }
 
-var versionInName = regexp.MustCompile(`\.v?(\d+\.\d+\.\d+[-+.\w]*)$`)
+var (
+	versionInName = regexp.MustCompile(`\.v?(\d+\.\d+\.\d+[-+.\w]*)$`)
+	exactVersion  = regexp.MustCompile(`^\d+\.\d+\.\d+[-+.\w]*$`)
+)
 
 func convertSubscription(s *source) {
 	d := s.newOperatorDraft(s.spec.get("name"))

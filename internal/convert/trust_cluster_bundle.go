@@ -14,6 +14,7 @@ const spareKey = "trust-bundle.pem"
 func convertClusterBundle(s *source) {
 	if bundle := s.find(object.GroupTrustManager, "Bundle", "", s.name); bundle != nil {
 		s.root.drop("it stands for " + bundle.id + ", which has the same targets")
+		s.advise("it is left out, because %s has its name and so its targets", bundle.id)
 		return
 	}
 	if s.obj.GroupVersionKind().Version == "v1alpha1" {

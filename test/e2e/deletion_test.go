@@ -158,7 +158,7 @@ func TestProxysNotFoundIsNoProofThatTheRepoIsGone(t *testing.T) {
 	s.settle(c)
 	proxy.Always(http.MethodGet, "/", faults.Answer(http.StatusNotFound, "default backend - 404"))
 	s.Delete(c)
-	assert.Contains(t, s.await(c, "GitHostUnavailable"), "is not Gitea's API")
+	s.awaitMessage(c, "GitHostUnavailable", "is not Gitea's API")
 
 	proxy.Heal()
 	s.awaitGone(c)

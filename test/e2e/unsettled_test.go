@@ -114,7 +114,7 @@ func TestAutomationsThatFeedEachOtherSaySo(t *testing.T) {
 
 	w.awaitMessage(first, run.ReasonKeepsChanging, "ConfigMap "+w.home+"/ping was created or changed")
 	w.awaitMessage(second, run.ReasonKeepsChanging, "ConfigMap "+w.home+"/pong was created or changed")
-	w.awaitMessage(partner, "RunsFailing", "It keeps changing")
+	w.awaitMessage(partner, run.ReasonKeepsChanging, "It keeps changing")
 	w.deleteAndWait(partner)
 	w.must("pawl", "replay", "automationrun", first.Name)
 	w.awaitReady(first)

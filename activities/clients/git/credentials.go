@@ -71,6 +71,8 @@ func (c *Credentials) readEndpoint(secret httpclient.Secret) error {
 		return secret.Invalid("endpoint", "is missing or empty: add it, with the git host's URL")
 	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "":
 		return secret.Invalid("endpoint", "is not a URL: write it as in https://git.example.com")
+	case strings.HasSuffix(endpoint.Host, ":"):
+		return secret.Invalid("endpoint", "has no port after its colon: add the port, or remove the colon")
 	case endpoint.User != nil || endpoint.RawQuery != "":
 		return secret.Invalid("endpoint",
 			"holds a user, a password or a query: leave only the URL there, and put the token under \"token\"")

@@ -125,3 +125,8 @@ func TestBadAppsAndAuthoritiesAreNamed(t *testing.T) {
 func TestADigestDependsOnTheCredential(t *testing.T) {
 	assert.NotEqual(t, git.Credentials{Token: "a"}.Digest("value"), git.Credentials{Token: "b"}.Digest("value"))
 }
+
+func TestEndpointWithAnEmptyPortIsRefused(t *testing.T) {
+	_, err := parse(map[string]string{"endpoint": "http://git.example.com:", "token": "t"})
+	require.ErrorContains(t, err, "has no port after its colon")
+}

@@ -90,5 +90,5 @@ func ParseConnection(ref object.Ref, data map[string][]byte) (Connection, error)
 func isBaseURL(written string) bool {
 	parsed, err := url.Parse(written)
 	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != "" &&
-		parsed.User == nil && !strings.ContainsAny(written, "?#")
+		!strings.HasSuffix(parsed.Host, ":") && parsed.User == nil && !strings.ContainsAny(written, "?#")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -145,9 +146,17 @@ func (k *kustomization) note(text string) {
 	k.remarks = append(k.remarks, Remark{File: k.file.shown, Text: text})
 }
 
+// remoteResource matches a URL, or an address such as git@host:repo or github.com/org/repo.
+var remoteResource = regexp.MustCompile(`[:@]|^[\w-]+(\.[\w-]+)+/`)
+
 // loadResource reports whether Kustomize can read an entry of resources or components.
 func (t *tree) loadResource(k *kustomization, entry string) bool {
 	target, err := k.folder.join(entry)
+	if err != nil && !remoteResource.MatchString(entry) {
+		missing := "it lists " + text.Line(entry, 200) + ", which does not exist"
+		k.remarks = append(k.remarks, Remark{File: k.file.shown, Text: missing, Lost: true})
+		return false
+	}
 	if err != nil {
 		// A URL may hold a token.
 		name, _, _ := strings.Cut(entry[strings.LastIndex(entry, "@")+1:], "?")

@@ -149,6 +149,10 @@ func TestSearchOfAFolderAsPeopleKeepIt(t *testing.T) {
 			"base/kustomization.yaml": "resources: [a.yaml, ., broken.yaml, empty.yaml, '" + remote + "']\ngenerators: [ksops.yaml]\nnamespace: b",
 			"base/a.yaml":             wide, "base/broken.yaml": failing, "base/empty.yaml": "",
 		}), "b/a=1" + strings.Repeat(", note base/kustomization.yaml", 3)},
+		"a misspelt resource": {
+			base(files{"base/kustomization.yaml": "resources: [a.yaml, b.yaml, github.com/org/repo]"}),
+			"/a=1, note base/kustomization.yaml, lost base/kustomization.yaml",
+		},
 		"a broken resource": {base(files{"base/a.yaml": team("a") + failing}), "lost base/a.yaml"},
 		"a patch that does not apply": {base(files{
 			"prod/kustomization.yaml": "resources: [../base]\npatches: [{patch: hush}]",
