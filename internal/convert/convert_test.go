@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,10 +25,16 @@ import (
 	"pawl.dev/pawl/test/seeded"
 )
 
-func options(t *testing.T) Options {
+var loadSchemas = sync.OnceValues(func() (*crd.Schemas, error) {
 	manifests, err := deploy.Manifests(group.All())
-	require.NoError(t, err)
-	schemas, err := crd.Load(manifests)
+	if err != nil {
+		return nil, err
+	}
+	return crd.Load(manifests)
+})
+
+func options(t *testing.T) Options {
+	schemas, err := loadSchemas()
 	require.NoError(t, err)
 	return Options{Schemas: schemas, SystemNamespace: "pawl-system"}
 }
