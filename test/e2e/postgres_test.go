@@ -137,7 +137,7 @@ func (f fakeOperator) requireFitsTheSchema() {
 	assert.True(f, object.Covers(stored, written), "%v", stored)
 
 	names.Name = "tuned"
-	tuned := f.Operator.Cluster(
+	tuned := f.Cluster(
 		names,
 		&v1alpha1.Storage{Size: new(resource.MustParse("1.5Gi")), StorageClassName: "fast"},
 	)

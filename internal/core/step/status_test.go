@@ -30,7 +30,7 @@ func TestStatusHasJustThePickedFields(t *testing.T) {
 func TestAnEmbeddedStructIsToldFromItsFirstField(t *testing.T) {
 	var s v1alpha1.ClusterStatus
 	assert.JSONEq(t, `{"gitHostType": ""}`, encoded(t, step.StatusOf(&s, &s.GitHostType)))
-	assert.JSONEq(t, `{"gitHostType": "", "generatedDeployKeys": null, "accessToken": null}`,
+	assert.JSONEq(t, `{"gitHostType": "", "generatedDeployKeys": null, "accessToken": null, "nextKeyCheck": null}`,
 		encoded(t, step.StatusOf(&s, &s.RepoStatus)))
 }
 

@@ -167,7 +167,7 @@ func TestBrokenFileIsNamedWithItsLine(t *testing.T) {
 		goodYAML + "a:\n  - b\n  - c\n d: e\nf: g": "f: line 7: it is not valid YAML",
 		goodYAML + "a:\n\t- b\n":                   "f: line 5: it is not valid YAML: it is indented with a tab",
 		"```yaml\n" + goodYAML:                     "f: line 1: it is not valid YAML",
-		goodYAML + "a:\u00a0b\nc: d\n":             "f: line 5: it is not valid YAML",
+		goodYAML + "a:\u00a0b\nc: d\n":             "f: line 4: it is not valid YAML: it has a no-break space",
 		goodYAML + "a: b\nc: *d\n":                 "f: line 5: it is not valid YAML: * refers to an anchor",
 		goodYAML + "a: b\nc: \xff\n":               "f: line 5: it is not valid YAML",
 		goodYAML + "schema: a\nschema: b\n":        `f: line 4: the key "schema" comes twice`,
