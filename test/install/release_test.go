@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/internal/core/brake"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/test/stack"
 )
@@ -49,6 +50,8 @@ func removeAllAfter(t *testing.T) {
 			t.Log(env.LogTail("pawl-trigger"), env.LogTail("pawl-worker"))
 			releaseLeftovers(t)
 		}
+		// This test's teardowns must not count against the next test's limit.
+		remove(t, "--ignore-not-found --namespace="+namespace+" configmap/"+brake.TeardownsName)
 		remove(t, "crd,validatingadmissionpolicies,validatingadmissionpolicybindings -l app.kubernetes.io/name=pawl")
 	})
 }
