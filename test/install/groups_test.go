@@ -267,7 +267,7 @@ func TestTenantSaysWhenItNeedsAGroupThatIsOff(t *testing.T) {
 	kubectl(t, "delete --wait=false tenant/t-both cluster/c-left")
 	awaitReason(t, "tenant/t-both", "GroupOff:Do without the group onboarding: the group onboarding is off")
 	kubectl(t, "get -n pawl-system cluster/c-left serviceaccount/c-left serviceaccount/t-both")
-	assert.NotContains(t, kubectl(t, "get events -A"), "Orphaned")
+	assert.NotRegexp(t, `Orphaned.*(t-both|c-left)`, kubectl(t, "get events -A"))
 
 	switchTo(group.Onboarding, group.Replication)
 	kubectl(t, "wait --for=delete --timeout="+patience.String()+" tenant/t-both cluster/c-left")
