@@ -17,7 +17,7 @@ import (
 
 	"pawl.dev/pawl/internal/operators/catalog"
 	"pawl.dev/pawl/internal/operators/resolve"
-	"pawl.dev/pawl/test/catalogtest"
+	"pawl.dev/pawl/test/upstream"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // BenchmarkResolve needs the public catalogs, and no stack.
 func BenchmarkResolve(b *testing.B) {
-	packages := hardestPackages(catalogtest.Public(b, derivedCatalog), 50)
+	packages := hardestPackages(upstream.Catalog(b, derivedCatalog), 50)
 	for _, copies := range []int{1, 10} {
 		stream := catalogCopies(b, copies)
 		decoding := timeRounds(func() { decodePlainly(b, stream) })
@@ -96,7 +96,7 @@ func copyPrefix(n int) string {
 
 // catalogCopies returns the catalog's JSON several times, each with packages and API groups of its own.
 func catalogCopies(b *testing.B, copies int) (stream []byte) {
-	files, err := filepath.Glob(filepath.Join(catalogtest.Folder(b, derivedCatalog), "*.json"))
+	files, err := filepath.Glob(filepath.Join(upstream.CatalogPath(b, derivedCatalog), "*.json"))
 	require.NoError(b, err)
 	for n := range copies {
 		var renames []string

@@ -11,7 +11,6 @@ import (
 
 	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/internal/operators/olm"
-	"pawl.dev/pawl/test/catalogtest"
 	"pawl.dev/pawl/test/upstream"
 )
 
@@ -64,7 +63,7 @@ func TestRealOperatorIsUpgradedWithAnObjectStored(t *testing.T) {
 	const pkg = "limitador-operator"
 	var releases []release
 	for _, version := range []string{"0.10.0", "0.11.0"} {
-		files := os.DirFS(catalogtest.Folder(t, "bundles/"+pkg+".v"+version))
+		files := os.DirFS(upstream.CatalogPath(t, "bundles/"+pkg+".v"+version))
 		releases = append(releases, release{pkg: pkg, version: version, files: files})
 	}
 	s := parallel(t)

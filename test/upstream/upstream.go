@@ -1,19 +1,49 @@
-// Package upstream finds other projects' CRDs and samples, which are no part of the project.
+// Package upstream finds other projects' CRDs, samples and catalogs, which are no part of the project.
+// A test that asks for one is skipped if the files are not at hand.
 package upstream
 
 import (
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
+
+	"pawl.dev/pawl/internal/operators/catalog"
 )
 
-// Path returns the path of a file or folder, such as "hive/hive.openshift.io_clusterdeployments.yaml".
-// It skips the test if the files are not at hand.
+// Path returns the path of a CRD or sample, such as "hive/hive.openshift.io_clusterdeployments.yaml".
 func Path(t testing.TB, name string) string {
 	t.Helper()
-	root := os.Getenv("PAWL_TEST_CRDS")
+	return under(t, "PAWL_TEST_CRDS", name)
+}
+
+// CatalogPath returns the folder of a public catalog or bundle.
+func CatalogPath(t testing.TB, name string) string {
+	t.Helper()
+	return under(t, "PAWL_TEST_CATALOGS", name)
+}
+
+func under(t testing.TB, variable, name string) string {
+	t.Helper()
+	root := os.Getenv(variable)
 	if root == "" {
-		t.Skip("PAWL_TEST_CRDS does not name the folder of other projects' CRDs")
+		t.Skipf("%s does not name the folder that has %s", variable, name)
 	}
 	return filepath.Join(root, name)
+}
+
+var catalogs sync.Map
+
+// Catalog returns a public catalog, which is read only once.
+func Catalog(t testing.TB, name string) *catalog.Catalog {
+	t.Helper()
+	if c, ok := catalogs.Load(name); ok {
+		return c.(*catalog.Catalog)
+	}
+	c, err := catalog.LoadFS(t.Context(), os.DirFS(CatalogPath(t, name)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	catalogs.Store(name, c)
+	return c
 }

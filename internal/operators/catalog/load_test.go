@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pawl.dev/pawl/internal/operators/catalog"
-	"pawl.dev/pawl/test/catalogtest"
+	"pawl.dev/pawl/test/upstream"
 )
 
 const widgetYAML = `%YAML 1.1
@@ -279,7 +279,7 @@ func TestFailingSourceIsNoFaultOfTheContent(t *testing.T) {
 
 func TestPublicCatalogs(t *testing.T) {
 	for name, want := range map[string][3]int{"community-v4.19": {36, 80, 744}, "okderators": {16, 16, 25}, "community-derived": {332, 653, 7014}} {
-		c := catalogtest.Public(t, name)
+		c := upstream.Catalog(t, name)
 		packages, bundles := c.Size()
 		channels := 0
 		for p := range c.Packages() {

@@ -12,7 +12,7 @@ import (
 
 	"pawl.dev/pawl/internal/operators/catalog"
 	"pawl.dev/pawl/internal/operators/resolve"
-	"pawl.dev/pawl/test/catalogtest"
+	"pawl.dev/pawl/test/upstream"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 func public(t *testing.T, name string) *cluster {
-	return clusterOf(t, resolve.Source{Name: name, Content: catalogtest.Public(t, name)})
+	return clusterOf(t, resolve.Source{Name: name, Content: upstream.Catalog(t, name)})
 }
 
 // The expected answers come from a separate exhaustive search.
@@ -122,7 +122,7 @@ func TestEveryPublicPackageAlone(t *testing.T) {
 		derived:   {[]string{"l5-operator", "shipwright-operator", "special-resource-operator"}, []string{"eclipse-che"}},
 	} {
 		var unmet, lower []string
-		for p := range catalogtest.Public(t, name).Packages() {
+		for p := range upstream.Catalog(t, name).Packages() {
 			if result := public(t, name).ask(p.Name); result.Outcomes[0].Failure != "" {
 				unmet = append(unmet, p.Name)
 			} else if selected(result, p.Name).Version != defaultHead(p).Version {
@@ -136,7 +136,7 @@ func TestEveryPublicPackageAlone(t *testing.T) {
 
 func TestPublicConflictReadsTheSameInAnyOrder(t *testing.T) {
 	var stream bytes.Buffer
-	require.NoError(t, catalogtest.Public(t, derived).Write(&stream))
+	require.NoError(t, upstream.Catalog(t, derived).Write(&stream))
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(stream.String())), func(line string) bool {
 		return !strings.Contains(line, "kuadrant") && !strings.Contains(line, `"authorino-operator"`) &&
 			!strings.Contains(line, `"limitador-operator"`) && !strings.Contains(line, `"dns-operator"`)
