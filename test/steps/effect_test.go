@@ -12,6 +12,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -67,6 +69,99 @@ func TestCopyThatAWebhookOverridesIsNeverReady(t *testing.T) {
 	overrides.Store(false)
 	s.awaitReady(s.owner)
 	assert.Equal(t, "large", s.Data("one", "limits")["size"])
+}
+
+func TestLargeCopyThatAWebhookOverridesIsNeverReady(t *testing.T) {
+	for kind, sample := range map[string]client.Object{"ConfigMap": &corev1.ConfigMap{}, "Secret": &corev1.Secret{}} {
+		t.Run(kind, func(t *testing.T) {
+			s := parallel(t)
+			s.Namespace("one")
+			sample.SetNamespace(s.NS("one"))
+			sample.SetName("sample")
+			var exempt atomic.Bool
+			s.mutate(sample, strings.ToLower(kind)+"s", func(r *admissionv1.AdmissionRequest) string {
+				if r.Name != "large" || exempt.Load() {
+					return ""
+				}
+				return `[{"op": "add", "path": "/data/roots", "value": "b3RoZXJz"}]`
+			})
+			s.Set(s.owner, `additionalResources: {items: [{apiVersion: v1, kind: `+kind+`, metadata: {name: large}, `+
+				`data: {empty: "", roots: `+strings.Repeat("cm9v", 15_000)+`}}]}`)
+			for range 2 {
+				s.awaitMessage(s.owner, kube.ReasonWriteIgnored, "/large, but has not stored data.roots")
+			}
+			exempt.Store(true)
+			s.awaitReady(s.owner)
+		})
+	}
+}
+
+func TestCopyWhoseAccessAWebhookChangesIsNeverReady(t *testing.T) {
+	for resource, c := range map[string]struct {
+		sample             client.Object
+		item, patch, field string
+	}{
+		"resourcequotas": {
+			&corev1.ResourceQuota{},
+			`apiVersion: v1, kind: ResourceQuota, spec: {hard: {pods: 0, cpu: 0.5, memory: 1024Mi}}`,
+			`"path": "/spec/hard/pods", "value": "10"`, "spec.hard.pods",
+		},
+		"networkpolicies": {
+			&networkingv1.NetworkPolicy{},
+			`apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {egress: [{ports: [{port: 53}]}]}`,
+			`"path": "/spec/ingress", "value": [{}]`, "spec.ingress",
+		},
+		"rolebindings": {
+			&rbacv1.RoleBinding{RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"}},
+			`apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, roleRef: {kind: ClusterRole, name: view}, ` +
+				`subjects: [{kind: Group, name: team}]`,
+			`"path": "/subjects/-", "value": {"kind": "Group", "name": "others"}`, "subjects",
+		},
+	} {
+		t.Run(resource, func(t *testing.T) {
+			s := parallel(t)
+			s.Namespace("one")
+			c.sample.SetNamespace(s.NS("one"))
+			c.sample.SetName("sample")
+			var exempt atomic.Bool
+			s.mutate(c.sample, resource, func(r *admissionv1.AdmissionRequest) string {
+				if r.Name != "access" || exempt.Load() {
+					return ""
+				}
+				return `[{"op": "add", ` + c.patch + `}]`
+			})
+			s.Set(s.owner, `additionalResources: {items: [{metadata: {name: access}, `+c.item+`}]}`)
+			for range 2 {
+				s.awaitMessage(s.owner, kube.ReasonWriteIgnored, "/access, but has not stored "+c.field+" as")
+			}
+			exempt.Store(true)
+			s.awaitReady(s.owner)
+		})
+	}
+}
+
+func TestAppliedObjectWhoseAccessAWebhookChangesIsNeverReady(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.kubectl("create", "role", "policies", "-n", a.Tenant, "--verb=*", "--resource=networkpolicies")
+	a.kubectl("create", "rolebinding", "policies", "-n", a.Tenant, "--role=policies",
+		"--serviceaccount="+namespace+":"+a.Tenant)
+	sample := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: a.Tenant, Name: "sample"}}
+	var exempt atomic.Bool
+	a.mutate(sample, "networkpolicies", func(*admissionv1.AdmissionRequest) string {
+		if exempt.Load() {
+			return ""
+		}
+		return `[{"op": "add", "path": "/spec/ingress", "value": [{}]}]`
+	})
+	const deny = `{name: deny, apply: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, ` +
+		`metadata: {name: deny, namespace: TENANT}, spec: {policyTypes: [Ingress]}}}`
+	a.automate(deny)
+	for range 2 {
+		a.awaitMessage(a.run, kube.ReasonWriteIgnored, "has not stored spec.ingress as")
+	}
+	exempt.Store(true)
+	a.kubectl("delete", "networkpolicy", "deny", "-n", a.Tenant)
+	a.awaitReady(a.run)
 }
 
 func TestOwnedObjectMayBeRewrittenByAWebhookButNotTurnedBack(t *testing.T) {

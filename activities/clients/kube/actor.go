@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,6 +34,7 @@ type Actor struct {
 	user     string
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
+	core     rest.Interface
 }
 
 // As returns an Actor that impersonates a user. With "" it has Pawl's own rights.
@@ -46,6 +48,11 @@ func (c *Client) As(user string) (_ *Actor, err error) {
 	if a.metadata, err = metadata.NewForConfig(config); err != nil {
 		return nil, err
 	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	a.core = core.RESTClient()
 	a.dynamic, err = dynamic.NewForConfig(config)
 	return a, err
 }

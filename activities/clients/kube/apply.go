@@ -21,9 +21,6 @@ import (
 // noObject is a resource version that no object has. A server-side apply with it can create an object, but update none.
 const noObject = "1"
 
-// maxCheckedContent is the size up to which a write with MetadataOnly still has its whole answer decoded and checked.
-const maxCheckedContent = 32 << 10
-
 // Policy is what varies between the ways of applying an object. The zero Policy creates or updates with Pawl's rights.
 // It sets the desired fields and leaves all others, unless the desired object has a new v1alpha1.AnnotationSpecHash.
 type Policy struct {
@@ -50,7 +47,7 @@ type ServerSide struct {
 	Resource Resource
 	Manager  string
 	// MetadataOnly is for a caller that has told drift from managed fields. The live object then needs only its UID
-	// and resource version. No dry run comes before the write. Of a large answer, only the metadata is decoded.
+	// and resource version. No dry run comes before the write.
 	MetadataOnly bool
 	// Unvalidated is for a dry run that the API server cannot take part in.
 	Unvalidated bool
@@ -74,7 +71,7 @@ type Write struct {
 type Applied struct {
 	// Result has one change, or none if the write made no difference.
 	step.Result
-	// Object is the object as it now is, or as a dry run would leave it. MetadataOnly may set only Metadata.
+	// Object is the object as it now is, or as a dry run would leave it.
 	Object   *unstructured.Unstructured
 	Metadata metav1.Object
 	// Deleted is set, even with an error, once Replace has deleted the live object.
@@ -109,17 +106,13 @@ func (c *Client) Apply(ctx context.Context, w Write) (applied Applied, err error
 	if err != nil {
 		return applied, err
 	}
-	applied.Metadata = written
-	applied.Object, _ = written.(*unstructured.Unstructured)
+	applied.Object, applied.Metadata = written, written
 	if isDryRun(ctx) {
 		applied.Result = w.planned(before, applied.Object)
 		return applied, nil
 	}
 	if w.Live == nil || written.GetResourceVersion() != w.Live.GetResourceVersion() {
 		applied.Result = w.changed()
-	}
-	if applied.Object == nil {
-		return applied, nil
 	}
 	return applied, c.checkEffect(ctx, w, applied.Object)
 }
@@ -152,8 +145,8 @@ func (c *Client) deleteLive(ctx context.Context, w Write) error {
 	return w.Actor.Delete(ctx, w.Resource, w.Desired.GetNamespace(), w.Desired.GetName(), w.Live.GetUID())
 }
 
-// send returns the API server's answer, which in a dry run is a whole object.
-func (c *Client) send(ctx context.Context, w Write) (_ metav1.Object, err error) {
+// send returns the API server's answer.
+func (c *Client) send(ctx context.Context, w Write) (_ *unstructured.Unstructured, err error) {
 	if w.ServerSide == nil {
 		next := w.merged()
 		return next, c.write(ctx, object.RefOf(next), next, w.Live == nil)
@@ -166,7 +159,7 @@ func (c *Client) send(ctx context.Context, w Write) (_ metav1.Object, err error)
 	}
 	switch {
 	case !isDryRun(ctx):
-		return w.patch(ctx, !w.MetadataOnly || len(w.Content) <= maxCheckedContent)
+		return w.patch(ctx)
 	case w.Replace:
 		return w.Desired, nil // The API server still has the old object.
 	}
@@ -188,12 +181,10 @@ func (w Write) Try(ctx context.Context) (*unstructured.Unstructured, error) {
 	if w.Unvalidated {
 		return w.merged(), nil
 	}
-	answer, err := w.patch(ctx, true, metav1.DryRunAll)
-	predicted, _ := answer.(*unstructured.Unstructured)
-	return predicted, err
+	return w.patch(ctx, metav1.DryRunAll)
 }
 
-func (w Write) patch(ctx context.Context, whole bool, dryRun ...string) (answer metav1.Object, _ error) {
+func (w Write) patch(ctx context.Context, dryRun ...string) (answer *unstructured.Unstructured, _ error) {
 	body, err := w.body()
 	if err != nil {
 		return nil, err
@@ -203,10 +194,10 @@ func (w Write) patch(ctx context.Context, whole bool, dryRun ...string) (answer 
 		FieldManager: w.Manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRun,
 	}
 	a, r, ns, name := w.Actor, w.Resource, w.Desired.GetNamespace(), w.Desired.GetName()
-	if whole {
-		answer, err = a.dynamic.Resource(r.path).Namespace(ns).Patch(ctx, name, types.ApplyPatchType, body, options)
+	if w.MetadataOnly && r.holdsData() && len(dryRun) == 0 {
+		answer, err = a.applyData(ctx, r, ns, name, body, options)
 	} else {
-		answer, err = a.metadata.Resource(r.path).Namespace(ns).Patch(ctx, name, types.ApplyPatchType, body, options)
+		answer, err = a.dynamic.Resource(r.path).Namespace(ns).Patch(ctx, name, types.ApplyPatchType, body, options)
 	}
 	return answer, a.classify(err, "write", r.ref(ns, name))
 }
