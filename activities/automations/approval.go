@@ -66,6 +66,7 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 			request.Expires.UTC().Format(time.RFC3339), name)
 	default:
 		result := waiting(automations.ReasonAwaitsApproval, "`pawl approve %s` shows the plan, and asks", name)
+		result.Waiting.Until = step.Never
 		if request.Expires != nil {
 			result.Waiting.EndAt(request.Expires.Time)
 		}

@@ -89,24 +89,13 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 		result.Changes[0].Before, result.Changes[0].After = h.compare("create", nil)
 		return result, h.save(ctx)
 	}
-	h.made.Adopted, h.made.LandsBy, h.made.HTTP.Unseen = false, step.LandsBy(h.x.timeout()), noTime
-	h.expect(request.Body)
-	if err := h.save(ctx); err != nil {
-		return step.Result{}, err
-	}
-	reply, err := h.x.write(ctx, request)
-	switch {
-	case step.WasRefused(err):
-		return step.Result{}, cmp.Or(h.disclaim(ctx, h.made), err)
-	case err != nil && reply.Finished():
-		h.made.LandsBy = time.Now().UTC()
-		return step.Result{}, cmp.Or(h.save(ctx), err)
-	case err != nil:
+	reply, err := h.sendCreate(ctx, request)
+	if err != nil {
 		return step.Result{}, err
 	}
 	h.x.variables[automations.VarCreated] = reply.Body
 	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Replay = noTime, time.Now().UTC(), replay
-	h.made.HTTP.Absence = *h.x.looked
+	h.made.Adopted, h.made.HTTP.Absence = false, *h.x.looked
 	if err := h.save(ctx); err != nil {
 		return result, err
 	}
@@ -124,6 +113,35 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	return updated, err
 }
 
+// sendCreate notes the intent first. If a gateway may have answered the look, a resource that the run has may still
+// exist, so its entry outlasts a create that fails.
+func (h *httpTask) sendCreate(ctx context.Context, request web.Request) (web.Reply, error) {
+	mayExist := h.ours && h.made.hasUnknownAbsence() && *h.x.looked != web.FormJSON
+	x, before := h.x, *h.made.HTTP
+	if mayExist {
+		x.absence = web.FormJSON
+	} else {
+		h.made.Adopted = false
+	}
+	h.made.LandsBy, h.made.HTTP.Unseen = step.LandsBy(x.timeout()), noTime
+	h.expect(request.Body)
+	if err := h.save(ctx); err != nil {
+		return web.Reply{}, err
+	}
+	reply, err := x.write(ctx, request)
+	switch {
+	case step.WasRefused(err) && mayExist:
+		h.made.LandsBy, h.made.HTTP = noTime, &before
+		return reply, cmp.Or(h.save(ctx), err)
+	case step.WasRefused(err):
+		return reply, cmp.Or(h.disclaim(ctx, h.made), err)
+	case err != nil && reply.Finished():
+		h.made.LandsBy = time.Now().UTC()
+		return reply, cmp.Or(h.save(ctx), err)
+	}
+	return reply, err
+}
+
 func (h *httpTask) awaitVisible(result step.Result) (step.Result, error) {
 	if time.Since(h.made.HTTP.Unseen) > maxListLag {
 		return result, step.Permanent("NotFoundAfterCreate",
@@ -138,13 +156,8 @@ func (h *httpTask) awaitVisible(result step.Result) (step.Result, error) {
 // converge updates the resource that was found, and fails while a field that was sent has not taken effect.
 // created is the body of a create that has just been sent, or nil.
 func (h *httpTask) converge(ctx context.Context, created any) (step.Result, error) {
-	var ignored, hidden []string
-	if len(h.made.HTTP.Pending) > 0 {
-		body, _ := h.step.Fill("http.create.body", h.x.variables) // If that fails by now, it has nothing to compare.
-		ignored, hidden = h.confirm(body)
-	}
+	ignored := h.confirm(h.body("create"))
 	result, err := h.update(ctx, created)
-	h.warnOfHidden(&result, hidden)
 	if err != nil || result.Waiting != nil || h.in.DryRun {
 		return result, err
 	}
@@ -155,8 +168,22 @@ func (h *httpTask) converge(ctx context.Context, created any) (step.Result, erro
 	if len(ignored) > 0 {
 		return result, cmp.Or(h.save(ctx), h.noEffect("create", ignored))
 	}
+	missing, writeOnly := h.unshownFields()
+	if len(missing) > 0 {
+		return result, cmp.Or(h.save(ctx), h.notShown(missing))
+	}
+	if len(writeOnly) > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("Step %s cannot check %s, which the API does not show",
+			h.step.Name, text.Some(writeOnly, 10)))
+	}
 	h.made.HTTP.Pending = nil
 	return result, h.save(ctx)
+}
+
+// body returns the body of a request, or nil if there is none or it can no longer be filled in.
+func (h *httpTask) body(request string) any {
+	body, _ := h.step.Fill("http."+request+".body", h.x.variables)
+	return body
 }
 
 // update is sent only if its body is new, has not taken effect, or the API's fields have drifted since the last update.
@@ -181,7 +208,7 @@ func (h *httpTask) update(ctx context.Context, created any) (result step.Result,
 	isStillSent := func(path expr.Path) bool { return fields.Below(path...) != nil }
 	lost := slices.DeleteFunc(slices.Clone(h.made.HTTP.Sent), isStillSent)
 	changed := h.made.Digest != h.digest(request.Body) || h.made.HTTP.Echo != h.digest(fields.Pick(found))
-	ignored, _ := h.confirm(request.Body)
+	ignored := h.confirm(request.Body)
 	if len(lost)+len(ignored) > 0 || changed && !object.Covers(both, request.Body) {
 		if h.in.DryRun {
 			result = step.Changed(step.Update, h.made.What, "")
@@ -222,11 +249,9 @@ func (h *httpTask) sendUpdate(ctx context.Context, request web.Request) (step.Re
 		}
 		return h.awaitVisible(result)
 	}
-	ignored, hidden := h.confirm(request.Body)
-	if len(ignored) > 0 {
+	if ignored := h.confirm(request.Body); len(ignored) > 0 {
 		return step.Result{}, cmp.Or(h.save(ctx), h.noEffect("update", ignored))
 	}
-	h.warnOfHidden(&result, hidden)
 	return result, nil
 }
 

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,9 +80,9 @@ func (h *httpTask) expect(body any) {
 	h.made.HTTP.Pending = pending
 }
 
-// confirm compares the pending fields of a body with what was found. It returns those that have not taken effect,
-// which stay pending, and those of which the API shows nothing.
-func (h *httpTask) confirm(body any) (ignored, hidden []string) {
+// confirm compares the pending fields of a body with what was found. It returns those that have not taken effect.
+// They stay pending, as do those that the API has never shown.
+func (h *httpTask) confirm(body any) (ignored []string) {
 	e := &h.made.HTTP.effects
 	for _, f := range h.checkedFields(body) {
 		pending, isEchoed := e.Pending[f.name], slices.Contains(e.Echoed, f.name)
@@ -94,7 +95,7 @@ func (h *httpTask) confirm(body any) (ignored, hidden []string) {
 			}
 		case automations.Resembles(f.sent, f.shown), f.isSecret && !isEchoed: // A secret may be masked in any way.
 		case !f.isShown && !isEchoed:
-			hidden = append(hidden, f.name)
+			continue
 		case h.isRewritten(f, pending):
 			h.noteRewritten(f)
 		default:
@@ -103,7 +104,7 @@ func (h *httpTask) confirm(body any) (ignored, hidden []string) {
 		}
 		delete(e.Pending, f.name)
 	}
-	return ignored, hidden
+	return ignored
 }
 
 // isRewritten reports whether the API has taken a value, although what it shows does not resemble the value.
@@ -135,9 +136,30 @@ func (h *httpTask) noEffect(request string, fields []string) error {
 		request, h.look, text.Some(fields, 10), h.step.Place("http.unchecked"))
 }
 
-func (h *httpTask) warnOfHidden(result *step.Result, fields []string) {
-	if len(fields) > 0 {
-		result.Warn("FieldsNotShown", "%s shows nothing for %s, so Pawl cannot tell whether that took effect. "+
-			"If the API never shows it, list it in %s", h.look, text.Some(fields, 10), h.step.Place("http.unchecked"))
+// credentialName matches the fields that APIs take and never show.
+var credentialName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|(api|private)[-_]?key`)
+
+// unshownFields returns the fields of both bodies that the API has never shown. It is expected to hide those that are
+// write-only. A missing field was sent, and may have been dropped, as a misspelt one is.
+func (h *httpTask) unshownFields() (missing, writeOnly []string) {
+	for _, f := range slices.Concat(h.checkedFields(h.body("create")), h.checkedFields(h.body("update"))) {
+		_, isPending := h.made.HTTP.Pending[f.name]
+		switch {
+		case f.isShown, automations.Resembles(f.sent, nil), slices.Contains(h.made.HTTP.Echoed, f.name):
+		case f.isSecret || credentialName.MatchString(f.name):
+			writeOnly = append(writeOnly, f.name)
+		case isPending:
+			missing = append(missing, f.name)
+		}
 	}
+	slices.Sort(missing)
+	slices.Sort(writeOnly)
+	return slices.Compact(missing), slices.Compact(writeOnly)
+}
+
+// notShown is transient for the same reason as noEffect. A retry only looks, since the write may well have worked.
+func (h *httpTask) notShown(fields []string) error {
+	return step.Transient("FieldsNotShown", "the API accepted the write, but %s shows nothing for %s: check the "+
+		"spelling, or list in %s what the API never shows",
+		h.look, text.Some(fields, 10), h.step.Place("http.unchecked"))
 }

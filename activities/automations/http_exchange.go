@@ -177,6 +177,9 @@ func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
 		return step.Result{}, x.moved(made, "")
 	}
 	x.absence = made.HTTP.Absence
+	if made.hasUnknownAbsence() {
+		x.absence = web.FormJSON
+	}
 	look, err := x.request("look")
 	if err != nil {
 		return step.Result{}, err
@@ -200,9 +203,23 @@ func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
 	if err != nil && reply.Code != http.StatusNotFound {
 		return step.Result{}, err
 	}
+	if err == nil && made.hasUnknownAbsence() {
+		// From now on a 404 in any form is what the API is expected to say.
+		x.absence, made.HTTP.Deleting = "", true
+		if err := x.state.putEntry(ctx, made); err != nil {
+			return result, err
+		}
+	}
+	return x.confirmDelete(ctx, look, request, result, err)
+}
+
+// confirmDelete looks again after a delete. notFound is set if the delete was answered with 404.
+func (x exchange) confirmDelete(
+	ctx context.Context, look, request web.Request, result step.Result, notFound error,
+) (step.Result, error) {
 	switch found, lookErr := x.look(ctx, look); {
-	case found && err != nil:
-		return step.Result{}, err
+	case found && notFound != nil:
+		return step.Result{}, notFound
 	case found:
 		return result, step.Transient("StillDeleting", "%s was accepted, but %s still finds it", request, look)
 	default:

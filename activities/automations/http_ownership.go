@@ -35,7 +35,15 @@ type httpEntry struct {
 	Secret automations.Fields `json:"secret,omitempty"`
 	// Absence is the form in which the API said that the resource did not exist, just before it was created.
 	Absence web.Form `json:"absence,omitempty"`
+	// Deleting is set, where Absence is unknown, once the API has accepted the delete.
+	Deleting bool `json:"deleting,omitempty"`
 	effects
+}
+
+// hasUnknownAbsence reports whether a resource exists of which Pawl has never seen the API's own 404, as after an
+// adoption. A 404 that is not JSON may then be a gateway's.
+func (e entry) hasUnknownAbsence() bool {
+	return e.HTTP.Absence == "" && !e.HTTP.Deleting && (e.HTTP.Target != "" || e.LandsBy.IsZero())
 }
 
 // checkURL keeps an entry from counting at another URL, where the same look may find someone else's resource.
@@ -106,7 +114,7 @@ func (h *httpTask) acquire(ctx context.Context) (result step.Result, err error) 
 	case !h.made.LandsBy.IsZero():
 		result = step.Changed(step.Create, h.made.What, "") // An attempt whose answer was lost made it.
 	}
-	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Target = noTime, noTime, target
+	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Target, h.made.HTTP.Deleting = noTime, noTime, target, false
 	if err = h.save(ctx); err == nil && inherits {
 		err = h.state.dropEntry(ctx, earlier.key)
 	}

@@ -16,6 +16,7 @@ import (
 	"pawl.dev/pawl/internal/core/brake"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 type statusOptions struct {
@@ -143,7 +144,7 @@ func printGroup(out io.Writer, group []fleet.Item, limit int) {
 	fmt.Fprintf(out, "%s (%s)\n", title, countObjects(len(group)))
 	for i, item := range shown {
 		notes := []string{"for " + duration.HumanDuration(max(time.Since(item.Since), 0))}
-		if left := time.Until(item.Until); left > 0 {
+		if left := time.Until(item.Until); left > 0 && !item.Until.Equal(step.Never) {
 			notes = append(notes, "up to "+duration.HumanDuration(left)+" more")
 		}
 		if item.Tenant != "" && item.Kind != object.Tenant.Name {

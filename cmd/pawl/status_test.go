@@ -97,7 +97,7 @@ $`, output)
 }
 
 func TestWaitIsStuckOnlyAfterItsEnd(t *testing.T) {
-	ends := []time.Time{time.Now().Add(71 * time.Hour), time.Now().Add(-time.Minute), time.Now().Add(-time.Hour), {}}
+	ends := []time.Time{time.Now().Add(71 * time.Hour), time.Now().Add(-time.Minute), time.Now().Add(-time.Hour), {}, step.Never}
 	server := serveClusters(t, len(ends), func(i int) (run.Outcome, time.Duration) {
 		return run.Outcome{State: run.Waiting, Reason: "WaitingForApproval", Until: ends[i]}, 10 * time.Hour
 	})
@@ -105,6 +105,7 @@ func TestWaitIsStuckOnlyAfterItsEnd(t *testing.T) {
 	assert.ElementsMatch(t, []string{"cluster/c-00002", "cluster/c-00003"}, strings.Fields(stuck))
 	_, output := pawl(t, "status", server)
 	assert.Contains(t, output, "cluster/c-00000 (for 10h, up to 2d22h more, tenant t-acme)")
+	assert.Contains(t, output, "cluster/c-00004 (for 10h, tenant t-acme)")
 }
 
 func TestStatusExitsZeroOnlyIfItKnowsThatNothingIsStuck(t *testing.T) {

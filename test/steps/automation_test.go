@@ -16,6 +16,7 @@ import (
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/settings"
 	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/fakes/rest"
 	"pawl.dev/pawl/test/faults"
 )
@@ -31,6 +32,8 @@ type automated struct {
 	proxy      *faults.Proxy
 	// store is how the API keeps a field that it is sent. Set it with storeWith.
 	store func(thing rest.Object, field string, value any)
+	// absence is the body of the API's 404.
+	absence any
 }
 
 const thingStep = `{name: thing, retry: {attempts: 1}, http: {
@@ -51,7 +54,7 @@ func ignoring(ignored string, fallback any) func(rest.Object, string, any) {
 }
 
 func newAutomated(s *scene) *automated {
-	a := &automated{scene: s, api: &rest.Server{}, store: storeAsSent}
+	a := &automated{scene: s, api: &rest.Server{}, store: storeAsSent, absence: rest.Object{"message": "no such thing"}}
 	a.api.Serve(s, map[string]rest.Handler{"/thing": a.serveThing})
 	a.proxy = faults.NewProxy(s, a.api.URL)
 	connection := secret(s.Tenant)
@@ -72,7 +75,7 @@ func (a *automated) serveThing(_ http.ResponseWriter, r *http.Request, body rest
 	}
 	thing := a.api.Objects["thing"]
 	if thing == nil {
-		return http.StatusNotFound, rest.Object{"message": "no such thing"}
+		return http.StatusNotFound, a.absence
 	}
 	for field, value := range body {
 		a.store(thing, field, value)
@@ -184,9 +187,8 @@ func TestHTTPFieldThatTheAPIRewritesOrHidesIsNoFailure(t *testing.T) {
 			thing[field] = map[any]string{"one": "ONE", "two": "#2"}[value]
 		}
 	})
-	a.automate(thingStep)
-	a.awaitReady(a.run)
-	assert.Contains(t, a.AwaitEvent(a.run, "FieldsNotShown").Message, "shows nothing for note")
+	a.automate(strings.ReplaceAll(thingStep, "note:", "adminPassword:"))
+	a.awaitMessage(a.run, "Succeeded", "Step thing cannot check adminPassword, which the API does not show")
 	a.requireSilence()
 	for _, edit := range [][2]string{{"text", "two"}, {"note", "second"}} {
 		a.edit(edit[0], edit[1])
@@ -194,6 +196,26 @@ func TestHTTPFieldThatTheAPIRewritesOrHidesIsNoFailure(t *testing.T) {
 		a.requireSilence()
 	}
 	assert.Equal(t, []string{"POST /thing", "PUT /thing", "PUT /thing", "PUT /thing"}, a.proxy.Writes())
+}
+
+func TestHTTPFieldThatTheAPINeverShowsFailsUntilItIsCorrectedOrUnchecked(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.storeWith(func(thing rest.Object, field string, value any) {
+		if field != "size" && field != "ntoe" {
+			thing[field] = value
+		}
+	})
+	a.automate(strings.Replace(thingStep, "note:", "ntoe:", 1))
+	for range 2 {
+		a.awaitMessage(a.run, "FieldsNotShown", "GET /thing shows nothing for ntoe, size:")
+	}
+	assert.Equal(t, []string{"POST /thing", "PUT /thing"}, a.proxy.Writes())
+	a.automate(thingStep)
+	a.awaitMessage(a.run, "FieldsNotShown", "shows nothing for size:")
+	a.automate(strings.Replace(thingStep, "look:", "unchecked: [size], look:", 1))
+	assert.Equal(t, "Up to date", a.await(a.run, "Succeeded"))
+	assert.Equal(t, "first", a.api.Snapshot()["thing"]["note"])
+	a.requireSilence()
 }
 
 func TestHTTPUpdateAfterWhichNothingIsFoundIsNotReady(t *testing.T) {
@@ -237,6 +259,46 @@ func TestHTTPStepTakesNoGatewayForItsAPI(t *testing.T) {
 	require.NotEmpty(t, a.api.Snapshot())
 	a.deleteAndWait(a.run)
 	assert.Empty(t, a.api.Snapshot())
+}
+
+// adoptThing gives the run a thing whose absence it has never seen.
+func (a *automated) adoptThing() {
+	a.api.Tamper(func() { a.api.Objects["thing"] = rest.Object{"text": "one", "note": "first"} })
+	a.automate(strings.Replace(thingStep, "http:", "creationPolicy: Adopt, onDelete: Delete, http:", 1))
+	a.awaitReady(a.run)
+}
+
+func TestAdoptedHTTPResourceOutlastsAGatewaysPlain404(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.adoptThing()
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		a.proxy.Always(method, "/thing", faults.Answer(http.StatusNotFound, "404 page not found"))
+	}
+	a.awaitMessage(a.run, "UnexpectedAnswer", "POST /thing")
+	a.Delete(a.subject)
+	a.Delete(a.run)
+	a.awaitMessage(a.run, "UnexpectedAnswer", "GET /thing")
+	a.proxy.Heal()
+	a.deleteAndWait(a.run)
+	assert.Empty(t, a.api.Snapshot())
+}
+
+func TestAdoptedHTTPResourceIsRepairedAndDeletedAtAnAPIWhose404IsNoJSON(t *testing.T) {
+	for name, vanishes := range map[string]bool{"repaired": true, "deleted": false} {
+		t.Run(name, func(t *testing.T) {
+			a := newAutomated(parallel(t))
+			a.api.Tamper(func() { a.absence = nil })
+			a.adoptThing()
+			if vanishes {
+				a.api.Tamper(func() { delete(a.api.Objects, "thing") })
+				a.awaitReady(a.run)
+				assert.NotEmpty(t, a.api.Snapshot())
+			}
+			a.Delete(a.subject)
+			a.deleteAndWait(a.run)
+			assert.Empty(t, a.api.Snapshot())
+		})
+	}
 }
 
 func TestGitAndVaultStepsTakeNoGatewayForTheirAPI(t *testing.T) {
@@ -303,6 +365,7 @@ func TestRunTellsWhenItsWaitsEnd(t *testing.T) {
 	}{
 		{[]string{signoff}, 72},
 		{[]string{signoff, pause}, 10},
+		{[]string{`{name: signoff, approval: {}}`, pause}, 10},
 		{[]string{signoff, pause, missing + `, timeout: 2h}`}, 2},
 		{[]string{signoff, pause, missing + `}`}, 0},
 		{[]string{signoff, `{name: broken, when: object.data.missing, wait: {duration: 1s}}`}, 0},
@@ -323,6 +386,14 @@ func TestRunTellsWhenItsWaitsEnd(t *testing.T) {
 		require.True(t, a.Exists(a.run))
 		assert.Equal(t, version, a.run.ResourceVersion, "the end does not move")
 	}
+}
+
+func TestApprovalWithoutATimeoutIsNeverOverdue(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.automate(`{name: signoff, approval: {}}`)
+	a.request()
+	require.NotNil(t, a.run.Status.WaitingUntil)
+	assert.True(t, a.run.Status.WaitingUntil.Time.Equal(step.Never))
 }
 
 // allow gives the Automation's account a right on ConfigMaps.

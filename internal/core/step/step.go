@@ -93,6 +93,10 @@ type Result struct {
 	// Notes are sentences for the message of a Ready object, about what the step has left undone on purpose.
 	Notes []string `json:"notes,omitempty"`
 
+	// NewInput says that the step has read something new from an outside system. The pass's changes then follow
+	// that input, and are not taken for repairs.
+	NewInput bool `json:"newInput,omitempty"`
+
 	// RenewAt is when the step must run again, because something that it keeps would expire.
 	RenewAt time.Time `json:"renewAt,omitzero"`
 
@@ -124,6 +128,9 @@ type Wait struct {
 	// Until is when the wait is over or fails, if that is fixed. Before then the object does not count as stuck.
 	Until time.Time `json:"until,omitzero"`
 }
+
+// Never is the Until of a wait that may take as long as it likes, so that it is never overdue.
+var Never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // EndAt fixes the end of the wait, and asks for a pass at that time.
 func (w *Wait) EndAt(end time.Time) { w.For, w.Until = max(time.Until(end), time.Millisecond), end }
@@ -191,7 +198,7 @@ func Sequence(parts ...func() (Result, error)) (total Result, _ error) {
 
 // Add merges a later result into r. Of two entries for one watched object, the later stays.
 func (r *Result) Add(later Result) {
-	r.Changes = append(r.Changes, later.Changes...)
+	r.Changes, r.NewInput = append(r.Changes, later.Changes...), r.NewInput || later.NewInput
 	r.Held, r.Warnings = appendNew(r.Held, later.Held), appendNew(r.Warnings, later.Warnings)
 	r.Notes, r.Policy = appendNew(r.Notes, later.Notes), cmp.Or(later.Policy, r.Policy)
 	if r.RenewAt.IsZero() || !later.RenewAt.IsZero() && later.RenewAt.Before(r.RenewAt) {
