@@ -67,7 +67,7 @@ func (p *Pool) Ensure(w Watch) *Informer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.informers[w.ID] == nil {
-		p.informers[w.ID] = p.newInformer(p.watchdog.guard(w))
+		p.informers[w.ID] = p.newInformer(p.watchdog.guard(w.recovering()))
 		if p.ctx != nil {
 			p.run(p.informers[w.ID])
 		}

@@ -93,7 +93,8 @@ func (t *Trigger) orphans() (count float64) {
 func (t *Trigger) eachSharedRecord(visit func(*Object, []object.Ref) bool) {
 	for _, set := range t.recordSets() {
 		for _, obj := range t.Informers.Get(set.ManagedAs).All() {
-			if record := obj.(*Object); !visit(record, set.Users(record.Data.(kind.Record))) {
+			record := obj.(*Object)
+			if content, wasRead := record.Data.(kind.Record); wasRead && !visit(record, set.Users(content)) {
 				return
 			}
 		}

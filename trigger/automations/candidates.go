@@ -83,7 +83,9 @@ func (e *extension) watchCandidates(r *trigger.Request, rev *revision) (*trigger
 		ID: candidatesID(rev.automation), Resource: mapping.Resource, Selector: rev.Selector(), Whole: true,
 		Reduce: func(obj metav1.Object) metav1.Object { return rev.reduce(obj.(*unstructured.Unstructured), inherits) },
 		Changed: func(before, after metav1.Object, _ bool) {
-			if before == nil || after == nil || before.(*candidate).differs(after.(*candidate)) {
+			was, _ := before.(*candidate)
+			is, _ := after.(*candidate)
+			if was == nil || is == nil || was.differs(is) {
 				e.Enqueue(owner)
 			}
 		},

@@ -97,7 +97,11 @@ func (rev *revision) handOvers(view *kind.View, candidates *trigger.Informer, ru
 // unstarted returns the objects that match and have no run, and counts those for which spec.for.when fails.
 func (rev *revision) unstarted(view *kind.View, candidates *trigger.Informer) (unstarted []*candidate, undecided int) {
 	for _, obj := range candidates.All() {
-		c := obj.(*candidate)
+		c, wasReduced := obj.(*candidate)
+		if !wasReduced {
+			undecided++
+			continue
+		}
 		rev.reevaluate(view, c)
 		namespace, live := replication.NamespaceIn(view, c.Namespace)
 		switch {
