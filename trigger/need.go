@@ -77,9 +77,9 @@ func (t *Trigger) outdatedOutcome(r *Request, reported v1alpha1.RunStatus) Need 
 		// The open run may hold the settings of an earlier trigger.
 		return Need{Reason: "Pawl's settings changed", Cause: t.settingsDigest}
 	case reason == run.ReasonSucceeded && fights:
-		return Need{Reason: "a repair keeps repeating", Cause: run.ReasonRepairRepeats}
+		return Need{Reason: run.RepairRepeats, Cause: run.ReasonRepairRepeats}
 	case reason == run.ReasonRepairRepeats && !fights:
-		return Need{Reason: "its last repair has lasted", Cause: run.ReasonSucceeded}
+		return Need{Reason: run.RepairLasts, Cause: run.ReasonSucceeded}
 	case status.Unfinished(reported):
 		return Need{Reason: "it is unfinished, and no run was open"}
 	}

@@ -56,7 +56,7 @@ func (t *Trigger) reconcileNext(ctx context.Context) {
 		state.resumes, state.resumed = resumes, true
 	}
 
-	again, err := t.reconcile(ctx, ref, state)
+	again, err := t.reconcileOrFail(ctx, ref, state)
 	if err != nil {
 		if ctx.Err() == nil && !state.failing {
 			t.reportFailure(ctx, ref, err)
@@ -129,7 +129,7 @@ func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *object
 		state.requests, state.pace = requests, pace{}
 		t.repairs.forget(r.Ref)
 	}
-	r.fight = t.repairs.fightOf(r.Ref, r.Now)
+	r.fight = cmp.Or(t.repairs.fightOf(r.Ref, r.Now), r.fightAtResyncs(state.resyncPeriod))
 	n, err := t.needOf(ctx, r)
 	if err != nil {
 		return time.Time{}, err

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const (
@@ -50,7 +53,9 @@ type repairSeries struct {
 // fight is a repair that keeps repeating.
 type fight struct {
 	Damage
-	until time.Time
+	// changes takes the place of Damage for a repair that resyncs make.
+	changes string
+	until   time.Time
 }
 
 func newRepairs() *repairs {
@@ -73,7 +78,7 @@ func (r *repairs) note(owner object.Ref, d Damage, now time.Time) {
 	r.series.Add(key, repairSeries{d.Wanted, before.count + 1, now}, repairMemory)
 	current := r.fights[owner]
 	if before.count+1 >= reportedRepairs && (current.Object == d.Object || !now.Before(current.until)) {
-		r.fights[owner] = fight{d, now.Add(2*lasted + repairMargin)}
+		r.fights[owner] = fight{Damage: d, until: now.Add(2*lasted + repairMargin)}
 	}
 }
 
@@ -94,10 +99,34 @@ func (r *repairs) forget(owner object.Ref) {
 	delete(r.fights, owner)
 }
 
+// fightAtResyncs returns the repair that three resyncs in a row have made, or the zero value. Such damage is in git,
+// Vault or an API, so only the status tells of it. A resync that finds none writes nothing, so its time passing ends
+// the fight, as does a replay or any other change of the inputs.
+func (r *Request) fightAtResyncs(period time.Duration) fight {
+	reported := r.Ref.StatusOf(r.Object)
+	last := reported.LastRun
+	repeats := last != nil && len(last.EarlierRepairs) == status.EarlierRepairs
+	if !repeats || reported.Fingerprint != r.fingerprint.String() {
+		return fight{}
+	}
+	margin := period/2 + repairMargin
+	inARow := last.Time.Sub(last.EarlierRepairs[0].Time) < status.EarlierRepairs*period+margin
+	until := last.Time.Add(period + margin)
+	if !inARow || !r.Now.Before(until) {
+		return fight{}
+	}
+	return fight{changes: text.Some(slices.Sorted(slices.Values(last.Changes)), 5), until: until}
+}
+
 // outcome returns what the status says in place of Ready, or the zero value.
 func (f fight) outcome() run.Outcome {
 	if f.until.IsZero() {
 		return run.Outcome{}
+	}
+	if f.changes != "" {
+		return run.Outcome{State: run.Stalled, Reason: run.ReasonRepairRepeats, Message: fmt.Sprintf(
+			"Every resync makes the same repair: %s. Stop whatever undoes that, or take it out of the spec. "+
+				"This clears after a resync that needs no repair, or at `pawl replay`", f.changes)}
 	}
 	deed := "something keeps changing it back"
 	if f.Deleted {

@@ -78,7 +78,15 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 		t.assumeOutputs()
 	}
 	done := err == nil && (result.Waiting == nil || j.in.DryRun)
-	return result, t.sanitize(cmp.Or(err, t.finish(ctx, done)))
+	return t.conclude(ctx, result, done, err)
+}
+
+// conclude stores the step's state. Outputs that have moved without a write of the step's are new input to the run.
+func (t *task) conclude(ctx context.Context, result step.Result, done bool, err error) (step.Result, error) {
+	before := t.saved.Outputs
+	err = cmp.Or(err, t.finish(ctx, done))
+	result.NewInput = before != nil && len(result.Changes) == 0 && t.digest(before) != t.digest(t.saved.Outputs)
+	return result, t.sanitize(err)
 }
 
 func (t *task) act(ctx context.Context) (step.Result, error) {

@@ -36,6 +36,7 @@ type RunStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// WaitingUntil is when the current wait is over or times out, if that is known.
+	// It is in the year 9999 for an approval without a timeout.
 	// +optional
 	WaitingUntil *metav1.Time `json:"waitingUntil,omitempty"`
 
@@ -99,6 +100,12 @@ type LastRun struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Changes []string `json:"changes"`
+
+	// EarlierRepairs lists when the last resyncs before it made the same changes, under the same inputs.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	// +optional
+	EarlierRepairs []metav1.Time `json:"earlierRepairs,omitempty"`
 }
 
 // WatchedObject is a Kubernetes object that Pawl made.

@@ -21,6 +21,8 @@ import (
 	steps "pawl.dev/pawl/activities/automations"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/run"
+	"pawl.dev/pawl/internal/core/status"
+	"pawl.dev/pawl/test/stack"
 )
 
 // keepPatching has another controller patch an object ten times a second. COUNT in the patch counts the rounds.
@@ -166,4 +168,43 @@ func TestRepairThatKeepsRepeatingNamesTheObjectAndTheWriter(t *testing.T) {
 	}
 	e.awaitReady(e.owner, r, c)
 	w.awaitText("subject-note", "ours")
+}
+
+func TestRepairThatEveryResyncMakesIsReportedButFollowingAnAPIIsNot(t *testing.T) {
+	s := alone(t)
+	s.restartPawl(stack.PawlProcess{Args: []string{"--resync=1s"}})
+	// changeAPI changes the heartbeat again after each run that has changed something, until done.
+	changeAPI := func(w *workshop, r *v1alpha1.AutomationRun, done func(rounds int) bool) {
+		var answered string
+		var rounds int
+		w.eventually(func(t *assert.CollectT) {
+			require.True(t, w.Exists(r) && r.Status.LastRun != nil)
+			if r.Status.LastRun.RunID != answered {
+				answered, rounds = r.Status.LastRun.RunID, rounds+1
+				w.api.Tamper(func() { w.api.Objects["a"]["description"] = strconv.Itoa(rounds) })
+			}
+			require.True(t, done(rounds))
+		})
+	}
+
+	w := newWorkshop(s)
+	_, r := w.subject("a", "ours")
+	w.automate(heartbeatStep)
+	w.awaitReady(r)
+	changeAPI(w, r, func(int) bool { return status.Ready(r.Status.RunStatus).Reason == run.ReasonRepairRepeats })
+	w.awaitMessage(r, run.ReasonRepairRepeats, "the same repair: updated "+w.home+" /heartbeats/a.")
+	w.must("pawl", "replay", "automationrun/"+r.Name)
+	w.awaitReady(r)
+
+	w.automate(strings.Replace(noteStep, "object.data.text", "steps.beat.outputs.text", 1), `
+- name: beat
+  http:
+    connectionRef: {name: HOME}
+    look: {path: "/heartbeats/${object.metadata.name}", select: reply.data}
+    create: {path: /heartbeats, body: {name: "${object.metadata.name}", interval: 10, intervalUnit: minutes}}
+    delete: {path: "/heartbeats/${object.metadata.name}"}
+    outputs: {text: "${found.description}"}`)
+	w.awaitText("a-note", "ours")
+	changeAPI(w, r, func(rounds int) bool { return rounds > 3 })
+	assert.Empty(t, r.Status.LastRun.EarlierRepairs)
 }

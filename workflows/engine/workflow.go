@@ -176,6 +176,7 @@ func (r *objectRun) report(ctx workflow.Context, p *passState, outcome run.Outco
 		Target: p.target, Outcome: outcome, Wake: r.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
 		Replay: r.Progress.Replay, Changes: r.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions,
 		Watched: sum.Watched, Held: sum.Held, Warnings: sum.Warnings, Policy: sum.Policy, RenewAt: sum.RenewAt,
+		NewInput: sum.NewInput,
 	}
 }
 

@@ -89,7 +89,7 @@ func (a *Activities) LoadCatalog(ctx context.Context, in step.Input) (step.Resul
 		return step.Result{}, err
 	}
 	result := s.report(false)
-	result.Changes = changes
+	result.Changes, result.NewInput = changes, len(changes) > 0
 	return result, s.content.Prune(ctx, s.good.Stored)
 }
 

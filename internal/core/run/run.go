@@ -21,8 +21,13 @@ const (
 	MemoReason = "reason"
 )
 
-// Resync is the reason of a run that no change has asked for.
-const Resync = "the resync is due"
+// The reasons of runs that no change has asked for.
+const (
+	Resync = "the resync is due"
+	// RepairRepeats and RepairLasts start the runs that put ReasonRepairRepeats into the status, and take it out.
+	RepairRepeats = "a repair keeps repeating"
+	RepairLasts   = "its last repair has lasted"
+)
 
 // The search attributes of every run.
 var (

@@ -21,6 +21,9 @@ import (
 // MaxChanges is how many changes status.lastRun lists.
 const MaxChanges = 20
 
+// EarlierRepairs is how many times status.lastRun.earlierRepairs lists.
+const EarlierRepairs = 2
+
 const maxMessage = 2000
 
 // Report is what a run has to say about its object.
@@ -40,6 +43,7 @@ type Report struct {
 	Warnings   []step.Warning           `json:"warnings,omitempty"`
 	Policy     v1alpha1.DeletionPolicy  `json:"policy,omitempty"`
 	RenewAt    time.Time                `json:"renewAt,omitzero"`
+	NewInput   bool                     `json:"newInput,omitempty"`
 }
 
 // Apply returns the status after the report. Applying a report twice changes nothing more.
@@ -67,12 +71,28 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	})
 	byID := func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) }
 	next.Held = slices.SortedFunc(slices.Values(report.Held), byID)
+	if next.LastRun != nil && next.Fingerprint != current.Fingerprint {
+		next.LastRun.EarlierRepairs = nil
+	}
 	if len(report.Changes) > 0 && !isRecorded(next.LastRun, report.RunID, report.Changes) {
 		next.LastRun = &v1alpha1.LastRun{
 			RunID: report.RunID, Reason: report.Wake.Reason, Time: metav1.NewTime(now), Changes: report.Changes,
 		}
+		if last := current.LastRun; next.Fingerprint == current.Fingerprint && repeatsRepair(last, report) {
+			times := append(slices.Clone(last.EarlierRepairs), last.Time)
+			next.LastRun.EarlierRepairs = times[max(0, len(times)-EarlierRepairs):]
+		}
 	}
 	return next
+}
+
+// repeatsRepair finds a repair that repeats in git, Vault or an API, where the trigger cannot see the damage.
+func repeatsRepair(last *v1alpha1.LastRun, report Report) bool {
+	unasked := []string{run.Resync, run.RepairRepeats, run.RepairLasts}
+	// Steps that run side by side end in any order.
+	sorted := func(changes []string) []string { return slices.Sorted(slices.Values(changes)) }
+	return last != nil && last.RunID != report.RunID && !report.NewInput && slices.Contains(unasked, last.Reason) &&
+		slices.Contains(unasked, report.Wake.Reason) && slices.Equal(sorted(last.Changes), sorted(report.Changes))
 }
 
 func isRecorded(last *v1alpha1.LastRun, runID string, changes []string) bool {
@@ -122,7 +142,7 @@ func EventFor(before, after v1alpha1.RunStatus, outcome run.Outcome) (Event, boo
 	changed := last != nil && !isRecorded(before.LastRun, last.RunID, last.Changes)
 	if changed && outcome.State == run.Ready {
 		event.Message += ": " + strings.Join(last.Changes, ", ")
-		if repeatsResync(before.LastRun, last) {
+		if len(last.EarlierRepairs) > 0 {
 			event = Event{Type: corev1.EventTypeWarning, Reason: run.ReasonRepairRepeats, Message: "Two resyncs have " +
 				"made the same change, so something may keep undoing it: " + strings.Join(last.Changes, ", ")}
 		}
@@ -130,12 +150,6 @@ func EventFor(before, after v1alpha1.RunStatus, outcome run.Outcome) (Event, boo
 	}
 	was, is := Ready(before), Ready(after)
 	return event, outcome.State != run.Working && (was.Reason != is.Reason || was.Message != is.Message)
-}
-
-// repeatsResync finds a repair that repeats in git, Vault or an API, where the trigger cannot see the damage.
-func repeatsResync(earlier, last *v1alpha1.LastRun) bool {
-	return earlier != nil && earlier.Reason == run.Resync && last.Reason == run.Resync &&
-		slices.Equal(earlier.Changes, last.Changes)
 }
 
 // Ready returns the Ready condition, which is Unknown until a run has reported.

@@ -825,6 +825,15 @@ spec:
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
+                  earlierRepairs:
+                    description: EarlierRepairs lists when the last resyncs before
+                      it made the same changes, under the same inputs.
+                    items:
+                      format: date-time
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
                   reason:
                     description: Reason says why the run started.
                     type: string
@@ -878,8 +887,9 @@ spec:
                   under the key "token".
                 type: string
               waitingUntil:
-                description: WaitingUntil is when the current wait is over or times
-                  out, if that is known.
+                description: |-
+                  WaitingUntil is when the current wait is over or times out, if that is known.
+                  It is in the year 9999 for an approval without a timeout.
                 format: date-time
                 type: string
               watched:
