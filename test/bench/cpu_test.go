@@ -38,7 +38,7 @@ func (e *environment) cpuSince(earlier cpu) cpu {
 func (c cpu) String() string {
 	var parts []string
 	for _, name := range processes {
-		parts = append(parts, fmt.Sprintf("%s %.1f", strings.TrimPrefix(name, "kube-"), c[name].Seconds()))
+		parts = append(parts, fmt.Sprintf("%s %.2f", strings.TrimPrefix(name, "kube-"), c[name].Seconds()))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -1,17 +1,20 @@
 package bench
 
 import (
+	"fmt"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	vault "github.com/hashicorp/vault/api"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/test/stack"
@@ -29,11 +32,15 @@ type environment struct {
 	vault *vault.Client
 }
 
-func start(b *testing.B) *environment {
+// start brings up a stack, on which Pawl is installed but does not run. The options apply before that.
+func start(b *testing.B, options ...func(*stack.Stack)) *environment {
 	log.SetLogger(logr.Discard())
 	s, err := stack.Temporary(b.TempDir())
 	require.NoError(b, err)
 	s.Timed = true
+	for _, option := range options {
+		option(s)
+	}
 	b.Cleanup(func() { require.NoError(b, s.Down()) })
 	require.NoError(b, s.Up(b.Context()))
 	require.NoError(b, s.InstallPawl(b.Context()))
@@ -48,40 +55,9 @@ func start(b *testing.B) *environment {
 type measurement struct {
 	seconds float64
 	cpu     cpu
-	// writes counts the writes to Kubernetes, by resource.
-	writes map[string]int
 }
 
-// measure times work, and checks that it put each Cluster's own token in Vault.
-func (e *environment) measure(b *testing.B, names []string, work func()) measurement {
-	before := e.writes(b)
-	e.awaitIdle(b)
-	started, cpuBefore := time.Now(), e.cpuSince(nil)
-	work()
-	m := measurement{seconds: time.Since(started).Seconds(), cpu: e.cpuSince(cpuBefore)}
-
-	for _, name := range names {
-		var secret corev1.Secret
-		require.NoError(b, e.kube.Get(b.Context(), client.ObjectKey{Namespace: namespace, Name: name}, &secret))
-		stored, err := e.vault.KVv2("kv").Get(b.Context(), tenant+"/"+name+"/steward")
-		require.NoError(b, err)
-		require.NotEmpty(b, secret.Data["token"])
-		require.Equal(b, string(secret.Data["token"]), stored.Data["token"])
-	}
-	m.writes = e.writes(b)
-	for resource, count := range before {
-		m.writes[resource] -= count
-	}
-	return m
-}
-
-func (e *environment) writes(b *testing.B) map[string]int {
-	counts := map[string]int{}
-	for _, write := range e.allWrites(b) {
-		counts[write.Resource]++
-	}
-	return counts
-}
+func (m measurement) String() string { return fmt.Sprintf("%.3f s (CPU s: %s)", m.seconds, m.cpu) }
 
 func (e *environment) allWrites(b *testing.B) (all []stack.Write) {
 	for _, user := range []string{stack.AdminUser, stack.PawlUser} {
@@ -111,4 +87,35 @@ func newCluster(name string) *v1alpha1.Cluster {
 			},
 		},
 	}
+}
+
+func (e *environment) create(b *testing.B, format string, args ...any) {
+	var obj unstructured.Unstructured
+	manifest := strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
+	require.NoError(b, yaml.Unmarshal([]byte(manifest), &obj))
+	require.NoError(b, e.kube.Create(b.Context(), &obj))
+}
+
+func (e *environment) createTenant(b *testing.B, name string) {
+	require.NoError(b, e.kube.Create(b.Context(), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
+
+// createWorkspace makes a namespace, which the Automation of the same name may edit.
+func (e *environment) createWorkspace(b *testing.B, name string) {
+	e.create(b, `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, name)
+	e.create(b, `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: edit, namespace: %s},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit},
+		subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %s}]}`, name, namespace)
+}
+
+func mergePatch(patch string) client.Patch {
+	return client.RawPatch(types.MergePatchType, []byte(patch))
+}
+
+func names(prefix string, count int) []string {
+	var names []string
+	for i := range count {
+		names = append(names, fmt.Sprintf("%s-%d", prefix, i))
+	}
+	return names
 }

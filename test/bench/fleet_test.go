@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,15 +35,18 @@ type fleet struct {
 	b          *testing.B
 	namespaces []string
 	content    string
+	// tidy stops Pawl, and removes what the last round has left. The next round does that first.
+	tidy func()
 }
 
 func newFleet(b *testing.B) *fleet {
 	f := &fleet{
 		environment: start(b),
 		b:           b,
+		tidy:        func() {},
 		content:     certs.CA(strings.Repeat("n", 200), time.Now().AddDate(1, 0, 0)).PEM,
 	}
-	require.NoError(b, f.kube.Create(b.Context(), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
+	f.createTenant(b, tenant)
 	return f
 }
 
@@ -69,8 +73,7 @@ func (f *fleet) createBallast(name string, size int) error {
 
 type round struct {
 	namespaces                 int
-	plain                      float64
-	bundle, item               measurement
+	plain, bundle, item        measurement
 	peakMB                     float64
 	historyEvents, statusBytes int
 }
@@ -78,6 +81,7 @@ type round struct {
 // round has the plain clients write while Pawl is stopped, so that its watches do not slow them.
 func (f *fleet) round(name string) round {
 	b, ctx := f.b, f.b.Context()
+	f.tidy()
 	r := round{namespaces: len(f.namespaces)}
 	r.plain = f.timeCopies(name+"-plain", func() {
 		require.NoError(b, inParallel(f.namespaces, func(namespace string) error {
@@ -87,10 +91,9 @@ func (f *fleet) round(name string) round {
 					Data:       map[string]string{dataKey: f.content},
 				})
 		}))
-	}).seconds
+	})
 
 	require.NoError(b, f.StartPawl(ctx, stack.PawlProcess{}))
-	defer func() { require.NoError(b, f.Stop(stack.Pawl)) }()
 	owner := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}
 	f.awaitCopies(owner, 0, func() {})
 	var bundle *v1alpha1.Bundle
@@ -100,18 +103,23 @@ func (f *fleet) round(name string) round {
 	encoded, err := json.Marshal(bundle.Status)
 	require.NoError(b, err)
 	r.statusBytes = len(encoded)
+	f.tidy = sync.OnceFunc(func() { f.removeOwners(name+"-item", bundle, owner) })
+	return r
+}
 
-	// The owners go, so that each round finds Pawl with the same work.
-	for _, obj := range []client.Object{bundle, owner} {
+// removeOwners sees that each round finds Pawl with the same work.
+func (f *fleet) removeOwners(item string, owners ...client.Object) {
+	b, ctx := f.b, f.b.Context()
+	for _, obj := range owners {
 		require.NoError(b,
 			errors.Join(f.kube.Patch(ctx, obj, mergePatch(`{"spec": {"deletionPolicy": "Retain"}}`)),
 				f.kube.Delete(ctx, obj)))
 		require.Eventually(b, func() bool { return f.kube.Get(ctx, client.ObjectKeyFromObject(obj), obj) != nil },
 			time.Minute, 50*time.Millisecond)
 	}
-	f.forgetCopies(name + "-item")
-	require.NoError(b, f.kube.Create(ctx, &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
-	return r
+	require.NoError(b, f.Stop(stack.Pawl))
+	f.forgetCopies(item)
+	f.createTenant(b, tenant)
 }
 
 // markedLikeACopy has the labels and annotations of a copy, with values of their length that name no owner.

@@ -2,10 +2,8 @@ package bench
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,9 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -33,11 +29,6 @@ const (
 	stuckRuns = 20
 )
 
-var (
-	isolationSize   = flag.Int("clusters", clusters, "How many Clusters BenchmarkIsolation times")
-	isolationRounds = flag.Int("rounds", 3, "How many rounds BenchmarkIsolation makes")
-)
-
 // A fault sets trouble up under a name, and returns once Pawl has run into it.
 type fault func(e *environment, b *testing.B, name string) (end func())
 
@@ -45,11 +36,11 @@ type fault func(e *environment, b *testing.B, name string) (end func())
 // alone just before and after it, since every Cluster makes the API server a little slower.
 func BenchmarkIsolation(b *testing.B) {
 	e := start(b)
-	require.NoError(b, e.kube.Create(b.Context(), &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}))
+	e.createTenant(b, tenant)
 	require.NoError(b, e.StartPawl(b.Context(), stack.PawlProcess{Args: []string{"--teardown-limit=0"}}))
 	timeClusters := func(prefix string) float64 {
 		started := time.Now()
-		e.createAndAwait(b, names(prefix, *isolationSize), newCluster)
+		e.createAndAwait(b, names(prefix, sized(clusters)), newCluster)
 		return time.Since(started).Seconds()
 	}
 	timeAlone := func(prefix string) float64 {
@@ -61,9 +52,9 @@ func BenchmarkIsolation(b *testing.B) {
 		begin fault
 	}{{"host-down", gitHostDown}, {"webhook", hangingWebhook}, {"busy-input", busyInput}}
 
-	e.createAndAwait(b, names("warm", min(*isolationSize, 20)), newCluster)
+	e.createAndAwait(b, names("warm", min(sized(clusters), 20)), newCluster)
 	before, ratios := timeAlone("alone"), map[string][]float64{}
-	for round := range *isolationRounds {
+	for round := range roundsOr(3) {
 		for _, trouble := range troubles {
 			name := fmt.Sprint(trouble.name, round)
 			end := trouble.begin(e, b, name)
@@ -76,12 +67,8 @@ func BenchmarkIsolation(b *testing.B) {
 			before, ratios[trouble.name] = after, append(ratios[trouble.name], ratio)
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	for name, all := range ratios {
-		b.ReportMetric(median(all), "x-"+name)
-		if *isolationSize >= clusters { // A smaller size only shows that the benchmark works.
-			assert.LessOrEqual(b, median(all), targetSlowdown, name)
-		}
+	for _, trouble := range troubles {
+		atMost(b, "x-"+trouble.name, median(ratios[trouble.name]), targetSlowdown)
 	}
 }
 
@@ -91,7 +78,7 @@ func gitHostDown(e *environment, b *testing.B, name string) func() {
 	host.Always(http.MethodGet, "/", faults.Answer(http.StatusServiceUnavailable, ""))
 	e.create(b, `{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s},
 		stringData: {type: gitea, endpoint: %q, token: never-checked}}`, name, namespace, host.URL)
-	repos := names(name, *isolationSize*3/2)
+	repos := names(name, sized(clusters*3/2))
 	for _, repo := range repos {
 		e.create(b, `{apiVersion: pawl.dev/v1alpha1, kind: GitRepo, metadata: {name: %s},
 			spec: {apiSecretRef: {name: %s}, path: catalogs, repoName: %[1]s, deletionPolicy: Retain}}`, repo, name)
@@ -156,10 +143,7 @@ func busyInput(e *environment, b *testing.B, name string) func() {
 
 // automate makes a namespace with so many ConfigMaps, and an Automation that copies each.
 func (e *environment) automate(b *testing.B, name string, inputs int) (end func()) {
-	e.create(b, `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, name)
-	e.create(b, `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: edit, namespace: %s},
-		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit},
-		subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %s}]}`, name, namespace)
+	e.createWorkspace(b, name)
 	for _, input := range names("input", inputs) {
 		e.create(b, `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s, labels: {input: %[2]s}},
 			data: {"n": first}}`, input, name)
@@ -169,13 +153,6 @@ func (e *environment) automate(b *testing.B, name string, inputs int) (end func(
 		steps: [{name: copy, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${object.metadata.name}-copy"},
 			data: {"n": "${object.data.n}"}}}]}}`, name)
 	return func() { e.deleteAll(b, &v1alpha1.Automation{}, &v1alpha1.AutomationList{}) }
-}
-
-func (e *environment) create(b *testing.B, format string, args ...any) {
-	var obj unstructured.Unstructured
-	manifest := strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
-	require.NoError(b, yaml.Unmarshal([]byte(manifest), &obj))
-	require.NoError(b, e.kube.Create(b.Context(), &obj))
 }
 
 // deleteAll returns once every object of a kind is gone.

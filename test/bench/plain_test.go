@@ -3,71 +3,74 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
+	"testing"
 	"time"
 
-	vault "github.com/hashicorp/vault/api"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// onboardPlainly makes the writes that Pawl makes for a Cluster, and waits for the same token.
-// It reads nothing else, and takes the cheapest request for each write.
-func (e *environment) onboardPlainly(ctx context.Context, name string) error {
-	c := newCluster(name)
-	account := onboarding.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
-	token := account.TokenSecret()
-	record := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Data:       map[string]string{"bootstrap-token": "issued"},
+// plainOnboarding is the floor: the least work that puts a working token in Vault. The clients are administrators, whom
+// RBAC does not slow. They speak protobuf, read nothing, and learn of their tokens from one watch that is open already.
+type plainOnboarding struct {
+	*environment
+	tenant string
+	tokens map[string]chan string
+}
+
+// newPlainOnboarding can onboard each of the names once, until ctx ends.
+func (e *environment) newPlainOnboarding(
+	ctx context.Context, b *testing.B, tenant string, names []string,
+) *plainOnboarding {
+	p := &plainOnboarding{environment: e, tenant: tenant, tokens: map[string]chan string{}}
+	for _, name := range names {
+		p.tokens[name] = make(chan string, 1)
 	}
-	err := errors.Join(e.kube.Create(ctx, c),
-		e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": ["pawl.dev/teardown"]}}`)),
-		e.kube.Create(ctx, account.ServiceAccount()), e.kube.Create(ctx, token),
-		e.kube.Create(ctx, onboarding.NewBootstrapSecret(c, namespace)), e.kube.Create(ctx, record),
-		e.kube.Create(ctx, account.Role([]string{name})), e.kube.Create(ctx, account.RoleBinding()),
-		e.kube.Patch(ctx, record, mergePatch(`{"data": {"vault": "claimed"}}`)),
-		wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true,
-			func(ctx context.Context) (bool, error) {
-				err := e.kube.Get(ctx, client.ObjectKeyFromObject(token), token)
-				return len(token.Data["token"]) > 0, err
-			}))
+	var earlier corev1.SecretList
+	require.NoError(b, e.kube.List(ctx, &earlier, client.InNamespace(namespace), client.Limit(1)))
+	changes, err := e.kube.Watch(ctx, &corev1.SecretList{}, client.InNamespace(namespace),
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: earlier.ResourceVersion}})
+	require.NoError(b, err)
+	go func() {
+		for change := range changes.ResultChan() {
+			if secret, ok := change.Object.(*corev1.Secret); ok && len(secret.Data["token"]) > 0 {
+				select {
+				case p.tokens[secret.Name] <- string(secret.Data["token"]):
+				default:
+				}
+			}
+		}
+	}()
+	return p
+}
+
+// onboard writes the role and its binding while Kubernetes fills in the token.
+func (p *plainOnboarding) onboard(ctx context.Context, name string) error {
+	account := accountOf(name)
+	err := errors.Join(p.kube.Create(ctx, account.ServiceAccount()), p.kube.Create(ctx, account.TokenSecret()),
+		p.kube.Create(ctx, account.Role([]string{name})), p.kube.Create(ctx, account.RoleBinding()))
 	if err != nil {
 		return err
 	}
-	if _, err := e.vault.KVv2("kv").
-		Put(ctx, tenant+"/"+name+"/steward", map[string]any{"token": string(token.Data["token"])}, vault.WithCheckAndSet(0)); err != nil {
+	select {
+	case token := <-p.tokens[name]:
+		_, err = p.vault.KVv2("kv").Put(ctx, tokenPath(p.tenant, name), map[string]any{"token": token})
 		return err
+	case <-time.After(time.Minute):
+		return fmt.Errorf("%s has got no token", name)
 	}
-	c.Status.ObservedGeneration = c.Generation
-	c.Status.BootstrapToken = &v1alpha1.BootstrapToken{ValidUntil: metav1.Now(), TokenValid: true}
-	c.Status.Conditions = []metav1.Condition{
-		{
-			Type:               v1alpha1.ConditionReady,
-			Status:             metav1.ConditionTrue,
-			Reason:             "Succeeded",
-			LastTransitionTime: metav1.Now(),
-		},
-	}
-	return errors.Join(e.kube.Status().Update(ctx, c),
-		e.kube.Create(ctx, &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
-			InvolvedObject: corev1.ObjectReference{Kind: "Cluster", Name: name, UID: c.UID},
-			Type:           corev1.EventTypeNormal, Reason: "Succeeded",
-		}))
 }
 
-func (e *environment) forget(ctx context.Context, name string) error {
-	c := newCluster(name)
-	return errors.Join(e.kube.Patch(ctx, c, mergePatch(`{"metadata": {"finalizers": null}}`)), e.kube.Delete(ctx, c))
+func accountOf(name string) onboarding.Account {
+	return onboarding.Account{Owner: object.Cluster.Ref("", name), Namespace: namespace}
 }
 
-func mergePatch(patch string) client.Patch {
-	return client.RawPatch(types.MergePatchType, []byte(patch))
+func tokenPath(tenant, cluster string) string {
+	return tenant + "/" + cluster + "/" + onboarding.VaultTokenSecret
 }

@@ -62,16 +62,16 @@ func BenchmarkResolve(b *testing.B) {
 			}
 			again, _ := timeResolving(b, problem)
 			ratio := max(fresh.median, again.median).Seconds() / decoding.median.Seconds()
-			b.Logf("  %d requests %v: %v; once installed %v; at most %.3f times the decoding", len(problem.Requests),
-				failures, fresh, again, ratio)
+			b.Logf("  %d requests %v: %v; once installed %v", len(problem.Requests), failures, fresh, again)
 			require.Zero(b, failures[resolve.SearchLimit]+failures[resolve.NotFound])
 			require.Positive(b, failures[resolve.Conflict])
-			require.Less(b, ratio, 1.0)
+			atMost(b, fmt.Sprintf("x-decoding/%d-bundles/%d-requests", bundles, len(problem.Requests)), ratio, 1)
 		}
 	}
 }
 
-// hardestPackages returns all packages with a dependency or an API that another provides too, and then those with the most versions.
+// hardestPackages returns all packages with a dependency or an API that another provides too,
+// and then those with the most versions.
 func hardestPackages(c *catalog.Catalog, count int) (names []string) {
 	hardness := map[string]int{}
 	for p := range c.Packages() {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Fault handles a request in place of the server. It may pass the request on with forward.
@@ -22,10 +23,17 @@ type Fault func(w http.ResponseWriter, forward func(http.ResponseWriter))
 type Proxy struct {
 	URL string
 
-	server   *httputil.ReverseProxy
-	mu       sync.Mutex
-	rules    []*rule
-	requests []string
+	server *httputil.ReverseProxy
+	mu     sync.Mutex
+	rules  []*rule
+	calls  []Call
+}
+
+// Call is a request that has reached a Proxy.
+type Call struct {
+	At time.Time
+	// Request is the method and the path.
+	Request string
 }
 
 type rule struct {
@@ -78,11 +86,19 @@ func (p *Proxy) Heal() {
 	p.rules = nil
 }
 
-// Requests returns the method and path of every request so far.
-func (p *Proxy) Requests() []string {
+// Calls returns every request so far.
+func (p *Proxy) Calls() []Call {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.requests)
+	return slices.Clone(p.calls)
+}
+
+// Requests returns the method and path of every request so far.
+func (p *Proxy) Requests() (requests []string) {
+	for _, call := range p.Calls() {
+		requests = append(requests, call.Request)
+	}
+	return requests
 }
 
 // Writes returns those of Requests that are no GET.
@@ -119,7 +135,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (p *Proxy) faultFor(request *http.Request) Fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.requests = append(p.requests, request.Method+" "+request.URL.Path)
+	p.calls = append(p.calls, Call{time.Now(), request.Method + " " + request.URL.Path})
 	for i, r := range p.rules {
 		if r.method == request.Method && strings.Contains(request.URL.Path, r.pathPart) {
 			if r.once {

@@ -2,7 +2,9 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Write is a request to change something in Kubernetes, whether or not it did.
@@ -22,28 +25,69 @@ type Write struct {
 	DryRun    bool
 }
 
-// auditLog is what has been read of the API server's audit log.
-type auditLog struct {
-	mu     sync.Mutex
-	offset int64
-	users  []string
-	writes []Write
+// Request is a write or a read that the API server has answered. One that names no resource has its URL as Resource.
+type Request struct {
+	Write
+	Code     int
+	Received time.Time
+
+	user string
 }
 
-// Writes returns all that user has sent to the API server, from its audit log.
-// PawlUser stands for every process of Pawl.
-func (s *Stack) Writes(user string) (writes []Write, _ error) {
+var writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
+
+// auditLog is what has been read of the API server's audit log.
+type auditLog struct {
+	withReads bool
+
+	mu       sync.Mutex
+	offset   int64
+	requests []Request
+}
+
+// AuditReads has the audit log hold all of Pawl's requests but its watches. Call it before Up.
+func (s *Stack) AuditReads() { s.audit.withReads = true }
+
+func (a *auditLog) policy() []byte {
+	pawl := strings.Join(pawlUsers, ", ")
+	policy := fmt.Appendf(nil, `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: Metadata, users: [%s, %s], verbs: [%s]}
+`, AdminUser, pawl, strings.Join(writeVerbs, ", "))
+	if a.withReads {
+		policy = fmt.Appendf(policy, "  - {level: None, verbs: [watch]}\n  - {level: Metadata, users: [%s]}\n", pawl)
+	}
+	return policy
+}
+
+// Requests returns what the audit log has of a user, in the order of the answers. Without AuditReads, that is only
+// the writes. PawlUser stands for every process of Pawl, whomever it impersonates.
+func (s *Stack) Requests(user string) (requests []Request, _ error) {
 	s.audit.mu.Lock()
 	defer s.audit.mu.Unlock()
 	if err := s.audit.catchUp(s.LogFile("audit")); err != nil {
 		return nil, err
 	}
-	for i, sender := range s.audit.users {
-		if sender == user || user == PawlUser && slices.Contains(pawlUsers, sender) {
-			writes = append(writes, s.audit.writes[i])
+	for _, r := range s.audit.requests {
+		if r.user == user || user == PawlUser && slices.Contains(pawlUsers, r.user) {
+			requests = append(requests, r)
 		}
 	}
-	return writes, nil
+	return requests, nil
+}
+
+// Writes returns those of Requests that are no reads.
+func (s *Stack) Writes(user string) (writes []Write, _ error) {
+	requests, err := s.Requests(user)
+	for _, r := range requests {
+		if slices.Contains(writeVerbs, r.Verb) {
+			writes = append(writes, r.Write)
+		}
+	}
+	return writes, err
 }
 
 func (a *auditLog) catchUp(file string) error {
@@ -61,20 +105,24 @@ func (a *auditLog) catchUp(file string) error {
 			break // It is being written.
 		}
 		var event struct {
-			Verb, RequestURI       string
-			User, ImpersonatedUser struct{ Username string }
-			ObjectRef              struct{ Resource, Subresource, Namespace, Name string }
+			Verb, RequestURI         string
+			User, ImpersonatedUser   struct{ Username string }
+			ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
+			ResponseStatus           struct{ Code int }
+			RequestReceivedTimestamp time.Time
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
 			return err
 		}
 		target := event.ObjectRef
 		a.offset += int64(len(line))
-		a.users = append(a.users, event.User.Username)
-		a.writes = append(a.writes, Write{
-			Verb: event.Verb, Resource: path.Join(target.Resource, target.Subresource),
-			Namespace: target.Namespace, Name: target.Name,
-			As: event.ImpersonatedUser.Username, DryRun: strings.Contains(event.RequestURI, "dryRun=All"),
+		a.requests = append(a.requests, Request{
+			Write: Write{
+				Verb: event.Verb, Resource: cmp.Or(path.Join(target.Resource, target.Subresource), event.RequestURI),
+				Namespace: target.Namespace, Name: target.Name,
+				As: event.ImpersonatedUser.Username, DryRun: strings.Contains(event.RequestURI, "dryRun=All"),
+			},
+			Code: event.ResponseStatus.Code, Received: event.RequestReceivedTimestamp, user: event.User.Username,
 		})
 	}
 	return nil

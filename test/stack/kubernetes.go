@@ -37,14 +37,6 @@ var (
 
 const etcdPeer = "etcd-peer"
 
-var auditPolicy = `
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived]
-rules:
-  - {level: Metadata, users: [admin, ` + strings.Join(pawlUsers, ", ") + `], verbs: [create, update, patch, delete, deletecollection]}
-`
-
 // Kubeconfig returns the path of a user's kubeconfig.
 func (s *Stack) Kubeconfig(user string) string {
 	return s.path("kubernetes", user[strings.LastIndex(user, ":")+1:]+".kubeconfig")
@@ -189,7 +181,7 @@ func (s *Stack) writeKubernetesFiles() error {
 	}
 	return errors.Join(
 		os.WriteFile(s.path("kubernetes", "tokens.csv"), tokens, 0o600),
-		os.WriteFile(s.path("kubernetes", "audit.yaml"), []byte(auditPolicy), 0o600))
+		os.WriteFile(s.path("kubernetes", "audit.yaml"), s.audit.policy(), 0o600))
 }
 
 // askKubernetes returns a check that passes once the API server answers a GET of path.
