@@ -121,14 +121,9 @@ linter:
 # kubectl finds a plugin and its completion by these names.
 link-plugin = ln -sf pawl $(1)/kubectl-pawl && ln -sf pawl $(1)/kubectl_complete-pawl
 
-# The stock pattern of a quantity accepts 1e1.5, which does not parse, and 1e-999999999, which takes hours to parse.
-QUANTITY := ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$$
-# An Operator's config has Kubernetes' own types, whose deeper descriptions would take half of what kubectl can apply.
-SHALLOW := { match($$0, /^ */) } from && (RLENGTH > from || !NF) { next } \
-	{ from = RLENGTH >= 24 && $$1 == "description:" ? RLENGTH : 0 } !from
-controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2) && \
-	sed -i 's/pattern: .*numkMGTPE.*/pattern: $(QUANTITY)/' $(2)/*.yaml && \
-	awk '$(SHALLOW)' $(2)/pawl.dev_operators.yaml >$(2)/shallow && mv $(2)/shallow $(2)/pawl.dev_operators.yaml
+# Writes the deep copies to the folder $(1), and the CRDs to $(2).
+controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2) \
+	&& go run ./deploy/cmd/crds $(2)
 
 # Installs the packages $(2) in the folder $(1), unless exactly those are there.
 define conda-install
