@@ -8,6 +8,8 @@ TOOLS := kubernetes-helm=4.2.0 docker-compose=5.5.1
 PROMETHEUS := prometheus=2.34.0
 KEYCLOAK := 26.5.6
 LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
+# This version of py-rattler, from PyPI, installs the programs where there is no micromamba, mamba or conda.
+RATTLER := 0.28.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 
@@ -18,6 +20,10 @@ RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 # golangci-lint runs go vet, which would otherwise analyse every library once more for each way of building it.
 GO_TEST := go test -vet=off
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
+PYTHON ?= python3
+# Go turns cgo off where there is no C compiler. The race detector needs it.
+HAS_CGO = $(filter 1,$(shell go env CGO_ENABLED))
+RACE = $(if $(HAS_CGO),-race)
 
 # The linter's cache holds absolute paths, so one that is shared with another checkout reports that one's files.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
@@ -71,10 +77,10 @@ test-full: test-unit test-steps ## Run all tests
 	$(GO_TEST) -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
 
 test-unit: ## Run the tests that need no server
-	$(GO_TEST) -race $$(go list ./... | grep -v /test/) ./test/style
+	$(GO_TEST) $(RACE) $$(go list ./... | grep -v /test/) ./test/style
 
 test-steps: stack ## Run the tests of steps and clients against real servers, without Temporal
-	$(GO_TEST) -count=1 -race ./test/steps ./test/contract ./test/conformance
+	$(GO_TEST) -count=1 $(RACE) ./test/steps ./test/contract ./test/conformance
 
 test-keycloak: stack ## Run the Keycloak example against the real one; needs Java and Maven
 	mvn --quiet --batch-mode dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK):tar.gz -DoutputDirectory=.local/keycloak
@@ -94,7 +100,7 @@ histories: stack ## Add fresh histories to those that the tests replay
 lint: linter ## Run the linters, and check that generated files are up to date
 	.local/linter/bin/golangci-lint run
 	.local/linter/bin/ruff check --quiet --no-cache test internal
-	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/kubelet test/conformance internal/matrix
+	.local/linter/bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null test/conda test/kubelet test/conformance internal/matrix
 	go run $(WORKFLOWCHECK) ./workflows/...
 	@rm -rf .local/generated
 	$(call controller-gen,.local/generated/api,.local/generated/crds)
@@ -125,14 +131,19 @@ link-plugin = ln -sf pawl $(1)/kubectl-pawl && ln -sf pawl $(1)/kubectl_complete
 controller-gen = go run $(CONTROLLER_GEN) object crd paths=./api/... output:object:dir=$(1) output:crd:dir=$(2) \
 	&& go run ./deploy/cmd/crds $(2)
 
+ifeq ($(CONDA),)
+conda-create = $(PYTHON) test/conda/create.py --rattler $(RATTLER)
+else
+conda-create = $(CONDA) create --yes --quiet --override-channels --channel conda-forge
+endif
+
 # Installs the packages $(2) in the folder $(1), unless exactly those are there.
 define conda-install
 	@[ "$$(cat $(1)/.pinned 2>/dev/null)" = "$(2)" ] || { \
-		[ -n "$(CONDA)" ] || { echo "micromamba, mamba or conda is needed to install $(2)." >&2; \
-			echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2; exit 1; }; \
+		command -v $(firstword $(conda-create)) >/dev/null || { \
+			echo "There is no $(firstword $(conda-create)). Installing $(2) takes Python 3.10 or later, or micromamba." >&2; exit 1; }; \
 		echo "Installing $(2)"; rm -rf $(1); \
-		$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels --channel conda-forge $(2) \
-			&& echo "$(2)" > $(1)/.pinned; }
+		$(conda-create) --prefix "$(CURDIR)/$(1)" $(2) && echo "$(2)" > $(1)/.pinned; }
 endef
 
 # Installs the Python packages $(2) in the virtual environment $(1), unless exactly those are there.
