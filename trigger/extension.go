@@ -91,6 +91,7 @@ func (r *Request) Nudge(ctx context.Context, reason string) error {
 
 func (r *Request) signal(ctx context.Context, name, reason string) error {
 	wake := run.Wake{Reason: reason, Fingerprint: r.fingerprint.String(), Unsettled: r.unsettled}
+	wake.Untouched = r.untouched()
 	if r.listed != nil {
 		wake.ListVersion = r.listed.GetStore().LastStoreSyncResourceVersion()
 	}

@@ -126,6 +126,18 @@ func (t *Trigger) backupOf(ref object.Ref) (*Object, backupState) {
 	return nil, backupState{}
 }
 
+// untouched describes the object for its first pass, unless the caches show a trace of Pawl's work on that name.
+func (r *Request) untouched() object.Untouched {
+	if r.Object == nil || r.Held || r.Ref != r.Ref.Parent() || len(r.Object.GetFinalizers()) > 0 {
+		return object.Untouched{}
+	}
+	backup, _ := r.trigger.backupOf(r.Ref)
+	if backup != nil || r.trigger.RecordOf(r.Ref) != nil || len(r.Ref.StatusOf(r.Object).Conditions) > 0 {
+		return object.Untouched{}
+	}
+	return object.Untouched{Version: r.Object.GetResourceVersion(), Tenant: object.TenantOf(r.Object)}
+}
+
 // lostSafeguard returns a need if an object has lost its finalizer, its backup or its record. A pass restores them.
 func (t *Trigger) lostSafeguard(ctx context.Context, r *Request) (Need, error) {
 	backup, state := t.backupOf(r.Ref)

@@ -52,7 +52,7 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 			breakers: breakers, slots: newSlots(o.Settings.MaxSteps),
 		}
 		poller := worker.New(temporal, name, worker.Options{
-			Interceptors:          []interceptor.WorkerInterceptor{outer, guard},
+			Interceptors:          []interceptor.WorkerInterceptor{outer, guard, &sessions{}},
 			OnFatalError:          o.OnFatalError,
 			DisableWorkflowWorker: queue != run.QueueMain,
 

@@ -125,6 +125,9 @@ func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructu
 	var result step.Result
 	digest := t.digest(desired.Object)
 	if live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
+		if live == nil {
+			made.Digest = digest // If the create fails, the object is still missing, and so is written again.
+		}
 		if live, result, err = t.write(ctx, resource, &made, live, desired); err != nil {
 			return result, err
 		}
@@ -133,7 +136,12 @@ func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructu
 			stored = live
 		}
 	}
-	if err := t.claim(ctx, &made); err != nil {
+	if len(result.Changes) > 0 && !t.in.DryRun {
+		err = t.state.stage(prefixEntry+made.key, made) // The write has made the claim.
+	} else {
+		err = t.claim(ctx, &made)
+	}
+	if err != nil {
 		return result, err
 	}
 	if len(result.Changes) > 0 {

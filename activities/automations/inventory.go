@@ -160,11 +160,24 @@ func (t *task) claim(ctx context.Context, made *entry) error {
 	made.Step, made.Type, made.For, made.Lost = t.step.Name, t.step.Type, version, false
 	made.Rank, made.Needs = slices.Index(t.program.Steps, t.step), t.entriesBefore()
 	made.Retain, made.Deletes = t.step.Retains(made.Adopted), t.step.OnDelete == v1alpha1.UndoDelete
+	if err := t.stageFirstState(*made); err != nil {
+		return err
+	}
 	if err := t.reserve(ctx, *made); err != nil {
 		return err
 	}
 	t.saved.Entry = made.key
 	return t.state.put(ctx, prefixRetained+made.key, nil)
+}
+
+// stageFirstState lets a step's first claim carry the state with which the step will end, if nothing reads its outputs.
+// That saves a write.
+func (t *task) stageFirstState(made entry) error {
+	if made.Type != automations.Apply || t.saved.Type != "" || len(t.program.OutputReads(t.step.Name)) > 0 {
+		return nil
+	}
+	first := stepState{Type: made.Type, Entry: made.key, Outputs: map[string]any{automations.OutSkipped: false}}
+	return t.state.stage(prefixStep+t.step.Name, first)
 }
 
 // entriesBefore returns the entry keys of the steps that this step needs, directly or not.

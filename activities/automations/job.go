@@ -94,10 +94,28 @@ func (j *job) read(
 	if step.HasReason(err, step.ReasonNotServed) {
 		err = errors.Join(err, j.Kube.ForgetKinds())
 	}
-	if err == nil && fields != nil {
-		j.watched = append(j.watched, automations.Watch(r.Kind, namespace, name, fields, live))
+	if err == nil {
+		j.watch(r, namespace, name, fields, live)
 	}
 	return live, err
+}
+
+// recall is read with Pawl's own rights, for an input that many steps and runs share.
+func (j *job) recall(
+	ctx context.Context, r kube.Resource, namespace, name string, fields automations.Fields,
+) (*unstructured.Unstructured, error) {
+	live, err := kube.Recall(ctx, j.Kube, kube.KeyOf(r.Kind, namespace, name),
+		func() (*unstructured.Unstructured, error) { return j.read(ctx, "", r, namespace, name, nil) })
+	if err == nil {
+		j.watch(r, namespace, name, fields, live)
+	}
+	return live, err
+}
+
+func (j *job) watch(r kube.Resource, namespace, name string, f automations.Fields, live *unstructured.Unstructured) {
+	if f != nil {
+		j.watched = append(j.watched, automations.Watch(r.Kind, namespace, name, f, live))
+	}
 }
 
 // resolve fails for a kind that is not served.
@@ -112,7 +130,7 @@ func (y *Systems) resolve(kind schema.GroupVersionKind) (kube.Resource, error) {
 
 // readAutomation returns nil if the Automation is gone.
 func (j *job) readAutomation(ctx context.Context, fields automations.Fields) (*v1alpha1.Automation, error) {
-	live, err := j.read(ctx, "", automationResource, "", j.run.Spec.Automation, fields)
+	live, err := j.recall(ctx, automationResource, "", j.run.Spec.Automation, fields)
 	if live == nil {
 		return nil, err
 	}
@@ -217,9 +235,9 @@ func (j *job) readMatched(
 ) (*unstructured.Unstructured, error) {
 	matched := j.run.Spec.Object
 	if !automations.Inherits(r.Kind.GroupKind(), j.Settings.Groups) {
-		return j.read(ctx, "", r, matched.Namespace, matched.Name, fields)
+		return j.recall(ctx, r, matched.Namespace, matched.Name, fields)
 	}
-	written, err := j.read(ctx, "", r, "", matched.Name, nil)
+	written, err := j.recall(ctx, r, "", matched.Name, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -250,13 +268,13 @@ func awaitTenant(err error) (step.Result, error) {
 	return step.Result{}, err
 }
 
-func (y *Systems) templatesOf(ctx context.Context, obj *unstructured.Unstructured) (automations.Templates, error) {
-	defaults, err := tenants.Template(ctx, y.Kube)
-	templates := automations.Templates{Defaults: defaults}
-	if err != nil || obj.GetKind() != object.Cluster.Name {
-		return templates, err
+func (y *Systems) templatesOf(
+	ctx context.Context, obj *unstructured.Unstructured,
+) (t automations.Templates, err error) {
+	if obj.GetKind() == object.Cluster.Name {
+		t.Tenant, t.Defaults, err = tenants.WithTemplate(ctx, y.Kube, object.TenantOf(obj))
+	} else {
+		t.Defaults, err = tenants.Template(ctx, y.Kube)
 	}
-	tenant, err := y.Kube.GetObject(ctx, object.Tenant.Ref("", object.TenantOf(obj)))
-	templates.Tenant, _ = tenant.(*v1alpha1.Tenant)
-	return templates, err
+	return t, err
 }

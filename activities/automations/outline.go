@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -80,6 +81,8 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 
 // EndAutomationRun deletes a run whose object is gone or no longer matches, which starts its undo.
 func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
+	// Only reads of its own may end a run.
+	ctx = (&kube.Session{Since: time.Now()}).Begin(ctx)
 	return a.Systems.with(ctx, StepInput{Input: in}, func(j *job) (step.Result, error) {
 		ending, _, err := j.evaluate(ctx)
 		if err == nil && ending == "" {
@@ -213,7 +216,13 @@ func (j *job) crdOf(ctx context.Context, r kube.Resource) (types.UID, error) {
 	if err != nil || r.CRDName() == "" {
 		return "", err
 	}
-	crd, err := actor.ReadMetadata(ctx, kube.CRDs, "", r.CRDName())
+	key := kube.KeyOf(kube.CRDs.Kind, "", r.CRDName())
+	if j.object == nil {
+		j.Kube.Forget(key)
+	}
+	crd, err := kube.Recall(ctx, j.Kube, key, func() (*metav1.PartialObjectMetadata, error) {
+		return actor.ReadMetadata(ctx, kube.CRDs, "", r.CRDName())
+	})
 	if crd == nil || object.Deleting(crd) && j.object == nil {
 		return "", err
 	}

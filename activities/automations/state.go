@@ -32,6 +32,7 @@ type state struct {
 	kube.Store[*corev1.Secret]
 	// record is the other part, a ConfigMap.
 	record kube.Record
+	staged map[string]kube.Edit
 }
 
 func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) {
@@ -39,8 +40,9 @@ func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) 
 	s := &state{
 		Store:  *kube.NewStore[*corev1.Secret](y.Kube, ref, in.Target.Ref, object.ManagedAsRecord),
 		record: kube.Record{Client: y.Kube, Namespace: ref.Namespace, Step: in},
+		staged: map[string]kube.Edit{},
 	}
-	s.Backoff, s.InMemory = writeBackoff, in.DryRun
+	s.Backoff, s.InMemory, s.Recent = writeBackoff, in.DryRun, true
 	if err := s.Load(ctx); err != nil {
 		return nil, err
 	}
@@ -58,34 +60,53 @@ func (s *state) get(key string, entry any) bool {
 }
 
 // put writes only a difference, and with nil removes the entry.
-func (s *state) put(ctx context.Context, key string, entry any) (err error) {
-	var encoded []byte
-	if entry != nil {
-		encoded, err = json.Marshal(entry)
-	}
-	old, value := s.Lookup(key), string(encoded)
-	if err != nil || old == value {
+func (s *state) put(ctx context.Context, key string, entry any) error {
+	if err := s.stage(key, entry); err != nil {
 		return err
+	}
+	edits := slices.DeleteFunc(slices.Collect(maps.Values(s.staged)), s.holds)
+	clear(s.staged)
+	if len(edits) == 0 {
+		return nil
 	}
 	// What was done must be noted, even if the step is being interrupted.
 	ctx, cancel := step.Uninterruptible(ctx, 15*time.Second)
 	defer cancel()
-	err = s.Put(ctx, key, old, value, func(next *corev1.Secret) error { return s.checkWrite(key, next) })
-	if step.HasReason(err, kube.ReasonOverlapping) && s.Lookup(key) == value {
+	check := func(before, next *corev1.Secret) error {
+		if before.UID == "" && key != keyHeader && !s.InMemory {
+			return step.Superseded() // The run was undone meanwhile.
+		}
+		return checkSize(before, next)
+	}
+	err := s.Put(ctx, check, edits...)
+	if step.HasReason(err, kube.ReasonOverlapping) && len(slices.DeleteFunc(slices.Clone(edits), s.holds)) == 0 {
 		return nil // The other writer wanted the same.
 	}
 	return err
 }
 
-func (s *state) checkWrite(key string, next *corev1.Secret) error {
-	if !s.Exists() && key != keyHeader && !s.InMemory {
-		return step.Superseded() // The run was undone meanwhile.
+// stage leaves an entry for the next put, which writes both at once.
+func (s *state) stage(key string, entry any) (err error) {
+	var encoded []byte
+	if entry != nil {
+		encoded, err = json.Marshal(entry)
 	}
-	var size int
-	for _, value := range next.Data {
-		size += len(value)
+	if err == nil {
+		s.staged[key] = kube.Edit{Key: key, Old: s.Lookup(key), Value: string(encoded)}
 	}
-	if size > maxState && len(next.Data[key]) > len(s.Object.Data[key]) {
+	return err
+}
+
+func (s *state) holds(edit kube.Edit) bool { return s.Lookup(edit.Key) == edit.Value }
+
+func checkSize(before, next *corev1.Secret) error {
+	sizeOf := func(secret *corev1.Secret) (size int) {
+		for _, value := range secret.Data {
+			size += len(value)
+		}
+		return size
+	}
+	if size := sizeOf(next); size > maxState && size > sizeOf(before) {
 		return step.Permanent(automations.ReasonTooLarge, "what the steps pass on and note for their undo is over "+
 			"the limit of %d KiB: refer to fields, not to whole objects", maxState>>10)
 	}

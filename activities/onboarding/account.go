@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -173,13 +174,15 @@ func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result
 
 // accountToken returns the ServiceAccount's token, or a result that waits for it.
 func (s subject) accountToken(ctx context.Context) (string, step.Result, error) {
-	secret := s.account().TokenSecret()
-	watched, err := s.owned().Get(ctx, secret)
+	secret, owned := s.account().TokenSecret(), s.owned()
+	owned.Recent = true
+	watched, err := owned.Get(ctx, secret)
 	if err != nil {
 		return "", step.Result{}, err
 	}
 	token, result := string(secret.Data[corev1.ServiceAccountTokenKey]), step.Result{Watched: watched}
 	if token == "" {
+		s.Kube.Forget(kube.SecretRef(secret))
 		result.Waiting = &step.Wait{
 			Reason: "WaitingForToken",
 			Message: "Kubernetes has not put a token in Secret " + secret.Namespace + "/" + secret.Name +

@@ -98,7 +98,7 @@ type subject struct {
 	// templateErr is why the Tenant's template could not be applied to a Cluster.
 	templateErr error
 
-	// recorded is the record as it was when the pass began, or nil if it was not read.
+	// recorded is the record as it was when the pass began.
 	recorded map[string]string
 	made     onboarding.Recorded
 	claim    git.Claim
@@ -120,12 +120,8 @@ func (y *Systems) loadSubject(ctx context.Context, in step.Input) (subject, erro
 		return s, err
 	}
 	spec := onboarding.SubjectOf(filled, y.Settings)
-	inheritsNothing := inherited == nil && y.Settings.DeletionPolicy == v1alpha1.DeletionPolicyArchive
-	// A new object that asks for no repo and inherits nothing can do without this read.
-	if !in.Target.New || object.Deleting(written) || spec.Repo != nil || !inheritsNothing {
-		if err := s.readRecord(ctx, written); err != nil {
-			return s, err
-		}
+	if err := s.readRecord(ctx, written); err != nil {
+		return s, err
 	}
 	s.Pinned = spec.Pinned(written, inherited, s.made, y.Settings)
 	if object.Deleting(written) && onboarding.NamesNoRepo(filled) {
@@ -161,14 +157,13 @@ func (s *subject) applyTemplates(
 ) (filled v1alpha1.Object, inherited *v1alpha1.ClusterSettings, err error) {
 	switch written := written.(type) {
 	case *v1alpha1.Cluster:
-		tenant, err := s.Kube.GetObject(ctx, object.Tenant.Ref("", written.Spec.TenantRef.Name))
-		if tenant == nil || object.Released(tenant) {
+		tenant, defaults, err := tenants.WithTemplate(ctx, s.Kube, written.Spec.TenantRef.Name)
+		if err != nil || tenant == nil || object.Released(tenant) {
 			return written, nil, err
 		}
-		defaults, err := tenants.Template(ctx, s.Kube)
-		s.tenant = onboarding.WithTenantTemplate(tenant.(*v1alpha1.Tenant), defaults)
+		s.tenant = onboarding.WithTenantTemplate(tenant, defaults)
 		filled, s.templateErr = onboarding.WithClusterTemplate(written, s.tenant)
-		return filled, s.tenant.Spec.ClusterTemplate, err
+		return filled, s.tenant.Spec.ClusterTemplate, nil
 	case *v1alpha1.Tenant:
 		defaults, err := tenants.Template(ctx, s.Kube)
 		if err != nil {

@@ -14,6 +14,10 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
+// vaultLinger is how long a new Cluster's note of its bootstrap token waits for the claim on its Vault secret, so that
+// one write stores both.
+const vaultLinger = time.Second
+
 // issuedToken is the entry of a Cluster's record that keeps its bootstrap token from being issued twice.
 type issuedToken struct {
 	At time.Time `json:"issued,omitzero"`
@@ -56,16 +60,27 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 func (s clusterSubject) issueBootstrapToken(
 	ctx context.Context,
 ) (issued issuedToken, stored bool, result step.Result, err error) {
-	ledger, secret := s.record().Entry(entryBootstrap), s.bootstrapSecret()
+	ledger, secret := s.bootstrapLedger(), s.bootstrapSecret()
 	if err := ledger.Load(ctx, &issued); err != nil {
 		return issued, false, result, err
 	}
-	if result.Watched, err = s.neverAdopting().Get(ctx, secret); err != nil {
-		return issued, false, result, err
+	isFirst := issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
+	isSpent := s.cluster.Annotations[v1alpha1.AnnotationBootstrapToken] == v1alpha1.BootstrapTokenSpent
+	// For a new Cluster the create saves the read: the API server refuses it if the name is taken.
+	if isFirst && !isSpent && s.in.Target.New {
+		if secret, result, err = s.createBootstrapSecret(ctx); err != nil && !step.WasRaced(err) {
+			return issued, false, result, err
+		}
+	}
+	if result.Watched == nil {
+		secret = s.bootstrapSecret()
+		if result.Watched, err = s.neverAdopting().Get(ctx, secret); err != nil {
+			return issued, false, result, err
+		}
 	}
 	stored = result.Watched != nil
-	isFirst := !stored && issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
-	if isFirst && s.cluster.Annotations[v1alpha1.AnnotationBootstrapToken] == v1alpha1.BootstrapTokenSpent {
+	isFirst = isFirst && !stored
+	if isFirst && isSpent {
 		isFirst, issued.At = false, s.cluster.CreationTimestamp.UTC()
 		if err := ledger.Save(ctx, issued); err != nil {
 			return issued, false, result, err
@@ -77,14 +92,13 @@ func (s clusterSubject) issueBootstrapToken(
 				return issued, false, result, err
 			}
 		}
-		secret = onboarding.NewBootstrapSecret(s.cluster, secret.Namespace)
-		object.MarkRotated(secret, s.rotation())
-		created, err := s.neverAdopting().Create(ctx, secret)
+		var created step.Result
+		secret, created, err = s.createBootstrapSecret(ctx)
 		result.Add(created)
 		if err != nil {
 			return issued, false, result, err
 		}
-		stored, secret.CreationTimestamp.Time = true, time.Now()
+		stored = true
 	}
 	// The Secret is written before the record, because a record without a Secret means that the token has ended.
 	if rotation := object.RotationRequest(secret); stored && (issued.At.IsZero() || issued.Rotation != rotation) {
@@ -92,6 +106,21 @@ func (s clusterSubject) issueBootstrapToken(
 		err = ledger.Save(ctx, issued)
 	}
 	return issued, stored, result, err
+}
+
+func (s clusterSubject) bootstrapLedger() step.Ledger {
+	if s.in.Target.New && s.Vault != nil {
+		return s.record().LingeringEntry(entryBootstrap, vaultLinger)
+	}
+	return s.record().Entry(entryBootstrap)
+}
+
+func (s clusterSubject) createBootstrapSecret(ctx context.Context) (*corev1.Secret, step.Result, error) {
+	secret := onboarding.NewBootstrapSecret(s.cluster, s.Settings.SystemNamespace)
+	object.MarkRotated(secret, s.rotation())
+	result, err := s.neverAdopting().Create(ctx, secret)
+	secret.CreationTimestamp.Time = time.Now()
+	return secret, result, err
 }
 
 // mustRotate reports whether a rotation is pending. A token that has ended is reissued only if the request names it.

@@ -72,9 +72,7 @@ func (s subject) archivePolicy() v1alpha1.DeletionPolicy {
 // outline also returns the status fields of the skipped steps. url and hostKeys describe an unmanaged repo.
 func (s subject) outline(ctx context.Context, url, hostKeys string) (o Outline, status step.Status, err error) {
 	o.Off = s.groupOff()
-	if o.Secrets, err = s.needsSecretsStep(ctx); err != nil {
-		return o, status, err
-	}
+	o.Secrets = s.needsSecretsStep()
 	if s.Repo == nil {
 		var none v1alpha1.ClusterStatus // A Tenant and a GitRepo embed the same struct.
 		return o, s.urlFields(url, hostKeys).With(step.StatusOf(&none, &none.RepoStatus)), nil

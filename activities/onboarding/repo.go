@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/activities/clients/git"
+	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -85,7 +86,9 @@ func (s subject) withHost(ctx context.Context, work stepOn[git.ManagedRepo]) (st
 	if s.Repo == nil {
 		return step.Result{}, nil
 	}
+	prefetched := s.record().Prefetch(ctx)
 	credentials, err := s.credentials(ctx)
+	prefetched()
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -118,12 +121,11 @@ func (s subject) credentialsIn(ctx context.Context, reference v1alpha1.Namespace
 			"where Pawl may not read credentials: move the Secret to %s, or add its namespace to --secret-namespaces",
 			s.RepoField, ref.Namespace, s.Settings.SystemNamespace)
 	}
-	var secret corev1.Secret
-	found, err := s.Kube.Get(ctx, ref, &secret)
+	secret, err := kube.ReadRecent(ctx, s.Kube, ref, &corev1.Secret{})
 	if err != nil {
 		return git.Credentials{}, err
 	}
-	if !found {
+	if secret == nil {
 		return git.Credentials{}, step.Permanent("SecretNotFound", "%s does not exist: "+
 			"create it with the keys type, endpoint and token, or correct %s.apiSecretRef", ref, s.RepoField)
 	}

@@ -35,15 +35,8 @@ func (a *Activities) RetireSecrets(ctx context.Context, in step.Input) (step.Res
 }
 
 // needsSecretsStep is also true while there is work to do on a secret that has left the spec.
-func (s subject) needsSecretsStep(ctx context.Context) (bool, error) {
-	if len(s.Secrets) > 0 || s.Vault == nil || s.VaultFolder == "" {
-		return len(s.Secrets) > 0, nil
-	}
-	if s.recorded != nil {
-		return s.keeper().HasLeftovers(s.recorded), nil
-	}
-	recorded, err := s.record().Entries(ctx)
-	return s.keeper().HasLeftovers(recorded), err
+func (s subject) needsSecretsStep() bool {
+	return len(s.Secrets) > 0 || s.Vault != nil && s.VaultFolder != "" && s.keeper().HasLeftovers(s.recorded)
 }
 
 func (s subject) keeper() secrets.Keeper {

@@ -37,6 +37,7 @@ func (r *objectRun) makePass(ctx workflow.Context, p *passState) {
 	p.target = r.target
 	p.target.ListVersion, p.target.Vanished = r.Wake.ListVersion, r.Wake.Vanished
 	p.target.Settings, p.target.Pinned = r.Wake.Settings, r.interruptions >= pinAfter || r.keepsChanging()
+	p.target.Untouched, r.Wake.Untouched = r.Wake.Untouched, object.Untouched{}
 	snapshot, ok := r.readObject(ctx, p)
 	outcome := p.outcome()
 	if ok {

@@ -120,11 +120,18 @@ func (a Archives) secret(name string) *corev1.Secret {
 // read fills a Secret of an object's archive or backup, and reports whether it exists.
 func (a Archives) read(ctx context.Context, secret *corev1.Secret, owner object.Ref) (bool, error) {
 	found, err := a.Client.Get(ctx, SecretRef(secret), secret)
-	if found && object.OwnerOf(secret) != owner.ID() {
-		return false, step.Permanent("Conflict", "%s exists and is not ours: delete it and run `pawl replay %s`",
-			SecretRef(secret), owner.Arguments())
+	if found {
+		err = checkOwner(secret, owner)
 	}
-	return found, err
+	return err == nil && found, err
+}
+
+func checkOwner(secret *corev1.Secret, owner object.Ref) error {
+	if object.OwnerOf(secret) == owner.ID() {
+		return nil
+	}
+	return step.Permanent("Conflict", "%s exists and is not ours: delete it and run `pawl replay %s`",
+		SecretRef(secret), owner.Arguments())
 }
 
 // SecretRef names a Secret.

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,60 @@ func (a Archives) Backup(ctx context.Context, ref object.Ref) (*Backup, error) {
 	return &Backup{head: h, client: a.Client}, err
 }
 
+// Backup is Archives.Backup for the record's own object, through Recall.
+func (r Record) Backup(ctx context.Context) (*Backup, error) {
+	owner := r.Step.Target.Ref
+	b := r.missingBackup()
+	live, err := ReadRecent(ctx, r.Client, SecretRef(b.secret), b.secret.DeepCopy())
+	if live == nil {
+		return b, err
+	}
+	if err := checkOwner(live, owner); err != nil {
+		return b, err
+	}
+	b.Entry, b.secret = archive.Decode(live), live
+	return b, nil
+}
+
+func (r Record) missingBackup() *Backup {
+	return &Backup{head: head{secret: r.Archives().secret(archive.BackupName(r.Step.Target.Ref))}, client: r.Client}
+}
+
+// Start creates the backup of an object that is believed to have neither backup nor record. It fails as a race if
+// there is a backup. The steps then take the record for missing, which its first write puts to the test.
+func (r Record) Start(ctx context.Context, entry *archive.Entry) error {
+	err := r.missingBackup().Save(ctx, entry)
+	if err == nil {
+		r.Client.remember(ctx, r.ref(), sighting{presumed: true, at: time.Now()})
+	}
+	return err
+}
+
+// Prefetch reads the record in the background, for the calls that follow. Those report any failure.
+func (r Record) Prefetch(ctx context.Context) (wait func()) {
+	var reading sync.WaitGroup
+	if sessionIn(ctx) != nil {
+		reading.Go(func() { _, _ = r.store().recall(ctx) })
+	}
+	return reading.Wait
+}
+
+// SyncBackup copies the whole record to the backup. A new object's pass does that with each report of its status.
+func (r Record) SyncBackup(ctx context.Context) error {
+	defer r.Prefetch(ctx)()
+	return RetryRaces(func() error {
+		backup, err := r.Backup(ctx)
+		if backup.Entry == nil || backup.UID != r.Step.Target.UID {
+			return err
+		}
+		entry := *backup.Entry
+		if entry.Record, err = r.Content(ctx); err != nil {
+			return err
+		}
+		return backup.Save(ctx, &entry)
+	})
+}
+
 // WasRestored reports whether the backup has come back from a backup of the cluster, perhaps ahead of its object.
 func (b *Backup) WasRestored() bool { return archive.WasRestored(b.secret) }
 
@@ -45,9 +100,11 @@ func (b *Backup) Save(ctx context.Context, entry *archive.Entry) error {
 		hasAll(b.secret.Annotations, next.Annotations) && hasAll(b.secret.Labels, next.Labels) {
 		return nil
 	}
+	began := time.Now()
 	if err := b.client.write(ctx, SecretRef(next), next, next.UID == ""); err != nil {
 		return err
 	}
+	b.client.remember(ctx, SecretRef(next), sighting{obj: next, at: began})
 	b.Entry, b.secret = entry, next
 	return nil
 }
@@ -60,12 +117,22 @@ func (b *Backup) Delete(ctx context.Context) error {
 	return b.client.deleteSecret(ctx, b.secret)
 }
 
-// mirror copies an entry that was just written from the record to the backup. It patches that key alone, so it cannot
-// undo what a parallel step has mirrored. If there is no backup, the next pass makes one.
+// mirror copies an entry that was just written from the record to the backup.
+// For a new object SyncBackup follows, so the step need not wait. A local activity is over too soon to need both.
 func (r Record) mirror(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
-	if isDryRun(ctx) {
-		return nil
+	switch session := sessionIn(ctx); {
+	case isDryRun(ctx):
+	case session == nil || !r.Step.Target.New:
+		return r.patchBackup(ctx, key, before, after)
+	case !session.Local:
+		session.inBackground(func() { _ = r.patchBackup(ctx, key, before, after) })
 	}
+	return nil
+}
+
+// patchBackup writes one key alone, so it cannot undo what a parallel step has mirrored. If there is no backup, the
+// next pass makes one.
+func (r Record) patchBackup(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
 	holds := map[string]any{archive.LabelRecorded: "true"}
 	for label, entry := range object.HoldsLabels(before) {
 		if entry == key {
@@ -90,6 +157,7 @@ func (r Record) mirror(ctx context.Context, key string, before, after *corev1.Co
 	backup.Namespace, backup.Name = r.Namespace, archive.BackupName(r.Step.Target.Ref)
 	ctx, cancel := step.Uninterruptible(ctx, WriteTimeout)
 	defer cancel()
+	defer r.Client.Forget(SecretRef(backup))
 	err = r.Client.api.Patch(ctx, backup, client.RawPatch(types.MergePatchType, patch))
 	return classify(client.IgnoreNotFound(err), "update", SecretRef(backup))
 }

@@ -26,13 +26,14 @@ import (
 
 const fieldManager = "pawl"
 
-// Client talks to the API server. It has no cache, so a step sees what the step before it wrote.
+// Client talks to the API server. Only Recall uses a cache, so a step sees what the step before it wrote.
 type Client struct {
 	api       client.Client
 	config    *rest.Config
 	discovery *discovery.DiscoveryClient
 	// noOps holds the updates that the API server has found to change nothing.
-	noOps *cache.LRUExpireCache
+	noOps  *cache.LRUExpireCache
+	recent recent
 	// mapper replaces api's own mapper in Resolve, after ForgetKinds.
 	mapper atomic.Pointer[meta.RESTMapper]
 }
@@ -58,13 +59,29 @@ func New(config *rest.Config) (*Client, error) {
 }
 
 func newClient(api client.Client, config *rest.Config) *Client {
-	return &Client{api: api, config: config, noOps: cache.NewLRUExpireCache(maxNoOps)}
+	return &Client{
+		api: api, config: config, noOps: cache.NewLRUExpireCache(maxNoOps),
+		recent: recent{entries: map[object.Ref]*recentEntry{}},
+	}
 }
 
 // Get fills obj with the named object, and reports whether there is one.
 func (c *Client) Get(ctx context.Context, ref object.Ref, obj client.Object) (bool, error) {
 	err := c.api.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, obj)
 	return err == nil, classify(client.IgnoreNotFound(err), "read", ref)
+}
+
+// Read is Get that returns the filled object, or nil.
+func Read[T client.Object](ctx context.Context, c *Client, ref object.Ref, blank T) (none T, _ error) {
+	if found, err := c.Get(ctx, ref, blank); !found {
+		return none, err
+	}
+	return blank, nil
+}
+
+// ReadRecent is Read through Recall.
+func ReadRecent[T client.Object](ctx context.Context, c *Client, ref object.Ref, blank T) (T, error) {
+	return Recall(ctx, c, ref, func() (T, error) { return Read(ctx, c, ref, blank) })
 }
 
 // Find returns the live object with the name of obj, or nil if there is none or its kind is not served.
@@ -176,6 +193,7 @@ func (c *Client) CreateObject(ctx context.Context, obj *unstructured.Unstructure
 
 // write creates obj, or updates it on the version that was read.
 func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, isNew bool) error {
+	defer c.Forget(ref)
 	if isNew {
 		return classify(c.api.Create(ctx, obj), "create", ref)
 	}
@@ -184,6 +202,7 @@ func (c *Client) write(ctx context.Context, ref object.Ref, obj client.Object, i
 
 // DeleteObject deletes obj. If obj has a UID, an object that has since been recreated under its name is spared.
 func (c *Client) DeleteObject(ctx context.Context, ref object.Ref, obj client.Object) error {
+	defer c.Forget(ref)
 	var same client.Preconditions
 	if uid := obj.GetUID(); uid != "" {
 		same.UID = &uid
@@ -199,6 +218,7 @@ func (c *Client) Serves(kind schema.GroupVersionKind) (bool, error) {
 
 // EditMetadata applies edit to obj and stores the difference. It fails if obj has changed since it was read.
 func (c *Client) EditMetadata(ctx context.Context, ref object.Ref, obj v1alpha1.Object, edit func()) error {
+	defer c.Forget(rawKey(ref))
 	before := obj.DeepCopyObject().(client.Object)
 	edit()
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})

@@ -2,12 +2,14 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -81,20 +83,50 @@ type Checked struct {
 }
 
 // GetChecked is GetObject for a caller that is about to run the object's steps.
-func (c *Client) GetChecked(ctx context.Context, ref object.Ref) (checked Checked, _ error) {
+func (c *Client) GetChecked(ctx context.Context, ref object.Ref) (Checked, error) {
+	return c.check(ctx, ref, func(raw *unstructured.Unstructured) (bool, error) { return c.Get(ctx, ref, raw) })
+}
+
+// AddFirstFinalizer is GetChecked that also adds Pawl's finalizer, to a version of the object that has none at all.
+// It fails as a race if the object has another version by now.
+func (c *Client) AddFirstFinalizer(ctx context.Context, ref object.Ref, version string) (Checked, error) {
+	return c.check(ctx, ref, func(raw *unstructured.Unstructured) (bool, error) {
+		patch, err := json.Marshal(map[string]any{
+			"metadata": map[string]any{"resourceVersion": version, "finalizers": []string{v1alpha1.Finalizer}},
+		})
+		if err == nil {
+			err = c.api.Patch(ctx, raw, client.RawPatch(types.MergePatchType, patch))
+		}
+		return err == nil, classify(err, "update", ref)
+	})
+}
+
+func (c *Client) check(
+	ctx context.Context, ref object.Ref, fetch func(*unstructured.Unstructured) (bool, error),
+) (checked Checked, _ error) {
 	obj, err := newObject(ref)
 	if err != nil {
 		return checked, err
 	}
-	raw := named(v1alpha1.GroupVersion.WithKind(ref.Parent().Kind), ref.Namespace, ref.Name)
-	if found, err := c.Get(ctx, ref, raw); !found {
+	raw, began := rawObject(ref), time.Now()
+	if found, err := fetch(raw); !found {
 		return checked, err
 	}
 	checked.Object = obj
 	if !object.Deleting(raw) {
 		checked.Hold, checked.Message = object.CheckSpec(raw, obj)
 	}
+	c.remember(ctx, rawKey(ref), sighting{obj: raw.DeepCopy(), at: began})
 	return checked, object.Decode(raw.Object, obj)
+}
+
+// rawObject returns one of Pawl's own objects with nothing but its name.
+func rawObject(ref object.Ref) *unstructured.Unstructured {
+	return named(v1alpha1.GroupVersion.WithKind(ref.Parent().Kind), ref.Namespace, ref.Name)
+}
+
+func rawKey(ref object.Ref) object.Ref {
+	return KeyOf(v1alpha1.GroupVersion.WithKind(ref.Parent().Kind), ref.Namespace, ref.Name)
 }
 
 func newObject(ref object.Ref) (v1alpha1.Object, error) {

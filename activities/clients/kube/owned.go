@@ -35,6 +35,8 @@ type Owned struct {
 	Adopt bool
 	// NeverAdopts is for objects to which spec.creationPolicy does not apply, so that a conflict does not suggest it.
 	NeverAdopts bool
+	// Recent makes reads go through Recall.
+	Recent bool
 	// Inherit, if set, picks objects of a predecessor, which are taken over in any case. It may first edit them.
 	Inherit func(live *unstructured.Unstructured) bool
 }
@@ -48,7 +50,11 @@ func (o Owned) Live(ctx context.Context, obj client.Object) (*unstructured.Unstr
 	if err != nil {
 		return nil, err
 	}
-	return o.Client.getLive(ctx, named(kind, obj.GetNamespace(), obj.GetName()))
+	wanted := named(kind, obj.GetNamespace(), obj.GetName())
+	if o.Recent {
+		return ReadRecent(ctx, o.Client, object.RefOf(wanted), wanted)
+	}
+	return o.Client.getLive(ctx, wanted)
 }
 
 // Get fills obj with the live object of its name, and returns its entry for status.watched.

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -14,12 +13,8 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-const (
-	// For this long, the steps of a pass share the read with which it began. That is no staler than a
-	// controller's cache may be, and spares the API server most of the reads of a quick pass.
-	sharedFor   = 2 * time.Second
-	sharedReads = 256
-)
+// sharedReads is how many passes at once can share the read with which they began among their steps.
+const sharedReads = 256
 
 // Reader is the only way in which a step gets its object. The step must not change the object.
 type Reader interface {
@@ -55,7 +50,7 @@ func NewLiveReader(client *Client, s settings.Settings) *LiveReader {
 // Share offers an object that was just read to the steps that follow. A teardown's steps always read afresh.
 func (r *LiveReader) Share(target step.Target, obj v1alpha1.Object) {
 	if !object.Deleting(obj) {
-		r.shared.Add(target, obj, sharedFor)
+		r.shared.Add(target, obj, maxStaleness)
 	}
 }
 

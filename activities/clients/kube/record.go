@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,6 +29,14 @@ func (r Record) String() string { return r.ref().String() }
 
 // Entry returns the part of the record that one step keeps.
 func (r Record) Entry(key string) step.Ledger { return r.entry(key) }
+
+// LingeringEntry is Entry for a step that expects another step to write the record within that time. One write then
+// serves both.
+func (r Record) LingeringEntry(key string, linger time.Duration) step.Ledger {
+	entry := r.entry(key)
+	entry.store.Linger = linger
+	return entry
+}
 
 // Entries returns all of the record, or nil if there is no record that is Pawl's.
 func (r Record) Entries(ctx context.Context) (map[string]string, error) {
@@ -87,7 +96,8 @@ func (r Record) ref() object.Ref { return object.RecordRef(r.Step.Target.Ref, r.
 
 func (r Record) store() *Store[*corev1.ConfigMap] {
 	store := NewStore[*corev1.ConfigMap](r.Client, r.ref(), r.Step.Target.Ref, object.ManagedAsRecord)
-	store.rebuild = r.rebuild
+	// Only a pass of the record's own object knows the UID.
+	store.rebuild, store.Recent = r.rebuild, r.Step.Target.UID != ""
 	return store
 }
 
@@ -98,7 +108,7 @@ func (r Record) fill(record *corev1.ConfigMap, content archive.Record) {
 
 // rebuild fills a missing record from the backup. It stores the result only in a pass of the record's own object.
 func (r Record) rebuild(ctx context.Context, record *corev1.ConfigMap) error {
-	backup, err := r.Archives().Backup(ctx, r.Step.Target.Ref)
+	backup, err := r.Backup(ctx)
 	if backup.Entry == nil || len(backup.Record.Entries) == 0 {
 		return err
 	}
@@ -153,19 +163,18 @@ func (e *recordEntry) Save(ctx context.Context, entry any) error {
 	if entry == nil {
 		encoded = nil
 	}
-	var before *corev1.ConfigMap
-	err = e.store.Put(ctx, e.key, e.seen, string(encoded), func(next *corev1.ConfigMap) error {
-		before = e.store.Object
+	before, held := e.store.Object, step.OutsideIDsOf(entry)
+	err = e.store.Put(ctx, func(_, next *corev1.ConfigMap) error {
 		for label, key := range object.HoldsLabels(next) {
 			if key == e.key {
 				delete(next.Labels, label)
 			}
 		}
-		for _, id := range step.OutsideIDsOf(entry) {
+		for _, id := range held {
 			next.Labels[object.HoldsLabel(id)] = e.key
 		}
 		return nil
-	})
+	}, Edit{Key: e.key, Old: e.seen, Value: string(encoded)})
 	if err != nil {
 		return err
 	}

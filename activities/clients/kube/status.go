@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,12 +27,19 @@ import (
 // Report writes the status that follows from a report, and the event that tells of it.
 // It writes nothing if the status already says so, and keeps the fields that others own.
 func (c *Client) Report(ctx context.Context, report status.Report) error {
+	// The write is conditional, so it may start from the version that the pass has last seen.
+	seen := lastSeen[*unstructured.Unstructured](ctx, c, rawKey(report.Target.Ref))
+	if seen != nil && report.Target.Is(seen) && len(report.Warnings) == 0 {
+		if needed, err := c.writeStatus(ctx, seen, report); needed && !step.WasRaced(err) {
+			return err
+		}
+	}
 	return RetryRaces(func() error { return c.report(ctx, report) })
 }
 
 func (c *Client) report(ctx context.Context, report status.Report) error {
 	target := report.Target
-	obj := named(v1alpha1.GroupVersion.WithKind(target.Parent().Kind), target.Namespace, target.Name)
+	obj := rawObject(target.Ref)
 	found, err := c.Get(ctx, target.Ref, obj)
 	if err != nil || !found && target.UID == "" {
 		return err
@@ -44,6 +52,13 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 		return step.Superseded()
 	}
 	c.Warn(ctx, obj, report.Warnings)
+	_, err = c.writeStatus(ctx, obj, report)
+	return err
+}
+
+// writeStatus reports whether the status of obj needed a change.
+func (c *Client) writeStatus(ctx context.Context, obj *unstructured.Unstructured, report status.Report) (bool, error) {
+	target := report.Target
 	stored, _ := obj.Object["status"].(map[string]any)
 	own, isPart := stored, target.Ref != target.Parent()
 	if isPart {
@@ -51,7 +66,7 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	}
 	var before v1alpha1.RunStatus
 	if err := object.Decode(own, &before); err != nil {
-		return err
+		return false, err
 	}
 	after := status.Apply(before, report, time.Now())
 	var replaced, replacement any = before, after
@@ -60,23 +75,26 @@ func (c *Client) report(ctx context.Context, report status.Report) error {
 	}
 	next, err := mergeStatus(stored, replaced, replacement, report.Fields)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {
-		return err
+		return false, err
 	}
 	obj.Object["status"] = next
+	c.Forget(rawKey(target.Ref))
+	began := time.Now()
 	if err := c.api.Status().Update(ctx, obj); apierrors.IsInvalid(err) {
 		// A rule of the CRD protects what another writer has stored since the steps ran. The next pass sees that.
-		return step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
+		return true, step.Transient("StatusRefused", "cannot write the status of %s: %v", target.Ref, err)
 	} else if isTooLarge(err) {
-		return c.reportTooLarge(ctx, obj, report)
+		return true, c.reportTooLarge(ctx, obj, report)
 	} else if err != nil {
-		return classify(err, "write the status of", target.Ref)
+		return true, classify(err, "write the status of", target.Ref)
 	}
+	c.remember(ctx, rawKey(target.Ref), sighting{obj: obj, at: began})
 	// A part's events tell only of its changes, because the parent's run repeats its outcome.
 	tells := !isPart || !equality.Semantic.DeepEqual(before.LastRun, after.LastRun)
 	if event, ok := status.EventFor(before, after, report.Outcome); ok && tells {
 		c.Emit(ctx, obj, event)
 	}
-	return nil
+	return true, nil
 }
 
 // mergeStatus returns stored with after in place of before, and with the steps' fields set or removed.
@@ -109,8 +127,8 @@ func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map
 	if err != nil {
 		return err
 	}
-	obj := named(v1alpha1.GroupVersion.WithKind(target.Kind), target.Namespace, target.Name)
-	err = c.api.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch))
+	defer c.Forget(rawKey(target.Ref))
+	err = c.api.Status().Patch(ctx, rawObject(target.Ref), client.RawPatch(types.MergePatchType, patch))
 	return classify(err, "write the status of", target.Ref)
 }
 

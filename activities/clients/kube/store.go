@@ -1,9 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,9 +14,6 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
-
-// ReasonOverlapping is the reason of a write that has given way to another write of the same key.
-const ReasonOverlapping = "OverlappingAttempt"
 
 // Storable is a kind of object that can hold a record.
 type Storable interface {
@@ -35,6 +31,11 @@ type Store[T Storable] struct {
 	Backoff wait.Backoff
 	// InMemory keeps all writes from Kubernetes, and from a dry run's overlay.
 	InMemory bool
+	// Recent lets Load use what this worker has just read or written, as Recall does. It suits a record that only its
+	// owner's steps write.
+	Recent bool
+	// Linger is how long Put waits for another step's write to take it along.
+	Linger time.Duration
 
 	client    *Client
 	owner     object.Ref
@@ -60,14 +61,18 @@ func (s *Store[T]) blank() T {
 
 // Load reads the record. It returns a conflict for an object of that name that is not the owner's.
 func (s *Store[T]) Load(ctx context.Context) error {
+	if !s.Recent {
+		return s.load(ctx, s.read)
+	}
+	return s.load(ctx, s.recall)
+}
+
+func (s *Store[T]) load(ctx context.Context, read func(context.Context) (T, error)) error {
 	return RetryRaces(func() error {
-		live := s.blank()
-		found, err := s.client.Get(ctx, s.Ref, live)
-		switch {
-		case found && object.OwnerOf(live) != s.owner.ID():
-			return step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: "+
-				"delete it and run `pawl replay %s`", s.Ref, s.owner.Arguments())
-		case !found && err == nil && s.rebuild != nil:
+		live, err := read(ctx)
+		if live != nil {
+			err = s.checkOwner(live)
+		} else if live = s.blank(); err == nil && s.rebuild != nil {
 			err = s.rebuild(ctx, live)
 		}
 		if err == nil {
@@ -77,56 +82,31 @@ func (s *Store[T]) Load(ctx context.Context) error {
 	})
 }
 
+// read returns nil if there is no record.
+func (s *Store[T]) read(ctx context.Context) (T, error) { return Read(ctx, s.client, s.Ref, s.blank()) }
+
+func (s *Store[T]) recall(ctx context.Context) (T, error) {
+	return Recall(ctx, s.client, s.Ref, func() (T, error) { return s.read(ctx) })
+}
+
+func (s *Store[T]) checkOwner(live T) error {
+	if object.OwnerOf(live) == s.owner.ID() {
+		return nil
+	}
+	return step.Permanent("Conflict", "%s exists and is not Pawl's record of this object: "+
+		"delete it and run `pawl replay %s`", s.Ref, s.owner.Arguments())
+}
+
 // Exists reports whether Kubernetes had the record when it was last loaded or written.
 func (s *Store[T]) Exists() bool { return s.Object.GetUID() != "" }
 
 // Lookup returns what is stored under a key, or "".
-func (s *Store[T]) Lookup(key string) string {
-	if secret, ok := any(s.Object).(*corev1.Secret); ok {
-		return string(secret.Data[key])
-	}
-	return any(s.Object).(*corev1.ConfigMap).Data[key]
-}
-
-// Put changes one key from old to value, and removes it for "". Before each write, finish may add to it or refuse it.
-// Put works around changes to other keys. It gives way to a change of its own key, because an attempt that Temporal
-// has given up may still run beside its retry.
-func (s *Store[T]) Put(ctx context.Context, key, old, value string, finish func(next T) error) error {
-	return retry.OnError(s.Backoff, step.WasRaced, func() error {
-		if s.Lookup(key) != old {
-			return step.Transient(ReasonOverlapping, "another attempt or step changed %s first", s.Ref)
-		}
-		next := s.draft()
-		switch next := any(next).(type) {
-		case *corev1.Secret:
-			next.Data = withValue(next.Data, key, []byte(value))
-		case *corev1.ConfigMap:
-			next.Data = withValue(next.Data, key, value)
-		}
-		if err := finish(next); err != nil {
-			return err
-		}
-		err := s.write(ctx, next)
-		if step.WasRaced(err) {
-			return cmp.Or(s.Load(ctx), err)
-		}
-		return err
-	})
-}
-
-func withValue[V string | []byte](data map[string]V, key string, value V) map[string]V {
-	next := map[string]V{}
-	maps.Copy(next, data)
-	next[key] = value
-	if len(value) == 0 {
-		delete(next, key)
-	}
-	return next
-}
+func (s *Store[T]) Lookup(key string) string { return lookUp(s.Object, key) }
 
 // Replace lets a codec set the whole content, and writes only a difference. It fails as a race after any other write.
 func (s *Store[T]) Replace(ctx context.Context, encode func(next T) error) error {
-	next := s.draft()
+	next := copyOf(s.Object)
+	object.Mark(next, s.owner, s.managedAs)
 	if err := encode(next); err != nil || equality.Semantic.DeepEqual(next, s.Object) {
 		return err
 	}
@@ -140,22 +120,23 @@ func (s *Store[T]) Delete(ctx context.Context) error {
 	if !s.Exists() {
 		return nil
 	}
+	defer s.client.Forget(s.Ref)
 	same := client.Preconditions{UID: new(s.Object.GetUID()), ResourceVersion: new(s.Object.GetResourceVersion())}
 	return classify(client.IgnoreNotFound(s.client.api.Delete(ctx, s.Object, same)), "delete", s.Ref)
 }
 
-func (s *Store[T]) draft() T {
-	next := s.Object.DeepCopyObject().(T)
-	object.Mark(next, s.owner, s.managedAs)
-	return next
-}
-
-func (s *Store[T]) write(ctx context.Context, next T) (err error) {
-	if !s.InMemory {
-		err = s.client.write(ctx, s.Ref, next, !s.Exists())
-	}
-	if err == nil {
+func (s *Store[T]) write(ctx context.Context, next T) error {
+	if s.InMemory {
 		s.Object = next
+		return nil
 	}
-	return err
+	began := time.Now()
+	if err := s.client.write(ctx, s.Ref, next, !s.Exists()); err != nil {
+		return err
+	}
+	s.Object = next
+	if s.Recent {
+		s.client.remember(ctx, s.Ref, sighting{obj: next, at: began})
+	}
+	return nil
 }

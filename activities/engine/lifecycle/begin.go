@@ -48,7 +48,12 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.
 		groups := object.GroupsOf(in.Target.Kind).Join(" or ")
 		return result, step.Permanent("GroupOff", "the group %s is off, so nothing is done", groups)
 	}
-	err := kube.RetryRaces(func() error {
+	short := &passStart{Activities: a, ref: in.Target.Ref}
+	snapshot, err := short.beginUntouched(ctx, in.Target)
+	if snapshot != nil || err != nil {
+		return step.Result{Output: snapshot}, err
+	}
+	err = kube.RetryRaces(func() error {
 		b := &passStart{Activities: a, ref: in.Target.Ref}
 		snapshot, err := b.begin(ctx, in)
 		result.Add(b.result)
@@ -82,7 +87,8 @@ func (b *passStart) begin(ctx context.Context, in step.Input) (_ Snapshot, err e
 	if err := asked.CheckSettings(b.Settings); err != nil {
 		return Snapshot{}, err
 	}
-	if b.backup, err = b.archives().Backup(ctx, b.ref); err != nil {
+	defer b.record(asked).Prefetch(ctx)()
+	if b.backup, err = b.record(asked).Backup(ctx); err != nil {
 		return Snapshot{}, err
 	}
 	if b.hasVanished() {

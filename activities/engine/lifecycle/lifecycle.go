@@ -2,8 +2,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -30,6 +33,10 @@ type Activities struct {
 func (a *Activities) ReportStatus(ctx context.Context, report status.Report) (step.Result, error) {
 	switch {
 	case !a.Settings.Serves(report.Target.Kind):
+	case report.Target.New:
+		var both errgroup.Group
+		both.Go(func() error { return a.record(report.Target).SyncBackup(ctx) })
+		return step.Result{}, cmp.Or(a.Kube.Report(ctx, report), both.Wait())
 	case !report.Target.Vanished:
 		return step.Result{}, a.Kube.Report(ctx, report)
 	case report.Outcome.State != run.Working:

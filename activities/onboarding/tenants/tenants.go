@@ -2,10 +2,12 @@
 package tenants
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,11 +26,21 @@ type Lister interface {
 
 // Template returns the TenantTemplate that applies, or nil.
 func Template(ctx context.Context, c *kube.Client) (*v1alpha1.TenantTemplate, error) {
-	template := &v1alpha1.TenantTemplate{}
-	if found, err := c.Get(ctx, object.TheTenantTemplate, template); !found {
-		return nil, err
-	}
-	return template, nil
+	return kube.ReadRecent(ctx, c, object.TheTenantTemplate, &v1alpha1.TenantTemplate{})
+}
+
+// WithTemplate reads a Tenant and the TenantTemplate at the same time. Either may be nil.
+func WithTemplate(
+	ctx context.Context, c *kube.Client, name string,
+) (tenant *v1alpha1.Tenant, template *v1alpha1.TenantTemplate, err error) {
+	var beside errgroup.Group
+	beside.Go(func() (err error) {
+		template, err = Template(ctx, c)
+		return err
+	})
+	tenant, err = kube.ReadRecent(ctx, c, object.Tenant.Ref("", name), &v1alpha1.Tenant{})
+	err = cmp.Or(err, beside.Wait())
+	return tenant, template, err
 }
 
 // VisitClusters goes through the Clusters of a Tenant, by name. They come from the API server's cache if that has

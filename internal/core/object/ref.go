@@ -120,3 +120,11 @@ func ParseID(id string) (Ref, error) {
 func AccountUser(namespace, name string) string {
 	return "system:serviceaccount:" + namespace + ":" + name
 }
+
+// Untouched describes an object that has no finalizer, status, record or backup in the trigger's caches.
+type Untouched struct {
+	// Version is the object's resource version.
+	Version string `json:"version,omitempty"`
+	// Tenant is TenantOf the object.
+	Tenant string `json:"tenant,omitempty"`
+}

@@ -68,6 +68,9 @@ type Wake struct {
 	// ListVersion is a resource version at least as new as the list that went into the Fingerprint.
 	ListVersion string `json:"clustersSeen,omitempty"`
 
+	// Untouched is set for an object that Pawl has yet to work on.
+	Untouched object.Untouched `json:"untouched,omitzero"`
+
 	// Vanished says that the object has been missing for a moment, and has had no teardown.
 	Vanished bool `json:"vanished,omitempty"`
 

@@ -42,6 +42,8 @@ type Target struct {
 	ReadAt string `json:"readAt,omitempty"`
 	// ListVersion comes from the latest wake. A step may list from the API server's cache once the cache is as new.
 	ListVersion string `json:"clustersSeen,omitempty"`
+	// Untouched comes from the wake, and is only for the start of a run's first pass.
+	Untouched object.Untouched `json:"untouched,omitzero"`
 	// New is set on the pass that added the finalizer, before which nothing can have been made for the object.
 	New bool `json:"new,omitempty"`
 	// Vanished is set for an object that went without a teardown. Its steps get it from its backup.

@@ -1,0 +1,56 @@
+package lifecycle
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/internal/core/archive"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+// beginUntouched is the short way to begin, for an object in which the trigger has found no trace of Pawl.
+// Conditional writes take the place of reads. If anything is not as the trigger saw it, there is no snapshot, and the
+// usual way picks up from there.
+func (b *passStart) beginUntouched(ctx context.Context, asked step.Target) (*Snapshot, error) {
+	if asked.Untouched.Version == "" || asked.CheckSettings(b.Settings) != nil {
+		return nil, nil
+	}
+	var checked kube.Checked
+	var archived *archive.Entry
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		checked, err = b.Kube.AddFirstFinalizer(ctx, b.ref, asked.Untouched.Version)
+		return err
+	})
+	both.Go(func() (err error) {
+		archived, err = b.archives().Find(ctx, b.ref, asked.Untouched.Tenant)
+		return err
+	})
+	if err := both.Wait(); err != nil || archived != nil || checked.Hold != "" {
+		return nil, unlessUsualWayHelps(err)
+	}
+	b.obj = checked.Object
+	hold, _ := object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
+	if hold != "" || object.TenantOf(b.obj) != asked.Untouched.Tenant {
+		return nil, nil
+	}
+	entry, err := archive.EntryOf(b.ref, b.obj)
+	if err == nil {
+		err = b.record(asked).Start(ctx, entry)
+	}
+	if err != nil {
+		return nil, unlessUsualWayHelps(err)
+	}
+	return new(b.completeSnapshot(asked, true)), nil
+}
+
+// unlessUsualWayHelps keeps the error of an outage, which a second try would only take as long to meet.
+func unlessUsualWayHelps(err error) error {
+	if step.WasRaced(err) || step.HasReason(err, kube.ReasonRefused) {
+		return nil
+	}
+	return err
+}
