@@ -26,6 +26,7 @@ type fakeServer struct {
 	// webhook, if set, edits each object before it is stored.
 	webhook func(*unstructured.Unstructured)
 	writes  []string
+	reads   int
 }
 
 var owner = step.Input{Target: step.Target{Ref: object.Cluster.Ref("", "c")}}
@@ -42,6 +43,7 @@ func (*fakeServer) GroupVersionKindFor(obj runtime.Object) (schema.GroupVersionK
 }
 
 func (s *fakeServer) Get(_ context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	s.reads++
 	if s.objects[key.Name] == nil {
 		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
