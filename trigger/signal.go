@@ -18,8 +18,9 @@ import (
 	"pawl.dev/pawl/internal/core/status"
 )
 
-// After a worker is killed, the workflow task that it held is retried this soon.
-const workflowTaskTimeout = 3 * time.Second
+// After a worker is killed, the workflow task that it held is retried this soon. A live worker renews a task after
+// 2.4 seconds, so the rest is the time that its calls to Temporal may take.
+const workflowTaskTimeout = 5 * time.Second
 
 // Signal signals an object's run, and starts one if none is open.
 func (t *Trigger) Signal(ctx context.Context, ref object.Ref, tenant, signal string, wake run.Wake) error {

@@ -7,16 +7,25 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/internal/core/brake"
 	"pawl.dev/pawl/internal/core/limiter"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/workflows/engine"
 )
 
-const heartbeatInterval = time.Second
+const (
+	// heartbeatInterval is also how long the SDK keeps trying a heartbeat, before it gives up on a step. With half of
+	// the timeout, it gives up no sooner than Temporal does. A step learns from a heartbeat that it was interrupted.
+	heartbeatInterval = engine.HeartbeatTimeout / 2
+	// apparentTaskTimeout is what the SDK takes for the timeout of a workflow task.
+	apparentTaskTimeout = 3 * time.Second
+)
 
 type inbound = interceptor.ActivityInboundInterceptor
 
@@ -34,6 +43,24 @@ type boundary struct {
 
 func (b *boundary) InterceptActivity(_ context.Context, next inbound) inbound {
 	return &boundedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, b}
+}
+
+func (b *boundary) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
+	return &earlyRenewal{interceptor.WorkflowInboundInterceptorBase{Next: next}}
+}
+
+// earlyRenewal leaves time to reach a Temporal that is far away or busy. While local activities run, the SDK renews
+// their workflow task at 80% of its timeout, and has no option for that. A renewal that comes late repeats the steps.
+type earlyRenewal struct {
+	interceptor.WorkflowInboundInterceptorBase
+}
+
+func (r *earlyRenewal) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+	info := workflow.GetInfo(ctx)
+	info.WorkflowTaskTimeout = min(info.WorkflowTaskTimeout, apparentTaskTimeout)
+	return r.Next.ExecuteWorkflow(ctx, in)
 }
 
 type boundedActivity struct {
@@ -62,7 +89,7 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	for _, change := range result.Changes {
 		slog.InfoContext(ctx, "Changed", "change", change.String())
 	}
-	failure := b.failureOf(err, info)
+	failure := b.failureOf(ctx, err)
 	b.metrics.countAttempt(info, time.Since(started), failure)
 	switch {
 	case err == nil:
@@ -82,14 +109,18 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 }
 
 // failureOf returns nil for a success, and for a step that its workflow has interrupted.
-func (b *boundary) failureOf(err error, info activity.Info) *step.Failure {
+func (b *boundary) failureOf(ctx context.Context, err error) *step.Failure {
 	failure, classified := errors.AsType[*step.Failure](err)
+	_, throttled := errors.AsType[*serviceerror.ResourceExhausted](context.Cause(ctx))
 	switch cancelled := errors.Is(err, context.Canceled); {
 	case err == nil || classified:
 		return failure
+	case throttled:
+		return step.Transient("StepTimedOut",
+			"the step did not finish: Temporal is over its rate limit, and turned down the step's heartbeat")
 	case cancelled && b.stopping.Err() != nil:
 		return step.Transient("StepTimedOut", "the step did not finish: its worker stopped")
-	case cancelled && !info.IsLocalActivity:
+	case cancelled && !activity.GetInfo(ctx).IsLocalActivity:
 		return nil
 	}
 	return step.Transient("InternalError", "%v", err)

@@ -22,6 +22,8 @@ const (
 	stopPatience = 10 * time.Second
 	// longestStop adds the time of a write that began just before the steps were interrupted.
 	longestStop = stopPatience + git.WriteTimeout
+	// pollsPerQueue is one for each partition that a task queue has by default.
+	pollsPerQueue = 4
 )
 
 // Options are what a Worker works with, beside its activities.
@@ -51,25 +53,10 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 			metrics: o.Metrics, running: o.Metrics.running.WithLabelValues(name), stopping: interrupted,
 			breakers: breakers, slots: newSlots(o.Settings.MaxSteps),
 		}
-		poller := worker.New(temporal, name, worker.Options{
-			Interceptors:          []interceptor.WorkerInterceptor{outer, guard, &sessions{}},
-			OnFatalError:          o.OnFatalError,
-			DisableWorkflowWorker: queue != run.QueueMain,
-
-			Tuner:                            outer.slots.tuner(),
-			MaxConcurrentWorkflowTaskPollers: 8,
-			MaxConcurrentActivityTaskPollers: 4,
-
-			// After a worker is killed, its workflows move to another this quickly.
-			StickyScheduleToStartTimeout: time.Second,
-			// An activity learns from its heartbeat that it was interrupted.
-			MaxHeartbeatThrottleInterval: heartbeatInterval,
-			// A run that panics or no longer replays would otherwise stay open for ever. The trigger starts a new one.
-			WorkflowPanicPolicy: worker.FailWorkflow,
-			// The default of a second mistakes a starved CPU for a deadlock.
-			DeadlockDetectionTimeout: 10 * time.Second,
-			WorkerStopTimeout:        longestStop,
-		})
+		options := pollerOptions(outer)
+		options.Interceptors = append(options.Interceptors, guard, &sessions{})
+		options.OnFatalError, options.DisableWorkflowWorker = o.OnFatalError, queue != run.QueueMain
+		poller := worker.New(temporal, name, options)
 		if queue == run.QueueMain {
 			activities.Register(poller)
 		}
@@ -77,6 +64,33 @@ func New(temporal client.Client, activities workflows.Activities, o Options) *Wo
 		w.pollers = append(w.pollers, poller)
 	}
 	return w
+}
+
+func pollerOptions(outer *boundary) worker.Options {
+	return worker.Options{
+		Interceptors: []interceptor.WorkerInterceptor{outer},
+		Tuner:        outer.slots.tuner(),
+
+		// Only with autoscaling does the SDK keep separate polls for the shared queue and the worker's sticky queue.
+		// Otherwise it moves every poll to the sticky queue when an answer from there reports a backlog. In a burst,
+		// Temporal answers sticky polls from the shared queue, and reports that queue's backlog. The polls would then
+		// wait a minute at the empty sticky queue, while new runs wait in the shared one.
+		WorkflowTaskPollerBehavior: worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{
+			InitialNumberOfPollers: pollsPerQueue,
+			MinimumNumberOfPollers: pollsPerQueue,
+			MaximumNumberOfPollers: pollsPerQueue,
+		}),
+		MaxConcurrentActivityTaskPollers: pollsPerQueue,
+
+		// After a worker is killed, its workflows move to another this quickly.
+		StickyScheduleToStartTimeout: time.Second,
+		MaxHeartbeatThrottleInterval: heartbeatInterval,
+		// A run that panics or no longer replays would otherwise stay open for ever. The trigger starts a new one.
+		WorkflowPanicPolicy: worker.FailWorkflow,
+		// The default of a second mistakes a starved CPU for a deadlock.
+		DeadlockDetectionTimeout: 10 * time.Second,
+		WorkerStopTimeout:        longestStop,
+	}
 }
 
 // retryNow ends the backoff of a run. If the signal is lost, the run's own timer does that.

@@ -19,8 +19,8 @@ const (
 	// RemoteTimeout bounds one attempt at a regular activity.
 	RemoteTimeout = 3 * time.Minute
 	// HeartbeatTimeout is how soon a step is retried after its worker was killed. A shorter time would fail healthy
-	// steps under load.
-	HeartbeatTimeout = 5 * time.Second
+	// steps under load, and take more heartbeats, which Temporal Cloud bills.
+	HeartbeatTimeout = 6 * time.Second
 
 	// localTimeout outlasts the 30 seconds that an admission webhook may take, so that the API server gets to name the
 	// webhook. A step that is stuck in such a call lends its slot to other workflows.
