@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// Postgres is started only by the tests that need it.
+// Postgres is started only for the production Temporal, and by the tests that need it.
 const Postgres = "postgres"
 
 // StartPostgres starts PostgreSQL unless it runs. Every user but its administrator needs a password.

@@ -26,6 +26,8 @@ type Stack struct {
 	Groups group.Set
 	// Timed leaves out the log that MissingRights reads, which slows every request to the API server.
 	Timed bool
+	// ProductionTemporal runs Temporal's own server on PostgreSQL, with default settings, in place of the dev server.
+	ProductionTemporal bool
 
 	root string // the checkout
 	dir  string // data and logs
@@ -45,6 +47,8 @@ type Stack struct {
 type state struct {
 	Ports   map[string]int    `json:"ports"`
 	Secrets map[string]string `json:"secrets"`
+	// ProductionTemporal says which Temporal was started last.
+	ProductionTemporal bool `json:"productionTemporal,omitempty"`
 }
 
 // Local opens the checkout's own stack, which keeps its state in .local/stack and outlives the caller.
@@ -116,7 +120,7 @@ func (s *Stack) Processes() []string {
 			names = append(names, name)
 		}
 	}
-	servers := []string{Kubelet, ControllerManager, APIServer, Etcd, Temporal, Vault, Gitea}
+	servers := []string{Kubelet, ControllerManager, APIServer, Etcd, Temporal, Postgres, Vault, Gitea}
 	slices.SortFunc(names, func(a, b string) int { return slices.Index(servers, a) - slices.Index(servers, b) })
 	return names
 }
@@ -157,6 +161,8 @@ func (s *Stack) Program(name string) string {
 		return filepath.Join(s.root, ".local", "tools", "bin", name)
 	case Prometheus:
 		return filepath.Join(s.root, ".local", name, "bin", name)
+	case temporalServer, temporalSQLTool:
+		return filepath.Join(s.root, ".local", "temporal-server", name)
 	case Kubelet, Registry:
 		return filepath.Join(s.root, ".local", "bin", name)
 	}

@@ -15,8 +15,13 @@ const temporalUI = "temporal-ui"
 // TemporalAddress returns the address of Temporal's frontend.
 func (s *Stack) TemporalAddress() string { return s.address(Temporal) }
 
-// TemporalUI returns the address of Temporal's web UI.
-func (s *Stack) TemporalUI() string { return "http://" + s.address(temporalUI) }
+// TemporalUI returns the address of Temporal's web UI, or "" for the production Temporal, which has none.
+func (s *Stack) TemporalUI() string {
+	if s.ProductionTemporal {
+		return ""
+	}
+	return "http://" + s.address(temporalUI)
+}
 
 // DialTemporal connects to Temporal's default namespace.
 func (s *Stack) DialTemporal(ctx context.Context) (client.Client, error) {
@@ -32,6 +37,9 @@ func (s *Stack) WipeTemporal(ctx context.Context) error {
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		err = errors.Join(err, os.RemoveAll(s.path("temporal.db"+suffix)))
 	}
+	if err == nil && s.ProductionTemporal {
+		_, err = s.SQL(ctx, Postgres, "DROP DATABASE temporal WITH (FORCE); DROP DATABASE visibility WITH (FORCE)")
+	}
 	if err == nil {
 		err = s.startTemporal(ctx)
 	}
@@ -42,12 +50,28 @@ func (s *Stack) WipeTemporal(ctx context.Context) error {
 }
 
 func (s *Stack) startTemporal(ctx context.Context) error {
+	if err := s.stopOtherTemporal(); err != nil {
+		return err
+	}
+	if s.ProductionTemporal {
+		return s.startProductionTemporal(ctx)
+	}
 	if !s.Running(Temporal) {
 		if err := s.launchTemporal(ctx); err != nil {
 			return err
 		}
 	}
 	return s.await(ctx, Temporal, answers(s.TemporalUI()+"/api/v1/namespaces/default"))
+}
+
+// stopOtherTemporal stops a dev server where the production Temporal is wanted, and the reverse.
+func (s *Stack) stopOtherTemporal() error {
+	var last bool
+	err := s.update(func(st *state) { last, st.ProductionTemporal = st.ProductionTemporal, s.ProductionTemporal })
+	if err != nil || last == s.ProductionTemporal {
+		return err
+	}
+	return s.Stop(Temporal)
 }
 
 func (s *Stack) launchTemporal(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -86,7 +87,8 @@ func demo(ctx context.Context, local *stack.Stack) error {
 		return fmt.Errorf("talk to the IRC bridge: %w\nThe pods' logs are in %s", err, local.PodLogs())
 	}
 	repo, vaultPath, _ := strings.Cut(string(status), "|")
-	fmt.Printf(closingWords, repo, vaultPath, local.TemporalUI(), local.GiteaURL(), demoCluster, homeserver, demoUser)
+	ui := cmp.Or(local.TemporalUI(), "none with this Temporal")
+	fmt.Printf(closingWords, repo, vaultPath, ui, local.GiteaURL(), demoCluster, homeserver, demoUser)
 	return nil
 }
 

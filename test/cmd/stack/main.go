@@ -31,7 +31,9 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	switch strings.Join(args, " ") {
+	command, production := strings.CutSuffix(strings.Join(args, " "), " --production-temporal")
+	local.ProductionTemporal = production
+	switch command {
 	case "up":
 		if err := up(ctx, local); err != nil {
 			return err
@@ -43,7 +45,7 @@ func run(args []string) error {
 	case "down":
 		return down(local)
 	}
-	return errors.New("usage: stack up|demo|down")
+	return errors.New("usage: stack up|demo|down [--production-temporal]")
 }
 
 func up(ctx context.Context, local *stack.Stack) error {
