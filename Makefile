@@ -12,6 +12,7 @@ LINTER := golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
 RATTLER := 0.28.0
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
+TEMPORAL_SERVER := $(addsuffix @v1.31.2,go.temporal.io/server/cmd/server go.temporal.io/server/cmd/tools/sql)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PREFIX ?= $(HOME)/.local
@@ -21,6 +22,8 @@ RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 GO_TEST := go test -vet=off
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
 PYTHON ?= python3
+# With TEMPORAL=production, up and demo run Temporal on PostgreSQL in place of its dev server.
+PRODUCTION := $(filter production,$(TEMPORAL))
 # Go turns cgo off where there is no C compiler. The race detector needs it.
 HAS_CGO = $(filter 1,$(shell go env CGO_ENABLED))
 RACE = $(if $(HAS_CGO),-race)
@@ -32,7 +35,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 export PAWL_TEST_CRDS ?= $(abspath $(wildcard ../shared/crds))
 
-.PHONY: help build install dist demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs linter
+.PHONY: help build install dist demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs temporal-server linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -58,11 +61,11 @@ dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
 	done
 	@cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
 
-demo: stack ## Start the stack and Pawl, and run the examples
-	@.local/bin/stack demo
+demo: stack $(if $(PRODUCTION),temporal-server) ## Start the stack and Pawl, and run the examples
+	@.local/bin/stack demo $(if $(PRODUCTION),--production-temporal)
 
-up: stack ## Start the stack without Pawl, and write .local/env
-	@.local/bin/stack up
+up: stack $(if $(PRODUCTION),temporal-server) ## Start the stack without Pawl, and write .local/env
+	@.local/bin/stack up $(if $(PRODUCTION),--production-temporal)
 
 down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
@@ -73,8 +76,9 @@ test-unit test-steps lint: export GOGC := 300
 test: test-unit test-steps ## Run the quick tests, and each feature's main story on the real stack
 	$(GO_TEST) -count=1 -short ./test/e2e
 
-test-full: test-unit test-steps ## Run all tests
+test-full: test-unit test-steps temporal-server ## Run all tests
 	$(GO_TEST) -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
+	$(GO_TEST) -count=1 -run '^TestExamplesBecomeReady$$' ./test/e2e -args -production-temporal
 
 test-unit: ## Run the tests that need no server
 	$(GO_TEST) $(RACE) $$(go list ./... | grep -v /test/) ./test/style
@@ -91,7 +95,7 @@ chaos: stack ## Break a few hundred objects' runs with 112 faults and people's m
 	$(GO_TEST) -count=1 -v -timeout 90m -run TestChaos ./test/e2e -args -patience=20m \
 		-chaos.seed=$(SEED) -chaos.faults=112 -chaos.mistakes=6 -chaos.teams=15 -chaos.clusters=6 -chaos.homeservers=2
 
-bench: stack ## Time Pawl beside plain clients
+bench: stack temporal-server ## Time Pawl beside plain clients
 	$(GO_TEST) -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
 
 histories: stack ## Add fresh histories to those that the tests replay
@@ -120,6 +124,11 @@ programs:
 	$(call conda-install,.local/programs,$(PROGRAMS))
 	$(call pip-install,.local/programs/synapse,$(SYNAPSE))
 	$(call pip-install,.local/programs/heisenbridge,$(HEISENBRIDGE))
+
+temporal-server:
+	@[ "$$(cat .local/$@/.pinned 2>/dev/null)" = "$(TEMPORAL_SERVER)" ] || { \
+		echo "Building $(TEMPORAL_SERVER), which takes minutes"; \
+		GOBIN="$(CURDIR)/.local/$@" go install $(TEMPORAL_SERVER) && echo "$(TEMPORAL_SERVER)" > .local/$@/.pinned; }
 
 linter:
 	$(call conda-install,.local/linter,$(LINTER))

@@ -36,7 +36,10 @@ var env struct {
 	changes    changes
 }
 
-var groups = group.All()
+var (
+	groups             = group.All()
+	productionTemporal = flag.Bool("production-temporal", false, "run Temporal on PostgreSQL, with default settings")
+)
 
 func TestMain(m *testing.M) {
 	flag.Var(&groups, "groups", "run Pawl with only these groups and their rights, for the tests that need no other")
@@ -83,7 +86,7 @@ func runOn(s *stack.Stack, m *testing.M) error {
 }
 
 func setUp(ctx context.Context) (err error) {
-	env.Groups = groups
+	env.Groups, env.ProductionTemporal = groups, *productionTemporal
 	if err := env.Up(ctx); err != nil {
 		return err
 	}
