@@ -44,6 +44,9 @@ func (g *pauseGuard) InterceptActivity(_ context.Context, next inbound) inbound 
 func (g *pauseGuard) check(ctx context.Context) error {
 	for range 2 {
 		if at := g.clearAt.Load(); at != nil && time.Since(*at) < brake.CacheTTL {
+			if time.Since(*at) > brake.CacheTTL/2 {
+				g.startRead(ctx) // So that the next step need not wait for it.
+			}
 			break
 		}
 		if err := g.read(ctx); err != nil {
@@ -53,8 +56,8 @@ func (g *pauseGuard) check(ctx context.Context) error {
 	return nil
 }
 
-func (g *pauseGuard) read(ctx context.Context) error {
-	answer := g.reads.DoChan("", func() (any, error) {
+func (g *pauseGuard) startRead(ctx context.Context) <-chan singleflight.Result {
+	return g.reads.DoChan("", func() (any, error) {
 		ctx, cancel := step.Uninterruptible(ctx, pauseReadTimeout)
 		defer cancel()
 		began := time.Now()
@@ -67,8 +70,11 @@ func (g *pauseGuard) read(ctx context.Context) error {
 		}
 		return nil, err
 	})
+}
+
+func (g *pauseGuard) read(ctx context.Context) error {
 	select {
-	case read := <-answer:
+	case read := <-g.startRead(ctx):
 		if failure, ok := errors.AsType[*step.Failure](read.Err); ok {
 			return new(*failure) // A copy, because callers share the failure and the boundary edits it.
 		}

@@ -57,7 +57,8 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 		onboarding.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s})
 	all := workflows.Activities{
 		Lifecycle: &lifecycle.Activities{
-			Kube: kubeClient, Reader: reader, Settings: s, AdviceOnHold: matrix.AdviceOnHold,
+			Kube: kubeClient, Reader: reader, Settings: s,
+			AdviceOnHold: matrix.AdviceOnHold, PrefetchTenant: systems.PrefetchTenant,
 		},
 		Onboarding:  &onboarding.Activities{Systems: systems},
 		Replication: replication.New(kubeClient, reader, vaultClient, s),

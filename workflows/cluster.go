@@ -19,6 +19,15 @@ func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
 	if c.VaultPath == "" {
 		storeToken = Skipped("Store the token in Vault", "no Vault is configured; set VAULT_ADDR to use one")
 	}
+	const rights = "Let it read its Cluster and report facts"
+	account := InOrder(a.accountSteps(rights), storeToken)
+	if c.New {
+		// Someone is waiting for this token, and Vault can have it while the rights are granted.
+		account = InOrder(
+			a.syncAccount(),
+			InParallel(Local(rights, a.GrantAccess), InOrder(a.awaitToken(), storeToken)),
+		)
+	}
 	return InParallel(
 		// A token expires on time even while its Tenant is missing.
 		When(c.TokenDue, Local("Expire the bootstrap token", a.SyncClusterBootstrapToken)),
@@ -26,7 +35,7 @@ func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
 			Local("Wait for Tenant "+c.Tenant, a.AwaitClusterTenant),
 			InParallel(
 				a.repoSteps(c.Outline),
-				InOrder(a.accountSteps("Let it read its Cluster and report facts"), storeToken),
+				account,
 				a.secretsStep(c.Outline),
 				When(!c.TokenIssued, Local("Issue the bootstrap token", a.SyncClusterBootstrapToken)),
 				When(c.TokenIssued && !c.TokenDue, Local("Check the bootstrap token", a.SyncClusterBootstrapToken)),
@@ -61,12 +70,12 @@ func (a onboardingFlows) clusterRevocation(c onboarding.ClusterOutline) Task {
 // The steps below serve a Tenant too.
 
 func (a onboardingFlows) accountSteps(rights string) Task {
-	return InOrder(
-		Local("Sync the ServiceAccount", a.EnsureAccount),
-		Local(rights, a.GrantAccess),
-		Local("Wait for its token", a.AwaitToken),
-	)
+	return InOrder(a.syncAccount(), Local(rights, a.GrantAccess), a.awaitToken())
 }
+
+func (a onboardingFlows) syncAccount() Task { return Local("Sync the ServiceAccount", a.EnsureAccount) }
+
+func (a onboardingFlows) awaitToken() Task { return Local("Wait for its token", a.AwaitToken) }
 
 func (a onboardingFlows) removeAccount() Task {
 	return Local("Revoke the ServiceAccount's token", a.RemoveAccount)

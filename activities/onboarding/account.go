@@ -17,11 +17,9 @@ import (
 	"pawl.dev/pawl/internal/onboarding"
 )
 
-// tokenPolls are the pauses between reads of a new token Secret, which Kubernetes usually fills within milliseconds.
-// A few reads cost much less than the fallback, a wait for the trigger's signal.
-var tokenPolls = []time.Duration{
-	20 * time.Millisecond, 60 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond,
-}
+// tokenPatience is how long a step watches a new token Secret, which Kubernetes usually fills within milliseconds.
+// That costs much less than the fallback, a wait for the trigger's signal.
+const tokenPatience = time.Second
 
 func (s subject) account() onboarding.Account {
 	return onboarding.Account{Owner: s.Ref, Namespace: s.Settings.SystemNamespace, Rotation: s.rotation()}
@@ -60,7 +58,14 @@ func (s subject) applyTokenSecret(ctx context.Context) (step.Result, error) {
 			secret.Data = map[string][]byte{corev1.ServiceAccountTokenKey: token}
 		}
 	}
-	return s.owned().Apply(ctx, secret)
+	return s.ownedToken().Apply(ctx, secret)
+}
+
+// ownedToken lets the steps of a pass share what they know of the token Secret.
+func (s subject) ownedToken() kube.Owned {
+	owned := s.owned()
+	owned.Recent = true
+	return owned
 }
 
 // legacyToken returns the newest token that the account lists, unless a Secret with the account's name exists.
@@ -161,11 +166,13 @@ func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result
 		if in.DryRun {
 			return step.Result{}, nil
 		}
-		for _, pause := range tokenPolls {
-			if token, result, err := s.accountToken(ctx); token != "" || err != nil {
-				return result, err
-			}
-			time.Sleep(pause)
+		secret := s.account().TokenSecret()
+		watched, err := s.ownedToken().Get(ctx, secret)
+		if err != nil {
+			return step.Result{}, err
+		}
+		if watched != nil && len(secret.Data[corev1.ServiceAccountTokenKey]) == 0 {
+			s.Kube.AwaitKey(ctx, secret, corev1.ServiceAccountTokenKey, tokenPatience)
 		}
 		_, result, err := s.accountToken(ctx)
 		return result, err
@@ -174,15 +181,13 @@ func (a *Activities) AwaitToken(ctx context.Context, in step.Input) (step.Result
 
 // accountToken returns the ServiceAccount's token, or a result that waits for it.
 func (s subject) accountToken(ctx context.Context) (string, step.Result, error) {
-	secret, owned := s.account().TokenSecret(), s.owned()
-	owned.Recent = true
-	watched, err := owned.Get(ctx, secret)
+	secret := s.account().TokenSecret()
+	watched, err := s.ownedToken().Get(ctx, secret)
 	if err != nil {
 		return "", step.Result{}, err
 	}
 	token, result := string(secret.Data[corev1.ServiceAccountTokenKey]), step.Result{Watched: watched}
 	if token == "" {
-		s.Kube.Forget(kube.SecretRef(secret))
 		result.Waiting = &step.Wait{
 			Reason: "WaitingForToken",
 			Message: "Kubernetes has not put a token in Secret " + secret.Namespace + "/" + secret.Name +

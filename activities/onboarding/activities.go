@@ -70,6 +70,11 @@ func NewSystems(s Systems) *Systems {
 	return &s
 }
 
+// PrefetchTenant reads a Tenant and the template ahead of the steps, which report any failure.
+func (y *Systems) PrefetchTenant(ctx context.Context, name string) {
+	_, _, _ = tenants.WithTemplate(ctx, y.Kube, name)
+}
+
 // Activities are registered under their method names, which histories record.
 type Activities struct{ Systems *Systems }
 

@@ -19,6 +19,8 @@ type ClusterOutline struct {
 	// VaultPath is empty if Pawl has nothing to do in Vault.
 	VaultPath string `json:"vaultPath,omitempty"`
 
+	// New is set in the Cluster's first pass.
+	New         bool `json:"new,omitempty"`
 	TokenIssued bool `json:"tokenIssued,omitempty"`
 	TokenDue    bool `json:"tokenDue,omitempty"`
 }
@@ -43,7 +45,7 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
 		c := s.cluster
 		outline := ClusterOutline{Tenant: c.Spec.TenantRef.Name, TokenIssued: c.Status.BootstrapToken != nil}
-		outline.TokenDue = onboarding.IsBootstrapTokenDue(c, time.Now())
+		outline.New, outline.TokenDue = in.Target.New, onboarding.IsBootstrapTokenDue(c, time.Now())
 		if s.tenant == nil || s.templateErr != nil {
 			return step.Result{Output: outline}, nil //nolint:nilerr // The wait for the Tenant follows, and reports it.
 		}

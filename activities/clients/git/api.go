@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"pawl.dev/pawl/internal/core/step"
@@ -140,6 +141,9 @@ func List[C, T, Response any](
 		"pages", purpose, api.Product, api.Credentials.Endpoint, maxPages)
 }
 
+// missExpectedKey marks the context of a request that will likely get a 404. The probe is then sent beside it.
+type missExpectedKey struct{}
+
 // sendVerified believes a 404 or a redirect only if the probe succeeds.
 // A gateway without a route may answer in JSON too, and an endpoint that has moved redirects too.
 func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C], secrets ...string) (Answer, error) {
@@ -149,6 +153,12 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	if a.repo != nil {
 		purpose += " of repo " + a.repo.String()
 	}
+	probe := sync.OnceValues(func() (Answer, error) { return a.send(ctx, "read its version", a.Probe) })
+	if ctx.Value(missExpectedKey{}) != nil && !a.Credentials.isGitHub() { // GitHub asks for one request at a time.
+		var early sync.WaitGroup
+		defer early.Wait()
+		early.Go(func() { _, _ = probe() })
+	}
 	answer, err := a.send(ctx, purpose, call, secrets...)
 	if a.lags(answer) {
 		err = step.Transient("GitHostUnavailable", "%s is still setting up the new repo %s (%d: %s)",
@@ -157,7 +167,7 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	if answer.Code != http.StatusNotFound && !answer.redirects() {
 		return answer, err
 	}
-	switch probed, probeErr := a.send(ctx, "read its version", a.Probe); {
+	switch probed, probeErr := probe(); {
 	case probed.Code == http.StatusNotFound:
 		return Answer{}, a.Foreign()
 	case probeErr != nil:

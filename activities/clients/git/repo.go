@@ -99,7 +99,11 @@ func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Resu
 	if err := m.location().check(); err != nil {
 		return nil, step.Result{}, err
 	}
-	repo, err := m.Host.Find(ctx, m.location())
+	finding := ctx
+	if m.Step.Target.New && !m.adopts() {
+		finding = context.WithValue(ctx, missExpectedKey{}, true)
+	}
+	repo, err := m.Host.Find(finding, m.location())
 	switch {
 	case err != nil:
 		return nil, step.Result{}, err

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,6 +31,7 @@ const fieldManager = "pawl"
 type Client struct {
 	api       client.Client
 	config    *rest.Config
+	dynamic   dynamic.Interface
 	discovery *discovery.DiscoveryClient
 	// noOps holds the updates that the API server has found to change nothing.
 	noOps  *cache.LRUExpireCache
@@ -54,6 +56,9 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	c := newClient(overlayClient{decodingClient{client.WithFieldOwner(api, fieldManager)}}, config)
+	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfig(config)
 	return c, err
 }

@@ -35,7 +35,7 @@ type Owned struct {
 	Adopt bool
 	// NeverAdopts is for objects to which spec.creationPolicy does not apply, so that a conflict does not suggest it.
 	NeverAdopts bool
-	// Recent makes reads go through Recall.
+	// Recent makes reads go through Recall, which then knows of the writes too.
 	Recent bool
 	// Inherit, if set, picks objects of a predecessor, which are taken over in any case. It may first edit them.
 	Inherit func(live *unstructured.Unstructured) bool
@@ -166,9 +166,13 @@ func (o Owned) Converge(
 }
 
 func (o Owned) write(ctx context.Context, w Write) (*unstructured.Unstructured, step.Result, error) {
+	began := time.Now()
 	applied, err := o.Client.Apply(ctx, w)
 	if err == nil && !isDryRun(ctx) {
 		applied.Watched = watched(applied.Object)
+		if o.Recent {
+			o.Client.remember(ctx, object.RefOf(applied.Object), sighting{obj: applied.Object.DeepCopy(), at: began})
+		}
 	}
 	return applied.Object, applied.Result, err
 }

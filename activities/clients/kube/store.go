@@ -72,8 +72,11 @@ func (s *Store[T]) load(ctx context.Context, read func(context.Context) (T, erro
 		live, err := read(ctx)
 		if live != nil {
 			err = s.checkOwner(live)
-		} else if live = s.blank(); err == nil && s.rebuild != nil {
-			err = s.rebuild(ctx, live)
+		} else {
+			live = s.blank()
+			if err == nil && s.rebuild != nil {
+				err = s.rebuild(ctx, live)
+			}
 		}
 		if err == nil {
 			s.Object = live

@@ -24,6 +24,8 @@ type Activities struct {
 	Settings settings.Settings
 	// AdviceOnHold, if set, returns what to add to the message of a deleted object that is on hold.
 	AdviceOnHold func(context.Context, kube.Record, v1alpha1.Object) (string, error)
+	// PrefetchTenant, if set, reads what a new object's steps will need of its Tenant.
+	PrefetchTenant func(ctx context.Context, name string)
 
 	// admitting keeps the teardowns of one burst from all racing for the ConfigMap that counts them.
 	admitting sync.Mutex

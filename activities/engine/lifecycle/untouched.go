@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +18,11 @@ import (
 func (b *passStart) beginUntouched(ctx context.Context, asked step.Target) (*Snapshot, error) {
 	if asked.Untouched.Version == "" || asked.CheckSettings(b.Settings) != nil {
 		return nil, nil
+	}
+	if tenant := asked.Untouched.Tenant; tenant != "" && b.PrefetchTenant != nil {
+		var reading sync.WaitGroup
+		defer reading.Wait()
+		reading.Go(func() { b.PrefetchTenant(ctx, tenant) })
 	}
 	var checked kube.Checked
 	var archived *archive.Entry

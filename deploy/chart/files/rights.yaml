@@ -80,8 +80,8 @@ worker:
     system:
       - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
       - {apiGroups: [""], resources: [secrets], verbs: &own [get, list, create, update, delete]}
-      # A backup is patched, one entry of the record at a time.
-      - {apiGroups: [""], resources: [secrets], verbs: [patch]}
+      # A backup is patched, one entry of the record at a time. A new token's Secret is watched until it is filled.
+      - {apiGroups: [""], resources: [secrets], verbs: [patch, watch]}
       - *events
     default: [*events]
 
