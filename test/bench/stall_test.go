@@ -65,10 +65,13 @@ func burstAfterSingles(b *testing.B, meanwhile func(e *environment, burst []stri
 	require.NoError(b, inParallel(burst, create))
 	meanwhile(e, burst)
 	e.awaitSomeReady(b, burst, len(burst))
-	b.ReportMetric(time.Since(began).Seconds(), "burst-s")
+	took := time.Since(began)
 
 	idle := idlenessOf(e.histories(b, slices.Concat(singles, burst)))
+	b.Logf("the burst took %.1f s; one run sat idle for %.1f s, and all runs for %.1f s",
+		took.Seconds(), idle.run.Seconds(), idle.all.Seconds())
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took.Seconds(), "burst-s")
 	b.ReportMetric(idle.run.Seconds(), "run-idle-s")
 	b.ReportMetric(idle.all.Seconds(), "all-idle-s")
 	return idle

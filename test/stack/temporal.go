@@ -85,7 +85,7 @@ func (s *Stack) launchTemporal(ctx context.Context) error {
 		// With its one shard, the default rate adds 100 ms to every regular activity.
 		"--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
 		"--dynamic-config-value=system.enableActivityEagerExecution=true",
-		// With more partitions, queued workflows can sit for a minute after a crash.
+		// On one node, more partitions only add the work of forwarding tasks between them.
 		"--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
 		"--dynamic-config-value=matching.numTaskqueueWritePartitions=1"))
 }
