@@ -35,7 +35,9 @@ def install_rattler(pin: str, folder: str) -> None:
         target = os.path.join(scratch, "target")
         command = pip_command(os.path.join(scratch, "venv"))
         options = ["--quiet", "--disable-pip-version-check", "--only-binary=:all:", "--target", target]
-        if subprocess.call([*command, "install", *options, pin]) != 0:
+        # Its warning to root is about the system's packages, which --target leaves alone.
+        quiet = {**os.environ, "PIP_ROOT_USER_ACTION": "ignore"}
+        if subprocess.call([*command, "install", *options, pin], env=quiet) != 0:
             sys.exit(f"pip could not install {pin}. Fix what it says above, or install micromamba.")
         os.rename(target, folder)
 
