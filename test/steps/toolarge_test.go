@@ -34,6 +34,9 @@ func TestSchemaRefusesWhatWouldHoldPawlUp(t *testing.T) {
 			)
 		}
 	}
+	for _, spec := range []string{"resources: {limits: {memory: 512MB}}", "storage: {size: 512MB}"} {
+		assert.ErrorContains(t, s.tryCreate("Bridge", "a", bridge+spec), "a quantity such as 512Mi")
+	}
 	assert.NoError(
 		t,
 		s.tryCreate("Bridge", "a", bridge+"resources: {limits: {a: 1, b: '.5', c: 1.5Gi, d: '12e6', e: 5m}}"),

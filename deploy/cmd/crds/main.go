@@ -13,7 +13,9 @@ import (
 )
 
 // The stock pattern of a quantity accepts 1e1.5, which does not parse, and 1e-999999999, which takes hours to parse.
-const quantity = `^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$`
+// The API server refuses a value by quoting the pattern. So its first group, repeated 0 times, says it in words.
+const quantity = `(a quantity such as 512Mi, 2G or 100m){0}` +
+	`^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$`
 
 func main() {
 	log.SetFlags(0)

@@ -280,7 +280,7 @@ spec:
                               - type: string
                               description: Specifies the output format of the exposed
                                 resources, defaults to "1"
-                              pattern: ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              pattern: (a quantity such as 512Mi, 2G or 100m){0}^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             resource:
                               description: 'Required: resource to select'
@@ -487,7 +487,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      pattern: (a quantity such as 512Mi, 2G or 100m){0}^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: |-
                       Limits describes the maximum amount of compute resources allowed.
@@ -498,7 +498,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      pattern: (a quantity such as 512Mi, 2G or 100m){0}^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: |-
                       Requests describes the minimum amount of compute resources required.
@@ -523,7 +523,7 @@ spec:
                     - type: string
                     description: Size of the volume. Defaults to 5Gi. It can grow
                       where the storage class allows that.
-                    pattern: ^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    pattern: (a quantity such as 512Mi, 2G or 100m){0}^[+-]?([0-9]{1,30}([.][0-9]{0,30})?|[.][0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a positive size, such as 10Gi
