@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+	_ "time/tzdata" // Expressions can name a time zone, and the image has none.
 
 	"github.com/spf13/cobra"
 )
