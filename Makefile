@@ -17,7 +17,12 @@ TEMPORAL_SERVER := $(addsuffix @v1.31.2,go.temporal.io/server/cmd/server go.temp
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PREFIX ?= $(HOME)/.local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE ?= localhost/pawl:$(VERSION)
+IMAGE_ARCHIVE ?= dist/pawl.oci.tar
+# With cgo, the code for Kustomize's plugins would make the linker keep every function.
+BUILD := go build -tags kustomize_disable_go_plugin_support
 RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
+RELEASE_LDFLAGS ?= -s -w
 # golangci-lint runs go vet, which would otherwise analyse every library once more for each way of building it.
 GO_TEST := go test -vet=off
 CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) >/dev/null && echo $(c))))
@@ -35,14 +40,13 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 export PAWL_TEST_CRDS ?= $(abspath $(wildcard ../shared/crds))
 
-.PHONY: help build install dist demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs temporal-server linter
+.PHONY: help build install dist image demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs temporal-server linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
-# With cgo, the code for Kustomize's plugins would make the linker keep every function.
 build: ## Build bin/pawl
-	go build -tags kustomize_disable_go_plugin_support -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
+	$(BUILD) -ldflags '-X main.version=$(VERSION)' -o bin/pawl ./cmd/pawl
 
 install: build ## Put pawl in PREFIX/bin, as a plugin of kubectl too
 	mkdir -p "$(PREFIX)/bin"
@@ -50,16 +54,23 @@ install: build ## Put pawl in PREFIX/bin, as a plugin of kubectl too
 	$(call link-plugin,"$(PREFIX)/bin")
 
 dist: ## Build release archives for PLATFORMS, and their checksums, in dist/
-	@rm -rf dist
+	@rm -rf dist/pawl_*
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=pawl_$(VERSION)_$${os}_$$arch; echo "dist/$$name.tar.gz"; \
 		mkdir -p dist/$$name/deploy; \
-		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/bin/pawl ./cmd/pawl; \
+		$(call release-build,$$os,$$arch,dist/$$name/bin/pawl); \
 		$(call link-plugin,dist/$$name/bin); \
 		cp -R LICENSE README.md CHANGELOG.md docs examples dist/$$name; cp -R deploy/chart deploy/vault-policy.hcl dist/$$name/deploy; \
 		tar -czf dist/$$name.tar.gz -C dist $$name; rm -r dist/$$name; \
 	done
 	@cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
+
+image: ## Build an OCI archive of IMAGE for Linux, in dist/, without Docker
+	@set -e; binaries=$$(mktemp -d); trap 'rm -r "$$binaries"' EXIT; \
+	for arch in $(patsubst linux/%,%,$(filter linux/%,$(PLATFORMS))); do \
+		echo "Building for linux/$$arch"; $(call release-build,linux,$$arch,"$$binaries/$$arch"); \
+	done; \
+	go run ./deploy/cmd/image -name "$(IMAGE)" -output "$(IMAGE_ARCHIVE)" "$$binaries"/*
 
 demo: stack $(if $(PRODUCTION),temporal-server) ## Start the stack and Pawl, and run the examples
 	@.local/bin/stack demo $(if $(PRODUCTION),--production-temporal)
@@ -132,6 +143,9 @@ temporal-server:
 
 linter:
 	$(call conda-install,.local/linter,$(LINTER))
+
+# Builds pawl for the system $(1) and the architecture $(2), as the file $(3).
+release-build = GOOS=$(1) GOARCH=$(2) $(RELEASE_BUILD) -ldflags '$(RELEASE_LDFLAGS) -X main.version=$(VERSION)' -o $(3) ./cmd/pawl
 
 # kubectl finds a plugin and its completion by these names.
 link-plugin = ln -sf pawl $(1)/kubectl-pawl && ln -sf pawl $(1)/kubectl_complete-pawl

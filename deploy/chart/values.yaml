@@ -1,7 +1,7 @@
 # docs/how-to/install.md explains these values, and docs/reference/security.md the rights that follow from them.
 
 image:
-  # Where you have pushed the image that the Dockerfile builds. Required.
+  # Where you have pushed the image that `make image` or the Dockerfile builds. Required.
   repository: ""
   # Defaults to the chart's appVersion. It may end in a digest: 0.1.0@sha256:...
   tag: ""

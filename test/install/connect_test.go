@@ -127,39 +127,48 @@ func onboard(t *testing.T, name string) {
 
 // allowSignIns prepares all three methods, and stores the token and the secret ID in the Secret vault-sign-in.
 func allowSignIns(t *testing.T) *vault.Client {
+	admin := allowKubernetesSignIn(t, "this-cluster", "vault")
+	writeVault(t, admin, "sys/auth/approle", map[string]any{"type": "approle"})
+	writeVault(t, admin, "auth/approle/role/pawl", map[string]any{"token_policies": "pawl", "role_id": "pawl"})
+	storeSecret(t, "vault-sign-in", map[string]string{
+		"token":     writeVault(t, admin, "auth/token/create", map[string]any{"policies": "pawl"}).Auth.ClientToken,
+		"secret-id": writeVault(t, admin, "auth/approle/role/pawl/secret-id", nil).Data["secret_id"].(string),
+	})
+	return admin
+}
+
+// allowKubernetesSignIn loads Pawl's policy, and mounts the method at a path. It returns an administrator's client.
+func allowKubernetesSignIn(t *testing.T, path, audience string) *vault.Client {
 	admin, err := env.VaultClient()
 	require.NoError(t, err)
-	write := func(path string, data map[string]any) *vault.Secret {
-		answer, err := admin.Logical().WriteWithContext(t.Context(), path, data)
-		require.NoError(t, err)
-		return answer
-	}
-	read := func(file string) string {
-		content, err := os.ReadFile(file)
-		require.NoError(t, err)
-		return string(content)
-	}
 	config, err := env.RESTConfig()
 	require.NoError(t, err)
-	write("sys/policies/acl/pawl", map[string]any{"policy": read(env.Root() + "/deploy/vault-policy.hcl")})
-	write("sys/auth/approle", map[string]any{"type": "approle"})
-	write("auth/approle/role/pawl", map[string]any{"token_policies": "pawl", "role_id": "pawl"})
-	write("sys/auth/this-cluster", map[string]any{"type": "kubernetes"})
-	write("auth/this-cluster/config", map[string]any{
+	writeVault(t, admin, "sys/policies/acl/pawl",
+		map[string]any{"policy": readFile(t, env.Root()+"/deploy/vault-policy.hcl")})
+	writeVault(t, admin, "sys/auth/"+path, map[string]any{"type": "kubernetes"})
+	writeVault(t, admin, "auth/"+path+"/config", map[string]any{
 		"kubernetes_host":      config.Host,
-		"kubernetes_ca_cert":   read(config.CAFile),
+		"kubernetes_ca_cert":   readFile(t, config.CAFile),
 		"token_reviewer_jwt":   config.BearerToken,
 		"disable_local_ca_jwt": true,
 	})
-	write("auth/this-cluster/role/pawl", map[string]any{
+	writeVault(t, admin, "auth/"+path+"/role/pawl", map[string]any{
 		"bound_service_account_names":      "pawl-worker",
 		"bound_service_account_namespaces": namespace,
-		"audience":                         "vault",
+		"audience":                         audience,
 		"token_policies":                   "pawl",
 	})
-	storeSecret(t, "vault-sign-in", map[string]string{
-		"token":     write("auth/token/create", map[string]any{"policies": "pawl"}).Auth.ClientToken,
-		"secret-id": write("auth/approle/role/pawl/secret-id", nil).Data["secret_id"].(string),
-	})
 	return admin
+}
+
+func writeVault(t *testing.T, admin *vault.Client, path string, data map[string]any) *vault.Secret {
+	answer, err := admin.Logical().WriteWithContext(t.Context(), path, data)
+	require.NoError(t, err)
+	return answer
+}
+
+func readFile(t *testing.T, file string) string {
+	content, err := os.ReadFile(file)
+	require.NoError(t, err)
+	return string(content)
 }

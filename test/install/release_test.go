@@ -125,13 +125,16 @@ func environmentOf(t *testing.T, pod corev1.PodSpec, container corev1.Container)
 		}
 	}
 	for _, variable := range container.Env {
-		value := strings.NewReplacer(mounts...).Replace(variable.Value)
-		if from := variable.ValueFrom; from != nil {
-			value = string(secretData(t, from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
-		}
-		variables = append(variables, variable.Name+"="+value)
+		variables = append(variables, variable.Name+"="+strings.NewReplacer(mounts...).Replace(valueOf(t, variable)))
 	}
 	return variables
+}
+
+func valueOf(t *testing.T, variable corev1.EnvVar) string {
+	if from := variable.ValueFrom; from != nil {
+		return string(secretData(t, from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
+	}
+	return variable.Value
 }
 
 // project returns a folder with the files of a projected volume.

@@ -10,7 +10,7 @@ which also has the trigger and the bundled Temporal, so that Temporal need liste
 {{- $account := ternary "worker" $component $isBundled }}
 {{- $isWorker := eq $account "worker" }}
 {{- $own := get $values $account }}
-{{- $repository := required "set image.repository to where you have pushed the image that the Dockerfile builds" $values.image.repository }}
+{{- $repository := required "set image.repository to where you have pushed the image that `make image` builds" $values.image.repository }}
 {{- $image := print $repository ":" ($values.image.tag | default $root.Chart.AppVersion) }}
 
 {{- $env := include "pawl.env" $root | fromYamlArray }}
