@@ -91,7 +91,7 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 		result.Changes[0].Before, result.Changes[0].After = plan.Objects(asFields(before), asFields(input))
 		return result, nil
 	}
-	return askToCall(c.Name, made), nil
+	return askToCall(c.Name, made), step.GuardWrite(ctx)
 }
 
 // askToCall returns the result that makes the workflow run an activity with the entry's request.

@@ -88,7 +88,7 @@ func (x exchange) send(ctx context.Context, r web.Request) (web.Reply, error) {
 
 // look sends the step's look request, sets the variable `found`, and reports whether the resource exists.
 func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, x.timeout())
+	ctx, cancel := context.WithTimeout(step.AsRead(ctx), x.timeout())
 	defer cancel()
 	delete(x.variables, automations.VarFound)
 	reply, err := x.send(ctx, r)
@@ -120,7 +120,7 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 
 // write sends a request that changes something.
 func (x exchange) write(ctx context.Context, r web.Request) (web.Reply, error) {
-	if ctx.Err() != nil {
+	if step.GuardWrite(ctx) != nil || ctx.Err() != nil { // An API may take a write as a GET.
 		return web.Reply{}, step.Superseded().AsRefused()
 	}
 	ctx, cancel := step.Uninterruptible(ctx, x.timeout())

@@ -84,7 +84,7 @@ func (c *Client) HasOwner(ctx context.Context, homeserver, botUserID, asToken st
 // With mayBeUnknown, a bridge that answers that it has no ping endpoint passes too.
 func (c *Client) Ping(ctx context.Context, homeserver, id, asToken string, mayBeUnknown bool) error {
 	path := "/_matrix/client/v1/appservice/" + url.PathEscape(id) + "/ping"
-	got, err := c.call(ctx, http.MethodPost, homeserver, path, asToken, "{}")
+	got, err := c.call(step.AsRead(ctx), http.MethodPost, homeserver, path, asToken, "{}")
 	if err != nil {
 		return step.WithWayOut(err, "A bridge that takes the ping and never answers looks the same")
 	}

@@ -41,6 +41,9 @@ type Breaker struct {
 
 // RoundTrip implements http.RoundTripper.
 func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := guardWrite(request); err != nil {
+		return nil, err
+	}
 	caller := limiter.CallerOf(request.Context())
 	if caller == nil {
 		return b.Next.RoundTrip(request)
@@ -81,6 +84,18 @@ func (b Breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 	// An object's message must not depend on whether its request was the probe.
 	_ = response.Body.Close() // All that is needed was read.
 	return kept.repeat(request)
+}
+
+// guardWrite refuses a write in a read-only context. Every client of an outside system sends through a Breaker.
+func guardWrite(request *http.Request) error {
+	if request.Method == http.MethodGet || request.Method == http.MethodHead {
+		return nil
+	}
+	err := step.GuardWrite(request.Context())
+	if err != nil && request.Body != nil {
+		_ = request.Body.Close() // Nothing was read.
+	}
+	return err
 }
 
 func (b Breaker) isDown(response *http.Response) bool {

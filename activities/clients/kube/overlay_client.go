@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
 )
 
 // overlayClient obeys the Overlay in a context. It tries each write as a dry run on the API server, which adds
@@ -199,7 +200,7 @@ var errWriteInPlan = errors.New("a step tried to write during a plan")
 // dryDeleteKey marks the context of a DELETE that is a dry run.
 type dryDeleteKey struct{}
 
-// writeGuard is the last defence against a step that writes in a dry run.
+// writeGuard is the last defence against a step that writes in a dry run. It also enforces step.ReadOnly.
 type writeGuard struct{ http.RoundTripper }
 
 func (g writeGuard) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -214,8 +215,14 @@ func (g writeGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 	// The API server ignores the query of a DELETE that has a body.
 	isTrial := r.Method != http.MethodDelete && r.URL.Query().Get("dryRun") == metav1.DryRunAll
 	isRead := r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/apis/authorization.k8s.io/")
-	if isDryRun(r.Context()) && !isRead && !isTrial {
+	if isRead || isTrial {
+		return g.RoundTripper.RoundTrip(r)
+	}
+	if isDryRun(r.Context()) {
 		return nil, errWriteInPlan
+	}
+	if err := step.GuardWrite(r.Context()); err != nil {
+		return nil, err
 	}
 	return g.RoundTripper.RoundTrip(r)
 }

@@ -55,7 +55,7 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" && !g.plainHTTP && !onLoopback(request.URL.Host) {
 		return nil, errPlainHTTP
 	}
-	ctx, cancel := context.WithCancelCause(request.Context())
+	ctx, cancel := context.WithCancelCause(step.AsRead(request.Context())) // Its only POST is a sign-in.
 	watchdog := time.AfterFunc(g.silence, func() { cancel(os.ErrDeadlineExceeded) })
 	response, err := httpclient.Breaker{Next: g.Transport, Credential: g.logins}.RoundTrip(request.WithContext(ctx))
 	watchdog.Stop()

@@ -148,7 +148,7 @@ func (l *lease) due() bool { return l.ttl > 0 && time.Since(l.asked) >= l.ttl/2 
 
 // requestLease makes a call that Vault answers with a token's life: a login, a renewal or a look-up.
 func (c *Client) requestLease(ctx context.Context, r request) (*lease, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(step.AsRead(ctx), callTimeout)
 	defer cancel()
 	var body struct {
 		Auth *struct {

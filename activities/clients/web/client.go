@@ -120,7 +120,7 @@ func (w *Client) token(ctx context.Context, client *http.Client, c Connection) (
 	if known, ok := w.tokens.Get(c.tokenKey()); ok {
 		return known.(string), nil
 	}
-	token, err := c.oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	token, err := c.oauth.Token(context.WithValue(step.AsRead(ctx), oauth2.HTTPClient, client))
 	if errors.Is(err, context.Canceled) {
 		return "", err
 	}

@@ -113,7 +113,7 @@ func (h *host) issueToken(ctx context.Context, owner string) (*sdk.InstallationT
 	var token *sdk.InstallationToken
 	// This changes nothing that outlasts the hour, so it counts as a read.
 	answer, err := h.asApp().Read(ctx, "sign in", func(ctx context.Context, c *sdk.Client) (err error) {
-		token, _, err = c.Apps.CreateInstallationToken(ctx, id, nil)
+		token, _, err = c.Apps.CreateInstallationToken(step.AsRead(ctx), id, nil)
 		return err
 	})
 	if answer.Code == http.StatusNotFound {
