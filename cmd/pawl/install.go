@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +12,10 @@ import (
 	"pawl.dev/pawl/internal/core/settings"
 )
 
-type installOptions struct{ skipManifests, wait bool }
+type installOptions struct {
+	skipManifests, wait bool
+	retention           time.Duration
+}
 
 func newInstallCommand(g *globals) *cobra.Command {
 	s := settings.Default()
@@ -35,12 +39,17 @@ It removes nothing, even of a group that is left out.`,
 	cmd.Flags().BoolVar(&o.skipManifests, "skip-manifests", false,
 		"Leave the namespace, the CRDs, the policies and the roles to the Helm chart")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for a Temporal that cannot be reached yet")
+	cmd.Flags().Var(durationFlag{&o.retention}, "retention",
+		"How long Temporal keeps closed runs. Without this, a new namespace gets 30 days and an existing one is left")
 	return cmd
 }
 
 func (g *globals) install(ctx context.Context, s settings.Settings, o installOptions) error {
 	if err := s.Validate(); err != nil {
 		return usageError(err)
+	}
+	if o.retention != 0 && o.retention < 24*time.Hour {
+		return fail(exitUsage, "--retention is %s: Temporal keeps runs for at least 24h", o.retention)
 	}
 	report := func(what, outcome string) { fmt.Fprintln(g.stdout, what, outcome) }
 	config, err := g.restConfig()
@@ -69,5 +78,5 @@ func (g *globals) install(ctx context.Context, s settings.Settings, o installOpt
 	if err != nil {
 		return err
 	}
-	return temporal.explain(install.Temporal(ctx, temporal, temporal.namespace, report))
+	return temporal.explain(install.Temporal(ctx, temporal, temporal.namespace, o.retention, report))
 }

@@ -50,6 +50,7 @@ func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
 		"release --held clusters -n a --server=http://127.0.0.1:0": "leave out -n",
 		"release namespace/a --server=http://127.0.0.1:0":          "is no object",
 		"run --resync 1ms":               "use at least 1s",
+		"install --retention 1h":         "at least 24h",
 		"run --vault-mount ../sys":       "name the path of a KV version 2 engine",
 		"run --groups matrix,bundles":    `"bundles" is no group`,
 		"install --system-namespace A_B": "cannot be a namespace",

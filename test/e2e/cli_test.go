@@ -259,6 +259,13 @@ func TestInstallIsSafeToRepeat(t *testing.T) {
 	assert.Contains(t, s.tryPawl("runs", fresh).stderr, "run `pawl install`")
 	assert.Contains(t, s.must("pawl", "install", fresh), "temporal search attribute PawlTenant created")
 	assert.Contains(t, s.tryPawl("runs", fresh).stderr, "No runs found")
+	retention := func() string {
+		return s.must("temporal", "operator", "namespace", "describe", "--namespace", s.Uniq("fresh"), "-o=json")
+	}
+	assert.Contains(t, retention(), `"2592000s"`, "that is 30 days")
+	s.must("pawl", "install", fresh, "--retention=48h")
+	s.must("pawl", "install", fresh)
+	assert.Contains(t, retention(), `"172800s"`, "an existing namespace keeps its retention")
 	code, _ := s.get(env.PawlURL(stack.PawlProcess{}) + "/healthz")
 	assert.Equal(t, http.StatusOK, code)
 }

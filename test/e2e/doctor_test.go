@@ -69,6 +69,7 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 			"Kubernetes/CRDs":                    "ok",
 			"Kubernetes/admission policies":      "ok",
 			"Kubernetes/system namespace":        "failed: .* run `pawl install`",
+			"Temporal/retention":                 "ok: .* 30d",
 			"Temporal/search attributes":         "ok",
 			"Temporal/start a workflow":          "ok",
 			"Temporal/workflows on pawl":         "ok",
@@ -105,6 +106,7 @@ func TestDoctorFindsEachFaultAndWritesNothing(t *testing.T) {
 		map[string]string{
 			"Kubernetes/CRDs":            "skipped: .* as an administrator",
 			"Git/credentials":            "skipped",
+			"Temporal/retention":         "warning: .* kept for 3d.*--retention 720h",
 			"Temporal/search attributes": "failed: missing: PawlKind",
 			"Temporal/workflows on pawl": "failed: no worker ran",
 			"Vault/sign-in":              "warning: .* expires in",

@@ -59,6 +59,7 @@ func TestBundledTemporalKeepsItsVolumeAndOnlyPawlReachesIt(t *testing.T) {
 	prepared, err := preparing.CombinedOutput()
 	require.NoError(t, err, "%s", prepared)
 	assert.Contains(t, string(prepared), "temporal search attribute PawlTenant created")
+	assert.Contains(t, string(prepared), "temporal namespace default configured", "for 30 days of runs")
 	assert.NotContains(t, string(prepared), "customresourcedefinition")
 	assert.Equal(t, map[string]bool{"0100007F": true}, listeningAddresses(t, server.Process.Pid), "that is 127.0.0.1")
 

@@ -16,7 +16,7 @@ const GiteaSecret = "gitea"
 
 // InstallPawl runs `pawl install`, grants the chart's rights, and stores what the examples read.
 func (s *Stack) InstallPawl(ctx context.Context) error {
-	if _, err := output(s.Command(ctx, "pawl", "install")); err != nil {
+	if _, err := output(s.Command(ctx, "pawl", "install", "--retention=720h")); err != nil {
 		return err
 	}
 	return errors.Join(s.grantRights(ctx), s.StoreExampleInputs(ctx))

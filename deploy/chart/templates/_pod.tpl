@@ -64,7 +64,8 @@ spec:
     {{- end }}
     # A hook could not do this: it would run either before Temporal is up, or after the wait for ready workers.
     - name: prepare
-      args: [install, --skip-manifests, --wait]
+      {{- /* The development server creates its own namespace, which keeps runs for a day. */}}
+      args: [install, --skip-manifests, --wait{{ if $isBundled }}, --retention=720h{{ end }}]
       {{- toYaml $container | nindent 6 }}
   {{- end }}
   containers:

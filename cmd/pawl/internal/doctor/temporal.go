@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"pawl.dev/pawl/cmd/pawl/internal/install"
 	"pawl.dev/pawl/internal/core/run"
@@ -19,17 +21,29 @@ func (d Doctor) checkTemporal(ctx context.Context, r *report) {
 	reading, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
 	err := d.PingTemporal(reading)
+	var namespace *workflowservice.DescribeNamespaceResponse
 	if err == nil {
 		request := &workflowservice.DescribeNamespaceRequest{Namespace: d.TemporalNamespace}
-		_, err = d.Temporal.WorkflowService().DescribeNamespace(reading, request)
+		namespace, err = d.Temporal.WorkflowService().DescribeNamespace(reading, request)
 		err = d.ExplainTemporal(err)
 	}
 	if r.failed("namespace", err) {
 		return
 	}
 	r.add("namespace", OK, "%s", d.TemporalNamespace)
+	checkRetention(namespace.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(), r)
 	d.checkAttributes(reading, r)
 	d.checkWorkflow(ctx, r)
+}
+
+func checkRetention(retention time.Duration, r *report) {
+	kept := "closed runs are kept for " + duration.HumanDuration(retention)
+	if retention >= install.Retention {
+		r.add("retention", OK, "%s", kept)
+		return
+	}
+	r.add("retention", Warning, "%s, so `pawl runs` shows no older ones. For 30 days, run "+
+		"`pawl install --retention %.0fh`, or ask an operator of Temporal", kept, install.Retention.Hours())
 }
 
 // checkAttributes queries by each search attribute, because listing the attributes needs an operator's rights.

@@ -1,12 +1,14 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	namespacepb "go.temporal.io/api/namespace/v1"
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
@@ -17,14 +19,17 @@ import (
 	"pawl.dev/pawl/internal/core/run"
 )
 
-// retention is how long a namespace that Pawl creates keeps closed runs.
-const retention = 72 * time.Hour
+// Retention is how long a namespace that Pawl creates keeps closed runs.
+const Retention = 30 * 24 * time.Hour
 
 // Temporal creates the namespace and the search attributes that are missing, and waits until they can be used.
-func Temporal(ctx context.Context, temporal client.Client, namespace string, report Report) error {
+// With a retention of zero, an existing namespace keeps its own.
+func Temporal(
+	ctx context.Context, temporal client.Client, namespace string, retention time.Duration, report Report,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	outcome, err := ensureNamespace(ctx, temporal, namespace)
+	outcome, err := ensureNamespace(ctx, temporal, namespace, retention)
 	if err != nil {
 		return err
 	}
@@ -44,14 +49,22 @@ func Temporal(ctx context.Context, temporal client.Client, namespace string, rep
 	return errors.Join(err, last)
 }
 
-func ensureNamespace(ctx context.Context, temporal client.Client, namespace string) (string, error) {
+func ensureNamespace(
+	ctx context.Context, temporal client.Client, namespace string, retention time.Duration,
+) (string, error) {
 	service := temporal.WorkflowService()
-	_, err := service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
+	found, err := service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
+	if err == nil && retention != 0 && retention != found.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration() {
+		config := &namespacepb.NamespaceConfig{WorkflowExecutionRetentionTtl: durationpb.New(retention)}
+		update := &workflowservice.UpdateNamespaceRequest{Namespace: namespace, Config: config}
+		_, err = service.UpdateNamespace(ctx, update)
+		return "configured", err
+	}
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); !missing {
 		return "unchanged", err
 	}
 	_, err = service.RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
-		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(retention),
+		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(cmp.Or(retention, Retention)),
 	})
 	if _, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err); raced {
 		return "unchanged", nil // Every worker's pod prepares Temporal as it starts.
