@@ -72,7 +72,7 @@ func (a *boundedActivity) ExecuteActivity(ctx context.Context, in *interceptor.E
 	b, info, started := a.boundary, activity.GetInfo(ctx), time.Now()
 	b.running.Inc()
 	defer b.running.Dec()
-	if !info.IsLocalActivity {
+	if info.HeartbeatTimeout > 0 {
 		var measured func() *step.Meter
 		ctx, measured = step.WithMeter(ctx)
 		defer keepAlive(ctx, measured)()
