@@ -163,14 +163,23 @@ func nextResync(obj metav1.Object, period time.Duration, after time.Time) time.T
 	if period <= 0 {
 		return time.Time{}
 	}
-	// A new object has only just had its first run.
-	if earliest := obj.GetCreationTimestamp().Add(period / 2); after.Before(earliest) {
+	if earliest := firstResync(obj, period); after.Before(earliest) {
 		after = earliest
 	}
-	sum := sha256.Sum256([]byte(obj.GetUID()))
-	slot := after.Truncate(period).Add(time.Duration(binary.BigEndian.Uint64(sum[:]) % uint64(period)))
+	slot := after.Add(slotOf(obj, period) - time.Duration(after.UnixNano())%period)
 	if !slot.After(after) {
 		slot = slot.Add(period)
 	}
 	return slot
+}
+
+// firstResync leaves out a new object, which has only just had its first run.
+func firstResync(obj metav1.Object, period time.Duration) time.Time {
+	return obj.GetCreationTimestamp().Add(period / 2)
+}
+
+// slotOf returns how far into each period an object's resync is due. Periods are counted from 1970.
+func slotOf(obj metav1.Object, period time.Duration) time.Duration {
+	sum := sha256.Sum256([]byte(obj.GetUID()))
+	return time.Duration(binary.BigEndian.Uint64(sum[:]) % uint64(period))
 }

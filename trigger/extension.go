@@ -65,6 +65,8 @@ type Request struct {
 	notBefore time.Time
 	// listed is the first cache whose index the inputs have used. The signal carries its resource version.
 	listed *Informer
+	// member is set if the object's resync is a check in a batch.
+	member member
 }
 
 // Watch starts an informer unless it runs, and keeps it running while the object goes on asking for it.
@@ -91,13 +93,20 @@ func (r *Request) Nudge(ctx context.Context, reason string) error {
 
 func (r *Request) signal(ctx context.Context, name, reason string) error {
 	wake := run.Wake{Reason: reason, Fingerprint: r.fingerprint.String(), Unsettled: r.unsettled}
-	wake.Untouched = r.untouched()
-	if r.listed != nil {
-		wake.ListVersion = r.listed.GetStore().LastStoreSyncResourceVersion()
+	wake.Untouched, wake.ListVersion = r.untouched(), r.listVersion()
+	return r.trigger.Signal(ctx, r.Ref, r.tenant(), name, wake)
+}
+
+func (r *Request) listVersion() string {
+	if r.listed == nil {
+		return ""
 	}
-	var tenant string
+	return r.listed.GetStore().LastStoreSyncResourceVersion()
+}
+
+func (r *Request) tenant() string {
 	if tenantOf := kinds.Named(r.Ref.Kind).Tenant; tenantOf != nil {
-		tenant = tenantOf(r.Object, r.trigger.View())
+		return tenantOf(r.Object, r.trigger.View())
 	}
-	return r.trigger.Signal(ctx, r.Ref, tenant, name, wake)
+	return ""
 }

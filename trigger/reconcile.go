@@ -37,6 +37,8 @@ type objectState struct {
 	requests string
 	// resumes is how many pauses had ended at the last reconciliation.
 	resumes int64
+	// inBatch is set while its resync is a check in a batch.
+	inBatch bool
 }
 
 func (t *Trigger) reconcileNext(ctx context.Context) {
@@ -83,6 +85,7 @@ func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectSt
 	r.Object, _ = cached.(v1alpha1.Object)
 	r.View = kind.NewView(store{t, r}, t.Settings)
 	defer func() {
+		t.resyncs.set(ref, r.member, r.Now)
 		// A new dependency may have changed between its read and now, when the graph did not list it yet.
 		if t.graph.Set(ref, r.View.Reads()) {
 			t.Enqueue(ref)
@@ -155,11 +158,10 @@ func (t *Trigger) gatherInputs(r *Request, state *objectState) {
 	}
 	hold, _ := object.HoldOn(r.Object, r.Ref, t.Settings.ProtectByDefault)
 	r.Held = hold != "" && !r.Inputs.Serving
-	period := *cmp.Or(r.Inputs.Resync, &t.Settings.Resync)
 	if r.Held {
 		r.Inputs, r.notBefore, state.resyncAt = heldInputs(k, r), time.Time{}, time.Time{}
-	} else if state.resyncAt.IsZero() || period != state.resyncPeriod {
-		state.resyncAt, state.resyncPeriod = nextResync(r.Object, period, r.Now), period
+	} else {
+		scheduleResync(r, state, *cmp.Or(r.Inputs.Resync, &t.Settings.Resync))
 	}
 	if k.Expiries != nil {
 		r.Inputs.Deadlines = append(r.Inputs.Deadlines, k.Expiries(r.Object)...)
@@ -173,6 +175,25 @@ func (t *Trigger) gatherInputs(r *Request, state *objectState) {
 	}
 	state.patientSince = cmp.Or(state.patientSince, r.Now)
 	r.postpone(state.patientSince.Add(r.Inputs.Patience))
+}
+
+// scheduleResync leaves a Ready object to a batch. Any other needs a real run, with all that only the trigger knows.
+func scheduleResync(r *Request, state *objectState, period time.Duration) {
+	wasInBatch, samePeriod := state.inBatch, period == state.resyncPeriod
+	state.inBatch = period > 0 && status.Ready(*r.Ref.StatusOf(r.Object)).Reason == run.ReasonSucceeded
+	state.resyncPeriod = period
+	switch {
+	case state.inBatch:
+		state.resyncAt = time.Time{}
+		r.member = member{
+			BatchObject: run.BatchObject{Ref: r.Ref, Tenant: r.tenant(), ListVersion: r.listVersion()},
+			period:      period, slot: slotOf(r.Object, period), firstAt: firstResync(r.Object, period),
+		}
+	case wasInBatch: // It has only just had a run, which its batch may have started a little before its slot.
+		state.resyncAt = nextResync(r.Object, period, r.Now.Add(period/2))
+	case state.resyncAt.IsZero() || !samePeriod:
+		state.resyncAt = nextResync(r.Object, period, r.Now)
+	}
 }
 
 // heldInputs returns the one input of an object on hold: whether its controller's teardowns were confirmed.

@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,22 +23,13 @@ const workflowTaskTimeout = 5 * time.Second
 
 // Signal signals an object's run, and starts one if none is open.
 func (t *Trigger) Signal(ctx context.Context, ref object.Ref, tenant, signal string, wake run.Wake) error {
-	attributes := []temporal.SearchAttributeUpdate{
-		run.AttributeKind.ValueSet(ref.Kind), run.AttributeName.ValueSet(ref.Name),
-	}
-	if tenant != "" {
-		attributes = append(attributes, run.AttributeTenant.ValueSet(tenant))
-	}
-	if ref.Namespace != "" {
-		attributes = append(attributes, run.AttributeNamespace.ValueSet(ref.Namespace))
-	}
 	wake.At, wake.Settings = time.Now(), t.settingsDigest
 	woken, err := t.Temporal.SignalWithStartWorkflow(ctx, ref.ID(), signal, wake, client.StartWorkflowOptions{
 		TaskQueue:             t.Settings.TaskQueue,
 		WorkflowTaskTimeout:   workflowTaskTimeout,
 		StaticSummary:         ref.String() + ": " + wake.Reason,
 		Memo:                  map[string]any{run.MemoReason: wake.Reason},
-		TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
+		TypedSearchAttributes: run.AttributesOf(ref, tenant),
 	}, ref.Kind, run.Request{Object: ref})
 	if err != nil {
 		return t.ExplainTemporal(err)

@@ -72,6 +72,7 @@ type Trigger struct {
 	memos    sync.Map
 	rechecks rechecks
 	repairs  *repairs
+	resyncs  resyncs
 	// settingsDigest goes into every signal.
 	settingsDigest string
 	// synced is set once every required cache is full.
@@ -90,6 +91,7 @@ func New(options Options) (_ *Trigger, err error) {
 	t := &Trigger{
 		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
 		repairs: newRepairs(), settingsDigest: options.Settings.Digest(),
+		resyncs: resyncs{schedules: map[time.Duration]*schedule{}},
 		objects: map[string]*Informer{}, owned: map[string]kind.Resource{},
 		queue: workqueue.NewTypedRateLimitingQueue(retries),
 		wakes: prometheus.NewCounterVec(wakes, []string{"kind"}),
@@ -136,6 +138,7 @@ func (t *Trigger) Run(ctx context.Context) error {
 			running.Go(func() { e.Run(ctx) })
 		}
 	}
+	running.Go(func() { wait.UntilWithContext(ctx, t.startResyncs, shortestTurn/4) })
 	wait.Until(t.stopUnusedInformers, time.Minute, ctx.Done())
 	running.Wait()
 	return nil

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -81,8 +82,11 @@ func (s sdkMetrics) WithTags(tags map[string]string) client.MetricsHandler {
 	return s
 }
 
+// isRun leaves out the batches of a resync, which take minutes on purpose.
+func (s sdkMetrics) isRun() bool { return s.tags["workflow_type"] != run.ResyncWorkflow }
+
 func (s sdkMetrics) Counter(name string) client.MetricsCounter {
-	if status, ok := runStatuses[name]; ok {
+	if status, ok := runStatuses[name]; ok && s.isRun() {
 		return sdkCounter{s.metrics.runs.WithLabelValues(s.tags["workflow_type"], status)}
 	}
 	return s.MetricsHandler.Counter(name)
@@ -91,7 +95,9 @@ func (s sdkMetrics) Counter(name string) client.MetricsCounter {
 func (s sdkMetrics) Timer(name string) client.MetricsTimer {
 	switch name {
 	case "temporal_workflow_endtoend_latency":
-		return sdkTimer{s.metrics.runTimes.WithLabelValues(s.tags["workflow_type"])}
+		if s.isRun() {
+			return sdkTimer{s.metrics.runTimes.WithLabelValues(s.tags["workflow_type"])}
+		}
 	case "temporal_workflow_task_schedule_to_start_latency", "temporal_activity_schedule_to_start_latency":
 		return sdkTimer{s.metrics.queueTimes.WithLabelValues(s.tags["task_queue"])}
 	}

@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/activities/engine/lifecycle"
 	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/activities/engine/resync"
 	"pawl.dev/pawl/activities/matrix"
 	"pawl.dev/pawl/activities/matrix/bridge"
 	"pawl.dev/pawl/activities/matrix/synapse"
@@ -73,13 +74,14 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 	all.Preview = &preview.Activities{
 		Kube: kubeClient, Settings: s, Walk: all.Walk, Extensions: []preview.Extension{all.Automations.Systems.Plan},
 	}
+	all.Resync = &resync.Activities{Pass: all.Check}
 	return all, nil
 }
 
 func registerActivities(w worker.ActivityRegistry, a workflows.Activities) {
 	for _, activities := range []any{
 		a.Lifecycle, a.Preview, a.Onboarding, a.Replication, a.Trust, a.Catalog, a.Operators, a.Synapse, a.Bridge,
-		a.Automations,
+		a.Automations, a.Resync,
 	} {
 		w.RegisterActivity(activities)
 	}

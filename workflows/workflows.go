@@ -14,6 +14,7 @@ import (
 	"pawl.dev/pawl/activities/automations"
 	"pawl.dev/pawl/activities/engine/lifecycle"
 	"pawl.dev/pawl/activities/engine/preview"
+	"pawl.dev/pawl/activities/engine/resync"
 	"pawl.dev/pawl/activities/matrix/bridge"
 	"pawl.dev/pawl/activities/matrix/synapse"
 	"pawl.dev/pawl/activities/onboarding"
@@ -32,6 +33,7 @@ import (
 type Activities struct {
 	Lifecycle   *lifecycle.Activities
 	Preview     *preview.Activities
+	Resync      *resync.Activities
 	Onboarding  *onboarding.Activities
 	Replication *replication.Activities
 	Trust       *trust.Activities
@@ -79,6 +81,11 @@ func (a Activities) definitions() []definition {
 	}
 }
 
+func (a Activities) definitionOf(kind string) engine.Definition {
+	all := a.definitions()
+	return all[slices.IndexFunc(all, func(d definition) bool { return d.kind.Name == kind })].Definition
+}
+
 // Registry is a worker, a replayer or a test environment.
 type Registry interface {
 	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
@@ -95,6 +102,7 @@ func (a Activities) Register(registry Registry) {
 	register(object.Namespace.Name, replicationFlows{a.Replication}.namespace().Run)
 	register(object.Resolution.Name, operatorFlows{a.Operators}.resolution().Run)
 	register(plan.Workflow, a.plan)
+	register(run.ResyncWorkflow, a.resync)
 	register(run.ProbeWorkflow, a.probe)
 }
 
@@ -117,8 +125,7 @@ func (a Activities) plan(ctx workflow.Context, request []byte) ([]byte, error) {
 // Walk takes a visitor through the steps or the teardown of a target, as a dry run.
 // It returns the sum of the steps' results, and whether all got done.
 func (a Activities) Walk(target step.Target, teardown bool, visitor preview.Visitor) (step.Result, bool) {
-	all := a.definitions()
-	d := all[slices.IndexFunc(all, func(d definition) bool { return d.kind.Name == target.Kind })]
+	d := a.definitionOf(target.Kind)
 	if teardown {
 		return engine.DryRun(d.Teardown, target, visitor)
 	}

@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 
+	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/workflows"
 )
@@ -70,6 +71,9 @@ func (g *globals) eachHistory(ctx context.Context, args []string, limit int, f f
 	conditions, err := g.objectConditions(args)
 	if err != nil {
 		return err
+	}
+	if len(args) == 0 { // The batches of a resync are no runs, but can be open during an upgrade too.
+		conditions = []string{"(" + conditions[0] + " OR " + equals("WorkflowType", run.ResyncWorkflow) + ")"}
 	}
 	temporal, err := g.connectTemporal(ctx)
 	if err != nil {

@@ -66,6 +66,8 @@ func TestRunsReplay(t *testing.T) {
 	s.awaitReady(stuck)
 	keep("cluster-interrupted", id(stuck), completed)
 
+	s.walkResync(keep)
+
 	const failed = enums.WORKFLOW_EXECUTION_STATUS_FAILED
 	e := withNamespaces(alone(t))
 	e.Namespace(0)

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/kinds"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
 )
@@ -54,6 +56,20 @@ func TestExamplesBecomeReady(t *testing.T) {
 
 	assert.Contains(t, s.must("pawl", "approve", "cluster/c-prod", "--yes"), "vaultPath: t-acme/c-prod/backup")
 	s.must("kubectl", "wait", "--for=create", "--timeout=2m", "-n", "backups", "configmap/c-prod-backup")
+
+	// No kind needs a run at a resync while nothing has changed.
+	examples := strings.Fields(s.must("kubectl", "get", "-f", "examples/",
+		"-o=jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}"))
+	refs := []object.Ref{
+		object.TenantReplication.Ref("", "t-acme"),
+		object.AutomationRun.RefTo(runOf("backups", v1alpha1.MatchedObject{Kind: "Cluster", Name: "c-prod"})),
+	}
+	for _, example := range examples {
+		if parts := strings.Split(example, "/"); kinds.Named(parts[0]).Inputs != nil {
+			refs = append(refs, object.Ref{Kind: parts[0], Namespace: parts[1], Name: parts[2]})
+		}
+	}
+	s.eventually(func(t *assert.CollectT) { require.Empty(t, s.resyncNow(refs...).Runs) })
 
 	s.must("kubectl", "delete", "-f", "examples/")
 	for _, name := range []string{"c-prod", "t-acme"} {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
@@ -76,40 +75,6 @@ func TestChangesWhilePawlIsDownAreFound(t *testing.T) {
 	assert.Equal(t, "edited", s.Repo(edited.Name).Description)
 	s.eventually(func(t *assert.CollectT) { require.True(t, s.Exists(role)) })
 	s.awaitGone(deleted)
-}
-
-func TestResyncIsSilentAndRepairsWhatCannotBeWatched(t *testing.T) {
-	s := alone(t)
-	gitProxy, viaProxy := s.GiteaProxy()
-	vaultProxy := faults.NewProxy(t, env.VaultURL())
-	s.restartPawl(stack.PawlProcess{Args: []string{"--resync=3s"}, Env: []string{"VAULT_ADDR=" + vaultProxy.URL}})
-	c := s.Cluster("c", viaProxy)
-	s.AwaitEvent(c, "Succeeded")
-	s.letTriggerCatchUp()
-	last := s.settle(c)
-
-	// A new trigger reports the records that other tests have orphaned.
-	isOfARecord := func(w stack.Write) bool { return w.Resource == "events" && w.Namespace == namespace }
-	observe := func() []any {
-		return []any{slices.DeleteFunc(s.writesByPawl(""), isOfARecord), gitProxy.Writes(), vaultProxy.Writes()}
-	}
-	before := observe()
-	for range 2 {
-		s.eventually(
-			func(t *assert.CollectT) { require.NotEqual(t, last, s.latestRun(id(c)).GetExecution().GetRunId()) })
-		last = s.settle(c)
-	}
-	assert.Equal(t, before, observe())
-	assert.Contains(t, s.must("pawl", "runs", id(c)), "the resync is due")
-
-	_, _, err := s.Gitea().EditRepo(stack.GiteaOrg, c.Name, gitea.EditRepoOption{Private: new(false)})
-	require.NoError(t, err)
-	require.NoError(t, env.vault.KVv2("kv").Delete(s.Ctx, vaultPath(c, "steward")))
-	s.eventually(func(t *assert.CollectT) {
-		require.True(t, s.Repo(c.Name).Private)
-		require.NotNil(t, s.Stored(vaultPath(c, "steward")).Data)
-	})
-	s.RequireTokenInVault(c, 2)
 }
 
 func TestDriftInKubernetesIsRepaired(t *testing.T) {

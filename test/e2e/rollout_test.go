@@ -81,12 +81,9 @@ func TestUnchangedBindingsAreNotRewritten(t *testing.T) {
 	}), 200)
 	assert.Empty(t, e.writesDuring(func() {
 		e.Set(e.owner, `resyncPeriod: 1s`)
-		e.eventually(func(t *assert.CollectT) {
-			require.GreaterOrEqual(t,
-				strings.Count(e.must("pawl", "runs", "tenantreplication/"+e.Tenant, "--status=completed"),
-					"the resync is due"),
-				2)
-		})
+		for range 2 {
+			e.awaitChecks("tenantreplication/" + e.Tenant)
+		}
 		e.Set(e.owner, `resyncPeriod: 0s`)
 		e.awaitReady(e.owner)
 	}))

@@ -171,11 +171,15 @@ func (r *objectRun) conclude(ctx workflow.Context, p *passState, outcome run.Out
 }
 
 func (r *objectRun) report(ctx workflow.Context, p *passState, outcome run.Outcome) status.Report {
+	return p.report(outcome, r.Wake, workflow.GetInfo(ctx).WorkflowExecution.RunID)
+}
+
+func (p *passState) report(outcome run.Outcome, wake run.Wake, runID string) status.Report {
 	var sum step.Result
 	sum.Add(p.sum) // A copy, because steps may go on while the report is written.
 	return status.Report{
-		Target: p.target, Outcome: outcome, Wake: r.Wake, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID,
-		Replay: r.Progress.Replay, Changes: r.Progress.Changes, Fields: sum.Status, Conditions: sum.Conditions,
+		Target: p.target, Outcome: outcome, Wake: wake, RunID: runID,
+		Replay: p.progress.Replay, Changes: p.progress.Changes, Fields: sum.Status, Conditions: sum.Conditions,
 		Watched: sum.Watched, Held: sum.Held, Warnings: sum.Warnings, Policy: sum.Policy, RenewAt: sum.RenewAt,
 		NewInput: sum.NewInput,
 	}
