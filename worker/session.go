@@ -75,7 +75,8 @@ func (s *localSessions) ExecuteLocalActivity(ctx workflow.Context, name string, 
 	if length := info.GetCurrentHistoryLength(); length != s.historyLength || name == beginPass {
 		s.since = time.Since(processStart)
 		// While the run waited for a worker, other passes may have read its Tenant. Both times are the server's.
-		if s.historyLength == 0 && length == firstTaskLength && info.ContinuedExecutionRunID == "" {
+		startedBySignal := info.ContinuedExecutionRunID == "" && info.ParentWorkflowExecution == nil
+		if s.historyLength == 0 && length == firstTaskLength && startedBySignal {
 			s.since -= max(workflow.Now(ctx).Sub(info.WorkflowStartTime), 0)
 		}
 		s.historyLength = length

@@ -50,6 +50,9 @@ func (s *Store[T]) Put(ctx context.Context, finish func(before, next T) error, e
 	if !s.Recent || s.InMemory || sessionIn(ctx) == nil {
 		return retry.OnError(s.Backoff, step.WasRaced, func() error { return s.commit(ctx, own, nil) })
 	}
+	if err := step.GuardWrite(ctx); err != nil {
+		return err // Once queued, the change could go out with another step's write.
+	}
 	entry, release := s.client.recent.use(s.Ref)
 	defer release()
 	defer entry.enqueue(own)()
