@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,11 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/run"
@@ -29,15 +26,14 @@ const (
 	resyncedOfEachTenant = 100
 )
 
-var resyncedFlag = flag.Int("resynced", 1000, "How many Clusters BenchmarkResync has")
-
 // BenchmarkResync counts what one resync of an unchanged fleet starts and writes. Then it deletes one Vault secret.
 func BenchmarkResync(b *testing.B) {
 	e, ctx := start(b), b.Context()
-	tenants, fleet := names("t", (*resyncedFlag-1)/resyncedOfEachTenant+1), names("c", *resyncedFlag)
-	require.NoError(b, inParallel(tenants, func(name string) error {
-		return e.kube.Create(ctx, &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: name}})
-	}))
+	fleet := names("c", sized(1000))
+	tenants := names("t", (len(fleet)-1)/resyncedOfEachTenant+1)
+	for _, name := range tenants {
+		e.createTenant(b, name)
+	}
 	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{}))
 	e.createAndAwait(b, fleet, func(name string) *v1alpha1.Cluster {
 		c := newCluster(name)
@@ -62,13 +58,11 @@ func BenchmarkResync(b *testing.B) {
 	after, err := e.Writes(stack.PawlUser)
 	require.NoError(b, err)
 	b.Logf("%d Clusters: %+v (CPU s: %s)", len(fleet), cost, e.cpuSince(cpuBefore))
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(cost.workflows), "workflows")
+	atMost(b, "workflows", float64(cost.workflows), targetResyncStarts)
 	b.ReportMetric(float64(cost.actions), "actions")
 	b.ReportMetric(float64(len(after)-len(before)+len(vaultProxy.Writes())), "writes")
 	require.Empty(b, after[len(before):])
 	require.Empty(b, vaultProxy.Writes())
-	require.LessOrEqual(b, cost.workflows, targetResyncStarts)
 
 	secrets, path := e.vault.KVv2("kv"), tenants[0]+"/"+fleet[0]+"/steward"
 	require.NoError(b, secrets.Delete(ctx, path))
@@ -83,8 +77,7 @@ func since(began time.Time) string {
 	return fmt.Sprintf("StartTime > '%s'", began.UTC().Format(time.RFC3339Nano))
 }
 
-// resyncCost is what one resync of all objects takes. An action is what Temporal Cloud bills: here the start of a
-// workflow, an activity or a timer.
+// resyncCost is what one resync of all objects takes. An action is what Temporal Cloud bills.
 type resyncCost struct{ workflows, actions, events int }
 
 // awaitResync returns once the workflows that started in one period have ended, and checks that they had all objects.
@@ -94,7 +87,8 @@ func (e *environment) awaitResync(b *testing.B, began time.Time, objects int) (c
 	defer temporal.Close()
 	var period []*workflow.WorkflowExecutionInfo
 	require.Eventually(b, func() bool {
-		listed, err := temporal.ListWorkflow(b.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: since(began)})
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: since(began)}
+		listed, err := temporal.ListWorkflow(b.Context(), request)
 		require.NoError(b, err)
 		var isOver bool
 		period, isOver = firstPeriodOf(listed.GetExecutions())
@@ -102,25 +96,16 @@ func (e *environment) awaitResync(b *testing.B, began time.Time, objects int) (c
 	}, 5*resyncPeriod, 2*time.Second)
 
 	for _, each := range period {
-		cost.workflows++
-		id := each.GetExecution()
-		events := temporal.GetWorkflowHistory(b.Context(), id.GetWorkflowId(), id.GetRunId(), false, 0)
-		for events.HasNext() {
-			event, err := events.Next()
-			require.NoError(b, err)
-			cost.events++
-			switch attributes := event.GetAttributes().(type) {
-			case *history.HistoryEvent_WorkflowExecutionStartedEventAttributes,
-				*history.HistoryEvent_ActivityTaskScheduledEventAttributes,
-				*history.HistoryEvent_TimerStartedEventAttributes:
-				cost.actions++
-			case *history.HistoryEvent_WorkflowExecutionCompletedEventAttributes:
-				var result run.BatchResult
-				payloads := attributes.WorkflowExecutionCompletedEventAttributes.GetResult()
-				require.NoError(b, converter.GetDefaultDataConverter().FromPayloads(payloads, &result))
-				objects -= result.Checked
-			}
+		events := e.history(b, each.GetExecution().GetWorkflowId(), each.GetExecution().GetRunId())
+		cost.workflows, cost.events = cost.workflows+1, cost.events+len(events)
+		for _, count := range actionsIn(events) {
+			cost.actions += count
 		}
+		var result run.BatchResult
+		payloads := events[len(events)-1].GetWorkflowExecutionCompletedEventAttributes().GetResult()
+		require.NoError(b, converter.GetDefaultDataConverter().FromPayloads(payloads, &result))
+		require.Empty(b, result.Runs)
+		objects -= result.Checked
 	}
 	require.Zero(b, objects, "each object is checked once")
 	return cost
