@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -173,25 +174,20 @@ func TestRepairThatKeepsRepeatingNamesTheObjectAndTheWriter(t *testing.T) {
 func TestRepairThatEveryResyncMakesIsReportedButFollowingAnAPIIsNot(t *testing.T) {
 	s := alone(t)
 	s.restartPawl(stack.PawlProcess{Args: []string{"--resync=1s"}})
-	// changeAPI changes the heartbeat again after each run that has changed something, until done.
-	changeAPI := func(w *workshop, r *v1alpha1.AutomationRun, done func(rounds int) bool) {
-		var answered string
-		var rounds int
-		w.eventually(func(t *assert.CollectT) {
-			require.True(t, w.Exists(r) && r.Status.LastRun != nil)
-			if r.Status.LastRun.RunID != answered {
-				answered, rounds = r.Status.LastRun.RunID, rounds+1
-				w.api.Tamper(func() { w.api.Objects["a"]["description"] = strconv.Itoa(rounds) })
-			}
-			require.True(t, done(rounds))
-		})
-	}
-
 	w := newWorkshop(s)
 	_, r := w.subject("a", "ours")
 	w.automate(heartbeatStep)
 	w.awaitReady(r)
-	changeAPI(w, r, func(int) bool { return status.Ready(r.Status.RunStatus).Reason == run.ReasonRepairRepeats })
+	describe := func(text string) { w.api.Tamper(func() { w.api.Objects["a"]["description"] = text }) }
+	var answered string
+	w.eventually(func(t *assert.CollectT) {
+		require.True(t, w.Exists(r) && r.Status.LastRun != nil)
+		if r.Status.LastRun.RunID != answered {
+			answered = r.Status.LastRun.RunID
+			describe(answered)
+		}
+		require.Equal(t, run.ReasonRepairRepeats, status.Ready(r.Status.RunStatus).Reason)
+	})
 	w.awaitMessage(r, run.ReasonRepairRepeats, "the same repair: updated "+w.home+" /heartbeats/a.")
 	w.must("pawl", "replay", "automationrun/"+r.Name)
 	w.awaitReady(r)
@@ -205,6 +201,12 @@ func TestRepairThatEveryResyncMakesIsReportedButFollowingAnAPIIsNot(t *testing.T
     delete: {path: "/heartbeats/${object.metadata.name}"}
     outputs: {text: "${found.description}"}`)
 	w.awaitText("a-note", "ours")
-	changeAPI(w, r, func(rounds int) bool { return rounds > 3 })
+	for round := range 4 {
+		w.awaitRun("automationrun/"+r.Name, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+		describe(strconv.Itoa(round))
+		w.awaitText("a-note", strconv.Itoa(round))
+	}
+	w.awaitRun("automationrun/"+r.Name, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	w.awaitReady(r)
 	assert.Empty(t, r.Status.LastRun.EarlierRepairs)
 }
