@@ -20,7 +20,7 @@ const (
 // BenchmarkCopies times one ConfigMap on its way to every namespace, and then to a single one.
 func BenchmarkCopies(b *testing.B) {
 	f := newFleet(b)
-	f.grow(sized(manyNamespaces))
+	f.grow(max(sized(manyNamespaces), 2*samples))
 	f.round("warm")
 
 	var floors, asBundle, asItem []float64

@@ -103,12 +103,13 @@ func (f *fleet) round(name string) round {
 	encoded, err := json.Marshal(bundle.Status)
 	require.NoError(b, err)
 	r.statusBytes = len(encoded)
-	f.tidy = sync.OnceFunc(func() { f.removeOwners(name+"-item", bundle, owner) })
+	f.tidy = sync.OnceFunc(func() { f.undoRound(name, bundle, owner) })
 	return r
 }
 
-// removeOwners sees that each round finds Pawl with the same work.
-func (f *fleet) removeOwners(item string, owners ...client.Object) {
+// undoRound sees that each round finds Pawl with the same work. To find its copies, Pawl lists by label, and the API
+// server goes through all ConfigMaps for that.
+func (f *fleet) undoRound(name string, owners ...client.Object) {
 	b, ctx := f.b, f.b.Context()
 	for _, obj := range owners {
 		require.NoError(b,
@@ -118,7 +119,9 @@ func (f *fleet) removeOwners(item string, owners ...client.Object) {
 			time.Minute, 50*time.Millisecond)
 	}
 	require.NoError(b, f.Stop(stack.Pawl))
-	f.forgetCopies(item)
+	for _, writer := range []string{"-plain", "-bundle", "-item"} {
+		f.deleteCopies(name + writer)
+	}
 	f.createTenant(b, tenant)
 }
 
@@ -135,8 +138,7 @@ func markedLikeACopy(namespace, name string) metav1.ObjectMeta {
 	}
 }
 
-// forgetCopies removes what a Tenant of the same name would take back, and prune in a later round.
-func (f *fleet) forgetCopies(name string) {
+func (f *fleet) deleteCopies(name string) {
 	require.NoError(f.b, inParallel(f.namespaces, func(namespace string) error {
 		return f.kube.Delete(f.b.Context(),
 			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
