@@ -30,8 +30,11 @@ type scale struct {
 // The large fleet takes too long to repeat. A small one comes before and after it, in case the machine's speed drifts.
 func BenchmarkScale(b *testing.B) {
 	var results []scale
-	for _, size := range []int{sized(1_000), sized(10_000), sized(1_000)} {
-		b.Run(strconv.Itoa(size), func(b *testing.B) { results = append(results, start(b).measureScale(b, size)) })
+	for _, fleet := range []struct {
+		name string
+		size int
+	}{{"before", sized(1_000)}, {"large", sized(10_000)}, {"after", sized(1_000)}} {
+		b.Run(fleet.name, func(b *testing.B) { results = append(results, start(b).measureScale(b, fleet.size)) })
 	}
 	if len(results) == 3 {
 		small := median([]float64{results[0].secondsEach, results[2].secondsEach})
