@@ -73,10 +73,15 @@ func buildIndex(binaries []string) (v1.ImageIndex, error) {
 			return nil, fmt.Errorf("cannot make an image of %s: %w", binary, err)
 		}
 		index = mutate.AppendManifests(index,
-			mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+			mutate.IndexAddendum{Add: plainImage{image}, Descriptor: v1.Descriptor{Platform: platform}})
 	}
 	return index, nil
 }
+
+// plainImage is listed in an index without an artifact type. skopeo 1.9 would drop that field, and change the digest.
+type plainImage struct{ v1.Image }
+
+func (plainImage) ArtifactType() (string, error) { return "", nil }
 
 func buildImage(base v1.Layer, binary string) (v1.Image, *v1.Platform, error) {
 	content, err := os.ReadFile(binary)

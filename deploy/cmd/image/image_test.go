@@ -91,6 +91,7 @@ func TestArchiveHasAnImageForEachArchitecture(t *testing.T) {
 	binaries := map[string][]byte{}
 	for _, entry := range listed.Manifests {
 		assert.Equal(t, types.OCIManifestSchema1, entry.MediaType)
+		assert.Empty(t, entry.ArtifactType)
 		image, err := index.Image(entry.Digest)
 		require.NoError(t, err)
 		settings, err := image.ConfigFile()
