@@ -35,22 +35,21 @@ const (
 func BenchmarkProductionTemporal(b *testing.B) {
 	for i := range *freshStarts {
 		b.Run(fmt.Sprint("start", i+1), func(b *testing.B) {
-			assert.Less(b, burstAfterSingles(b, func(*environment, []string) {}).run, targetIdle)
+			assert.Less(b, burstAfterSingles(b, func(*environment, []string) {}).idle, targetIdle)
 		})
 	}
-	// A task that the killed worker held goes to the end of the queue, so its run also waits for the rest of the burst.
 	b.Run("kill", func(b *testing.B) {
-		idle := burstAfterSingles(b, func(e *environment, burst []string) {
+		longest := burstAfterSingles(b, func(e *environment, burst []string) {
 			e.awaitSomeReady(b, burst, len(burst)/2)
 			require.NoError(b, e.Kill(stack.Pawl))
 			require.NoError(b, e.StartPawl(b.Context(), stack.PawlProcess{Binary: *otherPawl}))
 		})
-		assert.Less(b, idle.all, targetIdle)
+		assert.Less(b, longest.idle, targetIdle)
 	})
 }
 
 // burstAfterSingles starts a stack, and creates seven Clusters one by one and then a burst of them.
-func burstAfterSingles(b *testing.B, meanwhile func(e *environment, burst []string)) idleness {
+func burstAfterSingles(b *testing.B, meanwhile func(e *environment, burst []string)) delays {
 	ctx, e := b.Context(), start(b, func(s *stack.Stack) { s.ProductionTemporal = true })
 	create := func(name string) error { return e.kube.Create(ctx, newCluster(name)) }
 	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{Binary: *otherPawl}))
@@ -67,14 +66,14 @@ func burstAfterSingles(b *testing.B, meanwhile func(e *environment, burst []stri
 	e.awaitSomeReady(b, burst, len(burst))
 	took := time.Since(began)
 
-	idle := idlenessOf(e.histories(b, slices.Concat(singles, burst)))
-	b.Logf("the burst took %.1f s; one run sat idle for %.1f s, and all runs for %.1f s",
-		took.Seconds(), idle.run.Seconds(), idle.all.Seconds())
+	longest := delaysOf(e.histories(b, slices.Concat(singles, burst)))
+	b.Logf("the burst took %.1f s; the longest wait was %.1f s, and the longest idle time %.1f s",
+		took.Seconds(), longest.wait.Seconds(), longest.idle.Seconds())
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(took.Seconds(), "burst-s")
-	b.ReportMetric(idle.run.Seconds(), "run-idle-s")
-	b.ReportMetric(idle.all.Seconds(), "all-idle-s")
-	return idle
+	b.ReportMetric(longest.wait.Seconds(), "wait-s")
+	b.ReportMetric(longest.idle.Seconds(), "idle-s")
+	return longest
 }
 
 // awaitSomeReady waits until that many of the Clusters are Ready.
@@ -116,17 +115,17 @@ func (e *environment) histories(b *testing.B, clusters []string) (all [][]*histo
 	return all
 }
 
-// idleness is how long work was due and no worker did it.
-type idleness struct {
-	// run is the longest wait of one run. It includes the time in the queue behind other runs.
-	run time.Duration
-	// all is the longest part of a wait in which no other run began or ended a task either.
-	all time.Duration
+// delays are the longest times for which a task was due and no worker had it.
+type delays struct {
+	// wait includes the time in the queue behind other runs, so it can last nearly as long as the burst.
+	wait time.Duration
+	// idle is the part of a wait in which no other run began or ended a task either.
+	idle time.Duration
 }
 
 type span struct{ from, to time.Time }
 
-func idlenessOf(histories [][]*history.HistoryEvent) (idle idleness) {
+func delaysOf(histories [][]*history.HistoryEvent) (longest delays) {
 	var waits []span
 	var progress []time.Time
 	for _, events := range histories {
@@ -140,16 +139,16 @@ func idlenessOf(histories [][]*history.HistoryEvent) (idle idleness) {
 	}
 	slices.SortFunc(progress, time.Time.Compare)
 	for _, wait := range waits {
-		idle.run = max(idle.run, wait.to.Sub(wait.from))
+		longest.wait = max(longest.wait, wait.to.Sub(wait.from))
 		last := wait.from
 		for _, moment := range progress {
 			if moment.After(last) && moment.Before(wait.to) {
-				idle.all, last = max(idle.all, moment.Sub(last)), moment
+				longest.idle, last = max(longest.idle, moment.Sub(last)), moment
 			}
 		}
-		idle.all = max(idle.all, wait.to.Sub(last))
+		longest.idle = max(longest.idle, wait.to.Sub(last))
 	}
-	return idle
+	return longest
 }
 
 // waitsIn returns a span for each task, from when it was first due to the start of the attempt that ended it.
@@ -189,10 +188,10 @@ func runWith(attemptsAt ...int64) (events []*history.HistoryEvent) {
 	return events
 }
 
-func TestIdlenessTellsAQueueFromAStall(t *testing.T) {
+func TestDelaysTellAQueueFromAStall(t *testing.T) {
 	queue := [][]*history.HistoryEvent{runWith(0), runWith(3), runWith(6), runWith(9)}
-	assert.Equal(t, idleness{run: 9 * time.Second, all: 2 * time.Second}, idlenessOf(queue))
-	stall := append(queue, runWith(70))
-	assert.Equal(t, idleness{run: 70 * time.Second, all: time.Minute}, idlenessOf(stall))
-	assert.Equal(t, 7*time.Second, idlenessOf([][]*history.HistoryEvent{runWith(1, 7)}).run)
+	assert.Equal(t, delays{wait: 9 * time.Second, idle: 2 * time.Second}, delaysOf(queue))
+	stall := slices.Concat(queue, [][]*history.HistoryEvent{runWith(70)})
+	assert.Equal(t, delays{wait: 70 * time.Second, idle: time.Minute}, delaysOf(stall))
+	assert.Equal(t, 7*time.Second, delaysOf([][]*history.HistoryEvent{runWith(1, 7)}).wait)
 }
