@@ -25,7 +25,7 @@ type tried struct {
 // dryRun starts a dry run within a real pass. The copy of the job writes nothing, not even to its state.
 func (j *job) dryRun(ctx context.Context) (context.Context, *job) {
 	dry, state := *j, *j.state
-	state.InMemory = true
+	state.InMemory, state.staged = true, map[string]kube.Edit{}
 	dry.in.DryRun, dry.state, dry.watched, dry.changing = true, &state, nil, nil
 	overlay := kube.NewOverlay()
 	// Only Pawl's own records go into the overlay. The API server would refuse them once a parallel step has written.

@@ -82,7 +82,9 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 // EndAutomationRun deletes a run whose object is gone or no longer matches, which starts its undo.
 func (a *Activities) EndAutomationRun(ctx context.Context, in step.Input) (step.Result, error) {
 	// Only reads of its own may end a run.
-	ctx = (&kube.Session{Since: time.Now()}).Begin(ctx)
+	session := &kube.Session{Since: time.Now()}
+	defer session.End()
+	ctx = session.Begin(ctx)
 	return a.Systems.with(ctx, StepInput{Input: in}, func(j *job) (step.Result, error) {
 		ending, _, err := j.evaluate(ctx)
 		if err == nil && ending == "" {

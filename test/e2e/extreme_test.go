@@ -285,6 +285,8 @@ func TestStoredObjectPastALimitStallsAloneAndCanBeFixedOrDeleted(t *testing.T) {
 		reason, message := s.awaitOutcome(obj)
 		assert.Regexp(t, want, reason+": "+message)
 		s.AwaitEvent(obj, reason)
+		require.True(t, s.Exists(obj))
+		assert.Equal(t, obj == held, len(obj.GetFinalizers()) > 0, "%s gets no finalizer", obj.GetName())
 	}
 	s.awaitReady(s.Cluster("ordinary", noRepo))
 	assert.Contains(t, s.tryPawl("status", "-n", s.NS("a")).stdout, "stalled: InvalidSpec (3 objects)")

@@ -1,13 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"pawl.dev/pawl/internal/core/step"
@@ -141,8 +142,8 @@ func List[C, T, Response any](
 		"pages", purpose, api.Product, api.Credentials.Endpoint, maxPages)
 }
 
-// missExpectedKey marks the context of a request that will likely get a 404. The probe is then sent beside it.
-type missExpectedKey struct{}
+// createFollowsKey marks the context of a lookup whose 404 leads only to a create, which a gateway would refuse too.
+type createFollowsKey struct{}
 
 // sendVerified believes a 404 or a redirect only if the probe succeeds.
 // A gateway without a route may answer in JSON too, and an endpoint that has moved redirects too.
@@ -153,12 +154,6 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	if a.repo != nil {
 		purpose += " of repo " + a.repo.String()
 	}
-	probe := sync.OnceValues(func() (Answer, error) { return a.send(ctx, "read its version", a.Probe) })
-	if ctx.Value(missExpectedKey{}) != nil && !a.Credentials.isGitHub() { // GitHub asks for one request at a time.
-		var early sync.WaitGroup
-		defer early.Wait()
-		early.Go(func() { _, _ = probe() })
-	}
 	answer, err := a.send(ctx, purpose, call, secrets...)
 	if a.lags(answer) {
 		err = step.Transient("GitHostUnavailable", "%s is still setting up the new repo %s (%d: %s)",
@@ -167,7 +162,7 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	if answer.Code != http.StatusNotFound && !answer.redirects() {
 		return answer, err
 	}
-	switch probed, probeErr := probe(); {
+	switch probed, probeErr := a.probe(ctx); {
 	case probed.Code == http.StatusNotFound:
 		return Answer{}, a.Foreign()
 	case probeErr != nil:
@@ -175,6 +170,17 @@ func (a API[C]) sendVerified(ctx context.Context, purpose string, call Request[C
 	case a.repo != nil && answer.redirects():
 		return Answer{}, moved(a.repo)
 	}
+	return answer, err
+}
+
+// probe is left out before a create, if the endpoint has passed it before.
+func (a API[C]) probe(ctx context.Context) (Answer, error) {
+	passed := cmp.Or(a.Credentials.passedProbe, &atomic.Bool{})
+	if ctx.Value(createFollowsKey{}) != nil && passed.Load() {
+		return Answer{}, nil
+	}
+	answer, err := a.send(ctx, "read its version", a.Probe)
+	passed.Store(err == nil)
 	return answer, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"pawl.dev/pawl/activities/clients/httpclient"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -38,6 +39,8 @@ type Credentials struct {
 
 	sshEndpoint *url.URL
 	authorities httpclient.Authorities
+	// passedProbe, if set, outlasts the step. It says whether the endpoint has last answered as the host's API.
+	passedProbe *atomic.Bool
 }
 
 // ParseCredentials reads the data of an API Secret. Its errors repeat no value.

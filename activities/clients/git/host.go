@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pawl.dev/pawl/internal/core/limiter"
@@ -123,7 +124,8 @@ type Hosts struct {
 	// Limiter bounds the steps that use each endpoint at once.
 	Limiter limiter.PerHost
 
-	repos sync.Map // endpoint and repo → *sync.Mutex
+	repos  sync.Map // endpoint and repo → *sync.Mutex
+	probes sync.Map // Secret, type and endpoint → *atomic.Bool
 }
 
 // Open returns the host that the credentials name, and a function to call when done with it.
@@ -141,6 +143,9 @@ func (h *Hosts) Open(ctx context.Context, credentials Credentials) (Host, func()
 	if err != nil {
 		return nil, nil, limiter.Classify(err, "GitHostBusy", "the git host at "+credentials.Endpoint)
 	}
+	key := credentials.Secret.ID() + " " + credentials.Type + " " + credentials.Endpoint
+	passed, _ := h.probes.LoadOrStore(key, &atomic.Bool{})
+	credentials.passedProbe = passed.(*atomic.Bool)
 	return open(credentials), done, nil
 }
 

@@ -101,7 +101,7 @@ func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Resu
 	}
 	finding := ctx
 	if m.Step.Target.New && !m.adopts() {
-		finding = context.WithValue(ctx, missExpectedKey{}, true)
+		finding = context.WithValue(ctx, createFollowsKey{}, true)
 	}
 	repo, err := m.Host.Find(finding, m.location())
 	switch {

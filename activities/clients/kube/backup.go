@@ -81,7 +81,10 @@ func (r Record) SyncBackup(ctx context.Context) error {
 		if entry.Record, err = r.Content(ctx); err != nil {
 			return err
 		}
-		return backup.Save(ctx, &entry)
+		if err = backup.Save(ctx, &entry); err != nil {
+			r.Client.Forget(r.ref()) // Another worker may have written both.
+		}
+		return err
 	})
 }
 

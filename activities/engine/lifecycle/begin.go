@@ -50,8 +50,11 @@ func (a *Activities) BeginPass(ctx context.Context, in step.Input) (result step.
 	}
 	short := &passStart{Activities: a, ref: in.Target.Ref}
 	snapshot, err := short.beginUntouched(ctx, in.Target)
-	if snapshot != nil || err != nil {
-		return step.Result{Output: snapshot}, err
+	if err != nil {
+		return result, err
+	}
+	if snapshot != nil {
+		return step.Result{Output: *snapshot}, nil
 	}
 	err = kube.RetryRaces(func() error {
 		b := &passStart{Activities: a, ref: in.Target.Ref}

@@ -35,10 +35,15 @@ func (b *passStart) beginUntouched(ctx context.Context, asked step.Target) (*Sna
 		archived, err = b.archives().Find(ctx, b.ref, asked.Untouched.Tenant)
 		return err
 	})
-	if err := both.Wait(); err != nil || archived != nil || checked.Hold != "" {
+	err := both.Wait()
+	b.obj = checked.Object
+	if checked.Hold != "" {
+		// The trigger cannot see this hold. With the finalizer, the object would take its predecessor's archive.
+		err = b.Kube.EditMetadata(ctx, b.ref, b.obj, func() { b.obj.SetFinalizers(nil) })
+	}
+	if err != nil || archived != nil || checked.Hold != "" {
 		return nil, unlessUsualWayHelps(err)
 	}
-	b.obj = checked.Object
 	hold, _ := object.HoldOn(b.obj, b.ref, b.Settings.ProtectByDefault)
 	if hold != "" || object.TenantOf(b.obj) != asked.Untouched.Tenant {
 		return nil, nil
