@@ -34,7 +34,10 @@ func BenchmarkResync(b *testing.B) {
 	for _, name := range tenants {
 		e.createTenant(b, name)
 	}
-	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{}))
+	// Both processes have this address of Vault, since another would give every Cluster a run.
+	vaultProxy := faults.NewProxy(b, e.VaultURL())
+	pawl := stack.PawlProcess{Env: []string{"VAULT_ADDR=" + vaultProxy.URL}}
+	require.NoError(b, e.StartPawl(ctx, pawl))
 	e.createAndAwait(b, fleet, func(name string) *v1alpha1.Cluster {
 		c := newCluster(name)
 		number, _ := strconv.Atoi(name[len("c-"):])
@@ -47,22 +50,21 @@ func BenchmarkResync(b *testing.B) {
 	require.NoError(b, e.Stop(stack.Pawl))
 	<-oldEnough
 
-	vaultProxy := faults.NewProxy(b, e.VaultURL())
+	inVault := len(vaultProxy.Writes())
 	before, err := e.Writes(stack.PawlUser)
 	require.NoError(b, err)
 	began, cpuBefore := time.Now(), e.cpuSince(nil)
-	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{
-		Args: []string{"--resync=" + resyncPeriod.String()}, Env: []string{"VAULT_ADDR=" + vaultProxy.URL},
-	}))
+	pawl.Args = []string{"--resync=" + resyncPeriod.String()}
+	require.NoError(b, e.StartPawl(ctx, pawl))
 	cost := e.awaitResync(b, began, len(fleet)+2*len(tenants)) // A Tenant's copies have a workflow of their own.
 	after, err := e.Writes(stack.PawlUser)
 	require.NoError(b, err)
 	b.Logf("%d Clusters: %+v (CPU s: %s)", len(fleet), cost, e.cpuSince(cpuBefore))
 	atMost(b, "workflows", float64(cost.workflows), targetResyncStarts)
 	b.ReportMetric(float64(cost.actions), "actions")
-	b.ReportMetric(float64(len(after)-len(before)+len(vaultProxy.Writes())), "writes")
+	b.ReportMetric(float64(len(after)-len(before)+len(vaultProxy.Writes())-inVault), "writes")
 	require.Empty(b, after[len(before):])
-	require.Empty(b, vaultProxy.Writes())
+	require.Empty(b, vaultProxy.Writes()[inVault:])
 
 	secrets, path := e.vault.KVv2("kv"), tenants[0]+"/"+fleet[0]+"/steward"
 	require.NoError(b, secrets.Delete(ctx, path))
@@ -96,6 +98,7 @@ func (e *environment) awaitResync(b *testing.B, began time.Time, objects int) (c
 	}, 5*resyncPeriod, 2*time.Second)
 
 	for _, each := range period {
+		require.Equal(b, run.ResyncWorkflow, each.GetType().GetName(), each.GetExecution().GetWorkflowId())
 		events := e.history(b, each.GetExecution().GetWorkflowId(), each.GetExecution().GetRunId())
 		cost.workflows, cost.events = cost.workflows+1, cost.events+len(events)
 		for _, count := range actionsIn(events) {
