@@ -92,7 +92,7 @@ func (e *environment) awaitSilence(b *testing.B) (requests []stack.Request) {
 	return requests
 }
 
-// pawlsRequests leaves out watches and the leader's Lease, which do not depend on the work.
+// pawlsRequests leaves out informers' watches and the leader's Lease, which do not depend on the work.
 func (e *environment) pawlsRequests(b *testing.B) []stack.Request {
 	requests, err := e.Requests(stack.PawlUser)
 	require.NoError(b, err)

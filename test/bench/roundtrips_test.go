@@ -13,7 +13,6 @@ import (
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/test/faults"
-	"pawl.dev/pawl/test/fixture"
 	"pawl.dev/pawl/test/stack"
 )
 
@@ -80,15 +79,12 @@ func (e *environment) kubeconfigVia(b *testing.B, reroute func(url string) strin
 	return file
 }
 
-// withRepo is newCluster with a repo that has a deploy key and a file, on the host that a Secret names.
+// withRepo is newCluster with a repo, as in examples/02-cluster.yaml, on the host that a Secret names.
 func withRepo(secret string) func(name string) *v1alpha1.Cluster {
 	return func(name string) *v1alpha1.Cluster {
 		c := newCluster(name)
-		keyType, key := fixture.PublicKey()
 		c.Spec.GitRepoTemplate = &v1alpha1.GitRepoTemplate{
 			APISecretRef: &v1alpha1.NamespacedReference{Name: secret}, Path: stack.GiteaOrg, RepoName: name,
-			DeployKeys:    map[string]v1alpha1.DeployKey{"steward": {Type: keyType, Key: key}},
-			TemplateFiles: map[string]string{"README.md": "# " + name + "\n"},
 		}
 		return c
 	}

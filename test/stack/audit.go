@@ -45,7 +45,7 @@ type auditLog struct {
 	requests []Request
 }
 
-// AuditReads has the audit log hold all of Pawl's requests but its watches. Call it before Up.
+// AuditReads has the audit log hold all of Pawl's requests but the trigger's lasting watches. Call it before Up.
 func (s *Stack) AuditReads() { s.audit.withReads = true }
 
 func (a *auditLog) policy() []byte {
@@ -58,7 +58,8 @@ rules:
   - {level: Metadata, users: [%s, %s], verbs: [%s]}
 `, AdminUser, pawl, strings.Join(writeVerbs, ", "))
 	if a.withReads {
-		policy = fmt.Appendf(policy, "  - {level: None, verbs: [watch]}\n  - {level: Metadata, users: [%s]}\n", pawl)
+		policy = fmt.Appendf(policy, "  - {level: Metadata, users: [%s], omitStages: [ResponseComplete], verbs: [watch]}\n"+
+			"  - {level: Metadata, users: [%[1]s]}\n", pawl)
 	}
 	return policy
 }
@@ -116,6 +117,9 @@ func (a *auditLog) catchUp(file string) error {
 		}
 		target := event.ObjectRef
 		a.offset += int64(len(line))
+		if strings.Contains(event.RequestURI, "allowWatchBookmarks=true") {
+			continue // Only an informer asks for those.
+		}
 		a.requests = append(a.requests, Request{
 			Write: Write{
 				Verb: event.Verb, Resource: cmp.Or(path.Join(target.Resource, target.Subresource), event.RequestURI),
