@@ -60,23 +60,15 @@ func (a *Activities) SyncClusterBootstrapToken(ctx context.Context, in step.Inpu
 func (s clusterSubject) issueBootstrapToken(
 	ctx context.Context,
 ) (issued issuedToken, stored bool, result step.Result, err error) {
-	ledger, secret := s.bootstrapLedger(), s.bootstrapSecret()
+	ledger := s.bootstrapLedger()
 	if err := ledger.Load(ctx, &issued); err != nil {
 		return issued, false, result, err
 	}
 	isFirst := issued.At.IsZero() && s.cluster.Status.BootstrapToken == nil
 	isSpent := s.cluster.Annotations[v1alpha1.AnnotationBootstrapToken] == v1alpha1.BootstrapTokenSpent
-	// For a new Cluster the create saves the read: the API server refuses it if the name is taken.
-	if isFirst && !isSpent && s.in.Target.New {
-		if secret, result, err = s.createBootstrapSecret(ctx); err != nil && !step.WasRaced(err) {
-			return issued, false, result, err
-		}
-	}
-	if result.Watched == nil {
-		secret = s.bootstrapSecret()
-		if result.Watched, err = s.neverAdopting().Get(ctx, secret); err != nil {
-			return issued, false, result, err
-		}
+	secret, result, err := s.findBootstrapSecret(ctx, isFirst && !isSpent)
+	if err != nil {
+		return issued, false, result, err
 	}
 	stored = result.Watched != nil
 	isFirst = isFirst && !stored
@@ -106,6 +98,19 @@ func (s clusterSubject) issueBootstrapToken(
 		err = ledger.Save(ctx, issued)
 	}
 	return issued, stored, result, err
+}
+
+// findBootstrapSecret returns a result without Watched if there is no Secret. For a new Cluster that is due a token,
+// the create saves the read: the API server refuses it if the name is taken.
+func (s clusterSubject) findBootstrapSecret(ctx context.Context, isDue bool) (*corev1.Secret, step.Result, error) {
+	if isDue && s.in.Target.New {
+		if secret, result, err := s.createBootstrapSecret(ctx); !step.WasRaced(err) {
+			return secret, result, err
+		}
+	}
+	secret := s.bootstrapSecret()
+	watched, err := s.neverAdopting().Get(ctx, secret)
+	return secret, step.Result{Watched: watched}, err
 }
 
 func (s clusterSubject) bootstrapLedger() step.Ledger {

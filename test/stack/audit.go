@@ -58,8 +58,10 @@ rules:
   - {level: Metadata, users: [%s, %s], verbs: [%s]}
 `, AdminUser, pawl, strings.Join(writeVerbs, ", "))
 	if a.withReads {
-		policy = fmt.Appendf(policy, "  - {level: Metadata, users: [%s], omitStages: [ResponseComplete], verbs: [watch]}\n"+
-			"  - {level: Metadata, users: [%[1]s]}\n", pawl)
+		policy = fmt.Appendf(policy, `
+  - {level: Metadata, users: [%s], verbs: [watch], omitStages: [ResponseComplete]}
+  - {level: Metadata, users: [%[1]s]}
+`, pawl)
 	}
 	return policy
 }

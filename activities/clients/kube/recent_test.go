@@ -93,7 +93,11 @@ func TestStepsThatSaveTogetherShareAWrite(t *testing.T) {
 		require.NoError(t, record.Entry("b").Save(ctx, 2))
 		require.NoError(t, <-lingering)
 		assert.True(t, step.HasReason(<-rival, ReasonOverlapping), "a change of the same key gives way")
-		require.NoError(t, record.LingeringEntry("c", time.Second).Save(ctx, 4), "with no other write, it makes its own")
+		require.NoError(
+			t,
+			record.LingeringEntry("c", time.Second).Save(ctx, 4),
+			"with no other write, it makes its own",
+		)
 
 		entries, err := record.Entries(ctx)
 		require.NoError(t, err)

@@ -46,8 +46,10 @@ func TestEveryDoubtCallsForARunAndHoldsUpNoOtherCheck(t *testing.T) {
 		result, err := a.CheckObjects(ctx, clusters("hangs", "panics", "writes", "signs-in", "fails", "unchanged"))
 		require.NoError(t, err)
 		assert.Equal(t, map[string]string{
-			"cluster/hangs": "Sync it: it takes too long for a check", "cluster/panics": "its check has panicked",
-			"cluster/writes": "Sync it: it has something to write", "cluster/fails": "Sync it: it fails, waits or warns",
+			"cluster/hangs":  "Sync it: it takes too long for a check",
+			"cluster/panics": "its check has panicked",
+			"cluster/writes": "Sync it: it has something to write",
+			"cluster/fails":  "Sync it: it fails, waits or warns",
 		}, result.Output)
 	})
 }
