@@ -125,8 +125,10 @@ func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructu
 	var result step.Result
 	digest := t.digest(desired.Object)
 	if live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
-		if live == nil {
-			made.Digest = digest // If the create fails, the object is still missing, and so is written again.
+		// Noting the digest with the claim saves a write. After a failed create the object is missing or differs,
+		// and is written again. Only a webhook's addition would not show.
+		if live == nil && !kube.ControlsAccess(desired) {
+			made.Digest = digest
 		}
 		if live, result, err = t.write(ctx, resource, &made, live, desired); err != nil {
 			return result, err

@@ -59,7 +59,7 @@ func (w Write) mustHold(field string, stored any) bool {
 		return true
 	case w.Manifest, w.ServerSide == nil && kind.Kind == "Deployment":
 		return false // An operator's author or Pawl has chosen the value, so no user has asked for it or can change it.
-	case controlsAccess(w.Desired):
+	case ControlsAccess(w.Desired):
 		return true
 	case kind.Kind == "Pod", adjustable.MatchString(field):
 		return false
@@ -149,8 +149,9 @@ func isStoredForm(path string, stored, desired any) bool {
 	// A blank, such as a Service's clusterIP: "" or nodePort: 0, asks the API server to choose.
 	_, isText := stored.(string) // As a quantity is, whose 0 is no blank.
 	isBlank := desired == "" || desired == int64(0) && !isText
-	return isBlank || isSameAs(parseQuantity, has, wants) || isSameAs(time.ParseDuration, has, wants) ||
-		isSameAs(parseTime, has, wants)
+	isUnwrapped := has == lineBreaks.Replace(wants) // Base64, as in a caBundle.
+	return isBlank || isUnwrapped || isSameAs(parseQuantity, has, wants) ||
+		isSameAs(time.ParseDuration, has, wants) || isSameAs(parseTime, has, wants)
 }
 
 func isSameAs[T comparable](parse func(string) (T, error), a, b string) bool {
@@ -185,7 +186,8 @@ func counterpart(stored []any, item any, position int) any {
 	if i >= len(stored) || !object.Covers(stored[i], item) {
 		i = slices.IndexFunc(stored, func(s any) bool { return object.Covers(s, item) })
 	}
-	if name := nameOf(item); i < 0 && name != "" {
+	keptPlace := position < len(stored) && nameOf(stored[position]) == nameOf(item)
+	if name := nameOf(item); i < 0 && name != "" && !keptPlace {
 		i = slices.IndexFunc(stored, func(s any) bool { return nameOf(s) == name })
 	}
 	if i < 0 {

@@ -29,7 +29,8 @@ func groupKindOf(obj *unstructured.Unstructured) string {
 	return obj.GroupVersionKind().GroupKind().String()
 }
 
-func controlsAccess(obj *unstructured.Unstructured) bool {
+// ControlsAccess reports whether an addition to an object of this kind can change who may do what.
+func ControlsAccess(obj *unstructured.Unstructured) bool {
 	_, controls := accessFields[groupKindOf(obj)]
 	return controls
 }
