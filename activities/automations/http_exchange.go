@@ -199,18 +199,32 @@ func (x exchange) delete(ctx context.Context, made entry) (step.Result, error) {
 	if err != nil || x.in.DryRun {
 		return result, err
 	}
-	reply, err := x.write(ctx, request)
+	reply, err := x.sendDelete(ctx, made, request)
 	if err != nil && reply.Code != http.StatusNotFound {
 		return step.Result{}, err
 	}
-	if err == nil && made.hasUnknownAbsence() {
-		// From now on a 404 in any form is what the API is expected to say.
-		x.absence, made.HTTP.Deleting = "", true
-		if err := x.state.putEntry(ctx, made); err != nil {
-			return result, err
-		}
+	if err == nil {
+		x.absence = made.HTTP.Absence
 	}
 	return x.confirmDelete(ctx, look, request, result, err)
+}
+
+// sendDelete notes the delete first if the API's own 404 is unknown. Unless the delete is turned down, a 404 in any
+// form is then what the API is expected to say, even if the reply is lost.
+func (x exchange) sendDelete(ctx context.Context, made entry, request web.Request) (web.Reply, error) {
+	if !made.hasUnknownAbsence() {
+		return x.write(ctx, request)
+	}
+	made.HTTP.Deleting = true
+	if err := x.state.putEntry(ctx, made); err != nil {
+		return web.Reply{}, err
+	}
+	reply, err := x.write(ctx, request)
+	if step.WasRefused(err) || reply.Code == http.StatusNotFound {
+		made.HTTP.Deleting = false
+		err = cmp.Or(x.state.putEntry(ctx, made), err)
+	}
+	return reply, err
 }
 
 // confirmDelete looks again after a delete. notFound is set if the delete was answered with 404.

@@ -35,7 +35,7 @@ type httpEntry struct {
 	Secret automations.Fields `json:"secret,omitempty"`
 	// Absence is the form in which the API said that the resource did not exist, just before it was created.
 	Absence web.Form `json:"absence,omitempty"`
-	// Deleting is set, where Absence is unknown, once the API has accepted the delete.
+	// Deleting is set, where Absence is unknown, once a delete may have reached the API.
 	Deleting bool `json:"deleting,omitempty"`
 	effects
 }

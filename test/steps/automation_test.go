@@ -301,6 +301,18 @@ func TestAdoptedHTTPResourceIsRepairedAndDeletedAtAnAPIWhose404IsNoJSON(t *testi
 	}
 }
 
+func TestUndoOfAnAdoptedHTTPResourceOutlastsALostReply(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.api.Tamper(func() { a.absence = nil })
+	a.adoptThing()
+	a.proxy.Once(http.MethodDelete, "/thing", faults.LoseReply)
+	a.Delete(a.subject)
+	a.Delete(a.run)
+	a.awaitMessage(a.run, "APIUnavailable", "got no answer")
+	a.deleteAndWait(a.run)
+	assert.Empty(t, a.api.Snapshot())
+}
+
 func TestGitAndVaultStepsTakeNoGatewayForTheirAPI(t *testing.T) {
 	for name, steps := range map[string]string{
 		"gitRepo":     `gitRepo: {apiSecretRef: {name: GIT}, path: catalogs, repoName: TENANT-own}`,
