@@ -181,8 +181,17 @@ func (t *Trigger) ensureBatch(ctx context.Context, b dueBatch) error {
 	ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
 	defer cancel()
 	latest, err := t.Temporal.DescribeWorkflow(ctx, b.id, "")
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); !missing && (err != nil || covers(latest, b.due)) {
+	switch _, missing := errors.AsType[*serviceerror.NotFound](err); {
+	case missing:
+	case err != nil:
 		return err
+	case isAbandoned(latest, t.Settings.TaskQueue):
+		const why = "Pawl has moved to another task queue"
+		if err := t.Temporal.TerminateWorkflow(ctx, b.id, latest.WorkflowExecution.RunID, why); err != nil {
+			return err
+		}
+	case covers(latest, b.due):
+		return nil
 	}
 	b.Settings, b.TaskTimeout = t.settingsDigest, workflowTaskTimeout
 	started, err := t.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
@@ -194,6 +203,11 @@ func (t *Trigger) ensureBatch(ctx context.Context, b dueBatch) error {
 		slog.InfoContext(ctx, "Started a resync", "batch", b.id, "run", started.GetRunID(), "objects", len(b.Objects))
 	}
 	return err
+}
+
+// isAbandoned reports whether a batch is open on a task queue that Pawl has left, where it would never end.
+func isAbandoned(latest *client.WorkflowExecutionDescription, taskQueue string) bool {
+	return latest.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING && latest.TaskQueueName != taskQueue
 }
 
 // covers reports whether a batch's latest workflow is still at work, or has dealt with the turn that began at due.

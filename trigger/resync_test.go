@@ -106,8 +106,14 @@ func (b *batches) ExecuteWorkflow(
 	due, err := converter.GetDefaultDataConverter().ToPayload(options.Memo[run.MemoDue])
 	described := &client.WorkflowExecutionDescription{}
 	described.Status, described.Memo = b.endsAs, &common.Memo{Fields: map[string]*common.Payload{run.MemoDue: due}}
+	described.TaskQueueName = options.TaskQueue
 	b.latest[options.ID], b.started = described, append(b.started, args[0].(run.Batch))
 	return startedBatch{}, err
+}
+
+func (b *batches) TerminateWorkflow(_ context.Context, id, _, _ string, _ ...any) error {
+	b.latest[id].Status = enums.WORKFLOW_EXECUTION_STATUS_TERMINATED
+	return nil
 }
 
 type startedBatch struct{ client.WorkflowRun }
@@ -185,6 +191,15 @@ func TestBatchesDoNotPileUpWithoutAWorker(t *testing.T) {
 	b.endsAs = enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 	b.run(3 * period)
 	assert.Len(t, b.started, turnsPerPeriod)
+}
+
+func TestBatchOnAnEarlierTaskQueueIsReplaced(t *testing.T) {
+	b := newBatches(200)
+	b.endsAs = enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	b.run(batchRecheck / 2)
+	b.trigger.Settings.TaskQueue = "another"
+	b.run(2 * batchRecheck)
+	assert.Len(t, b.started, 2)
 }
 
 func TestEachObjectIsCheckedAtItsOwnPeriod(t *testing.T) {

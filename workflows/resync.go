@@ -26,7 +26,7 @@ const (
 	// checksTimeout takes the place of heartbeats, which are billed too.
 	checksTimeout = objectsPerActivity*resync.HeadStart + resync.Timeout + 15*time.Second
 
-	shortestPausedSleep, longestPausedSleep = 5 * time.Second, 30 * time.Minute
+	shortestPausedSleep, longestPausedSleep = 5 * time.Second, 5 * time.Minute
 )
 
 // Check makes an object's pass in a read-only context. See engine.Workflow.Check.

@@ -69,10 +69,10 @@ func (a *Activities) check(ctx context.Context, obj run.BatchObject) (why string
 		// The breakers tell a host that is down from one object that fails by who has called.
 		ctx = limiter.WithCaller(ctx, &limiter.Caller{Breakers: batch.Breakers, Object: obj.ID(), Kind: obj.Kind})
 	}
-	ctx, stop := context.WithTimeout(ctx, Timeout)
-	defer stop()
 	ctx, cancel := step.ReadOnly(ctx)
 	defer cancel()
+	// A deadline would count against the host that is being called at that moment.
+	defer time.AfterFunc(Timeout, cancel).Stop()
 	unchanged, stoppedAt := a.Pass(ctx, step.Target{Ref: obj.Ref, ListVersion: obj.ListVersion})
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, step.ErrReadOnly):
