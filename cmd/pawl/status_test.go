@@ -97,7 +97,13 @@ $`, output)
 }
 
 func TestWaitIsStuckOnlyAfterItsEnd(t *testing.T) {
-	ends := []time.Time{time.Now().Add(71 * time.Hour), time.Now().Add(-time.Minute), time.Now().Add(-time.Hour), {}, step.Never}
+	ends := []time.Time{
+		time.Now().Add(71 * time.Hour),
+		time.Now().Add(-time.Minute),
+		time.Now().Add(-time.Hour),
+		{},
+		step.Never,
+	}
 	server := serveClusters(t, len(ends), func(i int) (run.Outcome, time.Duration) {
 		return run.Outcome{State: run.Waiting, Reason: "WaitingForApproval", Until: ends[i]}, 10 * time.Hour
 	})

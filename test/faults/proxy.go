@@ -49,7 +49,12 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return startProxy(tb, httputil.NewSingleHostReverseProxy(parsed))
+	// Closing any httptest.Server closes the default transport's connections, even one that is about to be used.
+	transport := &http.Transport{}
+	tb.Cleanup(transport.CloseIdleConnections)
+	server := httputil.NewSingleHostReverseProxy(parsed)
+	server.Transport = transport
+	return startProxy(tb, server)
 }
 
 func startProxy(tb testing.TB, server *httputil.ReverseProxy) *Proxy {

@@ -29,10 +29,10 @@ func (s *Stack) StartPostgres(ctx context.Context) error {
 		if err := s.reservePorts(ctx, Postgres); err != nil {
 			return err
 		}
-		err := s.launch(Postgres,
-			notAsRoot(
-				s.daemon(ctx, Postgres, "-D", data, "-h", "127.0.0.1", "-p", s.port(Postgres), "-k", "", "-F", "-c",
-					"max_connections=200")))
+		// With mmap its shared memory is in its folder. In /dev/shm that would outlast a server that is killed.
+		err := s.launch(Postgres, notAsRoot(s.daemon(ctx, Postgres,
+			"-D", data, "-h", "127.0.0.1", "-p", s.port(Postgres), "-k", "", "-F",
+			"-c", "max_connections=200", "-c", "dynamic_shared_memory_type=mmap")))
 		if err != nil {
 			return err
 		}
