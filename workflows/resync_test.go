@@ -77,7 +77,7 @@ func TestBatchWaitsOutAPause(t *testing.T) {
 		return nil, paused
 	})
 	assert.Equal(t, run.BatchResult{Checked: 2}, result)
-	assert.Less(t, len(began), 60)
+	assert.Less(t, len(began), 300, "it soon asks only every 5 minutes")
 }
 
 func TestRecordedBatchesReplay(t *testing.T) {
