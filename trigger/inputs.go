@@ -127,6 +127,14 @@ func (r *Request) WatchMetadata(of schema.GroupKind, scope meta.RESTScopeName) (
 	return r.Watch(r.trigger.metadataWatch(of, mapping.Resource, "")), nil
 }
 
+// WatchMetadataIn is WatchMetadata that prefers a running cache of one namespace, which takes fewer rights.
+func (r *Request) WatchMetadataIn(of schema.GroupKind, namespace string) (*Informer, error) {
+	if narrow := r.trigger.Informers.Get(metadataID(of.String(), namespace)); narrow != nil && namespace != "" {
+		return narrow, nil
+	}
+	return r.WatchMetadata(of, "")
+}
+
 // AwaitSync postpones the decision for a moment while a cache fills, or an input could look deleted.
 func (r *Request) AwaitSync(informer *Informer) {
 	if informer != nil && !informer.HasSynced() {

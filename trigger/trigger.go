@@ -73,6 +73,8 @@ type Trigger struct {
 	rechecks rechecks
 	repairs  *repairs
 	resyncs  resyncs
+	// remoteWatches holds a *remoteWatcher for each dependency on an object in a workload cluster.
+	remoteWatches sync.Map
 	// settingsDigest goes into every signal.
 	settingsDigest string
 	// synced is set once every required cache is full.

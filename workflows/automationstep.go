@@ -38,6 +38,7 @@ func (a automationFlows) callOf(p Pass, s automations.Planned, activity stepActi
 	case s.Type == program.HTTP && options.Interval > 0:
 		options.Timeout = RemoteTimeout + 4*s.Timeout // Its timeout is for each request, and it makes several.
 	case options.Interval > 0: // Only a regular activity takes the step's own timeout and retries.
+	case s.Remote: // A cluster that hangs must not hold up the run's other steps, or its signals.
 	case s.Type == program.Apply, s.Type == program.Wait:
 		options.Executor = AsLocal
 	case s.Type == program.VaultSecret, s.Type == program.Approval:

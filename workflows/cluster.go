@@ -37,6 +37,10 @@ func (a onboardingFlows) clusterSteps(c onboarding.ClusterOutline) Task {
 				a.repoSteps(c.Outline),
 				account,
 				a.secretsStep(c.Outline),
+				Regardless(
+					When(c.JoinTokenDue, Remote("Replace old tokens in the cluster", a.RotateClusterJoinToken)),
+					When(c.KubeConfig, Remote("Check whether the cluster answers", a.CheckClusterConnection)),
+				),
 				When(!c.TokenIssued, Local("Issue the bootstrap token", a.SyncClusterBootstrapToken)),
 				When(c.TokenIssued && !c.TokenDue, Local("Check the bootstrap token", a.SyncClusterBootstrapToken)),
 			),
@@ -48,6 +52,7 @@ func (a onboardingFlows) clusterTeardown(c onboarding.ClusterOutline) Task {
 	retireSecrets := retire(c.VaultPolicy, "the Vault secrets under "+c.VaultPath, InVault, a.RetireClusterSecrets)
 	return InParallel(
 		Local("Revoke the bootstrap token", a.RevokeClusterBootstrapToken),
+		When(c.KubeConfig, Local("Archive the kubeconfig", a.ArchiveClusterKubeConfig)),
 		InOrder(
 			// The rights go first, so that an outage of Vault does not leave them in place.
 			When(c.Rights, Local("Take the ServiceAccount's rights", a.RevokeAccess)),
@@ -62,6 +67,7 @@ func (a onboardingFlows) clusterTeardown(c onboarding.ClusterOutline) Task {
 func (a onboardingFlows) clusterRevocation(c onboarding.ClusterOutline) Task {
 	return InParallel(
 		Local("Revoke the bootstrap token", a.RevokeClusterBootstrapToken),
+		When(c.KubeConfig, Local("Archive the kubeconfig", a.ArchiveClusterKubeConfig)),
 		a.removeAccount(),
 		a.repoTeardown(c.Outline),
 	)

@@ -1,7 +1,6 @@
 package automations
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -29,6 +27,8 @@ type objectPlace struct {
 	v1alpha1.MatchedObject
 	CRD     string `json:"crd,omitempty"`
 	Account string `json:"account"`
+	// Cluster is nil in Pawl's own cluster.
+	Cluster *workloadCluster `json:"cluster,omitempty"`
 }
 
 // apply keeps a Kubernetes object by server-side apply, and waits until it is ready.
@@ -37,15 +37,20 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	result, err := t.ensureObject(ctx, desired)
-	if t.mayBeFixed(err) {
+	var result step.Result
+	d, err := t.destination(ctx)
+	if err == nil {
+		result, err = t.ensureObject(ctx, d, desired)
+	}
+	// An approver must see the object that would follow once the obstacle has gone.
+	if t.mayBeFixed(err) || t.in.DryRun && step.HasReason(err, reasonNoKubeConfig) {
 		t.setOutput(desired)
 		if len(result.Changes) == 0 {
-			result = step.Changed(step.Create, object.RefOf(desired).String(), "")
+			result = step.Changed(step.Create, d.describe(object.RefOf(desired)), "")
 			result.Changes[0].Before, result.Changes[0].After = show(nil, desired.Object)
 		}
 	}
-	return result, err
+	return t.awaitKubeConfig(result, err)
 }
 
 func (t *task) manifest() (*unstructured.Unstructured, error) {
@@ -92,32 +97,31 @@ func setMadeThrough(obj *unstructured.Unstructured, chain []string) {
 	obj.SetAnnotations(annotations)
 }
 
-func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructured) (step.Result, error) {
-	resource, namespace, err := t.locate(desired.GetNamespace(), desired.GetName())
+func (t *task) ensureObject(
+	ctx context.Context, d destination, desired *unstructured.Unstructured,
+) (step.Result, error) {
+	resource, namespace, err := t.locate(ctx, d, desired.GetNamespace(), desired.GetName())
 	if err != nil {
 		return step.Result{}, err
 	}
 	desired.SetNamespace(namespace)
-	account := t.program.Definition.ServiceAccountName
-	place := &objectPlace{MatchedObject: automations.Matched(desired), CRD: resource.CRDName(), Account: account}
-	made, noted := t.state.entry(text.Hash("object", place.Group, place.Kind, namespace, place.Name))
-	made.What, made.Object = object.RefOf(desired).String(), place
-	live, err := t.read(ctx, place.Account, resource, namespace, place.Name, nil)
+	made, isOwn := t.entryFor(d, resource, desired)
+	live, err := t.readIn(ctx, d, resource, namespace, desired.GetName())
 	if err != nil {
 		return step.Result{}, err
 	}
 	// Whatever the outcome, watch the object. A dry run watches it as it is stored, not as it would become.
 	stored := live
 	defer func() {
-		kept := automations.Watch(resource.Kind, namespace, place.Name, automations.FieldsOf(desired.Object), stored)
+		kept := d.watch(resource, namespace, desired.GetName(), automations.FieldsOf(desired.Object), stored)
 		kept.State = automations.StateKept
 		t.watched = append(t.watched, kept)
 	}()
-	if err := t.admit(ctx, live, made.key); err != nil {
+	if err := t.admit(ctx, live, made); err != nil {
 		return step.Result{}, err
 	}
 	// An object with the run's owner annotation but no entry was retained, so a later run must not delete it.
-	made.Adopted = live != nil && (made.Adopted || !noted || object.OwnerOf(live) != t.in.Target.ID())
+	made.Adopted = live != nil && (!isOwn || object.OwnerOf(live) != t.in.Target.ID())
 	if made.Adopted {
 		// It may be the matched object itself, which has to go on matching.
 		setMadeThrough(desired, automations.MadeThrough(live))
@@ -130,8 +134,8 @@ func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructu
 		if live == nil && !kube.ControlsAccess(desired) {
 			made.Digest = digest
 		}
-		if live, result, err = t.write(ctx, resource, &made, live, desired); err != nil {
-			return result, err
+		if live, result, err = t.write(ctx, d, resource, &made, live, desired); err != nil {
+			return result, d.explain(err)
 		}
 		made.Digest = digest
 		if !t.in.DryRun {
@@ -149,17 +153,31 @@ func (t *task) ensureObject(ctx context.Context, desired *unstructured.Unstructu
 	if len(result.Changes) > 0 {
 		t.saved.Since = noTime
 	}
-	return t.awaitReady(result, resource, live, stored)
+	return t.awaitReady(result, d, resource, live, stored)
+}
+
+// entryFor returns the inventory entry for an object, and reports whether the run has created that object.
+func (t *task) entryFor(d destination, r kube.Resource, desired *unstructured.Unstructured) (_ entry, isOwn bool) {
+	matched := automations.Matched(desired)
+	made, noted := t.state.entry(d.entryKey(matched))
+	made.Object = &objectPlace{MatchedObject: matched, CRD: r.CRDName(), Account: d.account, Cluster: d.cluster}
+	made.What, made.KubeConfig = d.describe(object.RefOf(desired)), nil
+	if t.matchesCluster() && t.step.OnDelete == v1alpha1.UndoDelete {
+		made.KubeConfig = d.file
+	}
+	// What a deleted Cluster or a wrong kubeconfig has left in a workload cluster comes back as it was.
+	left, wasLeft := t.state.retained(made.key)
+	return made, noted && !made.Adopted || wasLeft && d.cluster != nil && !left.Adopted
 }
 
 // admit fails for a live object that is someone else's, unless it may be adopted.
-func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key string) error {
+func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, made entry) error {
 	if live == nil {
 		return nil
 	}
-	owner, ref := object.OwnerOf(live), object.RefOf(live)
+	owner, key := object.OwnerOf(live), made.key
 	if object.Deleting(live) {
-		return step.StillDeleting(ref)
+		return step.StillDeleting(object.RefOf(live))
 	}
 	if owner == t.in.Target.ID() {
 		// The run for a Cluster of the same name in another Tenant writes the same owner annotation.
@@ -168,16 +186,16 @@ func (t *task) admit(ctx context.Context, live *unstructured.Unstructured, key s
 		if noted || retained || object.TenantOf(t.object) == "" || t.step.Adopts() {
 			return nil
 		}
-		return t.conflict(ref.String())
+		return t.conflict(made.What)
 	}
 	switch taken, err := t.isKeptBy(ctx, owner, key); {
 	case err != nil:
 		return err
 	case taken:
 		return step.Permanent("Conflict", "%s exists and belongs to %s: choose another name",
-			ref, text.Line(owner, 200))
+			made.What, text.Line(owner, 200))
 	case !t.step.Adopts():
-		return t.conflict(ref.String())
+		return t.conflict(made.What)
 	}
 	return nil
 }
@@ -195,15 +213,11 @@ func (t *task) isKeptBy(ctx context.Context, owner, key string) (bool, error) {
 
 // write applies the object unless that would change nothing, and returns the result. Otherwise it returns live.
 func (t *task) write(
-	ctx context.Context, r kube.Resource, made *entry, live, desired *unstructured.Unstructured,
+	ctx context.Context, d destination, r kube.Resource, made *entry, live, desired *unstructured.Unstructured,
 ) (*unstructured.Unstructured, step.Result, error) {
-	actor, err := t.actor(made.Object.Account)
-	if err != nil {
-		return live, step.Result{}, err
-	}
 	w := kube.Write{Desired: desired, Live: live}
 	w.Show, w.ServerSide = show, &kube.ServerSide{
-		Actor: actor, Resource: r, Manager: fieldManager, Unvalidated: t.isUnknown(t.pick(t.step.Reads())),
+		Actor: d.actor, Resource: r, Manager: fieldManager, Unvalidated: t.isUnknown(t.pick(t.step.Reads())),
 	}
 	if live != nil && object.OwnerOf(live) != t.in.Target.ID() {
 		w.Detail = "adopted"
@@ -219,9 +233,10 @@ func (t *task) write(
 	if len(outcome.Changes) == 0 {
 		return live, step.Result{}, err
 	}
+	outcome.Changes[0].What = made.What
 	if err == nil && w.Unvalidated {
 		// The API server cannot try an object that holds placeholders, but it can tell who may write it.
-		err = actor.MayApply(ctx, r, desired, live == nil)
+		err = d.actor.MayApply(ctx, r, desired, live == nil)
 	}
 	return outcome.Object, outcome.Result, err
 }
@@ -233,81 +248,4 @@ func show(before, after map[string]any) (string, string) {
 		unstructured.RemoveNestedField(after, "metadata", "annotations", v1alpha1.AnnotationMadeThrough)
 	}
 	return plan.Objects(before, after)
-}
-
-// applied is the observed state of an object that a step has applied.
-type applied struct {
-	resource kube.Resource
-	account  string
-	// live is nil if it is gone, or is no longer the run's.
-	live *unstructured.Unstructured
-}
-
-func (j *job) findApplied(ctx context.Context, made entry) (found applied, err error) {
-	place := made.Object
-	found.account = place.Account
-	if j.program != nil {
-		found.account = cmp.Or(j.program.Definition.ServiceAccountName, place.Account)
-	}
-	found.resource, err = j.resolve(schema.GroupVersionKind{Group: place.Group, Kind: place.Kind})
-	if err == nil {
-		found.live, err = j.read(ctx, found.account, found.resource, place.Namespace, place.Name, nil)
-	}
-	if found.live == nil || object.OwnerOf(found.live) != j.in.Target.ID() {
-		return applied{}, j.unlessLongGone(ctx, place, err)
-	}
-	return found, nil
-}
-
-// watch starts a run when the object goes.
-func (a applied) watch() v1alpha1.WatchedObject {
-	fields := automations.Fields{{"metadata", "uid"}}
-	return automations.Watch(a.resource.Kind, a.live.GetNamespace(), a.live.GetName(), fields, a.live)
-}
-
-// deleteObject waits until the object is gone, because until then it may need what earlier steps made.
-func (j *job) deleteObject(ctx context.Context, made entry) (result step.Result, _ error) {
-	place := made.Object
-	found, err := j.findApplied(ctx, made)
-	if found.live == nil {
-		return result, err
-	}
-	if !object.Deleting(found.live) {
-		actor, err := j.actor(found.account)
-		if err == nil {
-			err = actor.Delete(ctx, found.resource, place.Namespace, place.Name, found.live.GetUID())
-		}
-		if err != nil {
-			return result, err
-		}
-		result = step.Changed(step.Delete, made.What, "")
-		if j.in.DryRun {
-			return result, nil
-		}
-		found, err = j.findApplied(ctx, made)
-		if found.live == nil {
-			return result, err
-		}
-	}
-	j.watched = append(j.watched, found.watch())
-	result.Waiting = waiting("WaitingForDeletion", "%s is being deleted", made.What).Waiting
-	return result, nil
-}
-
-// unlessLongGone drops an error if the object cannot exist, because its CRD or its namespace is gone.
-// The ServiceAccount's rights often go with them.
-func (j *job) unlessLongGone(ctx context.Context, place *objectPlace, err error) error {
-	own, ownErr := j.actor("")
-	if ownErr != nil || !step.HasReason(err, step.ReasonNotServed) && !step.HasReason(err, kube.ReasonDenied) {
-		return err
-	}
-	isGone := func(r kube.Resource, name string) bool {
-		found, err := own.ReadMetadata(ctx, r, "", name)
-		return found == nil && err == nil
-	}
-	if place.Namespace != "" && isGone(kube.Namespaces, place.Namespace) ||
-		place.CRD != "" && step.HasReason(err, step.ReasonNotServed) && isGone(kube.CRDs, place.CRD) {
-		return nil
-	}
-	return err
 }

@@ -58,6 +58,11 @@ func (j *job) tryAll(ctx context.Context, steps []*automations.Step) (all []trie
 }
 
 func (j *job) tryUndos(ctx context.Context, entries []entry) (all []tried) {
+	if j.object == nil && len(entries) > 0 {
+		if err := j.findObject(ctx); err != nil {
+			return []tried{{summary: "Read the object", err: err}}
+		}
+	}
 	for i, undo := range j.undos(entries) {
 		result, err := j.undo(ctx, entries[i])
 		all = append(all, tried{undo.Summary, result, err})

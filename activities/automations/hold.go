@@ -3,6 +3,7 @@ package automations
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -61,12 +62,16 @@ func (j *job) mayNeedConfirmation(made entry) bool {
 	if made.Object == nil {
 		return made.Lost
 	}
-	kind, deletes := automations.KindOf(made.Object.MatchedObject), made.Deletes
+	return object.HoldsData(automations.KindOf(made.Object.MatchedObject)) && !j.saysDelete(made)
+}
+
+// saysDelete reports whether the step of an applied object has onDelete: Delete in so many words.
+func (j *job) saysDelete(made entry) bool {
 	// What a step says about an object of another kind is not meant for this one.
-	if now := j.stepOf(made); now != nil && now.Kind.GroupKind() == kind {
-		deletes = now.OnDelete == v1alpha1.UndoDelete
+	if now := j.stepOf(made); now != nil && now.Kind.GroupKind() == automations.KindOf(made.Object.MatchedObject) {
+		return now.OnDelete == v1alpha1.UndoDelete
 	}
-	return object.HoldsData(kind) && !deletes
+	return made.Deletes
 }
 
 // holdFor returns nothing if the undo of a resource may go ahead.
@@ -80,7 +85,13 @@ func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 			"%s cannot be undone, because %s was lost with what that takes. Remove it by hand, and let the run go on",
 			made.What, j.state.Ref)
 	}
-	found, err := j.findApplied(ctx, made)
+	d, result, err := j.destinationOf(ctx, made)
+	if errors.Is(err, errStays) {
+		return step.Result{}, nil
+	} else if err != nil {
+		return result, err
+	}
+	found, err := j.findApplied(ctx, d, made.Object)
 	if found.live == nil || object.Deleting(found.live) {
 		return step.Result{}, err
 	}
@@ -118,11 +129,6 @@ func (j *job) undosAroundHold(entries []entry) []Planned {
 
 // holdUndo checks all that can stop the undo of one entry. In a plan a hold is a wait, not an error.
 func (j *job) holdUndo(ctx context.Context, made entry) (step.Result, error) {
-	if j.in.DryRun && j.object == nil {
-		if err := j.findObject(ctx); err != nil {
-			return step.Result{}, err
-		}
-	}
 	result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdFor(ctx, made) })
 	if j.in.DryRun && (len(result.Held) > 0 || step.HasReason(err, string(object.Protected))) {
 		return waiting(step.ReasonDeletionHeld, "%v", err), nil

@@ -28,7 +28,7 @@ func (e entry) OutsideIDs() []string { return e.Holds }
 
 // listed returns as much of an entry as a ConfigMap may hold. That is too little to undo a request or a call.
 func (e entry) listed() entry {
-	e.For, e.Digest, e.LandsBy, e.HTTP = "", "", noTime, nil
+	e.For, e.Digest, e.LandsBy, e.HTTP, e.KubeConfig = "", "", noTime, nil, nil
 	if c := e.Call; c != nil {
 		e.Call = &callEntry{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
 	}

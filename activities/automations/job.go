@@ -58,6 +58,8 @@ type job struct {
 	// program is the run's revision, and in a teardown the Automation as it is now, if that is usable.
 	program *automations.Program
 	object  *unstructured.Unstructured
+	// clusterDeleted is set once a read has shown that the matched object is a Cluster, and has been deleted.
+	clusterDeleted bool
 	// watched lists all that was read, so that a change to it starts a run.
 	watched []v1alpha1.WatchedObject
 	// changing names the steps that a dry run has found to have changes.
@@ -153,8 +155,19 @@ func (j *job) readCredentials(ctx context.Context, name, keys string) (object.Re
 func (j *job) readObject(ctx context.Context) (resource kube.Resource, err error) {
 	if resource, err = j.resolve(j.program.Kind); err == nil {
 		j.object, err = j.readMatched(ctx, resource, j.program.ObjectReads())
+		j.noteClusterDeletion(err)
 	}
 	return resource, err
+}
+
+func (j *job) matchesCluster() bool {
+	return j.matchesOwnKind() && j.run.Spec.Object.Kind == object.Cluster.Name
+}
+
+// noteClusterDeletion follows a read of the matched object. A Cluster in another Tenant has been deleted in between.
+func (j *job) noteClusterDeletion(err error) {
+	j.clusterDeleted = err == nil && j.matchesCluster() &&
+		(j.object == nil || object.Deleting(j.object) || j.changedTenant())
 }
 
 // reading is a digest of all that the steps can see of the matched object.

@@ -36,6 +36,8 @@ type Planned struct {
 	Summary string           `json:"summary"`
 	Type    automations.Type `json:"type"`
 	Needs   []string         `json:"needs,omitempty"`
+	// Remote is set for work in a workload cluster.
+	Remote bool `json:"remote,omitempty"`
 
 	// Holds, if set, makes this the check whether undoing the entries with these keys needs a confirmation.
 	Holds []string `json:"holds,omitempty"`
@@ -48,6 +50,7 @@ type Planned struct {
 
 func planned(s *automations.Step) Planned {
 	p := Planned{Name: s.Name, Summary: s.Name + " (" + string(s.Type) + ")", Type: s.Type, Needs: s.Needs}
+	p.Remote = s.KubeConfig != nil
 	if !s.Waits() {
 		p.Timeout = s.Limit()
 	}

@@ -12,7 +12,7 @@ import (
 
 // markRetained moves an entry from the inventory to the retained entries, for a step that wants it again.
 func (j *job) markRetained(ctx context.Context, made entry) error {
-	made.For, made.Needs = "", nil
+	made.For, made.Needs, made.KubeConfig = "", nil, nil
 	if err := j.state.put(ctx, prefixRetained+made.key, made); err != nil {
 		return err
 	}

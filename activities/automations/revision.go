@@ -99,9 +99,10 @@ func (y *Systems) checkStep(program *automations.Program, s *automations.Step, m
 	if s.Kind.Empty() {
 		return nil
 	}
-	// An earlier step may install the kind.
+	// An earlier step may install the kind, and another cluster has kinds of its own.
 	hasKind := func(earlier *automations.Step) bool { return !earlier.Kind.Empty() }
-	mayCome := object.IsCustom(s.Kind.GroupKind()) && slices.ContainsFunc(program.Before(s), hasKind)
+	mayCome := s.KubeConfig != nil ||
+		object.IsCustom(s.Kind.GroupKind()) && slices.ContainsFunc(program.Before(s), hasKind)
 	resource, err := y.resolve(s.Kind)
 	switch {
 	case mayCome && step.HasReason(err, step.ReasonNotServed):

@@ -189,11 +189,22 @@ type entry struct {
 	// Digest is a digest of what was last written.
 	Digest string `json:"digest,omitempty"`
 
+	// KubeConfig is a copy for an undo that follows the deletion of the matched Cluster, whose Secret goes first.
+	KubeConfig []byte `json:"kubeConfig,omitempty"`
+
 	Object    *objectPlace `json:"object,omitempty"`
 	VaultPath string       `json:"vaultPath,omitempty"`
 	Git       *gitPlace    `json:"git,omitempty"`
 	HTTP      *httpEntry   `json:"http,omitempty"`
 	Call      *callEntry   `json:"call,omitempty"`
+}
+
+// cluster returns nil for anything but an object in a workload cluster.
+func (e entry) cluster() *workloadCluster {
+	if e.Object == nil {
+		return nil
+	}
+	return e.Object.Cluster
 }
 
 func (s *state) header() (h header) {

@@ -169,8 +169,9 @@ func (j *job) findObject(ctx context.Context) error {
 		j.object, err = j.readMatched(ctx, resource, fields)
 	}
 	if step.HasReason(err, step.ReasonNotServed) {
-		return nil
+		err = nil
 	}
+	j.noteClusterDeletion(err)
 	return err
 }
 

@@ -117,11 +117,17 @@ func (j *job) stepOf(made entry) *automations.Step {
 }
 
 func (j *job) policyFor(made entry) v1alpha1.UndoPolicy {
-	now := j.stepOf(made)
-	if now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain || j.run.Spec.OnDelete == v1alpha1.UndoRetain {
+	// A Cluster may have been deleted by mistake, while its cluster goes on serving.
+	if j.asksToRetain(made) || j.clusterDeleted && made.cluster() != nil && !j.saysDelete(made) {
 		return v1alpha1.UndoRetain
 	}
 	return v1alpha1.UndoDelete
+}
+
+func (j *job) asksToRetain(made entry) bool {
+	now := j.stepOf(made)
+	return now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain ||
+		j.run.Spec.OnDelete == v1alpha1.UndoRetain
 }
 
 func (j *job) undos(entries []entry) (undos []Planned) {
@@ -133,6 +139,7 @@ func (j *job) undos(entries []entry) (undos []Planned) {
 			undo = planned(now)
 		}
 		undo.Name, undo.Needs = made.key, nil
+		undo.Remote = made.cluster() != nil && j.policyFor(made) == v1alpha1.UndoDelete
 		undo.Summary = fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
 		undos = append(undos, undo)
 	}
@@ -142,7 +149,8 @@ func (j *job) undos(entries []entry) (undos []Planned) {
 // undo removes an entry from the inventory once its resource is gone, or is to be retained.
 func (j *job) undo(ctx context.Context, made entry) (step.Result, error) {
 	if j.policyFor(made) == v1alpha1.UndoRetain {
-		made.Adopted = true // Whoever takes it back must not delete it by default.
+		// Whoever takes it back must not delete it by default.
+		made.Adopted = made.Adopted || j.asksToRetain(made)
 		return step.Result{}, j.markRetained(ctx, made)
 	}
 	if result, err := j.holdUndo(ctx, made); err != nil || result.Waiting != nil {

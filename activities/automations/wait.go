@@ -32,21 +32,25 @@ func (t *task) wait(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	resource, namespace, err := t.locate(names[0], names[1])
+	d, err := t.destination(ctx)
+	if err != nil {
+		return t.awaitKubeConfig(step.Result{}, err)
+	}
+	resource, namespace, err := t.locate(ctx, d, names[0], names[1])
 	if err != nil {
 		return step.Result{}, err
 	}
-	live, err := t.read(ctx, t.program.Definition.ServiceAccountName, resource, namespace, names[1], nil)
+	live, err := t.readIn(ctx, d, resource, namespace, names[1])
 	if err != nil {
 		return step.Result{}, err
 	}
 	if live == nil {
 		uid := automations.Fields{{"metadata", "uid"}}
-		t.watched = append(t.watched, automations.Watch(resource.Kind, namespace, names[1], uid, nil))
+		t.watched = append(t.watched, d.watch(resource, namespace, names[1], uid, nil))
 		ref := object.Ref{Kind: resource.Kind.Kind, Namespace: namespace, Name: names[1]}
-		return t.within(waiting(automations.ReasonNotReady, "%s does not exist", ref))
+		return t.within(waiting(automations.ReasonNotReady, "%s does not exist", d.describe(ref)))
 	}
-	return t.awaitReady(step.Result{}, resource, live, live)
+	return t.awaitReady(step.Result{}, d, resource, live, live)
 }
 
 // sleep waits only once: a replay does not start it again.
@@ -62,8 +66,8 @@ func (t *task) sleep(duration time.Duration) (result step.Result) {
 }
 
 // locate checks the name of the step's object, and returns its namespace.
-func (t *task) locate(namespace, name string) (kube.Resource, string, error) {
-	resource, err := t.resolve(t.step.Kind)
+func (t *task) locate(ctx context.Context, d destination, namespace, name string) (kube.Resource, string, error) {
+	resource, err := t.resolveIn(ctx, d, t.step.Kind)
 	namespace = cmp.Or(namespace, t.object.GetNamespace())
 	if !resource.Namespaced {
 		namespace = ""
@@ -85,7 +89,7 @@ func (t *task) locate(namespace, name string) (kube.Resource, string, error) {
 // setOutput makes an object the step's output.
 func (t *task) setOutput(live *unstructured.Unstructured) {
 	t.outputs[automations.OutObject], t.outputs[automations.OutSecrets] = automations.Visible(live), storedSecrets(live)
-	if automations.IsSecret(t.step.Kind) {
+	if automations.IsSecret(t.step.Kind) && t.step.KubeConfig == nil {
 		secret := map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}
 		t.saved.Store = map[string]any{"secret": secret}
 	}
@@ -93,7 +97,7 @@ func (t *task) setOutput(live *unstructured.Unstructured) {
 
 // awaitReady watches the fields that readyWhen and the later steps read. In a dry run, live may differ from stored.
 func (t *task) awaitReady(
-	result step.Result, r kube.Resource, live, stored *unstructured.Unstructured,
+	result step.Result, d destination, r kube.Resource, live, stored *unstructured.Unstructured,
 ) (step.Result, error) {
 	t.setOutput(live)
 	reads := t.program.OutputReads(t.step.Name)
@@ -112,7 +116,7 @@ func (t *task) awaitReady(
 	}
 	if fields != nil || t.step.Type == automations.Wait {
 		fields = append(fields, []string{"metadata", "uid"})
-		t.watched = append(t.watched, automations.Watch(r.Kind, live.GetNamespace(), live.GetName(), fields, stored))
+		t.watched = append(t.watched, d.watch(r, live.GetNamespace(), live.GetName(), fields, stored))
 	}
 	variables := maps.Clone(t.variables)
 	variables[automations.VarSelf] = t.outputs[automations.OutObject]
@@ -120,13 +124,14 @@ func (t *task) awaitReady(
 	// Only a readyWhen that is met says that a failure is welcome. A plan goes on, as the failure may be what it fixes.
 	if failure := failureOfJob(live); failure != nil && !t.in.DryRun && (!ready || t.step.ReadyWhen == "") {
 		t.saved.Since = noTime
-		return result, failure
+		return result, d.explain(failure)
 	}
 	if err != nil || ready && !behind {
 		t.saved.Since = noTime
 		return result, err
 	}
-	result.Waiting = waiting(automations.ReasonNotReady, "%s does not meet readyWhen", object.RefOf(live)).Waiting
+	what := d.describe(object.RefOf(live))
+	result.Waiting = waiting(automations.ReasonNotReady, "%s does not meet readyWhen", what).Waiting
 	return t.within(result)
 }
 

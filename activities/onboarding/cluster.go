@@ -23,6 +23,11 @@ type ClusterOutline struct {
 	New         bool `json:"new,omitempty"`
 	TokenIssued bool `json:"tokenIssued,omitempty"`
 	TokenDue    bool `json:"tokenDue,omitempty"`
+
+	// KubeConfig is set if the cluster has one, and in a teardown if a join has made it.
+	KubeConfig bool `json:"kubeConfig,omitempty"`
+	// JoinTokenDue is set if the token of a join has to be replaced, or earlier tokens revoked.
+	JoinTokenDue bool `json:"joinTokenDue,omitempty"`
 }
 
 type clusterSubject struct {
@@ -60,6 +65,17 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 		} else {
 			fields = fields.With(step.StatusOf(&status, &status.VaultPath))
 		}
+		// Few new Clusters have a kubeconfig, so this saves a read. The trigger asks for a second pass for those that do.
+		if !outline.New {
+			secret, err := s.readKubeConfig(ctx)
+			if err != nil {
+				return step.Result{}, err
+			}
+			outline.KubeConfig, outline.JoinTokenDue = secret != nil, s.isJoinTokenDue(secret)
+		}
+		if !outline.KubeConfig {
+			fields = fields.With(connectionField(nil))
+		}
 		return step.Result{Output: outline, Status: fields}, nil
 	})
 }
@@ -72,6 +88,11 @@ func (a *Activities) OutlineClusterTeardown(ctx context.Context, in step.Input) 
 			return step.Result{}, err
 		}
 		outline := ClusterOutline{Outline: shared, Tenant: s.cluster.Spec.TenantRef.Name}
+		secret, err := s.readKubeConfig(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		outline.KubeConfig = secret != nil && onboarding.IsJoined(s.cluster, secret)
 		var folder vault.Claim
 		if outline.VaultPolicy == v1alpha1.DeletionPolicyRetain {
 			outline.VaultPath = path.Dir(s.vaultPath())

@@ -43,7 +43,8 @@ type AutomationDefinition struct {
 	// For picks the objects.
 	For AutomationSubjects `json:"for"`
 
-	// ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act.
+	// ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act
+	// unless they have a kubeConfig.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional

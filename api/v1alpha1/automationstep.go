@@ -20,9 +20,30 @@ const (
 	UndoRetain UndoPolicy = "Retain"
 )
 
+// KubeConfigReference says where a kubeconfig is.
+type KubeConfigReference struct {
+	// SecretRef names a Secret in Pawl's system namespace. The step waits while it is missing.
+	SecretRef KubeConfigSecret `json:"secretRef"`
+}
+
+// KubeConfigSecret is a key of a Secret in Pawl's system namespace.
+type KubeConfigSecret struct {
+	// Name of the Secret. It may hold expressions, as in ${object.metadata.name}-kubeconfig.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	Name string `json:"name"`
+
+	// Key that holds the kubeconfig. Defaults to value.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+	// +optional
+	Key string `json:"key,omitempty"`
+}
+
 // AutomationStep is one step. Its texts may hold expressions in CEL, written as ${…}.
 // +kubebuilder:validation:XValidation:rule=`[has(self.apply), has(self.wait), has(self.gitRepo), has(self.gitFile), has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x, x)`,message="set exactly one of apply, wait, gitRepo, gitFile, vaultSecret, http, approval and activity"
 // +kubebuilder:validation:XValidation:rule=`!has(self.readyWhen) || has(self.apply) || has(self.wait) && !has(self.wait.duration)`,message="readyWhen goes with apply, or with a wait for an object"
+// +kubebuilder:validation:XValidation:rule=`!has(self.kubeConfig) || has(self.apply) || has(self.wait) && !has(self.wait.duration)`,message="kubeConfig goes with apply, or with a wait for an object"
 type AutomationStep struct {
 	// Name by which other steps refer to this one.
 	// +kubebuilder:validation:MaxLength=40
@@ -66,6 +87,10 @@ type AutomationStep struct {
 	// Wait waits for a Kubernetes object, or for a time.
 	// +optional
 	Wait *WaitStep `json:"wait,omitempty"`
+
+	// KubeConfig makes apply or wait act in another cluster, with the rights of a kubeconfig.
+	// +optional
+	KubeConfig *KubeConfigReference `json:"kubeConfig,omitempty"`
 
 	// ReadyWhen is a CEL condition on `self`, the object applied or waited for. The step is done once it is true.
 	// +kubebuilder:validation:MaxLength=4096

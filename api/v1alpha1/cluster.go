@@ -15,6 +15,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Reachable",type=boolean,JSONPath=`.status.connection.reachable`,priority=1
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.connection.version`,priority=1
+// +kubebuilder:printcolumn:name="Last report",type=date,JSONPath=`.status.lastReport`,priority=1
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.status.gitRepoURL`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Cluster struct {
@@ -135,6 +138,21 @@ type ClusterStatus struct {
 	// +optional
 	BootstrapToken *BootstrapToken `json:"bootstrapToken,omitempty"`
 
+	// Connection says whether the cluster answers. It is set while the Secret <name>-kubeconfig exists.
+	// +optional
+	Connection *ClusterConnection `json:"connection,omitempty"`
+
+	// LastReport is when the cluster's agent last reported. While its reports change nothing, it moves once an hour.
+	// +optional
+	LastReport *metav1.Time `json:"lastReport,omitempty"`
+
+	// DeployKey is the public SSH key that the cluster's agent has reported. It becomes the read-only deploy key
+	// "steward" of a managed repo.
+	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:Pattern=`^[a-z0-9@.-]+ [A-Za-z0-9+/]+=*$`
+	// +optional
+	DeployKey string `json:"deployKey,omitempty"`
+
 	// Facts are reported by the cluster's agent.
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule=`self.all(k, size(k) <= 253)`,message="a fact's name is limited to 253 characters"
@@ -144,6 +162,27 @@ type ClusterStatus struct {
 	// CompileMeta is reported by the catalog compiler.
 	// +optional
 	CompileMeta *CompileMeta `json:"compileMeta,omitempty"`
+}
+
+// ClusterConnection is what Pawl sees of a cluster through its kubeconfig.
+type ClusterConnection struct {
+	// Reachable is true if the cluster answers, and accepts the kubeconfig.
+	Reachable bool `json:"reachable"`
+
+	// Since is when Reachable or UID last changed.
+	Since metav1.Time `json:"since"`
+
+	// Message says why the cluster is not reachable.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Version is that of its API server, as last seen.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// UID is that of its namespace kube-system, as last seen. A cluster that is made anew has another.
+	// +optional
+	UID string `json:"uid,omitempty"`
 }
 
 // EffectiveCluster holds fields of a Cluster's spec, with the templates and defaults applied.

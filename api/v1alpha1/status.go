@@ -134,4 +134,8 @@ type WatchedObject struct {
 	// Fields are the fields that the digest covers, for an object that an Automation reads or applies.
 	// +optional
 	Fields string `json:"fields,omitempty"`
+
+	// KubeConfig names the Secret with the kubeconfig of the object's cluster, unless that is Pawl's own.
+	// +optional
+	KubeConfig string `json:"kubeConfig,omitempty"`
 }

@@ -254,7 +254,7 @@ func (s *Step) checkSecret(use expr.Use, source *Step) error {
 			"${urlEncode(%[1]s.KEY)}", use.Path[:3])
 	case s.Type == Activity && !use.Lone:
 		return invalid(use.Place, "an activity gets a secret as a reference, which cannot be part of a text")
-	case s.Type == Activity && source.Type == HTTP:
+	case s.Type == Activity && (source.Type == HTTP || source.KubeConfig != nil):
 		return invalid(use.Place, "an activity gets a secret as a reference, "+
 			"so store %s with vaultSecret or in a Secret first, and pass on that step's", use.Path)
 	}

@@ -20,6 +20,7 @@ var RunKind = kind.Kind{
 	Inputs: func(_ v1alpha1.Object, view *kind.View) kind.Inputs {
 		return kind.Inputs{Settings: []string{view.Settings.VaultAddress, view.Settings.VaultMount}}
 	},
+	Reads:     []kind.Resource{kind.Secrets.InSystemNamespace()},
 	Indexes:   []*kind.Index{RunsByAutomation},
 	Tenant:    kind.WithView(tenantOfRun),
 	HasRecord: kind.Typed(func(r *v1alpha1.AutomationRun) bool { return len(r.Status.Made) > 0 }),

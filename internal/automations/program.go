@@ -65,7 +65,7 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !s.Kind.Empty() && definition.ServiceAccountName == "" {
+		if !s.Kind.Empty() && s.KubeConfig == nil && definition.ServiceAccountName == "" {
 			return nil, invalid("spec.serviceAccountName",
 				"it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
 		}

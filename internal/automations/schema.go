@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/object"
 )
 
 // Schemas is the OpenAPI document of one API group and version.
@@ -37,6 +38,12 @@ func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) erro
 		}
 		return schemasOf(kind.GroupVersion()).check(use, kind, depth)
 	}
+	checkObjectOf := func(use expr.Use, s *Step, depth int) error {
+		if s.KubeConfig != nil && object.IsCustom(s.Kind.GroupKind()) {
+			return nil // Another cluster may have another release of the CRD.
+		}
+		return check(use, s.Kind, depth)
+	}
 	var errs []error
 	if p.when != nil {
 		for _, use := range p.when.uses {
@@ -49,9 +56,9 @@ func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) erro
 			case use.Path[0] == VarObject:
 				errs = append(errs, check(use, p.Kind, 1))
 			case use.Path[0] == VarSelf:
-				errs = append(errs, check(use, s.Kind, 1))
+				errs = append(errs, checkObjectOf(use, s, 1))
 			case use.Path[0] == VarSteps && use.Path[2] == OutObject:
-				errs = append(errs, check(use, p.Step(use.Path[1]).Kind, 3))
+				errs = append(errs, checkObjectOf(use, p.Step(use.Path[1]), 3))
 			}
 		}
 	}

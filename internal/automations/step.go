@@ -43,6 +43,7 @@ var templates = slices.Concat(
 		{"when", asExpression, nil}, {"readyWhen", asExpression, []string{VarSelf}},
 		{"apply", asValue, nil},
 		{"wait.namespace", asText, nil}, {"wait.name", asText, nil},
+		{"kubeConfig.secretRef.name", asText, nil},
 		{"gitRepo.path", asPath, nil}, {"gitRepo.repoName", asText, nil}, {"gitRepo.displayName", asText, nil},
 		{"gitFile.repo", asPath, nil}, {"gitFile.path", asPath, nil}, {"gitFile.content", asText, nil},
 		{"vaultSecret.path", asPath, nil}, {"vaultSecret.data", asText, nil},

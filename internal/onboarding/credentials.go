@@ -46,7 +46,7 @@ func (a Account) TokenSecret() *corev1.Secret {
 }
 
 // Role returns the account's rights: to read its owner and the named Clusters, and to write the Clusters' status. The
-// admission policy cluster-status.pawl.dev limits those writes to facts and compileMeta.
+// admission policy cluster-status.pawl.dev limits those writes to what is reported.
 func (a Account) Role(clusters []string) *rbacv1.ClusterRole {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.roleName()}}
 	groups := []string{v1alpha1.GroupVersion.Group}
@@ -97,9 +97,12 @@ func TokenLifeTime(c *v1alpha1.Cluster) (time.Duration, error) {
 	return lifeTime, nil
 }
 
+// BootstrapSuffix follows the Cluster's name in that of its bootstrap token's Secret.
+const BootstrapSuffix = "-bootstrap-token"
+
 // BootstrapSecret returns the Secret for the Cluster's bootstrap token, without a value.
 func BootstrapSecret(c *v1alpha1.Cluster, namespace string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: c.Name + "-bootstrap-token", Namespace: namespace}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: c.Name + BootstrapSuffix, Namespace: namespace}}
 }
 
 // NewBootstrapSecret returns the BootstrapSecret with a new token, in the format that Lieutenant's agents expect.

@@ -9,6 +9,7 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/group"
 	"pawl.dev/pawl/internal/core/kind"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/settings"
@@ -101,6 +102,7 @@ func clusterInputs(c *v1alpha1.Cluster, view *kind.View) kind.Inputs {
 		// A template may hold secrets. The hash is keyed with a UID that the Cluster's readers do not know.
 		inherited := asJSON([]any{filled.Spec, effective, fmt.Sprint(err)})
 		in.Add("what it inherits from its Tenant changed", string(tenant.UID), inherited)
+		addWorkloadParts(&in, filled, view)
 	}
 	spec := filled.Spec
 	spec.TenantGitRepoRevision = effective.TenantGitRepoRevision
@@ -110,6 +112,16 @@ func clusterInputs(c *v1alpha1.Cluster, view *kind.View) kind.Inputs {
 		in.Inherited = map[string]any{"error": err.Error()}
 	}
 	return in
+}
+
+// addWorkloadParts covers what comes from the cluster itself. A Cluster that has none of it gets no part.
+func addWorkloadParts(in *kind.Inputs, c *v1alpha1.Cluster, view *kind.View) {
+	if secret := kubeconfig.Of(c.Name).Secret(view.Settings.SystemNamespace); view.Get(secret) != nil {
+		in.Read(view, secret)
+	}
+	if c.Status.DeployKey != "" && c.Spec.GitRepoTemplate.Managed() {
+		in.Add("its agent reported a deploy key", c.Status.DeployKey)
+	}
 }
 
 func tenantInputs(t *v1alpha1.Tenant, view *kind.View) (in kind.Inputs) {

@@ -79,8 +79,33 @@ func SubjectOf(obj v1alpha1.Object, defaults settings.Settings) Subject {
 		s.Repo.CreationPolicy = cmp.Or(s.Repo.CreationPolicy, creation)
 		s.Repo.APISecretRef = cmp.Or(s.Repo.APISecretRef, &v1alpha1.NamespacedReference{})
 		s.Repo.APISecretRef.Namespace = cmp.Or(s.Repo.APISecretRef.Namespace, defaults.SystemNamespace)
+		if c, isCluster := obj.(*v1alpha1.Cluster); isCluster {
+			s.addAgentKey(c.Status.DeployKey)
+		}
 	}
 	return s
+}
+
+// agentKeyTitle is the title of the deploy key that a cluster's agent reports.
+const agentKeyTitle = "steward"
+
+// addAgentKey takes the place of a key with that title in the spec, as a Cluster from Lieutenant has one.
+// A git host takes a key only once, so an agent that reported another key of the repo could take its write access.
+func (s Subject) addAgentKey(line string) {
+	keyType, key, reported := strings.Cut(line, " ")
+	for title, other := range s.Repo.DeployKeys {
+		reported = reported && (title == agentKeyTitle || !strings.Contains(other.Key, key))
+	}
+	for _, other := range s.RepoStatus.GeneratedDeployKeys {
+		reported = reported && other.Key != key
+	}
+	if !reported {
+		return
+	}
+	if s.Repo.DeployKeys == nil {
+		s.Repo.DeployKeys = map[string]v1alpha1.DeployKey{}
+	}
+	s.Repo.DeployKeys[agentKeyTitle] = v1alpha1.DeployKey{Type: keyType, Key: key}
 }
 
 // Inputs returns the Secrets that the steps read.

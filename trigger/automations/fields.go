@@ -32,9 +32,12 @@ type digestKey struct {
 // watchFields makes a run depend on each object of which its steps have read or applied fields.
 func watchFields(r *trigger.Request, run *v1alpha1.AutomationRun) {
 	for _, watched := range run.Status.Watched {
-		if watched.Version != "" {
+		if watched.KubeConfig != "" {
+			watchRemote(r, watched)
+		} else if watched.Version != "" {
 			r.View.DependOn(object.WatchedRef(watched))
-			_, _ = r.WatchMetadata(schema.ParseGroupKind(watched.Kind), "") // driftOf meets the same error.
+			// driftOf meets the same error.
+			_, _ = r.WatchMetadataIn(schema.ParseGroupKind(watched.Kind), watched.Namespace)
 			templatesVersion(r.View, watched)
 		}
 	}
@@ -56,8 +59,11 @@ func templatesVersion(view *kind.View, watched v1alpha1.WatchedObject) string {
 // driftOf returns a need if fields that a step has read or applied are not as it saw them.
 // Only the metadata of the object's kind is watched, and an object is read when its resource version has moved.
 func (e *extension) driftOf(ctx context.Context, r *trigger.Request, w v1alpha1.WatchedObject) (trigger.Need, error) {
+	if w.KubeConfig != "" {
+		return remoteDriftOf(r, w), nil
+	}
 	ref := object.WatchedRef(w)
-	informer, err := r.WatchMetadata(schema.ParseGroupKind(ref.Kind), "")
+	informer, err := r.WatchMetadataIn(schema.ParseGroupKind(ref.Kind), ref.Namespace)
 	if informer == nil && err == nil && w.Digest != "" {
 		return trigger.Need{Reason: "the kind " + ref.Kind + " is no longer served", Cause: ref.Kind}, nil
 	}

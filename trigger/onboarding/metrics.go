@@ -1,4 +1,3 @@
-// Package onboarding adds what people graph about their fleet to the trigger's metrics.
 package onboarding
 
 import (
@@ -22,15 +21,11 @@ var (
 		"When a Cluster's catalog was last compiled.", "cluster", "tenant")
 	compiled = trigger.NewGauge("pawl_cluster_compiled_info", "One for each repo that went into a Cluster's catalog.",
 		"cluster", "tenant", "type", "name", "url", "version", "git_sha")
+	reachable = trigger.NewGauge("pawl_cluster_reachable",
+		"1 if a cluster answers through its kubeconfig, and 0 if not.", "cluster", "tenant")
+	lastReport = trigger.NewGauge("pawl_cluster_last_report_timestamp_seconds",
+		"When a cluster's agent last reported, to within an hour.", "cluster", "tenant")
 )
-
-// Extend returns the feature's extension.
-func Extend(t *trigger.Trigger) trigger.Extension {
-	return trigger.Extension{
-		Gauges:  []*prometheus.Desc{tenantInfo, clusterInfo, clusterFact, lastCompile, compiled},
-		Collect: func(send trigger.Gauge) { collect(t.View(), send) },
-	}
-}
 
 func collect(view *kind.View, send trigger.Gauge) {
 	for _, obj := range view.List(object.Tenant.Name, "") {
@@ -54,6 +49,14 @@ func collectCluster(c *v1alpha1.Cluster, gauge trigger.Gauge) {
 	}
 	for fact, value := range c.Status.Facts {
 		gauge(clusterFact, 1, "status", fact, string(value))
+	}
+	if connection := c.Status.Connection; connection != nil && connection.Reachable {
+		gauge(reachable, 1)
+	} else if connection != nil {
+		gauge(reachable, 0)
+	}
+	if at := c.Status.LastReport; at != nil {
+		gauge(lastReport, float64(at.Unix()))
 	}
 	meta := c.Status.CompileMeta
 	if meta == nil {

@@ -31,15 +31,19 @@ var dryRunAll = []string{metav1.DryRunAll}
 
 // Actor reads and writes objects of any kind, with the rights of one user.
 type Actor struct {
-	user     string
+	user string
+	// remote is set in a workload cluster, of which a plan's overlay says nothing.
+	remote   bool
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	core     rest.Interface
 }
 
 // As returns an Actor that impersonates a user. With "" it has Pawl's own rights.
-func (c *Client) As(user string) (_ *Actor, err error) {
-	config := rest.CopyConfig(c.config)
+func (c *Client) As(user string) (*Actor, error) { return newActor(c.config, user) }
+
+func newActor(config *rest.Config, user string) (_ *Actor, err error) {
+	config = rest.CopyConfig(config)
 	config.WarningHandler = rest.NoWarnings{} // The same warning would come for every object that is written.
 	if user != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: user}
@@ -67,7 +71,7 @@ type Query struct {
 
 // Visit goes through a list page by page, so that its length costs no memory. It returns the version of the list.
 func (a *Actor) Visit(ctx context.Context, q Query, visit func(metav1.Object)) (string, error) {
-	if isDryRun(ctx) {
+	if isDryRun(ctx) && !a.remote {
 		return a.visitOverlay(ctx, q, visit)
 	}
 	for options := (metav1.ListOptions{LabelSelector: q.Selector}); ; {
@@ -107,7 +111,7 @@ func (a *Actor) Watch(ctx context.Context, q Query, version string) (watch.Inter
 func (a *Actor) ReadMetadata(
 	ctx context.Context, r Resource, namespace, name string,
 ) (*metav1.PartialObjectMetadata, error) {
-	if obj, known := inOverlay(ctx, r, namespace, name); known {
+	if obj, known := a.inOverlay(ctx, r, namespace, name); known {
 		return metadataOf(obj)
 	}
 	live, err := a.metadata.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -137,7 +141,7 @@ func (a *Actor) ReadStrictly(
 func (a *Actor) read(
 	ctx context.Context, r Resource, namespace, name string, isMissing func(error) bool,
 ) (*unstructured.Unstructured, error) {
-	if obj, known := inOverlay(ctx, r, namespace, name); known {
+	if obj, known := a.inOverlay(ctx, r, namespace, name); known {
 		return obj, nil
 	}
 	live, err := a.dynamic.Resource(r.path).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -198,7 +202,10 @@ func (a *Actor) Patch(
 }
 
 // inOverlay returns true if the overlay says what the object is. The object is then nil if it does not exist.
-func inOverlay(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
+func (a *Actor) inOverlay(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, bool) {
+	if a.remote {
+		return nil, false
+	}
 	o := OverlayIn(ctx)
 	entry, known := o.find(objectKey{r.Kind.GroupKind(), namespace, name})
 	return entry.obj, known || o.CreatesNamespace(namespace)

@@ -47,10 +47,7 @@ func New(config *rest.Config) (*Client, error) {
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	config = rest.CopyConfig(config)
-	stuck := &backlog{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{webhookGuard{next, stuck}} })
-	config.Wrap(guardAgainstPages)
+	config = guarded(config)
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
@@ -61,6 +58,15 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfig(config)
 	return c, err
+}
+
+// guarded returns a copy of config whose requests obey plans and checks, and whose stuck requests delay no others.
+func guarded(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	stuck := &backlog{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGuard{webhookGuard{next, stuck}} })
+	config.Wrap(guardAgainstPages)
+	return config
 }
 
 func newClient(api client.Client, config *rest.Config) *Client {
@@ -170,6 +176,11 @@ func (c *Client) ListMetadata(
 // Create creates obj as it is. It fails as a race if the name is taken.
 func (c *Client) Create(ctx context.Context, ref object.Ref, obj client.Object) error {
 	return c.write(ctx, ref, obj, true)
+}
+
+// Update writes obj as it is. It fails as a race if the object has changed since it was read.
+func (c *Client) Update(ctx context.Context, ref object.Ref, obj client.Object) error {
+	return c.write(ctx, ref, obj, false)
 }
 
 // ReadSource returns a Secret, or a ConfigMap's keys as a Secret without a type. It returns nil if there is none.

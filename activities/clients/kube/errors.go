@@ -88,6 +88,14 @@ var schemaError = regexp.MustCompile(
 
 // classify also knows of kinds and namespaces that come and go, and of rights that are not Pawl's.
 func (a *Actor) classify(err error, verb string, ref object.Ref) error {
+	err = a.classifyAnswer(err, verb, ref)
+	if failure, ok := errors.AsType[*step.Failure](err); ok && a.remote && failure.Reason == "KubernetesUnavailable" {
+		failure.Reason = ReasonUnreachable
+	}
+	return err
+}
+
+func (a *Actor) classifyAnswer(err error, verb string, ref object.Ref) error {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
 		return classify(err, verb, ref)

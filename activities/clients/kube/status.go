@@ -123,13 +123,22 @@ func mergeStatus(stored map[string]any, before, after any, fields step.Status) (
 
 // PatchStatus merges fields into the status of one of Pawl's objects. It is for what must not pass through a history.
 func (c *Client) PatchStatus(ctx context.Context, target step.Target, fields map[string]any) error {
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "status": fields})
+	return c.patchStatus(ctx, target.Ref, map[string]any{"uid": target.UID}, fields)
+}
+
+// PatchStatusOf is PatchStatus that fails as a race if the object has changed since it was read.
+func (c *Client) PatchStatusOf(ctx context.Context, ref object.Ref, read metav1.Object, fields map[string]any) error {
+	return c.patchStatus(ctx, ref, map[string]any{"resourceVersion": read.GetResourceVersion()}, fields)
+}
+
+func (c *Client) patchStatus(ctx context.Context, ref object.Ref, precondition, fields map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": precondition, "status": fields})
 	if err != nil {
 		return err
 	}
-	defer c.Forget(rawKey(target.Ref))
-	err = c.api.Status().Patch(ctx, rawObject(target.Ref), client.RawPatch(types.MergePatchType, patch))
-	return classify(err, "write the status of", target.Ref)
+	defer c.Forget(rawKey(ref))
+	err = c.api.Status().Patch(ctx, rawObject(ref), client.RawPatch(types.MergePatchType, patch))
+	return classify(err, "write the status of", ref)
 }
 
 // maxEventMessage is the limit of the events API.

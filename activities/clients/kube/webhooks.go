@@ -152,6 +152,8 @@ var requestInfos = apirequest.RequestInfoFactory{
 func describeWrite(r *http.Request, kind string) pendingWrite {
 	info, _ := requestInfos.NewRequestInfo(r) // It returns what it could parse.
 	user := r.Header.Get(transport.ImpersonateUserHeader)
-	anywhere := strings.Join([]string{kind, r.Method, info.APIGroup, info.Resource, info.Subresource}, " ")
+	cluster, _, _ := strings.Cut(r.URL.Path, "/"+info.APIPrefix+"/") // A gateway may serve many under one host.
+	parts := []string{r.URL.Host + cluster, kind, r.Method, info.APIGroup, info.Resource, info.Subresource}
+	anywhere := strings.Join(parts, " ")
 	return pendingWrite{anywhere: anywhere, inNamespace: anywhere + " " + info.Namespace + " " + user}
 }

@@ -13,6 +13,7 @@ import (
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/settings"
@@ -71,6 +72,10 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 	has := func(key string) bool { return len(secret.Data[key]) > 0 }
 	if has("endpoint") && (has("token") || has("appID")) {
 		return "has the keys of Pawl's credentials for a git host", true, nil
+	}
+	isInSystem := secret.Namespace == g.settings.SystemNamespace
+	if owner == "" && isInSystem && strings.HasSuffix(secret.Name, kubeconfig.Suffix) && holdsKubeConfig(secret) {
+		return "is the kubeconfig of a workload cluster", true, nil
 	}
 	automation, err := g.connectedBy(ctx, secret)
 	if automation != "" {
@@ -142,7 +147,8 @@ func AllowedTenant(obj v1alpha1.Object) string {
 
 // connectedBy returns an Automation that reaches an HTTP API with the Secret, or "".
 func (g Guard) connectedBy(ctx context.Context, secret *corev1.Secret) (string, error) {
-	couldBe := secret.Namespace == g.settings.SystemNamespace && len(secret.Data["url"]) > 0
+	couldBe := secret.Namespace == g.settings.SystemNamespace &&
+		(len(secret.Data["url"]) > 0 || holdsKubeConfig(secret))
 	if !couldBe || !g.settings.Groups.Has(group.Automations) {
 		return "", nil
 	}
@@ -152,10 +158,18 @@ func (g Guard) connectedBy(ctx context.Context, secret *corev1.Secret) (string, 
 	}
 	for _, automation := range automations {
 		for _, each := range automation.(*v1alpha1.Automation).Spec.Steps {
-			if each.HTTP != nil && each.HTTP.ConnectionRef.Name == secret.Name {
+			if each.HTTP != nil && each.HTTP.ConnectionRef.Name == secret.Name ||
+				each.KubeConfig != nil && each.KubeConfig.SecretRef.Name == secret.Name {
 				return automation.GetName(), nil
 			}
 		}
 	}
 	return "", nil
+}
+
+func holdsKubeConfig(secret *corev1.Secret) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(secret.Data)), func(value []byte) bool {
+		_, err := kubeconfig.Parse(value)
+		return err == nil
+	})
 }

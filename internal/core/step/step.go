@@ -228,7 +228,9 @@ func appendNew[T comparable](list, more []T) []T {
 
 func (r *Result) watch(watched v1alpha1.WatchedObject) {
 	for i, earlier := range r.Watched {
-		if object.WatchedRef(earlier) == object.WatchedRef(watched) && earlier.Fields == watched.Fields {
+		sameObject := object.WatchedRef(earlier) == object.WatchedRef(watched) &&
+			earlier.KubeConfig == watched.KubeConfig
+		if sameObject && earlier.Fields == watched.Fields {
 			r.Watched[i] = watched
 			return
 		}

@@ -195,8 +195,9 @@ spec:
                     type: integer
                 type: object
               serviceAccountName:
-                description: ServiceAccountName names the ServiceAccount, in Pawl's
-                  system namespace, as which apply and wait steps act.
+                description: |-
+                  ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act
+                  unless they have a kubeConfig.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -522,6 +523,32 @@ spec:
                       x-kubernetes-validations:
                       - message: update and delete go with create
                         rule: has(self.create) || !has(self.update) && !has(self.delete)
+                    kubeConfig:
+                      description: KubeConfig makes apply or wait act in another cluster,
+                        with the rights of a kubeconfig.
+                      properties:
+                        secretRef:
+                          description: SecretRef names a Secret in Pawl's system namespace.
+                            The step waits while it is missing.
+                          properties:
+                            key:
+                              description: Key that holds the kubeconfig. Defaults
+                                to value.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: Name of the Secret. It may hold expressions,
+                                as in ${object.metadata.name}-kubeconfig.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
                     name:
                       description: Name by which other steps refer to this one.
                       maxLength: 40
@@ -646,6 +673,9 @@ spec:
                       x)'
                   - message: readyWhen goes with apply, or with a wait for an object
                     rule: '!has(self.readyWhen) || has(self.apply) || has(self.wait)
+                      && !has(self.wait.duration)'
+                  - message: kubeConfig goes with apply, or with a wait for an object
+                    rule: '!has(self.kubeConfig) || has(self.apply) || has(self.wait)
                       && !has(self.wait.duration)'
                 maxItems: 30
                 minItems: 1
@@ -888,6 +918,10 @@ spec:
                       type: string
                     kind:
                       description: Kind of the object.
+                      type: string
+                    kubeConfig:
+                      description: KubeConfig names the Secret with the kubeconfig
+                        of the object's cluster, unless that is Pawl's own.
                       type: string
                     name:
                       description: Name of the object.

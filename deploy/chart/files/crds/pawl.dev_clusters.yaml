@@ -33,6 +33,18 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.connection.reachable
+      name: Reachable
+      priority: 1
+      type: boolean
+    - jsonPath: .status.connection.version
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .status.lastReport
+      name: Last report
+      priority: 1
+      type: date
     - jsonPath: .status.gitRepoURL
       name: Repo
       priority: 1
@@ -700,6 +712,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              connection:
+                description: Connection says whether the cluster answers. It is set
+                  while the Secret <name>-kubeconfig exists.
+                properties:
+                  message:
+                    description: Message says why the cluster is not reachable.
+                    type: string
+                  reachable:
+                    description: Reachable is true if the cluster answers, and accepts
+                      the kubeconfig.
+                    type: boolean
+                  since:
+                    description: Since is when Reachable or UID last changed.
+                    format: date-time
+                    type: string
+                  uid:
+                    description: UID is that of its namespace kube-system, as last
+                      seen. A cluster that is made anew has another.
+                    type: string
+                  version:
+                    description: Version is that of its API server, as last seen.
+                    type: string
+                required:
+                - reachable
+                - since
+                type: object
+              deployKey:
+                description: |-
+                  DeployKey is the public SSH key that the cluster's agent has reported. It becomes the read-only deploy key
+                  "steward" of a managed repo.
+                maxLength: 4096
+                pattern: ^[a-z0-9@.-]+ [A-Za-z0-9+/]+=*$
+                type: string
               effective:
                 description: Effective holds the fields that other tools read, with
                   the templates and defaults applied.
@@ -815,6 +860,11 @@ spec:
                 description: LastHandledReplay is the last value of the annotation
                   pawl.dev/replay that a run has handled.
                 type: string
+              lastReport:
+                description: LastReport is when the cluster's agent last reported.
+                  While its reports change nothing, it moves once an hour.
+                format: date-time
+                type: string
               lastRun:
                 description: LastRun is the last run that changed something.
                 properties:
@@ -908,6 +958,10 @@ spec:
                       type: string
                     kind:
                       description: Kind of the object.
+                      type: string
+                    kubeConfig:
+                      description: KubeConfig names the Secret with the kubeconfig
+                        of the object's cluster, unless that is Pawl's own.
                       type: string
                     name:
                       description: Name of the object.

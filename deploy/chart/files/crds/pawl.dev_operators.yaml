@@ -1910,6 +1910,10 @@ spec:
                     kind:
                       description: Kind of the object.
                       type: string
+                    kubeConfig:
+                      description: KubeConfig names the Secret with the kubeconfig
+                        of the object's cluster, unless that is Pawl's own.
+                      type: string
                     name:
                       description: Name of the object.
                       type: string

@@ -1,0 +1,60 @@
+package automations
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/kubeconfig"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/trigger"
+)
+
+// watchRemote follows an entry of status.watched in a workload cluster. A sighting is the digest that a run would note.
+func watchRemote(r *trigger.Request, w v1alpha1.WatchedObject) *trigger.Sighting {
+	kind := schema.ParseGroupKind(w.Kind).WithVersion(w.Version)
+	observe := func(ctx context.Context, cluster *kube.Remote) (string, error) {
+		resource, err := cluster.Resolve(ctx, kind)
+		if err == nil {
+			live, readErr := cluster.ReadStrictly(ctx, resource, w.Namespace, w.Name)
+			if readErr == nil {
+				return automations.DigestOf(live, w.Fields), nil
+			}
+			err = readErr
+		}
+		if step.HasReason(err, step.ReasonNotServed) {
+			return "", nil
+		}
+		return "", err
+	}
+	var lastRun string
+	if last := r.Object.GetRunStatus().LastRun; last != nil && w.State == automations.StateKept {
+		lastRun = last.RunID // A repair leaves the digest as it was.
+	}
+	return r.WatchRemote(trigger.RemoteWatch{
+		KubeConfig: kubeconfig.Ref(w.KubeConfig), Kind: kind, Namespace: w.Namespace, Name: w.Name,
+		After: fmt.Sprintln(w.Fields, w.Digest, lastRun), Observe: observe,
+	})
+}
+
+// remoteDriftOf is driftOf in a workload cluster. A cluster that does not answer shows no drift.
+func remoteDriftOf(r *trigger.Request, w v1alpha1.WatchedObject) trigger.Need {
+	seen := watchRemote(r, w)
+	if seen == nil || seen.Failed || seen.Value == w.Digest {
+		return trigger.Need{}
+	}
+	ref := object.WatchedRef(w)
+	ref.Name += " in " + kubeconfig.Ref(w.KubeConfig).Cluster()
+	n := trigger.Need{Reason: ref.String() + " was deleted", Damage: trigger.Damage{Object: ref, Deleted: true}}
+	if seen.Value != "" {
+		n.Reason, n.Damage = ref.String()+" was created or changed", trigger.Damage{Object: ref, Wanted: w.Digest}
+	}
+	isKept := w.State == automations.StateKept
+	n.Cause, n.Drift, n.Input = ref.ID()+w.Digest+seen.Value, isKept, !isKept
+	return n
+}
