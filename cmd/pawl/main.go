@@ -79,8 +79,9 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 	addGroup(root, "Brakes:",
 		newRestoreCommand(g), newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))
 	addGroup(root, "Install and run Pawl:",
-		newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g))
-	root.AddCommand(newImportCommand(g), newResolveCommand(g), newVersionCommand(g))
+		newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g),
+		newAPICommand(g))
+	root.AddCommand(newJoinCommand(g), newImportCommand(g), newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)
 	root.SetErr(g.stderr)
 	refuseUnknownShells(root)

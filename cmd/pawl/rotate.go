@@ -23,8 +23,8 @@ func newRotateCommand(g *globals) *cobra.Command {
 		Use:   "rotate KIND/NAME",
 		Short: "Replace an object's tokens, so that the old ones stop working",
 		Long: `Replace the tokens of a Cluster, Tenant, GitRepo or bridge wherever Pawl stores them, and follow the run.
-This covers the ServiceAccount's token, a bootstrap token that is still valid, the repo's access token, and a bridge's
-two tokens. A bridge's Synapse restarts. Give the new token to everything that uses the old one.`,
+This covers the ServiceAccount's token, a bootstrap token that is still valid, the token of a join, the repo's access
+token, and a bridge's two tokens. A bridge's Synapse restarts. Give the new token to everything that uses the old one.`,
 		Example: `  # A Cluster's token has leaked
   pawl rotate cluster/c-prod
 

@@ -41,6 +41,7 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:   "status [KIND[,KIND]]",
 		Short: "Show the whole fleet, what is stuck first",
 		Long: `Show the objects that are not Ready, grouped by reason, and count each kind. This needs only Kubernetes.
+For Clusters with a kubeconfig or an agent, show whether they answer, their version, and the agent's last report.
 It exits 1 if any object is stuck: stalled, or blocked or pending for longer than --stuck-after.
 A wait with a known end, such as an approval with a timeout, counts from that end.`,
 		Example: `  pawl status
@@ -125,6 +126,7 @@ func (s fleetStatus) text(limit int, withReady bool) string {
 		printGroup(&out, rest[:size], limit)
 		rest = rest[size:]
 	}
+	printClusters(&out, s.Items, limit)
 	fmt.Fprintf(&out, "%s\n%d of %s stuck.\n", table(s.countRows()), s.Stuck, countObjects(s.Total))
 	return out.String()
 }

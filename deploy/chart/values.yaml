@@ -122,6 +122,31 @@ worker:
   extraVolumes: []
   extraVolumeMounts: []
 
+# The fleet API, for Steward, Commodore and `pawl join`: docs/reference/fleet-api.md.
+api:
+  enabled: false
+  # Where the clusters reach it, such as https://fleet.example.com. Required.
+  publicURL: ""
+  # It needs one of these two: a Secret with tls.crt and tls.key, or an Ingress that ends TLS.
+  tls: {secretName: ""}
+  ingress: {enabled: false, className: "", tlsSecretName: "", annotations: {}}
+  service: {type: ClusterIP, port: 8080, annotations: {}}
+  # In place of the Steward that `pawl api --help` names.
+  stewardImage: ""
+  # Where Commodore's users sign in. The API server must accept that provider's tokens.
+  oidc: {clientID: "", discoveryURL: ""}
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  serviceAccountAnnotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  extraEnv: []
+
 # These take the CRDs of the Prometheus Operator.
 monitoring:
   podMonitor: false

@@ -1,4 +1,4 @@
-# The rights of the two accounts: by account, then by the group that needs them, then by where they hold.
+# The rights of the accounts: by account, then by the group that needs them, then by where they hold.
 #
 #   cluster        everywhere
 #   system         the system namespace
@@ -178,3 +178,14 @@ worker:
       # An upgrade is judged by the stored objects of a bundle's kinds, which can be in any group.
       - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
       - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions/status], verbs: [update]}
+
+# Every other call is made with its caller's token. templates/api-policy.yaml narrows the writes.
+api:
+  always:
+    cluster:
+      - {apiGroups: [pawl.dev], resources: [clusters], verbs: [get, redeem]}
+      - {apiGroups: [pawl.dev], resources: [clusters/status], verbs: [patch]}
+      # A join must not name this cluster.
+      - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+    system:
+      - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update]}

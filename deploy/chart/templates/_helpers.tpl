@@ -7,7 +7,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Takes the component: trigger, worker or temporal. */}}
+{{/* Takes the component: trigger, worker, api or temporal. */}}
 {{- define "pawl.selector" -}}
 app.kubernetes.io/name: pawl
 app.kubernetes.io/component: {{ . }}

@@ -15,9 +15,9 @@
   "bundleSecrets" (ternary (list "*") (list) $values.rbac.bundleSecrets)
 }}
 {{- $rights := get ($root.Files.Get "files/rights.yaml" | fromYaml) $account }}
-{{- $rules := dict "*" (include "pawl.chosenRules" . | fromYamlArray) }}
+{{- $rules := dict "*" (ternary list (include "pawl.chosenRules" . | fromYamlArray) (eq $account "api")) }}
 {{- range $group := include "pawl.groups" $root | splitList "," | concat (list "always") }}
-  {{- range $place, $needed := get $rights $group }}
+  {{- range $place, $needed := get $rights $group | default dict }}
     {{- range $namespace := index $places $place }}
       {{- $_ := concat (get $rules $namespace | default list) $needed | uniq | set $rules $namespace }}
     {{- end }}

@@ -1,6 +1,6 @@
-{{- range $account := list "trigger" "worker" }}
+{{- range $account := ternary (list "api") list .Values.api.enabled | concat (list "trigger" "worker") }}
 {{- /* The pod of the bundled Temporal does the work of both, and a pod has one account. */}}
-{{- $holder := ternary "worker" $account $.Values.temporal.bundled.enabled }}
+{{- $holder := ternary "worker" $account (and $.Values.temporal.bundled.enabled (ne $account "api")) }}
 {{- if eq $holder $account }}
 ---
 apiVersion: v1

@@ -36,6 +36,10 @@ type Item struct {
 	// Until is when the wait of a blocked object ends at the latest, if that is known.
 	Until time.Time `json:"until,omitzero"`
 
+	// Connection and LastReport are set for a Cluster that has a kubeconfig, and an agent.
+	Connection *v1alpha1.ClusterConnection `json:"connection,omitempty"`
+	LastReport *metav1.Time                `json:"lastReport,omitempty"`
+
 	UID types.UID `json:"-"`
 	// Hold says why Pawl does not work on the object, as when it is suspended.
 	Hold object.Hold `json:"-"`
@@ -61,6 +65,8 @@ type partialObject struct {
 	} `json:"spec"`
 	Status struct {
 		v1alpha1.RunStatus
+		Connection  *v1alpha1.ClusterConnection `json:"connection"`
+		LastReport  *metav1.Time                `json:"lastReport"`
 		Replication struct {
 			Held []v1alpha1.HeldAction `json:"held"`
 		} `json:"replication"`
@@ -79,6 +85,7 @@ func (o *partialObject) item(kind object.Kind, stuckBefore time.Time) Item {
 		Answered: status.Answered(o, ref) || automations.AsksForApproval(o),
 		Reason:   text.Line(ready.Reason, maxText), Message: text.Line(ready.Message, maxText),
 		Hold: hold, Held: slices.Concat(o.Status.Held, o.Status.Replication.Held),
+		Connection: o.Status.Connection, LastReport: o.Status.LastReport,
 	}
 	if kind.Name == object.Tenant.Name {
 		i.Tenant = o.Name

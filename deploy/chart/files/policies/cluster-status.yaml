@@ -1,5 +1,6 @@
 # RBAC cannot limit a right to some fields. A Cluster's own account may write its status,
-# and this policy narrows that to the fields which are the cluster's to report.
+# and this policy narrows that to the fields which are the cluster's to report. A service that may redeem a Cluster can
+# mark its bootstrap token as spent.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -16,8 +17,16 @@ spec:
     - name: may-not-edit-the-cluster
       expression: "!authorizer.group('pawl.dev').resource('clusters').name(request.name).check('patch').allowed()"
   variables:
+    # A Tenant's account writes this status too, and must not get at the repo with a key of its own.
+    - name: isAgent
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:') &&
+        request.userInfo.username.endsWith(':' + request.name)
     - name: reported
-      expression: "['facts', 'compileMeta']"
+      expression: >-
+        authorizer.group('pawl.dev').resource('clusters').name(request.name).check('redeem').allowed()
+          ? ['bootstrapToken']
+          : ['facts', 'compileMeta', 'lastReport'] + (variables.isAgent ? ['deployKey'] : [])
     - name: before
       expression: "dyn(oldObject).?status.orValue({})"
     - name: after
@@ -27,7 +36,9 @@ spec:
         variables.after.all(field, field in variables.reported ||
           (field in variables.before && variables.before[field] == variables.after[field])) &&
         variables.before.all(field, field in variables.reported || field in variables.after)
-      message: this account may change only status.facts and status.compileMeta
+      message: >-
+        this account may change only status.facts, status.compileMeta and status.lastReport,
+        or as the cluster's agent also status.deployKey, or as the fleet API only status.bootstrapToken
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
