@@ -4,6 +4,8 @@ PROGRAMS := etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
 # These come from PyPI, each into a virtual environment of its own.
 SYNAPSE := matrix-synapse==1.163.2 psycopg2-binary==2.9.13
 HEISENBRIDGE := heisenbridge==1.15.4
+COMMODORE := syn-commodore==1.35.1
+JSONNET_BUNDLER := github.com/jsonnet-bundler/jsonnet-bundler/cmd/jb@v0.6.0
 TOOLS := kubernetes-helm=4.2.0 docker-compose=5.5.1
 PROMETHEUS := prometheus=2.34.0
 KEYCLOAK := 26.5.6
@@ -29,6 +31,8 @@ CONDA ?= $(firstword $(foreach c,micromamba mamba conda,$(shell command -v $(c) 
 PYTHON ?= python3
 # With TEMPORAL=production, up and demo run Temporal on PostgreSQL in place of its dev server.
 PRODUCTION := $(filter production,$(TEMPORAL))
+# With CLUSTERS=2, they also run a workload cluster and the fleet API.
+STACK_FLAGS := $(if $(PRODUCTION),--production-temporal) $(if $(filter 2,$(CLUSTERS)),--workload)
 # Go turns cgo off where there is no C compiler. The race detector needs it.
 HAS_CGO = $(filter 1,$(shell go env CGO_ENABLED))
 RACE = $(if $(HAS_CGO),-race)
@@ -40,7 +44,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 export PAWL_TEST_CATALOGS ?= $(abspath $(wildcard ../shared/catalogs))
 export PAWL_TEST_CRDS ?= $(abspath $(wildcard ../shared/crds))
 
-.PHONY: help build install dist image demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs temporal-server linter
+.PHONY: help build install dist image demo up down test test-full test-unit test-steps test-keycloak chaos bench histories lint generate stack programs temporal-server commodore linter
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -73,10 +77,10 @@ image: ## Build an OCI archive of IMAGE for Linux, in dist/, without Docker
 	go run ./deploy/cmd/image -name "$(IMAGE)" -output "$(IMAGE_ARCHIVE)" "$$binaries"/*
 
 demo: stack $(if $(PRODUCTION),temporal-server) ## Start the stack and Pawl, and run the examples
-	@.local/bin/stack demo $(if $(PRODUCTION),--production-temporal)
+	@.local/bin/stack demo $(STACK_FLAGS)
 
 up: stack $(if $(PRODUCTION),temporal-server) ## Start the stack without Pawl, and write .local/env
-	@.local/bin/stack up $(if $(PRODUCTION),--production-temporal)
+	@.local/bin/stack up $(STACK_FLAGS)
 
 down: ## Stop what demo or up started
 	@if [ -x .local/bin/stack ]; then .local/bin/stack down; else echo "Nothing is running."; fi
@@ -87,7 +91,7 @@ test-unit test-steps lint: export GOGC := 300
 test: test-unit test-steps ## Run the quick tests, and each feature's main story on the real stack
 	$(GO_TEST) -count=1 -short ./test/e2e
 
-test-full: test-unit test-steps temporal-server ## Run all tests
+test-full: test-unit test-steps temporal-server commodore ## Run all tests
 	$(GO_TEST) -count=1 -timeout 75m ./test/e2e ./test/install ./test/example ./test/bench
 	$(GO_TEST) -count=1 -run '^TestExamplesBecomeReady$$' ./test/e2e -args -production-temporal
 
@@ -140,6 +144,10 @@ temporal-server:
 	@[ "$$(cat .local/$@/.pinned 2>/dev/null)" = "$(TEMPORAL_SERVER)" ] || { \
 		echo "Building $(TEMPORAL_SERVER), which takes minutes"; \
 		GOBIN="$(CURDIR)/.local/$@" go install $(TEMPORAL_SERVER) && echo "$(TEMPORAL_SERVER)" > .local/$@/.pinned; }
+
+commodore: programs
+	$(call pip-install,.local/$@,$(COMMODORE))
+	@[ -x .local/$@/bin/jb ] || GOBIN="$(CURDIR)/.local/$@/bin" go install $(JSONNET_BUNDLER)
 
 linter:
 	$(call conda-install,.local/linter,$(LINTER))

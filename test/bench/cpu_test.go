@@ -13,7 +13,9 @@ import (
 	"pawl.dev/pawl/test/stack"
 )
 
-var processes = []string{stack.Pawl, stack.Temporal, stack.APIServer, stack.Etcd, stack.ControllerManager, stack.Vault}
+var processes = []string{
+	stack.Pawl, "pawl-api", stack.Temporal, stack.APIServer, stack.Etcd, stack.ControllerManager, stack.Vault,
+}
 
 // cpu is the processor time of each process. It is all zero where there is no /proc.
 type cpu map[string]time.Duration

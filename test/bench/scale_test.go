@@ -23,10 +23,11 @@ const (
 
 // scale is what came of one fleet of Clusters.
 type scale struct {
-	secondsEach, peakMB float64
+	secondsEach, peakMB, reportsPerSecond float64
 }
 
-// BenchmarkScale creates all Clusters of a fleet at once, each fleet on a stack of its own, and then restarts Pawl.
+// BenchmarkScale creates all Clusters of a fleet at once, each fleet on a stack of its own, restarts Pawl, and has
+// an agent report for each Cluster.
 // The large fleet takes too long to repeat. A small one comes before and after it, in case the machine's speed drifts.
 func BenchmarkScale(b *testing.B) {
 	var results []scale
@@ -40,6 +41,7 @@ func BenchmarkScale(b *testing.B) {
 		small := median([]float64{results[0].secondsEach, results[2].secondsEach})
 		atMost(b, "x-time/cluster", results[1].secondsEach/small, targetGrowth)
 		atMost(b, "peak-MB", results[1].peakMB, targetMB)
+		atMost(b, "s/10,000-reports", 10_000/results[1].reportsPerSecond, reportPeriod.Seconds())
 	}
 }
 
@@ -57,6 +59,7 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 		c := newCluster(name)
 		number, _ := strconv.Atoi(name[len("c-"):])
 		c.Spec.TenantRef.Name = fmt.Sprint("t-", number/clustersPerTenant)
+		c.Spec.GitRepoURL = "ssh://git@example.com/catalog.git"
 		return c
 	})
 	s := scale{secondsEach: time.Since(began).Seconds() / float64(size)}
@@ -85,6 +88,7 @@ func (e *environment) measureScale(b *testing.B, size int) scale {
 	b.ReportMetric(float64(started), "restart-runs")
 	assert.Zero(b, started, "runs that the restart has started")
 	s.peakMB = max(s.peakMB, e.peakMB(b))
+	s.reportsPerSecond = e.measureReports(b, fleet)
 	return s
 }
 

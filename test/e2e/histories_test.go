@@ -124,6 +124,8 @@ func TestRunsReplay(t *testing.T) {
 
 	newWorkshop(alone(t)).walkAutomations(keep)
 
+	newSite(alone(t)).walkWorkload(keep)
+
 	m := withMatrix(s)
 	irc, signal, synapse := m.heisenbridge("irc"), m.signal("signal"), m.synapse()
 	m.awaitReady(irc, signal, synapse)

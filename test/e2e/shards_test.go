@@ -24,6 +24,7 @@ var mainStories = []string{
 	"TestKillJustAfterEachWriteMakesNothingTwice", "TestDescribeShowsEachStep", "TestPlansOfAnEstateComeTrue",
 	// onboarding
 	"TestTenantsRepoHasAFileForEachCluster", "TestGitRepoOnGiteaGetsItsContentsAndKeepsThem",
+	"TestStewardInstallsReportsAndGetsItsRepo", "TestGuideToWorkloadClusters",
 	// replication
 	"TestTenantFillsItsNamespacesAndFollowsItsSpec", "TestTenantResourceActsAsItsAccountInItsTenant",
 	// trust

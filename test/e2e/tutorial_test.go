@@ -17,29 +17,32 @@ import (
 
 var (
 	// stackCommands are the tutorial's commands that the tests' own stack stands in for.
-	stackCommands = []string{"make demo", ". .local/env", "make down"}
+	stackCommands = []string{"make demo", "make demo CLUSTERS=2", ". .local/env", "make down"}
 	// readsRun matches the commands that only read a run. Temporal closes a run just after its object's status is
 	// written, which a person does not notice, so the test repeats these commands until their output matches.
 	readsRun = regexp.MustCompile(`^pawl describe `)
 
 	consoleBlock   = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
 	consolePrompt  = regexp.MustCompile(`(?m)^\$ `)
-	consoleCommand = regexp.MustCompile(`^(?:.*<<'EOF'\n(?s:.*?)\nEOF|.*)`)
+	consoleCommand = regexp.MustCompile(`^(?:.*<<'EOF'\n(?s:.*?)\nEOF|.*\|\n.*|.*)`)
 )
 
 func TestTutorial(t *testing.T) {
 	s := parallel(t)
-	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", "tutorial.md"))
-	require.NoError(t, err)
-	commands := printedCommands(string(page))
-	require.Len(t, commands, strings.Count(string(page), "\n$ "), "a command is outside a console block")
-
 	// The tutorial deletes its objects itself, unless it fails before its end.
 	t.Cleanup(func() {
 		s.must("kubectl", "delete", "--ignore-not-found", "automation/shop-grafana")
 		s.must("kubectl", "delete", "--ignore-not-found", "cluster/c-shop", "cluster/c-shop-test", "tenant/t-shop")
 	})
-	terminal := newTerminal(s)
+	s.follow("tutorial.md", newTerminal(s), readsRun)
+}
+
+// follow runs the commands of a page, and compares their output. It repeats those that match reads until they agree.
+func (s *scene) follow(name string, terminal terminal, reads *regexp.Regexp) {
+	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", name))
+	require.NoError(s, err)
+	commands := printedCommands(string(page))
+	require.Len(s, commands, strings.Count(string(page), "\n$ "), "a command is outside a console block")
 	for _, printed := range commands {
 		check := func(t require.TestingT) {
 			output := terminal.run(t, printed.command)
@@ -47,17 +50,18 @@ func TestTutorial(t *testing.T) {
 		}
 		switch {
 		case slices.Contains(stackCommands, printed.command):
-		case readsRun.MatchString(printed.command):
+		case reads.MatchString(printed.command):
 			s.eventually(func(t *assert.CollectT) { check(t) })
 		default:
-			check(t)
+			check(s)
 		}
 	}
 }
 
 type printedCommand struct{ command, output string }
 
-// printedCommands reads the console blocks of a page. A command is one line, or has a here-document that ends in EOF.
+// printedCommands reads the console blocks of a page. A command is one line, two lines joined by a pipe, or has a
+// here-document that ends in EOF.
 func printedCommands(page string) (commands []printedCommand) {
 	for _, block := range consoleBlock.FindAllStringSubmatch(page, -1) {
 		for _, text := range consolePrompt.Split(block[1], -1)[1:] {
@@ -94,6 +98,7 @@ func squeezeSpaces(text string) string {
 type terminal struct {
 	ctx             context.Context
 	bash, dir, path string
+	settings        []string
 }
 
 func newTerminal(s *scene) terminal {
@@ -112,7 +117,7 @@ func (term terminal) run(t require.TestingT, command string) string {
 	ctx, cancel := context.WithTimeout(term.ctx, patience)
 	defer cancel()
 	shell := env.Command(ctx, term.bash, "-c", command)
-	shell.Dir, shell.Env = term.dir, append(shell.Env, "PATH="+term.path)
+	shell.Dir, shell.Env = term.dir, slices.Concat(shell.Env, term.settings, []string{"PATH=" + term.path})
 	output, err := shell.CombinedOutput()
 	if !errors.As(err, new(*exec.ExitError)) {
 		require.NoError(t, err)

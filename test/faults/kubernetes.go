@@ -2,6 +2,8 @@ package faults
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -43,6 +45,7 @@ func toKubernetes(tb testing.TB, config *rest.Config) *httputil.ReverseProxy {
 	if server.Transport, err = rest.TransportFor(config); err != nil {
 		tb.Fatal(err)
 	}
+	server.ErrorLog = log.New(io.Discard, "", 0) // Each watch that breaks off would log a line.
 	server.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	return server
 }

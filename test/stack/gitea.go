@@ -13,6 +13,7 @@ import (
 
 	"code.gitea.io/sdk/gitea"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 )
 
 // Gitea's administrator, and the organisation that holds the catalog repos.
@@ -66,6 +67,19 @@ func (s *Stack) GiteaToken() string { return s.secret(giteaToken) }
 
 // GiteaPassword returns the password of GiteaUser.
 func (s *Stack) GiteaPassword() string { return s.secret(giteaPassword) }
+
+// GiteaHostKeys returns the line of known_hosts for Gitea's SSH server.
+func (s *Stack) GiteaHostKeys() (string, error) {
+	file, err := os.ReadFile(s.path("gitea", "data", "host.key"))
+	if err != nil {
+		return "", err
+	}
+	key, err := ssh.ParsePrivateKey(file)
+	if err != nil {
+		return "", err
+	}
+	return knownhosts.Line([]string{s.address(giteaSSH)}, key.PublicKey()), nil
+}
 
 // GiteaClient returns a client that acts as GiteaUser.
 func (s *Stack) GiteaClient(ctx context.Context) (*gitea.Client, error) {

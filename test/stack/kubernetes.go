@@ -21,17 +21,18 @@ import (
 	"pawl.dev/pawl/api/v1alpha1"
 )
 
-// The API server's users. The trigger's and the worker's have the names of the chart's accounts, and PawlUser has the rights of both.
+// The API server's users. Three have the names of the chart's accounts. PawlUser has the trigger's and the worker's rights.
 const (
 	AdminUser      = "admin"
 	PawlUser       = "pawl"
 	TriggerUser    = "system:serviceaccount:pawl-system:pawl-trigger"
 	WorkerUser     = "system:serviceaccount:pawl-system:pawl-worker"
+	APIUser        = "system:serviceaccount:pawl-system:pawl-api"
 	controllerUser = "controller-manager"
 )
 
 var (
-	pawlUsers = []string{PawlUser, TriggerUser, WorkerUser}
+	pawlUsers = []string{PawlUser, TriggerUser, WorkerUser, APIUser}
 	users     = append([]string{AdminUser, controllerUser}, pawlUsers...)
 )
 

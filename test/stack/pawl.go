@@ -56,7 +56,7 @@ func (s *Stack) AwaitExamples() ([]string, error) {
 
 // PawlProcess describes one process of Pawl. The zero value is `pawl run`.
 type PawlProcess struct {
-	Command string   // run, trigger or worker
+	Command string   // run, trigger, worker or api
 	Args    []string // further flags
 	Env     []string // settings that override the stack's
 	// Instance tells apart several processes with the same command.
@@ -77,6 +77,8 @@ func (p PawlProcess) user() string {
 		return TriggerUser
 	case "worker":
 		return WorkerUser
+	case "api":
+		return APIUser
 	}
 	return PawlUser
 }
@@ -91,7 +93,9 @@ func (s *Stack) LaunchPawl(ctx context.Context, p PawlProcess) error {
 		args[0] = p.Command
 	}
 	cmd := s.daemon(ctx, cmp.Or(p.Binary, Pawl), append(args, p.Args...)...)
-	cmd.Env = append(append(cmd.Env, "KUBECONFIG="+s.Kubeconfig(p.user()), "PAWL_GROUPS="+s.Groups.String()), p.Env...)
+	cmd.Env = append(cmd.Env,
+		"KUBECONFIG="+s.Kubeconfig(p.user()), "PAWL_GROUPS="+s.Groups.String(), "PAWL_PUBLIC_URL="+s.PawlURL(p))
+	cmd.Env = append(cmd.Env, p.Env...)
 	return s.launch(p.Name(), cmd)
 }
 

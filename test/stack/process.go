@@ -34,6 +34,9 @@ const (
 	Helm       = "helm"
 	Compose    = "docker-compose"
 	Prometheus = "prometheus"
+
+	Commodore      = "commodore"
+	JsonnetBundler = "jb"
 )
 
 const (

@@ -29,7 +29,8 @@ func GroupValues(on group.Set) (args []string) {
 	return args
 }
 
-// grantRights applies the chart's own RBAC. PawlUser is added to every binding, since `pawl run` is both accounts in one.
+// grantRights applies the chart's own RBAC. PawlUser joins the bindings of the trigger and the worker, since
+// `pawl run` is both in one.
 func (s *Stack) grantRights(ctx context.Context) error {
 	args := []string{
 		"template",
@@ -38,6 +39,9 @@ func (s *Stack) grantRights(ctx context.Context) error {
 		"--namespace=pawl-system",
 		"--show-only=templates/rbac.yaml",
 		"--values=" + filepath.Join(s.root, "test", "stack", "values.yaml"),
+	}
+	if s.Groups.Has(group.Onboarding) {
+		args = append(args, "--set=api.enabled=true", "--show-only=templates/api-policy.yaml")
 	}
 	rendered, err := output(s.Command(ctx, Helm, append(args, GroupValues(s.Groups)...)...))
 	if err != nil {
@@ -51,7 +55,8 @@ func (s *Stack) grantRights(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		if subjects, isBinding := obj["subjects"].([]any); isBinding {
+		if subjects, isBinding := obj["subjects"].([]any); isBinding &&
+			!strings.Contains(fmt.Sprint(subjects), "pawl-api") {
 			obj["subjects"] = append(subjects,
 				rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: PawlUser})
 		}
@@ -94,8 +99,13 @@ func (s *Stack) MissingRights() error {
 	}
 	var refused []string
 	for _, found := range denial.FindAllStringSubmatch(whileStarting.ReplaceAllString(string(log), ""), -1) {
+		user, verb := found[1], found[2]
 		// The API server tries these two verbs first, and then whether the user holds the rights that it grants.
-		if user, verb := found[1], found[2]; slices.Contains(pawlUsers, user) && verb != "escalate" && verb != "bind" {
+		isProbe := verb == "escalate" || verb == "bind"
+		// The policy cluster-status.pawl.dev asks this of whoever writes a Cluster's status.
+		isProbe = isProbe ||
+			user == APIUser && verb == "patch" && strings.HasPrefix(found[3], `resource "clusters.pawl.dev" `)
+		if slices.Contains(pawlUsers, user) && !isProbe {
 			refused = append(refused, fmt.Sprintf("%s may not %s %s", user, verb, found[3]))
 		}
 	}

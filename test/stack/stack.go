@@ -112,16 +112,19 @@ func (s *Stack) Down() error {
 }
 
 // Processes returns the names of those that run, each before the servers that it would wait for if they stopped first.
+// A workload cluster's are named as in "workload/etcd".
 func (s *Stack) Processes() []string {
-	files, _ := os.ReadDir(s.pids) // With no folder, nothing runs.
+	own, _ := fs.Glob(os.DirFS(s.pids), "*.pid") // The patterns are valid.
+	ofWorkloads, _ := fs.Glob(os.DirFS(s.pids), "*/*.pid")
 	var names []string
-	for _, file := range files {
-		if name := strings.TrimSuffix(file.Name(), ".pid"); s.Running(name) {
+	for _, file := range append(own, ofWorkloads...) {
+		if name := strings.TrimSuffix(file, ".pid"); s.Running(name) {
 			names = append(names, name)
 		}
 	}
 	servers := []string{Kubelet, ControllerManager, APIServer, Etcd, Temporal, Postgres, Vault, Gitea}
-	slices.SortFunc(names, func(a, b string) int { return slices.Index(servers, a) - slices.Index(servers, b) })
+	rank := func(name string) int { return slices.Index(servers, filepath.Base(name)) }
+	slices.SortFunc(names, func(a, b string) int { return rank(a) - rank(b) })
 	return names
 }
 
@@ -163,6 +166,8 @@ func (s *Stack) Program(name string) string {
 		return filepath.Join(s.root, ".local", name, "bin", name)
 	case temporalServer, temporalSQLTool:
 		return filepath.Join(s.root, ".local", "temporal-server", name)
+	case Commodore, JsonnetBundler:
+		return filepath.Join(s.root, ".local", "commodore", "bin", name)
 	case Kubelet, Registry:
 		return filepath.Join(s.root, ".local", "bin", name)
 	}

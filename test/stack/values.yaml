@@ -1,6 +1,7 @@
 # The values with which the stack renders the chart's RBAC. It uses nothing else of the chart.
 image: {repository: pawl}
 temporal: {address: "localhost:7233"}
+api: {publicURL: "https://fleet.example.com", ingress: {enabled: true}}
 
 # The kinds that the examples and the tests copy, or that their Automations read. Those in example.com are the tests' own.
 rbac:

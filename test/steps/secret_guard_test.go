@@ -4,10 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 )
@@ -23,7 +25,8 @@ for: {apiVersion: v1, kind: ConfigMap}
 steps:
   - name: beat
     http: {connectionRef: {name: `+connection.Name+`}, look: {path: /beats/a}, create: {path: /beats},
-      delete: {path: /beats/a}}`)
+      delete: {path: /beats/a}}
+  - {name: there, kubeConfig: {secretRef: {name: TENANT-named}}, wait: {apiVersion: v1, kind: Namespace, name: default}}`)
 	other := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: k.Uniq("other")}}
 	k.Create(other)
 	own := k.Member("own", backupSecret)
@@ -51,6 +54,10 @@ steps:
 	k.Settings.OwnSecrets = []string{namespace + "/" + made("temporal", plain, asItIs)}
 	signIn := made("vault", map[string]string{"any": env.vaultToken + "\n"}, asItIs)
 	gitLike := made("git", map[string]string{"endpoint": "https://git.example.com", "token": "a-token"}, asItIs)
+	file, err := kubeconfig.Endpoint{Server: "https://api.example.com"}.Write("c", "a-token")
+	require.NoError(t, err)
+	access := map[string]string{"value": string(file)}
+	ofCluster, ofStep := made("kubeconfig", access, asItIs), made("named", access, asItIs)
 
 	for name, why := range map[string]string{
 		other.Name:                         "of the Tenant " + other.Name,
@@ -65,6 +72,8 @@ steps:
 		k.NS("temporal"):                   "Pawl's own credentials",
 		signIn:                             "Pawl's own credentials",
 		gitLike:                            "credentials for a git host",
+		ofCluster:                          "the kubeconfig of a workload cluster",
+		ofStep:                             "a connection of Automation " + connection.Name,
 		connection.Name:                    "a connection of Automation " + connection.Name,
 	} {
 		assert.Contains(t, k.stalls("SecretRefused", takenAt("copied", name)), why, name)

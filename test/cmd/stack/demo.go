@@ -41,8 +41,8 @@ Try next:
   make down
 `
 
-func demo(ctx context.Context, local *stack.Stack) error {
-	if err := up(ctx, local); err != nil {
+func demo(ctx context.Context, local *stack.Stack, withWorkload bool) error {
+	if err := up(ctx, local, withWorkload); err != nil {
 		return err
 	}
 	fmt.Println("Starting Pawl, which logs to .local/stack/logs/pawl.log")
@@ -72,7 +72,7 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	for _, line := range append(script, append([]string{"kubectl"}, wait...)) {
 		if err := show(ctx, local, line); err != nil {
 			return fmt.Errorf(
-				"%w\nThe stack is still running: `. .local/env` to mend the example, or `make down` and delete .local/stack to start afresh",
+				"%w\nThe stack is still running: `. .local/env` to fix the example, or `make down` and delete .local/stack to start afresh",
 				err,
 			)
 		}
@@ -85,6 +85,11 @@ func demo(ctx context.Context, local *stack.Stack) error {
 	homeserver, err := talkToBridge(ctx, local)
 	if err != nil {
 		return fmt.Errorf("talk to the IRC bridge: %w\nThe pods' logs are in %s", err, local.PodLogs())
+	}
+	if withWorkload {
+		if err := showWorkload(ctx, local); err != nil {
+			return err
+		}
 	}
 	repo, vaultPath, _ := strings.Cut(string(status), "|")
 	ui := cmp.Or(local.TemporalUI(), "none with this Temporal")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pawl.dev/pawl/test/stack"
@@ -31,24 +32,28 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	command, production := strings.CutSuffix(strings.Join(args, " "), " --production-temporal")
-	local.ProductionTemporal = production
-	switch command {
+	flags := pflag.NewFlagSet("stack up|demo|down", pflag.ExitOnError)
+	flags.BoolVar(&local.ProductionTemporal, "production-temporal", false, "Run Temporal on PostgreSQL")
+	withWorkload := flags.Bool("workload", false, "Also run a workload cluster and the fleet API")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	switch flags.Arg(0) {
 	case "up":
-		if err := up(ctx, local); err != nil {
+		if err := up(ctx, local, *withWorkload); err != nil {
 			return err
 		}
 		fmt.Println("\nThe stack is up. To run Pawl on it:\n\n  . .local/env\n  pawl run")
 		return nil
 	case "demo":
-		return demo(ctx, local)
+		return demo(ctx, local, *withWorkload)
 	case "down":
 		return down(local)
 	}
-	return errors.New("usage: stack up|demo|down [--production-temporal]")
+	return errors.New("usage: stack up|demo|down [--production-temporal] [--workload]")
 }
 
-func up(ctx context.Context, local *stack.Stack) error {
+func up(ctx context.Context, local *stack.Stack, withWorkload bool) error {
 	fmt.Println(
 		"Starting what is not running of etcd, kube-apiserver, kube-controller-manager, the kubelet stand-in, Temporal, Vault, Gitea and a registry",
 	)
@@ -59,7 +64,11 @@ func up(ctx context.Context, local *stack.Stack) error {
 		return err
 	}
 	fmt.Println("Installing Pawl's CRDs")
-	return local.InstallPawl(ctx)
+	if err := local.InstallPawl(ctx); err != nil || !withWorkload {
+		return err
+	}
+	settings, err := startWorkload(ctx, local)
+	return errors.Join(err, writeEnv(local, settings...))
 }
 
 func down(local *stack.Stack) error {
@@ -76,7 +85,9 @@ func down(local *stack.Stack) error {
 	return nil
 }
 
-func writeEnv(local *stack.Stack) error {
+const envFile = ".local/env"
+
+func writeEnv(local *stack.Stack, further ...string) error {
 	// Only these go on the PATH: the programs' own folder would also replace the user's git, perl and openssl.
 	links := filepath.Join(local.Root(), ".local", "path")
 	if err := errors.Join(os.RemoveAll(links), os.MkdirAll(links, 0o755)); err != nil {
@@ -88,11 +99,11 @@ func writeEnv(local *stack.Stack) error {
 		}
 	}
 	script := fmt.Appendf(nil, "export PATH=%s:\"$PATH\"\n", shellQuote(links))
-	for _, setting := range local.Env() {
+	for _, setting := range append(local.Env(), further...) {
 		name, value, _ := strings.Cut(setting, "=")
 		script = fmt.Appendf(script, "export %s=%s\n", name, shellQuote(value))
 	}
-	return os.WriteFile(filepath.Join(local.Root(), ".local", "env"), script, 0o600)
+	return os.WriteFile(filepath.Join(local.Root(), envFile), script, 0o600)
 }
 
 func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
