@@ -146,9 +146,10 @@ func (w *remoteWatcher) connect(ctx context.Context) error {
 
 // open returns nil if the object cannot be watched. Observe then meets the same error, or else takes the watch's place.
 func (w *remoteWatcher) open(ctx context.Context) watch.Interface {
-	resolving, cancel := context.WithTimeout(ctx, kube.AnswerTimeout)
-	defer cancel()
-	if resource, err := w.cluster.Resolve(resolving, w.Kind); err == nil {
+	// Only the opening has a deadline. The watch ends with ctx.
+	ctx, cancel := context.WithCancel(ctx)
+	defer time.AfterFunc(kube.AnswerTimeout, cancel).Stop()
+	if resource, err := w.cluster.Resolve(ctx, w.Kind); err == nil {
 		if changes, err := w.cluster.WatchObject(ctx, resource, w.Namespace, w.Name); err == nil {
 			return changes
 		}

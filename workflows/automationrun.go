@@ -93,7 +93,11 @@ func (a automationFlows) undoInOrder(undos []automations.Planned, reading string
 			}
 			common := automations.StepInput{Input: p.Input, Reading: reading}
 			input := automations.Held{StepInput: common, Entries: undo.Holds}
-			return p.Do(NewCall(undo.Summary, a.HoldAutomationUndos, input)).Done()
+			check := NewCall(undo.Summary, a.HoldAutomationUndos, input)
+			if undo.Remote {
+				check.Executor = AsRemote
+			}
+			return p.Do(check).Done()
 		}
 	}
 	return InOrder(tasks...)

@@ -9,11 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
@@ -29,6 +31,8 @@ type objectPlace struct {
 	Account string `json:"account"`
 	// Cluster is nil in Pawl's own cluster.
 	Cluster *workloadCluster `json:"cluster,omitempty"`
+	// AppliedFor is the UID of the matched Cluster, for an object in a workload cluster.
+	AppliedFor types.UID `json:"appliedFor,omitempty"`
 }
 
 // apply keeps a Kubernetes object by server-side apply, and waits until it is ready.
@@ -43,7 +47,7 @@ func (t *task) apply(ctx context.Context) (step.Result, error) {
 		result, err = t.ensureObject(ctx, d, desired)
 	}
 	// An approver must see the object that would follow once the obstacle has gone.
-	if t.mayBeFixed(err) || t.in.DryRun && step.HasReason(err, reasonNoKubeConfig) {
+	if t.mayBeFixed(err) || t.in.DryRun && step.HasReason(err, kubeconfig.ReasonMissing) {
 		t.setOutput(desired)
 		if len(result.Changes) == 0 {
 			result = step.Changed(step.Create, d.describe(object.RefOf(desired)), "")
@@ -162,8 +166,11 @@ func (t *task) entryFor(d destination, r kube.Resource, desired *unstructured.Un
 	made, noted := t.state.entry(d.entryKey(matched))
 	made.Object = &objectPlace{MatchedObject: matched, CRD: r.CRDName(), Account: d.account, Cluster: d.cluster}
 	made.What, made.KubeConfig = d.describe(object.RefOf(desired)), nil
-	if t.matchesCluster() && t.step.OnDelete == v1alpha1.UndoDelete {
-		made.KubeConfig = d.file
+	if t.matchesCluster() && d.cluster != nil {
+		made.Object.AppliedFor = t.object.GetUID()
+		if t.step.OnDelete == v1alpha1.UndoDelete {
+			made.KubeConfig = d.file
+		}
 	}
 	// What a deleted Cluster or a wrong kubeconfig has left in a workload cluster comes back as it was.
 	left, wasLeft := t.state.retained(made.key)

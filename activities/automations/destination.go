@@ -20,8 +20,6 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-const reasonNoKubeConfig = "WaitingForKubeConfig"
-
 // workloadCluster is the cluster that a kubeconfig led to when an object was applied there.
 type workloadCluster struct {
 	KubeConfig kubeconfig.Ref `json:"kubeConfig"`
@@ -76,12 +74,19 @@ func (j *job) connect(ctx context.Context, ref kubeconfig.Ref, spare []byte) (de
 	case live != nil:
 		d.file = automations.SecretsOf(live)[ref.Key()]
 	case spare == nil:
-		return d, step.Permanent(reasonNoKubeConfig, "%s does not exist", secret)
+		return d, step.Permanent(kubeconfig.ReasonMissing, "%s does not exist", secret)
 	}
 	if d.remote, err = kube.OpenRemote(ref, d.file); err != nil {
 		return d, err
 	}
+	if err := j.outages[ref]; err != nil {
+		return d, err
+	}
 	system, err := d.remote.Identify(ctx)
+	if j.outages == nil {
+		j.outages = map[kubeconfig.Ref]error{}
+	}
+	j.outages[ref] = err
 	// This starts a run when the cluster is replaced, and after a failure when it answers again.
 	uid := automations.Fields{{"metadata", "uid"}}
 	j.watched = append(j.watched, d.watch(kube.Namespaces, "", metav1.NamespaceSystem, uid, system))
@@ -93,11 +98,11 @@ func (j *job) connect(ctx context.Context, ref kubeconfig.Ref, spare []byte) (de
 
 // awaitKubeConfig turns the error for a missing kubeconfig into a wait, which the Secret's creation ends.
 func (t *task) awaitKubeConfig(result step.Result, err error) (step.Result, error) {
-	if !step.HasReason(err, reasonNoKubeConfig) {
+	if !step.HasReason(err, kubeconfig.ReasonMissing) {
 		return result, err
 	}
 	const message = "%v: `pawl join` the cluster, or create the Secret with a kubeconfig"
-	result.Waiting = waiting(reasonNoKubeConfig, message, err).Waiting
+	result.Waiting = waiting(kubeconfig.ReasonMissing, message, err).Waiting
 	return t.within(result)
 }
 
@@ -170,12 +175,12 @@ func (j *job) destinationOf(ctx context.Context, made entry) (d destination, res
 		return d, result, err
 	}
 	id := text.Hash("unreachable", string(j.run.UID), j.run.Spec.Revision, string(cluster.UID))
-	if !j.clusterDeleted {
+	if !j.outlivedCluster(made) {
 		made.KubeConfig = nil
 	}
 	d, err = j.connect(ctx, cluster.KubeConfig, made.KubeConfig)
 	cannotReach := []string{
-		reasonNoKubeConfig, kube.ReasonInvalidKubeConfig, kube.ReasonUnreachable, kube.ReasonClusterDenied,
+		kubeconfig.ReasonMissing, kubeconfig.ReasonInvalid, kubeconfig.ReasonUnreachable, kubeconfig.ReasonDenied,
 	}
 	switch failure, _ := errors.AsType[*step.Failure](err); {
 	case err == nil && d.cluster.UID != cluster.UID:
@@ -200,7 +205,7 @@ func (j *job) destinationOf(ctx context.Context, made entry) (d destination, res
 func (j *job) holdForCluster(uid types.UID, id string, cause *step.Failure) (step.Result, error) {
 	var left []string
 	for _, made := range j.state.inventory() {
-		if made.cluster() != nil && made.cluster().UID == uid && j.policyFor(made) == v1alpha1.UndoDelete {
+		if j.needsCluster(made) && made.cluster().UID == uid {
 			left = append(left, made.What)
 		}
 	}

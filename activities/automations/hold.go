@@ -39,6 +39,9 @@ func (j *job) holdAll(ctx context.Context, keys []string) (total step.Result, fi
 			continue
 		}
 		result, err := j.holdFor(ctx, made)
+		if errors.Is(err, errStays) {
+			continue
+		}
 		if err != nil && len(result.Held) == 0 {
 			return step.Result{}, err
 		}
@@ -74,7 +77,7 @@ func (j *job) saysDelete(made entry) bool {
 	return made.Deletes
 }
 
-// holdFor returns nothing if the undo of a resource may go ahead.
+// holdFor returns nothing if the undo of a resource may go ahead, and errStays if the resource is to be left.
 func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 	if !j.mayNeedConfirmation(made) {
 		return step.Result{}, nil
@@ -86,9 +89,7 @@ func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 			made.What, j.state.Ref)
 	}
 	d, result, err := j.destinationOf(ctx, made)
-	if errors.Is(err, errStays) {
-		return step.Result{}, nil
-	} else if err != nil {
+	if err != nil {
 		return result, err
 	}
 	found, err := j.findApplied(ctx, d, made.Object)
@@ -101,11 +102,11 @@ func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 			"If it is wanted again, it stays as it is", made.What, made.Step)
 }
 
-// splitAtHold keeps the order of the undos, but puts last the entries that may be held and the entries they need.
-func (j *job) splitAtHold(entries []entry) (first, last []entry) {
+// putLast keeps the order of the undos, but puts last the entries that may be stuck and the entries they need.
+func putLast(entries []entry, mayBeStuck func(entry) bool) (first, last []entry) {
 	var late []string
 	for _, made := range entries {
-		if j.mayNeedConfirmation(made) {
+		if mayBeStuck(made) {
 			late = append(append(late, made.key), made.Needs...)
 		}
 	}
@@ -116,11 +117,13 @@ func (j *job) splitAtHold(entries []entry) (first, last []entry) {
 
 // undosAroundHold returns the undos that no hold can stop, the check for holds, and then the other undos.
 func (j *job) undosAroundHold(entries []entry) []Planned {
-	first, last := j.splitAtHold(entries)
+	first, last := putLast(entries, j.mayNeedConfirmation)
+	atHome, elsewhere := putLast(first, j.needsCluster)
+	first = slices.Concat(atHome, elsewhere)
 	if len(last) == 0 {
 		return j.undos(first)
 	}
-	check := Planned{Summary: "Check what needs a confirmation"}
+	check := Planned{Summary: "Check what needs a confirmation", Remote: slices.ContainsFunc(last, j.needsCluster)}
 	for _, made := range last {
 		check.Holds = append(check.Holds, made.key)
 	}

@@ -15,6 +15,7 @@ import (
 	"pawl.dev/pawl/activities/onboarding/tenants"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -60,6 +61,8 @@ type job struct {
 	object  *unstructured.Unstructured
 	// clusterDeleted is set once a read has shown that the matched object is a Cluster, and has been deleted.
 	clusterDeleted bool
+	// outages spares a job a second wait for a workload cluster that does not answer.
+	outages map[kubeconfig.Ref]error
 	// watched lists all that was read, so that a change to it starts a run.
 	watched []v1alpha1.WatchedObject
 	// changing names the steps that a dry run has found to have changes.
@@ -164,10 +167,9 @@ func (j *job) matchesCluster() bool {
 	return j.matchesOwnKind() && j.run.Spec.Object.Kind == object.Cluster.Name
 }
 
-// noteClusterDeletion follows a read of the matched object. A Cluster in another Tenant has been deleted in between.
+// noteClusterDeletion follows a read of the matched object.
 func (j *job) noteClusterDeletion(err error) {
-	j.clusterDeleted = err == nil && j.matchesCluster() &&
-		(j.object == nil || object.Deleting(j.object) || j.changedTenant())
+	j.clusterDeleted = err == nil && j.matchesCluster() && (j.object == nil || object.Deleting(j.object))
 }
 
 // reading is a digest of all that the steps can see of the matched object.

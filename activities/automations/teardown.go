@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -58,15 +59,17 @@ func (a *Activities) RevokeAutomationRights(ctx context.Context, in step.Input) 
 			return total, nil
 		}
 		hold, holdErr := t.holdForObject()
+		var failure error // A cluster that does not answer must not keep the other rights in place.
 		for _, made := range t.state.inventory() {
 			if made.Object == nil || made.Object.Group != rbacv1.GroupName || holdErr != nil || hold.Waiting != nil {
 				continue
 			}
 			result, err := t.undo(ctx, made)
 			total.Add(result)
-			if err != nil {
-				return total, err
-			}
+			failure = cmp.Or(failure, err)
+		}
+		if failure != nil {
+			return total, failure
 		}
 		var left []string
 		for _, made := range t.state.inventory() {
@@ -197,7 +200,7 @@ func (t *teardown) due() []entry {
 	if cause, _ := t.protection(); cause != "" || automations.WasEnded(t.run) {
 		return nil
 	}
-	first, _ := t.splitAtHold(t.state.inventory())
+	first, _ := putLast(t.state.inventory(), t.mayNeedConfirmation)
 	return first
 }
 

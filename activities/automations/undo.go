@@ -118,16 +118,30 @@ func (j *job) stepOf(made entry) *automations.Step {
 
 func (j *job) policyFor(made entry) v1alpha1.UndoPolicy {
 	// A Cluster may have been deleted by mistake, while its cluster goes on serving.
-	if j.asksToRetain(made) || j.clusterDeleted && made.cluster() != nil && !j.saysDelete(made) {
+	if j.asksToRetain(made) || j.outlivedCluster(made) && !j.saysDelete(made) {
 		return v1alpha1.UndoRetain
 	}
 	return v1alpha1.UndoDelete
+}
+
+// outlivedCluster reports whether an object in a workload cluster was last applied for a Cluster that has been deleted.
+// That also holds after a restore, since a Cluster that has no status yet may fail conditions that it met before.
+func (j *job) outlivedCluster(made entry) bool {
+	if made.cluster() == nil || made.Object.AppliedFor == "" {
+		return false
+	}
+	return j.clusterDeleted || j.object != nil && j.object.GetUID() != made.Object.AppliedFor
 }
 
 func (j *job) asksToRetain(made entry) bool {
 	now := j.stepOf(made)
 	return now != nil && now.OnDelete == v1alpha1.UndoRetain || made.Retain ||
 		j.run.Spec.OnDelete == v1alpha1.UndoRetain
+}
+
+// needsCluster reports whether an undo has to reach a workload cluster.
+func (j *job) needsCluster(made entry) bool {
+	return made.cluster() != nil && j.policyFor(made) == v1alpha1.UndoDelete
 }
 
 func (j *job) undos(entries []entry) (undos []Planned) {
@@ -139,7 +153,7 @@ func (j *job) undos(entries []entry) (undos []Planned) {
 			undo = planned(now)
 		}
 		undo.Name, undo.Needs = made.key, nil
-		undo.Remote = made.cluster() != nil && j.policyFor(made) == v1alpha1.UndoDelete
+		undo.Remote = j.needsCluster(made)
 		undo.Summary = fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
 		undos = append(undos, undo)
 	}
@@ -153,10 +167,10 @@ func (j *job) undo(ctx context.Context, made entry) (step.Result, error) {
 		made.Adopted = made.Adopted || j.asksToRetain(made)
 		return step.Result{}, j.markRetained(ctx, made)
 	}
-	if result, err := j.holdUndo(ctx, made); err != nil || result.Waiting != nil {
-		return result, err
+	result, err := j.holdUndo(ctx, made)
+	if err == nil && result.Waiting == nil {
+		result, err = j.destroy(ctx, made)
 	}
-	result, err := j.destroy(ctx, made)
 	switch {
 	case errors.Is(err, errStays):
 		return result, j.markRetained(ctx, made)

@@ -74,6 +74,10 @@ func connectionField(connection *v1alpha1.ClusterConnection) step.Status {
 // ArchiveClusterKubeConfig moves the kubeconfig of a join to the archive. It touches nothing in the cluster.
 func (a *Activities) ArchiveClusterKubeConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
-		return s.retireCredentials(ctx, onboarding.KubeConfigSecret(s.cluster, s.Settings.SystemNamespace))
+		secret := onboarding.KubeConfigSecret(s.cluster, s.Settings.SystemNamespace)
+		if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete { // Its token stays valid, so a repo's archive must not keep it.
+			return kube.Owned{Client: s.Kube, Step: s.in}.Remove(ctx, secret)
+		}
+		return s.retireCredentials(ctx, secret)
 	})
 }

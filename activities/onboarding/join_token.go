@@ -44,7 +44,7 @@ func (a *Activities) RotateClusterJoinToken(ctx context.Context, in step.Input) 
 			func() (step.Result, error) { return s.replaceJoinToken(ctx, secret) },
 			func() (step.Result, error) { return s.revokeOldJoinTokens(ctx) },
 		)
-		if step.HasReason(err, kube.ReasonUnreachable) || step.HasReason(err, kube.ReasonClusterDenied) {
+		if step.HasReason(err, kubeconfig.ReasonUnreachable) || step.HasReason(err, kubeconfig.ReasonDenied) {
 			err = step.WithWayOut(
 				err,
 				"Its old token may still be valid. "+fmt.Sprintf(joinAgain, kube.SecretRef(secret)),

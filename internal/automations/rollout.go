@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/run"
 	"pawl.dev/pawl/internal/core/status"
@@ -57,7 +58,7 @@ func StateOf(r *v1alpha1.AutomationRun) RunState {
 	}
 	switch ready.Reason {
 	case ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, ReasonAwaitsTenant, ReasonUnmanaged,
-		string(object.Cancelled):
+		kubeconfig.ReasonMissing, string(object.Cancelled):
 		return Parked
 	case step.ReasonDeletionHeld, string(object.Protected):
 		return Held
@@ -107,9 +108,9 @@ type Rollout struct {
 	// Paused is set while more runs are broken than maxFailures allows.
 	Paused bool
 
-	// oldFailing and oldHealthy are the runs on an earlier revision.
-	oldFailing, oldHealthy []*v1alpha1.AutomationRun
-	inFlight               int
+	// oldFailing, oldHealthy and oldCutOff are the runs on an earlier revision.
+	oldFailing, oldHealthy, oldCutOff []*v1alpha1.AutomationRun
+	inFlight                          int
 	// recovering is set while a run that was failing works on the new revision.
 	recovering bool
 }
@@ -123,11 +124,11 @@ func RolloutOf(rev string, limits v1alpha1.AutomationRollout, runs []*v1alpha1.A
 		r.classify(ar, rev)
 	}
 	room := max(0, int(cmp.Or(limits.MaxInFlight, defaultInFlight))-r.inFlight)
-	r.Paused = len(r.oldHealthy)+newcomers > 0 && len(r.Broken) > int(limits.MaxFailures)
+	r.Paused = len(r.oldHealthy)+len(r.oldCutOff)+newcomers > 0 && len(r.Broken) > int(limits.MaxFailures)
 	// Runs that already fail go first, and alone: the edit may fix them, and cannot harm them.
 	r.Next = r.oldFailing
 	if !r.Paused && !r.recovering && len(r.oldFailing) == 0 {
-		r.Next = r.oldHealthy
+		r.Next = slices.Concat(r.oldHealthy, r.oldCutOff)
 	}
 	r.Next = r.Next[:min(len(r.Next), room)]
 	if !r.Paused && r.Counts.Outdated == 0 {
@@ -158,6 +159,8 @@ func (r *Rollout) classify(ar *v1alpha1.AutomationRun, revision string) {
 	r.count(ar, state, current)
 	switch {
 	case !current && object.Deleting(ar):
+	case !current && isCutOff(ar):
+		r.oldCutOff = append(r.oldCutOff, ar)
 	case !current && state == Failing:
 		r.oldFailing = append(r.oldFailing, ar)
 	case !current:
@@ -168,7 +171,7 @@ func (r *Rollout) classify(ar *v1alpha1.AutomationRun, revision string) {
 	case state == Waiting && isOnTrial(ar):
 		r.inFlight++
 		r.Holding = append(r.Holding, ar)
-	case state == Failing && isOnTrial(ar):
+	case state == Failing && isOnTrial(ar) && !isCutOff(ar):
 		r.Broken = append(r.Broken, ar)
 	}
 }
@@ -178,6 +181,12 @@ func (r *Rollout) classify(ar *v1alpha1.AutomationRun, revision string) {
 func isOnTrial(r *v1alpha1.AutomationRun) bool {
 	succeeded, revision := r.Status.SucceededRevision, r.Spec.Revision
 	return succeeded != revision && (succeeded != "" || r.Annotations[v1alpha1.AnnotationBroughtInBy] == revision)
+}
+
+// isCutOff reports whether a run cannot reach its workload cluster, which says nothing about its revision.
+func isCutOff(r *v1alpha1.AutomationRun) bool {
+	reason := status.Ready(r.Status.RunStatus).Reason
+	return reason == kubeconfig.ReasonUnreachable || reason == kubeconfig.ReasonDenied
 }
 
 // wasFailing reports whether a run's last report, on any revision, was a failure.

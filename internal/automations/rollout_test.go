@@ -48,6 +48,10 @@ func TestWhoseTurnItIs(t *testing.T) {
 		"those that fail go first and alone":                 {old + " bad:old:APIRefused", "1"},
 		"the others wait for their result":                   {old + " new:old:APIRefused~", ""},
 		"they go on while the others are paused":             {old + " new:old:APIRefused bad:old:APIRefused", "paused 2"},
+		"a dead cluster pauses nothing":                      {"new:old:ClusterUnreachable" + old, "1"},
+		"nor does one that has not joined":                   {"new:old:WaitingForKubeConfig" + old + old, "1 2"},
+		"one that is known to be dead goes last":             {"old:old:ClusterDenied" + old + old, "1 2"},
+		"but it does go":                                     {"old:old:ClusterDenied" + old, "1 0"},
 		"with nobody left to spare, nothing is paused":       {"new:old:APIRefused", ""},
 	} {
 		rollout := RolloutOf("new", v1alpha1.AutomationRollout{MaxInFlight: 2}, runsOf(c.runs), 0)

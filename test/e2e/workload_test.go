@@ -27,6 +27,10 @@ func TestGuideToWorkloadClusters(t *testing.T) {
 	s.follow("how-to/clusters.md", terminal, regexp.MustCompile(`^(pawl status|kubectl .*get [^|]*$)`))
 }
 
+const spaceStep = `
+- name: space
+  apply: {apiVersion: v1, kind: Namespace, metadata: {name: platform}}` + inItsCluster
+
 const gateSteps = `
 - name: gate
   wait: {apiVersion: v1, kind: ConfigMap, namespace: default, name: gate}
@@ -56,6 +60,7 @@ func TestWorkInAWorkloadClusterSurvivesKills(t *testing.T) {
 	t.Log("the steps wait for the join, and for the object")
 	w.automate(helloStep, gateSteps)
 	assert.Contains(t, w.await(w.run, "WaitingForKubeConfig"), "`pawl join`")
+	w.awaitReady(w.automation)
 	crash()
 	crashThen := crashAfter(http.MethodPatch, "/configmaps/hello")
 	w.join()
@@ -181,9 +186,7 @@ func TestJoinChecksBeforeItSpendsTheToken(t *testing.T) {
 	old := w.pawlsToken()
 	w.must("pawl", "rotate", id(w.cluster))
 	assert.NotEqual(t, old, w.pawlsToken())
-	w.automate(helloStep, `
-- name: space
-  apply: {apiVersion: v1, kind: Namespace, metadata: {name: platform}}`+inItsCluster)
+	w.automate(helloStep, spaceStep)
 	w.awaitMessage(w.run, "KubernetesDenied", "in cluster "+w.cluster.Name)
 	w.awaitTextThere("hello", "one")
 	w.automate(helloStep)
@@ -198,8 +201,21 @@ func TestJoinChecksBeforeItSpendsTheToken(t *testing.T) {
 func TestDeletingAClusterHarmsNothingInside(t *testing.T) {
 	w := newSite(parallel(t))
 	w.join()
-	w.automate(helloStep, strings.ReplaceAll(helloStep, "hello", "lease")+"\n  onDelete: Delete")
+	report := func() {
+		w.must(
+			"kubectl",
+			"patch",
+			id(w.cluster),
+			"--subresource=status",
+			"--type=merge",
+			`-p={"status": {"facts": {"gpu": "yes"}}}`,
+		)
+	}
+	report()
+	w.automate(helloStep, strings.ReplaceAll(helloStep, "hello", "lease")+"\n  onDelete: Delete",
+		strings.ReplaceAll(helloStep, "hello", "driver")+"\n  when: object.?status.?facts.?gpu.hasValue()")
 	w.awaitReady(w.run)
+	driver := w.awaitTextThere("driver", "one")
 	hello, token := w.awaitTextThere("hello", "one"), w.pawlsToken()
 	planned := w.tryPawl("plan", "--delete", id(w.cluster)).stdout
 	assert.Contains(t, planned, "Delete ConfigMap default/lease in cluster")
@@ -217,6 +233,23 @@ func TestDeletingAClusterHarmsNothingInside(t *testing.T) {
 	assert.Equal(t, token, w.pawlsToken())
 	assert.Equal(t, hello.UID, w.awaitTextThere("hello", "one").UID)
 	assert.True(t, w.hasThere("lease"))
+
+	t.Log("a Cluster that is replaced before its run ends loses nothing by having no status yet")
+	report()
+	w.eventually(func(t *assert.CollectT) {
+		requireReason(t, w.scene, w.run, "Succeeded")
+		require.Len(t, w.run.Status.Made, 3)
+	})
+	w.Set(w.automation, `suspend: true`)
+	w.await(w.run, "AutomationSuspended")
+	w.deleteAndWait(w.cluster)
+	w.must("pawl", "restore", id(w.cluster))
+	w.Set(w.automation, `suspend: false`)
+	w.eventually(func(t *assert.CollectT) {
+		requireReason(t, w.scene, w.run, "Succeeded")
+		require.Len(t, w.run.Status.Made, 2)
+	})
+	assert.Equal(t, driver, w.awaitTextThere("driver", "one"))
 
 	t.Log("what came back is the run's own again")
 	w.deleteAndWait(w.automation)
@@ -261,8 +294,9 @@ func TestKubeConfigMadeByHandIsUntrustedAndNeedsNoJoin(t *testing.T) {
 	w.awaitTextThere("hello", "one")
 	w.must("pawl", "approve", id(w.cluster), "--yes")
 	w.awaitTextThere("hello", "two")
-	w.automate(helloStep)
+	w.automate(helloStep, spaceStep)
 	w.awaitTextThere("hello", "one")
+	w.there("wait --for=create namespace/platform --timeout=2m")
 	w.awaitReady(w.run)
 
 	t.Log("a cluster that is replaced behind the same kubeconfig gets everything again")
@@ -277,11 +311,9 @@ func TestKubeConfigMadeByHandIsUntrustedAndNeedsNoJoin(t *testing.T) {
 	w.awaitConnection(false, "cluster "+w.cluster.Name)
 	assert.Regexp(t, w.cluster.Name+` +NO, since .* v1.34.3`, w.tryPawl("status", "--tenant", w.Tenant).stdout)
 	w.Delete(w.automation)
-	message := w.awaitMessage(
-		w.run,
-		"ClusterUnreachable",
-		"Still there: ConfigMap default/hello in cluster "+w.cluster.Name,
-	)
+	message := w.awaitMessage(w.run, "ClusterUnreachable", "Still there: ")
+	assert.Contains(t, message, "ConfigMap default/hello in cluster "+w.cluster.Name)
+	assert.Contains(t, message, "Namespace platform in cluster "+w.cluster.Name)
 	assert.Contains(t, message, "`pawl confirm automationrun/"+w.run.Name)
 	w.must("pawl", "confirm", "automationrun/"+w.run.Name, "--yes")
 	w.awaitGone(w.automation)

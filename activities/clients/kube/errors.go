@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -90,7 +91,7 @@ var schemaError = regexp.MustCompile(
 func (a *Actor) classify(err error, verb string, ref object.Ref) error {
 	err = a.classifyAnswer(err, verb, ref)
 	if failure, ok := errors.AsType[*step.Failure](err); ok && a.remote && failure.Reason == "KubernetesUnavailable" {
-		failure.Reason = ReasonUnreachable
+		failure.Reason = kubeconfig.ReasonUnreachable
 	}
 	return err
 }

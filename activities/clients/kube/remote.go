@@ -26,13 +26,6 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
-// The reasons of the failures to use a workload cluster.
-const (
-	ReasonInvalidKubeConfig = "InvalidKubeConfig"
-	ReasonUnreachable       = "ClusterUnreachable"
-	ReasonClusterDenied     = "ClusterDenied"
-)
-
 const (
 	// AnswerTimeout is how long a workload cluster has to show that it is there.
 	AnswerTimeout = 10 * time.Second
@@ -61,19 +54,29 @@ var remotes = cache.NewLRUExpireCache(maxRemotes)
 func OpenRemote(ref kubeconfig.Ref, file []byte) (*Remote, error) {
 	digest := sha256.Sum256(file)
 	key := string(ref) + " " + string(digest[:])
-	if known, ok := remotes.Get(key); ok {
-		remotes.Add(key, known, remoteExpiry)
-		return known.(*Remote), nil
+	known, ok := remotes.Get(key)
+	if !ok {
+		r, err := NewRemote(ref, file)
+		if err != nil {
+			return nil, err
+		}
+		known, r.scope = r, limiter.Scope{Key: key}
 	}
+	remotes.Add(key, known, remoteExpiry)
+	return known.(*Remote), nil
+}
+
+// NewRemote is OpenRemote for a kubeconfig that is only being tried, and so is not kept.
+func NewRemote(ref kubeconfig.Ref, file []byte) (*Remote, error) {
 	if len(file) == 0 {
-		return nil, step.Permanent(ReasonInvalidKubeConfig, "Secret %s has no kubeconfig under the key %q",
+		return nil, step.Permanent(kubeconfig.ReasonInvalid, "Secret %s has no kubeconfig under the key %q",
 			ref.Secret("").Name, ref.Key())
 	}
 	parsed, err := kubeconfig.Parse(file)
 	if err != nil {
-		return nil, step.Permanent(ReasonInvalidKubeConfig, "the kubeconfig in Secret %s %v", ref.Secret("").Name, err)
+		return nil, step.Permanent(kubeconfig.ReasonInvalid, "the kubeconfig in Secret %s %v", ref.Secret("").Name, err)
 	}
-	r := &Remote{Ref: ref, scope: limiter.Scope{Key: key}, kinds: cache.NewLRUExpireCache(maxRemoteKinds)}
+	r := &Remote{Ref: ref, kinds: cache.NewLRUExpireCache(maxRemoteKinds)}
 	if r.config, err = remoteConfig(parsed); err != nil {
 		return nil, err
 	}
@@ -81,7 +84,6 @@ func OpenRemote(ref kubeconfig.Ref, file []byte) (*Remote, error) {
 		return nil, err
 	}
 	r.remote = true
-	remotes.Add(key, r, remoteExpiry)
 	return r, nil
 }
 
@@ -127,16 +129,25 @@ func (r *Remote) Identify(ctx context.Context) (*unstructured.Unstructured, erro
 // unreachable quotes nothing of an answer, since anything may listen at the address.
 func (r *Remote) unreachable(err error) *step.Failure {
 	cluster := r.Ref.Cluster()
-	failure := step.Transient(ReasonUnreachable, "%s does not answer (%s)", cluster, step.NetworkCause(err))
+	failure := step.Transient(kubeconfig.ReasonUnreachable, "%s does not answer (%s)", cluster, step.NetworkCause(err))
 	switch status, answered := errors.AsType[*apierrors.StatusError](err); {
 	case apierrors.IsUnauthorized(err):
-		failure = step.Transient(ReasonClusterDenied,
+		failure = step.Transient(kubeconfig.ReasonDenied,
 			"%s does not accept the credentials of its kubeconfig: join it again, or renew them", cluster)
 	case apierrors.IsForbidden(err):
-		failure = step.Transient(ReasonClusterDenied, "%s does not let the user of its kubeconfig get the namespace "+
-			"kube-system, by which Pawl knows a cluster: grant that", cluster)
+		failure = step.Transient(
+			kubeconfig.ReasonDenied,
+			"%s does not let the user of its kubeconfig get the namespace "+
+				"kube-system, by which Pawl knows a cluster: grant that",
+			cluster,
+		)
 	case answered:
-		failure = step.Transient(ReasonUnreachable, "%s answers with the status %d", cluster, status.ErrStatus.Code)
+		failure = step.Transient(
+			kubeconfig.ReasonUnreachable,
+			"%s answers with the status %d",
+			cluster,
+			status.ErrStatus.Code,
+		)
 	}
 	failure.RetryAfter = limiter.ShortestPostponement
 	return failure.AsRefused()

@@ -74,7 +74,7 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 		return "has the keys of Pawl's credentials for a git host", true, nil
 	}
 	isInSystem := secret.Namespace == g.settings.SystemNamespace
-	if owner == "" && isInSystem && strings.HasSuffix(secret.Name, kubeconfig.Suffix) && holdsKubeConfig(secret) {
+	if isInSystem && strings.HasSuffix(secret.Name, kubeconfig.Suffix) && holdsKubeConfig(secret) {
 		return "is the kubeconfig of a workload cluster", true, nil
 	}
 	automation, err := g.connectedBy(ctx, secret)

@@ -13,6 +13,14 @@ const (
 	DefaultKey = "value"
 )
 
+// The reasons for which a workload cluster cannot be used.
+const (
+	ReasonMissing     = "WaitingForKubeConfig"
+	ReasonInvalid     = "InvalidKubeConfig"
+	ReasonUnreachable = "ClusterUnreachable"
+	ReasonDenied      = "ClusterDenied"
+)
+
 // Ref names a kubeconfig in the system namespace: a Secret's name, followed by "/" and the key unless that is
 // DefaultKey. It is stored in statuses and records.
 type Ref string

@@ -56,7 +56,7 @@ func (s *Server) join(c *call) (reply, error) {
 		err = s.admitJoin(ctx, &j)
 	}
 	if err == nil {
-		err = s.claim(ctx, j.grant, joinClaim+digestOf(j.bootstrapToken, j.Token))
+		err = s.claim(ctx, j.grant, joinClaim+digestOf(j.bootstrapToken, j.Token, j.ClusterUID))
 	}
 	if err == nil {
 		err = kube.RetryRaces(func() error { return s.storeKubeConfig(ctx, j) })
@@ -100,6 +100,9 @@ func (s *Server) admitJoin(ctx context.Context, j *joining) (err error) {
 	if _, err := s.kubeConfigSecret(ctx, *j); err != nil {
 		return err
 	}
+	if !s.limits.allowConnection(j.bootstrapToken) {
+		return errTooManyJoins
+	}
 	return j.connect(ctx)
 }
 
@@ -112,13 +115,13 @@ func (j joining) connect(ctx context.Context) error {
 	if err != nil {
 		return refuse(http.StatusBadRequest, "the join's kubeconfig %v", err)
 	}
-	remote, err := kube.OpenRemote(kubeconfig.Of(j.cluster.Name), file)
+	remote, err := kube.NewRemote(kubeconfig.Of(j.cluster.Name), file)
 	if err != nil {
 		return err
 	}
 	const advice = "With --address, name the address at which Pawl reaches its API server"
 	switch system, err := remote.Identify(ctx); {
-	case j.Token == "" && step.HasReason(err, kube.ReasonClusterDenied):
+	case j.Token == "" && step.HasReason(err, kubeconfig.ReasonDenied):
 		return nil
 	case err != nil:
 		return refuse(http.StatusUnprocessableEntity, "at %s, %v. %s", j.Server, err, advice)

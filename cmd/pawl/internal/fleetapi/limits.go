@@ -17,8 +17,8 @@ const (
 
 	callsPerSecond, callBurst             = 20, 200
 	wrongTokensPerSecond, wrongTokenBurst = 5, 100
-	// A bucket that has not been used for this long is full again.
-	bucketExpiry, maxBuckets = callBurst / callsPerSecond * time.Second, 50_000
+	joinsPerSecond, joinBurst             = 1, 20
+	maxBuckets                            = 50_000
 )
 
 var (
@@ -28,6 +28,11 @@ var (
 		http.StatusTooManyRequests,
 		"this token is over its limit of %d calls a second",
 		callsPerSecond,
+	)
+	errTooManyJoins = refuse(
+		http.StatusTooManyRequests,
+		"this token is over its limit of %d join a second",
+		joinsPerSecond,
 	)
 	errGuessing = refuse(http.StatusTooManyRequests,
 		"the bootstrap token is not known, and this server gets over %d wrong ones a second", wrongTokensPerSecond)
@@ -48,12 +53,20 @@ func newLimits() *limits {
 	}
 }
 
-func (l *limits) allow(token string) bool {
-	key := sha256.Sum256([]byte(token))
+func (l *limits) allow(token string) bool { return l.take("call "+token, callsPerSecond, callBurst) }
+
+// allowConnection is for a join, whose connection can occupy a call for seconds without spending the token.
+func (l *limits) allowConnection(token string) bool {
+	return l.take("join "+token, joinsPerSecond, joinBurst)
+}
+
+func (l *limits) take(name string, perSecond, burst int) bool {
+	key := sha256.Sum256([]byte(name))
 	bucket, known := l.byToken.Get(key)
 	if !known {
-		bucket = rate.NewLimiter(callsPerSecond, callBurst)
+		bucket = rate.NewLimiter(rate.Limit(perSecond), burst)
 	}
-	l.byToken.Add(key, bucket, bucketExpiry)
+	// A bucket that has not been used for this long is full again.
+	l.byToken.Add(key, bucket, time.Duration(burst/perSecond)*time.Second)
 	return bucket.(*rate.Limiter).Allow()
 }
