@@ -71,10 +71,14 @@ def main() -> None:
     if not os.path.isdir(library):
         install_rattler(f"py-rattler=={args.rattler}", library)
     sys.path.insert(0, library)
+    status = 0
     try:
         asyncio.run(create(prefix, args.packages))
     except Exception as error:  # noqa: BLE001 - py-rattler's errors have no base of their own.
-        sys.exit(f"Cannot install {' '.join(args.packages)} from conda-forge: {error}")
+        print(f"Cannot install {' '.join(args.packages)} from conda-forge: {error}", file=sys.stderr, flush=True)
+        status = 1
+    # py-rattler's threads can crash an interpreter that is shutting down, so skip that.
+    os._exit(status)
 
 
 if __name__ == "__main__":
