@@ -101,7 +101,7 @@ func (t *task) awaitKubeConfig(result step.Result, err error) (step.Result, erro
 	if !step.HasReason(err, kubeconfig.ReasonMissing) {
 		return result, err
 	}
-	const message = "%v: `pawl join` the cluster, or create the Secret with a kubeconfig"
+	const message = "%v: check the name, `pawl join` the cluster, or create the Secret with a kubeconfig"
 	result.Waiting = waiting(kubeconfig.ReasonMissing, message, err).Waiting
 	return t.within(result)
 }

@@ -34,7 +34,7 @@ func (o *followOptions) addFlags(cmd *cobra.Command, timeout time.Duration) {
 	o.output.addFlag(cmd)
 	o.timeout = timeout
 	cmd.Flags().Var(durationFlag{&o.timeout}, "timeout", "How long to follow the run; 0 for no limit")
-	cmd.Flags().StringVar(&o.ui, "ui-url", "", "Address of Temporal's web UI, for links")
+	cmd.Flags().StringVar(&o.ui, "ui-url", "", "Address of Temporal's web UI, for links, or none")
 	fromEnvironment(cmd.Flags().Lookup("ui-url"))
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"os"
@@ -39,7 +40,12 @@ The bootstrap token is spent last, so after a failure you can run the same comma
 
   # With fewer rights, and an address other than the one in your kubeconfig
   pawl join --api-url https://fleet.example.com --token-file token --cluster-role edit --address https://10.0.0.1:6443`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // An argument is likely to be the token, so it is not repeated.
+				return fail(exitUsage, "join takes no arguments: give the bootstrap token with --token-file")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return g.join(cmd.Context(), o) },
 	}
 	flags := cmd.Flags()
@@ -68,11 +74,8 @@ func (g *globals) join(ctx context.Context, o joinOptions) error {
 	case err != nil:
 		return err
 	case outcome.Earlier:
-		fmt.Fprintf(
-			g.stdout,
-			"cluster/%s has joined with this token already, so nothing was changed\n",
-			outcome.Cluster,
-		)
+		fmt.Fprintf(g.stdout, "cluster/%s has joined with this token already, so nothing was changed. "+
+			"For another role or address, join with a new bootstrap token\n", outcome.Cluster)
 	case o.dryRun:
 		fmt.Fprintf(g.stdout, "cluster/%s would join at %s, as %s\n", outcome.Cluster, j.Endpoint.Server, o.clusterRole)
 	default:
@@ -82,8 +85,13 @@ func (g *globals) join(ctx context.Context, o joinOptions) error {
 }
 
 func (g *globals) prepareJoin(o joinOptions) (j join.Join, _ error) {
-	if o.apiURL == "" || o.tokenFile == "" || o.clusterRole == "" {
-		return j, fail(exitUsage, "--api-url, --token-file and --cluster-role each need a value")
+	switch "" {
+	case o.tokenFile:
+		return j, fail(exitUsage, "give the bootstrap token with --token-file FILE, or pipe it to --token-file -")
+	case o.apiURL:
+		return j, fail(exitUsage, "--api-url must say where Pawl's fleet API is")
+	case o.clusterRole:
+		return j, fail(exitUsage, "--cluster-role must name a ClusterRole")
 	}
 	j = join.Join{ClusterRole: o.clusterRole, DryRun: o.dryRun}
 	authorities, err := readAuthorities(o.apiCAFile)
@@ -137,6 +145,7 @@ func (g *globals) readBootstrapToken(name string) (string, error) {
 	}
 	content, err := io.ReadAll(io.LimitReader(file, maxTokenFile))
 	token := text.Trim(string(content))
+	decoded, _ := base64.StdEncoding.DecodeString(token) // A token decodes to random bytes, if at all.
 	switch {
 	case err != nil:
 		return "", usageError(err)
@@ -145,6 +154,8 @@ func (g *globals) readBootstrapToken(name string) (string, error) {
 			"`pawl rotate cluster/NAME --bootstrap-token` issues a new one")
 	case !bootstrapTokenForm.MatchString(token):
 		return "", fail(exitUsage, "--token-file must hold the bootstrap token and nothing else")
+	case len(decoded) >= len(token)/2 && bootstrapTokenForm.Match(decoded):
+		return "", fail(exitUsage, "the token is still in base64, as its Secret stores it: pipe it through `base64 -d`")
 	}
 	return token, nil
 }

@@ -8,10 +8,13 @@ import (
 	"time"
 
 	"pawl.dev/pawl/cmd/pawl/internal/fleet"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // An agent counts as silent once it has missed the hourly refresh of status.lastReport by a wide margin.
 const silentAfter = 90 * time.Minute
+
+const maxConnectionMessage = 500
 
 // printClusters shows the Clusters that have a kubeconfig or an agent. Those that are cut off come first.
 func printClusters(out io.Writer, items []fleet.Item, limit int) {
@@ -43,6 +46,11 @@ func printClusters(out io.Writer, items []fleet.Item, limit int) {
 		rows = append(rows, row)
 	}
 	fmt.Fprint(out, table(rows))
+	for _, c := range shown {
+		if contactRank(c) == unreachable {
+			fmt.Fprintf(out, "  %s\n", text.Line(c.Connection.Message, maxConnectionMessage))
+		}
+	}
 	if rest := clusters[len(shown):]; len(rest) > 0 {
 		well := len(
 			slices.DeleteFunc(slices.Clone(rest), func(i fleet.Item) bool { return contactRank(i) < inContact }),

@@ -120,7 +120,7 @@ func (t temporalClient) link(ui string, r runSummary, tab string) string {
 	if ui == "" && err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
 		ui = "http://" + net.JoinHostPort(host, strconv.Itoa(number+1000)) // The default of Temporal's dev server.
 	}
-	if ui == "" {
+	if ui == "" || ui == "none" {
 		return ""
 	}
 	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s/%s",

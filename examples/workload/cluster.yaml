@@ -7,7 +7,7 @@ metadata:
 apiVersion: pawl.dev/v1alpha1
 kind: Cluster
 metadata:
-  name: c-edge
+  name: c-north
   labels: {site: edge}
 spec:
   tenantRef: {name: t-edge}

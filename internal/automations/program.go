@@ -67,7 +67,8 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 		}
 		if !s.Kind.Empty() && s.KubeConfig == nil && definition.ServiceAccountName == "" {
 			return nil, invalid("spec.serviceAccountName",
-				"it is missing, and step %s needs an account's rights in Kubernetes", s.Name)
+				"it is missing, and step %s needs an account's rights in Pawl's own cluster. "+
+					"If the step is for a workload cluster, give it a kubeConfig instead", s.Name)
 		}
 		p.Steps, p.stepReads = append(p.Steps, s), append(p.stepReads, s.Reads()...)
 	}

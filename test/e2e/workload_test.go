@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -22,9 +23,17 @@ func TestGuideToWorkloadClusters(t *testing.T) {
 	workload, err := env.StartWorkload(s.Ctx, s.Uniq("workload"))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, workload.Stop()) })
+	examples, err := filepath.Glob(env.Root() + "/examples/*.yaml")
+	require.NoError(t, err)
+	theirs := strings.Fields(
+		s.must("kubectl", "create", "--dry-run=client", "-o=name", "-f", strings.Join(examples, ",")),
+	)
+	for _, name := range strings.Fields(s.must("kubectl", "create", "--dry-run=client", "-o=name", "-f", "examples/workload")) {
+		require.NotContains(t, theirs, name, "the demo applies both folders")
+	}
 	terminal := newTerminal(s)
 	terminal.dir, terminal.settings = env.Root(), []string{"WORKLOAD=" + workload.Kubeconfig(), "FLEET_API=" + api.url}
-	s.follow("how-to/clusters.md", terminal, regexp.MustCompile(`^(pawl status|kubectl .*get [^|]*$)`))
+	s.follow("how-to/clusters.md", terminal, regexp.MustCompile(`^pawl status`))
 }
 
 const spaceStep = `
@@ -163,6 +172,8 @@ func TestJoinChecksBeforeItSpendsTheToken(t *testing.T) {
 		assert.Contains(t, refused.stderr, says)
 	}
 	assert.Contains(t, w.tryJoin("mistyped").stderr, "wrong, spent or expired")
+	assert.Contains(t, w.tryJoin(base64.StdEncoding.EncodeToString([]byte(token))).stderr, "still in base64")
+	assert.Contains(t, w.tryJoin(token, token).stderr, "takes no arguments")
 	tried := w.tryJoin(token, "--dry-run")
 	assert.Contains(t, tried.stderr, "would create ClusterRoleBinding pawl:join\n")
 	assert.Contains(t, tried.stdout, "would join")

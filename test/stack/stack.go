@@ -3,6 +3,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -134,7 +135,7 @@ func (s *Stack) Env() []string {
 		"KUBECONFIG=" + s.Kubeconfig(AdminUser),
 		"TEMPORAL_ADDRESS=" + s.TemporalAddress(),
 		"TEMPORAL_NAMESPACE=default",
-		"PAWL_UI_URL=" + s.TemporalUI(),
+		"PAWL_UI_URL=" + cmp.Or(s.TemporalUI(), "none"),
 		"PAWL_SERVICE_PROXY=" + s.ServiceProxy(),
 		"VAULT_ADDR=" + s.VaultURL(),
 		"VAULT_TOKEN=" + s.VaultToken(),

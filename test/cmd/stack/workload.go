@@ -11,7 +11,7 @@ import (
 )
 
 // joinCommand is that of docs/how-to/clusters.md.
-const joinCommand = `kubectl -n pawl-system get secret c-edge-bootstrap-token -o jsonpath='{.data.token}' | base64 -d |
+const joinCommand = `kubectl -n pawl-system get secret c-north-bootstrap-token -o jsonpath='{.data.token}' | base64 -d |
     pawl join --kubeconfig "$WORKLOAD" --api-url "$FLEET_API" --token-file -`
 
 // startWorkload starts a second cluster and the fleet API, and returns the settings that name them.
@@ -34,16 +34,17 @@ func startWorkload(ctx context.Context, local *stack.Stack) ([]string, error) {
 func showWorkload(ctx context.Context, local *stack.Stack) error {
 	script := []string{
 		"kubectl apply -f examples/workload/cluster.yaml",
-		"kubectl wait --for=condition=Ready cluster/c-edge --timeout=2m",
+		"kubectl wait --for=condition=Ready cluster/c-north --timeout=2m",
 	}
-	if local.Command(ctx, "kubectl", "get", "secret/c-edge-kubeconfig", "--namespace=pawl-system").Run() != nil {
+	if local.Command(ctx, "kubectl", "get", "secret/c-north-kubeconfig", "--namespace=pawl-system").Run() != nil {
 		script = append(script, joinCommand)
 	}
 	script = append(script,
 		"kubectl apply -f examples/workload/welcome.yaml",
 		"kubectl wait --for=condition=Ready automation/welcome --timeout=2m",
 		`kubectl --kubeconfig "$WORKLOAD" -n platform wait --for=create configmap/hello --timeout=2m`,
-		"kubectl get cluster/c-edge -o jsonpath-as-json={.status.connection}")
+		"kubectl wait --for=jsonpath={.status.connection.reachable}=true cluster/c-north --timeout=2m",
+		"pawl status --tenant t-edge")
 	for _, line := range script {
 		fmt.Println("\n$", line)
 		shell := local.Command(ctx, "/bin/sh", "-c", ". "+shellQuote(filepath.Join(local.Root(), envFile))+"\n"+line)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
@@ -21,7 +23,11 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 )
 
-const objectsPerPage = 500
+const (
+	objectsPerPage = 500
+
+	statusPoll, statusPatience = 100 * time.Millisecond, 4 * time.Second
+)
 
 // document is an object as the protocol shows it.
 type document[D any] interface {
@@ -205,7 +211,9 @@ func checkID[D document[D]](wanted D, id string) error {
 func (k collection[D]) update(
 	ctx context.Context, objects dynamic.ResourceInterface, id string, change func(shown D) (D, error),
 ) (*unstructured.Unstructured, error) {
-	return edit(ctx, objects, id, func(obj *unstructured.Unstructured) error {
+	var generation int64
+	stored, err := edit(ctx, objects, id, func(obj *unstructured.Unstructured) error {
+		generation = obj.GetGeneration()
 		shown, err := k.show(obj)
 		if err != nil {
 			return err
@@ -216,6 +224,27 @@ func (k collection[D]) update(
 		}
 		return wanted.store(obj, shown)
 	})
+	if err == nil && stored.GetGeneration() != generation {
+		stored = awaitStatus(ctx, objects, stored)
+	}
+	return stored, err
+}
+
+// awaitStatus gives a run a moment to report on an edit. Until then, a removed value looks like an inherited one.
+func awaitStatus(
+	ctx context.Context, objects dynamic.ResourceInterface, obj *unstructured.Unstructured,
+) *unstructured.Unstructured {
+	hasReported := func(ctx context.Context) (bool, error) {
+		now, err := objects.Get(ctx, obj.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		obj = now
+		observed, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
+		return observed == obj.GetGeneration(), nil
+	}
+	_ = wait.PollUntilContextTimeout(ctx, statusPoll, statusPatience, false, hasReported) // The edit is stored anyway.
+	return obj
 }
 
 // edit reads an object, and writes its spec and its status only if change has made a difference to them.

@@ -73,7 +73,7 @@ func (a *API) post(ctx context.Context, route string, body onboarding.JoinReques
 	switch {
 	case err == nil && response.StatusCode == http.StatusOK && answer.Cluster != "":
 		return answer.JoinReply, nil
-	case err == nil && answer.Reason != "":
+	case err == nil && answer.Reason != "" && response.StatusCode != http.StatusNotFound:
 		return answer.JoinReply, errors.New(text.Line(text.Redact(answer.Reason, a.Token, body.Token), maxAnswer))
 	}
 	return answer.JoinReply, fmt.Errorf(

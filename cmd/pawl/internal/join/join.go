@@ -113,6 +113,9 @@ func (j Join) checkCluster(ctx context.Context, owner object.Ref) error {
 	if err != nil {
 		return err
 	}
+	if found && object.Deleting(&namespace) {
+		return fmt.Errorf("the namespace %s is still being deleted: run this again once it is gone", namespace.Name)
+	}
 	if earlier := object.OwnerOf(&namespace); found && earlier != "" && earlier != owner.ID() {
 		return fmt.Errorf("this cluster has joined as %s, and the token is for %s: check your kubeconfig's context. "+
 			"To join it under the new name, first run `%s`", earlier, owner.ID(), Leave)
