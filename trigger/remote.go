@@ -34,8 +34,8 @@ type RemoteWatch struct {
 	KubeConfig      kubeconfig.Ref
 	Kind            schema.GroupVersionKind
 	Namespace, Name string
-	// After holds all that Observe depends on, and the state that a run has reported. A new value starts a new watch, so
-	// no sighting is older than the status that it is compared with.
+	// After holds all that Observe depends on, and the state that a run has reported. A new value starts a new
+	// watch, so no sighting is older than the status that it is compared with.
 	After string
 	// Observe reads the object, and returns what matters of it. It is called after each change.
 	Observe func(context.Context, *kube.Remote) (string, error)

@@ -65,7 +65,7 @@ func (a *Activities) OutlineCluster(ctx context.Context, in step.Input) (step.Re
 		} else {
 			fields = fields.With(step.StatusOf(&status, &status.VaultPath))
 		}
-		// Few new Clusters have a kubeconfig, so this saves a read. The trigger asks for a second pass for those that do.
+		// Few new Clusters have a kubeconfig, so this saves a read. The trigger gives those a second pass.
 		if !outline.New {
 			secret, err := s.readKubeConfig(ctx)
 			if err != nil {

@@ -39,7 +39,7 @@ func newAPICommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "api --public-url URL",
 		Short: "Serve the fleet API, for agents, compilers and joins",
-		Long: `Serve Lieutenant API's protocol for Pawl's Clusters and Tenants, so that Steward and Commodore work with Pawl,
+		Long: `Serve Lieutenant API's protocol for Clusters and Tenants, so that Steward and Commodore work with Pawl,
 and take the requests of ` + "`pawl join`" + `. Each call is made with the caller's own token, so RBAC decides.
 It keeps no state and needs no Temporal, so any number can run.`,
 		Example: `  # Behind a proxy that ends TLS

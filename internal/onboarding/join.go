@@ -23,7 +23,7 @@ const (
 const (
 	// AnnotationRedeemedBy is on a bootstrap token's Secret. Writing it decides among the requests that race.
 	AnnotationRedeemedBy = "pawl.dev/redeemed-by"
-	// AnnotationJoin is on a kubeconfig's Secret. It is a hash by which the join that made it is known if it runs again.
+	// AnnotationJoin is on a kubeconfig's Secret. It is a hash that identifies the join if that runs again.
 	AnnotationJoin = "pawl.dev/join"
 	// AnnotationOldTokens is on a kubeconfig's Secret until the account's other tokens are revoked.
 	AnnotationOldTokens = "pawl.dev/old-tokens"

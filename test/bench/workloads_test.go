@@ -108,7 +108,7 @@ func neverAnswering(b *testing.B, reached *atomic.Int32) string {
 			if err != nil {
 				return
 			}
-			defer connection.Close()
+			defer func() { _ = connection.Close() }()
 			if isFirst {
 				reached.Add(1)
 			}
