@@ -75,7 +75,8 @@ func connectionField(connection *v1alpha1.ClusterConnection) step.Status {
 func (a *Activities) ArchiveClusterKubeConfig(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.withCluster(ctx, in, func(s clusterSubject) (step.Result, error) {
 		secret := onboarding.KubeConfigSecret(s.cluster, s.Settings.SystemNamespace)
-		if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete { // Its token stays valid, so a repo's archive must not keep it.
+		// Its token stays valid, so it must not go into an archive that is kept only for the repo.
+		if s.DeletionPolicy == v1alpha1.DeletionPolicyDelete {
 			return kube.Owned{Client: s.Kube, Step: s.in}.Remove(ctx, secret)
 		}
 		return s.retireCredentials(ctx, secret)

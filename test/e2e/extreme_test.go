@@ -286,7 +286,8 @@ func TestStoredObjectPastALimitStallsAloneAndCanBeFixedOrDeleted(t *testing.T) {
 		assert.Regexp(t, want, reason+": "+message)
 		s.AwaitEvent(obj, reason)
 		require.True(t, s.Exists(obj))
-		assert.Equal(t, obj == held, len(obj.GetFinalizers()) > 0, "%s gets no finalizer", obj.GetName())
+		// The limit on facts includes the template's, so only a step finds it, after the pass has begun.
+		assert.Equal(t, obj == held || obj == large, len(obj.GetFinalizers()) > 0, "the finalizer of %s", obj.GetName())
 	}
 	s.awaitReady(s.Cluster("ordinary", noRepo))
 	assert.Contains(t, s.tryPawl("status", "-n", s.NS("a")).stdout, "stalled: InvalidSpec (3 objects)")
