@@ -261,8 +261,8 @@ func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
 		defer w.Stop()
 		ref := object.Bundle.Ref("", b.Name)
 		started, err := env.temporal.ExecuteWorkflow(e.Ctx,
-			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.NS(count)}, ref.Kind,
-			run.Request{Object: ref})
+			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.NS(count), WorkflowExecutionTimeout: patience},
+			ref.Kind, run.Request{Object: ref})
 		require.NoError(t, err)
 		require.NoError(t, started.Get(e.Ctx, nil))
 		e.awaitCounts(b, count, count)

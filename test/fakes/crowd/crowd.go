@@ -3,6 +3,7 @@
 package crowd
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,9 +16,12 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 )
 
 var configMapPath = regexp.MustCompile(`^/api/v1/namespaces/(crowd-\d+)/configmaps/[^/]+$`)
@@ -29,6 +33,9 @@ type Crowd struct {
 	mu         sync.Mutex
 	configMaps map[string]metav1.PartialObjectMetadata
 	smallest   int64
+	// content is what followed the metadata in the last request, and decoded is that request.
+	content []byte
+	decoded corev1.ConfigMap
 }
 
 // New returns a crowd of empty namespaces that have the labels.
@@ -69,6 +76,11 @@ func (c *Crowd) Wrap(server http.RoundTripper) http.RoundTripper {
 			return server.RoundTrip(request)
 		}
 		recorder := httptest.NewRecorder()
+		if stored, isStored := answer.(*corev1.ConfigMap); isStored {
+			recorder.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+			err := protobuf.NewSerializer(nil, nil).Encode(stored, recorder)
+			return recorder.Result(), err
+		}
 		recorder.Header().Set("Content-Type", "application/json")
 		if refusal, refused := answer.(*apierrors.StatusError); refused {
 			recorder.WriteHeader(int(refusal.ErrStatus.Code))
@@ -96,18 +108,27 @@ func page(all []metav1.PartialObjectMetadata, request *http.Request) any {
 	return list
 }
 
-// apply decodes no more than the metadata, with which the request must begin.
+// apply answers with the whole ConfigMap. The request must begin with the metadata, so that the same content is decoded
+// only once.
 func (c *Crowd) apply(request *http.Request) any {
 	defer request.Body.Close()
-	obj := metav1.PartialObjectMetadata{
+	body := bytes.NewBuffer(make([]byte, 0, request.ContentLength+bytes.MinRead))
+	_, err := body.ReadFrom(request.Body)
+	rest, begins := bytes.CutPrefix(body.Bytes(), []byte(`{"metadata":`))
+	obj, decoder := metav1.PartialObjectMetadata{
 		TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"},
-	}
-	if _, err := io.CopyN(io.Discard, request.Body, int64(len(`{"metadata":`))); err != nil ||
-		json.NewDecoder(request.Body).Decode(&obj.ObjectMeta) != nil {
+	}, json.NewDecoder(bytes.NewReader(rest))
+	if err != nil || !begins || decoder.Decode(&obj.ObjectMeta) != nil {
 		return apierrors.NewBadRequest("the request does not begin with metadata")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if content := rest[decoder.InputOffset():]; !bytes.Equal(content, c.content) {
+		c.content, c.decoded = content, corev1.ConfigMap{}
+		if err := json.Unmarshal(body.Bytes(), &c.decoded); err != nil {
+			return apierrors.NewBadRequest(err.Error())
+		}
+	}
 	live, exists := c.configMaps[obj.Namespace]
 	if exists && obj.ResourceVersion != live.ResourceVersion {
 		return apierrors.NewConflict(schema.GroupResource{Resource: "configmaps"}, obj.Name, io.EOF)
@@ -117,5 +138,7 @@ func (c *Crowd) apply(request *http.Request) any {
 	if c.smallest == 0 || request.ContentLength < c.smallest {
 		c.smallest = request.ContentLength
 	}
-	return obj
+	stored := c.decoded
+	stored.ObjectMeta = obj.ObjectMeta
+	return &stored
 }
