@@ -95,9 +95,11 @@ func TestCommodoreListsTheFleetAndCompilesACatalog(t *testing.T) {
 	assert.Regexp(t, `(?s)`+bare.Name+`.*`+c.Name+`.*`+a.Tenant, listed)
 
 	commodore(a.SecretValue(a.Tenant, "token"), "catalog", "compile", c.Name, "--push", "--processes=1")
-	manifest, _, err := a.Gitea().GetFile(stack.GiteaOrg, c.Name, "", "manifests/hello/configmap.yaml")
-	require.NoError(t, err)
-	assert.Contains(t, string(manifest), c.Name+" of "+a.Tenant+" on aws has Kubernetes 1.34")
+	a.eventually(func(t *assert.CollectT) { // Gitea takes note of a push in the background.
+		manifest, _, err := a.Gitea().GetFile(stack.GiteaOrg, c.Name, "", "manifests/hello/configmap.yaml")
+		require.NoError(t, err)
+		require.Contains(t, string(manifest), c.Name+" of "+a.Tenant+" on aws has Kubernetes 1.34")
+	})
 	require.True(t, a.Exists(c))
 	require.NotNil(t, c.Status.CompileMeta)
 	assert.Contains(t, asJSON(t, c.Status.CompileMeta), component)

@@ -260,9 +260,16 @@ func TestNothingGrowsWithTheNumberOfCopies(t *testing.T) {
 		require.NoError(t, w.Start())
 		defer w.Stop()
 		ref := object.Bundle.Ref("", b.Name)
-		started, err := env.temporal.ExecuteWorkflow(e.Ctx,
-			temporalclient.StartWorkflowOptions{ID: ref.ID(), TaskQueue: e.NS(count), WorkflowExecutionTimeout: patience},
-			ref.Kind, run.Request{Object: ref})
+		started, err := env.temporal.ExecuteWorkflow(
+			e.Ctx,
+			temporalclient.StartWorkflowOptions{
+				ID:                       ref.ID(),
+				TaskQueue:                e.NS(count),
+				WorkflowExecutionTimeout: patience,
+			},
+			ref.Kind,
+			run.Request{Object: ref},
+		)
 		require.NoError(t, err)
 		require.NoError(t, started.Get(e.Ctx, nil))
 		e.awaitCounts(b, count, count)
