@@ -121,6 +121,8 @@ func startRun(ctx workflow.Context, batch run.Batch, obj run.BatchObject) error 
 }
 
 // describeBatch is for the "User Metadata" tab of Temporal's UI. In a Markdown code block, a name stays text.
+//
+//workflowcheck:ignore the keys are sorted, and only numbers are formatted
 func describeBatch(batch run.Batch, result run.BatchResult) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Checked: %d of %d. Runs started: %d.\n\n", result.Checked, len(batch.Objects), len(result.Runs))
