@@ -52,7 +52,7 @@ func compareOnboarding(b *testing.B, size, batches int, target float64) {
 func (e *environment) timePawl(b *testing.B, tenant string, batches [][]string) (measured []measurement) {
 	ctx := b.Context()
 	e.createTenant(b, tenant)
-	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{}))
+	require.NoError(b, e.StartPawl(ctx, stack.PawlProcess{Binary: *otherPawl}))
 	defer func() { require.NoError(b, e.Stop(stack.Pawl)) }()
 	for _, batch := range batches {
 		measured = append(measured, e.timeTokens(b, tenant, batch, e.awaitQuiet, func(name string) error {

@@ -23,7 +23,7 @@ import (
 
 var (
 	freshStarts = flag.Int("starts", 2, "how often BenchmarkProductionTemporal starts afresh")
-	otherPawl   = flag.String("pawl", "", "the absolute path of another build for BenchmarkProductionTemporal")
+	otherPawl   = flag.String("pawl", "", "the absolute path of another build, for the benchmarks of new Clusters")
 )
 
 const (
