@@ -117,6 +117,7 @@ func TestWorkInAWorkloadClusterSurvivesKills(t *testing.T) {
 	t.Log("a cluster that is made anew gets everything again")
 	require.NoError(t, w.Replace(w.Ctx))
 	w.awaitConnection(false, "")
+	w.await(w.run, "ClusterDenied")
 	crash()
 	w.must("pawl", "replay", id(w.cluster))
 	assert.Equal(t, first.UID, w.awaitConnection(false, "join it again").UID)
@@ -319,6 +320,7 @@ func TestKubeConfigMadeByHandIsUntrustedAndNeedsNoJoin(t *testing.T) {
 
 	t.Log("an undo that cannot reach its cluster says what is left, and has a way out")
 	require.NoError(t, w.Stop())
+	w.await(w.run, "ClusterUnreachable")
 	w.awaitConnection(false, "cluster "+w.cluster.Name)
 	assert.Regexp(t, w.cluster.Name+` +NO, since .* v1.34.3`, w.tryPawl("status", "--tenant", w.Tenant).stdout)
 	w.Delete(w.automation)

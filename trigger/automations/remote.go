@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -42,9 +43,15 @@ func watchRemote(r *trigger.Request, w v1alpha1.WatchedObject) *trigger.Sighting
 	})
 }
 
-// remoteDriftOf is driftOf in a workload cluster. A cluster that does not answer shows no drift.
+// remoteDriftOf is driftOf in a workload cluster.
 func remoteDriftOf(r *trigger.Request, w v1alpha1.WatchedObject) trigger.Need {
 	seen := watchRemote(r, w)
+	// Each step there notes kube-system. What a run has seen in a cluster cannot be vouched for once that is cut off.
+	isIdentity := w.Kind == kube.Namespaces.Kind.Kind && w.Name == metav1.NamespaceSystem
+	if seen != nil && seen.Failed && isIdentity && w.Digest != "" {
+		reason := kubeconfig.Ref(w.KubeConfig).Cluster() + " does not answer"
+		return trigger.Need{Reason: reason, Cause: reason + w.Digest, Input: true}
+	}
 	if seen == nil || seen.Failed || seen.Value == w.Digest {
 		return trigger.Need{}
 	}
