@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
-	"strings"
+	"regexp"
 
 	"code.gitea.io/sdk/gitea"
 	"golang.org/x/crypto/ssh"
@@ -104,8 +104,10 @@ func (s *Stack) StartGitea(ctx context.Context) error {
 	if _, _, err := client.GetOrg(GiteaOrg); err == nil {
 		return nil
 	}
-	_, _, err = client.CreateOrg(gitea.CreateOrgOption{Name: GiteaOrg})
-	return err
+	if _, _, err := client.CreateOrg(gitea.CreateOrgOption{Name: GiteaOrg}); err != nil {
+		return fmt.Errorf("create Gitea's organisation: %w\n%s", err, s.LogTail(Gitea))
+	}
+	return nil
 }
 
 func (s *Stack) launchGitea(ctx context.Context) error {
@@ -167,10 +169,15 @@ func (s *Stack) createGiteaUser(ctx context.Context) error {
 			return err
 		}
 	}
-	// For root, a warning comes first.
-	token := printed[strings.LastIndexByte(printed, '\n')+1:]
+	token := giteaTokenLine.FindString(printed)
+	if token == "" {
+		return fmt.Errorf("gitea printed no token:\n%s", printed)
+	}
 	return s.update(func(st *state) { st.Secrets[giteaToken] = token })
 }
+
+// Gitea logs to the same stream from another goroutine, so a warning can come before the token or after it.
+var giteaTokenLine = regexp.MustCompile(`(?m)^[0-9a-f]{40}$`)
 
 func (s *Stack) asGitea(cmd *exec.Cmd) *exec.Cmd {
 	cmd.Env = append(cmd.Env, "HOME="+s.path("gitea"), "GITEA_WORK_DIR="+s.path("gitea"), "USER="+accountName(),

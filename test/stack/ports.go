@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // Random ports lie below the kernel's ephemeral range, so that no outgoing connection
@@ -28,12 +29,27 @@ func (s *Stack) reservePorts(ctx context.Context, names ...string) error {
 			if port == 0 && !s.temporary {
 				port = usualPorts[name]
 			}
-			for port == 0 || slices.Contains(slices.Collect(maps.Values(st.Ports)), port) || !isFree(ctx, port) {
+			for port == 0 || slices.Contains(slices.Collect(maps.Values(st.Ports)), port) || !claim(ctx, port) {
 				port = lowestRandomPort + rand.IntN(randomPorts)
 			}
 			st.Ports[name] = port
 		}
 	})
+}
+
+// claims holds a UDP socket for each TCP port that this process has chosen. A program takes seconds to bind its port,
+// and gives it up while it restarts. Without the claim, a stack in another process could choose the port meanwhile.
+var claims sync.Map
+
+func claim(ctx context.Context, port int) bool {
+	if _, isOurs := claims.Load(port); !isOurs {
+		socket, err := new(net.ListenConfig).ListenPacket(ctx, "udp", "127.0.0.1:"+strconv.Itoa(port))
+		if err != nil {
+			return false
+		}
+		claims.Store(port, socket)
+	}
+	return isFree(ctx, port)
 }
 
 func isFree(ctx context.Context, port int) bool {
