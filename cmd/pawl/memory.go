@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// A heap may grow by this much between collections, or by half if that is more.
-	heapHeadroom     = 64 << 20
-	minGrowthPercent = 50
+	// A heap may grow by this much between collections, or by a quarter if that is more.
+	heapHeadroom     = 48 << 20
+	minGrowthPercent = 25
 )
 
 // boundHeapGrowth collects a large heap sooner than Go would. By default, the heap takes twice the size of the caches.

@@ -12,11 +12,11 @@ import (
 )
 
 func TestALargeHeapIsCollectedSoonerUnlessGOGCSaysOtherwise(t *testing.T) {
-	assert.Equal(t, []int{100, 100, 80, 50},
-		[]int{growthPercent(0), growthPercent(64 << 20), growthPercent(80 << 20), growthPercent(1 << 40)})
+	assert.Equal(t, []int{100, 100, 60, 25},
+		[]int{growthPercent(0), growthPercent(48 << 20), growthPercent(80 << 20), growthPercent(1 << 40)})
 
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
-	caches := make([]byte, 3*heapHeadroom)
+	caches := make([]byte, 5*heapHeadroom)
 	defer runtime.KeepAlive(caches)
 	runtime.GC()
 	for setting, want := range map[string]uint64{"": minGrowthPercent, "100": 100} {

@@ -23,18 +23,20 @@ func BenchmarkCopies(b *testing.B) {
 	f.grow(max(sized(manyNamespaces), 2*samples))
 	f.round("warm")
 
-	var floors, asBundle, asItem []float64
+	var floors, applied, asBundle, asItem []float64
 	for round := range roundsOr(rounds) {
 		r := f.round(fmt.Sprint("round", round))
 		b.Logf("round %d: plain clients %s", round+1, r.plain)
+		b.Logf("round %d: the same by server-side apply %s", round+1, r.applied)
 		b.Logf("round %d: Bundle %s", round+1, r.bundle)
 		b.Logf("round %d: Tenant item %s", round+1, r.item)
 		floors = append(floors, r.plain.seconds)
+		applied = append(applied, r.applied.seconds/r.plain.seconds)
 		asBundle = append(asBundle, r.bundle.seconds/r.plain.seconds)
 		asItem = append(asItem, r.item.seconds/r.plain.seconds)
 	}
 	floor := median(floors)
-	b.Logf("median: plain clients %.2f s", floor)
+	b.Logf("median: plain clients %.2f s, and %.2f times that by server-side apply", floor, median(applied))
 	atMost(b, "bundle-x-floor", median(asBundle), rolloutRatio)
 	atMost(b, "item-x-floor", median(asItem), rolloutRatio)
 

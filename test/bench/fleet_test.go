@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -72,10 +73,10 @@ func (f *fleet) createBallast(name string, size int) error {
 }
 
 type round struct {
-	namespaces                 int
-	plain, bundle, item        measurement
-	peakMB                     float64
-	historyEvents, statusBytes int
+	namespaces                   int
+	plain, applied, bundle, item measurement
+	peakMB                       float64
+	historyEvents, statusBytes   int
 }
 
 // round has the plain clients write while Pawl is stopped, so that its watches do not slow them.
@@ -92,6 +93,8 @@ func (f *fleet) round(name string) round {
 				})
 		}))
 	})
+	r.applied = f.timeCopies(name+"-applied", func() { f.applyCopies(name + "-applied") })
+	f.deleteCopies(name + "-applied")
 
 	require.NoError(b, f.StartPawl(ctx, stack.PawlProcess{}))
 	owner := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: tenant}}
@@ -105,6 +108,17 @@ func (f *fleet) round(name string) round {
 	r.statusBytes = len(encoded)
 	f.tidy = sync.OnceFunc(func() { f.undoRound(name, bundle, owner) })
 	return r
+}
+
+// applyCopies is the floor's work done as Pawl has to do it, by server-side apply. That is how Pawl later tells an
+// edited copy from its metadata alone.
+func (f *fleet) applyCopies(name string) {
+	require.NoError(f.b, inParallel(f.namespaces, func(namespace string) error {
+		marks := markedLikeACopy(namespace, name)
+		desired := corev1apply.ConfigMap(name, namespace).WithLabels(marks.Labels).WithAnnotations(marks.Annotations).
+			WithData(map[string]string{dataKey: f.content})
+		return f.kube.Apply(f.b.Context(), desired, client.FieldOwner("plain"))
+	}))
 }
 
 // undoRound sees that each round finds Pawl with the same work. To find its copies, Pawl lists by label, and the API
