@@ -45,8 +45,7 @@ func WithClusterTemplate(c *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (*v1alpha
 	inherited := reflect.ValueOf(tenant.Spec.ClusterTemplate.DeepCopy()).Elem()
 	err := fill("", own, inherited, func(field, text string) (string, error) { return spent.render(field, text, data) })
 	if err != nil {
-		cause := strings.Replace(strings.TrimPrefix(err.Error(), "template: "), " in type onboarding.root",
-			": fields have their Go names, as in .Name, .Spec.Facts and .Tenant.Name", 1)
+		cause := explainTemplate(err)
 		return c, step.Permanent("InvalidTemplate", "spec.clusterTemplate of Tenant %s: %s", tenant.Name, cause)
 	}
 	return filled, checkFacts(filled, "spec.facts, with those of the Tenant's clusterTemplate,")

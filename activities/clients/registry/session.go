@@ -28,6 +28,12 @@ type session struct {
 	puller *remote.Puller
 }
 
+// CheckName returns an error if no image can have the name.
+func CheckName(image string) error {
+	_, err := parse(image, Access{})
+	return err
+}
+
 func parse(image string, access Access) (name.Reference, error) {
 	ref, err := name.ParseReference(image)
 	if err == nil && (access.PlainHTTP || onLoopback(ref.Context().RegistryStr())) {

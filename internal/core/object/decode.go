@@ -113,7 +113,7 @@ func typeAt(t reflect.Type, key string) reflect.Type {
 	case reflect.Map:
 		return t.Elem()
 	case reflect.Struct:
-		fields := fieldsOf(t)
+		fields := FieldsOf(t)
 		if exact, found := fields[key]; found {
 			return exact
 		}
@@ -128,8 +128,8 @@ func typeAt(t reflect.Type, key string) reflect.Type {
 
 var structFields sync.Map
 
-// fieldsOf returns the types of a struct's fields by their names in JSON.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
+// FieldsOf returns the types of a struct's fields by their names in JSON.
+func FieldsOf(t reflect.Type) map[string]reflect.Type {
 	if known, ok := structFields.Load(t); ok {
 		return known.(map[string]reflect.Type)
 	}
@@ -137,7 +137,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct {
-			maps.Copy(fields, fieldsOf(field.Type))
+			maps.Copy(fields, FieldsOf(field.Type))
 		} else if field.IsExported() {
 			fields[cmp.Or(name, field.Name)] = field.Type
 		}
@@ -152,7 +152,7 @@ func HasQuantities(t reflect.Type) bool {
 	case reflect.Pointer, reflect.Slice, reflect.Map:
 		return HasQuantities(t.Elem())
 	case reflect.Struct:
-		return t == quantityType || slices.ContainsFunc(slices.Collect(maps.Values(fieldsOf(t))), HasQuantities)
+		return t == quantityType || slices.ContainsFunc(slices.Collect(maps.Values(FieldsOf(t))), HasQuantities)
 	}
 	return false
 }

@@ -27,6 +27,8 @@ type kustomization struct {
 	used, loaded bool
 	// files are the resolved paths of its resources and patches.
 	files []string
+	// parts has the text of those files, in a search for sources.
+	parts []part
 	// mentions is set if any of its files, or those of its bases, names a group. holds is the same for seemsToHold.
 	mentions, holds bool
 	// remote is set if it, or a base, has a setting that could make Kustomize download something.
@@ -45,7 +47,7 @@ func (t *tree) buildKustomizations() error {
 		}
 	}
 	for _, k := range listed {
-		if !k.used && (k.mentions || k.holds) {
+		if !k.used && (k.mentions || k.holds || t.sources != nil) {
 			if err := t.build(k); err != nil {
 				return err
 			}
@@ -102,6 +104,9 @@ func (t *tree) include(k *kustomization, file path) []byte {
 		t.remarkOnFailure(file.shown, true, err)
 	}
 	k.files = append(k.files, file.resolved)
+	if t.sources != nil {
+		k.parts = append(k.parts, part{Source: Source{Name: file.shown, Content: content}})
+	}
 	k.mentions, k.holds = k.mentions || t.mentionsGroup(content), k.holds || t.seemsToHold(content)
 	return content
 }
@@ -179,14 +184,16 @@ func (t *tree) loadResource(k *kustomization, entry string) bool {
 	if err != nil && t.seemsToHold(content) {
 		k.remarks = append(k.remarks, Remark{File: target.shown, Text: "it cannot be read: " + err.Error(), Lost: true})
 	}
-	return err == nil && len(strict.objects) > 0
+	usable := err == nil && len(strict.objects) > 0
+	k.markResource(target, usable)
+	return usable
 }
 
 func (t *tree) build(k *kustomization) error {
 	disk := &preparedDisk{FileSystem: filesys.MakeFsOnDisk(), tree: t, specs: map[string]*types.Kustomization{}}
 	disk.prepare(k)
 	if k.spec.Kind == types.ComponentKind {
-		t.remark(k.file.shown, false, "no kustomization uses this component, so it is not imported")
+		t.remark(k.file.shown, false, "no kustomization uses this component, so it is not read")
 		return nil
 	}
 	built, err := disk.build(k)
@@ -194,6 +201,11 @@ func (t *tree) build(k *kustomization) error {
 		// Kustomize's errors quote patches and objects, which may hold secrets.
 		t.remark(k.file.shown, k.holds, "it cannot be built from the files alone: "+
 			"pipe `kubectl kustomize %s` into `-f -`, or see what that says", k.folder.shown)
+	}
+	switch {
+	case t.sources != nil:
+		return t.addBuilt(k, built, err == nil)
+	case err != nil:
 		return nil //nolint:nilerr // The other files are still imported.
 	}
 	_, err = t.take(k.folder.shown, built)

@@ -1,4 +1,4 @@
-// Package manifest reads the files of a plan or an import, and asks the API server what applying them would store.
+// Package manifest reads the files that a command is given, and asks the API server what applying them would store.
 package manifest
 
 import (

@@ -34,6 +34,8 @@ type Search struct {
 	reader     Reader
 	found      Found
 	otherKinds sets.Set[string]
+	// sources is set if the search is for text, and not for objects.
+	sources *[]Source
 }
 
 // Found is the outcome of a Search.
@@ -51,6 +53,8 @@ type Remark struct {
 	File, Text string
 	// Lost is set if an object that was searched for seems to be missing from the result.
 	Lost bool
+	// Unopened is set if that is because the file or folder cannot be opened.
+	Unopened bool
 }
 
 const encrypted = "SOPS has encrypted it: pipe `sops decrypt` into `-f -`"
@@ -86,6 +90,9 @@ func (s *Search) readNamed(name string) error {
 	shown := name
 	if name == Stdin {
 		shown = "standard input"
+	}
+	if s.sources != nil {
+		return s.addNamed(name, shown)
 	}
 	s.reader.keep = func(obj *unstructured.Unstructured) bool { return s.keep(shown, obj) }
 	return s.reader.readPath(name)
@@ -139,6 +146,9 @@ func (s *Search) remarkOnEmbedded(file string, value any) {
 
 // take adds the objects of a file in a folder, and returns whether any is of the groups. It fails only at a limit.
 func (s *Search) take(file string, content []byte) (searched bool, _ error) {
+	if s.sources != nil {
+		return false, s.addFound(file, content)
+	}
 	own := Reader{Limits: unlimited, keep: func(obj *unstructured.Unstructured) bool { return s.keep(file, obj) }}
 	err := eachDocument(content, func(document any) error {
 		err := own.add(document)

@@ -114,7 +114,8 @@ func (t *tree) remarkOnFailure(name string, lost bool, err error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	t.remark(name, lost, "it cannot be opened: %v", err)
+	failed := Remark{File: name, Text: "it cannot be opened: " + err.Error(), Lost: lost, Unopened: lost}
+	t.found.Remarks = append(t.found.Remarks, failed)
 }
 
 // read builds the kustomizations, and then reads each file that is part of none.
@@ -196,6 +197,6 @@ func (t *tree) sniff(file treeFile) {
 		t.remark(file.shown, true, "it is a template: pipe what your tool makes of it into `-f -`")
 	default:
 		t.remark(file.shown, false, "it seems to hold an object, but is hidden or does not end in %s: "+
-			"name it with -f to import it", strings.Join(extensions, ", "))
+			"name it with -f to have it read", strings.Join(extensions, ", "))
 	}
 }

@@ -1,0 +1,106 @@
+package validate
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/matrix/bridge"
+	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
+)
+
+func (r *run) checkSynapse(s *subject, server *v1alpha1.Synapse) {
+	inputs := synapse.InputsOf(server)
+	if inputs.Database.Reference != nil {
+		_, err := inputs.Database.Resolve(server.Namespace)
+		r.stall(s, err)
+	}
+	configMap, hasConfig := r.filesOf(s, inputs.ConfigMap)
+	secret, hasSecret := r.filesOf(s, inputs.Secret)
+	var err error
+	switch {
+	case hasConfig && hasSecret:
+		var config *synapse.Config
+		if config, err = synapse.Read(server, configMap, secret); err == nil {
+			err = config.CheckDatabase("", "")
+		}
+	case hasConfig && configMap.Named():
+		_, err = configMap.Parse("homeserver.yaml") // Any setting may name a file of the Secret.
+	}
+	r.stallInFile(s, configMap, err)
+}
+
+var secretPlaceholder = regexp.MustCompile(`\$\{\s*secret\.([-\w.]+)`)
+
+func (r *run) checkBridge(s *subject, obj v1alpha1.Appservice) {
+	b := bridge.Of(obj)
+	_, err := b.Synapse.Resolve(obj.GetNamespace())
+	r.stall(s, err)
+	configMap, hasConfig := r.filesOf(s, b.ConfigMap)
+	secret, hasSecret := r.filesOf(s, b.Secret)
+	if !hasConfig {
+		return
+	}
+	if !hasSecret { // It is taken to have each key that the config asks for.
+		secret = workload.Files{From: object.Ref{Kind: b.Secret.Kind}, Data: map[string][]byte{}}
+		asked := fmt.Sprintf("%s %s", s.admitted.Object["spec"], configMap.Data)
+		for _, match := range secretPlaceholder.FindAllStringSubmatch(asked, -1) {
+			secret.Data[match[1]] = []byte("unknown")
+		}
+	}
+	_, err = b.Render(bridge.Sources{ConfigMap: configMap, Secret: secret, Keys: keyring.Keys{}})
+	r.stallInFile(s, configMap, err)
+}
+
+// filesOf returns the keys of a ConfigMap or Secret that a spec may name. It reports false if they are not known.
+func (r *run) filesOf(s *subject, input workload.Input) (_ workload.Files, known bool) {
+	if input.Reference == nil {
+		return workload.Files{}, true
+	}
+	ref, err := input.Resolve(s.admitted.GetNamespace())
+	if err != nil {
+		r.stall(s, err)
+		return workload.Files{}, false
+	}
+	found := r.lookUp(s, ref)
+	if found == nil {
+		r.Notes = append(r.Notes, s.note(input.Field, "what depends on %s, which the files lack or have twice", ref))
+		return workload.Files{}, false
+	}
+	var secret corev1.Secret
+	var configMap corev1.ConfigMap
+	if ref.Kind == "Secret" {
+		err = object.Decode(found.admitted.Object, &secret)
+	} else {
+		err = object.Decode(found.admitted.Object, &configMap)
+	}
+	files := workload.Files{From: ref, Data: map[string][]byte{}}
+	maps.Copy(files.Data, secret.Data)
+	maps.Copy(files.Data, configMap.BinaryData)
+	for _, plain := range []map[string]string{secret.StringData, configMap.Data} {
+		for key, value := range plain {
+			files.Data[key] = []byte(value)
+		}
+	}
+	return files, err == nil
+}
+
+// stallInFile reports a fault of a ConfigMap's file at its line there, and any other at the spec.
+func (r *run) stallInFile(s *subject, configMap workload.Files, err error) {
+	if err == nil {
+		return
+	}
+	key, _, isInFile := strings.Cut(err.Error(), " in "+configMap.From.String()+": ")
+	if found := r.lookUp(s, configMap.From); isInFile && found != nil {
+		r.addStall(found.problemAt("data."+key, err.Error()))
+		return
+	}
+	r.stall(s, err)
+}

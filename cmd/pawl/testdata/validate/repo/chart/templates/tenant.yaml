@@ -1,0 +1,4 @@
+apiVersion: pawl.dev/v1alpha1
+kind: Tenant
+metadata:
+  name: {{ .Values.name }}

@@ -1,0 +1,2 @@
+name: acme
+kind: small

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+{% if big %}
+data: {}
+{% endif %}

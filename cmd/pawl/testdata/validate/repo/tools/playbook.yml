@@ -1,0 +1,2 @@
+- hosts: all
+  vars: {kind: web, password: !vault x}
