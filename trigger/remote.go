@@ -34,6 +34,8 @@ type RemoteWatch struct {
 	KubeConfig      kubeconfig.Ref
 	Kind            schema.GroupVersionKind
 	Namespace, Name string
+	// Selector picks a list of objects, if there is no Name.
+	Selector string
 	// After holds all that Observe depends on, and the state that a run has reported. A new value starts a new
 	// watch, so no sighting is older than the status that it is compared with.
 	After string
@@ -57,7 +59,7 @@ func (r *Request) WatchRemote(w RemoteWatch) *Sighting {
 	if secret == nil {
 		return nil
 	}
-	id := fmt.Sprintln(w.KubeConfig, secret.GetResourceVersion(), w.Kind, w.Namespace, w.Name, w.After)
+	id := fmt.Sprintln(w.KubeConfig, secret.GetResourceVersion(), w.Kind, w.Namespace, w.Name, w.Selector, w.After)
 	watcher := &remoteWatcher{RemoteWatch: w, trigger: t, dependency: object.Ref{Kind: "Remote watch", Name: id}}
 	r.View.DependOn(watcher.dependency)
 	running, found := t.remoteWatches.LoadOrStore(watcher.dependency, watcher)
@@ -150,7 +152,8 @@ func (w *remoteWatcher) open(ctx context.Context) watch.Interface {
 	ctx, cancel := context.WithCancel(ctx)
 	defer time.AfterFunc(kube.AnswerTimeout, cancel).Stop()
 	if resource, err := w.cluster.Resolve(ctx, w.Kind); err == nil {
-		if changes, err := w.cluster.WatchObject(ctx, resource, w.Namespace, w.Name); err == nil {
+		query := kube.Query{Resource: resource, Namespace: w.Namespace, Selector: w.Selector}
+		if changes, err := w.cluster.WatchObject(ctx, query, w.Name); err == nil {
 			return changes
 		}
 	}

@@ -27,7 +27,8 @@ type stepActivity = func(context.Context, automations.StepInput) (step.Result, e
 
 // callOf returns the call for a step of an Automation, or for its undo, with the step's own timeout and retries.
 func (a automationFlows) callOf(p Pass, s automations.Planned, activity stepActivity, reading string) Call {
-	input, outcome := automations.StepInput{Input: p.Input, Step: s.Name, Reading: reading}, &automations.Outcome{}
+	input := automations.StepInput{Input: p.Input, Step: s.Name, More: s.More, Reading: reading}
+	outcome := &automations.Outcome{}
 	options := Options{Executor: AsRemote, Queue: stepQueues[s.Type]}
 	if s.Attempts > 0 || s.Timeout > 0 {
 		options.Timeout, options.Attempts, options.Interval = s.Timeout, s.Attempts, cmp.Or(s.Interval, time.Second)
@@ -35,11 +36,13 @@ func (a automationFlows) callOf(p Pass, s automations.Planned, activity stepActi
 	switch {
 	case s.Type == program.Activity:
 		options.Executor = externalStep{a, input, outcome}.execute
+	case s.Loop:
+		options.Timeout = BulkOptions().Timeout
 	case s.Type == program.HTTP && options.Interval > 0:
 		options.Timeout = RemoteTimeout + 4*s.Timeout // Its timeout is for each request, and it makes several.
 	case options.Interval > 0: // Only a regular activity takes the step's own timeout and retries.
 	case s.Remote: // A cluster that hangs must not hold up the run's other steps, or its signals.
-	case s.Type == program.Apply, s.Type == program.Wait:
+	case s.Type == program.Apply, s.Type == program.Wait, s.Type == program.Lookup:
 		options.Executor = AsLocal
 	case s.Type == program.VaultSecret, s.Type == program.Approval:
 		options.Executor = AsLocalFirst
@@ -80,29 +83,37 @@ type externalStep struct {
 // execute asks Pawl's step whether the external activity is due, runs it, stores its answer, and asks again.
 func (s externalStep) execute(e Execution, c Call) (step.Result, *step.Failure) {
 	total, failure := AsLocal(e, c)
-	due := s.outcome.Call
-	s.outcome.Call = nil
-	if failure != nil || due == nil {
+	due := append([]*automations.Call{s.outcome.Call}, s.outcome.More...)
+	s.outcome.Call, s.outcome.More = nil, nil
+	if failure != nil || due[0] == nil {
 		return total, failure
 	}
-	if e.Interrupted() {
-		return total, step.Superseded()
+	for _, call := range due { // The items of a loop do not hold up each other.
+		noted, callFailure := s.call(e, c, call)
+		total.Add(noted)
+		failure = cmp.Or(failure, callFailure)
 	}
-	answer := automations.Answer{StepInput: s.input, Entry: due.Entry, IdempotencyKey: due.Request.IdempotencyKey}
-	if err := e.External(c, due.TaskQueue, due.Name, due.Request, &answer.Result); err != nil {
-		return total, externalFailure(err, due)
-	}
-	noted, failure := AsLocal(e, NewCall("Note the answer of "+due.Name, s.NoteAutomationCall, answer))
-	total.Add(noted)
 	if failure != nil {
 		return total, failure
 	}
 	last, failure := AsLocal(e, c)
 	total.Add(last)
+	total.Waiting = last.Waiting
 	if failure == nil && s.outcome.Call != nil {
 		failure = step.Superseded()
 	}
 	return total, failure
+}
+
+func (s externalStep) call(e Execution, c Call, due *automations.Call) (step.Result, *step.Failure) {
+	if e.Interrupted() {
+		return step.Result{}, step.Superseded()
+	}
+	answer := automations.Answer{StepInput: s.input, Entry: due.Entry, IdempotencyKey: due.Request.IdempotencyKey}
+	if err := e.External(c, due.TaskQueue, due.Name, due.Request, &answer.Result); err != nil {
+		return step.Result{}, externalFailure(err, due)
+	}
+	return AsLocal(e, NewCall("Note the answer of "+due.Name, s.NoteAutomationCall, answer))
 }
 
 func externalFailure(err error, due *automations.Call) *step.Failure {

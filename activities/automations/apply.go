@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"strings"
@@ -71,25 +72,35 @@ func (t *task) manifest() (*unstructured.Unstructured, error) {
 		return nil, step.Permanent(automations.ReasonExpression, "%s: names, labels and annotations must be text: "+
 			"quote them, or use string()", t.step.Place("apply.metadata"))
 	}
-	// The API server would not remove a key that has left stringData, and a plan could not compare it.
-	if plain, isMap := desired.Object["stringData"].(map[string]any); isMap && automations.IsSecret(t.step.Kind) {
-		for key, value := range plain {
-			value, isText := value.(string)
-			if !isText {
-				return nil, step.Permanent(automations.ReasonExpression, "%s: the value of %.60q must be text: "+
-					"quote it, or use string()", t.step.Place("apply.stringData"), key)
-			}
-			encoded := base64.StdEncoding.EncodeToString([]byte(value))
-			if err := unstructured.SetNestedField(desired.Object, encoded, "data", key); err != nil {
-				field := t.step.Place("apply.data")
-				return nil, step.Permanent(automations.ReasonInvalid, "%s: it must be a map", field)
-			}
-		}
-		delete(desired.Object, "stringData")
+	if err := t.encodeStringData(desired); err != nil {
+		return nil, err
 	}
 	object.Mark(desired, t.in.Target.Ref, object.ManagedAsApplied)
 	setMadeThrough(desired, append(automations.MadeThrough(t.object), t.run.Spec.Automation))
+	t.markOnce(desired)
 	return desired, nil
+}
+
+// encodeStringData moves a Secret's stringData to its data. The API server would not remove a key that has left
+// stringData, and a plan could not compare it.
+func (t *task) encodeStringData(desired *unstructured.Unstructured) error {
+	plain, isMap := desired.Object["stringData"].(map[string]any)
+	if !isMap || !automations.IsSecret(t.step.Kind) {
+		return nil
+	}
+	delete(desired.Object, "stringData")
+	for key, value := range plain {
+		value, isText := value.(string)
+		if !isText {
+			return step.Permanent(automations.ReasonExpression, "%s: the value of %.60q must be text: "+
+				"quote it, or use string()", t.step.Place("apply.stringData"), key)
+		}
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		if err := unstructured.SetNestedField(desired.Object, encoded, "data", key); err != nil {
+			return step.Permanent(automations.ReasonInvalid, "%s: it must be a map", t.step.Place("apply.data"))
+		}
+	}
+	return nil
 }
 
 func setMadeThrough(obj *unstructured.Unstructured, chain []string) {
@@ -121,7 +132,7 @@ func (t *task) ensureObject(
 		kept.State = automations.StateKept
 		t.watched = append(t.watched, kept)
 	}()
-	if err := t.admit(ctx, live, made); err != nil {
+	if err := cmp.Or(t.admit(ctx, live, made), t.checkVanished(live, made.What)); err != nil {
 		return step.Result{}, err
 	}
 	// An object with the run's owner annotation but no entry was retained, so a later run must not delete it.
@@ -132,7 +143,7 @@ func (t *task) ensureObject(
 	}
 	var result step.Result
 	digest := t.digest(desired.Object)
-	if live == nil || made.Digest != digest || !object.Covers(live.Object, desired.Object) {
+	if live == nil || !t.mustStay(live) && (made.Digest != digest || !object.Covers(live.Object, desired.Object)) {
 		// Noting the digest with the claim saves a write. After a failed create the object is missing or differs,
 		// and is written again. Only a webhook's addition would not show.
 		if live == nil && !kube.ControlsAccess(desired) {
@@ -140,6 +151,10 @@ func (t *task) ensureObject(
 		}
 		if live, result, err = t.write(ctx, d, resource, &made, live, desired); err != nil {
 			return result, d.explain(err)
+		}
+		if result.Waiting != nil {
+			t.watched = append(t.watched, d.watch(resource, namespace, live.GetName(), jobFields, live))
+			return t.within(result)
 		}
 		made.Digest = digest
 		if !t.in.DryRun {
@@ -157,6 +172,7 @@ func (t *task) ensureObject(
 	if len(result.Changes) > 0 {
 		t.saved.Since = noTime
 	}
+	t.noteRunning(live)
 	return t.awaitReady(result, d, resource, live, stored)
 }
 
@@ -230,15 +246,15 @@ func (t *task) write(
 		w.Detail = "adopted"
 	}
 	if !t.in.DryRun {
-		w.Fence = func() error { return t.claim(ctx, made) }
+		w.Fence = func() error { return t.claimForWrite(ctx, made) }
 	}
-	outcome, err := t.Kube.Apply(ctx, w)
+	outcome, err := t.applyOrReplace(ctx, w, *made)
 	if step.HasReason(err, kube.ReasonNamespaceGone) {
 		err = step.Transient(kube.ReasonNamespaceGone,
 			"cannot write %s, because its namespace does not exist or is being deleted", made.What)
 	}
 	if len(outcome.Changes) == 0 {
-		return live, step.Result{}, err
+		return live, outcome.Result, err
 	}
 	outcome.Changes[0].What = made.What
 	if err == nil && w.Unvalidated {
@@ -253,6 +269,7 @@ func show(before, after map[string]any) (string, string) {
 	if before == nil {
 		after = runtime.DeepCopyJSON(after)
 		unstructured.RemoveNestedField(after, "metadata", "annotations", v1alpha1.AnnotationMadeThrough)
+		unstructured.RemoveNestedField(after, "metadata", "annotations", v1alpha1.AnnotationOnce)
 	}
 	return plan.Objects(before, after)
 }

@@ -76,22 +76,25 @@ func (t *task) awaitApproval(ctx context.Context) (step.Result, error) {
 
 // intent is a digest of the steps after an approval, and of what they read from the object and from earlier steps.
 func (t *task) intent() string {
-	known := &automations.Step{}
+	var known []string
 	for _, s := range t.program.Before(t.step) {
-		known.Needs = append(known.Needs, s.Name)
+		known = append(known, s.Name)
 	}
 	var specs []any
 	var reads automations.Fields
 	for _, s := range t.program.After(t.step) {
 		specs, reads = append(specs, automations.Decoded(s.AutomationStep)), append(reads, s.Reads()...)
 	}
-	variables := t.variablesFor(known, nil)
+	variables := t.variablesFor(known)
 	inputs := []any{reads.Below(automations.VarObject).Pick(variables[automations.VarObject])}
 	// Step by step, so that adding an earlier step that no later step reads does not change the digest.
-	for _, name := range slices.Sorted(slices.Values(known.Needs)) {
+	for _, name := range slices.Sorted(slices.Values(known)) {
 		if read := reads.Below(automations.VarSteps, name); read != nil {
 			inputs = append(inputs, name, read.Pick(variables[automations.VarSteps].(map[string]any)[name]))
 		}
+	}
+	if reads.Below(automations.VarTick) != nil {
+		inputs = append(inputs, variables[automations.VarTick])
 	}
 	return t.digest(t.program.Definition.ServiceAccountName, specs, inputs)
 }

@@ -6,14 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
-	"slices"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/internal/core/text"
 )
 
 const maxAnswer = 64 << 10
@@ -53,6 +51,8 @@ type callEntry struct {
 	Undo      string      `json:"undo,omitempty"`
 	TaskQueue string      `json:"taskQueue"`
 	Request   CallRequest `json:"request"`
+	// Once is the value of the step's `once` for which Request was made.
+	Once string `json:"once,omitempty"`
 	// Answered is set once Request has succeeded. Undoing is set once Request is the undo.
 	Answered bool `json:"answered,omitempty"`
 	Undoing  bool `json:"undoing,omitempty"`
@@ -63,7 +63,7 @@ type callEntry struct {
 // call asks for the activity when its input has changed, or a replay was requested.
 func (t *task) call(ctx context.Context) (step.Result, error) {
 	spec := t.step.Activity
-	input, err := t.step.Fill("activity.input", t.variablesFor(t.step, referenceTo))
+	input, err := t.step.Fill("activity.input", t.withoutSecrets(t.variables, referenceTo))
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -72,8 +72,10 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 	made.What, made.Call = "activity "+spec.Name+" on task queue "+spec.TaskQueue, cmp.Or(made.Call, &callEntry{})
 	c, before := made.Call, made.Call.Request.Input
 	c.Name, c.Undo, c.TaskQueue = spec.Name, spec.Undo, spec.TaskQueue
-	if digest := t.digest(spec.Name, withSecrets, object.ReplayRequest(t.run)); digest != made.Digest || c.Undoing {
-		made.Digest, c.Answered, c.Undoing = digest, false, false
+	digest := t.digest(spec.Name, withSecrets, object.ReplayRequest(t.run))
+	isDue := digest != made.Digest || c.Once != t.once
+	if isOver := t.once != "" && c.Once == t.once && c.Answered; isDue && !isOver || c.Undoing {
+		made.Digest, c.Once, c.Answered, c.Undoing = digest, t.once, false, false
 		c.Request = CallRequest{
 			ID: t.run.Name + "." + made.key, IdempotencyKey: rand.Text(),
 			Object: t.run.Spec.Object, Input: input, Outputs: c.Request.Outputs,
@@ -102,22 +104,21 @@ func askToCall(activity string, made entry) step.Result {
 
 // findCall returns the step's entry, or a new one. A retained call keeps its id and outputs, and is made again.
 func (t *task) findCall() entry {
-	matches := func(other entry) bool {
-		renamed := t.saved.Entry == "" && t.program.Step(other.Step) == nil
-		return other.Call != nil && (other.Step == t.step.Name || renamed && other.Call.Name == t.step.Activity.Name)
+	made, exists := t.ownEntry(func(other entry) bool {
+		return other.Call != nil && (other.Step == t.step.Name || other.Call.Name == t.step.Activity.Name)
+	})
+	if !exists {
+		return entry{key: t.newKey()}
 	}
-	made, exists := t.state.findEntry(text.Hash("call", rand.Text()), matches)
-	retained := t.state.entriesUnder(prefixRetained)
-	if i := slices.IndexFunc(retained, matches); !exists && i >= 0 {
-		made = retained[i]
+	if _, isRetained := t.state.retained(made.key); isRetained {
 		made.Digest = ""
 	}
 	return made
 }
 
-func referenceTo(source stepState, key string) any {
+func referenceTo(store map[string]any, key string) any {
 	reference := map[string]any{"key": key}
-	maps.Copy(reference, source.Store)
+	maps.Copy(reference, store)
 	return reference
 }
 

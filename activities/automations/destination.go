@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -27,7 +26,7 @@ type workloadCluster struct {
 	UID types.UID `json:"uid"`
 }
 
-// destination is the cluster in which an apply or a wait acts, with the rights that the step has there.
+// destination is the cluster in which an apply, a wait or a lookup acts, with the rights that the step has there.
 type destination struct {
 	actor *kube.Actor
 	// account is set for Pawl's own cluster, and the rest for a workload cluster.
@@ -47,26 +46,25 @@ func (t *task) destination(ctx context.Context) (destination, error) {
 	if t.step.KubeConfig == nil {
 		return t.ownCluster(t.program.Definition.ServiceAccountName)
 	}
-	const field = "kubeConfig.secretRef.name"
-	names, err := t.names(field)
+	name, err := t.secretNamedBy(t.step, "kubeConfig.secretRef.name", t.variables)
 	if err != nil {
 		return destination{}, err
 	}
-	if len(validation.IsDNS1123Subdomain(names[0])) > 0 {
-		return destination{}, step.Permanent(automations.ReasonExpression,
-			"%s: %.100q cannot be the name of a Secret", t.step.Place(field), names[0])
+	ref := kubeconfig.RefTo(name, t.step.KubeConfig.SecretRef.Key)
+	if t.item != nil && t.item.destinations[ref].actor != nil {
+		return t.item.destinations[ref], nil
 	}
-	return t.connect(ctx, kubeconfig.RefTo(names[0], t.step.KubeConfig.SecretRef.Key), nil)
+	d, err := t.connect(ctx, ref, nil)
+	if t.item != nil {
+		t.item.destinations[ref] = d
+	}
+	return d, err
 }
 
 // connect uses spare, if there is one, in place of a Secret that is gone.
 func (j *job) connect(ctx context.Context, ref kubeconfig.Ref, spare []byte) (destination, error) {
-	d, secret := destination{
-		cluster: &workloadCluster{KubeConfig: ref},
-		file:    spare,
-	}, ref.Secret(
-		j.Settings.SystemNamespace,
-	)
+	d := destination{cluster: &workloadCluster{KubeConfig: ref}, file: spare}
+	secret := ref.Secret(j.Settings.SystemNamespace)
 	live, err := j.read(ctx, "", secretResource, secret.Namespace, secret.Name, automations.Fields{{"data"}})
 	switch {
 	case err != nil:

@@ -63,8 +63,8 @@ func (j *job) tryUndos(ctx context.Context, entries []entry) (all []tried) {
 			return []tried{{summary: "Read the object", err: err}}
 		}
 	}
-	for i, undo := range j.undos(entries) {
-		result, err := j.undo(ctx, entries[i])
+	for _, undo := range j.undos(entries) {
+		result, err := j.undoAll(ctx, append([]string{undo.Name}, undo.More...))
 		all = append(all, tried{undo.Summary, result, err})
 	}
 	return all
@@ -123,10 +123,14 @@ func (t *task) mayBeFixed(err error) bool {
 // predict is all that a dry run can say of a step whose inputs are not known yet.
 func (t *task) predict() step.Result {
 	s := t.step
+	if s.Loops() && t.item == nil { // One item stands for the whole list.
+		t.assumeOutputs()
+		t.saved.Items = append(t.saved.Items, itemState{ID: plan.Unknown, stepState: stepState{Outputs: t.outputs}})
+	}
 	result := waiting(automations.ReasonNotReady, "%v", errUnknown)
 	if s.Type != automations.Approval && !s.OnlyReads() {
 		action := step.Update
-		if t.saved.Entry == "" {
+		if len(t.saved.entries()) == 0 {
 			action = step.Create
 		}
 		result.Changes = step.Changed(action, fmt.Sprintf("what step %s (%s) keeps", s.Name, s.Type), "").Changes

@@ -45,12 +45,12 @@ func (j *job) heldBackReads(s, approval *automations.Step) automations.Fields {
 }
 
 func (j *job) outputAt(path expr.Path) any {
-	return automations.Fields{path[2:]}.Pick(j.state.stepState(path[1]).Outputs)
+	return automations.Fields{path[2:]}.Pick(j.state.stepState(path[1]).allOutputs())
 }
 
 // comesLater reports whether a dry run cannot know an output, because the approved changes decide it.
 func (j *job) comesLater(source *automations.Step, path expr.Path, value any) bool {
-	if path[2] == automations.OutSecrets && slices.Contains(j.changing, source.Name) {
+	if (source.Loops() || path[2] == automations.OutSecrets) && slices.Contains(j.changing, source.Name) {
 		return true // A dry run generates other passwords than the step will.
 	}
 	return j.isUnknown(value) && (!source.OnlyReads() || j.changesPrecede(source))
@@ -59,7 +59,7 @@ func (j *job) comesLater(source *automations.Step, path expr.Path, value any) bo
 // checkApprovals runs before a step. If the step would make a change based on an output that was not approved,
 // it restarts the pass, which asks again.
 func (t *task) checkApprovals(ctx context.Context) error {
-	if t.in.DryRun {
+	if t.in.DryRun || t.rehearsal != nil {
 		return nil
 	}
 	// Steps that run side by side write to the state of the same approval.
@@ -105,5 +105,6 @@ func (t *task) checkApproval(ctx context.Context, approval *automations.Step) er
 func (t *task) wouldChange(ctx context.Context) bool {
 	ctx, dry := t.dryRun(ctx)
 	result, err := dry.do(ctx, t.step)
-	return err != nil || len(result.Changes) > 0 || dry.state.stepState(t.step.Name).Entry != t.saved.Entry
+	keepsOthers := !slices.Equal(dry.state.stepState(t.step.Name).entries(), t.saved.entries())
+	return err != nil || len(result.Changes) > 0 || keepsOthers
 }

@@ -25,8 +25,12 @@ func (a *Activities) HoldAutomationUndos(ctx context.Context, in Held) (step.Res
 		if result, err := j.prepareUndo(ctx, in.Entries[0]); err != nil || result.Waiting != nil {
 			return result, err
 		}
-		result, err := step.Sequence(j.holdForObject, func() (step.Result, error) { return j.holdAll(ctx, in.Entries) })
-		result.Status = j.madeField()
+		result, err := step.Sequence(
+			j.holdForObject,
+			func() (step.Result, error) { return j.holdShrinkages(ctx, in.Entries) },
+			func() (step.Result, error) { return j.holdAll(ctx, in.Entries) },
+		)
+		result.Status, j.watched = j.madeField(), j.watched[:min(len(j.watched), maxWatched)]
 		return result, j.withWayOut(err)
 	})
 }
@@ -104,20 +108,35 @@ func (j *job) holdFor(ctx context.Context, made entry) (step.Result, error) {
 
 // putLast keeps the order of the undos, but puts last the entries that may be stuck and the entries they need.
 func putLast(entries []entry, mayBeStuck func(entry) bool) (first, last []entry) {
-	var late []string
+	late := map[string]bool{}
 	for _, made := range entries {
 		if mayBeStuck(made) {
-			late = append(append(late, made.key), made.Needs...)
+			late[made.key] = true
+			for _, key := range made.Needs {
+				late[key] = true
+			}
 		}
 	}
-	first = slices.DeleteFunc(slices.Clone(entries), func(made entry) bool { return slices.Contains(late, made.key) })
-	last = slices.DeleteFunc(slices.Clone(entries), func(made entry) bool { return !slices.Contains(late, made.key) })
+	for _, made := range entries {
+		if late[made.key] || late[prefixStep+made.Step] {
+			last = append(last, made)
+		} else {
+			first = append(first, made)
+		}
+	}
 	return first, last
 }
 
 // undosAroundHold returns the undos that no hold can stop, the check for holds, and then the other undos.
 func (j *job) undosAroundHold(entries []entry) []Planned {
-	first, last := putLast(entries, j.mayNeedConfirmation)
+	if len(entries) == 0 {
+		return nil
+	}
+	shrunk := j.shrinkages()
+	first, last := putLast(entries, func(made entry) bool {
+		_, hasShrunk := shrunk[made.Step]
+		return hasShrunk || j.mayNeedConfirmation(made)
+	})
 	atHome, elsewhere := putLast(first, j.needsCluster)
 	first = slices.Concat(atHome, elsewhere)
 	if len(last) == 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/object"
-	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -30,45 +28,63 @@ type httpTask struct {
 	ours bool
 }
 
-// ensureOverHTTP looks the resource up, creates or updates it as needed, and takes the outputs from what it then finds.
+// ensureOverHTTP does an http step.
 func (t *task) ensureOverHTTP(ctx context.Context) (step.Result, error) {
-	return t.overHTTP(ctx, t.step, t.variables, func(x exchange) (result step.Result, err error) {
-		h := &httpTask{task: t, x: x}
-		if h.look, err = x.request("look"); err != nil {
-			return result, err
-		}
-		if t.isUnknown(t.pick(t.step.ReadsIn("http.look"))) {
-			return result, errUnknown
-		}
-		inputs := t.digest(h.look.Body, t.pick(t.step.ReadsIn("http.look.select")))
-		key := text.Hash("http", x.connection.Secret.Name, h.look.String(), t.step.HTTP.Look.Select, inputs)
-		h.made, h.ours = t.state.entry(key)
-		h.made.What = x.connection.Secret.Name + " " + h.look.Target()
-		if err := cmp.Or(h.takeBack(ctx), h.checkURL()); err != nil {
-			return result, err
-		}
-		h.restoreCreated()
-		found, err := x.look(ctx, h.look)
-		switch {
-		case err != nil:
-			return result, err
-		case t.step.HTTP.Create == nil && !found:
-			return waiting(automations.ReasonNotReady, "%s finds nothing yet", h.look), nil
-		case t.step.HTTP.Create == nil:
-		case found:
-			result, err = step.Sequence(
-				func() (step.Result, error) { return h.acquire(ctx) },
-				func() (step.Result, error) { return h.converge(ctx, nil) },
-			)
+	return t.overHTTP(ctx, t.step, t.variables, func(x exchange) (step.Result, error) {
+		switch h := (&httpTask{task: t, x: x}); {
+		case t.step.Sends():
+			return h.send(ctx)
+		case t.step.LooksByCreated():
+			return h.ensureByID(ctx)
 		default:
-			result, err = h.create(ctx)
+			return h.ensureByName(ctx)
 		}
-		_, found = x.variables[automations.VarFound]
-		if err != nil || !found {
-			return result, err
-		}
-		return result, h.fillOutputs()
 	})
+}
+
+// ensureByName is ensure for a resource that its look request identifies.
+func (h *httpTask) ensureByName(ctx context.Context) (_ step.Result, err error) {
+	if h.look, err = h.x.request("look"); err != nil {
+		return step.Result{}, err
+	}
+	if h.isUnknown(h.pick(h.step.ReadsIn("http.look"))) {
+		return step.Result{}, errUnknown
+	}
+	connection := h.x.connection.Secret.Name
+	inputs := h.digest(h.look.Body, h.pick(h.step.ReadsIn("http.look.select")))
+	h.made, h.ours = h.state.entry(text.Hash("http", connection, h.look.String(), h.step.HTTP.Look.Select, inputs))
+	h.made.What = connection + " " + h.look.Target()
+	if err := cmp.Or(h.takeBack(ctx), h.checkURL()); err != nil {
+		return step.Result{}, err
+	}
+	h.restoreCreated()
+	return h.ensure(ctx)
+}
+
+// ensure looks the resource up, and creates or updates it as needed.
+func (h *httpTask) ensure(ctx context.Context) (step.Result, error) {
+	switch found, err := h.x.look(ctx, h.look); {
+	case err != nil:
+		return step.Result{}, err
+	case h.step.HTTP.Create == nil && !found:
+		return waiting(automations.ReasonNotReady, "%s finds nothing yet", h.look), nil
+	case h.step.HTTP.Create == nil:
+		return h.withOutputs(step.Result{}, nil)
+	case !found:
+		return h.withOutputs(h.create(ctx))
+	}
+	return h.withOutputs(step.Sequence(
+		func() (step.Result, error) { return h.acquire(ctx) },
+		func() (step.Result, error) { return h.converge(ctx, nil) },
+	))
+}
+
+// withOutputs takes the outputs from what the last look has found.
+func (h *httpTask) withOutputs(result step.Result, err error) (step.Result, error) {
+	if _, found := h.x.variables[automations.VarFound]; err != nil || !found {
+		return result, err
+	}
+	return result, h.fillOutputs()
 }
 
 // create sends its request only when no earlier create can still land, since few APIs refuse a duplicate.
@@ -96,7 +112,7 @@ func (h *httpTask) create(ctx context.Context) (step.Result, error) {
 	h.x.variables[automations.VarCreated] = reply.Body
 	h.made.LandsBy, h.made.HTTP.Unseen, h.made.HTTP.Replay = noTime, time.Now().UTC(), replay
 	h.made.Adopted, h.made.HTTP.Absence = false, *h.x.looked
-	if err := h.save(ctx); err != nil {
+	if err := h.noteCreated(ctx); err != nil {
 		return result, err
 	}
 	if found, err := h.x.look(ctx, h.look); err != nil {
@@ -124,16 +140,17 @@ func (h *httpTask) sendCreate(ctx context.Context, request web.Request) (web.Rep
 		h.made.Adopted = false
 	}
 	h.made.LandsBy, h.made.HTTP.Unseen = step.LandsBy(x.timeout()), noTime
+	h.made.HTTP.AwaitsID, h.made.HTTP.Replay = h.step.LooksByCreated(), object.ReplayRequest(h.run)
 	h.expect(request.Body)
 	if err := h.save(ctx); err != nil {
 		return web.Reply{}, err
 	}
 	reply, err := x.write(ctx, request)
 	switch {
-	case step.WasRefused(err) && mayExist:
+	case isTurnedDown(reply, err) && mayExist:
 		h.made.LandsBy, h.made.HTTP = noTime, &before
 		return reply, cmp.Or(h.save(ctx), err)
-	case step.WasRefused(err):
+	case isTurnedDown(reply, err):
 		return reply, cmp.Or(h.disclaim(ctx, h.made), err)
 	case err != nil && reply.Finished():
 		h.made.LandsBy = time.Now().UTC()
@@ -270,67 +287,4 @@ func (h *httpTask) fillOutputs() (err error) {
 			"%s: one holds a secret, and would expose it: move it to secrets", h.step.Place("http.outputs"))
 	}
 	return err
-}
-
-// compare shows a request's body beside what the API has now. It hides every field that holds or held a secret.
-func (h *httpTask) compare(request string, present any) (before, after string) {
-	// The step may read a secret from what it found, and send that back.
-	h.outputs[automations.OutSecrets], _ = h.step.Fill("http.secrets", h.x.variables)
-	var was map[string]any
-	if present != nil {
-		was = map[string]any{"body": hide(present, append(h.foreignFields(request, present), h.made.HTTP.Secret...))}
-	}
-	before, after = plan.Objects(was, map[string]any{"body": h.maskedBody(request)})
-	return text.Redact(before, h.secrets()...), text.Redact(after, h.secrets()...)
-}
-
-// foreignFields returns the fields that differ from the body, unless they are as Pawl's last update left them.
-// Someone else wrote those values, and they may be secrets.
-func (h *httpTask) foreignFields(request string, present any) automations.Fields {
-	sent := h.made.HTTP.Sent
-	if h.made.HTTP.Echo != h.digest(sent.Pick(h.x.variables[automations.VarFound])) {
-		sent = nil
-	}
-	body := h.maskedBody(request)
-	return slices.DeleteFunc(automations.FieldsOf(present), func(path expr.Path) bool {
-		field := automations.Fields{path}
-		return sent.Below(path...) != nil || fmt.Sprint(field.Pick(present)) == fmt.Sprint(field.Pick(body))
-	})
-}
-
-// maskedBody returns nil for a request that cannot be filled in yet.
-func (h *httpTask) maskedBody(request string) any {
-	variables := maps.Clone(h.x.variables)
-	hidden := h.variablesFor(h.step, func(stepState, string) any { return plan.Hidden })
-	variables[automations.VarSteps] = hidden[automations.VarSteps]
-	body, _ := h.step.Fill("http."+request+".body", variables)
-	return body
-}
-
-func (h *httpTask) noteSecretFields() {
-	for _, body := range []any{h.maskedBody("create"), h.maskedBody("update")} {
-		for _, path := range automations.FieldsOf(body) {
-			isSecret := strings.Contains(fmt.Sprint(automations.Fields{path}.Pick(body)), plan.Hidden)
-			isNoted := slices.ContainsFunc(h.made.HTTP.Secret, func(p expr.Path) bool { return slices.Equal(p, path) })
-			if isSecret && !isNoted {
-				h.made.HTTP.Secret = append(h.made.HTTP.Secret, path)
-			}
-		}
-	}
-}
-
-// hide returns a value with some of its fields hidden.
-func hide(value any, fields automations.Fields) any {
-	entries, isMap := value.(map[string]any)
-	switch {
-	case len(fields) == 0:
-		return value
-	case !isMap || slices.ContainsFunc(fields, func(path expr.Path) bool { return len(path) == 0 }):
-		return plan.Hidden
-	}
-	hidden := map[string]any{}
-	for name, entry := range entries {
-		hidden[name] = hide(entry, fields.Below(name))
-	}
-	return hidden
 }

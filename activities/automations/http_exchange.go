@@ -24,6 +24,8 @@ type exchange struct {
 	*job
 	step       *automations.Step
 	connection web.Connection
+	// webhook is set for a send, whose URL may be all that protects it.
+	webhook web.Webhook
 	// variables are the step's, and gain `found` and `created`.
 	variables automations.Variables
 	// absence is httpEntry.Absence, and looked the form of the latest answer to a look.
@@ -34,12 +36,22 @@ type exchange struct {
 func (j *job) overHTTP(
 	ctx context.Context, s *automations.Step, variables automations.Variables, do work[exchange],
 ) (step.Result, error) {
-	ref, data, err := j.readCredentials(ctx, s.HTTP.ConnectionRef.Name, "the key url, and those of a way to sign in")
+	name, err := j.secretNamedBy(s, "http.connectionRef.name", variables)
+	if err != nil {
+		return step.Result{}, err
+	}
+	ref, data, err := j.readCredentials(ctx, name, "the key url, and those of a way to sign in")
 	if err != nil {
 		return step.Result{}, err
 	}
 	x := exchange{job: j, step: s, variables: maps.Clone(variables), looked: new(web.Form)}
-	if x.connection, err = web.ParseConnection(ref, data); err != nil {
+	if s.Sends() {
+		x.webhook, err = web.ParseWebhook(ref, data)
+		x.connection = x.webhook.Origin()
+	} else {
+		x.connection, err = web.ParseConnection(ref, data)
+	}
+	if err != nil {
 		return step.Result{}, err
 	}
 	done, err := j.web.Reserve(ctx, x.connection)
@@ -64,9 +76,7 @@ func (x exchange) request(name string) (r web.Request, _ error) {
 	_, r.Method = x.step.Request(name)
 	r.Path, _ = filled[0].(string)
 	r.Query, r.Headers, r.Body = texts(filled[1]), texts(filled[2]), filled[3]
-	isSecretOutput := func(path expr.Path) bool { return path[1] == automations.OutSecrets }
-	stepReads := x.step.Reads().Below(automations.VarSteps)
-	r.Confidential = len(x.step.HTTP.Secrets) > 0 || slices.ContainsFunc(stepReads, isSecretOutput)
+	r.Confidential = len(x.step.HTTP.Secrets)+len(x.step.SecretReads()) > 0
 	r.NeedsJSON = name == "look" && x.readsFields()
 	return r, nil
 }
@@ -82,6 +92,9 @@ func (x exchange) readsFields() bool {
 }
 
 func (x exchange) send(ctx context.Context, r web.Request) (web.Reply, error) {
+	if x.step.Sends() {
+		return x.web.Call(ctx, x.webhook, r)
+	}
 	r.Absence = x.absence
 	return x.web.Send(ctx, x.connection, r)
 }
@@ -93,8 +106,8 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 	delete(x.variables, automations.VarFound)
 	reply, err := x.send(ctx, r)
 	*x.looked = reply.Form
-	if reply.Code == http.StatusNotFound || reply.Code == http.StatusGone {
-		return false, nil
+	if absent, whenErr := x.saysNotFound(reply); absent || whenErr != nil {
+		return false, whenErr
 	} else if err != nil {
 		return false, err
 	}
@@ -116,6 +129,20 @@ func (x exchange) look(ctx context.Context, r web.Request) (bool, error) {
 	}
 	x.variables[automations.VarFound] = found
 	return true, nil
+}
+
+// saysNotFound takes no outage or refusal of the credentials for an answer about the resource.
+func (x exchange) saysNotFound(reply web.Reply) (bool, error) {
+	if reply.Code == http.StatusNotFound || reply.Code == http.StatusGone {
+		return true, nil
+	}
+	noAnswer := []int{0, http.StatusUnauthorized, http.StatusTooManyRequests}
+	if x.step.HTTP.Look.NotFoundWhen == "" || slices.Contains(noAnswer, reply.Code) || !reply.Finished() {
+		return false, nil
+	}
+	variables := maps.Clone(x.variables)
+	variables[automations.VarReply], variables[automations.VarCode] = reply.Body, int64(reply.Code)
+	return x.step.IsMet("http.look.notFoundWhen", variables)
 }
 
 // write sends a request that changes something.
@@ -143,6 +170,11 @@ func (x exchange) target() string {
 
 // deleteOverHTTP is done once the look finds nothing. A 404 on the delete is no proof: a wrong path gets one too.
 func (j *job) deleteOverHTTP(ctx context.Context, made entry) (step.Result, error) {
+	if made.HTTP.AwaitsID {
+		var result step.Result
+		result.Warn("LeftBehind", "%s was not undone, because the reply with its id was lost", made.What)
+		return result, nil
+	}
 	spec := made.HTTP.Step
 	if now := j.stepOf(made); now != nil {
 		spec.HTTP = withUndoEdits(spec.HTTP, now.HTTP)
@@ -156,12 +188,13 @@ func (j *job) deleteOverHTTP(ctx context.Context, made entry) (step.Result, erro
 }
 
 // withUndoEdits returns the stored step with the edits that can fix a failing undo: its delete, and its look's Accept
-// header. After any other edit of the look, the step may be about another resource.
+// header and notFoundWhen. After any other edit of the look, the step may be about another resource.
 func withUndoEdits(stored, now *v1alpha1.HTTPStep) *v1alpha1.HTTPStep {
 	isAccept := func(name, _ string) bool { return strings.EqualFold(name, "Accept") }
 	withoutAccept := func(s *v1alpha1.HTTPStep) *v1alpha1.HTTPStep {
 		s = s.DeepCopy()
 		maps.DeleteFunc(s.Look.Headers, isAccept)
+		s.Look.NotFoundWhen = ""
 		return s
 	}
 	if !looksAlike(withoutAccept(stored), withoutAccept(now)) {

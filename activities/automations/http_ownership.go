@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"pawl.dev/pawl/activities/clients/web"
@@ -18,8 +18,10 @@ import (
 
 // httpEntry is what the undo of an http step needs.
 type httpEntry struct {
-	Step v1alpha1.AutomationStep `json:"step"`
-	// Variables are as much of object, steps and created as the step reads.
+	// Step is stored only once for all items of a loop. Spec is then its digest.
+	Step v1alpha1.AutomationStep `json:"step,omitzero"`
+	Spec string                  `json:"spec,omitempty"`
+	// Variables are as much of the variables as the step reads.
 	Variables map[string]any `json:"variables"`
 	// Base is a digest of the connection's URL.
 	Base string `json:"base"`
@@ -37,7 +39,35 @@ type httpEntry struct {
 	Absence web.Form `json:"absence,omitempty"`
 	// Deleting is set, where Absence is unknown, once a delete may have reached the API.
 	Deleting bool `json:"deleting,omitempty"`
+	// Connection is set for a resource that is found by its id. AwaitsID is set until the create's reply has that.
+	Connection string `json:"connection,omitempty"`
+	AwaitsID   bool   `json:"awaitsID,omitempty"`
 	effects
+}
+
+// shareSpec stages the step of a loop's entry under a key of its own, and returns the entry without it.
+func (s *state) shareSpec(made entry) (entry, error) {
+	own, spec := *made.HTTP, made.HTTP.Step
+	own.Step, own.Spec, made.HTTP = v1alpha1.AutomationStep{}, text.HashJSON(spec), &own
+	return made, s.stage(prefixSpec+own.Spec, spec)
+}
+
+// forgetUnusedSpecs stages the removal of the shared steps that no entry refers to.
+func (s *state) forgetUnusedSpecs() {
+	unused := map[string]bool{}
+	for key := range s.Object.Data {
+		if strings.HasPrefix(key, prefixSpec) {
+			unused[key] = true
+		}
+	}
+	for _, made := range append(s.inventory(), s.entriesUnder(prefixRetained)...) {
+		if made.HTTP != nil {
+			delete(unused, prefixSpec+made.HTTP.Spec)
+		}
+	}
+	for key := range unused {
+		s.stageRemoval(key)
+	}
 }
 
 // hasUnknownAbsence reports whether a resource exists of which Pawl has never seen the API's own 404, as after an
@@ -76,9 +106,9 @@ func (h *httpTask) restoreCreated() {
 }
 
 func (h *httpTask) save(ctx context.Context) error {
-	kept := h.step.Reads().Pick(map[string]any(h.x.variables)).(map[string]any)
+	kept := h.step.ReadsPerItem().Pick(map[string]any(h.x.variables)).(map[string]any)
 	delete(kept, automations.VarFound)
-	h.made.HTTP.Step, h.made.HTTP.Variables = h.step.AutomationStep, kept
+	h.made.HTTP.Step, h.made.HTTP.Spec, h.made.HTTP.Variables = h.step.AutomationStep, "", kept
 	h.made.HTTP.Base = h.digest(h.x.connection.URL)
 	h.made.Holds = h.outsideIDs()
 	h.noteSecretFields()
@@ -95,8 +125,9 @@ func (h *httpTask) acquire(ctx context.Context) (result step.Result, err error) 
 	}
 	target := h.x.target()
 	earlier, inherits := h.state.findEntry("", func(other entry) bool {
+		isOwn := other.Step == h.step.Name && other.Item == h.itemID()
 		return !h.ours && other.HTTP != nil && h.x.isAt(other) &&
-			(target != "" && other.HTTP.Target == target || other.Step == h.step.Name && !other.HTTP.Unseen.IsZero())
+			(target != "" && other.HTTP.Target == target || isOwn && !other.HTTP.Unseen.IsZero())
 	})
 	switch {
 	case inherits:
@@ -148,6 +179,9 @@ func looksAlike(a, b *v1alpha1.HTTPStep) bool {
 
 // outsideIDs identify the resource to other runs: by its look request, and once it is found by its delete request.
 func (h *httpTask) outsideIDs() []string {
+	if h.look.Path == "" {
+		return nil // Its id is not known yet.
+	}
 	selected := h.pick(h.step.ReadsIn("http.look.select"))
 	ids := []string{h.idOf("look", h.look.String(), h.step.HTTP.Look.Select, selected)}
 	if _, found := h.x.variables[automations.VarFound]; !found {
@@ -162,13 +196,12 @@ func (h *httpTask) outsideIDs() []string {
 // idOf is an unkeyed hash, so it covers where a secret is stored and never the value. It includes the connection's
 // name, since two accounts at one URL can each have a resource of the same name.
 func (h *httpTask) idOf(request string, parts ...any) string {
-	variables := maps.Clone(h.x.variables)
-	variables[automations.VarSteps] = h.variablesFor(h.step, func(source stepState, key string) any {
-		if source.Store == nil {
+	variables := h.withoutSecrets(h.x.variables, func(store map[string]any, key string) any {
+		if store == nil {
 			return h.run.Name + "/" + key
 		}
-		return fmt.Sprint(source.Store, key)
-	})[automations.VarSteps]
+		return fmt.Sprint(store, key)
+	})
 	// The request itself has been filled in, so these cannot fail.
 	headers, _ := h.step.Fill("http."+request+".headers", variables)
 	body, _ := h.step.Fill("http."+request+".body", variables)

@@ -32,7 +32,10 @@ func (e entry) listed() entry {
 	if c := e.Call; c != nil {
 		e.Call = &callEntry{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
 	}
-	e.Lost = e.Type == automations.HTTP || e.Type == automations.Activity
+	if sent := e.Send; sent != nil { // That is enough not to send it again.
+		e.Send = &sendEntry{For: sent.For, Answered: sent.Answered, At: sent.At, Replay: sent.Replay}
+	}
+	e.Lost = e.Type == automations.HTTP && e.Send == nil || e.Type == automations.Activity
 	return e
 }
 
@@ -44,6 +47,10 @@ func (h header) listed() header {
 // list saves an entry in the ConfigMap, unless that is known to hold the same JSON.
 func (s *state) list(ctx context.Context, key, known string, entry any) error {
 	if jsonOf(entry) == known || s.InMemory {
+		return nil
+	}
+	if s.batch != nil {
+		s.batch.listed[key] = entry
 		return nil
 	}
 	ledger := s.record.Entry(key)
@@ -75,7 +82,11 @@ func (s *state) putEntry(ctx context.Context, made entry) error {
 }
 
 func (s *state) dropEntry(ctx context.Context, key string) error {
-	if !s.InMemory {
+	switch {
+	case s.InMemory:
+	case s.batch != nil:
+		s.batch.listed[prefixEntry+key] = nil
+	default:
 		if err := s.record.Remove(ctx, prefixEntry+key); err != nil {
 			return err
 		}
@@ -153,11 +164,17 @@ func (j *job) holdWithoutInventory() (step.Result, error) {
 
 // claim adds an entry to the inventory. It comes before the first write, so that no crash can lose what was made.
 func (t *task) claim(ctx context.Context, made *entry) error {
-	version := t.program.Revision + "." + t.reading()
+	version := t.version()
 	if made.For == version && made.Step != t.step.Name {
+		t.saved.Wants = made.key
 		return step.Permanent("Conflict", "step %s keeps %s too: only one step can", made.Step, made.What)
 	}
-	made.Step, made.Type, made.For, made.Lost = t.step.Name, t.step.Type, version, false
+	if t.item != nil {
+		if err := t.item.claim(*made); err != nil {
+			return err
+		}
+	}
+	made.Step, made.Type, made.Item, made.For, made.Lost = t.step.Name, t.step.Type, t.itemID(), version, false
 	made.Rank, made.Needs = slices.Index(t.program.Steps, t.step), t.entriesBefore()
 	made.Retain, made.Deletes = t.step.Retains(made.Adopted), t.step.OnDelete == v1alpha1.UndoDelete
 	if err := t.stageFirstState(*made); err != nil {
@@ -173,18 +190,24 @@ func (t *task) claim(ctx context.Context, made *entry) error {
 // stageFirstState lets a step's first claim carry the state with which the step will end, if nothing reads its outputs.
 // That saves a write.
 func (t *task) stageFirstState(made entry) error {
-	if made.Type != automations.Apply || t.saved.Type != "" || len(t.program.OutputReads(t.step.Name)) > 0 {
+	if made.Type != automations.Apply || t.saved.Type != "" || t.item != nil ||
+		len(t.program.OutputReads(t.step.Name)) > 0 {
 		return nil
 	}
 	first := stepState{Type: made.Type, Entry: made.key, Outputs: map[string]any{automations.OutSkipped: false}}
 	return t.state.stage(prefixStep+t.step.Name, first)
 }
 
-// entriesBefore returns the entry keys of the steps that this step needs, directly or not.
-func (t *task) entriesBefore() (keys []string) {
-	for _, s := range t.program.Before(t.step) {
-		if key := t.state.stepState(s.Name).Entry; key != "" {
-			keys = append(keys, key)
+// newKey returns the key for something that has no name of its own.
+func (t *task) newKey() string { return text.Hash(string(t.step.Type), rand.Text()) }
+
+// neededBy returns entry.Needs for a step: the entries of the steps that it needs, directly or not.
+func (j *job) neededBy(s *automations.Step) (keys []string) {
+	for _, earlier := range j.program.Before(s) {
+		if earlier.Loops() {
+			keys = append(keys, prefixStep+earlier.Name)
+		} else {
+			keys = append(keys, j.state.stepState(earlier.Name).entries()...)
 		}
 	}
 	slices.Sort(keys)

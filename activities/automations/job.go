@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/onboarding/tenants"
@@ -42,6 +43,8 @@ type StepInput struct {
 	step.Input
 	// Step is the name of the step, or the key of the inventory entry to undo.
 	Step string `json:"step,omitempty"`
+	// More are the keys of further entries to undo, which the same loop has made.
+	More []string `json:"more,omitempty"`
 	// Reading is a digest of the matched object as the pass first read it. In a pinned pass, "@" and the object's
 	// resource version follow.
 	Reading string `json:"reading,omitempty"`
@@ -67,6 +70,8 @@ type job struct {
 	watched []v1alpha1.WatchedObject
 	// changing names the steps that a dry run has found to have changes.
 	changing []string
+	// rehearsal is nil in a real run.
+	rehearsal *Rehearsal
 }
 
 // work is what an activity does with a T that has been prepared for it.
@@ -141,6 +146,22 @@ func (j *job) readAutomation(ctx context.Context, fields automations.Fields) (*v
 	}
 	a := &v1alpha1.Automation{}
 	return a, runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, a)
+}
+
+// secretNamedBy evaluates a field that names a Secret of the system namespace.
+func (j *job) secretNamedBy(s *automations.Step, field string, variables automations.Variables) (string, error) {
+	filled, err := s.Fill(field, variables)
+	switch name, _ := filled.(string); {
+	case err != nil:
+		return "", err
+	case j.isUnknown(name):
+		return "", errUnknown
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		return "", step.Permanent(automations.ReasonExpression,
+			"%s: %.100q cannot be the name of a Secret", s.Place(field), name)
+	default:
+		return name, nil
+	}
 }
 
 // readCredentials returns the data of a Secret in the system namespace.

@@ -39,6 +39,10 @@ type Planned struct {
 	// Remote is set for work in a workload cluster.
 	Remote bool `json:"remote,omitempty"`
 
+	// Loop is set for a step with forEach, and for the undo of its items. More then has the keys of further entries.
+	Loop bool     `json:"loop,omitempty"`
+	More []string `json:"more,omitempty"`
+
 	// Holds, if set, makes this the check whether undoing the entries with these keys needs a confirmation.
 	Holds []string `json:"holds,omitempty"`
 
@@ -50,7 +54,7 @@ type Planned struct {
 
 func planned(s *automations.Step) Planned {
 	p := Planned{Name: s.Name, Summary: s.Name + " (" + string(s.Type) + ")", Type: s.Type, Needs: s.Needs}
-	p.Remote = s.KubeConfig != nil
+	p.Remote, p.Loop = s.KubeConfig != nil, s.Loops()
 	if !s.Waits() {
 		p.Timeout = s.Limit()
 	}
@@ -67,11 +71,15 @@ func (a *Activities) OutlineAutomationRun(ctx context.Context, in step.Input) (s
 		if err != nil {
 			return rebuilt, err
 		}
+		before := j.state.header().Clock
 		ending, result, err := j.evaluate(ctx)
 		result.Add(rebuilt)
 		result.Output = Outline{Ending: ending}
 		if ending != "" || result.Waiting != nil || err != nil {
 			return result, err
+		}
+		if clock := j.state.header().Clock; j.program.Schedule != nil {
+			result.RenewAt, result.NewInput = clock.Due, !clock.Tick.Equal(before.Tick)
 		}
 		o := Outline{Revision: j.program.Revision, Reading: j.pinnedReading()}
 		for _, s := range j.program.Steps {
@@ -282,5 +290,6 @@ func (j *job) noteSeen(ctx context.Context, crd types.UID) error {
 		h.Key = rand.Text()
 	}
 	h.Run, h.CRD, h.Tenant, h.Guard = j.run.UID, crd, object.TenantOf(j.object), j.guard()
+	h.Clock = j.program.ClockAt(time.Now(), h.Clock)
 	return j.state.putHeader(ctx, h)
 }

@@ -99,15 +99,15 @@ func (y *Systems) checkStep(program *automations.Program, s *automations.Step, m
 	if s.Kind.Empty() {
 		return nil
 	}
-	// An earlier step may install the kind, and another cluster has kinds of its own.
+	// An earlier step may install the kind, another cluster has kinds of its own, and a step may never run.
 	hasKind := func(earlier *automations.Step) bool { return !earlier.Kind.Empty() }
 	mayCome := s.KubeConfig != nil ||
-		object.IsCustom(s.Kind.GroupKind()) && slices.ContainsFunc(program.Before(s), hasKind)
+		object.IsCustom(s.Kind.GroupKind()) && (s.IsConditional() || slices.ContainsFunc(program.Before(s), hasKind))
 	resource, err := y.resolve(s.Kind)
 	switch {
 	case mayCome && step.HasReason(err, step.ReasonNotServed):
 		return nil
-	case err == nil && resource.Namespaced && !matched.Namespaced && !s.NamesNamespace():
+	case err == nil && resource.Namespaced && !matched.Namespaced && !s.NamesNamespace() && !s.Lists():
 		return step.Permanent(automations.ReasonInvalid, "%s: a %s needs a namespace, and a %s has none to lend",
 			s.Place(string(s.Type)), s.Kind.Kind, program.Kind.Kind)
 	}

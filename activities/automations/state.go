@@ -33,6 +33,8 @@ type state struct {
 	// record is the other part, a ConfigMap.
 	record kube.Record
 	staged map[string]kube.Edit
+	// batch is set while writes are held back.
+	batch *batch
 }
 
 func (y *Systems) loadState(ctx context.Context, in step.Input) (*state, error) {
@@ -64,16 +66,25 @@ func (s *state) put(ctx context.Context, key string, entry any) error {
 	if err := s.stage(key, entry); err != nil {
 		return err
 	}
+	return s.commit(ctx, key == keyHeader)
+}
+
+// commit writes what is staged. Only the header may create the state.
+func (s *state) commit(ctx context.Context, mayCreate bool) error {
 	edits := slices.DeleteFunc(slices.Collect(maps.Values(s.staged)), s.holds)
 	clear(s.staged)
 	if len(edits) == 0 {
+		return nil
+	}
+	if s.batch != nil {
+		s.batch.hold(s, edits)
 		return nil
 	}
 	// What was done must be noted, even if the step is being interrupted.
 	ctx, cancel := step.Uninterruptible(ctx, 15*time.Second)
 	defer cancel()
 	check := func(before, next *corev1.Secret) error {
-		if before.UID == "" && key != keyHeader && !s.InMemory {
+		if before.UID == "" && !mayCreate && !s.InMemory {
 			return step.Superseded() // The run was undone meanwhile.
 		}
 		return checkSize(before, next)
@@ -86,16 +97,23 @@ func (s *state) put(ctx context.Context, key string, entry any) error {
 }
 
 // stage leaves an entry for the next put, which writes both at once.
-func (s *state) stage(key string, entry any) (err error) {
+func (s *state) stage(key string, value any) (err error) {
+	if made, isEntry := value.(entry); isEntry && made.Item != "" && made.HTTP != nil {
+		if value, err = s.shareSpec(made); err != nil {
+			return err
+		}
+	}
 	var encoded []byte
-	if entry != nil {
-		encoded, err = json.Marshal(entry)
+	if value != nil {
+		encoded, err = json.Marshal(value)
 	}
 	if err == nil {
 		s.staged[key] = kube.Edit{Key: key, Old: s.Lookup(key), Value: string(encoded)}
 	}
 	return err
 }
+
+func (s *state) stageRemoval(key string) { s.staged[key] = kube.Edit{Key: key, Old: s.Lookup(key)} }
 
 func (s *state) holds(edit kube.Edit) bool { return s.Lookup(edit.Key) == edit.Value }
 
@@ -108,7 +126,7 @@ func checkSize(before, next *corev1.Secret) error {
 	}
 	if size := sizeOf(next); size > maxState && size > sizeOf(before) {
 		return step.Permanent(automations.ReasonTooLarge, "what the steps pass on and note for their undo is over "+
-			"the limit of %d KiB: refer to fields, not to whole objects", maxState>>10)
+			"the limit of %d KiB: refer to fields, not to whole objects, or loop over fewer items", maxState>>10)
 	}
 	return nil
 }
@@ -120,6 +138,11 @@ const (
 	prefixEntry = automations.MadePrefix
 	// prefixRetained is for the entry of a resource that was left behind, and that a step may take back.
 	prefixRetained = "retained."
+	// These two have a step's automations.WatchList and its heldShrinkage.
+	prefixWatched = "watched."
+	prefixHeld    = "held."
+	// prefixSpec is for an http step that the entries of a loop share.
+	prefixSpec = "spec."
 )
 
 // header is what the state says of the whole run.
@@ -134,6 +157,8 @@ type header struct {
 	Tenant string `json:"tenant,omitempty"`
 	// Guard says what protected the object when it was last seen, which counts even after its deletion.
 	Guard string `json:"guard,omitempty"`
+	// Clock is set once the Automation has had a schedule.
+	Clock automations.Clock `json:"clock,omitzero"`
 }
 
 // stepState is what a step leaves for the steps after it, and for its own next pass.
@@ -146,6 +171,16 @@ type stepState struct {
 	Store map[string]any `json:"store,omitempty"`
 	// Entry is the key of the step's inventory entry.
 	Entry string `json:"thing,omitempty"`
+	// Wants is the key of an entry that the step could not claim, because another step had.
+	Wants string `json:"wants,omitempty"`
+	// Items are those of a loop, without the skipped ones.
+	Items []itemState `json:"items,omitempty"`
+
+	// Began and Once are digests of the values of `once` for which the step last started, and was last done.
+	Began string `json:"began,omitempty"`
+	Once  string `json:"once,omitempty"`
+	// Running is set while the Job for Began has been seen, but not its end.
+	Running bool `json:"running,omitempty"`
 
 	// Since is when the step's wait began. Replay is the latest replay request at that time.
 	Since  time.Time `json:"since,omitzero"`
@@ -160,7 +195,28 @@ type stepState struct {
 	Found     findings `json:"found,omitzero"`
 }
 
-// entry is an item of the inventory: a resource that a step has made, or is about to make.
+// entries returns the keys of the inventory entries that the step keeps.
+func (s stepState) entries() []string {
+	keys := []string{s.Entry}
+	for _, it := range s.Items {
+		keys = append(keys, it.Entry)
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+}
+
+// allOutputs returns the step's outputs, or those of each item, with their secrets.
+func (s stepState) allOutputs() any {
+	if s.Items == nil {
+		return s.Outputs
+	}
+	var list []any
+	for _, it := range s.Items {
+		list = append(list, it.Outputs)
+	}
+	return list
+}
+
+// entry is a line of the inventory: a resource that a step has made, or is about to make.
 // It holds all that the undo needs, because by then the step and the matched object may be gone.
 type entry struct {
 	// key identifies the resource and not its step, so a step can be renamed.
@@ -169,13 +225,16 @@ type entry struct {
 	Step string           `json:"step"`
 	Type automations.Type `json:"type"`
 	What string           `json:"what"`
+	// Item is the ID of the item for which a loop made it. Once is the value of `once` for which it was done.
+	Item string `json:"item,omitempty"`
+	Once string `json:"once,omitempty"`
 	// Rank is the place of its step in the order of all.
 	Rank    int  `json:"rank"`
 	Retain  bool `json:"retain,omitempty"`
 	Adopted bool `json:"adopted,omitempty"`
 	// Deletes is set if the step says onDelete: Delete in so many words.
 	Deletes bool `json:"deletes,omitempty"`
-	// Needs are the keys of the entries that must outlast this entry.
+	// Needs are the keys of the entries that must outlast this entry. All of a loop's go by the loop's prefixStep.
 	Needs []string `json:"needs,omitempty"`
 	// Holds are the outside ids of a file or an HTTP resource, which no other run may then keep.
 	Holds []string `json:"holds,omitempty"`
@@ -196,6 +255,7 @@ type entry struct {
 	VaultPath string       `json:"vaultPath,omitempty"`
 	Git       *gitPlace    `json:"git,omitempty"`
 	HTTP      *httpEntry   `json:"http,omitempty"`
+	Send      *sendEntry   `json:"send,omitempty"`
 	Call      *callEntry   `json:"call,omitempty"`
 }
 
@@ -230,6 +290,9 @@ func (s *state) stepNames() (names []string) {
 func (s *state) entryUnder(prefix, key string) (entry, bool) {
 	e := entry{key: key}
 	exists := s.get(prefix+key, &e)
+	if e.HTTP != nil && e.HTTP.Spec != "" {
+		s.get(prefixSpec+e.HTTP.Spec, &e.HTTP.Step)
+	}
 	return e, exists
 }
 

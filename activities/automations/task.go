@@ -3,16 +3,16 @@ package automations
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
-	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/expr"
 	"pawl.dev/pawl/internal/core/object"
@@ -20,11 +20,15 @@ import (
 	"pawl.dev/pawl/internal/core/text"
 )
 
+// maxWatched is how many objects of one step a status lists.
+const maxWatched = 20
+
 // Outcome is the output of a step or an undo.
 type Outcome struct {
 	Skipped bool `json:"skipped,omitempty"`
-	// Call is an activity that the workflow has to run, before it asks again.
-	Call *Call `json:"call,omitempty"`
+	// Call is an activity that the workflow has to run, before it asks again. A loop may have More.
+	Call *Call   `json:"call,omitempty"`
+	More []*Call `json:"more,omitempty"`
 }
 
 // task is one execution of a step.
@@ -35,6 +39,15 @@ type task struct {
 	saved     stepState
 	// outputs are the fields of steps.NAME.
 	outputs map[string]any
+	// item is nil for a step without forEach, and for a loop as a whole.
+	item *item
+	// once is a digest of the value of the step's `once`, or "".
+	once string
+
+	// These are the same for all items of a loop.
+	version       func() string
+	entriesBefore func() []string
+	entriesByItem func() map[string][]entry
 }
 
 // DoAutomationStep does one step, and returns an Outcome as its output.
@@ -48,22 +61,47 @@ func (a *Activities) DoAutomationStep(ctx context.Context, in StepInput) (step.R
 }
 
 func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) {
-	t := &task{job: j, step: s, saved: j.state.stepState(s.Name), variables: j.variablesFor(s, nil)}
-	t.outputs = map[string]any{automations.OutSkipped: false}
+	t := &task{
+		job: j, step: s, saved: j.state.stepState(s.Name), variables: j.variablesFor(s.Needs),
+		outputs:       map[string]any{automations.OutSkipped: false},
+		version:       sync.OnceValue(func() string { return j.program.Revision + "." + j.reading() }),
+		entriesBefore: sync.OnceValue(func() []string { return j.neededBy(s) }),
+		entriesByItem: sync.OnceValue(j.state.indexByItem),
+	}
 	if t.saved.Type != s.Type {
 		t.saved = stepState{}
+	} else if !s.Loops() {
+		t.saved.Items = nil
 	}
 	if err := t.checkApprovals(ctx); err != nil {
 		return step.Result{}, err
 	}
-	holds, err := s.IsTrue("when", t.variables)
-	if err == nil && !holds && !t.isUnknown(t.pick(s.ReadsIn("when"))) {
-		t.outputs[automations.OutSkipped], t.saved = true, stepState{}
-		return step.Result{Output: Outcome{Skipped: true}}, t.finish(ctx, true)
+	before, watched := t.saved, len(j.watched)
+	result, err := t.perform(ctx)
+	err = cmp.Or(err, t.packWatches(watched), t.finish(ctx, t.isDone(result, err)))
+	// Outputs that have moved without a write of the step's are new input to the run.
+	hasMoved := before.Outputs != nil && t.digest(before.allOutputs()) != t.digest(t.saved.allOutputs())
+	result.NewInput = result.NewInput || hasMoved && len(result.Changes) == 0
+	return result, t.sanitize(err)
+}
+
+// perform does a step, a loop or one of its items, unless its condition is false.
+func (t *task) perform(ctx context.Context) (result step.Result, err error) {
+	s, holds, isLoop := t.step, true, t.step.Loops() && t.item == nil
+	t.saved.Wants = ""
+	if isItem := t.item != nil; isItem == s.ConditionIsPerItem() {
+		holds, err = s.IsTrue("when", t.variables)
 	}
-	var result step.Result
-	if err == nil {
-		result, err = t.act(ctx)
+	switch {
+	case err != nil:
+	case !holds && !t.isUnknown(t.pick(s.ReadsIn("when"))):
+		t.outputs[automations.OutSkipped], t.saved = true, stepState{}
+		return step.Result{Output: Outcome{Skipped: true}}, nil
+	case isLoop:
+		result, err = t.forEach(ctx)
+	default:
+		result, err = t.actOnce(ctx)
+		err = cmp.Or(err, t.checkOutputs(result))
 	}
 	if step.HasReason(err, automations.ReasonExpression) || errors.Is(err, errUnknown) {
 		result, err = t.explain(result, err)
@@ -74,28 +112,41 @@ func (j *job) do(ctx context.Context, s *automations.Step) (step.Result, error) 
 		result.Warn(reasonMayFail, "may fail, unless an earlier step fixes this: %v", t.sanitize(err))
 		err = nil
 	}
-	if j.in.DryRun && err == nil && (len(result.Changes) > 0 || result.Waiting != nil) {
+	if t.in.DryRun && err == nil && !isLoop && (len(result.Changes) > 0 || result.Waiting != nil) {
 		t.assumeOutputs()
 	}
-	done := err == nil && (result.Waiting == nil || j.in.DryRun)
-	return t.conclude(ctx, result, done, err)
+	return result, err
 }
 
-// conclude stores the step's state. Outputs that have moved without a write of the step's are new input to the run.
-func (t *task) conclude(ctx context.Context, result step.Result, done bool, err error) (step.Result, error) {
-	before := t.saved.Outputs
-	err = cmp.Or(err, t.finish(ctx, done))
-	result.NewInput = before != nil && len(result.Changes) == 0 && t.digest(before) != t.digest(t.saved.Outputs)
-	return result, t.sanitize(err)
+// checkOutputs evaluates failWhen for a step that has no object of its own to look at.
+func (t *task) checkOutputs(result step.Result) error {
+	isPending := result.Waiting != nil || result.Output != nil || t.in.DryRun
+	if t.step.FailWhen == "" || t.step.Waits() && !t.step.Kind.Empty() || isPending {
+		return nil
+	}
+	variables, self := maps.Clone(t.variables), maps.Clone(t.outputs)
+	delete(self, automations.OutSecrets)
+	variables[automations.VarSelf] = self
+	return t.step.CheckFailWhen(variables, "step "+t.step.Name)
 }
+
+func (t *task) isDone(result step.Result, err error) bool {
+	return err == nil && (result.Waiting == nil || t.in.DryRun)
+}
+
+func (t *task) isSkipped() bool { return t.outputs[automations.OutSkipped] == true }
 
 func (t *task) act(ctx context.Context) (step.Result, error) {
 	if err := t.decodeBinarySecrets(); err != nil {
 		return step.Result{}, err
 	}
+	if t.rehearsal != nil {
+		return t.rehearse(ctx)
+	}
 	actions := map[automations.Type]func(context.Context) (step.Result, error){
 		automations.Apply:       t.apply,
 		automations.Wait:        t.wait,
+		automations.Lookup:      t.lookup,
 		automations.GitRepo:     t.ensureRepo,
 		automations.GitFile:     t.ensureFile,
 		automations.VaultSecret: t.ensureSecret,
@@ -106,48 +157,52 @@ func (t *task) act(ctx context.Context) (step.Result, error) {
 	return actions[t.step.Type](ctx)
 }
 
-// finish stores the step's state. A step that is not done keeps its earlier outputs.
+// finish stores the step's state.
 func (t *task) finish(ctx context.Context, done bool) error {
 	t.saved.Type = t.step.Type
-	if done {
-		reads := append(t.program.OutputReads(t.step.Name), []string{automations.OutSkipped})
-		t.saved.Outputs = reads.Pick(t.outputs).(map[string]any)
-	}
+	t.keepOutputs(done)
 	return t.state.put(ctx, prefixStep+t.step.Name, t.saved)
 }
 
-// variablesFor returns what a step's expressions see. standIn, if set, gives what takes the place of each secret.
-func (j *job) variablesFor(s *automations.Step, standIn func(source stepState, key string) any) automations.Variables {
-	steps := map[string]any{}
-	for _, name := range s.Needs {
-		source := j.state.stepState(name)
-		if secrets, _ := source.Outputs[automations.OutSecrets].(map[string]any); standIn != nil {
-			for key := range secrets {
-				secrets[key] = standIn(source, key)
-			}
-		}
-		steps[name] = source.Outputs
+// keepOutputs leaves a step that is not done with its earlier outputs.
+func (t *task) keepOutputs(done bool) {
+	reads := append(t.program.OutputReads(t.step.Name), expr.Path{automations.OutSkipped})
+	switch hasHappened := t.once != "" && t.saved.Once == t.once; {
+	case hasHappened && (t.item == nil || t.item.size <= itemsPerBatch):
+		t.saved.Outputs = t.outputs // The step will not run again for an output that an edit comes to read.
+	case hasHappened:
+		t.saved.Outputs = append(reads, t.step.Reads().Below(automations.VarSelf)...).Pick(t.outputs).(map[string]any)
+	case done:
+		t.saved.Outputs = reads.Pick(t.outputs).(map[string]any)
 	}
-	return automations.Variables{automations.VarObject: automations.Visible(j.object), automations.VarSteps: steps}
 }
 
-// pick returns some fields of the step's variables.
-func (t *task) pick(fields automations.Fields) any { return fields.Pick(map[string]any(t.variables)) }
-
-// secrets returns the secret values that the step has been handed or has found.
-func (t *task) secrets() (values []string) {
-	earlier := t.variables[automations.VarSteps].(map[string]any)
-	for _, source := range slices.AppendSeq([]any{t.outputs}, maps.Values(earlier)) {
-		outputs, _ := source.(map[string]any)
-		secrets, _ := outputs[automations.OutSecrets].(map[string]any)
-		for _, value := range secrets {
-			// Redacting a shorter value would garble the message, and so give the value away.
-			if value, _ := value.(string); len(value) >= 6 && !t.isUnknown(value) {
-				values = append(values, value, expr.URLEncode(value))
-			}
-		}
+// packWatches moves what the step watches from the status to the state, if that is much. The step's own watches
+// start at from.
+func (t *task) packWatches(from int) error {
+	key := prefixWatched + t.step.Name
+	byText := map[string]v1alpha1.WatchedObject{}
+	for _, w := range t.watched[from:] {
+		byText[fmt.Sprintln(w.KubeConfig, w.Kind, w.Namespace, w.Name, w.Selector, w.Fields, w.State)] = w
 	}
-	return values
+	var own []v1alpha1.WatchedObject
+	for _, name := range slices.Sorted(maps.Keys(byText)) {
+		own = append(own, byText[name])
+	}
+	if len(own) <= maxWatched || t.in.DryRun {
+		t.state.stageRemoval(key)
+		return nil
+	}
+	var stored automations.WatchList
+	list, state := automations.NewWatchList(own), t.state.Ref
+	t.watched = append(t.watched[:from], v1alpha1.WatchedObject{
+		Kind: state.Kind, Version: "v1", Namespace: state.Namespace, Name: state.Name,
+		State: automations.StateWatchList, Fields: key, Digest: list.Digest,
+	})
+	if t.state.get(key, &stored) && stored.Digest == list.Digest {
+		return nil
+	}
+	return t.state.stage(key, list)
 }
 
 func (t *task) sanitize(err error) error {
@@ -159,13 +214,13 @@ func (t *task) sanitize(err error) error {
 
 // explain deals with an expression that fails for lack of something that may still come.
 func (t *task) explain(sofar step.Result, err error) (step.Result, error) {
-	if t.isUnknown(t.pick(t.step.Reads())) {
+	if errors.Is(err, errUnknown) || t.isUnknown(t.pick(t.step.Reads())) {
 		return t.predict(), nil
 	}
 	for _, path := range t.step.Reads() {
 		_, found, _ := unstructured.NestedFieldNoCopy(t.variables, path...)
 		switch {
-		case found || len(path) < 2 || !strings.Contains(err.Error(), "no such key"):
+		case found || len(path) < 2 || !expr.IsMissing(err):
 		case path[0] == automations.VarSteps && t.state.stepState(path[1]).Outputs[automations.OutSkipped] == true:
 			return sofar, step.Permanent(automations.ReasonExpression, "%s reads %s, but that step is skipped: "+
 				"give this one the condition !%s.skipped", t.step.Place(""), path, path[:2])
@@ -223,46 +278,4 @@ func (t *task) within(result step.Result) (step.Result, error) {
 func rewordAccount(err error) error {
 	const field = "spec.serviceAccountName"
 	return reword(err, field, field, "spec.serviceAccount", field)
-}
-
-// A secret that is not UTF-8 is stored as a map with this one key, because a string in JSON cannot hold it.
-const keyBinary = "base64"
-
-// storedSecrets returns the values of a Secret as a step's outputs hold them.
-func storedSecrets(live *unstructured.Unstructured) map[string]any {
-	secrets := map[string]any{}
-	for key, raw := range automations.SecretsOf(live) {
-		secrets[key] = string(raw)
-		if !utf8.Valid(raw) {
-			secrets[key] = map[string]any{keyBinary: base64.StdEncoding.EncodeToString(raw)}
-		}
-	}
-	return secrets
-}
-
-// decodeBinarySecrets gives an apply step the bytes of binary secrets, and fails for a step that can only send text.
-// An activity gets a reference, and reads the bytes itself.
-func (t *task) decodeBinarySecrets() error {
-	for _, path := range t.step.Reads() {
-		if path[0] != automations.VarSteps || path[2] != automations.OutSecrets || t.step.Type == automations.Activity {
-			continue
-		}
-		encoded, isBinary, _ := unstructured.NestedString(t.variables, append(path[:4:4], keyBinary)...)
-		if !isBinary {
-			continue
-		}
-		if t.step.Type != automations.Apply {
-			return step.Permanent(automations.ReasonExpression, "%s: %s is not UTF-8, and only text fits there. "+
-				"Store it in its Secret as text, such as base64, or pass it to another Secret",
-				t.step.Place(string(t.step.Type)), path)
-		}
-		raw, err := base64.StdEncoding.DecodeString(encoded)
-		if err == nil {
-			err = unstructured.SetNestedField(t.variables, string(raw), path...)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

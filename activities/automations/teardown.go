@@ -41,11 +41,12 @@ func (a *Activities) RemoveAutomationState(ctx context.Context, in step.Input) (
 		if len(t.due()) > 0 {
 			return result, step.Superseded() // The object is no longer wanted, or a late attempt has made something.
 		}
+		var handedOver tally
 		for _, made := range t.state.inventory() {
-			result.Add(step.Changed(step.Update, made.What, "handed over to the next run"))
+			handedOver.add("", step.Changed(step.Update, made.What, "handed over to the next run"), nil)
 		}
-		if len(result.Changes) > 0 {
-			return result, nil
+		if len(handedOver.total.Changes) > 0 {
+			return handedOver.sum("the next run", nil)
 		}
 		return result, t.archiveState(ctx)
 	})
@@ -204,8 +205,8 @@ func (t *teardown) due() []entry {
 	return first
 }
 
-// prepareUndo reads what an undo depends on, and restarts the pass if the entry is no longer due.
-func (j *job) prepareUndo(ctx context.Context, key string) (step.Result, error) {
+// prepareUndo reads what an undo depends on, and restarts the pass if an entry is no longer due.
+func (j *job) prepareUndo(ctx context.Context, keys ...string) (step.Result, error) {
 	if !object.Deleting(j.run) {
 		return step.Result{}, j.rejoin(ctx)
 	}
@@ -214,9 +215,17 @@ func (j *job) prepareUndo(ctx context.Context, key string) (step.Result, error) 
 	}
 	t := &teardown{job: j}
 	result, err := t.begin(ctx)
-	_, exists := j.state.entry(key)
-	if err == nil && exists && !slices.ContainsFunc(t.due(), func(made entry) bool { return made.key == key }) {
-		err = step.Superseded()
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	due := map[string]bool{}
+	for _, made := range t.due() {
+		due[made.key] = true
+	}
+	for _, key := range keys {
+		if _, exists := j.state.entry(key); exists && !due[key] {
+			return result, step.Superseded()
+		}
+	}
+	return result, nil
 }

@@ -29,25 +29,54 @@ func (a *Activities) OutlineAutomationPruning(ctx context.Context, in Pruning) (
 		if err := j.retainRemoved(ctx); err != nil {
 			return step.Result{}, err
 		}
-		unwanted := j.unwanted(in.Unfinished)
-		result := step.Result{Output: j.undosAroundHold(unwanted), Status: j.madeField()}
+		if err := j.releaseClaims(ctx, in.Unfinished); err != nil {
+			return step.Result{}, err
+		}
+		result := step.Result{Output: j.undosAroundHold(j.unwanted(in.Unfinished)), Status: j.madeField()}
+		j.forgetLoopNotes()
 		isRemoved := func(name string) bool { return j.program.Step(name) == nil }
 		return result, cmp.Or(j.forgetSteps(ctx, isRemoved), j.withdrawStaleRequests(ctx, in.Unfinished))
 	})
 }
 
-// UndoAutomationThing undoes one inventory entry, and returns an Outcome as its output.
+// UndoAutomationThing undoes one inventory entry, or several of one loop, and returns an Outcome as its output.
 func (a *Activities) UndoAutomationThing(ctx context.Context, in StepInput) (step.Result, error) {
 	return a.Systems.with(ctx, in, func(j *job) (step.Result, error) {
-		result, err := j.prepareUndo(ctx, in.Step)
-		made, exists := j.state.entry(in.Step)
-		if err != nil || result.Waiting != nil || !exists {
+		keys := append([]string{in.Step}, in.More...)
+		result, err := j.prepareUndo(ctx, keys...)
+		if err != nil || result.Waiting != nil {
 			return result, err
 		}
-		result, err = j.undo(ctx, made)
-		result.Status = j.madeField()
+		result, err = j.undoAll(ctx, keys)
+		result.Status, j.watched = j.madeField(), j.watched[:min(len(j.watched), maxWatched)]
 		return result, j.withWayOut(err)
 	})
+}
+
+// undoAll undoes the entries that still exist. They are all of one step.
+func (j *job) undoAll(ctx context.Context, keys []string) (step.Result, error) {
+	var entries []entry
+	for _, key := range keys {
+		if made, exists := j.state.entry(key); exists {
+			entries = append(entries, made)
+		}
+	}
+	switch len(entries) {
+	case 0:
+		return step.Result{}, nil
+	case 1:
+		return j.undo(ctx, entries[0])
+	}
+	all := tally{dryRun: j.in.DryRun}
+	err := j.inBatch(ctx, j.typeOfUndo(entries[0]), func() {
+		for _, made := range entries {
+			if all.stopped(ctx) == nil {
+				result, err := j.undo(ctx, made)
+				all.add("", result, err)
+			}
+		}
+	})
+	return all.sum("step "+entries[0].Step, cmp.Or(err, all.stopped(ctx)))
 }
 
 // withWayOut tells how to give up an undo that is stuck or held.
@@ -59,32 +88,73 @@ func (j *job) withWayOut(err error) error {
 // unwanted returns the entries to prune. It spares what an unfinished step may still use, because the resource was
 // replaced, or may still claim, because the step was only renamed.
 func (j *job) unwanted(unfinished []string) []entry {
-	var kept []string
+	kept, replaced := map[string]bool{}, map[string]bool{}
 	var unclaimed []automations.Type
 	for _, s := range j.program.Steps {
-		key := j.state.stepState(s.Name).Entry
-		kept = append(kept, key)
-		if key == "" && slices.Contains(unfinished, s.Name) {
+		saved := j.state.stepState(s.Name)
+		for _, key := range saved.entries() {
+			kept[key] = true
+		}
+		replaced[s.Name] = saved.Outputs[automations.OutSkipped] != true
+		if len(saved.entries()) == 0 && slices.Contains(unfinished, s.Name) {
 			unclaimed = append(unclaimed, s.Type)
 		}
 	}
 	return slices.DeleteFunc(j.state.inventory(), func(made entry) bool {
-		skipped := j.state.stepState(made.Step).Outputs[automations.OutSkipped] == true
-		replaced := j.program.Step(made.Step) != nil && !skipped
-		return slices.Contains(kept, made.key) || slices.Contains(unfinished, made.Step) ||
-			replaced && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
+		return kept[made.key] || slices.Contains(unfinished, made.Step) ||
+			replaced[made.Step] && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
 	})
+}
+
+// releaseClaims lets an unfinished step have what another step no longer keeps, as when an item has moved from one
+// loop to another. It then starts the pass again.
+func (j *job) releaseClaims(ctx context.Context, unfinished []string) error {
+	if len(unfinished) == 0 {
+		return nil
+	}
+	wanted := map[string]bool{}
+	for _, name := range unfinished {
+		saved := j.state.stepState(name)
+		wanted[saved.Wants] = true
+		for _, it := range saved.Items {
+			wanted[it.Wants] = true
+		}
+	}
+	for _, made := range j.unwanted(nil) {
+		if wanted[made.key] && made.For != "" {
+			made.For = ""
+			if err := j.state.stage(prefixEntry+made.key, made); err != nil {
+				return err
+			}
+		}
+	}
+	if len(j.state.staged) == 0 {
+		return nil
+	}
+	return cmp.Or[error](j.state.commit(ctx, false), step.Superseded())
+}
+
+// forgetLoopNotes stages the removal of what loops have noted and no longer need.
+func (j *job) forgetLoopNotes() {
+	j.state.forgetOldSends()
+	j.state.forgetUnusedSpecs()
+	shrunk := j.shrinkages()
+	for _, name := range j.state.stepNames() {
+		if _, isHeld := shrunk[name]; !isHeld {
+			j.state.stageRemoval(prefixHeld + name)
+		}
+	}
 }
 
 func (j *job) forgetSteps(ctx context.Context, picks func(name string) bool) error {
 	for _, name := range j.state.stepNames() {
 		if picks(name) {
-			if err := j.state.put(ctx, prefixStep+name, nil); err != nil {
-				return err
+			for _, prefix := range []string{prefixStep, prefixWatched, prefixHeld} {
+				j.state.stageRemoval(prefix + name)
 			}
 		}
 	}
-	return nil
+	return j.state.commit(ctx, false)
 }
 
 // retainRemoved honours an `onDelete: Retain` that this run never saw, because the step was removed before the rollout
@@ -144,20 +214,38 @@ func (j *job) needsCluster(made entry) bool {
 	return made.cluster() != nil && j.policyFor(made) == v1alpha1.UndoDelete
 }
 
+// undos plans one undo for each entry. The entries of a loop share theirs.
 func (j *job) undos(entries []entry) (undos []Planned) {
-	for _, made := range entries {
-		undo := Planned{Type: made.Type}
-		if j.policyFor(made) == v1alpha1.UndoRetain {
-			undo.Type = automations.Wait // It calls nothing but Kubernetes.
-		} else if now := j.stepOf(made); now != nil {
+	for len(entries) > 0 {
+		made, count := entries[0], 1
+		for count < min(len(entries), itemsPerBatch) && j.areUndoneAlike(made, entries[count]) {
+			count++
+		}
+		undo := Planned{Type: j.typeOfUndo(made)}
+		if now := j.stepOf(made); now != nil && undo.Type == made.Type {
 			undo = planned(now)
 		}
-		undo.Name, undo.Needs = made.key, nil
-		undo.Remote = j.needsCluster(made)
-		undo.Summary = fmt.Sprintf("%s %s (step %s)", j.policyFor(made), made.What, made.Step)
-		undos = append(undos, undo)
+		undo.Name, undo.Needs, undo.Remote, undo.Loop = made.key, nil, j.needsCluster(made), count > 1
+		what := made.What
+		for _, other := range entries[1:count] {
+			undo.More, what = append(undo.More, other.key), fmt.Sprintf("%s and %d more", made.What, count-1)
+		}
+		undo.Summary = fmt.Sprintf("%s %s (step %s)", j.policyFor(made), what, made.Step)
+		undos, entries = append(undos, undo), entries[count:]
 	}
 	return undos
+}
+
+func (j *job) areUndoneAlike(a, b entry) bool {
+	return a.Item != "" && b.Item != "" && a.Step == b.Step && a.Type == b.Type && j.policyFor(a) == j.policyFor(b)
+}
+
+// typeOfUndo returns the type of step whose systems an undo calls. To retain something takes only Kubernetes.
+func (j *job) typeOfUndo(made entry) automations.Type {
+	if j.policyFor(made) == v1alpha1.UndoRetain {
+		return automations.Wait
+	}
+	return made.Type
 }
 
 // undo removes an entry from the inventory once its resource is gone, or is to be retained.
@@ -201,7 +289,17 @@ func (j *job) destroy(ctx context.Context, made entry) (result step.Result, _ er
 
 func (j *job) madeField() step.Status {
 	var s v1alpha1.AutomationRunStatus
-	for _, made := range j.state.inventory() {
+	inventory, total, named := j.state.inventory(), map[string]int{}, map[string]int{}
+	for _, made := range inventory {
+		total[made.Step]++
+	}
+	for _, made := range inventory {
+		named[made.Step]++
+		if rest := total[made.Step] - maxNamed; named[made.Step] > maxNamed+1 {
+			continue
+		} else if named[made.Step] > maxNamed && rest > 1 {
+			made.What = fmt.Sprintf("%d more", rest)
+		}
 		s.Made = append(s.Made, v1alpha1.MadeThing{Step: made.Step, What: made.What, OnDelete: j.policyFor(made)})
 	}
 	return step.StatusOf(&s, &s.Made)

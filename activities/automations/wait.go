@@ -7,10 +7,7 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/automations"
@@ -18,10 +15,7 @@ import (
 	"pawl.dev/pawl/internal/core/step"
 )
 
-var (
-	noTime  time.Time
-	jobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
-)
+var noTime time.Time
 
 // wait is for an object that someone else makes, or for a time.
 func (t *task) wait(ctx context.Context) (step.Result, error) {
@@ -73,10 +67,8 @@ func (t *task) locate(ctx context.Context, d destination, namespace, name string
 		namespace = ""
 	}
 	place, kind := t.step.Place(string(t.step.Type)), resource.Kind.Kind
-	switch {
+	switch err = cmp.Or(err, t.checkName(name)); {
 	case err != nil:
-	case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/%"):
-		err = step.Permanent(automations.ReasonExpression, "%s: %.100q cannot be the name of a %s", place, name, kind)
 	case resource.Namespaced && namespace == "":
 		err = step.Permanent(automations.ReasonInvalid,
 			"%s: a %s needs a namespace, and the matched object has none to lend", place, kind)
@@ -84,6 +76,14 @@ func (t *task) locate(ctx context.Context, d destination, namespace, name string
 		err = step.Permanent(automations.ReasonExpression, "%s: %v", place, object.CheckNamespace(namespace))
 	}
 	return resource, namespace, err
+}
+
+func (t *task) checkName(name string) error {
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/%") {
+		return step.Permanent(automations.ReasonExpression, "%s: %.100q cannot be the name of a %s",
+			t.step.Place(string(t.step.Type)), name, t.step.Kind.Kind)
+	}
+	return nil
 }
 
 // setOutput makes an object the step's output.
@@ -95,58 +95,69 @@ func (t *task) setOutput(live *unstructured.Unstructured) {
 	}
 }
 
-// awaitReady watches the fields that readyWhen and the later steps read. In a dry run, live may differ from stored.
+// fieldsBehind returns the fields of an object that some of its step's outputs come from.
+func fieldsBehind(outputs automations.Fields) automations.Fields {
+	fields := outputs.Below(automations.OutObject)
+	for _, key := range outputs.Below(automations.OutSecrets) {
+		fields = append(fields, append([]string{"data"}, key...))
+	}
+	return fields
+}
+
+// awaitReady watches the fields that the step's conditions and the later steps read.
+// In a dry run, live may differ from stored.
 func (t *task) awaitReady(
 	result step.Result, d destination, r kube.Resource, live, stored *unstructured.Unstructured,
 ) (step.Result, error) {
 	t.setOutput(live)
-	reads := t.program.OutputReads(t.step.Name)
-	fields := append(reads.Below(automations.OutObject), t.step.Reads().Below(automations.VarSelf)...)
-	for _, key := range reads.Below(automations.OutSecrets) {
-		fields = append(fields, append([]string{"data"}, key...))
-	}
-	// A status that is about an earlier spec says nothing of this one.
-	observed, observes, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-	behind := t.step.ReadyWhen != "" && observes && observed < live.GetGeneration()
-	if behind {
+	fields := append(fieldsBehind(t.program.OutputReads(t.step.Name)), t.step.Reads().Below(automations.VarSelf)...)
+	if t.isBehind(live) {
 		fields = append(fields, []string{"status", "observedGeneration"})
 	}
-	if r.Kind.GroupKind() == jobKind {
-		fields = append(fields, []string{"status", "conditions"})
+	if isJob(live) {
+		fields = append(fields, jobFields...)
 	}
 	if fields != nil || t.step.Type == automations.Wait {
 		fields = append(fields, []string{"metadata", "uid"})
 		t.watched = append(t.watched, d.watch(r, live.GetNamespace(), live.GetName(), fields, stored))
 	}
-	variables := maps.Clone(t.variables)
-	variables[automations.VarSelf] = t.outputs[automations.OutObject]
-	ready, err := t.step.IsReady(variables)
-	// Only a readyWhen that is met says that a failure is welcome. A plan goes on, as the failure may be what it fixes.
-	if failure := failureOfJob(live); failure != nil && !t.in.DryRun && (!ready || t.step.ReadyWhen == "") {
+	lacks, err := t.readiness(live)
+	if err != nil || lacks == "" {
 		t.saved.Since = noTime
-		return result, d.explain(failure)
+		return result, d.explain(err)
 	}
-	if err != nil || ready && !behind {
-		t.saved.Since = noTime
-		return result, err
-	}
-	what := d.describe(object.RefOf(live))
-	result.Waiting = waiting(automations.ReasonNotReady, "%s does not meet readyWhen", what).Waiting
+	result.Waiting = waiting(automations.ReasonNotReady, "%s %s", d.describe(object.RefOf(live)), lacks).Waiting
 	return t.within(result)
 }
 
-// failureOfJob returns nil for any object but a Job that has given up.
-func failureOfJob(live *unstructured.Unstructured) error {
-	if live.GroupVersionKind().GroupKind() != jobKind {
-		return nil
+// isBehind reports whether the step's conditions would read a status that is about an earlier spec.
+func (t *task) isBehind(live *unstructured.Unstructured) bool {
+	observed, observes, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	return (t.step.ReadyWhen != "" || t.step.FailWhen != "") && observes && observed < live.GetGeneration()
+}
+
+// readiness returns what an object lacks, or "" if the step is done.
+// A plan goes on past a failure, which may be what it fixes.
+func (t *task) readiness(live *unstructured.Unstructured) (lacks string, _ error) {
+	s, variables := t.step, maps.Clone(t.variables)
+	variables[automations.VarSelf] = t.outputs[automations.OutObject]
+	ready, err := s.IsMet("readyWhen", variables)
+	if err == nil && !t.in.DryRun && !t.isBehind(live) {
+		err = s.CheckFailWhen(variables, object.RefOf(live).String())
 	}
-	var job batchv1.Job
-	_ = object.Decode(live.Object, &job) // A plan's Job may hold placeholders.
-	for _, c := range job.Status.Conditions {
-		if c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue {
-			return step.Permanent("JobFailed", "%s has failed (%s: %s): see its pods' logs, and delete it to try again",
-				object.RefOf(live), c.Reason, c.Message)
-		}
+	// Only a readyWhen that is met says that a Job's failure is welcome.
+	if err == nil && !t.in.DryRun && (!ready || s.ReadyWhen == "") {
+		err = failureOfJob(live)
 	}
-	return nil
+	switch {
+	case err != nil:
+		return "", err
+	case s.ReadyWhen != "" && (!ready || t.isBehind(live)):
+		return "does not meet readyWhen", nil
+	case t.isBehind(live):
+		return "has a status from before its last change", nil
+	case s.ReadyWhen == "" && isJob(live) && endOf(live) == nil:
+		return "has not completed", nil
+	}
+	return "", nil
 }

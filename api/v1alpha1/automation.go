@@ -29,6 +29,7 @@ type Automation struct {
 }
 
 // AutomationSpec says what to do, and for which objects.
+// +kubebuilder:validation:XValidation:rule=`has(self.__for__) || has(self.schedule)`,message="set for, schedule or both"
 type AutomationSpec struct {
 	RunSpec              `json:",inline"`
 	AutomationDefinition `json:",inline"`
@@ -40,11 +41,16 @@ type AutomationSpec struct {
 
 // AutomationDefinition is the part of the spec that is versioned: each edit of it is a new revision.
 type AutomationDefinition struct {
-	// For picks the objects.
-	For AutomationSubjects `json:"for"`
+	// For picks the objects. Without it there is one run, whose object is the Automation itself.
+	// +optional
+	For AutomationSubjects `json:"for,omitzero"`
 
-	// ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act
-	// unless they have a kubeConfig.
+	// Schedule gives expressions `tick`, its last slot.
+	// +optional
+	Schedule *AutomationSchedule `json:"schedule,omitempty"`
+
+	// ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply, wait and lookup steps
+	// act unless they have a kubeConfig.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
@@ -74,6 +80,18 @@ type AutomationSubjects struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	When string `json:"when,omitempty"`
+}
+
+// AutomationSchedule is a series of slots.
+type AutomationSchedule struct {
+	// Cron has the minute, hour, day, month and weekday of the slots, as in "30 2 * * MON".
+	// +kubebuilder:validation:MaxLength=200
+	Cron string `json:"cron"`
+
+	// TimeZone is a name such as Europe/Zurich. Defaults to UTC.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // KindReference names a kind.

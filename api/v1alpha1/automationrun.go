@@ -12,6 +12,8 @@ const (
 	AnnotationMadeThrough = "pawl.dev/made-through"
 	// AnnotationBroughtInBy is on a run whose object matches because of an edit. It holds that edit's revision.
 	AnnotationBroughtInBy = "pawl.dev/brought-in-by"
+	// AnnotationOnce is on a Job whose step has `once`. It holds a digest of the value for which the Job runs.
+	AnnotationOnce = "pawl.dev/once"
 	// LabelAutomation names the Automation of a run or a revision.
 	LabelAutomation = "pawl.dev/automation"
 	// LabelObject finds the runs for an object. It holds a hash of the object's namespace and name.
@@ -103,7 +105,7 @@ type AutomationRunStatus struct {
 	// +optional
 	Steps []AutomationStepStatus `json:"steps,omitempty"`
 
-	// Made lists what the steps have made, in the order in which it would be undone.
+	// Made lists what the steps have made, in the order in which it would be undone. Of a loop, it names the first few.
 	// +listType=atomic
 	// +optional
 	Made []MadeThing `json:"made,omitempty"`

@@ -1,7 +1,7 @@
 package v1alpha1
 
 import (
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -41,9 +41,9 @@ type KubeConfigSecret struct {
 }
 
 // AutomationStep is one step. Its texts may hold expressions in CEL, written as ${…}.
-// +kubebuilder:validation:XValidation:rule=`[has(self.apply), has(self.wait), has(self.gitRepo), has(self.gitFile), has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x, x)`,message="set exactly one of apply, wait, gitRepo, gitFile, vaultSecret, http, approval and activity"
+// +kubebuilder:validation:XValidation:rule=`[has(self.apply), has(self.wait), has(self.lookup), has(self.gitRepo), has(self.gitFile), has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x, x)`,message="set exactly one of apply, wait, lookup, gitRepo, gitFile, vaultSecret, http, approval and activity"
 // +kubebuilder:validation:XValidation:rule=`!has(self.readyWhen) || has(self.apply) || has(self.wait) && !has(self.wait.duration)`,message="readyWhen goes with apply, or with a wait for an object"
-// +kubebuilder:validation:XValidation:rule=`!has(self.kubeConfig) || has(self.apply) || has(self.wait) && !has(self.wait.duration)`,message="kubeConfig goes with apply, or with a wait for an object"
+// +kubebuilder:validation:XValidation:rule=`!has(self.kubeConfig) || has(self.apply) || has(self.lookup) || has(self.wait) && !has(self.wait.duration)`,message="kubeConfig goes with apply, lookup, or a wait for an object"
 type AutomationStep struct {
 	// Name by which other steps refer to this one.
 	// +kubebuilder:validation:MaxLength=40
@@ -54,6 +54,17 @@ type AutomationStep struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	When string `json:"when,omitempty"`
+
+	// ForEach is a CEL expression that gives a list. The step is done for each `item`, and what it made for an item
+	// that leaves the list is undone.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	ForEach string `json:"forEach,omitempty"`
+
+	// Once is a CEL expression. After the step is done, it happens again only when the expression's value changes.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Once string `json:"once,omitempty"`
 
 	// After names steps that must be done or skipped first, besides the steps whose outputs this step uses.
 	// +listType=set
@@ -88,7 +99,11 @@ type AutomationStep struct {
 	// +optional
 	Wait *WaitStep `json:"wait,omitempty"`
 
-	// KubeConfig makes apply or wait act in another cluster, with the rights of a kubeconfig.
+	// Lookup reads a Kubernetes object that may be missing, or a list of objects.
+	// +optional
+	Lookup *LookupStep `json:"lookup,omitempty"`
+
+	// KubeConfig makes apply, wait or lookup act in another cluster, with the rights of a kubeconfig.
 	// +optional
 	KubeConfig *KubeConfigReference `json:"kubeConfig,omitempty"`
 
@@ -96,6 +111,12 @@ type AutomationStep struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	ReadyWhen string `json:"readyWhen,omitempty"`
+
+	// FailWhen is a CEL condition on `self`, which stalls the step while it is true. It may give the cause as a text
+	// instead, and an empty text for none. Outside apply and wait, `self` holds the step's outputs.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	FailWhen string `json:"failWhen,omitempty"`
 
 	// GitRepo is a private repo to create and manage.
 	// +optional
@@ -109,7 +130,7 @@ type AutomationStep struct {
 	// +optional
 	VaultSecret *VaultSecretStep `json:"vaultSecret,omitempty"`
 
-	// HTTP manages a resource through an HTTP API, or only reads it.
+	// HTTP manages or reads a resource through an HTTP API, or sends a request.
 	// +optional
 	HTTP *HTTPStep `json:"http,omitempty"`
 
@@ -156,6 +177,25 @@ type WaitStep struct {
 	// Duration is a time to wait, once.
 	// +optional
 	Duration StepDuration `json:"duration,omitempty"`
+}
+
+// LookupStep reads one object by its name, or without a name all objects that a selector picks.
+// +kubebuilder:validation:XValidation:rule=`!has(self.name) || !has(self.selector)`,message="set name for one object or selector for a list, not both"
+type LookupStep struct {
+	KindReference `json:",inline"`
+
+	// Namespace defaults to that of the matched object. Without either, or with "*", a list covers all namespaces.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// Name of the object.
+	// +kubebuilder:validation:MinLength=1
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Selector picks objects by their labels. Its values may hold expressions.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // SystemSecretReference names a Secret in the system namespace. It takes no expression, so no object can redirect it.
@@ -215,81 +255,6 @@ type VaultSecretStep struct {
 	// +kubebuilder:validation:MaxProperties=100
 	// +optional
 	Data map[string]string `json:"data,omitempty"`
-}
-
-// HTTPStep manages a resource through an HTTP API. If it has only look, it only reads.
-// +kubebuilder:validation:XValidation:rule=`has(self.create) || !has(self.update) && !has(self.delete)`,message="update and delete go with create"
-type HTTPStep struct {
-	// ConnectionRef names the Secret with the API's base URL and credentials.
-	ConnectionRef SystemSecretReference `json:"connectionRef"`
-
-	// Look is the request that finds the resource. Its method defaults to GET.
-	Look HTTPLook `json:"look"`
-
-	// Create is sent if look finds nothing. Its method defaults to POST.
-	// +optional
-	Create *HTTPRequest `json:"create,omitempty"`
-
-	// Update is sent if the resource that look finds differs from the update's body. Its method defaults to PUT.
-	// +optional
-	Update *HTTPRequest `json:"update,omitempty"`
-
-	// Delete undoes the step. Its method defaults to DELETE.
-	// +optional
-	Delete *HTTPRequest `json:"delete,omitempty"`
-
-	// Unchecked names fields of the bodies of create and update, such as settings.mode, that the API hides or shows in
-	// a way of its own. Any other field that a write leaves unchanged is a failure.
-	// +listType=set
-	// +kubebuilder:validation:MaxItems=50
-	// +kubebuilder:validation:items:MinLength=1
-	// +kubebuilder:validation:items:MaxLength=256
-	// +optional
-	Unchecked []string `json:"unchecked,omitempty"`
-
-	// Outputs are values for other steps, taken from `found` or `created`.
-	// +kubebuilder:validation:MaxProperties=50
-	// +optional
-	Outputs map[string]string `json:"outputs,omitempty"`
-
-	// Secrets are outputs that other steps may only pass on.
-	// +kubebuilder:validation:MaxProperties=50
-	// +optional
-	Secrets map[string]string `json:"secrets,omitempty"`
-}
-
-// HTTPLook is a request that changes nothing.
-type HTTPLook struct {
-	HTTPRequest `json:",inline"`
-
-	// Select is a CEL expression that picks `found` out of `reply`, the response body. The default is the whole body. A
-	// list gives its only item. An empty list, null and the statuses 404 and 410 mean that nothing was found.
-	// +kubebuilder:validation:MaxLength=4096
-	// +optional
-	Select string `json:"select,omitempty"`
-}
-
-// HTTPRequest is a request to the API of a connection.
-type HTTPRequest struct {
-	// Method of the request.
-	// +kubebuilder:validation:Enum=GET;POST;PUT;PATCH;DELETE
-	// +optional
-	Method string `json:"method,omitempty"`
-
-	// Path below the base URL. What an expression gives is escaped, and stays within one segment.
-	Path string `json:"path"`
-
-	// Query holds the parameters of the URL.
-	// +optional
-	Query map[string]string `json:"query,omitempty"`
-
-	// Headers are sent beside the connection's.
-	// +optional
-	Headers map[string]string `json:"headers,omitempty"`
-
-	// Body is sent as JSON.
-	// +optional
-	Body *apiextensionsv1.JSON `json:"body,omitempty"`
 }
 
 // ApprovalStep asks for an approval.

@@ -117,8 +117,12 @@ type WatchedObject struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
-	// Name of the object.
+	// Name of the object. It is empty for a list that an Automation reads.
 	Name string `json:"name"`
+
+	// Selector picks the objects of such a list.
+	// +optional
+	Selector string `json:"selector,omitempty"`
 
 	// Digest is a keyed hash of its content. It is empty for an object that is missing.
 	Digest string `json:"digest"`

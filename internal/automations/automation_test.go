@@ -76,7 +76,12 @@ func TestASecretGoesOnlyWhereItStaysOne(t *testing.T) {
 		"\n- {name: c, activity: {name: n, taskQueue: q, input: {x: 'a" + secret + "'}}}":                                     "cannot be part of a text",
 		applying("ConfigMap", `stringData: {x: "`+secret+`"}`):                                                                exposed,
 		applying("Secret", `stringData: {x: "a ${urlEncode(steps.password.secrets.key)}"}`):                                   "",
-		applying("Secret", `stringData: {x: "${urlEncode(steps.password.secrets.key + 'a')}"}`):                               "can only be passed on",
+		applying("Secret", `stringData: {x: "${base64.encode('me:' + sha256(steps.password.secrets.key))}"}`):                 "",
+		applying("Secret", `stringData: {x: "${json.encode({'token': [steps.password.secrets.key]})}"}`):                      "",
+		applying("Secret", `stringData: {x: "${size(sha256(steps.password.secrets.key))}"}`):                                  opaque,
+		applying("Secret", `stringData: {x: "${{'a': 'b'}[steps.password.secrets.key]}"}`):                                    opaque,
+		applying("Secret", `stringData: {x: "${{steps.password.secrets.key: 1}}"}`):                                           opaque,
+		applying("ConfigMap", `x: "${sha256(steps.password.secrets.key)}"`):                                                   exposed,
 		applying("ConfigMap", `x: "${urlEncode(steps.password.secrets.key)}"`):                                                exposed,
 		applying("Secret", `type: "`+secret+`"`):                                                                              exposed,
 		applying("Secret", `stringDataX: {x: "`+secret+`"}`):                                                                  exposed,
@@ -199,7 +204,7 @@ func TestTextStaysTextInPathsAndCostIsBounded(t *testing.T) {
 	})
 	_, err = p.Step("w").IsTrue("when", Variables{VarObject: map[string]any{"x": slices.Repeat([]any{"a"}, 1000)}})
 	assert.EqualError(t, err,
-		"spec.steps[w].when: the expression is over the cost limit of 20000: simplify it, or loop over less")
+		"spec.steps[w].when: the expression is over the cost limit of 100000: simplify it, or loop over less")
 }
 
 func TestAnAutomationNeverMatchesWhatCameFromIt(t *testing.T) {

@@ -3,7 +3,6 @@ package automations
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,8 +23,6 @@ const (
 var (
 	plainName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 	kindName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-	// A step cannot set these headers: they come from the connection or the request.
-	reservedHeaders = []string{"Host", "Authorization", "Content-Length", "Transfer-Encoding", "Connection"}
 )
 
 // IsPlain reports whether a name can be a key of a secret, or a folder in Vault.
@@ -36,7 +33,7 @@ func (s *Step) checkKind(action any) error {
 	if s.Type == "" {
 		return invalid(s.Place(""), "it says nothing to do")
 	}
-	if s.Type != Apply && (s.Type != Wait || s.Wait.Duration != "") {
+	if s.Type != Apply && s.Type != Lookup && (s.Type != Wait || s.Wait.Duration != "") {
 		return nil
 	}
 	apiVersion, _ := fieldOf(action, "apiVersion").(string)
@@ -45,6 +42,9 @@ func (s *Step) checkKind(action any) error {
 	switch {
 	case err != nil || version.Version == "" || strings.Contains(apiVersion, "${") || !kindName.MatchString(kind):
 		return invalid(s.Place(string(s.Type)), "it needs an apiVersion and a kind, written out with no expression")
+	case strings.HasSuffix(kind, "List") && (kind == "List" || fieldOf(action, "items") != nil):
+		return invalid(s.Place(string(s.Type)),
+			"a step takes one object, not a %s: write a step for each item, or one with forEach", kind)
 	case s.Type == Apply && fieldOf(action, "metadata.name") == nil:
 		return invalid(s.Place("apply.metadata.name"), "it is missing, and only a fixed name is safe to repeat")
 	}
@@ -79,7 +79,7 @@ func (s *Step) checkVault() error {
 	if s.Type != VaultSecret {
 		return nil
 	}
-	keys := s.secretNames()
+	keys := s.SecretNames()
 	for i, key := range keys {
 		if !IsPlain(key) {
 			return invalid(s.Place("vaultSecret"),
@@ -92,36 +92,9 @@ func (s *Step) checkVault() error {
 	return nil
 }
 
-func (s *Step) checkHTTP() error {
-	if s.Type != HTTP {
-		return nil
-	}
-	for _, name := range []string{"look", "create", "update", "delete"} {
-		request, method := s.Request(name)
-		if request == nil {
-			continue
-		}
-		field := "http." + name
-		switch {
-		case !strings.HasPrefix(request.Path, "/") || strings.HasPrefix(request.Path, "//"):
-			return invalid(s.Place(field+".path"), "it must begin with one '/': the connection has the rest of the URL")
-		case name == "look" && method != http.MethodGet && method != http.MethodPost:
-			return invalid(s.Place(field+".method"),
-				"a look also runs in a plan, and must change nothing: use GET, or POST for a search")
-		case name == "update" && request.Body == nil:
-			return invalid(s.Place(field+".body"), "it is missing, and tells when an update is due")
-		}
-		for _, header := range slices.Sorted(maps.Keys(request.Headers)) {
-			if !plainName.MatchString(header) || slices.Contains(reservedHeaders, http.CanonicalHeaderKey(header)) {
-				return invalid(s.Place(field+".headers"), "a step cannot set %.60q", header)
-			}
-		}
-	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.HTTP.Outputs)), s.secretNames()) {
-		if !IsPlain(name) {
-			return invalid(s.Place("http"),
-				"%.60q cannot name an output: use up to 128 letters, digits, '_', '-' and '.'", name)
-		}
+func (s *Step) checkApproval() error {
+	if s.Type == Approval && (s.Loops() || s.Once != "") {
+		return invalid(s.Place("approval"), "it covers all that the steps after it do: give forEach or once to those")
 	}
 	return nil
 }
@@ -130,6 +103,8 @@ func (s *Step) checkUndo() error {
 	switch {
 	case s.Type == HTTP && s.HTTP.Create != nil && s.HTTP.Delete == nil && s.OnDelete != v1alpha1.UndoRetain:
 		return invalid(s.Place("http"), "it has no delete to undo its create: add one, or set onDelete to Retain")
+	case s.Sends() && s.OnDelete == v1alpha1.UndoDelete:
+		return invalid(s.Place("onDelete"), "a request that was sent cannot be undone")
 	case s.Type == Activity && s.Activity.Undo == "" && s.OnDelete == v1alpha1.UndoDelete:
 		return invalid(s.Place("activity.undo"), "it is missing, and onDelete is Delete")
 	}
@@ -142,12 +117,16 @@ const (
 	OutSecrets = "secrets"
 	OutOutputs = "outputs"
 	OutObject  = "object"
+	OutObjects = "objects"
+	// OutItem is an output of each item of a loop.
+	OutItem = "item"
 )
 
 // outputs are the fields of steps.NAME, beside OutSkipped.
 var outputs = map[Type][]string{
 	Apply:       {OutObject, OutSecrets},
 	Wait:        {OutObject, OutSecrets},
+	Lookup:      {OutObject, OutObjects, OutSecrets},
 	GitRepo:     {"repo", "url", "hostKeys"},
 	GitFile:     {"path"},
 	VaultSecret: {"mount", "path", OutSecrets},
@@ -165,22 +144,44 @@ func (p *Program) link(s *Step) error {
 	}
 	s.Needs = slices.Clone(s.After)
 	for _, use := range s.uses() {
+		if use.Path[0] == VarTick && p.Schedule == nil {
+			return invalid(use.Place, "tick is the last slot of spec.schedule, which is missing")
+		}
+		if use.Path[0] == VarItem && s.Follows() != "" && len(use.Path) < 2 {
+			return invalid(use.Place, "item holds the outputs of step %s: name one, as in item.item", s.Follows())
+		}
 		if use.Path[0] != VarSteps {
 			continue
 		}
-		if len(use.Path) < 3 {
-			return invalid(use.Place, "name one output of one step, as in steps.NAME.OUTPUT or steps['a-name'].OUTPUT")
-		}
-		source := p.Step(use.Path[1])
-		if source == nil {
-			return p.unknownStep(use.Place, use.Path[1])
-		}
-		if err := cmp.Or(source.checkOutput(use), s.checkSecret(use, source)); err != nil {
+		if err := p.checkSource(use); err != nil {
 			return err
 		}
-		if !slices.Contains(s.Needs, source.Name) {
-			s.Needs = append(s.Needs, source.Name)
+		if !slices.Contains(s.Needs, use.Path[1]) {
+			s.Needs = append(s.Needs, use.Path[1])
 		}
+	}
+	for _, use := range p.outputUses(s) {
+		p.outputReads = append(p.outputReads, use.Path[1:])
+		if source := p.Step(use.Path[1]); len(use.Path) > 2 {
+			if err := cmp.Or(source.checkOutput(use), s.checkSecret(use, source)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkSource checks that a path under steps names a step, and reads a loop as a list.
+func (p *Program) checkSource(use expr.Use) error {
+	if len(use.Path) > 1 && p.Step(use.Path[1]) == nil {
+		return p.unknownStep(use.Place, use.Path[1])
+	}
+	switch loops := len(use.Path) > 1 && p.Step(use.Path[1]).Loops(); {
+	case loops && len(use.Path) > 2:
+		return invalid(use.Place, "%[1]s has forEach, so it is a list with the outputs of each item: write "+
+			"%[1]s.map(r, r.%[2]s), or give this step `forEach: %[1]s` and read item.%[2]s", use.Path[:2], use.Path[2:])
+	case !loops && len(use.Path) < 3:
+		return invalid(use.Place, "name one output of one step, as in steps.NAME.OUTPUT or steps['a-name'].OUTPUT")
 	}
 	return nil
 }
@@ -193,15 +194,26 @@ func (p *Program) unknownStep(place, name string) error {
 	return invalid(place, "there is no step %.60q. The steps are %s", name, strings.Join(names, ", "))
 }
 
-func (s *Step) checkOutput(use expr.Use) error {
-	known := slices.DeleteFunc(append([]string{OutSkipped}, outputs[s.Type]...), func(name string) bool {
-		return name == OutObject && s.Kind.Empty() || name == OutSecrets && s.Waits() && !IsSecret(s.Kind)
+// outputNames returns the fields of steps.NAME, or of each of its elements in a loop.
+func (s *Step) outputNames() []string {
+	names := append([]string{OutSkipped}, outputs[s.Type]...)
+	if s.Loops() {
+		names = append(names, OutItem)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		isObject := s.Waits() || s.Type == Lookup
+		return name == OutObject && (s.Kind.Empty() || s.Lists()) || name == OutObjects && !s.Lists() ||
+			name == OutSecrets && isObject && (!IsSecret(s.Kind) || s.Lists())
 	})
+}
+
+func (s *Step) checkOutput(use expr.Use) error {
+	known := s.outputNames()
 	depth := 2
 	switch output := use.Path[2]; {
 	case !slices.Contains(known, output) || len(use.Path) == 3:
-	case output == OutSecrets && !s.Waits():
-		known, depth = s.secretNames(), 3
+	case output == OutSecrets && s.Kind.Empty():
+		known, depth = s.SecretNames(), 3
 	case output == OutOutputs && s.Type == HTTP:
 		known, depth = slices.Sorted(maps.Keys(s.HTTP.Outputs)), 3
 	case output == OutObject && IsSecret(s.Kind) && (use.Path[3] == "data" || use.Path[3] == "stringData"):
@@ -221,7 +233,8 @@ func noField(place string, parent expr.Path, name string, known []string) error 
 	return invalid(place, "%s has no field %.60q. It has %s", parent, name, strings.Join(known, ", "))
 }
 
-func (s *Step) secretNames() []string {
+// SecretNames returns the keys of the secrets that a vaultSecret or an http step outputs.
+func (s *Step) SecretNames() []string {
 	if s.Type == VaultSecret {
 		return slices.Concat(s.VaultSecret.Generate, slices.Sorted(maps.Keys(s.VaultSecret.Data)))
 	}
@@ -232,9 +245,10 @@ func (s *Step) secretNames() []string {
 var secretSinks = []string{
 	"vaultSecret.data", "activity.input", "http.look.headers", "http.look.body", "http.create.headers",
 	"http.create.body", "http.update.headers", "http.update.body", "http.delete.headers", "http.delete.body",
+	"http.send.headers", "http.send.body",
 }
 
-// checkSecret keeps a secret opaque. No expression can compute with it, so none can branch on it or put it in an error.
+// checkSecret keeps a secret opaque. An expression can only encode it, so none can branch on it or put it in an error.
 func (s *Step) checkSecret(use expr.Use, source *Step) error {
 	isIn := func(fields ...string) bool {
 		return !use.InKey && slices.ContainsFunc(fields, func(field string) bool {
@@ -244,16 +258,18 @@ func (s *Step) checkSecret(use expr.Use, source *Step) error {
 	}
 	switch {
 	case use.Path[2] != OutSecrets:
-	case !isIn(secretSinks...) && (!IsSecret(s.Kind) || !isIn("apply.stringData")):
+	case !isIn(secretSinks...) && (!IsSecret(s.Kind) || !isIn("apply.stringData", "apply.data")):
 		return invalid(use.Place, "%s is a secret, and would be exposed there. It can go into a Secret's stringData, "+
 			"vaultSecret.data, the headers and body of a request, and an activity's input", use.Path)
-	case use.Encoded && len(use.Path) == 4 && isIn("apply.stringData", "vaultSecret.data"):
-	case !use.Bare || len(use.Path) != 4:
-		return invalid(use.Place, "a secret can only be passed on, one at a time: "+
-			"write ${%[1]s.KEY} and nothing else between the braces. A Secret and a vaultSecret also take "+
-			"${urlEncode(%[1]s.KEY)}", use.Path[:3])
-	case s.Type == Activity && !use.Lone:
-		return invalid(use.Place, "an activity gets a secret as a reference, which cannot be part of a text")
+	case source.Loops() && s.Follows() != source.Name:
+		return invalid(use.Place, "a loop passes on its secrets one item at a time: "+
+			"give this step `forEach: %s`, and write ${item.secrets.KEY}", use.Path[:2])
+	case !use.PassedOn || len(use.Path) != 4:
+		return invalid(use.Place, "a secret can only be passed on, one at a time, as in ${%s.KEY}. On its way it may "+
+			"be joined with +, and go through base64.encode, json.encode, urlEncode and sha256", use.Path[:3])
+	case s.Type == Activity && (!use.Lone || !use.Bare):
+		return invalid(use.Place, "an activity gets a secret as a reference, which cannot be part of a text, "+
+			"or be encoded")
 	case s.Type == Activity && (source.Type == HTTP || source.KubeConfig != nil):
 		return invalid(use.Place, "an activity gets a secret as a reference, "+
 			"so store %s with vaultSecret or in a Secret first, and pass on that step's", use.Path)

@@ -4,8 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
+	"html"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,7 +25,13 @@ const (
 	VarReply   = "reply"
 	VarFound   = "found"
 	VarCreated = "created"
+	VarCode    = "code"
+	VarItem    = "item"
+	VarTick    = "tick"
 )
+
+// commonVariables are those of every field of a step.
+var commonVariables = []string{VarObject, VarSteps, VarTick}
 
 // ReasonExpression is the reason of a step whose expression fails for its object.
 const ReasonExpression = "ExpressionFailed"
@@ -41,9 +48,25 @@ const (
 	// asPath is text in which only a lone expression may give a '/'.
 	asPath
 	asURLPath
-	// asExpression is CEL that is written without ${…}.
+	// asBody stands for the form that a request's Content-Type calls for, such as the next two.
+	asBody
+	asForm
+	asMarkup
+	// asExpression is CEL that is written without ${…}. So is asList, whose result may be larger.
 	asExpression
+	asList
 )
+
+// escapers has the forms that give text, with what becomes of each expression's value there.
+var escapers = map[form]func(piece string, lone bool) (string, error){
+	asText:    func(piece string, _ bool) (string, error) { return piece, nil },
+	asPath:    pathPiece,
+	asURLPath: urlPiece,
+	asForm:    func(piece string, _ bool) (string, error) { return expr.URLEncode(piece), nil },
+	asMarkup:  func(piece string, _ bool) (string, error) { return html.EscapeString(piece), nil },
+}
+
+func (f form) isBare() bool { return f == asExpression || f == asList }
 
 // compiledField is one field of a step, with its expressions compiled.
 type compiledField struct {
@@ -62,22 +85,27 @@ func environment(variables []string) (*expr.Env, error) {
 		return known.(*expr.Env), nil
 	}
 	env, err := expr.NewEnv(variables...)
-	if err == nil {
-		environments.Store(key, env)
+	if err != nil {
+		return nil, err
 	}
-	return env, err
+	if slices.Contains(variables, VarSteps) { // Unlike spec.for.when, which the trigger evaluates.
+		env = env.ForLongLists()
+	}
+	environments.Store(key, env)
+	return env, nil
 }
 
 var hyphenatedStep = regexp.MustCompile(`\bsteps\.(\w+(?:-\w+)+)`)
 
-func compileField(place string, value any, f form, variables []string) (*compiledField, error) {
+// compileField takes, for asList, the fields that are read of each element.
+func compileField(place string, value any, f form, variables []string, each ...expr.Path) (*compiledField, error) {
 	env, err := environment(variables)
 	if err != nil {
 		return nil, err
 	}
-	if source, _ := value.(string); f == asExpression && !strings.HasPrefix(text.Trim(source), "${") {
+	if source, _ := value.(string); f.isBare() && !strings.HasPrefix(text.Trim(source), "${") {
 		value = "${" + source + "\n}" // The line break ends a comment.
-	} else if f == asExpression {
+	} else if f.isBare() {
 		value = text.Trim(source)
 	}
 	p := &compiledField{place: place, form: f}
@@ -89,6 +117,9 @@ func compileField(place string, value any, f form, variables []string) (*compile
 		return nil, step.Permanent(ReasonInvalid, "%s", message)
 	}
 	p.uses = env.Uses(value)
+	if len(each) > 0 {
+		p.uses = env.UsesOfList(value, each)
+	}
 	for i, use := range p.uses {
 		p.uses[i].Place = within(place, use.Place)
 	}
@@ -108,33 +139,31 @@ func (p *compiledField) describe(err error) string {
 	if placed, ok := errors.AsType[*expr.Error](err); ok {
 		place, err = within(place, placed.Place), placed.Cause
 	}
-	if p.form == asExpression {
+	if p.form.isBare() {
 		return place + ": " + strings.Replace(err.Error(), " For a literal ${ write $${.", "", 1)
 	}
 	return place + ": " + err.Error()
 }
 
-// errMissing is the start of CEL's error for a field that is not there.
-const errMissing = "no such key"
-
 func (p *compiledField) fill(variables Variables) (any, error) {
-	scope := &expr.Scope{Variables: variables, Room: maxFilled}
-	switch p.form {
-	case asText:
-		scope.AsText = func(piece string, _ bool) (string, error) { return piece, nil }
-	case asPath:
-		scope.AsText = pathPiece
-	case asURLPath:
-		scope.AsText = urlPiece
+	room := maxFilled
+	if p.form == asList {
+		room = maxList
 	}
+	scope := &expr.Scope{Variables: variables, Room: room, AsText: escapers[p.form]}
 	value, err := p.template(scope)
+	if err == nil && value == nil && scope.AsText != nil {
+		err = errors.New("it needs a value, and the expression gives none: add a default, as in a.?b.orValue('x')")
+	} else if err == nil && p.form == asForm {
+		value, err = fieldsOfForm(value.(string))
+	}
 	switch {
 	case err == nil:
 		return value, nil
 	case scope.Room < 0:
 		return nil, step.Permanent(ReasonTooLarge, "%s: its expressions give more than the limit of %d KiB",
-			p.place, maxFilled>>10)
-	case strings.Contains(err.Error(), errMissing):
+			p.place, room>>10)
+	case expr.IsMissing(err):
 		return nil, step.Permanent(ReasonExpression, "%s. For a field that may be missing, "+
 			"write has(a.b) or a.?b.orValue('')", p.describe(err))
 	}
@@ -159,16 +188,6 @@ func pathPiece(piece string, lone bool) (string, error) {
 		return "", fmt.Errorf("%.60q holds a '/', which only an expression that is the whole path may give", piece)
 	}
 	return piece, nil
-}
-
-func urlPiece(piece string, _ bool) (string, error) {
-	// Some servers decode a path before they resolve it, and some drop what follows a ';'.
-	for segment := range strings.SplitSeq(strings.ReplaceAll(piece, `\`, "/"), "/") {
-		if name, _, _ := strings.Cut(segment, ";"); name == ".." || piece == "." || piece == "" {
-			return "", fmt.Errorf("%.60q would lead to another path", piece)
-		}
-	}
-	return url.PathEscape(piece), nil
 }
 
 // Decoded returns a value in the types of decoded JSON, with whole numbers as int64.

@@ -25,11 +25,21 @@ type Matcher struct {
 
 	objects, namespaces labels.Selector
 	when                *compiledField
+	// itself is set for an Automation without spec.for, which is its own only object.
+	itself bool
+}
+
+// KindFor returns the kind of the objects that spec.for picks.
+func KindFor(spec v1alpha1.AutomationSubjects) schema.GroupVersionKind {
+	if spec.Kind == "" {
+		return v1alpha1.GroupVersion.WithKind(object.Automation.Name)
+	}
+	return schema.FromAPIVersionAndKind(spec.APIVersion, spec.Kind)
 }
 
 // NewMatcher checks spec.for.
 func NewMatcher(spec v1alpha1.AutomationSubjects) (*Matcher, error) {
-	m := &Matcher{Kind: schema.FromAPIVersionAndKind(spec.APIVersion, spec.Kind)}
+	m := &Matcher{Kind: KindFor(spec), itself: spec.Kind == ""}
 	isRun := m.Kind.Group == v1alpha1.GroupVersion.Group && m.Kind.Kind == object.AutomationRun.Name
 	if isRun || m.Kind.Kind == "Event" && !object.IsCustom(m.Kind.GroupKind()) {
 		return nil, invalid("spec.for.kind", "every run brings a new %s, so this would never end", m.Kind.Kind)
@@ -91,6 +101,8 @@ func (m *Matcher) OwnMismatch(automation string, obj *unstructured.Unstructured)
 	switch {
 	case IsUnmanaged(obj):
 		return "has " + Unmanaged, nil
+	case m.itself && obj.GetName() != automation:
+		return "is another Automation", nil
 	case slices.Contains(chain, automation), len(chain) == 0 && isBookkeeping(obj):
 		return "comes from Pawl's own work for Automations", nil
 	case !m.objects.Matches(labels.Set(obj.GetLabels())):

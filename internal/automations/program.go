@@ -19,6 +19,8 @@ const (
 	MaxObject = 512 << 10
 	// maxFilled limits the output of the expressions in one field of a step.
 	maxFilled = 256 << 10
+	// maxList limits the items of a forEach.
+	maxList = 2 << 20
 )
 
 const maxRetainedSteps, maxExpressions = 100, 2000
@@ -29,6 +31,9 @@ const (
 	ReasonTooLarge = "TooLarge"
 )
 
+// ReasonStepFailed is the reason of a step that meets its failWhen.
+const ReasonStepFailed = "StepFailed"
+
 // Program is a definition that has passed the checks.
 type Program struct {
 	*Matcher
@@ -37,9 +42,13 @@ type Program struct {
 	Revision string
 	// Steps has each step after those that it needs.
 	Steps []*Step
+	// Schedule is nil if there is none.
+	Schedule *Schedule
 
-	// stepReads are the fields of `object` and `steps` that any step reads.
+	// stepReads are the fields of the variables that any step reads.
 	stepReads Fields
+	// outputReads are the outputs that any step reads, each below its step's name.
+	outputReads Fields
 }
 
 // Compile checks everything that can be checked without Kubernetes. Its errors name the field.
@@ -60,6 +69,11 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{Matcher: matcher, Definition: definition, Revision: text.Hash(string(encoded))}
+	if definition.Schedule != nil {
+		if p.Schedule, err = NewSchedule(*definition.Schedule); err != nil {
+			return nil, err
+		}
+	}
 	for _, spec := range definition.Steps {
 		s, err := CompileStep(spec)
 		if err != nil {
@@ -104,5 +118,6 @@ func (p *Program) StillRetained(known []string, earlier *Program) []string {
 // ObjectReads returns the fields of the matched object that decide whether it matches, or that a step reads.
 func (p *Program) ObjectReads() Fields { return append(p.stepReads.Below(VarObject), p.Reads...) }
 
-// OutputReads returns the outputs of a step that others read.
-func (p *Program) OutputReads(name string) Fields { return p.stepReads.Below(VarSteps, name) }
+// OutputReads returns the outputs of a step that others read. For a loop they are those of each item, and below
+// OutObjects they are the fields of each object.
+func (p *Program) OutputReads(name string) Fields { return p.outputReads.Below(name) }

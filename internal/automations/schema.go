@@ -55,9 +55,12 @@ func (p *Program) CheckFields(schemasOf func(schema.GroupVersion) *Schemas) erro
 			switch {
 			case use.Path[0] == VarObject:
 				errs = append(errs, check(use, p.Kind, 1))
-			case use.Path[0] == VarSelf:
+			case use.Path[0] == VarSelf && s.Waits():
 				errs = append(errs, checkObjectOf(use, s, 1))
-			case use.Path[0] == VarSteps && use.Path[2] == OutObject:
+			}
+		}
+		for _, use := range p.outputUses(s) {
+			if len(use.Path) > 2 && (use.Path[2] == OutObject || use.Path[2] == OutObjects) {
 				errs = append(errs, checkObjectOf(use, p.Step(use.Path[1]), 3))
 			}
 		}

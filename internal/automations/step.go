@@ -3,15 +3,17 @@ package automations
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/expr"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 // Type is what a step does. It is also the name of the step's field.
@@ -21,6 +23,7 @@ type Type string
 const (
 	Apply       Type = "apply"
 	Wait        Type = "wait"
+	Lookup      Type = "lookup"
 	GitRepo     Type = "gitRepo"
 	GitFile     Type = "gitFile"
 	VaultSecret Type = "vaultSecret"
@@ -33,7 +36,7 @@ const (
 type template struct {
 	field string
 	form  form
-	// variables are the field's variables besides object and steps.
+	// variables are the field's variables besides the common ones, and `item` in a loop.
 	variables []string
 }
 
@@ -41,29 +44,24 @@ type template struct {
 var templates = slices.Concat(
 	[]template{
 		{"when", asExpression, nil}, {"readyWhen", asExpression, []string{VarSelf}},
+		{"once", asExpression, nil}, {"failWhen", asExpression, []string{VarSelf}},
 		{"apply", asValue, nil},
 		{"wait.namespace", asText, nil}, {"wait.name", asText, nil},
-		{"kubeConfig.secretRef.name", asText, nil},
+		{"lookup.namespace", asText, nil}, {"lookup.name", asText, nil}, {"lookup.selector", asText, nil},
+		{"kubeConfig.secretRef.name", asText, nil}, {"http.connectionRef.name", asText, nil},
 		{"gitRepo.path", asPath, nil}, {"gitRepo.repoName", asText, nil}, {"gitRepo.displayName", asText, nil},
 		{"gitFile.repo", asPath, nil}, {"gitFile.path", asPath, nil}, {"gitFile.content", asText, nil},
 		{"vaultSecret.path", asPath, nil}, {"vaultSecret.data", asText, nil},
-		{"http.look.select", asExpression, []string{VarReply}},
-		{"http.outputs", asValue, []string{VarFound, VarCreated}},
-		{"http.secrets", asText, []string{VarFound, VarCreated}},
+		{"http.look.select", asExpression, []string{VarReply, VarCreated}},
+		{"http.look.notFoundWhen", asExpression, []string{VarReply, VarCode}},
+		{"http.outputs", asValue, []string{VarFound, VarCreated, VarReply}},
+		{"http.secrets", asText, []string{VarFound, VarCreated, VarReply}},
 		{"approval.message", asText, nil},
 		{"activity.input", asValue, nil},
 	},
-	requestTemplates("look"), requestTemplates("create"),
+	requestTemplates("look", VarCreated), requestTemplates("create"), requestTemplates("send"),
 	requestTemplates("update", VarFound, VarCreated), requestTemplates("delete", VarFound, VarCreated),
 )
-
-func requestTemplates(request string, variables ...string) []template {
-	field := "http." + request + "."
-	return []template{
-		{field + "path", asURLPath, variables}, {field + "query", asText, variables},
-		{field + "headers", asText, variables}, {field + "body", asValue, variables},
-	}
-}
 
 // Step is a step with its expressions compiled.
 type Step struct {
@@ -71,7 +69,7 @@ type Step struct {
 	Type Type
 	// Needs names the steps that must be done or skipped first.
 	Needs []string
-	// Kind is the kind of the object that the step applies or waits for.
+	// Kind is the kind of the object that the step applies, waits for or looks up.
 	Kind schema.GroupVersionKind
 
 	fields map[string]*compiledField
@@ -81,24 +79,36 @@ type Step struct {
 func CompileStep(spec v1alpha1.AutomationStep) (*Step, error) {
 	s := &Step{AutomationStep: spec, fields: map[string]*compiledField{}}
 	written := Decoded(spec)
-	for _, t := range []Type{Apply, Wait, GitRepo, GitFile, VaultSecret, HTTP, Approval, Activity} {
+	for _, t := range []Type{Apply, Wait, Lookup, GitRepo, GitFile, VaultSecret, HTTP, Approval, Activity} {
 		if fieldOf(written, string(t)) != nil {
 			s.Type = t
 		}
 	}
 	for _, t := range templates {
-		value := fieldOf(written, t.field)
-		if value == nil {
-			continue
-		}
-		variables := append([]string{VarObject, VarSteps}, t.variables...)
-		var err error
-		if s.fields[t.field], err = compileField(s.Place(t.field), value, t.form, variables); err != nil {
+		if err := s.compile(t, fieldOf(written, t.field)); err != nil {
 			return nil, err
 		}
 	}
 	action := fieldOf(written, string(s.Type))
-	return s, cmp.Or(s.checkKind(action), s.checkTimes(), s.checkVault(), s.checkHTTP(), s.checkUndo())
+	return s, cmp.Or(s.compileForEach(),
+		s.checkKind(action), s.checkTimes(), s.checkVault(), s.checkHTTP(), s.checkUndo(), s.checkApproval())
+}
+
+func (s *Step) compile(t template, value any) (err error) {
+	if value == nil {
+		return nil
+	}
+	if t.form == asBody {
+		if t.form, err = s.formOfBody(t.field, value); err != nil {
+			return err
+		}
+	}
+	variables := slices.Concat(commonVariables, t.variables)
+	if s.Loops() {
+		variables = append(variables, VarItem)
+	}
+	s.fields[t.field], err = compileField(s.Place(t.field), value, t.form, variables)
+	return err
 }
 
 func fieldOf(value any, field string) any {
@@ -120,18 +130,54 @@ func (s *Step) Fill(field string, variables Variables) (any, error) {
 	return s.fields[field].fill(variables)
 }
 
+// FillAction returns the field that is named after the step's type, with all its expressions filled in.
+func (s *Step) FillAction(variables Variables) (map[string]any, error) {
+	action := fieldOf(Decoded(s.AutomationStep), string(s.Type)).(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(s.fields)) {
+		if inner, isInside := strings.CutPrefix(field, string(s.Type)+"."); isInside {
+			value, err := s.Fill(field, variables)
+			if err = cmp.Or(err, unstructured.SetNestedField(action, value, strings.Split(inner, ".")...)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return action, nil
+}
+
 // IsTrue evaluates a condition. An absent condition is true.
 func (s *Step) IsTrue(field string, variables Variables) (bool, error) {
 	return s.fields[field].isTrue(variables)
 }
 
-// IsReady evaluates readyWhen. A field that is missing means "not yet", as a new object has no status.
-func (s *Step) IsReady(variables Variables) (bool, error) {
-	ready, err := s.IsTrue("readyWhen", variables)
-	if err != nil && (strings.Contains(err.Error(), errMissing) || strings.Contains(err.Error(), "index out of")) {
+// IsMet evaluates a condition on what a step has found. A field that is missing means "no", as a new object has no
+// status.
+func (s *Step) IsMet(field string, variables Variables) (bool, error) {
+	met, err := s.IsTrue(field, variables)
+	if isAbsence(err) {
 		return false, nil
 	}
-	return ready, err
+	return met, err
+}
+
+func isAbsence(err error) bool {
+	return expr.IsMissing(err) || err != nil && strings.Contains(err.Error(), "index out of")
+}
+
+// CheckFailWhen returns the failure that failWhen asks for, or nil. what names the step's resource.
+func (s *Step) CheckFailWhen(variables Variables, what string) error {
+	value, err := s.Fill("failWhen", variables)
+	cause, isText := value.(string)
+	switch {
+	case isAbsence(err):
+		return nil
+	case err != nil, value == nil, value == false, value == "":
+		return err
+	case value == true:
+		cause = "it meets failWhen (" + text.Line(s.FailWhen, 300) + ")"
+	case !isText:
+		return step.Permanent(ReasonExpression, "%s: it must give true, false, or a cause", s.Place("failWhen"))
+	}
+	return step.Permanent(ReasonStepFailed, "%s has failed: %s", what, cause)
 }
 
 // Reads returns the fields of the variables that the step's expressions read.
@@ -147,6 +193,25 @@ func (s *Step) ReadsIn(prefix string) (reads Fields) {
 	return reads
 }
 
+// ReadsPerItem is Reads without what only forEach reads.
+func (s *Step) ReadsPerItem() (reads Fields) {
+	for _, use := range s.uses() {
+		if use.Place != s.Place("forEach") {
+			reads = append(reads, use.Path)
+		}
+	}
+	return reads
+}
+
+// SecretReads returns the secrets of other steps that the step passes on.
+func (s *Step) SecretReads() Fields {
+	return slices.DeleteFunc(s.Reads(), func(path expr.Path) bool {
+		ofStep := len(path) == 4 && path[0] == VarSteps && path[2] == OutSecrets
+		ofItem := len(path) == 3 && path[0] == VarItem && path[1] == OutSecrets && s.Follows() != ""
+		return !ofStep && !ofItem
+	})
+}
+
 func (s *Step) uses() (uses []expr.Use) {
 	for _, field := range slices.Sorted(maps.Keys(s.fields)) {
 		uses = append(uses, s.fields[field].uses...)
@@ -158,7 +223,9 @@ func (s *Step) uses() (uses []expr.Use) {
 func (s *Step) Waits() bool { return s.Type == Apply || s.Type == Wait || s.Type == Approval }
 
 // OnlyReads reports whether the step only waits for or reads something that it does not manage.
-func (s *Step) OnlyReads() bool { return s.Type == Wait || s.Type == HTTP && s.HTTP.Create == nil }
+func (s *Step) OnlyReads() bool {
+	return s.Type == Wait || s.Type == Lookup || s.Type == HTTP && s.HTTP.Create == nil && !s.Sends()
+}
 
 // Limit returns the step's timeout, or 0 if it has none.
 func (s *Step) Limit() time.Duration {
@@ -173,26 +240,12 @@ func (s *Step) Retains(adopted bool) bool {
 	if s.OnDelete != "" {
 		return s.OnDelete == v1alpha1.UndoRetain
 	}
-	return adopted || s.Type == GitRepo || s.Type == VaultSecret || s.Type == Activity && s.Activity.Undo == ""
+	hasNoUndo := s.Sends() || s.Type == Activity && s.Activity.Undo == ""
+	return adopted || hasNoUndo || s.Type == GitRepo || s.Type == VaultSecret
 }
 
 // Adopts reports whether the step takes over what exists.
 func (s *Step) Adopts() bool { return s.CreationPolicy == v1alpha1.CreationPolicyAdopt }
-
-var defaultMethods = map[string]string{
-	"look": http.MethodGet, "create": http.MethodPost, "update": http.MethodPut, "delete": http.MethodDelete,
-}
-
-// Request returns one of an http step's requests, and its method. It is nil if the step has none of that name.
-func (s *Step) Request(name string) (*v1alpha1.HTTPRequest, string) {
-	requests := map[string]*v1alpha1.HTTPRequest{
-		"look": &s.HTTP.Look.HTTPRequest, "create": s.HTTP.Create, "update": s.HTTP.Update, "delete": s.HTTP.Delete,
-	}
-	if request := requests[name]; request != nil {
-		return request, cmp.Or(request.Method, defaultMethods[name])
-	}
-	return nil, ""
-}
 
 // Duration returns 0 for a time that was left out.
 func Duration(written v1alpha1.StepDuration) time.Duration {
@@ -203,5 +256,11 @@ func Duration(written v1alpha1.StepDuration) time.Duration {
 // NamesNamespace reports whether the step says in which namespace its object is.
 func (s *Step) NamesNamespace() bool {
 	written := Decoded(s.AutomationStep)
-	return fieldOf(written, "apply.metadata.namespace") != nil || fieldOf(written, "wait.namespace") != nil
+	return fieldOf(written, "apply.metadata.namespace") != nil || fieldOf(written, string(s.Type)+".namespace") != nil
 }
+
+// Lists reports whether the step looks up a list of objects.
+func (s *Step) Lists() bool { return s.Type == Lookup && s.Lookup.Name == "" }
+
+// IsConditional reports whether there may be objects for which the step does nothing.
+func (s *Step) IsConditional() bool { return s.When != "" || s.Loops() }

@@ -38,6 +38,11 @@ func DigestOf(obj *unstructured.Unstructured, fields string) string {
 	return Digest(string(obj.GetUID()), parseFields(fields).Pick(stableContent(obj)), obj.GetDeletionTimestamp() != nil)
 }
 
+// DigestOfList returns the digest of a list from those of its objects. Unlike theirs it is never "".
+func DigestOfList(digests []string) string {
+	return Digest("list", slices.Sorted(slices.Values(digests)))
+}
+
 // stableContent leaves out what changes with every write, and the annotation that repeats a Secret's values.
 func stableContent(obj *unstructured.Unstructured) map[string]any {
 	content := maps.Clone(obj.Object)

@@ -14,6 +14,7 @@ rbac:
   automationKinds:
     - {apiGroups: [""], resources: [configmaps]}
     - {apiGroups: [batch], resources: [jobs]}
+    - {apiGroups: [s3.aws.upbound.io], resources: [buckets]}
     - {apiGroups: [kafka.strimzi.io], resources: [kafkas]}
     - {apiGroups: [monitoring.coreos.com], resources: [prometheusrules, podmonitors]}
     - {apiGroups: [hive.openshift.io], resources: [clusterdeployments]}

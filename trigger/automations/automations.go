@@ -5,6 +5,7 @@ package automations
 import (
 	"context"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,8 @@ type extension struct {
 	samples sync.Map
 	// digests holds a string for each digestKey.
 	digests *cache.LRUExpireCache
+	// watchLists holds the watchLists of each run that has any, by its name.
+	watchLists sync.Map
 	// states has the Secrets in which runs keep what their steps have made.
 	states *trigger.Informer
 }
@@ -67,7 +70,7 @@ func (e *extension) prepare(ctx context.Context, r *trigger.Request) error {
 	case *v1alpha1.Automation:
 		return e.dispatch(ctx, r, obj)
 	case *v1alpha1.AutomationRun:
-		watchFields(r, obj)
+		return e.watchFields(ctx, r, obj)
 	}
 	return nil
 }
@@ -77,16 +80,26 @@ func (e *extension) drift(ctx context.Context, r *trigger.Request) (trigger.Need
 	if !isRun {
 		return trigger.Need{}, nil
 	}
-	n, err := e.lostState(ctx, r)
+	if n, err := e.lostState(ctx, r); n != (trigger.Need{}) || err != nil {
+		return n, err
+	}
+	watched, err := e.watchedBy(ctx, run)
 	// Inputs come first. While a pass follows a changed input, its own writes would look like drift.
 	for _, kept := range []bool{false, true} {
-		for _, w := range run.Status.Watched {
-			if n == (trigger.Need{}) && err == nil && w.Version != "" && kept == (w.State == automations.StateKept) {
-				n, err = e.driftOf(ctx, r, w)
+		for _, w := range watched {
+			if w.Version == "" || kept != (w.State == automations.StateKept) {
+				continue
+			}
+			if n, err := e.driftOf(ctx, r, w); n != (trigger.Need{}) || err != nil {
+				return n, err
+			}
+			if len(watched) > len(run.Status.Watched) && time.Since(r.Now) > readingTime {
+				e.Enqueue(r.Ref)
+				return trigger.Need{}, nil
 			}
 		}
 	}
-	return n, err
+	return trigger.Need{}, err
 }
 
 // lostState returns a need if a run that has made something has lost its state Secret. A pass rebuilds it.
@@ -106,6 +119,8 @@ func (e *extension) gone(ctx context.Context, ref object.Ref) {
 	if ref.Kind == object.Automation.Name {
 		e.dropRevision(ref.Name)
 		e.samples.Delete(ref.Name)
+	} else if ref.Kind == object.AutomationRun.Name {
+		e.watchLists.Delete(ref.Name)
 	}
 	left, exists := e.states.Find(automations.StateRef(e.Settings.SystemNamespace, ref.Name)).(*trigger.Object)
 	if exists && left.Owner == ref.ID() && e.RecordOf(ref) == nil {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,7 +31,7 @@ var checksums = crc64.MakeTable(crc64.ISO)
 // dispatch creates the runs that an Automation lacks, and gives its revision to the runs whose turn it is. That is all
 // that the trigger writes: a run reads its object afresh, and only a run ends itself.
 func (e *extension) dispatch(ctx context.Context, r *trigger.Request, a *v1alpha1.Automation) error {
-	served := r.View.Scope(schema.FromAPIVersionAndKind(a.Spec.For.APIVersion, a.Spec.For.Kind)) != ""
+	served := r.View.Scope(automations.KindFor(a.Spec.For)) != ""
 	r.Inputs.Add("the kind that it is for was installed or removed", "served", fmt.Sprint(served))
 	var runs []*v1alpha1.AutomationRun
 	addRuns := func(state ...any) {

@@ -19,6 +19,8 @@ import (
 const (
 	knownDigests   = 100_000
 	digestsLastFor = 24 * time.Hour
+	// readingTime is how long one reconciliation reads objects. The next goes on with the rest.
+	readingTime = time.Second
 )
 
 // digestKey finds the digest of some fields in one version of an object, so that each version is read once.
@@ -30,17 +32,27 @@ type digestKey struct {
 }
 
 // watchFields makes a run depend on each object of which its steps have read or applied fields.
-func watchFields(r *trigger.Request, run *v1alpha1.AutomationRun) {
-	for _, watched := range run.Status.Watched {
-		if watched.KubeConfig != "" {
+func (e *extension) watchFields(ctx context.Context, r *trigger.Request, run *v1alpha1.AutomationRun) error {
+	all, err := e.watchedBy(ctx, run)
+	for _, watched := range all {
+		switch ref := object.WatchedRef(watched); {
+		case watched.KubeConfig != "":
 			watchRemote(r, watched)
-		} else if watched.Version != "" {
-			r.View.DependOn(object.WatchedRef(watched))
-			// driftOf meets the same error.
-			_, _ = r.WatchMetadataIn(schema.ParseGroupKind(watched.Kind), watched.Namespace)
-			templatesVersion(r.View, watched)
+			continue
+		case watched.Version == "": // The trigger follows these itself, but knows only those of the status.
+			r.View.DependOn(ref)
+			r.Inputs.Watched = append(r.Inputs.Watched, watched)
+			continue
+		case watched.Name == "":
+			r.View.DependOnList(ref.Kind, ref.Namespace)
+		default:
+			r.View.DependOn(ref)
 		}
+		// driftOf meets the same error.
+		_, _ = r.WatchMetadataIn(schema.ParseGroupKind(watched.Kind), watched.Namespace)
+		templatesVersion(r.View, watched)
 	}
+	return err
 }
 
 // templatesVersion returns "" for an entry whose digest no template goes into.
@@ -69,6 +81,9 @@ func (e *extension) driftOf(ctx context.Context, r *trigger.Request, w v1alpha1.
 	}
 	if informer == nil || !informer.HasSynced() {
 		return trigger.Need{}, nil // The run is reconciled again once the cache is full, and has its timers until then.
+	}
+	if w.Name == "" {
+		return e.listDriftOf(ctx, informer, w)
 	}
 	key := digestKey{ref: ref, version: w.Version, fields: w.Fields}
 	if cached := informer.Find(ref); cached != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pawl.dev/pawl/activities/clients/kube"
@@ -20,18 +21,11 @@ import (
 func watchRemote(r *trigger.Request, w v1alpha1.WatchedObject) *trigger.Sighting {
 	kind := schema.ParseGroupKind(w.Kind).WithVersion(w.Version)
 	observe := func(ctx context.Context, cluster *kube.Remote) (string, error) {
-		resource, err := cluster.Resolve(ctx, kind)
-		if err == nil {
-			live, readErr := cluster.ReadStrictly(ctx, resource, w.Namespace, w.Name)
-			if readErr == nil {
-				return automations.DigestOf(live, w.Fields), nil
-			}
-			err = readErr
-		}
+		digest, err := remoteDigestOf(ctx, cluster, kind, w)
 		if step.HasReason(err, step.ReasonNotServed) {
 			return "", nil
 		}
-		return "", err
+		return digest, err
 	}
 	var lastRun string
 	if last := r.Object.GetRunStatus().LastRun; last != nil && w.State == automations.StateKept {
@@ -39,8 +33,27 @@ func watchRemote(r *trigger.Request, w v1alpha1.WatchedObject) *trigger.Sighting
 	}
 	return r.WatchRemote(trigger.RemoteWatch{
 		KubeConfig: kubeconfig.Ref(w.KubeConfig), Kind: kind, Namespace: w.Namespace, Name: w.Name,
-		After: fmt.Sprintln(w.Fields, w.Digest, lastRun), Observe: observe,
+		Selector: w.Selector, After: fmt.Sprintln(w.Fields, w.Digest, lastRun), Observe: observe,
 	})
+}
+
+func remoteDigestOf(
+	ctx context.Context, cluster *kube.Remote, kind schema.GroupVersionKind, w v1alpha1.WatchedObject,
+) (string, error) {
+	resource, err := cluster.Resolve(ctx, kind)
+	if err != nil {
+		return "", err
+	}
+	if w.Name != "" {
+		live, err := cluster.ReadStrictly(ctx, resource, w.Namespace, w.Name)
+		return automations.DigestOf(live, w.Fields), err
+	}
+	var digests []string
+	query := kube.Query{Resource: resource, Namespace: w.Namespace, Selector: w.Selector, Whole: true}
+	_, err = cluster.Visit(ctx, query, func(live metav1.Object) {
+		digests = append(digests, automations.DigestOf(live.(*unstructured.Unstructured), w.Fields))
+	})
+	return automations.DigestOfList(digests), err
 }
 
 // remoteDriftOf is driftOf in a workload cluster.
@@ -60,6 +73,9 @@ func remoteDriftOf(r *trigger.Request, w v1alpha1.WatchedObject) trigger.Need {
 	n := trigger.Need{Reason: ref.String() + " was deleted", Damage: trigger.Damage{Object: ref, Deleted: true}}
 	if seen.Value != "" {
 		n.Reason, n.Damage = ref.String()+" was created or changed", trigger.Damage{Object: ref, Wanted: w.Digest}
+	}
+	if w.Name == "" {
+		n = trigger.Need{Reason: listChanged(w) + ref.Name}
 	}
 	isKept := w.State == automations.StateKept
 	n.Cause, n.Drift, n.Input = ref.ID()+w.Digest+seen.Value, isKept, !isKept

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -120,36 +121,39 @@ func (b *Backup) Delete(ctx context.Context) error {
 	return b.client.deleteSecret(ctx, b.secret)
 }
 
-// mirror copies an entry that was just written from the record to the backup.
+// mirror copies the entries that were just written from the record to the backup.
 // For a new object SyncBackup follows, so the step need not wait. A local activity is over too soon to need both.
-func (r Record) mirror(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
+func (r Record) mirror(ctx context.Context, before, after *corev1.ConfigMap, keys ...string) error {
 	switch session := sessionIn(ctx); {
 	case isDryRun(ctx):
 	case session == nil || !r.Step.Target.New:
-		return r.patchBackup(ctx, key, before, after)
+		return r.patchBackup(ctx, before, after, keys...)
 	case !session.Local:
-		session.inBackground(func() { _ = r.patchBackup(ctx, key, before, after) })
+		session.inBackground(func() { _ = r.patchBackup(ctx, before, after, keys...) })
 	}
 	return nil
 }
 
-// patchBackup writes one key alone, so it cannot undo what a parallel step has mirrored. If there is no backup, the
-// next pass makes one.
-func (r Record) patchBackup(ctx context.Context, key string, before, after *corev1.ConfigMap) error {
+// patchBackup writes those keys alone, so it cannot undo what a parallel step has mirrored. If there is no backup,
+// the next pass makes one.
+func (r Record) patchBackup(ctx context.Context, before, after *corev1.ConfigMap, keys ...string) error {
 	holds := map[string]any{archive.LabelRecorded: "true"}
 	for label, entry := range object.HoldsLabels(before) {
-		if entry == key {
+		if slices.Contains(keys, entry) {
 			holds[label] = nil
 		}
 	}
 	for label, entry := range object.HoldsLabels(after) {
-		if entry == key {
-			holds[label] = key
+		if slices.Contains(keys, entry) {
+			holds[label] = entry
 		}
 	}
-	data := map[string][]byte{archive.RecordKey(key): nil} // In a merge patch, that removes it.
-	if value, exists := after.Data[key]; exists {
-		data[archive.RecordKey(key)] = []byte(value)
+	data := map[string][]byte{}
+	for _, key := range keys {
+		data[archive.RecordKey(key)] = nil // In a merge patch, that removes it.
+		if value, exists := after.Data[key]; exists {
+			data[archive.RecordKey(key)] = []byte(value)
+		}
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": holds}, "data": data})
 	if err != nil {

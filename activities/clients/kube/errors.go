@@ -56,7 +56,7 @@ func classify(err error, verb string, ref object.Ref) error {
 		return step.Transient("KubernetesUnavailable",
 			"cannot %s %s: the API server is unreachable (%s)", verb, ref, step.NetworkCause(err))
 	}
-	cause := status.Error()
+	cause := causeOf(status)
 	if ref.Kind == "Secret" && verb != "read" && verb != "list" {
 		cause = CauseWithoutValues(status)
 	}
@@ -80,6 +80,18 @@ func classify(err error, verb string, ref object.Ref) error {
 		failure.RetryAfter = time.Duration(seconds) * time.Second
 	}
 	return failure
+}
+
+// longValue matches the value in a cause such as `Invalid value: {…}: field is immutable`.
+var longValue = regexp.MustCompile(`(?s)^Invalid value: .{100,}[}\]"]: `)
+
+// causeOf leaves out long values, such as a whole pod template. They would push the cause out of a message.
+func causeOf(status *apierrors.StatusError) string {
+	message := status.Error()
+	for _, cause := range cmp.Or(status.ErrStatus.Details, &metav1.StatusDetails{}).Causes {
+		message = strings.Replace(message, cause.Message, longValue.ReplaceAllString(cause.Message, ""), 1)
+	}
+	return message
 }
 
 // schemaError matches the cause in the API server's answer to an apply that does not fit the schema.

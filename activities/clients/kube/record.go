@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,40 @@ func (r Record) Remove(ctx context.Context, key string) error {
 		return err
 	}
 	return entry.Save(ctx, nil)
+}
+
+// Put saves entries in one write, and removes those that are nil. None of them may hold an outside thing.
+func (r Record) Put(ctx context.Context, entries map[string]any) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	store := r.store()
+	if err := store.Load(ctx); err != nil {
+		return err
+	}
+	var edits []Edit
+	for key, entry := range entries {
+		encoded, err := json.Marshal(entry)
+		if err != nil {
+			return err
+		}
+		if entry == nil {
+			encoded = nil
+		}
+		edits = append(edits, Edit{Key: key, Old: store.Lookup(key), Value: string(encoded)})
+	}
+	before, holds := store.Object, object.HoldsLabels(store.Object)
+	err := store.Put(ctx, func(_, next *corev1.ConfigMap) error {
+		maps.DeleteFunc(next.Labels, func(label, key string) bool {
+			_, isPut := entries[key]
+			return isPut && holds[label] != ""
+		})
+		return nil
+	}, edits...)
+	if err != nil {
+		return err
+	}
+	return r.mirror(ctx, before, store.Object, slices.Collect(maps.Keys(entries))...)
 }
 
 // Delete removes the record, once nothing that it lists is Pawl's any more. The backup goes first, or it would bring
@@ -179,7 +214,7 @@ func (e *recordEntry) Save(ctx context.Context, entry any) error {
 		return err
 	}
 	e.seen = string(encoded)
-	return e.record.mirror(ctx, e.key, before, e.store.Object)
+	return e.record.mirror(ctx, before, e.store.Object, e.key)
 }
 
 func (e *recordEntry) Holder(ctx context.Context, outsideID string) (string, error) {

@@ -226,10 +226,14 @@ func (r *Remote) getJSON(ctx context.Context, location string, into any) error {
 }
 
 // WatchObject reports the changes to one object from now on.
-func (r *Remote) WatchObject(ctx context.Context, of Resource, namespace, name string) (watch.Interface, error) {
-	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
-	changes, err := r.metadata.Resource(of.path).Namespace(namespace).Watch(ctx, options)
-	return changes, r.classify(err, "watch", of.ref(namespace, name))
+// Without a name, it does so for all that the query selects.
+func (r *Remote) WatchObject(ctx context.Context, q Query, name string) (watch.Interface, error) {
+	options := metav1.ListOptions{LabelSelector: q.Selector}
+	if name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+	}
+	changes, err := r.metadata.Resource(q.path).Namespace(q.Namespace).Watch(ctx, options)
+	return changes, r.classify(err, "watch", q.ref(q.Namespace, name))
 }
 
 // Explain adds the cluster to a failure, whose message would otherwise seem to be about Pawl's own.

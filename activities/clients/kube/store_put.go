@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -144,11 +143,12 @@ func setKey(obj client.Object, key, value string) {
 }
 
 func withValue[V string | []byte](data map[string]V, key string, value V) map[string]V {
-	next := map[string]V{}
-	maps.Copy(next, data)
-	next[key] = value
-	if len(value) == 0 {
-		delete(next, key)
+	if data == nil {
+		data = map[string]V{}
 	}
-	return next
+	data[key] = value
+	if len(value) == 0 {
+		delete(data, key)
+	}
+	return data
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -60,15 +62,21 @@ func (w *Client) Reserve(ctx context.Context, c Connection) (func(), error) {
 // Send returns an error for any reply but a success. ctx must have a deadline.
 func (w *Client) Send(ctx context.Context, c Connection, r Request) (Reply, error) {
 	w.once.Do(func() { w.tokens = cache.NewExpiring() })
-	reply, err := w.send(ctx, c, r)
+	var sent atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }}
+	reply, err := w.send(ctx, c, r, trace)
 	if reply.Code == http.StatusUnauthorized && c.oauth != nil {
 		w.tokens.Delete(c.tokenKey())
-		return w.send(ctx, c, r)
+		reply, err = w.send(ctx, c, r, trace)
+	}
+	// While a host is down, the breaker answers in its place.
+	if failure, ok := errors.AsType[*step.Failure](err); ok && !sent.Load() {
+		failure.Refused = true
 	}
 	return reply, err
 }
 
-func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, error) {
+func (w *Client) send(ctx context.Context, c Connection, r Request, trace *httptrace.ClientTrace) (Reply, error) {
 	request, err := r.build(c)
 	if err != nil {
 		return Reply{}, err
@@ -85,7 +93,7 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 	if c.header != "" {
 		request.Header.Set(c.header, c.value)
 	}
-	response, err := client.Do(request.WithContext(ctx))
+	response, err := client.Do(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	if err != nil {
 		return Reply{}, classifyNetworkError(c, r, err)
 	}
@@ -102,11 +110,12 @@ func (w *Client) send(ctx context.Context, c Connection, r Request) (Reply, erro
 			"the reply to %s is over the limit of %d MiB: ask for less, as with a query", r, maxReply>>20)
 	case r.isForeign(reply, body):
 		return Reply{}, foreignAnswer(c, r, reply)
-	case !succeeded:
-		return reply, classifyStatus(c, r, response, body)
 	}
 	if content := text.Trim(string(body)); content != "" && utiljson.Unmarshal([]byte(content), &reply.Body) != nil {
 		reply.Body = content
+	}
+	if reply.Code >= http.StatusMultipleChoices {
+		return reply, classifyStatus(c, r, response, body)
 	}
 	return reply, nil
 }

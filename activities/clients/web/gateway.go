@@ -40,14 +40,7 @@ func formOf(header http.Header, body []byte) Form {
 }
 
 // acceptsPages reports whether the request says that its API itself answers with web pages.
-func (r Request) acceptsPages() bool {
-	for name, value := range r.Headers {
-		if strings.EqualFold(name, "Accept") && strings.Contains(value, "text/html") {
-			return true
-		}
-	}
-	return false
-}
+func (r Request) acceptsPages() bool { return strings.Contains(r.header("Accept"), "text/html") }
 
 // isForeign reports whether a gateway or a login page has answered in the API's place.
 // It leaves out redirects, 401, 429 and 5xx, which mean the same whoever sends them.

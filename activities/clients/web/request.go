@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,7 +18,7 @@ type Request struct {
 	// Path is escaped.
 	Path           string
 	Query, Headers map[string]string
-	// Body is sent as JSON, unless it is nil.
+	// Body is sent as the header Content-Type says, and by default as JSON. Nil sends none.
 	Body any
 	// Confidential is set if the request or its reply may hold a secret. No error then repeats the reply.
 	Confidential bool
@@ -39,7 +38,7 @@ func (r Request) Target() string {
 	return strings.TrimSuffix(r.Path+"?"+query.Encode(), "?")
 }
 
-func (r Request) String() string { return r.Method + " " + r.Target() }
+func (r Request) String() string { return strings.TrimSpace(r.Method + " " + r.Target()) }
 
 // build refuses whatever could lead anywhere but below the connection's URL.
 func (r Request) build(c Connection) (*http.Request, error) {
@@ -50,11 +49,9 @@ func (r Request) build(c Connection) (*http.Request, error) {
 		return nil, step.Refusal("InvalidSpec", "%.200q is not a path below the URL of %s: leave out '.', '..' and "+
 			"spaces, and give a query under query", r.Path, c.Secret)
 	}
-	var body []byte
-	if r.Body != nil {
-		if body, err = json.Marshal(r.Body); err != nil {
-			return nil, err
-		}
+	body, err := r.encodeBody()
+	if err != nil {
+		return nil, err
 	}
 	//nolint:noctx // Each attempt adds its own context.
 	request, err := http.NewRequest(r.Method, c.URL+r.Target(), bytes.NewReader(body))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -20,6 +21,8 @@ const (
 	maxLength = 4096
 	// costLimit allows some thousands of operations, which take about a millisecond.
 	costLimit = 20_000
+	// listCostLimit allows a loop or two over a thousand items.
+	listCostLimit = 5 * costLimit
 	// scopeCostLimit is for all the expressions that are filled in with one Scope.
 	scopeCostLimit = 10 * costLimit
 )
@@ -28,11 +31,17 @@ const (
 type Env struct {
 	cel       *cel.Env
 	variables []string
+	limit     uint64
 }
 
 // NewEnv returns an environment with variables of any type, for administrators' expressions.
 func NewEnv(variables ...string) (*Env, error) {
-	return newEnv(variables, ext.Strings(), urlEncodeFunction())
+	return newEnv(variables, ext.Strings(), encoderFunctions())
+}
+
+// ForLongLists returns the environment with a higher limit on the cost of each expression.
+func (e *Env) ForLongLists() *Env {
+	return &Env{cel: e.cel, variables: e.variables, limit: listCostLimit}
 }
 
 // NewPlainEnv is NewEnv without loops and the string extensions, for tenants' expressions.
@@ -41,16 +50,19 @@ func NewPlainEnv(variables ...string) (*Env, error) {
 }
 
 func newEnv(variables []string, more ...cel.EnvOption) (*Env, error) {
-	options := []cel.EnvOption{Guards(), cel.OptionalTypes(), ext.Encoders(), cel.ParserExpressionSizeLimit(maxLength)}
+	options := []cel.EnvOption{
+		Guards(), cel.OptionalTypes(), ext.Encoders(ext.EncodersVersion(0)), cel.ParserExpressionSizeLimit(maxLength),
+	}
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	env, err := cel.NewEnv(append(options, more...)...)
-	return &Env{cel: env, variables: variables}, err
+	return &Env{cel: env, variables: variables, limit: costLimit}, err
 }
 
 // Scope is what templates are filled in with.
 type Scope struct {
+	// Variables must not change once the scope is in use.
 	Variables map[string]any
 	// Room is how many more bytes their expressions may give.
 	Room int
@@ -58,7 +70,8 @@ type Scope struct {
 	// Lone is set for an expression that is its whole string.
 	AsText func(piece string, lone bool) (string, error)
 
-	spent uint64
+	spent        uint64
+	withoutNulls map[string]any
 }
 
 // Error never quotes an expression, which may hold a secret. Its cause may repeat a word of the expression.
@@ -70,27 +83,35 @@ type Error struct {
 
 func (e *Error) Error() string { return strings.TrimPrefix(e.Place+": "+e.Cause.Error(), ": ") }
 
-func (e *Env) compile(source string) (cel.Program, error) {
+type expression struct {
+	cel.Program
+	limit      uint64
+	keepsNulls bool
+}
+
+func (e *Env) compile(source string) (expression, error) {
 	checked, err := Check(e.cel, source)
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), " (in container")
-		return nil, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s",
+		return expression{}, fmt.Errorf("%s. For a literal ${ write $${. The variables are %s",
 			cause, strings.Join(e.variables, ", "))
 	}
-	return NewProgram(e.cel, checked, costLimit)
+	compiled := expression{limit: e.limit, keepsNulls: isPlainRead(ast.NavigateAST(checked.NativeRep()))}
+	compiled.Program, err = NewProgram(e.cel, checked, e.limit)
+	return compiled, err
 }
 
-func (s *Scope) evaluate(program cel.Program) (any, error) {
+func (s *Scope) evaluate(e expression) (any, error) {
 	if s.spent > scopeCostLimit {
 		return nil, fmt.Errorf("together, the expressions are over the cost limit of %d: use fewer", scopeCostLimit)
 	}
-	result, details, err := program.Eval(s.Variables)
+	result, details, err := e.Eval(s.variablesFor(e))
 	if cost := details.ActualCost(); cost != nil {
-		s.spent += min(*cost, costLimit)
+		s.spent += min(*cost, e.limit)
 	}
 	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
 	if ok && cancelled.Cause == interpreter.CostLimitExceeded {
-		return nil, fmt.Errorf("the expression is over the cost limit of %d: simplify it, or loop over less", costLimit)
+		return nil, fmt.Errorf("the expression is over the cost limit of %d: simplify it, or loop over less", e.limit)
 	}
 	if err != nil {
 		return nil, err
@@ -98,7 +119,7 @@ func (s *Scope) evaluate(program cel.Program) (any, error) {
 	return s.plain(result)
 }
 
-// plain returns a result in the types of decoded JSON.
+// plain returns a result in the types of decoded JSON. An empty optional is nil, and is left out of a list or a map.
 func (s *Scope) plain(value ref.Val) (any, error) {
 	const perValue = 16
 	text, _ := value.(types.String)
@@ -109,6 +130,11 @@ func (s *Scope) plain(value ref.Val) (any, error) {
 	switch value := value.(type) {
 	case types.Null:
 		return nil, nil
+	case *types.Optional:
+		if !value.HasValue() {
+			return nil, nil
+		}
+		return s.plain(value.GetValue())
 	case types.Bool, types.Int, types.String:
 		return value.Value(), nil
 	case types.Double:
@@ -119,18 +145,30 @@ func (s *Scope) plain(value ref.Val) (any, error) {
 	case traits.Mapper:
 		return s.plainMap(value)
 	case traits.Lister:
-		list := []any{}
-		for items := value.Iterator(); items.HasNext() == types.True; {
-			item, err := s.plain(items.Next())
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		return list, nil
+		return s.plainList(value)
 	}
 	return nil, fmt.Errorf("the expression gives a value of the type %s, which JSON does not have: "+
 		"convert it, as with string()", value.Type().TypeName())
+}
+
+func isEmptyOptional(value ref.Val) bool {
+	optional, isOptional := value.(*types.Optional)
+	return isOptional && !optional.HasValue()
+}
+
+func (s *Scope) plainList(value traits.Lister) (any, error) {
+	list := []any{}
+	for items := value.Iterator(); items.HasNext() == types.True; {
+		next := items.Next()
+		item, err := s.plain(next)
+		if err != nil {
+			return nil, err
+		}
+		if !isEmptyOptional(next) {
+			list = append(list, item)
+		}
+	}
+	return list, nil
 }
 
 func (s *Scope) plainMap(value traits.Mapper) (any, error) {
@@ -144,6 +182,9 @@ func (s *Scope) plainMap(value traits.Mapper) (any, error) {
 		s.Room -= len(key)
 		if entries[string(key)], err = s.plain(value.Get(key)); err != nil {
 			return nil, err
+		}
+		if isEmptyOptional(value.Get(key)) {
+			delete(entries, string(key))
 		}
 	}
 	return entries, nil

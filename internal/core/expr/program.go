@@ -19,6 +19,8 @@ const (
 	inOrder = "@inOrder"
 	// These give their operand, and cost by its size: only if it is text, always, or unless it is a map.
 	weighText, weighAll, weighList = "@weighText", "@weighAll", "@weighList"
+	// orNull gives null for a field that is missing.
+	orNull = "@orNull"
 )
 
 // Guards returns the option that an environment needs for Check and NewProgram.
@@ -31,6 +33,8 @@ func Guards() cel.EnvOption {
 		overload := cel.Overload(name+"_dyn", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(binding))
 		options = append(options, cel.Function(name, overload))
 	}
+	options = append(options, cel.Function(orNull, cel.Overload(orNull+"_dyn", []*cel.Type{cel.DynType}, cel.DynType,
+		cel.OverloadIsNonStrict(), cel.UnaryBinding(missingAsNull))))
 	return cel.Lib(library(options))
 }
 
@@ -71,10 +75,10 @@ func (r *rewriter) visit(node ast.Expr) {
 		if call.IsMemberFunction() {
 			operands = slices.Insert(operands, 0, call.Target())
 		}
-		weigh := weigherFor(name, operands)
+		wrapper := wrapperFor(name, operands)
 		for i, operand := range operands {
-			if weigh != "" && !isLiteral(operand) {
-				operands[i] = r.wrap(weigh, operand)
+			if wrapper != "" && !isLiteral(operand) {
+				operands[i] = r.wrap(wrapper, operand)
 			}
 		}
 		if call.IsMemberFunction() {
@@ -85,8 +89,8 @@ func (r *rewriter) visit(node ast.Expr) {
 	}
 }
 
-// weigherFor returns "" for a function whose time does not grow with its operands.
-func weigherFor(function string, operands []ast.Expr) string {
+// wrapperFor returns the function to put around operands. Where the time does not grow with them, that is mostly "".
+func wrapperFor(function string, operands []ast.Expr) string {
 	switch function {
 	case operators.Conditional, operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot,
 		operators.NotStrictlyFalse, operators.Index, operators.OptIndex, operators.OptSelect,
@@ -98,6 +102,9 @@ func weigherFor(function string, operands []ast.Expr) string {
 	case operators.In:
 		return weighList
 	case operators.Equals, operators.NotEquals:
+		if slices.ContainsFunc(operands, isNull) {
+			return orNull
+		}
 		if slices.ContainsFunc(operands, isLiteral) {
 			return ""
 		}

@@ -6,11 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/google/cel-go/cel"
 )
 
 // Template returns a new value for the scope. It fails with an *Error.
+// A field or an item whose expression gives null or an empty optional is left out.
 type Template func(scope *Scope) (any, error)
 
 // Compile checks every expression in the strings and keys of a decoded JSON value.
@@ -39,11 +38,15 @@ func (e *Env) compileList(place string, list []any) (_ Template, err error) {
 			return nil, err
 		}
 	}
-	return func(scope *Scope) (_ any, err error) {
-		filled := make([]any, len(items))
+	return func(scope *Scope) (any, error) {
+		filled := make([]any, 0, len(items))
 		for i, item := range items {
-			if filled[i], err = item(scope); err != nil {
+			value, err := item(scope)
+			if err != nil {
 				return nil, err
+			}
+			if value != nil || list[i] == nil {
+				filled = append(filled, value)
 			}
 		}
 		return filled, nil
@@ -52,7 +55,8 @@ func (e *Env) compileList(place string, list []any) (_ Template, err error) {
 
 func (e *Env) compileMap(place string, entries map[string]any) (_ Template, err error) {
 	keys, values := make([]text, len(entries)), make([]Template, len(entries))
-	for i, key := range slices.Sorted(maps.Keys(entries)) {
+	written := slices.Sorted(maps.Keys(entries))
+	for i, key := range written {
 		if keys[i], err = e.compileText(key); err != nil {
 			return nil, at(place, err)
 		}
@@ -73,6 +77,9 @@ func (e *Env) compileMap(place string, entries map[string]any) (_ Template, err 
 			if filled[key], err = value(scope); err != nil {
 				return nil, err
 			}
+			if filled[key] == nil && entries[written[i]] != nil {
+				delete(filled, key)
+			}
 		}
 		return filled, nil
 	}, nil
@@ -88,7 +95,7 @@ func at(place string, err error) error {
 // text is a string as literal pieces, with an expression between each two.
 type text struct {
 	literals    []string
-	expressions []cel.Program
+	expressions []expression
 }
 
 func (e *Env) compileText(s string) (t text, err error) {
@@ -96,7 +103,7 @@ func (e *Env) compileText(s string) (t text, err error) {
 	if t.literals, sources, err = split(s); err != nil {
 		return t, err
 	}
-	t.expressions = make([]cel.Program, len(sources))
+	t.expressions = make([]expression, len(sources))
 	for i, source := range sources {
 		if t.expressions[i], err = e.compile(source); err != nil {
 			return t, err
@@ -132,6 +139,12 @@ func split(s string) (literals, sources []string, err error) {
 	}
 }
 
+// IsLone reports whether a text is nothing but one expression.
+func IsLone(s string) bool {
+	literals, _, _ := split(s)
+	return isLone(literals)
+}
+
 func isLone(literals []string) bool { return len(literals) == 2 && literals[0]+literals[1] == "" }
 
 // closingBrace returns where an expression ends, past the braces of its own maps and strings, or -1.
@@ -160,10 +173,14 @@ func closingBrace(s string) int {
 
 // fill keeps the type of an expression that is the whole string.
 func (t text) fill(scope *Scope) (any, error) {
-	if isLone(t.literals) && scope.AsText == nil {
-		return scope.evaluate(t.expressions[0])
+	if !isLone(t.literals) {
+		return t.join(scope)
 	}
-	return t.join(scope)
+	value, err := scope.evaluate(t.expressions[0])
+	if value == nil || scope.AsText == nil {
+		return value, err
+	}
+	return scope.piece(value, true)
 }
 
 func (t text) join(scope *Scope) (string, error) {
@@ -173,17 +190,25 @@ func (t text) join(scope *Scope) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		switch value.(type) {
-		case nil, []any, map[string]any:
-			return "", errors.New("only a string, a number or a boolean can be part of a text")
-		}
-		piece := fmt.Sprint(value)
-		if scope.AsText != nil {
-			if piece, err = scope.AsText(piece, isLone(t.literals)); err != nil {
-				return "", err
-			}
+		piece, err := scope.piece(value, isLone(t.literals))
+		if err != nil {
+			return "", err
 		}
 		joined.WriteString(t.literals[i] + piece)
 	}
 	return joined.String() + t.literals[len(t.expressions)], nil
+}
+
+func (s *Scope) piece(value any, lone bool) (string, error) {
+	switch value.(type) {
+	case nil:
+		return "", errors.New("a value that is missing or null cannot be part of a text: " +
+			"give it a default, as in a.?b.orValue('')")
+	case []any, map[string]any:
+		return "", errors.New("only a string, a number or a boolean can be part of a text")
+	}
+	if s.AsText == nil {
+		return fmt.Sprint(value), nil
+	}
+	return s.AsText(fmt.Sprint(value), lone)
 }

@@ -94,9 +94,12 @@ func (v *View) Get(ref object.Ref) metav1.Object {
 
 // List is Store.List.
 func (v *View) List(kind, namespace string) []metav1.Object {
-	v.DependOn(listKey(kind, namespace))
+	v.DependOnList(kind, namespace)
 	return v.store.List(kind, namespace)
 }
+
+// DependOnList notes what List would, for a reader that has a cache of its own.
+func (v *View) DependOnList(kind, namespace string) { v.DependOn(listKey(kind, namespace)) }
 
 // Lookup is Store.Lookup.
 func (v *View) Lookup(index *Index, key string) []metav1.Object {

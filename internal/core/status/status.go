@@ -67,7 +67,8 @@ func Apply(current v1alpha1.RunStatus, report Report, now time.Time) v1alpha1.Ru
 	}
 	next.Watched = slices.SortedFunc(slices.Values(report.Watched), func(a, b v1alpha1.WatchedObject) int {
 		byID := strings.Compare(object.WatchedRef(a).ID(), object.WatchedRef(b).ID())
-		return cmp.Or(strings.Compare(a.KubeConfig, b.KubeConfig), byID, strings.Compare(a.Fields, b.Fields))
+		return cmp.Or(strings.Compare(a.KubeConfig, b.KubeConfig), byID,
+			strings.Compare(a.Fields, b.Fields), strings.Compare(a.Selector, b.Selector))
 	})
 	byID := func(a, b v1alpha1.HeldAction) int { return strings.Compare(a.ID, b.ID) }
 	next.Held = slices.SortedFunc(slices.Values(report.Held), byID)

@@ -230,7 +230,7 @@ func (r *Result) watch(watched v1alpha1.WatchedObject) {
 	for i, earlier := range r.Watched {
 		sameObject := object.WatchedRef(earlier) == object.WatchedRef(watched) &&
 			earlier.KubeConfig == watched.KubeConfig
-		if sameObject && earlier.Fields == watched.Fields {
+		if sameObject && earlier.Fields == watched.Fields && earlier.Selector == watched.Selector {
 			r.Watched[i] = watched
 			return
 		}

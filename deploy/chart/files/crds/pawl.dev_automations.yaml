@@ -65,7 +65,8 @@ spec:
             description: Spec says what to do, and for which objects.
             properties:
               for:
-                description: For picks the objects.
+                description: For picks the objects. Without it there is one run, whose
+                  object is the Automation itself.
                 properties:
                   apiVersion:
                     description: APIVersion of the kind, as in v1 or pawl.dev/v1alpha1.
@@ -194,10 +195,26 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              schedule:
+                description: Schedule gives expressions `tick`, its last slot.
+                properties:
+                  cron:
+                    description: Cron has the minute, hour, day, month and weekday
+                      of the slots, as in "30 2 * * MON".
+                    maxLength: 200
+                    type: string
+                  timeZone:
+                    description: TimeZone is a name such as Europe/Zurich. Defaults
+                      to UTC.
+                    maxLength: 64
+                    type: string
+                required:
+                - cron
+                type: object
               serviceAccountName:
                 description: |-
-                  ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply and wait steps act
-                  unless they have a kubeConfig.
+                  ServiceAccountName names the ServiceAccount, in Pawl's system namespace, as which apply, wait and lookup steps
+                  act unless they have a kubeConfig.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -274,6 +291,18 @@ spec:
                       - Create
                       - Adopt
                       type: string
+                    failWhen:
+                      description: |-
+                        FailWhen is a CEL condition on `self`, which stalls the step while it is true. It may give the cause as a text
+                        instead, and an empty text for none. Outside apply and wait, `self` holds the step's outputs.
+                      maxLength: 4096
+                      type: string
+                    forEach:
+                      description: |-
+                        ForEach is a CEL expression that gives a list. The step is done for each `item`, and what it made for an item
+                        that leaves the list is undone.
+                      maxLength: 4096
+                      type: string
                     gitFile:
                       description: GitFile is a file to keep up to date on the default
                         branch of a repo.
@@ -337,17 +366,18 @@ spec:
                       - repoName
                       type: object
                     http:
-                      description: HTTP manages a resource through an HTTP API, or
-                        only reads it.
+                      description: HTTP manages or reads a resource through an HTTP
+                        API, or sends a request.
                       properties:
                         connectionRef:
                           description: ConnectionRef names the Secret with the API's
                             base URL and credentials.
                           properties:
                             name:
-                              description: Name of the Secret.
-                              maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Name of the Secret. It may hold expressions,
+                                as in ${object.metadata.name}-grafana.
+                              maxLength: 1024
+                              minLength: 1
                               type: string
                           required:
                           - name
@@ -357,7 +387,8 @@ spec:
                             defaults to POST.
                           properties:
                             body:
-                              description: Body is sent as JSON.
+                              description: Body is sent as JSON, unless the header
+                                Content-Type asks for a form, XML or plain text.
                               x-kubernetes-preserve-unknown-fields: true
                             headers:
                               additionalProperties:
@@ -374,23 +405,23 @@ spec:
                               - DELETE
                               type: string
                             path:
-                              description: Path below the base URL. What an expression
-                                gives is escaped, and stays within one segment.
+                              description: |-
+                                Path below the base URL. What an expression gives is escaped, and stays within one segment.
+                                Only send may leave it out, for a webhook whose whole URL is in the connection.
                               type: string
                             query:
                               additionalProperties:
                                 type: string
                               description: Query holds the parameters of the URL.
                               type: object
-                          required:
-                          - path
                           type: object
                         delete:
                           description: Delete undoes the step. Its method defaults
                             to DELETE.
                           properties:
                             body:
-                              description: Body is sent as JSON.
+                              description: Body is sent as JSON, unless the header
+                                Content-Type asks for a form, XML or plain text.
                               x-kubernetes-preserve-unknown-fields: true
                             headers:
                               additionalProperties:
@@ -407,23 +438,23 @@ spec:
                               - DELETE
                               type: string
                             path:
-                              description: Path below the base URL. What an expression
-                                gives is escaped, and stays within one segment.
+                              description: |-
+                                Path below the base URL. What an expression gives is escaped, and stays within one segment.
+                                Only send may leave it out, for a webhook whose whole URL is in the connection.
                               type: string
                             query:
                               additionalProperties:
                                 type: string
                               description: Query holds the parameters of the URL.
                               type: object
-                          required:
-                          - path
                           type: object
                         look:
                           description: Look is the request that finds the resource.
                             Its method defaults to GET.
                           properties:
                             body:
-                              description: Body is sent as JSON.
+                              description: Body is sent as JSON, unless the header
+                                Content-Type asks for a form, XML or plain text.
                               x-kubernetes-preserve-unknown-fields: true
                             headers:
                               additionalProperties:
@@ -439,9 +470,16 @@ spec:
                               - PATCH
                               - DELETE
                               type: string
+                            notFoundWhen:
+                              description: NotFoundWhen is a CEL condition on `code`
+                                and `reply`, for further answers that mean that nothing
+                                was found.
+                              maxLength: 4096
+                              type: string
                             path:
-                              description: Path below the base URL. What an expression
-                                gives is escaped, and stays within one segment.
+                              description: |-
+                                Path below the base URL. What an expression gives is escaped, and stays within one segment.
+                                Only send may leave it out, for a webhook whose whole URL is in the connection.
                               type: string
                             query:
                               additionalProperties:
@@ -454,14 +492,12 @@ spec:
                                 list gives its only item. An empty list, null and the statuses 404 and 410 mean that nothing was found.
                               maxLength: 4096
                               type: string
-                          required:
-                          - path
                           type: object
                         outputs:
                           additionalProperties:
                             type: string
                           description: Outputs are values for other steps, taken from
-                            `found` or `created`.
+                            `found` or `created`, or from the `reply` to send.
                           maxProperties: 50
                           type: object
                         secrets:
@@ -470,6 +506,40 @@ spec:
                           description: Secrets are outputs that other steps may only
                             pass on.
                           maxProperties: 50
+                          type: object
+                        send:
+                          description: |-
+                            Send is a request with nothing to look for, such as a chat message. It is sent for each new value of the step's
+                            once, or without that whenever the request changes. Its method defaults to POST.
+                          properties:
+                            body:
+                              description: Body is sent as JSON, unless the header
+                                Content-Type asks for a form, XML or plain text.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are sent beside the connection's.
+                              type: object
+                            method:
+                              description: Method of the request.
+                              enum:
+                              - GET
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              type: string
+                            path:
+                              description: |-
+                                Path below the base URL. What an expression gives is escaped, and stays within one segment.
+                                Only send may leave it out, for a webhook whose whole URL is in the connection.
+                              type: string
+                            query:
+                              additionalProperties:
+                                type: string
+                              description: Query holds the parameters of the URL.
+                              type: object
                           type: object
                         unchecked:
                           description: |-
@@ -488,7 +558,8 @@ spec:
                             PUT.
                           properties:
                             body:
-                              description: Body is sent as JSON.
+                              description: Body is sent as JSON, unless the header
+                                Content-Type asks for a form, XML or plain text.
                               x-kubernetes-preserve-unknown-fields: true
                             headers:
                               additionalProperties:
@@ -505,27 +576,30 @@ spec:
                               - DELETE
                               type: string
                             path:
-                              description: Path below the base URL. What an expression
-                                gives is escaped, and stays within one segment.
+                              description: |-
+                                Path below the base URL. What an expression gives is escaped, and stays within one segment.
+                                Only send may leave it out, for a webhook whose whole URL is in the connection.
                               type: string
                             query:
                               additionalProperties:
                                 type: string
                               description: Query holds the parameters of the URL.
                               type: object
-                          required:
-                          - path
                           type: object
                       required:
                       - connectionRef
-                      - look
                       type: object
                       x-kubernetes-validations:
+                      - message: set look to manage or read a resource, or send for
+                          a request with nothing to look for
+                        rule: has(self.look) != has(self.send)
+                      - message: create goes with look
+                        rule: has(self.look) || !has(self.create)
                       - message: update and delete go with create
                         rule: has(self.create) || !has(self.update) && !has(self.delete)
                     kubeConfig:
-                      description: KubeConfig makes apply or wait act in another cluster,
-                        with the rights of a kubeconfig.
+                      description: KubeConfig makes apply, wait or lookup act in another
+                        cluster, with the rights of a kubeconfig.
                       properties:
                         secretRef:
                           description: SecretRef names a Secret in Pawl's system namespace.
@@ -549,6 +623,83 @@ spec:
                       required:
                       - secretRef
                       type: object
+                    lookup:
+                      description: Lookup reads a Kubernetes object that may be missing,
+                        or a list of objects.
+                      properties:
+                        apiVersion:
+                          description: APIVersion of the kind, as in v1 or pawl.dev/v1alpha1.
+                          maxLength: 317
+                          pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$
+                          type: string
+                        kind:
+                          description: Kind, as in Cluster.
+                          maxLength: 63
+                          pattern: ^[A-Za-z][A-Za-z0-9-]*$
+                          type: string
+                        name:
+                          description: Name of the object.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace defaults to that of the matched object.
+                            Without either, or with "*", a list covers all namespaces.
+                          type: string
+                        selector:
+                          description: Selector picks objects by their labels. Its
+                            values may hold expressions.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set name for one object or selector for a list, not
+                          both
+                        rule: '!has(self.name) || !has(self.selector)'
                     name:
                       description: Name by which other steps refer to this one.
                       maxLength: 40
@@ -562,6 +713,11 @@ spec:
                       enum:
                       - Delete
                       - Retain
+                      type: string
+                    once:
+                      description: Once is a CEL expression. After the step is done,
+                        it happens again only when the expression's value changes.
+                      maxLength: 4096
                       type: string
                     readyWhen:
                       description: ReadyWhen is a CEL condition on `self`, the object
@@ -666,17 +822,18 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of apply, wait, gitRepo, gitFile, vaultSecret,
-                      http, approval and activity
-                    rule: '[has(self.apply), has(self.wait), has(self.gitRepo), has(self.gitFile),
-                      has(self.vaultSecret), has(self.http), has(self.approval), has(self.activity)].exists_one(x,
-                      x)'
+                  - message: set exactly one of apply, wait, lookup, gitRepo, gitFile,
+                      vaultSecret, http, approval and activity
+                    rule: '[has(self.apply), has(self.wait), has(self.lookup), has(self.gitRepo),
+                      has(self.gitFile), has(self.vaultSecret), has(self.http), has(self.approval),
+                      has(self.activity)].exists_one(x, x)'
                   - message: readyWhen goes with apply, or with a wait for an object
                     rule: '!has(self.readyWhen) || has(self.apply) || has(self.wait)
                       && !has(self.wait.duration)'
-                  - message: kubeConfig goes with apply, or with a wait for an object
-                    rule: '!has(self.kubeConfig) || has(self.apply) || has(self.wait)
-                      && !has(self.wait.duration)'
+                  - message: kubeConfig goes with apply, lookup, or a wait for an
+                      object
+                    rule: '!has(self.kubeConfig) || has(self.apply) || has(self.lookup)
+                      || has(self.wait) && !has(self.wait.duration)'
                 maxItems: 30
                 minItems: 1
                 type: array
@@ -688,9 +845,11 @@ spec:
                   until it is set to false.
                 type: boolean
             required:
-            - for
             - steps
             type: object
+            x-kubernetes-validations:
+            - message: set for, schedule or both
+              rule: has(self.__for__) || has(self.schedule)
           status:
             default:
               observedGeneration: -1
@@ -924,10 +1083,14 @@ spec:
                         of the object's cluster, unless that is Pawl's own.
                       type: string
                     name:
-                      description: Name of the object.
+                      description: Name of the object. It is empty for a list that
+                        an Automation reads.
                       type: string
                     namespace:
                       description: Namespace of the object, if it has one.
+                      type: string
+                    selector:
+                      description: Selector picks the objects of such a list.
                       type: string
                     state:
                       description: State is the object's readiness, for a kind that

@@ -1915,10 +1915,14 @@ spec:
                         of the object's cluster, unless that is Pawl's own.
                       type: string
                     name:
-                      description: Name of the object.
+                      description: Name of the object. It is empty for a list that
+                        an Automation reads.
                       type: string
                     namespace:
                       description: Namespace of the object, if it has one.
+                      type: string
+                    selector:
+                      description: Selector picks the objects of such a list.
                       type: string
                     state:
                       description: State is the object's readiness, for a kind that

@@ -1,0 +1,105 @@
+package automations
+
+import (
+	"context"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pawl.dev/pawl/activities/clients/kube"
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/step"
+)
+
+var (
+	jobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+	// jobFields tell that a Job has ended.
+	jobFields = automations.Fields{{"status", "conditions"}}
+)
+
+func isJob(obj *unstructured.Unstructured) bool {
+	return obj != nil && obj.GroupVersionKind().GroupKind() == jobKind
+}
+
+// endOf returns the condition with which a Job has ended, or nil.
+func endOf(job *unstructured.Unstructured) *batchv1.JobCondition {
+	var status batchv1.JobStatus
+	fields, _ := job.Object["status"].(map[string]any)
+	_ = object.Decode(fields, &status) // A plan's status may hold placeholders.
+	for _, c := range status.Conditions {
+		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
+			return &c
+		}
+	}
+	return nil
+}
+
+// failureOfJob returns nil for any object but a Job that has given up.
+func failureOfJob(live *unstructured.Unstructured) error {
+	if !isJob(live) {
+		return nil
+	}
+	if end := endOf(live); end != nil && end.Type == batchv1.JobFailed {
+		return step.Permanent("JobFailed", "%s has failed (%s: %s): see its pods' logs, and delete it to try again",
+			object.RefOf(live), end.Reason, end.Message)
+	}
+	return nil
+}
+
+// markOnce makes a Job differ for each value of `once`, so that each value runs it again.
+func (t *task) markOnce(desired *unstructured.Unstructured) {
+	if annotations := desired.GetAnnotations(); t.once != "" && isJob(desired) {
+		annotations[v1alpha1.AnnotationOnce] = t.once
+		desired.SetAnnotations(annotations)
+	}
+}
+
+func (t *task) isForOnce(job *unstructured.Unstructured) bool {
+	return t.once != "" && job.GetAnnotations()[v1alpha1.AnnotationOnce] == t.once
+}
+
+// mustStay reports whether a Job is the one for this value of `once`. Only a failed one gives way to an edit.
+func (t *task) mustStay(live *unstructured.Unstructured) bool {
+	return isJob(live) && t.isForOnce(live) && failureOfJob(live) == nil
+}
+
+// checkVanished fails if the Job for this value of `once` has gone before its end was seen, as with a short TTL.
+func (t *task) checkVanished(live *unstructured.Unstructured, what string) error {
+	if live != nil || !t.saved.Running || t.saved.Replay != object.ReplayRequest(t.run) {
+		return nil
+	}
+	return step.Permanent("JobVanished", "%s was deleted before its end was seen, so it may have run. "+
+		"`pawl replay %s` runs it again", what, t.in.Target.Arguments())
+}
+
+// noteRunning is for checkVanished.
+func (t *task) noteRunning(live *unstructured.Unstructured) {
+	t.saved.Running = isJob(live) && t.isForOnce(live) && endOf(live) == nil
+	if t.saved.Running && t.saved.Since.IsZero() {
+		t.saved.Replay = object.ReplayRequest(t.run)
+	}
+}
+
+// applyOrReplace is Apply, but replaces a Job that cannot be changed in place, once it has ended.
+func (t *task) applyOrReplace(ctx context.Context, w kube.Write, made entry) (kube.Applied, error) {
+	if !isJob(w.Live) || made.Adopted {
+		return t.Kube.Apply(ctx, w)
+	}
+	if t.once == "" || t.isForOnce(w.Live) {
+		applied, err := t.Kube.Apply(ctx, w)
+		if !step.HasReason(err, kube.ReasonRefused) || !strings.Contains(err.Error(), "immutable") {
+			return applied, err
+		}
+	}
+	if endOf(w.Live) == nil && !t.in.DryRun {
+		const message = "%s is to run again, and is replaced once it has ended"
+		return kube.Applied{Result: waiting(automations.ReasonNotReady, message, made.What)}, nil
+	}
+	w.Replace, w.Detail = true, "replaced"
+	return t.Kube.Apply(ctx, w)
+}

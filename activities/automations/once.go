@@ -1,0 +1,106 @@
+package automations
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+)
+
+// actOnce is act, unless the step has happened for the present value of its `once`.
+func (t *task) actOnce(ctx context.Context) (step.Result, error) {
+	if t.step.Once == "" {
+		t.saved.Once, t.saved.Began = "", ""
+		return t.act(ctx)
+	}
+	value, err := t.step.Fill("once", t.variables)
+	if err != nil {
+		return step.Result{}, err
+	}
+	// The digest has no key, so that it outlasts a lost state. No secret can go into it.
+	t.once = text.HashJSON([]any{value, t.itemID()})
+	if happened, err := t.recall(ctx); happened || err != nil {
+		return step.Result{}, err
+	}
+	if t.saved.Began != t.once {
+		t.saved.Began, t.saved.Since, t.saved.Running = t.once, noTime, false
+	}
+	t.saved.Once = ""
+	result, err := t.act(ctx)
+	if err != nil || result.Waiting != nil || result.Output != nil {
+		return result, err
+	}
+	t.saved.Once = t.once
+	if made, exists := t.state.entry(t.saved.Entry); exists {
+		made.Once = t.once
+		err = t.state.putEntry(ctx, made)
+	}
+	return result, err
+}
+
+// recall reports whether the step has happened. If so, it has its outputs from then, and goes on keeping what it made.
+// The entry knows that even after the step was renamed, or its run was replaced.
+func (t *task) recall(ctx context.Context) (bool, error) {
+	outputs := t.saved.Outputs
+	made, exists := t.state.entry(t.saved.Entry)
+	if wasUndone := !exists && t.saved.Entry != ""; t.saved.Once != t.once || outputs == nil || wasUndone {
+		made, exists = t.ownEntry(func(e entry) bool { return e.Once == t.once })
+		_, isRetained := t.state.retained(made.key)
+		outputs = t.state.stepState(made.Step).outputsOf(made)
+		needsOutputs := t.step.FailWhen != "" || len(t.program.OutputReads(t.step.Name)) > 0
+		// A repo and a Vault secret have to be taken back in their own way, which makes nothing twice.
+		mustTakeBack := isRetained && (made.Type == automations.GitRepo || made.Type == automations.VaultSecret)
+		if !exists || made.Lost || mustTakeBack || outputs == nil && needsOutputs {
+			return false, nil
+		}
+	}
+	t.saved.Once, t.saved.Began = t.once, t.once
+	maps.Copy(t.outputs, outputs)
+	if !exists {
+		return true, nil
+	}
+	return true, t.claim(ctx, &made)
+}
+
+// outputsOf returns the outputs that go with an entry, or nil.
+func (s stepState) outputsOf(made entry) map[string]any {
+	if i := slices.IndexFunc(s.Items, func(it itemState) bool { return it.ID == made.Item }); i >= 0 {
+		s = s.Items[i].stepState
+	}
+	if s.Entry != made.key {
+		return nil
+	}
+	return s.Outputs
+}
+
+// ownEntry returns the entry, perhaps a retained one, of something that is known only by its step and item.
+// isSame says whether an entry is about the same thing. The entry of a removed step counts too, as it may be renamed.
+func (t *task) ownEntry(isSame func(entry) bool) (entry, bool) {
+	if made, exists := t.state.entry(t.saved.Entry); exists && made.Type == t.step.Type && isSame(made) {
+		return made, true
+	}
+	for _, isRenamed := range []bool{false, true} {
+		for _, known := range t.entriesByItem()[t.itemID()] {
+			isOfStep := known.Step == t.step.Name
+			if isRenamed {
+				isOfStep = t.saved.Entry == "" && t.program.Step(known.Step) == nil
+			}
+			if isOfStep && known.Type == t.step.Type && isSame(known) {
+				return known, true
+			}
+		}
+	}
+	return entry{}, false
+}
+
+// indexByItem returns the inventory, and after it the retained entries.
+func (s *state) indexByItem() map[string][]entry {
+	index := map[string][]entry{}
+	for _, made := range append(s.inventory(), s.entriesUnder(prefixRetained)...) {
+		index[made.Item] = append(index[made.Item], made)
+	}
+	return index
+}

@@ -1,0 +1,94 @@
+package steps
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	jobStep = `{name: migrate, apply: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {template: {spec: {
+  restartPolicy: Never, containers: [{name: main, image: "app:${object.data.text}"}]}}}}}`
+	completed = `"completionTime": "2026-01-01T00:01:00Z",
+  "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
+	failed = `"conditions": [{"type": "FailureTarget", "status": "True"},
+  {"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded", "message": "it crashed"}]`
+)
+
+// endJob does the Job controller's part.
+func (a *automated) endJob(status string) {
+	a.kubectl("patch", "job", "migrate", "-n", a.Tenant, "--subresource=status", "--type=merge",
+		"-p", `{"status": {"startTime": "2026-01-01T00:00:00Z", `+status+`}}`)
+}
+
+func (a *automated) job(path string) string {
+	return a.kubectl("get", "job", "migrate", "-n", a.Tenant, "--ignore-not-found", "-o=jsonpath={"+path+"}")
+}
+
+func TestJobIsAwaitedAndReplacedOnceItHasEnded(t *testing.T) {
+	a := newEditor(t)
+	a.automate(jobStep)
+	a.awaitMessage(a.run, "WaitingForObject", "/migrate has not completed")
+	a.edit("text", "two")
+	a.awaitMessage(a.run, "WaitingForObject", "is replaced once it has ended")
+	assert.Equal(t, "app:one", a.job("..image"))
+	a.endJob(completed)
+	a.awaitMessage(a.run, "WaitingForObject", "has not completed")
+	assert.Equal(t, "app:two", a.job("..image"))
+	a.endJob(failed)
+	a.awaitMessage(a.run, "JobFailed", "BackoffLimitExceeded: it crashed")
+	a.edit("text", "three")
+	a.await(a.run, "WaitingForObject")
+	a.endJob(completed)
+	a.awaitReady(a.run)
+	a.requireSilence()
+}
+
+func TestJobRunsOnceForEachValue(t *testing.T) {
+	a := newEditor(t)
+	a.automate(strings.Replace(jobStep, "apply:", "once: object.data.note, apply:", 1))
+	a.await(a.run, "WaitingForObject")
+	first := a.job(".metadata.uid")
+	a.edit("text", "two")
+	a.awaitMessage(a.run, "WaitingForObject", "has not completed")
+	a.endJob(completed)
+	a.awaitReady(a.run)
+	a.automate(strings.Replace(jobStep, "name: migrate, apply:", "name: renamed, once: object.data.note, apply:", 1))
+	a.replay(false)
+	a.awaitReady(a.run)
+	assert.Equal(t, first, a.job(".metadata.uid"))
+	a.requireSilence()
+
+	a.edit("note", "second")
+	a.await(a.run, "WaitingForObject")
+	require.NotEqual(t, first, a.job(".metadata.uid"))
+	a.kubectl("delete", "job", "migrate", "-n", a.Tenant)
+	a.awaitMessage(a.run, "JobVanished", "so it may have run")
+	a.replay(false)
+	a.await(a.run, "WaitingForObject")
+	a.endJob(completed)
+	a.awaitReady(a.run)
+	a.kubectl("delete", "job", "migrate", "-n", a.Tenant)
+	a.awaitReady(a.run)
+	assert.Empty(t, a.job(".metadata.uid"), "a TTL starts nothing again")
+}
+
+func TestImmutableFieldIsNamedAndFailWhenStalls(t *testing.T) {
+	a := newEditor(t)
+	a.automate(strings.Replace(jobStep, "apply:", `failWhen: "self.status.failed > 2", apply:`, 1))
+	a.await(a.run, "WaitingForObject")
+	a.endJob(`"failed": 3`)
+	a.awaitMessage(a.run, "StepFailed", "/migrate has failed: it meets failWhen (self.status.failed > 2)")
+
+	t.Log("a Job that was there first is never replaced")
+	a.kubectl("create", "job", "theirs", "-n", a.Tenant, "--image=app:zero")
+	a.automate(
+		strings.NewReplacer("{name: migrate}", "{name: theirs}", "apply:", "creationPolicy: Adopt, apply:").
+			Replace(jobStep),
+	)
+	message := a.await(a.run, "KubernetesRefused")
+	assert.Contains(t, message, "spec.template: field is immutable")
+	assert.Less(t, len(message), 400)
+}
