@@ -81,7 +81,7 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 	addGroup(root, "Install and run Pawl:",
 		newInstallCommand(g), newDoctorCommand(g), newRunCommand(g), newTriggerCommand(g), newWorkerCommand(g),
 		newAPICommand(g))
-	root.AddCommand(newValidateCommand(g))
+	root.AddCommand(newValidateCommand(g), newTestCommand(g))
 	root.AddCommand(newJoinCommand(g), newImportCommand(g), newResolveCommand(g), newVersionCommand(g))
 	root.SetOut(g.stdout)
 	root.SetErr(g.stderr)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pawl.dev/pawl/cmd/pawl/internal/cases"
 	"pawl.dev/pawl/cmd/pawl/internal/validate"
 )
 
@@ -41,20 +42,26 @@ Exit codes:
 
   # What another tool renders
   helm template ./platform | pawl validate -f -`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 || len(o.files) == 0 {
-				return fail(exitUsage, "name each file or folder with -f")
-			}
-			return nil
-		},
+		Args:              o.checkArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(*cobra.Command, []string) error { return g.validate(o) },
 	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *validateOptions) checkArguments(_ *cobra.Command, args []string) error {
+	if len(args) > 0 || len(o.files) == 0 {
+		return fail(exitUsage, "name each file or folder with -f")
+	}
+	return nil
+}
+
+func (o *validateOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil,
 		"A file or folder to check, or - for standard input; may be repeated")
 	cmd.Flags().StringArrayVar(&o.crds, "crds", nil, "A file or folder with other projects' CRDs; may be repeated")
 	o.output.addFlag(cmd)
-	return cmd
 }
 
 // readManifests returns what some paths hold, and a checker that knows the CRDs there and in crds.
@@ -77,6 +84,8 @@ func (g *globals) validate(o validateOptions) error {
 	if err != nil {
 		return err
 	}
+	_, ofCases := cases.Read(files.Documents)
+	files.Problems = append(files.Problems, ofCases...)
 	report := checker.CheckAll(files)
 	var problems strings.Builder
 	for _, problem := range report.Problems {

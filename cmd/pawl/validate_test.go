@@ -15,7 +15,7 @@ import (
 
 const greeterCRD = "../../examples/operators/bundles/greeter.v1.0.0/manifests/crd.yaml"
 
-var rewrite = flag.Bool("rewrite", false, "write the golden files of pawl validate and pawl history anew")
+var rewrite = flag.Bool("rewrite", false, "write the golden files anew")
 
 func assertGolden(t *testing.T, golden, got string) {
 	t.Helper()

@@ -82,7 +82,8 @@ func (d *draft) takeOut(field []any, cause string) bool {
 	key, _ := field[len(field)-1].(string)
 	parent, _ := valueAt(d.content, field[:len(field)-1]).(map[string]any)
 	written, _ := parent[key].(string)
-	isExpression := strings.Contains(written, "${") || key == "when" || strings.HasSuffix(key, "When")
+	isExpression := strings.Contains(written, "${") || strings.HasSuffix(key, "When") ||
+		slices.Contains([]string{"when", "forEach", "once"}, key)
 	if id := d.idOf(field); isExpression && !slices.Contains(d.blanked, id) {
 		parent[key], d.blanked = "true", append(d.blanked, id) // That is text, and an expression too.
 		return true
@@ -101,6 +102,9 @@ func (d *draft) takeOut(field []any, cause string) bool {
 func (r *run) checkKinds(s *subject, spec map[string]any) {
 	matched, _ := spec["for"].(map[string]any)
 	subjects := r.kindOf(kindIn(matched))
+	if matched == nil {
+		subjects = r.kindOf(automations.KindFor(v1alpha1.AutomationSubjects{}))
+	}
 	r.noteUnknown(s, "spec.for", kindIn(matched))
 	if why := r.whyNotServed(kindIn(matched)); why != "" && matched != nil {
 		r.stall(s, fmt.Errorf("spec.for: %s", why))
@@ -112,11 +116,12 @@ func (r *run) checkKinds(s *subject, spec map[string]any) {
 	steps, _ := spec["steps"].([]any)
 	for _, written := range steps {
 		step, _ := written.(map[string]any)
-		for _, action := range []string{"apply", "wait"} {
+		for _, action := range []string{"apply", "wait", "lookup"} {
 			target, _ := step[action].(map[string]any)
 			field := fmt.Sprintf("spec.steps[%s].%s", step["name"], action)
 			known := r.checkTarget(s, field, step, target)
-			if known != nil && known.namespaced && lendsNoNamespace && !mayNameNamespace(target) {
+			isList := action == "lookup" && target["name"] == nil
+			if known != nil && known.namespaced && lendsNoNamespace && !mayNameNamespace(target) && !isList {
 				r.stall(s, fmt.Errorf("%s: a %s needs a namespace, and a %s has none to lend",
 					field, target["kind"], matched["kind"]))
 			}
@@ -127,7 +132,7 @@ func (r *run) checkKinds(s *subject, spec map[string]any) {
 	}
 }
 
-// checkTarget returns the kind of what a step applies or waits for, or nil if the step is not checked against it.
+// checkTarget returns the kind of what a step applies or reads, or nil if the step is not checked against it.
 func (r *run) checkTarget(s *subject, field string, step, target map[string]any) *knownKind {
 	kind := kindIn(target)
 	// Another cluster has kinds and CRDs of its own.
@@ -138,7 +143,8 @@ func (r *run) checkTarget(s *subject, field string, step, target map[string]any)
 	}
 	r.noteUnknown(s, field, kind)
 	// A condition may keep the step from a cluster that lacks the kind.
-	if why := r.whyNotServed(kind); why != "" && step["when"] == nil && step["kubeConfig"] == nil {
+	mayBeLacking := step["when"] != nil || step["forEach"] != nil || step["kubeConfig"] != nil
+	if why := r.whyNotServed(kind); why != "" && !mayBeLacking {
 		r.stall(s, fmt.Errorf("%s: %s", field, why))
 	}
 	return r.kindOf(kind)

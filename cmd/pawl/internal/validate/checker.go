@@ -67,6 +67,12 @@ func (c *Checker) Admit(obj *unstructured.Unstructured) (admitted *unstructured.
 	return admitted, slices.Compact(causes)
 }
 
+// IsClusterScoped is false for a kind that is not known.
+func (c *Checker) IsClusterScoped(kind schema.GroupVersionKind) bool {
+	known := c.kindOf(kind)
+	return known != nil && !known.namespaced
+}
+
 // Check is Admit for a document, followed by Pawl's own checks that need no other object.
 func (c *Checker) Check(d *Document) (*unstructured.Unstructured, []Problem) {
 	r := c.newRun()
