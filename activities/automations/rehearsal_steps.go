@@ -16,6 +16,7 @@ import (
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/activities/clients/web"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
@@ -281,8 +282,9 @@ func (t *task) knownOutputs(written map[string]any) string {
 	case automations.VaultSecret:
 		secrets := asMap(automations.Decoded(written["data"]))
 		for _, key := range t.step.SecretNames() {
-			secrets[key] = cmp.Or[any](secrets[key], "generated-"+key)
+			secrets[key] = cmp.Or[any](secrets[key], "generated-"+strings.TrimSuffix(key, keyring.PreviousSuffix))
 		}
+		t.outputs[automations.OutRotatedAt] = ""
 		t.outputs["mount"], t.outputs["path"] = t.Settings.VaultMount, written["path"]
 		t.outputs[automations.OutSecrets] = secrets
 		return "Vault secret " + path.Join(t.Settings.VaultMount, written["path"].(string))

@@ -36,21 +36,25 @@ func (t *task) ensureSecret(ctx context.Context) (step.Result, error) {
 	keeper := t.keeper(made)
 	wanted := v1alpha1.VaultSecret{Path: path.Base(place), Generate: map[string]v1alpha1.GeneratedType{}}
 	keeper.Adopt, keeper.Given = t.step.Adopts(), keyring.Keys(texts(data))
+	wanted.RotateEvery = t.step.VaultSecret.RotateEvery
+	keeper.Requests, keeper.KeepsPrevious = secrets.RequestsOn(t.run), t.previousIsRead()
+	keeper.Lagging, keeper.BeforeRotation = t.laggingUser, func() error { return t.askBeforeRotation(ctx) }
 	for _, key := range t.step.VaultSecret.Generate {
 		wanted.Generate[key] = v1alpha1.GeneratedPassword
 	}
 	if err := t.claim(ctx, &made); err != nil {
 		return step.Result{}, err
 	}
-	values, result, err := keeper.SyncOne(ctx, wanted)
+	stored, result, err := keeper.SyncOne(ctx, wanted)
 	// The copy of the generated values is Pawl's own business.
 	result.Changes = slices.DeleteFunc(result.Changes, func(c step.Change) bool { return c.What != made.What })
 	t.watched = append(t.watched, result.Watched...)
 	found := map[string]any{}
-	for key, value := range values {
+	for key, value := range stored.Values {
 		found[key] = value
 	}
 	t.outputs["mount"], t.outputs["path"], t.outputs[automations.OutSecrets] = t.Settings.VaultMount, place, found
+	t.outputs[automations.OutRotatedAt] = stored.RotatedAt
 	t.saved.Store = map[string]any{"vault": map[string]any{"mount": t.Settings.VaultMount, "path": place}}
 	return result, err
 }

@@ -41,7 +41,7 @@ func (s subject) needsSecretsStep() bool {
 
 func (s subject) keeper() secrets.Keeper {
 	return secrets.Keeper{Kube: s.Kube, Vault: s.Vault, Settings: s.Settings, Step: s.in,
-		Folder: s.VaultFolder, Adopt: s.Adopts}
+		Folder: s.VaultFolder, Adopt: s.Adopts, Requests: secrets.RequestsOn(s.Object)}
 }
 
 // StoreClusterToken copies the ServiceAccount's token to Vault.

@@ -237,26 +237,6 @@ type GitFileStep struct {
 	Content string `json:"content"`
 }
 
-// VaultSecretStep manages a secret in Vault. Other writers' keys are kept.
-// +kubebuilder:validation:XValidation:rule=`has(self.generate) || has(self.data)`,message="set generate, data or both"
-type VaultSecretStep struct {
-	// Path of the secret within Pawl's mount.
-	Path string `json:"path"`
-
-	// Generate names keys that get a random password, once.
-	// +listType=set
-	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=20
-	// +optional
-	Generate []string `json:"generate,omitempty"`
-
-	// Data are further keys, whose values may be the secrets of other steps.
-	// +kubebuilder:validation:MinProperties=1
-	// +kubebuilder:validation:MaxProperties=100
-	// +optional
-	Data map[string]string `json:"data,omitempty"`
-}
-
 // ApprovalStep asks for an approval.
 type ApprovalStep struct {
 	// Timeout is how long the request stays open. By default it never expires.

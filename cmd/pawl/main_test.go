@@ -49,11 +49,14 @@ func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
 		"cancel --all --namespace= --yes":     "--namespace is empty",
 		"release --held clusters -n a --server=http://127.0.0.1:0": "leave out -n",
 		"release namespace/a --server=http://127.0.0.1:0":          "is no object",
-		"run --resync 1ms":               "use at least 1s",
-		"install --retention 1h":         "at least 24h",
-		"run --vault-mount ../sys":       "name the path of a KV version 2 engine",
-		"run --groups matrix,bundles":    `"bundles" is no group`,
-		"install --system-namespace A_B": "cannot be a namespace",
+		"rotate cluster/a --secret a/b":                            "--secret takes no object",
+		"rotate cluster/a --adopted":                               "--adopted goes with --secret",
+		"rotate --secret=":                                         "--secret is empty",
+		"run --resync 1ms":                                         "use at least 1s",
+		"install --retention 1h":                                   "at least 24h",
+		"run --vault-mount ../sys":                                 "name the path of a KV version 2 engine",
+		"run --groups matrix,bundles":                              `"bundles" is no group`,
+		"install --system-namespace A_B":                           "cannot be a namespace",
 	} {
 		code, output := pawl(t, strings.Fields(line)...)
 		assert.Equal(t, exitUsage, code, line)

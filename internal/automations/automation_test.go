@@ -45,7 +45,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		applying("ConfigMap", `data: {x: "${self.a}"}`):                                                  "undeclared reference to 'self'",
 		applying("ConfigMap", `list: [{x: "${object.a +}"}]`):                                            "spec.steps[a].apply.list[0].x: Syntax error",
 		applying("ConfigMap", `x: "${steps.pasword.path}"`) + password:                                   `there is no step "pasword". The steps are a, password`,
-		applying("ConfigMap", `x: "${steps.password.pth}"`) + password:                                   `steps.password has no field "pth". It has skipped, mount, path, secrets`,
+		applying("ConfigMap", `x: "${steps.password.pth}"`) + password:                                   `steps.password has no field "pth". It has skipped, mount, path, rotatedAt, secrets`,
 		applying("ConfigMap", `x: "${steps.my-step.path}"`):                                              "write steps['my-step']",
 		applying("Secret", `stringData: {x: "${steps.password.secrets.k}"}`) + password:                  `steps.password.secrets has no field "k". It has key`,
 		applying("ConfigMap", `x: "${steps[object.a].path}"`):                                            "name one output of one step",

@@ -79,7 +79,7 @@ func (s *Step) checkVault() error {
 	if s.Type != VaultSecret {
 		return nil
 	}
-	keys := s.SecretNames()
+	keys := s.vaultKeys()
 	for i, key := range keys {
 		if !IsPlain(key) {
 			return invalid(s.Place("vaultSecret"),
@@ -89,7 +89,7 @@ func (s *Step) checkVault() error {
 			return invalid(s.Place("vaultSecret"), "the key %q is both in generate and in data", key)
 		}
 	}
-	return nil
+	return s.checkRotation()
 }
 
 func (s *Step) checkApproval() error {
@@ -129,7 +129,7 @@ var outputs = map[Type][]string{
 	Lookup:      {OutObject, OutObjects, OutSecrets},
 	GitRepo:     {"repo", "url", "hostKeys"},
 	GitFile:     {"path"},
-	VaultSecret: {"mount", "path", OutSecrets},
+	VaultSecret: {"mount", "path", OutRotatedAt, OutSecrets},
 	HTTP:        {OutOutputs, OutSecrets},
 	Approval:    {"by"},
 	Activity:    {OutOutputs},
@@ -236,7 +236,7 @@ func noField(place string, parent expr.Path, name string, known []string) error 
 // SecretNames returns the keys of the secrets that a vaultSecret or an http step outputs.
 func (s *Step) SecretNames() []string {
 	if s.Type == VaultSecret {
-		return slices.Concat(s.VaultSecret.Generate, slices.Sorted(maps.Keys(s.VaultSecret.Data)))
+		return s.vaultSecretNames()
 	}
 	return slices.Sorted(maps.Keys(s.HTTP.Secrets))
 }

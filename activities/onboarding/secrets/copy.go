@@ -79,7 +79,7 @@ func (k Keeper) DropCopy(ctx context.Context) error {
 // The copy may then be the last place with the newer values.
 func (k Keeper) holdIfRewound(ctx context.Context, e *entry, copied copyData) (step.Result, error) {
 	differing := slices.DeleteFunc(slices.Clone(e.claim.Generated), func(key string) bool {
-		inVault, _ := e.found.Data[key].(string)
+		inVault := e.inVault(key)
 		inCopy := string(copied[k.copyKey(e.Path, key)])
 		return inVault == "" || inCopy == "" || inVault == inCopy || slices.Contains(e.taken, key)
 	})

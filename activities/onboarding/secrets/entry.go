@@ -2,9 +2,11 @@ package secrets
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/api/v1alpha1"
@@ -29,12 +31,33 @@ type entry struct {
 	values keyring.Keys
 	taken  []string
 	err    error
+
+	// period is rotateEvery, or 0.
+	period time.Duration
+	// generated holds the generated values with the values before, as the copy has them.
+	generated keyring.Keys
+	// rotation is for the record, once Vault holds the entry. rotated are the keys whose new value Vault lacks.
+	rotation Rotation
+	rotated  []string
+	// schedule has the time of the next rotation, and notes on what is not rotated.
+	schedule step.Result
+}
+
+// inVault returns the text of a key, or "" if a rotation that is under way replaces it.
+func (e *entry) inVault(key string) string {
+	if slices.ContainsFunc(
+		e.rotated,
+		func(rotated string) bool { return key == rotated || key == previousOf(rotated) },
+	) {
+		return ""
+	}
+	value, _ := e.found.Data[key].(string)
+	return value
 }
 
 // dropped returns the keys that Pawl has copied to the secret, and that the entry no longer has.
 func (e *entry) dropped() []string {
-	kept := union(e.taken, generatedKeys(e.VaultSecret))
-	return slices.DeleteFunc(slices.Clone(e.claim.Taken), func(key string) bool { return slices.Contains(kept, key) })
+	return without(e.claim.Taken, union(e.taken, slices.Collect(maps.Keys(e.generated))))
 }
 
 // store writes the entry to Vault if Vault holds something else or would soon delete it, and updates the record.
@@ -46,17 +69,21 @@ func (k Keeper) store(ctx context.Context, record *record, e *entry) (step.Resul
 	}
 	renews := e.found.NeedsRenewal()
 	result, writes := e.change(folder, changed, renews), len(changed) > 0 || renews
+	result.Add(e.schedule)
 	if k.Step.DryRun {
 		for i := range result.Changes {
 			result.Changes[i].Before, result.Changes[i].After = plan.Values(e.found.Data, data)
 		}
 		return result, nil
 	}
-	ours := e.nextClaim(folder)
+	before := k.recordedRotation(e)
+	ours := e.nextClaim(folder, before)
 	if writes {
 		// Until the write is known to be over, the keys that it removes are still Pawl's to remove.
 		intent := ours
 		intent.Taken, intent.Replaces = union(ours.Taken, e.dropped()), e.found.Version
+		// A rotation counts only once Vault has it.
+		intent.Rotation.Count, intent.Rotation.At, intent.Rotation.Request = before.Count, before.At, before.Request
 		intent.AnnounceWrite()
 		write := func() error { return folder.Write(ctx, &e.found, data) }
 		ledger := claimLedger{record.ledger, record, e.Path}
@@ -107,6 +134,10 @@ func (e *entry) change(folder vault.Folder, changed []string, renews bool) step.
 	switch secret := folder.Describe(e.Path); {
 	case e.found.Data == nil && len(changed) > 0:
 		return step.Changed(step.Create, secret, "")
+	case len(e.rotated) > 0:
+		// With its number, one rotation after another never looks like a repair that repeats.
+		detail := fmt.Sprintf("rotation %d: new %s", e.rotation.Count, strings.Join(e.rotated, ", "))
+		return step.Changed(step.Update, secret, text.Line(detail, 200))
 	case e.adopting:
 		return step.Changed(step.Update, secret, "adopted")
 	case len(changed) > 0:
@@ -118,10 +149,15 @@ func (e *entry) change(folder vault.Folder, changed []string, renews bool) step.
 }
 
 // nextClaim returns the claim for when Vault holds the entry.
-func (e *entry) nextClaim(folder vault.Folder) claim {
+func (e *entry) nextClaim(folder vault.Folder, recorded Rotation) claim {
 	next := claim{
 		Claim:     folder.ClaimOn(e.Path, e.claim.Claim),
-		Generated: union(e.claim.Generated, generatedKeys(e.VaultSecret)), Taken: union(e.taken),
+		Generated: union(e.claim.Generated, slices.Collect(maps.Keys(e.generated))), Taken: union(e.taken),
+		Rotation: e.rotation,
+	}
+	if len(e.Generate) == 0 {
+		next.Rotation = recorded
+		next.Rotation.Since = time.Time{}
 	}
 	if e.ours && e.found.Exists() {
 		next.CreatedAt, next.Seen = e.claim.CreatedAt, e.claim.Seen

@@ -26,12 +26,11 @@ var generators = map[v1alpha1.GeneratedType]func() string{
 func (k Keeper) generate(e *entry, copied copyData) (keyring.Keys, error) {
 	secret, values := k.folder().Describe(e.Path), keyring.Keys{}
 	for _, key := range generatedKeys(e.VaultSecret) {
-		inVault, isText := e.found.Data[key].(string)
-		if !isText && e.found.Data[key] != nil {
+		if _, isText := e.found.Data[key].(string); !isText && e.found.Data[key] != nil {
 			return nil, step.Permanent(reasonValue, "the key %q of %s is not a string: "+
 				"store it as one and run `pawl replay %s`", key, secret, k.Step.Target.Arguments())
 		}
-		values[key] = cmp.Or(inVault, string(copied[k.copyKey(e.Path, key)]))
+		values[key] = cmp.Or(e.inVault(key), string(copied[k.copyKey(e.Path, key)]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Generate)) {
 		hadValue := e.claim.Folder == k.Folder && slices.Contains(e.claim.Generated, key)

@@ -33,6 +33,15 @@ type Keeper struct {
 	Part string
 	// Given holds the keys that SyncOne stores besides the generated ones.
 	Given keyring.Keys
+
+	// Requests are the owner's requests for rotations.
+	Requests Requests
+	// KeepsPrevious stores the keys for the values before even if nothing has been rotated, as rotateEvery does.
+	KeepsPrevious bool
+	// Lagging, if set, names what has yet to follow the rotation at that time, or returns "". The clock waits for it.
+	Lagging func(rotatedAt time.Time) string
+	// BeforeRotation, if set, can stop a rotation before its first write.
+	BeforeRotation func() error
 }
 
 // Listed returns the paths of the secrets in the folder that the record lists.
@@ -74,10 +83,12 @@ type claim struct {
 	Replaces json.Number `json:"replaces,omitempty"`
 	// Seen is the latest version that Pawl has read or written.
 	Seen vault.Version `json:"seen,omitzero"`
-	// Generated are the keys that have had a generated value, and never get another.
+	// Generated are the keys that have had a generated value, and get another only by a rotation.
 	Generated []string `json:"generated,omitempty"`
 	// Taken are the keys that came from a Kubernetes Secret.
 	Taken []string `json:"taken,omitempty"`
+
+	Rotation Rotation `json:"rotation,omitzero"`
 }
 
 // awaitsWrite reports whether a write whose answer was lost may still change the secret.

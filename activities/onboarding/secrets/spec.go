@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/onboarding"
@@ -42,6 +43,9 @@ func (k Keeper) validate(wanted v1alpha1.VaultSecret, earlier []v1alpha1.VaultSe
 		return invalid(path, "is where the Cluster's token is stored: use another path")
 	case slices.ContainsFunc(earlier, func(other v1alpha1.VaultSecret) bool { return other.Path == path }):
 		return invalid(path, "is there twice: join the two entries")
+	}
+	if _, err := keyring.ParsePeriod(string(wanted.RotateEvery)); err != nil {
+		return invalid(path, "has an unusable rotateEvery: %v", err)
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted.Generate)) {
 		_, publicTaken := wanted.Generate[key+publicSuffix]

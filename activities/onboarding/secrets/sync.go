@@ -1,14 +1,17 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"pawl.dev/pawl/activities/clients/vault"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
+	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
 )
 
@@ -111,26 +114,14 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 	result, err := k.editCopy(ctx, func(copied copyData) {
 		holds = step.Result{}
 		for _, e := range generating {
-			var values keyring.Keys
-			e.err = k.admit(e, copied)
-			if e.err == nil {
-				var hold step.Result
-				hold, e.err = k.holdIfRewound(ctx, e, copied)
-				holds.Add(hold)
-			}
-			if e.err == nil {
-				values, e.err = k.generate(e, copied)
-			}
-			maps.Copy(e.values, values)
-			for key, value := range values {
-				copied[k.copyKey(e.Path, key)] = []byte(value)
-			}
+			var hold step.Result
+			hold, e.err = k.settle(ctx, e, copied)
+			holds.Add(hold)
 		}
 	})
-	if err != nil {
-		for _, e := range generating {
-			e.err = err
-		}
+	for _, e := range generating {
+		e.err = cmp.Or(err, e.err)
+		maps.Copy(e.values, e.generated)
 	}
 	result.Add(holds)
 	return result
@@ -142,6 +133,9 @@ func (k Keeper) admit(e *entry, copied copyData) error {
 	// values, so those count only together with a claim on the same path under another Vault address.
 	knewValue := slices.ContainsFunc(generatedKeys(e.VaultSecret), func(key string) bool {
 		value := string(copied[k.copyKey(e.Path, key)])
+		if slices.Contains(e.rotated, key) {
+			value = string(copied[k.copyKey(e.Path, previousOf(key))])
+		}
 		return value != "" && e.found.Data[key] == value
 	})
 	migrated := k.folder().MatchesPath(e.claim.Claim) && len(e.taken) > 0 &&
@@ -153,29 +147,47 @@ func (k Keeper) admit(e *entry, copied copyData) error {
 	return nil
 }
 
-// SyncOne is Sync for one secret. It also returns the values of Pawl's keys, for a step to pass on.
-func (k Keeper) SyncOne(ctx context.Context, wanted v1alpha1.VaultSecret) (keyring.Keys, step.Result, error) {
+// Stored is what a step passes on of a secret.
+type Stored struct {
+	// Values are those of Pawl's keys.
+	Values keyring.Keys
+	// RotatedAt is the time of the last rotation, or "" before the first.
+	RotatedAt string
+}
+
+// SyncOne is Sync for one secret.
+func (k Keeper) SyncOne(ctx context.Context, wanted v1alpha1.VaultSecret) (Stored, step.Result, error) {
 	if k.Vault == nil {
-		return nil, step.Result{}, vault.NotConfigured()
+		return Stored{}, step.Result{}, vault.NotConfigured()
 	}
 	record, err := k.loadRecord(ctx)
 	if err != nil {
-		return nil, step.Result{}, err
+		return Stored{}, step.Result{}, err
 	}
 	e := &entry{VaultSecret: wanted, claim: record.claims[wanted.Path], values: keyring.Keys{}}
 	e.taken = slices.Sorted(maps.Keys(k.Given))
 	maps.Copy(e.values, k.Given)
 	total, err := k.observe(ctx, e)
 	if err != nil {
-		return nil, total, err
+		return Stored{}, total, err
 	}
 	total.Add(k.decide(ctx, []*entry{e}))
 	if e.err != nil {
-		return nil, total, e.err
+		return Stored{}, total, e.err
 	}
 	stored, err := k.store(ctx, record, e)
 	total.Add(stored)
-	return e.values, total, err
+	return Stored{e.values, k.rotatedAt(e)}, total, err
+}
+
+func (k Keeper) rotatedAt(e *entry) string {
+	switch {
+	case e.rotation.At.IsZero():
+		return ""
+	case k.Step.DryRun && e.rotation.Count > k.recordedRotation(e).Count:
+		return plan.Unknown // A plan must read the same a moment later, or no approval would fit it.
+	}
+	return e.rotation.At.Format(time.RFC3339)
 }
 
 // partOf tells the record entries and the copies of one object's keepers apart.

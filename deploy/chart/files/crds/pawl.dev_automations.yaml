@@ -767,8 +767,8 @@ spec:
                           minProperties: 1
                           type: object
                         generate:
-                          description: Generate names keys that get a random password,
-                            once.
+                          description: Generate names keys that get a random password.
+                            Only a rotation replaces it.
                           items:
                             type: string
                           maxItems: 20
@@ -778,12 +778,24 @@ spec:
                         path:
                           description: Path of the secret within Pawl's mount.
                           type: string
+                        rotateEvery:
+                          description: RotateEvery replaces the generated passwords
+                            this often, as in 30d. The one before stays in <key>.previous.
+                          maxLength: 18
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of at least 1m, such as 30d, 720h
+                              or 1h30m
+                            rule: self.matches('^[1-9][0-9]{0,3}d$') || self.matches('^([0-9]{1,5}[hms]){1,3}$')
+                              && duration(self) >= duration('1m')
                       required:
                       - path
                       type: object
                       x-kubernetes-validations:
                       - message: set generate, data or both
                         rule: has(self.generate) || has(self.data)
+                      - message: rotateEvery goes with generate
+                        rule: '!has(self.rotateEvery) || has(self.generate)'
                     wait:
                       description: Wait waits for a Kubernetes object, or for a time.
                       properties:

@@ -706,8 +706,8 @@ spec:
                             - Token
                             - SSHKey
                             type: string
-                          description: Generate names the keys that are generated
-                            once, each with its type.
+                          description: Generate names the keys that are generated,
+                            each with its type. Only a rotation replaces their values.
                           maxProperties: 20
                           type: object
                         path:
@@ -717,12 +717,24 @@ spec:
                           maxLength: 255
                           minLength: 1
                           type: string
+                        rotateEvery:
+                          description: RotateEvery replaces the generated values this
+                            often, as in 30d. The value before stays in <key>.previous.
+                          maxLength: 18
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of at least 1m, such as 30d, 720h
+                              or 1h30m
+                            rule: self.matches('^[1-9][0-9]{0,3}d$') || self.matches('^([0-9]{1,5}[hms]){1,3}$')
+                              && duration(self) >= duration('1m')
                       required:
                       - path
                       type: object
                       x-kubernetes-validations:
                       - message: set generate, fromSecret or both
                         rule: has(self.generate) || has(self.fromSecret)
+                      - message: rotateEvery goes with generate
+                        rule: '!has(self.rotateEvery) || has(self.generate)'
                     maxItems: 50
                     type: array
                     x-kubernetes-list-map-keys:
@@ -1120,8 +1132,8 @@ spec:
                         - Token
                         - SSHKey
                         type: string
-                      description: Generate names the keys that are generated once,
-                        each with its type.
+                      description: Generate names the keys that are generated, each
+                        with its type. Only a rotation replaces their values.
                       maxProperties: 20
                       type: object
                     path:
@@ -1131,12 +1143,24 @@ spec:
                       maxLength: 255
                       minLength: 1
                       type: string
+                    rotateEvery:
+                      description: RotateEvery replaces the generated values this
+                        often, as in 30d. The value before stays in <key>.previous.
+                      maxLength: 18
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time of at least 1m, such as 30d, 720h
+                          or 1h30m
+                        rule: self.matches('^[1-9][0-9]{0,3}d$') || self.matches('^([0-9]{1,5}[hms]){1,3}$')
+                          && duration(self) >= duration('1m')
                   required:
                   - path
                   type: object
                   x-kubernetes-validations:
                   - message: set generate, fromSecret or both
                     rule: has(self.generate) || has(self.fromSecret)
+                  - message: rotateEvery goes with generate
+                    rule: '!has(self.rotateEvery) || has(self.generate)'
                 maxItems: 50
                 type: array
                 x-kubernetes-list-map-keys:
