@@ -20,3 +20,5 @@ clusters: []
 ---
 apiVersion: pawl.dev/v1alpha1
 kind: AutomationTest
+automation: any
+passes: [{}]
