@@ -119,8 +119,7 @@ func (w *waits) nextScrape() { w.pending, w.pendingBefore = map[revision]time.Ti
 func (w *waits) since(obj v1alpha1.Object, state status.State, now time.Time) time.Time {
 	switch state {
 	case status.StateBlocked:
-		reported := obj.GetRunStatus()
-		return cmp.Or(reported.WaitingUntil, new(status.Ready(*reported).LastTransitionTime)).Time
+		return status.BlockedSince(*obj.GetRunStatus())
 	case status.StatePending:
 		key := revision{obj.GetUID(), obj.GetGeneration()}
 		w.pending[key] = cmp.Or(w.pendingBefore[key], now)

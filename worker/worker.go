@@ -6,6 +6,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"pawl.dev/pawl/activities/automations"
+	"pawl.dev/pawl/activities/automations/notify"
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/git/gitea"
 	"pawl.dev/pawl/activities/clients/git/github"
@@ -68,6 +69,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 		Operators:   operators.New(kubeClient, reader, catalogs, s),
 		Synapse:     &synapse.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
 		Bridge:      &bridge.Activities{Kube: kubeClient, Reader: reader, Matrix: homeservers, Settings: s},
+		Notify:      &notify.Activities{Kube: kubeClient, Reader: reader, Settings: s},
 		Automations: automations.New(
 			automations.Systems{Kube: kubeClient, Reader: reader, Git: hosts, Vault: vaultClient, Settings: s}),
 	}
@@ -81,7 +83,7 @@ func NewActivities(config *rest.Config, s settings.Settings) (workflows.Activiti
 func registerActivities(w worker.ActivityRegistry, a workflows.Activities) {
 	for _, activities := range []any{
 		a.Lifecycle, a.Preview, a.Onboarding, a.Replication, a.Trust, a.Catalog, a.Operators, a.Synapse, a.Bridge,
-		a.Automations, a.Resync,
+		a.Automations, a.Notify, a.Resync,
 	} {
 		w.RegisterActivity(activities)
 	}

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pawl.dev/pawl/activities/automations"
+	"pawl.dev/pawl/activities/automations/notify"
 	"pawl.dev/pawl/activities/engine/lifecycle"
 	"pawl.dev/pawl/activities/engine/preview"
 	"pawl.dev/pawl/activities/engine/resync"
@@ -40,6 +41,7 @@ type Activities struct {
 	Synapse     *synapse.Activities
 	Bridge      *bridge.Activities
 	Automations *automations.Activities
+	Notify      *notify.Activities
 	Catalog     *catalog.Activities
 	Operators   *operators.Activities
 }
@@ -76,6 +78,7 @@ func (a Activities) definitions() []definition {
 		{object.Bridge, bridgeFlows{a.Bridge}.bridge()},
 		{object.Automation, automationFlows{a.Automations}.automation()},
 		{object.AutomationRun, automationFlows{a.Automations}.automationRun()},
+		{object.Notifier, notifierFlow(a.Notify)},
 		{object.Catalog, catalogFlow(a.Catalog)},
 		{object.Operator, operatorFlows{a.Operators}.operator()},
 	}

@@ -14,7 +14,7 @@ groups:
   replication: true  # TenantResource, GlobalTenantResource, and a Tenant's namespaces
   trust: true        # Bundle
   matrix: true       # Synapse and its bridges
-  automations: true  # Automation
+  automations: true  # Automation, Notifier
   operators: true    # Catalog and Operator
 
 # Holds credentials, records and the Clusters' accounts. Defaults to the release's namespace; any other must exist.

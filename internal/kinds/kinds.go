@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/automations/notify"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
@@ -34,6 +35,7 @@ var All = []kind.Kind{
 	operators.CatalogKind,
 	operators.OperatorKind,
 	matrix.SynapseKind,
+	notify.NotifierKind,
 }
 
 var byName = map[string]kind.Kind{}

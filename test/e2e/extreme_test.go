@@ -51,6 +51,7 @@ var ordinarySpecs = map[string]string{
 	"Automation": `{for: {apiVersion: v1, kind: Namespace, selector: ` + ourNamespaces + `}, serviceAccountName: TENANT, steps: [
 		{name: a, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: NAME-a, namespace: TENANT-a}}},
 		{name: b, vaultSecret: {path: TENANT-automations/NAME, generate: [a]}}, {name: c, wait: {duration: 1s}}]}`,
+	"Notifier": `{type: Slack, connectionRef: {name: NAME}, tenants: [TENANT]}`,
 
 	"Catalog":  `{priority: -2147483648, source: {http: {url: "http://HOST/a"}}}`,
 	"Operator": `{packageName: NAME}`,

@@ -123,6 +123,7 @@ func TestRunsReplay(t *testing.T) {
 	withRegistry(alone(t), registry.Options{}).walkOperators(keep)
 
 	newWorkshop(alone(t)).walkAutomations(keep)
+	alone(t).walkNotifier(keep)
 
 	newSite(alone(t)).walkWorkload(keep)
 

@@ -33,6 +33,7 @@ var mainStories = []string{
 	"TestUserTalksToHeisenbridgeWhicheverCameFirst",
 	// automations
 	"TestAutomationFollowsWhatItReadsAndUndoesInReverse", "TestApprovalIsBoundToItsPlanAndGivesNoOtherRight",
+	"TestNotifierTellsOfAnApprovalAndAHeldUndo",
 	// operators
 	"TestDependencyIsSharedAndGoesWithItsLastUser",
 }

@@ -58,8 +58,14 @@ steps:
 	require.NoError(t, err)
 	access := map[string]string{"value": string(file)}
 	ofCluster, ofStep := made("kubeconfig", access, asItIs), made("named", access, asItIs)
+	hook := made("hook", map[string]string{"url": "https://hooks.example.com/a"}, asItIs)
+	k.createWith(
+		&v1alpha1.Notifier{ObjectMeta: metav1.ObjectMeta{Name: hook}},
+		`{type: Slack, connectionRef: {name: `+hook+`}}`,
+	)
 
 	for name, why := range map[string]string{
+		hook:                               "the connection of Notifier " + hook,
 		other.Name:                         "of the Tenant " + other.Name,
 		theirs.Name:                        "of the Tenant " + other.Name,
 		theirs.Name + "-bootstrap-token":   "of the Tenant " + other.Name,

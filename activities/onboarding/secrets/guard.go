@@ -77,6 +77,9 @@ func (g Guard) objection(ctx context.Context, secret *corev1.Secret) (why string
 	if isInSystem && strings.HasSuffix(secret.Name, kubeconfig.Suffix) && holdsKubeConfig(secret) {
 		return "is the kubeconfig of a workload cluster", true, nil
 	}
+	if notifier, err := g.notifierOf(ctx, secret); notifier != "" || err != nil {
+		return "is the connection of Notifier " + notifier, true, err
+	}
 	automation, err := g.connectedBy(ctx, secret)
 	if automation != "" {
 		why = "is a connection of Automation " + automation
@@ -165,6 +168,21 @@ func (g Guard) connectedBy(ctx context.Context, secret *corev1.Secret) (string, 
 		}
 	}
 	return "", nil
+}
+
+// notifierOf returns a Notifier that sends with the Secret, or "".
+func (g Guard) notifierOf(ctx context.Context, secret *corev1.Secret) (string, error) {
+	couldBe := secret.Namespace == g.settings.SystemNamespace && len(secret.Data["url"]) > 0
+	if !couldBe || !g.settings.Groups.Has(group.Automations) {
+		return "", nil
+	}
+	notifiers, err := g.kube.ListObjects(ctx, object.Notifier, "")
+	for _, notifier := range notifiers {
+		if notifier.(*v1alpha1.Notifier).Spec.ConnectionRef.Name == secret.Name {
+			return notifier.GetName(), err
+		}
+	}
+	return "", err
 }
 
 func holdsKubeConfig(secret *corev1.Secret) bool {

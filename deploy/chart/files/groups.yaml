@@ -24,6 +24,7 @@ automations:
   - crds/pawl.dev_approvals.yaml
   - crds/pawl.dev_automationruns.yaml
   - crds/pawl.dev_automations.yaml
+  - crds/pawl.dev_notifiers.yaml
   - policies/approval.yaml
   - roles/approver.yaml
 operators:

@@ -56,7 +56,7 @@ trigger:
 
   automations:
     cluster:
-      - {apiGroups: [pawl.dev], resources: [automations, approvals], verbs: *watch}
+      - {apiGroups: [pawl.dev], resources: [automations, approvals, notifiers], verbs: *watch}
       - {apiGroups: [pawl.dev], resources: [automationruns], verbs: [get, list, watch, create, patch]}
       - {apiGroups: [""], resources: [namespaces], verbs: *watch}
       - *watchCRDs
@@ -146,7 +146,8 @@ worker:
 
   automations:
     cluster:
-      - {apiGroups: [pawl.dev], resources: [automations], verbs: *run}
+      - {apiGroups: [pawl.dev], resources: [automations, notifiers], verbs: *run}
+      - {apiGroups: [pawl.dev], resources: [notifiers/status], verbs: [update]}
       - {apiGroups: [pawl.dev], resources: [automationruns], verbs: [get, list, patch, delete]}
       - {apiGroups: [pawl.dev], resources: [automations/status, automationruns/status], verbs: [update, patch]}
       - {apiGroups: [pawl.dev], resources: [approvals], verbs: [get, list, patch, delete]}

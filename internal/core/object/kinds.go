@@ -41,6 +41,7 @@ var (
 
 	Automation    = define[v1alpha1.Automation]("automations", clusterScoped, group.Automations)
 	AutomationRun = define[v1alpha1.AutomationRun]("automationruns", clusterScoped, group.Automations)
+	Notifier      = define[v1alpha1.Notifier]("notifiers", clusterScoped, group.Automations)
 
 	Catalog  = define[v1alpha1.Catalog]("catalogs", clusterScoped, group.Operators)
 	Operator = define[v1alpha1.Operator]("operators", clusterScoped, group.Operators)

@@ -171,6 +171,12 @@ func Unfinished(status v1alpha1.RunStatus) bool {
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling)
 }
 
+// BlockedSince returns from when an object that is not Ready counts towards being stuck. A wait with a known end counts
+// from that end.
+func BlockedSince(status v1alpha1.RunStatus) time.Time {
+	return cmp.Or(status.WaitingUntil, new(Ready(status).LastTransitionTime)).Time
+}
+
 // State is how an object is doing, in one word.
 type State string
 

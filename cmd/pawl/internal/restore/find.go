@@ -29,7 +29,7 @@ const (
 // order is the order of restoring. An object comes before its dependants, which its teardown would await or delete.
 var order = slices.Concat([]object.Kind{
 	object.Automation, object.Tenant, object.GitRepo, object.Cluster, object.Catalog, object.Operator,
-	object.Bundle, object.GlobalTenantResource, object.TenantResource, object.Synapse,
+	object.Bundle, object.GlobalTenantResource, object.TenantResource, object.Notifier, object.Synapse,
 }, object.BridgeKinds, []object.Kind{object.AutomationRun})
 
 // Deleted is an object that can be restored.

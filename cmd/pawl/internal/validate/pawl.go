@@ -6,6 +6,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/registry"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations/notify"
 	"pawl.dev/pawl/internal/core/kind"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/settings"
@@ -45,6 +46,9 @@ func (r *run) checkAsPawl(s *subject) {
 		r.stall(s, trust.CheckSpec(obj, settings.Default())...)
 	case *v1alpha1.Automation:
 		r.checkAutomation(s)
+	case *v1alpha1.Notifier:
+		_, err := notify.PolicyOf(obj)
+		r.stall(s, err)
 	case *v1alpha1.Synapse:
 		r.checkSynapse(s, obj)
 	case v1alpha1.Appservice:
