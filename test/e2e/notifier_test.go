@@ -133,6 +133,8 @@ func TestVaultOutageGivesOneMessageAndOneOnRecovery(t *testing.T) {
 	assert.Len(t, slices.Compact(sends), 1, "each attempt has the same transaction ID")
 
 	m.revive()
+	// Only the killed worker knew which runs to wake when Vault is back, so they would wait minutes for their timers.
+	m.must("pawl", "replay", "clusters", "-l", "scene="+m.Tenant, "--yes")
 	m.awaitReady(clusters...)
 	m.awaitIncidents(n, 0)
 	messages := said(t)
