@@ -57,7 +57,9 @@ type Request struct {
 	Held bool
 
 	trigger     *Trigger
+	state       *objectState
 	fingerprint fingerprint
+	need        Need
 	// fight is a repair that keeps repeating. unsettled tells the run of that, or of an input that keeps changing.
 	fight     fight
 	unsettled run.Outcome
@@ -93,8 +95,12 @@ func (r *Request) Nudge(ctx context.Context, reason string) error {
 
 func (r *Request) signal(ctx context.Context, name, reason string) error {
 	wake := run.Wake{Reason: reason, Fingerprint: r.fingerprint.String(), Unsettled: r.unsettled}
-	wake.Untouched, wake.ListVersion = r.untouched(), r.listVersion()
-	return r.trigger.Signal(ctx, r.Ref, r.tenant(), name, wake)
+	wake.Untouched, wake.ListVersion, wake.Edits = r.untouched(), r.listVersion(), r.edits()
+	err := r.trigger.Signal(ctx, r.Ref, r.tenant(), name, wake)
+	if err == nil {
+		r.markTold()
+	}
+	return err
 }
 
 func (r *Request) listVersion() string {

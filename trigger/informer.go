@@ -48,6 +48,8 @@ type Object struct {
 	Owner string
 	// Data is what the cache has worked out from the rest.
 	Data any
+
+	lastWrite lastWrite
 }
 
 // Reduced returns the name and version of an object, with data in place of the rest.

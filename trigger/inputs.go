@@ -68,7 +68,9 @@ func (t *Trigger) metadataWatch(of schema.GroupKind, resource schema.GroupVersio
 				t.crdChanged(before, after)
 			}
 			obj := Latest(before, after)
-			t.changed(object.Ref{Kind: name, Namespace: obj.GetNamespace(), Name: obj.GetName()}, before, after, false)
+			ref := object.Ref{Kind: name, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+			t.noteInput(ref, before, after)
+			t.changed(ref, before, after, false)
 		},
 	}
 }
@@ -82,7 +84,7 @@ func ownerIndex(cached any) ([]string, error) {
 
 // reduceMetadata keeps annotations only for a namespace, because an annotation may repeat a Secret's values.
 func (t *Trigger) reduceMetadata(of schema.GroupKind, obj metav1.Object) *Object {
-	kept := &Object{ObjectMeta: metav1.ObjectMeta{
+	kept := &Object{lastWrite: managersOf(obj).lastWrite(), ObjectMeta: metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(),
 		ResourceVersion: obj.GetResourceVersion(), Generation: obj.GetGeneration(),
 	}}

@@ -27,8 +27,10 @@ func (t *Trigger) watchObjects() {
 			}
 		}
 		informer := t.Informers.Ensure(Watch{
-			ID: "Pawl's " + plural, Resource: sharing[0].Resource(), Whole: true, Reduce: decode, Indexers: indexers,
+			ID: "Pawl's " + plural, Resource: sharing[0].Resource(), Whole: true, Indexers: indexers,
+			Reduce: func(obj metav1.Object) metav1.Object { return t.decodeAndNote(sharing, obj) },
 			Changed: func(before, after metav1.Object, listed bool) {
+				t.journal.forgetReplaced(before, after)
 				for _, k := range sharing {
 					t.objectChanged(k, before, after, listed)
 				}

@@ -49,11 +49,17 @@ func (t *Trigger) ownedWatch(resource kind.Resource, namespace string) Watch {
 		Reduce: func(obj metav1.Object) metav1.Object {
 			raw := obj.(*unstructured.Unstructured)
 			watched := object.Watch(raw)
-			return Reduced(raw, digest{content: watched.Digest, state: watched.State, expires: expiryOf(raw)})
+			kept := Reduced(raw, digest{content: watched.Digest, state: watched.State, expires: expiryOf(raw)})
+			kept.lastWrite = managersOf(raw).lastWrite()
+			return kept
 		},
 		Changed: func(before, after metav1.Object, _ bool) {
 			obj := Latest(before, after)
-			t.enqueueDependants(object.Ref{Kind: resource.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
+			ref := object.Ref{Kind: resource.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+			if before != nil {
+				t.noteInput(ref, before, after)
+			}
+			t.enqueueDependants(ref)
 		},
 	}
 }

@@ -39,6 +39,8 @@ type objectState struct {
 	resumes int64
 	// inBatch is set while its resync is a check in a batch.
 	inBatch bool
+	// toldAt is in Unix nanoseconds. The edits of its inputs until then are in a history, or have needed no run.
+	toldAt int64
 }
 
 func (t *Trigger) reconcileNext(ctx context.Context) {
@@ -81,7 +83,7 @@ func (t *Trigger) reconcile(ctx context.Context, ref object.Ref, state *objectSt
 	ctx, cancel := context.WithTimeout(ctx, ReconcileTimeout)
 	defer cancel()
 	cached := t.objects[ref.Kind].Find(ref)
-	r := &Request{Ref: ref, Now: time.Now(), trigger: t}
+	r := &Request{Ref: ref, Now: time.Now(), trigger: t, state: state}
 	r.Object, _ = cached.(v1alpha1.Object)
 	r.View = kind.NewView(store{t, r}, t.Settings)
 	defer func() {
@@ -137,7 +139,11 @@ func (t *Trigger) reconcileObject(ctx context.Context, r *Request, state *object
 	if err != nil {
 		return time.Time{}, err
 	}
+	r.need = n
 	again, err := t.act(ctx, r, n, state, r.signal)
+	if err == nil && n.Cause == state.signalled && !state.pace.withheld {
+		r.markTold()
+	}
 	again = earlier(earlier(again, r.fight.until), nextDeadline(r.Inputs.Deadlines, r.Now))
 	for _, e := range t.extensions {
 		if e.Finish != nil && err == nil {
@@ -287,6 +293,7 @@ func (t *Trigger) reconcileGone(ctx context.Context, r *Request, state *objectSt
 	t.states.Delete(ref)
 	t.memos.Delete(ref)
 	t.repairs.forget(ref)
+	t.journal.drop(ref, "")
 	return time.Time{}, nil
 }
 

@@ -72,6 +72,7 @@ type Trigger struct {
 	memos    sync.Map
 	rechecks rechecks
 	repairs  *repairs
+	journal  *journal
 	resyncs  resyncs
 	// remoteWatches holds a *remoteWatcher for each dependency on an object in a workload cluster.
 	remoteWatches sync.Map
@@ -92,7 +93,7 @@ func New(options Options) (_ *Trigger, err error) {
 	wakes := prometheus.CounterOpts{Name: "pawl_wakes_total", Help: "Signals that the trigger has sent to workflows."}
 	t := &Trigger{
 		Options: options, kinds: kinds.Served(options.Settings), rechecks: newRechecks(),
-		repairs: newRepairs(), settingsDigest: options.Settings.Digest(),
+		repairs: newRepairs(), journal: newJournal(), settingsDigest: options.Settings.Digest(),
 		resyncs: resyncs{schedules: map[time.Duration]*schedule{}},
 		objects: map[string]*Informer{}, owned: map[string]kind.Resource{},
 		queue: workqueue.NewTypedRateLimitingQueue(retries),

@@ -74,7 +74,7 @@ and Vault through VAULT_ADDR and VAULT_TOKEN.
 	}
 	g.addFlags(root.PersistentFlags())
 	addGroup(root, "Inspect and steer runs:", newStatusCommand(g), newPlanCommand(g), newRunsCommand(g),
-		newDescribeCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g),
+		newDescribeCommand(g), newHistoryCommand(g), newReplayCommand(g), newCancelCommand(g), newRotateCommand(g),
 		newApproveCommand(g), newRejectCommand(g))
 	addGroup(root, "Brakes:",
 		newRestoreCommand(g), newPauseCommand(g), newResumeCommand(g), newConfirmCommand(g), newReleaseCommand(g))

@@ -36,6 +36,7 @@ func TestWrongCommandLinesSayWhatIsWrong(t *testing.T) {
 		"describe cluster/a cluster/b":        "name one object",
 		"describe cluster/a --run 12":         "a whole run ID",
 		"cancel pod/x":                        `unknown kind "pod"`,
+		"history cluster/a --limit -1":        "--limit cannot be negative",
 		"runs -o xml":                         "use one of json, yaml, wide",
 		"runs --status broken":                "use one of cancelled, completed",
 		"runs --tenant x'OR'1":                "cannot be the name of a Tenant",

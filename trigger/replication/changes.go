@@ -68,7 +68,9 @@ func (e *extension) objectChanged(view *kind.View, ref object.Ref, before, after
 	if was.Stamp != "" { // Without a stamp, the copy was waiting for its repair already.
 		e.NoteDamage(o.Run, damage)
 	}
-	e.syncs.add(ref.Namespace, syncRequest{reason: reason, owners: []object.Ref{o.Run}, drift: true})
+	e.syncs.add(ref.Namespace, syncRequest{
+		reason: reason, owners: []object.Ref{o.Run}, drift: true, edits: trigger.EditOf(damage.Object, before, after),
+	})
 }
 
 // copyState returns the ID of a copy's owner, and how intact the copy is. Both are zero for any other object.
@@ -113,7 +115,8 @@ func (e *extension) namespaceChanged(view *kind.View, before, after metav1.Objec
 	}
 	// Teardown runs in reverse: a TenantResource prunes while the Tenant's role bindings are still there.
 	slices.Reverse(leaving)
-	e.syncs.add(is.Name, syncRequest{reason: reason, owners: append(leaving, others...)})
+	edits := trigger.EditOf(object.Namespace.Ref("", is.Name), before, after)
+	e.syncs.add(is.Name, syncRequest{reason: reason, owners: append(leaving, others...), edits: edits})
 }
 
 // recountConcerned recounts the owners that a namespace's change matters to. It returns those that have to prune their

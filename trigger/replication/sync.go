@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,7 @@ type syncRequest struct {
 	owners []object.Ref
 	// drift is set if someone has undone Pawl's work.
 	drift bool
+	edits []run.Edit
 }
 
 // namespaceSyncs has a queue of its own, so that a namespace never waits for the reconciliation of a large owner.
@@ -64,6 +66,8 @@ func (s *namespaceSyncs) add(namespace string, next syncRequest) {
 	}
 	next.owners = run.Wake{Owners: earlier.owners}.Merge(run.Wake{Owners: next.owners}).Owners
 	next.owners = next.owners[:min(len(next.owners), ownersPerSync)]
+	next.edits = slices.Concat(earlier.edits, next.edits)
+	next.edits = next.edits[max(0, len(next.edits)-run.MaxEdits):]
 	s.pending[namespace] = next
 
 	var delay time.Duration
@@ -106,8 +110,8 @@ func (s *namespaceSyncs) start(ctx context.Context, namespace string) {
 	ctx, cancel := context.WithTimeout(ctx, trigger.ReconcileTimeout)
 	defer cancel()
 	ref, tenant := object.Namespace.Ref("", namespace), replication.TenantOfNamespace(s.trigger.View(), namespace)
-	err := s.trigger.Signal(ctx, ref, tenant, run.SignalWake, run.Wake{Reason: request.reason, Owners: request.owners})
-	if err != nil {
+	wake := run.Wake{Reason: request.reason, Owners: request.owners, Edits: request.edits}
+	if err := s.trigger.Signal(ctx, ref, tenant, run.SignalWake, wake); err != nil {
 		slog.WarnContext(ctx, "Cannot start a run, which leaves the namespace to its owners' runs",
 			"object", ref.ID(), "error", err)
 	}

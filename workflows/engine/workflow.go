@@ -159,7 +159,11 @@ func (r *objectRun) supervise(ctx workflow.Context, p *passState, work Task, sta
 func (r *objectRun) conclude(ctx workflow.Context, p *passState, outcome run.Outcome) run.Outcome {
 	e := Execution{ctx, p}
 	if outcome.State == run.Gone {
-		if e.Do(NewCall("Remove the finalizer", r.Lifecycle.ReleaseObject, r.report(ctx, p, outcome))).Done() {
+		release := NewCall("Remove the finalizer", r.Lifecycle.ReleaseObject, r.report(ctx, p, outcome))
+		if r.mustRecordChanges(ctx, p) {
+			release.Executor = AsRemote
+		}
+		if e.Do(release).Done() {
 			return outcome
 		}
 		outcome = p.outcome()
@@ -168,6 +172,14 @@ func (r *objectRun) conclude(ctx workflow.Context, p *passState, outcome run.Out
 		return outcome
 	}
 	return p.outcome()
+}
+
+// mustRecordChanges is true of a teardown that may be ahead of its signal, as when a run has deleted its own object.
+// Temporal discards a task that would close the run past a signal, and with it what the task's local activities have
+// changed. A regular activity ends the task first, so that `pawl history` has those changes.
+func (r *objectRun) mustRecordChanges(ctx workflow.Context, p *passState) bool {
+	return r.interruptions > 0 && len(p.sum.Changes) > 0 &&
+		workflow.GetVersion(ctx, "record-teardown", workflow.DefaultVersion, 1) == 1
 }
 
 func (r *objectRun) report(ctx workflow.Context, p *passState, outcome run.Outcome) status.Report {

@@ -80,6 +80,9 @@ type Wake struct {
 	// Owners tells the run of a namespace whose copies to sync, in order.
 	Owners []object.Ref `json:"owners,omitempty"`
 
+	// Edits are the writes that have led to the signal. No run reads them: they are for `pawl history`.
+	Edits []Edit `json:"edits,omitempty"`
+
 	// RetryOnly marks a worker's nudge, which only ends a backoff. A worker knows nothing of the other fields.
 	RetryOnly bool `json:"retryOnly,omitempty"`
 }
@@ -91,6 +94,7 @@ func (w Wake) Merge(later Wake) Wake {
 	}
 	isRepeated := func(owner object.Ref) bool { return slices.Contains(later.Owners, owner) }
 	later.Owners = append(slices.DeleteFunc(w.Owners, isRepeated), later.Owners...)
+	later.Edits = nil // The history has them, and a run would only carry them along.
 	if later.Fingerprint == "" {
 		later.Fingerprint, later.Panicked = w.Fingerprint, w.Panicked
 	}
