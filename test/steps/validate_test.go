@@ -87,7 +87,7 @@ func manifestsToCompare(t *testing.T) []string {
 	documents := slices.Clone(goodManifests)
 	files, err := filepath.Glob("../../examples/*.yaml")
 	require.NoError(t, err)
-	for _, file := range files {
+	for _, file := range append(files, "../../examples/automations/notifier.yaml") {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
 		if strings.Contains(string(content), "apiVersion: pawl.dev/") {
