@@ -35,7 +35,7 @@ func (a automationFlows) callOf(p Pass, s automations.Planned, activity stepActi
 	}
 	switch {
 	case s.Type == program.Activity:
-		options.Executor = externalStep{a, input, outcome}.execute
+		options.Executor = externalStep{a, activity, input, outcome, s.Loop}.execute
 	case s.Loop:
 		options.Timeout = BulkOptions().Timeout
 	case s.Type == program.HTTP && options.Interval > 0:
@@ -73,36 +73,53 @@ func givingUp(execute Executor, owner object.Ref) Executor {
 	}
 }
 
+const reasonActivityFailed = "ActivityFailed"
+
 // externalStep is a step that a team's own worker does.
 type externalStep struct {
 	automationFlows
+	activity stepActivity
 	input   automations.StepInput
 	outcome *automations.Outcome
+	loops bool
 }
 
 // execute asks Pawl's step whether the external activity is due, runs it, stores its answer, and asks again.
-func (s externalStep) execute(e Execution, c Call) (step.Result, *step.Failure) {
-	total, failure := AsLocal(e, c)
-	due := append([]*automations.Call{s.outcome.Call}, s.outcome.More...)
-	s.outcome.Call, s.outcome.More = nil, nil
-	if failure != nil || due[0] == nil {
-		return total, failure
+// A loop goes on like that until no call is left.
+func (s externalStep) execute(e Execution, c Call) (total step.Result, failure *step.Failure) {
+	for round := 1; ; round++ {
+		*s.outcome = automations.Outcome{}
+		asked, askFailure := AsLocal(e, NewCall(c.Summary, s.activity, s.input).Into(s.outcome))
+		total.Add(asked)
+		total.Waiting, total.Retries = asked.Waiting, total.Retries+asked.Retries
+		switch {
+		case askFailure != nil || s.outcome.Call == nil:
+			return total, cmp.Or(askFailure, failure)
+		case round > 1 && !s.loops:
+			return total, step.Superseded()
+		}
+		var isWorkerUp bool
+		for _, due := range append([]*automations.Call{s.outcome.Call}, s.outcome.More...) {
+			noted, callFailure := s.call(e, c, due)
+			total.Add(noted)
+			if callFailure != nil {
+				s.input.Failed, failure = append(s.input.Failed, due.Entry), mostPressing(failure, callFailure)
+			}
+			isWorkerUp = isWorkerUp || callFailure == nil || callFailure.Reason == reasonActivityFailed
+		}
+		if failure != nil && (!s.loops || !isWorkerUp || failure.Class == step.ClassSuperseded) {
+			return total, failure
+		}
 	}
-	for _, call := range due { // The items of a loop do not hold up each other.
-		noted, callFailure := s.call(e, c, call)
-		total.Add(noted)
-		failure = cmp.Or(failure, callFailure)
+}
+
+// mostPressing prefers an interruption, and then a failure that a retry may fix.
+func mostPressing(first, next *step.Failure) *step.Failure {
+	if first == nil || next.Class == step.ClassSuperseded ||
+		first.Class == step.ClassPermanent && next.Class == step.ClassTransient {
+		return next
 	}
-	if failure != nil {
-		return total, failure
-	}
-	last, failure := AsLocal(e, c)
-	total.Add(last)
-	total.Waiting = last.Waiting
-	if failure == nil && s.outcome.Call != nil {
-		failure = step.Superseded()
-	}
-	return total, failure
+	return first
 }
 
 func (s externalStep) call(e Execution, c Call, due *automations.Call) (step.Result, *step.Failure) {
@@ -126,7 +143,7 @@ func externalFailure(err error, due *automations.Call) *step.Failure {
 	case timedOut || !failed:
 		return step.Decode(err)
 	case application.NonRetryable():
-		return step.Permanent("ActivityFailed", "activity %s failed: %s", due.Name, application.Message())
+		return step.Permanent(reasonActivityFailed, "activity %s failed: %s", due.Name, application.Message())
 	}
-	return step.Transient("ActivityFailed", "activity %s failed: %s", due.Name, application.Message())
+	return step.Transient(reasonActivityFailed, "activity %s failed: %s", due.Name, application.Message())
 }

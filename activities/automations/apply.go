@@ -132,7 +132,7 @@ func (t *task) ensureObject(
 		kept.State = automations.StateKept
 		t.watched = append(t.watched, kept)
 	}()
-	if err := cmp.Or(t.admit(ctx, live, made), t.checkVanished(live, made.What)); err != nil {
+	if err := cmp.Or(t.admit(ctx, live, made), t.checkVanished(live, desired, made)); err != nil {
 		return step.Result{}, err
 	}
 	// An object with the run's owner annotation but no entry was retained, so a later run must not delete it.
@@ -150,7 +150,7 @@ func (t *task) ensureObject(
 			made.Digest = digest
 		}
 		if live, result, err = t.write(ctx, d, resource, &made, live, desired); err != nil {
-			return result, d.explain(err)
+			return result, d.explain(t.takeBackStart(ctx, made, err))
 		}
 		if result.Waiting != nil {
 			t.watched = append(t.watched, d.watch(resource, namespace, live.GetName(), jobFields, live))
@@ -160,6 +160,9 @@ func (t *task) ensureObject(
 		if !t.in.DryRun {
 			stored = live
 		}
+	}
+	if made.Started != (jobStart{}) {
+		made.Started.WasSeen, made.Started.Replay = true, object.ReplayRequest(t.run)
 	}
 	if len(result.Changes) > 0 && !t.in.DryRun {
 		err = t.state.stage(prefixEntry+made.key, made) // The write has made the claim.
@@ -172,7 +175,6 @@ func (t *task) ensureObject(
 	if len(result.Changes) > 0 {
 		t.saved.Since = noTime
 	}
-	t.noteRunning(live)
 	return t.awaitReady(result, d, resource, live, stored)
 }
 
@@ -246,7 +248,10 @@ func (t *task) write(
 		w.Detail = "adopted"
 	}
 	if !t.in.DryRun {
-		w.Fence = func() error { return t.claimForWrite(ctx, made) }
+		w.Fence = func() error {
+			t.noteStart(made, desired)
+			return t.claimForWrite(ctx, made)
+		}
 	}
 	outcome, err := t.applyOrReplace(ctx, w, *made)
 	if step.HasReason(err, kube.ReasonNamespaceGone) {

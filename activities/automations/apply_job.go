@@ -1,8 +1,12 @@
 package automations
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +16,7 @@ import (
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -68,21 +73,49 @@ func (t *task) mustStay(live *unstructured.Unstructured) bool {
 	return isJob(live) && t.isForOnce(live) && failureOfJob(live) == nil
 }
 
-// checkVanished fails if the Job for this value of `once` has gone before its end was seen, as with a short TTL.
-func (t *task) checkVanished(live *unstructured.Unstructured, what string) error {
-	if live != nil || !t.saved.Running || t.saved.Replay != object.ReplayRequest(t.run) {
-		return nil
-	}
-	return step.Permanent("JobVanished", "%s was deleted before its end was seen, so it may have run. "+
-		"`pawl replay %s` runs it again", what, t.in.Target.Arguments())
+// jobStart notes that the Job for a value of `once` is about to be created. It is stored, so its JSON may only grow.
+type jobStart struct {
+	Once string    `json:"once"`
+	At   time.Time `json:"at"`
+	// Replay is the latest replay request while the Job existed.
+	Replay  string `json:"replay,omitempty"`
+	WasSeen bool   `json:"wasSeen,omitempty"`
 }
 
-// noteRunning is for checkVanished.
-func (t *task) noteRunning(live *unstructured.Unstructured) {
-	t.saved.Running = isJob(live) && t.isForOnce(live) && endOf(live) == nil
-	if t.saved.Running && t.saved.Since.IsZero() {
-		t.saved.Replay = object.ReplayRequest(t.run)
+// shortestJob is the least time in which a Job that Pawl has never seen is taken to have come and gone.
+const shortestJob = 10 * time.Second
+
+// noteStart comes before the write of a Job.
+func (t *task) noteStart(made *entry, desired *unstructured.Unstructured) {
+	if t.once != "" && isJob(desired) && (t.item == nil || !t.item.isClaimed) {
+		made.Started = jobStart{Once: t.once, At: time.Now().UTC(), Replay: object.ReplayRequest(t.run)}
 	}
+}
+
+// takeBackStart follows a write that has failed, unless it may have landed or has its turn still to come.
+func (t *task) takeBackStart(ctx context.Context, made entry, err error) error {
+	mayLand := []string{reasonUnclaimed, "KubernetesUnavailable", kubeconfig.ReasonUnreachable}
+	failure, _ := errors.AsType[*step.Failure](err)
+	stored, exists := t.state.entry(made.key)
+	if !exists || stored.Started == (jobStart{}) || stored.Started.WasSeen ||
+		failure == nil || slices.Contains(mayLand, failure.Reason) {
+		return err
+	}
+	stored.Started = jobStart{}
+	return cmp.Or(t.state.putEntry(ctx, stored), err)
+}
+
+// checkVanished fails if its TTL may have deleted the Job for this value of `once`, which was not seen to complete.
+func (t *task) checkVanished(live, desired *unstructured.Unstructured, made entry) error {
+	seconds, hasTTL, _ := unstructured.NestedInt64(desired.Object, "spec", "ttlSecondsAfterFinished")
+	started, age := made.Started, time.Since(made.Started.At)
+	isDue := t.once == "" || started.Once != t.once || started.Replay != object.ReplayRequest(t.run)
+	if live != nil || !hasTTL || isDue || age < time.Duration(seconds)*time.Second ||
+		!started.WasSeen && (age < shortestJob || t.item != nil && t.item.isClaimed) {
+		return nil
+	}
+	return step.Permanent("JobVanished", "%s has gone with its TTL, and was not seen to complete. "+
+		"`pawl replay %s` runs it again", made.What, t.in.Target.Arguments())
 }
 
 // applyOrReplace is Apply, but replaces a Job that cannot be changed in place, once it has ended.

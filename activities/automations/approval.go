@@ -85,12 +85,12 @@ func (t *task) intent() string {
 	for _, s := range t.program.After(t.step) {
 		specs, reads = append(specs, automations.Decoded(s.AutomationStep)), append(reads, s.Reads()...)
 	}
-	variables := t.variablesFor(known)
+	variables := t.variablesFor(nil)
 	inputs := []any{reads.Below(automations.VarObject).Pick(variables[automations.VarObject])}
 	// Step by step, so that adding an earlier step that no later step reads does not change the digest.
 	for _, name := range slices.Sorted(slices.Values(known)) {
 		if read := reads.Below(automations.VarSteps, name); read != nil {
-			inputs = append(inputs, name, read.Pick(variables[automations.VarSteps].(map[string]any)[name]))
+			inputs = append(inputs, name, read.Pick(t.state.stepState(name).allOutputs()))
 		}
 	}
 	if reads.Below(automations.VarTick) != nil {

@@ -12,6 +12,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/plan"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
 )
 
 const maxAnswer = 64 << 10
@@ -108,7 +109,7 @@ func (t *task) findCall() entry {
 		return other.Call != nil && (other.Step == t.step.Name || other.Call.Name == t.step.Activity.Name)
 	})
 	if !exists {
-		return entry{key: t.newKey()}
+		return entry{key: text.Hash("call", rand.Text())}
 	}
 	if _, isRetained := t.state.retained(made.key); isRetained {
 		made.Digest = ""

@@ -14,7 +14,7 @@ import (
 // ensureByID is ensure for a resource that can be found only by what its create has returned.
 func (h *httpTask) ensureByID(ctx context.Context) (step.Result, error) {
 	connection := h.x.connection.Secret.Name
-	h.made, h.ours = h.ownEntry(func(e entry) bool {
+	h.made, h.ours = h.ownOrNewEntry(func(e entry) bool {
 		if e.HTTP == nil {
 			return e.Lost && e.Step == h.step.Name
 		}
@@ -25,7 +25,7 @@ func (h *httpTask) ensureByID(ctx context.Context) (step.Result, error) {
 	}
 	if !h.ours {
 		h.made = entry{
-			key:  cmp.Or(h.made.key, h.newKey()),
+			key:  h.made.key,
 			What: "what step " + h.step.Name + " creates at " + connection,
 		}
 	}

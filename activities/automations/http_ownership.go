@@ -124,11 +124,7 @@ func (h *httpTask) acquire(ctx context.Context) (result step.Result, err error) 
 		}
 	}
 	target := h.x.target()
-	earlier, inherits := h.state.findEntry("", func(other entry) bool {
-		isOwn := other.Step == h.step.Name && other.Item == h.itemID()
-		return !h.ours && other.HTTP != nil && h.x.isAt(other) &&
-			(target != "" && other.HTTP.Target == target || isOwn && !other.HTTP.Unseen.IsZero())
-	})
+	earlier, inherits := h.predecessor(target)
 	switch {
 	case inherits:
 		key, what := h.made.key, h.made.What
@@ -150,6 +146,18 @@ func (h *httpTask) acquire(ctx context.Context) (result step.Result, err error) 
 		err = h.state.dropEntry(ctx, earlier.key)
 	}
 	return result, err
+}
+
+// predecessor returns the entry that the resource had before its look was edited.
+func (h *httpTask) predecessor(target string) (entry, bool) {
+	if h.ours {
+		return entry{}, false
+	}
+	return h.state.findEntry("", func(other entry) bool {
+		isOwn := other.Step == h.step.Name && other.Item == h.itemID()
+		return other.HTTP != nil && h.x.isAt(other) &&
+			(target != "" && other.HTTP.Target == target || isOwn && !other.HTTP.Unseen.IsZero())
+	})
 }
 
 // retainPredecessors retains what the step managed before its look was edited.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"pawl.dev/pawl/activities/clients/web"
@@ -40,11 +39,9 @@ func (h *httpTask) send(ctx context.Context) (step.Result, error) {
 	}
 	occasion := cmp.Or(h.once, h.digest(h.x.connection.Secret.Name, request.String(), request.Body))
 	var exists bool
-	h.made, exists = h.ownEntry(func(e entry) bool {
-		return e.Send != nil && (e.Step == h.step.Name || e.Send.For == occasion)
-	})
+	h.made, exists = h.ownOrNewEntry(h.isAuthorOf)
 	if !exists {
-		h.made = entry{key: h.newKey(), Send: &sendEntry{}}
+		h.made.Send = &sendEntry{}
 	}
 	h.made.What = "request " + request.String() + " to " + h.x.connection.Secret.Name
 	var result step.Result
@@ -112,11 +109,3 @@ func isTurnedDown(reply web.Reply, err error) bool {
 	return failure != nil && (failure.Refused || reply.Code == http.StatusServiceUnavailable && failure.RetryAfter > 0)
 }
 
-// forgetOldSends bounds the notes on requests whose step or item has gone. They are kept in case it comes back.
-func (s *state) forgetOldSends() {
-	sends := slices.DeleteFunc(s.entriesUnder(prefixRetained), func(e entry) bool { return e.Send == nil })
-	slices.SortFunc(sends, func(a, b entry) int { return b.Send.At.Compare(a.Send.At) })
-	for _, old := range sends[min(len(sends), automations.MaxItems):] {
-		s.stageRemoval(prefixRetained + old.key)
-	}
-}

@@ -32,6 +32,7 @@ func (e entry) listed() entry {
 	if c := e.Call; c != nil {
 		e.Call = &callEntry{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
 	}
+	e.Started.WasSeen = false
 	if sent := e.Send; sent != nil { // That is enough not to send it again.
 		e.Send = &sendEntry{For: sent.For, Answered: sent.Answered, At: sent.At, Replay: sent.Replay}
 	}
@@ -175,6 +176,10 @@ func (t *task) claim(ctx context.Context, made *entry) error {
 		}
 	}
 	made.Step, made.Type, made.Item, made.For, made.Lost = t.step.Name, t.step.Type, t.itemID(), version, false
+	if t.step.Once != "" || t.step.Sends() {
+		made.Action = t.step.Action
+	}
+	made.RetainedAt = noTime
 	made.Rank, made.Needs = slices.Index(t.program.Steps, t.step), t.entriesBefore()
 	made.Retain, made.Deletes = t.step.Retains(made.Adopted), t.step.OnDelete == v1alpha1.UndoDelete
 	if err := t.stageFirstState(*made); err != nil {
@@ -197,9 +202,6 @@ func (t *task) stageFirstState(made entry) error {
 	first := stepState{Type: made.Type, Entry: made.key, Outputs: map[string]any{automations.OutSkipped: false}}
 	return t.state.stage(prefixStep+t.step.Name, first)
 }
-
-// newKey returns the key for something that has no name of its own.
-func (t *task) newKey() string { return text.Hash(string(t.step.Type), rand.Text()) }
 
 // neededBy returns entry.Needs for a step: the entries of the steps that it needs, directly or not.
 func (j *job) neededBy(s *automations.Step) (keys []string) {

@@ -45,6 +45,8 @@ type StepInput struct {
 	Step string `json:"step,omitempty"`
 	// More are the keys of further entries to undo, which the same loop has made.
 	More []string `json:"more,omitempty"`
+	// Failed are the keys of the entries whose Call has failed in this pass.
+	Failed []string `json:"failed,omitempty"`
 	// Reading is a digest of the matched object as the pass first read it. In a pinned pass, "@" and the object's
 	// resource version follow.
 	Reading string `json:"reading,omitempty"`
@@ -54,8 +56,9 @@ type StepInput struct {
 type job struct {
 	*Systems
 	in step.Input
-	// firstReading is StepInput.Reading.
+	// firstReading is StepInput.Reading, and failedCalls StepInput.Failed.
 	firstReading string
+	failedCalls []string
 	run          *v1alpha1.AutomationRun
 	state        *state
 
@@ -83,7 +86,7 @@ func (y *Systems) with(ctx context.Context, in StepInput, do work[*job]) (step.R
 	if err != nil {
 		return step.Result{}, err
 	}
-	j := &job{Systems: y, in: in.Input, firstReading: in.Reading, run: run}
+	j := &job{Systems: y, in: in.Input, firstReading: in.Reading, failedCalls: in.Failed, run: run}
 	if j.state, err = y.loadState(ctx, in.Input); err != nil {
 		return step.Result{}, err
 	}

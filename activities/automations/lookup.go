@@ -49,6 +49,11 @@ func (t *task) lookupReads() automations.Fields {
 	return append(t.program.OutputReads(t.step.Name), t.step.Reads().Below(automations.VarSelf)...)
 }
 
+// listedFields returns what is kept of each object of a list. With the name, a change of the order shows.
+func (t *task) listedFields() automations.Fields {
+	return append(t.lookupReads().Below(automations.OutObjects), []string{"metadata", "name"})
+}
+
 func (t *task) lookupList(ctx context.Context, d destination, namespace string) error {
 	selector, err := t.selector()
 	if err != nil {
@@ -63,8 +68,7 @@ func (t *task) lookupList(ctx context.Context, d destination, namespace string) 
 	if err != nil {
 		return err
 	}
-	// The name tells apart the items of a loop over objects that are otherwise alike.
-	fields := append(t.lookupReads().Below(automations.OutObjects), []string{"metadata", "name"})
+	fields := t.listedFields()
 	watched := d.watch(query.Resource, query.Namespace, "", fields, nil)
 	objects, digests := []any{}, []string{}
 	_, err = d.actor.Visit(ctx, query, func(listed metav1.Object) {

@@ -45,6 +45,8 @@ type item struct {
 	// store says where an activity finds the item's secrets.
 	store   map[string]any
 	skipped bool
+	// isClaimed is set in its second turn.
+	isClaimed bool
 }
 
 // forEach does the step for each item. One that fails or waits holds up no other.
@@ -54,7 +56,7 @@ func (t *task) forEach(ctx context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	l.size, l.tally.dryRun = len(items), t.in.DryRun
+	l.size, l.tally = len(items), t.newTally()
 	for batch := range slices.Chunk(items, itemsPerBatch) {
 		if err = l.doBatch(ctx, batch); err != nil {
 			break
@@ -117,7 +119,7 @@ func (l *loop) listed() (items []*item, _ error) {
 // doBatch notes the claims of all items in one write, where that is possible. The items that need theirs to be stored
 // before they go on then have a second turn.
 func (l *loop) doBatch(ctx context.Context, items []*item) error {
-	for turn := 1; len(items) > 0; turn++ {
+	for len(items) > 0 {
 		var again []*item
 		err := l.inBatch(ctx, l.step.Type, func() {
 			for _, it := range items {
@@ -125,8 +127,8 @@ func (l *loop) doBatch(ctx context.Context, items []*item) error {
 					return
 				}
 				result, err := it.do(ctx)
-				if step.HasReason(err, reasonUnclaimed) && turn == 1 {
-					again = append(again, it)
+				if step.HasReason(err, reasonUnclaimed) && !it.isClaimed {
+					again, it.isClaimed = append(again, it), true
 				} else {
 					l.tally.add(it.String(), result, err)
 				}
@@ -144,7 +146,7 @@ func (it *item) do(ctx context.Context) (step.Result, error) {
 	t := *it.task
 	t.item, t.saved, t.variables = it, it.stepState, maps.Clone(t.variables)
 	t.variables[automations.VarItem] = it.value
-	t.outputs = map[string]any{automations.OutSkipped: false, automations.OutItem: it.value}
+	t.outputs = map[string]any{automations.OutSkipped: false, automations.OutItem: it.origin()}
 	result, err := t.perform(ctx)
 	t.keepOutputs(t.isDone(result, err))
 	it.stepState, it.skipped = t.saved, t.isSkipped()
@@ -167,12 +169,17 @@ func (l *loop) keep(items []*item, isUnknown bool) {
 	}
 }
 
+// origin returns the item, or in a loop that follows another the item of that loop. It holds no secret.
+func (it *item) origin() any {
+	if it.step.Follows() != "" {
+		return asMap(it.value)[automations.OutItem]
+	}
+	return it.value
+}
+
 // String names the item in a message. A map may hold anything, so it goes by its position.
 func (it *item) String() string {
-	value := it.value
-	if outputs, isMap := value.(map[string]any); isMap && it.step.Follows() != "" {
-		value = outputs[automations.OutItem]
-	}
+	value := it.origin()
 	if it.Unnamed || value == nil {
 		return fmt.Sprintf("item %d", it.position+1)
 	}

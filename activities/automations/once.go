@@ -14,7 +14,7 @@ import (
 func (t *task) actOnce(ctx context.Context) (step.Result, error) {
 	if t.step.Once == "" {
 		t.saved.Once, t.saved.Began = "", ""
-		return t.act(ctx)
+		return t.actAndCheck(ctx)
 	}
 	value, err := t.step.Fill("once", t.variables)
 	if err != nil {
@@ -26,10 +26,10 @@ func (t *task) actOnce(ctx context.Context) (step.Result, error) {
 		return step.Result{}, err
 	}
 	if t.saved.Began != t.once {
-		t.saved.Began, t.saved.Since, t.saved.Running = t.once, noTime, false
+		t.saved.Began, t.saved.Since = t.once, noTime
 	}
 	t.saved.Once = ""
-	result, err := t.act(ctx)
+	result, err := t.actAndCheck(ctx)
 	if err != nil || result.Waiting != nil || result.Output != nil {
 		return result, err
 	}
@@ -47,10 +47,10 @@ func (t *task) recall(ctx context.Context) (bool, error) {
 	outputs := t.saved.Outputs
 	made, exists := t.state.entry(t.saved.Entry)
 	if wasUndone := !exists && t.saved.Entry != ""; t.saved.Once != t.once || outputs == nil || wasUndone {
-		made, exists = t.ownEntry(func(e entry) bool { return e.Once == t.once })
+		made, exists = t.ownEntry(func(e entry) bool { return e.Once == t.once && t.isAuthorOf(e) })
 		_, isRetained := t.state.retained(made.key)
 		outputs = t.state.stepState(made.Step).outputsOf(made)
-		needsOutputs := t.step.FailWhen != "" || len(t.program.OutputReads(t.step.Name)) > 0
+		needsOutputs := len(t.program.OutputReads(t.step.Name)) > 0
 		// A repo and a Vault secret have to be taken back in their own way, which makes nothing twice.
 		mustTakeBack := isRetained && (made.Type == automations.GitRepo || made.Type == automations.VaultSecret)
 		if !exists || made.Lost || mustTakeBack || outputs == nil && needsOutputs {
@@ -63,6 +63,11 @@ func (t *task) recall(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	return true, t.claim(ctx, &made)
+}
+
+// isAuthorOf reports whether an entry is from this step, perhaps under an earlier name.
+func (t *task) isAuthorOf(made entry) bool {
+	return (made.Send != nil) == t.step.Sends() && (made.Step == t.step.Name || made.Action == t.step.Action)
 }
 
 // outputsOf returns the outputs that go with an entry, or nil.
@@ -88,12 +93,32 @@ func (t *task) ownEntry(isSame func(entry) bool) (entry, bool) {
 			if isRenamed {
 				isOfStep = t.saved.Entry == "" && t.program.Step(known.Step) == nil
 			}
+			if now, exists := t.state.entry(known.key); exists {
+				known = now // Another attempt may have written it since.
+			}
 			if isOfStep && known.Type == t.step.Type && isSame(known) {
 				return known, true
 			}
 		}
 	}
 	return entry{}, false
+}
+
+// ownOrNewEntry is ownEntry that otherwise returns an entry with only a key. Attempts that overlap get the same key,
+// so only one of them can note its intent.
+func (t *task) ownOrNewEntry(isSame func(entry) bool) (entry, bool) {
+	if made, exists := t.ownEntry(isSame); exists {
+		return made, true
+	}
+	for key := text.Hash(string(t.step.Type), t.step.Name, t.itemID()); ; key = text.Hash(key) {
+		made, exists := t.state.entry(key)
+		if exists && made.Step == t.step.Name && made.Type == t.step.Type && isSame(made) {
+			return made, true
+		}
+		if _, isRetained := t.state.retained(key); !exists && !isRetained {
+			return made, false
+		}
+	}
 }
 
 // indexByItem returns the inventory, and after it the retained entries.

@@ -153,7 +153,7 @@ func (t *task) rehearseList() error {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		live := all[name]
 		if selector.Matches(labels.Set(live.GetLabels())) && (namespace == "" || live.GetNamespace() == namespace) {
-			objects = append(objects, automations.Visible(live))
+			objects = append(objects, t.listedFields().Pick(automations.Visible(live)))
 		}
 	}
 	t.outputs[automations.OutObjects] = objects

@@ -2,6 +2,8 @@ package automations
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/activities/clients/kube"
@@ -12,7 +14,7 @@ import (
 
 // markRetained moves an entry from the inventory to the retained entries, for a step that wants it again.
 func (j *job) markRetained(ctx context.Context, made entry) error {
-	made.For, made.Needs, made.KubeConfig = "", nil, nil
+	made.For, made.Needs, made.KubeConfig, made.RetainedAt = "", nil, nil, time.Now().UTC()
 	if err := j.state.put(ctx, prefixRetained+made.key, made); err != nil {
 		return err
 	}
@@ -21,6 +23,18 @@ func (j *job) markRetained(ctx context.Context, made entry) error {
 
 // retained reports whether this run, or an earlier one for the same object, has left a resource behind.
 func (s *state) retained(key string) (entry, bool) { return s.entryUnder(prefixRetained, key) }
+
+// forgetOldest bounds the retained entries, of which each slot of a schedule may leave one more. Repos and Vault
+// secrets stay, since the run's record has claims on them.
+func (s *state) forgetOldest() {
+	retained := slices.DeleteFunc(s.entriesUnder(prefixRetained), func(e entry) bool {
+		return e.Type == automations.GitRepo || e.Type == automations.VaultSecret
+	})
+	slices.SortStableFunc(retained, func(a, b entry) int { return b.RetainedAt.Compare(a.RetainedAt) })
+	for _, old := range retained[min(len(retained), automations.MaxItems):] {
+		s.stageRemoval(prefixRetained + old.key)
+	}
+}
 
 // archiveState deletes the state. If it lists retained resources, the next run for the object gets it from the archive.
 func (j *job) archiveState(ctx context.Context) error {

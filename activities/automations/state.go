@@ -179,8 +179,6 @@ type stepState struct {
 	// Began and Once are digests of the values of `once` for which the step last started, and was last done.
 	Began string `json:"began,omitempty"`
 	Once  string `json:"once,omitempty"`
-	// Running is set while the Job for Began has been seen, but not its end.
-	Running bool `json:"running,omitempty"`
 
 	// Since is when the step's wait began. Replay is the latest replay request at that time.
 	Since  time.Time `json:"since,omitzero"`
@@ -228,6 +226,12 @@ type entry struct {
 	// Item is the ID of the item for which a loop made it. Once is the value of `once` for which it was done.
 	Item string `json:"item,omitempty"`
 	Once string `json:"once,omitempty"`
+	// Action is that of a step with `once` or a send, which tells a renamed step from a new one.
+	Action string `json:"action,omitempty"`
+	// Started is for the Job of a step with `once`.
+	Started jobStart `json:"started,omitzero"`
+	// RetainedAt is set while it is not in the inventory.
+	RetainedAt time.Time `json:"retainedAt,omitzero"`
 	// Rank is the place of its step in the order of all.
 	Rank    int  `json:"rank"`
 	Retain  bool `json:"retain,omitempty"`
@@ -316,8 +320,11 @@ func (s *state) inventory() []entry {
 	return entries
 }
 
-// findEntry returns the first entry that picks accepts, or else the entry for key, which need not exist.
+// findEntry returns an entry that picks accepts, or else the entry for key, which need not exist.
 func (s *state) findEntry(key string, picks func(entry) bool) (entry, bool) {
+	if made, exists := s.entry(key); exists && picks(made) {
+		return made, true
+	}
 	entries := s.inventory()
 	if i := slices.IndexFunc(entries, picks); i >= 0 {
 		return entries[i], true

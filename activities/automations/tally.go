@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -12,30 +13,33 @@ import (
 const (
 	// maxNamed is how many of a loop's changes or resources a history and a status name.
 	maxNamed = 5
-	// maxCalls is how many of a team's activities one pass makes for a loop.
+	// maxCalls is how many of a team's activities a loop asks for at a time.
 	maxCalls = 20
-	// maxOutages is how many items may fail for a passing cause before the rest waits for the retry.
-	maxOutages = 50
 )
 
 // tally sums up the work on many items, in a size that does not depend on their number.
 type tally struct {
 	// dryRun keeps every change, for a plan to show.
 	dryRun bool
+	// failedCalls are not asked for again.
+	failedCalls []string
 
 	total                    step.Result
 	unnamed                  map[step.Action]int
 	calls                    []*Call
 	failure, interruption    error
-	failures, outages, waits int
+	failures, waits int
 }
+
+func (j *job) newTally() tally { return tally{dryRun: j.in.DryRun, failedCalls: j.failedCalls} }
 
 // add counts the outcome for one item. Its name, if it has one, goes before a cause.
 func (t *tally) add(name string, result step.Result, err error) {
 	if name != "" {
 		name += ": "
 	}
-	if outcome, _ := result.Output.(Outcome); outcome.Call != nil && len(t.calls) < maxCalls {
+	outcome, _ := result.Output.(Outcome)
+	if outcome.Call != nil && len(t.calls) < maxCalls && !slices.Contains(t.failedCalls, outcome.Call.Entry) {
 		t.calls = append(t.calls, outcome.Call)
 	}
 	for _, change := range result.Changes {
@@ -66,9 +70,6 @@ func (t *tally) addFailure(name string, err error) {
 	named.Message = name + named.Message
 	t.failure = step.FirstToRetry(t.failure, &named)
 	t.failures++
-	if failure.Class == step.ClassTransient {
-		t.outages++
-	}
 }
 
 // addWait keeps the first wait, with the earliest time of all.
@@ -87,12 +88,7 @@ func (t *tally) addWait(name string, wait step.Wait) {
 }
 
 // stopped returns why no further item is tried, or nil.
-func (t *tally) stopped(ctx context.Context) error {
-	if t.outages >= maxOutages {
-		return t.failure
-	}
-	return cmp.Or(t.interruption, ctx.Err())
-}
+func (t *tally) stopped(ctx context.Context) error { return cmp.Or(t.interruption, ctx.Err()) }
 
 // sum returns the outcome of all items. of names their step, and err is what has ended the work early.
 func (t *tally) sum(of string, err error) (step.Result, error) {

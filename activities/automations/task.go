@@ -101,7 +101,6 @@ func (t *task) perform(ctx context.Context) (result step.Result, err error) {
 		result, err = t.forEach(ctx)
 	default:
 		result, err = t.actOnce(ctx)
-		err = cmp.Or(err, t.checkOutputs(result))
 	}
 	if step.HasReason(err, automations.ReasonExpression) || errors.Is(err, errUnknown) {
 		result, err = t.explain(result, err)
@@ -118,16 +117,17 @@ func (t *task) perform(ctx context.Context) (result step.Result, err error) {
 	return result, err
 }
 
-// checkOutputs evaluates failWhen for a step that has no object of its own to look at.
-func (t *task) checkOutputs(result step.Result) error {
+// actAndCheck also evaluates failWhen, for a step that has no object of its own to look at.
+func (t *task) actAndCheck(ctx context.Context) (step.Result, error) {
+	result, err := t.act(ctx)
 	isPending := result.Waiting != nil || result.Output != nil || t.in.DryRun
-	if t.step.FailWhen == "" || t.step.Waits() && !t.step.Kind.Empty() || isPending {
-		return nil
+	if err != nil || t.step.FailWhen == "" || t.step.Waits() && !t.step.Kind.Empty() || isPending {
+		return result, err
 	}
 	variables, self := maps.Clone(t.variables), maps.Clone(t.outputs)
 	delete(self, automations.OutSecrets)
 	variables[automations.VarSelf] = self
-	return t.step.CheckFailWhen(variables, "step "+t.step.Name)
+	return result, t.step.CheckFailWhen(variables, "step "+t.step.Name)
 }
 
 func (t *task) isDone(result step.Result, err error) bool {
@@ -170,9 +170,7 @@ func (t *task) keepOutputs(done bool) {
 	switch hasHappened := t.once != "" && t.saved.Once == t.once; {
 	case hasHappened && (t.item == nil || t.item.size <= itemsPerBatch):
 		t.saved.Outputs = t.outputs // The step will not run again for an output that an edit comes to read.
-	case hasHappened:
-		t.saved.Outputs = append(reads, t.step.Reads().Below(automations.VarSelf)...).Pick(t.outputs).(map[string]any)
-	case done:
+	case done, hasHappened:
 		t.saved.Outputs = reads.Pick(t.outputs).(map[string]any)
 	}
 }
@@ -190,6 +188,7 @@ func (t *task) packWatches(from int) error {
 		own = append(own, byText[name])
 	}
 	if len(own) <= maxWatched || t.in.DryRun {
+		t.watched = append(t.watched[:from], own...)
 		t.state.stageRemoval(key)
 		return nil
 	}

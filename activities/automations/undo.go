@@ -67,7 +67,7 @@ func (j *job) undoAll(ctx context.Context, keys []string) (step.Result, error) {
 	case 1:
 		return j.undo(ctx, entries[0])
 	}
-	all := tally{dryRun: j.in.DryRun}
+	all := j.newTally()
 	err := j.inBatch(ctx, j.typeOfUndo(entries[0]), func() {
 		for _, made := range entries {
 			if all.stopped(ctx) == nil {
@@ -136,7 +136,7 @@ func (j *job) releaseClaims(ctx context.Context, unfinished []string) error {
 
 // forgetLoopNotes stages the removal of what loops have noted and no longer need.
 func (j *job) forgetLoopNotes() {
-	j.state.forgetOldSends()
+	j.state.forgetOldest()
 	j.state.forgetUnusedSpecs()
 	shrunk := j.shrinkages()
 	for _, name := range j.state.stepNames() {

@@ -81,6 +81,8 @@ func TestASecretGoesOnlyWhereItStaysOne(t *testing.T) {
 		applying("Secret", `stringData: {x: "${size(sha256(steps.password.secrets.key))}"}`):                                  opaque,
 		applying("Secret", `stringData: {x: "${{'a': 'b'}[steps.password.secrets.key]}"}`):                                    opaque,
 		applying("Secret", `stringData: {x: "${{steps.password.secrets.key: 1}}"}`):                                           opaque,
+		applying("Secret", `stringData: {x: "${json.encode({?'a': steps.password.secrets.key})}"}`): opaque,
+		applying("Secret", `stringData: {x: "${json.encode([?steps.password.secrets.key])}"}`): opaque,
 		applying("ConfigMap", `x: "${sha256(steps.password.secrets.key)}"`):                                                   exposed,
 		applying("ConfigMap", `x: "${urlEncode(steps.password.secrets.key)}"`):                                                exposed,
 		applying("Secret", `type: "`+secret+`"`):                                                                              exposed,

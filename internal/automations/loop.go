@@ -53,14 +53,37 @@ func (s *Step) Items(variables Variables) ([]any, error) {
 }
 
 // compileForEach comes last, because what the list must hold depends on what the other fields read of an item.
-func (s *Step) compileForEach() (err error) {
+func (s *Step) compileForEach(more ...expr.Path) error {
 	if !s.Loops() {
 		return nil
 	}
-	each := s.ItemReads()
+	each := append(s.ItemReads(), more...)
 	list, err := compileField(s.Place("forEach"), s.ForEach, asList, commonVariables, each...)
 	s.fields["forEach"] = list
 	return err
+}
+
+// keepItems has the source of each loop's list keep what later steps read of the loop's output `item`.
+func (p *Program) keepItems() error {
+	for _, s := range slices.Backward(p.Steps) {
+		reads := p.OutputReads(s.Name).Below(OutItem)
+		if !s.Loops() || reads == nil {
+			continue
+		}
+		if source := s.Follows(); source != "" {
+			for _, read := range reads {
+				p.outputReads = append(p.outputReads, append(expr.Path{source, OutItem}, read...))
+			}
+			continue
+		}
+		if err := s.compileForEach(reads...); err != nil {
+			return err
+		}
+		for _, use := range p.outputUses(s) {
+			p.outputReads = append(p.outputReads, use.Path[1:])
+		}
+	}
+	return nil
 }
 
 // outputUses returns a step's uses of other steps' outputs, each as steps.NAME.OUTPUT and what is below that.

@@ -91,7 +91,10 @@ func Compile(definition v1alpha1.AutomationDefinition) (*Program, error) {
 			return nil, err
 		}
 	}
-	return p, p.order()
+	if err := p.order(); err != nil {
+		return nil, err
+	}
+	return p, p.keepItems()
 }
 
 // Step returns the step with a name, or nil.

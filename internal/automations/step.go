@@ -71,6 +71,8 @@ type Step struct {
 	Needs []string
 	// Kind is the kind of the object that the step applies, waits for or looks up.
 	Kind schema.GroupVersionKind
+	// Action is a digest of what the step does, which a rename leaves as it is.
+	Action string
 
 	fields map[string]*compiledField
 }
@@ -90,6 +92,7 @@ func CompileStep(spec v1alpha1.AutomationStep) (*Step, error) {
 		}
 	}
 	action := fieldOf(written, string(s.Type))
+	s.Action = text.HashJSON([]any{action, spec.KubeConfig})
 	return s, cmp.Or(s.compileForEach(),
 		s.checkKind(action), s.checkTimes(), s.checkVault(), s.checkHTTP(), s.checkUndo(), s.checkApproval())
 }

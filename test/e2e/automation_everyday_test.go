@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -143,6 +144,23 @@ func TestLoopFollowsAListAndRepairsEachItem(t *testing.T) {
 	w.deleteAndWait(w.automation)
 	assert.Len(t, called, 50)
 	assert.NotContains(t, w.must("kubectl", "get", "configmaps", "-n", w.home), "-note")
+}
+
+func TestFailingItemsHoldUpNoOtherCall(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	called := make(chan string, 1000)
+	defer w.serveActivity(func(request steps.CallRequest) (any, error) {
+		if name := request.Input.(map[string]any)["name"].(string); name == "good" {
+			called <- name
+			return map[string]any{}, nil
+		}
+		return nil, temporal.NewNonRetryableApplicationError("that will not do", "Bad", nil)
+	})()
+	w.automate(`
+- {name: own, forEach: "object.data.text.split('') + ['good']", activity: {name: Own, taskQueue: HOME, input: {name: "${item}"}}}`)
+	_, run := w.subject("a", "abcdefghijklmnopqrstu")
+	w.awaitMessage(run, "ActivityFailed", "that will not do")
+	assert.Len(t, called, 1)
 }
 
 func TestScheduleRunsAStepForEachSlotAndNeedsNoObject(t *testing.T) {

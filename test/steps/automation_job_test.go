@@ -48,14 +48,15 @@ func TestJobIsAwaitedAndReplacedOnceItHasEnded(t *testing.T) {
 
 func TestJobRunsOnceForEachValue(t *testing.T) {
 	a := newEditor(t)
-	a.automate(strings.Replace(jobStep, "apply:", "once: object.data.note, apply:", 1))
+	once := strings.NewReplacer("apply:", "once: object.data.note, apply:", "spec: {template", "spec: {ttlSecondsAfterFinished: 0, template").Replace(jobStep)
+	a.automate(once)
 	a.await(a.run, "WaitingForObject")
 	first := a.job(".metadata.uid")
 	a.edit("text", "two")
 	a.awaitMessage(a.run, "WaitingForObject", "has not completed")
 	a.endJob(completed)
 	a.awaitReady(a.run)
-	a.automate(strings.Replace(jobStep, "name: migrate, apply:", "name: renamed, once: object.data.note, apply:", 1))
+	a.automate(strings.Replace(once, "name: migrate", "name: renamed", 1))
 	a.replay(false)
 	a.awaitReady(a.run)
 	assert.Equal(t, first, a.job(".metadata.uid"))
@@ -64,8 +65,10 @@ func TestJobRunsOnceForEachValue(t *testing.T) {
 	a.edit("note", "second")
 	a.await(a.run, "WaitingForObject")
 	require.NotEqual(t, first, a.job(".metadata.uid"))
-	a.kubectl("delete", "job", "migrate", "-n", a.Tenant)
-	a.awaitMessage(a.run, "JobVanished", "so it may have run")
+	a.endJob(failed)
+	a.await(a.run, "JobFailed")
+	a.kubectl("delete", "job", "migrate", "-n", a.Tenant) // As its TTL would.
+	a.awaitMessage(a.run, "JobVanished", "was not seen to complete")
 	a.replay(false)
 	a.await(a.run, "WaitingForObject")
 	a.endJob(completed)
@@ -73,6 +76,10 @@ func TestJobRunsOnceForEachValue(t *testing.T) {
 	a.kubectl("delete", "job", "migrate", "-n", a.Tenant)
 	a.awaitReady(a.run)
 	assert.Empty(t, a.job(".metadata.uid"), "a TTL starts nothing again")
+
+	t.Log("another step with the same once is no rename")
+	a.automate(strings.ReplaceAll(once, "migrate", "seed"))
+	a.awaitMessage(a.run, "WaitingForObject", "/seed has not completed")
 }
 
 func TestImmutableFieldIsNamedAndFailWhenStalls(t *testing.T) {
@@ -91,4 +98,12 @@ func TestImmutableFieldIsNamedAndFailWhenStalls(t *testing.T) {
 	message := a.await(a.run, "KubernetesRefused")
 	assert.Contains(t, message, "spec.template: field is immutable")
 	assert.Less(t, len(message), 400)
+}
+
+func TestFailureIsNotFrozenByOnce(t *testing.T) {
+	a := newEditor(t)
+	a.automate(`{name: extra, once: "1", failWhen: self.object == null, lookup: {apiVersion: v1, kind: ConfigMap, name: extra}}`)
+	a.await(a.run, "StepFailed")
+	a.kubectl("create", "configmap", "extra", "-n", a.Tenant)
+	a.awaitReady(a.run)
 }

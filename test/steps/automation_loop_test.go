@@ -197,6 +197,8 @@ func TestLoopHandsEachItemsSecretToTheNextAndAnApprovalShowsAllItems(t *testing.
   vaultSecret: {path: "TENANT/${item}", generate: [password]}}`,
 		`{name: secrets, forEach: steps.passwords, apply: {apiVersion: v1, kind: Secret, metadata: {name: "${item.item}"},
   stringData: {config: "${json.encode({'auth': base64.encode('me:' + item.secrets.password)})}", password: "${item.secrets.password}"}}}`,
+		`{name: note, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note},
+  data: {all: "${json.encode(steps.secrets.map(r, r.item))}"}}}`,
 	)
 	request := a.request()
 	for _, region := range []string{"eu", "us"} {
@@ -210,9 +212,23 @@ func TestLoopHandsEachItemsSecretToTheNextAndAnApprovalShowsAllItems(t *testing.
 		assert.Equal(t, a.Stored(a.Tenant + "/" + region).Data["password"], string(made.Data["password"]))
 		assert.Regexp(t, `^\{"auth":"bWU6[\w+/=]+"\}$`, string(made.Data["config"]))
 	}
+	assert.JSONEq(t, `["eu", "us"]`, a.data("note")["all"])
 	a.requireSilence()
 	a.edit("text", "eu,us,ap")
 	assert.NotContains(t, a.request().Diff, a.Tenant+"/eu")
+}
+
+func TestApprovalCoversTheSecretsOfALoopBeforeIt(t *testing.T) {
+	a := newEditor(t)
+	a.kubectl("create", "secret", "generic", "one", "-n", a.Tenant, "--from-literal=key=first value")
+	a.automate(`{name: sources, forEach: "[object.data.text]", wait: {apiVersion: v1, kind: Secret, name: "${item}"}}`,
+		`{name: signoff, approval: {}}`,
+		`{name: copies, after: [signoff], forEach: steps.sources,
+  apply: {apiVersion: v1, kind: Secret, metadata: {name: "${item.item}-copy"}, stringData: {key: "${item.secrets.key}"}}}`)
+	a.approve(a.request())
+	a.awaitReady(a.run)
+	a.kubectl("patch", "secret", "one", "-n", a.Tenant, "-p", `{"stringData": {"key": "second value"}}`)
+	assert.Contains(t, a.request().Diff, "one-copy")
 }
 
 func (a *automated) approve(request v1alpha1.ApprovalRequest) {

@@ -90,6 +90,11 @@ func TestSendHappensOnceWhateverElseChanges(t *testing.T) {
 	a.edit("text", "two")
 	a.awaitReady(a.run)
 	assert.Equal(t, map[string]any{"1": "one first", "2": "two on again"}, a.texts())
+
+	t.Log("another step with the same once is no rename")
+	a.automate(strings.NewReplacer("name: tell", "name: page", "${object.data.note}", "paged").Replace(sendStep))
+	a.awaitReady(a.run)
+	assert.Equal(t, "two paged", a.texts()["3"])
 }
 
 func TestSendWithALostReplyAsksAPerson(t *testing.T) {

@@ -106,11 +106,14 @@ func usesIn(node ast.Expr, result Use) (uses []Use) {
 		return usesInLoop(node.AsComprehension(), result)
 	case ast.MapKind:
 		for _, entry := range node.AsMap().Entries() {
+			value := part
+			value.PassedOn = part.PassedOn && !entry.AsMapEntry().IsOptional() // The error for {?a: b} repeats b.
 			uses = append(uses, usesIn(entry.AsMapEntry().Key(), computedWith)...)
-			uses = append(uses, usesIn(entry.AsMapEntry().Value(), part)...)
+			uses = append(uses, usesIn(entry.AsMapEntry().Value(), value)...)
 		}
 		return uses
 	case ast.ListKind:
+		part.PassedOn = part.PassedOn && len(node.AsList().OptionalIndices()) == 0
 	default:
 		part = computedWith
 	}
