@@ -116,7 +116,8 @@ func (t *task) rehearseRead() (step.Result, error) {
 		return step.Result{}, nil
 	}
 	object.Overlay(live.Object, asMap(found))
-	if live = t.objectOf(live.Object, namespace); d.describe(object.RefOf(live)) != what {
+	live = t.objectOf(live.Object, namespace)
+	if d.describe(object.RefOf(live)) != what {
 		return step.Result{}, t.noFixture(what + ", which the step reads, and not " + object.RefOf(live).String())
 	}
 	if t.step.Type == automations.Lookup {

@@ -88,7 +88,8 @@ var teardownAnnotation = automations.Fields{{"metadata", "annotations", v1alpha1
 
 func (j *job) holdShrinkage(ctx context.Context, name string, s shrinkage) (step.Result, error) {
 	var held heldShrinkage
-	if j.state.get(prefixHeld+name, &held); held.Left != s.left {
+	j.state.get(prefixHeld+name, &held)
+	if held.Left != s.left {
 		if admitted, err := j.admitShrinkage(ctx, name, s, held.ID != ""); admitted || err != nil {
 			return step.Result{}, err
 		}

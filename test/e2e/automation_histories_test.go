@@ -47,6 +47,22 @@ func (w *workshop) walkAutomations(keep func(name, workflowID string, status enu
 	w.Delete(subject)
 	w.awaitGone(run)
 	keep("automationrun-undone", runID, completed)
+
+	subject, run = w.subject("b", "good")
+	runID = "automationrun/" + run.Name
+	w.automate(`
+- name: notes
+  forEach: "['eu', 'us']"
+  onDelete: Delete
+  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "note-${item}"}}
+- name: own
+  forEach: steps.notes.map(n, n.item)
+  activity: {name: Own, undo: Own, taskQueue: HOME, input: {text: "${item}"}}`)
+	w.awaitReady(run, w.automation)
+	keep("automationrun-looped", runID, completed)
+	w.Delete(subject)
+	w.awaitGone(run)
+	keep("automationrun-loops-undone", runID, completed)
 	w.deleteAndWait(w.automation)
 	keep("automation-deleted", automationID, completed)
 }

@@ -33,7 +33,8 @@ func (e *extension) watchedBy(
 			all = append(all, w)
 			continue
 		}
-		if current[w.Digest] = known[w.Digest]; current[w.Digest] == nil {
+		current[w.Digest] = known[w.Digest]
+		if current[w.Digest] == nil {
 			if current[w.Digest], err = e.readWatchList(ctx, w); err != nil {
 				return nil, err
 			}

@@ -18,7 +18,8 @@ const maxShown = 2000
 
 // compare returns how what a pass did differs from what it must do. After a wrong outcome the rest would only follow.
 func (r *runner) compare(at string, want Pass, got steps.Performance) (problems []validate.Problem) {
-	if problems = r.compareOutcome(at, want, got); len(problems) > 0 {
+	problems = r.compareOutcome(at, want, got)
+	if len(problems) > 0 {
 		return problems
 	}
 	for _, s := range r.program.Steps {
