@@ -194,6 +194,10 @@ func (a *Activities) UndoAutomationRuns(ctx context.Context, in step.Input) (ste
 	if len(failing) > 0 {
 		result.Waiting.Message += ", and " + failuresOf(failing)
 	}
+	if !slices.ContainsFunc(runs, func(r *v1alpha1.AutomationRun) bool { return !automations.AwaitsMerge(r) }) {
+		result.Waiting.Message += ", and wait for their pull requests to be merged"
+		result.Waiting.Until = step.Never
+	}
 	return result, nil
 }
 

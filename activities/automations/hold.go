@@ -137,7 +137,7 @@ func (j *job) undosAroundHold(entries []entry) []Planned {
 		_, hasShrunk := shrunk[made.Step]
 		return hasShrunk || j.mayNeedConfirmation(made)
 	})
-	atHome, elsewhere := putLast(first, j.needsCluster)
+	atHome, elsewhere := putLast(first, func(made entry) bool { return j.needsCluster(made) || j.needsMerge(made) })
 	first = slices.Concat(atHome, elsewhere)
 	if len(last) == 0 {
 		return j.undos(first)

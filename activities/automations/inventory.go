@@ -23,9 +23,6 @@ import (
 // entrySteps only names the state. A record that has this key and no header does not list the inventory.
 const entrySteps = "steps"
 
-// OutsideIDs implements step.Holdings.
-func (e entry) OutsideIDs() []string { return e.Holds }
-
 // listed returns as much of an entry as a ConfigMap may hold. That is too little to undo a request or a call.
 func (e entry) listed() entry {
 	e.For, e.Digest, e.LandsBy, e.HTTP, e.KubeConfig = "", "", noTime, nil, nil
@@ -83,6 +80,9 @@ func (s *state) putEntry(ctx context.Context, made entry) error {
 }
 
 func (s *state) dropEntry(ctx context.Context, key string) error {
+	if err := s.passOnShares(ctx, key); err != nil {
+		return err
+	}
 	switch {
 	case s.InMemory:
 	case s.batch != nil:
@@ -261,7 +261,7 @@ func (t *task) requireUnheld(ctx context.Context, made entry) error {
 }
 
 func (j *job) holderOf(ctx context.Context, made entry) (string, error) {
-	for _, id := range made.Holds {
+	for _, id := range made.rivalIDs() {
 		if holder, err := j.record().Entry(prefixEntry+made.key).Holder(ctx, id); holder != "" || err != nil {
 			return holder, err
 		}

@@ -295,5 +295,13 @@ func (t *task) knownOutputs(written map[string]any) string {
 }
 
 func describeFile(written map[string]any) string {
-	return fmt.Sprint("file ", written["path"], " in repo ", written["repo"])
+	what := fmt.Sprint("file ", written["path"], " in repo ", written["repo"])
+	if at, isEntry := asMap(written["entry"])["at"].([]any); isEntry {
+		keys := make([]string, len(at))
+		for i, key := range at {
+			keys[i] = fmt.Sprint(key)
+		}
+		return "entry " + strings.Join(keys, ".") + " of " + what
+	}
+	return what
 }

@@ -242,6 +242,8 @@ type entry struct {
 	Needs []string `json:"needs,omitempty"`
 	// Holds are the outside ids of a file or an HTTP resource, which no other run may then keep.
 	Holds []string `json:"holds,omitempty"`
+	// Within are the outside ids of the file and the entries around an entry. Runs share those, but none may keep one.
+	Within []string `json:"within,omitempty"`
 	// Lost is set while what its undo needs is missing, because the state was rebuilt.
 	Lost bool `json:"lost,omitempty"`
 	// For names the revision, and the digest of the matched object, for which the resource was last wanted.
@@ -261,6 +263,8 @@ type entry struct {
 	HTTP      *httpEntry   `json:"http,omitempty"`
 	Send      *sendEntry   `json:"send,omitempty"`
 	Call      *callEntry   `json:"call,omitempty"`
+
+	Review review `json:"review,omitzero"`
 }
 
 // cluster returns nil for anything but an object in a workload cluster.

@@ -122,7 +122,7 @@ type AutomationStep struct {
 	// +optional
 	GitRepo *GitRepoStep `json:"gitRepo,omitempty"`
 
-	// GitFile is a file to keep up to date on the default branch of a repo.
+	// GitFile is a file, or one entry of a file, to keep up to date on the default branch of a repo.
 	// +optional
 	GitFile *GitFileStep `json:"gitFile,omitempty"`
 
@@ -204,37 +204,6 @@ type SystemSecretReference struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
-}
-
-// GitRepoStep manages a private repo.
-type GitRepoStep struct {
-	// APISecretRef names the Secret with the git host's endpoint, token and type.
-	APISecretRef SystemSecretReference `json:"apiSecretRef"`
-
-	// Path is the organisation, group or user that holds the repo.
-	Path string `json:"path"`
-
-	// RepoName is the name of the repo.
-	RepoName string `json:"repoName"`
-
-	// DisplayName becomes the repo's description.
-	// +optional
-	DisplayName string `json:"displayName,omitempty"`
-}
-
-// GitFileStep manages a file in a repo.
-type GitFileStep struct {
-	// APISecretRef names the Secret with the git host's endpoint, token and type.
-	APISecretRef SystemSecretReference `json:"apiSecretRef"`
-
-	// Repo is where the repo is on its host, as in catalogs/c-prod.
-	Repo string `json:"repo"`
-
-	// Path of the file in the repo.
-	Path string `json:"path"`
-
-	// Content of the file.
-	Content string `json:"content"`
 }
 
 // ApprovalStep asks for an approval.

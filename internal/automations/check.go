@@ -128,7 +128,7 @@ var outputs = map[Type][]string{
 	Wait:        {OutObject, OutSecrets},
 	Lookup:      {OutObject, OutObjects, OutSecrets},
 	GitRepo:     {"repo", "url", "hostKeys"},
-	GitFile:     {"path"},
+	GitFile:     {"path", "url"},
 	VaultSecret: {"mount", "path", OutRotatedAt, OutSecrets},
 	HTTP:        {OutOutputs, OutSecrets},
 	Approval:    {"by"},

@@ -58,7 +58,7 @@ func StateOf(r *v1alpha1.AutomationRun) RunState {
 	}
 	switch ready.Reason {
 	case ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, ReasonAwaitsTenant, ReasonUnmanaged,
-		kubeconfig.ReasonMissing, string(object.Cancelled):
+		kubeconfig.ReasonMissing, step.ReasonAwaitsMerge, string(object.Cancelled):
 		return Parked
 	case step.ReasonDeletionHeld, string(object.Protected):
 		return Held
@@ -74,6 +74,11 @@ func AsksForApproval(obj v1alpha1.Object) bool {
 	hold, _ := object.HoldOn(obj, object.AutomationRun.RefTo(obj), false)
 	return status.Ready(reported).Reason == ReasonAwaitsApproval && hold == "" &&
 		reported.ObservedGeneration == obj.GetGeneration() && reported.LastHandledReplay == object.ReplayRequest(obj)
+}
+
+// AwaitsMerge reports whether a run waits for someone to merge a pull request.
+func AwaitsMerge(r *v1alpha1.AutomationRun) bool {
+	return StateOf(r) == Parked && status.Ready(r.Status.RunStatus).Reason == step.ReasonAwaitsMerge
 }
 
 // WasEnded reports whether Pawl itself deleted a run, because it was no longer wanted.

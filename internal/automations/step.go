@@ -51,6 +51,8 @@ var templates = slices.Concat(
 		{"kubeConfig.secretRef.name", asText, nil}, {"http.connectionRef.name", asText, nil},
 		{"gitRepo.path", asPath, nil}, {"gitRepo.repoName", asText, nil}, {"gitRepo.displayName", asText, nil},
 		{"gitFile.repo", asPath, nil}, {"gitFile.path", asPath, nil}, {"gitFile.content", asText, nil},
+		{"gitFile.entry.at", asText, nil}, {"gitFile.entry.value", asValue, nil},
+		{"gitFile.pullRequest.title", asText, nil}, {"gitFile.pullRequest.body", asText, nil},
 		{"vaultSecret.path", asPath, nil}, {"vaultSecret.data", asText, nil},
 		{"http.look.select", asExpression, []string{VarReply, VarCreated}},
 		{"http.look.notFoundWhen", asExpression, []string{VarReply, VarCode}},

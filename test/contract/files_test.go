@@ -199,7 +199,7 @@ func (s *scene) replace(file git.File, between func()) error {
 }
 
 func TestAnEditSinceTheReadIsNeitherOverwrittenNorDeleted(t *testing.T) {
-	on(t, []string{onGitHub, onGitLab}, func(s *scene) {
+	on(t, everyHost, func(s *scene) {
 		s.created().push(s.name, "dir/a.yml", "first")
 		edits := 0
 		edit := func() {

@@ -30,6 +30,7 @@ type person interface {
 	setSecret(name, secret, value string)
 	removeVariable(name, variable string)
 	push(name, file, content string)
+	reviewer
 }
 
 type atFake struct {
@@ -222,6 +223,5 @@ func (g atGitea) removeVariable(name, variable string) {
 }
 
 func (g atGitea) push(name, file, content string) {
-	g.got(g.api.CreateFile(org, name, file,
-		gitea.CreateFileOptions{Content: base64.StdEncoding.EncodeToString([]byte(content))}))
+	g.pushTo(name, "", file, content)
 }

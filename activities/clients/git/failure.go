@@ -62,13 +62,14 @@ func (a API[C]) Denied(purpose, cause string) *step.Failure {
 		"replay", a.Credentials.signIn(), purpose, a.Product, a.Credentials.Endpoint, cause)
 }
 
-const reasonProtected = "BranchProtected"
+// ReasonProtected is the reason of a commit that a rule of the repo refuses.
+const ReasonProtected = "BranchProtected"
 
 // Protected returns the failure of a commit that a rule of the repo refuses. Rule is as in "a push rule".
-func (a API[C]) Protected(repo *Repo, rule string, answer Answer) error {
-	return step.Refusal(reasonProtected, "%s on %s refuses Pawl's commit to the branch %s of repo %s (%s): change the "+
+func (a API[C]) Protected(repo *Repo, branch, rule string, answer Answer) error {
+	return step.Refusal(ReasonProtected, "%s on %s refuses Pawl's commit to the branch %s of repo %s (%s): change the "+
 		"rule, or exempt the account of %s from it, and replay",
-		rule, a.Product, repo.DefaultBranch, repo.Location, answer.quote, a.Credentials.signIn())
+		rule, a.Product, branch, repo.Location, answer.quote, a.Credentials.signIn())
 }
 
 // isRateLimit also knows GitHub's limits, which may come as 403.
@@ -116,6 +117,11 @@ func BadName(err error) error { return step.Refusal("InvalidSpec", "%v. Choose a
 func NameTaken(err error) error {
 	return step.Transient("Conflict",
 		"%v. If that lasts, the name is taken by something that the token cannot see: choose another repoName", err)
+}
+
+// CommitRaced returns the failure of a commit that was refused because another came first.
+func CommitRaced(repo *Repo) error {
+	return step.Raced("someone else committed to repo %s at the same time", repo.Location).AsRefused()
 }
 
 // moved returns the failure of a call to a repo that is no longer where it was a moment ago.

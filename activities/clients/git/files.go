@@ -208,7 +208,7 @@ func (s *fileSync) commit(ctx context.Context, base Tree, files []File) []File {
 		// Hosts refuse the loser of a race in the same way as a bad request. Another read tells which it was.
 		now, lookErr := s.observe(ctx)
 		if lookErr == nil && (now.Head != base.Head || !maps.Equal(now.Entries, base.Entries)) {
-			return step.Raced("someone else committed to repo %s at the same time", s.repo.Location)
+			return CommitRaced(s.repo)
 		}
 		return cmp.Or(lookErr, err)
 	}) {

@@ -21,7 +21,7 @@ func foreignAnswer(response *http.Response, errorBody []byte) string {
 	var own bool
 	switch {
 	case code == http.StatusOK:
-		own = strings.Contains(contentType, "json")
+		own = strings.Contains(contentType, "json") || contentType == "application/x-git-receive-pack-result"
 	case code < http.StatusMultipleChoices:
 		own = response.Request.Method != http.MethodGet && !strings.Contains(contentType, "html")
 	case code < http.StatusBadRequest:

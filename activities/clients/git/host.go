@@ -37,6 +37,7 @@ type Host interface {
 	KeyHost
 	VariableHost
 	FileHost
+	PullHost
 }
 
 // Traits are the ways in which hosts differ that the shared logic must know of.

@@ -25,7 +25,7 @@ const maxAnswer = 8 << 20
 func (c Credentials) HTTPClient() *http.Client {
 	breaker := httpclient.Breaker{Next: c.authorities.SharedTransport(), Credential: c.quota(), RateLimit: rateLimitOf}
 	if c.isGitHub() {
-		breaker.Next = writePacer{breaker.Next, breaker.Credential}
+		breaker.Next = revalidator{writePacer{breaker.Next, breaker.Credential}, breaker.Credential}
 	}
 	return httpclient.New(recorder{breaker})
 }

@@ -50,7 +50,7 @@ func (s *repoSync) apply(ctx context.Context, change step.Change, write func() e
 // explain names the likely cause of a refusal that each host words differently, and some not at all.
 func (m ManagedRepo) explain(repo *Repo, err error) error {
 	refused := step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused") ||
-		step.HasReason(err, reasonProtected)
+		step.HasReason(err, ReasonProtected)
 	if repo.Archived && refused {
 		return step.Refusal("RepoArchived", "repo %s is archived, so %s refuses changes to it: unarchive it there "+
 			"and run `pawl replay %s`", repo.Location, m.Host.Traits().Product, m.Step.Target.Arguments())

@@ -32,6 +32,9 @@ func AwaitLanding(what string, landsBy time.Time) Result {
 	}}
 }
 
+// ReasonAwaitsMerge is the reason of a step whose pull request is open.
+const ReasonAwaitsMerge = "WaitingForMerge"
+
 // Ledger is one entry in an object's record, where a step notes what is Pawl's.
 type Ledger interface {
 	// Load leaves entry as it is if nothing was saved.

@@ -244,6 +244,9 @@ var (
 	keyword  = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
+// NeedsQuotes reports whether some version of YAML might take a string for something else.
+func NeedsQuotes(text string) bool { return !harmless.MatchString(text) || keyword.MatchString(text) }
+
 // String returns the file. Two files that differ only in layout and comments give the same text.
 func (n *Node) String() string {
 	var file bytes.Buffer
@@ -264,7 +267,7 @@ func (n *Node) encodable() *yaml.Node {
 	case n.kind != yaml.ScalarNode:
 	case n.IsNull():
 		node.Value = "null"
-	case strings.Contains(n.text, "\n"), !n.plain && (!harmless.MatchString(n.text) || keyword.MatchString(n.text)):
+	case strings.Contains(n.text, "\n"), !n.plain && NeedsQuotes(n.text):
 		node.Style |= yaml.DoubleQuotedStyle
 	}
 	for i, value := range n.values {

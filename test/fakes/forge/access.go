@@ -59,6 +59,7 @@ func (r *Repo) clone() *Repo {
 	clone.Keys, clone.Variables, clone.Tokens = slices.Clone(r.Keys), slices.Clone(r.Variables), slices.Clone(r.Tokens)
 	clone.Files, clone.Commits = maps.Clone(r.Files), slices.Clone(r.Commits)
 	clone.Executables = slices.Clone(r.Executables)
+	clone.Branches, clone.Pulls = maps.Clone(r.Branches), slices.Clone(r.Pulls)
 	return &clone
 }
 

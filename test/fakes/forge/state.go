@@ -52,6 +52,11 @@ type Repo struct {
 	Commits []Commit
 	// Executables are the files with the mode 100755.
 	Executables []string
+
+	// Branches are the other branches, by name.
+	Branches map[string]Branch
+	// Pulls are the pull or merge requests. The number of each is its index plus one.
+	Pulls []Pull
 }
 
 // Rules restrict the commits to the default branch.
@@ -159,6 +164,7 @@ func (s *State) Create(owner, name string) *Repo {
 		Created:       s.Now(),
 		DefaultBranch: "main",
 		Files:         map[string]string{},
+		Branches:      map[string]Branch{},
 	}
 	s.Repos = append(s.Repos, repo)
 	return repo

@@ -48,8 +48,6 @@ func violation(repo *forge.Repo, commit forge.Commit) string {
 	return ""
 }
 
-func headOf(repo *forge.Repo) string { return forge.SHA(repo.ID, repo.Commits, repo.Files) }
-
 func (s *Server) storeTree(files map[string]string, executables []string) string {
 	if len(files) == 0 {
 		return emptyTree
@@ -67,7 +65,13 @@ func (s *Server) filled(handler func(*forge.Call, *forge.Repo)) func(*forge.Call
 			c.Refuse(http.StatusConflict, "Git Repository is empty.")
 			return
 		}
-		s.commits[headOf(repo)] = commit{tree: s.storeTree(repo.Files, repo.Executables)}
+		s.commits[repo.Head()] = commit{tree: s.storeTree(repo.Files, repo.Executables)}
+		for _, branch := range repo.Branches {
+			s.commits[branch.SHA] = commit{
+				Commit: forge.Commit{Message: branch.Message},
+				tree:   s.storeTree(branch.Files, nil),
+			}
+		}
 		handler(c, repo)
 	}
 }
@@ -92,20 +96,21 @@ func (s *Server) putContents(c *forge.Call, repo *forge.Repo) {
 		repo.Files[path] = string(*body.Content)
 		repo.Commits = append(repo.Commits, made)
 		c.Reply(http.StatusCreated,
-			forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": headOf(repo)}})
+			forge.Object{"content": forge.Object{"path": path}, "commit": forge.Object{"sha": repo.Head()}})
 	}
 }
 
 func getRef(c *forge.Call, repo *forge.Repo) {
-	if c.Request.PathValue("branch") != repo.DefaultBranch {
+	name := c.Request.PathValue("branch")
+	if branch, exists := repo.Branch(name); exists {
+		c.Reply(http.StatusOK, refOf(name, branch.SHA))
+	} else {
 		notFound(c)
-		return
 	}
-	c.Reply(http.StatusOK,
-		forge.Object{
-			"ref":    "refs/heads/" + repo.DefaultBranch,
-			"object": forge.Object{"type": "commit", "sha": headOf(repo)},
-		})
+}
+
+func refOf(branch, sha string) forge.Object {
+	return forge.Object{"ref": "refs/heads/" + branch, "object": forge.Object{"type": "commit", "sha": sha}}
 }
 
 func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
@@ -116,13 +121,18 @@ func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
 	if !c.Decode(&body) {
 		return
 	}
+	name := c.Request.PathValue("branch")
+	branch, isBranch := repo.Branch(name)
 	switch next, exists := s.commits[body.SHA]; {
-	case c.Request.PathValue("branch") != repo.DefaultBranch:
+	case !isBranch:
 		c.Refuse(http.StatusUnprocessableEntity, "Reference does not exist")
 	case !exists:
 		c.Refuse(http.StatusUnprocessableEntity, "Object does not exist")
-	case next.parent != headOf(repo) && !body.Force:
+	case next.parent != branch.SHA && !body.Force:
 		c.Refuse(http.StatusUnprocessableEntity, "Update is not a fast forward")
+	case name != repo.DefaultBranch:
+		s.point(repo, name, body.SHA)
+		getRef(c, repo)
 	case violation(repo, next.Commit) != "":
 		c.Refuse(http.StatusUnprocessableEntity, violation(repo, next.Commit))
 	default:
@@ -135,7 +145,10 @@ func (s *Server) updateRef(c *forge.Call, repo *forge.Repo) {
 func (s *Server) getCommit(c *forge.Call, _ *forge.Repo) {
 	sha := c.Request.PathValue("sha")
 	if found, exists := s.commits[sha]; exists {
-		c.Reply(http.StatusOK, forge.Object{"sha": sha, "tree": forge.Object{"sha": found.tree}})
+		c.Reply(
+			http.StatusOK,
+			forge.Object{"sha": sha, "message": found.Message, "tree": forge.Object{"sha": found.tree}},
+		)
 	} else {
 		notFound(c)
 	}

@@ -38,6 +38,9 @@ type Server struct {
 	// fenced are the accounts whose IP allow list keeps Pawl out.
 	fenced []string
 
+	// spent counts the requests that have used some of the hourly quota.
+	spent int
+
 	lag            time.Duration
 	keysForbidden  bool
 	creationsSpent bool
@@ -81,6 +84,8 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 		"PUT /actions/secrets/{name}": writable(s.putSecret), "DELETE /actions/secrets/{name}": writable(deleteVariable(true)),
 		"PUT /contents/{path...}": writable(s.putContents), "POST /git/blobs": writable(s.filled(s.createBlob)),
 		"GET /git/ref/heads/{branch...}": s.filled(getRef), "PATCH /git/refs/heads/{branch...}": writable(s.filled(s.updateRef)),
+		"POST /git/refs": writable(s.filled(s.createRef)), "DELETE /git/refs/heads/{branch...}": writable(s.filled(deleteRef)),
+		"GET /pulls": listPulls, "POST /pulls": writable(createPull), "GET /pulls/{number}": getPull, "PATCH /pulls/{number}": writable(editPull),
 		"GET /git/commits/{sha}": s.filled(s.getCommit), "POST /git/commits": writable(s.filled(s.createCommit)),
 		"GET /git/blobs/{sha}": s.filled(forge.ServeBlob), "GET /git/trees/{sha}": s.filled(s.getTree), "POST /git/trees": writable(s.filled(s.createTree)),
 	} {

@@ -91,7 +91,7 @@ func (s *Server) route(pattern string, handler func(*call)) {
 			c.Refuse(http.StatusForbidden, "The `"+signedIn.account+"` organization has an IP allow list enabled")
 		default:
 			setQuota(c, 4000, time.Hour)
-			handler(&call{c, signedIn.account, s.someRepos})
+			s.conditionally(c, func() { handler(&call{c, signedIn.account, s.someRepos}) })
 		}
 	})
 }

@@ -30,10 +30,14 @@ func listTree(c *forge.Call, repo *forge.Repo) {
 // lastCommit stands for the id of the last commit that changed a file.
 func lastCommit(path, content string) string { return forge.SHA("commit", path, content) }
 
-func getFile(c *forge.Call, repo *forge.Repo) {
-	name := c.Request.PathValue("file")
-	content, exists := repo.Files[name]
-	if !exists || c.Request.URL.Query().Get("ref") != repo.DefaultBranch {
+func (s *Server) getFile(c *forge.Call, repo *forge.Repo) {
+	name, ref := c.Request.PathValue("file"), c.Request.URL.Query().Get("ref")
+	files := s.commits[ref]
+	if branch, isBranch := repo.Branch(ref); isBranch {
+		files = branch.Files
+	}
+	content, exists := files[name]
+	if !exists {
 		c.Refuse(http.StatusNotFound, "404 File Not Found")
 		return
 	}
@@ -43,12 +47,18 @@ func getFile(c *forge.Call, repo *forge.Repo) {
 	})
 }
 
-func getBranch(c *forge.Call, repo *forge.Repo) {
-	if len(repo.Commits) == 0 || c.Request.PathValue("branch") != repo.DefaultBranch {
+func (s *Server) getBranch(c *forge.Call, repo *forge.Repo) {
+	name := c.Request.PathValue("branch")
+	branch, exists := repo.Branch(name)
+	if !exists {
 		c.Refuse(http.StatusNotFound, "404 Branch Not Found")
 		return
 	}
-	c.Reply(http.StatusOK, forge.Object{"name": repo.DefaultBranch, "protected": repo.Rules.Protected})
+	s.commits[branch.SHA] = maps.Clone(branch.Files)
+	c.Reply(http.StatusOK, forge.Object{
+		"name": name, "protected": repo.Rules.Protected && name == repo.DefaultBranch,
+		"commit": forge.Object{"id": branch.SHA, "message": branch.Message},
+	})
 }
 
 type commitAction struct {
@@ -57,21 +67,31 @@ type commitAction struct {
 	LastCommit                string `json:"last_commit_id"`
 }
 
-func createCommit(c *forge.Call, repo *forge.Repo) {
+func (s *Server) createCommit(c *forge.Call, repo *forge.Repo) {
 	var body struct {
 		Branch  string
 		Message string `json:"commit_message"`
 		Name    string `json:"author_name"`
 		Email   string `json:"author_email"`
+		Start   string `json:"start_sha"`
+		Force   bool
 		Actions []commitAction
 	}
-	switch {
-	case !c.Decode(&body):
+	if !c.Decode(&body) {
 		return
-	case repo.Archived || repo.MarkedForDeletion || repo.Rules.Protected:
+	}
+	_, isBranch := repo.Branch(body.Branch)
+	switch {
+	case repo.Archived || repo.MarkedForDeletion || repo.Rules.Protected && body.Branch == repo.DefaultBranch:
 		c.Refuse(http.StatusForbidden, "403 Forbidden - You are not allowed to push into this branch")
 		return
-	case body.Branch == "" || (body.Branch != repo.DefaultBranch && len(repo.Commits) > 0):
+	case body.Start != "" && s.commits[body.Start] == nil:
+		c.Refuse(http.StatusBadRequest, "Cannot find start_sha '"+body.Start+"'")
+		return
+	case body.Start != "" && isBranch && !body.Force:
+		c.Refuse(http.StatusBadRequest, "A branch called '"+body.Branch+"' already exists")
+		return
+	case body.Branch == "" || (body.Start == "" && body.Branch != repo.DefaultBranch && len(repo.Commits) > 0):
 		c.Refuse(http.StatusBadRequest, "You can only create or edit files when you are on a branch")
 		return
 	case repo.Rules.KnownAuthors && body.Email != "":
@@ -86,11 +106,23 @@ func createCommit(c *forge.Call, repo *forge.Repo) {
 		author = body.Name + " <" + body.Email + ">"
 	}
 	files := maps.Clone(repo.Files)
+	if body.Start != "" {
+		files = maps.Clone(s.commits[body.Start])
+	}
 	for _, action := range body.Actions {
 		if fault := action.applyTo(files); fault != "" {
 			c.Refuse(http.StatusBadRequest, fault)
 			return
 		}
+	}
+	if body.Start != "" {
+		sha := forge.SHA(body.Start, body.Message, files)
+		repo.SetBranch(
+			body.Branch,
+			forge.Branch{SHA: sha, Message: body.Message, Base: s.commits[body.Start], Files: files},
+		)
+		c.Reply(http.StatusCreated, forge.Object{"id": sha, "message": body.Message})
+		return
 	}
 	repo.Files, repo.DefaultBranch = files, body.Branch
 	repo.Commits = append(repo.Commits, forge.Commit{Author: author, Message: body.Message})

@@ -32,12 +32,18 @@ type Server struct {
 	purging []string
 	// belowMaintainer is set while the token's role is too low for a project's access tokens.
 	belowMaintainer bool
+	// commits has the files of each commit that an answer has named.
+	commits map[string]map[string]string
 }
 
 // New starts a GitLab on loopback that lasts as long as the test.
 func New(tb testing.TB, options ...forge.Option) *Server {
 	tb.Helper()
-	s := &Server{Server: forge.Start(tb, "glpat-", options...), maxTokenDays: 365}
+	s := &Server{
+		Server:       forge.Start(tb, "glpat-", options...),
+		maxTokenDays: 365,
+		commits:      map[string]map[string]string{},
+	}
 	s.route("/", func(c *forge.Call) { c.Reply(http.StatusNotFound, forge.Object{"error": "404 Not Found"}) })
 	s.route("GET /version",
 		func(c *forge.Call) { c.Reply(http.StatusOK, forge.Object{"version": "18.4.0", "revision": "fake"}) })
@@ -52,8 +58,10 @@ func New(tb testing.TB, options ...forge.Option) *Server {
 		"GET /deploy_keys": listKeys, "POST /deploy_keys": addKey, "PUT /deploy_keys/{id}": updateKey, "DELETE /deploy_keys/{id}": deleteKey,
 		"GET /variables": withCI(listVariables), "POST /variables": withCI(createVariable),
 		"PUT /variables/{key}": withCI(updateVariable), "DELETE /variables/{key}": withCI(deleteVariable),
-		"GET /repository/files/{file}": getFile, "GET /repository/branches/{branch}": getBranch,
-		"GET /repository/tree": listTree, "GET /repository/blobs/{sha}": forge.ServeBlob, "POST /repository/commits": createCommit,
+		"GET /repository/files/{file}": s.getFile, "GET /repository/branches/{branch}": s.getBranch, "DELETE /repository/branches/{branch}": deleteBranch,
+		"GET /merge_requests": listMergeRequests, "POST /merge_requests": createMergeRequest,
+		"GET /merge_requests/{number}": getMergeRequest, "PUT /merge_requests/{number}": editMergeRequest,
+		"GET /repository/tree": listTree, "GET /repository/blobs/{sha}": forge.ServeBlob, "POST /repository/commits": s.createCommit,
 		"GET /access_tokens": s.listTokens, "POST /access_tokens": s.createToken, "DELETE /access_tokens/{id}": revokeToken,
 	} {
 		s.route(strings.Replace(pattern, " ", " /projects/{project}", 1), inProject(handler))

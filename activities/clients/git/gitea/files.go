@@ -53,9 +53,16 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 }
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	_, err := h.changeFiles(ctx, repo, sdk.ChangeFilesOptions{}, commit)
+	return err
+}
+
+// changeFiles commits to the branch that the options name, or else to the default branch.
+func (h *host) changeFiles(
+	ctx context.Context, repo *git.Repo, options sdk.ChangeFilesOptions, commit git.Commit,
+) (made *sdk.FileResponse, _ error) {
 	now := time.Now()
-	dates := sdk.CommitDateOptions{Author: now, Committer: now}
-	options := sdk.ChangeFilesOptions{Message: commit.Message, Dates: dates}
+	options.Message, options.Dates = commit.Message, sdk.CommitDateOptions{Author: now, Committer: now}
 	for _, file := range commit.Files {
 		content := base64.StdEncoding.EncodeToString([]byte(file.Content))
 		operation := &sdk.ChangeFileOperation{Operation: "create", Path: file.Path, Content: content}
@@ -66,8 +73,8 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		}
 		options.Files = append(options.Files, operation)
 	}
-	change := func(_ context.Context, c *sdk.Client) error {
-		_, _, err := c.ChangeFiles(repo.Path, repo.Name, options)
+	change := func(_ context.Context, c *sdk.Client) (err error) {
+		made, _, err = c.ChangeFiles(repo.Path, repo.Name, options)
 		return err
 	}
 	answer, err := h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
@@ -75,10 +82,15 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 		repo.LacksHooks = true
 		answer, err = h.api.In(repo).Write(ctx, "change the files", change, commit.Contents()...)
 	}
-	if answer.Says("user cannot commit", "is protected", "protected branch") {
-		return h.api.Protected(repo, "a branch protection", answer)
+	switch branch := cmp.Or(options.NewBranch, repo.DefaultBranch); {
+	case answer.Says("user cannot commit", "is protected", "protected branch"):
+		return nil, h.api.Protected(repo, branch, "a branch protection", answer)
+	case answer.Says("branch already exists") && options.ForcePush:
+		return nil, errCannotForce
+	case answer.Says("branch already exists"):
+		return nil, git.CommitRaced(repo)
 	}
-	return err
+	return made, err
 }
 
 // findsBranches lists the branches, which makes Gitea read them from git if it knows of none. If Gitea was killed while

@@ -82,7 +82,10 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 	if commit.Base.Head == "" {
 		send = h.commitFirst
 	}
-	err := send(ctx, repo, commit)
+	return explainWorkflows(send(ctx, repo, commit), commit)
+}
+
+func explainWorkflows(err error, commit git.Commit) error {
 	isWorkflow := func(file git.File) bool { return strings.HasPrefix(file.Path, ".github/workflows/") }
 	refused := step.HasReason(err, "GitHostDenied") || step.HasReason(err, "GitHostRefused")
 	if refused && slices.ContainsFunc(commit.Files, isWorkflow) {
@@ -99,7 +102,7 @@ func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commi
 	}
 	file := commit.Files[0]
 	options := &sdk.RepositoryContentFileOptions{Message: &commit.Message, Content: append([]byte{}, file.Content...)}
-	return h.push(ctx, repo, func(ctx context.Context, c *sdk.Client) error {
+	return h.push(ctx, repo, repo.DefaultBranch, func(ctx context.Context, c *sdk.Client) error {
 		// The library puts the path into the URL as it is.
 		escaped := (&url.URL{Path: file.Path}).EscapedPath()
 		_, _, err := c.Repositories.CreateFile(ctx, repo.Path, repo.Name, escaped, options)
@@ -107,20 +110,26 @@ func (h *host) commitFirst(ctx context.Context, repo *git.Repo, commit git.Commi
 	}, file.Content)
 }
 
-// push sends a request that moves the default branch.
-func (h *host) push(ctx context.Context, repo *git.Repo, request git.Request[*sdk.Client], secrets ...string) error {
+// push sends a request that moves a branch.
+func (h *host) push(
+	ctx context.Context, repo *git.Repo, branch string, request git.Request[*sdk.Client], secrets ...string,
+) error {
 	s := h.in(ctx, repo)
-	answer, err := s.Write(ctx, "push to the default branch", request, secrets...)
+	answer, err := s.Write(ctx, "push to the branch "+branch, request, secrets...)
+	if branch != repo.DefaultBranch && answer.Says("Reference already exists", "Reference does not exist") {
+		return git.CommitRaced(repo)
+	}
 	if answer.Find(ruleViolation) != "" {
-		return s.Protected(repo, "a branch protection or ruleset", answer)
+		return s.Protected(repo, branch, "a branch protection or ruleset", answer)
 	}
 	return err
 }
 
-func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+// createCommit returns the SHA of a commit on top of the base, to which no branch points yet.
+func (h *host) createCommit(ctx context.Context, repo *git.Repo, commit git.Commit) (string, error) {
 	tree, err := h.createTree(ctx, repo, commit)
 	if err != nil {
-		return err
+		return "", err
 	}
 	created := &sdk.Commit{Message: &commit.Message, Tree: &sdk.Tree{SHA: &tree}}
 	created.Parents = []*sdk.Commit{{SHA: &commit.Base.Head}}
@@ -128,12 +137,17 @@ func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Comm
 		created, _, err = c.Git.CreateCommit(ctx, repo.Path, repo.Name, created, nil)
 		return err
 	})
+	return created.GetSHA(), err
+}
+
+func (h *host) commitOnHead(ctx context.Context, repo *git.Repo, commit git.Commit) error {
+	sha, err := h.createCommit(ctx, repo, commit)
 	if err != nil {
 		return err
 	}
 	// Without force, this is refused if the branch has moved on.
-	return h.push(ctx, repo, func(ctx context.Context, c *sdk.Client) error {
-		branch := &sdk.Reference{Ref: new("heads/" + repo.DefaultBranch), Object: &sdk.GitObject{SHA: created.SHA}}
+	return h.push(ctx, repo, repo.DefaultBranch, func(ctx context.Context, c *sdk.Client) error {
+		branch := &sdk.Reference{Ref: new("heads/" + repo.DefaultBranch), Object: &sdk.GitObject{SHA: &sha}}
 		_, _, err := c.Git.UpdateRef(ctx, repo.Path, repo.Name, branch, false)
 		return err
 	})

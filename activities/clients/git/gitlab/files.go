@@ -1,6 +1,7 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	sdk "github.com/xanzy/go-gitlab"
 
 	"pawl.dev/pawl/activities/clients/git"
-	"pawl.dev/pawl/internal/core/step"
 )
 
 // pushRuleViolation matches how GitLab words the refusals of its push rules.
@@ -44,7 +44,15 @@ func (h *host) Blob(ctx context.Context, repo *git.Repo, sha string) (string, er
 }
 
 func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) error {
-	options := &sdk.CreateCommitOptions{Branch: &repo.DefaultBranch, CommitMessage: &commit.Message}
+	_, err := h.createCommit(ctx, repo, &sdk.CreateCommitOptions{Branch: &repo.DefaultBranch}, commit)
+	return err
+}
+
+// createCommit builds on the options' StartSHA, or else on their branch. It returns the commit's SHA.
+func (h *host) createCommit(
+	ctx context.Context, repo *git.Repo, options *sdk.CreateCommitOptions, commit git.Commit,
+) (string, error) {
+	options.CommitMessage = &commit.Message
 	for _, file := range commit.Files {
 		action := &sdk.CommitActionOptions{Action: new(sdk.FileDelete), FilePath: &file.Path}
 		if !file.Delete {
@@ -56,56 +64,57 @@ func (h *host) Commit(ctx context.Context, repo *git.Repo, commit git.Commit) er
 			action.Action = new(sdk.FileUpdate)
 		}
 		if file.Replace || file.Delete {
-			last, err := h.lastCommit(ctx, repo, file.Path, commit.Base.Entries[file.Path].SHA)
+			start := cmp.Or(options.StartSHA, options.Branch)
+			last, err := h.lastCommit(ctx, repo, *start, file.Path, commit.Base.Entries[file.Path].SHA)
 			if err != nil {
-				return err
+				return "", err
 			}
-			action.LastCommitID = &last
+			if options.StartSHA == nil { // Only a branch can move on.
+				action.LastCommitID = &last
+			}
 		}
 		options.Actions = append(options.Actions, action)
 	}
-	answer, err := h.api.In(repo).Write(ctx, "change the files", func(_ context.Context, c *sdk.Client) error {
-		_, _, err := c.Commits.CreateCommit(int(repo.ID), options)
+	var made *sdk.Commit
+	answer, err := h.api.In(repo).Write(ctx, "change the files", func(_ context.Context, c *sdk.Client) (err error) {
+		made, _, err = c.Commits.CreateCommit(int(repo.ID), options)
 		return err
 	}, commit.Contents()...)
-	switch {
-	case answer.Says("has changed since"):
-		return raced(repo)
+	switch branch := *options.Branch; {
+	case err == nil:
+		return made.ID, nil
+	case answer.Says("has changed since", "A branch called"):
+		return "", git.CommitRaced(repo)
 	case answer.Find(pushRuleViolation) != "":
-		return h.api.Protected(repo, "a push rule", answer)
-	case answer.Says("protected branch"), answer.Says("push into this branch") && h.isProtected(ctx, repo):
-		return h.api.Protected(repo, "a branch protection", answer)
+		return "", h.api.Protected(repo, branch, "a push rule", answer)
+	case answer.Says("protected branch"), answer.Says("push into this branch") && h.isProtected(ctx, repo, branch):
+		return "", h.api.Protected(repo, branch, "a branch protection", answer)
 	}
-	return err
+	return "", err
 }
 
 // lastCommit returns the last commit of a file that still has that blob. GitLab refuses a racing edit only by it.
-func (h *host) lastCommit(ctx context.Context, repo *git.Repo, path, blob string) (string, error) {
+func (h *host) lastCommit(ctx context.Context, repo *git.Repo, ref, path, blob string) (string, error) {
 	var file *sdk.File
 	found, err := h.api.In(repo).Lookup(ctx, "read a file", func(_ context.Context, c *sdk.Client) (err error) {
-		file, _, err = c.RepositoryFiles.GetFile(int(repo.ID), path, &sdk.GetFileOptions{Ref: &repo.DefaultBranch})
+		file, _, err = c.RepositoryFiles.GetFile(int(repo.ID), path, &sdk.GetFileOptions{Ref: &ref})
 		return err
 	})
 	switch {
 	case err != nil:
 		return "", err
 	case !found || file.BlobID != blob:
-		return "", raced(repo)
+		return "", git.CommitRaced(repo)
 	}
 	return file.LastCommitID, nil
 }
 
-func raced(repo *git.Repo) error {
-	return step.Raced("someone else committed to repo %s at the same time", repo.Location).AsRefused()
-}
-
 // isProtected tells a protection from a role that may push nowhere, since GitLab refuses both in the same words.
-// The branch of an empty repo does not exist, and is protected by default.
-func (h *host) isProtected(ctx context.Context, repo *git.Repo) bool {
-	var branch *sdk.Branch
-	found, err := h.api.In(repo).Lookup(ctx, "read the branch", func(_ context.Context, c *sdk.Client) (err error) {
-		branch, _, err = c.Branches.GetBranch(int(repo.ID), repo.DefaultBranch)
-		return err
-	})
-	return err == nil && (!found || branch.Protected)
+// The default branch of an empty repo does not exist, and is protected by default.
+func (h *host) isProtected(ctx context.Context, repo *git.Repo, name string) bool {
+	branch, err := h.branch(ctx, repo, name)
+	if branch == nil {
+		return err == nil && name == repo.DefaultBranch
+	}
+	return branch.Protected
 }

@@ -304,8 +304,8 @@ spec:
                       maxLength: 4096
                       type: string
                     gitFile:
-                      description: GitFile is a file to keep up to date on the default
-                        branch of a repo.
+                      description: GitFile is a file, or one entry of a file, to keep
+                        up to date on the default branch of a repo.
                       properties:
                         apiSecretRef:
                           description: APISecretRef names the Secret with the git
@@ -320,21 +320,61 @@ spec:
                           - name
                           type: object
                         content:
-                          description: Content of the file.
+                          description: Content of the whole file.
                           type: string
+                        entry:
+                          description: Entry is one entry of a YAML or JSON file.
+                            The rest of the file stays as it is, so many runs can
+                            share it.
+                          properties:
+                            at:
+                              description: At are the keys that lead to the entry,
+                                from the top of the file.
+                              items:
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            value:
+                              description: Value of the entry, of any type.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - at
+                          - value
+                          type: object
                         path:
                           description: Path of the file in the repo.
                           type: string
+                        pullRequest:
+                          description: PullRequest proposes each change, and waits
+                            for its merge. Without it, Pawl commits to the default
+                            branch.
+                          properties:
+                            body:
+                              description: Body of the request, in Markdown. By default
+                                it names the Automation and the object.
+                              maxLength: 10000
+                              type: string
+                            title:
+                              description: Title of the request and of its commit.
+                                By default it names the change.
+                              maxLength: 1000
+                              type: string
+                          type: object
                         repo:
                           description: Repo is where the repo is on its host, as in
                             catalogs/c-prod.
                           type: string
                       required:
                       - apiSecretRef
-                      - content
                       - path
                       - repo
                       type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of content and entry
+                        rule: has(self.content) != has(self.entry)
                     gitRepo:
                       description: GitRepo is a private repo to create and manage.
                       properties:
