@@ -67,7 +67,7 @@ func (f *File) replaceInBlock(m member, value any) string {
 func (f *File) removeInBlock(m member) (texts []string) {
 	from, to := f.lineStart(m.start), f.nextLine(m.end)
 	if to == f.lineEnd(m.end) && from > 0 {
-		texts = append(texts, f.splice(f.lineEnd(f.lineStart(from-1)), to, ""))
+		texts = append(texts, f.splice(f.endOfLineAbove(from), to, ""))
 	}
 	return append(texts, f.splice(from, to, ""))
 }

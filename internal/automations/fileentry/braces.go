@@ -100,7 +100,7 @@ func (f *File) removeInBraces(parent *mapping, i int) (texts []string) {
 	case f.isJSON && len(parent.members) == 1:
 		return []string{without(parent.open, f.nextToken(end))}
 	case f.beginsLine(m.start) && f.endsLine(end):
-		return []string{without(f.lineStart(m.start), f.nextLine(end))}
+		return []string{without(f.endOfLineAbove(m.start), f.lineEnd(end))}
 	case i == 0 && end > m.end && !f.endsLine(end):
 		return []string{without(m.start, f.skip(end, blanks))}
 	case i == 0:

@@ -139,6 +139,8 @@ func TestWhatCannotBeEditedSafelyIsRefusedWithItsCause(t *testing.T) {
 	}
 	_, err := set("a.yaml", "a: 1\nm: [k]\n", "m.k", "new")
 	assert.EqualError(t, err, `line 2: "m" holds a list or a plain value, and not a map`)
+	_, err = remove("a.yaml", "a: |+\n  text\nk: 1\n\nz: 1\n", "k")
+	assert.ErrorContains(t, err, "would change what the rest of it means")
 	_, err = set("a.yaml", "a: 1\n", "k", strings.Repeat("x", MaxSize))
 	assert.ErrorIs(t, err, errTooLarge)
 }

@@ -31,6 +31,8 @@ func (f *File) lineEnd(at int) int {
 	return len(f.text)
 }
 
+func (f *File) endOfLineAbove(at int) int { return f.lineEnd(f.lineStart(f.lineStart(at) - 1)) }
+
 // nextLine returns the position after the line break.
 func (f *File) nextLine(at int) int {
 	if i := strings.IndexByte(f.text[at:], '\n'); i >= 0 {

@@ -96,6 +96,9 @@ func drawBlock(t *rapid.T, file *strings.Builder, indent string, at []string) (p
 // drawFile returns a file's name and content, and the path of one of its maps.
 func drawFile(t *rapid.T) (name, content string, parent []string) {
 	save := saved[rapid.SampledFrom(slices.Sorted(maps.Keys(saved))).Draw(t, "saved")]
+	if rapid.Bool().Draw(t, "mixed line ends") {
+		save = func(s string) string { return strings.Replace(s, "\n", "\r\n", 2) }
+	}
 	if rapid.IntRange(0, 3).Draw(t, "format") > 0 {
 		var file strings.Builder
 		paths := drawBlock(t, &file, "", nil)
@@ -168,6 +171,9 @@ func TestAnEntryThatSomeoneElseWroteCanBeReplacedOrRemoved(t *testing.T) {
 				meaning(t, name, replaced.String(), func(object) {}),
 			)
 			removed, err := f.Remove(at)
+			if err != nil && strings.Contains(content, "|+") {
+				continue // An empty line below the entry would become part of the text above it.
+			}
 			require.NoError(t, err, "%s in\n%s", key, content)
 			_, exists := removed.Get(at)
 			require.False(t, exists)
