@@ -30,12 +30,16 @@ func (f *File) addInBlock(parent *mapping, key string, value any) []string {
 	if i < 0 {
 		return []string{atTop}
 	}
-	// Comments that are indented further still belong to the entry before.
-	at := f.nextLine(parent.members[i].end)
-	for at < len(f.text) && f.has(f.skip(at, blanks), "#") && len(f.indentAt(at)) > len(indent) {
+	return []string{f.insertLines(f.belowComments(parent.members[i]), indent, lines), atTop}
+}
+
+// belowComments returns the line after an entry. Comments that are indented further than its key still belong to it.
+func (f *File) belowComments(m member) int {
+	at := f.nextLine(m.end)
+	for f.has(f.skip(at, blanks), "#") && len(f.indentAt(at)) > len(f.indentAt(m.start)) {
 		at = f.nextLine(at)
 	}
-	return []string{f.insertLines(at, indent, lines), atTop}
+	return at
 }
 
 // aboveComments returns the start of the comments right above a line. Those that begin the file are its heading.
@@ -63,11 +67,12 @@ func (f *File) replaceInBlock(m member, value any) string {
 	return f.splice(m.afterColon, f.lineEnd(m.end), text)
 }
 
-// removeInBlock first tries to keep a missing final line break missing.
+// removeInBlock first tries to keep a missing final line break missing. The comments below the entry go only if they
+// would become part of a block of text above it.
 func (f *File) removeInBlock(m member) (texts []string) {
 	from, to := f.lineStart(m.start), f.nextLine(m.end)
 	if to == f.lineEnd(m.end) && from > 0 {
 		texts = append(texts, f.splice(f.endOfLineAbove(from), to, ""))
 	}
-	return append(texts, f.splice(from, to, ""))
+	return append(texts, f.splice(from, to, ""), f.splice(from, f.belowComments(m), ""))
 }
