@@ -116,7 +116,8 @@ func (j *journal) forgetReplaced(before, after metav1.Object) {
 func (j *journal) addUntold(ref object.Ref, next untoldEdits) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	all := append(j.untold[ref], next)
+	all := j.untold[ref]
+	all = append(all, next)
 	if len(all) > run.MaxEdits {
 		all[1].edits = joined(all[:2])
 		all = slices.Clone(all[1:])

@@ -79,9 +79,9 @@ const reasonActivityFailed = "ActivityFailed"
 type externalStep struct {
 	automationFlows
 	activity stepActivity
-	input   automations.StepInput
-	outcome *automations.Outcome
-	loops bool
+	input    automations.StepInput
+	outcome  *automations.Outcome
+	loops    bool
 }
 
 // execute asks Pawl's step whether the external activity is due, runs it, stores its answer, and asks again.

@@ -161,21 +161,24 @@ func (t *task) ensureObject(
 			stored = live
 		}
 	}
-	if made.Started != (jobStart{}) {
-		made.Started.WasSeen, made.Started.Replay = true, object.ReplayRequest(t.run)
-	}
-	if len(result.Changes) > 0 && !t.in.DryRun {
-		err = t.state.stage(prefixEntry+made.key, made) // The write has made the claim.
-	} else {
-		err = t.claim(ctx, &made)
-	}
-	if err != nil {
+	if err := t.noteApplied(ctx, made, len(result.Changes) > 0); err != nil {
 		return result, err
 	}
-	if len(result.Changes) > 0 {
+	return t.awaitReady(result, d, resource, live, stored)
+}
+
+// noteApplied stores the entry of an object that is as the step wants it.
+func (t *task) noteApplied(ctx context.Context, made entry, wasWritten bool) error {
+	if made.Started != (jobStart{}) {
+		made.Started.WasSeen, made.Started.Replay = true, object.RetryRequest(t.run)
+	}
+	if wasWritten {
 		t.saved.Since = noTime
 	}
-	return t.awaitReady(result, d, resource, live, stored)
+	if wasWritten && !t.in.DryRun {
+		return t.state.stage(prefixEntry+made.key, made) // The write has made the claim.
+	}
+	return t.claim(ctx, &made)
 }
 
 // entryFor returns the inventory entry for an object, and reports whether the run has created that object.

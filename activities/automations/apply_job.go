@@ -88,7 +88,7 @@ const shortestJob = 10 * time.Second
 // noteStart comes before the write of a Job.
 func (t *task) noteStart(made *entry, desired *unstructured.Unstructured) {
 	if t.once != "" && isJob(desired) && (t.item == nil || !t.item.isClaimed) {
-		made.Started = jobStart{Once: t.once, At: time.Now().UTC(), Replay: object.ReplayRequest(t.run)}
+		made.Started = jobStart{Once: t.once, At: time.Now().UTC(), Replay: object.RetryRequest(t.run)}
 	}
 }
 
@@ -109,7 +109,7 @@ func (t *task) takeBackStart(ctx context.Context, made entry, err error) error {
 func (t *task) checkVanished(live, desired *unstructured.Unstructured, made entry) error {
 	seconds, hasTTL, _ := unstructured.NestedInt64(desired.Object, "spec", "ttlSecondsAfterFinished")
 	started, age := made.Started, time.Since(made.Started.At)
-	isDue := t.once == "" || started.Once != t.once || started.Replay != object.ReplayRequest(t.run)
+	isDue := t.once == "" || started.Once != t.once || started.Replay != object.RetryRequest(t.run)
 	if live != nil || !hasTTL || isDue || age < time.Duration(seconds)*time.Second ||
 		!started.WasSeen && (age < shortestJob || t.item != nil && t.item.isClaimed) {
 		return nil

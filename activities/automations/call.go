@@ -73,7 +73,7 @@ func (t *task) call(ctx context.Context) (step.Result, error) {
 	made.What, made.Call = "activity "+spec.Name+" on task queue "+spec.TaskQueue, cmp.Or(made.Call, &callEntry{})
 	c, before := made.Call, made.Call.Request.Input
 	c.Name, c.Undo, c.TaskQueue = spec.Name, spec.Undo, spec.TaskQueue
-	digest := t.digest(spec.Name, withSecrets, object.ReplayRequest(t.run))
+	digest := t.digest(spec.Name, withSecrets, object.RetryRequest(t.run))
 	isDue := digest != made.Digest || c.Once != t.once
 	if isOver := t.once != "" && c.Once == t.once && c.Answered; isDue && !isOver || c.Undoing {
 		made.Digest, c.Once, c.Answered, c.Undoing = digest, t.once, false, false

@@ -75,7 +75,7 @@ func (f *keptFile) propose(
 		Wanted:  f.digest(want.text),
 		Removes: !want.exists,
 		Text:    words,
-		Replay:  object.ReplayRequest(f.run),
+		Replay:  object.RetryRequest(f.run),
 	}
 	if offer.Removes {
 		offer.Wanted = "removal"

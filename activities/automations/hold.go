@@ -138,7 +138,8 @@ func (j *job) undosAroundHold(entries []entry) []Planned {
 		return hasShrunk || j.mayNeedConfirmation(made)
 	})
 	atHome, elsewhere := putLast(first, func(made entry) bool { return j.needsCluster(made) || j.needsMerge(made) })
-	first = slices.Concat(atHome, elsewhere)
+	prompt, removals := putLast(elsewhere, func(made entry) bool { return j.needsMerge(made) && !made.Review.Pending })
+	first = slices.Concat(atHome, prompt, removals)
 	if len(last) == 0 {
 		return j.undos(first)
 	}

@@ -89,7 +89,7 @@ func (h *httpTask) withOutputs(result step.Result, err error) (step.Result, erro
 
 // create sends its request only when no earlier create can still land, since few APIs refuse a duplicate.
 func (h *httpTask) create(ctx context.Context) (step.Result, error) {
-	replay, unseen := object.ReplayRequest(h.run), h.made.HTTP.Unseen
+	replay, unseen := object.RetryRequest(h.run), h.made.HTTP.Unseen
 	switch {
 	case time.Now().Before(h.made.LandsBy):
 		return step.AwaitLanding(h.made.What, h.made.LandsBy), nil
@@ -140,7 +140,7 @@ func (h *httpTask) sendCreate(ctx context.Context, request web.Request) (web.Rep
 		h.made.Adopted = false
 	}
 	h.made.LandsBy, h.made.HTTP.Unseen = step.LandsBy(x.timeout()), noTime
-	h.made.HTTP.AwaitsID, h.made.HTTP.Replay = h.step.LooksByCreated(), object.ReplayRequest(h.run)
+	h.made.HTTP.AwaitsID, h.made.HTTP.Replay = h.step.LooksByCreated(), object.RetryRequest(h.run)
 	h.expect(request.Body)
 	if err := h.save(ctx); err != nil {
 		return web.Reply{}, err
@@ -260,7 +260,7 @@ func (h *httpTask) sendUpdate(ctx context.Context, request web.Request) (step.Re
 	}
 	if !found {
 		// If the update has renamed the resource, each further pass would create and rename another.
-		h.made.HTTP.Unseen, h.made.HTTP.Replay = time.Now().UTC(), object.ReplayRequest(h.run)
+		h.made.HTTP.Unseen, h.made.HTTP.Replay = time.Now().UTC(), object.RetryRequest(h.run)
 		if err := h.save(ctx); err != nil {
 			return result, err
 		}

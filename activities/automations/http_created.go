@@ -35,7 +35,7 @@ func (h *httpTask) ensureByID(ctx context.Context) (step.Result, error) {
 	h.restoreCreated()
 	h.made.HTTP.Connection = connection
 	switch known := h.made.HTTP; {
-	case known.AwaitsID && known.Replay == object.ReplayRequest(h.run) && !time.Now().Before(h.made.LandsBy):
+	case known.AwaitsID && known.Replay == object.RetryRequest(h.run) && !time.Now().Before(h.made.LandsBy):
 		return step.Result{}, cmp.Or[error](h.claim(ctx, &h.made), step.Permanent(reasonReplyLost,
 			"%s may exist, but the reply with its id was lost, so Pawl cannot look for it. "+
 				"Delete it if it exists, and `pawl replay %s` creates it again", h.made.What, h.in.Target.Arguments()))

@@ -51,7 +51,7 @@ func (h *httpTask) send(ctx context.Context) (step.Result, error) {
 		last.Answered, h.made.LandsBy = true, noTime
 	case last.For == occasion && time.Now().Before(h.made.LandsBy):
 		return step.AwaitLanding("the "+h.made.What, h.made.LandsBy), h.claim(ctx, &h.made)
-	case last.For == occasion && last.Replay == object.ReplayRequest(h.run):
+	case last.For == occasion && last.Replay == object.RetryRequest(h.run):
 		result, err = step.Hold(h.run, h.in.Target.Ref, reasonReplyLost, id, "the %s may have arrived, but %s. "+
 			"If it has not, `pawl replay %s` sends it again. If it has, let the run go on without sending",
 			h.made.What, cmp.Or(last.Cause, "Pawl stopped before the reply"), h.in.Target.Arguments())
@@ -78,7 +78,7 @@ func (h *httpTask) send(ctx context.Context) (step.Result, error) {
 // deliver notes the intent, and takes that back only if the request is known to have changed nothing.
 func (h *httpTask) deliver(ctx context.Context, request web.Request, occasion string) (step.Result, error) {
 	before := h.made
-	h.made.Send = &sendEntry{For: occasion, At: time.Now().UTC(), Replay: object.ReplayRequest(h.run)}
+	h.made.Send = &sendEntry{For: occasion, At: time.Now().UTC(), Replay: object.RetryRequest(h.run)}
 	h.made.LandsBy, h.made.Once = step.LandsBy(h.x.timeout()), ""
 	if err := h.claim(ctx, &h.made); err != nil {
 		return step.Result{}, err
@@ -108,4 +108,3 @@ func isTurnedDown(reply web.Reply, err error) bool {
 	failure, _ := errors.AsType[*step.Failure](err)
 	return failure != nil && (failure.Refused || reply.Code == http.StatusServiceUnavailable && failure.RetryAfter > 0)
 }
-

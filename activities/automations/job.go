@@ -58,7 +58,7 @@ type job struct {
 	in step.Input
 	// firstReading is StepInput.Reading, and failedCalls StepInput.Failed.
 	firstReading string
-	failedCalls []string
+	failedCalls  []string
 	run          *v1alpha1.AutomationRun
 	state        *state
 

@@ -57,6 +57,9 @@ func (t *task) recall(ctx context.Context) (bool, error) {
 			return false, nil
 		}
 	}
+	if made.Review.Removes { // The step has that request to close.
+		return false, nil
+	}
 	t.saved.Once, t.saved.Began = t.once, t.once
 	maps.Copy(t.outputs, outputs)
 	if !exists {

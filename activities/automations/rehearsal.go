@@ -85,7 +85,7 @@ func (r *Rehearsal) Pass(ctx context.Context, scene Scene) (p Performance, err e
 		setMadeThrough(j.object, automations.MadeThrough(scene.Object))
 	}
 	if p.Mismatch, err = j.program.Mismatch(j.run.Spec.Automation, j.object, scene.NamespaceLabels); err != nil {
-		return Performance{Failures: []error{err}}, nil
+		return Performance{Failures: []error{err}}, nil //nolint:nilerr // A case may expect this failure.
 	} else if p.Mismatch != "" {
 		return r.undo(ctx, p, j.state.inventory())
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"pawl.dev/pawl/internal/core/step"
 )
@@ -24,14 +25,16 @@ type tally struct {
 	// failedCalls are not asked for again.
 	failedCalls []string
 
-	total                    step.Result
-	unnamed                  map[step.Action]int
-	calls                    []*Call
-	failure, interruption    error
-	failures, waits int
+	total                 step.Result
+	unnamed               map[step.Action]int
+	calls                 []*Call
+	failure, interruption error
+	failures, waits       int
 }
 
-func (j *job) newTally() tally { return tally{dryRun: j.in.DryRun, failedCalls: j.failedCalls} }
+func (j *job) newTally() tally {
+	return tally{dryRun: j.in.DryRun, failedCalls: j.failedCalls, unnamed: map[step.Action]int{}}
+}
 
 // add counts the outcome for one item. Its name, if it has one, goes before a cause.
 func (t *tally) add(name string, result step.Result, err error) {
@@ -45,8 +48,6 @@ func (t *tally) add(name string, result step.Result, err error) {
 	for _, change := range result.Changes {
 		if t.dryRun || len(t.total.Changes) < maxNamed {
 			t.total.Changes = append(t.total.Changes, change)
-		} else if t.unnamed == nil {
-			t.unnamed = map[step.Action]int{change.Action: 1}
 		} else {
 			t.unnamed[change.Action]++
 		}
@@ -105,8 +106,13 @@ func (t *tally) sum(of string, err error) (step.Result, error) {
 		total.Output = Outcome{Call: t.calls[0], More: t.calls[1:]}
 		return total, nil
 	}
-	if failure, ok := errors.AsType[*step.Failure](t.failure); ok && t.failures > 1 {
+	failure, hasFailed := errors.AsType[*step.Failure](t.failure)
+	if t.failures > 1 {
 		failure.Message += fmt.Sprintf(" (1 of %d items that fail)", t.failures)
+	}
+	// A stall would end the run, and nothing would look again at the items that no signal wakes.
+	if hasFailed && failure.Class == step.ClassPermanent && t.waits > 0 && total.Waiting.For > 0 && !t.dryRun {
+		failure.Class, failure.RetryAfter = step.ClassTransient, min(total.Waiting.For, time.Minute)
 	}
 	return total, cmp.Or(err, t.failure)
 }

@@ -251,7 +251,7 @@ func (t *task) names(fields ...string) (names []string, _ error) {
 
 // waitedFor returns how long the step has waited. It starts the clock at the first call, and again after a replay.
 func (t *task) waitedFor() time.Duration {
-	if replay := object.ReplayRequest(t.run); t.saved.Since.IsZero() || t.saved.Replay != replay {
+	if replay := object.RetryRequest(t.run); t.saved.Since.IsZero() || t.saved.Replay != replay {
 		t.saved.Since, t.saved.Replay = time.Now().UTC(), replay
 	}
 	return time.Since(t.saved.Since)

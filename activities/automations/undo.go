@@ -88,12 +88,12 @@ func (j *job) withWayOut(err error) error {
 // unwanted returns the entries to prune. It spares what an unfinished step may still use, because the resource was
 // replaced, or may still claim, because the step was only renamed.
 func (j *job) unwanted(unfinished []string) []entry {
-	kept, replaced := map[string]bool{}, map[string]bool{}
+	kept, replaced, keepsOthers := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	var unclaimed []automations.Type
 	for _, s := range j.program.Steps {
 		saved := j.state.stepState(s.Name)
 		for _, key := range saved.entries() {
-			kept[key] = true
+			kept[key], keepsOthers[s.Name] = true, true
 		}
 		replaced[s.Name] = saved.Outputs[automations.OutSkipped] != true
 		if len(saved.entries()) == 0 && slices.Contains(unfinished, s.Name) {
@@ -101,6 +101,9 @@ func (j *job) unwanted(unfinished []string) []entry {
 		}
 	}
 	return slices.DeleteFunc(j.state.inventory(), func(made entry) bool {
+		if made.Review.Pending && keepsOthers[made.Step] { // Nothing uses it yet, and someone might merge it.
+			return kept[made.key]
+		}
 		return kept[made.key] || slices.Contains(unfinished, made.Step) ||
 			replaced[made.Step] && len(unfinished) > 0 || slices.Contains(unclaimed, made.Type)
 	})

@@ -80,7 +80,7 @@ func (g *globals) confirmOne(ctx context.Context, client *kube.Client, c confirm
 		}
 		if len(c.held) > 0 {
 			object.Confirm(obj, c.held)
-			object.RequestReplay(obj, rand.Text())
+			object.RequestRun(obj, rand.Text())
 		}
 	})
 	if exitCodeOf(err) == exitNotFound {

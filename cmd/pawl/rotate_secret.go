@@ -104,7 +104,7 @@ func addRequest(owner metav1.Object, all []vaultpath.Secret, secret vaultpath.Se
 	}
 	requests[secret.Path] = secrets.Request{At: at, Adopted: adopted}
 	requests.Annotate(owner)
-	object.RequestReplay(owner, newRequest())
+	object.RequestRun(owner, newRequest())
 	return requests[secret.Path]
 }
 

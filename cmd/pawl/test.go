@@ -17,9 +17,9 @@ func newTestCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test -f PATH",
 		Short: "Run Automations against cases, with no cluster",
-		Long: `Run Automations against the cases among the files, which are documents of the kind AutomationTest. A case gives
-an object, what the steps find, and what they must make. Each pass is made twice, and the second must change nothing.
-The undo comes last. Nothing reaches a network, and a step that lacks its fixture fails the case.
+		Long: `Run Automations against the cases among the files, which are documents of the kind AutomationTest.
+A case gives an object, what the steps find, and what they must make. Each pass is made twice, and the second must
+change nothing. The undo comes last. Nothing reaches a network, and a step that lacks its fixture fails the case.
 
 Exit codes:
   0  every case has passed

@@ -9,7 +9,7 @@ import (
 func TestExamplesPassTheirCases(t *testing.T) {
 	code, output := pawl(t, "test", "-f", "../../examples")
 	assert.Zero(t, code, output)
-	for _, automation := range []string{"announce", "buckets"} {
+	for _, automation := range []string{"announce", "buckets", "fleet-entry", "rotating-password"} {
 		assert.Contains(t, output, "ok   "+automation+": ")
 	}
 }

@@ -51,7 +51,11 @@ func TestOnlyWhatIsReadOfAListIsKept(t *testing.T) {
   apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${item.metadata.name}"}}
 - {name: last, when: "steps.each.all(r, r.object.data.ok == r.item.status.ok)", wait: {duration: 1s}}`)
 	require.NoError(t, err)
-	assert.Equal(t, "/objects/metadata/name /objects/spec/unschedulable /objects/status/ok", p.OutputReads("all").String())
+	assert.Equal(
+		t,
+		"/objects/metadata/name /objects/spec/unschedulable /objects/status/ok",
+		p.OutputReads("all").String(),
+	)
 	assert.Equal(t, "/item/status/ok /object/data/ok", p.OutputReads("each").String())
 }
 

@@ -57,8 +57,13 @@ func StateOf(r *v1alpha1.AutomationRun) RunState {
 		return Held
 	}
 	switch ready.Reason {
-	case ReasonAwaitsApproval, ReasonAutomationSuspended, ReasonObjectDeleting, ReasonAwaitsTenant, ReasonUnmanaged,
-		kubeconfig.ReasonMissing, step.ReasonAwaitsMerge, string(object.Cancelled):
+	case ReasonAwaitsApproval, kubeconfig.ReasonMissing, step.ReasonAwaitsMerge:
+		// A step's wait gives the run its reason, even beside a step that has failed.
+		if !object.Deleting(r) && slices.ContainsFunc(r.Status.Steps, hasFailed) {
+			return Failing
+		}
+		return Parked
+	case ReasonAutomationSuspended, ReasonObjectDeleting, ReasonAwaitsTenant, ReasonUnmanaged, string(object.Cancelled):
 		return Parked
 	case step.ReasonDeletionHeld, string(object.Protected):
 		return Held
@@ -67,6 +72,8 @@ func StateOf(r *v1alpha1.AutomationRun) RunState {
 	}
 	return Failing
 }
+
+func hasFailed(s v1alpha1.AutomationStepStatus) bool { return s.State == string(run.StepFailed) }
 
 // AsksForApproval reports whether a run has answered its latest spec and replay with a request for approval.
 func AsksForApproval(obj v1alpha1.Object) bool {

@@ -33,7 +33,7 @@ var mainStories = []string{
 	"TestUserTalksToHeisenbridgeWhicheverCameFirst",
 	// automations
 	"TestAutomationFollowsWhatItReadsAndUndoesInReverse", "TestApprovalIsBoundToItsPlanAndGivesNoOtherRight",
-	"TestNotifierTellsOfAnApprovalAndAHeldUndo",
+	"TestExampleBuckets", "TestNotifierTellsOfAnApprovalAndAHeldUndo",
 	// operators
 	"TestDependencyIsSharedAndGoesWithItsLastUser",
 }

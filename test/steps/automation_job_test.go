@@ -48,7 +48,8 @@ func TestJobIsAwaitedAndReplacedOnceItHasEnded(t *testing.T) {
 
 func TestJobRunsOnceForEachValue(t *testing.T) {
 	a := newEditor(t)
-	once := strings.NewReplacer("apply:", "once: object.data.note, apply:", "spec: {template", "spec: {ttlSecondsAfterFinished: 0, template").Replace(jobStep)
+	once := strings.NewReplacer("apply:", "once: object.data.note, apply:", "spec: {template", "spec: {ttlSecondsAfterFinished: 0, template").
+		Replace(jobStep)
 	a.automate(once)
 	a.await(a.run, "WaitingForObject")
 	first := a.job(".metadata.uid")
@@ -102,7 +103,9 @@ func TestImmutableFieldIsNamedAndFailWhenStalls(t *testing.T) {
 
 func TestFailureIsNotFrozenByOnce(t *testing.T) {
 	a := newEditor(t)
-	a.automate(`{name: extra, once: "1", failWhen: self.object == null, lookup: {apiVersion: v1, kind: ConfigMap, name: extra}}`)
+	a.automate(
+		`{name: extra, once: "1", failWhen: self.object == null, lookup: {apiVersion: v1, kind: ConfigMap, name: extra}}`,
+	)
 	a.await(a.run, "StepFailed")
 	a.kubectl("create", "configmap", "extra", "-n", a.Tenant)
 	a.awaitReady(a.run)

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/internal/automations"
+	"pawl.dev/pawl/internal/core/object"
+	"pawl.dev/pawl/internal/core/status"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/fixture"
@@ -240,4 +242,53 @@ func TestApprovalOfAnEntryWritesNothingAndShowsNoForeignLine(t *testing.T) {
 	assert.Contains(t, diff, "1 line that Pawl did not write")
 	assert.NotRegexp(t, "password|hunter2|Fleet|by hand", diff)
 	assert.Empty(t, a.proxy.Writes())
+}
+
+func TestRejectedOrDroppedItemHoldsUpNoOtherRequest(t *testing.T) {
+	a := newSharing(parallel(t))
+	a.edit("text", "a,b,c")
+	a.automate(
+		a.step(`entries, forEach: "object.data.text.split(',')"`, `entry: {at: [m, "${item}"], value: 1}`+withReview),
+	)
+	a.awaitMessage(a.run, step.ReasonAwaitsMerge, "1 of 3 items that wait")
+	a.edit("text", "a,b")
+	a.awaitMessage(a.run, step.ReasonAwaitsMerge, "1 of 2 items that wait")
+	assert.Len(t, a.repo.Branches(), 2)
+
+	a.repo.SetState(1, gitea.StateClosed)
+	a.await(a.run, "Rejected")
+	assert.NotEqual(t, status.StateStalled, status.StateOf(a.run, object.AutomationRun.RefTo(a.run)))
+	a.merge(2)
+	a.await(a.run, "Rejected")
+	assert.Equal(t, status.StateStalled, status.StateOf(a.run, object.AutomationRun.RefTo(a.run)))
+
+	object.RequestRun(a.run, "rotation")
+	require.NoError(t, env.kube.Update(a.Ctx, a.run))
+	a.await(a.run, "Rejected")
+	assert.Len(t, a.repo.Pulls(), 3)
+	object.RequestReplay(a.run, "retry")
+	require.NoError(t, env.kube.Update(a.Ctx, a.run))
+	a.awaitRequest(4)
+}
+
+func TestEntryThatIsWantedAgainClosesItsRemovalDespiteOnce(t *testing.T) {
+	a := newSharing(parallel(t))
+	a.automate(a.step(`entry, once: object.metadata.name, when: "object.data.text == 'one'"`, ownEntry+withReview))
+	a.awaitRequest(1)
+	a.merge(1)
+	a.awaitReady(a.run)
+	a.edit("text", "two")
+	a.awaitRequest(2)
+	a.edit("text", "one")
+	a.awaitReady(a.run)
+	assert.Equal(t, gitea.StateClosed, a.repo.Pulls()[1].State)
+	assert.Equal(t, fmt.Sprintf(withOwnText, "one"), a.file())
+}
+
+func TestWaitForAMergeHidesNoFailureFromTheRollout(t *testing.T) {
+	a := newSharing(parallel(t))
+	a.automate(a.step("entry", ownEntry+withReview),
+		`{name: bad, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${object.data.absent}"}}}`)
+	a.awaitRequest(1)
+	assert.Equal(t, automations.Failing, automations.StateOf(a.run))
 }

@@ -116,10 +116,11 @@ func (e *extension) lostState(ctx context.Context, r *trigger.Request) (trigger.
 
 // gone forgets an Automation. For a run, it reports a state Secret that no later run has taken over.
 func (e *extension) gone(ctx context.Context, ref object.Ref) {
-	if ref.Kind == object.Automation.Name {
+	switch ref.Kind {
+	case object.Automation.Name:
 		e.dropRevision(ref.Name)
 		e.samples.Delete(ref.Name)
-	} else if ref.Kind == object.AutomationRun.Name {
+	case object.AutomationRun.Name:
 		e.watchLists.Delete(ref.Name)
 	}
 	left, exists := e.states.Find(automations.StateRef(e.Settings.SystemNamespace, ref.Name)).(*trigger.Object)

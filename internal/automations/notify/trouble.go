@@ -78,6 +78,9 @@ func TroublesOf(obj v1alpha1.Object, ref object.Ref) (troubles []Trouble) {
 			add(v1alpha1.EventApproval, automations.ReasonAwaitsApproval, question)
 		}
 	}
+	if isRun && automations.AwaitsMerge(automationRun) {
+		add(v1alpha1.EventApproval, ready.Reason, ready.Message)
+	}
 	for _, held := range reported.Held {
 		advice := ". To go ahead: `pawl confirm " + ref.Arguments() + "`"
 		add(v1alpha1.EventHeld, held.Reason, text.Line(held.Message, maxDetail-len(ref.Kind)-100)+advice)

@@ -92,6 +92,7 @@ func TestWhichStatesAreTrouble(t *testing.T) {
 		{object.AutomationRun, run.Outcome{State: run.Waiting, Reason: "AutomationSuspended"}, ""},
 		{object.AutomationRun, run.Outcome{State: run.Waiting, Reason: "Any", Until: step.Never}, ""},
 		{object.AutomationRun, run.Outcome{State: run.Waiting, Reason: "WaitingForApproval", Until: step.Never}, v1alpha1.EventApproval},
+		{object.AutomationRun, run.Outcome{State: run.Waiting, Reason: "WaitingForMerge", Until: step.Never}, v1alpha1.EventApproval},
 		{object.AutomationRun, run.Outcome{State: run.Stalled, Reason: "DeletionHeld"}, v1alpha1.EventHeld},
 	} {
 		obj := reporting(c.kind, "a", c.outcome)

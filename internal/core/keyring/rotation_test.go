@@ -34,6 +34,6 @@ func TestNoPeriodIsTooShortAndDaysAreHours(t *testing.T) {
 		days := rapid.IntRange(1, 9999).Draw(t, "days")
 		period, err := ParsePeriod(fmt.Sprint(days, "d"))
 		require.NoError(t, err)
-		require.Equal(t, float64(24*days), period.Hours())
+		require.Equal(t, time.Duration(days)*24*time.Hour, period)
 	})
 }

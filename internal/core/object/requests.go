@@ -23,6 +23,24 @@ func ReplayRequest(obj metav1.Object) string {
 	return text.Line(obj.GetAnnotations()[v1alpha1.AnnotationReplay], 128)
 }
 
+// runRequest begins a replay request that is not meant as a retry. Its id and the last request for a retry follow.
+const runRequest = "run/"
+
+// RequestRun is RequestReplay for a command with another purpose. The id has no space.
+func RequestRun(obj metav1.Object, id string) {
+	RequestReplay(obj, runRequest+id+" "+RetryRequest(obj))
+}
+
+// RetryRequest returns the latest replay that a person asked for as such. Only a new one repeats what was rejected, or
+// may have happened already.
+func RetryRequest(obj metav1.Object) string {
+	request := obj.GetAnnotations()[v1alpha1.AnnotationReplay]
+	if strings.HasPrefix(request, runRequest) {
+		_, request, _ = strings.Cut(request, " ")
+	}
+	return text.Line(request, 128)
+}
+
 // RequestRotation annotates obj so that its tokens are replaced, in a run that starts even if it was cancelled.
 func RequestRotation(obj metav1.Object, request string) {
 	RequestReplay(obj, request)
@@ -88,7 +106,7 @@ const keptConfirmations = 2 * v1alpha1.MaxHeld
 // IsConfirmed reports whether a person has let the held action with this id go ahead.
 func IsConfirmed(obj metav1.Object, id string) bool { return slices.Contains(confirmations(obj), id) }
 
-// Confirm lets held actions go ahead. It starts no run: the caller must also request a replay.
+// Confirm lets held actions go ahead. It starts no run: the caller must also request one.
 func Confirm(obj metav1.Object, held []v1alpha1.HeldAction) {
 	ids := confirmations(obj)
 	for _, action := range held {

@@ -90,7 +90,9 @@ func (r *runner) compareValue(at string, want, got any) (problems []validate.Pro
 
 func (r *runner) compareUndone(at string, want Undone, got steps.Performance) (problems []validate.Problem) {
 	for field, lists := range map[string][2][]string{
-		"deleted": {want.Deleted, got.Deleted}, "retained": {want.Retained, got.Retained}, "held": {want.Held, got.Held},
+		"deleted":  {want.Deleted, got.Deleted},
+		"retained": {want.Retained, got.Retained},
+		"held":     {want.Held, got.Held},
 	} {
 		if wanted := slices.Sorted(slices.Values(lists[0])); !slices.Equal(wanted, lists[1]) {
 			problems = append(problems, r.problem(at+"."+field, "it is %s", shown(append([]string{}, lists[1]...))))

@@ -240,11 +240,8 @@ func indexAt(items []any, rest string) (index, length int) {
 // matchLength returns the length of the form that begins a path, or 0.
 func matchLength(rest string, forms ...string) int {
 	for _, form := range forms {
-		if after, found := strings.CutPrefix(
-			rest,
-			form,
-		); found &&
-			(after == "" || strings.Contains(".[:, ", after[:1])) {
+		after, found := strings.CutPrefix(rest, form)
+		if found && (after == "" || strings.ContainsAny(after[:1], ".[:, ")) {
 			return len(form)
 		}
 	}
