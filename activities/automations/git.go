@@ -7,6 +7,7 @@ import (
 
 	"pawl.dev/pawl/activities/clients/git"
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/core/text"
 )
@@ -57,6 +58,22 @@ func (j *job) onHost(ctx context.Context, place *gitPlace, do work[git.ManagedRe
 		Path: place.Path, RepoName: place.Name, DeletionPolicy: v1alpha1.DeletionPolicyDelete,
 	}
 	return do(git.ManagedRepo{Host: host, Credentials: credentials, Template: template, Step: j.in})
+}
+
+// checkGitNames makes the checks of a git step that need no host.
+func (t *task) checkGitNames() error {
+	if t.step.Type == automations.GitFile {
+		_, _, err := t.wantedFile()
+		return err
+	}
+	if t.step.Type != automations.GitRepo {
+		return nil
+	}
+	names, err := t.names("gitRepo.path", "gitRepo.repoName")
+	if err != nil {
+		return err
+	}
+	return git.Location{Path: names[0], Name: names[1]}.Check()
 }
 
 // ensureRepo creates or adopts a repo as a GitRepo does.

@@ -64,6 +64,18 @@ func (t *task) wantedFile() (place gitPlace, want content, _ error) {
 	owner, name := path.Split(names[0])
 	location := git.Location{Path: strings.TrimSuffix(owner, "/"), Name: name}
 	place = gitPlace{Location: location, File: names[1], Secret: t.step.GitFile.APISecretRef.Name}
+	if location.Check() != nil {
+		return place, want, step.Permanent(
+			automations.ReasonInvalid,
+			"%s: %.100q is not OWNER/NAME: use only letters, "+
+				"digits, '_', '-' and single dots, and leave out the ending .git",
+			t.step.Place("gitFile.repo"),
+			names[0],
+		)
+	}
+	if err := git.CheckPath(place.File); err != nil {
+		return place, want, err
+	}
 	field := "gitFile.content"
 	if t.step.GitFile.Entry != nil {
 		field = "gitFile.entry.value"
@@ -270,11 +282,12 @@ func (j *job) deleteFile(ctx context.Context, made entry) (step.Result, error) {
 
 func (f *keptFile) remove(ctx context.Context) (step.Result, error) {
 	removal := step.Changed(step.Delete, f.made.What, "")
-	if !f.present.exists && f.Merged() && !f.in.DryRun {
+	switch {
+	case !f.present.exists && f.Merged() && !f.in.DryRun:
 		return step.Changed(step.Delete, f.made.What, "merged in "+f.Record.URL), nil
-	} else if !f.present.exists || f.isStrangers() {
+	case !f.present.exists || f.isStrangers():
 		return step.Result{}, nil
-	} else if f.made.Review.Required {
+	case f.made.Review.Required:
 		return f.propose(ctx, content{}, f.defaultText(content{}), removal)
 	}
 	file, err := f.made.Git.edit(f.Found, content{})

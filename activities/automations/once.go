@@ -22,8 +22,10 @@ func (t *task) actOnce(ctx context.Context) (step.Result, error) {
 	}
 	// The digest has no key, so that it outlasts a lost state. No secret can go into it.
 	t.once = text.HashJSON([]any{value, t.itemID()})
-	if happened, err := t.recall(ctx); happened || err != nil {
+	if happened, err := t.recall(ctx); err != nil {
 		return step.Result{}, err
+	} else if happened {
+		return t.foresee(), nil
 	}
 	if t.saved.Began != t.once {
 		t.saved.Began, t.saved.Since = t.once, noTime
@@ -39,6 +41,21 @@ func (t *task) actOnce(ctx context.Context) (step.Result, error) {
 		err = t.state.putEntry(ctx, made)
 	}
 	return result, err
+}
+
+// foresee has a plan warn of a mistake that would otherwise show only when the step next happens.
+func (t *task) foresee() (result step.Result) {
+	if !t.in.DryRun || t.isUnknown(t.pick(t.step.Reads())) {
+		return result
+	}
+	err := t.checkGitNames()
+	if t.step.Type == automations.Apply {
+		_, err = t.manifest()
+	}
+	if err != nil {
+		result.Warn(reasonMayFail, "may fail at the next value of `once`: %v", t.sanitize(err))
+	}
+	return result
 }
 
 // recall reports whether the step has happened. If so, it has its outputs from then, and goes on keeping what it made.

@@ -241,7 +241,7 @@ func (h *httpTask) pretendRequest(
 // rehearseOther takes the fixture for the outputs that only a server or a person can give.
 func (t *task) rehearseOther(ctx context.Context) (result step.Result, _ error) {
 	written, err := t.step.FillAction(t.variables)
-	if err != nil {
+	if err := cmp.Or(err, t.checkGitNames()); err != nil {
 		return result, err
 	}
 	found, isGiven := t.fixture()

@@ -218,3 +218,17 @@ func TestSecretsAreEncodedIntoAnArgoCDClusterSecret(t *testing.T) {
 	require.NoError(t, json.Unmarshal(made.Data["config"], &config))
 	assert.Equal(t, []string{token, ca}, []string{config.BearerToken, string(config.TLSClientConfig.CAData)})
 }
+
+func TestPlanWarnsOfAMistakeInAStepThatHasHappened(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	_, run := w.subject("a", "one")
+	const note = `
+- name: note
+  once: object.metadata.name
+  apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {text: "${object.data.text}"}}`
+	w.automate(note)
+	w.awaitReady(run)
+	mistyped := automationOf(forSubjects, strings.Replace(note, "data.text", "data.txt", 1))
+	shown := w.command(w.filled(mistyped), "pawl", "plan", "-f", "-")
+	assert.Regexp(t, "may fail at the next value of `once`: .*txt", shown.stdout)
+}

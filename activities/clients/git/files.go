@@ -123,8 +123,7 @@ func (s *fileSync) validate(files []File) {
 		quoted := quotePath(file.Path)
 		switch {
 		case !isPlainPath(file.Path):
-			s.fail(step.Refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/' or '-', the "+
-				"parts '.', '..' and '.git', backslashes, control characters, and spaces around a name", quoted))
+			s.fail(CheckPath(file.Path))
 		case !utf8.ValidString(file.Content):
 			s.fail(step.Refusal("InvalidSpec", "the content of file %s is not UTF-8 text", quoted))
 		case repeated && earlier != file:
@@ -137,6 +136,15 @@ func (s *fileSync) validate(files []File) {
 		}
 	}
 	s.wanted = slices.Concat(removals, creations)
+}
+
+// CheckPath refuses a name that is not that of a file in a repo.
+func CheckPath(name string) error {
+	if isPlainPath(name) {
+		return nil
+	}
+	return step.Refusal("InvalidSpec", "%s is not a path inside a repo: leave out a leading '/' or '-', the "+
+		"parts '.', '..' and '.git', backslashes, control characters, and spaces around a name", quotePath(name))
 }
 
 func isPlainPath(name string) bool {
@@ -293,7 +301,7 @@ type FoundFile struct {
 // ReadFile reads a path in the repo that the template names. The repo need not be Pawl's.
 func (m ManagedRepo) ReadFile(ctx context.Context, name string) (found FoundFile, err error) {
 	s := fileSync{repoSync: repoSync{ManagedRepo: m}}
-	s.fail(m.location().check())
+	s.fail(m.location().Check())
 	s.validate([]File{{Path: name}})
 	if _, err := s.outcome(); err != nil {
 		return found, err

@@ -95,9 +95,9 @@ func (l Location) Is(other Location) bool { return strings.EqualFold(l.String(),
 
 var locationPattern = regexp.MustCompile(`^(\w[\w.-]*/)+[\w.-]+$`)
 
-// check refuses what a host would read as another URL, or store under another name.
+// Check refuses what a host would read as another URL, or store under another name.
 // A template can render what the schema would not have let in.
-func (l Location) check() error {
+func (l Location) Check() error {
 	if !locationPattern.MatchString(l.String()) || strings.Contains(l.Name, "/") || strings.Contains(l.Name, "..") ||
 		l.Name == "." || strings.HasSuffix(l.Name, ".git") {
 		return step.Permanent("InvalidSpec", "path %q and repoName %q do not name a repo: use only letters, digits, "+

@@ -96,7 +96,7 @@ func (m ManagedRepo) acquire(ctx context.Context, claim Claim) (*Repo, step.Resu
 	if !claim.Is(m.location()) && time.Now().Before(claim.LandsBy) {
 		return nil, step.AwaitLanding(describe(claim.Location), claim.LandsBy), nil
 	}
-	if err := m.location().check(); err != nil {
+	if err := m.location().Check(); err != nil {
 		return nil, step.Result{}, err
 	}
 	finding := ctx

@@ -206,7 +206,8 @@ func (r *yamlReader) member(key, value *yaml.Node) member {
 func (r *yamlReader) end(n *yaml.Node) int {
 	if n.Kind == yaml.AliasNode {
 		return r.start(n) + 1 + len(n.Value)
-	} else if n.Kind == yaml.ScalarNode {
+	}
+	if n.Kind == yaml.ScalarNode {
 		return r.scalarEnd(n)
 	}
 	_, open := r.afterProperties(n)

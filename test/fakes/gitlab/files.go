@@ -67,38 +67,41 @@ type commitAction struct {
 	LastCommit                string `json:"last_commit_id"`
 }
 
-func (s *Server) createCommit(c *forge.Call, repo *forge.Repo) {
-	var body struct {
-		Branch  string
-		Message string `json:"commit_message"`
-		Name    string `json:"author_name"`
-		Email   string `json:"author_email"`
-		Start   string `json:"start_sha"`
-		Force   bool
-		Actions []commitAction
-	}
-	if !c.Decode(&body) {
-		return
-	}
+type commitRequest struct {
+	Branch  string
+	Message string `json:"commit_message"`
+	Name    string `json:"author_name"`
+	Email   string `json:"author_email"`
+	Start   string `json:"start_sha"`
+	Force   bool
+	Actions []commitAction
+}
+
+// admitCommit answers a request that GitLab would refuse.
+func (s *Server) admitCommit(c *forge.Call, repo *forge.Repo, body commitRequest) bool {
 	_, isBranch := repo.Branch(body.Branch)
 	switch {
 	case repo.Archived || repo.MarkedForDeletion || repo.Rules.Protected && body.Branch == repo.DefaultBranch:
 		c.Refuse(http.StatusForbidden, "403 Forbidden - You are not allowed to push into this branch")
-		return
 	case body.Start != "" && s.commits[body.Start] == nil:
 		c.Refuse(http.StatusBadRequest, "Cannot find start_sha '"+body.Start+"'")
-		return
 	case body.Start != "" && isBranch && !body.Force:
 		c.Refuse(http.StatusBadRequest, "A branch called '"+body.Branch+"' already exists")
-		return
 	case body.Branch == "" || (body.Start == "" && body.Branch != repo.DefaultBranch && len(repo.Commits) > 0):
 		c.Refuse(http.StatusBadRequest, "You can only create or edit files when you are on a branch")
-		return
 	case repo.Rules.KnownAuthors && body.Email != "":
 		c.Refuse(http.StatusBadRequest, "Author '"+body.Email+"' is not a member of team")
-		return
 	case !strings.HasPrefix(body.Message, repo.Rules.MessagePrefix):
 		c.Refuse(http.StatusBadRequest, "Commit message does not follow the pattern '^"+repo.Rules.MessagePrefix+"'")
+	default:
+		return true
+	}
+	return false
+}
+
+func (s *Server) createCommit(c *forge.Call, repo *forge.Repo) {
+	var body commitRequest
+	if !c.Decode(&body) || !s.admitCommit(c, repo, body) {
 		return
 	}
 	author := forge.Author

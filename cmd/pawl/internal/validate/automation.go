@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -123,7 +124,7 @@ func (r *run) checkKinds(s *subject, spec map[string]any) {
 			isList := action == "lookup" && target["name"] == nil
 			if known != nil && known.namespaced && lendsNoNamespace && !mayNameNamespace(target) && !isList {
 				r.stall(s, fmt.Errorf("%s: a %s needs a namespace, and a %s has none to lend",
-					field, target["kind"], matched["kind"]))
+					field, target["kind"], cmp.Or[any](matched["kind"], "schedule")))
 			}
 			if known != nil && action == "apply" {
 				r.checkDraft(s, field, target)

@@ -47,3 +47,11 @@ spec:
         kind: ConfigMap
         metadata: {name: count, namespace: default}
         data: {count: "${steps.last.?object.?data.?count.orValue('') + 'i'}"}
+---
+apiVersion: pawl.dev/v1alpha1
+kind: Automation
+metadata: {name: file}
+spec:
+  for: {apiVersion: v1, kind: ConfigMap}
+  steps:
+    - {name: file, gitFile: {apiSecretRef: {name: git}, repo: "${object.data.repo}", path: "${object.data.path}", content: ""}}

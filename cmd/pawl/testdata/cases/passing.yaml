@@ -35,3 +35,13 @@ passes:
 undo:
   deleted: [Job web/report, Secret web/login, sso /clients/web]
   retained: [Vault secret kv/teams/web, repo teams/web]
+---
+apiVersion: pawl.dev/v1alpha1
+kind: AutomationTest
+metadata: {name: names that no git host takes}
+automation: file
+passes:
+  - object: {metadata: {name: a, namespace: a}, data: {repo: dns, path: zone}}
+    stalls: is not OWNER/NAME
+  - object: {data: {repo: infra/dns, path: /zone}}
+    stalls: is not a path inside a repo
