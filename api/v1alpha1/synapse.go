@@ -38,6 +38,21 @@ type SynapseSpec struct {
 	// Homeserver is where homeserver.yaml comes from.
 	Homeserver Homeserver `json:"homeserver"`
 
+	// Public is the address at which clients and other homeservers reach this one, and the route to it.
+	// +optional
+	Public *SynapsePublic `json:"public,omitempty"`
+
+	// Users are accounts that Pawl makes. An account that leaves the list is locked, and never erased.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Users []SynapseUser `json:"users,omitempty"`
+
+	// RegistrationToken makes a token for signing up, in the Secret <name>-registration-token under the key token.
+	// +optional
+	RegistrationToken *RegistrationToken `json:"registrationToken,omitempty"`
+
 	// CreateNewPostgreSQL creates a database with Crunchy's operator or CloudNativePG, whichever is installed.
 	// +optional
 	CreateNewPostgreSQL bool `json:"createNewPostgreSQL,omitempty"`
@@ -123,6 +138,12 @@ type SynapseStatus struct {
 	// URL is where the homeserver answers inside the cluster.
 	// +optional
 	URL string `json:"url,omitempty"`
+
+	// Delegation lists what the host of the server name must serve, if public.url is on another host.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	// +optional
+	Delegation []WellKnownFile `json:"delegation,omitempty"`
 
 	// Revision names the ConfigMap and the Secret of the last config that was seen to work.
 	// +optional

@@ -240,6 +240,121 @@ spec:
                 description: IsOpenshift fits the pods of this Synapse and its bridges
                   to OpenShift's security context constraints.
                 type: boolean
+              public:
+                description: Public is the address at which clients and other homeservers
+                  reach this one, and the route to it.
+                properties:
+                  httpRoute:
+                    description: HTTPRoute makes an HTTPRoute of the Gateway API,
+                      with the same paths as the Ingress.
+                    properties:
+                      parentRefs:
+                        description: ParentRefs name the Gateways that serve the route.
+                          They hold the certificate.
+                        items:
+                          description: RouteParent is a parent reference of the Gateway
+                            API.
+                          properties:
+                            group:
+                              description: Group of the parent. The default is gateway.networking.k8s.io.
+                              maxLength: 253
+                              type: string
+                            kind:
+                              description: Kind of the parent. The default is Gateway.
+                              maxLength: 63
+                              type: string
+                            name:
+                              description: Name of the parent.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Namespace of the parent. The default is
+                                the Synapse's.
+                              maxLength: 63
+                              type: string
+                            port:
+                              description: Port picks the parent's listeners by their
+                                port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            sectionName:
+                              description: SectionName picks one listener of the parent
+                                by its name.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - parentRefs
+                    type: object
+                  ingress:
+                    description: Ingress makes an Ingress for the URL's host. It leads
+                      to neither the admin API nor the metrics.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations go on the Ingress, for its controller
+                          or for cert-manager.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: annotations that begin with pawl.dev/ are Pawl's
+                            own
+                          rule: self.all(key, !key.startsWith('pawl.dev/'))
+                      className:
+                        description: ClassName names an IngressClass. Without it,
+                          the cluster's default class applies.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      tlsSecretName:
+                        description: TLSSecretName names the Secret with the certificate.
+                          Without it, the controller uses its default certificate.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    type: object
+                  url:
+                    description: URL is the public address, such as https://matrix.example.com.
+                      It has no path.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be https:// or http://, a host name in lower case
+                        and an optional port, with no path, such as https://matrix.example.com
+                      rule: self.matches('^https?://[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?/?$')
+                required:
+                - url
+                type: object
+                x-kubernetes-validations:
+                - message: set ingress or httpRoute, not both
+                  rule: '!(has(self.ingress) && has(self.httpRoute))'
+                - message: a route needs a host name in url, not an IP address
+                  rule: '!(has(self.ingress) || has(self.httpRoute)) || !self.url.matches(''^https?://[0-9.]+(:[0-9]+)?/?$'')'
+                - message: ingress.tlsSecretName needs a url that begins with https://
+                  rule: '!has(self.ingress) || !has(self.ingress.tlsSecretName) ||
+                    self.url.startsWith(''https://'')'
+              registrationToken:
+                description: RegistrationToken makes a token for signing up, in the
+                  Secret <name>-registration-token under the key token.
+                properties:
+                  usesAllowed:
+                    description: |-
+                      UsesAllowed is how many people can sign up with the token. By default there is no limit.
+                      A change replaces the token.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
               resources:
                 description: Resources are the container's requests and limits.
                 properties:
@@ -324,6 +439,37 @@ spec:
                 description: Suspend stops all work on this object, its teardown included,
                   until it is set to false.
                 type: boolean
+              users:
+                description: Users are accounts that Pawl makes. An account that leaves
+                  the list is locked, and never erased.
+                items:
+                  description: SynapseUser is an account on a Synapse.
+                  properties:
+                    admin:
+                      description: Admin lets the account use Synapse's admin API.
+                      type: boolean
+                    name:
+                      description: |-
+                        Name is the part of the user ID between @ and the server name. The account's first password is in the Secret
+                        <synapse>-user-<name>, under the key password.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'becomes part of a Secret''s name: use lower-case
+                          letters and digits, with ''-'' or ''.'' between them, as
+                          in anna.berg'
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      - message: 'Synapse keeps names of digits alone for guests:
+                          add a letter'
+                        rule: '!self.matches(''^[0-9]+$'')'
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - homeserver
             type: object
@@ -432,6 +578,31 @@ spec:
               database:
                 description: Database is where that revision keeps its data.
                 type: string
+              delegation:
+                description: Delegation lists what the host of the server name must
+                  serve, if public.url is on another host.
+                items:
+                  description: WellKnownFile is a file that the host of the server
+                    name must serve.
+                  properties:
+                    body:
+                      description: Body is the JSON to answer with.
+                      type: string
+                    header:
+                      description: Header is a header that the answer needs, so that
+                        a client in a browser may read it.
+                      type: string
+                    url:
+                      description: URL is where clients or other homeservers ask for
+                        the file.
+                      type: string
+                  required:
+                  - body
+                  - url
+                  type: object
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: atomic
               fingerprint:
                 description: Fingerprint is an opaque hash of the inputs that this
                   status describes.
