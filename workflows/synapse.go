@@ -42,6 +42,7 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 		Local("Wait for Synapse to be ready", a.AwaitSynapse),
 		LocalFirst("Confirm the bridges' tokens", a.ConfirmSynapseTokens),
 		Local("Settle the revisions", a.SettleSynapse),
+		When(s.Monitor, Local("Sync the PodMonitor", a.SyncSynapseMonitor)),
 	)
 }
 

@@ -127,7 +127,7 @@ type Namespace struct {
 }
 
 // BridgeConfig describes a bridge's config file.
-// +kubebuilder:validation:XValidation:rule=`has(self.template) != has(self.configMap)`,message="set exactly one of template and configMap"
+// +kubebuilder:validation:XValidation:rule=`has(self.template) ? !has(self.configMap) : has(self.configMap) || has(self.secret)`,message="set exactly one of template and configMap, or name a secret that holds the template"
 type BridgeConfig struct {
 	// FileName is the file's name in /config, and its key in configMap. Defaults to config.yaml.
 	// +kubebuilder:validation:MaxLength=100
@@ -145,7 +145,8 @@ type BridgeConfig struct {
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
 
-	// Secret holds the values of the placeholders ${secret.KEY}.
+	// Secret holds the values of the placeholders ${secret.KEY}. Without template and configMap, it also holds the
+	// template, under the key fileName.
 	// +optional
 	Secret *LocalReference `json:"secret,omitempty"`
 }

@@ -29,12 +29,17 @@ type Heisenbridge struct {
 }
 
 // HeisenbridgeSpec is the desired state of a Heisenbridge.
+// +kubebuilder:validation:XValidation:rule=`!(has(self.configMap) && has(self.secret))`,message="set configMap or secret, not both"
 type HeisenbridgeSpec struct {
 	AppserviceSpec `json:",inline"`
 
 	// ConfigMap holds your own registration under the key heisenbridge.yaml. Pawl sets the url and tokens in a copy.
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
+
+	// Secret holds heisenbridge.yaml in place of configMap.
+	// +optional
+	Secret *LocalReference `json:"secret,omitempty"`
 
 	// UserPrefix is the prefix of the Matrix users that represent IRC users. It is fixed once the bridge is registered.
 	// +optional

@@ -29,6 +29,7 @@ type MautrixSignal struct {
 
 // MautrixSignalSpec is the desired state of a MautrixSignal.
 // +kubebuilder:validation:XValidation:rule=`has(self.existingClaim) ? has(oldSelf.existingClaim) && self.existingClaim == oldSelf.existingClaim : !has(oldSelf.existingClaim)`,message="existingClaim cannot change, because the volume holds the Signal logins: delete the bridge, and apply it again"
+// +kubebuilder:validation:XValidation:rule=`!(has(self.configMap) && has(self.secret))`,message="set configMap or secret, not both"
 type MautrixSignalSpec struct {
 	AppserviceSpec `json:",inline"`
 	DataSpec       `json:",inline"`
@@ -42,6 +43,10 @@ type MautrixSignalSpec struct {
 	// ConfigMap holds your own config under the key config.yaml. Pawl sets the addresses and the tokens in a copy.
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
+
+	// Secret holds config.yaml in place of configMap.
+	// +optional
+	Secret *LocalReference `json:"secret,omitempty"`
 
 	// UserPrefix is the prefix of the Matrix users that represent Signal users.
 	// +optional

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // Synapse is a Matrix homeserver. Pawl runs it, and registers the bridges that name it.
 //
@@ -61,14 +64,17 @@ type SynapseSpec struct {
 	// +optional
 	Database *Database `json:"database,omitempty"`
 
+	// Metrics adds a listener for Prometheus, and a PodMonitor if the cluster has that kind. Write {} to turn it on.
+	// +optional
+	Metrics *SynapseMetrics `json:"metrics,omitempty"`
+
 	// IsOpenshift fits the pods of this Synapse and its bridges to OpenShift's security context constraints.
 	// +optional
 	IsOpenshift bool `json:"isOpenshift,omitempty"`
 }
 
 // Homeserver is where homeserver.yaml comes from.
-// +kubebuilder:validation:XValidation:rule=`has(self.values) != has(self.configMap)`,message="set exactly one of values and configMap"
-// +kubebuilder:validation:XValidation:rule=`!has(self.secret) || has(self.configMap)`,message="secret holds files that your own homeserver.yaml names, so it needs configMap"
+// +kubebuilder:validation:XValidation:rule=`has(self.values) ? !has(self.configMap) : has(self.configMap) || has(self.secret)`,message="set exactly one of values and configMap, or name a secret that holds homeserver.yaml"
 type Homeserver struct {
 	// Values are the basic settings from which Pawl writes homeserver.yaml.
 	// +optional
@@ -79,14 +85,57 @@ type Homeserver struct {
 	// +optional
 	ConfigMap *LocalReference `json:"configMap,omitempty"`
 
-	// Secret holds more of the files that homeserver.yaml names, such as the signing key.
+	// Secret holds files that the settings name, such as the signing key. It can also hold homeserver.yaml itself.
 	// +optional
 	Secret *LocalReference `json:"secret,omitempty"`
+
+	// SettingsFrom names YAML files of settings. They are merged, in order, over values or your own file.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	SettingsFrom []SettingsSource `json:"settingsFrom,omitempty"`
+
+	// Settings are any settings of homeserver.yaml, and are merged last. Maps are merged, and a list replaces a list.
+	// Whoever may read this object can read them, so put passwords in settingsFrom.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Settings *runtime.RawExtension `json:"settings,omitempty"`
 
 	// KeysOnVolume is for a volume that synapse-operator made. The signing key is read from signing_key_path on the
 	// volume, and the other secrets from the volume's homeserver.yaml. No signing key is ever generated.
 	// +optional
 	KeysOnVolume bool `json:"keysOnVolume,omitempty"`
+}
+
+// SettingsSource is a key whose value is a YAML map of Synapse's settings.
+// +kubebuilder:validation:XValidation:rule=`has(self.secretKeyRef) != has(self.configMapKeyRef)`,message="set exactly one of secretKeyRef and configMapKeyRef"
+type SettingsSource struct {
+	// SecretKeyRef names a key of a Secret.
+	// +optional
+	SecretKeyRef *LocalKeyReference `json:"secretKeyRef,omitempty"`
+
+	// ConfigMapKeyRef names a key of a ConfigMap.
+	// +optional
+	ConfigMapKeyRef *LocalKeyReference `json:"configMapKeyRef,omitempty"`
+}
+
+// LocalKeyReference names a key of a Secret or ConfigMap in the same namespace.
+type LocalKeyReference struct {
+	LocalReference `json:",inline"`
+
+	// Key of the object's data.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+	Key string `json:"key"`
+}
+
+// SynapseMetrics is what you decide about a Synapse's metrics.
+type SynapseMetrics struct {
+	// PodMonitorLabels go on the PodMonitor, for a Prometheus that selects monitors by label.
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule=`self.all(key, !key.startsWith('pawl.dev/'))`,message="labels that begin with pawl.dev/ are Pawl's own"
+	// +optional
+	PodMonitorLabels map[string]string `json:"podMonitorLabels,omitempty"`
 }
 
 // HomeserverValues are the few settings from which Pawl writes homeserver.yaml.

@@ -20,9 +20,11 @@ import (
 
 // SynapseKind is the kind Synapse.
 var SynapseKind = kind.Kind{
-	Kind:      object.Synapse,
-	Inputs:    kind.WithView(synapseInputs),
-	Owns:      append([]kind.Resource{databases(postgres.Crunchy), databases(postgres.CloudNative)}, kind.Workloads...),
+	Kind:   object.Synapse,
+	Inputs: kind.WithView(synapseInputs),
+	Owns: append([]kind.Resource{
+		databases(postgres.Crunchy), databases(postgres.CloudNative), podMonitors,
+	}, kind.Workloads...),
 	Reads:     []kind.Resource{kind.Secrets, kind.ConfigMaps},
 	Tenant:    tenantOf,
 	HasRecord: kind.Typed(func(s *v1alpha1.Synapse) bool { return s.Status.Revision != "" }),
@@ -43,6 +45,12 @@ func BridgeKind(named object.Kind) kind.Kind {
 var bridgesBySynapse = &kind.Index{
 	Name: "bridges by Synapse",
 	Key:  kind.Typed(func(b v1alpha1.Appservice) string { return bridge.Of(b).Serves().ID() }),
+}
+
+var podMonitors = kind.Resource{
+	Kind:                 synapse.PodMonitorKind.GroupKind().String(),
+	GroupVersionResource: synapse.PodMonitorKind.GroupVersion().WithResource("podmonitors"),
+	Optional:             true,
 }
 
 func databases(o postgres.Operator) kind.Resource {
@@ -98,7 +106,7 @@ func bridgeInputs(obj v1alpha1.Appservice, view *kind.View) (in kind.Inputs) {
 		part.Because = "its Synapse changes"
 		in.Parts = append(in.Parts, part)
 	}
-	in.Read(view, workload.Refs(obj.GetNamespace(), b.ConfigMap, b.Secret)...)
+	in.Read(view, workload.Refs(obj.GetNamespace(), b.Config, b.Secret)...)
 	return in
 }
 

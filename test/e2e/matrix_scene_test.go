@@ -50,31 +50,33 @@ type podHistory struct {
 }
 
 func withMatrix(s *scene) matrix {
-	m := matrix{
-		scene:     s,
-		namespace: s.Uniq("matrix"),
-		pods:      &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}},
-	}
+	m := watchMatrix(s, s.Uniq("matrix"))
 	s.Create(&corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   m.namespace,
 			Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 		},
 	})
-	ctx, stop := context.WithCancel(s.Ctx)
-	// Without a version the watch would wait for a cache that this etcd cannot tell to catch up.
-	pods, err := env.kube.Watch(ctx, &corev1.PodList{},
-		&client.ListOptions{Namespace: m.namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	require.NoError(s, err)
-	go m.pods.follow(pods)
 	s.Cleanup(func() {
-		defer stop()
 		m.removeAll()
 		m.pods.Lock()
 		defer m.pods.Unlock()
 		assert.Empty(s, m.pods.overlapped, "there are never two pods of one workload")
 	})
 	return m
+}
+
+// watchMatrix follows the pods of a namespace until the test ends.
+func watchMatrix(s *scene, namespace string) matrix {
+	history := &podHistory{seen: map[string]map[types.UID]*corev1.Pod{}, alive: map[string]int{}}
+	ctx, stop := context.WithCancel(s.Ctx)
+	s.Cleanup(stop)
+	// Without a version the watch would wait for a cache that this etcd cannot tell to catch up.
+	pods, err := env.kube.Watch(ctx, &corev1.PodList{},
+		&client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	require.NoError(s, err)
+	go history.follow(pods)
+	return matrix{scene: s, namespace: namespace, pods: history}
 }
 
 func (h *podHistory) follow(pods watch.Interface) {

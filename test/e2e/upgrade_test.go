@@ -49,6 +49,8 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	require.NotContains(t, c.must("kubectl", "get", "secrets", "-n", namespace, "-o=name"), "pawl-backup",
 		"the release has stored all this")
 
+	requireChatSurvived := c.useChat()
+
 	t.Log("runs are left open: edits that cannot reach the git host, and half a teardown")
 	c.git.Always(http.MethodGet, "/", unavailable)
 	c.remove(doomed)
@@ -83,6 +85,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	assert.Subset(t, c.madeExcept(doomed), made, "nothing is lost or made again")
 	assert.Equal(t, repos, c.repoIDs())
 	c.awaitReady(run)
+	requireChatSurvived()
 
 	t.Log("all that the release has stored can be deleted and restored")
 	for _, m := range c.wanted(object.Kinds...) {
@@ -94,6 +97,31 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	c.must("pawl", "restore", "--since", "10m")
 	c.requireOrder()
 	assert.Equal(t, repos, c.repoIDs())
+}
+
+// useChat signs up on the fleet's Synapse. It returns a check that the server and its bridges have since kept their
+// keys, data and images, and have restarted once at most.
+func (c *chaos) useChat() func() {
+	m := watchMatrix(c.scene, c.wanted(object.Synapse)[0].Namespace)
+	workloads := []string{"chat", "irc-heisenbridge", "signal-mautrixsignal", "own-bridge"}
+	state := func() (state []any) {
+		for _, name := range workloads {
+			state = append(state, m.imageOf(name), m.secretData(name+"-keys"))
+		}
+		return append(state, m.publishedKeys())
+	}
+	alice, before := m.user("alice"), state()
+	return func() {
+		irc := &v1alpha1.Heisenbridge{ObjectMeta: m.meta("irc")}
+		m.settled(&v1alpha1.Synapse{ObjectMeta: m.meta("chat")}, irc)
+		assert.Equal(c, before, state())
+		for _, name := range workloads {
+			assert.Contains(c, []int{1, 2}, m.starts(name), "pods of %s", name)
+			assert.Zero(c, m.exits(name), name)
+		}
+		_, err := alice.Ask(c.Ctx, irc.Status.BotUserID, "version")
+		assert.NoError(c, err, "the account and its token are still there, and the bridge answers")
+	}
 }
 
 // approveWith has a binary store an Approval, and returns the run that it is for.

@@ -99,6 +99,10 @@ func TestSchemaRefusesBadSynapsesAndBridges(t *testing.T) {
 	const values = "homeserver: {values: {serverName: a.test, reportStats: no}}"
 	for _, c := range [][4]string{
 		{"Synapse", "a", "homeserver: {}", "exactly one of values and configMap"},
+		{"Synapse", "a", "homeserver: {secret: {name: a}, settingsFrom: [{}]}", "exactly one of secretKeyRef"},
+		{"Synapse", "a", "homeserver: {secret: {name: a}, settings: [a]}", "must be of type object"},
+		{"MautrixSignal", "a", "synapse: {name: a}, configMap: {name: a}, secret: {name: a}", "not both"},
+		{"Bridge", "a", "synapse: {name: a}, port: 1, image: a, config: {}", "or name a secret"},
 		{"Synapse", "a.b", values, "part of a Service's name"},
 		{"Synapse", strings.Repeat("a", 32), values + ", createNewPostgreSQL: true", "31 characters"},
 		{"Synapse", "a", "homeserver: {values: {serverName: 'https://a', reportStats: no}}", "must be a host name"},

@@ -104,7 +104,7 @@ func (b instance) sources(ctx context.Context) (sources bridge.Sources, err erro
 	if _, err = b.Synapse.Resolve(b.Ref.Namespace); err != nil {
 		return sources, err
 	}
-	if sources.ConfigMap, err = b.workload.ReadInput(ctx, b.ConfigMap); err != nil {
+	if sources.Config, err = b.workload.ReadInput(ctx, b.Config); err != nil {
 		return sources, err
 	}
 	sources.Secret, err = b.workload.ReadInput(ctx, b.Secret)

@@ -36,6 +36,8 @@ type Outline struct {
 	GuardsData bool `json:"guardsData,omitempty"`
 	// DeletedBridges is set while bridges that went with an earlier Synapse of this name have yet to come back.
 	DeletedBridges bool `json:"deletedBridges,omitempty"`
+	// Monitor is set while a PodMonitor is wanted, or may be left.
+	Monitor bool `json:"monitor,omitempty"`
 }
 
 // server holds the Synapse and the helpers that every step needs.
@@ -75,11 +77,16 @@ func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Re
 		if err != nil {
 			return step.Result{}, err
 		}
+		hasMonitor, err := s.hasMonitor(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
 		var deleted []deletedBridge
 		err = s.record.Entry(entryDeletedBridges).Load(ctx, &deleted)
 		return step.Result{Output: Outline{
 			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift,
 			Started: rollout.Running() != nil, GuardsData: true, DeletedBridges: len(deleted) > 0,
+			Monitor: hasMonitor || s.Spec.Metrics != nil,
 		}}, err
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/synapse"
+	"pawl.dev/pawl/internal/matrix/workload"
 )
 
 // GuardSynapseData keeps the keys, the volume and the database from going before the Synapse does.
@@ -42,7 +43,13 @@ func (s server) config(ctx context.Context) (*synapse.Config, *corev1.Persistent
 	if err != nil {
 		return nil, nil, err
 	}
-	config, err := synapse.Read(s.Synapse, configMap, secret)
+	settingsFrom := make([]workload.Files, len(inputs.SettingsFrom))
+	for i, input := range inputs.SettingsFrom {
+		if settingsFrom[i], err = s.workload.ReadInput(ctx, input); err != nil {
+			return nil, nil, err
+		}
+	}
+	config, err := synapse.Read(s.Synapse, configMap, secret, settingsFrom...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,8 +126,13 @@ func (a *Activities) EnsureSynapseVolume(ctx context.Context, in step.Input) (st
 // EnsureSynapseService creates the Service and the ServiceAccount.
 func (a *Activities) EnsureSynapseService(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
+		rollout, err := s.loadRollout(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
+		service := synapse.Service(s.names, rollout.Running())
 		return step.Sequence(
-			func() (step.Result, error) { return s.workload.Owned.Apply(ctx, s.names.Service(synapse.Port)) },
+			func() (step.Result, error) { return s.workload.Owned.Apply(ctx, service) },
 			func() (step.Result, error) { return s.workload.ApplyAccount(ctx, s.platform) },
 			func() (step.Result, error) {
 				status := v1alpha1.SynapseStatus{URL: s.names.URL(synapse.Port)}

@@ -125,7 +125,7 @@ func (s server) roll(
 	if !found && wanted.Hash() != rollout.Good.Hash() {
 		rollout.ForgetGood()
 	}
-	now := time.Now()
+	now, served := time.Now(), synapse.Service(s.names, rollout.Running())
 	rollout.Plan(desired, now)
 	if s.in.DryRun {
 		desired.MoreToCome = false
@@ -159,6 +159,12 @@ func (s server) roll(
 		func() (step.Result, error) { return s.workload.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
 		func() (step.Result, error) { return s.workload.Owned.Apply(ctx, synapse.Deployment(s.names, *running)) },
+		func() (step.Result, error) {
+			if service := synapse.Service(s.names, running); !slices.Equal(service.Spec.Ports, served.Spec.Ports) {
+				return s.workload.Owned.Apply(ctx, service)
+			}
+			return step.Result{}, nil
+		},
 	)
 }
 

@@ -64,6 +64,7 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 				return step.Result{}, s.record.Reset(ctx, synapse.RecordEntry, synapse.Rollout{})
 			},
 			func() (step.Result, error) { return s.workload.RemoveRevisions(ctx) },
+			func() (step.Result, error) { return s.removeMonitor(ctx) },
 			func() (step.Result, error) {
 				return s.workload.Owned.Remove(ctx,
 					s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))

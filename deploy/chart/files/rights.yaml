@@ -52,6 +52,7 @@ trigger:
       - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: *watch}
       - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: *watch}
       - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: *watch}
+      - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: *watch}
       - *events
 
   automations:
@@ -140,6 +141,7 @@ worker:
       - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get, delete]}
       - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: *own}
       - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: *own}
+      - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: *own}
     anyuid:
       - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create, update]}
       - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: ["system:openshift:scc:anyuid"], verbs: [bind]}

@@ -65,6 +65,9 @@ func finish(field string, schema map[string]any) {
 	if inConfig, ok := strings.CutPrefix(field, "Operator.spec.config."); ok && strings.Contains(inConfig, ".") {
 		delete(schema, "description")
 	}
+	if strings.Contains(field, ".spec.affinity.") { // Kubernetes' own manual explains these.
+		delete(schema, "description")
+	}
 	finish(field, child(schema, "items"))
 	finish(field, child(schema, "additionalProperties"))
 	properties := child(schema, "properties")

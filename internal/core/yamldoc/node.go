@@ -27,6 +27,8 @@ type Node struct {
 	text  string
 	plain bool
 	line  int
+	// origin names the file that the node was merged in from, if any.
+	origin string
 	// values holds a list's items, or the value of each of a map's keys.
 	keys, values []*Node
 }
@@ -34,7 +36,7 @@ type Node struct {
 // Map is shorthand for the maps that From takes.
 type Map = map[string]any
 
-// From returns the node for a string, bool, int, *Node, Map, []string or []any.
+// From returns the node for a string, bool, int, *Node, Map, []string, []*Node or []any.
 func From(value any) *Node {
 	switch value := value.(type) {
 	case *Node:
@@ -44,6 +46,8 @@ func From(value any) *Node {
 	case bool, int:
 		return &Node{kind: yaml.ScalarNode, text: fmt.Sprint(value), plain: true}
 	case []string:
+		return listOf(value)
+	case []*Node:
 		return listOf(value)
 	case []any:
 		return listOf(value)
@@ -127,14 +131,20 @@ func (n *Node) Text() string {
 }
 
 // SetText turns n into a string.
-func (n *Node) SetText(text string) { *n = Node{kind: yaml.ScalarNode, text: text, line: n.line} }
+func (n *Node) SetText(text string) {
+	*n = Node{kind: yaml.ScalarNode, text: text, line: n.line, origin: n.origin}
+}
 
-// Errorf returns an error that names the line of n, if it has one.
+// Errorf returns an error that names the line and the origin of n, if it has them.
 func (n *Node) Errorf(format string, args ...any) error {
-	if n == nil || n.line == 0 {
-		return fmt.Errorf(format, args...)
+	err := fmt.Errorf(format, args...)
+	if n != nil && n.line != 0 {
+		err = &Error{n.line, err.Error()}
 	}
-	return &Error{n.line, fmt.Sprintf(format, args...)}
+	if n != nil && n.origin != "" {
+		return &OriginError{n.origin, err}
+	}
+	return err
 }
 
 // Items returns the items of a list.

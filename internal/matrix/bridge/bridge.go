@@ -49,7 +49,8 @@ type Bridge struct {
 	// Ownerless is set for a Heisenbridge that the first user who talks to it would own.
 	Ownerless bool
 
-	Synapse, ConfigMap, Secret workload.Input
+	// Config is the ConfigMap or Secret with the user's own file, and Secret has the values of placeholders.
+	Synapse, Config, Secret workload.Input
 
 	// Rotation is the latest request to replace its tokens.
 	Rotation string
@@ -88,6 +89,14 @@ func Rotate(keys keyring.Keys, request string) {
 		delete(keys, keyHSToken)
 		keys[keyRotation] = answer
 	}
+}
+
+// configInput returns the ConfigMap under a field of the spec, or else the Secret beside it.
+func configInput(field string, configMap, secret *v1alpha1.LocalReference) workload.Input {
+	if configMap == nil {
+		return workload.SecretInput(field+".secret", secret)
+	}
+	return workload.ConfigMapInput(field+".configMap", configMap)
 }
 
 // stemOf makes sure that a name says which network it is for, as in "irc-libera".

@@ -51,7 +51,7 @@ func TestOfferIsTheSameWhateverTheHomeserver(t *testing.T) {
 
 func TestPickleKeyIsNeverReplaced(t *testing.T) {
 	signal, keys := Of(&v1alpha1.MautrixSignal{ObjectMeta: named}), keyring.Keys{"encryption.pickle_key": "first"}
-	_, err := signal.Render(Sources{Keys: keys, ConfigMap: files(signalFile, "encryption: {pickle_key: second}")})
+	_, err := signal.Render(Sources{Keys: keys, Config: files(signalFile, "encryption: {pickle_key: second}")})
 	assert.ErrorContains(t, err, "gives another encryption.pickle_key than Secret b-mautrixsignal-keys")
 	assert.Equal(t, "first", keys["encryption.pickle_key"])
 }
@@ -68,7 +68,7 @@ func TestSecretsAreFoundInTheEnvironmentAndInTOML(t *testing.T) {
 
 func TestMautrixBridgesDoNotLogMessages(t *testing.T) {
 	levelOf := func(obj v1alpha1.Appservice, own workload.Files) string {
-		rendered, err := Of(obj).Render(Sources{Keys: keyring.Keys{}, ConfigMap: own})
+		rendered, err := Of(obj).Render(Sources{Keys: keyring.Keys{}, Config: own})
 		require.NoError(t, err)
 		doc, err := yamldoc.Parse(rendered.Files["config.yaml"])
 		require.NoError(t, err)
@@ -95,7 +95,7 @@ func TestSignalsExampleConfigIsMadeToWork(t *testing.T) {
 	sources := Sources{
 		Keys:       keyring.Keys{},
 		Homeserver: Homeserver{ServerName: "chat.test"},
-		ConfigMap: files(signalFile, `
+		Config: files(signalFile, `
 network: {device_name: ours}
 homeserver: {address: "http://example.localhost:8008", domain: example.com}
 appservice: {id: signal, hostname: 127.0.0.1, bot: {username: signalbot}, username_template: "signal_{{.}}", as_token: This value is generated}
@@ -132,8 +132,8 @@ func TestHeisenbridgeGetsOnlyNamespacesThatItAccepts(t *testing.T) {
 		"[]":                                                                         false,
 	} {
 		sources := Sources{
-			Keys:      keyring.Keys{},
-			ConfigMap: files(heisenbridgeFile, "sender_localpart: bot\nnamespaces: {users: "+users+"}"),
+			Keys:   keyring.Keys{},
+			Config: files(heisenbridgeFile, "sender_localpart: bot\nnamespaces: {users: "+users+"}"),
 		}
 		_, err := Of(&v1alpha1.Heisenbridge{ObjectMeta: named}).Render(sources)
 		assert.Equal(t, accepted, err == nil, users)
@@ -170,4 +170,24 @@ func TestSecretInATemplateStaysText(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{text.Value([]byte(value)), asJSON.A}, []string{asJSON.A, asYAML.Get("a").Text()})
 	})
+}
+
+func TestConfigCanComeFromASecretAlone(t *testing.T) {
+	ref := &v1alpha1.LocalReference{Name: "own"}
+	secret := workload.Files{From: object.Ref{Kind: "Secret", Name: "own"}, Data: map[string][]byte{
+		heisenbridgeFile: []byte("hook: https://a.test/hunter2"), signalFile: []byte("hook: https://a.test/hunter2"),
+	}}
+	for _, obj := range []v1alpha1.Appservice{
+		&v1alpha1.Heisenbridge{Spec: v1alpha1.HeisenbridgeSpec{Secret: ref}},
+		&v1alpha1.MautrixSignal{Spec: v1alpha1.MautrixSignalSpec{Secret: ref}},
+		&v1alpha1.Bridge{Spec: v1alpha1.BridgeSpec{Config: &v1alpha1.BridgeConfig{Secret: ref}}},
+	} {
+		obj.SetName("a")
+		b := Of(obj)
+		require.Equal(t, []object.Ref{secret.From}, workload.Refs("", b.Config))
+		rendered, err := b.Render(Sources{Keys: keyring.Keys{}, Config: secret})
+		require.NoError(t, err)
+		assert.Contains(t, string(rendered.Files[signalFile])+string(rendered.Files[RegistrationFile]), "hunter2")
+		assert.Contains(t, rendered.Secrets, "https://a.test/hunter2")
+	}
 }

@@ -23,12 +23,16 @@ import (
 
 func generic(b *v1alpha1.Bridge) Bridge {
 	config := cmp.Or(b.Spec.Config, &v1alpha1.BridgeConfig{})
+	var template workload.Input
+	if config.Template == "" {
+		template = configInput("spec.config", config.ConfigMap, config.Secret)
+	}
 	return Bridge{
 		Ref: object.Bridge.Ref(b.Namespace, b.Name), Port: b.Spec.Port, stem: b.Name,
 		Data: &b.Spec.DataSpec, HasVolume: b.Spec.Storage != nil, PingUnsupported: b.Spec.PingUnsupported,
-		ConfigMap: workload.ConfigMapInput("spec.config.configMap", config.ConfigMap),
-		Secret:    workload.SecretInput("spec.config.secret", config.Secret),
-		render:    func(r *rendering) error { return renderGeneric(r, b.Spec) },
+		Config: template,
+		Secret: workload.SecretInput("spec.config.secret", config.Secret),
+		render: func(r *rendering) error { return renderGeneric(r, b.Spec) },
 	}
 }
 
@@ -54,9 +58,9 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		return nil
 	}
 	name, template := cmp.Or(spec.Config.FileName, "config.yaml"), []byte(spec.Config.Template)
-	if r.Sources.ConfigMap.Named() {
+	if r.Sources.Config.Named() {
 		var err error
-		if template, err = r.Sources.ConfigMap.Require(name); err != nil {
+		if template, err = r.Sources.Config.Require(name); err != nil {
 			return err
 		}
 	}
@@ -65,7 +69,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 		"port": strconv.Itoa(int(r.Port)), "homeserverURL": r.HomeserverURL(), "serverName": r.ServerName,
 	}}
 	file, err := values.fill(template)
-	if err != nil && !r.Sources.ConfigMap.Named() {
+	if err != nil && !r.Sources.Config.Named() {
 		return step.Permanent("InvalidSpec", "spec.config.template: %v", err)
 	}
 	r.Files[name] = []byte(file)
@@ -79,7 +83,7 @@ func renderGeneric(r *rendering, spec v1alpha1.BridgeSpec) error {
 	for _, match := range assignment.FindAllStringSubmatch(file, -1) {
 		r.addSecretsIn(match[1], match[2])
 	}
-	return r.Sources.ConfigMap.Invalid(name, err)
+	return r.Sources.Config.Invalid(name, err)
 }
 
 // assignment finds the settings of TOML, INI and the like.

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"cmp"
+	_ "embed"
 	"path"
 	"regexp"
 	"slices"
@@ -19,6 +20,9 @@ const (
 	heisenbridgeFile  = "heisenbridge.yaml"
 )
 
+//go:embed heisenbridge.py
+var heisenbridgeLauncher string
+
 var puppetNamespace = regexp.MustCompile(`^@.+[_/]\.[*+]`)
 
 func heisenbridge(h *v1alpha1.Heisenbridge) Bridge {
@@ -26,8 +30,8 @@ func heisenbridge(h *v1alpha1.Heisenbridge) Bridge {
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, h.Spec.CreationPolicy), Port: 9898, stem: stemOf(h.Name, "irc"),
 		DefaultImage: heisenbridgeImage, Ownerless: h.Spec.Owner == "",
-		ConfigMap: workload.ConfigMapInput("spec.configMap", h.Spec.ConfigMap),
-		render:    func(r *rendering) error { return renderHeisenbridge(r, h.Spec) },
+		Config: configInput("spec", h.Spec.ConfigMap, h.Spec.Secret),
+		render: func(r *rendering) error { return renderHeisenbridge(r, h.Spec) },
 	}
 }
 
@@ -45,7 +49,7 @@ func renderHeisenbridge(r *rendering, spec v1alpha1.HeisenbridgeSpec) error {
 		doc.Set([]any{exclusive("@" + cmp.Or(string(spec.UserPrefix), r.stem+"_") + ".*")}, "namespaces", "users")
 	}
 	if err := checkHeisenbridge(doc, botName); err != nil {
-		return r.Sources.ConfigMap.Invalid(heisenbridgeFile, err)
+		return r.Sources.Config.Invalid(heisenbridgeFile, err)
 	}
 
 	args := []string{"-c", path.Join(configDir, RegistrationFile), "-l", "0.0.0.0", "-p", strconv.Itoa(int(r.Port))}
@@ -58,7 +62,8 @@ func renderHeisenbridge(r *rendering, spec v1alpha1.HeisenbridgeSpec) error {
 	}
 	r.registration, r.origin, r.botName = doc, heisenbridgeFile, botName
 	r.Process = workload.Process{
-		Command: []string{"python", "-m", "heisenbridge"}, Args: append(args, r.HomeserverURL()), User: defaultUser,
+		Command: []string{"python", "-c", heisenbridgeLauncher}, Args: append(args, r.HomeserverURL()),
+		User: defaultUser,
 		// Its /_matrix/mau/ready always fails. It opens the port only once Synapse has accepted its token.
 		LivePath: mautrixLive, ReadyPath: mautrixLive,
 		// It ignores SIGTERM, and has nothing to save.

@@ -15,7 +15,7 @@ import (
 
 // Sources are what a bridge is rendered from, beside its spec.
 type Sources struct {
-	ConfigMap, Secret workload.Files
+	Config, Secret workload.Files
 	// Keys are the stored keys. Render adds the missing ones.
 	Keys keyring.Keys
 	// PinnedImage runs if the spec names none.
@@ -68,7 +68,7 @@ func (b Bridge) Render(sources Sources) (Rendered, error) {
 		if r.origin == "" {
 			return Rendered{}, workload.Files{}.Invalid("", err)
 		}
-		return Rendered{}, sources.ConfigMap.Invalid(r.origin, err)
+		return Rendered{}, sources.Config.Invalid(r.origin, err)
 	}
 	r.Registration, r.BotUserID = registration, "@"+r.botName+":"+sources.ServerName
 	r.Files[RegistrationFile] = []byte(registration.File)
@@ -87,12 +87,12 @@ func (r *rendering) identity(fileID, fileBot *yamldoc.Node) (id, botName string)
 	return cmp.Or(r.Spec.ID, fileID.Text(), r.stem), cmp.Or(r.Spec.BotName, fileBot.Text(), r.stem+"-bot")
 }
 
-// ownFile returns the user's file, or an empty one if the spec names no ConfigMap.
+// ownFile returns the user's file, or an empty one if the spec names none.
 func (r *rendering) ownFile(key string) (*yamldoc.Node, error) {
-	if !r.Sources.ConfigMap.Named() {
+	if !r.Sources.Config.Named() {
 		return yamldoc.From(yamldoc.Map{}), nil
 	}
-	doc, err := r.Sources.ConfigMap.Parse(key)
+	doc, err := r.Sources.Config.Parse(key)
 	r.Secrets = append(r.Secrets, doc.Values()...)
 	return doc, err
 }

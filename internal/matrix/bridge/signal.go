@@ -45,9 +45,9 @@ func mautrixSignal(m *v1alpha1.MautrixSignal) Bridge {
 	return Bridge{
 		Ref: ref, Former: workload.FormerOf(ref, m.Spec.CreationPolicy), Port: 29328, stem: stemOf(m.Name, "signal"),
 		DefaultImage: signalImage, Data: &m.Spec.DataSpec, HasVolume: true,
-		Names:     workload.Names{Claim: m.Spec.ExistingClaim},
-		ConfigMap: workload.ConfigMapInput("spec.configMap", m.Spec.ConfigMap),
-		render:    func(r *rendering) error { return renderSignal(r, m.Spec) },
+		Names:  workload.Names{Claim: m.Spec.ExistingClaim},
+		Config: configInput("spec", m.Spec.ConfigMap, m.Spec.Secret),
+		render: func(r *rendering) error { return renderSignal(r, m.Spec) },
 	}
 }
 
@@ -57,7 +57,7 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 		return err
 	}
 	if old := cmp.Or(doc.Get("signal", "socket_path"), doc.Get("appservice", "database")); old != nil {
-		return step.Permanent("LegacyConfig", "%s in %s: %v", signalFile, r.Sources.ConfigMap.From, old.Errorf(
+		return step.Permanent("LegacyConfig", "%s in %s: %v", signalFile, r.Sources.Config.From, old.Errorf(
 			"this is the old layout from the time of signald, which mautrix-signal no longer reads. "+
 				"Start from the example that `mautrix-signal -e` writes, or leave spec.configMap out"))
 	}
@@ -69,7 +69,7 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	around := usernameTemplate.FindStringSubmatch(template.Text())
 	if around == nil || around[1]+around[2] == "" {
 		err := template.Errorf("appservice.username_template must be shaped like signal_{{.}}")
-		return r.Sources.ConfigMap.Invalid(signalFile, err)
+		return r.Sources.Config.Invalid(signalFile, err)
 	}
 
 	doc.Set(r.HomeserverURL(), "homeserver", "address")
@@ -78,7 +78,7 @@ func renderSignal(r *rendering, spec v1alpha1.MautrixSignalSpec) error {
 	doc.Set(id, "appservice", "id")
 	doc.Set(botName, "appservice", "bot", "username")
 	doc.Set(r.URL(), "appservice", "address")
-	doc.Set("0.0.0.0", "appservice", "hostname")
+	doc.Set("0.0.0.0", "appservice", "hostname") // Go listens on both address families for this.
 	doc.Set(int(r.Port), "appservice", "port")
 	doc.Set(r.asToken, "appservice", keyASToken)
 	doc.Set(r.hsToken, "appservice", keyHSToken)

@@ -3,10 +3,10 @@ package synapse
 import (
 	"cmp"
 	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
@@ -24,35 +24,36 @@ type Config struct {
 
 	spec *v1alpha1.SynapseSpec
 	doc  *yamldoc.Node
-	port int32
+	// port is the main listener's, and morePorts are those of the others.
+	port      int32
+	morePorts []workload.Port
 	// sources hold the files that the user supplied, and files those of them that the config names.
 	sources []workload.Files
 	files   map[string][]byte
 	// own lists the user's own registrations.
 	own []string
-	// given holds the keys that the user chose, and needs names every key that the config uses.
-	given keyring.Keys
-	needs []string
+	// given holds the keys that the user chose, and inherits names those that may come from the volume instead.
+	given    keyring.Keys
+	inherits []string
 	// signingKeyFile is the path of the signing key on the volume, if the spec sets keysOnVolume.
 	signingKeyFile string
 }
 
-// Read returns the config that a Synapse asks for.
-func Read(s *v1alpha1.Synapse, configMap, secret workload.Files) (*Config, error) {
+// Read returns the config that a Synapse asks for. settingsFrom has the object of each entry of that field.
+func Read(s *v1alpha1.Synapse, configMap, secret workload.Files, settingsFrom ...workload.Files) (*Config, error) {
 	c := &Config{spec: &s.Spec, files: map[string][]byte{}, given: keyring.Keys{}}
 	c.sources = []workload.Files{secret, configMap}
-	var err error
-	if values := s.Spec.Homeserver.Values; values != nil {
-		c.doc = fromValues(values)
-	} else if c.doc, err = configMap.Parse(homeserverFile); err != nil {
+	own, err := c.readFirst(configMap, secret)
+	if err != nil {
 		return nil, err
 	}
 	for _, fit := range []func() error{
-		c.summarise, c.fitListeners, c.fitFormerPaths, c.fitStorage,
-		c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.takeOtherFiles,
+		func() error { return c.mergeSettings(settingsFrom) },
+		c.summarise, c.refuseOtherProcesses, c.fitListeners, c.fitFormerPaths, c.fitStorage,
+		c.takeKeys, c.takeRegistrations, c.takeLogConfig, c.fitPaths,
 	} {
 		if err := fit(); err != nil {
-			return nil, configMap.Invalid(homeserverFile, err)
+			return nil, own.Invalid(homeserverFile, err)
 		}
 	}
 	return c, nil
@@ -81,12 +82,6 @@ func (c *Config) summarise() error {
 	if c.doc.Get("report_stats") == nil {
 		return c.doc.Errorf("report_stats is missing: add it, as true or false")
 	}
-	for _, unsupported := range []string{"worker_app", "daemonize", "databases"} {
-		if value := c.doc.Get(unsupported); value.Truthy() {
-			return value.Errorf("%s cannot be used, because Pawl runs one process in the foreground, "+
-				"on one database: remove it", unsupported)
-		}
-	}
 	isOn := func(setting string) bool { return cmp.Or(c.doc.Get(setting, "enabled"), c.doc.Get(setting)).Truthy() }
 	c.Summary = v1alpha1.HomeserverConfiguration{
 		ServerName: name.Text(), ReportStats: c.doc.Get("report_stats").Truthy(),
@@ -100,48 +95,6 @@ func (c *Config) summarise() error {
 var signUpSettings = []string{
 	"allow_guest_access", "oidc_providers", "oidc_config", "saml2_config", "cas_config", "jwt_config",
 	"matrix_authentication_service", "password_providers", "modules",
-}
-
-// fitListeners finds the listener for the Service, and makes it reachable from outside the pod.
-func (c *Config) fitListeners() error {
-	c.doc.Default([]any{yamldoc.Map{
-		"port": Port, "type": "http", "tls": false, "x_forwarded": true, "bind_addresses": []string{"0.0.0.0"},
-		"resources": []any{yamldoc.Map{"names": []string{"client", "federation"}, "compress": false}},
-	}}, "listeners")
-	listeners := c.doc.Get("listeners")
-	i := slices.IndexFunc(listeners.Items(), servesClients)
-	if i < 0 {
-		return listeners.Errorf("no listener serves `client` over plain HTTP, which the probes and the bridges need: " +
-			"add one with type: http, tls: false and a port")
-	}
-	listener := listeners.Items()[i]
-	port, _ := listener.Get("port").Int()
-	if port < 1 || port > 65535 {
-		return listener.Get("port").Errorf("port must be a number from 1 to 65535, without quotes")
-	}
-	c.port = int32(port)
-	// Synapse's generated config binds only loopback addresses, and a pod's address is not known beforehand.
-	addresses := slices.Concat(listener.Get("bind_addresses").Items(), []*yamldoc.Node{listener.Get("bind_address")})
-	if (len(addresses) > 1 || addresses[0] != nil) && !slices.ContainsFunc(addresses, isEveryAddress) {
-		listener.Delete("bind_address")
-		listener.Set([]string{"0.0.0.0"}, "bind_addresses")
-	}
-	return nil
-}
-
-func servesClients(listener *yamldoc.Node) bool {
-	if listener.Get("type").Text() != "http" || listener.Get("tls").Truthy() || listener.Get("port").IsNull() {
-		return false
-	}
-	isClient := func(name *yamldoc.Node) bool { return name.Text() == "client" }
-	return slices.ContainsFunc(listener.Get("resources").Items(), func(resource *yamldoc.Node) bool {
-		return slices.ContainsFunc(resource.Get("names").Items(), isClient)
-	})
-}
-
-func isEveryAddress(node *yamldoc.Node) bool {
-	address, err := netip.ParseAddr(node.Text())
-	return err == nil && address.IsUnspecified()
 }
 
 // fitStorage moves the media and SQLite's file onto the volume.
@@ -171,6 +124,8 @@ const (
 	sqlitePrefix   = "sqlite:"
 	postgresDriver = "psycopg2"
 )
+
+func (c *Config) driver() string { return cmp.Or(c.doc.Get("database", "name").Text(), sqliteDriver) }
 
 // UsePostgreSQL replaces the config's connection. Other settings for PostgreSQL, such as the pool's size, stay.
 func (c *Config) UsePostgreSQL(connection postgres.Connection) {
@@ -207,6 +162,11 @@ func (c *Config) CheckDatabase(current, movedTo string) error {
 	if c.doc.Get("database", "args", "dsn") != nil {
 		return step.Permanent("InvalidConfig",
 			"database.args.dsn in homeserver.yaml hides where the data is: use host, port, dbname, user and password")
+	}
+	host := cmp.Or(c.doc.Get("database", "args", "hostaddr").Text(), c.doc.Get("database", "args", "host").Text())
+	if c.driver() == postgresDriver && (host == "" || strings.HasPrefix(host, "/")) {
+		return step.Permanent("InvalidConfig", "database.args.host is missing or names a socket, and no PostgreSQL "+
+			"runs in Synapse's pod: name its host, or use spec.database.secretRef")
 	}
 	next := c.Database()
 	if current == "" || current == next || movedTo == next {

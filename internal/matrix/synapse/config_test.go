@@ -70,12 +70,12 @@ database: {name: sqlite3, args: {database: /home/me/hs.db}}
 media_store_path: /data/files/media
 log_config: /home/me/absent.config
 turn_shared_secret_path: /etc/turn
-tls_certificate_path: /etc/absent.pem
+recaptcha_public_key_path: on-the-volume
 `, map[string][]byte{"turn": []byte("x")}), keyring.Keys{})
 	assert.Equal(t, "/data/hs.db", doc.Get("database", "args", "database").Text())
 	for key, want := range map[string]string{
 		"media_store_path": "/data/files/media", "log_config": "/config/log.config",
-		"turn_shared_secret_path": "/secrets/file-turn", "tls_certificate_path": "/etc/absent.pem",
+		"turn_shared_secret_path": "/secrets/file-turn", "recaptcha_public_key_path": "on-the-volume",
 	} {
 		assert.Equal(t, want, doc.Get(key).Text())
 	}
@@ -102,7 +102,8 @@ harmless: hunter2d
 func TestKeysAreGeneratedOnceAndOutliveTheirLineInTheFile(t *testing.T) {
 	keys := keyring.Keys{}
 	_, doc := render(t, mustRead(t, minimal+"macaroon_secret_key: mine\n", nil), keys)
-	assert.Nil(t, doc.Get(keyRegistration), "sign-up by shared secret stays off")
+	assert.Equal(t, keys[keyRegistration], doc.Get(keyRegistration).Text(), "users can be added with an own file too")
+	assert.NotEmpty(t, keys[keyRegistration])
 	first := maps.Clone(keys)
 	_, doc = render(t, mustRead(t, minimal, nil), keys)
 	assert.Equal(t, first, keys)
@@ -130,12 +131,17 @@ func TestEveryValueOfTheUsersFilesIsKeptOutOfMessages(t *testing.T) {
 	assert.NotContains(t, files.Secrets(), "/secrets/file-turn")
 }
 
-// Another hash for the same config would restart every Synapse at an upgrade of Pawl.
-func TestHashOfAConfigIsThatOfEarlierReleases(t *testing.T) {
-	keys := keyring.Keys{KeySigning: "ed25519 a_test " + strings.Repeat("A", 43), keyMacaroon: "m", keyForm: "f"}
+// Another hash for the same config restarts every Synapse at an upgrade of Pawl, which the changelog must then say.
+func TestHashOfAConfigChangesOnlyOnPurpose(t *testing.T) {
+	keys := keyring.Keys{
+		KeySigning:      "ed25519 a_test " + strings.Repeat("A", 43),
+		keyMacaroon:     "m",
+		keyForm:         "f",
+		keyRegistration: "r",
+	}
 	c := mustRead(t, minimal+"max_upload_size: 1M\nemail: {smtp_pass: hunter2}\n", nil)
 	base, _ := c.Render(keys, workload.Kubernetes, "matrixdotorg/synapse:v1.163.2")
-	assert.Equal(t, "69c4546400a2", base.Hash)
+	assert.Equal(t, "fa1a452f79c7", base.Hash)
 }
 
 func TestOtherWaysToSignUpAreSeen(t *testing.T) {

@@ -3,7 +3,6 @@ package synapse
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -32,10 +31,6 @@ root:
   handlers: [console]
 disable_existing_loggers: false
 `
-
-// fileSetting matches the settings whose value is the path of a file.
-var fileSetting = regexp.MustCompile(
-	`_(path|file|files)$|^(federation_custom_ca_list|sslrootcert|sslcert|sslkey|passfile)$`)
 
 // find looks up a supplied file by its base name, because the folders of another machine mean nothing in a pod.
 func (c *Config) find(file string) (source workload.Files, key string, found bool) {
@@ -66,7 +61,7 @@ func (c *Config) fitFormerPaths() (err error) {
 			}
 			err = file.Errorf("%s is relative: write %s if the data is where synapse-operator kept it, "+
 				"or %s if Pawl has run the server with this path", setting, former, workload.OnVolume(file.Text()))
-		case fileSetting.MatchString(keys[len(keys)-1]):
+		case fileSetting.MatchString(setting), useOf(setting) != maybeFile:
 			file.SetText(former)
 		}
 	})
@@ -93,7 +88,7 @@ func (c *Config) takeRegistrations() error {
 			return item.Errorf("%s must be a list of files", registrationList)
 		case !found && c.spec.Image == "" && !workload.IsOnVolume(item.Text()):
 			return item.Errorf("Synapse would not start without the registration %s: "+
-				"add the key %s to this ConfigMap or to spec.homeserver.secret, or remove the line", item.Text(), key)
+				"add that key to spec.homeserver.secret, or remove the line", key)
 		case !found:
 			c.own = append(c.own, item.Text()) // It may be on the volume, or in the user's image.
 			continue
@@ -132,14 +127,5 @@ func (c *Config) takeLogConfig() error {
 		}
 	})
 	c.doc.Set(c.supply(key, []byte(log.String())), "log_config")
-	return nil
-}
-
-func (c *Config) takeOtherFiles() error {
-	c.doc.Walk(func(keys []string, file *yamldoc.Node) {
-		if source, key, found := c.find(file.Text()); found && fileSetting.MatchString(keys[len(keys)-1]) {
-			file.SetText(c.supply(key, source.Data[key]))
-		}
-	})
 	return nil
 }

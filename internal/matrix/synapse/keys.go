@@ -20,17 +20,21 @@ const (
 	keyRegistration = "registration_shared_secret"
 )
 
+// tokenKeys are the keys that are any random text. The shared secret is always set, so that the first of spec.users
+// needs no restart.
+var tokenKeys = []string{keyMacaroon, keyForm, keyRegistration}
+
 // takeKeys removes the keys from the config, and notes each key that the user gives, inline or in a supplied file.
 func (c *Config) takeKeys() error {
 	c.doc.Default(c.Summary.ServerName+".signing.key", "signing_key_path")
-	for _, name := range []string{KeySigning, keyMacaroon, keyForm, keyRegistration} {
+	for _, name := range append([]string{KeySigning}, tokenKeys...) {
 		setting := strings.ReplaceAll(name, ".", "_")
 		inline, file := c.doc.Delete(setting), c.doc.Delete(setting+"_path")
-		// Without this secret, Synapse allows no shared-secret registration. Pawl does not turn that on.
-		if name == keyRegistration && inline.Text() == "" && file.Text() == "" {
-			continue
+		// Declared users need a shared secret that Pawl knows. The volume's is used only where the config asks for one.
+		needsOurs := len(c.spec.Users) > 0 || c.spec.RegistrationToken != nil || inline.Text()+file.Text() == ""
+		if name != KeySigning && (name != keyRegistration || !needsOurs) {
+			c.inherits = append(c.inherits, name)
 		}
-		c.needs = append(c.needs, name)
 		if name == KeySigning && c.spec.Homeserver.KeysOnVolume {
 			c.signingKeyFile = workload.OnVolume(file.Text())
 		}
@@ -69,7 +73,7 @@ func (c *Config) onVolume(keys keyring.Keys) *OnVolume {
 		return nil
 	}
 	isGiven := func(name string) bool { return c.given[name] != "" }
-	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.needs[1:]), isGiven)}
+	return &OnVolume{SigningKey: c.signingKeyFile, Settings: slices.DeleteFunc(slices.Clone(c.inherits), isGiven)}
 }
 
 // FillKeys adds the keys that the config gives or needs to the stored keys. It never replaces a signing key, and
@@ -89,7 +93,7 @@ func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	if given != "" || !mayBeOnVolume {
 		keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
 	}
-	for _, name := range c.needs[1:] {
+	for _, name := range tokenKeys {
 		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
@@ -30,7 +31,10 @@ const (
 	secretsFile    = "secrets.yaml"
 	// inheritedFile gets the secrets that are read from the volume.
 	inheritedFile = "/tmp/inherited.yaml"
-	entrypoint    = "/start.py"
+	// listenersFile gets the listeners for a node without IPv6.
+	listenersFile   = "/tmp/listeners.yaml"
+	entrypoint      = "/start.py"
+	wellKnownModule = "pawl_well_known"
 )
 
 //go:embed launcher.py
@@ -39,13 +43,22 @@ var sqliteLauncher string
 //go:embed inherit.py
 var keysLauncher string
 
+//go:embed prepare.py
+var nodeLauncher string
+
+//go:embed well_known.py
+var wellKnownSource string
+
 // Names returns the names of what is made for a Synapse.
 func Names(s object.Ref) workload.Names {
 	return workload.Names{Namespace: s.Namespace, Name: s.Name, App: "synapse"}
 }
 
 // Inputs are the user's objects that a Synapse names.
-type Inputs struct{ ConfigMap, Secret, Database workload.Input }
+type Inputs struct {
+	ConfigMap, Secret, Database workload.Input
+	SettingsFrom                []workload.Input
+}
 
 // InputsOf returns the inputs of s.
 func InputsOf(s *v1alpha1.Synapse) Inputs {
@@ -53,6 +66,8 @@ func InputsOf(s *v1alpha1.Synapse) Inputs {
 		ConfigMap: workload.ConfigMapInput("spec.homeserver.configMap", s.Spec.Homeserver.ConfigMap),
 		Secret:    workload.SecretInput("spec.homeserver.secret", s.Spec.Homeserver.Secret),
 		Database:  workload.SecretInput("spec.database.secretRef", DatabaseSpec(s).SecretRef),
+
+		SettingsFrom: settingsInputs(s.Spec.Homeserver),
 	}
 }
 
@@ -60,6 +75,7 @@ func InputsOf(s *v1alpha1.Synapse) Inputs {
 func Reads(s *v1alpha1.Synapse) []object.Ref {
 	inputs := InputsOf(s)
 	refs := workload.Refs(s.Namespace, inputs.ConfigMap, inputs.Secret, inputs.Database)
+	refs = append(refs, workload.Refs(s.Namespace, inputs.SettingsFrom...)...)
 	if s.Spec.CreateNewPostgreSQL {
 		for _, operator := range postgres.Operators {
 			refs = append(refs, operator.Secret(Names(object.Synapse.RefTo(s))))
@@ -71,6 +87,11 @@ func Reads(s *v1alpha1.Synapse) []object.Ref {
 // DatabaseSpec returns spec.database, which may be left out.
 func DatabaseSpec(s *v1alpha1.Synapse) v1alpha1.Database {
 	return *cmp.Or(s.Spec.Database, &v1alpha1.Database{})
+}
+
+// Service has a port for each listener of the running revision, which is nil before the first.
+func Service(n workload.Names, running *Revision) *corev1.Service {
+	return n.Service(Port, cmp.Or(running, &Revision{}).Base.Pod.MorePorts...)
 }
 
 // Deployment runs a revision. A single update switches the list of registrations and their files together.
@@ -88,6 +109,13 @@ func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 		launcher := []string{"python", "-c", keysLauncher, keys.SigningKey, workload.OnVolume(homeserverFile)}
 		launcher = append(launcher, inheritedFile, strings.Join(keys.Settings, ","))
 		command, args = append(launcher, command...), append(args, "-c", inheritedFile)
+	}
+	if r.Base.Prepared {
+		if command == nil {
+			command = []string{entrypoint}
+		}
+		launcher := []string{"python", "-c", nodeLauncher, configDir, path.Join(secretsDir, secretsFile), listenersFile}
+		command = append(launcher, command...)
 	}
 	return n.Deployment(workload.Process{
 		Settings: r.Base.Pod, User: user, Revision: name, Command: command, Args: args,

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/keyring"
@@ -33,6 +32,8 @@ type Base struct {
 	Own []string `json:"own,omitempty"`
 	// OnVolume is nil if the revision holds all keys.
 	OnVolume *OnVolume `json:"onVolume,omitempty"`
+	// Prepared starts the pod through prepare.py. A stored revision without it keeps its pod until it is replaced.
+	Prepared bool `json:"prepared,omitempty"`
 }
 
 // BridgeKey names a bridge within its namespace, as in "Heisenbridge/irc".
@@ -90,7 +91,9 @@ func (r *Revision) Objects(n workload.Names, base Files, a Admission) (*corev1.C
 	if public == nil || secret == nil {
 		return nil, nil, false
 	}
-	maps.DeleteFunc(secret, func(key string, _ []byte) bool { return strings.HasPrefix(key, bridgePrefix) })
+	maps.DeleteFunc(secret, func(key string, _ []byte) bool {
+		return strings.HasPrefix(key, bridgePrefix) && path.Ext(key) == ".yaml"
+	})
 	list := slices.Clone(r.Base.Own)
 	for _, bridge := range r.Bridges.keys() {
 		registration, admitted := a.byHash[r.Bridges[bridge]]
@@ -108,17 +111,20 @@ func (r *Revision) Objects(n workload.Names, base Files, a Admission) (*corev1.C
 		&corev1.Secret{ObjectMeta: r.Meta(n), Immutable: new(true), Data: secret}, true
 }
 
-// Third-party code reads these sections, so the name of a setting does not tell whether it is a secret.
-var alwaysSecret = []string{
-	"modules", "password_providers", "media_storage_providers", "spam_checker", "third_party_event_rules",
-	"opentracing",
-}
-
 // Render returns a revision without its bridges. It modifies the config. image applies if the spec names none.
 func (c *Config) Render(keys keyring.Keys, platform workload.Platform, image string) (Base, Files) {
 	base := Base{
-		ServerName: c.Summary.ServerName, Database: c.Database(), Own: c.own, OnVolume: c.onVolume(keys),
-		Pod: workload.Settings{WorkloadSpec: c.spec.WorkloadSpec, Port: c.port, Platform: platform},
+		ServerName: c.Summary.ServerName,
+		Database:   c.Database(),
+		Own:        c.own,
+		OnVolume:   c.onVolume(keys),
+		Pod: workload.Settings{
+			WorkloadSpec: c.spec.WorkloadSpec,
+			Port:         c.port,
+			MorePorts:    c.morePorts,
+			Platform:     platform,
+		},
+		Prepared: true,
 	}
 	base.Pod.Image = ""
 
@@ -127,13 +133,17 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform, image str
 	} else {
 		c.doc.Set(path.Join(secretsDir, KeySigning), "signing_key_path")
 	}
-	for _, name := range c.needs[1:] {
+	for _, name := range tokenKeys {
 		c.doc.Set(keys[name], name)
 	}
-	public, secret := splitSecrets(c.doc)
+	// Any setting may be a secret.
+	public, secret := c.doc.Split(func(key string, _ *yamldoc.Node) bool { return key != "server_name" })
 	files := Files{
 		Public: map[string]string{homeserverFile: public.String(), logFile: defaultLogConfig},
 		Secret: maps.Clone(c.files),
+	}
+	if c.spec.Public != nil {
+		files.Public[wellKnownModule+".py"] = wellKnownSource
 	}
 	files.Secret[secretsFile] = []byte(secret.String())
 	files.Secret[KeySigning] = []byte(text.Trim(keys[KeySigning]) + "\n")
@@ -141,25 +151,7 @@ func (c *Config) Render(keys keyring.Keys, platform workload.Platform, image str
 	// The hash covers the random keys, so it cannot confirm a guess at another secret.
 	base.Config, base.Pod.Image = text.HashJSON([]any{base, files}), cmp.Or(c.spec.Image, image)
 	base.Hash = text.Hash(base.Config, base.Pod.Image)
-
-	// Any setting in a user's file may be a secret. The split comes after the hash, because moving a setting between
-	// the ConfigMap and the Secret is no reason for a restart.
-	if c.spec.Homeserver.Values == nil {
-		public, secret = c.doc.Split(func(key string, _ *yamldoc.Node) bool { return key != "server_name" })
-		files.Public[homeserverFile], files.Secret[secretsFile] = public.String(), []byte(secret.String())
-	}
 	return base, files
-}
-
-// splitSecrets moves whole sections, because Synapse merges its files only at the top level.
-func splitSecrets(doc *yamldoc.Node) (public, secret *yamldoc.Node) {
-	secrets := sets.New(doc.Secrets()...)
-	return doc.Split(func(key string, section *yamldoc.Node) bool {
-		isSecret := slices.Contains(alwaysSecret, key) || len(yamldoc.From(yamldoc.Map{key: section}).Secrets()) > 0
-		// A YAML anchor in a section of any name may hold the value of a secret.
-		section.Walk(func(_ []string, scalar *yamldoc.Node) { isSecret = isSecret || secrets.Has(scalar.Text()) })
-		return isSecret
-	})
 }
 
 // Secrets returns the values to redact from the log of a Synapse that runs with these files.

@@ -48,6 +48,16 @@ type Settings struct {
 	v1alpha1.WorkloadSpec
 	Port     int32    `json:"port"`
 	Platform Platform `json:"platform,omitempty"`
+	// MorePorts are those that the process listens on beside Port.
+	MorePorts []Port `json:"morePorts,omitempty"`
+}
+
+// Port is a further port of a pod.
+type Port struct {
+	Name   string `json:"name"`
+	Number int32  `json:"number"`
+	// InService is the port of the Service that leads to it, or zero for none.
+	InService int32 `json:"inService,omitempty"`
 }
 
 // Process is the one container of a workload.
@@ -85,6 +95,8 @@ func (n Names) Deployment(p Process) *appsv1.Deployment {
 			ImagePullSecrets:   p.ImagePullSecrets,
 			SecurityContext:    p.podSecurity(),
 			Containers:         []corev1.Container{p.container(n.App)},
+			NodeSelector:       p.NodeSelector, Tolerations: p.Tolerations, Affinity: p.Affinity,
+			PriorityClassName: p.PriorityClassName,
 		},
 	}
 	// The trigger watches only what has this label.
@@ -131,6 +143,9 @@ func (p Process) container(name string) corev1.Container {
 			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(!p.UnknownImage),
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
+	}
+	for _, port := range p.MorePorts {
+		container.Ports = append(container.Ports, corev1.ContainerPort{Name: port.Name, ContainerPort: port.Number})
 	}
 	if !p.UnknownImage {
 		container.WorkingDir = dataDir

@@ -84,6 +84,9 @@ func (f Files) Invalid(key string, err error) error {
 	if _, classified := errors.AsType[*step.Failure](err); classified || err == nil {
 		return err
 	}
+	if _, isElsewhere := errors.AsType[*yamldoc.OriginError](err); isElsewhere {
+		return step.Permanent("InvalidConfig", "%v", err)
+	}
 	if !f.Named() {
 		return step.Permanent("InvalidSpec", "%v", err)
 	}

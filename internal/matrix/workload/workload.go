@@ -56,11 +56,18 @@ func (n Names) URL(port int32) string {
 }
 
 // Service routes port to the workload's pod, whichever port that listens on.
-func (n Names) Service(port int32) *corev1.Service {
-	return &corev1.Service{ObjectMeta: n.Meta(""), Spec: corev1.ServiceSpec{
+func (n Names) Service(port int32, more ...Port) *corev1.Service {
+	service := &corev1.Service{ObjectMeta: n.Meta(""), Spec: corev1.ServiceSpec{
 		Selector: n.Selector(),
 		Ports:    []corev1.ServicePort{{Name: portName, Port: port, TargetPort: intstr.FromString(portName)}},
 	}}
+	for _, other := range more {
+		if other.InService != 0 {
+			service.Spec.Ports = append(service.Spec.Ports,
+				corev1.ServicePort{Name: other.Name, Port: other.InService, TargetPort: intstr.FromString(other.Name)})
+		}
+	}
+	return service
 }
 
 // ServiceAccount has no rights, and its token is not mounted.

@@ -24,17 +24,24 @@ func (r *run) checkSynapse(s *subject, server *v1alpha1.Synapse) {
 	}
 	configMap, hasConfig := r.filesOf(s, inputs.ConfigMap)
 	secret, hasSecret := r.filesOf(s, inputs.Secret)
+	known := hasConfig && hasSecret
+	var settingsFrom []workload.Files
+	for _, input := range inputs.SettingsFrom {
+		files, found := r.filesOf(s, input)
+		settingsFrom, known = append(settingsFrom, files), known && found
+	}
 	var err error
-	switch {
-	case hasConfig && hasSecret:
+	switch _, hasFile := configMap.Data["homeserver.yaml"]; {
+	case known:
 		var config *synapse.Config
-		if config, err = synapse.Read(server, configMap, secret); err == nil {
+		config, err = synapse.Read(server, configMap, secret, settingsFrom...)
+		if err == nil && inputs.Database.Reference == nil && !server.Spec.CreateNewPostgreSQL {
 			err = config.CheckDatabase("", "")
 		}
-	case hasConfig && configMap.Named():
-		_, err = configMap.Parse("homeserver.yaml") // Any setting may name a file of the Secret.
+	case hasFile, hasSecret && configMap.Named() && !secret.Named():
+		_, err = configMap.Parse("homeserver.yaml") // What is not known may override any setting, or be its file.
 	}
-	r.stallInFile(s, configMap, err)
+	r.stallInFile(s, err, append(settingsFrom, configMap, secret)...)
 }
 
 var secretPlaceholder = regexp.MustCompile(`\$\{\s*secret\.([-\w.]+)`)
@@ -43,7 +50,7 @@ func (r *run) checkBridge(s *subject, obj v1alpha1.Appservice) {
 	b := bridge.Of(obj)
 	_, err := b.Synapse.Resolve(obj.GetNamespace())
 	r.stall(s, err)
-	configMap, hasConfig := r.filesOf(s, b.ConfigMap)
+	configMap, hasConfig := r.filesOf(s, b.Config)
 	secret, hasSecret := r.filesOf(s, b.Secret)
 	if !hasConfig {
 		return
@@ -55,8 +62,8 @@ func (r *run) checkBridge(s *subject, obj v1alpha1.Appservice) {
 			secret.Data[match[1]] = []byte("unknown")
 		}
 	}
-	_, err = b.Render(bridge.Sources{ConfigMap: configMap, Secret: secret, Keys: keyring.Keys{}})
-	r.stallInFile(s, configMap, err)
+	_, err = b.Render(bridge.Sources{Config: configMap, Secret: secret, Keys: keyring.Keys{}})
+	r.stallInFile(s, err, configMap)
 }
 
 // filesOf returns the keys of a ConfigMap or Secret that a spec may name. It reports false if they are not known.
@@ -92,14 +99,22 @@ func (r *run) filesOf(s *subject, input workload.Input) (_ workload.Files, known
 	return files, err == nil
 }
 
-// stallInFile reports a fault of a ConfigMap's file at its line there, and any other at the spec.
-func (r *run) stallInFile(s *subject, configMap workload.Files, err error) {
+// stallInFile reports a fault in a file of one of the sources at its line there, and any other at the spec.
+func (r *run) stallInFile(s *subject, err error, sources ...workload.Files) {
 	if err == nil {
 		return
 	}
-	key, _, isInFile := strings.Cut(err.Error(), " in "+configMap.From.String()+": ")
-	if found := r.lookUp(s, configMap.From); isInFile && found != nil {
-		r.addStall(found.problemAt("data."+key, err.Error()))
+	for _, source := range sources {
+		key, _, isInFile := strings.Cut(err.Error(), " in "+source.From.String()+": ")
+		found := r.lookUp(s, source.From)
+		if !isInFile || found == nil {
+			continue
+		}
+		field := "data."
+		if plain, _ := found.admitted.Object["stringData"].(map[string]any); plain[key] != nil {
+			field = "stringData."
+		}
+		r.addStall(found.problemAt(field+key, err.Error()))
 		return
 	}
 	r.stall(s, err)
