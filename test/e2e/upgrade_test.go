@@ -137,11 +137,13 @@ func (c *chaos) approveWith(binary string) *v1alpha1.AutomationRun {
 	return run
 }
 
-// madeExcept returns the UID of all that bears Pawl's mark, but for what a Cluster and its run have.
+// madeExcept returns the UID of all that bears Pawl's mark, but for what a Cluster and its run have, and for a Synapse's
+// revision, which its one restart replaces.
 func (c *chaos) madeExcept(except *member) map[object.Ref]types.UID {
 	made, going := map[object.Ref]types.UID{}, []string{except.ID(), runFor(except, c.automationOf(except)).ID()}
 	_, err := c.pawlClient(c).VisitMarked(c.Ctx, func(ref object.Ref, obj metav1.Object) {
-		if !slices.Contains(going, object.OwnerOf(obj)) {
+		isRevision := obj.GetAnnotations()[v1alpha1.AnnotationRevision] == ref.Name
+		if !isRevision && !slices.Contains(going, object.OwnerOf(obj)) {
 			made[ref] = obj.GetUID()
 		}
 	})
