@@ -116,8 +116,7 @@ type fakeOperator struct {
 }
 
 func (m matrix) installOperator(operator postgres.Operator, crd string) fakeOperator {
-	m.must("kubectl", "create", "-f", crd)
-	m.must("kubectl", "wait", "--for=condition=Established", "-f", crd)
+	m.installCRDs(crd)
 	f := fakeOperator{matrix: m, Operator: operator, cluster: &unstructured.Unstructured{}}
 	f.cluster.SetGroupVersionKind(operator.Kind)
 	f.cluster.SetNamespace(m.namespace)
