@@ -8,3 +8,7 @@ spec:
     values:
       serverName: chat.example.test
       reportStats: false
+  # Her password is in the Secret chat-user-alice.
+  users:
+    - name: alice
+      admin: true

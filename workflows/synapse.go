@@ -14,6 +14,11 @@ func (a synapseFlows) synapse() Definition {
 }
 
 func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
+	// A route that has left the spec goes even while the server is down.
+	return Regardless(a.serverSteps(s), When(s.Routes, Local("Sync the route", a.EnsureSynapseRoute)))
+}
+
+func (a synapseFlows) serverSteps(s synapse.Outline) Task {
 	service := Local("Sync the Service and ServiceAccount", a.EnsureSynapseService)
 	return InOrder(
 		When(s.GuardsData, Local("Guard the keys and the data", a.GuardSynapseData)),
@@ -41,8 +46,12 @@ func (a synapseFlows) synapseSteps(s synapse.Outline) Task {
 		),
 		Local("Wait for Synapse to be ready", a.AwaitSynapse),
 		LocalFirst("Confirm the bridges' tokens", a.ConfirmSynapseTokens),
-		Local("Settle the revisions", a.SettleSynapse),
-		When(s.Monitor, Local("Sync the PodMonitor", a.SyncSynapseMonitor)),
+		// A user who has left is locked even while the new config is rejected.
+		Regardless(
+			Local("Settle the revisions", a.SettleSynapse),
+			When(s.Monitor, Local("Sync the PodMonitor", a.SyncSynapseMonitor)),
+			When(s.Accounts, LocalFirst("Sync the users", a.EnsureSynapseAccounts)),
+		),
 	)
 }
 

@@ -17,7 +17,7 @@ import (
 func newDoctorCommand(g *globals) *cobra.Command {
 	s := settings.Default()
 	var output format
-	timeout := 30 * time.Second
+	d := doctor.Doctor{WorkerTimeout: 30 * time.Second}
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check Kubernetes, Temporal, Vault and git credentials, and say how to fix each",
@@ -27,19 +27,24 @@ It checks with its own settings, rights and network, so run it as a worker would
 to the git hosts, and has the workers run a workflow that changes nothing. It prints no secret.`,
 		Example: `  pawl doctor
 
+  # Also check that each Synapse's server name leads to its public address
+  pawl doctor --delegation
+
   # With a worker's own settings, rights and network
   kubectl -n pawl-system exec deploy/pawl-worker -- pawl doctor`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, timeout, output) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return g.doctor(cmd.Context(), s, d, output) },
 	}
 	addAccessFlags(cmd, &s)
-	cmd.Flags().Var(durationFlag{&timeout}, "timeout", "How long the workers have to run a workflow")
+	cmd.Flags().Var(durationFlag{&d.WorkerTimeout}, "timeout", "How long the workers have to run a workflow")
+	cmd.Flags().BoolVar(&d.Delegation, "delegation", false,
+		"Also fetch the well-known files that each Synapse's server name must serve")
 	output.addFlag(cmd)
 	return cmd
 }
 
-func (g *globals) doctor(ctx context.Context, s settings.Settings, timeout time.Duration, output format) error {
-	if timeout < time.Second {
+func (g *globals) doctor(ctx context.Context, s settings.Settings, d doctor.Doctor, output format) error {
+	if d.WorkerTimeout < time.Second {
 		return fail(exitUsage, "--timeout is too short: use at least 1s")
 	}
 	if err := completeSettings(&s); err != nil {
@@ -56,7 +61,8 @@ func (g *globals) doctor(ctx context.Context, s settings.Settings, timeout time.
 		Kubernetes: config, KubernetesErr: configErr,
 		ExplainKubernetes: func(err error) error { return explainKubernetes(config, err) },
 		Temporal:          temporal, TemporalNamespace: temporal.namespace,
-		PingTemporal: temporal.ping, ExplainTemporal: temporal.explain, WorkerTimeout: timeout,
+		PingTemporal: temporal.ping, ExplainTemporal: temporal.explain, WorkerTimeout: d.WorkerTimeout,
+		Delegation: d.Delegation,
 	}.Run(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -22,12 +22,18 @@ import (
 var SynapseKind = kind.Kind{
 	Kind:   object.Synapse,
 	Inputs: kind.WithView(synapseInputs),
-	Owns: append([]kind.Resource{
+	Owns: slices.Concat([]kind.Resource{
 		databases(postgres.Crunchy), databases(postgres.CloudNative), podMonitors,
-	}, kind.Workloads...),
+	}, routes, kind.Workloads),
 	Reads:     []kind.Resource{kind.Secrets, kind.ConfigMaps},
 	Tenant:    tenantOf,
 	HasRecord: kind.Typed(func(s *v1alpha1.Synapse) bool { return s.Status.Revision != "" }),
+}
+
+// Few Synapses need both kinds of route, so each is watched only while one is in use.
+var routes = []kind.Resource{
+	kind.ResourceOf(synapse.IngressKind.Kind, synapse.IngressKind.GroupVersion(), "ingresses").IfInstalled(),
+	kind.ResourceOf(synapse.HTTPRouteKind.Kind, synapse.HTTPRouteKind.GroupVersion(), "httproutes").IfInstalled(),
 }
 
 // BridgeKind returns one of the kinds of bridge.

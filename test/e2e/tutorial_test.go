@@ -31,7 +31,7 @@ func TestTutorial(t *testing.T) {
 	s := parallel(t)
 	// The tutorial deletes its objects itself, unless it fails before its end.
 	t.Cleanup(func() {
-		s.must("kubectl", "delete", "--ignore-not-found", "automation/shop-grafana")
+		s.must("kubectl", "delete", "--ignore-not-found", "automation/shop-grafana", "synapse/shop-chat")
 		s.must("kubectl", "delete", "--ignore-not-found", "cluster/c-shop", "cluster/c-shop-test", "tenant/t-shop")
 	})
 	s.follow("tutorial.md", newTerminal(s), readsRun)
@@ -41,8 +41,12 @@ func TestTutorial(t *testing.T) {
 func (s *scene) follow(name string, terminal terminal, reads *regexp.Regexp) {
 	page, err := os.ReadFile(filepath.Join(env.Root(), "docs", name))
 	require.NoError(s, err)
-	commands := printedCommands(string(page))
-	require.Len(s, commands, strings.Count(string(page), "\n$ "), "a command is outside a console block")
+	s.followText(string(page), terminal, reads)
+}
+
+func (s *scene) followText(page string, terminal terminal, reads *regexp.Regexp) {
+	commands := printedCommands(page)
+	require.Len(s, commands, strings.Count(page, "\n$ "), "a command is outside a console block")
 	for _, printed := range commands {
 		check := func(t require.TestingT) {
 			output := terminal.run(t, printed.command)

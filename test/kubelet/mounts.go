@@ -30,6 +30,9 @@ type sandbox struct {
 func (n *node) mount(ctx context.Context, pod *corev1.Pod) (sandbox, error) {
 	s := sandbox{node: n, pod: pod, folders: map[string]string{}}
 	files := map[string][]byte{}
+	if err := os.MkdirAll(n.podDir(pod), 0o700); err != nil {
+		return s, err
+	}
 	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
 		folder, content, err := s.source(ctx, volume)

@@ -2,20 +2,17 @@ package stack
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 )
 
-const matrixPassword = "matrix-password"
-
 func (s *Stack) startKubelet(ctx context.Context) error {
 	if !s.Running(Kubelet) {
-		if err := errors.Join(s.reservePorts(ctx, Kubelet), s.generateSecrets(matrixPassword)); err != nil {
+		if err := s.reservePorts(ctx, Kubelet); err != nil {
 			return err
 		}
 		err := s.launch(Kubelet,
 			s.daemon(ctx, Kubelet, "-kubeconfig-file="+s.Kubeconfig(controllerUser), "-listen="+s.address(Kubelet),
-				"-data="+s.path(Kubelet), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")))
+				"-data="+s.KubeletData(), "-logs="+s.PodLogs(), "-programs="+filepath.Join(s.root, ".local")))
 		if err != nil {
 			return err
 		}
@@ -26,8 +23,8 @@ func (s *Stack) startKubelet(ctx context.Context) error {
 // ServiceProxy returns the HTTP proxy through which Services are reached by name.
 func (s *Stack) ServiceProxy() string { return "http://" + s.address(Kubelet) }
 
-// MatrixPassword is that of the demo's user.
-func (s *Stack) MatrixPassword() string { return s.secret(matrixPassword) }
+// KubeletData returns the folder of the pods' mounts and volumes.
+func (s *Stack) KubeletData() string { return s.path(Kubelet) }
 
 // PodLogs returns the folder that holds each pod's output, as <namespace>.<pod>.log.
 func (s *Stack) PodLogs() string { return s.path("logs", "pods") }

@@ -143,7 +143,6 @@ func (s *Stack) Env() []string {
 		"GITEA_USER=" + GiteaUser,
 		"GITEA_PASSWORD=" + s.GiteaPassword(),
 		"GITEA_TOKEN=" + s.GiteaToken(),
-		"MATRIX_PASSWORD=" + s.MatrixPassword(),
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package homeserver asks a homeserver about its appservices. Every error that it returns is classified.
+// Package homeserver asks a homeserver about its appservices, and manages its accounts. Every error is classified.
 package homeserver
 
 import (
@@ -20,8 +20,9 @@ import (
 
 const (
 	// Synapse gives a bridge a minute to answer a ping. Pawl does not hold a step for that long.
-	timeout   = 10 * time.Second
-	maxAnswer = 64 << 10
+	timeout = 10 * time.Second
+	// maxAnswer has room for a list of thousands of registration tokens.
+	maxAnswer = 4 << 20
 )
 
 var errorCode = regexp.MustCompile(`^M_[A-Z_]{1,40}$`)
@@ -51,9 +52,10 @@ func isAboutBridge(body []byte) bool {
 		(got.ErrCode == "M_BAD_STATUS" || strings.HasPrefix(got.ErrCode, "M_CONNECTION_"))
 }
 
-// answer is all that is taken from a reply. The reply's message is left out, as it may repeat a token.
+// answer is a reply. No error quotes its body, which may repeat a token.
 type answer struct {
 	code    int
+	body    []byte
 	ErrCode string `json:"errcode"`
 	// Status is what the bridge answered to a ping.
 	Status int `json:"status"`
@@ -113,7 +115,9 @@ func (c *Client) call(ctx context.Context, method, homeserver, path, token, body
 	if err != nil {
 		return answer{}, err
 	}
-	request.Header.Set("Authorization", "Bearer "+token)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
 	if errors.Is(err, context.Canceled) {
@@ -129,8 +133,8 @@ func (c *Client) call(ctx context.Context, method, homeserver, path, token, body
 	}
 	defer response.Body.Close()
 	got := answer{code: response.StatusCode}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&got)
-	if err != nil || !errorCode.MatchString(got.ErrCode) {
+	got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil || json.Unmarshal(got.body, &got) != nil || !errorCode.MatchString(got.ErrCode) {
 		got.ErrCode = ""
 	}
 	return got, nil

@@ -38,6 +38,10 @@ type Outline struct {
 	DeletedBridges bool `json:"deletedBridges,omitempty"`
 	// Monitor is set while a PodMonitor is wanted, or may be left.
 	Monitor bool `json:"monitor,omitempty"`
+	// Routes is always set, except in histories from before Pawl made routes.
+	Routes bool `json:"routes,omitempty"`
+	// Accounts is set if the spec has users or a registration token, or has had them.
+	Accounts bool `json:"accounts,omitempty"`
 }
 
 // server holds the Synapse and the helpers that every step needs.
@@ -81,12 +85,17 @@ func (a *Activities) OutlineSynapse(ctx context.Context, in step.Input) (step.Re
 		if err != nil {
 			return step.Result{}, err
 		}
+		hasAccounts, err := s.hasAccounts(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
 		var deleted []deletedBridge
 		err = s.record.Entry(entryDeletedBridges).Load(ctx, &deleted)
 		return step.Result{Output: Outline{
 			NewPostgreSQL: s.Spec.CreateNewPostgreSQL, AnyUIDDenied: s.platform == workload.OpenShift,
 			Started: rollout.Running() != nil, GuardsData: true, DeletedBridges: len(deleted) > 0,
 			Monitor: hasMonitor || s.Spec.Metrics != nil,
+			Routes:  true, Accounts: hasAccounts,
 		}}, err
 	})
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
+	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/bridge"
@@ -65,6 +64,7 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 			},
 			func() (step.Result, error) { return s.workload.RemoveRevisions(ctx) },
 			func() (step.Result, error) { return s.removeMonitor(ctx) },
+			func() (step.Result, error) { return s.removeRoutes(ctx, v1alpha1.SynapsePublic{}) },
 			func() (step.Result, error) {
 				return s.workload.Owned.Remove(ctx,
 					s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
@@ -78,14 +78,17 @@ func (a *Activities) ReleaseSynapseData(ctx context.Context, in step.Input) (ste
 	return a.with(ctx, in, func(s server) (step.Result, error) { return s.data.Release(ctx) })
 }
 
-// DeleteSynapseData deletes the PostgreSQL cluster that Pawl created, the volume and the keys.
+// DeleteSynapseData deletes the PostgreSQL cluster that Pawl created, the volume, the keys and the passwords.
 func (a *Activities) DeleteSynapseData(ctx context.Context, in step.Input) (step.Result, error) {
 	return a.with(ctx, in, func(s server) (step.Result, error) {
 		installed, err := s.installedOperators()
 		if err != nil {
 			return step.Result{}, err
 		}
-		var data []client.Object
+		data, err := s.accountSecrets(ctx)
+		if err != nil {
+			return step.Result{}, err
+		}
 		for _, operator := range installed {
 			data = append(data, operator.Cluster(s.names, nil))
 		}

@@ -53,6 +53,8 @@ trigger:
       - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: *watch}
       - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: *watch}
       - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: *watch}
+      - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *watch}
+      - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *watch}
       - *events
 
   automations:
@@ -142,6 +144,8 @@ worker:
       - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: *own}
       - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: *own}
       - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: *own}
+      - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *own}
+      - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *own}
     anyuid:
       - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create, update]}
       - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: ["system:openshift:scc:anyuid"], verbs: [bind]}

@@ -21,10 +21,11 @@ Repo          %s
 Vault path    %s
 Temporal UI   %s
 Gitea         %s/catalogs/c-prod (sign in with GITEA_USER and GITEA_PASSWORD from .local/env)
-Homeserver    %[6]s (sign in as %[7]s with MATRIX_PASSWORD from .local/env)
+Homeserver    %[6]s (sign in as %[7]s with the password that the second command below prints)
 
 Try next:
   . .local/env
+  kubectl get secret/chat-user-%[7]s -o go-template='{{.data.password | base64decode}}{{println}}'
   pawl status
   kubectl get pawl -A
   kubectl get configmaps,rolebindings -n acme-db

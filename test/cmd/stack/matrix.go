@@ -35,23 +35,24 @@ func talkToBridge(ctx context.Context, local *stack.Stack) (string, error) {
 		synapse v1alpha1.Synapse
 		bridge  v1alpha1.Heisenbridge
 		service corev1.Service
-		keys    corev1.Secret
+		secret  corev1.Secret
 	)
 	if err := errors.Join(get(demoSynapse, &synapse), get(demoBridge, &bridge), get(demoSynapse, &service),
-		get(demoSynapse+"-keys", &keys)); err != nil {
+		get(demoSynapse+"-user-"+demoUser, &secret)); err != nil {
 		return "", err
 	}
 	homeserver := chat.Client{Proxy: local.ServiceProxy(), URL: synapse.Status.URL}
-	user, err := homeserver.Register(ctx, string(keys.Data["registration_shared_secret"]), demoUser,
-		local.MatrixPassword())
-	if failure, ok := errors.AsType[*chat.Error](err); ok && failure.ErrCode == "M_USER_IN_USE" {
-		user, err = homeserver.SignIn(ctx, demoUser, local.MatrixPassword())
-	}
+	user, err := homeserver.SignIn(ctx, demoUser, string(secret.Data["password"]))
 	if err != nil {
 		return "", err
 	}
 	const question = "version"
-	fmt.Printf("\nThe user %s invites %s to a room\n<%[1]s> %[3]s\n", demoUser, bridge.Status.BotUserID, question)
+	fmt.Printf(
+		"\nThe user %s signs in, and invites %s to a room\n<%[1]s> %[3]s\n",
+		demoUser,
+		bridge.Status.BotUserID,
+		question,
+	)
 	reply, err := user.Ask(ctx, bridge.Status.BotUserID, question)
 	if err != nil {
 		return "", err

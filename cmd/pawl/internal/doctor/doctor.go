@@ -62,20 +62,24 @@ type Doctor struct {
 	WorkerTimeout time.Duration
 
 	GitHosts *git.Hosts
+
+	// Delegation adds the check of the Synapses' well-known files, which calls hosts that their authors have chosen.
+	Delegation bool
 }
 
 // Run checks the systems in parallel, so that an outage of one does not hide the state of the others.
 func (d Doctor) Run(ctx context.Context) []Finding {
 	kubernetes, temporal := &report{system: "Kubernetes"}, &report{system: "Temporal"}
-	vault, hosts := &report{system: "Vault"}, &report{system: "Git"}
+	vault, hosts, matrix := &report{system: "Vault"}, &report{system: "Git"}, &report{system: "Matrix"}
 	var checks sync.WaitGroup
 	checks.Go(func() { d.checkTemporal(ctx, temporal) })
 	c := d.connect(ctx, kubernetes)
 	checks.Go(func() { d.checkKubernetes(ctx, c, kubernetes) })
 	checks.Go(func() { d.checkVault(ctx, c, vault) })
 	checks.Go(func() { d.checkGit(ctx, c, hosts) })
+	checks.Go(func() { d.checkDelegation(ctx, c, matrix) })
 	checks.Wait()
-	return slices.Concat(kubernetes.findings, temporal.findings, vault.findings, hosts.findings)
+	return slices.Concat(kubernetes.findings, temporal.findings, vault.findings, hosts.findings, matrix.findings)
 }
 
 // report gathers the findings about one system.
