@@ -83,6 +83,11 @@ func TestMoveFromSynapseOperator(t *testing.T) {
 	assert.Contains(t, m.must("kubectl", "get", "deployment/signal-mautrixsignal", "-n", m.namespace, "-o=yaml"),
 		"claimName: signal\n")
 
+	t.Log("users can be declared there too, but not with a bridge's name")
+	m.Set(s, `users: [{name: boss}, {name: heisenbridge}]`)
+	m.awaitMessage(s, "Conflict", "a bridge")
+	m.signIn("boss", m.password("boss"))
+
 	t.Log("a volume with no signing key gets none")
 	m.createAll(
 		`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "empty", "namespace": "` + m.namespace + `"},

@@ -171,6 +171,21 @@ func TestUsersComeAndGoWithoutARestart(t *testing.T) {
 	m.requireTokenFollowsTheSpec(s, boss)
 	assert.Equal(t, 1, m.starts("chat"))
 
+	t.Log("an account that was deactivated is not brought back")
+	m.ask(boss, http.MethodPut, accountOf("eve"), map[string]any{"deactivated": true})
+	m.Set(s, `users: [{name: boss, admin: true}, {name: eve}]`)
+	m.awaitMessage(s, "AccountDeactivated", "@eve:")
+
+	t.Log("where no password is taken, Pawl replaces its own account once its session has ended")
+	m.files("own", "homeserver.yaml", withManySignIns+"password_config: {enabled: false}\n")
+	set(`users: [{name: boss, admin: true}]`)
+	m.settled(s)
+	pawls := m.secretData("chat-pawl-account")
+	m.ask(m.client(string(pawls["token"])), http.MethodPost, "/_matrix/client/v3/logout", struct{}{})
+	set(`users: [{name: boss, admin: true}, {name: dora}]`)
+	assert.Equal(t, false, field("dora", "locked"))
+	assert.NotEqual(t, pawls["user"], m.secretData("chat-pawl-account")["user"])
+
 	set(`deletionPolicy: Delete`)
 	m.deleteAndWait(s)
 	m.eventually(func(t *assert.CollectT) {

@@ -215,7 +215,8 @@ func checkPassword(password string, secret *corev1.Secret) error {
 	const longest = 512
 	if password == "" || len(password) > longest || strings.ContainsRune(password, 0) {
 		return step.Permanent("InvalidSecret", "the key %s of Secret %s/%s must be text of 1 to %d bytes: "+
-			"correct it, or remove it for a generated password", synapse.KeyPassword, secret.Namespace, secret.Name, longest)
+			"correct it, or remove it for a generated password",
+			synapse.KeyPassword, secret.Namespace, secret.Name, longest)
 	}
 	return nil
 }
