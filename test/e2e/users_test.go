@@ -14,6 +14,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/core/archive"
 	"pawl.dev/pawl/test/chat"
 	"pawl.dev/pawl/test/faults"
 	"pawl.dev/pawl/test/stack"
@@ -226,10 +227,30 @@ func (m matrix) requireTokenFollowsTheSpec(s *v1alpha1.Synapse, admin chat.Clien
 	m.ask(admin, http.MethodDelete, path+"/"+token, nil)
 	m.replay(s)
 	requireNew(nil)
+	m.ask(admin, http.MethodPost, path+"/new", map[string]any{"token": "from-a-backup"})
+	m.Patch(secret, `{"stringData": {"token": "from-a-backup"}}`)
+	token = "from-a-backup"
+	requireNew(nil)
 	m.Set(s, `registrationToken: null`)
 	m.awaitReady(s)
 	assert.False(m, m.Exists(secret))
 	assert.Len(m, m.ask(admin, http.MethodGet, path, nil)["registration_tokens"], 1)
+}
+
+func TestUserWhoHasLeftIsLockedAfterTheRecordHasGone(t *testing.T) {
+	m := withMatrix(parallel(t))
+	m.files("own", "homeserver.yaml", withManySignIns)
+	s := m.synapse(fromConfigMap)
+	m.Set(s, `users: [{name: boss, admin: true}]`)
+	m.settled(s)
+	boss := m.signIn("boss", m.password("boss"))
+	m.deleteAndWait(s)
+	m.Delete(secret(archive.HeadName(m.ref(s), "")))
+
+	m.settled(
+		m.synapse(fromConfigMap, func(s *v1alpha1.Synapse) { s.Spec.CreationPolicy = v1alpha1.CreationPolicyAdopt }),
+	)
+	assert.Equal(t, http.StatusUnauthorized, m.whoami(boss.Token))
 }
 
 func TestKillWhileAccountsAreMade(t *testing.T) {

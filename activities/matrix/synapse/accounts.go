@@ -42,7 +42,21 @@ type accounts struct {
 func (s server) hasAccounts(ctx context.Context) (bool, error) {
 	var recorded recordedAccounts
 	err := s.record.Entry(entryAccounts).Load(ctx, &recorded)
-	return synapse.DeclaresAccounts(&s.Spec) || len(recorded.Intents) > 0 || recorded.Token.Hash != "", err
+	if err != nil || synapse.DeclaresAccounts(&s.Spec) || len(recorded.Intents) > 0 || recorded.Token.Hash != "" {
+		return true, err
+	}
+	secrets, err := s.accountSecrets(ctx)
+	return len(s.usersOf(secrets)) > 0, err
+}
+
+// usersOf returns the users who have a Secret. Those Secrets outlast the record, and are in a backup.
+func (s server) usersOf(secrets []client.Object) (names []string) {
+	for _, secret := range secrets {
+		if name, found := strings.CutPrefix(secret.GetName(), synapse.UserSecret(s.names, "").Name); found {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // EnsureSynapseAccounts makes the users and the registration token in the running Synapse, and locks those who left.
@@ -69,7 +83,10 @@ func (a *Activities) EnsureSynapseAccounts(ctx context.Context, in step.Input) (
 				"so no user can be made until Synapse starts with the new config")
 		}
 		result, err := c.signIn(ctx)
-		if err != nil {
+		if step.HasReason(err, "UsersUnsupported") && !synapse.DeclaresAccounts(&s.Spec) {
+			result.Notes = append(result.Notes, "Pawl cannot sign in, so it no longer locks the users who have left")
+			return result, nil
+		} else if err != nil {
 			return result, err
 		}
 		users, usersErr := c.syncUsers(ctx)
@@ -88,11 +105,12 @@ func (c *accounts) isBlind() bool { return c.admin.Token == "" }
 // syncUsers goes on after a failure, so that one conflict keeps nobody else from being locked or let in.
 func (c *accounts) syncUsers(ctx context.Context) (total step.Result, _ error) {
 	known := maps.Clone(c.recorded.Intents)
-	if err := c.recordIntents(ctx); err != nil {
-		return total, err
-	}
 	secrets, err := c.accountSecrets(ctx)
 	if err != nil {
+		return total, err
+	}
+	withSecret := c.usersOf(secrets)
+	if err := c.recordIntents(ctx, withSecret); err != nil {
 		return total, err
 	}
 	var errs []error
@@ -110,9 +128,8 @@ func (c *accounts) syncUsers(ctx context.Context) (total step.Result, _ error) {
 			return total, err
 		}
 		errs = append(errs, err)
-		isItsSecret := func(s client.Object) bool { return s.GetName() == synapse.UserSecret(c.names, name).Name }
 		isNew := slices.ContainsFunc(result.Changes, func(c step.Change) bool { return c.Action == step.Create })
-		if user != nil && !isNew && !slices.ContainsFunc(secrets, isItsSecret) {
+		if user != nil && !isNew && !slices.Contains(withSecret, name) {
 			withoutSecret = append(withoutSecret, name)
 		}
 	}
@@ -130,11 +147,14 @@ func (c *accounts) listed(name string) *v1alpha1.SynapseUser {
 	return nil
 }
 
-func (c *accounts) recordIntents(ctx context.Context) error {
+func (c *accounts) recordIntents(ctx context.Context, names []string) error {
 	intents := keyring.Keys{}
 	maps.Copy(intents, c.recorded.Intents)
 	for _, user := range c.Spec.Users {
-		intents.Once(user.Name, func() string { return strings.ToLower(rand.Text()[:12]) })
+		names = append(names, user.Name)
+	}
+	for _, name := range names {
+		intents.Once(name, func() string { return strings.ToLower(rand.Text()[:12]) })
 	}
 	if len(intents) == len(c.recorded.Intents) {
 		return nil
@@ -239,7 +259,7 @@ func (c *accounts) guessUser(
 	ctx context.Context, claim synapse.Claim, user *v1alpha1.SynapseUser, isKnown bool,
 ) (step.Result, error) {
 	plan.Note(ctx, "Synapse cannot be asked yet, so conflicts and changes to existing accounts are not shown")
-	if isKnown {
+	if isKnown || user == nil {
 		return step.Result{}, nil
 	}
 	return c.register(ctx, claim, user)

@@ -43,11 +43,10 @@ func (c *accounts) syncToken(ctx context.Context) (step.Result, error) {
 		text.Hash(stored) != recorded.Hash || recorded.Made && old < 0)
 	var result step.Result
 	if isStale {
-		var revoked string
-		if old >= 0 {
-			revoked = live[old]
-		}
-		result, err = c.revokeToken(ctx, revoked)
+		// After a restore, the Secret and the database have an older token than the record.
+		result, err = c.revokeTokens(ctx, slices.DeleteFunc(slices.Clone(live), func(token string) bool {
+			return token == "" || token != stored && text.Hash(token) != recorded.Hash
+		}))
 	}
 	if err != nil || wanted == nil {
 		return result, err
@@ -64,9 +63,9 @@ func (c *accounts) liveTokens(ctx context.Context, stored string) ([]string, err
 	return c.admin.RegistrationTokens(ctx)
 }
 
-// revokeToken removes the token from Synapse, then its Secret, and only then from the record.
-func (c *accounts) revokeToken(ctx context.Context, token string) (result step.Result, _ error) {
-	if token != "" {
+// revokeTokens removes the tokens from Synapse, then the Secret, and only then the record.
+func (c *accounts) revokeTokens(ctx context.Context, tokens []string) (result step.Result, _ error) {
+	for _, token := range tokens {
 		if !c.in.DryRun {
 			if err := c.admin.DeleteRegistrationToken(ctx, token); err != nil {
 				return result, err

@@ -35,6 +35,10 @@ type Config struct {
 	// given holds the keys that the user chose, and inherits names those that may come from the volume instead.
 	given    keyring.Keys
 	inherits []string
+	// namesSharedSecret is set if the config has registration_shared_secret in either form.
+	namesSharedSecret bool
+	// namesDriver is set if the config has database.name.
+	namesDriver bool
 	// signingKeyFile is the path of the signing key on the volume, if the spec sets keysOnVolume.
 	signingKeyFile string
 }
@@ -104,7 +108,9 @@ func (c *Config) fitStorage() error {
 	if !database.IsNull() && !database.IsMap() {
 		return database.Errorf("database must be a map of name and args")
 	}
-	switch name := database.Get("name"); name.Text() {
+	name := database.Get("name")
+	c.namesDriver = name.Text() != ""
+	switch name.Text() {
 	case postgresDriver:
 	case "", sqliteDriver:
 		file := cmp.Or(c.doc.Delete("database_path").Text(), database.Get("args", "database").Text(), "homeserver.db")
@@ -129,9 +135,10 @@ func (c *Config) driver() string { return cmp.Or(c.doc.Get("database", "name").T
 
 // UsePostgreSQL replaces the config's connection. Other settings for PostgreSQL, such as the pool's size, stay.
 func (c *Config) UsePostgreSQL(connection postgres.Connection) {
-	if c.doc.Get("database", "name").Text() != postgresDriver {
-		c.doc.Set(yamldoc.Map{"name": postgresDriver}, "database")
+	if c.namesDriver && c.driver() != postgresDriver {
+		c.doc.Delete("database")
 	}
+	c.doc.Set(postgresDriver, "database", "name")
 	c.doc.Set(connection.Host, "database", "args", "host")
 	args := c.doc.Get("database", "args")
 	for _, otherSpelling := range []string{"database", "dsn", "hostaddr"} {

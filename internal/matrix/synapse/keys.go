@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pawl.dev/pawl/internal/core/keyring"
@@ -31,7 +32,11 @@ func (c *Config) takeKeys() error {
 		setting := strings.ReplaceAll(name, ".", "_")
 		inline, file := c.doc.Delete(setting), c.doc.Delete(setting+"_path")
 		// Declared users need a shared secret that Pawl knows. The volume's is used only where the config asks for one.
-		needsOurs := len(c.spec.Users) > 0 || c.spec.RegistrationToken != nil || inline.Text()+file.Text() == ""
+		isNamed := inline.Text()+file.Text() != ""
+		needsOurs := DeclaresAccounts(c.spec) || !isNamed
+		if name == keyRegistration {
+			c.namesSharedSecret = isNamed
+		}
 		if name != KeySigning && (name != keyRegistration || !needsOurs) {
 			c.inherits = append(c.inherits, name)
 		}
@@ -93,8 +98,25 @@ func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	if given != "" || !mayBeOnVolume {
 		keys.Once(KeySigning, func() string { return cmp.Or(given, keyring.SigningKey()) })
 	}
+	c.dropRevokedSharedSecret(keys)
 	for _, name := range tokenKeys {
 		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
 	}
+	keys[keyOrigin] = originMark(c.given[keyRegistration] != "", keys)
 	return nil
+}
+
+// keyOrigin tells whether the stored shared secret came from the config.
+const keyOrigin = keyRegistration + ".origin"
+
+func originMark(isGiven bool, keys keyring.Keys) string {
+	return text.Hash(strconv.FormatBool(isGiven), keys[keyRegistration])
+}
+
+// dropRevokedSharedSecret drops a shared secret that has left the config, perhaps because it had leaked. It would still
+// make administrators. Without a mark, a config that names none shows that the stored one was switched off.
+func (c *Config) dropRevokedSharedSecret(keys keyring.Keys) {
+	if keys[keyOrigin] == originMark(true, keys) || keys[keyOrigin] == "" && !c.namesSharedSecret {
+		delete(keys, keyRegistration)
+	}
 }

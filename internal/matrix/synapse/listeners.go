@@ -18,6 +18,7 @@ const (
 	// The metrics get the first free port from this one.
 	firstMetricsPort = 9000
 	metricsPortName  = "metrics"
+	loopback         = "127.0.0.1"
 )
 
 func httpListener(port any, resources ...string) yamldoc.Map {
@@ -43,7 +44,9 @@ func (c *Config) fitListeners() error {
 		return c.doc.Get("no_tls").Truthy() && listener.Get("tls").Truthy() // Synapse ignores it too.
 	})
 	if port := c.doc.Delete("metrics_port"); port.Truthy() {
-		listeners = append(listeners, yamldoc.From(httpListener(port, "metrics")))
+		metrics := yamldoc.From(httpListener(port, "metrics"))
+		metrics.Set(cmp.Or(c.doc.Get("metrics_bind_host").Text(), loopback), "bind_address")
+		listeners = append(listeners, metrics)
 	}
 	i := slices.IndexFunc(listeners, servesClients)
 	if i < 0 {
@@ -91,12 +94,13 @@ func (c *Config) fitPorts(listeners []*yamldoc.Node, main *yamldoc.Node) (map[in
 			return nil, at.Errorf("two listeners have this port, and a pod has one address: give each its own port")
 		}
 		taken[port] = true
+		staysInPod := listener != main && isPrivate(listener)
 		// A pod's address is not known beforehand. With none named, Synapse listens on all, of both families.
 		listener.Delete("bind_address")
 		listener.Delete("bind_addresses")
 		switch {
-		case listener.Get("type").Text() == "manhole": // It is a shell inside the server.
-			listener.Set([]string{"127.0.0.1"}, "bind_addresses")
+		case staysInPod:
+			listener.Set([]string{loopback}, "bind_addresses")
 		case listener != main:
 			more := workload.Port{Name: "port-" + strconv.Itoa(port), Number: int32(port), InService: int32(port)}
 			if port == Port {
@@ -106,6 +110,20 @@ func (c *Config) fitPorts(listeners []*yamldoc.Node, main *yamldoc.Node) (map[in
 		}
 	}
 	return taken, nil
+}
+
+// isPrivate is true of a manhole, which is a shell inside the server, and of a listener that its author bound to
+// loopback. One for federation was bound so only to sit behind a proxy.
+func isPrivate(listener *yamldoc.Node) bool {
+	addresses := listener.Get("bind_addresses").Items()
+	if address := listener.Get("bind_address"); address.Truthy() {
+		addresses = append(slices.Clone(addresses), address)
+	}
+	isOpen := func(address *yamldoc.Node) bool {
+		return address.Text() != "localhost" && !net.ParseIP(address.Text()).IsLoopback()
+	}
+	return listener.Get("type").Text() == "manhole" ||
+		len(addresses) > 0 && !slices.ContainsFunc(addresses, isOpen) && !serves(listener, "federation")
 }
 
 // dropReplication removes the API for workers, which may ask for no credentials and is about to face the cluster.

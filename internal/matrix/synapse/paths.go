@@ -104,7 +104,7 @@ func (c *Config) fitPath(setting string, file *yamldoc.Node) error {
 		return c.fitMediaCopy(setting, file)
 	case found && (use == readsFile || use == maybeFile && fileSetting.MatchString(setting)):
 		file.SetText(c.supply(key, source.Data[key]))
-	case use == readsTemplates && !strings.HasPrefix(file.Text(), "/data/") && c.supplyTemplates():
+	case use == readsTemplates && c.supplyTemplates(file.Text()):
 		file.SetText(secretsDir)
 	case use == maybeFile, use == fitted, c.mayExist(file.Text()):
 	case use == readsFile:
@@ -127,7 +127,16 @@ func (c *Config) mayExist(file string) bool {
 }
 
 // supplyTemplates adds the supplied templates under their own names, by which Synapse looks for them.
-func (c *Config) supplyTemplates() (found bool) {
+// A folder that may exist gives way only to a page, since a text file is as often something else.
+func (c *Config) supplyTemplates(folder string) (found bool) {
+	hasPage := slices.ContainsFunc(c.sources, func(source workload.Files) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(source.Data)), func(key string) bool {
+			return path.Ext(key) == ".html"
+		})
+	})
+	if strings.HasPrefix(folder, "/data/") || c.mayExist(folder) && !hasPage {
+		return false
+	}
 	for _, source := range slices.Backward(c.sources) {
 		for _, key := range slices.Sorted(maps.Keys(source.Data)) {
 			if slices.Contains([]string{".html", ".txt", ".css"}, path.Ext(key)) {

@@ -79,7 +79,8 @@ func (c *Config) merge(over *yamldoc.Node) error {
 		return name.Errorf("server_name differs from spec.homeserver.values.serverName: remove it")
 	}
 	// One driver's arguments mean something else to another.
-	if driver := over.Get("database", "name"); driver != nil && driver.Text() != c.driver() {
+	driver, earlier := over.Get("database", "name"), c.doc.Get("database", "name")
+	if driver != nil && earlier != nil && driver.Text() != earlier.Text() {
 		c.doc.Delete("database")
 		c.doc.Delete("database_path")
 	}

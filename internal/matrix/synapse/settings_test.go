@@ -14,6 +14,7 @@ import (
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/yamldoc"
+	"pawl.dev/pawl/internal/matrix/postgres"
 	"pawl.dev/pawl/internal/matrix/workload"
 )
 
@@ -212,4 +213,68 @@ affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{t
 		Affinity:          pod.Affinity,
 		PriorityClassName: pod.PriorityClassName,
 	})
+}
+
+func TestSharedSecretThatLeavesTheConfigIsRevoked(t *testing.T) {
+	fill := func(keys keyring.Keys, spec, file string) string {
+		c, err := readSpec(t, "homeserver: {"+spec+"}", file)
+		require.NoError(t, err)
+		require.NoError(t, c.FillKeys(keys, secretRef))
+		return keys[keyRegistration]
+	}
+	for first, file := range map[string]string{withValues: "", withFile: minimal} {
+		keys := keyring.Keys{}
+		assert.Equal(t, "leaked", fill(keys, first+", settings: {registration_shared_secret: leaked}", file))
+		generated := fill(keys, first, file)
+		assert.NotContains(t, []string{"", "leaked"}, generated)
+		assert.Equal(t, generated, fill(keys, first, file))
+
+		delete(keys, keyOrigin) // As b3590fb stored them.
+		assert.Equal(t, first == withValues, fill(keys, first, file) == generated)
+	}
+}
+
+func TestDatabaseArgumentsNeedNoDriverBesideThem(t *testing.T) {
+	_, _, doc := renderSpec(
+		t,
+		"homeserver: {"+withValues+twoSources+", settings: {database: {name: psycopg2, args: {host: db}}}}",
+		"",
+		"database: {args: {password: hunter2}}",
+		"{}",
+	)
+	assert.Equal(t, "hunter2", doc.Get("database", "args", "password").Text())
+
+	c, err := readSpec(t, "homeserver: {"+withValues+", settings: {database: {args: {sslmode: verify-full}}}}", "")
+	require.NoError(t, err)
+	c.UsePostgreSQL(postgres.Connection{Host: "db", Port: 5432, Database: "synapse"})
+	assert.Equal(t, "verify-full", c.doc.Get("database", "args", "sslmode").Text())
+	assert.Equal(t, "postgresql://db:5432/synapse", c.Database())
+}
+
+func TestTextFileHidesNoTemplatesOfTheImage(t *testing.T) {
+	s := &v1alpha1.Synapse{}
+	s.Spec.Image = "example.com/own"
+	for key, want := range map[string]string{"turn.txt": "/templates", "sso_error.html": secretsDir} {
+		secret := filesIn("Secret", "own", homeserverFile, minimal+"templates: {custom_template_directory: /templates}")
+		secret.Data[key] = []byte("text")
+		c, err := Read(s, workload.Files{}, secret)
+		require.NoError(t, err)
+		assert.Equal(t, want, c.doc.Get("templates", "custom_template_directory").Text())
+	}
+}
+
+func TestFurtherListenerOnLoopbackStaysInThePod(t *testing.T) {
+	c, err := readSpec(t, "homeserver: {"+withFile+"}", minimal+`metrics_port: 9100
+listeners:
+- {port: 8008, type: http, bind_addresses: ['::1'], resources: [{names: [client]}]}
+- {port: 8009, type: http, bind_addresses: ['::1', localhost], resources: [{names: [client]}]}
+- {port: 8010, type: metrics, bind_addresses: [127.0.0.1, 10.0.0.1]}
+`)
+	require.NoError(t, err)
+	assert.Equal(t, []workload.Port{{Name: "port-8010", Number: 8010, InService: 8010}}, c.morePorts)
+	var private []bool
+	for _, listener := range c.doc.Get("listeners").Items() {
+		private = append(private, isPrivate(listener))
+	}
+	assert.Equal(t, []bool{false, true, false, true}, private)
 }
