@@ -135,7 +135,7 @@ func TestUsersComeAndGoWithoutARestart(t *testing.T) {
 	assert.Equal(t, first, m.password("dora"))
 	m.Delete(&corev1.Secret{ObjectMeta: m.meta("chat-user-dora")})
 	set(`users: [{name: boss, admin: true}, {name: dora, admin: true}]`)
-	assert.Contains(t, m.await(s, "Succeeded"), "No Secret has the password of dora")
+	assert.Contains(t, m.await(s, "Succeeded"), "no first password for dora")
 	assert.Equal(t, http.StatusOK, m.whoami(dora.Token))
 	assert.Subset(t, m.ask(m.signIn("dora", "her own"), http.MethodGet, accountOf("dora"), nil),
 		map[string]any{"admin": true, "displayname": "Dora D."})
@@ -251,6 +251,28 @@ func TestUserWhoHasLeftIsLockedAfterTheRecordHasGone(t *testing.T) {
 		m.synapse(fromConfigMap, func(s *v1alpha1.Synapse) { s.Spec.CreationPolicy = v1alpha1.CreationPolicyAdopt }),
 	)
 	assert.Equal(t, http.StatusUnauthorized, m.whoami(boss.Token))
+}
+
+func TestEmptyDatabaseIsNotReadyAndGetsNoUsersUntilConfirmed(t *testing.T) {
+	m := withMatrix(parallel(t))
+	m.files("own", "homeserver.yaml", withManySignIns)
+	s := m.synapse(fromConfigMap, func(s *v1alpha1.Synapse) { s.Spec.Users = []v1alpha1.SynapseUser{{Name: "boss"}} })
+	m.settled(s)
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat")}
+	require.True(t, m.Exists(claim))
+	files, err := filepath.Glob(filepath.Join(env.KubeletData(), "volumes", string(claim.UID), "homeserver.db*"))
+	require.NoError(t, err)
+	for _, file := range files {
+		require.NoError(t, os.Remove(file))
+	}
+	m.files("own", "homeserver.yaml", withManySignIns+"max_upload_size: 1M\n")
+	m.awaitMessage(s, "DataLost", "the database lacks an account")
+	_, err = m.client("").SignIn(m.Ctx, "boss", m.password("boss"))
+	require.ErrorContains(t, err, "M_FORBIDDEN")
+
+	m.must("pawl", "confirm", m.ref(s).ID(), "--yes")
+	m.awaitReady(s)
+	m.signIn("boss", m.password("boss"))
 }
 
 func TestKillWhileAccountsAreMade(t *testing.T) {

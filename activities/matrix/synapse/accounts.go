@@ -36,6 +36,8 @@ type accounts struct {
 	serverName, sharedSecret string
 	ledger                   step.Ledger
 	recorded                 recordedAccounts
+	// former is the value of keyFormer.
+	former string
 }
 
 // hasAccounts reports whether EnsureSynapseAccounts has anything to look at.
@@ -135,7 +137,7 @@ func (c *accounts) syncUsers(ctx context.Context) (total step.Result, _ error) {
 	}
 	if len(withoutSecret) > 0 {
 		total.Notes = append(total.Notes,
-			"No Secret has the password of "+text.Some(withoutSecret, 5)+", and Pawl resets no password")
+			"Pawl has no first password for "+text.Some(withoutSecret, 5)+", and resets none")
 	}
 	return total, step.FirstToRetry(errs...)
 }

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -26,8 +27,11 @@ func (r *run) checkSynapse(s *subject, server *v1alpha1.Synapse) {
 	secret, hasSecret := r.filesOf(s, inputs.Secret)
 	known := hasConfig && hasSecret
 	var settingsFrom []workload.Files
-	for _, input := range inputs.SettingsFrom {
+	for i, input := range inputs.SettingsFrom {
 		files, found := r.filesOf(s, input)
+		if source := server.Spec.Homeserver.SettingsFrom[i]; !found {
+			files.Data = map[string][]byte{cmp.Or(source.SecretKeyRef, source.ConfigMapKeyRef).Key: []byte("{}")}
+		}
 		settingsFrom, known = append(settingsFrom, files), known && found
 	}
 	var err error
@@ -40,6 +44,12 @@ func (r *run) checkSynapse(s *subject, server *v1alpha1.Synapse) {
 		}
 	case hasFile, hasSecret && configMap.Named() && !secret.Named():
 		_, err = configMap.Parse("homeserver.yaml") // What is not known may override any setting, or be its file.
+	}
+	if err == nil && !known && hasConfig && hasSecret { // Nothing overrides the spec's own settings.
+		_, err = synapse.Read(server, configMap, secret, settingsFrom...)
+		if err != nil && !strings.Contains(err.Error(), "spec.homeserver.settings: ") {
+			err = nil
+		}
 	}
 	r.stallInFile(s, err, append(settingsFrom, configMap, secret)...)
 }

@@ -34,3 +34,12 @@ spec:
   synapse:
     name: chat
     namespace: elsewhere
+---
+apiVersion: pawl.dev/v1alpha1
+kind: Synapse
+metadata: {name: with-settings}
+spec:
+  homeserver:
+    values: {serverName: example.com, reportStats: false}
+    settingsFrom: [{secretKeyRef: {name: not-in-git, key: mail.yaml}}]
+    settings: {send_federation: false}
