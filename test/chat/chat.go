@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -127,8 +128,11 @@ func (c Client) WhoAmI(ctx context.Context) (string, error) {
 	return answer.UserID, err
 }
 
-// Ask invites a bot to a new direct chat, waits for its greeting, says something, and returns its reply.
-func (c Client) Ask(ctx context.Context, bot, question string) (string, error) {
+// Heisenbridge may send the rest of its greeting late, by itself or in one message with the reply.
+var anyWords, version = regexp.MustCompile(`.+`), regexp.MustCompile(`(?m)^heisenbridge v\S+$`)
+
+// AskVersion invites a Heisenbridge to a new direct chat, waits for its greeting, and returns its reply to `version`.
+func (c Client) AskVersion(ctx context.Context, bot string) (string, error) {
 	var created struct {
 		RoomID string `json:"room_id"`
 	}
@@ -137,17 +141,17 @@ func (c Client) Ask(ctx context.Context, bot, question string) (string, error) {
 		return "", err
 	}
 	room := clientAPI + "/rooms/" + url.PathEscape(created.RoomID)
-	if _, err := c.awaitLastWord(ctx, room, bot); err != nil {
+	if _, err := c.awaitLastWord(ctx, room, bot, anyWords); err != nil {
 		return "", fmt.Errorf("wait for the greeting of %s: %w", bot, err)
 	}
 	if err := c.Call(ctx, http.MethodPut, room+"/send/m.room.message/"+rand.Text(),
-		map[string]string{"msgtype": "m.text", "body": question}, nil); err != nil {
+		map[string]string{"msgtype": "m.text", "body": "version"}, nil); err != nil {
 		return "", err
 	}
-	return c.awaitLastWord(ctx, room, bot)
+	return c.awaitLastWord(ctx, room, bot, version)
 }
 
-func (c Client) awaitLastWord(ctx context.Context, room, sender string) (string, error) {
+func (c Client) awaitLastWord(ctx context.Context, room, sender string, words *regexp.Regexp) (string, error) {
 	var latest struct {
 		Chunk []struct {
 			Sender  string
@@ -157,10 +161,11 @@ func (c Client) awaitLastWord(ctx context.Context, room, sender string) (string,
 	query := url.Values{"dir": {"b"}, "limit": {"1"}, "filter": {`{"types": ["m.room.message"]}`}}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
 		err := c.Call(ctx, http.MethodGet, room+"/messages?"+query.Encode(), nil, &latest)
-		return len(latest.Chunk) > 0 && latest.Chunk[0].Sender == sender, err
+		return len(latest.Chunk) > 0 && latest.Chunk[0].Sender == sender &&
+			words.MatchString(latest.Chunk[0].Content.Body), err
 	})
 	if err != nil {
 		return "", err
 	}
-	return latest.Chunk[0].Content.Body, nil
+	return words.FindString(latest.Chunk[0].Content.Body), nil
 }

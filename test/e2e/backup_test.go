@@ -132,7 +132,7 @@ func (m matrix) backUpAndRestore(term terminal, otherDatabase string, database *
 	assert.EqualValues(m, 0, oneTimeKeys(map[string]any{}), "the old session works, and has no one-time key")
 	assert.Equal(m, signalKeys, m.secretData("signal-mautrixsignal-keys"))
 	assert.FileExists(m, signalState())
-	reply, err := again.Ask(m.Ctx, irc.Status.BotUserID, "version")
+	reply, err := again.AskVersion(m.Ctx, irc.Status.BotUserID)
 	require.NoError(m, err)
 	assert.Contains(m, reply, "heisenbridge")
 }

@@ -34,7 +34,7 @@ func TestUserTalksToHeisenbridgeWhicheverCameFirst(t *testing.T) {
 			s, irc := apply(m)
 			m.awaitReady(irc, s)
 
-			reply, err := m.user("alice").Ask(m.Ctx, irc.Status.BotUserID, "version")
+			reply, err := m.user("alice").AskVersion(m.Ctx, irc.Status.BotUserID)
 			require.NoError(t, err)
 			assert.Equal(t, "heisenbridge v1.15.4", reply)
 			assert.Zero(t, m.exits("irc-heisenbridge"))
@@ -59,14 +59,14 @@ func TestBridgeGetsEveryMessageAfterSynapseRestartsOnSQLite(t *testing.T) {
 	s, irc := m.synapse(), m.heisenbridge("irc")
 	m.awaitReady(irc, s)
 	alice := m.user("alice")
-	_, err := alice.Ask(m.Ctx, irc.Status.BotUserID, "version")
+	_, err := alice.AskVersion(m.Ctx, irc.Status.BotUserID)
 	require.NoError(t, err)
 
 	m.restartPod("chat")
 	m.awaitReady(irc, s)
 	ctx, cancel := context.WithTimeout(m.Ctx, *longestWait)
 	defer cancel()
-	reply, err := alice.Ask(ctx, irc.Status.BotUserID, "version")
+	reply, err := alice.AskVersion(ctx, irc.Status.BotUserID)
 	require.NoError(t, err)
 	assert.Equal(t, "heisenbridge v1.15.4", reply)
 	assert.Equal(t, 1, m.starts("irc-heisenbridge"))
@@ -166,7 +166,7 @@ func TestGenericBridgeRunsARealAppserviceWithNoCode(t *testing.T) {
 		b.Spec.Args = []string{"-c", "/config/registration.yaml", "-p", "9000", m.client("").URL}
 	})
 	m.awaitReady(b)
-	reply, err := m.user("alice").Ask(m.Ctx, b.Status.BotUserID, "version")
+	reply, err := m.user("alice").AskVersion(m.Ctx, b.Status.BotUserID)
 	require.NoError(t, err)
 	assert.Contains(t, reply, "heisenbridge")
 }

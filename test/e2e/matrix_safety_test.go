@@ -194,7 +194,7 @@ func TestNoStrangerClaimsAHeisenbridgeAndNoOldFileStaysMounted(t *testing.T) {
 	s, claimed, unclaimed := m.synapse(), m.heisenbridge("irc"), m.heisenbridge("libera")
 	b := m.bridge("b")
 	m.settled(claimed, unclaimed, b, s)
-	_, err := m.user("alice").Ask(m.Ctx, claimed.Status.BotUserID, "version")
+	_, err := m.user("alice").AskVersion(m.Ctx, claimed.Status.BotUserID)
 	require.NoError(t, err)
 
 	files := func() []string { return slices.Sorted(maps.Keys(m.secretData("b-bridge-config"))) }

@@ -78,7 +78,7 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	irc := m.heisenbridge("irc")
 	m.settled(irc, s)
 	alice := m.user("alice")
-	_, err = alice.Ask(m.Ctx, irc.Status.BotUserID, "version")
+	_, err = alice.AskVersion(m.Ctx, irc.Status.BotUserID)
 	require.NoError(t, err)
 	assert.Equal(t, "@alice:chat.test\n@irc-bot:chat.test",
 		m.sql(user+"_c", "SELECT name FROM users WHERE name ~ 'alice|bot' ORDER BY name"))

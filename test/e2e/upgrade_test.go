@@ -119,7 +119,7 @@ func (c *chaos) useChat() func() {
 			assert.Contains(c, []int{1, 2}, m.starts(name), "pods of %s", name)
 			assert.Zero(c, m.exits(name), name)
 		}
-		_, err := alice.Ask(c.Ctx, irc.Status.BotUserID, "version")
+		_, err := alice.AskVersion(c.Ctx, irc.Status.BotUserID)
 		assert.NoError(c, err, "the account and its token are still there, and the bridge answers")
 	}
 }

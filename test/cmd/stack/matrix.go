@@ -46,14 +46,8 @@ func talkToBridge(ctx context.Context, local *stack.Stack) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	const question = "version"
-	fmt.Printf(
-		"\nThe user %s signs in, and invites %s to a room\n<%[1]s> %[3]s\n",
-		demoUser,
-		bridge.Status.BotUserID,
-		question,
-	)
-	reply, err := user.Ask(ctx, bridge.Status.BotUserID, question)
+	fmt.Printf("\nThe user %s signs in, and invites %s to a room\n<%[1]s> version\n", demoUser, bridge.Status.BotUserID)
+	reply, err := user.AskVersion(ctx, bridge.Status.BotUserID)
 	if err != nil {
 		return "", err
 	}
