@@ -102,11 +102,14 @@ func (c *Config) FillKeys(keys keyring.Keys, secret fmt.Stringer) error {
 	for _, name := range tokenKeys {
 		keys[name] = cmp.Or(c.given[name], keys[name], keyring.Token())
 	}
-	keys[keyOrigin] = originMark(c.given[keyRegistration] != "", keys)
+	delete(keys, keyOrigin)
+	if isGiven := c.given[keyRegistration] != ""; isGiven || !c.namesSharedSecret {
+		keys[keyOrigin] = originMark(isGiven, keys)
+	}
 	return nil
 }
 
-// keyOrigin tells whether the stored shared secret came from the config.
+// keyOrigin tells whether the stored shared secret came from the config. With `values` alone it is left out.
 const keyOrigin = keyRegistration + ".origin"
 
 func originMark(isGiven bool, keys keyring.Keys) string {
