@@ -51,7 +51,7 @@ func (s *scene) startAPI(instance string, settings ...string) *fleetAPI {
 }
 
 func (a *fleetAPI) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: *longestWait}).RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +74,9 @@ func (a *fleetAPI) call(token, request, body string) apiReply {
 	}
 	if token != "" {
 		sent.Header.Set("Authorization", "Bearer "+token)
+	}
+	if len(body) > 1<<20 { // As curl does. Otherwise the refusal may cut off the write, and be lost.
+		sent.Header.Set("Expect", "100-continue")
 	}
 	response, err := a.client.Do(sent)
 	if err != nil {
