@@ -142,7 +142,8 @@ func TestIngressFollowsTheSpecAndLeadsOnlyToThePublicPaths(t *testing.T) {
 }
 
 func TestHTTPRouteFitsTheGatewayAPI(t *testing.T) {
-	crd := upstream.Path(t, "gateway-api/gateway.networking.k8s.io_httproutes.yaml")
+	crd := upstream.InModule(t, "sigs.k8s.io/gateway-api@v1.6.3",
+		"config/crd/standard/gateway.networking.k8s.io_httproutes.yaml")
 	s := parallel(t)
 	server := s.routed()
 	names := synapse.Names(object.Synapse.RefTo(server))

@@ -1,12 +1,16 @@
 // Package upstream finds other projects' CRDs, samples and catalogs, which are no part of the project.
-// A test that asks for one is skipped if the files are not at hand.
+// A test is skipped if it needs a folder of such files that is not at hand.
 package upstream
 
 import (
+	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"pawl.dev/pawl/internal/operators/catalog"
 )
@@ -21,6 +25,18 @@ func Path(t testing.TB, name string) string {
 func CatalogPath(t testing.TB, name string) string {
 	t.Helper()
 	return under(t, "PAWL_TEST_CATALOGS", name)
+}
+
+// InModule returns the path of a file in a Go module, such as "sigs.k8s.io/gateway-api@v1.6.3", which it downloads.
+func InModule(t testing.TB, module, name string) string {
+	t.Helper()
+	download := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", module)
+	download.Dir = t.TempDir() // Within the project, Go would add the module to go.sum.
+	output, err := download.Output()
+	require.NoError(t, err, "%s", output)
+	var downloaded struct{ Dir string }
+	require.NoError(t, json.Unmarshal(output, &downloaded))
+	return filepath.Join(downloaded.Dir, name)
 }
 
 func under(t testing.TB, variable, name string) string {
