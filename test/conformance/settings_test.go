@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -159,12 +160,6 @@ func TestSettingsAreFittedToOnePodOrRefused(t *testing.T) {
 
 // A new version of Synapse fails this test until its new settings have a case above.
 func TestEverySettingOfSynapseThatNamesAPlaceHasACase(t *testing.T) {
-	found, err := exec.CommandContext(t.Context(), python(t), "-c",
-		"import importlib.util; print(importlib.util.find_spec('synapse').submodule_search_locations[0])").Output()
-	require.NoError(t, err)
-	sources, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(found)), "config", "[a-z]*.py"))
-	require.NoError(t, err)
-
 	cases := strings.Join(slices.Concat(readFiles, harmless), " ")
 	for _, table := range []map[string]string{refused, fitted} {
 		for setting := range table {
@@ -177,17 +172,47 @@ func TestEverySettingOfSynapseThatNamesAPlaceHasACase(t *testing.T) {
 	place := regexp.MustCompile(`(^|_)(paths?|files?|dirs?|directory|folder|socket|listeners?|port|host|bind|manhole|` +
 		`instances?|workers?|writers|pid|daemonize|redis)(_|$)`)
 	var places int
-	for _, source := range sources {
-		content, err := os.ReadFile(source)
-		require.NoError(t, err)
-		for _, match := range word.FindAllStringSubmatch(string(content), -1) {
+	for file, source := range configSources(t) {
+		for _, match := range word.FindAllStringSubmatch(source, -1) {
 			if name := match[1] + match[2]; place.MatchString(name) {
 				places++
-				assert.True(t, slices.Contains(known, name), "%s in %s", name, filepath.Base(source))
+				assert.True(t, slices.Contains(known, name), "%s in %s", name, file)
 			}
 		}
 	}
 	assert.Greater(t, places, 80)
+}
+
+// A new version of Synapse fails this test until setting_names.txt has its settings.
+func TestPawlKnowsTheSettingsThatSynapseReads(t *testing.T) {
+	read := regexp.MustCompile(`\bconfig(?:\.\w+\(|\[|,)\s*"(\w+)[".]|"(\w+)"\s+(?:not )?in config\b|` +
+		`option_name="(\w+)"|"(\w+_instances)"`)
+	names := map[string]bool{}
+	for _, source := range configSources(t) {
+		for _, match := range read.FindAllStringSubmatch(source, -1) {
+			names[strings.Join(match[1:], "")] = true
+		}
+	}
+	delete(names, "args") // It is read from the section on the database.
+	listed, err := os.ReadFile("../../internal/matrix/synapse/setting_names.txt")
+	require.NoError(t, err)
+	assert.Equal(t, slices.Sorted(maps.Keys(names)), strings.Fields(string(listed)))
+}
+
+// configSources returns each file with which the real Synapse reads its config.
+func configSources(t *testing.T) map[string]string {
+	found, err := exec.CommandContext(t.Context(), python(t), "-c",
+		"import importlib.util; print(importlib.util.find_spec('synapse').submodule_search_locations[0])").Output()
+	require.NoError(t, err)
+	files, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(found)), "config", "[a-z]*.py"))
+	require.NoError(t, err)
+	sources := map[string]string{}
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		sources[filepath.Base(file)] = string(content)
+	}
+	return sources
 }
 
 func python(t *testing.T) string {

@@ -74,6 +74,9 @@ func (c *Config) mergeSettings(sources []workload.Files) error {
 }
 
 func (c *Config) merge(over *yamldoc.Node) error {
+	if err := c.checkNames(over); err != nil {
+		return err
+	}
 	name := over.Get("server_name")
 	if values := c.spec.Homeserver.Values; values != nil && name != nil && name.Text() != values.ServerName {
 		return name.Errorf("server_name differs from spec.homeserver.values.serverName: remove it")

@@ -63,7 +63,7 @@ func TestSettingsAreMergedInOrderAndStayInTheSecret(t *testing.T) {
 	for first, file := range map[string]string{withValues: "", withFile: minimal + "turn_uris: [old]\n"} {
 		base, files, doc := renderSpec(
 			t,
-			"homeserver: {"+first+twoSources+", settings: {email: {smtp_port: 3}, mine: '010'}}",
+			"homeserver: {"+first+twoSources+", settings: {email: {smtp_port: 3}, admin_contact: '010'}}",
 			file,
 			"email: {smtp_host: hunter21, smtp_port: 1}\nturn_uris: [a, b]\nuser_ips_max_age: 1d",
 			"email: {smtp_port: 2, force_tls: no}\nturn_uris: [hunter22]\nuser_ips_max_age: null",
@@ -71,7 +71,7 @@ func TestSettingsAreMergedInOrderAndStayInTheSecret(t *testing.T) {
 		assert.Equal(t, "smtp_host: hunter21\nsmtp_port: 3\nforce_tls: no\n", doc.Get("email").String())
 		assert.Equal(t, "- hunter22\n", doc.Get("turn_uris").String())
 		assert.Equal(t, "null\n", doc.Get("user_ips_max_age").String(), "null is not the default of every setting")
-		assert.True(t, doc.Get("mine").IsString())
+		assert.True(t, doc.Get("admin_contact").IsString())
 		assert.Equal(t, "server_name: chat.test\n", files.Public[homeserverFile])
 		assert.NotContains(t, fmt.Sprint(base, files.Public), "hunter2")
 		assert.Subset(t, files.Secrets(), []string{"hunter21", "hunter22"})
@@ -97,7 +97,7 @@ func TestBadSettingNamesWhereItIsFrom(t *testing.T) {
 		{"{}", "turn_shared_secret_path: /hunter2", "{}", "a in Secret a: line 1: turn_shared_secret_path names a file"},
 		{"{}", "a: [hunter2", "{}", "a in Secret a: line 1: "},
 		{"{}", "hunter2", "{}", "a in Secret a: line 1: the file must be a map"},
-		{"{}", large("a"), large("b"), "b in ConfigMap b: line 1: with these settings, the config passes the limit"},
+		{"{}", large("admin_contact"), large("server_context"), "b in ConfigMap b: line 1: with these settings, the config passes the limit"},
 		{"{daemonize: true}", "{}", "{}", "spec.homeserver.settings: daemonize cannot be used"},
 		{"{server_name: other.test}", "{}", "{}", "spec.homeserver.settings: server_name differs"},
 	} {
@@ -106,10 +106,29 @@ func TestBadSettingNamesWhereItIsFrom(t *testing.T) {
 			assert.NotContains(t, err.Error(), "hunter2")
 		}
 	}
-	_, err := readSpec(t, "homeserver: {"+withFile+", settings: {a: b}}", minimal+"daemonize: yes")
+	_, err := readSpec(t, "homeserver: {"+withFile+", settings: {enable_search: no}}", minimal+"daemonize: yes")
 	assert.ErrorContains(t, err, "homeserver.yaml in Secret own: line 3: daemonize")
 	_, err = readSpec(t, "homeserver: {"+withFile+", "+withValues+"}", minimal)
 	assert.ErrorContains(t, err, "which spec.homeserver.values would hide")
+}
+
+func TestSettingThatSynapseWouldIgnoreIsRefused(t *testing.T) {
+	const otherVersion = ", image: matrixdotorg/synapse:v9"
+	read := func(name, image string) error {
+		_, err := readSpec(t, "homeserver: {"+withValues+twoSources+"}"+image, "", "\n"+name+": hunter2", "{}")
+		return err
+	}
+	for _, misspelt := range []string{"max_uplaod_size", "maxUploadSize", "max-upload-size", "max_upload_sizes"} {
+		want := fmt.Sprintf("a in Secret a: line 2: Synapse has no setting %q: did you mean max_upload_size?", misspelt)
+		assert.ErrorContains(t, read(misspelt, ""), want)
+		assert.ErrorContains(t, read(misspelt, otherVersion), want)
+	}
+	for _, unknown := range []string{"smtp_host", "tls", strings.Repeat("x", 1000)} {
+		assert.ErrorContains(t, read(unknown, ""), "remove it, or check its indentation")
+		assert.NoError(t, read(unknown, otherVersion))
+	}
+	_, err := readSpec(t, "homeserver: {"+withFile+"}", minimal+"enable_group_creation: true")
+	assert.NoError(t, err, "a whole file may keep the settings of earlier versions")
 }
 
 func TestSettingReplacesWhatCannotStandBesideIt(t *testing.T) {
