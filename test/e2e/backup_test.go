@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"pawl.dev/pawl/api/v1alpha1"
@@ -135,4 +136,48 @@ func (m matrix) backUpAndRestore(term terminal, otherDatabase string, database *
 	reply, err := again.AskVersion(m.Ctx, irc.Status.BotUserID)
 	require.NoError(m, err)
 	assert.Contains(m, reply, "heisenbridge")
+}
+
+func TestEmptySQLiteDatabaseIsNotServedUntilItIsBackOrGivenUp(t *testing.T) {
+	m := withMatrix(parallel(t))
+	m.files("own", "homeserver.yaml", withManySignIns)
+	s := m.synapse(fromConfigMap)
+	m.settled(s)
+	alice := m.user("alice")
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat")}
+	require.True(t, m.Exists(claim))
+	volume, aside := filepath.Join(env.KubeletData(), "volumes", string(claim.UID)), t.TempDir()
+	// The database's own file moves last, since the pod starts once that is there.
+	move := func(from, to string) {
+		for _, file := range []string{"homeserver.db-wal", "homeserver.db-shm", "homeserver.db"} {
+			if err := os.Rename(filepath.Join(from, file), filepath.Join(to, file)); !os.IsNotExist(err) {
+				require.NoError(t, err)
+			}
+		}
+	}
+	lose := func() {
+		move(volume, aside)
+		m.must("kubectl", "-n", m.namespace, "rollout", "restart", "deployment/chat")
+		m.awaitMessage(s, "DataLost", "homeserver.db is empty, although this server has run before")
+		assert.NoFileExists(t, filepath.Join(volume, "homeserver.db"))
+	}
+
+	lose()
+	move(aside, volume)
+	m.awaitReady(s)
+	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
+
+	t.Log("an edit that waits meanwhile is not blamed")
+	lose()
+	m.files("own", "homeserver.yaml", withManySignIns+"max_upload_size: 1M\n")
+	m.Set(s, `users: [{name: boss}]`)
+	m.eventually(func(t *assert.CollectT) { require.Equal(t, 4, m.starts("chat")) })
+	m.awaitRun(m.ref(s).ID(), enums.WORKFLOW_EXECUTION_STATUS_FAILED)
+	m.must("pawl", "confirm", m.ref(s).ID(), "--yes")
+	m.settled(s)
+	assert.Equal(t, http.StatusUnauthorized, m.whoami(alice.Token))
+	m.signIn("boss", m.password("boss"))
+
+	t.Log("the confirmation covers no later loss")
+	lose()
 }

@@ -117,7 +117,7 @@ func TestKillAtEachStageOfTheHandshake(t *testing.T) {
 	m.requirePing(incumbent, "incumbent")
 	m.settled(s)
 	assert.Equal(t, starts+4, m.starts("chat"))
-	assert.Equal(t, "configmap/"+s.Status.Revision+"\n",
+	assert.Equal(t, "configmap/"+s.Status.Revision+"\nconfigmap/chat-pawl-has-data\n",
 		m.must("kubectl", "get", "configmaps", "-n", m.namespace, "-o", "name"), "no revision is left behind")
 }
 

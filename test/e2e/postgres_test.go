@@ -105,6 +105,13 @@ func TestSynapseOnAnExistingPostgreSQL(t *testing.T) {
 	assert.Equal(t, moved, s.Status.Database)
 	assert.Equal(t, http.StatusOK, m.whoami(alice.Token))
 	assert.Equal(t, starts+2, m.starts("chat"), "it never starts on the old database again")
+
+	t.Log("an empty database gets no tables")
+	m.sql(stack.Postgres, "DROP DATABASE %[1]s_moved WITH (FORCE); "+
+		"CREATE DATABASE %[1]s_moved OWNER %[1]s LOCALE 'C' TEMPLATE template0", user)
+	m.must("kubectl", "-n", m.namespace, "rollout", "restart", "deployment/chat")
+	m.awaitMessage(s, "DataLost", moved+" is empty")
+	assert.Equal(t, "0", m.sql(user+"_moved", "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"))
 }
 
 // fakeOperator stands for Crunchy's operator or CloudNativePG, with the real CRD. It does on the real PostgreSQL what

@@ -253,28 +253,6 @@ func TestUserWhoHasLeftIsLockedAfterTheRecordHasGone(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, m.whoami(boss.Token))
 }
 
-func TestEmptyDatabaseIsNotReadyAndGetsNoUsersUntilConfirmed(t *testing.T) {
-	m := withMatrix(parallel(t))
-	m.files("own", "homeserver.yaml", withManySignIns)
-	s := m.synapse(fromConfigMap, func(s *v1alpha1.Synapse) { s.Spec.Users = []v1alpha1.SynapseUser{{Name: "boss"}} })
-	m.settled(s)
-	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.meta("chat")}
-	require.True(t, m.Exists(claim))
-	files, err := filepath.Glob(filepath.Join(env.KubeletData(), "volumes", string(claim.UID), "homeserver.db*"))
-	require.NoError(t, err)
-	for _, file := range files {
-		require.NoError(t, os.Remove(file))
-	}
-	m.files("own", "homeserver.yaml", withManySignIns+"max_upload_size: 1M\n")
-	m.awaitMessage(s, "DataLost", "the database lacks an account")
-	_, err = m.client("").SignIn(m.Ctx, "boss", m.password("boss"))
-	require.ErrorContains(t, err, "M_FORBIDDEN")
-
-	m.must("pawl", "confirm", m.ref(s).ID(), "--yes")
-	m.awaitReady(s)
-	m.signIn("boss", m.password("boss"))
-}
-
 func TestKillWhileAccountsAreMade(t *testing.T) {
 	m := withMatrix(alone(t))
 	proxy := faults.NewProxy(t, env.ServiceProxy())

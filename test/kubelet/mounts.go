@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 )
 
 var everyAddress = regexp.MustCompile(`(^|[^\d.])0\.0\.0\.0($|[^\d./])`)
@@ -111,18 +113,28 @@ func (s sandbox) environment(ctx context.Context) ([]string, error) {
 		"TMPDIR=" + s.folders["/tmp"],
 	}
 	for _, variable := range s.pod.Spec.Containers[0].Env {
-		value := variable.Value
-		if from := variable.ValueFrom; from != nil {
-			if from.SecretKeyRef == nil {
-				return nil, errors.New("the stand-in takes a variable only from a Secret")
-			}
-			secret, err := s.api.CoreV1().Secrets(s.pod.Namespace).Get(ctx, from.SecretKeyRef.Name, metav1.GetOptions{})
-			if err != nil {
-				return nil, err
-			}
-			value = string(secret.Data[from.SecretKeyRef.Key])
+		value, err := s.valueOf(ctx, variable)
+		if err != nil {
+			return nil, err
 		}
 		env = append(env, variable.Name+"="+s.mapped(value))
 	}
 	return env, nil
+}
+
+func (s sandbox) valueOf(ctx context.Context, variable corev1.EnvVar) (string, error) {
+	switch from, api := variable.ValueFrom, s.api.CoreV1(); {
+	case from == nil:
+		return variable.Value, nil
+	case from.SecretKeyRef != nil:
+		secret, err := api.Secrets(s.pod.Namespace).Get(ctx, from.SecretKeyRef.Name, metav1.GetOptions{})
+		return string(secret.Data[from.SecretKeyRef.Key]), err
+	case from.ConfigMapKeyRef != nil:
+		configMap, err := api.ConfigMaps(s.pod.Namespace).Get(ctx, from.ConfigMapKeyRef.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) && ptr.Deref(from.ConfigMapKeyRef.Optional, false) {
+			return "", nil
+		}
+		return configMap.Data[from.ConfigMapKeyRef.Key], err
+	}
+	return "", errors.New("the stand-in takes a variable only from a Secret or ConfigMap")
 }

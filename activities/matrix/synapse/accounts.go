@@ -36,8 +36,6 @@ type accounts struct {
 	serverName, sharedSecret string
 	ledger                   step.Ledger
 	recorded                 recordedAccounts
-	// former is the value of keyFormer.
-	former string
 }
 
 // hasAccounts reports whether EnsureSynapseAccounts has anything to look at.

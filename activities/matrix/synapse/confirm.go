@@ -6,10 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"pawl.dev/pawl/api/v1alpha1"
-	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/readiness"
 	"pawl.dev/pawl/internal/core/step"
 	"pawl.dev/pawl/internal/matrix/appservice"
@@ -43,6 +39,9 @@ func (a *Activities) AwaitSynapse(ctx context.Context, in step.Input) (step.Resu
 		pod, err := s.workload.Rollout(ctx, running.Meta(s.names).Name)
 		if err != nil {
 			return step.Result{}, err
+		}
+		if pod.ExitCode == synapse.ExitEmptyDatabase {
+			return s.holdEmptyDatabase(ctx, rollout, pod)
 		}
 		var wait *step.Wait
 		if pod.Ready {
@@ -88,17 +87,6 @@ func waitForPod(rollout *synapse.Rollout, progress readiness.Progress, descripti
 		wait.Message = "the last good revision is coming back, because the new one failed: " + rollout.Suspicion.Failure
 	}
 	return wait
-}
-
-// annotateDatabase notes on the volume which database holds the data, once Synapse has started with that database.
-func (s server) annotateDatabase(ctx context.Context, database string) (step.Result, error) {
-	volume, err := s.volume(ctx)
-	if volume == nil || object.Deleting(volume) || volume.Annotations[v1alpha1.AnnotationDatabase] == database {
-		return step.Result{}, err
-	}
-	marked := &corev1.PersistentVolumeClaim{ObjectMeta: s.names.Meta("")}
-	marked.Annotations = map[string]string{v1alpha1.AnnotationDatabase: database}
-	return s.workload.Kept.Apply(ctx, marked)
 }
 
 // pinImage pins the image with which Synapse has started.

@@ -156,6 +156,7 @@ func (s server) roll(
 			}
 			return result, err
 		},
+		func() (step.Result, error) { return s.syncDataMarker(ctx) },
 		func() (step.Result, error) { return s.workload.StopFormer(ctx) },
 		func() (step.Result, error) { return s.save(ctx, rollout) },
 		func() (step.Result, error) { return s.workload.Owned.Apply(ctx, synapse.Deployment(s.names, *running)) },

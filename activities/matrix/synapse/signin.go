@@ -1,22 +1,16 @@
 package synapse
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"strings"
 
 	"pawl.dev/pawl/activities/clients/homeserver"
 	"pawl.dev/pawl/activities/clients/kube"
 	"pawl.dev/pawl/internal/core/keyring"
 	"pawl.dev/pawl/internal/core/step"
-	"pawl.dev/pawl/internal/core/text"
 	"pawl.dev/pawl/internal/matrix/synapse"
 )
-
-// keyFormer names an account of Pawl's that has had a session, until the database is known to have it still.
-const keyFormer = "former"
 
 // signIn gives c.admin the token of Pawl's own account, which it makes at first. No person's account would do,
 // because people change their passwords. A plan signs in to nothing, and may be left without a token.
@@ -28,11 +22,6 @@ func (c *accounts) signIn(ctx context.Context) (step.Result, error) {
 		return result, nil
 	case step.HasReason(err, homeserver.ReasonSignedOut):
 		result, err = c.renewSession(ctx)
-	}
-	if err == nil && !c.isBlind() {
-		var checked step.Result
-		checked, err = c.checkData(ctx)
-		result.Add(checked)
 	}
 	if step.HasReason(err, homeserver.ReasonAdminRefused) {
 		err = step.WithWayOut(err, "Unlock the account in "+kube.SecretRef(secret).String()+" and make it an "+
@@ -48,7 +37,6 @@ func (c *accounts) resume(ctx context.Context) (result step.Result, err error) {
 	if result.Watched, err = c.workload.Owned.Get(ctx, secret); err != nil {
 		return result, err
 	}
-	c.former = string(secret.Data[keyFormer])
 	stored := c.admin
 	stored.Token = string(secret.Data[synapse.KeyToken])
 	if stored.Token == "" {
@@ -77,13 +65,9 @@ func (c *accounts) renewSession(ctx context.Context) (total step.Result, _ error
 	for _, afresh := range []bool{false, true} {
 		own := homeserver.NewAccount{DisplayName: "Pawl", Admin: true, Support: true}
 		err := keep(func(keys keyring.Keys) {
-			if keys[synapse.KeyToken] != "" {
-				keys[keyFormer] = cmp.Or(keys[keyFormer], keys[synapse.KeyUser])
+			if afresh {
+				clear(keys)
 			}
-			c.former = keys[keyFormer]
-			maps.DeleteFunc(keys, func(key, _ string) bool {
-				return key == synapse.KeyToken || afresh && key != keyFormer
-			})
 			// Nobody can take a random name beforehand.
 			own.Name = keys.Once(synapse.KeyUser, func() string { return "pawl-" + strings.ToLower(rand.Text()[:8]) })
 			own.Password = keys.Once(synapse.KeyPassword, keyring.Password)
@@ -105,34 +89,8 @@ func (c *accounts) renewSession(ctx context.Context) (total step.Result, _ error
 		"allow signing in with a password, or remove spec.users and spec.registrationToken")
 }
 
-// checkData holds the accounts if the database is not the one that Pawl knew. Synapse never deletes an account.
-func (c *accounts) checkData(ctx context.Context) (step.Result, error) {
-	if c.former == "" {
-		return step.Result{}, nil
-	}
-	found, err := c.admin.Account(ctx, c.userID(c.former), nil)
-	if err != nil {
-		return step.Result{}, err
-	}
-	if !found {
-		held, err := step.Hold(c.Synapse, c.in.Target.Ref, "DataLost", text.Hash("accounts", c.former),
-			"the database lacks an account that Pawl has made, so it is empty or another server's. "+
-				"Restore it, or have the users made again with their first passwords")
-		if err != nil {
-			return held, err
-		}
-	}
-	return c.workload.Owned.KeepKeys(ctx, synapse.OwnAccountSecret(c.names), false, func(keys keyring.Keys) error {
-		delete(keys, keyFormer)
-		return nil
-	})
-}
-
 // tokenOf makes the account unless it exists, and returns "" if Synapse does not let it sign in.
 func (c *accounts) tokenOf(ctx context.Context, own homeserver.NewAccount) (string, error) {
-	if own.Name == c.former { // Making it again would hide that it was lost.
-		return c.admin.SignIn(ctx, own.Name, own.Password)
-	}
 	token, err := c.admin.Register(ctx, c.sharedSecret, own)
 	if token != "" || err != nil && !step.HasReason(err, homeserver.ReasonNameTaken) {
 		return token, err

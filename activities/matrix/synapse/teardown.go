@@ -66,7 +66,7 @@ func (a *Activities) RemoveSynapseConfig(ctx context.Context, in step.Input) (st
 			func() (step.Result, error) { return s.removeMonitor(ctx) },
 			func() (step.Result, error) { return s.removeRoutes(ctx, v1alpha1.SynapsePublic{}) },
 			func() (step.Result, error) {
-				return s.workload.Owned.Remove(ctx,
+				return s.workload.Owned.Remove(ctx, synapse.DataMarker(s.names),
 					s.names.AnyUIDBinding(), s.names.ServiceAccount(), s.names.Service(synapse.Port))
 			},
 		)

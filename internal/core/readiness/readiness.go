@@ -26,8 +26,9 @@ type Progress struct {
 	Ready bool
 	// Crashing is set for a pod whose process keeps ending, and Refused for a Deployment whose pod is not admitted.
 	Crashing, Refused bool
-	// Exits counts how often a pod's process has ended.
-	Exits int
+	// Exits counts how often a pod's process has ended, and ExitCode says how it last did.
+	Exits    int
+	ExitCode int32
 	// Detail is what Kubernetes or the process said. It may hold secrets.
 	Detail string
 }
@@ -149,10 +150,11 @@ func ofContainer(c corev1.ContainerStatus) Progress {
 		how = "for lack of memory"
 	}
 	// One exit may be bad luck, and Kubernetes restarts it at once.
-	if exits < 2 {
-		return Progress{State: "has exited " + how, Exits: exits, Detail: last.Message}
+	progress := Progress{State: "has exited " + how, Exits: exits, ExitCode: last.ExitCode, Detail: last.Message}
+	if exits > 1 {
+		progress.State, progress.Crashing = "keeps exiting "+how, true
 	}
-	return Progress{State: "keeps exiting " + how, Crashing: true, Exits: exits, Detail: last.Message}
+	return progress
 }
 
 // conditioned is an object whose conditions say how far it has come.

@@ -24,8 +24,8 @@ func TestOf(t *testing.T) {
 
 		pod + "{conditions: [{type: PodScheduled, reason: Unschedulable, message: full}]}":                             {State: "cannot be scheduled yet", Detail: "full"},
 		pod + "{containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: no secret}}}]}":    {State: "cannot start (CreateContainerConfigError)", Detail: "no secret"},
-		pod + "{containerStatuses: [{restartCount: 1, state: {running: {}}, lastState: {terminated: {exitCode: 3}}}]}": {State: "has exited with code 3", Exits: 1},
-		pod + "{containerStatuses: [{restartCount: 1, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}":      {State: "keeps exiting for lack of memory", Exits: 2, Crashing: true},
+		pod + "{containerStatuses: [{restartCount: 1, state: {running: {}}, lastState: {terminated: {exitCode: 3}}}]}": {State: "has exited with code 3", Exits: 1, ExitCode: 3},
+		pod + "{containerStatuses: [{restartCount: 1, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}":      {State: "keeps exiting for lack of memory", Exits: 2, ExitCode: 137, Crashing: true},
 
 		crunchy + "{databaseInitSQL: a, instances: [{name: a, replicas: 2, readyReplicas: 1, updatedReplicas: 2}]}": starting,
 		crunchy + "{instances: [{name: a, replicas: 2, readyReplicas: 2, updatedReplicas: 2}]}":                     starting,

@@ -21,6 +21,8 @@ const (
 	DefaultImage = "matrixdotorg/synapse:v1.163.2"
 	// Port is the port of the Service.
 	Port = 8008
+	// ExitEmptyDatabase is the code with which prepare.py ends a pod whose data is gone.
+	ExitEmptyDatabase = 66
 
 	user       = 991
 	configDir  = "/config"
@@ -35,6 +37,7 @@ const (
 	listenersFile   = "/tmp/listeners.yaml"
 	entrypoint      = "/start.py"
 	wellKnownModule = "pawl_well_known"
+	hasDataVariable = "PAWL_HAS_DATA"
 )
 
 //go:embed launcher.py
@@ -94,6 +97,11 @@ func Service(n workload.Names, running *Revision) *corev1.Service {
 	return n.Service(Port, cmp.Or(running, &Revision{}).Base.Pod.MorePorts...)
 }
 
+// DataMarker tells each later pod that the database has held data. It is no part of a revision, so it costs no restart.
+func DataMarker(n workload.Names) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: n.Meta("-pawl-has-data"), Data: map[string]string{hasDataVariable: "true"}}
+}
+
 // Deployment runs a revision. A single update switches the list of registrations and their files together.
 func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 	name := r.Meta(n).Name
@@ -110,7 +118,11 @@ func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 		launcher = append(launcher, inheritedFile, strings.Join(keys.Settings, ","))
 		command, args = append(launcher, command...), append(args, "-c", inheritedFile)
 	}
+	var env []corev1.EnvVar
 	if r.Base.Prepared {
+		marker := &corev1.ConfigMapKeySelector{Key: hasDataVariable, Optional: new(true)}
+		marker.Name = DataMarker(n).Name
+		env = []corev1.EnvVar{{Name: hasDataVariable, ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: marker}}}
 		if command == nil {
 			command = []string{entrypoint}
 		}
@@ -118,7 +130,7 @@ func Deployment(n workload.Names, r Revision) *appsv1.Deployment {
 		command = append(launcher, command...)
 	}
 	return n.Deployment(workload.Process{
-		Settings: r.Base.Pod, User: user, Revision: name, Command: command, Args: args,
+		Settings: r.Base.Pod, User: user, Revision: name, Command: command, Args: args, Env: env,
 		ConfigMaps: map[string]string{configDir: name}, Secrets: map[string]string{secretsDir: name}, HasVolume: true,
 		LivePath: "/health", ReadyPath: "/health",
 	})
