@@ -19,6 +19,9 @@ import (
 
 // prepare returns the release for a choice, if it passes all checks.
 func (j *packageJob) prepare(ctx context.Context, choice operators.Choice) (operators.Release, error) {
+	if err := j.checkUpgradeable(ctx, choice); err != nil {
+		return operators.Release{}, err
+	}
 	return j.check(ctx, choice.Release(j.record.Value))
 }
 

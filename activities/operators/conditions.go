@@ -11,6 +11,8 @@ import (
 	"pawl.dev/pawl/internal/core/object"
 	"pawl.dev/pawl/internal/core/readiness"
 	"pawl.dev/pawl/internal/core/step"
+	"pawl.dev/pawl/internal/core/text"
+	"pawl.dev/pawl/internal/operators"
 	"pawl.dev/pawl/internal/operators/olm"
 )
 
@@ -23,6 +25,31 @@ func isCondition(obj *unstructured.Unstructured) bool { return obj.GroupVersionK
 // it is, so it is no conflict.
 func (j *packageJob) borrows(live *unstructured.Unstructured) bool {
 	return isCondition(live) && object.OwnerOf(live) == "" && !j.adopts(live)
+}
+
+// checkUpgradeable holds a change of version while the running operator asks for that, as in a migration of its data.
+func (j *packageJob) checkUpgradeable(ctx context.Context, choice operators.Choice) error {
+	i := j.record.Value
+	// After an upgrade that has not become ready, the condition is that of an operator which no longer runs.
+	if i == nil || i.Removing || i.Settled == nil || i.Settled.Name != i.Current.Name || choice.Name == i.Current.Name {
+		return nil
+	}
+	for _, entry := range i.Objects {
+		if !isCondition(entry.Object()) {
+			continue
+		}
+		live, err := j.kube.Find(ctx, entry.Object())
+		if err != nil {
+			return err
+		}
+		if cause, holds := olm.HoldsUpgrade(live); holds {
+			// The failure is transient, since nothing triggers this Operator when the condition changes.
+			return step.Transient("NotUpgradeable", "the running version %s reports Upgradeable=False (%s). "+
+				"Wait for it, or override that in spec.overrides of %s",
+				i.Current.Version, text.Line(cause, 300), object.RefOf(live))
+		}
+	}
+	return nil
 }
 
 // ensureConditionAPI creates the CRD of OperatorConditions if the cluster has none, as after OLM was uninstalled. All

@@ -169,6 +169,20 @@ func TestOperatorCanReportItsCondition(t *testing.T) {
 	)
 	o := s.operator(pkg, pkg, "version: 1.0.0")
 	api := olm.Condition.GroupVersion().String()
+	say := func(version, list, upgradeable string, flags ...string) {
+		patch := fmt.Sprintf(`-p={"spec": {%q: [{"type": "Upgradeable", "status": %q, "reason": "Busy",
+			"message": "the data is being migrated", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`, list, upgradeable)
+		s.kubectl(append([]string{
+			"patch",
+			"operatorconditions.v2.operators.coreos.com",
+			pkg + ".v" + version,
+			"-n",
+			s.Tenant,
+			"--type=merge",
+			patch,
+		}, flags...)...)
+	}
+	asPod := "--as=system:serviceaccount:" + s.Tenant + ":" + pkg
 	// This is what operator-lib does, with the pod's rights.
 	report := func(version string) {
 		s.moveTo(o, version)
@@ -178,9 +192,7 @@ func TestOperatorCanReportItsCondition(t *testing.T) {
 			[]corev1.EnvVar{{Name: "OPERATOR_CONDITION_NAME", Value: name}},
 			s.podOf(pkg).Containers[0].Env,
 		)
-		s.kubectl("patch", "operatorconditions.v2.operators.coreos.com", name, "-n", s.Tenant, "--type=merge",
-			"--as=system:serviceaccount:"+s.Tenant+":"+pkg, `-p={"spec": {"conditions": [{"type": "Upgradeable",
-			"status": "True", "reason": "Idle", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)
+		say(version, "conditions", "True", asPod)
 		s.awaitOperator(o, "Succeeded")
 		condition := operators.Entry{
 			APIVersion: api,
@@ -198,9 +210,22 @@ func TestOperatorCanReportItsCondition(t *testing.T) {
 		false,
 	)
 
+	// An operator that is not upgradeable keeps running, until it says otherwise or an administrator does.
+	requireHeld := func(version, next string) {
+		say(version, "conditions", "False", asPod)
+		s.awaitOperator(o, "Succeeded")
+		s.Set(o, "version: "+next)
+		assert.Contains(t, s.awaitOperator(o, "NotUpgradeable"), "Upgradeable=False (the data is being migrated)")
+		assert.Equal(t, pkg+".v"+version, s.podOf(pkg).Containers[0].Env[0].Value)
+	}
+	requireHeld("1.0.0", "2.0.0")
+	say("1.0.0", "conditions", "True", asPod)
+
 	// OLM's own CRD can take the place of Pawl's, and a condition that OLM has left behind is no conflict.
 	s.kubectl("apply", "-f", olmsCRD)
 	report("2.0.0")
+	requireHeld("2.0.0", "3.0.0")
+	say("2.0.0", "overrides", "True")
 	s.store(api, olm.Condition.Kind, pkg+".v3.0.0", "spec: {}")
 	report("3.0.0")
 	assert.Equal(

@@ -38,6 +38,25 @@ func ConditionCRD() *unstructured.Unstructured {
 	return crd
 }
 
+// HoldsUpgrade reports whether an OperatorCondition, which may be nil, says Upgradeable=False, and why.
+// An administrator's override comes before what the operator says.
+func HoldsUpgrade(condition *unstructured.Unstructured) (cause string, holds bool) {
+	if condition == nil {
+		return "", false
+	}
+	for _, list := range []string{"overrides", "conditions"} {
+		entries, _, _ := unstructured.NestedSlice(condition.Object, "spec", list)
+		for _, entry := range entries {
+			if fields, _ := entry.(map[string]any); fields["type"] == "Upgradeable" {
+				reason, _ := fields["reason"].(string)
+				message, _ := fields["message"].(string)
+				return cmp.Or(message, reason, "it gives no reason"), fields["status"] == "False"
+			}
+		}
+	}
+	return "", false
+}
+
 // conditionName is the CSV's name if it can be, as under OLM. Some operators read their own version from it.
 func (b *Bundle) conditionName() string {
 	if len(validation.IsDNS1123Subdomain(b.Name)) == 0 {
