@@ -173,6 +173,9 @@ func (h *httpTask) awaitVisible(result step.Result) (step.Result, error) {
 // converge updates the resource that was found, and fails while a field that was sent has not taken effect.
 // created is the body of a create that has just been sent, or nil.
 func (h *httpTask) converge(ctx context.Context, created any) (step.Result, error) {
+	if err := h.checkCorrected(); err != nil {
+		return step.Result{}, err
+	}
 	ignored := h.confirm(h.body("create"))
 	result, err := h.update(ctx, created)
 	if err != nil || result.Waiting != nil || h.in.DryRun {

@@ -1,6 +1,7 @@
 package automations
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,6 +108,30 @@ func (h *httpTask) confirm(body any) (ignored []string) {
 	return ignored
 }
 
+// checkCorrected fails if a misspelt field of a create has been corrected, and no update can send the new field.
+func (h *httpTask) checkCorrected() error {
+	if h.step.HTTP.Update != nil {
+		return nil
+	}
+	body, withdrawn := h.body("create"), maps.Clone(h.made.HTTP.Pending)
+	for _, path := range automations.FieldsOf(body) {
+		delete(withdrawn, strings.Join(path, "."))
+	}
+	var unsent []string
+	for _, f := range h.checkedFields(body) {
+		_, isPending := h.made.HTTP.Pending[f.name]
+		wasSent := isPending || h.made.HTTP.Rewritten[f.name] != "" || slices.Contains(h.made.HTTP.Echoed, f.name)
+		if !wasSent && !f.isWriteOnly() && !automations.Resembles(f.sent, f.shown) {
+			unsent = append(unsent, f.name)
+		}
+	}
+	if len(withdrawn) == 0 || len(unsent) == 0 {
+		return nil
+	}
+	return step.Transient(reasonNoEffect, "%s finds a resource that was created without %s: add %s, or delete the "+
+		"resource so that it is created again", h.look, text.Some(unsent, 10), h.step.Place("http.update"))
+}
+
 // isRewritten reports whether the API has taken a value, although what it shows does not resemble the value.
 func (h *httpTask) isRewritten(f sentField, pending pendingField) bool {
 	switch {
@@ -139,6 +164,8 @@ func (h *httpTask) noEffect(request string, fields []string) error {
 // credentialName matches the fields that APIs take and never show.
 var credentialName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|(api|private)[-_]?key`)
 
+func (f sentField) isWriteOnly() bool { return f.isSecret || credentialName.MatchString(f.name) }
+
 // unshownFields returns the fields of both bodies that the API has never shown. It is expected to hide those that are
 // write-only. A missing field was sent, and may have been dropped, as a misspelt one is.
 func (h *httpTask) unshownFields() (missing, writeOnly []string) {
@@ -146,7 +173,7 @@ func (h *httpTask) unshownFields() (missing, writeOnly []string) {
 		_, isPending := h.made.HTTP.Pending[f.name]
 		switch {
 		case f.isShown, automations.Resembles(f.sent, nil), slices.Contains(h.made.HTTP.Echoed, f.name):
-		case f.isSecret || credentialName.MatchString(f.name):
+		case f.isWriteOnly():
 			writeOnly = append(writeOnly, f.name)
 		case isPending:
 			missing = append(missing, f.name)

@@ -218,6 +218,23 @@ func TestHTTPFieldThatTheAPINeverShowsFailsUntilItIsCorrectedOrUnchecked(t *test
 	a.requireSilence()
 }
 
+func TestHTTPFieldThatIsCorrectedWithoutAnUpdateIsNotReadyUntilItIsSent(t *testing.T) {
+	a := newAutomated(parallel(t))
+	a.storeWith(ignoring("ntoe", nil))
+	const corrected = `{name: thing, retry: {attempts: 1}, http: {connectionRef: {name: TENANT}, look: {path: /thing},
+  create: {path: /thing, body: {name: My Thing, note: a}}, delete: {path: /thing}}}`
+	a.automate(strings.Replace(corrected, "note:", "ntoe:", 1))
+	a.awaitMessage(a.run, "FieldsNotShown", "ntoe")
+	a.automate(corrected)
+	for range 2 {
+		a.awaitMessage(a.run, "WriteIgnored", "was created without note: add ")
+	}
+	a.api.Tamper(func() { delete(a.api.Objects, "thing") })
+	a.awaitReady(a.run)
+	assert.Equal(t, "a", a.api.Snapshot()["thing"]["note"])
+	a.requireSilence()
+}
+
 func TestHTTPUpdateAfterWhichNothingIsFoundIsNotReady(t *testing.T) {
 	a := newAutomated(parallel(t))
 	a.automate(thingStep)
