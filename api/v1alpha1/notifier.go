@@ -119,7 +119,7 @@ type NotifierStatus struct {
 	// +optional
 	Incidents []Incident `json:"incidents,omitempty"`
 
-	// Unsent counts the beginnings and ends of incidents that have yet to be delivered.
+	// Unsent counts the notices about incidents that have yet to be delivered.
 	// +optional
 	Unsent int32 `json:"unsent,omitempty"`
 }
@@ -144,6 +144,10 @@ type Incident struct {
 
 	// Objects is how many objects had the cause at the Notifier's last run. It is 0 once the cause is gone.
 	Objects int32 `json:"objects"`
+
+	// Requests is a hash of the plans and pull requests that waited for an answer at the Notifier's last run.
+	// +optional
+	Requests string `json:"requests,omitempty"`
 
 	// Open is set once the cause has lasted long enough for a message.
 	// +optional

@@ -174,6 +174,21 @@ func TestNotifierTellsOfAnApprovalAndAHeldUndo(t *testing.T) {
 	w.awaitPosts(channel, append(posts, "Resolved: DeletionHeld"+automation)...)
 }
 
+func TestNotifierTellsOfASecondApproval(t *testing.T) {
+	w := newWorkshop(parallel(t))
+	_, channel := w.slackNotifier("events: [Approval], selector: {matchLabels: {pawl.dev/automation: " + w.home + "}}")
+	w.subject("a", "one")
+	w.automate(`
+- name: signoff
+  approval: {}` + noteStep + `
+  after: [signoff]`)
+	headline := "Approval needed: WaitingForApproval (Automation " + w.home + "), "
+	w.awaitPosts(channel, headline+"1 object\n")
+	_, second := w.subject("b", "two")
+	asked := w.awaitPosts(channel, headline+"1 object\n", headline+"1 more object\n")
+	assert.Contains(t, asked, "`pawl approve automationrun/"+second.Name+"`")
+}
+
 func TestNotifierSelectsAndKeepsWhatItOwes(t *testing.T) {
 	s, theirs := parallel(t), alone(t)
 	inProduction := func(c *v1alpha1.Cluster) { c.Labels["tier"] = "prod" }

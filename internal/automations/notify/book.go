@@ -33,6 +33,9 @@ type Incident struct {
 	// Count is how many objects had the cause when it was last seen. Objects are the first few.
 	Count   int          `json:"count"`
 	Objects []object.Ref `json:"objects"`
+	// Requests is the digest of the requests that waited then.
+	Requests string `json:"requests,omitempty"`
+	Told     Told   `json:"told,omitzero"`
 }
 
 // Survey is the state of the fleet, as one Notifier sees it.
@@ -43,8 +46,8 @@ type Survey struct {
 	Undecided sets.Set[object.Ref]
 }
 
-// Update brings the incidents up to date, and puts a notice in the outbox for each that opens or is over.
-// It returns when it must be called again although no cause comes or goes, or zero.
+// Update brings the incidents up to date, and puts a notice in the outbox for each that opens, gains requests
+// or is over. It returns when it must be called again although no cause comes or goes, or zero.
 func (b *Book) Update(p Policy, survey Survey, now time.Time) (next time.Time) {
 	var followed []string
 	for _, incident := range b.Incidents {
@@ -68,7 +71,7 @@ func (b *Book) Update(p Policy, survey Survey, now time.Time) (next time.Time) {
 			continue
 		}
 		if incident.Gone.IsZero() || survey.Undecided.HasAny(incident.Objects...) {
-			incident.Gone = now
+			incident.Gone, incident.Told.UntoldSince = now, time.Time{}
 		}
 		if overAt := incident.Gone.Add(p.after); now.Before(overAt) {
 			next, kept = earlier(next, overAt), append(kept, incident)
@@ -80,14 +83,12 @@ func (b *Book) Update(p Policy, survey Survey, now time.Time) (next time.Time) {
 	return next
 }
 
-// notePresence returns when the incident opens, if that is still to come.
+// notePresence returns when the incident's next notice is due, if one is still to come.
 func (b *Book) notePresence(p Policy, incident *Incident, g Group, now time.Time) time.Time {
-	incident.Gone, incident.Count, incident.Objects = time.Time{}, len(g.Troubles), nil
-	for _, t := range g.Troubles[:min(len(g.Troubles), keptObjects)] {
-		incident.Objects = append(incident.Objects, t.Object)
-	}
+	incident.Gone, incident.Requests = time.Time{}, g.requestsDigest()
+	incident.noteObjects(g.Troubles)
 	if incident.Open {
-		return time.Time{}
+		return b.noteRequests(p, incident, g, now)
 	}
 	// Both must have lasted. An old object can meet a new cause, and in a busy fleet some object is always waiting.
 	for _, since := range []time.Time{incident.Since, g.since()} {
@@ -96,11 +97,19 @@ func (b *Book) notePresence(p Policy, incident *Incident, g Group, now time.Time
 		}
 	}
 	incident.Open = true
+	incident.Told.note(g, now)
 	b.Outbox.add(incident.notice(p, g.Troubles[0].Detail))
 	return time.Time{}
 }
 
-func (i Incident) notice(p Policy, detail string) Notice {
+func (i *Incident) noteObjects(troubles []Trouble) {
+	i.Count, i.Objects = len(troubles), nil
+	for _, t := range troubles[:min(len(troubles), keptObjects)] {
+		i.Objects = append(i.Objects, t.Object)
+	}
+}
+
+func (i *Incident) notice(p Policy, detail string) Notice {
 	n := Notice{
 		Incident: text.Hash(p.name, i.ID()) + "-" + i.Since.Format("20060102T150405"), State: StateOpen,
 		Cause: i.Cause, Since: i.Since, Until: i.Gone, Count: i.Count, Detail: detail,
@@ -122,7 +131,7 @@ func (b *Book) Report() (incidents []v1alpha1.Incident) {
 			Open: i.Open,
 		}
 		if i.Gone.IsZero() {
-			shown.Objects = int32(i.Count)
+			shown.Objects, shown.Requests = int32(i.Count), i.Requests
 		}
 		incidents = append(incidents, shown)
 	}
@@ -130,7 +139,7 @@ func (b *Book) Report() (incidents []v1alpha1.Incident) {
 }
 
 // Discrepancy names how the causes differ from those that a status reports, or is "" if they are the same.
-// Objects that join or leave a cause make no difference. Next is as for Group.
+// Objects that join or leave a cause make no difference, unless they have requests. Next is as for Group.
 func (p Policy) Discrepancy(
 	troubles []Trouble,
 	reported []v1alpha1.Incident,
@@ -141,12 +150,12 @@ func (p Policy) Discrepancy(
 	for _, incident := range reported {
 		followed = append(followed, incident.Cause)
 		if incident.Objects > 0 {
-			was.Insert(incident.Cause)
+			was.Insert(incident.Cause + incident.Requests)
 		}
 	}
 	groups, next := p.Group(troubles, followed, now)
 	for _, g := range groups {
-		is.Insert(g.ID())
+		is.Insert(g.ID() + g.requestsDigest())
 	}
 	if is.Equal(was) {
 		return "", next

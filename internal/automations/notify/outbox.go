@@ -2,6 +2,7 @@ package notify
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"pawl.dev/pawl/internal/core/text"
@@ -22,14 +23,17 @@ const (
 // The states of an incident that a notice tells of.
 const (
 	StateOpen     = "open"
+	StateJoined   = "joined"
 	StateResolved = "resolved"
 )
 
-// Notice says that an incident has begun, or is over. It is stored, and a webhook gets it as it is.
+// Notice says that an incident has begun, has more requests, or is over. It is stored, and a webhook gets it as it is.
 type Notice struct {
-	// Incident is the same in both notices of an incident.
+	// Incident is the same in all notices of an incident.
 	Incident string `json:"id"`
 	State    string `json:"state"`
+	// Number counts an incident's notices of the state joined. Their objects are only those with a new request.
+	Number int `json:"number,omitempty"`
 	Cause
 	Since   time.Time `json:"since"`
 	Until   time.Time `json:"until,omitzero"`
@@ -59,15 +63,19 @@ func (o *Outbox) add(n Notice) {
 		return
 	}
 	waiting := o.Notices[o.InFlight:]
-	// Prefer an incident of which the reader has heard nothing. There always is one, since few can be open at once.
+	// Take an incident of which the reader has heard nothing. Few others can be waiting, as few can be open at once.
 	for i, end := range waiting {
 		isOfIt := func(other Notice) bool { return other.Incident == end.Incident }
-		if slices.ContainsFunc(waiting[:i], isOfIt) {
+		if first := slices.IndexFunc(waiting[:i], isOfIt); first >= 0 && waiting[first].State == StateOpen {
 			o.Notices = append(o.Notices[:o.InFlight], slices.DeleteFunc(waiting, isOfIt)...)
 			o.Dropped += 2
 			return
 		}
 	}
+}
+
+func (o *Outbox) has(incident string) bool {
+	return slices.ContainsFunc(o.Notices, func(n Notice) bool { return n.Incident == incident })
 }
 
 // Message is one request to a chat or a webhook.
@@ -83,7 +91,11 @@ type Message struct {
 func (m Message) ID() string {
 	var ids []string
 	for _, n := range m.Notices {
-		ids = append(ids, n.Incident+"-"+n.State)
+		id := n.Incident + "-" + n.State
+		if n.Number > 0 {
+			id += "-" + strconv.Itoa(n.Number)
+		}
+		ids = append(ids, id)
 	}
 	if len(ids) == 1 {
 		return "pawl-" + ids[0]

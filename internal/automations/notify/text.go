@@ -31,13 +31,15 @@ func (m Message) Text() string {
 }
 
 func (m Message) summary() []string {
-	resolved := 0
+	states := map[string]int{}
 	for _, n := range m.Notices {
-		if n.State == StateResolved {
-			resolved++
-		}
+		states[n.State]++
 	}
-	lines := []string{fmt.Sprintf("%s opened, and %d resolved", count(len(m.Notices)-resolved, "incident"), resolved)}
+	opened := count(states[StateOpen], "incident") + " opened"
+	if states[StateJoined] > 0 {
+		opened += fmt.Sprintf(", %d with more to approve", states[StateJoined])
+	}
+	lines := []string{fmt.Sprintf("%s, and %d resolved", opened, states[StateResolved])}
 	for _, n := range m.Notices[:min(len(m.Notices), listedNotices)] {
 		lines = append(lines, text.Line(n.headline(), 200))
 	}
@@ -55,7 +57,11 @@ func (n Notice) headline() string {
 	if n.State == StateResolved {
 		return fmt.Sprintf("Resolved: %s, after %s", cause, duration.HumanDuration(n.Until.Sub(n.Since)))
 	}
-	return fmt.Sprintf("%s: %s, %s", headings[n.Event], cause, count(n.Count, "object"))
+	noun := "object"
+	if n.State == StateJoined {
+		noun = "more object"
+	}
+	return fmt.Sprintf("%s: %s, %s", headings[n.Event], cause, count(n.Count, noun))
 }
 
 func (n Notice) lines() []string {

@@ -2,7 +2,6 @@ package notify
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,6 +41,8 @@ type Trouble struct {
 	// Automation and For are set for an AutomationRun. For lacks its kind unless that is one of Pawl's.
 	Automation string
 	For        object.Ref
+	// Requests has a hash of each plan or pull request that waits for an answer.
+	Requests []string
 }
 
 var (
@@ -68,18 +69,18 @@ func TroublesOf(obj v1alpha1.Object, ref object.Ref) (troubles []Trouble) {
 	if isRun {
 		own.Automation, own.For = automationRun.Spec.Automation, matchedRef(automationRun.Spec.Object)
 	}
-	add := func(event v1alpha1.NotifierEvent, reason, detail string) {
+	add := func(event v1alpha1.NotifierEvent, reason, detail string, requests ...string) {
 		if !slices.ContainsFunc(troubles, func(t Trouble) bool { return t.Reason == reason }) {
-			troubles = append(troubles, own.with(event, reason, detail))
+			troubles = append(troubles, own.with(event, reason, detail, requests))
 		}
 	}
 	if isRun {
-		if question, asks := questionOf(automationRun); asks {
-			add(v1alpha1.EventApproval, automations.ReasonAwaitsApproval, question)
+		if question, plans := questionOf(automationRun); plans != nil {
+			add(v1alpha1.EventApproval, automations.ReasonAwaitsApproval, question, plans...)
 		}
 	}
 	if isRun && automations.AwaitsMerge(automationRun) {
-		add(v1alpha1.EventApproval, ready.Reason, ready.Message)
+		add(v1alpha1.EventApproval, ready.Reason, ready.Message, pullsIn(ready.Message)...)
 	}
 	for _, held := range reported.Held {
 		advice := ". To go ahead: `pawl confirm " + ref.Arguments() + "`"
@@ -112,23 +113,12 @@ func matchedRef(matched v1alpha1.MatchedObject) object.Ref {
 	return ref
 }
 
-// questionOf returns the words for a request that has no answer. The status also keeps rejected and expired requests.
-func questionOf(r *v1alpha1.AutomationRun) (question string, asks bool) {
-	question = "`pawl approve automationrun/" + r.Name + "` shows the plan, and asks"
-	for _, name := range slices.Sorted(maps.Keys(r.Status.Approvals)) {
-		waits := func(s v1alpha1.AutomationStepStatus) bool {
-			return s.Name == name && s.State == string(run.StepWaiting)
-		}
-		if slices.ContainsFunc(r.Status.Steps, waits) {
-			return strings.TrimSuffix(question+": "+r.Status.Approvals[name].Message, ": "), true
-		}
-	}
-	return question, status.Ready(r.Status.RunStatus).Reason == automations.ReasonAwaitsApproval
-}
-
-func (t Trouble) with(event v1alpha1.NotifierEvent, reason, detail string) Trouble {
+func (t Trouble) with(event v1alpha1.NotifierEvent, reason, detail string, requests []string) Trouble {
 	t.Event, t.Reason, t.Detail = event, text.Line(reason, maxSubject), text.Line(detail, maxDetail)
 	t.Subject = text.Line(t.subjectIn(detail), maxSubject)
+	for _, request := range requests {
+		t.Requests = append(t.Requests, text.Hash(t.Object.ID(), request))
+	}
 	return t
 }
 

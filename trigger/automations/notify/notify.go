@@ -1,4 +1,4 @@
-// Package notify has the trigger wake a Notifier when a cause comes or goes.
+// Package notify has the trigger wake a Notifier when a cause or a request for approval comes or goes.
 package notify
 
 import (
@@ -49,7 +49,9 @@ func (e *extension) changed(ref object.Ref, before, after metav1.Object) {
 	}
 	known := e.troubles[ref]
 	e.note(ref, after)
-	same := func(a, b notify.Trouble) bool { return a.Cause == b.Cause && a.Since.Equal(b.Since) }
+	same := func(a, b notify.Trouble) bool {
+		return a.Cause == b.Cause && a.Since.Equal(b.Since) && slices.Equal(a.Requests, b.Requests)
+	}
 	was, is := notify.TraitsOf(ref, before, e.Settings), notify.TraitsOf(ref, after, e.Settings)
 	isRelabelled := len(e.troubles) > 0 && (was.Tenant != is.Tenant || !maps.Equal(was.Labels, is.Labels))
 	if !isRelabelled && slices.EqualFunc(known, e.troubles[ref], same) {
@@ -105,7 +107,7 @@ func (e *extension) drift(_ context.Context, r *trigger.Request) (trigger.Need, 
 	if discrepancy == "" {
 		return trigger.Need{}, nil
 	}
-	return trigger.Need{Reason: "a cause has come or gone", Cause: discrepancy, Batched: true}, nil
+	return trigger.Need{Reason: "a cause or a request has come or gone", Cause: discrepancy, Batched: true}, nil
 }
 
 func (e *extension) gone(_ context.Context, ref object.Ref) {

@@ -337,6 +337,10 @@ spec:
                     reason:
                       description: Reason is the reason that the objects show.
                       type: string
+                    requests:
+                      description: Requests is a hash of the plans and pull requests
+                        that waited for an answer at the Notifier's last run.
+                      type: string
                     since:
                       description: Since is when the Notifier first saw the cause.
                       format: date-time
@@ -404,8 +408,8 @@ spec:
                 format: date-time
                 type: string
               unsent:
-                description: Unsent counts the beginnings and ends of incidents that
-                  have yet to be delivered.
+                description: Unsent counts the notices about incidents that have yet
+                  to be delivered.
                 format: int32
                 type: integer
               waitingUntil:
