@@ -154,7 +154,7 @@ func (t *task) ensureObject(
 		}
 		if result.Waiting != nil {
 			t.watched = append(t.watched, d.watch(resource, namespace, live.GetName(), jobFields, live))
-			return t.within(result)
+			return t.waitOn(live, result)
 		}
 		made.Digest = digest
 		if !t.in.DryRun {

@@ -23,8 +23,8 @@ import (
 
 var (
 	jobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
-	// jobFields tell that a Job has ended.
-	jobFields = automations.Fields{{"status", "conditions"}}
+	// jobFields tell that a Job has ended, or that a pod of it runs.
+	jobFields = automations.Fields{{"status", "conditions"}, {"status", "ready"}}
 )
 
 func isJob(obj *unstructured.Unstructured) bool {
@@ -54,6 +54,21 @@ func failureOfJob(live *unstructured.Unstructured) error {
 			object.RefOf(live), end.Reason, end.Message)
 	}
 	return nil
+}
+
+// waitOn is within for a step that waits on an object. A Job that runs is not stuck, however long it takes. Without
+// a timeout, its wait counts only from when it has had no ready pod, as when its image cannot be pulled.
+func (t *task) waitOn(live *unstructured.Unstructured, result step.Result) (step.Result, error) {
+	if !isJob(live) || endOf(live) != nil || t.step.Limit() > 0 || t.in.DryRun {
+		return t.within(result)
+	}
+	if ready, _, _ := unstructured.NestedInt64(live.Object, "status", "ready"); ready > 0 {
+		t.saved.Since, result.Waiting.Until = noTime, step.Never
+		return result, nil
+	}
+	t.waitedFor()
+	result.Waiting.Until = t.saved.Since
+	return result, nil
 }
 
 // markOnce makes a Job differ for each value of `once`, so that each value runs it again.

@@ -127,7 +127,7 @@ func (t *task) awaitReady(
 		return result, d.explain(err)
 	}
 	result.Waiting = waiting(automations.ReasonNotReady, "%s %s", d.describe(object.RefOf(live)), lacks).Waiting
-	return t.within(result)
+	return t.waitOn(live, result)
 }
 
 // isBehind reports whether the step's conditions would read a status that is about an earlier spec.

@@ -3,9 +3,13 @@ package steps
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"pawl.dev/pawl/api/v1alpha1"
+	"pawl.dev/pawl/internal/automations/notify"
 )
 
 const (
@@ -44,6 +48,44 @@ func TestJobIsAwaitedAndReplacedOnceItHasEnded(t *testing.T) {
 	a.endJob(completed)
 	a.awaitReady(a.run)
 	a.requireSilence()
+}
+
+func TestJobIsStuckOnlyWhileNoPodOfItRuns(t *testing.T) {
+	a := newEditor(t)
+	const running, starting = `"active": 1, "ready": 1`, `"active": 1, "ready": 0`
+	reported := func(message string) []notify.Trouble {
+		a.awaitMessage(a.run, "WaitingForObject", message)
+		return notify.TroublesOf(a.run, a.ref(a.run))
+	}
+	a.automate(jobStep)
+	reported("has not completed")
+	a.endJob(starting) // As with an image that cannot be pulled.
+	troubles := reported("has not completed")
+	require.Len(t, troubles, 1)
+	assert.Equal(t, v1alpha1.EventStuck, troubles[0].Event)
+
+	watched := a.run.Status.Watched
+	a.endJob(running)
+	assert.Empty(t, reported("has not completed"))
+	assert.NotEqual(t, watched, a.run.Status.Watched, "the trigger would not see the pod start or stop")
+	a.edit("text", "two")
+	assert.Empty(t, reported("is replaced once it has ended"))
+
+	t.Log("the moment between a pod's end and the Job's does not count from the start of the run")
+	began := troubles[0].Since
+	a.eventually(func(t *assert.CollectT) { require.Greater(t, time.Now().Unix(), began.Unix()) })
+	a.endJob(starting)
+	troubles = reported("is replaced once it has ended")
+	require.Len(t, troubles, 1)
+	assert.True(t, troubles[0].Since.After(began))
+	assert.Equal(t, troubles, reported("is replaced once it has ended"))
+
+	t.Log("a timeout ends the wait for a Job that runs")
+	a.endJob(running)
+	a.automate(strings.Replace(jobStep, "apply:", "timeout: 2h, apply:", 1))
+	troubles = reported("is replaced once it has ended")
+	require.Len(t, troubles, 1)
+	assert.WithinDuration(t, time.Now().Add(2*time.Hour), troubles[0].Since, time.Hour)
 }
 
 func TestJobRunsOnceForEachValue(t *testing.T) {
