@@ -453,3 +453,9 @@ func TestApproverLearnsOfAMissingRightForAStepWithUnknownValues(t *testing.T) {
 	a.eventually(func(t *assert.CollectT) { require.NotContains(t, a.request().Diff, "may fail") })
 	assert.Equal(t, first.Plan, a.request().Plan)
 }
+
+func TestAPIServerNamesAStepThatComesTwice(t *testing.T) {
+	const twice = `{name: pause, wait: {duration: 1s}}`
+	err := parallel(t).tryCreate("Automation", "a", `for: {apiVersion: v1, kind: Pod}, steps: [`+twice+`, `+twice+`]`)
+	assert.ErrorContains(t, err, `spec.steps[1]: Duplicate value: {"name":"pause"}`)
+}

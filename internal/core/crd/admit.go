@@ -2,6 +2,7 @@ package crd
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,9 +51,18 @@ func (k *Schema) Admit(content map[string]any, hasStatus bool) []Fault {
 		faults = append(faults, FaultOf(err))
 	}
 	if !slices.ContainsFunc(errs, blocksRules) {
-		faults = append(faults, k.checkRules(ctx, content, nil)...)
+		faults = append(faults, k.checkRules(ctx, content, nil, namedRepeat)...)
 	}
 	return slices.Compact(sorted(faults))
+}
+
+// namedRepeat quotes only the name of an entry that is known by it. An entry of a set could be a secret.
+func namedRepeat(key any) string {
+	fields, _ := key.(map[string]any)
+	if name, isNamed := fields["name"].(string); isNamed && len(fields) == 1 {
+		return fmt.Sprintf("an earlier entry has the name %.100q too", name)
+	}
+	return unnamedRepeat(key)
 }
 
 // blocksRules is true of the errors after which the API server evaluates no CEL rule.

@@ -100,7 +100,7 @@ func Below(parent *spec.Schema, name string) *spec.Schema {
 	return nil
 }
 
-// Fault is why the API server would refuse an object. It repeats no value.
+// Fault is why the API server would refuse an object. It repeats no value, but Admit gives a name that comes twice.
 type Fault struct{ Field, Cause string }
 
 // Check returns what stands in the way of creating obj, which has no unknown field.
@@ -115,7 +115,7 @@ func (s *Schemas) Check(obj *unstructured.Unstructured) (faults []Fault) {
 	faults = append(faults, k.checkTypes(content)...)
 	if len(faults) == 0 {
 		// The rules assume that the types are right.
-		faults = k.checkRules(context.Background(), content, nil)
+		faults = k.checkRules(context.Background(), content, nil, unnamedRepeat)
 	}
 	return sorted(faults)
 }
@@ -141,10 +141,15 @@ func (k *Schema) checkTypes(content map[string]any) (faults []Fault) {
 // evaluationError comes before the message of a rule that could not be evaluated, and may quote a value.
 var evaluationError = regexp.MustCompile(`(?s)^.* (evaluating|for) rule: `)
 
-// checkRules covers what Kubernetes adds to OpenAPI. The old object is nil for a create.
-func (k *Schema) checkRules(ctx context.Context, content map[string]any, old any) (faults []Fault) {
+func unnamedRepeat(any) string { return "repeats an earlier entry" }
+
+// checkRules covers what Kubernetes adds to OpenAPI. The old object is nil for a create. repeat gives the cause for an
+// entry of a list whose key comes twice.
+func (k *Schema) checkRules(
+	ctx context.Context, content map[string]any, old any, repeat func(key any) string,
+) (faults []Fault) {
 	for _, err := range listtype.ValidateListSetsAndMaps(nil, k.structural, content) {
-		faults = append(faults, Fault{err.Field, cmp.Or(err.Detail, "repeats an earlier entry")})
+		faults = append(faults, Fault{err.Field, cmp.Or(err.Detail, repeat(err.BadValue))})
 	}
 	broken, _ := k.rules().Validate(ctx, nil, k.structural, content, old, limits.RuntimeCELCostBudget)
 	for _, err := range broken {

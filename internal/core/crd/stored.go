@@ -31,7 +31,7 @@ func (k *Schema) Harm(ctx context.Context, next *Schema, stored map[string]any) 
 
 // faultsOfStored returns what would stand in the way of an update that changes nothing.
 func (k *Schema) faultsOfStored(ctx context.Context, content map[string]any) []Fault {
-	return append(k.checkTypes(content), k.checkRules(ctx, content, content)...)
+	return append(k.checkTypes(content), k.checkRules(ctx, content, content, unnamedRepeat)...)
 }
 
 // losses returns the fields that a value had, and no longer has. The schema is the one that it had, or nil.

@@ -148,3 +148,19 @@ func TestClusterIsCheckedWithTheTemplatesInTheFiles(t *testing.T) {
 		fmt.Sprint(check(t, cluster+tenant("")+defaults)),
 	)
 }
+
+func TestStepThatComesTwiceIsNamed(t *testing.T) {
+	assert.Equal(
+		t,
+		[]string{`9: spec.steps[2]: an earlier entry has the name "pause" too`},
+		check(t, `apiVersion: pawl.dev/v1alpha1
+kind: Automation
+metadata: {name: a}
+spec:
+  for: {apiVersion: v1, kind: Pod}
+  steps:
+  - {name: pause, wait: {duration: 1s}}
+  - {name: other, wait: {duration: 1s}}
+  - {name: pause, wait: {duration: 2s}}`),
+	)
+}
