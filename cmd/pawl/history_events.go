@@ -150,10 +150,7 @@ func (t *timeline) addStep(event *history.HistoryEvent) {
 	switch {
 	case event.GetWorkflowTaskFailedEventAttributes() != nil,
 		event.GetWorkflowTaskTimedOutEventAttributes().GetStartedEventId() > 0:
-		t.addOnce(
-			eventGap,
-			"repeated some steps after an interruption. What they had changed before is only in the worker's log",
-		)
+		t.addGap()
 	case scheduled != nil:
 		t.ownSteps[event.GetEventId()] = slices.ContainsFunc(run.Queues, func(q run.Queue) bool {
 			return q.Name(t.queue) == scheduled.GetTaskQueue().GetName()
@@ -167,6 +164,14 @@ func (t *timeline) addStep(event *history.HistoryEvent) {
 		t.addFailure(failed.GetFailure())
 	case t.ownSteps[cancelled.GetScheduledEventId()]:
 		t.addResult(decoded[step.Result](cancelled.GetDetails()))
+	}
+}
+
+// addGap marks each place once, however often the task there was interrupted.
+func (t *timeline) addGap() {
+	if len(t.events) == 0 || t.events[len(t.events)-1].Type != eventGap {
+		t.add(eventGap, "", "repeated some steps after an interruption. "+
+			"What they had changed before is only in the worker's log")
 	}
 }
 

@@ -44,6 +44,46 @@ func TestHistoryShowsRunsThatNameNoEdits(t *testing.T) {
 	}
 }
 
+func TestHistoryMarksTheGapOfARecordedRun(t *testing.T) {
+	for name, gaps := range map[string]int{"002/cluster-token-expired": 1, "001/cluster-stalled": 0} {
+		recorded, err := readHistory(recordedHistories + name + ".json")
+		require.NoError(t, err)
+		shown := historyText([]pastRun{{Events: eventsOf(recorded)}})
+		assert.Equal(t, gaps, strings.Count(shown, "repeated some steps after an interruption"), shown)
+	}
+}
+
+func TestHistoryMarksEachPlaceWhereStepsWereRepeated(t *testing.T) {
+	input, err := converter.GetDefaultDataConverter().ToPayloads(run.Wake{Reason: "the spec changed"})
+	require.NoError(t, err)
+	woken := &history.HistoryEvent{Attributes: &history.HistoryEvent_WorkflowExecutionSignaledEventAttributes{
+		WorkflowExecutionSignaledEventAttributes: &history.WorkflowExecutionSignaledEventAttributes{Input: input},
+	}}
+	failed := &history.HistoryEvent{Attributes: &history.HistoryEvent_WorkflowTaskFailedEventAttributes{
+		WorkflowTaskFailedEventAttributes: &history.WorkflowTaskFailedEventAttributes{StartedEventId: 3},
+	}}
+	timedOut := func(started int64) *history.HistoryEvent {
+		return &history.HistoryEvent{Attributes: &history.HistoryEvent_WorkflowTaskTimedOutEventAttributes{
+			WorkflowTaskTimedOutEventAttributes: &history.WorkflowTaskTimedOutEventAttributes{StartedEventId: started},
+		}}
+	}
+	for story, c := range map[string]struct {
+		recorded []*history.HistoryEvent
+		want     []string
+	}{
+		"a worker is killed in a task":    {[]*history.HistoryEvent{woken, timedOut(3)}, []string{"Wake", "Gap"}},
+		"no worker has taken the task":    {[]*history.HistoryEvent{woken, timedOut(0)}, []string{"Wake"}},
+		"one task is interrupted twice":   {[]*history.HistoryEvent{failed, timedOut(6)}, []string{"Gap"}},
+		"a later pass is interrupted too": {[]*history.HistoryEvent{failed, woken, timedOut(9)}, []string{"Gap", "Wake", "Gap"}},
+	} {
+		var types []string
+		for _, event := range eventsOf(&history.History{Events: c.recorded}) {
+			types = append(types, event.Type)
+		}
+		assert.Equal(t, c.want, types, story)
+	}
+}
+
 func TestHistorySaysNoMoreOfAnEditThanIsKnown(t *testing.T) {
 	at, c := time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC), object.Cluster.Ref("", "c")
 	seen := run.Edit{
