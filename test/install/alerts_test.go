@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pawl.dev/pawl/internal/core/group"
+	"pawl.dev/pawl/internal/core/kubeconfig"
 	"pawl.dev/pawl/internal/operators/olm"
 	"pawl.dev/pawl/test/certs"
 	"pawl.dev/pawl/test/faults"
@@ -70,6 +74,7 @@ func TestEachAlertFiresAndNoneOnAHealthyFleet(t *testing.T) {
 	healthy := m.staysQuiet()
 	m.breakProcesses(healthy)
 	m.breakVault()
+	m.breakWorkloadCluster()
 	m.breakObjects()
 	m.breakTemporal()
 	for _, alert := range m.prometheus.rules {
@@ -259,6 +264,40 @@ func (m *monitored) breakVault() {
 	recovered := m.scrapeWhen(settled(clusters(count+2, "ready")))
 	m.expect("Vault was down for ten minutes", slices.Concat(before.lasting(time.Hour),
 		failing.lasting(10*time.Minute), recovered.lasting(2*time.Hour)))
+}
+
+// breakWorkloadCluster gives a Cluster a kubeconfig for the stack's own API server, through a proxy.
+func (m *monitored) breakWorkloadCluster() {
+	const reachable, name = "pawl_cluster_reachable{", "c-first"
+	config, err := env.RESTConfig()
+	require.NoError(m, err)
+	api := faults.NewKubernetesProxy(m, config)
+	target, err := url.Parse(api.URL)
+	require.NoError(m, err)
+	door := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(target))
+	m.Cleanup(door.Close)
+	endpoint := kubeconfig.Endpoint{Server: door.URL, CA: []byte(certs.Block("CERTIFICATE", door.Certificate().Raw))}
+	file, err := endpoint.Write(name, config.BearerToken)
+	require.NoError(m, err)
+	storeSecret(m.T, name+kubeconfig.Suffix, map[string]string{kubeconfig.DefaultKey: string(file)})
+	up := m.scrapeWhen(settled(has(1, reachable)))
+	m.expect("a workload cluster that answers", up.lasting(2*time.Hour))
+
+	api.Always(http.MethodGet, "/", faults.Answer(http.StatusServiceUnavailable, ""))
+	door.CloseClientConnections()
+	down := m.scrapeWhen(settled(func(s scrape) bool { return s.sum(reachable) == 0 }))
+	m.expect("a workload cluster that is down", down.lasting(30*time.Minute), "PawlClusterIsUnreachable")
+	m.expect("a restart of its API server", slices.Concat(up.lasting(time.Hour), down.lasting(10*time.Minute),
+		up.lasting(time.Hour)))
+
+	suspend := func(value string) {
+		must(m.T, "", "kubectl", "patch", "cluster/"+name, "--type=merge", `--patch={"spec": {"suspend": `+value+`}}`)
+	}
+	suspend("true")
+	m.expect("its Cluster is suspended", m.scrapeWhen(settled(clusters(2, "suspended"))).lasting(2*time.Hour))
+	remove(m.T, "secret/"+name+kubeconfig.Suffix+" -n "+namespace)
+	suspend("false")
+	awaitReady(m.T, "cluster/"+name)
 }
 
 // breakObjects leaves each fault in place while it adds the next.

@@ -50,9 +50,12 @@ func collectCluster(c *v1alpha1.Cluster, gauge trigger.Gauge) {
 	for fact, value := range c.Status.Facts {
 		gauge(clusterFact, 1, "status", fact, string(value))
 	}
-	if connection := c.Status.Connection; connection != nil && connection.Reachable {
+	hold, _ := object.HoldOn(c, object.Cluster.RefTo(c), false)
+	switch connection := c.Status.Connection; {
+	case connection == nil, hold != "", object.Deleting(c): // Nothing keeps the status up to date.
+	case connection.Reachable:
 		gauge(reachable, 1)
-	} else if connection != nil {
+	default:
 		gauge(reachable, 0)
 	}
 	if at := c.Status.LastReport; at != nil {

@@ -101,6 +101,15 @@ groups:
           summary: The webhook certificate of package {{ $labels.package }} is overdue for renewal.
           description: '`pawl describe operator/{{ $labels.name }}` says what holds that up.'
 
+      # Its Cluster stays Ready, so no other alert fires unless a run has a step there.
+      - alert: PawlClusterIsUnreachable
+        expr: max by (cluster, tenant) (pawl_cluster_reachable) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} of Tenant {{ $labels.tenant }} does not answer through its kubeconfig.
+          description: '`pawl status` gives the cause, and docs/how-to/clusters.md the cures.'
+
       - alert: PawlHasOrphanedRecords
         expr: max(pawl_orphaned_records) > 0
         for: 1h
