@@ -392,6 +392,36 @@ func TestRestoredClusterKeepsItsRotatedValues(t *testing.T) {
 	assert.Equal(t, rotated["password"], s.RequireStored(path, 3)["password.previous"])
 }
 
+func TestTenantRotatesItsSecrets(t *testing.T) {
+	s := parallel(t)
+	const spec = `{secrets: [{path: db, generate: {password: Password}, rotateEvery: 30d},
+  {path: fixed, generate: {password: Password}}]}`
+	tenant, path := s.owner, s.Tenant+"/db"
+	s.Set(tenant, spec)
+	s.awaitReady(tenant)
+	first := s.RequireStored(path, 1)
+	require.NotNil(t, tenant.Status.RenewAt, "nothing would start the run that rotates")
+	assert.WithinDuration(t, time.Now().Add(30*day), tenant.Status.RenewAt.Time, 4*day)
+
+	s.AgeSecrets(s.ref(tenant), 20*day)
+	s.awaitReady(tenant)
+	s.RequireStored(path, 1)
+	assert.WithinDuration(t, time.Now().Add(10*day), tenant.Status.RenewAt.Time, 4*day)
+
+	s.AgeSecrets(s.ref(tenant), 100*day)
+	s.awaitReady(tenant, tenant)
+	second := s.RequireStored(path, 2)
+	assert.NotEqual(t, first["password"], second["password"])
+	assert.Equal(t, first["password"], second["password.previous"])
+	assert.True(t, tenant.Status.RenewAt.After(time.Now()))
+
+	secrets.Requests{path: {At: time.Now()}}.Annotate(tenant)
+	require.NoError(t, env.kube.Update(s.Ctx, tenant))
+	s.awaitReady(tenant, tenant)
+	assert.Equal(t, second["password"], s.RequireStored(path, 3)["password.previous"])
+	s.RequireStored(s.Tenant+"/fixed", 1)
+}
+
 func TestSchemaChecksRotateEvery(t *testing.T) {
 	s := parallel(t)
 	for _, period := range []string{"30d", "720h", "1h30m", "60s", "59s", "0d", "30", "1w", "1.5h", "10000d", "1d1h"} {
