@@ -61,9 +61,11 @@ func (p gitPlace) edit(found git.FoundFile, want content) (git.File, error) {
 	return git.File{Path: p.File, Content: file.String()}, nil
 }
 
+const reasonUneditable = "FileNotEditable"
+
 // uneditable is transient, because nothing signals that someone has mended the file.
 func (p gitPlace) uneditable(cause error) error {
-	return step.Transient("FileNotEditable", "Pawl cannot keep %s: %v", p.describe(), cause)
+	return step.Transient(reasonUneditable, "Pawl cannot keep %s: %v", p.describe(), cause)
 }
 
 func (p gitPlace) describe() string {

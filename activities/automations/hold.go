@@ -137,7 +137,9 @@ func (j *job) undosAroundHold(entries []entry) []Planned {
 		_, hasShrunk := shrunk[made.Step]
 		return hasShrunk || j.mayNeedConfirmation(made)
 	})
-	atHome, elsewhere := putLast(first, func(made entry) bool { return j.needsCluster(made) || j.needsMerge(made) })
+	atHome, elsewhere := putLast(first, func(made entry) bool {
+		return j.needsCluster(made) || j.needsMerge(made) || made.proposes()
+	})
 	prompt, removals := putLast(elsewhere, func(made entry) bool { return j.needsMerge(made) && !made.Review.Pending })
 	first = slices.Concat(atHome, prompt, removals)
 	if len(last) == 0 {

@@ -110,7 +110,9 @@ func (t *teardown) begin(ctx context.Context) (step.Result, error) {
 	if result, err := t.readProgram(ctx); err != nil || result.Waiting != nil {
 		return result, err
 	}
-	deletes := func(made entry) bool { return t.policyFor(made) == v1alpha1.UndoDelete }
+	deletes := func(made entry) bool {
+		return t.policyFor(made) == v1alpha1.UndoDelete || made.proposes() && !t.isAbandoned()
+	}
 	if !slices.ContainsFunc(t.state.inventory(), deletes) {
 		return step.Result{}, nil
 	}

@@ -240,12 +240,14 @@ func (j *job) undos(entries []entry) (undos []Planned) {
 }
 
 func (j *job) areUndoneAlike(a, b entry) bool {
-	return a.Item != "" && b.Item != "" && a.Step == b.Step && a.Type == b.Type && j.policyFor(a) == j.policyFor(b)
+	return a.Item != "" && b.Item != "" && a.Step == b.Step && a.Type == b.Type && j.policyFor(a) == j.policyFor(b) &&
+		j.typeOfUndo(a) == j.typeOfUndo(b)
 }
 
-// typeOfUndo returns the type of step whose systems an undo calls. To retain something takes only Kubernetes.
+// typeOfUndo returns the type of step whose systems an undo calls. To retain something takes only Kubernetes,
+// unless there may be a pull request to close.
 func (j *job) typeOfUndo(made entry) automations.Type {
-	if j.policyFor(made) == v1alpha1.UndoRetain {
+	if j.policyFor(made) == v1alpha1.UndoRetain && !made.Review.Required && !made.proposes() {
 		return automations.Wait
 	}
 	return made.Type
@@ -254,9 +256,13 @@ func (j *job) typeOfUndo(made entry) automations.Type {
 // undo removes an entry from the inventory once its resource is gone, or is to be retained.
 func (j *job) undo(ctx context.Context, made entry) (step.Result, error) {
 	if j.policyFor(made) == v1alpha1.UndoRetain {
+		result, err := j.withdrawRetained(ctx, &made)
+		if err != nil || result.Waiting != nil {
+			return result, err
+		}
 		// Whoever takes it back must not delete it by default.
 		made.Adopted = made.Adopted || j.asksToRetain(made)
-		return step.Result{}, j.markRetained(ctx, made)
+		return result, j.markRetained(ctx, made)
 	}
 	result, err := j.holdUndo(ctx, made)
 	if err == nil && result.Waiting == nil {

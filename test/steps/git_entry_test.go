@@ -36,8 +36,12 @@ func newSharing(s *scene) *sharing {
 }
 
 func sharingWith(s *scene, repo fixture.SharedRepo) *sharing {
-	a := &sharing{automated: newAutomated(s), repo: repo}
-	a.proxy = faults.NewProxy(s, env.GiteaURL())
+	return share(newAutomated(s), repo)
+}
+
+func share(base *automated, repo fixture.SharedRepo) *sharing {
+	a := &sharing{automated: base, repo: repo}
+	a.proxy = faults.NewProxy(a.scene, env.GiteaURL())
 	a.credentials = a.Credentials("git", map[string]string{"endpoint": a.proxy.URL})
 	return a
 }

@@ -38,6 +38,8 @@ type Proposal struct {
 	// Spent is another commit at which the branch may be replaced: one that was merged, or that Pawl could not delete.
 	Spent string `json:"spent,omitempty"`
 
+	// Deleted counts the earlier branches that are gone.
+	Deleted int `json:"deleted,omitempty"`
 	// URL is that of the last request, even after its end.
 	URL string `json:"url,omitempty"`
 	Opened
@@ -78,7 +80,7 @@ type Proposer struct {
 	// Path is that of the file, and Found is what the default branch has there.
 	Path  string
 	Found FoundFile
-	// BranchName is the name for a new branch.
+	// BranchName is the name for the first branch.
 	BranchName string
 	Record     *Proposal
 	// Save stores Record. It must fail if another attempt has stored it meanwhile.
@@ -171,7 +173,7 @@ func (p *Proposer) open(ctx context.Context, offer Offer) (step.Result, error) {
 	if err := p.requireCommits(ctx); err != nil {
 		return step.Result{}, err
 	}
-	r.Repo, r.Branch = repo.outsideID(), cmp.Or(r.Branch, p.BranchName)
+	r.Repo, r.Branch = repo.outsideID(), cmp.Or(r.Branch, p.nextBranch())
 	if taken, err := p.isTaken(ctx); taken || err != nil {
 		return step.Result{}, cmp.Or(err, PullExists(repo, r.Branch))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,15 @@ const (
 
 // IsMarked reports whether the branch's last commit has a mark of Pawl's.
 func (b *Branch) IsMarked() bool { return strings.Contains(b.Message, "\n"+markTrailer) }
+
+// nextBranch does not use the name of a deleted branch again. Gitea closes the requests of that name a little after
+// the deletion, and a new request would then seem to be rejected.
+func (p *Proposer) nextBranch() string {
+	if p.Record.Deleted == 0 {
+		return p.BranchName
+	}
+	return p.BranchName + "-" + strconv.Itoa(p.Record.Deleted+1)
+}
 
 // digest leaves out the other files, so that a commit to one of them dismisses no review.
 func (p *Proposer) digest(offer Offer) string {
@@ -111,13 +121,14 @@ func (p *Proposer) deleteBranch(ctx context.Context, wasMerged bool) (result ste
 	if branch != nil && !wasMerged {
 		taken, err = p.isTaken(ctx)
 	}
-	left := Proposal{URL: r.URL}
+	left := Proposal{URL: r.URL, Deleted: r.Deleted}
 	switch {
 	case err != nil:
 		return result, err
 	case len(r.Unanswered) > 0 && time.Now().Before(r.PushLandsBy):
 		return step.AwaitLanding("the branch "+r.Branch, r.PushLandsBy), nil
 	case branch == nil:
+		left.Deleted++
 	case !r.owns(branch) || taken:
 		result.Warn("BranchLeft", "The branch %s of repo %s stays, since it has someone else's commit or request",
 			r.Branch, repo.Location)
@@ -127,6 +138,8 @@ func (p *Proposer) deleteBranch(ctx context.Context, wasMerged bool) (result ste
 			left.Spent = branch.SHA
 		} else if err != nil {
 			return result, err
+		} else {
+			left.Deleted++
 		}
 	}
 	*r = left
