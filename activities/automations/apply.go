@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -150,7 +151,7 @@ func (t *task) ensureObject(
 			made.Digest = digest
 		}
 		if live, result, err = t.write(ctx, d, resource, &made, live, desired); err != nil {
-			return result, d.explain(t.takeBackStart(ctx, made, err))
+			return result, d.explain(t.noteRefusal(ctx, made, live, t.takeBackStart(ctx, made, err)))
 		}
 		if result.Waiting != nil {
 			t.watched = append(t.watched, d.watch(resource, namespace, live.GetName(), jobFields, live))
@@ -167,8 +168,26 @@ func (t *task) ensureObject(
 	return t.awaitReady(result, d, resource, live, stored)
 }
 
+// refusals are the reasons of the writes that the API server has turned down.
+var refusals = []string{
+	kube.ReasonRefused, kube.ReasonDenied, kube.ReasonNamespaceGone, kube.ReasonWebhookUnavailable,
+	kube.ReasonInvalidItem, step.ReasonNotServed,
+}
+
+// noteRefusal follows a write that has failed. The entry stays, in case the write of an earlier attempt still lands.
+func (t *task) noteRefusal(ctx context.Context, made entry, live *unstructured.Unstructured, err error) error {
+	stored, exists := t.state.entry(made.key)
+	isRefusal := slices.ContainsFunc(refusals, func(reason string) bool { return step.HasReason(err, reason) })
+	if !exists || live == nil && !isRefusal {
+		return err
+	}
+	stored.Refused = live == nil
+	return cmp.Or(t.state.put(ctx, prefixEntry+made.key, stored), err)
+}
+
 // noteApplied stores the entry of an object that is as the step wants it.
 func (t *task) noteApplied(ctx context.Context, made entry, wasWritten bool) error {
+	made.Refused = false
 	if made.Started != (jobStart{}) {
 		made.Started.WasSeen, made.Started.Replay = true, object.RetryRequest(t.run)
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"pawl.dev/pawl/api/v1alpha1"
 	"pawl.dev/pawl/internal/automations"
@@ -23,9 +24,12 @@ import (
 // entrySteps only names the state. A record that has this key and no header does not list the inventory.
 const entrySteps = "steps"
 
+// claimLinger is how long a step of a new run waits for another step's claim, so that the two share their writes.
+const claimLinger = 50 * time.Millisecond
+
 // listed returns as much of an entry as a ConfigMap may hold. That is too little to undo a request or a call.
 func (e entry) listed() entry {
-	e.For, e.Digest, e.LandsBy, e.HTTP, e.KubeConfig = "", "", noTime, nil, nil
+	e.For, e.Digest, e.LandsBy, e.HTTP, e.KubeConfig, e.Refused = "", "", noTime, nil, nil, false
 	if c := e.Call; c != nil {
 		e.Call = &callEntry{Name: c.Name, Undo: c.Undo, TaskQueue: c.TaskQueue}
 	}
@@ -51,7 +55,7 @@ func (s *state) list(ctx context.Context, key, known string, entry any) error {
 		s.batch.listed[key] = entry
 		return nil
 	}
-	ledger := s.record.Entry(key)
+	ledger := s.record.LingeringEntry(key, s.Linger)
 	if err := ledger.Load(ctx, new(json.RawMessage)); err != nil {
 		return err
 	}
@@ -185,11 +189,29 @@ func (t *task) claim(ctx context.Context, made *entry) error {
 	if err := t.stageFirstState(*made); err != nil {
 		return err
 	}
+	if t.expectsAnotherClaim() {
+		t.state.Linger = claimLinger
+		defer func() { t.state.Linger = 0 }()
+	}
 	if err := t.reserve(ctx, *made); err != nil {
 		return err
 	}
 	t.saved.Entry = made.key
 	return t.state.put(ctx, prefixRetained+made.key, nil)
+}
+
+// expectsAnotherClaim reports whether a step that runs beside this step may be about to make its first claim too.
+func (t *task) expectsAnotherClaim() bool {
+	claimsAtOnce := func(s *automations.Step) bool {
+		return (s.Type == automations.Apply || s.Type == automations.VaultSecret) && !s.Loops() && s.KubeConfig == nil
+	}
+	if !t.in.Target.New || !claimsAtOnce(t.step) {
+		return false
+	}
+	inLine := slices.Concat(t.program.Before(t.step), t.program.After(t.step))
+	return slices.ContainsFunc(t.program.Steps, func(s *automations.Step) bool {
+		return s != t.step && claimsAtOnce(s) && !slices.Contains(inLine, s)
+	})
 }
 
 // stageFirstState lets a step's first claim carry the state with which the step will end, if nothing reads its outputs.
@@ -200,6 +222,9 @@ func (t *task) stageFirstState(made entry) error {
 		return nil
 	}
 	first := stepState{Type: made.Type, Entry: made.key, Outputs: map[string]any{automations.OutSkipped: false}}
+	if place := made.Object; place != nil {
+		first.Store = t.storeOf(place.Namespace, place.Name)
+	}
 	return t.state.stage(prefixStep+t.step.Name, first)
 }
 

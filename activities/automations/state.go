@@ -246,6 +246,8 @@ type entry struct {
 	Within []string `json:"within,omitempty"`
 	// Lost is set while what its undo needs is missing, because the state was rebuilt.
 	Lost bool `json:"lost,omitempty"`
+	// Refused is set while an object is missing because the API server has refused to create it.
+	Refused bool `json:"refused,omitempty"`
 	// For names the revision, and the digest of the matched object, for which the resource was last wanted.
 	For string `json:"for"`
 

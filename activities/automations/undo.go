@@ -298,7 +298,8 @@ func (j *job) destroy(ctx context.Context, made entry) (result step.Result, _ er
 
 func (j *job) madeField() step.Status {
 	var s v1alpha1.AutomationRunStatus
-	inventory, total, named := j.state.inventory(), map[string]int{}, map[string]int{}
+	inventory := slices.DeleteFunc(j.state.inventory(), func(made entry) bool { return made.Refused })
+	total, named := map[string]int{}, map[string]int{}
 	for _, made := range inventory {
 		total[made.Step]++
 	}

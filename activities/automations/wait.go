@@ -89,10 +89,17 @@ func (t *task) checkName(name string) error {
 // setOutput makes an object the step's output.
 func (t *task) setOutput(live *unstructured.Unstructured) {
 	t.outputs[automations.OutObject], t.outputs[automations.OutSecrets] = automations.Visible(live), storedSecrets(live)
-	if automations.IsSecret(t.step.Kind) && t.step.KubeConfig == nil {
-		secret := map[string]any{"namespace": live.GetNamespace(), "name": live.GetName()}
-		t.saved.Store = map[string]any{"secret": secret}
+	if store := t.storeOf(live.GetNamespace(), live.GetName()); store != nil {
+		t.saved.Store = store
 	}
+}
+
+// storeOf returns stepState.Store for the step's object, or nil unless that is a Secret in Pawl's own cluster.
+func (t *task) storeOf(namespace, name string) map[string]any {
+	if !automations.IsSecret(t.step.Kind) || t.step.KubeConfig != nil {
+		return nil
+	}
+	return map[string]any{"secret": map[string]any{"namespace": namespace, "name": name}}
 }
 
 // fieldsBehind returns the fields of an object that some of its step's outputs come from.

@@ -26,6 +26,7 @@ const (
 	ReasonRefused       = "KubernetesRefused"
 	ReasonNamespaceGone = "NamespaceGone"
 	ReasonDenied        = "KubernetesDenied"
+	ReasonInvalidItem   = "InvalidItem"
 )
 
 // NotServed returns the failure for a kind whose CRD is missing.
@@ -123,7 +124,7 @@ func (a *Actor) classifyAnswer(err error, verb string, ref object.Ref) error {
 		return step.Transient(ReasonDenied, "cannot %s %s: %s %s does not exist", verb, ref, missing.Kind, missing.Name)
 	case strings.Contains(message, "failed to create typed patch object"):
 		causes := cmp.Or(strings.Join(schemaError.FindAllString(message, 5), ", "), "check its fields")
-		return step.Permanent("InvalidItem", "%s does not fit the schema of its kind: %s", ref, causes)
+		return step.Permanent(ReasonInvalidItem, "%s does not fit the schema of its kind: %s", ref, causes)
 	case apierrors.IsForbidden(err) && a.user != "" && strings.Contains(message, `User "`+a.user+`" cannot `):
 		return step.Transient(ReasonDenied, "%s may not %s %s: bind it to a role that allows that, "+
 			"or name another in spec.serviceAccount", a.user, verb, ref)

@@ -84,15 +84,25 @@ func TestStepsThatSaveTogetherShareAWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := newFakeServer()
 		ctx, record := newStep(t), Record{Client: c, Step: inPass}
-		lingering, rival := make(chan error), make(chan error)
-		go func() { lingering <- record.LingeringEntry("a", time.Second).Save(ctx, 1) }()
-		go func() { rival <- record.LingeringEntry("b", time.Second).Save(ctx, 3) }()
-		synctest.Wait()
+		lingering := make(chan error)
+		linger := func(key string, value int) {
+			go func() { lingering <- record.LingeringEntry(key, time.Second).Save(ctx, value) }()
+			synctest.Wait()
+		}
+		linger("a", 1)
 		require.Empty(t, server.writes)
-
-		require.NoError(t, record.Entry("b").Save(ctx, 2))
+		require.NoError(t, record.Entry("d").Save(ctx, 5))
 		require.NoError(t, <-lingering)
-		assert.True(t, step.HasReason(<-rival, ReasonOverlapping), "a change of the same key gives way")
+
+		linger("b", 3)
+		require.NoError(t, record.Entry("b").Save(ctx, 2))
+		assert.True(t, step.HasReason(<-lingering, ReasonOverlapping), "a change of the same key gives way")
+
+		began := time.Now()
+		linger("e", 6)
+		require.NoError(t, record.LingeringEntry("f", time.Second).Save(ctx, 7))
+		require.NoError(t, <-lingering)
+		assert.Equal(t, began, time.Now(), "two that linger do not wait")
 		require.NoError(
 			t,
 			record.LingeringEntry("c", time.Second).Save(ctx, 4),
@@ -101,8 +111,8 @@ func TestStepsThatSaveTogetherShareAWrite(t *testing.T) {
 
 		entries, err := record.Entries(ctx)
 		require.NoError(t, err)
-		assert.Equal(t, map[string]string{"a": "1", "b": "2", "c": "4"}, entries)
-		assert.Equal(t, []string{"create", "update"}, server.writes)
+		assert.Equal(t, map[string]string{"a": "1", "b": "2", "c": "4", "d": "5", "e": "6", "f": "7"}, entries)
+		assert.Equal(t, []string{"create", "update", "update", "update"}, server.writes)
 		assert.Zero(t, server.reads)
 	})
 }

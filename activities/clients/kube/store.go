@@ -34,7 +34,8 @@ type Store[T Storable] struct {
 	// Recent lets Load use what this worker has just read or written, as Recall does. It suits a record that only its
 	// owner's steps write.
 	Recent bool
-	// Linger is how long Put waits for another step's write to take it along.
+	// Linger is how long Put waits for another step's write to take it along. Two that would both wait
+	// write at once.
 	Linger time.Duration
 
 	client    *Client

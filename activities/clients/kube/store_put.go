@@ -24,6 +24,8 @@ type Edit struct{ Key, Old, Value string }
 type change struct {
 	// apply returns a changed copy.
 	apply func(client.Object) (client.Object, error)
+	// lingers is set if it would wait for another step's write.
+	lingers bool
 	// done is closed once written is set.
 	done    chan struct{}
 	written client.Object
@@ -35,7 +37,8 @@ type change struct {
 // Put works around changes to other keys. It gives way to a change of its own keys, because an attempt that Temporal
 // has given up may still run beside its retry.
 func (s *Store[T]) Put(ctx context.Context, finish func(before, next T) error, edits ...Edit) error {
-	own := &change{done: make(chan struct{}), apply: func(obj client.Object) (client.Object, error) {
+	own := &change{lingers: s.Linger > 0, done: make(chan struct{})}
+	own.apply = func(obj client.Object) (client.Object, error) {
 		before, next := obj.(T), copyOf(obj.(T))
 		object.Mark(next, s.owner, s.managedAs)
 		for _, edit := range edits {
@@ -45,7 +48,7 @@ func (s *Store[T]) Put(ctx context.Context, finish func(before, next T) error, e
 			setKey(next, edit.Key, edit.Value)
 		}
 		return next, finish(before, next)
-	}}
+	}
 	if !s.Recent || s.InMemory || sessionIn(ctx) == nil {
 		return retry.OnError(s.Backoff, step.WasRaced, func() error { return s.commit(ctx, own, nil) })
 	}
@@ -55,11 +58,7 @@ func (s *Store[T]) Put(ctx context.Context, finish func(before, next T) error, e
 	entry, release := s.client.recent.use(s.Ref)
 	defer release()
 	defer entry.enqueue(own)()
-	select {
-	case <-own.done:
-	case <-time.After(s.Linger):
-	case <-ctx.Done():
-	}
+	entry.linger(ctx, own, s.Linger)
 	if err := entry.lock(ctx); err != nil {
 		return classify(err, "update", s.Ref)
 	}
@@ -117,6 +116,18 @@ func (e *recentEntry) enqueue(c *change) (dequeue func()) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.queued = slices.DeleteFunc(e.queued, func(queued *change) bool { return queued == c })
+	}
+}
+
+// linger waits for a write that takes own along, unless own can do that for another change that lingers.
+func (e *recentEntry) linger(ctx context.Context, own *change, limit time.Duration) {
+	if slices.ContainsFunc(e.waiting(), func(other *change) bool { return other != own && other.lingers }) {
+		return
+	}
+	select {
+	case <-own.done:
+	case <-time.After(limit):
+	case <-ctx.Done():
 	}
 }
 

@@ -46,13 +46,17 @@ func (k Keeper) HasCopy(ctx context.Context) (bool, error) {
 }
 
 // editCopy stores what edit makes of the copy. After a conflicting write, edit is called again with the new values.
-func (k Keeper) editCopy(ctx context.Context, edit func(copyData)) (total step.Result, err error) {
-	err = kube.RetryRaces(func() error {
+// With isFirst, a create takes the place of the first read: the API server refuses it if there is a copy after all.
+func (k Keeper) editCopy(ctx context.Context, isFirst bool, edit func(copyData)) (total step.Result, err error) {
+	err = kube.RetryRaces(func() (err error) {
 		live, data := k.copySecret(nil), copyData{}
-		watched, err := k.owned().Get(ctx, live)
-		if err != nil {
-			return err
+		var watched []v1alpha1.WatchedObject
+		if !isFirst {
+			if watched, err = k.owned().Get(ctx, live); err != nil {
+				return err
+			}
 		}
+		isFirst = false
 		maps.Copy(data, live.Data)
 		if watched == nil {
 			live, watched = nil, []v1alpha1.WatchedObject{object.Missing(k.copyRef())}

@@ -111,7 +111,9 @@ func (k Keeper) decide(ctx context.Context, entries []*entry) step.Result {
 		return step.Result{}
 	}
 	var holds step.Result
-	result, err := k.editCopy(ctx, func(copied copyData) {
+	hasPast := func(e *entry) bool { return e.found.Exists() || e.claim.Folder != "" }
+	isFirst := k.Step.Target.New && !k.Step.DryRun && !slices.ContainsFunc(generating, hasPast)
+	result, err := k.editCopy(ctx, isFirst, func(copied copyData) {
 		holds = step.Result{}
 		for _, e := range generating {
 			var hold step.Result
