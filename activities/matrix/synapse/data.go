@@ -68,7 +68,8 @@ func (s server) holdEmptyDatabase(
 			id := text.Hash("emptyDatabase", string(marker.GetUID()))
 			return step.Hold(s.Synapse, s.in.Target.Ref, "DataLost", id,
 				"the database %s is empty, although this server has run before. Restore the data, and Synapse starts "+
-					"by itself. If you go ahead instead, it has no accounts or messages", rollout.Running().Base.Database)
+					"by itself. If you go ahead instead, it has no accounts or messages",
+				rollout.Running().Base.Database)
 		},
 		func() (step.Result, error) { return s.annotateDatabase(ctx, "") },
 		func() (step.Result, error) {
