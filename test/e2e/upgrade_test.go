@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -115,9 +116,14 @@ func (c *chaos) useChat() func() {
 		irc := &v1alpha1.Heisenbridge{ObjectMeta: m.meta("irc")}
 		m.settled(&v1alpha1.Synapse{ObjectMeta: m.meta("chat")}, irc)
 		assert.Equal(c, before, state())
+		// The real Heisenbridge exits if Synapse goes down for its own restart while the bridge is still starting.
+		mayExit := map[string]int{}
+		if strings.Contains(m.podLogs(), "MatrixConnectionError") {
+			mayExit["irc-heisenbridge"] = 1
+		}
 		for _, name := range workloads {
 			assert.Contains(c, []int{1, 2}, m.starts(name), "pods of %s", name)
-			assert.Zero(c, m.exits(name), name)
+			assert.LessOrEqual(c, m.exits(name), mayExit[name], name)
 		}
 		_, err := alice.AskVersion(c.Ctx, irc.Status.BotUserID)
 		assert.NoError(c, err, "the account and its token are still there, and the bridge answers")
