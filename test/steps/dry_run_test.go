@@ -56,9 +56,18 @@ func TestDryRunForetellsASynapseAndItsBridge(t *testing.T) {
 	assert.Equal(t,
 		[]string{"create Secret", "create PersistentVolumeClaim", "create Service", "create ServiceAccount"},
 		kindsOf(chat, s.CheckSynapseConfig, s.EnsureSynapseKeys, s.EnsureSynapseVolume, s.EnsureSynapseService))
-	// The update notes on the claim where the data is.
-	assert.Equal(t, []string{"create Secret", "create ConfigMap", "create Deployment", "update PersistentVolumeClaim"},
-		kindsOf(chat, roll...))
+	// The last two note on the claim where the data is, and tell later pods to expect it.
+	assert.Equal(
+		t,
+		[]string{
+			"create Secret",
+			"create ConfigMap",
+			"create Deployment",
+			"update PersistentVolumeClaim",
+			"create ConfigMap",
+		},
+		kindsOf(chat, roll...),
+	)
 	signal := &v1alpha1.MautrixSignal{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "signal"}}
 	m.createWith(signal, ofChat)
 	assert.Equal(t, []string{"create Secret", "create PersistentVolumeClaim", "create Service", "create Secret"},
