@@ -57,7 +57,7 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	const five = `{a: "1", b: "2", c: "3", d: "4", e: "5"}`
 	b := e.bundle(
 		`{sources: [` + fromSource + `], target: {configMap: {key: ca.pem, metadata: {labels: ` + five + `, annotations: ` + five + `}},
-  additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12, password: first password, profile: Modern2023}}}}`,
+  additionalFormats: {jks: {key: ca.jks}, pkcs12: {key: ca.p12, password: first-store-phrase, profile: Modern2023}}}}`,
 	)
 	e.awaitCounts(b, 3, 3)
 	assert.Regexp(t, b.Name+` +1 +\d{4}-\S+ +3 +True`, e.must("kubectl", "get", "bundle", b.Name))
@@ -88,7 +88,7 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 
 	t.Log("a password, a profile and a label each cost one write per copy")
 	for _, change := range []string{
-		`{additionalFormats: {pkcs12: {password: second password}}}`, `{additionalFormats: {pkcs12: {profile: LegacyDES}}}`, `{configMap: {metadata: {labels: {e: null}}}}`,
+		`{additionalFormats: {pkcs12: {password: second-store-phrase}}}`, `{additionalFormats: {pkcs12: {profile: LegacyDES}}}`, `{configMap: {metadata: {labels: {e: null}}}}`,
 	} {
 		assert.Len(t, e.writesDuring(func() {
 			e.Set(b, "target: "+change)
@@ -97,12 +97,12 @@ func TestBundleIsBuiltOnceAndNeverRewritten(t *testing.T) {
 	}
 	latest := e.configMapsOf(b)[0]
 	assert.NotContains(t, latest.Labels, "e")
-	_, err := pkcs12.DecodeTrustStore(latest.BinaryData["ca.p12"], "first password")
+	_, err := pkcs12.DecodeTrustStore(latest.BinaryData["ca.p12"], "first-store-phrase")
 	assert.ErrorIs(t, err, pkcs12.ErrIncorrectPassword)
-	stored, err := pkcs12.DecodeTrustStore(latest.BinaryData["ca.p12"], "second password")
+	stored, err := pkcs12.DecodeTrustStore(latest.BinaryData["ca.p12"], "second-store-phrase")
 	require.NoError(t, err)
 	assert.Equal(t, ca.DER, stored[0].Raw)
-	env.secrets.Add("first password", "second password")
+	env.secrets.Add("first-store-phrase", "second-store-phrase")
 
 	t.Log("a damaged prototype is built again, and never copied")
 	assert.Empty(t, e.writesDuring(func() {
